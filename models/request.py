@@ -1,0 +1,30 @@
+"""What the roles ask of a model, and what they get back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from langchain_core.messages import BaseMessage
+
+Role = Literal["planner", "worker", "advocate", "consolidator"]
+ROLES: tuple[Role, ...] = ("planner", "worker", "advocate", "consolidator")
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One sample. `schema` is a closed JSON schema of an object, with a `title`."""
+
+    role: Role
+    messages: Sequence[BaseMessage]
+    schema: Mapping[str, Any]
+    seat: int = 0  # picks the model, where a role has several to rotate through
+    seed: int | None = None  # below 2**31, and different for every sample
+    max_tokens: int | None = None  # in place of the settings' max_reply_tokens
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The JSON object that a model wrote, or the red flag that it raised."""
+
+    data: dict[str, Any] | None = None
+    flag: str | None = None

@@ -1,0 +1,75 @@
+"""What a user can tune, and the one place for each default."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Strategy = Literal["tac", "debate", "vote", "single"]
+
+# The settings that may change while a run is paused. All others are frozen at its start.
+LIMITS = frozenset({"max_calls", "max_cost", "rpm", "concurrency", "timeout", "retries"})
+
+
+class Settings(BaseModel):
+    """How a run decides its steps, and what it may spend."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    strategy: Strategy = Field(
+        default="tac",
+        description="tac: the whole loop. debate: deliberate at every step. "
+        "vote: first-to-ahead-by-k at every step. single: one sample a step.",
+    )
+    workers: int = Field(default=3, ge=1, le=64, description="Workers who open a debate.")
+    advocates: int = Field(
+        default=3, ge=0, le=64, description="Devil's advocates in a debate or a review."
+    )
+    rounds: int | None = Field(
+        default=2, ge=0, description="Rounds of interrogation in a debate; null for no limit."
+    )
+    margin: int | None = Field(
+        default=None,
+        ge=1,
+        le=200,
+        description="The lead k that wins a vote; null derives it from the error rate and target.",
+    )
+    target: float = Field(
+        default=0.99,
+        gt=0,
+        lt=1,
+        description="The wanted chance that no vote of the run goes to a chance error.",
+    )
+    max_repairs: int | None = Field(
+        default=None,
+        ge=0,
+        description="Repairs before the run pauses; null allows 20, and one more for every "
+        "5 steps of the task.",
+    )
+    max_reply_tokens: int = Field(
+        default=750, ge=16, le=100_000, description="A longer reply is thrown away."
+    )
+    seed: int | None = Field(
+        default=None,
+        ge=0,
+        lt=2**63,
+        description="Makes a run repeatable on a model that honours seeds.",
+    )
+    max_calls: int | None = Field(
+        default=None, ge=1, lt=2**63, description="Model calls before the run pauses."
+    )
+    max_cost: float | None = Field(
+        default=None, gt=0, description="US dollars before the run pauses."
+    )
+    rpm: int | None = Field(
+        default=None,
+        ge=1,
+        lt=2**63,
+        description="Requests a minute for each model; null is as fast as the provider allows.",
+    )
+    concurrency: int = Field(default=16, ge=1, le=512, description="Model calls in flight.")
+    timeout: float = Field(
+        default=120, gt=0, le=86_400, description="Seconds to wait for one reply."
+    )
+    retries: int = Field(
+        default=6, ge=0, le=100, description="Retries of a request that failed in transport."
+    )
