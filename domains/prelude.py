@@ -1,0 +1,63 @@
+"""Picks the definitions of `exact` and `crossing` that a program needs.
+
+The sandbox parses all that it is sent on every call, so sending everything would be slow. A
+program shares its globals with these definitions and may well have a variable called `sum` or
+`type`, so every global that they use, builtins included, goes under a prefix.
+"""
+
+import ast
+import builtins
+import re
+from functools import cache, lru_cache
+from importlib.resources import files
+
+PREFIX = "_tachava_"
+MODULES = frozenset(
+    {"collections", "copy", "datetime", "decimal", "functools", "itertools", "json", "math", "re"}
+    | {"statistics", "typing"}
+)
+
+_REFERENCE = re.compile(rf"\b{PREFIX}(\w+)")
+
+
+def with_prelude(program: str) -> str:
+    """The program, after a definition of each prefixed name that it uses."""
+    return _prelude(frozenset(_REFERENCE.findall(program))) + program
+
+
+@lru_cache(maxsize=256)
+def _prelude(wanted: frozenset[str]) -> str:
+    definitions = _definitions()
+    needed: set[str] = set()
+    while wanted := (wanted & definitions.keys()) - needed:
+        needed |= wanted
+        wanted = frozenset(_REFERENCE.findall("".join(definitions[name] for name in wanted)))
+    return "".join(source for name, source in definitions.items() if name in needed)
+
+
+@cache
+def _definitions() -> dict[str, str]:
+    folder = files(__name__.rpartition(".")[0])
+    nodes = {
+        node.name: node
+        for file in ("exact.py", "crossing.py")
+        for node in ast.parse(folder.joinpath(file).read_text("utf-8")).body
+        if isinstance(node, ast.FunctionDef | ast.ClassDef)
+    }
+    sources = {name: f"import {name} as {PREFIX}{name}\n" for name in MODULES}
+    sources |= {name: f"{PREFIX}{name} = {name}\n" for name in dir(builtins)}
+    names = sources.keys() | nodes.keys()
+    for name, definition in nodes.items():
+        for node in ast.walk(definition):
+            if isinstance(node, ast.Name) and node.id in names:
+                node.id = PREFIX + node.id
+            elif isinstance(node, ast.arg):
+                node.annotation = None
+            elif isinstance(node, ast.FunctionDef):
+                node.returns = None
+        # Defined under its own name first, which `type(x).__name__` and error messages show.
+        sources[name] = f"{ast.unparse(definition)}\n{PREFIX}{name} = {name}\n"
+        if isinstance(definition, ast.FunctionDef):
+            definition.name = PREFIX + name
+            sources[name] = ast.unparse(definition) + "\n"
+    return sources
