@@ -1,0 +1,69 @@
+"""One built model, with all that the gateway needs to know in order to call it."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from pydantic import SecretStr
+
+from . import dialects
+from .limiter import Limiter
+from .prices import Price, price_of
+from .threads import Gate
+
+# LangGraph keeps calls with this tag out of its `messages` stream. Tracers still see them.
+NO_STREAM = "nostream"
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    name: str
+    model: BaseChatModel
+    dialect: dialects.Dialect
+    price: Price | None
+    serial: bool  # in this process, one call at a time
+    slot: Gate | None  # the queue of a serial model whose calls must be watched for a hang
+    secrets: tuple[str, ...] = field(repr=False)
+    limiter: Limiter = field(default_factory=Limiter)
+    lock: threading.RLock = field(default_factory=threading.RLock)
+
+    @property
+    def over_http(self) -> bool:
+        return self.dialect not in (dialects.direct, dialects.prompted)
+
+
+def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
+    dialect = dialects.dialect_of(model)
+    slot = getattr(model, "slot", None)
+    secrets = (value for value in vars(model).values() if isinstance(value, SecretStr))
+    return Endpoint(
+        name=name or model._get_ls_params().get("ls_model_name") or type(model).__name__,
+        model=_for_sampling(model, dialect),
+        dialect=dialect,
+        price=price_of(model),
+        serial=getattr(model, "serial", False) is True,
+        slot=slot if isinstance(slot, Gate) else None,
+        secrets=tuple(secret.get_secret_value() for secret in secrets),
+    )
+
+
+def _for_sampling(model: BaseChatModel, dialect: dialects.Dialect) -> BaseChatModel:
+    """A copy that neither streams nor caches: a cache would turn k samples into k equal votes."""
+    changes: dict[str, Any] = {
+        "cache": False,
+        "disable_streaming": True,
+        "tags": [*(model.tags or ()), NO_STREAM],
+    }
+    streams = getattr(model, "streaming", None) is True
+    if streams:
+        changes["streaming"] = False
+    if dialect is dialects.openai and (client := getattr(model, "root_client", None)):
+        # The client's own retries would escape the budget and the limiter.
+        client = client.with_options(max_retries=0)
+        changes |= {"root_client": client, "client": client.chat.completions}
+    copy = model.model_copy(update=changes)
+    if dialect in (dialects.direct, dialects.prompted) and not streams:
+        # The original still does the work, so whatever it counts or records stays in one place.
+        object.__setattr__(copy, "_generate", model._generate)
+    return copy

@@ -1,0 +1,112 @@
+"""Sorts the exceptions of every provider's client into the few things to do about them."""
+
+import os
+import re
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Literal
+
+from langchain_core import exceptions as lc
+
+Kind = Literal[
+    "overflow", "refusal", "quota", "rate", "transport", "key", "missing", "rejected", "unknown"
+]
+
+# By name, because httpx, httpx2, aiohttp and requests share no base class and may be absent.
+_TRANSPORT_CLASSES = {"TransportError", "ClientConnectionError", "ClientPayloadError", "Timeout"}
+_SPENT = re.compile(r"PerDay|insufficient_quota|per day \([RT]PD\)")
+_OVERFLOW = re.compile(r"exceed_context_size|context_length_exceeded|maximum context length")
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
+_SECRET_NAME = re.compile(r"API_?KEY|_TOKEN$|SECRET", re.IGNORECASE)
+_KEY_SHAPE = re.compile(r"AIza[\w-]{20,}|\bsk-[\w*-]{8,}|(?<=Bearer )[\w.-]{8,}|(?<=://)[^/\s]+@")
+_SHORTEST_SECRET = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    kind: Kind
+    detail: str  # one line, with no key in it
+    delay: float | None = None  # seconds that the provider asked us to wait
+
+
+def diagnose(error: Exception, secrets: Iterable[str]) -> Fault:
+    chain: list[BaseException] = [error]
+    while (cause := chain[-1].__cause__) and cause not in chain:
+        chain.append(cause)
+    text = " ".join(f"{link} {getattr(link, 'details', '')}" for link in chain)
+    status = next(filter(None, map(_status, chain)), None)
+    said = next(filter(None, map(_provider_message, chain)), str(error) or type(error).__name__)
+    detail = " ".join(redact(said, secrets).split())[:300].rstrip(".")
+    if status:
+        detail = f"HTTP {status}: {detail}"
+    return Fault(_kind(chain, status, text), detail, _delay(chain, text))
+
+
+def redact(text: str, secrets: Iterable[str] = ()) -> str:
+    """Blank the given keys, those in the environment, and whatever else looks like one."""
+    known = [*secrets, *(value for name, value in os.environ.items() if _SECRET_NAME.search(name))]
+    for secret in sorted((value.strip() for value in known), key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "[redacted]")
+    return _KEY_SHAPE.sub("[redacted]", text)
+
+
+def _kind(chain: list[BaseException], status: int | None, text: str) -> Kind:
+    error = chain[0]
+    if status == 429 or isinstance(error, lc.ModelRateLimitError):
+        return "quota" if _SPENT.search(text) else "rate"
+    if status == 402:
+        return "quota"
+    if isinstance(error, lc.ContextOverflowError) or (status and _OVERFLOW.search(text)):
+        return "overflow"
+    if isinstance(error, lc.ModelRefusalError) or (status == 400 and "content_filter" in text):
+        return "refusal"
+    if status == 401 or isinstance(error, lc.ModelAuthenticationError) or "API_KEY_INVALID" in text:
+        return "key"
+    if status == 404 or isinstance(error, lc.ModelNotFoundError):
+        return "missing"
+    if status:
+        return "transport" if status >= 500 or status in (408, 409) else "rejected"
+    if isinstance(error, lc.ModelError):
+        return "transport" if error.is_retryable else "rejected"
+    for link in chain:
+        names = {cls.__name__ for cls in type(link).__mro__}
+        if isinstance(link, ConnectionError | TimeoutError) or names & _TRANSPORT_CLASSES:
+            return "transport"
+    return "unknown"
+
+
+def _status(error: BaseException) -> int | None:
+    for status in (
+        getattr(error, "status_code", None),
+        getattr(error, "code", None),
+        getattr(getattr(error, "response", None), "status_code", None),
+    ):
+        if isinstance(status, int) and 400 <= status < 600:
+            return status
+    return None
+
+
+def _provider_message(error: BaseException) -> str | None:
+    """The sentence that the provider wrote, without the JSON that the client prints around it."""
+    body = getattr(error, "body", None)
+    message = body.get("message") if isinstance(body, dict) else getattr(error, "message", None)
+    return message if isinstance(message, str) else None
+
+
+def _delay(chain: list[BaseException], text: str) -> float | None:
+    if match := _RETRY_DELAY.search(text):
+        return float(match[1])
+    for link in chain:
+        headers = getattr(getattr(link, "response", None), "headers", None) or {}
+        for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+            if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
+                return float(value) * unit
+        try:
+            date = parsedate_to_datetime(headers.get("retry-after", ""))
+        except ValueError:
+            continue
+        return max(date.timestamp() - time.time(), 0.0)
+    return None

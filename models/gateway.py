@@ -1,0 +1,150 @@
+"""The one way to a model: budget, rate limit, timeout, retries and red flags."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import count
+from typing import TypeVar
+
+from langchain_core.messages import AIMessage
+
+from ..state.errors import Cancelled, Halt, InputError
+from ..state.settings import Settings
+from . import replies
+from .endpoint import Endpoint
+from .faults import Fault, diagnose, redact
+from .meter import Meter
+from .request import Reply, Request
+from .roster import Cast, Roster
+from .threads import Gate, run_all, watch
+
+T = TypeVar("T")
+
+# Seconds. The default six retries then outlast a per-minute quota that names no delay.
+FIRST_BACKOFF = 1.0
+LONGEST_BACKOFF = 32.0
+# A provider that asks for a longer wait than this has in effect run out of quota.
+LONGEST_DELAY = 300.0
+
+_FLAGS = {"overflow": replies.OVERFLOW, "refusal": replies.REFUSED}
+_REJECTIONS = {
+    "key": "The key for {name} was refused ({detail}). Check the provider's API key variable.",
+    "missing": "The provider does not know {name} ({detail}). Check the model's name and URL.",
+    "rejected": "{name} rejected the request ({detail}).",
+}
+
+_log = logging.getLogger(__name__)
+_jitter = random.Random()
+
+
+class Gateway:
+    """One run's calls. Any number of threads may use it at once."""
+
+    def __init__(
+        self, roster: Roster, settings: Settings, meter: Meter, stop: threading.Event
+    ) -> None:
+        self._roster = roster
+        self._settings = settings
+        self._meter = meter
+        self._stop = stop
+        self._in_flight = Gate(settings.concurrency)
+
+    def ask(self, request: Request) -> Reply:
+        """Draw one sample. Raises Halt, InputError or Cancelled when none can be drawn."""
+        seats = self._cast[request.role]
+        endpoint = seats[request.seat % len(seats)]
+        tokens = request.max_tokens or self._settings.max_reply_tokens
+        retries = count()
+        while isinstance(outcome := self._attempt(endpoint, request, tokens), Fault):
+            if outcome.kind in _FLAGS:
+                return Reply(flag=_FLAGS[outcome.kind])
+            self._back_off(endpoint, outcome, next(retries))
+        if usage := outcome.usage_metadata:
+            read, written = usage["input_tokens"], usage["output_tokens"]
+            price = endpoint.price
+            cost = read * price.input + written * price.output if price else 0.0
+            self._meter.finish(request.role, read, written, cost)
+        return replies.read_reply(outcome, tokens)
+
+    def gather(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        """Run jobs that call `ask`, in parallel where that helps, and keep their order.
+
+        When one raises, those under way finish, no others begin, and the first error is raised.
+        """
+        if len(jobs) <= 1 or self._all_serial:
+            return [job() for job in jobs]
+        try:
+            return run_all(jobs, self._settings.concurrency)
+        except KeyboardInterrupt:
+            self._stop.set()
+            raise
+
+    @cached_property
+    def _cast(self) -> Cast:
+        return self._roster.cast(self._settings)
+
+    @cached_property
+    def _all_serial(self) -> bool:
+        return all(endpoint.serial for seats in self._cast.values() for endpoint in seats)
+
+    def _attempt(self, endpoint: Endpoint, request: Request, tokens: int) -> AIMessage | Fault:
+        if endpoint.serial and endpoint.slot is None:
+            with endpoint.lock:
+                return self._send(endpoint, request, tokens, inline=True)
+        with (endpoint.slot or self._in_flight).enter(self._stop):
+            return self._send(endpoint, request, tokens, inline=False)
+
+    def _send(
+        self, endpoint: Endpoint, request: Request, tokens: int, inline: bool
+    ) -> AIMessage | Fault:
+        settings, model = self._settings, endpoint.model
+        messages, options = endpoint.dialect(model, request, tokens, settings.timeout)
+        if not inline or settings.rpm is not None or endpoint.limiter.slowed:
+            while wait := endpoint.limiter.take(settings.rpm):
+                self._sleep(wait)
+        if self._stop.is_set():
+            raise Cancelled
+        self._meter.start(request.role, settings, priced=endpoint.price is not None)
+        sent = time.monotonic()
+        try:
+            if inline:
+                return model.invoke(messages, **options)
+            return watch(lambda: model.invoke(messages, **options), settings.timeout, self._stop)
+        except (Cancelled, Halt, InputError):
+            raise
+        except Exception as error:
+            # Handing back a Fault keeps the exception, which may quote a key, out of tracebacks.
+            fault = diagnose(error, endpoint.secrets)
+            # From an HTTP client, an unknown error is a garbled response. From any other model
+            # it is a bug, which its author will want to see.
+            is_bug = fault.kind == "unknown" and not endpoint.over_http
+            if is_bug and redact(str(error), endpoint.secrets) == str(error):
+                raise
+        if fault.kind == "rate" and (fault.delay or 0) <= LONGEST_DELAY:
+            endpoint.limiter.slow_down(settings.rpm, fault.delay or 0, time.monotonic() - sent)
+        return fault
+
+    def _back_off(self, endpoint: Endpoint, fault: Fault, retries: int) -> None:
+        """Wait until the request may be sent again, or raise if it should not be."""
+        name, detail = endpoint.name, fault.detail
+        if fault.kind in _REJECTIONS:
+            raise InputError(_REJECTIONS[fault.kind].format(name=name, detail=detail))
+        if fault.kind == "quota":
+            raise Halt(f"The quota for {name} is spent ({detail}). Resume when it is renewed.")
+        if (fault.delay or 0) > LONGEST_DELAY:
+            raise Halt(f"{name} asks for a wait of {fault.delay:,.0f} s ({detail}). Resume then.")
+        if retries >= self._settings.retries:
+            attempts = f"{retries + 1} attempts" if retries else "1 attempt"
+            raise Halt(f"{name} gave no reply in {attempts} ({detail}). Resume when it is back.")
+        wait = fault.delay or min(FIRST_BACKOFF * 2**retries, LONGEST_BACKOFF)
+        wait *= _jitter.uniform(1, 1.2)
+        _log.warning("%s: %s. Trying again in %.1f s.", name, detail, wait)
+        self._sleep(wait)
+
+    def _sleep(self, seconds: float) -> None:
+        self._meter.check(self._settings)  # a run with no budget left has nothing to wait for
+        if self._stop.wait(seconds):
+            raise Cancelled

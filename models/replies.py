@@ -1,0 +1,116 @@
+"""Takes one complete JSON object out of a reply, or raises a red flag. Nothing is mended."""
+
+import json
+import math
+import re
+from typing import Any
+
+from langchain_core.messages import AIMessage
+
+from .request import Reply
+
+CUT_OFF = "the reply was cut off"
+BLOCKED = "the reply was blocked"
+REFUSED = "the model refused"
+FAILED = "the provider could not finish the reply"
+EMPTY = "the reply was empty"
+TOO_LONG = "the reply was too long"
+MALFORMED = "the reply was not one complete JSON object"
+AMBIGUOUS = "the reply held two different JSON objects"
+OVERFLOW = "the prompt does not fit the model's context"
+
+_BAD_ENDINGS = {"length": CUT_OFF, "content_filter": BLOCKED, "refusal": REFUSED, "error": FAILED}
+
+# Twice the usual figure. It stands in for the token count where a model reports none.
+CHARACTERS_PER_TOKEN = 8
+
+_LANDMARK = re.compile(r"</?think(?:ing)?>|\[\s*\{|[{}]")
+_THOUGHT_END = re.compile(r"</think(?:ing)?>")
+_OBJECT_START = re.compile(r'\[|\{\s*"')
+
+
+def read_reply(message: AIMessage, max_tokens: int) -> Reply:
+    """Judge a whole reply: how it ended, how long it is, and then its text."""
+    metadata = message.response_metadata
+    for key in ("normalized_finish_reason", "finish_reason", "done_reason"):
+        if flag := _BAD_ENDINGS.get(metadata.get(key, "")):
+            return Reply(flag=flag)
+    if message.additional_kwargs.get("refusal"):
+        return Reply(flag=REFUSED)
+    text = message.content if isinstance(message.content, str) else str(message.text)
+    if len(text) > max_tokens and (
+        len(text) > max_tokens * CHARACTERS_PER_TOKEN or _visible_tokens(message) > max_tokens
+    ):
+        return Reply(flag=TOO_LONG)
+    return parse(text)
+
+
+def _visible_tokens(message: AIMessage) -> int:
+    usage = message.usage_metadata
+    if not usage:
+        return 0
+    return usage["output_tokens"] - (usage.get("output_token_details", {}).get("reasoning") or 0)
+
+
+def parse(text: str) -> Reply:
+    """Unwrap the object from fences, prose and thoughts."""
+    if not text.strip():
+        return Reply(flag=EMPTY)
+    found: list[dict[str, Any]] = []
+    position = depth = 0
+    broken = False
+    while mark := _LANDMARK.search(text, position):
+        token, position = mark[0], mark.end()
+        if token.startswith("</"):
+            # Some chat templates open the thought themselves, so all before this was a draft.
+            found, depth, broken = [], 0, False
+        elif token.startswith("<"):
+            if not (end := _THOUGHT_END.search(text, position)):
+                return Reply(flag=CUT_OFF)
+            position = end.end()
+        elif token == "}":
+            depth = max(depth - 1, 0)
+        elif broken:
+            continue
+        elif depth == 0 and (decoded := _decode(text, mark.start())):
+            found.append(decoded[0])
+            position = decoded[1]
+        else:
+            # An object inside something broken is a part of it, and not the answer.
+            depth += 1
+            broken = _OBJECT_START.match(text, mark.start()) is not None
+    if not found:
+        return Reply(flag=MALFORMED)
+    if len(found) > 1 and len({json.dumps(data, sort_keys=True) for data in found}) > 1:
+        return Reply(flag=AMBIGUOUS)
+    return Reply(data=found[0])
+
+
+def _decode(text: str, start: int) -> tuple[dict[str, Any], int] | None:
+    try:
+        data, end = _DECODER.raw_decode(text, start)
+        if not text.isascii() or "\\u" in text:
+            # Half of a surrogate pair is valid JSON, but could be neither stored nor printed.
+            json.dumps(data, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        return None
+    return (data, end) if isinstance(data, dict) else None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    data = dict(pairs)
+    if len(data) != len(pairs):
+        raise ValueError("a key is repeated")
+    return data
+
+
+def _finite(text: str) -> float:
+    number = float(text)
+    if not math.isfinite(number):
+        raise ValueError("not a finite number")
+    return number
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_without_repeats, parse_float=_finite, parse_constant=_finite
+)

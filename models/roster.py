@@ -1,0 +1,98 @@
+"""Which model plays which role."""
+
+import threading
+from collections.abc import Mapping, Sequence
+
+from langchain_core.language_models import BaseChatModel
+
+from ..state.errors import InputError
+from ..state.settings import Settings
+from .endpoint import Endpoint, endpoint_for
+from .request import ROLES, Role
+from .schemes import GEMINI_KEYS, build, key_from
+
+Model = str | BaseChatModel
+ModelChoice = Model | Sequence[Model] | Mapping[str, Model | Sequence[Model]]
+Cast = Mapping[Role, Sequence[Endpoint]]
+
+GEMINI = "google_genai:gemini-3.5-flash-lite"
+GEMINI_HIGH = "google_genai:gemini-3.8-flash"
+EMBEDDED = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+def default_model(high: bool = False) -> str:
+    """Gemini if there is a key for it, and otherwise the embedded model."""
+    if key_from(*GEMINI_KEYS):
+        return GEMINI_HIGH if high else GEMINI
+    if high:
+        raise InputError("--high picks Gemini Flash, which needs a key. Set GEMINI_API_KEY.")
+    return EMBEDDED
+
+
+class Roster:
+    """Builds each model once, on first use, and shares it and its limiter between runs."""
+
+    def __init__(self, choice: ModelChoice | None = None) -> None:
+        self._choice = choice
+        self._lock = threading.Lock()
+        self._built: dict[str | int, Endpoint] = {}
+        self._cast: Cast | None = None
+
+    def prepare(self, settings: Settings) -> None:
+        """Build every model now, or raise InputError. No model is called."""
+        self.cast(settings)
+
+    def cast(self, settings: Settings) -> Cast:
+        """The built models of each role, in the order of their seats."""
+        with self._lock:
+            if self._cast is None:
+                choice = default_model() if self._choice is None else self._choice
+                self._cast = {
+                    role: [self._endpoint(model, settings) for model in models]
+                    for role, models in _by_role(choice).items()
+                }
+        if settings.max_cost is not None:
+            for endpoint in self._built.values():
+                if endpoint.price is None:
+                    raise InputError(
+                        f"max_cost cannot be kept, because the price of {endpoint.name} is not "
+                        "known. Use max_calls (--max-calls) instead."
+                    )
+        return self._cast
+
+    def _endpoint(self, model: Model, settings: Settings) -> Endpoint:
+        key = model if isinstance(model, str) else id(model)
+        if key not in self._built:
+            self._built[key] = (
+                endpoint_for(build(model, settings), model.strip())
+                if isinstance(model, str)
+                else endpoint_for(model)
+            )
+        return self._built[key]
+
+
+def _by_role(choice: ModelChoice) -> dict[Role, list[Model]]:
+    given = choice if isinstance(choice, Mapping) else {"default": choice}
+    for role in given:
+        if role != "default" and role not in ROLES:
+            raise InputError(f"Unknown role {role!r}. The roles are {', '.join(ROLES)}, default.")
+    models = {role: _listed(role, value) for role, value in given.items()}
+    fallback = models.get("default") or models.get("worker")
+    if not fallback:
+        raise InputError("No model is given for the role 'worker', and none as the 'default'.")
+    return {role: models.get(role, fallback) for role in ROLES}
+
+
+def _listed(role: str, value: object) -> list[Model]:
+    models = list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+    if not models:
+        raise InputError(f"The list of models for {role!r} is empty.")
+    checked: list[Model] = []
+    for model in models:
+        if not isinstance(model, Model):
+            raise InputError(
+                "A model is a string such as 'openai:gpt-4o-mini' or a LangChain BaseChatModel, "
+                f"but {role!r} was given a {type(model).__name__}."
+            )
+        checked.append(model)
+    return checked

@@ -1,0 +1,170 @@
+"""Turns a model string into a model. Providers are imported here, and only when named."""
+
+import difflib
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+from urllib.parse import urlsplit
+
+from langchain_core.language_models import BaseChatModel
+
+from ..state.errors import InputError
+from ..state.settings import Settings
+from .dialects import TEMPERATURE, openai_reasons
+from .faults import redact
+
+GEMINI_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+_LOCAL_MODULES = ("xllamacpp", "huggingface_hub", "gguf", "ml_dtypes", "safetensors")
+# The most that `concurrency` may be. Gemini's client would otherwise stop at 100.
+_CONNECTIONS = 512
+# Clients insist on a key even where the server wants none.
+_NO_KEY = "none"
+
+
+@dataclass(frozen=True, slots=True)
+class Spec:
+    """A model string taken apart: PROVIDER:NAME@URL."""
+
+    provider: str | None
+    name: str
+    url: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.name}" if self.provider else self.name
+
+
+def parse_spec(text: str) -> Spec:
+    """Check the form of a model string. This imports nothing and needs no key."""
+    head, url = text.strip(), None
+    if match := re.fullmatch(r"(.*?)@([a-zA-Z][\w+.-]*://.*)", head, re.DOTALL):
+        head, url = match[1], _checked_url(match[2])
+    if "://" in head:
+        raise InputError("A model's URL goes after its name: openai:MODEL@http://HOST:PORT/v1")
+    provider, colon, name = head.partition(":")
+    if not colon:
+        provider, name = "google_genai" if head.startswith("gemini") else None, head
+    if not name:
+        raise InputError(f"The model {head!r} has no name. Write PROVIDER:MODEL.")
+    return Spec(provider or None, name, url)
+
+
+def _checked_url(url: str) -> str:
+    # No message quotes the URL, which may hold a secret.
+    if "@" in url or "?" in url or "#" in url:
+        raise InputError(
+            "A model's URL may hold no credentials and no query, because model strings are "
+            "stored with the run. Put the key in the provider's variable, such as OPENAI_API_KEY."
+        )
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or re.search(r"\s", url):
+        raise InputError("A model's URL must look like http://HOST:PORT/PATH or https://HOST/PATH.")
+    return url
+
+
+def build(text: str, settings: Settings) -> BaseChatModel:
+    spec = parse_spec(text)
+    return SCHEMES.get(spec.provider or "", _any_provider)(spec, settings)
+
+
+def key_from(*names: str) -> str | None:
+    """The first of these environment variables that is not blank."""
+    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
+
+
+def _key(spec: Spec, names: tuple[str, ...], needed: bool) -> str:
+    key = key_from(*names)
+    if key is None and needed:
+        raise InputError(f"{spec} needs a key. Set {' or '.join(names)}.")
+    if key and not re.fullmatch(r"[!-~]+", key):
+        raise InputError(f"{' or '.join(names)} holds characters that no key has. Copy it again.")
+    return key or _NO_KEY
+
+
+def _require(spec: Spec, extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise InputError(
+            f"{spec} needs the extra {extra!r}. In the project's folder, run: "
+            f'pip install ".[{extra}]"'
+        )
+
+
+def _gemini(spec: Spec, settings: Settings) -> BaseChatModel:
+    key = _key(spec, GEMINI_KEYS, needed=spec.url is None)
+    import httpx2
+
+    limits = httpx2.Limits(max_connections=_CONNECTIONS, max_keepalive_connections=_CONNECTIONS)
+    options: dict[str, Any] = {"api_key": key, "client_args": {"limits": limits}}
+    # Gemini 3 ignores a temperature, and it also serves 2.5 Flash and 2.5 Pro.
+    if re.match(r"gemma|gemini-(2\.0|2\.5-flash-lite)", spec.name):
+        options["temperature"] = TEMPERATURE
+    return _init(spec, timeout=settings.timeout, max_retries=0, **options)
+
+
+def _openai(spec: Spec, settings: Settings) -> BaseChatModel:
+    _require(spec, "openai", "langchain_openai")
+    compatible = bool(spec.url or key_from("OPENAI_API_BASE", "OPENAI_BASE_URL"))
+    options: dict[str, Any] = {"api_key": _key(spec, ("OPENAI_API_KEY",), needed=not compatible)}
+    if compatible:
+        options["use_responses_api"] = False
+    if not openai_reasons(spec.name):
+        options["temperature"] = TEMPERATURE
+    return _init(spec, timeout=settings.timeout, max_retries=0, **options)
+
+
+def _ollama(spec: Spec, settings: Settings) -> BaseChatModel:
+    _require(spec, "ollama", "langchain_ollama")
+    return _init(spec, temperature=TEMPERATURE, client_kwargs={"timeout": settings.timeout})
+
+
+def _local(spec: Spec, settings: Settings) -> BaseChatModel:
+    if spec.url:
+        raise InputError(f"{spec} runs in this process and takes no URL. Use openai:MODEL@URL.")
+    _require(spec, "local", *_LOCAL_MODULES)
+    from .local import load
+    from .weights import find_weights
+
+    return load(find_weights(spec.name), spec.name)
+
+
+def _any_provider(spec: Spec, settings: Settings) -> BaseChatModel:
+    if spec.provider is None and re.match(r"gpt-|o\d|chatgpt", spec.name):
+        return _openai(Spec("openai", spec.name, spec.url), settings)
+    model = _init(spec, timeout=settings.timeout, max_retries=0)
+    if (model.profile or {}).get("temperature") and "temperature" in type(model).model_fields:
+        return model.model_copy(update={"temperature": TEMPERATURE})
+    return model
+
+
+def _init(spec: Spec, **options: Any) -> BaseChatModel:
+    from langchain.chat_models import init_chat_model
+
+    if spec.url:
+        options["base_url"] = spec.url
+    try:
+        return init_chat_model(str(spec), **options)
+    except Exception as error:
+        problem = str(error)
+    # Raised out here so that the original, which may quote a key, is not attached to it.
+    if "Unable to infer model provider" in problem or "Unsupported" in problem:
+        near = difflib.get_close_matches(spec.provider or "", SCHEMES, n=1, cutoff=0.55)
+        hint = f" Did you mean {near[0]}:{spec.name}?" if near else ""
+        raise InputError(
+            f"Unknown model {redact(str(spec))!r}.{hint} Write PROVIDER:MODEL, where PROVIDER is "
+            f"{', '.join(SCHEMES)} or another that LangChain's init_chat_model knows."
+        )
+    raise InputError(f"{spec} cannot be set up: {' '.join(redact(problem).split())[:400]}")
+
+
+SCHEMES: dict[str, Callable[[Spec, Settings], BaseChatModel]] = {
+    "google_genai": _gemini,
+    "openai": _openai,
+    "ollama": _ollama,
+    "local": _local,
+}

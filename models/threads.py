@@ -1,0 +1,113 @@
+"""Waiting that can be cancelled. Every thread is a daemon, so a hung call never delays exit."""
+
+import contextvars
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from ..state.errors import Cancelled
+
+T = TypeVar("T")
+
+POLL = 0.05
+
+# Inside `watch`: an event that is set once nobody waits for the result any more.
+abandoned: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(
+    "abandoned", default=None
+)
+
+
+class Gate:
+    """Lets `width` threads in at a time, in the order in which they came."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._lock = threading.Lock()
+        self._queue: deque[threading.Event] = deque()
+
+    @contextmanager
+    def enter(self, stop: threading.Event) -> Iterator[None]:
+        turn = threading.Event()
+        with self._lock:
+            self._queue.append(turn)
+            if len(self._queue) <= self._width:
+                turn.set()
+        try:
+            while not turn.wait(POLL) and not stop.is_set():
+                pass
+            if stop.is_set():
+                raise Cancelled
+            yield
+        finally:
+            with self._lock:
+                self._queue.remove(turn)
+                if len(self._queue) >= self._width:
+                    self._queue[self._width - 1].set()
+
+
+def watch(call: Callable[[], T], timeout: float, stop: threading.Event) -> T:
+    """Run `call` in another thread, and abandon it at the timeout or when `stop` is set."""
+    results: list[T] = []
+    errors: list[BaseException] = []
+    done, left = threading.Event(), threading.Event()
+
+    def work() -> None:
+        abandoned.set(left)
+        try:
+            results.append(call())
+        except BaseException as error:
+            errors.append(error)
+        done.set()
+
+    deadline = time.monotonic() + timeout
+    try:
+        _spawn(work)
+        while not done.wait(POLL):
+            if stop.is_set():
+                raise Cancelled
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"no reply within {timeout:g} s")
+    finally:
+        left.set()
+    if errors:
+        raise errors[0]
+    return results[0]
+
+
+def run_all(jobs: Sequence[Callable[[], T]], width: int) -> list[T]:
+    """Run `width` jobs at a time. After a failure, running jobs finish and no others begin."""
+    pending = deque((index, job, contextvars.copy_context()) for index, job in enumerate(jobs))
+    results: dict[int, T] = {}
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        while True:
+            try:
+                index, job, context = pending.popleft()
+            except IndexError:
+                return
+            try:
+                results[index] = context.run(job)
+            except BaseException as error:
+                errors[index] = error
+                pending.clear()
+
+    try:
+        for thread in [_spawn(work) for _ in range(min(width, len(jobs)))]:
+            while thread.is_alive():
+                thread.join(POLL)
+    finally:
+        pending.clear()
+    if errors:
+        raise errors[min(errors)]
+    return [results[index] for index in range(len(jobs))]
+
+
+def _spawn(work: Callable[[], None]) -> threading.Thread:
+    context = contextvars.copy_context()
+    thread = threading.Thread(target=context.run, args=(work,), name="tachava-model", daemon=True)
+    thread.start()
+    return thread
