@@ -29,6 +29,17 @@ PROMPT_CACHE_MIB = 4096
 BATCH_TOKENS = 32
 EXIT_WAIT = 10.0
 
+# Left to itself a small model indents its JSON, which doubles the tokens that it writes.
+# Without `lenient`, one schema keyword that the grammar engine lacks turns all constraint off.
+_ONE_LINE = {
+    "x-guidance": {
+        "whitespace_flexible": False,
+        "item_separator": ", ",
+        "key_separator": ": ",
+        "lenient": True,
+    }
+}
+
 # llama.cpp's bindings ship no type information.
 _llama: Any = xllamacpp
 
@@ -131,8 +142,7 @@ class EmbeddedModel(BaseChatModel):
             "chat_template_kwargs": {"enable_thinking": False},
         }
         if response_schema is not None:
-            schema = {"name": "reply", "schema": dict(response_schema)}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+            body["grammar"] = _llama.json_schema_to_grammar({**response_schema, **_ONE_LINE})
         chunks = self.runtime.complete({k: v for k, v in body.items() if v is not None})
         return ChatResult(generations=[ChatGeneration(message=_join(chunks))])
 
