@@ -1,12 +1,12 @@
 """Values on their way into and out of the sandbox.
 
 Like `exact`, this source runs inside the sandbox. A fraction crosses as a tuple of two integers,
-which no value can be mistaken for.
+and a set as a tuple of one list. No value can be mistaken for either.
 """
 
 from typing import Any
 
-from .exact import Ratio, in_order
+from .exact import Ratio
 
 
 def deleted() -> None:
@@ -32,7 +32,7 @@ def send(x: Any) -> Any:
     if isinstance(x, dict):
         return {send(key): send(item) for key, item in x.items()}
     if isinstance(x, (set, frozenset)):
-        x = in_order(x)
+        return ([send(item) for item in x],)
     if isinstance(x, (list, tuple)):
         return [item if type(item) is int else send(item) for item in x]
     raise TypeError(

@@ -8,6 +8,8 @@ program shares its globals with these definitions and may well have a variable c
 import ast
 import builtins
 import re
+import threading
+import warnings
 from functools import cache, lru_cache
 from importlib.resources import files
 
@@ -18,6 +20,18 @@ MODULES = frozenset(
 )
 
 _REFERENCE = re.compile(rf"\b{PREFIX}(\w+)")
+
+_FILENAME = "<tachava sandbox>"
+_parser_lock = threading.Lock()
+
+# A doubtful escape in a model's regular expression is no news for the user.
+warnings.filterwarnings("ignore", module=_FILENAME)
+
+
+def parse(code: str, mode: str = "exec") -> ast.AST:
+    """`ast.parse`, whose depth counter some releases of CPython 3.11 share between threads."""
+    with _parser_lock:
+        return ast.parse(code, _FILENAME, mode)
 
 
 def with_prelude(program: str) -> str:
@@ -41,7 +55,7 @@ def _definitions() -> dict[str, str]:
     nodes = {
         node.name: node
         for file in ("exact.py", "crossing.py")
-        for node in ast.parse(folder.joinpath(file).read_text("utf-8")).body
+        for node in ast.iter_child_nodes(parse(folder.joinpath(file).read_text("utf-8")))
         if isinstance(node, ast.FunctionDef | ast.ClassDef)
     }
     sources = {name: f"import {name} as {PREFIX}{name}\n" for name in MODULES}

@@ -67,6 +67,16 @@ def _statement(text: str) -> ast.stmt:
     return ast.Expr(_source(text))
 
 
+def _as_function(node: ast.expr) -> ast.expr:
+    """The interpreter can call a method but not pass it on, as in `max(d, key=d.get)`."""
+    match node:
+        case ast.Attribute(value=ast.Name(id="str")):
+            return _source(f"lambda text: text.{node.attr}()")
+        case ast.Attribute():
+            return _source(f"lambda *{PREFIX}0: {ast.unparse(node)}(*{PREFIX}0)")
+    return node
+
+
 def _member(module: str, name: str) -> str:
     if exact := _MEMBERS.get(f"{module}.{name}"):
         return PREFIX + exact
@@ -86,6 +96,7 @@ class _Rewriter(ast.NodeTransformer):
         self.shadowed = shadowed
         self.modules = {"math": "math"}
         self.bound: set[str] = set()
+        self.function_depth = 0
         for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 self.modules |= {alias.asname or alias.name: alias.name for alias in node.names}
@@ -111,6 +122,17 @@ class _Rewriter(ast.NodeTransformer):
         if isinstance(number, int):
             return _source(f"({number:#x})")
         return _source(f"{PREFIX}Ratio({number.numerator:#x}, {number.denominator:#x})")
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        self.function_depth += 1
+        self.generic_visit(node)
+        self.function_depth -= 1
+        return node
+
+    def visit_Return(self, node: ast.Return) -> ast.AST:
+        if not self.function_depth:  # The interpreter would end the program here.
+            raise ValueError("'return' is outside a function; assign the result to a variable")
+        return self.generic_visit(node)
 
     def visit_MatchValue(self, node: ast.MatchValue) -> ast.AST:
         return node
@@ -156,7 +178,12 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
+        for keyword in node.keywords:
+            if keyword.arg == "key":
+                keyword.value = _as_function(keyword.value)
         match node.func:
+            case ast.Name(id="map" | "filter") if node.args:
+                node.args[0] = _as_function(node.args[0])
             case ast.Name(id=name) if name in _REFUSED and name not in self.bound:
                 raise ValueError(f"{name}() is not available; write the statements out")
             case ast.Name(id="isinstance"):

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic_monty import Monty, MontyCrashedError, MontyError
 
 from ..state.values import MAX_DEPTH, MAX_ITEMS, TooLarge, normalise, show
-from .prelude import PREFIX, with_prelude
+from .prelude import PREFIX, parse, with_prelude
 from .rewrite import CALLABLE_NAMES, rewrite
 
 MAX_SECONDS = 2.0
@@ -53,7 +53,7 @@ def check_syntax(code: str, mode: Mode) -> ast.AST:
     if len(code) > MAX_CODE_LENGTH:
         raise Runaway(f"the code is longer than {MAX_CODE_LENGTH:,} characters")
     try:
-        return ast.parse(_trimmed(code), "<code>", mode)
+        return parse(_trimmed(code), mode)
     except (SyntaxError, ValueError) as error:
         wanted = "a Python expression" if mode == "eval" else "valid Python"
         cause = error.msg if isinstance(error, SyntaxError) else error
@@ -161,6 +161,8 @@ def _value(result: Any) -> Any:
     def incoming(obj: Any, depth: int) -> Any:
         if depth > MAX_DEPTH:
             return obj
+        if isinstance(obj, tuple) and len(obj) == 1:
+            return sorted(incoming(obj[0], depth), key=lambda item: (isinstance(item, str), item))
         if isinstance(obj, tuple):
             normalise(obj)  # Refuses huge terms before the time to reduce them is spent.
             return Fraction(*obj)
