@@ -1,0 +1,50 @@
+"""Finds the steps in a text that has one on each line, under whatever list markers."""
+
+import re
+from collections.abc import Iterator
+
+_NOT_A_STEP = re.compile(r"#+(?:\s(?!of\b).*)?|[-*_=\s]+|(?:```|~~~)\w*|<!--.*-->")
+_MARKER = re.compile(
+    r"""(?: [-*+\u2013\u2014] (?: \s+ | (?=[A-Z][a-z]) )
+          | [\u2022\u2023\u2043\u00b7\u25aa\u25cb\u25cf\u25e6\uf0b7] \s*
+          | (?: \d{1,7} (?:\.\)|[.)]) | \(\d{1,7}\) ) (?: \s+ | (?=[^\W\d]{2}) )
+          | [a-z]\) \s+ )?
+        (?: (?:\[[ xX]\]|[\u2610\u2611\u2612]) (?:\s+|$) )?
+        (?: (?:\*\*)? (?i:step) \s* \#? \d{1,7} \s*
+            (?: [:)] | \.(?!\d) | [-\u2013\u2014](?!\S) ) (?:\*\*)? \s* )?""",
+    re.VERBOSE,
+)
+# These may be arithmetic ("10 - value"), so they count only if they number the whole list.
+_DOUBTFUL_NUMBER = re.compile(r"(\d{1,7})(?:\s*[:\t]|\s+[-\u2013\u2014])\s+|(\d{1,7})\t")
+_SIGN_BEFORE_NUMBER = re.compile(r"[-*+\u2013\u2014]\s+[$€£(]?[.,]?\d")
+_BULLET_BEFORE_WORDS = re.compile(r"[-*+\u2013\u2014]\s+(?:\[|\*\*|[^\W\d])")
+
+
+def step_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each step with the number of its line."""
+    text = text.replace("\u00a0", " ").replace("\u200b", "")
+    lines = [
+        (number, line)
+        for number, raw in enumerate(text.split("\n"), 1)
+        if (line := raw.strip()) and not _NOT_A_STEP.fullmatch(line)
+    ]
+    if len(lines) > 1 and all(_position(line) == i for i, (_, line) in enumerate(lines, 1)):
+        yield from ((number, _without(_DOUBTFUL_NUMBER, line)) for number, line in lines)
+        return
+    # "- 5" subtracts, unless the same sign is a bullet before words elsewhere in the list.
+    bullets = {line[0] for _, line in lines if _BULLET_BEFORE_WORDS.match(line)}
+    for number, line in lines:
+        if line[0] in bullets or not _SIGN_BEFORE_NUMBER.match(line):
+            line = _without(_MARKER, line)
+        if line:
+            yield number, line
+
+
+def _position(line: str) -> int | None:
+    match = _DOUBTFUL_NUMBER.match(line)
+    return int(match[1] or match[2]) if match else None
+
+
+def _without(prefix: re.Pattern[str], line: str) -> str:
+    match = prefix.match(line)
+    return line[match.end() :] if match else line
