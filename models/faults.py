@@ -35,7 +35,9 @@ def diagnose(error: Exception, secrets: Iterable[str]) -> Fault:
     chain: list[BaseException] = [error]
     while (cause := chain[-1].__cause__) and cause not in chain:
         chain.append(cause)
-    text = " ".join(f"{link} {getattr(link, 'details', '')}" for link in chain)
+    text = " ".join(
+        f"{link} {getattr(link, 'details', '')} {getattr(link, 'body', '')}" for link in chain
+    )
     status = next(filter(None, map(_status, chain)), None)
     said = next(filter(None, map(_provider_message, chain)), str(error) or type(error).__name__)
     detail = " ".join(redact(said, secrets).split())[:300].rstrip(".")

@@ -25,6 +25,8 @@ _BAD_ENDINGS = {"length": CUT_OFF, "content_filter": BLOCKED, "refusal": REFUSED
 CHARACTERS_PER_TOKEN = 8
 
 _LANDMARK = re.compile(r"</?think(?:ing)?>|\[\s*\{|[{}]")
+# Inside a broken object only the end of a thought matters, and not one quoted in a string.
+_WAY_OUT = re.compile(r'"(?:[^"\\]|\\.)*+"?|</think(?:ing)?>')
 _THOUGHT_END = re.compile(r"</think(?:ing)?>")
 _OBJECT_START = re.compile(r'\[|\{\s*"')
 
@@ -59,7 +61,7 @@ def parse(text: str) -> Reply:
     found: list[dict[str, Any]] = []
     position = depth = 0
     broken = False
-    while mark := _LANDMARK.search(text, position):
+    while mark := (_WAY_OUT if broken else _LANDMARK).search(text, position):
         token, position = mark[0], mark.end()
         if token.startswith("</"):
             # Some chat templates open the thought themselves, so all before this was a draft.
