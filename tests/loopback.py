@@ -1,0 +1,266 @@
+"""A scripted model server on 127.0.0.1 that speaks the Gemini, OpenAI and Ollama wire formats.
+
+    with Loopback(lambda messages, schema: '{"answer": "4"}') as server:
+        roster = Roster(server.model("gemini"))
+        ...
+        assert len(server.requests) == 1
+
+`messages` is a list of {"role": "system" | "user" | "assistant", "content": text} on every wire.
+The script returns the reply's text, a dict to be sent as JSON, or one of the faults below.
+"""
+
+import json
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    text: str = ""
+    delay: float | None = None
+    status: int = 200
+
+
+DAILY_QUOTA = Fault("daily_quota", "You exceeded your current quota.", delay=1, status=429)
+BAD_KEY = Fault("bad_key", status=401)  # the message quotes the key, as some servers do
+NOT_FOUND = Fault("error", "No such model.", status=404)
+BAD_REQUEST = Fault("error", "Unknown field.", status=400)
+UNAVAILABLE = Fault("error", "The model is overloaded.", status=503)
+OVERFLOW = Fault("overflow", status=400)
+HANG = Fault("hang")
+DROP = Fault("drop")
+GARBLED = Fault("garbled")
+BLOCKED_PROMPT = Fault("blocked_prompt")
+BLOCKED = Fault("blocked")
+REFUSED = Fault("refused", "I cannot help with that.")
+
+
+def rate_limited(delay: float | None = None) -> Fault:
+    return Fault("rate", "Too many requests.", delay=delay, status=429)
+
+
+def cut_off(text: str) -> Fault:
+    return Fault("cut_off", text)
+
+
+Script = Callable[[list[dict[str, str]], dict | None], str | dict | Fault]
+
+
+def in_turn(*replies: str | dict | Fault) -> Script:
+    """A script that gives these replies in order, and then the last one for ever."""
+    left, lock = list(replies), threading.Lock()
+
+    def script(messages, schema):
+        with lock:
+            return left.pop(0) if len(left) > 1 else left[0]
+
+    return script
+
+
+@dataclass(frozen=True)
+class Seen:
+    """One request, as it arrived."""
+
+    wire: str
+    model: str
+    messages: list[dict[str, str]]
+    schema: dict | None
+    body: dict
+    key: str
+    time: float = field(default_factory=time.monotonic)
+
+
+class Loopback:
+    def __init__(self, script: Script, *, input_tokens: int = 100, output_tokens: int = 10):
+        self.script = script
+        self.tokens = (input_tokens, output_tokens)
+        self.requests: list[Seen] = []
+        self.closing = threading.Event()
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.loopback = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def model(self, wire: str, name: str | None = None) -> str:
+        """The model string that reaches this server through the real client for `wire`."""
+        return {
+            "gemini": f"google_genai:{name or 'gemini-3.5-flash-lite'}@{self.url}",
+            "openai": f"openai:{name or 'scripted'}@{self.url}/v1",
+            "ollama": f"ollama:{name or 'scripted'}@{self.url}",
+        }[wire]
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self.closing.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 1024
+    loopback: Loopback
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: _Server
+
+    def log_message(self, *args):
+        pass
+
+    def handle(self):
+        with suppress(ConnectionError):  # clients that time out or are killed just go away
+            super().handle()
+
+    def do_POST(self):
+        loopback = self.server.loopback
+        seen = self._read()
+        loopback.requests.append(seen)
+        reply = loopback.script(seen.messages, seen.schema)
+        if not isinstance(reply, Fault):
+            reply = Fault("reply", reply if isinstance(reply, str) else json.dumps(reply))
+        if reply.kind == "hang":
+            loopback.closing.wait()
+        if reply.kind in ("hang", "drop"):
+            self.close_connection = True
+            with suppress(OSError):
+                self.connection.shutdown(socket.SHUT_RDWR)
+        elif reply.kind == "garbled":
+            self._send(200, "<html>Please sign in to the network.</html>")
+        elif reply.status != 200:
+            status, error = _ERRORS[seen.wire](reply, seen)
+            delay = reply.delay if seen.wire != "gemini" else None
+            self._send(status, json.dumps({"error": error}), delay)
+        else:
+            self._send(200, json.dumps(_REPLIES[seen.wire](reply, seen, *loopback.tokens)))
+
+    def _read(self) -> Seen:
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if ":generateContent" in self.path:
+            turns = [("system", body["systemInstruction"])] if "systemInstruction" in body else []
+            turns += [
+                (turn["role"].replace("model", "assistant"), turn) for turn in body["contents"]
+            ]
+            messages = [{"role": role, "content": _text(turn["parts"])} for role, turn in turns]
+            model = self.path.rpartition("/")[2].partition(":")[0]
+            schema = body.get("generationConfig", {}).get("responseJsonSchema")
+            return Seen("gemini", model, messages, schema, body, self.headers["x-goog-api-key"])
+        messages = [{"role": m["role"], "content": _text(m["content"])} for m in body["messages"]]
+        key = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        if self.path == "/api/chat":
+            return Seen("ollama", body["model"], messages, body.get("format"), body, key)
+        schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+        return Seen("openai", body["model"], messages, schema, body, key)
+
+    def _send(self, status: int, text: str, retry_after: float | None = None):
+        payload = text.encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "text/html" if text[0] == "<" else "application/json")
+        self.send_header("Content-Length", str(len(payload)))
+        if retry_after is not None:
+            self.send_header("Retry-After", f"{retry_after:g}")
+        self.end_headers()
+        self.wfile.write(payload)
+
+
+def _text(content: str | list[dict]) -> str:
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+
+
+def _gemini_reply(reply: Fault, seen: Seen, read: int, written: int) -> dict:
+    if reply.kind == "blocked_prompt":
+        return {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}
+    endings = {"cut_off": "MAX_TOKENS", "blocked": "SAFETY", "refused": "PROHIBITED_CONTENT"}
+    content = {"role": "model", "parts": [{"text": reply.text}]}
+    return {
+        "candidates": [{"content": content, "finishReason": endings.get(reply.kind, "STOP")}],
+        "modelVersion": seen.model,
+        "usageMetadata": {
+            "promptTokenCount": read,
+            "candidatesTokenCount": written,
+            "totalTokenCount": read + written,
+        },
+    }
+
+
+def _openai_reply(reply: Fault, seen: Seen, read: int, written: int) -> dict:
+    endings = {"cut_off": "length", "blocked": "content_filter", "blocked_prompt": "content_filter"}
+    message = {"role": "assistant", "content": reply.text}
+    if reply.kind == "refused":
+        message |= {"content": None, "refusal": reply.text}
+    return {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 0,
+        "model": seen.model,
+        "choices": [
+            {"index": 0, "message": message, "finish_reason": endings.get(reply.kind, "stop")}
+        ],
+        "usage": {
+            "prompt_tokens": read,
+            "completion_tokens": written,
+            "total_tokens": read + written,
+        },
+    }
+
+
+def _ollama_reply(reply: Fault, seen: Seen, read: int, written: int) -> dict:
+    return {
+        "model": seen.model,
+        "message": {"role": "assistant", "content": reply.text},
+        "done": True,
+        "done_reason": "length" if reply.kind == "cut_off" else "stop",
+        "prompt_eval_count": read,
+        "eval_count": written,
+    }
+
+
+def _gemini_error(fault: Fault, seen: Seen) -> tuple[int, dict]:
+    status, message, details = fault.status, fault.text, []
+    if fault.kind == "bad_key":
+        status, message = 400, f"API key not valid: {seen.key}"
+        details.append({"@type": _RPC + "ErrorInfo", "reason": "API_KEY_INVALID"})
+    elif fault.kind == "overflow":
+        message = "The input token count exceeds the maximum number of tokens allowed."
+    elif status == 429:
+        period = "Day" if fault.kind == "daily_quota" else "Minute"
+        quota = {"quotaId": f"GenerateRequestsPer{period}PerProjectPerModel-FreeTier"}
+        details.append({"@type": _RPC + "QuotaFailure", "violations": [quota]})
+    if fault.delay is not None:
+        details.append({"@type": _RPC + "RetryInfo", "retryDelay": f"{fault.delay:g}s"})
+    name = _GEMINI_STATUS.get(status, "UNKNOWN")
+    return status, {"code": status, "message": message, "status": name, "details": details}
+
+
+def _openai_error(fault: Fault, seen: Seen) -> tuple[int, dict]:
+    message, code = {
+        "bad_key": (f"Incorrect API key provided: {seen.key}", "invalid_api_key"),
+        "daily_quota": (fault.text, "insufficient_quota"),
+        "rate": (fault.text, "rate_limit_exceeded"),
+        "overflow": ("This model's maximum context length is 8192.", "context_length_exceeded"),
+    }.get(fault.kind, (fault.text, None))
+    return fault.status, {"message": message, "type": code, "param": None, "code": code}
+
+
+def _ollama_error(fault: Fault, seen: Seen) -> tuple[int, str]:
+    return fault.status, fault.text or fault.kind
+
+
+_RPC = "type.googleapis.com/google.rpc."
+_GEMINI_STATUS = {
+    400: "INVALID_ARGUMENT",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    503: "UNAVAILABLE",
+}
+_REPLIES = {"gemini": _gemini_reply, "openai": _openai_reply, "ollama": _ollama_reply}
+_ERRORS = {"gemini": _gemini_error, "openai": _openai_error, "ollama": _ollama_error}
