@@ -1,0 +1,42 @@
+"""Get long jobs right with cheap language models: TAC-HAVA-K on LangGraph."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .domains.base import Domain
+    from .domains.instructions import Instructions
+    from .graphs.deliberation import create_deliberation
+    from .graphs.solver import create_solver
+    from .graphs.vote import create_vote
+    from .state.errors import Illegal, InputError
+    from .state.settings import Settings
+
+__all__ = [
+    "Domain",
+    "Illegal",
+    "InputError",
+    "Instructions",
+    "Settings",
+    "create_deliberation",
+    "create_solver",
+    "create_vote",
+]
+
+# Imported on first use, so that `tachava --help` does not wait for LangGraph.
+_HOMES = {
+    "Domain": ".domains.base",
+    "Illegal": ".state.errors",
+    "InputError": ".state.errors",
+    "Instructions": ".domains.instructions",
+    "Settings": ".state.settings",
+    "create_deliberation": ".graphs.deliberation",
+    "create_solver": ".graphs.solver",
+    "create_vote": ".graphs.vote",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

@@ -9,6 +9,14 @@ class RedFlag(Exception):
     """A model's reply is unusable: it is thrown away, never mended."""
 
 
+class Illegal(Exception):
+    """The world model cannot carry an action out. The message goes back to the worker."""
+
+
+class MissingFact(Exception):
+    """An action needs a fact that only the user has. The message is the question."""
+
+
 class Halt(Exception):
     """No model call can be made for now (budget, quota, outage), so the run pauses."""
 

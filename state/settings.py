@@ -39,6 +39,9 @@ class Settings(BaseModel):
         lt=1,
         description="The wanted chance that no vote of the run goes to a chance error.",
     )
+    actions_per_call: int = Field(
+        default=1, ge=1, le=64, description="The most steps that one sample may cover."
+    )
     max_repairs: int | None = Field(
         default=None,
         ge=0,

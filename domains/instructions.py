@@ -1,0 +1,246 @@
+"""Instructions in words, carried out as Python statements over named variables."""
+
+import ast
+import hashlib
+import textwrap
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+from ..state import values
+from ..state.errors import Illegal, InputError, MissingFact, RedFlag
+from . import numerals, sandbox
+from .base import Domain, Example
+
+Variables = dict[str, Any]
+
+_SHOWN_VARIABLES = 60
+
+
+class Instructions(Domain[Variables]):
+    """The default domain. A worker writes the formula, and the sandbox works out the result.
+
+    `state` holds the variables at the start; without it there is one, `value`. `invariants` must
+    hold after every step, and `goal` at the end.
+    """
+
+    rules = (
+        "Write the step as Python that updates the variables. Give the formula, not its result. "
+        'Estimate a missing public fact; for one that only the user knows, write ask("question").'
+    )
+    examples = (
+        Example("value = 12\nStep: Make it 7 bigger", "value = value + 7", "It grows by 7."),
+        Example(
+            "x = 2, y = 5\nStep: Make y 3 less",
+            "y = y - 3",
+            "y falls by 3.",
+            mistake="y = y / 3",
+            flaw="It divides, where it should subtract.",
+            quote="3 less",
+            check="y == 5 - 3",
+        ),
+        Example("value = 8\nStep: Begin at 40", "value = 40", "It is set."),
+        Example("value = 90\nStep: Cut it to a third", "value = value / 3", "One of 3 parts."),
+        Example("value = 4\nStep: Add my age", 'ask("What is your age?")', "It is not given."),
+        Example(
+            "names = ['Al'], n = 6\nStep: If n is over 5, put Bo in names, else lower n by one",
+            "if n > 5: names.append('Bo')\nelse: n = n - 1",
+            "Two cases.",
+        ),
+        Example("value = 0\nStep: Turn 5 feet into inches", "value = 5 * 12", "A foot is 12."),
+        Example("value = 31\nStep: Subtract it from 50", "value = 50 - value", "50 comes first."),
+        Example("value = 6\nStep: Make it four times as large", "value = value * 4", "A product."),
+    )
+    lists_steps = True
+    planning = (
+        "Split the task into its steps, in order, one operation each. Keep the task's own words "
+        "and numbers. Add no step, and do not work anything out."
+    )
+    planning_examples = (
+        Example(
+            "Task: Begin with 8, triple it and take away 4",
+            "Begin with 8\nTriple it\nTake away 4",
+            "Three operations.",
+            mistake="Begin with 8\nTake away 4\nTriple it",
+            flaw="Tripling comes before taking away.",
+            quote="triple it and take away 4",
+        ),
+        Example("Task: Turn 3 miles into km", "Turn 3 miles into km", "One operation."),
+        Example(
+            "Task: Take the word 'stop'. Reverse it, then put it in capitals.",
+            "Set the value to the word 'stop'\nReverse it\nPut it in capitals",
+            "Three operations.",
+        ),
+    )
+
+    def __init__(
+        self,
+        state: Mapping[str, Any] | None = None,
+        invariants: Sequence[str] = (),
+        goal: str | None = None,
+    ) -> None:
+        if isinstance(invariants, str):
+            invariants = [invariants]
+        try:
+            start: Any = values.normalise({"value": 0} if state is None else dict(state))
+        except ValueError as error:
+            raise InputError(f"The starting state cannot be used: {error}") from error
+        self._start: Variables = start
+        self.invariants = tuple(invariants)
+        self.goal = goal
+        for check in (*self.invariants, *([goal] if goal else ())):
+            try:
+                self.parse_check(check)
+            except Illegal as error:
+                raise InputError(f"The check `{check}` does not parse: {error}") from error
+
+    def start(self) -> Variables:
+        return self._start
+
+    def brief(self, belief: Variables) -> str:
+        names = list(belief)
+        shown = [f"{name} = {values.show(belief[name])}" for name in names[:_SHOWN_VARIABLES]]
+        if len(names) > _SHOWN_VARIABLES:
+            shown.append(f"and {len(names) - _SHOWN_VARIABLES} more variables")
+        return ", ".join(shown) or "(no variables yet)"
+
+    def setting(self, belief: Variables) -> str:
+        return "" if belief == {"value": 0} else super().setting(belief)
+
+    def parse(self, text: str) -> str:
+        action = super().parse(textwrap.dedent(text))
+        try:
+            _tree(action)
+        except sandbox.CodeError as error:
+            raise RedFlag(f"the action is not Python: {error}") from error
+        return action
+
+    def predict(self, belief: Variables, action: str) -> Variables:
+        tree = _tree(action)
+        if (question := _question(tree)) is not None:
+            raise MissingFact(question)
+        if all(_is_idle(statement) for statement in tree.body):
+            raise Illegal("it stores nothing: assign the result to a variable")
+        try:
+            return sandbox.execute(action, belief)
+        except sandbox.Runaway as error:
+            raise RedFlag(f"runaway code: {error}") from error
+        except sandbox.UnknownName as error:
+            if error.name not in _called(tree):
+                raise MissingFact(f"What is {error.name}?") from error
+            raise Illegal(str(error)) from error
+        except sandbox.CodeError as error:
+            raise Illegal(str(error)) from error
+
+    def key(self, action: str, predicted: Variables) -> str:
+        return hashlib.blake2b(values.canonical(predicted).encode(), digest_size=12).hexdigest()
+
+    def verify(self, belief: Variables, action: str, predicted: Variables) -> list[str]:
+        broken: list[str] = []
+        for invariant in self.invariants:
+            try:
+                if not self.holds(invariant, predicted):
+                    broken.append(f"the invariant `{invariant}` does not hold")
+            except Illegal as error:
+                broken.append(f"the invariant `{invariant}` cannot be evaluated ({error})")
+        return broken
+
+    def parse_check(self, text: str) -> str:
+        try:
+            sandbox.check_syntax(text.strip(), "eval")
+        except sandbox.CodeError as error:
+            raise Illegal(str(error)) from error
+        return text.strip()
+
+    def holds(self, check: str, belief: Variables) -> bool:
+        try:
+            return sandbox.holds(check, belief)
+        except sandbox.CodeError as error:
+            raise Illegal(str(error)) from error
+
+    def pins(self, check: str) -> frozenset[str]:
+        return _pins(check)
+
+    def changed(self, before: Variables, after: Variables) -> frozenset[str]:
+        return frozenset(
+            name for name in {*before, *after} if before.get(name, ...) != after.get(name, ...)
+        )
+
+    def assumed(self, belief: Variables, action: str, given: str) -> list[str]:
+        known = numerals.given(given) | {
+            abs(Fraction(value)) for value in belief.values() if isinstance(value, int | Fraction)
+        }
+        literals = [
+            ast.get_source_segment(action, node) or ""
+            for node in ast.walk(_tree(action))
+            if isinstance(node, ast.Constant) and type(node.value) in (int, float)
+        ]
+        return [
+            f"{literal} in `{action}` was not given"
+            for literal in dict.fromkeys(literals)
+            if not any(reading <= known for reading in _readings(literal))
+        ]
+
+    def verify_plan(self, task: str, steps: Sequence[str]) -> list[str]:
+        kept = numerals.written("\n".join(steps))
+        lost = [text for text, readings in numerals.numerals(task).items() if not readings & kept]
+        return [f"it leaves out {', '.join(lost[:5])} from the task"] if lost else []
+
+    def dump(self, belief: Variables) -> str:
+        return values.dump(belief)
+
+
+@lru_cache(maxsize=256)
+def _tree(action: str) -> ast.Module:
+    tree = sandbox.check_syntax(action, "exec")
+    assert isinstance(tree, ast.Module)
+    return tree
+
+
+def _readings(literal: str) -> list[set[Fraction]]:
+    return list(numerals.numerals(literal.replace("_", "")).values())
+
+
+def _called(tree: ast.AST) -> dict[str, ast.Call]:
+    return {
+        node.func.id: node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
+    }
+
+
+def _question(tree: ast.AST) -> str | None:
+    """What an action asks the user, if it calls `ask`."""
+    call = _called(tree).get("ask")
+    if call is None:
+        return None
+    if call.args and isinstance(call.args[0], ast.Constant):
+        return str(call.args[0].value)
+    raise Illegal("ask() takes the question as one string")
+
+
+def _is_idle(statement: ast.stmt) -> bool:
+    """A bare expression, which would pass for a step while leaving every variable as it was."""
+    if not isinstance(statement, ast.Expr):
+        return False
+    return not any(
+        isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+        for node in ast.walk(statement)
+    )
+
+
+@lru_cache(maxsize=256)
+def _pins(check: str) -> frozenset[str]:
+    """The variables that a check sets equal to a constant, alone or joined by `and`."""
+    tree = sandbox.check_syntax(check, "eval")
+    assert isinstance(tree, ast.Expression)
+    body = tree.body
+    terms = body.values if isinstance(body, ast.BoolOp) and isinstance(body.op, ast.And) else [body]
+    pinned: set[str] = set()
+    for term in terms:
+        if isinstance(term, ast.Compare) and all(isinstance(op, ast.Eq) for op in term.ops):
+            sides = [term.left, *term.comparators]
+            if any(not any(isinstance(n, ast.Name) for n in ast.walk(side)) for side in sides):
+                pinned |= {side.id for side in sides if isinstance(side, ast.Name)}
+    return frozenset(pinned)

@@ -1,0 +1,83 @@
+"""One question, whose action is the short answer itself."""
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+
+from ..state.errors import Illegal, InputError, RedFlag
+from . import sandbox
+from .base import Domain, Example
+
+_NUMBER = re.compile(r"[$€£]?(-?(?:\d{1,3}(?:,\d{3}){1,20}|\d{1,60})(?:\.\d{1,60})?)")
+
+
+class Question(Domain[str]):
+    """The belief is the answer so far."""
+
+    rules = "Answer the question. The action is the answer alone, as short as it can be."
+    reasons = True
+    examples = (
+        Example(
+            "Question: A box holds 6 eggs. How many are in 4 boxes?",
+            "24",
+            "4 boxes of 6 is 4 * 6 = 24.",
+            mistake="10",
+            flaw="It adds, where each box counts 6.",
+            quote="A box holds 6 eggs",
+            check="answer == 4 * 6",
+        ),
+        Example("Question: Which is heavier, a cat or a horse?", "a horse", "Horses are larger."),
+    )
+
+    def __init__(self, choices: Sequence[str] = ()) -> None:
+        self.choices = tuple(choice.strip() for choice in choices)
+        if not all(self.choices):
+            raise InputError("A choice is empty. Give each choice some text.")
+        if len({choice.casefold() for choice in self.choices}) < len(self.choices):
+            raise InputError("Two choices are the same. Give each choice once.")
+
+    def start(self) -> str:
+        return ""
+
+    def brief(self, belief: str) -> str:
+        return ""
+
+    def parse(self, text: str) -> str:
+        answer = super().parse(text)
+        if not self.choices:
+            return answer
+        for same in (str.casefold, _plain):
+            for choice in self.choices:
+                if same(choice) == same(answer):
+                    return choice
+        raise RedFlag("the answer is not one of the choices")
+
+    def predict(self, belief: str, action: str) -> str:
+        return action
+
+    def key(self, action: str, predicted: str) -> str:
+        return action if self.choices else _plain(action)
+
+    def holds(self, check: str, belief: str) -> bool:
+        number = _number(belief)
+        try:
+            return sandbox.holds(check, {"answer": belief if number is None else number})
+        except sandbox.CodeError as error:
+            raise Illegal(str(error)) from error
+
+
+def _number(answer: str) -> int | Fraction | None:
+    match = _NUMBER.fullmatch(answer.strip().rstrip("."))
+    if match is None:
+        return None
+    number = Fraction(match[1].replace(",", ""))
+    return number.numerator if number.denominator == 1 else number
+
+
+def _plain(answer: str) -> str:
+    """The answer without the differences that do not make it another one."""
+    number = _number(answer)
+    if number is not None:
+        return str(number)
+    text = " ".join(answer.casefold().split()).strip("\"'*` ").rstrip(".!")
+    return re.sub(r"^(?:the|an?) (?=\w{2})", "", text)

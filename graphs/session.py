@@ -1,0 +1,99 @@
+"""What a graph is built with, and what one call of it opens."""
+
+import re
+import threading
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langgraph.runtime import Runtime
+from langgraph.store.base import BaseStore
+from langgraph.store.memory import InMemoryStore
+
+from ..domains.base import Domain
+from ..journal.journal import Journal, require_format
+from ..journal.records import FORMAT
+from ..models.roster import Roster
+from ..nodes.panel import Panel
+from ..nodes.run import Run
+from ..state.errors import InputError
+from ..state.schemas import Header
+from ..state.settings import LIMITS, Settings
+
+
+@dataclass(frozen=True)
+class Kit:
+    """The parts that every run of one graph shares."""
+
+    roster: Roster
+    settings: Settings
+    domain_for: Callable[[Header], Domain[Any]]
+    store: BaseStore | None = None
+    journals: bool = True  # a single question leaves nothing in the host's store
+    # Lets a run that has a saver but no store be resumed in the same process.
+    memory: BaseStore = field(default_factory=InMemoryStore)
+
+
+def checked_run_id(run_id: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", run_id):
+        raise InputError(
+            f"{run_id!r} cannot be a run id. Use up to 64 letters, digits, '-' and '_'."
+        )
+    return run_id
+
+
+class Session:
+    """One call of `invoke` or `stream`. Its run is opened by the first node that needs it."""
+
+    def __init__(self, kit: Kit, *, saved: bool, run_id: str | None = None) -> None:
+        self.stop = threading.Event()
+        self._kit = kit
+        self._saved = saved
+        self._run_id = run_id
+        self._run: Run | None = None
+        self._lock = threading.Lock()
+
+    def header(self, task: str, runtime: Runtime[Any], choices: Sequence[str] = ()) -> Header:
+        """Mint a run, and freeze its settings, since `context` is not kept on resume."""
+        defaults = self._kit.settings.model_dump()
+        return {
+            "id": checked_run_id(self._run_id or uuid.uuid4().hex[:12]),
+            "format": FORMAT,
+            "task": task,
+            "settings": {**defaults, **_overrides(runtime)},
+            "defaults": {name: defaults[name] for name in sorted(LIMITS)},
+            "choices": list(choices),
+        }
+
+    def run(self, header: Header, runtime: Runtime[Any]) -> Run:
+        with self._lock:
+            if self._run is None or self._run.header["id"] != header["id"]:
+                self._run = self._open(header, runtime)
+            return self._run
+
+    def _open(self, header: Header, runtime: Runtime[Any]) -> Run:
+        kit = self._kit
+        require_format(header["format"])
+        store = (kit.store or runtime.store) if kit.journals else None
+        if store is None:
+            store = kit.memory if self._saved and kit.journals else InMemoryStore()
+        journal = Journal(store, header["id"])
+        # A graph that was built again with other limits is as much a wish as a `context`.
+        now = kit.settings.model_dump()
+        raised = {name: now[name] for name, then in header["defaults"].items() if now[name] != then}
+        frozen = Settings(**header["settings"])
+        domain = kit.domain_for(header)
+        panel = Panel(kit.roster, frozen, raised | _overrides(runtime), journal, self.stop)
+        return Run(header, domain, panel.settings, journal, panel, self.stop, runtime.stream_writer)
+
+    def close(self) -> None:
+        self.stop.set()
+        if self._run is not None:
+            self._run.panel.save()
+
+
+def _overrides(runtime: Runtime[Any]) -> dict[str, Any]:
+    """The settings given as `context`. Under a parent graph, the context may be the parent's."""
+    context = runtime.context
+    return context.model_dump(exclude_unset=True) if isinstance(context, Settings) else {}

@@ -1,0 +1,103 @@
+"""The solver graph.
+
+`work` runs micro steps and machine checks, and hands over whatever else comes up: a debate and
+the node that acts on its ruling, a review, a repair, a pause. Each of those leads back to `work`.
+"""
+
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph import END, START, StateGraph
+from langgraph.store.base import BaseStore
+
+from ..domains.base import Domain
+from ..domains.instructions import Instructions
+from ..models.roster import ModelChoice, Roster
+from ..nodes import controller, ending, intake, outcome, planner, repair, review
+from ..nodes.run import Run
+from ..state.goals import halted
+from ..state.schemas import SolverInput, SolverOutput, SolverState, opening
+from ..state.settings import Settings
+from .deliberation import debate_subgraph
+from .runtime import Graph, bound, call_unsaved, compile_graph, session_of, threaded
+from .session import Kit
+
+_ACTS_ON = {"plan": "split", "waypoints": "split", "step": "execute", "dispute": "amend"}
+
+
+def create_solver(
+    model: ModelChoice | None = None,
+    *,
+    domain: Domain[Any] | None = None,
+    settings: Settings | None = None,
+    checkpointer: BaseCheckpointSaver[Any] | None = None,
+    store: BaseStore | None = None,
+) -> Graph:
+    """A graph that works through a long job, and either gets it right or says that it did not.
+
+    Its input is `task` and/or `steps`, or `messages`. With a `checkpointer` and a `store`, a run
+    survives a crash and can be resumed by another process.
+    """
+    problem = domain or Instructions()
+    kit = Kit(Roster(model), settings or Settings(), lambda _: problem, store)
+    debate = debate_subgraph(kit)
+
+    def begin(given: dict[str, Any], config: RunnableConfig) -> dict[str, Any]:
+        session, runtime = session_of(kit, config)
+        task, steps = intake.task_of(given, problem.task), intake.steps_of(given, problem)
+        return intake.begin(steps, session.run(session.header(task, runtime), runtime))
+
+    def deliberate(state: SolverState, run: Run) -> dict[str, Any]:
+        agenda = state["agenda"]
+        case = agenda.get("case")
+        assert case is not None
+        run.emit("debate", purpose=case["purpose"], step=case.get("step", state["step_count"]) + 1)
+        if run.repairs:
+            held = outcome.transcript(call_unsaved(debate, opening(state["header"], case)))
+        else:
+            held = planner.plan_by_vote(case, run)
+        if halt := held.pop("halt"):
+            return {"agenda": halted(halt, agenda), "debate": None}
+        return {
+            "debate": {**held, **{key: case[key] for key in ("purpose", "belief", "situation")}}
+        }
+
+    graph = StateGraph(SolverState, Settings, input_schema=SolverInput, output_schema=SolverOutput)
+    graph.add_node("begin", threaded(begin, "begin"), input_schema=SolverInput)
+    graph.add_node("work", bound(kit, controller.work))
+    graph.add_node("deliberate", bound(kit, deliberate))
+    graph.add_node("split", bound(kit, planner.split))
+    graph.add_node("execute", bound(kit, controller.execute))
+    graph.add_node("review", bound(kit, review.review))
+    graph.add_node("amend", bound(kit, repair.amend))
+    graph.add_node("repair", bound(kit, repair.repair))
+    graph.add_node("pause", bound(kit, ending.pause))
+    graph.add_node("wait", bound(kit, ending.wait))
+    graph.add_node("finish", bound(kit, ending.finish))
+
+    graph.add_edge(START, "begin")
+    graph.add_edge("begin", "work")
+    routes = {
+        "work": ["work", "deliberate", "review", "repair", "pause", "finish"],
+        "split": ["work", "deliberate", "finish"],
+        "execute": ["work", "repair", "pause"],
+        "review": ["work", "pause"],
+        "amend": ["work", "repair", "pause"],
+        "repair": ["work", "deliberate", "repair", "pause", "finish"],
+        "wait": ["work", "deliberate", "review", "repair"],
+    }
+    for node, targets in routes.items():
+        graph.add_conditional_edges(node, by_agenda, targets)
+    graph.add_conditional_edges("deliberate", by_purpose, ["split", "execute", "amend", "pause"])
+    graph.add_edge("pause", "wait")
+    graph.add_edge("finish", END)
+    return compile_graph(graph, kit, "solve", checkpointer, store, {"deliberate": debate})
+
+
+def by_agenda(state: SolverState) -> str:
+    return state["agenda"]["to"]
+
+
+def by_purpose(state: SolverState) -> str:
+    return _ACTS_ON[state["debate"]["purpose"]] if state["debate"] else "pause"

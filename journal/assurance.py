@@ -1,0 +1,42 @@
+"""How far each step of a run can be trusted."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from .journal import Journal
+from .records import StepRecord
+
+Assurance = Literal["verified", "agreed", "unchecked"]
+
+MOST_ASSUMPTIONS = 100
+
+
+def assured(journal: Journal, head: str | None) -> Iterator[tuple[int, StepRecord, Assurance]]:
+    """Each step's index, record and assurance, from the last step to the first.
+
+    A step is verified if a trusted check that passed later pins down all that it changed.
+    """
+    pinned: set[str] = set()
+    for _, segment in journal.backwards(head):
+        pinned.update(segment.get("pinned", ()))
+        for offset, row in reversed(list(enumerate(segment["rows"]))):
+            step = StepRecord.from_row(row)
+            covered = "*" in pinned or (bool(step.changed) and pinned >= set(step.changed or ()))
+            level = "verified" if covered else "agreed" if step.agreed else "unchecked"
+            yield segment["first"] + offset, step, level
+
+
+def summarise(journal: Journal, head: str | None) -> tuple[dict[str, int], list[str]]:
+    """The count of steps at each assurance, and the assumptions of the earliest steps."""
+    counts = {"verified": 0, "agreed": 0, "unchecked": 0}
+    assumptions: list[str] = []
+    total = 0
+    for index, step, level in assured(journal, head):
+        counts[level] += 1
+        if step.assumptions:
+            total += len(step.assumptions)
+            found = [f"Step {index + 1}: {assumption}" for assumption in step.assumptions]
+            assumptions = [*found, *assumptions][:MOST_ASSUMPTIONS]
+    if total > len(assumptions):
+        assumptions.append(f"… and {total - len(assumptions)} more, each with its step.")
+    return counts, assumptions

@@ -1,0 +1,125 @@
+"""A run's durable record, on a LangGraph store."""
+
+import bisect
+import hashlib
+import json
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from langgraph.store.base import BaseStore, PutOp
+
+from ..state.errors import InputError
+from .records import FORMAT, ListedStep, Segment, StepRecord
+
+_CHUNK = 256
+# An async SQLite store that shares its file with the saver fails under concurrent calls.
+_STORE_LOCK = threading.RLock()
+
+
+def wrap(record: Any) -> dict[str, Any]:
+    """JSON text survives every store, whatever numbers and characters the record holds."""
+    return {"format": FORMAT, "json": json.dumps(record, separators=(",", ":"))}
+
+
+def unwrap(value: dict[str, Any]) -> Any:
+    require_format(value["format"])
+    return json.loads(value["json"])
+
+
+def require_format(stored: int) -> None:
+    if stored > FORMAT:
+        raise InputError(
+            f"This run is stored in format {stored}, and this version of tachava reads up to "
+            f"format {FORMAT}. Upgrade tachava to open it."
+        )
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=10).hexdigest()
+
+
+class Journal:
+    """Records are written first and never changed; the checkpointed head says which count.
+
+    A record's key is the hash of its content, so a node that runs again writes the same record,
+    and a branch made by time travel cannot overwrite the branch that it left.
+    """
+
+    def __init__(self, store: BaseStore, run_id: str) -> None:
+        self._store = store
+        self._run_id = run_id
+        self._namespace = ("tachava", "journal", run_id)
+        self._chunk: tuple[str, list[ListedStep]] = ("", [])
+        self._path: tuple[str | None, list[tuple[int, str]]] = (None, [])
+
+    def add(self, record: Any) -> str:
+        value = wrap(record)
+        key = _digest(value["json"])
+        self._put({key: value})
+        return key
+
+    def read(self, key: str) -> Any:
+        record = self.get(key)
+        if record is None:
+            raise InputError(
+                f"The journal of run {self._run_id} is missing the record {key}. A run must be "
+                "resumed with the store that it began with."
+            )
+        return record
+
+    def get(self, key: str) -> Any:
+        with _STORE_LOCK:
+            item = self._store.get(self._namespace, key)
+        return None if item is None else unwrap(item.value)
+
+    def set(self, key: str, record: Any) -> None:
+        """Write one of the few records that time travel must not undo, such as the spend."""
+        self._put({key: wrap(record)})
+
+    def _put(self, values: dict[str, dict[str, Any]]) -> None:
+        puts = [PutOp(self._namespace, key, value, index=False) for key, value in values.items()]
+        with _STORE_LOCK:
+            self._store.batch(puts)
+
+    def add_list(self, steps: Sequence[ListedStep]) -> str:
+        rows = [[step.do, step.check, step.critical, step.ahead] for step in steps]
+        chunks = [wrap(rows[start : start + _CHUNK]) for start in range(0, len(rows), _CHUNK)]
+        key = _digest("".join(_digest(chunk["json"]) for chunk in chunks))
+        self._put({f"{key}-{number}": chunk for number, chunk in enumerate(chunks)})
+        return key
+
+    def listed(self, key: str, index: int) -> ListedStep:
+        name = f"{key}-{index // _CHUNK}"
+        if self._chunk[0] != name:
+            self._chunk = (name, [ListedStep(*row) for row in self.read(name)])
+        return self._chunk[1][index % _CHUNK]
+
+    def backwards(self, head: str | None) -> Iterator[tuple[str, Any]]:
+        """Each record of a chain with its key, newest first."""
+        while head is not None:
+            record = self.read(head)
+            yield head, record
+            head = record["prev"]
+
+    def forwards(self, head: str | None) -> Iterator[Any]:
+        """Each record of a chain, oldest first, with only the keys held in memory."""
+        for key in reversed([key for key, _ in self.backwards(head)]):
+            yield self.read(key)
+
+    def steps(self, head: str | None) -> Iterator[StepRecord]:
+        for segment in self.forwards(head):
+            yield from map(StepRecord.from_row, segment["rows"])
+
+    def segment_of(self, head: str | None, step: int) -> Segment:
+        """The segment that holds a step. The way to it is kept, since repair asks for the next."""
+        if self._path[0] != head:
+            self._path = (head, [])
+        path = self._path[1]
+        if not path or path[-1][0] > step:
+            for key, segment in self.backwards(self.read(path[-1][1])["prev"] if path else head):
+                if segment["rows"]:
+                    path.append((segment["first"], key))
+                    if segment["first"] <= step:
+                        break
+        return self.read(path[bisect.bisect_left(path, -step, key=lambda at: -at[0])][1])

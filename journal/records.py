@@ -1,0 +1,62 @@
+"""The stored form of steps."""
+
+from dataclasses import dataclass, field
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
+
+from ..state.tiers import Tier
+
+# Raised whenever stored runs need a migration. Every record and every run header carries it.
+FORMAT = 1
+
+
+@dataclass(slots=True)
+class StepRecord:
+    """A step that was taken, and what it rests on."""
+
+    action: str
+    tier: Tier = "light"
+    votes: dict[str, int] = field(default_factory=dict)
+    agreed: bool = False
+    changed: list[str] | None = None  # the parts of the belief; None for all of it
+    assumptions: list[str] = field(default_factory=list)
+    debate: str | None = None  # the key of its log entry
+    after: str | None = None  # the belief, where the world model alone cannot reproduce it
+
+    def to_row(self) -> str | dict[str, Any]:
+        """Defaults are left out, so that a light step is stored as its action alone."""
+        row = {
+            name: value
+            for name in _DETAILS
+            if (value := getattr(self, name)) != getattr(_PLAIN, name)
+        }
+        return {"action": self.action, **row} if row else self.action
+
+    @classmethod
+    def from_row(cls, row: str | dict[str, Any]) -> "StepRecord":
+        return cls(row) if isinstance(row, str) else cls(**row)
+
+
+_PLAIN = StepRecord("")
+_DETAILS = ("tier", "votes", "agreed", "changed", "assumptions", "debate", "after")
+
+
+class Segment(TypedDict):
+    """Consecutive steps, linked to the segment before them."""
+
+    prev: str | None
+    first: int
+    belief: str  # before the first of them
+    rows: list[str | dict[str, Any]]
+    pinned: NotRequired[list[str]]  # what a trusted check fixed at its end
+
+
+@dataclass(frozen=True, slots=True)
+class ListedStep:
+    """An entry of a step list."""
+
+    do: str
+    check: str | None = None
+    critical: bool = False
+    ahead: int | None = None  # the nearest step from here whose check pins something down

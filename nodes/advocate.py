@@ -1,0 +1,163 @@
+"""The devil's advocate (antithesis). It sees the candidates, and never another advocate."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ..domains.base import Example
+from ..state.debate import Objection, Question, Testimony
+from ..state.errors import RedFlag
+from .matter import Matter
+from .prompts import TEXT, array, label, one_of, opening, prompt, record, records_of, text_of
+from .run import Run
+
+ATTACKS = (
+    "Look for a misread word or a wrong operation.",
+    "Look for a wrong or invented number or name.",
+    "Look for something left out, or a case in which it fails.",
+    "Look for an assumption that nothing supports.",
+    "Work it out afresh, and compare.",
+)
+MOST_OBJECTIONS = 2
+_ROLE = (
+    "You are a devil's advocate. Object to a {noun} only if it is wrong. Give the flaw, an exact "
+    "quote from the task, a check that the right result meets, and the right alternative; leave "
+    "empty what you lack. If nothing is wrong, give no objections.\nThe workers were told: {rules}"
+)
+_TESTIFY = (
+    "You are a devil's advocate. Answer the question briefly, and say whether you withdraw your "
+    "objections."
+)
+
+
+def critique(matter: Matter, run: Run, seat: int, listing: Mapping[str, str]) -> list[Objection]:
+    """Attack the candidates in `listing`, which maps each action to its line."""
+    case = matter.case
+    labelled = _shuffled(list(listing), case["id"], seat)
+    lines = [f"{name}: {listing[action]}" for name, action in labelled.items()]
+    system = _ROLE.format(noun="candidate", rules=matter.rules)
+    parts = (case["context"], case["situation"], *case.get("notes", ()), *lines)
+    reply = run.panel.ask(
+        case["id"],
+        f"critique {seat}",
+        "advocate",
+        prompt(opening(system, _candidate_lessons(matter)), *parts, ATTACKS[seat % len(ATTACKS)]),
+        _schema("critique", "candidate", list(labelled)),
+        seat,
+    )
+    return [
+        as_objection(matter, said, f"O{seat + 1}{'ab'[number]}", seat, labelled[name])
+        for number, said in enumerate(records_of(reply.data, "objections")[:MOST_OBJECTIONS])
+        if (name := text_of(said, "candidate")) in labelled
+    ]
+
+
+def review(
+    run: Run, decision: str, seat: int, context: str, lines: Mapping[int, str]
+) -> list[tuple[int, dict[str, Any]]]:
+    """Attack finished steps, given by their numbers. Each objection names one of them."""
+    system = _ROLE.format(noun="step", rules=run.domain.rules)
+    numbers = {str(number): number for number in lines}
+    listing = (f"{number}. {line}" for number, line in lines.items())
+    fixed = opening(system, _step_lessons(run.domain.examples))
+    reply = run.panel.ask(
+        decision,
+        f"review {seat}",
+        "advocate",
+        prompt(fixed, context, *listing, ATTACKS[seat % len(ATTACKS)]),
+        _schema("review", "step", list(numbers)),
+        seat,
+    )
+    return [
+        (numbers[name], said)
+        for said in records_of(reply.data, "objections")[:MOST_OBJECTIONS]
+        if (name := str(said.get("step"))) in numbers
+    ]
+
+
+def testify(matter: Matter, run: Run, question: Question, own: Sequence[str]) -> Testimony:
+    """An advocate's answer. `own` is the candidates, and what this advocate has said so far."""
+    case = matter.case
+    parts = (case["context"], case["situation"], *own, f"Question: {question['text']}")
+    reply = run.panel.ask(
+        case["id"],
+        f"testify advocate {question['seat']} {question['round']}",
+        "advocate",
+        prompt(opening(_TESTIFY, ()), *parts),
+        record("defence", answer=TEXT, withdraw={"type": "boolean"}),
+        question["seat"],
+    )
+    data = reply.data or {}
+    answer = text_of(data, "answer")
+    return {**question, "answer": answer, "withdrawn": data.get("withdraw") is True}
+
+
+def as_objection(
+    matter: Matter, said: Mapping[str, Any], name: str, seat: int, against: str
+) -> Objection:
+    alternative = said.get("alternative")
+    try:
+        alternative = matter.read([alternative]) if isinstance(alternative, str) else ""
+    except RedFlag:
+        alternative = ""
+    return {
+        "id": name,
+        "seat": seat,
+        "against": against,
+        "flaw": text_of(said, "flaw", 300),
+        "quote": text_of(said, "quote", 300),
+        "check": text_of(said, "check", 300),
+        "alternative": alternative,
+    }
+
+
+def step_line(text: str, action: str) -> str:
+    """A finished step as a review lists it."""
+    return f"{text} => {action}".replace("\n", "\\n")
+
+
+def _shuffled(actions: list[str], decision: str, seat: int) -> dict[str, str]:
+    if len(actions) > 1:
+        random.Random(f"{decision} {seat}").shuffle(actions)
+    return {label(place): action for place, action in enumerate(actions)}
+
+
+def _schema(title: str, field: str, names: list[str]) -> dict[str, Any]:
+    objection = record(
+        **{field: one_of(names)}, flaw=TEXT, quote=TEXT, check=TEXT, alternative=TEXT
+    )
+    return record(title, objections=array(objection, MOST_OBJECTIONS))
+
+
+def _taught(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+    """Two examples that are right, and one with a mistake: most of what is attacked is right."""
+    right = [example for example in examples if not example.mistake]
+    return right[:2], [example for example in examples if example.mistake][:1]
+
+
+def _evidence(example: Example, alternative: str) -> dict[str, str]:
+    fields = {"flaw": example.flaw, "quote": example.quote, "check": example.check}
+    return {**fields, "alternative": alternative}
+
+
+def _candidate_lessons(matter: Matter) -> Iterator[tuple[str, dict[str, Any]]]:
+    right, wrong = _taught(matter.examples)
+    for example in wrong:
+        objection = {"candidate": "A", **_evidence(example, matter.show(example.action))}
+        shown = f"{example.situation}\nA: {matter.show(example.mistake)}\n{ATTACKS[0]}"
+        yield shown, {"objections": [objection]}
+    for example, attack in zip(right, ATTACKS[1:], strict=False):
+        yield f"{example.situation}\nA: {matter.show(example.action)}\n{attack}", {"objections": []}
+
+
+def _step_lessons(examples: Sequence[Example]) -> Iterator[tuple[str, dict[str, Any]]]:
+    def line(number: int, example: Example, action: str) -> str:
+        return f"{number}. {step_line(example.situation.rpartition('Step: ')[2], action)}"
+
+    right, wrong = _taught(examples)
+    for example in wrong:
+        objection = {"step": "1", **_evidence(example, example.action), "check": ""}
+        yield f"{line(1, example, example.mistake)}\n{ATTACKS[0]}", {"objections": [objection]}
+    if right:
+        lines = [line(number, example, example.action) for number, example in enumerate(right, 1)]
+        yield "\n".join([*lines, ATTACKS[1]]), {"objections": []}

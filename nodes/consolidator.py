@@ -1,0 +1,157 @@
+"""The consolidator (synthesis). It sees everything, asks, and chooses; it adds no argument."""
+
+import random
+import re
+from collections.abc import Sequence
+
+from ..state.debate import Candidate, Docket, Question, Ruling
+from ..state.ruling import Opinion, needs_second_opinion, rule
+from .matter import Matter
+from .prompts import TEXT, array, label, one_of, opening, prompt, record, records_of, text_of
+from .run import Run
+from .verifier import evidence_of
+
+MOST_QUESTIONS = 3
+_SHOWN_CANDIDATES = 8
+_SHOWN_REASONS = 3
+_SHOWN_TESTIMONY = 12
+# Shorter texts occur by chance in an innocent question.
+_LEAST_QUOTATION = 12
+
+_ASK = (
+    "You are the consolidator. You may question workers (W) and advocates (D) on what is still in "
+    "doubt. They cannot see each other, so repeat nothing that another said. If nothing is in "
+    "doubt, ask no questions."
+)
+_NOTHING_TO_ASK = (
+    ("Step: Add 2\nA: n = n + 2\n  W1: It grows by 2.\n  W2: A sum.", {"questions": []}),
+)
+_CHOOSE = (
+    "You are the consolidator. Choose the candidate that is right, or none. Objections may be "
+    "mistaken: list only those that you uphold."
+)
+
+
+def interrogate(matter: Matter, run: Run, docket: Docket, round_: int) -> list[Question]:
+    """The questions of one round, at most one for each worker or advocate."""
+    seats = {f"W{p['seat'] + 1}": p["seat"] for p in docket.proposals if p["action"]}
+    seats |= {f"D{seat + 1}": seat for seat in range(run.settings.advocates)}
+    if not seats:
+        return []
+    reply = run.panel.ask(
+        matter.case["id"],
+        f"interrogate {round_}",
+        "consolidator",
+        prompt(opening(_ASK, _NOTHING_TO_ASK), *_dossier(matter, docket, _order(matter, docket))),
+        record("interrogation", questions=array(record(to=one_of(seats), text=TEXT), 3)),
+    )
+    questions: dict[str, Question] = {}
+    for said in records_of(reply.data, "questions")[:MOST_QUESTIONS]:
+        name, text = text_of(said, "to"), text_of(said, "text", 400)
+        if name in seats and text:
+            to = "worker" if name[0] == "W" else "advocate"
+            question: Question = {"to": to, "seat": seats[name], "round": round_, "text": text}
+            questions.setdefault(name, _without_hearsay(question, docket))
+    return list(questions.values())
+
+
+def decide(matter: Matter, run: Run, docket: Docket, *, hear: bool) -> Ruling:
+    """The ruling. Without `hear`, nothing is in dispute and no call is made."""
+    margin = matter.case["margin"]
+    order = _order(matter, docket)
+    opinions: list[Opinion | None] = []
+    if hear and order:
+        opinions.append(_opinion(matter, run, docket, order, "first"))
+        if needs_second_opinion(docket, margin, opinions[0]):
+            opinions.append(_opinion(matter, run, docket, order[::-1], "reversed"))
+    return rule(docket, margin, opinions)
+
+
+def _opinion(
+    matter: Matter, run: Run, docket: Docket, order: Sequence[Candidate], tag: str
+) -> Opinion | None:
+    labelled = {label(place): candidate for place, candidate in enumerate(order)}
+    ids = [objection["id"] for objection in docket.live_objections()]
+    upheld = {"upheld": array(one_of(ids), len(ids))} if ids else {}
+    reply = run.panel.ask(
+        matter.case["id"],
+        f"rule {tag}",
+        "consolidator",
+        prompt(opening(_CHOOSE, ()), *_dossier(matter, docket, order)),
+        record("ruling", choice=one_of([*labelled, "none"]), **upheld),
+    )
+    data = reply.data or {}
+    choice, named = text_of(data, "choice"), data.get("upheld")
+    if choice != "none" and choice not in labelled:
+        return None
+    named = named if isinstance(named, list) else []
+    return Opinion(labelled.get(choice), tuple(name for name in ids if name in named))
+
+
+def _order(matter: Matter, docket: Docket) -> list[Candidate]:
+    """The strongest candidates, shuffled. Alternatives come before lone votes when some must go."""
+    candidates = docket.candidates()
+    if len(candidates) > _SHOWN_CANDIDATES:
+        standing = docket.standing(matter.case["margin"])
+        candidates.sort(key=lambda c: (c != standing, c.proposed, -c.support))
+    order = candidates[:_SHOWN_CANDIDATES]
+    if len(order) > 1:
+        random.Random(matter.case["id"]).shuffle(order)
+    return order
+
+
+def _dossier(matter: Matter, docket: Docket, order: Sequence[Candidate]) -> list[str]:
+    case = matter.case
+    lines = [case["context"], case["situation"], *case.get("notes", ())]
+    labels = {candidate.key: label(place) for place, candidate in enumerate(order)}
+    for candidate in order:
+        lines.append(f"{labels[candidate.key]}: {matter.show(candidate.action)}")
+        if outcome := matter.outcome(docket.findings[candidate.action]):
+            lines.append(f"  gives {outcome}")
+        backers = [p for p in docket.proposals if docket.key(p["action"]) == candidate.key]
+        for proposal in backers[:_SHOWN_REASONS]:
+            said = [proposal.get("reasoning", "")]
+            said += [f"Assumes: {assumption}" for assumption in proposal.get("assumptions", ())]
+            said += [f'Relies on "{proposal["evidence"]}"'] if proposal.get("evidence") else []  # pyright: ignore
+            said += [f"({proposal['confidence']:.0%} sure)"] if "confidence" in proposal else []
+            lines.append(f"  W{proposal['seat'] + 1}: {' '.join(said)}")
+    vetoed = [(a, f["veto"]) for a, f in docket.findings.items() if f["veto"]]
+    lines += [f"Vetoed: `{matter.show(action)}`: {veto}" for action, veto in vetoed[:3]]
+    for objection in docket.live_objections():
+        if against := labels.get(docket.key(objection["against"]) or ""):
+            parts = [objection["flaw"], *evidence_of(matter, objection, docket.findings)]
+            if offered := labels.get(docket.key(objection["alternative"]) or ""):
+                parts.append(f"It offers {offered}.")
+            source = f"{objection['id']} by D{objection['seat'] + 1}"
+            lines.append(f"{source} against {against}: {' '.join(parts)}")
+    for testimony in docket.testimony[-_SHOWN_TESTIMONY:]:
+        name = f"{'W' if testimony['to'] == 'worker' else 'D'}{testimony['seat'] + 1}"
+        backs = labels.get(docket.key(testimony.get("revised")) or "")
+        stance = "Withdraws." if testimony.get("withdrawn") else f"Backs {backs}." if backs else ""
+        lines += [f"Asked {name}: {testimony['text']}", f"  {testimony['answer']} {stance}"]
+    return lines
+
+
+def _without_hearsay(question: Question, docket: Docket) -> Question:
+    """Strike out what others said word for word, which would end the isolation."""
+    own: list[str] = []
+    others: list[str] = []
+
+    def file(to: str, seat: int, *texts: str | None) -> None:
+        mine = (to, seat) == (question["to"], question["seat"])
+        # Advocates are meant to see the workers' candidates.
+        visible = mine or (to, question["to"]) == ("worker", "advocate")
+        (own if visible else others).extend(text for text in texts if text)
+
+    for proposal in docket.proposals:
+        file("worker", proposal["seat"], proposal["action"], proposal.get("reasoning"))
+    for objection in docket.objections:
+        said = (objection["flaw"], objection["check"], objection["alternative"])
+        file("advocate", objection["seat"], *said)
+    for testimony in docket.testimony:
+        file(testimony["to"], testimony["seat"], testimony["answer"], testimony.get("revised"))
+    text = question["text"]
+    for said in sorted({*others} - {*own}, key=lambda said: (-len(said), said)):
+        if len(said) >= _LEAST_QUOTATION:
+            text = re.sub(re.escape(said.rstrip(".")), "[…]", text, flags=re.IGNORECASE)
+    return {**question, "text": text}

@@ -1,0 +1,127 @@
+"""The solver's hub: it runs micro steps in a plain loop, and hands the rest to the graph."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from ..journal.records import StepRecord
+from ..state.errors import Cancelled, Halt
+from ..state.goals import WORK, Agenda, halted
+from ..state.schemas import SolverState
+from ..state.tally import is_split
+from ..state.tiers import Tier, is_audited, next_reach
+from . import executor, goal_stack, step_list
+from .course import Course, Move
+from .matter import Matter
+from .poll import Poll, Sample, poll
+from .position import Position
+from .run import Run
+
+# Seconds between checkpoints while steps go well.
+SLICE = 2.0
+
+
+def course_of(at: Position) -> Course:
+    domain = at.run.domain
+    is_open = "steps" not in at.goals[0] and domain.goal is not None and not domain.lists_steps
+    return goal_stack if is_open else step_list
+
+
+def work(state: SolverState, run: Run) -> dict[str, Any]:
+    at = Position(state, run)
+    course = course_of(at)
+    deadline = time.monotonic() + SLICE
+    carried: Sequence[Sample] = ()
+    goal = at.goals[-1]
+    try:
+        while (agenda := course.attend(at)) is None:
+            if run.stop.is_set():
+                raise Cancelled
+            # Unused actions are not stored, so they are used up before the loop hands back.
+            if not carried and time.monotonic() > deadline:
+                return at.update(WORK)
+            if at.goals[-1] is not goal:
+                goal, carried = at.goals[-1], ()
+            agenda, carried = _step(at, course, carried)
+            if agenda is not None:
+                break
+            if carried and time.monotonic() > deadline + SLICE:
+                carried = ()
+    except Halt as halt:
+        agenda = halted(halt, WORK)
+    return at.update(agenda)
+
+
+def _step(
+    at: Position, course: Course, carried: Sequence[Sample]
+) -> tuple[Agenda | None, Sequence[Sample]]:
+    """Decide one step at the cheapest tier that will do, and take it."""
+    run = at.run
+    move = course.move(at, at.memory["reach"])
+    if move.tier == "debate" or (run.repairs and at.memory["surprised"]):
+        return _debate(at, course, {}), ()
+    tier, count = _count(at, move, carried)
+    if count.winner is None and not run.repairs:
+        return course.undecided(at, count.why_undecided()), ()
+    if count.winner is None or (run.repairs and _is_doubtful(move, count, count.winner)):
+        return _debate(at, course, count.votes), ()
+
+    if tier == "light":
+        record = StepRecord(count.winner)
+        at.memory["light"] += 1
+    else:
+        record = StepRecord(count.winner, tier, count.votes, agreed=move.case["margin"] > 1)
+        at.rate = at.rate.seen(count.valid - count.votes[count.winner], count.valid)
+    most = run.settings.actions_per_call
+    if most > 1 and (count.vetoes or not carried):
+        at.memory["reach"] = next_reach(at.memory["reach"], most, spoiled=bool(count.refusals))
+    return executor.take(at, record, count.findings[count.winner], move.given), count.tails
+
+
+def _count(at: Position, move: Move, carried: Sequence[Sample]) -> tuple[Tier, Poll]:
+    """One sample if a check ahead covers all that it changes, and otherwise a vote."""
+    run, case = at.run, move.case
+    if move.tier == "light" and run.settings.strategy == "tac" and not is_audited(at.step):
+        lone = Matter(run.domain, {**case, "margin": 1}, at.belief)
+        count = poll(lone, run, carried, move.reach)
+        if count.winner is not None and _is_covered(at, move, count, count.winner):
+            return "light", count
+    return "vote", poll(Matter(run.domain, case, at.belief), run, carried, move.reach)
+
+
+def _is_covered(at: Position, move: Move, count: Poll, winner: str) -> bool:
+    finding, domain = count.findings[winner], at.run.domain
+    if finding["predicted"] is None or "breaks" in finding:
+        return False
+    if "*" in move.pinned:
+        return True
+    changed = domain.changed(at.belief, domain.load(finding["predicted"]))
+    return step_list.covers(move.pinned, sorted(changed))
+
+
+def _is_doubtful(move: Move, count: Poll, winner: str) -> bool:
+    """Whether a vote's winner needs a debate all the same."""
+    if "breaks" in count.findings[winner]:
+        return True
+    if "*" in move.pinned:
+        return False
+    # Throwing away most of the samples can manufacture a consensus among the rest.
+    return is_split(count.votes.values()) or count.vetoes > max(1, count.valid)
+
+
+def _debate(at: Position, course: Course, votes: dict[str, int]) -> Agenda:
+    return {"to": "deliberate", "case": {**course.move(at, 1).case, "earlier": votes}}
+
+
+def execute(state: SolverState, run: Run) -> dict[str, Any]:
+    """Take the step that a debate ruled for."""
+    at, debate = Position(state, run), state["debate"] or {}
+    course = course_of(at)
+    key = at.log("step", **debate)
+    if debate["ruling"]["action"] is None:
+        return at.update(course.undecided(at, debate["ruling"]["reason"]))
+    record, finding = executor.record_of(debate, key)
+    votes = sum(record.votes.values())
+    if record.agreed and votes:
+        at.rate = at.rate.seen(votes - max(record.votes.values()), votes)
+    return at.update(executor.take(at, record, finding, course.move(at, 1).given) or WORK)

@@ -1,0 +1,217 @@
+"""The nodes of the vote and deliberation graphs, and the choice of who speaks next."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+from ..state.debate import Docket, Question
+from ..state.errors import Halt
+from ..state.schemas import DebateState
+from ..state.tally import is_scattered, next_wave
+from . import advocate, consolidator, worker
+from .matter import Matter, matter_of
+from .run import Run
+from .verifier import refutation
+
+Update = dict[str, Any]
+# What one branch is sent. It holds nothing that the branch's role may not see.
+Brief = dict[str, Any]
+S = TypeVar("S")
+
+
+def docket_of(state: DebateState) -> Docket:
+    case = state["case"]
+    return Docket(
+        case.get("earlier", {}),
+        state["proposals"],
+        [*case.get("objections", ()), *state["raised"]],
+        state["testimony"],
+        state["findings"],
+        state["refuted"],
+    )
+
+
+def _may_halt(node: Callable[[S, Run], Update]) -> Callable[[S, Run], Update]:
+    """An exception in one branch would cancel its siblings, and lose the replies they paid for."""
+
+    @wraps(node)
+    def guarded(state: S, run: Run) -> Update:
+        try:
+            return node(state, run)
+        except Halt as halt:
+            return {"halts": [str(halt)]}
+
+    return guarded
+
+
+def _brief(state: DebateState, **details: Any) -> Brief:
+    case = {key: value for key, value in state["case"].items() if key not in _NOT_FOR_BRANCHES}
+    return {"header": state["header"], "case": case, **details}
+
+
+_NOT_FOR_BRANCHES = ("earlier", "objections")
+
+
+def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
+    """The next wave: `opening` workers at first, then as many as the lead falls short by.
+
+    A worker whose proposal was vetoed tries again, and is told why. No other worker is.
+    """
+    docket, case = docket_of(state), state["case"]
+    proposals = state["proposals"]
+    if state["halts"]:
+        return []
+    if not proposals:
+        return [_brief(state, seat=seat, wave=0, notes=[]) for seat in range(opening)]
+    counts = docket.counts()
+    if is_scattered(counts) and run.repairs:
+        return []
+    wanted = next_wave(counts, case["margin"], len(proposals) - max(0, opening - case["margin"]))
+    matter = matter_of(run.domain, case)
+    notes: dict[int, list[str]] = {}
+    vetoed: dict[int, bool] = {}
+    for proposal in proposals:
+        action, seat = proposal["action"], proposal["seat"]
+        veto = state["findings"][action]["veto"] if action else None
+        vetoed[seat] = veto is not None
+        if action and veto:
+            notes.setdefault(seat, []).append(worker.refusal(matter.show(action), veto))
+    seats = [seat for seat in vetoed if vetoed[seat]]
+    seats += range(max(vetoed) + 1, max(vetoed) + 1 + wanted)
+    wave = proposals[-1]["wave"] + 1
+    return [
+        _brief(state, seat=seat, wave=wave, notes=list(dict.fromkeys(notes.get(seat, ())))[-2:])
+        for seat in seats[:wanted]
+    ]
+
+
+@_may_halt
+def vote(brief: Brief, run: Run) -> Update:
+    matter = matter_of(run.domain, brief["case"])
+    reply = worker.sample(matter, run, brief["seat"])
+    return {"proposals": [worker.as_proposal(matter, reply, brief["seat"], brief["wave"])]}
+
+
+@_may_halt
+def propose(brief: Brief, run: Run) -> Update:
+    matter = matter_of(run.domain, brief["case"])
+    proposal = worker.propose(matter, run, brief["seat"], brief["wave"], brief["notes"])
+    run.emit("proposal", worker=brief["seat"] + 1, action=proposal["action"])
+    return {"proposals": [proposal]}
+
+
+def screen(state: DebateState, run: Run) -> Update:
+    """Merge equal proposals and veto illegal ones, before any critique is paid for."""
+    matter, findings = matter_of(run.domain, state["case"]), state["findings"]
+    new = [action for action in docket_of(state).actions() if action not in findings]
+    return {"findings": {**findings, **{action: matter.examine(action) for action in new}}}
+
+
+def _listing(matter: Matter, docket: Docket) -> dict[str, str]:
+    """The workers' candidates, as an advocate sees them."""
+    listing: dict[str, str] = {}
+    for candidate in [c for c in docket.candidates() if c.proposed][:8]:
+        outcome = matter.outcome(docket.findings[candidate.action])
+        shown = matter.show(candidate.action)
+        listing[candidate.action] = f"{shown}\n  gives {outcome}" if outcome else shown
+    return listing
+
+
+def next_advocates(state: DebateState, run: Run) -> list[Brief]:
+    listing = _listing(matter_of(run.domain, state["case"]), docket_of(state))
+    seats = range(run.settings.advocates if listing and not state["halts"] else 0)
+    return [_brief(state, seat=seat, listing=listing) for seat in seats]
+
+
+@_may_halt
+def critique(brief: Brief, run: Run) -> Update:
+    matter = matter_of(run.domain, brief["case"])
+    objections = advocate.critique(matter, run, brief["seat"], brief["listing"])
+    run.emit("critique", advocate=brief["seat"] + 1, objections=[o["flaw"] for o in objections])
+    return {"raised": objections}
+
+
+def simulate(state: DebateState, run: Run) -> Update:
+    """The world model predicts the alternatives and revisions that the debate has produced."""
+    matter, findings = matter_of(run.domain, state["case"]), state["findings"]
+    new = [action for action in docket_of(state).actions() if action not in findings]
+    return {"findings": {**findings, **{action: matter.simulate(action) for action in new}}}
+
+
+def verify(state: DebateState, run: Run) -> Update:
+    """The verifier judges the new predictions, and the evidence of each objection."""
+    matter = matter_of(run.domain, state["case"])
+    findings = {
+        action: finding if finding.get("verified") else matter.verify(action, finding)
+        for action, finding in state["findings"].items()
+    }
+    verdicts = {o["id"]: refutation(matter, o, findings) for o in docket_of(state).objections}
+    return {"findings": findings, "refuted": {id_: why for id_, why in verdicts.items() if why}}
+
+
+def is_heard(state: DebateState) -> bool:
+    """Whether anything that the consolidator says could matter."""
+    docket, case = docket_of(state), state["case"]
+    standing = docket.standing(case["margin"])
+    if standing is None:
+        return False
+    settled = docket.has_quorum(case["margin"]) and not docket.objections_to(standing)
+    return case.get("thorough", False) or not settled
+
+
+def may_question(state: DebateState, run: Run) -> bool:
+    rounds = run.settings.rounds
+    return not state["halts"] and (rounds is None or state["round"] < rounds) and is_heard(state)
+
+
+@_may_halt
+def interrogate(state: DebateState, run: Run) -> Update:
+    matter = matter_of(run.domain, state["case"])
+    questions = consolidator.interrogate(matter, run, docket_of(state), state["round"])
+    for question in questions:
+        run.emit("question", to=question["to"], seat=question["seat"] + 1, text=question["text"])
+    return {"questions": questions, "round": state["round"] + 1}
+
+
+def next_witnesses(state: DebateState, run: Run) -> list[Brief]:
+    matter, docket = matter_of(run.domain, state["case"]), docket_of(state)
+    return [
+        _brief(state, question=question, own=_own_words(matter, docket, question))
+        for question in state["questions"]
+        if not state["halts"]
+    ]
+
+
+def _own_words(matter: Matter, docket: Docket, question: Question) -> list[str]:
+    """All that a witness may be reminded of."""
+    seat = question["seat"]
+    if question["to"] == "worker":
+        proposal = [p for p in docket.proposals if p["seat"] == seat and p["action"]][-1]
+        said = f"`{matter.show(proposal['action'] or '')}`. {proposal.get('reasoning', '')}"
+        lines = [f"You proposed {said}"]
+    else:
+        lines = [f"Candidate: {line}" for line in _listing(matter, docket).values()]
+        lines += [
+            f"You objected to `{matter.show(objection['against'])}`: {objection['flaw']}"
+            for objection in docket.objections
+            if objection["seat"] == seat
+        ]
+    before = [t for t in docket.testimony if (t["to"], t["seat"]) == (question["to"], seat)]
+    return lines + [f"You were asked: {t['text']} You said: {t['answer']}" for t in before[-3:]]
+
+
+@_may_halt
+def testify(brief: Brief, run: Run) -> Update:
+    role = worker if brief["question"]["to"] == "worker" else advocate
+    matter = matter_of(run.domain, brief["case"])
+    return {"testimony": [role.testify(matter, run, brief["question"], brief["own"])]}
+
+
+@_may_halt
+def rule(state: DebateState, run: Run) -> Update:
+    if state["halts"]:
+        return {}
+    matter = matter_of(run.domain, state["case"])
+    ruling = consolidator.decide(matter, run, docket_of(state), hear=is_heard(state))
+    run.emit("ruling", action=ruling["action"], reason=ruling["reason"])
+    return {"ruling": ruling}

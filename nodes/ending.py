@@ -1,0 +1,60 @@
+"""How a run stops: finished, or paused until the user resumes it."""
+
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langgraph.types import interrupt
+
+from ..journal.assurance import summarise
+from ..state import values
+from ..state.goals import WORK
+from ..state.headline import headline
+from ..state.schemas import SolverState, Status
+from .run import Run
+
+MOST_FACTS = 20
+LONGEST_FACT = 2000
+
+
+def _standing(state: SolverState, run: Run, status: Status) -> dict[str, Any]:
+    run.panel.save()
+    assurance, assumptions = summarise(run.journal, state["head"])
+    result = values.normalise(run.domain.result(run.domain.load(state["belief"])))
+    return {
+        "status": status,
+        "reason": state["agenda"].get("why"),
+        "result": values.plain(result),
+        "assurance": assurance,
+        "assumptions": [*state["goals"][0].get("caveats", ()), *assumptions],
+        "usage": run.panel.meter.usage(),
+    }
+
+
+def finish(state: SolverState, run: Run) -> dict[str, Any]:
+    """An agenda with a reason is a failure; only the root goal's closing sends none."""
+    why = state["agenda"].get("why")
+    output = _standing(state, run, "failed" if why else "succeeded")
+    reply = f"Failed. {why}" if why else headline(output["result"])
+    reply += "".join(f"\nAssumed: {assumption}" for assumption in output["assumptions"])
+    return {**output, "messages": [AIMessage(reply)]}
+
+
+def pause(state: SolverState, run: Run) -> dict[str, Any]:
+    """Write the status before the interrupt, so that whoever reads the thread sees it."""
+    return _standing(state, run, "paused")
+
+
+def wait(state: SolverState, run: Run) -> dict[str, Any]:
+    """Interrupt. This node runs again from its start on resume, so it does nothing else."""
+    agenda, memory = state["agenda"], state["memory"]
+    reply = interrupt({"reason": agenda.get("why"), "question": agenda.get("question")})
+    resumed = {"status": "running", "reason": None}
+    if "then" in agenda:
+        return {**resumed, "agenda": agenda["then"]}
+    answer = reply.get("answer") if isinstance(reply, dict) else reply
+    facts = memory["facts"]
+    if answer is not None and answer is not True and str(answer).strip():
+        told = " ".join(str(answer).split())[:LONGEST_FACT]
+        facts = [*facts, f"{agenda.get('question')} The user answered: {told}"][-MOST_FACTS:]
+    retry = {**memory, "facts": facts, "epoch": memory["epoch"] + 1}
+    return {**resumed, "agenda": WORK, "memory": retry}

@@ -1,0 +1,60 @@
+"""The executor: the one place where a decided action is taken and the belief is updated."""
+
+from typing import Any
+
+from ..domains.base import EVERYTHING
+from ..journal.records import StepRecord
+from ..state.debate import Finding
+from ..state.errors import Illegal
+from ..state.goals import Agenda
+from .position import Position
+
+
+def take(at: Position, record: StepRecord, finding: Finding, given: str) -> Agenda | None:
+    """Take the step, or say what must happen instead. `given` is all that the user has said."""
+    number = at.step + 1
+    if question := finding.get("missing"):
+        return {
+            "to": "pause",
+            "why": f"Step {number} lacks a fact: {question}",
+            "question": question,
+        }
+    if broken := finding.get("breaks"):
+        return {"to": "repair", "why": f"after step {number}, `{record.action}`, {broken}"}
+
+    domain, before, text = at.run.domain, at.belief, finding["predicted"] or ""
+    predicted = domain.load(text)
+    try:
+        belief = domain.update(
+            before, record.action, domain.perform(before, record.action, predicted)
+        )
+    except Illegal as impossible:
+        why = (
+            f"after step {number}, `{record.action}`, the observation was impossible: {impossible}"
+        )
+        return {"to": "repair", "why": why}
+    if belief is not predicted:
+        text = record.after = domain.dump(belief)
+    at.memory["surprised"] = domain.surprise(predicted, belief)
+
+    changed = domain.changed(before, belief)
+    record.changed = None if changed == EVERYTHING else sorted(changed)
+    if assumed := domain.assumed(before, record.action, given):
+        record.assumptions = [*assumed, *record.assumptions]
+    at.advance(record, belief, text)
+    at.report(record)
+    return None
+
+
+def record_of(debate: dict[str, Any], key: str) -> tuple[StepRecord, Finding]:
+    """The step that a debate ruled for. `key` names the debate's entry in the log."""
+    ruling = debate["ruling"]
+    record = StepRecord(
+        ruling["action"],
+        "debate",
+        debate["votes"],
+        ruling["agreed"],
+        assumptions=debate["assumptions"],
+        debate=key,
+    )
+    return record, debate["findings"][ruling["action"]]

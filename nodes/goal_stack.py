@@ -1,0 +1,196 @@
+"""The course for an open goal: split it into waypoints, and repair the smallest part that failed.
+
+Repair is bounded three ways, since retries at every level would be exponential in depth: a goal
+is given up after `MOST_REPAIRS` failures of its subgoals, a subgoal that has failed
+`MOST_ATTEMPTS` times from one state is not tried again under any plan, and the run has a cap.
+"""
+
+from ..state.errors import Illegal
+from ..state.goals import WORK, Agenda, Goal, Waypoint, new_goal, size
+from ..state.tiers import Tier, leaf_size, margin_for, may_go_light
+from .course import Move
+from .matter import waypoints
+from .position import Position, digest
+from .worker import refusal
+
+MOST_SUBGOALS = 4
+MOST_REPAIRS = 3
+MOST_ATTEMPTS = 2
+REMEMBERED_FAILURES = 32
+# The largest goals that are worth running unsplit, and worth a debate at every step.
+LARGEST_UNSPLIT = 512
+LARGEST_DEBATED = 64
+
+
+def attend(at: Position) -> Agenda | None:
+    while True:
+        goal = at.goals[-1]
+        try:
+            reached = at.run.domain.holds(goal["check"] or "", at.belief)
+        except Illegal as error:
+            return {"to": "repair", "why": f"`{goal['check']}` cannot be evaluated: {error}"}
+        if reached:
+            _close(at)
+            if len(at.goals) == 1:
+                at.flush(at.run.domain.pins(goal["check"] or ""))
+                return {"to": "finish"}
+            at.goals.pop()
+        elif "waypoints" in goal:
+            if not _open_subgoal(at, goal):
+                return {"to": "repair", "why": "a subgoal has failed too often from this state"}
+        elif at.step >= goal["end"]:
+            return {"to": "repair", "why": f"{size(goal)} steps did not reach {goal['check']}"}
+        elif at.step == goal["start"]["step"] and _needs_split(at, goal):
+            return _split(at, goal)
+        elif at.run.repairs and _is_repeated(at):
+            return {"to": "repair", "why": f"a state came again at step {at.step}"}
+        else:
+            return None
+
+
+def _close(at: Position) -> None:
+    if at.memory["light"] and not at.goals[-1].get("narrowed"):
+        at.rate = at.rate.seen(0, at.memory["light"])
+    at.memory["light"] = 0
+    at.trail = {}
+
+
+def _is_repeated(at: Position) -> bool:
+    return at.trail.setdefault(digest(at.text), at.step) != at.step
+
+
+def _open_subgoal(at: Position, parent: Goal) -> bool:
+    starts = parent.get("starts", [])
+    waypoint = parent.get("waypoints", [])[len(starts)]
+    child = new_goal(waypoint["check"], at.snapshot(), waypoint["end"])
+    if at.memory["failures"].get(_failure_key(child), 0) >= MOST_ATTEMPTS:
+        return False
+    if parent.get("narrowed") or parent.get("split"):
+        child["narrowed"] = True
+    parent["starts"] = [*starts, child["start"]]
+    at.goals.append(child)
+    return True
+
+
+def _can_split(at: Position, goal: Goal) -> bool:
+    allowed = at.run.repairs and at.run.domain.planning is not None
+    return allowed and size(goal) > 1 and goal.get("split") is not False
+
+
+def _needs_split(at: Position, goal: Goal) -> bool:
+    return _can_split(at, goal) and (goal.get("split") or size(goal) > leaf_size(at.rate))
+
+
+def _split(at: Position, goal: Goal, why: str = "") -> Agenda:
+    """Have the planner split a goal. If it has a plan already, that plan is refused."""
+    domain, budget = at.run.domain, size(goal)
+    leaves = budget if goal.get("split") else -(-budget // leaf_size(at.rate))
+    parts = max(2, min(MOST_SUBGOALS, leaves))
+    start = goal["start"]["belief"]
+    situation = (
+        f"{domain.brief(domain.load(start))}\nGoal: {goal['check']} in {budget}\n"
+        f"Split it into 2 to {parts} subgoals."
+    )
+    margin = margin_for(at.run.settings, at.rate, LARGEST_DEBATED, checked=True)
+    case = at.case("waypoints", start, situation, margin, _context(at))
+    case |= {"check": goal["check"] or "", "budget": budget}
+    if plan := goal.get("plan"):
+        case["refused"] = {plan: f"this plan failed: {why}"}
+        case["notes"] = [refusal(plan.replace("\n", " | "), f"this plan failed: {why}")]
+    return {"to": "deliberate", "case": case}
+
+
+def adopt(at: Position, plan: str | None, *, agreed: bool) -> Agenda:
+    """Act on the planner's ruling, keeping every subgoal that a new plan shares with the old."""
+    goal = at.goals[-1]
+    starts = goal.get("starts", [])
+    if "plan" not in goal and plan is None:
+        goal["split"] = False
+        if len(at.goals) > 1 and size(goal) > LARGEST_UNSPLIT:
+            return _give_up(at, "the planner found no way to split a subgoal")
+        return WORK
+    kept = max(0, len(starts) - 1)
+    if plan is not None and (agreed or "plan" not in goal):
+        old, new = goal.get("waypoints", []), _deadlines(plan, goal)
+        shared = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), kept)
+        kept = min(kept, shared, len(new) - 1)
+        goal["plan"], goal["waypoints"] = plan, new
+    if starts:
+        at.restore(starts[kept])
+    goal["starts"] = starts[:kept]
+    return WORK
+
+
+def _deadlines(plan: str, goal: Goal) -> list[Waypoint]:
+    """Budgets as step counts, so that what one subgoal saves passes to the next."""
+    end = goal["start"]["step"]
+    parts: list[Waypoint] = [{"check": c, "end": (end := end + n)} for c, n in waypoints(plan)]
+    parts[-1]["end"] = goal["end"]
+    return parts
+
+
+def _context(at: Position) -> str:
+    task = at.run.header["task"]
+    return f"Task: {task}" if task and task != at.run.domain.task else ""
+
+
+def move(at: Position, reach: int) -> Move:
+    run, goal = at.run, at.goals[-1]
+    check, budget = goal["check"] or "", size(goal)
+    pinned = run.domain.pins(check) & run.domain.pins(at.goals[0]["check"] or "")
+    tier: Tier = "debate" if run.settings.strategy == "debate" else goal["tier"]
+    if tier == "light" and not (pinned and may_go_light(at.rate, budget)):
+        tier = "vote"
+    reach = 1 if tier == "debate" else min(reach, goal["end"] - at.step)
+    situation = f"{run.domain.brief(at.belief)}\nGoal: {check}"
+    if reach > 1:
+        situation += f"\nGive the next {reach} actions."
+    margin = margin_for(run.settings, at.rate, budget, checked=run.repairs and bool(pinned))
+    case = at.case("step", at.text, situation, margin, _context(at))
+    if goal["notes"]:
+        case["notes"] = goal["notes"]
+    if budget == 1 and run.repairs:
+        case["check"] = check
+    return Move(case, tier, reach, run.header["task"], pinned)
+
+
+def undecided(at: Position, why: str) -> Agenda:
+    return {"to": "repair", "why": f"step {at.step + 1} could not be decided: {why}"}
+
+
+def repair(at: Position, why: str) -> Agenda:
+    """Retry one tier up, then split to narrow the fault down, then blame the waypoint."""
+    goal = at.goals[-1]
+    if "waypoints" in goal:
+        return _give_up(at, why)
+    if at.memory["light"] and not goal.get("narrowed"):
+        at.rate = at.rate.seen(1, at.memory["light"] / 2 + 1)
+    if goal["tier"] == "light" and not goal.get("narrowed"):
+        goal["tier"] = "vote"
+    elif _can_split(at, goal):
+        goal["split"] = True
+    elif goal["tier"] != "debate" and (size(goal) <= LARGEST_DEBATED or len(at.goals) == 1):
+        goal["tier"] = "debate"
+    else:
+        return _give_up(at, why)
+    goal["notes"] = [f"An earlier attempt failed: {why[:300]}"]
+    at.restore(goal["start"])
+    return WORK
+
+
+def _give_up(at: Position, why: str) -> Agenda:
+    """Fail upward, to the first goal that may still derive its waypoints afresh."""
+    while len(at.goals) > 1:
+        child = at.goals.pop()
+        key = _failure_key(child)
+        failures = {**at.memory["failures"], key: at.memory["failures"].get(key, 0) + 1}
+        at.memory["failures"] = dict(list(failures.items())[-REMEMBERED_FAILURES:])
+        parent = at.goals[-1]
+        repairs = parent["repairs"] = parent.get("repairs", 0) + 1
+        if repairs <= MOST_REPAIRS:
+            return _split(at, parent, f"{child['check']} was not reached in {size(child)} steps")
+    return {"to": "finish", "why": f"The goal was not reached, and repair gave up: {why}."}
+
+
+def _failure_key(goal: Goal) -> str:
+    return digest(f"{goal['start']['belief']} {goal['check']} {size(goal)}")

@@ -1,0 +1,199 @@
+"""A case joined with its domain: how its proposals are read, simulated and verified."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ..domains.base import Domain, Example
+from ..models.request import Role
+from ..state.case import Case
+from ..state.debate import Finding
+from ..state.errors import Illegal, MissingFact, RedFlag
+
+MOST_PLANNED_STEPS = 2000
+_WAYPOINT = re.compile(r"(.+?)\s+in\s+(\d{1,18})(?:\s+\w+)?\.?")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class Matter:
+    """The next action, or the answer to a question."""
+
+    role: Role = "worker"
+    field = "actions"
+    most: int | None = 1  # entries in `field` that make one proposal
+
+    def __init__(self, domain: Domain[Any], case: Case, belief: Any) -> None:
+        self.domain = domain
+        self.case = case
+        self.belief = belief
+
+    @property
+    def rules(self) -> str:
+        return self.domain.rules
+
+    @property
+    def examples(self) -> Sequence[Example]:
+        return self.domain.examples
+
+    @property
+    def choices(self) -> Sequence[str]:
+        return self.domain.choices
+
+    def entries(self, action: str) -> list[str]:
+        """An action as a reply would list it."""
+        return [action]
+
+    def show(self, action: str) -> str:
+        """An action on one line."""
+        return action.replace("\n", "\\n")
+
+    def read(self, entries: Sequence[str]) -> str:
+        """One proposal from a reply's entries. Raises `RedFlag`."""
+        if len(entries) > 1 and not self.case.get("prescribed"):
+            entries = entries[:1]
+        return self.domain.parse(_storable("\n".join(entries)))
+
+    def simulate(self, action: str) -> Finding:
+        """The world model's finding."""
+        try:
+            predicted = self.domain.predict(self.belief, action)
+        except (Illegal, RedFlag) as refusal:
+            return _finding(action, veto=str(refusal))
+        except MissingFact as question:
+            return {**_finding("?", summary="it asks the user"), "missing": str(question)}
+        key = self.domain.key(action, predicted)
+        return {"key": key, "predicted": self.domain.dump(predicted), "summary": "", "veto": None}
+
+    def verify(self, action: str, finding: Finding) -> Finding:
+        """The finding with the verifier's verdict added."""
+        verdict: Finding = {**finding, "verified": True}
+        if finding["veto"] is not None:
+            return verdict
+        if refusal := self.case.get("refused", {}).get(action):
+            verdict["veto"] = refusal
+        elif violations := "; ".join(self.violations(action, finding)):
+            verdict["breaks" if self.case.get("prescribed") else "veto"] = violations
+        return verdict
+
+    def violations(self, action: str, finding: Finding) -> Sequence[str]:
+        if finding["predicted"] is None:
+            return ()
+        predicted = self.domain.load(finding["predicted"])
+        check = self.case.get("check")
+        if check is not None and self.test(check, finding) is not True:
+            return [f"it is the goal's last step, and does not reach {check}"]
+        return self.domain.verify(self.belief, action, predicted)
+
+    def examine(self, action: str) -> Finding:
+        return self.verify(action, self.simulate(action))
+
+    def outcome(self, finding: Finding) -> str:
+        """The prediction in words."""
+        if finding["predicted"] is None:
+            return finding["summary"]
+        return self.domain.brief(self.domain.load(finding["predicted"]))
+
+    def test(self, check: str, finding: Finding) -> bool | None:
+        """Whether a check holds of the prediction, or None if there is no telling."""
+        if finding["predicted"] is None:
+            return None
+        try:
+            predicted = self.domain.load(finding["predicted"])
+            return self.domain.holds(self.domain.parse_check(check), predicted)
+        except Illegal:
+            return None
+
+
+class PlanMatter(Matter):
+    """The steps of a task in words. The action has one on each line."""
+
+    role: Role = "planner"
+    field = "steps"
+    most = None
+
+    @property
+    def rules(self) -> str:
+        return self.domain.planning or ""
+
+    @property
+    def examples(self) -> Sequence[Example]:
+        return self.domain.planning_examples
+
+    @property
+    def choices(self) -> Sequence[str]:
+        return ()
+
+    def entries(self, action: str) -> list[str]:
+        return action.split("\n")
+
+    def show(self, action: str) -> str:
+        return action.replace("\n", " | ")
+
+    def read(self, entries: Sequence[str]) -> str:
+        if len(entries) == 1:
+            entries = re.split(r"\n| \| ", entries[0])
+        lines = [" ".join(entry.split()) for entry in entries if entry.strip()]
+        if not 0 < len(lines) <= MOST_PLANNED_STEPS:
+            raise RedFlag(f"the plan has {len(lines)} steps")
+        return _storable("\n".join(lines))
+
+    def simulate(self, action: str) -> Finding:
+        lines = (re.sub(r"^(and |then )+|[.,;]$", "", line) for line in action.lower().split("\n"))
+        return _finding("\n".join(lines))
+
+    def violations(self, action: str, finding: Finding) -> Sequence[str]:
+        task = self.case["situation"].removeprefix("Task: ")
+        return self.domain.verify_plan(task, self.entries(action))
+
+
+class WaypointMatter(PlanMatter):
+    """The subgoals of a goal. Each line of the action is `CHECK in STEPS`."""
+
+    def read(self, entries: Sequence[str]) -> str:
+        try:
+            parts = waypoints(super().read(entries))
+            # Whatever the planner wrote, the last subgoal inherits the goal's own check.
+            checks = [self.domain.parse_check(check) for check, _ in parts[:-1]]
+        except Illegal as error:
+            raise RedFlag(f"a subgoal cannot be read: {error}") from error
+        checks.append(self.case.get("check", ""))
+        return "\n".join(f"{check} in {n}" for check, (_, n) in zip(checks, parts, strict=True))
+
+    def simulate(self, action: str) -> Finding:
+        return _finding(action)
+
+    def violations(self, action: str, finding: Finding) -> Sequence[str]:
+        parts = waypoints(action)
+        budget, total = self.case.get("budget", 0), sum(steps for _, steps in parts)
+        if len(parts) < 2 or min(steps for _, steps in parts) < 1:
+            return ["a split needs two or more subgoals, each of at least one step"]
+        if total > budget:
+            return [f"its subgoals take {total} steps, and the goal has only {budget}"]
+        try:
+            early = any(self.domain.holds(check, self.belief) for check, _ in parts)
+        except Illegal as error:
+            return [f"a subgoal cannot be checked: {error}"]
+        return ["a subgoal already holds at the start"] if early else ()
+
+
+def waypoints(plan: str) -> list[tuple[str, int]]:
+    """Each subgoal's check and step budget."""
+    matches = [_WAYPOINT.fullmatch(line) for line in plan.split("\n")]
+    if not all(matches):
+        raise RedFlag("a subgoal is not of the form CHECK in STEPS")
+    return [(match[1], int(match[2])) for match in matches if match]
+
+
+def matter_of(domain: Domain[Any], case: Case) -> Matter:
+    kind = {"plan": PlanMatter, "waypoints": WaypointMatter}.get(case["purpose"], Matter)
+    return kind(domain, case, domain.load(case["belief"]))
+
+
+def _finding(key: str, *, summary: str = "", veto: str | None = None) -> Finding:
+    return {"key": key, "predicted": None, "summary": summary, "veto": veto}
+
+
+def _storable(text: str) -> str:
+    if _UNSTORABLE.search(text):
+        raise RedFlag("the action holds a character that is not text")
+    return text

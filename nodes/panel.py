@@ -1,0 +1,85 @@
+"""The roles' way to the models: it seeds each sample, and never pays for one twice."""
+
+import threading
+import time
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from ..journal.journal import Journal
+from ..models.gateway import Gateway
+from ..models.meter import Meter
+from ..models.request import Reply, Request, Role
+from ..models.roster import Roster
+from ..state.settings import LIMITS, Settings
+
+SPEND = "spend"
+# A crash loses at most the replies of this many seconds.
+SAVE_EVERY = 1.0
+
+
+class Panel:
+    """Keeps the replies of the decision in progress beside the spend, outside graph state.
+
+    A decision that is cut short, by a crash or a spent budget, is simply run again: the replies
+    that it already had come back from the journal.
+    """
+
+    def __init__(
+        self,
+        roster: Roster,
+        settings: Settings,
+        raised: Mapping[str, Any],
+        journal: Journal,
+        stop: threading.Event,
+    ) -> None:
+        """`raised` holds limits that the caller changed, which last for the rest of the run."""
+        saved = journal.get(SPEND) or {}
+        self._limits = {**saved.get("limits", {}), **{k: raised[k] for k in LIMITS & {*raised}}}
+        self.settings = settings.model_copy(update=self._limits)
+        self.meter = Meter(saved.get("meter"))
+        self.gateway = Gateway(roster, self.settings, self.meter, stop)
+        self._journal = journal
+        self._decision: str = saved.get("decision", "")
+        self._replies = {tag: Reply(*reply) for tag, reply in saved.get("replies", {}).items()}
+        self._lock = threading.Lock()
+        self._saved_at = time.monotonic()
+
+    def ask(
+        self,
+        decision: str,
+        tag: str,
+        role: Role,
+        messages: Sequence[BaseMessage],
+        schema: Mapping[str, Any],
+        seat: int = 0,
+        max_tokens: int | None = None,
+    ) -> Reply:
+        """One sample. `tag` tells it from every other sample of the same decision."""
+        with self._lock:
+            if decision != self._decision:
+                self._decision, self._replies = decision, {}
+            elif tag in self._replies:
+                return self._replies[tag]
+        seed = self.settings.seed
+        if seed is not None:
+            seed = zlib.crc32(f"{seed} {decision} {tag}".encode()) >> 1
+        reply = self.gateway.ask(Request(role, messages, schema, seat, seed, max_tokens))
+        with self._lock:
+            self._replies[tag] = reply
+        if time.monotonic() - self._saved_at > SAVE_EVERY:
+            self.save()
+        return reply
+
+    def save(self) -> None:
+        with self._lock:
+            self._saved_at = time.monotonic()
+            record = {
+                "meter": self.meter.snapshot(),
+                "limits": self._limits,
+                "decision": self._decision,
+                "replies": {tag: [reply.data, reply.flag] for tag, reply in self._replies.items()},
+            }
+            self._journal.set(SPEND, record)

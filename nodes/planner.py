@@ -1,0 +1,45 @@
+"""The planner's rulings, turned into goals. Its prompts come from the domain."""
+
+from typing import Any
+
+from ..state.case import Case
+from ..state.errors import Halt
+from ..state.goals import WORK
+from ..state.schemas import SolverState
+from ..state.steps import Step
+from . import goal_stack, step_list
+from .matter import matter_of
+from .poll import poll
+from .position import Position
+from .run import Run
+
+_UNAGREED = "The plan is one reading of the task: the planners did not agree on it."
+
+
+def split(state: SolverState, run: Run) -> dict[str, Any]:
+    at, debate = Position(state, run), state["debate"] or {}
+    ruling, purpose = debate["ruling"], debate["purpose"]
+    at.log(purpose, **debate)
+    if purpose == "waypoints":
+        return at.update(goal_stack.adopt(at, ruling["action"], agreed=ruling["agreed"]))
+
+    # With no plan at all, the task as the user wrote it is the only step.
+    lines = ruling["action"].split("\n") if ruling["action"] else [run.header["task"]]
+    root = at.goals[0]
+    steps = [Step.model_construct(do=line) for line in lines]
+    root["steps"], root["end"] = step_list.store(run, steps, planned=True), len(steps)
+    unagreed = ruling["action"] and not ruling["agreed"] and run.settings.strategy != "single"
+    root["caveats"] = [*debate["assumptions"], *([_UNAGREED] if unagreed else [])]
+    run.emit("plan", steps=lines)
+    return at.update(WORK)
+
+
+def plan_by_vote(case: Case, run: Run) -> dict[str, Any]:
+    """A plan for the strategies that hold no debates, in the form of a debate's transcript."""
+    try:
+        count = poll(matter_of(run.domain, case), run)
+    except Halt as halt:
+        return {"halt": str(halt)}
+    action = count.winner or max(count.votes, key=lambda plan: count.votes[plan], default=None)
+    ruling = {"action": action, "agreed": count.winner is not None, "reason": "by vote"}
+    return {"halt": None, "ruling": ruling, "votes": count.votes, "assumptions": []}

@@ -1,0 +1,101 @@
+"""The light and vote tiers: first-to-ahead-by-k in a plain loop, where light is k = 1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from ..models.request import Reply
+from ..state.debate import Finding
+from ..state.errors import RedFlag
+from ..state.tally import is_scattered, lead, next_wave
+from . import worker
+from .matter import Matter
+from .run import Run
+
+MOST_RETALLIES = 3
+
+# The actions of one sample that have not been used yet.
+Sample = Sequence[str]
+
+
+@dataclass(slots=True)
+class Poll:
+    """The count for one step."""
+
+    winner: str | None = None
+    votes: dict[str, int] = field(default_factory=dict)  # under the first action of each outcome
+    findings: dict[str, Finding] = field(default_factory=dict)
+    tails: list[Sample] = field(default_factory=list)  # later actions of the winner's backers
+    refusals: list[str] = field(default_factory=list)
+    vetoes: int = 0
+    valid: int = 0
+
+    def why_undecided(self) -> str:
+        if self.votes:
+            counts = ", ".join(f"{count} for `{a}`" for a, count in list(self.votes.items())[:4])
+            return f"the vote had no quorum ({counts})"
+        return f"no sample was usable ({'; '.join(list(dict.fromkeys(self.refusals))[:3])})"
+
+
+def poll(matter: Matter, run: Run, carried: Sequence[Sample] = (), reach: int = 1) -> Poll:
+    """Draw waves until an action leads by the case's margin, or the cap is reached.
+
+    A sample of several actions votes on one step after another, for as long as it backs each
+    winner; `carried` are those that are left from the step before.
+    """
+    margin = matter.case["margin"]
+    single = run.settings.strategy == "single"
+    result = Poll()
+    backers: dict[str, list[Sample]] = {}
+    first: dict[str, str] = {}
+    notes: list[str] = []
+    vetoed: list[str] = []
+    samples, drawn, tallies = carried, 0, 0
+    while True:
+        for sample in samples:
+            action = sample[0]
+            if (finding := result.findings.get(action)) is None:
+                finding = result.findings[action] = matter.examine(action)
+            if finding["veto"] is None:
+                result.valid += 1
+                backers.setdefault(first.setdefault(finding["key"], action), []).append(sample)
+            else:
+                result.vetoes += 1
+                result.refusals.append(f"`{matter.show(action)}`: {finding['veto']}")
+                vetoed.append(worker.refusal(matter.show(action), finding["veto"]))
+        counts = [len(backing) for backing in backers.values()]
+        if lead(counts) >= margin:
+            result.winner = max(backers, key=lambda action: len(backers[action]))
+            result.tails = [sample[1:] for sample in backers[result.winner] if len(sample) > 1]
+            break
+        if len(vetoed) > sum(counts) and tallies < MOST_RETALLIES and {*vetoed} - {*notes}:
+            # Samples that are told of a refusal answer another question, so the count restarts.
+            notes = list(dict.fromkeys([*notes, *vetoed]))[-3:]
+            backers, vetoed, counts, tallies = {}, [], [], tallies + 1
+        wanted = next_wave(counts, margin, drawn)
+        if not wanted or (single and drawn) or (run.repairs and is_scattered(counts)):
+            break
+        if wanted == 1:
+            replies = [worker.sample(matter, run, drawn, notes, reach)]
+        else:
+            seats = range(drawn, drawn + wanted)
+            draws = [partial(worker.sample, matter, run, seat, notes, reach) for seat in seats]
+            replies = run.panel.gateway.gather(draws)
+        drawn += wanted
+        samples = [found for reply in replies if (found := _read(matter, reply, reach, result))]
+    result.votes = {action: len(backing) for action, backing in backers.items()}
+    return result
+
+
+def _read(matter: Matter, reply: Reply, reach: int, result: Poll) -> Sample:
+    """The actions of a reply, or none if any part of it raises a red flag."""
+    try:
+        entries = worker.entries(matter, reply)
+        if reach == 1:
+            return [matter.read(entries)]
+        if matter.case.get("prescribed") and len(entries) != reach:
+            raise RedFlag(f"the reply has {len(entries)} actions for {reach} steps")
+        return [matter.read([entry]) for entry in entries[:reach]]
+    except RedFlag as flag:
+        result.refusals.append(str(flag))
+        return ()

@@ -1,0 +1,148 @@
+"""A node's working copy of the solver's state: where the run stands, and how to go back."""
+
+import hashlib
+import time
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from ..journal.records import Segment, StepRecord
+from ..state.case import Case, Purpose
+from ..state.goals import Agenda, Goal, Memory, Snapshot
+from ..state.schemas import SolverState
+from ..state.tiers import ErrorRate
+from .run import Run
+
+# Short runs report every step; long ones would spend their time on it.
+REPORT_ALL_UP_TO = 200
+REPORT_EVERY = 0.1
+
+
+def digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+
+
+class Position:
+    """Changes go to copies, since changing state in place would corrupt earlier checkpoints."""
+
+    def __init__(self, state: SolverState, run: Run) -> None:
+        self.run = run
+        self.text = state["belief"]
+        self.belief: Any = run.domain.load(self.text)
+        self.step = state["step_count"]
+        self.rollbacks = state["rollbacks"]
+        self.goals: list[Goal] = [goal.copy() for goal in state["goals"]]
+        self.memory: Memory = state["memory"].copy()
+        self.rate = ErrorRate(self.memory["errors"], self.memory["trials"])
+        self.trail = dict(self.memory["trail"])
+        self._segment = self._open_segment(state["head"])
+        self._reported_at = 0.0
+
+    def update(self, agenda: Agenda) -> dict[str, Any]:
+        """Write the new steps to the journal, then hand back the state that counts them."""
+        learned = {"errors": self.rate.errors, "trials": self.rate.trials}
+        return {
+            "head": self.flush(),
+            "belief": self.text,
+            "step_count": self.step,
+            "rollbacks": self.rollbacks,
+            "goals": self.goals,
+            "memory": {**self.memory, **learned, "trail": dict(list(self.trail.items())[-32:])},
+            "agenda": agenda,
+            "debate": None,
+        }
+
+    def case(
+        self, purpose: Purpose, belief: str, situation: str, margin: int, context: str
+    ) -> Case:
+        """A new decision. Its id changes with the situation, so an edited state is asked anew."""
+        stamp = zlib.crc32(situation.encode())
+        return {
+            "id": f"{self.memory['epoch']} {self.step} {purpose} {stamp}",
+            "purpose": purpose,
+            "belief": belief,
+            "context": "\n".join([context, *self.memory["facts"]]).strip(),
+            "situation": situation,
+            "margin": margin,
+        }
+
+    def advance(self, record: StepRecord, belief: Any, text: str) -> None:
+        self._segment["rows"].append(record.to_row())
+        self.belief, self.text = belief, text
+        self.step += 1
+
+    def flush(self, pinned: frozenset[str] = frozenset()) -> str | None:
+        """Close the open segment, noting what a trusted check has just pinned down."""
+        if pinned:
+            self._segment["pinned"] = sorted(pinned)
+        if pinned or self._segment["rows"]:
+            self._segment = self._open_segment(self.run.journal.add(self._segment))
+        return self._segment["prev"]
+
+    def snapshot(self) -> Snapshot:
+        return {"belief": self.text, "step": self.step, "head": self.flush()}
+
+    def restore(self, snapshot: Snapshot) -> None:
+        if snapshot["step"] < self.step:
+            self.rollbacks += 1
+            self.run.emit("rollback", step=snapshot["step"], undone=self.step - snapshot["step"])
+        self.text, self.step = snapshot["belief"], snapshot["step"]
+        self.belief = self.run.domain.load(self.text)
+        self._segment = self._open_segment(snapshot["head"])
+        self.trail = {}
+        self.memory["light"] = 0
+        self.memory["epoch"] += 1
+
+    def history(self, first: int) -> Iterator[tuple[int, str, StepRecord]]:
+        """Each step from `first` on: its index, the belief before it, and its record."""
+        head, domain, step = self.flush(), self.run.domain, first
+        while step < self.step:
+            segment = self.run.journal.segment_of(head, step)
+            before = segment["belief"]
+            for index, row in enumerate(segment["rows"], segment["first"]):
+                record = StepRecord.from_row(row)
+                if index >= first:
+                    yield index, before, record
+                before = record.after or domain.dump(
+                    domain.predict(domain.load(before), record.action)
+                )
+            step = segment["first"] + len(segment["rows"])
+
+    def before(self, step: int) -> Snapshot:
+        """The point just before a step that was taken."""
+        _, belief, _ = next(self.history(step))
+        segment = self.run.journal.segment_of(self.flush(), step)
+        kept = segment["rows"][: step - segment["first"]]
+        segment.pop("pinned", None)
+        head = self.run.journal.add({**segment, "rows": kept}) if kept else segment["prev"]
+        return {"belief": belief, "step": step, "head": head}
+
+    def log(self, kind: str, **details: Any) -> str:
+        """Add to the record of debates and repairs, which a rollback does not shorten."""
+        entry = {"prev": self.memory["log"], "kind": kind, "step": self.step, **details}
+        key = self.memory["log"] = self.run.journal.add(entry)
+        return key
+
+    def report(self, record: StepRecord) -> None:
+        """Tell the progress stream of the step that was just taken."""
+        total = self.goals[0]["end"]
+        if total > REPORT_ALL_UP_TO:
+            now = time.monotonic()
+            if now - self._reported_at < REPORT_EVERY and self.step < total:
+                return
+            self._reported_at = now
+        usage = self.run.panel.meter.usage()
+        self.run.emit(
+            "step",
+            step=self.step,
+            total=total,
+            action=record.action,
+            tier=record.tier,
+            state=self.run.domain.brief(self.belief),
+            calls=usage["calls"],
+            cost_usd=usage["cost_usd"],
+            rollbacks=self.rollbacks,
+        )
+
+    def _open_segment(self, head: str | None) -> Segment:
+        return {"prev": head, "first": self.step, "belief": self.text, "rows": []}

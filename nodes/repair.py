@@ -1,0 +1,105 @@
+"""Repair: answer a failure by going back to a checkpointed snapshot, or end the run."""
+
+import time
+from typing import Any
+
+from ..journal.records import StepRecord
+from ..state.debate import Finding
+from ..state.errors import Halt
+from ..state.goals import WORK, Agenda, Recheck, halted
+from ..state.schemas import SolverState
+from . import executor, step_list
+from .controller import SLICE, course_of
+from .matter import matter_of
+from .poll import poll
+from .position import Position
+from .run import Run
+
+REPAIR: Agenda = {"to": "repair"}
+
+
+def repair(state: SolverState, run: Run) -> dict[str, Any]:
+    at, why = Position(state, run), state["agenda"].get("why")
+    if why is None:
+        recheck = at.memory["recheck"]
+        assert recheck is not None
+        return at.update(_recheck(at, recheck))
+    if not run.repairs:
+        return at.update({"to": "finish", "why": _sentence(why)})
+    allowed = run.settings.max_repairs
+    if allowed is None:
+        allowed = 20 + at.goals[0]["end"] // 5
+    if at.memory["repairs"] >= allowed:
+        if allowed == 0:
+            return at.update({"to": "finish", "why": _sentence(why)})
+        at.memory["repairs"] = 0
+        reason = f"The run has used its {allowed} repairs, and {why}. Resume to allow as many more."
+        return at.update(halted(reason, state["agenda"]))
+    at.memory["repairs"] += 1
+    at.memory["epoch"] += 1
+    at.log("repair", why=why)
+    run.emit("repair", reason=why)
+    return at.update(course_of(at).repair(at, why))
+
+
+def _sentence(why: str) -> str:
+    return f"{why[0].upper()}{why[1:]}."
+
+
+def _recheck(at: Position, recheck: Recheck) -> Agenda:
+    """Decide a list's steps again, one by one, until one comes out differently."""
+    deadline = time.monotonic() + SLICE
+    for index, belief, record in at.history(recheck["step"]):
+        at.memory["recheck"] = {**recheck, "step": index}
+        if recheck["tier"] == "debate":
+            return {"to": "deliberate", "case": step_list.dispute_case(at, index, belief, record)}
+        if time.monotonic() > deadline:
+            return REPAIR
+        if record.tier != "light":
+            continue
+        matter = matter_of(at.run.domain, step_list.step_case(at, "dispute", index, belief))
+        try:
+            count = poll(matter, at.run)
+        except Halt as halt:
+            return halted(halt, REPAIR)
+        if (
+            count.winner
+            and count.findings[count.winner]["key"] != matter.examine(record.action)["key"]
+        ):
+            new = StepRecord(count.winner, "vote", count.votes, agreed=True)
+            return _replace(at, index, new, count.findings[count.winner])
+    if recheck["tier"] == "vote":
+        at.memory["recheck"] = {**recheck, "step": at.goals[0].get("settled", 0), "tier": "debate"}
+        return REPAIR
+    at.memory["recheck"] = None
+    why = f"{_sentence(recheck['why'])} Each step came out the same when it was decided again."
+    return step_list.replan(at, "its result did not pass a check") or {"to": "finish", "why": why}
+
+
+def amend(state: SolverState, run: Run) -> dict[str, Any]:
+    """Act on the debate over a finished step. Only a different outcome rolls back."""
+    at, debate = Position(state, run), state["debate"] or {}
+    case = state["agenda"].get("case")
+    assert case is not None
+    index, ruling, recheck = case.get("step", 0), debate["ruling"], at.memory["recheck"]
+    _, _, old = next(at.history(index))
+    key = at.log("dispute", disputed=index, was=old.action, **debate)
+    if ruling["action"] is not None and ruling["agreed"]:
+        record, finding = executor.record_of(debate, key)
+        if finding["key"] != matter_of(run.domain, case).examine(old.action)["key"]:
+            if recheck:
+                at.goals[0]["settled"] = index + 1
+            return at.update(_replace(at, index, record, finding))
+    if recheck:
+        at.memory["recheck"] = {**recheck, "step": index + 1}
+        return at.update(REPAIR)
+    at.memory["disputes"] = at.memory["disputes"][1:]
+    return at.update(WORK)
+
+
+def _replace(at: Position, index: int, record: StepRecord, finding: Finding) -> Agenda:
+    """Go back to a step and take it another way. The steps after it are then decided anew."""
+    at.restore(at.before(index))
+    at.memory["recheck"], at.memory["disputes"] = None, []
+    step_list.open_range(at)
+    return executor.take(at, record, finding, step_list.given(at, index)) or WORK

@@ -1,0 +1,52 @@
+"""Review: advocates read the steps that no check will confirm, and name those to decide again."""
+
+from functools import partial
+from typing import Any
+
+from ..state.debate import Objection
+from ..state.errors import Halt
+from ..state.goals import WORK, halted
+from ..state.schemas import SolverState
+from . import advocate, step_list
+from .matter import matter_of
+from .position import Position
+from .run import Run
+from .verifier import refutation
+
+
+def review(state: SolverState, run: Run) -> dict[str, Any]:
+    at = Position(state, run)
+    steps = {index + 1: (belief, record) for index, belief, record in step_list.unreviewed(at)}
+    lines = {
+        number: advocate.step_line(step_list.listed(at, number - 1).do, record.action)
+        for number, (_, record) in steps.items()
+    }
+    start = run.domain.brief(run.domain.load(steps[min(steps)][0]))
+    case = at.case("dispute", at.text, "\n".join(lines.values()), 1, step_list.task_line(at))
+    context = f"{case['context']}\n{start}".strip()
+    run.emit("review", first=min(steps), last=max(steps))
+    seats = range(run.settings.advocates)
+    reviews = [partial(advocate.review, run, case["id"], seat, context, lines) for seat in seats]
+    try:
+        replies = run.panel.gateway.gather(reviews)
+    except Halt as halt:
+        return at.update(halted(halt, {"to": "review"}))
+
+    disputes: dict[int, list[Objection]] = {}
+    dropped: list[dict[str, Any]] = []
+    for seat, said in enumerate(replies):
+        for place, (number, fields) in enumerate(said):
+            belief, record = steps[number]
+            matter = matter_of(run.domain, step_list.step_case(at, "dispute", number - 1, belief))
+            name = f"R{seat + 1}{'ab'[place]}"
+            objection = advocate.as_objection(matter, fields, name, seat, record.action)
+            actions = filter(None, (record.action, objection["alternative"]))
+            if why := refutation(matter, objection, {a: matter.examine(a) for a in actions}):
+                dropped.append({**objection, "step": number - 1, "refuted": why})
+            else:
+                disputes.setdefault(number - 1, []).append(objection)
+    at.memory["disputes"] = [{"step": i, "objections": disputes[i]} for i in sorted(disputes)]
+    at.goals[-1]["reviewed"] = at.step
+    if disputes or dropped:
+        at.log("review", disputes=at.memory["disputes"], dropped=dropped)
+    return at.update(WORK)

@@ -1,0 +1,36 @@
+"""The verifier's judgement of objections: whether their evidence bears them out."""
+
+from collections.abc import Mapping
+
+from ..state.debate import Finding, Objection
+from .matter import Matter
+
+
+def refutation(matter: Matter, objection: Objection, findings: Mapping[str, Finding]) -> str | None:
+    """Why an objection's own evidence contradicts it, if it does."""
+    attacked = findings[objection["against"]]
+    offered = findings.get(objection["alternative"])
+    source = f"{matter.case['context']}\n{matter.case['situation']}"
+    if _plain(objection["quote"]) not in _plain(source):
+        return "its quotation is not in the task"
+    if offered and offered["key"] == attacked["key"]:
+        return "its alternative has the same outcome"
+    if objection["check"]:
+        if matter.test(objection["check"], attacked) is True:
+            return "its check holds of the candidate"
+        if offered and matter.test(objection["check"], offered) is False:
+            return "its alternative fails its own check"
+    return None
+
+
+def evidence_of(matter: Matter, objection: Objection, findings: Mapping[str, Finding]) -> list[str]:
+    """The evidence of a live objection that the machine could confirm."""
+    confirmed = [f'The task says "{objection["quote"]}".'] if objection["quote"] else []
+    check = objection["check"]
+    if check and matter.test(check, findings[objection["against"]]) is False:
+        confirmed.append(f"The candidate fails the advocate's check `{check}`.")
+    return confirmed
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split()).strip("\"'`“”. ")

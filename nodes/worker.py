@@ -1,0 +1,158 @@
+"""The worker (thesis). It sees the task and the questions put to it, and nothing else."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from ..domains.base import Example
+from ..models.request import Reply
+from ..state.debate import Proposal, Question, Testimony
+from ..state.errors import RedFlag
+from .matter import Matter
+from .prompts import TEXT, array, one_of, opening, prompt, record, text_of
+from .run import Run
+
+# Workers differ by these, since some models ignore temperature.
+STYLES = (
+    "Follow the wording closely.",
+    "Think first of what is wanted in the end.",
+    "Mind the words that are easy to misread.",
+    "Try your answer on a small case first.",
+    "Find it in two ways, and give the simpler.",
+)
+_PROPOSE = (
+    "Give brief reasoning, what you assumed that was not given, the words that you rely on as "
+    "evidence, and your confidence from 0 to 1."
+)
+_TESTIFY = "Answer the question briefly. Then repeat your proposal, or correct it if it was wrong."
+
+
+def refusal(action: str, why: str) -> str:
+    """The note that tells a retry what went wrong."""
+    return f"Refused: `{action}`: {why}"
+
+
+def sample(matter: Matter, run: Run, seat: int, notes: Sequence[str] = (), reach: int = 1) -> Reply:
+    """A vote's sample: the next `reach` actions, with as few tokens as the domain allows."""
+    case = matter.case
+    reasons = matter.domain.reasons
+    fixed = _opening(matter.rules, tuple(matter.examples), matter.field, reasons, False)
+    schema = _vote_schema(matter.field, tuple(matter.choices), matter.most and reach, reasons)
+    messages = prompt(fixed, case["context"], case["situation"], *case.get("notes", ()), *notes)
+    limit = _token_limit(matter, run)
+    return run.panel.ask(case["id"], f"vote {seat}", matter.role, messages, schema, seat, limit)
+
+
+def entries(matter: Matter, reply: Reply) -> list[str]:
+    """The list of actions in a reply. Raises `RedFlag`."""
+    if reply.data is None:
+        raise RedFlag(reply.flag)
+    found = reply.data.get(matter.field)
+    if not isinstance(found, list) or not found or not all(isinstance(e, str) for e in found):
+        raise RedFlag(f"the reply has no list of texts under {matter.field!r}")
+    return found
+
+
+def as_proposal(matter: Matter, reply: Reply, seat: int, wave: int) -> Proposal:
+    try:
+        action = matter.read(entries(matter, reply))
+    except RedFlag as flag:
+        return {"seat": seat, "wave": wave, "action": None, "flag": str(flag)}
+    data = reply.data or {}
+    assumed = data.get("assumptions")
+    assumptions = [text_of({"": a}, "", 200) for a in assumed] if isinstance(assumed, list) else []
+    proposal: Proposal = {
+        "seat": seat,
+        "wave": wave,
+        "action": action,
+        "reasoning": text_of(data, "reasoning"),
+        "assumptions": [assumption for assumption in assumptions if assumption][:3],
+        "evidence": text_of(data, "evidence", 200),
+    }
+    confidence = data.get("confidence")
+    if isinstance(confidence, int | float) and 0 <= confidence <= 1:
+        proposal["confidence"] = float(confidence)
+    return proposal
+
+
+def propose(matter: Matter, run: Run, seat: int, wave: int, notes: Sequence[str]) -> Proposal:
+    """A debate's proposal. `notes` are the refusals of this worker's own earlier tries."""
+    case = matter.case
+    fixed = _opening(f"{matter.rules} {_PROPOSE}", tuple(matter.examples), matter.field, True, True)
+    schema = record(
+        "proposal",
+        reasoning=TEXT,
+        **{matter.field: _actions(matter.choices, matter.most)},
+        assumptions=array(TEXT, 3),
+        evidence=TEXT,
+        confidence={"type": "number"},
+    )
+    style = STYLES[seat % len(STYLES)]
+    parts = (case["context"], style, case["situation"], *case.get("notes", ()), *notes)
+    reply = run.panel.ask(
+        case["id"],
+        f"propose {seat} {wave}",
+        matter.role,
+        prompt(fixed, *parts),
+        schema,
+        seat,
+        _token_limit(matter, run),
+    )
+    return as_proposal(matter, reply, seat, wave)
+
+
+def testify(matter: Matter, run: Run, question: Question, own: Sequence[str]) -> Testimony:
+    """A worker's answer. `own` is what this worker has said and been asked so far."""
+    case = matter.case
+    schema = record(
+        "testimony", answer=TEXT, **{matter.field: _actions(matter.choices, matter.most)}
+    )
+    parts = (case["context"], case["situation"], *case.get("notes", ()), *own)
+    reply = run.panel.ask(
+        case["id"],
+        f"testify worker {question['seat']} {question['round']}",
+        matter.role,
+        prompt(opening(f"{matter.rules} {_TESTIFY}", ()), *parts, f"Question: {question['text']}"),
+        schema,
+        question["seat"],
+        _token_limit(matter, run),
+    )
+    testimony: Testimony = {**question, "answer": text_of(reply.data or {}, "answer")}
+    if revised := as_proposal(matter, reply, question["seat"], 0)["action"]:
+        testimony["revised"] = revised
+    return testimony
+
+
+def _token_limit(matter: Matter, run: Run) -> int | None:
+    """A plan repeats its task, so a long task earns a longer reply."""
+    if matter.case["purpose"] != "plan":
+        return None
+    return run.settings.max_reply_tokens + len(matter.case["situation"]) // 2
+
+
+@lru_cache(maxsize=64)
+def _opening(
+    system: str, examples: tuple[Example, ...], field: str, reasons: bool, debate: bool
+) -> tuple[BaseMessage, ...]:
+    def reply(example: Example) -> dict[str, Any]:
+        said: dict[str, Any] = {"reasoning": example.reasoning} if reasons else {}
+        said[field] = example.action.split("\n") if field == "steps" else [example.action]
+        if debate:
+            said |= {"assumptions": [], "evidence": example.quote, "confidence": 0.9}
+        return said
+
+    return opening(system, ((example.situation, reply(example)) for example in examples))
+
+
+def _actions(choices: Sequence[str], most: int | None) -> dict[str, Any]:
+    return array(one_of(choices) if choices else TEXT, most, least=1)
+
+
+@lru_cache(maxsize=256)
+def _vote_schema(
+    field: str, choices: tuple[str, ...], most: int | None, reasons: bool
+) -> dict[str, Any]:
+    reasoning = {"reasoning": TEXT} if reasons else {}
+    return record("sample", **reasoning, **{field: _actions(choices, most)})

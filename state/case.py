@@ -1,0 +1,29 @@
+"""One thing to be decided, in the form in which it passes between graphs."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from .debate import Objection
+
+Purpose = Literal["question", "step", "dispute", "plan", "waypoints"]
+
+
+class Case(TypedDict):
+    """Everything that a vote or a debate may know."""
+
+    id: str  # the same whenever this decision is replayed, and for no other
+    purpose: Purpose
+    belief: str
+    context: str  # the task and the user's answers
+    situation: str  # the belief in brief, and the step or goal at hand
+    margin: int
+    prescribed: NotRequired[bool]  # the step says what to do, so no invariant may bend it
+    notes: NotRequired[list[str]]  # what failed before
+    refused: NotRequired[dict[str, str]]  # actions that are vetoed from the start, and why
+    check: NotRequired[str]  # what must hold after this step, or after these waypoints
+    budget: NotRequired[int]
+    earlier: NotRequired[dict[str, int]]  # votes already cast, by action
+    objections: NotRequired[list[Objection]]  # raised at review
+    thorough: NotRequired[bool]  # hear the consolidator even if nothing is disputed
+    step: NotRequired[int]

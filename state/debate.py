@@ -1,0 +1,183 @@
+"""What is said in a debate, and what follows from it. All of it is plain JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from .tally import lead, ranked
+
+
+class Proposal(TypedDict):
+    """One worker's sample. With a red flag, it has no action."""
+
+    seat: int
+    wave: int
+    action: str | None
+    flag: NotRequired[str]
+    reasoning: NotRequired[str]
+    assumptions: NotRequired[list[str]]
+    evidence: NotRequired[str]
+    confidence: NotRequired[float]
+
+
+class Objection(TypedDict):
+    """An advocate's attack on an action. Evidence that was not given is empty."""
+
+    id: str
+    seat: int
+    against: str
+    flaw: str
+    quote: str
+    check: str
+    alternative: str
+
+
+class Question(TypedDict):
+    to: Literal["worker", "advocate"]
+    seat: int
+    round: int
+    text: str
+
+
+class Testimony(Question):
+    answer: str
+    revised: NotRequired[str]
+    withdrawn: NotRequired[bool]
+
+
+class Finding(TypedDict):
+    """What the machines say of one action: the world model first, then the verifier."""
+
+    key: str
+    predicted: str | None  # the belief after the action, as text
+    summary: str
+    veto: str | None
+    missing: NotRequired[str]  # the fact that the action asks the user for
+    breaks: NotRequired[str]  # an invariant that a prescribed step breaks when done this way
+    verified: NotRequired[bool]
+
+
+class Ruling(TypedDict):
+    """How a debate ended. With no action, `reason` says why."""
+
+    action: str | None
+    reason: str
+    agreed: bool  # false when neither a quorum nor a steady consolidator stands behind it
+    standing: str | None  # what the workers' votes alone chose
+    upheld: list[str]
+    dissent: list[str]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """All the actions that have one outcome, under the first of them."""
+
+    key: str
+    action: str
+    votes: int  # independent samples
+    support: int  # the same, after workers have revised
+    proposed: bool  # by a worker, as opposed to an advocate alone
+
+
+@dataclass(frozen=True)
+class Docket:
+    """The state of a debate, as the candidates and objections that are still in play."""
+
+    earlier: Mapping[str, int]  # votes by action, from before the debate
+    proposals: Sequence[Proposal]
+    objections: Sequence[Objection]
+    testimony: Sequence[Testimony]
+    findings: Mapping[str, Finding]
+    refuted: Mapping[str, str]  # objection id -> why its own evidence contradicts it
+
+    def actions(self) -> list[str]:
+        """Every action that anyone has put forward."""
+        actions = [*self.earlier, *(proposal["action"] for proposal in self.proposals)]
+        actions += [objection["alternative"] for objection in self.objections]
+        actions += [testimony.get("revised") for testimony in self.testimony]
+        return [action for action in dict.fromkeys(actions) if action]
+
+    def key(self, action: str | None) -> str | None:
+        """The key of an action that has not been vetoed."""
+        finding = self.findings.get(action or "")
+        return finding["key"] if finding and finding["veto"] is None else None
+
+    def live_objections(self) -> list[Objection]:
+        withdrawn = {t["seat"] for t in self.testimony if t.get("withdrawn")}
+        return [
+            objection
+            for objection in self.objections
+            if objection["id"] not in self.refuted and objection["seat"] not in withdrawn
+        ]
+
+    def candidates(self) -> list[Candidate]:
+        """The survivors, by falling votes."""
+        revised = {t["seat"]: t["revised"] for t in self.testimony if "revised" in t}
+        first: dict[str, str] = {}
+        votes: dict[str, int] = {}
+        support: dict[str, int] = {}
+
+        def count(tally: dict[str, int], action: str | None, weight: int) -> None:
+            if action and (key := self.key(action)) is not None:
+                first.setdefault(key, action)
+                votes.setdefault(key, 0)
+                tally[key] = tally.get(key, 0) + weight
+
+        for action, weight in self.earlier.items():
+            count(votes, action, weight)
+            count(support, action, weight)
+        for proposal in self.proposals:
+            count(votes, proposal["action"], 1)
+        for proposal in self.proposals:
+            revision = revised.get(proposal["seat"])
+            kept = revision if self.key(revision) is not None else proposal["action"]
+            count(support, kept, 1)
+        proposed = set(first)
+        for objection in self.live_objections():
+            count(support, objection["alternative"], 0)
+
+        candidates = [
+            Candidate(key, first[key], votes[key], support.get(key, 0), key in proposed)
+            for key in ranked(votes)
+        ]
+        # A step that breaks an invariant can win the vote, and so fail the run, but nobody may
+        # choose it over the winner.
+        return [
+            candidate
+            for place, candidate in enumerate(candidates)
+            if place == 0 or "breaks" not in self.findings[candidate.action]
+        ]
+
+    def counts(self) -> list[int]:
+        """Independent votes for each outcome."""
+        votes: dict[str, int] = {}
+        cast = [*self.earlier.items(), *((proposal["action"], 1) for proposal in self.proposals)]
+        for action, weight in cast:
+            if (key := self.key(action)) is not None:
+                votes[key] = votes.get(key, 0) + weight
+        return list(votes.values())
+
+    def has_quorum(self, margin: int) -> bool:
+        return lead(self.counts()) >= margin
+
+    def standing(self, margin: int) -> Candidate | None:
+        """The best-supported candidate.
+
+        Revisions count only where the vote had no quorum: a weak model changes its answer when
+        questioned at all, and that must not undo a vote.
+        """
+        candidates = self.candidates()
+        if not candidates or self.has_quorum(margin):
+            return candidates[0] if candidates else None
+        return max(candidates, key=lambda candidate: candidate.support)
+
+    def objections_to(self, candidate: Candidate) -> list[Objection]:
+        return [o for o in self.live_objections() if self.key(o["against"]) == candidate.key]
+
+    def refusals(self) -> list[str]:
+        """Why samples were thrown away, each reason once."""
+        reasons = [proposal["flag"] for proposal in self.proposals if "flag" in proposal]
+        reasons += [f"`{a}`: {f['veto']}" for a, f in self.findings.items() if f["veto"]]
+        return list(dict.fromkeys(reasons))

@@ -1,0 +1,111 @@
+"""The goal stack, and the rest of what the solver carries from one superstep to the next."""
+
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from .case import Case
+from .debate import Objection
+from .tiers import Tier
+
+
+class Snapshot(TypedDict):
+    """A point that repair can go back to."""
+
+    belief: str
+    step: int
+    head: str | None
+
+
+class Waypoint(TypedDict):
+    check: str
+    end: int
+
+
+class StepList(TypedDict):
+    """Where the journal keeps a list of steps."""
+
+    key: str
+    count: int
+    planned: bool  # written by the planner, and so open to doubt
+
+
+class Goal(TypedDict):
+    """Something to have done by the step count `end`. The task is the root goal."""
+
+    check: str | None
+    start: Snapshot
+    end: int
+    tier: Tier  # the lowest that its steps may use
+    notes: list[str]
+
+    # A goal that is reached through waypoints.
+    plan: NotRequired[str]
+    waypoints: NotRequired[list[Waypoint]]
+    starts: NotRequired[list[Snapshot]]  # of the subgoals that have begun
+    split: NotRequired[bool]  # true: it must be split; false: it cannot be
+    narrowed: NotRequired[bool]  # part of a goal that has already failed under votes
+    repairs: NotRequired[int]
+
+    # A list of steps, and a range of one.
+    steps: NotRequired[StepList]
+    caveats: NotRequired[list[str]]  # what the plan assumes
+    settled: NotRequired[int]  # repair does not look before this step
+    reviewed: NotRequired[int]
+
+
+class Dispute(TypedDict):
+    step: int
+    objections: list[Objection]
+
+
+class Recheck(TypedDict):
+    """Repair's progress through a list: light steps by vote first, then every step by debate."""
+
+    why: str
+    step: int
+    tier: Tier
+
+
+class Memory(TypedDict):
+    """What a rollback by repair does not undo."""
+
+    errors: float
+    trials: float
+    reach: int
+    light: int  # light steps since the last check
+    epoch: int  # raised by every retry, so that it draws new samples
+    repairs: int
+    failures: dict[str, int]  # by start state and check
+    facts: list[str]
+    trail: dict[str, int]  # the latest states of this goal, as digests, and when each was reached
+    surprised: bool
+    disputes: list[Dispute]
+    recheck: Recheck | None
+    log: str | None  # the head of the journal's chain of debates and repairs
+
+
+class Agenda(TypedDict):
+    """The node that comes next, and what it is to do."""
+
+    to: Literal["work", "deliberate", "review", "repair", "pause", "finish"]
+    why: NotRequired[str]
+    case: NotRequired[Case]
+    question: NotRequired[str]  # what a pause asks the user
+    then: NotRequired[dict[str, Any]]  # the agenda after a pause; without it, the step is retried
+
+
+WORK: Agenda = {"to": "work"}
+
+
+def new_goal(check: str | None, start: Snapshot, end: int) -> Goal:
+    return {"check": check, "start": start, "end": end, "tier": "light", "notes": []}
+
+
+def size(goal: Goal) -> int:
+    return goal["end"] - goal["start"]["step"]
+
+
+def halted(why: object, then: Agenda) -> Agenda:
+    """Pause, and afterwards go on exactly where the work stopped."""
+    return {"to": "pause", "why": str(why), "then": dict(then)}

@@ -1,0 +1,101 @@
+"""When the consolidator's word counts, and when the vote stands against it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .debate import Candidate, Docket, Ruling
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """One reply of the consolidator. No candidate means that it rejects them all."""
+
+    choice: Candidate | None
+    upheld: tuple[str, ...]
+
+
+def needs_second_opinion(docket: Docket, margin: int, first: Opinion | None) -> bool:
+    """Whether a reply in the reverse order could change the ruling."""
+    standing = docket.standing(margin)
+    if first is None or standing is None:
+        return False
+    if first.choice == standing:
+        return not docket.has_quorum(margin) and standing.support > 1
+    return _has_grounds(docket, margin, standing, first)
+
+
+def rule(docket: Docket, margin: int, opinions: Sequence[Opinion | None]) -> Ruling:
+    """Turn the consolidator's replies (None where red-flagged) into the ruling."""
+    standing = docket.standing(margin)
+    if standing is None:
+        reasons = "; ".join(docket.refusals()[:3])
+        return _ruling(None, None, f"no candidate survived ({reasons})")
+    quorum = docket.has_quorum(margin)
+    steady = _steady(opinions)
+    if steady and all(_has_grounds(docket, margin, standing, o) for o in steady):
+        return _overrule(docket, standing, steady[0])
+
+    objections = docket.objections_to(standing)
+    dissent = [f"Objection to `{standing.action}`: {o['flaw']}" for o in objections]
+    if opinions and opinions[0] and opinions[0].choice != standing:
+        preferred = f"`{opinions[0].choice.action}`" if opinions[0].choice else "no candidate"
+        dissent.append(f"The consolidator preferred {preferred}, without the grounds to overrule.")
+    if quorum:
+        return _ruling(standing, standing, "it won the vote", agreed=True, dissent=dissent)
+    if steady and steady[0].choice == standing:
+        reason = "the consolidator chose it in both orders"
+        return _ruling(standing, standing, reason, agreed=True, dissent=dissent)
+    rivals = [c.support for c in docket.candidates() if c != standing]
+    if standing.support > 1 and standing.support in rivals:
+        return _ruling(None, standing, "the vote was tied, and the consolidator did not settle it")
+    reason = "it had the most support, but no quorum"
+    return _ruling(standing, standing, reason, dissent=dissent)
+
+
+def _steady(opinions: Sequence[Opinion | None]) -> list[Opinion]:
+    """Both opinions, if the order of the candidates made no difference."""
+    given = [opinion for opinion in opinions if opinion is not None]
+    return given if len(given) == 2 and given[0].choice == given[1].choice else []
+
+
+def _has_grounds(docket: Docket, margin: int, standing: Candidate, opinion: Opinion) -> bool:
+    if opinion.choice == standing:
+        return False
+    if any(objection["id"] in opinion.upheld for objection in docket.objections_to(standing)):
+        return True
+    if opinion.choice is None:
+        return False
+    if docket.has_quorum(margin):
+        return opinion.choice.support > standing.support
+    return opinion.choice.support >= standing.support
+
+
+def _overrule(docket: Docket, standing: Candidate, opinion: Opinion) -> Ruling:
+    upheld = [o for o in docket.objections_to(standing) if o["id"] in opinion.upheld]
+    flaws = "; ".join(objection["flaw"] for objection in upheld)
+    if opinion.choice is None:
+        ruling = _ruling(None, standing, f"the consolidator rejected every candidate ({flaws})")
+    else:
+        reason = f"the consolidator chose it in both orders{f' ({flaws})' if flaws else ''}"
+        agreed = bool(upheld) or opinion.choice.support > 1
+        dissent = [f"`{standing.action}` was overruled."] if standing.votes > 1 else []
+        ruling = _ruling(opinion.choice, standing, reason, agreed=agreed, dissent=dissent)
+    return {**ruling, "upheld": [objection["id"] for objection in upheld]}
+
+
+def _ruling(
+    winner: Candidate | None,
+    standing: Candidate | None,
+    reason: str,
+    *,
+    agreed: bool = False,
+    dissent: Sequence[str] = (),
+) -> Ruling:
+    return {
+        "action": winner.action if winner else None,
+        "reason": reason,
+        "agreed": agreed,
+        "standing": standing.action if standing else None,
+        "upheld": [],
+        "dissent": list(dissent),
+    }

@@ -1,0 +1,127 @@
+"""The input, state and output of the three graphs."""
+
+from typing import Annotated, Any, Literal, NotRequired, TypeVar
+
+from langchain_core.messages import AnyMessage
+from langgraph.graph.message import add_messages
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from .case import Case
+from .debate import Finding, Objection, Proposal, Question, Ruling, Testimony
+from .goals import Agenda, Goal, Memory
+
+T = TypeVar("T")
+Status = Literal["running", "succeeded", "failed", "paused"]
+Messages = Annotated[list[AnyMessage], add_messages]
+
+
+def gather(held: list[T], new: list[T] | None) -> list[T]:
+    """Collect what parallel branches return. `None` empties the list for a new task."""
+    return [] if new is None else [*held, *new]
+
+
+class Header(TypedDict):
+    """What is frozen when a run begins."""
+
+    id: str
+    format: int
+    task: str
+    settings: dict[str, Any]
+    defaults: dict[str, Any]  # the limits that the graph was built with
+    choices: NotRequired[list[str]]
+
+
+class SolverInput(TypedDict, total=False):
+    """A job. With neither `task` nor `steps`, the last human message is the task."""
+
+    task: Annotated[str | None, Field(description="The job, in plain words.")]
+    steps: Annotated[
+        list[str | dict[str, Any]] | None,
+        Field(description="Its steps in order: texts, or records with do, check and critical."),
+    ]
+    messages: Messages
+
+
+class SolverOutput(TypedDict, total=False):
+    """How a run stands."""
+
+    run_id: Annotated[str, Field(description="Names the run's journal.")]
+    status: Annotated[Status, Field(description="succeeded only if the root goal closed.")]
+    reason: Annotated[str | None, Field(description="Why the run failed or paused.")]
+    result: Annotated[Any, Field(description="The state that the steps so far led to.")]
+    step_count: Annotated[int, Field(description="Steps in the result.")]
+    rollbacks: Annotated[int, Field(description="Times that repair went back.")]
+    assurance: Annotated[
+        dict[str, int], Field(description="Steps that are verified, agreed and unchecked.")
+    ]
+    assumptions: Annotated[
+        list[str], Field(description="What the result rests on that the task did not give.")
+    ]
+    usage: Annotated[dict[str, Any], Field(description="Calls, tokens and cost.")]
+    messages: Messages
+
+
+class SolverState(TypedDict):
+    header: Header
+    belief: str
+    step_count: int
+    head: str | None
+    goals: list[Goal]
+    rollbacks: int
+    memory: Memory
+    agenda: Agenda
+    debate: dict[str, Any] | None
+
+
+class QuestionInput(TypedDict, total=False):
+    """A question. Without `task`, it is the last human message."""
+
+    task: Annotated[str | None, Field(description="The question.")]
+    choices: Annotated[list[str] | None, Field(description="The only answers that are allowed.")]
+    messages: Messages
+
+
+class VoteOutput(TypedDict, total=False):
+    """How a question was decided."""
+
+    status: Annotated[Status, Field(description="succeeded, or failed with no answer.")]
+    reason: Annotated[str | None, Field(description="Why there is no answer.")]
+    answer: Annotated[str | None, Field(description="The answer that won.")]
+    votes: Annotated[dict[str, int], Field(description="Independent samples for each answer.")]
+    usage: Annotated[dict[str, Any], Field(description="Calls, tokens and cost.")]
+    messages: Messages
+
+
+class DeliberationOutput(VoteOutput, total=False):
+    """How a question was decided, and what was said against the answer."""
+
+    reasoning: Annotated[str, Field(description="Why the answer was proposed and chosen.")]
+    objections: Annotated[
+        list[dict[str, Any]], Field(description="Every objection, and what became of it.")
+    ]
+    dissent: Annotated[list[str], Field(description="What stands against the answer.")]
+    assumptions: Annotated[list[str], Field(description="What the answer takes for granted.")]
+
+
+class DebateState(TypedDict):
+    """One decision in progress. A vote is a debate that has only proposals."""
+
+    header: Header
+    case: Case
+    proposals: Annotated[list[Proposal], gather]
+    raised: Annotated[list[Objection], gather]
+    testimony: Annotated[list[Testimony], gather]
+    halts: Annotated[list[str], gather]
+    findings: dict[str, Finding]
+    refuted: dict[str, str]
+    questions: list[Question]
+    round: int
+    ruling: Ruling | None
+
+
+def opening(header: Header, case: Case) -> dict[str, Any]:
+    """The update that sets every channel of a debate to its start."""
+    emptied = dict.fromkeys(("proposals", "raised", "testimony", "halts", "ruling"))
+    start = {"findings": {}, "refuted": {}, "questions": [], "round": 0}
+    return {"header": header, "case": case, **emptied, **start}

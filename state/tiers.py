@@ -1,0 +1,68 @@
+"""Which tier decides a step, and with what margin, given the error rate learned so far."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from .settings import Settings
+from .tally import MAX_MARGIN, least_margin
+
+Tier = Literal["light", "vote", "debate"]
+
+# Errors to expect between two checks, below which redoing a stretch is cheaper than voting on it.
+LIGHT_RISK = 0.2
+# A real model's errors gather on its hard steps, so the mean rate alone would ask for too little.
+LEAST_UNCHECKED_MARGIN = 3
+# Under a check, a vote only has to make a second attempt unlikely.
+CHECKED_TARGET = 0.9
+LEAF_SIZES = (8, 512)
+AUDIT_EVERY = 100
+# Samples after which old evidence fades, so that the rate can follow a change in the work.
+MEMORY = 50_000
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorRate:
+    """Wrong samples among those seen, starting from a cautious one in ten."""
+
+    errors: float = 1
+    trials: float = 10
+
+    def seen(self, errors: float, trials: float) -> "ErrorRate":
+        fade = min(1.0, MEMORY / (self.trials + trials))
+        return ErrorRate((self.errors + errors) * fade, (self.trials + trials) * fade)
+
+    @property
+    def value(self) -> float:
+        """Half a standard error above the mean, and low enough that a vote can end."""
+        return min(0.4, (self.errors + math.sqrt(self.errors + 1) / 2) / self.trials)
+
+
+def margin_for(settings: Settings, rate: ErrorRate, steps: int, *, checked: bool = False) -> int:
+    """The k for each of `steps` votes. `checked` means that a check will catch their mistakes."""
+    if settings.strategy == "single":
+        return 1
+    if settings.margin is not None:
+        return settings.margin
+    target, least = (CHECKED_TARGET, 2) if checked else (settings.target, LEAST_UNCHECKED_MARGIN)
+    return min(MAX_MARGIN, max(least, least_margin(1 - rate.value, max(1, steps), target)))
+
+
+def leaf_size(rate: ErrorRate) -> int:
+    """The most steps that a goal may have without being split."""
+    least, most = LEAF_SIZES
+    return max(least, min(most, int(LIGHT_RISK / rate.value)))
+
+
+def may_go_light(rate: ErrorRate, steps_to_check: int) -> bool:
+    return steps_to_check * rate.value <= LIGHT_RISK
+
+
+def is_audited(step: int) -> bool:
+    """Whether a light step is voted on all the same, to keep the error rate honest."""
+    return step % AUDIT_EVERY == AUDIT_EVERY - 1
+
+
+def next_reach(reach: int, most: int, *, spoiled: bool) -> int:
+    """Actions to ask for in one call: doubled after a sound sample, halved after a spoiled one."""
+    return max(1, reach // 2) if spoiled else min(most, reach * 2)
