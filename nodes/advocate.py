@@ -12,17 +12,17 @@ from .prompts import TEXT, array, label, one_of, opening, prompt, record, record
 from .run import Run
 
 ATTACKS = (
-    "Look for a misread word or a wrong operation.",
-    "Look for a wrong or invented number or name.",
-    "Look for something left out, or a case in which it fails.",
-    "Look for an assumption that nothing supports.",
-    "Work it out afresh, and compare.",
+    "Check the operations.",
+    "Check the numbers and names.",
+    "Check that nothing is left out.",
+    "Check the assumptions.",
+    "Check by working it out afresh.",
 )
 MOST_OBJECTIONS = 2
 _ROLE = (
-    "You are a devil's advocate. Object to a {noun} only if it is wrong. Give the flaw, an exact "
-    "quote from the task, a check that the right result meets, and the right alternative; leave "
-    "empty what you lack. If nothing is wrong, give no objections.\nThe workers were told: {rules}"
+    "You are a devil's advocate. Most {noun}s are right, and then you give no objections. For a "
+    "wrong one give the flaw, an exact quote from the task, a check that the right result meets, "
+    "and the right alternative; leave empty what you lack.\nThe workers were told: {rules}"
 )
 _TESTIFY = (
     "You are a devil's advocate. Answer the question briefly, and say whether you withdraw your "
@@ -130,9 +130,9 @@ def _schema(title: str, field: str, names: list[str]) -> dict[str, Any]:
 
 
 def _taught(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
-    """Two examples that are right, and one with a mistake: most of what is attacked is right."""
+    """Examples that are right, and one with a mistake: most of what is attacked is right."""
     right = [example for example in examples if not example.mistake]
-    return right[:2], [example for example in examples if example.mistake][:1]
+    return right, [example for example in examples if example.mistake][:1]
 
 
 def _evidence(example: Example, alternative: str) -> dict[str, str]:
@@ -146,7 +146,7 @@ def _candidate_lessons(matter: Matter) -> Iterator[tuple[str, dict[str, Any]]]:
         objection = {"candidate": "A", **_evidence(example, matter.show(example.action))}
         shown = f"{example.situation}\nA: {matter.show(example.mistake)}\n{ATTACKS[0]}"
         yield shown, {"objections": [objection]}
-    for example, attack in zip(right, ATTACKS[1:], strict=False):
+    for example, attack in zip(right[:3], ATTACKS, strict=False):
         yield f"{example.situation}\nA: {matter.show(example.action)}\n{attack}", {"objections": []}
 
 
@@ -158,6 +158,7 @@ def _step_lessons(examples: Sequence[Example]) -> Iterator[tuple[str, dict[str, 
     for example in wrong:
         objection = {"step": "1", **_evidence(example, example.action), "check": ""}
         yield f"{line(1, example, example.mistake)}\n{ATTACKS[0]}", {"objections": [objection]}
-    if right:
-        lines = [line(number, example, example.action) for number, example in enumerate(right, 1)]
-        yield "\n".join([*lines, ATTACKS[1]]), {"objections": []}
+    for group, attack in zip((right[:1], right[1:3], right[-3:]), ATTACKS[2::-1], strict=True):
+        lines = [line(number, example, example.action) for number, example in enumerate(group, 1)]
+        if lines:
+            yield "\n".join([*lines, attack]), {"objections": []}

@@ -150,12 +150,13 @@ def verify(state: DebateState, run: Run) -> Update:
 
 
 def is_heard(state: DebateState) -> bool:
-    """Whether anything that the consolidator says could matter."""
+    """Whether to hear the consolidator. Against a quorum, that takes a better offer."""
     docket, case = docket_of(state), state["case"]
     standing = docket.standing(case["margin"])
     if standing is None:
         return False
-    settled = docket.has_quorum(case["margin"]) and not docket.objections_to(standing)
+    offers = [o for o in docket.objections_to(standing) if docket.key(o["alternative"])]
+    settled = docket.has_quorum(case["margin"]) and not offers
     return case.get("thorough", False) or not settled
 
 

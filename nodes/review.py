@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from ..state.debate import Objection
+from ..state.debate import Finding, Objection
 from ..state.errors import Halt
 from ..state.goals import WORK, halted
 from ..state.schemas import SolverState
@@ -41,7 +41,8 @@ def review(state: SolverState, run: Run) -> dict[str, Any]:
             name = f"R{seat + 1}{'ab'[place]}"
             objection = advocate.as_objection(matter, fields, name, seat, record.action)
             actions = filter(None, (record.action, objection["alternative"]))
-            if why := refutation(matter, objection, {a: matter.examine(a) for a in actions}):
+            findings = {action: matter.examine(action) for action in actions}
+            if why := refutation(matter, objection, findings) or _no_offer(objection, findings):
                 dropped.append({**objection, "step": number - 1, "refuted": why})
             else:
                 disputes.setdefault(number - 1, []).append(objection)
@@ -50,3 +51,11 @@ def review(state: SolverState, run: Run) -> dict[str, Any]:
     if disputes or dropped:
         at.log("review", disputes=at.memory["disputes"], dropped=dropped)
     return at.update(WORK)
+
+
+def _no_offer(objection: Objection, findings: dict[str, Finding]) -> str | None:
+    """A weak advocate objects to almost anything, and a debate costs many calls."""
+    offered = findings.get(objection["alternative"])
+    if offered is None or offered["predicted"] is None or "breaks" in offered:
+        return "it offers no alternative that can be carried out"
+    return None
