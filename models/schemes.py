@@ -133,6 +133,13 @@ def _local(spec: Spec, settings: Settings) -> BaseChatModel:
     return load(find_weights(spec.name), spec.name)
 
 
+def _simulated(spec: Spec, settings: Settings) -> BaseChatModel:
+    from .answers import read_puzzle
+    from .simulated import SimulatedModel, parse_rates
+
+    return SimulatedModel(rates=parse_rates(spec.name), key=read_puzzle)
+
+
 def _any_provider(spec: Spec, settings: Settings) -> BaseChatModel:
     if spec.provider is None and re.match(r"gpt-|o\d|chatgpt", spec.name):
         return _openai(Spec("openai", spec.name, spec.url), settings)
@@ -167,4 +174,5 @@ SCHEMES: dict[str, Callable[[Spec, Settings], BaseChatModel]] = {
     "openai": _openai,
     "ollama": _ollama,
     "local": _local,
+    "sim": _simulated,
 }
