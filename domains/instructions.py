@@ -27,10 +27,11 @@ class Instructions(Domain[Variables]):
 
     rules = (
         "Write the step as Python that updates the variables. Give the formula, not its result. "
+        "To go up or down by an amount is to add or subtract it. "
         'Estimate a missing public fact; for one that only the user knows, write ask("question").'
     )
     examples = (
-        Example("value = 12\nStep: Make it 7 bigger", "value = value + 7", "It grows by 7."),
+        Example("value = 12\nStep: Raise it by 700", "value = value + 700", "It grows by 700."),
         Example(
             "x = 2, y = 5\nStep: Make y 3 less",
             "y = y - 3",

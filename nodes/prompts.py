@@ -13,7 +13,7 @@ def opening(system: str, turns: Iterable[tuple[str, Mapping[str, Any]]]) -> tupl
     """The fixed part of a prompt, which comes first so that prefix caches work."""
     messages: list[BaseMessage] = [SystemMessage(system)]
     for question, reply in turns:
-        messages += [HumanMessage(question), AIMessage(json.dumps(reply, separators=(",", ":")))]
+        messages += [HumanMessage(question), AIMessage(json.dumps(reply, ensure_ascii=False))]
     return tuple(messages)
 
 
