@@ -30,17 +30,8 @@ class Instructions(Domain[Variables]):
         "To go up or down by an amount is to add or subtract it. "
         'Estimate a missing public fact; for one that only the user knows, write ask("question").'
     )
+    # A small model leans on the last examples, so the commonest steps stand there.
     examples = (
-        Example("value = 12\nStep: Raise it by 700", "value = value + 700", "It grows by 700."),
-        Example(
-            "x = 2, y = 5\nStep: Make y 3 less",
-            "y = y - 3",
-            "y falls by 3.",
-            mistake="y = y / 3",
-            flaw="It divides, where it should subtract.",
-            quote="3 less",
-            check="y == 5 - 3",
-        ),
         Example("value = 8\nStep: Begin at 40", "value = 40", "It is set."),
         Example("value = 90\nStep: Cut it to a third", "value = value / 3", "One of 3 parts."),
         Example("value = 4\nStep: Add my age", 'ask("What is your age?")', "It is not given."),
@@ -52,6 +43,16 @@ class Instructions(Domain[Variables]):
         Example("value = 0\nStep: Turn 5 feet into inches", "value = 5 * 12", "A foot is 12."),
         Example("value = 31\nStep: Subtract it from 50", "value = 50 - value", "50 comes first."),
         Example("value = 6\nStep: Make it four times as large", "value = value * 4", "A product."),
+        Example(
+            "x = 2, y = 5\nStep: Make y 3 less",
+            "y = y - 3",
+            "y falls by 3.",
+            mistake="y = y / 3",
+            flaw="It divides, where it should subtract.",
+            quote="3 less",
+            check="y == 5 - 3",
+        ),
+        Example("value = 5120\nStep: Raise the total by 764", "value = value + 764", "It grows."),
     )
     lists_steps = True
     planning = (
