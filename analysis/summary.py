@@ -1,0 +1,115 @@
+"""How a stored run stands, read without a graph or a model."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from ..domains.base import Domain
+from ..journal.assurance import assured, summarise
+from ..journal.catalog import Entry, input_of
+from ..journal.database import Database
+from ..journal.journal import Journal
+from ..journal.lock import is_held
+from ..models.meter import Meter
+from ..nodes.panel import SPEND
+from ..state import values
+
+SHOWN = 20
+
+State = dict[str, Any]
+
+
+def overview(database: Database, entry: Entry) -> dict[str, Any]:
+    """A line of the list of runs."""
+    state = database.state(entry.id)
+    return {
+        "run_id": entry.id,
+        "status": _status(database, entry.id, state),
+        "created": entry.created,
+        "step_count": state["step_count"] if state else 0,
+        "total_steps": (state["goals"][0]["end"] or None) if state else None,
+        "usage": _usage(database.journal(entry.id)),
+        "title": entry.title,
+    }
+
+
+def result(
+    database: Database, run_id: str, state: State | None, domain: Domain[Any]
+) -> dict[str, Any]:
+    """The solver's output, also for a run that has not come to an end or a pause."""
+    journal, status = database.journal(run_id), _status(database, run_id, state)
+    if state is None:
+        assurance, assumptions = summarise(journal, None)
+    elif state["status"] == "running":
+        assurance, assumptions = summarise(journal, state["head"])
+        assumptions = [*state["goals"][0].get("caveats", ()), *assumptions]
+    else:
+        assurance, assumptions = state["assurance"], state["assumptions"]
+    belief = domain.load(state["belief"]) if state else domain.start()
+    return {
+        "run_id": run_id,
+        "status": status,
+        "reason": state.get("reason") if state else None,
+        "result": values.normalise(domain.result(belief)),
+        "step_count": state["step_count"] if state else 0,
+        "rollbacks": state["rollbacks"] if state else 0,
+        "assurance": assurance,
+        "assumptions": assumptions,
+        "usage": _usage(journal),
+    }
+
+
+def details(database: Database, entry: Entry, domain: Domain[Any]) -> dict[str, Any]:
+    """The result, with the task, the latest steps and the latest dissent."""
+    state, journal = database.state(entry.id), database.journal(entry.id)
+    return {
+        **result(database, entry.id, state, domain),
+        "task": (state["header"] if state else input_of(database, entry.id))["task"],
+        "title": entry.title,
+        "created": entry.created,
+        "models": entry.models,
+        "question": question_of(state),
+        "dissent": list(islice(_dissent(journal, state), SHOWN))[::-1] if state else [],
+        "steps": list(islice(_steps(journal, state), SHOWN))[::-1] if state else [],
+    }
+
+
+def question_of(state: State | None) -> str | None:
+    """What the run waits to be told."""
+    return state["agenda"].get("question") if state else None
+
+
+def actions(database: Database, run_id: str) -> Iterator[str]:
+    state = database.state(run_id)
+    for step in database.journal(run_id).steps(state["head"] if state else None):
+        yield step.action
+
+
+def _status(database: Database, run_id: str, state: State | None) -> str:
+    if state and state["status"] != "running":
+        return state["status"]
+    return "running" if is_held(database.path, run_id) else "interrupted"
+
+
+def _usage(journal: Journal) -> dict[str, Any]:
+    return Meter((journal.get(SPEND) or {}).get("meter")).usage()
+
+
+def _steps(journal: Journal, state: State) -> Iterator[dict[str, Any]]:
+    listed = state["goals"][0].get("steps")
+    for index, step, assurance in assured(journal, state["head"]):
+        yield {
+            "step": index + 1,
+            "text": journal.listed(listed["key"], index).do if listed else None,
+            "action": step.action,
+            "tier": step.tier,
+            "votes": step.votes,
+            "assurance": assurance,
+        }
+
+
+def _dissent(journal: Journal, state: State) -> Iterator[dict[str, Any]]:
+    for _, entry in journal.backwards(state["memory"]["log"]):
+        step = None if entry["kind"] == "plan" else entry.get("disputed", entry["step"]) + 1
+        for text in reversed((entry.get("ruling") or {}).get("dissent", ())):
+            yield {"debate": entry["kind"], "step": step, "text": text}

@@ -1,0 +1,202 @@
+"""The commands and their flags. Each imports its work when called, so that `--help` is quick."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from .process import command, run_program
+
+app = typer.Typer(
+    name="tachava",
+    help="Get long jobs right with cheap language models.",
+    epilog="Exit codes: 0 succeeded, 1 failed, 2 bad input, 3 paused, 130 interrupted.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Format(StrEnum):
+    actions = "actions"
+
+
+RunId = Annotated[str, Argument(metavar="ID", help="The run, as `tachava runs` lists it.")]
+Models = Annotated[
+    list[str] | None,
+    Option(
+        "--model",
+        metavar="[ROLE=]MODEL",
+        help="PROVIDER:MODEL. Repeat it for other roles, or for models that take turns.",
+    ),
+]
+High = Annotated[bool, Option("--high", help="Use Gemini Flash instead of Flash-Lite.")]
+Strategy = Annotated[
+    str | None, Option(metavar="NAME", help="tac (the whole loop), debate, vote or single.")
+]
+Workers = Annotated[int | None, Option(metavar="K", help="Workers who open a debate.")]
+Advocates = Annotated[int | None, Option(metavar="K", help="Advocates in a debate or a review.")]
+Margin = Annotated[int | None, Option(metavar="K", help="The lead that wins a vote.")]
+MaxCalls = Annotated[int | None, Option(metavar="N", help="The budget of model calls, in all.")]
+MaxCost = Annotated[float | None, Option(metavar="USD", help="The budget of US dollars, in all.")]
+Rpm = Annotated[int | None, Option(metavar="N", help="Requests a minute for each model.")]
+Seed = Annotated[int | None, Option(metavar="N", help="Seeds the samples.")]
+Db = Annotated[
+    str | None,
+    Option(metavar="PATH", help="The SQLite file of runs, if not the one in your data folder."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def run(
+    text: Annotated[str | None, Argument(metavar="[TEXT]", help="The task, in words.")] = None,
+    files: Annotated[
+        list[str] | None,
+        Option("--file", "-f", metavar="FILE", help="Steps (.txt, .md) or a task (.yaml, .json)."),
+    ] = None,
+    model: Models = None,
+    high: High = False,
+    strategy: Strategy = None,
+    workers: Workers = None,
+    advocates: Advocates = None,
+    margin: Margin = None,
+    actions_per_call: Annotated[
+        int | None, Option(metavar="N", help="The most steps that one sample may cover.")
+    ] = None,
+    max_calls: MaxCalls = None,
+    max_cost: MaxCost = None,
+    rpm: Rpm = None,
+    seed: Seed = None,
+    run_id: Annotated[str | None, Option(metavar="ID", help="A name for the run.")] = None,
+    db: Db = None,
+    json: Json = False,
+) -> None:
+    """Work through a task, and print its result."""
+    with command():
+        from . import flags, solve
+
+        given = flags.given(
+            strategy=strategy,
+            workers=workers,
+            advocates=advocates,
+            margin=margin,
+            actions_per_call=actions_per_call,
+            max_calls=max_calls,
+            max_cost=max_cost,
+            rpm=rpm,
+            seed=seed,
+        )
+        job = solve.read_job(text, files or [], given)
+        raise typer.Exit(solve.start(job, flags.models(model or [], high), run_id, db, json))
+
+
+@app.command()
+def ask(
+    question: Annotated[str, Argument(metavar="QUESTION", help="The question, in words.")],
+    choice: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="An allowed answer. Repeat it for each.")
+    ] = None,
+    model: Models = None,
+    high: High = False,
+    strategy: Strategy = None,
+    workers: Workers = None,
+    advocates: Advocates = None,
+    margin: Margin = None,
+    max_calls: MaxCalls = None,
+    max_cost: MaxCost = None,
+    rpm: Rpm = None,
+    seed: Seed = None,
+    json: Json = False,
+) -> None:
+    """Answer one question by debate or by vote."""
+    with command():
+        from . import flags
+        from .question import decide
+
+        given = flags.given(
+            strategy=strategy,
+            workers=workers,
+            advocates=advocates,
+            margin=margin,
+            max_calls=max_calls,
+            max_cost=max_cost,
+            rpm=rpm,
+            seed=seed,
+        )
+        models = flags.models(model or [], high)
+        raise typer.Exit(decide(question, choice or [], models, given, json))
+
+
+@app.command()
+def resume(
+    run_id: RunId,
+    answer: Annotated[
+        str | None, Option(metavar="TEXT", help="The answer to the question that the run asked.")
+    ] = None,
+    max_calls: MaxCalls = None,
+    max_cost: MaxCost = None,
+    rpm: Rpm = None,
+    model: Models = None,
+    db: Db = None,
+    json: Json = False,
+) -> None:
+    """Go on with a paused or interrupted run."""
+    with command():
+        from . import flags, solve
+
+        limits = flags.given(max_calls=max_calls, max_cost=max_cost, rpm=rpm)
+        raise typer.Exit(solve.resume(run_id, answer, limits, flags.by_role(model or []), db, json))
+
+
+@app.command()
+def rollback(
+    run_id: RunId,
+    to_step: Annotated[int, Option(metavar="N", help="The most steps to keep.")],
+    db: Db = None,
+    json: Json = False,
+) -> None:
+    """Take a run back to a checkpoint, for `resume` to decide the rest anew."""
+    with command():
+        from .rollback import roll_back
+
+        roll_back(run_id, to_step, db, json)
+
+
+@app.command()
+def runs(db: Db = None, json: Json = False) -> None:
+    """List the runs, newest first."""
+    with command():
+        from . import reading
+
+        reading.runs(db, json)
+
+
+@app.command()
+def show(run_id: RunId, db: Db = None, json: Json = False) -> None:
+    """Show how a run stands, and its latest steps."""
+    with command():
+        from . import reading
+
+        reading.show(run_id, db, json)
+
+
+@app.command()
+def export(
+    run_id: RunId,
+    format: Annotated[Format, Option(help="actions: one action a line.")] = Format.actions,
+    db: Db = None,
+    json: Json = False,
+) -> None:
+    """Print all of a run's actions."""
+    with command():
+        from . import reading
+
+        reading.export_actions(run_id, db, json)
+
+
+def main() -> None:
+    run_program(app)

@@ -1,0 +1,81 @@
+"""Turns flags and environment variables into settings, models and a database's path."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ..journal.database import locate
+from ..models.request import ROLES
+from ..models.roster import EMBEDDED, ModelChoice, Roster, default_model
+from ..models.schemes import GEMINI_KEYS, key_from, parse_spec
+from ..state.errors import InputError
+from ..state.settings import Settings
+from .terminal import say
+
+Models = dict[str, list[str]]
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    """The settings whose flags were given, checked."""
+    chosen = {name: value for name, value in flags.items() if value is not None}
+    try:
+        Settings(**chosen)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name, advice = str(first["loc"][0]), first["msg"].replace("Input", "it")
+        raise InputError(
+            f"--{name.replace('_', '-')} cannot be {chosen[name]!r}; {advice}."
+        ) from None
+    return chosen
+
+
+def database_path(db: str | None) -> Path:
+    return locate(os.environ.get("TACHAVA_DB") or None if db is None else db)
+
+
+def by_role(flags: Sequence[str]) -> Models:
+    """Each `--model [ROLE=]MODEL` under its role."""
+    found: Models = {}
+    for flag in flags:
+        match = re.fullmatch(r"\s*(\w+)\s*=(.*)", flag, re.DOTALL)
+        role, name = (match[1], match[2]) if match else ("default", flag)
+        if role not in (*ROLES, "default"):
+            raise InputError(f"Unknown role {role!r} in --model. The roles are {', '.join(ROLES)}.")
+        found.setdefault(role, []).append(_portable(name.strip()))
+    return found
+
+
+def _portable(name: str) -> str:
+    """A run may be resumed from another folder."""
+    spec = parse_spec(name)
+    if spec.provider == "local" and not spec.url and os.path.exists(spec.name):
+        return f"local:{os.path.abspath(spec.name)}"
+    return name
+
+
+def models(flags: Sequence[str], high: bool) -> Models:
+    """The models of a new run: the flags, then TACHAVA_MODEL, then the default."""
+    found = by_role(flags)
+    if high and "default" in found:
+        raise InputError("--high and --model both name the model. Give one of them.")
+    if high:
+        return {"default": [default_model(high=True)], **found}
+    if not found.keys() & {"default", "worker"}:
+        found = by_role([os.environ.get("TACHAVA_MODEL", "").strip() or default_model()]) | found
+    return found
+
+
+def build(chosen: Mapping[str, Sequence[str]], settings: Settings) -> ModelChoice:
+    """Build the models before a run is recorded or a bar is drawn, so that a bad one stops it."""
+    if EMBEDDED in chosen.get("default", ()) and not key_from(*GEMINI_KEYS):
+        say(
+            "No API key is set, so the embedded model is used, which is small and slow. For "
+            "Gemini, get a key at https://aistudio.google.com/apikey and set GEMINI_API_KEY, in "
+            "the environment or in .env."
+        )
+    cast = Roster(chosen).cast(settings)
+    return {role: [endpoint.model for endpoint in seats] for role, seats in cast.items()}

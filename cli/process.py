@@ -1,0 +1,81 @@
+"""What surrounds every command: its environment, its errors, Ctrl-C and the exit code."""
+
+import io
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import typer
+
+from ..state.errors import InputError
+from .terminal import say
+
+EXIT_CODES = {"succeeded": 0, "failed": 1, "paused": 3}
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def run_program(app: Callable[[], object]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app()
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:
+            os._exit(INTERRUPTED)  # an orderly exit would wait for a download's threads
+        raise
+
+
+@contextmanager
+def command() -> Iterator[None]:
+    """Load `.env`, and turn what the user can put right into one message."""
+    try:
+        _load_env()
+        yield
+    except InputError as error:
+        say(f"Error: {error}")
+        raise typer.Exit(BAD_INPUT) from None
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        say(f"Error: {where}{error.strerror or error}.")
+        raise typer.Exit(BAD_INPUT) from None
+    except KeyboardInterrupt:
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def _load_env() -> None:
+    if os.path.isfile(".env") and os.path.getsize(".env"):
+        from dotenv import load_dotenv
+
+        from ..domains.textfile import read_text
+
+        load_dotenv(stream=io.StringIO(read_text(".env")), override=False)
+
+
+@contextmanager
+def exiting_on_interrupt(message: str) -> Iterator[None]:
+    """Make Ctrl-C exit at once.
+
+    KeyboardInterrupt would have LangGraph wait for every call in flight. Nothing needs to be
+    unwound, since a run may be killed at any moment.
+    """
+    # Clears the progress bar's line, and shows the cursor again.
+    restore = "\r\x1b[2K\x1b[?25h" if sys.stderr.isatty() else ""
+
+    def leave(*_: object) -> None:
+        with suppress(OSError):
+            # The signal may have come in the middle of a write to sys.stderr.
+            os.write(2, os.fsencode(f"{restore}{message}\n"))
+        os._exit(INTERRUPTED)
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGINT, leave)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)

@@ -1,0 +1,152 @@
+"""Shows a graph's `custom` stream on stderr: a bar on a terminal, and plain lines elsewhere."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
+from rich.text import Text
+
+from ..nodes.position import REPORT_ALL_UP_TO
+from . import wording
+from .terminal import one_line, say
+
+# Seconds between the plain lines of a long run, and between warnings.
+QUIET = 5.0
+
+Event = Mapping[str, Any]
+
+_DEBATES = {
+    "plan": "Planning the steps",
+    "waypoints": "Splitting the goal",
+    "step": "Debating step {step:,}",
+    "dispute": "Debating step {step:,} again",
+}
+
+
+class Display(logging.Handler):
+    """Also a log handler, so that the gateway's warnings do not tear the bar."""
+
+    def __init__(self, step: int, total: int | None) -> None:
+        super().__init__(logging.WARNING)
+        self._total = total
+        self._last = {"step": -QUIET, "warning": -QUIET}
+        self.bar = _bar() if sys.stderr.isatty() else None
+        if self.bar is not None:
+            self.bar.add_task("working", total=total, completed=step)
+
+    def show(self, event: Event) -> None:
+        kind = event.get("event")
+        self._total = len(event["steps"]) if kind == "plan" else event.get("total", self._total)
+        if (self._total or 0) <= REPORT_ALL_UP_TO:
+            line = _milestone(event) or (self.bar is not None and _chatter(event))
+            if line:
+                self._print(line)
+        elif kind == "step" and self.bar is None:
+            is_last = event["step"] == self._total
+            if is_last or self._is_due("step"):
+                self._print(_standing(event))
+        if self.bar is not None:
+            task = self.bar.task_ids[0]
+            self.bar.update(task, total=self._total)
+            if kind == "step":
+                self.bar.update(task, completed=event["step"], description=_standing(event))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # A wave of calls fails together, and one line says it all.
+        if self._is_due("warning"):
+            self._print(f"Warning: {one_line(record.getMessage(), 600)}")
+
+    def _is_due(self, kind: str) -> bool:
+        now = time.monotonic()
+        if now - self._last[kind] < QUIET:
+            return False
+        self._last[kind] = now
+        return True
+
+    def _print(self, line: str) -> None:
+        if self.bar is None:
+            say(line)
+        else:
+            self.bar.console.print(Text(line), soft_wrap=True)
+
+
+@contextmanager
+def displaying(step: int = 0, total: int | None = None) -> Iterator[Display]:
+    display, log = Display(step, total), logging.getLogger("tachava.models.gateway")
+    propagated, log.propagate = log.propagate, False
+    log.addHandler(display)
+    try:
+        with nullcontext() if display.bar is None else display.bar:
+            yield display
+    finally:
+        log.removeHandler(display)
+        log.propagate = propagated
+
+
+def _bar() -> Progress:
+    return Progress(
+        SpinnerColumn("line"),
+        BarColumn(bar_width=20),
+        TextColumn("{task.description}", markup=False),
+        TimeRemainingColumn(compact=True),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+        speed_estimate_period=300,  # one step of a slow model can outlast the default
+    )
+
+
+def _position(event: Event) -> str:
+    return f"Step {event['step']:,}" + (f"/{event['total']:,}" if event["total"] else "")
+
+
+def _standing(event: Event) -> str:
+    spent = f"{wording.count(event['calls'], 'call')}, {wording.cost(event['cost_usd'])}"
+    return f"{_position(event)}: {spent}, {wording.count(event['rollbacks'], 'rollback')}"
+
+
+def _milestone(event: Event) -> str | None:
+    match event.get("event"):
+        case "plan":
+            return f"Plan: {one_line(' | '.join(event['steps']), 600)}"
+        case "step":
+            outcome = f"{one_line(event['action'])}  ->  {one_line(event['state'])}"
+            return f"{_position(event)} ({event['tier']}): {outcome}"
+        case "debate":
+            return _DEBATES.get(event["purpose"], "Debating").format(step=event["step"])
+        case "review" if event["first"] == event["last"]:
+            return f"Reviewing step {event['first']:,}"
+        case "review":
+            return f"Reviewing steps {event['first']:,} to {event['last']:,}"
+        case "repair":
+            return f"Repairing: {one_line(event['reason'], 400)}"
+        case "rollback":
+            return (
+                f"Rolled back {wording.count(event['undone'], 'step')}, to step {event['step']:,}"
+            )
+    return None
+
+
+def _chatter(event: Event) -> str | None:
+    """What is said inside a debate."""
+    match event.get("event"):
+        case "proposal":
+            action = (event["action"] or "no usable reply").replace("\n", " | ")
+            said = f"worker {event['worker']}: {action}"
+        case "critique":
+            said = (
+                f"advocate {event['advocate']}: {'; '.join(event['objections']) or 'no objection'}"
+            )
+        case "question":
+            said = f"consolidator to {event['to']} {event['seat']}: {event['text']}"
+        case "ruling":
+            said = f"ruling: {event['reason']}"
+        case _:
+            return None
+    return f"  {one_line(said)}"

@@ -1,0 +1,64 @@
+"""`ask`. A question is short, so nothing of it is stored."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..domains.question import Question
+from ..graphs.deliberation import create_deliberation
+from ..graphs.vote import create_vote
+from ..nodes import intake
+from ..state.errors import InputError
+from ..state.settings import Settings
+from ..state.values import to_json
+from . import flags, wording
+from .process import EXIT_CODES, exiting_on_interrupt
+from .progress import displaying
+from .terminal import one_line, put, say
+
+
+def decide(
+    question: str, choices: Sequence[str], models: flags.Models, given: dict[str, Any], json: bool
+) -> int:
+    if not question.strip():
+        raise InputError("The question is empty. Say in words what you want to know.")
+    posed = {
+        "task": intake.task_of({"task": question}),
+        "choices": list(Question(intake.choices_of({"choices": choices})).choices),
+    }
+    settings = Settings(**given)
+    create = create_vote if settings.strategy in ("vote", "single") else create_deliberation
+    graph = create(flags.build(models, settings), settings=settings)
+    output: dict[str, Any] = {}
+    with exiting_on_interrupt("Interrupted."):
+        say(f"Asking {wording.models(models)}")
+        with displaying() as display:
+            chunks: Any = graph.stream(
+                posed, stream_mode=["custom", "values"], output_keys=graph.output_channels
+            )
+            for mode, chunk in chunks:
+                if mode == "custom":
+                    display.show(chunk)
+                else:
+                    output = {key: value for key, value in chunk.items() if key != "messages"}
+    _explain(output)
+    if json:
+        put([to_json(output)])
+    elif output["answer"] is not None:
+        put([output["answer"]])
+    return EXIT_CODES[output["status"]]
+
+
+def _explain(output: dict[str, Any]) -> None:
+    votes = ", ".join(f"{n} for {one_line(answer, 60)}" for answer, n in output["votes"].items())
+    notes = [
+        ("Votes", votes),
+        ("Reasoning", output.get("reasoning")),
+        *(("Dissent", text) for text in output.get("dissent", ())),
+        *(("Assumed", text) for text in output.get("assumptions", ())),
+    ]
+    for label, text in notes:
+        if text:
+            say(f"{label}: {one_line(text, 1000)}")
+    say(f"{output['status'].capitalize()} after {wording.usage(output['usage'])}.")
+    if output["reason"]:
+        say(output["reason"])

@@ -1,0 +1,207 @@
+"""`run` and `resume`."""
+
+import os
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from langgraph.types import Command
+
+from ..analysis import summary
+from ..domains.base import Domain
+from ..domains.taskfile import TaskFile, read_task_file
+from ..graphs.runtime import RUN_ID
+from ..graphs.session import checked_run_id
+from ..graphs.solver import create_solver
+from ..journal import catalog
+from ..journal.catalog import Entry
+from ..journal.database import Database, open_database, thread
+from ..journal.lock import holding
+from ..models.roster import ModelChoice
+from ..nodes import intake
+from ..nodes.panel import SPEND
+from ..state.errors import InputError
+from ..state.headline import headline
+from ..state.settings import Settings
+from ..state.values import to_json
+from . import flags, wording
+from .domains import domain_from, domain_of, recipe_of
+from .process import EXIT_CODES, exiting_on_interrupt
+from .progress import displaying
+from .terminal import one_line, put, say
+
+_FILE_ENDINGS = (".txt", ".md", ".yaml", ".yml", ".json")
+
+
+@dataclass(frozen=True)
+class Job:
+    """A task that has been checked."""
+
+    title: str
+    given: dict[str, Any]  # the solver's input
+    domain: Domain[Any]
+    recipe: dict[str, Any]
+    settings: Settings
+
+
+def read_job(text: str | None, files: Sequence[str], overrides: dict[str, Any]) -> Job:
+    if len(files) > 1:
+        raise InputError("-f is given more than once. Put the task in one file.")
+    if not files and text is None:
+        raise InputError(
+            'There is no task. Give it in words, as tachava run "TEXT", or as -f FILE.'
+        )
+    if not files and text and text.lower().endswith(_FILE_ENDINGS) and os.path.isfile(text):
+        raise InputError(f"{text} is a file. To run it, put -f before its name.")
+    file = read_task_file(files[0]) if files else TaskFile()
+    try:
+        domain = domain_of(file)
+        intake.steps_of({"steps": file.steps}, domain)
+    except InputError as error:
+        raise InputError(f"{files[0]}: {error}") from None
+    steps = [step.model_dump() if step.check or step.critical else step.do for step in file.steps]
+    task = intake.task_of({"task": (text or "").strip() or file.task, "steps": steps}, domain.task)
+    name = os.path.basename(files[0]).encode(errors="replace").decode() if files else ""
+    return Job(
+        one_line(task or f"{name}: {wording.count(len(steps), 'step')}"),
+        {"task": task, "steps": steps},
+        domain,
+        recipe_of(file),
+        file.settings.model_copy(update=overrides),
+    )
+
+
+def start(job: Job, models: flags.Models, run_id: str | None, db: str | None, json: bool) -> int:
+    run_id = uuid.uuid4().hex[:12] if run_id is None else checked_run_id(run_id)
+    path = flags.database_path(db)
+    with open_database(path, create=True) as database, holding(path, run_id):
+        if catalog.is_taken(database, run_id):
+            raise InputError(
+                f"There is already a run {run_id}. Choose another --run-id, or go on with it: "
+                f"{wording.resume_command(run_id, db)}"
+            )
+        built = flags.build(models, job.settings)
+        created = datetime.now(UTC).isoformat(timespec="milliseconds")
+        entry = Entry(run_id, job.title, created, models, job.recipe, job.settings.model_dump())
+        catalog.register(database, entry, job.given)
+        _drive(database, entry, job.domain, built, [job.given], {}, db)
+        return _report(database, run_id, job.domain, db, json)
+
+
+def resume(
+    run_id: str,
+    answer: str | None,
+    limits: dict[str, Any],
+    models: flags.Models,
+    db: str | None,
+    json: bool,
+) -> int:
+    with open_database(flags.database_path(db)) as database:
+        entry = catalog.find(database, run_id)
+        with holding(database.path, run_id):
+            state, domain = database.state(run_id), domain_from(entry.recipe)
+            if answer is not None and summary.question_of(state) is None:
+                raise InputError(f"Run {run_id} asked nothing. Resume it without --answer.")
+            if answer is not None and not answer.strip():
+                raise InputError(f"--answer is empty. The run asks: {summary.question_of(state)}")
+            if state is None or state["status"] in ("running", "paused"):
+                # A model with no role replaces them all, and one with a role only that role's.
+                entry = replace(
+                    entry, models=models if "default" in models else entry.models | models
+                )
+                built = flags.build(entry.models, _settings(database, entry, limits))
+                catalog.save(database, entry)
+                inputs = _inputs(database, run_id, state, answer)
+                _drive(database, entry, domain, built, inputs, limits, db)
+            return _report(database, run_id, domain, db, json)
+
+
+def _settings(database: Database, entry: Entry, limits: dict[str, Any]) -> Settings:
+    """The settings that will hold: the frozen ones, under every limit that was changed since."""
+    earlier = (database.journal(entry.id).get(SPEND) or {}).get("limits", {})
+    return Settings(**entry.settings | earlier | limits)
+
+
+def _inputs(
+    database: Database, run_id: str, state: dict[str, Any] | None, answer: str | None
+) -> list[Any]:
+    """What to call the graph with, in turn, to carry the run on from where it stopped."""
+    if state is None:
+        return [catalog.input_of(database, run_id)]
+    if state["agenda"]["to"] != "pause":
+        return [None]
+    reply = True if answer is None else {"answer": answer.encode(errors="replace").decode()}
+    # A run that was killed on its way to a pause must first reach it.
+    return [*([] if state["status"] == "paused" else [None]), Command(resume=reply)]
+
+
+def _drive(
+    database: Database,
+    entry: Entry,
+    domain: Domain[Any],
+    models: ModelChoice,
+    inputs: Sequence[Any],
+    limits: dict[str, Any],
+    db: str | None,
+) -> None:
+    solver = create_solver(
+        models,
+        domain=domain,
+        settings=Settings(**entry.settings),
+        checkpointer=database.saver,
+        store=database.store,
+    )
+    config, context = thread(entry.id, **{RUN_ID: entry.id}), Settings(**limits)
+    state = database.state(entry.id)
+    position = (state["step_count"], state["goals"][0]["end"] or None) if state else (0, None)
+    go_on = f"Go on with: {wording.resume_command(entry.id, db)}"
+    with exiting_on_interrupt(f"Interrupted. {go_on}"):
+        say(f"Run {entry.id} on {wording.models(entry.models)}")
+        try:
+            with displaying(*position) as display:
+                for given in inputs:
+                    for event in solver.stream(
+                        given, config, context=context, stream_mode="custom"
+                    ):
+                        display.show(event)
+        except Exception:
+            say(f"The run stopped, and is saved. {go_on}")
+            raise
+
+
+def _report(
+    database: Database, run_id: str, domain: Domain[Any], db: str | None, json: bool
+) -> int:
+    state = database.state(run_id)
+    result = summary.result(database, run_id, state, domain)
+    status = result["status"]
+    for assumption in result["assumptions"]:
+        say(f"Assumed: {one_line(assumption, 600)}")
+    rollbacks = wording.count(result["rollbacks"], "rollback")
+    spent = wording.usage(result["usage"])
+    say(f"{status.capitalize()} after {wording.steps(result)}, {rollbacks}, {spent}.")
+    if result["reason"]:
+        say(result["reason"])
+    if status == "paused":
+        more = _needs(_settings(database, catalog.find(database, run_id), {}), result["usage"])
+        if question := summary.question_of(state):
+            say(f"Question: {one_line(question, 600)}")
+            more += ["--answer", "YOUR ANSWER"]
+        say(f"Go on with: {wording.resume_command(run_id, db, *more)}")
+    if json:
+        put([to_json(result)])
+    elif status == "succeeded":
+        put([headline(result["result"])])
+    return EXIT_CODES[status]
+
+
+def _needs(settings: Settings, usage: dict[str, Any]) -> list[str]:
+    """Flags that double each spent budget, without which the run would pause again at once."""
+    needed: list[str] = []
+    if settings.max_calls is not None and usage["calls"] >= settings.max_calls:
+        needed += ["--max-calls", str(2 * usage["calls"])]
+    if settings.max_cost is not None and (usage["cost_usd"] or 0) >= round(settings.max_cost, 9):
+        needed += ["--max-cost", f"{2 * usage['cost_usd']:.2g}"]
+    return needed

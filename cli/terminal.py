@@ -1,0 +1,48 @@
+"""Data goes to stdout and messages to stderr. No text from a task or a model steers a terminal."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from typing import TextIO
+
+# Control characters but tab and newline, and those that reorder the text around them.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def harmless(text: str) -> str:
+    """Controls are spelt as in JSON, so that JSON keeps its meaning."""
+    return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    text = harmless(" ".join(text.split()))
+    return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+def say(message: str) -> None:
+    """A message that nobody reads any more is no reason to stop a run."""
+    try:
+        sys.stderr.write(f"{harmless(message)}\n")
+        sys.stderr.flush()
+    except OSError:
+        _discard(sys.stderr)
+
+
+def put(lines: Iterable[str]) -> None:
+    """Print data: exactly for a file or a pipe, and harmless for a terminal."""
+    stream = sys.stdout
+    try:
+        for line in map(harmless, lines) if stream.isatty() else lines:
+            stream.write(f"{line}\n")
+        stream.flush()
+    except OSError as error:
+        _discard(stream)
+        if not isinstance(error, BrokenPipeError):
+            raise
+
+
+def _discard(stream: TextIO) -> None:
+    """Python flushes the stream again at exit, and would complain of the same failure."""
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())

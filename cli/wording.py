@@ -1,0 +1,44 @@
+"""Phrases that several commands print."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cost(usd: float | None) -> str:
+    if usd is None:
+        return "cost unknown"
+    return f"${usd:,.2f}" if usd == 0 or usd >= 1 else f"${usd:.4f}"
+
+
+def usage(spent: Mapping[str, Any]) -> str:
+    tokens = f"{spent['input_tokens']:,} tokens in, {spent['output_tokens']:,} out"
+    return f"{count(spent['calls'], 'call')}, {tokens}, {cost(spent['cost_usd'])}"
+
+
+def assurance(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{number:,} {level}" for level, number in counts.items() if number)
+
+
+def steps(result: Mapping[str, Any]) -> str:
+    levels = assurance(result["assurance"])
+    return count(result["step_count"], "step") + (f" ({levels})" if levels else "")
+
+
+def models(by_role: Mapping[str, Sequence[str]]) -> str:
+    return ", ".join(
+        name if role == "default" else f"{role}={name}"
+        for role, names in by_role.items()
+        for name in names
+    )
+
+
+def resume_command(run_id: str, db: str | None, *more: str) -> str:
+    """The path is made absolute, so that the command works from any folder."""
+    place = [] if db is None else ["--db", os.path.abspath(os.path.expanduser(db))]
+    return shlex.join(["tachava", "resume", run_id, *place, *more])

@@ -1,0 +1,63 @@
+"""The list of runs, with all that is needed to build each one's graph again."""
+
+import difflib
+import sys
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ..state.errors import InputError
+from .database import Database
+from .journal import unwrap, wrap
+
+NAMESPACE = ("tachava", "runs")
+_INPUT = "input"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What is known of a run before its first checkpoint."""
+
+    id: str
+    title: str
+    created: str  # ISO 8601, in UTC
+    models: dict[str, list[str]]  # model strings by role, which never hold a key
+    recipe: dict[str, Any]  # of the domain
+    settings: dict[str, Any]
+
+
+def register(database: Database, entry: Entry, given: dict[str, Any]) -> None:
+    """The graph's input is kept apart, as it may be large, and first, so that no entry lacks it."""
+    database.journal(entry.id).set(_INPUT, given)
+    save(database, entry)
+
+
+def save(database: Database, entry: Entry) -> None:
+    database.store.put(NAMESPACE, entry.id, wrap(asdict(entry)), index=False)
+
+
+def input_of(database: Database, run_id: str) -> dict[str, Any]:
+    return database.journal(run_id).read(_INPUT)
+
+
+def is_taken(database: Database, run_id: str) -> bool:
+    return database.store.get(NAMESPACE, run_id) is not None or database.state(run_id) is not None
+
+
+def run_ids(database: Database) -> list[str]:
+    return [item.key for item in database.store.search(NAMESPACE, limit=sys.maxsize)]
+
+
+def find(database: Database, run_id: str) -> Entry:
+    item = database.store.get(NAMESPACE, run_id) if run_id.isascii() else None
+    if item is not None:
+        return Entry(**unwrap(item.value))
+    known = run_ids(database)
+    near = [name for name in known if run_id and name.startswith(run_id)][:3]
+    near = near or difflib.get_close_matches(run_id[:64], known)
+    if near:
+        advice = f"Did you mean {' or '.join(near)}?"
+    elif known:
+        advice = "`tachava runs` lists the runs."
+    else:
+        advice = "It holds no runs. If the run was begun with --db, give that again."
+    raise InputError(f"There is no run {run_id[:64]!r} in {database.path}. {advice}")
