@@ -14,8 +14,9 @@ from langgraph.types import Send
 from ..models.roster import ModelChoice
 from ..nodes import debate, outcome
 from ..nodes.run import Run
-from ..state.schemas import DebateState, DeliberationOutput, QuestionInput
+from ..state.schemas import DebateState, DeliberationOutput, Posing, QuestionInput
 from ..state.settings import Settings
+from ..state.tally import is_scattered
 from .question import posing, question_kit
 from .runtime import Graph, bound, compile_graph
 from .session import Kit
@@ -37,7 +38,7 @@ def create_deliberation(
     graph = StateGraph(
         DebateState, Settings, input_schema=QuestionInput, output_schema=DeliberationOutput
     )
-    graph.add_node("pose", posing(kit, debate=True), input_schema=QuestionInput)
+    graph.add_node("pose", posing(kit, debate=True), input_schema=Posing)
     graph.add_node("answer", bound(kit, outcome.answer))
     graph.add_edge(START, "pose")
     _add_debate(graph, kit, after="pose", before="answer")
@@ -85,9 +86,10 @@ def to_workers(state: DebateState, run: Run) -> list[Send]:
 
 
 def after_screen(state: DebateState, run: Run) -> list[Send] | str:
-    """More workers until the vote has a quorum, then the advocates."""
+    """More workers until the vote has a quorum or no hope of one, then the advocates."""
+    scattered = is_scattered(debate.docket_of(state).counts())
     return (
-        to_workers(state, run)
+        ([] if scattered else to_workers(state, run))
         or [Send("advocate", brief) for brief in debate.next_advocates(state, run)]
         or "world_model"
     )

@@ -9,7 +9,7 @@ from langgraph.types import Send
 from ..models.roster import ModelChoice
 from ..nodes import debate, outcome
 from ..nodes.run import Run
-from ..state.schemas import DebateState, QuestionInput, VoteOutput
+from ..state.schemas import DebateState, Posing, QuestionInput, VoteOutput
 from ..state.settings import Settings
 from .question import posing, question_kit
 from .runtime import Graph, bound, compile_graph
@@ -27,7 +27,7 @@ def create_vote(
     """
     kit = question_kit(model, settings)
     graph = StateGraph(DebateState, Settings, input_schema=QuestionInput, output_schema=VoteOutput)
-    graph.add_node("pose", posing(kit, debate=False), input_schema=QuestionInput)
+    graph.add_node("pose", posing(kit, debate=False), input_schema=Posing)
     graph.add_node("worker", bound(kit, debate.vote))
     graph.add_node("tally", bound(kit, debate.screen))
     graph.add_node("declare", bound(kit, outcome.declare))

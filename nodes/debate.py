@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from ..state.debate import Docket, Question
 from ..state.errors import Halt
 from ..state.schemas import DebateState
-from ..state.tally import is_scattered, next_wave
+from ..state.tally import next_wave
 from . import advocate, consolidator, worker
 from .matter import Matter, matter_of
 from .run import Run
@@ -64,8 +64,6 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
     if not proposals:
         return [_brief(state, seat=seat, wave=0, notes=[]) for seat in range(opening)]
     counts = docket.counts()
-    if is_scattered(counts) and run.repairs:
-        return []
     wanted = next_wave(counts, case["margin"], len(proposals) - max(0, opening - case["margin"]))
     matter = matter_of(run.domain, case)
     notes: dict[int, list[str]] = {}

@@ -13,7 +13,8 @@ from .position import Position
 def take(at: Position, record: StepRecord, finding: Finding, given: str) -> Agenda | None:
     """Take the step, or say what must happen instead. `given` is all that the user has said."""
     number = at.step + 1
-    if question := finding.get("missing"):
+    if "missing" in finding:
+        question = finding["missing"].strip() or "What else does it need to know?"
         return {
             "to": "pause",
             "why": f"Step {number} lacks a fact: {question}",

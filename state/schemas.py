@@ -120,6 +120,10 @@ class DebateState(TypedDict):
     ruling: Ruling | None
 
 
+class Posing(QuestionInput, DebateState):
+    """What the first node reads. An edge sees only the channels of the node that it leaves."""
+
+
 def opening(header: Header, case: Case) -> dict[str, Any]:
     """The update that sets every channel of a debate to its start."""
     emptied = dict.fromkeys(("proposals", "raised", "testimony", "halts", "ruling"))
