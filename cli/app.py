@@ -53,7 +53,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 @app.command()
 def run(
-    text: Annotated[str | None, Argument(metavar="[TEXT]", help="The task, in words.")] = None,
+    text: Annotated[str | None, Argument(metavar="TEXT", help="The task, in words.")] = None,
     files: Annotated[
         list[str] | None,
         Option("--file", "-f", metavar="FILE", help="Steps (.txt, .md) or a task (.yaml, .json)."),
@@ -159,7 +159,7 @@ def rollback(
     db: Db = None,
     json: Json = False,
 ) -> None:
-    """Take a run back to a checkpoint, for `resume` to decide the rest anew."""
+    """Take a run back, to decide its later steps anew."""
     with command():
         from .rollback import roll_back
 

@@ -1,0 +1,89 @@
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+import loopback
+import pytest
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and a pseudo-terminal")
+
+STEPS = "\n".join(f"Add {n}" for n in range(1, 7))
+
+
+def hang_from(model, first):
+    """Returns an event that is set when a request hangs."""
+    reached = threading.Event()
+
+    def fault(number, title):
+        if number >= first:
+            reached.set()
+            return loopback.HANG
+
+    model.fault = fault
+    return reached
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "tachava", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "rollback" in done.stdout
+    assert not [name for name in ("langgraph", "langchain", "pydantic") if name in done.stderr]
+
+
+@posix
+def test_a_run_survives_kills_and_interrupts(cli, data, spawn, server, model, write):
+    arguments = ["run", "-f", write("s.txt", STEPS), "--strategy", "debate", "--seed", 3]
+    whole = data(*arguments)
+    calls = whole["usage"]["calls"]
+    arguments += ["--run-id", "r"]
+    moments = random.Random(5)
+    endings = [(signal.SIGKILL, -9), (signal.SIGINT, 130)] * 2
+    for sent, code in endings:
+        reached = hang_from(model, len(server.requests) + moments.randint(2, calls // 4))
+        process = spawn(*arguments)
+        assert reached.wait(120)
+        assert data("show", "r")["status"] == "running"
+        process.send_signal(sent)
+        _, said = process.communicate(timeout=60)
+        assert process.returncode == code
+        assert "Traceback" not in said
+        assert ("Go on with: tachava resume r" in said) == (code == 130)
+        assert data("show", "r")["status"] == "interrupted"
+        arguments = ["resume", "r"]
+    model.fault = lambda number, title: None
+    resumed = data("resume", "r")
+    assert (resumed["result"], resumed["assurance"]) == (whole["result"], whole["assurance"])
+    # Each stop repeats at most the debate that it cut short.
+    assert len(server.requests) - 2 * calls <= len(endings) * calls // 6
+
+
+def test_a_second_process_may_have_another_run_but_not_the_same(cli, spawn, model):
+    reached = hang_from(model, 1)
+    spawn("run", "Add 1", "--run-id", "r", "--strategy", "single")
+    assert reached.wait(120)
+    model.fault = lambda number, title: None
+    assert "another process" in cli("resume", "r", code=2).stderr
+    assert "another process" in cli("rollback", "r", "--to-step", 0, code=2).stderr
+    assert cli("run", "Add 2").stdout == "2\n"
+
+
+@posix
+def test_a_terminal_gets_a_bar_and_a_closed_pipe_no_traceback(spawn):
+    os.environ["TERM"] = "xterm"
+    ours, theirs = os.openpty()
+    process = spawn("run", "Run value = '[/bold]'", stderr=theirs)
+    os.close(theirs)
+    process.stdout.close()
+    process.stdout = None
+    screen = b""
+    with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+        while chunk := terminal.read(4096):
+            screen += chunk
+    assert process.wait(60) == 0
+    assert all(part in screen for part in (b"[/bold]", b"worker 1", b"0 rollbacks", b"\x1b[?25h"))
+    assert b"Traceback" not in screen
+    assert b"BrokenPipe" not in screen

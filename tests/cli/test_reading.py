@@ -1,0 +1,61 @@
+from pathlib import Path
+
+from tachava.journal import catalog
+from tachava.journal.database import open_database
+from tachava.journal.lock import holding
+
+
+def test_runs_lists_more_than_a_stores_page_newest_first(cli, data):
+    with open_database(Path("runs.db"), create=True) as database:
+        for day in range(10, 25):
+            entry = catalog.Entry(f"r{day}", "A task", f"2026-01-{day}T00:00:00+00:00", {}, {}, {})
+            catalog.save(database, entry)
+    with holding(Path("runs.db").resolve(), "r24"):
+        listed = data("runs")
+    assert [run["run_id"] for run in listed] == [f"r{day}" for day in range(24, 9, -1)]
+    assert [run["status"] for run in listed[:2]] == ["running", "interrupted"]
+    assert len(cli("runs").stdout.splitlines()) == 16
+
+
+def test_show_gives_the_last_steps_and_export_all_of_them(cli, data, write):
+    file = write("s.txt", "\n".join(f"Add {n}" for n in range(1, 23)))
+    cli("run", "-f", file, "--run-id", "r", "--strategy", "vote", "--margin", 2)
+    shown = data("show", "r")
+    assert [step["step"] for step in shown["steps"]] == list(range(3, 23))
+    assert shown["steps"][-1] == {
+        "step": 22,
+        "text": "Add 22",
+        "action": "value = value + 22",
+        "tier": "vote",
+        "votes": {"value = value + 22": 2},
+        "assurance": "agreed",
+    }
+    page = cli("show", "r").stdout
+    assert all(part in page for part in ("succeeded", "253", "worker", "44 calls", "last 20"))
+    actions = [f"value = value + {n}" for n in range(1, 23)]
+    assert cli("export", "r", "--format", "actions").stdout.splitlines() == actions
+    assert data("export", "r") == actions
+
+
+def test_an_action_of_several_lines_is_exported_on_one(cli, data, write, model):
+    model.fault = lambda number, title: {"actions": ["value = 1\nother = value + 7"]}
+    done = cli("run", "-f", write("s.txt", "Set up"), "--run-id", "r", "--strategy", "single")
+    assert "Assumed: " in done.stderr
+    assert cli("export", "r").stdout == "value = 1\\nother = value + 7\n"
+    assert data("export", "r") == ["value = 1\nother = value + 7"]
+
+
+def test_show_gives_the_dissent_of_a_debate(cli, data, write, model):
+    objection = {"candidate": "A", "flaw": "It is too small.", "alternative": "value = 9"}
+    model.fault = lambda number, title: title == "critique" and {"objections": [objection]}
+    file = write("t.json", {"steps": [{"do": "Add 1", "critical": True}]})
+    cli("run", "-f", file, "--run-id", "r")
+    assert {dissent["step"] for dissent in data("show", "r")["dissent"]} == {1}
+    assert "It is too small." in cli("show", "r").stdout
+
+
+def test_text_cannot_steer_the_terminal(cli, write):
+    file = write("s.txt", "Add 1")
+    shown = [cli("run", "[/bold] \x1b]0;x\x07", "-f", file, "--run-id", "r"), cli("show", "r")]
+    assert all("\x1b" not in done.output for done in (*shown, cli("runs")))
+    assert "[/bold] \\u001b]0;x\\u0007" in shown[1].stdout
