@@ -9,7 +9,9 @@ from functools import cached_property
 from itertools import count
 from typing import TypeVar
 
+from langchain_core.callbacks import CallbackManager
 from langchain_core.messages import AIMessage
+from langchain_core.runnables import ensure_config
 
 from ..state.errors import Cancelled, Halt, InputError
 from ..state.settings import Settings
@@ -90,6 +92,11 @@ class Gateway:
     def _all_serial(self) -> bool:
         return all(endpoint.serial for seats in self._cast.values() for endpoint in seats)
 
+    @cached_property
+    def _is_traced(self) -> bool:
+        """With nobody listening, `invoke` would cost an in-process model most of its time."""
+        return bool(CallbackManager.configure(ensure_config().get("callbacks")).handlers)
+
     def _attempt(self, endpoint: Endpoint, request: Request, tokens: int) -> AIMessage | Fault:
         if endpoint.serial and endpoint.slot is None:
             with endpoint.lock:
@@ -110,6 +117,8 @@ class Gateway:
         self._meter.start(request.role, settings, priced=endpoint.price is not None)
         sent = time.monotonic()
         try:
+            if inline and endpoint.bare and not self._is_traced:
+                return model._generate(list(messages), **options).generations[0].message  # pyright: ignore[reportReturnType]
             if inline:
                 return model.invoke(messages, **options)
             return watch(lambda: model.invoke(messages, **options), settings.timeout, self._stop)

@@ -7,13 +7,12 @@ is given up after `MOST_REPAIRS` failures of its subgoals, a subgoal that has fa
 
 from ..state.errors import Illegal
 from ..state.goals import WORK, Agenda, Goal, Waypoint, new_goal, size
-from ..state.tiers import Tier, leaf_size, margin_for, may_go_light
+from ..state.tiers import Tier, leaf_size, margin_for, may_go_light, subgoal_count
 from .course import Move
 from .matter import waypoints
 from .position import Position, digest
 from .worker import refusal
 
-MOST_SUBGOALS = 4
 MOST_REPAIRS = 3
 MOST_ATTEMPTS = 2
 REMEMBERED_FAILURES = 32
@@ -85,11 +84,10 @@ def _split(at: Position, goal: Goal, why: str = "") -> Agenda:
     """Have the planner split a goal. If it has a plan already, that plan is refused."""
     domain, budget = at.run.domain, size(goal)
     leaves = budget if goal.get("split") else -(-budget // leaf_size(at.rate))
-    parts = max(2, min(MOST_SUBGOALS, leaves))
     start = goal["start"]["belief"]
     situation = (
         f"{domain.brief(domain.load(start))}\nGoal: {goal['check']} in {budget}\n"
-        f"Split it into 2 to {parts} subgoals."
+        f"Split it into 2 to {subgoal_count(leaves)} subgoals."
     )
     margin = margin_for(at.run.settings, at.rate, LARGEST_DEBATED, checked=True)
     case = at.case("waypoints", start, situation, margin, _context(at))

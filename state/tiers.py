@@ -16,6 +16,7 @@ LEAST_UNCHECKED_MARGIN = 3
 # Under a check, a vote only has to make a second attempt unlikely.
 CHECKED_TARGET = 0.9
 LEAF_SIZES = (8, 512)
+MOST_SUBGOALS = 8
 AUDIT_EVERY = 100
 # Samples after which old evidence fades, so that the rate can follow a change in the work.
 MEMORY = 50_000
@@ -52,6 +53,13 @@ def leaf_size(rate: ErrorRate) -> int:
     """The most steps that a goal may have without being split."""
     least, most = LEAF_SIZES
     return max(least, min(most, int(LIGHT_RISK / rate.value)))
+
+
+def subgoal_count(leaves: int) -> int:
+    """How many ways to split a goal. The last splits are the most numerous, so they are widest."""
+    while leaves > MOST_SUBGOALS:
+        leaves = -(-leaves // MOST_SUBGOALS)
+    return max(2, leaves)
 
 
 def may_go_light(rate: ErrorRate, steps_to_check: int) -> bool:
