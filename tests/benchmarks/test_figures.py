@@ -1,0 +1,61 @@
+"""Small seeded versions of the benchmarks, on the simulated model."""
+
+import compare
+import million
+import pytest
+from families import FAMILIES
+from tasks import solution, trial, wrong_moves
+
+
+def test_the_scorer_counts_wrong_missing_and_surplus_moves():
+    assert list(solution(2)) == ["1 A B", "2 A C", "1 B C"]
+    assert wrong_moves(["1 A C", "2 A C"], 2) == 2
+    assert wrong_moves([*solution(2), "1 C A"], 2) == 1
+
+
+@pytest.mark.parametrize(
+    ("rates", "reach", "most_calls"),
+    [("error=0.0022", 1, 1.5), ("error=0.0022,traps=0.001", 1, 2.0), ("error=0.0022", 16, 0.3)],
+)
+def test_hanoi_is_solved_within_its_calls_a_step(rates, reach, most_calls):
+    run = trial("hanoi", 12, "tac", f"sim:{rates},seed=1", seed=1, actions_per_call=reach)
+    assert run.outcome == "solved"
+    assert run.rollbacks > 0
+    assert run.calls / run.steps <= most_calls
+
+
+def test_traps_defeat_voting_at_any_margin_but_not_the_whole_loop():
+    def outcome(arm, margin=None):
+        return trial("hanoi", 6, arm, "sim:traps=0.05,seed=1", seed=1, margin=margin).outcome
+
+    assert outcome("maker", 3) == outcome("maker", 12) == "confidently_wrong"
+    assert outcome("vote+verifier") == outcome("tac-rollback") == "honestly_failed"
+    assert outcome("tac") == outcome("tac-advocates") == "solved"
+
+
+@pytest.mark.parametrize("rates", ["error=0.3,traps=0.01,recall=0", "error=0.7", "traps=1"])
+def test_a_hopeless_model_never_yields_a_wrong_success(rates):
+    run = trial("hanoi", 4, "tac", f"sim:{rates},seed=2", seed=2, max_calls=1200)
+    assert run.outcome != "confidently_wrong"
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_list_with_no_check_comes_out_right_at_under_five_calls_a_step(family):
+    run = trial(family, 120, "tac", "sim:error=0.01,seed=1", seed=1)
+    assert run.outcome == "solved"
+    assert run.calls / run.steps < 5
+
+
+def test_the_comparison_reports_each_outcome_and_draws_it(tmp_path, capsys):
+    plot = tmp_path / "cost.svg"
+    arguments = "--model sim:traps=0.2 --disks 4 --runs 2 --strategies maker tac --plot"
+    compare.main([*arguments.split(), str(plot)])
+    maker, tac = capsys.readouterr().out.splitlines()[2:]
+    assert maker.startswith("| simulated: traps=0.2 | hanoi | maker | 0/2 (0% to 66%) | 0 | 2 |")
+    assert "| tac | 2/2 (34% to 100%) | 0 | 0 |" in tac
+    assert "confidently wrong" in plot.read_text()
+
+
+def test_the_long_run_is_scored_from_its_database():
+    found = million.measure(7, "sim:error=0.01,traps=0.01,seed=1", 1)
+    assert (found["status"], found["steps"], found["wrong_moves"]) == ("succeeded", 127, 0)
