@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..domains.base import Domain
+from ..domains.hanoi import Hanoi
 from ..domains.instructions import Instructions
 from ..domains.taskfile import TaskFile
 from ..state import values
@@ -10,11 +11,22 @@ from ..state.errors import InputError
 
 
 def domain_of(file: TaskFile) -> Domain[Any]:
+    if file.domain == "hanoi":
+        return _hanoi(file)
     if file.domain not in (None, "instructions"):
-        raise InputError(f"unknown domain {values.show(file.domain, 40)}; use instructions")
+        shown = values.show(file.domain, 40)
+        raise InputError(f"unknown domain {shown}; use instructions or hanoi")
     if file.options:
         raise InputError("the instructions domain takes no options; remove them")
     return Instructions(file.state, file.invariants, file.goal)
+
+
+def _hanoi(file: TaskFile) -> Hanoi:
+    if file.state is not None or file.invariants or file.goal or file.steps:
+        raise InputError("hanoi has its own state, steps, invariants and goal; remove them")
+    if file.options.keys() != {"disks"}:
+        raise InputError("hanoi takes one option, the number of disks; write options: {disks: 10}")
+    return Hanoi(file.options["disks"])
 
 
 def recipe_of(file: TaskFile) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from . import executor, goal_stack, step_list
 from .course import Course, Move
 from .matter import Matter
 from .poll import Poll, Sample, poll
-from .position import Position
+from .position import SHORT_RUN, Position
 from .run import Run
 
 # Seconds between checkpoints while steps go well.
@@ -31,6 +31,7 @@ def work(state: SolverState, run: Run) -> dict[str, Any]:
     at = Position(state, run)
     course = course_of(at)
     deadline = time.monotonic() + SLICE
+    last = at.step + 1 if at.goals[0]["end"] <= SHORT_RUN else None
     carried: Sequence[Sample] = ()
     goal = at.goals[-1]
     try:
@@ -38,7 +39,7 @@ def work(state: SolverState, run: Run) -> dict[str, Any]:
             if run.stop.is_set():
                 raise Cancelled
             # Unused actions are not stored, so they are used up before the loop hands back.
-            if not carried and time.monotonic() > deadline:
+            if not carried and (time.monotonic() > deadline or (last and at.step >= last)):
                 return at.update(WORK)
             if at.goals[-1] is not goal:
                 goal, carried = at.goals[-1], ()

@@ -13,8 +13,8 @@ from ..state.schemas import SolverState
 from ..state.tiers import ErrorRate
 from .run import Run
 
-# Short runs report every step; long ones would spend their time on it.
-REPORT_ALL_UP_TO = 200
+# Short runs report and checkpoint every step; long ones would spend their time on it.
+SHORT_RUN = 200
 REPORT_EVERY = 0.1
 
 
@@ -126,7 +126,7 @@ class Position:
     def report(self, record: StepRecord) -> None:
         """Tell the progress stream of the step that was just taken."""
         total = self.goals[0]["end"]
-        if total > REPORT_ALL_UP_TO:
+        if total > SHORT_RUN:
             now = time.monotonic()
             if now - self._reported_at < REPORT_EVERY and self.step < total:
                 return
