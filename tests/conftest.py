@@ -1,0 +1,36 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+_OUTSIDE = ("GEMINI_", "GOOGLE_", "OPENAI_", "OLLAMA_", "LANGSMITH_", "LANGCHAIN_", "TACHAVA_")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _away_from_the_real_machine(tmp_path_factory):
+    """No key, tracing or data folder of the developer's reaches a test or its subprocesses."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(_OUTSIDE)]:
+            patch.delenv(name)
+        patch.setenv("LANGSMITH_TRACING", "false")
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        for name in ("HOME", "HF_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
+            patch.setenv(name, str(home / name.lower()))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _away_from_the_checkout(tmp_path, monkeypatch):
+    """The checkout may hold a `.env` with a real key, and each test gets its own data folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))

@@ -1,0 +1,211 @@
+"""A chat model that follows a script and records every prompt.
+
+    model = Scripted(worker=lambda call: "value = 1", critique=objecting(alternative="value = 2"))
+    create_solver(model).invoke({"steps": ["Add 1"]})
+    assert model.count("sample") == 3
+
+A handler is named after the title of the reply schema that it answers: sample, proposal, critique,
+review, interrogation, testimony, defence or ruling. `worker` and `planner` stand in for a sample,
+a proposal and a testimony. It is a reply, or a function from the `Call` to one. A reply is a dict,
+an `AIMessage` that is sent as it is, or the action (or the list of them) alone. With no handler,
+or when one returns None, the role does its job correctly and raises no doubts.
+"""
+
+import json
+import re
+import threading
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+
+WORKERS = ("sample", "proposal", "testimony")
+ADVOCATES = ("critique", "review", "defence")
+CONSOLIDATOR = ("interrogation", "ruling")
+
+_VERBS = {
+    "start with": "value = {}",
+    "add": "value = value + {}",
+    "subtract": "value = value - {}",
+    "multiply by": "value = value * {}",
+}
+_QUIET = {
+    "critique": {"objections": []},
+    "review": {"objections": []},
+    "interrogation": {"questions": []},
+    "defence": {"answer": "It stands.", "withdraw": False},
+    "ruling": {"choice": "A", "upheld": []},
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request, as the model received it."""
+
+    contents: tuple[str, ...]
+    schema: dict
+    seed: int | None = None
+    seat: int = 0  # known only to the models from `Scripted.seats`
+    number: int = 0  # calls with the same title before this one
+
+    @property
+    def title(self) -> str:
+        return self.schema["title"]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.contents)
+
+    @property
+    def last(self) -> str:
+        return self.contents[-1]
+
+    @property
+    def plans(self) -> bool:
+        return "steps" in self.schema["properties"]
+
+    @property
+    def steps(self) -> list[str]:
+        return re.findall(r"^Step: (.*)$", self.last, re.MULTILINE)
+
+    @property
+    def candidates(self) -> dict[str, str]:
+        """Each candidate's action, by its label."""
+        return dict(re.findall(r"^([A-Z]): (.*)$", self.last, re.MULTILINE))
+
+    @property
+    def reviewed(self) -> dict[str, str]:
+        """The line of each step under review, by its number."""
+        return dict(re.findall(r"^(\d+)\. (.*)$", self.last, re.MULTILINE))
+
+    @property
+    def objections(self) -> list[str]:
+        """The ids that a ruling may uphold."""
+        upheld = self.schema["properties"].get("upheld")
+        return upheld["items"]["enum"] if upheld else []
+
+
+def action_for(step: str) -> str:
+    """The right action for "Add 3" and the like. Any other step is taken to be Python already."""
+    match = re.fullmatch(rf"({'|'.join(_VERBS)}) (\S+)", step, re.IGNORECASE)
+    return _VERBS[match[1].lower()].format(match[2]) if match else step
+
+
+def plan_for(call: Call) -> list[str]:
+    task = re.findall(r"^Task: (.*)$", call.last, re.MULTILINE)[-1]
+    return re.split(r", (?:then )?", task)
+
+
+def reply_to(call: Call, handlers: dict[str, Any]) -> dict | AIMessage:
+    role = ("planner" if call.plans else "worker") if call.title in WORKERS else None
+    reply = handlers.get(call.title, handlers.get(role))
+    while callable(reply):
+        reply = reply(call)
+    if role is None or isinstance(reply, dict | AIMessage):
+        return reply or _QUIET[call.title]
+    if reply is None:
+        reply = plan_for(call) if call.plans else [action_for(step) for step in call.steps]
+    return says(call, reply)
+
+
+def says(call: Call, actions: str | list[str], **fields) -> dict:
+    """A worker's reply, with just the fields that the call asks for."""
+    listed = [actions] if isinstance(actions, str) else actions
+    known = {"actions": listed, "steps": listed, "assumptions": [], "confidence": 0.9, **fields}
+    return {name: known.get(name, "") for name in call.schema["properties"]}
+
+
+def in_turn(*replies):
+    """These replies in order, and then the last one for ever."""
+    return lambda call: replies[min(call.number, len(replies) - 1)]
+
+
+def by_seat(*replies):
+    """A reply for each seat, and the last one for the seats beyond."""
+    return lambda call: replies[min(call.seat, len(replies) - 1)]
+
+
+def reading(actions: dict[str, str]):
+    """A worker who has these actions for these steps, and gets all other steps right."""
+    return lambda call: [actions.get(step) or action_for(step) for step in call.steps]
+
+
+def objecting(to: str = "", flaw: str = "It is wrong.", **evidence):
+    """An advocate who objects to each candidate or reviewed step whose line holds `to`."""
+
+    def handler(call):
+        field = "step" if call.title == "review" else "candidate"
+        lines = call.reviewed if call.title == "review" else call.candidates
+        said = {"flaw": flaw, "quote": "", "check": "", "alternative": "", **evidence}
+        return {"objections": [{field: name, **said} for name in lines if to in lines[name]]}
+
+    return handler
+
+
+def choosing(action: str | None, *, uphold: bool = True):
+    """A consolidator who picks this action under any label, or none if it is not on offer."""
+
+    def handler(call):
+        choice = next((name for name, shown in call.candidates.items() if shown == action), "none")
+        return {"choice": choice, "upheld": call.objections if uphold else []}
+
+    return handler
+
+
+def first_label(call):
+    """A consolidator with the worst position bias, who also believes every objection."""
+    return {"choice": "A", "upheld": call.objections}
+
+
+def asking(*names: str, text: str = "Are you sure?") -> dict:
+    return {"questions": [{"to": name, "text": text} for name in names]}
+
+
+class Scripted(BaseChatModel):
+    """Answers one call at a time."""
+
+    serial: ClassVar[bool] = True
+    accepts_request_options: ClassVar[bool] = True
+
+    handlers: Any
+    calls: Any
+    lock: Any
+    seat: int = 0
+
+    def __init__(self, **handlers):
+        unknown = {*handlers} - {*WORKERS, *ADVOCATES, *CONSOLIDATOR, "worker", "planner"}
+        assert not unknown, f"no call has the title {unknown}"
+        super().__init__(handlers=handlers, calls=[], lock=threading.Lock())
+
+    @property
+    def _llm_type(self) -> str:
+        return "scripted"
+
+    def seats(self, count: int = 12) -> list["Scripted"]:
+        """Models to rotate through, which share this script and record but know their seat."""
+        return [self.model_copy(update={"seat": seat}) for seat in range(count)]
+
+    def asked(self, *titles: str) -> list[Call]:
+        return [call for call in self.calls if call.title in titles]
+
+    def count(self, *titles: str) -> int:
+        return len(self.asked(*titles))
+
+    def _generate(self, messages, stop=None, run_manager=None, **options):
+        contents, schema = tuple(m.content for m in messages), options["response_schema"]
+        with self.lock:
+            call = Call(contents, schema, options["seed"], self.seat, self.count(schema["title"]))
+            self.calls.append(call)
+        reply = reply_to(call, self.handlers)
+        message = (
+            reply.model_copy() if isinstance(reply, AIMessage) else AIMessage(json.dumps(reply))
+        )
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+class Parallel(Scripted):
+    """Takes any number of calls at once, as a provider does."""
+
+    serial: ClassVar[bool] = False
