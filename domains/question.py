@@ -9,6 +9,7 @@ from . import sandbox
 from .base import Domain, Example
 
 _NUMBER = re.compile(r"[$€£]?(-?(?:\d{1,3}(?:,\d{3}){1,20}|\d{1,60})(?:\.\d{1,60})?)")
+_WRAPPING = "\"'*` "
 
 
 class Question(Domain[str]):
@@ -76,8 +77,8 @@ def _number(answer: str) -> int | Fraction | None:
 
 def _plain(answer: str) -> str:
     """The answer without the differences that do not make it another one."""
-    number = _number(answer)
+    text = " ".join(answer.casefold().split()).lstrip(_WRAPPING).rstrip(f"{_WRAPPING}.!")
+    number = _number(text)
     if number is not None:
         return str(number)
-    text = " ".join(answer.casefold().split()).strip("\"'*` ").rstrip(".!")
     return re.sub(r"^(?:the|an?) (?=\w{2})", "", text)

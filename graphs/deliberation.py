@@ -1,8 +1,8 @@
 """The deliberation graph.
 
-worker (Send: K) ⇄ screen → advocate (Send × K) → world_model → verifier → consolidator
-                                                        ↑           ↓ ↑
-                                              testify (Send) ← interrogate
+worker (Send: K) ⇄ screen → advocate (Send: K) → world_model → verifier → consolidator
+                                                       ↑           ↓ ↑
+                                             testify (Send) ← interrogate
 """
 
 from typing import Any

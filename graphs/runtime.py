@@ -129,5 +129,5 @@ def _forced(
 
 
 def _in_thread(function: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
-    run = contextvars.copy_context().run
-    return asyncio.get_running_loop().run_in_executor(_THREADS, run, function, *arguments)
+    context, loop = contextvars.copy_context(), asyncio.get_running_loop()
+    return loop.run_in_executor(_THREADS, lambda: context.run(function, *arguments))
