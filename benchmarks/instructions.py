@@ -1,4 +1,4 @@
-"""Lists of 100 varied instructions on the embedded model: `tac`, `vote`, and MAKER's stated results.
+"""Lists of 100 instructions on the embedded model: `tac`, `vote`, and votes on stated results.
 
 Usage: python benchmarks/instructions.py [--arms tac vote stated] [--seeds 1 2 3] [--model local:…]
 """

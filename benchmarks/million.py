@@ -1,4 +1,4 @@
-"""One long Hanoi run on a simulated model, with SQLite on: its errors, calls, time, memory and disk.
+"""One long Hanoi run on a simulated model, with SQLite on: errors, calls, time, memory, disk.
 
 Times are this process's processor seconds, all threads together, so other work on the machine
 does not count. Each row of the table in the docs is one process.

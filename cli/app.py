@@ -198,5 +198,46 @@ def export(
         reading.export_actions(run_id, db, json)
 
 
+@app.command()
+def estimate(
+    accuracy: Annotated[float, Option(metavar="P", help="The share of samples that are right.")],
+    steps: Annotated[int, Option(metavar="N", help="The steps of the job.")],
+    target: Annotated[
+        float | None, Option(metavar="T", help="The wanted chance that every step is right.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="Price the calls on this model.")
+    ] = None,
+    input_tokens: Annotated[int | None, Option(metavar="N", help="Tokens read in a call.")] = None,
+    output_tokens: Annotated[
+        int | None, Option(metavar="N", help="Tokens written in a call.")
+    ] = None,
+    silent: Annotated[
+        float | None, Option(metavar="S", help="The share of errors that go unnoticed.")
+    ] = None,
+    trip: Annotated[
+        float | None, Option(metavar="R", help="The chance that a later step exposes one.")
+    ] = None,
+    recall: Annotated[
+        float | None, Option(metavar="R", help="The chance that a check catches one.")
+    ] = None,
+    checks: Annotated[
+        str | None, Option(metavar="STEPS", help="The checked steps: 3,7,11 or all or none.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Work out k, calls and cost; or, with --silent and --trip, where checks belong."""
+    with command():
+        from . import estimates
+
+        if silent is None and trip is None:
+            estimates.refuse("--silent and --trip", recall=recall, checks=checks)
+            estimates.voting(accuracy, steps, target, model, input_tokens, output_tokens, json)
+        else:
+            voting = {"input_tokens": input_tokens, "output_tokens": output_tokens}
+            estimates.refuse("an estimate of voting", target=target, model=model, **voting)
+            estimates.silent_errors(accuracy, steps, silent, trip, recall, checks, json)
+
+
 def main() -> None:
     run_program(app)

@@ -5,13 +5,14 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from datetime import timedelta
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-from ..nodes.position import REPORT_ALL_UP_TO
+from ..nodes.position import SHORT_RUN
 from . import wording
 from .terminal import one_line, say
 
@@ -34,6 +35,7 @@ class Display(logging.Handler):
     def __init__(self, step: int, total: int | None) -> None:
         super().__init__(logging.WARNING)
         self._total = total
+        self._start = (step, time.monotonic())
         self._last = {"step": -QUIET, "warning": -QUIET}
         self.bar = _bar() if sys.stderr.isatty() else None
         if self.bar is not None:
@@ -42,14 +44,14 @@ class Display(logging.Handler):
     def show(self, event: Event) -> None:
         kind = event.get("event")
         self._total = len(event["steps"]) if kind == "plan" else event.get("total", self._total)
-        if (self._total or 0) <= REPORT_ALL_UP_TO:
-            line = _milestone(event) or (self.bar is not None and _chatter(event))
+        if (self._total or 0) <= SHORT_RUN:
+            line = _milestone(event) or _chatter(event)
             if line:
                 self._print(line)
         elif kind == "step" and self.bar is None:
             is_last = event["step"] == self._total
             if is_last or self._is_due("step"):
-                self._print(_standing(event))
+                self._print(_standing(event) + self._time_left(event["step"]))
         if self.bar is not None:
             task = self.bar.task_ids[0]
             self.bar.update(task, total=self._total)
@@ -60,6 +62,14 @@ class Display(logging.Handler):
         # A wave of calls fails together, and one line says it all.
         if self._is_due("warning"):
             self._print(f"Warning: {one_line(record.getMessage(), 600)}")
+
+    def _time_left(self, step: int) -> str:
+        """At the pace since this process began, which a resumed run's earlier steps do not tell."""
+        first, began = self._start
+        if not self._total or not first < step < self._total:
+            return ""
+        seconds = (time.monotonic() - began) / (step - first) * (self._total - step)
+        return f", about {timedelta(seconds=round(min(seconds, 10**13)))} left"
 
     def _is_due(self, kind: str) -> bool:
         now = time.monotonic()

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import textwrap
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -181,7 +182,7 @@ class Instructions(Domain[Variables]):
         return [
             f"{literal} in `{action}` was not given"
             for literal in dict.fromkeys(literals)
-            if not any(reading <= known for reading in _readings(literal))
+            if _exact(literal) not in known
         ]
 
     def verify_plan(self, task: str, steps: Sequence[str]) -> list[str]:
@@ -200,8 +201,12 @@ def _tree(action: str) -> ast.Module:
     return tree
 
 
-def _readings(literal: str) -> list[set[Fraction]]:
-    return list(numerals.numerals(literal.replace("_", "")).values())
+def _exact(literal: str) -> Fraction | None:
+    try:
+        number = values.normalise(Decimal(literal))
+    except (ArithmeticError, ValueError):
+        return None  # hexadecimal, or beyond the limits
+    return Fraction(number)
 
 
 def _called(tree: ast.AST) -> dict[str, ast.Call]:

@@ -83,7 +83,7 @@ def create_solver(
         "split": ["work", "deliberate", "finish"],
         "execute": ["work", "repair", "pause"],
         "review": ["work", "pause"],
-        "amend": ["work", "repair", "pause"],
+        "amend": ["work", "repair", "pause", "finish"],
         "repair": ["work", "deliberate", "repair", "pause", "finish"],
         "wait": ["work", "deliberate", "review", "repair"],
     }

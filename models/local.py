@@ -1,10 +1,13 @@
 """The embedded model: llama.cpp inside this process, as a LangChain chat model."""
 
 import atexit
+import json
 import os
+import random
 import secrets
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,6 +20,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field
 
 from ..state.errors import Cancelled, InputError
+from .branches import Branch, Drawn, fits
 from .dialects import TEMPERATURE
 from .machine import memory_mib, thread_count
 from .threads import Gate, abandoned
@@ -39,6 +43,12 @@ _ONE_LINE = {
         "lenient": True,
     }
 }
+
+# The sampler's top-k is 40, so these are the odds of every token that it can draw.
+_WITH_ODDS = {"logprobs": True, "top_logprobs": 40, "post_sampling_probs": True}
+# Requests whose odds are kept, and draws from those odds before the grammar is used afresh.
+KEPT_REQUESTS = 16
+SHARED_TRIES = 3
 
 # llama.cpp's bindings ship no type information.
 _llama: Any = xllamacpp
@@ -71,7 +81,14 @@ class Runtime:
         self.slot = Gate(1)
         self._busy = threading.Lock()
         self._closing = False
+        self._samplers: dict[str, _Sampler] = {}
         atexit.register(self._close)
+
+    def sampler(self, body: dict[str, Any], schema: Mapping[str, Any] | None) -> "_Sampler":
+        key = json.dumps([body, schema], default=dict)
+        sampler = self._samplers.pop(key, None) or _Sampler(self, body, schema)
+        self._samplers = {**dict(list(self._samplers.items())[1 - KEPT_REQUESTS :]), key: sampler}
+        return sampler
 
     def complete(self, body: dict[str, Any]) -> list[dict[str, Any]]:
         """The chunks of one chat completion. It streams only so that it can be cancelled."""
@@ -135,39 +152,103 @@ class EmbeddedModel(BaseChatModel):
         body = {
             "messages": convert_to_openai_messages(messages),
             "temperature": TEMPERATURE,
-            "seed": seed,
             "max_tokens": max_tokens,
             "stop": stop,
             # A model that thinks first would spend the whole reply limit on it.
             "chat_template_kwargs": {"enable_thinking": False},
         }
-        if response_schema is not None:
-            body["grammar"] = _llama.json_schema_to_grammar({**response_schema, **_ONE_LINE})
-        chunks = self.runtime.complete({k: v for k, v in body.items() if v is not None})
-        return ChatResult(generations=[ChatGeneration(message=_join(chunks))])
+        sampler = self.runtime.sampler({k: v for k, v in body.items() if v}, response_schema)
+        return ChatResult(generations=[ChatGeneration(message=sampler.sample(seed).message())])
 
 
-def _join(chunks: list[dict[str, Any]]) -> AIMessage:
+@dataclass(frozen=True, slots=True)
+class _Completion:
+    text: str
+    finish: str
+    read: int
+    written: int
+    cached: int
+    drawn: Sequence[Drawn] | None = None  # None if the tokens cannot be told apart as text
+
+    def message(self) -> AIMessage:
+        return AIMessage(
+            self.text,
+            response_metadata={"finish_reason": self.finish},
+            usage_metadata={
+                "input_tokens": self.read,
+                "output_tokens": self.written,
+                "total_tokens": self.read + self.written,
+                "input_token_details": {"cache_read": self.cached},
+            },
+        )
+
+
+class _Sampler:
+    """The samples of one request, which share their decoding (see `branches`)."""
+
+    def __init__(
+        self, runtime: Runtime, body: dict[str, Any], schema: Mapping[str, Any] | None
+    ) -> None:
+        self._runtime, self._body, self._schema = runtime, body | _WITH_ODDS, schema
+        self._root = Branch()
+        self._read = 0
+        self._decoded: dict[int | None, _Completion] = {}  # so that a seed repeats its reply
+
+    def sample(self, seed: int | None) -> _Completion:
+        if seed is not None and seed in self._decoded:
+            return self._decoded[seed]
+        rng = random.Random(seed)
+        for _ in range(SHARED_TRIES if self._root.odds else 0):
+            tokens, branch = self._root.walk(rng)
+            text = "".join(tokens)
+            if "\ufffd" in text:  # part of a character, which cannot be sent back as text
+                break
+            reply = _Completion(text, "stop", self._read, len(tokens) + 1, self._read)
+            if not branch.ends:
+                reply = self._continue(branch, reply, rng.getrandbits(31))
+            if reply.finish != "stop" or fits(reply.text, self._schema):
+                return reply if reply.drawn is None else self._decoded.setdefault(seed, reply)
+        body = self._body if seed is None else {**self._body, "seed": seed}
+        if self._schema is not None:
+            body = {**body, "grammar": _llama.json_schema_to_grammar({**self._schema, **_ONE_LINE})}
+        reply = self._decoded[seed] = self._decode(self._root, body)
+        self._read = reply.read
+        return reply
+
+    def _continue(self, branch: Branch, begun: _Completion, seed: int) -> _Completion:
+        body = {**self._body, "seed": seed}
+        body["messages"] = [*body["messages"], {"role": "assistant", "content": begun.text}]
+        if "max_tokens" in body:
+            body["max_tokens"] = max(1, body["max_tokens"] - begun.written + 1)
+        rest = self._decode(branch, body)
+        written = begun.written - 1 + rest.written
+        return replace(
+            begun, text=begun.text + rest.text, finish=rest.finish, written=written, drawn=()
+        )
+
+    def _decode(self, branch: Branch, body: dict[str, Any]) -> _Completion:
+        reply = _join(self._runtime.complete(body))
+        if reply.finish == "stop" and reply.drawn is not None:
+            branch.grow(reply.drawn)
+        return reply
+
+
+def _join(chunks: list[dict[str, Any]]) -> _Completion:
     text, finish, read, written, cached = "", "error", 0, 0, 0
+    drawn: list[Drawn] = []
     for chunk in chunks:
         if "choices" not in chunk:
             raise _failure(chunk.get("error", chunk))
         for choice in chunk["choices"]:
             text += choice["delta"].get("content") or ""
             finish = choice.get("finish_reason") or finish
+            for token in (choice.get("logprobs") or {}).get("content", ()):
+                drawn.append((token["token"], {t["token"]: t["prob"] for t in token["top_probs"]}))
         if usage := chunk.get("usage"):
             read, written = usage["prompt_tokens"], usage["completion_tokens"]
             cached = usage.get("prompt_tokens_details", {}).get("cached_tokens", 0)
-    return AIMessage(
-        text,
-        response_metadata={"finish_reason": finish},
-        usage_metadata={
-            "input_tokens": read,
-            "output_tokens": written,
-            "total_tokens": read + written,
-            "input_token_details": {"cache_read": cached},
-        },
-    )
+    whole = "".join(token for token, odds in drawn if token in odds) == text
+    return _Completion(text, finish, read, written, cached, drawn if whole else None)
 
 
 def _failure(error: dict[str, Any]) -> Exception:

@@ -32,8 +32,14 @@ def price_of(model: BaseChatModel) -> Price | None:
         return Price(stated[0] / 1e6, stated[1] / 1e6)
     described = model._get_ls_params()
     provider, name = described.get("ls_provider", ""), described.get("ls_model_name")
-    if not name:
-        return None
+    url = str(getattr(model, "openai_api_base", None) or "")
+    return price_named(provider, name, url) if name else None
+
+
+def price_named(provider: str, name: str, url: str = "") -> Price | None:
+    """The price of a model that need not be built, and so needs no key."""
+    if provider in ("local", "sim"):
+        return FREE
     if provider == "ollama":
         return None if name.endswith("cloud") else FREE
 
@@ -41,10 +47,9 @@ def price_of(model: BaseChatModel) -> Price | None:
 
     usage = Usage(input_tokens=_SAMPLE_TOKENS, output_tokens=_SAMPLE_TOKENS)
     name = name.removeprefix("models/")
-    url = str(getattr(model, "openai_api_base", None) or "")
     for lookup in (
         lambda: calc_price(usage, name, provider_api_url=url) if url else None,
-        lambda: calc_price(usage, name, provider_id=_PROVIDER_IDS.get(provider, provider)),
+        lambda: calc_price(usage, name, provider_id=_PROVIDER_IDS.get(provider, provider) or None),
     ):
         try:
             found = lookup()

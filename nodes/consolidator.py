@@ -1,10 +1,10 @@
 """The consolidator (synthesis). It sees everything, asks, and chooses; it adds no argument."""
 
 import random
-import re
 from collections.abc import Sequence
 
 from ..state.debate import Candidate, Docket, Question, Ruling
+from ..state.hearsay import without_hearsay
 from ..state.ruling import Opinion, needs_second_opinion, rule
 from .matter import Matter
 from .prompts import TEXT, array, label, one_of, opening, prompt, record, records_of, text_of
@@ -15,8 +15,6 @@ MOST_QUESTIONS = 3
 _SHOWN_CANDIDATES = 8
 _SHOWN_REASONS = 3
 _SHOWN_TESTIMONY = 12
-# Shorter texts occur by chance in an innocent question.
-_LEAST_QUOTATION = 12
 
 _ASK = (
     "You are the consolidator. You may question workers (W) and advocates (D) on what is still in "
@@ -43,15 +41,18 @@ def interrogate(matter: Matter, run: Run, docket: Docket, round_: int) -> list[Q
         f"interrogate {round_}",
         "consolidator",
         prompt(opening(_ASK, _NOTHING_TO_ASK), *_dossier(matter, docket, _order(matter, docket))),
-        record("interrogation", questions=array(record(to=one_of(seats), text=TEXT), 3)),
+        record(
+            "interrogation", questions=array(record(to=one_of(seats), text=TEXT), MOST_QUESTIONS)
+        ),
     )
+    known = f"{matter.case['context']}\n{matter.case['situation']}"
     questions: dict[str, Question] = {}
     for said in records_of(reply.data, "questions")[:MOST_QUESTIONS]:
-        name, text = text_of(said, "to"), text_of(said, "text", 400)
+        name, text = text_of(said, "to"), text_of(said, "text", 4000)
         if name in seats and text:
             to = "worker" if name[0] == "W" else "advocate"
             question: Question = {"to": to, "seat": seats[name], "round": round_, "text": text}
-            questions.setdefault(name, _without_hearsay(question, docket))
+            questions.setdefault(name, without_hearsay(question, docket, known))
     return list(questions.values())
 
 
@@ -112,7 +113,7 @@ def _dossier(matter: Matter, docket: Docket, order: Sequence[Candidate]) -> list
         for proposal in backers[:_SHOWN_REASONS]:
             said = [proposal.get("reasoning", "")]
             said += [f"Assumes: {assumption}" for assumption in proposal.get("assumptions", ())]
-            said += [f'Relies on "{proposal["evidence"]}"'] if proposal.get("evidence") else []  # pyright: ignore
+            said += [f'Relies on "{words}"'] if (words := proposal.get("evidence")) else []
             said += [f"({proposal['confidence']:.0%} sure)"] if "confidence" in proposal else []
             lines.append(f"  W{proposal['seat'] + 1}: {' '.join(said)}")
     vetoed = [(a, f["veto"]) for a, f in docket.findings.items() if f["veto"]]
@@ -130,28 +131,3 @@ def _dossier(matter: Matter, docket: Docket, order: Sequence[Candidate]) -> list
         stance = "Withdraws." if testimony.get("withdrawn") else f"Backs {backs}." if backs else ""
         lines += [f"Asked {name}: {testimony['text']}", f"  {testimony['answer']} {stance}"]
     return lines
-
-
-def _without_hearsay(question: Question, docket: Docket) -> Question:
-    """Strike out what others said word for word, which would end the isolation."""
-    own: list[str] = []
-    others: list[str] = []
-
-    def file(to: str, seat: int, *texts: str | None) -> None:
-        mine = (to, seat) == (question["to"], question["seat"])
-        # Advocates are meant to see the workers' candidates.
-        visible = mine or (to, question["to"]) == ("worker", "advocate")
-        (own if visible else others).extend(text for text in texts if text)
-
-    for proposal in docket.proposals:
-        file("worker", proposal["seat"], proposal["action"], proposal.get("reasoning"))
-    for objection in docket.objections:
-        said = (objection["flaw"], objection["check"], objection["alternative"])
-        file("advocate", objection["seat"], *said)
-    for testimony in docket.testimony:
-        file(testimony["to"], testimony["seat"], testimony["answer"], testimony.get("revised"))
-    text = question["text"]
-    for said in sorted({*others} - {*own}, key=lambda said: (-len(said), said)):
-        if len(said) >= _LEAST_QUOTATION:
-            text = re.sub(re.escape(said.rstrip(".")), "[…]", text, flags=re.IGNORECASE)
-    return {**question, "text": text}

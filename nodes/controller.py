@@ -32,51 +32,46 @@ def work(state: SolverState, run: Run) -> dict[str, Any]:
     course = course_of(at)
     deadline = time.monotonic() + SLICE
     last = at.step + 1 if at.goals[0]["end"] <= SHORT_RUN else None
-    carried: Sequence[Sample] = ()
-    goal = at.goals[-1]
     try:
         while (agenda := course.attend(at)) is None:
             if run.stop.is_set():
                 raise Cancelled
-            # Unused actions are not stored, so they are used up before the loop hands back.
-            if not carried and (time.monotonic() > deadline or (last and at.step >= last)):
+            if time.monotonic() > deadline or (last and at.step >= last):
                 return at.update(WORK)
-            if at.goals[-1] is not goal:
-                goal, carried = at.goals[-1], ()
-            agenda, carried = _step(at, course, carried)
-            if agenda is not None:
+            if (agenda := _step(at, course)) is not None:
                 break
-            if carried and time.monotonic() > deadline + SLICE:
-                carried = ()
     except Halt as halt:
         agenda = halted(halt, WORK)
     return at.update(agenda)
 
 
-def _step(
-    at: Position, course: Course, carried: Sequence[Sample]
-) -> tuple[Agenda | None, Sequence[Sample]]:
+def _step(at: Position, course: Course) -> Agenda | None:
     """Decide one step at the cheapest tier that will do, and take it."""
-    run = at.run
-    move = course.move(at, at.memory["reach"])
-    if move.tier == "debate" or (run.repairs and at.memory["surprised"]):
-        return _debate(at, course, {}), ()
-    tier, count = _count(at, move, carried)
+    run, memory = at.run, at.memory
+    move = course.move(at, memory["reach"])
+    if move.tier == "debate" or (run.repairs and memory["surprised"]):
+        return _debate(at, course, {})
+    tier, count = _count(at, move, memory["carried"])
+    if count.winner is None and move.reach > 1:
+        memory["reach"], memory["carried"] = move.reach // 2, []
+        return None
     if count.winner is None and not run.repairs:
-        return course.undecided(at, count.why_undecided()), ()
+        return course.undecided(at, count.why_undecided())
     if count.winner is None or (run.repairs and _is_doubtful(move, count, count.winner)):
-        return _debate(at, course, count.votes), ()
+        return _debate(at, course, count.votes)
 
     if tier == "light":
         record = StepRecord(count.winner)
-        at.memory["light"] += 1
+        memory["light"] += 1
     else:
         record = StepRecord(count.winner, tier, count.votes, agreed=move.case["margin"] > 1)
         at.rate = at.rate.seen(count.valid - count.votes[count.winner], count.valid)
     most = run.settings.actions_per_call
-    if most > 1 and (count.vetoes or not carried):
-        at.memory["reach"] = next_reach(at.memory["reach"], most, spoiled=bool(count.refusals))
-    return executor.take(at, record, count.findings[count.winner], move.given), count.tails
+    if most > 1 and (count.vetoes or not memory["carried"]):
+        memory["reach"] = next_reach(memory["reach"], most, spoiled=bool(count.refusals))
+    agenda = executor.take(at, record, count.findings[count.winner], move.given)
+    memory["carried"] = [] if agenda else count.tails
+    return agenda
 
 
 def _count(at: Position, move: Move, carried: Sequence[Sample]) -> tuple[Tier, Poll]:
@@ -85,6 +80,8 @@ def _count(at: Position, move: Move, carried: Sequence[Sample]) -> tuple[Tier, P
     if move.tier == "light" and run.settings.strategy == "tac" and not is_audited(at.step):
         lone = Matter(run.domain, {**case, "margin": 1}, at.belief)
         count = poll(lone, run, carried, move.reach)
+        if count.winner is None and move.reach > 1:
+            return "light", count
         if count.winner is not None and _is_covered(at, move, count, count.winner):
             return "light", count
     return "vote", poll(Matter(run.domain, case, at.belief), run, carried, move.reach)
@@ -111,6 +108,7 @@ def _is_doubtful(move: Move, count: Poll, winner: str) -> bool:
 
 
 def _debate(at: Position, course: Course, votes: dict[str, int]) -> Agenda:
+    at.memory["carried"] = []
     return {"to": "deliberate", "case": {**course.move(at, 1).case, "earlier": votes}}
 
 

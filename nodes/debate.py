@@ -86,7 +86,7 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
 @_may_halt
 def vote(brief: Brief, run: Run) -> Update:
     matter = matter_of(run.domain, brief["case"])
-    reply = worker.sample(matter, run, brief["seat"])
+    reply = worker.sample(matter, run, brief["seat"], brief["seat"])
     return {"proposals": [worker.as_proposal(matter, reply, brief["seat"], brief["wave"])]}
 
 

@@ -50,7 +50,7 @@ def attend(at: Position) -> Agenda | None:
 def _close(at: Position) -> None:
     if at.memory["light"] and not at.goals[-1].get("narrowed"):
         at.rate = at.rate.seen(0, at.memory["light"])
-    at.memory["light"] = 0
+    at.memory["light"], at.memory["carried"] = 0, []
     at.trail = {}
 
 
@@ -91,7 +91,7 @@ def _split(at: Position, goal: Goal, why: str = "") -> Agenda:
     )
     margin = margin_for(at.run.settings, at.rate, LARGEST_DEBATED, checked=True)
     case = at.case("waypoints", start, situation, margin, _context(at))
-    case |= {"check": goal["check"] or "", "budget": budget}
+    case["check"], case["budget"] = goal["check"] or "", budget
     if plan := goal.get("plan"):
         case["refused"] = {plan: f"this plan failed: {why}"}
         case["notes"] = [refusal(plan.replace("\n", " | "), f"this plan failed: {why}")]

@@ -86,6 +86,7 @@ def begin(steps: list[Step], run: Run) -> dict[str, Any]:
         "errors": prior.errors,
         "trials": prior.trials,
         "reach": min(2, run.settings.actions_per_call),
+        "carried": [],
         "light": 0,
         "epoch": 0,
         "repairs": 0,

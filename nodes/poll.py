@@ -16,6 +16,8 @@ MOST_RETALLIES = 3
 
 # The actions of one sample that have not been used yet.
 Sample = Sequence[str]
+# A worker's seat, and what it was told: its own refusals, and no other's.
+Voter = tuple[int, tuple[str, ...]]
 
 
 @dataclass(slots=True)
@@ -48,11 +50,11 @@ def poll(matter: Matter, run: Run, carried: Sequence[Sample] = (), reach: int = 
     result = Poll()
     backers: dict[str, list[Sample]] = {}
     first: dict[str, str] = {}
-    notes: list[str] = []
-    vetoed: list[str] = []
-    samples, drawn, tallies = carried, 0, 0
+    samples: list[tuple[Sample, Voter]] = [(sample, (0, ())) for sample in carried]
+    retries: list[Voter] = []
+    drawn = tallies = 0
     while True:
-        for sample in samples:
+        for sample, (seat, notes) in samples:
             action = sample[0]
             if (finding := result.findings.get(action)) is None:
                 finding = result.findings[action] = matter.examine(action)
@@ -62,27 +64,32 @@ def poll(matter: Matter, run: Run, carried: Sequence[Sample] = (), reach: int = 
             else:
                 result.vetoes += 1
                 result.refusals.append(f"`{matter.show(action)}`: {finding['veto']}")
-                vetoed.append(worker.refusal(matter.show(action), finding["veto"]))
+                note = worker.refusal(matter.show(action), finding["veto"])
+                retries.append((seat, notes if note in notes else (*notes, note)[-2:]))
         counts = [len(backing) for backing in backers.values()]
         if lead(counts) >= margin:
             result.winner = max(backers, key=lambda action: len(backers[action]))
             result.tails = [sample[1:] for sample in backers[result.winner] if len(sample) > 1]
             break
-        if len(vetoed) > sum(counts) and tallies < MOST_RETALLIES and {*vetoed} - {*notes}:
+        if len(retries) > sum(counts) and tallies < MOST_RETALLIES:
             # Samples that are told of a refusal answer another question, so the count restarts.
-            notes = list(dict.fromkeys([*notes, *vetoed]))[-3:]
-            backers, vetoed, counts, tallies = {}, [], [], tallies + 1
+            backers, counts, tallies = {}, [], tallies + 1
         wanted = next_wave(counts, margin, drawn)
         if not wanted or (single and drawn) or (run.repairs and is_scattered(counts)):
             break
-        if wanted == 1:
-            replies = [worker.sample(matter, run, drawn, notes, reach)]
-        else:
-            seats = range(drawn, drawn + wanted)
-            draws = [partial(worker.sample, matter, run, seat, notes, reach) for seat in seats]
-            replies = run.panel.gateway.gather(draws)
+        voters = retries[:wanted] + [(drawn + i, ()) for i in range(len(retries), wanted)]
+        del retries[:wanted]
+        replies = run.panel.gateway.gather(
+            [
+                partial(worker.sample, matter, run, number, *voter, reach)
+                for number, voter in enumerate(voters, drawn)
+            ]
+        )
         drawn += wanted
-        samples = [found for reply in replies if (found := _read(matter, reply, reach, result))]
+        read = (_read(matter, reply, reach, result) for reply in replies)
+        samples = [(sample, voter) for sample, voter in zip(read, voters, strict=True) if sample]
+        if reach > 1 and not samples:
+            break  # too much was asked for, and the caller will ask for less
     result.votes = {action: len(backing) for action, backing in backers.items()}
     return result
 

@@ -90,7 +90,7 @@ class Position:
         self.belief = self.run.domain.load(self.text)
         self._segment = self._open_segment(snapshot["head"])
         self.trail = {}
-        self.memory["light"] = 0
+        self.memory["light"], self.memory["carried"] = 0, []
         self.memory["epoch"] += 1
 
     def history(self, first: int) -> Iterator[tuple[int, str, StepRecord]]:

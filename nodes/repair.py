@@ -87,6 +87,9 @@ def amend(state: SolverState, run: Run) -> dict[str, Any]:
     if ruling["action"] is not None and ruling["agreed"]:
         record, finding = executor.record_of(debate, key)
         if finding["key"] != matter_of(run.domain, case).examine(old.action)["key"]:
+            if run.settings.max_repairs == 0:
+                why = f"Step {index + 1} should be `{record.action}`, and no repair is allowed."
+                return at.update({"to": "finish", "why": why})
             if recheck:
                 at.goals[0]["settled"] = index + 1
             return at.update(_replace(at, index, record, finding))

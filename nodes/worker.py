@@ -34,7 +34,9 @@ def refusal(action: str, why: str) -> str:
     return f"Refused: `{action}`: {why}"
 
 
-def sample(matter: Matter, run: Run, seat: int, notes: Sequence[str] = (), reach: int = 1) -> Reply:
+def sample(
+    matter: Matter, run: Run, number: int, seat: int, notes: Sequence[str] = (), reach: int = 1
+) -> Reply:
     """A vote's sample: the next `reach` actions, with as few tokens as the domain allows."""
     case = matter.case
     reasons = matter.domain.reasons
@@ -42,7 +44,7 @@ def sample(matter: Matter, run: Run, seat: int, notes: Sequence[str] = (), reach
     schema = _vote_schema(matter.field, tuple(matter.choices), matter.most and reach, reasons)
     messages = prompt(fixed, case["context"], case["situation"], *case.get("notes", ()), *notes)
     limit = _token_limit(matter, run)
-    return run.panel.ask(case["id"], f"vote {seat}", matter.role, messages, schema, seat, limit)
+    return run.panel.ask(case["id"], f"vote {number}", matter.role, messages, schema, seat, limit)
 
 
 def entries(matter: Matter, reply: Reply) -> list[str]:

@@ -1,5 +1,6 @@
 """The goal stack, and the rest of what the solver carries from one superstep to the next."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -72,7 +73,8 @@ class Memory(TypedDict):
 
     errors: float
     trials: float
-    reach: int
+    reach: int  # actions to ask for in one call
+    carried: list[Sequence[str]]  # the actions that samples have given for the coming steps
     light: int  # light steps since the last check
     epoch: int  # raised by every retry, so that it draws new samples
     repairs: int

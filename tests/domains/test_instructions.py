@@ -86,12 +86,7 @@ def test_changed_names_the_new_the_altered_and_the_deleted():
         ("Add 15%", "value = value * 1.15", []),
         ("Add seven", "value = 40 + 7", []),
         ("Add seven", "value = 47", ["47"]),
-        pytest.param(
-            "Add a lot",
-            "value = value + 1e6",
-            ["1e6"],
-            marks=pytest.mark.xfail(strict=True, reason="1e6 is read as 1"),
-        ),
+        ("Add a lot", "value = value + 1e6", ["1e6"]),
     ],
 )
 def test_only_a_number_from_neither_the_step_nor_the_state_is_assumed(step, action, assumed):

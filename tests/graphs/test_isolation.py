@@ -88,7 +88,6 @@ def test_consolidators_question_cannot_carry_the_words_of_another():
     assert (model.count("testimony"), model.count("defence")) == (5, 4)
 
 
-LEAKS = pytest.mark.xfail(strict=True, reason="only whole reasonings and actions are struck")
 LONG = " ".join(f"secret{number}" for number in range(55))
 
 
@@ -99,25 +98,18 @@ LONG = " ".join(f"secret{number}" for number in range(55))
             {"reasoning": "A secret line of thought."}, "a SECRET line of thought", id="case"
         ),
         pytest.param(
-            {"assumptions": ["The secret rate is 7"]},
-            "The secret rate is 7",
-            id="assumption",
-            marks=LEAKS,
+            {"assumptions": ["The secret rate is 7"]}, "The secret rate is 7", id="assumption"
         ),
         pytest.param(
-            {"evidence": "a secret that I recall"},
-            "a secret that I recall",
-            id="evidence",
-            marks=LEAKS,
+            {"evidence": "a secret that I recall"}, "a secret that I recall", id="evidence"
         ),
-        pytest.param({"reasoning": LONG}, LONG, id="longer than a question", marks=LEAKS),
+        pytest.param({"reasoning": LONG}, LONG, id="longer than a question"),
         pytest.param(
             {"reasoning": "First this. The secret is in the second sentence. Then that."},
             "The secret is in the second sentence.",
             id="one sentence",
-            marks=LEAKS,
         ),
-        pytest.param({"actions": "secret"}, "`secret`", id="short answer", marks=LEAKS),
+        pytest.param({"actions": "secret"}, "`secret`", id="short answer"),
     ],
 )
 def test_quotation_of_another_worker_is_struck_from_a_question(said, quoted):
@@ -175,7 +167,6 @@ def test_debate_tells_a_refusal_only_to_the_worker_who_earned_it(solve):
     assert [call.seat for call in model.asked(*WORKERS) if "70707" in call.text] == [1]
 
 
-@pytest.mark.xfail(strict=True, reason="a new tally is told the refusals of all samples")
 def test_vote_never_shows_a_worker_the_refused_action_of_another(solve):
     def worker(call):
         return f"value = 7070{call.seat} / 0" if call.seat < 2 else None

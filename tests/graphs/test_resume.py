@@ -97,10 +97,7 @@ def test_budget_spent_in_a_repair_pays_for_no_call_twice(solve, sqlite, thread):
     assert requests(stopped) == requests(steady)
 
 
-FORGETS = pytest.mark.xfail(strict=True, reason="a pause drops the unused actions of samples")
-
-
-@pytest.mark.parametrize("slip", [None, pytest.param("Add 3", marks=FORGETS)])
+@pytest.mark.parametrize("slip", [None, "Add 3"])
 def test_budget_spent_on_samples_of_several_actions_pays_for_no_call_twice(
     solve, memory, thread, slip
 ):

@@ -316,7 +316,6 @@ class TestLightTier:
         result = solve(model, self.STEPS[:20], actions_per_call=4)
         assert (result["result"], result["rollbacks"]) == ({"value": 210}, 0)
 
-    @pytest.mark.xfail(strict=True, reason="the reach is not lowered when no sample is usable")
     def test_model_that_can_give_only_one_action_a_call_still_finishes(self, solve):
         model = Scripted(worker=lambda call: reading({})(call)[:1])
         result = solve(model, self.STEPS[:6], actions_per_call=4, strategy="vote")
