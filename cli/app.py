@@ -1,11 +1,11 @@
 """The commands and their flags. Each imports its work when called, so that `--help` is quick."""
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from ..state.errors import InputError
 from .process import command, run_program
 
 app = typer.Typer(
@@ -18,10 +18,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-class Format(StrEnum):
-    actions = "actions"
 
 
 RunId = Annotated[str, Argument(metavar="ID", help="The run, as `tachava runs` lists it.")]
@@ -187,7 +183,7 @@ def show(run_id: RunId, db: Db = None, json: Json = False) -> None:
 @app.command()
 def export(
     run_id: RunId,
-    format: Annotated[Format, Option(help="actions: one action a line.")] = Format.actions,
+    format: Annotated[str, Option(metavar="NAME", help="actions: one action a line.")] = "actions",
     db: Db = None,
     json: Json = False,
 ) -> None:
@@ -195,6 +191,8 @@ def export(
     with command():
         from . import reading
 
+        if format != "actions":
+            raise InputError(f"--format cannot be {format!r}. The one format is actions.")
         reading.export_actions(run_id, db, json)
 
 

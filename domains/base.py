@@ -111,6 +111,18 @@ class Domain(ABC, Generic[Belief]):
         """The parts of the belief that can have only one value if the check holds."""
         return frozenset()
 
+    def parts(self, belief: Belief) -> frozenset[str]:
+        """The names that `pins`, `changed` and `reads` use for the parts of this belief."""
+        return EVERYTHING
+
+    def reads(self, action: str) -> frozenset[str]:
+        """The parts of the belief that an action's outcome depends on."""
+        return EVERYTHING
+
+    def is_free_text(self, before: Belief, after: Belief) -> bool:
+        """Whether the outcome is a wording, on which right samples need not agree."""
+        return False
+
     def changed(self, before: Belief, after: Belief) -> frozenset[str]:
         """The parts of the belief that a step changed."""
         return EVERYTHING

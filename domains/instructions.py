@@ -1,17 +1,14 @@
 """Instructions in words, carried out as Python statements over named variables."""
 
-import ast
 import hashlib
 import textwrap
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from fractions import Fraction
-from functools import lru_cache
 from typing import Any
 
 from ..state import values
 from ..state.errors import Illegal, InputError, MissingFact, RedFlag
-from . import numerals, sandbox
+from . import inspection, numerals, sandbox
 from .base import Domain, Example
 
 Variables = dict[str, Any]
@@ -31,18 +28,17 @@ class Instructions(Domain[Variables]):
         "To go up or down by an amount is to add or subtract it. "
         'Estimate a missing public fact; for one that only the user knows, write ask("question").'
     )
-    # A small model leans on the last examples, so the commonest steps stand there.
+    # A small model leans on the last examples, so the steps that it most often misreads go there.
     examples = (
-        Example("value = 8\nStep: Begin at 40", "value = 40", "It is set."),
-        Example("value = 90\nStep: Cut it to a third", "value = value / 3", "One of 3 parts."),
         Example("value = 4\nStep: Add my age", 'ask("What is your age?")', "It is not given."),
         Example(
-            "names = ['Al'], n = 6\nStep: If n is over 5, put Bo in names, else lower n by one",
-            "if n > 5: names.append('Bo')\nelse: n = n - 1",
-            "Two cases.",
+            "names = ['Al'], n = 6\nStep: Put Bo in names if n is over 5",
+            "if n > 5: names.append('Bo')",
+            "It depends on n.",
         ),
         Example("value = 0\nStep: Turn 5 feet into inches", "value = 5 * 12", "A foot is 12."),
-        Example("value = 31\nStep: Subtract it from 50", "value = 50 - value", "50 comes first."),
+        Example("value = 8\nStep: Begin at 40", "value = 40", "It is set."),
+        Example("value = 90\nStep: Cut it to a third", "value = value / 3", "One of 3 parts."),
         Example("value = 6\nStep: Make it four times as large", "value = value * 4", "A product."),
         Example(
             "x = 2, y = 5\nStep: Make y 3 less",
@@ -54,6 +50,8 @@ class Instructions(Domain[Variables]):
             check="y == 5 - 3",
         ),
         Example("value = 5120\nStep: Raise the total by 764", "value = value + 764", "It grows."),
+        Example("value = 9036\nStep: Subtract 251 from it", "value = value - 251", "It falls."),
+        Example("value = 3150\nStep: Subtract it from 8264", "value = 8264 - value", "8264 falls."),
     )
     lists_steps = True
     planning = (
@@ -114,24 +112,21 @@ class Instructions(Domain[Variables]):
     def parse(self, text: str) -> str:
         action = super().parse(textwrap.dedent(text))
         try:
-            _tree(action)
+            inspection.tree(action)
         except sandbox.CodeError as error:
             raise RedFlag(f"the action is not Python: {error}") from error
         return action
 
     def predict(self, belief: Variables, action: str) -> Variables:
-        tree = _tree(action)
-        if (question := _question(tree)) is not None:
-            raise MissingFact(question)
-        if all(_is_idle(statement) for statement in tree.body):
+        if inspection.is_idle(action):
             raise Illegal("it stores nothing: assign the result to a variable")
         try:
             return sandbox.execute(action, belief)
         except sandbox.Runaway as error:
             raise RedFlag(f"runaway code: {error}") from error
         except sandbox.UnknownName as error:
-            if error.name not in _called(tree):
-                raise MissingFact(f"What is {error.name}?") from error
+            if question := inspection.question(action, error.name):
+                raise MissingFact(question) from error
             raise Illegal(str(error)) from error
         except sandbox.CodeError as error:
             raise Illegal(str(error)) from error
@@ -163,7 +158,17 @@ class Instructions(Domain[Variables]):
             raise Illegal(str(error)) from error
 
     def pins(self, check: str) -> frozenset[str]:
-        return _pins(check)
+        return inspection.pins(check)
+
+    def parts(self, belief: Variables) -> frozenset[str]:
+        return frozenset(belief)
+
+    def reads(self, action: str) -> frozenset[str]:
+        return inspection.reads(action)
+
+    def is_free_text(self, before: Variables, after: Variables) -> bool:
+        outcomes = [after.get(name) for name in self.changed(before, after)]
+        return bool(outcomes) and all(map(_has_text, outcomes))
 
     def changed(self, before: Variables, after: Variables) -> frozenset[str]:
         return frozenset(
@@ -174,15 +179,10 @@ class Instructions(Domain[Variables]):
         known = numerals.given(given) | {
             abs(Fraction(value)) for value in belief.values() if isinstance(value, int | Fraction)
         }
-        literals = [
-            ast.get_source_segment(action, node) or ""
-            for node in ast.walk(_tree(action))
-            if isinstance(node, ast.Constant) and type(node.value) in (int, float)
-        ]
         return [
             f"{literal} in `{action}` was not given"
-            for literal in dict.fromkeys(literals)
-            if _exact(literal) not in known
+            for literal, number in inspection.literals(action).items()
+            if number not in known
         ]
 
     def verify_plan(self, task: str, steps: Sequence[str]) -> list[str]:
@@ -194,60 +194,7 @@ class Instructions(Domain[Variables]):
         return values.dump(belief)
 
 
-@lru_cache(maxsize=256)
-def _tree(action: str) -> ast.Module:
-    tree = sandbox.check_syntax(action, "exec")
-    assert isinstance(tree, ast.Module)
-    return tree
-
-
-def _exact(literal: str) -> Fraction | None:
-    try:
-        number = values.normalise(Decimal(literal))
-    except (ArithmeticError, ValueError):
-        return None  # hexadecimal, or beyond the limits
-    return Fraction(number)
-
-
-def _called(tree: ast.AST) -> dict[str, ast.Call]:
-    return {
-        node.func.id: node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
-    }
-
-
-def _question(tree: ast.AST) -> str | None:
-    """What an action asks the user, if it calls `ask`."""
-    call = _called(tree).get("ask")
-    if call is None:
-        return None
-    if call.args and isinstance(call.args[0], ast.Constant):
-        return str(call.args[0].value)
-    raise Illegal("ask() takes the question as one string")
-
-
-def _is_idle(statement: ast.stmt) -> bool:
-    """A bare expression, which would pass for a step while leaving every variable as it was."""
-    if not isinstance(statement, ast.Expr):
-        return False
-    return not any(
-        isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
-        for node in ast.walk(statement)
-    )
-
-
-@lru_cache(maxsize=256)
-def _pins(check: str) -> frozenset[str]:
-    """The variables that a check sets equal to a constant, alone or joined by `and`."""
-    tree = sandbox.check_syntax(check, "eval")
-    assert isinstance(tree, ast.Expression)
-    body = tree.body
-    terms = body.values if isinstance(body, ast.BoolOp) and isinstance(body.op, ast.And) else [body]
-    pinned: set[str] = set()
-    for term in terms:
-        if isinstance(term, ast.Compare) and all(isinstance(op, ast.Eq) for op in term.ops):
-            sides = [term.left, *term.comparators]
-            if any(not any(isinstance(n, ast.Name) for n in ast.walk(side)) for side in sides):
-                pinned |= {side.id for side in sides if isinstance(side, ast.Name)}
-    return frozenset(pinned)
+def _has_text(value: Any) -> bool:
+    if isinstance(value, list | dict):
+        return any(map(_has_text, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str)

@@ -23,11 +23,7 @@ _BULLET_BEFORE_WORDS = re.compile(r"[-*+\u2013\u2014]\s+(?:\[|\*\*|[^\W\d])")
 def step_lines(text: str) -> Iterator[tuple[int, str]]:
     """Each step with the number of its line."""
     text = text.replace("\u00a0", " ").replace("\u200b", "")
-    lines = [
-        (number, line)
-        for number, raw in enumerate(text.split("\n"), 1)
-        if (line := raw.strip()) and not _NOT_A_STEP.fullmatch(line)
-    ]
+    lines = _unwrapped(text)
     if len(lines) > 1 and all(_position(line) == i for i, (_, line) in enumerate(lines, 1)):
         yield from ((number, _without(_DOUBTFUL_NUMBER, line)) for number, line in lines)
         return
@@ -38,6 +34,28 @@ def step_lines(text: str) -> Iterator[tuple[int, str]]:
             line = _without(_MARKER, line)
         if line:
             yield number, line
+
+
+def _unwrapped(text: str) -> list[tuple[int, str]]:
+    """The lines that matter. In a list with markers, an indented line continues its item."""
+    lines: list[tuple[int, str]] = []
+    last, last_indent = 0, 0
+    for number, raw in enumerate(text.split("\n"), 1):
+        if not (line := raw.strip()) or _NOT_A_STEP.fullmatch(line):
+            continue
+        indent = len(raw) - len(raw.lstrip())
+        follows = bool(lines) and number == last + 1 and indent > last_indent
+        if follows and _is_marked(lines[-1][1]) and not _is_marked(line):
+            lines[-1] = (lines[-1][0], f"{lines[-1][1]} {line}")
+        else:
+            lines.append((number, line))
+            last_indent = indent
+        last = number
+    return lines
+
+
+def _is_marked(line: str) -> bool:
+    return _without(_MARKER, line) != line
 
 
 def _position(line: str) -> int | None:

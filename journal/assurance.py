@@ -22,8 +22,20 @@ def assured(journal: Journal, head: str | None) -> Iterator[tuple[int, StepRecor
         for offset, row in reversed(list(enumerate(segment["rows"]))):
             step = StepRecord.from_row(row)
             covered = "*" in pinned or (bool(step.changed) and pinned >= set(step.changed or ()))
+            if "*" not in pinned:
+                pinned = _pinned_before(step, pinned, covered)
             level = "verified" if covered else "agreed" if step.agreed else "unchecked"
             yield segment["first"] + offset, step, level
+
+
+def _pinned_before(step: StepRecord, pinned: set[str], covered: bool) -> set[str]:
+    """A check says nothing of a value that was since overwritten, or copied out of its sight."""
+    if step.changed == []:
+        return pinned
+    if step.changed is None or step.reads is None:
+        return pinned if covered else set()
+    overwritten = set(step.changed) - set(step.reads)
+    return pinned - overwritten - (set() if covered else set(step.reads))
 
 
 def summarise(journal: Journal, head: str | None) -> tuple[dict[str, int], list[str]]:

@@ -20,6 +20,7 @@ class StepRecord:
     votes: dict[str, int] = field(default_factory=dict)
     agreed: bool = False
     changed: list[str] | None = None  # the parts of the belief; None for all of it
+    reads: list[str] | None = None  # likewise, those that the change depended on
     assumptions: list[str] = field(default_factory=list)
     debate: str | None = None  # the key of its log entry
     after: str | None = None  # the belief, where the world model alone cannot reproduce it
@@ -39,7 +40,7 @@ class StepRecord:
 
 
 _PLAIN = StepRecord("")
-_DETAILS = ("tier", "votes", "agreed", "changed", "assumptions", "debate", "after")
+_DETAILS = ("tier", "votes", "agreed", "changed", "reads", "assumptions", "debate", "after")
 
 
 class Segment(TypedDict):

@@ -146,7 +146,7 @@ def _candidate_lessons(matter: Matter) -> Iterator[tuple[str, dict[str, Any]]]:
         objection = {"candidate": "A", **_evidence(example, matter.show(example.action))}
         shown = f"{example.situation}\nA: {matter.show(example.mistake)}\n{ATTACKS[0]}"
         yield shown, {"objections": [objection]}
-    for example, attack in zip(right[:3], ATTACKS, strict=False):
+    for example, attack in zip(right[-3:], ATTACKS, strict=False):
         yield f"{example.situation}\nA: {matter.show(example.action)}\n{attack}", {"objections": []}
 
 
@@ -158,7 +158,7 @@ def _step_lessons(examples: Sequence[Example]) -> Iterator[tuple[str, dict[str, 
     for example in wrong:
         objection = {"step": "1", **_evidence(example, example.action), "check": ""}
         yield f"{line(1, example, example.mistake)}\n{ATTACKS[0]}", {"objections": [objection]}
-    for group, attack in zip((right[:1], right[1:3], right[-3:]), ATTACKS[2::-1], strict=True):
+    for group, attack in zip((right[-6:-5], right[-5:-3], right[-3:]), ATTACKS[2::-1], strict=True):
         lines = [line(number, example, example.action) for number, example in enumerate(group, 1)]
         if lines:
             yield "\n".join([*lines, attack]), {"objections": []}

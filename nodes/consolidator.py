@@ -60,12 +60,13 @@ def decide(matter: Matter, run: Run, docket: Docket, *, hear: bool) -> Ruling:
     """The ruling. Without `hear`, nothing is in dispute and no call is made."""
     margin = matter.case["margin"]
     order = _order(matter, docket)
+    free_text = all(matter.is_free_text(docket.findings[c.action]) for c in order)
     opinions: list[Opinion | None] = []
     if hear and order:
         opinions.append(_opinion(matter, run, docket, order, "first"))
-        if needs_second_opinion(docket, margin, opinions[0]):
+        if needs_second_opinion(docket, margin, opinions[0], free_text=free_text):
             opinions.append(_opinion(matter, run, docket, order[::-1], "reversed"))
-    return rule(docket, margin, opinions)
+    return rule(docket, margin, opinions, free_text=free_text)
 
 
 def _opinion(

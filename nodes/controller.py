@@ -77,6 +77,8 @@ def _step(at: Position, course: Course) -> Agenda | None:
 def _count(at: Position, move: Move, carried: Sequence[Sample]) -> tuple[Tier, Poll]:
     """One sample if a check ahead covers all that it changes, and otherwise a vote."""
     run, case = at.run, move.case
+    if run.settings.strategy == "single":
+        return "light", poll(Matter(run.domain, case, at.belief), run, carried, move.reach)
     if move.tier == "light" and run.settings.strategy == "tac" and not is_audited(at.step):
         lone = Matter(run.domain, {**case, "margin": 1}, at.belief)
         count = poll(lone, run, carried, move.reach)

@@ -39,7 +39,10 @@ def take(at: Position, record: StepRecord, finding: Finding, given: str) -> Agen
     at.memory["surprised"] = domain.surprise(predicted, belief)
 
     changed = domain.changed(before, belief)
-    record.changed = None if changed == EVERYTHING else sorted(changed)
+    if changed != EVERYTHING:
+        record.changed = sorted(changed)
+        reads = domain.reads(record.action)
+        record.reads = None if reads == EVERYTHING else sorted(reads & domain.parts(before))
     if assumed := domain.assumed(before, record.action, given):
         record.assumptions = [*assumed, *record.assumptions]
     at.advance(record, belief, text)

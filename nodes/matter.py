@@ -93,6 +93,17 @@ class Matter:
             return finding["summary"]
         return self.domain.brief(self.domain.load(finding["predicted"]))
 
+    def is_free_text(self, finding: Finding) -> bool:
+        predicted = finding["predicted"]
+        return predicted is None or self.domain.is_free_text(
+            self.belief, self.domain.load(predicted)
+        )
+
+    def invents(self, action: str) -> bool:
+        """Whether an action rests on something that the case does not give."""
+        given = f"{self.case['context']}\n{self.case['situation']}"
+        return bool(self.domain.assumed(self.belief, action, given))
+
     def test(self, check: str, finding: Finding) -> bool | None:
         """Whether a check holds of the prediction, or None if there is no telling."""
         if finding["predicted"] is None:
@@ -128,6 +139,9 @@ class PlanMatter(Matter):
 
     def show(self, action: str) -> str:
         return action.replace("\n", " | ")
+
+    def invents(self, action: str) -> bool:
+        return False
 
     def read(self, entries: Sequence[str]) -> str:
         if len(entries) == 1:

@@ -14,6 +14,7 @@ from .position import Position
 from .run import Run
 
 _UNAGREED = "The plan is one reading of the task: the planners did not agree on it."
+_UNPLANNED = "The task can be done as one step: the planners gave no usable plan."
 
 
 def split(state: SolverState, run: Run) -> dict[str, Any]:
@@ -29,7 +30,8 @@ def split(state: SolverState, run: Run) -> dict[str, Any]:
     steps = [Step.model_construct(do=line) for line in lines]
     root["steps"], root["end"] = step_list.store(run, steps, planned=True), len(steps)
     unagreed = ruling["action"] and not ruling["agreed"] and run.settings.strategy != "single"
-    root["caveats"] = [*debate["assumptions"], *([_UNAGREED] if unagreed else [])]
+    doubts = [_UNAGREED] if unagreed else [] if ruling["action"] else [_UNPLANNED]
+    root["caveats"] = [*debate["assumptions"], *doubts]
     run.emit("plan", steps=lines)
     return at.update(WORK)
 

@@ -68,6 +68,9 @@ def _recheck(at: Position, recheck: Recheck) -> Agenda:
         ):
             new = StepRecord(count.winner, "vote", count.votes, agreed=True)
             return _replace(at, index, new, count.findings[count.winner])
+    if recheck["why"] is None:
+        at.memory["recheck"] = None
+        return WORK
     if recheck["tier"] == "vote":
         at.memory["recheck"] = {**recheck, "step": at.goals[0].get("settled", 0), "tier": "debate"}
         return REPAIR
@@ -102,7 +105,10 @@ def amend(state: SolverState, run: Run) -> dict[str, Any]:
 
 def _replace(at: Position, index: int, record: StepRecord, finding: Finding) -> Agenda:
     """Go back to a step and take it another way. The steps after it are then decided anew."""
+    # A recheck has voted on the light steps before this one; a review has not.
+    light = 0 if at.memory["recheck"] else at.memory["light"]
     at.restore(at.before(index))
     at.memory["recheck"], at.memory["disputes"] = None, []
+    at.memory["light"] = light
     step_list.open_range(at)
     return executor.take(at, record, finding, step_list.given(at, index)) or WORK

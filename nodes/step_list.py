@@ -69,11 +69,20 @@ def dispute_case(at: Position, index: int, belief: str, record: StepRecord) -> C
 
 
 def pinned_ahead(at: Position, index: int) -> tuple[frozenset[str], int]:
-    """What the next trusted check pins down, and the step count at which it runs."""
+    """What the next trusted check pins down, and the step count at which it runs.
+
+    It counts only if it pins the whole state, since a mistake could be copied into any other part.
+    """
     root, domain, ahead = at.goals[0], at.run.domain, listed(at, index).ahead
-    if ahead is not None:
-        return domain.pins(listed(at, ahead).check or ""), ahead + 1
-    return domain.pins(root["check"]) if root["check"] else frozenset(), root["end"]
+    check, end = (
+        (root["check"], root["end"]) if ahead is None else (listed(at, ahead).check, ahead + 1)
+    )
+    pinned = domain.pins(check) if check else frozenset[str]()
+    return pinned if _is_whole(at, pinned) else frozenset(), end
+
+
+def _is_whole(at: Position, pinned: frozenset[str]) -> bool:
+    return "*" in pinned or pinned >= at.run.domain.parts(at.belief)
 
 
 def attend(at: Position) -> Agenda | None:
@@ -132,11 +141,15 @@ def _failure(at: Position, goal: Goal) -> Agenda | None:
         return {"to": "repair", "why": f"{name}, `{check}`, {problem}: {domain.brief(at.belief)}"}
     pinned = domain.pins(check)
     at.flush(pinned)
-    start = domain.load(at.goals[0]["start"]["belief"])
-    if covers(pinned, sorted(domain.changed(start, at.belief))):
+    if _is_whole(at, pinned):
         at.goals[0]["settled"] = at.step
         at.rate = at.rate.seen(0, at.memory["light"])
         at.memory["light"] = 0
+    elif pinned and at.memory["light"] and at.run.repairs:
+        # The state has outgrown the check that the light steps relied on, so they are voted on.
+        at.memory["light"] = 0
+        at.memory["recheck"] = {"why": None, "step": at.goals[0].get("settled", 0), "tier": "vote"}
+        return {"to": "repair"}
     return None
 
 
@@ -171,7 +184,7 @@ def undecided(at: Position, why: str) -> Agenda:
         return {"to": "finish", "why": f"{step} could not be decided: {why}."}
     if agenda := replan(at, f"the workers could not carry out its step {at.step + 1}"):
         return agenda
-    question = f'What does "{listed(at, at.step).do[:200]}" mean?'
+    question = f'How should "{listed(at, at.step).do[:200]}" be done?'
     return {"to": "pause", "why": f"{step} could not be decided: {why}.", "question": question}
 
 

@@ -20,6 +20,11 @@ def refutation(matter: Matter, objection: Objection, findings: Mapping[str, Find
             return "its check holds of the candidate"
         if offered and matter.test(objection["check"], offered) is False:
             return "its alternative fails its own check"
+    unfounded = offered and not evidence_of(matter, objection, findings)
+    if unfounded and matter.invents(objection["alternative"]) > matter.invents(
+        objection["against"]
+    ):
+        return "it has no evidence, and its alternative uses a number that was not given"
     return None
 
 

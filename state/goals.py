@@ -63,7 +63,7 @@ class Dispute(TypedDict):
 class Recheck(TypedDict):
     """Repair's progress through a list: light steps by vote first, then every step by debate."""
 
-    why: str
+    why: str | None  # None if nothing failed, and only the light steps are in doubt
     step: int
     tier: Tier
 

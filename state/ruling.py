@@ -14,18 +14,25 @@ class Opinion:
     upheld: tuple[str, ...]
 
 
-def needs_second_opinion(docket: Docket, margin: int, first: Opinion | None) -> bool:
+def needs_second_opinion(
+    docket: Docket, margin: int, first: Opinion | None, *, free_text: bool = False
+) -> bool:
     """Whether a reply in the reverse order could change the ruling."""
     standing = docket.standing(margin)
     if first is None or standing is None:
         return False
     if first.choice == standing:
-        return not docket.has_quorum(margin) and standing.support > 1
+        return not docket.has_quorum(margin) and (standing.support > 1 or not free_text)
     return _has_grounds(docket, margin, standing, first)
 
 
-def rule(docket: Docket, margin: int, opinions: Sequence[Opinion | None]) -> Ruling:
-    """Turn the consolidator's replies (None where red-flagged) into the ruling."""
+def rule(
+    docket: Docket, margin: int, opinions: Sequence[Opinion | None], *, free_text: bool = False
+) -> Ruling:
+    """Turn the consolidator's replies (None where red-flagged) into the ruling.
+
+    Wordings may all differ and all be right, so with `free_text` a lone vote can stand.
+    """
     standing = docket.standing(margin)
     if standing is None:
         reasons = "; ".join(docket.refusals()[:3])
@@ -44,9 +51,9 @@ def rule(docket: Docket, margin: int, opinions: Sequence[Opinion | None]) -> Rul
         return _ruling(standing, standing, "it won the vote", agreed=True, dissent=dissent)
     if steady and steady[0].choice == standing:
         reason = "the consolidator chose it in both orders"
-        return _ruling(standing, standing, reason, agreed=True, dissent=dissent)
+        return _ruling(standing, standing, reason, agreed=standing.support > 1, dissent=dissent)
     rivals = [c.support for c in docket.candidates() if c != standing]
-    if standing.support > 1 and standing.support in rivals:
+    if standing.support in rivals and (standing.support > 1 or not free_text):
         return _ruling(None, standing, "the vote was tied, and the consolidator did not settle it")
     reason = "it had the most support, but no quorum"
     return _ruling(standing, standing, reason, dissent=dissent)

@@ -203,3 +203,10 @@ PIECES += [": ", "- ", "\n", "\n  ", ", ", "<<", "? ", "\x7f", *"[]{}\"'#\t|é"]
 def test_any_text_gives_a_task_or_an_input_error(read, pieces, suffix):
     with contextlib.suppress(InputError):
         read("".join(pieces), suffix)
+
+
+def test_a_wrapped_item_is_one_step(tmp_path):
+    path = tmp_path / "steps.md"
+    path.write_text("1. Take the sum and multiply it\n   by 2\n   - Add 1\n2. Halve it\nAdd 3\n")
+    steps = [step.do for step in read_task_file(path).steps]
+    assert steps == ["Take the sum and multiply it by 2", "Add 1", "Halve it", "Add 3"]

@@ -147,7 +147,7 @@ def test_dispute_shows_workers_neither_the_old_action_nor_the_objection(solve):
         proposal=marked_worker(lambda call: "value = value + 5"),
         testimony=marked_worker(lambda call: "value = value + 5"),
         interrogation=gossip,
-        **marked_advocate(lambda call: f"value = 9090{call.seat}"),
+        **marked_advocate(lambda call: f"value = '9090{call.seat}'"),
     )
     solve(model.seats(), ["Add 5"])
     assert_isolated(model)
@@ -187,7 +187,7 @@ def test_vote_never_shows_a_worker_the_refused_action_of_another(solve):
     ],
 )
 def test_no_role_is_ever_shown_the_value_that_a_check_expects(solve, job, checks):
-    model = Scripted(interrogation=asking("W1", "D1"), critique=objecting(alternative="value = 9"))
+    model = Scripted(interrogation=asking("W1", "D1"), critique=objecting(alternative="value = 0"))
     result = solve(model, job, rounds=1, **checks)
     assert result["status"] == "failed" and "86753" in result["reason"]
     assert model.count("proposal") and model.count("testimony")

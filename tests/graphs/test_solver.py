@@ -190,7 +190,7 @@ class TestReview:
         assert result["rollbacks"] == 0
 
     def test_advocates_that_object_to_everything_do_not_stop_a_run_of_debates(self, solve):
-        model = Scripted(critique=objecting(alternative="value = 777"), ruling=first_label)
+        model = Scripted(critique=objecting(alternative="value = -1"), ruling=first_label)
         assert solve(model, STEPS, strategy="debate")["result"] == {"value": 15}
         assert model.count("ruling") >= 4
 
@@ -268,10 +268,10 @@ class TestAssurance:
 
     def test_check_on_one_variable_says_nothing_of_another(self, solve):
         model = Scripted()
-        steps = ["a = a + 1", "b = b + 1", "a, b = a + 1, b + 1"]
+        steps = ["a = a + 1", "b = b + 1", "a = a + 1"]
         result = solve(model, steps, state={"a": 0, "b": 0}, goal="a == 2")
-        assert result["assurance"] == assured(verified=1, agreed=2)
-        assert list(model.asked("review")[0].reviewed) == ["2", "3"]
+        assert result["assurance"] == assured(verified=2, agreed=1)
+        assert list(model.asked("review")[0].reviewed) == ["1", "2", "3"]
 
     def test_free_text_that_the_consolidator_picked_is_unchecked(self, solve):
         model = Scripted(worker=lambda call: f"value = 'poem {len(model.calls)}'")

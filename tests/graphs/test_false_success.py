@@ -1,0 +1,82 @@
+"""Ways in which a run could look right without being so."""
+
+import pytest
+from langgraph.types import Command
+from scripted import Scripted, choosing, first_label, objecting, reading
+
+from tachava import Settings, create_deliberation, create_solver
+
+WARM_UP = ["Add 1"] * 30
+
+
+def test_a_step_that_was_overwritten_before_the_check_is_not_verified(solve):
+    result = solve(Scripted(), ["Add 5", "Start with 1", "Add 2"], goal="value == 3")
+    assert result["assurance"] == {"verified": 2, "agreed": 1, "unchecked": 0}
+
+
+def test_a_check_on_part_of_the_state_lets_no_step_go_light(solve):
+    steps = [*WARM_UP, "total = total + value", {"do": "value -= value", "check": "value == 0"}]
+    result = solve(Scripted(), steps, state={"value": 0, "total": 0})
+    assert result["assurance"] == {"verified": 1, "agreed": 31, "unchecked": 0}
+
+
+def test_light_steps_are_voted_on_if_their_result_escapes_into_a_new_variable(solve):
+    slips = iter(["value = value + 2"])
+    model = Scripted(sample=lambda call: next(slips, None) if call.steps == ["Add 7"] else None)
+    steps = [*WARM_UP, "Add 7", "total = value", {"do": "Start with 0", "check": "value == 0"}]
+    result = solve(model, steps)
+    assert (result["result"], result["rollbacks"]) == ({"value": 0, "total": 37}, 1)
+
+
+def test_an_invented_number_with_no_evidence_cannot_overrule_the_workers(solve):
+    offer = objecting(alternative="value = 999")
+    model = Scripted(review=offer, critique=offer, ruling=choosing("value = 999"))
+    assert solve(model, ["Add 10", {"do": "Add 5", "critical": True}])["result"] == {"value": 15}
+
+
+def scattered(form):
+    return Scripted(worker=lambda call: form.format(1000 + call.seed % 10**6), ruling=first_label)
+
+
+def test_numbers_on_which_no_two_workers_agree_are_no_result(solve):
+    result = solve(scattered("value = {}"), ["Guess"])
+    assert (result["status"], result["step_count"]) == ("paused", 0)
+    deliberation = create_deliberation(scattered("{}"), settings=Settings(seed=1))
+    assert deliberation.invoke({"task": "How many?"})["status"] == "failed"
+
+
+def test_wordings_on_which_no_two_workers_agree_stand_as_unchecked(solve):
+    result = solve(scattered("value = 'Draft {}'"), ["Write a title"])
+    assert (result["status"], result["assurance"]["unchecked"]) == ("succeeded", 1)
+
+
+@pytest.mark.parametrize("action", ["math.sqrt(value)", "str(value).upper()", "print(value * 2)"])
+def test_code_that_stores_nothing_is_not_a_step(solve, action):
+    result = solve(Scripted(), [action], strategy="vote")
+    assert result["status"] == "failed"
+    assert "stores nothing" in result["reason"]
+
+
+def test_a_step_may_only_report_the_value(solve):
+    assert solve(Scripted(), ["Add 2", "print(value)"])["result"] == {"value": 2}
+
+
+def test_a_number_written_as_text_is_still_an_assumption(solve):
+    model = Scripted(worker=reading({"Convert 50 USD": 'value = 50 * float("0.92")'}))
+    (assumption,) = solve(model, ["Convert 50 USD"])["assumptions"]
+    assert assumption.startswith("Step 1: 0.92 in ")
+
+
+def test_a_run_that_had_no_plan_says_so(solve):
+    result = solve(Scripted(planner={"steps": []}), "Add 4")
+    assert result["result"] == {"value": 4}
+    assert "no usable plan" in result["assumptions"][0]
+
+
+def test_a_question_is_asked_only_where_its_branch_is_taken(memory, thread):
+    step = "if value > 1: ask('How much?')\nelse: value += 1"
+    model = Scripted(worker=lambda call: "value = 9" if "answered" in call.last else step)
+    solver = create_solver(model, **memory)
+    paused = solver.invoke({"steps": ["Go on"] * 3}, thread)
+    assert (paused["status"], paused["step_count"]) == ("paused", 2)
+    assert solver.invoke(Command(resume="9"), thread)["result"] == {"value": 9}
