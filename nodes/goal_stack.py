@@ -13,12 +13,16 @@ from .matter import waypoints
 from .position import Position, digest
 from .worker import refusal
 
-MOST_REPAIRS = 3
+MOST_REPAIRS = 5
 MOST_ATTEMPTS = 2
 REMEMBERED_FAILURES = 32
 # The largest goals that are worth running unsplit, and worth a debate at every step.
 LARGEST_UNSPLIT = 512
 LARGEST_DEBATED = 64
+# A goal may be this much larger than a leaf, so that a drifting error rate does not split it again.
+SLACK = 1.5
+
+_PLAN_FAILED = "a subgoal of this plan could not be reached"
 
 
 def attend(at: Position) -> Agenda | None:
@@ -35,8 +39,8 @@ def attend(at: Position) -> Agenda | None:
                 return {"to": "finish"}
             at.goals.pop()
         elif "waypoints" in goal:
-            if not _open_subgoal(at, goal):
-                return {"to": "repair", "why": "a subgoal has failed too often from this state"}
+            if _is_hopeless(at, child := _open_subgoal(at, goal)):
+                return _give_up(at, f"{child['check']} has failed too often from this state")
         elif at.step >= goal["end"]:
             return {"to": "repair", "why": f"{size(goal)} steps did not reach {goal['check']}"}
         elif at.step == goal["start"]["step"] and _needs_split(at, goal):
@@ -58,17 +62,24 @@ def _is_repeated(at: Position) -> bool:
     return at.trail.setdefault(digest(at.text), at.step) != at.step
 
 
-def _open_subgoal(at: Position, parent: Goal) -> bool:
-    starts = parent.get("starts", [])
-    waypoint = parent.get("waypoints", [])[len(starts)]
-    child = new_goal(waypoint["check"], at.snapshot(), waypoint["end"])
-    if at.memory["failures"].get(_failure_key(child), 0) >= MOST_ATTEMPTS:
-        return False
+def _open_subgoal(at: Position, parent: Goal) -> Goal:
+    parent["starts"] = [*parent.get("starts", []), at.snapshot()]
+    child = _latest_subgoal(parent)
     if parent.get("narrowed") or parent.get("split"):
         child["narrowed"] = True
-    parent["starts"] = [*starts, child["start"]]
     at.goals.append(child)
-    return True
+    return child
+
+
+def _latest_subgoal(parent: Goal) -> Goal:
+    starts = parent.get("starts", [])
+    waypoint = parent.get("waypoints", [])[len(starts) - 1]
+    return new_goal(waypoint["check"], starts[-1], waypoint["end"])
+
+
+def _is_hopeless(at: Position, goal: Goal) -> bool:
+    failures = at.memory["failures"]
+    return bool(failures) and failures.get(_failure_key(goal), 0) >= MOST_ATTEMPTS
 
 
 def _can_split(at: Position, goal: Goal) -> bool:
@@ -77,24 +88,27 @@ def _can_split(at: Position, goal: Goal) -> bool:
 
 
 def _needs_split(at: Position, goal: Goal) -> bool:
-    return _can_split(at, goal) and (goal.get("split") or size(goal) > leaf_size(at.rate))
+    return _can_split(at, goal) and (goal.get("split") or size(goal) > SLACK * leaf_size(at.rate))
 
 
-def _split(at: Position, goal: Goal, why: str = "") -> Agenda:
-    """Have the planner split a goal. If it has a plan already, that plan is refused."""
+def _split(at: Position, goal: Goal) -> Agenda:
+    """Have the planner split a goal, refusing the plans that have failed most."""
     domain, budget = at.run.domain, size(goal)
     leaves = budget if goal.get("split") else -(-budget // leaf_size(at.rate))
+    # A plan derived afresh must answer the same question, or it would differ for no reason.
+    parts = goal["parts"] = goal.get("parts") or subgoal_count(leaves)
     start = goal["start"]["belief"]
     situation = (
         f"{domain.brief(domain.load(start))}\nGoal: {goal['check']} in {budget}\n"
-        f"Split it into 2 to {subgoal_count(leaves)} subgoals."
+        f"Split it into 2 to {parts} subgoals."
     )
     margin = margin_for(at.run.settings, at.rate, LARGEST_DEBATED, checked=True)
     case = at.case("waypoints", start, situation, margin, _context(at))
     case["check"], case["budget"] = goal["check"] or "", budget
-    if plan := goal.get("plan"):
-        case["refused"] = {plan: f"this plan failed: {why}"}
-        case["notes"] = [refusal(plan.replace("\n", " | "), f"this plan failed: {why}")]
+    if failed := goal.get("failed"):
+        worst = [plan for plan, times in failed.items() if times >= failed[goal.get("plan", "")]]
+        case["refused"] = dict.fromkeys(worst, _PLAN_FAILED)
+        case["notes"] = [refusal(plan.replace("\n", " | "), _PLAN_FAILED) for plan in worst]
     return {"to": "deliberate", "case": case}
 
 
@@ -113,6 +127,9 @@ def adopt(at: Position, plan: str | None, *, agreed: bool) -> Agenda:
         shared = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), kept)
         kept = min(kept, shared, len(new) - 1)
         goal["plan"], goal["waypoints"] = plan, new
+    elif len(goal.get("failed", {})) == 1 and _is_hopeless(at, child := _latest_subgoal(goal)):
+        why = f"{child['check']} was not reached in {size(child)} steps, and there is no other plan"
+        return _give_up(at, why)
     if starts:
         at.restore(starts[kept])
     goal["starts"] = starts[:kept]
@@ -137,7 +154,7 @@ def move(at: Position, reach: int) -> Move:
     check, budget = goal["check"] or "", size(goal)
     pinned = run.domain.pins(check) & run.domain.pins(at.goals[0]["check"] or "")
     tier: Tier = "debate" if run.settings.strategy == "debate" else goal["tier"]
-    if tier == "light" and not (pinned and may_go_light(at.rate, budget)):
+    if tier == "light" and not (pinned and may_go_light(at.rate, int(budget / SLACK))):
         tier = "vote"
     reach = 1 if tier == "debate" else min(reach, goal["end"] - at.step)
     situation = f"{run.domain.brief(at.belief)}\nGoal: {check}"
@@ -184,9 +201,11 @@ def _give_up(at: Position, why: str) -> Agenda:
         failures = {**at.memory["failures"], key: at.memory["failures"].get(key, 0) + 1}
         at.memory["failures"] = dict(list(failures.items())[-REMEMBERED_FAILURES:])
         parent = at.goals[-1]
-        repairs = parent["repairs"] = parent.get("repairs", 0) + 1
-        if repairs <= MOST_REPAIRS:
-            return _split(at, parent, f"{child['check']} was not reached in {size(child)} steps")
+        plan, failed = parent.get("plan", ""), parent.get("failed", {})
+        failed = parent["failed"] = {**failed, plan: failed.get(plan, 0) + 1}
+        if sum(failed.values()) <= MOST_REPAIRS:
+            at.memory["epoch"] += 1
+            return _split(at, parent)
     return {"to": "finish", "why": f"The goal was not reached, and repair gave up: {why}."}
 
 

@@ -46,7 +46,8 @@ class Goal(TypedDict):
     starts: NotRequired[list[Snapshot]]  # of the subgoals that have begun
     split: NotRequired[bool]  # true: it must be split; false: it cannot be
     narrowed: NotRequired[bool]  # part of a goal that has already failed under votes
-    repairs: NotRequired[int]
+    parts: NotRequired[int]  # the most subgoals that the planner is asked for
+    failed: NotRequired[dict[str, int]]  # how often a subgoal has failed under each plan
 
     # A list of steps, and a range of one.
     steps: NotRequired[StepList]

@@ -59,3 +59,9 @@ def test_the_comparison_reports_each_outcome_and_draws_it(tmp_path, capsys):
 def test_the_long_run_is_scored_from_its_database():
     found = million.measure(7, "sim:error=0.01,traps=0.01,seed=1", 1)
     assert (found["status"], found["steps"], found["wrong_moves"]) == ("succeeded", 127, 0)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_goal_that_can_be_reached_is_not_given_up_when_its_splits_are_traps(seed):
+    run = trial("hanoi", 5, "tac", f"sim:traps=0.5,seed={seed}", seed=seed, max_repairs=500)
+    assert run.outcome == "solved"
