@@ -73,6 +73,10 @@ class Domain(ABC, Generic[Belief]):
         """What a planner of steps should know of the start."""
         return f"At the start: {self.brief(belief)}"
 
+    def example_for(self, belief: Belief, step: str) -> Example | None:
+        """An example that resembles this step, to be shown after the fixed ones."""
+        return None
+
     def parse(self, text: str) -> str:
         """The action in its one spelling. Raises `RedFlag` if the text is not an action."""
         if not text.strip():

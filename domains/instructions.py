@@ -8,7 +8,7 @@ from typing import Any
 
 from ..state import values
 from ..state.errors import Illegal, InputError, MissingFact, RedFlag
-from . import inspection, numerals, sandbox
+from . import inspection, numerals, phrasebook, sandbox
 from .base import Domain, Example
 
 Variables = dict[str, Any]
@@ -108,6 +108,9 @@ class Instructions(Domain[Variables]):
 
     def setting(self, belief: Variables) -> str:
         return "" if belief == {"value": 0} else super().setting(belief)
+
+    def example_for(self, belief: Variables, step: str) -> Example | None:
+        return phrasebook.idiom_in(step) if belief.keys() == {"value"} else None
 
     def parse(self, text: str) -> str:
         action = super().parse(textwrap.dedent(text))

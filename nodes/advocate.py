@@ -141,7 +141,8 @@ def _evidence(example: Example, alternative: str) -> dict[str, str]:
 
 
 def _candidate_lessons(matter: Matter) -> Iterator[tuple[str, dict[str, Any]]]:
-    right, wrong = _taught(matter.examples)
+    # An example that changes with the step would make every debate read this prefix again.
+    right, wrong = _taught(matter.examples if matter.role == "planner" else matter.domain.examples)
     for example in wrong:
         objection = {"candidate": "A", **_evidence(example, matter.show(example.action))}
         shown = f"{example.situation}\nA: {matter.show(example.mistake)}\n{ATTACKS[0]}"

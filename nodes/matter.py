@@ -33,7 +33,9 @@ class Matter:
 
     @property
     def examples(self) -> Sequence[Example]:
-        return self.domain.examples
+        _, found, step = self.case["situation"].partition("\nStep: ")
+        near = self.domain.example_for(self.belief, step) if found else None
+        return (*self.domain.examples, near) if near else self.domain.examples
 
     @property
     def choices(self) -> Sequence[str]:

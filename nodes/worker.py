@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import cycle
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -82,11 +83,14 @@ def as_proposal(matter: Matter, reply: Reply, seat: int, wave: int) -> Proposal:
 def propose(matter: Matter, run: Run, seat: int, wave: int, notes: Sequence[str]) -> Proposal:
     """A debate's proposal. `notes` are the refusals of this worker's own earlier tries."""
     case = matter.case
-    fixed = _opening(f"{matter.rules} {_PROPOSE}", tuple(matter.examples), matter.field, True, True)
+    # Where a vote's samples do not reason, doing so first makes a small model's action worse.
+    reasons = matter.domain.reasons or matter.role == "planner"
+    rules = f"{matter.rules} {_PROPOSE}"
+    fixed = _opening(rules, tuple(matter.examples), matter.field, reasons, True)
+    fields = {matter.field: _actions(matter.choices, matter.most), "reasoning": TEXT}
     schema = record(
         "proposal",
-        reasoning=TEXT,
-        **{matter.field: _actions(matter.choices, matter.most)},
+        **dict(reversed(fields.items())) if reasons else fields,
         assumptions=array(TEXT, 3),
         evidence=TEXT,
         confidence={"type": "number"},
@@ -134,7 +138,7 @@ def _token_limit(matter: Matter, run: Run) -> int | None:
     return run.settings.max_reply_tokens + len(matter.case["situation"]) // 2
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _opening(
     system: str, examples: tuple[Example, ...], field: str, reasons: bool, debate: bool
 ) -> tuple[BaseMessage, ...]:
@@ -142,10 +146,13 @@ def _opening(
         said: dict[str, Any] = {"reasoning": example.reasoning} if reasons else {}
         said[field] = example.action.split("\n") if field == "steps" else [example.action]
         if debate:
+            said["reasoning"] = example.reasoning
             said |= {"assumptions": [], "evidence": example.quote, "confidence": 0.9}
         return said
 
-    return opening(system, ((example.situation, reply(example)) for example in examples))
+    # The examples carry styles too, or a small model would take its own for part of the task.
+    styles = cycle([f"{style}\n" for style in STYLES] if debate else [""])
+    return opening(system, ((next(styles) + e.situation, reply(e)) for e in examples))
 
 
 def _actions(choices: Sequence[str], most: int | None) -> dict[str, Any]:
