@@ -73,12 +73,16 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
         veto = state["findings"][action]["veto"] if action else None
         vetoed[seat] = veto is not None
         if action and veto:
-            notes.setdefault(seat, []).append(worker.refusal(matter.show(action), veto))
+            note = worker.refusal(matter.show(action), veto)
+            notes[seat] = list(dict.fromkeys([*notes.get(seat, ()), note]))
     seats = [seat for seat in vetoed if vetoed[seat]]
     seats += range(max(vetoed) + 1, max(vetoed) + 1 + wanted)
     wave = proposals[-1]["wave"] + 1
+    # A small model proposes worse than it votes. So where a debate only doubts a vote, the vote
+    # itself goes on after the opening wave. After a failed check the vote is what is suspected.
+    plain = bool(case.get("earlier")) and (case["purpose"] == "step" or "objections" in case)
     return [
-        _brief(state, seat=seat, wave=wave, notes=list(dict.fromkeys(notes.get(seat, ())))[-2:])
+        _brief(state, seat=seat, wave=wave, notes=notes.get(seat, [])[-2:], plain=plain)
         for seat in seats[:wanted]
     ]
 
@@ -86,12 +90,15 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
 @_may_halt
 def vote(brief: Brief, run: Run) -> Update:
     matter = matter_of(run.domain, brief["case"])
-    reply = worker.sample(matter, run, brief["seat"], brief["seat"])
-    return {"proposals": [worker.as_proposal(matter, reply, brief["seat"], brief["wave"])]}
+    seat, wave = brief["seat"], brief["wave"]
+    reply = worker.sample(matter, run, f"{seat} {wave}", seat, brief["notes"])
+    return {"proposals": [worker.as_proposal(matter, reply, seat, wave)]}
 
 
 @_may_halt
 def propose(brief: Brief, run: Run) -> Update:
+    if brief.get("plain"):
+        return vote(brief, run)
     matter = matter_of(run.domain, brief["case"])
     proposal = worker.propose(matter, run, brief["seat"], brief["wave"], brief["notes"])
     run.emit("proposal", worker=brief["seat"] + 1, action=proposal["action"])
@@ -116,8 +123,10 @@ def _listing(matter: Matter, docket: Docket) -> dict[str, str]:
 
 
 def next_advocates(state: DebateState, run: Run) -> list[Brief]:
-    listing = _listing(matter_of(run.domain, state["case"]), docket_of(state))
-    seats = range(run.settings.advocates if listing and not state["halts"] else 0)
+    matter = matter_of(run.domain, state["case"])
+    listing = _listing(matter, docket_of(state))
+    plain = len(listing) == 1 and matter.is_beyond_doubt(*listing)
+    seats = range(run.settings.advocates if listing and not plain and not state["halts"] else 0)
     return [_brief(state, seat=seat, listing=listing) for seat in seats]
 
 

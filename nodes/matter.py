@@ -12,6 +12,7 @@ from ..state.errors import Illegal, MissingFact, RedFlag
 
 MOST_PLANNED_STEPS = 2000
 _WAYPOINT = re.compile(r"(.+?)\s+in\s+(\d{1,18})(?:\s+\w+)?\.?")
+_CLAUSE_END = re.compile(r"[,;.]\s+|\n")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -101,6 +102,10 @@ class Matter:
             self.belief, self.domain.load(predicted)
         )
 
+    def is_beyond_doubt(self, action: str) -> bool:
+        """Whether a machine can see that advocates would find nothing in an action."""
+        return False
+
     def invents(self, action: str) -> bool:
         """Whether an action rests on something that the case does not give."""
         given = f"{self.case['context']}\n{self.case['situation']}"
@@ -141,6 +146,13 @@ class PlanMatter(Matter):
 
     def show(self, action: str) -> str:
         return action.replace("\n", " | ")
+
+    def is_beyond_doubt(self, action: str) -> bool:
+        """The task's own clauses in their own order lose nothing and add nothing."""
+        clauses = _CLAUSE_END.split(self.case["situation"].removeprefix("Task: "))
+        own = "\n".join(filter(None, map(str.strip, clauses)))
+        is_cut = "\n" in own and self.simulate(own)["key"] == self.simulate(action)["key"]
+        return is_cut and self.case["purpose"] == "plan" and not self.case.get("notes")
 
     def invents(self, action: str) -> bool:
         return False

@@ -36,7 +36,7 @@ def refusal(action: str, why: str) -> str:
 
 
 def sample(
-    matter: Matter, run: Run, number: int, seat: int, notes: Sequence[str] = (), reach: int = 1
+    matter: Matter, run: Run, name: int | str, seat: int, notes: Sequence[str] = (), reach: int = 1
 ) -> Reply:
     """A vote's sample: the next `reach` actions, with as few tokens as the domain allows."""
     case = matter.case
@@ -45,7 +45,7 @@ def sample(
     schema = _vote_schema(matter.field, tuple(matter.choices), matter.most and reach, reasons)
     messages = prompt(fixed, case["context"], case["situation"], *case.get("notes", ()), *notes)
     limit = _token_limit(matter, run)
-    return run.panel.ask(case["id"], f"vote {number}", matter.role, messages, schema, seat, limit)
+    return run.panel.ask(case["id"], f"vote {name}", matter.role, messages, schema, seat, limit)
 
 
 def entries(matter: Matter, reply: Reply) -> list[str]:

@@ -123,7 +123,8 @@ def test_callers_recursion_limit_cuts_neither_the_run_nor_a_debate_short():
 
 @pytest.mark.parametrize("asynchronous", [False, True])
 def test_progress_of_steps_and_debates_goes_to_the_custom_stream(asynchronous):
-    solver, given = create_solver(Scripted()), {"task": "Add 10, multiply by 2"}
+    model = Scripted(planner=["Add 10", "Multiply by 2"])
+    solver, given = create_solver(model), {"task": "Add 10 and double it"}
 
     async def stream():
         return [event async for event in solver.astream(given, stream_mode="custom")]

@@ -80,3 +80,20 @@ def test_a_question_is_asked_only_where_its_branch_is_taken(memory, thread):
     paused = solver.invoke({"steps": ["Go on"] * 3}, thread)
     assert (paused["status"], paused["step_count"]) == ("paused", 2)
     assert solver.invoke(Command(resume="9"), thread)["result"] == {"value": 9}
+
+
+def test_workers_who_propose_worse_than_they_vote_do_not_undo_a_right_vote(solve):
+    model = Scripted(proposal="value = 0", review=objecting(alternative="value = 1"))
+    assert solve(model, ["Add 5"])["result"] == {"value": 5}
+    assert model.count("proposal") == 3
+
+
+@pytest.mark.parametrize(
+    ("plan", "critiques"),
+    [(["Add 10", "Multiply by 2"], 0), (["Multiply by 2", "Add 10"], 3)],
+    ids=["the task's own clauses", "reordered"],
+)
+def test_advocates_attack_any_plan_but_the_tasks_own_clauses(solve, plan, critiques):
+    model = Scripted(planner=plan)
+    solve(model, "Add 10, then multiply by 2.")
+    assert model.count("critique") == critiques
