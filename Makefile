@@ -10,12 +10,12 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 run: .venv/.local
 	@$(BIN)/tachava run "$$TASK" $(FLAGS)
 
-test: .venv/.dev
+test: .venv/.dev .venv/.servers
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check --quiet
 	$(BIN)/pyright
 	$(BIN)/lint-imports --no-cache --no-logo
-	$(BIN)/pytest --quiet --numprocesses 2
+	$(BIN)/pytest --quiet -rs --numprocesses 2
 
 # Records the versions that are installed as the tested ones.
 pins: .venv/.dev
@@ -24,6 +24,15 @@ pins: .venv/.dev
 .venv/.local .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/python
 	@echo "Installing tachava[$*] into .venv" >&2
 	@$(INSTALL) --editable ".[$*]" >&2
+	@touch $@
+
+# The reference MCP servers that the tests start. The SQLite one needs an older mcp than ours.
+.venv/.servers: Makefile | $(BIN)/python
+	@echo "Installing the reference MCP servers into .venv/servers" >&2
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --upgrade --no-compile \
+		--no-warn-conflicts --target .venv/servers/python mcp-server-sqlite==2025.4.25 "mcp<2" >&2
+	@! command -v npm >/dev/null || npm install --silent --no-audit --no-fund \
+		--prefix .venv/servers @modelcontextprotocol/server-filesystem@2026.8.31 >&2
 	@touch $@
 
 $(BIN)/python:

@@ -6,18 +6,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .domains.base import Domain
     from .domains.instructions import Instructions
+    from .domains.tools.domain import Tools
     from .graphs.deliberation import create_deliberation
+    from .graphs.middleware import DeliberationMiddleware
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
     from .state.errors import Illegal, InputError
     from .state.settings import Settings
 
 __all__ = [
+    "DeliberationMiddleware",
     "Domain",
     "Illegal",
     "InputError",
     "Instructions",
     "Settings",
+    "Tools",
     "create_deliberation",
     "create_solver",
     "create_vote",
@@ -25,11 +29,13 @@ __all__ = [
 
 # Imported on first use, so that `tachava --help` does not wait for LangGraph.
 _HOMES = {
+    "DeliberationMiddleware": ".graphs.middleware",
     "Domain": ".domains.base",
     "Illegal": ".state.errors",
     "InputError": ".state.errors",
     "Instructions": ".domains.instructions",
     "Settings": ".state.settings",
+    "Tools": ".domains.tools.domain",
     "create_deliberation": ".graphs.deliberation",
     "create_solver": ".graphs.solver",
     "create_vote": ".graphs.vote",

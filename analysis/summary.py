@@ -13,6 +13,7 @@ from ..journal.lock import is_held
 from ..models.meter import Meter
 from ..nodes.panel import SPEND
 from ..state import values
+from ..state.goals import pending
 
 SHOWN = 20
 
@@ -69,6 +70,7 @@ def details(database: Database, entry: Entry, domain: Domain[Any]) -> dict[str, 
         "created": entry.created,
         "models": entry.models,
         "question": question_of(state),
+        "request": request_of(state),
         "dissent": list(islice(_dissent(journal, state), SHOWN))[::-1] if state else [],
         "steps": list(islice(_steps(journal, state), SHOWN))[::-1] if state else [],
     }
@@ -77,6 +79,14 @@ def details(database: Database, entry: Entry, domain: Domain[Any]) -> dict[str, 
 def question_of(state: State | None) -> str | None:
     """What the run waits to be told."""
     return state["agenda"].get("question") if state else None
+
+
+def request_of(state: State | None) -> dict[str, Any] | None:
+    """The approval or the outcome that the run waits for."""
+    if not state or "request" not in state["agenda"]:
+        return None
+    told = pending(state["agenda"])
+    return {name: value for name, value in told.items() if name not in ("reason", "question")}
 
 
 def actions(database: Database, run_id: str) -> Iterator[str]:
@@ -104,6 +114,8 @@ def _steps(journal: Journal, state: State) -> Iterator[dict[str, Any]]:
             "action": step.action,
             "tier": step.tier,
             "votes": step.votes,
+            "seen": step.seen,
+            "by_user": step.by_user,
             "assurance": assurance,
         }
 

@@ -133,6 +133,13 @@ def resume(
     answer: Annotated[
         str | None, Option(metavar="TEXT", help="The answer to the question that the run asked.")
     ] = None,
+    approve: Annotated[bool, Option("--approve", help="Make the call that waits.")] = False,
+    reject: Annotated[str | None, Option(metavar="WHY", help="Refuse it, and say why.")] = None,
+    action: Annotated[str | None, Option(metavar="TEXT", help="Do this in its place.")] = None,
+    happened: Annotated[
+        str | None, Option(metavar="RESULT", help="The call in doubt took effect, and gave this.")
+    ] = None,
+    retry: Annotated[bool, Option("--retry", help="It did not: make it again.")] = False,
     max_calls: MaxCalls = None,
     max_cost: MaxCost = None,
     rpm: Rpm = None,
@@ -142,10 +149,18 @@ def resume(
 ) -> None:
     """Go on with a paused or interrupted run."""
     with command():
-        from . import flags, solve
+        from . import flags, replies, solve
 
+        reply = replies.given(
+            answer=answer,
+            approve=approve,
+            reject=reject,
+            action=action,
+            happened=happened,
+            retry=retry,
+        )
         limits = flags.given(max_calls=max_calls, max_cost=max_cost, rpm=rpm)
-        raise typer.Exit(solve.resume(run_id, answer, limits, flags.by_role(model or []), db, json))
+        raise typer.Exit(solve.resume(run_id, reply, limits, flags.by_role(model or []), db, json))
 
 
 @app.command()
@@ -159,7 +174,7 @@ def rollback(
     with command():
         from .rollback import roll_back
 
-        roll_back(run_id, to_step, db, json)
+        raise typer.Exit(roll_back(run_id, to_step, db, json))
 
 
 @app.command()

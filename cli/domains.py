@@ -1,5 +1,8 @@
 """The domain that a task file describes, and the recipe from which it is built again."""
 
+import os
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from typing import Any
 
 from ..domains.base import Domain
@@ -10,7 +13,10 @@ from ..state import values
 from ..state.errors import InputError
 
 
-def domain_of(file: TaskFile) -> Domain[Any]:
+def domain_of(file: TaskFile, folder: str) -> Domain[Any]:
+    """`folder` holds the task file. Nothing is imported or started until the domain is used."""
+    if file.tools is not None:
+        return _tools(file, file.tools, folder)
     if file.domain == "hanoi":
         return _hanoi(file)
     if file.domain not in (None, "instructions"):
@@ -21,6 +27,22 @@ def domain_of(file: TaskFile) -> Domain[Any]:
     return Instructions(file.state, file.invariants, file.goal)
 
 
+def _tools(file: TaskFile, tools: dict[str, Any], folder: str) -> Domain[Any]:
+    from ..domains.tools.domain import Tools
+
+    if file.domain not in (None, "tools") or file.options:
+        raise InputError("a job with tools takes no domain and no options; remove them")
+    return Tools(
+        tools["python"],
+        mcp=tools["mcp"],
+        policy=tools["policy"],
+        state=file.state,
+        invariants=file.invariants,
+        goal=file.goal,
+        folder=folder,
+    )
+
+
 def _hanoi(file: TaskFile) -> Hanoi:
     if file.state is not None or file.invariants or file.goal or file.steps:
         raise InputError("hanoi has its own state, steps, invariants and goal; remove them")
@@ -29,7 +51,7 @@ def _hanoi(file: TaskFile) -> Hanoi:
     return Hanoi(file.options["disks"])
 
 
-def recipe_of(file: TaskFile) -> dict[str, Any]:
+def recipe_of(file: TaskFile, folder: str) -> dict[str, Any]:
     """All that `domain_of` reads, as plain JSON with its numbers exact."""
     return {
         "domain": file.domain,
@@ -37,6 +59,9 @@ def recipe_of(file: TaskFile) -> dict[str, Any]:
         "state": values.dump(file.state),
         "invariants": list(file.invariants),
         "goal": file.goal,
+        "tools": file.tools,
+        "folder": folder,
+        "cwd": os.getcwd(),
     }
 
 
@@ -48,5 +73,14 @@ def domain_from(recipe: dict[str, Any]) -> Domain[Any]:
             state=values.load(recipe["state"]),
             invariants=tuple(recipe["invariants"]),
             goal=recipe["goal"],
-        )
+            tools=recipe["tools"],
+        ),
+        recipe["folder"],
     )
+
+
+@contextmanager
+def where_it_began(recipe: dict[str, Any]) -> Iterator[None]:
+    """A tool's relative paths must mean the same files from whichever folder a run is resumed."""
+    with chdir(recipe["cwd"] if recipe["tools"] else os.getcwd()):
+        yield

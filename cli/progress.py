@@ -134,6 +134,14 @@ def _milestone(event: Event) -> str | None:
             return f"Reviewing step {event['first']:,}"
         case "review":
             return f"Reviewing steps {event['first']:,} to {event['last']:,}"
+        case "aside":
+            return f"  also: {one_line(event['action'])}  ->  {one_line(event['state'])}"
+        case "setback":
+            return f"  not kept: {one_line(event['action'])}: {one_line(event['reason'], 400)}"
+        case "wait":
+            return f"Waiting until {one_line(event['condition'])}"
+        case "undo":
+            return f"Undoing {one_line(event['undone'])} with {one_line(event['call'])}"
         case "repair":
             return f"Repairing: {one_line(event['reason'], 400)}"
         case "rollback":

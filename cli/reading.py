@@ -10,7 +10,7 @@ from ..journal.database import open_database
 from ..state.errors import InputError
 from ..state.headline import headline
 from ..state.values import to_json
-from . import flags, wording
+from . import flags, replies, wording
 from .domains import domain_from
 from .terminal import one_line, put, say
 
@@ -75,6 +75,7 @@ def _page(run: dict[str, Any]) -> Iterator[str]:
         ("Status", run["status"]),
         ("Reason", run["reason"]),
         ("Question", run["question"]),
+        *replies.described(run["request"]),
         ("Result" if run["status"] == "succeeded" else "State", headline(run["result"])),
         ("Steps", wording.steps(run)),
         ("Rollbacks", f"{run['rollbacks']:,}"),
@@ -99,7 +100,15 @@ def _subject(dissent: dict[str, Any]) -> str:
 def _step(step: dict[str, Any]) -> tuple[str, ...]:
     votes = "-".join(map(str, sorted(step["votes"].values(), reverse=True))) or "-"
     text, action = one_line(step["text"] or "-", 50), one_line(_unbroken(step["action"]))
-    return f"{step['step']:,}", step["tier"], votes, step["assurance"], text, action
+    action += f"  ->  {one_line(step['seen'], 80)}" if step["seen"] else ""
+    return (
+        f"{step['step']:,}",
+        "user" if step["by_user"] else step["tier"],
+        votes,
+        step["assurance"],
+        text,
+        action,
+    )
 
 
 def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -1,19 +1,24 @@
 """`rollback`."""
 
+from typing import Any
+
 from ..graphs.solver import create_solver
 from ..journal import catalog
-from ..journal.database import open_database, thread
+from ..journal.database import Database, open_database, thread
 from ..journal.history import checkpoint_before
+from ..journal.ledger import Ledger
 from ..journal.lock import holding
+from ..nodes.effects import going_back
 from ..state.errors import InputError
 from ..state.goals import WORK
 from ..state.values import to_json
-from . import flags, wording
-from .domains import domain_from
+from . import flags, replies, wording
+from .domains import domain_from, where_it_began
+from .process import EXIT_CODES
 from .terminal import put, say
 
 
-def roll_back(run_id: str, step: int, db: str | None, json: bool) -> None:
+def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:
     with open_database(flags.database_path(db)) as database:
         entry = catalog.find(database, run_id)
         with holding(database.path, run_id):
@@ -35,16 +40,50 @@ def roll_back(run_id: str, step: int, db: str | None, json: bool) -> None:
             # A new epoch gives every later decision a new id, and with it fresh samples.
             memory = {**then["memory"], "epoch": present["memory"]["epoch"] + 1}
             afresh = {"agenda": WORK, "debate": None, "status": "running", "reason": None}
+            undone = _effects_after(database, run_id, then)
+            if "outside" in memory:
+                ledger = Ledger(database.journal(run_id))
+                keep = memory["outside"]["acted"]
+                memory["outside"] = {**memory["outside"], "acted": ledger.count}
+                afresh["agenda"] = going_back(keep, WORK)
             solver = create_solver(
                 entry.models,
                 domain=domain_from(entry.recipe),
                 checkpointer=database.saver,
                 store=database.store,
             )
-            solver.update_state(target, {**afresh, "memory": memory}, as_node="work")
+            solver.update_state(target, {**afresh, "memory": memory}, as_node="repair")
+            if "outside" in memory:
+                database.harden()
+                with where_it_began(entry.recipe):
+                    solver.invoke(None, thread(run_id), interrupt_before=["work"])
+            now = database.state(run_id) or {}
     reached = then["step_count"]
     nearest = "" if reached == step else f", the last checkpoint before step {step:,}"
     say(f"Run {run_id} is back at step {reached:,}{nearest}.")
-    say(f"Go on with: {wording.resume_command(run_id, db)}")
+    paused = now["status"] == "paused"
+    for line in [now["reason"]] if paused else [f"Undone: {call}" for call in undone]:
+        say(line)
+    for line in replies.advice(now, wording.resume_command(run_id, db)):
+        say(line)
     if json:
         put([to_json({"run_id": run_id, "step_count": reached, "undone": taken - reached})])
+    return EXIT_CODES["paused"] if paused else 0
+
+
+def _effects_after(database: Database, run_id: str, then: dict[str, Any]) -> list[str]:
+    """The calls that going back to a state must undo, newest first. All must allow it."""
+    if "outside" not in then["memory"]:
+        return []
+    effects = list(Ledger(database.journal(run_id)).standing(then["memory"]["outside"]["acted"]))
+    for effect in effects:
+        if effect.state == "intended":
+            raise InputError(
+                f"The outcome of `{effect.shown}` is unknown. Resume run {run_id} to settle that."
+            )
+        if not effect.undoable:
+            raise InputError(
+                f"`{effect.shown}` cannot be undone, so run {run_id} can go back no further than "
+                f"step {effect.step + 1}."
+            )
+    return [effect.shown for effect in effects]

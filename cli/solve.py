@@ -26,8 +26,8 @@ from ..state.errors import InputError
 from ..state.headline import headline
 from ..state.settings import Settings
 from ..state.values import to_json
-from . import flags, wording
-from .domains import domain_from, domain_of, recipe_of
+from . import flags, replies, wording
+from .domains import domain_from, domain_of, recipe_of, where_it_began
 from .process import EXIT_CODES, exiting_on_interrupt
 from .progress import displaying
 from .terminal import one_line, put, say
@@ -56,8 +56,9 @@ def read_job(text: str | None, files: Sequence[str], overrides: dict[str, Any]) 
     if not files and text and text.lower().endswith(_FILE_ENDINGS) and os.path.isfile(text):
         raise InputError(f"{text} is a file. To run it, put -f before its name.")
     file = read_task_file(files[0]) if files else TaskFile()
+    folder = os.path.dirname(os.path.abspath(files[0])) if files else os.getcwd()
     try:
-        domain = domain_of(file)
+        domain = domain_of(file, folder)
         intake.steps_of({"steps": file.steps}, domain)
     except InputError as error:
         raise InputError(f"{files[0]}: {error}") from None
@@ -68,7 +69,7 @@ def read_job(text: str | None, files: Sequence[str], overrides: dict[str, Any]) 
         one_line(task or f"{name}: {wording.count(len(steps), 'step')}"),
         {"task": task, "steps": steps},
         domain,
-        recipe_of(file),
+        recipe_of(file, folder),
         file.settings.model_copy(update=overrides),
     )
 
@@ -92,7 +93,7 @@ def start(job: Job, models: flags.Models, run_id: str | None, db: str | None, js
 
 def resume(
     run_id: str,
-    answer: str | None,
+    reply: dict[str, Any],
     limits: dict[str, Any],
     models: flags.Models,
     db: str | None,
@@ -102,10 +103,7 @@ def resume(
         entry = catalog.find(database, run_id)
         with holding(database.path, run_id):
             state, domain = database.state(run_id), domain_from(entry.recipe)
-            if answer is not None and summary.question_of(state) is None:
-                raise InputError(f"Run {run_id} asked nothing. Resume it without --answer.")
-            if answer is not None and not answer.strip():
-                raise InputError(f"--answer is empty. The run asks: {summary.question_of(state)}")
+            replies.check(run_id, state, reply)
             if state is None or state["status"] in ("running", "paused"):
                 # A model with no role replaces them all, and one with a role only that role's.
                 entry = replace(
@@ -113,7 +111,7 @@ def resume(
                 )
                 built = flags.build(entry.models, _settings(database, entry, limits))
                 catalog.save(database, entry)
-                inputs = _inputs(database, run_id, state, answer)
+                inputs = _inputs(database, run_id, state, reply)
                 _drive(database, entry, domain, built, inputs, limits, db)
             return _report(database, run_id, domain, db, json)
 
@@ -125,16 +123,15 @@ def _settings(database: Database, entry: Entry, limits: dict[str, Any]) -> Setti
 
 
 def _inputs(
-    database: Database, run_id: str, state: dict[str, Any] | None, answer: str | None
+    database: Database, run_id: str, state: dict[str, Any] | None, reply: dict[str, Any]
 ) -> list[Any]:
     """What to call the graph with, in turn, to carry the run on from where it stopped."""
     if state is None:
         return [catalog.input_of(database, run_id)]
     if state["agenda"]["to"] != "pause":
         return [None]
-    reply = True if answer is None else {"answer": answer.encode(errors="replace").decode()}
     # A run that was killed on its way to a pause must first reach it.
-    return [*([] if state["status"] == "paused" else [None]), Command(resume=reply)]
+    return [*([] if state["status"] == "paused" else [None]), Command(resume=reply or True)]
 
 
 def _drive(
@@ -157,7 +154,9 @@ def _drive(
     state = database.state(entry.id)
     position = (state["step_count"], state["goals"][0]["end"] or None) if state else (0, None)
     go_on = f"Go on with: {wording.resume_command(entry.id, db)}"
-    with exiting_on_interrupt(f"Interrupted. {go_on}"):
+    if entry.recipe["tools"]:
+        database.harden()
+    with exiting_on_interrupt(f"Interrupted. {go_on}"), where_it_began(entry.recipe):
         say(f"Run {entry.id} on {wording.models(entry.models)}")
         try:
             with displaying(*position) as display:
@@ -189,9 +188,11 @@ def _report(
         if question := summary.question_of(state):
             say(f"Question: {one_line(question, 600)}")
             more += ["--answer", "YOUR ANSWER"]
-        say(f"Go on with: {wording.resume_command(run_id, db, *more)}")
+        for line in replies.advice(state, wording.resume_command(run_id, db, *more)):
+            say(line)
     if json:
-        put([to_json(result)])
+        request = summary.request_of(state)
+        put([to_json({**result, **({"request": request} if request else {})})])
     elif status == "succeeded":
         put([headline(result["result"])])
     return EXIT_CODES[status]

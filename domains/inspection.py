@@ -1,6 +1,7 @@
 """What can be told of an action or a check in the instructions domain without running it."""
 
 import ast
+import builtins
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
@@ -66,6 +67,24 @@ def reads(action: str) -> frozenset[str]:
         if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name)
     ]
     return frozenset(name.id for name in names)
+
+
+@lru_cache(maxsize=256)
+def called(code: str) -> tuple[str, ...]:
+    """The functions that are called by a plain name."""
+    functions = (call.func for _, call in _calls(tree(code)))
+    return tuple(dict.fromkeys(func.id for func in functions if isinstance(func, ast.Name)))
+
+
+def written(code: str) -> frozenset[str]:
+    names = (node for node in ast.walk(tree(code)) if isinstance(node, ast.Name))
+    return frozenset(name.id for name in names if isinstance(name.ctx, ast.Store))
+
+
+def variables(check: str) -> frozenset[str]:
+    """The names that a check expects the state to supply."""
+    own = {node.arg for node in ast.walk(tree(check)) if isinstance(node, ast.arg)}
+    return reads(check) - {*called(check), *written(check), *own, *dir(builtins), "math"}
 
 
 def literals(action: str) -> dict[str, Fraction | None]:

@@ -6,7 +6,7 @@ import re
 import sys
 import textwrap
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
@@ -22,6 +22,14 @@ MAX_MEMORY = 256 << 20
 MAX_CODE_LENGTH = 100_000
 
 Mode = Literal["exec", "eval"]
+# Takes a function's name, and its positional and named arguments.
+HostCall = Callable[[str, list[Any], dict[str, Any]], Any]
+# The names of functions that run outside the sandbox, and what runs them.
+Host = tuple[Sequence[str], HostCall]
+
+_HOST_FUNCTION = """def {name}(*_a, **_k):
+    return {p}receive({p}host({name!r}, {p}send([*_a]), {p}send(_k)))
+"""
 
 # Counting processor time keeps a busy machine from looking like an endless loop.
 _CLOCK = "cpu" if sys.platform == "linux" else "wall"
@@ -76,10 +84,23 @@ def execute(code: str, variables: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def holds(expression: str, variables: Mapping[str, Any]) -> bool:
+def evaluate(expression: str, variables: Mapping[str, Any], host: Host | None = None) -> Any:
+    """The expression's value."""
+    check_syntax(expression, "eval")
+    names, function = host or ((), None)
+    code = "".join(_HOST_FUNCTION.format(name=name, p=PREFIX) for name in names)
+    code += f"_value = (\n{_trimmed(expression)}\n)"
+    program = _compile(code, "exec", CALLABLE_NAMES.intersection(variables))
+    return _value(_run(program, f"\n{PREFIX}send(_value)", variables, function if names else None))
+
+
+def holds(expression: str, variables: Mapping[str, Any], host: Host | None = None) -> bool:
     """Whether the expression is True. Any result but True or False is an error."""
-    program = _compile(expression, "eval", CALLABLE_NAMES.intersection(variables))
-    result = _run(program, "", variables)
+    if host and host[0]:
+        result = evaluate(expression, variables, host)
+    else:
+        program = _compile(expression, "eval", CALLABLE_NAMES.intersection(variables))
+        result = _run(program, "", variables)
     if not isinstance(result, bool):
         raise CodeError(
             f"{show(expression, 80)} gives neither True nor False; write a comparison, "
@@ -121,7 +142,9 @@ def _compile(code: str, mode: Mode, shadowed: frozenset[str]) -> _Program:
     return _Program(source, tuple(dict.fromkeys(node.id for node in names)), tuple(assigned))
 
 
-def _run(program: _Program, ending: str, variables: Mapping[str, Any]) -> Any:
+def _run(
+    program: _Program, ending: str, variables: Mapping[str, Any], host: HostCall | None = None
+) -> Any:
     inputs, opening = {}, ""
     for name in program.names:
         if name in variables:
@@ -131,6 +154,8 @@ def _run(program: _Program, ending: str, variables: Mapping[str, Any]) -> Any:
             opening += f"{name} = {PREFIX + 'receive' if fractions else ''}({PREFIX}1{name})\n"
     source = with_prelude(opening + program.source + ending)
     try:
+        if host is not None:
+            return _feed_hosted(source, inputs, host)
         try:
             return _feed(_shared_pool(), source, inputs)
         except MontyError as error:
@@ -203,13 +228,33 @@ def _explained(error: MontyError, variables: Mapping[str, Any]) -> CodeError:
     return CodeError(message[:500])
 
 
-def _feed(pool: Monty, source: str, inputs: dict[str, Any]) -> Any:
+def _feed_hosted(source: str, inputs: dict[str, Any], host: HostCall) -> Any:
+    """In a process of its own, since a slow host function would keep a shared one from others."""
+    errors: list[BaseException] = []
+
+    def call(name: str, positional: Any, named: Any) -> Any:
+        try:
+            return _outgoing(host(name, _value(positional), _value(named)), [])
+        except BaseException as error:
+            errors.append(error)
+            raise RuntimeError from None
+
+    try:
+        with _new_pool() as pool:
+            return _feed(pool, source, inputs, external_lookup={f"{PREFIX}host": call})
+    except MontyError:
+        if errors:
+            raise errors[0] from None
+        raise
+
+
+def _feed(pool: Monty, source: str, inputs: dict[str, Any], **options: Any) -> Any:
     with pool.checkout(
         limits={"max_feed_duration_secs": MAX_SECONDS, "max_memory": MAX_MEMORY},
         # No handler is given for calls to the host, so each of these fails.
         os_policy={"datetime": "call_host", "sleep": "call_host", "random_start": "call_host"},
     ) as session:
-        return session.feed_run(source, inputs=inputs, print_callback=lambda _stream, _text: None)
+        return session.feed_run(source, inputs=inputs, print_callback=lambda *_: None, **options)
 
 
 def _new_pool() -> Monty:

@@ -28,7 +28,7 @@ from .textfile import LineError, read_text
 
 MAX_STEPS = 2_000_000
 
-_KEYS = ("task", "state", "steps", "invariants", "goal", "settings", "domain", "options")
+_KEYS = ("task", "state", "steps", "invariants", "goal", "settings", "tools", "domain", "options")
 _STEP_KEYS = tuple(Step.model_fields)
 _PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -47,6 +47,7 @@ class TaskFile:
     settings: Settings = field(default_factory=Settings)
     domain: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
+    tools: dict[str, Any] | None = None  # python, mcp and policy, as plain JSON
 
 
 @contextmanager
@@ -108,7 +109,7 @@ def _task_file(root: Node | None) -> TaskFile:
     if node := keys.get("invariants"):
         for item in node.content if isinstance(node.content, list) else [node]:
             invariants.append(_condition(item, "invariant", python))
-            if python and state is not None:
+            if python and state is not None and "tools" not in keys:
                 _check_start(invariants[-1], state, item.line)
     if "options" in keys:
         _mapping(keys["options"], "options")
@@ -121,7 +122,37 @@ def _task_file(root: Node | None) -> TaskFile:
         settings=_settings(keys["settings"]) if "settings" in keys else Settings(),
         domain=domain,
         options=to_value(keys["options"]) if "options" in keys else {},
+        tools=_tools(keys["tools"]) if "tools" in keys else None,
     )
+
+
+def _tools(node: Node) -> dict[str, Any]:
+    # Imported here, since it brings in much that other jobs do not need.
+    from .tools.policy import policy_of
+    from .tools.servers import address_of, written_secret
+    from .tools.tool import for_json
+
+    keys = _fields(node, ("python", "mcp", "policy"), "tools")
+    listed = keys["python"].content if "python" in keys else []
+    specs = listed if isinstance(listed, list) else [keys["python"]]
+    found: dict[str, Any] = {"python": [_text(spec, "tool's MODULE:NAME") for spec in specs]}
+    for key, read in (("mcp", address_of), ("policy", policy_of)):
+        found[key] = {}
+        for name, (label, entry) in _mapping(keys[key], key).items() if key in keys else ():
+            found[key][name] = for_json(to_value(entry))
+            try:
+                made = read(name, found[key][name])
+            except InputError as error:
+                raise LineError(label.line, str(error)) from None
+            if key == "mcp" and (secret := written_secret(made)):  # pyright: ignore[reportArgumentType]
+                raise LineError(
+                    label.line,
+                    f"the server's {secret} looks like a secret, and a task is stored with its "
+                    "run; put it in the environment or in .env, and write ${NAME} here",
+                )
+    if not found["python"] and not found["mcp"]:
+        raise LineError(node.line, "there are no tools; give some under python or mcp")
+    return found
 
 
 def _mapping(node: Node, what: str) -> dict[str, tuple[Node, Node]]:

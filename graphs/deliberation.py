@@ -41,7 +41,7 @@ def create_deliberation(
     graph.add_node("pose", posing(kit, debate=True), input_schema=Posing)
     graph.add_node("answer", bound(kit, outcome.answer))
     graph.add_edge(START, "pose")
-    _add_debate(graph, kit, after="pose", before="answer")
+    add_debate(graph, kit, after="pose", before="answer")
     graph.add_edge("answer", END)
     return compile_graph(graph, kit, "deliberate", checkpointer)
 
@@ -49,11 +49,12 @@ def create_deliberation(
 def debate_subgraph(kit: Kit) -> Graph:
     """The same debate for a case that another graph poses, inside that graph's run."""
     graph = StateGraph(DebateState)
-    _add_debate(graph, kit, after=START, before=END)
+    add_debate(graph, kit, after=START, before=END)
     return graph.compile(name="deliberate")
 
 
-def _add_debate(graph: Builder, kit: Kit, *, after: str, before: str) -> None:
+def add_debate(graph: Builder, kit: Kit, *, after: str | None, before: str) -> None:
+    """The workers begin `after` a node. Without one, the caller leads to `screen` itself."""
     graph.add_node("worker", bound(kit, debate.propose))
     graph.add_node("screen", bound(kit, debate.screen))
     graph.add_node("advocate", bound(kit, debate.critique))
@@ -63,7 +64,8 @@ def _add_debate(graph: Builder, kit: Kit, *, after: str, before: str) -> None:
     graph.add_node("testify", bound(kit, debate.testify))
     graph.add_node("consolidator", bound(kit, debate.rule))
 
-    graph.add_conditional_edges(after, bound(kit, to_workers), ["worker"])
+    if after:
+        graph.add_conditional_edges(after, bound(kit, to_workers), ["worker"])
     graph.add_edge("worker", "screen")
     graph.add_conditional_edges(
         "screen", bound(kit, after_screen), ["worker", "advocate", "world_model"]

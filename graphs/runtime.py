@@ -94,6 +94,7 @@ def compile_graph(
             self, input: Any, config: Any = None, **options: Any
         ) -> AsyncIterator[Any]:
             session, options = _forced(self, kit, config, options)
+            session.loop = asyncio.get_running_loop()
             chunks: Any = super().astream(input, **options)
             try:
                 async for chunk in chunks:

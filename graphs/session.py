@@ -1,5 +1,6 @@
 """What a graph is built with, and what one call of it opens."""
 
+import asyncio
 import re
 import threading
 import uuid
@@ -11,6 +12,7 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
+from ..domains.acting import Acting, Workplace
 from ..domains.base import Domain
 from ..journal.journal import Journal, require_format
 from ..journal.records import FORMAT
@@ -48,6 +50,7 @@ class Session:
 
     def __init__(self, kit: Kit, *, saved: bool, run_id: str | None = None) -> None:
         self.stop = threading.Event()
+        self.loop: asyncio.AbstractEventLoop | None = None
         self._kit = kit
         self._saved = saved
         self._run_id = run_id
@@ -59,6 +62,7 @@ class Session:
         defaults = self._kit.settings.model_dump()
         return {
             "id": checked_run_id(self._run_id or uuid.uuid4().hex[:12]),
+            "nonce": uuid.uuid4().hex[:16],
             "format": FORMAT,
             "task": task,
             "settings": {**defaults, **_overrides(runtime)},
@@ -76,6 +80,7 @@ class Session:
         kit = self._kit
         require_format(header["format"])
         store = (kit.store or runtime.store) if kit.journals else None
+        forgetful = store is None and self._saved
         if store is None:
             store = kit.memory if self._saved and kit.journals else InMemoryStore()
         journal = Journal(store, header["id"])
@@ -85,11 +90,16 @@ class Session:
         frozen = Settings(**header["settings"])
         domain = kit.domain_for(header)
         panel = Panel(kit.roster, frozen, raised | _overrides(runtime), journal, self.stop)
-        return Run(header, domain, panel.settings, journal, panel, self.stop, runtime.stream_writer)
+        if isinstance(domain, Acting):
+            domain = domain.open(Workplace(header["id"], journal, self.stop, self.loop))
+        write = runtime.stream_writer
+        return Run(header, domain, panel.settings, journal, panel, self.stop, write, forgetful)
 
     def close(self) -> None:
         self.stop.set()
         if self._run is not None:
+            if isinstance(self._run.domain, Acting):
+                self._run.domain.close(paused=self._run.paused.is_set())
             self._run.panel.save()
 
 

@@ -1,9 +1,11 @@
 """The solver graph.
 
 `work` runs micro steps and machine checks, and hands over whatever else comes up: a debate and
-the node that acts on its ruling, a review, a repair, a pause. Each of those leads back to `work`.
+the node that acts on its ruling, a call of a tool, a review, a repair, an undo, a
+pause. Each of those leads back to `work`.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -14,8 +16,9 @@ from langgraph.store.base import BaseStore
 from ..domains.base import Domain
 from ..domains.instructions import Instructions
 from ..models.roster import ModelChoice, Roster
-from ..nodes import controller, ending, intake, outcome, planner, repair, review
+from ..nodes import act, controller, effects, ending, intake, outcome, planner, repair, review
 from ..nodes.run import Run
+from ..state.errors import InputError
 from ..state.goals import halted
 from ..state.schemas import SolverInput, SolverOutput, SolverState, opening
 from ..state.settings import Settings
@@ -30,6 +33,8 @@ def create_solver(
     model: ModelChoice | None = None,
     *,
     domain: Domain[Any] | None = None,
+    tools: Sequence[Any] | None = None,
+    policy: Mapping[str, Mapping[str, Any]] | None = None,
     settings: Settings | None = None,
     checkpointer: BaseCheckpointSaver[Any] | None = None,
     store: BaseStore | None = None,
@@ -37,16 +42,17 @@ def create_solver(
     """A graph that works through a long job, and either gets it right or says that it did not.
 
     Its input is `task` and/or `steps`, or `messages`. With a `checkpointer` and a `store`, a run
-    survives a crash and can be resumed by another process.
+    survives a crash and can be resumed by another process. `tools` and `policy` are short for
+    `domain=Tools(tools, policy=policy)`.
     """
-    problem = domain or Instructions()
+    problem = _domain(domain, tools, policy)
     kit = Kit(Roster(model), settings or Settings(), lambda _: problem, store)
     debate = debate_subgraph(kit)
 
     def begin(given: dict[str, Any], config: RunnableConfig) -> dict[str, Any]:
         session, runtime = session_of(kit, config)
-        task, steps = intake.task_of(given, problem.task), intake.steps_of(given, problem)
-        return intake.begin(steps, session.run(session.header(task, runtime), runtime))
+        run = session.run(session.header(intake.task_of(given, problem.task), runtime), runtime)
+        return intake.begin(intake.steps_of(given, run.domain), run)
 
     def deliberate(state: SolverState, run: Run) -> dict[str, Any]:
         agenda = state["agenda"]
@@ -69,6 +75,8 @@ def create_solver(
     graph.add_node("deliberate", bound(kit, deliberate))
     graph.add_node("split", bound(kit, planner.split))
     graph.add_node("execute", bound(kit, controller.execute))
+    graph.add_node("act", bound(kit, act.act))
+    graph.add_node("undo", bound(kit, effects.undo))
     graph.add_node("review", bound(kit, review.review))
     graph.add_node("amend", bound(kit, repair.amend))
     graph.add_node("repair", bound(kit, repair.repair))
@@ -79,13 +87,15 @@ def create_solver(
     graph.add_edge(START, "begin")
     graph.add_edge("begin", "work")
     routes = {
-        "work": ["work", "deliberate", "review", "repair", "pause", "finish"],
+        "work": ["work", "deliberate", "act", "review", "repair", "pause", "finish"],
         "split": ["work", "deliberate", "finish"],
-        "execute": ["work", "repair", "pause"],
-        "review": ["work", "pause"],
-        "amend": ["work", "repair", "pause", "finish"],
-        "repair": ["work", "deliberate", "repair", "pause", "finish"],
-        "wait": ["work", "deliberate", "review", "repair"],
+        "execute": ["work", "act", "repair", "pause"],
+        "act": ["work", "act", "review", "undo", "pause"],
+        "undo": ["work", "act", "repair", "pause"],
+        "review": ["work", "act", "pause"],
+        "amend": ["work", "act", "undo", "repair", "pause", "finish"],
+        "repair": ["work", "deliberate", "undo", "repair", "pause", "finish"],
+        "wait": ["work", "deliberate", "act", "undo", "review", "repair"],
     }
     for node, targets in routes.items():
         graph.add_conditional_edges(node, by_agenda, targets)
@@ -93,6 +103,21 @@ def create_solver(
     graph.add_edge("pause", "wait")
     graph.add_edge("finish", END)
     return compile_graph(graph, kit, "solve", checkpointer, store, {"deliberate": debate})
+
+
+def _domain(
+    domain: Domain[Any] | None, tools: Sequence[Any] | None, policy: Mapping[str, Any] | None
+) -> Domain[Any]:
+    if tools is None and policy is None:
+        return domain or Instructions()
+    if domain is not None or tools is None:
+        raise InputError(
+            "Give either domain=, or tools= with its policy=. For tools with a goal, a state or "
+            "MCP servers, write domain=Tools(tools, policy=…, goal=…)."
+        )
+    from ..domains.tools.domain import Tools
+
+    return tools if isinstance(tools, Tools) and policy is None else Tools(tools, policy=policy)
 
 
 def by_agenda(state: SolverState) -> str:

@@ -40,7 +40,8 @@ def input_of(database: Database, run_id: str) -> dict[str, Any]:
 
 
 def is_taken(database: Database, run_id: str) -> bool:
-    return database.store.get(NAMESPACE, run_id) is not None or database.state(run_id) is not None
+    """A run that never began, as when its tools did not start, leaves its id free."""
+    return database.state(run_id) is not None
 
 
 def run_ids(database: Database) -> list[str]:

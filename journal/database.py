@@ -46,6 +46,10 @@ class Database:
     def journal(self, run_id: str) -> Journal:
         return Journal(self.store, run_id)
 
+    def harden(self) -> None:
+        """Make the journal survive a power cut, as a record of outside effects must."""
+        self.store.conn.execute("PRAGMA synchronous=FULL")
+
     def state(self, run_id: str) -> dict[str, Any] | None:
         """The run's latest state, or None if it was stopped before it had one."""
         try:

@@ -33,7 +33,7 @@ def _is_sound(state: dict[str, Any]) -> bool:
     agenda = state["agenda"]
     while agenda["to"] == "pause" and "then" in agenda:
         agenda = agenda["then"]
-    failing = agenda["to"] == "repair" or (agenda["to"] == "finish" and "why" in agenda)
+    failing = agenda["to"] in ("repair", "undo") or (agenda["to"] == "finish" and "why" in agenda)
     return not failing and state["memory"]["recheck"] is None
 
 

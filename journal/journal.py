@@ -4,7 +4,7 @@ import bisect
 import hashlib
 import json
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from langgraph.store.base import BaseStore, PutOp
@@ -75,7 +75,10 @@ class Journal:
 
     def set(self, key: str, record: Any) -> None:
         """Write one of the few records that time travel must not undo, such as the spend."""
-        self._put({key: wrap(record)})
+        self.set_all({key: record})
+
+    def set_all(self, records: Mapping[str, Any]) -> None:
+        self._put({key: wrap(record) for key, record in records.items()})
 
     def _put(self, values: dict[str, dict[str, Any]]) -> None:
         puts = [PutOp(self._namespace, key, value, index=False) for key, value in values.items()]
@@ -108,8 +111,9 @@ class Journal:
             yield self.read(key)
 
     def steps(self, head: str | None) -> Iterator[StepRecord]:
+        """Every action that was taken, with those that only helped a step along."""
         for segment in self.forwards(head):
-            yield from map(StepRecord.from_row, segment["rows"])
+            yield from map(StepRecord.from_row, [*segment["rows"], *segment.get("asides", ())])
 
     def segment_of(self, head: str | None, step: int) -> Segment:
         """The segment that holds a step. The way to it is kept, since repair asks for the next."""

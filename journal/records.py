@@ -1,6 +1,6 @@
 """The stored form of steps."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
@@ -24,6 +24,8 @@ class StepRecord:
     assumptions: list[str] = field(default_factory=list)
     debate: str | None = None  # the key of its log entry
     after: str | None = None  # the belief, where the world model alone cannot reproduce it
+    seen: str | None = None  # what a call gave, in short
+    by_user: bool = False
 
     def to_row(self) -> str | dict[str, Any]:
         """Defaults are left out, so that a light step is stored as its action alone."""
@@ -40,7 +42,7 @@ class StepRecord:
 
 
 _PLAIN = StepRecord("")
-_DETAILS = ("tier", "votes", "agreed", "changed", "reads", "assumptions", "debate", "after")
+_DETAILS = tuple(detail.name for detail in fields(StepRecord))[1:]
 
 
 class Segment(TypedDict):
@@ -51,6 +53,7 @@ class Segment(TypedDict):
     belief: str  # before the first of them
     rows: list[str | dict[str, Any]]
     pinned: NotRequired[list[str]]  # what a trusted check fixed at its end
+    asides: NotRequired[list[str | dict[str, Any]]]  # actions that are no step, such as a mend
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The simulated model's answer key: Hanoi and simple sums, worked out from the prompt's text."""
+"""The simulated model's answer key: Hanoi, simple sums and spelt-out actions, from the prompt."""
 
 import random
 import re
@@ -9,6 +9,7 @@ from .simulated import Puzzle
 
 _POSITION = r"A=\[[\d,]*\] B=\[[\d,]*\] C=\[[\d,]*\]"
 _HANOI = re.compile(rf"^({_POSITION})\nGoal: ({_POSITION})(?: in (\d+)\n.* 2 to (\d+))?", re.M)
+_CALL = re.compile(r"`([^`]+)`")
 _THIRD = {a + b: c for a in "ABC" for b in "ABC" for c in "ABC" if len({a, b, c}) == 3}
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
 # Each wording, and the formula into which its number goes.
@@ -42,6 +43,8 @@ def read_puzzle(prompt: str, plan: bool) -> Puzzle | None:
         known = steps and all(map(_formula, steps))
         return _Plan(tuple(step.rstrip(".") for step in steps)) if known else None
     steps = tuple(re.findall(r"^Step: (.*)", prompt, re.MULTILINE))
+    if steps and (call := _CALL.search(steps[0])):
+        return _Call(call[1])
     variables = re.search(r"^(.*)\nStep: ", prompt, re.MULTILINE)
     known = steps and all(map(_formula, steps))
     return _Sum(variables[1] if variables else "", steps) if known else None
@@ -74,6 +77,24 @@ class _Sum:
 
     def after(self, action: str) -> "_Sum | None":
         return _Sum(self.state, self.steps[1:]) if len(self.steps) > 1 else None
+
+
+@dataclass(frozen=True, slots=True)
+class _Call:
+    """A step that spells its action out, between backticks."""
+
+    state: str
+
+    def right(self) -> str:
+        return self.state
+
+    def wrong(self, rng: random.Random) -> str:
+        """A digit too many in its last number, or else nothing done at all."""
+        slipped = re.sub(r"(\d)(?=\D*$)", rf"\g<1>{rng.randrange(10)}", self.state, count=1)
+        return "pass" if slipped == self.state else slipped
+
+    def after(self, action: str) -> None:
+        return None
 
 
 @dataclass(frozen=True, slots=True)

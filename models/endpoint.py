@@ -7,10 +7,10 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
+from ..state.threads import Gate
 from . import dialects
 from .limiter import Limiter
 from .prices import Price, price_of
-from .threads import Gate
 
 # LangGraph keeps calls with this tag out of its `messages` stream. Tracers still see them.
 NO_STREAM = "nostream"

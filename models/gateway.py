@@ -15,13 +15,13 @@ from langchain_core.runnables import ensure_config
 
 from ..state.errors import Cancelled, Halt, InputError
 from ..state.settings import Settings
+from ..state.threads import Gate, run_all, watch
 from . import replies
 from .endpoint import Endpoint
 from .faults import Fault, diagnose, redact
 from .meter import Meter
 from .request import Reply, Request
 from .roster import Cast, Roster
-from .threads import Gate, run_all, watch
 
 T = TypeVar("T")
 

@@ -20,10 +20,10 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field
 
 from ..state.errors import Cancelled, InputError
+from ..state.threads import Gate, abandoned
 from .branches import Branch, Drawn, fits
 from .dialects import TEMPERATURE
 from .machine import memory_mib, thread_count
-from .threads import Gate, abandoned
 
 # llama.cpp lowers this to the model's own limit.
 CONTEXT_TOKENS = 8192

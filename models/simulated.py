@@ -133,7 +133,8 @@ class _Turn:
         puzzle = self.key(text, plan)
         if puzzle is None:
             raise InputError(
-                "The simulated model knows only Hanoi and simple sums, and has no answer to: "
+                "The simulated model knows only Hanoi, simple sums and steps that spell their "
+                "action out in backticks. It has no answer to: "
                 f"{' '.join(text.split())[-120:]}"
             )
         return puzzle

@@ -111,9 +111,9 @@ def as_objection(
     }
 
 
-def step_line(text: str, action: str) -> str:
+def step_line(text: str, action: str, seen: str | None = None) -> str:
     """A finished step as a review lists it."""
-    return f"{text} => {action}".replace("\n", "\\n")
+    return f"{text} => {action}".replace("\n", "\\n") + (f"\n  gave {seen}" if seen else "")
 
 
 def _shuffled(actions: list[str], decision: str, seat: int) -> dict[str, str]:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..journal.records import StepRecord
+from ..state.debate import FINAL
 from ..state.errors import Cancelled, Halt
 from ..state.goals import WORK, Agenda, halted
 from ..state.schemas import SolverState
 from ..state.tally import is_split
 from ..state.tiers import Tier, is_audited, next_reach
-from . import executor, goal_stack, step_list
-from .course import Course, Move
+from . import errand, executor, goal_stack, runbook, step_list
+from .course import Course, Move, Reviewed
 from .matter import Matter
 from .poll import Poll, Sample, poll
 from .position import SHORT_RUN, Position
@@ -23,8 +24,16 @@ SLICE = 2.0
 
 def course_of(at: Position) -> Course:
     domain = at.run.domain
+    if "outside" in at.memory:
+        return listed_course_of(at)
     is_open = "steps" not in at.goals[0] and domain.goal is not None and not domain.lists_steps
     return goal_stack if is_open else step_list
+
+
+def listed_course_of(at: Position) -> Reviewed:
+    if "outside" not in at.memory:
+        return step_list
+    return runbook if "steps" in at.goals[0] else errand
 
 
 def work(state: SolverState, run: Run) -> dict[str, Any]:
@@ -101,7 +110,7 @@ def _is_covered(at: Position, move: Move, count: Poll, winner: str) -> bool:
 
 def _is_doubtful(move: Move, count: Poll, winner: str) -> bool:
     """Whether a vote's winner needs a debate all the same."""
-    if "breaks" in count.findings[winner]:
+    if "breaks" in count.findings[winner] or count.findings[winner].get("kind") in FINAL:
         return True
     if "*" in move.pinned:
         return False

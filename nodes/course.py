@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from ..journal.records import StepRecord
 from ..state.case import Case
 from ..state.goals import Agenda
 from ..state.tiers import Tier
@@ -21,7 +22,7 @@ class Move:
 
 
 class Course(Protocol):
-    """A list of steps to follow (`step_list`), or a goal to reach (`goal_stack`)."""
+    """Steps to follow (`step_list`, `runbook`), or a goal to reach (`goal_stack`, `errand`)."""
 
     def attend(self, at: Position) -> Agenda | None:
         """Open and close goals. Returns None once the next thing to do is a micro step."""
@@ -35,4 +36,26 @@ class Course(Protocol):
 
     def repair(self, at: Position, why: str) -> Agenda:
         """Answer a failure."""
+        ...
+
+
+class Reviewed(Course, Protocol):
+    """A course whose finished steps can be reviewed, and decided again one by one."""
+
+    def unreviewed(self, at: Position) -> list[tuple[int, str, StepRecord]]:
+        """The steps of the next review: each one's index, the belief before it, and its record."""
+        ...
+
+    def mark_reviewed(self, at: Position, count: int) -> None: ...
+
+    def step_text(self, at: Position, index: int) -> str: ...
+
+    def given(self, at: Position, index: int) -> str:
+        """What the user said that bears on a step."""
+        ...
+
+    def dispute_case(self, at: Position, index: int, belief: str, record: StepRecord) -> Case: ...
+
+    def unchanged(self, at: Position, why: str) -> Agenda:
+        """What to do when a failure remains, and every step was decided the same way again."""
         ...

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
-from ..state.debate import Docket, Question
+from ..state.debate import FINAL, Docket, Question
 from ..state.errors import Halt
 from ..state.schemas import DebateState
 from ..state.tally import next_wave
@@ -59,7 +59,7 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
     """
     docket, case = docket_of(state), state["case"]
     proposals = state["proposals"]
-    if state["halts"]:
+    if state["halts"] or case.get("closed"):
         return []
     if not proposals:
         return [_brief(state, seat=seat, wave=0, notes=[]) for seat in range(opening)]
@@ -164,7 +164,8 @@ def is_heard(state: DebateState) -> bool:
         return False
     offers = [o for o in docket.objections_to(standing) if docket.key(o["alternative"])]
     settled = docket.has_quorum(case["margin"]) and not offers
-    return case.get("thorough", False) or not settled
+    is_final = case["purpose"] == "step" and docket.findings[standing.action].get("kind") in FINAL
+    return case.get("thorough", False) or is_final or not settled
 
 
 def may_question(state: DebateState, run: Run) -> bool:

@@ -7,8 +7,9 @@ from langgraph.types import interrupt
 
 from ..journal.assurance import summarise
 from ..state import values
-from ..state.goals import WORK
+from ..state.goals import WORK, pending
 from ..state.headline import headline
+from ..state.outside import reply_to
 from ..state.schemas import SolverState, Status
 from .run import Run
 
@@ -41,14 +42,18 @@ def finish(state: SolverState, run: Run) -> dict[str, Any]:
 
 def pause(state: SolverState, run: Run) -> dict[str, Any]:
     """Write the status before the interrupt, so that whoever reads the thread sees it."""
+    run.paused.set()
     return _standing(state, run, "paused")
 
 
 def wait(state: SolverState, run: Run) -> dict[str, Any]:
     """Interrupt. This node runs again from its start on resume, so it does nothing else."""
     agenda, memory = state["agenda"], state["memory"]
-    reply = interrupt({"reason": agenda.get("why"), "question": agenda.get("question")})
+    reply = interrupt(pending(agenda))
     resumed = {"status": "running", "reason": None}
+    if "request" in agenda and "then" in agenda:
+        said = reply_to(agenda["request"], reply)
+        return {**resumed, "agenda": {**agenda["then"], "reply": said}}
     if "then" in agenda:
         return {**resumed, "agenda": agenda["then"]}
     answer = reply.get("answer") if isinstance(reply, dict) else reply
@@ -57,4 +62,6 @@ def wait(state: SolverState, run: Run) -> dict[str, Any]:
         told = " ".join(str(answer).split())[:LONGEST_FACT]
         facts = [*facts, f"{agenda.get('question')} The user answered: {told}"][-MOST_FACTS:]
     retry = {**memory, "facts": facts, "epoch": memory["epoch"] + 1}
+    if "outside" in memory:
+        retry["outside"] = {**memory["outside"], "setbacks": [], "failing": {}, "tried": []}
     return {**resumed, "agenda": WORK, "memory": retry}

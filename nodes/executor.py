@@ -7,6 +7,7 @@ from ..journal.records import StepRecord
 from ..state.debate import Finding
 from ..state.errors import Illegal
 from ..state.goals import Agenda
+from ..state.outside import Deed
 from .position import Position
 
 
@@ -21,7 +22,10 @@ def take(at: Position, record: StepRecord, finding: Finding, given: str) -> Agen
             "question": question,
         }
     if broken := finding.get("breaks"):
-        return {"to": "repair", "why": f"after step {number}, `{record.action}`, {broken}"}
+        when = "step {}, `{}`, was not done: " if "kind" in finding else "after step {}, `{}`, "
+        return {"to": "repair", "why": when.format(number, record.action) + broken}
+    if "kind" in finding:
+        return acting_on(deed_of(at, record, finding, given))
 
     domain, before, text = at.run.domain, at.belief, finding["predicted"] or ""
     predicted = domain.load(text)
@@ -48,6 +52,23 @@ def take(at: Position, record: StepRecord, finding: Finding, given: str) -> Agen
     at.advance(record, belief, text)
     at.report(record)
     return None
+
+
+def deed_of(at: Position, record: StepRecord, finding: Finding, given: str) -> Deed:
+    """An action that reaches the world is checkpointed as decided, and only then carried out."""
+    domain = at.run.domain
+    return {
+        "record": record.to_row(),
+        "key": finding["key"],
+        "kind": finding.get("kind", "code"),
+        "tool": finding.get("tool", ""),
+        "prediction": domain.brief(domain.load(finding["predicted"] or "")),
+        "given": given,
+    }
+
+
+def acting_on(deed: Deed) -> Agenda:
+    return {"to": "act", "deed": deed}
 
 
 def record_of(debate: dict[str, Any], key: str) -> tuple[StepRecord, Finding]:

@@ -6,10 +6,12 @@ from typing import Any
 from langchain_core.messages import HumanMessage
 from pydantic import ValidationError
 
+from ..domains.acting import Acting
 from ..domains.base import Domain
 from ..state.case import Case
 from ..state.errors import Illegal, InputError
 from ..state.goals import WORK, Memory, new_goal
+from ..state.outside import untouched
 from ..state.schemas import opening
 from ..state.steps import Step
 from ..state.tiers import ErrorRate, margin_for
@@ -77,7 +79,13 @@ def begin(steps: list[Step], run: Run) -> dict[str, Any]:
     domain, prior = run.domain, ErrorRate()
     belief = domain.dump(domain.start())
     root = new_goal(domain.goal, {"belief": belief, "step": 0, "head": None}, 0)
-    if not steps and domain.goal is not None and not domain.lists_steps:
+    acts = isinstance(domain, Acting)
+    if acts and domain.changes_world() and run.forgetful:
+        raise InputError(
+            "Tools that change things need a store beside the checkpointer, or a resumed run "
+            "could not tell which calls were made. Pass store= as well."
+        )
+    if not steps and (acts or (domain.goal is not None and not domain.lists_steps)):
         root["end"] = domain.step_budget
     elif steps or not (domain.lists_steps and domain.planning):
         listed = steps or [Step.model_construct(do=run.header["task"])]
@@ -98,6 +106,8 @@ def begin(steps: list[Step], run: Run) -> dict[str, Any]:
         "recheck": None,
         "log": None,
     }
+    if acts:
+        memory["outside"] = untouched()
     run.emit("begin", run_id=run.header["id"], total=root["end"] or None)
     return {
         **dict.fromkeys(("task", "steps", "reason", "result", "head", "debate")),

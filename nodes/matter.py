@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from ..domains.acting import Acting
 from ..domains.base import Domain, Example
 from ..models.request import Role
 from ..state.case import Case
@@ -27,6 +28,7 @@ class Matter:
         self.domain = domain
         self.case = case
         self.belief = belief
+        self._acts = domain if isinstance(domain, Acting) else None
 
     @property
     def rules(self) -> str:
@@ -65,18 +67,29 @@ class Matter:
         except MissingFact as question:
             return {**_finding("?", summary="it asks the user"), "missing": str(question)}
         key = self.domain.key(action, predicted)
-        return {"key": key, "predicted": self.domain.dump(predicted), "summary": "", "veto": None}
+        text = self.domain.dump(predicted)
+        finding: Finding = {"key": key, "predicted": text, "summary": "", "veto": None}
+        if self._acts:
+            finding["kind"], finding["tool"] = self._acts.nature(predicted)
+        return finding
 
     def verify(self, action: str, finding: Finding) -> Finding:
         """The finding with the verifier's verdict added."""
         verdict: Finding = {**finding, "verified": True}
         if finding["veto"] is not None:
             return verdict
-        if refusal := self.case.get("refused", {}).get(action):
+        if refusal := self.case.get("refused", {}).get(action) or self._barred(finding):
             verdict["veto"] = refusal
         elif violations := "; ".join(self.violations(action, finding)):
             verdict["breaks" if self.case.get("prescribed") else "veto"] = violations
         return verdict
+
+    def _barred(self, finding: Finding) -> str | None:
+        if not (barred := self.case.get("barred")) or "kind" not in finding:
+            return None
+        stamp = finding["key"].partition(" ")[0]
+        names = (finding["kind"], f"tool {finding.get('tool')}", stamp)
+        return next((barred[name] for name in names if name in barred), None)
 
     def violations(self, action: str, finding: Finding) -> Sequence[str]:
         if finding["predicted"] is None:

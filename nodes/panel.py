@@ -73,6 +73,11 @@ class Panel:
             self.save()
         return reply
 
+    def heard(self, tag: str) -> bool:
+        """Whether any reply of the present decision whose tag begins so was usable."""
+        with self._lock:
+            return any(name.startswith(tag) and r.data for name, r in self._replies.items())
+
     def save(self) -> None:
         with self._lock:
             self._saved_at = time.monotonic()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from statistics import mode
 
 from ..models.request import Reply
 from ..state.debate import Finding
@@ -25,7 +26,7 @@ class Poll:
     """The count for one step."""
 
     winner: str | None = None
-    votes: dict[str, int] = field(default_factory=dict)  # under the first action of each outcome
+    votes: dict[str, int] = field(default_factory=dict)  # under one action for each outcome
     findings: dict[str, Finding] = field(default_factory=dict)
     tails: list[Sample] = field(default_factory=list)  # later actions of the winner's backers
     refusals: list[str] = field(default_factory=list)
@@ -90,8 +91,15 @@ def poll(matter: Matter, run: Run, carried: Sequence[Sample] = (), reach: int = 
         samples = [(sample, voter) for sample, voter in zip(read, voters, strict=True) if sample]
         if reach > 1 and not samples:
             break  # too much was asked for, and the caller will ask for less
-    result.votes = {action: len(backing) for action, backing in backers.items()}
+    result.votes = {_spelling(backing): len(backing) for backing in backers.values()}
+    if result.winner is not None:
+        result.winner = _spelling(backers[result.winner])
     return result
+
+
+def _spelling(backing: Sequence[Sample]) -> str:
+    """The commonest way of writing an outcome, since ways may differ in what they name."""
+    return backing[0][0] if len(backing) < 3 else mode(sample[0] for sample in backing)
 
 
 def _read(matter: Matter, reply: Reply, reach: int, result: Poll) -> Sample:

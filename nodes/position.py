@@ -9,6 +9,7 @@ from typing import Any
 from ..journal.records import Segment, StepRecord
 from ..state.case import Case, Purpose
 from ..state.goals import Agenda, Goal, Memory, Snapshot
+from ..state.outside import untouched
 from ..state.schemas import SolverState
 from ..state.tiers import ErrorRate
 from .run import Run
@@ -16,6 +17,8 @@ from .run import Run
 # Short runs report and checkpoint every step; long ones would spend their time on it.
 SHORT_RUN = 200
 REPORT_EVERY = 0.1
+
+_UNTOUCHED = untouched()
 
 
 def digest(text: str) -> str:
@@ -34,6 +37,7 @@ class Position:
         self.goals: list[Goal] = [goal.copy() for goal in state["goals"]]
         self.memory: Memory = state["memory"].copy()
         self.rate = ErrorRate(self.memory["errors"], self.memory["trials"])
+        self.outside = (self.memory.get("outside") or _UNTOUCHED).copy()
         self.trail = dict(self.memory["trail"])
         self._segment = self._open_segment(state["head"])
         self._reported_at = 0.0
@@ -41,6 +45,8 @@ class Position:
     def update(self, agenda: Agenda) -> dict[str, Any]:
         """Write the new steps to the journal, then hand back the state that counts them."""
         learned = {"errors": self.rate.errors, "trials": self.rate.trials}
+        if "outside" in self.memory:
+            self.memory["outside"] = self.outside
         return {
             "head": self.flush(),
             "belief": self.text,
@@ -70,6 +76,14 @@ class Position:
         self._segment["rows"].append(record.to_row())
         self.belief, self.text = belief, text
         self.step += 1
+
+    def aside(self, record: StepRecord | None, belief: Any, text: str) -> None:
+        """Change the belief without taking a step."""
+        head = self.flush()
+        if record is not None:
+            head = self.run.journal.add({**self._segment, "asides": [record.to_row()]})
+        self.belief, self.text = belief, text
+        self._segment = self._open_segment(head)
 
     def flush(self, pinned: frozenset[str] = frozenset()) -> str | None:
         """Close the open segment, noting what a trusted check has just pinned down."""
@@ -138,7 +152,7 @@ class Position:
             total=total,
             action=record.action,
             tier=record.tier,
-            state=self.run.domain.brief(self.belief),
+            state=record.seen or self.run.domain.brief(self.belief),
             calls=usage["calls"],
             cost_usd=usage["cost_usd"],
             rollbacks=self.rollbacks,

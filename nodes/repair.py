@@ -8,14 +8,15 @@ from ..state.debate import Finding
 from ..state.errors import Halt
 from ..state.goals import WORK, Agenda, Recheck, halted
 from ..state.schemas import SolverState
-from . import executor, step_list
-from .controller import SLICE, course_of
+from . import executor, outside, step_list
+from .controller import SLICE, course_of, listed_course_of
 from .matter import matter_of
 from .poll import poll
 from .position import Position
 from .run import Run
 
 REPAIR: Agenda = {"to": "repair"}
+MOST_CAVEATS = 20
 
 
 def repair(state: SolverState, run: Run) -> dict[str, Any]:
@@ -48,11 +49,11 @@ def _sentence(why: str) -> str:
 
 def _recheck(at: Position, recheck: Recheck) -> Agenda:
     """Decide a list's steps again, one by one, until one comes out differently."""
-    deadline = time.monotonic() + SLICE
+    deadline, course = time.monotonic() + SLICE, listed_course_of(at)
     for index, belief, record in at.history(recheck["step"]):
         at.memory["recheck"] = {**recheck, "step": index}
-        if recheck["tier"] == "debate":
-            return {"to": "deliberate", "case": step_list.dispute_case(at, index, belief, record)}
+        if recheck["tier"] == "debate" and not record.by_user:
+            return {"to": "deliberate", "case": course.dispute_case(at, index, belief, record)}
         if time.monotonic() > deadline:
             return REPAIR
         if record.tier != "light":
@@ -75,8 +76,10 @@ def _recheck(at: Position, recheck: Recheck) -> Agenda:
         at.memory["recheck"] = {**recheck, "step": at.goals[0].get("settled", 0), "tier": "debate"}
         return REPAIR
     at.memory["recheck"] = None
-    why = f"{_sentence(recheck['why'])} Each step came out the same when it was decided again."
-    return step_list.replan(at, "its result did not pass a check") or {"to": "finish", "why": why}
+    why = _sentence(recheck["why"])
+    if at.step > at.outside["barrier"]:
+        why += " Each step came out the same when it was decided again."
+    return course.unchanged(at, why)
 
 
 def amend(state: SolverState, run: Run) -> dict[str, Any]:
@@ -93,6 +96,8 @@ def amend(state: SolverState, run: Run) -> dict[str, Any]:
             if run.settings.max_repairs == 0:
                 why = f"Step {index + 1} should be `{record.action}`, and no repair is allowed."
                 return at.update({"to": "finish", "why": why})
+            if index < at.outside["barrier"]:
+                return at.update(_too_late(at, index, record))
             if recheck:
                 at.goals[0]["settled"] = index + 1
             return at.update(_replace(at, index, record, finding))
@@ -103,8 +108,21 @@ def amend(state: SolverState, run: Run) -> dict[str, Any]:
     return at.update(WORK)
 
 
+def _too_late(at: Position, index: int, record: StepRecord) -> Agenda:
+    """Nothing is restored past an action that cannot be undone."""
+    doubt = f"Step {index + 1} should have been `{record.action}`, but {outside.barrier(at)}."
+    at.goals[0]["caveats"] = [*at.goals[0].get("caveats", ()), doubt][-MOST_CAVEATS:]
+    at.memory["disputes"] = at.memory["disputes"][1:]
+    return halted(f"{doubt} Put it right if you agree, and resume to go on from here.", WORK)
+
+
 def _replace(at: Position, index: int, record: StepRecord, finding: Finding) -> Agenda:
     """Go back to a step and take it another way. The steps after it are then decided anew."""
+    if "outside" in at.memory:
+        undoing = outside.go_back(at, index)
+        at.outside["reviewed"] = index + (at.outside["reviewed"] == index)
+        given = listed_course_of(at).given(at, index)
+        return undoing(executor.take(at, record, finding, given) or WORK)
     # A recheck has voted on the light steps before this one; a review has not.
     light = 0 if at.memory["recheck"] else at.memory["light"]
     at.restore(at.before(index))

@@ -8,6 +8,7 @@ from ..state.errors import Halt
 from ..state.goals import WORK, halted
 from ..state.schemas import SolverState
 from . import advocate, step_list
+from .controller import listed_course_of
 from .matter import matter_of
 from .position import Position
 from .run import Run
@@ -16,9 +17,10 @@ from .verifier import refutation
 
 def review(state: SolverState, run: Run) -> dict[str, Any]:
     at = Position(state, run)
-    steps = {index + 1: (belief, record) for index, belief, record in step_list.unreviewed(at)}
+    course = listed_course_of(at)
+    steps = {index + 1: (belief, record) for index, belief, record in course.unreviewed(at)}
     lines = {
-        number: advocate.step_line(step_list.listed(at, number - 1).do, record.action)
+        number: advocate.step_line(course.step_text(at, number - 1), record.action, record.seen)
         for number, (_, record) in steps.items()
     }
     start = run.domain.brief(run.domain.load(steps[min(steps)][0]))
@@ -30,14 +32,16 @@ def review(state: SolverState, run: Run) -> dict[str, Any]:
     try:
         replies = run.panel.gateway.gather(reviews)
     except Halt as halt:
-        return at.update(halted(halt, {"to": "review"}))
+        return at.update(halted(halt, state["agenda"]))
 
     disputes: dict[int, list[Objection]] = {}
     dropped: list[dict[str, Any]] = []
     for seat, said in enumerate(replies):
         for place, (number, fields) in enumerate(said):
             belief, record = steps[number]
-            matter = matter_of(run.domain, step_list.step_case(at, "dispute", number - 1, belief))
+            if record.by_user:
+                continue
+            matter = matter_of(run.domain, course.dispute_case(at, number - 1, belief, record))
             name = f"R{seat + 1}{'ab'[place]}"
             objection = advocate.as_objection(matter, fields, name, seat, record.action)
             actions = filter(None, (record.action, objection["alternative"]))
@@ -47,10 +51,11 @@ def review(state: SolverState, run: Run) -> dict[str, Any]:
             else:
                 disputes.setdefault(number - 1, []).append(objection)
     at.memory["disputes"] = [{"step": i, "objections": disputes[i]} for i in sorted(disputes)]
-    at.goals[-1]["reviewed"] = at.step
+    course.mark_reviewed(at, max(steps))
     if disputes or dropped:
         at.log("review", disputes=at.memory["disputes"], dropped=dropped)
-    return at.update(WORK)
+    then: Any = state["agenda"].get("then", WORK)
+    return at.update(WORK if disputes else then)
 
 
 def _no_offer(objection: Objection, findings: dict[str, Finding]) -> str | None:

@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from ..domains.acting import Acting
 from ..domains.base import Domain
 from ..journal.journal import Journal
 from ..state.schemas import Header
@@ -23,6 +24,14 @@ class Run:
     panel: Panel
     stop: threading.Event
     write: Callable[[dict[str, Any]], None]
+    forgetful: bool = False  # the checkpoints may outlast the journal
+    paused: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def acting(self) -> Acting[Any]:
+        """The domain, for the nodes that only a job with outside effects comes to."""
+        assert isinstance(self.domain, Acting)
+        return self.domain
 
     @property
     def repairs(self) -> bool:

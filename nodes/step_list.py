@@ -1,19 +1,17 @@
 """The course for a list of steps: ranges of it are the subgoals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..journal.records import ListedStep, StepRecord
 from ..state.case import Case, Purpose
 from ..state.errors import Illegal
 from ..state.goals import WORK, Agenda, Goal, StepList, new_goal
 from ..state.steps import Step
-from ..state.tiers import Tier, margin_for, may_go_light
+from ..state.tiers import RANGE, TAIL, Tier, margin_for, may_go_light
 from .course import Move
 from .position import Position
 from .run import Run
 
-# Steps in one review. More would be cheaper, and less closely read.
-RANGE = 20
 MOST_PLANS = 3
 
 
@@ -36,6 +34,10 @@ def _steps(at: Position) -> StepList:
 
 def listed(at: Position, index: int) -> ListedStep:
     return at.run.journal.listed(_steps(at)["key"], index)
+
+
+def step_text(at: Position, index: int) -> str:
+    return listed(at, index).do
 
 
 def task_line(at: Position) -> str:
@@ -90,9 +92,7 @@ def attend(at: Position) -> Agenda | None:
     if "steps" not in root:
         return plan(at)
     if at.memory["disputes"]:
-        dispute = at.memory["disputes"][0]
-        case = dispute_case(at, *next(at.history(dispute["step"])))
-        return {"to": "deliberate", "case": {**case, "objections": dispute["objections"]}}
+        return next_dispute(at, dispute_case)
     if len(at.goals) == 1:
         if at.step == root["end"]:
             return _failure(at, root) or {"to": "finish"}
@@ -106,21 +106,34 @@ def attend(at: Position) -> Agenda | None:
     return _failure(at, goal) or WORK
 
 
+def next_dispute(at: Position, case_of: Callable[[Position, int, str, StepRecord], Case]) -> Agenda:
+    dispute = at.memory["disputes"][0]
+    case = case_of(at, *next(at.history(dispute["step"])))
+    return {"to": "deliberate", "case": {**case, "objections": dispute["objections"]}}
+
+
 def open_range(at: Position) -> None:
     """Open the next subgoal: up to the next step with a check, or to a multiple of `RANGE`."""
-    limit = min(at.goals[0]["end"], (at.step // RANGE + 1) * RANGE)
+    size = 1 if at.run.settings.checks == "every" else RANGE
+    limit = min(at.goals[0]["end"], (at.step // size + 1) * size)
     last = next((i for i in range(at.step, limit) if listed(at, i).check), limit - 1)
     at.goals[1:] = [new_goal(listed(at, last).check, at.snapshot(), last + 1)]
 
 
 def unreviewed(at: Position) -> list[tuple[int, str, StepRecord]]:
     """The range's steps that no advocate has seen and no check will confirm."""
-    goal = at.goals[-1]
+    goal, end = at.goals[-1], at.goals[0]["end"]
+    first = {"tail": end - TAIL, "none": end}.get(at.run.settings.checks, 0)
+    first = max(first, goal.get("reviewed", goal["start"]["step"]))
     return [
         (index, belief, record)
-        for index, belief, record in at.history(goal.get("reviewed", goal["start"]["step"]))
+        for index, belief, record in at.history(first)
         if record.tier != "debate" and not covers(pinned_ahead(at, index)[0], record.changed)
     ]
+
+
+def mark_reviewed(at: Position, count: int) -> None:
+    at.goals[-1]["reviewed"] = at.step
 
 
 def covers(pinned: frozenset[str], changed: Sequence[str] | None) -> bool:
@@ -195,6 +208,10 @@ def repair(at: Position, why: str) -> Agenda:
         at.memory["light"] = 0
     at.memory["recheck"] = {"why": why, "step": at.goals[0].get("settled", 0), "tier": "vote"}
     return {"to": "repair"}
+
+
+def unchanged(at: Position, why: str) -> Agenda:
+    return replan(at, "its result did not pass a check") or {"to": "finish", "why": why}
 
 
 def replan(at: Position, flaw: str) -> Agenda | None:

@@ -10,7 +10,8 @@ def refutation(matter: Matter, objection: Objection, findings: Mapping[str, Find
     """Why an objection's own evidence contradicts it, if it does."""
     attacked = findings[objection["against"]]
     offered = findings.get(objection["alternative"])
-    source = f"{matter.case['context']}\n{matter.case['situation']}"
+    case = matter.case
+    source = "\n".join([case["context"], case["situation"], *case.get("notes", ())])
     if _plain(objection["quote"]) not in _plain(source):
         return "its quotation is not in the task"
     if offered and offered["key"] == attacked["key"]:

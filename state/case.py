@@ -21,9 +21,11 @@ class Case(TypedDict):
     prescribed: NotRequired[bool]  # the step says what to do, so no invariant may bend it
     notes: NotRequired[list[str]]  # what failed before
     refused: NotRequired[dict[str, str]]  # actions that are vetoed from the start, and why
+    barred: NotRequired[dict[str, str]]  # likewise a kind of action, "tool NAME", or a call's stamp
     check: NotRequired[str]  # what must hold after this step, or after these waypoints
     budget: NotRequired[int]
     earlier: NotRequired[dict[str, int]]  # votes already cast, by action
     objections: NotRequired[list[Objection]]  # raised at review
+    closed: NotRequired[bool]  # only the earlier votes are candidates, and no worker is asked
     thorough: NotRequired[bool]  # hear the consolidator even if nothing is disputed
     step: NotRequired[int]

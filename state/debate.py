@@ -1,5 +1,6 @@
 """What is said in a debate, and what follows from it. All of it is plain JSON."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NotRequired
@@ -7,6 +8,12 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from .tally import lead, ranked
+
+# What an action does, in a job that acts on the world.
+Kind = Literal["code", "wait", "done", "read", "idempotent", "reversible", "irreversible"]
+EFFECTS = ("idempotent", "reversible", "irreversible")
+# Those that nothing comes after to put right, and which are therefore always debated.
+FINAL = ("irreversible", "done")
 
 
 class Proposal(TypedDict):
@@ -57,6 +64,8 @@ class Finding(TypedDict):
     missing: NotRequired[str]  # the fact that the action asks the user for
     breaks: NotRequired[str]  # an invariant that a prescribed step breaks when done this way
     verified: NotRequired[bool]
+    kind: NotRequired[Kind]
+    tool: NotRequired[str]
 
 
 class Ruling(TypedDict):
@@ -72,7 +81,7 @@ class Ruling(TypedDict):
 
 @dataclass(frozen=True)
 class Candidate:
-    """All the actions that have one outcome, under the first of them."""
+    """All the actions that have one outcome, under the commonest of them."""
 
     key: str
     action: str
@@ -135,6 +144,10 @@ class Docket:
             kept = revision if self.key(revision) is not None else proposal["action"]
             count(support, kept, 1)
         proposed = set(first)
+        cast = Counter(self.earlier) + Counter(p["action"] or "" for p in self.proposals)
+        for action, _ in reversed(cast.most_common()):
+            if (key := self.key(action)) is not None:
+                first[key] = action
         for objection in self.live_objections():
             count(support, objection["alternative"], 0)
 

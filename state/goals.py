@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from .case import Case
 from .debate import Objection
+from .outside import REPLIES, Deed, Outside, Request
 from .tiers import Tier
 
 
@@ -86,16 +87,21 @@ class Memory(TypedDict):
     disputes: list[Dispute]
     recheck: Recheck | None
     log: str | None  # the head of the journal's chain of debates and repairs
+    outside: NotRequired[Outside]
 
 
 class Agenda(TypedDict):
     """The node that comes next, and what it is to do."""
 
-    to: Literal["work", "deliberate", "review", "repair", "pause", "finish"]
+    to: Literal["work", "deliberate", "review", "repair", "act", "undo", "pause", "finish"]
     why: NotRequired[str]
     case: NotRequired[Case]
     question: NotRequired[str]  # what a pause asks the user
-    then: NotRequired[dict[str, Any]]  # the agenda after a pause; without it, the step is retried
+    request: NotRequired[Request]
+    reply: NotRequired[dict[str, Any]]  # the user's, to a request
+    deed: NotRequired[Deed]
+    keep: NotRequired[int]  # the ledger's entries that are not to be undone
+    then: NotRequired[dict[str, Any]]  # the agenda afterwards; without it, the step is retried
 
 
 WORK: Agenda = {"to": "work"}
@@ -112,3 +118,16 @@ def size(goal: Goal) -> int:
 def halted(why: object, then: Agenda) -> Agenda:
     """Pause, and afterwards go on exactly where the work stopped."""
     return {"to": "pause", "why": str(why), "then": dict(then)}
+
+
+def asking(why: str, request: Request, then: Agenda) -> Agenda:
+    return {**halted(why, then), "request": request}
+
+
+def pending(agenda: Agenda) -> dict[str, Any]:
+    """What a pause tells the user, as the value of its interrupt."""
+    told: dict[str, Any] = {"reason": agenda.get("why"), "question": agenda.get("question")}
+    if request := agenda.get("request"):
+        told |= {name: value for name, value in request.items() if name != "ticket"}
+        told["replies"] = list(REPLIES[request["kind"]])
+    return told

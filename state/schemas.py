@@ -25,6 +25,7 @@ class Header(TypedDict):
     """What is frozen when a run begins."""
 
     id: str
+    nonce: str  # for idempotency keys, since a user may give two runs one id
     format: int
     task: str
     settings: dict[str, Any]

@@ -18,6 +18,10 @@ CHECKED_TARGET = 0.9
 LEAF_SIZES = (8, 512)
 MOST_SUBGOALS = 8
 AUDIT_EVERY = 100
+# Steps in one review. More would be cheaper, and less closely read.
+RANGE = 20
+# The steps that `checks: tail` has reviewed.
+TAIL = 3
 # Samples after which old evidence fades, so that the rate can follow a change in the work.
 MEMORY = 50_000
 

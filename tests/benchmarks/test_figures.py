@@ -1,8 +1,13 @@
 """Small seeded versions of the benchmarks, on the simulated model."""
 
+import json
+import subprocess
+import sys
+
 import compare
 import million
 import pytest
+import silent_errors
 from families import FAMILIES
 from tasks import solution, trial, wrong_moves
 
@@ -65,3 +70,16 @@ def test_the_long_run_is_scored_from_its_database():
 def test_a_goal_that_can_be_reached_is_not_given_up_when_its_splits_are_traps(seed):
     run = trial("hanoi", 5, "tac", f"sim:traps=0.5,seed={seed}", seed=seed, max_repairs=500)
     assert run.outcome == "solved"
+
+
+def test_default_settings_stop_the_silent_errors_that_one_sample_ships():
+    assert silent_errors.measure("permissive", "none", 15)["wrong"] > 0
+    assert silent_errors.measure("permissive", "default", 15)["success"] == 15
+
+
+def test_a_killed_runbook_makes_each_effect_once():
+    script = [sys.executable, million.__file__.replace("million", "killed_runbook")]
+    done = subprocess.run([*script, "--steps=20", "--kills=6"], capture_output=True, check=True)
+    score = json.loads(done.stdout)
+    assert (score["kills"], score["twice"], score["lost"]) == (6, 0, 0)
+    assert score["of_those_paused"] == score["unknown_after_a_kill"] >= 2

@@ -16,8 +16,8 @@ from langgraph.graph import START, StateGraph
 
 from tachava.models.meter import Meter
 from tachava.models.roster import Roster
-from tachava.models.threads import Gate
 from tachava.state.errors import Cancelled, Halt
+from tachava.state.threads import Gate
 
 
 class Fake(BaseChatModel):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from ..state.errors import Cancelled
+from .errors import Cancelled
 
 T = TypeVar("T")
 
@@ -108,6 +108,6 @@ def run_all(jobs: Sequence[Callable[[], T]], width: int) -> list[T]:
 
 def _spawn(work: Callable[[], None]) -> threading.Thread:
     context = contextvars.copy_context()
-    thread = threading.Thread(target=context.run, args=(work,), name="tachava-model", daemon=True)
+    thread = threading.Thread(target=context.run, args=(work,), name="tachava-call", daemon=True)
     thread.start()
     return thread

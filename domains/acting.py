@@ -1,0 +1,148 @@
+"""What the loop needs from a domain whose actions reach the world outside the process."""
+
+import asyncio
+import threading
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, Self
+
+from ..state.debate import Kind
+from .base import Belief, Domain
+
+Effect = Literal["read", "idempotent", "reversible", "irreversible"]
+_CONSEQUENCES = {
+    "read": "which only reads",
+    "idempotent": "which changes things and is safe to repeat",
+    "reversible": "which changes things and can be undone",
+    "irreversible": "which cannot be undone",
+}
+
+
+class Failed(Exception):
+    """A call came back with an error, and is taken to have changed nothing."""
+
+
+class Unknown(Exception):
+    """There is no telling whether a call took effect."""
+
+
+class Oversized(Unknown):
+    """A call returned more than can be kept. Another try would return as much."""
+
+
+class Shelf(Protocol):
+    """Where values that are too large for a belief are kept."""
+
+    def add(self, record: Any) -> str: ...
+
+    def read(self, key: str) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """What one call of a graph lends to its domain."""
+
+    run_id: str
+    shelf: Shelf
+    stop: threading.Event
+    loop: asyncio.AbstractEventLoop | None = None  # the caller's, if the call is asynchronous
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call with its arguments worked out."""
+
+    tool: str
+    arguments: dict[str, Any]
+    shown: str
+    stamp: str  # the same for equal calls, however they were written
+    effect: Effect
+    repeatable: bool  # making it twice does no more than making it once
+    undoable: bool
+    approve: bool
+
+    @property
+    def prediction(self) -> str:
+        return f"the call {self.shown}, {_CONSEQUENCES[self.effect]}"
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """What is wrong with a result. One that is not `firm` may be right all the same."""
+
+    why: str
+    firm: bool
+    named: bool = False  # the action gives the result a name, so later steps will use it
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A user's check, run against the world."""
+
+    problem: str | None
+    seen: tuple[str, ...]  # what the tools that it called returned
+
+
+class Acting(Domain[Belief]):
+    """`predict` only works out what would be called, so samples never touch the world."""
+
+    @abstractmethod
+    def open(self, workplace: Workplace) -> Self:
+        """A copy for one run. It connects to nothing until it must."""
+
+    @abstractmethod
+    def close(self, *, paused: bool) -> None:
+        """End the run's connections, unless it is waiting to be resumed."""
+
+    @abstractmethod
+    def changes_world(self) -> bool:
+        """Whether any action can have an effect. Raises `InputError` if the tools cannot be had."""
+
+    @abstractmethod
+    def nature(self, predicted: Belief) -> tuple[Kind, str]:
+        """What kind of action led to a prediction, and its tool's name if it has one."""
+
+    @abstractmethod
+    def call_in(self, belief: Belief, action: str) -> Call | None:
+        """The call that an action makes. Raises `Illegal`."""
+
+    @abstractmethod
+    def challenge(self, belief: Belief, action: str, given: str) -> str | None:
+        """The identifiers in an action that neither `given` nor any result supplied."""
+
+    @abstractmethod
+    def admit(self, belief: Belief, call: Call) -> str | None:
+        """Why a call may not be made now. Raises `Halt` if its tool cannot be reached."""
+
+    @abstractmethod
+    def make(self, call: Call, key: str) -> Any:
+        """Make a call once, under an idempotency key. Raises `Failed` or `Unknown`."""
+
+    @abstractmethod
+    def doubt(self, belief: Belief, action: str, call: Call, result: Any) -> Doubt | None:
+        """The strict layer's verdict on a result."""
+
+    @abstractmethod
+    def undoing(self, belief: Belief, tool: str, arguments: dict[str, Any], result: Any) -> Call:
+        """The call that undoes a finished one. Raises `Illegal`."""
+
+    @abstractmethod
+    def wait(self, belief: Belief, action: str, report: Callable[[str], None]) -> None:
+        """Return once the action's condition holds. Raises `Failed` at its timeout."""
+
+    @abstractmethod
+    def absorb(self, belief: Belief, action: str, result: Any) -> tuple[Belief, str]:
+        """The belief after an action, and a short account of what it gave. Raises `Illegal`."""
+
+    @abstractmethod
+    def recall(self, earlier: Belief, later: Belief) -> Belief:
+        """An earlier belief, with what has been observed since."""
+
+    @abstractmethod
+    def inspect(self, check: str, belief: Belief) -> Inspection:
+        """Run a user's check, which may call read-only tools. `holds` never calls one."""
+
+    @abstractmethod
+    def inspect_invariants(self, belief: Belief) -> Inspection:
+        """The first invariant that is broken, if any is."""

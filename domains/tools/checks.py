@@ -1,0 +1,85 @@
+"""The user's checks, which may call tools that only read, and the policy's checks of a call."""
+
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from ...state import values
+from ...state.errors import Illegal
+from .. import sandbox
+from ..acting import Call, Doubt, Failed, Inspection, Unknown
+from .results import is_hollow
+from .toolbox import Toolbox, with_defaults
+
+SEEN = 300
+LONGEST_OUTPUT = 2000
+# A passing error of a check's own tool must not set off a repair.
+TRIES = 3
+
+
+@dataclass(frozen=True)
+class Checker:
+    """`scope` gives the variables that an expression needs."""
+
+    box: Toolbox
+    stop: threading.Event
+    scope: Callable[[str], Mapping[str, Any]] = lambda _: {}
+
+    def inspect(self, check: str, more: Mapping[str, Any] | None = None) -> Inspection:
+        seen: list[str] = []
+
+        def look(name: str, positional: list[Any], named: dict[str, Any]) -> Any:
+            call = self.box.call(name, positional, named)
+            if call.effect != "read":
+                raise Illegal(f"{name} changes things, so no check may call it")
+            if why := self.unmet(call, looking=False):
+                raise Illegal(why)
+            try:
+                result = self._read(call)
+            except (Failed, Unknown) as error:
+                seen.append(f"{call.shown} failed: {error}")
+                raise Illegal(f"{name} failed") from None
+            seen.append(f"{call.shown} -> {values.show(result, LONGEST_OUTPUT)}")
+            return result
+
+        scope = {**self.scope(check), **(more or {})}
+        try:
+            holds = sandbox.holds(check, scope, (self.box.called_in(check), look))
+            problem = None if holds else "does not hold"
+        except (sandbox.CodeError, Illegal) as error:
+            problem = f"cannot be evaluated ({error})"
+        return Inspection(problem, tuple(seen[-3:]))
+
+    def unmet(self, call: Call, *, looking: bool = True) -> str | None:
+        """Why the policy forbids a call. Without `looking`, a rule that calls tools is skipped."""
+        tool = self.box.tools[call.tool]
+        require = tool.policy.require
+        if not require or (not looking and self.box.called_in(require)):
+            return None
+        found = self.inspect(require, with_defaults(tool, call.arguments))
+        why = f"{call.tool} requires `{require}`, which {explained(found)}"
+        return why if found.problem else None
+
+    def doubt(self, call: Call, result: Any) -> Doubt | None:
+        """An `ensure` says what a good result is, so it takes the place of any guess."""
+        tool, shown = self.box.tools[call.tool], values.show(result, SEEN)
+        if ensure := tool.policy.ensure:
+            found = self.inspect(ensure, {**with_defaults(tool, call.arguments), "result": result})
+            why = f"it returned {shown}, and `{ensure}` {explained(found)}"
+            return Doubt(why, firm=True) if found.problem else None
+        says_nothing = call.effect != "read" and result in (None, "")
+        if tool.policy.strict and is_hollow(result) and not says_nothing:
+            return Doubt(f"it returned {shown}, which is empty or holds only defaults", firm=False)
+        return None
+
+    def _read(self, call: Call) -> Any:
+        for _ in range(TRIES - 1):
+            with suppress(Failed):
+                return self.box.make(call, "", self.stop)
+        return self.box.make(call, "", self.stop)
+
+
+def explained(found: Inspection) -> str:
+    return "; ".join([found.problem or "", *(line[:SEEN] for line in found.seen)])

@@ -1,0 +1,111 @@
+"""Tools from LangChain tools and plain Python functions."""
+
+import asyncio
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool
+from pydantic import PydanticUserError, TypeAdapter, validate_call
+
+from ...state.errors import InputError
+from ..acting import Failed
+from .loop import finish
+from .results import from_mcp
+from .tool import Tool, identifier
+
+Loop = Callable[[], asyncio.AbstractEventLoop | None]
+
+
+def imported(spec: str, folder: str | None) -> Any:
+    """The object that `module:name` names. Modules in `folder` are found first."""
+    module, _, name = spec.partition(":")
+    if not name or not all(part.isidentifier() for part in [*module.split("."), *name.split(".")]):
+        raise InputError(f"{spec!r} names nothing to import. Write MODULE:NAME, as my_tools:TOOLS.")
+    if folder and folder not in sys.path:
+        sys.path.insert(0, folder)
+    try:
+        found: Any = import_module(module)
+        for part in name.split("."):
+            found = getattr(found, part)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{spec} cannot be imported: {type(error).__name__}: {error}") from None
+    return found
+
+
+def tools_from(source: Any, folder: str | None, loop: Loop) -> Iterator[Tool]:
+    """`loop` gives the event loop on which the user's coroutines belong."""
+    if isinstance(source, str):
+        source = imported(source, folder)
+    for item in source if isinstance(source, list | tuple) else [source]:
+        if isinstance(item, BaseTool):
+            yield _from_langchain(item, loop)
+        elif callable(item) and not isinstance(item, type):
+            yield _from_function(item, loop)
+        else:
+            raise InputError(
+                f"A tool is a function or a LangChain tool, not a {type(item).__name__}."
+            )
+
+
+def _from_function(function: Callable[..., Any], loop: Loop) -> Tool:
+    inner = getattr(function, "func", function)  # of a `functools.partial`
+    name = getattr(inner, "__name__", "")
+    if not name.isidentifier():
+        raise InputError(f"The tool {function!r} has no name. Write it with def.")
+    try:
+        adapter: TypeAdapter[Any] = TypeAdapter(function)  # pyright: ignore[reportArgumentType]
+        schema, checked = adapter.json_schema(), validate_call(function)
+    except (PydanticUserError, NameError) as error:
+        cause = str(error).split("\n")[0].partition(". Set")[0]
+        raise InputError(f"The parameters of {name} must be JSON types: {cause}.") from None
+    if schema.get("type") != "object":
+        raise InputError(f"The parameters of {name} must all have names that a call can use.")
+
+    def run(arguments: dict[str, Any], key: str, seconds: float) -> Any:
+        result = checked(**arguments)
+        result = finish(result, seconds, loop()) if inspect.isawaitable(result) else result
+        # A generator does nothing until it is read.
+        return list(result) if isinstance(result, Iterator) else result
+
+    return Tool(identifier(name), inspect.getdoc(inner) or "", schema, run)
+
+
+def _from_langchain(original: BaseTool, loop: Loop) -> Tool:
+    # A handled error would come back looking like a result.
+    tool = original.model_copy(
+        update={"handle_tool_error": False, "handle_validation_error": False}
+    )
+    mcp = (tool.metadata or {}).get("mcp")
+    hints = (mcp or {}).get("tool", {}).get("annotations", {})
+    only_async = getattr(tool, "func", ...) is None
+    wants_id = any(
+        "InjectedToolCallId" in str(field.metadata)
+        for field in getattr(tool.args_schema, "model_fields", {}).values()
+    )
+
+    def run(arguments: dict[str, Any], key: str, seconds: float) -> Any:
+        # With an id, LangChain turns the result into text, so one is given only where it must be.
+        options: Any = {"tool_call_id": key} if wants_id or mcp else {}
+        if only_async:
+            result = finish(tool.arun(arguments, **options), seconds, loop())
+        else:
+            result = tool.run(arguments, **options)
+        if not isinstance(result, ToolMessage):
+            return result
+        if result.status == "error":
+            raise Failed(result.text)
+        structured = (result.artifact or {}).get("structured_content") if mcp else None
+        return from_mcp(structured, result.text)
+
+    return Tool(identifier(tool.name), tool.description, schema_of(tool), run, hints)
+
+
+def schema_of(tool: BaseTool) -> dict[str, Any]:
+    schema: Any = tool.tool_call_schema
+    if isinstance(schema, dict):
+        return schema
+    return schema.model_json_schema() if hasattr(schema, "model_json_schema") else schema.schema()

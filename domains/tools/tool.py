@@ -1,0 +1,147 @@
+"""One tool, whatever it was made from, and the check of arguments against its schema."""
+
+import keyword
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+from jsonschema.exceptions import best_match
+from jsonschema.validators import Draft202012Validator, validator_for
+from referencing import Registry
+
+from ...state import values
+from ...state.errors import Illegal
+from .policy import Policy, suggestion
+
+# A parameter of this name is filled in by the executor, and hidden from the models.
+KEY = "idempotency_key"
+LONGEST_DESCRIPTION = 300
+
+_TYPES = {
+    **{"string": "str", "integer": "int", "number": "float"},
+    **{"boolean": "bool", "null": "None", "object": "dict"},
+}
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`run` takes the arguments, the idempotency key and the seconds that it may take."""
+
+    name: str
+    description: str
+    schema: Mapping[str, Any]
+    run: Callable[[dict[str, Any], str, float], Any]
+    hints: Mapping[str, Any] = field(default_factory=dict)
+    policy: Policy = field(default_factory=Policy)
+    connect: Callable[[], None] = lambda: None
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        return {k: v for k, v in self.schema.get("properties", {}).items() if k != KEY}
+
+    @cached_property
+    def required(self) -> list[str]:
+        return [name for name in self.schema.get("required", ()) if name != KEY]
+
+    @cached_property
+    def signature(self) -> str:
+        """The tool as a prompt lists it."""
+        description = " ".join(self.description.split())[:LONGEST_DESCRIPTION]
+        notes = [
+            f"{name}: {' '.join(str(text).split())[:100]}"
+            for name, schema in self.parameters.items()
+            if isinstance(schema, dict) and (text := schema.get("description"))
+        ]
+        return "  # ".join(filter(None, [self.heading, " ".join([description, *notes]).strip()]))
+
+    @cached_property
+    def heading(self) -> str:
+        shown = [
+            f"{name}{'_' * keyword.iskeyword(name)}: {_type(schema, self.schema)}"
+            + ("" if name in self.required else f" = {_default(schema)}")
+            for name, schema in self.parameters.items()
+        ]
+        return f"{self.name}({', '.join(shown)})"
+
+    def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments by name, validated. Raises `Illegal`."""
+        usage = f"; write {self.heading}"
+        if len(positional) > len(self.parameters):
+            raise Illegal(f"there are too many arguments{usage}")
+        arguments = dict(zip(self.parameters, positional, strict=False))
+        is_open = self.schema.get("additionalProperties") not in (None, False)
+        for written, value in named.items():
+            name = (
+                written[:-1] if written[-1:] == "_" and keyword.iskeyword(written[:-1]) else written
+            )
+            if name in arguments:
+                raise Illegal(f"{name} is given twice{usage}")
+            if name not in self.parameters and (name == KEY or not is_open):
+                hint = suggestion(name, self.parameters, "arguments")
+                raise Illegal(f"{self.name} has no argument {name}. {hint}")
+            arguments[name] = value
+        if error := best_match(self._validator.iter_errors(for_json(arguments))):
+            where = "".join(f"{part}: " for part in list(error.absolute_path)[:1])
+            raise Illegal(f"{where}{_shortened(error.message)}{usage}")
+        return arguments
+
+    def given(self, arguments: Mapping[str, Any], key: str) -> dict[str, Any]:
+        """What `run` hands to the tool itself."""
+        return {
+            **for_json(arguments),
+            **({KEY: key} if KEY in self.schema.get("properties", ()) else {}),
+        }
+
+    @cached_property
+    def _validator(self) -> Any:
+        schema = {**self.schema, "properties": self.parameters, "required": self.required}
+        # With a registry of its own, a `$ref` in a server's schema is never fetched.
+        return validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+
+
+def identifier(name: str) -> str:
+    """A tool's name as Python can call it."""
+    name = re.sub(r"\W", "_", name, flags=re.ASCII)
+    return f"tool_{name}" if not name[:1].isalpha() or keyword.iskeyword(name) else name
+
+
+def for_json(value: Any) -> Any:
+    """A copy with floats in place of fractions."""
+    if isinstance(value, list):
+        return [for_json(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: for_json(item) for key, item in value.items()}
+    return float(value) if isinstance(value, Fraction) else value
+
+
+def _shortened(message: str) -> str:
+    return message if len(message) <= 240 else f"{message[:120]}…{message[-120:]}"
+
+
+def _default(schema: Any) -> str:
+    has_default = isinstance(schema, dict) and "default" in schema
+    return values.show(schema["default"], 40) if has_default else "..."
+
+
+def _type(schema: Any, root: Mapping[str, Any], depth: int = 0) -> str:
+    if not isinstance(schema, dict) or depth > 5:
+        return "Any"
+    if "$ref" in schema:
+        named = {**root.get("definitions", {}), **root.get("$defs", {})}
+        return _type(named.get(str(schema["$ref"]).rpartition("/")[2]), root, depth + 1)
+    if "enum" in schema or "const" in schema:
+        return " | ".join(map(repr, schema.get("enum", [schema.get("const")])[:30]))
+    kind = schema.get("type")
+    options = schema.get("anyOf") or schema.get("oneOf")
+    if options or isinstance(kind, list):
+        options = options or [{**schema, "type": one} for one in kind or ()]
+        return " | ".join(dict.fromkeys(_type(option, root, depth + 1) for option in options))
+    if kind == "array":
+        return f"list[{_type(schema.get('items'), root, depth + 1)}]"
+    if fields := schema.get("properties"):
+        shown = (f"{name!r}: {_type(inner, root, depth + 1)}" for name, inner in fields.items())
+        return f"{{{', '.join(shown)}}}"
+    return _TYPES.get(str(kind), "Any")

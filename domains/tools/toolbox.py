@@ -1,0 +1,163 @@
+"""The tools of one run, under their policies: the one place where a tool is called."""
+
+import ast
+import asyncio
+import hashlib
+import threading
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent import futures
+from dataclasses import replace
+from typing import Any
+
+from ...state import values
+from ...state.errors import Cancelled, InputError
+from ...state.threads import watch
+from .. import inspection
+from ..acting import Call, Failed, Unknown
+from . import results
+from .functions import tools_from
+from .policy import Policy, effect_of, suggestion
+from .servers import Address, Server
+from .tool import Tool, identifier
+
+RESERVED = ("ask", "done", "wait_until")
+_LONGEST_ARGUMENT = 300
+
+
+class Toolbox:
+    """Raises InputError if a tool cannot be had, or a policy does not fit the tools."""
+
+    def __init__(
+        self,
+        sources: Sequence[Any],
+        addresses: Mapping[str, Address],
+        policies: Mapping[str, Policy],
+        folder: str | None,
+        reserved: Sequence[str] = RESERVED,
+    ) -> None:
+        self.loop: asyncio.AbstractEventLoop | None = None
+        self._servers = [Server(name, address, folder) for name, address in addresses.items()]
+        try:
+            own = [t for source in sources for t in tools_from(source, folder, lambda: self.loop)]
+            served = [(server.name, tool) for server in self._servers for tool in server.tools()]
+            self.tools = _named(own, served, reserved)
+            self._apply(policies)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        for server in self._servers:
+            server.close()
+
+    def _apply(self, policies: Mapping[str, Policy]) -> None:
+        for written, policy in policies.items():
+            if (name := identifier(written)) not in self.tools:
+                hint = suggestion(name, self.tools, "tools")
+                raise InputError(f"The policy names the unknown tool {written!r}. {hint}")
+            self.tools[name] = replace(self.tools[name], policy=policy)
+        for name, tool in self.tools.items():
+            for key in ("require", "ensure"):
+                self.require_reads(getattr(tool.policy, key), f"The {key} of {name}")
+            if undo := tool.policy.undo:
+                match inspection.tree(undo).body:
+                    case [ast.Expr(ast.Call(ast.Name(called)))] if called in self.tools:
+                        continue
+                hint = suggestion(undo.partition("(")[0], self.tools, "tools")
+                raise InputError(f"The undo of {name} must be one call of a tool. {hint}")
+
+    @property
+    def is_served(self) -> bool:
+        return bool(self._servers)
+
+    @property
+    def changes_world(self) -> bool:
+        return any(effect_of(tool.policy, tool.hints)[0] != "read" for tool in self.tools.values())
+
+    def require_reads(self, check: str | None, what: str) -> None:
+        """A check may run any number of times, so it must change nothing."""
+        for name in self.called_in(check) if check else ():
+            if effect_of(self.tools[name].policy, self.tools[name].hints)[0] != "read":
+                raise InputError(
+                    f"{what} calls {name}, and a check may call only tools that change nothing. "
+                    f"If {name} only reads, give it the policy {{effect: read}}."
+                )
+
+    def called_in(self, code: str) -> list[str]:
+        return [name for name in inspection.called(code) if name in self.tools]
+
+    def call(self, name: str, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:
+        """Raises `Illegal` if the arguments do not fit the schema."""
+        return call_of(self.tools[name], positional, named)
+
+    def make(self, call: Call, key: str, stop: threading.Event) -> Any:
+        """Raises `Failed` or `Unknown`. A call that changes something is not left halfway."""
+        tool = self.tools[call.tool]
+        tool.connect()
+        seconds, given = tool.policy.timeout, tool.given(call.arguments, key)
+        stop = stop if call.effect == "read" else threading.Event()
+        try:
+            result = watch(lambda: tool.run(given, key, seconds), seconds, stop)
+        except (Cancelled, Failed, Unknown):
+            raise
+        except TimeoutError as error:
+            raise Unknown(str(error) or f"no reply within {seconds:g} s") from None
+        except (asyncio.CancelledError, futures.CancelledError, SystemExit):
+            raise Unknown("it was broken off") from None
+        except Exception as error:
+            raise results.trouble(f"{type(error).__name__}: {error}") from None
+        value = results.as_value(result)
+        if tool.policy.strict and (said := results.error_in(value)):
+            raise results.trouble(f"it returned the error {said}")
+        return value
+
+
+def call_of(tool: Tool, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:
+    arguments = tool.bind(positional, named)
+    effect, repeatable = effect_of(tool.policy, tool.hints)
+    meant = values.canonical([tool.name, with_defaults(tool, arguments)])
+    return Call(
+        tool.name,
+        arguments,
+        shown(tool.name, arguments),
+        hashlib.blake2b(meant.encode(), digest_size=12).hexdigest(),
+        effect,
+        repeatable,
+        tool.policy.undo is not None,
+        tool.policy.approve,
+    )
+
+
+def with_defaults(tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Every parameter's value, with None for one that is left out and has no default."""
+    defaults = {
+        name: values.normalise(schema.get("default")) if isinstance(schema, dict) else None
+        for name, schema in tool.parameters.items()
+    }
+    return {**defaults, **arguments}
+
+
+def shown(tool: str, arguments: Mapping[str, Any]) -> str:
+    pairs = (f"{name}={values.show(value, _LONGEST_ARGUMENT)}" for name, value in arguments.items())
+    return f"{tool}({', '.join(pairs)})"
+
+
+def _named(
+    own: Iterable[Tool], served: Sequence[tuple[str, Tool]], reserved: Sequence[str]
+) -> dict[str, Tool]:
+    """A server's tool whose name is taken goes under SERVER_TOOL."""
+    tools = list(own)
+    uses = Counter([*reserved, *(tool.name for tool in tools), *(t.name for _, t in served)])
+    tools += [
+        replace(tool, name=identifier(f"{server}_{tool.name}")) if uses[tool.name] > 1 else tool
+        for server, tool in served
+    ]
+    named: dict[str, Tool] = {}
+    for tool in tools:
+        if tool.name in named or tool.name in reserved:
+            raise InputError(f"The tool name {tool.name} is taken. Give each tool its own name.")
+        named[tool.name] = tool
+    if not named:
+        raise InputError("There are no tools. Give at least one function, tool or MCP server.")
+    return named

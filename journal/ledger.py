@@ -1,0 +1,62 @@
+"""Outside effects, each as an intent and then a result, beyond the reach of time travel."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from .journal import Journal
+
+_HEAD = "effects"
+
+
+@dataclass
+class Effect:
+    """A call that changes the world. Its arguments and result are `values.dump` text."""
+
+    number: int
+    step: int
+    tool: str
+    arguments: str
+    shown: str
+    stamp: str
+    key: str
+    undoable: bool
+    state: Literal["intended", "done", "failed", "undoing", "undone"] = "intended"
+    attempt: int = 0
+    result: str | None = None
+    error: str | None = None
+    vouched: bool = False  # the user gave the result
+    undo: int = 0  # which of the run's undos took it back
+
+    @property
+    def stands(self) -> bool:
+        """Whether the world may still show it."""
+        return self.state not in ("failed", "undone")
+
+    @property
+    def ticket(self) -> str:
+        return f"{self.number}.{self.attempt}"
+
+
+class Ledger:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        head = journal.get(_HEAD) or {"count": 0, "undos": 0}
+        self.count: int = head["count"]
+        self.undos: int = head["undos"]
+
+    def __getitem__(self, number: int) -> Effect:
+        return Effect(**self._journal.read(f"effect-{number}"))
+
+    def write(self, effect: Effect) -> None:
+        self.count, self.undos = max(self.count, effect.number + 1), max(self.undos, effect.undo)
+        head = {"count": self.count, "undos": self.undos}
+        self._journal.set_all({f"effect-{effect.number}": asdict(effect), _HEAD: head})
+
+    def backwards(self, first: int = 0, end: int | None = None) -> Iterator[Effect]:
+        for number in reversed(range(first, self.count if end is None else end)):
+            yield self[number]
+
+    def standing(self, first: int = 0, end: int | None = None) -> Iterator[Effect]:
+        """Newest first."""
+        return (effect for effect in self.backwards(first, end) if effect.stands)
