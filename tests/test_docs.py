@@ -20,7 +20,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "code", blocks("docs/python.md", "python"), ids=lambda code: str(len(code))
+    "code", blocks("docs/python.md", "python") + blocks("docs/tools.md", "python"), ids=lambda code: str(len(code))
 )
 def test_each_python_block_passes_its_own_assertions(code):
     assert "assert " in code
