@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .domains.base import Domain
     from .domains.instructions import Instructions
+    from .domains.rows.domain import Rows
     from .domains.tools.domain import Tools
     from .graphs.deliberation import create_deliberation
     from .graphs.middleware import DeliberationMiddleware
@@ -20,6 +21,7 @@ __all__ = [
     "Illegal",
     "InputError",
     "Instructions",
+    "Rows",
     "Settings",
     "Tools",
     "create_deliberation",
@@ -34,6 +36,7 @@ _HOMES = {
     "Illegal": ".state.errors",
     "InputError": ".state.errors",
     "Instructions": ".domains.instructions",
+    "Rows": ".domains.rows.domain",
     "Settings": ".state.settings",
     "Tools": ".domains.tools.domain",
     "create_deliberation": ".graphs.deliberation",

@@ -66,6 +66,9 @@ def run(
     max_calls: MaxCalls = None,
     max_cost: MaxCost = None,
     rpm: Rpm = None,
+    limit: Annotated[
+        int | None, Option(metavar="N", help="Do only the first N rows or steps.")
+    ] = None,
     seed: Seed = None,
     run_id: Annotated[str | None, Option(metavar="ID", help="A name for the run.")] = None,
     db: Db = None,
@@ -86,7 +89,7 @@ def run(
             rpm=rpm,
             seed=seed,
         )
-        job = solve.read_job(text, files or [], given)
+        job = solve.read_job(text, files or [], given, limit)
         raise typer.Exit(solve.start(job, flags.models(model or [], high), run_id, db, json))
 
 
@@ -198,28 +201,38 @@ def show(run_id: RunId, db: Db = None, json: Json = False) -> None:
 @app.command()
 def export(
     run_id: RunId,
-    format: Annotated[str, Option(metavar="NAME", help="actions: one action a line.")] = "actions",
+    format: Annotated[str, Option(metavar="NAME", help="actions, or csv for rows.")] = "actions",
     db: Db = None,
     json: Json = False,
 ) -> None:
-    """Print all of a run's actions."""
+    """Print a run's actions, or its checked rows."""
     with command():
         from . import reading
 
-        if format != "actions":
-            raise InputError(f"--format cannot be {format!r}. The one format is actions.")
-        reading.export_actions(run_id, db, json)
+        formats = {"actions": reading.export_actions, "csv": reading.export_csv}
+        if format not in formats:
+            raise InputError(f"--format cannot be {format!r}. Use {' or '.join(formats)}.")
+        formats[format](run_id, db, json)
 
 
 @app.command()
 def estimate(
-    accuracy: Annotated[float, Option(metavar="P", help="The share of samples that are right.")],
-    steps: Annotated[int, Option(metavar="N", help="The steps of the job.")],
+    accuracy: Annotated[
+        float | None, Option(metavar="P", help="The share of samples that are right.")
+    ] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="The steps of the job.")] = None,
+    file: Annotated[
+        str | None, Option("--file", "-f", metavar="FILE", help="Run a pilot of this job instead.")
+    ] = None,
+    sample: Annotated[
+        int | None, Option(metavar="N", help="The rows or steps of the pilot: 20.")
+    ] = None,
+    rpm: Rpm = None,
     target: Annotated[
         float | None, Option(metavar="T", help="The wanted chance that every step is right.")
     ] = None,
     model: Annotated[
-        str | None, Option(metavar="NAME", help="Price the calls on this model.")
+        str | None, Option(metavar="NAME", help="Price the calls, or run the pilot, on this model.")
     ] = None,
     input_tokens: Annotated[int | None, Option(metavar="N", help="Tokens read in a call.")] = None,
     output_tokens: Annotated[
@@ -239,10 +252,35 @@ def estimate(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Work out k, calls and cost; or, with --silent and --trip, where checks belong."""
+    """Work out k, calls and cost, from an accuracy or from a pilot; or where checks belong."""
     with command():
         from . import estimates
 
+        if file is not None:
+            from . import flags, pilot
+
+            arithmetic = {
+                "accuracy": accuracy,
+                "steps": steps,
+                "silent": silent,
+                "trip": trip,
+                "recall": recall,
+                "checks": checks,
+            }
+            estimates.refuse(
+                "an estimate with no pilot",
+                **arithmetic,
+                input_tokens=input_tokens,
+                output_tokens=output_tokens,
+            )
+            models, given = (
+                flags.models([model] if model else [], False),
+                flags.given(target=target, rpm=rpm),
+            )
+            raise typer.Exit(pilot.run(file, sample, models, given, json))
+        estimates.refuse("a pilot, with -f FILE", sample=sample, rpm=rpm)
+        if accuracy is None or steps is None:
+            raise InputError("Give --accuracy and --steps, or -f FILE for a pilot.")
         if silent is None and trip is None:
             estimates.refuse("--silent and --trip", recall=recall, checks=checks)
             estimates.voting(accuracy, steps, target, model, input_tokens, output_tokens, json)

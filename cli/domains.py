@@ -15,6 +15,8 @@ from ..state.errors import InputError
 
 def domain_of(file: TaskFile, folder: str) -> Domain[Any]:
     """`folder` holds the task file. Nothing is imported or started until the domain is used."""
+    if file.rows is not None:
+        return _rows(file, file.rows, folder)
     if file.tools is not None:
         return _tools(file, file.tools, folder)
     if file.domain == "hanoi":
@@ -25,6 +27,14 @@ def domain_of(file: TaskFile, folder: str) -> Domain[Any]:
     if file.options:
         raise InputError("the instructions domain takes no options; remove them")
     return Instructions(file.state, file.invariants, file.goal)
+
+
+def _rows(file: TaskFile, rows: dict[str, Any], folder: str) -> Domain[Any]:
+    from ..domains.rows.domain import Rows
+
+    tools: Any = file.tools and _tools(TaskFile(), file.tools, folder)
+    checks: dict[str, Any] = {"invariants": file.invariants, "goal": file.goal}
+    return Rows(**rows, **checks, state=file.state, tools=tools, folder=folder)
 
 
 def _tools(file: TaskFile, tools: dict[str, Any], folder: str) -> Domain[Any]:
@@ -60,6 +70,7 @@ def recipe_of(file: TaskFile, folder: str) -> dict[str, Any]:
         "invariants": list(file.invariants),
         "goal": file.goal,
         "tools": file.tools,
+        "rows": values.dump(file.rows),
         "folder": folder,
         "cwd": os.getcwd(),
     }
@@ -74,6 +85,7 @@ def domain_from(recipe: dict[str, Any]) -> Domain[Any]:
             invariants=tuple(recipe["invariants"]),
             goal=recipe["goal"],
             tools=recipe["tools"],
+            rows=values.load(recipe["rows"]),
         ),
         recipe["folder"],
     )

@@ -44,7 +44,9 @@ class Display(logging.Handler):
     def show(self, event: Event) -> None:
         kind = event.get("event")
         self._total = len(event["steps"]) if kind == "plan" else event.get("total", self._total)
-        if (self._total or 0) <= SHORT_RUN:
+        if kind == "notice":
+            self._print(f"Warning: {one_line(event['text'], 600)}")
+        elif (self._total or 0) <= SHORT_RUN:
             line = _milestone(event) or _chatter(event)
             if line:
                 self._print(line)

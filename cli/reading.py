@@ -5,7 +5,9 @@ from datetime import datetime
 from typing import Any
 
 from ..analysis import summary
+from ..domains.tabular import Tabular
 from ..journal import catalog
+from ..journal.checked import checked_rows, csv_records
 from ..journal.database import open_database
 from ..state.errors import InputError
 from ..state.headline import headline
@@ -45,11 +47,23 @@ def export_actions(run_id: str, db: str | None, json: bool) -> None:
         put(_array(actions) if json else map(_unbroken, actions))
 
 
+def export_csv(run_id: str, db: str | None, json: bool) -> None:
+    with open_database(flags.database_path(db)) as database:
+        entry, state = catalog.find(database, run_id), database.state(run_id)
+        if state is None or not isinstance(domain_from(entry.recipe), Tabular):
+            raise InputError(f"Run {run_id} has no rows. Export it with --format actions.")
+        journal = database.journal(run_id)
+        if json:
+            put(_array(checked_rows(journal, state["head"])))
+        else:
+            put(csv_records(journal, state["head"]), encoding="utf-8")
+
+
 def _unbroken(action: str) -> str:
     return action.replace("\r", "\\r").replace("\n", "\\n")
 
 
-def _array(items: Iterable[str]) -> Iterator[str]:
+def _array(items: Iterable[Any]) -> Iterator[str]:
     """A JSON array, an item a line, without holding the items."""
     yield "["
     held = None

@@ -1,12 +1,11 @@
 """What `resume` can tell a paused run, and how a run says what it waits for."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
-from decimal import Decimal
 from typing import Any
 
 from ..analysis import summary
+from ..state import values
 from ..state.errors import InputError
 from ..state.outside import REPLIES
 from .terminal import one_line
@@ -31,9 +30,7 @@ def given(**flags: str | bool | None) -> dict[str, Any]:
         raise InputError(f"--{' and --'.join(reply)} are different replies. Give one of them.")
     if "happened" in reply:
         with suppress(ValueError, RecursionError):
-            reply["happened"] = json.loads(
-                reply["happened"], parse_float=Decimal, parse_constant=str
-            )
+            reply["happened"] = values.plain(values.from_json(reply["happened"]))
     return reply
 
 

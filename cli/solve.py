@@ -11,6 +11,7 @@ from langgraph.types import Command
 
 from ..analysis import summary
 from ..domains.base import Domain
+from ..domains.tabular import Tabular
 from ..domains.taskfile import TaskFile, read_task_file
 from ..graphs.runtime import RUN_ID
 from ..graphs.session import checked_run_id
@@ -44,9 +45,16 @@ class Job:
     domain: Domain[Any]
     recipe: dict[str, Any]
     settings: Settings
+    steps_in_all: int  # of a list, whatever the limit
 
 
-def read_job(text: str | None, files: Sequence[str], overrides: dict[str, Any]) -> Job:
+def read_job(
+    text: str | None,
+    files: Sequence[str],
+    overrides: dict[str, Any],
+    limit: int | None = None,
+    flag: str = "--limit",
+) -> Job:
     if len(files) > 1:
         raise InputError("-f is given more than once. Put the task in one file.")
     if not files and text is None:
@@ -56,6 +64,9 @@ def read_job(text: str | None, files: Sequence[str], overrides: dict[str, Any]) 
     if not files and text and text.lower().endswith(_FILE_ENDINGS) and os.path.isfile(text):
         raise InputError(f"{text} is a file. To run it, put -f before its name.")
     file = read_task_file(files[0]) if files else TaskFile()
+    steps_in_all = len(file.steps)
+    if limit is not None:
+        file = _limited(file, limit, flag)
     folder = os.path.dirname(os.path.abspath(files[0])) if files else os.getcwd()
     try:
         domain = domain_of(file, folder)
@@ -71,7 +82,23 @@ def read_job(text: str | None, files: Sequence[str], overrides: dict[str, Any]) 
         domain,
         recipe_of(file, folder),
         file.settings.model_copy(update=overrides),
+        steps_in_all,
     )
+
+
+def _limited(file: TaskFile, limit: int, flag: str) -> TaskFile:
+    """The first rows or steps of a job. The goal is for the whole of it."""
+    if limit < 1:
+        raise InputError(f"{flag} must be at least 1, not {limit}.")
+    if file.rows is not None:
+        return replace(file, rows={**file.rows, "limit": limit})
+    if not file.steps:
+        raise InputError(f"{flag} needs a file with steps or for_each, since it counts those.")
+    if limit >= len(file.steps):
+        return file
+    unchecked = ", so the goal is not checked" if file.goal else ""
+    say(f"Only {limit:,} of {len(file.steps):,} steps are done{unchecked}.")
+    return replace(file, steps=file.steps[:limit], goal=None)
 
 
 def start(job: Job, models: flags.Models, run_id: str | None, db: str | None, json: bool) -> int:
@@ -166,7 +193,11 @@ def _drive(
                     ):
                         display.show(event)
         except Exception:
-            say(f"The run stopped, and is saved. {go_on}")
+            # Before a run has begun, the fault is in its files, and only its tools may yet come.
+            if entry.recipe["tools"] or database.state(entry.id):
+                say(f"The run stopped, and is saved. {go_on}")
+            else:
+                catalog.forget(database, entry.id)
             raise
 
 
@@ -190,10 +221,12 @@ def _report(
             more += ["--answer", "YOUR ANSWER"]
         for line in replies.advice(state, wording.resume_command(run_id, db, *more)):
             say(line)
+    if isinstance(domain, Tabular) and result["step_count"]:
+        say(f"The rows: {wording.command('export', run_id, db, '--format', 'csv')} > checked.csv")
     if json:
         request = summary.request_of(state)
         put([to_json({**result, **({"request": request} if request else {})})])
-    elif status == "succeeded":
+    elif status == "succeeded" and not (isinstance(domain, Tabular) and result["result"] == {}):
         put([headline(result["result"])])
     return EXIT_CODES[status]
 

@@ -1,5 +1,6 @@
 """Data goes to stdout and messages to stderr. No text from a task or a model steers a terminal."""
 
+import io
 import os
 import re
 import sys
@@ -29,9 +30,11 @@ def say(message: str) -> None:
         _discard(sys.stderr)
 
 
-def put(lines: Iterable[str]) -> None:
+def put(lines: Iterable[str], encoding: str | None = None) -> None:
     """Print data: exactly for a file or a pipe, and harmless for a terminal."""
     stream = sys.stdout
+    if encoding and isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+        stream.reconfigure(encoding=encoding, newline="")
     try:
         for line in map(harmless, lines) if stream.isatty() else lines:
             stream.write(f"{line}\n")

@@ -39,6 +39,10 @@ def models(by_role: Mapping[str, Sequence[str]]) -> str:
 
 
 def resume_command(run_id: str, db: str | None, *more: str) -> str:
+    return command("resume", run_id, db, *more)
+
+
+def command(name: str, run_id: str, db: str | None, *more: str) -> str:
     """The path is made absolute, so that the command works from any folder."""
     place = [] if db is None else ["--db", os.path.abspath(os.path.expanduser(db))]
-    return shlex.join(["tachava", "resume", run_id, *place, *more])
+    return shlex.join(["tachava", name, run_id, *place, *more])

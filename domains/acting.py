@@ -1,11 +1,9 @@
 """What the loop needs from a domain whose actions reach the world outside the process."""
 
-import asyncio
-import threading
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Literal
 
 from ..state.debate import Kind
 from .base import Belief, Domain
@@ -29,24 +27,6 @@ class Unknown(Exception):
 
 class Oversized(Unknown):
     """A call returned more than can be kept. Another try would return as much."""
-
-
-class Shelf(Protocol):
-    """Where values that are too large for a belief are kept."""
-
-    def add(self, record: Any) -> str: ...
-
-    def read(self, key: str) -> Any: ...
-
-
-@dataclass(frozen=True)
-class Workplace:
-    """What one call of a graph lends to its domain."""
-
-    run_id: str
-    shelf: Shelf
-    stop: threading.Event
-    loop: asyncio.AbstractEventLoop | None = None  # the caller's, if the call is asynchronous
 
 
 @dataclass(frozen=True)
@@ -86,10 +66,6 @@ class Inspection:
 
 class Acting(Domain[Belief]):
     """`predict` only works out what would be called, so samples never touch the world."""
-
-    @abstractmethod
-    def open(self, workplace: Workplace) -> Self:
-        """A copy for one run. It connects to nothing until it must."""
 
     @abstractmethod
     def close(self, *, paused: bool) -> None:

@@ -1,5 +1,7 @@
 """What the loop needs to know about a kind of problem."""
 
+import asyncio
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from ..state import values
 from ..state.errors import Illegal, RedFlag
+from ..state.sheet import Shelf
 
 Belief = TypeVar("Belief")
 
@@ -25,6 +28,16 @@ class Example:
     flaw: str = ""
     quote: str = ""
     check: str = ""
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """What one call of a graph lends to its domain."""
+
+    run_id: str
+    shelf: Shelf
+    stop: threading.Event
+    loop: asyncio.AbstractEventLoop | None = None  # the caller's, if the call is asynchronous
 
 
 class Domain(ABC, Generic[Belief]):
@@ -64,6 +77,10 @@ class Domain(ABC, Generic[Belief]):
     @abstractmethod
     def predict(self, belief: Belief, action: str) -> Belief:
         """The world model. Raises `Illegal` or `MissingFact` where there is no outcome."""
+
+    def _open(self, workplace: Workplace) -> "Domain[Any]":
+        """The domain for one run. Only the built-in ones that use the journal need their own."""
+        return self
 
     def brief(self, belief: Belief) -> str:
         """The belief in a line or two, for the agents."""

@@ -184,6 +184,8 @@ class _Rewriter(ast.NodeTransformer):
         match node.func:
             case ast.Name(id="map" | "filter") if node.args:
                 node.args[0] = _as_function(node.args[0])
+            case ast.Name(id="next") if node.args and isinstance(node.args[0], ast.GeneratorExp):
+                node.args[0] = _call("iter", node.args[0])  # the interpreter makes it a list
             case ast.Name(id=name) if name in _REFUSED and name not in self.bound:
                 raise ValueError(f"{name}() is not available; write the statements out")
             case ast.Name(id="isinstance"):

@@ -28,7 +28,19 @@ from .textfile import LineError, read_text
 
 MAX_STEPS = 2_000_000
 
-_KEYS = ("task", "state", "steps", "invariants", "goal", "settings", "tools", "domain", "options")
+_ROW_KEYS = ("for_each", "outputs", "independent", "on_unresolved", "data")
+_KEYS = (
+    "task",
+    "state",
+    "steps",
+    "invariants",
+    "goal",
+    "settings",
+    "tools",
+    "domain",
+    "options",
+    *_ROW_KEYS,
+)
 _STEP_KEYS = tuple(Step.model_fields)
 _PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -48,6 +60,7 @@ class TaskFile:
     domain: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
     tools: dict[str, Any] | None = None  # python, mcp and policy, as plain JSON
+    rows: dict[str, Any] | None = None  # the keys of a job over rows
 
 
 @contextmanager
@@ -109,7 +122,7 @@ def _task_file(root: Node | None) -> TaskFile:
     if node := keys.get("invariants"):
         for item in node.content if isinstance(node.content, list) else [node]:
             invariants.append(_condition(item, "invariant", python))
-            if python and state is not None and "tools" not in keys:
+            if python and state is not None and not keys.keys() & {"tools", "for_each"}:
                 _check_start(invariants[-1], state, item.line)
     if "options" in keys:
         _mapping(keys["options"], "options")
@@ -123,7 +136,42 @@ def _task_file(root: Node | None) -> TaskFile:
         domain=domain,
         options=to_value(keys["options"]) if "options" in keys else {},
         tools=_tools(keys["tools"]) if "tools" in keys else None,
+        rows=_rows(keys) if keys.keys() & {*_ROW_KEYS} else None,
     )
+
+
+def _rows(keys: dict[str, Node]) -> dict[str, Any]:
+    from .rows.outputs import outputs_of
+    from .rows.source import source_of
+
+    if "for_each" not in keys:
+        name = next(name for name in _ROW_KEYS if name in keys)
+        raise LineError(keys[name].line, f"{name} belongs to a job over rows; add for_each")
+    if clash := next((name for name in ("steps", "domain", "options") if name in keys), None):
+        raise LineError(keys[clash].line, f"a job over rows takes a task and no {clash}")
+    found = {name: to_value(keys[name]) for name in _ROW_KEYS if name in keys}
+    if not isinstance(found.get("independent", False), bool):
+        raise LineError(keys["independent"].line, "independent must be true or false")
+    if found.get("on_unresolved", "stop") not in ("stop", "flag"):
+        raise LineError(keys["on_unresolved"].line, "on_unresolved must be stop or flag")
+    with _on_line(keys["for_each"].line):
+        source_of(found["for_each"], "for_each", "")
+    for key in {"data", "outputs"} & keys.keys():
+        for name, (label, entry) in _mapping(keys[key], key).items():
+            with _on_line(label.line):
+                if key == "data":
+                    source_of(to_value(entry), f"The table {name}", "")
+                else:
+                    outputs_of({name: to_value(entry)})
+    return found
+
+
+@contextmanager
+def _on_line(line: int) -> Generator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise LineError(line, str(error)) from None
 
 
 def _tools(node: Node) -> dict[str, Any]:
@@ -140,10 +188,8 @@ def _tools(node: Node) -> dict[str, Any]:
         found[key] = {}
         for name, (label, entry) in _mapping(keys[key], key).items() if key in keys else ():
             found[key][name] = for_json(to_value(entry))
-            try:
+            with _on_line(label.line):
                 made = read(name, found[key][name])
-            except InputError as error:
-                raise LineError(label.line, str(error)) from None
             if key == "mcp" and (secret := written_secret(made)):  # pyright: ignore[reportArgumentType]
                 raise LineError(
                     label.line,

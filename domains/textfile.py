@@ -1,12 +1,19 @@
 """Reads text files as people save them."""
 
 import codecs
+import io
 import os
 import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+from typing import BinaryIO
 
 from ..state.errors import InputError
 
 MAX_BYTES = 100 << 20
+MAX_LINE = 10_000_000
+_BLOCK = 1 << 20
 
 # UTF-32 comes first because its little-endian mark starts with that of UTF-16.
 _MARKS = {
@@ -31,38 +38,33 @@ class LineError(Exception):
 
 def read_text(path: str | os.PathLike[str]) -> str:
     """The file's text, with no byte order mark and with `\\n` at the ends of lines."""
-    data = _read_bytes(path)
-    encoding = _wide_or_marked_encoding(data)
-    try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        # Reading damaged UTF-8 as Windows-1252 would garble its sound characters in silence.
-        text = None if encoding or _UTF8_SEQUENCE.search(data) else _windows_1252(data)
-        if text is None:
-            line = data[: error.start].decode(encoding or "utf-8").count("\n") + 1
-            raise InputError(
-                f"{path}:{line}: the file is binary, damaged or in an unknown encoding; {_ADVICE}"
-            ) from None
+    with opened(path) as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{path}: the file is larger than {MAX_BYTES >> 20} MB; split it")
+    text = data.decode(_encoding(path, io.BytesIO(data), None))
     # Joined files hold further marks, and DOS tools end a file with Ctrl-Z.
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
-    text = text.lstrip("\ufeff").rstrip("\x1a")
-    if control := _CONTROL.search(text):
-        line = text.count("\n", 0, control.start()) + 1
-        raise InputError(
-            f"{path}:{line}: the file is binary or holds a control character "
-            f"(U+{ord(control[0]):04X}); {_ADVICE}"
-        )
-    if text.startswith(("{\\rtf", "%PDF-")):
-        raise InputError(f"{path}:1: this is a formatted document; {_ADVICE}")
-    return text
+    return _plain(path, 1, text.lstrip("\ufeff").rstrip("\x1a"))
 
 
-def _read_bytes(path: str | os.PathLike[str]) -> bytes:
+def text_lines(path: str, encoding: str | None = None) -> Iterator[str]:
+    """The lines of a file of any size, each with its own ending."""
+    with opened(path) as file:
+        encoding = _encoding(path, file, encoding)
+        file.seek(0)
+        lines = iter(partial(io.TextIOWrapper(file, encoding, newline="").readline, MAX_LINE), "")
+        for number, line in enumerate(lines, 1):
+            if len(line) == MAX_LINE:
+                raise InputError(f"{path}:{number}: the line has over {MAX_LINE:,} characters")
+            yield _plain(path, number, line.lstrip("\ufeff").rstrip("\x1a"))
+
+
+def opened(path: str | os.PathLike[str]) -> io.BufferedReader:
     if os.path.isdir(path):
         raise InputError(f"{path}: this is a directory; name a file in it")
     try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        return open(path, "rb")
     except FileNotFoundError:
         raise InputError(f"{path}: there is no such file; check the path") from None
     except (OSError, ValueError) as error:
@@ -70,9 +72,50 @@ def _read_bytes(path: str | os.PathLike[str]) -> bytes:
         raise InputError(
             f"{path}: the file cannot be read ({cause}); check its path and permissions"
         ) from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path}: the file is larger than {MAX_BYTES >> 20} MB; split it")
-    return data
+
+
+def _plain(path: object, line: int, text: str) -> str:
+    if control := _CONTROL.search(text):
+        line += text.count("\n", 0, control.start())
+        raise InputError(
+            f"{path}:{line}: the file is binary or holds a control character "
+            f"(U+{ord(control[0]):04X}); {_ADVICE}"
+        )
+    if line == 1 and text.startswith(("{\\rtf", "%PDF-")):
+        raise InputError(f"{path}:1: this is a formatted document; {_ADVICE}")
+    return text
+
+
+def _encoding(path: object, file: BinaryIO, told: str | None) -> str:
+    """One in which the whole file can be read."""
+    known = told or _wide_or_marked_encoding(file.read(_BLOCK))
+    if (line := _first_fault(file, known or "utf-8")) is None:
+        return known or "utf-8"
+    # Reading damaged UTF-8 as Windows-1252 would garble its sound characters in silence.
+    is_legacy = not known and not any(map(_UTF8_SEQUENCE.search, _blocks(file)))
+    if is_legacy and _first_fault(file, "cp1252") is None:
+        return "cp1252"
+    raise InputError(
+        f"{path}:{line}: the file is binary, damaged or in an unknown encoding; {_ADVICE}"
+    )
+
+
+def _blocks(file: BinaryIO) -> Iterator[bytes]:
+    file.seek(0)
+    return iter(partial(file.read, _BLOCK), b"")
+
+
+def _first_fault(file: BinaryIO, encoding: str) -> int | None:
+    """The first line that cannot be decoded."""
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+    try:
+        for block in chain(_blocks(file), [b""]):
+            line += decoder.decode(block, final=not block).count("\n")
+    except UnicodeDecodeError as error:
+        return line + error.object[: error.start].decode(encoding, "replace").count("\n")
+    except UnicodeError:
+        return line
+    return None
 
 
 def _wide_or_marked_encoding(data: bytes) -> str | None:
@@ -92,10 +135,3 @@ def _wide_or_marked_encoding(data: bytes) -> str | None:
     if sum(zeros) < 2 or len(data) % 2 or min(even, odd) * 4 > max(even, odd):
         return None
     return "utf-16-le" if odd > even else "utf-16-be"
-
-
-def _windows_1252(data: bytes) -> str | None:
-    try:
-        return data.decode("cp1252")
-    except UnicodeDecodeError:
-        return None

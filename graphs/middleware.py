@@ -12,12 +12,13 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from ..domains.tools.policy import Policy, policy_of, suggestion
+from ..domains.tools.policy import Policy, policy_of
 from ..domains.tools.tool import identifier
 from ..domains.tools.toolbox import Toolbox
 from ..models.roster import ModelChoice
 from ..nodes.permit import REFUSED
 from ..state.errors import InputError
+from ..state.hints import suggestion
 from ..state.settings import Settings
 from ..state.threads import watch
 from .guard import Guard, Judged, asked, refused

@@ -12,8 +12,8 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
-from ..domains.acting import Acting, Workplace
-from ..domains.base import Domain
+from ..domains.acting import Acting
+from ..domains.base import Domain, Workplace
 from ..journal.journal import Journal, require_format
 from ..journal.records import FORMAT
 from ..models.roster import Roster
@@ -90,8 +90,7 @@ class Session:
         frozen = Settings(**header["settings"])
         domain = kit.domain_for(header)
         panel = Panel(kit.roster, frozen, raised | _overrides(runtime), journal, self.stop)
-        if isinstance(domain, Acting):
-            domain = domain.open(Workplace(header["id"], journal, self.stop, self.loop))
+        domain = domain._open(Workplace(header["id"], journal, self.stop, self.loop))
         write = runtime.stream_writer
         return Run(header, domain, panel.settings, journal, panel, self.stop, write, forgetful)
 

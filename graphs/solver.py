@@ -6,6 +6,7 @@ pause. Each of those leads back to `work`.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -13,11 +14,25 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.store.base import BaseStore
 
+from ..domains.acting import Acting
 from ..domains.base import Domain
 from ..domains.instructions import Instructions
+from ..domains.tabular import Tabular
 from ..models.roster import ModelChoice, Roster
-from ..nodes import act, controller, effects, ending, intake, outcome, planner, repair, review
+from ..nodes import (
+    act,
+    controller,
+    effects,
+    ending,
+    intake,
+    outcome,
+    planner,
+    repair,
+    review,
+    row_list,
+)
 from ..nodes.run import Run
+from ..state.case import Case
 from ..state.errors import InputError
 from ..state.goals import halted
 from ..state.schemas import SolverInput, SolverOutput, SolverState, opening
@@ -54,15 +69,21 @@ def create_solver(
         run = session.run(session.header(intake.task_of(given, problem.task), runtime), runtime)
         return intake.begin(intake.steps_of(given, run.domain), run)
 
+    def debated(case: Case, run: Run) -> dict[str, Any]:
+        return outcome.transcript(call_unsaved(debate, opening(run.header, case)))
+
+    def work(state: SolverState, run: Run) -> dict[str, Any]:
+        # Rows are decided side by side, so their debates cannot be handed to the graph in turn.
+        if isinstance(run.domain, Tabular) and not isinstance(run.domain, Acting):
+            return row_list.work(state, run, partial(debated, run=run))
+        return controller.work(state, run)
+
     def deliberate(state: SolverState, run: Run) -> dict[str, Any]:
         agenda = state["agenda"]
         case = agenda.get("case")
         assert case is not None
         run.emit("debate", purpose=case["purpose"], step=case.get("step", state["step_count"]) + 1)
-        if run.repairs:
-            held = outcome.transcript(call_unsaved(debate, opening(state["header"], case)))
-        else:
-            held = planner.plan_by_vote(case, run)
+        held = debated(case, run) if run.repairs else planner.plan_by_vote(case, run)
         if halt := held.pop("halt"):
             return {"agenda": halted(halt, agenda), "debate": None}
         return {
@@ -71,7 +92,7 @@ def create_solver(
 
     graph = StateGraph(SolverState, Settings, input_schema=SolverInput, output_schema=SolverOutput)
     graph.add_node("begin", threaded(begin, "begin"), input_schema=SolverInput)
-    graph.add_node("work", bound(kit, controller.work))
+    graph.add_node("work", bound(kit, work))
     graph.add_node("deliberate", bound(kit, deliberate))
     graph.add_node("split", bound(kit, planner.split))
     graph.add_node("execute", bound(kit, controller.execute))
@@ -89,7 +110,7 @@ def create_solver(
     routes = {
         "work": ["work", "deliberate", "act", "review", "repair", "pause", "finish"],
         "split": ["work", "deliberate", "finish"],
-        "execute": ["work", "act", "repair", "pause"],
+        "execute": ["work", "act", "repair", "pause", "finish"],
         "act": ["work", "act", "review", "undo", "pause"],
         "undo": ["work", "act", "repair", "pause"],
         "review": ["work", "act", "pause"],

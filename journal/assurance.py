@@ -11,14 +11,19 @@ Assurance = Literal["verified", "agreed", "unchecked"]
 MOST_ASSUMPTIONS = 100
 
 
-def assured(journal: Journal, head: str | None) -> Iterator[tuple[int, StepRecord, Assurance]]:
+def assured(
+    journal: Journal, head: str | None, *, asides: bool = False
+) -> Iterator[tuple[int, StepRecord, Assurance | None]]:
     """Each step's index, record and assurance, from the last step to the first.
 
     A step is verified if a trusted check that passed later pins down all that it changed.
+    `asides` adds the actions that were no step, which have no assurance.
     """
     pinned: set[str] = set()
     for _, segment in journal.backwards(head):
         pinned.update(segment.get("pinned", ()))
+        for row in segment.get("asides", ()) if asides else ():
+            yield segment["first"], StepRecord.from_row(row), None
         for offset, row in reversed(list(enumerate(segment["rows"]))):
             step = StepRecord.from_row(row)
             covered = "*" in pinned or (bool(step.changed) and pinned >= set(step.changed or ()))
@@ -43,8 +48,9 @@ def summarise(journal: Journal, head: str | None) -> tuple[dict[str, int], list[
     counts = {"verified": 0, "agreed": 0, "unchecked": 0}
     assumptions: list[str] = []
     total = 0
-    for index, step, level in assured(journal, head):
-        counts[level] += 1
+    for index, step, level in assured(journal, head, asides=True):
+        if level:
+            counts[level] += 1
         if step.assumptions:
             total += len(step.assumptions)
             found = [f"Step {index + 1}: {assumption}" for assumption in step.assumptions]

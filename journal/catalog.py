@@ -35,6 +35,11 @@ def save(database: Database, entry: Entry) -> None:
     database.store.put(NAMESPACE, entry.id, wrap(asdict(entry)), index=False)
 
 
+def forget(database: Database, run_id: str) -> None:
+    database.store.delete(NAMESPACE, run_id)
+    database.saver.delete_thread(run_id)
+
+
 def input_of(database: Database, run_id: str) -> dict[str, Any]:
     return database.journal(run_id).read(_INPUT)
 

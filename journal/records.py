@@ -26,6 +26,8 @@ class StepRecord:
     after: str | None = None  # the belief, where the world model alone cannot reproduce it
     seen: str | None = None  # what a call gave, in short
     by_user: bool = False
+    outputs: str | None = None  # a row's, as `values.dump` text
+    problem: str | None = None  # why a row was set aside
 
     def to_row(self) -> str | dict[str, Any]:
         """Defaults are left out, so that a light step is stored as its action alone."""

@@ -76,7 +76,7 @@ class Gateway:
 
         When one raises, those under way finish, no others begin, and the first error is raised.
         """
-        if len(jobs) <= 1 or self._all_serial:
+        if len(jobs) <= 1 or self.is_serial:
             return [job() for job in jobs]
         try:
             return run_all(jobs, self._settings.concurrency)
@@ -89,7 +89,7 @@ class Gateway:
         return self._roster.cast(self._settings)
 
     @cached_property
-    def _all_serial(self) -> bool:
+    def is_serial(self) -> bool:
         return all(endpoint.serial for seats in self._cast.values() for endpoint in seats)
 
     @cached_property

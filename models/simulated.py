@@ -166,7 +166,9 @@ class _Turn:
     def debated(self) -> tuple[Puzzle, dict[str, str]]:
         """The puzzle before the house, and its candidates by label."""
         candidates = dict(re.findall(r"^([A-Z]{1,2}): (.*)$", self.prompt, re.MULTILINE))
-        plan = "Split it" in self.prompt or not re.search(r"^(Step|Goal): ", self.prompt, re.M)
+        plan = "Split it" in self.prompt or not re.search(
+            r"^(Step:|Goal:|row =) ", self.prompt, re.M
+        )
         return self.puzzle(self.prompt, plan=plan), candidates
 
     def objection(self, alternative: str) -> dict[str, str]:
@@ -182,8 +184,15 @@ class _Turn:
         return objections
 
     def review(self) -> list[dict[str, str]]:
+        task = self.prompt.partition("\n")[0] + "\n"
         steps = [
-            (number, self.puzzle(f"Step: {text}", plan=False), action)
+            (
+                number,
+                self.puzzle(
+                    f"{task}{text}" if text[:6] == "row = " else f"Step: {text}", plan=False
+                ),
+                action,
+            )
             for number, text, action in re.findall(r"^(\d+)\. (.*) => (.*)$", self.prompt, re.M)
         ]
         objections = [

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..domains.acting import Call, Failed, Unknown
+from ..domains.tabular import Tabular
 from ..journal.ledger import Effect, Ledger
 from ..journal.records import StepRecord
 from ..state import values
-from ..state.debate import EFFECTS
+from ..state.debate import EFFECTS, Kind
 from ..state.errors import Halt, Illegal
 from ..state.goals import WORK, Agenda, halted
 from ..state.outside import Deed, rejection
@@ -111,6 +112,10 @@ def _commit(at: Position, deed: Deed, record: StepRecord, result: Any, doubt: st
     if kind not in ("wait", "done"):
         outside.count_repeat(at, digest(f"{deed['key']} {record.seen}"), kind in EFFECTS)
 
+    if isinstance(domain, Tabular) and domain.book.index(belief) == at.step:
+        return _within_row(at, record, belief, kind)
+    if isinstance(domain, Tabular):
+        record.outputs = domain.book.outputs(belief)
     owed = [s for s in state["setbacks"] if s["kind"] in EFFECTS and outside.is_prescribed(at)]
     if state["mending"] or kind == "done" or (owed and kind not in EFFECTS and not record.by_user):
         at.aside(record, belief, text)
@@ -125,4 +130,14 @@ def _commit(at: Position, deed: Deed, record: StepRecord, result: Any, doubt: st
     at.advance(record, belief, text)
     outside.moved_on(at)
     at.report(record)
+    return WORK
+
+
+def _within_row(at: Position, record: StepRecord, belief: Any, kind: Kind) -> Agenda:
+    at.aside(record, belief, record.after or "")
+    # Only a call that changes things makes up for one that failed to.
+    owed = [s for s in at.outside["setbacks"] if s["kind"] in EFFECTS and kind not in EFFECTS]
+    at.outside["setbacks"] = owed
+    at.memory["epoch"] += 1
+    at.run.emit("aside", action=record.action, state=record.seen)
     return WORK

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from ..domains.tabular import Tabular
 from ..journal.records import StepRecord
 from ..state.debate import FINAL
 from ..state.errors import Cancelled, Halt
@@ -11,7 +12,7 @@ from ..state.goals import WORK, Agenda, halted
 from ..state.schemas import SolverState
 from ..state.tally import is_split
 from ..state.tiers import Tier, is_audited, next_reach
-from . import errand, executor, goal_stack, runbook, step_list
+from . import errand, executor, goal_stack, runbook, step_list, tool_rows
 from .course import Course, Move, Reviewed
 from .matter import Matter
 from .poll import Poll, Sample, poll
@@ -24,6 +25,8 @@ SLICE = 2.0
 
 def course_of(at: Position) -> Course:
     domain = at.run.domain
+    if isinstance(domain, Tabular):
+        return tool_rows
     if "outside" in at.memory:
         return listed_course_of(at)
     is_open = "steps" not in at.goals[0] and domain.goal is not None and not domain.lists_steps

@@ -5,7 +5,9 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langgraph.types import interrupt
 
+from ..domains.tabular import Tabular
 from ..journal.assurance import summarise
+from ..journal.checked import save_csv
 from ..state import values
 from ..state.goals import WORK, pending
 from ..state.headline import headline
@@ -19,6 +21,8 @@ LONGEST_FACT = 2000
 
 def _standing(state: SolverState, run: Run, status: Status) -> dict[str, Any]:
     run.panel.save()
+    if isinstance(run.domain, Tabular) and run.book.save_as:
+        save_csv(run.journal, state["head"], run.book.save_as)
     assurance, assumptions = summarise(run.journal, state["head"])
     result = values.normalise(run.domain.result(run.domain.load(state["belief"])))
     return {

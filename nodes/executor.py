@@ -71,7 +71,7 @@ def acting_on(deed: Deed) -> Agenda:
     return {"to": "act", "deed": deed}
 
 
-def record_of(debate: dict[str, Any], key: str) -> tuple[StepRecord, Finding]:
+def record_of(debate: dict[str, Any], key: str | None) -> tuple[StepRecord, Finding]:
     """The step that a debate ruled for. `key` names the debate's entry in the log."""
     ruling = debate["ruling"]
     record = StepRecord(

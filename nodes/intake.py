@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from ..domains.acting import Acting
 from ..domains.base import Domain
+from ..domains.tabular import Tabular
 from ..state.case import Case
 from ..state.errors import Illegal, InputError
 from ..state.goals import WORK, Memory, new_goal
@@ -15,7 +16,7 @@ from ..state.outside import untouched
 from ..state.schemas import opening
 from ..state.steps import Step
 from ..state.tiers import ErrorRate, margin_for
-from . import step_list
+from . import sheet, step_list
 from .run import Run
 
 LONGEST_TASK = 100_000
@@ -85,7 +86,11 @@ def begin(steps: list[Step], run: Run) -> dict[str, Any]:
             "Tools that change things need a store beside the checkpointer, or a resumed run "
             "could not tell which calls were made. Pass store= as well."
         )
-    if not steps and (acts or (domain.goal is not None and not domain.lists_steps)):
+    if isinstance(domain, Tabular):
+        if steps:
+            raise InputError("A job over rows does its task for each row, so it takes no steps.")
+        sheet.take_in(run, root)
+    elif not steps and (acts or (domain.goal is not None and not domain.lists_steps)):
         root["end"] = domain.step_budget
     elif steps or not (domain.lists_steps and domain.planning):
         listed = steps or [Step.model_construct(do=run.header["task"])]

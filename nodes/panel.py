@@ -18,6 +18,8 @@ from ..state.settings import LIMITS, Settings
 SPEND = "spend"
 # A crash loses at most the replies of this many seconds.
 SAVE_EVERY = 1.0
+# Decisions named "row INDEX …" are in progress side by side, until they are forgotten.
+_ROW = "row "
 
 
 class Panel:
@@ -42,8 +44,10 @@ class Panel:
         self.meter = Meter(saved.get("meter"))
         self.gateway = Gateway(roster, self.settings, self.meter, stop)
         self._journal = journal
-        self._decision: str = saved.get("decision", "")
-        self._replies = {tag: Reply(*reply) for tag, reply in saved.get("replies", {}).items()}
+        self._replies: dict[str, dict[str, Reply]] = {
+            decision: {tag: Reply(*reply) for tag, reply in replies.items()}
+            for decision, replies in saved.get("replies", {}).items()
+        }
         self._lock = threading.Lock()
         self._saved_at = time.monotonic()
 
@@ -59,16 +63,17 @@ class Panel:
     ) -> Reply:
         """One sample. `tag` tells it from every other sample of the same decision."""
         with self._lock:
-            if decision != self._decision:
-                self._decision, self._replies = decision, {}
-            elif tag in self._replies:
-                return self._replies[tag]
+            if decision not in self._replies and not decision.startswith(_ROW):
+                self._replies = {}
+            replies = self._replies.setdefault(decision, {})
+            if tag in replies:
+                return replies[tag]
         seed = self.settings.seed
         if seed is not None:
             seed = zlib.crc32(f"{seed} {decision} {tag}".encode()) >> 1
         reply = self.gateway.ask(Request(role, messages, schema, seat, seed, max_tokens))
         with self._lock:
-            self._replies[tag] = reply
+            replies[tag] = reply
         if time.monotonic() - self._saved_at > SAVE_EVERY:
             self.save()
         return reply
@@ -76,7 +81,16 @@ class Panel:
     def heard(self, tag: str) -> bool:
         """Whether any reply of the present decision whose tag begins so was usable."""
         with self._lock:
-            return any(name.startswith(tag) and r.data for name, r in self._replies.items())
+            heard = (pair for replies in self._replies.values() for pair in replies.items())
+            return any(name.startswith(tag) and reply.data for name, reply in heard)
+
+    def forget_rows(self, before: int) -> None:
+        with self._lock:
+            self._replies = {
+                decision: replies
+                for decision, replies in self._replies.items()
+                if int(decision.split()[1]) >= before
+            }
 
     def save(self) -> None:
         with self._lock:
@@ -84,7 +98,9 @@ class Panel:
             record = {
                 "meter": self.meter.snapshot(),
                 "limits": self._limits,
-                "decision": self._decision,
-                "replies": {tag: [reply.data, reply.flag] for tag, reply in self._replies.items()},
+                "replies": {
+                    decision: {tag: [reply.data, reply.flag] for tag, reply in replies.items()}
+                    for decision, replies in self._replies.items()
+                },
             }
             self._journal.set(SPEND, record)

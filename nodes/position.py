@@ -33,6 +33,7 @@ class Position:
         self.text = state["belief"]
         self.belief: Any = run.domain.load(self.text)
         self.step = state["step_count"]
+        self._first = self.step
         self.rollbacks = state["rollbacks"]
         self.goals: list[Goal] = [goal.copy() for goal in state["goals"]]
         self.memory: Memory = state["memory"].copy()
@@ -41,6 +42,11 @@ class Position:
         self.trail = dict(self.memory["trail"])
         self._segment = self._open_segment(state["head"])
         self._reported_at = 0.0
+
+    @property
+    def has_news(self) -> bool:
+        """Whether there are steps that no checkpoint holds yet."""
+        return self.step != self._first
 
     def update(self, agenda: Agenda) -> dict[str, Any]:
         """Write the new steps to the journal, then hand back the state that counts them."""

@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from ..domains.tabular import Tabular
 from ..journal.records import StepRecord
 from ..state.debate import Finding
 from ..state.errors import Halt
@@ -25,6 +26,8 @@ def repair(state: SolverState, run: Run) -> dict[str, Any]:
         recheck = at.memory["recheck"]
         assert recheck is not None
         return at.update(_recheck(at, recheck))
+    if isinstance(run.domain, Tabular):  # a row that fails is set aside, or ends the run
+        return at.update(course_of(at).repair(at, why))
     if not run.repairs:
         return at.update({"to": "finish", "why": _sentence(why)})
     allowed = run.settings.max_repairs

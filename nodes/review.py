@@ -1,5 +1,6 @@
 """Review: advocates read the steps that no check will confirm, and name those to decide again."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from ..state.goals import WORK, halted
 from ..state.schemas import SolverState
 from . import advocate, step_list
 from .controller import listed_course_of
-from .matter import matter_of
+from .matter import Matter, matter_of
 from .position import Position
 from .run import Run
 from .verifier import refutation
@@ -34,28 +35,42 @@ def review(state: SolverState, run: Run) -> dict[str, Any]:
     except Halt as halt:
         return at.update(halted(halt, state["agenda"]))
 
-    disputes: dict[int, list[Objection]] = {}
-    dropped: list[dict[str, Any]] = []
-    for seat, said in enumerate(replies):
-        for place, (number, fields) in enumerate(said):
-            belief, record = steps[number]
-            if record.by_user:
-                continue
-            matter = matter_of(run.domain, course.dispute_case(at, number - 1, belief, record))
-            name = f"R{seat + 1}{'ab'[place]}"
-            objection = advocate.as_objection(matter, fields, name, seat, record.action)
-            actions = filter(None, (record.action, objection["alternative"]))
-            findings = {action: matter.examine(action) for action in actions}
-            if why := refutation(matter, objection, findings) or _no_offer(objection, findings):
-                dropped.append({**objection, "step": number - 1, "refuted": why})
-            else:
-                disputes.setdefault(number - 1, []).append(objection)
+    def matter_at(index: int) -> tuple[Matter, str]:
+        belief, record = steps[index + 1]
+        return matter_of(run.domain, course.dispute_case(at, index, belief, record)), record.action
+
+    heard = [[said for said in reply if not steps[said[0]][1].by_user] for reply in replies]
+    disputes, dropped = sifted(heard, matter_at)
     at.memory["disputes"] = [{"step": i, "objections": disputes[i]} for i in sorted(disputes)]
     course.mark_reviewed(at, max(steps))
     if disputes or dropped:
         at.log("review", disputes=at.memory["disputes"], dropped=dropped)
     then: Any = state["agenda"].get("then", WORK)
     return at.update(WORK if disputes else then)
+
+
+def sifted(
+    replies: Sequence[Sequence[tuple[int, dict[str, Any]]]],
+    matter_at: Callable[[int], tuple[Matter, str]],
+) -> tuple[dict[int, list[Objection]], list[dict[str, Any]]]:
+    """The objections that deserve a debate, by the index of their step, and those that do not.
+
+    `matter_at` gives a step's matter and the action that was taken.
+    """
+    disputes: dict[int, list[Objection]] = {}
+    dropped: list[dict[str, Any]] = []
+    for seat, said in enumerate(replies):
+        for place, (number, fields) in enumerate(said):
+            matter, taken = matter_at(number - 1)
+            name = f"R{seat + 1}{'ab'[place]}"
+            objection = advocate.as_objection(matter, fields, name, seat, taken)
+            actions = filter(None, (taken, objection["alternative"]))
+            findings = {action: matter.examine(action) for action in actions}
+            if why := refutation(matter, objection, findings) or _no_offer(objection, findings):
+                dropped.append({**objection, "step": number - 1, "refuted": why})
+            else:
+                disputes.setdefault(number - 1, []).append(objection)
+    return disputes, dropped
 
 
 def _no_offer(objection: Objection, findings: dict[str, Finding]) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..domains.acting import Acting
 from ..domains.base import Domain
+from ..domains.tabular import Book, Tabular
 from ..journal.journal import Journal
 from ..state.schemas import Header
 from ..state.settings import Settings
@@ -26,6 +27,12 @@ class Run:
     write: Callable[[dict[str, Any]], None]
     forgetful: bool = False  # the checkpoints may outlast the journal
     paused: threading.Event = field(default_factory=threading.Event)
+    scratch: dict[str, Any] = field(default_factory=dict)  # what a node keeps between supersteps
+
+    @property
+    def book(self) -> Book:
+        assert isinstance(self.domain, Tabular)
+        return self.domain.book
 
     @property
     def acting(self) -> Acting[Any]:

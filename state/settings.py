@@ -74,7 +74,7 @@ class Settings(BaseModel):
         lt=2**63,
         description="Requests a minute for each model; null is as fast as the provider allows.",
     )
-    concurrency: int = Field(default=16, ge=1, le=512, description="Model calls in flight.")
+    concurrency: int = Field(default=200, ge=1, le=512, description="Model calls in flight.")
     timeout: float = Field(
         default=120, gt=0, le=86_400, description="Seconds to wait for one reply."
     )

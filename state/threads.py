@@ -12,7 +12,8 @@ from .errors import Cancelled
 
 T = TypeVar("T")
 
-POLL = 0.05
+# Seconds between looks at a stop flag. Hundreds of threads may be waiting at once.
+POLL = 0.2
 
 # Inside `watch`: an event that is set once nobody waits for the result any more.
 abandoned: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(

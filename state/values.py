@@ -183,6 +183,11 @@ def to_json(obj: Any, indent: int | None = None) -> str:
     return write(obj, 0)
 
 
+def from_json(text: str) -> Any:
+    """Ordinary JSON as a value, with its numbers exact. Raises ValueError."""
+    return normalise(json.loads(text, parse_float=Decimal, parse_int=Decimal))
+
+
 def plain(value: Any) -> Any:
     """A value in types that LangGraph can store: a float where that is exact, else a Decimal."""
     if isinstance(value, list):

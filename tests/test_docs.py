@@ -20,7 +20,9 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "code", blocks("docs/python.md", "python") + blocks("docs/tools.md", "python"), ids=lambda code: str(len(code))
+    "code",
+    [code for page in ("python", "tools", "rows") for code in blocks(f"docs/{page}.md", "python")],
+    ids=lambda code: str(len(code)),
 )
 def test_each_python_block_passes_its_own_assertions(code):
     assert "assert " in code
@@ -43,4 +45,4 @@ def test_every_setting_is_documented():
 )
 def test_each_example_is_a_valid_task_file(example):
     file = read_task_file(example)
-    assert file.steps or file.domain
+    assert file.steps or file.domain or file.rows

@@ -14,16 +14,17 @@ from typing import Any, Self
 from ...state import values
 from ...state.debate import Kind
 from ...state.errors import Cancelled, Illegal, InputError, MissingFact, RedFlag
+from ...state.hints import suggestion
 from .. import inspection, sandbox
-from ..acting import Acting, Call, Doubt, Failed, Inspection, Workplace
-from ..base import Example
+from ..acting import Acting, Call, Doubt, Failed, Inspection
+from ..base import Example, Workplace
 from ..instructions import Instructions
 from . import notebook, provenance
 from .checks import SEEN, Checker, explained
 from .connections import Connections
 from .forms import RETURNED, Form, arguments_of, form_of, plain_arguments
 from .notebook import Intended, Notebook
-from .policy import policy_of, suggestion
+from .policy import policy_of
 from .results import is_hollow
 from .servers import address_of
 from .toolbox import Toolbox, with_defaults
@@ -48,6 +49,8 @@ class Tools(Acting[Notebook]):
     """
 
     step_budget = 100
+    #: For a pilot: calls that change things are not made, and so nothing is checked.
+    rehearses = False
     examples = (
         Example(
             "Tools: find_pet(name: str), feed(pet_id: int, grams: int)\nStep: Look up Rex",
@@ -90,7 +93,7 @@ class Tools(Acting[Notebook]):
         if not self._addresses and not any(isinstance(source, str) for source in self._sources):
             self._new_toolbox()  # nothing has to be started, so mistakes are found at once
 
-    def open(self, workplace: Workplace) -> Self:
+    def _open(self, workplace: Workplace) -> Self:
         bound = copy.copy(self)
         bound._workplace, bound._lock = workplace, threading.Lock()
         return bound
@@ -270,13 +273,13 @@ class Tools(Acting[Notebook]):
     def _call(self, belief: Notebook, form: Form, more: Mapping[str, Any] | None = None) -> Call:
         assert form.call is not None and form.function is not None
         scope = {**self._scope(belief, form.code), **(more or {})}
-        given = plain_arguments(form.call, scope) or self._evaluate(
+        positional, named = plain_arguments(form.call, scope) or self._evaluate(
             belief, arguments_of(form.call), more
         )
-        call = self._box.call(form.function, *given)
+        call = self._box.call(form.function, positional, named)
         if form.then and call.effect != "read":
             raise Illegal(f"keep what {call.tool} returns whole, as name = {call.tool}(…)")
-        return call
+        return replace(call, approve=False) if self.rehearses and call.effect != "read" else call
 
     def _answer(self, belief: Notebook, form: Form) -> dict[str, Any]:
         assert form.call is not None
@@ -320,9 +323,13 @@ class Tools(Acting[Notebook]):
         return self._checker(belief).unmet(call)
 
     def make(self, call: Call, key: str) -> Any:
+        if self.rehearses and call.effect != "read":
+            return None
         return self._box.make(call, key, self._place.stop)
 
     def doubt(self, belief: Notebook, action: str, call: Call, result: Any) -> Doubt | None:
+        if self.rehearses and call.effect != "read":
+            return None
         doubt = self._checker(belief).doubt(call, result)
         return doubt and replace(doubt, named=bool(action and self._form(belief, action).target))
 
@@ -374,6 +381,8 @@ class Tools(Acting[Notebook]):
         return {**earlier, "recent": lines, "results": later["results"]}
 
     def inspect(self, check: str, belief: Notebook) -> Inspection:
+        if self.rehearses and self._box.called_in(check):
+            return Inspection(None, ())
         return self._checker(belief).inspect(check)
 
     def inspect_invariants(self, belief: Notebook) -> Inspection:

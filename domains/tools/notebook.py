@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from ...state import values
 from ...state.debate import Kind
-from ..acting import Shelf
+from ...state.sheet import Shelf
 from .provenance import texts_of
 
 LARGEST_VARIABLE = 400

@@ -1,12 +1,12 @@
 """What the user says of each tool, and what is assumed where nobody says anything."""
 
-import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...state.errors import InputError
+from ...state.hints import suggestion
 from .. import sandbox
 from ..acting import Effect
 
@@ -66,9 +66,3 @@ def effect_of(policy: Policy, hints: Mapping[str, Any]) -> tuple[Effect, bool]:
     # Deleting a file twice does no further harm, and still cannot be taken back.
     harmless = hints.get("destructive_hint") is False
     return "idempotent" if repeatable and harmless else "irreversible", repeatable
-
-
-def suggestion(name: str, known: Collection[str], noun: str) -> str:
-    if near := difflib.get_close_matches(name[:80], known, 1):
-        return f"Did you mean {near[0]}?"
-    return f"The {noun} are {', '.join(list(known)[:30])}." if known else f"There are no {noun}."

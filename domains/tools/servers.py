@@ -13,9 +13,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...state.errors import Halt, InputError
+from ...state.hints import complaint
 from ..acting import Failed, Unknown
 from .loop import finish
-from .policy import suggestion
 from .results import from_mcp, trouble
 from .tool import KEY, Tool, identifier
 
@@ -52,12 +52,7 @@ def address_of(name: str, given: object) -> Address:
             {key: value for key, value in given.items() if key not in ("transport", "type")}
         )
     except ValidationError as error:
-        first = error.errors()[0]
-        key = str(first["loc"][0])
-        if first["type"] == "extra_forbidden":
-            hint = suggestion(key, Address.model_fields, "keys")
-            raise InputError(f"{where} has the unknown key {key!r}. {hint}") from None
-        raise InputError(f"{where}: {first['msg'].replace('Input', key)}.") from None
+        raise InputError(complaint(where, error, Address.model_fields)) from None
     if bool(address.command) == bool(address.url):
         raise InputError(f"{where} needs either a command or a url.")
     if address.url and not re.match(r"https?://|\$\{", address.url):

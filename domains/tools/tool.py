@@ -14,7 +14,8 @@ from referencing import Registry
 
 from ...state import values
 from ...state.errors import Illegal
-from .policy import Policy, suggestion
+from ...state.hints import suggestion
+from .policy import Policy
 
 # A parameter of this name is filled in by the executor, and hidden from the models.
 KEY = "idempotency_key"

@@ -12,12 +12,13 @@ from typing import Any
 
 from ...state import values
 from ...state.errors import Cancelled, InputError
+from ...state.hints import suggestion
 from ...state.threads import watch
 from .. import inspection
 from ..acting import Call, Failed, Unknown
 from . import results
 from .functions import tools_from
-from .policy import Policy, effect_of, suggestion
+from .policy import Policy, effect_of
 from .servers import Address, Server
 from .tool import Tool, identifier
 

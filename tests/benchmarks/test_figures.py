@@ -7,6 +7,7 @@ import sys
 import compare
 import million
 import pytest
+import rows
 import silent_errors
 from families import FAMILIES
 from tasks import solution, trial, wrong_moves
@@ -83,3 +84,8 @@ def test_a_killed_runbook_makes_each_effect_once():
     score = json.loads(done.stdout)
     assert (score["kills"], score["twice"], score["lost"]) == (6, 0, 0)
     assert score["of_those_paused"] == score["unknown_after_a_kill"] >= 2
+
+
+def test_rows_with_an_error_of_3_percent_all_come_out_right_at_under_6_calls_each():
+    score = rows.measure(400, 0.03, 0, independent=False)
+    assert score["wrong_and_not_flagged"] == 0 and score["calls_a_row"] < 6

@@ -1,0 +1,75 @@
+"""`estimate -f FILE --sample N`: a pilot that stores nothing and changes nothing outside."""
+
+import json as json_text
+import time
+from dataclasses import asdict
+from typing import Any
+
+from langgraph.store.memory import InMemoryStore
+
+from ..analysis.pilot import forecast
+from ..domains.rows.domain import Rows
+from ..domains.rows.table import Table
+from ..domains.tools.domain import Tools
+from ..graphs.solver import create_solver
+from ..journal.checked import decided
+from ..journal.journal import Journal
+from ..nodes.lookahead import CALLS_A_ROW
+from . import flags, solve, wording
+from .process import EXIT_CODES, exiting_on_interrupt
+from .progress import displaying
+from .terminal import put, say
+
+SAMPLE = 20
+
+
+def run(
+    file: str, sample: int | None, models: flags.Models, given: dict[str, Any], json: bool
+) -> int:
+    sample = SAMPLE if sample is None else sample
+    job = solve.read_job(None, [file], given, sample, flag="--sample")
+    domain, steps, lanes = job.domain, job.steps_in_all, 1
+    built: Any = flags.build(models, job.settings)
+    if isinstance(domain, Rows):
+        book = domain.book
+        steps = sum(1 for _ in Table(book.rows).rows())
+        if book.independent and domain.tools is None:
+            book.stride = max(1, steps // sample)
+            is_serial = all(getattr(model, "serial", False) for model in built["worker"])
+            lanes = 1 if is_serial else max(1, job.settings.concurrency // CALLS_A_ROW)
+        book.independent, book.flags = False, True
+    tools = domain.tools if isinstance(domain, Rows) else domain
+    if isinstance(tools, Tools):
+        tools.rehearses = True
+
+    store, state = InMemoryStore(), {}
+    solver = create_solver(built, domain=domain, settings=job.settings, store=store)
+    began = time.monotonic()
+    with exiting_on_interrupt("Interrupted."), displaying() as display:
+        say(f"Running a pilot on {wording.models(models)}")
+        keys = ["run_id", "head", "usage", "status", "reason"]
+        chunks: Any = solver.stream(job.given, stream_mode=["custom", "values"], output_keys=keys)
+        for mode, chunk in chunks:
+            if mode == "values":
+                state |= chunk
+            elif chunk["event"] == "begin":
+                began = time.monotonic()  # reading the file is not part of any row's time
+            else:
+                display.show(chunk)
+    records = list(decided(Journal(store, state["run_id"]), state["head"]))
+    if len(records) < min(sample, steps):
+        say(f"The pilot stopped after {wording.count(len(records), 'step')}. {state['reason']}")
+    if not records:
+        return EXIT_CODES["failed"]
+    found = forecast(records, state["usage"], time.monotonic() - began, steps, job.settings, lanes)
+    say(f"The pilot took {wording.usage(state['usage'])}.")
+    lines = [
+        f"pilot         {found.sampled:,} of {found.steps:,}, {found.unresolved:,} unresolved",
+        f"disagreement  {found.disagreement:.1%} of samples",
+        f"k             {found.k}",
+        f"calls         {found.calls:,} ({found.calls / steps:.1f} each)",
+        f"cost          {wording.cost(found.cost_usd)}",
+        f"hours         {found.hours:,.2f}",
+    ]
+    put([json_text.dumps(asdict(found))] if json else lines)
+    return 0

@@ -1,0 +1,159 @@
+"""The rows of one run: what code sees of them, and what finishes one."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from ...state import values
+from ...state.errors import Illegal, InputError
+from ...state.hints import suggestion
+from ...state.sheet import Contents, Layout, Sheet
+from .. import inspection
+from .cells import DATE_FORMS, NUMBER_FORMS, value_of
+from .outputs import Output, vote_form
+from .source import Source, column_name
+from .table import LONGEST_ROW, Table, digest_of
+
+Records = Source | Iterable[Mapping[str, Any]]
+Page = dict[str, Any]  # a belief: `variables`, `at` and `out`
+
+_COLUMN = re.compile(r"""(\brow(?:\[|\.get\()\s*)(['"])([^'"\\\n]*)\2""")
+_KINDS = {**dict.fromkeys(NUMBER_FORMS, "number"), **dict.fromkeys(DATE_FORMS, "date")}
+
+
+def respelt(code: str) -> str:
+    """`row["Unit Price"]` finds the column, however its heading was written."""
+    return _COLUMN.sub(lambda m: f"{m[1]}{m[2]}{column_name(m[3])}{m[2]}", code)
+
+
+@dataclass
+class Book:
+    rows: Records
+    data: Mapping[str, Records]
+    wanted: list[Output]
+    start: dict[str, Any]
+    checks: list[str]
+    independent: bool
+    flags: bool
+    save_as: str | None
+    limit: int | None
+    stride: int = 1  # a pilot takes every so many rows
+    sheet: Sheet = field(init=False)
+
+    def open(self, sheet: Sheet) -> None:
+        self.sheet = sheet
+        self.table = lru_cache(maxsize=None)(self._table)
+        self.row = lru_cache(maxsize=1024)(self._row)
+
+    def take_in(self) -> Contents:
+        table, total = Table(self.rows), 0
+
+        def taken() -> Iterator[list[str]]:
+            """All of the file is read even under a limit, so that a trial reads it the same way."""
+            nonlocal total
+            for total, cells in enumerate(table.rows(), 1):
+                place, skipped = divmod(total - 1, self.stride)
+                if not skipped and (self.limit is None or place < self.limit):
+                    yield cells
+
+        count = self.sheet.store_rows(taken())
+        names = table.layout["names"]
+        for column in (match[3] for check in self.checks for match in _COLUMN.finditer(check)):
+            if column not in names:
+                hint = suggestion(column, names, "columns")
+                raise InputError(f"A check reads row[{column!r}], which is no column. {hint}")
+        contents = Contents(
+            layout=table.layout,
+            count=count,
+            total=total,
+            outputs=[output.name for output in self.wanted],
+            flags=self.flags,
+            tables={name: self._take_table(name) for name in self.data},
+        )
+        self.sheet.store_contents(contents)
+        return contents
+
+    def _take_table(self, name: str) -> Layout:
+        table, rows, items = Table(self.data[name]), [], 0
+        for cells in table.rows():
+            rows.append(cells)
+            if (items := items + 2 * len(cells) + 1) > values.MAX_ITEMS * 0.9:
+                raise InputError(f"The table {name} is too large for code to read. Use a tool.")
+        self.sheet.store_table(name, rows)
+        return table.layout
+
+    def changes(self) -> list[str]:
+        contents, found = self.sheet.contents, []
+        for layout in (contents["layout"], *contents["tables"].values()):
+            if (file := layout["file"]) and (
+                not os.path.isfile(file) or digest_of(file) != layout["digest"]
+            ):
+                found.append(
+                    f"{file} has changed or gone since the run began. The run goes on with the "
+                    "rows as they were then; start a new run to use the file as it is now."
+                )
+        return found
+
+    def instructions(self) -> str:
+        lines = [f"Set {output.name} to {output.wanted}." for output in self.wanted]
+        for name, layout in self.sheet.contents["tables"].items():
+            kinds = (_KINDS.get(form, "" if form == "json" else form) for form in layout["forms"])
+            columns = (f"{n!r} {k}".strip() for n, k in zip(layout["names"], kinds, strict=True))
+            lines.append(f"{name} is a list of records to look up, with {', '.join(columns)}.")
+        return "\n".join(lines)
+
+    def text(self, index: int) -> str:
+        return f"row = {values.show(self.row(index), 8 * LONGEST_ROW)}"
+
+    def scope(self, index: int, code: str) -> dict[str, Any]:
+        """The row and the tables, as far as the code reads them."""
+        names = inspection.reads(code)
+        scope = {name: self.table(name) for name in self.data.keys() & names}
+        has_row = "row" in names and 0 <= index < self.sheet.contents["count"]
+        return {**scope, "row": self.row(index)} if has_row else scope
+
+    def finished(self, index: int, variables: Mapping[str, Any]) -> Page:
+        """The belief after a row. Whatever else its code set is dropped. Raises `Illegal`."""
+        if unset := [output.name for output in self.wanted if output.name not in variables]:
+            raise Illegal(f"it does not set {' or '.join(unset)}")
+        if lost := self.start.keys() - variables.keys():
+            raise Illegal(f"it deletes {lost.pop()}")
+        return {
+            "variables": {name: variables[name] for name in self.start},
+            "at": index + 1,
+            "out": {output.name: output.checked(variables[output.name]) for output in self.wanted},
+        }
+
+    def key(self, page: Page, *, firm: bool = False) -> str:
+        voted = [page["variables"], vote_form(self.wanted, page["out"], firm=firm)]
+        return hashlib.blake2b(values.canonical(voted).encode(), digest_size=12).hexdigest()
+
+    def firm_key(self, belief: Page) -> str | None:
+        kinds = {output.kind == "str" for output in self.wanted}
+        is_mixed = True in kinds and (False in kinds or bool(self.start))
+        return self.key(belief, firm=True) if is_mixed else None
+
+    def index(self, belief: Page) -> int:
+        return belief["at"]
+
+    def turned_to(self, belief: Page, index: int) -> Page:
+        return {"variables": belief.get("opening", belief["variables"]), "at": index, "out": {}}
+
+    def outputs(self, belief: Page) -> str:
+        return values.dump(belief["out"])
+
+    def _row(self, index: int) -> dict[str, Any]:
+        return _record(self.sheet.cells(index), self.sheet.contents["layout"])
+
+    def _table(self, name: str) -> list[dict[str, Any]]:
+        layout = self.sheet.contents["tables"][name]
+        return [_record(cells, layout) for cells in self.sheet.table(name)]
+
+
+def _record(cells: list[str], layout: Layout) -> dict[str, Any]:
+    columns = zip(layout["names"], cells, layout["forms"], strict=True)
+    return {name: value_of(cell, form) for name, cell, form in columns}

@@ -1,0 +1,207 @@
+"""One task, done for each row of a table. An action is the code for one row."""
+
+import copy
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from ...state import values
+from ...state.errors import Illegal, InputError, MissingFact
+from ...state.hints import suggestion
+from ...state.sheet import Sheet
+from .. import inspection
+from ..base import Domain, Example, Workplace
+from ..instructions import Instructions
+from ..tabular import Tabular
+from .book import Book, Page, Records, respelt
+from .outputs import outputs_of
+from .source import source_of
+
+if TYPE_CHECKING:
+    from ..tools.domain import Tools
+
+File = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+
+class Rows(Domain[Page], Tabular):
+    """The task is done once for each row of `for_each`: a file, or a list of records.
+
+    `outputs` are set afresh for each row, and `state` runs from one row to the next. `invariants`
+    hold after each row, and `goal` at the end. `data` names tables that code can look things up
+    in. The checked rows are written to the CSV file `save_as` whenever the run ends or pauses.
+    """
+
+    rules = (
+        "Do the task for one row, as Python statements on one line. Set each output, and update "
+        "the variables as the task says. Use row['column'] in a formula, and do no sums yourself."
+    )
+    examples = (
+        Example(
+            "Task: Say what each animal is, and keep count of the legs.\n"
+            "Set kind to one of 'bird', 'insect', 'mammal'.\n"
+            "legs = 6\nrow = {'name': 'Barn owl', 'legs': 2}",
+            "kind = 'bird'; legs = legs + row['legs']",
+            "An owl is a bird.",
+            mistake="kind = 'mammal'; legs = legs + row['legs']",
+            flaw="An owl is a bird.",
+            quote="Barn owl",
+            check="kind == 'bird'",
+        ),
+        Example(
+            "Task: Read each booking.\nSet city to text.\nSet nights to a whole number.\n"
+            "row = {'text': 'Oslo please, for three nights'}",
+            "city = 'Oslo'; nights = 3",
+            "Both are in the text.",
+        ),
+    )
+
+    def __init__(
+        self,
+        for_each: File,
+        *,
+        outputs: Mapping[str, Any] | None = None,
+        state: Mapping[str, Any] | None = None,
+        invariants: Sequence[str] = (),
+        goal: str | None = None,
+        data: Mapping[str, File] | None = None,
+        independent: bool = False,
+        on_unresolved: Literal["stop", "flag"] = "stop",
+        tools: "Tools | None" = None,
+        limit: int | None = None,
+        save_as: str | os.PathLike[str] | None = None,
+        folder: str | os.PathLike[str] = "",
+    ) -> None:
+        invariants = [invariants] if isinstance(invariants, str) else invariants
+        self.plain = Instructions(state or {}, [*map(respelt, invariants)], goal and respelt(goal))
+        self.goal, self.tools = self.plain.goal, tools
+        if tools is not None and (isinstance(tools, list | tuple) or tools.goal):
+            raise InputError("Write tools=Tools([…], policy=…), and give state and checks to Rows.")
+        if on_unresolved not in ("stop", "flag"):
+            raise InputError(f"on_unresolved is stop or flag, not {on_unresolved!r}.")
+        if limit is not None and limit < 1:
+            raise InputError(f"The limit must be at least 1 row, not {limit}.")
+        folder = os.path.abspath(folder)
+        self._book = Book(
+            _records(for_each, "for_each", folder),
+            {name: _records(f, f"The table {name}", folder) for name, f in (data or {}).items()},
+            outputs_of(outputs or {}),
+            self.plain.start(),
+            list(self.plain.invariants),
+            independent,
+            on_unresolved == "flag",
+            save_as and os.path.abspath(save_as),  # pyright: ignore[reportArgumentType]
+            limit,
+        )
+        self._check_names()
+        self._check_save_as()
+
+    def _check_names(self) -> None:
+        book = self._book
+        outputs, lasting = [output.name for output in book.wanted], [*book.start, *book.data]
+        if not outputs and not book.start and self.tools is None:
+            raise InputError("A job over rows would change nothing. Give it outputs or a state.")
+        names = ["row", *outputs, *lasting]
+        for name in names:
+            if names.count(name) > 1 or not str(name).isidentifier():
+                raise InputError(
+                    f"The name {name!r} is taken or unusable. Each output, variable and table "
+                    "needs one of its own, in letters, digits and _, and it cannot be row."
+                )
+        checks = [*((check, names) for check in self.plain.invariants), (self.goal, lasting)]
+        for check, known in checks:
+            if check and (unknown := sorted(inspection.variables(check) - set(known))):
+                hint = suggestion(unknown[0], known, "names that it can read")
+                raise InputError(f"The check `{check}` cannot read {unknown[0]}. {hint}")
+
+    def _check_save_as(self) -> None:
+        book = self._book
+        inputs = [getattr(source, "file", None) for source in (book.rows, *book.data.values())]
+        if book.save_as and (
+            book.save_as in inputs or not os.path.isdir(os.path.dirname(book.save_as))
+        ):
+            raise InputError("save_as must be in a folder that exists, and not be an input file.")
+
+    @property
+    def book(self) -> Book:
+        return self._book
+
+    def _open(self, workplace: Workplace) -> Domain[Any]:
+        bound = copy.copy(self)
+        bound._book = copy.copy(self._book)
+        bound._book.open(Sheet(workplace.shelf))
+        if self.tools is None:
+            return bound
+        from .with_tools import RowsWithTools
+
+        return RowsWithTools(bound, self.tools)._open(workplace)
+
+    def start(self) -> Page:
+        return {"variables": self.plain.start(), "at": 0, "out": {}}
+
+    def brief(self, belief: Page) -> str:
+        variables = {**belief["variables"], **belief["out"]}
+        return self.plain.brief(variables) if variables else ""
+
+    def result(self, belief: Page) -> dict[str, Any]:
+        return self._book.turned_to(belief, 0)["variables"]
+
+    def dump(self, belief: Page) -> str:
+        return values.dump(belief)
+
+    def parse(self, text: str) -> str:
+        return self.plain.parse(respelt(text))
+
+    def predict(self, belief: Page, action: str) -> Page:
+        index = belief["at"]
+        scope = {**belief["variables"], **self._book.scope(index, action)}
+        try:
+            return self._book.finished(index, self.plain.predict(scope, action))
+        except MissingFact as question:
+            if "ask" in inspection.called(action):
+                raise
+            name = str(question).removeprefix("What is ").rstrip("?")
+            raise Illegal(f"there is no variable {name}; a column is row['column']") from None
+
+    def key(self, action: str, predicted: Page) -> str:
+        return self._book.key(predicted)
+
+    def verify(self, belief: Page, action: str, predicted: Page) -> list[str]:
+        scope = self._scope(predicted, "\n".join(self.plain.invariants))
+        return self.plain.verify({}, action, scope)
+
+    def parse_check(self, text: str) -> str:
+        return self.plain.parse_check(respelt(text))
+
+    def holds(self, check: str, belief: Page) -> bool:
+        return self.plain.holds(check, self._scope(belief, check))
+
+    def pins(self, check: str) -> frozenset[str]:
+        return self.plain.pins(check)
+
+    def parts(self, belief: Page) -> frozenset[str]:
+        return frozenset(belief["variables"])
+
+    def reads(self, action: str) -> frozenset[str]:
+        return self.plain.reads(action)
+
+    def changed(self, before: Page, after: Page) -> frozenset[str]:
+        return self.plain.changed(before["variables"], after["variables"]) | {*after["out"]}
+
+    def is_free_text(self, before: Page, after: Page) -> bool:
+        return any(output.kind == "str" for output in self._book.wanted)
+
+    def surprise(self, predicted: Page, updated: Page) -> bool:
+        return False
+
+    def assumed(self, belief: Page, action: str, given: str) -> list[str]:
+        return self.plain.assumed(belief["variables"], action, given)
+
+    def _scope(self, belief: Page, code: str) -> dict[str, Any]:
+        """What a check sees once a row is done."""
+        return {**belief["variables"], **belief["out"], **self._book.scope(belief["at"] - 1, code)}
+
+
+def _records(given: File, what: str, folder: str) -> Records:
+    if isinstance(given, Iterator):
+        raise InputError(f"{what} may be read again, so it must be a list and not an iterator.")
+    return given if isinstance(given, list | tuple) else source_of(given, what, folder)

@@ -1,0 +1,122 @@
+"""Rows whose task takes calls of tools. A row is then several actions, and `done` ends it."""
+
+from typing import Any
+
+from ...state import values
+from ...state.errors import Illegal
+from .. import inspection
+from ..acting import Inspection
+from ..base import Example
+from ..tabular import Tabular
+from ..tools import notebook
+from ..tools.domain import Tools
+from ..tools.forms import Form, arguments_of
+from ..tools.notebook import Intended, Notebook
+from .book import Book, Page, respelt
+from .domain import Rows
+
+_CONTEXT = (
+    "Tools: find_pet(name: str)\nTask: Find each pet's age.\nSet age to a whole number.\n"
+    "row = {'name': 'Rex'}"
+)
+
+
+class RowsWithTools(Tools, Tabular):
+    examples = (
+        Example(_CONTEXT, "pet = find_pet(name=row['name'])", "It must be looked up."),
+        Example(
+            f"{_CONTEXT}\nDid: pet = find_pet(name=row['name']) -> {{'age': 4}}",
+            "done(age=pet['age'])",
+            "All is known.",
+            mistake="done(age=5)",
+            flaw="The age is 4.",
+            quote="'age': 4",
+        ),
+    )
+
+    def __init__(self, rows: Rows, tools: Tools) -> None:
+        vars(self).update(vars(tools))
+        self._rows, self.goal = rows, rows.goal
+
+    @property
+    def book(self) -> Book:
+        return self._rows.book
+
+    def changes_world(self) -> bool:
+        for check in (*self._rows.plain.invariants, self.goal):
+            self._box.require_reads(check, f"The check `{check}`")
+        return super().changes_world()
+
+    def start(self) -> Any:
+        return self.load(self._rows.dump(self._rows.start()))
+
+    def load(self, text: str) -> Any:
+        return self._opened(values.load(text))
+
+    def _opened(self, page: Page) -> Any:
+        """Each row begins with a clean notebook, which keeps the state that it began with."""
+        return {**notebook.opened({}), "opening": page["variables"], **page}
+
+    def result(self, belief: Any) -> dict[str, Any]:
+        return self._rows.result(belief)
+
+    def parse(self, text: str) -> str:
+        return super().parse(respelt(text))
+
+    def predict(self, belief: Any, action: str) -> Any:
+        form = self._form(belief, action)
+        if form.function != "done":
+            return super().predict(belief, action)
+        page = self._finished(belief, form)
+        scope = {**page, "variables": {**page["variables"], **page["out"]}, "at": belief["at"]}
+        # One that calls tools has to wait until the row is done.
+        pure = [c for c in self._rows.plain.invariants if not self._box.called_in(c)]
+        found = ((check, self.inspect(check, self._opened(scope)).problem) for check in pure)
+        said = Intended(
+            kind="code",
+            tool="",
+            key=self.book.key(page),
+            summary=f"the row is done: {self._rows.brief(page)}",
+            arguments=page["out"],
+            unmet=[f"the invariant `{check}` {problem}" for check, problem in found if problem],
+            wordy=self._rows.is_free_text(belief, page),
+        )
+        return {**self._opened(page), "intended": said}
+
+    def absorb(self, belief: Any, action: str, result: Any) -> tuple[Notebook, str]:
+        form = self._form(belief, action)
+        if form.function != "done":
+            return super().absorb(belief, action, result)
+        page = self._finished(belief, form)
+        return self._opened(page), self._rows.brief(page) or "done"
+
+    def inspect_invariants(self, belief: Any) -> Inspection:
+        last = {**belief, "variables": {**belief["variables"], **belief["out"]}}
+        for check in filter(self._box.called_in, self._rows.plain.invariants):
+            if (found := self.inspect(check, {**last, "at": belief["at"] - 1})).problem:  # pyright: ignore[reportArgumentType]
+                return Inspection(f"the invariant `{check}` {found.problem}", found.seen)
+        return Inspection(None, ())
+
+    def challenge(self, belief: Any, action: str, given: str) -> str | None:
+        looked_up = self.book.data.keys() & inspection.reads(action)
+        known = values.to_json({**self.book.scope(belief["at"], "row"), **belief["variables"]})
+        return None if looked_up else super().challenge(belief, action, f"{given}\n{known}")
+
+    def _scope(self, belief: Any, code: str) -> dict[str, Any]:
+        return {**super()._scope(belief, code), **self.book.scope(belief["at"], code)}
+
+    def _run(self, belief: Any, code: str) -> dict[str, Any]:
+        changes = super()._run(belief, code)
+        if fixed := changes.keys() & {"row", *self.book.data}:
+            raise Illegal(f"{fixed.pop()} cannot be changed")
+        return changes
+
+    def _finished(self, belief: Any, form: Form) -> Page:
+        assert form.call is not None
+        positional, named = self._evaluate(belief, arguments_of(form.call))
+        outputs = [output.name for output in self.book.wanted]
+        if len(positional) > len(outputs) or named.keys() - {*outputs, *self.book.start}:
+            raise Illegal(f"write done({', '.join(f'{name}=…' for name in outputs)})")
+        variables = notebook.scope(belief, belief["shelved"], self._place.shelf)
+        given = dict(zip(outputs, positional, strict=False))
+        return self.book.finished(belief["at"], {**variables, **given, **named})

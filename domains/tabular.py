@@ -1,0 +1,48 @@
+"""What the loop needs from a domain that does one task for each row of a table."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Protocol
+
+from ..state.sheet import Contents
+
+
+class Book(Protocol):
+    """A job's rows. A belief knows the index of the row that comes next."""
+
+    independent: bool
+    flags: bool
+    save_as: str | None
+
+    def take_in(self) -> Contents:
+        """Read every file into the journal. Raises `InputError`."""
+        ...
+
+    def changes(self) -> list[str]:
+        """A warning for each file that is no longer what was read."""
+        ...
+
+    def instructions(self) -> str:
+        """What is to be set for each row, and what can be looked up."""
+        ...
+
+    def text(self, index: int) -> str: ...
+
+    def index(self, belief: Any) -> int: ...
+
+    def turned_to(self, belief: Any, index: int) -> Any:
+        """The running state at the start of the present row, moved to another row."""
+        ...
+
+    def outputs(self, belief: Any) -> str:
+        """Those of the row before, as `values.dump` text."""
+        ...
+
+    def firm_key(self, belief: Any) -> str | None:
+        """The vote's key without its free text, or None if that leaves nothing to vote on."""
+        ...
+
+
+class Tabular(ABC):
+    @property
+    @abstractmethod
+    def book(self) -> Book: ...

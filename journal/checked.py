@@ -1,0 +1,84 @@
+"""A job's rows with what was decided for each, as records and as CSV."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterator
+from itertools import chain, repeat
+from typing import Any
+
+from ..state import values
+from ..state.sheet import Sheet
+from ..state.tally import lead
+from .assurance import assured
+from .journal import Journal
+from .records import StepRecord
+
+# A spreadsheet may run a cell that starts so. One that expects semicolons starts a cell after each.
+_FORMULA = re.compile(
+    r"""\A(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])|(?<=[;\t])(?=[\s"]*[=+@])"""
+)
+
+
+def decided(journal: Journal, head: str | None) -> Iterator[StepRecord]:
+    for segment in journal.forwards(head):
+        yield from map(StepRecord.from_row, segment["rows"])
+
+
+def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]:
+    """Every row in order, those that are still to be done included."""
+    sheet = Sheet(journal)
+    layout = sheet.contents["layout"]
+    levels = [level for _, _, level in assured(journal, head)]
+    for index, record in zip(
+        range(sheet.contents["count"]), chain(decided(journal, head), repeat(None)), strict=False
+    ):
+        cells = sheet.cells(index)
+        if layout["forms"][:1] == ["json"]:
+            cells = [_cell(values.from_json(cell or "null")) for cell in cells]
+        done = record is not None and record.problem is None
+        yield {
+            "row": index + 1,
+            "input": dict(zip(layout["names"], cells, strict=True)),
+            "outputs": values.load(record.outputs) if record and record.outputs else {},
+            "assurance": levels[-1 - index] if done else "flagged" if record else "pending",
+            "margin": lead(record.votes.values()) if record and record.votes else None,
+            "votes": record.votes if record else {},
+            "problem": record.problem if record else None,
+        }
+
+
+def csv_records(journal: Journal, head: str | None) -> Iterator[str]:
+    """The input's cells untouched, and then ours, of which none can become a formula."""
+    contents = Sheet(journal).contents
+    layout, outputs = contents["layout"], contents["outputs"]
+    verdicts = ["assurance", "margin", *["problem"] * contents["flags"]]
+    headings = list(layout["headings"])
+    for name in (*outputs, *verdicts):
+        taken = {heading.strip().lower() for heading in headings}
+        headings.append(next(n for k in range(99) if (n := "new_" * k + name).lower() not in taken))
+    yield _record(headings)
+    for row in checked_rows(journal, head):
+        ours = [*map(row["outputs"].get, outputs), *(row[name] for name in verdicts)]
+        safe = [
+            _FORMULA.sub("'", _cell(v)) if isinstance(v, str | list) else _cell(v) for v in ours
+        ]
+        yield _record([*row["input"].values(), *safe])
+
+
+def save_csv(journal: Journal, head: str | None, path: str) -> None:
+    """With a byte order mark, without which Excel does not take the file for UTF-8."""
+    with open(f"{path}.part", "w", encoding="utf-8-sig", newline="") as file:
+        file.writelines(f"{record}\r\n" for record in csv_records(journal, head))
+    os.replace(f"{path}.part", path)
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else value if isinstance(value, str) else values.to_json(value)
+
+
+def _record(cells: list[str]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerow(cells)
+    return text.getvalue().removesuffix("\r\n")

@@ -1,0 +1,73 @@
+"""A job's rows as the journal keeps them, so that a run does not depend on its files."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Any, Protocol
+
+from typing_extensions import TypedDict
+
+_CHUNK = 128
+
+
+class Shelf(Protocol):
+    """The part of the journal that a domain may use."""
+
+    def add(self, record: Any) -> str: ...
+
+    def set(self, key: str, record: Any) -> None: ...
+
+    def read(self, key: str) -> Any: ...
+
+
+class Layout(TypedDict):
+    headings: list[str]  # as they were written
+    names: list[str]  # as code uses them
+    forms: list[str]
+    notes: list[str]  # what was taken for granted in reading the file
+    file: str | None
+    digest: str | None
+
+
+class Contents(TypedDict):
+    layout: Layout
+    count: int  # the rows that are to be done
+    total: int  # the rows of the file
+    outputs: list[str]
+    flags: bool  # unresolved rows are set aside
+    tables: dict[str, Layout]
+
+
+class Sheet:
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+        self._chunk = lru_cache(maxsize=16)(lambda number: shelf.read(f"rows-{number}"))
+
+    def store_rows(self, rows: Iterable[list[str]]) -> int:
+        count, remaining = 0, iter(rows)
+        while chunk := list(islice(remaining, _CHUNK)):
+            self._shelf.set(f"rows-{count // _CHUNK}", chunk)
+            count += len(chunk)
+        return count
+
+    def store_table(self, name: str, rows: list[list[str]]) -> None:
+        self._shelf.set(f"table-{name}", rows)
+
+    def store_contents(self, contents: Contents) -> None:
+        self._shelf.set("sheet", contents)
+
+    @cached_property
+    def contents(self) -> Contents:
+        return self._shelf.read("sheet")
+
+    def cells(self, index: int) -> list[str]:
+        return _padded(self._chunk(index // _CHUNK)[index % _CHUNK], self.contents["layout"])
+
+    def table(self, name: str) -> Iterator[list[str]]:
+        layout = self.contents["tables"][name]
+        return (_padded(cells, layout) for cells in self._shelf.read(f"table-{name}"))
+
+
+def _padded(cells: list[str], layout: Layout) -> list[str]:
+    """A record may bring a key that the records before it lacked."""
+    return cells + [""] * (len(layout["names"]) - len(cells))
