@@ -1,13 +1,12 @@
 """Reads a step list or a task file, and refuses a bad one before any model is called."""
 
 import ast
-import difflib
 import gc
 import keyword
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Generator
+from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -22,13 +21,14 @@ from ..state.settings import Settings
 from ..state.steps import Step
 from ..state.values import plain, show
 from .document import Node, parse_json, parse_yaml, to_value
+from .fields import fields_of, mapping_of, nearest_to, text_of
 from .sandbox import CodeError, UnknownName, check_syntax, holds
+from .sections import ROW_KEYS, rows_section, tools_section
 from .steplist import step_lines
 from .textfile import LineError, read_text
 
 MAX_STEPS = 2_000_000
 
-_ROW_KEYS = ("for_each", "outputs", "independent", "on_unresolved", "data")
 _KEYS = (
     "task",
     "state",
@@ -39,7 +39,7 @@ _KEYS = (
     "tools",
     "domain",
     "options",
-    *_ROW_KEYS,
+    *ROW_KEYS,
 )
 _STEP_KEYS = tuple(Step.model_fields)
 _PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
@@ -114,8 +114,8 @@ def _task_file(root: Node | None) -> TaskFile:
         return TaskFile()
     if isinstance(root.content, list):
         return TaskFile(steps=_steps(root, python=True))
-    keys = _fields(root, _KEYS, "a task file")
-    domain = _text(keys["domain"], "domain") if "domain" in keys else None
+    keys = fields_of(root, _KEYS, "a task file")
+    domain = text_of(keys["domain"], "domain") if "domain" in keys else None
     python = domain in (None, "instructions")
     state = _state(keys["state"]) if "state" in keys else None
     invariants = []
@@ -125,9 +125,9 @@ def _task_file(root: Node | None) -> TaskFile:
             if python and state is not None and not keys.keys() & {"tools", "for_each"}:
                 _check_start(invariants[-1], state, item.line)
     if "options" in keys:
-        _mapping(keys["options"], "options")
+        mapping_of(keys["options"], "options")
     return TaskFile(
-        task=_text(keys["task"], "task") if "task" in keys else None,
+        task=text_of(keys["task"], "task") if "task" in keys else None,
         state=state,
         steps=_steps(keys["steps"], python) if "steps" in keys else (),
         invariants=tuple(invariants),
@@ -135,107 +135,9 @@ def _task_file(root: Node | None) -> TaskFile:
         settings=_settings(keys["settings"]) if "settings" in keys else Settings(),
         domain=domain,
         options=to_value(keys["options"]) if "options" in keys else {},
-        tools=_tools(keys["tools"]) if "tools" in keys else None,
-        rows=_rows(keys) if keys.keys() & {*_ROW_KEYS} else None,
+        tools=tools_section(keys["tools"]) if "tools" in keys else None,
+        rows=rows_section(keys) if keys.keys() & {*ROW_KEYS} else None,
     )
-
-
-def _rows(keys: dict[str, Node]) -> dict[str, Any]:
-    from .rows.outputs import outputs_of
-    from .rows.source import source_of
-
-    if "for_each" not in keys:
-        name = next(name for name in _ROW_KEYS if name in keys)
-        raise LineError(keys[name].line, f"{name} belongs to a job over rows; add for_each")
-    if clash := next((name for name in ("steps", "domain", "options") if name in keys), None):
-        raise LineError(keys[clash].line, f"a job over rows takes a task and no {clash}")
-    found = {name: to_value(keys[name]) for name in _ROW_KEYS if name in keys}
-    if not isinstance(found.get("independent", False), bool):
-        raise LineError(keys["independent"].line, "independent must be true or false")
-    if found.get("on_unresolved", "stop") not in ("stop", "flag"):
-        raise LineError(keys["on_unresolved"].line, "on_unresolved must be stop or flag")
-    with _on_line(keys["for_each"].line):
-        source_of(found["for_each"], "for_each", "")
-    for key in {"data", "outputs"} & keys.keys():
-        for name, (label, entry) in _mapping(keys[key], key).items():
-            with _on_line(label.line):
-                if key == "data":
-                    source_of(to_value(entry), f"The table {name}", "")
-                else:
-                    outputs_of({name: to_value(entry)})
-    return found
-
-
-@contextmanager
-def _on_line(line: int) -> Generator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise LineError(line, str(error)) from None
-
-
-def _tools(node: Node) -> dict[str, Any]:
-    # Imported here, since it brings in much that other jobs do not need.
-    from .tools.policy import policy_of
-    from .tools.servers import address_of, written_secret
-    from .tools.tool import for_json
-
-    keys = _fields(node, ("python", "mcp", "policy"), "tools")
-    listed = keys["python"].content if "python" in keys else []
-    specs = listed if isinstance(listed, list) else [keys["python"]]
-    found: dict[str, Any] = {"python": [_text(spec, "tool's MODULE:NAME") for spec in specs]}
-    for key, read in (("mcp", address_of), ("policy", policy_of)):
-        found[key] = {}
-        for name, (label, entry) in _mapping(keys[key], key).items() if key in keys else ():
-            found[key][name] = for_json(to_value(entry))
-            with _on_line(label.line):
-                made = read(name, found[key][name])
-            if key == "mcp" and (secret := written_secret(made)):  # pyright: ignore[reportArgumentType]
-                raise LineError(
-                    label.line,
-                    f"the server's {secret} looks like a secret, and a task is stored with its "
-                    "run; put it in the environment or in .env, and write ${NAME} here",
-                )
-    if not found["python"] and not found["mcp"]:
-        raise LineError(node.line, "there are no tools; give some under python or mcp")
-    return found
-
-
-def _mapping(node: Node, what: str) -> dict[str, tuple[Node, Node]]:
-    if not isinstance(node.content, dict):
-        raise LineError(node.line, f"{what} must be a mapping; write it as 'key: value' pairs")
-    return node.content
-
-
-def _fields(node: Node, known: Collection[str], what: str) -> dict[str, Node]:
-    """The mapping's values, without the null ones."""
-    fields = {}
-    for name, (key, value) in _mapping(node, what).items():
-        if name not in known:
-            nearest = _nearest(name, known, 0.6)
-            hint = f"did you mean '{nearest}'?" if nearest else f"use {', '.join(known)}"
-            if value.is_null and not node.bare and not nearest:
-                hint += ", and put text that holds a comma in quotes"
-            raise LineError(key.line, f"unknown key {show(name, 40)} in {what}; {hint}")
-        if not value.is_null:
-            fields[name] = value
-    return fields
-
-
-def _nearest(name: str, known: Collection[str], cutoff: float) -> str | None:
-    return next(iter(difflib.get_close_matches(name[:50].lower(), known, 1, cutoff)), None)
-
-
-def _text(node: Node, what: str, comments: bool = False) -> str:
-    if not isinstance(node.content, str):
-        raise LineError(node.line, f"the {what} must be text; put it in quotes")
-    if not comments:
-        node.refuse_cut()
-    if node.is_null or not node.content.strip():
-        raise LineError(node.line, f"the {what} is empty; fill it in or remove it")
-    if "\0" in node.content:
-        raise LineError(node.line, f"the {what} holds a NUL character; remove it")
-    return node.content.replace("\u00a0", " ").strip()
 
 
 def _state(node: Node) -> dict[str, Any]:
@@ -266,10 +168,10 @@ def _step(node: Node, python: bool) -> Step:
         return _new_step(node.line, do=_step_text(node))
     if sentence := _sentence_with_colon(node, node.content):
         return _new_step(node.line, do=sentence)
-    fields = _fields(node, _STEP_KEYS, "a step")
+    fields = fields_of(node, _STEP_KEYS, "a step")
     if "do" not in fields:
         raise LineError(node.line, "this step has no instruction; give it one under 'do'")
-    flag = _text(fields["critical"], "flag", True).lower() if "critical" in fields else "false"
+    flag = text_of(fields["critical"], "flag", True).lower() if "critical" in fields else "false"
     if flag not in _FLAGS:
         raise LineError(fields["critical"].line, "critical must be true or false; write either")
     check = _condition(fields["check"], "check", python) if "check" in fields else None
@@ -277,7 +179,7 @@ def _step(node: Node, python: bool) -> Step:
 
 
 def _step_text(node: Node) -> str:
-    text = _text(node, "step")
+    text = text_of(node, "step")
     if node.bare and _SPLIT_NUMBER.match(node.source, node.end):
         raise LineError(node.line, f"a comma ends the step at {show(text, 40)}; put it in quotes")
     return text
@@ -289,7 +191,7 @@ def _sentence_with_colon(node: Node, pairs: dict[str, tuple[Node, Node]]) -> str
         return None
     ((name, (key, value)),) = pairs.items()
     nested = value.bare and not isinstance(value.content, str)
-    if nested or value.start < key.end or (" " not in name and _nearest(name, _STEP_KEYS, 0.75)):
+    if nested or value.start < key.end or (" " not in name and nearest_to(name, _STEP_KEYS, 0.75)):
         return None
     value.refuse_cut()
     return " ".join(line.strip() for line in node.source[key.start : value.end].split("\n"))
@@ -304,7 +206,7 @@ def _new_step(line: int, **fields: Any) -> Step:
 
 
 def _condition(node: Node, what: str, python: bool) -> str:
-    text = _text(node, what, comments=python)
+    text = text_of(node, what, comments=python)
     if python and (fault := _fault(text)):
         raise LineError(node.line, f"the {what} {fault}")
     return text
@@ -342,7 +244,7 @@ def _check_start(invariant: str, state: dict[str, Any], line: int) -> None:
             return
         fault = "is false in the starting state; correct one of them"
     except UnknownName as error:
-        nearest = _nearest(error.name, state, 0.6)
+        nearest = nearest_to(error.name, state, 0.6)
         hint = f"did you mean '{nearest}'?" if nearest else "give it a starting value there"
         fault = f"names '{error.name}', which is not in the state; {hint}"
     except CodeError as error:
@@ -351,8 +253,8 @@ def _check_start(invariant: str, state: dict[str, Any], line: int) -> None:
 
 
 def _settings(node: Node) -> Settings:
-    _fields(node, Settings.model_fields, "settings")
-    nodes = {name: value for name, (_, value) in _mapping(node, "settings").items()}
+    fields_of(node, Settings.model_fields, "settings")
+    nodes = {name: value for name, (_, value) in mapping_of(node, "settings").items()}
     given = {name: to_value(value) for name, value in nodes.items()}
     try:
         # Strict, or `workers: true` would mean one worker.

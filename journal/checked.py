@@ -53,13 +53,15 @@ def csv_records(journal: Journal, head: str | None) -> Iterator[str]:
     """The input's cells untouched, and then ours, of which none can become a formula."""
     contents = Sheet(journal).contents
     layout, outputs = contents["layout"], contents["outputs"]
-    verdicts = ["assurance", "margin", *["problem"] * contents["flags"]]
+    verdicts = ["assurance", "margin", "votes", *["problem"] * contents["flags"]]
     headings = list(layout["headings"])
     for name in (*outputs, *verdicts):
         taken = {heading.strip().lower() for heading in headings}
         headings.append(next(n for k in range(99) if (n := "new_" * k + name).lower() not in taken))
     yield _record(headings)
     for row in checked_rows(journal, head):
+        counts = row["votes"].values()
+        row["votes"] = f"{max(counts)} of {sum(counts)}" if counts else None
         ours = [*map(row["outputs"].get, outputs), *(row[name] for name in verdicts)]
         safe = [
             _FORMULA.sub("'", _cell(v)) if isinstance(v, str | list) else _cell(v) for v in ours

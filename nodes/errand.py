@@ -6,10 +6,10 @@ from ..state.case import Case, Purpose
 from ..state.goals import WORK, Agenda, halted
 from . import effects, outside, step_list
 from .course import Move
-from .outside import mark_reviewed, unreviewed
+from .outside import mark_reviewed, undecided, unreviewed
 from .position import Position
 
-__all__ = ["mark_reviewed", "unreviewed"]
+__all__ = ["mark_reviewed", "undecided", "unreviewed"]
 
 # The same call with the same result, with nothing new done in between.
 MOST_REPEATS = 3
@@ -92,13 +92,6 @@ def dispute_case(at: Position, index: int, belief: str, record: StepRecord) -> C
     case = _case(at, "dispute", belief, [])
     case["id"], case["step"] = f"{case['id']} {index}", index
     return outside.disputed(case, record, votes=True)
-
-
-def undecided(at: Position, why: str) -> Agenda:
-    if at.outside["mending"]:
-        at.outside["mending"] = 0
-        return WORK
-    return outside.stuck(at, why)
 
 
 def repair(at: Position, why: str) -> Agenda:

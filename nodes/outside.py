@@ -69,6 +69,13 @@ def stuck(at: Position, why: str) -> Agenda:
     return {"to": "pause", "why": f"{step} could not be done: {why}.{last}", "question": question}
 
 
+def undecided(at: Position, why: str) -> Agenda:
+    if at.outside["mending"]:
+        at.outside["mending"] = 0
+        return WORK
+    return stuck(at, why)
+
+
 def was_told(at: Position, why: str, deed: Deed | None = None) -> bool:
     tool = deed["tool"] if deed else None
     return any(s["why"] == why and tool in (None, s["tool"]) for s in at.outside["setbacks"])

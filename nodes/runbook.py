@@ -10,11 +10,11 @@ from ..state.goals import WORK, Agenda, halted
 from ..state.tiers import RANGE
 from . import effects, outside, step_list
 from .course import Move
-from .outside import mark_reviewed, unreviewed
+from .outside import mark_reviewed, undecided, unreviewed
 from .position import Position
 from .step_list import step_text
 
-__all__ = ["mark_reviewed", "step_text", "unreviewed"]
+__all__ = ["mark_reviewed", "step_text", "undecided", "unreviewed"]
 
 
 def attend(at: Position) -> Agenda | None:
@@ -64,13 +64,6 @@ def dispute_case(at: Position, index: int, belief: str, record: StepRecord) -> C
     case = step_list.step_case(at, "dispute", index, belief)
     case["barred"] = {"done": "carry out the step instead"}
     return outside.disputed(case, record, votes=at.memory["recheck"] is None)
-
-
-def undecided(at: Position, why: str) -> Agenda:
-    if at.outside["mending"]:
-        at.outside["mending"] = 0
-        return WORK
-    return outside.stuck(at, why)
 
 
 def repair(at: Position, why: str) -> Agenda:

@@ -4,7 +4,6 @@ import ast
 import copy
 import os
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,14 +12,14 @@ from typing import Any, Self
 
 from ...state import values
 from ...state.debate import Kind
-from ...state.errors import Cancelled, Illegal, InputError, MissingFact, RedFlag
+from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ...state.hints import suggestion
 from .. import inspection, sandbox
-from ..acting import Acting, Call, Doubt, Failed, Inspection
+from ..acting import Acting, Call, Doubt, Inspection
 from ..base import Example, Workplace
 from ..instructions import Instructions
 from . import notebook, provenance
-from .checks import SEEN, Checker, explained
+from .checks import SEEN, Checker
 from .connections import Connections
 from .forms import RETURNED, Form, arguments_of, form_of, plain_arguments
 from .notebook import Intended, Notebook
@@ -28,9 +27,7 @@ from .policy import policy_of
 from .results import is_hollow
 from .servers import address_of
 from .toolbox import Toolbox, with_defaults
-
-WAIT_SECONDS = 600
-FIRST_POLL, LONGEST_POLL = 0.1, 10.0
+from .waiting import Wait, wait_in
 
 _RULES = (
     "Write one call of a tool, in Python with keyword arguments. Name a result that may be needed "
@@ -186,7 +183,7 @@ class Tools(Acting[Notebook]):
             self._answer(belief, form)
             said["kind"], said["key"], said["summary"] = "done", "done", "it ends the job"
         elif form.function == "wait_until":
-            condition = self._waiting(belief, form)[0]
+            condition = self._wait_in(belief, form).condition
             said["kind"], said["key"], said["summary"] = "wait", condition, "it waits"
         else:
             call = self._call(belief, form)
@@ -287,29 +284,8 @@ class Tools(Acting[Notebook]):
         answers = [*positional, *named.values()]
         return {"answer": answers[0]} if answers else {}
 
-    def _waiting(self, belief: Notebook, form: Form) -> tuple[str, float]:
-        """A wait's condition, and the most seconds that it takes."""
-        assert form.call is not None
-        named = {keyword.arg: keyword.value for keyword in form.call.keywords}
-        given = dict(zip(("condition", "timeout"), form.call.args, strict=False)) | named
-        if form.then or "condition" not in given or given.keys() - {"condition", "timeout"}:
-            raise Illegal("write wait_until(CONDITION) or wait_until(CONDITION, timeout=SECONDS)")
-        node = given["condition"]
-        node = node.body if isinstance(node, ast.Lambda) else node
-        quoted = isinstance(node, ast.Constant) and isinstance(node.value, str)
-        condition = self.parse_check(
-            str(getattr(node, "value", "")) if quoted else ast.unparse(node)
-        )
-        tools = [self._box.tools[name] for name in self._box.called_in(condition)]
-        if not tools:
-            raise Illegal("the condition calls no tool, so waiting cannot change it")
-        if any(tool.policy.approve for tool in tools):
-            raise Illegal("a tool that needs approval cannot be called while waiting")
-        timeout = given.get("timeout")
-        seconds = self._evaluate(belief, ast.unparse(timeout)) if timeout else WAIT_SECONDS
-        if isinstance(seconds, str | list | dict | None) or not 0 < seconds <= 10**7:
-            raise Illegal("the timeout must be a number of seconds above 0")
-        return ast.unparse(inspection.tree(condition)), float(seconds)
+    def _wait_in(self, belief: Notebook, form: Form) -> Wait:
+        return wait_in(form, self._box, partial(self._evaluate, belief))
 
     def _unmet_invariants(self, belief: Notebook) -> list[str]:
         pure = [check for check in self._plain.invariants if not self._box.called_in(check)]
@@ -341,16 +317,9 @@ class Tools(Acting[Notebook]):
         return self._call(belief, self._form(belief, done.policy.undo), given)
 
     def wait(self, belief: Notebook, action: str, report: Callable[[str], None]) -> None:
-        condition, seconds = self._waiting(belief, self._form(belief, action))
-        deadline, pause = time.monotonic() + seconds, FIRST_POLL
-        report(condition)
-        while (found := self.inspect(condition, belief)).problem:
-            left = deadline - time.monotonic()
-            if not found.seen or left <= 0:
-                raise Failed(f"after {seconds - left:.0f} s, `{condition}` {explained(found)}")
-            if self._place.stop.wait(min(pause, left)):
-                raise Cancelled
-            pause = min(LONGEST_POLL, pause * 1.5)
+        wait = self._wait_in(belief, self._form(belief, action))
+        report(wait.condition)
+        wait.sit_out(partial(self.inspect, belief=belief), self._place.stop)
 
     def absorb(self, belief: Notebook, action: str, result: Any) -> tuple[Notebook, str]:
         form, shelf = self._form(belief, action), self._place.shelf

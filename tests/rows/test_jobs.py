@@ -58,7 +58,13 @@ def test_outputs_are_set_afresh_and_the_state_runs_on_to_the_goal():
     model = Scripted(worker=sorter(ADD + "; scratch = 1"))
     output = run(model, numbers(25), state={"total": 0}, goal="total == 325")
     assert (output["status"], output["result"]) == ("succeeded", {"total": 325})
-    assert saved()[2] == {"n": "3", "kind": "odd", "assurance": "agreed", "margin": "4"}
+    assert saved()[2] == {
+        "n": "3",
+        "kind": "odd",
+        "assurance": "agreed",
+        "margin": "4",
+        "votes": "4 of 4",
+    }
     # The goal says nothing of the kinds, so every row is voted on and reviewed.
     assert output["assurance"]["agreed"] == 25 and model.count("review") == 6
     assert not any("325" in call.text for call in model.asked("sample"))

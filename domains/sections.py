@@ -1,0 +1,73 @@
+"""The parts of a task file that describe rows and tools, checked and made plain JSON."""
+
+from collections.abc import Generator
+from contextlib import contextmanager
+from typing import Any
+
+from ..state.errors import InputError
+from .document import Node, to_value
+from .fields import fields_of, mapping_of, text_of
+from .textfile import LineError
+
+ROW_KEYS = ("for_each", "outputs", "independent", "on_unresolved", "data")
+
+
+def rows_section(keys: dict[str, Node]) -> dict[str, Any]:
+    from .rows.outputs import outputs_of
+    from .rows.source import source_of
+
+    if "for_each" not in keys:
+        name = next(name for name in ROW_KEYS if name in keys)
+        raise LineError(keys[name].line, f"{name} belongs to a job over rows; add for_each")
+    if clash := next((name for name in ("steps", "domain", "options") if name in keys), None):
+        raise LineError(keys[clash].line, f"a job over rows takes a task and no {clash}")
+    found = {name: to_value(keys[name]) for name in ROW_KEYS if name in keys}
+    if not isinstance(found.get("independent", False), bool):
+        raise LineError(keys["independent"].line, "independent must be true or false")
+    if found.get("on_unresolved", "stop") not in ("stop", "flag"):
+        raise LineError(keys["on_unresolved"].line, "on_unresolved must be stop or flag")
+    with _on_line(keys["for_each"].line):
+        source_of(found["for_each"], "for_each", "")
+    for key in {"data", "outputs"} & keys.keys():
+        for name, (label, entry) in mapping_of(keys[key], key).items():
+            with _on_line(label.line):
+                if key == "data":
+                    source_of(to_value(entry), f"The table {name}", "")
+                else:
+                    outputs_of({name: to_value(entry)})
+    return found
+
+
+@contextmanager
+def _on_line(line: int) -> Generator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise LineError(line, str(error)) from None
+
+
+def tools_section(node: Node) -> dict[str, Any]:
+    # Imported here, since it brings in much that other jobs do not need.
+    from .tools.policy import policy_of
+    from .tools.servers import address_of, written_secret
+    from .tools.tool import for_json
+
+    keys = fields_of(node, ("python", "mcp", "policy"), "tools")
+    listed = keys["python"].content if "python" in keys else []
+    specs = listed if isinstance(listed, list) else [keys["python"]]
+    found: dict[str, Any] = {"python": [text_of(spec, "tool's MODULE:NAME") for spec in specs]}
+    for key, read in (("mcp", address_of), ("policy", policy_of)):
+        found[key] = {}
+        for name, (label, entry) in mapping_of(keys[key], key).items() if key in keys else ():
+            found[key][name] = for_json(to_value(entry))
+            with _on_line(label.line):
+                made = read(name, found[key][name])
+            if key == "mcp" and (secret := written_secret(made)):  # pyright: ignore[reportArgumentType]
+                raise LineError(
+                    label.line,
+                    f"the server's {secret} looks like a secret, and a task is stored with its "
+                    "run; put it in the environment or in .env, and write ${NAME} here",
+                )
+    if not found["python"] and not found["mcp"]:
+        raise LineError(node.line, "there are no tools; give some under python or mcp")
+    return found
