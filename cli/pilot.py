@@ -42,6 +42,8 @@ def run(
     if isinstance(tools, Tools):
         tools.rehearses = True
 
+    domain.goal = None  # going back over the steps is no part of a sound run's cost
+
     store, state = InMemoryStore(), {}
     solver = create_solver(built, domain=domain, settings=job.settings, store=store)
     began = time.monotonic()

@@ -1,8 +1,8 @@
 # Pauses before it ships. Go on with: tachava resume ID --approve
 steps:
-  - See how many bolts are free, and call that before
-  - do: Put 12 bolts on hold
-    check: free_stock("bolts") == before - 12
+  - Look up the free stock of M8, and call the result before
+  - do: Put 12 of M8 on hold
+    check: free_stock("M8") == before - 12
   - Ship that hold
 tools:
   python: ["stock_tools:TOOLS"]

@@ -5,23 +5,23 @@ import json
 import logging
 import threading
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NotRequired
 
 from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 from typing_extensions import TypedDict
 
-from ..domains.acting import Call, Unknown
+from ..domains.acting import Call, Doubt, Unknown
 from ..domains.tools import provenance, results
 from ..domains.tools.checks import Checker
 from ..domains.tools.proposed import calls_in
-from ..domains.tools.tool import for_json, identifier
-from ..domains.tools.toolbox import Toolbox
+from ..domains.tools.tool import KEY, for_json, identifier
+from ..domains.tools.toolbox import Toolbox, echoes
 from ..nodes import permit
 from ..state import values
 from ..state.errors import Illegal, InputError
-from ..state.goals import asking, pending
+from ..state.goals import WORK, asking, pending
 from ..state.outside import Request, rejection, reply_to
 from .runtime import Graph
 
@@ -33,7 +33,8 @@ class Judged(TypedDict):
 
     asked: str  # the name and arguments that were judged
     refusal: str | None
-    flaws: list[str]
+    approval: Request | None  # what the user must be asked first
+    reply: NotRequired[dict[str, Any]]
 
 
 def asked(call: ToolCall) -> str:
@@ -62,7 +63,8 @@ class Guard:
 
     def _call(self, call: ToolCall) -> Call:
         try:
-            return self.box.call(identifier(call["name"]), (), values.normalise(call["args"]))
+            arguments = {name: value for name, value in call["args"].items() if name != KEY}
+            return self.box.call(identifier(call["name"]), (), values.normalise(arguments))
         except ValueError as error:
             raise Illegal(str(error)) from None
 
@@ -84,10 +86,16 @@ class Guard:
             call["id"] or "": {
                 "asked": asked(call),
                 "refusal": vetoes[asked(call)] or refusal,
-                "flaws": flaws,
+                "approval": None if refusal else self._approval(self._call(call), flaws),
             }
             for call in guarded
         }
+
+    def _approval(self, call: Call, flaws: list[str]) -> Request | None:
+        shown = permit.call_text(call.tool, call.arguments)
+        request: Request = {"kind": "approval", "ticket": "", "action": shown, "call": shown}
+        request["prediction"], request["objections"] = call.prediction, flaws
+        return request if call.approve else None
 
     def _is_debated(self, call: ToolCall) -> bool:
         """Unless the user chose it by name, a call that only reads is not worth a debate."""
@@ -101,7 +109,9 @@ class Guard:
         try:
             call = self._call(asked)
         except Illegal as error:
-            return f"{error}."
+            return f"{str(error).rstrip('.')}."
+        if len(values.dump(call.arguments)) > permit.LONGEST_CALL:
+            return f"its arguments have over {permit.LONGEST_CALL:,} characters, too many to check."
         if unmet := self._checker.unmet(call):
             return f"{unmet}."
         known = [*permit.supplied(messages), self.box.tools[call.tool].signature]
@@ -127,27 +137,26 @@ class Guard:
         return verdict["refusal"], verdict["flaws"]
 
     def clear(self, call: ToolCall, judged: Judged) -> ToolCall | str:
-        """The call to run, or why none may. It interrupts for an approval."""
-        if judged["refusal"]:
-            return judged["refusal"]
-        own, trouble = self._call(call), ""
-        shown = permit.call_text(own.tool, own.arguments)
-        request: Request = {"kind": "approval", "ticket": "", "action": shown, "call": shown}
-        request["prediction"], request["objections"] = own.prediction, judged["flaws"]
-        while own.approve:
-            why = f"{trouble}`{own.shown}` needs approval."
-            reply = reply_to(request, interrupt(pending(asking(why, request, {"to": "work"}))))
-            if "approve" in reply:
-                # The world may have changed while the user thought it over.
-                return f"{unmet}." if (unmet := self._checker.unmet(own)) else call
-            if "reject" in reply:
-                return f"{rejection(reply)}."
+        """The call to run, or why none may. It interrupts if the user has yet to say."""
+        if judged["refusal"] or not (request := judged["approval"]):
+            return judged["refusal"] or call
+        reply = judged.get("reply") or approval(request)
+        while "action" in reply:
             try:
-                if "action" in reply:
-                    return {**call, "args": self._replacement(own, str(reply["action"]))}
+                arguments = self._replacement(self._call(call), str(reply["action"]))
+                kept = {name: value for name, value in call["args"].items() if name == KEY}
+                return {**call, "args": arguments | kept}
             except Illegal as error:
-                trouble = f"Your action was refused: {error}. "
-        return call
+                reply = approval(request, f"Your action was refused: {error}. ")
+        return call if "approve" in reply else f"{rejection(reply)}."
+
+    def watches_world(self, call: ToolCall) -> bool:
+        """Whether a call's `require` looks at something that another call could change."""
+        require = self.box.tools[identifier(call["name"])].policy.require
+        return bool(require and self.box.called_in(require))
+
+    def unmet(self, call: ToolCall) -> str | None:
+        return self._checker.unmet(self._call(call))
 
     def _replacement(self, own: Call, action: str) -> dict[str, Any]:
         calls = calls_in(action)
@@ -158,13 +167,23 @@ class Guard:
             raise Illegal(unmet)
         return for_json(call.arguments)
 
+    def _doubt(self, call: Call, result: Any, text: str) -> Doubt | None:
+        """A message does not say whether its 12345 was a number, so text is tried if that won't do."""
+        doubt = self._checker.doubt(call, result)
+        is_mistyped = doubt and "cannot be evaluated" in doubt.why and result != text
+        return self._checker.doubt(call, text) if is_mistyped else doubt
+
     def timeout(self, call: ToolCall) -> float | None:
         policy = self.box.tools[identifier(call["name"])].policy
         return policy.timeout if "timeout" in policy.model_fields_set else None
 
     def inspected(self, asked: ToolCall, ran: ToolCall, reply: Any) -> Any:
         """The tool's message, with what the agent must know about it."""
-        if not isinstance(reply, ToolMessage):
+        if isinstance(reply, Command) and isinstance(reply.update, dict):
+            messages = reply.update.get("messages", [])
+            told = [self.inspected(asked, ran, message) for message in messages]
+            return replace(reply, update={**reply.update, "messages": told}) if told else reply
+        if not isinstance(reply, ToolMessage) or reply.tool_call_id != asked["id"]:
             return reply
         call, said, failed = self._call(ran), [], reply.status == "error"
         if ran["args"] != asked["args"]:
@@ -175,8 +194,8 @@ class Guard:
             except Unknown as error:
                 return refused(asked, f"The call ran, but {error}.")
             if self.box.tools[call.tool].policy.strict and results.error_in(result):
-                failed = True
-            elif doubt := self._checker.doubt(call, result):
+                failed = not echoes(call, result)
+            elif doubt := self._doubt(call, result, reply.text):
                 said.append(f"The call ran, but {doubt.why}.")
                 failed = doubt.firm
         content = reply.content
@@ -186,6 +205,29 @@ class Guard:
         return reply.model_copy(
             update={"content": content, "status": "error" if failed else "success"}
         )
+
+
+def approval(request: Request, trouble: str = "") -> dict[str, Any]:
+    """Interrupt until the user plainly approves, rejects or replaces a call."""
+    asked = pending(asking(f"{trouble}`{request['call'][:600]}` needs approval.", request, WORK))
+    while not (reply := reply_to(request, interrupt(asked))):
+        pass
+    return reply
+
+
+def with_approvals(judged: dict[str, Judged]) -> dict[str, Judged]:
+    """Ask before any call of the turn runs, since rejecting one refuses the others too."""
+    replies = {}
+    for name, entry in judged.items():
+        if entry["approval"] and not entry["refusal"]:
+            replies[name] = approval(entry["approval"])
+            if "reject" in replies[name]:
+                fellow = "it was made together with a call that the user rejected."
+                own = f"{rejection(replies[name])}."
+                return {
+                    n: {**j, "refusal": own if n == name else fellow} for n, j in judged.items()
+                }
+    return {n: {**j, "reply": replies[n]} if n in replies else j for n, j in judged.items()}
 
 
 def refused(call: ToolCall, text: str) -> ToolMessage:

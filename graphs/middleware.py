@@ -2,7 +2,9 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, nullcontext
+from functools import partial
 from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
@@ -21,7 +23,7 @@ from ..state.errors import InputError
 from ..state.hints import suggestion
 from ..state.settings import Settings
 from ..state.threads import watch
-from .guard import Guard, Judged, asked, refused
+from .guard import Guard, Judged, asked, refused, with_approvals
 from .judgement import create_judgement
 
 _JUDGED = "tachava_judged"
@@ -62,6 +64,8 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
         self._debate = create_judgement(model, settings or Settings())
         self._built: Guard | None = None
         self._lock = threading.Lock()
+        # Held from a `require` that looks at the world to the end of its call.
+        self._turn = threading.Lock()
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -75,20 +79,29 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> ExtendedModelResponse[Any]:
         return await asyncio.to_thread(self._judged, request, await handler(request))
 
+    def after_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
+        judged = state.get(_JUDGED, {})
+        waiting = any(entry["approval"] and "reply" not in entry for entry in judged.values())
+        return {_JUDGED: with_approvals(judged)} if waiting else None
+
+    async def aafter_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
+        return self.after_model(state, runtime)
+
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolReply]
     ) -> ToolReply:
         guard, call = self._cleared(request)
         if guard is None or isinstance(call, str):
             return _refusal(request, call) if isinstance(call, str) else handler(request)
-        cleared = request.override(tool_call=call)
-        if (seconds := guard.timeout(call)) is None:
-            return guard.inspected(request.tool_call, call, handler(cleared))
-        try:
-            reply = watch(lambda: handler(cleared), seconds, threading.Event())
-        except TimeoutError:
-            return refused(call, _TIMED_OUT)
-        return guard.inspected(request.tool_call, call, reply)
+        run, seconds = partial(handler, request.override(tool_call=call)), guard.timeout(call)
+        with self._turn if guard.watches_world(call) else nullcontext():
+            if unmet := guard.unmet(call):
+                return _refusal(request, f"{unmet}.")
+            try:
+                reply = run() if seconds is None else watch(run, seconds, threading.Event())
+            except TimeoutError:
+                return refused(call, _TIMED_OUT)
+            return guard.inspected(request.tool_call, call, reply)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolReply]]
@@ -96,14 +109,15 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
         guard, call = await asyncio.to_thread(self._cleared, request)
         if guard is None or isinstance(call, str):
             return _refusal(request, call) if isinstance(call, str) else await handler(request)
-        try:
-            async with asyncio.timeout(guard.timeout(call)) as limit:
-                reply = await handler(request.override(tool_call=call))
-        except TimeoutError:
-            if not limit.expired():  # pyright: ignore[reportPossiblyUnboundVariable]
-                raise
-            return refused(call, _TIMED_OUT)
-        return await asyncio.to_thread(guard.inspected, request.tool_call, call, reply)
+        async with _holding(self._turn) if guard.watches_world(call) else nullcontext():
+            if unmet := await asyncio.to_thread(guard.unmet, call):
+                return _refusal(request, f"{unmet}.")
+            try:
+                async with asyncio.timeout(guard.timeout(call)):
+                    reply = await handler(request.override(tool_call=call))
+            except TimeoutError:
+                return refused(call, _TIMED_OUT)
+            return await asyncio.to_thread(guard.inspected, request.tool_call, call, reply)
 
     def _judged(
         self, request: ModelRequest[Any], response: ModelResponse[Any]
@@ -142,6 +156,16 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
                     box = Toolbox([*self._known.values()], {}, self._policies, None, reserved=())
                     self._built = Guard(box, self._chosen, self._debate)
             return self._built
+
+
+@asynccontextmanager
+async def _holding(lock: threading.Lock) -> AsyncIterator[None]:
+    while not lock.acquire(blocking=False):
+        await asyncio.sleep(0.01)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _name(tool: Any) -> str:

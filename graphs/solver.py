@@ -111,7 +111,7 @@ def create_solver(
         "work": ["work", "deliberate", "act", "review", "repair", "pause", "finish"],
         "split": ["work", "deliberate", "finish"],
         "execute": ["work", "act", "repair", "pause", "finish"],
-        "act": ["work", "act", "review", "undo", "pause"],
+        "act": ["work", "act", "review", "repair", "undo", "pause"],
         "undo": ["work", "act", "repair", "pause"],
         "review": ["work", "act", "pause"],
         "amend": ["work", "act", "undo", "repair", "pause", "finish"],

@@ -15,9 +15,11 @@ from .assurance import assured
 from .journal import Journal
 from .records import StepRecord
 
-# A spreadsheet may run a cell that starts so. One that expects semicolons starts a cell after each.
+# A spreadsheet may run a cell that starts so. One that expects semicolons ignores our quotes, and
+# starts a cell after each semicolon and line break.
 _FORMULA = re.compile(
-    r"""\A(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])|(?<=[;\t])(?=[\s"]*[=+@])"""
+    r"""\A(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"""
+    r"""|(?<=[;\t\r\n])(?=[ "]*(?:[=@]|[+-]\S))"""
 )
 
 

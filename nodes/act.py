@@ -112,21 +112,33 @@ def _commit(at: Position, deed: Deed, record: StepRecord, result: Any, doubt: st
     if kind not in ("wait", "done"):
         outside.count_repeat(at, digest(f"{deed['key']} {record.seen}"), kind in EFFECTS)
 
-    if isinstance(domain, Tabular) and domain.book.index(belief) == at.step:
-        return _within_row(at, record, belief, kind)
     if isinstance(domain, Tabular):
-        record.outputs = domain.book.outputs(belief)
-    owed = [s for s in state["setbacks"] if s["kind"] in EFFECTS and outside.is_prescribed(at)]
-    if state["mending"] or kind == "done" or (owed and kind not in EFFECTS and not record.by_user):
+        if domain.book.index(belief) == at.step:
+            state["unsure"] |= doubt is not None
+            return _within_row(at, record, belief, kind)
+        if (found := domain.inspect_invariants(belief)).problem:
+            return {"to": "repair", "why": "; ".join([found.problem, *found.seen])}
+        record.outputs, record.agreed = (
+            domain.book.outputs(belief),
+            record.agreed and not state["unsure"],
+        )
+    is_short = outside.falls_short(at, deed, record.action) and not record.by_user
+    if state["mending"] or kind == "done" or is_short:
         at.aside(record, belief, text)
-        if not owed:
-            state["checked"] = False
-            state["mending"] = 0 if kind == "done" else max(0, state["mending"] - 1)
         at.memory["epoch"] += 1
         at.run.emit("aside", action=record.action, state=record.seen)
-        return outside.go_on(at, deed, "it does not complete the step") if owed else WORK
-    if other := next((s for s in owed if s["tool"] != deed["tool"] and not record.by_user), None):
-        record.assumptions.append(f"`{record.action}` does what `{other['action']}` failed to do")
+        if is_short:
+            return outside.go_on(at, deed, "it does not complete the step")
+        state["checked"] = False
+        state["mending"] = 0 if kind == "done" else max(0, state["mending"] - 1)
+        return WORK
+    failed = [s for s in state["setbacks"] if s["kind"] in EFFECTS and s["tool"] != deed["tool"]]
+    if record.by_user:
+        state["passed"] = at.step + 1  # repair does not redo what the user chose
+    elif failed and (outside.is_prescribed(at) or isinstance(domain, Tabular)):
+        record.assumptions.append(
+            f"`{record.action}` does what `{failed[0]['action']}` failed to do"
+        )
     at.advance(record, belief, text)
     outside.moved_on(at)
     at.report(record)

@@ -8,10 +8,9 @@ from langgraph.types import interrupt
 from ..domains.tabular import Tabular
 from ..journal.assurance import summarise
 from ..journal.checked import save_csv
-from ..state import values
+from ..state import outside, values
 from ..state.goals import WORK, pending
 from ..state.headline import headline
-from ..state.outside import reply_to
 from ..state.schemas import SolverState, Status
 from .run import Run
 
@@ -56,7 +55,7 @@ def wait(state: SolverState, run: Run) -> dict[str, Any]:
     reply = interrupt(pending(agenda))
     resumed = {"status": "running", "reason": None}
     if "request" in agenda and "then" in agenda:
-        said = reply_to(agenda["request"], reply)
+        said = outside.reply_to(agenda["request"], reply)
         return {**resumed, "agenda": {**agenda["then"], "reply": said}}
     if "then" in agenda:
         return {**resumed, "agenda": agenda["then"]}
@@ -67,5 +66,5 @@ def wait(state: SolverState, run: Run) -> dict[str, Any]:
         facts = [*facts, f"{agenda.get('question')} The user answered: {told}"][-MOST_FACTS:]
     retry = {**memory, "facts": facts, "epoch": memory["epoch"] + 1}
     if "outside" in memory:
-        retry["outside"] = {**memory["outside"], "setbacks": [], "failing": {}, "tried": []}
+        retry["outside"] = outside.resumed(memory["outside"], answered=facts is not memory["facts"])
     return {**resumed, "agenda": WORK, "memory": retry}

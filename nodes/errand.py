@@ -1,5 +1,7 @@
 """The course for a job that acts on the world and has no list: the workers choose each call."""
 
+import re
+
 from ..journal.ledger import Ledger
 from ..journal.records import StepRecord
 from ..state.case import Case, Purpose
@@ -99,7 +101,9 @@ def repair(at: Position, why: str) -> Agenda:
     root, state = at.goals[0], at.outside
     if outside.start_mending(at):
         return WORK
-    root["tier"], root["notes"] = "debate", [f"This has gone wrong once: {why[:600]}"]
+    # Whoever saw a check could assign to its variables whatever it expects.
+    told = re.sub("`.*`", "a check", why, flags=re.DOTALL)
+    root["tier"], root["notes"] = "debate", [f"This has gone wrong once: {told[:600]}"]
     if state["checked"] and outside.first_time(at, "debate"):
         return WORK
     if state["barrier"] < at.step and outside.first_time(at, "back"):

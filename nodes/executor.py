@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..domains.base import EVERYTHING
+from ..domains.tabular import Tabular
 from ..journal.records import StepRecord
 from ..state.debate import Finding
 from ..state.errors import Illegal
@@ -16,6 +17,8 @@ def take(at: Position, record: StepRecord, finding: Finding, given: str) -> Agen
     number = at.step + 1
     if "missing" in finding:
         question = finding["missing"].strip() or "What else does it need to know?"
+        if isinstance(at.run.domain, Tabular) and at.run.book.flags:
+            return {"to": "repair", "why": f"it lacks a fact: {question}"}
         return {
             "to": "pause",
             "why": f"Step {number} lacks a fact: {question}",

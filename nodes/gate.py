@@ -1,10 +1,11 @@
 """What stands between a decided call and the world: challenges, a review, and approval."""
 
 from collections.abc import Mapping
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from ..domains.acting import Call
+from ..domains.tabular import Tabular
 from ..journal.ledger import Ledger
 from ..journal.records import StepRecord
 from ..state import values
@@ -16,9 +17,12 @@ from .controller import course_of
 from .matter import Matter
 from .position import Position
 
-# Forward repair looks this far back for a call that it is about to repeat.
-REMEMBERED_EFFECTS = 50
-LONGEST_SHOWN = 20_000
+# How far back to look for a call that is about to be repeated.
+REMEMBERED_EFFECTS = 200
+LONGEST_SHOWN = 100_000
+
+_JUST_MADE = "this very call has just been made"
+_MADE_EARLIER = "this very call was made earlier"
 
 
 def hold(
@@ -26,32 +30,41 @@ def hold(
 ) -> Agenda | None:
     """What must happen before the call may be made, if anything."""
     domain, again = at.run.acting, executor.acting_on(deed)
-    challenge = None if record.by_user else _challenge(at, deed, record, call)
+    repeat = None if record.by_user else _repeat(at, call)
+    made_up = None if record.by_user else domain.challenge(at.belief, record.action, deed["given"])
+    challenge = repeat or made_up
     if challenge and not outside.was_told(at, challenge):
-        return outside.set_back(at, deed, challenge)
+        return outside.set_back(at, deed, challenge, challenged=True)
     if challenge:
         record.assumptions.append(f"{challenge}, and the workers kept to `{call.shown}`")
     is_final = call.effect == "irreversible"
     if is_final and outside.reviews(at) and at.outside["reviewed"] < at.step:
         return {"to": "review", "then": dict(again)}
     if unmet := domain.admit(at.belief, call):
+        if isinstance(domain, Tabular) and not record.by_user:
+            return {"to": "repair", "why": f"`{call.shown}` was not called: {unmet}"}
         if record.by_user or not outside.is_prescribed(at):
             return outside.set_back(at, deed, unmet)
         # Told why, workers would bend the user's step to fit.
         return halted(f"Step {at.step + 1} was not done: {unmet}. Resume once it holds.", WORK)
-    needs_approval = call.approve or (is_final and challenge is not None)
+    needs_approval = call.approve or (is_final and bool(made_up or repeat == _JUST_MADE))
     if needs_approval and not record.by_user and reply.get("ticket") != call.stamp:
         return _approval(at, deed, record, call, challenge)
     return None
 
 
-def _challenge(at: Position, deed: Deed, record: StepRecord, call: Call) -> str | None:
-    if call.effect == "irreversible" and not call.repeatable and not outside.is_prescribed(at):
-        recent = REMEMBERED_EFFECTS if at.outside["mending"] else 1
-        earlier = islice(Ledger(at.run.journal).standing(), recent)
-        if any(effect.stamp == call.stamp for effect in earlier):
-            return "this very call has been made already, and cannot be undone"
-    return at.run.acting.challenge(at.belief, record.action, deed["given"])
+def _repeat(at: Position, call: Call) -> str | None:
+    """Challenge an effect that stands already, unless a step of the user's asks for it."""
+    if call.repeatable or outside.is_prescribed(at):
+        return None
+    earlier = islice(Ledger(at.run.journal).standing(), REMEMBERED_EFFECTS)
+    is_row = isinstance(at.run.domain, Tabular)
+    stamps = [e.stamp for e in takewhile(lambda e: not is_row or e.step == at.step, earlier)]
+    if call.stamp not in stamps:
+        return None
+    # After other work, an open job may well need to run its tests or its build again.
+    is_close = is_row or at.outside["mending"] or stamps[0] == call.stamp
+    return _JUST_MADE if is_close else _MADE_EARLIER
 
 
 def _approval(

@@ -7,6 +7,7 @@ from ..domains.acting import Inspection
 from ..journal.ledger import Ledger
 from ..journal.records import StepRecord
 from ..state.case import Case
+from ..state.debate import EFFECTS
 from ..state.goals import WORK, Agenda
 from ..state.outside import Deed, Setback
 from ..state.tiers import RANGE, TAIL, margin_for
@@ -29,7 +30,13 @@ def is_prescribed(at: Position) -> bool:
 
 
 def set_back(
-    at: Position, deed: Deed, why: str, *, fault: bool = False, bar: bool = False
+    at: Position,
+    deed: Deed,
+    why: str,
+    *,
+    fault: bool = False,
+    bar: bool = False,
+    challenged: bool = False,
 ) -> Agenda:
     """Have the step decided again, with the reason. A `fault` counts against the tool."""
     state, action = at.outside, StepRecord.from_row(deed["record"]).action
@@ -44,12 +51,16 @@ def set_back(
             deed["tool"]: state["failing"].get(deed["tool"], 0) + 1,
         }
     at.memory["epoch"] += 1
-    return go_on(at, deed, why, bar=bar)
+    return go_on(at, deed, why, bar=bar, challenged=challenged)
 
 
-def go_on(at: Position, deed: Deed, why: str, *, bar: bool = False) -> Agenda:
+def go_on(
+    at: Position, deed: Deed, why: str, *, bar: bool = False, challenged: bool = False
+) -> Agenda:
     action = StepRecord.from_row(deed["record"]).action
     setback: Setback = {"action": action, "why": why, "kind": deed["kind"], "tool": deed["tool"]}
+    if challenged:
+        setback["challenged"] = True
     if bar:
         setback["barred"] = deed["key"].partition(" ")[0]
     at.outside["setbacks"] = [*at.outside["setbacks"], setback]
@@ -59,12 +70,14 @@ def go_on(at: Position, deed: Deed, why: str, *, bar: bool = False) -> Agenda:
 
 
 def stuck(at: Position, why: str) -> Agenda:
-    """Pause. Resuming forgets the setbacks, and gives every tool another chance."""
+    """Pause. Resuming gives every tool another chance."""
     step = f"Step {at.step + 1}"
     if is_prescribed(at):
         step += f" ({step_list.listed(at, at.step).do[:200]})"
     faults = [s for s in at.outside["setbacks"] if s["tool"] and s["why"] not in why]
     last = f" Last: `{faults[-1]['action'][:200]}`: {faults[-1]['why']}." if faults else ""
+    if "it returned the error" in why + last:
+        last += " If that is no error, give the tool the policy strict: false."
     question = "What should be done next?"
     return {"to": "pause", "why": f"{step} could not be done: {why}.{last}", "question": question}
 
@@ -76,6 +89,22 @@ def undecided(at: Position, why: str) -> Agenda:
     return stuck(at, why)
 
 
+def owed(at: Position) -> list[Setback]:
+    return [setback for setback in at.outside["setbacks"] if not setback.get("excused")]
+
+
+def falls_short(at: Position, deed: Deed, action: str) -> bool:
+    """Whether an action can only be a step on the way to a call that a listed step still owes."""
+    if not is_prescribed(at):
+        return False
+    if any(setback["kind"] in EFFECTS for setback in owed(at)):
+        return deed["kind"] not in EFFECTS
+    # A look-up that the workers give twice is their answer.
+    challenged = [setback["tool"] for setback in owed(at) if setback.get("challenged")]
+    is_new = all(setback["action"] != action for setback in owed(at))
+    return bool(challenged) and deed["tool"] not in challenged and is_new
+
+
 def was_told(at: Position, why: str, deed: Deed | None = None) -> bool:
     tool = deed["tool"] if deed else None
     return any(s["why"] == why and tool in (None, s["tool"]) for s in at.outside["setbacks"])
@@ -85,7 +114,7 @@ def moved_on(at: Position) -> None:
     """A tool that was left out gets one more chance at the next step."""
     state = at.outside
     state["failing"] = {tool: min(n, MOST_ERRORS - 1) for tool, n in state["failing"].items()}
-    state["setbacks"], state["checked"] = [], False
+    state["setbacks"], state["checked"], state["unsure"] = [], False, False
 
 
 def count_repeat(at: Position, stamp: str, changes: bool) -> None:
@@ -111,7 +140,7 @@ def with_setbacks(at: Position, case: Case) -> Case:
             barred[f"tool {tool}"] = f"{tool} keeps failing, and is left out ({setback['why']})"
     notes += [f"{key[5:]} keeps failing, and is left out." for key in barred if key[:5] == "tool "]
     # Code alone could pass a step off as done, or make a variable fit a check.
-    if state["mending"] or (is_prescribed(at) and any(s["tool"] for s in state["setbacks"])):
+    if state["mending"] or (is_prescribed(at) and any(s["tool"] for s in owed(at))):
         barred["code"] = "this takes a call of a tool"
     return {**case, "notes": [*at.goals[0]["notes"], *notes], "barred": barred}
 

@@ -16,10 +16,12 @@ REFUSED = "This call was not run"
 SHOWN_MESSAGES = 12
 LONGEST_MESSAGE = 4000
 LONGEST_RESULT = 1500
+# A call is judged whole, or not at all.
+LONGEST_CALL = 100_000
 
 
 def call_text(name: str, arguments: dict[str, Any]) -> str:
-    shown = (f"{key}={values.show(value, LONGEST_MESSAGE)}" for key, value in arguments.items())
+    shown = (f"{key}={values.show(value, 2 * LONGEST_CALL)}" for key, value in arguments.items())
     return f"{name}({', '.join(shown)})"
 
 

@@ -41,7 +41,8 @@ def _checks(at: Position) -> Iterator[tuple[str, Inspection]]:
     yield f"after step {at.step}, ", domain.inspect_invariants(at.belief)
     if check := step_list.listed(at, at.step - 1).check:
         yield f"the check of step {at.step}, `{check}`, ", domain.inspect(check, at.belief)
-        at.outside["passed"] = at.step if at.step < root["end"] else at.outside["passed"]
+        if at.step < root["end"]:
+            at.outside["passed"] = at.step
     if root["check"] and at.step == root["end"]:
         yield f"the goal, `{root['check']}`, ", domain.inspect(root["check"], at.belief)
 

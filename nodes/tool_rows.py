@@ -21,11 +21,6 @@ def attend(at: Position) -> Agenda | None:
     sheet.warn_of_changes(at)
     # The debate on an irreversible call sees all that its row has done, and no other row matters.
     state["reviewed"] = at.step
-    if not state["checked"] and at.step and (found := domain.inspect_invariants(at.belief)).problem:
-        return {
-            "to": "finish",
-            "why": f"After row {at.step}, {found.problem}: {'; '.join(found.seen)}.",
-        }
     if not state["checked"]:
         state["checked"], at.trail = True, {}
     if at.step == root["end"]:
@@ -51,7 +46,7 @@ def move(at: Position, reach: int) -> Move:
         at, at.case("step", at.text, "\n".join(filter(None, lines)), margin, context)
     )
     case["prescribed"] = True
-    if any(setback["kind"] in EFFECTS for setback in at.outside["setbacks"]):
+    if any(setback["kind"] in EFFECTS for setback in outside.owed(at)):
         case["barred"] = {**case.get("barred", {}), "code": "a call for this row has not succeeded"}
     tier = "debate" if run.settings.strategy == "debate" else "vote"
     return Move(case, tier, 1, f"{context}\n{lines[0]}", frozenset())

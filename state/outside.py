@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from .debate import Kind
+from .debate import EFFECTS, Kind
 from .values import dump, normalise
 
 
@@ -17,6 +17,8 @@ class Setback(TypedDict):
     kind: Kind
     tool: str
     barred: NotRequired[str]  # the key of an action that may not be proposed again
+    challenged: NotRequired[bool]  # it was not tried, so the step still needs its like
+    excused: NotRequired[bool]  # the user has since said how to go on
 
 
 class Outside(TypedDict):
@@ -32,6 +34,7 @@ class Outside(TypedDict):
     failing: dict[str, int]  # errors in a row, by tool
     mending: int  # calls that forward repair may still make
     tried: list[str]  # the repairs that have been used, each with its place
+    unsure: bool  # a doubtful result went into the present row
     needs_done: bool  # the goal held from the start, so it cannot tell when the work is finished
 
 
@@ -49,8 +52,26 @@ def untouched() -> Outside:
         failing={},
         mending=0,
         tried=[],
+        unsure=False,
         needs_done=False,
     )
+
+
+def resumed(outside: Outside, *, answered: bool) -> Outside:
+    """Every tool and repair gets another chance, but a call that the step owes is still owed."""
+    calls = [setback for setback in outside["setbacks"] if setback["tool"]]
+    owed = [setback for setback in calls if setback["kind"] in EFFECTS] or calls
+    kept = [
+        Setback(
+            action=s["action"],
+            why=s["why"],
+            kind=s["kind"],
+            tool=s["tool"],
+            excused=answered or s.get("excused", False),
+        )
+        for s in owed[:1]
+    ]
+    return {**outside, "setbacks": kept, "failing": {}, "tried": []}
 
 
 class Deed(TypedDict):

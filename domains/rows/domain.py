@@ -116,10 +116,10 @@ class Rows(Domain[Page], Tabular):
     def _check_save_as(self) -> None:
         book = self._book
         inputs = [getattr(source, "file", None) for source in (book.rows, *book.data.values())]
-        if book.save_as and (
-            book.save_as in inputs or not os.path.isdir(os.path.dirname(book.save_as))
-        ):
-            raise InputError("save_as must be in a folder that exists, and not be an input file.")
+        if not (path := book.save_as):
+            return
+        if path in inputs or os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
+            raise InputError("save_as must name a file in a folder that exists, and not an input.")
 
     @property
     def book(self) -> Book:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 from ...state.values import show
 from ..textfile import LineError
@@ -21,6 +22,7 @@ class Survey:
     misfit: dict[str, Cell] = field(default_factory=dict)  # the first, for each form
     twofold: Cell | None = None  # the first that two forms read differently
     currencies: dict[str, Cell] = field(default_factory=dict)
+    sums: dict[str, int | Fraction] = field(default_factory=dict)  # under each form of number
     has_code: bool = False
     is_plain: bool = True  # every number is bare digits, as an id would be
 
@@ -37,10 +39,14 @@ class Survey:
         if len(set(found.values())) > 1:
             self.twofold = self.twofold or (line, text)
         if found.keys() & NUMBER_FORMS:
+            self.sums |= {form: self.sums.get(form, 0) + n for form, n in found.items()}
             self.is_plain &= text.isdigit()
             if currency := currency_in(text):
                 self.currencies.setdefault(currency, (line, text))
         self.has_code |= is_code(text)
+
+    def adds_up_to(self, cell: str) -> bool:
+        return any(self.sums.get(form) == n for form, n in readings(cell.strip()).items())
 
     @property
     def forms(self) -> list[str]:

@@ -103,8 +103,11 @@ class Table:
         body = (line for line in chain(head[place + 1 :], lines) if _extent(line[1]))
         for (line, cells), is_last in _with_last(line for line in body if line[1] != header):
             if is_last and _is_totals(cells, width):
-                self.layout["notes"].append(f"Line {line} of {name} holds totals, and is no row")
-                break
+                if any(map(Survey.adds_up_to, surveys, cells)):
+                    self.layout["notes"].append(f"Line {line} of {name} holds totals, not a row")
+                    break
+                doubt = "is a row: it looks like totals, but no column adds up to it"
+                self.layout["notes"].append(f"Line {line} of {name} {doubt}")
             if _extent(cells) > width or (len(cells) == 1 and width > 2 and "xls" not in name[-4:]):
                 raise LineError(
                     line,

@@ -69,7 +69,7 @@ class RowsWithTools(Tools, Tabular):
             return super().predict(belief, action)
         page = self._finished(belief, form)
         scope = {**page, "variables": {**page["variables"], **page["out"]}, "at": belief["at"]}
-        # One that calls tools has to wait until the row is done.
+        # One that calls tools has to wait until the row is decided.
         pure = [c for c in self._rows.plain.invariants if not self._box.called_in(c)]
         found = ((check, self.inspect(check, self._opened(scope)).problem) for check in pure)
         said = Intended(

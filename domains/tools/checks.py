@@ -10,8 +10,8 @@ from ...state import values
 from ...state.errors import Illegal
 from .. import sandbox
 from ..acting import Call, Doubt, Failed, Inspection, Unknown
-from .results import is_hollow
-from .toolbox import Toolbox, with_defaults
+from .results import is_hollow, reports_failure
+from .toolbox import Toolbox, echoes, with_defaults
 
 SEEN = 300
 LONGEST_OUTPUT = 2000
@@ -50,6 +50,8 @@ class Checker:
             problem = None if holds else "does not hold"
         except (sandbox.CodeError, Illegal) as error:
             problem = f"cannot be evaluated ({error})"
+            if isinstance(error, sandbox.UnknownName):
+                seen.clear()  # the world is not at fault, so no call can put it right
         return Inspection(problem, tuple(seen[-3:]))
 
     def unmet(self, call: Call, *, looking: bool = True) -> str | None:
@@ -69,10 +71,22 @@ class Checker:
             found = self.inspect(ensure, {**with_defaults(tool, call.arguments), "result": result})
             why = f"it returned {shown}, and `{ensure}` {explained(found)}"
             return Doubt(why, firm=True) if found.problem else None
+        is_refusal = call.effect != "read" and reports_failure(result) and not echoes(call, result)
+        if tool.policy.strict and is_refusal:
+            return Doubt(f"it returned {shown}, which reads as a failure", firm=True)
         says_nothing = call.effect != "read" and result in (None, "")
         if tool.policy.strict and is_hollow(result) and not says_nothing:
             return Doubt(f"it returned {shown}, which is empty or holds only defaults", firm=False)
         return None
+
+    def shows_effect(self, call: Call) -> bool:
+        """Whether an `ensure` that looks at the world finds the effect of a call that failed."""
+        tool = self.box.tools[call.tool]
+        ensure = tool.policy.ensure
+        if call.repeatable or not ensure or not self.box.called_in(ensure):
+            return False
+        given = {**with_defaults(tool, call.arguments), "result": None}
+        return self.inspect(ensure, given).problem is None
 
     def _read(self, call: Call) -> Any:
         for _ in range(TRIES - 1):

@@ -15,7 +15,7 @@ from ...state.debate import Kind
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ...state.hints import suggestion
 from .. import inspection, sandbox
-from ..acting import Acting, Call, Doubt, Inspection
+from ..acting import Acting, Call, Doubt, Failed, Inspection, Unknown
 from ..base import Example, Workplace
 from ..instructions import Instructions
 from . import notebook, provenance
@@ -50,7 +50,8 @@ class Tools(Acting[Notebook]):
     rehearses = False
     examples = (
         Example(
-            "Tools: find_pet(name: str), feed(pet_id: int, grams: int)\nStep: Look up Rex",
+            "Tools: find_pet(name: str), feed(pet_id: int, grams: int)\n"
+            "Step: Look up Rex, and call the result pet",
             'pet = find_pet(name="Rex")',
             "It finds a pet by name.",
         ),
@@ -301,7 +302,12 @@ class Tools(Acting[Notebook]):
     def make(self, call: Call, key: str) -> Any:
         if self.rehearses and call.effect != "read":
             return None
-        return self._box.make(call, key, self._place.stop)
+        try:
+            return self._box.make(call, key, self._place.stop)
+        except Failed as error:
+            if Checker(self._box, self._place.stop).shows_effect(call):
+                raise Unknown(f"its ensure holds, although {error}") from None
+            raise
 
     def doubt(self, belief: Notebook, action: str, call: Call, result: Any) -> Doubt | None:
         if self.rehearses and call.effect != "read":

@@ -28,10 +28,18 @@ _ERROR_TEXT = re.compile(
 _NO_ERROR = re.compile(r"\W*(?:no|zero|without) |.{0,30}errors?: *(?:none|0)\W*$", re.IGNORECASE)
 # An error of these kinds may have come after the work was done.
 _CUT_OFF = re.compile(
-    r"time[d ]*out|connection (?:was )?(?:closed|reset|lost|aborted)|disconnected|broken ?pipe"
-    r"|Connection(?:Reset|Aborted)?Error|ReadError|RemoteProtocolError|ClosedResource",
+    r"time[d ]*out|deadline|connection|disconnect|socket|network|broken ?pipe|gone away|\bEOF"
+    r"|incomplete ?read|(?:Read|Write|RemoteProtocol|SSL|ChunkedEncoding)Error|ClosedResource"
+    r"|bad gateway|no response|(?:status|code|http)\W{0,3}50[24]\b",
     re.IGNORECASE,
 )
+# Unless the request plainly never left.
+_NOT_SENT = re.compile(
+    r"connection ?refused|ConnectError|(?:could not|failed to|unable to|can.?not) connect"
+    r"|too many connections|name or service not known",
+    re.IGNORECASE,
+)
+_SETBACKS = {"fail", "failed", "failure", "declined", "denied", "rejected"}
 _PLACEHOLDERS = {"", "null", "none", "nil", "n/a", "undefined", "unknown", "[]", "{}"}
 
 
@@ -118,7 +126,19 @@ def error_in(result: Any) -> str | None:
 
 def trouble(message: str) -> Failed | Unknown:
     """An error's message as what it means for the world."""
-    return (Unknown if _CUT_OFF.search(message) else Failed)(" ".join(message.split())[:500])
+    is_cut_off = _CUT_OFF.search(message) and not _NOT_SENT.search(message)
+    return (Unknown if is_cut_off else Failed)(" ".join(message.split())[:500])
+
+
+def reports_failure(result: Any) -> bool:
+    """Whether a call that changes things says that it did not. From a read, this is just data."""
+    if not isinstance(result, dict):
+        return result is False
+    statuses = [result.get(key) for key in ("status", "status_code", "statusCode")]
+    return bool(result.get("errors")) or any(
+        400 <= status < 600 if type(status) is int else str(status).lower() in _SETBACKS
+        for status in statuses
+    )
 
 
 def is_hollow(result: Any) -> bool:

@@ -75,9 +75,8 @@ class Tool:
         arguments = dict(zip(self.parameters, positional, strict=False))
         is_open = self.schema.get("additionalProperties") not in (None, False)
         for written, value in named.items():
-            name = (
-                written[:-1] if written[-1:] == "_" and keyword.iskeyword(written[:-1]) else written
-            )
+            is_keyword = written not in self.parameters and keyword.iskeyword(written[:-1])
+            name = written.removesuffix("_") if is_keyword else written
             if name in arguments:
                 raise Illegal(f"{name} is given twice{usage}")
             if name not in self.parameters and (name == KEY or not is_open):

@@ -4,6 +4,7 @@ import ast
 import asyncio
 import hashlib
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent import futures
@@ -19,6 +20,7 @@ from ..acting import Call, Failed, Unknown
 from . import results
 from .functions import tools_from
 from .policy import Policy, effect_of
+from .provenance import texts_of
 from .servers import Address, Server
 from .tool import Tool, identifier
 
@@ -79,6 +81,8 @@ class Toolbox:
     def require_reads(self, check: str | None, what: str) -> None:
         """A check may run any number of times, so it must change nothing."""
         for name in self.called_in(check) if check else ():
+            if self.tools[name].policy.approve:
+                raise InputError(f"{what} calls {name}, which needs approval for each call.")
             if effect_of(self.tools[name].policy, self.tools[name].hints)[0] != "read":
                 raise InputError(
                     f"{what} calls {name}, and a check may call only tools that change nothing. "
@@ -98,20 +102,29 @@ class Toolbox:
         tool.connect()
         seconds, given = tool.policy.timeout, tool.given(call.arguments, key)
         stop = stop if call.effect == "read" else threading.Event()
+        began = time.monotonic()
         try:
             result = watch(lambda: tool.run(given, key, seconds), seconds, stop)
         except (Cancelled, Failed, Unknown):
             raise
         except TimeoutError as error:
-            raise Unknown(str(error) or f"no reply within {seconds:g} s") from None
+            is_late = time.monotonic() - began >= seconds
+            why = f"no reply within {seconds:g} s" if is_late else f"TimeoutError {error}".strip()
+            raise Unknown(why) from None
         except (asyncio.CancelledError, futures.CancelledError, SystemExit):
             raise Unknown("it was broken off") from None
         except Exception as error:
             raise results.trouble(f"{type(error).__name__}: {error}") from None
         value = results.as_value(result)
-        if tool.policy.strict and (said := results.error_in(value)):
+        if tool.policy.strict and (said := results.error_in(value)) and not echoes(call, value):
             raise results.trouble(f"it returned the error {said}")
         return value
+
+
+def echoes(call: Call, result: Any) -> bool:
+    """Whether a result only gives an argument back, and so cannot be the tool's own complaint."""
+    said = result.get("status") if isinstance(result, dict) else result
+    return isinstance(said, str) and said.strip() in map(str.strip, texts_of(call.arguments))
 
 
 def call_of(tool: Tool, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:

@@ -51,11 +51,8 @@ def wait_in(form: Form, box: Toolbox, evaluate: Callable[[str], Any]) -> Wait:
         box.require_reads(condition, "the condition")
     except (sandbox.CodeError, InputError) as error:
         raise Illegal(str(error)) from None
-    tools = [box.tools[name] for name in box.called_in(condition)]
-    if not tools:
+    if not box.called_in(condition):
         raise Illegal("the condition calls no tool, so waiting cannot change it")
-    if any(tool.policy.approve for tool in tools):
-        raise Illegal("a tool that needs approval cannot be called while waiting")
     seconds = evaluate(ast.unparse(given["timeout"])) if "timeout" in given else SECONDS
     if isinstance(seconds, str | list | dict | None) or not 0 < seconds <= 10**7:
         raise Illegal("the timeout must be a number of seconds above 0")

@@ -231,3 +231,35 @@ def test_the_example_pays_only_the_right_amount(capsys):
     example["main"](Scripted(critique=objecting("90"), ruling=ruling))
     printed = capsys.readouterr().out
     assert printed.count("not run") == 2 and "Refunded 40 on A-17." in printed
+
+
+def test_parallel_calls_cannot_slip_past_a_requirement_on_the_world(build, call, paid):
+    policy = {"refund": {"require": "amount <= owed(order_id)"}, "owed": {"effect": "read"}}
+    output = call(build(Scripted(), [refunding(30), refunding(25)], policy=policy))
+    assert sorted(status for status, _ in replies(output)) == ["error", "success"]
+    assert len(paid) == 1
+
+
+def test_no_call_of_a_turn_runs_before_the_approval_or_after_a_rejection(build, call):
+    turn = [("owed", {"order_id": "A-17"}), refunding(40)]
+    policy = {"refund": {"approve": True}}
+    agent = build(Scripted(), turn, tools=None, policy=policy, saver=InMemorySaver())
+    assert replies(call(agent)) == []
+    fellow, rejected = replies(call(agent, Command(resume={"reject": "no"})))
+    assert "made together" in fellow[1] and "rejected it: no" in rejected[1]
+
+
+def test_a_long_call_is_judged_whole_and_a_commands_message_is_inspected():
+    def sql(q: str, idempotency_key: str) -> Command:
+        """Run a query."""
+        return Command(update={"messages": [ToolMessage("12345", tool_call_id="0.0")]})
+
+    def status(ensure):
+        guard = DeliberationMiddleware(model, policy={"sql": {"ensure": ensure}})
+        asked = ("sql", {"q": "select 1; " * 500 + "DROP x", "idempotency_key": "k"})
+        agent = create_agent(Agent(turns=[[asked]]), [sql], middleware=[guard])
+        return replies(agent.invoke(ASKED))[0][0]
+
+    model = Scripted()
+    assert (status("len(result) == 5"), status("result == 'ok'")) == ("success", "error")
+    assert "DROP x" in model.asked("critique")[0].last

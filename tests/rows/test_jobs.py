@@ -255,3 +255,29 @@ def test_a_mistake_in_the_job_is_named_before_any_model_call(domain, message):
     with pytest.raises(InputError, match=message):
         run(model, numbers(2), **domain)
     assert not model.calls
+
+
+@pytest.mark.parametrize(
+    ("policy", "invariants", "last", "verdicts"),
+    [
+        ({"require": "item != 'b' or held() == []"}, [], "done()", ["agreed", "flagged", "agreed"]),
+        ({}, ["len(held()) != 2"], "done()", ["agreed", "flagged", "agreed"]),
+        ({}, [], "ask('Which?')", ["flagged"] * 3),
+    ],
+    ids=["require", "invariant", "ask"],
+)
+def test_whatever_leaves_a_row_with_tools_unresolved_flags_it(policy, invariants, last, verdicts):
+    model = Scripted(worker=lambda call: last if "Did:" in call.last else "reserve(row['item'])")
+    tools = Tools(Shop().tools, policy={**POLICY, "reserve": POLICY["reserve"] | policy})
+    rows = [{"item": item} for item in "aba"]
+    run(model, rows, outputs={}, tools=tools, invariants=invariants, on_unresolved="flag")
+    assert saved("assurance") == verdicts
+    assert not any("require" in call.last for call in model.calls)
+
+
+def test_equal_rows_each_make_their_call_and_an_empty_result_leaves_a_row_unchecked():
+    shop = Shop()
+    shop.faults["refund"] = [None, {}]
+    model = Scripted(worker=lambda call: "done()" if "Did:" in call.last else "refund(row['o'], 5)")
+    run(model, [{"o": "a"}] * 2, outputs={}, tools=Tools(shop.tools))
+    assert (saved("assurance"), len(set(shop.keys))) == (["agreed", "unchecked"], 2)

@@ -192,3 +192,7 @@ def test_text_that_a_csv_writer_wrote_reads_back(tmp_path_factory, rows, delimit
     csv.writer(text, delimiter=delimiter).writerows([["p", "q", "r"], *rows])
     found = read(text.getvalue(), str(tmp_path_factory.getbasetemp() / "written.csv"))
     assert [list(row.values()) for row in found] == rows
+
+
+def test_a_last_row_called_total_that_is_no_sum_is_kept():
+    assert len(read("payee,amount\nKim,-20.00\nLee,-30.00\nTotal,-55.00\n")) == 3

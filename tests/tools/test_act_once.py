@@ -21,8 +21,16 @@ def crash():
 
 @pytest.mark.parametrize(
     "fault",
-    [TimeoutError(), ConnectionResetError(), "Error: the gateway timed out", "x" * 11_000_000],
-    ids=["timeout", "reset", "text", "oversized"],
+    [
+        TimeoutError(),
+        ConnectionResetError(),
+        "Error: the gateway timed out",
+        "x" * 11_000_000,
+        RuntimeError("Lost connection to MySQL server during query"),
+        RuntimeError("server closed the connection unexpectedly"),
+        RuntimeError("504 Deadline Exceeded"),
+    ],
+    ids=lambda fault: str(fault)[:20],
 )
 def test_an_unknown_outcome_pauses_until_the_user_says_what_happened(run, shop, fault):
     shop.faults["refund"] = [fault]
@@ -99,7 +107,7 @@ def gives_up(call):
 
 def test_forward_repair_does_not_repeat_an_irreversible_call_unasked(run, shop):
     job = run([{"do": REFUND, "check": "held() == ['a']"}], Scripted(worker=REFUND))
-    assert job.status == "paused" and "made already" in job.request["objections"][0]
+    assert job.status == "paused" and "just been made" in job.request["objections"][0]
     assert shop.log == ["refund a 5"]
 
 
@@ -261,3 +269,56 @@ def test_a_single_sample_still_retries_with_the_error(run, shop):
     model = Scripted(worker=in_turn("reserve(item='a')"))
     assert run(["Reserve a"], model, settings={"strategy": "single"}).status == "succeeded"
     assert len(model.calls) == 2
+
+
+@pytest.mark.parametrize(
+    "result", [False, {"status": "declined"}, {"errors": ["x"]}, {"status": 500}]
+)
+def test_an_irreversible_call_that_reports_a_failure_pauses_and_is_not_repeated(run, shop, result):
+    shop.faults["refund"] = [result]
+    assert (run([REFUND]).status, len(shop.keys)) == ("paused", 1)
+
+
+def test_a_call_that_worked_is_not_repeated_for_looking_like_an_error(run):
+    posts = []
+
+    def post(text: str, from_: str):
+        posts.append(text)
+        return text if from_ == "echo" else "Error: but it was posted"
+
+    def count():
+        return len(posts)
+
+    given = {"tools": [post, count]}
+    assert run(["post(text='Cannot attend', from_='echo')"], **given).status == "succeeded"
+    policy = {"count": {"effect": "read"}, "post": {"ensure": "count() == 2"}}
+    assert "is unknown" in run(["post('Hi', from_='me')"], **given, policy=policy).reason
+    assert posts == ["Cannot attend", "Hi"]
+
+
+def test_a_failed_call_is_still_owed_after_a_resume_unless_the_user_answers(run, shop):
+    shop.faults["refund"], dodging = [RuntimeError("declined")] * 4, []
+    job = run(["Refund a"], Scripted(worker=lambda call: "paid = True" if dodging else REFUND))
+    dodging.append(True)
+    assert job.resume().status == "paused"
+    assert "failed to do" in job.resume("Skip it").output["assumptions"][0]
+
+
+def test_an_open_job_is_told_when_it_repeats_an_earlier_effect(run, shop):
+    def worker(call):
+        if "made earlier" in call.last:
+            return "done()"
+        return "reserve('a')" if call.last.count("Did:") == 1 else REFUND
+
+    assert run("Refund a, and reserve a", Scripted(worker=worker)).status == "succeeded"
+    assert shop.log == ["refund a 5", "reserve a"]
+
+
+def test_repair_does_not_give_a_hidden_goal_away(run):
+    job = run("Find the total", Scripted(worker="done()"), state={"total": 0}, goal="total == 4242")
+    assert job.status == "failed" and job.told("gone wrong") and not job.told("4242")
+
+
+def test_no_check_may_call_a_tool_that_needs_approval(run):
+    with pytest.raises(InputError, match="needs approval"):
+        run("Wait", policy={"held": {"approve": True}}, goal="held() == []")

@@ -218,3 +218,20 @@ def test_only_an_irreversible_call_is_debated_and_advocates_can_stop_it(run, sho
     job = run(["reserve(item='a')", "refund(order_id='a', amount=5)"], model)
     assert (job.status, shop.log) == ("paused", ["reserve a"])
     assert "refunded last week" in job.reason
+
+
+def test_looking_an_id_up_does_not_pass_for_the_read_that_needed_it(run):
+    def total(order_id: str):
+        return 40
+
+    def find(name: str):
+        return "K-17"
+
+    def worker(call):
+        if "found =" in call.last:
+            return "t = total(found)"
+        return "found = find('Kim')" if "Refused" in call.last else "t = total('K-99')"
+
+    policy = {name: {"effect": "read"} for name in ("total", "find")}
+    job = run(["Get Kim's total"], Scripted(worker=worker), tools=[total, find], policy=policy)
+    assert job.output["result"] == {"found": "K-17", "t": 40}
