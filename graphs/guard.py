@@ -168,7 +168,7 @@ class Guard:
         return for_json(call.arguments)
 
     def _doubt(self, call: Call, result: Any, text: str) -> Doubt | None:
-        """A message does not say whether its 12345 was a number, so text is tried if that won't do."""
+        """A message does not say whether 12345 was a number, so text is tried if that fails."""
         doubt = self._checker.doubt(call, result)
         is_mistyped = doubt and "cannot be evaluated" in doubt.why and result != text
         return self._checker.doubt(call, text) if is_mistyped else doubt
