@@ -28,6 +28,8 @@ def test_show_gives_the_last_steps_and_export_all_of_them(cli, data, write):
         "action": "value = value + 22",
         "tier": "vote",
         "votes": {"value = value + 22": 2},
+        "seen": None,
+        "by_user": False,
         "assurance": "agreed",
     }
     page = cli("show", "r").stdout
@@ -46,7 +48,7 @@ def test_an_action_of_several_lines_is_exported_on_one(cli, data, write, model):
 
 
 def test_show_gives_the_dissent_of_a_debate(cli, data, write, model):
-    objection = {"candidate": "A", "flaw": "It is too small.", "alternative": "value = 9"}
+    objection = {"candidate": "A", "flaw": "It is too small.", "alternative": "value = 2"}
     model.fault = lambda number, title: title == "critique" and {"objections": [objection]}
     file = write("t.json", {"steps": [{"do": "Add 1", "critical": True}]})
     cli("run", "-f", file, "--run-id", "r")

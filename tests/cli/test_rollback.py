@@ -28,16 +28,13 @@ def test_the_later_steps_are_decided_anew_and_the_spend_stays(cli, data, write, 
 
 def test_an_abandoned_branch_is_never_returned_to(cli, data, write, model, monkeypatch):
     file = write("t.json", {"steps": ["Add 1", "Add 2", "Add 3"]})
-    with pytest.MonkeyPatch.context() as patch:
-        # A clock that ends the work loop after each step.
-        ticks = iter(range(10**6))
-        patch.setattr(controller, "time", type("Clock", (), {"monotonic": lambda: next(ticks)}))
-        patch.setattr(controller, "SLICE", 1.5)
-        cli("run", "-f", file, "--run-id", "r", "--strategy", "vote")
+    cli("run", "-f", file, "--run-id", "r", "--strategy", "vote")
     assert data("rollback", "r", "--to-step", 2)["step_count"] == 2
     cli("rollback", "r", "--to-step", 0)
     model.fault = adding(100)
+    # As in a long run, the second attempt has no checkpoint of its own at step 2.
     monkeypatch.setattr(controller, "SLICE", 600)
+    monkeypatch.setattr(controller, "SHORT_RUN", 0)
     assert cli("resume", "r").stdout == "300\n"
     assert "back at step 0, the last" in cli("rollback", "r", "--to-step", 2).stderr
 
