@@ -206,6 +206,8 @@ class _Sampler:
             reply = _Completion(text, "stop", self._read, len(tokens) + 1, self._read)
             if not branch.ends:
                 reply = self._continue(branch, reply, rng.getrandbits(31))
+            if reply.finish == "astray":
+                continue
             if reply.finish != "stop" or fits(reply.text, self._schema):
                 return reply if reply.drawn is None else self._decoded.setdefault(seed, reply)
         body = self._body if seed is None else {**self._body, "seed": seed}
@@ -218,9 +220,13 @@ class _Sampler:
     def _continue(self, branch: Branch, begun: _Completion, seed: int) -> _Completion:
         body = {**self._body, "seed": seed}
         body["messages"] = [*body["messages"], {"role": "assistant", "content": begun.text}]
-        if "max_tokens" in body:
-            body["max_tokens"] = max(1, body["max_tokens"] - begun.written + 1)
+        allowed = max(1, body.get("max_tokens", CONTEXT_TOKENS) - begun.written + 1)
+        # With no grammar to end it, a reply that has left its schema can go on for minutes.
+        longest = max((reply.written for reply in self._decoded.values()), default=allowed)
+        body["max_tokens"] = min(allowed, 4 * longest + 32) if self._schema else allowed
         rest = self._decode(branch, body)
+        if rest.finish == "length" and body["max_tokens"] < allowed:
+            rest = replace(rest, finish="astray")
         written = begun.written - 1 + rest.written
         return replace(
             begun, text=begun.text + rest.text, finish=rest.finish, written=written, drawn=()

@@ -1,9 +1,11 @@
 """The nodes of the vote and deliberation graphs, and the choice of who speaks next."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
+from ..state.case import Case
 from ..state.debate import FINAL, Docket, Question
 from ..state.errors import Halt
 from ..state.schemas import DebateState
@@ -78,13 +80,17 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
     seats = [seat for seat in vetoed if vetoed[seat]]
     seats += range(max(vetoed) + 1, max(vetoed) + 1 + wanted)
     wave = proposals[-1]["wave"] + 1
-    # A small model proposes worse than it votes. So where a debate only doubts a vote, the vote
-    # itself goes on after the opening wave. After a failed check the vote is what is suspected.
-    plain = bool(case.get("earlier")) and (case["purpose"] == "step" or "objections" in case)
+    # A small model proposes worse than it votes, so the vote itself goes on after the opening wave.
+    plain = _only_doubts_a_vote(case)
     return [
         _brief(state, seat=seat, wave=wave, notes=notes.get(seat, [])[-2:], plain=plain)
         for seat in seats[:wanted]
     ]
+
+
+def _only_doubts_a_vote(case: Case) -> bool:
+    """Whether nothing but opinion stands against a vote. After a failed check, more does."""
+    return bool(case.get("earlier")) and (case["purpose"] == "step" or "objections" in case)
 
 
 @_may_halt
@@ -156,21 +162,26 @@ def verify(state: DebateState, run: Run) -> Update:
     return {"findings": findings, "refuted": {id_: why for id_, why in verdicts.items() if why}}
 
 
-def is_heard(state: DebateState) -> bool:
+def is_heard(state: DebateState, run: Run) -> bool:
     """Whether to hear the consolidator. Against a quorum, that takes a better offer."""
     docket, case = docket_of(state), state["case"]
     standing = docket.standing(case["margin"])
     if standing is None:
         return False
-    offers = [o for o in docket.objections_to(standing) if docket.key(o["alternative"])]
-    settled = docket.has_quorum(case["margin"]) and not offers
+    offers = Counter(docket.key(o["alternative"]) for o in docket.objections_to(standing))
+    del offers[None]
+    # A small consolidator upholds whatever it is shown, so one stray objection would undo a vote.
+    needed = 2 if _only_doubts_a_vote(case) and run.settings.advocates > 1 else 1
+    settled = docket.has_quorum(case["margin"]) and max(offers.values(), default=0) < needed
     is_final = case["purpose"] == "step" and docket.findings[standing.action].get("kind") in FINAL
     return case.get("thorough", False) or is_final or not settled
 
 
 def may_question(state: DebateState, run: Run) -> bool:
     rounds = run.settings.rounds
-    return not state["halts"] and (rounds is None or state["round"] < rounds) and is_heard(state)
+    return (
+        not state["halts"] and (rounds is None or state["round"] < rounds) and is_heard(state, run)
+    )
 
 
 @_may_halt
@@ -221,6 +232,6 @@ def rule(state: DebateState, run: Run) -> Update:
     if state["halts"]:
         return {}
     matter = matter_of(run.domain, state["case"])
-    ruling = consolidator.decide(matter, run, docket_of(state), hear=is_heard(state))
+    ruling = consolidator.decide(matter, run, docket_of(state), hear=is_heard(state, run))
     run.emit("ruling", action=ruling["action"], reason=ruling["reason"])
     return {"ruling": ruling}

@@ -97,3 +97,16 @@ def test_advocates_attack_any_plan_but_the_tasks_own_clauses(solve, plan, critiq
     model = Scripted(planner=plan)
     solve(model, "Add 10, then multiply by 2.")
     assert model.count("critique") == critiques
+
+
+@pytest.mark.parametrize(("objectors", "value"), [(1, 5), (2, -5)])
+def test_a_consolidator_who_upholds_anything_needs_two_advocates_to_undo_a_vote(
+    solve, objectors, value
+):
+    other = "value = value - 5"
+    doubt = objecting("value + 5", quote="Add 5", alternative=other)
+    model = Scripted(
+        review=lambda call: doubt(call) if call.number < objectors else None,
+        ruling=choosing(other),
+    )
+    assert solve(model, ["Add 5"])["result"] == {"value": value}

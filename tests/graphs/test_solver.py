@@ -172,6 +172,7 @@ class TestReview:
         model = Scripted(
             worker=reading({"Multiply by 2": "value = value + 2"}),
             review=by_seat(None, objection, None),
+            critique=by_seat(objection, None),
             ruling=choosing(right),
         )
         result = solve(model.seats(), STEPS)
