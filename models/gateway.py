@@ -116,12 +116,14 @@ class Gateway:
             raise Cancelled
         self._meter.start(request.role, settings, priced=endpoint.price is not None)
         sent = time.monotonic()
-        try:
-            if inline and endpoint.bare and not self._is_traced:
+
+        def call() -> AIMessage:
+            if endpoint.bare and not self._is_traced:
                 return model._generate(list(messages), **options).generations[0].message  # pyright: ignore[reportReturnType]
-            if inline:
-                return model.invoke(messages, **options)
-            return watch(lambda: model.invoke(messages, **options), settings.timeout, self._stop)
+            return model.invoke(messages, **options)
+
+        try:
+            return call() if inline else watch(call, settings.timeout, self._stop)
         except (Cancelled, Halt, InputError):
             raise
         except Exception as error:
