@@ -196,7 +196,7 @@ def reviews(at: Position) -> bool:
 def review_is_due(at: Position, *, closing: bool) -> bool:
     state, checks = at.outside, at.run.settings.checks
     waiting = at.step - state["reviewed"]
-    if not reviews(at) or not waiting or checks == "none":
+    if not reviews(at) or waiting <= 0 or checks == "none":
         return False
     if checks == "tail":
         if closing:

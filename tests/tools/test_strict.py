@@ -235,3 +235,11 @@ def test_looking_an_id_up_does_not_pass_for_the_read_that_needed_it(run):
     policy = {name: {"effect": "read"} for name in ("total", "find")}
     job = run(["Get Kim's total"], Scripted(worker=worker), tools=[total, find], policy=policy)
     assert job.output["result"] == {"found": "K-17", "t": 40}
+
+
+def test_a_correction_that_fails_has_its_step_decided_again(run, shop):
+    other = "o = order(customer='Lee')"
+    shop.faults["order"] = [None, RuntimeError("down")]
+    model = Scripted(review=objecting("Kim", alternative=other), ruling=choosing(other))
+    job = run([LOOK], model, settings={"checks": "every"})
+    assert (job.status, job.output["rollbacks"]) == ("succeeded", 1)
