@@ -53,6 +53,13 @@ class Rows(Domain[Page], Tabular):
             "city = 'Oslo'; nights = 3",
             "Both are in the text.",
         ),
+        # A small model copies the form of the last example, and most jobs have one output.
+        Example(
+            "Task: Sort the tools.\nSet room to one of 'kitchen', 'garden', 'office'.\n"
+            "row = {'tool': 'Hedge shears'}",
+            "room = 'garden'",
+            "Hedges grow in a garden.",
+        ),
     )
 
     def __init__(
