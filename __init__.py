@@ -4,8 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .domains.base import Domain
+    from .domains.base import Domain, Example
+    from .domains.hidden import PartlyObserved
     from .domains.instructions import Instructions
+    from .domains.pddl.domain import Pddl
+    from .domains.pomdp.domain import Pomdp
     from .domains.rows.domain import Rows
     from .domains.tools.domain import Tools
     from .graphs.deliberation import create_deliberation
@@ -13,14 +16,20 @@ if TYPE_CHECKING:
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
     from .state.errors import Illegal, InputError
+    from .state.forecast import Forecast
     from .state.settings import Settings
 
 __all__ = [
     "DeliberationMiddleware",
     "Domain",
+    "Example",
+    "Forecast",
     "Illegal",
     "InputError",
     "Instructions",
+    "PartlyObserved",
+    "Pddl",
+    "Pomdp",
     "Rows",
     "Settings",
     "Tools",
@@ -33,9 +42,14 @@ __all__ = [
 _HOMES = {
     "DeliberationMiddleware": ".graphs.middleware",
     "Domain": ".domains.base",
+    "Example": ".domains.base",
+    "Forecast": ".state.forecast",
     "Illegal": ".state.errors",
     "InputError": ".state.errors",
     "Instructions": ".domains.instructions",
+    "PartlyObserved": ".domains.hidden",
+    "Pddl": ".domains.pddl.domain",
+    "Pomdp": ".domains.pomdp.domain",
     "Rows": ".domains.rows.domain",
     "Settings": ".state.settings",
     "Tools": ".domains.tools.domain",

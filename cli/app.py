@@ -52,7 +52,12 @@ def run(
     text: Annotated[str | None, Argument(metavar="TEXT", help="The task, in words.")] = None,
     files: Annotated[
         list[str] | None,
-        Option("--file", "-f", metavar="FILE", help="Steps (.txt, .md) or a task (.yaml, .json)."),
+        Option(
+            "--file",
+            "-f",
+            metavar="FILE",
+            help="Steps (.txt, .md), a task (.yaml, .json), a .pomdp, or two .pddl files.",
+        ),
     ] = None,
     model: Models = None,
     high: High = False,

@@ -12,7 +12,7 @@ from langgraph.types import Command
 from ..analysis import summary
 from ..domains.base import Domain
 from ..domains.tabular import Tabular
-from ..domains.taskfile import TaskFile, read_task_file
+from ..domains.taskfile import TaskFile
 from ..graphs.runtime import RUN_ID
 from ..graphs.session import checked_run_id
 from ..graphs.solver import create_solver
@@ -28,12 +28,12 @@ from ..state.headline import headline
 from ..state.settings import Settings
 from ..state.values import to_json
 from . import flags, replies, wording
-from .domains import domain_from, domain_of, recipe_of, where_it_began
+from .domains import domain_from, domain_of, read_files, recipe_of, where_it_began
 from .process import EXIT_CODES, exiting_on_interrupt
 from .progress import displaying
 from .terminal import one_line, put, say
 
-_FILE_ENDINGS = (".txt", ".md", ".yaml", ".yml", ".json")
+_FILE_ENDINGS = (".txt", ".md", ".yaml", ".yml", ".json", ".pddl", ".pomdp")
 
 
 @dataclass(frozen=True)
@@ -55,15 +55,13 @@ def read_job(
     limit: int | None = None,
     flag: str = "--limit",
 ) -> Job:
-    if len(files) > 1:
-        raise InputError("-f is given more than once. Put the task in one file.")
     if not files and text is None:
         raise InputError(
             'There is no task. Give it in words, as tachava run "TEXT", or as -f FILE.'
         )
     if not files and text and text.lower().endswith(_FILE_ENDINGS) and os.path.isfile(text):
         raise InputError(f"{text} is a file. To run it, put -f before its name.")
-    file = read_task_file(files[0]) if files else TaskFile()
+    file = read_files(files) if files else TaskFile()
     steps_in_all = len(file.steps)
     if limit is not None:
         file = _limited(file, limit, flag)
@@ -72,7 +70,8 @@ def read_job(
         domain = domain_of(file, folder)
         intake.steps_of({"steps": file.steps}, domain)
     except InputError as error:
-        raise InputError(f"{files[0]}: {error}") from None
+        is_named = any(str(error).startswith(path) for path in files)
+        raise InputError(str(error) if is_named else f"{files[0]}: {error}") from None
     steps = [step.model_dump() if step.check or step.critical else step.do for step in file.steps]
     task = intake.task_of({"task": (text or "").strip() or file.task, "steps": steps}, domain.task)
     name = os.path.basename(files[0]).encode(errors="replace").decode() if files else ""
@@ -92,6 +91,8 @@ def _limited(file: TaskFile, limit: int, flag: str) -> TaskFile:
         raise InputError(f"{flag} must be at least 1, not {limit}.")
     if file.rows is not None:
         return replace(file, rows={**file.rows, "limit": limit})
+    if file.domain in ("pddl", "pomdp") and flag == "--limit":
+        return replace(file, options={**file.options, "steps": limit})
     if not file.steps:
         raise InputError(f"{flag} needs a file with steps or for_each, since it counts those.")
     if limit >= len(file.steps):

@@ -64,6 +64,16 @@ class Inspection:
     seen: tuple[str, ...]  # what the tools that it called returned
 
 
+@dataclass(frozen=True)
+class Unweighed:
+    """A likelihood that is left to a model: that of a probe's outcome under a hypothesis."""
+
+    key: str
+    hypothesis: str
+    tool: str
+    outcome: str
+
+
 class Acting(Domain[Belief]):
     """`predict` only works out what would be called, so samples never touch the world."""
 
@@ -110,6 +120,13 @@ class Acting(Domain[Belief]):
     @abstractmethod
     def absorb(self, belief: Belief, action: str, result: Any) -> tuple[Belief, str]:
         """The belief after an action, and a short account of what it gave. Raises `Illegal`."""
+
+    @abstractmethod
+    def unweighed(self, belief: Belief) -> list[Unweighed]: ...
+
+    @abstractmethod
+    def weighed(self, belief: Belief, estimates: dict[str, float]) -> Belief:
+        """The belief with these likelihoods, by key."""
 
     @abstractmethod
     def recall(self, earlier: Belief, later: Belief) -> Belief:

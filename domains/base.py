@@ -3,17 +3,19 @@
 import asyncio
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
 from ..state import values
 from ..state.errors import Illegal, RedFlag
+from ..state.forecast import Forecast
 from ..state.sheet import Shelf
 
 Belief = TypeVar("Belief")
 
-# Stands for all of a belief, in what `changed` and `pins` return.
+# Stands for all of a belief, in what `_changed` and `pins` return.
 EVERYTHING = frozenset({"*"})
 
 
@@ -38,14 +40,15 @@ class Workplace:
     shelf: Shelf
     stop: threading.Event
     loop: asyncio.AbstractEventLoop | None = None  # the caller's, if the call is asynchronous
+    seed: str = ""  # for a domain's own random numbers
 
 
 class Domain(ABC, Generic[Belief]):
-    """A kind of problem: its rules, its world model and its verifier.
+    """A kind of problem: its rules, its world model, its verifier and its environment.
 
     A belief is what is known of the world; a known state is the simplest belief. Beliefs are
-    never changed in place, and an action is always one string. No method may call a model or
-    have an effect outside the process, since any of them may run many times for one step.
+    never changed in place, and an action is always one string. No method may call a model. Only
+    `perform` may know more than the belief, and all others may run many times for one step.
     """
 
     #: What a worker is told first: the rules, and how to write an action.
@@ -62,11 +65,14 @@ class Domain(ABC, Generic[Belief]):
     goal: str | None = None
     #: The most steps that a task without a step list may take.
     step_budget: int = 1000
-    #: Whether a task in words is first turned into a list of steps. Otherwise the workers head
-    #: straight for `goal`.
-    lists_steps: bool = False
-    #: What a planner is told: how to write steps, or checks that serve as waypoints. A goal
-    #: is never split without it.
+    #: Whether going back to an earlier belief takes a step back. If not, nothing is rolled back.
+    undoable: bool = True
+    #: Whether any way to the goal will do, so that it is searched for, depth first.
+    backtracks: bool = False
+    #: Chance constraints: the highest probability that a step may have of each outcome.
+    risks: Mapping[str, float] = MappingProxyType({})
+    #: What a planner is told: how to write checks that serve as waypoints. A goal is never split
+    #: without it.
     planning: str | None = None
     planning_examples: Sequence[Example] = ()
 
@@ -74,31 +80,26 @@ class Domain(ABC, Generic[Belief]):
     def start(self) -> Belief:
         """The belief before the first step."""
 
-    @abstractmethod
-    def predict(self, belief: Belief, action: str) -> Belief:
-        """The world model. Raises `Illegal` or `MissingFact` where there is no outcome."""
-
-    def _open(self, workplace: Workplace) -> "Domain[Any]":
-        """The domain for one run. Only the built-in ones that use the journal need their own."""
-        return self
-
     def brief(self, belief: Belief) -> str:
-        """The belief in a line or two, for the agents."""
+        """The belief in a few lines, which is all that the agents see of it."""
         return values.show(values.normalise(belief))
 
-    def setting(self, belief: Belief) -> str:
-        """What a planner of steps should know of the start."""
-        return f"At the start: {self.brief(belief)}"
-
-    def example_for(self, belief: Belief, step: str) -> Example | None:
-        """An example that resembles this step, to be shown after the fixed ones."""
-        return None
-
     def parse(self, text: str) -> str:
-        """The action in its one spelling. Raises `RedFlag` if the text is not an action."""
+        """The action in its one spelling. Raises `Illegal` if the text is not an action."""
         if not text.strip():
             raise RedFlag("the action is empty")
         return text.strip()
+
+    @abstractmethod
+    def predict(self, belief: Belief, action: str) -> Belief:
+        """The world model: the belief after an action, before anything is observed.
+
+        Raises `Illegal` where there is no outcome.
+        """
+
+    def forecast(self, belief: Belief, action: str) -> Forecast | None:
+        """The world model, where a legal action can turn out in several ways."""
+        return None
 
     def key(self, action: str, predicted: Belief) -> str:
         """What makes two proposals the same vote."""
@@ -109,12 +110,19 @@ class Domain(ABC, Generic[Belief]):
         return ()
 
     def perform(self, belief: Belief, action: str, predicted: Belief) -> Any:
-        """The environment: what is observed once the action is taken."""
+        """The environment: what is observed once the action is taken.
+
+        It runs once for each step, and again for the last one after a crash.
+        """
         return predicted
 
     def update(self, belief: Belief, action: str, observation: Any) -> Belief:
         """The belief after an observation. Raises `Illegal` if it was impossible."""
         return observation
+
+    def uncertainty(self, belief: Belief) -> float | None:
+        """The belief's entropy in bits. Above a half, a step needs a debate."""
+        return None
 
     def surprise(self, predicted: Belief, updated: Belief) -> bool:
         """Whether the outcome was so far from the prediction that the next step needs a debate."""
@@ -129,32 +137,8 @@ class Domain(ABC, Generic[Belief]):
         raise Illegal("this domain has no checks")
 
     def pins(self, check: str) -> frozenset[str]:
-        """The parts of the belief that can have only one value if the check holds."""
+        """`{"*"}` if only right steps can make the check hold, so that it verifies them."""
         return frozenset()
-
-    def parts(self, belief: Belief) -> frozenset[str]:
-        """The names that `pins`, `changed` and `reads` use for the parts of this belief."""
-        return EVERYTHING
-
-    def reads(self, action: str) -> frozenset[str]:
-        """The parts of the belief that an action's outcome depends on."""
-        return EVERYTHING
-
-    def is_free_text(self, before: Belief, after: Belief) -> bool:
-        """Whether the outcome is a wording, on which right samples need not agree."""
-        return False
-
-    def changed(self, before: Belief, after: Belief) -> frozenset[str]:
-        """The parts of the belief that a step changed."""
-        return EVERYTHING
-
-    def assumed(self, belief: Belief, action: str, given: str) -> Sequence[str]:
-        """What an action rests on that neither the belief nor the `given` text supplies."""
-        return ()
-
-    def verify_plan(self, task: str, steps: Sequence[str]) -> Sequence[str]:
-        """What a planner's list of steps plainly gets wrong about the task."""
-        return ()
 
     def dump(self, belief: Belief) -> str:
         """The belief as text, for checkpoints. Equal texts mean that a state has come again."""
@@ -167,3 +151,48 @@ class Domain(ABC, Generic[Belief]):
     def result(self, belief: Belief) -> Any:
         """What the run reports."""
         return belief
+
+    # The rest is for the built-in domains, and may change. Their `pins` also name single parts.
+
+    # Whether a task in words is first turned into a list of steps, by `planning`.
+    _lists_steps: bool = False
+
+    def _open(self, workplace: Workplace) -> "Domain[Any]":
+        """The domain for one run."""
+        return self
+
+    def _setting(self, belief: Belief) -> str:
+        """What a planner of steps should know of the start."""
+        return f"At the start: {self.brief(belief)}"
+
+    def _example_for(self, belief: Belief, step: str) -> Example | None:
+        """An example that resembles this step, to be shown after the fixed ones."""
+        return None
+
+    def _parts(self, belief: Belief) -> frozenset[str]:
+        """The names that `pins`, `_changed` and `_reads` use for the parts of this belief."""
+        return EVERYTHING
+
+    def _reads(self, action: str) -> frozenset[str]:
+        """The parts of the belief that an action's outcome depends on."""
+        return EVERYTHING
+
+    def _changed(self, before: Belief, after: Belief) -> frozenset[str]:
+        """The parts of the belief that a step changed."""
+        return EVERYTHING
+
+    def _is_free_text(self, before: Belief, after: Belief) -> bool:
+        """Whether the outcome is a wording, on which right samples need not agree."""
+        return False
+
+    def _assumed(self, belief: Belief, action: str, given: str) -> Sequence[str]:
+        """What an action rests on that neither the belief nor the `given` text supplies."""
+        return ()
+
+    def _noted(self, updated: Belief) -> Sequence[str]:
+        """What the latest update of a belief had to assume."""
+        return ()
+
+    def _verify_plan(self, task: str, steps: Sequence[str]) -> Sequence[str]:
+        """What a planner's list of steps plainly gets wrong about the task."""
+        return ()

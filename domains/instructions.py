@@ -53,7 +53,7 @@ class Instructions(Domain[Variables]):
         Example("value = 9036\nStep: Subtract 251 from it", "value = value - 251", "It falls."),
         Example("value = 3150\nStep: Subtract it from 8264", "value = 8264 - value", "8264 falls."),
     )
-    lists_steps = True
+    _lists_steps = True
     planning = (
         "Split the task into its steps, in order, one operation each. Keep the task's own words "
         "and numbers. Add no step, and do not work anything out."
@@ -106,10 +106,10 @@ class Instructions(Domain[Variables]):
             shown.append(f"and {len(names) - _SHOWN_VARIABLES} more variables")
         return ", ".join(shown) or "(no variables yet)"
 
-    def setting(self, belief: Variables) -> str:
-        return "" if belief == {"value": 0} else super().setting(belief)
+    def _setting(self, belief: Variables) -> str:
+        return "" if belief == {"value": 0} else super()._setting(belief)
 
-    def example_for(self, belief: Variables, step: str) -> Example | None:
+    def _example_for(self, belief: Variables, step: str) -> Example | None:
         return phrasebook.idiom_in(step) if belief.keys() == {"value"} else None
 
     def parse(self, text: str) -> str:
@@ -163,22 +163,22 @@ class Instructions(Domain[Variables]):
     def pins(self, check: str) -> frozenset[str]:
         return inspection.pins(check)
 
-    def parts(self, belief: Variables) -> frozenset[str]:
+    def _parts(self, belief: Variables) -> frozenset[str]:
         return frozenset(belief)
 
-    def reads(self, action: str) -> frozenset[str]:
+    def _reads(self, action: str) -> frozenset[str]:
         return inspection.reads(action)
 
-    def is_free_text(self, before: Variables, after: Variables) -> bool:
-        outcomes = [after.get(name) for name in self.changed(before, after)]
+    def _is_free_text(self, before: Variables, after: Variables) -> bool:
+        outcomes = [after.get(name) for name in self._changed(before, after)]
         return bool(outcomes) and all(map(_has_text, outcomes))
 
-    def changed(self, before: Variables, after: Variables) -> frozenset[str]:
+    def _changed(self, before: Variables, after: Variables) -> frozenset[str]:
         return frozenset(
             name for name in {*before, *after} if before.get(name, ...) != after.get(name, ...)
         )
 
-    def assumed(self, belief: Variables, action: str, given: str) -> list[str]:
+    def _assumed(self, belief: Variables, action: str, given: str) -> list[str]:
         known = numerals.given(given) | {
             abs(Fraction(value)) for value in belief.values() if isinstance(value, int | Fraction)
         }
@@ -188,7 +188,7 @@ class Instructions(Domain[Variables]):
             if number not in known
         ]
 
-    def verify_plan(self, task: str, steps: Sequence[str]) -> list[str]:
+    def _verify_plan(self, task: str, steps: Sequence[str]) -> list[str]:
         kept = numerals.written("\n".join(steps))
         lost = [text for text, readings in numerals.numerals(task).items() if not readings & kept]
         return [f"it leaves out {', '.join(lost[:5])} from the task"] if lost else []

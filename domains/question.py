@@ -59,7 +59,7 @@ class Question(Domain[str]):
     def key(self, action: str, predicted: str) -> str:
         return action if self.choices else _plain(action)
 
-    def is_free_text(self, before: str, after: str) -> bool:
+    def _is_free_text(self, before: str, after: str) -> bool:
         return not self.choices and _number(after) is None
 
     def holds(self, check: str, belief: str) -> bool:

@@ -1,4 +1,4 @@
-"""The parts of a task file that describe rows and tools, checked and made plain JSON."""
+"""The parts of a task file that describe rows, tools and beliefs, checked and made plain JSON."""
 
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -35,6 +35,25 @@ def rows_section(keys: dict[str, Node]) -> dict[str, Any]:
                     source_of(to_value(entry), f"The table {name}", "")
                 else:
                     outputs_of({name: to_value(entry)})
+    return found
+
+
+def beliefs_section(node: Node) -> dict[str, Any]:
+    """Each part is checked beside the hypotheses alone, so that a fault is found on its line."""
+    from .tools.diagnosis import KEYS, Diagnosis
+
+    keys = fields_of(node, KEYS, "beliefs")
+    if "hypotheses" not in keys:
+        raise LineError(node.line, "beliefs need hypotheses; name at least two")
+    found = {name: to_value(value) for name, value in keys.items()}
+    for key in (key for key in KEYS if key in keys):
+        parts = [(keys[key], found[key])]
+        if key in ("probes", "remedies"):
+            entries = mapping_of(keys[key], key).items()
+            parts = [(label, {name: to_value(entry)}) for name, (label, entry) in entries]
+        for label, part in parts:
+            with _on_line(label.line):
+                Diagnosis({"hypotheses": found["hypotheses"], key: part})
     return found
 
 

@@ -23,7 +23,7 @@ from ..state.values import plain, show
 from .document import Node, parse_json, parse_yaml, to_value
 from .fields import fields_of, mapping_of, nearest_to, text_of
 from .sandbox import CodeError, UnknownName, check_syntax, holds
-from .sections import ROW_KEYS, rows_section, tools_section
+from .sections import ROW_KEYS, beliefs_section, rows_section, tools_section
 from .steplist import step_lines
 from .textfile import LineError, read_text
 
@@ -37,6 +37,7 @@ _KEYS = (
     "goal",
     "settings",
     "tools",
+    "beliefs",
     "domain",
     "options",
     *ROW_KEYS,
@@ -61,6 +62,7 @@ class TaskFile:
     options: dict[str, Any] = field(default_factory=dict)
     tools: dict[str, Any] | None = None  # python, mcp and policy, as plain JSON
     rows: dict[str, Any] | None = None  # the keys of a job over rows
+    beliefs: dict[str, Any] | None = None
 
 
 @contextmanager
@@ -90,7 +92,7 @@ def read_task_file(path: str | os.PathLike[str]) -> TaskFile:
         else:
             raise InputError(
                 f"{path}: the kind of file is unknown; end its name with .txt or .md for a step "
-                "on each line, or with .yaml or .json for a task file"
+                "on each line, with .yaml or .json for a task file, or with .pddl or .pomdp"
             )
         if not (found.task or found.steps or found.domain):
             raise LineError(1, "the task is empty; give a task or at least one step")
@@ -136,6 +138,7 @@ def _task_file(root: Node | None) -> TaskFile:
         domain=domain,
         options=to_value(keys["options"]) if "options" in keys else {},
         tools=tools_section(keys["tools"]) if "tools" in keys else None,
+        beliefs=beliefs_section(keys["beliefs"]) if "beliefs" in keys else None,
         rows=rows_section(keys) if keys.keys() & {*ROW_KEYS} else None,
     )
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from ..state.errors import InputError
 
@@ -46,6 +46,21 @@ def read_text(path: str | os.PathLike[str]) -> str:
     # Joined files hold further marks, and DOS tools end a file with Ctrl-Z.
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
     return _plain(path, 1, text.lstrip("\ufeff").rstrip("\x1a"))
+
+
+class Source(NamedTuple):
+    """A file that has been read, so that a stored run does not depend on it."""
+
+    name: str
+    text: str
+
+
+def text_of_source(file: "str | os.PathLike[str] | Source") -> Source:
+    if isinstance(file, Source):
+        return file
+    if not isinstance(file, str | os.PathLike):
+        raise InputError(f"A file's path is needed, and {str(file)[:40]} is not one.")
+    return Source(os.fspath(file), read_text(file))
 
 
 def text_lines(path: str, encoding: str | None = None) -> Iterator[str]:

@@ -90,7 +90,8 @@ class Session:
         frozen = Settings(**header["settings"])
         domain = kit.domain_for(header)
         panel = Panel(kit.roster, frozen, raised | _overrides(runtime), journal, self.stop)
-        domain = domain._open(Workplace(header["id"], journal, self.stop, self.loop))
+        seed = header["nonce"] if frozen.seed is None else str(frozen.seed)
+        domain = domain._open(Workplace(header["id"], journal, self.stop, self.loop, seed))
         write = runtime.stream_writer
         return Run(header, domain, panel.settings, journal, panel, self.stop, write, forgetful)
 

@@ -28,6 +28,7 @@ class StepRecord:
     by_user: bool = False
     outputs: str | None = None  # a row's, as `values.dump` text
     problem: str | None = None  # why a row was set aside
+    entropy: float | None = None  # of the belief after it, in bits
 
     def to_row(self) -> str | dict[str, Any]:
         """Defaults are left out, so that a light step is stored as its action alone."""

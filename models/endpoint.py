@@ -25,6 +25,7 @@ class Endpoint:
     serial: bool  # in this process, one call at a time
     slot: Gate | None  # the queue of a serial model whose calls must be watched for a hang
     bare: bool  # `invoke` would add nothing to `_generate` but tracing
+    patience: float  # timeouts that one call may take
     secrets: tuple[str, ...] = field(repr=False)
     limiter: Limiter = field(default_factory=Limiter)
     lock: threading.RLock = field(default_factory=threading.RLock)
@@ -46,6 +47,7 @@ def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
         serial=getattr(model, "serial", False) is True,
         slot=slot if isinstance(slot, Gate) else None,
         bare=dialect is dialects.direct and not (model.callbacks or model.rate_limiter),
+        patience=getattr(model, "patience", 1),
         secrets=tuple(secret.get_secret_value() for secret in secrets),
     )
 

@@ -123,7 +123,9 @@ class Gateway:
             return model.invoke(messages, **options)
 
         try:
-            return call() if inline else watch(call, settings.timeout, self._stop)
+            return (
+                call() if inline else watch(call, settings.timeout * endpoint.patience, self._stop)
+            )
         except (Cancelled, Halt, InputError):
             raise
         except Exception as error:

@@ -127,6 +127,9 @@ class EmbeddedModel(BaseChatModel):
     accepts_request_options: ClassVar[bool] = True
     usd_per_million_tokens: ClassVar[tuple[float, float]] = (0.0, 0.0)
 
+    # One slow core takes minutes over a debate's prompt, and another try would be no quicker.
+    patience: ClassVar[float] = 10
+
     model_name: str
     runtime: Runtime = Field(exclude=True, repr=False)
 

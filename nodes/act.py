@@ -104,6 +104,8 @@ def _commit(at: Position, deed: Deed, record: StepRecord, result: Any, doubt: st
     except Illegal as error:
         return outside.set_back(at, deed, f"it returned {values.show(result)}, and then: {error}")
     text = record.after = domain.dump(belief)
+    at.memory["surprised"] = domain.surprise(at.belief, belief)
+    record.assumptions += domain._noted(belief)
     if doubt:
         record.agreed = False
         record.assumptions.append(f"`{record.action}` is right, although {doubt}")

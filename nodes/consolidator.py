@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from ..state.debate import Candidate, Docket, Question, Ruling
+from ..state.debate import WORLD_MODEL, Candidate, Docket, Question, Ruling
 from ..state.hearsay import without_hearsay
 from ..state.ruling import Opinion, needs_second_opinion, rule
 from .matter import Matter
@@ -66,7 +66,8 @@ def decide(matter: Matter, run: Run, docket: Docket, *, hear: bool) -> Ruling:
         opinions.append(_opinion(matter, run, docket, order, "first"))
         if needs_second_opinion(docket, margin, opinions[0], free_text=free_text):
             opinions.append(_opinion(matter, run, docket, order[::-1], "reversed"))
-    return rule(docket, margin, opinions, free_text=free_text)
+    many_ways = matter.case.get("many_ways", False)
+    return rule(docket, margin, opinions, free_text=free_text, many_ways=many_ways)
 
 
 def _opinion(
@@ -124,8 +125,9 @@ def _dossier(matter: Matter, docket: Docket, order: Sequence[Candidate]) -> list
             parts = [objection["flaw"], *evidence_of(matter, objection, docket.findings)]
             if offered := labels.get(docket.key(objection["alternative"]) or ""):
                 parts.append(f"It offers {offered}.")
-            source = f"{objection['id']} by D{objection['seat'] + 1}"
-            lines.append(f"{source} against {against}: {' '.join(parts)}")
+            seat = objection["seat"]
+            source = "the world model" if seat == WORLD_MODEL else f"D{seat + 1}"
+            lines.append(f"{objection['id']} by {source} against {against}: {' '.join(parts)}")
     for testimony in docket.testimony[-_SHOWN_TESTIMONY:]:
         name = f"{'W' if testimony['to'] == 'worker' else 'D'}{testimony['seat'] + 1}"
         backs = labels.get(docket.key(testimony.get("revised")) or "")

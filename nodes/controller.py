@@ -10,9 +10,19 @@ from ..state.debate import FINAL
 from ..state.errors import Cancelled, Halt
 from ..state.goals import WORK, Agenda, halted
 from ..state.schemas import SolverState
-from ..state.tally import is_split
 from ..state.tiers import Tier, is_audited, next_reach
-from . import errand, executor, goal_stack, runbook, step_list, tool_rows
+from . import (
+    episode,
+    errand,
+    estimator,
+    executor,
+    goal_stack,
+    runbook,
+    search,
+    step_list,
+    tool_rows,
+    world_model,
+)
 from .course import Course, Move, Reviewed
 from .matter import Matter
 from .poll import Poll, Sample, poll
@@ -29,8 +39,11 @@ def course_of(at: Position) -> Course:
         return tool_rows
     if "outside" in at.memory:
         return listed_course_of(at)
-    is_open = "steps" not in at.goals[0] and domain.goal is not None and not domain.lists_steps
-    return goal_stack if is_open else step_list
+    if not domain.undoable:
+        return episode
+    if "steps" in at.goals[0] or domain.goal is None or domain._lists_steps:
+        return step_list
+    return search if domain.backtracks else goal_stack
 
 
 def listed_course_of(at: Position) -> Reviewed:
@@ -43,8 +56,10 @@ def work(state: SolverState, run: Run) -> dict[str, Any]:
     at = Position(state, run)
     course = course_of(at)
     deadline = time.monotonic() + SLICE
-    last = at.step + 1 if at.goals[0]["end"] <= SHORT_RUN else None
+    last = at.step + 1 if at.goals[0]["end"] <= SHORT_RUN or not run.domain.undoable else None
     try:
+        if "outside" in at.memory:
+            estimator.fill_in(at)
         while (agenda := course.attend(at)) is None:
             if run.stop.is_set():
                 raise Cancelled
@@ -64,12 +79,14 @@ def _step(at: Position, course: Course) -> Agenda | None:
     if move.tier == "debate" or (run.repairs and memory["surprised"]):
         return _debate(at, course, {})
     tier, count = _count(at, move, memory["carried"])
+    if count.winner is None and count.vetoes and not move.debates:
+        return course.undecided(at, count.why_undecided())
     if count.winner is None and move.reach > 1:
         memory["reach"], memory["carried"] = move.reach // 2, []
         return None
     if count.winner is None and not run.repairs:
         return course.undecided(at, count.why_undecided())
-    if count.winner is None or (run.repairs and _is_doubtful(move, count, count.winner)):
+    if count.winner is None or (run.repairs and _is_doubtful(at, move, count, count.winner)):
         return _debate(at, course, count.votes)
 
     if tier == "light":
@@ -107,18 +124,19 @@ def _is_covered(at: Position, move: Move, count: Poll, winner: str) -> bool:
         return False
     if "*" in move.pinned:
         return True
-    changed = domain.changed(at.belief, domain.load(finding["predicted"]))
+    changed = domain._changed(at.belief, domain.load(finding["predicted"]))
     return step_list.covers(move.pinned, sorted(changed))
 
 
-def _is_doubtful(move: Move, count: Poll, winner: str) -> bool:
+def _is_doubtful(at: Position, move: Move, count: Poll, winner: str) -> bool:
     """Whether a vote's winner needs a debate all the same."""
-    if "breaks" in count.findings[winner] or count.findings[winner].get("kind") in FINAL:
+    finding = count.findings[winner]
+    if "breaks" in finding or finding.get("kind") in FINAL:
         return True
     if "*" in move.pinned:
         return False
-    # Throwing away most of the samples can manufacture a consensus among the rest.
-    return is_split(count.votes.values()) or count.vetoes > max(1, count.valid)
+    matter = Matter(at.run.domain, move.case, at.belief)
+    return count.is_contested or world_model.calls_for_debate(matter, winner, finding)
 
 
 def _debate(at: Position, course: Course, votes: dict[str, int]) -> Agenda:

@@ -19,10 +19,11 @@ class Move:
     reach: int  # how many steps the case's situation asks for
     given: str
     pinned: frozenset[str]  # what a check ahead will confirm, and so a light step may change
+    debates: bool = True  # a step with no usable sample goes to a debate
 
 
 class Course(Protocol):
-    """Steps to follow (`step_list`, `runbook`), or a goal to reach (`goal_stack`, `errand`)."""
+    """Steps to follow, or a goal to reach. `controller.course_of` picks one."""
 
     def attend(self, at: Position) -> Agenda | None:
         """Open and close goals. Returns None once the next thing to do is a micro step."""

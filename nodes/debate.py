@@ -6,11 +6,11 @@ from functools import wraps
 from typing import Any, TypeVar
 
 from ..state.case import Case
-from ..state.debate import FINAL, Docket, Question
+from ..state.debate import FINAL, WORLD_MODEL, Docket, Question
 from ..state.errors import Halt
 from ..state.schemas import DebateState
 from ..state.tally import next_wave
-from . import advocate, consolidator, worker
+from . import advocate, consolidator, worker, world_model
 from .matter import Matter, matter_of
 from .run import Run
 from .verifier import refutation
@@ -145,10 +145,12 @@ def critique(brief: Brief, run: Run) -> Update:
 
 
 def simulate(state: DebateState, run: Run) -> Update:
-    """The world model predicts the alternatives and revisions that the debate has produced."""
-    matter, findings = matter_of(run.domain, state["case"]), state["findings"]
-    new = [action for action in docket_of(state).actions() if action not in findings]
-    return {"findings": {**findings, **{action: matter.simulate(action) for action in new}}}
+    """The world model predicts the debate's alternatives and revisions, and may offer its own."""
+    matter, docket = matter_of(run.domain, state["case"]), docket_of(state)
+    raised, findings = world_model.objections(matter, docket), state["findings"]
+    actions = [*docket.actions(), *(objection["alternative"] for objection in raised)]
+    new = {action: matter.simulate(action) for action in actions if action not in findings}
+    return {"findings": {**findings, **new}, "raised": raised}
 
 
 def verify(state: DebateState, run: Run) -> Update:
@@ -168,7 +170,10 @@ def is_heard(state: DebateState, run: Run) -> bool:
     standing = docket.standing(case["margin"])
     if standing is None:
         return False
-    offers = Counter(docket.key(o["alternative"]) for o in docket.objections_to(standing))
+    objections = docket.objections_to(standing)
+    if any(objection["seat"] == WORLD_MODEL for objection in objections):
+        return True
+    offers = Counter(docket.key(objection["alternative"]) for objection in objections)
     del offers[None]
     # A small consolidator upholds whatever it is shown, so one stray objection would undo a vote.
     needed = 2 if _only_doubts_a_vote(case) and run.settings.advocates > 1 else 1

@@ -6,6 +6,7 @@ from ..journal.ledger import Ledger
 from ..journal.records import StepRecord
 from ..state.case import Case, Purpose
 from ..state.goals import WORK, Agenda, halted
+from ..state.tiers import open_margin
 from . import effects, outside, step_list
 from .course import Move
 from .outside import mark_reviewed, undecided, unreviewed
@@ -52,7 +53,7 @@ def _reached(at: Position) -> bool:
     goal, domain = at.goals[0]["check"], at.run.acting
     if goal is None:
         return True
-    if at.outside["last"] == "read" and not domain.reads(goal):
+    if at.outside["last"] == "read" and not domain._reads(goal):
         return False  # nothing has changed, and the check may be a whole test suite
     found = domain.inspect(goal, at.belief)
     at.outside["seen"] = list(found.seen) if found.problem else []
@@ -63,14 +64,15 @@ def _case(at: Position, purpose: Purpose, belief: str, seen: list[str]) -> Case:
     """A goal that reads variables is not shown, since assigning to them would meet it."""
     domain, goal = at.run.domain, at.goals[0]["check"]
     lines = [domain.brief(domain.load(belief))]
-    if goal and (names := domain.reads(goal)):
+    if goal and (names := domain._reads(goal)):
         lines.append(f"The job is checked by its variables {', '.join(sorted(names))}.")
     elif goal:
         lines.append(f"Goal: {goal}")
     lines += [f"The goal's check saw: {line}" for line in seen]
     lines.append("Give the next call, or done(ANSWER) once the whole task has been done.")
     situation = "\n".join(filter(None, lines))
-    return at.case(purpose, belief, situation, outside.open_margin(at), step_list.task_line(at))
+    margin = open_margin(at.run.settings, at.rate)
+    return at.case(purpose, belief, situation, margin, step_list.task_line(at))
 
 
 def move(at: Position, reach: int) -> Move:

@@ -45,12 +45,12 @@ def take(at: Position, record: StepRecord, finding: Finding, given: str) -> Agen
         text = record.after = domain.dump(belief)
     at.memory["surprised"] = domain.surprise(predicted, belief)
 
-    changed = domain.changed(before, belief)
+    changed = domain._changed(before, belief)
     if changed != EVERYTHING:
         record.changed = sorted(changed)
-        reads = domain.reads(record.action)
-        record.reads = None if reads == EVERYTHING else sorted(reads & domain.parts(before))
-    if assumed := domain.assumed(before, record.action, given):
+        reads = domain._reads(record.action)
+        record.reads = None if reads == EVERYTHING else sorted(reads & domain._parts(before))
+    if assumed := [*domain._assumed(before, record.action, given), *domain._noted(belief)]:
         record.assumptions = [*assumed, *record.assumptions]
     at.advance(record, belief, text)
     at.report(record)

@@ -103,7 +103,7 @@ def _split(at: Position, goal: Goal) -> Agenda:
         f"Split it into 2 to {parts} subgoals."
     )
     margin = margin_for(at.run.settings, at.rate, LARGEST_DEBATED, checked=True)
-    case = at.case("waypoints", start, situation, margin, _context(at))
+    case = at.case("waypoints", start, situation, margin, context(at))
     case["check"], case["budget"] = goal["check"] or "", budget
     if failed := goal.get("failed"):
         worst = [plan for plan, times in failed.items() if times >= failed[goal.get("plan", "")]]
@@ -144,7 +144,7 @@ def _deadlines(plan: str, goal: Goal) -> list[Waypoint]:
     return parts
 
 
-def _context(at: Position) -> str:
+def context(at: Position) -> str:
     task = at.run.header["task"]
     return f"Task: {task}" if task and task != at.run.domain.task else ""
 
@@ -161,7 +161,7 @@ def move(at: Position, reach: int) -> Move:
     if reach > 1:
         situation += f"\nGive the next {reach} actions."
     margin = margin_for(run.settings, at.rate, budget, checked=run.repairs and bool(pinned))
-    case = at.case("step", at.text, situation, margin, _context(at))
+    case = at.case("step", at.text, situation, margin, context(at))
     if goal["notes"]:
         case["notes"] = goal["notes"]
     if budget == 1 and run.repairs:

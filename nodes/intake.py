@@ -90,9 +90,13 @@ def begin(steps: list[Step], run: Run) -> dict[str, Any]:
         if steps:
             raise InputError("A job over rows does its task for each row, so it takes no steps.")
         sheet.take_in(run, root)
-    elif not steps and (acts or (domain.goal is not None and not domain.lists_steps)):
+    elif not domain.undoable:
+        if steps:
+            raise InputError("A domain whose steps cannot be undone takes no list of steps.")
         root["end"] = domain.step_budget
-    elif steps or not (domain.lists_steps and domain.planning):
+    elif not steps and (acts or (domain.goal is not None and not domain._lists_steps)):
+        root["end"] = domain.step_budget
+    elif steps or not (domain._lists_steps and domain.planning):
         listed = steps or [Step.model_construct(do=run.header["task"])]
         root["steps"], root["end"] = step_list.store(run, listed, planned=False), len(listed)
     memory: Memory = {

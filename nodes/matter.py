@@ -10,6 +10,9 @@ from ..models.request import Role
 from ..state.case import Case
 from ..state.debate import Finding
 from ..state.errors import Illegal, MissingFact, RedFlag
+from ..state.forecast import Forecast, described, too_risky
+from . import world_model
+from .position import digest
 
 MOST_PLANNED_STEPS = 2000
 _WAYPOINT = re.compile(r"(.+?)\s+in\s+(\d{1,18})(?:\s+\w+)?\.?")
@@ -24,11 +27,18 @@ class Matter:
     field = "actions"
     most: int | None = 1  # entries in `field` that make one proposal
 
-    def __init__(self, domain: Domain[Any], case: Case, belief: Any) -> None:
+    def __init__(
+        self, domain: Domain[Any], case: Case, belief: Any, *, foresees: bool = False
+    ) -> None:
+        """A debate `foresees`: it weighs forecasts. A vote only keeps to the chance constraints."""
         self.domain = domain
         self.case = case
         self.belief = belief
+        self._foresees = foresees
         self._acts = domain if isinstance(domain, Acting) else None
+
+    def without_foresight(self) -> "Matter":
+        return Matter(self.domain, self.case, self.belief)
 
     @property
     def rules(self) -> str:
@@ -37,7 +47,7 @@ class Matter:
     @property
     def examples(self) -> Sequence[Example]:
         _, found, step = self.case["situation"].partition("\nStep: ")
-        near = self.domain.example_for(self.belief, step) if found else None
+        near = self.domain._example_for(self.belief, step) if found else None
         return (*self.domain.examples, near) if near else self.domain.examples
 
     @property
@@ -56,7 +66,10 @@ class Matter:
         """One proposal from a reply's entries. Raises `RedFlag`."""
         if len(entries) > 1 and not self.case.get("prescribed"):
             entries = entries[:1]
-        return self.domain.parse(_storable("\n".join(entries)))
+        try:
+            return self.domain.parse(_storable("\n".join(entries)))
+        except Illegal as error:
+            raise RedFlag(str(error)) from None
 
     def simulate(self, action: str) -> Finding:
         """The world model's finding."""
@@ -71,7 +84,17 @@ class Matter:
         finding: Finding = {"key": key, "predicted": text, "summary": "", "veto": None}
         if self._acts:
             finding["kind"], finding["tool"] = self._acts.nature(predicted)
+        if self._foresees and (forecast := self.forecast(action)):
+            finding["forecast"] = described(forecast)
+            if forecast.value is not None:
+                finding["value"] = forecast.value
         return finding
+
+    def forecast(self, action: str) -> Forecast | None:
+        """That of a legal action: the domain's own, or else the learned model's."""
+        if learned := self.case.get("learned", {}).get(action):
+            return Forecast(**learned)
+        return self.domain.forecast(self.belief, action)
 
     def verify(self, action: str, finding: Finding) -> Finding:
         """The finding with the verifier's verdict added."""
@@ -85,6 +108,8 @@ class Matter:
         return verdict
 
     def _barred(self, finding: Finding) -> str | None:
+        if avoid := self.case.get("avoid"):
+            return avoid.get(digest(finding["predicted"] or ""))
         if not (barred := self.case.get("barred")) or "kind" not in finding:
             return None
         stamp = finding["key"].partition(" ")[0]
@@ -98,7 +123,15 @@ class Matter:
         check = self.case.get("check")
         if check is not None and self.test(check, finding) is not True:
             return [f"it is the goal's last step, and does not reach {check}"]
-        return self.domain.verify(self.belief, action, predicted)
+        broken = self.domain.verify(self.belief, action, predicted)
+        if broken or not (self.domain.risks or self._foresees):
+            return broken
+        if (forecast := self.forecast(action)) is None:
+            return ()
+        if risky := too_risky(forecast, self.domain.risks):
+            return risky
+        refusal = world_model.refusal(self, forecast) if self._foresees else None
+        return [refusal] if refusal else ()
 
     def examine(self, action: str) -> Finding:
         return self.verify(action, self.simulate(action))
@@ -107,11 +140,11 @@ class Matter:
         """The prediction in words."""
         if finding["predicted"] is None:
             return finding["summary"]
-        return self.domain.brief(self.domain.load(finding["predicted"]))
+        return finding.get("forecast") or self.domain.brief(self.domain.load(finding["predicted"]))
 
     def is_free_text(self, finding: Finding) -> bool:
         predicted = finding["predicted"]
-        return predicted is None or self.domain.is_free_text(
+        return predicted is None or self.domain._is_free_text(
             self.belief, self.domain.load(predicted)
         )
 
@@ -122,7 +155,7 @@ class Matter:
     def invents(self, action: str) -> bool:
         """Whether an action rests on something that the case does not give."""
         given = f"{self.case['context']}\n{self.case['situation']}"
-        return bool(self.domain.assumed(self.belief, action, given))
+        return bool(self.domain._assumed(self.belief, action, given))
 
     def test(self, check: str, finding: Finding) -> bool | None:
         """Whether a check holds of the prediction, or None if there is no telling."""
@@ -160,6 +193,9 @@ class PlanMatter(Matter):
     def show(self, action: str) -> str:
         return action.replace("\n", " | ")
 
+    def forecast(self, action: str) -> None:
+        return None
+
     def is_beyond_doubt(self, action: str) -> bool:
         """The task's own clauses in their own order lose nothing and add nothing."""
         clauses = _CLAUSE_END.split(self.case["situation"].removeprefix("Task: "))
@@ -184,7 +220,7 @@ class PlanMatter(Matter):
 
     def violations(self, action: str, finding: Finding) -> Sequence[str]:
         task = self.case["situation"].removeprefix("Task: ")
-        return self.domain.verify_plan(task, self.entries(action))
+        return self.domain._verify_plan(task, self.entries(action))
 
 
 class WaypointMatter(PlanMatter):
@@ -227,7 +263,7 @@ def waypoints(plan: str) -> list[tuple[str, int]]:
 
 def matter_of(domain: Domain[Any], case: Case) -> Matter:
     kind = {"plan": PlanMatter, "waypoints": WaypointMatter}.get(case["purpose"], Matter)
-    return kind(domain, case, domain.load(case["belief"]))
+    return kind(domain, case, domain.load(case["belief"]), foresees=True)
 
 
 def _finding(key: str, *, summary: str = "", veto: str | None = None) -> Finding:

@@ -10,7 +10,7 @@ from ..state.case import Case
 from ..state.debate import EFFECTS
 from ..state.goals import WORK, Agenda
 from ..state.outside import Deed, Setback
-from ..state.tiers import RANGE, TAIL, margin_for
+from ..state.tiers import RANGE, TAIL, open_margin
 from . import effects, executor, step_list
 from .course import Move
 from .position import Position
@@ -145,18 +145,13 @@ def with_setbacks(at: Position, case: Case) -> Case:
     return {**case, "notes": [*at.goals[0]["notes"], *notes], "barred": barred}
 
 
-def open_margin(at: Position) -> int:
-    """Where many actions are right, disagreement is no measure of the error rate."""
-    settings = at.run.settings
-    return min(margin_for(settings, at.rate, RANGE), settings.margin or max(3, settings.workers))
-
-
 def mending_move(at: Position, done: str) -> Move:
     """Forward repair. Workers see what the check's tools returned, and not what it expects."""
     lines = [at.run.domain.brief(at.belief), done, "A check then failed. It saw:"]
     lines += [*at.outside["seen"], "Give the one call that puts this right, or else done()."]
     situation = "\n".join(filter(None, lines))
-    case = at.case("step", at.text, situation, open_margin(at), step_list.task_line(at))
+    margin = open_margin(at.run.settings, at.rate)
+    case = at.case("step", at.text, situation, margin, step_list.task_line(at))
     given = "\n".join([at.run.header["task"], done, *at.outside["seen"], *at.memory["facts"]])
     return Move(with_setbacks(at, case), "vote", 1, given, frozenset())
 

@@ -8,7 +8,7 @@ from statistics import mode
 from ..models.request import Reply
 from ..state.debate import Finding
 from ..state.errors import RedFlag
-from ..state.tally import is_scattered, lead, next_wave
+from ..state.tally import is_scattered, is_split, lead, next_wave
 from . import worker
 from .matter import Matter
 from .run import Run
@@ -32,6 +32,11 @@ class Poll:
     refusals: list[str] = field(default_factory=list)
     vetoes: int = 0
     valid: int = 0
+
+    @property
+    def is_contested(self) -> bool:
+        """Throwing away most of the samples can manufacture a consensus among the rest."""
+        return is_split(self.votes.values()) or self.vetoes > max(1, self.valid)
 
     def why_undecided(self) -> str:
         if self.votes:

@@ -79,6 +79,8 @@ class Position:
         }
 
     def advance(self, record: StepRecord, belief: Any, text: str) -> None:
+        if (bits := self.run.domain.uncertainty(belief)) is not None:
+            record.entropy = round(bits, 3)
         self._segment["rows"].append(record.to_row())
         self.belief, self.text = belief, text
         self.step += 1

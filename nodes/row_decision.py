@@ -10,7 +10,6 @@ from ..journal.records import StepRecord
 from ..state.case import Case
 from ..state.debate import Finding, Objection
 from ..state.errors import Halt
-from ..state.tally import is_split
 from . import advocate, executor
 from .matter import Matter
 from .poll import Poll, poll
@@ -83,7 +82,7 @@ class Desk:
             firm.key_of = run.book.firm_key
             # Its first samples are those that were just drawn.
             count, agreed = poll(firm, run), False
-        if count.winner is None or _is_doubtful(count, count.winner):
+        if count.winner is None or count.is_contested or "breaks" in count.findings[count.winner]:
             if run.repairs:
                 return self._debated({**case, "earlier": count.votes})
             if count.winner is None:
@@ -158,11 +157,6 @@ class Desk:
             i: self.again(rows[i][0], i, rows[i][1], disputes[i]) for i in sorted(disputes)
         }
         return {index: decision for index, decision in decisions.items() if decision}
-
-
-def _is_doubtful(count: Poll, winner: str) -> bool:
-    is_broken = "breaks" in count.findings[winner]
-    return is_broken or is_split(count.votes.values()) or count.vetoes > max(1, count.valid)
 
 
 def _checked(decision: Decision) -> Decision:

@@ -84,7 +84,7 @@ def pinned_ahead(at: Position, index: int) -> tuple[frozenset[str], int]:
 
 
 def _is_whole(at: Position, pinned: frozenset[str]) -> bool:
-    return "*" in pinned or pinned >= at.run.domain.parts(at.belief)
+    return "*" in pinned or pinned >= at.run.domain._parts(at.belief)
 
 
 def attend(at: Position) -> Agenda | None:
@@ -187,7 +187,7 @@ def plan(at: Position) -> Agenda:
     settings = at.run.settings
     margin = min(margin_for(settings, at.rate, 1), settings.margin or settings.workers)
     root = at.goals[0]
-    case = at.case("plan", at.text, task_line(at), margin, at.run.domain.setting(at.belief))
+    case = at.case("plan", at.text, task_line(at), margin, at.run.domain._setting(at.belief))
     return {"to": "deliberate", "case": {**case, "notes": root["notes"]}}
 
 

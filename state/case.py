@@ -1,6 +1,6 @@
 """One thing to be decided, in the form in which it passes between graphs."""
 
-from typing import Literal, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -29,3 +29,6 @@ class Case(TypedDict):
     closed: NotRequired[bool]  # only the earlier votes are candidates, and no worker is asked
     thorough: NotRequired[bool]  # hear the consolidator even if nothing is disputed
     step: NotRequired[int]
+    many_ways: NotRequired[bool]  # several actions may be right, so a tie need not be settled
+    avoid: NotRequired[dict[str, str]]  # digests of states that no action may lead to, and why
+    learned: NotRequired[dict[str, dict[str, Any]]]  # the learned model's forecast for each action

@@ -14,6 +14,8 @@ Kind = Literal["code", "wait", "done", "read", "idempotent", "reversible", "irre
 EFFECTS = ("idempotent", "reversible", "irreversible")
 # Those that nothing comes after to put right, and which are therefore always debated.
 FINAL = ("irreversible", "done")
+# The seat of an objection that the world model raised.
+WORLD_MODEL = -1
 
 
 class Proposal(TypedDict):
@@ -66,6 +68,8 @@ class Finding(TypedDict):
     verified: NotRequired[bool]
     kind: NotRequired[Kind]
     tool: NotRequired[str]
+    forecast: NotRequired[str]
+    value: NotRequired[float]
 
 
 class Ruling(TypedDict):
@@ -184,7 +188,7 @@ class Docket:
         candidates = self.candidates()
         if not candidates or self.has_quorum(margin):
             return candidates[0] if candidates else None
-        return max(candidates, key=lambda candidate: candidate.support)
+        return max(candidates, key=lambda c: (c.support, self.findings[c.action].get("value", 0)))
 
     def objections_to(self, candidate: Candidate) -> list[Objection]:
         return [o for o in self.live_objections() if self.key(o["against"]) == candidate.key]

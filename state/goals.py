@@ -71,6 +71,14 @@ class Recheck(TypedDict):
     tier: Tier
 
 
+class Search(TypedDict):
+    """A depth-first search. States are digests."""
+
+    path: list[str]
+    dead: list[str]
+    passes: int  # times that it has begun again
+
+
 class Memory(TypedDict):
     """What a rollback by repair does not undo."""
 
@@ -89,6 +97,7 @@ class Memory(TypedDict):
     recheck: Recheck | None
     log: str | None  # the head of the journal's chain of debates and repairs
     outside: NotRequired[Outside]
+    search: NotRequired[Search]
 
 
 class Agenda(TypedDict):

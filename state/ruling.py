@@ -27,11 +27,17 @@ def needs_second_opinion(
 
 
 def rule(
-    docket: Docket, margin: int, opinions: Sequence[Opinion | None], *, free_text: bool = False
+    docket: Docket,
+    margin: int,
+    opinions: Sequence[Opinion | None],
+    *,
+    free_text: bool = False,
+    many_ways: bool = False,
 ) -> Ruling:
     """Turn the consolidator's replies (None where red-flagged) into the ruling.
 
-    Wordings may all differ and all be right, so with `free_text` a lone vote can stand.
+    Wordings may all differ and all be right, so with `free_text` a lone vote can stand. With
+    `many_ways` any tie can.
     """
     standing = docket.standing(margin)
     if standing is None:
@@ -53,7 +59,7 @@ def rule(
         reason = "the consolidator chose it in both orders"
         return _ruling(standing, standing, reason, agreed=standing.support > 1, dissent=dissent)
     rivals = [c.support for c in docket.candidates() if c != standing]
-    if standing.support in rivals and (standing.support > 1 or not free_text):
+    if standing.support in rivals and (standing.support > 1 or not free_text) and not many_ways:
         return _ruling(None, standing, "the vote was tied, and the consolidator did not settle it")
     reason = "it had the most support, but no quorum"
     return _ruling(standing, standing, reason, dissent=dissent)

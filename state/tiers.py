@@ -53,6 +53,11 @@ def margin_for(settings: Settings, rate: ErrorRate, steps: int, *, checked: bool
     return min(MAX_MARGIN, max(least, least_margin(1 - rate.value, max(1, steps), target)))
 
 
+def open_margin(settings: Settings, rate: ErrorRate) -> int:
+    """Where many actions are right, disagreement is no measure of the error rate."""
+    return min(margin_for(settings, rate, RANGE), settings.margin or max(3, settings.workers))
+
+
 def leaf_size(rate: ErrorRate) -> int:
     """The most steps that a goal may have without being split."""
     least, most = LEAF_SIZES

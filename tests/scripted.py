@@ -37,6 +37,7 @@ _QUIET = {
     "interrogation": {"questions": []},
     "defence": {"answer": "It stands.", "withdraw": False},
     "ruling": {"choice": "A", "upheld": []},
+    "likelihood": {"likelihood": "even"},
 }
 
 
@@ -175,7 +176,7 @@ class Scripted(BaseChatModel):
     seat: int = 0
 
     def __init__(self, **handlers):
-        unknown = {*handlers} - {*WORKERS, *ADVOCATES, *CONSOLIDATOR, "worker", "planner"}
+        unknown = {*handlers} - {*WORKERS, *_QUIET, "worker", "planner"}
         assert not unknown, f"no call has the title {unknown}"
         super().__init__(handlers=handlers, calls=[], lock=threading.Lock())
 

@@ -83,6 +83,8 @@ class Rows(Domain[Page], Tabular):
         self.goal, self.tools = self.plain.goal, tools
         if tools is not None and (isinstance(tools, list | tuple) or tools.goal):
             raise InputError("Write tools=Tools([…], policy=…), and give state and checks to Rows.")
+        if tools is not None and tools._diagnosis:
+            raise InputError("A job over rows takes no beliefs.")
         if on_unresolved not in ("stop", "flag"):
             raise InputError(f"on_unresolved is stop or flag, not {on_unresolved!r}.")
         if limit is not None and limit < 1:
@@ -185,23 +187,23 @@ class Rows(Domain[Page], Tabular):
     def pins(self, check: str) -> frozenset[str]:
         return self.plain.pins(check)
 
-    def parts(self, belief: Page) -> frozenset[str]:
+    def _parts(self, belief: Page) -> frozenset[str]:
         return frozenset(belief["variables"])
 
-    def reads(self, action: str) -> frozenset[str]:
-        return self.plain.reads(action)
+    def _reads(self, action: str) -> frozenset[str]:
+        return self.plain._reads(action)
 
-    def changed(self, before: Page, after: Page) -> frozenset[str]:
-        return self.plain.changed(before["variables"], after["variables"]) | {*after["out"]}
+    def _changed(self, before: Page, after: Page) -> frozenset[str]:
+        return self.plain._changed(before["variables"], after["variables"]) | {*after["out"]}
 
-    def is_free_text(self, before: Page, after: Page) -> bool:
+    def _is_free_text(self, before: Page, after: Page) -> bool:
         return any(output.kind == "str" for output in self._book.wanted)
 
     def surprise(self, predicted: Page, updated: Page) -> bool:
         return False
 
-    def assumed(self, belief: Page, action: str, given: str) -> list[str]:
-        return self.plain.assumed(belief["variables"], action, given)
+    def _assumed(self, belief: Page, action: str, given: str) -> list[str]:
+        return self.plain._assumed(belief["variables"], action, given)
 
     def _scope(self, belief: Page, code: str) -> dict[str, Any]:
         """What a check sees once a row is done."""

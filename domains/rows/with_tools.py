@@ -79,7 +79,7 @@ class RowsWithTools(Tools, Tabular):
             summary=f"the row is done: {self._rows.brief(page)}",
             arguments=page["out"],
             unmet=[f"the invariant `{check}` {problem}" for check, problem in found if problem],
-            wordy=self._rows.is_free_text(belief, page),
+            wordy=self._rows._is_free_text(belief, page),
         )
         return {**self._opened(page), "intended": said}
 

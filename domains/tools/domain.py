@@ -11,16 +11,19 @@ from itertools import chain
 from typing import Any, Self
 
 from ...state import values
+from ...state.beliefs import entropy
 from ...state.debate import Kind
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
+from ...state.forecast import described
 from ...state.hints import suggestion
 from .. import inspection, sandbox
-from ..acting import Acting, Call, Doubt, Failed, Inspection, Unknown
+from ..acting import Acting, Call, Doubt, Failed, Inspection, Unknown, Unweighed
 from ..base import Example, Workplace
 from ..instructions import Instructions
 from . import notebook, provenance
 from .checks import SEEN, Checker
 from .connections import Connections
+from .diagnosis import Diagnosis, Evidence, no_evidence
 from .forms import RETURNED, Form, arguments_of, form_of, plain_arguments
 from .notebook import Intended, Notebook
 from .policy import policy_of
@@ -42,7 +45,8 @@ class Tools(Acting[Notebook]):
 
     `policy` says of each tool, by name, what it does to the world and what must hold around it.
     `state`, `invariants` and `goal` are those of `Instructions`, and checks may call tools that
-    only read. Servers start in `folder`, and a tool given as "module:name" is looked for there.
+    only read. `beliefs` names the hypotheses of a diagnosis, its probes and its remedies. Servers
+    start in `folder`, and a tool given as "module:name" is looked for there.
     """
 
     step_budget = 100
@@ -76,10 +80,12 @@ class Tools(Acting[Notebook]):
         state: Mapping[str, Any] | None = None,
         invariants: Sequence[str] = (),
         goal: str | None = None,
+        beliefs: Mapping[str, Any] | None = None,
         folder: str | os.PathLike[str] | None = None,
     ) -> None:
         self._plain = Instructions(state or {}, invariants, goal)
         self.goal = goal
+        self._diagnosis = None if beliefs is None else Diagnosis(beliefs)
         self._sources = list(tools) if isinstance(tools, list | tuple) else [tools]
         self._addresses = {name: address_of(name, given) for name, given in (mcp or {}).items()}
         self._policies = {name: policy_of(name, given) for name, given in (policy or {}).items()}
@@ -122,6 +128,8 @@ class Tools(Acting[Notebook]):
             box.require_reads(self.goal, "The goal")
             for invariant in self._plain.invariants:
                 box.require_reads(invariant, f"The invariant `{invariant}`")
+            if self._diagnosis:
+                self._diagnosis.require_tools(box.tools)
         except InputError:
             box.close()
             raise
@@ -135,10 +143,37 @@ class Tools(Acting[Notebook]):
         return notebook.opened(self._plain.start())
 
     def brief(self, belief: Notebook) -> str:
-        return belief["intended"]["summary"] if "intended" in belief else notebook.brief(belief)
+        if "intended" in belief:
+            return belief["intended"]["summary"]
+        cause = self._diagnosis.brief(_evidence(belief)) if self._diagnosis else ""
+        return "\n".join(filter(None, [cause, notebook.brief(belief)]))
 
     def result(self, belief: Notebook) -> dict[str, Any]:
-        return belief["variables"]
+        if self._diagnosis is None:
+            return belief["variables"]
+        chances = self._diagnosis.chances(_evidence(belief))
+        return {"belief": {name: round(p, 4) for name, p in chances.items()}, **belief["variables"]}
+
+    def uncertainty(self, belief: Notebook) -> float | None:
+        return entropy(self._diagnosis.chances(_evidence(belief))) if self._diagnosis else None
+
+    def surprise(self, predicted: Notebook, updated: Notebook) -> bool:
+        return _evidence(updated)["surprised"]
+
+    def _noted(self, updated: Notebook) -> list[str]:
+        evidence = _evidence(updated)
+        if self._diagnosis and evidence["surprised"] and self._diagnosis.is_widened(evidence):
+            return ["No hypothesis allows what the probes returned, so the belief was widened"]
+        return []
+
+    def unweighed(self, belief: Notebook) -> list[Unweighed]:
+        return self._diagnosis.unweighed(_evidence(belief)) if self._diagnosis else []
+
+    def weighed(self, belief: Notebook, estimates: dict[str, float]) -> Notebook:
+        return {
+            **belief,
+            "evidence": {**_evidence(belief), "estimates": values.normalise(estimates)},
+        }
 
     def dump(self, belief: Notebook) -> str:
         return values.dump(belief)
@@ -162,7 +197,7 @@ class Tools(Acting[Notebook]):
                 raise Illegal(str(error)) from None
         return check
 
-    def reads(self, action: str) -> frozenset[str]:
+    def _reads(self, action: str) -> frozenset[str]:
         return inspection.variables(action)
 
     # The world model, which calls nothing.
@@ -202,6 +237,11 @@ class Tools(Acting[Notebook]):
             }
             said["wordy"] = any(" " in text for text in provenance.texts_of(call.arguments))
             said["unmet"] = list(filter(None, [self._checker(belief).unmet(call, looking=False)]))
+            if self._diagnosis and (
+                forecast := self._diagnosis.forecast(_evidence(belief), call.tool)
+            ):
+                said["summary"] += f"; {described(forecast)}"
+                said["unmet"] += filter(None, [self._diagnosis.unmet(_evidence(belief), call.tool)])
         return {**after, "intended": said}
 
     def key(self, action: str, predicted: Notebook) -> str:
@@ -213,7 +253,7 @@ class Tools(Acting[Notebook]):
     def verify(self, belief: Notebook, action: str, predicted: Notebook) -> list[str]:
         return _intended(predicted)["unmet"]
 
-    def is_free_text(self, before: Notebook, after: Notebook) -> bool:
+    def _is_free_text(self, before: Notebook, after: Notebook) -> bool:
         return _intended(after)["wordy"] or _intended(after)["kind"] == "read"
 
     def holds(self, check: str, belief: Notebook) -> bool:
@@ -338,6 +378,10 @@ class Tools(Acting[Notebook]):
             # A read that returns nothing does not show that its arguments name anything.
             named = call.arguments if call.effect != "read" or not is_hollow(result) else None
             belief = notebook.observed(belief, [named, result], shelf)
+            if self._diagnosis:
+                holds = partial(self._is_outcome, belief, {**call.arguments, "result": result})
+                evidence = self._diagnosis.observed(_evidence(belief), call.tool, holds)
+                belief = {**belief, "evidence": values.normalise(evidence)}
             if form.then:
                 result = self._evaluate(belief, form.then, {RETURNED: result})
             changes = {form.target or "result": result}
@@ -347,13 +391,20 @@ class Tools(Acting[Notebook]):
             long = short = "done"
         return notebook.noted(notebook.assigned(belief, changes, shelf), f"{line} -> {long}"), short
 
+    def _is_outcome(self, belief: Notebook, seen: Mapping[str, Any], check: str) -> bool:
+        try:
+            return self._evaluate(belief, check, seen) is True
+        except Illegal as error:
+            raise Illegal(f"the probe's outcome `{check}` cannot be evaluated: {error}") from None
+
     def recall(self, earlier: Notebook, later: Notebook) -> Notebook:
         kept = sum(line in earlier["recent"] for line in later["recent"])
         lines = [
             line if place < kept or line.startswith("(undone)") else f"(undone) {line}"
             for place, line in enumerate(later["recent"])
         ]
-        return {**earlier, "recent": lines, "results": later["results"]}
+        recalled: Notebook = {**earlier, "recent": lines, "results": later["results"]}
+        return {**recalled, "evidence": later["evidence"]} if "evidence" in later else recalled
 
     def inspect(self, check: str, belief: Notebook) -> Inspection:
         if self.rehearses and self._box.called_in(check):
@@ -373,6 +424,12 @@ class Tools(Acting[Notebook]):
 def _intended(predicted: Notebook) -> Intended:
     assert "intended" in predicted
     return predicted["intended"]
+
+
+def _evidence(belief: Notebook) -> Evidence:
+    """A notebook's numbers are stored as exact ones."""
+    evidence = belief.get("evidence") or no_evidence()
+    return {**evidence, "estimates": {k: float(p) for k, p in evidence["estimates"].items()}}
 
 
 def _account(changes: Mapping[str, Any], limit: int) -> str:

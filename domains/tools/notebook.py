@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 from ...state import values
 from ...state.debate import Kind
 from ...state.sheet import Shelf
+from .diagnosis import Evidence
 from .provenance import texts_of
 
 LARGEST_VARIABLE = 400
@@ -44,6 +45,7 @@ class Notebook(TypedDict):
     recent: list[str]
     results: str | None
     intended: NotRequired[Intended]
+    evidence: NotRequired[Evidence]
 
 
 def opened(state: Mapping[str, Any]) -> Notebook:

@@ -23,5 +23,5 @@ def test_a_step_that_only_resembles_an_idiom_is_shown_none(step):
 
 
 def test_idioms_about_a_lone_value_are_kept_from_other_variables():
-    assert Instructions().example_for({"value": 1}, "Raise it by 2") is not None
-    assert Instructions().example_for({"x": 1}, "Raise it by 2") is None
+    assert Instructions()._example_for({"value": 1}, "Raise it by 2") is not None
+    assert Instructions()._example_for({"x": 1}, "Raise it by 2") is None

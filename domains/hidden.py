@@ -1,0 +1,259 @@
+"""A world whose state is hidden: the belief is kept by Bayes' rule, or by a particle filter."""
+
+import copy
+import json
+import random
+from abc import abstractmethod
+from collections.abc import Hashable, Mapping
+from typing import Any, Generic, NotRequired, Self, TypeVar
+
+from typing_extensions import TypedDict
+
+from ..state import beliefs
+from ..state.errors import Illegal, InputError
+from ..state.expectimax import values_of
+from ..state.forecast import Forecast
+from .base import Domain, Workplace
+
+State = TypeVar("State", bound=Hashable)
+
+# States that a checkpoint holds. A larger belief goes to the journal, and leaves its key.
+MOST_INLINE = 32
+MOST_EXACT = 10_000
+DEFAULT_PARTICLES = 2_000
+SHOWN_STATES = 5
+SHOWN_STEPS = 8
+
+
+class Belief(TypedDict):
+    step: int
+    weights: list[list[Any]] | str | None  # None for the prior
+    summary: str
+    entropy: float
+    history: list[list[str]]  # the latest actions, each with its observation
+    surprised: bool
+    widened: bool
+    intended: NotRequired[str]  # the action that a prediction is for
+
+
+class PartlyObserved(Domain[Belief], Generic[State]):
+    """A domain that says how hidden states behave, and gets its beliefs and forecasts from that.
+
+    A state is a text, a number or a tuple of them, and an observation is a text. `perform` returns
+    the observation, and is the only method that may know the true state. `goal`, if there is one,
+    is the observation that ends the task.
+    """
+
+    undoable = False
+    step_budget = 20
+    discount: float = 1.0
+    #: The most steps that a forecast looks ahead among the `choices`. With 0 it compares none.
+    lookahead: int = 4
+    #: The size of the particle filter. Without it, beliefs are exact up to 10,000 states.
+    particles: int | None = None
+
+    _workplace: Workplace | None = None
+
+    @abstractmethod
+    def prior(self, rng: random.Random) -> Mapping[State, float]:
+        """The weight of each state at the start. If they are too many, a sample drawn by `rng`."""
+
+    @abstractmethod
+    def observations(self, action: str, state: State) -> Mapping[str, float]:
+        """The chance of each observation, when an action has led to a state."""
+
+    @abstractmethod
+    def perform(self, belief: Belief, action: str, predicted: Belief) -> Any:
+        """The environment."""
+
+    def transitions(self, state: State, action: str) -> Mapping[State, float]:
+        """The chance of each next state. By default the state never changes."""
+        return {state: 1.0}
+
+    def reward(self, state: State, action: str) -> float:
+        """The expected reward of an action in a state."""
+        return 0.0
+
+    def worth(self, state: State) -> float:
+        """What a state is worth where the look-ahead ends."""
+        return 0.0
+
+    def risk(self, name: str, state: State, action: str) -> float:
+        """The chance of one of the `risks`. By default its name is that of an observation."""
+        after = self.transitions(state, action)
+        return sum(p * self.observations(action, s).get(name, 0.0) for s, p in after.items())
+
+    def name(self, state: State) -> str:
+        """A state as the agents read it."""
+        return str(state)
+
+    def chances(self, belief: Belief) -> Mapping[State, float]:
+        """The probability of each state that is still possible."""
+        weights = belief["weights"]
+        if weights is None:
+            return self._first()
+        if isinstance(weights, str):
+            if self._loaded[0] != weights:
+                self._loaded = (weights, _from_pairs(self._place.shelf.read(weights)))
+            return self._loaded[1]
+        return _from_pairs(weights)
+
+    def _open(self, workplace: Workplace) -> Self:
+        bound = copy.copy(self)
+        bound._workplace = workplace
+        return bound
+
+    _loaded: tuple[str, Mapping[Any, float]] = ("", {})
+    _values: tuple[Any, Mapping[str, float]] = (None, {})
+    _forecasts: tuple[Any, dict[str, Forecast]] = (None, {})
+
+    @property
+    def _place(self) -> Workplace:
+        assert self._workplace is not None
+        return self._workplace
+
+    def _rng(self, purpose: str) -> random.Random:
+        return random.Random(f"{self._workplace.seed if self._workplace else 0} {purpose}")
+
+    def _first(self) -> Mapping[State, float]:
+        if self._loaded[0] != (key := f"prior {id(self._workplace)}"):
+            prior = beliefs.normalised(self.prior(self._rng("prior")))
+            if not prior:
+                raise InputError("The prior gives no state a weight above 0.")
+            self._loaded = (key, self._thinned(prior, "start"))
+        return self._loaded[1]
+
+    def _anywhere(self, rng: random.Random) -> Mapping[State, float]:
+        """What the belief is widened to, after an observation that it ruled out."""
+        return self.prior(rng)
+
+    def _thinned(self, chances: Mapping[State, float], when: object) -> Mapping[State, float]:
+        if self.particles is None and len(chances) <= MOST_EXACT:
+            return chances
+        count = self.particles or DEFAULT_PARTICLES
+        return beliefs.resampled(chances, count, self._rng(f"particles {when}"))
+
+    def _summary(self, chances: Mapping[State, float]) -> str:
+        top = beliefs.likeliest(chances, SHOWN_STATES)
+        shown = ", ".join(f"{self.name(state)[:80]} {beliefs.percent(p)}" for state, p in top)
+        rest = len(chances) - len(top)
+        return shown + (f", and {rest:,} more" if rest else "")
+
+    def start(self) -> Belief:
+        prior = self._first()
+        return {
+            "step": 0,
+            "weights": None,
+            "summary": self._summary(prior),
+            "entropy": beliefs.entropy(prior),
+            "history": [],
+            "surprised": False,
+            "widened": False,
+        }
+
+    def brief(self, belief: Belief) -> str:
+        if "intended" in belief:
+            return ""
+        lines = [f"Did {action}, and saw {seen}" for action, seen in belief["history"]]
+        left = self.step_budget - belief["step"]
+        return "\n".join([*lines, f"Belief: {belief['summary']}", f"Steps left: {left}"])
+
+    def predict(self, belief: Belief, action: str) -> Belief:
+        if self.choices and action not in self.choices:
+            raise Illegal(f"the actions are {', '.join(self.choices[:30])}")
+        return {**belief, "intended": action}
+
+    def forecast(self, belief: Belief, action: str) -> Forecast:
+        key = (belief["step"], belief["weights"])
+        if self._forecasts[0] != key:
+            self._forecasts = (key, {})
+        known = self._forecasts[1]
+        if action not in known:
+            known[action] = self._forecast(belief, action)
+        return known[action]
+
+    def _forecast(self, belief: Belief, action: str) -> Forecast:
+        chances = self.chances(belief)
+        after = beliefs.moved(self, chances, action)
+        split = beliefs.branches(self, after, action)
+        information = beliefs.information(after, split)
+        pays = type(self).reward is not PartlyObserved.reward
+        return Forecast(
+            outcomes={seen: chance for seen, (chance, _) in split.items()},
+            risks={
+                name: sum(p * self.risk(name, state, action) for state, p in chances.items())
+                for name in self.risks
+            },
+            reward=sum(p * self.reward(s, action) for s, p in chances.items()) if pays else None,
+            # With nothing to earn, what an action tells is all that it is worth.
+            value=self._ahead(belief).get(action) if pays else information,
+            information=information,
+        )
+
+    def _ahead(self, belief: Belief) -> Mapping[str, float]:
+        key = (belief["step"], belief["weights"])
+        if self._values[0] != key and self.lookahead:
+            found = values_of(
+                self,
+                self.chances(belief),
+                self.choices,
+                depth=self.lookahead,
+                steps_left=self.step_budget - belief["step"],
+                discount=self.discount,
+            )
+            self._values = (key, found)
+        return self._values[1]
+
+    def update(self, belief: Belief, action: str, observation: Any) -> Belief:
+        seen, step = str(observation), belief["step"] + 1
+        after = beliefs.moved(self, self.chances(belief), action)
+        split = beliefs.branches(self, after, action)
+        surprised = beliefs.is_surprising(seen, {name: p for name, (p, _) in split.items()})
+        if widened := seen not in split:
+            anywhere = self._anywhere(self._rng(f"widen {step}"))
+            split = beliefs.branches(self, anywhere, action)
+        # What no state explains says nothing of which is the true one.
+        chances = split[seen][1] if seen in split else beliefs.normalised(after)
+        chances = self._thinned(chances, step)
+        pairs = [[state, chance] for state, chance in chances.items()]
+        return {
+            **belief,
+            "step": step,
+            "weights": pairs if len(pairs) <= MOST_INLINE else self._place.shelf.add(pairs),
+            "summary": self._summary(chances),
+            "entropy": beliefs.entropy(chances),
+            "history": [*belief["history"], [action, seen[:200]]][-SHOWN_STEPS:],
+            "surprised": surprised,
+            "widened": widened,
+        }
+
+    def uncertainty(self, belief: Belief) -> float:
+        return belief["entropy"]
+
+    def surprise(self, predicted: Belief, updated: Belief) -> bool:
+        return updated["surprised"]
+
+    def _noted(self, updated: Belief) -> list[str]:
+        if not updated["widened"]:
+            return []
+        return [f"The belief ruled out {updated['history'][-1][1]}, so it was widened"]
+
+    def holds(self, check: str, belief: Belief) -> bool:
+        return bool(belief["history"]) and belief["history"][-1][1] == check
+
+    def dump(self, belief: Belief) -> str:
+        return json.dumps(belief)
+
+    def load(self, text: str) -> Belief:
+        return json.loads(text)
+
+    def result(self, belief: Belief) -> Any:
+        return {"belief": belief["summary"], "entropy": round(belief["entropy"], 6)}
+
+
+def _from_pairs(pairs: list[list[Any]]) -> dict[Any, float]:
+    return {_hashable(state): chance for state, chance in pairs}
+
+
+def _hashable(state: Any) -> Any:
+    return tuple(map(_hashable, state)) if isinstance(state, list) else state

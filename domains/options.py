@@ -1,0 +1,46 @@
+"""Checks of the options that built-in domains take."""
+
+from collections.abc import Collection, Mapping
+from numbers import Real
+from typing import Any
+
+from ..state.errors import InputError
+from ..state.hints import suggestion
+from ..state.values import show
+from . import inspection, sandbox
+
+
+def whole_number(name: str, given: Any, least: int, most: int) -> int:
+    if type(given) is not int or not least <= given <= most:
+        raise InputError(
+            f"{name} must be a whole number from {least} to {most:,}, not {str(given)[:40]}."
+        )
+    return given
+
+
+def probability(what: str, given: Any) -> float:
+    """A number from 0 to 1, or a percentage such as "5%"."""
+    number = given
+    if isinstance(given, str) and given.endswith("%"):
+        try:
+            number = float(given[:-1]) / 100
+        except ValueError:
+            number = None
+    if isinstance(number, bool) or not isinstance(number, Real) or not 0 <= float(number) <= 1:
+        raise InputError(f"{what} must be a probability, as 0.05 or 5%, not {str(given)[:40]}.")
+    return float(number)
+
+
+def chance_limits(given: Any, names: Collection[str]) -> dict[str, float]:
+    """Conditions on these names, each with the highest chance that it may have."""
+    if not isinstance(given, Mapping):
+        raise InputError('risks must map a condition to a chance, as {"reward < -50": 0.05}.')
+    for risk in given:
+        try:
+            sandbox.check_syntax(str(risk), "eval")
+        except sandbox.CodeError as error:
+            raise InputError(f"The risk {show(str(risk), 80)} {error}.") from None
+        if unknown := sorted(inspection.variables(str(risk)) - set(names)):
+            hint = suggestion(unknown[0], names, "names that it can read")
+            raise InputError(f"The risk `{risk}` cannot read {unknown[0]}. {hint}")
+    return {str(r): probability(f"The limit of the risk `{r}`", p) for r, p in given.items()}

@@ -1,0 +1,168 @@
+"""A POMDP file as a domain, with a simulated environment whose state only the journal holds."""
+
+import hashlib
+import os
+import random
+from collections.abc import Mapping
+from functools import cache, cached_property
+from typing import Any
+
+from ...state import values
+from ...state.errors import InputError, RedFlag
+from .. import inspection, sandbox
+from ..base import Example
+from ..hidden import Belief, PartlyObserved
+from ..options import chance_limits, whole_number
+from ..textfile import Source, text_of_source
+from .reader import read_pomdp
+from .tables import Row
+
+_EVENT = ("action", "state", "next_state", "observation", "reward")
+_OVER = "earn the most reward"
+# Sweeps of value iteration, and table entries read in all of them.
+MOST_SWEEPS = 200
+MOST_SWEPT = 3_000_000
+
+
+class Pomdp(PartlyObserved[int]):
+    """One episode of `steps` steps in the model that a `.pomdp` file describes.
+
+    `risks` maps a condition on action, state, next_state, observation and reward to the highest
+    chance of it that one step may have.
+    """
+
+    task, goal = "Earn the most reward.", _OVER
+    examples = (
+        Example(
+            f"Did tap, and saw hollow\nBelief: rotten 70%, sound 30%\nSteps left: 6\nGoal: {_OVER}",
+            "tap",
+            "It is not yet sure enough to act on.",
+        ),
+    )
+
+    def __init__(
+        self,
+        file: str | os.PathLike[str] | Source,
+        *,
+        steps: int = 20,
+        risks: Mapping[str, float] | None = None,
+        lookahead: int = 4,
+        particles: int | None = None,
+    ) -> None:
+        self.step_budget = whole_number("steps", steps, 1, 1_000_000)
+        self.lookahead = whole_number("lookahead", lookahead, 0, 50)
+        self.particles = (
+            None if particles is None else whole_number("particles", particles, 1, 10**6)
+        )
+        name, text = text_of_source(file)
+        tables = self._tables = read_pomdp(text, name)
+        self.discount, self.choices = tables.discount, tuple(tables.actions)
+        self._places = {action: place for place, action in enumerate(tables.actions)}
+        self._reward = cache(tables.expected_reward)
+        self._is_final = cache(tables.is_final)
+        self._emitted = cache(self._named_row)
+        self._verdicts: dict[tuple[Any, ...], bool] = {}
+        self.risks = chance_limits(risks or {}, _EVENT)
+        for risk in self.risks:
+            self.risk(risk, next(iter(tables.start)), tables.actions[0])
+        self.rules = (
+            "The true state is hidden, and observations may mislead. The belief gives the chance "
+            "of each state. Choose the action that earns the most reward over the steps left: "
+            f"{', '.join(tables.actions[:50])}."
+        )
+
+    def prior(self, rng: random.Random) -> Row:
+        return self._tables.start
+
+    def _anywhere(self, rng: random.Random) -> Row:
+        return dict.fromkeys(range(len(self._tables.states)), 1.0)
+
+    def name(self, state: int) -> str:
+        name = self._tables.states[state]
+        return f"state {name}" if name.isdigit() else name
+
+    def parse(self, text: str) -> str:
+        said = text.strip().strip("`'\".")
+        for action in (said, *(a for a in self.choices if a.lower() == said.lower())):
+            if action in self._places:
+                return action
+        raise RedFlag("the action is not one of the choices")
+
+    def transitions(self, state: int, action: str) -> Row:
+        return self._tables.transitions[self._places[action]][state]
+
+    def observations(self, action: str, state: int) -> Mapping[str, float]:
+        return self._emitted(self._places[action], state)
+
+    def _named_row(self, action: int, state: int) -> dict[str, float]:
+        row = self._tables.emissions[action][state]
+        return {self._tables.observations[seen]: chance for seen, chance in row.items()}
+
+    def reward(self, state: int, action: str) -> float:
+        return self._reward(state, self._places[action])
+
+    def worth(self, state: int) -> float:
+        return self._worths[state]
+
+    @cached_property
+    def _worths(self) -> list[float]:
+        return self._tables.worths(min(self.step_budget, MOST_SWEEPS), MOST_SWEPT)
+
+    def risk(self, name: str, state: int, action: str) -> float:
+        tables, place, read = self._tables, self._places[action], inspection.variables(name)
+        total = 0.0
+        for chance, after, seen in tables.events(state, place):
+            reward = tables.rewards.of(place, state, after, seen)
+            event = (action, tables.states[state], tables.states[after], tables.observations[seen])
+            scope = {k: v for k, v in zip(_EVENT, (*event, reward), strict=True) if k in read}
+            if (key := (name, *scope.values())) not in self._verdicts:
+                try:
+                    self._verdicts[key] = sandbox.holds(name, values.normalise(scope))
+                except sandbox.CodeError as error:
+                    raise InputError(f"The risk `{name}` cannot be evaluated: {error}") from None
+            total += chance * self._verdicts[key]
+        return total
+
+    def start(self) -> Any:
+        return {**super().start(), "trace": "", "total": 0.0, "discounted": 0.0, "over": False}
+
+    def perform(self, belief: Any, action: str, predicted: Belief) -> tuple[str, float]:
+        """Each step has its own random numbers, so that strategies can be compared on one seed."""
+        tables, place, shelf = self._tables, self._places[action], self._place.shelf
+        if belief["trace"]:
+            state = shelf.read(f"world-{belief['trace']}")
+        else:
+            state = _drawn(tables.start, self._rng("world"))
+        rng = self._rng(f"world {belief['step']}")
+        after = _drawn(tables.transitions[place][state], rng)
+        seen = _drawn(tables.emissions[place][after], rng)
+        shelf.set(f"world-{_trace(belief, action)}", after)
+        return tables.observations[seen], tables.rewards.of(place, state, after, seen)
+
+    def update(self, belief: Any, action: str, observation: Any) -> Any:
+        """A reward is counted and never shown, since it would give the state away."""
+        seen, reward = observation
+        updated = super().update(belief, action, seen)
+        return {
+            **updated,
+            "trace": _trace(belief, action),
+            "total": belief["total"] + reward,
+            "discounted": belief["discounted"] + self.discount ** belief["step"] * reward,
+            "over": self.particles is None and all(map(self._is_final, self.chances(updated))),
+        }
+
+    def holds(self, check: str, belief: Any) -> bool:
+        return check == _OVER and (belief["over"] or belief["step"] >= self.step_budget)
+
+    def result(self, belief: Any) -> dict[str, Any]:
+        earned = {"reward": belief["total"], "discounted_reward": belief["discounted"]}
+        return {**{name: round(x, 6) for name, x in earned.items()}, **super().result(belief)}
+
+
+def _trace(belief: Any, action: str) -> str:
+    """Names the actions so far, and so the branch of the run that a hidden state belongs to."""
+    return hashlib.blake2b(f"{belief['trace']} {action}".encode(), digest_size=8).hexdigest()
+
+
+def _drawn(row: Row, rng: random.Random) -> int:
+    return rng.choices(list(row), list(row.values()))[0]

@@ -1,0 +1,5 @@
+(define (problem swap)
+  (:domain ferry)
+  (:objects van taxi - car north south - bank)
+  (:init (ferry-at north) (empty) (at van north) (at taxi south))
+  (:goal (and (at van south) (at taxi north))))

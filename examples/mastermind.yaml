@@ -1,0 +1,2 @@
+domain: mastermind:Mastermind
+options: {seed: 7}
