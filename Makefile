@@ -5,10 +5,14 @@ export TASK
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test pins
+.PHONY: run studio test pins
 
-run: .venv/.local
+run: .venv/.local .venv/.report
 	@$(BIN)/tachava run "$$TASK" $(FLAGS)
+
+studio: .venv/.local .venv/.studio
+	@touch .env
+	@$(BIN)/langgraph dev --host 127.0.0.1 --no-reload $(FLAGS)
 
 test: .venv/.dev .venv/.servers
 	$(BIN)/ruff check
@@ -21,7 +25,7 @@ test: .venv/.dev .venv/.servers
 pins: .venv/.dev
 	$(BIN)/python -m pip list --format freeze --exclude tachava --exclude pip --exclude setuptools > constraints.txt
 
-.venv/.local .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/python
+.venv/.local .venv/.report .venv/.studio .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/python
 	@echo "Installing tachava[$*] into .venv" >&2
 	@$(INSTALL) --editable ".[$*]" >&2
 	@touch $@
