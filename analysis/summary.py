@@ -9,7 +9,6 @@ from ..journal.assurance import assured, summarise
 from ..journal.catalog import Entry, input_of
 from ..journal.database import Database
 from ..journal.journal import Journal
-from ..journal.lock import is_held
 from ..models.meter import Meter
 from ..nodes.panel import SPEND
 from ..state import values
@@ -98,7 +97,7 @@ def actions(database: Database, run_id: str) -> Iterator[str]:
 def _status(database: Database, run_id: str, state: State | None) -> str:
     if state and state["status"] != "running":
         return state["status"]
-    return "running" if is_held(database.path, run_id) else "interrupted"
+    return "running" if database.is_held(run_id) else "interrupted"
 
 
 def _usage(journal: Journal) -> dict[str, Any]:

@@ -42,7 +42,10 @@ Rpm = Annotated[int | None, Option(metavar="N", help="Requests a minute for each
 Seed = Annotated[int | None, Option(metavar="N", help="Seeds the samples.")]
 Db = Annotated[
     str | None,
-    Option(metavar="PATH", help="The SQLite file of runs, if not the one in your data folder."),
+    Option(
+        metavar="PATH|URL",
+        help="A SQLite file or a postgresql:// URL, if not the file in your data folder.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 

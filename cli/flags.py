@@ -1,14 +1,13 @@
-"""Turns flags and environment variables into settings, models and a database's path."""
+"""Turns flags and environment variables into settings, models and a database's location."""
 
 import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from ..journal.database import locate
+from ..journal.location import Location, locate
 from ..models.request import ROLES
 from ..models.roster import EMBEDDED, ModelChoice, Roster, default_model
 from ..models.schemes import GEMINI_KEYS, key_from, parse_spec
@@ -33,7 +32,7 @@ def given(**flags: Any) -> dict[str, Any]:
     return chosen
 
 
-def database_path(db: str | None) -> Path:
+def location(db: str | None) -> Location:
     return locate(os.environ.get("TACHAVA_DB") or None if db is None else db)
 
 

@@ -13,13 +13,13 @@ from ..state.errors import InputError
 from ..state.headline import headline
 from ..state.values import to_json
 from . import flags, replies, wording
-from .domains import domain_from
+from .recipe import domain_from
 from .terminal import one_line, put, say
 
 
 def runs(db: str | None, json: bool) -> None:
     found: list[dict[str, Any]] = []
-    with open_database(flags.database_path(db)) as database:
+    with open_database(flags.location(db)) as database:
         for run_id in catalog.run_ids(database):
             try:
                 found.append(summary.overview(database, catalog.find(database, run_id)))
@@ -31,24 +31,24 @@ def runs(db: str | None, json: bool) -> None:
     elif found:
         put(_table([("ID", "STATUS", "STARTED", "STEPS", "CALLS", "TASK"), *map(_row, found)]))
     else:
-        say(f"There are no runs in {database.path}.")
+        say(f"There are no runs in {database.name}.")
 
 
 def show(run_id: str, db: str | None, json: bool) -> None:
-    with open_database(flags.database_path(db)) as database:
+    with open_database(flags.location(db)) as database:
         entry = catalog.find(database, run_id)
         run = summary.details(database, entry, domain_from(entry.recipe))
     put([to_json(run)] if json else _page(run))
 
 
 def export_actions(run_id: str, db: str | None, json: bool) -> None:
-    with open_database(flags.database_path(db)) as database:
+    with open_database(flags.location(db)) as database:
         actions = summary.actions(database, catalog.find(database, run_id).id)
         put(_array(actions) if json else map(_unbroken, actions))
 
 
 def export_csv(run_id: str, db: str | None, json: bool) -> None:
-    with open_database(flags.database_path(db)) as database:
+    with open_database(flags.location(db)) as database:
         entry, state = catalog.find(database, run_id), database.state(run_id)
         if state is None or not isinstance(domain_from(entry.recipe), Tabular):
             raise InputError(f"Run {run_id} has no rows. Export it with --format actions.")

@@ -7,21 +7,20 @@ from ..journal import catalog
 from ..journal.database import Database, open_database, thread
 from ..journal.history import checkpoint_before
 from ..journal.ledger import Ledger
-from ..journal.lock import holding
 from ..nodes.effects import going_back
 from ..state.errors import InputError
 from ..state.goals import WORK
 from ..state.values import to_json
 from . import flags, replies, wording
-from .domains import domain_from, where_it_began
 from .process import EXIT_CODES
+from .recipe import domain_from, where_it_began
 from .terminal import put, say
 
 
 def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:
-    with open_database(flags.database_path(db)) as database:
+    with open_database(flags.location(db)) as database:
         entry = catalog.find(database, run_id)
-        with holding(database.path, run_id):
+        with database.holding(run_id):
             present = database.state(run_id)
             if present is None:
                 raise InputError(f"Run {run_id} has not begun, so there is nothing to roll back.")

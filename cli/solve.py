@@ -11,6 +11,7 @@ from langgraph.types import Command
 
 from ..analysis import summary
 from ..domains.base import Domain
+from ..domains.jobs import domain_of, read_files
 from ..domains.tabular import Tabular
 from ..domains.taskfile import TaskFile
 from ..graphs.runtime import RUN_ID
@@ -18,8 +19,7 @@ from ..graphs.session import checked_run_id
 from ..graphs.solver import create_solver
 from ..journal import catalog
 from ..journal.catalog import Entry
-from ..journal.database import Database, open_database, thread
-from ..journal.lock import holding
+from ..journal.database import Database, RunLost, open_database, thread
 from ..models.roster import ModelChoice
 from ..nodes import intake
 from ..nodes.panel import SPEND
@@ -28,9 +28,9 @@ from ..state.headline import headline
 from ..state.settings import Settings
 from ..state.values import to_json
 from . import flags, replies, wording
-from .domains import domain_from, domain_of, read_files, recipe_of, where_it_began
 from .process import EXIT_CODES, exiting_on_interrupt
 from .progress import displaying
+from .recipe import domain_from, recipe_of, where_it_began
 from .terminal import one_line, put, say
 
 _FILE_ENDINGS = (".txt", ".md", ".yaml", ".yml", ".json", ".pddl", ".pomdp")
@@ -104,8 +104,7 @@ def _limited(file: TaskFile, limit: int, flag: str) -> TaskFile:
 
 def start(job: Job, models: flags.Models, run_id: str | None, db: str | None, json: bool) -> int:
     run_id = uuid.uuid4().hex[:12] if run_id is None else checked_run_id(run_id)
-    path = flags.database_path(db)
-    with open_database(path, create=True) as database, holding(path, run_id):
+    with open_database(flags.location(db), create=True) as database, database.holding(run_id):
         if catalog.is_taken(database, run_id):
             raise InputError(
                 f"There is already a run {run_id}. Choose another --run-id, or go on with it: "
@@ -127,9 +126,9 @@ def resume(
     db: str | None,
     json: bool,
 ) -> int:
-    with open_database(flags.database_path(db)) as database:
+    with open_database(flags.location(db)) as database:
         entry = catalog.find(database, run_id)
-        with holding(database.path, run_id):
+        with database.holding(run_id):
             state, domain = database.state(run_id), domain_from(entry.recipe)
             replies.check(run_id, state, reply)
             if state is None or state["status"] in ("running", "paused"):
@@ -193,9 +192,12 @@ def _drive(
                         given, config, context=context, stream_mode="custom"
                     ):
                         display.show(event)
-        except Exception:
-            # Before a run has begun, the fault is in its files, and only its tools may yet come.
-            if entry.recipe["tools"] or database.state(entry.id):
+        except RunLost:
+            raise
+        except Exception as error:
+            is_outside = entry.recipe["tools"] or isinstance(error, database.failures)
+            # Before a run has begun, any other fault is in its files, and will not go away.
+            if is_outside or database.state(entry.id):
                 say(f"The run stopped, and is saved. {go_on}")
             else:
                 catalog.forget(database, entry.id)

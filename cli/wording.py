@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..journal.location import PostgresUrl, locate
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -43,6 +45,13 @@ def resume_command(run_id: str, db: str | None, *more: str) -> str:
 
 
 def command(name: str, run_id: str, db: str | None, *more: str) -> str:
-    """The path is made absolute, so that the command works from any folder."""
-    place = [] if db is None else ["--db", os.path.abspath(os.path.expanduser(db))]
+    place = [] if db is None else ["--db", _database(db)]
     return shlex.join(["tachava", name, run_id, *place, *more])
+
+
+def _database(db: str) -> str:
+    """A URL loses its password. A path is made absolute, so that it works from any folder."""
+    location = locate(db)
+    if isinstance(location, PostgresUrl):
+        return location.public
+    return os.path.abspath(os.path.expanduser(db))

@@ -78,7 +78,7 @@ def _collector_paused() -> Generator[None]:
 
 
 @_collector_paused()
-def read_task_file(path: str | os.PathLike[str]) -> TaskFile:
+def read_task_file(path: str | os.PathLike[str], *, needs_task: bool = True) -> TaskFile:
     """Raises InputError, as `FILE:LINE: cause; what to do`."""
     text = read_text(path)
     suffix = Path(path).suffix.lower()
@@ -94,7 +94,7 @@ def read_task_file(path: str | os.PathLike[str]) -> TaskFile:
                 f"{path}: the kind of file is unknown; end its name with .txt or .md for a step "
                 "on each line, with .yaml or .json for a task file, or with .pddl or .pomdp"
             )
-        if not (found.task or found.steps or found.domain):
+        if needs_task and not (found.task or found.steps or found.domain):
             raise LineError(1, "the task is empty; give a task or at least one step")
     except LineError as error:
         raise InputError(f"{path}:{error.line}: {error}") from None
@@ -134,7 +134,7 @@ def _task_file(root: Node | None) -> TaskFile:
         steps=_steps(keys["steps"], python) if "steps" in keys else (),
         invariants=tuple(invariants),
         goal=_condition(keys["goal"], "goal", python) if "goal" in keys else None,
-        settings=_settings(keys["settings"]) if "settings" in keys else Settings(),
+        settings=settings_of(keys["settings"]) if "settings" in keys else Settings(),
         domain=domain,
         options=to_value(keys["options"]) if "options" in keys else {},
         tools=tools_section(keys["tools"]) if "tools" in keys else None,
@@ -255,7 +255,7 @@ def _check_start(invariant: str, state: dict[str, Any], line: int) -> None:
     raise LineError(line, f"the invariant {show(invariant, 80)} {fault}")
 
 
-def _settings(node: Node) -> Settings:
+def settings_of(node: Node) -> Settings:
     fields_of(node, Settings.model_fields, "settings")
     nodes = {name: value for name, (_, value) in mapping_of(node, "settings").items()}
     given = {name: to_value(value) for name, value in nodes.items()}

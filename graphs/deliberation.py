@@ -17,9 +17,9 @@ from ..nodes.run import Run
 from ..state.schemas import DebateState, DeliberationOutput, Posing, QuestionInput
 from ..state.settings import Settings
 from ..state.tally import is_scattered
+from .kit import Kit
 from .question import posing, question_kit
 from .runtime import Graph, bound, compile_graph
-from .session import Kit
 
 Builder = StateGraph[Any, Any, Any, Any]
 
@@ -34,9 +34,15 @@ def create_deliberation(
 
     Its input is `task` or `messages`, and optionally `choices`.
     """
-    kit = question_kit(model, settings)
+    return deliberation_graph(question_kit(model, settings), checkpointer)
+
+
+def deliberation_graph(kit: Kit, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
     graph = StateGraph(
-        DebateState, Settings, input_schema=QuestionInput, output_schema=DeliberationOutput
+        DebateState,
+        kit.context_schema,
+        input_schema=QuestionInput,
+        output_schema=DeliberationOutput,
     )
     graph.add_node("pose", posing(kit, debate=True), input_schema=Posing)
     graph.add_node("answer", bound(kit, outcome.answer))

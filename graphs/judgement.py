@@ -12,8 +12,8 @@ from ..nodes import permit
 from ..state.schemas import DebateState, opening
 from ..state.settings import Settings
 from .deliberation import add_debate
+from .kit import Job, Kit
 from .runtime import Graph, bound, compile_graph, session_of, threaded
-from .session import Kit
 
 
 class Verdict(TypedDict):
@@ -23,7 +23,7 @@ class Verdict(TypedDict):
 
 def create_judgement(model: ModelChoice | None, settings: Settings) -> Graph:
     """Its input is a `case`, whose earlier vote is the calls."""
-    kit = Kit(Roster(model), settings, lambda _: ProposedCalls(), journals=False)
+    kit = Kit(Roster(model), Job(lambda _: ProposedCalls(), settings), journals=False)
 
     def pose(given: dict[str, Any], config: RunnableConfig) -> dict[str, Any]:
         session, runtime = session_of(kit, config)

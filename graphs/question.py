@@ -8,17 +8,16 @@ from ..domains.question import Question
 from ..models.roster import ModelChoice, Roster
 from ..nodes import intake
 from ..state.settings import Settings
+from .kit import Job, Kit
 from .runtime import session_of, threaded
-from .session import Kit
+
+
+def question_job(settings: Settings) -> Job:
+    return Job(lambda header: Question(header.get("choices", ())), settings)
 
 
 def question_kit(model: ModelChoice | None, settings: Settings | None) -> Kit:
-    return Kit(
-        Roster(model),
-        settings or Settings(),
-        lambda header: Question(header.get("choices", ())),
-        journals=False,
-    )
+    return Kit(Roster(model), question_job(settings or Settings()), journals=False)
 
 
 def posing(kit: Kit, *, debate: bool) -> Runnable[Any, Any]:

@@ -25,7 +25,8 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 
 from ..nodes.run import Run
-from .session import Kit, Session
+from .kit import Kit
+from .session import Session
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
@@ -39,7 +40,9 @@ _THREADS = ThreadPoolExecutor(1024, thread_name_prefix="tachava-node")
 def session_of(kit: Kit, config: RunnableConfig) -> tuple[Session, Runtime[Any]]:
     """`update_state` runs edges outside any call, and then they get a session of their own."""
     configurable = config.get("configurable", {})
-    session = configurable.get(_SESSION) or Session(kit, saved=False)
+    session = configurable.get(_SESSION)
+    if not isinstance(session, Session):
+        session = Session(kit, saved=False, thread=configurable.get("thread_id"))
     return session, configurable.get(CONFIG_KEY_RUNTIME) or Runtime()
 
 
@@ -117,7 +120,7 @@ def _forced(
 ) -> tuple[Session, dict[str, Any]]:
     merged = ensure_config(graph.config, given).get("configurable", {})
     saved = isinstance(merged.get(CONFIG_KEY_CHECKPOINTER, graph.checkpointer), BaseCheckpointSaver)
-    session = Session(kit, saved=saved, run_id=merged.get(RUN_ID))
+    session = Session(kit, saved=saved, thread=merged.get("thread_id"), run_id=merged.get(RUN_ID))
     config: RunnableConfig = {
         **(given or {}),
         "recursion_limit": 10**9,

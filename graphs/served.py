@@ -2,12 +2,14 @@
 
 import os
 
-from .deliberation import create_deliberation
-from .solver import create_solver
-from .vote import create_vote
+from .deliberation import deliberation_graph
+from .offer import FILE_VARIABLE, read_offer
+from .served_kit import served_kit
+from .solver import solver_graph
+from .vote import vote_graph
 
-_model = os.environ.get("TACHAVA_MODEL") or None
+_offer = read_offer(os.environ.get(FILE_VARIABLE))
 
-solve = create_solver(_model)
-deliberate = create_deliberation(_model)
-vote = create_vote(_model)
+solve = solver_graph(served_kit(_offer, solves=True))
+deliberate = deliberation_graph(served_kit(_offer, solves=False))
+vote = vote_graph(served_kit(_offer, solves=False))

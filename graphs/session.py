@@ -1,40 +1,28 @@
-"""What a graph is built with, and what one call of it opens."""
+"""What one call of a graph opens."""
 
 import asyncio
 import re
 import threading
 import uuid
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from langgraph.runtime import Runtime
-from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
 from ..domains.acting import Acting
-from ..domains.base import Domain, Workplace
+from ..domains.base import Workplace
 from ..journal.journal import Journal, require_format
 from ..journal.records import FORMAT
-from ..models.roster import Roster
 from ..nodes.panel import Panel
 from ..nodes.run import Run
 from ..state.errors import InputError
 from ..state.schemas import Header
 from ..state.settings import LIMITS, Settings
+from .kit import Kit
 
-
-@dataclass(frozen=True)
-class Kit:
-    """The parts that every run of one graph shares."""
-
-    roster: Roster
-    settings: Settings
-    domain_for: Callable[[Header], Domain[Any]]
-    store: BaseStore | None = None
-    journals: bool = True  # a single question leaves nothing in the host's store
-    # Lets a run that has a saver but no store be resumed in the same process.
-    memory: BaseStore = field(default_factory=InMemoryStore)
+_OWNER = "thread"
 
 
 def checked_run_id(run_id: str) -> str:
@@ -48,24 +36,29 @@ def checked_run_id(run_id: str) -> str:
 class Session:
     """One call of `invoke` or `stream`. Its run is opened by the first node that needs it."""
 
-    def __init__(self, kit: Kit, *, saved: bool, run_id: str | None = None) -> None:
+    def __init__(
+        self, kit: Kit, *, saved: bool, thread: object = None, run_id: str | None = None
+    ) -> None:
         self.stop = threading.Event()
         self.loop: asyncio.AbstractEventLoop | None = None
         self._kit = kit
         self._saved = saved
+        self._thread = str(thread)
         self._run_id = run_id
         self._run: Run | None = None
         self._lock = threading.Lock()
 
     def header(self, task: str, runtime: Runtime[Any], choices: Sequence[str] = ()) -> Header:
         """Mint a run, and freeze its settings, since `context` is not kept on resume."""
-        defaults = self._kit.settings.model_dump()
+        picks = self._kit.picks(runtime.context)
+        defaults = self._kit.job_for(picks).settings.model_dump()
         return {
             "id": checked_run_id(self._run_id or uuid.uuid4().hex[:12]),
             "nonce": uuid.uuid4().hex[:16],
             "format": FORMAT,
             "task": task,
-            "settings": {**defaults, **_overrides(runtime)},
+            "picks": picks,
+            "settings": {**defaults, **self._kit.overrides(runtime.context)},
             "defaults": {name: defaults[name] for name in sorted(LIMITS)},
             "choices": list(choices),
         }
@@ -77,23 +70,37 @@ class Session:
             return self._run
 
     def _open(self, header: Header, runtime: Runtime[Any]) -> Run:
-        kit = self._kit
+        kit, picks = self._kit, header["picks"]
         require_format(header["format"])
         store = (kit.store or runtime.store) if kit.journals else None
         forgetful = store is None and self._saved
         if store is None:
             store = kit.memory if self._saved and kit.journals else InMemoryStore()
         journal = Journal(store, header["id"])
+        self._claim(journal)
+        job = kit.job_for(picks)
         # A graph that was built again with other limits is as much a wish as a `context`.
-        now = kit.settings.model_dump()
+        now = job.settings.model_dump()
         raised = {name: now[name] for name, then in header["defaults"].items() if now[name] != then}
         frozen = Settings(**header["settings"])
-        domain = kit.domain_for(header)
-        panel = Panel(kit.roster, frozen, raised | _overrides(runtime), journal, self.stop)
+        domain, raised = job.domain_for(header), raised | kit.overrides(runtime.context)
+        allowed = partial(kit.allowed, picks)
+        panel = Panel(kit.roster_for(picks), frozen, raised, journal, self.stop, allowed)
         seed = header["nonce"] if frozen.seed is None else str(frozen.seed)
         domain = domain._open(Workplace(header["id"], journal, self.stop, self.loop, seed))
         write = runtime.stream_writer
         return Run(header, domain, panel.settings, journal, panel, self.stop, write, forgetful)
+
+    def _claim(self, journal: Journal) -> None:
+        """A header can be edited or copied, so the journal itself says whose it is."""
+        owner = journal.get(_OWNER)
+        if owner is None:
+            journal.set(_OWNER, self._thread)
+        elif owner != self._thread:
+            raise InputError(
+                "This run belongs to another thread, and only that one can go on with it. "
+                "Give this thread a task of its own."
+            )
 
     def close(self) -> None:
         self.stop.set()
@@ -101,9 +108,3 @@ class Session:
             if isinstance(self._run.domain, Acting):
                 self._run.domain.close(paused=self._run.paused.is_set())
             self._run.panel.save()
-
-
-def _overrides(runtime: Runtime[Any]) -> dict[str, Any]:
-    """The settings given as `context`. Under a parent graph, the context may be the parent's."""
-    context = runtime.context
-    return context.model_dump(exclude_unset=True) if isinstance(context, Settings) else {}

@@ -38,8 +38,8 @@ from ..state.goals import halted
 from ..state.schemas import SolverInput, SolverOutput, SolverState, opening
 from ..state.settings import Settings
 from .deliberation import debate_subgraph
+from .kit import Job, Kit
 from .runtime import Graph, bound, call_unsaved, compile_graph, session_of, threaded
-from .session import Kit
 
 _ACTS_ON = {"plan": "split", "waypoints": "split", "step": "execute", "dispute": "amend"}
 
@@ -61,12 +61,18 @@ def create_solver(
     `domain=Tools(tools, policy=policy)`.
     """
     problem = _domain(domain, tools, policy)
-    kit = Kit(Roster(model), settings or Settings(), lambda _: problem, store)
+    job = Job(lambda _: problem, settings or Settings(), problem.task)
+    return solver_graph(Kit(Roster(model), job, store), checkpointer)
+
+
+def solver_graph(kit: Kit, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
     debate = debate_subgraph(kit)
 
     def begin(given: dict[str, Any], config: RunnableConfig) -> dict[str, Any]:
         session, runtime = session_of(kit, config)
-        run = session.run(session.header(intake.task_of(given, problem.task), runtime), runtime)
+        job = kit.job_for(kit.picks(runtime.context))
+        given = intake.with_steps(given, job.task, job.steps)
+        run = session.run(session.header(intake.task_of(given, job.task), runtime), runtime)
         return intake.begin(intake.steps_of(given, run.domain), run)
 
     def debated(case: Case, run: Run) -> dict[str, Any]:
@@ -90,7 +96,9 @@ def create_solver(
             "debate": {**held, **{key: case[key] for key in ("purpose", "belief", "situation")}}
         }
 
-    graph = StateGraph(SolverState, Settings, input_schema=SolverInput, output_schema=SolverOutput)
+    graph = StateGraph(
+        SolverState, kit.context_schema, input_schema=SolverInput, output_schema=SolverOutput
+    )
     graph.add_node("begin", threaded(begin, "begin"), input_schema=SolverInput)
     graph.add_node("work", bound(kit, work))
     graph.add_node("deliberate", bound(kit, deliberate))
@@ -123,7 +131,7 @@ def create_solver(
     graph.add_conditional_edges("deliberate", by_purpose, ["split", "execute", "amend", "pause"])
     graph.add_edge("pause", "wait")
     graph.add_edge("finish", END)
-    return compile_graph(graph, kit, "solve", checkpointer, store, {"deliberate": debate})
+    return compile_graph(graph, kit, "solve", checkpointer, kit.store, {"deliberate": debate})
 
 
 def _domain(

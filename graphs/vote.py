@@ -11,6 +11,7 @@ from ..nodes import debate, outcome
 from ..nodes.run import Run
 from ..state.schemas import DebateState, Posing, QuestionInput, VoteOutput
 from ..state.settings import Settings
+from .kit import Kit
 from .question import posing, question_kit
 from .runtime import Graph, bound, compile_graph
 
@@ -25,8 +26,13 @@ def create_vote(
 
     Its input is `task` or `messages`, and optionally `choices`.
     """
-    kit = question_kit(model, settings)
-    graph = StateGraph(DebateState, Settings, input_schema=QuestionInput, output_schema=VoteOutput)
+    return vote_graph(question_kit(model, settings), checkpointer)
+
+
+def vote_graph(kit: Kit, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
+    graph = StateGraph(
+        DebateState, kit.context_schema, input_schema=QuestionInput, output_schema=VoteOutput
+    )
     graph.add_node("pose", posing(kit, debate=False), input_schema=Posing)
     graph.add_node("worker", bound(kit, debate.vote))
     graph.add_node("tally", bound(kit, debate.screen))

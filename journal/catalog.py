@@ -54,7 +54,8 @@ def run_ids(database: Database) -> list[str]:
 
 
 def find(database: Database, run_id: str) -> Entry:
-    item = database.store.get(NAMESPACE, run_id) if run_id.isascii() else None
+    is_storable = run_id.isascii() and run_id.isprintable()
+    item = database.store.get(NAMESPACE, run_id) if is_storable else None
     if item is not None:
         return Entry(**unwrap(item.value))
     known = run_ids(database)
@@ -66,4 +67,4 @@ def find(database: Database, run_id: str) -> Entry:
         advice = "`tachava runs` lists the runs."
     else:
         advice = "It holds no runs. If the run was begun with --db, give that again."
-    raise InputError(f"There is no run {run_id[:64]!r} in {database.path}. {advice}")
+    raise InputError(f"There is no run {run_id[:64]!r} in {database.name}. {advice}")

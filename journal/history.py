@@ -1,9 +1,12 @@
 """Finds the checkpoint that a run can be taken back to."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from langgraph.checkpoint.base import CheckpointTuple
+
 from ..state.errors import InputError
-from .database import Database, thread
+from .database import UNDECODABLE, Database, thread
 from .journal import Journal
 
 
@@ -11,7 +14,7 @@ def checkpoint_before(database: Database, run_id: str, present: dict[str, Any], 
     """The id of the last checkpoint at or before `step` on the way to the `present` state."""
     plan = present["goals"][0].get("steps")
     candidates: list[tuple[int, str, str | None]] = []
-    for saved in database.saver.list(thread(run_id)):
+    for saved in _checkpoints(database, run_id):
         state = saved.checkpoint["channel_values"]
         if (
             "header" in state
@@ -26,6 +29,13 @@ def checkpoint_before(database: Database, run_id: str, present: dict[str, Any], 
         if _leads_to(journal, head, present["head"], chain):
             return checkpoint_id
     raise InputError(f"Run {run_id} has no checkpoint at or before step {step}.")
+
+
+def _checkpoints(database: Database, run_id: str) -> Iterator[CheckpointTuple]:
+    try:
+        yield from database.saver.list(thread(run_id))
+    except UNDECODABLE:
+        raise database.damaged() from None
 
 
 def _is_sound(state: dict[str, Any]) -> bool:

@@ -5,6 +5,7 @@ import hashlib
 import json
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from langgraph.store.base import BaseStore, PutOp
@@ -23,8 +24,13 @@ def wrap(record: Any) -> dict[str, Any]:
 
 
 def unwrap(value: dict[str, Any]) -> Any:
-    require_format(value["format"])
-    return json.loads(value["json"])
+    try:
+        require_format(value["format"])
+        return json.loads(value["json"])
+    except (KeyError, TypeError, json.JSONDecodeError):
+        raise InputError(
+            "A record of this run is damaged. Restore the database from a backup."
+        ) from None
 
 
 def require_format(stored: int) -> None:
@@ -33,6 +39,11 @@ def require_format(stored: int) -> None:
             f"This run is stored in format {stored}, and this version of tachava reads up to "
             f"format {FORMAT}. Upgrade tachava to open it."
         )
+
+
+def _is_sqlite(store: BaseStore) -> bool:
+    """Told by name, so that a program with another store need not import SQLite's."""
+    return any(kind.__module__.startswith("langgraph.store.sqlite") for kind in type(store).__mro__)
 
 
 def _digest(text: str) -> str:
@@ -48,6 +59,7 @@ class Journal:
 
     def __init__(self, store: BaseStore, run_id: str) -> None:
         self._store = store
+        self._turn = _STORE_LOCK if _is_sqlite(store) else nullcontext()
         self._run_id = run_id
         self._namespace = ("tachava", "journal", run_id)
         self._chunk: tuple[str, list[ListedStep]] = ("", [])
@@ -69,7 +81,7 @@ class Journal:
         return record
 
     def get(self, key: str) -> Any:
-        with _STORE_LOCK:
+        with self._turn:
             item = self._store.get(self._namespace, key)
         return None if item is None else unwrap(item.value)
 
@@ -82,7 +94,7 @@ class Journal:
 
     def _put(self, values: dict[str, dict[str, Any]]) -> None:
         puts = [PutOp(self._namespace, key, value, index=False) for key, value in values.items()]
-        with _STORE_LOCK:
+        with self._turn:
             self._store.batch(puts)
 
     def add_list(self, steps: Sequence[ListedStep]) -> str:

@@ -1,4 +1,4 @@
-"""One process at a time holds a run. The system frees the lock of a process that dies."""
+"""The run locks of a SQLite file. The system frees the lock of a process that dies."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +12,12 @@ from ..state.errors import InputError
 PATIENCE = 0.5
 
 
+def held_elsewhere(run_id: str) -> InputError:
+    return InputError(
+        f"Run {run_id} is running in another process. Wait for it to end, or stop it."
+    )
+
+
 def lock_file(database: Path, name: str) -> Path:
     return database.with_name(f"{database.name}-locks") / f"{name}.lock"
 
@@ -22,9 +28,7 @@ def holding(database: Path, run_id: str) -> Iterator[None]:
     try:
         lock.acquire(timeout=PATIENCE)
     except Timeout:
-        raise InputError(
-            f"Run {run_id} is running in another process. Wait for it to end, or stop it."
-        ) from None
+        raise held_elsewhere(run_id) from None
     try:
         yield
     finally:

@@ -26,7 +26,7 @@ class ThinningSaver(SqliteSaver):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         saved = super().put(config, checkpoint, metadata, new_versions)
-        if metadata.get("step", 0) % THIN_EVERY == 0:
+        if is_due(metadata):
             where = saved.get("configurable", {})
             self._thin(str(where["thread_id"]), where["checkpoint_ns"])
         return saved
@@ -38,12 +38,21 @@ class ThinningSaver(SqliteSaver):
                 f"FROM checkpoints WHERE {_THREAD} ORDER BY checkpoint_id DESC LIMIT -1 OFFSET ?",
                 (*thread, NEWEST),
             ).fetchall()
-            stride = _stride([step for _, step in older if step > OPENING])
-            dropped = [(*thread, key) for key, step in older if step > OPENING and step % stride]
+            dropped = [(*thread, key) for key in surplus(older)]
             for table in ("checkpoints", "writes"):
                 cursor.executemany(
                     f"DELETE FROM {table} WHERE {_THREAD} AND checkpoint_id = ?", dropped
                 )
+
+
+def is_due(metadata: CheckpointMetadata) -> bool:
+    return metadata.get("step", 0) % THIN_EVERY == 0
+
+
+def surplus(older: Sequence[tuple[str, int]]) -> list[str]:
+    """The ids to drop, given the id and the superstep of each checkpoint but the newest."""
+    stride = _stride([step for _, step in older if step > OPENING])
+    return [key for key, step in older if step > OPENING and step % stride]
 
 
 def _stride(steps: Sequence[int]) -> int:

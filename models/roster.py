@@ -9,7 +9,7 @@ from ..state.errors import InputError
 from ..state.settings import Settings
 from .endpoint import Endpoint, endpoint_for
 from .request import ROLES, Role
-from .schemes import GEMINI_KEYS, build, key_from
+from .schemes import GEMINI_KEYS, build, key_from, parse_spec
 
 Model = str | BaseChatModel
 ModelChoice = Model | Sequence[Model] | Mapping[str, Model | Sequence[Model]]
@@ -38,9 +38,12 @@ class Roster:
         self._built: dict[str | int, Endpoint] = {}
         self._cast: Cast | None = None
 
-    def prepare(self, settings: Settings) -> None:
-        """Build every model now, or raise InputError. No model is called."""
-        self.cast(settings)
+    def check(self) -> None:
+        """Raise InputError for a role or a model string that is malformed. Nothing is built."""
+        for models in _by_role(self._choice).values() if self._choice is not None else ():
+            for model in models:
+                if isinstance(model, str):
+                    parse_spec(model)
 
     def cast(self, settings: Settings) -> Cast:
         """The built models of each role, in the order of their seats."""

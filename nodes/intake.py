@@ -1,6 +1,6 @@
 """The first node of each graph: it checks the input, and sets every channel to its start."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import HumanMessage
@@ -40,6 +40,13 @@ def task_of(given: Mapping[str, Any], fallback: str | None = None) -> str:
             "Give a long job as a list of steps."
         )
     return task
+
+
+def with_steps(given: dict[str, Any], task: str | None, steps: Sequence[Step]) -> dict[str, Any]:
+    """A job's own list is run as it is, and a chat message only starts it."""
+    if steps and (given.get("steps") or given.get("task")):
+        raise InputError("This job has steps of its own. Give it no task and no steps.")
+    return {"task": task, "steps": steps} if steps else given
 
 
 def choices_of(given: Mapping[str, Any]) -> list[str]:

@@ -3,7 +3,7 @@
 import threading
 import time
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -36,11 +36,12 @@ class Panel:
         raised: Mapping[str, Any],
         journal: Journal,
         stop: threading.Event,
+        allowed: Callable[[Settings], Settings] = lambda settings: settings,
     ) -> None:
         """`raised` holds limits that the caller changed, which last for the rest of the run."""
         saved = journal.get(SPEND) or {}
         self._limits = {**saved.get("limits", {}), **{k: raised[k] for k in LIMITS & {*raised}}}
-        self.settings = settings.model_copy(update=self._limits)
+        self.settings = allowed(settings.model_copy(update=self._limits))
         self.meter = Meter(saved.get("meter"))
         self.gateway = Gateway(roster, self.settings, self.meter, stop)
         self._journal = journal

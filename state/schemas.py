@@ -13,7 +13,9 @@ from .goals import Agenda, Goal, Memory
 
 T = TypeVar("T")
 Status = Literal["running", "succeeded", "failed", "paused"]
-Messages = Annotated[list[AnyMessage], add_messages]
+Messages = Annotated[
+    list[AnyMessage], Field(description="The chat, which gains one final reply."), add_messages
+]
 
 
 def gather(held: list[T], new: list[T] | None) -> list[T]:
@@ -28,6 +30,7 @@ class Header(TypedDict):
     nonce: str  # for idempotency keys, since a user may give two runs one id
     format: int
     task: str
+    picks: dict[str, str]  # the job and the model, where a server offers several
     settings: dict[str, Any]
     defaults: dict[str, Any]  # the limits that the graph was built with
     choices: NotRequired[list[str]]

@@ -31,8 +31,8 @@ def test_a_model_is_built_once_and_only_when_it_is_needed(monkeypatch):
     monkeypatch.setitem(schemes.SCHEMES, "toy", lambda spec, _: built.append(spec.name) or fake(1))
     roster = Roster({"worker": ["toy:a", "toy:a"], "planner": "toy:a"})
     assert built == []
-    roster.prepare(Settings())
-    roster.prepare(Settings())
+    roster.cast(Settings())
+    roster.cast(Settings())
     assert built == ["a"]
 
 
@@ -61,13 +61,13 @@ def test_a_model_is_built_once_and_only_when_it_is_needed(monkeypatch):
 def test_a_bad_choice_is_refused_with_its_cause(choice, message):
     roster = Roster(choice)
     with pytest.raises(InputError, match=message):
-        roster.prepare(Settings())
+        roster.cast(Settings())
 
 
 @pytest.mark.parametrize("url", ["http://me:hunter2@127.0.0.1/v1", "http://127.0.0.1/?key=hunter2"])
 def test_credentials_in_a_url_are_refused_and_not_repeated(url):
     with pytest.raises(InputError, match="credentials") as caught:
-        Roster(f"openai:m@{url}").prepare(Settings())
+        Roster(f"openai:m@{url}").cast(Settings())
     assert "hunter2" not in str(caught.value)
 
 
@@ -75,11 +75,11 @@ def test_credentials_in_a_url_are_refused_and_not_repeated(url):
 def test_a_missing_extra_says_what_to_install(extra, monkeypatch):
     monkeypatch.setattr(schemes, "find_spec", lambda module: None)
     with pytest.raises(InputError, match=rf'pip install "\.\[{extra}\]"'):
-        Roster(f"{extra}:m").prepare(Settings())
+        Roster(f"{extra}:m").cast(Settings())
 
 
 def test_a_cost_budget_needs_a_known_price():
     roster = Roster(fake(1))
-    roster.prepare(Settings())
+    roster.cast(Settings())
     with pytest.raises(InputError, match="price"):
-        roster.prepare(Settings(max_cost=1))
+        roster.cast(Settings(max_cost=1))

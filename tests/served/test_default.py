@@ -1,24 +1,13 @@
-import os
-import shutil
-import signal
-import socket
+"""A server with no configuration file."""
+
 import subprocess
 import sys
-import time
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
+from dev_server import dev_server
 from langgraph_sdk import get_sync_client
 from loopback import Loopback
 from scripted import Call, reply_to
-
-ROOT = Path(__file__).parents[2]
-OFFLINE = {
-    "LANGGRAPH_CLI_NO_ANALYTICS": "1",
-    "LANGGRAPH_NO_VERSION_CHECK": "true",
-    "LANGSMITH_TRACING": "false",
-}
 
 
 def test_served_graphs_import_with_no_key_and_load_no_model():
@@ -43,39 +32,12 @@ def script(messages, schema):
 
 @pytest.fixture
 def client(tmp_path):
-    """A client of `langgraph dev`, which runs in an empty folder on a scripted model."""
-    shutil.copy(ROOT / "langgraph.json", tmp_path)
-    (tmp_path / ".env").touch()
-    log = tmp_path / "server.log"
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [Path(sys.executable).with_name("langgraph"), "dev", "--no-browser", "--no-reload"]
-    with Loopback(script) as model, log.open("w") as output:
-        server = subprocess.Popen(
-            [*command, "--host", "127.0.0.1", "--port", str(port)],
-            cwd=tmp_path,
-            env={**os.environ, **OFFLINE, "TACHAVA_MODEL": model.model("openai")},
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-        try:
-            wait_for(server, port, log)
-            with get_sync_client(url=f"http://127.0.0.1:{port}", api_key=None) as client:
-                yield client
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(server.pid, signal.SIGKILL)
-            server.wait()
-
-
-def wait_for(server, port, log):
-    deadline = time.monotonic() + 180
-    while server.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-            return
-        time.sleep(0.1)
-    pytest.fail(f"The server did not start:\n{log.read_text()[-4000:]}")
+    with (
+        Loopback(script) as model,
+        dev_server(tmp_path, {"TACHAVA_MODEL": model.model("openai")}) as url,
+        get_sync_client(url=url, api_key=None) as client,
+    ):
+        yield client
 
 
 def test_langgraph_dev_serves_all_three_graphs(client):

@@ -1,27 +1,26 @@
-"""The domain that a task file describes, and the recipe from which it is built again."""
+"""The domain that a task file describes."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..domains.base import Domain
-from ..domains.hanoi import Hanoi
-from ..domains.imports import imported
-from ..domains.instructions import Instructions
-from ..domains.taskfile import TaskFile, read_task_file
-from ..domains.textfile import Source, read_text
 from ..state import values
 from ..state.errors import InputError
 from ..state.hints import suggestion
+from .base import Domain
+from .hanoi import Hanoi
+from .imports import imported
+from .instructions import Instructions
+from .taskfile import TaskFile, read_task_file
+from .textfile import Source, read_text
 
 # The options of each domain that reads files: those that name one, and then the others.
 _FILES = {"pddl": ("domain", "problem"), "pomdp": ("file",)}
 _OPTIONS = {"pddl": ("steps",), "pomdp": ("steps", "risks", "lookahead", "particles")}
 
 
-def read_files(paths: Sequence[str]) -> TaskFile:
+def read_files(paths: Sequence[str], *, needs_task: bool = True) -> TaskFile:
     """What the files after -f ask for, with the text of every model file that they name."""
     endings = sorted(os.path.splitext(path)[1].lower() for path in paths)
     if endings == [".pomdp"]:
@@ -33,7 +32,7 @@ def read_files(paths: Sequence[str]) -> TaskFile:
         raise InputError("PDDL takes two files, as -f DOMAIN.pddl -f PROBLEM.pddl.")
     if len(paths) > 1:
         raise InputError("-f is given more than once. Put the task in one file.")
-    file = read_task_file(paths[0])
+    file = read_task_file(paths[0], needs_task=needs_task)
     try:
         return _with_sources(file, os.path.dirname(paths[0]))
     except InputError as error:
@@ -83,7 +82,7 @@ def domain_of(file: TaskFile, folder: str) -> Domain[Any]:
 
 
 def _rows(file: TaskFile, rows: dict[str, Any], folder: str) -> Domain[Any]:
-    from ..domains.rows.domain import Rows
+    from .rows.domain import Rows
 
     tools: Any = file.tools and _tools(TaskFile(), file.tools, folder)
     checks: dict[str, Any] = {"invariants": file.invariants, "goal": file.goal}
@@ -91,7 +90,7 @@ def _rows(file: TaskFile, rows: dict[str, Any], folder: str) -> Domain[Any]:
 
 
 def _tools(file: TaskFile, tools: dict[str, Any], folder: str) -> Domain[Any]:
-    from ..domains.tools.domain import Tools
+    from .tools.domain import Tools
 
     if file.domain not in (None, "tools") or file.options:
         raise InputError("a job with tools takes no domain and no options; remove them")
@@ -114,8 +113,8 @@ def _hanoi(file: TaskFile) -> Hanoi:
 
 
 def _from_files(kind: str, options: dict[str, Any]) -> Domain[Any]:
-    from ..domains.pddl.domain import Pddl
-    from ..domains.pomdp.domain import Pomdp
+    from .pddl.domain import Pddl
+    from .pomdp.domain import Pomdp
 
     given = {
         key: Source(*value) if key in _FILES[kind] else value for key, value in options.items()
@@ -136,42 +135,3 @@ def _own(spec: str, options: dict[str, Any], folder: str) -> Domain[Any]:
     if not isinstance(found, Domain):
         raise InputError(f"{spec} must be a tachava.Domain, and is a {type(found).__name__}")
     return found
-
-
-def recipe_of(file: TaskFile, folder: str) -> dict[str, Any]:
-    """All that `domain_of` reads, as plain JSON with its numbers exact."""
-    return {
-        "domain": file.domain,
-        "options": values.dump(file.options),
-        "state": values.dump(file.state),
-        "invariants": list(file.invariants),
-        "goal": file.goal,
-        "tools": file.tools,
-        "rows": values.dump(file.rows),
-        "beliefs": values.dump(file.beliefs),
-        "folder": folder,
-        "cwd": os.getcwd(),
-    }
-
-
-def domain_from(recipe: dict[str, Any]) -> Domain[Any]:
-    return domain_of(
-        TaskFile(
-            domain=recipe["domain"],
-            options=values.load(recipe["options"]),
-            state=values.load(recipe["state"]),
-            invariants=tuple(recipe["invariants"]),
-            goal=recipe["goal"],
-            tools=recipe["tools"],
-            rows=values.load(recipe["rows"]),
-            beliefs=values.load(recipe["beliefs"]),
-        ),
-        recipe["folder"],
-    )
-
-
-@contextmanager
-def where_it_began(recipe: dict[str, Any]) -> Iterator[None]:
-    """A tool's relative paths must mean the same files from whichever folder a run is resumed."""
-    with chdir(recipe["cwd"] if recipe["tools"] else os.getcwd()):
-        yield

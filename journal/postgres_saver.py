@@ -1,0 +1,164 @@
+"""LangGraph's Postgres saver and store, on a link that outlasts an outage."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.store.base import Op, Result
+from langgraph.store.postgres import PostgresStore
+
+from . import retention
+from .postgres_link import Connection, Link
+
+T = TypeVar("T")
+
+PAGE = 50
+
+_THREAD = "thread_id = %(thread_id)s AND checkpoint_ns = %(checkpoint_ns)s"
+_OLDER = f"""
+    SELECT checkpoint_id, (metadata ->> 'step')::bigint AS step FROM checkpoints
+    WHERE {_THREAD} ORDER BY checkpoint_id DESC OFFSET %(newest)s
+"""
+_DROP = (
+    f"DELETE FROM checkpoints WHERE {_THREAD} AND checkpoint_id = ANY(%(dropped)s)",
+    f"DELETE FROM checkpoint_writes WHERE {_THREAD} AND checkpoint_id = ANY(%(dropped)s)",
+    # A blob is shared by all the checkpoints in which its channel is unchanged. EXCEPT, unlike a
+    # join, cannot be planned as a quadratic loop when the table's statistics are stale.
+    f"""
+    DELETE FROM checkpoint_blobs WHERE ctid = ANY(ARRAY(
+        SELECT (
+            SELECT ctid FROM checkpoint_blobs
+            WHERE {_THREAD} AND channel = unused.channel AND version = unused.version
+        ) FROM (
+            SELECT channel, version FROM checkpoint_blobs WHERE {_THREAD}
+            EXCEPT
+            SELECT key, value FROM checkpoints, jsonb_each_text(checkpoint -> 'channel_versions')
+            WHERE {_THREAD}
+        ) AS unused
+    ))
+    """,
+)
+
+
+def _in_one_transaction(migrations: Sequence[str]) -> list[str]:
+    """A concurrent index cannot be built in a transaction, and deadlocks with a second setup."""
+    return [migration.replace(" CONCURRENTLY", "") for migration in migrations]
+
+
+@dataclass(frozen=True)
+class _Blob:
+    """Steers a value away from the checkpoint's JSONB, where the saver puts strings and numbers."""
+
+    value: str | float
+
+
+def _guarded(value: Any) -> Any:
+    """JSONB refuses NUL, NaN and what the server's encoding lacks, and makes 1e20 an integer."""
+    is_odd_text = isinstance(value, str) and ("\0" in value or not value.isascii())
+    return _Blob(value) if is_odd_text or isinstance(value, float) else value
+
+
+class LinkedSaver(PostgresSaver):
+    """Thins its threads as the SQLite saver does."""
+
+    MIGRATIONS = _in_one_transaction(PostgresSaver.MIGRATIONS)
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(link.connection)
+        self._link = link
+
+    def _call(self, method: Callable[..., T], *arguments: Any) -> T:
+        def work(connection: Connection) -> T:
+            self.conn = connection
+            return method(*arguments)
+
+        return self._link.call(work)
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return self._call(super().get_tuple, config)
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        values = {name: _guarded(value) for name, value in checkpoint["channel_values"].items()}
+        guarded = {**checkpoint, "channel_values": values}
+        saved = self._call(super().put, config, guarded, metadata, new_versions)
+        if retention.is_due(metadata):
+            self._link.call(lambda connection: _thin(connection, saved.get("configurable", {})))
+        return saved
+
+    def put_writes(
+        self,
+        config: RunnableConfig,
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        task_path: str = "",
+    ) -> None:
+        self._call(super().put_writes, config, writes, task_id, task_path)
+
+    def delete_thread(self, thread_id: str) -> None:
+        self._call(super().delete_thread, thread_id)
+
+    def _dump_blobs(
+        self, thread_id: str, checkpoint_ns: str, values: dict[str, Any], versions: ChannelVersions
+    ) -> Any:
+        bare = {name: v.value if isinstance(v, _Blob) else v for name, v in values.items()}
+        return super()._dump_blobs(thread_id, checkpoint_ns, bare, versions)
+
+    def list(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> Iterator[CheckpointTuple]:
+        """A page at a time, so that the link is free and memory bounded while the caller reads."""
+        listing = super().list
+
+        def read(before: RunnableConfig | None, size: int) -> Sequence[CheckpointTuple]:
+            return [*listing(config, filter=filter, before=before, limit=size)]
+
+        while limit is None or limit > 0:
+            page = self._call(read, before, min(PAGE, limit or PAGE))
+            yield from page
+            if len(page) < PAGE:
+                return
+            before, limit = page[-1].config, limit and limit - PAGE
+
+
+def _thin(connection: Connection, thread: dict[str, Any]) -> None:
+    with connection.transaction():
+        older = connection.execute(_OLDER, {**thread, "newest": retention.NEWEST})
+        if dropped := retention.surplus([(row["checkpoint_id"], row["step"]) for row in older]):
+            for statement in _DROP:
+                connection.execute(statement, {**thread, "dropped": dropped}, prepare=False)
+
+
+class LinkedStore(PostgresStore):
+    MIGRATIONS = _in_one_transaction(PostgresStore.MIGRATIONS)
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(link.connection)
+        self._link = link
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        batch, listed = super().batch, list(ops)
+
+        def work(connection: Connection) -> list[Result]:
+            self.conn = connection
+            return batch(listed)
+
+        return self._link.call(work)

@@ -1,0 +1,142 @@
+"""Runs in a SQLite file."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from langgraph.store.base import Op, Result
+from langgraph.store.sqlite import SqliteStore
+
+from ..state.errors import InputError
+from . import lock
+from .database import DAMAGED, FULL, Database, StorageError, require_readable
+from .records import FORMAT
+from .retention import ThinningSaver
+
+BUSY_SECONDS = 60.0
+# Tells a file of a later format, whatever its tables, from another program's.
+APPLICATION_ID = int.from_bytes(b"tach")
+
+_UNWRITABLE = "cannot be opened for writing. Check its permissions, or name another file with --db"
+_TROUBLES = {
+    sqlite3.SQLITE_NOTADB: "is not a SQLite database. Name another file with --db",
+    sqlite3.SQLITE_CORRUPT: DAMAGED,
+    sqlite3.SQLITE_FULL: FULL,
+    sqlite3.SQLITE_IOERR: "cannot be read or written. Check that the disk works and is not full",
+    sqlite3.SQLITE_CANTOPEN: _UNWRITABLE,
+    sqlite3.SQLITE_READONLY: _UNWRITABLE,
+    sqlite3.SQLITE_PERM: _UNWRITABLE,
+    sqlite3.SQLITE_BUSY: "is locked by another program. Close that program",
+}
+
+
+class _Store(SqliteStore):
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        try:
+            return super().batch(ops)
+        except json.JSONDecodeError:
+            raise StorageError(DAMAGED) from None
+
+
+class SqliteDatabase(Database):
+    failures = (StorageError, sqlite3.Error)
+
+    def __init__(self, path: Path, saver: ThinningSaver, store: SqliteStore) -> None:
+        super().__init__(str(path), saver, store)
+        self._path = path
+        self._connection = store.conn
+
+    @contextmanager
+    def holding(self, run_id: str) -> Iterator[None]:
+        with lock.holding(self._path, run_id):
+            # SQLite notices damage only in the pages that it reads, and would write around it.
+            if self._connection.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+                raise StorageError(DAMAGED)
+            yield
+
+    def is_held(self, run_id: str) -> bool:
+        return lock.is_held(self._path, run_id)
+
+    def harden(self) -> None:
+        self._connection.execute("PRAGMA synchronous=FULL")
+
+
+@contextmanager
+def open_sqlite(path: Path, create: bool) -> Iterator[Database]:
+    try:
+        with ExitStack() as stack:
+            source = path if _prepare(path, create) else ":memory:"
+            saver = ThinningSaver(stack.enter_context(_connect(source, "DEFERRED")))
+            store = _Store(stack.enter_context(_connect(source, None)))
+            yield SqliteDatabase(path, saver, store)
+    except sqlite3.Error as error:
+        raise StorageError(_trouble(error)) from None
+
+
+def _prepare(path: Path, create: bool) -> bool:
+    """Whether the file now has the tables."""
+    try:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Give --db the path of a file.")
+        if path.exists() and _has_tables(path):
+            return True
+        if create:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(lock.lock_file(path, "_tables")):
+                if not _has_tables(path):
+                    _create_tables(path)
+        return create
+    except OSError as error:
+        raise InputError(
+            f"The database {path} cannot be opened: {error.strerror}. Name another file with --db."
+        ) from None
+
+
+def _has_tables(path: Path) -> bool:
+    with _connect(path, None) as connection:
+        names = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        (application,) = connection.execute("PRAGMA application_id").fetchone()
+        (stored,) = connection.execute("PRAGMA user_version").fetchone()
+    is_whole = names >= {"checkpoints", "store"}
+    if is_whole or application == APPLICATION_ID:
+        require_readable(stored)
+    if names and not is_whole:
+        if application == APPLICATION_ID:
+            raise StorageError(DAMAGED)
+        raise InputError(f"{path} is another program's database. Name another file with --db.")
+    return bool(names)
+
+
+def _create_tables(path: Path) -> None:
+    """Copied in one transaction, since the store's own migrations do not survive a kill."""
+    with _connect(":memory:", None) as template, _connect(path, None) as connection:
+        ThinningSaver(template).setup()
+        SqliteStore(template).setup()
+        template.execute(f"PRAGMA application_id={APPLICATION_ID}")
+        template.execute(f"PRAGMA user_version={FORMAT}")
+        connection.execute("PRAGMA journal_mode=WAL")
+        template.backup(connection)
+
+
+@contextmanager
+def _connect(source: Path | str, isolation: Any) -> Iterator[sqlite3.Connection]:
+    with closing(
+        sqlite3.connect(source, BUSY_SECONDS, isolation_level=isolation, check_same_thread=False)
+    ) as connection:
+        # In WAL mode a power cut may then lose the last commits, but cannot corrupt the file.
+        connection.execute("PRAGMA synchronous=NORMAL")
+        yield connection
+
+
+def _trouble(error: sqlite3.Error) -> str:
+    """The store commits even after a failure, which hides the cause behind a second error."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if trouble := _TROUBLES.get(getattr(cause, "sqlite_errorcode", 0) & 0xFF):
+            return trouble
+        cause = cause.__context__
+    return f"cannot be used: {error}"

@@ -1,0 +1,215 @@
+"""A configured server with authentication, driven through the SDK as Studio drives it."""
+
+import shutil
+import sqlite3
+import threading
+import time
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+from dev_server import ROOT, dev_server
+from langgraph_sdk import get_sync_client
+from langgraph_sdk.errors import AuthenticationError, NotFoundError, PermissionDeniedError
+from loopback import Loopback
+from scripted import Call, reading, reply_to
+
+pytestmark = pytest.mark.xdist_group("server")
+
+STOCK = {
+    "Look up the free stock of M8": 'free_stock(item="M8")',
+    "Put 12 of M8 on hold": 'hold = reserve(item="M8", count=12)',
+    "Ship that hold": 'ship(hold_id=hold["id"])',
+}
+THREE = {"steps": ["Add 1", "Add 20", "Add 300"]}
+OFFER = """
+models: {{cheap: "{cheap}", dear: "{dear}"}}
+jobs: {{plain: plain.yaml, stock: stock.yaml}}
+caps: {{workers: 4, max_calls: 5000, margin: 5}}
+"""
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder, slow = tmp_path_factory.mktemp("server"), threading.Event()
+
+    def script(messages, schema):
+        call = Call(tuple(message["content"] for message in messages), schema)
+        time.sleep(0.05 * slow.is_set())
+        return reply_to(call, {"worker": lambda call: reading(STOCK)(call) or "42"})
+
+    for name in ("auth.py", "stock.yaml", "stock_tools.py"):
+        shutil.copy(ROOT / "examples" / name, folder)
+    (folder / "plain.yaml").write_text("state: {value: 0}")
+    env = {"TACHAVA_SERVER": "server.yaml", "TACHAVA_TOKENS": "north:key-1,south:key-2"}
+    auth = {"path": "auth.py:auth", "disable_studio_auth": True}
+    with Loopback(script) as model:
+        names = {name: model.model("openai", name) for name in ("cheap", "dear")}
+        (folder / "server.yaml").write_text(OFFER.format(**names))
+        with dev_server(folder, env, auth=auth) as url:
+            yield SimpleNamespace(url=url, folder=folder, requests=model.requests, slow=slow)
+    assert "BlockingError" not in (folder / "server.log").read_text()
+
+
+def client_of(server, token):
+    return get_sync_client(url=server.url, api_key=None, headers={"Authorization": token})
+
+
+@pytest.fixture
+def client(server):
+    server.requests.clear()
+    with client_of(server, "Bearer key-1") as client:
+        yield client
+
+
+@pytest.fixture
+def thread(client):
+    return client.threads.create()["thread_id"]
+
+
+def assistants(client):
+    return {found["graph_id"]: found["assistant_id"] for found in client.assistants.search()}
+
+
+def after_step(client, thread, count):
+    history = client.threads.get_history(thread, limit=100)
+    return next(
+        state
+        for state in reversed(history)
+        if state["next"] == ["work"] and state["values"].get("step_count") == count
+    )
+
+
+def test_every_field_of_every_schema_is_described(client):
+    found = assistants(client)
+    assert found.keys() == {"solve", "deliberate", "vote"}
+    for assistant in found.values():
+        schemas = client.assistants.get_schemas(assistant)
+        assert "header" in schemas["state_schema"]["properties"]
+        for kind, key in (("input", "task"), ("output", "usage"), ("context", "workers")):
+            fields = schemas[f"{kind}_schema"]["properties"]
+            assert key in fields
+            assert [name for name in fields if not fields[name].get("description")] == []
+        assert schemas["context_schema"]["properties"]["model"]["enum"] == ["cheap", "dear"]
+
+
+def test_drawing_shows_the_roles_the_interrogation_cycle_and_repair(client):
+    drawn = client.assistants.get_graph(assistants(client)["solve"], xray=True)
+    edges = {
+        (edge["source"].removeprefix("deliberate:"), edge["target"].removeprefix("deliberate:"))
+        for edge in drawn["edges"]
+    }
+    way = ["worker", "screen", "advocate", "world_model", "verifier", "interrogate", "testify"]
+    assert {*zip(way, [*way[1:], "world_model"], strict=True)} <= edges
+    assert {("verifier", "consolidator"), ("work", "repair"), ("repair", "work")} <= edges
+
+
+def test_chat_gets_one_reply_and_streams_progress(client, thread):
+    chat = {"messages": [{"role": "user", "content": "Add 10, multiply by 2"}]}
+    parts = list(client.runs.stream(thread, "solve", input=chat, stream_mode=["custom", "values"]))
+    steps = [p.data["state"] for p in parts if p.event == "custom" and p.data["event"] == "step"]
+    assert steps == ["value = 10", "value = 20"]
+    assert [message["content"] for message in parts[-1].data["messages"]][1:] == ["20"]
+
+
+def test_events_mode_outlasts_the_servers_recursion_limit(client, thread):
+    given = {"steps": ["Add 1"] * 30}
+    context = {"strategy": "single"}
+    list(client.runs.stream(thread, "solve", input=given, context=context, stream_mode="events"))
+    assert client.threads.get_state(thread)["values"]["result"] == {"value": 30}
+
+
+def test_approval_interrupts_and_resumes(client, thread, server):
+    def holds():
+        with closing(sqlite3.connect(server.folder / "stock.db")) as db:
+            return db.execute("SELECT count, state FROM holds").fetchall()
+
+    paused = client.runs.wait(thread, "solve", input={}, context={"job": "stock"})
+    assert (paused["status"], holds()) == ("paused", [(12, "held")])
+    assert paused["__interrupt__"][0]["value"]["call"] == "ship(hold_id=1)"
+    done = client.runs.wait(thread, "solve", command={"resume": {"approve": True}})
+    assert (done["status"], holds()) == ("succeeded", [(12, "sent")])
+
+
+def test_replay_goes_on_from_an_earlier_checkpoint(client, thread, server):
+    client.runs.wait(thread, "solve", input=THREE, context={"strategy": "vote"})
+    server.requests.clear()
+    again = client.runs.wait(
+        thread, "solve", checkpoint=after_step(client, thread, 1)["checkpoint"]
+    )
+    assert (again["result"], again["step_count"]) == ({"value": 321}, 3)
+    asked = {seen.messages[-1]["content"].rpartition("Step: ")[2] for seen in server.requests}
+    assert "Add 20" in asked and "Add 1" not in asked
+
+
+def test_edit_of_state_goes_on_from_that_point(client, thread):
+    client.runs.wait(thread, "solve", input=THREE)
+    then = after_step(client, thread, 1)
+    edit = {"belief": then["values"]["belief"].replace("1", "5000")}
+    edited = client.threads.update_state(thread, edit, checkpoint=then["checkpoint"])
+    result = client.runs.wait(thread, "solve", checkpoint=edited["checkpoint"])
+    assert (result["result"], result["step_count"]) == ({"value": 5320}, 3)
+
+
+def test_cancelling_a_run_stops_its_model_calls(client, thread, server):
+    server.slow.set()
+    run = client.runs.create(thread, "solve", input={"steps": ["Add 1"] * 1500})["run_id"]
+    while len(server.requests) < 20:
+        assert client.runs.get(thread, run)["status"] in ("pending", "running")
+        time.sleep(0.1)
+    client.runs.cancel(thread, run, wait=True)
+    server.slow.clear()
+    cancelled_at = len(server.requests)
+    # A whole other run gives a thread that was left behind the time to show itself.
+    client.runs.wait(None, "vote", input={"task": "Six sevens?"}, context={"model": "dear"})
+    assert sum(seen.model == "cheap" for seen in server.requests) <= cancelled_at + 5
+    assert client.runs.get(thread, run)["status"] == "interrupted"
+
+
+def test_run_keeps_to_the_model_that_it_began_with(client, thread, server):
+    context = {"model": "dear", "max_calls": 4}
+    assert client.runs.wait(thread, "solve", input=THREE, context=context)["status"] == "paused"
+    done = client.runs.wait(thread, "solve", command={"resume": True}, context={"max_calls": 99})
+    assert (done["result"], {seen.model for seen in server.requests}) == ({"value": 321}, {"dear"})
+
+
+@pytest.mark.parametrize(
+    "context", [{"model": "openai:other"}, {"job": "stock.yaml"}, {"workers": 5}]
+)
+def test_context_outside_the_offer_is_refused(client, thread, server, context):
+    with pytest.raises(Exception, match=next(iter(context))):
+        client.runs.wait(thread, "solve", input=THREE, context=context)
+    assert server.requests == []
+
+
+def test_thread_cannot_go_on_with_the_state_of_another(client, thread, server):
+    client.runs.wait(thread, "solve", input=THREE)
+    other = client.threads.create()["thread_id"]
+    client.runs.wait(other, "solve", input=THREE)
+    then = after_step(client, other, 1)
+    edit = {"header": client.threads.get_state(thread)["values"]["header"]}
+    edited = client.threads.update_state(other, edit, checkpoint=then["checkpoint"])
+    with pytest.raises(Exception, match="belongs to another thread"):
+        client.runs.wait(other, "solve", checkpoint=edited["checkpoint"])
+
+
+def test_journals_are_not_served(client):
+    with pytest.raises(NotFoundError):
+        client.store.list_namespaces()
+
+
+@pytest.mark.parametrize("token", ["Bearer", "Bearer key-3", "key-1"])
+def test_caller_without_a_valid_token_is_turned_away(server, token):
+    with client_of(server, token) as stranger, pytest.raises(AuthenticationError):
+        stranger.runs.create(None, "vote", input={"task": "Six sevens?"})
+
+
+def test_owner_reaches_no_thread_of_another_and_changes_no_assistant(client, thread, server):
+    with client_of(server, "Bearer key-2") as other:
+        assert other.threads.search() == []
+        with pytest.raises(NotFoundError):
+            other.threads.get_state(thread)
+        with pytest.raises(NotFoundError):
+            other.runs.create(thread, "solve", input=THREE)
+        with pytest.raises(PermissionDeniedError):
+            other.assistants.update(assistants(other)["solve"], context={"workers": 1})
