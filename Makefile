@@ -4,8 +4,10 @@ export TASK
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+OLDEST := .venv/oldest
+UV := $(BIN)/uv --quiet --system-certs
 
-.PHONY: run studio test pins
+.PHONY: run studio test package oldest pins
 
 run: .venv/.local .venv/.report
 	@$(BIN)/tachava run "$$TASK" $(FLAGS)
@@ -20,6 +22,23 @@ test: .venv/.dev .venv/.servers
 	$(BIN)/pyright
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/pytest --quiet -rs --numprocesses 2
+
+# Builds the wheel, checks its files, and runs a task from it and from a git URL.
+package: .venv/.dev
+	$(BIN)/python .ci/package.py
+
+# The tests, on the oldest version of each direct dependency that pyproject.toml allows.
+oldest: $(OLDEST)/.installed .venv/.servers
+	$(OLDEST)/bin/pytest --quiet -rs --numprocesses 2 $(TESTS)
+
+$(OLDEST)/.installed: pyproject.toml | $(BIN)/uv
+	$(UV) venv --clear --python $(BIN)/python $(OLDEST)
+	$(UV) pip install --python $(OLDEST) --resolution lowest-direct --editable ".[dev]"
+	@ln -s ../servers $(OLDEST)/servers
+	@touch $@
+
+$(BIN)/uv: | $(BIN)/python
+	@$(INSTALL) uv >&2
 
 # Records the versions that are installed as the tested ones.
 pins: .venv/.dev
