@@ -18,7 +18,7 @@ DAMAGED = "is damaged. Restore it from a backup, or name another with --db"
 FULL = "cannot grow, because the disk is full. Free some space"
 
 # What decoding a garbled checkpoint raises.
-UNDECODABLE = (ValueError, NotImplementedError)
+UNDECODABLE = (ValueError, NotImplementedError, LookupError, TypeError)
 
 
 class StorageError(Exception):
@@ -58,19 +58,20 @@ class Database(ABC):
         """The run's latest state, or None if it was stopped before it had one."""
         try:
             saved = self.saver.get_tuple(thread(run_id))
+            state = saved.checkpoint["channel_values"] if saved else {}
         except UNDECODABLE:
-            raise self.damaged() from None
-        state = saved.checkpoint["channel_values"] if saved else {}
+            raise damaged(self.name) from None
         if "header" in state:
             require_format(state["header"]["format"])
         # Postgres keeps these apart from their checkpoint, so they can be lost without it.
         if "run_id" in state and not state.keys() >= {"header", "goals", "memory", "agenda"}:
-            raise self.damaged()
+            raise damaged(self.name)
         return state if "header" in state else None
 
-    def damaged(self) -> InputError:
-        """For damage to one run, which leaves the others readable."""
-        return InputError(f"The database {self.name} {DAMAGED}.")
+
+def damaged(name: str) -> InputError:
+    """For damage to one run, which leaves the others readable."""
+    return InputError(f"The database {name} {DAMAGED}.")
 
 
 def thread(run_id: str, **more: Any) -> RunnableConfig:

@@ -6,7 +6,7 @@ from typing import Any
 from langgraph.checkpoint.base import CheckpointTuple
 
 from ..state.errors import InputError
-from .database import UNDECODABLE, Database, thread
+from .database import UNDECODABLE, Database, damaged, thread
 from .journal import Journal
 
 
@@ -35,7 +35,7 @@ def _checkpoints(database: Database, run_id: str) -> Iterator[CheckpointTuple]:
     try:
         yield from database.saver.list(thread(run_id))
     except UNDECODABLE:
-        raise database.damaged() from None
+        raise damaged(database.name) from None
 
 
 def _is_sound(state: dict[str, Any]) -> bool:

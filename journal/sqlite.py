@@ -13,7 +13,7 @@ from langgraph.store.sqlite import SqliteStore
 
 from ..state.errors import InputError
 from . import lock
-from .database import DAMAGED, FULL, Database, StorageError, require_readable
+from .database import DAMAGED, FULL, Database, StorageError, damaged, require_readable
 from .records import FORMAT
 from .retention import ThinningSaver
 
@@ -35,11 +35,15 @@ _TROUBLES = {
 
 
 class _Store(SqliteStore):
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        super().__init__(connection)
+        self._path = path
+
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         try:
             return super().batch(ops)
         except json.JSONDecodeError:
-            raise StorageError(DAMAGED) from None
+            raise damaged(str(self._path)) from None
 
 
 class SqliteDatabase(Database):
@@ -71,7 +75,7 @@ def open_sqlite(path: Path, create: bool) -> Iterator[Database]:
         with ExitStack() as stack:
             source = path if _prepare(path, create) else ":memory:"
             saver = ThinningSaver(stack.enter_context(_connect(source, "DEFERRED")))
-            store = _Store(stack.enter_context(_connect(source, None)))
+            store = _Store(stack.enter_context(_connect(source, None)), path)
             yield SqliteDatabase(path, saver, store)
     except sqlite3.Error as error:
         raise StorageError(_trouble(error)) from None
@@ -101,7 +105,7 @@ def _has_tables(path: Path) -> bool:
         names = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
         (application,) = connection.execute("PRAGMA application_id").fetchone()
         (stored,) = connection.execute("PRAGMA user_version").fetchone()
-    is_whole = names >= {"checkpoints", "store"}
+    is_whole = names >= {"checkpoints", "writes", "store", "store_migrations"}
     if is_whole or application == APPLICATION_ID:
         require_readable(stored)
     if names and not is_whole:

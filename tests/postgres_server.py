@@ -31,6 +31,28 @@ _BINARIES = _binaries()
 MISSING = None if _BINARIES else "Postgres is not installed: initdb and pg_ctl were not found"
 
 
+def sql(url, statement, *values):
+    """The rows of one statement, in a session of its own."""
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statement, values or None)
+        return cursor.fetchall() if cursor.description else []
+
+
+def dump(url):
+    """Every row of tachava's tables, as the bytes that the server sends, by table."""
+    import psycopg
+
+    tables = {}
+    with psycopg.connect(url) as connection:
+        names = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'tachava'")
+        for (name,) in names.fetchall():
+            with connection.cursor().copy(f"COPY tachava.{name} TO STDOUT (FORMAT binary)") as copy:
+                tables[name] = b"".join(copy)
+    return tables
+
+
 class PostgresServer:
     """`settings` are lines of postgresql.conf, such as fsync="off"."""
 
@@ -68,12 +90,12 @@ class PostgresServer:
 
     def new_database(self):
         """The URL of an empty database."""
-        import psycopg
-
         name = f"runs{next(self._numbers)}"
-        with psycopg.connect(self.url, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        sql(self.url, f"CREATE DATABASE {name}")
         return self.url_of(name)
+
+    def file_of(self, url, table):
+        return self._data / sql(url, "SELECT pg_relation_filepath(%s)", table)[0][0]
 
     def start(self):
         """Returns once the server takes connections. The port stays the same."""

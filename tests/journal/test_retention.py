@@ -4,9 +4,12 @@ from itertools import pairwise
 
 import pytest
 from langgraph.checkpoint.base import empty_checkpoint
+from postgres_server import sql
 
 from tachava.journal import retention
-from tachava.journal.database import thread
+from tachava.journal.database import open_database, thread
+from tachava.journal.location import locate
+from tachava.journal.postgres_saver import PAGE
 
 
 @pytest.fixture
@@ -40,3 +43,30 @@ def test_a_long_thread_keeps_its_first_its_newest_and_an_even_spread(saver):
 def test_branches_that_repeat_step_numbers_are_bounded_too(saver):
     fill(saver, "run", [*range(2, 401)] * 6)
     assert len(kept(saver, "run")) <= 1000
+
+
+def test_postgres_keeps_the_same_checkpoints_and_only_the_values_that_they_use(
+    saver, url, monkeypatch
+):
+    for name, value in {"NEWEST": 30, "OLDER": 40, "THIN_EVERY": 20}.items():
+        monkeypatch.setattr(retention, name, value)
+    with open_database(locate(url), create=True) as database:
+        for name, last in [("short", 10), ("long", 200)]:
+            fill(saver, name, range(last + 1))
+            for step in range(last + 1):
+                values = {"fixed": [name], "moving": [step]}
+                new = {"moving": str(step)} | ({} if step else {"fixed": "0"})
+                whole = {"channel_values": values, "channel_versions": {"fixed": "0"} | new}
+                checkpoint = empty_checkpoint() | whole
+                config = database.saver.put(thread(name), checkpoint, {"step": step}, new)
+                database.saver.put_writes(config, [("channel", step)], "task")
+        for name in ("short", "long"):
+            listed = [saved.checkpoint for saved in database.saver.list(thread(name))][::-1]
+            assert [checkpoint["channel_values"] for checkpoint in listed] == [
+                {"fixed": [name], "moving": [step]} for step in kept(saver, name)
+            ]
+        assert len([*database.saver.list(thread("long"), limit=PAGE + 1)]) == PAGE + 1
+    total = len(kept(saver, "short")) + len(kept(saver, "long"))
+    assert total < 100
+    assert sql(url, "SELECT count(*) FROM tachava.checkpoint_writes") == [(total,)]
+    assert sql(url, "SELECT count(*) FROM tachava.checkpoint_blobs") == [(total + 2,)]
