@@ -1,11 +1,9 @@
 """How a stored run stands, read without a graph or a model."""
 
-from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 from ..domains.base import Domain
-from ..journal.assurance import assured, summarise
+from ..journal.assurance import summarise
 from ..journal.catalog import Entry, input_of
 from ..journal.database import Database
 from ..journal.journal import Journal
@@ -13,6 +11,9 @@ from ..models.meter import Meter
 from ..nodes.panel import SPEND
 from ..state import values
 from ..state.goals import pending
+from .doubts import least_certain
+from .goal_tree import goal_tree
+from .stored import StoredRun
 
 SHOWN = 20
 
@@ -59,9 +60,16 @@ def result(
     }
 
 
-def details(database: Database, entry: Entry, domain: Domain[Any]) -> dict[str, Any]:
-    """The result, with the task, the latest steps and the latest dissent."""
-    state, journal = database.state(entry.id), database.journal(entry.id)
+def stored(database: Database, run_id: str) -> StoredRun:
+    return StoredRun(database.journal(run_id), database.state(run_id) or {})
+
+
+def details(
+    database: Database, entry: Entry, domain: Domain[Any], most: int = SHOWN
+) -> dict[str, Any]:
+    """The result, with the task, and up to `most` goals and `most` of the least certain steps."""
+    run = stored(database, entry.id)
+    state = run.state or None
     return {
         **result(database, entry.id, state, domain),
         "task": (state["header"] if state else input_of(database, entry.id))["task"],
@@ -70,8 +78,9 @@ def details(database: Database, entry: Entry, domain: Domain[Any]) -> dict[str, 
         "models": entry.models,
         "question": question_of(state),
         "request": request_of(state),
-        "dissent": list(islice(_dissent(journal, state), SHOWN))[::-1] if state else [],
-        "steps": list(islice(_steps(journal, state), SHOWN))[::-1] if state else [],
+        "plan_dissent": _plan_dissent(run),
+        "goals": goal_tree(run, most),
+        "steps": least_certain(run, most),
     }
 
 
@@ -88,12 +97,6 @@ def request_of(state: State | None) -> dict[str, Any] | None:
     return {name: value for name, value in told.items() if name not in ("reason", "question")}
 
 
-def actions(database: Database, run_id: str) -> Iterator[str]:
-    state = database.state(run_id)
-    for step in database.journal(run_id).steps(state["head"] if state else None):
-        yield step.action
-
-
 def _status(database: Database, run_id: str, state: State | None) -> str:
     if state and state["status"] != "running":
         return state["status"]
@@ -104,23 +107,9 @@ def _usage(journal: Journal) -> dict[str, Any]:
     return Meter((journal.get(SPEND) or {}).get("meter")).usage()
 
 
-def _steps(journal: Journal, state: State) -> Iterator[dict[str, Any]]:
-    listed = state["goals"][0].get("steps")
-    for index, step, assurance in assured(journal, state["head"]):
-        yield {
-            "step": index + 1,
-            "text": journal.listed(listed["key"], index).do if listed else None,
-            "action": step.action,
-            "tier": step.tier,
-            "votes": step.votes,
-            "seen": step.seen,
-            "by_user": step.by_user,
-            "assurance": assurance,
-        }
-
-
-def _dissent(journal: Journal, state: State) -> Iterator[dict[str, Any]]:
-    for _, entry in journal.backwards(state["memory"]["log"]):
-        step = None if entry["kind"] == "plan" else entry.get("disputed", entry["step"]) + 1
-        for text in reversed((entry.get("ruling") or {}).get("dissent", ())):
-            yield {"debate": entry["kind"], "step": step, "text": text}
+def _plan_dissent(run: StoredRun) -> list[str]:
+    """That to the plan in use, if a planner wrote the steps."""
+    if not run.state or not run.state["goals"][0].get("steps", {}).get("planned"):
+        return []
+    plans = (entry for _, entry in run.log_backwards() if entry["kind"] == "plan")
+    return next(plans)["ruling"].get("dissent", [])

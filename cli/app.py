@@ -192,35 +192,54 @@ def rollback(
 def runs(db: Db = None, json: Json = False) -> None:
     """List the runs, newest first."""
     with command():
-        from . import reading
+        from .runs import runs
 
-        reading.runs(db, json)
+        runs(db, json)
 
 
 @app.command()
-def show(run_id: RunId, db: Db = None, json: Json = False) -> None:
-    """Show how a run stands, and its latest steps."""
+def show(
+    run_id: RunId,
+    step: Annotated[int | None, Option(metavar="N", help="Replay this step's decision.")] = None,
+    db: Db = None,
+    json: Json = False,
+) -> None:
+    """Show a run's least certain steps, goals and cost."""
     with command():
-        from . import reading
+        from .show import show
 
-        reading.show(run_id, db, json)
+        show(run_id, step, db, json)
+
+
+@app.command()
+def report(
+    run_id: RunId,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="The page, if not ID.html.")
+    ] = None,
+    db: Db = None,
+) -> None:
+    """Write a run's charts and debates as one HTML page."""
+    with command():
+        from .report import report
+
+        report(run_id, output, db)
 
 
 @app.command()
 def export(
     run_id: RunId,
-    format: Annotated[str, Option(metavar="NAME", help="actions, or csv for rows.")] = "actions",
+    format: Annotated[
+        str, Option(metavar="NAME", help="actions, csv, sft, preferences, rewards or splits.")
+    ] = "actions",
     db: Db = None,
     json: Json = False,
 ) -> None:
-    """Print a run's actions, or its checked rows."""
+    """Print a run's actions, its checked rows, or data to train on."""
     with command():
-        from . import reading
+        from .export import export
 
-        formats = {"actions": reading.export_actions, "csv": reading.export_csv}
-        if format not in formats:
-            raise InputError(f"--format cannot be {format!r}. Use {' or '.join(formats)}.")
-        formats[format](run_id, db, json)
+        export(run_id, format, db, json)
 
 
 @app.command()

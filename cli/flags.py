@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from ..journal.location import Location, locate
-from ..models.request import ROLES
 from ..models.roster import EMBEDDED, ModelChoice, Roster, default_model
 from ..models.schemes import GEMINI_KEYS, key_from, parse_spec
 from ..state.errors import InputError
+from ..state.prompts import ROLES
 from ..state.settings import Settings
 from .terminal import say
 

@@ -38,6 +38,8 @@ def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:
             then = saved["channel_values"]
             # A new epoch gives every later decision a new id, and with it fresh samples.
             memory = {**then["memory"], "epoch": present["memory"]["epoch"] + 1}
+            undoing = {"prev": memory["log"], "kind": "rollback", "step": taken}
+            memory["log"] = database.journal(run_id).add({**undoing, "to": then["step_count"]})
             afresh = {"agenda": WORK, "debate": None, "status": "running", "reason": None}
             undone = _effects_after(database, run_id, then)
             if "outside" in memory:

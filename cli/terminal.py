@@ -4,7 +4,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 # Control characters but tab and newline, and those that reorder the text around them.
@@ -19,6 +19,12 @@ def harmless(text: str) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     text = harmless(" ".join(text.split()))
     return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
 
 
 def say(message: str) -> None:

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from ..journal.location import PostgresUrl, locate
@@ -38,6 +39,14 @@ def models(by_role: Mapping[str, Sequence[str]]) -> str:
         for role, names in by_role.items()
         for name in names
     )
+
+
+def local_time(stamp: str) -> str:
+    return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M}"
+
+
+def unbroken(action: str) -> str:
+    return action.replace("\r", "\\r").replace("\n", "\\n")
 
 
 def resume_command(run_id: str, db: str | None, *more: str) -> str:

@@ -1,10 +1,14 @@
-"""The parts of a task file that describe rows, tools and beliefs, checked and made plain JSON."""
+"""The parts of a task file that describe rows, tools, beliefs and prompts, as plain JSON."""
 
 from collections.abc import Generator
 from contextlib import contextmanager
 from typing import Any
 
+from pydantic import ValidationError
+
 from ..state.errors import InputError
+from ..state.prompts import ROLES, Prompt, Worked
+from ..state.settings import Settings
 from .document import Node, to_value
 from .fields import fields_of, mapping_of, text_of
 from .textfile import LineError
@@ -55,6 +59,38 @@ def beliefs_section(node: Node) -> dict[str, Any]:
             with _on_line(label.line):
                 Diagnosis({"hypotheses": found["hypotheses"], key: part})
     return found
+
+
+def prompts_section(node: Node) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for role, entry in fields_of(node, ROLES, "prompts").items():
+        try:
+            found |= Settings.model_validate({"prompts": {role: _prompt(entry)}}).prompts
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = first.get("ctx", {}).get("error") or f"{first['loc'][-1]}: {first['msg']}"
+            raise LineError(entry.line, str(cause)) from None
+    return found
+
+
+def _prompt(node: Node) -> dict[str, Any]:
+    is_whole = isinstance(node.content, dict)
+    keys = fields_of(node, Prompt.__annotations__, "a prompt") if is_whole else {"system": node}
+    prompt: dict[str, Any] = (
+        {"system": text_of(keys["system"], "prompt")} if "system" in keys else {}
+    )
+    if examples := keys.get("examples"):
+        if not isinstance(examples.content, list):
+            raise LineError(examples.line, "examples must be a list; start each one with '- '")
+        prompt["examples"] = [_example(example) for example in examples.content]
+    return prompt
+
+
+def _example(node: Node) -> dict[str, str]:
+    fields = fields_of(node, Worked.__annotations__, "an example")
+    if missing := [name for name in ("situation", "action") if name not in fields]:
+        raise LineError(node.line, f"this example has no {missing[0]}; give it one")
+    return {name: text_of(value, name) for name, value in fields.items()}
 
 
 @contextmanager

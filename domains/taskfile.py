@@ -23,7 +23,7 @@ from ..state.values import plain, show
 from .document import Node, parse_json, parse_yaml, to_value
 from .fields import fields_of, mapping_of, nearest_to, text_of
 from .sandbox import CodeError, UnknownName, check_syntax, holds
-from .sections import ROW_KEYS, beliefs_section, rows_section, tools_section
+from .sections import ROW_KEYS, beliefs_section, prompts_section, rows_section, tools_section
 from .steplist import step_lines
 from .textfile import LineError, read_text
 
@@ -36,6 +36,7 @@ _KEYS = (
     "invariants",
     "goal",
     "settings",
+    "prompts",
     "tools",
     "beliefs",
     "domain",
@@ -128,13 +129,16 @@ def _task_file(root: Node | None) -> TaskFile:
                 _check_start(invariants[-1], state, item.line)
     if "options" in keys:
         mapping_of(keys["options"], "options")
+    settings = settings_of(keys["settings"]) if "settings" in keys else Settings()
+    if "prompts" in keys:
+        settings = settings.model_copy(update={"prompts": prompts_section(keys["prompts"])})
     return TaskFile(
         task=text_of(keys["task"], "task") if "task" in keys else None,
         state=state,
         steps=_steps(keys["steps"], python) if "steps" in keys else (),
         invariants=tuple(invariants),
         goal=_condition(keys["goal"], "goal", python) if "goal" in keys else None,
-        settings=settings_of(keys["settings"]) if "settings" in keys else Settings(),
+        settings=settings,
         domain=domain,
         options=to_value(keys["options"]) if "options" in keys else {},
         tools=tools_section(keys["tools"]) if "tools" in keys else None,
@@ -256,7 +260,7 @@ def _check_start(invariant: str, state: dict[str, Any], line: int) -> None:
 
 
 def settings_of(node: Node) -> Settings:
-    fields_of(node, Settings.model_fields, "settings")
+    fields_of(node, [name for name in Settings.model_fields if name != "prompts"], "settings")
     nodes = {name: value for name, (_, value) in mapping_of(node, "settings").items()}
     given = {name: to_value(value) for name, value in nodes.items()}
     try:

@@ -14,8 +14,8 @@ from .question import question_job
 
 T = TypeVar("T")
 
-# These bear on the server's other runs, or on how long a run holds one of its workers.
-_OPERATORS = ("rpm", "concurrency", "timeout", "retries")
+# These bear on the server's other runs or its disk, or are part of what the operator offers.
+_OPERATORS = ("rpm", "concurrency", "timeout", "retries", "prompts", "keep_samples")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class ServedKit(Kit):
     def picks(self, context: object) -> dict[str, str]:
         given = context.model_dump() if isinstance(context, self.context_schema) else {}
         offered = {"job": self.jobs, "model": self.offer.models}
-        return {key: given.get(key, next(iter(names))) for key, names in offered.items()}
+        return {key: given.get(key) or next(iter(names)) for key, names in offered.items()}
 
     def job_for(self, picks: dict[str, str]) -> Job:
         return _picked(self.jobs, picks, "job")

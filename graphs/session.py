@@ -18,7 +18,7 @@ from ..journal.records import FORMAT
 from ..nodes.panel import Panel
 from ..nodes.run import Run
 from ..state.errors import InputError
-from ..state.schemas import Header
+from ..state.schemas import Header, seed_of
 from ..state.settings import LIMITS, Settings
 from .kit import Kit
 
@@ -86,8 +86,8 @@ class Session:
         domain, raised = job.domain_for(header), raised | kit.overrides(runtime.context)
         allowed = partial(kit.allowed, picks)
         panel = Panel(kit.roster_for(picks), frozen, raised, journal, self.stop, allowed)
-        seed = header["nonce"] if frozen.seed is None else str(frozen.seed)
-        domain = domain._open(Workplace(header["id"], journal, self.stop, self.loop, seed))
+        place = Workplace(header["id"], journal, self.stop, self.loop, seed_of(header))
+        domain = domain._open(place)
         write = runtime.stream_writer
         return Run(header, domain, panel.settings, journal, panel, self.stop, write, forgetful)
 

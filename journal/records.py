@@ -11,6 +11,17 @@ from ..state.tiers import Tier
 FORMAT = 1
 
 
+class Ballot(TypedDict):
+    """A worker's prompt for a step, without notes of what had failed, and what became of it."""
+
+    frame: str  # the key of the record that holds the rest of the prompt
+    situation: str
+    tries: NotRequired[dict[str, int]]  # the first answers, where these are not the step's votes
+    vetoes: NotRequired[dict[str, str]]
+    reasons: NotRequired[dict[str, str]]  # in a domain whose samples reason
+    samples: NotRequired[list[dict[str, Any] | str]]  # each reply, or its red flag
+
+
 @dataclass(slots=True)
 class StepRecord:
     """A step that was taken, and what it rests on."""
@@ -29,6 +40,20 @@ class StepRecord:
     outputs: str | None = None  # a row's, as `values.dump` text
     problem: str | None = None  # why a row was set aside
     entropy: float | None = None  # of the belief after it, in bits
+    ballot: Ballot | None = None
+
+    @property
+    def answers(self) -> dict[str, int]:
+        """The independent samples for each action, before any was told of a refusal."""
+        return self.ballot.get("tries", self.votes) if self.ballot else self.votes
+
+    @property
+    def margin(self) -> int:
+        """The action's lead over its strongest rival, which is negative if it was outvoted."""
+        if not self.votes:
+            return int(self.tier == "light")
+        rivals = (count for action, count in self.votes.items() if action != self.action)
+        return self.votes.get(self.action, 0) - max(rivals, default=0)
 
     def to_row(self) -> str | dict[str, Any]:
         """Defaults are left out, so that a light step is stored as its action alone."""
@@ -57,6 +82,8 @@ class Segment(TypedDict):
     rows: list[str | dict[str, Any]]
     pinned: NotRequired[list[str]]  # what a trusted check fixed at its end
     asides: NotRequired[list[str | dict[str, Any]]]  # actions that are no step, such as a mend
+    reached: NotRequired[list[tuple[str, int, int]]]  # goals at its end: text, first step, depth
+    spent: NotRequired[tuple[int, float]]  # the run's calls and dollars when it was written
 
 
 @dataclass(frozen=True, slots=True)

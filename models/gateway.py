@@ -68,7 +68,7 @@ class Gateway:
             read, written = usage["input_tokens"], usage["output_tokens"]
             price = endpoint.price
             cost = read * price.input + written * price.output if price else 0.0
-            self._meter.finish(request.role, read, written, cost)
+            self._meter.finish((request.role, request.tier), read, written, cost)
         return replies.read_reply(outcome, tokens)
 
     def gather(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
@@ -114,7 +114,7 @@ class Gateway:
                 self._sleep(wait)
         if self._stop.is_set():
             raise Cancelled
-        self._meter.start(request.role, settings, priced=endpoint.price is not None)
+        self._meter.start((request.role, request.tier), settings, endpoint.price is not None)
         sent = time.monotonic()
 
         def call() -> AIMessage:

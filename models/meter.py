@@ -1,4 +1,4 @@
-"""What a run has spent, by role, and whether it may spend more."""
+"""What a run has spent, by role and tier, and whether it may spend more."""
 
 import threading
 from dataclasses import asdict, dataclass
@@ -6,6 +6,9 @@ from typing import Any
 
 from ..state.errors import Halt
 from ..state.settings import Settings
+
+# A role, and the tier that it was called for.
+Account = tuple[str, str]
 
 
 @dataclass(slots=True)
@@ -22,51 +25,64 @@ class Meter:
 
     def __init__(self, saved: dict[str, Any] | None = None) -> None:
         self._lock = threading.Lock()
-        self._roles = {role: _Spend(**spend) for role, spend in (saved or {}).items()}
-        self._calls = sum(spend.calls for spend in self._roles.values())
-        self._cost = sum(spend.cost_usd for spend in self._roles.values())
+        self._spends = {
+            (role, tier): _Spend(**spend)
+            for role, tiers in (saved or {}).items()
+            for tier, spend in tiers.items()
+        }
+        self.calls = sum(spend.calls for spend in self._spends.values())
+        self.cost = sum((spend.cost_usd for spend in self._spends.values()), 0.0)
 
     def check(self, settings: Settings) -> None:
         """Raise Halt if a budget is spent."""
-        if settings.max_calls is not None and self._calls >= settings.max_calls:
+        if settings.max_calls is not None and self.calls >= settings.max_calls:
             raise Halt(
                 f"The budget of {settings.max_calls:,} model calls is spent. "
                 "Raise max_calls (--max-calls) to go on."
             )
-        if settings.max_cost is not None and self._cost >= settings.max_cost:
+        if settings.max_cost is not None and self.cost >= settings.max_cost:
             raise Halt(
-                f"The cost budget of ${settings.max_cost:g} is spent (${self._cost:.4g} so far). "
+                f"The cost budget of ${settings.max_cost:g} is spent (${self.cost:.4g} so far). "
                 "Raise max_cost (--max-cost) to go on."
             )
 
-    def start(self, role: str, settings: Settings, priced: bool) -> None:
+    def start(self, account: Account, settings: Settings, priced: bool) -> None:
         """Count one request, or raise Halt if there is no budget left for it."""
         with self._lock:
             self.check(settings)
-            spend = self._roles.get(role) or self._roles.setdefault(role, _Spend())
+            spend = self._spends.get(account) or self._spends.setdefault(account, _Spend())
             spend.calls += 1
             spend.unpriced |= not priced
-            self._calls += 1
+            self.calls += 1
 
-    def finish(self, role: str, input_tokens: int, output_tokens: int, cost: float) -> None:
+    def finish(self, account: Account, input_tokens: int, output_tokens: int, cost: float) -> None:
         """Add the tokens of a request that `start` counted."""
         with self._lock:
-            spend = self._roles[role]
+            spend = self._spends[account]
             spend.input_tokens += input_tokens
             spend.output_tokens += output_tokens
             spend.cost_usd += cost
-            self._cost += cost
+            self.cost += cost
 
     def snapshot(self) -> dict[str, Any]:
         """Plain JSON, from which `Meter(saved)` goes on counting."""
+        saved: dict[str, Any] = {}
         with self._lock:
-            return {role: asdict(spend) for role, spend in self._roles.items()}
+            for (role, tier), spend in self._spends.items():
+                saved.setdefault(role, {})[tier] = asdict(spend)
+        return saved
 
     def usage(self) -> dict[str, Any]:
-        """The totals and their split by role. A cost is None if a model has no known price."""
+        """The totals, and by role and by tier. A cost is None if a model has no known price."""
         with self._lock:
-            by_role = {role: _total([spend]) for role, spend in self._roles.items()}
-            return {**_total(list(self._roles.values())), "by_role": by_role}
+            total = _total(list(self._spends.values()))
+            return {**total, "by_role": self._split(0), "by_tier": self._split(1)}
+
+    def _split(self, part: int) -> dict[str, Any]:
+        groups: dict[str, list[_Spend]] = {}
+        for account, spend in self._spends.items():
+            groups.setdefault(account[part], []).append(spend)
+        return {name: _total(spends) for name, spends in groups.items()}
 
 
 def _total(spends: list[_Spend]) -> dict[str, Any]:

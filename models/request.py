@@ -6,8 +6,10 @@ from typing import Any, Literal
 
 from langchain_core.messages import BaseMessage
 
-Role = Literal["planner", "worker", "advocate", "consolidator"]
-ROLES: tuple[Role, ...] = ("planner", "worker", "advocate", "consolidator")
+from ..state.prompts import Role
+
+# What a call is spent on.
+Occasion = Literal["light", "vote", "debate", "review"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,7 @@ class Request:
     seat: int = 0  # picks the model, where a role has several to rotate through
     seed: int | None = None  # below 2**31, and different for every sample
     max_tokens: int | None = None  # in place of the settings' max_reply_tokens
+    tier: Occasion = "debate"
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from langchain_core.language_models import BaseChatModel
 
 from ..state.errors import InputError
+from ..state.prompts import ROLES, Role
 from ..state.settings import Settings
 from .endpoint import Endpoint, endpoint_for
-from .request import ROLES, Role
 from .schemes import GEMINI_KEYS, build, key_from, parse_spec
 
 Model = str | BaseChatModel

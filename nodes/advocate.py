@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 from ..domains.base import Example
@@ -19,15 +20,12 @@ ATTACKS = (
     "Check by working it out afresh.",
 )
 MOST_OBJECTIONS = 2
-_ROLE = (
-    "You are a devil's advocate. Most {noun}s are right, and then you give no objections. For a "
-    "wrong one give the flaw, an exact quote from the task, a check that the right result meets, "
-    "and the right alternative; leave empty what you lack.\nThe workers were told: {rules}"
+_ROLE = "You are a devil's advocate."
+_EVIDENCE = (
+    "give the flaw, an exact quote from the task, a check that the right result meets, and the "
+    "right alternative; leave empty what you lack."
 )
-_TESTIFY = (
-    "You are a devil's advocate. Answer the question briefly, and say whether you withdraw your "
-    "objections."
-)
+_TESTIFY = "Answer the question briefly, and say whether you withdraw your objections."
 
 
 def critique(matter: Matter, run: Run, seat: int, listing: Mapping[str, str]) -> list[Objection]:
@@ -35,13 +33,13 @@ def critique(matter: Matter, run: Run, seat: int, listing: Mapping[str, str]) ->
     case = matter.case
     labelled = _shuffled(list(listing), case["id"], seat)
     lines = [f"{name}: {listing[action]}" for name, action in labelled.items()]
-    system = _ROLE.format(noun="candidate", rules=matter.rules)
+    fixed = opening(_system(run, "candidate", matter.rules), _candidate_lessons(matter, run))
     parts = (case["context"], case["situation"], *case.get("notes", ()), *lines)
     reply = run.panel.ask(
         case["id"],
         f"critique {seat}",
         "advocate",
-        prompt(opening(system, _candidate_lessons(matter)), *parts, ATTACKS[seat % len(ATTACKS)]),
+        prompt(fixed, *parts, ATTACKS[seat % len(ATTACKS)]),
         _schema("critique", "candidate", list(labelled)),
         seat,
     )
@@ -56,10 +54,9 @@ def review(
     run: Run, decision: str, seat: int, context: str, lines: Mapping[int, str]
 ) -> list[tuple[int, dict[str, Any]]]:
     """Attack finished steps, given by their numbers. Each objection names one of them."""
-    system = _ROLE.format(noun="step", rules=run.domain.rules)
     numbers = {str(number): number for number in lines}
     listing = (f"{number}. {line}" for number, line in lines.items())
-    fixed = opening(system, _step_lessons(run.domain.examples))
+    fixed = opening(_system(run, "step", run.domain.rules), _step_lessons(run))
     reply = run.panel.ask(
         decision,
         f"review {seat}",
@@ -67,6 +64,7 @@ def review(
         prompt(fixed, context, *listing, ATTACKS[seat % len(ATTACKS)]),
         _schema("review", "step", list(numbers)),
         seat,
+        tier="review",
     )
     return [
         (numbers[name], said)
@@ -79,11 +77,12 @@ def testify(matter: Matter, run: Run, question: Question, own: Sequence[str]) ->
     """An advocate's answer. `own` is the candidates, and what this advocate has said so far."""
     case = matter.case
     parts = (case["context"], case["situation"], *own, f"Question: {question['text']}")
+    role = run.own_prompt("advocate", matter.rules) or _ROLE
     reply = run.panel.ask(
         case["id"],
         f"testify advocate {question['seat']} {question['round']}",
         "advocate",
-        prompt(opening(_TESTIFY, ()), *parts),
+        prompt(opening(f"{role} {_TESTIFY}", ()), *parts),
         record("defence", answer=TEXT, withdraw={"type": "boolean"}),
         question["seat"],
     )
@@ -116,6 +115,15 @@ def step_line(text: str, action: str, seen: str | None = None) -> str:
     return f"{text} => {action}".replace("\n", "\\n") + (f"\n  gave {seen}" if seen else "")
 
 
+def _system(run: Run, noun: str, rules: str) -> str:
+    if own := run.own_prompt("advocate", rules):
+        return f"{own}\nFor each wrong {noun} {_EVIDENCE}"
+    return (
+        f"{_ROLE} Most {noun}s are right, and then you give no objections. For a wrong one "
+        f"{_EVIDENCE}\nThe workers were told: {rules}"
+    )
+
+
 def _shuffled(actions: list[str], decision: str, seat: int) -> dict[str, str]:
     if len(actions) > 1:
         random.Random(f"{decision} {seat}").shuffle(actions)
@@ -129,10 +137,10 @@ def _schema(title: str, field: str, names: list[str]) -> dict[str, Any]:
     return record(title, objections=array(objection, MOST_OBJECTIONS))
 
 
-def _taught(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
-    """Examples that are right, and one with a mistake: most of what is attacked is right."""
+def _taught(examples: Sequence[Example], most: int | None) -> tuple[list[Example], list[Example]]:
+    """Those that are right, and the `most` first with a mistake."""
     right = [example for example in examples if not example.mistake]
-    return right, [example for example in examples if example.mistake][:1]
+    return right, [example for example in examples if example.mistake][:most]
 
 
 def _evidence(example: Example, alternative: str) -> dict[str, str]:
@@ -140,26 +148,31 @@ def _evidence(example: Example, alternative: str) -> dict[str, str]:
     return {**fields, "alternative": alternative}
 
 
-def _candidate_lessons(matter: Matter) -> Iterator[tuple[str, dict[str, Any]]]:
+def _candidate_lessons(matter: Matter, run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Mostly right ones, as most of what is attacked is right."""
     # An example that changes with the step would make every debate read this prefix again.
-    right, wrong = _taught(matter.examples if matter.role == "planner" else matter.domain.examples)
-    for example in wrong:
+    plans = matter.role == "planner"
+    right, wrong = _taught(matter.examples if plans else matter.domain.examples, 1)
+    own_right, own_wrong = _taught(() if plans else run.own_examples["advocate"], None)
+    for example in (*wrong, *own_wrong):
         objection = {"candidate": "A", **_evidence(example, matter.show(example.action))}
         shown = f"{example.situation}\nA: {matter.show(example.mistake)}\n{ATTACKS[0]}"
         yield shown, {"objections": [objection]}
-    for example, attack in zip(right[-3:], ATTACKS, strict=False):
+    for example, attack in zip((*right[-3:], *own_right), cycle(ATTACKS)):
         yield f"{example.situation}\nA: {matter.show(example.action)}\n{attack}", {"objections": []}
 
 
-def _step_lessons(examples: Sequence[Example]) -> Iterator[tuple[str, dict[str, Any]]]:
+def _step_lessons(run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
     def line(number: int, example: Example, action: str) -> str:
         return f"{number}. {step_line(example.situation.rpartition('Step: ')[2], action)}"
 
-    right, wrong = _taught(examples)
-    for example in wrong:
+    right, wrong = _taught(run.domain.examples, 1)
+    own_right, own_wrong = _taught(run.own_examples["advocate"], None)
+    for example in (*wrong, *own_wrong):
         objection = {"step": "1", **_evidence(example, example.action), "check": ""}
         yield f"{line(1, example, example.mistake)}\n{ATTACKS[0]}", {"objections": [objection]}
-    for group, attack in zip((right[-6:-5], right[-5:-3], right[-3:]), ATTACKS[2::-1], strict=True):
+    groups = (right[-6:-5], right[-5:-3], right[-3:], own_right)
+    for group, attack in zip(groups, cycle(ATTACKS[2::-1])):
         lines = [line(number, example, example.action) for number, example in enumerate(group, 1)]
         if lines:
             yield "\n".join([*lines, attack]), {"objections": []}

@@ -1,7 +1,8 @@
 """The consolidator (synthesis). It sees everything, asks, and chooses; it adds no argument."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ..state.debate import WORLD_MODEL, Candidate, Docket, Question, Ruling
 from ..state.hearsay import without_hearsay
@@ -16,17 +17,17 @@ _SHOWN_CANDIDATES = 8
 _SHOWN_REASONS = 3
 _SHOWN_TESTIMONY = 12
 
+_ROLE = "You are the consolidator."
 _ASK = (
-    "You are the consolidator. You may question workers (W) and advocates (D) on what is still in "
-    "doubt. They cannot see each other, so repeat nothing that another said. If nothing is in "
-    "doubt, ask no questions."
+    "You may question workers (W) and advocates (D) on what is still in doubt. They cannot see "
+    "each other, so repeat nothing that another said. If nothing is in doubt, ask no questions."
 )
 _NOTHING_TO_ASK = (
     ("Step: Add 2\nA: n = n + 2\n  W1: It grows by 2.\n  W2: A sum.", {"questions": []}),
 )
 _CHOOSE = (
-    "You are the consolidator. Choose the candidate that is right, or none. Objections may be "
-    "mistaken: list only those that you uphold."
+    "Choose the candidate that is right, or none. Objections may be mistaken: list only those "
+    "that you uphold."
 )
 
 
@@ -36,11 +37,12 @@ def interrogate(matter: Matter, run: Run, docket: Docket, round_: int) -> list[Q
     seats |= {f"D{seat + 1}": seat for seat in range(run.settings.advocates)}
     if not seats:
         return []
+    fixed = opening(_system(matter, run, _ASK), _NOTHING_TO_ASK)
     reply = run.panel.ask(
         matter.case["id"],
         f"interrogate {round_}",
         "consolidator",
-        prompt(opening(_ASK, _NOTHING_TO_ASK), *_dossier(matter, docket, _order(matter, docket))),
+        prompt(fixed, *_dossier(matter, docket, _order(matter, docket))),
         record(
             "interrogation", questions=array(record(to=one_of(seats), text=TEXT), MOST_QUESTIONS)
         ),
@@ -76,11 +78,12 @@ def _opinion(
     labelled = {label(place): candidate for place, candidate in enumerate(order)}
     ids = [objection["id"] for objection in docket.live_objections()]
     upheld = {"upheld": array(one_of(ids), len(ids))} if ids else {}
+    fixed = opening(_system(matter, run, _CHOOSE), _lessons(matter, run))
     reply = run.panel.ask(
         matter.case["id"],
         f"rule {tag}",
         "consolidator",
-        prompt(opening(_CHOOSE, ()), *_dossier(matter, docket, order)),
+        prompt(fixed, *_dossier(matter, docket, order)),
         record("ruling", choice=one_of([*labelled, "none"]), **upheld),
     )
     data = reply.data or {}
@@ -89,6 +92,23 @@ def _opinion(
         return None
     named = named if isinstance(named, list) else []
     return Opinion(labelled.get(choice), tuple(name for name in ids if name in named))
+
+
+def _system(matter: Matter, run: Run, duty: str) -> str:
+    return f"{run.own_prompt('consolidator', matter.rules) or _ROLE} {duty}"
+
+
+def _lessons(matter: Matter, run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The user's examples. The right label alternates, so that no position is taught."""
+    for number, example in enumerate(run.own_examples["consolidator"]):
+        right, wrong = ("B", "A") if example.mistake and number % 2 == 0 else ("A", "B")
+        shown = {right: example.action, wrong: example.mistake}
+        lines = [f"{name}: {matter.show(shown[name])}" for name in "AB" if shown[name]]
+        reply: dict[str, Any] = {"choice": right}
+        if example.mistake:
+            lines.append(f"O1a by D1 against {wrong}: {example.flaw} It offers {right}.")
+            reply["upheld"] = ["O1a"]
+        yield "\n".join([example.situation, *lines]), reply
 
 
 def _order(matter: Matter, docket: Docket) -> list[Candidate]:

@@ -12,6 +12,7 @@ from ..state.goals import WORK, Agenda, halted
 from ..state.schemas import SolverState
 from ..state.tiers import Tier, is_audited, next_reach
 from . import (
+    ballot,
     episode,
     errand,
     estimator,
@@ -95,6 +96,9 @@ def _step(at: Position, course: Course) -> Agenda | None:
     else:
         record = StepRecord(count.winner, tier, count.votes, agreed=move.case["margin"] > 1)
         at.rate = at.rate.seen(count.valid - count.votes[count.winner], count.valid)
+    if ballot.is_kept(run, at.step, record):
+        case = move.case if move.reach == 1 else course.move(at, 1).case
+        record.ballot = ballot.of_poll(run, Matter(run.domain, case, at.belief), count)
     most = run.settings.actions_per_call
     if most > 1 and (count.vetoes or not memory["carried"]):
         memory["reach"] = next_reach(memory["reach"], most, spoiled=bool(count.refusals))
@@ -151,8 +155,9 @@ def execute(state: SolverState, run: Run) -> dict[str, Any]:
     key = at.log("step", **debate)
     if debate["ruling"]["action"] is None:
         return at.update(course.undecided(at, debate["ruling"]["reason"]))
-    record, finding = executor.record_of(debate, key)
+    move = course.move(at, 1)
+    record, finding = executor.record_of(run, move.case, debate, key)
     votes = sum(record.votes.values())
     if record.agreed and votes:
         at.rate = at.rate.seen(votes - max(record.votes.values()), votes)
-    return at.update(executor.take(at, record, finding, course.move(at, 1).given) or WORK)
+    return at.update(executor.take(at, record, finding, move.given) or WORK)

@@ -97,7 +97,8 @@ def _only_doubts_a_vote(case: Case) -> bool:
 def vote(brief: Brief, run: Run) -> Update:
     matter = matter_of(run.domain, brief["case"])
     seat, wave = brief["seat"], brief["wave"]
-    reply = worker.sample(matter, run, f"{seat} {wave}", seat, brief["notes"])
+    tier = "debate" if brief.get("plain") else "vote"
+    reply = worker.sample(matter, run, f"{seat} {wave}", tier, seat, brief["notes"])
     return {"proposals": [worker.as_proposal(matter, reply, seat, wave)]}
 
 

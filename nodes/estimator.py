@@ -37,7 +37,8 @@ def fill_in(at: Position) -> None:
     def ask(item: Unweighed, seat: int) -> float | None:
         question = f"Cause: {item.hypothesis}\nIs `{item.outcome}` of {item.tool}?"
         messages = prompt(_OPENING, task_line(at), question)
-        reply = run.panel.ask("estimate", f"{item.key} {seat}", "planner", messages, _SCHEMA, seat)
+        tag = f"{item.key} {seat}"
+        reply = run.panel.ask("estimate", tag, "planner", messages, _SCHEMA, seat, tier="vote")
         return CHANCES.get(text_of(reply.data or {}, "likelihood"))
 
     jobs = [partial(ask, item, seat) for item in unweighed for seat in range(SAMPLES)]

@@ -5,11 +5,14 @@ from typing import Any
 from ..domains.base import EVERYTHING
 from ..domains.tabular import Tabular
 from ..journal.records import StepRecord
+from ..state.case import Case
 from ..state.debate import Finding
 from ..state.errors import Illegal
 from ..state.goals import Agenda
 from ..state.outside import Deed
+from . import ballot
 from .position import Position
+from .run import Run
 
 
 def take(at: Position, record: StepRecord, finding: Finding, given: str) -> Agenda | None:
@@ -74,7 +77,9 @@ def acting_on(deed: Deed) -> Agenda:
     return {"to": "act", "deed": deed}
 
 
-def record_of(debate: dict[str, Any], key: str | None) -> tuple[StepRecord, Finding]:
+def record_of(
+    run: Run, case: Case, debate: dict[str, Any], key: str | None
+) -> tuple[StepRecord, Finding]:
     """The step that a debate ruled for. `key` names the debate's entry in the log."""
     ruling = debate["ruling"]
     record = StepRecord(
@@ -84,5 +89,6 @@ def record_of(debate: dict[str, Any], key: str | None) -> tuple[StepRecord, Find
         ruling["agreed"],
         assumptions=debate["assumptions"],
         debate=key,
+        ballot=ballot.of_debate(run, case, debate),
     )
     return record, debate["findings"][ruling["action"]]

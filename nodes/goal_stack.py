@@ -37,6 +37,7 @@ def attend(at: Position) -> Agenda | None:
             if len(at.goals) == 1:
                 at.flush(at.run.domain.pins(goal["check"] or ""))
                 return {"to": "finish"}
+            at.reach(goal["check"] or "", goal)
             at.goals.pop()
         elif "waypoints" in goal:
             if _is_hopeless(at, child := _open_subgoal(at, goal)):
@@ -180,6 +181,7 @@ def repair(at: Position, why: str) -> Agenda:
         return _give_up(at, why)
     if at.memory["light"] and not goal.get("narrowed"):
         at.rate = at.rate.seen(1, at.memory["light"] / 2 + 1)
+    had_votes = at.memory["light"] < at.step - goal["start"]["step"]
     if goal["tier"] == "light" and not goal.get("narrowed"):
         goal["tier"] = "vote"
     elif _can_split(at, goal):
@@ -189,7 +191,10 @@ def repair(at: Position, why: str) -> Agenda:
     else:
         return _give_up(at, why)
     goal["notes"] = [f"An earlier attempt failed: {why[:300]}"]
-    at.restore(goal["start"])
+    attempt = {"check": goal["check"], "start": goal["start"]["head"], "head": at.flush()}
+    # Only where one way alone reaches the goal does a later way show which step was wrong.
+    is_telling = had_votes and at.run.domain.pins(goal["check"] or "")
+    at.restore(goal["start"], **{"attempt": attempt} if is_telling else {})
     return WORK
 
 

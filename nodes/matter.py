@@ -6,11 +6,11 @@ from typing import Any
 
 from ..domains.acting import Acting
 from ..domains.base import Domain, Example
-from ..models.request import Role
 from ..state.case import Case
 from ..state.debate import Finding
 from ..state.errors import Illegal, MissingFact, RedFlag
 from ..state.forecast import Forecast, described, too_risky
+from ..state.prompts import Role
 from . import world_model
 from .position import digest
 

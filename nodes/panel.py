@@ -11,8 +11,9 @@ from langchain_core.messages import BaseMessage
 from ..journal.journal import Journal
 from ..models.gateway import Gateway
 from ..models.meter import Meter
-from ..models.request import Reply, Request, Role
+from ..models.request import Occasion, Reply, Request
 from ..models.roster import Roster
+from ..state.prompts import Role
 from ..state.settings import LIMITS, Settings
 
 SPEND = "spend"
@@ -61,6 +62,7 @@ class Panel:
         schema: Mapping[str, Any],
         seat: int = 0,
         max_tokens: int | None = None,
+        tier: Occasion = "debate",
     ) -> Reply:
         """One sample. `tag` tells it from every other sample of the same decision."""
         with self._lock:
@@ -72,7 +74,7 @@ class Panel:
         seed = self.settings.seed
         if seed is not None:
             seed = zlib.crc32(f"{seed} {decision} {tag}".encode()) >> 1
-        reply = self.gateway.ask(Request(role, messages, schema, seat, seed, max_tokens))
+        reply = self.gateway.ask(Request(role, messages, schema, seat, seed, max_tokens, tier))
         with self._lock:
             replies[tag] = reply
         if time.monotonic() - self._saved_at > SAVE_EVERY:

@@ -11,6 +11,7 @@ from ..state.errors import RedFlag
 from ..state.tally import is_scattered, is_split, lead, next_wave
 from . import worker
 from .matter import Matter
+from .prompts import text_of
 from .run import Run
 
 MOST_RETALLIES = 3
@@ -32,6 +33,9 @@ class Poll:
     refusals: list[str] = field(default_factory=list)
     vetoes: int = 0
     valid: int = 0
+    untold: list[str] = field(default_factory=list)  # from samples that knew of no refusal
+    reasons: dict[str, str] = field(default_factory=dict)
+    replies: list[Reply] = field(default_factory=list)  # if the settings keep them
 
     @property
     def is_contested(self) -> bool:
@@ -52,6 +56,7 @@ def poll(matter: Matter, run: Run, carried: Sequence[Sample] = (), reach: int = 
     winner; `carried` are those that are left from the step before.
     """
     margin = matter.case["margin"]
+    tier = "light" if margin == 1 else "vote"
     single = run.settings.strategy == "single"
     result = Poll()
     backers: dict[str, list[Sample]] = {}
@@ -62,6 +67,8 @@ def poll(matter: Matter, run: Run, carried: Sequence[Sample] = (), reach: int = 
     while True:
         for sample, (seat, notes) in samples:
             action = sample[0]
+            if not notes:
+                result.untold.append(action)
             if (finding := result.findings.get(action)) is None:
                 finding = result.findings[action] = matter.examine(action)
             if finding["veto"] is None:
@@ -87,11 +94,13 @@ def poll(matter: Matter, run: Run, carried: Sequence[Sample] = (), reach: int = 
         del retries[:wanted]
         replies = run.panel.gateway.gather(
             [
-                partial(worker.sample, matter, run, number, *voter, reach)
+                partial(worker.sample, matter, run, number, tier, *voter, reach)
                 for number, voter in enumerate(voters, drawn)
             ]
         )
         drawn += wanted
+        if run.settings.keep_samples:
+            result.replies += replies
         read = (_read(matter, reply, reach, result) for reply in replies)
         samples = [(sample, voter) for sample, voter in zip(read, voters, strict=True) if sample]
         if reach > 1 and not samples:
@@ -112,10 +121,14 @@ def _read(matter: Matter, reply: Reply, reach: int, result: Poll) -> Sample:
     try:
         entries = worker.entries(matter, reply)
         if reach == 1:
-            return [matter.read(entries)]
-        if matter.case.get("prescribed") and len(entries) != reach:
+            sample = [matter.read(entries)]
+        elif matter.case.get("prescribed") and len(entries) != reach:
             raise RedFlag(f"the reply has {len(entries)} actions for {reach} steps")
-        return [matter.read([entry]) for entry in entries[:reach]]
+        else:
+            sample = [matter.read([entry]) for entry in entries[:reach]]
     except RedFlag as flag:
         result.refusals.append(str(flag))
         return ()
+    if matter.domain.reasons:
+        result.reasons.setdefault(sample[0], text_of(reply.data or {}, "reasoning", 4000))
+    return sample

@@ -89,7 +89,7 @@ class Position:
         """Change the belief without taking a step."""
         head = self.flush()
         if record is not None:
-            head = self.run.journal.add({**self._segment, "asides": [record.to_row()]})
+            head = self._write({**self._segment, "asides": [record.to_row()]})
         self.belief, self.text = belief, text
         self._segment = self._open_segment(head)
 
@@ -97,16 +97,23 @@ class Position:
         """Close the open segment, noting what a trusted check has just pinned down."""
         if pinned:
             self._segment["pinned"] = sorted(pinned)
-        if pinned or self._segment["rows"]:
-            self._segment = self._open_segment(self.run.journal.add(self._segment))
+        if pinned or self._segment["rows"] or "reached" in self._segment:
+            self._segment = self._open_segment(self._write(self._segment))
         return self._segment["prev"]
+
+    def reach(self, text: str, goal: Goal) -> None:
+        """Note that a subgoal, the innermost open one, has closed at this step."""
+        reached = (text, goal["start"]["step"], len(self.goals) - 1)
+        self._segment.setdefault("reached", []).append(reached)
 
     def snapshot(self) -> Snapshot:
         return {"belief": self.text, "step": self.step, "head": self.flush()}
 
-    def restore(self, snapshot: Snapshot) -> None:
+    def restore(self, snapshot: Snapshot, **details: Any) -> None:
+        """The `details` go into the log."""
         if snapshot["step"] < self.step:
             self.rollbacks += 1
+            self.log("rollback", to=snapshot["step"], **details)
             self.run.emit("rollback", step=snapshot["step"], undone=self.step - snapshot["step"])
         self.text, self.step = snapshot["belief"], snapshot["step"]
         self.belief = self.run.domain.load(self.text)
@@ -136,6 +143,7 @@ class Position:
         segment = self.run.journal.segment_of(self.flush(), step)
         kept = segment["rows"][: step - segment["first"]]
         segment.pop("pinned", None)
+        segment.pop("reached", None)
         head = self.run.journal.add({**segment, "rows": kept}) if kept else segment["prev"]
         return {"belief": belief, "step": step, "head": head}
 
@@ -165,6 +173,10 @@ class Position:
             cost_usd=usage["cost_usd"],
             rollbacks=self.rollbacks,
         )
+
+    def _write(self, segment: Segment) -> str:
+        meter = self.run.panel.meter
+        return self.run.journal.add({**segment, "spent": (meter.calls, round(meter.cost, 6))})
 
     def _open_segment(self, head: str | None) -> Segment:
         return {"prev": head, "first": self.step, "belief": self.text, "rows": []}

@@ -9,7 +9,7 @@ from ..state.debate import Finding
 from ..state.errors import Halt
 from ..state.goals import WORK, Agenda, Recheck, halted
 from ..state.schemas import SolverState
-from . import executor, outside, step_list
+from . import ballot, executor, outside, step_list
 from .controller import SLICE, course_of, listed_course_of
 from .matter import matter_of
 from .poll import poll
@@ -71,6 +71,8 @@ def _recheck(at: Position, recheck: Recheck) -> Agenda:
             and count.findings[count.winner]["key"] != matter.examine(record.action)["key"]
         ):
             new = StepRecord(count.winner, "vote", count.votes, agreed=True)
+            new.ballot = ballot.of_poll(at.run, matter, count)
+            ballot.overturning(at.run, matter.case, new, record)
             return _replace(at, index, new, count.findings[count.winner])
     if recheck["why"] is None:
         at.memory["recheck"] = None
@@ -94,13 +96,14 @@ def amend(state: SolverState, run: Run) -> dict[str, Any]:
     _, _, old = next(at.history(index))
     key = at.log("dispute", disputed=index, was=old.action, **debate)
     if ruling["action"] is not None and ruling["agreed"]:
-        record, finding = executor.record_of(debate, key)
+        record, finding = executor.record_of(run, case, debate, key)
         if finding["key"] != matter_of(run.domain, case).examine(old.action)["key"]:
             if run.settings.max_repairs == 0:
                 why = f"Step {index + 1} should be `{record.action}`, and no repair is allowed."
                 return at.update({"to": "finish", "why": why})
             if index < at.outside["barrier"]:
                 return at.update(_too_late(at, index, record))
+            ballot.overturning(run, case, record, old)
             if recheck:
                 at.goals[0]["settled"] = index + 1
             return at.update(_replace(at, index, record, finding))

@@ -10,7 +10,7 @@ from ..journal.records import StepRecord
 from ..state.case import Case
 from ..state.debate import Finding, Objection
 from ..state.errors import Halt
-from . import advocate, executor
+from . import advocate, ballot, executor
 from .matter import Matter
 from .poll import Poll, poll
 from .review import sifted
@@ -76,7 +76,8 @@ class Desk:
         if run.settings.strategy == "debate":
             return self._debated(case)
         start = run.domain.load(case["belief"])
-        count, agreed = poll(Matter(run.domain, case, start), run), self.margin > 1
+        matter = Matter(run.domain, case, start)
+        count, agreed = poll(matter, run), self.margin > 1
         if count.winner is None and self._is_worded(count):
             firm = _Firm(run.domain, case, start)
             firm.key_of = run.book.firm_key
@@ -88,6 +89,7 @@ class Desk:
             if count.winner is None:
                 return Decision(StepRecord("", "vote", count.votes), problem=count.why_undecided())
         record = StepRecord(count.winner, "vote", count.votes, agreed)
+        record.ballot = ballot.of_poll(run, matter, count)
         return _checked(Decision(record, count.findings[count.winner]))
 
     def _is_worded(self, count: Poll) -> bool:
@@ -105,7 +107,7 @@ class Desk:
         ruling, votes = held["ruling"], held["votes"]
         is_wording = len(votes) > 2 and max(votes.values()) == 1
         if ruling["action"] is not None:
-            record, finding = executor.record_of(held, None)
+            record, finding = executor.record_of(self.run, case, held, None)
             matter = Matter(self.run.domain, case, self.run.domain.load(case["belief"]))
             if ruling["agreed"] or (is_wording and matter.is_free_text(finding)):
                 return _checked(Decision(record, finding, debate=held))
@@ -135,7 +137,10 @@ class Desk:
         old = Matter(self.run.domain, case, self.run.domain.load(case["belief"])).examine(
             record.action
         )
-        return None if decision.finding["key"] == old["key"] else decision
+        if decision.finding["key"] == old["key"]:
+            return None
+        ballot.overturning(self.run, case, decision.record, record)
+        return decision
 
     def review(self, rows: Mapping[int, tuple[Any, StepRecord]]) -> dict[int, Decision]:
         """Have advocates read these rows, each given with the belief before it."""

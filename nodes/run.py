@@ -3,12 +3,14 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ..domains.acting import Acting
-from ..domains.base import Domain
+from ..domains.base import Domain, Example
 from ..domains.tabular import Book, Tabular
 from ..journal.journal import Journal
+from ..state.prompts import ROLES, Role, filled
 from ..state.schemas import Header
 from ..state.settings import Settings
 from .panel import Panel
@@ -44,6 +46,16 @@ class Run:
     def repairs(self) -> bool:
         """Whether the strategy debates and repairs, as opposed to only sampling."""
         return self.settings.strategy in ("tac", "debate")
+
+    def own_prompt(self, role: Role, rules: str) -> str | None:
+        """The user's text for a role, if there is one."""
+        own = self.settings.prompts.get(role)
+        return filled(own["system"], rules) if own and "system" in own else None
+
+    @cached_property
+    def own_examples(self) -> dict[Role, tuple[Example, ...]]:
+        given = {role: self.settings.prompts.get(role, {}).get("examples", ()) for role in ROLES}
+        return {role: tuple(Example(**e) for e in given[role]) for role in ROLES}
 
     def emit(self, event: str, **details: Any) -> None:
         """Send progress to the `custom` stream."""

@@ -102,8 +102,9 @@ def attend(at: Position) -> Agenda | None:
         return None
     if at.run.settings.strategy == "tac" and at.run.settings.advocates and unreviewed(at):
         return {"to": "review"}
+    failure = _failure(at, goal)
     at.goals.pop()
-    return _failure(at, goal) or WORK
+    return failure or WORK
 
 
 def next_dispute(at: Position, case_of: Callable[[Position, int, str, StepRecord], Case]) -> Agenda:
@@ -152,6 +153,8 @@ def _failure(at: Position, goal: Goal) -> Agenda | None:
         problem = f"cannot be evaluated ({error})"
     if problem:
         return {"to": "repair", "why": f"{name}, `{check}`, {problem}: {domain.brief(at.belief)}"}
+    if goal is not at.goals[0]:
+        at.reach(check, goal)
     pinned = domain.pins(check)
     at.flush(pinned)
     if _is_whole(at, pinned):

@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from ..domains.base import Example
-from ..models.request import Reply
+from ..models.request import Occasion, Reply
 from ..state.debate import Proposal, Question, Testimony
 from ..state.errors import RedFlag
 from .matter import Matter
@@ -36,16 +36,34 @@ def refusal(action: str, why: str) -> str:
 
 
 def sample(
-    matter: Matter, run: Run, name: int | str, seat: int, notes: Sequence[str] = (), reach: int = 1
+    matter: Matter,
+    run: Run,
+    name: int | str,
+    tier: Occasion,
+    seat: int,
+    notes: Sequence[str] = (),
+    reach: int = 1,
 ) -> Reply:
     """A vote's sample: the next `reach` actions, with as few tokens as the domain allows."""
-    case = matter.case
-    reasons = matter.domain.reasons
-    fixed = _opening(matter.rules, tuple(matter.examples), matter.field, reasons, False)
+    case, reasons, fixed = matter.case, matter.domain.reasons, vote_opening(matter, run)
     schema = _vote_schema(matter.field, tuple(matter.choices), matter.most and reach, reasons)
     messages = prompt(fixed, case["context"], case["situation"], *case.get("notes", ()), *notes)
     limit = _token_limit(matter, run)
-    return run.panel.ask(case["id"], f"vote {name}", matter.role, messages, schema, seat, limit)
+    tag = f"vote {name}"
+    return run.panel.ask(case["id"], tag, matter.role, messages, schema, seat, limit, tier)
+
+
+def vote_opening(matter: Matter, run: Run) -> tuple[BaseMessage, ...]:
+    rules, examples = _rules(matter, run), _examples(matter, run)
+    return _opening(rules, examples, matter.field, matter.domain.reasons, False)
+
+
+def _rules(matter: Matter, run: Run) -> str:
+    return run.own_prompt(matter.role, matter.rules) or matter.rules
+
+
+def _examples(matter: Matter, run: Run) -> tuple[Example, ...]:
+    return (*matter.examples, *run.own_examples[matter.role])
 
 
 def entries(matter: Matter, reply: Reply) -> list[str]:
@@ -85,8 +103,8 @@ def propose(matter: Matter, run: Run, seat: int, wave: int, notes: Sequence[str]
     case = matter.case
     # Where a vote's samples do not reason, doing so first makes a small model's action worse.
     reasons = matter.domain.reasons or matter.role == "planner"
-    rules = f"{matter.rules} {_PROPOSE}"
-    fixed = _opening(rules, tuple(matter.examples), matter.field, reasons, True)
+    rules = f"{_rules(matter, run)} {_PROPOSE}"
+    fixed = _opening(rules, _examples(matter, run), matter.field, reasons, True)
     fields = {matter.field: _actions(matter.choices, matter.most), "reasoning": TEXT}
     schema = record(
         "proposal",
@@ -116,11 +134,12 @@ def testify(matter: Matter, run: Run, question: Question, own: Sequence[str]) ->
         "testimony", answer=TEXT, **{matter.field: _actions(matter.choices, matter.most)}
     )
     parts = (case["context"], case["situation"], *case.get("notes", ()), *own)
+    fixed = opening(f"{_rules(matter, run)} {_TESTIFY}", ())
     reply = run.panel.ask(
         case["id"],
         f"testify worker {question['seat']} {question['round']}",
         matter.role,
-        prompt(opening(f"{matter.rules} {_TESTIFY}", ()), *parts, f"Question: {question['text']}"),
+        prompt(fixed, *parts, f"Question: {question['text']}"),
         schema,
         question["seat"],
         _token_limit(matter, run),

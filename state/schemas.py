@@ -36,6 +36,12 @@ class Header(TypedDict):
     choices: NotRequired[list[str]]
 
 
+def seed_of(header: Header) -> str:
+    """For a domain's own random numbers."""
+    seed = header["settings"]["seed"]
+    return header["nonce"] if seed is None else str(seed)
+
+
 class SolverInput(TypedDict, total=False):
     """A job. With neither `task` nor `steps`, the last human message is the task."""
 

@@ -1,8 +1,10 @@
 """What a user can tune, and the one place for each default."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from .prompts import Prompt, Role, checked, spelt_out
 
 Strategy = Literal["tac", "debate", "vote", "single"]
 
@@ -55,6 +57,12 @@ class Settings(BaseModel):
     )
     max_reply_tokens: int = Field(
         default=750, ge=16, le=100_000, description="A longer reply is thrown away."
+    )
+    prompts: Annotated[dict[Role, Prompt], BeforeValidator(spelt_out), AfterValidator(checked)] = (
+        Field(default={}, description="Your own prompt or examples for a role.")
+    )
+    keep_samples: bool = Field(
+        default=False, description="Store every reply of a vote, and the prompt of every step."
     )
     seed: int | None = Field(
         default=None,

@@ -1,0 +1,121 @@
+"""What a run can teach a model, in the conversational formats that TRL reads.
+
+The right answer is always the action in the run's result, so rolled-back work never is one.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import cycle
+from typing import Any
+
+from ..journal.records import StepRecord
+from .blind_spots import overturned
+from .stored import StoredRun
+
+Line = dict[str, Any]
+Messages = list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A step of the result, with the worker's prompt for it."""
+
+    number: int
+    record: StepRecord
+    prompt: Messages
+    reasons: dict[str, str] | None  # None where a worker gives none
+    firsts: dict[str, int]
+
+    @property
+    def answers(self) -> dict[str, int]:
+        """The first samples for each answer, and every other answer that was counted or vetoed."""
+        record, vetoed = self.record, (self.record.ballot or {}).get("vetoes", {})
+        return dict.fromkeys([record.action, *record.votes, *vetoed], 0) | (
+            self.firsts or {record.action: 1}
+        )
+
+    def reply(self, action: str) -> Messages:
+        said = {} if self.reasons is None else {"reasoning": self.reasons.get(action, "")}
+        content = json.dumps({**said, "actions": [action]}, ensure_ascii=False)
+        return [{"role": "assistant", "content": content}]
+
+
+class Lessons:
+    """Iterating counts the steps that are left out, by cause."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self._run = run
+        self._frame = lru_cache(maxsize=256)(run.journal.read)
+        self.without_prompt = self.in_doubt = 0
+
+    def __iter__(self) -> Iterator[Lesson]:
+        run = self._run
+        earlier = overturned(run)
+        levels = [level for _, _, level in run.steps_backwards()]
+        for number, record in run.steps():
+            if record.problem or (levels[-number] == "unchecked" and not run.has_succeeded):
+                self.in_doubt += 1
+            elif record.ballot is None:
+                self.without_prompt += 1
+            else:
+                frame = self._frame(record.ballot["frame"])
+                asked = "\n".join(filter(None, [frame["context"], record.ballot["situation"]]))
+                system, *turns = (*frame["messages"], asked)
+                said = [("system", system), *zip(cycle(("user", "assistant")), turns)]
+                prompt = [{"role": role, "content": text} for role, text in said]
+                reasons = record.ballot.get("reasons", {}) if frame["reasons"] else None
+                yield Lesson(number, record, prompt, reasons, earlier.get(number, record.answers))
+
+
+def sft(lesson: Lesson) -> Iterator[Line]:
+    """No other key is added, since hosted fine-tuning may refuse one."""
+    yield {"messages": [*lesson.prompt, *lesson.reply(lesson.record.action)]}
+
+
+def preferences(lesson: Lesson) -> Iterator[Line]:
+    right = lesson.record.action
+    for action in lesson.answers:
+        if action != right:
+            chosen, rejected = lesson.reply(right), lesson.reply(action)
+            yield {"prompt": lesson.prompt, "chosen": chosen, "rejected": rejected}
+
+
+def rewards(lesson: Lesson) -> Iterator[Line]:
+    """The reward is the share, but never for a vetoed answer, nor where the vote was overturned."""
+    answers, right = lesson.answers, lesson.record.action
+    vetoed = (lesson.record.ballot or {}).get("vetoes", {})
+    stood = answers[right] == max(answers.values())
+    for action, count in answers.items():
+        share = count / sum(answers.values())
+        yield {
+            "step": lesson.number,
+            "prompt": lesson.prompt,
+            "completion": lesson.reply(action),
+            "label": action == right,
+            "share": share,
+            "reward": share * (action not in vetoed) if stood else float(action == right),
+        }
+
+
+def splits(lesson: Lesson) -> Iterator[Line]:
+    given = {action: count for action, count in lesson.answers.items() if count}
+    right = lesson.record.action
+    is_blind = len(given) == 1 and right not in given and sum(given.values()) > 1
+    if len(given) > 1 or is_blind:
+        yield {
+            "step": lesson.number,
+            "kind": "overturned" if is_blind else "split",
+            "prompt": lesson.prompt,
+            "action": right,
+            "votes": [{"action": action, "count": count} for action, count in given.items()],
+        }
+
+
+FORMATS: dict[str, Callable[[Lesson], Iterator[Line]]] = {
+    "sft": sft,
+    "preferences": preferences,
+    "rewards": rewards,
+    "splits": splits,
+}

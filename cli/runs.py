@@ -1,0 +1,34 @@
+"""`runs`."""
+
+from typing import Any
+
+from ..analysis import summary
+from ..journal import catalog
+from ..journal.database import open_database
+from ..state.errors import InputError
+from ..state.values import to_json
+from . import flags, wording
+from .terminal import one_line, put, say, table
+
+
+def runs(db: str | None, json: bool) -> None:
+    found: list[dict[str, Any]] = []
+    with open_database(flags.location(db)) as database:
+        for run_id in catalog.run_ids(database):
+            try:
+                found.append(summary.overview(database, catalog.find(database, run_id)))
+            except InputError as error:
+                say(f"Run {run_id} is left out. {error}")
+    found.sort(key=lambda run: run["created"], reverse=True)
+    if json:
+        put([to_json(found)])
+    elif found:
+        put(table([("ID", "STATUS", "STARTED", "STEPS", "CALLS", "TASK"), *map(_row, found)]))
+    else:
+        say(f"There are no runs in {database.name}.")
+
+
+def _row(run: dict[str, Any]) -> tuple[str, ...]:
+    steps = f"{run['step_count']:,}" + (f"/{run['total_steps']:,}" if run["total_steps"] else "")
+    calls, title = f"{run['usage']['calls']:,}", one_line(run["title"], 60)
+    return run["run_id"], run["status"], wording.local_time(run["created"]), steps, calls, title

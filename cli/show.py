@@ -1,0 +1,135 @@
+"""`show`: why a run can be trusted, or one decision of it."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from ..analysis import summary
+from ..analysis.decision import Turn, decision
+from ..journal import catalog
+from ..journal.database import open_database
+from ..state.headline import headline
+from ..state.values import to_json
+from . import flags, replies, wording
+from .recipe import domain_from
+from .terminal import one_line, put, table
+
+WIDTH = 100
+
+
+def show(run_id: str, step: int | None, db: str | None, json: bool) -> None:
+    with open_database(flags.location(db)) as database:
+        entry = catalog.find(database, run_id)
+        domain = domain_from(entry.recipe)
+        if step is None:
+            found = summary.details(database, entry, domain)
+        else:
+            found = decision(summary.stored(database, entry.id), step, domain)
+    if json:
+        put([to_json(found)])
+    else:
+        put(_run(found, db) if step is None else _decision(found))
+
+
+def _run(run: dict[str, Any], db: str | None) -> Iterator[str]:
+    yield from _facts(
+        ("Run", run["run_id"]),
+        ("Task", run["task"] or run["title"]),
+        ("Started", wording.local_time(run["created"])),
+        ("Models", wording.models(run["models"])),
+        ("Status", run["status"]),
+        ("Reason", run["reason"]),
+        ("Question", run["question"]),
+        *replies.described(run["request"]),
+        ("Result" if run["status"] == "succeeded" else "State", headline(run["result"])),
+        ("Steps", wording.steps(run)),
+        ("Rollbacks", f"{run['rollbacks']:,}"),
+        *(("Assumed", text) for text in run["assumptions"]),
+        *(("Dissent", f"The plan: {text}") for text in run["plan_dissent"]),
+    )
+    if steps := run["steps"]:
+        shown = f" ({len(steps)} of {run['step_count']:,})" * (len(steps) < run["step_count"])
+        yield from ("", f"Least certain steps first{shown}")
+        heading = ("STEP", "ASSURANCE", "TIER", "VOTES", "TEXT", "ACTION")
+        lines = table([heading, *map(_step, steps)])
+        yield next(lines)
+        for line, step in zip(lines, steps, strict=True):
+            yield line
+            yield from (f"      ! {one_line(doubt, 300)}" for doubt in step["doubts"])
+    if run["goals"]:
+        yield from ("", "Goals", *_goals(run["goals"], ""))
+    usage = run["usage"]
+    spends = [*usage["by_role"].items(), *usage["by_tier"].items(), ("all", usage)]
+    labels = ["role"] * len(usage["by_role"]) + ["tier"] * len(usage["by_tier"]) + [""]
+    rows = [_spend(label, *spend) for label, spend in zip(labels, spends, strict=True)]
+    yield from ("", *table([("COST", "", "CALLS", "TOKENS IN", "OUT", "USD"), *rows]))
+    if steps:
+        command = wording.command("show", run["run_id"], db, "--step", str(steps[0]["step"]))
+        yield from ("", f"One decision: {command}")
+
+
+def _facts(*facts: tuple[str, Any]) -> Iterator[str]:
+    return table([(label, one_line(text, 2000)) for label, text in facts if text])
+
+
+def _step(step: dict[str, Any]) -> tuple[str, ...]:
+    action = one_line(wording.unbroken(step["action"]))
+    action += f"  ->  {one_line(step['seen'], 80)}" if step["seen"] else ""
+    votes = "-".join(map(str, sorted(step["votes"].values(), reverse=True))) or "-"
+    text = one_line(step["text"] or "-", 50)
+    return f"{step['step']:,}", step["assurance"], step["tier"], votes, text, action
+
+
+def _goals(goal: dict[str, Any], indent: str) -> Iterator[str]:
+    first, last = goal["first"], goal["last"] or 0
+    span = f", step {last:,}" if first == last else f", steps {first:,}-{last:,}" * (first < last)
+    check = one_line(goal["check"] or "the task, which has no check", 120)
+    hidden = wording.count(goal["hidden"], "more subgoal" if goal["subgoals"] else "subgoal")
+    yield f"{indent}{check}: {goal['status']}{span}" + f" (+{hidden})" * bool(goal["hidden"])
+    for subgoal in goal["subgoals"]:
+        yield from _goals(subgoal, f"{indent}  ")
+
+
+def _spend(label: str, name: str, spent: dict[str, Any]) -> tuple[str, ...]:
+    counts = (f"{spent[key]:,}" for key in ("calls", "input_tokens", "output_tokens"))
+    return (
+        label,
+        name,
+        *counts,
+        "unknown" if spent["cost_usd"] is None else wording.cost(spent["cost_usd"]),
+    )
+
+
+def _decision(step: dict[str, Any]) -> Iterator[str]:
+    if step["action"] is None:
+        yield f"Step {step['step']:,} is not in the result."
+    else:
+        yield from _facts(
+            ("Step", f"{step['step']:,}"),
+            ("Text", step["text"]),
+            ("Action", wording.unbroken(step["action"])),
+            ("Gave", step["seen"]),
+            ("Tier", step["tier"]),
+            ("Assurance", step["assurance"]),
+            *(("Assumed", text) for text in step["assumptions"]),
+        )
+    if step["turns"]:
+        yield from _conversation("The vote" if step["votes"] else "The sample", step)
+    for debate in step["debates"]:
+        yield from _conversation(debate["title"] + ", which settled it" * debate["decided"], debate)
+
+
+def _conversation(title: str, held: dict[str, Any]) -> Iterator[str]:
+    yield from ("", title)
+    yield from (f"  | {one_line(line, 2000)}" for line in (held["situation"] or "").splitlines())
+    for turn in held["turns"]:
+        yield from _turn(turn)
+
+
+def _turn(turn: Turn) -> Iterator[str]:
+    action = one_line(wording.unbroken(turn["action"] or ""), 2000)
+    link = {"objection": ", against ", "prediction": ", of ", "verdict": ", on "}
+    yield f"  {turn['speaker']}" + (link.get(turn["kind"], ": ") + action) * bool(action)
+    indent = " " * 6
+    text = one_line(turn["text"], 4000)
+    yield from textwrap.wrap(text, WIDTH, initial_indent=indent, subsequent_indent=indent)

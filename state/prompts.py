@@ -1,0 +1,69 @@
+"""A user's own prompt and examples for a role. Plain JSON, since a run freezes them."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import ConfigDict, Field, with_config
+from typing_extensions import TypedDict
+
+Role = Literal["planner", "worker", "advocate", "consolidator"]
+ROLES: tuple[Role, ...] = ("planner", "worker", "advocate", "consolidator")
+
+_Text = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"^[^\x00]*$")]
+# Other braces are left alone, so that a prompt can hold JSON.
+_PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}|\{\s*([A-Za-z_]\w*)\s*\}")
+
+
+@with_config(ConfigDict(extra="forbid"))
+class Worked(TypedDict):
+    """The fields of an `Example`."""
+
+    situation: _Text
+    action: _Text
+    reasoning: NotRequired[_Text]
+    mistake: NotRequired[_Text]
+    flaw: NotRequired[_Text]
+
+
+@with_config(ConfigDict(extra="forbid"))
+class Prompt(TypedDict, total=False):
+    """Text in place of a role's standing instructions, and examples after the built-in ones."""
+
+    system: _Text
+    examples: Annotated[list[Worked], Field(max_length=50)]
+
+
+def spelt_out(prompts: Any) -> Any:
+    """Text alone stands for `system`."""
+    if not isinstance(prompts, Mapping):
+        return prompts
+    for role in prompts:
+        if role not in ROLES:
+            raise ValueError(f"there is no role {role!r}; the roles are {', '.join(ROLES)}")
+    return {role: {"system": p} if isinstance(p, str) else p for role, p in prompts.items()}
+
+
+def checked(prompts: dict[Role, Prompt]) -> dict[Role, Prompt]:
+    for role, prompt in prompts.items():
+        names = {name for _, name in _PLACEHOLDER.findall(prompt.get("system", "{rules}")) if name}
+        if unknown := sorted(names - {"rules"}):
+            raise ValueError(
+                f"the {role}'s prompt has {{{unknown[0]}}}, and the only placeholder is {{rules}}; "
+                f"write {{{{{unknown[0]}}}}} to keep the braces"
+            )
+        if not names and role != "consolidator":
+            raise ValueError(
+                f"the {role}'s prompt lacks the placeholder {{rules}}; put it where the domain's "
+                "rules and the form of an action should stand"
+            )
+        for number, example in enumerate(prompt.get("examples", ()), 1):
+            if ("mistake" in example) != ("flaw" in example):
+                raise ValueError(
+                    f"the {role}'s example {number} has only one of mistake and flaw; give both"
+                )
+    return prompts
+
+
+def filled(system: str, rules: str) -> str:
+    return _PLACEHOLDER.sub(lambda found: rules if found[2] else f"{{{found[1]}}}", system)
