@@ -23,6 +23,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
+from langgraph.types import Command
 
 from ..nodes.run import Run
 from .kit import Kit
@@ -98,6 +99,8 @@ def compile_graph(
         ) -> AsyncIterator[Any]:
             session, options = _forced(self, kit, config, options)
             session.loop = asyncio.get_running_loop()
+            if isinstance(input, Command) and await _is_sent_again(self, options["config"]):
+                input = None
             chunks: Any = super().astream(input, **options)
             try:
                 async for chunk in chunks:
@@ -130,6 +133,19 @@ def _forced(
     if saved and "thread_id" not in merged:
         raise ValueError('A graph with a checkpointer needs {"configurable": {"thread_id": …}}.')
     return session, {**options, "config": config, "durability": "sync" if saved else None}
+
+
+async def _is_sent_again(graph: Graph, config: RunnableConfig) -> bool:
+    """Whether this very call has moved the thread on before.
+
+    After a crash, a server sends a run again under its id. LangGraph passes over input that it has
+    taken, but not over a command, whose approval would then answer the next question, unseen.
+    """
+    saver = config.get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER, graph.checkpointer)
+    if not (run_id := config.get("run_id")) or not isinstance(saver, BaseCheckpointSaver):
+        return False
+    last = await saver.aget_tuple(ensure_config(graph.config, config))
+    return last is not None and last.metadata.get("run_id") == str(run_id)
 
 
 def _in_thread(function: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
