@@ -117,8 +117,9 @@ class Link:
                         self._reconnect()
                     return work(self.connection)
                 except psycopg.Error as error:
-                    if not self.connection.closed:
+                    if _answers(self.connection):
                         raise StorageError(_trouble(error)) from None
+                    self.connection.close()
                     deadline = deadline or time.monotonic() + OUTAGE_SECONDS
                     if time.monotonic() >= deadline:
                         self._ended = StorageError(
@@ -186,6 +187,14 @@ class Link:
                 if not is_locked:
                     raise psycopg.OperationalError("another session has the run's lock")
         self.connection = connection
+
+
+def _answers(connection: Connection) -> bool:
+    """A server's last error may arrive before its hang-up, and leave a pipeline stuck."""
+    with suppress(psycopg.Error):
+        if not connection.closed and not connection.pgconn.pipeline_status:
+            return bool(connection.execute("SELECT").rowcount)
+    return False
 
 
 def _claim(connection: Connection, run_id: str, token: str) -> bool:

@@ -78,6 +78,11 @@ def test_nul_and_huge_integers_in_values_come_back_exactly(data, job, url):
     assert (shown["task"], shown["result"]) == (task, result)
 
 
+def test_nul_in_a_task_is_dropped(data, url):
+    assert data("run", "Add 1\0", "--run-id", "r")["result"] == {"value": 1}
+    assert data("show", "r")["task"] == "Add 1"
+
+
 def test_a_checkpoint_keeps_what_jsonb_would_refuse_or_change(url):
     values = {"task": "a\0b", "reason": "é", "large": 1e20, "endless": float("inf"), "plain": "c"}
     versions = dict.fromkeys(values, "1")

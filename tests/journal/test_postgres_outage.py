@@ -3,8 +3,10 @@
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from itertools import count
 
+import psycopg
 import pytest
 from postgres_server import PASSWORD, dump, sql
 
@@ -97,6 +99,24 @@ def test_a_write_whose_answer_was_lost_may_be_sent_again(data, parcels, url, mon
     monkeypatch.setattr(postgres_link.Link, "call", losing_answers)
     assert_done_once(data, parcels, data(*parcels.job))
     assert next(numbers) > 20
+
+
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_an_error_that_arrives_before_the_hang_up_counts_as_a_drop(url, in_pipeline):
+    used = []
+
+    def work(connection):
+        used.append(connection)
+        if len(used) == 1:
+            if in_pipeline:
+                connection.pgconn.enter_pipeline_mode()
+            drop_connections(url)
+            raise psycopg.errors.AdminShutdown
+        return connection.execute("SELECT 1 AS one").fetchone()
+
+    with closing(postgres_link.Link(locate(url))) as link:
+        assert link.call(work) == {"one": 1}
+    assert used[0] is not used[1]
 
 
 @pytest.mark.parametrize("mode", ["fast", "immediate"])
