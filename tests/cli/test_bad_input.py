@@ -51,7 +51,7 @@ def refused(cli, *arguments):
         (["run", "x", "--max-cost", "nan"], "--max-cost"),
         (["run", "x", "--strategy", "best"], "'tac'"),
         (["run", "x", "--run-id", "../up"], "cannot be a run id"),
-        (["run", "x", "--db", "postgresql://me:secret@127.0.0.1/db"], "not supported yet"),
+        (["run", "x", "--db", "mysql://me:secret@127.0.0.1/db"], "not supported"),
         (["run", "x", "--db", "."], "is a folder"),
         (["run", "x", "--db", "key.yaml"], "not a SQLite database"),
         (["run", "x", "--db", "key.yaml/runs.db"], "cannot be opened"),

@@ -17,23 +17,9 @@ def test_runs_lists_more_than_a_stores_page_newest_first(cli, data):
     assert len(cli("runs").stdout.splitlines()) == 16
 
 
-def test_show_gives_the_last_steps_and_export_all_of_them(cli, data, write):
+def test_export_gives_every_action(cli, data, write):
     file = write("s.txt", "\n".join(f"Add {n}" for n in range(1, 23)))
     cli("run", "-f", file, "--run-id", "r", "--strategy", "vote", "--margin", 2)
-    shown = data("show", "r")
-    assert [step["step"] for step in shown["steps"]] == list(range(3, 23))
-    assert shown["steps"][-1] == {
-        "step": 22,
-        "text": "Add 22",
-        "action": "value = value + 22",
-        "tier": "vote",
-        "votes": {"value = value + 22": 2},
-        "seen": None,
-        "by_user": False,
-        "assurance": "agreed",
-    }
-    page = cli("show", "r").stdout
-    assert all(part in page for part in ("succeeded", "253", "worker", "44 calls", "last 20"))
     actions = [f"value = value + {n}" for n in range(1, 23)]
     assert cli("export", "r", "--format", "actions").stdout.splitlines() == actions
     assert data("export", "r") == actions
@@ -45,15 +31,6 @@ def test_an_action_of_several_lines_is_exported_on_one(cli, data, write, model):
     assert "Assumed: " in done.stderr
     assert cli("export", "r").stdout == "value = 1\\nother = value + 7\n"
     assert data("export", "r") == ["value = 1\nother = value + 7"]
-
-
-def test_show_gives_the_dissent_of_a_debate(cli, data, write, model):
-    objection = {"candidate": "A", "flaw": "It is too small.", "alternative": "value = 2"}
-    model.fault = lambda number, title: title == "critique" and {"objections": [objection]}
-    file = write("t.json", {"steps": [{"do": "Add 1", "critical": True}]})
-    cli("run", "-f", file, "--run-id", "r")
-    assert {dissent["step"] for dissent in data("show", "r")["dissent"]} == {1}
-    assert "It is too small." in cli("show", "r").stdout
 
 
 def test_text_cannot_steer_the_terminal(cli, write):

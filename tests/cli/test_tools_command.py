@@ -16,7 +16,7 @@ STEPS = ["Run before = free_stock('bolts')", "Run h = reserve('bolts', 12)", "Ru
 
 @pytest.fixture
 def task(write, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if Path(folder) != EXAMPLES])
     monkeypatch.delitem(sys.modules, "stock_tools", raising=False)
     shutil.copy(EXAMPLES / "stock_tools.py", ".")
     tools = yaml.safe_load((EXAMPLES / "stock.yaml").read_text())["tools"]
