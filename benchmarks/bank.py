@@ -8,7 +8,7 @@ from typing import Any
 
 FILE_VARIABLE = "BANK_FILE"
 # Seconds each way, so that a kill can fall on either side of a payment.
-TRAVEL = 0.25
+TRAVEL = 0.5
 
 
 def query(sql: str, *parameters: Any) -> list[Any]:

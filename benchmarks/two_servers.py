@@ -22,8 +22,6 @@ from langgraph_sdk import get_sync_client
 
 MODEL = "sim:error=0.02,seed=1"
 PAYMENTS = 4
-# The share of all payments that has been made when the kill comes.
-KILL_AT = 0.4
 DEADLINE = 1200
 
 Payment = tuple[int, int, int]
@@ -64,7 +62,7 @@ def settle(client: Any, thread: str, options: argparse.Namespace) -> str:
         raise SystemExit(f"A run paused, and not over an outcome: {pause['value']}")
     happened = pause["value"]["call"] in {call_of(options.tool, payment) for payment in made()}
     reply = {"happened": "paid"} if happened and not options.blind else {"retry": True}
-    client.runs.create(thread, "solve", command={"resume": reply})
+    client.runs.create(thread, "solve", command={"resume": {pause["id"]: reply}})
     return next(iter(reply))
 
 
@@ -72,9 +70,9 @@ def attend(servers: Cluster, runs: int, options: argparse.Namespace) -> Counter[
     """Wait for the runs, with the kill on the way. Returns the answers given to pauses."""
     answers: Counter[str] = Counter()
     deadline = time.monotonic() + DEADLINE
-    while options.kill and len(made()) < KILL_AT * runs * PAYMENTS and time.monotonic() < deadline:
-        time.sleep(0.05)
     if options.kill:
+        while len(made()) < options.kill * runs * PAYMENTS and time.monotonic() < deadline:
+            time.sleep(0.05)
         servers.instances[-1].kill()
     with get_sync_client(url=servers.instances[0].url, api_key=None) as client:
         while time.monotonic() < deadline:
@@ -105,7 +103,7 @@ def stored(servers: Cluster) -> dict[str, int]:
 
 
 def measure(servers: Cluster, options: argparse.Namespace) -> dict[str, Any]:
-    rng, runs = random.Random(options.seed), options.runs
+    rng, runs = random.Random(1), options.runs
     wanted = [
         [(account, entry, rng.randint(100, 999)) for entry in range(1, PAYMENTS + 1)]
         for account in range(1, runs + 1)
@@ -138,7 +136,7 @@ def measure(servers: Cluster, options: argparse.Namespace) -> dict[str, Any]:
     }
     each = {
         "calls": sum(end.get("usage", {}).get("calls", 0) for end in ends),
-        "tokens": sum(end.get("usage", {}).get("input_tokens", 0) for end in ends),
+        "input_tokens": sum(end.get("usage", {}).get("input_tokens", 0) for end in ends),
         "checkpoints": full["checkpoints"],
         "stored_kb": (full["bytes"] - empty["bytes"]) / 1000,
     }
@@ -153,10 +151,9 @@ def main() -> None:
     parser.add_argument("aegra", type=Path, help="the environment that has Aegra and tachava")
     parser.add_argument("--instances", type=int, default=2)
     parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--kill", action="store_true")
+    parser.add_argument("--kill", type=float, metavar="SHARE", help="once this share is paid")
     parser.add_argument("--tool", choices=["pay", "pay_once"], default="pay")
-    parser.add_argument("--blind", action="store_true", help="retry at every pause, unlooked")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--blind", action="store_true", help="say retry at every pause")
     options = parser.parse_args()
     if options.kill and options.instances < 2:
         parser.error("--kill needs a second instance")
