@@ -26,6 +26,7 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
 from ..nodes.run import Run
+from ..state.text import storable
 from .kit import Kit
 from .session import Session
 
@@ -90,7 +91,7 @@ def compile_graph(
         def stream(self, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:  # pyright: ignore[reportIncompatibleMethodOverride]
             session, options = _forced(self, kit, config, options)
             try:
-                yield from super().stream(input, **options)
+                yield from super().stream(_storable(input), **options)
             finally:
                 session.close()
 
@@ -101,7 +102,7 @@ def compile_graph(
             session.loop = asyncio.get_running_loop()
             if isinstance(input, Command) and await _is_sent_again(self, options["config"]):
                 input = None
-            chunks: Any = super().astream(input, **options)
+            chunks: Any = super().astream(_storable(input), **options)
             try:
                 async for chunk in chunks:
                     yield chunk
@@ -133,6 +134,12 @@ def _forced(
     if saved and "thread_id" not in merged:
         raise ValueError('A graph with a checkpointer needs {"configurable": {"thread_id": …}}.')
     return session, {**options, "config": config, "durability": "sync" if saved else None}
+
+
+def _storable(given: Any) -> Any:
+    """The input is checkpointed before any node reads it."""
+    is_text = isinstance(given, dict) and isinstance(given.get("task"), str)
+    return {**given, "task": storable(given["task"])} if is_text else given
 
 
 async def _is_sent_again(graph: Graph, config: RunnableConfig) -> bool:

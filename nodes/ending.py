@@ -12,6 +12,7 @@ from ..state import outside, values
 from ..state.goals import WORK, pending
 from ..state.headline import headline
 from ..state.schemas import SolverState, Status
+from ..state.text import storable
 from .run import Run
 
 MOST_FACTS = 20
@@ -26,7 +27,7 @@ def _standing(state: SolverState, run: Run, status: Status) -> dict[str, Any]:
     result = values.normalise(run.domain.result(run.domain.load(state["belief"])))
     return {
         "status": status,
-        "reason": state["agenda"].get("why"),
+        "reason": storable(state["agenda"].get("why", "")) or None,
         "result": values.plain(result),
         "assurance": assurance,
         "assumptions": [*state["goals"][0].get("caveats", ()), *assumptions],

@@ -15,6 +15,7 @@ from ..state.goals import WORK, Memory, new_goal
 from ..state.outside import untouched
 from ..state.schemas import opening
 from ..state.steps import Step
+from ..state.text import storable
 from ..state.tiers import ErrorRate, margin_for
 from . import sheet, step_list
 from .run import Run
@@ -31,7 +32,7 @@ def task_of(given: Mapping[str, Any], fallback: str | None = None) -> str:
     if task is None and not given.get("steps"):
         asked = [m for m in given.get("messages") or () if isinstance(m, HumanMessage)]
         task = str(asked[-1].text) if asked else None
-    task = _storable((task or "").strip() or fallback or "")
+    task = storable((task or "").strip() or fallback or "")
     if not task and not given.get("steps"):
         raise InputError("The task is empty. Say in words what should be done.")
     if len(task) > LONGEST_TASK:
@@ -55,7 +56,7 @@ def choices_of(given: Mapping[str, Any]) -> list[str]:
         raise InputError("`choices` must be a list of texts.")
     if len(choices) > MOST_CHOICES:
         raise InputError(f"There are {len(choices):,} choices, and the limit is {MOST_CHOICES}.")
-    return [_storable(choice) for choice in choices]
+    return [storable(choice) for choice in choices]
 
 
 def steps_of(given: Mapping[str, Any], domain: Domain[Any]) -> list[Step]:
@@ -76,10 +77,6 @@ def steps_of(given: Mapping[str, Any], domain: Domain[Any]) -> list[Step]:
             raise InputError(f"The check of step {number} does not parse: {error}") from None
         steps.append(step)
     return steps
-
-
-def _storable(text: str) -> str:
-    return text.encode("utf-8", "replace").decode().replace("\0", "")
 
 
 def begin(steps: list[Step], run: Run) -> dict[str, Any]:

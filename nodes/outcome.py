@@ -7,6 +7,7 @@ from langchain_core.messages import AIMessage
 from ..state.debate import Docket, Proposal
 from ..state.schemas import DebateState
 from ..state.tally import lead
+from ..state.text import storable
 from .debate import docket_of
 from .run import Run
 
@@ -87,7 +88,7 @@ def answer(state: DebateState, run: Run) -> dict[str, Any]:
 def _output(run: Run, docket: Docket, action: str | None, reason: str | None) -> dict[str, Any]:
     return {
         "status": "failed" if action is None else "succeeded",
-        "reason": reason,
+        "reason": reason and storable(reason),
         "answer": action,
         "votes": votes_of(docket),
         "usage": run.panel.meter.usage(),

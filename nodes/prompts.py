@@ -6,6 +6,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
+from ..state.text import storable
+
 TEXT = {"type": "string"}
 
 
@@ -45,7 +47,7 @@ def text_of(data: Mapping[str, Any], field: str, limit: int = 600) -> str:
     """A field that only informs the debate, cut so that no prompt grows without bound."""
     value = data.get(field)
     text = " ".join(value.split()) if isinstance(value, str) else ""
-    return text.encode("utf-8", "replace").decode().replace("\0", "")[:limit]
+    return storable(text)[:limit]
 
 
 def records_of(data: Mapping[str, Any] | None, field: str) -> list[dict[str, Any]]:
