@@ -60,3 +60,9 @@ def test_the_async_saver_and_store_serve_runs_at_once(url):
         return [output["result"]["value"] for output in outputs]
 
     assert asyncio.run(results()) == [0, 2, 4]
+
+
+def test_nul_in_a_task_or_in_the_reason_of_a_pause_is_dropped(url):
+    with solver_on(url, Scripted(worker='ask("Which\\x00?")')) as solver:
+        output = solver.invoke({"task": "Add\0 it"}, THREAD)
+        assert (output["status"], output["reason"]) == ("paused", "Step 1 lacks a fact: Which?")

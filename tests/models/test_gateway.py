@@ -25,6 +25,7 @@ class Fake(BaseChatModel):
     serial: bool = False
     accepts_request_options: bool = False
     slot: Gate | None = None
+    patience: float = 1
     calls: int = 0
     last: tuple = ()
 
@@ -115,6 +116,11 @@ def test_a_hung_model_object_ends_at_the_timeout(start):
     with pytest.raises(Halt, match="no reply within"):
         start(Fake(act=release.wait), timeout=0.05, retries=0).ask()
     release.set()
+
+
+def test_a_model_that_is_known_to_be_slow_may_outlast_the_timeout(start):
+    model = Fake(act=lambda: time.sleep(0.1), patience=10_000)
+    assert start(model, timeout=0.01, retries=0).ask().data == {"x": 1}
 
 
 def test_waiting_for_a_serial_models_slot_is_neither_timed_nor_counted(start):
