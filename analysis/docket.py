@@ -19,7 +19,7 @@ class Docket:
     """Each debate has its `id`, its `ruled` action, its `marks`, and its `text` as rendered."""
 
     total: int
-    doubted: list[Debate]  # behind the least certain steps
+    doubted: list[Debate]  # behind the least certain steps, and the one that the run stopped at
     contested: list[Debate]
     others: list[Debate]
 

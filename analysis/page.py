@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from ..domains.base import Domain
 from ..state.headline import headline
@@ -38,9 +38,12 @@ def page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(phrases, clip=_clip, number="{:,}".format, headline=headline)
+    templates.filters.update(
+        phrases, clip=_clip, prose=_prose, score=_score, number="{:,}".format, headline=headline
+    )
     conversation, line = templates.get_template("page_debate.html"), timeline(run)
     doubted = {step["step"] for step in details["steps"]}
+    doubted |= set() if run.has_succeeded else {run.step_count + 1}
     debates = docket(
         run, domain, doubted, lambda held: Markup(conversation.render(held)), DEBATE_BYTES
     )
@@ -54,6 +57,20 @@ def _visible(value: Any) -> Any:
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
     return _UNFIT.sub(lambda match: f"\\u{ord(match[0]):04x}", value.replace("\r\n", "\n"))
+
+
+def _prose(text: str) -> Markup:
+    """Messages put code between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(_visible(text)))))
+
+
+def _score(step: Mapping[str, Any]) -> str:
+    """The votes for the action that was taken come first, even where it was outvoted."""
+    rivals = dict(step["votes"])
+    if not rivals or step["assurance"] == "flagged":
+        return ""
+    counts = [rivals.pop(step["action"], 0), *sorted(rivals.values() or [0], reverse=True)]
+    return "-".join(map(str, counts))
 
 
 def _clip(text: str, limit: int) -> str:
