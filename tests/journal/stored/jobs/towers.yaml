@@ -1,0 +1,2 @@
+domain: hanoi
+options: {disks: 4}
