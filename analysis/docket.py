@@ -37,11 +37,14 @@ def docket(
     run: StoredRun,
     domain: Domain[Any],
     doubted: Collection[int],
+    settling: Collection[str],
     render: Callable[[Debate], str],
     budget: int,
 ) -> Docket:
-    """As many debates as fit into `budget` bytes once rendered, each group in the order held."""
-    settling = _settling(run)
+    """As many debates as fit into `budget` bytes once rendered, each group in the order held.
+
+    `doubted` are the numbers of steps, and `settling` the debates whose rulings are in the result.
+    """
     ranked = sorted(
         (_rank(entry, doubted, key in settling), -age, key)
         for age, (key, entry) in enumerate(run.log_backwards())
@@ -60,21 +63,12 @@ def docket(
     return Docket(len(ranked), *([held for _, of, held in kept if of == g] for g in range(3)))
 
 
-def _settling(run: StoredRun) -> set[str]:
-    """The keys of the debates whose rulings are steps of the result."""
-    return {
-        row["debate"]
-        for _, segment in run.journal.backwards(run.head)
-        for row in (*segment["rows"], *segment.get("asides", ()))
-        if isinstance(row, dict) and "debate" in row
-    }
-
-
 def _rank(entry: dict[str, Any], doubted: Collection[int], decided: bool) -> tuple[int, ...]:
     """The group comes first. Within it, steps go before splits, which a check will test."""
     marks, is_split = _marks(entry), entry["kind"] == "waypoints"
-    is_doubted = entry["kind"] in ("step", "dispute") and step_of(entry) in doubted
-    group = 0 if is_doubted else 1 if marks else 2
+    # A split is behind the step that it begins with only if there was something to dispute.
+    is_about = bool(marks) if is_split else entry["kind"] != "plan"
+    group = 0 if is_about and step_of(entry) in doubted else 1 if marks else 2
     return group, entry["kind"] != "plan", not decided, is_split, marks == ["dissent"]
 
 

@@ -45,7 +45,12 @@ def page(
     doubted = {step["step"] for step in details["steps"]}
     doubted |= set() if run.has_succeeded else {run.step_count + 1}
     debates = docket(
-        run, domain, doubted, lambda held: Markup(conversation.render(held)), DEBATE_BYTES
+        run,
+        domain,
+        doubted,
+        line.settling,
+        lambda held: Markup(conversation.render(held)),
+        DEBATE_BYTES,
     )
     return templates.get_template("page.html").render(
         run=details, line=line, charts=charts(line, details["usage"]), debates=debates

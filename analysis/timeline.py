@@ -50,6 +50,7 @@ class Timeline:
     margins: dict[int, Spread] = field(default_factory=dict)
     entropy: dict[int, Spread] = field(default_factory=dict)
     spent: dict[int, tuple[int, int, float]] = field(default_factory=dict)  # step, calls, dollars
+    settling: set[str] = field(default_factory=set)  # the debates that the steps rest on, by key
 
     @property
     def undone(self) -> int:
@@ -91,6 +92,8 @@ def _add(line: Timeline, segment: Segment) -> None:
     end = first + len(rows)
     if end and (spent := segment.get("spent")):
         line.spent.setdefault((end - 1) // line.width, (end, *spent))
+    asides = map(StepRecord.from_row, segment.get("asides", ()))
+    line.settling.update(aside.debate for aside in asides if aside.debate)
     for place in range(first // line.width, -(-end // line.width)) if rows else ():
         part = rows[max(0, place * line.width - first) : (place + 1) * line.width - first]
         detailed = [row for row in part if not isinstance(row, str)]
@@ -103,6 +106,8 @@ def _add(line: Timeline, segment: Segment) -> None:
 
 def _add_step(line: Timeline, place: int, record: StepRecord) -> None:
     line.tiers.setdefault("user" if record.by_user else record.tier, Counter())[place] += 1
+    if record.debate:
+        line.settling.add(record.debate)
     if record.problem:
         line.flagged[place] += 1
     elif record.votes:

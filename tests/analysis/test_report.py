@@ -119,7 +119,7 @@ def test_the_budget_goes_to_doubted_steps_then_to_overrulings_then_to_dissent():
     log = [ruled(1), ruled(2, dissent=["No."]), ruled(3, standing="b"), ruled(4), ruled(5)]
 
     def kept(budget, render=lambda held: "é" * 5):
-        found = docket(stored(log=log), Hanoi(3), {4}, render, budget)
+        found = docket(stored(log=log), Hanoi(3), {4}, (), render, budget)
         groups = (found.doubted, found.contested, found.others)
         return [[held["step"] for held in group] for group in groups], found.left_out
 
@@ -353,6 +353,7 @@ def test_a_doubtful_steps_link_opens_its_debate_as_a_conversation(run, tab):
     run({"steps": ["Add 1", {"do": "Add 2", "critical": True}]}, model)
     tab = tab()
     assert "overruled" in tab.inner_text("#debates") and not tab.is_visible(".talk")
+    assert "not in the result" not in tab.inner_text("#debates")
     assert "debate 0-3" in tab.inner_text("#steps")
     tab.get_by_text("Read the debate").click()
     said = " ".join(tab.inner_text(".talk:target").split())
