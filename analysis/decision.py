@@ -54,7 +54,7 @@ def decision(run: StoredRun, number: int, domain: Domain[Any]) -> dict[str, Any]
 
 
 def _is_about(entry: dict[str, Any], number: int) -> bool:
-    return entry["kind"] in ("step", "dispute") and step_of(entry) == number
+    return entry["kind"] in DEBATES and step_of(entry) == number
 
 
 def _count(run: StoredRun, number: int, record: StepRecord, domain: Domain[Any]) -> Iterator[Turn]:

@@ -12,7 +12,7 @@ from ..domains.base import Domain
 from ..state.headline import headline
 from .charts import charts
 from .docket import docket
-from .stored import StoredRun
+from .stored import StoredRun, score
 from .timeline import timeline
 
 DEBATE_BYTES = 1_000_000
@@ -39,7 +39,7 @@ def page(
         lstrip_blocks=True,
     )
     templates.filters.update(
-        phrases, clip=_clip, prose=_prose, score=_score, number="{:,}".format, headline=headline
+        phrases, clip=_clip, prose=_prose, score=score, number="{:,}".format, headline=headline
     )
     conversation, line = templates.get_template("page_debate.html"), timeline(run)
     doubted = {step["step"] for step in details["steps"]}
@@ -67,15 +67,6 @@ def _visible(value: Any) -> Any:
 def _prose(text: str) -> Markup:
     """Messages put code between backticks."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(_visible(text)))))
-
-
-def _score(step: Mapping[str, Any]) -> str:
-    """The votes for the action that was taken come first, even where it was outvoted."""
-    rivals = dict(step["votes"])
-    if not rivals or step["assurance"] == "flagged":
-        return ""
-    counts = [rivals.pop(step["action"], 0), *sorted(rivals.values() or [0], reverse=True)]
-    return "-".join(map(str, counts))
 
 
 def _clip(text: str, limit: int) -> str:

@@ -1,7 +1,7 @@
 """A stored run, as each reader of it begins."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -83,3 +83,12 @@ class StoredRun:
 def step_of(entry: dict[str, Any]) -> int:
     """The number of the step that an entry of the log is about, or comes before."""
     return entry.get("disputed", entry["step"]) + 1
+
+
+def score(line: Mapping[str, Any]) -> str:
+    """A step's votes as "3-1". Those for its action come first, even where it was outvoted."""
+    rivals = dict(line["votes"])
+    if not rivals or line["assurance"] == "flagged":
+        return ""
+    counts = [rivals.pop(line["action"], 0), *sorted(rivals.values() or [0], reverse=True)]
+    return "-".join(map(str, counts))

@@ -45,8 +45,9 @@ def peak_mb() -> int:
     return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
 
-def measure(disks: int, spec: str, actions_per_call: int) -> dict[str, Any]:
-    game, settings = Hanoi(disks), Settings(seed=1, actions_per_call=actions_per_call)
+def measure(disks: int, spec: str, actions_per_call: int, keep: bool = False) -> dict[str, Any]:
+    game = Hanoi(disks)
+    settings = Settings(seed=1, actions_per_call=actions_per_call, keep_samples=keep)
     model = build(spec, settings)
     before = bare_loop(model, game)
     with (
@@ -95,8 +96,10 @@ def main() -> None:
     parser.add_argument("--disks", type=int, default=20)
     parser.add_argument("--model", default="sim:error=0.0022,seed=1")
     parser.add_argument("--actions-per-call", type=int, default=1)
+    parser.add_argument("--keep-samples", action="store_true")
     options = parser.parse_args()
-    print(json.dumps(measure(options.disks, options.model, options.actions_per_call), indent=2))
+    row = measure(options.disks, options.model, options.actions_per_call, options.keep_samples)
+    print(json.dumps(row, indent=2))
 
 
 if __name__ == "__main__":

@@ -38,9 +38,10 @@ def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:
             then = saved["channel_values"]
             # A new epoch gives every later decision a new id, and with it fresh samples.
             memory = {**then["memory"], "epoch": present["memory"]["epoch"] + 1}
-            undoing = {"prev": memory["log"], "kind": "rollback", "step": taken}
+            undoing = {"prev": present["memory"]["log"], "kind": "rollback", "step": taken}
             memory["log"] = database.journal(run_id).add({**undoing, "to": then["step_count"]})
             afresh = {"agenda": WORK, "debate": None, "status": "running", "reason": None}
+            afresh["rollbacks"] = present["rollbacks"] + (then["step_count"] < taken)
             undone = _effects_after(database, run_id, then)
             if "outside" in memory:
                 ledger = Ledger(database.journal(run_id))

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..analysis import summary
 from ..analysis.decision import Turn, decision
+from ..analysis.stored import score
 from ..journal import catalog
 from ..journal.database import open_database
 from ..state.headline import headline
@@ -42,7 +43,7 @@ def _run(run: dict[str, Any], db: str | None) -> Iterator[str]:
         ("Question", run["question"]),
         *replies.described(run["request"]),
         ("Result" if run["status"] == "succeeded" else "State", headline(run["result"])),
-        ("Steps", wording.steps(run)),
+        ("Done", wording.steps(run)),
         ("Rollbacks", f"{run['rollbacks']:,}"),
         *(("Assumed", text) for text in run["assumptions"]),
         *(("Dissent", f"The plan: {text}") for text in run["plan_dissent"]),
@@ -75,7 +76,7 @@ def _facts(*facts: tuple[str, Any]) -> Iterator[str]:
 def _step(step: dict[str, Any]) -> tuple[str, ...]:
     action = one_line(wording.unbroken(step["action"]))
     action += f"  ->  {one_line(step['seen'], 80)}" if step["seen"] else ""
-    votes = "-".join(map(str, sorted(step["votes"].values(), reverse=True))) or "-"
+    votes = score(step) or "-"
     text = one_line(step["text"] or "-", 50)
     return f"{step['step']:,}", step["assurance"], step["tier"], votes, text, action
 

@@ -37,8 +37,8 @@ class Meter:
         """Raise Halt if a budget is spent."""
         if settings.max_calls is not None and self.calls >= settings.max_calls:
             raise Halt(
-                f"The budget of {settings.max_calls:,} model calls is spent. "
-                "Raise max_calls (--max-calls) to go on."
+                f"The budget of {settings.max_calls:,} model call{'s' * (settings.max_calls > 1)} "
+                "is spent. Raise max_calls (--max-calls) to go on."
             )
         if settings.max_cost is not None and self.cost >= settings.max_cost:
             raise Halt(

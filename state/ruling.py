@@ -49,7 +49,8 @@ def rule(
         return _overrule(docket, standing, steady[0])
 
     objections = docket.objections_to(standing)
-    dissent = [f"Objection to `{standing.action}`: {o['flaw']}" for o in objections]
+    flaws = dict.fromkeys(objection["flaw"] for objection in objections)
+    dissent = [f"Objection to `{standing.action}`: {flaw}" for flaw in flaws]
     if opinions and opinions[0] and opinions[0].choice != standing:
         preferred = f"`{opinions[0].choice.action}`" if opinions[0].choice else "no candidate"
         dissent.append(f"The consolidator preferred {preferred}, without the grounds to overrule.")
@@ -85,7 +86,7 @@ def _has_grounds(docket: Docket, margin: int, standing: Candidate, opinion: Opin
 
 def _overrule(docket: Docket, standing: Candidate, opinion: Opinion) -> Ruling:
     upheld = [o for o in docket.objections_to(standing) if o["id"] in opinion.upheld]
-    flaws = "; ".join(objection["flaw"] for objection in upheld)
+    flaws = "; ".join(dict.fromkeys(objection["flaw"] for objection in upheld))
     if opinion.choice is None:
         ruling = _ruling(None, standing, f"the consolidator rejected every candidate ({flaws})")
     else:

@@ -61,7 +61,7 @@ class SolverOutput(TypedDict, total=False):
     reason: Annotated[str | None, Field(description="Why the run failed or paused.")]
     result: Annotated[Any, Field(description="The state that the steps so far led to.")]
     step_count: Annotated[int, Field(description="Steps in the result.")]
-    rollbacks: Annotated[int, Field(description="Times that repair went back.")]
+    rollbacks: Annotated[int, Field(description="Times that the run went back.")]
     assurance: Annotated[
         dict[str, int], Field(description="Steps that are verified, agreed and unchecked.")
     ]
