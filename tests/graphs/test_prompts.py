@@ -102,7 +102,8 @@ def test_a_task_file_names_the_line_of_a_faulty_prompt(tmp_path, text, cause):
 
 def test_a_task_file_gives_prompts_beside_its_settings(tmp_path):
     (file := tmp_path / "t.yaml").write_text(
-        "task: Add 1\nsettings: {workers: 5}\nprompts:\n  worker:\n    system: Be a clerk. {rules}\n"
+        "task: Add 1\nsettings: {workers: 5}\n"
+        "prompts:\n  worker:\n    system: Be a clerk. {rules}\n"
         "    examples:\n      - {situation: 'Question: Two twos?', action: 4}\n"
     )
     examples = [{"situation": "Question: Two twos?", "action": "4"}]
