@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ import bank
 import psycopg
 from cluster import Cluster, Server, cluster
 from langgraph_sdk import get_sync_client
+from langgraph_sdk.errors import ConflictError
 
 MODEL = "sim:error=0.02,seed=1"
 PAYMENTS = 4
@@ -46,12 +48,15 @@ def made() -> list[Payment]:
     return bank.query("SELECT account, entry, cents FROM payments")
 
 
-def submit(server: Server, tool: str, payments: list[Payment]) -> str:
-    steps = [f"Call `{call_of(tool, payment)}`" for payment in payments]
+def submit(server: Server, payments: list[Payment], options: argparse.Namespace) -> str:
+    steps = [f"Call `{call_of(options.tool, payment)}`" for payment in payments]
     steps.append(f"Call `total = balance(account={payments[0][0]})`")
     with get_sync_client(url=server.url, api_key=None) as client:
         thread = client.threads.create()["thread_id"]
         client.runs.create(thread, "solve", input={"steps": steps})
+        if options.twice:
+            with suppress(ConflictError):
+                client.runs.create(thread, "solve", input={"steps": steps})
     return thread
 
 
@@ -92,10 +97,11 @@ def processor_time(servers: Cluster) -> float:
     return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
 
 
-def stored(servers: Cluster) -> dict[str, int]:
+def stored(servers: Cluster) -> dict[str, Any]:
     queries = {
         "bytes": "SELECT pg_database_size(current_database())",
         "checkpoints": "SELECT count(*) FROM checkpoints",
+        "errors": "SELECT array(SELECT error_message FROM runs WHERE status = 'error')",
         "taken_over": "SELECT count(*) FROM runs WHERE execution_params ? '_retry_count'",
     }
     with psycopg.connect(servers.database) as database:
@@ -110,7 +116,7 @@ def measure(servers: Cluster, options: argparse.Namespace) -> dict[str, Any]:
     ]
     empty, used, began = stored(servers), processor_time(servers), time.monotonic()
     threads = [
-        submit(servers.instances[number % options.instances], options.tool, payments)
+        submit(servers.instances[number % options.instances], payments, options)
         for number, payments in enumerate(wanted)
     ]
     answers = attend(servers, runs, options)
@@ -128,6 +134,7 @@ def measure(servers: Cluster, options: argparse.Namespace) -> dict[str, Any]:
         "right": right,
         "extra_payments": (paid - due).total(),
         "lost_payments": (due - paid).total(),
+        "errors": full["errors"],
         "taken_over": full["taken_over"],
         "pauses": dict(answers),
         "repeats_dropped_by_key": len(bank.query("SELECT key FROM repeats")),
@@ -154,6 +161,7 @@ def main() -> None:
     parser.add_argument("--kill", type=float, metavar="SHARE", help="once this share is paid")
     parser.add_argument("--tool", choices=["pay", "pay_once"], default="pay")
     parser.add_argument("--blind", action="store_true", help="say retry at every pause")
+    parser.add_argument("--twice", action="store_true", help="send each run twice to its thread")
     options = parser.parse_args()
     if options.kill and options.instances < 2:
         parser.error("--kill needs a second instance")
@@ -168,13 +176,11 @@ def main() -> None:
         }
         with cluster(options.aegra.absolute(), options.instances, folder, settings) as servers:
             figures = measure(servers, options)
-        print(json.dumps(figures))
-        if figures["right"] < options.runs or figures["extra_payments"] + figures["lost_payments"]:
-            sys.exit(
-                f"The first instance's log ends:\n{(folder / 'aegra0.log').read_text()[-3000:]}"
-            )
-        if options.kill and not figures["taken_over"]:
-            sys.exit("The killed instance held no run, so this shows nothing. Give more --runs.")
+    print(json.dumps(figures))
+    if figures["right"] < options.runs or figures["extra_payments"] or figures["lost_payments"]:
+        sys.exit(1)
+    if options.kill and not figures["taken_over"]:
+        sys.exit("The killed instance held no run, so this shows nothing. Give more --runs.")
 
 
 if __name__ == "__main__":
