@@ -30,6 +30,9 @@ def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:
                     f"--to-step cannot be {step}; run {run_id} has {wording.count(taken, 'step')}, "
                     f"so it should be from 0 to {taken}."
                 )
+            domain = domain_from(entry.recipe)
+            if step < taken and not (domain.undoable or domain._is_simulated):
+                raise InputError(f"The steps of run {run_id} cannot be undone, as its domain says.")
             target = thread(
                 run_id, checkpoint_id=checkpoint_before(database, run_id, present, step)
             )
@@ -50,7 +53,7 @@ def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:
                 afresh["agenda"] = going_back(keep, WORK)
             solver = create_solver(
                 entry.models,
-                domain=domain_from(entry.recipe),
+                domain=domain,
                 checkpointer=database.saver,
                 store=database.store,
             )

@@ -128,6 +128,10 @@ class Acting(Domain[Belief]):
     def weighed(self, belief: Belief, estimates: dict[str, float]) -> Belief:
         """The belief with these likelihoods, by key."""
 
+    def missed(self, belief: Belief) -> Belief:
+        """The belief once the goal is seen not to hold."""
+        return belief
+
     @abstractmethod
     def recall(self, earlier: Belief, later: Belief) -> Belief:
         """An earlier belief, with what has been observed since."""

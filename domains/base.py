@@ -156,6 +156,8 @@ class Domain(ABC, Generic[Belief]):
 
     # Whether a task in words is first turned into a list of steps, by `planning`.
     _lists_steps: bool = False
+    # Whether each branch of a run has a world of its own, so that the user may roll it back.
+    _is_simulated: bool = False
 
     def _open(self, workplace: Workplace) -> "Domain[Any]":
         """The domain for one run."""

@@ -13,6 +13,7 @@ from ..state import beliefs
 from ..state.errors import Illegal, InputError
 from ..state.expectimax import values_of
 from ..state.forecast import Forecast
+from ..state.hints import suggestion
 from .base import Domain, Workplace
 
 State = TypeVar("State", bound=Hashable)
@@ -32,7 +33,8 @@ class Belief(TypedDict):
     entropy: float
     history: list[list[str]]  # the latest actions, each with its observation
     surprised: bool
-    widened: bool
+    notes: list[str]  # what the latest update had to assume
+    sampled: bool
     intended: NotRequired[str]  # the action that a prediction is for
 
 
@@ -117,9 +119,9 @@ class PartlyObserved(Domain[Belief], Generic[State]):
 
     def _first(self) -> Mapping[State, float]:
         if self._loaded[0] != (key := f"prior {id(self._workplace)}"):
-            prior = beliefs.normalised(self.prior(self._rng("prior")))
-            if not prior:
-                raise InputError("The prior gives no state a weight above 0.")
+            weights = self.prior(self._rng("prior"))
+            if not (prior := beliefs.normalised(weights)) or min(weights.values()) < 0:
+                raise InputError("The prior must give some state a weight above 0, and none less.")
             self._loaded = (key, self._thinned(prior, "start"))
         return self._loaded[1]
 
@@ -141,6 +143,8 @@ class PartlyObserved(Domain[Belief], Generic[State]):
 
     def start(self) -> Belief:
         prior = self._first()
+        if self.risks and self.choices and type(self).risk is PartlyObserved.risk:
+            self._require_observable(prior)
         return {
             "step": 0,
             "weights": None,
@@ -148,8 +152,25 @@ class PartlyObserved(Domain[Belief], Generic[State]):
             "entropy": beliefs.entropy(prior),
             "history": [],
             "surprised": False,
-            "widened": False,
+            "notes": [],
+            "sampled": False,
         }
+
+    def _require_observable(self, prior: Mapping[State, float]) -> None:
+        """A misspelt risk would never be met, and so would set no limit."""
+        states, known, seen = list(prior), set(prior), set[str]()
+        for state in states:
+            if seen >= self.risks.keys() or len(states) > MOST_EXACT or self.particles:
+                return
+            for action in self.choices:
+                for after in self.transitions(state, action):
+                    seen.update(self.observations(action, after))
+                    if after not in known:
+                        known.add(after)
+                        states.append(after)
+        if unknown := next((name for name in self.risks if name not in seen), None):
+            hint = suggestion(unknown, sorted(seen), "observations")
+            raise InputError(f"The risk {unknown!r} is not an observation of this domain. {hint}")
 
     def brief(self, belief: Belief) -> str:
         if "intended" in belief:
@@ -209,12 +230,21 @@ class PartlyObserved(Domain[Belief], Generic[State]):
         after = beliefs.moved(self, self.chances(belief), action)
         split = beliefs.branches(self, after, action)
         surprised = beliefs.is_surprising(seen, {name: p for name, (p, _) in split.items()})
-        if widened := seen not in split:
-            anywhere = self._anywhere(self._rng(f"widen {step}"))
-            split = beliefs.branches(self, anywhere, action)
+        notes: list[str] = []
+        if seen not in split:
+            split = beliefs.branches(self, self._anywhere(self._rng(f"widen {step}")), action)
+            notes.append(
+                f"The belief ruled out {seen[:200]}, so it was widened"
+                if seen in split
+                else f"No state allows the observation {seen[:200]!r}, so it was passed over"
+            )
         # What no state explains says nothing of which is the true one.
         chances = split[seen][1] if seen in split else beliefs.normalised(after)
-        chances = self._thinned(chances, step)
+        exact, chances = chances, self._thinned(chances, step)
+        sampled = belief["sampled"] or chances is not exact
+        if sampled and not belief["sampled"]:
+            count = self.particles or DEFAULT_PARTICLES
+            notes.append(f"The belief has {count:,} particles, and may miss rarer states and risks")
         pairs = [[state, chance] for state, chance in chances.items()]
         return {
             **belief,
@@ -224,7 +254,8 @@ class PartlyObserved(Domain[Belief], Generic[State]):
             "entropy": beliefs.entropy(chances),
             "history": [*belief["history"], [action, seen[:200]]][-SHOWN_STEPS:],
             "surprised": surprised,
-            "widened": widened,
+            "notes": notes,
+            "sampled": sampled,
         }
 
     def uncertainty(self, belief: Belief) -> float:
@@ -234,9 +265,7 @@ class PartlyObserved(Domain[Belief], Generic[State]):
         return updated["surprised"]
 
     def _noted(self, updated: Belief) -> list[str]:
-        if not updated["widened"]:
-            return []
-        return [f"The belief ruled out {updated['history'][-1][1]}, so it was widened"]
+        return updated["notes"]
 
     def holds(self, check: str, belief: Belief) -> bool:
         return bool(belief["history"]) and belief["history"][-1][1] == check

@@ -1,5 +1,6 @@
 """Checks of the options that built-in domains take."""
 
+import ast
 from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any
@@ -44,3 +45,22 @@ def chance_limits(given: Any, names: Collection[str]) -> dict[str, float]:
             hint = suggestion(unknown[0], names, "names that it can read")
             raise InputError(f"The risk `{risk}` cannot read {unknown[0]}. {hint}")
     return {str(r): probability(f"The limit of the risk `{r}`", p) for r, p in given.items()}
+
+
+def require_known_names(risk: str, names: Mapping[str, Collection[str]]) -> None:
+    """Each constant that a variable is compared with must be one of that variable's `names`."""
+    for node in ast.walk(inspection.tree(risk)):
+        sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
+        variable = next((s.id for s in sides if isinstance(s, ast.Name) and s.id in names), None)
+        # In `"left" in state`, the text is only part of a name.
+        if variable is None or (isinstance(sides[0], ast.Constant) and _is_membership(node)):
+            continue
+        for part in (part for side in sides for part in getattr(side, "elts", [side])):
+            if isinstance(part, ast.Constant) and part.value not in names[variable]:
+                hint = suggestion(str(part.value), names[variable], "names")
+                hint = hint if isinstance(part.value, str) else "Put a name or a number in quotes."
+                raise InputError(f"In the risk `{risk}`, no {variable} is {part.value!r}. {hint}")
+
+
+def _is_membership(node: Any) -> bool:
+    return isinstance(node.ops[0], ast.In | ast.NotIn)

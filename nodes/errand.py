@@ -29,6 +29,8 @@ def attend(at: Position) -> Agenda | None:
             return outside.failure(at, found, f"after step {at.step}, ")
         reached = _reached(at)
         state["checked"], state["mending"] = True, 0
+        if not reached and (wiser := domain.missed(at.belief)) is not at.belief:
+            at.aside(None, wiser, domain.dump(wiser))
         if reached and state["last"] is None:
             state["needs_done"] = True
         elif reached and not state["needs_done"]:

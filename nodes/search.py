@@ -64,11 +64,15 @@ def undecided(at: Position, why: str) -> Agenda:
     return {"to": "repair", "why": f"step {at.step + 1} has no way forward: {why}"}
 
 
+def _no_way(at: Position) -> str:
+    return f"No way to the goal was found within the limit of {at.goals[0]['end']:,} steps"
+
+
 def repair(at: Position, why: str) -> Agenda:
     root, search = at.goals[0], _search(at)
     if at.step == 0:
         if search["passes"] + 1 >= MOST_PASSES:
-            return {"to": "finish", "why": f"No way to the goal was found, and {why}."}
+            return {"to": "finish", "why": f"{_no_way(at)}, and {why}."}
         search["dead"], search["passes"], root["notes"] = [], search["passes"] + 1, []
         return WORK
     search["dead"] = [*search["dead"], digest(at.text)][-REMEMBERED_DEAD_ENDS:]

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from typing import Any, Protocol, TypeVar
 
+from .errors import InputError
+
 K = TypeVar("K", bound=Hashable)
 # Probabilities that sum to 1. What is left out has none.
 Chances = Mapping[Any, float]
@@ -14,6 +16,7 @@ Chances = Mapping[Any, float]
 DIFFUSE = 0.5
 # An observation surprises if its chance was below this, and a tenth of the likeliest one's.
 UNLIKELY = 0.05
+_SLACK = 0.002
 
 
 class Dynamics(Protocol):
@@ -40,11 +43,20 @@ def entropy(chances: Chances) -> float:
     return max(0.0, -math.fsum(p * math.log2(p) for p in chances.values() if p > 0))
 
 
+def _whole(row: Mapping[K, float], state: Any, action: str) -> Mapping[K, float]:
+    if not abs(sum(row.values()) - 1) < _SLACK or min(row.values()) < 0:
+        raise InputError(
+            f"For the action {action!r} and the state {str(state)[:80]}, the domain gives the "
+            f"chances {str(dict(row))[:200]}. They must sum to 1, and none may be below 0."
+        )
+    return row
+
+
 def moved(dynamics: Dynamics, belief: Chances, action: str) -> dict[Any, float]:
     """The belief after an action, before anything is seen."""
     after: dict[Any, float] = defaultdict(float)
     for state, p in belief.items():
-        for successor, q in dynamics.transitions(state, action).items():
+        for successor, q in _whole(dynamics.transitions(state, action), state, action).items():
             after[successor] += p * q
     return after
 
@@ -53,7 +65,7 @@ def branches(dynamics: Dynamics, after: Chances, action: str) -> dict[str, tuple
     """Each observation that a `moved` belief allows, with its chance and the belief it leaves."""
     joint: dict[str, dict[Any, float]] = defaultdict(dict)
     for state, p in after.items():
-        for observation, q in dynamics.observations(action, state).items():
+        for observation, q in _whole(dynamics.observations(action, state), state, action).items():
             if p * q > 0:
                 joint[observation][state] = p * q
     chances = normalised({seen: math.fsum(states.values()) for seen, states in joint.items()})

@@ -43,10 +43,14 @@ def described(forecast: Forecast) -> str:
 def too_risky(forecast: Forecast, limits: Mapping[str, float]) -> list[str]:
     """The chance constraints that an action breaks."""
     return [
-        f"it has a {percent(chance)} risk of {risk}, and at most {percent(limit)} is allowed"
+        f"it has a {_exact(chance)} risk of {risk}, and at most {_exact(limit)} is allowed"
         for risk, limit in limits.items()
         if (chance := forecast.risks.get(risk, 0.0)) > limit + _ROUNDING
     ]
+
+
+def _exact(chance: float) -> str:
+    return f"{100 * chance:.3g}%"
 
 
 def preferred(own: Forecast, options: Mapping[str, Forecast]) -> str | None:

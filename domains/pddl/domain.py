@@ -92,8 +92,13 @@ class Pddl(Domain[Facts]):
     def holds(self, check: str, belief: Facts) -> bool:
         if check != self.goal:
             raise Illegal("only the problem's own goal can be checked")
+        from unified_planning.exceptions import UPException
+
         with _PLANNING:
-            return self._simulator.is_goal(self._state(belief))
+            try:
+                return self._simulator.is_goal(self._state(belief))
+            except (UPException, ZeroDivisionError, AssertionError):
+                return False  # a comparison with an undefined number
 
     def dump(self, belief: Facts) -> str:
         return "\n".join(belief)
@@ -124,9 +129,14 @@ class Pddl(Domain[Facts]):
         try:
             if unmet := self._unmet(state, action, objects):
                 return f"its precondition is false: {' '.join(unmet[:5])}"
+            self._require_cost(state, action, objects)
             after = self._simulator.apply_unsafe(state, action, objects)
-        except (UPException, ZeroDivisionError) as error:
-            return " ".join(str(error).split())[:200]
+        except (ZeroDivisionError, AssertionError):  # the library asserts that a divisor is not 0
+            return "it divides by zero"
+        except UPException as error:
+            said = " ".join(str(error).split())
+            _, is_undefined, number = said.partition("does not have a value for the value ")
+            return f"the problem gives no value for {number}" if is_undefined else said[:200]
         hash(after)  # gathers the values of its ancestors, for which there is no public way
         return self._facts({a: v for a, v in after._values.items() if a not in self._fixed})
 
@@ -135,6 +145,13 @@ class Pddl(Domain[Facts]):
         given = dict(zip(action.parameters, objects, strict=True))
         parts = [part.substitute(given) for c in action.preconditions for part in _parts(c)]
         return [_written(p) for p in parts if not self._simulator._se.evaluate(p, state).is_true()]
+
+    def _require_cost(self, state: Any, action: Any, objects: list[Any]) -> None:
+        """Costs are not minimised, but validators refuse an action whose cost has no value."""
+        for metric in self._problem.quality_metrics:
+            if metric.is_minimize_action_costs() and (cost := metric.get_action_cost(action)):
+                given = dict(zip(action.parameters, objects, strict=True))
+                self._simulator._se.evaluate(cost.substitute(given), state)
 
     def _facts(self, values: dict[Any, Any]) -> Facts:
         return tuple(

@@ -5,6 +5,7 @@ import os
 import random
 from collections.abc import Mapping
 from functools import cache, cached_property
+from itertools import islice, product
 from typing import Any
 
 from ...state import values
@@ -12,7 +13,7 @@ from ...state.errors import InputError, RedFlag
 from .. import inspection, sandbox
 from ..base import Example
 from ..hidden import Belief, PartlyObserved
-from ..options import chance_limits, whole_number
+from ..options import chance_limits, require_known_names, whole_number
 from ..textfile import Source, text_of_source
 from .reader import read_pomdp
 from .tables import Row
@@ -22,6 +23,8 @@ _OVER = "earn the most reward"
 # Sweeps of value iteration, and table entries read in all of them.
 MOST_SWEEPS = 200
 MOST_SWEPT = 3_000_000
+# States times actions in which a risk is looked for.
+MOST_TRIED = 2_000
 
 
 class Pomdp(PartlyObserved[int]):
@@ -31,6 +34,7 @@ class Pomdp(PartlyObserved[int]):
     chance of it that one step may have.
     """
 
+    _is_simulated = True
     task, goal = "Earn the most reward.", _OVER
     examples = (
         Example(
@@ -64,12 +68,25 @@ class Pomdp(PartlyObserved[int]):
         self._verdicts: dict[tuple[Any, ...], bool] = {}
         self.risks = chance_limits(risks or {}, _EVENT)
         for risk in self.risks:
-            self.risk(risk, next(iter(tables.start)), tables.actions[0])
+            self._require_possible(risk)
         self.rules = (
             "The true state is hidden, and observations may mislead. The belief gives the chance "
             "of each state. Choose the action that earns the most reward over the steps left: "
             f"{', '.join(tables.actions[:50])}."
         )
+
+    def _require_possible(self, risk: str) -> None:
+        """A slip in a risk's condition would turn its limit off in silence."""
+        tables = self._tables
+        named = (tables.actions, tables.states, tables.states, tables.observations)
+        require_known_names(risk, dict(zip(_EVENT, named, strict=False)))
+        cases = product(range(len(tables.states)), tables.actions)
+        is_seen = any(self.risk(risk, *case) for case in islice(cases, MOST_TRIED))
+        if not is_seen and next(cases, None) is None:
+            raise InputError(
+                f"The risk `{risk}` can never happen in this model. Correct it or remove it. "
+                "A cost counts as a reward below 0."
+            )
 
     def prior(self, rng: random.Random) -> Row:
         return self._tables.start

@@ -156,6 +156,8 @@ class _Reader:
         for index, name in enumerate(names):
             if name in ":*" or (_NUMBER.fullmatch(name) and name != str(index)):
                 raise self._fault(f"{name[:40]!r} cannot name one of the {kind}")
+            if name.endswith((",", ";")):
+                raise self._fault(f"{name[:40]!r} ends in punctuation; part names by spaces alone")
         if not names:
             raise self._fault(f"there are no {kind}; give their number or their names")
         if len(set(names)) < len(names):

@@ -1,6 +1,7 @@
 """A tool job's belief about a hidden cause: hypotheses, the probes that tell, and the remedies."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from typing_extensions import TypedDict
@@ -9,9 +10,10 @@ from ...state import beliefs
 from ...state.errors import InputError
 from ...state.forecast import Forecast
 from ...state.hints import suggestion
-from .. import sandbox
-from ..acting import Unweighed
+from .. import inspection, sandbox
+from ..acting import Call, Unweighed
 from ..options import probability
+from .tool import Tool
 
 KEYS = ("hypotheses", "probes", "remedies", "risk")
 DEFAULT_RISK = 0.1
@@ -28,10 +30,12 @@ class Evidence(TypedDict):
     seen: dict[str, str]  # the outcome of each probe
     estimates: dict[str, float]
     surprised: bool
+    remedy: str | None  # the one that the latest call applied
+    failed: list[str]  # the remedies that did not reach the goal
 
 
 def no_evidence() -> Evidence:
-    return {"seen": {}, "estimates": {}, "surprised": False}
+    return {"seen": {}, "estimates": {}, "surprised": False, "remedy": None, "failed": []}
 
 
 class Diagnosis:
@@ -53,10 +57,17 @@ class Diagnosis:
             for tool, names in _mapping("remedies", given.get("remedies", {})).items()
         }
 
-    def require_tools(self, tools: Collection[str]) -> None:
+    def require_tools(self, tools: Mapping[str, Tool]) -> None:
         if unknown := next((t for t in (*self.probes, *self.remedies) if t not in tools), None):
             hint = suggestion(unknown, tools, "tools")
             raise InputError(f"beliefs name {unknown}, and there is no such tool. {hint}")
+        for tool, outcomes in self.probes.items():
+            for check in outcomes:
+                if odd := sorted(inspection.variables(check) - {"result", *tools[tool].parameters}):
+                    raise InputError(
+                        f"`{check}` of the probe {tool} cannot read {odd[0]}. It has only `result` "
+                        "and the tool's arguments."
+                    )
 
     def _known(self, name: Any) -> str:
         if not isinstance(name, str) or name not in self.priors:
@@ -112,7 +123,12 @@ class Diagnosis:
         return {**chances, OTHER: max(0.0, round(1 - sum(chances.values()), 9))}
 
     def _weights(self, evidence: Evidence, floor: float, without: str = "") -> dict[str, float]:
-        weights = dict(self.priors)
+        tried = {name for tool in evidence["failed"] for name in self.remedies[tool]}
+        untried = (names for t, names in self.remedies.items() if t not in evidence["failed"])
+        out = tried.difference(*untried)
+        weights = beliefs.normalised(
+            {n: p * floor if n in out else p for n, p in self.priors.items()}
+        )
         for tool, outcome in evidence["seen"].items():
             for name in weights if tool != without else ():
                 weights[name] *= max(floor, self._likelihoods(evidence, tool, name)[outcome])
@@ -172,11 +188,25 @@ class Diagnosis:
 
     def observed(self, evidence: Evidence, tool: str, holds: Callable[[str], bool]) -> Evidence:
         """The evidence after a call. A probe's outcome is its first condition that holds."""
+        evidence = {**evidence, "remedy": tool if tool in self.remedies else None}
         if tool not in self.probes:
             return {**evidence, "surprised": False}
         outcome = next(filter(holds, self.probes[tool]), OTHER)
         surprised = beliefs.is_surprising(outcome, self._split(evidence, tool)[0])
         return {**evidence, "seen": {**evidence["seen"], tool: outcome}, "surprised": surprised}
+
+    def missed(self, evidence: Evidence) -> Evidence:
+        """The evidence once the goal is seen not to hold after the latest call."""
+        failed = filter(None, {*evidence["failed"], evidence["remedy"]})
+        return {**evidence, "failed": sorted(failed)}
+
+    def declares(self, call: Call, result: Any) -> bool:
+        """Whether a result is one of a probe's outcomes, however much it looks like a fault."""
+        for check in self.probes.get(call.tool, ()):
+            with suppress(sandbox.CodeError):
+                if sandbox.holds(check, {**call.arguments, "result": result}):
+                    return True
+        return False
 
     def brief(self, evidence: Evidence) -> str:
         source = self._source(*evidence["seen"])

@@ -34,7 +34,7 @@ class Tools(ToolWorld):
         if self.rehearses and call.effect != "read":
             return None
         try:
-            return self._box.make(call, key, self._place.stop)
+            return self._box.make(call, key, self._place.stop, self._is_declared)
         except Failed as error:
             if Checker(self._box, self._place.stop).shows_effect(call):
                 raise Unknown(f"its ensure holds, although {error}") from None
@@ -44,7 +44,12 @@ class Tools(ToolWorld):
         if self.rehearses and call.effect != "read":
             return None
         doubt = self._checker(belief).doubt(call, result)
+        if doubt and not doubt.firm and self._is_declared(call, result):
+            return None
         return doubt and replace(doubt, named=bool(action and self._form(belief, action).target))
+
+    def _is_declared(self, call: Call, result: Any) -> bool:
+        return self._diagnosis is not None and self._diagnosis.declares(call, result)
 
     def undoing(self, belief: Notebook, tool: str, arguments: dict[str, Any], result: Any) -> Call:
         done = self._box.tools.get(tool)

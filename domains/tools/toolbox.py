@@ -6,7 +6,7 @@ import hashlib
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent import futures
 from dataclasses import replace
 from typing import Any
@@ -96,7 +96,13 @@ class Toolbox:
         """Raises `Illegal` if the arguments do not fit the schema."""
         return call_of(self.tools[name], positional, named)
 
-    def make(self, call: Call, key: str, stop: threading.Event) -> Any:
+    def make(
+        self,
+        call: Call,
+        key: str,
+        stop: threading.Event,
+        is_expected: Callable[[Call, Any], bool] = lambda call, result: False,
+    ) -> Any:
         """Raises `Failed` or `Unknown`. A call that changes something is not left halfway."""
         tool = self.tools[call.tool]
         tool.connect()
@@ -116,7 +122,8 @@ class Toolbox:
         except Exception as error:
             raise results.trouble(f"{type(error).__name__}: {error}") from None
         value = results.as_value(result)
-        if tool.policy.strict and (said := results.error_in(value)) and not echoes(call, value):
+        said = tool.policy.strict and results.error_in(value)
+        if said and not echoes(call, value) and not is_expected(call, value):
             raise results.trouble(f"it returned the error {said}")
         return value
 

@@ -145,7 +145,7 @@ class ToolWorld(Acting[Notebook]):
         if self._diagnosis is None:
             return belief["variables"]
         chances = self._diagnosis.chances(evidence_in(belief))
-        return {"belief": {name: round(p, 4) for name, p in chances.items()}, **belief["variables"]}
+        return {**belief["variables"], "belief": {name: round(p, 4) for name, p in chances.items()}}
 
     def uncertainty(self, belief: Notebook) -> float | None:
         return entropy(self._diagnosis.chances(evidence_in(belief))) if self._diagnosis else None
@@ -167,6 +167,11 @@ class ToolWorld(Acting[Notebook]):
             **belief,
             "evidence": {**evidence_in(belief), "estimates": values.normalise(estimates)},
         }
+
+    def missed(self, belief: Notebook) -> Notebook:
+        if self._diagnosis is None or not evidence_in(belief)["remedy"]:
+            return belief
+        return {**belief, "evidence": values.normalise(self._diagnosis.missed(evidence_in(belief)))}
 
     def dump(self, belief: Notebook) -> str:
         return values.dump(belief)

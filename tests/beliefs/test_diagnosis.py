@@ -80,3 +80,10 @@ def test_a_fault_in_the_beliefs_is_named_with_its_line(section, message):
 def test_a_probe_must_be_a_tool():
     with pytest.raises(InputError, match="beliefs name p, and there is no such tool"):
         Tools(TOOLS, beliefs=COIN)
+
+
+def test_a_cause_stands_until_each_of_its_remedies_has_failed():
+    diagnosis = Diagnosis({"hypotheses": ["a", "b"], "remedies": {"first": "a", "second": "a"}})
+    once = diagnosis.missed(diagnosis.observed(no_evidence(), "first", bool))
+    twice = diagnosis.missed(diagnosis.observed(once, "second", bool))
+    assert [diagnosis.chances(e) for e in (once, twice)] == [{"a": 0.5, "b": 0.5}, {"b": 1}]

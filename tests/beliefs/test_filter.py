@@ -112,7 +112,7 @@ def test_a_belief_stays_normalised_whatever_is_observed(history, particles):
         name = {"l": "hear-left", "r": "hear-right", "?": "never"}[seen]
         belief = domain.update(belief, action, (name, 0.0))
         assert math.fsum(domain.chances(belief).values()) == pytest.approx(1)
-        assert belief["widened"] == (seen == "?")
+        assert any("passed over" in note for note in belief["notes"]) == (seen == "?")
 
 
 def test_a_chance_that_underflows_is_no_division_by_zero():
@@ -162,7 +162,7 @@ def test_a_large_space_is_sampled_by_seed_and_stays_out_of_the_checkpoint():
 def test_an_observation_that_the_belief_ruled_out_widens_it():
     domain = opened(Dial())
     belief = domain.update(domain.update(domain.start(), "500000000", "yes"), "900000000", "no")
-    assert belief["widened"] and belief["surprised"]
+    assert "widened" in belief["notes"][0] and belief["surprised"]
     assert min(domain.chances(belief)) >= 900_000_000
     assert "widened" in domain._noted(belief)[0]
 

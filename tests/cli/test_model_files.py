@@ -72,3 +72,10 @@ def test_a_bad_option_is_refused(cli, write, options, message):
 
 def test_pddl_needs_both_files(cli):
     assert "two files" in cli("run", "-f", FERRY[0], code=2).stderr
+
+
+def test_only_a_simulated_world_is_rolled_back_where_steps_cannot_be_undone(cli):
+    cli("run", "-f", "mastermind.yaml", "--run-id", "real")
+    assert "cannot be undone" in cli("rollback", "real", "--to-step", 1, code=2).stderr
+    cli("run", "-f", "doors.pomdp", "--limit", 2, "--run-id", "played")
+    assert "back at step 1" in cli("rollback", "played", "--to-step", 1).stderr

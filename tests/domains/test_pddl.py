@@ -147,3 +147,42 @@ def test_recorded_errors_are_survived():
     score = planbench.measure(DATA / "planbench" / "blocksworld", seed=1, reach=16, most=4)
     assert score["of_those_solved"] == score["pool_has_valid"] == 4
     assert score["invalid_as_solved"] == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            {"domain": DOMAIN.replace("(not (empty))", "(not (empty) (empty))")},
+            r"d.pddl:\d+: \(not …\) has 2 parts, not 1; join",
+        ),
+        (
+            {"problem": PROBLEM.replace("(:goal (and", "(:goal (forall (?c - car)")},
+            r"p.pddl:5: \(forall …\) has 3 parts",
+        ),
+        ({"domain": DOMAIN.replace("(not (empty))", "(when (empty) (empty) (empty))")}, "when"),
+        ({"problem": PROBLEM.replace("(at van north)", "(at van–1 north)")}, ":4: .*EN DASH"),
+        ({"problem": PROBLEM.replace("van taxi", "van van taxi")}, "van is declared twice"),
+    ],
+)
+def test_a_slip_that_the_library_would_pass_over_is_refused(change, message):
+    with pytest.raises(InputError, match=message):
+        ferry(**change)
+
+
+def test_an_action_with_an_undefined_cost_or_a_division_by_zero_is_illegal():
+    domain = ferry(
+        """(define (domain roads) (:types town) (:predicates (in ?t - town))
+        (:functions (total-cost) (miles ?a ?b - town) (fuel) (zero))
+        (:action drive :parameters (?a ?b - town) :precondition (in ?a)
+          :effect (and (not (in ?a)) (in ?b) (increase (total-cost) (miles ?a ?b))))
+        (:action share :parameters () :effect (assign (fuel) (/ (fuel) (zero)))))""",
+        """(define (problem p) (:domain roads) (:objects a b c - town)
+        (:init (in a) (= (total-cost) 0) (= (miles a b) 3) (= (fuel) 1) (= (zero) 0))
+        (:goal (in b)) (:metric minimize (total-cost)))""",
+    )
+    assert domain.holds(domain.goal, domain.predict(domain.start(), "(drive a b)"))
+    with pytest.raises(Illegal, match=r"no value for miles\(a, c\)"):
+        domain.predict(domain.start(), "(drive a c)")
+    with pytest.raises(Illegal, match="divides by zero"):
+        domain.predict(domain.start(), "(share)")
