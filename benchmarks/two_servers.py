@@ -25,6 +25,7 @@ from langgraph_sdk.errors import ConflictError
 MODEL = "sim:error=0.02,seed=1"
 PAYMENTS = 4
 DEADLINE = 1200
+FAULTS = ("paid_twice", "paid_wrongly", "not_paid")
 
 Payment = tuple[int, int, int]
 
@@ -132,8 +133,9 @@ def measure(servers: Cluster, options: argparse.Namespace) -> dict[str, Any]:
     figures = {
         "runs": runs,
         "right": right,
-        "extra_payments": (paid - due).total(),
-        "lost_payments": (due - paid).total(),
+        "paid_twice": paid.total() - len(paid),
+        "paid_wrongly": len(paid.keys() - due.keys()),
+        "not_paid": len(due.keys() - paid.keys()),
         "errors": full["errors"],
         "taken_over": full["taken_over"],
         "pauses": dict(answers),
@@ -177,7 +179,7 @@ def main() -> None:
         with cluster(options.aegra.absolute(), options.instances, folder, settings) as servers:
             figures = measure(servers, options)
     print(json.dumps(figures))
-    if figures["right"] < options.runs or figures["extra_payments"] or figures["lost_payments"]:
+    if figures["right"] < options.runs or any(figures[fault] for fault in FAULTS):
         sys.exit(1)
     if options.kill and not figures["taken_over"]:
         sys.exit("The killed instance held no run, so this shows nothing. Give more --runs.")
