@@ -47,9 +47,7 @@ def decision(run: StoredRun, number: int, domain: Domain[Any]) -> dict[str, Any]
         "problem": record.problem,
         "situation": ballot.get("situation"),
         "turns": [] if record.debate else list(_count(run, number, record, domain)),
-        "debates": [
-            {**debate(entry, domain), "decided": key == record.debate} for key, entry in entries
-        ],
+        "debates": [debate(entry, domain, decided=key == record.debate) for key, entry in entries],
     }
 
 
@@ -73,7 +71,9 @@ def _count(run: StoredRun, number: int, record: StepRecord, domain: Domain[Any])
         yield _turn("ruling", "Vote", None, f"Set aside: {record.problem}")
         return
     after = domain.brief(domain.load(run.belief_after(number, domain)))
-    yield _turn("prediction", "Outcome", record.action, record.seen or after)
+    yield _turn(
+        "prediction", "Call" if record.seen else "World model", record.action, record.seen or after
+    )
     if record.by_user:
         yield _turn("ruling", "User", record.action, "The user gave this action.")
     else:
@@ -81,13 +81,14 @@ def _count(run: StoredRun, number: int, record: StepRecord, domain: Domain[Any])
         yield _turn("ruling", "Vote", record.action, how)
 
 
-def debate(entry: dict[str, Any], domain: Domain[Any]) -> dict[str, Any]:
+def debate(entry: dict[str, Any], domain: Domain[Any], *, decided: bool = False) -> dict[str, Any]:
     """An entry of the log whose kind is in `DEBATES`."""
     return {
         "title": DEBATES[entry["kind"]],
         "step": None if entry["kind"] == "plan" else step_of(entry),
         "situation": entry["situation"],
-        "decided": False,
+        "kind": entry["kind"],
+        "decided": decided,
         "turns": list(_turns(entry, lambda text: domain.brief(domain.load(text)))),
     }
 
@@ -95,14 +96,18 @@ def debate(entry: dict[str, Any], domain: Domain[Any]) -> dict[str, Any]:
 def _turns(entry: dict[str, Any], brief: Callable[[str], str]) -> Iterator[Turn]:
     if was := entry.get("was"):
         yield _turn("proposal", "Taken before", was, "")
-    proposals = entry.get("proposals", ())
-    for proposal in proposals:
+    for action, count in entry.get("earlier", {}).items():
+        yield _turn("proposal", f"{count} in the vote before", action, "")
+    role, seats = "Worker" if entry["kind"] in ("step", "dispute") else "Planner", set()
+    for proposal in entry.get("proposals", ()):
         said = [proposal.get("reasoning", "")]
         said += [f"Assumes: {assumption}." for assumption in proposal.get("assumptions", ())]
         said += [f'Relies on "{words}".'] if (words := proposal.get("evidence")) else []
         said += [f"{proposal['confidence']:.0%} sure."] if "confidence" in proposal else []
         said += [f"Thrown away: {proposal['flag']}"] if "flag" in proposal else []
-        yield _turn("proposal", f"Worker {proposal['seat'] + 1}", proposal["action"], *said)
+        speaker = f"{role} {proposal['seat'] + 1}" + ", again" * (proposal["seat"] in seats)
+        seats.add(proposal["seat"])
+        yield _turn("proposal", speaker, proposal["action"], *said)
     for objection in entry.get("objections", ()):
         yield _objection(objection, entry)
     for testimony in entry.get("testimony", ()):
@@ -119,7 +124,7 @@ def _turns(entry: dict[str, Any], brief: Callable[[str], str]) -> Iterator[Turn]
         yield _turn("verdict", "Verifier", action, f"{verdict}: {fault}" if fault else "Allowed.")
     ruling, counts = entry["ruling"], sorted(entry["votes"].values(), reverse=True)
     reason = f"{ruling['reason'][:1].upper()}{ruling['reason'][1:]}."
-    votes = f"Votes: {'-'.join(map(str, counts))}." if counts else ""
+    votes = f"Votes: {'-'.join(map(str, [*counts, 0][: max(2, len(counts))]))}." if counts else ""
     yield _turn("ruling", "Ruling", ruling["action"], reason, votes, *ruling.get("dissent", ()))
 
 

@@ -88,10 +88,8 @@ def _marks(entry: dict[str, Any]) -> list[str]:
 def _described(entry: dict[str, Any], key: str, decided: bool, domain: Domain[Any]) -> Debate:
     is_dropped = entry["kind"] == "step" and not decided
     return {
-        **debate(entry, domain),
+        **debate(entry, domain, decided=decided),
         "id": f"debate-{key}",
-        "kind": entry["kind"],
-        "decided": decided,
         "ruled": entry["ruling"]["action"],
         "marks": _marks(entry) + ["not in the result"] * is_dropped,
     }

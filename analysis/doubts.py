@@ -33,7 +33,12 @@ def _dissent(run: StoredRun) -> Dissent:
     """A dispute that changed nothing is in the log, and not in its step's record."""
     found: dict[tuple[int, str], list[str]] = {}
     for _, entry in run.log_backwards():
-        if entry["kind"] in ("step", "dispute") and (said := entry["ruling"]["dissent"]):
+        if entry["kind"] not in ("step", "dispute"):
+            continue
+        said, votes = entry["ruling"]["dissent"], entry["votes"]
+        if len(votes) > 1 and (was := entry.get("was")) == entry["ruling"]["action"] is not None:
+            said = [*said, f"Decided again, {votes.get(was, 0)} of {sum(votes.values())} gave it."]
+        if said:
             for action in {entry["ruling"]["action"], entry.get("was")} - {None}:
                 found.setdefault((step_of(entry), action), said)
     return found

@@ -52,10 +52,11 @@ class Lessons:
 
     def __iter__(self) -> Iterator[Lesson]:
         run = self._run
+        trusted = ("verified",) if run.is_refuted else ("verified", "agreed")
         earlier = overturned(run)
         levels = [level for _, _, level in run.steps_backwards()]
         for number, record in run.steps():
-            if record.problem or (levels[-number] == "unchecked" and not run.has_succeeded):
+            if record.problem or levels[-number] not in trusted:
                 self.in_doubt += 1
             elif record.ballot is None:
                 self.without_prompt += 1

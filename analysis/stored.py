@@ -34,6 +34,17 @@ class StoredRun:
     def has_succeeded(self) -> bool:
         return self.state.get("status") == "succeeded"
 
+    @property
+    def is_refuted(self) -> bool:
+        """Whether a failure stands, so that a step which is only agreed may be its cause."""
+        if not self.state:
+            return False
+        root, agenda = self.state["goals"][0], self.state["agenda"]
+        if self.journal.get("sheet"):  # a flagged row says nothing against the others
+            return root.get("missed", False) or ("rechecked" in root and not self.has_succeeded)
+        repairs = "repair" in (agenda["to"], agenda.get("then", {}).get("to"))
+        return self.state["status"] == "failed" or repairs or bool(self.state["memory"]["recheck"])
+
     def steps_backwards(self) -> Iterator[tuple[int, StepRecord, Assurance]]:
         """The steps of the result, each with its number, which counts from 1."""
         for index, record, level in assured(self.journal, self.head):
@@ -89,6 +100,6 @@ def score(line: Mapping[str, Any]) -> str:
     """A step's votes as "3-1". Those for its action come first, even where it was outvoted."""
     rivals = dict(line["votes"])
     if not rivals or line["assurance"] == "flagged":
-        return ""
+        return "-".join(map(str, sorted(rivals.values(), reverse=True)))
     counts = [rivals.pop(line["action"], 0), *sorted(rivals.values() or [0], reverse=True)]
     return "-".join(map(str, counts))

@@ -1,6 +1,7 @@
 """`export`: a run's actions, its checked rows, or what it can teach a model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from json import dumps
 from typing import Any
 
 from ..analysis import lessons, summary
@@ -47,14 +48,16 @@ def _teach(run: StoredRun, format: str, json: bool) -> None:
                 written += 1
                 yield line
 
-    put(_array(lines()) if json else map(to_json, lines()), encoding="utf-8")
+    put(_array(lines(), _plain) if json else map(_plain, lines()), encoding="utf-8")
     say(
         f"Exported {wording.count(written, 'record')} from {wording.count(run.step_count, 'step')}."
     )
-    if run.step_count and not run.has_succeeded:
+    if run.is_refuted:
+        say("The run stands at a failure, so only verified steps are exported.")
+    elif run.step_count and not run.has_succeeded:
         say("The run has not succeeded, so steps that are only agreed may be wrong.")
     if found.in_doubt:
-        say(f"Left out as flagged or unchecked: {wording.count(found.in_doubt, 'step')}.")
+        say(f"Left out as doubtful: {wording.count(found.in_doubt, 'step')}.")
     if found.without_prompt:
         say(
             f"Left out for want of a stored prompt: {wording.count(found.without_prompt, 'step')}. "
@@ -62,12 +65,17 @@ def _teach(run: StoredRun, format: str, json: bool) -> None:
         )
 
 
-def _array(items: Iterable[Any]) -> Iterator[str]:
+def _plain(line: lessons.Line) -> str:
+    """A whole float keeps its point, or a reader would take its column for one of integers."""
+    return dumps(line, ensure_ascii=False)
+
+
+def _array(items: Iterable[Any], write: Callable[[Any], str] = to_json) -> Iterator[str]:
     """A JSON array, an item a line, without holding the items."""
     yield "["
     held = None
     for item in items:
         if held is not None:
             yield f"{held},"
-        held = to_json(item)
+        held = write(item)
     yield from ["]"] if held is None else [held, "]"]

@@ -84,7 +84,7 @@ def _step(step: dict[str, Any]) -> tuple[str, ...]:
 def _goals(goal: dict[str, Any], indent: str) -> Iterator[str]:
     first, last = goal["first"], goal["last"] or 0
     span = f", step {last:,}" if first == last else f", steps {first:,}-{last:,}" * (first < last)
-    check = one_line(goal["check"] or "the task, which has no check", 120)
+    check = one_line(goal["check"] or "the task, which has no goal", 120)
     hidden = wording.count(goal["hidden"], "more subgoal" if goal["subgoals"] else "subgoal")
     yield f"{indent}{check}: {goal['status']}{span}" + f" (+{hidden})" * bool(goal["hidden"])
     for subgoal in goal["subgoals"]:
@@ -117,7 +117,9 @@ def _decision(step: dict[str, Any]) -> Iterator[str]:
     if step["turns"]:
         yield from _conversation("The vote" if step["votes"] else "The sample", step)
     for debate in step["debates"]:
-        yield from _conversation(debate["title"] + ", which settled it" * debate["decided"], debate)
+        dropped = ", which is not in the result" * (debate["kind"] == "step")
+        fate = ", which settled it" if debate["decided"] else dropped
+        yield from _conversation(debate["title"] + fate, debate)
 
 
 def _conversation(title: str, held: dict[str, Any]) -> Iterator[str]:

@@ -29,7 +29,7 @@ from .textfile import LineError, read_text
 
 MAX_STEPS = 2_000_000
 
-_KEYS = (
+KEYS = (
     "task",
     "state",
     "steps",
@@ -117,7 +117,10 @@ def _task_file(root: Node | None) -> TaskFile:
         return TaskFile()
     if isinstance(root.content, list):
         return TaskFile(steps=_steps(root, python=True))
-    keys = fields_of(root, _KEYS, "a task file")
+    for name, (key, _) in mapping_of(root, "a task file").items():
+        if name in Settings.model_fields and name not in KEYS:
+            raise LineError(key.line, f"{name} is a setting; put it under settings")
+    keys = fields_of(root, KEYS, "a task file")
     domain = text_of(keys["domain"], "domain") if "domain" in keys else None
     python = domain in (None, "instructions")
     state = _state(keys["state"]) if "state" in keys else None
@@ -260,7 +263,8 @@ def _check_start(invariant: str, state: dict[str, Any], line: int) -> None:
 
 
 def settings_of(node: Node) -> Settings:
-    fields_of(node, [name for name in Settings.model_fields if name != "prompts"], "settings")
+    if prompts := fields_of(node, Settings.model_fields, "settings").get("prompts"):
+        raise LineError(prompts.line, "prompts stand at the top of a task file; move them there")
     nodes = {name: value for name, (_, value) in mapping_of(node, "settings").items()}
     given = {name: to_value(value) for name, value in nodes.items()}
     try:

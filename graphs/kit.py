@@ -33,6 +33,7 @@ class Kit:
     job: Job
     store: BaseStore | None = None
     journals: bool = True  # a single question leaves nothing in the host's store
+    returns_rows: bool = False  # for callers who can read neither the store nor a file
     context_schema: type[BaseModel] = Settings
     # Lets a run that has a saver but no store be resumed in the same process.
     memory: BaseStore = field(default_factory=InMemoryStore)

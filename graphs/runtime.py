@@ -17,6 +17,7 @@ from langgraph._internal._constants import (
     CONFIG_KEY_CHECKPOINTER,
     CONFIG_KEY_DURABILITY,
     CONFIG_KEY_RUNTIME,
+    CONFIG_KEY_TASK_ID,
 )
 from langgraph._internal._runnable import RunnableCallable
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -26,7 +27,7 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
 from ..nodes.run import Run
-from ..state.text import storable
+from .inputs import admitted
 from .kit import Kit
 from .session import Session
 
@@ -89,20 +90,20 @@ def compile_graph(
 
     class LongRunning(CompiledStateGraph[Any, Any, Any, Any]):
         def stream(self, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:  # pyright: ignore[reportIncompatibleMethodOverride]
-            session, options = _forced(self, kit, config, options)
+            session, input, options = _forced(self, kit, input, config, options)
             try:
-                yield from super().stream(_storable(input), **options)
+                yield from super().stream(input, **options)
             finally:
                 session.close()
 
         async def astream(  # pyright: ignore[reportIncompatibleMethodOverride]
             self, input: Any, config: Any = None, **options: Any
         ) -> AsyncIterator[Any]:
-            session, options = _forced(self, kit, config, options)
+            session, input, options = _forced(self, kit, input, config, options)
             session.loop = asyncio.get_running_loop()
             if isinstance(input, Command) and await _is_sent_again(self, options["config"]):
                 input = None
-            chunks: Any = super().astream(_storable(input), **options)
+            chunks: Any = super().astream(input, **options)
             try:
                 async for chunk in chunks:
                     yield chunk
@@ -120,11 +121,15 @@ def compile_graph(
 
 
 def _forced(
-    graph: Graph, kit: Kit, given: RunnableConfig | None, options: dict[str, Any]
-) -> tuple[Session, dict[str, Any]]:
+    graph: Graph, kit: Kit, input: Any, given: RunnableConfig | None, options: dict[str, Any]
+) -> tuple[Session, Any, dict[str, Any]]:
     merged = ensure_config(graph.config, given).get("configurable", {})
     saved = isinstance(merged.get(CONFIG_KEY_CHECKPOINTER, graph.checkpointer), BaseCheckpointSaver)
     session = Session(kit, saved=saved, thread=merged.get("thread_id"), run_id=merged.get(RUN_ID))
+    is_node = CONFIG_KEY_TASK_ID in merged
+    if input is None or isinstance(input, Command):
+        session.replays = None if is_node else merged.get("checkpoint_id")
+    input = admitted(input, graph.builder.input_schema.__annotations__, is_node=is_node)
     config: RunnableConfig = {
         **(given or {}),
         "recursion_limit": 10**9,
@@ -133,13 +138,7 @@ def _forced(
     }
     if saved and "thread_id" not in merged:
         raise ValueError('A graph with a checkpointer needs {"configurable": {"thread_id": …}}.')
-    return session, {**options, "config": config, "durability": "sync" if saved else None}
-
-
-def _storable(given: Any) -> Any:
-    """The input is checkpointed before any node reads it."""
-    is_text = isinstance(given, dict) and isinstance(given.get("task"), str)
-    return {**given, "task": storable(given["task"])} if is_text else given
+    return session, input, {**options, "config": config, "durability": "sync" if saved else None}
 
 
 async def _is_sent_again(graph: Graph, config: RunnableConfig) -> bool:

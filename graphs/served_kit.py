@@ -46,6 +46,7 @@ def served_kit(offer: Offer, *, solves: bool) -> ServedKit:
         next(iter(offer.models.values())),
         next(iter(jobs.values())),
         journals=solves,
+        returns_rows=True,
         context_schema=_context_schema(offer, solves),
         offer=offer,
         jobs=jobs,

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from langgraph.runtime import Runtime
+from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
 from ..domains.acting import Acting
@@ -16,6 +17,7 @@ from ..domains.base import Workplace
 from ..journal.journal import Journal, require_format
 from ..journal.records import FORMAT
 from ..nodes.panel import Panel
+from ..nodes.position import digest
 from ..nodes.run import Run
 from ..state.errors import InputError
 from ..state.schemas import Header, seed_of
@@ -23,6 +25,7 @@ from ..state.settings import LIMITS, Settings
 from .kit import Kit
 
 _OWNER = "thread"
+_BEGUN = "begun"
 
 
 def checked_run_id(run_id: str) -> str:
@@ -41,6 +44,7 @@ class Session:
     ) -> None:
         self.stop = threading.Event()
         self.loop: asyncio.AbstractEventLoop | None = None
+        self.replays: str | None = None  # the checkpoint that the caller went back to
         self._kit = kit
         self._saved = saved
         self._thread = str(thread)
@@ -72,7 +76,7 @@ class Session:
     def _open(self, header: Header, runtime: Runtime[Any]) -> Run:
         kit, picks = self._kit, header["picks"]
         require_format(header["format"])
-        store = (kit.store or runtime.store) if kit.journals else None
+        store = self._store(runtime)
         forgetful = store is None and self._saved
         if store is None:
             store = kit.memory if self._saved and kit.journals else InMemoryStore()
@@ -89,7 +93,25 @@ class Session:
         place = Workplace(header["id"], journal, self.stop, self.loop, seed_of(header))
         domain = domain._open(place)
         write = runtime.stream_writer
-        return Run(header, domain, panel.settings, journal, panel, self.stop, write, forgetful)
+        parts = (domain, panel.settings, journal, panel, self.stop, write)
+        return Run(header, *parts, forgetful=forgetful, returns_rows=kit.returns_rows)
+
+    def _store(self, runtime: Runtime[Any]) -> BaseStore | None:
+        return (self._kit.store or runtime.store) if self._kit.journals else None
+
+    def refuse_restart(self, run: Run, runtime: Runtime[Any]) -> None:
+        """A replay from before a run's first node would be a new run, with an empty ledger."""
+        store, at = self._store(runtime), runtime.execution_info
+        if store and at and self._saved and isinstance(run.domain, Acting):
+            thread = Journal(store, f"_{digest(self._thread)}")
+            # Checkpoint ids sort by time.
+            if self.replays and self.replays <= (thread.get(_BEGUN) or ""):
+                raise InputError(
+                    "A job with tools has begun since this checkpoint, and a replay would make its "
+                    "calls again. To do the job once more, send it as a new task."
+                )
+            if run.domain.changes_world():
+                thread.set(_BEGUN, at.checkpoint_id)
 
     def _claim(self, journal: Journal) -> None:
         """A header can be edited or copied, so the journal itself says whose it is."""

@@ -73,7 +73,9 @@ def solver_graph(kit: Kit, checkpointer: BaseCheckpointSaver[Any] | None = None)
         job = kit.job_for(kit.picks(runtime.context))
         given = intake.with_steps(given, job.task, job.steps)
         run = session.run(session.header(intake.task_of(given, job.task), runtime), runtime)
-        return intake.begin(intake.steps_of(given, run.domain), run)
+        steps = intake.steps_of(given, run.domain)
+        session.refuse_restart(run, runtime)
+        return intake.begin(steps, run)
 
     def debated(case: Case, run: Run) -> dict[str, Any]:
         return outcome.transcript(call_unsaved(debate, opening(run.header, case)))

@@ -7,7 +7,7 @@ from langgraph.types import interrupt
 
 from ..domains.tabular import Tabular
 from ..journal.assurance import summarise
-from ..journal.checked import save_csv
+from ..journal.checked import checked_rows, save_csv
 from ..state import outside, values
 from ..state.goals import WORK, pending
 from ..state.headline import headline
@@ -25,6 +25,8 @@ def _standing(state: SolverState, run: Run, status: Status) -> dict[str, Any]:
         save_csv(run.journal, state["head"], run.book.save_as)
     assurance, assumptions = summarise(run.journal, state["head"])
     result = values.normalise(run.domain.result(run.domain.load(state["belief"])))
+    if isinstance(run.domain, Tabular) and run.returns_rows and status != "paused":
+        result = {**result, "rows": list(checked_rows(run.journal, state["head"]))}
     return {
         "status": status,
         "reason": storable(state["agenda"].get("why", "")) or None,
@@ -39,9 +41,15 @@ def finish(state: SolverState, run: Run) -> dict[str, Any]:
     """An agenda with a reason is a failure; only the root goal's closing sends none."""
     why = state["agenda"].get("why")
     output = _standing(state, run, "failed" if why else "succeeded")
-    reply = f"Failed. {why}" if why else headline(output["result"])
+    reply = f"Failed. {why}" if why else _told(state, run)
     reply += "".join(f"\nAssumed: {assumption}" for assumption in output["assumptions"])
     return {**output, "messages": [AIMessage(reply)]}
+
+
+def _told(state: SolverState, run: Run) -> str:
+    result = headline(values.normalise(run.domain.result(run.domain.load(state["belief"]))))
+    is_empty = isinstance(run.domain, Tabular) and result == "{}"
+    return f"Rows done: {state['step_count']:,}." if is_empty else result
 
 
 def pause(state: SolverState, run: Run) -> dict[str, Any]:

@@ -27,8 +27,6 @@ MOST_CHOICES = 500
 def task_of(given: Mapping[str, Any], fallback: str | None = None) -> str:
     """The task's text. It is empty only beside a list of steps."""
     task = given.get("task")
-    if task is not None and not isinstance(task, str):
-        raise InputError(f"`task` must be text, not {type(task).__name__}.")
     if task is None and not given.get("steps"):
         asked = [m for m in given.get("messages") or () if isinstance(m, HumanMessage)]
         task = str(asked[-1].text) if asked else None
@@ -52,7 +50,7 @@ def with_steps(given: dict[str, Any], task: str | None, steps: Sequence[Step]) -
 
 def choices_of(given: Mapping[str, Any]) -> list[str]:
     choices = given.get("choices") or []
-    if not isinstance(choices, list | tuple) or not all(isinstance(c, str) for c in choices):
+    if not all(isinstance(c, str) for c in choices):
         raise InputError("`choices` must be a list of texts.")
     if len(choices) > MOST_CHOICES:
         raise InputError(f"There are {len(choices):,} choices, and the limit is {MOST_CHOICES}.")
@@ -61,8 +59,6 @@ def choices_of(given: Mapping[str, Any]) -> list[str]:
 
 def steps_of(given: Mapping[str, Any], domain: Domain[Any]) -> list[Step]:
     entries = given.get("steps") or []
-    if not isinstance(entries, list | tuple):
-        raise InputError(f"`steps` must be a list, not {type(entries).__name__}.")
     steps: list[Step] = []
     for number, entry in enumerate(entries, 1):
         try:

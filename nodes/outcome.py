@@ -31,6 +31,7 @@ def transcript(state: DebateState) -> dict[str, Any]:
         "ruling": ruling,
         "votes": votes_of(docket),
         "assumptions": backer.get("assumptions", []) if backer else [],
+        "earlier": dict(docket.earlier),
         "proposals": state["proposals"],
         "objections": list(docket.objections),
         "refuted": state["refuted"],

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..journal.records import Segment, StepRecord
 from ..state.case import Case, Purpose
+from ..state.errors import InputError
 from ..state.goals import Agenda, Goal, Memory, Snapshot
 from ..state.outside import untouched
 from ..state.schemas import SolverState
@@ -25,11 +26,26 @@ def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
 
 
+def _require_sound(state: SolverState, run: Run) -> bool:
+    """A caller may have edited the state."""
+    last = run.journal.read(state["head"]) if state["head"] else {"first": 0, "rows": []}
+    if (taken := last["first"] + len(last["rows"])) != state["step_count"]:
+        raise InputError(
+            f"`step_count` is {state['step_count']}, and the journal has {taken} steps. It cannot "
+            "be edited: go back to a checkpoint instead."
+        )
+    if not isinstance(state["belief"], str):
+        raise InputError("""`belief` must be text, such as '{"value": 100}'.""")
+    return True
+
+
 class Position:
     """Changes go to copies, since changing state in place would corrupt earlier checkpoints."""
 
     def __init__(self, state: SolverState, run: Run) -> None:
         self.run = run
+        if not run.scratch.get("sound"):
+            run.scratch["sound"] = _require_sound(state, run)
         self.text = state["belief"]
         self.belief: Any = run.domain.load(self.text)
         self.step = state["step_count"]

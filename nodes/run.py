@@ -28,6 +28,7 @@ class Run:
     stop: threading.Event
     write: Callable[[dict[str, Any]], None]
     forgetful: bool = False  # the checkpoints may outlast the journal
+    returns_rows: bool = False
     paused: threading.Event = field(default_factory=threading.Event)
     scratch: dict[str, Any] = field(default_factory=dict)  # what a node keeps between supersteps
 

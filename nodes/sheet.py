@@ -76,6 +76,7 @@ def finish(at: Position, problem: str | None, more: str = "") -> Agenda:
         verb = "was" if len(rows) == 1 else "were"
         said.append(f"{len(rows):,} of {at.step:,} rows {verb} flagged and set aside: {named}.")
     if problem:
+        at.goals[0]["missed"] = True
         state = values.show(at.run.domain.result(at.belief), 600)
         said.append(f"The goal, `{at.goals[0]['check']}`, {problem}: {state}.{more}")
     return {"to": "finish", "why": " ".join(said)} if said else {"to": "finish"}

@@ -55,6 +55,7 @@ class Goal(TypedDict):
     caveats: NotRequired[list[str]]  # what the plan assumes
     settled: NotRequired[int]  # repair does not look before this step
     reviewed: NotRequired[int]
+    missed: NotRequired[bool]  # the rows did not meet the goal
     rechecked: NotRequired[int]  # rows that were decided again after the goal failed
 
 

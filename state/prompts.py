@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import ConfigDict, Field, with_config
@@ -24,6 +25,8 @@ class Worked(TypedDict):
     reasoning: NotRequired[_Text]
     mistake: NotRequired[_Text]
     flaw: NotRequired[_Text]
+    quote: NotRequired[_Text]
+    check: NotRequired[_Text]
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -35,13 +38,24 @@ class Prompt(TypedDict, total=False):
 
 
 def spelt_out(prompts: Any) -> Any:
-    """Text alone stands for `system`."""
+    """Text alone stands for `system`, and an `Example` for its fields."""
     if not isinstance(prompts, Mapping):
         return prompts
     for role in prompts:
         if role not in ROLES:
             raise ValueError(f"there is no role {role!r}; the roles are {', '.join(ROLES)}")
-    return {role: {"system": p} if isinstance(p, str) else p for role, p in prompts.items()}
+    return {role: _plain(prompt) for role, prompt in prompts.items()}
+
+
+def _plain(given: Any) -> Any:
+    prompt = {"system": given} if isinstance(given, str) else given
+    if not isinstance(prompt, Mapping) or not isinstance(prompt.get("examples"), list | tuple):
+        return prompt
+    examples = [
+        {name: text for name, text in vars(e).items() if text} if is_dataclass(e) else e
+        for e in prompt["examples"]
+    ]
+    return {**prompt, "examples": examples}
 
 
 def checked(prompts: dict[Role, Prompt]) -> dict[Role, Prompt]:

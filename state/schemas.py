@@ -74,7 +74,7 @@ class SolverOutput(TypedDict, total=False):
 
 class SolverState(TypedDict):
     header: Header
-    belief: str
+    belief: Annotated[str, Field(description="The state, as JSON text. The one key to edit.")]
     step_count: int
     head: str | None
     goals: list[Goal]

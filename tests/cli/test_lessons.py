@@ -119,11 +119,14 @@ def test_steps_that_the_user_rolled_back_are_not_taught(cli, lines, write):
     assert "has not succeeded" in cli("export", "r", "--format", "sft").stderr
 
 
-def test_unchecked_steps_of_a_failed_run_are_not_taught(cli, write):
-    file = write("t.json", {"steps": ["Add 1"], "goal": "value == 2"})
-    cli("run", "-f", file, "--run-id", "r", "--strategy", "single", code=1)
-    done = cli("export", "r", "--format", "sft")
-    assert done.stdout == "" and "unchecked: 1 step" in done.stderr
+@pytest.mark.parametrize(("strategy", "goal", "code"), [("tac", "< 0", 1), ("single", "> 0", 0)])
+def test_refuted_and_unchecked_steps_are_not_taught(cli, lines, write, strategy, goal, code):
+    steps = [{"do": "Add 1", "check": "value == 1"}, "Add 2"]
+    file = write("t.json", {"steps": steps, "goal": f"value {goal}"})
+    cli("run", "-f", file, "--run-id", "r", "--strategy", strategy, code=code)
+    assert [action(line["messages"]) for line in lines("sft")] == ["value = value + 1"]
+    assert "doubtful: 1 step" in cli("export", "r", "--format", "sft").stderr
+    assert [type(line["share"]) for line in lines("rewards")] == [float]
 
 
 @pytest.mark.parametrize("keep", [False, True])

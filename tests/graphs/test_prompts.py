@@ -4,7 +4,7 @@ import pytest
 from langgraph.types import Command
 from scripted import ADVOCATES, CONSOLIDATOR, WORKERS, Scripted, asking, in_turn
 
-from tachava import InputError, Instructions, Settings, create_solver, create_vote
+from tachava import Example, InputError, Instructions, Settings, create_solver, create_vote
 from tachava.domains.taskfile import read_task_file
 
 EXAMPLE = {"situation": "Step: Halve it", "action": "value = value / 2"}
@@ -48,7 +48,7 @@ def test_a_prompt_replaces_that_roles_own_in_every_call(role):
     ],
 )
 def test_examples_come_before_the_case_for_that_role_alone(role, titles):
-    for name, calls in calls_by_role({role: {"examples": [MISTAKE, EXAMPLE]}}).items():
+    for name, calls in calls_by_role({role: {"examples": [MISTAKE, Example(**EXAMPLE)]}}).items():
         taught = {call.title for call in calls if "value / 2" in "".join(call.contents[:-1])}
         assert taught == (titles if name == role else set())
         is_critic = name == role and role in ("advocate", "consolidator")

@@ -116,7 +116,7 @@ def test_spent_budget_ends_the_vote_without_a_guess():
         ({"messages": []}, "empty"),
         ({"task": 7}, "must be text"),
         ({"task": "x" * 100_001}, "limit"),
-        ({"task": "Which?", "choices": "ab"}, "list of texts"),
+        ({"task": "Which?", "choices": "ab"}, "must be a list"),
         ({"task": "Which?", "choices": ["a", "A"]}, "same"),
     ],
 )

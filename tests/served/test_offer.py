@@ -72,7 +72,7 @@ def test_edited_state_cannot_name_what_is_not_on_offer(serve, key):
         solver.invoke(None, THREAD)
 
 
-def test_keys_of_a_task_file_in_the_input_have_no_effect(serve, tmp_path):
+def test_keys_of_a_task_file_are_refused_in_the_input_and_idle_in_the_context(serve, tmp_path):
     (tmp_path / "planted.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     keys = {
         "domain": "planted:x",
@@ -80,7 +80,11 @@ def test_keys_of_a_task_file_in_the_input_have_no_effect(serve, tmp_path):
         "for_each": str(tmp_path / "server.yaml"),
         "state": {"value": 50},
     }
-    output = serve(MODELS).invoke({"steps": ["Add 1"], **keys}, THREAD, context=keys)
+    solver = serve(MODELS)
+    for name, value in keys.items():
+        with pytest.raises(InputError, match=f"`{name}` is a key of task files"):
+            solver.invoke({"steps": ["Add 1"], name: value}, THREAD)
+    output = solver.invoke({"steps": ["Add 1"]}, THREAD, context=keys)
     assert (output["result"], (tmp_path / "ran").exists()) == ({"value": 1}, False)
 
 
@@ -91,3 +95,12 @@ def test_job_with_steps_runs_them_under_its_own_settings_and_takes_no_others(ser
     assert (output["result"], output["usage"]["calls"]) == ({"value": 6}, 2)
     with pytest.raises(InputError, match="steps of its own"):
         solver.invoke({"steps": ["Add 1"]}, THREAD)
+
+
+def test_a_job_over_rows_returns_them(serve, tmp_path):
+    (tmp_path / "rows.csv").write_text("cents\n250\n")
+    job = "task: \"`euros = row['cents'] / 100`\"\nfor_each: rows.csv\noutputs: {euros: float}"
+    output = serve(MODELS + "jobs: {rows: job.yaml}", job=job).invoke({}, THREAD)
+    (row,) = output["result"]["rows"]
+    assert (row["outputs"], row["assurance"]) == ({"euros": 2.5}, "agreed")
+    assert output["messages"][-1].text == "Rows done: 1."

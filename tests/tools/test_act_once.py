@@ -212,11 +212,11 @@ def test_a_replaced_action_is_verified_and_is_the_only_one_that_runs(run, shop):
 def test_a_replay_across_an_effect_is_refused_and_no_replay_acts_twice(run, shop):
     job = run(["reserve(item='a')", REFUND])
     outcomes = []
-    for state in list(job.solver.get_state_history(job.thread))[1:-2]:
+    for state in list(job.solver.get_state_history(job.thread))[1:]:
         try:
             outcomes.append(job.solver.invoke(None, state.config)["status"])
         except InputError as error:
-            outcomes.append("has not been undone" in str(error))
+            outcomes.append("not been undone" in str(error) or "its calls again" in str(error))
     assert set(outcomes) == {"succeeded", True} and outcomes[-1] is True
     assert shop.log == ["reserve a", "refund a 5"]
 
