@@ -110,7 +110,8 @@ class Instructions(Domain[Variables]):
         return "" if belief == {"value": 0} else super()._setting(belief)
 
     def _example_for(self, belief: Variables, step: str) -> Example | None:
-        return phrasebook.idiom_in(step) if belief.keys() == {"value"} else None
+        idiom = phrasebook.idiom_in(step) if belief.keys() == {"value"} else None
+        return phrasebook.fork_in(step) or idiom
 
     def parse(self, text: str) -> str:
         action = super().parse(textwrap.dedent(text))

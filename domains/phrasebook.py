@@ -57,3 +57,16 @@ def idiom_in(step: str) -> Example | None:
     """The longest idiom that the step uses word for word."""
     wording = _wording(step)
     return _BOOK.get(max((idiom for idiom in _BOOK if idiom in wording), key=len, default=""))
+
+
+_FORK = re.compile(r"\bif\b.{1,300}\b(?:if|otherwise|else)\b", re.IGNORECASE)
+_TWO_WAYS = Example(
+    "n = 12\nStep: If n is over 10, halve it; if it is not, add 7",
+    "n = n / 2 if n > 10 else n + 7",
+    "There are two cases.",
+)
+
+
+def fork_in(step: str) -> Example | None:
+    """After an example with one branch, a small model leaves a step's second branch out."""
+    return _TWO_WAYS if _FORK.search(step) else None
