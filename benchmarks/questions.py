@@ -45,16 +45,15 @@ def main() -> None:
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--strategies", nargs="+", default=["single", "vote", "tac"])
     parser.add_argument("--tasks", type=int, default=20)
-    parser.add_argument("--margin", type=int)
+    parser.add_argument("--settings", type=json.loads, default={}, help="as JSON")
     parser.add_argument("--model", default=EMBEDDED)
     options = parser.parse_args()
     for path in options.files:
         for strategy in options.strategies:
             model, score = Paired(spec=options.model), Counter[str]()
             create = create_deliberation if strategy == "tac" else create_vote
-            graph = create(
-                model, settings=Settings(strategy=strategy, margin=options.margin, seed=1)
-            )
+            settings = Settings(**options.settings, strategy=strategy, seed=1)
+            graph = create(model, settings=settings)
             for given, target in tasks_of(path)[: options.tasks]:
                 output = graph.invoke(given)
                 answer = output["answer"]
