@@ -32,5 +32,5 @@ async def nothing_else(ctx: Auth.types.AuthContext, value: Any) -> bool:
 @auth.on.threads
 async def own_threads(ctx: Auth.types.AuthContext, value: Any) -> dict[str, str]:
     owner = {"owner": ctx.user.identity}
-    value.setdefault("metadata", {}).update(owner)
+    value["metadata"] = (value.get("metadata") or {}) | owner
     return owner

@@ -108,7 +108,7 @@ class Docket:
     def actions(self) -> list[str]:
         """Every action that anyone has put forward."""
         actions = [*self.earlier, *(proposal["action"] for proposal in self.proposals)]
-        actions += [objection["alternative"] for objection in self.objections]
+        actions += [o[side] for o in self.objections for side in ("against", "alternative")]
         actions += [testimony.get("revised") for testimony in self.testimony]
         return [action for action in dict.fromkeys(actions) if action]
 

@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -33,4 +34,5 @@ def _away_from_the_real_machine(tmp_path_factory):
 def _away_from_the_checkout(tmp_path, monkeypatch):
     """The checkout may hold a `.env` with a real key, and each test gets its own data folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))  # a task file's folder is added to it
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))

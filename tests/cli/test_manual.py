@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -37,8 +36,7 @@ def blocks(language, pages=PAGES):
 
 
 @pytest.fixture
-def examples(monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def examples():
     return Path(shutil.copytree(ROOT / "examples", "examples")).resolve()
 
 

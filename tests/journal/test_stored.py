@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -17,7 +16,6 @@ def stored(request, monkeypatch):
     shutil.copytree(STORED / "jobs", ".", dirs_exist_ok=True)
     shutil.copy(STORED / f"format-{request.param}.db", "stored.db")
     monkeypatch.setenv("TACHAVA_DB", "stored.db")
-    monkeypatch.setattr(sys, "path", list(sys.path))
 
 
 def test_each_run_is_listed_shown_and_reported(cli, data):

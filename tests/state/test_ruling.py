@@ -115,3 +115,8 @@ def test_second_opinion_is_skipped_only_where_it_could_not_change_the_winner(doc
     first = opinion(docket, pick, *(o["id"] for o in docket.objections if upholds))
     alone, twice = (rule(docket, MARGIN, [first] * count)["action"] for count in (1, 2))
     assert alone == twice or needs_second_opinion(docket, MARGIN, first)
+
+
+def test_a_disputed_action_that_nobody_proposes_again_is_still_examined():
+    objection = {"id": "R1a", "seat": 0, "against": "taken", "alternative": "other"}
+    assert Docket({}, [], [objection], [], {}, {}).actions() == ["taken", "other"]
