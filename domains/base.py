@@ -191,6 +191,10 @@ class Domain(ABC, Generic[Belief]):
         """What an action rests on that neither the belief nor the `given` text supplies."""
         return ()
 
+    def _misread(self, belief: Belief, step: str, action: str, after: str) -> str | None:
+        """Why an action plainly does not do its step. `after` is the prediction, as text."""
+        return None
+
     def _noted(self, updated: Belief) -> Sequence[str]:
         """What the latest update of a belief had to assume."""
         return ()

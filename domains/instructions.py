@@ -1,6 +1,7 @@
 """Instructions in words, carried out as Python statements over named variables."""
 
 import hashlib
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -188,6 +189,17 @@ class Instructions(Domain[Variables]):
             for literal, number in inspection.literals(action).items()
             if number not in known
         ]
+
+    def _misread(self, belief: Variables, step: str, action: str, after: str) -> str | None:
+        """A small model applies a rate to the 0 that stands in for a value not yet set."""
+        if belief != {"value": 0} or after != self.dump(belief):
+            return None
+        used, stated = set(inspection.literals(action).values()), numerals.numerals(step)
+        if not (used and stated) or used & numerals.given(step):
+            return None
+        meant = re.sub(r"\bvalue\b(?!\s*[-+*/]?=)", str(next(iter(stated))), action)
+        hint = f"; did you mean `{meant}`?" if meant != action else ""
+        return f"value is still 0, and the step's {next(iter(stated))} is not used{hint}"
 
     def _verify_plan(self, task: str, steps: Sequence[str]) -> list[str]:
         kept = numerals.written("\n".join(steps))

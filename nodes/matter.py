@@ -101,11 +101,18 @@ class Matter:
         verdict: Finding = {**finding, "verified": True}
         if finding["veto"] is not None:
             return verdict
-        if refusal := self.case.get("refused", {}).get(action) or self._barred(finding):
+        refused = self.case.get("refused", {}).get(action)
+        if refusal := refused or self._barred(finding) or self._misread(action, finding):
             verdict["veto"] = refusal
         elif violations := "; ".join(self.violations(action, finding)):
             verdict["breaks" if self.case.get("prescribed") else "veto"] = violations
         return verdict
+
+    def _misread(self, action: str, finding: Finding) -> str | None:
+        if not self.case.get("prescribed") or (after := finding["predicted"]) is None:
+            return None
+        step = self.case["situation"].partition("\nStep: ")[2]
+        return self.domain._misread(self.belief, step, action, after)
 
     def _barred(self, finding: Finding) -> str | None:
         if avoid := self.case.get("avoid"):

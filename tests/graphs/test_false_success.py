@@ -110,3 +110,22 @@ def test_a_consolidator_who_upholds_anything_needs_two_advocates_to_undo_a_vote(
         ruling=choosing(other),
     )
     assert solve(model, ["Add 5"])["result"] == {"value": value}
+
+
+def test_a_rate_that_is_applied_to_the_starting_zero_is_refused(solve):
+    def worker(call):
+        return (
+            "value = 100 * 0.9"
+            if "mean `value = 100 * 0.9`" in call.last
+            else "value = value * 0.9"
+        )
+
+    assert solve(Scripted(worker=worker), ["Convert 100 USD to EUR"])["result"] == {"value": 90}
+
+
+@pytest.mark.parametrize(
+    ("step", "action"),
+    [("Add 5%", "value *= 1.05"), ("Double it", "value *= 2"), ("Entry 17: none", "value = value")],
+)
+def test_a_step_may_rightly_leave_the_value_at_zero(solve, step, action):
+    assert solve(Scripted(worker=action), [step])["status"] == "succeeded"
