@@ -32,5 +32,7 @@ async def nothing_else(ctx: Auth.types.AuthContext, value: Any) -> bool:
 @auth.on.threads
 async def own_threads(ctx: Auth.types.AuthContext, value: Any) -> dict[str, str]:
     owner = {"owner": ctx.user.identity}
-    value["metadata"] = (value.get("metadata") or {}) | owner
+    if value.get("metadata") is None:
+        value["metadata"] = {}
+    value["metadata"].update(owner)  # in place, or LangGraph's server does not see it
     return owner
