@@ -64,10 +64,12 @@ def form_of(action: str, tools: Collection[str], test: Callable[[str], bool]) ->
     return Form(action, function, call, target, _without(value, function))
 
 
+_COLLECTOR = ast.parse("lambda *a, **k: [list(a), k]", mode="eval").body
+
+
 def arguments_of(call: ast.Call) -> str:
     """An expression for a call's positional and named arguments."""
-    collector = ast.parse("lambda *a, **k: [list(a), k]", mode="eval").body
-    return ast.unparse(ast.Call(collector, call.args, call.keywords))
+    return ast.unparse(ast.Call(_COLLECTOR, call.args, call.keywords))
 
 
 def plain_arguments(

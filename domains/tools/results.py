@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from ...state import values
 from ..acting import Failed, Oversized, Unknown
+from ..prelude import parse
 
 MOST_CHARACTERS = 10_000_000
 # A longer text that begins like an error is more likely a log than a failure.
@@ -89,12 +90,16 @@ def from_mcp(structured: Any, text: str) -> Any:
     if structured is not None:
         return structured
     if text[:1] in ("[", "{"):
-        for read in (json.loads, ast.literal_eval)[: 1 + (len(text) < _LONGEST_LITERAL)]:
+        for read in (json.loads, _literal)[: 1 + (len(text) < _LONGEST_LITERAL)]:
             try:
                 return read(text)
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
     return text
+
+
+def _literal(text: str) -> Any:
+    return ast.literal_eval(parse(text, "eval"))  # pyright: ignore[reportArgumentType]
 
 
 def from_text(text: str) -> Any:

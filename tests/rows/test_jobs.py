@@ -11,6 +11,7 @@ from scripted import Parallel, Scripted, choosing, objecting
 from shop import POLICY, Shop
 
 from tachava import InputError, Rows, Settings, Tools, create_solver
+from tachava.domains.prelude import parse
 
 KINDS = {"kind": ["odd", "even"]}
 THREAD = {"configurable": {"thread_id": "1"}}
@@ -22,7 +23,8 @@ def numbers(count):
 
 
 def row_of(call):
-    return ast.literal_eval(re.search(r"^row = (.*)$", call.last, re.MULTILINE)[1])
+    """Through the locked parser, since rows are decided in several threads."""
+    return ast.literal_eval(parse(re.search(r"^row = (.*)$", call.last, re.MULTILINE)[1], "eval"))
 
 
 def sorter(more="", **special):
