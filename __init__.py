@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from .domains.rows.domain import Rows
     from .domains.tools.domain import Tools
     from .graphs.deliberation import create_deliberation
-    from .graphs.middleware import DeliberationMiddleware
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
+    from .middleware.hooks import DeliberationMiddleware
     from .state.errors import Illegal, InputError
     from .state.forecast import Forecast
     from .state.settings import Settings
@@ -40,7 +40,7 @@ __all__ = [
 
 # Imported on first use, so that `tachava --help` does not wait for LangGraph.
 _HOMES = {
-    "DeliberationMiddleware": ".graphs.middleware",
+    "DeliberationMiddleware": ".middleware.hooks",
     "Domain": ".domains.base",
     "Example": ".domains.base",
     "Forecast": ".state.forecast",

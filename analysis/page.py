@@ -9,9 +9,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ..domains.base import Domain
-from ..state.headline import headline
+from ..state.text import headline
 from .charts import charts
-from .docket import docket
+from .shown_debates import shown_debates
 from .stored import StoredRun, score
 from .timeline import timeline
 
@@ -44,7 +44,7 @@ def page(
     conversation, line = templates.get_template("page_debate.html"), timeline(run)
     doubted = {step["step"] for step in details["steps"]}
     doubted |= set() if run.has_succeeded else {run.step_count + 1}
-    debates = docket(
+    debates = shown_debates(
         run,
         domain,
         doubted,

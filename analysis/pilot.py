@@ -11,7 +11,7 @@ from ..state.tiers import ErrorRate, margin_for
 
 
 @dataclass(frozen=True)
-class Forecast:
+class PilotEstimate:
     sampled: int
     steps: int
     unresolved: int
@@ -29,7 +29,7 @@ def forecast(
     steps: int,
     settings: Settings,
     lanes: int,
-) -> Forecast:
+) -> PilotEstimate:
     """`seconds` is for steps taken one by one, and the job will take `lanes` at a time."""
     done = list(records)
     votes = [record.votes or {"": 1} for record in done]
@@ -42,7 +42,7 @@ def forecast(
     calls = steps * (expected_samples(1 - min(0.4, against / samples), k) + others)
     scale = calls / max(1, usage["calls"])
     duration = seconds / len(done) * steps / min(lanes, steps)
-    return Forecast(
+    return PilotEstimate(
         sampled=len(done),
         steps=steps,
         unresolved=sum(record.problem is not None for record in done),

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..domains.base import Domain, Workplace
+from ..domains.base import Domain, RunContext
 from ..journal.assurance import Assurance, assured
 from ..journal.checked import decided
 from ..journal.journal import Journal
 from ..journal.records import StepRecord
 from ..state.schemas import seed_of
-from ..state.sheet import Sheet
+from ..state.sheet import StoredRows
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class StoredRun:
 
     def belief_after(self, number: int, domain: Domain[Any]) -> str:
         header = self.state["header"]
-        place = Workplace(header["id"], self.journal, threading.Event(), seed=seed_of(header))
+        place = RunContext(header["id"], self.journal, threading.Event(), seed=seed_of(header))
         domain = domain._open(place)
         segment = self.journal.segment_of(self.head, number - 1)
         belief = segment["belief"]
@@ -87,8 +87,8 @@ class StoredRun:
         return ", ".join(self._sheet.cells(number - 1)) if is_row else None
 
     @cached_property
-    def _sheet(self) -> Sheet:
-        return Sheet(self.journal)
+    def _sheet(self) -> StoredRows:
+        return StoredRows(self.journal)
 
 
 def step_of(entry: dict[str, Any]) -> int:

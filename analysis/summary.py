@@ -7,8 +7,8 @@ from ..journal.assurance import summarise
 from ..journal.catalog import Entry, input_of
 from ..journal.database import Database
 from ..journal.journal import Journal
+from ..journal.records import SPEND
 from ..models.meter import Meter
-from ..nodes.panel import SPEND
 from ..state import values
 from ..state.goals import pending
 from .doubts import least_certain

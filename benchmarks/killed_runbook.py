@@ -18,10 +18,8 @@ from contextlib import chdir, closing
 from pathlib import Path
 from typing import Any
 
-from tachava.cli import solve  # noqa: F401  (imported before the forks, which then start at once)
 from tachava.cli.app import app
-from tachava.domains.tools import domain  # noqa: F401
-from tachava.journal.database import open_database
+from tachava.journal.connect import open_database
 from tachava.journal.journal import Journal
 from tachava.journal.ledger import Ledger
 from tachava.journal.retention import ThinningSaver

@@ -16,10 +16,11 @@ from typing import Any
 from tasks import solution, wrong_moves
 
 from tachava import Settings, create_solver
+from tachava.decide.prompts import TEXT, array, opening, prompt, record
 from tachava.domains.hanoi import Hanoi
-from tachava.journal.database import open_database, thread
+from tachava.journal.connect import open_database
+from tachava.journal.database import thread
 from tachava.models.schemes import build
-from tachava.nodes.prompts import TEXT, array, opening, prompt, record
 
 BARE_CALLS = 3000
 

@@ -14,7 +14,8 @@ from typing import Any, ClassVar
 
 from tachava import Rows, Settings, create_solver
 from tachava.journal.checked import checked_rows
-from tachava.journal.database import open_database, thread
+from tachava.journal.connect import open_database
+from tachava.journal.database import thread
 from tachava.models.simulated import Rates, SimulatedModel
 
 CATEGORIES = ("rent", "food", "travel", "other")

@@ -6,10 +6,10 @@ from typing import Any
 
 from ..analysis import lessons, summary
 from ..analysis.stored import StoredRun
-from ..domains.tabular import Tabular
+from ..domains.tabular import RowDomain
 from ..journal import catalog
 from ..journal.checked import checked_rows, csv_records
-from ..journal.database import open_database
+from ..journal.connect import open_database
 from ..state.errors import InputError
 from ..state.values import to_json
 from . import flags, wording
@@ -30,7 +30,7 @@ def export(run_id: str, format: str, db: str | None, json: bool) -> None:
             put(_array(actions) if json else map(wording.unbroken, actions))
         elif format != "csv":
             _teach(run, format, json)
-        elif not run.state or not isinstance(domain_from(entry.recipe), Tabular):
+        elif not run.state or not isinstance(domain_from(entry.recipe), RowDomain):
             raise InputError(f"Run {run_id} has no rows. Export it with --format actions.")
         elif json:
             put(_array(checked_rows(run.journal, run.head)))

@@ -9,12 +9,12 @@ from langgraph.store.memory import InMemoryStore
 
 from ..analysis.pilot import forecast
 from ..domains.rows.domain import Rows
-from ..domains.rows.table import Table
 from ..domains.tools.domain import Tools
+from ..files.table import Table
 from ..graphs.solver import create_solver
 from ..journal.checked import decided
 from ..journal.journal import Journal
-from ..nodes.lookahead import CALLS_A_ROW
+from ..loop.prefetch import CALLS_A_ROW
 from . import flags, solve, wording
 from .process import EXIT_CODES, exiting_on_interrupt
 from .progress import displaying

@@ -50,7 +50,7 @@ def _load_env() -> None:
     if os.path.isfile(".env") and os.path.getsize(".env"):
         from dotenv import load_dotenv
 
-        from ..domains.textfile import read_text
+        from ..files.textfile import read_text
 
         load_dotenv(stream=io.StringIO(read_text(".env")), override=False)
 

@@ -6,7 +6,7 @@ from typing import Any
 from ..domains.question import Question
 from ..graphs.deliberation import create_deliberation
 from ..graphs.vote import create_vote
-from ..nodes import intake
+from ..runtime.inputs import choices_of, task_of
 from ..state.errors import InputError
 from ..state.settings import Settings
 from ..state.values import to_json
@@ -22,8 +22,8 @@ def decide(
     if not question.strip():
         raise InputError("The question is empty. Say in words what you want to know.")
     posed = {
-        "task": intake.task_of({"task": question}),
-        "choices": list(Question(intake.choices_of({"choices": choices})).choices),
+        "task": task_of({"task": question}),
+        "choices": list(Question(choices_of({"choices": choices})).choices),
     }
     settings = Settings(**given)
     create = create_vote if settings.strategy in ("vote", "single") else create_deliberation

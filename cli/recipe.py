@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from typing import Any
 
+from ..config.build import domain_of
+from ..config.taskfile import TaskFile
 from ..domains.base import Domain
-from ..domains.jobs import domain_of
-from ..domains.taskfile import TaskFile
 from ..state import values
 
 

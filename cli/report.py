@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..analysis import summary
 from ..journal import catalog
-from ..journal.database import open_database
+from ..journal.connect import open_database
 from ..journal.location import Location
 from ..state.errors import InputError
 from . import flags, replies, wording

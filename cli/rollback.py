@@ -4,10 +4,11 @@ from typing import Any
 
 from ..graphs.solver import create_solver
 from ..journal import catalog
-from ..journal.database import Database, open_database, thread
+from ..journal.connect import open_database
+from ..journal.database import Database, thread
 from ..journal.history import checkpoint_before
 from ..journal.ledger import Ledger
-from ..nodes.effects import going_back
+from ..loop.effects import going_back
 from ..state.errors import InputError
 from ..state.goals import WORK
 from ..state.values import to_json

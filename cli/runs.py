@@ -4,7 +4,7 @@ from typing import Any
 
 from ..analysis import summary
 from ..journal import catalog
-from ..journal.database import open_database
+from ..journal.connect import open_database
 from ..state.errors import InputError
 from ..state.values import to_json
 from . import flags, wording

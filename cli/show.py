@@ -8,8 +8,8 @@ from ..analysis import summary
 from ..analysis.decision import Turn, decision
 from ..analysis.stored import score
 from ..journal import catalog
-from ..journal.database import open_database
-from ..state.headline import headline
+from ..journal.connect import open_database
+from ..state.text import headline
 from ..state.values import to_json
 from . import flags, replies, wording
 from .recipe import domain_from

@@ -10,22 +10,23 @@ from typing import Any
 from langgraph.types import Command
 
 from ..analysis import summary
+from ..config.build import domain_of, read_files
+from ..config.taskfile import TaskFile
 from ..domains.base import Domain
-from ..domains.jobs import domain_of, read_files
-from ..domains.tabular import Tabular
-from ..domains.taskfile import TaskFile
-from ..graphs.runtime import RUN_ID
-from ..graphs.session import checked_run_id
+from ..domains.tabular import RowDomain
 from ..graphs.solver import create_solver
 from ..journal import catalog
 from ..journal.catalog import Entry
-from ..journal.database import Database, RunLost, open_database, thread
+from ..journal.connect import open_database
+from ..journal.database import Database, RunLost, thread
+from ..journal.records import SPEND
 from ..models.roster import ModelChoice
-from ..nodes import intake
-from ..nodes.panel import SPEND
+from ..runtime.compile import RUN_ID
+from ..runtime.inputs import steps_of, task_of
+from ..runtime.session import checked_run_id
 from ..state.errors import InputError
-from ..state.headline import headline
 from ..state.settings import Settings
+from ..state.text import headline
 from ..state.values import to_json
 from . import flags, replies, wording
 from .process import EXIT_CODES, exiting_on_interrupt
@@ -68,12 +69,12 @@ def read_job(
     folder = os.path.dirname(os.path.abspath(files[0])) if files else os.getcwd()
     try:
         domain = domain_of(file, folder)
-        intake.steps_of({"steps": file.steps}, domain)
+        steps_of({"steps": file.steps}, domain)
     except InputError as error:
         is_named = any(str(error).startswith(path) for path in files)
         raise InputError(str(error) if is_named else f"{files[0]}: {error}") from None
     steps = [step.model_dump() if step.check or step.critical else step.do for step in file.steps]
-    task = intake.task_of({"task": (text or "").strip() or file.task, "steps": steps}, domain.task)
+    task = task_of({"task": (text or "").strip() or file.task, "steps": steps}, domain.task)
     name = os.path.basename(files[0]).encode(errors="replace").decode() if files else ""
     return Job(
         one_line(task or f"{name}: {wording.count(len(steps), 'step')}"),
@@ -224,12 +225,12 @@ def _report(
             more += ["--answer", "YOUR ANSWER"]
         for line in replies.advice(state, wording.resume_command(run_id, db, *more)):
             say(line)
-    if isinstance(domain, Tabular) and result["step_count"]:
+    if isinstance(domain, RowDomain) and result["step_count"]:
         say(f"The rows: {wording.command('export', run_id, db, '--format', 'csv')} > checked.csv")
     if json:
         request = summary.request_of(state)
         put([to_json({**result, **({"request": request} if request else {})})])
-    elif status == "succeeded" and not (isinstance(domain, Tabular) and result["result"] == {}):
+    elif status == "succeeded" and not (isinstance(domain, RowDomain) and result["result"] == {}):
         put([headline(result["result"])])
     return EXIT_CODES[status]
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ..state.debate import Kind
 from .base import Belief, Domain
 
-Effect = Literal["read", "idempotent", "reversible", "irreversible"]
+EffectKind = Literal["read", "idempotent", "reversible", "irreversible"]
 _CONSEQUENCES = {
     "read": "which only reads",
     "idempotent": "which changes things and is safe to repeat",
@@ -37,7 +37,7 @@ class Call:
     arguments: dict[str, Any]
     shown: str
     stamp: str  # the same for equal calls, however they were written
-    effect: Effect
+    effect: EffectKind
     repeatable: bool  # making it twice does no more than making it once
     undoable: bool
     approve: bool
@@ -65,7 +65,7 @@ class Inspection:
 
 
 @dataclass(frozen=True)
-class Unweighed:
+class OpenLikelihood:
     """A likelihood that is left to a model: that of a probe's outcome under a hypothesis."""
 
     key: str
@@ -74,7 +74,7 @@ class Unweighed:
     outcome: str
 
 
-class Acting(Domain[Belief]):
+class ToolDomain(Domain[Belief]):
     """`predict` only works out what would be called, so samples never touch the world."""
 
     @abstractmethod
@@ -122,7 +122,7 @@ class Acting(Domain[Belief]):
         """The belief after an action, and a short account of what it gave. Raises `Illegal`."""
 
     @abstractmethod
-    def unweighed(self, belief: Belief) -> list[Unweighed]: ...
+    def unweighed(self, belief: Belief) -> list[OpenLikelihood]: ...
 
     @abstractmethod
     def weighed(self, belief: Belief, estimates: dict[str, float]) -> Belief:

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 from ..state import values
 from ..state.errors import Illegal, RedFlag
 from ..state.forecast import Forecast
-from ..state.sheet import Shelf
+from ..state.sheet import RecordStore
 
 Belief = TypeVar("Belief")
 
@@ -33,11 +33,11 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Workplace:
+class RunContext:
     """What one call of a graph lends to its domain."""
 
     run_id: str
-    shelf: Shelf
+    shelf: RecordStore
     stop: threading.Event
     loop: asyncio.AbstractEventLoop | None = None  # the caller's, if the call is asynchronous
     seed: str = ""  # for a domain's own random numbers
@@ -159,7 +159,7 @@ class Domain(ABC, Generic[Belief]):
     # Whether each branch of a run has a world of its own, so that the user may roll it back.
     _is_simulated: bool = False
 
-    def _open(self, workplace: Workplace) -> "Domain[Any]":
+    def _open(self, workplace: RunContext) -> "Domain[Any]":
         """The domain for one run."""
         return self
 

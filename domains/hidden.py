@@ -13,8 +13,8 @@ from ..state import beliefs
 from ..state.errors import Illegal, InputError
 from ..state.expectimax import values_of
 from ..state.forecast import Forecast
-from ..state.hints import suggestion
-from .base import Domain, Workplace
+from ..state.text import suggestion
+from .base import Domain, RunContext
 
 State = TypeVar("State", bound=Hashable)
 
@@ -54,7 +54,7 @@ class PartlyObserved(Domain[Belief], Generic[State]):
     #: The size of the particle filter. Without it, beliefs are exact up to 10,000 states.
     particles: int | None = None
 
-    _workplace: Workplace | None = None
+    _workplace: RunContext | None = None
 
     @abstractmethod
     def prior(self, rng: random.Random) -> Mapping[State, float]:
@@ -100,7 +100,7 @@ class PartlyObserved(Domain[Belief], Generic[State]):
             return self._loaded[1]
         return _from_pairs(weights)
 
-    def _open(self, workplace: Workplace) -> Self:
+    def _open(self, workplace: RunContext) -> Self:
         bound = copy.copy(self)
         bound._workplace = workplace
         return bound
@@ -110,7 +110,7 @@ class PartlyObserved(Domain[Belief], Generic[State]):
     _forecasts: tuple[Any, dict[str, Forecast]] = (None, {})
 
     @property
-    def _place(self) -> Workplace:
+    def _place(self) -> RunContext:
         assert self._workplace is not None
         return self._workplace
 

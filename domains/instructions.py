@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
+from ..sandbox import inspection, python
 from ..state import values
 from ..state.errors import Illegal, InputError, MissingFact, RedFlag
-from . import inspection, numerals, phrasebook, sandbox
+from . import numerals, phrasebook
 from .base import Domain, Example
 
 Variables = dict[str, Any]
@@ -118,7 +119,7 @@ class Instructions(Domain[Variables]):
         action = super().parse(textwrap.dedent(text))
         try:
             inspection.tree(action)
-        except sandbox.CodeError as error:
+        except python.CodeError as error:
             raise RedFlag(f"the action is not Python: {error}") from error
         return action
 
@@ -126,14 +127,14 @@ class Instructions(Domain[Variables]):
         if inspection.is_idle(action):
             raise Illegal("it stores nothing: assign the result to a variable")
         try:
-            return sandbox.execute(action, belief)
-        except sandbox.Runaway as error:
+            return python.execute(action, belief)
+        except python.Runaway as error:
             raise RedFlag(f"runaway code: {error}") from error
-        except sandbox.UnknownName as error:
+        except python.UnknownName as error:
             if question := inspection.question(action, error.name):
                 raise MissingFact(question) from error
             raise Illegal(str(error)) from error
-        except sandbox.CodeError as error:
+        except python.CodeError as error:
             raise Illegal(str(error)) from error
 
     def key(self, action: str, predicted: Variables) -> str:
@@ -151,15 +152,15 @@ class Instructions(Domain[Variables]):
 
     def parse_check(self, text: str) -> str:
         try:
-            sandbox.check_syntax(text.strip(), "eval")
-        except sandbox.CodeError as error:
+            python.check_syntax(text.strip(), "eval")
+        except python.CodeError as error:
             raise Illegal(str(error)) from error
         return text.strip()
 
     def holds(self, check: str, belief: Variables) -> bool:
         try:
-            return sandbox.holds(check, belief)
-        except sandbox.CodeError as error:
+            return python.holds(check, belief)
+        except python.CodeError as error:
             raise Illegal(str(error)) from error
 
     def pins(self, check: str) -> frozenset[str]:

@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any
 
+from ..sandbox import inspection, python
 from ..state.errors import InputError
-from ..state.hints import suggestion
+from ..state.text import suggestion
 from ..state.values import show
-from . import inspection, sandbox
 
 
 def whole_number(name: str, given: Any, least: int, most: int) -> int:
@@ -38,8 +38,8 @@ def chance_limits(given: Any, names: Collection[str]) -> dict[str, float]:
         raise InputError('risks must map a condition to a chance, as {"reward < -50": 0.05}.')
     for risk in given:
         try:
-            sandbox.check_syntax(str(risk), "eval")
-        except sandbox.CodeError as error:
+            python.check_syntax(str(risk), "eval")
+        except python.CodeError as error:
             raise InputError(f"The risk {show(str(risk), 80)} {error}.") from None
         if unknown := sorted(inspection.variables(str(risk)) - set(names)):
             hint = suggestion(unknown[0], names, "names that it can read")

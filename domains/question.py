@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from fractions import Fraction
 
+from ..sandbox import python
 from ..state.errors import Illegal, InputError, RedFlag
-from . import sandbox
 from .base import Domain, Example
 
 _NUMBER = re.compile(r"[$€£]?(-?(?:\d{1,3}(?:,\d{3}){1,20}|\d{1,60})(?:\.\d{1,60})?)")
@@ -65,8 +65,8 @@ class Question(Domain[str]):
     def holds(self, check: str, belief: str) -> bool:
         number = _number(belief)
         try:
-            return sandbox.holds(check, {"answer": belief if number is None else number})
-        except sandbox.CodeError as error:
+            return python.holds(check, {"answer": belief if number is None else number})
+        except python.CodeError as error:
             raise Illegal(str(error)) from error
 
 

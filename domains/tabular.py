@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from ..state.sheet import Contents
 
 
-class Book(Protocol):
+class RowSet(Protocol):
     """A job's rows. A belief knows the index of the row that comes next."""
 
     independent: bool
@@ -42,7 +42,7 @@ class Book(Protocol):
         ...
 
 
-class Tabular(ABC):
+class RowDomain(ABC):
     @property
     @abstractmethod
-    def book(self) -> Book: ...
+    def book(self) -> RowSet: ...

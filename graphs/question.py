@@ -4,28 +4,18 @@ from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 
-from ..domains.question import Question
-from ..models.roster import ModelChoice, Roster
-from ..nodes import intake
-from ..state.settings import Settings
-from .kit import Job, Kit
-from .runtime import session_of, threaded
+from ..nodes import begin
+from ..runtime.compile import session_of, threaded
+from ..runtime.inputs import choices_of, task_of
+from ..runtime.setup import GraphSetup
 
 
-def question_job(settings: Settings) -> Job:
-    return Job(lambda header: Question(header.get("choices", ())), settings)
-
-
-def question_kit(model: ModelChoice | None, settings: Settings | None) -> Kit:
-    return Kit(Roster(model), question_job(settings or Settings()), journals=False)
-
-
-def posing(kit: Kit, *, debate: bool) -> Runnable[Any, Any]:
+def posing(setup: GraphSetup, *, debate: bool) -> Runnable[Any, Any]:
     """The first node."""
 
     def pose(given: dict[str, Any], config: RunnableConfig) -> dict[str, Any]:
-        session, runtime = session_of(kit, config)
-        header = session.header(intake.task_of(given), runtime, intake.choices_of(given))
-        return intake.pose(session.run(header, runtime), debate=debate)
+        session, runtime = session_of(setup, config)
+        header = session.header(task_of(given), runtime, choices_of(given))
+        return begin.pose(session.run(header, runtime), debate=debate)
 
     return threaded(pose, "pose")

@@ -2,14 +2,13 @@
 
 import os
 
+from ..config.server import FILE_VARIABLE, read_config, server_setup
 from .deliberation import deliberation_graph
-from .offer import FILE_VARIABLE, read_offer
-from .served_kit import served_kit
 from .solver import solver_graph
 from .vote import vote_graph
 
-_offer = read_offer(os.environ.get(FILE_VARIABLE))
+_config = read_config(os.environ.get(FILE_VARIABLE))
 
-solve = solver_graph(served_kit(_offer, solves=True))
-deliberate = deliberation_graph(served_kit(_offer, solves=False))
-vote = vote_graph(served_kit(_offer, solves=False))
+solve = solver_graph(server_setup(_config, solves=True))
+deliberate = deliberation_graph(server_setup(_config, solves=False))
+vote = vote_graph(server_setup(_config, solves=False))

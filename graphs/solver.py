@@ -14,32 +14,23 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.store.base import BaseStore
 
-from ..domains.acting import Acting
+from ..domains.acting import ToolDomain
 from ..domains.base import Domain
 from ..domains.instructions import Instructions
-from ..domains.tabular import Tabular
+from ..domains.tabular import RowDomain
+from ..loop import effects
 from ..models.roster import ModelChoice, Roster
-from ..nodes import (
-    act,
-    controller,
-    effects,
-    ending,
-    intake,
-    outcome,
-    planner,
-    repair,
-    review,
-    row_list,
-)
-from ..nodes.run import Run
+from ..nodes import act, answer, begin, controller, ending, planner, repair, review, row_list
+from ..runtime.compile import Graph, bound, call_unsaved, compile_graph, session_of, threaded
+from ..runtime.inputs import steps_of, task_of, with_steps
+from ..runtime.run import Run
+from ..runtime.setup import GraphSetup, Job
 from ..state.case import Case
 from ..state.errors import InputError
 from ..state.goals import halted
 from ..state.schemas import SolverInput, SolverOutput, SolverState, opening
 from ..state.settings import Settings
 from .deliberation import debate_subgraph
-from .kit import Job, Kit
-from .runtime import Graph, bound, call_unsaved, compile_graph, session_of, threaded
 
 _ACTS_ON = {"plan": "split", "waypoints": "split", "step": "execute", "dispute": "amend"}
 
@@ -62,27 +53,27 @@ def create_solver(
     """
     problem = _domain(domain, tools, policy)
     job = Job(lambda _: problem, settings or Settings(), problem.task)
-    return solver_graph(Kit(Roster(model), job, store), checkpointer)
+    return solver_graph(GraphSetup(Roster(model), job, store), checkpointer)
 
 
-def solver_graph(kit: Kit, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
-    debate = debate_subgraph(kit)
+def solver_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
+    debate = debate_subgraph(setup)
 
-    def begin(given: dict[str, Any], config: RunnableConfig) -> dict[str, Any]:
-        session, runtime = session_of(kit, config)
-        job = kit.job_for(kit.picks(runtime.context))
-        given = intake.with_steps(given, job.task, job.steps)
-        run = session.run(session.header(intake.task_of(given, job.task), runtime), runtime)
-        steps = intake.steps_of(given, run.domain)
+    def start(given: dict[str, Any], config: RunnableConfig) -> dict[str, Any]:
+        session, runtime = session_of(setup, config)
+        job = setup.job_for(setup.picks(runtime.context))
+        given = with_steps(given, job.task, job.steps)
+        run = session.run(session.header(task_of(given, job.task), runtime), runtime)
+        steps = steps_of(given, run.domain)
         session.refuse_restart(run, runtime)
-        return intake.begin(steps, run)
+        return begin.begin(steps, run)
 
     def debated(case: Case, run: Run) -> dict[str, Any]:
-        return outcome.transcript(call_unsaved(debate, opening(run.header, case)))
+        return answer.transcript(call_unsaved(debate, opening(run.header, case)))
 
     def work(state: SolverState, run: Run) -> dict[str, Any]:
         # Rows are decided side by side, so their debates cannot be handed to the graph in turn.
-        if isinstance(run.domain, Tabular) and not isinstance(run.domain, Acting):
+        if isinstance(run.domain, RowDomain) and not isinstance(run.domain, ToolDomain):
             return row_list.work(state, run, partial(debated, run=run))
         return controller.work(state, run)
 
@@ -99,21 +90,21 @@ def solver_graph(kit: Kit, checkpointer: BaseCheckpointSaver[Any] | None = None)
         }
 
     graph = StateGraph(
-        SolverState, kit.context_schema, input_schema=SolverInput, output_schema=SolverOutput
+        SolverState, setup.context_schema, input_schema=SolverInput, output_schema=SolverOutput
     )
-    graph.add_node("begin", threaded(begin, "begin"), input_schema=SolverInput)
-    graph.add_node("work", bound(kit, work))
-    graph.add_node("deliberate", bound(kit, deliberate))
-    graph.add_node("split", bound(kit, planner.split))
-    graph.add_node("execute", bound(kit, controller.execute))
-    graph.add_node("act", bound(kit, act.act))
-    graph.add_node("undo", bound(kit, effects.undo))
-    graph.add_node("review", bound(kit, review.review))
-    graph.add_node("amend", bound(kit, repair.amend))
-    graph.add_node("repair", bound(kit, repair.repair))
-    graph.add_node("pause", bound(kit, ending.pause))
-    graph.add_node("wait", bound(kit, ending.wait))
-    graph.add_node("finish", bound(kit, ending.finish))
+    graph.add_node("begin", threaded(start, "begin"), input_schema=SolverInput)
+    graph.add_node("work", bound(setup, work))
+    graph.add_node("deliberate", bound(setup, deliberate))
+    graph.add_node("split", bound(setup, planner.split))
+    graph.add_node("execute", bound(setup, controller.execute))
+    graph.add_node("act", bound(setup, act.act))
+    graph.add_node("undo", bound(setup, effects.undo))
+    graph.add_node("review", bound(setup, review.review))
+    graph.add_node("amend", bound(setup, repair.amend))
+    graph.add_node("repair", bound(setup, repair.repair))
+    graph.add_node("pause", bound(setup, ending.pause))
+    graph.add_node("wait", bound(setup, ending.wait))
+    graph.add_node("finish", bound(setup, ending.finish))
 
     graph.add_edge(START, "begin")
     graph.add_edge("begin", "work")
@@ -133,7 +124,7 @@ def solver_graph(kit: Kit, checkpointer: BaseCheckpointSaver[Any] | None = None)
     graph.add_conditional_edges("deliberate", by_purpose, ["split", "execute", "amend", "pause"])
     graph.add_edge("pause", "wait")
     graph.add_edge("finish", END)
-    return compile_graph(graph, kit, "solve", checkpointer, kit.store, {"deliberate": debate})
+    return compile_graph(graph, setup, "solve", checkpointer, setup.store, {"deliberate": debate})
 
 
 def _domain(

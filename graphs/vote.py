@@ -7,13 +7,13 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
 
 from ..models.roster import ModelChoice
-from ..nodes import debate, outcome
-from ..nodes.run import Run
+from ..nodes import answer, debate
+from ..runtime.compile import Graph, bound, compile_graph
+from ..runtime.run import Run
+from ..runtime.setup import GraphSetup, question_setup
 from ..state.schemas import DebateState, Posing, QuestionInput, VoteOutput
 from ..state.settings import Settings
-from .kit import Kit
-from .question import posing, question_kit
-from .runtime import Graph, bound, compile_graph
+from .question import posing
 
 
 def create_vote(
@@ -26,24 +26,24 @@ def create_vote(
 
     Its input is `task` or `messages`, and optionally `choices`.
     """
-    return vote_graph(question_kit(model, settings), checkpointer)
+    return vote_graph(question_setup(model, settings), checkpointer)
 
 
-def vote_graph(kit: Kit, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
+def vote_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
     graph = StateGraph(
-        DebateState, kit.context_schema, input_schema=QuestionInput, output_schema=VoteOutput
+        DebateState, setup.context_schema, input_schema=QuestionInput, output_schema=VoteOutput
     )
-    graph.add_node("pose", posing(kit, debate=False), input_schema=Posing)
-    graph.add_node("worker", bound(kit, debate.vote))
-    graph.add_node("tally", bound(kit, debate.screen))
-    graph.add_node("declare", bound(kit, outcome.declare))
+    graph.add_node("pose", posing(setup, debate=False), input_schema=Posing)
+    graph.add_node("worker", bound(setup, debate.vote))
+    graph.add_node("tally", bound(setup, debate.screen))
+    graph.add_node("declare", bound(setup, answer.declare))
 
     graph.add_edge(START, "pose")
-    graph.add_conditional_edges("pose", bound(kit, next_wave), ["worker"])
+    graph.add_conditional_edges("pose", bound(setup, next_wave), ["worker"])
     graph.add_edge("worker", "tally")
-    graph.add_conditional_edges("tally", bound(kit, next_wave), ["worker", "declare"])
+    graph.add_conditional_edges("tally", bound(setup, next_wave), ["worker", "declare"])
     graph.add_edge("declare", END)
-    return compile_graph(graph, kit, "vote", checkpointer)
+    return compile_graph(graph, setup, "vote", checkpointer)
 
 
 def next_wave(state: DebateState, run: Run) -> list[Send] | str:

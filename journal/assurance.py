@@ -1,6 +1,6 @@
 """How far each step of a run can be trusted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from .journal import Journal
@@ -58,3 +58,7 @@ def summarise(journal: Journal, head: str | None) -> tuple[dict[str, int], list[
     if total > len(assumptions):
         assumptions.append(f"… and {total - len(assumptions)} more, each with its step.")
     return counts, assumptions
+
+
+def covers(pinned: frozenset[str], changed: Sequence[str] | None) -> bool:
+    return "*" in pinned or (bool(changed) and pinned >= set(changed or ()))

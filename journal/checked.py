@@ -9,7 +9,7 @@ from itertools import chain, repeat
 from typing import Any
 
 from ..state import values
-from ..state.sheet import Sheet
+from ..state.sheet import StoredRows
 from ..state.tally import lead
 from .assurance import assured
 from .journal import Journal
@@ -30,7 +30,7 @@ def decided(journal: Journal, head: str | None) -> Iterator[StepRecord]:
 
 def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]:
     """Every row in order, those that are still to be done included."""
-    sheet = Sheet(journal)
+    sheet = StoredRows(journal)
     layout = sheet.contents["layout"]
     levels = [level for _, _, level in assured(journal, head)]
     for index, record in zip(
@@ -53,7 +53,7 @@ def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]
 
 def csv_records(journal: Journal, head: str | None) -> Iterator[str]:
     """The input's cells untouched, and then ours, of which none can become a formula."""
-    contents = Sheet(journal).contents
+    contents = StoredRows(journal).contents
     layout, outputs = contents["layout"], contents["outputs"]
     verdicts = ["assurance", "margin", "votes", *["problem"] * contents["flags"]]
     headings = list(layout["headings"])

@@ -1,8 +1,7 @@
 """Where the checkpoints, the journals and the catalog of runs are kept, whatever the backend."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
 from langchain_core.runnables import RunnableConfig
@@ -11,7 +10,6 @@ from langgraph.store.base import BaseStore
 
 from ..state.errors import InputError
 from .journal import Journal, require_format
-from .location import Location, PostgresUrl
 from .records import FORMAT
 
 DAMAGED = "is damaged. Restore it from a backup, or name another with --db"
@@ -84,30 +82,3 @@ def require_readable(stored: int) -> None:
             f"is in format {stored}, and this version of tachava reads up to format {FORMAT}. "
             "Upgrade tachava to open it"
         )
-
-
-@contextmanager
-def open_database(location: Location, *, create: bool = False) -> Iterator[Database]:
-    """Without `create`, one that is not set up reads as empty. Its failures become InputError."""
-    try:
-        with _opened(location, create) as database:
-            yield database
-    except StorageError as error:
-        raise InputError(f"The database {location} {error}.") from None
-    except RunLost as error:
-        raise InputError(str(error)) from None
-
-
-def _opened(location: Location, create: bool) -> AbstractContextManager[Database]:
-    if not isinstance(location, PostgresUrl):
-        from .sqlite import open_sqlite
-
-        return open_sqlite(location, create)
-    try:
-        from .postgres import open_postgres
-    except ImportError:
-        raise InputError(
-            "Postgres needs the postgres extra. "
-            'In tachava\'s folder, run: pip install ".[postgres]"'
-        ) from None
-    return open_postgres(location, create)

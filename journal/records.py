@@ -7,6 +7,8 @@ from typing_extensions import TypedDict
 
 from ..state.tiers import Tier
 
+SPEND = "spend"
+
 # Raised whenever stored runs need a migration. Every record and every run header carries it.
 FORMAT = 1
 

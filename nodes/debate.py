@@ -5,15 +5,15 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
+from ..decide import advocate, consolidator, worker, world_model
+from ..decide.evaluator import Evaluator, evaluator_of
+from ..decide.verifier import refutation
+from ..runtime.run import Run
 from ..state.case import Case
-from ..state.debate import FINAL, WORLD_MODEL, Docket, Question
+from ..state.debate import FINAL, WORLD_MODEL, DebateView, Question
 from ..state.errors import Halt
 from ..state.schemas import DebateState
 from ..state.tally import next_wave
-from . import advocate, consolidator, worker, world_model
-from .matter import Matter, matter_of
-from .run import Run
-from .verifier import refutation
 
 Update = dict[str, Any]
 # What one branch is sent. It holds nothing that the branch's role may not see.
@@ -21,9 +21,9 @@ Brief = dict[str, Any]
 S = TypeVar("S")
 
 
-def docket_of(state: DebateState) -> Docket:
+def view_of(state: DebateState) -> DebateView:
     case = state["case"]
-    return Docket(
+    return DebateView(
         case.get("earlier", {}),
         state["proposals"],
         [*case.get("objections", ()), *state["raised"]],
@@ -59,15 +59,15 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
 
     A worker whose proposal was vetoed tries again, and is told why. No other worker is.
     """
-    docket, case = docket_of(state), state["case"]
+    view, case = view_of(state), state["case"]
     proposals = state["proposals"]
     if state["halts"] or case.get("closed"):
         return []
     if not proposals:
         return [_brief(state, seat=seat, wave=0, notes=[]) for seat in range(opening)]
-    counts = docket.counts()
+    counts = view.counts()
     wanted = next_wave(counts, case["margin"], len(proposals) - max(0, opening - case["margin"]))
-    matter = matter_of(run.domain, case)
+    evaluator = evaluator_of(run.domain, case)
     notes: dict[int, list[str]] = {}
     vetoed: dict[int, bool] = {}
     for proposal in proposals:
@@ -75,7 +75,7 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
         veto = state["findings"][action]["veto"] if action else None
         vetoed[seat] = veto is not None
         if action and veto:
-            note = worker.refusal(matter.show(action), veto)
+            note = worker.refusal(evaluator.show(action), veto)
             notes[seat] = list(dict.fromkeys([*notes.get(seat, ()), note]))
     seats = [seat for seat in vetoed if vetoed[seat]]
     seats += range(max(vetoed) + 1, max(vetoed) + 1 + wanted)
@@ -95,91 +95,91 @@ def _only_doubts_a_vote(case: Case) -> bool:
 
 @_may_halt
 def vote(brief: Brief, run: Run) -> Update:
-    matter = matter_of(run.domain, brief["case"])
+    evaluator = evaluator_of(run.domain, brief["case"])
     seat, wave = brief["seat"], brief["wave"]
     tier = "debate" if brief.get("plain") else "vote"
-    reply = worker.sample(matter, run, f"{seat} {wave}", tier, seat, brief["notes"])
-    return {"proposals": [worker.as_proposal(matter, reply, seat, wave)]}
+    reply = worker.sample(evaluator, run, f"{seat} {wave}", tier, seat, brief["notes"])
+    return {"proposals": [worker.as_proposal(evaluator, reply, seat, wave)]}
 
 
 @_may_halt
 def propose(brief: Brief, run: Run) -> Update:
     if brief.get("plain"):
         return vote(brief, run)
-    matter = matter_of(run.domain, brief["case"])
-    proposal = worker.propose(matter, run, brief["seat"], brief["wave"], brief["notes"])
+    evaluator = evaluator_of(run.domain, brief["case"])
+    proposal = worker.propose(evaluator, run, brief["seat"], brief["wave"], brief["notes"])
     run.emit("proposal", worker=brief["seat"] + 1, action=proposal["action"])
     return {"proposals": [proposal]}
 
 
 def screen(state: DebateState, run: Run) -> Update:
     """Merge equal proposals and veto illegal ones, before any critique is paid for."""
-    matter, findings = matter_of(run.domain, state["case"]), state["findings"]
-    new = [action for action in docket_of(state).actions() if action not in findings]
-    return {"findings": {**findings, **{action: matter.examine(action) for action in new}}}
+    evaluator, findings = evaluator_of(run.domain, state["case"]), state["findings"]
+    new = [action for action in view_of(state).actions() if action not in findings]
+    return {"findings": {**findings, **{action: evaluator.examine(action) for action in new}}}
 
 
-def _listing(matter: Matter, docket: Docket) -> dict[str, str]:
+def _listing(evaluator: Evaluator, view: DebateView) -> dict[str, str]:
     """The workers' candidates, as an advocate sees them."""
     listing: dict[str, str] = {}
-    for candidate in [c for c in docket.candidates() if c.proposed][:8]:
-        outcome = matter.outcome(docket.findings[candidate.action])
-        shown = matter.show(candidate.action)
+    for candidate in [c for c in view.candidates() if c.proposed][:8]:
+        outcome = evaluator.outcome(view.findings[candidate.action])
+        shown = evaluator.show(candidate.action)
         listing[candidate.action] = f"{shown}\n  gives {outcome}" if outcome else shown
     return listing
 
 
 def next_advocates(state: DebateState, run: Run) -> list[Brief]:
-    matter = matter_of(run.domain, state["case"])
-    listing = _listing(matter, docket_of(state))
-    plain = len(listing) == 1 and matter.is_beyond_doubt(*listing)
+    evaluator = evaluator_of(run.domain, state["case"])
+    listing = _listing(evaluator, view_of(state))
+    plain = len(listing) == 1 and evaluator.is_beyond_doubt(*listing)
     seats = range(run.settings.advocates if listing and not plain and not state["halts"] else 0)
     return [_brief(state, seat=seat, listing=listing) for seat in seats]
 
 
 @_may_halt
 def critique(brief: Brief, run: Run) -> Update:
-    matter = matter_of(run.domain, brief["case"])
-    objections = advocate.critique(matter, run, brief["seat"], brief["listing"])
+    evaluator = evaluator_of(run.domain, brief["case"])
+    objections = advocate.critique(evaluator, run, brief["seat"], brief["listing"])
     run.emit("critique", advocate=brief["seat"] + 1, objections=[o["flaw"] for o in objections])
     return {"raised": objections}
 
 
 def simulate(state: DebateState, run: Run) -> Update:
     """The world model predicts the debate's alternatives and revisions, and may offer its own."""
-    matter, docket = matter_of(run.domain, state["case"]), docket_of(state)
-    raised, findings = world_model.objections(matter, docket), state["findings"]
-    actions = [*docket.actions(), *(objection["alternative"] for objection in raised)]
-    new = {action: matter.simulate(action) for action in actions if action not in findings}
+    evaluator, view = evaluator_of(run.domain, state["case"]), view_of(state)
+    raised, findings = world_model.objections(evaluator, view), state["findings"]
+    actions = [*view.actions(), *(objection["alternative"] for objection in raised)]
+    new = {action: evaluator.simulate(action) for action in actions if action not in findings}
     return {"findings": {**findings, **new}, "raised": raised}
 
 
 def verify(state: DebateState, run: Run) -> Update:
     """The verifier judges the new predictions, and the evidence of each objection."""
-    matter = matter_of(run.domain, state["case"])
+    evaluator = evaluator_of(run.domain, state["case"])
     findings = {
-        action: finding if finding.get("verified") else matter.verify(action, finding)
+        action: finding if finding.get("verified") else evaluator.verify(action, finding)
         for action, finding in state["findings"].items()
     }
-    verdicts = {o["id"]: refutation(matter, o, findings) for o in docket_of(state).objections}
+    verdicts = {o["id"]: refutation(evaluator, o, findings) for o in view_of(state).objections}
     return {"findings": findings, "refuted": {id_: why for id_, why in verdicts.items() if why}}
 
 
 def is_heard(state: DebateState, run: Run) -> bool:
     """Whether to hear the consolidator. Against a quorum, that takes a better offer."""
-    docket, case = docket_of(state), state["case"]
-    standing = docket.standing(case["margin"])
+    view, case = view_of(state), state["case"]
+    standing = view.standing(case["margin"])
     if standing is None:
         return False
-    objections = docket.objections_to(standing)
+    objections = view.objections_to(standing)
     if any(objection["seat"] == WORLD_MODEL for objection in objections):
         return True
-    offers = Counter(docket.key(objection["alternative"]) for objection in objections)
+    offers = Counter(view.key(objection["alternative"]) for objection in objections)
     del offers[None]
     # A small consolidator upholds whatever it is shown, so one stray objection would undo a vote.
     needed = 2 if _only_doubts_a_vote(case) and run.settings.advocates > 1 else 1
-    settled = docket.has_quorum(case["margin"]) and max(offers.values(), default=0) < needed
-    is_final = case["purpose"] == "step" and docket.findings[standing.action].get("kind") in FINAL
+    settled = view.has_quorum(case["margin"]) and max(offers.values(), default=0) < needed
+    is_final = case["purpose"] == "step" and view.findings[standing.action].get("kind") in FINAL
     return case.get("thorough", False) or is_final or not settled
 
 
@@ -192,52 +192,52 @@ def may_question(state: DebateState, run: Run) -> bool:
 
 @_may_halt
 def interrogate(state: DebateState, run: Run) -> Update:
-    matter = matter_of(run.domain, state["case"])
-    questions = consolidator.interrogate(matter, run, docket_of(state), state["round"])
+    evaluator = evaluator_of(run.domain, state["case"])
+    questions = consolidator.interrogate(evaluator, run, view_of(state), state["round"])
     for question in questions:
         run.emit("question", to=question["to"], seat=question["seat"] + 1, text=question["text"])
     return {"questions": questions, "round": state["round"] + 1}
 
 
 def next_witnesses(state: DebateState, run: Run) -> list[Brief]:
-    matter, docket = matter_of(run.domain, state["case"]), docket_of(state)
+    evaluator, view = evaluator_of(run.domain, state["case"]), view_of(state)
     return [
-        _brief(state, question=question, own=_own_words(matter, docket, question))
+        _brief(state, question=question, own=_own_words(evaluator, view, question))
         for question in state["questions"]
         if not state["halts"]
     ]
 
 
-def _own_words(matter: Matter, docket: Docket, question: Question) -> list[str]:
+def _own_words(evaluator: Evaluator, view: DebateView, question: Question) -> list[str]:
     """All that a witness may be reminded of."""
     seat = question["seat"]
     if question["to"] == "worker":
-        proposal = [p for p in docket.proposals if p["seat"] == seat and p["action"]][-1]
-        said = f"`{matter.show(proposal['action'] or '')}`. {proposal.get('reasoning', '')}"
+        proposal = [p for p in view.proposals if p["seat"] == seat and p["action"]][-1]
+        said = f"`{evaluator.show(proposal['action'] or '')}`. {proposal.get('reasoning', '')}"
         lines = [f"You proposed {said}"]
     else:
-        lines = [f"Candidate: {line}" for line in _listing(matter, docket).values()]
+        lines = [f"Candidate: {line}" for line in _listing(evaluator, view).values()]
         lines += [
-            f"You objected to `{matter.show(objection['against'])}`: {objection['flaw']}"
-            for objection in docket.objections
+            f"You objected to `{evaluator.show(objection['against'])}`: {objection['flaw']}"
+            for objection in view.objections
             if objection["seat"] == seat
         ]
-    before = [t for t in docket.testimony if (t["to"], t["seat"]) == (question["to"], seat)]
+    before = [t for t in view.testimony if (t["to"], t["seat"]) == (question["to"], seat)]
     return lines + [f"You were asked: {t['text']} You said: {t['answer']}" for t in before[-3:]]
 
 
 @_may_halt
 def testify(brief: Brief, run: Run) -> Update:
     role = worker if brief["question"]["to"] == "worker" else advocate
-    matter = matter_of(run.domain, brief["case"])
-    return {"testimony": [role.testify(matter, run, brief["question"], brief["own"])]}
+    evaluator = evaluator_of(run.domain, brief["case"])
+    return {"testimony": [role.testify(evaluator, run, brief["question"], brief["own"])]}
 
 
 @_may_halt
 def rule(state: DebateState, run: Run) -> Update:
     if state["halts"]:
         return {}
-    matter = matter_of(run.domain, state["case"])
-    ruling = consolidator.decide(matter, run, docket_of(state), hear=is_heard(state, run))
+    evaluator = evaluator_of(run.domain, state["case"])
+    ruling = consolidator.decide(evaluator, run, view_of(state), hear=is_heard(state, run))
     run.emit("ruling", action=ruling["action"], reason=ruling["reason"])
     return {"ruling": ruling}

@@ -5,27 +5,26 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langgraph.types import interrupt
 
-from ..domains.tabular import Tabular
+from ..domains.tabular import RowDomain
 from ..journal.assurance import summarise
 from ..journal.checked import checked_rows, save_csv
+from ..runtime.run import Run
 from ..state import outside, values
 from ..state.goals import WORK, pending
-from ..state.headline import headline
 from ..state.schemas import SolverState, Status
-from ..state.text import storable
-from .run import Run
+from ..state.text import headline, storable
 
 MOST_FACTS = 20
 LONGEST_FACT = 2000
 
 
 def _standing(state: SolverState, run: Run, status: Status) -> dict[str, Any]:
-    run.panel.save()
-    if isinstance(run.domain, Tabular) and run.book.save_as:
+    run.sampler.save()
+    if isinstance(run.domain, RowDomain) and run.book.save_as:
         save_csv(run.journal, state["head"], run.book.save_as)
     assurance, assumptions = summarise(run.journal, state["head"])
     result = values.normalise(run.domain.result(run.domain.load(state["belief"])))
-    if isinstance(run.domain, Tabular) and run.returns_rows and status != "paused":
+    if isinstance(run.domain, RowDomain) and run.returns_rows and status != "paused":
         result = {**result, "rows": list(checked_rows(run.journal, state["head"]))}
     return {
         "status": status,
@@ -33,7 +32,7 @@ def _standing(state: SolverState, run: Run, status: Status) -> dict[str, Any]:
         "result": values.plain(result),
         "assurance": assurance,
         "assumptions": [*state["goals"][0].get("caveats", ()), *assumptions],
-        "usage": run.panel.meter.usage(),
+        "usage": run.sampler.meter.usage(),
     }
 
 
@@ -48,7 +47,7 @@ def finish(state: SolverState, run: Run) -> dict[str, Any]:
 
 def _told(state: SolverState, run: Run) -> str:
     result = headline(values.normalise(run.domain.result(run.domain.load(state["belief"]))))
-    is_empty = isinstance(run.domain, Tabular) and result == "{}"
+    is_empty = isinstance(run.domain, RowDomain) and result == "{}"
     return f"Rows done: {state['step_count']:,}." if is_empty else result
 
 

@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from ..decide import advocate, ballot
+from ..decide.evaluator import Evaluator
+from ..decide.vote import VoteCount, vote
 from ..journal.records import StepRecord
+from ..loop import commit
+from ..runtime.run import Run
 from ..state.case import Case
 from ..state.debate import Finding, Objection
 from ..state.errors import Halt
-from . import advocate, ballot, executor
-from .matter import Matter
-from .poll import Poll, poll
 from .review import sifted
-from .run import Run
 
 LONGEST_REVIEWED_ROW = 2000
 
@@ -31,7 +32,7 @@ class Decision:
     debate: dict[str, Any] | None = None
 
 
-class _Firm(Matter):
+class _Firm(Evaluator):
     """Counts samples together that differ only in the wording of their text."""
 
     key_of: Callable[[Any], str | None]
@@ -76,23 +77,23 @@ class Desk:
         if run.settings.strategy == "debate":
             return self._debated(case)
         start = run.domain.load(case["belief"])
-        matter = Matter(run.domain, case, start)
-        count, agreed = poll(matter, run), self.margin > 1
+        evaluator = Evaluator(run.domain, case, start)
+        count, agreed = vote(evaluator, run), self.margin > 1
         if count.winner is None and self._is_worded(count):
             firm = _Firm(run.domain, case, start)
             firm.key_of = run.book.firm_key
             # Its first samples are those that were just drawn.
-            count, agreed = poll(firm, run), False
+            count, agreed = vote(firm, run), False
         if count.winner is None or count.is_contested or "breaks" in count.findings[count.winner]:
             if run.repairs:
                 return self._debated({**case, "earlier": count.votes})
             if count.winner is None:
                 return Decision(StepRecord("", "vote", count.votes), problem=count.why_undecided())
         record = StepRecord(count.winner, "vote", count.votes, agreed)
-        record.ballot = ballot.of_poll(run, matter, count)
+        record.ballot = ballot.of_vote(run, evaluator, count)
         return _checked(Decision(record, count.findings[count.winner]))
 
-    def _is_worded(self, count: Poll) -> bool:
+    def _is_worded(self, count: VoteCount) -> bool:
         """Whether the votes are scattered over wordings, with something else left to vote on."""
         predicted = next((count.findings[action]["predicted"] for action in count.votes), None)
         if predicted is None or 3 * max(count.votes.values()) > count.valid:
@@ -107,9 +108,9 @@ class Desk:
         ruling, votes = held["ruling"], held["votes"]
         is_wording = len(votes) > 2 and max(votes.values()) == 1
         if ruling["action"] is not None:
-            record, finding = executor.record_of(self.run, case, held, None)
-            matter = Matter(self.run.domain, case, self.run.domain.load(case["belief"]))
-            if ruling["agreed"] or (is_wording and matter.is_free_text(finding)):
+            record, finding = commit.record_of(self.run, case, held, None)
+            evaluator = Evaluator(self.run.domain, case, self.run.domain.load(case["belief"]))
+            if ruling["agreed"] or (is_wording and evaluator.is_free_text(finding)):
                 return _checked(Decision(record, finding, debate=held))
         counts = ", ".join(f"{n} for `{action}`" for action, n in list(votes.items())[:4])
         flaws = dict.fromkeys(
@@ -134,7 +135,7 @@ class Desk:
         if decision.finding is None or not decision.record.agreed:
             # Where an objection has undone a quorum, the row is no longer one to rely on.
             return decision if objections and record.agreed and decision.problem else None
-        old = Matter(self.run.domain, case, self.run.domain.load(case["belief"])).examine(
+        old = Evaluator(self.run.domain, case, self.run.domain.load(case["belief"])).examine(
             record.action
         )
         if decision.finding["key"] == old["key"]:
@@ -153,11 +154,13 @@ class Desk:
         seats = range(run.settings.advocates)
         reviews = [partial(advocate.review, run, name, seat, self.context, lines) for seat in seats]
 
-        def matter_of(index: int) -> tuple[Matter, str]:
+        def matter_of(index: int) -> tuple[Evaluator, str]:
             case = self.case(rows[index][0], index)
-            return Matter(run.domain, case, run.domain.load(case["belief"])), rows[index][1].action
+            return Evaluator(run.domain, case, run.domain.load(case["belief"])), rows[index][
+                1
+            ].action
 
-        disputes, _ = sifted(run.panel.gateway.gather(reviews), matter_of)
+        disputes, _ = sifted(run.sampler.gateway.gather(reviews), matter_of)
         decisions = {
             i: self.again(rows[i][0], i, rows[i][1], disputes[i]) for i in sorted(disputes)
         }

@@ -95,7 +95,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Docket:
+class DebateView:
     """The state of a debate, as the candidates and objections that are still in play."""
 
     earlier: Mapping[str, int]  # votes by action, from before the debate

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from .case import Case
 from .debate import Objection
-from .outside import REPLIES, Deed, Outside, Request
+from .outside import REPLIES, Deed, Outside, UserRequest
 from .tiers import Tier
 
 
@@ -80,7 +80,7 @@ class Search(TypedDict):
     passes: int  # times that it has begun again
 
 
-class Memory(TypedDict):
+class Retained(TypedDict):
     """What a rollback by repair does not undo."""
 
     errors: float
@@ -108,7 +108,7 @@ class Agenda(TypedDict):
     why: NotRequired[str]
     case: NotRequired[Case]
     question: NotRequired[str]  # what a pause asks the user
-    request: NotRequired[Request]
+    request: NotRequired[UserRequest]
     reply: NotRequired[dict[str, Any]]  # the user's, to a request
     deed: NotRequired[Deed]
     keep: NotRequired[int]  # the ledger's entries that are not to be undone
@@ -131,7 +131,7 @@ def halted(why: object, then: Agenda) -> Agenda:
     return {"to": "pause", "why": str(why), "then": dict(then)}
 
 
-def asking(why: str, request: Request, then: Agenda) -> Agenda:
+def asking(why: str, request: UserRequest, then: Agenda) -> Agenda:
     return {**halted(why, then), "request": request}
 
 

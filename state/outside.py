@@ -87,7 +87,7 @@ class Deed(TypedDict):
     trouble: NotRequired[str]  # what went wrong with the user's replacement
 
 
-class Request(TypedDict):
+class UserRequest(TypedDict):
     """A pause that only a certain reply can end."""
 
     kind: Literal["approval", "outcome"]
@@ -101,7 +101,7 @@ class Request(TypedDict):
 REPLIES = {"approval": ("approve", "reject", "action"), "outcome": ("happened", "retry")}
 
 
-def reply_to(request: Request, given: Any) -> dict[str, Any]:
+def reply_to(request: UserRequest, given: Any) -> dict[str, Any]:
     """The user's reply, or nothing if it is not plainly one. A bare True approves nothing."""
     if isinstance(given, str) and (word := given.strip().lower()) in ("approve", "reject", "retry"):
         given = {word: True}

@@ -9,7 +9,25 @@ from typing_extensions import TypedDict
 
 from .case import Case
 from .debate import Finding, Objection, Proposal, Question, Ruling, Testimony
-from .goals import Agenda, Goal, Memory
+from .goals import Agenda, Goal, Retained
+
+# The keys of a task file.
+ROW_KEYS = ("for_each", "outputs", "independent", "on_unresolved", "data")
+KEYS = (
+    "task",
+    "state",
+    "steps",
+    "invariants",
+    "goal",
+    "settings",
+    "prompts",
+    "tools",
+    "beliefs",
+    "domain",
+    "options",
+    *ROW_KEYS,
+)
+
 
 T = TypeVar("T")
 Status = Literal["running", "succeeded", "failed", "paused"]
@@ -79,7 +97,7 @@ class SolverState(TypedDict):
     head: str | None
     goals: list[Goal]
     rollbacks: int
-    memory: Memory
+    memory: Retained
     agenda: Agenda
     debate: dict[str, Any] | None
 

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 _CHUNK = 128
 
 
-class Shelf(Protocol):
+class RecordStore(Protocol):
     """The part of the journal that a domain may use."""
 
     def add(self, record: Any) -> str: ...
@@ -38,8 +38,8 @@ class Contents(TypedDict):
     tables: dict[str, Layout]
 
 
-class Sheet:
-    def __init__(self, shelf: Shelf) -> None:
+class StoredRows:
+    def __init__(self, shelf: RecordStore) -> None:
         self._shelf = shelf
         self._chunk = lru_cache(maxsize=16)(lambda number: shelf.read(f"rows-{number}"))
 

@@ -1,6 +1,44 @@
-"""Text that every saver can store."""
+"""Text for savers, for keys and for people."""
+
+import difflib
+import hashlib
+from collections.abc import Collection
+from typing import Any
+
+from pydantic import ValidationError
+
+from .values import to_json
 
 
 def storable(text: str) -> str:
     """Postgres refuses NUL, and no serializer takes a lone surrogate."""
     return text.encode("utf-8", "replace").decode().replace("\0", "")
+
+
+def digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+
+
+def suggestion(name: str, known: Collection[str], noun: str) -> str:
+    if near := difflib.get_close_matches(name[:80], known, 1):
+        return f"Did you mean {near[0]}?"
+    return f"The {noun} are {', '.join(list(known)[:30])}." if known else f"There are no {noun}."
+
+
+def complaint(what: str, error: ValidationError, keys: Collection[str]) -> str:
+    """What is wrong with a mapping of settings. It quotes no value, since any may be a secret."""
+    first = error.errors()[0]
+    key = " ".join(map(str, first["loc"]))
+    if first["type"] == "extra_forbidden":
+        return f"{what} has the unknown key {key!r}. {suggestion(key, keys, 'keys')}"
+    if first["type"] == "missing":
+        return f"{what} lacks the key {key}."
+    advice = first["msg"].removeprefix("Value error, ").replace("Input", "it")
+    return f"{what} has a bad {key}: {advice}."
+
+
+def headline(result: Any) -> str:
+    """The lone variable `value` stands for itself, and text needs no quotation marks."""
+    if isinstance(result, dict) and list(result) == ["value"]:
+        result = result["value"]
+    return result if isinstance(result, str) else to_json(result)

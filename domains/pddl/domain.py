@@ -8,11 +8,11 @@ from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
+from ...files.textfile import Source, text_of_source
 from ...state.errors import Illegal, InputError, RedFlag
-from ...state.hints import suggestion
+from ...state.text import suggestion
 from ..base import Domain, Example
 from ..options import whole_number
-from ..textfile import Source, text_of_source
 
 File = str | os.PathLike[str] | Source
 # The facts that actions can change: those that are true, and each number as `(fuel t)=3`.

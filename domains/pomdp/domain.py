@@ -8,13 +8,13 @@ from functools import cache, cached_property
 from itertools import islice, product
 from typing import Any
 
+from ...files.textfile import Source, text_of_source
+from ...sandbox import inspection, python
 from ...state import values
 from ...state.errors import InputError, RedFlag
-from .. import inspection, sandbox
 from ..base import Example
 from ..hidden import Belief, PartlyObserved
 from ..options import chance_limits, require_known_names, whole_number
-from ..textfile import Source, text_of_source
 from .reader import read_pomdp
 from .tables import Row
 
@@ -134,8 +134,8 @@ class Pomdp(PartlyObserved[int]):
             scope = {k: v for k, v in zip(_EVENT, (*event, reward), strict=True) if k in read}
             if (key := (name, *scope.values())) not in self._verdicts:
                 try:
-                    self._verdicts[key] = sandbox.holds(name, values.normalise(scope))
-                except sandbox.CodeError as error:
+                    self._verdicts[key] = python.holds(name, values.normalise(scope))
+                except python.CodeError as error:
                     raise InputError(f"The risk `{name}` cannot be evaluated: {error}") from None
             total += chance * self._verdicts[key]
         return total

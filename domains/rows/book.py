@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from ...files.cells import DATE_FORMS, NUMBER_FORMS, value_of
+from ...files.source import TableSource, column_name
+from ...files.table import LONGEST_ROW, Table, digest_of
+from ...sandbox import inspection
 from ...state import values
 from ...state.errors import Illegal, InputError
-from ...state.hints import suggestion
-from ...state.sheet import Contents, Layout, Sheet
-from .. import inspection
-from .cells import DATE_FORMS, NUMBER_FORMS, value_of
+from ...state.sheet import Contents, Layout, StoredRows
+from ...state.text import suggestion
 from .outputs import Output, vote_form
-from .source import Source, column_name
-from .table import LONGEST_ROW, Table, digest_of
 
-Records = Source | Iterable[Mapping[str, Any]]
-Page = dict[str, Any]  # a belief: `variables`, `at` and `out`
+Records = TableSource | Iterable[Mapping[str, Any]]
+RowBelief = dict[str, Any]  # a belief: `variables`, `at` and `out`
 
 _COLUMN = re.compile(r"""(\brow(?:\[|\.get\()\s*)(['"])([^'"\\\n]*)\2""")
 _KINDS = {**dict.fromkeys(NUMBER_FORMS, "number"), **dict.fromkeys(DATE_FORMS, "date")}
@@ -31,7 +31,7 @@ def respelt(code: str) -> str:
 
 
 @dataclass
-class Book:
+class RowSet:
     rows: Records
     data: Mapping[str, Records]
     wanted: list[Output]
@@ -42,9 +42,9 @@ class Book:
     save_as: str | None
     limit: int | None
     stride: int = 1  # a pilot takes every so many rows
-    sheet: Sheet = field(init=False)
+    sheet: StoredRows = field(init=False)
 
-    def open(self, sheet: Sheet) -> None:
+    def open(self, sheet: StoredRows) -> None:
         self.sheet = sheet
         self.table = lru_cache(maxsize=None)(self._table)
         self.row = lru_cache(maxsize=1024)(self._row)
@@ -116,7 +116,7 @@ class Book:
         has_row = "row" in names and 0 <= index < self.sheet.contents["count"]
         return {**scope, "row": self.row(index)} if has_row else scope
 
-    def finished(self, index: int, variables: Mapping[str, Any]) -> Page:
+    def finished(self, index: int, variables: Mapping[str, Any]) -> RowBelief:
         """The belief after a row. Whatever else its code set is dropped. Raises `Illegal`."""
         if unset := [output.name for output in self.wanted if output.name not in variables]:
             raise Illegal(f"it does not set {' or '.join(unset)}")
@@ -128,22 +128,22 @@ class Book:
             "out": {output.name: output.checked(variables[output.name]) for output in self.wanted},
         }
 
-    def key(self, page: Page, *, firm: bool = False) -> str:
+    def key(self, page: RowBelief, *, firm: bool = False) -> str:
         voted = [page["variables"], vote_form(self.wanted, page["out"], firm=firm)]
         return hashlib.blake2b(values.canonical(voted).encode(), digest_size=12).hexdigest()
 
-    def firm_key(self, belief: Page) -> str | None:
+    def firm_key(self, belief: RowBelief) -> str | None:
         kinds = {output.kind == "str" for output in self.wanted}
         is_mixed = True in kinds and (False in kinds or bool(self.start))
         return self.key(belief, firm=True) if is_mixed else None
 
-    def index(self, belief: Page) -> int:
+    def index(self, belief: RowBelief) -> int:
         return belief["at"]
 
-    def turned_to(self, belief: Page, index: int) -> Page:
+    def turned_to(self, belief: RowBelief, index: int) -> RowBelief:
         return {"variables": belief.get("opening", belief["variables"]), "at": index, "out": {}}
 
-    def outputs(self, belief: Page) -> str:
+    def outputs(self, belief: RowBelief) -> str:
         return values.dump(belief["out"])
 
     def _row(self, index: int) -> dict[str, Any]:

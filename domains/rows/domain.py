@@ -5,17 +5,17 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
+from ...files.source import source_of
+from ...sandbox import inspection
 from ...state import values
 from ...state.errors import Illegal, InputError, MissingFact
-from ...state.hints import suggestion
-from ...state.sheet import Sheet
-from .. import inspection
-from ..base import Domain, Example, Workplace
+from ...state.sheet import StoredRows
+from ...state.text import suggestion
+from ..base import Domain, Example, RunContext
 from ..instructions import Instructions
-from ..tabular import Tabular
-from .book import Book, Page, Records, respelt
+from ..tabular import RowDomain
+from .book import Records, RowBelief, RowSet, respelt
 from .outputs import outputs_of
-from .source import source_of
 
 if TYPE_CHECKING:
     from ..tools.domain import Tools
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 File = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
-class Rows(Domain[Page], Tabular):
+class Rows(Domain[RowBelief], RowDomain):
     """The task is done once for each row of `for_each`: a file, or a list of records.
 
     `outputs` are set afresh for each row, and `state` runs from one row to the next. `invariants`
@@ -90,7 +90,7 @@ class Rows(Domain[Page], Tabular):
         if limit is not None and limit < 1:
             raise InputError(f"The limit must be at least 1 row, not {limit}.")
         folder = os.path.abspath(folder)
-        self._book = Book(
+        self._book = RowSet(
             _records(for_each, "for_each", folder),
             {name: _records(f, f"The table {name}", folder) for name, f in (data or {}).items()},
             outputs_of(outputs or {}),
@@ -131,36 +131,36 @@ class Rows(Domain[Page], Tabular):
             raise InputError("save_as must name a file in a folder that exists, and not an input.")
 
     @property
-    def book(self) -> Book:
+    def book(self) -> RowSet:
         return self._book
 
-    def _open(self, workplace: Workplace) -> Domain[Any]:
+    def _open(self, workplace: RunContext) -> Domain[Any]:
         bound = copy.copy(self)
         bound._book = copy.copy(self._book)
-        bound._book.open(Sheet(workplace.shelf))
+        bound._book.open(StoredRows(workplace.shelf))
         if self.tools is None:
             return bound
         from .with_tools import RowsWithTools
 
         return RowsWithTools(bound, self.tools)._open(workplace)
 
-    def start(self) -> Page:
+    def start(self) -> RowBelief:
         return {"variables": self.plain.start(), "at": 0, "out": {}}
 
-    def brief(self, belief: Page) -> str:
+    def brief(self, belief: RowBelief) -> str:
         variables = {**belief["variables"], **belief["out"]}
         return self.plain.brief(variables) if variables else ""
 
-    def result(self, belief: Page) -> dict[str, Any]:
+    def result(self, belief: RowBelief) -> dict[str, Any]:
         return self._book.turned_to(belief, 0)["variables"]
 
-    def dump(self, belief: Page) -> str:
+    def dump(self, belief: RowBelief) -> str:
         return values.dump(belief)
 
     def parse(self, text: str) -> str:
         return self.plain.parse(respelt(text))
 
-    def predict(self, belief: Page, action: str) -> Page:
+    def predict(self, belief: RowBelief, action: str) -> RowBelief:
         index = belief["at"]
         scope = {**belief["variables"], **self._book.scope(index, action)}
         try:
@@ -171,41 +171,41 @@ class Rows(Domain[Page], Tabular):
             name = str(question).removeprefix("What is ").rstrip("?")
             raise Illegal(f"there is no variable {name}; a column is row['column']") from None
 
-    def key(self, action: str, predicted: Page) -> str:
+    def key(self, action: str, predicted: RowBelief) -> str:
         return self._book.key(predicted)
 
-    def verify(self, belief: Page, action: str, predicted: Page) -> list[str]:
+    def verify(self, belief: RowBelief, action: str, predicted: RowBelief) -> list[str]:
         scope = self._scope(predicted, "\n".join(self.plain.invariants))
         return self.plain.verify({}, action, scope)
 
     def parse_check(self, text: str) -> str:
         return self.plain.parse_check(respelt(text))
 
-    def holds(self, check: str, belief: Page) -> bool:
+    def holds(self, check: str, belief: RowBelief) -> bool:
         return self.plain.holds(check, self._scope(belief, check))
 
     def pins(self, check: str) -> frozenset[str]:
         return self.plain.pins(check)
 
-    def _parts(self, belief: Page) -> frozenset[str]:
+    def _parts(self, belief: RowBelief) -> frozenset[str]:
         return frozenset(belief["variables"])
 
     def _reads(self, action: str) -> frozenset[str]:
         return self.plain._reads(action)
 
-    def _changed(self, before: Page, after: Page) -> frozenset[str]:
+    def _changed(self, before: RowBelief, after: RowBelief) -> frozenset[str]:
         return self.plain._changed(before["variables"], after["variables"]) | {*after["out"]}
 
-    def _is_free_text(self, before: Page, after: Page) -> bool:
+    def _is_free_text(self, before: RowBelief, after: RowBelief) -> bool:
         return any(output.kind == "str" for output in self._book.wanted)
 
-    def surprise(self, predicted: Page, updated: Page) -> bool:
+    def surprise(self, predicted: RowBelief, updated: RowBelief) -> bool:
         return False
 
-    def _assumed(self, belief: Page, action: str, given: str) -> list[str]:
+    def _assumed(self, belief: RowBelief, action: str, given: str) -> list[str]:
         return self.plain._assumed(belief["variables"], action, given)
 
-    def _scope(self, belief: Page, code: str) -> dict[str, Any]:
+    def _scope(self, belief: RowBelief, code: str) -> dict[str, Any]:
         """What a check sees once a row is done."""
         return {**belief["variables"], **belief["out"], **self._book.scope(belief["at"] - 1, code)}
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...state import values
 from ...state.errors import Illegal, InputError
-from ...state.hints import suggestion
+from ...state.text import suggestion
 
 
 def _is_date(value: Any) -> bool:

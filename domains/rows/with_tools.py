@@ -1,19 +1,19 @@
 """Rows whose task takes calls of tools. A row is then several actions, and `done` ends it."""
 
-from typing import Any
+from typing import Any, Protocol
 
+from ...sandbox import inspection
 from ...state import values
 from ...state.errors import Illegal
-from .. import inspection
 from ..acting import Inspection
 from ..base import Example
-from ..tabular import Tabular
+from ..instructions import Instructions
+from ..tabular import RowDomain
 from ..tools import notebook
 from ..tools.domain import Tools
 from ..tools.forms import Form, arguments_of
-from ..tools.notebook import Intended, Notebook
-from .book import Book, Page, respelt
-from .domain import Rows
+from ..tools.notebook import Intended, ToolBelief
+from .book import RowBelief, RowSet, respelt
 
 _CONTEXT = (
     "Tools: find_pet(name: str)\nTask: Find each pet's age.\nSet age to a whole number.\n"
@@ -21,7 +21,20 @@ _CONTEXT = (
 )
 
 
-class RowsWithTools(Tools, Tabular):
+class PlainRows(Protocol):
+    """The same rows without tools."""
+
+    plain: Instructions
+    goal: str | None
+
+    @property
+    def book(self) -> RowSet: ...
+    def start(self) -> RowBelief: ...
+    def brief(self, belief: RowBelief) -> str: ...
+    def result(self, belief: RowBelief) -> dict[str, Any]: ...
+
+
+class RowsWithTools(Tools, RowDomain):
     examples = (
         Example(_CONTEXT, "pet = find_pet(name=row['name'])", "It must be looked up."),
         Example(
@@ -34,12 +47,12 @@ class RowsWithTools(Tools, Tabular):
         ),
     )
 
-    def __init__(self, rows: Rows, tools: Tools) -> None:
+    def __init__(self, rows: PlainRows, tools: Tools) -> None:
         vars(self).update(vars(tools))
         self._rows, self.goal = rows, rows.goal
 
     @property
-    def book(self) -> Book:
+    def book(self) -> RowSet:
         return self._rows.book
 
     def changes_world(self) -> bool:
@@ -48,12 +61,12 @@ class RowsWithTools(Tools, Tabular):
         return super().changes_world()
 
     def start(self) -> Any:
-        return self.load(self._rows.dump(self._rows.start()))
+        return self.load(values.dump(self._rows.start()))
 
     def load(self, text: str) -> Any:
         return self._opened(values.load(text))
 
-    def _opened(self, page: Page) -> Any:
+    def _opened(self, page: RowBelief) -> Any:
         """Each row begins with a clean notebook, which keeps the state that it began with."""
         return {**notebook.opened({}), "opening": page["variables"], **page}
 
@@ -79,11 +92,11 @@ class RowsWithTools(Tools, Tabular):
             summary=f"the row is done: {self._rows.brief(page)}",
             arguments=page["out"],
             unmet=[f"the invariant `{check}` {problem}" for check, problem in found if problem],
-            wordy=self._rows._is_free_text(belief, page),
+            wordy=any(output.kind == "str" for output in self.book.wanted),
         )
         return {**self._opened(page), "intended": said}
 
-    def absorb(self, belief: Any, action: str, result: Any) -> tuple[Notebook, str]:
+    def absorb(self, belief: Any, action: str, result: Any) -> tuple[ToolBelief, str]:
         form = self._form(belief, action)
         if form.function != "done":
             return super().absorb(belief, action, result)
@@ -111,7 +124,7 @@ class RowsWithTools(Tools, Tabular):
             raise Illegal(f"{fixed.pop()} cannot be changed")
         return changes
 
-    def _finished(self, belief: Any, form: Form) -> Page:
+    def _finished(self, belief: Any, form: Form) -> RowBelief:
         assert form.call is not None
         positional, named = self._evaluate(belief, arguments_of(form.call))
         outputs = [output.name for output in self.book.wanted]

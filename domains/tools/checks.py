@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from ...sandbox import python
 from ...state import values
 from ...state.errors import Illegal
-from .. import sandbox
 from ..acting import Call, Doubt, Failed, Inspection, Unknown
 from .results import is_hollow, reports_failure
 from .toolbox import Toolbox, echoes, with_defaults
@@ -46,11 +46,11 @@ class Checker:
 
         scope = {**self.scope(check), **(more or {})}
         try:
-            holds = sandbox.holds(check, scope, (self.box.called_in(check), look))
+            holds = python.holds(check, scope, (self.box.called_in(check), look))
             problem = None if holds else "does not hold"
-        except (sandbox.CodeError, Illegal) as error:
+        except (python.CodeError, Illegal) as error:
             problem = f"cannot be evaluated ({error})"
-            if isinstance(error, sandbox.UnknownName):
+            if isinstance(error, python.UnknownName):
                 seen.clear()  # the world is not at fault, so no call can put it right
         return Inspection(problem, tuple(seen[-3:]))
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
+from ...sandbox import inspection, python
 from ...state import beliefs
 from ...state.errors import InputError
 from ...state.forecast import Forecast
-from ...state.hints import suggestion
-from .. import inspection, sandbox
-from ..acting import Call, Unweighed
+from ...state.text import suggestion
+from ..acting import Call, OpenLikelihood
 from ..options import probability
 from .tool import Tool
 
@@ -81,8 +81,8 @@ class Diagnosis:
         for check, chances in _mapping(f"The probe {tool}", given).items():
             where = f"`{check}` of the probe {tool}"
             try:
-                sandbox.check_syntax(check, "eval")
-            except sandbox.CodeError as error:
+                python.check_syntax(check, "eval")
+            except python.CodeError as error:
                 raise InputError(f"{where} {error}.") from None
             chances = {OTHERWISE: ESTIMATE} if chances == ESTIMATE else _mapping(where, chances)
             for name in chances.keys() - {OTHERWISE}:
@@ -100,9 +100,9 @@ class Diagnosis:
                 )
         return outcomes
 
-    def unweighed(self, evidence: Evidence) -> list[Unweighed]:
+    def unweighed(self, evidence: Evidence) -> list[OpenLikelihood]:
         return [
-            Unweighed(key, name, tool, check)
+            OpenLikelihood(key, name, tool, check)
             for tool, outcomes in self.probes.items()
             for check, chances in outcomes.items()
             for name, chance in chances.items()
@@ -203,8 +203,8 @@ class Diagnosis:
     def declares(self, call: Call, result: Any) -> bool:
         """Whether a result is one of a probe's outcomes, however much it looks like a fault."""
         for check in self.probes.get(call.tool, ()):
-            with suppress(sandbox.CodeError):
-                if sandbox.holds(check, {**call.arguments, "result": result}):
+            with suppress(python.CodeError):
+                if python.holds(check, {**call.arguments, "result": result}):
                     return True
         return False
 

@@ -11,7 +11,7 @@ from ..acting import Call, Doubt, Failed, Inspection, Unknown
 from . import notebook
 from .checks import SEEN, Checker
 from .forms import RETURNED
-from .notebook import Notebook
+from .notebook import ToolBelief
 from .results import is_hollow
 from .toolbox import with_defaults
 from .world import ToolWorld, account, evidence_in
@@ -26,7 +26,7 @@ class Tools(ToolWorld):
     start in `folder`, and a tool given as "module:name" is looked for there.
     """
 
-    def admit(self, belief: Notebook, call: Call) -> str | None:
+    def admit(self, belief: ToolBelief, call: Call) -> str | None:
         self._box.tools[call.tool].connect()
         return self._checker(belief).unmet(call)
 
@@ -40,7 +40,7 @@ class Tools(ToolWorld):
                 raise Unknown(f"its ensure holds, although {error}") from None
             raise
 
-    def doubt(self, belief: Notebook, action: str, call: Call, result: Any) -> Doubt | None:
+    def doubt(self, belief: ToolBelief, action: str, call: Call, result: Any) -> Doubt | None:
         if self.rehearses and call.effect != "read":
             return None
         doubt = self._checker(belief).doubt(call, result)
@@ -51,19 +51,21 @@ class Tools(ToolWorld):
     def _is_declared(self, call: Call, result: Any) -> bool:
         return self._diagnosis is not None and self._diagnosis.declares(call, result)
 
-    def undoing(self, belief: Notebook, tool: str, arguments: dict[str, Any], result: Any) -> Call:
+    def undoing(
+        self, belief: ToolBelief, tool: str, arguments: dict[str, Any], result: Any
+    ) -> Call:
         done = self._box.tools.get(tool)
         if done is None or done.policy.undo is None:
             raise Illegal(f"the policy gives no undo for {tool}")
         given = {**with_defaults(done, arguments), "result": result}
         return self._call(belief, self._form(belief, done.policy.undo), given)
 
-    def wait(self, belief: Notebook, action: str, report: Callable[[str], None]) -> None:
+    def wait(self, belief: ToolBelief, action: str, report: Callable[[str], None]) -> None:
         wait = self._wait_in(belief, self._form(belief, action))
         report(wait.condition)
         wait.sit_out(partial(self.inspect, belief=belief), self._place.stop)
 
-    def absorb(self, belief: Notebook, action: str, result: Any) -> tuple[Notebook, str]:
+    def absorb(self, belief: ToolBelief, action: str, result: Any) -> tuple[ToolBelief, str]:
         form, shelf = self._form(belief, action), self._place.shelf
         line, changes = " ".join(action.split())[:SEEN], {}
         if form.function is None:
@@ -87,27 +89,27 @@ class Tools(ToolWorld):
             long = short = "done"
         return notebook.noted(notebook.assigned(belief, changes, shelf), f"{line} -> {long}"), short
 
-    def _is_outcome(self, belief: Notebook, seen: Mapping[str, Any], check: str) -> bool:
+    def _is_outcome(self, belief: ToolBelief, seen: Mapping[str, Any], check: str) -> bool:
         try:
             return self._evaluate(belief, check, seen) is True
         except Illegal as error:
             raise Illegal(f"the probe's outcome `{check}` cannot be evaluated: {error}") from None
 
-    def recall(self, earlier: Notebook, later: Notebook) -> Notebook:
+    def recall(self, earlier: ToolBelief, later: ToolBelief) -> ToolBelief:
         kept = sum(line in earlier["recent"] for line in later["recent"])
         lines = [
             line if place < kept or line.startswith("(undone)") else f"(undone) {line}"
             for place, line in enumerate(later["recent"])
         ]
-        recalled: Notebook = {**earlier, "recent": lines, "results": later["results"]}
+        recalled: ToolBelief = {**earlier, "recent": lines, "results": later["results"]}
         return {**recalled, "evidence": later["evidence"]} if "evidence" in later else recalled
 
-    def inspect(self, check: str, belief: Notebook) -> Inspection:
+    def inspect(self, check: str, belief: ToolBelief) -> Inspection:
         if self.rehearses and self._box.called_in(check):
             return Inspection(None, ())
         return self._checker(belief).inspect(check)
 
-    def inspect_invariants(self, belief: Notebook) -> Inspection:
+    def inspect_invariants(self, belief: ToolBelief) -> Inspection:
         for check in self._plain.invariants:
             if (found := self.inspect(check, belief)).problem:
                 return Inspection(f"the invariant `{check}` {found.problem}", found.seen)

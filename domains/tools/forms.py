@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ...sandbox import inspection
 from ...state import values
 from ...state.errors import Illegal
-from .. import inspection
 from .toolbox import RESERVED
 
 # Stands for what the call returned, in `Form.then`.

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from ...state import values
 from ...state.debate import Kind
-from ...state.sheet import Shelf
+from ...state.sheet import RecordStore
 from .diagnosis import Evidence
 from .provenance import texts_of
 
@@ -39,7 +39,7 @@ class Intended(TypedDict):
     wordy: bool
 
 
-class Notebook(TypedDict):
+class ToolBelief(TypedDict):
     variables: dict[str, Any]  # oldest first; a large one is its excerpt
     shelved: dict[str, str]  # the key of each large one
     recent: list[str]
@@ -48,18 +48,18 @@ class Notebook(TypedDict):
     evidence: NotRequired[Evidence]
 
 
-def opened(state: Mapping[str, Any]) -> Notebook:
+def opened(state: Mapping[str, Any]) -> ToolBelief:
     return {"variables": dict(state), "shelved": {}, "recent": [], "results": None}
 
 
-def scope(book: Notebook, names: Collection[str], shelf: Shelf) -> dict[str, Any]:
+def scope(book: ToolBelief, names: Collection[str], shelf: RecordStore) -> dict[str, Any]:
     """The variables, with those among `names` in full."""
     large = book["shelved"].keys() & set(names)
     full = {name: values.load(shelf.read(book["shelved"][name])) for name in large}
     return {**book["variables"], **full}
 
 
-def assigned(book: Notebook, changes: Mapping[str, Any], shelf: Shelf) -> Notebook:
+def assigned(book: ToolBelief, changes: Mapping[str, Any], shelf: RecordStore) -> ToolBelief:
     variables = {name: value for name, value in book["variables"].items() if name not in changes}
     shelved = {name: key for name, key in book["shelved"].items() if name not in changes}
     for name, value in changes.items():
@@ -69,7 +69,7 @@ def assigned(book: Notebook, changes: Mapping[str, Any], shelf: Shelf) -> Notebo
     return {**book, "variables": variables, "shelved": shelved}
 
 
-def noted(book: Notebook, line: str) -> Notebook:
+def noted(book: ToolBelief, line: str) -> ToolBelief:
     """The newest lines keep the most of their text."""
     room, lines = ALL_LINES, []
     for text in reversed([*book["recent"], line][-LINES:]):
@@ -79,12 +79,12 @@ def noted(book: Notebook, line: str) -> Notebook:
     return {**book, "recent": lines[::-1]}
 
 
-def observed(book: Notebook, seen: Any, shelf: Shelf) -> Notebook:
+def observed(book: ToolBelief, seen: Any, shelf: RecordStore) -> ToolBelief:
     record = {"prev": book["results"], "text": "\n".join(texts_of(seen))}
     return {**book, "results": shelf.add(record)}
 
 
-def sources(book: Notebook, shelf: Shelf) -> Iterator[str]:
+def sources(book: ToolBelief, shelf: RecordStore) -> Iterator[str]:
     """The text of all that the job was given or has observed, newest first."""
     key = book["results"]
     for _ in range(SEARCHED_RESULTS):
@@ -95,7 +95,7 @@ def sources(book: Notebook, shelf: Shelf) -> Iterator[str]:
         key = record["prev"]
 
 
-def brief(book: Notebook) -> str:
+def brief(book: ToolBelief) -> str:
     names = list(book["variables"])
     shown = [
         f"{name} = {value if name in book['shelved'] else values.show(value, EXCERPT)}"

@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from ...sandbox import python
 from ...state.errors import InputError
-from ...state.hints import suggestion
-from .. import sandbox
-from ..acting import Effect
+from ...state.text import suggestion
+from ..acting import EffectKind
 
 
 class Policy(BaseModel):
@@ -16,7 +16,7 @@ class Policy(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, strict=True)
 
-    effect: Effect | None = None
+    effect: EffectKind | None = None
     undo: str | None = None
     approve: bool = False
     require: str | None = None
@@ -43,8 +43,8 @@ def policy_of(tool: str, given: object) -> Policy:
     for key in ("undo", "require", "ensure"):
         try:
             if (code := getattr(policy, key)) is not None:
-                sandbox.check_syntax(code, "eval")
-        except sandbox.CodeError as error:
+                python.check_syntax(code, "eval")
+        except python.CodeError as error:
             raise InputError(f"{where}: its {key} {error}.") from None
     if policy.effect == "reversible" and not policy.undo:
         raise InputError(
@@ -55,7 +55,7 @@ def policy_of(tool: str, given: object) -> Policy:
     return policy
 
 
-def effect_of(policy: Policy, hints: Mapping[str, Any]) -> tuple[Effect, bool]:
+def effect_of(policy: Policy, hints: Mapping[str, Any]) -> tuple[EffectKind, bool]:
     """A tool's effect, and whether it is safe to repeat. The user's word outranks MCP hints."""
     effect = policy.effect or ("reversible" if policy.undo else None)
     if effect is not None:

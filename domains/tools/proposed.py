@@ -3,9 +3,9 @@
 import ast
 from typing import Any
 
+from ...sandbox import inspection, python
 from ...state import values
 from ...state.errors import Illegal
-from .. import inspection, sandbox
 from ..base import Domain, Example
 
 
@@ -47,8 +47,8 @@ class ProposedCalls(Domain[str]):
     def holds(self, check: str, belief: str) -> bool:
         arguments = {k: v for _, _, named in calls_in(belief) for k, v in named.items()}
         try:
-            return sandbox.holds(check, arguments)
-        except sandbox.CodeError as error:
+            return python.holds(check, arguments)
+        except python.CodeError as error:
             raise Illegal(str(error)) from None
 
 
@@ -64,6 +64,6 @@ def calls_in(action: str) -> list[tuple[str, list[Any], dict[str, Any]]]:
                     calls.append((name, values.normalise(given), values.normalise(named)))
                 case _:
                     raise ValueError("it is not a call")
-    except (sandbox.CodeError, ValueError, TypeError) as error:
+    except (python.CodeError, ValueError, TypeError) as error:
         raise Illegal(f"write a call with plain values, as tool(a=1) ({error})") from None
     return calls

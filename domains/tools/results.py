@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from ...sandbox.prelude import parse
 from ...state import values
 from ..acting import Failed, Oversized, Unknown
-from ..prelude import parse
 
 MOST_CHARACTERS = 10_000_000
 # A longer text that begins like an error is more likely a log than a failure.

@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...state.errors import Halt, InputError
-from ...state.hints import complaint
+from ...state.text import complaint
 from ..acting import Failed, Unknown
 from .loop import finish
 from .results import from_mcp, trouble

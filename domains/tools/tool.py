@@ -14,7 +14,7 @@ from referencing import Registry
 
 from ...state import values
 from ...state.errors import Illegal
-from ...state.hints import suggestion
+from ...state.text import suggestion
 from .policy import Policy
 
 # A parameter of this name is filled in by the executor, and hidden from the models.

@@ -11,11 +11,11 @@ from concurrent import futures
 from dataclasses import replace
 from typing import Any
 
+from ...sandbox import inspection
 from ...state import values
 from ...state.errors import Cancelled, InputError
-from ...state.hints import suggestion
+from ...state.text import suggestion
 from ...state.threads import watch
-from .. import inspection
 from ..acting import Call, Failed, Unknown
 from . import results
 from .functions import tools_from

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ...sandbox import python
 from ...state.errors import Cancelled, Illegal, InputError
-from .. import sandbox
 from ..acting import Failed, Inspection
 from .checks import explained
 from .forms import Form
@@ -45,11 +45,11 @@ def wait_in(form: Form, box: Toolbox, evaluate: Callable[[str], Any]) -> Wait:
     try:
         match given["condition"]:
             case ast.Constant(str(text)):
-                condition = ast.unparse(sandbox.check_syntax(text, "eval"))
+                condition = ast.unparse(python.check_syntax(text, "eval"))
             case ast.Lambda(body=node) | node:
                 condition = ast.unparse(node)
         box.require_reads(condition, "the condition")
-    except (sandbox.CodeError, InputError) as error:
+    except (python.CodeError, InputError) as error:
         raise Illegal(str(error)) from None
     if not box.called_in(condition):
         raise Illegal("the condition calls no tool, so waiting cannot change it")

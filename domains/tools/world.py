@@ -10,22 +10,22 @@ from functools import partial
 from itertools import chain
 from typing import Any, Self
 
+from ...sandbox import inspection, python
 from ...state import values
 from ...state.beliefs import entropy
 from ...state.debate import Kind
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ...state.forecast import described
-from ...state.hints import suggestion
-from .. import inspection, sandbox
-from ..acting import Acting, Call, Unweighed
-from ..base import Example, Workplace
+from ...state.text import suggestion
+from ..acting import Call, OpenLikelihood, ToolDomain
+from ..base import Example, RunContext
 from ..instructions import Instructions
 from . import notebook, provenance
 from .checks import SEEN, Checker
 from .connections import Connections
 from .diagnosis import Diagnosis, Evidence, no_evidence
 from .forms import Form, arguments_of, form_of, plain_arguments
-from .notebook import Intended, Notebook
+from .notebook import Intended, ToolBelief
 from .policy import policy_of
 from .servers import address_of
 from .toolbox import Toolbox
@@ -39,7 +39,7 @@ _RULES = (
 )
 
 
-class ToolWorld(Acting[Notebook]):
+class ToolWorld(ToolDomain[ToolBelief]):
     """An action is one call, and its arguments are worked out by machine."""
 
     step_budget = 100
@@ -84,13 +84,13 @@ class ToolWorld(Acting[Notebook]):
         self._policies = {name: policy_of(name, given) for name, given in (policy or {}).items()}
         self._folder = None if folder is None else os.path.abspath(folder)
         self._connections = Connections(self._new_toolbox)
-        self._workplace: Workplace | None = None
+        self._workplace: RunContext | None = None
         self._toolbox: Toolbox | None = None
         self._lock = threading.Lock()
         if not self._addresses and not any(isinstance(source, str) for source in self._sources):
             self._new_toolbox()  # nothing has to be started, so mistakes are found at once
 
-    def _open(self, workplace: Workplace) -> Self:
+    def _open(self, workplace: RunContext) -> Self:
         bound = copy.copy(self)
         bound._workplace, bound._lock = workplace, threading.Lock()
         return bound
@@ -103,7 +103,7 @@ class ToolWorld(Acting[Notebook]):
         return self._box.changes_world
 
     @property
-    def _place(self) -> Workplace:
+    def _place(self) -> RunContext:
         assert self._workplace is not None
         return self._workplace
 
@@ -132,48 +132,48 @@ class ToolWorld(Acting[Notebook]):
     def rules(self) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
         return "\n".join([_RULES, "Tools:", *(tool.signature for tool in self._box.tools.values())])
 
-    def start(self) -> Notebook:
+    def start(self) -> ToolBelief:
         return notebook.opened(self._plain.start())
 
-    def brief(self, belief: Notebook) -> str:
+    def brief(self, belief: ToolBelief) -> str:
         if "intended" in belief:
             return belief["intended"]["summary"]
         cause = self._diagnosis.brief(evidence_in(belief)) if self._diagnosis else ""
         return "\n".join(filter(None, [cause, notebook.brief(belief)]))
 
-    def result(self, belief: Notebook) -> dict[str, Any]:
+    def result(self, belief: ToolBelief) -> dict[str, Any]:
         if self._diagnosis is None:
             return belief["variables"]
         chances = self._diagnosis.chances(evidence_in(belief))
         return {**belief["variables"], "belief": {name: round(p, 4) for name, p in chances.items()}}
 
-    def uncertainty(self, belief: Notebook) -> float | None:
+    def uncertainty(self, belief: ToolBelief) -> float | None:
         return entropy(self._diagnosis.chances(evidence_in(belief))) if self._diagnosis else None
 
-    def surprise(self, predicted: Notebook, updated: Notebook) -> bool:
+    def surprise(self, predicted: ToolBelief, updated: ToolBelief) -> bool:
         return evidence_in(updated)["surprised"]
 
-    def _noted(self, updated: Notebook) -> list[str]:
+    def _noted(self, updated: ToolBelief) -> list[str]:
         evidence = evidence_in(updated)
         if self._diagnosis and evidence["surprised"] and self._diagnosis.is_widened(evidence):
             return ["No hypothesis allows what the probes returned, so the belief was widened"]
         return []
 
-    def unweighed(self, belief: Notebook) -> list[Unweighed]:
+    def unweighed(self, belief: ToolBelief) -> list[OpenLikelihood]:
         return self._diagnosis.unweighed(evidence_in(belief)) if self._diagnosis else []
 
-    def weighed(self, belief: Notebook, estimates: dict[str, float]) -> Notebook:
+    def weighed(self, belief: ToolBelief, estimates: dict[str, float]) -> ToolBelief:
         return {
             **belief,
             "evidence": {**evidence_in(belief), "estimates": values.normalise(estimates)},
         }
 
-    def missed(self, belief: Notebook) -> Notebook:
+    def missed(self, belief: ToolBelief) -> ToolBelief:
         if self._diagnosis is None or not evidence_in(belief)["remedy"]:
             return belief
         return {**belief, "evidence": values.normalise(self._diagnosis.missed(evidence_in(belief)))}
 
-    def dump(self, belief: Notebook) -> str:
+    def dump(self, belief: ToolBelief) -> str:
         return values.dump(belief)
 
     def parse(self, text: str) -> str:
@@ -198,9 +198,9 @@ class ToolWorld(Acting[Notebook]):
     def _reads(self, action: str) -> frozenset[str]:
         return inspection.variables(action)
 
-    def predict(self, belief: Notebook, action: str) -> Notebook:
+    def predict(self, belief: ToolBelief, action: str) -> ToolBelief:
         form = self._form(belief, action)
-        after: Notebook = {**belief, "recent": []}
+        after: ToolBelief = {**belief, "recent": []}
         said = Intended(
             kind="code", tool="", key="", summary="", arguments={}, unmet=[], wordy=False
         )
@@ -239,27 +239,27 @@ class ToolWorld(Acting[Notebook]):
                 said["unmet"] += filter(None, [self._diagnosis.unmet(evidence, call.tool)])
         return {**after, "intended": said}
 
-    def key(self, action: str, predicted: Notebook) -> str:
+    def key(self, action: str, predicted: ToolBelief) -> str:
         return _intended(predicted)["key"]
 
-    def nature(self, predicted: Notebook) -> tuple[Kind, str]:
+    def nature(self, predicted: ToolBelief) -> tuple[Kind, str]:
         return _intended(predicted)["kind"], _intended(predicted)["tool"]
 
-    def verify(self, belief: Notebook, action: str, predicted: Notebook) -> list[str]:
+    def verify(self, belief: ToolBelief, action: str, predicted: ToolBelief) -> list[str]:
         return _intended(predicted)["unmet"]
 
-    def _is_free_text(self, before: Notebook, after: Notebook) -> bool:
+    def _is_free_text(self, before: ToolBelief, after: ToolBelief) -> bool:
         return _intended(after)["wordy"] or _intended(after)["kind"] == "read"
 
-    def holds(self, check: str, belief: Notebook) -> bool:
+    def holds(self, check: str, belief: ToolBelief) -> bool:
         arguments = belief["intended"]["arguments"] if "intended" in belief else {}
         return self._plain.holds(check, {**self._scope(belief, check), **arguments})
 
-    def call_in(self, belief: Notebook, action: str) -> Call | None:
+    def call_in(self, belief: ToolBelief, action: str) -> Call | None:
         form = self._form(belief, action)
         return self._call(belief, form) if form.function in self._box.tools else None
 
-    def challenge(self, belief: Notebook, action: str, given: str) -> str | None:
+    def challenge(self, belief: ToolBelief, action: str, given: str) -> str | None:
         if (call := self.call_in(belief, action)) is None:
             return None
         start = "\n".join(provenance.texts_of(self._plain.start()))
@@ -267,29 +267,31 @@ class ToolWorld(Acting[Notebook]):
         known = chain([given, start, about], notebook.sources(belief, self._place.shelf))
         return provenance.challenge(call.arguments, known)
 
-    def _form(self, belief: Notebook, action: str) -> Form:
+    def _form(self, belief: ToolBelief, action: str) -> Form:
         def test(condition: str) -> bool:
             return self._evaluate(belief, f"bool({condition})")
 
         return form_of(action, self._box.tools, test)
 
-    def _scope(self, belief: Notebook, code: str) -> dict[str, Any]:
+    def _scope(self, belief: ToolBelief, code: str) -> dict[str, Any]:
         return notebook.scope(belief, inspection.reads(code), self._place.shelf)
 
-    def _evaluate(self, belief: Notebook, code: str, more: Mapping[str, Any] | None = None) -> Any:
+    def _evaluate(
+        self, belief: ToolBelief, code: str, more: Mapping[str, Any] | None = None
+    ) -> Any:
         try:
-            return sandbox.evaluate(code, {**self._scope(belief, code), **(more or {})})
-        except sandbox.CodeError as error:
+            return python.evaluate(code, {**self._scope(belief, code), **(more or {})})
+        except python.CodeError as error:
             raise Illegal(str(error)) from None
 
-    def _run(self, belief: Notebook, code: str) -> dict[str, Any]:
+    def _run(self, belief: ToolBelief, code: str) -> dict[str, Any]:
         """The variables that plain code sets."""
         before = self._scope(belief, code)
         try:
-            after = sandbox.execute(code, before)
-        except sandbox.Runaway as error:
+            after = python.execute(code, before)
+        except python.Runaway as error:
             raise RedFlag(f"runaway code: {error}") from None
-        except sandbox.CodeError as error:
+        except python.CodeError as error:
             name = getattr(error, "name", None)
             if name in inspection.called(code):
                 hint = suggestion(str(name), self._box.tools, "tools")
@@ -303,7 +305,7 @@ class ToolWorld(Acting[Notebook]):
         written = inspection.written(code)
         return {n: v for n, v in after.items() if n in written or before.get(n, ...) != v}
 
-    def _call(self, belief: Notebook, form: Form, more: Mapping[str, Any] | None = None) -> Call:
+    def _call(self, belief: ToolBelief, form: Form, more: Mapping[str, Any] | None = None) -> Call:
         assert form.call is not None and form.function is not None
         scope = {**self._scope(belief, form.code), **(more or {})}
         positional, named = plain_arguments(form.call, scope) or self._evaluate(
@@ -314,30 +316,30 @@ class ToolWorld(Acting[Notebook]):
             raise Illegal(f"keep what {call.tool} returns whole, as name = {call.tool}(…)")
         return replace(call, approve=False) if self.rehearses and call.effect != "read" else call
 
-    def _answer(self, belief: Notebook, form: Form) -> dict[str, Any]:
+    def _answer(self, belief: ToolBelief, form: Form) -> dict[str, Any]:
         assert form.call is not None
         positional, named = self._evaluate(belief, arguments_of(form.call))
         answers = [*positional, *named.values()]
         return {"answer": answers[0]} if answers else {}
 
-    def _wait_in(self, belief: Notebook, form: Form) -> Wait:
+    def _wait_in(self, belief: ToolBelief, form: Form) -> Wait:
         return wait_in(form, self._box, partial(self._evaluate, belief))
 
-    def _unmet_invariants(self, belief: Notebook) -> list[str]:
+    def _unmet_invariants(self, belief: ToolBelief) -> list[str]:
         pure = [check for check in self._plain.invariants if not self._box.called_in(check)]
         found = ((check, self.inspect(check, belief).problem) for check in pure)
         return [f"the invariant `{check}` {problem}" for check, problem in found if problem]
 
-    def _checker(self, belief: Notebook) -> Checker:
+    def _checker(self, belief: ToolBelief) -> Checker:
         return Checker(self._box, self._place.stop, partial(self._scope, belief))
 
 
-def _intended(predicted: Notebook) -> Intended:
+def _intended(predicted: ToolBelief) -> Intended:
     assert "intended" in predicted
     return predicted["intended"]
 
 
-def evidence_in(belief: Notebook) -> Evidence:
+def evidence_in(belief: ToolBelief) -> Evidence:
     """A notebook's numbers are stored as exact ones."""
     evidence = belief.get("evidence") or no_evidence()
     return {**evidence, "estimates": {k: float(p) for k, p in evidence["estimates"].items()}}

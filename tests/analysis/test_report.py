@@ -17,13 +17,13 @@ from typer.testing import CliRunner
 
 from tachava.analysis import page as page_module
 from tachava.analysis.charts import cumulative
-from tachava.analysis.docket import docket
+from tachava.analysis.shown_debates import shown_debates
 from tachava.analysis.stored import StoredRun
 from tachava.analysis.timeline import MOST_BINS, Setback, bin_width, timeline
 from tachava.cli.app import app
 from tachava.domains.hanoi import Hanoi
 from tachava.journal import catalog
-from tachava.journal.database import open_database
+from tachava.journal.connect import open_database
 from tachava.journal.journal import Journal
 from tachava.journal.records import StepRecord
 from tachava.models import schemes
@@ -119,7 +119,7 @@ def test_the_budget_goes_to_doubted_steps_then_to_overrulings_then_to_dissent():
     log = [ruled(1), ruled(2, dissent=["No."]), ruled(3, standing="b"), ruled(4), ruled(5)]
 
     def kept(budget, render=lambda held: "é" * 5):
-        found = docket(stored(log=log), Hanoi(3), {4}, (), render, budget)
+        found = shown_debates(stored(log=log), Hanoi(3), {4}, (), render, budget)
         groups = (found.doubted, found.contested, found.others)
         return [[held["step"] for held in group] for group in groups], found.left_out
 

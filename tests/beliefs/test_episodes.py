@@ -10,7 +10,7 @@ from scripted import Scripted, choosing, objecting
 from stand_ins import StandIn
 
 from tachava import Domain, Illegal, InputError, Pomdp, Settings, create_solver
-from tachava.domains.textfile import Source
+from tachava.files.textfile import Source
 from tachava.journal.journal import Journal
 from tachava.state.learned import Learned
 

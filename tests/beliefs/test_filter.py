@@ -11,7 +11,7 @@ from langgraph.store.memory import InMemoryStore
 from public_data import DATA, ROOT, needs_data
 
 from tachava import InputError, PartlyObserved, Pomdp
-from tachava.domains.base import Workplace
+from tachava.domains.base import RunContext
 from tachava.journal.journal import Journal
 from tachava.state import beliefs
 from tachava.state.expectimax import values_of
@@ -22,7 +22,7 @@ FILES = [path for path in sorted(DATA.glob("pomdp*/*.[pP]*[pP]")) if "paint" not
 
 def opened(domain, seed="1"):
     return domain._open(
-        Workplace("r", Journal(InMemoryStore(), "r"), threading.Event(), None, seed)
+        RunContext("r", Journal(InMemoryStore(), "r"), threading.Event(), None, seed)
     )
 
 

@@ -5,7 +5,7 @@ from public_data import ROOT
 from scripted import Scripted
 
 from tachava import InputError, PartlyObserved, Pomdp, Settings, Tools, create_solver
-from tachava.domains.textfile import Source
+from tachava.files.textfile import Source
 
 DOORS = ROOT / "examples" / "doors.pomdp"
 RARE = """discount: 1 values: cost states: 2 actions: go observations: o start: 0.9992 0.0008

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tachava.journal import catalog, database
+from tachava.journal import catalog
+from tachava.journal.connect import open_database
 from tachava.models import schemes
 
 REAL_LOCAL = schemes.SCHEMES["local"]
@@ -119,7 +120,7 @@ def test_another_programs_database_is_left_alone(cli):
 
 def test_a_run_in_a_newer_format_asks_for_an_upgrade(cli, data):
     cli("run", "Add 1", "--run-id", "old")
-    with database.open_database(Path("runs.db")) as stored:
+    with open_database(Path("runs.db")) as stored:
         stored.store.put(catalog.NAMESPACE, "new", {"format": 99, "json": "{}"})
     assert "Upgrade" in refused(cli, "resume", "new")
     assert [run["run_id"] for run in data("runs")] == ["old"]

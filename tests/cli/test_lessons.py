@@ -7,8 +7,8 @@ import datasets
 import pytest
 from tasks import solution
 
+from tachava.decide import ballot
 from tachava.domains.hanoi import Hanoi
-from tachava.nodes import ballot
 
 DISKS = 7
 

@@ -16,9 +16,9 @@ from typer.testing import CliRunner
 import tachava
 from tachava import Settings, create_deliberation
 from tachava.cli.app import app
-from tachava.domains.jobs import domain_of, read_files
-from tachava.domains.taskfile import TaskFile
-from tachava.graphs.offer import read_offer
+from tachava.config.build import domain_of, read_files
+from tachava.config.server import read_config
+from tachava.config.taskfile import TaskFile
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -58,7 +58,7 @@ def test_each_python_block_passes_its_own_assertions(code, server):
 def test_each_yaml_block_is_a_valid_file(text, examples):
     (file := examples / "block.yaml").write_text(text, "utf-8")
     if "jobs:" in text:
-        assert read_offer(str(file)).jobs.keys() == yaml.safe_load(text)["jobs"].keys()
+        assert read_config(str(file)).jobs.keys() == yaml.safe_load(text)["jobs"].keys()
     else:
         assert read_files([str(file)], needs_task=False) != TaskFile()
 
@@ -67,7 +67,7 @@ def test_each_yaml_block_is_a_valid_file(text, examples):
 def test_each_example_is_a_valid_file(name, examples):
     path = str(examples / name)
     if name == "server.yaml":
-        assert len(read_offer(path).jobs) > 1
+        assert len(read_config(path).jobs) > 1
     else:
         assert domain_of(read_files([path]), str(examples)).step_budget > 0
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from tachava.journal import catalog
-from tachava.journal.database import open_database
+from tachava.journal.connect import open_database
 from tachava.journal.lock import holding
 
 

@@ -8,7 +8,7 @@ from public_data import DATA, ROOT, needs_data
 from scripted import Scripted
 
 from tachava import Illegal, InputError, Pddl, Settings, create_solver
-from tachava.domains.textfile import Source
+from tachava.files.textfile import Source
 
 FILES = [ROOT / "examples" / f"ferry-{part}.pddl" for part in ("domain", "problem")]
 DOMAIN, PROBLEM = (path.read_text() for path in FILES)

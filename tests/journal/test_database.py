@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 from langgraph.checkpoint.base import empty_checkpoint
 
 from tachava.journal import catalog
-from tachava.journal.database import open_database, thread
+from tachava.journal.connect import open_database
+from tachava.journal.database import thread
 from tachava.journal.location import locate
 from tachava.journal.lock import holding, is_held
 

@@ -1,6 +1,7 @@
 from langgraph.checkpoint.base import empty_checkpoint
 
-from tachava.journal.database import open_database, thread
+from tachava.journal.connect import open_database
+from tachava.journal.database import thread
 from tachava.journal.history import checkpoint_before
 from tachava.journal.records import FORMAT
 from tachava.state.goals import WORK

@@ -9,7 +9,8 @@ from langgraph.checkpoint.base import empty_checkpoint
 from postgres_server import PASSWORD, USER, dump, sql
 
 from tachava.journal import catalog
-from tachava.journal.database import open_database, thread
+from tachava.journal.connect import open_database
+from tachava.journal.database import thread
 from tachava.journal.location import locate
 
 STEPS = ["Add 1", "Add 2", "Multiply by 5", "Subtract 4"]

@@ -11,7 +11,8 @@ import pytest
 from postgres_server import PASSWORD, dump, sql
 
 from tachava.journal import catalog, postgres_link
-from tachava.journal.database import RunLost, open_database
+from tachava.journal.connect import open_database
+from tachava.journal.database import RunLost
 from tachava.journal.location import locate
 
 HOLDER = """

@@ -7,7 +7,8 @@ from langgraph.checkpoint.base import empty_checkpoint
 from postgres_server import sql
 
 from tachava.journal import retention
-from tachava.journal.database import open_database, thread
+from tachava.journal.connect import open_database
+from tachava.journal.database import thread
 from tachava.journal.location import locate
 from tachava.journal.postgres_saver import PAGE
 

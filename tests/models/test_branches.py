@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
+from tachava.decide.prompts import TEXT, array, one_of, record
 from tachava.models.branches import Branch, fits
-from tachava.nodes.prompts import TEXT, array, one_of, record
 
 SCHEMA = record(actions=array(one_of(["a", "b"]), 1, least=1), sure={"type": "boolean"})
 

@@ -7,9 +7,9 @@ from langchain_core.messages import HumanMessage
 from tasks import solution
 
 from tachava import InputError, Settings, create_deliberation, create_solver
+from tachava.decide.prompts import TEXT, array, record
 from tachava.domains.hanoi import Hanoi
 from tachava.models.schemes import build
-from tachava.nodes.prompts import TEXT, array, record
 
 WORKER = record(actions=array(TEXT, 1))
 ADVOCATE = record(objections=array(record(candidate=TEXT)))

@@ -11,7 +11,7 @@ from scripted import Parallel, Scripted, choosing, objecting
 from shop import POLICY, Shop
 
 from tachava import InputError, Rows, Settings, Tools, create_solver
-from tachava.domains.prelude import parse
+from tachava.sandbox.prelude import parse
 
 KINDS = {"kind": ["odd", "even"]}
 THREAD = {"configurable": {"thread_id": "1"}}

@@ -1,0 +1,137 @@
+"""The domain that a task file describes."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..domains.base import Domain
+from ..domains.hanoi import Hanoi
+from ..domains.imports import imported
+from ..domains.instructions import Instructions
+from ..files.textfile import Source, read_text
+from ..state import values
+from ..state.errors import InputError
+from ..state.text import suggestion
+from .taskfile import TaskFile, read_task_file
+
+# The options of each domain that reads files: those that name one, and then the others.
+_FILES = {"pddl": ("domain", "problem"), "pomdp": ("file",)}
+_OPTIONS = {"pddl": ("steps",), "pomdp": ("steps", "risks", "lookahead", "particles")}
+
+
+def read_files(paths: Sequence[str], *, needs_task: bool = True) -> TaskFile:
+    """What the files after -f ask for, with the text of every model file that they name."""
+    endings = sorted(os.path.splitext(path)[1].lower() for path in paths)
+    if endings == [".pomdp"]:
+        return _with_sources(TaskFile(domain="pomdp", options={"file": paths[0]}), "")
+    if endings == [".pddl", ".pddl"]:
+        options = dict(zip(_FILES["pddl"], paths, strict=True))
+        return _with_sources(TaskFile(domain="pddl", options=options), "")
+    if ".pddl" in endings:
+        raise InputError("PDDL takes two files, as -f DOMAIN.pddl -f PROBLEM.pddl.")
+    if len(paths) > 1:
+        raise InputError("-f is given more than once. Put the task in one file.")
+    file = read_task_file(paths[0], needs_task=needs_task)
+    try:
+        return _with_sources(file, os.path.dirname(paths[0]))
+    except InputError as error:
+        raise InputError(f"{paths[0]}: {error}") from None
+
+
+def _with_sources(file: TaskFile, folder: str) -> TaskFile:
+    if file.domain not in _FILES:
+        return file
+    options, known = dict(file.options), (*_FILES[file.domain], *_OPTIONS[file.domain])
+    if unknown := next((key for key in options if key not in known), None):
+        hint = suggestion(str(unknown), known, "options")
+        raise InputError(f"{file.domain} has no option {unknown}. {hint}")
+    for key in _FILES[file.domain]:
+        if not isinstance(options.get(key), str):
+            raise InputError(f"{file.domain} needs a file's name; write options: {{{key}: NAME}}")
+        path = os.path.join(folder, options[key])
+        options[key] = [path.encode(errors="replace").decode(), read_text(path)]
+    return replace(file, options=options)
+
+
+def domain_of(file: TaskFile, folder: str) -> Domain[Any]:
+    """`folder` holds the task file. No tool is imported or started until the domain is used."""
+    if file.beliefs is not None and (file.tools is None or file.rows is not None):
+        raise InputError("beliefs belong to a job with tools, and without for_each")
+    if file.rows is not None:
+        return _rows(file, file.rows, folder)
+    if file.tools is not None:
+        return _tools(file, file.tools, folder)
+    if file.domain in (None, "instructions"):
+        if file.options:
+            raise InputError("the instructions domain takes no options; remove them")
+        return Instructions(file.state, file.invariants, file.goal)
+    is_own = ":" in file.domain
+    if not is_own and file.domain not in ("hanoi", *_FILES):
+        shown = values.show(file.domain, 40)
+        raise InputError(
+            f"unknown domain {shown}; use instructions, hanoi, pddl, pomdp or MODULE:NAME"
+        )
+    if file.state is not None or file.invariants or file.goal or (file.steps and not is_own):
+        raise InputError(
+            f"{file.domain} has its own state, steps, invariants and goal; remove them"
+        )
+    if is_own:
+        return _own(file.domain, values.plain(file.options), folder)
+    return _hanoi(file) if file.domain == "hanoi" else _from_files(file.domain, file.options)
+
+
+def _rows(file: TaskFile, rows: dict[str, Any], folder: str) -> Domain[Any]:
+    from ..domains.rows.domain import Rows
+
+    tools: Any = file.tools and _tools(TaskFile(), file.tools, folder)
+    checks: dict[str, Any] = {"invariants": file.invariants, "goal": file.goal}
+    return Rows(**rows, **checks, state=file.state, tools=tools, folder=folder)
+
+
+def _tools(file: TaskFile, tools: dict[str, Any], folder: str) -> Domain[Any]:
+    from ..domains.tools.domain import Tools
+
+    if file.domain not in (None, "tools") or file.options:
+        raise InputError("a job with tools takes no domain and no options; remove them")
+    return Tools(
+        tools["python"],
+        mcp=tools["mcp"],
+        policy=tools["policy"],
+        state=file.state,
+        invariants=file.invariants,
+        goal=file.goal,
+        beliefs=file.beliefs,
+        folder=folder,
+    )
+
+
+def _hanoi(file: TaskFile) -> Hanoi:
+    if file.options.keys() != {"disks"}:
+        raise InputError("hanoi takes one option, the number of disks; write options: {disks: 10}")
+    return Hanoi(file.options["disks"])
+
+
+def _from_files(kind: str, options: dict[str, Any]) -> Domain[Any]:
+    from ..domains.pddl.domain import Pddl
+    from ..domains.pomdp.domain import Pomdp
+
+    given = {
+        key: Source(*value) if key in _FILES[kind] else value for key, value in options.items()
+    }
+    return (Pddl if kind == "pddl" else Pomdp)(**given)  # pyright: ignore[reportArgumentType]
+
+
+def _own(spec: str, options: dict[str, Any], folder: str) -> Domain[Any]:
+    """A domain, or a class or function that makes one from the options."""
+    found = imported(spec, folder)
+    if callable(found) and not isinstance(found, Domain):
+        try:
+            found = found(**options)
+        except TypeError as error:
+            raise InputError(f"{spec} cannot be made from these options: {error}") from None
+    elif options:
+        raise InputError(f"{spec} is made already, so it takes no options; remove them")
+    if not isinstance(found, Domain):
+        raise InputError(f"{spec} must be a tachava.Domain, and is a {type(found).__name__}")
+    return found

@@ -1,0 +1,136 @@
+"""The light and vote tiers: first-to-ahead-by-k in a plain loop, where light is k = 1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import mode
+
+from ..models.request import Reply
+from ..runtime.run import Run
+from ..state.debate import Finding
+from ..state.errors import RedFlag
+from ..state.tally import is_scattered, is_split, lead, next_wave
+from . import worker
+from .evaluator import Evaluator
+from .prompts import text_of
+
+MOST_RETALLIES = 3
+
+# The actions of one sample that have not been used yet.
+Sample = Sequence[str]
+# A worker's seat, and what it was told: its own refusals, and no other's.
+Voter = tuple[int, tuple[str, ...]]
+
+
+@dataclass(slots=True)
+class VoteCount:
+    """The count for one step."""
+
+    winner: str | None = None
+    votes: dict[str, int] = field(default_factory=dict)  # under one action for each outcome
+    findings: dict[str, Finding] = field(default_factory=dict)
+    tails: list[Sample] = field(default_factory=list)  # later actions of the winner's backers
+    refusals: list[str] = field(default_factory=list)
+    vetoes: int = 0
+    valid: int = 0
+    untold: list[str] = field(default_factory=list)  # from samples that knew of no refusal
+    reasons: dict[str, str] = field(default_factory=dict)
+    replies: list[Reply] = field(default_factory=list)  # if the settings keep them
+
+    @property
+    def is_contested(self) -> bool:
+        """Throwing away most of the samples can manufacture a consensus among the rest."""
+        return is_split(self.votes.values()) or self.vetoes > max(1, self.valid)
+
+    def why_undecided(self) -> str:
+        if self.votes:
+            counts = ", ".join(f"{count} for `{a}`" for a, count in list(self.votes.items())[:4])
+            return f"the vote had no quorum ({counts})"
+        return f"no sample was usable ({'; '.join(list(dict.fromkeys(self.refusals))[:3])})"
+
+
+def vote(
+    evaluator: Evaluator, run: Run, carried: Sequence[Sample] = (), reach: int = 1
+) -> VoteCount:
+    """Draw waves until an action leads by the case's margin, or the cap is reached.
+
+    A sample of several actions votes on one step after another, for as long as it backs each
+    winner; `carried` are those that are left from the step before.
+    """
+    margin = evaluator.case["margin"]
+    tier = "light" if margin == 1 else "vote"
+    single = run.settings.strategy == "single"
+    result = VoteCount()
+    backers: dict[str, list[Sample]] = {}
+    first: dict[str, str] = {}
+    samples: list[tuple[Sample, Voter]] = [(sample, (0, ())) for sample in carried]
+    retries: list[Voter] = []
+    drawn = tallies = 0
+    while True:
+        for sample, (seat, notes) in samples:
+            action = sample[0]
+            if not notes:
+                result.untold.append(action)
+            if (finding := result.findings.get(action)) is None:
+                finding = result.findings[action] = evaluator.examine(action)
+            if finding["veto"] is None:
+                result.valid += 1
+                backers.setdefault(first.setdefault(finding["key"], action), []).append(sample)
+            else:
+                result.vetoes += 1
+                result.refusals.append(f"`{evaluator.show(action)}`: {finding['veto']}")
+                note = worker.refusal(evaluator.show(action), finding["veto"])
+                retries.append((seat, notes if note in notes else (*notes, note)[-2:]))
+        counts = [len(backing) for backing in backers.values()]
+        if lead(counts) >= margin:
+            result.winner = max(backers, key=lambda action: len(backers[action]))
+            result.tails = [sample[1:] for sample in backers[result.winner] if len(sample) > 1]
+            break
+        if len(retries) > sum(counts) and tallies < MOST_RETALLIES:
+            # Samples that are told of a refusal answer another question, so the count restarts.
+            backers, counts, tallies = {}, [], tallies + 1
+        wanted = next_wave(counts, margin, drawn)
+        if not wanted or (single and drawn) or (run.repairs and is_scattered(counts)):
+            break
+        voters = retries[:wanted] + [(drawn + i, ()) for i in range(len(retries), wanted)]
+        del retries[:wanted]
+        replies = run.sampler.gateway.gather(
+            [
+                partial(worker.sample, evaluator, run, number, tier, *voter, reach)
+                for number, voter in enumerate(voters, drawn)
+            ]
+        )
+        drawn += wanted
+        if run.settings.keep_samples:
+            result.replies += replies
+        read = (_read(evaluator, reply, reach, result) for reply in replies)
+        samples = [(sample, voter) for sample, voter in zip(read, voters, strict=True) if sample]
+        if reach > 1 and not samples:
+            break  # too much was asked for, and the caller will ask for less
+    result.votes = {_spelling(backing): len(backing) for backing in backers.values()}
+    if result.winner is not None:
+        result.winner = _spelling(backers[result.winner])
+    return result
+
+
+def _spelling(backing: Sequence[Sample]) -> str:
+    """The commonest way of writing an outcome, since ways may differ in what they name."""
+    return backing[0][0] if len(backing) < 3 else mode(sample[0] for sample in backing)
+
+
+def _read(evaluator: Evaluator, reply: Reply, reach: int, result: VoteCount) -> Sample:
+    """The actions of a reply, or none if any part of it raises a red flag."""
+    try:
+        entries = worker.entries(evaluator, reply)
+        if reach == 1:
+            sample = [evaluator.read(entries)]
+        elif evaluator.case.get("prescribed") and len(entries) != reach:
+            raise RedFlag(f"the reply has {len(entries)} actions for {reach} steps")
+        else:
+            sample = [evaluator.read([entry]) for entry in entries[:reach]]
+    except RedFlag as flag:
+        result.refusals.append(str(flag))
+        return ()
+    if evaluator.domain.reasons:
+        result.reasons.setdefault(sample[0], text_of(reply.data or {}, "reasoning", 4000))
+    return sample

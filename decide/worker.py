@@ -1,0 +1,188 @@
+"""The worker (thesis). It sees the task and the questions put to it, and nothing else."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import cycle
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from ..domains.base import Example
+from ..models.request import Occasion, Reply
+from ..runtime.run import Run
+from ..state.debate import Proposal, Question, Testimony
+from ..state.errors import RedFlag
+from .evaluator import Evaluator
+from .prompts import TEXT, array, one_of, opening, prompt, record, text_of
+
+# Workers differ by these, since some models ignore temperature.
+STYLES = (
+    "Follow the wording closely.",
+    "Think first of what is wanted in the end.",
+    "Mind the words that are easy to misread.",
+    "Try your answer on a small case first.",
+    "Find it in two ways, and give the simpler.",
+)
+_PROPOSE = (
+    "Give brief reasoning, what you assumed that was not given, the words that you rely on as "
+    "evidence, and your confidence from 0 to 1."
+)
+_TESTIFY = "Answer the question briefly. Then repeat your proposal, or correct it if it was wrong."
+
+
+def refusal(action: str, why: str) -> str:
+    """The note that tells a retry what went wrong."""
+    return f"Refused: `{action}`: {why}"
+
+
+def sample(
+    evaluator: Evaluator,
+    run: Run,
+    name: int | str,
+    tier: Occasion,
+    seat: int,
+    notes: Sequence[str] = (),
+    reach: int = 1,
+) -> Reply:
+    """A vote's sample: the next `reach` actions, with as few tokens as the domain allows."""
+    case, reasons, fixed = evaluator.case, evaluator.domain.reasons, vote_opening(evaluator, run)
+    schema = _vote_schema(
+        evaluator.field, tuple(evaluator.choices), evaluator.most and reach, reasons
+    )
+    messages = prompt(fixed, case["context"], case["situation"], *case.get("notes", ()), *notes)
+    limit = _token_limit(evaluator, run)
+    tag = f"vote {name}"
+    return run.sampler.ask(case["id"], tag, evaluator.role, messages, schema, seat, limit, tier)
+
+
+def vote_opening(evaluator: Evaluator, run: Run) -> tuple[BaseMessage, ...]:
+    rules, examples = _rules(evaluator, run), _examples(evaluator, run)
+    return _opening(rules, examples, evaluator.field, evaluator.domain.reasons, False)
+
+
+def _rules(evaluator: Evaluator, run: Run) -> str:
+    return run.own_prompt(evaluator.role, evaluator.rules) or evaluator.rules
+
+
+def _examples(evaluator: Evaluator, run: Run) -> tuple[Example, ...]:
+    return (*evaluator.examples, *run.own_examples[evaluator.role])
+
+
+def entries(evaluator: Evaluator, reply: Reply) -> list[str]:
+    """The list of actions in a reply. Raises `RedFlag`."""
+    if reply.data is None:
+        raise RedFlag(reply.flag)
+    found = reply.data.get(evaluator.field)
+    if not isinstance(found, list) or not found or not all(isinstance(e, str) for e in found):
+        raise RedFlag(f"the reply has no list of texts under {evaluator.field!r}")
+    return found
+
+
+def as_proposal(evaluator: Evaluator, reply: Reply, seat: int, wave: int) -> Proposal:
+    try:
+        action = evaluator.read(entries(evaluator, reply))
+    except RedFlag as flag:
+        return {"seat": seat, "wave": wave, "action": None, "flag": str(flag)}
+    data = reply.data or {}
+    assumed = data.get("assumptions")
+    assumptions = [text_of({"": a}, "", 200) for a in assumed] if isinstance(assumed, list) else []
+    proposal: Proposal = {
+        "seat": seat,
+        "wave": wave,
+        "action": action,
+        "reasoning": text_of(data, "reasoning"),
+        "assumptions": [assumption for assumption in assumptions if assumption][:3],
+        "evidence": text_of(data, "evidence", 200),
+    }
+    confidence = data.get("confidence")
+    if isinstance(confidence, int | float) and 0 <= confidence <= 1:
+        proposal["confidence"] = float(confidence)
+    return proposal
+
+
+def propose(evaluator: Evaluator, run: Run, seat: int, wave: int, notes: Sequence[str]) -> Proposal:
+    """A debate's proposal. `notes` are the refusals of this worker's own earlier tries."""
+    case = evaluator.case
+    # Where a vote's samples do not reason, doing so first makes a small model's action worse.
+    reasons = evaluator.domain.reasons or evaluator.role == "planner"
+    rules = f"{_rules(evaluator, run)} {_PROPOSE}"
+    fixed = _opening(rules, _examples(evaluator, run), evaluator.field, reasons, True)
+    fields = {evaluator.field: _actions(evaluator.choices, evaluator.most), "reasoning": TEXT}
+    schema = record(
+        "proposal",
+        **dict(reversed(fields.items())) if reasons else fields,
+        assumptions=array(TEXT, 3),
+        evidence=TEXT,
+        confidence={"type": "number"},
+    )
+    style = STYLES[seat % len(STYLES)]
+    parts = (case["context"], style, case["situation"], *case.get("notes", ()), *notes)
+    reply = run.sampler.ask(
+        case["id"],
+        f"propose {seat} {wave}",
+        evaluator.role,
+        prompt(fixed, *parts),
+        schema,
+        seat,
+        _token_limit(evaluator, run),
+    )
+    return as_proposal(evaluator, reply, seat, wave)
+
+
+def testify(evaluator: Evaluator, run: Run, question: Question, own: Sequence[str]) -> Testimony:
+    """A worker's answer. `own` is what this worker has said and been asked so far."""
+    case = evaluator.case
+    schema = record(
+        "testimony", answer=TEXT, **{evaluator.field: _actions(evaluator.choices, evaluator.most)}
+    )
+    parts = (case["context"], case["situation"], *case.get("notes", ()), *own)
+    fixed = opening(f"{_rules(evaluator, run)} {_TESTIFY}", ())
+    reply = run.sampler.ask(
+        case["id"],
+        f"testify worker {question['seat']} {question['round']}",
+        evaluator.role,
+        prompt(fixed, *parts, f"Question: {question['text']}"),
+        schema,
+        question["seat"],
+        _token_limit(evaluator, run),
+    )
+    testimony: Testimony = {**question, "answer": text_of(reply.data or {}, "answer")}
+    if revised := as_proposal(evaluator, reply, question["seat"], 0)["action"]:
+        testimony["revised"] = revised
+    return testimony
+
+
+def _token_limit(evaluator: Evaluator, run: Run) -> int | None:
+    """A plan repeats its task, so a long task earns a longer reply."""
+    if evaluator.case["purpose"] != "plan":
+        return None
+    return run.settings.max_reply_tokens + len(evaluator.case["situation"]) // 2
+
+
+@lru_cache(maxsize=256)
+def _opening(
+    system: str, examples: tuple[Example, ...], field: str, reasons: bool, debate: bool
+) -> tuple[BaseMessage, ...]:
+    def reply(example: Example) -> dict[str, Any]:
+        said: dict[str, Any] = {"reasoning": example.reasoning} if reasons else {}
+        said[field] = example.action.split("\n") if field == "steps" else [example.action]
+        if debate:
+            said["reasoning"] = example.reasoning
+            said |= {"assumptions": [], "evidence": example.quote, "confidence": 0.9}
+        return said
+
+    # The examples carry styles too, or a small model would take its own for part of the task.
+    styles = cycle([f"{style}\n" for style in STYLES] if debate else [""])
+    return opening(system, ((next(styles) + e.situation, reply(e)) for e in examples))
+
+
+def _actions(choices: Sequence[str], most: int | None) -> dict[str, Any]:
+    return array(one_of(choices) if choices else TEXT, most, least=1)
+
+
+@lru_cache(maxsize=256)
+def _vote_schema(
+    field: str, choices: tuple[str, ...], most: int | None, reasons: bool
+) -> dict[str, Any]:
+    reasoning = {"reasoning": TEXT} if reasons else {}
+    return record("sample", **reasoning, **{field: _actions(choices, most)})

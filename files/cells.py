@@ -1,0 +1,109 @@
+"""What one cell can be read as."""
+
+import datetime
+import re
+from decimal import Decimal
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+from ..state import values
+
+BLANKS = {"", "-", "--", "\u2013", "\u2014", "n/a", "na", "#n/a", "null", "none", "nan"}
+NUMBER_FORMS = ("decimal_point", "decimal_comma")
+DATE_FORMS = ("dmy", "mdy")
+
+_CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR)\b")
+_SIGNED = re.compile(
+    r"\(\s*(?P<owed>[^()+-]+?)\s*\)|(?P<late>[^+-]+?)\s*-|(?P<sign>[+-]?)\s*(?P<body>.+)"
+)
+_SPACE = r"[ \u00a0\u202f\u2009'\u2019]"
+_NUMBERS = {
+    form: re.compile(
+        rf"(?P<whole>0|[1-9]\d*|[1-9]\d{{0,2}}(?:(?:{group}\d{{3}})+|(?:{_SPACE}\d{{3}})+"
+        rf"|(?:{group}\d\d)+{group}\d{{3}}))?(?:{mark}(?P<part>\d+))?(?P<power>[eE][+-]\d{{1,3}})?",
+        re.ASCII,
+    )
+    for form, mark, group in (("decimal_point", r"\.", ","), ("decimal_comma", ",", r"\."))
+}
+# A code such as 007, or a telephone number.
+_CODE = re.compile(r"0\d+|\+\d{8,}")
+_TIME = r"(?:[ T](?P<time>\d\d?:\d\d.{0,20}))?"
+_YEAR_FIRST = re.compile(rf"(\d{{4}})([-/.])(\d\d?)\2(\d\d?){_TIME}", re.ASCII)
+_YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d){_TIME}", re.ASCII)
+_NAMED_MONTH = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
+
+
+def currency_in(text: str) -> str:
+    match = _CURRENCY.search(text)
+    return match[0] if match else ""
+
+
+def is_code(text: str) -> bool:
+    return _CODE.fullmatch(text) is not None
+
+
+@lru_cache(maxsize=4096)
+def readings(text: str) -> dict[str, Any]:
+    """The value under each form that fits a stripped cell. A date is ISO text."""
+    if len(text) > 60:
+        return {}
+    if text.lower() in ("true", "false"):
+        return {"bool": text.lower() == "true"}
+    return _numbers(text) or _dates(text) if any(map(str.isdigit, text)) else {}
+
+
+def _numbers(text: str) -> dict[str, int | Fraction]:
+    signed = _SIGNED.fullmatch(_CURRENCY.sub("", text, 1).replace("\u2212", "-").strip())
+    if signed is None or is_code(text):
+        return {}
+    body = signed["owed"] or signed["late"] or signed["body"]
+    sign = "" if signed["sign"] in ("", "+") else "-"
+    found = {}
+    for form, pattern in _NUMBERS.items():
+        if (match := pattern.fullmatch(body)) and (match["whole"] or match["part"]):
+            whole = re.sub(r"\D", "", match["whole"] or "0")
+            number = f"{sign}{whole}.{match['part'] or 0}{match['power'] or ''}"
+            found[form] = values.normalise(Decimal(number))
+    return found
+
+
+def _dates(text: str) -> dict[str, str]:
+    if match := _YEAR_FIRST.fullmatch(text):
+        orders = dict.fromkeys(DATE_FORMS, (match[1], match[3], match[4]))
+    elif match := _YEAR_LAST.fullmatch(text):
+        year = match[4] if len(match[4]) == 4 else f"{19 if match[4] > '68' else 20}{match[4]}"
+        orders = {"dmy": (year, match[3], match[1]), "mdy": (year, match[1], match[3])}
+        if match[2] == ".":
+            # Nobody writes the month first with dots, and 1.2.10 is a version.
+            is_version = len(match[4]) == 2 and len(match[1] + match[3]) < 4
+            orders = {} if is_version else {"dmy": orders["dmy"]}
+    else:
+        return _named_month(text)
+    time, found = f" {match['time']}" if match["time"] else "", {}
+    for form, parts in orders.items():
+        try:
+            found[form] = datetime.date(*map(int, parts)).isoformat() + time
+        except ValueError:
+            continue
+    return found
+
+
+def _named_month(text: str) -> dict[str, str]:
+    words = re.findall(r"[^\s,.-]+", text)
+    for pattern in _NAMED_MONTH if len(words) == 3 and sum(map(str.isdigit, words)) == 2 else ():
+        try:
+            day = datetime.datetime.strptime(" ".join(words), pattern).date()
+        except ValueError:
+            continue
+        return dict.fromkeys(DATE_FORMS, day.isoformat())
+    return {}
+
+
+def value_of(cell: str, form: str) -> Any:
+    """A cell of a column whose form is settled. A blank is None, except in text."""
+    if form == "json":
+        return values.from_json(cell) if cell else None
+    if form == "text":
+        return cell.strip().replace("\r\n", "\n").replace("\r", "\n")
+    return readings(cell.strip()).get(form)

@@ -1,0 +1,35 @@
+"""Opens the database that a location names."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from ..state.errors import InputError
+from .database import Database, RunLost, StorageError
+from .location import Location, PostgresUrl
+
+
+@contextmanager
+def open_database(location: Location, *, create: bool = False) -> Iterator[Database]:
+    """Without `create`, one that is not set up reads as empty. Its failures become InputError."""
+    try:
+        with _opened(location, create) as database:
+            yield database
+    except StorageError as error:
+        raise InputError(f"The database {location} {error}.") from None
+    except RunLost as error:
+        raise InputError(str(error)) from None
+
+
+def _opened(location: Location, create: bool) -> AbstractContextManager[Database]:
+    if not isinstance(location, PostgresUrl):
+        from .sqlite import open_sqlite
+
+        return open_sqlite(location, create)
+    try:
+        from .postgres import open_postgres
+    except ImportError:
+        raise InputError(
+            "Postgres needs the postgres extra. "
+            'In tachava\'s folder, run: pip install ".[postgres]"'
+        ) from None
+    return open_postgres(location, create)

@@ -1,0 +1,234 @@
+"""What the middleware does for one agent's tools, apart from LangChain's hooks."""
+
+import contextvars
+import json
+import logging
+import threading
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NotRequired
+
+from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
+from langgraph.types import Command, interrupt
+from typing_extensions import TypedDict
+
+from ..domains.acting import Call, Doubt, Unknown
+from ..domains.tools import provenance, results
+from ..domains.tools.checks import Checker
+from ..domains.tools.proposed import calls_in
+from ..domains.tools.tool import KEY, for_json, identifier
+from ..domains.tools.toolbox import Toolbox, echoes
+from ..runtime.compile import Graph
+from ..state import values
+from ..state.errors import Illegal, InputError
+from ..state.goals import WORK, asking, pending
+from ..state.outside import UserRequest, rejection, reply_to
+from . import case
+
+_log = logging.getLogger(__name__)
+
+
+class Judged(TypedDict):
+    """Kept in the agent's private state, from its model's turn to its tools'."""
+
+    asked: str  # the name and arguments that were judged
+    refusal: str | None
+    approval: UserRequest | None  # what the user must be asked first
+    reply: NotRequired[dict[str, Any]]
+
+
+def asked(call: ToolCall) -> str:
+    return json.dumps([call["name"], call["args"]], sort_keys=True, default=str)
+
+
+@dataclass(frozen=True)
+class Guard:
+    """`chosen` names the guarded tools, and None means all. `debate` is the judgement graph."""
+
+    box: Toolbox
+    chosen: Collection[str] | None
+    debate: Graph
+
+    @property
+    def _checker(self) -> Checker:
+        return Checker(self.box, threading.Event())
+
+    def guards(self, name: str) -> bool:
+        """A tool with a policy is under it, chosen or not."""
+        tool = self.box.tools.get(identifier(name))
+        return tool is not None and (self._is_chosen(name) or bool(tool.policy.model_fields_set))
+
+    def _is_chosen(self, name: str) -> bool:
+        return self.chosen is None or identifier(name) in self.chosen
+
+    def _call(self, call: ToolCall) -> Call:
+        try:
+            arguments = {name: value for name, value in call["args"].items() if name != KEY}
+            return self.box.call(identifier(call["name"]), (), values.normalise(arguments))
+        except ValueError as error:
+            raise Illegal(str(error)) from None
+
+    def judge(
+        self, calls: Sequence[ToolCall], messages: Sequence[BaseMessage]
+    ) -> dict[str, Judged]:
+        """The guarded calls of one turn stand or fall together."""
+        guarded = [call for call in calls if self.guards(call["name"])]
+        notes: list[str] = []
+        vetoes = {asked(call): self._veto(call, messages, notes) for call in guarded}
+        refusal, flaws = None, []
+        if vetoed := next((call for call in guarded if vetoes[asked(call)]), None):
+            refusal = f"it was made together with a call of {vetoed['name']} that was refused."
+        elif debated := [self._call(call) for call in guarded if self._is_debated(call)]:
+            others = [c for c in calls if c not in guarded or not self._is_debated(c)]
+            notes += [f"Called at the same time: {asked(call)[:500]}" for call in others]
+            refusal, flaws = self._debate(debated, messages, notes)
+        return {
+            call["id"] or "": {
+                "asked": asked(call),
+                "refusal": vetoes[asked(call)] or refusal,
+                "approval": None if refusal else self._approval(self._call(call), flaws),
+            }
+            for call in guarded
+        }
+
+    def _approval(self, call: Call, flaws: list[str]) -> UserRequest | None:
+        shown = case.call_text(call.tool, call.arguments)
+        request: UserRequest = {"kind": "approval", "ticket": "", "action": shown, "call": shown}
+        request["prediction"], request["objections"] = call.prediction, flaws
+        return request if call.approve else None
+
+    def _is_debated(self, call: ToolCall) -> bool:
+        """Unless the user chose it by name, a call that only reads is not worth a debate."""
+        return self._is_chosen(call["name"]) and (
+            self.chosen is not None or self._call(call).effect != "read"
+        )
+
+    def _veto(
+        self, asked: ToolCall, messages: Sequence[BaseMessage], notes: list[str]
+    ) -> str | None:
+        try:
+            call = self._call(asked)
+        except Illegal as error:
+            return f"{str(error).rstrip('.')}."
+        if len(values.dump(call.arguments)) > case.LONGEST_CALL:
+            return f"its arguments have over {case.LONGEST_CALL:,} characters, too many to check."
+        if unmet := self._checker.unmet(call):
+            return f"{unmet}."
+        known = [*case.supplied(messages), self.box.tools[call.tool].signature]
+        challenge = provenance.challenge(call.arguments, known)
+        if challenge and not case.was_challenged(messages, challenge):
+            return f"{challenge}. Look it up, or call again if it is meant to be new."
+        notes += [f"Note that {challenge}."] if challenge else []
+        return None
+
+    def _debate(
+        self, calls: Sequence[Call], messages: Sequence[BaseMessage], notes: Sequence[str]
+    ) -> tuple[str | None, list[str]]:
+        action = "\n".join(case.call_text(call.tool, call.arguments) for call in calls)
+        tools = [self.box.tools[name].signature for name in dict.fromkeys(c.tool for c in calls)]
+        posed = case.case_of(messages, action, tools, notes)
+        try:
+            # In an empty context, nothing of the debate reaches the agent's streams or saver.
+            verdict = contextvars.Context().run(self.debate.invoke, {"case": posed})
+        except Exception as error:
+            cause = str(error) if isinstance(error, InputError) else type(error).__name__
+            _log.warning("Tool calls are blocked, as they cannot be checked: %s", cause)
+            return f"it could not be checked. {cause}", []
+        return verdict["refusal"], verdict["flaws"]
+
+    def clear(self, call: ToolCall, judged: Judged) -> ToolCall | str:
+        """The call to run, or why none may. It interrupts if the user has yet to say."""
+        if judged["refusal"] or not (request := judged["approval"]):
+            return judged["refusal"] or call
+        reply = judged.get("reply") or approval(request)
+        while "action" in reply:
+            try:
+                arguments = self._replacement(self._call(call), str(reply["action"]))
+                kept = {name: value for name, value in call["args"].items() if name == KEY}
+                return {**call, "args": arguments | kept}
+            except Illegal as error:
+                reply = approval(request, f"Your action was refused: {error}. ")
+        return call if "approve" in reply else f"{rejection(reply)}."
+
+    def watches_world(self, call: ToolCall) -> bool:
+        """Whether a call's `require` looks at something that another call could change."""
+        require = self.box.tools[identifier(call["name"])].policy.require
+        return bool(require and self.box.called_in(require))
+
+    def unmet(self, call: ToolCall) -> str | None:
+        return self._checker.unmet(self._call(call))
+
+    def _replacement(self, own: Call, action: str) -> dict[str, Any]:
+        calls = calls_in(action)
+        if [name for name, _, _ in calls] != [own.tool]:
+            raise Illegal(f"it must be one call of {own.tool}")
+        call = self.box.call(*calls[0])
+        if unmet := self._checker.unmet(call):
+            raise Illegal(unmet)
+        return for_json(call.arguments)
+
+    def _doubt(self, call: Call, result: Any, text: str) -> Doubt | None:
+        """A message does not say whether 12345 was a number, so text is tried if that fails."""
+        doubt = self._checker.doubt(call, result)
+        is_mistyped = doubt and "cannot be evaluated" in doubt.why and result != text
+        return self._checker.doubt(call, text) if is_mistyped else doubt
+
+    def timeout(self, call: ToolCall) -> float | None:
+        policy = self.box.tools[identifier(call["name"])].policy
+        return policy.timeout if "timeout" in policy.model_fields_set else None
+
+    def inspected(self, asked: ToolCall, ran: ToolCall, reply: Any) -> Any:
+        """The tool's message, with what the agent must know about it."""
+        if isinstance(reply, Command) and isinstance(reply.update, dict):
+            messages = reply.update.get("messages", [])
+            told = [self.inspected(asked, ran, message) for message in messages]
+            return replace(reply, update={**reply.update, "messages": told}) if told else reply
+        if not isinstance(reply, ToolMessage) or reply.tool_call_id != asked["id"]:
+            return reply
+        call, said, failed = self._call(ran), [], reply.status == "error"
+        if ran["args"] != asked["args"]:
+            said.append(f"The user changed this call to {call.shown}.")
+        if not failed:
+            try:
+                result = results.as_value(results.from_text(reply.text))
+            except Unknown as error:
+                return refused(asked, f"The call ran, but {error}.")
+            if self.box.tools[call.tool].policy.strict and results.error_in(result):
+                failed = not echoes(call, result)
+            elif doubt := self._doubt(call, result, reply.text):
+                said.append(f"The call ran, but {doubt.why}.")
+                failed = doubt.firm
+        content = reply.content
+        if said:
+            note = " ".join(said)
+            content = f"{note}\n{content}" if isinstance(content, str) else [note, *content]
+        return reply.model_copy(
+            update={"content": content, "status": "error" if failed else "success"}
+        )
+
+
+def approval(request: UserRequest, trouble: str = "") -> dict[str, Any]:
+    """Interrupt until the user plainly approves, rejects or replaces a call."""
+    asked = pending(asking(f"{trouble}`{request['call'][:600]}` needs approval.", request, WORK))
+    while not (reply := reply_to(request, interrupt(asked))):
+        pass
+    return reply
+
+
+def with_approvals(judged: dict[str, Judged]) -> dict[str, Judged]:
+    """Ask before any call of the turn runs, since rejecting one refuses the others too."""
+    replies = {}
+    for name, entry in judged.items():
+        if entry["approval"] and not entry["refusal"]:
+            replies[name] = approval(entry["approval"])
+            if "reject" in replies[name]:
+                fellow = "it was made together with a call that the user rejected."
+                own = f"{rejection(replies[name])}."
+                return {
+                    n: {**j, "refusal": own if n == name else fellow} for n, j in judged.items()
+                }
+    return {n: {**j, "reply": replies[n]} if n in replies else j for n, j in judged.items()}
+
+
+def refused(call: ToolCall, text: str) -> ToolMessage:
+    return ToolMessage(text, tool_call_id=call["id"] or "", name=call["name"], status="error")

@@ -1,0 +1,118 @@
+"""What a finished vote or debate tells its caller."""
+
+from typing import Any
+
+from langchain_core.messages import AIMessage
+
+from ..runtime.run import Run
+from ..state.debate import DebateView, Proposal
+from ..state.schemas import DebateState
+from ..state.tally import lead
+from ..state.text import storable
+from .debate import view_of
+
+
+def votes_of(view: DebateView) -> dict[str, int]:
+    return {c.action: c.votes for c in view.candidates() if c.votes}
+
+
+def backer_of(view: DebateView, action: str | None) -> Proposal | None:
+    """The first worker who proposed the action, or one with the same outcome."""
+    key = view.key(action)
+    return next((p for p in view.proposals if key and view.key(p["action"]) == key), None)
+
+
+def transcript(state: DebateState) -> dict[str, Any]:
+    """A debate as the solver acts on it and the journal keeps it."""
+    view, ruling = view_of(state), state["ruling"]
+    backer = backer_of(view, ruling["action"] if ruling else None)
+    return {
+        "halt": next(iter(state["halts"]), None),
+        "ruling": ruling,
+        "votes": votes_of(view),
+        "assumptions": backer.get("assumptions", []) if backer else [],
+        "earlier": dict(view.earlier),
+        "proposals": state["proposals"],
+        "objections": list(view.objections),
+        "refuted": state["refuted"],
+        "testimony": state["testimony"],
+        "findings": state["findings"],
+    }
+
+
+def declare(state: DebateState, run: Run) -> dict[str, Any]:
+    """The vote graph's output."""
+    view, margin = view_of(state), state["case"]["margin"]
+    if view.has_quorum(margin):
+        return _output(run, view, view.candidates()[0].action, None)
+    refusals = "; ".join(view.refusals()[:3])
+    reason = (
+        f"No quorum: after {len(state['proposals'])} samples the lead was "
+        f"{lead(view.counts())}, and {margin} wins."
+        + (f" Samples were thrown away because {refusals}." if refusals else "")
+    )
+    return _output(run, view, None, next(iter(state["halts"]), reason))
+
+
+def answer(state: DebateState, run: Run) -> dict[str, Any]:
+    """The deliberation graph's output."""
+    view, ruling = view_of(state), state["ruling"]
+    if ruling is None:
+        empty = {"reasoning": "", "objections": [], "dissent": [], "assumptions": []}
+        return {**_output(run, view, None, state["halts"][0]), **empty}
+    action = ruling["action"]
+    backer = backer_of(view, action)
+    live = {objection["id"] for objection in view.live_objections()}
+
+    def fate(name: str) -> str:
+        if name in state["refuted"]:
+            return f"dropped: {state['refuted'][name]}"
+        return (
+            "upheld" if name in ruling["upheld"] else "overruled" if name in live else "withdrawn"
+        )
+
+    unsure = [] if ruling["agreed"] or action is None else ["The workers reached no quorum."]
+    reasons = [backer.get("reasoning", "") if backer else "", f"Ruling: {ruling['reason']}."]
+    shown = ("against", "flaw", "quote", "check", "alternative")
+    return {
+        **_output(run, view, action, None if action else f"No answer: {ruling['reason']}."),
+        "reasoning": " ".join(filter(None, reasons)),
+        "objections": [
+            {**{name: objection[name] for name in shown}, "outcome": fate(objection["id"])}
+            for objection in view.objections
+        ],
+        "dissent": [*unsure, *ruling["dissent"]],
+        "assumptions": backer.get("assumptions", []) if backer else [],
+    }
+
+
+def _output(run: Run, view: DebateView, action: str | None, reason: str | None) -> dict[str, Any]:
+    return {
+        "status": "failed" if action is None else "succeeded",
+        "reason": reason and storable(reason),
+        "answer": action,
+        "votes": votes_of(view),
+        "usage": run.sampler.meter.usage(),
+        "messages": [AIMessage(action or reason or "")],
+    }
+
+
+def verdict(state: DebateState, run: Run) -> dict[str, Any]:
+    """Why the calls may not run, if they may not, and what stands against them."""
+    view, ruling = view_of(state), state["ruling"]
+    (action,) = view.earlier
+    key = view.key(action)
+    flaws = [o["flaw"] for o in view.live_objections() if view.key(o["against"]) == key]
+    if ruling is None:
+        refusal = f"it could not be checked. {state['halts'][0]}"
+    elif not run.sampler.heard("rule") or (
+        run.settings.advocates and not run.sampler.heard("critique")
+    ):
+        refusal = "it could not be checked, as the checking model gave no usable reply."
+    elif view.key(ruling["action"]) == key:
+        refusal = None
+    else:
+        upheld = [o["flaw"] for o in view.objections if o["id"] in ruling["upheld"]]
+        refusal = " ".join(dict.fromkeys(upheld)) or f"{ruling['reason']}."
+        refusal += f" Suggested instead: {ruling['action']}" if ruling["action"] else ""
+    return {"refusal": refusal, "flaws": flaws}

@@ -1,0 +1,63 @@
+"""What a node works with, beside the graph's state."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ..domains.acting import ToolDomain
+from ..domains.base import Domain, Example
+from ..domains.tabular import RowDomain, RowSet
+from ..journal.journal import Journal
+from ..state.prompts import ROLES, Role, filled
+from ..state.schemas import Header
+from ..state.settings import Settings
+from .sampler import Sampler
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run's collaborators, for as long as one call of its graph lasts."""
+
+    header: Header
+    domain: Domain[Any]
+    settings: Settings
+    journal: Journal
+    sampler: Sampler
+    stop: threading.Event
+    write: Callable[[dict[str, Any]], None]
+    forgetful: bool = False  # the checkpoints may outlast the journal
+    returns_rows: bool = False
+    paused: threading.Event = field(default_factory=threading.Event)
+    scratch: dict[str, Any] = field(default_factory=dict)  # what a node keeps between supersteps
+
+    @property
+    def book(self) -> RowSet:
+        assert isinstance(self.domain, RowDomain)
+        return self.domain.book
+
+    @property
+    def acting(self) -> ToolDomain[Any]:
+        """The domain, for the nodes that only a job with outside effects comes to."""
+        assert isinstance(self.domain, ToolDomain)
+        return self.domain
+
+    @property
+    def repairs(self) -> bool:
+        """Whether the strategy debates and repairs, as opposed to only sampling."""
+        return self.settings.strategy in ("tac", "debate")
+
+    def own_prompt(self, role: Role, rules: str) -> str | None:
+        """The user's text for a role, if there is one."""
+        own = self.settings.prompts.get(role)
+        return filled(own["system"], rules) if own and "system" in own else None
+
+    @cached_property
+    def own_examples(self) -> dict[Role, tuple[Example, ...]]:
+        given = {role: self.settings.prompts.get(role, {}).get("examples", ()) for role in ROLES}
+        return {role: tuple(Example(**e) for e in given[role]) for role in ROLES}
+
+    def emit(self, event: str, **details: Any) -> None:
+        """Send progress to the `custom` stream."""
+        self.write({"event": event, **details})

@@ -1,0 +1,109 @@
+"""The roles' way to the models: it seeds each sample, and never pays for one twice."""
+
+import threading
+import time
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from ..journal.journal import Journal
+from ..journal.records import SPEND
+from ..models.gateway import Gateway
+from ..models.meter import Meter
+from ..models.request import Occasion, Reply, Request
+from ..models.roster import Roster
+from ..state.prompts import Role
+from ..state.settings import LIMITS, Settings
+
+# A crash loses at most the replies of this many seconds.
+SAVE_EVERY = 1.0
+# Decisions named "row INDEX …" are in progress side by side, until they are forgotten.
+_ROW = "row "
+
+
+class Sampler:
+    """Keeps the replies of the decision in progress beside the spend, outside graph state.
+
+    A decision that is cut short, by a crash or a spent budget, is simply run again: the replies
+    that it already had come back from the journal.
+    """
+
+    def __init__(
+        self,
+        roster: Roster,
+        settings: Settings,
+        raised: Mapping[str, Any],
+        journal: Journal,
+        stop: threading.Event,
+        allowed: Callable[[Settings], Settings] = lambda settings: settings,
+    ) -> None:
+        """`raised` holds limits that the caller changed, which last for the rest of the run."""
+        saved = journal.get(SPEND) or {}
+        self._limits = {**saved.get("limits", {}), **{k: raised[k] for k in LIMITS & {*raised}}}
+        self.settings = allowed(settings.model_copy(update=self._limits))
+        self.meter = Meter(saved.get("meter"))
+        self.gateway = Gateway(roster, self.settings, self.meter, stop)
+        self._journal = journal
+        self._replies: dict[str, dict[str, Reply]] = {
+            decision: {tag: Reply(*reply) for tag, reply in replies.items()}
+            for decision, replies in saved.get("replies", {}).items()
+        }
+        self._lock = threading.Lock()
+        self._saved_at = time.monotonic()
+
+    def ask(
+        self,
+        decision: str,
+        tag: str,
+        role: Role,
+        messages: Sequence[BaseMessage],
+        schema: Mapping[str, Any],
+        seat: int = 0,
+        max_tokens: int | None = None,
+        tier: Occasion = "debate",
+    ) -> Reply:
+        """One sample. `tag` tells it from every other sample of the same decision."""
+        with self._lock:
+            if decision not in self._replies and not decision.startswith(_ROW):
+                self._replies = {}
+            replies = self._replies.setdefault(decision, {})
+            if tag in replies:
+                return replies[tag]
+        seed = self.settings.seed
+        if seed is not None:
+            seed = zlib.crc32(f"{seed} {decision} {tag}".encode()) >> 1
+        reply = self.gateway.ask(Request(role, messages, schema, seat, seed, max_tokens, tier))
+        with self._lock:
+            replies[tag] = reply
+        if time.monotonic() - self._saved_at > SAVE_EVERY:
+            self.save()
+        return reply
+
+    def heard(self, tag: str) -> bool:
+        """Whether any reply of the present decision whose tag begins so was usable."""
+        with self._lock:
+            heard = (pair for replies in self._replies.values() for pair in replies.items())
+            return any(name.startswith(tag) and reply.data for name, reply in heard)
+
+    def forget_rows(self, before: int) -> None:
+        with self._lock:
+            self._replies = {
+                decision: replies
+                for decision, replies in self._replies.items()
+                if int(decision.split()[1]) >= before
+            }
+
+    def save(self) -> None:
+        with self._lock:
+            self._saved_at = time.monotonic()
+            record = {
+                "meter": self.meter.snapshot(),
+                "limits": self._limits,
+                "replies": {
+                    decision: {tag: [reply.data, reply.flag] for tag, reply in replies.items()}
+                    for decision, replies in self._replies.items()
+                },
+            }
+            self._journal.set(SPEND, record)

@@ -1,0 +1,132 @@
+"""What one call of a graph opens."""
+
+import asyncio
+import re
+import threading
+import uuid
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from langgraph.runtime import Runtime
+from langgraph.store.base import BaseStore
+from langgraph.store.memory import InMemoryStore
+
+from ..domains.acting import ToolDomain
+from ..domains.base import RunContext
+from ..journal.journal import Journal, require_format
+from ..journal.records import FORMAT
+from ..state.errors import InputError
+from ..state.schemas import Header, seed_of
+from ..state.settings import LIMITS, Settings
+from ..state.text import digest
+from .run import Run
+from .sampler import Sampler
+from .setup import GraphSetup
+
+_OWNER = "thread"
+_BEGUN = "begun"
+
+
+def checked_run_id(run_id: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", run_id):
+        raise InputError(
+            f"{run_id!r} cannot be a run id. Use up to 64 letters, digits, '-' and '_'."
+        )
+    return run_id
+
+
+class Session:
+    """One call of `invoke` or `stream`. Its run is opened by the first node that needs it."""
+
+    def __init__(
+        self, setup: GraphSetup, *, saved: bool, thread: object = None, run_id: str | None = None
+    ) -> None:
+        self.stop = threading.Event()
+        self.loop: asyncio.AbstractEventLoop | None = None
+        self.replays: str | None = None  # the checkpoint that the caller went back to
+        self._setup = setup
+        self._saved = saved
+        self._thread = str(thread)
+        self._run_id = run_id
+        self._run: Run | None = None
+        self._lock = threading.Lock()
+
+    def header(self, task: str, runtime: Runtime[Any], choices: Sequence[str] = ()) -> Header:
+        """Mint a run, and freeze its settings, since `context` is not kept on resume."""
+        picks = self._setup.picks(runtime.context)
+        defaults = self._setup.job_for(picks).settings.model_dump()
+        return {
+            "id": checked_run_id(self._run_id or uuid.uuid4().hex[:12]),
+            "nonce": uuid.uuid4().hex[:16],
+            "format": FORMAT,
+            "task": task,
+            "picks": picks,
+            "settings": {**defaults, **self._setup.overrides(runtime.context)},
+            "defaults": {name: defaults[name] for name in sorted(LIMITS)},
+            "choices": list(choices),
+        }
+
+    def run(self, header: Header, runtime: Runtime[Any]) -> Run:
+        with self._lock:
+            if self._run is None or self._run.header["id"] != header["id"]:
+                self._run = self._open(header, runtime)
+            return self._run
+
+    def _open(self, header: Header, runtime: Runtime[Any]) -> Run:
+        setup, picks = self._setup, header["picks"]
+        require_format(header["format"])
+        store = self._store(runtime)
+        forgetful = store is None and self._saved
+        if store is None:
+            store = setup.memory if self._saved and setup.journals else InMemoryStore()
+        journal = Journal(store, header["id"])
+        self._claim(journal)
+        job = setup.job_for(picks)
+        # A graph that was built again with other limits is as much a wish as a `context`.
+        now = job.settings.model_dump()
+        raised = {name: now[name] for name, then in header["defaults"].items() if now[name] != then}
+        frozen = Settings(**header["settings"])
+        domain, raised = job.domain_for(header), raised | setup.overrides(runtime.context)
+        allowed = partial(setup.allowed, picks)
+        sampler = Sampler(setup.roster_for(picks), frozen, raised, journal, self.stop, allowed)
+        place = RunContext(header["id"], journal, self.stop, self.loop, seed_of(header))
+        domain = domain._open(place)
+        write = runtime.stream_writer
+        parts = (domain, sampler.settings, journal, sampler, self.stop, write)
+        return Run(header, *parts, forgetful=forgetful, returns_rows=setup.returns_rows)
+
+    def _store(self, runtime: Runtime[Any]) -> BaseStore | None:
+        return (self._setup.store or runtime.store) if self._setup.journals else None
+
+    def refuse_restart(self, run: Run, runtime: Runtime[Any]) -> None:
+        """A replay from before a run's first node would be a new run, with an empty ledger."""
+        store, cursor = self._store(runtime), runtime.execution_info
+        if store and cursor and self._saved and isinstance(run.domain, ToolDomain):
+            thread = Journal(store, f"_{digest(self._thread)}")
+            # Checkpoint ids sort by time.
+            if self.replays and self.replays <= (thread.get(_BEGUN) or ""):
+                raise InputError(
+                    "A job with tools has begun since this checkpoint, and a replay would make its "
+                    "calls again. To do the job once more, send it as a new task."
+                )
+            if run.domain.changes_world():
+                thread.set(_BEGUN, cursor.checkpoint_id)
+
+    def _claim(self, journal: Journal) -> None:
+        """A header can be edited or copied, so the journal itself says whose it is."""
+        owner = journal.get(_OWNER)
+        if owner is None:
+            journal.set(_OWNER, self._thread)
+        elif owner != self._thread:
+            raise InputError(
+                "This run belongs to another thread, and only that one can go on with it. "
+                "Give this thread a task of its own."
+            )
+
+    def close(self) -> None:
+        self.stop.set()
+        if self._run is not None:
+            if isinstance(self._run.domain, ToolDomain):
+                self._run.domain.close(paused=self._run.paused.is_set())
+            self._run.sampler.save()

@@ -1,0 +1,90 @@
+"""The course for a world that cannot be put back: decide, act, observe, and never roll back."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from ..domains.base import Domain
+from ..loop.workflow import NextStep
+from ..runtime.cursor import Cursor
+from ..state.beliefs import is_surprising
+from ..state.errors import Illegal
+from ..state.forecast import Forecast
+from ..state.goals import Agenda
+from ..state.learned import Learned
+from ..state.tiers import open_margin
+from . import goal_stack
+
+# Longer beliefs hold a history or a distribution, and do not come again.
+LONGEST_LEARNED = 500
+
+
+def attend(cursor: Cursor) -> Agenda | None:
+    domain, root = cursor.run.domain, cursor.goals[0]
+    goal = root["check"]
+    try:
+        reached = cursor.step >= root["end"] if goal is None else domain.holds(goal, cursor.belief)
+    except Illegal as error:
+        return repair(cursor, f"`{goal}` cannot be evaluated: {error}")
+    if reached:
+        cursor.flush(domain.pins(goal) if goal else frozenset())
+        return {"to": "finish"}
+    if cursor.step >= root["end"]:
+        return {"to": "finish", "why": f"{cursor.step:,} steps did not reach the goal: {goal}."}
+    _learn(cursor)
+    return None
+
+
+def _learn(cursor: Cursor) -> Learned:
+    """The learned model, brought up to date. It is fitted anew from the journal after a resume."""
+    if type(cursor.run.domain).forecast is not Domain.forecast:
+        return Learned()
+    model, known = cursor.run.scratch.get("learned") or (Learned(), 0)
+    if known > cursor.step:
+        model, known = Learned(), 0
+    steps = list(cursor.history(known))
+    afters = [*(before for _, before, _ in steps[1:]), cursor.text]
+    for (index, before, record), after in zip(steps, afters, strict=False):
+        _, expected = model.predictions(before).get(record.action, (0, {}))
+        if expected and index == cursor.step - 1:
+            cursor.memory["surprised"] = is_surprising(after, expected)
+        if max(len(before), len(after)) <= LONGEST_LEARNED:
+            model.observe(before, record.action, after)
+    cursor.run.scratch["learned"] = (model, cursor.step)
+    return model
+
+
+def _forecast(domain: Domain[Any], tries: int, chances: dict[str, float]) -> Forecast:
+    outcomes: dict[str, float] = {}
+    risks = dict.fromkeys(domain.risks, 0.0)
+    for text, chance in chances.items():
+        belief = domain.load(text)
+        shown = " ".join(domain.brief(belief).split())[:80]
+        outcomes[shown] = outcomes.get(shown, 0.0) + chance
+        for risk in risks:
+            with suppress(Illegal):
+                risks[risk] += chance * domain.holds(risk, belief)
+    return Forecast(outcomes=outcomes, risks=risks, source=f"learned from {tries} tries")
+
+
+def move(cursor: Cursor, reach: int) -> NextStep:
+    run, goal = cursor.run, cursor.goals[0]["check"]
+    lines = [run.domain.brief(cursor.belief), *([f"Goal: {goal}"] if goal else [])]
+    margin = open_margin(run.settings, cursor.rate)
+    case = cursor.case("step", cursor.text, "\n".join(lines), margin, goal_stack.context(cursor))
+    case["many_ways"] = True
+    if learned := _learn(cursor).predictions(cursor.text):
+        case["learned"] = {a: asdict(_forecast(run.domain, *seen)) for a, seen in learned.items()}
+    tier = "debate" if run.settings.strategy == "debate" else "vote"
+    return NextStep(case, tier, 1, run.header["task"], frozenset())
+
+
+def undecided(cursor: Cursor, why: str) -> Agenda:
+    reason = f"Step {cursor.step + 1} could not be decided: {why}."
+    if not cursor.run.repairs:
+        return {"to": "finish", "why": reason}
+    return {"to": "pause", "why": reason, "question": "What should be done next?"}
+
+
+def repair(cursor: Cursor, why: str) -> Agenda:
+    return {"to": "finish", "why": f"Nothing here can be undone, and {why}."}

@@ -1,0 +1,221 @@
+"""The course for an open goal: split it into waypoints, and repair the smallest part that failed.
+
+Repair is bounded three ways, since retries at every level would be exponential in depth: a goal
+is given up after `MOST_REPAIRS` failures of its subgoals, a subgoal that has failed
+`MOST_ATTEMPTS` times from one state is not tried again under any plan, and the run has a cap.
+"""
+
+from ..decide.evaluator import waypoints
+from ..decide.worker import refusal
+from ..loop.workflow import NextStep
+from ..runtime.cursor import Cursor
+from ..state.errors import Illegal
+from ..state.goals import WORK, Agenda, Goal, Waypoint, new_goal, size
+from ..state.text import digest
+from ..state.tiers import Tier, leaf_size, margin_for, may_go_light, subgoal_count
+
+MOST_REPAIRS = 5
+MOST_ATTEMPTS = 2
+REMEMBERED_FAILURES = 32
+# The largest goals that are worth running unsplit, and worth a debate at every step.
+LARGEST_UNSPLIT = 512
+LARGEST_DEBATED = 64
+# A goal may be this much larger than a leaf, so that a drifting error rate does not split it again.
+SLACK = 1.5
+
+_PLAN_FAILED = "a subgoal of this plan could not be reached"
+
+
+def attend(cursor: Cursor) -> Agenda | None:
+    while True:
+        goal = cursor.goals[-1]
+        try:
+            reached = cursor.run.domain.holds(goal["check"] or "", cursor.belief)
+        except Illegal as error:
+            return {"to": "repair", "why": f"`{goal['check']}` cannot be evaluated: {error}"}
+        if reached:
+            _close(cursor)
+            if len(cursor.goals) == 1:
+                cursor.flush(cursor.run.domain.pins(goal["check"] or ""))
+                return {"to": "finish"}
+            cursor.reach(goal["check"] or "", goal)
+            cursor.goals.pop()
+        elif "waypoints" in goal:
+            if _is_hopeless(cursor, child := _open_subgoal(cursor, goal)):
+                return _give_up(cursor, f"{child['check']} has failed too often from this state")
+        elif cursor.step >= goal["end"]:
+            return {"to": "repair", "why": f"{size(goal)} steps did not reach {goal['check']}"}
+        elif cursor.step == goal["start"]["step"] and _needs_split(cursor, goal):
+            return _split(cursor, goal)
+        elif cursor.run.repairs and _is_repeated(cursor):
+            return {"to": "repair", "why": f"a state came again at step {cursor.step}"}
+        else:
+            return None
+
+
+def _close(cursor: Cursor) -> None:
+    if cursor.memory["light"] and not cursor.goals[-1].get("narrowed"):
+        cursor.rate = cursor.rate.seen(0, cursor.memory["light"])
+    cursor.memory["light"], cursor.memory["carried"] = 0, []
+    cursor.trail = {}
+
+
+def _is_repeated(cursor: Cursor) -> bool:
+    return cursor.trail.setdefault(digest(cursor.text), cursor.step) != cursor.step
+
+
+def _open_subgoal(cursor: Cursor, parent: Goal) -> Goal:
+    parent["starts"] = [*parent.get("starts", []), cursor.snapshot()]
+    child = _latest_subgoal(parent)
+    if parent.get("narrowed") or parent.get("split"):
+        child["narrowed"] = True
+    cursor.goals.append(child)
+    return child
+
+
+def _latest_subgoal(parent: Goal) -> Goal:
+    starts = parent.get("starts", [])
+    waypoint = parent.get("waypoints", [])[len(starts) - 1]
+    return new_goal(waypoint["check"], starts[-1], waypoint["end"])
+
+
+def _is_hopeless(cursor: Cursor, goal: Goal) -> bool:
+    failures = cursor.memory["failures"]
+    return bool(failures) and failures.get(_failure_key(goal), 0) >= MOST_ATTEMPTS
+
+
+def _can_split(cursor: Cursor, goal: Goal) -> bool:
+    allowed = cursor.run.repairs and cursor.run.domain.planning is not None
+    return allowed and size(goal) > 1 and goal.get("split") is not False
+
+
+def _needs_split(cursor: Cursor, goal: Goal) -> bool:
+    return _can_split(cursor, goal) and (
+        goal.get("split") or size(goal) > SLACK * leaf_size(cursor.rate)
+    )
+
+
+def _split(cursor: Cursor, goal: Goal) -> Agenda:
+    """Have the planner split a goal, refusing the plans that have failed most."""
+    domain, budget = cursor.run.domain, size(goal)
+    leaves = budget if goal.get("split") else -(-budget // leaf_size(cursor.rate))
+    # A plan derived afresh must answer the same question, or it would differ for no reason.
+    parts = goal["parts"] = goal.get("parts") or subgoal_count(leaves)
+    start = goal["start"]["belief"]
+    situation = (
+        f"{domain.brief(domain.load(start))}\nGoal: {goal['check']} in {budget}\n"
+        f"Split it into 2 to {parts} subgoals."
+    )
+    margin = margin_for(cursor.run.settings, cursor.rate, LARGEST_DEBATED, checked=True)
+    case = cursor.case("waypoints", start, situation, margin, context(cursor))
+    case["check"], case["budget"] = goal["check"] or "", budget
+    if failed := goal.get("failed"):
+        worst = [plan for plan, times in failed.items() if times >= failed[goal.get("plan", "")]]
+        case["refused"] = dict.fromkeys(worst, _PLAN_FAILED)
+        case["notes"] = [refusal(plan.replace("\n", " | "), _PLAN_FAILED) for plan in worst]
+    return {"to": "deliberate", "case": case}
+
+
+def adopt(cursor: Cursor, plan: str | None, *, agreed: bool) -> Agenda:
+    """Act on the planner's ruling, keeping every subgoal that a new plan shares with the old."""
+    goal = cursor.goals[-1]
+    starts = goal.get("starts", [])
+    if "plan" not in goal and plan is None:
+        goal["split"] = False
+        if len(cursor.goals) > 1 and size(goal) > LARGEST_UNSPLIT:
+            return _give_up(cursor, "the planner found no way to split a subgoal")
+        return WORK
+    kept = max(0, len(starts) - 1)
+    if plan is not None and (agreed or "plan" not in goal):
+        old, new = goal.get("waypoints", []), _deadlines(plan, goal)
+        shared = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), kept)
+        kept = min(kept, shared, len(new) - 1)
+        goal["plan"], goal["waypoints"] = plan, new
+    elif len(goal.get("failed", {})) == 1 and _is_hopeless(cursor, child := _latest_subgoal(goal)):
+        why = f"{child['check']} was not reached in {size(child)} steps, and there is no other plan"
+        return _give_up(cursor, why)
+    if starts:
+        cursor.restore(starts[kept])
+    goal["starts"] = starts[:kept]
+    return WORK
+
+
+def _deadlines(plan: str, goal: Goal) -> list[Waypoint]:
+    """Budgets as step counts, so that what one subgoal saves passes to the next."""
+    end = goal["start"]["step"]
+    parts: list[Waypoint] = [{"check": c, "end": (end := end + n)} for c, n in waypoints(plan)]
+    parts[-1]["end"] = goal["end"]
+    return parts
+
+
+def context(cursor: Cursor) -> str:
+    task = cursor.run.header["task"]
+    return f"Task: {task}" if task and task != cursor.run.domain.task else ""
+
+
+def move(cursor: Cursor, reach: int) -> NextStep:
+    run, goal = cursor.run, cursor.goals[-1]
+    check, budget = goal["check"] or "", size(goal)
+    pinned = run.domain.pins(check) & run.domain.pins(cursor.goals[0]["check"] or "")
+    tier: Tier = "debate" if run.settings.strategy == "debate" else goal["tier"]
+    if tier == "light" and not (pinned and may_go_light(cursor.rate, int(budget / SLACK))):
+        tier = "vote"
+    reach = 1 if tier == "debate" else min(reach, goal["end"] - cursor.step)
+    situation = f"{run.domain.brief(cursor.belief)}\nGoal: {check}"
+    if reach > 1:
+        situation += f"\nGive the next {reach} actions."
+    margin = margin_for(run.settings, cursor.rate, budget, checked=run.repairs and bool(pinned))
+    case = cursor.case("step", cursor.text, situation, margin, context(cursor))
+    if goal["notes"]:
+        case["notes"] = goal["notes"]
+    if budget == 1 and run.repairs:
+        case["check"] = check
+    return NextStep(case, tier, reach, run.header["task"], pinned)
+
+
+def undecided(cursor: Cursor, why: str) -> Agenda:
+    return {"to": "repair", "why": f"step {cursor.step + 1} could not be decided: {why}"}
+
+
+def repair(cursor: Cursor, why: str) -> Agenda:
+    """Retry one tier up, then split to narrow the fault down, then blame the waypoint."""
+    goal = cursor.goals[-1]
+    if "waypoints" in goal:
+        return _give_up(cursor, why)
+    if cursor.memory["light"] and not goal.get("narrowed"):
+        cursor.rate = cursor.rate.seen(1, cursor.memory["light"] / 2 + 1)
+    had_votes = cursor.memory["light"] < cursor.step - goal["start"]["step"]
+    if goal["tier"] == "light" and not goal.get("narrowed"):
+        goal["tier"] = "vote"
+    elif _can_split(cursor, goal):
+        goal["split"] = True
+    elif goal["tier"] != "debate" and (size(goal) <= LARGEST_DEBATED or len(cursor.goals) == 1):
+        goal["tier"] = "debate"
+    else:
+        return _give_up(cursor, why)
+    goal["notes"] = [f"An earlier attempt failed: {why[:300]}"]
+    attempt = {"check": goal["check"], "start": goal["start"]["head"], "head": cursor.flush()}
+    # Only where one way alone reaches the goal does a later way show which step was wrong.
+    is_telling = had_votes and cursor.run.domain.pins(goal["check"] or "")
+    cursor.restore(goal["start"], **{"attempt": attempt} if is_telling else {})
+    return WORK
+
+
+def _give_up(cursor: Cursor, why: str) -> Agenda:
+    """Fail upward, to the first goal that may still derive its waypoints afresh."""
+    while len(cursor.goals) > 1:
+        child = cursor.goals.pop()
+        key = _failure_key(child)
+        failures = {**cursor.memory["failures"], key: cursor.memory["failures"].get(key, 0) + 1}
+        cursor.memory["failures"] = dict(list(failures.items())[-REMEMBERED_FAILURES:])
+        parent = cursor.goals[-1]
+        plan, failed = parent.get("plan", ""), parent.get("failed", {})
+        failed = parent["failed"] = {**failed, plan: failed.get(plan, 0) + 1}
+        if sum(failed.values()) <= MOST_REPAIRS:
+            cursor.memory["epoch"] += 1
+            return _split(cursor, parent)
+    return {"to": "finish", "why": f"The goal was not reached, and repair gave up: {why}."}
+
+
+def _failure_key(goal: Goal) -> str:
+    return digest(f"{goal['start']['belief']} {goal['check']} {size(goal)}")

@@ -1,0 +1,243 @@
+"""The course for a list of steps: ranges of it are the subgoals."""
+
+from collections.abc import Callable, Sequence
+
+from ..journal.assurance import covers
+from ..journal.records import ListedStep, StepRecord
+from ..loop.workflow import NextStep
+from ..runtime.cursor import Cursor
+from ..runtime.run import Run
+from ..state.case import Case, Purpose
+from ..state.errors import Illegal
+from ..state.goals import WORK, Agenda, Goal, StepList, new_goal
+from ..state.steps import Step
+from ..state.tiers import RANGE, TAIL, Tier, margin_for, may_go_light
+
+MOST_PLANS = 3
+
+
+def store(run: Run, steps: Sequence[Step], *, planned: bool) -> StepList:
+    listed: list[ListedStep] = []
+    ahead = None
+    for index in reversed(range(len(steps))):
+        step = steps[index]
+        if step.check and run.domain.pins(step.check):
+            ahead = index
+        listed.append(ListedStep(step.do, step.check, step.critical, ahead))
+    return {"key": run.journal.add_list(listed[::-1]), "count": len(steps), "planned": planned}
+
+
+def _steps(cursor: Cursor) -> StepList:
+    steps = cursor.goals[0].get("steps")
+    assert steps is not None
+    return steps
+
+
+def listed(cursor: Cursor, index: int) -> ListedStep:
+    return cursor.run.journal.listed(_steps(cursor)["key"], index)
+
+
+def step_text(cursor: Cursor, index: int) -> str:
+    return listed(cursor, index).do
+
+
+def task_line(cursor: Cursor) -> str:
+    return f"Task: {cursor.run.header['task']}" if cursor.run.header["task"] else ""
+
+
+def given(cursor: Cursor, index: int) -> str:
+    """What the user said. A planner's step is not among it: it may hold an invented number."""
+    own = "" if _steps(cursor)["planned"] else listed(cursor, index).do
+    return "\n".join([cursor.run.header["task"], own, *cursor.memory["facts"]])
+
+
+def step_case(cursor: Cursor, purpose: Purpose, index: int, belief: str, reach: int = 1) -> Case:
+    """The case for a step. It never shows a check, which would tempt a worker to fit it."""
+    domain, steps = cursor.run.domain, _steps(cursor)
+    lines = [domain.brief(cursor.belief if belief is cursor.text else domain.load(belief))]
+    lines += [f"Step: {listed(cursor, step).do}" for step in range(index, index + reach)]
+    if reach > 1:
+        lines.append(f"Give {reach} actions, one for each step.")
+    # A planner's steps stand alone, and a small model that sees the whole task does all of it.
+    context = "" if steps["planned"] else task_line(cursor)
+    margin = margin_for(cursor.run.settings, cursor.rate, steps["count"])
+    case = cursor.case(purpose, belief, "\n".join(filter(None, lines)), margin, context)
+    return {**case, "id": f"{case['id']} {index}", "prescribed": True, "step": index}
+
+
+def dispute_case(cursor: Cursor, index: int, belief: str, record: StepRecord) -> Case:
+    """Decide a step again on its recorded input. The votes that it won then still count."""
+    earlier = {} if record.tier == "debate" else record.votes or {record.action: 1}
+    return {**step_case(cursor, "dispute", index, belief), "earlier": earlier}
+
+
+def pinned_ahead(cursor: Cursor, index: int) -> tuple[frozenset[str], int]:
+    """What the next trusted check pins down, and the step count at which it runs.
+
+    It counts only if it pins the whole state, since a mistake could be copied into any other part.
+    """
+    root, domain, ahead = cursor.goals[0], cursor.run.domain, listed(cursor, index).ahead
+    check, end = (
+        (root["check"], root["end"]) if ahead is None else (listed(cursor, ahead).check, ahead + 1)
+    )
+    pinned = domain.pins(check) if check else frozenset[str]()
+    return pinned if _is_whole(cursor, pinned) else frozenset(), end
+
+
+def _is_whole(cursor: Cursor, pinned: frozenset[str]) -> bool:
+    return "*" in pinned or pinned >= cursor.run.domain._parts(cursor.belief)
+
+
+def attend(cursor: Cursor) -> Agenda | None:
+    root = cursor.goals[0]
+    if "steps" not in root:
+        return plan(cursor)
+    if cursor.memory["disputes"]:
+        return next_dispute(cursor, dispute_case)
+    if len(cursor.goals) == 1:
+        if cursor.step == root["end"]:
+            return _failure(cursor, root) or {"to": "finish"}
+        open_range(cursor)
+    goal = cursor.goals[-1]
+    if cursor.step < goal["end"]:
+        return None
+    if (
+        cursor.run.settings.strategy == "tac"
+        and cursor.run.settings.advocates
+        and unreviewed(cursor)
+    ):
+        return {"to": "review"}
+    failure = _failure(cursor, goal)
+    cursor.goals.pop()
+    return failure or WORK
+
+
+def next_dispute(cursor: Cursor, case_of: Callable[[Cursor, int, str, StepRecord], Case]) -> Agenda:
+    dispute = cursor.memory["disputes"][0]
+    case = case_of(cursor, *next(cursor.history(dispute["step"])))
+    return {"to": "deliberate", "case": {**case, "objections": dispute["objections"]}}
+
+
+def open_range(cursor: Cursor) -> None:
+    """Open the next subgoal: up to the next step with a check, or to a multiple of `RANGE`."""
+    size = 1 if cursor.run.settings.checks == "every" else RANGE
+    limit = min(cursor.goals[0]["end"], (cursor.step // size + 1) * size)
+    last = next((i for i in range(cursor.step, limit) if listed(cursor, i).check), limit - 1)
+    cursor.goals[1:] = [new_goal(listed(cursor, last).check, cursor.snapshot(), last + 1)]
+
+
+def unreviewed(cursor: Cursor) -> list[tuple[int, str, StepRecord]]:
+    """The range's steps that no advocate has seen and no check will confirm."""
+    goal, end = cursor.goals[-1], cursor.goals[0]["end"]
+    first = {"tail": end - TAIL, "none": end}.get(cursor.run.settings.checks, 0)
+    first = max(first, goal.get("reviewed", goal["start"]["step"]))
+    return [
+        (index, belief, record)
+        for index, belief, record in cursor.history(first)
+        if record.tier != "debate" and not covers(pinned_ahead(cursor, index)[0], record.changed)
+    ]
+
+
+def mark_reviewed(cursor: Cursor, count: int) -> None:
+    cursor.goals[-1]["reviewed"] = cursor.step
+
+
+def _failure(cursor: Cursor, goal: Goal) -> Agenda | None:
+    """Run a goal's trusted check."""
+    domain, check = cursor.run.domain, goal["check"]
+    if check is None:
+        return None
+    name = "the goal" if goal is cursor.goals[0] else f"the check of step {cursor.step}"
+    try:
+        problem = None if domain.holds(check, cursor.belief) else "does not hold"
+    except Illegal as error:
+        problem = f"cannot be evaluated ({error})"
+    if problem:
+        return {
+            "to": "repair",
+            "why": f"{name}, `{check}`, {problem}: {domain.brief(cursor.belief)}",
+        }
+    if goal is not cursor.goals[0]:
+        cursor.reach(check, goal)
+    pinned = domain.pins(check)
+    cursor.flush(pinned)
+    if _is_whole(cursor, pinned):
+        cursor.goals[0]["settled"] = cursor.step
+        cursor.rate = cursor.rate.seen(0, cursor.memory["light"])
+        cursor.memory["light"] = 0
+    elif pinned and cursor.memory["light"] and cursor.run.repairs:
+        # The state has outgrown the check that the light steps relied on, so they are voted on.
+        cursor.memory["light"] = 0
+        cursor.memory["recheck"] = {
+            "why": None,
+            "step": cursor.goals[0].get("settled", 0),
+            "tier": "vote",
+        }
+        return {"to": "repair"}
+    return None
+
+
+def move(cursor: Cursor, reach: int) -> NextStep:
+    settings = cursor.run.settings
+    pinned, checked_at = pinned_ahead(cursor, cursor.step)
+    tier: Tier = "vote"
+    critical = listed(cursor, cursor.step).critical
+    if settings.strategy == "debate" or (cursor.run.repairs and critical):
+        tier, reach = "debate", 1
+    elif pinned and may_go_light(cursor.rate, checked_at - cursor.step):
+        tier = "light"
+    reach = min(reach, cursor.goals[-1]["end"] - cursor.step)
+    case = step_case(cursor, "step", cursor.step, cursor.text, reach)
+    if critical:
+        case["thorough"] = True
+    return NextStep(case, tier, reach, given(cursor, cursor.step), pinned)
+
+
+def plan(cursor: Cursor) -> Agenda:
+    """Have the planner turn the task into steps."""
+    settings = cursor.run.settings
+    margin = min(margin_for(settings, cursor.rate, 1), settings.margin or settings.workers)
+    root = cursor.goals[0]
+    case = cursor.case(
+        "plan", cursor.text, task_line(cursor), margin, cursor.run.domain._setting(cursor.belief)
+    )
+    return {"to": "deliberate", "case": {**case, "notes": root["notes"]}}
+
+
+def undecided(cursor: Cursor, why: str) -> Agenda:
+    step = f"Step {cursor.step + 1} ({listed(cursor, cursor.step).do[:200]})"
+    if not cursor.run.repairs:
+        return {"to": "finish", "why": f"{step} could not be decided: {why}."}
+    if agenda := replan(cursor, f"the workers could not carry out its step {cursor.step + 1}"):
+        return agenda
+    question = f'How should "{listed(cursor, cursor.step).do[:200]}" be done?'
+    return {"to": "pause", "why": f"{step} could not be decided: {why}.", "question": question}
+
+
+def repair(cursor: Cursor, why: str) -> Agenda:
+    """Start to decide each step again, from the last point that is known to be right."""
+    if cursor.memory["light"]:
+        cursor.rate = cursor.rate.seen(1, cursor.memory["light"])
+        cursor.memory["light"] = 0
+    cursor.memory["recheck"] = {
+        "why": why,
+        "step": cursor.goals[0].get("settled", 0),
+        "tier": "vote",
+    }
+    return {"to": "repair"}
+
+
+def unchanged(cursor: Cursor, why: str) -> Agenda:
+    return replan(cursor, "its result did not pass a check") or {"to": "finish", "why": why}
+
+
+def replan(cursor: Cursor, flaw: str) -> Agenda | None:
+    """Throw a planner's list away. A user's list is never rewritten."""
+    root, steps = cursor.goals[0], _steps(cursor)
+    if not steps["planned"] or len(root["notes"]) + 1 >= MOST_PLANS:
+        return None
+    shown = " | ".join(listed(cursor, index).do for index in range(min(steps["count"], RANGE)))
+    cursor.restore(root["start"])
+    fresh = new_goal(root["check"], root["start"], 0)
+    cursor.goals = [{**fresh, "notes": [*root["notes"], f"This plan failed, as {flaw}: {shown}"]}]
+    return WORK
