@@ -8,9 +8,8 @@ from ..journal.connect import open_database
 from ..journal.database import Database, thread
 from ..journal.history import checkpoint_before
 from ..journal.ledger import Ledger
-from ..loop.effects import going_back
 from ..state.errors import InputError
-from ..state.goals import WORK
+from ..state.goals import WORK, going_back
 from ..state.values import to_json
 from . import flags, replies, wording
 from .process import EXIT_CODES

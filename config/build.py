@@ -1,7 +1,7 @@
 """The domain that a task file describes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +9,13 @@ from ..domains.base import Domain
 from ..domains.hanoi import Hanoi
 from ..domains.imports import imported
 from ..domains.instructions import Instructions
+from ..domains.question import Question
 from ..files.textfile import Source, read_text
+from ..models.roster import ModelChoice, Roster
+from ..runtime.setup import GraphSetup, Job
 from ..state import values
 from ..state.errors import InputError
+from ..state.settings import Settings
 from ..state.text import suggestion
 from .taskfile import TaskFile, read_task_file
 
@@ -135,3 +139,26 @@ def _own(spec: str, options: dict[str, Any], folder: str) -> Domain[Any]:
     if not isinstance(found, Domain):
         raise InputError(f"{spec} must be a tachava.Domain, and is a {type(found).__name__}")
     return found
+
+
+def question_job(settings: Settings) -> Job:
+    return Job(lambda header: Question(header.get("choices", ())), settings)
+
+
+def question_setup(model: ModelChoice | None, settings: Settings | None) -> GraphSetup:
+    return GraphSetup(Roster(model), question_job(settings or Settings()), journals=False)
+
+
+def given_domain(
+    domain: Domain[Any] | None, tools: Sequence[Any] | None, policy: Mapping[str, Any] | None
+) -> Domain[Any]:
+    if tools is None and policy is None:
+        return domain or Instructions()
+    if domain is not None or tools is None:
+        raise InputError(
+            "Give either domain=, or tools= with its policy=. For tools with a goal, a state or "
+            "MCP servers, write domain=Tools(tools, policy=…, goal=…)."
+        )
+    from ..domains.tools.domain import Tools
+
+    return tools if isinstance(tools, Tools) and policy is None else Tools(tools, policy=policy)

@@ -12,10 +12,10 @@ from ..files.fields import fields_of, mapping_of, text_of
 from ..files.textfile import LineError, read_text
 from ..models.roster import Roster
 from ..runtime.inputs import steps_of
-from ..runtime.setup import GraphSetup, Job, question_job
+from ..runtime.setup import GraphSetup, Job
 from ..state.errors import InputError
 from ..state.settings import Settings
-from .build import domain_of, read_files
+from .build import domain_of, question_job, read_files
 from .taskfile import settings_of
 
 T = TypeVar("T")

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ..domains.acting import ToolDomain
 from ..domains.base import Domain, Example
 from ..state.case import Case
 from ..state.debate import Finding
@@ -34,7 +33,6 @@ class Evaluator:
         self.case = case
         self.belief = belief
         self._foresees = foresees
-        self._acts = domain if isinstance(domain, ToolDomain) else None
 
     def without_foresight(self) -> "Evaluator":
         return Evaluator(self.domain, self.case, self.belief)
@@ -46,7 +44,8 @@ class Evaluator:
     @property
     def examples(self) -> Sequence[Example]:
         _, found, step = self.case["situation"].partition("\nStep: ")
-        near = self.domain._example_for(self.belief, step) if found else None
+        wording = self.domain._wording
+        near = wording.example_for(self.belief, step) if found and wording else None
         return (*self.domain.examples, near) if near else self.domain.examples
 
     @property
@@ -81,8 +80,8 @@ class Evaluator:
         key = self.domain.key(action, predicted)
         text = self.domain.dump(predicted)
         finding: Finding = {"key": key, "predicted": text, "summary": "", "veto": None}
-        if self._acts:
-            finding["kind"], finding["tool"] = self._acts.nature(predicted)
+        if nature := self.domain._fields.nature(predicted):
+            finding["kind"], finding["tool"] = nature
         if self._foresees and (forecast := self.forecast(action)):
             finding["forecast"] = described(forecast)
             if forecast.value is not None:
@@ -111,7 +110,8 @@ class Evaluator:
         if not self.case.get("prescribed") or (after := finding["predicted"]) is None:
             return None
         step = self.case["situation"].partition("\nStep: ")[2]
-        return self.domain._misread(self.belief, step, action, after)
+        wording = self.domain._wording
+        return wording.misread(self.belief, step, action, after) if wording else None
 
     def _barred(self, finding: Finding) -> str | None:
         if avoid := self.case.get("avoid"):
@@ -150,7 +150,7 @@ class Evaluator:
 
     def is_free_text(self, finding: Finding) -> bool:
         predicted = finding["predicted"]
-        return predicted is None or self.domain._is_free_text(
+        return predicted is None or self.domain._fields.is_free_text(
             self.belief, self.domain.load(predicted)
         )
 
@@ -161,7 +161,7 @@ class Evaluator:
     def invents(self, action: str) -> bool:
         """Whether an action rests on something that the case does not give."""
         given = f"{self.case['context']}\n{self.case['situation']}"
-        return bool(self.domain._assumed(self.belief, action, given))
+        return bool(self.domain._fields.assumed(self.belief, action, given))
 
     def test(self, check: str, finding: Finding) -> bool | None:
         """Whether a check holds of the prediction, or None if there is no telling."""
@@ -172,6 +172,16 @@ class Evaluator:
             return self.domain.holds(self.domain.parse_check(check), predicted)
         except Illegal:
             return None
+
+
+class FirmEvaluator(Evaluator):
+    """Counts samples together that differ only in the wording of their text."""
+
+    def simulate(self, action: str) -> Finding:
+        finding = super().simulate(action)
+        predicted = finding["predicted"]
+        key = predicted and self.domain._fields.firm_key(self.domain.load(predicted))
+        return {**finding, "key": key} if key else finding
 
 
 class PlanEvaluator(Evaluator):
@@ -226,7 +236,8 @@ class PlanEvaluator(Evaluator):
 
     def violations(self, action: str, finding: Finding) -> Sequence[str]:
         task = self.case["situation"].removeprefix("Task: ")
-        return self.domain._verify_plan(task, self.entries(action))
+        wording = self.domain._wording
+        return wording.verify_plan(task, self.entries(action)) if wording else ()
 
 
 class WaypointEvaluator(PlanEvaluator):

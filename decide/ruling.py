@@ -66,6 +66,11 @@ def rule(
     return _ruling(standing, standing, reason, dissent=dissent)
 
 
+def unopposed(action: str, reason: str) -> Ruling:
+    """For an answer that was found before any debate."""
+    return {**_ruling(None, None, reason, agreed=True), "action": action}
+
+
 def _steady(opinions: Sequence[Opinion | None]) -> list[Opinion]:
     """Both opinions, if the order of the candidates made no difference."""
     given = [opinion for opinion in opinions if opinion is not None]

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..state.debate import Kind
 from .base import Belief, Domain
 
 EffectKind = Literal["read", "idempotent", "reversible", "irreversible"]
@@ -61,7 +60,8 @@ class Inspection:
     """A user's check, run against the world."""
 
     problem: str | None
-    seen: tuple[str, ...]  # what the tools that it called returned
+    seen: tuple[str, ...] = ()  # what the tools that it called returned
+    fault: str | None = None  # in full, if the check itself is at fault
 
 
 @dataclass(frozen=True)
@@ -78,16 +78,8 @@ class ToolDomain(Domain[Belief]):
     """`predict` only works out what would be called, so samples never touch the world."""
 
     @abstractmethod
-    def close(self, *, paused: bool) -> None:
-        """End the run's connections, unless it is waiting to be resumed."""
-
-    @abstractmethod
     def changes_world(self) -> bool:
         """Whether any action can have an effect. Raises `InputError` if the tools cannot be had."""
-
-    @abstractmethod
-    def nature(self, predicted: Belief) -> tuple[Kind, str]:
-        """What kind of action led to a prediction, and its tool's name if it has one."""
 
     @abstractmethod
     def call_in(self, belief: Belief, action: str) -> Call | None:

@@ -3,19 +3,20 @@
 import asyncio
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from ..state import values
+from ..state.debate import Kind
 from ..state.errors import Illegal, RedFlag
 from ..state.forecast import Forecast
 from ..state.sheet import RecordStore
 
 Belief = TypeVar("Belief")
 
-# Stands for all of a belief, in what `_changed` and `pins` return.
+# Stands for all of a belief, in what `Fields` and `pins` return.
 EVERYTHING = frozenset({"*"})
 
 
@@ -41,6 +42,47 @@ class RunContext:
     stop: threading.Event
     loop: asyncio.AbstractEventLoop | None = None  # the caller's, if the call is asynchronous
     seed: str = ""  # for a domain's own random numbers
+    closers: list[Callable[..., None]] = field(default_factory=list)  # each is told `paused`
+
+
+class Fields:
+    """What the engine may know of the inside of a belief. By default it is one whole."""
+
+    def names(self, belief: Any) -> frozenset[str]:
+        """Those that `pins`, `changed` and `reads` use for the parts of this belief."""
+        return EVERYTHING
+
+    def reads(self, action: str) -> frozenset[str]:
+        """The parts that an action's outcome depends on."""
+        return EVERYTHING
+
+    def changed(self, before: Any, after: Any) -> frozenset[str]:
+        return EVERYTHING
+
+    def is_free_text(self, before: Any, after: Any) -> bool:
+        """Whether the outcome is a wording, on which right samples need not agree."""
+        return False
+
+    def firm_key(self, predicted: Any) -> str | None:
+        """The vote's key without its free text, or None if that leaves nothing to vote on."""
+        return None
+
+    def assumed(self, belief: Any, action: str, given: str) -> Sequence[str]:
+        """What an action rests on that neither the belief nor the `given` text supplies."""
+        return ()
+
+    def nature(self, predicted: Any) -> tuple[Kind, str] | None:
+        """In a job with tools, what kind of action led to a prediction, and its tool's name."""
+        return None
+
+
+class Wording(Protocol):
+    """For a domain whose task in words is first turned into a list of steps, by `planning`."""
+
+    def setting(self, belief: Any) -> str: ...
+    def example_for(self, belief: Any, step: str) -> Example | None: ...
+    def misread(self, belief: Any, step: str, action: str, after: str) -> str | None: ...
+    def verify_plan(self, task: str, steps: Sequence[str]) -> Sequence[str]: ...
 
 
 class Domain(ABC, Generic[Belief]):
@@ -154,8 +196,8 @@ class Domain(ABC, Generic[Belief]):
 
     # The rest is for the built-in domains, and may change. Their `pins` also name single parts.
 
-    # Whether a task in words is first turned into a list of steps, by `planning`.
-    _lists_steps: bool = False
+    _fields: Fields = Fields()
+    _wording: Wording | None = None
     # Whether each branch of a run has a world of its own, so that the user may roll it back.
     _is_simulated: bool = False
 
@@ -163,42 +205,6 @@ class Domain(ABC, Generic[Belief]):
         """The domain for one run."""
         return self
 
-    def _setting(self, belief: Belief) -> str:
-        """What a planner of steps should know of the start."""
-        return f"At the start: {self.brief(belief)}"
-
-    def _example_for(self, belief: Belief, step: str) -> Example | None:
-        """An example that resembles this step, to be shown after the fixed ones."""
-        return None
-
-    def _parts(self, belief: Belief) -> frozenset[str]:
-        """The names that `pins`, `_changed` and `_reads` use for the parts of this belief."""
-        return EVERYTHING
-
-    def _reads(self, action: str) -> frozenset[str]:
-        """The parts of the belief that an action's outcome depends on."""
-        return EVERYTHING
-
-    def _changed(self, before: Belief, after: Belief) -> frozenset[str]:
-        """The parts of the belief that a step changed."""
-        return EVERYTHING
-
-    def _is_free_text(self, before: Belief, after: Belief) -> bool:
-        """Whether the outcome is a wording, on which right samples need not agree."""
-        return False
-
-    def _assumed(self, belief: Belief, action: str, given: str) -> Sequence[str]:
-        """What an action rests on that neither the belief nor the `given` text supplies."""
-        return ()
-
-    def _misread(self, belief: Belief, step: str, action: str, after: str) -> str | None:
-        """Why an action plainly does not do its step. `after` is the prediction, as text."""
-        return None
-
     def _noted(self, updated: Belief) -> Sequence[str]:
         """What the latest update of a belief had to assume."""
-        return ()
-
-    def _verify_plan(self, task: str, steps: Sequence[str]) -> Sequence[str]:
-        """What a planner's list of steps plainly gets wrong about the task."""
         return ()

@@ -3,7 +3,8 @@
 import hashlib
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -11,11 +12,66 @@ from ..sandbox import inspection, python
 from ..state import values
 from ..state.errors import Illegal, InputError, MissingFact, RedFlag
 from . import numerals, phrasebook
-from .base import Domain, Example
+from .base import Domain, Example, Fields
 
 Variables = dict[str, Any]
 
 _SHOWN_VARIABLES = 60
+
+
+class VariableFields(Fields):
+    def names(self, belief: Any) -> frozenset[str]:
+        return frozenset(belief)
+
+    def reads(self, action: str) -> frozenset[str]:
+        return inspection.reads(action)
+
+    def is_free_text(self, before: Any, after: Any) -> bool:
+        outcomes = [after.get(name) for name in self.changed(before, after)]
+        return bool(outcomes) and all(map(_has_text, outcomes))
+
+    def changed(self, before: Any, after: Any) -> frozenset[str]:
+        return frozenset(
+            name for name in {*before, *after} if before.get(name, ...) != after.get(name, ...)
+        )
+
+    def assumed(self, belief: Any, action: str, given: str) -> list[str]:
+        known = numerals.given(given) | {
+            abs(Fraction(value)) for value in belief.values() if isinstance(value, int | Fraction)
+        }
+        return [
+            f"{literal} in `{action}` was not given"
+            for literal, number in inspection.literals(action).items()
+            if number not in known
+        ]
+
+
+@dataclass(frozen=True)
+class _Wording:
+    brief: Callable[[Variables], str]
+
+    def setting(self, belief: Variables) -> str:
+        return "" if belief == {"value": 0} else f"At the start: {self.brief(belief)}"
+
+    def example_for(self, belief: Variables, step: str) -> Example | None:
+        idiom = phrasebook.idiom_in(step) if belief.keys() == {"value"} else None
+        return phrasebook.fork_in(step) or idiom
+
+    def misread(self, belief: Variables, step: str, action: str, after: str) -> str | None:
+        """A small model applies a rate to the 0 that stands in for a value not yet set."""
+        if belief != {"value": 0} or after != values.dump(belief):
+            return None
+        used, stated = set(inspection.literals(action).values()), numerals.numerals(step)
+        if not (used and stated) or used & numerals.given(step):
+            return None
+        meant = re.sub(r"\bvalue\b(?!\s*[-+*/]?=)", str(next(iter(stated))), action)
+        hint = f"; did you mean `{meant}`?" if meant != action else ""
+        return f"value is still 0, and the step's {next(iter(stated))} is not used{hint}"
+
+    def verify_plan(self, task: str, steps: Sequence[str]) -> list[str]:
+        kept = numerals.written("\n".join(steps))
+        lost = [text for text, readings in numerals.numerals(task).items() if not readings & kept]
+        return [f"it leaves out {', '.join(lost[:5])} from the task"] if lost else []
 
 
 class Instructions(Domain[Variables]):
@@ -55,7 +111,7 @@ class Instructions(Domain[Variables]):
         Example("value = 9036\nStep: Subtract 251 from it", "value = value - 251", "It falls."),
         Example("value = 3150\nStep: Subtract it from 8264", "value = 8264 - value", "8264 falls."),
     )
-    _lists_steps = True
+    _fields = VariableFields()
     planning = (
         "Split the task into its steps, in order, one operation each. Keep the task's own words "
         "and numbers. Add no step, and do not work anything out."
@@ -98,6 +154,10 @@ class Instructions(Domain[Variables]):
             except Illegal as error:
                 raise InputError(f"The check `{check}` does not parse: {error}") from error
 
+    @property
+    def _wording(self) -> _Wording:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return _Wording(self.brief)
+
     def start(self) -> Variables:
         return self._start
 
@@ -107,13 +167,6 @@ class Instructions(Domain[Variables]):
         if len(names) > _SHOWN_VARIABLES:
             shown.append(f"and {len(names) - _SHOWN_VARIABLES} more variables")
         return ", ".join(shown) or "(no variables yet)"
-
-    def _setting(self, belief: Variables) -> str:
-        return "" if belief == {"value": 0} else super()._setting(belief)
-
-    def _example_for(self, belief: Variables, step: str) -> Example | None:
-        idiom = phrasebook.idiom_in(step) if belief.keys() == {"value"} else None
-        return phrasebook.fork_in(step) or idiom
 
     def parse(self, text: str) -> str:
         action = super().parse(textwrap.dedent(text))
@@ -165,47 +218,6 @@ class Instructions(Domain[Variables]):
 
     def pins(self, check: str) -> frozenset[str]:
         return inspection.pins(check)
-
-    def _parts(self, belief: Variables) -> frozenset[str]:
-        return frozenset(belief)
-
-    def _reads(self, action: str) -> frozenset[str]:
-        return inspection.reads(action)
-
-    def _is_free_text(self, before: Variables, after: Variables) -> bool:
-        outcomes = [after.get(name) for name in self._changed(before, after)]
-        return bool(outcomes) and all(map(_has_text, outcomes))
-
-    def _changed(self, before: Variables, after: Variables) -> frozenset[str]:
-        return frozenset(
-            name for name in {*before, *after} if before.get(name, ...) != after.get(name, ...)
-        )
-
-    def _assumed(self, belief: Variables, action: str, given: str) -> list[str]:
-        known = numerals.given(given) | {
-            abs(Fraction(value)) for value in belief.values() if isinstance(value, int | Fraction)
-        }
-        return [
-            f"{literal} in `{action}` was not given"
-            for literal, number in inspection.literals(action).items()
-            if number not in known
-        ]
-
-    def _misread(self, belief: Variables, step: str, action: str, after: str) -> str | None:
-        """A small model applies a rate to the 0 that stands in for a value not yet set."""
-        if belief != {"value": 0} or after != self.dump(belief):
-            return None
-        used, stated = set(inspection.literals(action).values()), numerals.numerals(step)
-        if not (used and stated) or used & numerals.given(step):
-            return None
-        meant = re.sub(r"\bvalue\b(?!\s*[-+*/]?=)", str(next(iter(stated))), action)
-        hint = f"; did you mean `{meant}`?" if meant != action else ""
-        return f"value is still 0, and the step's {next(iter(stated))} is not used{hint}"
-
-    def _verify_plan(self, task: str, steps: Sequence[str]) -> list[str]:
-        kept = numerals.written("\n".join(steps))
-        lost = [text for text, readings in numerals.numerals(task).items() if not readings & kept]
-        return [f"it leaves out {', '.join(lost[:5])} from the task"] if lost else []
 
     def dump(self, belief: Variables) -> str:
         return values.dump(belief)

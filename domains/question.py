@@ -6,10 +6,15 @@ from fractions import Fraction
 
 from ..sandbox import python
 from ..state.errors import Illegal, InputError, RedFlag
-from .base import Domain, Example
+from .base import Domain, Example, Fields
 
 _NUMBER = re.compile(r"[$€£]?(-?(?:\d{1,3}(?:,\d{3}){1,20}|\d{1,60})(?:\.\d{1,60})?)")
 _WRAPPING = "\"'*` "
+
+
+class _OpenAnswer(Fields):
+    def is_free_text(self, before: str, after: str) -> bool:
+        return _number(after) is None
 
 
 class Question(Domain[str]):
@@ -32,6 +37,7 @@ class Question(Domain[str]):
 
     def __init__(self, choices: Sequence[str] = ()) -> None:
         self.choices = tuple(choice.strip() for choice in choices)
+        self._fields = Fields() if self.choices else _OpenAnswer()
         if not all(self.choices):
             raise InputError("A choice is empty. Give each choice some text.")
         if len({choice.casefold() for choice in self.choices}) < len(self.choices):
@@ -58,9 +64,6 @@ class Question(Domain[str]):
 
     def key(self, action: str, predicted: str) -> str:
         return action if self.choices else _plain(action)
-
-    def _is_free_text(self, before: str, after: str) -> bool:
-        return not self.choices and _number(after) is None
 
     def holds(self, check: str, belief: str) -> bool:
         number = _number(belief)

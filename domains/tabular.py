@@ -37,10 +37,6 @@ class RowSet(Protocol):
         """Those of the row before, as `values.dump` text."""
         ...
 
-    def firm_key(self, belief: Any) -> str | None:
-        """The vote's key without its free text, or None if that leaves nothing to vote on."""
-        ...
-
 
 class RowDomain(ABC):
     @property

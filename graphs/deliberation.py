@@ -5,21 +5,21 @@ worker (Send: K) ⇄ screen → advocate (Send: K) → world_model → verifier 
                                              testify (Send) ← interrogate
 """
 
+from functools import partial
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
-from langgraph.types import Send
 
+from ..config.build import question_setup
 from ..models.roster import ModelChoice
 from ..nodes import answer, debate
-from ..runtime.compile import Graph, bound, compile_graph
-from ..runtime.run import Run
-from ..runtime.setup import GraphSetup, question_setup
+from ..nodes.begin import pose
+from ..nodes.routes import after_pose, after_screen, after_verifier, to_witnesses, to_workers
+from ..runtime.compile import Graph, bound, compile_graph, first
+from ..runtime.setup import GraphSetup
 from ..state.schemas import DebateState, DeliberationOutput, Posing, QuestionInput
 from ..state.settings import Settings
-from ..state.tally import is_scattered
-from .question import posing
 
 Builder = StateGraph[Any, Any, Any, Any]
 
@@ -46,10 +46,11 @@ def deliberation_graph(
         input_schema=QuestionInput,
         output_schema=DeliberationOutput,
     )
-    graph.add_node("pose", posing(setup, debate=True), input_schema=Posing)
+    graph.add_node("pose", first(setup, partial(pose, debate=True), "pose"), input_schema=Posing)
     graph.add_node("answer", bound(setup, answer.answer))
     graph.add_edge(START, "pose")
-    add_debate(graph, setup, after="pose", before="answer")
+    graph.add_conditional_edges("pose", bound(setup, after_pose), ["worker", "answer"])
+    add_debate(graph, setup, before="answer")
     graph.add_edge("answer", END)
     return compile_graph(graph, setup, "deliberate", checkpointer)
 
@@ -57,12 +58,13 @@ def deliberation_graph(
 def debate_subgraph(setup: GraphSetup) -> Graph:
     """The same debate for a case that another graph poses, inside that graph's run."""
     graph = StateGraph(DebateState)
-    add_debate(graph, setup, after=START, before=END)
+    graph.add_conditional_edges(START, bound(setup, to_workers), ["worker"])
+    add_debate(graph, setup, before=END)
     return graph.compile(name="deliberate")
 
 
-def add_debate(graph: Builder, setup: GraphSetup, *, after: str | None, before: str) -> None:
-    """The workers begin `after` a node. Without one, the caller leads to `screen` itself."""
+def add_debate(graph: Builder, setup: GraphSetup, *, before: str) -> None:
+    """The caller adds the way in: to the workers, or straight to `screen`."""
     graph.add_node("worker", bound(setup, debate.propose))
     graph.add_node("screen", bound(setup, debate.screen))
     graph.add_node("advocate", bound(setup, debate.critique))
@@ -72,8 +74,6 @@ def add_debate(graph: Builder, setup: GraphSetup, *, after: str | None, before: 
     graph.add_node("testify", bound(setup, debate.testify))
     graph.add_node("consolidator", bound(setup, debate.rule))
 
-    if after:
-        graph.add_conditional_edges(after, bound(setup, to_workers), ["worker"])
     graph.add_edge("worker", "screen")
     graph.add_conditional_edges(
         "screen", bound(setup, after_screen), ["worker", "advocate", "world_model"]
@@ -88,26 +88,3 @@ def add_debate(graph: Builder, setup: GraphSetup, *, after: str | None, before: 
     )
     graph.add_edge("testify", "world_model")
     graph.add_edge("consolidator", before)
-
-
-def to_workers(state: DebateState, run: Run) -> list[Send]:
-    workers = debate.next_workers(state, run, opening=run.settings.workers)
-    return [Send("worker", brief) for brief in workers]
-
-
-def after_screen(state: DebateState, run: Run) -> list[Send] | str:
-    """More workers until the vote has a quorum or no hope of one, then the advocates."""
-    scattered = is_scattered(debate.view_of(state).counts())
-    return (
-        ([] if scattered else to_workers(state, run))
-        or [Send("advocate", brief) for brief in debate.next_advocates(state, run)]
-        or "world_model"
-    )
-
-
-def after_verifier(state: DebateState, run: Run) -> str:
-    return "interrogate" if debate.may_question(state, run) else "consolidator"
-
-
-def to_witnesses(state: DebateState, run: Run) -> list[Send] | str:
-    return [Send("testify", brief) for brief in debate.next_witnesses(state, run)] or "consolidator"

@@ -1,19 +1,20 @@
 """The vote graph: pose → worker (Send: wave) ⇄ tally → declare."""
 
+from functools import partial
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
-from langgraph.types import Send
 
+from ..config.build import question_setup
 from ..models.roster import ModelChoice
 from ..nodes import answer, debate
-from ..runtime.compile import Graph, bound, compile_graph
-from ..runtime.run import Run
-from ..runtime.setup import GraphSetup, question_setup
+from ..nodes.begin import pose
+from ..nodes.routes import next_wave
+from ..runtime.compile import Graph, bound, compile_graph, first
+from ..runtime.setup import GraphSetup
 from ..state.schemas import DebateState, Posing, QuestionInput, VoteOutput
 from ..state.settings import Settings
-from .question import posing
 
 
 def create_vote(
@@ -33,7 +34,7 @@ def vote_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | None 
     graph = StateGraph(
         DebateState, setup.context_schema, input_schema=QuestionInput, output_schema=VoteOutput
     )
-    graph.add_node("pose", posing(setup, debate=False), input_schema=Posing)
+    graph.add_node("pose", first(setup, partial(pose, debate=False), "pose"), input_schema=Posing)
     graph.add_node("worker", bound(setup, debate.vote))
     graph.add_node("tally", bound(setup, debate.screen))
     graph.add_node("declare", bound(setup, answer.declare))
@@ -44,8 +45,3 @@ def vote_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | None 
     graph.add_conditional_edges("tally", bound(setup, next_wave), ["worker", "declare"])
     graph.add_edge("declare", END)
     return compile_graph(graph, setup, "vote", checkpointer)
-
-
-def next_wave(state: DebateState, run: Run) -> list[Send] | str:
-    workers = debate.next_workers(state, run, opening=state["case"]["margin"])
-    return [Send("worker", brief) for brief in workers] or "declare"

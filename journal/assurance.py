@@ -1,6 +1,6 @@
 """How far each step of a run can be trusted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Set
 from typing import Literal
 
 from .journal import Journal
@@ -26,7 +26,7 @@ def assured(
             yield segment["first"], StepRecord.from_row(row), None
         for offset, row in reversed(list(enumerate(segment["rows"]))):
             step = StepRecord.from_row(row)
-            covered = "*" in pinned or (bool(step.changed) and pinned >= set(step.changed or ()))
+            covered = covers(pinned, step.changed)
             if "*" not in pinned:
                 pinned = _pinned_before(step, pinned, covered)
             level = "verified" if covered else "agreed" if step.agreed else "unchecked"
@@ -60,5 +60,5 @@ def summarise(journal: Journal, head: str | None) -> tuple[dict[str, int], list[
     return counts, assumptions
 
 
-def covers(pinned: frozenset[str], changed: Sequence[str] | None) -> bool:
+def covers(pinned: Set[str], changed: Collection[str] | None) -> bool:
     return "*" in pinned or (bool(changed) and pinned >= set(changed or ()))

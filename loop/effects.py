@@ -8,10 +8,9 @@ from ..journal.ledger import Effect, Ledger
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state import values
-from ..state.errors import Halt, Illegal, InputError
-from ..state.goals import WORK, Agenda, asking, halted
+from ..state.errors import Illegal, InputError
+from ..state.goals import Agenda, asking, going_back
 from ..state.outside import UserRequest
-from ..state.schemas import SolverState
 from ..state.text import digest
 
 # Of a call that is safe to repeat, while its outcome stays unknown.
@@ -117,26 +116,17 @@ def in_doubt(effect: Effect, action: str, call: Call, why: str, then: Agenda) ->
     return asking(f"{why}. Say that it happened, or have it tried again.", request, then)
 
 
-def going_back(keep: int, then: Agenda) -> Agenda:
-    """Undo all but the first `keep` entries of the ledger."""
-    return {"to": "undo", "keep": keep, "then": dict(then)}
-
-
-def undo(state: SolverState, run: Run) -> dict[str, Any]:
+def undo(cursor: Cursor, keep: int, then: Agenda, reply: Mapping[str, Any]) -> Agenda:
     """Undo effects, newest first. One that cannot be undone for now pauses the run."""
-    cursor, agenda, ledger = Cursor(state, run), state["agenda"], Ledger(run.journal)
-    keep, then = agenda.get("keep", 0), agenda.get("then", WORK)
-    again = going_back(keep, then)  # pyright: ignore[reportArgumentType]
+    ledger = Ledger(cursor.run.journal)
     keep_up(cursor, ledger, undoing=keep)
-    pause = None
     try:
-        for effect in ledger.standing(keep):
-            if pause := _undo(cursor, ledger, effect, agenda.get("reply", {}), again):
-                break
-    except Halt as halt:
-        pause = halted(halt, agenda)
-    cursor.outside["undos"] = ledger.undos
-    return cursor.update(pause or then)  # pyright: ignore[reportArgumentType]
+        pauses = (
+            _undo(cursor, ledger, e, reply, going_back(keep, then)) for e in ledger.standing(keep)
+        )
+        return next(filter(None, pauses), then)
+    finally:
+        cursor.outside["undos"] = ledger.undos
 
 
 def _undo(

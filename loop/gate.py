@@ -5,17 +5,18 @@ from itertools import islice, takewhile
 from typing import Any
 
 from ..decide.evaluator import Evaluator
+from ..decide.ladder import Decision
 from ..domains.acting import Call
-from ..domains.tabular import RowDomain
 from ..journal.ledger import Ledger
 from ..journal.records import StepRecord
-from ..nodes.controller import course_of
 from ..runtime.cursor import Cursor
 from ..state import values
 from ..state.errors import RedFlag
-from ..state.goals import WORK, Agenda, asking, halted
+from ..state.goals import Agenda, acting_on, asking
 from ..state.outside import Deed, UserRequest
-from . import commit, setbacks
+from . import setbacks
+from .environment import Failure, deed_of
+from .workflow import Workflow
 
 # How far back to look for a call that is about to be repeated.
 REMEMBERED_EFFECTS = 200
@@ -26,11 +27,16 @@ _MADE_EARLIER = "this very call was made earlier"
 
 
 def hold(
-    cursor: Cursor, deed: Deed, record: StepRecord, call: Call, reply: Mapping[str, Any]
+    cursor: Cursor,
+    workflow: Workflow,
+    deed: Deed,
+    record: StepRecord,
+    call: Call,
+    reply: Mapping[str, Any],
 ) -> Agenda | None:
     """What must happen before the call may be made, if anything."""
-    domain, again = cursor.run.acting, commit.acting_on(deed)
-    repeat = None if record.by_user else _repeat(cursor, call)
+    domain, again = cursor.run.acting, acting_on(deed)
+    repeat = None if record.by_user else _repeat(cursor, workflow, call)
     made_up = (
         None if record.by_user else domain.challenge(cursor.belief, record.action, deed["given"])
     )
@@ -40,32 +46,29 @@ def hold(
     if challenge:
         record.assumptions.append(f"{challenge}, and the workers kept to `{call.shown}`")
     is_final = call.effect == "irreversible"
-    if is_final and setbacks.reviews(cursor) and cursor.outside["reviewed"] < cursor.step:
+    if is_final and cursor.run.reviews and cursor.outside["reviewed"] < cursor.step:
         return {"to": "review", "then": dict(again)}
     if unmet := domain.admit(cursor.belief, call):
-        if isinstance(domain, RowDomain) and not record.by_user:
-            return {"to": "repair", "why": f"`{call.shown}` was not called: {unmet}"}
-        if record.by_user or not setbacks.is_prescribed(cursor):
-            return setbacks.set_back(cursor, deed, unmet)
-        # Told why, workers would bend the user's step to fit.
-        return halted(f"Step {cursor.step + 1} was not done: {unmet}. Resume once it holds.", WORK)
+        refused = Failure("refused", unmet, call.shown)
+        agenda = None if record.by_user else workflow.on_failure(cursor, refused)
+        return agenda or setbacks.set_back(cursor, deed, unmet)
     needs_approval = call.approve or (is_final and bool(made_up or repeat == _JUST_MADE))
     if needs_approval and not record.by_user and reply.get("ticket") != call.stamp:
         return _approval(cursor, deed, record, call, challenge)
     return None
 
 
-def _repeat(cursor: Cursor, call: Call) -> str | None:
+def _repeat(cursor: Cursor, workflow: Workflow, call: Call) -> str | None:
     """Challenge an effect that stands already, unless a step of the user's asks for it."""
     if call.repeatable or setbacks.is_prescribed(cursor):
         return None
     earlier = islice(Ledger(cursor.run.journal).standing(), REMEMBERED_EFFECTS)
-    is_row = isinstance(cursor.run.domain, RowDomain)
-    stamps = [e.stamp for e in takewhile(lambda e: not is_row or e.step == cursor.step, earlier)]
+    in_step = workflow.repeats_within == "step"
+    stamps = [e.stamp for e in takewhile(lambda e: not in_step or e.step == cursor.step, earlier)]
     if call.stamp not in stamps:
         return None
     # After other work, an open job may well need to run its tests or its build again.
-    is_close = is_row or cursor.outside["mending"] or stamps[0] == call.stamp
+    is_close = in_step or cursor.outside["mending"] or stamps[0] == call.stamp
     return _JUST_MADE if is_close else _MADE_EARLIER
 
 
@@ -89,12 +92,12 @@ def _approval(
         "objections": [*([challenge] if challenge else []), *objections],
     }
     why = f"{deed.get('trouble', '')} `{call.shown}` needs approval.".strip()
-    return asking(why, request, commit.acting_on(deed))
+    return asking(why, request, acting_on(deed))
 
 
-def replace(cursor: Cursor, deed: Deed, text: object) -> Agenda:
+def replace(cursor: Cursor, workflow: Workflow, deed: Deed, text: object) -> Agenda:
     """Put the user's own action in place of one that awaits approval, if the verifier allows."""
-    case = course_of(cursor).move(cursor, 1).case
+    case = workflow.next_step(cursor, 1).case
     lenient = {**case, "prescribed": False, "barred": setbacks.always_barred(cursor), "refused": {}}
     evaluator = Evaluator(cursor.run.domain, lenient, cursor.belief)  # pyright: ignore[reportArgumentType]
     try:
@@ -103,8 +106,8 @@ def replace(cursor: Cursor, deed: Deed, text: object) -> Agenda:
         why = finding["veto"] or ("it asks a question" if "missing" in finding else None)
         if why is None:
             record = StepRecord(action, "vote", by_user=True)
-            mine = commit.deed_of(cursor, record, finding, deed["given"])
-            return commit.acting_on({**mine, "instead_of": dict(deed)})
+            mine = deed_of(cursor.run, Decision(record, finding, deed["given"]))
+            return acting_on({**mine, "instead_of": dict(deed)})
     except RedFlag as flag:
         why = str(flag)
-    return commit.acting_on({**deed, "trouble": f"Your action was refused: {why}."})
+    return acting_on({**deed, "trouble": f"Your action was refused: {why}."})

@@ -1,62 +1,113 @@
-"""What the controller needs from a way of working through a task."""
+"""What the loop needs from a way of working through a task."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
+from ..decide.ladder import Decider, Decision, NextStep, climb
+from ..decide.rungs import Light, Vote, shortcuts
 from ..journal.records import StepRecord
 from ..runtime.cursor import Cursor
+from ..runtime.run import Run
+from ..state import values
 from ..state.case import Case
-from ..state.goals import Agenda
-from ..state.tiers import Tier
+from ..state.goals import Agenda, Goal
+from ..state.schemas import Status
+from ..state.steps import Step
+from ..state.text import headline
+from .environment import Environment, Failure, InProcess, Observed
+
+# A step that was taken: its index, the belief before it, and its record.
+Taken = tuple[int, str, StepRecord]
 
 
-@dataclass(slots=True)
-class NextStep:
-    """The next micro step, ready to be decided."""
+class Workflow(ABC):
+    """Steps to follow, or a goal to reach. One lasts for one call of a node."""
 
-    case: Case  # with the margin of a vote, whatever the tier
-    tier: Tier
-    reach: int  # how many steps the case's situation asks for
-    given: str
-    pinned: frozenset[str]  # what a check ahead will confirm, and so a light step may change
-    debates: bool = True  # a step with no usable sample goes to a debate
+    environment: Environment = InProcess()
+    ladder: Sequence[Decider] = (Light(), Vote())
+    #: Where a repeated call is challenged.
+    repeats_within: Literal["run", "step"] = "run"
+    #: Whether `repair` is for the strategies that repair, and counts against their allowance.
+    counts_repairs = True
 
+    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
+        """Fill in the root goal."""
+        root["end"] = run.domain.step_budget
 
-class Workflow(Protocol):
-    """Steps to follow, or a goal to reach. `controller.course_of` picks one."""
+    def prepare(self, cursor: Cursor) -> None:
+        """Get ready for a stretch of steps."""
+        return None
 
-    def attend(self, cursor: Cursor) -> Agenda | None:
-        """Open and close goals. Returns None once the next thing to do is a micro step."""
-        ...
+    @abstractmethod
+    def check_goals(self, cursor: Cursor) -> Agenda | None:
+        """Open and close goals. Returns None once the next thing to do is a step."""
 
-    def move(self, cursor: Cursor, reach: int) -> NextStep: ...
+    @abstractmethod
+    def next_step(self, cursor: Cursor, reach: int) -> NextStep: ...
+
+    def independent_steps(self, cursor: Cursor) -> Callable[[int], NextStep] | None:
+        """A way to make any later step, from any thread, if none depends on another."""
+        return None
+
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
+        return climb([*shortcuts(run), *self.ladder], [step], run)[0]
+
+    def completes(self, cursor: Cursor, seen: Observed) -> bool | Failure:
+        """False for an action that only helps its step along."""
+        return True
+
+    def on_failure(self, cursor: Cursor, failure: Failure) -> Agenda | None:
+        """None goes on: with the next step if this one was set aside, and otherwise with this."""
+        number, why = cursor.step + 1, failure.why
+        if failure.kind == "undecided":
+            return self.undecided(cursor, why)
+        if failure.kind == "missing":
+            return {"to": "pause", "why": f"Step {number} lacks a fact: {why}", "question": why}
+        return {"to": "repair", "why": f"after step {number}, `{failure.action}`, {why}"}
 
     def undecided(self, cursor: Cursor, why: str) -> Agenda:
-        """What to do about a step that not even a debate could decide."""
-        ...
+        return {"to": "repair", "why": f"step {cursor.step + 1} could not be decided: {why}"}
 
+    @abstractmethod
     def repair(self, cursor: Cursor, why: str) -> Agenda:
-        """Answer a failure."""
-        ...
+        """Answer a failure that was sent to the `repair` node."""
+
+    def go_back(self, cursor: Cursor, index: int) -> int | None:
+        """Make ready to take a step another way. Returns the first ledger entry to undo, if any."""
+        return self.environment.rewind(cursor, index)
+
+    def report(self, cursor: Cursor, status: Status) -> tuple[Any, str]:
+        """The result, and a reply that tells it."""
+        result = values.normalise(cursor.run.domain.result(cursor.belief))
+        return result, headline(result)
 
 
-class Reviewable(Workflow, Protocol):
-    """A course whose finished steps can be reviewed, and decided again one by one."""
+class Reviewable(Workflow):
+    """A workflow whose finished steps go to the nodes that review and amend them."""
 
-    def unreviewed(self, cursor: Cursor) -> list[tuple[int, str, StepRecord]]:
-        """The steps of the next review: each one's index, the belief before it, and its record."""
-        ...
+    @abstractmethod
+    def unreviewed(self, cursor: Cursor) -> list[Taken]:
+        """The steps of the next review."""
 
+    @abstractmethod
     def mark_reviewed(self, cursor: Cursor, count: int) -> None: ...
 
+    @abstractmethod
     def step_text(self, cursor: Cursor, index: int) -> str: ...
 
+    @abstractmethod
     def given(self, cursor: Cursor, index: int) -> str:
         """What the user said that bears on a step."""
-        ...
 
+    @abstractmethod
     def dispute_case(self, cursor: Cursor, index: int, belief: str, record: StepRecord) -> Case: ...
 
+    @abstractmethod
     def unchanged(self, cursor: Cursor, why: str) -> Agenda:
         """What to do when a failure remains, and every step was decided the same way again."""
-        ...
+
+    def next_dispute(self, cursor: Cursor) -> Agenda:
+        dispute = cursor.memory["disputes"][0]
+        case = self.dispute_case(cursor, *next(cursor.history(dispute["step"])))
+        return {"to": "deliberate", "case": {**case, "objections": dispute["objections"]}}

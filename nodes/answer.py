@@ -4,40 +4,12 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
+from ..decide.hearing import backer_of, view_of, votes_of
 from ..runtime.run import Run
-from ..state.debate import DebateView, Proposal
+from ..state.debate import DebateView
 from ..state.schemas import DebateState
 from ..state.tally import lead
 from ..state.text import storable
-from .debate import view_of
-
-
-def votes_of(view: DebateView) -> dict[str, int]:
-    return {c.action: c.votes for c in view.candidates() if c.votes}
-
-
-def backer_of(view: DebateView, action: str | None) -> Proposal | None:
-    """The first worker who proposed the action, or one with the same outcome."""
-    key = view.key(action)
-    return next((p for p in view.proposals if key and view.key(p["action"]) == key), None)
-
-
-def transcript(state: DebateState) -> dict[str, Any]:
-    """A debate as the solver acts on it and the journal keeps it."""
-    view, ruling = view_of(state), state["ruling"]
-    backer = backer_of(view, ruling["action"] if ruling else None)
-    return {
-        "halt": next(iter(state["halts"]), None),
-        "ruling": ruling,
-        "votes": votes_of(view),
-        "assumptions": backer.get("assumptions", []) if backer else [],
-        "earlier": dict(view.earlier),
-        "proposals": state["proposals"],
-        "objections": list(view.objections),
-        "refuted": state["refuted"],
-        "testimony": state["testimony"],
-        "findings": state["findings"],
-    }
 
 
 def declare(state: DebateState, run: Run) -> dict[str, Any]:

@@ -2,44 +2,39 @@
 
 from typing import Any
 
-from ..domains.acting import ToolDomain
-from ..domains.tabular import RowDomain
-from ..runtime.run import Run
+from langgraph.runtime import Runtime
+
+from ..decide.ladder import Decision, NextStep, climb
+from ..decide.ruling import unopposed
+from ..decide.rungs import shortcuts
+from ..runtime.inputs import choices_of, steps_of, task_of, with_steps
+from ..runtime.session import Session
 from ..state.case import Case
 from ..state.errors import InputError
 from ..state.goals import WORK, Retained, new_goal
 from ..state.outside import untouched
 from ..state.schemas import opening
-from ..state.steps import Step
 from ..state.tiers import ErrorRate, margin_for
-from ..workflows import step_list
-from . import sheet
+from ..workflows.choose import workflow_for
 
 
-def begin(steps: list[Step], run: Run) -> dict[str, Any]:
+def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dict[str, Any]:
     """The solver's opening state."""
-    domain, prior = run.domain, ErrorRate()
+    job = session.setup.job_for(session.setup.picks(runtime.context))
+    given = with_steps(given, job.task, job.steps)
+    run = session.run(session.header(task_of(given, job.task), runtime), runtime)
+    domain, prior, steps = run.domain, ErrorRate(), steps_of(given, run.domain)
+    workflow = workflow_for(domain, has_steps=bool(steps))
+    if workflow.environment.calls_tools and run.acting.changes_world():
+        session.refuse_restart(runtime)
+        if run.forgetful:
+            raise InputError(
+                "Tools that change things need a store beside the checkpointer, or a resumed run "
+                "could not tell which calls were made. Pass store= as well."
+            )
     belief = domain.dump(domain.start())
     root = new_goal(domain.goal, {"belief": belief, "step": 0, "head": None}, 0)
-    acts = isinstance(domain, ToolDomain)
-    if acts and domain.changes_world() and run.forgetful:
-        raise InputError(
-            "Tools that change things need a store beside the checkpointer, or a resumed run "
-            "could not tell which calls were made. Pass store= as well."
-        )
-    if isinstance(domain, RowDomain):
-        if steps:
-            raise InputError("A job over rows does its task for each row, so it takes no steps.")
-        sheet.take_in(run, root)
-    elif not domain.undoable:
-        if steps:
-            raise InputError("A domain whose steps cannot be undone takes no list of steps.")
-        root["end"] = domain.step_budget
-    elif not steps and (acts or (domain.goal is not None and not domain._lists_steps)):
-        root["end"] = domain.step_budget
-    elif steps or not (domain._lists_steps and domain.planning):
-        listed = steps or [Step.model_construct(do=run.header["task"])]
-        root["steps"], root["end"] = step_list.store(run, listed, planned=False), len(listed)
+    workflow.start(run, root, steps)
     memory: Retained = {
         "errors": prior.errors,
         "trials": prior.trials,
@@ -56,7 +51,7 @@ def begin(steps: list[Step], run: Run) -> dict[str, Any]:
         "recheck": None,
         "log": None,
     }
-    if acts:
+    if workflow.environment.calls_tools:
         memory["outside"] = untouched()
     run.emit("begin", run_id=run.header["id"], total=root["end"] or None)
     return {
@@ -76,9 +71,13 @@ def begin(steps: list[Step], run: Run) -> dict[str, Any]:
     }
 
 
-def pose(run: Run, *, debate: bool) -> dict[str, Any]:
+def pose(
+    given: dict[str, Any], session: Session, runtime: Runtime[Any], *, debate: bool
+) -> dict[str, Any]:
     """The opening state of a vote or a debate on one question."""
-    settings, header = run.settings, run.header
+    header = session.header(task_of(given), runtime, choices_of(given))
+    run = session.run(header, runtime)
+    settings, belief = run.settings, run.domain.start()
     margin = margin_for(settings, ErrorRate(), 1)
     lines = [f"Question: {header['task']}"]
     if choices := run.domain.choices:
@@ -86,10 +85,14 @@ def pose(run: Run, *, debate: bool) -> dict[str, Any]:
     case: Case = {
         "id": "question",
         "purpose": "question",
-        "belief": run.domain.dump(run.domain.start()),
+        "belief": run.domain.dump(belief),
         "context": "",
         "situation": "\n".join(lines),
         "margin": min(margin, settings.margin or settings.workers) if debate else margin,
         "thorough": True,
     }
-    return {**opening(header, case), "task": None, "choices": None, "status": "running"}
+    update = {**opening(header, case), "task": None, "choices": None, "status": "running"}
+    (found,) = climb(shortcuts(run) if debate else (), [NextStep(0, case, belief)], run)
+    if isinstance(found, Decision):
+        update["ruling"] = unopposed(found.record.action, f"{found.record.tier} answered it")
+    return update

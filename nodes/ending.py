@@ -5,27 +5,25 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langgraph.types import interrupt
 
-from ..domains.tabular import RowDomain
 from ..journal.assurance import summarise
-from ..journal.checked import checked_rows, save_csv
+from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state import outside, values
 from ..state.goals import WORK, pending
 from ..state.schemas import SolverState, Status
-from ..state.text import headline, storable
+from ..state.text import storable
+from ..workflows.choose import workflow_of
 
 MOST_FACTS = 20
 LONGEST_FACT = 2000
 
 
-def _standing(state: SolverState, run: Run, status: Status) -> dict[str, Any]:
+def _standing(state: SolverState, run: Run, status: Status) -> tuple[dict[str, Any], str]:
+    """The output, and a reply that tells its result."""
     run.sampler.save()
-    if isinstance(run.domain, RowDomain) and run.book.save_as:
-        save_csv(run.journal, state["head"], run.book.save_as)
+    cursor = Cursor(state, run)
+    result, reply = workflow_of(cursor).report(cursor, status)
     assurance, assumptions = summarise(run.journal, state["head"])
-    result = values.normalise(run.domain.result(run.domain.load(state["belief"])))
-    if isinstance(run.domain, RowDomain) and run.returns_rows and status != "paused":
-        result = {**result, "rows": list(checked_rows(run.journal, state["head"]))}
     return {
         "status": status,
         "reason": storable(state["agenda"].get("why", "")) or None,
@@ -33,28 +31,22 @@ def _standing(state: SolverState, run: Run, status: Status) -> dict[str, Any]:
         "assurance": assurance,
         "assumptions": [*state["goals"][0].get("caveats", ()), *assumptions],
         "usage": run.sampler.meter.usage(),
-    }
+    }, reply
 
 
 def finish(state: SolverState, run: Run) -> dict[str, Any]:
     """An agenda with a reason is a failure; only the root goal's closing sends none."""
     why = state["agenda"].get("why")
-    output = _standing(state, run, "failed" if why else "succeeded")
-    reply = f"Failed. {why}" if why else _told(state, run)
+    output, told = _standing(state, run, "failed" if why else "succeeded")
+    reply = f"Failed. {why}" if why else told
     reply += "".join(f"\nAssumed: {assumption}" for assumption in output["assumptions"])
     return {**output, "messages": [AIMessage(reply)]}
-
-
-def _told(state: SolverState, run: Run) -> str:
-    result = headline(values.normalise(run.domain.result(run.domain.load(state["belief"]))))
-    is_empty = isinstance(run.domain, RowDomain) and result == "{}"
-    return f"Rows done: {state['step_count']:,}." if is_empty else result
 
 
 def pause(state: SolverState, run: Run) -> dict[str, Any]:
     """Write the status before the interrupt, so that whoever reads the thread sees it."""
     run.paused.set()
-    return _standing(state, run, "paused")
+    return _standing(state, run, "paused")[0]
 
 
 def wait(state: SolverState, run: Run) -> dict[str, Any]:

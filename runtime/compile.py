@@ -71,6 +71,13 @@ def bound(setup: GraphSetup, function: Callable[[Any, Run], Any]) -> Runnable[An
     return threaded(call, function.__name__)
 
 
+def first(
+    setup: GraphSetup, function: Callable[[Any, Session, Runtime[Any]], Any], name: str
+) -> Runnable[Any, Any]:
+    """A graph's first node, which has yet to open its run."""
+    return threaded(lambda given, config: function(given, *session_of(setup, config)), name)
+
+
 def call_unsaved(graph: Graph, state: dict[str, Any]) -> Any:
     """Run a subgraph from inside a node, with no checkpoints of its own."""
     # The parent's "sync" durability would be inherited, and fails where there is no saver.

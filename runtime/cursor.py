@@ -5,10 +5,10 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from ..journal.records import Segment, StepRecord
+from ..journal.records import ListedStep, Segment, StepRecord
 from ..state.case import Case, Purpose
 from ..state.errors import InputError
-from ..state.goals import Agenda, Goal, Retained, Snapshot
+from ..state.goals import Agenda, Goal, Retained, Snapshot, StepList
 from ..state.outside import untouched
 from ..state.schemas import SolverState
 from ..state.tiers import ErrorRate
@@ -17,6 +17,8 @@ from .run import Run
 # Short runs report and checkpoint every step; long ones would spend their time on it.
 SHORT_RUN = 200
 REPORT_EVERY = 0.1
+# Seconds between checkpoints while steps go well.
+SLICE = 2.0
 
 _UNTOUCHED = untouched()
 
@@ -52,7 +54,23 @@ class Cursor:
         self.outside = (self.memory.get("outside") or _UNTOUCHED).copy()
         self.trail = dict(self.memory["trail"])
         self._segment = self._open_segment(state["head"])
-        self._reported_at = 0.0
+        self._reported_at, self.deadline = 0.0, time.monotonic() + SLICE
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it is time for a checkpoint."""
+        return time.monotonic() > self.deadline
+
+    @property
+    def task_line(self) -> str:
+        return f"Task: {self.run.header['task']}" if self.run.header["task"] else ""
+
+    @property
+    def steps(self) -> StepList:
+        return self.goals[0]["steps"]  # pyright: ignore[reportTypedDictNotRequiredAccess]
+
+    def listed(self, index: int) -> ListedStep:
+        return self.run.journal.listed(self.steps["key"], index)
 
     @property
     def has_news(self) -> bool:
@@ -76,10 +94,13 @@ class Cursor:
         }
 
     def case(
-        self, purpose: Purpose, belief: str, situation: str, margin: int, context: str
+        self, purpose: Purpose, belief: str, situation: str, margin: int, context: str | None = None
     ) -> Case:
         """A new decision. Its id changes with the situation, so an edited state is asked anew."""
-        stamp = zlib.crc32(situation.encode())
+        stamp, context = (
+            zlib.crc32(situation.encode()),
+            self.task_line if context is None else context,
+        )
         return {
             "id": f"{self.memory['epoch']} {self.step} {purpose} {stamp}",
             "purpose": purpose,
@@ -95,6 +116,7 @@ class Cursor:
         self._segment["rows"].append(record.to_row())
         self.belief, self.text = belief, text
         self.step += 1
+        self._report(record)
 
     def aside(self, record: StepRecord | None, belief: Any, text: str) -> None:
         """Change the belief without taking a step."""
@@ -164,7 +186,7 @@ class Cursor:
         key = self.memory["log"] = self.run.journal.add(entry)
         return key
 
-    def report(self, record: StepRecord) -> None:
+    def _report(self, record: StepRecord) -> None:
         """Tell the progress stream of the step that was just taken."""
         total = self.goals[0]["end"]
         if total > SHORT_RUN:

@@ -1,18 +1,20 @@
 """What a node works with, beside the graph's state."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from ..domains.acting import ToolDomain
 from ..domains.base import Domain, Example
 from ..domains.tabular import RowDomain, RowSet
 from ..journal.journal import Journal
+from ..state.case import Case
 from ..state.prompts import ROLES, Role, filled
 from ..state.schemas import Header
 from ..state.settings import Settings
+from ..state.tiers import Tier
 from .sampler import Sampler
 
 
@@ -27,6 +29,8 @@ class Run:
     sampler: Sampler
     stop: threading.Event
     write: Callable[[dict[str, Any]], None]
+    debate: Callable[[Case, "Run"], dict[str, Any]]
+    rungs: Sequence[Any]
     forgetful: bool = False  # the checkpoints may outlast the journal
     returns_rows: bool = False
     paused: threading.Event = field(default_factory=threading.Event)
@@ -34,19 +38,26 @@ class Run:
 
     @property
     def book(self) -> RowSet:
-        assert isinstance(self.domain, RowDomain)
-        return self.domain.book
+        return cast(RowDomain, self.domain).book
 
     @property
     def acting(self) -> ToolDomain[Any]:
-        """The domain, for the nodes that only a job with outside effects comes to."""
-        assert isinstance(self.domain, ToolDomain)
-        return self.domain
+        """The domain, for the code that only a job with tools comes to."""
+        return cast(ToolDomain[Any], self.domain)
 
     @property
     def repairs(self) -> bool:
         """Whether the strategy debates and repairs, as opposed to only sampling."""
         return self.settings.strategy in ("tac", "debate")
+
+    @property
+    def reviews(self) -> bool:
+        return self.repairs and self.settings.advocates > 0
+
+    @property
+    def least_tier(self) -> Tier:
+        """For a step that no check ahead will confirm."""
+        return "debate" if self.settings.strategy == "debate" else "vote"
 
     def own_prompt(self, role: Role, rules: str) -> str | None:
         """The user's text for a role, if there is one."""

@@ -4,7 +4,7 @@ import asyncio
 import re
 import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,6 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
-from ..domains.acting import ToolDomain
 from ..domains.base import RunContext
 from ..journal.journal import Journal, require_format
 from ..journal.records import FORMAT
@@ -45,24 +44,25 @@ class Session:
         self.stop = threading.Event()
         self.loop: asyncio.AbstractEventLoop | None = None
         self.replays: str | None = None  # the checkpoint that the caller went back to
-        self._setup = setup
+        self.setup = setup
         self._saved = saved
         self._thread = str(thread)
         self._run_id = run_id
         self._run: Run | None = None
+        self._closers: list[Callable[..., None]] = []
         self._lock = threading.Lock()
 
     def header(self, task: str, runtime: Runtime[Any], choices: Sequence[str] = ()) -> Header:
         """Mint a run, and freeze its settings, since `context` is not kept on resume."""
-        picks = self._setup.picks(runtime.context)
-        defaults = self._setup.job_for(picks).settings.model_dump()
+        picks = self.setup.picks(runtime.context)
+        defaults = self.setup.job_for(picks).settings.model_dump()
         return {
             "id": checked_run_id(self._run_id or uuid.uuid4().hex[:12]),
             "nonce": uuid.uuid4().hex[:16],
             "format": FORMAT,
             "task": task,
             "picks": picks,
-            "settings": {**defaults, **self._setup.overrides(runtime.context)},
+            "settings": {**defaults, **self.setup.overrides(runtime.context)},
             "defaults": {name: defaults[name] for name in sorted(LIMITS)},
             "choices": list(choices),
         }
@@ -74,7 +74,7 @@ class Session:
             return self._run
 
     def _open(self, header: Header, runtime: Runtime[Any]) -> Run:
-        setup, picks = self._setup, header["picks"]
+        setup, picks = self.setup, header["picks"]
         require_format(header["format"])
         store = self._store(runtime)
         forgetful = store is None and self._saved
@@ -90,19 +90,30 @@ class Session:
         domain, raised = job.domain_for(header), raised | setup.overrides(runtime.context)
         allowed = partial(setup.allowed, picks)
         sampler = Sampler(setup.roster_for(picks), frozen, raised, journal, self.stop, allowed)
-        place = RunContext(header["id"], journal, self.stop, self.loop, seed_of(header))
+        place = RunContext(
+            header["id"], journal, self.stop, self.loop, seed_of(header), self._closers
+        )
         domain = domain._open(place)
         write = runtime.stream_writer
-        parts = (domain, sampler.settings, journal, sampler, self.stop, write)
+        parts = (
+            domain,
+            sampler.settings,
+            journal,
+            sampler,
+            self.stop,
+            write,
+            setup.debate,
+            setup.rungs,
+        )
         return Run(header, *parts, forgetful=forgetful, returns_rows=setup.returns_rows)
 
     def _store(self, runtime: Runtime[Any]) -> BaseStore | None:
-        return (self._setup.store or runtime.store) if self._setup.journals else None
+        return (self.setup.store or runtime.store) if self.setup.journals else None
 
-    def refuse_restart(self, run: Run, runtime: Runtime[Any]) -> None:
+    def refuse_restart(self, runtime: Runtime[Any]) -> None:
         """A replay from before a run's first node would be a new run, with an empty ledger."""
-        store, cursor = self._store(runtime), runtime.execution_info
-        if store and cursor and self._saved and isinstance(run.domain, ToolDomain):
+        store, at = self._store(runtime), runtime.execution_info
+        if store and at and self._saved:
             thread = Journal(store, f"_{digest(self._thread)}")
             # Checkpoint ids sort by time.
             if self.replays and self.replays <= (thread.get(_BEGUN) or ""):
@@ -110,8 +121,7 @@ class Session:
                     "A job with tools has begun since this checkpoint, and a replay would make its "
                     "calls again. To do the job once more, send it as a new task."
                 )
-            if run.domain.changes_world():
-                thread.set(_BEGUN, cursor.checkpoint_id)
+            thread.set(_BEGUN, at.checkpoint_id)
 
     def _claim(self, journal: Journal) -> None:
         """A header can be edited or copied, so the journal itself says whose it is."""
@@ -127,6 +137,6 @@ class Session:
     def close(self) -> None:
         self.stop.set()
         if self._run is not None:
-            if isinstance(self._run.domain, ToolDomain):
-                self._run.domain.close(paused=self._run.paused.is_set())
+            for close in self._closers:
+                close(paused=self._run.paused.is_set())
             self._run.sampler.save()

@@ -9,8 +9,7 @@ from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel
 
 from ..domains.base import Domain
-from ..domains.question import Question
-from ..models.roster import ModelChoice, Roster
+from ..models.roster import Roster
 from ..state.schemas import Header
 from ..state.settings import Settings
 from ..state.steps import Step
@@ -36,6 +35,8 @@ class GraphSetup:
     journals: bool = True  # a single question leaves nothing in the host's store
     returns_rows: bool = False  # for callers who can read neither the store nor a file
     context_schema: type[BaseModel] = Settings
+    rungs: Sequence[Any] = ()  # deciders that come before any model is asked
+    debate: Any = None  # holds a debate on a case, and returns its transcript
     # Lets a run that has a saver but no store be resumed in the same process.
     memory: BaseStore = field(default_factory=InMemoryStore)
 
@@ -57,11 +58,3 @@ class GraphSetup:
 
     def allowed(self, picks: dict[str, str], settings: Settings) -> Settings:
         return settings
-
-
-def question_job(settings: Settings) -> Job:
-    return Job(lambda header: Question(header.get("choices", ())), settings)
-
-
-def question_setup(model: ModelChoice | None, settings: Settings | None) -> GraphSetup:
-    return GraphSetup(Roster(model), question_job(settings or Settings()), journals=False)

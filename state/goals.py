@@ -142,3 +142,12 @@ def pending(agenda: Agenda) -> dict[str, Any]:
         told |= {name: value for name, value in request.items() if name != "ticket"}
         told["replies"] = list(REPLIES[request["kind"]])
     return told
+
+
+def acting_on(deed: Deed) -> Agenda:
+    return {"to": "act", "deed": deed}
+
+
+def going_back(keep: int, then: Agenda) -> Agenda:
+    """Undo all but the first `keep` entries of the ledger."""
+    return {"to": "undo", "keep": keep, "then": dict(then)}

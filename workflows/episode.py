@@ -1,17 +1,21 @@
-"""The course for a world that cannot be put back: decide, act, observe, and never roll back."""
+"""The workflow for a world that cannot be put back: decide, act, observe, and never roll back."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
+from ..decide.ladder import NextStep
 from ..domains.base import Domain
-from ..loop.workflow import NextStep
+from ..loop.workflow import Workflow
 from ..runtime.cursor import Cursor
+from ..runtime.run import Run
 from ..state.beliefs import is_surprising
-from ..state.errors import Illegal
+from ..state.errors import Illegal, InputError
 from ..state.forecast import Forecast
-from ..state.goals import Agenda
+from ..state.goals import Agenda, Goal
 from ..state.learned import Learned
+from ..state.steps import Step
 from ..state.tiers import open_margin
 from . import goal_stack
 
@@ -19,20 +23,47 @@ from . import goal_stack
 LONGEST_LEARNED = 500
 
 
-def attend(cursor: Cursor) -> Agenda | None:
-    domain, root = cursor.run.domain, cursor.goals[0]
-    goal = root["check"]
-    try:
-        reached = cursor.step >= root["end"] if goal is None else domain.holds(goal, cursor.belief)
-    except Illegal as error:
-        return repair(cursor, f"`{goal}` cannot be evaluated: {error}")
-    if reached:
-        cursor.flush(domain.pins(goal) if goal else frozenset())
-        return {"to": "finish"}
-    if cursor.step >= root["end"]:
-        return {"to": "finish", "why": f"{cursor.step:,} steps did not reach the goal: {goal}."}
-    _learn(cursor)
-    return None
+class Episode(Workflow):
+    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
+        if steps:
+            raise InputError("A domain whose steps cannot be undone takes no list of steps.")
+        super().start(run, root, steps)
+
+    def check_goals(self, cursor: Cursor) -> Agenda | None:
+        domain, root = cursor.run.domain, cursor.goals[0]
+        goal = root["check"]
+        if (found := goal and self.environment.check(cursor, goal)) and found.fault:
+            return self.repair(cursor, found.fault)
+        if not found.problem if found else cursor.step >= root["end"]:
+            cursor.flush(domain.pins(goal) if goal else frozenset())
+            return {"to": "finish"}
+        if cursor.step >= root["end"]:
+            return {"to": "finish", "why": f"{cursor.step:,} steps did not reach the goal: {goal}."}
+        _learn(cursor)
+        return None
+
+    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
+        run, goal = cursor.run, cursor.goals[0]["check"]
+        lines = [run.domain.brief(cursor.belief), *([f"Goal: {goal}"] if goal else [])]
+        margin = open_margin(run.settings, cursor.rate)
+        case = cursor.case(
+            "step", cursor.text, "\n".join(lines), margin, goal_stack.context(cursor)
+        )
+        case["many_ways"] = True
+        if learned := _learn(cursor).predictions(cursor.text):
+            case["learned"] = {
+                a: asdict(_forecast(run.domain, *seen)) for a, seen in learned.items()
+            }
+        return NextStep(cursor.step, case, cursor.belief, run.least_tier, run.header["task"])
+
+    def undecided(self, cursor: Cursor, why: str) -> Agenda:
+        reason = f"Step {cursor.step + 1} could not be decided: {why}."
+        if not cursor.run.repairs:
+            return {"to": "finish", "why": reason}
+        return {"to": "pause", "why": reason, "question": "What should be done next?"}
+
+    def repair(self, cursor: Cursor, why: str) -> Agenda:
+        return {"to": "finish", "why": f"Nothing here can be undone, and {why}."}
 
 
 def _learn(cursor: Cursor) -> Learned:
@@ -65,26 +96,3 @@ def _forecast(domain: Domain[Any], tries: int, chances: dict[str, float]) -> For
             with suppress(Illegal):
                 risks[risk] += chance * domain.holds(risk, belief)
     return Forecast(outcomes=outcomes, risks=risks, source=f"learned from {tries} tries")
-
-
-def move(cursor: Cursor, reach: int) -> NextStep:
-    run, goal = cursor.run, cursor.goals[0]["check"]
-    lines = [run.domain.brief(cursor.belief), *([f"Goal: {goal}"] if goal else [])]
-    margin = open_margin(run.settings, cursor.rate)
-    case = cursor.case("step", cursor.text, "\n".join(lines), margin, goal_stack.context(cursor))
-    case["many_ways"] = True
-    if learned := _learn(cursor).predictions(cursor.text):
-        case["learned"] = {a: asdict(_forecast(run.domain, *seen)) for a, seen in learned.items()}
-    tier = "debate" if run.settings.strategy == "debate" else "vote"
-    return NextStep(case, tier, 1, run.header["task"], frozenset())
-
-
-def undecided(cursor: Cursor, why: str) -> Agenda:
-    reason = f"Step {cursor.step + 1} could not be decided: {why}."
-    if not cursor.run.repairs:
-        return {"to": "finish", "why": reason}
-    return {"to": "pause", "why": reason, "question": "What should be done next?"}
-
-
-def repair(cursor: Cursor, why: str) -> Agenda:
-    return {"to": "finish", "why": f"Nothing here can be undone, and {why}."}

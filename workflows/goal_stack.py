@@ -1,15 +1,17 @@
-"""The course for an open goal: split it into waypoints, and repair the smallest part that failed.
+"""The workflow for an open goal: split it into waypoints, and repair the smallest part that failed.
 
 Repair is bounded three ways, since retries at every level would be exponential in depth: a goal
 is given up after `MOST_REPAIRS` failures of its subgoals, a subgoal that has failed
 `MOST_ATTEMPTS` times from one state is not tried again under any plan, and the run has a cap.
 """
 
+from typing import Any
+
 from ..decide.evaluator import waypoints
+from ..decide.ladder import NextStep
 from ..decide.worker import refusal
-from ..loop.workflow import NextStep
+from ..loop.workflow import Workflow
 from ..runtime.cursor import Cursor
-from ..state.errors import Illegal
 from ..state.goals import WORK, Agenda, Goal, Waypoint, new_goal, size
 from ..state.text import digest
 from ..state.tiers import Tier, leaf_size, margin_for, may_go_light, subgoal_count
@@ -26,31 +28,75 @@ SLACK = 1.5
 _PLAN_FAILED = "a subgoal of this plan could not be reached"
 
 
-def attend(cursor: Cursor) -> Agenda | None:
-    while True:
+class GoalStack(Workflow):
+    def check_goals(self, cursor: Cursor) -> Agenda | None:
+        while True:
+            goal = cursor.goals[-1]
+            found = self.environment.check(cursor, goal["check"] or "")
+            if found.fault:
+                return {"to": "repair", "why": found.fault}
+            if not found.problem:
+                _close(cursor)
+                if len(cursor.goals) == 1:
+                    cursor.flush(cursor.run.domain.pins(goal["check"] or ""))
+                    return {"to": "finish"}
+                cursor.reach(goal["check"] or "", goal)
+                cursor.goals.pop()
+            elif "waypoints" in goal:
+                if _is_hopeless(cursor, child := _open_subgoal(cursor, goal)):
+                    return _give_up(
+                        cursor, f"{child['check']} has failed too often from this state"
+                    )
+            elif cursor.step >= goal["end"]:
+                return {"to": "repair", "why": f"{size(goal)} steps did not reach {goal['check']}"}
+            elif cursor.step == goal["start"]["step"] and _needs_split(cursor, goal):
+                return _split(cursor, goal)
+            elif cursor.run.repairs and _is_repeated(cursor):
+                return {"to": "repair", "why": f"a state came again at step {cursor.step}"}
+            else:
+                return None
+
+    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
+        run, goal = cursor.run, cursor.goals[-1]
+        check, budget = goal["check"] or "", size(goal)
+        pinned = run.domain.pins(check) & run.domain.pins(cursor.goals[0]["check"] or "")
+        tier: Tier = "debate" if run.settings.strategy == "debate" else goal["tier"]
+        if tier == "light" and not (pinned and may_go_light(cursor.rate, int(budget / SLACK))):
+            tier = "vote"
+        reach = 1 if tier == "debate" else min(reach, goal["end"] - cursor.step)
+        situation = f"{run.domain.brief(cursor.belief)}\nGoal: {check}"
+        if reach > 1:
+            situation += f"\nGive the next {reach} actions."
+        margin = margin_for(run.settings, cursor.rate, budget, checked=run.repairs and bool(pinned))
+        case = cursor.case("step", cursor.text, situation, margin, context(cursor))
+        if goal["notes"]:
+            case["notes"] = goal["notes"]
+        if budget == 1 and run.repairs:
+            case["check"] = check
+        return NextStep(cursor.step, case, cursor.belief, tier, run.header["task"], pinned, reach)
+
+    def repair(self, cursor: Cursor, why: str) -> Agenda:
+        """Retry one tier up, then split to narrow the fault down, then blame the waypoint."""
         goal = cursor.goals[-1]
-        try:
-            reached = cursor.run.domain.holds(goal["check"] or "", cursor.belief)
-        except Illegal as error:
-            return {"to": "repair", "why": f"`{goal['check']}` cannot be evaluated: {error}"}
-        if reached:
-            _close(cursor)
-            if len(cursor.goals) == 1:
-                cursor.flush(cursor.run.domain.pins(goal["check"] or ""))
-                return {"to": "finish"}
-            cursor.reach(goal["check"] or "", goal)
-            cursor.goals.pop()
-        elif "waypoints" in goal:
-            if _is_hopeless(cursor, child := _open_subgoal(cursor, goal)):
-                return _give_up(cursor, f"{child['check']} has failed too often from this state")
-        elif cursor.step >= goal["end"]:
-            return {"to": "repair", "why": f"{size(goal)} steps did not reach {goal['check']}"}
-        elif cursor.step == goal["start"]["step"] and _needs_split(cursor, goal):
-            return _split(cursor, goal)
-        elif cursor.run.repairs and _is_repeated(cursor):
-            return {"to": "repair", "why": f"a state came again at step {cursor.step}"}
+        if "waypoints" in goal:
+            return _give_up(cursor, why)
+        if cursor.memory["light"] and not goal.get("narrowed"):
+            cursor.rate = cursor.rate.seen(1, cursor.memory["light"] / 2 + 1)
+        had_votes = cursor.memory["light"] < cursor.step - goal["start"]["step"]
+        if goal["tier"] == "light" and not goal.get("narrowed"):
+            goal["tier"] = "vote"
+        elif _can_split(cursor, goal):
+            goal["split"] = True
+        elif goal["tier"] != "debate" and (size(goal) <= LARGEST_DEBATED or len(cursor.goals) == 1):
+            goal["tier"] = "debate"
         else:
-            return None
+            return _give_up(cursor, why)
+        goal["notes"] = [f"An earlier attempt failed: {why[:300]}"]
+        attempt = {"check": goal["check"], "start": goal["start"]["head"], "head": cursor.flush()}
+        # Only where one way alone reaches the goal does a later way show which step was wrong.
+        is_telling = had_votes and cursor.run.domain.pins(goal["check"] or "")
+        cursor.restore(goal["start"], **{"attempt": attempt} if is_telling else {})
+        return WORK
 
 
 def _close(cursor: Cursor) -> None:
@@ -116,9 +162,9 @@ def _split(cursor: Cursor, goal: Goal) -> Agenda:
     return {"to": "deliberate", "case": case}
 
 
-def adopt(cursor: Cursor, plan: str | None, *, agreed: bool) -> Agenda:
+def adopt(cursor: Cursor, debate: dict[str, Any]) -> Agenda:
     """Act on the planner's ruling, keeping every subgoal that a new plan shares with the old."""
-    goal = cursor.goals[-1]
+    goal, plan = cursor.goals[-1], debate["ruling"]["action"]
     starts = goal.get("starts", [])
     if "plan" not in goal and plan is None:
         goal["split"] = False
@@ -126,7 +172,7 @@ def adopt(cursor: Cursor, plan: str | None, *, agreed: bool) -> Agenda:
             return _give_up(cursor, "the planner found no way to split a subgoal")
         return WORK
     kept = max(0, len(starts) - 1)
-    if plan is not None and (agreed or "plan" not in goal):
+    if plan is not None and (debate["ruling"]["agreed"] or "plan" not in goal):
         old, new = goal.get("waypoints", []), _deadlines(plan, goal)
         shared = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), kept)
         kept = min(kept, shared, len(new) - 1)
@@ -151,54 +197,6 @@ def _deadlines(plan: str, goal: Goal) -> list[Waypoint]:
 def context(cursor: Cursor) -> str:
     task = cursor.run.header["task"]
     return f"Task: {task}" if task and task != cursor.run.domain.task else ""
-
-
-def move(cursor: Cursor, reach: int) -> NextStep:
-    run, goal = cursor.run, cursor.goals[-1]
-    check, budget = goal["check"] or "", size(goal)
-    pinned = run.domain.pins(check) & run.domain.pins(cursor.goals[0]["check"] or "")
-    tier: Tier = "debate" if run.settings.strategy == "debate" else goal["tier"]
-    if tier == "light" and not (pinned and may_go_light(cursor.rate, int(budget / SLACK))):
-        tier = "vote"
-    reach = 1 if tier == "debate" else min(reach, goal["end"] - cursor.step)
-    situation = f"{run.domain.brief(cursor.belief)}\nGoal: {check}"
-    if reach > 1:
-        situation += f"\nGive the next {reach} actions."
-    margin = margin_for(run.settings, cursor.rate, budget, checked=run.repairs and bool(pinned))
-    case = cursor.case("step", cursor.text, situation, margin, context(cursor))
-    if goal["notes"]:
-        case["notes"] = goal["notes"]
-    if budget == 1 and run.repairs:
-        case["check"] = check
-    return NextStep(case, tier, reach, run.header["task"], pinned)
-
-
-def undecided(cursor: Cursor, why: str) -> Agenda:
-    return {"to": "repair", "why": f"step {cursor.step + 1} could not be decided: {why}"}
-
-
-def repair(cursor: Cursor, why: str) -> Agenda:
-    """Retry one tier up, then split to narrow the fault down, then blame the waypoint."""
-    goal = cursor.goals[-1]
-    if "waypoints" in goal:
-        return _give_up(cursor, why)
-    if cursor.memory["light"] and not goal.get("narrowed"):
-        cursor.rate = cursor.rate.seen(1, cursor.memory["light"] / 2 + 1)
-    had_votes = cursor.memory["light"] < cursor.step - goal["start"]["step"]
-    if goal["tier"] == "light" and not goal.get("narrowed"):
-        goal["tier"] = "vote"
-    elif _can_split(cursor, goal):
-        goal["split"] = True
-    elif goal["tier"] != "debate" and (size(goal) <= LARGEST_DEBATED or len(cursor.goals) == 1):
-        goal["tier"] = "debate"
-    else:
-        return _give_up(cursor, why)
-    goal["notes"] = [f"An earlier attempt failed: {why[:300]}"]
-    attempt = {"check": goal["check"], "start": goal["start"]["head"], "head": cursor.flush()}
-    # Only where one way alone reaches the goal does a later way show which step was wrong.
-    is_telling = had_votes and cursor.run.domain.pins(goal["check"] or "")
-    cursor.restore(goal["start"], **{"attempt": attempt} if is_telling else {})
-    return WORK
 
 
 def _give_up(cursor: Cursor, why: str) -> Agenda:

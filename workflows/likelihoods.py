@@ -7,7 +7,6 @@ from ..decide.prompts import one_of, opening, prompt, record, text_of
 from ..domains.acting import OpenLikelihood
 from ..runtime.cursor import Cursor
 from ..state.beliefs import percent
-from .step_list import task_line
 
 SAMPLES = 3
 MOST_LISTED = 20
@@ -36,7 +35,7 @@ def fill_in(cursor: Cursor) -> None:
 
     def ask(item: OpenLikelihood, seat: int) -> float | None:
         question = f"Cause: {item.hypothesis}\nIs `{item.outcome}` of {item.tool}?"
-        messages = prompt(_OPENING, task_line(cursor), question)
+        messages = prompt(_OPENING, cursor.task_line, question)
         tag = f"{item.key} {seat}"
         reply = run.sampler.ask("estimate", tag, "planner", messages, _SCHEMA, seat, tier="vote")
         return CHANCES.get(text_of(reply.data or {}, "likelihood"))

@@ -1,15 +1,15 @@
-"""The course for a goal with many ways to it: depth first, and back out of each dead end.
+"""The workflow for a goal with many ways to it: depth first, and back out of each dead end.
 
 Any way that reaches the goal is right, so one legal sample is enough for a step. A state is a dead
 end when no sample leads from it to a new one. That is only a guess, so when the start itself is
 one, the search forgets them all and begins again, with debates.
 """
 
+from ..decide.ladder import NextStep
 from ..decide.worker import refusal
 from ..domains.base import EVERYTHING
-from ..loop.workflow import NextStep
+from ..loop.workflow import Workflow
 from ..runtime.cursor import Cursor
-from ..state.errors import Illegal
 from ..state.goals import WORK, Agenda, Search
 from ..state.text import digest
 from ..state.tiers import open_margin
@@ -19,6 +19,54 @@ MOST_PASSES = 3
 REMEMBERED_DEAD_ENDS = 256
 DEAD_END = "it leads to a dead end"
 VISITED = "it leads back to an earlier state"
+
+
+class DepthFirst(Workflow):
+    def check_goals(self, cursor: Cursor) -> Agenda | None:
+        root = cursor.goals[0]
+        if (found := self.environment.check(cursor, root["check"] or "")).fault:
+            return {"to": "finish", "why": found.fault}
+        if not found.problem:
+            cursor.flush(EVERYTHING)
+            return {"to": "finish"}
+        if cursor.step >= root["end"]:
+            return {"to": "repair", "why": f"{cursor.step:,} steps did not reach the goal"}
+        if cursor.step > root.get("settled", 0):
+            root["notes"] = []
+        return None
+
+    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
+        run, root, search = cursor.run, cursor.goals[0], _search(cursor)
+        strategy = run.settings.strategy
+        reach = 1 if strategy == "debate" else min(reach, root["end"] - cursor.step)
+        situation = f"{run.domain.brief(cursor.belief)}\nGoal: {root['check']}"
+        if reach > 1:
+            situation += f"\nGive the next {reach} actions, or fewer if they reach the goal."
+        margin = 1 if strategy == "tac" else open_margin(run.settings, cursor.rate)
+        case = cursor.case("step", cursor.text, situation, margin, goal_stack.context(cursor))
+        case["many_ways"], case["notes"] = True, root["notes"]
+        if run.repairs:
+            dead, visited = (dict.fromkeys(search["dead"], DEAD_END), search["path"])
+            case["avoid"] = {**dead, **dict.fromkeys(visited, VISITED)}
+        tier = "debate" if strategy == "debate" else "light"
+        task, debates = run.header["task"], search["passes"] > 0
+        return NextStep(cursor.step, case, cursor.belief, tier, task, EVERYTHING, reach, debates)
+
+    def undecided(self, cursor: Cursor, why: str) -> Agenda:
+        return {"to": "repair", "why": f"step {cursor.step + 1} has no way forward: {why}"}
+
+    def repair(self, cursor: Cursor, why: str) -> Agenda:
+        root, search = cursor.goals[0], _search(cursor)
+        if cursor.step == 0:
+            if search["passes"] + 1 >= MOST_PASSES:
+                return {"to": "finish", "why": f"{_no_way(cursor)}, and {why}."}
+            search["dead"], search["passes"], root["notes"] = [], search["passes"] + 1, []
+            return WORK
+        search["dead"] = [*search["dead"], digest(cursor.text)][-REMEMBERED_DEAD_ENDS:]
+        _, _, record = next(cursor.history(cursor.step - 1))
+        cursor.restore(cursor.before(cursor.step - 1))
+        root["notes"], root["settled"] = [refusal(record.action, DEAD_END)], cursor.step
+        return WORK
 
 
 def _search(cursor: Cursor) -> Search:
@@ -31,56 +79,5 @@ def _search(cursor: Cursor) -> Search:
     return search
 
 
-def attend(cursor: Cursor) -> Agenda | None:
-    root = cursor.goals[0]
-    try:
-        reached = cursor.run.domain.holds(root["check"] or "", cursor.belief)
-    except Illegal as error:
-        return {"to": "finish", "why": f"`{root['check']}` cannot be evaluated: {error}"}
-    if reached:
-        cursor.flush(EVERYTHING)
-        return {"to": "finish"}
-    if cursor.step >= root["end"]:
-        return {"to": "repair", "why": f"{cursor.step:,} steps did not reach the goal"}
-    if cursor.step > root.get("settled", 0):
-        root["notes"] = []
-    return None
-
-
-def move(cursor: Cursor, reach: int) -> NextStep:
-    run, root, search = cursor.run, cursor.goals[0], _search(cursor)
-    strategy = run.settings.strategy
-    reach = 1 if strategy == "debate" else min(reach, root["end"] - cursor.step)
-    situation = f"{run.domain.brief(cursor.belief)}\nGoal: {root['check']}"
-    if reach > 1:
-        situation += f"\nGive the next {reach} actions, or fewer if they reach the goal."
-    margin = 1 if strategy == "tac" else open_margin(run.settings, cursor.rate)
-    case = cursor.case("step", cursor.text, situation, margin, goal_stack.context(cursor))
-    case["many_ways"], case["notes"] = True, root["notes"]
-    if run.repairs:
-        dead, visited = (dict.fromkeys(search["dead"], DEAD_END), search["path"])
-        case["avoid"] = {**dead, **dict.fromkeys(visited, VISITED)}
-    tier = "debate" if strategy == "debate" else "light"
-    return NextStep(case, tier, reach, run.header["task"], EVERYTHING, debates=search["passes"] > 0)
-
-
-def undecided(cursor: Cursor, why: str) -> Agenda:
-    return {"to": "repair", "why": f"step {cursor.step + 1} has no way forward: {why}"}
-
-
 def _no_way(cursor: Cursor) -> str:
     return f"No way to the goal was found within the limit of {cursor.goals[0]['end']:,} steps"
-
-
-def repair(cursor: Cursor, why: str) -> Agenda:
-    root, search = cursor.goals[0], _search(cursor)
-    if cursor.step == 0:
-        if search["passes"] + 1 >= MOST_PASSES:
-            return {"to": "finish", "why": f"{_no_way(cursor)}, and {why}."}
-        search["dead"], search["passes"], root["notes"] = [], search["passes"] + 1, []
-        return WORK
-    search["dead"] = [*search["dead"], digest(cursor.text)][-REMEMBERED_DEAD_ENDS:]
-    _, _, record = next(cursor.history(cursor.step - 1))
-    cursor.restore(cursor.before(cursor.step - 1))
-    root["notes"], root["settled"] = [refusal(record.action, DEAD_END)], cursor.step
-    return WORK

@@ -1,22 +1,127 @@
-"""The course for a list of steps: ranges of it are the subgoals."""
+"""The workflow for a list of steps: ranges of it are the subgoals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
+from ..decide.ladder import NextStep
 from ..journal.assurance import covers
 from ..journal.records import ListedStep, StepRecord
-from ..loop.workflow import NextStep
+from ..loop.environment import Environment
+from ..loop.workflow import Reviewable, Taken
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state.case import Case, Purpose
-from ..state.errors import Illegal
-from ..state.goals import WORK, Agenda, Goal, StepList, new_goal
+from ..state.goals import WORK, Agenda, Goal, new_goal
 from ..state.steps import Step
 from ..state.tiers import RANGE, TAIL, Tier, margin_for, may_go_light
 
 MOST_PLANS = 3
+_UNAGREED = "The plan is one reading of the task: the planners did not agree on it."
+_UNPLANNED = "The task can be done as one step: the planners gave no usable plan."
 
 
-def store(run: Run, steps: Sequence[Step], *, planned: bool) -> StepList:
+class ListedSteps(Reviewable):
+    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
+        if steps or not (run.domain._wording and run.domain.planning):
+            store(run, root, steps or [Step.model_construct(do=run.header["task"])], planned=False)
+
+    def go_back(self, cursor: Cursor, index: int) -> int | None:
+        # A recheck has voted on the light steps before this one; a review has not.
+        light = 0 if cursor.memory["recheck"] else cursor.memory["light"]
+        super().go_back(cursor, index)
+        cursor.memory["light"] = light
+        open_range(cursor)
+
+    def check_goals(self, cursor: Cursor) -> Agenda | None:
+        root = cursor.goals[0]
+        if "steps" not in root:
+            return plan(cursor)
+        if cursor.memory["disputes"]:
+            return self.next_dispute(cursor)
+        if len(cursor.goals) == 1:
+            if cursor.step == root["end"]:
+                return _failure(cursor, self.environment, root) or {"to": "finish"}
+            open_range(cursor)
+        goal = cursor.goals[-1]
+        if cursor.step < goal["end"]:
+            return None
+        if cursor.run.settings.strategy == "tac" and cursor.run.reviews and self.unreviewed(cursor):
+            return {"to": "review"}
+        failure = _failure(cursor, self.environment, goal)
+        cursor.goals.pop()
+        return failure or WORK
+
+    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
+        settings = cursor.run.settings
+        pinned, checked_at = pinned_ahead(cursor, cursor.step)
+        tier: Tier = "vote"
+        critical = cursor.listed(cursor.step).critical
+        if settings.strategy == "debate" or (cursor.run.repairs and critical):
+            tier, reach = "debate", 1
+        elif pinned and may_go_light(cursor.rate, checked_at - cursor.step):
+            tier = "light"
+        reach = min(reach, cursor.goals[-1]["end"] - cursor.step)
+        case = step_case(cursor, "step", cursor.step, cursor.text, reach)
+        if critical:
+            case["thorough"] = True
+        return NextStep(
+            cursor.step, case, cursor.belief, tier, self.given(cursor, cursor.step), pinned, reach
+        )
+
+    def undecided(self, cursor: Cursor, why: str) -> Agenda:
+        step = f"Step {cursor.step + 1} ({cursor.listed(cursor.step).do[:200]})"
+        if not cursor.run.repairs:
+            return {"to": "finish", "why": f"{step} could not be decided: {why}."}
+        if agenda := replan(cursor, f"the workers could not carry out its step {cursor.step + 1}"):
+            return agenda
+        question = f'How should "{cursor.listed(cursor.step).do[:200]}" be done?'
+        return {"to": "pause", "why": f"{step} could not be decided: {why}.", "question": question}
+
+    def repair(self, cursor: Cursor, why: str) -> Agenda:
+        """Start to decide each step again, from the last point that is known to be right."""
+        if cursor.memory["light"]:
+            cursor.rate = cursor.rate.seen(1, cursor.memory["light"])
+            cursor.memory["light"] = 0
+        cursor.memory["recheck"] = {
+            "why": why,
+            "step": cursor.goals[0].get("settled", 0),
+            "tier": "vote",
+        }
+        return {"to": "repair"}
+
+    def unreviewed(self, cursor: Cursor) -> list[Taken]:
+        """The range's steps that no advocate has seen and no check will confirm."""
+        goal, end = cursor.goals[-1], cursor.goals[0]["end"]
+        first = {"tail": end - TAIL, "none": end}.get(cursor.run.settings.checks, 0)
+        first = max(first, goal.get("reviewed", goal["start"]["step"]))
+        return [
+            (index, belief, record)
+            for index, belief, record in cursor.history(first)
+            if record.tier != "debate"
+            and not covers(pinned_ahead(cursor, index)[0], record.changed)
+        ]
+
+    def mark_reviewed(self, cursor: Cursor, count: int) -> None:
+        cursor.goals[-1]["reviewed"] = cursor.step
+
+    def step_text(self, cursor: Cursor, index: int) -> str:
+        return cursor.listed(index).do
+
+    def given(self, cursor: Cursor, index: int) -> str:
+        """What the user said. A planner's step is not among it: it may hold an invented number."""
+        own = "" if cursor.steps["planned"] else cursor.listed(index).do
+        return "\n".join([cursor.run.header["task"], own, *cursor.memory["facts"]])
+
+    def dispute_case(self, cursor: Cursor, index: int, belief: str, record: StepRecord) -> Case:
+        """Decide a step again on its recorded input. The votes that it won then still count."""
+        earlier = {} if record.tier == "debate" else record.votes or {record.action: 1}
+        return {**step_case(cursor, "dispute", index, belief), "earlier": earlier}
+
+    def unchanged(self, cursor: Cursor, why: str) -> Agenda:
+        return replan(cursor, "its result did not pass a check") or {"to": "finish", "why": why}
+
+
+def store(run: Run, root: Goal, steps: Sequence[Step], *, planned: bool) -> None:
     listed: list[ListedStep] = []
     ahead = None
     for index in reversed(range(len(steps))):
@@ -24,51 +129,22 @@ def store(run: Run, steps: Sequence[Step], *, planned: bool) -> StepList:
         if step.check and run.domain.pins(step.check):
             ahead = index
         listed.append(ListedStep(step.do, step.check, step.critical, ahead))
-    return {"key": run.journal.add_list(listed[::-1]), "count": len(steps), "planned": planned}
-
-
-def _steps(cursor: Cursor) -> StepList:
-    steps = cursor.goals[0].get("steps")
-    assert steps is not None
-    return steps
-
-
-def listed(cursor: Cursor, index: int) -> ListedStep:
-    return cursor.run.journal.listed(_steps(cursor)["key"], index)
-
-
-def step_text(cursor: Cursor, index: int) -> str:
-    return listed(cursor, index).do
-
-
-def task_line(cursor: Cursor) -> str:
-    return f"Task: {cursor.run.header['task']}" if cursor.run.header["task"] else ""
-
-
-def given(cursor: Cursor, index: int) -> str:
-    """What the user said. A planner's step is not among it: it may hold an invented number."""
-    own = "" if _steps(cursor)["planned"] else listed(cursor, index).do
-    return "\n".join([cursor.run.header["task"], own, *cursor.memory["facts"]])
+    key, root["end"] = run.journal.add_list(listed[::-1]), len(steps)
+    root["steps"] = {"key": key, "count": len(steps), "planned": planned}
 
 
 def step_case(cursor: Cursor, purpose: Purpose, index: int, belief: str, reach: int = 1) -> Case:
     """The case for a step. It never shows a check, which would tempt a worker to fit it."""
-    domain, steps = cursor.run.domain, _steps(cursor)
+    domain, steps = cursor.run.domain, cursor.steps
     lines = [domain.brief(cursor.belief if belief is cursor.text else domain.load(belief))]
-    lines += [f"Step: {listed(cursor, step).do}" for step in range(index, index + reach)]
+    lines += [f"Step: {cursor.listed(step).do}" for step in range(index, index + reach)]
     if reach > 1:
         lines.append(f"Give {reach} actions, one for each step.")
     # A planner's steps stand alone, and a small model that sees the whole task does all of it.
-    context = "" if steps["planned"] else task_line(cursor)
+    context = "" if steps["planned"] else cursor.task_line
     margin = margin_for(cursor.run.settings, cursor.rate, steps["count"])
     case = cursor.case(purpose, belief, "\n".join(filter(None, lines)), margin, context)
     return {**case, "id": f"{case['id']} {index}", "prescribed": True, "step": index}
-
-
-def dispute_case(cursor: Cursor, index: int, belief: str, record: StepRecord) -> Case:
-    """Decide a step again on its recorded input. The votes that it won then still count."""
-    earlier = {} if record.tier == "debate" else record.votes or {record.action: 1}
-    return {**step_case(cursor, "dispute", index, belief), "earlier": earlier}
 
 
 def pinned_ahead(cursor: Cursor, index: int) -> tuple[frozenset[str], int]:
@@ -76,83 +152,33 @@ def pinned_ahead(cursor: Cursor, index: int) -> tuple[frozenset[str], int]:
 
     It counts only if it pins the whole state, since a mistake could be copied into any other part.
     """
-    root, domain, ahead = cursor.goals[0], cursor.run.domain, listed(cursor, index).ahead
+    root, domain, ahead = cursor.goals[0], cursor.run.domain, cursor.listed(index).ahead
     check, end = (
-        (root["check"], root["end"]) if ahead is None else (listed(cursor, ahead).check, ahead + 1)
+        (root["check"], root["end"]) if ahead is None else (cursor.listed(ahead).check, ahead + 1)
     )
     pinned = domain.pins(check) if check else frozenset[str]()
     return pinned if _is_whole(cursor, pinned) else frozenset(), end
 
 
 def _is_whole(cursor: Cursor, pinned: frozenset[str]) -> bool:
-    return "*" in pinned or pinned >= cursor.run.domain._parts(cursor.belief)
-
-
-def attend(cursor: Cursor) -> Agenda | None:
-    root = cursor.goals[0]
-    if "steps" not in root:
-        return plan(cursor)
-    if cursor.memory["disputes"]:
-        return next_dispute(cursor, dispute_case)
-    if len(cursor.goals) == 1:
-        if cursor.step == root["end"]:
-            return _failure(cursor, root) or {"to": "finish"}
-        open_range(cursor)
-    goal = cursor.goals[-1]
-    if cursor.step < goal["end"]:
-        return None
-    if (
-        cursor.run.settings.strategy == "tac"
-        and cursor.run.settings.advocates
-        and unreviewed(cursor)
-    ):
-        return {"to": "review"}
-    failure = _failure(cursor, goal)
-    cursor.goals.pop()
-    return failure or WORK
-
-
-def next_dispute(cursor: Cursor, case_of: Callable[[Cursor, int, str, StepRecord], Case]) -> Agenda:
-    dispute = cursor.memory["disputes"][0]
-    case = case_of(cursor, *next(cursor.history(dispute["step"])))
-    return {"to": "deliberate", "case": {**case, "objections": dispute["objections"]}}
+    return "*" in pinned or pinned >= cursor.run.domain._fields.names(cursor.belief)
 
 
 def open_range(cursor: Cursor) -> None:
     """Open the next subgoal: up to the next step with a check, or to a multiple of `RANGE`."""
     size = 1 if cursor.run.settings.checks == "every" else RANGE
     limit = min(cursor.goals[0]["end"], (cursor.step // size + 1) * size)
-    last = next((i for i in range(cursor.step, limit) if listed(cursor, i).check), limit - 1)
-    cursor.goals[1:] = [new_goal(listed(cursor, last).check, cursor.snapshot(), last + 1)]
+    last = next((i for i in range(cursor.step, limit) if cursor.listed(i).check), limit - 1)
+    cursor.goals[1:] = [new_goal(cursor.listed(last).check, cursor.snapshot(), last + 1)]
 
 
-def unreviewed(cursor: Cursor) -> list[tuple[int, str, StepRecord]]:
-    """The range's steps that no advocate has seen and no check will confirm."""
-    goal, end = cursor.goals[-1], cursor.goals[0]["end"]
-    first = {"tail": end - TAIL, "none": end}.get(cursor.run.settings.checks, 0)
-    first = max(first, goal.get("reviewed", goal["start"]["step"]))
-    return [
-        (index, belief, record)
-        for index, belief, record in cursor.history(first)
-        if record.tier != "debate" and not covers(pinned_ahead(cursor, index)[0], record.changed)
-    ]
-
-
-def mark_reviewed(cursor: Cursor, count: int) -> None:
-    cursor.goals[-1]["reviewed"] = cursor.step
-
-
-def _failure(cursor: Cursor, goal: Goal) -> Agenda | None:
+def _failure(cursor: Cursor, environment: Environment, goal: Goal) -> Agenda | None:
     """Run a goal's trusted check."""
     domain, check = cursor.run.domain, goal["check"]
     if check is None:
         return None
     name = "the goal" if goal is cursor.goals[0] else f"the check of step {cursor.step}"
-    try:
-        problem = None if domain.holds(check, cursor.belief) else "does not hold"
-    except Illegal as error:
-        problem = f"cannot be evaluated ({error})"
-    if problem:
+    if problem := environment.check(cursor, check).problem:
         return {
             "to": "repair",
             "why": f"{name}, `{check}`, {problem}: {domain.brief(cursor.belief)}",
@@ -177,66 +203,35 @@ def _failure(cursor: Cursor, goal: Goal) -> Agenda | None:
     return None
 
 
-def move(cursor: Cursor, reach: int) -> NextStep:
-    settings = cursor.run.settings
-    pinned, checked_at = pinned_ahead(cursor, cursor.step)
-    tier: Tier = "vote"
-    critical = listed(cursor, cursor.step).critical
-    if settings.strategy == "debate" or (cursor.run.repairs and critical):
-        tier, reach = "debate", 1
-    elif pinned and may_go_light(cursor.rate, checked_at - cursor.step):
-        tier = "light"
-    reach = min(reach, cursor.goals[-1]["end"] - cursor.step)
-    case = step_case(cursor, "step", cursor.step, cursor.text, reach)
-    if critical:
-        case["thorough"] = True
-    return NextStep(case, tier, reach, given(cursor, cursor.step), pinned)
-
-
 def plan(cursor: Cursor) -> Agenda:
     """Have the planner turn the task into steps."""
-    settings = cursor.run.settings
+    settings, root, wording = cursor.run.settings, cursor.goals[0], cursor.run.domain._wording
+    assert wording is not None
     margin = min(margin_for(settings, cursor.rate, 1), settings.margin or settings.workers)
-    root = cursor.goals[0]
     case = cursor.case(
-        "plan", cursor.text, task_line(cursor), margin, cursor.run.domain._setting(cursor.belief)
+        "plan", cursor.text, cursor.task_line, margin, wording.setting(cursor.belief)
     )
     return {"to": "deliberate", "case": {**case, "notes": root["notes"]}}
 
 
-def undecided(cursor: Cursor, why: str) -> Agenda:
-    step = f"Step {cursor.step + 1} ({listed(cursor, cursor.step).do[:200]})"
-    if not cursor.run.repairs:
-        return {"to": "finish", "why": f"{step} could not be decided: {why}."}
-    if agenda := replan(cursor, f"the workers could not carry out its step {cursor.step + 1}"):
-        return agenda
-    question = f'How should "{listed(cursor, cursor.step).do[:200]}" be done?'
-    return {"to": "pause", "why": f"{step} could not be decided: {why}.", "question": question}
-
-
-def repair(cursor: Cursor, why: str) -> Agenda:
-    """Start to decide each step again, from the last point that is known to be right."""
-    if cursor.memory["light"]:
-        cursor.rate = cursor.rate.seen(1, cursor.memory["light"])
-        cursor.memory["light"] = 0
-    cursor.memory["recheck"] = {
-        "why": why,
-        "step": cursor.goals[0].get("settled", 0),
-        "tier": "vote",
-    }
-    return {"to": "repair"}
-
-
-def unchanged(cursor: Cursor, why: str) -> Agenda:
-    return replan(cursor, "its result did not pass a check") or {"to": "finish", "why": why}
+def adopt(cursor: Cursor, debate: dict[str, Any]) -> Agenda:
+    """With no plan at all, the task as the user wrote it is the only step."""
+    run, root, plan = cursor.run, cursor.goals[0], debate["ruling"]["action"]
+    lines = plan.split("\n") if plan else [run.header["task"]]
+    store(run, root, [Step.model_construct(do=line) for line in lines], planned=True)
+    is_agreed = debate["ruling"]["agreed"] or run.settings.strategy == "single"
+    doubts = [_UNPLANNED] if not plan else [] if is_agreed else [_UNAGREED]
+    root["caveats"] = [*debate["assumptions"], *doubts]
+    run.emit("plan", steps=lines)
+    return WORK
 
 
 def replan(cursor: Cursor, flaw: str) -> Agenda | None:
     """Throw a planner's list away. A user's list is never rewritten."""
-    root, steps = cursor.goals[0], _steps(cursor)
+    root, steps = cursor.goals[0], cursor.steps
     if not steps["planned"] or len(root["notes"]) + 1 >= MOST_PLANS:
         return None
-    shown = " | ".join(listed(cursor, index).do for index in range(min(steps["count"], RANGE)))
+    shown = " | ".join(cursor.listed(index).do for index in range(min(steps["count"], RANGE)))
     cursor.restore(root["start"])
     fresh = new_goal(root["check"], root["start"], 0)
     cursor.goals = [{**fresh, "notes": [*root["notes"], f"This plan failed, as {flaw}: {shown}"]}]

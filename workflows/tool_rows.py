@@ -1,75 +1,86 @@
-"""The course for rows that take calls of tools: one row after another, and none taken back."""
+"""The workflow for rows that take calls of tools: one row after another, and none taken back."""
 
 from itertools import takewhile
 
+from ..decide.ladder import NextStep
 from ..journal.ledger import Ledger
 from ..journal.records import StepRecord
 from ..loop import effects, setbacks
-from ..loop.workflow import NextStep
-from ..nodes import sheet
+from ..loop.environment import Failure, Observed
 from ..runtime.cursor import Cursor
 from ..state.debate import EFFECTS
 from ..state.goals import WORK, Agenda
-from ..state.tiers import margin_for
-from .tool_goal import MOST_REPEATS
+from . import sheet
+from .tools import MOST_REPEATS, ToolWorkflow
 
 MOST_ACTIONS = 20
+_HOW = "Make the calls that the row needs, and then write done(OUTPUT=…)."
 
 
-def attend(cursor: Cursor) -> Agenda | None:
-    state, domain, root = cursor.outside, cursor.run.acting, cursor.goals[0]
-    effects.keep_up(cursor, Ledger(cursor.run.journal))
-    sheet.warn_of_changes(cursor)
-    # The debate on an irreversible call sees all that its row has done, and no other row matters.
-    state["reviewed"] = cursor.step
-    if not state["checked"]:
-        state["checked"], cursor.trail = True, {}
-    if cursor.step == root["end"]:
-        return sheet.finish(
-            cursor, domain.inspect(root["check"], cursor.belief).problem if root["check"] else None
-        )
-    counts = cursor.trail.values()
-    if len(state["setbacks"]) >= setbacks.MOST_SETBACKS - 1:
-        return undecided(cursor, "its calls keep failing")
-    if sum(counts) >= MOST_ACTIONS or max(counts, default=0) >= MOST_REPEATS:
-        return undecided(cursor, "its calls do not come to an end")
-    return None
+class ToolRows(sheet.RowWorkflow, ToolWorkflow):
+    def check_goals(self, cursor: Cursor) -> Agenda | None:
+        state, goal = cursor.outside, cursor.goals[0]["check"]
+        effects.keep_up(cursor, Ledger(cursor.run.journal))
+        # The debate on an irreversible call sees all that its row has done, and no other matters.
+        state["reviewed"] = cursor.step
+        if not state["checked"]:
+            state["checked"], cursor.trail = True, {}
+        if cursor.step == cursor.goals[0]["end"]:
+            return sheet.finish(cursor, goal and self.environment.check(cursor, goal).problem)
+        counts = cursor.trail.values()
+        if len(state["setbacks"]) >= setbacks.MOST_SETBACKS - 1:
+            return self.undecided(cursor, "its calls keep failing")
+        if sum(counts) >= MOST_ACTIONS or max(counts, default=0) >= MOST_REPEATS:
+            return self.undecided(cursor, "its calls do not come to an end")
+        return None
 
+    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
+        run, context = cursor.run, f"{sheet.context(cursor)}\n{_HOW}"
+        row = run.book.text(cursor.step)
+        situation = "\n".join(filter(None, [row, run.domain.brief(cursor.belief)]))
+        case = cursor.case("step", cursor.text, situation, sheet.margin(cursor), context)
+        case = setbacks.with_setbacks(cursor, {**case, "prescribed": True})
+        if any(setback["kind"] in EFFECTS for setback in setbacks.owed(cursor)):
+            case.setdefault("barred", {})["code"] = "a call for this row has not succeeded"
+        return NextStep(cursor.step, case, cursor.belief, run.least_tier, f"{context}\n{row}")
 
-def move(cursor: Cursor, reach: int) -> NextStep:
-    run = cursor.run
-    lines = [run.book.text(cursor.step), run.domain.brief(cursor.belief)]
-    margin = margin_for(run.settings, cursor.rate, cursor.goals[0]["end"])
-    context = (
-        f"{sheet.context(cursor)}\n"
-        "Make the calls that the row needs, and then write done(OUTPUT=…)."
-    )
-    case = setbacks.with_setbacks(
-        cursor, cursor.case("step", cursor.text, "\n".join(filter(None, lines)), margin, context)
-    )
-    case["prescribed"] = True
-    if any(setback["kind"] in EFFECTS for setback in setbacks.owed(cursor)):
-        case["barred"] = {**case.get("barred", {}), "code": "a call for this row has not succeeded"}
-    tier = "debate" if run.settings.strategy == "debate" else "vote"
-    return NextStep(case, tier, 1, f"{context}\n{lines[0]}", frozenset())
+    def completes(self, cursor: Cursor, seen: Observed) -> bool | Failure:
+        run, state, record = cursor.run, cursor.outside, seen.record
+        assert seen.deed is not None
+        if run.book.index(seen.belief) == cursor.step:
+            state["unsure"] |= seen.is_doubtful
+            # Only a call that changes things makes up for one that failed to.
+            owed = [setback for setback in state["setbacks"] if setback["kind"] in EFFECTS]
+            state["setbacks"] = [] if seen.deed["kind"] in EFFECTS else owed
+            return False
+        if (found := run.acting.inspect_invariants(seen.belief)).problem:
+            return Failure("broken", "; ".join([found.problem, *found.seen]))
+        record.outputs = run.book.outputs(seen.belief)
+        record.agreed &= not state["unsure"]
+        return super().completes(cursor, seen)
 
+    def is_prescribed(self, cursor: Cursor) -> bool:
+        return True
 
-def undecided(cursor: Cursor, why: str) -> Agenda:
-    return _unresolved(cursor, why, is_broken=False)
+    def on_failure(self, cursor: Cursor, failure: Failure) -> Agenda | None:
+        if failure.kind == "refused":
+            return {"to": "repair", "why": f"`{failure.action}` was not called: {failure.why}"}
+        if failure.kind == "missing" and cursor.run.book.flags:
+            return {"to": "repair", "why": f"it lacks a fact: {failure.why}"}
+        return super().on_failure(cursor, failure)
 
+    def undecided(self, cursor: Cursor, why: str) -> Agenda:
+        return self.unresolved(cursor, StepRecord("", "vote"), why, is_broken=False) or WORK
 
-def repair(cursor: Cursor, why: str) -> Agenda:
-    return _unresolved(cursor, why, is_broken=True)
-
-
-def _unresolved(cursor: Cursor, why: str, *, is_broken: bool) -> Agenda:
-    ledger = Ledger(cursor.run.journal)
-    made = [e.shown for e in takewhile(lambda e: e.step == cursor.step, ledger.standing())]
-    last = [f"last: `{s['action']}`: {s['why']}" for s in cursor.outside["setbacks"][-1:]]
-    problem = "; ".join([why, *last, *(f"`{call}` was made, and stands" for call in made)])
-    cursor.trail = {}
-    if agenda := sheet.unresolved(cursor, StepRecord("", "vote"), problem, is_broken=is_broken):
-        return agenda
-    setbacks.moved_on(cursor)
-    cursor.outside["checked"] = True
-    return WORK
+    def unresolved(
+        self, cursor: Cursor, record: StepRecord, problem: str, *, is_broken: bool
+    ) -> Agenda | None:
+        made = takewhile(lambda e: e.step == cursor.step, Ledger(cursor.run.journal).standing())
+        last = [f"last: `{s['action']}`: {s['why']}" for s in cursor.outside["setbacks"][-1:]]
+        problem = "; ".join([problem, *last, *(f"`{e.shown}` was made, and stands" for e in made)])
+        cursor.trail = {}
+        if agenda := super().unresolved(cursor, record, problem, is_broken=is_broken):
+            return agenda
+        setbacks.moved_on(cursor)
+        cursor.outside["checked"] = True
+        return None

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from ...files.source import source_of
@@ -12,7 +13,7 @@ from ...state.errors import Illegal, InputError, MissingFact
 from ...state.sheet import StoredRows
 from ...state.text import suggestion
 from ..base import Domain, Example, RunContext
-from ..instructions import Instructions
+from ..instructions import Instructions, VariableFields
 from ..tabular import RowDomain
 from .book import Records, RowBelief, RowSet, respelt
 from .outputs import outputs_of
@@ -21,6 +22,26 @@ if TYPE_CHECKING:
     from ..tools.domain import Tools
 
 File = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class _RowFields(VariableFields):
+    book: RowSet
+
+    def names(self, belief: RowBelief) -> frozenset[str]:
+        return frozenset(belief["variables"])
+
+    def changed(self, before: RowBelief, after: RowBelief) -> frozenset[str]:
+        return super().changed(before["variables"], after["variables"]) | {*after["out"]}
+
+    def is_free_text(self, before: RowBelief, after: RowBelief) -> bool:
+        return any(output.kind == "str" for output in self.book.wanted)
+
+    def assumed(self, belief: RowBelief, action: str, given: str) -> list[str]:
+        return super().assumed(belief["variables"], action, given)
+
+    def firm_key(self, predicted: RowBelief) -> str | None:
+        return self.book.firm_key(predicted)
 
 
 class Rows(Domain[RowBelief], RowDomain):
@@ -138,6 +159,7 @@ class Rows(Domain[RowBelief], RowDomain):
         bound = copy.copy(self)
         bound._book = copy.copy(self._book)
         bound._book.open(StoredRows(workplace.shelf))
+        bound._fields = _RowFields(bound._book)
         if self.tools is None:
             return bound
         from .with_tools import RowsWithTools
@@ -187,23 +209,8 @@ class Rows(Domain[RowBelief], RowDomain):
     def pins(self, check: str) -> frozenset[str]:
         return self.plain.pins(check)
 
-    def _parts(self, belief: RowBelief) -> frozenset[str]:
-        return frozenset(belief["variables"])
-
-    def _reads(self, action: str) -> frozenset[str]:
-        return self.plain._reads(action)
-
-    def _changed(self, before: RowBelief, after: RowBelief) -> frozenset[str]:
-        return self.plain._changed(before["variables"], after["variables"]) | {*after["out"]}
-
-    def _is_free_text(self, before: RowBelief, after: RowBelief) -> bool:
-        return any(output.kind == "str" for output in self._book.wanted)
-
     def surprise(self, predicted: RowBelief, updated: RowBelief) -> bool:
         return False
-
-    def _assumed(self, belief: RowBelief, action: str, given: str) -> list[str]:
-        return self.plain._assumed(belief["variables"], action, given)
 
     def _scope(self, belief: RowBelief, code: str) -> dict[str, Any]:
         """What a check sees once a row is done."""

@@ -18,7 +18,7 @@ from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ...state.forecast import described
 from ...state.text import suggestion
 from ..acting import Call, OpenLikelihood, ToolDomain
-from ..base import Example, RunContext
+from ..base import Example, Fields, RunContext
 from ..instructions import Instructions
 from . import notebook, provenance
 from .checks import SEEN, Checker
@@ -39,10 +39,23 @@ _RULES = (
 )
 
 
+class _ToolFields(Fields):
+    def reads(self, action: str) -> frozenset[str]:
+        return inspection.variables(action)
+
+    def is_free_text(self, before: ToolBelief, after: ToolBelief) -> bool:
+        return _intended(after)["wordy"] or _intended(after)["kind"] == "read"
+
+    def nature(self, predicted: ToolBelief) -> tuple[Kind, str]:
+        return _intended(predicted)["kind"], _intended(predicted)["tool"]
+
+
 class ToolWorld(ToolDomain[ToolBelief]):
     """An action is one call, and its arguments are worked out by machine."""
 
     step_budget = 100
+    _fields = _ToolFields()
+    nature = _fields.nature
     #: For a pilot: calls that change things are not made, and so nothing is checked.
     rehearses = False
     examples = (
@@ -93,6 +106,7 @@ class ToolWorld(ToolDomain[ToolBelief]):
     def _open(self, workplace: RunContext) -> Self:
         bound = copy.copy(self)
         bound._workplace, bound._lock = workplace, threading.Lock()
+        workplace.closers.append(bound.close)
         return bound
 
     def close(self, *, paused: bool) -> None:
@@ -195,9 +209,6 @@ class ToolWorld(ToolDomain[ToolBelief]):
                 raise Illegal(str(error)) from None
         return check
 
-    def _reads(self, action: str) -> frozenset[str]:
-        return inspection.variables(action)
-
     def predict(self, belief: ToolBelief, action: str) -> ToolBelief:
         form = self._form(belief, action)
         after: ToolBelief = {**belief, "recent": []}
@@ -242,14 +253,8 @@ class ToolWorld(ToolDomain[ToolBelief]):
     def key(self, action: str, predicted: ToolBelief) -> str:
         return _intended(predicted)["key"]
 
-    def nature(self, predicted: ToolBelief) -> tuple[Kind, str]:
-        return _intended(predicted)["kind"], _intended(predicted)["tool"]
-
     def verify(self, belief: ToolBelief, action: str, predicted: ToolBelief) -> list[str]:
         return _intended(predicted)["unmet"]
-
-    def _is_free_text(self, before: ToolBelief, after: ToolBelief) -> bool:
-        return _intended(after)["wordy"] or _intended(after)["kind"] == "read"
 
     def holds(self, check: str, belief: ToolBelief) -> bool:
         arguments = belief["intended"]["arguments"] if "intended" in belief else {}

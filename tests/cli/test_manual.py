@@ -122,6 +122,6 @@ def test_every_link_and_file_name_leads_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
-    folders = "nodes|state|domains|journal|graphs|models|analysis|examples|benchmarks|deploy"
+    folders = "|".join(path.name for path in ROOT.glob("[a-z]*/"))
     for name in re.findall(rf"(?<![\w/.])(?:{folders})/[\w/-]+\.\w+", text):
         assert (ROOT / name).exists(), name

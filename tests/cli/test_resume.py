@@ -1,12 +1,13 @@
 import os
 import shlex
+from functools import wraps
 from pathlib import Path
 
 import loopback
 import pytest
 
 from tachava.cli import solve
-from tachava.nodes import ending
+from tachava.graphs import solver
 
 TASK = "Start with 0, add 10, multiply by 2, then subtract 5"
 
@@ -81,7 +82,7 @@ def interrupt(*arguments):
     raise KeyboardInterrupt
 
 
-@pytest.mark.parametrize(("module", "name"), [(solve, "_drive"), (solve.intake, "begin")])
+@pytest.mark.parametrize(("module", "name"), [(solve, "_drive"), (solver, "begin")])
 def test_a_run_stopped_before_its_first_state_can_be_resumed(cli, data, write, module, name):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(module, name, interrupt)
@@ -95,6 +96,6 @@ def test_a_run_stopped_before_its_first_state_can_be_resumed(cli, data, write, m
 @pytest.mark.parametrize("name", ["pause", "wait"])
 def test_a_run_stopped_on_its_way_to_a_pause_takes_its_answer(cli, name):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ending, name, interrupt)
+        patch.setattr(solver, name, wraps(getattr(solver, name))(lambda *_: interrupt()))
         cli("run", "Add my age", "--run-id", "r", code=130)
     assert cli("resume", "r", "--answer", "41").stdout == "41\n"

@@ -75,7 +75,9 @@ def test_check_pins_only_the_variables_that_it_leaves_one_value(check, pinned):
 
 
 def test_changed_names_the_new_the_altered_and_the_deleted():
-    assert DOMAIN._changed({"a": 1, "b": 2, "c": None}, {"a": 1, "b": 3, "d": None}) == {*"bcd"}
+    assert DOMAIN._fields.changed({"a": 1, "b": 2, "c": None}, {"a": 1, "b": 3, "d": None}) == {
+        *"bcd"
+    }
 
 
 @pytest.mark.parametrize(
@@ -90,14 +92,14 @@ def test_changed_names_the_new_the_altered_and_the_deleted():
     ],
 )
 def test_only_a_number_from_neither_the_step_nor_the_state_is_assumed(step, action, assumed):
-    found = DOMAIN._assumed({"value": 40}, action, step)
+    found = DOMAIN._fields.assumed({"value": 40}, action, step)
     assert [assumption.split()[0] for assumption in found] == assumed
 
 
 def test_plan_may_respell_a_number_but_not_lose_one():
     task = "Start with 1,000, add 3, then take 25 away"
-    assert not DOMAIN._verify_plan(task, ["Start with 1000", "Add three", "Take 25 away"])
-    (problem,) = DOMAIN._verify_plan(task, ["Start with 1000", "Add three"])
+    assert not DOMAIN._wording.verify_plan(task, ["Start with 1000", "Add three", "Take 25 away"])
+    (problem,) = DOMAIN._wording.verify_plan(task, ["Start with 1000", "Add three"])
     assert "25" in problem
 
 

@@ -23,11 +23,11 @@ def test_a_step_that_only_resembles_an_idiom_is_shown_none(step):
 
 
 def test_idioms_about_a_lone_value_are_kept_from_other_variables():
-    assert Instructions()._example_for({"value": 1}, "Raise it by 2") is not None
-    assert Instructions()._example_for({"x": 1}, "Raise it by 2") is None
+    assert Instructions()._wording.example_for({"value": 1}, "Raise it by 2") is not None
+    assert Instructions()._wording.example_for({"x": 1}, "Raise it by 2") is None
 
 
 def test_only_a_step_with_two_branches_is_shown_an_example_with_two():
-    shown = Instructions()._example_for
+    shown = Instructions()._wording.example_for
     assert "else" in shown({"x": 1}, "If x is small, raise it by 2. Otherwise clear it.").action
     assert shown({"x": 1}, "Clear x if it is small") is None

@@ -130,7 +130,7 @@ def test_threads_get_their_own_results():
 def start_user_of_the_sandbox():
     """A process in a group of its own that has used the sandbox, and will again on a newline."""
     script = (
-        "import signal; from tachava.domains.sandbox import holds\n"
+        "import signal; from tachava.sandbox.python import holds\n"
         "signal.signal(signal.SIGINT, lambda *_: None)\n"
         "print(holds('1 < 2', {}), flush=True); input(); print(holds('1 < 2', {}))"
     )

@@ -1,34 +1,25 @@
-"""The executor of a job that acts on the world: the one node that makes a decided call."""
+"""Makes a decided call, and takes in what came of it."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from ..domains.acting import Call, Failed, Unknown
-from ..domains.tabular import RowDomain
 from ..journal.ledger import Effect, Ledger
 from ..journal.records import StepRecord
-from ..loop import commit, effects, gate, setbacks
 from ..runtime.cursor import Cursor
-from ..runtime.run import Run
 from ..state import values
-from ..state.debate import EFFECTS, Kind
-from ..state.errors import Halt, Illegal
-from ..state.goals import WORK, Agenda, halted
+from ..state.debate import EFFECTS
+from ..state.errors import Illegal
+from ..state.goals import WORK, Agenda, acting_on, going_back, halted
 from ..state.outside import Deed, rejection
-from ..state.schemas import SolverState
 from ..state.text import digest
+from . import effects, gate, setbacks
+from .commit import observe
+from .environment import Observed
+from .workflow import Workflow
 
 
-def act(state: SolverState, run: Run) -> dict[str, Any]:
-    cursor, agenda = Cursor(state, run), state["agenda"]
-    assert "deed" in agenda
-    try:
-        return cursor.update(_act(cursor, agenda["deed"], agenda.get("reply", {})))
-    except Halt as halt:
-        return cursor.update(halted(halt, agenda))
-
-
-def _act(cursor: Cursor, deed: Deed, reply: Mapping[str, Any]) -> Agenda:
+def carry_out(cursor: Cursor, workflow: Workflow, deed: Deed, reply: Mapping[str, Any]) -> Agenda:
     domain, ledger = cursor.run.acting, Ledger(cursor.run.journal)
     record = StepRecord.from_row(deed["record"])
     record.assumptions = list(record.assumptions)
@@ -42,15 +33,17 @@ def _act(cursor: Cursor, deed: Deed, reply: Mapping[str, Any]) -> Agenda:
     effect = effects.begun(cursor, ledger, call, step)
     if call and effect:
         effects.settle(cursor, ledger, effect, call, reply)
-        return _after_effect(cursor, deed, record, call, effect)
+        return _after_effect(cursor, workflow, deed, record, call, effect)
     if "action" in reply:
-        return gate.replace(cursor, deed, reply["action"])
+        return gate.replace(cursor, workflow, deed, reply["action"])
     if "reject" in reply:
         return setbacks.set_back(cursor, deed, rejection(reply), bar=True)
-    if call and (agenda := gate.hold(cursor, deed, record, call, reply)):
+    if call and (agenda := gate.hold(cursor, workflow, deed, record, call, reply)):
         return agenda
     if call and call.effect != "read":
-        return _after_effect(cursor, deed, record, call, effects.begin(cursor, ledger, call, step))
+        return _after_effect(
+            cursor, workflow, deed, record, call, effects.begin(cursor, ledger, call, step)
+        )
 
     result = None
     try:
@@ -70,13 +63,13 @@ def _act(cursor: Cursor, deed: Deed, reply: Mapping[str, Any]) -> Agenda:
     doubt = domain.doubt(cursor.belief, record.action, call, result) if call else None
     if doubt and (doubt.firm or not (record.by_user or setbacks.was_told(cursor, doubt.why, deed))):
         return setbacks.set_back(cursor, deed, doubt.why, fault=doubt.firm)
-    return _commit(cursor, deed, record, result, doubt.why if doubt else None)
+    return _absorb(cursor, workflow, deed, record, result, doubt.why if doubt else None)
 
 
 def _after_effect(
-    cursor: Cursor, deed: Deed, record: StepRecord, call: Call, effect: Effect
+    cursor: Cursor, workflow: Workflow, deed: Deed, record: StepRecord, call: Call, effect: Effect
 ) -> Agenda:
-    again = commit.acting_on(deed)
+    again = acting_on(deed)
     if effect.state == "intended":
         why = effects.unknown_outcome(effect)
         return effects.in_doubt(effect, record.action, call, why, again)
@@ -99,16 +92,20 @@ def _after_effect(
         cursor.outside["barrier"] = effect.step + 1
     if doubt and not is_final and (doubt.firm or not setbacks.was_told(cursor, doubt.why, deed)):
         agenda = setbacks.set_back(cursor, deed, doubt.why, fault=doubt.firm)
-        return effects.going_back(effect.number, agenda) if effect.undoable else agenda
+        return going_back(effect.number, agenda) if effect.undoable else agenda
     if effect.vouched:
         record.assumptions.append(f"The user said that `{call.shown}` happened")
-    return _commit(cursor, deed, record, result, doubt.why if doubt else None)
+    return _absorb(cursor, workflow, deed, record, result, doubt.why if doubt else None)
 
 
-def _commit(
-    cursor: Cursor, deed: Deed, record: StepRecord, result: Any, doubt: str | None
+def _absorb(
+    cursor: Cursor,
+    workflow: Workflow,
+    deed: Deed,
+    record: StepRecord,
+    result: Any,
+    doubt: str | None,
 ) -> Agenda:
-    """Update the belief. An action that only helps a step along does not count as that step."""
     domain, state, kind = cursor.run.acting, cursor.outside, deed["kind"]
     try:
         belief, record.seen = domain.absorb(cursor.belief, record.action, result)
@@ -126,45 +123,5 @@ def _commit(
     state["last"] = kind
     if kind not in ("wait", "done"):
         setbacks.count_repeat(cursor, digest(f"{deed['key']} {record.seen}"), kind in EFFECTS)
-
-    if isinstance(domain, RowDomain):
-        if domain.book.index(belief) == cursor.step:
-            state["unsure"] |= doubt is not None
-            return _within_row(cursor, record, belief, kind)
-        if (found := domain.inspect_invariants(belief)).problem:
-            return {"to": "repair", "why": "; ".join([found.problem, *found.seen])}
-        record.outputs, record.agreed = (
-            domain.book.outputs(belief),
-            record.agreed and not state["unsure"],
-        )
-    is_short = setbacks.falls_short(cursor, deed, record.action) and not record.by_user
-    if state["mending"] or kind == "done" or is_short:
-        cursor.aside(record, belief, text)
-        cursor.memory["epoch"] += 1
-        cursor.run.emit("aside", action=record.action, state=record.seen)
-        if is_short:
-            return setbacks.go_on(cursor, deed, "it does not complete the step")
-        state["checked"] = False
-        state["mending"] = 0 if kind == "done" else max(0, state["mending"] - 1)
-        return WORK
-    failed = [s for s in state["setbacks"] if s["kind"] in EFFECTS and s["tool"] != deed["tool"]]
-    if record.by_user:
-        state["passed"] = cursor.step + 1  # repair does not redo what the user chose
-    elif failed and (setbacks.is_prescribed(cursor) or isinstance(domain, RowDomain)):
-        record.assumptions.append(
-            f"`{record.action}` does what `{failed[0]['action']}` failed to do"
-        )
-    cursor.advance(record, belief, text)
-    setbacks.moved_on(cursor)
-    cursor.report(record)
-    return WORK
-
-
-def _within_row(cursor: Cursor, record: StepRecord, belief: Any, kind: Kind) -> Agenda:
-    cursor.aside(record, belief, record.after or "")
-    # Only a call that changes things makes up for one that failed to.
-    owed = [s for s in cursor.outside["setbacks"] if s["kind"] in EFFECTS and kind not in EFFECTS]
-    cursor.outside["setbacks"] = owed
-    cursor.memory["epoch"] += 1
-    cursor.run.emit("aside", action=record.action, state=record.seen)
-    return WORK
+    seen = Observed(record, belief, text, deed, is_doubtful=doubt is not None)
+    return observe(cursor, workflow, seen) or setbacks.next_try(cursor)

@@ -1,0 +1,63 @@
+"""How a step is decided: each rung answers it or hands it up. No rung touches the cursor."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ..journal.records import StepRecord
+from ..runtime.run import Run
+from ..state.case import Case
+from ..state.debate import Finding
+from ..state.tiers import Tier
+from .vote import Sample, VoteCount
+
+
+@dataclass(slots=True)
+class NextStep:
+    """A step that is ready to be decided."""
+
+    index: int
+    case: Case  # with the margin of a vote, whatever the tier
+    belief: Any  # the case's, loaded
+    tier: Tier = "vote"  # the lowest that may decide it
+    given: str = ""  # all that the user has said
+    pinned: frozenset[str] = frozenset()  # what a check ahead will confirm
+    reach: int = 1  # how many steps the case's situation asks for
+    debates: bool = True  # with no usable sample, it goes to a debate
+    carried: Sequence[Sample] = ()
+    alone: Callable[[], Case] | None = None  # with a reach, the case for this step alone
+    count: VoteCount | None = None  # the votes that did not settle it
+
+    def own_case(self) -> Case:
+        case = self.alone() if self.alone else self.case
+        return {**case, "earlier": self.count.votes} if self.count else case
+
+
+@dataclass(slots=True)
+class Decision:
+    """With a `problem` in place of a finding there is no action, and the record has the votes."""
+
+    record: StepRecord
+    finding: Finding | None = None
+    given: str = ""
+    errors: tuple[int, int] | None = None  # the samples that were wrong, and all of them
+    count: VoteCount | None = None  # its backers' later actions are carried forward
+    debate: dict[str, Any] | None = None  # a transcript that is yet to be logged
+    problem: str = ""
+
+
+class Decider(Protocol):
+    def decide(self, steps: Sequence[NextStep], run: Run) -> Sequence[Decision | NextStep]:
+        """Settle each step, or hand it to the next rung with its votes so far."""
+        ...
+
+
+def climb(
+    ladder: Sequence[Decider], steps: Sequence[NextStep], run: Run
+) -> list[Decision | NextStep]:
+    found: list[Decision | NextStep] = list(steps)
+    for rung in ladder:
+        if left := {place: s for place, s in enumerate(found) if isinstance(s, NextStep)}:
+            for place, answer in zip(left, rung.decide([*left.values()], run), strict=True):
+                found[place] = answer
+    return found

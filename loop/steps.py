@@ -1,0 +1,59 @@
+"""The one step loop. It runs steps and machine checks, and hands all else to the graph."""
+
+from ..decide.ladder import Decision, NextStep
+from ..journal.records import StepRecord
+from ..runtime.cursor import SHORT_RUN, Cursor
+from ..state.errors import Cancelled, Halt
+from ..state.goals import WORK, Agenda, halted
+from . import prefetch
+from .commit import commit
+from .workflow import Workflow
+
+
+def take_steps(cursor: Cursor, workflow: Workflow) -> Agenda:
+    run, first = cursor.run, cursor.step
+    saves_each = cursor.goals[0]["end"] <= SHORT_RUN or not run.domain.undoable
+    try:
+        workflow.prepare(cursor)
+        while (agenda := workflow.check_goals(cursor)) is None:
+            if run.stop.is_set():
+                raise Cancelled
+            if cursor.is_due or (saves_each and cursor.step > first):
+                return WORK
+            if (found := _decide(cursor, workflow)) is None:
+                return WORK
+            take = commit if isinstance(found, Decision) else _unsettled
+            if agenda := take(cursor, workflow, found):  # pyright: ignore[reportArgumentType]
+                break
+    except Halt as halt:
+        agenda = halted(halt, WORK)
+    if agenda is not WORK:
+        prefetch.end(run)
+    return agenda
+
+
+def _decide(cursor: Cursor, workflow: Workflow) -> Decision | NextStep | None:
+    """None if the decision is still under way, and it is time for a checkpoint."""
+    run, memory = cursor.run, cursor.memory
+    if step_at := workflow.independent_steps(cursor):
+        return prefetch.of(cursor).take(cursor, lambda index: workflow.decide(step_at(index), run))
+    step = workflow.next_step(cursor, memory["reach"])
+    step.carried = memory["carried"]
+    if step.reach > 1:
+        step.alone = lambda: workflow.next_step(cursor, 1).case
+    if run.repairs and memory["surprised"]:
+        step.tier = "debate"
+    return workflow.decide(step, run)
+
+
+def _unsettled(cursor: Cursor, workflow: Workflow, step: NextStep) -> Agenda | None:
+    count, memory = step.count, cursor.memory
+    if count and count.winner is None:
+        if (count.vetoes and not step.debates) or (step.reach == 1 and not cursor.run.repairs):
+            lost = Decision(StepRecord("", "vote", count.votes), problem=count.why_undecided())
+            return commit(cursor, workflow, lost)
+        if step.reach > 1:
+            memory["reach"], memory["carried"] = step.reach // 2, []
+            return None
+    memory["carried"] = []
+    return {"to": "deliberate", "case": step.own_case()}

@@ -1,0 +1,45 @@
+"""The solver's debate, and the three nodes that act on a ruling."""
+
+from typing import Any
+
+from ..decide.rungs import hold, ruled
+from ..loop.commit import commit
+from ..loop.revise import settle_dispute
+from ..runtime.cursor import Cursor
+from ..runtime.run import Run
+from ..state.errors import Halt
+from ..state.goals import WORK, halted
+from ..state.schemas import SolverState
+from ..workflows import goal_stack, step_list
+from ..workflows.choose import reviewable_of, workflow_of
+
+
+def deliberate(state: SolverState, run: Run) -> dict[str, Any]:
+    case = state["agenda"].get("case")
+    assert case is not None
+    run.emit("debate", purpose=case["purpose"], step=case.get("step", state["step_count"]) + 1)
+    try:
+        return {"debate": hold(case, run)}
+    except Halt as halt:
+        return {"agenda": halted(halt, state["agenda"]), "debate": None}
+
+
+def split(state: SolverState, run: Run) -> dict[str, Any]:
+    """Turn the planner's ruling into goals."""
+    cursor, debate = Cursor(state, run), state["debate"] or {}
+    cursor.log(debate["purpose"], **debate)
+    adopt = goal_stack.adopt if debate["purpose"] == "waypoints" else step_list.adopt
+    return cursor.update(adopt(cursor, debate))
+
+
+def execute(state: SolverState, run: Run) -> dict[str, Any]:
+    """Take the step that a debate ruled for."""
+    workflow = workflow_of(cursor := Cursor(state, run))
+    decision = ruled(workflow.next_step(cursor, 1), run, state["debate"] or {})
+    return cursor.update(commit(cursor, workflow, decision) or WORK)
+
+
+def amend(state: SolverState, run: Run) -> dict[str, Any]:
+    cursor, case = Cursor(state, run), state["agenda"].get("case")
+    assert case is not None
+    return cursor.update(settle_dispute(cursor, reviewable_of(cursor), case, state["debate"] or {}))

@@ -1,0 +1,50 @@
+"""The edges that depend on the state."""
+
+from langgraph.types import Send
+
+from ..decide.hearing import may_question, next_advocates, next_witnesses, next_workers, view_of
+from ..runtime.run import Run
+from ..state.schemas import DebateState, SolverState
+from ..state.tally import is_scattered
+
+_ACTS_ON = {"plan": "split", "waypoints": "split", "step": "execute", "dispute": "amend"}
+
+
+def to_workers(state: DebateState, run: Run) -> list[Send]:
+    workers = next_workers(state, run, opening=run.settings.workers)
+    return [Send("worker", brief) for brief in workers]
+
+
+def after_pose(state: DebateState, run: Run) -> list[Send] | str:
+    return "answer" if state["ruling"] else to_workers(state, run)
+
+
+def after_screen(state: DebateState, run: Run) -> list[Send] | str:
+    """More workers until the vote has a quorum or no hope of one, then the advocates."""
+    scattered = is_scattered(view_of(state).counts())
+    return (
+        ([] if scattered else to_workers(state, run))
+        or [Send("advocate", brief) for brief in next_advocates(state, run)]
+        or "world_model"
+    )
+
+
+def after_verifier(state: DebateState, run: Run) -> str:
+    return "interrogate" if may_question(state, run) else "consolidator"
+
+
+def to_witnesses(state: DebateState, run: Run) -> list[Send] | str:
+    return [Send("testify", brief) for brief in next_witnesses(state, run)] or "consolidator"
+
+
+def next_wave(state: DebateState, run: Run) -> list[Send] | str:
+    workers = next_workers(state, run, opening=state["case"]["margin"])
+    return [Send("worker", brief) for brief in workers] or "declare"
+
+
+def by_agenda(state: SolverState) -> str:
+    return state["agenda"]["to"]
+
+
+def by_purpose(state: SolverState) -> str:
+    return _ACTS_ON[state["debate"]["purpose"]] if state["debate"] else "pause"
