@@ -30,6 +30,14 @@ from ..state.schemas import SolverInput, SolverOutput, SolverState, opening
 from ..state.settings import Settings
 from .deliberation import debate_subgraph
 
+# Where a node may lead besides `work`, which passes on an agenda that is not its own.
+_ROUTES = {
+    "work": ("deliberate", "act", "undo", "review", "repair", "pause", "finish"),
+    "execute": ("act",),
+    "repair": ("undo",),
+    "undo": ("pause",),  # a rollback stops before `work`, and must learn of an undo that failed
+}
+
 
 def create_solver(
     model: ModelChoice | None = None,
@@ -69,20 +77,10 @@ def solver_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | Non
         graph.add_node(node.__name__, bound(setup, node))
 
     graph.add_edge(START, "begin")
-    graph.add_edge("begin", "work")
-    routes = {
-        "work": ["work", "deliberate", "act", "review", "repair", "pause", "finish"],
-        "split": ["work", "deliberate", "finish"],
-        "execute": ["work", "act", "repair", "pause", "finish"],
-        "act": ["work", "act", "review", "repair", "undo", "pause"],
-        "undo": ["work", "act", "repair", "pause"],
-        "review": ["work", "act", "pause"],
-        "amend": ["work", "act", "undo", "repair", "pause", "finish"],
-        "repair": ["work", "deliberate", "undo", "repair", "pause", "finish"],
-        "wait": ["work", "deliberate", "act", "undo", "review", "repair"],
-    }
-    for node, targets in routes.items():
-        graph.add_conditional_edges(node, by_agenda, targets)
+    for node in ("begin", "split", "amend", "act", "review", "wait"):
+        graph.add_edge(node, "work")
+    for node, targets in _ROUTES.items():
+        graph.add_conditional_edges(node, by_agenda(targets), ["work", *targets])
     graph.add_conditional_edges("deliberate", by_purpose, ["split", "execute", "amend", "pause"])
     graph.add_edge("pause", "wait")
     graph.add_edge("finish", END)

@@ -7,6 +7,7 @@ from langgraph.runtime import Runtime
 from ..decide.ladder import Decision, NextStep, climb
 from ..decide.ruling import unopposed
 from ..decide.rungs import shortcuts
+from ..runtime.cursor import world_of
 from ..runtime.inputs import choices_of, steps_of, task_of, with_steps
 from ..runtime.session import Session
 from ..state.case import Case
@@ -55,11 +56,12 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
         memory["outside"] = untouched()
     run.emit("begin", run_id=run.header["id"], total=root["end"] or None)
     return {
-        **dict.fromkeys(("task", "steps", "reason", "result", "head", "debate")),
+        **dict.fromkeys(("task", "steps", "reason", "result", "head", "debate", "last_step")),
         "header": run.header,
         "run_id": run.header["id"],
         "status": "running",
         "belief": belief,
+        "world": world_of(run, domain.load(belief)),
         "step_count": 0,
         "rollbacks": 0,
         "goals": [root],

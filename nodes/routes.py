@@ -1,5 +1,7 @@
 """The edges that depend on the state."""
 
+from collections.abc import Callable, Collection
+
 from langgraph.types import Send
 
 from ..decide.hearing import may_question, next_advocates, next_witnesses, next_workers, view_of
@@ -42,8 +44,8 @@ def next_wave(state: DebateState, run: Run) -> list[Send] | str:
     return [Send("worker", brief) for brief in workers] or "declare"
 
 
-def by_agenda(state: SolverState) -> str:
-    return state["agenda"]["to"]
+def by_agenda(direct: Collection[str]) -> Callable[[SolverState], str]:
+    return lambda state: to if (to := state["agenda"]["to"]) in direct else "work"
 
 
 def by_purpose(state: SolverState) -> str:

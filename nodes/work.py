@@ -16,6 +16,8 @@ from ..workflows.choose import reviewable_of, workflow_of
 
 
 def work(state: SolverState, run: Run) -> dict[str, Any]:
+    if state["agenda"]["to"] != "work":
+        return {"agenda": state["agenda"]}
     cursor = Cursor(state, run)
     return cursor.update(take_steps(cursor, workflow_of(cursor)))
 

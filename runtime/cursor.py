@@ -11,6 +11,7 @@ from ..state.errors import InputError
 from ..state.goals import Agenda, Goal, Retained, Snapshot, StepList
 from ..state.outside import untouched
 from ..state.schemas import SolverState
+from ..state.text import storable
 from ..state.tiers import ErrorRate
 from .run import Run
 
@@ -19,6 +20,7 @@ SHORT_RUN = 200
 REPORT_EVERY = 0.1
 # Seconds between checkpoints while steps go well.
 SLICE = 2.0
+LONGEST_WORLD = 2000
 
 _UNTOUCHED = untouched()
 
@@ -34,6 +36,16 @@ def _require_sound(state: SolverState, run: Run) -> bool:
     if not isinstance(state["belief"], str):
         raise InputError("""`belief` must be text, such as '{"value": 100}'.""")
     return True
+
+
+def world_of(run: Run, belief: Any) -> str:
+    return storable(run.domain.brief(belief)[:LONGEST_WORLD])
+
+
+def _told(number: int, step: StepRecord) -> str:
+    votes = step.votes.get(step.action, 0), sum(step.votes.values())
+    how = step.tier + (", {} of {} votes".format(*votes) if step.votes else "")
+    return storable(f"Step {number} ({how}): {step.action}"[:LONGEST_WORLD])
 
 
 class Cursor:
@@ -54,6 +66,7 @@ class Cursor:
         self.outside = (self.memory.get("outside") or _UNTOUCHED).copy()
         self.trail = dict(self.memory["trail"])
         self._segment = self._open_segment(state["head"])
+        self._latest: dict[str, StepRecord | None] = {}  # empty until the last step changes
         self._reported_at, self.deadline = 0.0, time.monotonic() + SLICE
 
     @property
@@ -83,6 +96,8 @@ class Cursor:
         if "outside" in self.memory:
             self.memory["outside"] = self.outside
         return {
+            **{name: step and _told(self.step, step) for name, step in self._latest.items()},
+            "world": world_of(self.run, self.belief),
             "head": self.flush(),
             "belief": self.text,
             "step_count": self.step,
@@ -116,6 +131,7 @@ class Cursor:
         self._segment["rows"].append(record.to_row())
         self.belief, self.text = belief, text
         self.step += 1
+        self._latest["last_step"] = record
         self._report(record)
 
     def aside(self, record: StepRecord | None, belief: Any, text: str) -> None:
@@ -146,6 +162,7 @@ class Cursor:
         """The `details` go into the log."""
         if snapshot["step"] < self.step:
             self.rollbacks += 1
+            self._latest["last_step"] = None
             self.log("rollback", to=snapshot["step"], **details)
             self.run.emit("rollback", step=snapshot["step"], undone=self.step - snapshot["step"])
         self.text, self.step = snapshot["belief"], snapshot["step"]

@@ -91,15 +91,17 @@ class SolverOutput(TypedDict, total=False):
 
 
 class SolverState(TypedDict):
-    header: Header
+    world: Annotated[str, Field(description="The state, in plain text. Editing it does nothing.")]
+    last_step: Annotated[str | None, Field(description="The latest step, and how it was decided.")]
+    header: Annotated[Header, Field(description="The task and settings, frozen at the start.")]
     belief: Annotated[str, Field(description="The state, as JSON text. The one key to edit.")]
-    step_count: int
-    head: str | None
-    goals: list[Goal]
-    rollbacks: int
-    memory: Retained
-    agenda: Agenda
-    debate: dict[str, Any] | None
+    step_count: Annotated[int, Field(description="Steps in the result.")]
+    head: Annotated[str | None, Field(description="The journal's key for the latest steps.")]
+    goals: Annotated[list[Goal], Field(description="The open goals, the task's own first.")]
+    rollbacks: Annotated[int, Field(description="Times that the run went back.")]
+    memory: Annotated[Retained, Field(description="What a rollback by repair does not undo.")]
+    agenda: Annotated[Agenda, Field(description="The node that comes next, and its work.")]
+    debate: Annotated[dict[str, Any] | None, Field(description="A debate yet to be acted on.")]
 
 
 class QuestionInput(TypedDict, total=False):

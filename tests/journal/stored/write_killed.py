@@ -35,9 +35,9 @@ import killed_tools  # noqa: E402
 from killed_jobs import FLAWLESS, JOBS, ROWS, RUN, answer_key, command, see_through  # noqa: E402
 from langgraph.config import get_config  # noqa: E402
 
-from tachava.graphs import solver
-from tachava.journal.retention import ThinningSaver
-from tachava.models.simulated import SimulatedModel
+from tachava.graphs import solver  # noqa: E402
+from tachava.journal.retention import ThinningSaver  # noqa: E402
+from tachava.models.simulated import SimulatedModel  # noqa: E402
 
 # These keep every moment. The other jobs keep those that none before them has reached.
 WHOLE = ("steps", "checked_steps", "planned", "hanoi", "rows", "tool_steps", "undone_call")
