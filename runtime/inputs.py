@@ -20,7 +20,7 @@ _OWN = ("task", "steps", "choices")
 
 def admitted(given: Any, keys: Collection[str], *, is_node: bool) -> Any:
     """`keys` are the input's. A node is handed its parent's whole state, whatever that holds."""
-    if not isinstance(given, dict) or "task" not in keys:
+    if "task" not in keys or not isinstance(given := _as_dict(given, keys), dict):
         return given
     if not is_node:
         _require_known(given, keys)
@@ -35,6 +35,14 @@ def admitted(given: Any, keys: Collection[str], *, is_node: bool) -> Any:
     # Keys that are left out are emptied, since input that a node refused is still on the thread.
     emptied = {name: None for name in _OWN if name in keys}
     return {**emptied, **given, "task": task and storable(task)}
+
+
+def _as_dict(given: Any, keys: Collection[str]) -> Any:
+    """A state may be a dataclass or a pydantic model. `None` and a `Command` have no such keys."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    held = {name: getattr(given, name) for name in keys if hasattr(given, name)}
+    return {name: value for name, value in held.items() if value is not None} if held else given
 
 
 def _require_known(given: dict[str, Any], keys: Collection[str]) -> None:
