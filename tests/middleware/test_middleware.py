@@ -127,6 +127,17 @@ def test_an_id_that_the_agent_keeps_to_goes_to_the_advocates(build, paid):
     assert paid == [5] and "Note that neither" in model.asked("critique")[0].last
 
 
+@pytest.mark.parametrize(("path", "status"), [("order_A-17.txt", "success"), ("A-40.txt", "error")])
+def test_a_new_files_name_may_be_formed_from_the_users_words(call, path, status):
+    def write_file(path: str) -> str:
+        """Write a file."""
+        return "written"
+
+    model = Agent(turns=[[("write_file", {"path": path})]])
+    agent = create_agent(model, [write_file], middleware=[DeliberationMiddleware(Scripted())])
+    assert replies(call(agent))[0][0] == status
+
+
 def test_parallel_calls_are_judged_together(build, call, paid):
     model = Scripted(critique=objecting(flaw="Together they pay 80."), ruling=choosing(None))
     output = call(build(model, [refunding(40), refunding(40)]))
