@@ -49,12 +49,13 @@ class Rates(BaseModel):
     traps: float = Field(default=0, ge=0, le=1)
     malformed: float = Field(default=0, ge=0, le=1)
     recall: float = Field(default=0.5, ge=0, le=1)
+    escape: float = Field(default=0.5, ge=0, le=1)
     seed: int = 0
 
 
 def parse_rates(text: str) -> Rates:
     """The part of a model string after `sim:`."""
-    form = "Write it as sim:error=0.01,traps=0.001,malformed=0.01,recall=0.5,seed=1"
+    form = "Write it as sim:error=0.01,traps=0.001,malformed=0.01,recall=0.5,escape=0.5,seed=1"
     pairs = [part.partition("=") for part in text.split(",") if part.strip()]
     try:
         return Rates.model_validate({name.strip(): value.strip() for name, _, value in pairs})
@@ -152,7 +153,7 @@ class _Turn:
     def answer(self, puzzle: Puzzle, *, objected: Sequence[str] = ()) -> str:
         if (trap := self.trap(puzzle)) is not None:
             told = trap in objected or f"Refused: `{trap}`" in self.prompt
-            return puzzle.right() if told and self.rng.random() < 0.5 else trap
+            return puzzle.right() if told and self.rng.random() < self.rates.escape else trap
         return puzzle.wrong(self.rng) if self.rng.random() < self.rates.error else puzzle.right()
 
     def actions(self, count: int) -> list[str]:

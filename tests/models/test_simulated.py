@@ -39,6 +39,12 @@ def test_at_a_trap_every_sample_is_wrong_together_until_that_answer_is_refused()
     assert told["1 A C"] / 2000 == pytest.approx(0.5, abs=0.04)
 
 
+@pytest.mark.parametrize("escape", [0, 0.2, 1])
+def test_a_refusal_leads_out_of_a_trap_at_the_stated_rate(escape):
+    told = moves(f"traps=1,escape={escape}", f"{START}\nRefused: `1 A B`: no")
+    assert told["1 A C"] / 2000 == pytest.approx(escape, abs=0.03 if 0 < escape < 1 else 0)
+
+
 def test_the_stated_share_of_states_are_traps():
     game, model = Hanoi(12), build("sim:traps=0.05,seed=3", Settings())
     belief, trapped = game.start(), 0
