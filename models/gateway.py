@@ -17,6 +17,7 @@ from ..state.errors import Cancelled, Halt, InputError
 from ..state.settings import Settings
 from ..state.threads import Gate, run_all, watch
 from . import replies
+from .dialects import prompted
 from .endpoint import Endpoint
 from .faults import Fault, diagnose, redact
 from .meter import Meter
@@ -53,6 +54,7 @@ class Gateway:
         self._meter = meter
         self._stop = stop
         self._in_flight = Gate(settings.concurrency)
+        self.overrun: str | None = None  # the flag of the last reply that outran its limit
 
     def ask(self, request: Request) -> Reply:
         """Draw one sample. Raises Halt, InputError or Cancelled when none can be drawn."""
@@ -69,7 +71,12 @@ class Gateway:
             price = endpoint.price
             cost = read * price.input + written * price.output if price else 0.0
             self._meter.finish((request.role, request.tier), read, written, cost)
-        return replies.read_reply(outcome, tokens)
+        reply = replies.read_reply(outcome, tokens)
+        if reply.flag not in replies.OVERRUNS:
+            return reply
+        setting, is_sent = self._settings.max_reply_tokens, endpoint.dialect is not prompted
+        flag = self.overrun = replies.with_limit(reply.flag, tokens, setting, is_sent=is_sent)
+        return Reply(flag=flag)
 
     def gather(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Run jobs that call `ask`, in parallel where that helps, and keep their order.

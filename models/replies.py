@@ -19,7 +19,15 @@ MALFORMED = "the reply was not one complete JSON object"
 AMBIGUOUS = "the reply held two different JSON objects"
 OVERFLOW = "the prompt does not fit the model's context"
 
-_BAD_ENDINGS = {"length": CUT_OFF, "content_filter": BLOCKED, "refusal": REFUSED, "error": FAILED}
+OVERRUNS = (CUT_OFF, TOO_LONG)
+
+_BAD_ENDINGS = {
+    "length": CUT_OFF,
+    "max_tokens": CUT_OFF,
+    "content_filter": BLOCKED,
+    "refusal": REFUSED,
+    "error": FAILED,
+}
 
 # Twice the usual figure. It stands in for the token count where a model reports none.
 CHARACTERS_PER_TOKEN = 8
@@ -33,9 +41,8 @@ _OBJECT_START = re.compile(r'\[|\{\s*"')
 
 def read_reply(message: AIMessage, max_tokens: int) -> Reply:
     """Judge a whole reply: how it ended, how long it is, and then its text."""
-    metadata = message.response_metadata
-    for key in ("normalized_finish_reason", "finish_reason", "done_reason"):
-        if flag := _BAD_ENDINGS.get(metadata.get(key, "")):
+    for ending in endings(message):
+        if flag := _BAD_ENDINGS.get(ending):
             return Reply(flag=flag)
     if message.additional_kwargs.get("refusal"):
         return Reply(flag=REFUSED)
@@ -45,6 +52,20 @@ def read_reply(message: AIMessage, max_tokens: int) -> Reply:
     ):
         return Reply(flag=TOO_LONG)
     return parse(text)
+
+
+def endings(message: AIMessage) -> list[str]:
+    """Why the model stopped, in LangChain's words and then in the provider's, in lower case."""
+    keys = ("normalized_finish_reason", "finish_reason", "done_reason", "stop_reason")
+    return [str(said).lower() for key in keys if (said := message.response_metadata.get(key))]
+
+
+def with_limit(flag: str, tokens: int, setting: int, *, is_sent: bool) -> str:
+    """A planner's limit is more than the setting, which is still what the user can raise."""
+    if flag == CUT_OFF and not is_sent:
+        return f"{flag}, so raise the model's own limit: it is not sent max_reply_tokens={setting}"
+    limit = "" if tokens == setting else f" at {tokens} tokens"
+    return f"{flag}{limit}, so raise max_reply_tokens from {setting}"
 
 
 def _visible_tokens(message: AIMessage) -> int:

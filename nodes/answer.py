@@ -80,7 +80,8 @@ def verdict(state: DebateState, run: Run) -> dict[str, Any]:
     elif not run.sampler.heard("rule") or (
         run.settings.advocates and not run.sampler.heard("critique")
     ):
-        refusal = "it could not be checked, as the checking model gave no usable reply."
+        cause = f" ({overrun})" if (overrun := run.sampler.gateway.overrun) else ""
+        refusal = f"it could not be checked, as the checking model gave no usable reply{cause}."
     elif view.key(ruling["action"]) == key:
         refusal = None
     else:

@@ -141,7 +141,7 @@ def test_replies_waste_no_tokens_on_indentation(tiny):
 
 
 def test_a_reply_that_reaches_the_token_limit_is_a_red_flag(tiny, start):
-    assert start(f"local:{tiny}").ask(schema=CHOICE, max_tokens=3).flag == replies.CUT_OFF
+    assert start(f"local:{tiny}").ask(schema=CHOICE, max_tokens=3).flag.startswith(replies.CUT_OFF)
 
 
 def test_a_prompt_beyond_the_context_is_a_red_flag(tiny, start):

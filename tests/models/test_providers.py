@@ -110,7 +110,7 @@ def test_unusable_replies_are_red_flags_and_are_not_retried(wire, serve, start):
     server = serve(*(reply for reply, _ in cases))
     run = start(server.model(wire))
     for reply, flags in cases:
-        assert run.ask().flag in flags, reply
+        assert run.ask().flag.startswith(tuple(flags)), reply
     assert len(server.requests) == len(cases)
 
 
