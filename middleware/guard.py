@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NotRequired
 
 from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
-from langgraph.types import Command, interrupt
+from langgraph.types import Command
 from typing_extensions import TypedDict
 
 from ..domains.acting import Call, Doubt, Unknown
@@ -24,6 +24,9 @@ from ..state.errors import Illegal, InputError
 from ..state.goals import WORK, asking, pending
 from ..state.outside import UserRequest, rejection, reply_to
 from . import case
+from .asking import ask
+
+_REPEAT = "It repeats another call of the same turn."
 
 _log = logging.getLogger(__name__)
 
@@ -86,16 +89,34 @@ class Guard:
             call["id"] or "": {
                 "asked": asked(call),
                 "refusal": vetoes[asked(call)] or refusal,
-                "approval": None if refusal else self._approval(self._call(call), flaws),
+                "approval": None if refusal else self._approval(call, guarded[:place], flaws),
             }
-            for call in guarded
+            for place, call in enumerate(guarded)
         }
 
-    def _approval(self, call: Call, flaws: list[str]) -> UserRequest | None:
+    def repeats(self, call: ToolCall, earlier: Sequence[ToolCall]) -> bool:
+        """Whether it is one of `earlier` again, however written, and not safe to repeat."""
+        stamp = self._stamp(call)
+        return bool(stamp) and any(stamp == self._stamp(other) for other in earlier)
+
+    def _stamp(self, asked: ToolCall) -> str | None:
+        try:
+            call = self._call(asked) if self.guards(asked["name"]) else None
+        except Illegal:
+            return None
+        return call.stamp if call and not call.repeatable else None
+
+    def _approval(
+        self, asked: ToolCall, earlier: Sequence[ToolCall], flaws: list[str]
+    ) -> UserRequest | None:
+        call = self._call(asked)
+        if not call.approve:
+            return None
+        flaws = [*flaws, _REPEAT] if self.repeats(asked, earlier) else flaws
         shown = case.call_text(call.tool, call.arguments)
         request: UserRequest = {"kind": "approval", "ticket": "", "action": shown, "call": shown}
         request["prediction"], request["objections"] = call.prediction, flaws
-        return request if call.approve else None
+        return request
 
     def _is_debated(self, call: ToolCall) -> bool:
         """Unless the user chose it by name, a call that only reads is not worth a debate."""
@@ -210,7 +231,7 @@ class Guard:
 def approval(request: UserRequest, trouble: str = "") -> dict[str, Any]:
     """Interrupt until the user plainly approves, rejects or replaces a call."""
     asked = pending(asking(f"{trouble}`{request['call'][:600]}` needs approval.", request, WORK))
-    while not (reply := reply_to(request, interrupt(asked))):
+    while not (reply := reply_to(request, ask(asked))):
         pass
     return reply
 

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, NotRequired
 
@@ -23,11 +24,15 @@ from ..state.errors import InputError
 from ..state.settings import Settings
 from ..state.text import suggestion
 from ..state.threads import watch
+from . import turns
+from .asking import in_thread
 from .case import REFUSED
 from .guard import Guard, Judged, asked, refused, with_approvals
 
 _JUDGED = "tachava_judged"
 _TIMED_OUT = "The outcome of this call is unknown: it timed out. Check before you repeat it."
+_SHARED_ID = "calls of its turn share an id. Make them one at a time."
+_REPEATED = "it repeats another call of the same turn. If it is wanted twice, make it again."
 
 ToolReply = ToolMessage | Command[Any]
 
@@ -70,14 +75,20 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ExtendedModelResponse[Any]:
-        return self._judged(request, handler(request))
+        response, tries = handler(request), 1
+        while flaw := turns.flaw_in(response.result):
+            response, tries = handler(_corrected(request, flaw, tries)), tries + 1
+        return self._judged(request, response)
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ExtendedModelResponse[Any]:
-        return await asyncio.to_thread(self._judged, request, await handler(request))
+        response, tries = await handler(request), 1
+        while flaw := turns.flaw_in(response.result):
+            response, tries = await handler(_corrected(request, flaw, tries)), tries + 1
+        return await asyncio.to_thread(self._judged, request, response)
 
     def after_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         judged = state.get(_JUDGED, {})
@@ -85,7 +96,7 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
         return {_JUDGED: with_approvals(judged)} if waiting else None
 
     async def aafter_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
-        return self.after_model(state, runtime)
+        return await in_thread(self.after_model, state, runtime)
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolReply]
@@ -106,7 +117,7 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolReply]]
     ) -> ToolReply:
-        guard, call = await asyncio.to_thread(self._cleared, request)
+        guard, call = await in_thread(self._cleared, request)
         if guard is None or isinstance(call, str):
             return _refusal(request, call) if isinstance(call, str) else await handler(request)
         async with _holding(self._turn) if guard.watches_world(call) else nullcontext():
@@ -122,6 +133,7 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
     def _judged(
         self, request: ModelRequest[Any], response: ModelResponse[Any]
     ) -> ExtendedModelResponse[Any]:
+        response = replace(response, result=[*map(turns.with_own_ids, response.result)])
         calls = [c for m in response.result if isinstance(m, AIMessage) for c in m.tool_calls]
         system = [request.system_message] if request.system_message else []
         guard = self._guard(request.tools)
@@ -134,12 +146,18 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
         guard = self._guard([*getattr(request.runtime, "tools", ()), request.tool])
         if guard is None or not guard.guards(call["name"]):
             return None, call
+        before, turn = turns.last_turn(request.state["messages"])
+        ids = [other["id"] for other in turn]
+        if len({*ids}) < len(ids):  # other middleware, or an earlier version, wrote this turn
+            return guard, _SHARED_ID
         judged = request.state.get(_JUDGED, {}).get(call["id"] or "")
         if judged is None or judged["asked"] != asked(call):
             # Something changed the call after the model's turn, so it is judged as it now is.
-            messages = request.state["messages"]
-            turn = max((i for i, m in enumerate(messages) if isinstance(m, AIMessage)), default=0)
-            judged = guard.judge([call], messages[:turn])[call["id"] or ""]
+            judged = guard.judge([call], before)[call["id"] or ""]
+        if not judged["refusal"] and not judged["approval"] and call["id"] in ids:
+            *earlier, written = turn[: ids.index(call["id"]) + 1]
+            if guard.repeats(written, earlier) or guard.repeats(call, earlier):
+                return guard, _REPEATED
         return guard, guard.clear(call, judged)
 
     def _guard(self, tools: Sequence[Any]) -> Guard | None:
@@ -166,6 +184,10 @@ async def _holding(lock: threading.Lock) -> AsyncIterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _corrected(request: ModelRequest[Any], flaw: str, tries: int) -> ModelRequest[Any]:
+    return request.override(messages=[*request.messages, turns.correction(flaw, tries)])
 
 
 def _name(tool: Any) -> str:
