@@ -40,12 +40,11 @@ def result(
     """The solver's output, also for a run that has not come to an end or a pause."""
     journal, status = database.journal(run_id), _status(database, run_id, state)
     if state is None:
-        assurance, assumptions = summarise(journal, None)
-    elif state["status"] == "running":
-        assurance, assumptions = summarise(journal, state["head"])
-        assumptions = [*state["goals"][0].get("caveats", ()), *assumptions]
+        summed = summarise(journal, None)
+    elif state["status"] == "running" or "flagged" not in state:
+        summed = summarise(journal, state["head"], state["goals"][0].get("caveats", ()))
     else:
-        assurance, assumptions = state["assurance"], state["assumptions"]
+        summed = {key: state[key] for key in ("assurance", "flagged", "assumptions")}
     belief = domain.load(state["belief"]) if state else domain.start()
     return {
         "run_id": run_id,
@@ -54,8 +53,7 @@ def result(
         "result": values.normalise(domain.result(belief)),
         "step_count": state["step_count"] if state else 0,
         "rollbacks": state["rollbacks"] if state else 0,
-        "assurance": assurance,
-        "assumptions": assumptions,
+        **summed,
         "usage": _usage(journal),
     }
 

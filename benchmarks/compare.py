@@ -51,7 +51,10 @@ def run_cell(cell: Cell, options: argparse.Namespace) -> list[Trial]:
         return Paired(spec=model) if model.startswith("local:") else model
 
     seeds = range(1, options.runs + 1)
-    return [trial(task, size, arm, seeded(seed), seed=seed, **settings) for seed in seeds]
+    return [
+        trial(task, size, arm, seeded(seed), options.checked, seed=seed, **settings)
+        for seed in seeds
+    ]
 
 
 def calls_per_step(trials: list[Trial]) -> float:
@@ -113,6 +116,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--strategies", nargs="+", choices=list(ARMS), default=list(ARMS))
     parser.add_argument("--disks", type=int, default=10)
     parser.add_argument("--steps", type=int, default=100, help="for the tasks other than hanoi")
+    parser.add_argument("--checked", action="store_true", help="give those tasks a goal")
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--margin", type=int)
     parser.add_argument("--actions-per-call", type=int, default=1)

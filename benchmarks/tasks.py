@@ -13,7 +13,7 @@ from langgraph.store.memory import InMemoryStore
 from tachava import Domain, Illegal, Instructions, Settings, create_solver
 from tachava.domains.hanoi import Hanoi
 from tachava.journal.journal import Journal
-from tachava.state.values import normalise
+from tachava.state.values import normalise, show
 
 Outcome = Literal["solved", "honestly_failed", "confidently_wrong"]
 TASKS = ("hanoi", *FAMILIES)
@@ -101,14 +101,18 @@ class Trial:
     reason: str | None
 
 
-def trial(task: str, size: int, arm: str, model: Any, **settings: Any) -> Trial:
-    """One run. `size` is disks for Hanoi, and steps for the others."""
+def trial(
+    task: str, size: int, arm: str, model: Any, checked: bool = False, **settings: Any
+) -> Trial:
+    """One run. `size` is disks for Hanoi, and steps for the others, which `checked` gives a goal."""
     verifier, chosen = ARMS[arm].verifier, Settings(**{**settings, **ARMS[arm].settings})
     job = None if task == "hanoi" else FAMILIES[task](size, chosen.seed or 0)
     if job is None:
         domain = (Hanoi if verifier else UnverifiedHanoi)(size)
     else:
-        domain = (Instructions if verifier else UnverifiedInstructions)(job.start)
+        goal = " and ".join(f"{name} == {show(value)}" for name, value in job.states[-1].items())
+        kind = Instructions if verifier else UnverifiedInstructions
+        domain = kind(job.start, goal=goal if checked else None)
     store = InMemoryStore()
     solver = create_solver(
         model, domain=domain, settings=chosen, checkpointer=_LatestOnly(), store=store

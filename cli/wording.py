@@ -29,7 +29,7 @@ def assurance(counts: Mapping[str, int]) -> str:
 
 
 def steps(result: Mapping[str, Any]) -> str:
-    levels = assurance(result["assurance"])
+    levels = assurance({**result["assurance"], "flagged": result["flagged"]})
     return count(result["step_count"], "step") + (f" ({levels})" if levels else "")
 
 

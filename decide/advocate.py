@@ -152,9 +152,8 @@ def _evidence(example: Example, alternative: str) -> dict[str, str]:
 
 def _candidate_lessons(evaluator: Evaluator, run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
     """Mostly right ones, as most of what is attacked is right."""
-    # An example that changes with the step would make every debate read this prefix again.
     plans = evaluator.role == "planner"
-    right, wrong = _taught(evaluator.examples if plans else evaluator.domain.examples, 1)
+    right, wrong = _taught(evaluator.examples, 1)
     own_right, own_wrong = _taught(() if plans else run.own_examples["advocate"], None)
     for example in (*wrong, *own_wrong):
         objection = {"candidate": "A", **_evidence(example, evaluator.show(example.action))}

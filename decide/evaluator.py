@@ -43,10 +43,7 @@ class Evaluator:
 
     @property
     def examples(self) -> Sequence[Example]:
-        _, found, step = self.case["situation"].partition("\nStep: ")
-        wording = self.domain._wording
-        near = wording.example_for(self.belief, step) if found and wording else None
-        return (*self.domain.examples, near) if near else self.domain.examples
+        return self.domain.examples
 
     @property
     def choices(self) -> Sequence[str]:
@@ -100,18 +97,11 @@ class Evaluator:
         if finding["veto"] is not None:
             return verdict
         refused = self.case.get("refused", {}).get(action)
-        if why := refused or self._barred(finding) or self._misread(action, finding):
+        if why := refused or self._barred(finding):
             verdict["veto"] = why
         elif violations := "; ".join(self.violations(action, finding)):
             verdict["breaks" if self.case.get("prescribed") else "veto"] = violations
         return verdict
-
-    def _misread(self, action: str, finding: Finding) -> str | None:
-        if not self.case.get("prescribed") or (after := finding["predicted"]) is None:
-            return None
-        step = self.case["situation"].partition("\nStep: ")[2]
-        wording = self.domain._wording
-        return wording.misread(self.belief, step, action, after) if wording else None
 
     def _barred(self, finding: Finding) -> str | None:
         if avoid := self.case.get("avoid"):
@@ -235,9 +225,7 @@ class PlanEvaluator(Evaluator):
         return _finding("\n".join(lines))
 
     def violations(self, action: str, finding: Finding) -> Sequence[str]:
-        task = self.case["situation"].removeprefix("Task: ")
-        wording = self.domain._wording
-        return wording.verify_plan(task, self.entries(action)) if wording else ()
+        return ()
 
 
 class WaypointEvaluator(PlanEvaluator):

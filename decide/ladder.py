@@ -27,10 +27,16 @@ class NextStep:
     carried: Sequence[Sample] = ()
     alone: Callable[[], Case] | None = None  # with a reach, the case for this step alone
     count: VoteCount | None = None  # the votes that did not settle it
+    question: str | None = None  # what is in doubt about their winner
 
     def own_case(self) -> Case:
         case = self.alone() if self.alone else self.case
-        return {**case, "earlier": self.count.votes} if self.count else case
+        if self.count:
+            case = case.copy()
+            case["earlier"] = self.count.votes
+        if self.question:
+            case["notes"], case["thorough"] = [*case.get("notes", ()), self.question], True
+        return case
 
 
 @dataclass(slots=True)
@@ -44,6 +50,7 @@ class Decision:
     count: VoteCount | None = None  # its backers' later actions are carried forward
     debate: dict[str, Any] | None = None  # a transcript that is yet to be logged
     problem: str = ""
+    doubt: str | None = None  # why it is not to count as agreed
 
 
 class Decider(Protocol):

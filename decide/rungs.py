@@ -13,6 +13,7 @@ from ..state.debate import FINAL, Finding
 from ..state.errors import Halt, RedFlag
 from ..state.tiers import is_audited
 from . import ballot, world_model
+from .doubts import Doubt, misreading, narrow_win
 from .evaluator import Evaluator, FirmEvaluator, evaluator_of
 from .ladder import Decider, Decision, NextStep
 from .vote import VoteCount, vote
@@ -108,15 +109,27 @@ def _counted(
 ) -> Decision | NextStep:
     """The winner stands, unless it needs a debate all the same."""
     finding = count.findings.get(count.winner or "")
-    if finding is None or (
-        run.repairs and _is_doubtful(step, evaluator, record.action, finding, count.is_contested)
-    ):
+    if finding is None:
         return replace(step, tier="debate", count=count)
+    doubt = misreading(step, run, record.action, count.findings)
+    if run.repairs and (
+        doubt or _is_doubtful(step, evaluator, record.action, finding, count.is_contested)
+    ):
+        return replace(step, tier="debate", count=count, question=doubt and doubt.question)
     if ballot.is_kept(run, step.index, record):
         own = Evaluator(run.domain, step.own_case(), step.belief)
         record.ballot = ballot.of_vote(run, own, count)
     errors = (count.valid - count.votes[record.action], count.valid) if record.votes else None
-    return Decision(record, finding, step.given, errors, count)
+    return _qualified(Decision(record, finding, step.given, errors, count), doubt)
+
+
+def _qualified(decision: Decision, doubt: Doubt | None) -> Decision:
+    """Note the doubt that no model has put to rest."""
+    record = decision.record
+    if doubt and doubt.stops and decision.finding:
+        decision.finding = {**decision.finding, "missing": doubt.reason}
+    decision.doubt = doubt.reason if doubt else narrow_win(record.action, record.votes)
+    return decision
 
 
 def _is_doubtful(
@@ -158,7 +171,11 @@ def ruled(step: NextStep, run: Run, debate: dict[str, Any]) -> Decision:
     record = StepRecord(action, "debate", votes, ruling["agreed"])
     record.assumptions = debate["assumptions"]
     record.ballot = ballot.of_debate(run, step.case, debate)
-    return Decision(record, debate["findings"][action], step.given, dissent(record), debate=debate)
+    decision = Decision(record, debate["findings"][action], step.given, dissent(record))
+    # An advocate's offer is no rival, or any false alarm would cost a step its assurance.
+    voted = {*votes, *(proposal["action"] for proposal in debate["proposals"]), action}
+    findings = {a: finding for a, finding in debate["findings"].items() if a in voted}
+    return _qualified(replace(decision, debate=debate), misreading(step, run, action, findings))
 
 
 def dissent(record: StepRecord) -> tuple[int, int] | None:

@@ -1,15 +1,15 @@
 """The light and vote tiers: first-to-ahead-by-k in a plain loop, where light is k = 1."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from statistics import mode
 
 from ..models.request import Reply
 from ..runtime.run import Run
 from ..state.debate import Finding
 from ..state.errors import RedFlag
-from ..state.tally import is_scattered, is_split, lead, next_wave
+from ..state.tally import commonest, is_scattered, is_split, lead, next_wave
 from . import worker
 from .evaluator import Evaluator
 from .prompts import text_of
@@ -107,15 +107,18 @@ def vote(
         samples = [(sample, voter) for sample, voter in zip(read, voters, strict=True) if sample]
         if reach > 1 and not samples:
             break  # too much was asked for, and the caller will ask for less
-    result.votes = {_spelling(backing): len(backing) for backing in backers.values()}
+    result.votes = {
+        _spelling(backing, result.findings): len(backing) for backing in backers.values()
+    }
     if result.winner is not None:
-        result.winner = _spelling(backers[result.winner])
+        result.winner = _spelling(backers[result.winner], result.findings)
     return result
 
 
-def _spelling(backing: Sequence[Sample]) -> str:
-    """The commonest way of writing an outcome, since ways may differ in what they name."""
-    return backing[0][0] if len(backing) < 3 else mode(sample[0] for sample in backing)
+def _spelling(backing: Sequence[Sample], findings: Mapping[str, Finding]) -> str:
+    if len(backing) < 3:
+        return backing[0][0]
+    return commonest(Counter(sample[0] for sample in backing), lambda a: findings[a]["predicted"])
 
 
 def _read(evaluator: Evaluator, reply: Reply, reach: int, result: VoteCount) -> Sample:

@@ -5,6 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from types import MappingProxyType
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -59,6 +60,14 @@ class Fields:
     def changed(self, before: Any, after: Any) -> frozenset[str]:
         return EVERYTHING
 
+    def loses(self, action: str) -> frozenset[str]:
+        """The parts whose earlier value cannot be worked out from the outcome."""
+        return frozenset()
+
+    def numbers(self, action: str) -> set[Fraction | None]:
+        """The size of each number that an action writes."""
+        return set()
+
     def is_free_text(self, before: Any, after: Any) -> bool:
         """Whether the outcome is a wording, on which right samples need not agree."""
         return False
@@ -79,10 +88,17 @@ class Fields:
 class Wording(Protocol):
     """For a domain whose task in words is first turned into a list of steps, by `planning`."""
 
-    def setting(self, belief: Any) -> str: ...
-    def example_for(self, belief: Any, step: str) -> Example | None: ...
-    def misread(self, belief: Any, step: str, action: str, after: str) -> str | None: ...
-    def verify_plan(self, task: str, steps: Sequence[str]) -> Sequence[str]: ...
+    def setting(self, belief: Any) -> str:
+        """What a planner should know of the start."""
+        ...
+
+    def stays_zero(self, belief: Any, predicted: str) -> bool:
+        """Whether an action makes nothing of a state that holds nothing."""
+        ...
+
+    def unapplied(self, step: str, action: str, is_first: bool) -> str | None:
+        """The step's own amount, if such an action seems to work on the 0 in its place."""
+        ...
 
 
 class Domain(ABC, Generic[Belief]):

@@ -1,7 +1,6 @@
 """Instructions in words, carried out as Python statements over named variables."""
 
 import hashlib
-import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,14 +8,16 @@ from fractions import Fraction
 from typing import Any
 
 from ..sandbox import inspection, python
+from ..sandbox.losses import lost
 from ..state import values
 from ..state.errors import Illegal, InputError, MissingFact, RedFlag
-from . import numerals, phrasebook
+from . import numerals
 from .base import Domain, Example, Fields
 
 Variables = dict[str, Any]
 
 _SHOWN_VARIABLES = 60
+_BLANK = {"value": 0}
 
 
 class VariableFields(Fields):
@@ -25,6 +26,12 @@ class VariableFields(Fields):
 
     def reads(self, action: str) -> frozenset[str]:
         return inspection.reads(action)
+
+    def loses(self, action: str) -> frozenset[str]:
+        return lost(action)
+
+    def numbers(self, action: str) -> set[Fraction | None]:
+        return set(inspection.literals(action).values())
 
     def is_free_text(self, before: Any, after: Any) -> bool:
         outcomes = [after.get(name) for name in self.changed(before, after)]
@@ -49,29 +56,26 @@ class VariableFields(Fields):
 @dataclass(frozen=True)
 class _Wording:
     brief: Callable[[Variables], str]
+    is_blank: bool  # the user gave no state
 
     def setting(self, belief: Variables) -> str:
-        return "" if belief == {"value": 0} else f"At the start: {self.brief(belief)}"
+        return "" if belief == _BLANK else f"At the start: {self.brief(belief)}"
 
-    def example_for(self, belief: Variables, step: str) -> Example | None:
-        idiom = phrasebook.idiom_in(step) if belief.keys() == {"value"} else None
-        return phrasebook.fork_in(step) or idiom
+    def stays_zero(self, belief: Variables, predicted: str) -> bool:
+        return belief == _BLANK and all(value == 0 for value in values.load(predicted).values())
 
-    def misread(self, belief: Variables, step: str, action: str, after: str) -> str | None:
-        """A small model applies a rate to the 0 that stands in for a value not yet set."""
-        if belief != {"value": 0} or after != values.dump(belief):
+    def unapplied(self, step: str, action: str, is_first: bool) -> str | None:
+        """A 0 that the user meant is doubted only for a number that is plainly an amount."""
+        used, is_unset = set(inspection.literals(action).values()), is_first and self.is_blank
+        has_rate = bool(used - {0})
+        if numerals.has_branches(step) and not has_rate:
             return None
-        used, stated = set(inspection.literals(action).values()), numerals.numerals(step)
-        if not (used and stated) or used & numerals.given(step):
-            return None
-        meant = re.sub(r"\bvalue\b(?!\s*[-+*/]?=)", str(next(iter(stated))), action)
-        hint = f"; did you mean `{meant}`?" if meant != action else ""
-        return f"value is still 0, and the step's {next(iter(stated))} is not used{hint}"
-
-    def verify_plan(self, task: str, steps: Sequence[str]) -> list[str]:
-        kept = numerals.written("\n".join(steps))
-        lost = [text for text, readings in numerals.numerals(task).items() if not readings & kept]
-        return [f"it leaves out {', '.join(lost[:5])} from the task"] if lost else []
+        for name, forms in numerals.quantities(step).items():
+            is_amount = numerals.has_unit(name, step) or (is_unset and has_rate)
+            is_priced = is_unset and numerals.is_money(name, step)
+            if 0 not in forms and (is_priced or (is_amount and not forms & used)):
+                return name
+        return None
 
 
 class Instructions(Domain[Variables]):
@@ -93,6 +97,11 @@ class Instructions(Domain[Variables]):
             "names = ['Al'], n = 6\nStep: Put Bo in names if n is over 5",
             "if n > 5: names.append('Bo')",
             "It depends on n.",
+        ),
+        Example(
+            "n = 12\nStep: If n is over 10, halve it; if it is not, add 7",
+            "n = n / 2 if n > 10 else n + 7",
+            "There are two cases.",
         ),
         Example("value = 0\nStep: Turn 5 feet into inches", "value = 5 * 12", "A foot is 12."),
         Example("value = 8\nStep: Begin at 40", "value = 40", "It is set."),
@@ -142,10 +151,11 @@ class Instructions(Domain[Variables]):
         if isinstance(invariants, str):
             invariants = [invariants]
         try:
-            start: Any = values.normalise({"value": 0} if state is None else dict(state))
+            start: Any = values.normalise(_BLANK if state is None else dict(state))
         except ValueError as error:
             raise InputError(f"The starting state cannot be used: {error}") from error
         self._start: Variables = start
+        self._wording = _Wording(self.brief, is_blank=state is None)
         self.invariants = tuple(invariants)
         self.goal = goal
         for check in (*self.invariants, *([goal] if goal else ())):
@@ -153,10 +163,6 @@ class Instructions(Domain[Variables]):
                 self.parse_check(check)
             except Illegal as error:
                 raise InputError(f"The check `{check}` does not parse: {error}") from error
-
-    @property
-    def _wording(self) -> _Wording:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return _Wording(self.brief)
 
     def start(self) -> Variables:
         return self._start

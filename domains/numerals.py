@@ -1,11 +1,13 @@
-"""The numbers that a text gives, so that those it does not give can be called assumptions."""
+"""The numbers that a text gives: to name assumptions, and to notice one that is left out."""
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 _NUMERAL = re.compile(r"(?<![\w.])(?:\d+(?:[.,]\d+)*|\.\d+)")
 _GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _LONGEST = 1000
+_PERCENT = re.compile(r"%|per ?cent", re.IGNORECASE)
 
 _UNITS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -29,6 +31,23 @@ _FACTORS = {
 }
 # Signs, parity, doubling, halving and counting need these without anyone writing them down.
 _FREE = {Fraction(0), Fraction(1), Fraction(2), Fraction(1, 2)}
+
+_TWO = r"doubl\w+|twice|half|halv\w+"
+_WORD = "|".join(sorted({*_COUNTS, *_SCALES, *_FACTORS} - {"digit", "percent"}, key=len)[::-1])
+_IN_WORDS = re.compile(rf"\b(?:({_TWO})|(?:{_WORD})(?:[ -](?:{_WORD}))*s?)\b", re.IGNORECASE)
+# "1.", "2)", "(3)", "[4]", "#5:", "Step 6", "7th," and "8.1 -", where an item of a list may begin.
+_MARKER = re.compile(
+    r"(?:^|(?<=[.;:,!?]\s))[ \t*•-]*(?:(?:and|then) )?#?\d{1,3}(?:\.\d{1,2})*"
+    r"(?:(?:st|nd|rd|th)\b|\s?[.):\]/\u2013\u2014-](?=\s*[^\W\d]))"
+    r"|(?<!\S)(?:[(\[]?\d{1,3}[)\]](?=\s*[^\W\d])|#\d+)|\b(?:step|part|item|stage) ?#?\d+",
+    re.IGNORECASE | re.MULTILINE,
+)
+_THE = r"(?:the|this|that|its|my|our|your|their)"
+_YEAR = re.compile(
+    rf"\b(?:{_THE}|in|for|since|year) (?:19|20)\d\d\b(?![.,]\d| (?-i:[A-Z]{{3}}\b))", re.I
+)
+_BRANCH = re.compile(r"\b(?:if|unless|when|whenever|otherwise|else|or|whichever)\b", re.IGNORECASE)
+_LINK = r"(?:and|as|at|by|for|from|in|into|is|of|on|or|then|to|with)\b"
 
 
 def numerals(text: str) -> dict[str, set[Fraction]]:
@@ -72,11 +91,50 @@ def written(text: str) -> set[Fraction]:
 
 
 def given(text: str) -> set[Fraction]:
-    """The stated numbers, and those that only restate them: 15% as 0.15, 1.15 or 0.85."""
-    numbers = written(text)
-    derived = {1 / number for number in numbers if number}
-    if re.search(r"%|per ?cent", text, re.IGNORECASE):
-        shares = {number / 100 for number in numbers}
-        derived |= shares | {1 + share for share in shares} | {1 - share for share in shares}
-        derived.add(Fraction(100))
-    return numbers | derived | _FREE
+    """The stated numbers, those that only restate them, and those that need no stating."""
+    whole = {Fraction(100)} if _PERCENT.search(text) else set()
+    return _restated(written(text), text) | whole | _FREE
+
+
+def _restated(numbers: set[Fraction], text: str) -> set[Fraction]:
+    """15 may be written as its inverse, and 15% as 0.15, 1.15 or 0.85."""
+    shares = {number / 100 for number in numbers} if _PERCENT.search(text) else set()
+    inverses = {1 / number for number in numbers if number}
+    return numbers | inverses | shares | {1 + s for s in shares} | {1 - s for s in shares}
+
+
+@lru_cache(maxsize=256)
+def quantities(text: str) -> dict[str, set[Fraction]]:
+    """Each number that the text states, with the forms that code may give it.
+
+    The markers of a list and years only name things, so they are none.
+    """
+    text = _YEAR.sub(" ", _MARKER.sub(" ", text))
+    found = numerals(text)
+    for match in _IN_WORDS.finditer(text):
+        found[f'"{match[0]}"'] = {Fraction(2)} if match[1] else set(sorted(written(match[0]))[-1:])
+    return {name: _restated(readings, text) for name, readings in found.items()}
+
+
+def is_money(numeral: str, text: str) -> bool:
+    sign, number = r"(?:[$€£¥]|\b[A-Z]{3}\b)", rf"(?<![\w.]){re.escape(numeral)}"
+    return bool(re.search(rf"{sign} ?{number}|{number} ?{sign}", text))
+
+
+def has_unit(numeral: str, text: str) -> bool:
+    """As in "$5" or "5 miles", and not in "room 5" or "the 5 shops"."""
+    counted = rf"(\b{_THE} )?(?<![\w.]){re.escape(numeral)} (?!{_LINK})[^\W\d]"
+    found = re.search(counted, text, re.IGNORECASE)
+    return bool(found and not found[1]) or is_money(numeral, text)
+
+
+def has_branches(text: str) -> bool:
+    """Whether some of the text's numbers may rightly go unused."""
+    return bool(_BRANCH.search(text))
+
+
+def left_out(task: str, plan: str) -> list[str]:
+    """The task's quantities in digits that a plan has in no form."""
+    kept, stated = written(plan), quantities(task)
+    kept |= {form for forms in quantities(plan).values() for form in forms}
+    return [name for name in numerals(task) if name in stated and not stated[name] & kept]

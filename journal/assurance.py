@@ -1,7 +1,7 @@
 """How far each step of a run can be trusted."""
 
-from collections.abc import Collection, Iterator, Set
-from typing import Literal
+from collections.abc import Collection, Iterator, Sequence, Set
+from typing import Any, Literal
 
 from .journal import Journal
 from .records import StepRecord
@@ -34,7 +34,8 @@ def assured(
 
 
 def _pinned_before(step: StepRecord, pinned: set[str], covered: bool) -> set[str]:
-    """A check says nothing of a value that was since overwritten, or copied out of its sight."""
+    """A check says nothing of a value that was since overwritten, blurred or copied away."""
+    pinned = pinned.difference(step.loses or ())
     if step.changed == []:
         return pinned
     if step.changed is None or step.reads is None:
@@ -43,13 +44,15 @@ def _pinned_before(step: StepRecord, pinned: set[str], covered: bool) -> set[str
     return pinned - overwritten - (set() if covered else set(step.reads))
 
 
-def summarise(journal: Journal, head: str | None) -> tuple[dict[str, int], list[str]]:
-    """The count of steps at each assurance, and the assumptions of the earliest steps."""
-    counts = {"verified": 0, "agreed": 0, "unchecked": 0}
+def summarise(journal: Journal, head: str | None, caveats: Sequence[str] = ()) -> dict[str, Any]:
+    """The result's `assurance` and `flagged`, and the `assumptions` of the earliest steps."""
+    counts, flagged = {"verified": 0, "agreed": 0, "unchecked": 0}, 0
     assumptions: list[str] = []
     total = 0
     for index, step, level in assured(journal, head, asides=True):
-        if level:
+        if step.problem:
+            flagged += 1
+        elif level:
             counts[level] += 1
         if step.assumptions:
             total += len(step.assumptions)
@@ -57,7 +60,7 @@ def summarise(journal: Journal, head: str | None) -> tuple[dict[str, int], list[
             assumptions = [*found, *assumptions][:MOST_ASSUMPTIONS]
     if total > len(assumptions):
         assumptions.append(f"… and {total - len(assumptions)} more, each with its step.")
-    return counts, assumptions
+    return {"assurance": counts, "flagged": flagged, "assumptions": [*caveats, *assumptions]}
 
 
 def covers(pinned: Set[str], changed: Collection[str] | None) -> bool:

@@ -43,6 +43,7 @@ class StepRecord:
     problem: str | None = None  # why a row was set aside
     entropy: float | None = None  # of the belief after it, in bits
     ballot: Ballot | None = None
+    loses: list[str] | None = None  # parts whose earlier value its outcome does not tell
 
     @property
     def answers(self) -> dict[str, int]:

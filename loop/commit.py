@@ -15,6 +15,9 @@ def commit(cursor: Cursor, workflow: Workflow, decision: Decision) -> Agenda | N
         decision.record.debate = cursor.log("step", **decision.debate)
     if decision.errors:
         cursor.rate = cursor.rate.seen(*decision.errors)
+    if decision.doubt:
+        record = decision.record
+        record.agreed, record.assumptions = False, [*record.assumptions, decision.doubt]
     memory["light"] += decision.record.tier == "light"
     if count and most > 1 and (count.vetoes or not memory["carried"]):
         memory["reach"] = next_reach(memory["reach"], most, spoiled=bool(count.refusals))

@@ -67,6 +67,8 @@ class InProcess:
         if (changed := fields.changed(before, belief)) != EVERYTHING:
             record.changed, reads = sorted(changed), fields.reads(action)
             record.reads = None if reads == EVERYTHING else sorted(reads & fields.names(before))
+            overwritten = changed - reads
+            record.loses = sorted(fields.loses(action) & fields.names(before) - overwritten) or None
         if assumed := [*fields.assumed(before, action, decision.given), *domain._noted(belief)]:
             record.assumptions = [*assumed, *record.assumptions]
         return Observed(record, belief, text)

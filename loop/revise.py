@@ -96,7 +96,10 @@ def settle_dispute(
     """Act on the debate over a finished step. Only a different outcome rolls back."""
     run, memory, index = cursor.run, cursor.memory, case.get("step", 0)
     _, _, old = next(cursor.history(index))
-    new = ruled(NextStep(index, case, None, given=workflow.given(cursor, index)), run, debate)
+    step = NextStep(
+        index, case, run.domain.load(case["belief"]), given=workflow.given(cursor, index)
+    )
+    new = ruled(step, run, debate)
     new.record.debate = cursor.log("dispute", disputed=index, was=old.action, **debate)
     if overturns(run, case, new, old):
         if run.settings.max_repairs == 0:

@@ -4,6 +4,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
+from ..decide.doubts import narrow_win
 from ..decide.hearing import backer_of, view_of, votes_of
 from ..runtime.run import Run
 from ..state.debate import DebateView
@@ -44,6 +45,8 @@ def answer(state: DebateState, run: Run) -> dict[str, Any]:
         )
 
     unsure = [] if ruling["agreed"] or action is None else ["The workers reached no quorum."]
+    if action and narrow_win(action, votes_of(view)):
+        unsure.append("Little more than half of the samples, or fewer, gave this answer.")
     reasons = [backer.get("reasoning", "") if backer else "", f"Ruling: {ruling['reason']}."]
     shown = ("against", "flaw", "quote", "check", "alternative")
     return {

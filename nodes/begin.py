@@ -68,6 +68,7 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
         "memory": memory,
         "agenda": WORK,
         "assurance": {},
+        "flagged": 0,
         "assumptions": [],
         "usage": {},
     }

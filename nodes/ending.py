@@ -23,13 +23,11 @@ def _standing(state: SolverState, run: Run, status: Status) -> tuple[dict[str, A
     run.sampler.save()
     cursor = Cursor(state, run)
     result, reply = workflow_of(cursor).report(cursor, status)
-    assurance, assumptions = summarise(run.journal, state["head"])
     return {
         "status": status,
         "reason": storable(state["agenda"].get("why", "")) or None,
         "result": values.plain(result),
-        "assurance": assurance,
-        "assumptions": [*state["goals"][0].get("caveats", ()), *assumptions],
+        **summarise(run.journal, state["head"], state["goals"][0].get("caveats", ())),
         "usage": run.sampler.meter.usage(),
     }, reply
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from ..state import values
 from . import python
 
-_MUTATORS = {
+MUTATORS = {
     *("append", "clear", "extend", "insert", "pop", "popitem"),
     *("remove", "reverse", "setdefault", "sort", "update"),
 }
@@ -51,7 +51,7 @@ def is_idle(action: str) -> bool:
     called = {name for name, _ in _calls(module)}
     computes = any(isinstance(node, ast.BinOp | ast.UnaryOp) for node in ast.walk(module))
     only_reports = called == {"print"} and not computes
-    return not (only_reports or called & {"ask", *_MUTATORS})
+    return not (only_reports or called & {"ask", *MUTATORS})
 
 
 @lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from .tally import lead, ranked
+from .tally import commonest, lead, ranked
 
 # What an action does, in a job that acts on the world.
 Kind = Literal["code", "wait", "done", "read", "idempotent", "reversible", "irreversible"]
@@ -149,9 +149,9 @@ class DebateView:
             count(support, kept, 1)
         proposed = set(first)
         cast = Counter(self.earlier) + Counter(p["action"] or "" for p in self.proposals)
-        for action, _ in reversed(cast.most_common()):
-            if (key := self.key(action)) is not None:
-                first[key] = action
+        for key in votes:
+            if alike := {action: n for action, n in cast.items() if self.key(action) == key}:
+                first[key] = commonest(alike, lambda action: self.findings[action]["predicted"])
         for objection in self.live_objections():
             count(support, objection["alternative"], 0)
 

@@ -83,6 +83,7 @@ class SolverOutput(TypedDict, total=False):
     assurance: Annotated[
         dict[str, int], Field(description="Steps that are verified, agreed and unchecked.")
     ]
+    flagged: Annotated[int, Field(description="Rows that were set aside, and have no answer.")]
     assumptions: Annotated[
         list[str], Field(description="What the result rests on that the task did not give.")
     ]

@@ -1,7 +1,8 @@
 """First-to-ahead-by-k: the count, and the arithmetic that says which k is enough."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 
 MAX_MARGIN = 200
 
@@ -42,6 +43,20 @@ def is_split(counts: Iterable[int]) -> bool:
     """A rival has too much support to be put down to chance."""
     top = sorted(counts, reverse=True)
     return len(top) > 1 and top[1] >= 2 and 3 * top[1] >= top[0]
+
+
+def is_narrow(counts: Iterable[int]) -> bool:
+    """The first has little more than half of many samples, so its lead may be luck."""
+    counts = list(counts)
+    return sum(counts) >= 10 and 5 * max(counts) <= 3 * sum(counts)
+
+
+def commonest(counts: Mapping[str, int], outcome: Callable[[str], object]) -> str:
+    """Of actions that count as one vote, the commonest that has the commonest exact outcome."""
+    shares: Counter[object] = Counter()
+    for action, count in counts.items():
+        shares[outcome(action)] += count
+    return max(counts, key=lambda action: (shares[outcome(action)], counts[action]))
 
 
 def run_success(accuracy: float, margin: int, steps: int) -> float:

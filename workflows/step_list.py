@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..decide.ladder import NextStep
+from ..domains import numerals
 from ..journal.assurance import covers
 from ..journal.records import ListedStep, StepRecord
 from ..loop.environment import Environment
@@ -16,6 +17,8 @@ from ..state.steps import Step
 from ..state.tiers import RANGE, TAIL, Tier, margin_for, may_go_light
 
 MOST_PLANS = 3
+# A small model that is simply shown the task does all of it in each step.
+_PART_OF = "Task: {}\nDo only this one step of it."
 _UNAGREED = "The plan is one reading of the task: the planners did not agree on it."
 _UNPLANNED = "The task can be done as one step: the planners gave no usable plan."
 
@@ -140,8 +143,7 @@ def step_case(cursor: Cursor, purpose: Purpose, index: int, belief: str, reach: 
     lines += [f"Step: {cursor.listed(step).do}" for step in range(index, index + reach)]
     if reach > 1:
         lines.append(f"Give {reach} actions, one for each step.")
-    # A planner's steps stand alone, and a small model that sees the whole task does all of it.
-    context = "" if steps["planned"] else cursor.task_line
+    context = _PART_OF.format(cursor.run.header["task"]) if steps["planned"] else cursor.task_line
     margin = margin_for(cursor.run.settings, cursor.rate, steps["count"])
     case = cursor.case(purpose, belief, "\n".join(filter(None, lines)), margin, context)
     return {**case, "id": f"{case['id']} {index}", "prescribed": True, "step": index}
@@ -215,12 +217,20 @@ def plan(cursor: Cursor) -> Agenda:
 
 
 def adopt(cursor: Cursor, debate: dict[str, Any]) -> Agenda:
-    """With no plan at all, the task as the user wrote it is the only step."""
+    """A plan that loses a number is asked for once more. With none, the task is the only step."""
     run, root, plan = cursor.run, cursor.goals[0], debate["ruling"]["action"]
     lines = plan.split("\n") if plan else [run.header["task"]]
+    lost = ", ".join(numerals.left_out(run.header["task"], "\n".join(lines))[:5])
+    if lost and run.repairs and not root["notes"]:
+        root["notes"] = [f"Is every part of the task in the plan, also that with the {lost}?"]
+        cursor.memory["epoch"] += 1
+        return WORK
+    if lost and len(lines) == 1:
+        lines, lost = [run.header["task"]], ""
     store(run, root, [Step.model_construct(do=line) for line in lines], planned=True)
     is_agreed = debate["ruling"]["agreed"] or run.settings.strategy == "single"
     doubts = [_UNPLANNED] if not plan else [] if is_agreed else [_UNAGREED]
+    doubts += [f"The plan is whole, although it leaves out the task's {lost}"] if lost else []
     root["caveats"] = [*debate["assumptions"], *doubts]
     run.emit("plan", steps=lines)
     return WORK

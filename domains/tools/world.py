@@ -19,7 +19,7 @@ from ...state.forecast import described
 from ...state.text import suggestion
 from ..acting import Call, OpenLikelihood, ToolDomain
 from ..base import Example, Fields, RunContext
-from ..instructions import Instructions
+from ..instructions import Instructions, VariableFields
 from . import notebook, provenance
 from .checks import SEEN, Checker
 from .connections import Connections
@@ -40,6 +40,8 @@ _RULES = (
 
 
 class _ToolFields(Fields):
+    numbers = VariableFields.numbers
+
     def reads(self, action: str) -> frozenset[str]:
         return inspection.variables(action)
 

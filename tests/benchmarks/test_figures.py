@@ -45,6 +45,13 @@ def test_a_hopeless_model_never_yields_a_wrong_success(rates):
     assert run.outcome != "confidently_wrong"
 
 
+@pytest.mark.parametrize(("task", "size"), [("hanoi", 5), ("brokenCalculator", 20)])
+def test_a_model_that_never_leaves_a_trap_cannot_get_a_wrong_result_past_a_check(task, size):
+    model = "sim:traps=0.2,escape=0,seed=1"
+    run = trial(task, size, "tac", model, checked=True, seed=1, max_calls=1500)
+    assert run.outcome == "honestly_failed"
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_list_with_no_check_comes_out_right_at_under_five_calls_a_step(family):
     run = trial(family, 120, "tac", "sim:error=0.01,seed=1", seed=1)

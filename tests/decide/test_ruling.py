@@ -19,7 +19,10 @@ def view_of(proposed, objections=(), *, vetoed="", refuted=(), testimony=()):
             for seat, pair in enumerate(objections)
         ],
         testimony,
-        {a: {"key": a, "veto": "illegal" if a in vetoed else None} for a in "abcd"},
+        {
+            a: {"key": a, "predicted": None, "veto": "illegal" if a in vetoed else None}
+            for a in "abcd"
+        },
         dict.fromkeys(refuted, "its check holds"),
     )
 

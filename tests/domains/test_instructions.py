@@ -96,13 +96,6 @@ def test_only_a_number_from_neither_the_step_nor_the_state_is_assumed(step, acti
     assert [assumption.split()[0] for assumption in found] == assumed
 
 
-def test_plan_may_respell_a_number_but_not_lose_one():
-    task = "Start with 1,000, add 3, then take 25 away"
-    assert not DOMAIN._wording.verify_plan(task, ["Start with 1000", "Add three", "Take 25 away"])
-    (problem,) = DOMAIN._wording.verify_plan(task, ["Start with 1000", "Add three"])
-    assert "25" in problem
-
-
 def test_brief_stays_short_however_large_the_state():
     assert len(DOMAIN.brief({"rows": list(range(100_000)), "text": "x" * 100_000})) < 1000
     assert len(DOMAIN.brief({f"v{number}": 0 for number in range(5000)})) < 1000

@@ -1,10 +1,12 @@
 """Ways in which a run could look right without being so."""
 
+from pathlib import Path
+
 import pytest
 from langgraph.types import Command
-from scripted import Scripted, choosing, first_label, objecting, reading
+from scripted import Scripted, choosing, first_label, in_turn, objecting, reading
 
-from tachava import Settings, create_deliberation, create_solver
+from tachava import Rows, Settings, create_deliberation, create_solver
 
 WARM_UP = ["Add 1"] * 30
 
@@ -112,20 +114,56 @@ def test_a_consolidator_who_upholds_anything_needs_two_advocates_to_undo_a_vote(
     assert solve(model, ["Add 5"])["result"] == {"value": value}
 
 
-def test_a_rate_that_is_applied_to_the_starting_zero_is_refused(solve):
-    def worker(call):
-        return (
-            "value = 100 * 0.9"
-            if "mean `value = 100 * 0.9`" in call.last
-            else "value = value * 0.9"
-        )
-
-    assert solve(Scripted(worker=worker), ["Convert 100 USD to EUR"])["result"] == {"value": 90}
-
-
 @pytest.mark.parametrize(
-    ("step", "action"),
-    [("Add 5%", "value *= 1.05"), ("Double it", "value *= 2"), ("Entry 17: none", "value = value")],
+    "blur",
+    [
+        "value = min(value, 100)",
+        "value = round(value, -2) // 4",
+        "value = value % 290",
+        "if value > 100: value = 100",
+        "value = value * 0 + 100",
+    ],
 )
-def test_a_step_may_rightly_leave_the_value_at_zero(solve, step, action):
-    assert solve(Scripted(worker=action), [step])["status"] == "succeeded"
+def test_a_check_does_not_speak_for_a_step_whose_result_was_blurred_since(solve, blur):
+    model = Scripted(worker=reading({"Add 30": "value = value + 300"}))
+    result = solve(model, ["Add 30", blur], state={"value": 90}, goal="value == 100")
+    assert result["assurance"] == {"verified": 1, "agreed": 1, "unchecked": 0}
+
+
+def test_a_cap_that_changed_nothing_still_blurs(solve):
+    model = Scripted(worker=reading({"Add 30": "value = value + 10"}))
+    steps = ["Add 30", "value = min(value, 100)"]
+    result = solve(model, steps, state={"value": 90}, goal="value == 100")
+    assert result["assurance"]["verified"] == 0
+
+
+def test_steps_that_lose_nothing_pass_a_checks_assurance_back(solve):
+    steps = ["Add 5", "value += value * 0.2", "value = 100 - value / 2", "Multiply by 3"]
+    assert solve(Scripted(), steps, goal="value == 291")["assurance"]["verified"] == 4
+
+
+@pytest.mark.parametrize("strategy", ["tac", "vote"])
+def test_a_winner_with_little_more_than_half_of_many_samples_is_not_agreed(solve, strategy):
+    turns = iter(["value = 'a'", "value = 'b'"] * 9)
+    model = Scripted(worker=lambda call: next(turns, "value = 'a'"))
+    result = solve(model, ["Pick one"], strategy=strategy, margin=3, workers=1, advocates=0)
+    assert (result["result"], result["assurance"]["unchecked"]) == ({"value": "a"}, 1)
+    assert "samples gave it" in result["assumptions"][0]
+
+
+@pytest.mark.parametrize("strategy", ["vote", "debate"])
+def test_the_value_that_most_samples_gave_is_kept_however_they_wrote_it(strategy):
+    model = Scripted(worker=in_turn("code = 'xk42pq'", "code = 'XK42PQ'", 'code = "XK42PQ"'))
+    rows = Rows([{"text": "XK42PQ"}], outputs={"code": str}, save_as="out.csv")
+    settings = Settings(strategy=strategy, margin=3)
+    create_solver(model, domain=rows, settings=settings).invoke({"task": "Find the code"})
+    assert Path("out.csv").read_text("utf-8-sig").splitlines()[1].startswith("XK42PQ,XK42PQ,agreed")
+
+
+def test_a_flagged_row_is_counted_as_flagged_and_not_as_unchecked():
+    rows = Rows(
+        [{"n": 1}, {"n": -1}], outputs={"m": int}, invariants=["m > 0"], on_unresolved="flag"
+    )
+    result = create_solver(Scripted(worker="m = row['n']"), domain=rows).invoke({"task": "Copy"})
+    assert result["assurance"] == {"verified": 0, "agreed": 1, "unchecked": 0}
+    assert result["flagged"] == 1

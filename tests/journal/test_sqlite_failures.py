@@ -110,7 +110,9 @@ def test_a_disk_that_takes_no_more_stops_a_run_that_can_be_resumed(cli, refused,
         said = refused(*resume)
     assert "is not full" in said
     assert ("The run stopped, and is saved" in said) == bool(room)
-    assert FILE.read_bytes() == before
+    assert room or FILE.read_bytes() == before  # with room, what fitted is kept
+    with closing(sqlite3.connect(FILE)) as connection:
+        assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     assert cli(*resume).stdout == "6\n"
 
 

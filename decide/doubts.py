@@ -1,0 +1,71 @@
+"""Signs that a winner has misread its step. Each is a guess about prose, so none is a veto.
+
+A doubt sends the step up the ladder as a question. One that outlasts the debate makes the step
+`unchecked`, or is put to the user.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..domains import numerals
+from ..runtime.run import Run
+from ..state.debate import Finding
+from ..state.tally import is_narrow
+from .ladder import NextStep
+
+_STEP = re.compile(r"^Step: (.*)", re.MULTILINE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Doubt:
+    question: str  # for the debate
+    reason: str  # for the user
+    stops: bool = False  # the step cannot be taken until the user answers `reason`
+
+
+def misreading(
+    step: NextStep, run: Run, action: str, findings: Mapping[str, Finding]
+) -> Doubt | None:
+    """`findings` are those of every action that was put forward for the step."""
+    own = findings[action]
+    if not step.case.get("prescribed") or own["predicted"] is None:
+        return None
+    wording = run.domain._wording
+    stays_zero = wording and wording.stays_zero(step.belief, own["predicted"])
+    rivals = [a for a, f in findings.items() if f["key"] != own["key"] and f["predicted"]]
+    if not (stays_zero or rivals):
+        return None
+    case = step.own_case()
+    listed = _STEP.search(case["situation"])
+    text = listed[1] if listed else case["context"]  # a row's step is the task
+    if wording and stays_zero and (amount := wording.unapplied(text, action, step.index == 0)):
+        question = f"value is only 0 so far. Is the step about its {amount}, and not about value?"
+        asked = f"The step would work on a value of 0, and not on its {amount}. Which is meant?"
+        if asked in case["context"]:
+            return Doubt(question, f"`{action}` is right, although it makes 0 of the {amount}")
+        return Doubt(question, asked, stops=True)
+    has_branches = not listed or numerals.has_branches(text)
+    spellings = [a for a, f in findings.items() if f["key"] == own["key"]]
+    numbers = run.domain._fields.numbers
+    used = set().union(*map(numbers, spellings))
+    for rival in rivals:
+        # A rival that took another branch has other numbers. One that did more has these too.
+        did_more = bool(numbers(action)) and numbers(rival) > numbers(action)
+        if findings[rival]["veto"] or (has_branches and not did_more):
+            continue
+        for name, forms in numerals.quantities(text).items():
+            if forms & numbers(rival) and not forms & used:
+                reason = (
+                    f"`{action}` is right, although it leaves out the {name} that `{rival}` uses"
+                )
+                return Doubt(f"Is every part done, also that with the {name}?", reason)
+    return None
+
+
+def narrow_win(action: str, votes: Mapping[str, int]) -> str | None:
+    won, cast = votes.get(action, 0), sum(votes.values())
+    is_close = is_narrow(votes.values()) and won == max(votes.values())
+    return (
+        f"`{action}` is right, although only {won} of {cast} samples gave it" if is_close else None
+    )

@@ -1,0 +1,75 @@
+"""Which variables an action loses information about, so that no later check speaks for them."""
+
+import ast
+from fractions import Fraction
+from functools import lru_cache
+
+from .inspection import MUTATORS, tree
+
+# A part of a formula, as slope * variable + offset. The offset is None if it is not a constant.
+Line = tuple[Fraction, Fraction | None]
+
+_SHRINKERS = MUTATORS - {"append", "extend", "insert", "reverse"}
+_WRITES = (ast.Store, ast.Del)
+_ZERO, _ONE = Fraction(0), Fraction(1)
+
+
+@lru_cache(maxsize=256)
+def lost(action: str) -> frozenset[str]:
+    """Those that it may write, unless their earlier value can plainly be worked out again."""
+    names: set[str | None] = set()
+    for line in tree(action).body:
+        writes = [n for n in ast.walk(line) if isinstance(getattr(n, "ctx", None), _WRITES)]
+        names |= set() if _can_be_undone(line) else set(map(_root, writes))
+        methods = (n.func for n in ast.walk(line) if isinstance(n, ast.Call))
+        names |= {_root(m) for m in methods if getattr(m, "attr", None) in _SHRINKERS}
+    return frozenset(filter(None, names))
+
+
+def _can_be_undone(line: ast.stmt) -> bool:
+    match line:
+        case ast.Assign([target], value):
+            return _is_one_to_one(value, target)
+        case ast.AugAssign(target, operator, value):
+            return _is_one_to_one(ast.BinOp(target, operator, value), target)
+    return False
+
+
+def _root(node: ast.AST) -> str | None:
+    while isinstance(node, ast.Subscript | ast.Attribute):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def _is_one_to_one(formula: ast.expr, target: ast.expr) -> bool:
+    line = _line(formula, ast.unparse(target), _root(target))
+    return line is not None and line[0] != 0
+
+
+def _line(node: ast.expr, variable: str, root: str | None) -> Line | None:
+    """None if the formula is not linear in the variable."""
+    match node:
+        case ast.Constant(int() | float() as number) if abs(number) < 1e300:
+            return _ZERO, Fraction(str(number + 0))
+        case ast.Name() | ast.Subscript() if ast.unparse(node) == variable:
+            return _ONE, None
+        case ast.UnaryOp(ast.USub(), operand):
+            return _line(ast.BinOp(ast.Constant(0), ast.Sub(), operand), variable, root)
+        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div() as operator, right):
+            first, second = _line(left, variable, root), _line(right, variable, root)
+            return first and second and _joined(first, operator, second)
+    is_free = all(not isinstance(n, ast.Name) or n.id != root for n in ast.walk(node))
+    return (_ZERO, None) if is_free else None
+
+
+def _joined(first: Line, operator: ast.operator, second: Line) -> Line | None:
+    (a, b), (c, d) = first, second
+    if isinstance(operator, ast.Add | ast.Sub):
+        sign = 1 if isinstance(operator, ast.Add) else -1
+        return a + sign * c, None if b is None or d is None else b + sign * d
+    if isinstance(operator, ast.Mult) and b is not None:
+        return c * b, None if d is None else d * b
+    if d:
+        factor = d if isinstance(operator, ast.Mult) else 1 / d
+        return a * factor, None if b is None else b * factor
+    return None if a or c else (_ZERO, None)  # an unknown factor may be 0
