@@ -104,7 +104,7 @@ class Trial:
 def trial(
     task: str, size: int, arm: str, model: Any, checked: bool = False, **settings: Any
 ) -> Trial:
-    """One run. `size` is disks for Hanoi, and steps for the others, which `checked` gives a goal."""
+    """One run. `size` is disks for Hanoi, and else steps, to which `checked` adds a goal."""
     verifier, chosen = ARMS[arm].verifier, Settings(**{**settings, **ARMS[arm].settings})
     job = None if task == "hanoi" else FAMILIES[task](size, chosen.seed or 0)
     if job is None:

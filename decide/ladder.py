@@ -64,7 +64,8 @@ def climb(
 ) -> list[Decision | NextStep]:
     found: list[Decision | NextStep] = list(steps)
     for rung in ladder:
-        if left := {place: s for place, s in enumerate(found) if isinstance(s, NextStep)}:
-            for place, answer in zip(left, rung.decide([*left.values()], run), strict=True):
-                found[place] = answer
+        if not (left := {place: s for place, s in enumerate(found) if isinstance(s, NextStep)}):
+            break
+        for place, answer in zip(left, rung.decide([*left.values()], run), strict=True):
+            found[place] = answer
     return found

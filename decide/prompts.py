@@ -20,7 +20,8 @@ def opening(system: str, turns: Iterable[tuple[str, Mapping[str, Any]]]) -> tupl
 
 
 def prompt(fixed: Sequence[BaseMessage], *parts: str) -> list[BaseMessage]:
-    return [*fixed, HumanMessage("\n".join(filter(None, parts)))]
+    """The message is given an id, since minting one takes a twentieth of a simulated step."""
+    return [*fixed, HumanMessage("\n".join(filter(None, parts)), id="prompt")]
 
 
 def record(title: str | None = None, /, **properties: Any) -> dict[str, Any]:

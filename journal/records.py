@@ -1,6 +1,7 @@
 """The stored form of steps."""
 
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
@@ -60,20 +61,19 @@ class StepRecord:
 
     def to_row(self) -> str | dict[str, Any]:
         """Defaults are left out, so that a light step is stored as its action alone."""
-        row = {
-            name: value
-            for name in _DETAILS
-            if (value := getattr(self, name)) != getattr(_PLAIN, name)
-        }
-        return {"action": self.action, **row} if row else self.action
+        if (details := _details_of(self)) == _PLAIN:
+            return self.action
+        row = zip(_DETAILS, details, _PLAIN, strict=True)
+        return {"action": self.action, **{name: own for name, own, plain in row if own != plain}}
 
     @classmethod
     def from_row(cls, row: str | dict[str, Any]) -> "StepRecord":
         return cls(row) if isinstance(row, str) else cls(**row)
 
 
-_PLAIN = StepRecord("")
 _DETAILS = tuple(detail.name for detail in fields(StepRecord))[1:]
+_details_of = attrgetter(*_DETAILS)
+_PLAIN = _details_of(StepRecord(""))
 
 
 class Segment(TypedDict):

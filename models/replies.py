@@ -79,6 +79,8 @@ def parse(text: str) -> Reply:
     """Unwrap the object from fences, prose and thoughts."""
     if not text.strip():
         return Reply(flag=EMPTY)
+    if text[0] == "{" and (whole := _decode(text, 0)) and whole[1] == len(text):
+        return Reply(data=whole[0])
     found: list[dict[str, Any]] = []
     position = depth = 0
     broken = False
