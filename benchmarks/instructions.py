@@ -83,8 +83,10 @@ def solved(model: Paired, tasks: InstructionList, seed: int, strategy: Any) -> C
         after = domain.predict(belief, step.action)
         right = after == {"value": apply(belief["value"])}
         score["steps_right"] += right
+        score["wrong_and_agreed"] += step.agreed and not right
+        score["right_and_unchecked"] += right and not step.agreed
         if not right:
-            print(f"  wrong: {text} -> {step.action} {step.votes}")
+            print(f"  wrong: {text} -> {step.action} {step.votes}", flush=True)
         belief, truth = after, apply(truth)
     score["exact"] = int(result["status"] == "succeeded" and result["result"] == {"value": truth})
     score["not_succeeded"] = int(result["status"] != "succeeded")
