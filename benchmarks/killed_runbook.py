@@ -18,6 +18,7 @@ from contextlib import chdir, closing
 from pathlib import Path
 from typing import Any
 
+from tachava import Illegal
 from tachava.cli.app import app
 from tachava.journal.connect import open_database
 from tachava.journal.journal import Journal
@@ -60,7 +61,7 @@ def write(tool: str, entry: int, cents: int, key: str) -> str:
     Fuse.reached, luck = entry, Fuse.luck.random()
     Fuse.tick("before the effect")
     if luck < 0.08:
-        raise sqlite3.OperationalError("database is locked")
+        raise Illegal("database is locked")
     if luck < 0.12:
         return "Error: disk I/O error"
     query("INSERT INTO effects VALUES (?, ?, ?, ?)", tool, entry, cents, key)
@@ -151,7 +152,8 @@ def measure(steps: int, kills: int, seed: int) -> dict[str, Any]:
                 paused = live(arguments, None, "") == 3 and query("SELECT * FROM effects") == before
                 score.update(unknown_after_a_kill=1, of_those_paused=paused)
         elif code == 3:
-            score["pauses_for_a_lost_reply" if call else "pauses_for_a_failing_tool"] += 1
+            cause = "a_failing_tool" if not call else "an_error" if call.erred else "a_lost_reply"
+            score[f"pauses_for_{cause}"] += 1
         else:
             raise SystemExit(f"The run ended with {code}:\n{Path('log').read_text()[-2000:]}")
         if call:

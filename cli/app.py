@@ -145,7 +145,9 @@ def resume(
         str | None, Option(metavar="TEXT", help="The answer to the question that the run asked.")
     ] = None,
     approve: Annotated[bool, Option("--approve", help="Make the call that waits.")] = False,
-    reject: Annotated[str | None, Option(metavar="WHY", help="Refuse it, and say why.")] = None,
+    reject: Annotated[
+        str | None, Option(metavar="WHY", help="Refuse it, or give up a call that failed. Say why.")
+    ] = None,
     action: Annotated[str | None, Option(metavar="TEXT", help="Do this in its place.")] = None,
     happened: Annotated[
         str | None, Option(metavar="RESULT", help="The call in doubt took effect, and gave this.")

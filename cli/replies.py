@@ -7,7 +7,6 @@ from typing import Any
 from ..analysis import summary
 from ..state import values
 from ..state.errors import InputError
-from ..state.outside import REPLIES
 from .terminal import one_line
 
 _FORMS = {
@@ -38,7 +37,7 @@ def check(run_id: str, state: dict[str, Any] | None, reply: dict[str, Any]) -> N
     """Refuse a reply to something that the run did not ask."""
     question, request = summary.question_of(state), summary.request_of(state)
     for name, value in reply.items():
-        if request and name not in REPLIES[request["kind"]]:
+        if request and name not in request["replies"]:
             forms = " or ".join(_FORMS[form] for form in request["replies"])
             raise InputError(f"Run {run_id} does not wait for --{name}. Resume it with {forms}.")
         if question and name != "answer":

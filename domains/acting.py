@@ -17,11 +17,19 @@ _CONSEQUENCES = {
 
 
 class Failed(Exception):
-    """A call came back with an error, and is taken to have changed nothing."""
+    """A call came back with an error."""
+
+
+class Refused(Failed):
+    """A call is known to have done nothing: its tool says so, or never began."""
 
 
 class Unknown(Exception):
     """There is no telling whether a call took effect."""
+
+
+class Erred(Unknown):
+    """A call that must not be made twice reported an error, which may have followed its effect."""
 
 
 class Oversized(Unknown):
@@ -40,6 +48,11 @@ class Call:
     repeatable: bool  # making it twice does no more than making it once
     undoable: bool
     approve: bool
+
+    @property
+    def is_once_only(self) -> bool:
+        """Whether a second one would do harm that nothing can take back."""
+        return self.effect == "irreversible" and not self.repeatable
 
     @property
     def prediction(self) -> str:

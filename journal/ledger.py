@@ -27,6 +27,7 @@ class Effect:
     error: str | None = None
     vouched: bool = False  # the user gave the result
     undo: int = 0  # which of the run's undos took it back
+    erred: bool = False  # it is in doubt for an error that it reported
 
     @property
     def stands(self) -> bool:

@@ -72,7 +72,7 @@ def _after_effect(
     again = acting_on(deed)
     if effect.state == "intended":
         why = effects.unknown_outcome(effect)
-        return effects.in_doubt(effect, record.action, call, why, again)
+        return effects.in_doubt(effect, record.action, call, why, again, erred=effect.erred)
     if effect.state == "failed":
         cursor.outside["acted"] += 1
         return setbacks.set_back(cursor, deed, effect.error or "it failed", fault=True)
@@ -86,7 +86,13 @@ def _after_effect(
     is_final = call.effect == "irreversible"
     if doubt and is_final and (doubt.firm or doubt.named):
         why = f"`{call.shown}` cannot be undone, and {doubt.why}"
-        return effects.in_doubt(effect, record.action, call, why, again)
+        return effects.in_doubt(effect, record.action, call, why, again, erred=doubt.firm)
+    if call.is_once_only:
+        try:
+            cursor.run.acting.absorb(cursor.belief, record.action, result)
+        except Illegal as error:  # as a setback, it would have the call made again
+            why = f"`{call.shown}` cannot be undone, and {_unusable(result, error)}"
+            return effects.in_doubt(effect, record.action, call, why, again, erred=False)
     cursor.outside["acted"] += 1
     if not effect.undoable:
         cursor.outside["barrier"] = effect.step + 1
@@ -96,6 +102,10 @@ def _after_effect(
     if effect.vouched:
         record.assumptions.append(f"The user said that `{call.shown}` happened")
     return _absorb(cursor, workflow, deed, record, result, doubt.why if doubt else None)
+
+
+def _unusable(result: Any, error: Illegal) -> str:
+    return f"it returned {values.show(result)}, and then: {error}"
 
 
 def _absorb(
@@ -110,9 +120,7 @@ def _absorb(
     try:
         belief, record.seen = domain.absorb(cursor.belief, record.action, result)
     except Illegal as error:
-        return setbacks.set_back(
-            cursor, deed, f"it returned {values.show(result)}, and then: {error}"
-        )
+        return setbacks.set_back(cursor, deed, _unusable(result, error))
     text = record.after = domain.dump(belief)
     cursor.memory["surprised"] = domain.surprise(cursor.belief, belief)
     record.assumptions += domain._noted(belief)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..domains.acting import Call, Failed, Oversized, Unknown
+from ..domains.acting import Call, Erred, Failed, Oversized, Refused, Unknown
 from ..journal.ledger import Effect, Ledger
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state import values
 from ..state.errors import Illegal, InputError
 from ..state.goals import Agenda, asking, going_back
-from ..state.outside import UserRequest
+from ..state.outside import UserRequest, rejection
 from ..state.text import digest
 
 # Of a call that is safe to repeat, while its outcome stays unknown.
@@ -69,6 +69,10 @@ def settle(
     if "happened" in said:
         effect.state, effect.result, effect.vouched = "done", said["happened"], True
         ledger.write(effect)
+    elif "reject" in said and effect.stands:
+        error = effect.error or f"it returned {values.show(values.load(effect.result or 'null'))}"
+        effect.state, effect.error = "failed", f"{error}, and {rejection(said)}"
+        ledger.write(effect)
     elif "retry" in said:
         _attempt(cursor, ledger, effect, call)
     elif effect.state == "intended" and call.repeatable:
@@ -79,24 +83,29 @@ def _attempt(
     cursor: Cursor, ledger: Ledger, effect: Effect, call: Call, *, after_unknown: bool = False
 ) -> None:
     effect.state, effect.error, effect.attempt = "intended", None, effect.attempt + 1
+    effect.erred = False
     ledger.write(effect)
     cursor.run.emit("call", call=call.shown)
     try:
-        effect.result = values.dump(_make(cursor.run, call, effect.key, after_unknown))
+        result = _make(cursor.run, call, effect.key, after_unknown, once=call.is_once_only)
+        effect.result = values.dump(result)
         effect.state = "done"
     except Failed as error:
         effect.state, effect.error = "failed", str(error)
     except Unknown as error:
-        effect.error = str(error)
+        effect.error, effect.erred = str(error), isinstance(error, Erred)
     ledger.write(effect)
 
 
-def _make(run: Run, call: Call, key: str, after_unknown: bool = False) -> Any:
+def _make(run: Run, call: Call, key: str, after_unknown: bool, *, once: bool) -> Any:
+    """Raises `Failed` only if the call may be made again, which with `once` takes proof."""
     tries = TRIES if call.repeatable else 1
     while True:
         try:
             return run.acting.make(call, key)
         except Failed as error:
+            if once and not isinstance(error, Refused):
+                raise Erred(str(error)) from None
             # "No such file" from a second try may mean that the first one deleted it.
             raise Unknown(f"a second try failed: {error}") if after_unknown else error from None
         except Unknown as error:
@@ -105,7 +114,9 @@ def _make(run: Run, call: Call, key: str, after_unknown: bool = False) -> Any:
                 raise
 
 
-def in_doubt(effect: Effect, action: str, call: Call, why: str, then: Agenda) -> Agenda:
+def in_doubt(
+    effect: Effect, action: str, call: Call, why: str, then: Agenda, *, erred: bool
+) -> Agenda:
     """Pause until the user says what came of a call."""
     request: UserRequest = {
         "kind": "outcome",
@@ -113,7 +124,11 @@ def in_doubt(effect: Effect, action: str, call: Call, why: str, then: Agenda) ->
         "action": action,
         "call": call.shown,
     }
-    return asking(f"{why}. Say that it happened, or have it tried again.", request, then)
+    advice = "Say that it happened, or have it tried again."
+    if erred:
+        request["erred"] = True
+        advice += " If it did not happen and is the wrong call, reject it."
+    return asking(f"{why}. {advice}", request, then)
 
 
 def undo(cursor: Cursor, keep: int, then: Agenda, reply: Mapping[str, Any]) -> Agenda:
@@ -166,7 +181,8 @@ def _undo(
     ledger.write(effect)
     cursor.run.emit("undo", call=call.shown, undone=effect.shown)
     try:
-        result = _make(cursor.run, call, f"{effect.key}-undo", after_unknown)
+        key = f"{effect.key}-undo"
+        result = _make(cursor.run, call, key, after_unknown, once=not call.repeatable)
         doubt = domain.doubt(cursor.belief, "", call, result)
         effect.error = doubt.why if doubt and doubt.firm else None
         effect.state = "undoing" if effect.error else "undone"

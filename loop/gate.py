@@ -24,6 +24,7 @@ LONGEST_SHOWN = 100_000
 
 _JUST_MADE = "this very call has just been made"
 _MADE_EARLIER = "this very call was made earlier"
+_MAY_HAVE_WORKED = "this very call was made earlier, and may have worked"
 
 
 def hold(
@@ -52,24 +53,34 @@ def hold(
         refused = Failure("refused", unmet, call.shown)
         agenda = None if record.by_user else workflow.on_failure(cursor, refused)
         return agenda or setbacks.set_back(cursor, deed, unmet)
-    needs_approval = call.approve or (is_final and bool(made_up or repeat == _JUST_MADE))
+    is_risky = bool(made_up) or repeat not in (None, _MADE_EARLIER)
+    needs_approval = call.approve or (is_final and is_risky)
     if needs_approval and not record.by_user and reply.get("ticket") != call.stamp:
         return _approval(cursor, deed, record, call, challenge)
     return None
 
 
 def _repeat(cursor: Cursor, workflow: Workflow, call: Call) -> str | None:
-    """Challenge an effect that stands already, unless a step of the user's asks for it."""
-    if call.repeatable or setbacks.is_prescribed(cursor):
+    """Challenge an effect that stands already, unless another step of the user's asks for it."""
+    is_listed = setbacks.is_prescribed(cursor)
+    if call.repeatable or (is_listed and not call.is_once_only):
         return None
     earlier = islice(Ledger(cursor.run.journal).standing(), REMEMBERED_EFFECTS)
-    in_step = workflow.repeats_within == "step"
-    stamps = [e.stamp for e in takewhile(lambda e: not in_step or e.step == cursor.step, earlier)]
-    if call.stamp not in stamps:
+    in_step = is_listed or workflow.repeats_within == "step"
+    made = list(takewhile(lambda e: not in_step or e.step == cursor.step, earlier))
+    if (same := next((e for e in made if e.stamp == call.stamp), None)) is None:
         return None
-    # After other work, an open job may well need to run its tests or its build again.
-    is_close = in_step or cursor.outside["mending"] or stamps[0] == call.stamp
-    return _JUST_MADE if is_close else _MADE_EARLIER
+    if in_step or cursor.outside["mending"] or same is made[0]:
+        return _JUST_MADE
+    # After other work, an open job may well need to run its tests or its build again. But not
+    # because repair has told it that something went wrong, or because the result looked wrong.
+    if call.is_once_only and (
+        cursor.goals[0]["notes"]
+        or cursor.outside["tried"]
+        or cursor.run.acting.doubt(cursor.belief, "", call, values.load(same.result or "null"))
+    ):
+        return _MAY_HAVE_WORKED
+    return _MADE_EARLIER
 
 
 def _approval(

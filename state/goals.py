@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from .case import Case
 from .debate import Objection
-from .outside import REPLIES, Deed, Outside, UserRequest
+from .outside import Deed, Outside, UserRequest, replies_to
 from .tiers import Tier
 
 
@@ -139,8 +139,8 @@ def pending(agenda: Agenda) -> dict[str, Any]:
     """What a pause tells the user, as the value of its interrupt."""
     told: dict[str, Any] = {"reason": agenda.get("why"), "question": agenda.get("question")}
     if request := agenda.get("request"):
-        told |= {name: value for name, value in request.items() if name != "ticket"}
-        told["replies"] = list(REPLIES[request["kind"]])
+        told |= {name: value for name, value in request.items() if name not in ("ticket", "erred")}
+        told["replies"] = replies_to(request)
     return told
 
 

@@ -96,9 +96,13 @@ class UserRequest(TypedDict):
     call: str
     prediction: NotRequired[str]
     objections: NotRequired[list[str]]
+    erred: NotRequired[bool]  # the call reported an error, so it may be the wrong one to retry
 
 
-REPLIES = {"approval": ("approve", "reject", "action"), "outcome": ("happened", "retry")}
+def replies_to(request: UserRequest) -> list[str]:
+    if request["kind"] == "approval":
+        return ["approve", "reject", "action"]
+    return ["happened", "retry", *["reject"] * request.get("erred", False)]
 
 
 def reply_to(request: UserRequest, given: Any) -> dict[str, Any]:
@@ -107,7 +111,7 @@ def reply_to(request: UserRequest, given: Any) -> dict[str, Any]:
         given = {word: True}
     if not isinstance(given, dict):
         return {}
-    said = {name: given[name] for name in REPLIES[request["kind"]] if name in given}
+    said = {name: given[name] for name in replies_to(request) if name in given}
     if said == {"approve": False}:
         said = {"reject": True}
     said = {k: v for k, v in said.items() if v is True or k not in ("approve", "retry")}

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...state import values
 from ...state.errors import Illegal
-from ..acting import Call, Doubt, Failed, Inspection, Unknown
+from ..acting import Call, Doubt, Erred, Failed, Inspection, Refused, Unknown
 from . import notebook
 from .checks import SEEN, Checker
 from .forms import RETURNED
@@ -35,9 +35,12 @@ class Tools(ToolWorld):
             return None
         try:
             return self._box.make(call, key, self._place.stop, self._is_declared)
+        except Refused:
+            raise
         except Failed as error:
             if Checker(self._box, self._place.stop).shows_effect(call):
-                raise Unknown(f"its ensure holds, although {error}") from None
+                unknown = Erred if call.is_once_only else Unknown
+                raise unknown(f"its ensure holds, although {error}") from None
             raise
 
     def doubt(self, belief: ToolBelief, action: str, call: Call, result: Any) -> Doubt | None:

@@ -2,14 +2,16 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from functools import partial, wraps
 from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from pydantic import PydanticUserError, TypeAdapter, validate_call
 
-from ...state.errors import InputError
+from ...state.errors import Illegal, InputError
 from ..acting import Failed
 from ..imports import imported
 from .loop import finish
@@ -41,7 +43,7 @@ def _from_function(function: Callable[..., Any], loop: Loop) -> Tool:
         raise InputError(f"The tool {function!r} has no name. Write it with def.")
     try:
         adapter: TypeAdapter[Any] = TypeAdapter(function)  # pyright: ignore[reportArgumentType]
-        schema, checked = adapter.json_schema(), validate_call(function)
+        schema, prepare = adapter.json_schema(), validate_call(_deferred(function))
     except (PydanticUserError, NameError) as error:
         cause = str(error).split("\n")[0].partition(". Set")[0]
         raise InputError(f"The parameters of {name} must be JSON types: {cause}.") from None
@@ -49,12 +51,26 @@ def _from_function(function: Callable[..., Any], loop: Loop) -> Tool:
         raise InputError(f"The parameters of {name} must all have names that a call can use.")
 
     def run(arguments: dict[str, Any], key: str, seconds: float) -> Any:
-        result = checked(**arguments)
+        result = _validated(prepare, arguments)()
         result = finish(result, seconds, loop()) if inspect.isawaitable(result) else result
         # A generator does nothing until it is read.
         return list(result) if isinstance(result, Iterator) else result
 
     return Tool(identifier(name), inspect.getdoc(inner) or "", schema, run)
+
+
+def _deferred(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The same signature, but it returns the call unmade: a body can raise ValidationError too."""
+    if isinstance(function, partial):
+        return partial(_deferred(function.func), *function.args, **function.keywords)
+    return wraps(function)(lambda *given, **named: partial(function, *given, **named))
+
+
+def _validated(validate: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
+    try:
+        return validate(**arguments)
+    except ValueError as error:
+        raise Illegal(str(error)) from None
 
 
 def _from_langchain(original: BaseTool, loop: Loop) -> Tool:
@@ -65,14 +81,17 @@ def _from_langchain(original: BaseTool, loop: Loop) -> Tool:
     mcp = (tool.metadata or {}).get("mcp")
     hints = (mcp or {}).get("tool", {}).get("annotations", {})
     only_async = getattr(tool, "func", ...) is None
-    wants_id = any(
-        "InjectedToolCallId" in str(field.metadata)
-        for field in getattr(tool.args_schema, "model_fields", {}).values()
-    )
+    ids = [
+        name
+        for name, field in getattr(tool.args_schema, "model_fields", {}).items()
+        if "InjectedToolCallId" in str(field.metadata)
+    ]
 
     def run(arguments: dict[str, Any], key: str, seconds: float) -> Any:
+        if isinstance(tool.args_schema, type):
+            _validated(tool.args_schema, deepcopy(arguments) | dict.fromkeys(ids, key))
         # With an id, LangChain turns the result into text, so one is given only where it must be.
-        options: Any = {"tool_call_id": key} if wants_id or mcp else {}
+        options: Any = {"tool_call_id": key} if ids or mcp else {}
         if only_async:
             result = finish(tool.arun(arguments, **options), seconds, loop())
         else:

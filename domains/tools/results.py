@@ -130,9 +130,13 @@ def error_in(result: Any) -> str | None:
 
 
 def trouble(message: str) -> Failed | Unknown:
-    """An error's message as what it means for the world."""
+    """Whether an error reads as a lost reply. One that does not is still no proof of no effect."""
     is_cut_off = _CUT_OFF.search(message) and not _NOT_SENT.search(message)
-    return (Unknown if is_cut_off else Failed)(" ".join(message.split())[:500])
+    return (Unknown if is_cut_off else Failed)(brief(message))
+
+
+def brief(message: str) -> str:
+    return " ".join(message.split())[:500]
 
 
 def reports_failure(result: Any) -> bool:

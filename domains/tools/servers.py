@@ -23,7 +23,7 @@ CLOSING_SECONDS = 10.0
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET = re.compile(r"key|token|secret|passw|authorization|credential|cookie", re.IGNORECASE)
-# JSON-RPC's codes for a request that was turned away before it ran.
+# JSON-RPC's codes for a bad request. Servers also use them for a bad result, after the tool ran.
 _TURNED_AWAY = (-32700, -32600, -32601, -32602)
 
 

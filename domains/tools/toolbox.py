@@ -13,10 +13,10 @@ from typing import Any
 
 from ...sandbox import inspection
 from ...state import values
-from ...state.errors import Cancelled, InputError
+from ...state.errors import Cancelled, Illegal, InputError
 from ...state.text import suggestion
 from ...state.threads import watch
-from ..acting import Call, Failed, Unknown
+from ..acting import Call, Failed, Refused, Unknown
 from . import results
 from .functions import tools_from
 from .policy import Policy, effect_of
@@ -113,6 +113,8 @@ class Toolbox:
             result = watch(lambda: tool.run(given, key, seconds), seconds, stop)
         except (Cancelled, Failed, Unknown):
             raise
+        except Illegal as error:
+            raise Refused(results.brief(str(error)) or "the tool refused it") from None
         except TimeoutError as error:
             is_late = time.monotonic() - began >= seconds
             why = f"no reply within {seconds:g} s" if is_late else f"TimeoutError {error}".strip()

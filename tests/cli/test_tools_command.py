@@ -90,3 +90,11 @@ def test_a_mistake_under_tools_is_named_before_any_model_call(cli, task, model, 
     error = cli("run", "-f", task(**changes), code=2).stderr
     assert message in error and "hunter2" not in error
     assert next(model.numbers) == 1
+
+
+def test_a_call_that_reported_an_error_can_be_rejected(cli, data, task):
+    cli("run", "-f", task(), "--run-id", "r", code=3)
+    assert "r --reject WHY" in cli("resume", "r", "--action", "x = ship(9)", code=3).stderr
+    assert data("resume", "r", "--reject", "wrong hold", code=3)["request"]["kind"] == "approval"
+    cli("resume", "r", "--approve")
+    assert holds() == [(12, "sent")]

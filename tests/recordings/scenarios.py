@@ -418,6 +418,7 @@ def overturning(wrong, right, **handlers):
 
 
 DOWN = RuntimeError("down")
+DECLINED = Illegal("declined")
 HAPPENED = {"happened": {"status": "late"}}
 TOOL_CASES = {
     "unknown_outcome": lambda: shopping(
@@ -479,7 +480,7 @@ TOOL_CASES = {
         [RESERVE],
         Scripted(worker=gives_up),
         (True, {"retry": True}, {"happened": None}),
-        faults={"release": [TimeoutError(), DOWN]},
+        faults={"release": [TimeoutError(), DECLINED]},
         goal="held() == ['z']",
     ),
     "broken_invariant": lambda: shopping(
@@ -506,7 +507,7 @@ TOOL_CASES = {
         [REFUND],
         None,
         ({"action": "refund('a', 3)"}, "approve"),
-        faults={"refund": [DOWN]},
+        faults={"refund": [DECLINED]},
         policy=ASK_FIRST,
     ),
     "stopped_by_advocates": lambda: shopping(
@@ -714,7 +715,7 @@ def refunder(call):
 @scenario(
     *ALL,
     stop={"on_unresolved": "stop"},
-    faults={"faults": {"refund": [TimeoutError(), *[DOWN] * 4]}},
+    faults={"faults": {"refund": [TimeoutError(), *[DECLINED] * 4]}},
     goal={"amount": 6, "goal": "paid == 18"},
     missed_goal={"amount": 6, "goal": "paid == 19"},
     invariant={"amount": 6, "invariants": ["paid < 12"]},

@@ -10,7 +10,7 @@ from langgraph.types import Command
 from scripted import Parallel, Scripted, choosing, objecting
 from shop import POLICY, Shop
 
-from tachava import InputError, Rows, Settings, Tools, create_solver
+from tachava import Illegal, InputError, Rows, Settings, Tools, create_solver
 from tachava.sandbox.prelude import parse
 
 KINDS = {"kind": ["odd", "even"]}
@@ -228,7 +228,7 @@ def test_each_row_makes_its_own_calls_and_one_that_the_policy_forbids_is_flagged
 
 def test_a_rows_unknown_outcome_pauses_and_a_tool_that_keeps_failing_flags_its_row():
     shop = Shop()
-    shop.faults["refund"] = [TimeoutError(), *[RuntimeError("declined")] * 4]
+    shop.faults["refund"] = [TimeoutError(), *[Illegal("declined")] * 4]
     solver = with_tools(shop)
     assert "is unknown" in solver.invoke({"task": "Refund."}, THREAD)["reason"]
     solver.invoke(Command(resume={"happened": "ok"}), THREAD)
@@ -283,3 +283,10 @@ def test_equal_rows_each_make_their_call_and_an_empty_result_leaves_a_row_unchec
     model = Scripted(worker=lambda call: "done()" if "Did:" in call.last else "refund(row['o'], 5)")
     run(model, [{"o": "a"}] * 2, outputs={}, tools=Tools(shop.tools))
     assert (saved("assurance"), len(set(shop.keys))) == (["agreed", "unchecked"], 2)
+
+
+def test_an_error_from_an_irreversible_call_pauses_even_where_rows_are_flagged():
+    shop = Shop()
+    shop.faults["refund"] = [KeyError("email")] * 4
+    output = with_tools(shop).invoke({"task": "Refund."}, THREAD)
+    assert (output["status"], len(shop.keys)) == ("paused", 1)

@@ -5,7 +5,7 @@ import threading
 import pytest
 from scripted import Scripted, choosing, in_turn, objecting
 
-from tachava import InputError
+from tachava import Illegal, InputError
 
 REFUND = "r = refund(order_id='a', amount=5)"
 ASK_FIRST = {"refund": {"approve": True, "require": "amount <= 100"}}
@@ -130,7 +130,12 @@ def test_a_wrong_step_is_undone_and_taken_again(run, shop):
 
 @pytest.mark.parametrize(
     ("fault", "plain_resume"),
-    [(RuntimeError("locked"), "failed"), ("Error: locked", "failed"), (TimeoutError(), "paused")],
+    [
+        (Illegal("locked"), "failed"),
+        (RuntimeError("locked"), "paused"),
+        ("Error: locked", "paused"),
+        (TimeoutError(), "paused"),
+    ],
 )
 def test_a_failed_undo_pauses(run, shop, fault, plain_resume):
     shop.faults["release"] = [fault]
@@ -203,7 +208,7 @@ def test_a_replaced_action_is_verified_and_is_the_only_one_that_runs(run, shop):
     job = run([REFUND], model, policy=ASK_FIRST)
     for bad, why in (("refund('a', 500)", "amount <= 100"), ("refund(", "not Python")):
         assert why in job.resume({"action": bad}).reason
-    shop.faults["refund"] = [RuntimeError("declined")]
+    shop.faults["refund"] = [Illegal("declined")]
     assert "declined" in job.resume({"action": "refund('a', 3)"}).reason
     assert job.resume({"action": "refund('a', 3)"}).status == "succeeded"
     assert shop.log == ["refund a 3"]
@@ -297,7 +302,7 @@ def test_a_call_that_worked_is_not_repeated_for_looking_like_an_error(run):
 
 
 def test_a_failed_call_is_still_owed_after_a_resume_unless_the_user_answers(run, shop):
-    shop.faults["refund"], dodging = [RuntimeError("declined")] * 4, []
+    shop.faults["refund"], dodging = [Illegal("declined")] * 4, []
     job = run(["Refund a"], Scripted(worker=lambda call: "paid = True" if dodging else REFUND))
     dodging.append(True)
     assert job.resume().status == "paused"

@@ -94,6 +94,8 @@ def test_the_sqlite_servers_errors_come_as_successes_and_are_caught(run, tmp_pat
     job = run(
         ["Add one", "Count"], Scripted(worker=worker), tools=[], mcp={"db": server}, policy=policy
     )
+    assert job.status == "paused" and "no such table" in job.reason
+    job.resume("reject")
     assert (job.status, job.output["result"]["n"]) == ("succeeded", 8)
     assert job.told("it returned the error 'Database error: no such table: stock'")
 
@@ -134,6 +136,7 @@ def test_a_server_on_http_is_called_and_its_errors_reach_the_user(run):
             server.kill()
     assert job.output["result"]["a"]["count"] == 1
     assert job.status == "paused" and "not today" in job.reason
+    assert job.request["replies"] == ["happened", "retry", "reject"]
 
 
 @pytest.mark.parametrize(
