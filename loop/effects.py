@@ -8,7 +8,7 @@ from ..journal.ledger import Effect, Ledger
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state import values
-from ..state.errors import Illegal, InputError
+from ..state.errors import Cancelled, Illegal, InputError
 from ..state.goals import Agenda, asking, going_back
 from ..state.outside import UserRequest, rejection
 from ..state.text import digest
@@ -52,6 +52,8 @@ def begun(cursor: Cursor, ledger: Ledger, call: Call | None, step: int) -> Effec
 
 def begin(cursor: Cursor, ledger: Ledger, call: Call, step: int) -> Effect:
     """A retry of one step's call has the same key, unless something was undone in between."""
+    if cursor.run.stop.is_set():  # a parent's retry may have taken the job up already
+        raise Cancelled
     key = f"{cursor.run.header['nonce']}-{digest(f'{step} {call.stamp} {ledger.undos}')}"
     arguments = values.dump(call.arguments)
     effect = Effect(

@@ -20,19 +20,21 @@ from ..workflows.choose import workflow_for
 
 
 def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dict[str, Any]:
-    """The solver's opening state."""
+    """The solver's opening state, or the last of a job that a parent's retry takes up."""
+    if session.kept and (state := session.kept.state):
+        return {**state, "run_id": state["header"]["id"], "status": "running"}
     job = session.setup.job_for(session.setup.picks(runtime.context))
     given = with_steps(given, job.task, job.steps)
     run = session.run(session.header(task_of(given, job.task), runtime), runtime)
     domain, prior, steps = run.domain, ErrorRate(), steps_of(given, run.domain)
     workflow = workflow_for(domain, has_steps=bool(steps))
     if workflow.environment.calls_tools and run.acting.changes_world():
-        session.refuse_restart(runtime)
         if run.forgetful:
             raise InputError(
                 "Tools that change things need a store beside the checkpointer, or a resumed run "
                 "could not tell which calls were made. Pass store= as well."
             )
+        session.refuse_restart(run, runtime)
     belief = domain.dump(domain.start())
     root = new_goal(domain.goal, {"belief": belief, "step": 0, "head": None}, 0)
     workflow.start(run, root, steps)

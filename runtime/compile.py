@@ -1,4 +1,4 @@
-"""Makes LangGraph safe for long runs. All use of its internals is in this file.
+"""Makes LangGraph safe for long runs. All use of its internals is in this package.
 
 Left alone, a compiled graph checkpoints without backpressure, so that a crash loses any number of
 steps; it stops at a recursion limit that falls to 25 under some callers; and it runs synchronous
@@ -26,6 +26,8 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
+from .entry import Entry
+from .host import Host
 from .inputs import admitted
 from .run import Run
 from .session import Session
@@ -66,7 +68,10 @@ def bound(setup: GraphSetup, function: Callable[[Any, Run], Any]) -> Runnable[An
 
     def call(state: Any, config: RunnableConfig) -> Any:
         session, runtime = session_of(setup, config)
-        return function(state, session.run(state["header"], runtime))
+        run = session.run(state["header"], runtime)
+        if session.kept and "agenda" in state:
+            session.kept.state = state
+        return function(state, run)
 
     return threaded(call, function.__name__)
 
@@ -98,6 +103,8 @@ def compile_graph(
     class LongRunning(CompiledStateGraph[Any, Any, Any, Any]):
         def stream(self, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:  # pyright: ignore[reportIncompatibleMethodOverride]
             session, input, options = _forced(self, setup, input, config, options)
+            if session.entry:
+                options["config"]["configurable"] = _taken_up(session, options)
             try:
                 yield from super().stream(input, **options)
             finally:
@@ -108,6 +115,10 @@ def compile_graph(
         ) -> AsyncIterator[Any]:
             session, input, options = _forced(self, setup, input, config, options)
             session.loop = asyncio.get_running_loop()
+            if session.host:
+                session.host.loop = session.loop
+            if session.entry:
+                options["config"]["configurable"] = await _in_thread(_taken_up, session, options)
             if isinstance(input, Command) and await _is_sent_again(self, options["config"]):
                 input = None
             chunks: Any = super().astream(input, **options)
@@ -134,13 +145,20 @@ def _forced(
     given: RunnableConfig | None,
     options: dict[str, Any],
 ) -> tuple[Session, Any, dict[str, Any]]:
-    merged = ensure_config(graph.config, given).get("configurable", {})
+    whole = ensure_config(graph.config, given)
+    merged = whole.get("configurable", {})
     saved = isinstance(merged.get(CONFIG_KEY_CHECKPOINTER, graph.checkpointer), BaseCheckpointSaver)
     session = Session(setup, saved=saved, thread=merged.get("thread_id"), run_id=merged.get(RUN_ID))
     is_node = CONFIG_KEY_TASK_ID in merged
     if input is None or isinstance(input, Command):
         session.replays = None if is_node else merged.get("checkpoint_id")
-    input = admitted(input, graph.builder.input_schema.__annotations__, is_node=is_node)
+    keys = graph.builder.input_schema.__annotations__
+    input = admitted(input, keys, is_node=is_node)
+    # A node that gives the solver a thread of its own may be retried all the same.
+    session.host = Host.of(whole if is_node else ensure_config()) if "steps" in keys else None
+    if session.host and isinstance(input, dict):
+        store = setup.store or getattr(merged.get(CONFIG_KEY_RUNTIME), "store", None)
+        session.entry = Entry(session.host, input, store, id(setup), housed=saved and is_node)
     config: RunnableConfig = {
         **(given or {}),
         "recursion_limit": 10**9,
@@ -150,6 +168,10 @@ def _forced(
     if saved and "thread_id" not in merged:
         raise ValueError('A graph with a checkpointer needs {"configurable": {"thread_id": …}}.')
     return session, input, {**options, "config": config, "durability": "sync" if saved else None}
+
+
+def _taken_up(session: Session, options: dict[str, Any]) -> dict[str, Any]:
+    return {**options["config"]["configurable"], **session.take_up(), _SESSION: session}
 
 
 async def _is_sent_again(graph: Graph, config: RunnableConfig) -> bool:

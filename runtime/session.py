@@ -5,6 +5,7 @@ import re
 import threading
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,8 @@ from ..state.errors import InputError
 from ..state.schemas import Header, seed_of
 from ..state.settings import LIMITS, Settings
 from ..state.text import digest
+from .entry import Entry, Kept
+from .host import Host
 from .run import Run
 from .sampler import Sampler
 from .setup import GraphSetup
@@ -44,6 +47,8 @@ class Session:
         self.stop = threading.Event()
         self.loop: asyncio.AbstractEventLoop | None = None
         self.replays: str | None = None  # the checkpoint that the caller went back to
+        self.host: Host | None = None  # the parent's task, if a node made this call
+        self.entry: Entry | None = None
         self.setup = setup
         self._saved = saved
         self._thread = str(thread)
@@ -51,6 +56,18 @@ class Session:
         self._run: Run | None = None
         self._closers: list[Callable[..., None]] = []
         self._lock = threading.Lock()
+
+    @property
+    def kept(self) -> Kept | None:
+        return self.entry.kept if self.entry else None
+
+    def take_up(self) -> dict[str, Any]:
+        """The keys of `configurable` that lead to the job of this entry."""
+        return self.entry.take_up(self._rules) if self.entry else {}
+
+    def _rules(self, header: Header) -> str:
+        with closing(Session(self.setup, saved=False, thread=self._thread)) as session:
+            return session.run(header, Runtime()).domain.rules
 
     def header(self, task: str, runtime: Runtime[Any], choices: Sequence[str] = ()) -> Header:
         """Mint a run, and freeze its settings, since `context` is not kept on resume."""
@@ -80,7 +97,7 @@ class Session:
         forgetful = store is None and self._saved
         if store is None:
             store = setup.memory if self._saved and setup.journals else InMemoryStore()
-        journal = Journal(store, header["id"])
+        journal = self.kept.journal if self.kept else Journal(store, header["id"])
         self._claim(journal)
         job = setup.job_for(picks)
         # A graph that was built again with other limits is as much a wish as a `context`.
@@ -110,8 +127,10 @@ class Session:
     def _store(self, runtime: Runtime[Any]) -> BaseStore | None:
         return (self.setup.store or runtime.store) if self.setup.journals else None
 
-    def refuse_restart(self, runtime: Runtime[Any]) -> None:
+    def refuse_restart(self, run: Run, runtime: Runtime[Any]) -> None:
         """A replay from before a run's first node would be a new run, with an empty ledger."""
+        if self.entry:
+            self.entry.begin(run)
         store, at = self._store(runtime), runtime.execution_info
         if store and at and self._saved:
             thread = Journal(store, f"_{digest(self._thread)}")

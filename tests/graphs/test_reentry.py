@@ -1,0 +1,293 @@
+"""A parent that retries, resumes or replays the solver repeats no effect."""
+
+import asyncio
+import time
+from itertools import count
+from typing import Any
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.graph import END, START, StateGraph
+from langgraph.store.memory import InMemoryStore
+from langgraph.types import Command, RetryPolicy, Send, interrupt
+from scripted import Scripted
+from typing_extensions import TypedDict
+
+from tachava import InputError, create_solver
+
+RETRY = RetryPolicy(initial_interval=0, jitter=False)
+
+
+class State(TypedDict, total=False):
+    steps: list[str]
+    result: Any
+
+
+def job(*amounts):
+    return {"steps": [f"last = pay(cents={cents})" for cents in amounts]}
+
+
+def parent_of(node, retry=RETRY, **kept):
+    graph = StateGraph(State).add_node("pay", node, retry_policy=retry)
+    return graph.add_edge(START, "pay").compile(**kept)
+
+
+def failing(*turns):
+    """A function that raises at these of its calls, counted from 0."""
+    calls = count()
+
+    def fail():
+        if next(calls) in turns:
+            raise ConnectionError
+
+    return fail
+
+
+@pytest.fixture
+def paid():
+    return []
+
+
+@pytest.fixture
+def payer(paid):
+    def pay(cents: int) -> int:
+        paid.append(cents)
+        return cents
+
+    def payer(approve=False, **kept):
+        return create_solver(Scripted(), tools=[pay], policy={"pay": {"approve": approve}}, **kept)
+
+    return payer
+
+
+@pytest.fixture(params=["both", "store", "neither"])
+def kept(request, sqlite):
+    return {"both": sqlite, "store": {"store": sqlite["store"]}, "neither": {}}[request.param]
+
+
+@pytest.fixture
+def broken_after_paying(monkeypatch, paid):
+    """The solver itself raises, once, between its first call and its second."""
+    from tachava.nodes import work
+
+    take_steps, fail = work.take_steps, failing(0)
+
+    def flaky(*arguments):
+        if paid:
+            fail()
+        return take_steps(*arguments)
+
+    monkeypatch.setattr(work, "take_steps", flaky)
+
+
+@pytest.mark.parametrize("depth", [0, 1, 2])
+def test_a_retry_gets_the_finished_result(payer, paid, kept, thread, depth):
+    inner, fail = payer(), failing(0, 1)
+    for _ in range(depth):
+        inner = parent_of(inner)
+
+    def node(state):
+        output = inner.invoke(state)
+        fail()
+        return {"result": output["result"]}
+
+    assert parent_of(node, **kept).invoke(job(40), thread)["result"] == {"last": 40}
+    assert paid == [40]
+
+
+@pytest.mark.usefixtures("broken_after_paying")
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_retry_goes_on_where_the_solver_broke_off(payer, paid, kept, thread, nested):
+    node = parent_of(payer(), None) if nested else payer()
+    assert parent_of(node, **kept).invoke(job(40, 900), thread)["result"] == {"last": 900}
+    assert paid == [40, 900]
+
+
+def test_an_async_retry_gives_each_of_its_calls_its_own_result(payer, paid, thread):
+    first, second, fail = payer(), payer(), failing(0)
+
+    async def node(state):
+        calls = [first.ainvoke(job(1)), second.ainvoke(job(2)), second.ainvoke(job(1))]
+        outputs = await asyncio.gather(*calls)
+        fail()
+        return {"result": [(output["result"]["last"], output["run_id"]) for output in outputs]}
+
+    async def run():
+        async with AsyncSqliteSaver.from_conn_string(":memory:") as saver:
+            parent = parent_of(node, checkpointer=saver, store=InMemoryStore())
+            return await parent.ainvoke(job(), thread)
+
+    amounts, runs = zip(*asyncio.run(run())["result"], strict=True)
+    assert (amounts, len(set(runs)), sorted(paid)) == ((1, 2, 1), 3, [1, 1, 2])
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("turn", [0, 1])
+def test_equal_calls_in_one_node_are_each_done_once(payer, paid, kept, thread, turn, nested):
+    inner, fail = parent_of(payer()) if nested else payer(), failing(turn)
+
+    def node(state):
+        for _ in range(2):
+            inner.invoke(state)
+            fail()
+
+    parent_of(node, **kept).invoke(job(40), thread)
+    assert paid == [40, 40]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_jobs_that_began_in_a_retry_are_found_after_a_pause(payer, paid, sqlite, thread, nested):
+    free, asking, fail = payer(), payer(approve=True), failing(0)
+
+    def node(state):
+        outputs = [free.invoke(job(1))]
+        fail()
+        outputs += [asking.invoke(job(2, 3)), asking.invoke(job(4))]
+        return {"result": [output["result"]["last"] for output in outputs]}
+
+    parent = parent_of(parent_of(node, None) if nested else node, **sqlite)
+    output = parent.invoke(job(), thread)
+    for _ in range(3):
+        output = parent.invoke(Command(resume="approve"), thread)
+    assert (output["result"], paid) == ([1, 3, 4], [1, 2, 3, 4])
+
+
+def test_an_inner_graph_that_is_called_again_after_a_pause_keeps_its_jobs_apart(
+    payer, paid, sqlite, thread
+):
+    inner = parent_of(payer(approve=True))
+
+    def node(state):
+        return {"result": [inner.invoke(job(cents))["result"]["last"] for cents in (1, 1, 2)]}
+
+    parent = parent_of(node, **sqlite)
+    output = parent.invoke(job(), thread)
+    for _ in range(3):
+        output = parent.invoke(Command(resume="approve"), thread)
+    assert output["result"] == paid == [1, 1, 2]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_each_branch_of_a_fan_out_is_one_job(payer, paid, kept, thread, nested):
+    solver, fail, fail_outside = payer(), failing(0, 1), failing(0)
+
+    def node(state):
+        solver.invoke(state)
+        fail()
+
+    def outer(state):
+        graph.compile().invoke(state)
+        fail_outside()
+
+    graph = StateGraph(State).add_node("pay", node, retry_policy=RETRY)
+    graph.add_conditional_edges(START, lambda _: [Send("pay", job(n)) for n in (1, 1, 2)])
+    (parent_of(outer, **kept) if nested else graph.compile(**kept)).invoke(job(), thread)
+    assert sorted(paid) == [1, 1, 2]
+
+
+@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_loop_and_new_input_are_new_jobs(payer, paid, sqlite, thread, nested, durability):
+    graph = StateGraph(State).add_node("pay", payer()).add_edge(START, "pay")
+    graph.add_conditional_edges("pay", lambda _: "pay" if len(paid) % 2 else END)
+    parent = parent_of(graph.compile(), **sqlite) if nested else graph.compile(**sqlite)
+    for _ in range(2):
+        parent.invoke(job(40), thread, durability=durability)
+    assert paid == [40] * 4
+
+
+def test_another_process_goes_on_after_the_retries_ran_out(payer, paid, sqlite, thread):
+    fail = failing(0, 1, 2, 3)
+
+    def node(state):
+        output = payer().invoke(state)
+        fail()
+        return {"result": output["result"]}
+
+    with pytest.raises(ConnectionError):
+        parent_of(node, **sqlite).invoke(job(40), thread)
+    assert (parent_of(node, **sqlite).invoke(None, thread)["result"], paid) == ({"last": 40}, [40])
+
+
+@pytest.mark.parametrize("way", ["replay", "fork", "fork by id"])
+@pytest.mark.parametrize("nested", [False, True])
+def test_going_back_before_the_node_is_refused(payer, paid, sqlite, thread, nested, way):
+    parent = parent_of(parent_of(payer()) if nested else payer(), **sqlite)
+    parent.invoke(job(40), thread)
+    for state in list(parent.get_state_history(thread))[1:]:
+        config = state.config
+        if way != "replay":
+            fork = parent.update_state(config, job(41), as_node=START)
+            config = thread if way == "fork" else fork
+        with pytest.raises(InputError, match="replayed or forked"):
+            parent.invoke(None, config)
+    parent.invoke(job(7), thread)
+    assert paid == [40, 7]
+
+
+def test_an_earlier_question_that_is_answered_again_does_not_redo_the_job(
+    payer, paid, sqlite, thread
+):
+    graph = StateGraph(State).add_sequence([("ask", lambda _: interrupt("?")), ("pay", payer())])
+    parent = graph.add_edge(START, "ask").compile(**sqlite)
+    parent.invoke(job(40), thread)
+    asked = parent.get_state(thread).config
+    parent.invoke(Command(resume={"result": 1}), thread)
+    with pytest.raises(InputError, match="replayed or forked"):
+        parent.invoke(Command(resume={"result": 1}), asked)
+    assert paid == [40]
+
+
+def test_a_job_that_has_made_no_call_may_be_forked(payer, paid, sqlite, thread):
+    parent = parent_of(payer(approve=True), **sqlite)
+    parent.invoke(job(400), thread)
+    parent.invoke(None, parent.update_state(thread, job(40), as_node=START))
+    parent.invoke(Command(resume="approve"), thread)
+    assert paid == [40]
+
+
+def test_a_retry_with_other_input_is_refused(payer, paid, kept, thread):
+    solver, amounts = payer(), count(40)
+
+    def node(state):
+        solver.invoke(job(next(amounts)))
+        raise ConnectionError
+
+    with pytest.raises(InputError, match="had another input"):
+        parent_of(node, **kept).invoke(job(), thread)
+    assert paid == [40]
+
+
+def test_a_retry_does_not_hand_a_job_to_a_solver_with_other_tools(payer, kept, thread):
+    solvers = [create_solver(Scripted(), tools=[failing()]), payer()]
+
+    def node(state):
+        solvers.pop().invoke(state)
+        raise ConnectionError
+
+    with pytest.raises(InputError, match="other tools"):
+        parent_of(node, **kept).invoke(job(40), thread)
+
+
+def test_a_solver_on_a_thread_of_its_own_is_retried_as_one_job(payer, paid, memory, thread):
+    solver, fail = payer(**memory), failing(0)
+
+    def node(state):
+        output = solver.invoke(state, thread)
+        fail()
+        return {"result": output["result"]}
+
+    assert (parent_of(node).invoke(job(40))["result"], paid) == ({"last": 40}, [40])
+
+
+def test_no_call_is_made_before_the_parents_checkpoint_is_saved(payer, paid, thread):
+    class Slow(InMemorySaver):
+        def put(self, config, checkpoint, metadata, versions):
+            if not config["configurable"]["checkpoint_ns"] and metadata["step"] == 0:
+                time.sleep(0.5)
+                paid.append("saved")
+            return super().put(config, checkpoint, metadata, versions)
+
+    parent_of(payer(), checkpointer=Slow(), store=InMemoryStore()).invoke(job(40), thread)
+    assert paid == ["saved", 40]
