@@ -19,12 +19,12 @@ from ..domains.tools.proposed import calls_in
 from ..domains.tools.tool import KEY, for_json, identifier
 from ..domains.tools.toolbox import Toolbox, echoes
 from ..runtime.compile import Graph
+from ..runtime.replies import ask
 from ..state import values
 from ..state.errors import Illegal, InputError
 from ..state.goals import WORK, asking, pending
 from ..state.outside import UserRequest, rejection, reply_to
 from . import case
-from .asking import ask
 
 _REPEAT = "It repeats another call of the same turn."
 

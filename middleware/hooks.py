@@ -20,12 +20,12 @@ from ..domains.tools.tool import identifier
 from ..domains.tools.toolbox import Toolbox
 from ..graphs.call_review import create_call_review
 from ..models.roster import ModelChoice
+from ..runtime.replies import in_thread
 from ..state.errors import InputError
 from ..state.settings import Settings
 from ..state.text import suggestion
 from ..state.threads import watch
 from . import turns
-from .asking import in_thread
 from .case import REFUSED
 from .guard import Guard, Judged, asked, refused, with_approvals
 

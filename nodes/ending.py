@@ -7,6 +7,7 @@ from langgraph.types import interrupt
 
 from ..journal.assurance import summarise
 from ..runtime.cursor import Cursor
+from ..runtime.replies import drop_reply
 from ..runtime.run import Run
 from ..state import outside, values
 from ..state.goals import WORK, pending
@@ -43,6 +44,7 @@ def finish(state: SolverState, run: Run) -> dict[str, Any]:
 
 def pause(state: SolverState, run: Run) -> dict[str, Any]:
     """Write the status before the interrupt, so that whoever reads the thread sees it."""
+    drop_reply()
     run.paused.set()
     return _standing(state, run, "paused")[0]
 

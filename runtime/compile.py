@@ -21,6 +21,7 @@ from langgraph._internal._constants import (
 )
 from langgraph._internal._runnable import RunnableCallable
 from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.config import get_config
 from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
@@ -49,6 +50,12 @@ def session_of(setup: GraphSetup, config: RunnableConfig) -> tuple[Session, Runt
     if not isinstance(session, Session):
         session = Session(setup, saved=False, thread=configurable.get("thread_id"))
     return session, configurable.get(CONFIG_KEY_RUNTIME) or Runtime()
+
+
+def parent_task() -> Host | None:
+    """For a running node: the task through which its graph is paused and resumed, if any."""
+    session: Session = get_config().get("configurable", {})[_SESSION]
+    return session.host if session.is_housed else None
 
 
 def threaded(function: Callable[[Any, RunnableConfig], Any], name: str) -> Runnable[Any, Any]:
@@ -156,9 +163,10 @@ def _forced(
     input = admitted(input, keys, is_node=is_node)
     # A node that gives the solver a thread of its own may be retried all the same.
     session.host = Host.of(whole if is_node else ensure_config()) if "steps" in keys else None
+    session.is_housed = saved and is_node
     if session.host and isinstance(input, dict):
         store = setup.store or getattr(merged.get(CONFIG_KEY_RUNTIME), "store", None)
-        session.entry = Entry(session.host, input, store, id(setup), housed=saved and is_node)
+        session.entry = Entry(session.host, input, store, id(setup), housed=session.is_housed)
     config: RunnableConfig = {
         **(given or {}),
         "recursion_limit": 10**9,

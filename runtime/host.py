@@ -1,7 +1,6 @@
 """What LangGraph's internals tell of the graphs around a running node."""
 
 import asyncio
-import inspect
 import threading
 import time
 import uuid
@@ -73,7 +72,7 @@ class Host:
         about = config.get("metadata", {})
         self.position = f"{about.get('langgraph_step')} {about.get('langgraph_path')}"
         self._pads = [self.place[CONFIG_KEY_SCRATCHPAD]]
-        while outer := _outer(self._pads[0]):
+        while outer := _enclosed(self._pads[0], "parent_scratchpad"):
             self._pads.insert(0, outer)
         self.memory = _memory(self._pads[0])
 
@@ -111,6 +110,11 @@ class Host:
         own = {CONFIG_KEY_CHECKPOINT_NS: namespace, CONFIG_KEY_SCRATCHPAD: pad}
         return {**self.place, **own, **latest}
 
+    def unaddressed_reply(self) -> object | None:
+        """The write of a reply that names no interrupt, even once it has been used."""
+        writes = (_enclosed(pad, "null_resume_write") for pad in reversed(self._pads))
+        return next((write for write in writes if write and write[2] is not None), None)
+
     def await_checkpoints(self) -> None:
         """If a crash lost them, the parent would come to this node anew."""
         if self.saver and self.saves_as_it_goes:
@@ -142,9 +146,10 @@ class Host:
         return getattr(self.saver, method)({"configurable": at}, *arguments)
 
 
-def _outer(pad: Any) -> Any:
-    """The scratchpad of the task that called this one's graph. Nothing else leads to it."""
-    return inspect.getclosurevars(pad.get_null_resume).nonlocals["parent_scratchpad"]
+def _enclosed(pad: Any, name: str) -> Any:
+    """What a scratchpad was made from. Nothing else leads to the tasks further out."""
+    function = pad.get_null_resume
+    return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
 
 
 def soon(look: Callable[[], T], seconds: float = PATIENCE) -> T:

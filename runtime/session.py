@@ -48,6 +48,7 @@ class Session:
         self.loop: asyncio.AbstractEventLoop | None = None
         self.replays: str | None = None  # the checkpoint that the caller went back to
         self.host: Host | None = None  # the parent's task, if a node made this call
+        self.is_housed = False  # its checkpoints and its pauses are that parent's
         self.entry: Entry | None = None
         self.setup = setup
         self._saved = saved

@@ -3,13 +3,16 @@
 import asyncio
 from contextlib import contextmanager
 
+import pytest
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+from langgraph.graph import START, StateGraph
 from langgraph.store.postgres import AsyncPostgresStore, PostgresStore
 from langgraph.types import Command
 from scripted import Scripted
 
-from tachava import Instructions, Settings, create_solver
+from tachava import InputError, Instructions, Settings, create_solver
+from tachava.state.schemas import SolverInput
 
 THREAD = {"configurable": {"thread_id": "1"}}
 
@@ -66,3 +69,15 @@ def test_nul_in_a_task_or_in_the_reason_of_a_pause_is_dropped(url):
     with solver_on(url, Scripted(worker='ask("Which\\x00?")')) as solver:
         output = solver.invoke({"task": "Add\0 it"}, THREAD)
         assert (output["status"], output["reason"]) == ("paused", "Step 1 lacks a fact: Which?")
+
+
+def test_a_parent_uses_an_approval_once_and_is_not_replayed_across_its_call(parcels, url):
+    tools = {"tools": parcels.TOOLS, "policy": {"send": {"approve": True}}}
+    with solver_on(url, Scripted(), **tools) as solver:
+        graph = StateGraph(SolverInput).add_node("send", solver).add_edge(START, "send")
+        parent = graph.compile(checkpointer=solver.checkpointer, store=solver.store)
+        for given in ({"steps": ["send(1)", "send(2)"]}, Command(resume="approve"), None):
+            parent.invoke(given, THREAD)
+        with pytest.raises(InputError, match="replayed"):
+            parent.invoke(None, list(parent.get_state_history(THREAD))[-1].config)
+    assert parcels.sent == [1]
