@@ -102,6 +102,7 @@ def moved_on(cursor: Cursor) -> None:
     state = cursor.outside
     state["failing"] = {tool: min(n, MOST_ERRORS - 1) for tool, n in state["failing"].items()}
     state["setbacks"], state["checked"], state["unsure"] = [], False, False
+    state.pop("weakest", None)
 
 
 def count_repeat(cursor: Cursor, stamp: str, changes: bool) -> None:

@@ -21,6 +21,14 @@ class Setback(TypedDict):
     excused: NotRequired[bool]  # the user has since said how to go on
 
 
+class Backing(TypedDict):
+    """What an action rests on."""
+
+    agreed: bool
+    share: float  # of the votes
+    votes: dict[str, int]
+
+
 class Outside(TypedDict):
     acted: int  # the ledger's entries that this state knows of
     undos: int  # likewise, its undos
@@ -35,6 +43,7 @@ class Outside(TypedDict):
     mending: int  # calls that forward repair may still make
     tried: list[str]  # the repairs that have been used, each with its place
     unsure: bool  # a doubtful result went into the present row
+    weakest: NotRequired[Backing]  # of the present row's actions so far
     needs_done: bool  # the goal held from the start, so it cannot tell when the work is finished
 
 

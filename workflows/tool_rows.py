@@ -10,6 +10,7 @@ from ..loop.environment import Failure, Observed
 from ..runtime.cursor import Cursor
 from ..state.debate import EFFECTS
 from ..state.goals import WORK, Agenda
+from ..state.outside import Backing
 from . import sheet
 from .tools import MOST_REPEATS, ToolWorkflow
 
@@ -47,7 +48,9 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
     def completes(self, cursor: Cursor, seen: Observed) -> bool | Failure:
         run, state, record = cursor.run, cursor.outside, seen.record
         assert seen.deed is not None
+        weakest = _weaker(record, state.get("weakest"))
         if run.book.index(seen.belief) == cursor.step:
+            state["weakest"] = weakest
             state["unsure"] |= seen.is_doubtful
             # Only a call that changes things makes up for one that failed to.
             owed = [setback for setback in state["setbacks"] if setback["kind"] in EFFECTS]
@@ -56,7 +59,10 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
         if (found := run.acting.inspect_invariants(seen.belief)).problem:
             return Failure("broken", "; ".join([found.problem, *found.seen]))
         record.outputs = run.book.outputs(seen.belief)
-        record.agreed &= not state["unsure"]
+        record.agreed = weakest["agreed"] and not state["unsure"]
+        if record.ballot and weakest["votes"] != record.votes:
+            record.ballot = {**record.ballot, "tries": record.answers}  # those to its own prompt
+        record.votes = weakest["votes"]
         return super().completes(cursor, seen)
 
     def is_prescribed(self, cursor: Cursor) -> bool:
@@ -84,3 +90,10 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
         setbacks.moved_on(cursor)
         cursor.outside["checked"] = True
         return None
+
+
+def _weaker(record: StepRecord, earlier: Backing | None) -> Backing:
+    """A row is as sure as its weakest action. Of equals, the later counts."""
+    share = record.votes.get(record.action, 0) / (sum(record.votes.values()) or 1)
+    own = Backing(agreed=record.agreed, share=share, votes=record.votes)
+    return min(own, earlier or own, key=lambda backing: (backing["agreed"], backing["share"]))

@@ -2,6 +2,7 @@ import ast
 import csv
 import re
 import threading
+from itertools import count
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -290,3 +291,20 @@ def test_an_error_from_an_irreversible_call_pauses_even_where_rows_are_flagged()
     shop.faults["refund"] = [KeyError("email")] * 4
     output = with_tools(shop).invoke({"task": "Refund."}, THREAD)
     assert (output["status"], len(shop.keys)) == ("paused", 1)
+
+
+def test_a_row_with_tools_is_as_sure_as_its_weakest_action_and_shows_its_votes():
+    lengths = count(1)
+
+    def price(query: str):
+        return {"cents": 5}
+
+    def worker(call):
+        if "Did:" in call.last:
+            return "done(cents=found['cents'])"
+        return f"found = price('{'a' * next(lengths) if row_of(call)['n'] == 1 else 'a'} bolt')"
+
+    tools = Tools([price], policy={"price": {"effect": "read"}})
+    run(Scripted(worker=worker), numbers(2), outputs={"cents": int}, tools=tools)
+    assert (saved("assurance"), saved("cents")) == (["unchecked", "agreed"], ["5", "5"])
+    assert saved("votes")[0].startswith("1 of ") and saved("votes")[1] == "3 of 3"
