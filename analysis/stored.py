@@ -99,7 +99,8 @@ def step_of(entry: dict[str, Any]) -> int:
 def score(line: Mapping[str, Any]) -> str:
     """A step's votes as "3-1". Those for its action come first, even where it was outvoted."""
     rivals = dict(line["votes"])
-    if not rivals or line["assurance"] == "flagged":
+    is_another = line["action"] not in rivals and line["tier"] != "debate"
+    if not rivals or is_another or line["assurance"] == "flagged":
         return "-".join(map(str, sorted(rivals.values(), reverse=True)))
     counts = [rivals.pop(line["action"], 0), *sorted(rivals.values() or [0], reverse=True)]
     return "-".join(map(str, counts))

@@ -6,6 +6,7 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
+from ..state.tally import lead
 from ..state.tiers import Tier
 
 SPEND = "spend"
@@ -56,6 +57,8 @@ class StepRecord:
         """The action's lead over its strongest rival, which is negative if it was outvoted."""
         if not self.votes:
             return int(self.tier == "light")
+        if self.action not in self.votes and self.tier != "debate":
+            return lead(self.votes.values())  # they are for another of its row's actions
         rivals = (count for action, count in self.votes.items() if action != self.action)
         return self.votes.get(self.action, 0) - max(rivals, default=0)
 
