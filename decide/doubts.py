@@ -14,6 +14,7 @@ from ..state.debate import Finding
 from ..state.tally import is_narrow
 from .ladder import NextStep
 
+_ZERO = re.compile(r"\b(?:0|zero|value)\b", re.IGNORECASE)
 _STEP = re.compile(r"^Step: (.*)", re.MULTILINE | re.DOTALL)
 
 
@@ -32,7 +33,7 @@ def misreading(
     if not step.case.get("prescribed") or own["predicted"] is None:
         return None
     wording = run.domain._wording
-    stays_zero = wording and wording.stays_zero(step.belief, own["predicted"])
+    stays_zero = wording and wording.stays_zero(step.belief, action, own["predicted"])
     rivals = [a for a, f in findings.items() if f["key"] != own["key"] and f["predicted"]]
     if not (stays_zero or rivals):
         return None
@@ -41,10 +42,9 @@ def misreading(
     text = listed[1] if listed else case["context"]  # a row's step is the task
     if wording and stays_zero and (amount := wording.unapplied(text, action, step.index == 0)):
         question = f"value is only 0 so far. Is the step about its {amount}, and not about value?"
-        asked = f"The step would work on a value of 0, and not on its {amount}. Which is meant?"
-        if asked in case["context"]:
+        if wants_zero(case["context"], amount):
             return Doubt(question, f"`{action}` is right, although it makes 0 of the {amount}")
-        return Doubt(question, asked, stops=True)
+        return Doubt(question, which_value(amount), stops=True)
     has_branches = not listed or numerals.has_branches(text)
     spellings = [a for a, f in findings.items() if f["key"] == own["key"]]
     numbers = run.domain._fields.numbers
@@ -61,6 +61,18 @@ def misreading(
                 )
                 return Doubt(f"Is every part done, also that with the {name}?", reason)
     return None
+
+
+def which_value(amount: str) -> str:
+    return f"This would work on a value of 0, and not on its {amount}. Which is meant?"
+
+
+def wants_zero(facts: str, amount: str) -> bool:
+    """Whether the user has answered that question, and chose the 0."""
+    _, asked, answer = facts.rpartition(which_value(amount))
+    return (
+        bool(asked and _ZERO.search(answer := answer.partition("\n")[0])) and amount not in answer
+    )
 
 
 def narrow_win(action: str, votes: Mapping[str, int]) -> str | None:

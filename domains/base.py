@@ -92,8 +92,12 @@ class Wording(Protocol):
         """What a planner should know of the start."""
         ...
 
-    def stays_zero(self, belief: Any, predicted: str) -> bool:
-        """Whether an action makes nothing of a state that holds nothing."""
+    def stays_zero(self, belief: Any, action: str, predicted: str) -> bool:
+        """Whether an action makes nothing of a value that is 0."""
+        ...
+
+    def unused(self, task: str, belief: Any) -> str | None:
+        """An amount that the task wants converted, if the state still holds nothing."""
         ...
 
     def unapplied(self, step: str, action: str, is_first: bool) -> str | None:

@@ -1,5 +1,6 @@
 """Instructions in words, carried out as Python statements over named variables."""
 
+import ast
 import hashlib
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
@@ -61,8 +62,22 @@ class _Wording:
     def setting(self, belief: Variables) -> str:
         return "" if belief == _BLANK else f"At the start: {self.brief(belief)}"
 
-    def stays_zero(self, belief: Variables, predicted: str) -> bool:
-        return belief == _BLANK and all(value == 0 for value in values.load(predicted).values())
+    def stays_zero(self, belief: Variables, action: str, predicted: str) -> bool:
+        if belief.get("value") != 0 or (after := values.load(predicted)).get("value") != 0:
+            return False
+        lines = (ast.unparse(line) for line in inspection.tree(action).body)
+        made = {
+            n
+            for line in lines
+            if "value" in inspection.reads(line)
+            for n in inspection.written(line)
+        }
+        return not any(map(after.get, made or after))
+
+    def unused(self, task: str, belief: Variables) -> str | None:
+        amounts = (n for n, forms in numerals.quantities(task).items() if 0 not in forms)
+        is_blank = self.is_blank and belief == _BLANK
+        return next((n for n in amounts if is_blank and numerals.is_converted(n, task)), None)
 
     def unapplied(self, step: str, action: str, is_first: bool) -> str | None:
         """A 0 that the user meant is doubted only for a number that is plainly an amount."""
@@ -71,8 +86,10 @@ class _Wording:
         if numerals.has_branches(step) and not has_rate:
             return None
         for name, forms in numerals.quantities(step).items():
-            is_amount = numerals.has_unit(name, step) or (is_unset and has_rate)
-            is_priced = is_unset and numerals.is_money(name, step)
+            is_amount = numerals.has_unit(name, step) or (
+                is_unset and has_rate and not numerals.is_name(name, step)
+            )
+            is_priced = is_unset and numerals.is_converted(name, step)
             if 0 not in forms and (is_priced or (is_amount and not forms & used)):
                 return name
         return None

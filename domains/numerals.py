@@ -38,10 +38,11 @@ _IN_WORDS = re.compile(rf"\b(?:({_TWO})|(?:{_WORD})(?:[ -](?:{_WORD}))*s?)\b", r
 # "1.", "2)", "(3)", "[4]", "#5:", "Step 6", "7th," and "8.1 -", where an item of a list may begin.
 _MARKER = re.compile(
     r"(?:^|(?<=[.;:,!?]\s))[ \t*•-]*(?:(?:and|then) )?#?\d{1,3}(?:\.\d{1,2})*"
-    r"(?:(?:st|nd|rd|th)\b|\s?[.):\]/\u2013\u2014-](?=\s*[^\W\d]))"
+    r"(?:(?:st|nd|rd|th)\b|(?<=\d\.\d)(?= (?-i:[A-Z][a-z]))|\s?[.):\]/\u2013\u2014-](?=\s*[^\W\d]))"
     r"|(?<!\S)(?:[(\[]?\d{1,3}[)\]](?=\s*[^\W\d])|#\d+)|\b(?:step|part|item|stage) ?#?\d+",
     re.IGNORECASE | re.MULTILINE,
 )
+_GLUED = re.compile(r"(?<=\b[A-Z]{3})(?=\d)")
 _THE = r"(?:the|this|that|its|my|our|your|their)"
 _YEAR = re.compile(
     rf"\b(?:{_THE}|in|for|since|year) (?:19|20)\d\d\b(?![.,]\d| (?-i:[A-Z]{{3}}\b))", re.I
@@ -109,6 +110,7 @@ def quantities(text: str) -> dict[str, set[Fraction]]:
 
     The markers of a list and years only name things, so they are none.
     """
+    text = _GLUED.sub(" ", text)
     text = _YEAR.sub(" ", _MARKER.sub(" ", text))
     found = numerals(text)
     for match in _IN_WORDS.finditer(text):
@@ -116,16 +118,24 @@ def quantities(text: str) -> dict[str, set[Fraction]]:
     return {name: _restated(readings, text) for name, readings in found.items()}
 
 
-def is_money(numeral: str, text: str) -> bool:
-    sign, number = r"(?:[$€£¥]|\b[A-Z]{3}\b)", rf"(?<![\w.]){re.escape(numeral)}"
-    return bool(re.search(rf"{sign} ?{number}|{number} ?{sign}", text))
+def is_converted(numeral: str, text: str) -> bool:
+    """Whether a number is money, or an amount to be put into another unit."""
+    sign, number = r"(?:[$€£¥]|\b[A-Z]{3})", rf"(?<![\d.]){re.escape(numeral)}"
+    turned = rf"\b(?:convert|turn|change|express) {number}(?: \w+){{0,2}} (?:in|into|to)\b"
+    return bool(re.search(rf"{sign} ?{number}|{number} ?{sign}(?![A-Za-z])|(?i:{turned})", text))
+
+
+def is_name(numeral: str, text: str) -> bool:
+    """As in "room 5" and "the 5 shops", and not in "half of 5" or "Square 5"."""
+    before = rf"\S (?!{_LINK})[^\W\d]+ {re.escape(numeral)}\b"
+    return bool(re.search(before, text, re.IGNORECASE)) and not has_unit(numeral, text)
 
 
 def has_unit(numeral: str, text: str) -> bool:
     """As in "$5" or "5 miles", and not in "room 5" or "the 5 shops"."""
     counted = rf"(\b{_THE} )?(?<![\w.]){re.escape(numeral)} (?!{_LINK})[^\W\d]"
     found = re.search(counted, text, re.IGNORECASE)
-    return bool(found and not found[1]) or is_money(numeral, text)
+    return bool(found and not found[1]) or is_converted(numeral, text)
 
 
 def has_branches(text: str) -> bool:

@@ -1,5 +1,6 @@
 """What stands between a decided call and the world: challenges, a review, and approval."""
 
+import dataclasses
 from collections.abc import Mapping
 from itertools import islice, takewhile
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from ..decide.evaluator import Evaluator
 from ..decide.ladder import Decision
 from ..domains.acting import Call
-from ..journal.ledger import Ledger
+from ..journal.ledger import Effect, Ledger
 from ..journal.records import StepRecord
 from ..runtime.cursor import Cursor
 from ..state import values
@@ -68,19 +69,23 @@ def _repeat(cursor: Cursor, workflow: Workflow, call: Call) -> str | None:
     earlier = islice(Ledger(cursor.run.journal).standing(), REMEMBERED_EFFECTS)
     in_step = is_listed or workflow.repeats_within == "step"
     made = list(takewhile(lambda e: not in_step or e.step == cursor.step, earlier))
-    if (same := next((e for e in made if e.stamp == call.stamp), None)) is None:
-        return None
-    if in_step or cursor.outside["mending"] or same is made[0]:
+    same = next((e for e in made if e.stamp == call.stamp), None)
+    if same and (in_step or cursor.outside["mending"] or same is made[0]):
         return _JUST_MADE
     # After other work, an open job may well need to run its tests or its build again. But not
     # because repair has told it that something went wrong, or because the result looked wrong.
-    if call.is_once_only and (
-        cursor.goals[0]["notes"]
-        or cursor.outside["tried"]
-        or cursor.run.acting.doubt(cursor.belief, "", call, values.load(same.result or "null"))
-    ):
-        return _MAY_HAVE_WORKED
-    return _MADE_EARLIER
+    # Nor do other arguments make that safe, since they may differ only in their wording.
+    last = same or next((e for e in made if e.tool == call.tool), None)
+    is_repaired = not in_step and (cursor.goals[0]["notes"] or cursor.outside["tried"])
+    if last and call.is_once_only:
+        result = values.load(last.result or "null")
+        if is_repaired or cursor.run.acting.doubt(cursor.belief, "", _as_made(call, last), result):
+            return _MAY_HAVE_WORKED if same else f"`{last.shown}` was called, and may have worked"
+    return _MADE_EARLIER if same else None
+
+
+def _as_made(call: Call, effect: Effect) -> Call:
+    return dataclasses.replace(call, arguments=values.load(effect.arguments))
 
 
 def _approval(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..decide.doubts import wants_zero, which_value
 from ..decide.ladder import NextStep
 from ..domains import numerals
 from ..journal.assurance import covers
@@ -43,7 +44,7 @@ class ListedSteps(Reviewable):
             return self.next_dispute(cursor)
         if len(cursor.goals) == 1:
             if cursor.step == root["end"]:
-                return _failure(cursor, self.environment, root) or {"to": "finish"}
+                return _failure(cursor, self.environment, root) or _finish(cursor)
             open_range(cursor)
         goal = cursor.goals[-1]
         if cursor.step < goal["end"]:
@@ -205,6 +206,18 @@ def _failure(cursor: Cursor, environment: Environment, goal: Goal) -> Agenda | N
     return None
 
 
+def _finish(cursor: Cursor) -> Agenda:
+    """A plan may lose the task's amount although each of its steps is done rightly."""
+    wording, task = cursor.run.domain._wording, cursor.run.header["task"]
+    amount = wording.unused(task, cursor.belief) if wording and cursor.steps["planned"] else None
+    if amount is None or wants_zero("\n".join(cursor.memory["facts"]), amount):
+        return {"to": "finish"}
+    if any(record.changed for _, _, record in cursor.history(0)):
+        return {"to": "finish"}
+    _start_again(cursor, [])
+    return {"to": "pause", "why": which_value(amount), "question": which_value(amount)}
+
+
 def plan(cursor: Cursor) -> Agenda:
     """Have the planner turn the task into steps."""
     settings, root, wording = cursor.run.settings, cursor.goals[0], cursor.run.domain._wording
@@ -242,7 +255,11 @@ def replan(cursor: Cursor, flaw: str) -> Agenda | None:
     if not steps["planned"] or len(root["notes"]) + 1 >= MOST_PLANS:
         return None
     shown = " | ".join(cursor.listed(index).do for index in range(min(steps["count"], RANGE)))
-    cursor.restore(root["start"])
-    fresh = new_goal(root["check"], root["start"], 0)
-    cursor.goals = [{**fresh, "notes": [*root["notes"], f"This plan failed, as {flaw}: {shown}"]}]
+    _start_again(cursor, [*root["notes"], f"This plan failed, as {flaw}: {shown}"])
     return WORK
+
+
+def _start_again(cursor: Cursor, notes: list[str]) -> None:
+    root = cursor.goals[0]
+    cursor.restore(root["start"])
+    cursor.goals = [{**new_goal(root["check"], root["start"], 0), "notes": notes}]

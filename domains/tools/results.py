@@ -41,6 +41,9 @@ _NOT_SENT = re.compile(
     re.IGNORECASE,
 )
 _SETBACKS = {"fail", "failed", "failure", "declined", "denied", "rejected"}
+_NO_OUTCOME = re.compile(
+    r"(?:\w+ ){0,4}(?:timed[ _-]?out\b.{0,80}|time[ _-]?out\W*)|unknown", re.IGNORECASE
+)
 _PLACEHOLDERS = {"", "null", "none", "nil", "n/a", "undefined", "unknown", "[]", "{}"}
 
 
@@ -140,14 +143,22 @@ def brief(message: str) -> str:
 
 
 def reports_failure(result: Any) -> bool:
-    """Whether a call that changes things says that it did not. From a read, this is just data."""
+    """Whether a call that changes things says that it did not, or cannot tell.
+
+    From a read, this is just data."""
     if not isinstance(result, dict):
-        return result is False
+        return result is False or _lacks_outcome(result)
     statuses = [result.get(key) for key in ("status", "status_code", "statusCode")]
     return bool(result.get("errors")) or any(
-        400 <= status < 600 if type(status) is int else str(status).lower() in _SETBACKS
+        400 <= status < 600
+        if type(status) is int
+        else str(status).lower() in _SETBACKS or _lacks_outcome(status)
         for status in statuses
     )
+
+
+def _lacks_outcome(said: Any) -> bool:
+    return isinstance(said, str) and _NO_OUTCOME.fullmatch(said.strip()) is not None
 
 
 def is_hollow(result: Any) -> bool:

@@ -81,6 +81,7 @@ def test_an_advocates_offer_alone_costs_a_step_no_assurance():
         ("Convert the 2024 backlog from years to months", "value = value * 12", {"value": 0}),
         ("Convert the balance of account 4471 to cents", "value = value * 100", {"value": 0}),
         ("Convert the 3 shops' stock to dozens", "value = value / 12", {"value": 0}),
+        ("Convert the backlog of warehouse 7 from years to months", "value *= 12", None),
         ("Add 5%", "value *= 1.05", None),
         ("Double it", "value *= 2", None),
         ("Entry 17: none", "value = value", None),
@@ -95,7 +96,9 @@ def test_a_step_may_rightly_leave_the_value_at_zero(step, action, state):
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("state", [None, {"value": 0}])
-@pytest.mark.parametrize("action", ["value *= 0.9", "eur = value * 0.9", "value = 0"])
+@pytest.mark.parametrize(
+    "action", ["value *= 0.9", "eur = value * 0.9", "value = 0", "rate = 0.9; value *= rate"]
+)
 def test_an_amount_is_never_converted_to_zero(action, state, strategy):
     result = solve(Scripted(worker=action), ["Convert 100 USD to EUR"], state, strategy=strategy)
     assert result["status"] == "paused" and "its 100" in result["reason"]
@@ -107,6 +110,10 @@ def test_an_amount_is_never_converted_to_zero(action, state, strategy):
         ("Convert 100 USD to EUR", ["Convert USD to EUR"], "value = value * 0.9"),
         ("Convert 100 USD to EUR", None, "value = value * 100 * 0.9"),
         ("What is $2000 in euros?", None, "value = value * 0.9"),
+        ("Convert 100 USD to EUR", ["Start with 0", "Multiply by 0.92"], None),
+        ("Convert 100 USD to EUR", ["Multiply by 100", "Multiply by 0.92"], None),
+        ("Convert 100 cents to dollars", None, "value = value / 100"),
+        ("Convert USD100 to EUR", None, "value = value * 0.9"),
         ("Take 15% of 80", None, "value = value * 0.15"),
     ],
 )
@@ -119,12 +126,18 @@ def test_workers_who_are_asked_about_the_amount_use_it():
     assert solve(model, ["Convert 100 USD to EUR"])["result"] == {"value": 90}
 
 
-def test_the_user_is_asked_once_and_a_zero_then_stands_as_unchecked():
+def test_a_zero_stands_only_once_the_user_has_chosen_it():
     solver = create_solver(Scripted(worker="value *= 0.9"), checkpointer=InMemorySaver())
     thread = {"configurable": {"thread_id": "1"}}
     solver.invoke({"steps": ["Convert 100 USD to EUR"]}, thread)
+    assert solver.invoke(Command(resume="The 100 USD"), thread)["status"] == "paused"
     result = solver.invoke(Command(resume="The value"), thread)
     assert (result["status"], result["assurance"]["unchecked"]) == ("succeeded", 1)
+
+
+def test_an_amount_that_is_used_up_may_end_as_zero():
+    model = Scripted(planner=["Start with 100", "Subtract 100"])
+    assert solve(model, "I have $100 and spend $100")["status"] == "succeeded"
 
 
 PLAN = ["Start with 40", "Add 10", "Multiply by 5"]
@@ -132,7 +145,19 @@ PLAN = ["Start with 40", "Add 10", "Multiply by 5"]
 
 @pytest.mark.parametrize(
     "form",
-    ["{}. ", "{}) ", "({}) ", "[{}] ", "Step {}: ", "#{} ", "{} - ", "{}.", "1.{}. ", "- {}: "],
+    [
+        "{}. ",
+        "{}) ",
+        "({}) ",
+        "[{}] ",
+        "Step {}: ",
+        "#{} ",
+        "{} - ",
+        "{}.",
+        "1.{}. ",
+        "1.{} ",
+        "- {}: ",
+    ],
 )
 @pytest.mark.parametrize("gap", [". ", "\n", "; "])
 def test_the_markers_of_a_list_are_no_quantities(form, gap):
