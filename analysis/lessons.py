@@ -11,6 +11,8 @@ from itertools import cycle
 from typing import Any
 
 from ..journal.records import StepRecord
+from ..sandbox.inspection import assigned
+from ..state.prompts import ROW_KEY
 from .blind_spots import overturned
 from .stored import StoredRun
 
@@ -27,6 +29,7 @@ class Lesson:
     prompt: Messages
     reasons: dict[str, str] | None  # None where a worker gives none
     firsts: dict[str, int]
+    form: str | None  # of the reply for a row that stands alone: values or code
 
     @property
     def answers(self) -> dict[str, int]:
@@ -38,7 +41,8 @@ class Lesson:
 
     def reply(self, action: str) -> Messages:
         said = {} if self.reasons is None else {"reasoning": self.reasons.get(action, "")}
-        content = json.dumps({**said, "actions": [action]}, ensure_ascii=False)
+        answer = (self.form == "values" and assigned(action)) or {**said, "actions": [action]}
+        content = json.dumps({ROW_KEY: answer} if self.form else answer, ensure_ascii=False)
         return [{"role": "assistant", "content": content}]
 
 
@@ -67,7 +71,8 @@ class Lessons:
                 said = [("system", system), *zip(cycle(("user", "assistant")), turns)]
                 prompt = [{"role": role, "content": text} for role, text in said]
                 reasons = record.ballot.get("reasons", {}) if frame["reasons"] else None
-                yield Lesson(number, record, prompt, reasons, earlier.get(number, record.answers))
+                firsts = earlier.get(number, record.answers)
+                yield Lesson(number, record, prompt, reasons, firsts, frame.get("form"))
 
 
 def sft(lesson: Lesson) -> Iterator[Line]:

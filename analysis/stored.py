@@ -74,7 +74,7 @@ class StoredRun:
             "text": self._text_of(number, record),
             "action": record.action,
             "seen": None if record.problem else record.seen,
-            "tier": "user" if record.by_user else record.tier,
+            "tier": record.rung,
             "votes": record.votes,
             "assurance": "flagged" if record.problem else level,
         }

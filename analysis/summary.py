@@ -7,6 +7,7 @@ from ..journal.assurance import summarise
 from ..journal.catalog import Entry, input_of
 from ..journal.database import Database
 from ..journal.journal import Journal
+from ..journal.labels import Labels
 from ..journal.records import SPEND
 from ..models.meter import Meter
 from ..state import values
@@ -41,10 +42,10 @@ def result(
     journal, status = database.journal(run_id), _status(database, run_id, state)
     if state is None:
         summed = summarise(journal, None)
-    elif state["status"] == "running" or "flagged" not in state:
+    elif state["status"] == "running" or "quality" not in state or Labels.load(journal).given:
         summed = summarise(journal, state["head"], state["goals"][0].get("caveats", ()))
     else:
-        summed = {key: state[key] for key in ("assurance", "flagged", "assumptions")}
+        summed = {key: state[key] for key in summarise(journal, None)}
     belief = domain.load(state["belief"]) if state else domain.start()
     return {
         "run_id": run_id,

@@ -11,7 +11,7 @@ from ..journal.location import Location, locate
 from ..models.roster import EMBEDDED, ModelChoice, Roster, default_model
 from ..models.schemes import GEMINI_KEYS, key_from, parse_spec
 from ..state.errors import InputError
-from ..state.prompts import ROLES
+from ..state.prompts import SPEAKERS
 from ..state.settings import Settings
 from .terminal import say
 
@@ -42,8 +42,10 @@ def by_role(flags: Sequence[str]) -> Models:
     for flag in flags:
         match = re.fullmatch(r"\s*(\w+)\s*=(.*)", flag, re.DOTALL)
         role, name = (match[1], match[2]) if match else ("default", flag)
-        if role not in (*ROLES, "default"):
-            raise InputError(f"Unknown role {role!r} in --model. The roles are {', '.join(ROLES)}.")
+        if role not in (*SPEAKERS, "default"):
+            raise InputError(
+                f"Unknown role {role!r} in --model. The roles are {', '.join(SPEAKERS)}."
+            )
         found.setdefault(role, []).append(_portable(name.strip()))
     return found
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -16,6 +17,7 @@ from ..state.settings import Settings
 
 
 def rows_section(keys: dict[str, Node]) -> dict[str, Any]:
+    from ..domains.rows.columns import label_columns, used_columns
     from ..domains.rows.outputs import outputs_of
     from ..files.source import source_of
 
@@ -38,6 +40,12 @@ def rows_section(keys: dict[str, Node]) -> dict[str, Any]:
                     source_of(to_value(entry), f"The table {name}", "")
                 else:
                     outputs_of({name: to_value(entry)})
+    for key, read in (
+        ("labels", partial(label_columns, outputs=found.get("outputs", ()))),
+        ("use", used_columns),
+    ):
+        with _on_line(keys[key].line if key in keys else 0):
+            read(found.get(key))
     return found
 
 

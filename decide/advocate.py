@@ -7,6 +7,7 @@ from typing import Any
 
 from ..domains.base import Example
 from ..runtime.run import Run
+from ..state.case import background
 from ..state.debate import Objection, Question, Testimony
 from ..state.errors import RedFlag
 from .evaluator import Evaluator
@@ -36,7 +37,7 @@ def critique(
     labelled = _shuffled(list(listing), case["id"], seat)
     lines = [f"{name}: {listing[action]}" for name, action in labelled.items()]
     fixed = opening(_system(run, "candidate", evaluator.rules), _candidate_lessons(evaluator, run))
-    parts = (case["context"], case["situation"], *case.get("notes", ()), *lines)
+    parts = (background(case), case["situation"], *case.get("notes", ()), *lines)
     reply = run.sampler.ask(
         case["id"],
         f"critique {seat}",

@@ -7,7 +7,7 @@ from typing import Any
 from ..journal.records import Ballot, StepRecord
 from ..runtime.run import Run
 from ..state.case import Case
-from . import worker
+from . import row_prompt, worker
 from .evaluator import Evaluator
 from .vote import VoteCount
 
@@ -60,15 +60,18 @@ def _matter(run: Run, case: Case) -> Evaluator:
 def _blank(run: Run, evaluator: Evaluator) -> Ballot:
     """What the prompts of many steps share is stored once."""
     fixed, context = worker.vote_opening(evaluator, run), evaluator.case["context"]
-    frames = run.scratch.setdefault("frames", {})
+    frames, keyed = run.scratch.setdefault("frames", {}), run.domain._fields.reply
     name = (*(message.content for message in fixed), context)
     if (key := frames.get(name)) is None:
         if len(frames) > 256:
             frames.clear()
-        key = frames[name] = run.journal.add(
-            {"messages": name[:-1], "context": context, "reasons": run.domain.reasons}
-        )
-    return {"frame": key, "situation": evaluator.case["situation"]}
+        frame = {"messages": name[:-1], "context": context, "reasons": run.domain.reasons}
+        if keyed:
+            frame["form"] = "values" if row_prompt.gives_values(keyed, run) else "code"
+        key = frames[name] = run.journal.add(frame)
+    case = evaluator.case
+    situation = row_prompt.situation(case, keyed, run) if keyed else case["situation"]
+    return {"frame": key, "situation": situation}
 
 
 def _merged(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..runtime.run import Run
+from ..state.case import background
 from ..state.debate import WORLD_MODEL, Candidate, DebateView, Question, Ruling
 from .evaluator import Evaluator
 from .prompts import TEXT, array, label, one_of, opening, prompt, record, records_of, text_of
@@ -125,7 +126,7 @@ def _order(evaluator: Evaluator, view: DebateView) -> list[Candidate]:
 
 def _dossier(evaluator: Evaluator, view: DebateView, order: Sequence[Candidate]) -> list[str]:
     case = evaluator.case
-    lines = [case["context"], case["situation"], *case.get("notes", ())]
+    lines = [background(case), case["situation"], *case.get("notes", ())]
     labels = {candidate.key: label(place) for place, candidate in enumerate(order)}
     for candidate in order:
         lines.append(f"{labels[candidate.key]}: {evaluator.show(candidate.action)}")

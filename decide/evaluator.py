@@ -1,10 +1,10 @@
 """A case joined with its domain: how its proposals are read, simulated and verified."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..domains.base import Domain, Example
+from ..domains.base import WHOLE, Domain, Example, Part
 from ..state.case import Case
 from ..state.debate import Finding
 from ..state.errors import Illegal, MissingFact, RedFlag
@@ -144,6 +144,29 @@ class Evaluator:
             self.belief, self.domain.load(predicted)
         )
 
+    def parts(self, findings: Mapping[str, Finding]) -> dict[str, dict[str, Part]]:
+        """The outputs of each action. Unless all have some, each outcome is one whole."""
+        domain, predicted = self.domain, {a: f["predicted"] for a, f in findings.items()}
+        found = {a: domain._fields.parts(domain.load(p)) if p else {} for a, p in predicted.items()}
+        if all(found.values()):
+            return found
+        return {
+            a: {
+                WHOLE: Part(
+                    f["key"],
+                    predicted[a] or "",
+                    None,
+                    bool(predicted[a]) and self.is_free_text(f),
+                    " " in a,
+                )
+            }
+            for a, f in findings.items()
+        }
+
+    def amended(self, action: str, finding: Finding, changes: Mapping[str, Any]) -> str:
+        predicted = self.domain.load(finding["predicted"] or "")
+        return self.domain._fields.amended(action, predicted, changes)
+
     def is_beyond_doubt(self, action: str) -> bool:
         """Whether a machine can see that advocates would find nothing in an action."""
         return False
@@ -162,16 +185,6 @@ class Evaluator:
             return self.domain.holds(self.domain.parse_check(check), predicted)
         except Illegal:
             return None
-
-
-class FirmEvaluator(Evaluator):
-    """Counts samples together that differ only in the wording of their text."""
-
-    def simulate(self, action: str) -> Finding:
-        finding = super().simulate(action)
-        predicted = finding["predicted"]
-        key = predicted and self.domain._fields.firm_key(self.domain.load(predicted))
-        return {**finding, "key": key} if key else finding
 
 
 class PlanEvaluator(Evaluator):

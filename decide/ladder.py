@@ -1,6 +1,6 @@
 """How a step is decided: each rung answers it or hands it up. No rung touches the cursor."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -24,6 +24,8 @@ class NextStep:
     pinned: frozenset[str] = frozenset()  # what a check ahead will confirm
     reach: int = 1  # how many steps the case's situation asks for
     debates: bool = True  # with no usable sample, it goes to a debate
+    debates_splits: bool = True  # so does a winner that has a strong rival
+    weights: Mapping[str, float] | None = None  # the panel's models that are to be asked
     carried: Sequence[Sample] = ()
     alone: Callable[[], Case] | None = None  # with a reach, the case for this step alone
     count: VoteCount | None = None  # the votes that did not settle it

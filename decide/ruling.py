@@ -66,9 +66,9 @@ def rule(
     return _ruling(standing, standing, reason, dissent=dissent)
 
 
-def unopposed(action: str, reason: str) -> Ruling:
-    """For an answer that was found before any debate."""
-    return {**_ruling(None, None, reason, agreed=True), "action": action}
+def undebated(action: str | None, rung: str, reason: str, *, agreed: bool) -> Ruling:
+    """For a question that a lower rung has settled, or has found to have no answer."""
+    return {**_ruling(None, None, reason, agreed=agreed), "action": action, "rung": rung}
 
 
 def _steady(opinions: Sequence[Opinion | None]) -> list[Opinion]:

@@ -14,7 +14,7 @@ from ..state.errors import Halt, RedFlag
 from ..state.tiers import is_audited
 from . import ballot, world_model
 from .doubts import Doubt, misreading, narrow_win
-from .evaluator import Evaluator, FirmEvaluator, evaluator_of
+from .evaluator import Evaluator, evaluator_of
 from .ladder import Decider, Decision, NextStep
 from .vote import VoteCount, vote
 
@@ -42,7 +42,7 @@ def _examined(step: NextStep, answer: Decision, run: Run) -> Decision | NextStep
     except RedFlag:
         return step
     finding = evaluator.examine(action)
-    if step.tier == "debate" or finding["veto"] or _is_doubtful(step, evaluator, action, finding):
+    if step.tier == "debate" or finding["veto"] or _needs_debate(step, evaluator, action, finding):
         return step
     return Decision(replace(answer.record, action=action), finding, step.given)
 
@@ -67,7 +67,7 @@ class Light(Rung):
         count = vote(evaluator, run, step.carried, step.reach)
         if is_light and not _is_covered(step, run, count):
             return step
-        return _counted(step, run, evaluator, count, StepRecord(count.winner or ""))
+        return counted(step, run, evaluator, count, StepRecord(count.winner or ""))
 
 
 def _is_covered(step: NextStep, run: Run, count: VoteCount) -> bool:
@@ -85,41 +85,49 @@ class Vote(Rung):
     """Samples, until one outcome leads by the case's margin."""
 
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
-        if step.tier == "debate":
+        if step.tier in ("expert", "debate"):
             return step
         evaluator = Evaluator(run.domain, step.case, step.belief)
-        count, agreed = vote(evaluator, run, step.carried, step.reach), step.case["margin"] > 1
-        if count.winner is None and _is_worded(run, count):
-            # Its first samples are those that were just drawn.
-            count, agreed = vote(FirmEvaluator(run.domain, step.case, step.belief), run), False
+        count = vote(evaluator, run, step.carried, step.reach)
+        agreed = step.case["margin"] > 1 and not count.is_worded
         record = StepRecord(count.winner or "", "vote", count.votes, agreed)
-        return _counted(step, run, evaluator, count, record)
+        return counted(step, run, evaluator, count, record)
 
 
-def _is_worded(run: Run, count: VoteCount) -> bool:
-    """Whether the votes are scattered over wordings, with something else left to vote on."""
-    predicted = next((count.findings[action]["predicted"] for action in count.votes), None)
-    if predicted is None or 3 * max(count.votes.values()) > count.valid:
-        return False
-    return run.domain._fields.firm_key(run.domain.load(predicted)) is not None
-
-
-def _counted(
+def counted(
     step: NextStep, run: Run, evaluator: Evaluator, count: VoteCount, record: StepRecord
 ) -> Decision | NextStep:
-    """The winner stands, unless it needs a debate all the same."""
-    finding = count.findings.get(count.winner or "")
-    if finding is None:
-        return replace(step, tier="debate", count=count)
+    """The winner stands, unless there is none, or a rival or a doubt calls for another opinion."""
+    if count.winner is None:
+        return replace(step, tier="expert", count=count)
     doubt = misreading(step, run, record.action, count.findings)
-    if run.repairs and (
-        doubt or _is_doubtful(step, evaluator, record.action, finding, count.is_contested)
-    ):
-        return replace(step, tier="debate", count=count, question=doubt and doubt.question)
+    is_contested = count.is_contested and (count.is_panel or "*" not in step.pinned)
+    is_final = run.repairs and count.findings[count.winner].get("kind") in FINAL
+    if (doubt or is_contested) and (run.repairs or run.has_expert):
+        tier = "debate" if is_final else "expert"
+        return replace(step, tier=tier, count=count, question=doubt and doubt.question)
+    return standing(step, run, evaluator, count, record)
+
+
+def standing(
+    step: NextStep,
+    run: Run,
+    evaluator: Evaluator,
+    count: VoteCount,
+    record: StepRecord,
+    *,
+    is_last: bool = False,
+) -> Decision | NextStep:
+    """The decision for an action, unless a machine calls for a debate on it."""
+    finding = count.findings[record.action]
+    if run.repairs and not is_last and _needs_debate(step, evaluator, record.action, finding):
+        return replace(step, tier="debate", count=count)
     if ballot.is_kept(run, step.index, record):
         own = Evaluator(run.domain, step.own_case(), step.belief)
         record.ballot = ballot.of_vote(run, own, count)
-    errors = (count.valid - count.votes[record.action], count.valid) if record.votes else None
+    is_sampled = record.tier == "vote" and not count.is_panel
+    errors = (count.valid - count.votes[record.action], count.valid) if is_sampled else None
+    doubt = misreading(step, run, record.action, count.findings)
     return _qualified(Decision(record, finding, step.given, errors, count), doubt)
 
 
@@ -132,14 +140,10 @@ def _qualified(decision: Decision, doubt: Doubt | None) -> Decision:
     return decision
 
 
-def _is_doubtful(
-    step: NextStep, evaluator: Evaluator, action: str, finding: Finding, is_contested: bool = False
-) -> bool:
+def _needs_debate(step: NextStep, evaluator: Evaluator, action: str, finding: Finding) -> bool:
     if "breaks" in finding or finding.get("kind") in FINAL:
         return True
-    if "*" in step.pinned:
-        return False
-    return is_contested or world_model.calls_for_debate(evaluator, action, finding)
+    return "*" not in step.pinned and world_model.calls_for_debate(evaluator, action, finding)
 
 
 class Debate(Rung):

@@ -12,6 +12,7 @@ from ..state.errors import RedFlag
 from ..state.tally import commonest, is_scattered, is_split, lead, next_wave
 from . import worker
 from .evaluator import Evaluator
+from .outputs import OutputVotes
 from .prompts import text_of
 
 MOST_RETALLIES = 3
@@ -36,16 +37,43 @@ class VoteCount:
     untold: list[str] = field(default_factory=list)  # from samples that knew of no refusal
     reasons: dict[str, str] = field(default_factory=dict)
     replies: list[Reply] = field(default_factory=list)  # if the settings keep them
+    is_worded: bool = False  # some output is text on which few agree
+    is_panel: bool = False
+    by_model: dict[str, str] = field(default_factory=dict)  # a panel's answers
+    split: list[str] = field(default_factory=list)  # the outputs on which a panel is not at one
+    expert: str | None = None  # its answer
+
+    def examine(self, evaluator: Evaluator, action: str, *, is_told: bool) -> str | None:
+        """Count a sample. If it is vetoed, this gives the note that tells its worker why."""
+        if not is_told:
+            self.untold.append(action)
+        if (finding := self.findings.get(action)) is None:
+            finding = self.findings[action] = evaluator.examine(action)
+        if finding["veto"] is None:
+            self.valid += 1
+            return None
+        self.vetoes += 1
+        self.refusals.append(f"`{evaluator.show(action)}`: {finding['veto']}")
+        return worker.refusal(evaluator.show(action), finding["veto"])
+
+    def declare(self, evaluator: Evaluator, tally: OutputVotes, winner: str | None) -> None:
+        """A winner that was put together from several samples is examined like any of them."""
+        if winner is not None and winner not in self.findings:
+            self.findings[winner] = evaluator.examine(winner)
+        self.winner = None if winner is None or self.findings[winner]["veto"] else winner
+        self.votes, self.is_worded = tally.votes(self.winner), bool(tally.worded)
 
     @property
     def is_contested(self) -> bool:
         """Throwing away most of the samples can manufacture a consensus among the rest."""
+        if self.is_panel:
+            return bool(self.split)
         return is_split(self.votes.values()) or self.vetoes > max(1, self.valid)
 
     def why_undecided(self) -> str:
         if self.votes:
             counts = ", ".join(f"{count} for `{a}`" for a, count in list(self.votes.items())[:4])
-            return f"the vote had no quorum ({counts})"
+            return f"the {'panel was tied' if self.is_panel else 'vote had no quorum'} ({counts})"
         return f"no sample was usable ({'; '.join(list(dict.fromkeys(self.refusals))[:3])})"
 
 
@@ -68,27 +96,24 @@ def vote(
     drawn = tallies = 0
     while True:
         for sample, (seat, notes) in samples:
-            action = sample[0]
-            if not notes:
-                result.untold.append(action)
-            if (finding := result.findings.get(action)) is None:
-                finding = result.findings[action] = evaluator.examine(action)
-            if finding["veto"] is None:
-                result.valid += 1
-                backers.setdefault(first.setdefault(finding["key"], action), []).append(sample)
-            else:
-                result.vetoes += 1
-                result.refusals.append(f"`{evaluator.show(action)}`: {finding['veto']}")
-                note = worker.refusal(evaluator.show(action), finding["veto"])
+            if note := result.examine(evaluator, sample[0], is_told=bool(notes)):
                 retries.append((seat, notes if note in notes else (*notes, note)[-2:]))
+            else:
+                key = result.findings[sample[0]]["key"]
+                backers.setdefault(first.setdefault(key, sample[0]), []).append(sample)
         counts = [len(backing) for backing in backers.values()]
+        if tally := _by_output(evaluator, result, backers):
+            counts = tally.counts(tally.weakest)
+        if lead(counts) >= margin and tally:
+            result.declare(evaluator, tally, tally.winner())
+            return result
         if lead(counts) >= margin:
             result.winner = max(backers, key=lambda action: len(backers[action]))
             result.tails = [sample[1:] for sample in backers[result.winner] if len(sample) > 1]
             break
         if len(retries) > sum(counts) and tallies < MOST_RETALLIES:
             # Samples that are told of a refusal answer another question, so the count restarts.
-            backers, counts, tallies = {}, [], tallies + 1
+            backers, counts, tally, tallies = {}, [], None, tallies + 1
         wanted = next_wave(counts, margin, drawn)
         if not wanted or (single and drawn) or (run.repairs and is_scattered(counts)):
             break
@@ -103,10 +128,13 @@ def vote(
         drawn += wanted
         if run.settings.keep_samples:
             result.replies += replies
-        read = (_read(evaluator, reply, reach, result) for reply in replies)
-        samples = [(sample, voter) for sample, voter in zip(read, voters, strict=True) if sample]
+        given = (read(evaluator, reply, reach, result) for reply in replies)
+        samples = [(sample, voter) for sample, voter in zip(given, voters, strict=True) if sample]
         if reach > 1 and not samples:
             break  # too much was asked for, and the caller will ask for less
+    if tally:
+        result.declare(evaluator, tally, None)
+        return result
     result.votes = {
         _spelling(backing, result.findings): len(backing) for backing in backers.values()
     }
@@ -115,13 +143,24 @@ def vote(
     return result
 
 
+def _by_output(
+    evaluator: Evaluator, count: VoteCount, backers: Mapping[str, Sequence[Sample]]
+) -> OutputVotes | None:
+    """None where the vote on whole outcomes is the same thing."""
+    predicted = count.findings[next(iter(backers))]["predicted"] if len(backers) > 1 else None
+    if not predicted or len(evaluator.domain._fields.parts(evaluator.domain.load(predicted))) < 2:
+        return None
+    cast = ((sample[0], 1) for backing in backers.values() for sample in backing)
+    return OutputVotes(evaluator, count.findings, cast)
+
+
 def _spelling(backing: Sequence[Sample], findings: Mapping[str, Finding]) -> str:
     if len(backing) < 3:
         return backing[0][0]
     return commonest(Counter(sample[0] for sample in backing), lambda a: findings[a]["predicted"])
 
 
-def _read(evaluator: Evaluator, reply: Reply, reach: int, result: VoteCount) -> Sample:
+def read(evaluator: Evaluator, reply: Reply, reach: int, result: VoteCount) -> Sample:
     """The actions of a reply, or none if any part of it raises a red flag."""
     try:
         entries = worker.entries(evaluator, reply)

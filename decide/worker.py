@@ -10,8 +10,11 @@ from langchain_core.messages import BaseMessage
 from ..domains.base import Example
 from ..models.request import Occasion, Reply
 from ..runtime.run import Run
+from ..state.case import background
 from ..state.debate import Proposal, Question, Testimony
 from ..state.errors import RedFlag
+from ..state.prompts import Speaker
+from . import row_prompt
 from .evaluator import Evaluator
 from .prompts import TEXT, array, one_of, opening, prompt, record, text_of
 
@@ -43,19 +46,24 @@ def sample(
     seat: int,
     notes: Sequence[str] = (),
     reach: int = 1,
+    role: Speaker | None = None,
 ) -> Reply:
     """A vote's sample: the next `reach` actions, with as few tokens as the domain allows."""
-    case, reasons, fixed = evaluator.case, evaluator.domain.reasons, vote_opening(evaluator, run)
-    schema = _vote_schema(
-        evaluator.field, tuple(evaluator.choices), evaluator.most and reach, reasons
-    )
-    messages = prompt(fixed, case["context"], case["situation"], *case.get("notes", ()), *notes)
-    limit = _token_limit(evaluator, run)
-    tag = f"vote {name}"
-    return run.sampler.ask(case["id"], tag, evaluator.role, messages, schema, seat, limit, tier)
+    case = evaluator.case
+    if keyed := evaluator.domain._fields.reply:
+        messages, schema = row_prompt.asking(evaluator, run, keyed, notes)
+    else:
+        most, reasons = evaluator.most and reach, evaluator.domain.reasons
+        schema = _vote_schema(evaluator.field, tuple(evaluator.choices), most, reasons)
+        parts = (background(case), case["situation"], *case.get("notes", ()), *notes)
+        messages = prompt(vote_opening(evaluator, run), *parts)
+    limit, role = _token_limit(evaluator, run), role or evaluator.role
+    return run.sampler.ask(case["id"], f"vote {name}", role, messages, schema, seat, limit, tier)
 
 
 def vote_opening(evaluator: Evaluator, run: Run) -> tuple[BaseMessage, ...]:
+    if keyed := evaluator.domain._fields.reply:
+        return row_prompt.fixed_part(evaluator, run, keyed)
     rules, examples = _rules(evaluator, run), _examples(evaluator, run)
     return _opening(rules, examples, evaluator.field, evaluator.domain.reasons, False)
 
@@ -72,7 +80,8 @@ def entries(evaluator: Evaluator, reply: Reply) -> list[str]:
     """The list of actions in a reply. Raises `RedFlag`."""
     if reply.data is None:
         raise RedFlag(reply.flag)
-    found = reply.data.get(evaluator.field)
+    keyed = evaluator.domain._fields.reply
+    found = (row_prompt.unkeyed(reply.data, keyed) if keyed else reply.data).get(evaluator.field)
     if not isinstance(found, list) or not found or not all(isinstance(e, str) for e in found):
         raise RedFlag(f"the reply has no list of texts under {evaluator.field!r}")
     return found
@@ -116,7 +125,7 @@ def propose(evaluator: Evaluator, run: Run, seat: int, wave: int, notes: Sequenc
         confidence={"type": "number"},
     )
     style = STYLES[seat % len(STYLES)]
-    parts = (case["context"], style, case["situation"], *case.get("notes", ()), *notes)
+    parts = (background(case), style, case["situation"], *case.get("notes", ()), *notes)
     reply = run.sampler.ask(
         case["id"],
         f"propose {seat} {wave}",
@@ -135,7 +144,7 @@ def testify(evaluator: Evaluator, run: Run, question: Question, own: Sequence[st
     schema = record(
         "testimony", answer=TEXT, **{evaluator.field: _actions(evaluator.choices, evaluator.most)}
     )
-    parts = (case["context"], case["situation"], *case.get("notes", ()), *own)
+    parts = (background(case), case["situation"], *case.get("notes", ()), *own)
     fixed = opening(f"{_rules(evaluator, run)} {_TESTIFY}", ())
     reply = run.sampler.ask(
         case["id"],

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from types import MappingProxyType
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from ..state import values
 from ..state.debate import Kind
@@ -19,6 +19,7 @@ Belief = TypeVar("Belief")
 
 # Stands for all of a belief, in what `Fields` and `pins` return.
 EVERYTHING = frozenset({"*"})
+WHOLE = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +47,27 @@ class RunContext:
     closers: list[Callable[..., None]] = field(default_factory=list)  # each is told `paused`
 
 
+class Part(NamedTuple):
+    """One output of an outcome."""
+
+    key: str  # equal for values that count as one vote
+    exact: str
+    value: Any = None
+    is_text: bool = False
+    is_prose: bool = False
+
+
+@dataclass(frozen=True)
+class RowReply:
+    """How a row that stands alone is answered."""
+
+    outputs: Mapping[str, Any] | None  # the schema of each one's value; None if it takes code
+
+
 class Fields:
     """What the engine may know of the inside of a belief. By default it is one whole."""
+
+    reply: RowReply | None = None
 
     def names(self, belief: Any) -> frozenset[str]:
         """Those that `pins`, `changed` and `reads` use for the parts of this belief."""
@@ -72,9 +92,13 @@ class Fields:
         """Whether the outcome is a wording, on which right samples need not agree."""
         return False
 
-    def firm_key(self, predicted: Any) -> str | None:
-        """The vote's key without its free text, or None if that leaves nothing to vote on."""
-        return None
+    def parts(self, predicted: Any) -> dict[str, Part]:
+        """The outputs that each have their own vote. Under `WHOLE` is all the rest."""
+        return {}
+
+    def amended(self, action: str, predicted: Any, changes: Mapping[str, Any]) -> str:
+        """An action that does the same, with other values for some of its `parts`."""
+        return action
 
     def assumed(self, belief: Any, action: str, given: str) -> Sequence[str]:
         """What an action rests on that neither the belief nor the `given` text supplies."""

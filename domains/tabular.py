@@ -1,6 +1,7 @@
 """What the loop needs from a domain that does one task for each row of a table."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 from ..state.sheet import Contents
@@ -26,6 +27,29 @@ class RowSet(Protocol):
         ...
 
     def text(self, index: int) -> str: ...
+
+    def shown(self, index: int, limit: int) -> str:
+        """What models see of a row, with long cells cut."""
+        ...
+
+    def words(self, index: int) -> str:
+        """The same as bare text, which is equal for rows that are identical."""
+        ...
+
+    @property
+    def count(self) -> int: ...
+
+    @property
+    def has_labels(self) -> bool: ...
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether a row has no effect beyond its outputs."""
+        ...
+
+    def labels(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Those that came with the file, by row and output. Raises `InputError`."""
+        ...
 
     def index(self, belief: Any) -> int: ...
 

@@ -40,7 +40,7 @@ def vote_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | None 
     graph.add_node("declare", bound(setup, answer.declare))
 
     graph.add_edge(START, "pose")
-    graph.add_conditional_edges("pose", bound(setup, next_wave), ["worker"])
+    graph.add_conditional_edges("pose", bound(setup, next_wave), ["worker", "declare"])
     graph.add_edge("worker", "tally")
     graph.add_conditional_edges("tally", bound(setup, next_wave), ["worker", "declare"])
     graph.add_edge("declare", END)

@@ -1,9 +1,12 @@
 """How far each step of a run can be trusted."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence, Set
 from typing import Any, Literal
 
+from ..state import values
 from .journal import Journal
+from .labels import Labels
 from .records import StepRecord
 
 Assurance = Literal["verified", "agreed", "unchecked"]
@@ -16,21 +19,25 @@ def assured(
 ) -> Iterator[tuple[int, StepRecord, Assurance | None]]:
     """Each step's index, record and assurance, from the last step to the first.
 
-    A step is verified if a trusted check that passed later pins down all that it changed.
+    A step is verified if a trusted check that passed later pins down all that it changed, and
+    a row if the user labelled all of it.
     `asides` adds the actions that were no step, which have no assurance.
     """
     pinned: set[str] = set()
+    labels = Labels.load(journal)
     for _, segment in journal.backwards(head):
         pinned.update(segment.get("pinned", ()))
         for row in segment.get("asides", ()) if asides else ():
             yield segment["first"], StepRecord.from_row(row), None
         for offset, row in reversed(list(enumerate(segment["rows"]))):
-            step = StepRecord.from_row(row)
+            index = segment["first"] + offset
+            step = labels.applied(index, StepRecord.from_row(row))
             covered = covers(pinned, step.changed)
             if "*" not in pinned:
                 pinned = _pinned_before(step, pinned, covered)
-            level = "verified" if covered else "agreed" if step.agreed else "unchecked"
-            yield segment["first"] + offset, step, level
+            is_known = covered or labels.is_whole(index)
+            level = "verified" if is_known else "agreed" if step.agreed else "unchecked"
+            yield index, step, level
 
 
 def _pinned_before(step: StepRecord, pinned: set[str], covered: bool) -> set[str]:
@@ -45,8 +52,10 @@ def _pinned_before(step: StepRecord, pinned: set[str], covered: bool) -> set[str
 
 
 def summarise(journal: Journal, head: str | None, caveats: Sequence[str] = ()) -> dict[str, Any]:
-    """The result's `assurance` and `flagged`, and the `assumptions` of the earliest steps."""
+    """The keys of the result that say what it rests on. `assumptions` has the earliest steps'."""
     counts, flagged = {"verified": 0, "agreed": 0, "unchecked": 0}, 0
+    rungs, audits, labels = Counter[str](), Counter[bool | None](), Labels.load(journal)
+    is_measured = labels.head == head
     assumptions: list[str] = []
     total = 0
     for index, step, level in assured(journal, head, asides=True):
@@ -54,13 +63,22 @@ def summarise(journal: Journal, head: str | None, caveats: Sequence[str] = ()) -
             flagged += 1
         elif level:
             counts[level] += 1
+            rungs[step.rung] += 1
+            audits[step.audit] += 1
         if step.assumptions:
             total += len(step.assumptions)
             found = [f"Step {index + 1}: {assumption}" for assumption in step.assumptions]
             assumptions = [*found, *assumptions][:MOST_ASSUMPTIONS]
     if total > len(assumptions):
         assumptions.append(f"… and {total - len(assumptions)} more, each with its step.")
-    return {"assurance": counts, "flagged": flagged, "assumptions": [*caveats, *assumptions]}
+    return {
+        "assurance": counts,
+        "flagged": flagged,
+        "decided_by": dict(rungs.most_common()),
+        "quality": values.plain(labels.quality) if is_measured else {},
+        "expert_audit": {"rows": audits[True] + audits[False], "differed": audits[True]},
+        "assumptions": [*caveats, *(labels.notes if is_measured else ()), *assumptions],
+    }
 
 
 def covers(pinned: Set[str], changed: Collection[str] | None) -> bool:

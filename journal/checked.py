@@ -13,6 +13,7 @@ from ..state.sheet import StoredRows
 from ..state.tally import lead
 from .assurance import assured
 from .journal import Journal
+from .labels import Labels
 from .records import StepRecord
 
 # A spreadsheet may run a cell that starts so. One that expects semicolons ignores our quotes, and
@@ -23,9 +24,12 @@ _FORMULA = re.compile(
 )
 
 
-def decided(journal: Journal, head: str | None) -> Iterator[StepRecord]:
+def decided(journal: Journal, head: str | None, *, labelled: bool = True) -> Iterator[StepRecord]:
+    """The steps in order: with what the user's labels change, or as the models gave them."""
+    labels = Labels.load(journal) if labelled else Labels()
     for segment in journal.forwards(head):
-        yield from map(StepRecord.from_row, segment["rows"])
+        for index, row in enumerate(segment["rows"], segment["first"]):
+            yield labels.applied(index, StepRecord.from_row(row))
 
 
 def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]:
@@ -45,17 +49,22 @@ def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]
             "input": dict(zip(layout["names"], cells, strict=True)),
             "outputs": values.load(record.outputs) if record and record.outputs else {},
             "assurance": levels[-1 - index] if done else "flagged" if record else "pending",
-            "margin": lead(record.votes.values()) if record and record.votes else None,
+            "margin": _margin(record) if record and record.votes else None,
             "votes": record.votes if record else {},
             "problem": record.problem if record else None,
+            "decided_by": record.rung if record and done else None,
         }
+
+
+def _margin(record: StepRecord) -> int:
+    return lead(record.votes.values()) if record.problem else record.margin
 
 
 def csv_records(journal: Journal, head: str | None) -> Iterator[str]:
     """The input's cells untouched, and then ours, of which none can become a formula."""
     contents = StoredRows(journal).contents
     layout, outputs = contents["layout"], contents["outputs"]
-    verdicts = ["assurance", "margin", "votes", *["problem"] * contents["flags"]]
+    verdicts = ["assurance", "margin", "votes", *["problem"] * contents["flags"], "decided_by"]
     headings = list(layout["headings"])
     for name in (*outputs, *verdicts):
         taken = {heading.strip().lower() for heading in headings}
@@ -63,7 +72,8 @@ def csv_records(journal: Journal, head: str | None) -> Iterator[str]:
     yield _record(headings)
     for row in checked_rows(journal, head):
         counts = row["votes"].values()
-        row["votes"] = f"{max(counts)} of {sum(counts)}" if counts else None
+        won = max(counts, default=0) + min(0, row["margin"] or 0)
+        row["votes"] = f"{won} of {sum(counts)}" if counts else None
         ours = [*map(row["outputs"].get, outputs), *(row[name] for name in verdicts)]
         safe = [
             _FORMULA.sub("'", _cell(v)) if isinstance(v, str | list) else _cell(v) for v in ours

@@ -46,6 +46,13 @@ class StepRecord:
     entropy: float | None = None  # of the belief after it, in bits
     ballot: Ballot | None = None
     loses: list[str] | None = None  # parts whose earlier value its outcome does not tell
+    panel: dict[str, str | None] | None = None  # a row's outputs by model; None if it gave none
+    expert: str | None = None  # likewise, the expert's
+    audit: bool | None = None  # whether the expert differed, if it audited this vote
+
+    @property
+    def rung(self) -> str:
+        return "user" if self.by_user else self.tier
 
     @property
     def answers(self) -> dict[str, int]:

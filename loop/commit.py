@@ -4,6 +4,7 @@ from ..decide.ladder import Decision
 from ..runtime.cursor import Cursor
 from ..state.goals import Agenda
 from ..state.tiers import next_reach
+from . import earnings
 from .environment import Failure, Observed
 from .workflow import Workflow
 
@@ -13,6 +14,11 @@ def commit(cursor: Cursor, workflow: Workflow, decision: Decision) -> Agenda | N
     memory, count, most = cursor.memory, decision.count, cursor.run.settings.actions_per_call
     if decision.debate:
         decision.record.debate = cursor.log("step", **decision.debate)
+        if decision.debate.get("earlier") and decision.debate["purpose"] == "step":
+            is_right = not workflow.is_refuted(cursor, cursor.step, decision)
+            earnings.note(
+                cursor, "debate", held=1, helped=is_right and earnings.changed(decision.debate)
+            )
     if decision.errors:
         cursor.rate = cursor.rate.seen(*decision.errors)
     if decision.doubt:

@@ -12,6 +12,7 @@ from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state.case import Case
 from ..state.debate import Finding, Objection
+from . import earnings
 from .workflow import Reviewable
 
 
@@ -27,6 +28,7 @@ def review_steps(cursor: Cursor, workflow: Reviewable) -> None:
         run, case["id"], context, steps, lambda i: workflow.dispute_case(cursor, *taken[i])
     )
     cursor.memory["disputes"] = [{"step": i, "objections": found[i]} for i in sorted(found)]
+    earnings.note(cursor, "review", held=1)
     workflow.mark_reviewed(cursor, max(steps) + 1)
     if found or dropped:
         cursor.log("review", disputes=cursor.memory["disputes"], dropped=dropped)

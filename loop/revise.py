@@ -13,7 +13,7 @@ from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state.case import Case
 from ..state.goals import WORK, Agenda, Recheck, going_back, halted
-from . import setbacks
+from . import earnings, setbacks
 from .commit import commit
 from .workflow import Reviewable, Workflow
 
@@ -109,6 +109,9 @@ def settle_dispute(
             return _too_late(cursor, index, new.record)
         if memory["recheck"]:
             cursor.goals[0]["settled"] = index + 1
+            earnings.refute(cursor, old)
+        else:
+            earnings.note(cursor, "review", helped=1)
         return revise(cursor, workflow, index, replace(new, debate=None, errors=None)) or WORK
     if memory["recheck"]:
         memory["recheck"] = {**memory["recheck"], "step": index + 1}

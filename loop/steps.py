@@ -5,7 +5,7 @@ from ..journal.records import StepRecord
 from ..runtime.cursor import SHORT_RUN, Cursor
 from ..state.errors import Cancelled, Halt
 from ..state.goals import WORK, Agenda, halted
-from . import prefetch
+from . import earnings, prefetch
 from .commit import commit
 from .workflow import Workflow
 
@@ -39,6 +39,7 @@ def _decide(cursor: Cursor, workflow: Workflow) -> Decision | NextStep | None:
         return prefetch.of(cursor).take(cursor, lambda index: workflow.decide(step_at(index), run))
     step = workflow.next_step(cursor, memory["reach"])
     step.carried = memory["carried"]
+    step.debates_splits = earnings.is_heard(earnings.is_thinned(cursor, "debate"), cursor.step)
     if step.reach > 1:
         step.alone = lambda: workflow.next_step(cursor, 1).case
     if run.repairs and memory["surprised"]:

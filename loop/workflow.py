@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from ..decide.ladder import Decider, Decision, NextStep, climb
+from ..decide.panel import Expert, Panel, Plurality
 from ..decide.rungs import Light, Vote, shortcuts
 from ..journal.records import StepRecord
 from ..runtime.cursor import Cursor
@@ -25,7 +26,7 @@ class Workflow(ABC):
     """Steps to follow, or a goal to reach. One lasts for one call of a node."""
 
     environment: Environment = InProcess()
-    ladder: Sequence[Decider] = (Light(), Vote())
+    ladder: Sequence[Decider] = (Light(), Panel(confirms=True), Vote(), Expert(), Plurality())
     #: Where a repeated call is challenged.
     repeats_within: Literal["run", "step"] = "run"
     #: Whether `repair` is for the strategies that repair, and counts against their allowance.
@@ -56,6 +57,10 @@ class Workflow(ABC):
     def completes(self, cursor: Cursor, seen: Observed) -> bool | Failure:
         """False for an action that only helps its step along."""
         return True
+
+    def is_refuted(self, cursor: Cursor, index: int, decision: Decision) -> bool:
+        """Whether it is known already that a decision is wrong."""
+        return False
 
     def on_failure(self, cursor: Cursor, failure: Failure) -> Agenda | None:
         """None goes on: with the next step if this one was set aside, and otherwise with this."""

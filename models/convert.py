@@ -1,4 +1,4 @@
-"""Converts a Llama-family safetensors checkpoint to a quantised GGUF file."""
+"""Converts a Llama or SmolLM3 safetensors checkpoint to a quantised GGUF file."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -16,14 +16,19 @@ Quant = gguf.GGMLQuantizationType
 
 # Smaller models lose too much at 4 bits; larger ones are too slow on a CPU at 8.
 FOUR_BIT_FROM_BYTES = 2 * 10**9
+_ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOLLM3}
 
 
 def check_convertible(config: dict[str, Any], name: str) -> None:
     """Refuse a checkpoint that this converter would turn into a wrong model."""
     advice = "Use a GGUF build of it instead: local:OWNER/REPO/FILE.gguf"
-    if config.get("model_type") != "llama":
+    if config.get("model_type") not in _ARCHITECTURES:
         kind = config.get("model_type")
-        raise InputError(f"{name} is a {kind!r} model, and only 'llama' converts. {advice}")
+        raise InputError(
+            f"{name} is a {kind!r} model, and only 'llama' and 'smollm3' convert. {advice}"
+        )
+    if config.get("no_rope_layer_interval", 4) != 4:  # llama.cpp knows no other
+        raise InputError(f"{name} skips rotation in layers that do not convert. {advice}")
     scaling = config.get("rope_scaling") or {}
     if scaling and scaling.get("rope_type") not in ("llama3", "default"):
         raise InputError(f"{name} uses a rope scaling that does not convert. {advice}")
@@ -38,16 +43,18 @@ def convert(folder: Path, output: Path, name: str, progress: Callable[[int, int]
         raise InputError(f"{name} has no model*.safetensors file.")
     large = sum(shard.stat().st_size for shard in shards) >= FOUR_BIT_FROM_BYTES
 
-    writer = gguf.GGUFWriter(output, "llama", use_temp_file=True)
+    writer = gguf.GGUFWriter(output, config["model_type"], use_temp_file=True)
     writer.add_name(name)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_file_type(
         gguf.LlamaFileType.MOSTLY_Q4_0 if large else gguf.LlamaFileType.MOSTLY_Q8_0
     )
     _add_shape(writer, config)
-    _add_tokenizer(writer, folder, config["vocab_size"], name)
+    _add_tokenizer(writer, folder, config, name)
 
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(
+        _ARCHITECTURES[config["model_type"]], config["num_hidden_layers"]
+    )
     for source, weight in _tensors(shards, progress):
         target = names.get_name(source, try_suffixes=(".weight", ".bias"))
         if target is None:
@@ -123,14 +130,16 @@ def _llama3_rope_factors(scaling: dict[str, Any], base: float, head_size: int) -
     return (1 / ((1 - kept) / scaling["factor"] + kept)).astype(np.float32)
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, size: int, name: str) -> None:
-    path = folder / "tokenizer.json"
+def _add_tokenizer(
+    writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], name: str
+) -> None:
+    size, path = config["vocab_size"], folder / "tokenizer.json"
     tokenizer = json.loads(path.read_text("utf-8")) if path.exists() else {}
     splitter = json.dumps(tokenizer.get("pre_tokenizer"))
     if "ByteLevel" in splitter and '"Digits"' in splitter:
         family = "smollm"
     elif "ByteLevel" in splitter and r"\\p{N}{1,3}" in splitter:
-        family = "llama-bpe"
+        family = "smaug-bpe" if config["model_type"] == "smollm3" else "llama-bpe"
     else:
         raise InputError(
             f"{name} has a tokenizer that does not convert (SmolLM's and Llama 3's do). "

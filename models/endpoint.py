@@ -19,6 +19,7 @@ NO_STREAM = "nostream"
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     name: str
+    identity: str | int  # equal for one model, also behind two clients
     model: BaseChatModel
     dialect: dialects.Dialect
     price: Price | None
@@ -39,9 +40,11 @@ def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
     dialect = dialects.dialect_of(model)
     slot = getattr(model, "slot", None)
     secrets = (value for value in vars(model).values() if isinstance(value, SecretStr))
+    name = name or model.name or model._get_ls_params().get("ls_model_name")
     return Endpoint(
-        name=name or model._get_ls_params().get("ls_model_name") or type(model).__name__,
-        model=_for_sampling(model, dialect),
+        name=name or type(model).__name__,
+        identity=name or id(model),
+        model=_for_sampling(model, dialect, name),
         dialect=dialect,
         price=price_of(model),
         serial=getattr(model, "serial", False) is True,
@@ -52,9 +55,12 @@ def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
     )
 
 
-def _for_sampling(model: BaseChatModel, dialect: dialects.Dialect) -> BaseChatModel:
+def _for_sampling(
+    model: BaseChatModel, dialect: dialects.Dialect, name: str | None
+) -> BaseChatModel:
     """A copy that neither streams nor caches: a cache would turn k samples into k equal votes."""
     changes: dict[str, Any] = {
+        "name": name,
         "cache": False,
         "disable_streaming": True,
         "tags": [*(model.tags or ()), NO_STREAM],

@@ -22,7 +22,7 @@ from .endpoint import Endpoint
 from .faults import Fault, diagnose, redact
 from .meter import Meter
 from .request import Reply, Request
-from .roster import Cast, Roster
+from .roster import Cast, Roster, expert_of, panel_of
 
 T = TypeVar("T")
 
@@ -58,7 +58,9 @@ class Gateway:
 
     def ask(self, request: Request) -> Reply:
         """Draw one sample. Raises Halt, InputError or Cancelled when none can be drawn."""
-        seats = self._cast[request.role]
+        seats = (
+            [self.expert] if request.role == "expert" and self.expert else self._cast[request.role]
+        )
         endpoint = seats[request.seat % len(seats)]
         tokens = request.max_tokens or self._settings.max_reply_tokens
         retries = count()
@@ -94,6 +96,23 @@ class Gateway:
     @cached_property
     def _cast(self) -> Cast:
         return self._roster.cast(self._settings)
+
+    @cached_property
+    def panel(self) -> dict[str, int]:
+        return panel_of(self._cast)
+
+    @cached_property
+    def expert(self) -> Endpoint | None:
+        return expert_of(self._cast)
+
+    @cached_property
+    def names_expert(self) -> bool:
+        return "expert" in self._cast
+
+    @cached_property
+    def has_own_advocates(self) -> bool:
+        workers = {endpoint.identity for endpoint in self._cast["worker"]}
+        return any(endpoint.identity not in workers for endpoint in self._cast["advocate"])
 
     @cached_property
     def is_serial(self) -> bool:

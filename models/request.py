@@ -6,17 +6,17 @@ from typing import Any, Literal
 
 from langchain_core.messages import BaseMessage
 
-from ..state.prompts import Role
+from ..state.prompts import Speaker
 
 # What a call is spent on.
-Occasion = Literal["light", "vote", "debate", "review"]
+Occasion = Literal["light", "vote", "expert", "debate", "review"]
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
     """One sample. `schema` is a closed JSON schema of an object, with a `title`."""
 
-    role: Role
+    role: Speaker
     messages: Sequence[BaseMessage]
     schema: Mapping[str, Any]
     seat: int = 0  # picks the model, where a role has several to rotate through

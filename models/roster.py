@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from langchain_core.language_models import BaseChatModel
 
 from ..state.errors import InputError
-from ..state.prompts import ROLES, Role
+from ..state.prompts import ROLES, SPEAKERS, Speaker
 from ..state.settings import Settings
 from .endpoint import Endpoint, endpoint_for
 from .schemes import GEMINI_KEYS, build, key_from, parse_spec
 
 Model = str | BaseChatModel
 ModelChoice = Model | Sequence[Model] | Mapping[str, Model | Sequence[Model]]
-Cast = Mapping[Role, Sequence[Endpoint]]
+Cast = Mapping[Speaker, Sequence[Endpoint]]
 
 GEMINI = "google_genai:gemini-3.5-flash-lite"
 GEMINI_HIGH = "google_genai:gemini-3.8-flash"
@@ -74,16 +74,40 @@ class Roster:
         return self._built[key]
 
 
-def _by_role(choice: ModelChoice) -> dict[Role, list[Model]]:
+def panel_of(cast: Cast) -> dict[str, int]:
+    """The different worker models, each under a name of its own, with its first seat."""
+    seats: dict[str | int, tuple[str, int]] = {}
+    for seat, endpoint in enumerate(cast["worker"]):
+        if endpoint.identity not in seats:
+            is_taken = any(name == endpoint.name for name, _ in seats.values())
+            seats[endpoint.identity] = endpoint.name + f" ({seat + 1})" * is_taken, seat
+    return dict(seats.values())
+
+
+def expert_of(cast: Cast) -> Endpoint | None:
+    """That of the role, or else the consolidator's model if it is not also a worker."""
+    if "expert" in cast:
+        return cast["expert"][0]
+    workers = {endpoint.identity for endpoint in cast["worker"]}
+    return next((model for model in cast["consolidator"] if model.identity not in workers), None)
+
+
+def _by_role(choice: ModelChoice) -> dict[Speaker, list[Model]]:
     given = choice if isinstance(choice, Mapping) else {"default": choice}
     for role in given:
-        if role != "default" and role not in ROLES:
-            raise InputError(f"Unknown role {role!r}. The roles are {', '.join(ROLES)}, default.")
+        if role != "default" and role not in SPEAKERS:
+            raise InputError(
+                f"Unknown role {role!r}. The roles are {', '.join(SPEAKERS)}, default."
+            )
     models = {role: _listed(role, value) for role, value in given.items()}
+    if len(models.get("expert", ())) > 1:
+        raise InputError("The role 'expert' takes one model. Several are a panel, as workers.")
     fallback = models.get("default") or models.get("worker")
     if not fallback:
         raise InputError("No model is given for the role 'worker', and none as the 'default'.")
-    return {role: models.get(role, fallback) for role in ROLES}
+    return {
+        role: models.get(role, fallback) for role in SPEAKERS if role in ROLES or role in models
+    }
 
 
 def _listed(role: str, value: object) -> list[Model]:

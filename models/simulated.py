@@ -95,7 +95,7 @@ class SimulatedModel(BaseChatModel):
     ) -> ChatResult:
         # A request's own seed makes its reply independent of the order in which calls arrive.
         rng = self.rng if seed is None else random.Random(seed + (self.rates.seed << 32))
-        turn = _Turn(self.rates, self.key, rng, str(messages[-1].content))
+        turn = _Turn(self.rates, self.key, rng, _asked(messages))
         text = json.dumps(turn.reply(response_schema or {}))
         if rng.random() < self.rates.malformed:
             text = text[: len(text) // 2]
@@ -111,6 +111,15 @@ class SimulatedModel(BaseChatModel):
         )
 
 
+def _asked(messages: Sequence[BaseMessage]) -> str:
+    """The last message, with a keyed row in its plain form, and the task if that came before."""
+    last = str(messages[-1].content)
+    if "row_1: " not in last:
+        return last
+    last = re.sub(r"(?m)^row_1: (?:row = )?", "row = ", last)
+    return "\n".join([*re.findall(r"(?m)^Task: .*", str(messages[0].content)), last])
+
+
 class _Turn:
     """One reply. The role is told by the fields that the schema asks for."""
 
@@ -121,6 +130,8 @@ class _Turn:
         fields = schema.get("properties", {})
         if "actions" in fields:
             return {"actions": self.actions(fields["actions"].get("maxItems", 1))}
+        if "row_1" in fields:
+            return {"row_1": {"actions": self.actions(1)}}
         if "steps" in fields:
             return {"steps": self.answer(self.puzzle(self.prompt, plan=True)).split(" | ")}
         if "objections" in fields:

@@ -16,6 +16,9 @@ from ..state.text import storable
 def declare(state: DebateState, run: Run) -> dict[str, Any]:
     """The vote graph's output."""
     view, margin = view_of(state), state["case"]["margin"]
+    if ruling := state["ruling"]:
+        reason = None if ruling["action"] else f"No answer: {ruling['reason']}."
+        return _output(run, view, ruling["action"], reason, ruling.get("rung", "vote"))
     if view.has_quorum(margin):
         return _output(run, view, view.candidates()[0].action, None)
     refusals = "; ".join(view.refusals()[:3])
@@ -47,10 +50,19 @@ def answer(state: DebateState, run: Run) -> dict[str, Any]:
     unsure = [] if ruling["agreed"] or action is None else ["The workers reached no quorum."]
     if action and narrow_win(action, votes_of(view)):
         unsure.append("Little more than half of the samples, or fewer, gave this answer.")
-    reasons = [backer.get("reasoning", "") if backer else "", f"Ruling: {ruling['reason']}."]
+    reasons = [
+        backer.get("reasoning", "") if backer else ruling.get("reasoning"),
+        f"Ruling: {ruling['reason']}.",
+    ]
     shown = ("against", "flaw", "quote", "check", "alternative")
     return {
-        **_output(run, view, action, None if action else f"No answer: {ruling['reason']}."),
+        **_output(
+            run,
+            view,
+            action,
+            None if action else f"No answer: {ruling['reason']}.",
+            ruling.get("rung", "debate"),
+        ),
         "reasoning": " ".join(filter(None, reasons)),
         "objections": [
             {**{name: objection[name] for name in shown}, "outcome": fate(objection["id"])}
@@ -61,11 +73,14 @@ def answer(state: DebateState, run: Run) -> dict[str, Any]:
     }
 
 
-def _output(run: Run, view: DebateView, action: str | None, reason: str | None) -> dict[str, Any]:
+def _output(
+    run: Run, view: DebateView, action: str | None, reason: str | None, rung: str = "vote"
+) -> dict[str, Any]:
     return {
         "status": "failed" if action is None else "succeeded",
         "reason": reason and storable(reason),
         "answer": action,
+        "decided_by": {rung: 1} if action else {},
         "votes": votes_of(view),
         "usage": run.sampler.meter.usage(),
         "messages": [AIMessage(action or reason or "")],

@@ -4,9 +4,8 @@ from typing import Any
 
 from langgraph.runtime import Runtime
 
-from ..decide.ladder import Decision, NextStep, climb
-from ..decide.ruling import unopposed
-from ..decide.rungs import shortcuts
+from ..decide.ladder import NextStep
+from ..decide.question import settled
 from ..runtime.cursor import world_of
 from ..runtime.inputs import choices_of, steps_of, task_of, with_steps
 from ..runtime.session import Session
@@ -71,6 +70,9 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
         "agenda": WORK,
         "assurance": {},
         "flagged": 0,
+        "decided_by": {},
+        "quality": {},
+        "expert_audit": {},
         "assumptions": [],
         "usage": {},
     }
@@ -97,7 +99,4 @@ def pose(
         "thorough": True,
     }
     update = {**opening(header, case), "task": None, "choices": None, "status": "running"}
-    (found,) = climb(shortcuts(run) if debate else (), [NextStep(0, case, belief)], run)
-    if isinstance(found, Decision):
-        update["ruling"] = unopposed(found.record.action, f"{found.record.tier} answered it")
-    return update
+    return update | settled(NextStep(0, case, belief), run, debate=debate)

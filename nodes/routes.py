@@ -18,7 +18,7 @@ def to_workers(state: DebateState, run: Run) -> list[Send]:
 
 
 def after_pose(state: DebateState, run: Run) -> list[Send] | str:
-    return "answer" if state["ruling"] else to_workers(state, run)
+    return "answer" if state["ruling"] or state["halts"] else to_workers(state, run)
 
 
 def after_screen(state: DebateState, run: Run) -> list[Send] | str:
@@ -40,7 +40,8 @@ def to_witnesses(state: DebateState, run: Run) -> list[Send] | str:
 
 
 def next_wave(state: DebateState, run: Run) -> list[Send] | str:
-    workers = next_workers(state, run, opening=state["case"]["margin"])
+    opening = 0 if state["ruling"] else state["case"]["margin"]
+    workers = next_workers(state, run, opening=opening)
     return [Send("worker", brief) for brief in workers] or "declare"
 
 

@@ -54,6 +54,20 @@ class Run:
     def reviews(self) -> bool:
         return self.repairs and self.settings.advocates > 0
 
+    @cached_property
+    def has_panel(self) -> bool:
+        return self.settings.strategy in ("tac", "vote") and len(self.sampler.gateway.panel) > 1
+
+    @cached_property
+    def has_expert(self) -> bool:
+        """A plain vote has one only if the user names it."""
+        gateway, strategy = self.sampler.gateway, self.settings.strategy
+        return (
+            gateway.names_expert
+            if strategy == "vote"
+            else strategy == "tac" and bool(gateway.expert)
+        )
+
     @property
     def least_tier(self) -> Tier:
         """For a step that no check ahead will confirm."""

@@ -14,7 +14,7 @@ from ..models.gateway import Gateway
 from ..models.meter import Meter
 from ..models.request import Occasion, Reply, Request
 from ..models.roster import Roster
-from ..state.prompts import Role
+from ..state.prompts import Speaker
 from ..state.settings import LIMITS, Settings
 
 # A crash loses at most the replies of this many seconds.
@@ -57,7 +57,7 @@ class Sampler:
         self,
         decision: str,
         tag: str,
-        role: Role,
+        role: Speaker,
         messages: Sequence[BaseMessage],
         schema: Mapping[str, Any],
         seat: int = 0,

@@ -2,9 +2,11 @@
 
 import ast
 import builtins
+from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
+from typing import Any
 
 from ..state import values
 from . import python
@@ -13,6 +15,7 @@ MUTATORS = {
     *("append", "clear", "extend", "insert", "pop", "popitem"),
     *("remove", "reverse", "setdefault", "sort", "update"),
 }
+_WHOLE = 10**9
 _NUMBER_TYPES = {"int", "float", "Decimal", "Fraction"}
 
 
@@ -127,3 +130,20 @@ def pins(check: str) -> frozenset[str]:
             if any(not any(isinstance(n, ast.Name) for n in ast.walk(side)) for side in sides):
                 pinned |= {side.id for side in sides if isinstance(side, ast.Name)}
     return frozenset(pinned)
+
+
+def assignments(given: Mapping[str, Any]) -> str:
+    """Code that gives these variables these values."""
+    return "; ".join(f"{name} = {values.show(value, _WHOLE)}" for name, value in given.items())
+
+
+def assigned(action: str) -> dict[str, Any] | None:
+    """The values that an action gives, if it does nothing else."""
+    given: dict[str, Any] = {}
+    for line in tree(action).body:
+        match line:
+            case ast.Assign([ast.Name(name)], ast.Constant(value)):
+                given[name] = value
+            case _:
+                return None
+    return given

@@ -5,6 +5,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from .debate import Objection
+from .values import load, show
 
 Purpose = Literal["question", "step", "dispute", "plan", "waypoints"]
 
@@ -32,3 +33,12 @@ class Case(TypedDict):
     many_ways: NotRequired[bool]  # several actions may be right, so a tie need not be settled
     avoid: NotRequired[dict[str, str]]  # digests of states that no action may lead to, and why
     learned: NotRequired[dict[str, dict[str, Any]]]  # the learned model's forecast for each action
+    examples: NotRequired[list[tuple[str, str]]]  # labelled rows, each with its `values.dump` text
+
+
+def background(case: Case) -> str:
+    """The context, and the user's own answers to rows like this one."""
+    if "examples" not in case:
+        return case["context"]
+    told = (f"The user gave {show(load(given), 2000)} for {row}" for row, given in case["examples"])
+    return "\n".join([case["context"], *told])

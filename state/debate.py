@@ -81,6 +81,8 @@ class Ruling(TypedDict):
     standing: str | None  # what the workers' votes alone chose
     upheld: list[str]
     dissent: list[str]
+    rung: NotRequired[str]  # the one that answered, if no debate was held
+    reasoning: NotRequired[str]  # likewise, that of the model which gave the answer
 
 
 @dataclass(frozen=True)

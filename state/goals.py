@@ -99,6 +99,8 @@ class Retained(TypedDict):
     log: str | None  # the head of the journal's chain of debates and repairs
     outside: NotRequired[Outside]
     search: NotRequired[Search]
+    earned: NotRequired[dict[str, list[int]]]  # by role: the times that it was heard, and helped
+    skill: NotRequired[dict[str, list[int]]]  # by model: its right answers, and its labelled rows
 
 
 class Agenda(TypedDict):

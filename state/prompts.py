@@ -10,6 +10,11 @@ from typing_extensions import TypedDict
 
 Role = Literal["planner", "worker", "advocate", "consolidator"]
 ROLES: tuple[Role, ...] = ("planner", "worker", "advocate", "consolidator")
+# The expert has a model of its own, and a worker's prompt.
+Speaker = Role | Literal["expert"]
+SPEAKERS: tuple[Speaker, ...] = (*ROLES, "expert")
+# The row of a call goes by this key, in the prompt and in the reply.
+ROW_KEY = "row_1"
 
 _Text = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"^[^\x00]*$")]
 # Other braces are left alone, so that a prompt can hold JSON.

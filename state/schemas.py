@@ -12,7 +12,7 @@ from .debate import Finding, Objection, Proposal, Question, Ruling, Testimony
 from .goals import Agenda, Goal, Retained
 
 # The keys of a task file.
-ROW_KEYS = ("for_each", "outputs", "independent", "on_unresolved", "data")
+ROW_KEYS = ("for_each", "outputs", "independent", "on_unresolved", "data", "labels", "use")
 KEYS = (
     "task",
     "state",
@@ -83,6 +83,13 @@ class SolverOutput(TypedDict, total=False):
     assurance: Annotated[
         dict[str, int], Field(description="Steps that are verified, agreed and unchecked.")
     ]
+    decided_by: Annotated[dict[str, int], Field(description="Steps by the rung that answered.")]
+    quality: Annotated[
+        dict[str, Any], Field(description="By output: errors among random labels, and a bound.")
+    ]
+    expert_audit: Annotated[
+        dict[str, int], Field(description="Unanimous rows that the expert saw, and differed on.")
+    ]
     flagged: Annotated[int, Field(description="Rows that were set aside, and have no answer.")]
     assumptions: Annotated[
         list[str], Field(description="What the result rests on that the task did not give.")
@@ -119,6 +126,7 @@ class VoteOutput(TypedDict, total=False):
     status: Annotated[Status, Field(description="succeeded, or failed with no answer.")]
     reason: Annotated[str | None, Field(description="Why there is no answer.")]
     answer: Annotated[str | None, Field(description="The answer that won.")]
+    decided_by: Annotated[dict[str, int], Field(description="The rung that answered.")]
     votes: Annotated[dict[str, int], Field(description="Independent samples for each answer.")]
     usage: Annotated[dict[str, Any], Field(description="Calls, tokens and cost.")]
     messages: Messages

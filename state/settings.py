@@ -41,9 +41,10 @@ class Settings(BaseModel):
         lt=1,
         description="The wanted chance that no vote of the run goes to a chance error.",
     )
-    checks: Literal["batched", "every", "tail", "none"] = Field(
-        default="batched",
-        description="When advocates review finished steps. batched: all, up to 20 at a time. "
+    checks: Literal["auto", "batched", "every", "tail", "none"] = Field(
+        default="auto",
+        description="When advocates review finished steps. auto: batched, while that helps. "
+        "batched: all, up to 20 at a time. "
         "every: after each one. tail: only the last 3. none: only before an irreversible action.",
     )
     actions_per_call: int = Field(

@@ -7,12 +7,14 @@ from typing import Literal
 from .settings import Settings
 from .tally import MAX_MARGIN, least_margin
 
-Tier = Literal["light", "vote", "debate"]
+Tier = Literal["light", "vote", "expert", "debate", "precedent"]
 
 # Errors to expect between two checks, below which redoing a stretch is cheaper than voting on it.
 LIGHT_RISK = 0.2
 # A real model's errors gather on its hard steps, so the mean rate alone would ask for too little.
 LEAST_UNCHECKED_MARGIN = 3
+# Samples without one dissent after which a model is known to repeat itself.
+REPETITIVE = 200
 # Under a check, a vote only has to make a second attempt unlikely.
 CHECKED_TARGET = 0.9
 LEAF_SIZES = (8, 512)
@@ -38,6 +40,10 @@ class ErrorRate:
         return ErrorRate((self.errors + errors) * fade, (self.trials + trials) * fade)
 
     @property
+    def only_repeats(self) -> bool:
+        return self.errors <= 1 and self.trials >= REPETITIVE
+
+    @property
     def value(self) -> float:
         """Half a standard error above the mean, and low enough that a vote can end."""
         return min(0.4, (self.errors + math.sqrt(self.errors + 1) / 2) / self.trials)
@@ -49,7 +55,8 @@ def margin_for(settings: Settings, rate: ErrorRate, steps: int, *, checked: bool
         return 1
     if settings.margin is not None:
         return settings.margin
-    target, least = (CHECKED_TARGET, 2) if checked else (settings.target, LEAST_UNCHECKED_MARGIN)
+    target = CHECKED_TARGET if checked else settings.target
+    least = 2 if checked or rate.only_repeats else LEAST_UNCHECKED_MARGIN
     return min(MAX_MARGIN, max(least, least_margin(1 - rate.value, max(1, steps), target)))
 
 

@@ -11,6 +11,7 @@ an `AIMessage` that is sent as it is, or the action (or the list of them) alone.
 or when one returns None, the role does its job correctly and raises no doubts.
 """
 
+import ast
 import json
 import re
 import threading
@@ -20,6 +21,8 @@ from typing import Any, ClassVar
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+
+from tachava.sandbox.prelude import parse
 
 WORKERS = ("sample", "proposal", "testimony")
 ADVOCATES = ("critique", "review", "defence")
@@ -72,6 +75,12 @@ class Call:
         return re.findall(r"^Step: (.*)$", self.last, re.MULTILINE)
 
     @property
+    def row(self) -> dict:
+        """Through the locked parser, since rows are decided in several threads."""
+        shown = re.search(r"^(?:row_1: |row = )+(.*)$", self.last, re.MULTILINE)[1]
+        return ast.literal_eval(parse(shown, "eval"))
+
+    @property
     def candidates(self) -> dict[str, str]:
         """Each candidate's action, by its label."""
         return dict(re.findall(r"^([A-Z]): (.*)$", self.last, re.MULTILINE))
@@ -115,6 +124,7 @@ def says(call: Call, actions: str | list[str], **fields) -> dict:
     """A worker's reply, with just the fields that the call asks for."""
     listed = [actions] if isinstance(actions, str) else actions
     known = {"actions": listed, "steps": listed, "assumptions": [], "confidence": 0.9, **fields}
+    known["row_1"] = {"actions": listed}
     return {name: known.get(name, "") for name in call.schema["properties"]}
 
 
@@ -174,6 +184,7 @@ class Scripted(BaseChatModel):
     calls: Any
     lock: Any
     seat: int = 0
+    model_name: str | None = None
 
     def __init__(self, **handlers):
         unknown = {*handlers} - {*WORKERS, *_QUIET, "worker", "planner"}
@@ -185,8 +196,8 @@ class Scripted(BaseChatModel):
         return "scripted"
 
     def seats(self, count: int = 12) -> list["Scripted"]:
-        """Models to rotate through, which share this script and record but know their seat."""
-        return [self.model_copy(update={"seat": seat}) for seat in range(count)]
+        """Clients of one model, which share this script and record but know their seat."""
+        return [self.model_copy(update={"seat": n, "model_name": "one"}) for n in range(count)]
 
     def asked(self, *titles: str) -> list[Call]:
         return [call for call in self.calls if call.title in titles]

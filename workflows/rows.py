@@ -5,39 +5,45 @@ turn, and are held on the spot.
 """
 
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
-from ..decide.evaluator import Evaluator
 from ..decide.ladder import Decision, NextStep, climb
-from ..decide.rungs import Debate, Vote, dissent, shortcuts
+from ..decide.panel import Expert, Panel, Plurality, audit
+from ..decide.rungs import Debate, Vote, shortcuts
 from ..journal.records import StepRecord
-from ..loop import prefetch
+from ..learn.quality import weights
+from ..loop import earnings, prefetch
 from ..loop.commit import failure_of
 from ..loop.environment import Failure, Observed
-from ..loop.review import lines_of, objections
-from ..loop.revise import overturns, revise
+from ..loop.revise import revise
 from ..runtime.cursor import SHORT_RUN, Cursor
 from ..runtime.run import Run
-from ..state.case import Case
-from ..state.debate import Objection
+from ..state import values
 from ..state.goals import WORK, Agenda
+from ..state.schemas import seed_of
 from ..state.tiers import RANGE, TAIL
 from . import sheet
+from .row_cases import Batch, RowCases, accepted, outputs_in
 
-LONGEST_REVIEWED_ROW = 2000
+# The expert audits one row of each so many.
+AUDIT_EVERY = 40
 
 
 class RowList(sheet.RowWorkflow):
+    ladder = (Panel(), Vote(), Expert(), Plurality(is_last=True))
+
     def prepare(self, cursor: Cursor) -> None:
         super().prepare(cursor)
         run, root = cursor.run, cursor.goals[0]
         run.sampler.forget_rows(min(root.get("reviewed", 0), root.get("rechecked", root["end"])))
         prefetch.of(cursor).forget(root.get("reviewed", 0))
-        self._rows = _Rows(run, sheet.context(cursor), cursor.memory["epoch"], sheet.margin(cursor))
+        self._rows = RowCases(run, sheet.context(cursor), cursor.memory["epoch"], *_learned(cursor))
+        if sheet.teacher(run).labels.given and not run.scratch.get("compared"):
+            run.scratch["compared"] = True
+            if lacks := sheet.teacher(run).likeness.lacks:
+                run.emit("notice", text=f"Rows are compared by their words alone, as {lacks}.")
 
     def check_goals(self, cursor: Cursor) -> Agenda | None:
         root, agenda = cursor.goals[0], None
@@ -53,9 +59,9 @@ class RowList(sheet.RowWorkflow):
     def next_step(self, cursor: Cursor, reach: int) -> NextStep:
         return self._current(cursor).step(cursor.belief, cursor.step)
 
-    def _current(self, cursor: Cursor) -> "_Rows":
-        if (margin := sheet.margin(cursor)) != self._rows.margin:
-            self._rows = replace(self._rows, margin=margin)
+    def _current(self, cursor: Cursor) -> "RowCases":
+        rows = self._rows
+        self._rows = RowCases(rows.run, rows.context, rows.epoch, *_learned(cursor))
         return self._rows
 
     def independent_steps(self, cursor: Cursor) -> Callable[[int], NextStep] | None:
@@ -68,22 +74,31 @@ class RowList(sheet.RowWorkflow):
             run.emit("notice", text="A row changed the state, so the rest run one by one.")
             return None
         batch = _batch(cursor, cursor.goals[0].get("reviewed", 0))
-        while batch and self._review_ahead(cursor, batch):
+        while batch and batch.stop <= prefetch.of(cursor).frontier and _reviews(run):
+            self._review_ahead(cursor, batch)
             batch = _batch(cursor, batch.stop)
         return partial(self._current(cursor).step, cursor.belief)
 
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
-        ladder = [*shortcuts(run), Vote(), *[Debate()] * run.repairs]
-        found = climb(ladder, [step], run)[0]
-        return _accepted(step, run, found) if isinstance(found, Decision) else found
+        found = climb([*shortcuts(run), *self.ladder, *[Debate()] * run.repairs], [step], run)[0]
+        if not isinstance(found, Decision):
+            return found
+        if _is_audited(run, step.index):
+            audit(step, run, found)
+        return accepted(step, run, found)
 
     def completes(self, cursor: Cursor, seen: Observed) -> bool:
         seen.record.outputs = cursor.run.book.outputs(seen.belief)
+        _note_skill(cursor, seen.record)
         return True
+
+    def is_refuted(self, cursor: Cursor, index: int, decision: Decision) -> bool:
+        return not _fits_label(cursor.run, index, outputs_in(cursor.run, decision.finding))
 
     def on_failure(self, cursor: Cursor, failure: Failure) -> Agenda | None:
         """A row that breaks an invariant when done as the task says is a finding about the data."""
         assert failure.record is not None
+        _note_skill(cursor, failure.record)
         said = {"broken": f"after `{failure.action}`, ", "missing": "it lacks a fact: "}
         problem = said.get(failure.kind, "") + failure.why
         return self.unresolved(cursor, failure.record, problem, is_broken=failure.kind == "broken")
@@ -106,7 +121,7 @@ class RowList(sheet.RowWorkflow):
             done = {i: d for i, d in found.items() if isinstance(d, Decision) and not failure_of(d)}
             return self._rows.review(_chosen(cursor, {i: (belief, done[i].record) for i in done}))
 
-        return prefetch.of(cursor).after(batch, review) if _reviews(cursor.run) else None
+        return prefetch.of(cursor).after(batch, review) if _is_reviewed(cursor, batch) else None
 
     def _close(self, cursor: Cursor, batch: range) -> Agenda | None:
         """Review a batch. The first row that comes out differently is taken again."""
@@ -114,13 +129,18 @@ class RowList(sheet.RowWorkflow):
         if future := self._review_ahead(cursor, batch):
             if (changes := prefetch.awaited(cursor, future)) is None:
                 return WORK
-        elif _reviews(run):
+        elif _is_reviewed(cursor, batch):
             taken = cursor.history(batch.start)
             if rows := _chosen(cursor, {i: (run.domain.load(b), r) for i, b, r in taken}):
                 run.emit("review", first=min(rows) + 1, last=max(rows) + 1)
                 changes = self._rows.review(rows)
         if changes:
-            return self._revise(cursor, min(changes), changes[min(changes)])
+            index = min(changes)
+            earnings.note(
+                cursor, "review", helped=not self.is_refuted(cursor, index, changes[index])
+            )
+            return self._revise(cursor, index, changes[index])
+        earnings.note(cursor, "review", held=_is_reviewed(cursor, batch))
         cursor.goals[0]["reviewed"] = batch.stop
         cursor.flush()
         return None
@@ -147,90 +167,49 @@ class RowList(sheet.RowWorkflow):
         return sheet.finish(cursor, problem, f" {which} was decided again. Look at the data.")
 
 
-Batch = Mapping[int, tuple[Any, StepRecord]]  # rows, each with the belief before it
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """All that a row's case depends on but the running state. Any thread may use it."""
-
-    run: Run
-    context: str
-    epoch: int
-    margin: int
-
-    def step(self, belief: Any, index: int, purpose: str = "step") -> NextStep:
-        domain, row = self.run.domain, self.run.book.text(index)
-        start = self.run.book.turned_to(belief, index)
-        situation = "\n".join(filter(None, [domain.brief(start), row]))
-        case: Case = {
-            "id": self._id(index, purpose, situation),
-            "purpose": "step" if purpose == "step" else "dispute",
-            "belief": domain.dump(start),
-            "context": self.context,
-            "situation": situation,
-            "margin": self.margin,
-            "prescribed": True,
-            "step": index,
-        }
-        return NextStep(index, case, start, self.run.least_tier, f"{self.context}\n{row}")
-
-    def _id(self, index: int, purpose: str, text: str) -> str:
-        return f"row {index} {self.epoch} {purpose} {zlib.crc32((self.context + text).encode())}"
-
-    def again(
-        self, belief: Any, index: int, old: StepRecord, raised: Sequence[Objection] = ()
-    ) -> Decision | None:
-        """Decide a finished row by debate. Only another outcome, agreed on, is returned."""
-        step = self.step(belief, index, "dispute" if raised else "recheck")
-        if raised:
-            step.case["earlier"], step.case["objections"] = old.votes, list(raised)
-        new = _accepted(step, self.run, Debate().settle(step, self.run))
-        # Where an objection has undone a quorum, the row is no longer one to rely on.
-        is_undone = raised and old.agreed and not new.record.agreed and failure_of(new)
-        return new if is_undone or overturns(self.run, step.case, new, old) else None
-
-    def review(self, rows: Batch) -> dict[int, Decision]:
-        if not rows:
-            return {}
-        steps = {i: (self.run.book.text(i)[:LONGEST_REVIEWED_ROW], rows[i][1]) for i in rows}
-        name = self._id(min(rows), "review", "\n".join(lines_of(steps).values()))
-        found, _ = objections(
-            self.run, name, self.context, steps, lambda i: self.step(rows[i][0], i).case
-        )
-        decisions = {i: self.again(rows[i][0], i, rows[i][1], found[i]) for i in sorted(found)}
-        return {index: decision for index, decision in decisions.items() if decision}
-
-
-def _accepted(step: NextStep, run: Run, decision: Decision) -> Decision:
-    """Of rulings, a row takes only one that is agreed on, or a choice of wording."""
-    record, held = decision.record, decision.debate
-    if held and not record.agreed and not _is_wording(step, run, decision):
-        votes = ", ".join(f"{n} for `{action}`" for action, n in list(record.votes.items())[:4])
-        live = (o["flaw"] for o in held["objections"] if o["id"] not in held["refuted"])
-        said = [held["ruling"]["reason"], votes and f"votes: {votes}"]
-        problem = "; ".join(
-            filter(None, [*said, *(f"objection: {f}" for f in dict.fromkeys(live))])
-        )
-        return Decision(StepRecord("", "debate", record.votes), debate=held, problem=problem)
-    decision.count, decision.errors = None, None if failure_of(decision) else dissent(record)
-    return decision
-
-
-def _is_wording(step: NextStep, run: Run, decision: Decision) -> bool:
-    votes, finding = decision.record.votes, decision.finding
-    if finding is None or len(votes) <= 2 or max(votes.values()) > 1:
-        return False
-    return Evaluator(run.domain, step.case, step.belief).is_free_text(finding)
-
-
 def _batch(cursor: Cursor, first: int) -> range:
     size = 1 if cursor.run.settings.checks == "every" else RANGE
     return range(first, min(cursor.goals[0]["end"], (first // size + 1) * size))
 
 
 def _reviews(run: Run) -> bool:
-    return run.reviews and run.settings.strategy == "tac" and run.settings.checks != "none"
+    """A panel's models have had their say, so by default only other models review its rows."""
+    checks = run.settings.checks
+    is_heard = checks != "auto" or not run.has_panel or run.sampler.gateway.has_own_advocates
+    return run.reviews and run.settings.strategy == "tac" and checks != "none" and is_heard
+
+
+def _is_reviewed(cursor: Cursor, batch: range) -> bool:
+    is_thinned = earnings.is_thinned(cursor, "review")
+    return _reviews(cursor.run) and earnings.is_heard(is_thinned, batch.start // RANGE)
+
+
+def _is_audited(run: Run, index: int) -> bool:
+    """One row at random in each full block, so that the share is the same in every run."""
+    block, place = divmod(index, AUDIT_EVERY)
+    if not run.has_expert or (block + 1) * AUDIT_EVERY > run.book.count:
+        return False
+    return place == zlib.crc32(f"{block} {seed_of(run.header)}".encode()) % AUDIT_EVERY
+
+
+def _learned(cursor: Cursor) -> tuple[int, bool, dict[str, float] | None]:
+    skill = cursor.memory.get("skill")
+    panel = weights(skill, [*cursor.run.sampler.gateway.panel]) if skill else None
+    return sheet.margin(cursor), earnings.is_thinned(cursor, "debate"), panel
+
+
+def _fits_label(run: Run, index: int, outputs: str | None) -> bool:
+    """True of any answer to a row that has no label."""
+    own, found = sheet.teacher(run).labels.given.get(index, {}), values.load(outputs or "{}")
+    return all(found.get(name, ...) == label for name, label in own.items())
+
+
+def _note_skill(cursor: Cursor, record: StepRecord) -> None:
+    if record.panel and cursor.step in sheet.teacher(cursor.run).labels.given:
+        skill = cursor.memory["skill"] = dict(cursor.memory.get("skill", {}))
+        for name, outputs in record.panel.items():
+            right, rows = skill.get(name, (0, 0))
+            skill[name] = [right + _fits_label(cursor.run, cursor.step, outputs), rows + 1]
 
 
 def _chosen(cursor: Cursor, rows: Batch) -> Batch:

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..journal.checked import checked_rows, decided, save_csv
+from ..journal.labels import Labels
 from ..journal.records import StepRecord
+from ..learn.labels import Teacher
 from ..loop.workflow import Workflow
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
@@ -38,6 +40,8 @@ class RowWorkflow(Workflow):
                 f"Only {root['end']:,} of {contents['total']:,} rows are done{unchecked}"
             )
             root["check"] = None
+        given = dict(run.book.labels())
+        Labels(contents["outputs"], run.book.stands_alone, given, list(given)).save(run.journal)
 
     def prepare(self, cursor: Cursor) -> None:
         """Warn of changed files, once in each call of the graph but the first."""
@@ -56,7 +60,7 @@ class RowWorkflow(Workflow):
     ) -> Agenda | None:
         """Set the row aside if the user allows that, and otherwise stop."""
         domain, book = cursor.run.domain, cursor.run.book
-        if not book.flags:
+        if not (book.flags or teacher(cursor.run).labels.settles(cursor.step)):
             row = book.text(cursor.step)[6:300]
             why = f"Row {cursor.step + 1} is unresolved: {problem}. It is {row}."
             if is_broken or not cursor.run.repairs:
@@ -65,17 +69,25 @@ class RowWorkflow(Workflow):
         text = domain.dump(book.turned_to(cursor.belief, cursor.step + 1))
         aside = StepRecord(SET_ASIDE, record.tier, record.votes, changed=[], debate=record.debate)
         aside.after, aside.problem, aside.seen = text, problem[:LONGEST_PROBLEM], problem[:300]
+        aside.panel = record.panel
         cursor.advance(aside, domain.load(text), text)
         return None
 
     def report(self, cursor: Cursor, status: Status) -> tuple[Any, str]:
         run, (result, reply) = cursor.run, super().report(cursor, status)
+        teacher(run).refit(run.journal, cursor.flush(), run.domain)
         if run.book.save_as:
             save_csv(run.journal, cursor.flush(), run.book.save_as)
         reply = reply if result else f"Rows done: {cursor.step:,}."
         if run.returns_rows and status != "paused":
             result = {**result, "rows": list(checked_rows(run.journal, cursor.flush()))}
         return result, reply
+
+
+def teacher(run: Run) -> Teacher:
+    if "teacher" not in run.scratch:
+        run.scratch["teacher"] = Teacher(Labels.load(run.journal), run.book)
+    return run.scratch["teacher"]
 
 
 def context(cursor: Cursor) -> str:

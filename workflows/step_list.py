@@ -8,6 +8,7 @@ from ..decide.ladder import NextStep
 from ..domains import numerals
 from ..journal.assurance import covers
 from ..journal.records import ListedStep, StepRecord
+from ..loop import earnings
 from ..loop.environment import Environment
 from ..loop.workflow import Reviewable, Taken
 from ..runtime.cursor import Cursor
@@ -49,7 +50,9 @@ class ListedSteps(Reviewable):
         goal = cursor.goals[-1]
         if cursor.step < goal["end"]:
             return None
-        if cursor.run.settings.strategy == "tac" and cursor.run.reviews and self.unreviewed(cursor):
+        is_heard = earnings.is_heard(earnings.is_thinned(cursor, "review"), cursor.step // RANGE)
+        reviews = cursor.run.settings.strategy == "tac" and cursor.run.reviews and is_heard
+        if reviews and self.unreviewed(cursor):
             return {"to": "review"}
         failure = _failure(cursor, self.environment, goal)
         cursor.goals.pop()

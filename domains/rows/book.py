@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from ...files.cells import DATE_FORMS, NUMBER_FORMS, value_of
@@ -16,7 +16,8 @@ from ...state import values
 from ...state.errors import Illegal, InputError
 from ...state.sheet import Contents, Layout, StoredRows
 from ...state.text import suggestion
-from .outputs import Output, vote_form
+from .columns import visible
+from .outputs import Output
 
 Records = TableSource | Iterable[Mapping[str, Any]]
 RowBelief = dict[str, Any]  # a belief: `variables`, `at` and `out`
@@ -41,13 +42,16 @@ class RowSet:
     flags: bool
     save_as: str | None
     limit: int | None
+    label_columns: Mapping[str, str] = field(default_factory=dict)  # by output
+    use: list[str] | None = None
+    has_tools: bool = False
     stride: int = 1  # a pilot takes every so many rows
     sheet: StoredRows = field(init=False)
 
     def open(self, sheet: StoredRows) -> None:
         self.sheet = sheet
         self.table = lru_cache(maxsize=None)(self._table)
-        self.row = lru_cache(maxsize=1024)(self._row)
+        self.row = lru_cache(maxsize=1024)(partial(self._row, use=self.use))
 
     def take_in(self) -> Contents:
         table, total = Table(self.rows), 0
@@ -62,7 +66,10 @@ class RowSet:
 
         count = self.sheet.store_rows(taken())
         names = table.layout["names"]
+        visible(names, self.label_columns, self.use)
         for column in (match[3] for check in self.checks for match in _COLUMN.finditer(check)):
+            if column in self.label_columns.values():
+                raise InputError(f"A check reads row[{column!r}], and labels may steer no answer.")
             if column not in names:
                 hint = suggestion(column, names, "columns")
                 raise InputError(f"A check reads row[{column!r}], which is no column. {hint}")
@@ -99,7 +106,7 @@ class RowSet:
         return found
 
     def instructions(self) -> str:
-        lines = [f"Set {output.name} to {output.wanted}." for output in self.wanted]
+        lines = [output.instruction for output in self.wanted]
         for name, layout in self.sheet.contents["tables"].items():
             kinds = (_KINDS.get(form, "" if form == "json" else form) for form in layout["forms"])
             columns = (f"{n!r} {k}".strip() for n, k in zip(layout["names"], kinds, strict=True))
@@ -107,14 +114,62 @@ class RowSet:
         return "\n".join(lines)
 
     def text(self, index: int) -> str:
-        return f"row = {values.show(self.row(index), 8 * LONGEST_ROW)}"
+        return f"row = {self.shown(index, 8 * LONGEST_ROW)}"
 
-    def scope(self, index: int, code: str) -> dict[str, Any]:
-        """The row and the tables, as far as the code reads them."""
+    def shown(self, index: int, limit: int) -> str:
+        row = self.row(index)
+        if len(text := values.show(row, 8 * LONGEST_ROW)) <= limit:
+            return text
+        return (
+            "{"
+            + ", ".join(f"{n!r}: {values.show(v, limit // len(row))}" for n, v in row.items())
+            + "}"
+        )
+
+    def words(self, index: int) -> str:
+        cells = (v if isinstance(v, str) else values.to_json(v) for v in self.row(index).values())
+        return "\n".join(" ".join(cell.casefold().split()) for cell in cells)
+
+    @property
+    def count(self) -> int:
+        return self.sheet.contents["count"]
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.label_columns)
+
+    @property
+    def stands_alone(self) -> bool:
+        return not (self.start or self.has_tools)
+
+    def labels(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        layout = self.sheet.contents["layout"]
+        places = {name: layout["names"].index(c) for name, c in self.label_columns.items()}
+        for index in range(self.count if places else 0):
+            cells, own = self.sheet.cells(index), {}
+            for output in (output for output in self.wanted if output.name in places):
+                cell, form = cells[places[output.name]], layout["forms"][places[output.name]]
+                try:
+                    own |= output.labelled(cell, form)
+                except Illegal as error:
+                    where = f"{layout['file'] or 'The rows'}: row {index * self.stride + 1}"
+                    raise InputError(
+                        f"{where}: in its label, {error}. Mend it, or leave it blank."
+                    ) from None
+            if own:
+                yield index, own
+
+    def scope(self, index: int, code: str, *, is_check: bool = False) -> dict[str, Any]:
+        """The row and the tables, as far as the code reads them. A check sees beyond `use`."""
         names = inspection.reads(code)
         scope = {name: self.table(name) for name in self.data.keys() & names}
-        has_row = "row" in names and 0 <= index < self.sheet.contents["count"]
-        return {**scope, "row": self.row(index)} if has_row else scope
+        has_row = "row" in names and 0 <= index < self.count
+        if not has_row:
+            return scope
+        return {
+            **scope,
+            "row": self._row(index, None) if is_check and self.use else self.row(index),
+        }
 
     def finished(self, index: int, variables: Mapping[str, Any]) -> RowBelief:
         """The belief after a row. Whatever else its code set is dropped. Raises `Illegal`."""
@@ -128,14 +183,9 @@ class RowSet:
             "out": {output.name: output.checked(variables[output.name]) for output in self.wanted},
         }
 
-    def key(self, page: RowBelief, *, firm: bool = False) -> str:
-        voted = [page["variables"], vote_form(self.wanted, page["out"], firm=firm)]
+    def key(self, page: RowBelief) -> str:
+        voted = [page["variables"], *(o.part(page["out"][o.name]).key for o in self.wanted)]
         return hashlib.blake2b(values.canonical(voted).encode(), digest_size=12).hexdigest()
-
-    def firm_key(self, belief: RowBelief) -> str | None:
-        kinds = {output.kind == "str" for output in self.wanted}
-        is_mixed = True in kinds and (False in kinds or bool(self.start))
-        return self.key(belief, firm=True) if is_mixed else None
 
     def index(self, belief: RowBelief) -> int:
         return belief["at"]
@@ -146,8 +196,11 @@ class RowSet:
     def outputs(self, belief: RowBelief) -> str:
         return values.dump(belief["out"])
 
-    def _row(self, index: int) -> dict[str, Any]:
-        return _record(self.sheet.cells(index), self.sheet.contents["layout"])
+    def _row(self, index: int, use: list[str] | None) -> dict[str, Any]:
+        row = _record(self.sheet.cells(index), self.sheet.contents["layout"])
+        if use or self.label_columns:
+            return {name: row[name] for name in visible([*row], self.label_columns, use)}
+        return row
 
     def _table(self, name: str) -> list[dict[str, Any]]:
         layout = self.sheet.contents["tables"][name]

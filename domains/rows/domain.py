@@ -3,7 +3,6 @@
 import copy
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from ...files.source import source_of
@@ -12,10 +11,11 @@ from ...state import values
 from ...state.errors import Illegal, InputError, MissingFact
 from ...state.sheet import StoredRows
 from ...state.text import suggestion
-from ..base import Domain, Example, RunContext
+from ..base import WHOLE, Domain, Example, Part, RowReply, RunContext
 from ..instructions import Instructions, VariableFields
 from ..tabular import RowDomain
 from .book import Records, RowBelief, RowSet, respelt
+from .columns import label_columns, used_columns
 from .outputs import outputs_of
 
 if TYPE_CHECKING:
@@ -24,9 +24,13 @@ if TYPE_CHECKING:
 File = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
-@dataclass(frozen=True)
 class _RowFields(VariableFields):
-    book: RowSet
+    def __init__(self, book: RowSet) -> None:
+        self.book = book
+        if book.independent or not book.start:
+            schemas = {output.name: output.schema for output in book.wanted}
+            needs_code = book.start or book.data or None in schemas.values()
+            self.reply = RowReply(None if needs_code else schemas)
 
     def names(self, belief: RowBelief) -> frozenset[str]:
         return frozenset(belief["variables"])
@@ -40,8 +44,17 @@ class _RowFields(VariableFields):
     def assumed(self, belief: RowBelief, action: str, given: str) -> list[str]:
         return super().assumed(belief["variables"], action, given)
 
-    def firm_key(self, predicted: RowBelief) -> str | None:
-        return self.book.firm_key(predicted)
+    def parts(self, predicted: RowBelief) -> dict[str, Part]:
+        parts = {
+            output.name: output.part(predicted["out"][output.name]) for output in self.book.wanted
+        }
+        state = values.canonical(predicted["variables"])
+        return {WHOLE: Part(state, state), **parts} if self.book.start else parts
+
+    def amended(self, action: str, predicted: RowBelief, changes: Mapping[str, Any]) -> str:
+        if self.book.start:
+            return f"{action}\n{inspection.assignments(changes)}"
+        return inspection.assignments(predicted["out"] | changes)
 
 
 class Rows(Domain[RowBelief], RowDomain):
@@ -50,6 +63,9 @@ class Rows(Domain[RowBelief], RowDomain):
     `outputs` are set afresh for each row, and `state` runs from one row to the next. `invariants`
     hold after each row, and `goal` at the end. `data` names tables that code can look things up
     in. The checked rows are written to the CSV file `save_as` whenever the run ends or pauses.
+
+    `labels` names the column that holds the user's own answers to an output, and `use` the only
+    columns that models see.
     """
 
     rules = (
@@ -98,6 +114,8 @@ class Rows(Domain[RowBelief], RowDomain):
         limit: int | None = None,
         save_as: str | os.PathLike[str] | None = None,
         folder: str | os.PathLike[str] = "",
+        labels: Mapping[str, str] | None = None,
+        use: Sequence[str] | None = None,
     ) -> None:
         invariants = [invariants] if isinstance(invariants, str) else invariants
         self.plain = Instructions(state or {}, [*map(respelt, invariants)], goal and respelt(goal))
@@ -121,6 +139,9 @@ class Rows(Domain[RowBelief], RowDomain):
             on_unresolved == "flag",
             save_as and os.path.abspath(save_as),  # pyright: ignore[reportArgumentType]
             limit,
+            label_columns(labels, list(outputs or ())),
+            used_columns(use),
+            has_tools=tools is not None,
         )
         self._check_names()
         self._check_save_as()
@@ -214,7 +235,11 @@ class Rows(Domain[RowBelief], RowDomain):
 
     def _scope(self, belief: RowBelief, code: str) -> dict[str, Any]:
         """What a check sees once a row is done."""
-        return {**belief["variables"], **belief["out"], **self._book.scope(belief["at"] - 1, code)}
+        return {
+            **belief["variables"],
+            **belief["out"],
+            **self._book.scope(belief["at"] - 1, code, is_check=True),
+        }
 
 
 def _records(given: File, what: str, folder: str) -> Records:

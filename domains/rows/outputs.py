@@ -4,13 +4,16 @@ import datetime
 import keyword
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from ...files.cells import readings, value_of
 from ...state import values
 from ...state.errors import Illegal, InputError
 from ...state.text import suggestion
+from ..base import Part
 
 
 def _is_date(value: Any) -> bool:
@@ -28,6 +31,8 @@ _TYPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "date": ("a date, as 'YYYY-MM-DD'", _is_date),
     "list": ("a list", lambda value: isinstance(value, list)),
 }
+_JSON_TYPES = {"str": "string", "date": "string", "bool": "boolean", "choice": "integer"}
+_WORDS = {"yes": True, "y": True, "1": True, "no": False, "n": False, "0": False, "none": None}
 _ALIASES = {"text": "str", "string": "str", "integer": "int", "boolean": "bool"}
 _ALIASES |= {"number": "float", "decimal": "float"}
 
@@ -38,6 +43,7 @@ class Output:
     kind: str | None  # None if it has `choices` instead
     choices: tuple[Any, ...] = ()
     optional: bool = False
+    descriptions: tuple[str, ...] = ()  # of the choices
 
     @property
     def wanted(self) -> str:
@@ -45,6 +51,47 @@ class Output:
         return (
             _TYPES[self.kind][0] if self.kind else f"one of {shown}"
         ) + ", or None" * self.optional
+
+    @property
+    def instruction(self) -> str:
+        told = zip(self.choices, self.descriptions, strict=False)
+        lines = [f"- {values.show(choice)}: {text}" for choice, text in told if text]
+        return "\n".join([f"Set {self.name} to {self.wanted}.", *lines])
+
+    @property
+    def schema(self) -> dict[str, Any] | None:
+        """That of its value in a reply. None for a number or a list, which code works out."""
+        if self.kind:
+            kind = _JSON_TYPES.get(self.kind)
+            return {"type": [kind, "null"] if self.optional else kind} if kind else None
+        kinds = {type(choice) for choice in self.choices}
+        kind = _JSON_TYPES.get(kinds.pop().__name__.replace("int", "choice"))
+        return {"type": kind, "enum": list(self.choices)} if kind and not kinds else None
+
+    def part(self, value: Any) -> Part:
+        exact, is_text = values.canonical(value), self.kind == "str"
+        is_prose = isinstance(value, str) and " " in value.strip()
+        return Part(_loosely(value) if is_text else exact, exact, value, is_text, is_prose)
+
+    def labelled(self, cell: str, form: str = "text") -> dict[str, Any]:
+        """A label as a person wrote it, under this name. Blank is none. Raises `Illegal`."""
+        given = value_of(cell, "json") if form == "json" else cell
+        if given is None or (isinstance(given, str) and not given.strip()):
+            return {}
+        text = given.strip() if isinstance(given, str) else values.to_json(given)
+        read = readings(text)
+        meant = [read[form]] if form in read else list(dict.fromkeys(read.values()))
+        if len(meant) > 1 and self.kind in ("int", "float", "date"):
+            raise Illegal(f"{text} can be read in two ways; write it as {meant[0]} or the like")
+        words = [_WORDS[text.casefold()]] if text.casefold() in _WORDS else []
+        if self.kind == "list":
+            with suppress(ValueError):
+                meant = [values.from_json(text)]
+        nothing = [None] if self.optional and None in words else []
+        for value in (*nothing, *([] if isinstance(given, str) else [given]), text, *meant, *words):
+            with suppress(Illegal):
+                return {self.name: self.checked(value)}
+        return {self.name: self.checked(text)}
 
     def checked(self, value: Any) -> Any:
         """The value, in a choice's own spelling. Raises `Illegal`."""
@@ -58,7 +105,10 @@ class Output:
 
 
 def outputs_of(given: Mapping[str, Any]) -> list[Output]:
-    """Each is a type or its name, which may end in `| None`, or a list of allowed values."""
+    """Each is a type or its name, which may end in `| None`, or its allowed values.
+
+    Those are a list, or a mapping from each to its description.
+    """
     if not isinstance(given, Mapping):
         raise InputError("outputs must give each name a type or a list, as {note: str}.")
     return [_output(name, spec) for name, spec in given.items()]
@@ -67,14 +117,21 @@ def outputs_of(given: Mapping[str, Any]) -> list[Output]:
 def _output(name: str, spec: Any) -> Output:
     if not str(name).isidentifier() or keyword.iskeyword(name) or name[0] == "_":
         raise InputError(f"{name!r} cannot name an output. Use letters, digits and _.")
-    if isinstance(spec, list | tuple):
+    if isinstance(spec, list | tuple | Mapping):
         try:
             choices = tuple(values.normalise(list(spec)))
         except ValueError as error:
             raise InputError(f"The output {name} cannot be used: {error}.") from None
         if not choices:
             raise InputError(f"The output {name} allows no value. List at least one.")
-        return Output(name, None, choices)
+        told = spec.values() if isinstance(spec, Mapping) else ()
+        if not all(text is None or isinstance(text, str) for text in told):
+            raise InputError(
+                f"The output {name} must describe each value in words, as {{a: Text}}."
+            )
+        return Output(
+            name, None, choices, descriptions=tuple(" ".join((t or "").split()) for t in told)
+        )
     written = str(getattr(spec, "__name__", spec)).lower().replace("datetime.", "")
     kind, optional = re.subn(r"\s*\|\s*(?:none|null)$", "", written.strip())
     if (kind := _ALIASES.get(kind, kind)) not in _TYPES:
@@ -83,15 +140,6 @@ def _output(name: str, spec: Any) -> Output:
             f"{suggestion(kind, _TYPES, 'types')} Allowed values go in a list, as [a, b]."
         )
     return Output(name, kind, optional=bool(optional))
-
-
-def vote_form(outputs: list[Output], found: Mapping[str, Any], *, firm: bool) -> list[Any]:
-    """What samples must agree on. `firm` leaves out the text, which may be freely worded."""
-    return [
-        _loosely(found[output.name]) if output.kind == "str" else found[output.name]
-        for output in outputs
-        if not (firm and output.kind == "str")
-    ]
 
 
 def _loosely(value: Any) -> str:

@@ -116,7 +116,8 @@ class RowsWithTools(Tools, RowDomain):
         return None if looked_up else super().challenge(belief, action, f"{given}\n{known}")
 
     def _scope(self, belief: Any, code: str) -> dict[str, Any]:
-        return {**super()._scope(belief, code), **self.book.scope(belief["at"], code)}
+        row = self.book.scope(belief["at"], code, is_check=code in self.book.checks)
+        return {**super()._scope(belief, code), **row}
 
     def _run(self, belief: Any, code: str) -> dict[str, Any]:
         changes = super()._run(belief, code)

@@ -239,7 +239,7 @@ def test_a_checkpoint_on_the_hub_needs_no_network_once_converted(hub, checkpoint
 
 def test_another_architecture_is_refused_before_its_weights_are_fetched(hub):
     hub.files = {"config.json": b'{"model_type": "bert"}', "model.safetensors": b""}
-    with pytest.raises(InputError, match="only 'llama' converts"):
+    with pytest.raises(InputError, match="only 'llama' and 'smollm3' convert"):
         weights.find_weights("owner/repo")
     assert not any("safetensors" in path for path in hub.paths)
 

@@ -589,7 +589,7 @@ def sorter(more="", **special):
     """A worker who gets each row right, except those that `special` names as n3 and so on."""
 
     def worker(call):
-        n = int(re.search(r"^row = \{'n': (\d+)", call.last, re.MULTILINE)[1])
+        n = call.row["n"]
         return special.get(f"n{n}", f"kind = '{'odd' if n % 2 else 'even'}'{more}")
 
     return worker

@@ -1,6 +1,4 @@
-import ast
 import csv
-import re
 import threading
 from itertools import count
 
@@ -12,7 +10,6 @@ from scripted import Parallel, Scripted, choosing, objecting
 from shop import POLICY, Shop
 
 from tachava import Illegal, InputError, Rows, Settings, Tools, create_solver
-from tachava.sandbox.prelude import parse
 
 KINDS = {"kind": ["odd", "even"]}
 THREAD = {"configurable": {"thread_id": "1"}}
@@ -23,16 +20,11 @@ def numbers(count):
     return [{"n": n} for n in range(1, count + 1)]
 
 
-def row_of(call):
-    """Through the locked parser, since rows are decided in several threads."""
-    return ast.literal_eval(parse(re.search(r"^row = (.*)$", call.last, re.MULTILINE)[1], "eval"))
-
-
 def sorter(more="", **special):
     """A worker who gets each row right, except those that `special` names as n3 and so on."""
 
     def worker(call):
-        n = row_of(call)["n"]
+        n = call.row["n"]
         return special.get(f"n{n}", f"kind = '{'odd' if n % 2 else 'even'}'{more}")
 
     return worker
@@ -158,7 +150,7 @@ def test_review_corrects_a_row_and_later_ones_are_not_paid_for_again(kind):
     )
     assert run(model, numbers(45), {"margin": 3}, independent=True)["status"] == "succeeded"
     assert saved("kind") == ["odd", "even"] * 22 + ["odd"]
-    assert sum(row_of(call)["n"] != 22 for call in model.asked("sample")) == 44 * 3
+    assert sum(call.row["n"] != 22 for call in model.asked("sample")) == 44 * 3
 
 
 def test_free_wording_does_not_stop_a_vote_on_the_rest():
@@ -175,7 +167,7 @@ def test_independent_rows_run_at_once_and_keep_their_order():
     last_began = threading.Event()
 
     def worker(call):
-        n = row_of(call)["n"]
+        n = call.row["n"]
         if n == 30:
             last_began.set()
         assert n != 1 or last_began.wait(30)
@@ -302,7 +294,7 @@ def test_a_row_with_tools_is_as_sure_as_its_weakest_action_and_shows_its_votes()
     def worker(call):
         if "Did:" in call.last:
             return "done(cents=found['cents'])"
-        return f"found = price('{'a' * next(lengths) if row_of(call)['n'] == 1 else 'a'} bolt')"
+        return f"found = price('{'a' * next(lengths) if call.row['n'] == 1 else 'a'} bolt')"
 
     tools = Tools([price], policy={"price": {"effect": "read"}})
     run(Scripted(worker=worker), numbers(2), outputs={"cents": int}, tools=tools)

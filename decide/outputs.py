@@ -1,0 +1,98 @@
+"""A vote for each output, so that a freely worded one never weakens the vote beside it."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from ..domains.base import WHOLE
+from ..state.debate import Finding
+from ..state.tally import commonest, lead
+from .evaluator import Evaluator
+
+
+class OutputVotes:
+    """`cast` has each vote's action and weight. An outcome that has no parts is one output."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        findings: Mapping[str, Finding],
+        cast: Iterable[tuple[str, float]],
+    ) -> None:
+        self._evaluator, self._findings, self._cast = evaluator, findings, list(cast)
+        self._parts = evaluator.parts({action: findings[action] for action, _ in self._cast})
+        # By output, and by what counts as one value of it: the actions that gave it.
+        self._backers: dict[str, dict[str, list[tuple[str, float]]]] = {}
+        for action, weight in self._cast:
+            for name, part in self._parts[action].items():
+                self._backers.setdefault(name, {}).setdefault(part.key, []).append((action, weight))
+        self.worded = {name for name in self._backers if self._is_worded(name)}
+        self.firm = [name for name in self._backers if name not in self.worded] or [*self._backers]
+
+    def _is_worded(self, name: str) -> bool:
+        """Text on which few agree. Single words must scatter further, as they may be codes."""
+        parts = [self._parts[action][name] for action, _ in self._cast]
+        most, cast = max(self.counts(name)), len(parts)
+        is_prose = 2 * sum(part.is_prose for part in parts) > cast
+        is_scattered = 3 * most <= cast or (most == 1 and cast == 2)
+        return all(part.is_text for part in parts) and is_scattered and (is_prose or cast >= 5)
+
+    def counts(self, name: str) -> list[int]:
+        return [len(backers) for backers in self._backers[name].values()]
+
+    @property
+    def weakest(self) -> str:
+        return min(self.firm, key=lambda name: lead(self.counts(name)))
+
+    def split(self, *, exactly: bool) -> list[str]:
+        """The outputs on which the votes differ. `exactly` counts a difference in spelling too."""
+        spellings = {
+            name: {parts[name].exact for parts in self._parts.values()} for name in self.firm
+        }
+        return [
+            name
+            for name in self.firm
+            if len(self._backers[name]) > 1
+            or (exactly and name != WHOLE and len(spellings[name]) > 1)
+        ]
+
+    def winner(self, given: Mapping[str, str] | None = None) -> str | None:
+        """An action with each output's leading value, or with that of its action in `given`.
+
+        None if one is tied. It may be one that nobody proposed, and is then yet to be examined.
+        """
+        sources = {name: (given or {}).get(name) or self._leader(name) for name in self.firm}
+        wanted = {name: self._parts[action][name] for name, action in sources.items() if action}
+        if len(wanted) < len(sources):
+            return None
+        shares = Counter(action for action, _ in self._cast)
+
+        def missed(action: str) -> list[str]:
+            return [n for n, part in wanted.items() if self._parts[action][n].exact != part.exact]
+
+        base = min(shares, key=lambda a: (WHOLE in missed(a), len(missed(a)), -shares[a]))
+        changes = {name: wanted[name].value for name in missed(base)}
+        return self._evaluator.amended(base, self._findings[base], changes) if changes else base
+
+    def _leader(self, name: str) -> str | None:
+        groups = sorted(self._backers[name].values(), key=_weight, reverse=True)
+        if groups[1:] and _weight(groups[0]) == _weight(groups[1]) and name not in self.worded:
+            return None
+        return self._spelling(name, groups[0])
+
+    def _spelling(self, name: str, backers: list[tuple[str, float]]) -> str:
+        return commonest(Counter(a for a, _ in backers), lambda a: self._parts[a][name].exact)
+
+    def votes(self, winner: str | None) -> dict[str, int]:
+        """Those on the weakest output, each value under one action that has it."""
+        name = self.weakest
+        own = winner and self._evaluator.parts({winner: self._findings[winner]})[winner].get(name)
+        return {
+            winner if winner and own and key == own.key else self._spelling(name, backers): len(
+                backers
+            )
+            for key, backers in self._backers[name].items()
+        }
+
+
+def _weight(backers: list[tuple[str, float]]) -> float:
+    return sum(weight for _, weight in backers)

@@ -1,0 +1,67 @@
+"""The user's own answers to rows, and what they change in the rows that the models decided.
+
+Steps keep what the models gave, since that is what the labels measure. Readers lay this over them.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..sandbox.inspection import assignments
+from ..state import values
+from .journal import Journal
+from .records import StepRecord
+
+Outputs = dict[str, Any]
+
+_KEY = "labels"
+
+
+@dataclass
+class Labels:
+    """Rows are given by their index. Time travel does not undo any of this."""
+
+    outputs: list[str] = field(default_factory=list)
+    stands_alone: bool = True  # a row has no effect beyond its outputs
+    given: dict[int, Outputs] = field(default_factory=dict)
+    drawn: list[int] = field(default_factory=list)  # at random, whether labelled yet or not
+    precedents: dict[int, dict[str, list[Any]]] = field(default_factory=dict)  # [was, is]
+    head: str | None = None  # of the steps that `quality` and `notes` are about
+    quality: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, journal: Journal) -> "Labels":
+        stored = journal.get(_KEY)
+        return cls(**values.load(stored)) if stored else cls()
+
+    def save(self, journal: Journal) -> None:
+        journal.set(_KEY, values.dump({**vars(self), "quality": values.normalise(self.quality)}))
+
+    def is_whole(self, index: int) -> bool:
+        return index in self.given and len(self.given[index]) == len(self.outputs)
+
+    def settles(self, index: int) -> bool:
+        """Whether a row needs no answer from the models."""
+        return self.stands_alone and self.is_whole(index)
+
+    def applied(self, index: int, record: StepRecord) -> StepRecord:
+        if index not in self.given and index not in self.precedents:
+            return record
+        own, found = self.given.get(index, {}), values.load(record.outputs or "{}")
+        if record.problem and not self.settles(index):
+            return replace(record, outputs=values.dump(own))
+        offered = self.precedents.get(index, {}).items()
+        mended = {name: now for name, (was, now) in offered if found.get(name, ...) == was}
+        if not (own or mended):
+            return record
+        outputs = {name: (found | mended | own)[name] for name in self.outputs}
+        new = replace(record, outputs=values.dump(outputs), by_user=bool(own), problem=None)
+        if self.is_whole(index):
+            new.assumptions = []
+        elif mended:
+            new.tier, new.agreed = "precedent", False
+        if outputs != found and self.stands_alone:
+            new.action, new.seen = assignments(outputs), None
+        elif outputs != found:
+            new.ballot = None  # its action is not one to teach
+        return new

@@ -1,0 +1,137 @@
+"""What a job's labels are used for: as examples, as precedents, and as the measure of the run."""
+
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ..domains.base import Domain
+from ..domains.tabular import RowSet
+from ..journal.checked import decided
+from ..journal.journal import Journal
+from ..journal.labels import Labels, Outputs
+from ..sandbox.inspection import assignments
+from ..state import values
+from .likeness import Likeness
+from .precedents import Labelled, Precedents
+from .quality import quality
+
+# Examples are paid for in every call, so long rows get fewer. The lengths are in characters.
+MOST_EXAMPLES, LONGEST_EXAMPLE, ROOM = 6, 400, 700
+# Labelled rows beyond these still keep their labels and measure the run.
+MOST_COMPARED = 5000
+
+_RANDOM = "The labels that came with the file are a random sample of its rows"
+_STALE = "The state and any calls are right, although they rest on answers that {:,} labels correct"
+
+
+class Teacher:
+    """Any thread may use it."""
+
+    def __init__(self, labels: Labels, book: RowSet) -> None:
+        self.labels, self._book = labels, book
+        self._indexes = list(islice(labels.given, MOST_COMPARED))
+        self._texts = [book.words(index) for index in self._indexes]
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        return Likeness(self._texts)
+
+    def examples(self, index: int) -> list[tuple[str, str]]:
+        """The labelled rows most like this one, the nearest last. Never itself, nor its twin."""
+        if not self._indexes:
+            return []
+        seen = {text := self._book.words(index)}
+        found: list[tuple[str, str]] = []
+        for place in np.argsort(-self.likeness.to(text), kind="stable"):
+            if self._texts[place] not in seen:
+                seen.add(self._texts[place])
+                other = self._indexes[place]
+                found.append(
+                    (
+                        self._book.shown(other, LONGEST_EXAMPLE),
+                        values.dump(self.labels.given[other]),
+                    )
+                )
+            if len(found) == MOST_EXAMPLES or sum(len(row) for row, _ in found) >= ROOM:
+                break
+        return found[::-1]
+
+    def refit(self, journal: Journal, head: str | None, domain: Domain[Any]) -> None:
+        """Work out the precedents and the quality for the rows so far, and store them."""
+        labels = self.labels
+        if not labels.given:
+            return
+        records = decided(journal, head, labelled=False)
+        answers = [None if r.problem else values.load(r.outputs or "{}") for r in records]
+        labels.head, labels.precedents, labels.quality = head, {}, {}
+        for name in labels.outputs:
+            self._fit(name, answers)
+        if labels.precedents:
+            labels.precedents = {
+                i: p
+                for i, p in labels.precedents.items()
+                if self._is_sound(domain, i, answers[i] or {}, p)
+            }
+        labels.notes = self._notes(answers)
+        labels.save(journal)
+
+    def _fit(self, name: str, answers: list[Outputs | None]) -> None:
+        labels, book = self.labels, self._book
+        ended = {
+            i: _key(answers[i], name)
+            for i, own in labels.given.items()
+            if name in own and i < len(answers)
+        }
+        places = [place for place, index in enumerate(self._indexes) if index in ended]
+        if labels.stands_alone and places:
+            indexes = [self._indexes[place] for place in places]
+            rows = [
+                Labelled(book.words(i), ended[i], _key(labels.given[i], name) or "")
+                for i in indexes
+            ]
+            precedents = Precedents(rows, (self.likeness.to(row.text)[places] for row in rows))
+            ended |= dict(zip(indexes, precedents.held_out(), strict=True))
+            for index, outputs in enumerate(answers):
+                if outputs is None or index in ended:
+                    continue
+                text, answer = book.words(index), _key(outputs, name) or ""
+                if precedents.bears_on(text, answer):
+                    new = precedents.correction(text, answer, self.likeness.to(text)[places])
+                    if new != answer:
+                        labels.precedents.setdefault(index, {})[name] = [
+                            outputs[name],
+                            values.load(new),
+                        ]
+        if audited := [index for index in labels.drawn if index in ended]:
+            wrong = sum(ended[index] != _key(labels.given[index], name) for index in audited)
+            labels.quality[name] = quality(wrong, len(audited))
+
+    def _is_sound(self, domain: Domain[Any], index: int, found: Outputs, changes: Outputs) -> bool:
+        """A correction passes the same world model and verifier as any answer."""
+        action = assignments(found | {name: now for name, (_, now) in changes.items()})
+        start = self._book.turned_to(domain.start(), index)
+        return not domain.verify(start, action, domain.predict(start, action))
+
+    def _notes(self, answers: list[Outputs | None]) -> list[str]:
+        labels = self.labels
+        notes = [_RANDOM] if self._book.has_labels and labels.quality else []
+        differing = sum(
+            answers[index] is not None and any(_key(answers[index], n) != _key(own, n) for n in own)
+            for index, own in labels.given.items()
+            if index < len(answers)
+        )
+        if differing and not labels.stands_alone:
+            notes.append(_STALE.format(differing))
+        if lacks := self.likeness.lacks:
+            notes.append(
+                f"Rows that share words are alike, for want of an embedding model: {lacks}"
+            )
+        return notes
+
+
+def _key(outputs: Outputs | None, name: str) -> str | None:
+    if outputs is None:
+        return None
+    return values.canonical(value.strip() if isinstance(value := outputs[name], str) else value)
