@@ -68,7 +68,7 @@ def measure(strategy: Any, spec: str, checks: Any) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--strategies", nargs="+", default=["single", "vote", "tac"])
-    parser.add_argument("--checks", default="batched")
+    parser.add_argument("--checks", default="auto")
     parser.add_argument("--model", default=EMBEDDED)
     options = parser.parse_args()
     for strategy in options.strategies:

@@ -26,7 +26,7 @@ Models = Annotated[
     Option(
         "--model",
         metavar="[ROLE=]MODEL",
-        help="PROVIDER:MODEL. Repeat it for other roles, or for models that take turns.",
+        help="PROVIDER:MODEL. Repeat it for a panel, or for a role such as expert.",
     ),
 ]
 High = Annotated[bool, Option("--high", help="Use Gemini Flash instead of Flash-Lite.")]

@@ -201,7 +201,8 @@ class Rows(Domain[RowBelief], RowDomain):
         return values.dump(belief)
 
     def parse(self, text: str) -> str:
-        return self.plain.parse(respelt(text))
+        action = self.plain.parse(text)
+        return respelt(action) if "row" in inspection.reads(action) else action
 
     def predict(self, belief: RowBelief, action: str) -> RowBelief:
         index = belief["at"]

@@ -33,10 +33,10 @@ def exported(cli):
 def test_an_unfinished_run_exports_and_a_changed_file_is_reported_on_resume(cli, data, job, write):
     cli("run", "-f", job(), "--run-id", "r", "--max-calls", 60, "--margin", 4, *SIM, code=3)
     header, first, *_, last = exported(cli)
-    assert header == ["Id ", "Amount", "size", "assurance", "margin", "votes"]
+    assert header == ["Id ", "Amount", "size", "assurance", "margin", "votes", "decided_by"]
     assert (first, last) == (
-        ["000", "0,50", "small", "agreed", "4", "4 of 4"],
-        ["0029", "29,50", "", "pending", "", ""],
+        ["000", "0,50", "small", "agreed", "4", "4 of 4", "vote"],
+        ["0029", "29,50", "", "pending", "", "", ""],
     )
     write("rows.csv", "Id;Amount\n1;2\n")
     resumed = cli("resume", "r", "--max-calls", 999)

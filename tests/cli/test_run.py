@@ -57,6 +57,10 @@ def test_json_is_the_documented_result(data, server):
         "step_count": 4,
         "rollbacks": 0,
         "assurance": {"verified": 0, "agreed": 4, "unchecked": 0},
+        "flagged": 0,
+        "decided_by": {"vote": 4},
+        "quality": {},
+        "expert_audit": {"rows": 0, "differed": 0},
         "assumptions": [],
     }
     assert usage["calls"] == len(server.requests)

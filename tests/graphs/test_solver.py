@@ -293,8 +293,7 @@ class TestLightTier:
 
     def test_no_step_goes_light_without_a_check_that_pins_it_down(self, solve):
         model = Scripted()
-        solve(model, self.STEPS, goal="value > 0")
-        assert model.count("sample") >= 3 * 120
+        assert solve(model, self.STEPS, goal="value > 0")["decided_by"] == {"vote": 120}
 
     def test_wrong_light_step_is_found_by_the_goal_and_decided_again(self, solve):
         slips = iter(["value = value + 1"])

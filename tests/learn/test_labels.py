@@ -1,0 +1,164 @@
+"""The user's labels: as answers, as examples, as precedents and as the measure of a run."""
+
+from pathlib import Path
+
+import pytest
+from panels import TEAMS, answering, run, saved
+from scripted import Parallel, Scripted, objecting
+
+from tachava import InputError
+
+LABELS = {"labels": {"team": "Checked team"}}
+ONE = {"strategy": "single"}
+THINGS = ["kettle", "lamp", "chair", "table", "phone", "clock", "radio", "mirror", "sofa", "stove"]
+
+
+def rows_of(*pairs):
+    return [{"text": text, "Checked team": label} for text, label in pairs]
+
+
+def inbox(labelled):
+    """Models say tech of all. The user's own convention sends broken parcels to returns."""
+    parcels = [(f"My parcel came broken in the post: a {thing}", "returns") for thing in THINGS]
+    logins = [(f"Password reset fails on login from my {thing}", "tech") for thing in THINGS]
+    kept = (
+        (t, label if n < labelled else None)
+        for g in (parcels, logins)
+        for n, (t, label) in enumerate(g)
+    )
+    return rows_of(*kept)
+
+
+def test_a_labelled_row_keeps_its_label_and_measures_the_run():
+    output = run(answering("tech"), rows_of(("a", "billing"), ("b", " TECH"), ("c", "")), **LABELS)
+    assert saved("team", "assurance", "decided_by") == [
+        ("billing", "verified", "user"),
+        ("tech", "verified", "user"),
+        ("tech", "agreed", "vote"),
+    ]
+    bound = {"audited": 2, "wrong": 1, "error_at_most": 0.975, "confidence": 0.95}
+    assert (output["quality"], output["decided_by"]) == ({"team": bound}, {"user": 2, "vote": 1})
+    assert "are a random sample" in output["assumptions"][0]
+
+
+@pytest.mark.parametrize("kind", [Scripted, Parallel])
+@pytest.mark.parametrize("settings", [{}, {"strategy": "debate"}, {"checks": "every"}])
+@pytest.mark.parametrize("state", [None, {"total": 0}])
+def test_no_prompt_about_a_row_holds_its_own_label_or_its_twins(kind, settings, state):
+    texts = ["Alpha order", "Beta order", "Gamma order", "alpha  order"]
+    rows = [{"text": text, "mine": f"secret-{text[0].lower()}"} for text in texts]
+    doubt = objecting(alternative="note = 'other'")
+    model = kind(worker="note = 'guess'", review=doubt, critique=doubt)
+    job = {"outputs": {"note": str}, "labels": {"note": "mine"}, "independent": True}
+    assert run(model, rows, settings, state=state, **job)["quality"]["note"]["wrong"] == 4
+    about_rows = model.asked("sample", "proposal", "critique", "interrogation", "ruling")
+    for call in about_rows:
+        own = f"secret-{call.row['text'][0].lower()}"
+        assert own not in call.text and own not in str(call.schema)
+        assert "secret-" in call.text
+    assert about_rows and not any("secret-" in call.text for call in model.asked("review"))
+
+
+def test_code_cannot_read_the_label_column():
+    model = Scripted(worker="x = row.get('mine') or -1")
+    output = run(model, [{"n": 1, "mine": 7}], ONE, outputs={"x": int}, labels={"x": "mine"})
+    assert (saved("x"), output["quality"]["x"]["wrong"]) == (["7"], 1)
+
+
+def test_the_most_alike_labelled_rows_are_the_examples_the_nearest_last():
+    model = answering("tech")
+    run(model, inbox(8), ONE, **LABELS)
+    call = next(call for call in model.calls if call.row["text"].endswith("post: a stove"))
+    assert call.contents[2:-1:2] == ('{"row_1": {"team": "returns"}}',) * 6
+
+
+def test_precedents_correct_rows_that_look_alike_and_no_others():
+    output = run(answering("tech"), inbox(5), **LABELS)
+    assert saved("team") == ["returns"] * 10 + ["tech"] * 10
+    assert output["decided_by"] == {"user": 10, "precedent": 5, "vote": 5}
+    assert output["assurance"] == {"verified": 10, "agreed": 5, "unchecked": 5}
+    assert any("for want of an embedding model" in note for note in output["assumptions"])
+
+
+def test_corrections_that_do_not_agree_make_no_precedent():
+    rows = inbox(6)
+    for row in rows[:6:2]:
+        row["Checked team"] = "billing"
+    assert "precedent" not in run(answering("tech"), rows, **LABELS)["decided_by"]
+
+
+def test_a_precedent_passes_the_verifier():
+    rule = "team != 'returns' or 'stove' not in row['text']"
+    run(answering("tech"), inbox(5), invariants=[rule], **LABELS)
+    assert saved("team")[8:10] == ["returns", "tech"]
+
+
+def test_an_identical_row_takes_the_label():
+    run(answering("tech"), rows_of(("Lost card", "billing"), ("lost card", None)), **LABELS)
+    assert saved("team", "decided_by")[1] == ("billing", "precedent")
+
+
+def test_a_labelled_row_that_the_models_cannot_settle_stops_nothing_and_counts_as_wrong():
+    models = [answering("tech"), answering("returns")]
+    output = run(models, rows_of(("a", "billing")), on_unresolved="stop", **LABELS)
+    assert (output["status"], output["flagged"], saved("team")) == ("succeeded", 0, ["billing"])
+    assert output["quality"]["team"]["wrong"] == 1
+
+
+def test_a_state_that_rests_on_a_corrected_answer_is_named():
+    model = Scripted(worker="team = 'tech'; faults += 1")
+    output = run(model, rows_of(("a", "billing")), state={"faults": 0}, **LABELS)
+    assert any("answers that 1 labels correct" in note for note in output["assumptions"])
+
+
+def test_labels_show_which_model_to_trust_and_which_to_leave_out():
+    teams = TEAMS["team"]
+    rows = [{"n": n, "Checked team": teams[n % 3] if n < 40 else None} for n in range(60)]
+    good = answering(lambda row: teams[row["n"] % 3])
+    fair = answering(lambda row: teams[(row["n"] + (row["n"] % 5 < 2)) % 3])
+    useless = answering(lambda row: teams[(row["n"] + 2) % 3])
+    output = run([useless, fair, good], rows, **LABELS)
+    assert (output["flagged"], saved("team")) == (0, [teams[n % 3] for n in range(60)])
+    assert (len(useless.calls), len(good.calls)) == (30, 60)
+
+
+@pytest.mark.parametrize(
+    ("spec", "cells", "labels"),
+    [
+        (bool, ["yes", "FALSE", "1"], ["true", "false", "true"]),
+        ([1, 2], ["1", "2.0", ""], ["1", "2", "1"]),
+        (float, ["1,5", "2,25", ""], ["1.5", "2.25", "1"]),
+        ("date", ["31.01.2024", "01.02.2024", ""], ["2024-01-31", "2024-02-01", "2024-01-01"]),
+        (str, ["007", "1.50", "None"], ["007", "1.50", "None"]),
+    ],
+)
+def test_labels_are_read_as_people_write_them(spec, cells, labels):
+    Path("in.csv").write_text(
+        "".join(f"{a};{b}\n" for a, b in zip("tabc", ["mine", *cells], strict=True))
+    )
+    given = {bool: "True", "date": "'2024-01-01'", str: "'x'"}.get(
+        spec if spec != [1, 2] else 0, "1"
+    )
+    run(Scripted(worker=f"x = {given}"), "in.csv", ONE, outputs={"x": spec}, labels={"x": "Mine"})
+    assert saved("x") == labels
+
+
+@pytest.mark.parametrize(
+    ("domain", "message"),
+    [
+        ({"labels": {"taem": "Checked team"}}, "Did you mean team"),
+        ({"labels": {"team": "Checked teem"}}, "Did you mean checked_team"),
+        ({"labels": ["team"]}, "must give an output its column"),
+        ({"labels": {"team": "text"}}, "row 1: in its label, team must be one of"),
+        ({**LABELS, "use": ["text", "checked team"]}, "no model may see"),
+        ({**LABELS, "invariants": ["team == row['Checked team']"]}, "may steer no answer"),
+        ({"use": ["txet"]}, "Did you mean text"),
+        ({"use": []}, "must list the columns"),
+        ({"outputs": {"team": {"tech": ["x"]}}}, "describe each value"),
+    ],
+)
+def test_a_mistake_is_named_before_any_model_call(domain, message):
+    model = Scripted()
+    with pytest.raises(InputError, match=message):
+        run(model, rows_of(("a", "tech")), **domain)
+    assert not model.calls
