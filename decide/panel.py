@@ -126,7 +126,7 @@ class Expert(Rung):
 
 def _asked(step: NextStep, run: Run, count: VoteCount) -> tuple[Evaluator, str | None]:
     evaluator = Evaluator(run.domain, step.alone() if step.alone else step.case, step.belief)
-    own = VoteCount(findings=count.findings)
+    own = VoteCount(findings=count.findings, reasons=count.reasons)
     return evaluator, _answers(evaluator, run, own, "expert", [("expert", 0)])[0]
 
 
