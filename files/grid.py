@@ -27,6 +27,18 @@ SET_HEADER = "give the header's line with the setting header_row, as {file: …,
 Line = tuple[int, list[str]]
 
 
+def is_workbook(path: str) -> bool:
+    return path.lower().endswith((".xlsx", ".xlsm"))
+
+
+def grid_lines(source: TableSource) -> tuple[Iterator[Line], bool]:
+    """The lines, and whether the file's kind implies that 1.234 has a decimal point."""
+    if is_workbook(source.file):
+        return xlsx_lines(source), True
+    delimiter = delimiter_of(source)
+    return csv_lines(source, delimiter), delimiter not in ";\t"
+
+
 def delimiter_of(source: TableSource) -> str:
     """The one that cuts most lines into equally many cells."""
     if source.delimiter:

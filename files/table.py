@@ -14,7 +14,7 @@ from ..state.errors import InputError
 from ..state.sheet import Layout
 from ..state.text import suggestion
 from .cells import readings
-from .grid import SET_HEADER, Line, csv_lines, delimiter_of, xlsx_lines
+from .grid import SET_HEADER, Line, grid_lines, is_workbook
 from .source import TableSource, column_name
 from .survey import Survey, settle
 from .textfile import LineError, opened, text_lines
@@ -58,12 +58,10 @@ class Table:
         suffix = Path(source.file).suffix.lower()
         if suffix in (".jsonl", ".ndjson"):
             return self._records(_json_lines(source))
-        if suffix in (".xlsx", ".xlsm"):
-            return self._grid(xlsx_lines(source), source, points=True)
-        if suffix not in (".csv", ".tsv", ".tab", ".txt"):
+        if not is_workbook(source.file) and suffix not in (".csv", ".tsv", ".tab", ".txt"):
             raise InputError(f"{source.file}: save the rows as .csv, .tsv, .jsonl or .xlsx")
-        delimiter = delimiter_of(source)
-        return self._grid(csv_lines(source, delimiter), source, points=delimiter not in ";\t")
+        lines, points = grid_lines(source)
+        return self._grid(lines, source, points=points)
 
     def _records(self, records: Iterable[tuple[int, Any]]) -> Iterator[Line]:
         names, headings = self.layout["names"], self.layout["headings"]
@@ -102,7 +100,7 @@ class Table:
         surveys = [Survey(name) for name in names]
         body = (line for line in chain(head[place + 1 :], lines) if _extent(line[1]))
         for (line, cells), is_last in _with_last(line for line in body if line[1] != header):
-            if is_last and _is_totals(cells, width):
+            if is_last and is_totals(cells, width):
                 if any(map(Survey.adds_up_to, surveys, cells)):
                     self.layout["notes"].append(f"Line {line} of {name} holds totals, not a row")
                     break
@@ -203,6 +201,6 @@ def _with_last(lines: Iterator[Line]) -> Iterator[tuple[Line, bool]]:
         held = following
 
 
-def _is_totals(cells: list[str], width: int) -> bool:
+def is_totals(cells: list[str], width: int) -> bool:
     label, *rest = [cell.strip() for cell in cells if cell.strip()]
     return width > 1 and bool(_TOTALS.fullmatch(label)) and all(map(readings, rest))

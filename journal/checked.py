@@ -3,11 +3,11 @@
 import csv
 import io
 import os
-import re
 from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import Any
 
+from ..files.formulas import guarded
 from ..state import values
 from ..state.sheet import StoredRows
 from ..state.tally import lead
@@ -15,13 +15,6 @@ from .assurance import assured
 from .journal import Journal
 from .labels import Labels
 from .records import StepRecord
-
-# A spreadsheet may run a cell that starts so. One that expects semicolons ignores our quotes, and
-# starts a cell after each semicolon and line break.
-_FORMULA = re.compile(
-    r"""\A(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"""
-    r"""|(?<=[;\t\r\n])(?=[ "]*(?:[=@]|[+-]\S))"""
-)
 
 
 def decided(journal: Journal, head: str | None, *, labelled: bool = True) -> Iterator[StepRecord]:
@@ -40,13 +33,10 @@ def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]
     for index, record in zip(
         range(sheet.contents["count"]), chain(decided(journal, head), repeat(None)), strict=False
     ):
-        cells = sheet.cells(index)
-        if layout["forms"][:1] == ["json"]:
-            cells = [_cell(values.from_json(cell or "null")) for cell in cells]
         done = record is not None and record.problem is None
         yield {
             "row": index + 1,
-            "input": dict(zip(layout["names"], cells, strict=True)),
+            "input": dict(zip(layout["names"], input_cells(sheet, index), strict=True)),
             "outputs": values.load(record.outputs) if record and record.outputs else {},
             "assurance": levels[-1 - index] if done else "flagged" if record else "pending",
             "margin": _margin(record) if record and record.votes else None,
@@ -54,6 +44,13 @@ def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]
             "problem": record.problem if record else None,
             "decided_by": record.rung if record and done else None,
         }
+
+
+def input_cells(sheet: StoredRows, index: int) -> list[str]:
+    cells = sheet.cells(index)
+    if sheet.contents["layout"]["forms"][:1] == ["json"]:
+        return [_cell(values.from_json(cell or "null")) for cell in cells]
+    return cells
 
 
 def _margin(record: StepRecord) -> int:
@@ -75,9 +72,7 @@ def csv_records(journal: Journal, head: str | None) -> Iterator[str]:
         won = max(counts, default=0) + min(0, row["margin"] or 0)
         row["votes"] = f"{won} of {sum(counts)}" if counts else None
         ours = [*map(row["outputs"].get, outputs), *(row[name] for name in verdicts)]
-        safe = [
-            _FORMULA.sub("'", _cell(v)) if isinstance(v, str | list) else _cell(v) for v in ours
-        ]
+        safe = [guarded(_cell(v)) if isinstance(v, str | list) else _cell(v) for v in ours]
         yield _record([*row["input"].values(), *safe])
 
 
