@@ -191,6 +191,27 @@ def rollback(
 
 
 @app.command()
+def review(
+    run_id: RunId,
+    rows: Annotated[int | None, Option("-n", metavar="N", help="The rows to check: 50.")] = None,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="FILE", help="Write them to a .csv or .xlsx sheet."),
+    ] = None,
+    file: Annotated[
+        str | None, Option("--file", "-f", metavar="FILE", help="Take a filled sheet back.")
+    ] = None,
+    db: Db = None,
+    json: Json = False,
+) -> None:
+    """Check and correct some rows of a job, in a sheet or here."""
+    with command():
+        from .review import review
+
+        raise typer.Exit(review(run_id, rows, output, file, db, json))
+
+
+@app.command()
 def runs(db: Db = None, json: Json = False) -> None:
     """List the runs, newest first."""
     with command():

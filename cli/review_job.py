@@ -1,0 +1,140 @@
+"""A stored job over rows as a review sees it: the rows to check, and what labels change."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any, cast
+
+from langgraph.runtime import Runtime
+
+from ..analysis import summary
+from ..domains.rows.book import RowSet
+from ..domains.rows.domain import Rows
+from ..graphs.solver import solver_graph
+from ..journal import catalog
+from ..journal.assurance import assured
+from ..journal.checked import decided, input_cells
+from ..journal.database import Database, thread
+from ..journal.labels import Labels, Outputs
+from ..learn.review import doubt, draw
+from ..models.roster import Roster
+from ..nodes import ending
+from ..runtime.cursor import Cursor
+from ..runtime.run import Run
+from ..runtime.session import Session
+from ..runtime.setup import GraphSetup, Job
+from ..state import values
+from ..state.errors import InputError
+from ..state.goals import Agenda
+from ..state.schemas import seed_of
+from ..state.settings import Settings
+from ..workflows import sheet
+from ..workflows.choose import workflow_of
+from .recipe import domain_from
+
+
+@dataclass(frozen=True)
+class Selection:
+    why: dict[int, str]  # by row, in the order in which to show them
+    counts: dict[str, int]
+
+
+@contextmanager
+def reviewing(database: Database, run_id: str) -> Iterator["ReviewedJob"]:
+    """Holds the run. No model is built, and no tool is started."""
+    entry = catalog.find(database, run_id)
+    domain = domain_from(entry.recipe)
+    if not isinstance(domain, Rows) or not domain.book.wanted:
+        raise InputError(
+            f"Run {run_id} has no rows with outputs to review. See it with `tachava show`."
+        )
+    job = Job(lambda _: domain, Settings(**entry.settings), domain.task)
+    setup = GraphSetup(Roster(entry.models), job, database.store)
+    with database.holding(run_id), closing(Session(setup, saved=False, thread=run_id)) as session:
+        if not (state := database.state(run_id)) or not state["step_count"]:
+            raise InputError(f"Run {run_id} has decided no row yet. Resume it first.")
+        yield ReviewedJob(database, setup, state, session.run(state["header"], Runtime()))
+
+
+class ReviewedJob:
+    """`answers` are those of the decided rows as they stood when the review began."""
+
+    def __init__(self, database: Database, setup: GraphSetup, state: Any, run: Run) -> None:
+        self._database, self._setup, self._state, self._run = database, setup, state, run
+        self.id, self.journal, self.book = run.header["id"], run.journal, cast(RowSet, run.book)
+        self.labels = Labels.load(run.journal)
+        # A run of an earlier version has no record of labels.
+        self.labels.outputs = [output.name for output in self.book.wanted]
+        self.labels.stands_alone = self.book.stands_alone
+        self.answers = self._answers()
+        self.taken: dict[int, Outputs] = {}
+
+    def _answers(self) -> list[Outputs]:
+        return [values.load(r.outputs or "{}") for r in decided(self.journal, self._state["head"])]
+
+    def answer(self, index: int) -> Outputs:
+        return self.answers[index] if index < len(self.answers) else {}
+
+    def cells(self, index: int) -> list[str]:
+        return input_cells(self.book.sheet, index)
+
+    def select(self, size: int) -> Selection:
+        """The rows to check. Those drawn at random are noted in the journal."""
+        labels, doubts, flagged = self.labels, {}, set[int]()
+        whole, earlier = set(filter(labels.is_whole, labels.given)), set(labels.drawn)
+        for index, record, level in assured(self.journal, self._state["head"]):
+            if record.problem and index not in whole:
+                flagged.add(index)
+            # Picked for its doubt, a row of a larger draw would yet count as random.
+            if (index in flagged or index not in earlier) and (found := doubt(record, level)):
+                doubts[index] = found
+        ranked = sorted(doubts, key=lambda index: (doubts[index][0], index))
+        seed, done = seed_of(self._run.header), len(self.answers)
+        drawn, random, picked = draw(self.book.count, size, seed, ranked, whole, done)
+        labels.drawn = list(dict.fromkeys([*labels.drawn, *drawn]))
+        labels.save(self.journal)
+        why = {index: doubts[index][1] for index in picked}
+        why |= {i: f"random, {doubts[i][1]}" if i in flagged else "random" for i in random}
+        counts = {
+            "random": len(random),
+            "flagged": len(flagged.intersection(picked)),
+            "doubtful": len(set(picked) - flagged),
+            "flagged_left_out": len(flagged - why.keys()),
+        }
+        return Selection(why, counts)
+
+    def take(self, given: dict[int, Outputs]) -> None:
+        for index, own in given.items():
+            self.labels.given[index] = self.labels.given.get(index, {}) | own
+            self.taken[index] = self.taken.get(index, {}) | own
+        self.labels.save(self.journal)
+
+    def settle(self) -> dict[str, Any]:
+        """Bring the run up to date with its labels. Returns its result, and what changed."""
+        # Not through `work`, which would build the models, and decide rows again for a missed goal.
+        state, run = self._state, self._run
+        cursor = Cursor(state, run)
+        if state["status"] in ("succeeded", "failed"):
+            state["agenda"] = self._verdict(cursor)
+            update = {**ending.finish(state, run), "agenda": state["agenda"]}
+            solver = solver_graph(self._setup, self._database.saver)
+            solver.update_state(thread(self.id), update, as_node="finish")
+        else:  # its checkpoint holds the pause, and readers lay the labels over it
+            workflow_of(cursor).report(cursor, "paused")
+        pairs = enumerate(zip(self.answers, self._answers(), strict=True))
+        changed = {index for index, (was, now) in pairs if was != now}
+        return {
+            **summary.result(self._database, self.id, self._database.state(self.id), run.domain),
+            "labels": sum(map(len, self.taken.values())),
+            "corrected": len(changed & self.taken.keys()),
+            "improved": len(changed - self.taken.keys()),
+        }
+
+    def _verdict(self, cursor: Cursor) -> Agenda:
+        """Labels change which rows are flagged, and never the state that the goal is about."""
+        before: Agenda = self._state["agenda"]
+        if cursor.step < self.book.count:
+            return before
+        goal = "".join(before.get("why", "").partition("The goal, `")[1:])
+        why = f"{sheet.finish(cursor, None).get('why', '')} {goal}".strip()
+        return {"to": "finish", "why": why} if why else {"to": "finish"}
