@@ -5,24 +5,25 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from ..state.tiers import Tier
 from .timeline import Spread, Timeline
 
 # In CSS pixels. A drawing that was only scaled down would have unreadable labels on a phone.
 WIDTHS = {"narrow": 340, "wide": 800}
 LANE = 34
 PLOT = 130
-_LEFT, _RIGHT, _TOP, _BOTTOM = 68, 18, 8, 26
+_LEFT, _RIGHT, _TOP, _BOTTOM = 74, 18, 8, 26
 # With more bins than this, a gap between two bars would be as wide as a bar.
 MOST_BARS = 40
 
-TIERS = ("light", "vote", "debate", "user")
+TIERS = (*get_args(Tier), "user")
 # matplotlib takes no CSS variable for a colour, so each has a stand-in that is replaced afterwards.
 _COLOURS = {
     name: f"#abcd{number:02x}"

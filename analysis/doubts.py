@@ -6,7 +6,8 @@ from typing import Any
 
 from ..journal.assurance import Assurance
 from ..journal.records import StepRecord
-from .stored import StoredRun, step_of
+from ..sandbox.inspection import assignments
+from .stored import StoredRun, step_of, workers_votes
 
 _LEVELS = {"unchecked": 0, "agreed": 1, "verified": 2}
 
@@ -20,11 +21,11 @@ def least_certain(run: StoredRun, most: int) -> list[dict[str, Any]]:
 
     def rank(step: tuple[int, StepRecord, Assurance]) -> tuple[Any, ...]:
         number, record, level = step
-        doubts = _doubts(number, record, dissent)
+        doubts = _doubts(run, number, record, dissent)
         return not record.problem, _LEVELS[level], -len(doubts), record.margin, number
 
     return [
-        {**run.line(number, record, level), "doubts": _doubts(number, record, dissent)}
+        {**run.line(number, record, level), "doubts": _doubts(run, number, record, dissent)}
         for number, record, level in heapq.nsmallest(most, run.steps_backwards(), key=rank)
     ]
 
@@ -44,16 +45,36 @@ def _dissent(run: StoredRun) -> Dissent:
     return found
 
 
-def _doubts(number: int, record: StepRecord, dissent: Dissent) -> list[str]:
+def _doubts(run: StoredRun, number: int, record: StepRecord, dissent: Dissent) -> list[str]:
     if record.problem:
         return [record.problem]
+    if run.labels.is_whole(number - 1):
+        return []
+    if record.tier == "precedent":
+        offered = run.labels.precedents[number - 1].items()
+        was = assignments({name: answer for name, (answer, _) in offered})
+        return [f"The models gave `{was}`, which your labels correct on rows like this one."]
     doubts = [f"Assumes: {assumption}" for assumption in record.assumptions]
     if dissent:
         doubts += dissent.get((number, record.action), ())
+    if record.panel:
+        doubts += [f"{n} gave no usable answer." for n, own in record.panel.items() if own is None]
+    return doubts + _against(record)
+
+
+def _against(record: StepRecord) -> list[str]:
+    """What the votes say against the action."""
     answers = record.answers
+    if answers and record.by_user and record.action not in answers:  # a label changed a part
+        counts = sorted(answers.values(), reverse=True)
+        return [f"The vote was split {'-'.join(map(str, counts))}."] if counts[1:] else []
+    if record.tier == "expert" and record.action in record.votes:
+        votes = workers_votes(record)
+        share = f"{votes.get(record.action, 0)} of {sum(votes.values())}"
+        return [f"The expert decided it. Of the workers' votes, {share} gave it."]
     if answers and record.action not in answers:
-        first = max(answers, key=lambda action: answers[action])
-        doubts.append(f"The workers' first answer was `{first}`.")
-    elif len(answers) > 1:
-        doubts.append(f"{answers[record.action]} of {sum(answers.values())} samples gave it.")
-    return doubts
+        return [f"The workers' first answer was `{max(answers, key=lambda a: answers[a])}`."]
+    if len(answers) > 1:
+        voters = "models" if record.panel else "samples"
+        return [f"{answers[record.action]} of {sum(answers.values())} {voters} gave it."]
+    return []

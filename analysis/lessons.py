@@ -5,7 +5,7 @@ The right answer is always the action in the run's result, so rolled-back work n
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import cycle
 from typing import Any
@@ -14,7 +14,7 @@ from ..journal.records import StepRecord
 from ..sandbox.inspection import assigned
 from ..state.prompts import ROW_KEY
 from .blind_spots import overturned
-from .stored import StoredRun
+from .stored import StoredRun, outputs_of, respelt
 
 Line = dict[str, Any]
 Messages = list[dict[str, str]]
@@ -41,9 +41,13 @@ class Lesson:
 
     def reply(self, action: str) -> Messages:
         said = {} if self.reasons is None else {"reasoning": self.reasons.get(action, "")}
-        answer = (self.form == "values" and assigned(action)) or {**said, "actions": [action]}
+        answer = (self.form == "values" and self._values(action)) or {**said, "actions": [action]}
         content = json.dumps({ROW_KEY: answer} if self.form else answer, ensure_ascii=False)
         return [{"role": "assistant", "content": content}]
+
+    def _values(self, action: str) -> dict[str, Any] | None:
+        """The right action may be a debate's code, whose values only the record knows."""
+        return outputs_of(self.record.outputs) if action == self.record.action else assigned(action)
 
 
 class Lessons:
@@ -52,7 +56,7 @@ class Lessons:
     def __init__(self, run: StoredRun) -> None:
         self._run = run
         self._frame = lru_cache(maxsize=256)(run.journal.read)
-        self.without_prompt = self.in_doubt = 0
+        self.without_prompt = self.in_doubt = self.corrected = 0
 
     def __iter__(self) -> Iterator[Lesson]:
         run = self._run
@@ -60,18 +64,24 @@ class Lessons:
         earlier = overturned(run)
         levels = [level for _, _, level in run.steps_backwards()]
         for number, record in run.steps():
+            frame = record.ballot and self._frame(record.ballot["frame"])
+            is_corrected = bool(run.corrections(number))
             if record.problem or levels[-number] not in trusted:
                 self.in_doubt += 1
-            elif record.ballot is None:
+            elif is_corrected and (not frame or frame.get("form") != "values"):
+                self.corrected += 1  # a label has the values, and not the code that gives them
+            elif record.ballot is None or not frame:
                 self.without_prompt += 1
             else:
-                frame = self._frame(record.ballot["frame"])
                 asked = "\n".join(filter(None, [frame["context"], record.ballot["situation"]]))
                 system, *turns = (*frame["messages"], asked)
                 said = [("system", system), *zip(cycle(("user", "assistant")), turns)]
                 prompt = [{"role": role, "content": text} for role, text in said]
                 reasons = record.ballot.get("reasons", {}) if frame["reasons"] else None
                 firsts = earlier.get(number, record.answers)
+                if is_corrected:
+                    firsts = respelt(firsts or {run.as_given(number).action: 1}, record)
+                    record = replace(record, votes=respelt(record.votes, record))
                 yield Lesson(number, record, prompt, reasons, firsts, frame.get("form"))
 
 
@@ -89,10 +99,11 @@ def preferences(lesson: Lesson) -> Iterator[Line]:
 
 
 def rewards(lesson: Lesson) -> Iterator[Line]:
-    """The reward is the share, but never for a vetoed answer, nor where the vote was overturned."""
+    """The reward is the share, but never for a vetoed answer, nor where the vote did not decide."""
     answers, right = lesson.answers, lesson.record.action
     vetoed = (lesson.record.ballot or {}).get("vetoes", {})
-    stood = answers[right] == max(answers.values())
+    is_overridden = lesson.record.rung in ("expert", "precedent", "user")
+    stood = answers[right] == max(answers.values()) and not is_overridden
     for action, count in answers.items():
         share = count / sum(answers.values())
         yield {

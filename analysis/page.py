@@ -10,7 +10,8 @@ from markupsafe import Markup, escape
 
 from ..domains.base import Domain
 from ..state.text import headline
-from .charts import charts
+from .accuracy import accuracy
+from .charts import TIERS, charts
 from .shown_debates import shown_debates
 from .stored import StoredRun, score
 from .timeline import timeline
@@ -53,7 +54,13 @@ def page(
         DEBATE_BYTES,
     )
     return templates.get_template("page.html").render(
-        run=details, line=line, charts=charts(line, details["usage"]), debates=debates
+        run=details,
+        line=line,
+        tiers=TIERS,
+        charts=charts(line, details["usage"]),
+        accuracy=accuracy(run),
+        is_over_rows=bool(run.journal.get("sheet")),
+        debates=debates,
     )
 
 

@@ -10,7 +10,10 @@ from ..domains.base import Domain, RunContext
 from ..journal.assurance import Assurance, assured
 from ..journal.checked import decided
 from ..journal.journal import Journal
+from ..journal.labels import Labels, Outputs
 from ..journal.records import StepRecord
+from ..sandbox.inspection import assigned, assignments
+from ..state import values
 from ..state.schemas import seed_of
 from ..state.sheet import StoredRows
 
@@ -57,7 +60,40 @@ class StoredRun:
     def steps(self) -> Iterator[tuple[int, StepRecord]]:
         return enumerate(decided(self.journal, self.head), 1)
 
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels.load(self.journal)
+
+    def as_given(self, number: int) -> StepRecord:
+        """A step as the models gave it, without what the user's labels change."""
+        segment = self.journal.segment_of(self.head, number - 1)
+        return StepRecord.from_row(segment["rows"][number - 1 - segment["first"]])
+
+    def precedents(self, number: int) -> Outputs:
+        """The outputs of a row that precedents correct, with their new values."""
+        if number - 1 not in self.labels.precedents:
+            return {}
+        own, changed = self.labels.given.get(number - 1, {}), self.corrections(number)
+        return {name: value for name, value in changed.items() if name not in own}
+
+    def corrections(self, number: int) -> Outputs:
+        """The outputs of a row that labels or precedents change, with their new values."""
+        index, labels = number - 1, self.labels
+        if index not in labels.given and index not in labels.precedents:
+            return {}
+        given = self.as_given(number)
+        return _changes(given, labels.applied(index, given))
+
+    def actions(self) -> Iterator[str]:
+        """Every action, with those that only helped a step along, and rows as corrected."""
+        for segment in self.journal.forwards(self.head):
+            for index, row in enumerate(segment["rows"], segment["first"]):
+                given = StepRecord.from_row(row)
+                yield _corrected(given, self.labels.applied(index, given))
+            yield from (StepRecord.from_row(row).action for row in segment.get("asides", ()))
+
     def belief_after(self, number: int, domain: Domain[Any]) -> str:
+        """By the models' own actions, which are the ones that the run took."""
         header = self.state["header"]
         place = RunContext(header["id"], self.journal, threading.Event(), seed=seed_of(header))
         domain = domain._open(place)
@@ -69,13 +105,15 @@ class StoredRun:
 
     def line(self, number: int, record: StepRecord, level: Assurance) -> dict[str, Any]:
         """A step as a table lists it."""
+        is_corrected = not record.problem and bool(self.corrections(number))
         return {
             "step": number,
             "text": self._text_of(number, record),
-            "action": record.action,
+            "action": _corrected(self.as_given(number), record) if is_corrected else record.action,
+            "corrected": is_corrected,
             "seen": None if record.problem else record.seen,
             "tier": record.rung,
-            "votes": record.votes,
+            "votes": respelt(record.votes, record) if is_corrected else record.votes,
             "assurance": "flagged" if record.problem else level,
         }
 
@@ -84,11 +122,45 @@ class StoredRun:
         if listed := self.state["goals"][0].get("steps"):
             return self.journal.listed(listed["key"], number - 1).do
         is_row = record.outputs is not None or record.problem is not None
-        return ", ".join(self._sheet.cells(number - 1)) if is_row else None
+        return ", ".join(filter(None, self._sheet.cells(number - 1))) if is_row else None
 
     @cached_property
     def _sheet(self) -> StoredRows:
         return StoredRows(self.journal)
+
+
+def outputs_of(text: str | None) -> Outputs:
+    return values.load(text) if text else {}
+
+
+def _changes(given: StepRecord, record: StepRecord) -> Outputs:
+    if record.problem or record.outputs == given.outputs:
+        return {}
+    found = outputs_of(given.outputs)
+    return {
+        n: value for n, value in outputs_of(record.outputs).items() if found.get(n, ...) != value
+    }
+
+
+def _corrected(given: StepRecord, record: StepRecord) -> str:
+    """An action that did more than set outputs stays, so the correction follows it."""
+    if record.action == given.action and (changes := _changes(given, record)):
+        return f"{record.action}; {assignments(changes)}"
+    return record.action
+
+
+def respelt(votes: Mapping[str, int], record: StepRecord) -> dict[str, int]:
+    """The votes, with any that spell out a corrected row's outputs under its own action."""
+    outputs = outputs_of(record.outputs)
+    return {record.action if assigned(a) == outputs else a: count for a, count in votes.items()}
+
+
+def workers_votes(record: StepRecord) -> dict[str, int]:
+    """The votes of a step that the expert decided include its own."""
+    if record.tier != "expert":
+        return record.votes
+    counts = {action: n - (action == record.action) for action, n in record.votes.items()}
+    return {action: count for action, count in counts.items() if count}
 
 
 def step_of(entry: dict[str, Any]) -> int:
@@ -99,7 +171,7 @@ def step_of(entry: dict[str, Any]) -> int:
 def score(line: Mapping[str, Any]) -> str:
     """A step's votes as "3-1". Those for its action come first, even where it was outvoted."""
     rivals = dict(line["votes"])
-    is_another = line["action"] not in rivals and line["tier"] != "debate"
+    is_another = line["action"] not in rivals and line["tier"] != "debate" and not line["corrected"]
     if not rivals or is_another or line["assurance"] == "flagged":
         return "-".join(map(str, sorted(rivals.values(), reverse=True)))
     counts = [rivals.pop(line["action"], 0), *sorted(rivals.values() or [0], reverse=True)]

@@ -12,6 +12,7 @@ from ..journal.records import SPEND
 from ..models.meter import Meter
 from ..state import values
 from ..state.goals import pending
+from .accuracy import measurable
 from .doubts import least_certain
 from .goal_tree import goal_tree
 from .stored import StoredRun
@@ -77,6 +78,7 @@ def details(
         "models": entry.models,
         "question": question_of(state),
         "request": request_of(state),
+        "measurable": measurable(run),
         "plan_dissent": _plan_dissent(run),
         "goals": goal_tree(run, most),
         "steps": least_certain(run, most),

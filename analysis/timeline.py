@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import count
 
+from ..journal.labels import Labels
 from ..journal.records import Segment, StepRecord
 from .stored import StoredRun
 
@@ -63,7 +64,7 @@ def timeline(run: StoredRun) -> Timeline:
     line = Timeline(span, bin_width(span), setbacks)
     line.rollbacks.update(back.to // line.width for back in setbacks if back.to is not None)
     for _, segment in run.journal.backwards(run.head):
-        _add(line, segment)
+        _add(line, segment, run.labels)
     return line
 
 
@@ -86,7 +87,7 @@ def _setbacks(run: StoredRun) -> list[Setback]:
     return found[::-1]
 
 
-def _add(line: Timeline, segment: Segment) -> None:
+def _add(line: Timeline, segment: Segment, labels: Labels) -> None:
     """Segments come newest first, so the first spend that a bin is told of is its last."""
     first, rows = segment["first"], segment["rows"]
     end = first + len(rows)
@@ -95,23 +96,25 @@ def _add(line: Timeline, segment: Segment) -> None:
     asides = map(StepRecord.from_row, segment.get("asides", ()))
     line.settling.update(aside.debate for aside in asides if aside.debate)
     for place in range(first // line.width, -(-end // line.width)) if rows else ():
-        part = rows[max(0, place * line.width - first) : (place + 1) * line.width - first]
-        detailed = [row for row in part if not isinstance(row, str)]
+        start = max(first, place * line.width)
+        part = rows[start - first : (place + 1) * line.width - first]
+        detailed = [(i, row) for i, row in enumerate(part, start) if not isinstance(row, str)]
         line.steps[place] += len(part)
         if plain := len(part) - len(detailed):
             line.tiers.setdefault("light", Counter())[place] += plain
-        for row in detailed:
-            _add_step(line, place, StepRecord.from_row(row))
+        for index, row in detailed:
+            given = StepRecord.from_row(row)
+            _add_step(line, place, given, labels.applied(index, given))
 
 
-def _add_step(line: Timeline, place: int, record: StepRecord) -> None:
-    line.tiers.setdefault("user" if record.by_user else record.tier, Counter())[place] += 1
+def _add_step(line: Timeline, place: int, given: StepRecord, record: StepRecord) -> None:
+    """The margin is that of the models' own answer, whatever a label made of it."""
+    lane = line.flagged if record.problem else line.tiers.setdefault(record.rung, Counter())
+    lane[place] += 1
     if record.debate:
         line.settling.add(record.debate)
-    if record.problem:
-        line.flagged[place] += 1
-    elif record.votes:
-        _note(line.margins, place, record.margin)
+    if given.votes and not given.problem:
+        _note(line.margins, place, given.margin)
     if record.entropy is not None:
         _note(line.entropy, place, record.entropy)
 

@@ -26,7 +26,7 @@ def export(run_id: str, format: str, db: str | None, json: bool) -> None:
         entry = catalog.find(database, run_id)
         run = summary.stored(database, entry.id)
         if format == "actions":
-            actions = (step.action for step in run.journal.steps(run.head))
+            actions = run.actions()
             put(_array(actions) if json else map(wording.unbroken, actions))
         elif format != "csv":
             _teach(run, format, json)
@@ -58,6 +58,9 @@ def _teach(run: StoredRun, format: str, json: bool) -> None:
         say("The run has not succeeded, so steps that are only agreed may be wrong.")
     if found.in_doubt:
         say(f"Left out as doubtful: {wording.count(found.in_doubt, 'step')}.")
+    if found.corrected:
+        rows = wording.count(found.corrected, "row")
+        say(f"Left out for want of a right reply to teach: {rows} that labels correct.")
     if found.without_prompt:
         say(
             f"Left out for want of a stored prompt: {wording.count(found.without_prompt, 'step')}. "

@@ -15,6 +15,9 @@ from ..graphs.solver import create_solver
 from ..journal.checked import decided
 from ..journal.journal import Journal
 from ..loop.prefetch import CALLS_A_ROW
+from ..models.roster import ModelChoice, Roster, expert_of, panel_of
+from ..state.settings import Settings
+from ..workflows.rows import AUDIT_EVERY
 from . import flags, solve, wording
 from .process import EXIT_CODES, exiting_on_interrupt
 from .progress import displaying
@@ -58,20 +61,40 @@ def run(
                 began = time.monotonic()  # reading the file is not part of any row's time
             else:
                 display.show(chunk)
-    records = list(decided(Journal(store, state["run_id"]), state["head"]))
+    records = list(decided(Journal(store, state["run_id"]), state["head"], labelled=False))
     if len(records) < min(sample, steps):
         say(f"The pilot stopped after {wording.count(len(records), 'step')}. {state['reason']}")
     if not records:
         return EXIT_CODES["failed"]
-    found = forecast(records, state["usage"], time.monotonic() - began, steps, job.settings, lanes)
-    say(f"The pilot took {wording.usage(state['usage'])}.")
+    seconds, usage = time.monotonic() - began, state["usage"]
+    has_panel, has_expert = _ladder(built, job.settings)
+    is_audited = has_expert and isinstance(domain, Rows) and domain.tools is None
+    audits = steps // AUDIT_EVERY if is_audited else 0
+    found = forecast(
+        records, usage, seconds, steps, job.settings, lanes, has_panel=has_panel, audits=audits
+    )
+    say(f"The pilot took {wording.usage(usage)}.")
+    say("Disagreement is not the error rate: it misses every answer on which all are wrong.")
+    if has_expert and "expert" not in usage["by_role"]:
+        say("The pilot never asked the expert, so the cost leaves it out. Try a larger --sample.")
+    voters = "the panel's votes" if has_panel else "samples"
     lines = [
         f"pilot         {found.sampled:,} of {found.steps:,}, {found.unresolved:,} unresolved",
-        f"disagreement  {found.disagreement:.1%} of samples",
-        f"k             {found.k}",
+        f"disagreement  {found.disagreement:.1%} of {voters}",
+        *[f"k             {found.k}"] * (not has_panel),
         f"calls         {found.calls:,} ({found.calls / steps:.1f} each)",
+        *[f"expert        {found.expert_calls:,} of those calls"] * has_expert,
         f"cost          {wording.cost(found.cost_usd)}",
         f"hours         {found.hours:,.2f}",
     ]
     put([json_text.dumps(asdict(found))] if json else lines)
     return 0
+
+
+def _ladder(models: ModelChoice, settings: Settings) -> tuple[bool, bool]:
+    """Whether a run of these models has a panel, and whether it has an expert."""
+    cast, strategy = Roster(models).cast(settings), settings.strategy
+    has_expert = (
+        "expert" in cast if strategy == "vote" else strategy == "tac" and bool(expert_of(cast))
+    )
+    return strategy in ("tac", "vote") and len(panel_of(cast)) > 1, has_expert

@@ -51,7 +51,8 @@ def decide(
 def _explain(output: dict[str, Any]) -> None:
     votes = ", ".join(f"{n} for {one_line(answer, 60)}" for answer, n in output["votes"].items())
     notes = [
-        ("Votes", votes),
+        ("Decided by", ", ".join(output["decided_by"])),
+        ("Votes, with the expert's" if "expert" in output["decided_by"] else "Votes", votes),
         ("Reasoning", output.get("reasoning")),
         *(("Dissent", text) for text in output.get("dissent", ())),
         *(("Assumed", text) for text in output.get("assumptions", ())),

@@ -18,6 +18,7 @@ _SQLITE = b"SQLite format 3\0"
 _PHRASES = {
     "counted": wording.count,
     "cost": wording.cost,
+    "grounds": wording.grounds,
     "models": wording.models,
     "local_time": wording.local_time,
     "described": replies.described,

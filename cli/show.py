@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..analysis import summary
-from ..analysis.decision import Turn, decision
+from ..analysis.decision import decision
 from ..analysis.stored import score
+from ..analysis.turn import Turn
 from ..journal import catalog
 from ..journal.connect import open_database
 from ..state.text import headline
@@ -33,6 +34,7 @@ def show(run_id: str, step: int | None, db: str | None, json: bool) -> None:
 
 
 def _run(run: dict[str, Any], db: str | None) -> Iterator[str]:
+    grounds = wording.grounds(run, run["measurable"], db)
     yield from _facts(
         ("Run", run["run_id"]),
         ("Task", run["task"] or run["title"]),
@@ -44,6 +46,7 @@ def _run(run: dict[str, Any], db: str | None) -> Iterator[str]:
         *replies.described(run["request"]),
         ("Result" if run["status"] == "succeeded" else "State", headline(run["result"])),
         ("Done", wording.steps(run)),
+        *((label, line) for label, lines in grounds for line in lines),
         ("Rollbacks", f"{run['rollbacks']:,}"),
         *(("Assumed", text) for text in run["assumptions"]),
         *(("Dissent", f"The plan: {text}") for text in run["plan_dissent"]),
@@ -120,6 +123,8 @@ def _decision(step: dict[str, Any]) -> Iterator[str]:
         dropped = ", which is not in the result" * (debate["kind"] == "step")
         fate = ", which settled it" if debate["decided"] else dropped
         yield from _conversation(debate["title"] + fate, debate)
+    if step["labels"]:
+        yield from _conversation("Your labels", {"situation": None, "turns": step["labels"]})
 
 
 def _conversation(title: str, held: dict[str, Any]) -> Iterator[str]:

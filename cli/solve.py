@@ -10,6 +10,8 @@ from typing import Any
 from langgraph.types import Command
 
 from ..analysis import summary
+from ..analysis.accuracy import measurable
+from ..analysis.stored import StoredRun
 from ..config.build import domain_of, read_files
 from ..config.taskfile import TaskFile
 from ..domains.base import Domain
@@ -216,6 +218,10 @@ def _report(
     rollbacks = wording.count(result["rollbacks"], "rollback")
     spent = wording.usage(result["usage"])
     say(f"{status.capitalize()} after {wording.steps(result)}, {rollbacks}, {spent}.")
+    outputs = measurable(StoredRun(database.journal(run_id), state or {}))
+    for label, lines in wording.grounds(result, outputs, db):
+        for line in lines:
+            say(f"{label}: {line}")
     if result["reason"]:
         say(result["reason"])
     if status == "paused":

@@ -33,6 +33,44 @@ def steps(result: Mapping[str, Any]) -> str:
     return count(result["step_count"], "step") + (f" ({levels})" if levels else "")
 
 
+def quality(result: Mapping[str, Any]) -> list[str]:
+    """A line for each output that random labels measure."""
+    return [
+        f"{name}: {found['wrong']:,} of {count(found['audited'], 'random label')} differed from "
+        f"the run's own answer; at most {100 * found['error_at_most']:g}% of rows are wrong "
+        f"({100 * found['confidence']:g}% confidence)"
+        for name, found in result["quality"].items()
+    ]
+
+
+def grounds(
+    result: Mapping[str, Any], measurable: Mapping[str, bool], db: str | None = None
+) -> list[tuple[str, list[str]]]:
+    """What a result rests on, as headings with their lines. See `accuracy.measurable`."""
+    if not result["step_count"]:
+        return []
+    rungs = ", ".join(f"{rung} {number:,}" for rung, number in result["decided_by"].items())
+    found = [("Decided by", [rungs])] if rungs else []
+    if result["flagged"]:
+        found.append(("Flagged", [f"{count(result['flagged'], 'row')}, with no answer"]))
+    elif measurable:
+        found.append(("Flagged", ["none"]))
+    if audited := result["expert_audit"]["rows"]:
+        said = f"the expert differed on {result['expert_audit']['differed']:,} of "
+        found.append(("Audit", [said + f"{count(audited, 'unanimous row')}, drawn at random"]))
+    lines = quality(result)
+    left = [name for name in measurable if name not in result["quality"]]
+    if waiting := ", ".join(name for name in left if measurable[name]):
+        lines.append(f"{waiting}: measured once the run has done labelled rows, and ends or pauses")
+    if unlabelled := ", ".join(name for name in left if not measurable[name]):
+        lines.append(
+            f"{unlabelled}: not measured, and agreement is not accuracy. For a figure, name a "
+            "column of your own answers under `labels` in the task file, or check some rows "
+            f"with `{command('review', result['run_id'], db)}`"
+        )
+    return [*found, ("Quality", lines)] if lines else found
+
+
 def models(by_role: Mapping[str, Sequence[str]]) -> str:
     return ", ".join(
         name if role == "default" else f"{role}={name}"

@@ -75,7 +75,7 @@ def test_each_step_is_counted_once_in_its_own_bin_wherever_segments_end():
     assert (line.span, line.width) == (301, 5)
     assert line.steps == {**dict.fromkeys(range(60), 5), 60: 1}
     assert line.tiers.pop("light") == {0: 4, 1: 2, **dict.fromkeys(range(2, 60), 5)}
-    assert line.tiers == {"vote": {0: 1, 1: 1, 60: 1}, "debate": {1: 1}, "user": {1: 1}}
+    assert line.tiers == {"vote": {0: 1, 1: 1}, "debate": {1: 1}, "user": {1: 1}}
     assert line.flagged == {60: 1}
     margins = {place: (at.least, at.mean) for place, at in line.margins.items()}
     assert margins == {0: (3, 3), 1: (-2, 0.5)}
@@ -380,3 +380,13 @@ def test_hostile_text_stays_text_and_makes_no_element(run, tab):
     assert "planted" not in "".join(tab.locator("svg").all_text_contents())
     policy = tab.get_attribute("meta[http-equiv=Content-Security-Policy]", "content")
     assert policy.startswith("default-src 'none';") and "script" not in policy
+
+
+def test_hostile_labels_and_answers_stay_text_and_fit_a_phone(routed, tab, monkeypatch):
+    monkeypatch.setenv("TACHAVA_DB", "runs.db")
+    label = f"{MARKUP} {'W' * 400}"
+    rows = [("one", [MARKUP] * 4, label), ("two", "xxyy", "y")]
+    routed(rows, outputs={"team": ["x", "y", MARKUP, label]})
+    tab = tab()
+    assert overflow(tab) == 0 and tab.locator("script, img, i, .planted").count() == 0
+    assert tab.inner_text(".confusions").count("<script>document.title=") == 2
