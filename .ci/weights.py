@@ -1,13 +1,17 @@
-"""Fetches the embedded model's weights, and exits with 75 if they cannot be had."""
+"""Fetches the embedded model's weights, or the embedding model's. Exits with 75 if it cannot."""
 
 import sys
 
 from huggingface_hub import snapshot_download
 
+from tachava.models import embedding
 from tachava.models.roster import EMBEDDED
 
 try:
-    snapshot_download(EMBEDDED.removeprefix("local:"), allow_patterns=["model.safetensors"])
+    if sys.argv[1:] == ["embeddings"]:
+        snapshot_download(embedding.DEFAULT, allow_patterns=list(embedding.FILES))
+    else:
+        snapshot_download(EMBEDDED.removeprefix("local:"), allow_patterns=["model.safetensors"])
 except Exception as error:
     print(f"{type(error).__name__}: {error}", file=sys.stderr)
     sys.exit(75)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..journal.checked import decided
+from ..journal.labels import comparable
 from ..journal.records import StepRecord
 from ..state import values
 from .stored import StoredRun, outputs_of
@@ -47,7 +48,7 @@ def accuracy(run: StoredRun) -> dict[str, Accuracy]:
             measure = found[name]
             measure.labelled += 1
             for who, outputs in _answers(record):
-                is_right = name in outputs and _key(outputs[name]) == _key(label)
+                is_right = name in outputs and comparable(outputs[name]) == comparable(label)
                 if index in drawn:
                     measure.asked[who] += 1
                     measure.right[who] += is_right
@@ -62,10 +63,6 @@ def _answers(record: StepRecord) -> Iterator[tuple[Answerer, dict[str, Any]]]:
     if record.expert is not None:
         yield ("expert", ""), outputs_of(record.expert)
     yield ("run", ""), outputs_of(record.outputs)
-
-
-def _key(value: Any) -> str:
-    return values.canonical(value.strip() if isinstance(value, str) else value)
 
 
 def _shown(value: Any) -> str:

@@ -282,7 +282,8 @@ def estimate(
         float | None, Option(metavar="T", help="The wanted chance that every step is right.")
     ] = None,
     model: Annotated[
-        str | None, Option(metavar="NAME", help="Price the calls, or run the pilot, on this model.")
+        list[str] | None,
+        Option(metavar="NAME", help="Price the calls on this model, or run the pilot on these."),
     ] = None,
     input_tokens: Annotated[int | None, Option(metavar="N", help="Tokens read in a call.")] = None,
     output_tokens: Annotated[
@@ -324,7 +325,7 @@ def estimate(
                 output_tokens=output_tokens,
             )
             models, given = (
-                flags.models([model] if model else [], False),
+                flags.models(model or [], False),
                 flags.given(target=target, rpm=rpm),
             )
             raise typer.Exit(pilot.run(file, sample, models, given, json))
@@ -333,7 +334,8 @@ def estimate(
             raise InputError("Give --accuracy and --steps, or -f FILE for a pilot.")
         if silent is None and trip is None:
             estimates.refuse("--silent and --trip", recall=recall, checks=checks)
-            estimates.voting(accuracy, steps, target, model, input_tokens, output_tokens, json)
+            priced = model[-1] if model else None
+            estimates.voting(accuracy, steps, target, priced, input_tokens, output_tokens, json)
         else:
             voting = {"input_tokens": input_tokens, "output_tokens": output_tokens}
             estimates.refuse("an estimate of voting", target=target, model=model, **voting)

@@ -15,8 +15,7 @@ from ..graphs.solver import create_solver
 from ..journal.checked import decided
 from ..journal.journal import Journal
 from ..loop.prefetch import CALLS_A_ROW
-from ..models.roster import ModelChoice, Roster, expert_of, panel_of
-from ..state.settings import Settings
+from ..models import roster
 from ..workflows.rows import AUDIT_EVERY
 from . import flags, solve, wording
 from .process import EXIT_CODES, exiting_on_interrupt
@@ -67,7 +66,8 @@ def run(
     if not records:
         return EXIT_CODES["failed"]
     seconds, usage = time.monotonic() - began, state["usage"]
-    has_panel, has_expert = _ladder(built, job.settings)
+    cast, strategy = roster.Roster(built).cast(job.settings), job.settings.strategy
+    has_panel, has_expert = roster.has_panel(cast, strategy), roster.has_expert(cast, strategy)
     is_audited = has_expert and isinstance(domain, Rows) and domain.tools is None
     audits = steps // AUDIT_EVERY if is_audited else 0
     found = forecast(
@@ -89,12 +89,3 @@ def run(
     ]
     put([json_text.dumps(asdict(found))] if json else lines)
     return 0
-
-
-def _ladder(models: ModelChoice, settings: Settings) -> tuple[bool, bool]:
-    """Whether a run of these models has a panel, and whether it has an expert."""
-    cast, strategy = Roster(models).cast(settings), settings.strategy
-    has_expert = (
-        "expert" in cast if strategy == "vote" else strategy == "tac" and bool(expert_of(cast))
-    )
-    return strategy in ("tac", "vote") and len(panel_of(cast)) > 1, has_expert

@@ -119,7 +119,7 @@ def _settle(job: ReviewedJob, confirmed: int) -> dict[str, Any]:
         f"{wording.count(told['corrected'], 'row')} corrected, and "
         f"{wording.count(told['improved'], 'other row')} changed by precedents."
     )
-    for line in _quality(told):
+    for line in wording.quality(told):
         say(line)
     if told["labels"] and not confirmed:
         say(
@@ -132,11 +132,3 @@ def _settle(job: ReviewedJob, confirmed: int) -> dict[str, Any]:
     if told["flagged"] and not job.labels.stands_alone:
         say("A label does not clear a flagged row here, as its state or calls are still missing.")
     return told
-
-
-def _quality(result: dict[str, Any]) -> list[str]:
-    return [
-        f"{name}: {found['wrong']:,} wrong of {wording.count(found['audited'], 'random row')}, so "
-        f"at most {found['error_at_most']:.1%} are wrong ({found['confidence']:.0%} confidence)."
-        for name, found in result["quality"].items()
-    ]

@@ -7,10 +7,11 @@ A doubt sends the step up the ladder as a question. One that outlasts the debate
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from ..domains import numerals
 from ..runtime.run import Run
-from ..state.debate import Finding
+from ..state.debate import WORLD_MODEL, Finding
 from ..state.tally import is_narrow
 from .ladder import NextStep
 
@@ -73,6 +74,17 @@ def wants_zero(facts: str, amount: str) -> bool:
     return (
         bool(asked and _ZERO.search(answer := answer.partition("\n")[0])) and amount not in answer
     )
+
+
+def unbacked(debate: Mapping[str, Any]) -> Doubt | None:
+    """A ruling that only critics stand behind. Weak ones overrule right workers in this way."""
+    action, findings = debate["ruling"]["action"], debate["findings"]
+    revised = (testimony.get("revised") for testimony in debate["testimony"])
+    backed = (a for a in (*debate["votes"], *revised) if a)
+    offered = (o["alternative"] for o in debate["objections"] if o["seat"] == WORLD_MODEL)
+    if any(findings[a]["key"] == findings[action]["key"] for a in (*backed, *offered)):
+        return None
+    return Doubt("", f"`{action}` is right, although no worker gave it")
 
 
 def narrow_win(action: str, votes: Mapping[str, int]) -> str | None:

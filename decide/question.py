@@ -15,7 +15,7 @@ _REASONS = {"vote": "it won the vote", "expert": "the workers split, and the exp
 def settled(step: NextStep, run: Run, *, debate: bool) -> dict[str, Any]:
     """The update for a question that needs no more. A lone model is left to the graph."""
     ladder = shortcuts(run) if debate else []
-    if run.has_panel or (run.has_expert and run.sampler.gateway.names_expert):
+    if run.has_panel or (run.has_expert and "expert" in run.sampler.gateway.cast):
         ladder += [Panel(), Vote(), Expert(), Plurality(is_last=True)]
     try:
         (found,) = climb(ladder, [step], run)

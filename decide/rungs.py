@@ -13,7 +13,7 @@ from ..state.debate import FINAL, Finding
 from ..state.errors import Halt, RedFlag
 from ..state.tiers import is_audited
 from . import ballot, world_model
-from .doubts import Doubt, misreading, narrow_win
+from .doubts import Doubt, misreading, narrow_win, unbacked
 from .evaluator import Evaluator, evaluator_of
 from .ladder import Decider, Decision, NextStep
 from .vote import VoteCount, vote
@@ -179,7 +179,8 @@ def ruled(step: NextStep, run: Run, debate: dict[str, Any]) -> Decision:
     # An advocate's offer is no rival, or any false alarm would cost a step its assurance.
     voted = {*votes, *(proposal["action"] for proposal in debate["proposals"]), action}
     findings = {a: finding for a, finding in debate["findings"].items() if a in voted}
-    return _qualified(replace(decision, debate=debate), misreading(step, run, action, findings))
+    doubt = misreading(step, run, action, findings) or unbacked(debate)
+    return _qualified(replace(decision, debate=debate), doubt)
 
 
 def dissent(record: StepRecord) -> tuple[int, int] | None:

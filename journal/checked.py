@@ -34,13 +34,15 @@ def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]
         range(sheet.contents["count"]), chain(decided(journal, head), repeat(None)), strict=False
     ):
         done = record is not None and record.problem is None
+        # Where a label or a precedent answered, the votes may have been for something else.
+        votes = record.votes if record and record.rung not in ("user", "precedent") else {}
         yield {
             "row": index + 1,
             "input": dict(zip(layout["names"], input_cells(sheet, index), strict=True)),
             "outputs": values.load(record.outputs) if record and record.outputs else {},
             "assurance": levels[-1 - index] if done else "flagged" if record else "pending",
-            "margin": _margin(record) if record and record.votes else None,
-            "votes": record.votes if record else {},
+            "margin": _margin(record) if record and votes else None,
+            "votes": votes,
             "problem": record.problem if record else None,
             "decided_by": record.rung if record and done else None,
         }

@@ -59,7 +59,7 @@ class Labels:
         if self.is_whole(index):
             new.assumptions = []
         elif mended:
-            new.tier, new.agreed = "precedent", False
+            new.tier, new.agreed, new.assumptions = "precedent", False, []
         if outputs != found and self.stands_alone:
             new.action, new.seen = assignments(outputs), None
         elif outputs != found:
@@ -86,3 +86,8 @@ class Sheets:
         named = self._sheets[number - 1 : number] if number else []
         found = [sheet[index] for sheet in named if index in sheet]
         return found or [sheet[index] for sheet in self._sheets if index in sheet]
+
+
+def comparable(value: Any) -> str:
+    """Text that is equal where an answer matches a label."""
+    return values.canonical(value.strip() if isinstance(value, str) else value)

@@ -10,7 +10,7 @@ from ..domains.base import Domain
 from ..domains.tabular import RowSet
 from ..journal.checked import decided
 from ..journal.journal import Journal
-from ..journal.labels import Labels, Outputs
+from ..journal.labels import Labels, Outputs, comparable
 from ..sandbox.inspection import assignments
 from ..state import values
 from .likeness import Likeness
@@ -132,6 +132,4 @@ class Teacher:
 
 
 def _key(outputs: Outputs | None, name: str) -> str | None:
-    if outputs is None:
-        return None
-    return values.canonical(value.strip() if isinstance(value := outputs[name], str) else value)
+    return None if outputs is None else comparable(outputs[name])

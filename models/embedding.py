@@ -14,7 +14,7 @@ from .machine import thread_count
 VARIABLE = "TACHAVA_EMBEDDINGS"
 DEFAULT = "Xenova/all-MiniLM-L6-v2"
 MOST_TOKENS = 256
-_FILES = ("onnx/model.onnx", "tokenizer.json")
+FILES = ("onnx/model.onnx", "tokenizer.json")
 
 
 class Unavailable(Exception):
@@ -40,7 +40,7 @@ def _loaded(name: str) -> Callable[[str], np.ndarray] | str:
     except ImportError:
         return 'the extra for it is not installed: pip install ".[embeddings]"'
     try:
-        model, vocabulary = (_file(name, file) for file in _FILES)
+        model, vocabulary = (_file(name, file) for file in FILES)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = thread_count()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")

@@ -59,7 +59,7 @@ class Gateway:
     def ask(self, request: Request) -> Reply:
         """Draw one sample. Raises Halt, InputError or Cancelled when none can be drawn."""
         seats = (
-            [self.expert] if request.role == "expert" and self.expert else self._cast[request.role]
+            [self.expert] if request.role == "expert" and self.expert else self.cast[request.role]
         )
         endpoint = seats[request.seat % len(seats)]
         tokens = request.max_tokens or self._settings.max_reply_tokens
@@ -94,29 +94,25 @@ class Gateway:
             raise
 
     @cached_property
-    def _cast(self) -> Cast:
+    def cast(self) -> Cast:
         return self._roster.cast(self._settings)
 
     @cached_property
     def panel(self) -> dict[str, int]:
-        return panel_of(self._cast)
+        return panel_of(self.cast)
 
     @cached_property
     def expert(self) -> Endpoint | None:
-        return expert_of(self._cast)
-
-    @cached_property
-    def names_expert(self) -> bool:
-        return "expert" in self._cast
+        return expert_of(self.cast)
 
     @cached_property
     def has_own_advocates(self) -> bool:
-        workers = {endpoint.identity for endpoint in self._cast["worker"]}
-        return any(endpoint.identity not in workers for endpoint in self._cast["advocate"])
+        workers = {endpoint.identity for endpoint in self.cast["worker"]}
+        return any(endpoint.identity not in workers for endpoint in self.cast["advocate"])
 
     @cached_property
     def is_serial(self) -> bool:
-        return all(endpoint.serial for seats in self._cast.values() for endpoint in seats)
+        return all(endpoint.serial for seats in self.cast.values() for endpoint in seats)
 
     @cached_property
     def _is_traced(self) -> bool:

@@ -7,7 +7,7 @@ from langchain_core.language_models import BaseChatModel
 
 from ..state.errors import InputError
 from ..state.prompts import ROLES, SPEAKERS, Speaker
-from ..state.settings import Settings
+from ..state.settings import Settings, Strategy
 from .endpoint import Endpoint, endpoint_for
 from .schemes import GEMINI_KEYS, build, key_from, parse_spec
 
@@ -123,3 +123,12 @@ def _listed(role: str, value: object) -> list[Model]:
             )
         checked.append(model)
     return checked
+
+
+def has_panel(cast: Cast, strategy: Strategy) -> bool:
+    return strategy in ("tac", "vote") and len(panel_of(cast)) > 1
+
+
+def has_expert(cast: Cast, strategy: Strategy) -> bool:
+    """A plain vote has one only if the user names it."""
+    return "expert" in cast if strategy == "vote" else strategy == "tac" and bool(expert_of(cast))

@@ -10,6 +10,7 @@ from ..domains.acting import ToolDomain
 from ..domains.base import Domain, Example
 from ..domains.tabular import RowDomain, RowSet
 from ..journal.journal import Journal
+from ..models import roster
 from ..state.case import Case
 from ..state.prompts import ROLES, Role, filled
 from ..state.schemas import Header
@@ -56,17 +57,11 @@ class Run:
 
     @cached_property
     def has_panel(self) -> bool:
-        return self.settings.strategy in ("tac", "vote") and len(self.sampler.gateway.panel) > 1
+        return roster.has_panel(self.sampler.gateway.cast, self.settings.strategy)
 
     @cached_property
     def has_expert(self) -> bool:
-        """A plain vote has one only if the user names it."""
-        gateway, strategy = self.sampler.gateway, self.settings.strategy
-        return (
-            gateway.names_expert
-            if strategy == "vote"
-            else strategy == "tac" and bool(gateway.expert)
-        )
+        return roster.has_expert(self.sampler.gateway.cast, self.settings.strategy)
 
     @property
     def least_tier(self) -> Tier:

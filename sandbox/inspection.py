@@ -144,6 +144,8 @@ def assigned(action: str) -> dict[str, Any] | None:
         match line:
             case ast.Assign([ast.Name(name)], ast.Constant(value)):
                 given[name] = value
+            case ast.Assign([ast.Name(name)], ast.UnaryOp(ast.USub(), ast.Constant(int(size)))):
+                given[name] = -size
             case _:
                 return None
     return given

@@ -12,6 +12,7 @@ from functools import partial
 from ..decide.ladder import Decision, NextStep, climb
 from ..decide.panel import Expert, Panel, Plurality, audit
 from ..decide.rungs import Debate, Vote, shortcuts
+from ..journal.labels import comparable
 from ..journal.records import StepRecord
 from ..learn.quality import weights
 from ..loop import earnings, prefetch
@@ -201,7 +202,10 @@ def _learned(cursor: Cursor) -> tuple[int, bool, dict[str, float] | None]:
 def _fits_label(run: Run, index: int, outputs: str | None) -> bool:
     """True of any answer to a row that has no label."""
     own, found = sheet.teacher(run).labels.given.get(index, {}), values.load(outputs or "{}")
-    return all(found.get(name, ...) == label for name, label in own.items())
+    return all(
+        name in found and comparable(found[name]) == comparable(label)
+        for name, label in own.items()
+    )
 
 
 def _note_skill(cursor: Cursor, record: StepRecord) -> None:

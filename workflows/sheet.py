@@ -69,7 +69,7 @@ class RowWorkflow(Workflow):
         text = domain.dump(book.turned_to(cursor.belief, cursor.step + 1))
         aside = StepRecord(SET_ASIDE, record.tier, record.votes, changed=[], debate=record.debate)
         aside.after, aside.problem, aside.seen = text, problem[:LONGEST_PROBLEM], problem[:300]
-        aside.panel = record.panel
+        aside.panel, aside.expert = record.panel, record.expert
         cursor.advance(aside, domain.load(text), text)
         return None
 

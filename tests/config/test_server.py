@@ -103,3 +103,13 @@ def test_a_job_over_rows_returns_them(serve, tmp_path):
     (row,) = output["result"]["rows"]
     assert (row["outputs"], row["assurance"]) == ({"euros": 2.5}, "agreed")
     assert output["messages"][-1].text == "Rows done: 1."
+
+
+def test_a_served_job_takes_a_panel_an_expert_and_labels(serve, tmp_path):
+    (tmp_path / "rows.csv").write_text("text,mine\na,billing\nb,\n")
+    job = "task: \"Do `team = 'tech'`\"\nfor_each: rows.csv\noutputs: {team: [tech, billing]}\n"
+    models = 'models: {m: {worker: ["sim:seed=1", "sim:seed=2"], expert: "sim:seed=3"}}\n'
+    solver = serve(models + "jobs: {j: j.yaml}", j=job + "labels: {team: mine}")
+    output = solver.invoke({}, THREAD)
+    assert [row["decided_by"] for row in output["result"]["rows"]] == ["user", "vote"]
+    assert (output["quality"]["team"]["wrong"], output["usage"]["calls"]) == (1, 4)

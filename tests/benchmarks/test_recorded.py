@@ -1,0 +1,39 @@
+"""The engine on what hosted models really answered."""
+
+from collections import Counter
+from statistics import fmean
+
+import audits
+import pytest
+import recorded
+from public_data import DATA, needs_data
+
+FOLDER = DATA / "recorded"
+
+
+@needs_data
+@pytest.mark.parametrize("name", recorded.SETS)
+def test_a_panel_with_an_expert_matches_the_cascade_in_under_four_answers_a_row(name):
+    rows, (_, panel, expert, _) = recorded.read(FOLDER, name)[:200], recorded.SETS[name]
+    ours, (plain, sent) = (
+        recorded.run(name, rows, panel, expert),
+        recorded.cascade(rows, panel, expert),
+    )
+    assert fmean(ours.right) >= fmean(plain) - 0.005
+    assert ours.calls <= 4 * len(rows) and ours.to_expert <= sent + 0.05
+
+
+@needs_data
+@pytest.mark.parametrize("name", ["uk-acts-policy", "cruxeval"])
+def test_with_no_expert_a_row_is_right_if_two_of_three_are(name):
+    rows, (_, panel, _, _) = recorded.read(FOLDER, name)[:200], recorded.SETS[name]
+    found = zip(rows, recorded.run(name, rows, panel).right, strict=True)
+    backed = [
+        right for r, right in found if Counter(r["answers"][m] for m in panel)[r["label"]] > 1
+    ]
+    assert backed and all(backed)
+
+
+def test_the_bound_holds_in_simulated_audits_and_is_not_idle():
+    for way in audits.measure(jobs=2, audits=15).values():
+        assert way["held"] >= 29 and way["error"] < way["bound"] < way["error"] + 0.2

@@ -1,0 +1,52 @@
+"""Panels, the expert and labels, through a real client."""
+
+import csv
+import io
+import shutil
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def models(server, model):
+    """Two cheap models that differ on invoices, and an expert."""
+
+    def reply(title, asked, schema):
+        name, row = server.requests[-1].body["model"], asked.splitlines()[-1]
+        is_billing = "invoice" in row and name != "a"
+        return {"row_1": {"team": "billing" if is_billing else "tech"}}
+
+    model.reply = reply
+    names = [server.model("ollama", "a"), server.model("ollama", "b")]
+    return [f"--model={name}" for name in (*names, f"expert={server.model('ollama', 'x')}")]
+
+
+@pytest.fixture
+def task():
+    shutil.copy(EXAMPLES / "tickets.csv", ".")
+    text = (EXAMPLES / "tickets.yaml").read_text("utf-8")
+    Path("t.yaml").write_text(text + "settings: {concurrency: 1}\n", "utf-8")
+    return "t.yaml"
+
+
+def test_the_labelled_example_runs_on_a_panel_and_resumes_with_its_expert(cli, data, models, task):
+    cli("run", "-f", task, "--run-id", "r", "--max-calls", 5, *models, code=3)
+    result = data("resume", "r", "--max-calls", 99)
+    assert (result["decided_by"]["user"], result["quality"]["team"]["audited"]) == (11, 11)
+    assert (result["usage"]["calls"], result["usage"]["by_role"]["expert"]["calls"]) == (41, 1)
+    rows = list(csv.DictReader(io.StringIO(cli("export", "r", "--format", "csv").stdout)))
+    assert [rows[3][name] for name in ("team", "decided_by")] == ["billing", "expert"]
+
+
+def test_a_pilot_takes_the_same_models(data, models, task):
+    found = data("estimate", "-f", task, *models)
+    assert (found["k"], found["calls"], found["expert_calls"]) == (None, 41, 1)
+
+
+@pytest.mark.parametrize("line", ["labels: {taem: Checked team}", "use: {a: b}"])
+def test_a_bad_key_names_its_line(cli, write, line):
+    task = write("t.yaml", f"task: Sort\nfor_each: t.csv\noutputs: {{team: str}}\n{line}\n")
+    assert "t.yaml:4: " in cli("run", "-f", task, code=2).stderr
