@@ -76,15 +76,15 @@ def wants_zero(facts: str, amount: str) -> bool:
     )
 
 
-def unbacked(debate: Mapping[str, Any]) -> Doubt | None:
-    """A ruling that only critics stand behind. Weak ones overrule right workers in this way."""
+def unbacked(debate: Mapping[str, Any]) -> list[str]:
+    """The assumption behind a ruling that only critics back, as weak ones often do wrongly."""
     action, findings = debate["ruling"]["action"], debate["findings"]
     revised = (testimony.get("revised") for testimony in debate["testimony"])
     backed = (a for a in (*debate["votes"], *revised) if a)
     offered = (o["alternative"] for o in debate["objections"] if o["seat"] == WORLD_MODEL)
     if any(findings[a]["key"] == findings[action]["key"] for a in (*backed, *offered)):
-        return None
-    return Doubt("", f"`{action}` is right, although no worker gave it")
+        return []
+    return [f"`{action}` is right, although no worker gave it"]
 
 
 def narrow_win(action: str, votes: Mapping[str, int]) -> str | None:

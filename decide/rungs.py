@@ -173,13 +173,13 @@ def ruled(step: NextStep, run: Run, debate: dict[str, Any]) -> Decision:
     if (action := ruling["action"]) is None:
         return Decision(StepRecord("", "debate", votes), debate=debate, problem=ruling["reason"])
     record = StepRecord(action, "debate", votes, ruling["agreed"])
-    record.assumptions = debate["assumptions"]
+    record.assumptions = [*debate["assumptions"], *unbacked(debate)]
     record.ballot = ballot.of_debate(run, step.case, debate)
     decision = Decision(record, debate["findings"][action], step.given, dissent(record))
     # An advocate's offer is no rival, or any false alarm would cost a step its assurance.
     voted = {*votes, *(proposal["action"] for proposal in debate["proposals"]), action}
     findings = {a: finding for a, finding in debate["findings"].items() if a in voted}
-    doubt = misreading(step, run, action, findings) or unbacked(debate)
+    doubt = misreading(step, run, action, findings)
     return _qualified(replace(decision, debate=debate), doubt)
 
 

@@ -25,6 +25,7 @@ def _away_from_the_real_machine(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("LANGSMITH_TRACING", "false")
         patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("TACHAVA_EMBEDDINGS", "none")
         for name in ("HOME", "HF_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
             patch.setenv(name, str(home / name.lower()))
         yield

@@ -62,6 +62,7 @@ def isolated(monkeypatch, tmp_path):
         if name.startswith(prefixes):
             del os.environ[name]
     os.environ["TACHAVA_DB"] = str(tmp_path / "runs.db")
+    os.environ["TACHAVA_EMBEDDINGS"] = "none"
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(gateway, "FIRST_BACKOFF", 0.001)
     monkeypatch.setitem(schemes.SCHEMES, "local", lambda *_: pytest.fail("a model was loaded"))

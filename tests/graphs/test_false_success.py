@@ -36,11 +36,11 @@ def test_an_invented_number_with_no_evidence_cannot_overrule_the_workers(solve):
     assert solve(model, ["Add 10", {"do": "Add 5", "critical": True}])["result"] == {"value": 15}
 
 
-def test_an_action_that_only_critics_stand_behind_is_not_agreed(solve):
+def test_an_action_that_only_critics_stand_behind_is_named_as_an_assumption(solve):
     other = "value = value - 5"
     model = Scripted(review=objecting(quote="Add 5", alternative=other), ruling=choosing(other))
     result = solve(model, ["Add 5"])
-    assert (result["result"], result["assurance"]["unchecked"]) == ({"value": -5}, 1)
+    assert result["result"] == {"value": -5}
     assert "no worker gave it" in result["assumptions"][0]
 
 

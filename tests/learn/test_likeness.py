@@ -30,6 +30,7 @@ def test_the_model_finds_a_row_that_means_the_same_in_other_words(monkeypatch):
 
 
 def test_without_the_extra_rows_are_compared_by_their_words_and_it_is_named(monkeypatch):
+    monkeypatch.delenv(embedding.VARIABLE)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     likeness = Likeness(KNOWN)
     assert '".[embeddings]"' in likeness.lacks
