@@ -33,22 +33,9 @@ class Panel(Rung):
             return step
         evaluator, count = Evaluator(run.domain, step.own_case(), step.belief), VoteCount()
         weights = step.weights or dict.fromkeys(run.sampler.gateway.panel, 1.0)
-        said: dict[str, list[str]] = {name: [] for name in weights}
-        asked, seats = list(said), run.sampler.gateway.panel
-        while asked:
-            jobs = [(f"panel {seats[name]} {len(said[name])}", seats[name]) for name in asked]
-            for name, action in zip(
-                asked, _answers(evaluator, run, count, "worker", jobs), strict=True
-            ):
-                said[name] += [action] if action else []
-            answered = [
-                name for name in asked if len(said[name]) == max(map(len, said.values())) > 0
-            ]
-            asked = (
-                _unconfirmed(answered, said, count, step.case["margin"]) if self.confirms else []
-            )
+        said = self._poll(evaluator, run, count, list(weights))
         count.by_model = {name: actions[-1] for name, actions in said.items() if actions}
-        count.is_panel, count.votes = True, {}
+        count.is_panel = True
         if count.by_model:
             cast = [(action, weights[name]) for name, action in count.by_model.items()]
             tally = OutputVotes(evaluator, count.findings, cast)
@@ -63,6 +50,21 @@ class Panel(Rung):
             slips = sum(key != own[-1] for own in keys for key in own)
             found.errors = (slips, count.valid)
         return found
+
+    def _poll(
+        self, evaluator: Evaluator, run: Run, count: VoteCount, asked: list[str]
+    ) -> dict[str, list[str]]:
+        """Each model's answers, in order."""
+        said: dict[str, list[str]] = {name: [] for name in asked}
+        seats, margin = run.sampler.gateway.panel, evaluator.case["margin"]
+        while asked:
+            jobs = [(f"panel {seats[name]} {len(said[name])}", seats[name]) for name in asked]
+            given = zip(asked, _answers(evaluator, run, count, "worker", jobs), strict=True)
+            answers = {name: action for name, action in given if action}
+            for name, action in answers.items():
+                said[name].append(action)
+            asked = _unconfirmed(list(answers), said, count, margin) if self.confirms else []
+        return said
 
 
 def _unconfirmed(
