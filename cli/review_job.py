@@ -67,6 +67,13 @@ class ReviewedJob:
         self.labels.outputs = [output.name for output in self.book.wanted]
         self.labels.stands_alone = self.book.stands_alone
         self.answers = self._answers()
+        self.labels.outgrow(len(self.answers))
+        # The file's own column of labels would be a second place to write one.
+        names, hidden = (
+            self.book.sheet.contents["layout"]["names"],
+            self.book.label_columns.values(),
+        )
+        self.places = [place for place, name in enumerate(names) if name not in hidden]
         self.taken: dict[int, Outputs] = {}
 
     def _answers(self) -> list[Outputs]:
@@ -76,7 +83,8 @@ class ReviewedJob:
         return self.answers[index] if index < len(self.answers) else {}
 
     def cells(self, index: int) -> list[str]:
-        return input_cells(self.book.sheet, index)
+        cells = input_cells(self.book.sheet, index)
+        return [cells[place] for place in self.places]
 
     def select(self, size: int) -> Selection:
         """The rows to check. Those drawn at random are noted in the journal."""
@@ -91,7 +99,7 @@ class ReviewedJob:
         ranked = sorted(doubts, key=lambda index: (doubts[index][0], index))
         seed, done = seed_of(self._run.header), len(self.answers)
         drawn, random, picked = draw(self.book.count, size, seed, ranked, whole, done)
-        labels.drawn = list(dict.fromkeys([*labels.drawn, *drawn]))
+        labels.note_drawn(drawn, done, self.book.count)
         labels.save(self.journal)
         why = {index: doubts[index][1] for index in picked}
         why |= {i: f"random, {doubts[i][1]}" if i in flagged else "random" for i in random}

@@ -23,7 +23,7 @@ class Columns:
         names, layout = job.labels.outputs, job.book.sheet.contents["layout"]
         self.correct = {name: self._free(f"correct {name}", "new") for name in names}
         self.answers = {name: self._free(name, "new") for name in names}
-        pairs = zip(layout["headings"], layout["names"], strict=True)
+        pairs = ((layout["headings"][place], layout["names"][place]) for place in job.places)
         self.inputs = [self._free(fitted(heading) or name, "input") for heading, name in pairs]
 
     def _free(self, heading: str, prefix: str) -> str:

@@ -18,7 +18,7 @@ LONGEST_CELL = 2000
 def ask_rows(job: ReviewedJob, selection: Selection) -> None:
     """Each answer is saved as it comes."""
     say(f"Enter confirms an answer, and a value corrects it. {SKIP} passes, and {STOP} ends.")
-    headings = job.book.sheet.contents["layout"]["headings"]
+    headings = [job.book.sheet.contents["layout"]["headings"][place] for place in job.places]
     for place, (index, why) in enumerate(selection.why.items(), 1):
         say(f"\nRow {index + 1} ({place} of {len(selection.why)}), {one_line(why)}")
         for heading, cell in zip(headings, job.cells(index), strict=True):

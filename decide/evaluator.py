@@ -157,7 +157,7 @@ class Evaluator:
                     predicted[a] or "",
                     None,
                     bool(predicted[a]) and self.is_free_text(f),
-                    " " in a,
+                    len(a.split()),
                 )
             }
             for a, f in findings.items()

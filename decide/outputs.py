@@ -2,11 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from statistics import median_low
 
 from ..domains.base import WHOLE
 from ..state.debate import Finding
 from ..state.tally import commonest, lead
 from .evaluator import Evaluator
+
+# Words from which a text is a sentence. A shorter one may be a name, which has one right form.
+SENTENCE = 4
 
 
 class OutputVotes:
@@ -32,9 +36,12 @@ class OutputVotes:
         """Text on which few agree. Single words must scatter further, as they may be codes."""
         parts = [self._parts[action][name] for action, _ in self._cast]
         most, cast = max(self.counts(name)), len(parts)
-        is_prose = 2 * sum(part.is_prose for part in parts) > cast
+        is_prose = self._words(name) > 1
         is_scattered = 3 * most <= cast or (most == 1 and cast == 2)
         return all(part.is_text for part in parts) and is_scattered and (is_prose or cast >= 5)
+
+    def _words(self, name: str) -> int:
+        return median_low(self._parts[action][name].words for action, _ in self._cast)
 
     def counts(self, name: str) -> list[int]:
         return [len(backers) for backers in self._backers[name].values()]
@@ -44,15 +51,15 @@ class OutputVotes:
         return min(self.firm, key=lambda name: lead(self.counts(name)))
 
     def split(self, *, exactly: bool) -> list[str]:
-        """The outputs on which the votes differ. `exactly` counts a difference in spelling too."""
-        spellings = {
-            name: {parts[name].exact for parts in self._parts.values()} for name in self.firm
-        }
+        """The outputs on which the votes differ. `exactly` counts spellings and short texts too."""
+        if not exactly:
+            return [name for name in self.firm if len(self._backers[name]) > 1]
+        names = (n for n in self._backers if n in self.firm or self._words(n) < SENTENCE)
         return [
             name
-            for name in self.firm
-            if len(self._backers[name]) > 1
-            or (exactly and name != WHOLE and len(spellings[name]) > 1)
+            for name in names
+            if len({p[name].key if name == WHOLE else p[name].exact for p in self._parts.values()})
+            > 1
         ]
 
     def winner(self, given: Mapping[str, str] | None = None) -> str | None:
@@ -60,7 +67,9 @@ class OutputVotes:
 
         None if one is tied. It may be one that nobody proposed, and is then yet to be examined.
         """
-        sources = {name: (given or {}).get(name) or self._leader(name) for name in self.firm}
+        sources = {name: self._leader(name) for name in self.firm} | {
+            n: a for n, a in (given or {}).items() if n in self._backers
+        }
         wanted = {name: self._parts[action][name] for name, action in sources.items() if action}
         if len(wanted) < len(sources):
             return None

@@ -118,7 +118,8 @@ class Expert(Rung):
         tally = OutputVotes(evaluator, count.findings, [(a, 1) for a in (*votes, own)])
         heard = replace(count, expert=own, tails=[])
         # An output on which a panel agrees keeps that value.
-        heard.declare(evaluator, tally, tally.winner(dict.fromkeys(count.split or tally.firm, own)))
+        asked = [*(count.split or tally.firm), *tally.worded]
+        heard.declare(evaluator, tally, tally.winner(dict.fromkeys(asked, own)))
         if heard.winner is None:
             return step
         agreed = heard.votes.get(heard.winner, 0) > 1 and not heard.is_worded

@@ -54,7 +54,7 @@ class Part(NamedTuple):
     exact: str
     value: Any = None
     is_text: bool = False
-    is_prose: bool = False
+    words: int = 1
 
 
 @dataclass(frozen=True)

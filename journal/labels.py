@@ -24,6 +24,8 @@ class Labels:
     stands_alone: bool = True  # a row has no effect beyond its outputs
     given: dict[int, Outputs] = field(default_factory=dict)
     drawn: list[int] = field(default_factory=list)  # at random, whether labelled yet or not
+    early: list[int] = field(default_factory=list)  # those drawn from an unfinished run
+    early_of: int = 0  # the rows that it had done, which alone they speak for
     precedents: dict[int, dict[str, list[Any]]] = field(default_factory=dict)  # [was, is]
     head: str | None = None  # of the steps that `quality` and `notes` are about
     quality: dict[str, Any] = field(default_factory=dict)
@@ -36,6 +38,21 @@ class Labels:
 
     def save(self, journal: Journal) -> None:
         journal.set(_KEY, values.dump({**vars(self), "quality": values.normalise(self.quality)}))
+
+    def note_drawn(self, drawn: list[int], done: int, count: int) -> None:
+        """Of a job of `count` rows, these were drawn from the first `done`."""
+        if done < count:
+            self.early, self.early_of = (
+                [*self.early, *(i for i in drawn if i not in self.drawn)],
+                done,
+            )
+        self.drawn = list(dict.fromkeys([*self.drawn, *drawn]))
+
+    def outgrow(self, done: int) -> None:
+        """Rows that were drawn from the first few are no random sample of more."""
+        if done > self.early_of:
+            early, self.early = set(self.early), []
+            self.drawn = [index for index in self.drawn if index not in early]
 
     def is_whole(self, index: int) -> bool:
         return index in self.given and len(self.given[index]) == len(self.outputs)

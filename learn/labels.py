@@ -23,7 +23,10 @@ MOST_EXAMPLES, LONGEST_EXAMPLE, ROOM = 6, 400, 700
 MOST_COMPARED = 5000
 
 _RANDOM = "The labels that came with the file are a random sample of its rows"
-_STALE = "The state and any calls are right, although they rest on answers that {:,} labels correct"
+_STALE = (
+    "The state and any calls are right, although labels correct answers that they rest on ({:,})"
+)
+_BLANK = "The random rows that were handed out and not checked ({:,}) are like those that were"
 
 
 class Teacher:
@@ -65,6 +68,7 @@ class Teacher:
             return
         records = decided(journal, head, labelled=False)
         answers = [None if r.problem else values.load(r.outputs or "{}") for r in records]
+        labels.outgrow(len(answers))
         labels.head, labels.precedents, labels.quality = head, {}, {}
         for name in labels.outputs:
             self._fit(name, answers)
@@ -88,7 +92,7 @@ class Teacher:
         if labels.stands_alone and places:
             indexes = [self._indexes[place] for place in places]
             rows = [
-                Labelled(book.words(i), ended[i], _key(labels.given[i], name) or "")
+                Labelled(book.words(i), ended[i], _key(labels.given[i], name) or "", book.text(i))
                 for i in indexes
             ]
             precedents = Precedents(rows, (self.likeness.to(row.text)[places] for row in rows))
@@ -96,14 +100,12 @@ class Teacher:
             for index, outputs in enumerate(answers):
                 if outputs is None or index in ended:
                     continue
-                text, answer = book.words(index), _key(outputs, name) or ""
-                if precedents.bears_on(text, answer):
-                    new = precedents.correction(text, answer, self.likeness.to(text)[places])
-                    if new != answer:
-                        labels.precedents.setdefault(index, {})[name] = [
-                            outputs[name],
-                            values.load(new),
-                        ]
+                row = Labelled(book.words(index), _key(outputs, name), "", book.text(index))
+                if precedents.bears_on(row):
+                    new = precedents.correction(row, self.likeness.to(row.text)[places])
+                    if new and new != row.answer:
+                        change = [outputs[name], values.load(new)]
+                        labels.precedents.setdefault(index, {})[name] = change
         if audited := [index for index in labels.drawn if index in ended]:
             wrong = sum(ended[index] != _key(labels.given[index], name) for index in audited)
             labels.quality[name] = quality(wrong, len(audited))
@@ -117,6 +119,8 @@ class Teacher:
     def _notes(self, answers: list[Outputs | None]) -> list[str]:
         labels = self.labels
         notes = [_RANDOM] if self._book.has_labels and labels.quality else []
+        if labels.quality and (blank := sum(index not in labels.given for index in labels.drawn)):
+            notes.append(_BLANK.format(blank))
         differing = sum(
             answers[index] is not None and any(_key(answers[index], n) != _key(own, n) for n in own)
             for index, own in labels.given.items()

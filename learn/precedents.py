@@ -23,9 +23,10 @@ Neighbours = list[tuple[float, int]]
 
 @dataclass(frozen=True)
 class Labelled:
-    text: str
+    text: str  # equal for rows that differ only in case and spacing
     answer: str | None
     label: str
+    exact: str  # equal for identical rows
 
 
 class Precedents:
@@ -37,7 +38,7 @@ class Precedents:
         self._twins: dict[str, list[int]] = {}
         for place, row in enumerate(rows):
             self._alike.setdefault(row.answer, []).append(place)
-            self._twins.setdefault(row.text, []).append(place)
+            self._twins.setdefault(row.exact, []).append(place)
         self._near = [
             self._nearest(r.text, r.answer, to) for r, to in zip(rows, likeness, strict=True)
         ]
@@ -45,16 +46,15 @@ class Precedents:
         wrong = Counter(row.answer for row in rows if row.answer != row.label)
         self._corrected = {answer for answer, count in wrong.items() if count >= FEWEST}
 
-    def bears_on(self, text: str, answer: str) -> bool:
+    def bears_on(self, row: Labelled) -> bool:
         """Whether a row could be corrected, which spares the others their embedding."""
-        return text in self._twins or (self._threshold is not None and answer in self._corrected)
+        is_open = self._threshold is not None and row.answer in self._corrected
+        return is_open or row.exact in self._twins
 
-    def correction(self, text: str, answer: str, likeness: np.ndarray) -> str:
-        """An identical row's label, or that of the precedents, or else the answer as it is."""
-        twin = self._label_of(self._twins.get(text, ()))
-        return (
-            twin or self._judged(self._nearest(text, answer, likeness), self._threshold) or answer
-        )
+    def correction(self, row: Labelled, likeness: np.ndarray) -> str | None:
+        """An identical row's label, or else that of the precedents, if there are any."""
+        twin = self._label_of(self._twins.get(row.exact, ()))
+        return twin or self._judged(self._nearest(row.text, row.answer, likeness), self._threshold)
 
     def held_out(self) -> list[str | None]:
         """What each labelled row would have ended with, had it no label.
@@ -65,7 +65,7 @@ class Precedents:
         thresholds = [self._chosen(fold) for fold in range(FOLDS)]
         found: list[str | None] = []
         for place, row in enumerate(self._rows):
-            twin = self._label_of(other for other in self._twins[row.text] if other != place)
+            twin = self._label_of(other for other in self._twins[row.exact] if other != place)
             judged = self._judged(self._near[place], thresholds[place % FOLDS]) or row.answer
             found.append(twin if twin and twin != row.label else judged)
         return found

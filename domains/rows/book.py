@@ -73,6 +73,8 @@ class RowSet:
             if column not in names:
                 hint = suggestion(column, names, "columns")
                 raise InputError(f"A check reads row[{column!r}], which is no column. {hint}")
+        if self.label_columns and any(source == self.rows for source in self.data.values()):
+            raise InputError("The rows hold labels, so code may not look them up under data too.")
         contents = Contents(
             layout=table.layout,
             count=count,

@@ -33,6 +33,7 @@ _TYPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
 }
 _JSON_TYPES = {"str": "string", "date": "string", "bool": "boolean", "choice": "integer"}
 _WORDS = {"yes": True, "y": True, "1": True, "no": False, "n": False, "0": False, "none": None}
+_PLACEHOLDERS = {"-", "--", "\u2013", "\u2014", "n/a", "#n/a", "#ref!", "#value!"}
 _ALIASES = {"text": "str", "string": "str", "integer": "int", "boolean": "bool"}
 _ALIASES |= {"number": "float", "decimal": "float"}
 
@@ -70,8 +71,8 @@ class Output:
 
     def part(self, value: Any) -> Part:
         exact, is_text = values.canonical(value), self.kind == "str"
-        is_prose = isinstance(value, str) and " " in value.strip()
-        return Part(_loosely(value) if is_text else exact, exact, value, is_text, is_prose)
+        words = len(value.split()) if isinstance(value, str) else 1
+        return Part(_loosely(value) if is_text else exact, exact, value, is_text, words)
 
     def labelled(self, cell: str, form: str = "text") -> dict[str, Any]:
         """A label as a person wrote it, under this name. Blank is none. Raises `Illegal`."""
@@ -79,6 +80,8 @@ class Output:
         if given is None or (isinstance(given, str) and not given.strip()):
             return {}
         text = given.strip() if isinstance(given, str) else values.to_json(given)
+        if form != "json" and text.casefold() in _PLACEHOLDERS and not self._offers(text):
+            return {self.name: None} if self.optional and not text.startswith("#") else {}
         read = readings(text)
         meant = [read[form]] if form in read else list(dict.fromkeys(read.values()))
         if len(meant) > 1 and self.kind in ("int", "float", "date"):
@@ -92,6 +95,9 @@ class Output:
             with suppress(Illegal):
                 return {self.name: self.checked(value)}
         return {self.name: self.checked(text)}
+
+    def _offers(self, text: str) -> bool:
+        return any(_loosely(choice) == _loosely(text) for choice in self.choices)
 
     def checked(self, value: Any) -> Any:
         """The value, in a choice's own spelling. Raises `Illegal`."""

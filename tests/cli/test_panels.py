@@ -50,3 +50,30 @@ def test_a_pilot_takes_the_same_models(data, models, task):
 def test_a_bad_key_names_its_line(cli, write, line):
     task = write("t.yaml", f"task: Sort\nfor_each: t.csv\noutputs: {{team: str}}\n{line}\n")
     assert "t.yaml:4: " in cli("run", "-f", task, code=2).stderr
+
+
+def reviewed(cli, data, *, skipping=0):
+    """Confirms all but the first rows of a sheet."""
+    cli("review", "r", "-o", "s.csv")
+    header, *rows = csv.reader(io.StringIO(Path("s.csv").read_text("utf-8-sig")))
+    for row in rows[skipping:]:
+        row[header.index("correct team")] = "ok"
+    with open("s.csv", "w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+    return header, data("review", "r", "-f", "s.csv")
+
+
+def test_a_review_of_the_first_rows_is_no_measure_of_the_whole_run(cli, data, models, task):
+    Path(task).write_text(Path(task).read_text().replace("labels:", "#"))
+    cli("run", "-f", task, "--run-id", "r", "--max-calls", 12, *models, code=3)
+    assert reviewed(cli, data)[1]["quality"]["team"]["audited"] > 0
+    assert data("resume", "r", "--max-calls", 99)["quality"] == {}
+
+
+def test_random_rows_left_blank_are_named_and_the_sheet_has_one_place_for_labels(
+    cli, data, models, task
+):
+    cli("run", "-f", task, "--run-id", "r", *models)
+    header, result = reviewed(cli, data, skipping=4)
+    assert "Checked team" not in header
+    assert any("not checked (4)" in note for note in result["assumptions"])

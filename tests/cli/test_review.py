@@ -179,7 +179,7 @@ def test_a_paused_run_stays_paused_and_goes_on_with_its_labels(start, sheet, dat
     rows = sheet()
     assert sorted(truths(rows)) == list(range(1, 11))
     assert data("review", "r", "-f", save(filled(rows)))["status"] == "paused"
-    assert data("resume", "r", "--max-calls", 999)["quality"]["team"]["audited"] == 10
+    assert data("resume", "r", "--max-calls", 999)["decided_by"]["user"] == 10
     assert labelled() == truths(rows)
 
 
@@ -386,6 +386,13 @@ def test_the_terminal_confirms_corrects_asks_again_and_skips(ending, start, labe
     assert labelled() == {a: {"team": "tech"}, b: {"team": "billing"}, d: {"team": "billing"}}
     assert "not 'sales'" in done.stderr and "\u202e" not in done.stderr
     assert (done.exit_code, json.loads(done.stdout)["quality"]["team"]["wrong"]) == (0, 2)
+
+
+def test_the_terminal_leaves_out_the_column_of_labels(start, labelled):
+    start(rows=[{"id": 1, "mine": None, "text": "login"}], labels={"team": "mine"})
+    done = CliRunner().invoke(app, ["review", "r"], input="billing\n", catch_exceptions=False)
+    assert "text: login" in done.stderr and "mine" not in done.stderr
+    assert labelled() == {1: {"team": "billing"}}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs signals")

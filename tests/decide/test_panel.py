@@ -102,9 +102,16 @@ def test_a_summary_does_not_weaken_one_models_vote_on_the_order_beside_it():
 
 def test_nor_does_it_send_a_panels_row_to_the_expert():
     expert = answering(said("B", "billing", "left"))
-    workers = panel(*(said("A-1", "tech", word) for word in ("asks", "wants", "needs")))
+    workers = panel(*(said("A-1", "tech", word) for word in ("asks us", "wants it", "needs it")))
     run({"worker": workers, "expert": expert}, tickets(1), outputs=MIXED)
     assert (saved("order", "team"), expert.calls) == ([("A-1", "tech")], [])
+
+
+def test_a_name_on_which_no_two_agree_goes_to_the_expert():
+    workers = panel(*({"name": name, "team": "tech"} for name in ("Al Ray", "Bo Day", "Cy May")))
+    expert = answering({"name": "Bob Ray", "team": "billing"})
+    run({"worker": workers, "expert": expert}, tickets(1), outputs={"name": str, **TEAMS})
+    assert saved("name", "team", "assurance") == [("Bob Ray", "tech", "unchecked")]
 
 
 def test_the_winners_of_each_output_are_put_together_and_verified():

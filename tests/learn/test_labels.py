@@ -94,8 +94,19 @@ def test_a_precedent_passes_the_verifier():
 
 
 def test_an_identical_row_takes_the_label():
-    run(answering("tech"), rows_of(("Lost card", "billing"), ("lost card", None)), **LABELS)
+    run(answering("tech"), rows_of(("Lost card", "billing"), ("Lost card", None)), **LABELS)
     assert saved("team", "decided_by")[1] == ("billing", "precedent")
+
+
+def test_a_row_that_differs_in_case_keeps_its_own_answer():
+    model = answering(lambda row: {"code": row["text"][-2:]})
+    run(
+        model,
+        rows_of(("code ab", "ab"), ("code AB", None)),
+        outputs={"code": str},
+        labels={"code": "Checked team"},
+    )
+    assert saved("code") == ["ab", "AB"]
 
 
 def test_a_labelled_row_that_the_models_cannot_settle_stops_nothing_and_counts_as_wrong():
@@ -108,7 +119,7 @@ def test_a_labelled_row_that_the_models_cannot_settle_stops_nothing_and_counts_a
 def test_a_state_that_rests_on_a_corrected_answer_is_named():
     model = Scripted(worker="team = 'tech'; faults += 1")
     output = run(model, rows_of(("a", "billing")), state={"faults": 0}, **LABELS)
-    assert any("answers that 1 labels correct" in note for note in output["assumptions"])
+    assert any("that they rest on (1)" in note for note in output["assumptions"])
 
 
 def test_labels_show_which_model_to_trust_and_which_to_leave_out():
@@ -129,6 +140,7 @@ def test_labels_show_which_model_to_trust_and_which_to_leave_out():
         ([1, 2], ["1", "2.0", ""], ["1", "2", "1"]),
         (float, ["1,5", "2,25", ""], ["1.5", "2.25", "1"]),
         ("date", ["31.01.2024", "01.02.2024", ""], ["2024-01-31", "2024-02-01", "2024-01-01"]),
+        ("str | None", ["#N/A", "n/a", "-"], ["1", "", ""]),
         (str, ["007", "1.50", "None"], ["007", "1.50", "None"]),
     ],
 )
@@ -136,7 +148,7 @@ def test_labels_are_read_as_people_write_them(spec, cells, labels):
     Path("in.csv").write_text(
         "".join(f"{a};{b}\n" for a, b in zip("tabc", ["mine", *cells], strict=True))
     )
-    given = {bool: "True", "date": "'2024-01-01'", str: "'x'"}.get(
+    given = {bool: "True", "date": "'2024-01-01'", str: "'x'", "str | None": "'1'"}.get(
         spec if spec != [1, 2] else 0, "1"
     )
     run(Scripted(worker=f"x = {given}"), "in.csv", ONE, outputs={"x": spec}, labels={"x": "Mine"})
@@ -152,6 +164,7 @@ def test_labels_are_read_as_people_write_them(spec, cells, labels):
         ({"labels": {"team": "text"}}, "row 1: in its label, team must be one of"),
         ({**LABELS, "use": ["text", "checked team"]}, "no model may see"),
         ({**LABELS, "invariants": ["team == row['Checked team']"]}, "may steer no answer"),
+        ({**LABELS, "data": {"past": rows_of(("a", "tech"))}}, "may not look them up"),
         ({"use": ["txet"]}, "Did you mean text"),
         ({"use": []}, "must list the columns"),
         ({"outputs": {"team": {"tech": ["x"]}}}, "describe each value"),
