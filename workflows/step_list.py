@@ -88,13 +88,7 @@ class ListedSteps(Reviewable):
         """Start to decide each step again, from the last point that is known to be right."""
         if cursor.memory["light"]:
             cursor.rate = cursor.rate.seen(1, cursor.memory["light"])
-            cursor.memory["light"] = 0
-        cursor.memory["recheck"] = {
-            "why": why,
-            "step": cursor.goals[0].get("settled", 0),
-            "tier": "vote",
-        }
-        return {"to": "repair"}
+        return _start_recheck(cursor, why)
 
     def unreviewed(self, cursor: Cursor) -> list[Taken]:
         """The range's steps that no advocate has seen and no check will confirm."""
@@ -199,14 +193,15 @@ def _failure(cursor: Cursor, environment: Environment, goal: Goal) -> Agenda | N
         cursor.memory["light"] = 0
     elif pinned and cursor.memory["light"] and cursor.run.repairs:
         # The state has outgrown the check that the light steps relied on, so they are voted on.
-        cursor.memory["light"] = 0
-        cursor.memory["recheck"] = {
-            "why": None,
-            "step": cursor.goals[0].get("settled", 0),
-            "tier": "vote",
-        }
-        return {"to": "repair"}
+        return _start_recheck(cursor, None)
     return None
+
+
+def _start_recheck(cursor: Cursor, why: str | None) -> Agenda:
+    settled = cursor.goals[0].get("settled", 0)
+    cursor.memory["light"] = 0
+    cursor.memory["recheck"] = {"why": why, "step": settled, "tier": "vote"}
+    return {"to": "repair"}
 
 
 def _finish(cursor: Cursor) -> Agenda:
