@@ -49,6 +49,8 @@ class StepRecord:
     panel: dict[str, str | None] | None = None  # a row's outputs by model; None if it gave none
     expert: str | None = None  # likewise, the expert's
     audit: bool | None = None  # whether the expert differed, if it audited this vote
+    rule: int | None = None  # the number of the rule that decided it
+    origin: str | None = None  # where memory has it from, such as "row 7 of run 3f2a"
 
     @property
     def rung(self) -> str:

@@ -51,7 +51,10 @@ def observe(cursor: Cursor, workflow: Workflow, seen: Observed | Failure) -> Age
     if isinstance(done := workflow.completes(cursor, seen), Failure):
         return workflow.on_failure(cursor, done)
     if done:
+        before = cursor.belief
         cursor.advance(seen.record, seen.belief, seen.text)
+        for learner in workflow.learners(cursor.run):
+            learner.observe(cursor, before, seen.record)
     else:
         cursor.aside(seen.record, seen.belief, seen.text)
         cursor.memory["epoch"] += 1

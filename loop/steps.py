@@ -15,7 +15,7 @@ def take_steps(cursor: Cursor, workflow: Workflow) -> Agenda:
     saves_each = cursor.goals[0]["end"] <= SHORT_RUN or not run.domain.undoable
     try:
         workflow.prepare(cursor)
-        while (agenda := workflow.check_goals(cursor)) is None:
+        while (agenda := _catch_up(cursor, workflow)) is None:
             if run.stop.is_set():
                 raise Cancelled
             if cursor.is_due or (saves_each and cursor.step > first):
@@ -30,6 +30,15 @@ def take_steps(cursor: Cursor, workflow: Workflow) -> Agenda:
     if agenda is not WORK:
         prefetch.end(run)
     return agenda
+
+
+def _catch_up(cursor: Cursor, workflow: Workflow) -> Agenda | None:
+    """None once the next thing to do is a step."""
+    for learner in workflow.learners(cursor.run):
+        if (index := learner.prepare(cursor)) is not None:
+            workflow.redo(cursor, index)
+            return WORK
+    return workflow.check_goals(cursor)
 
 
 def _decide(cursor: Cursor, workflow: Workflow) -> Decision | NextStep | None:

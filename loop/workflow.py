@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from ..decide.ladder import Decider, Decision, NextStep, climb
 from ..decide.panel import Expert, Panel, Plurality
-from ..decide.rungs import Light, Vote, shortcuts
+from ..decide.rungs import Light, Shortcut, Vote, shortcuts
 from ..journal.records import StepRecord
+from ..learn.learner import Learner
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state import values
@@ -51,8 +52,27 @@ class Workflow(ABC):
         """A way to make any later step, from any thread, if none depends on another."""
         return None
 
+    def new_learners(self, run: Run) -> Sequence[Learner]:
+        return ()
+
+    def learners(self, run: Run) -> Sequence[Learner]:
+        """They belong to `tac` alone, so that the other strategies stay fair baselines."""
+        if "learners" not in run.scratch:
+            is_tac = run.settings.strategy == "tac"
+            run.scratch["learners"] = self.new_learners(run) if is_tac else ()
+        return run.scratch["learners"]
+
+    def shortcuts(self, run: Run) -> list[Decider]:
+        """The rungs in front of the models."""
+        return [*shortcuts(run), *map(Shortcut, self.learners(run))]
+
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
-        return climb([*shortcuts(run), *self.ladder], [step], run)[0]
+        return climb([*self.shortcuts(run), *self.ladder], [step], run)[0]
+
+    def redo(self, cursor: Cursor, index: int) -> None:
+        """Void a learner's answers from a step on, which may be the step that comes next."""
+        if index < cursor.step:
+            self.go_back(cursor, index)
 
     def completes(self, cursor: Cursor, seen: Observed) -> bool | Failure:
         """False for an action that only helps its step along."""

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from .case import Case
 from .debate import Objection
 from .outside import Deed, Outside, UserRequest, replies_to
+from .rules import Rule
 from .tiers import Tier
 
 
@@ -101,6 +102,8 @@ class Retained(TypedDict):
     search: NotRequired[Search]
     earned: NotRequired[dict[str, list[int]]]  # by role: the times that it was heard, and helped
     skill: NotRequired[dict[str, list[int]]]  # by model: its right answers, and its labelled rows
+    rules: NotRequired[list[Rule]]
+    student: NotRequired[dict[str, Any]]
 
 
 class Agenda(TypedDict):

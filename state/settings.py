@@ -50,6 +50,23 @@ class Settings(BaseModel):
     actions_per_call: int = Field(
         default=1, ge=1, le=64, description="The most steps that one sample may cover."
     )
+    rows_per_call: int = Field(
+        default=16, ge=1, le=64, description="The most independent rows that share one call."
+    )
+    reuse: bool = Field(
+        default=True, description="Whether rows that an earlier run decided are taken from it."
+    )
+    max_disagreement: float = Field(
+        default=0.02,
+        ge=0,
+        le=0.5,
+        description="The share of its rows on which the student may differ from the models; "
+        "0 trains none.",
+    )
+    service_tier: Literal["standard", "flex"] = Field(
+        default="standard",
+        description="flex: slower replies at a lower price, where the provider offers them.",
+    )
     max_repairs: int | None = Field(
         default=None,
         ge=0,

@@ -7,7 +7,10 @@ from typing import Literal
 from .settings import Settings
 from .tally import MAX_MARGIN, least_margin
 
-Tier = Literal["light", "vote", "expert", "debate", "precedent"]
+Tier = Literal["memory", "rule", "student", "light", "vote", "expert", "debate", "precedent"]
+
+# The tiers that take a step without a decision of the models on it.
+LEARNED = frozenset({"memory", "rule", "student"})
 
 # Errors to expect between two checks, below which redoing a stretch is cheaper than voting on it.
 LIGHT_RISK = 0.2
