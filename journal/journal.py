@@ -65,6 +65,10 @@ class Journal:
         self._chunk: tuple[str, list[ListedStep]] = ("", [])
         self._path: tuple[str | None, list[tuple[int, str]]] = (None, [])
 
+    def of(self, run_id: str) -> "Journal":
+        """A run's journal in the same store."""
+        return Journal(self._store, run_id)
+
     def add(self, record: Any) -> str:
         value = wrap(record)
         key = _digest(value["json"])

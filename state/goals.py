@@ -81,6 +81,14 @@ class Search(TypedDict):
     passes: int  # times that it has begun again
 
 
+class Branch(TypedDict):
+    """Rows that the run has gone back from."""
+
+    head: str | None
+    end: int
+    reviewed: int
+
+
 class Retained(TypedDict):
     """What a rollback by repair does not undo."""
 
@@ -100,6 +108,7 @@ class Retained(TypedDict):
     log: str | None  # the head of the journal's chain of debates and repairs
     outside: NotRequired[Outside]
     search: NotRequired[Search]
+    left: NotRequired[list[Branch]]
     earned: NotRequired[dict[str, list[int]]]  # by role: the times that it was heard, and helped
     skill: NotRequired[dict[str, list[int]]]  # by model: its right answers, and its labelled rows
     rules: NotRequired[list[Rule]]

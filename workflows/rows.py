@@ -5,15 +5,16 @@ turn, and are held on the spot.
 """
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
 
 from ..decide.ladder import Decision, NextStep, climb
 from ..decide.panel import Expert, Panel, Plurality, audit
-from ..decide.rungs import Debate, Vote, shortcuts
+from ..decide.rungs import Debate, Vote
 from ..journal.labels import comparable
 from ..journal.records import StepRecord
+from ..learn.learner import Learner
 from ..learn.quality import weights
 from ..loop import earnings, prefetch
 from ..loop.commit import failure_of
@@ -24,8 +25,9 @@ from ..runtime.run import Run
 from ..state import values
 from ..state.goals import WORK, Agenda
 from ..state.schemas import seed_of
-from ..state.tiers import RANGE, TAIL
+from ..state.tiers import LEARNED, RANGE, TAIL
 from . import sheet
+from .kept_rows import KeptRows, keep
 from .row_cases import Batch, RowCases, accepted, outputs_in
 
 # The expert audits one row of each so many.
@@ -35,9 +37,26 @@ AUDIT_EVERY = 40
 class RowList(sheet.RowWorkflow):
     ladder = (Panel(), Vote(), Expert(), Plurality(is_last=True))
 
+    def new_learners(self, run: Run) -> Sequence[Learner]:
+        learners: list[Learner] = []
+        return learners if run.book.stands_alone else ()
+
+    def redo(self, cursor: Cursor, index: int) -> None:
+        """What the models had decided is taken as it was."""
+        run, root = cursor.run, cursor.goals[0]
+        prefetch.end(run)
+        if index < cursor.step:
+            keep(cursor)
+            run.scratch.pop("kept", None)
+            self.go_back(cursor, index)
+            root["reviewed"] = min(root.get("reviewed", 0), index)
+
     def prepare(self, cursor: Cursor) -> None:
         super().prepare(cursor)
         run, root = cursor.run, cursor.goals[0]
+        self.learners(run)
+        if "kept" not in run.scratch:
+            run.scratch["kept"] = KeptRows(run, cursor.memory.get("left", ()))
         run.sampler.forget_rows(min(root.get("reviewed", 0), root.get("rechecked", root["end"])))
         prefetch.of(cursor).forget(root.get("reviewed", 0))
         self._rows = RowCases(run, sheet.context(cursor), cursor.memory["epoch"], *_learned(cursor))
@@ -81,7 +100,10 @@ class RowList(sheet.RowWorkflow):
         return partial(self._current(cursor).step, cursor.belief)
 
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
-        found = climb([*shortcuts(run), *self.ladder, *[Debate()] * run.repairs], [step], run)[0]
+        found = climb([run.scratch["kept"], *self.shortcuts(run)], [step], run)[0]
+        if isinstance(found, Decision):
+            return found
+        found = climb([*self.ladder, *[Debate()] * run.repairs], [found], run)[0]
         if not isinstance(found, Decision):
             return found
         if _is_audited(run, step.index):
@@ -90,6 +112,7 @@ class RowList(sheet.RowWorkflow):
 
     def completes(self, cursor: Cursor, seen: Observed) -> bool:
         seen.record.outputs = cursor.run.book.outputs(seen.belief)
+        seen.record.assumptions = list(dict.fromkeys(seen.record.assumptions))
         _note_skill(cursor, seen.record)
         return True
 
@@ -209,7 +232,8 @@ def _fits_label(run: Run, index: int, outputs: str | None) -> bool:
 
 
 def _note_skill(cursor: Cursor, record: StepRecord) -> None:
-    if record.panel and cursor.step in sheet.teacher(cursor.run).labels.given:
+    is_labelled = cursor.step in sheet.teacher(cursor.run).labels.given
+    if record.panel and is_labelled and not cursor.run.scratch["kept"].has(cursor.step):
         skill = cursor.memory["skill"] = dict(cursor.memory.get("skill", {}))
         for name, outputs in record.panel.items():
             right, rows = skill.get(name, (0, 0))
@@ -217,9 +241,8 @@ def _note_skill(cursor: Cursor, record: StepRecord) -> None:
 
 
 def _chosen(cursor: Cursor, rows: Batch) -> Batch:
-    """The finished rows that advocates have not seen."""
+    """The rows that the models finished, and that advocates have not seen."""
     first = cursor.goals[0]["end"] - TAIL if cursor.run.settings.checks == "tail" else 0
-    unseen = (
-        i for i, (_, record) in rows.items() if record.tier != "debate" and not record.problem
-    )
-    return {index: rows[index] for index in unseen if index >= first}
+    kept, passed = cursor.run.scratch["kept"], {"debate", *LEARNED}
+    unseen = (i for i, (_, r) in rows.items() if r.tier not in passed and not r.problem)
+    return {i: rows[i] for i in unseen if i >= first and not kept.was_reviewed(i)}
