@@ -43,6 +43,11 @@ class RowSet(Protocol):
     def has_labels(self) -> bool: ...
 
     @property
+    def choices(self) -> dict[str, list[tuple[Any, str]]]:
+        """Each output's allowed values, described. Empty unless all outputs have such a list."""
+        ...
+
+    @property
     def stands_alone(self) -> bool:
         """Whether a row has no effect beyond its outputs."""
         ...

@@ -2,25 +2,36 @@
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from ..models.embedding import Unavailable, embedder
+from ..models.embedding import Unavailable, embedder, model_name
 
 _BUCKETS = 1024
 _WORD = re.compile(r"[^\W\d_]{2,}")
+
+
+class Vectors(NamedTuple):
+    of: Callable[[str], np.ndarray]
+    name: str  # vectors of different names cannot be compared
+    lacks: str | None = None  # why the embedding model is not used, if it is not
+
+
+def vectors() -> Vectors:
+    try:
+        return Vectors(embedder(), model_name())
+    except Unavailable as error:
+        return Vectors(_words, "words", str(error))
 
 
 class Likeness:
     """`lacks` says why the embedding model is not used, if it is not."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        try:
-            vector, self.lacks = embedder(), None
-        except Unavailable as error:
-            vector, self.lacks = _words, str(error)
+        vector, _, self.lacks = vectors()
         self._vector = lru_cache(maxsize=8192)(vector)
         self._known = np.array([self._vector(text) for text in texts])
 

@@ -56,6 +56,8 @@ def doubt(record: StepRecord, level: Assurance | None) -> tuple[float, str] | No
         return 1, "doubtful: the expert differed"
     if record.tier == "precedent":
         return 4, "doubtful: changed by a precedent"
+    if record.tier == "student":  # it takes the easiest rows, and the random ones measure it
+        return 6, "doubtful: the student decided it"
     won, cast = max(record.votes.values(), default=0), sum(record.votes.values())
     if won < cast:
         return (2 if level == "unchecked" else 5) + won / cast, f"doubtful: {won} of {cast} votes"

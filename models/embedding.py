@@ -21,9 +21,13 @@ class Unavailable(Exception):
     """The message says why, and what to do."""
 
 
+def model_name() -> str:
+    return os.environ.get(VARIABLE, "").strip() or DEFAULT
+
+
 def embedder() -> Callable[[str], np.ndarray]:
     """A function from a text to a vector of length 1. Raises `Unavailable`."""
-    found = _loaded(os.environ.get(VARIABLE, "").strip() or DEFAULT)
+    found = _loaded(model_name())
     if isinstance(found, str):
         raise Unavailable(found)
     return found

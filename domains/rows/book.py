@@ -141,6 +141,11 @@ class RowSet:
         return bool(self.label_columns)
 
     @property
+    def choices(self) -> dict[str, list[tuple[Any, str]]]:
+        listed = {output.name: output.listed for output in self.wanted}
+        return listed if all(listed.values()) else {}
+
+    @property
     def stands_alone(self) -> bool:
         return not (self.start or self.has_tools)
 

@@ -60,6 +60,12 @@ class Output:
         return "\n".join([f"Set {self.name} to {self.wanted}.", *lines])
 
     @property
+    def listed(self) -> list[tuple[Any, str]]:
+        """Every value that it may hold, with its description, if they can be listed."""
+        allowed = (True, False, *[None] * self.optional) if self.kind == "bool" else self.choices
+        return list(zip(allowed, self.descriptions or [""] * len(allowed), strict=True))
+
+    @property
     def schema(self) -> dict[str, Any] | None:
         """That of its value in a reply. None for a number or a list, which code works out."""
         if self.kind:

@@ -1,0 +1,98 @@
+"""A job's rows and answers, in the forms that the student works with."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+
+from ..domains.tabular import RowSet
+from ..journal.labels import Outputs
+from ..journal.records import StepRecord
+from ..runtime.cursor import Cursor
+from ..sandbox.inspection import assignments
+from ..state import values
+from .likeness import Vectors, vectors
+from .student_policy import Answer
+
+# Enough for the rows that are decided ahead, and for those of a short stretch.
+CACHED_VECTORS = 4096
+
+
+class StudentRows:
+    """Any thread may use it. Nothing is embedded until a vector is asked for."""
+
+    def __init__(
+        self,
+        book: RowSet,
+        choices: Mapping[str, Sequence[tuple[Any, str]]],
+        labels: Mapping[int, Outputs],
+    ) -> None:
+        self.words, self.labels, self._choices = book.words, labels, choices
+        self._places = {
+            name: {values.canonical(value): place for place, (value, _) in enumerate(own)}
+            for name, own in choices.items()
+        }
+        self._turn, self._held = threading.Lock(), dict[int, np.ndarray]()
+        self._cached = lru_cache(maxsize=CACHED_VECTORS)(self._embedded)
+        self.answer = lru_cache(maxsize=1024)(self._answer)
+
+    @cached_property
+    def source(self) -> Vectors:
+        return vectors()
+
+    def vector(self, row: int) -> np.ndarray:
+        return self._cached(self.words(row))
+
+    def held(self, rows: Sequence[int]) -> Iterator[np.ndarray]:
+        """The vectors of the examples, which are kept for the next training."""
+        self._held = {row: self._held[row] for row in rows if row in self._held}
+        for row in rows:
+            if row not in self._held:
+                self._held[row] = self.vector(row)
+            yield self._held[row]
+
+    @cached_property
+    def hints(self) -> list[dict[int, np.ndarray]]:
+        """What each value's name and description say of its rows."""
+        return [
+            {
+                place: self._embedded(f"{value.replace('_', ' ')} {told}".strip().casefold())
+                for place, (value, told) in enumerate(own)
+                if isinstance(value, str)
+            }
+            for own in self._choices.values()
+        ]
+
+    def labelled(self, row: int, answer: Answer | None) -> Answer | None:
+        """An answer with the user's label laid over it."""
+        own = self.labels.get(row)
+        if not own or (answer is None and len(own) < len(self._places)):
+            return answer
+        return tuple(
+            places[values.canonical(own[name])] if name in own or not answer else answer[number]
+            for number, (name, places) in enumerate(self._places.items())
+        )
+
+    def action(self, answer: Answer) -> str:
+        pairs = zip(self._choices.items(), answer, strict=True)
+        return assignments({name: own[place][0] for (name, own), place in pairs})
+
+    def _answer(self, outputs: str) -> Answer:
+        given = values.load(outputs)
+        return tuple(places[values.canonical(given[name])] for name, places in self._places.items())
+
+    def _embedded(self, text: str) -> np.ndarray:
+        with self._turn:  # hundreds of threads may ask, and the model has threads of its own
+            return self.source.of(text)
+
+
+def records_since(cursor: Cursor, first: int) -> Iterator[tuple[int, StepRecord]]:
+    """Unlike `cursor.history`, this works out no beliefs."""
+    chain = (segment for _, segment in cursor.run.journal.backwards(cursor.flush()))
+    for segment in reversed([*takewhile(lambda s: s["first"] + len(s["rows"]) > first, chain)]):
+        for index, row in enumerate(segment["rows"], segment["first"]):
+            if index >= first:
+                yield index, StepRecord.from_row(row)
