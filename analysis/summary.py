@@ -15,6 +15,7 @@ from ..state.goals import pending
 from .accuracy import measurable
 from .doubts import least_certain
 from .goal_tree import goal_tree
+from .rules import rules_of
 from .stored import StoredRun
 
 SHOWN = 20
@@ -80,6 +81,7 @@ def details(
         "request": request_of(state),
         "measurable": measurable(run),
         "plan_dissent": _plan_dissent(run),
+        "rules": rules_of(run),
         "goals": goal_tree(run, most),
         "steps": least_certain(run, most),
     }

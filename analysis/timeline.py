@@ -113,7 +113,7 @@ def _add_step(line: Timeline, place: int, given: StepRecord, record: StepRecord)
     lane[place] += 1
     if record.debate:
         line.settling.add(record.debate)
-    if given.votes and not given.problem:
+    if given.votes and not given.problem and given.rule is None:
         _note(line.margins, place, given.margin)
     if record.entropy is not None:
         _note(line.entropy, place, record.entropy)

@@ -6,6 +6,7 @@ from typing import Any
 from ..domains.base import Domain
 from ..journal.records import StepRecord
 from ..sandbox.inspection import assignments
+from ..state.tiers import LEARNED
 from ..state.values import to_json
 from .stored import StoredRun, outputs_of, workers_votes
 from .turn import Turn, turn
@@ -13,6 +14,11 @@ from .turn import Turn, turn
 
 def vote_turns(run: StoredRun, number: int, domain: Domain[Any]) -> Iterator[Turn]:
     record = run.as_given(number)
+    if record.tier in LEARNED and not record.problem:
+        after = domain.brief(domain.load(run.belief_after(number, domain)))
+        yield turn("ruling", record.tier.capitalize(), record.action, _learned(run, record))
+        yield turn("prediction", "World model", record.action, after)
+        return
     ballot = record.ballot or {}
     for place, sample in enumerate(ballot.get("samples", ()), 1):
         text = f"Thrown away: {sample}" if isinstance(sample, str) else to_json(sample)
@@ -32,6 +38,16 @@ def vote_turns(run: StoredRun, number: int, domain: Domain[Any]) -> Iterator[Tur
     if record.audit is not None:
         found = "It differed. The vote stands, in doubt." if record.audit else "It agreed."
         yield turn("proposal", "Expert, in a random audit", expert, found)
+
+
+def _learned(run: StoredRun, record: StepRecord) -> str:
+    if record.tier == "memory":
+        return f"No model was asked: the same was decided for {record.origin or 'an earlier row'}."
+    if record.rule is None:
+        return "No model was asked: a classifier that learned from the earlier rows was confident."
+    rule = run.state["memory"]["rules"][record.rule - 1]
+    checked = "One sample, drawn as an audit, agreed." if record.votes else "No model was asked."
+    return f'It follows from rule {record.rule}, for "{rule["subject"]}". {checked}'
 
 
 def _workers(record: StepRecord, stands_alone: bool) -> Iterator[Turn]:

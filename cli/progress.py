@@ -136,6 +136,8 @@ def _milestone(event: Event) -> str | None:
             return f"Reviewing step {event['first']:,}"
         case "review":
             return f"Reviewing steps {event['first']:,} to {event['last']:,}"
+        case "rule" if event["status"] != "failed":
+            return f"Rule {event['rule']} is {event['status']}: {one_line(event['subject'])}"
         case "aside":
             return f"  also: {one_line(event['action'])}  ->  {one_line(event['state'])}"
         case "setback":

@@ -11,6 +11,7 @@ from ..analysis.turn import Turn
 from ..journal import catalog
 from ..journal.connect import open_database
 from ..state.text import headline
+from ..state.tiers import LEARNED
 from ..state.values import to_json
 from . import flags, replies, wording
 from .recipe import domain_from
@@ -51,6 +52,13 @@ def _run(run: dict[str, Any], db: str | None) -> Iterator[str]:
         *(("Assumed", text) for text in run["assumptions"]),
         *(("Dissent", f"The plan: {text}") for text in run["plan_dissent"]),
     )
+    for rule in run["rules"]:
+        yield from (
+            "",
+            f"Rule {rule['number']} ({rule['status']}): {one_line(rule['subject'], 300)}",
+        )
+        yield from (f"  | {_code_line(line)}" for line in rule["code"].splitlines())
+        yield from (f"  {one_line(line, 1000)}" for line in rule["evidence"])
     if steps := run["steps"]:
         shown = f" ({len(steps)} of {run['step_count']:,})" * (len(steps) < run["step_count"])
         yield from ("", f"Least certain steps first{shown}")
@@ -70,6 +78,10 @@ def _run(run: dict[str, Any], db: str | None) -> Iterator[str]:
     if steps:
         command = wording.command("show", run["run_id"], db, "--step", str(steps[0]["step"]))
         yield from ("", f"One decision: {command}")
+
+
+def _code_line(line: str) -> str:
+    return " " * (len(line) - len(line.lstrip())) + one_line(line, 2000)
 
 
 def _facts(*facts: tuple[str, Any]) -> Iterator[str]:
@@ -118,7 +130,8 @@ def _decision(step: dict[str, Any]) -> Iterator[str]:
             *(("Assumed", text) for text in step["assumptions"]),
         )
     if step["turns"]:
-        yield from _conversation("The vote" if step["votes"] else "The sample", step)
+        asked = "The vote" if step["votes"] else "The sample"
+        yield from _conversation(f"The {step['tier']}" if step["tier"] in LEARNED else asked, step)
     for debate in step["debates"]:
         dropped = ", which is not in the result" * (debate["kind"] == "step")
         fate = ", which settled it" if debate["decided"] else dropped

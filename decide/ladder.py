@@ -30,6 +30,7 @@ class NextStep:
     alone: Callable[[], Case] | None = None  # with a reach, the case for this step alone
     count: VoteCount | None = None  # the votes that did not settle it
     question: str | None = None  # what is in doubt about their winner
+    detail: str = ""  # a listed step's text, or the goal at hand
 
     def own_case(self) -> Case:
         case = self.alone() if self.alone else self.case

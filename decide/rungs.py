@@ -36,6 +36,8 @@ def shortcuts(run: Run) -> list[Decider]:
 
 
 def _examined(step: NextStep, answer: Decision, run: Run) -> Decision | NextStep:
+    if answer.count and answer.record.tier == "vote":
+        return answer  # the models decided it, as a check of the shortcut
     evaluator = Evaluator(run.domain, step.case, step.belief)
     try:
         action = evaluator.read([answer.record.action])
@@ -43,7 +45,7 @@ def _examined(step: NextStep, answer: Decision, run: Run) -> Decision | NextStep
         return step
     finding = evaluator.examine(action)
     if step.tier == "debate" or finding["veto"] or _needs_debate(step, evaluator, action, finding):
-        return step
+        return replace(step, tier="vote") if step.tier == "light" else step
     return Decision(replace(answer.record, action=action), finding, step.given)
 
 

@@ -116,6 +116,10 @@ class Wording(Protocol):
         """What a planner should know of the start."""
         ...
 
+    def blind(self, belief: Any) -> str:
+        """The state's form, with none of its values."""
+        ...
+
     def stays_zero(self, belief: Any, action: str, predicted: str) -> bool:
         """Whether an action makes nothing of a value that is 0."""
         ...

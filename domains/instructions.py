@@ -62,6 +62,10 @@ class _Wording:
     def setting(self, belief: Variables) -> str:
         return "" if belief == _BLANK else f"At the start: {self.brief(belief)}"
 
+    def blind(self, belief: Variables) -> str:
+        shown = [*belief.items()][:_SHOWN_VARIABLES]
+        return ", ".join(f"{name} is any {_form(value)}" for name, value in shown)
+
     def stays_zero(self, belief: Variables, action: str, predicted: str) -> bool:
         if belief.get("value") != 0 or (after := values.load(predicted)).get("value") != 0:
             return False
@@ -244,6 +248,17 @@ class Instructions(Domain[Variables]):
 
     def dump(self, belief: Variables) -> str:
         return values.dump(belief)
+
+
+def _form(value: Any) -> str:
+    if isinstance(value, dict):
+        keys = f" with keys such as {values.show([*value][:12])}" if value else ""
+        return f"dict{keys}"
+    if isinstance(value, list):
+        return f"list, each item a {_form(value[0])}" if value else "list"
+    if isinstance(value, bool):
+        return "bool"
+    return "text" if isinstance(value, str) else "value" if value is None else "number"
 
 
 def _has_text(value: Any) -> bool:

@@ -26,10 +26,18 @@ class RowSet(Protocol):
         """What is to be set for each row, and what can be looked up."""
         ...
 
+    def terms(self) -> str:
+        """A digest of what an answer depends on that no prompt shows: the tables and the checks."""
+        ...
+
     def text(self, index: int) -> str: ...
 
     def shown(self, index: int, limit: int) -> str:
         """What models see of a row, with long cells cut."""
+        ...
+
+    def scope(self, index: int, code: str) -> dict[str, Any]:
+        """The row and the tables, as far as the code reads them."""
         ...
 
     def words(self, index: int) -> str:

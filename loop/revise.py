@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..decide import ballot
-from ..decide.evaluator import evaluator_of
+from ..decide.evaluator import Evaluator, evaluator_of
 from ..decide.ladder import Decision, NextStep
 from ..decide.rungs import ruled
 from ..decide.vote import vote
@@ -65,13 +65,15 @@ def recheck(cursor: Cursor, workflow: Reviewable, state: Recheck) -> Agenda:
     run, memory = cursor.run, cursor.memory
     for index, belief, old in cursor.history(state["step"]):
         memory["recheck"] = {**state, "step": index}
-        if state["tier"] == "debate" and not old.by_user:
+        if state["tier"] == "debate" and not old.by_user and old.tier != "memory":
             return {"to": "deliberate", "case": workflow.dispute_case(cursor, index, belief, old)}
         if cursor.is_due:
             return REPAIR
-        if old.tier != "light":
+        if old.tier != "light" and not (old.tier == "rule" and state["why"]):
             continue
         evaluator = evaluator_of(run.domain, workflow.dispute_case(cursor, index, belief, old))
+        if old.tier == "rule" and _is_seconded(run, evaluator, old.action):
+            continue
         if (count := vote(evaluator, run)).winner:
             record = StepRecord(count.winner, "vote", count.votes, agreed=True)
             record.ballot = ballot.of_vote(run, evaluator, count)
@@ -88,6 +90,13 @@ def recheck(cursor: Cursor, workflow: Reviewable, state: Recheck) -> Agenda:
     if cursor.step > cursor.outside["barrier"]:
         why += " Each step came out the same when it was decided again."
     return workflow.unchanged(cursor, why)
+
+
+def _is_seconded(run: Run, evaluator: Evaluator, action: str) -> bool:
+    """Whether one sample, which is also the first of a vote, comes to the same outcome."""
+    count = vote(evaluator_of(run.domain, {**evaluator.case, "margin": 1}), run)
+    found = count.findings.get(count.winner or "")
+    return found is not None and found["key"] == evaluator.examine(action)["key"]
 
 
 def settle_dispute(

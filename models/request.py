@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage
 from ..state.prompts import Speaker
 
 # What a call is spent on.
-Occasion = Literal["light", "vote", "expert", "debate", "review"]
+Occasion = Literal["rule", "light", "vote", "expert", "debate", "review"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..state.errors import InputError
+from .programs import function_for
 
 # How often an advocate objects to a right candidate, or to a review whose steps are all right.
 FALSE_ALARMS = 0.08
@@ -50,6 +51,7 @@ class Rates(BaseModel):
     malformed: float = Field(default=0, ge=0, le=1)
     recall: float = Field(default=0.5, ge=0, le=1)
     escape: float = Field(default=0.5, ge=0, le=1)
+    bugs: float = Field(default=0, ge=0, le=1)
     seed: int = 0
 
 
@@ -112,11 +114,10 @@ class SimulatedModel(BaseChatModel):
 
 
 def _asked(messages: Sequence[BaseMessage]) -> str:
-    """The last message, with a keyed row in its plain form, and the task if that came before."""
+    """The last message, and for keyed rows the task too, if that came before."""
     last = str(messages[-1].content)
     if "row_1: " not in last:
         return last
-    last = re.sub(r"(?m)^row_1: (?:row = )?", "row = ", last)
     return "\n".join([*re.findall(r"(?m)^Task: .*", str(messages[0].content)), last])
 
 
@@ -131,7 +132,12 @@ class _Turn:
         if "actions" in fields:
             return {"actions": self.actions(fields["actions"].get("maxItems", 1))}
         if "row_1" in fields:
-            return {"row_1": {"actions": self.actions(1)}}
+            return {key: {"actions": self.of_row(key).actions(1)} for key in fields}
+        if "code" in fields:
+            is_flawed = self.rng.random() < self.rates.bugs
+            return {"code": function_for(self.prompt, self.rng if is_flawed else None)}
+        if "conditions" in fields:
+            return {"conditions": []}
         if "steps" in fields:
             return {"steps": self.answer(self.puzzle(self.prompt, plan=True)).split(" | ")}
         if "objections" in fields:
@@ -140,6 +146,11 @@ class _Turn:
         if "choice" in fields:
             return self.ruling()
         return {"questions": []} if "questions" in fields else {"answer": "", "withdraw": False}
+
+    def of_row(self, key: str) -> "_Turn":
+        """The turn for one row of the call, with that row in its plain form and no other."""
+        prompt = re.sub(rf"(?m)^{key}: (?:row = )?", "row = ", self.prompt)
+        return _Turn(self.rates, self.key, self.rng, re.sub(r"\nrow_\d+: .*", "", f"\n{prompt}")[1:])
 
     def puzzle(self, text: str, *, plan: bool) -> Puzzle:
         puzzle = self.key(text, plan)

@@ -9,6 +9,7 @@ from .case import Case
 from .debate import Objection
 from .outside import Deed, Outside, UserRequest, replies_to
 from .rules import Rule
+from .student import Student
 from .tiers import Tier
 
 
@@ -56,6 +57,7 @@ class Goal(TypedDict):
     caveats: NotRequired[list[str]]  # what the plan assumes
     settled: NotRequired[int]  # repair does not look before this step
     reviewed: NotRequired[int]
+    learned: NotRequired[int]  # a range's steps that memory or a rule decided
     missed: NotRequired[bool]  # the rows did not meet the goal
     rechecked: NotRequired[int]  # rows that were decided again after the goal failed
 
@@ -109,10 +111,12 @@ class Retained(TypedDict):
     outside: NotRequired[Outside]
     search: NotRequired[Search]
     left: NotRequired[list[Branch]]
+    sharing: NotRequired[list[int]]  # the rows to a call, and the row at which that was settled
     earned: NotRequired[dict[str, list[int]]]  # by role: the times that it was heard, and helped
     skill: NotRequired[dict[str, list[int]]]  # by model: its right answers, and its labelled rows
+    repeats: NotRequired[list[tuple[str, int, str]]]  # the latest decisions: key, step, action
     rules: NotRequired[list[Rule]]
-    student: NotRequired[dict[str, Any]]
+    student: NotRequired[Student]
 
 
 class Agenda(TypedDict):

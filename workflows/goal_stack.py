@@ -5,13 +5,18 @@ is given up after `MOST_REPAIRS` failures of its subgoals, a subgoal that has fa
 `MOST_ATTEMPTS` times from one state is not tried again under any plan, and the run has a cap.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..decide.evaluator import waypoints
 from ..decide.ladder import NextStep
 from ..decide.worker import refusal
+from ..learn.learner import Learner
+from ..learn.rules.functions import Policy
+from ..learn.rules.learner import Rules, has_adopted
 from ..loop.workflow import Workflow
 from ..runtime.cursor import Cursor
+from ..runtime.run import Run
 from ..state.goals import WORK, Agenda, Goal, Waypoint, new_goal, size
 from ..state.text import digest
 from ..state.tiers import Tier, leaf_size, margin_for, may_go_light, subgoal_count
@@ -29,6 +34,9 @@ _PLAN_FAILED = "a subgoal of this plan could not be reached"
 
 
 class GoalStack(Workflow):
+    def new_learners(self, run: Run) -> Sequence[Learner]:
+        return (Rules(Policy(run)),)
+
     def check_goals(self, cursor: Cursor) -> Agenda | None:
         while True:
             goal = cursor.goals[-1]
@@ -73,7 +81,8 @@ class GoalStack(Workflow):
             case["notes"] = goal["notes"]
         if budget == 1 and run.repairs:
             case["check"] = check
-        return NextStep(cursor.step, case, cursor.belief, tier, run.header["task"], pinned, reach)
+        task = run.header["task"]
+        return NextStep(cursor.step, case, cursor.belief, tier, task, pinned, reach, detail=check)
 
     def repair(self, cursor: Cursor, why: str) -> Agenda:
         """Retry one tier up, then split to narrow the fault down, then blame the waypoint."""
@@ -83,7 +92,9 @@ class GoalStack(Workflow):
         if cursor.memory["light"] and not goal.get("narrowed"):
             cursor.rate = cursor.rate.seen(1, cursor.memory["light"] / 2 + 1)
         had_votes = cursor.memory["light"] < cursor.step - goal["start"]["step"]
-        if goal["tier"] == "light" and not goal.get("narrowed"):
+        # Only a rule takes so large a goal whole, and its fault is found faster by splitting.
+        is_long = size(goal) > SLACK * LARGEST_UNSPLIT and _can_split(cursor, goal)
+        if goal["tier"] == "light" and not goal.get("narrowed") and not is_long:
             goal["tier"] = "vote"
         elif _can_split(cursor, goal):
             goal["split"] = True
@@ -136,9 +147,8 @@ def _can_split(cursor: Cursor, goal: Goal) -> bool:
 
 
 def _needs_split(cursor: Cursor, goal: Goal) -> bool:
-    return _can_split(cursor, goal) and (
-        goal.get("split") or size(goal) > SLACK * leaf_size(cursor.rate)
-    )
+    is_large = size(goal) > SLACK * leaf_size(cursor.rate) and not has_adopted(cursor)
+    return _can_split(cursor, goal) and (goal.get("split") or is_large)
 
 
 def _split(cursor: Cursor, goal: Goal) -> Agenda:

@@ -5,17 +5,21 @@ turn, and are held on the spot.
 """
 
 import zlib
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 from ..decide.ladder import Decision, NextStep, climb
 from ..decide.panel import Expert, Panel, Plurality, audit
 from ..decide.rungs import Debate, Vote
 from ..journal.labels import comparable
+from ..journal.memory import Shelf
 from ..journal.records import StepRecord
 from ..learn.learner import Learner
 from ..learn.quality import weights
+from ..learn.rules.functions import RowFunction
+from ..learn.rules.learner import Rules
+from ..learn.student import students
 from ..loop import earnings, prefetch
 from ..loop.commit import failure_of
 from ..loop.environment import Failure, Observed
@@ -29,16 +33,23 @@ from ..state.tiers import LEARNED, RANGE, TAIL
 from . import sheet
 from .kept_rows import KeptRows, keep
 from .row_cases import Batch, RowCases, accepted, outputs_in
+from .row_plan import Deciding, Plan
 
 # The expert audits one row of each so many.
 AUDIT_EVERY = 40
+
+# The rows that were reviewed, and those that came out differently.
+Review = tuple[list[int], dict[int, Decision]]
 
 
 class RowList(sheet.RowWorkflow):
     ladder = (Panel(), Vote(), Expert(), Plurality(is_last=True))
 
     def new_learners(self, run: Run) -> Sequence[Learner]:
-        learners: list[Learner] = []
+        learners: list[Learner] = [
+            Rules(RowFunction(run)),
+            *students(run, sheet.teacher(run).labels.given),
+        ]
         return learners if run.book.stands_alone else ()
 
     def redo(self, cursor: Cursor, index: int) -> None:
@@ -58,8 +69,9 @@ class RowList(sheet.RowWorkflow):
         if "kept" not in run.scratch:
             run.scratch["kept"] = KeptRows(run, cursor.memory.get("left", ()))
         run.sampler.forget_rows(min(root.get("reviewed", 0), root.get("rechecked", root["end"])))
-        prefetch.of(cursor).forget(root.get("reviewed", 0))
-        self._rows = RowCases(run, sheet.context(cursor), cursor.memory["epoch"], *_learned(cursor))
+        run.scratch["cases"] = RowCases(
+            run, sheet.context(cursor), cursor.memory["epoch"], *_learned(cursor)
+        )
         if sheet.teacher(run).labels.given and not run.scratch.get("compared"):
             run.scratch["compared"] = True
             if lacks := sheet.teacher(run).likeness.lacks:
@@ -68,7 +80,8 @@ class RowList(sheet.RowWorkflow):
     def check_goals(self, cursor: Cursor) -> Agenda | None:
         root, agenda = cursor.goals[0], None
         while agenda is None:
-            if (batch := _batch(cursor, root.get("reviewed", 0))) and cursor.step == batch.stop:
+            batch = next(self._batches(cursor), None)
+            if batch and cursor.step == batch.stop:
                 agenda = self._close(cursor, batch)
             elif cursor.step == root["end"]:
                 agenda = self._finish(cursor)
@@ -77,33 +90,41 @@ class RowList(sheet.RowWorkflow):
         return agenda
 
     def next_step(self, cursor: Cursor, reach: int) -> NextStep:
-        return self._current(cursor).step(cursor.belief, cursor.step)
+        return _current(cursor).step(cursor.belief, cursor.step)
 
-    def _current(self, cursor: Cursor) -> "RowCases":
-        rows = self._rows
-        self._rows = RowCases(rows.run, rows.context, rows.epoch, *_learned(cursor))
-        return self._rows
-
-    def independent_steps(self, cursor: Cursor) -> Callable[[int], NextStep] | None:
-        run, state = cursor.run, cursor.run.domain.result(cursor.belief)
-        if not run.book.independent or run.sampler.gateway.is_serial or "chained" in run.scratch:
+    def decided_ahead(self, cursor: Cursor) -> Callable[[], Decision | NextStep | None] | None:
+        if (plan := self._plan(cursor)) is None:
             return None
-        if run.scratch.setdefault("state", state) != state:
-            run.scratch["chained"] = True
+        _current(cursor)
+        if plan.extend(cursor) or cursor.step == cursor.goals[0].get("reviewed"):
+            self._review_ahead(cursor, plan)
+        return partial(plan.take, cursor)
+
+    def _plan(self, cursor: Cursor) -> Plan | None:
+        """None unless the rows are independent."""
+        run, scratch = cursor.run, cursor.run.scratch
+        if not (run.book.independent or run.book.stands_alone) or "chained" in scratch:
+            return None
+        state = run.domain.result(cursor.belief)
+        if scratch.setdefault("state", state) != state:
+            scratch["chained"] = True
             prefetch.end(run)
             run.emit("notice", text="A row changed the state, so the rest run one by one.")
             return None
-        batch = _batch(cursor, cursor.goals[0].get("reviewed", 0))
-        while batch and batch.stop <= prefetch.of(cursor).frontier and _reviews(run):
-            self._review_ahead(cursor, batch)
-            batch = _batch(cursor, batch.stop)
-        return partial(self._current(cursor).step, cursor.belief)
+        if _planned(run) is None:
+            by_models = partial(self._by_models, run=run)
+            how = Deciding(
+                lambda: scratch["cases"], scratch["kept"], self.shortcuts(run), by_models
+            )
+            scratch["plan"] = Plan(cursor, how)
+        return scratch["plan"]
 
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
-        found = climb([run.scratch["kept"], *self.shortcuts(run)], [step], run)[0]
-        if isinstance(found, Decision):
-            return found
-        found = climb([*self.ladder, *[Debate()] * run.repairs], [found], run)[0]
+        found = climb(self.shortcuts(run), [step], run)[0]
+        return found if isinstance(found, Decision) else self._by_models(found, run)
+
+    def _by_models(self, step: NextStep, run: Run) -> Decision | NextStep:
+        found = climb([*self.ladder, *[Debate()] * run.repairs], [step], run)[0]
         if not isinstance(found, Decision):
             return found
         if _is_audited(run, step.index):
@@ -114,6 +135,8 @@ class RowList(sheet.RowWorkflow):
         seen.record.outputs = cursor.run.book.outputs(seen.belief)
         seen.record.assumptions = list(dict.fromkeys(seen.record.assumptions))
         _note_skill(cursor, seen.record)
+        if plan := _planned(cursor.run):
+            plan.note(cursor.step, cursor.belief, seen.record)
         return True
 
     def is_refuted(self, cursor: Cursor, index: int, decision: Decision) -> bool:
@@ -123,49 +146,74 @@ class RowList(sheet.RowWorkflow):
         """A row that breaks an invariant when done as the task says is a finding about the data."""
         assert failure.record is not None
         _note_skill(cursor, failure.record)
+        if plan := _planned(cursor.run):
+            plan.note_failure(cursor.step, failure)
         said = {"broken": f"after `{failure.action}`, ", "missing": "it lacks a fact: "}
         problem = said.get(failure.kind, "") + failure.why
         return self.unresolved(cursor, failure.record, problem, is_broken=failure.kind == "broken")
 
     def go_back(self, cursor: Cursor, index: int) -> None:
         """The later rows keep their replies, and are paid for again only if the state differs."""
-        epoch = cursor.memory["epoch"]
+        run, epoch = cursor.run, cursor.memory["epoch"]
+        if (plan := _planned(run)) and index >= plan.start:
+            plan.go_back(index)
+        else:
+            prefetch.end(run)
+            Shelf(run.journal, run.header["id"]).cut(index)
         super().go_back(cursor, index)
         cursor.memory["epoch"] = epoch
 
     def _revise(self, cursor: Cursor, index: int, new: Decision) -> Agenda | None:
         agenda = revise(cursor, self, index, new)
-        cursor.goals[0]["reviewed"] = cursor.step
+        _mark_reviewed(cursor)
         return agenda
 
-    def _review_ahead(self, cursor: Cursor, batch: range) -> Future[dict[int, Decision]] | None:
-        belief = cursor.belief
+    def _batches(self, cursor: Cursor) -> Iterator[range]:
+        """The rows of the coming reviews."""
+        first, end = cursor.goals[0].get("reviewed", 0), cursor.goals[0]["end"]
+        if plan := self._plan(cursor):
+            return plan.batches(first)
+        size = 1 if cursor.run.settings.checks == "every" else RANGE
+        stop = min(end, max(cursor.step, (first // size + 1) * size))
+        return iter([range(first, stop)])
 
-        def review(found: dict[int, Decision | NextStep]) -> dict[int, Decision]:
+    def _review_ahead(self, cursor: Cursor, plan: Plan) -> None:
+        """Only as far as it is certain that the reviews will be held."""
+        run, belief = cursor.run, cursor.belief
+        if not _reviews(run) or run.sampler.gateway.is_serial:
+            return
+        held, helped = cursor.memory.get("earned", {}).get("review", (0, 0))
+        is_on_trial = run.settings.checks == "auto" and not helped and held < earnings.TRIAL
+
+        def review(seats: Sequence[int], found: dict[int, Decision | NextStep]) -> Review:
             done = {i: d for i, d in found.items() if isinstance(d, Decision) and not failure_of(d)}
-            return self._rows.review(_chosen(cursor, {i: (belief, done[i].record) for i in done}))
+            rows = _chosen(cursor, {i: (belief, done[i].record) for i in done})
+            return [*rows], run.scratch["cases"].review(rows, seats)
 
-        return prefetch.of(cursor).after(batch, review) if _is_reviewed(cursor, batch) else None
+        for batch in islice(self._batches(cursor), earnings.TRIAL - held if is_on_trial else None):
+            if _is_reviewed(cursor, batch):
+                plan.ahead.after(batch, partial(review, _seats(cursor, batch)))
 
     def _close(self, cursor: Cursor, batch: range) -> Agenda | None:
         """Review a batch. The first row that comes out differently is taken again."""
-        run, changes = cursor.run, {}
-        if future := self._review_ahead(cursor, batch):
-            if (changes := prefetch.awaited(cursor, future)) is None:
+        run, plan, changes = cursor.run, _planned(cursor.run), {}
+        rows = _chosen(cursor, _taken(cursor, batch)) if _is_reviewed(cursor, batch) else {}
+        if rows:
+            future = plan and plan.ahead.begun_on(batch)
+            if (ahead := prefetch.awaited(cursor, future) if future else ([], {})) is None:
                 return WORK
-        elif _is_reviewed(cursor, batch):
-            taken = cursor.history(batch.start)
-            if rows := _chosen(cursor, {i: (run.domain.load(b), r) for i, b, r in taken}):
+            reviewed, changes = ahead
+            if reviewed != [*rows]:
                 run.emit("review", first=min(rows) + 1, last=max(rows) + 1)
-                changes = self._rows.review(rows)
+                changes = run.scratch["cases"].review(rows, _seats(cursor, batch))
         if changes:
             index = min(changes)
             earnings.note(
                 cursor, "review", helped=not self.is_refuted(cursor, index, changes[index])
             )
             return self._revise(cursor, index, changes[index])
-        earnings.note(cursor, "review", held=_is_reviewed(cursor, batch))
-        cursor.goals[0]["reviewed"] = batch.stop
+        earnings.note(cursor, "review", held=bool(rows))
+        _mark_reviewed(cursor)
         cursor.flush()
         return None
 
@@ -179,11 +227,12 @@ class RowList(sheet.RowWorkflow):
         may_recheck = problem and run.repairs and run.settings.max_repairs != 0
         if not may_recheck or ("rechecked" not in root and sheet.flagged(cursor)):
             return sheet.finish(cursor, problem)
+        cases = _current(cursor)
         for index, belief, record in cursor.history(root.setdefault("rechecked", 0)):
             if cursor.is_due:
                 return WORK
             is_open = not record.problem and (is_short or len(record.votes) > 1)
-            new = self._rows.again(run.domain.load(belief), index, record) if is_open else None
+            new = cases.again(run.domain.load(belief), index, record) if is_open else None
             root["rechecked"] = index + 1
             if new:
                 return self._revise(cursor, index, new)
@@ -191,9 +240,45 @@ class RowList(sheet.RowWorkflow):
         return sheet.finish(cursor, problem, f" {which} was decided again. Look at the data.")
 
 
-def _batch(cursor: Cursor, first: int) -> range:
-    size = 1 if cursor.run.settings.checks == "every" else RANGE
-    return range(first, min(cursor.goals[0]["end"], (first // size + 1) * size))
+def _current(cursor: Cursor) -> RowCases:
+    """With what the run has learned so far."""
+    run, old = cursor.run, cursor.run.scratch["cases"]
+    cases = run.scratch["cases"] = RowCases(run, old.context, old.epoch, *_learned(cursor))
+    return cases
+
+
+def _planned(run: Run) -> Plan | None:
+    plan = run.scratch.get("plan")
+    return plan if plan and plan.ahead is run.scratch.get("ahead") else None
+
+
+def _taken(cursor: Cursor, batch: range) -> Batch:
+    if plan := _planned(cursor.run):
+        return plan.taken
+    return {i: (cursor.run.domain.load(b), r) for i, b, r in cursor.history(batch.start)}
+
+
+def _mark_reviewed(cursor: Cursor) -> None:
+    cursor.goals[0]["reviewed"] = cursor.step
+    if plan := _planned(cursor.run):
+        plan.settle(cursor.step)
+
+
+def _turn(batch: range) -> int:
+    return batch.start // max(RANGE, len(batch))
+
+
+def _seats(cursor: Cursor, batch: range) -> Sequence[int]:
+    """Where rows share calls, a full review would cost as much as the vote.
+
+    So the workers' own model sends one advocate, until a review has helped.
+    """
+    run, plan, seats = cursor.run, _planned(cursor.run), range(cursor.run.settings.advocates)
+    has_helped = cursor.memory.get("earned", {}).get("review", (0, 0))[1]
+    is_wanted = has_helped or run.settings.checks != "auto" or run.sampler.gateway.has_own_advocates
+    if is_wanted or not (plan and plan.shares) or cursor.goals[0]["end"] <= RANGE:
+        return seats
+    return [seats[_turn(batch) % len(seats)]]
 
 
 def _reviews(run: Run) -> bool:
@@ -205,7 +290,7 @@ def _reviews(run: Run) -> bool:
 
 def _is_reviewed(cursor: Cursor, batch: range) -> bool:
     is_thinned = earnings.is_thinned(cursor, "review")
-    return _reviews(cursor.run) and earnings.is_heard(is_thinned, batch.start // RANGE)
+    return _reviews(cursor.run) and earnings.is_heard(is_thinned, _turn(batch))
 
 
 def _is_audited(run: Run, index: int) -> bool:

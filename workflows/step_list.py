@@ -8,15 +8,19 @@ from ..decide.ladder import NextStep
 from ..domains import numerals
 from ..journal.assurance import covers
 from ..journal.records import ListedStep, StepRecord
+from ..learn.learner import Learner
+from ..learn.repeats import Repeats
+from ..learn.rules.learner import Rules
+from ..learn.rules.wordings import Wordings
 from ..loop import earnings
-from ..loop.environment import Environment
+from ..loop.environment import Environment, Failure, Observed
 from ..loop.workflow import Reviewable, Taken
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state.case import Case, Purpose
-from ..state.goals import WORK, Agenda, Goal, new_goal
+from ..state.goals import WORK, Agenda, Goal, new_goal, size
 from ..state.steps import Step
-from ..state.tiers import RANGE, TAIL, Tier, margin_for, may_go_light
+from ..state.tiers import LEARNED, RANGE, TAIL, Tier, margin_for, may_go_light
 
 MOST_PLANS = 3
 # A small model that is simply shown the task does all of it in each step.
@@ -29,6 +33,17 @@ class ListedSteps(Reviewable):
     def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
         if steps or not (run.domain._wording and run.domain.planning):
             store(run, root, steps or [Step.model_construct(do=run.header["task"])], planned=False)
+
+    def new_learners(self, run: Run) -> Sequence[Learner]:
+        """The state of a job with tools is not all in its belief, so no step of it comes again."""
+        if self.environment.calls_tools:
+            return ()
+        return (Repeats(), Rules(Wordings())) if run.domain._wording else (Repeats(),)
+
+    def completes(self, cursor: Cursor, seen: Observed) -> bool | Failure:
+        if seen.record.tier in LEARNED:
+            cursor.goals[-1]["learned"] = cursor.goals[-1].get("learned", 0) + 1
+        return True
 
     def go_back(self, cursor: Cursor, index: int) -> int | None:
         # A recheck has voted on the light steps before this one; a review has not.
@@ -50,13 +65,15 @@ class ListedSteps(Reviewable):
         goal = cursor.goals[-1]
         if cursor.step < goal["end"]:
             return None
+        is_learned = goal.get("learned") == size(goal)
         is_heard = earnings.is_heard(earnings.is_thinned(cursor, "review"), cursor.step // RANGE)
         reviews = cursor.run.settings.strategy == "tac" and cursor.run.reviews and is_heard
-        if reviews and self.unreviewed(cursor):
+        if reviews and not (is_learned and _spares_learned(cursor)) and self.unreviewed(cursor):
             return {"to": "review"}
         failure = _failure(cursor, self.environment, goal)
         cursor.goals.pop()
-        return failure or WORK
+        # Steps that cost nothing need no checkpoint of their own.
+        return failure or (self.check_goals(cursor) if is_learned else WORK)
 
     def next_step(self, cursor: Cursor, reach: int) -> NextStep:
         settings = cursor.run.settings
@@ -71,9 +88,8 @@ class ListedSteps(Reviewable):
         case = step_case(cursor, "step", cursor.step, cursor.text, reach)
         if critical:
             case["thorough"] = True
-        return NextStep(
-            cursor.step, case, cursor.belief, tier, self.given(cursor, cursor.step), pinned, reach
-        )
+        given, text = self.given(cursor, cursor.step), cursor.listed(cursor.step).do
+        return NextStep(cursor.step, case, cursor.belief, tier, given, pinned, reach, detail=text)
 
     def undecided(self, cursor: Cursor, why: str) -> Agenda:
         step = f"Step {cursor.step + 1} ({cursor.listed(cursor.step).do[:200]})"
@@ -99,6 +115,7 @@ class ListedSteps(Reviewable):
             (index, belief, record)
             for index, belief, record in cursor.history(first)
             if record.tier != "debate"
+            and not (record.tier in LEARNED and _spares_learned(cursor))
             and not covers(pinned_ahead(cursor, index)[0], record.changed)
         ]
 
@@ -120,6 +137,11 @@ class ListedSteps(Reviewable):
 
     def unchanged(self, cursor: Cursor, why: str) -> Agenda:
         return replan(cursor, "its result did not pass a check") or {"to": "finish", "why": why}
+
+
+def _spares_learned(cursor: Cursor) -> bool:
+    """Unless the user asks for reviews, a decision is reviewed once and not at each use."""
+    return cursor.run.settings.checks == "auto"
 
 
 def store(run: Run, root: Goal, steps: Sequence[Step], *, planned: bool) -> None:
@@ -166,8 +188,8 @@ def _is_whole(cursor: Cursor, pinned: frozenset[str]) -> bool:
 
 def open_range(cursor: Cursor) -> None:
     """Open the next subgoal: up to the next step with a check, or to a multiple of `RANGE`."""
-    size = 1 if cursor.run.settings.checks == "every" else RANGE
-    limit = min(cursor.goals[0]["end"], (cursor.step // size + 1) * size)
+    most = 1 if cursor.run.settings.checks == "every" else RANGE
+    limit = min(cursor.goals[0]["end"], (cursor.step // most + 1) * most)
     last = next((i for i in range(cursor.step, limit) if cursor.listed(i).check), limit - 1)
     cursor.goals[1:] = [new_goal(cursor.listed(last).check, cursor.snapshot(), last + 1)]
 

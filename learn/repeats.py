@@ -1,0 +1,57 @@
+"""Memory for a chain of steps: one that comes again in the same state is decided the same way."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..decide.ladder import Decision, NextStep
+from ..journal.records import StepRecord
+from ..runtime.cursor import Cursor
+from ..runtime.run import Run
+from ..state.text import digest
+
+# They are kept in the checkpoint, so they must be few.
+MOST_REMEMBERED = 64
+LONGEST_ACTION = 500
+
+
+def _key(belief: str, step: str, facts: int) -> str:
+    return digest(f"{facts} {step}\n{belief}")
+
+
+class Repeats:
+    """It holds agreed decisions that assumed nothing, until their step is taken back."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[int, str]] = {}
+        self._entries: Sequence[tuple[str, int, str]] = ()
+        self._facts = 0
+
+    def prepare(self, cursor: Cursor) -> None:
+        self._standing(cursor, cursor.step)
+
+    def _standing(self, cursor: Cursor, step: int) -> None:
+        known = cursor.memory.get("repeats", ())
+        if known and known[-1][1] >= step:
+            known = cursor.memory["repeats"] = [entry for entry in known if entry[1] < step]
+        if known is not self._entries:
+            self._entries, self._known = known, {key: (at, action) for key, at, action in known}
+        self._facts = len(cursor.memory["facts"])
+
+    def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
+        return [self._recalled(step) for step in steps]
+
+    def _recalled(self, step: NextStep) -> Decision | NextStep:
+        found = self._known.get(_key(step.case["belief"], step.detail, self._facts))
+        if found is None:
+            return step
+        return Decision(StepRecord(found[1], "memory", agreed=True, origin=f"step {found[0] + 1}"))
+
+    def observe(self, cursor: Cursor, before: Any, record: StepRecord) -> None:
+        step = cursor.step - 1
+        if record.tier not in ("vote", "expert", "debate"):
+            return
+        self._standing(cursor, step)
+        if record.agreed and not record.assumptions and len(record.action) <= LONGEST_ACTION:
+            key = _key(cursor.run.domain.dump(before), cursor.listed(step).do, self._facts)
+            entries = [*self._entries, (key, step, record.action)]
+            cursor.memory["repeats"] = entries[-MOST_REMEMBERED:]

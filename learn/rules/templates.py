@@ -1,0 +1,88 @@
+"""A step's wording, and the templates that an action for one such step suggests for all."""
+
+import ast
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import lru_cache
+from itertools import islice, product
+
+from ...sandbox import branches, inspection
+
+MOST_SLOTS = 8
+MOST_TEMPLATES = 6
+
+_LABEL = re.compile(r"^(?:[^\W\d]+ )?#?\d+[:.)]\s+(?=\D)")
+_SLOT = re.compile(
+    r"""(?<!\w)(?:"([^"]*)"|'([^']*)'|\u201c([^\u201d]*)\u201d)(?!\w)"""
+    r"|(?<![\w.])(?<!\d,)([1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?|(?:0|[1-9]\d{0,30})(?:\.\d{1,30})?)"
+    r"(?![.,]?\d)"
+)
+_MARK = re.compile(r"\u27e8(\d)\u27e9")
+# The ways in which code may write a number that the step gives as a percentage.
+_SHARES = {
+    "({} / 100)": lambda n: n / 100,
+    "(1 + {} / 100)": lambda n: 1 + n / 100,
+    "(1 - {} / 100)": lambda n: 1 - n / 100,
+}
+
+
+def mark(place: int) -> str:
+    return f"\u27e8{place + 1}\u27e9"
+
+
+@lru_cache(maxsize=4096)
+def wording(step: str) -> tuple[str, tuple[str, ...]]:
+    """The step with marks for its numbers and quoted texts, and those as Python literals.
+
+    A label in front, such as "Day 17:", only names the step.
+    """
+    slots: list[str] = []
+
+    def taken_out(match: re.Match[str]) -> str:
+        if len(slots) == MOST_SLOTS:
+            return match[0]
+        slots.append(match[4].replace(",", "") if match[4] else repr(match[0][1:-1]))
+        return mark(len(slots) - 1) if match[4] else f'"{mark(len(slots) - 1)}"'
+
+    text = " ".join(step.split()) if "'" not in step and '"' not in step else step.strip()
+    if _MARK.search(text):
+        return text, ()
+    return _SLOT.sub(taken_out, _LABEL.sub("", text)), tuple(slots)
+
+
+def templates(action: str, step: str) -> list[str]:
+    """Each way to read the action's literals as the step's, the likeliest first.
+
+    A literal that equals one of the step's may also be there by chance, like the 2 of `n % 2`.
+    """
+    if _MARK.search(action):
+        return []
+    nodes = (n for n in branches.placed(inspection.tree(action)) if isinstance(n, ast.Constant))
+    options: list[list[branches.Edit | None]] = []
+    for node in sorted(nodes, key=lambda n: (n.lineno, n.col_offset)):
+        start, end = branches.span(action, node)
+        if readings := _readings(node, action.encode()[start:end].decode(), step):
+            options.append([*((start, end, reading) for reading in readings), None])
+    ways = [[*filter(None, way)] for way in islice(product(*options), 1000)]
+    ways.sort(key=lambda way: (-len({edit[2] for edit in way}), -len(way)))
+    best = len({edit[2] for edit in ways[0]})
+    whole = (way for way in ways if len({edit[2] for edit in way}) == best)
+    return [branches.spliced(action, way) for way in islice(whole, MOST_TEMPLATES)]
+
+
+def _readings(node: ast.Constant, spelling: str, step: str) -> list[str]:
+    slots = list(enumerate(wording(step)[1]))
+    if isinstance(node.value, str):
+        return [mark(place) for place, slot in slots if slot == repr(node.value)]
+    if not re.fullmatch(r"\d{0,40}\.?\d{1,40}", spelling):
+        return []
+    size, numbers = Fraction(spelling), [(p, Fraction(s)) for p, s in slots if s[0].isdigit()]
+    shares = _SHARES.items() if re.search(r"%|per ?cent", step, re.IGNORECASE) else ()
+    return [mark(place) for place, number in numbers if number == size] + [
+        form.format(mark(place)) for form, of in shares for place, n in numbers if of(n) == size
+    ]
+
+
+def filled(template: str, slots: Sequence[str]) -> str:
+    return _MARK.sub(lambda match: slots[int(match[1]) - 1], template)
