@@ -2,10 +2,12 @@
 
 FOLDER has domain.pddl, instance-N.pddl and llm_plans.jsonl (id, plan, valid). The replayed model
 never sees a verdict. A set with no plans, such as the unsolvable one, gets legal moves at random.
+Scores are means over the seeds. Retrying's calls are exact expectations, so they hold no luck.
 """
 
 import argparse
 import json
+import math
 import random
 import re
 import statistics
@@ -24,7 +26,6 @@ from tachava import Illegal, Pddl, Settings, create_solver
 from tachava.journal.journal import Journal
 
 SAMPLES = 15  # for plurality voting
-MOST_RETRIES = 100
 
 
 def replaying(domain: Pddl, plans: list[list[str]]) -> Any:
@@ -77,52 +78,70 @@ def solve(domain: Pddl, policy: Any, **settings: Any) -> tuple[dict[str, Any], l
     return output, [step.action for step in steps]
 
 
-def baselines(pool: list[dict[str, Any]], rng: random.Random) -> Counter[str]:
+def retrying(share: float, most: int | None) -> tuple[float, float]:
+    """The chance that one of `most` whole plans is valid, and the calls to expect until one is."""
+    solved = float(share > 0) if most is None else 1 - (1 - share) ** most
+    return solved, solved / share if share else most or math.inf
+
+
+def baselines(
+    pool: list[dict[str, Any]], rng: random.Random, max_calls: int | None
+) -> dict[str, float]:
     """Whole plans, scored by their recorded verdicts."""
     drawn = rng.choices(pool, k=SAMPLES)
     commonest = Counter(plan["plan"] for plan in drawn).most_common(1)[0][0]
-    tries = [rng.choice(pool)["valid"] for _ in range(MOST_RETRIES)]
-    score: Any = Counter(
-        plurality_solved=next(plan["valid"] for plan in drawn if plan["plan"] == commonest),
-        retry_solved=any(tries),
-        retry_calls=tries.index(True) + 1 if any(tries) else MOST_RETRIES,
-    )
-    score["one_sample_solved"] = statistics.fmean(plan["valid"] for plan in pool)
-    return score
+    share = statistics.fmean(plan["valid"] for plan in pool)
+    solved, calls = retrying(share, max_calls)
+    return {
+        "one_sample_solved": share,
+        "plurality_solved": next(plan["valid"] for plan in drawn if plan["plan"] == commonest),
+        "retry_solved": solved,
+        "retry_calls" if share else "retry_calls_on_the_rest": calls,
+    }
 
 
-def measure(folder: Path, seed: int, reach: int, most: int | None = None) -> dict[str, Any]:
+def measure(folder: Path, seed: int, most: int | None = None, **settings: Any) -> dict[str, float]:
+    """`calls` are those on instances with a valid plan in their pool, solved or not."""
     pools: dict[int, list[dict[str, Any]]] = defaultdict(list)
     if (recorded := folder / "llm_plans.jsonl").exists():
         for line in recorded.read_text().splitlines():
             pools[json.loads(line)["id"]].append(json.loads(line))
-    score: Counter[str] = Counter()
+    score: Any = Counter()
     for problem in sorted(folder.glob("instance-*.pddl"))[:most]:
         domain, pool = Pddl(folder / "domain.pddl", problem), pools[int(problem.stem[9:])]
         plans = [re.findall(r"\([^()]*\)", plan["plan"]) for plan in pool]
         policy = replaying(domain, plans) if pool else wandering
-        output, actions = solve(domain, policy, seed=seed, actions_per_call=reach)
+        rng = random.Random(f"{seed} {problem.name}")
+        output, actions = solve(domain, policy, seed=rng.getrandbits(32), **settings)
         solved, hopeful = output["status"] == "succeeded", any(plan["valid"] for plan in pool)
         score.update({"instances": 1, output["status"]: 1, "pool_has_valid": hopeful})
         score["of_those_solved"] += solved and hopeful
         score["invalid_as_solved"] += solved and not is_valid(
             folder / "domain.pddl", problem, actions
         )
-        score["calls_if_solved" if solved else "calls_if_not"] += output["usage"]["calls"]
+        score["calls" if hopeful else "calls_on_the_rest"] += output["usage"]["calls"]
         if pool:
-            score.update(baselines(pool, random.Random(f"{seed} {problem.name}")))
-    return {"set": folder.name, "reach": reach, **{k: round(v, 1) for k, v in score.items()}}
+            score.update(baselines(pool, rng, settings.get("max_calls")))
+    return score
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--actions-per-call", nargs="+", type=int, default=[1, 16])
+    parser.add_argument("--seed", nargs="+", type=int, default=[1, 2, 3, 4, 5])
+    parser.add_argument("--actions-per-call", nargs="+", type=int, default=[1])
+    parser.add_argument("--max-calls", type=int, help="for each instance, and for retrying too")
     options = parser.parse_args()
     for folder in options.folders:
         for reach in options.actions_per_call:
-            print(json.dumps(measure(folder, options.seed, reach)), flush=True)
+            settings = {"actions_per_call": reach, "max_calls": options.max_calls}
+            scores = [measure(folder, seed, **settings) for seed in options.seed]
+            names = dict.fromkeys(name for score in scores for name in score)
+            means = {n: statistics.fmean(score[n] for score in scores) for n in names}
+            shown = {n: round(v, 1) if math.isfinite(v) else None for n, v in means.items()}
+            by_seed = [score["calls"] for score in scores]
+            row = {"set": folder.name, **settings, **shown, "calls_by_seed": by_seed}
+            print(json.dumps(row), flush=True)
 
 
 if __name__ == "__main__":

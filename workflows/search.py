@@ -1,11 +1,12 @@
-"""The workflow for a goal with many ways to it: depth first, and back out of each dead end.
+"""The workflow for a goal with many ways to it: whole plans, and then depth first.
 
-Any way that reaches the goal is right, so one legal sample is enough for a step. A state is a dead
-end when no sample leads from it to a new one. That is only a guess, so when the start itself is
-one, the search forgets them all and begins again, with debates.
+Any way that reaches the goal is right, so one plan that does is enough, and so is one legal sample
+for a step. A state is a dead end when no sample leads from it to a new one. That is only a guess,
+so when the start itself is one, the search forgets them all and begins again, with debates.
 """
 
 from ..decide.ladder import NextStep
+from ..decide.whole_plan import MOST_PLANS, SearchStep, WholePlan, situation
 from ..decide.worker import refusal
 from ..domains.base import EVERYTHING
 from ..loop.workflow import Workflow
@@ -22,6 +23,8 @@ VISITED = "it leads back to an earlier state"
 
 
 class DepthFirst(Workflow):
+    ladder = (WholePlan(), *Workflow.ladder)
+
     def check_goals(self, cursor: Cursor) -> Agenda | None:
         root = cursor.goals[0]
         if (found := self.environment.check(cursor, root["check"] or "")).fault:
@@ -37,20 +40,24 @@ class DepthFirst(Workflow):
 
     def next_step(self, cursor: Cursor, reach: int) -> NextStep:
         run, root, search = cursor.run, cursor.goals[0], _search(cursor)
-        strategy = run.settings.strategy
-        reach = 1 if strategy == "debate" else min(reach, root["end"] - cursor.step)
-        situation = f"{run.domain.brief(cursor.belief)}\nGoal: {root['check']}"
+        strategy, goal, left = run.settings.strategy, root["check"] or "", root["end"] - cursor.step
+        reach = 1 if run.repairs else min(reach, left)
+        asked = situation(run.domain.brief(cursor.belief), goal)
         if reach > 1:
-            situation += f"\nGive the next {reach} actions, or fewer if they reach the goal."
+            asked += f"\nGive the next {reach} actions, or fewer if they reach the goal."
         margin = 1 if strategy == "tac" else open_margin(run.settings, cursor.rate)
-        case = cursor.case("step", cursor.text, situation, margin, goal_stack.context(cursor))
+        case = cursor.case("step", cursor.text, asked, margin, goal_stack.context(cursor))
         case["many_ways"], case["notes"] = True, root["notes"]
         if run.repairs:
             dead, visited = (dict.fromkeys(search["dead"], DEAD_END), search["path"])
             case["avoid"] = {**dead, **dict.fromkeys(visited, VISITED)}
         tier = "debate" if strategy == "debate" else "light"
         task, debates = run.header["task"], search["passes"] > 0
-        return NextStep(cursor.step, case, cursor.belief, tier, task, EVERYTHING, reach, debates)
+        step = SearchStep(cursor.step, case, cursor.belief, tier, task, EVERYTHING, reach, debates)
+        if strategy == "tac":
+            is_first = not (cursor.step or search["dead"] or search["passes"])
+            step.goal, step.steps_left, step.plans = goal, left, MOST_PLANS if is_first else 1
+        return step
 
     def undecided(self, cursor: Cursor, why: str) -> Agenda:
         return {"to": "repair", "why": f"step {cursor.step + 1} has no way forward: {why}"}

@@ -144,7 +144,7 @@ def test_the_verifier_agrees_with_the_recorded_verdicts():
 
 @needs_data
 def test_recorded_errors_are_survived():
-    score = planbench.measure(DATA / "planbench" / "blocksworld", seed=1, reach=16, most=4)
+    score = planbench.measure(DATA / "planbench" / "blocksworld", seed=1, most=4)
     assert score["of_those_solved"] == score["pool_has_valid"] == 4
     assert score["invalid_as_solved"] == 0
 
