@@ -58,7 +58,7 @@ def _price(model: str) -> tuple[float, float]:
     price = price_named(spec.provider or "", spec.name, spec.url or "")
     if price is None:
         raise InputError(f"The price of {spec} is not known. Check its name, or leave --model out.")
-    return price
+    return price.input, price.output
 
 
 def silent_errors(

@@ -11,6 +11,7 @@ from ..state.threads import Gate
 from . import dialects
 from .limiter import Limiter
 from .prices import Price, price_of
+from .service_tier import GeminiClient
 
 # LangGraph keeps calls with this tag out of its `messages` stream. Tracers still see them.
 NO_STREAM = "nostream"
@@ -23,6 +24,7 @@ class Endpoint:
     model: BaseChatModel
     dialect: dialects.Dialect
     price: Price | None
+    flex_price: Price | None
     serial: bool  # in this process, one call at a time
     slot: Gate | None  # the queue of a serial model whose calls must be watched for a hang
     bare: bool  # `invoke` would add nothing to `_generate` but tracing
@@ -34,6 +36,11 @@ class Endpoint:
     @property
     def over_http(self) -> bool:
         return self.dialect not in (dialects.direct, dialects.prompted)
+
+    @property
+    def has_tiers(self) -> bool:
+        """Whether its client takes a `service_tier`."""
+        return self.dialect in (dialects.gemini, dialects.openai)
 
 
 def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
@@ -47,6 +54,7 @@ def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
         model=_for_sampling(model, dialect, name),
         dialect=dialect,
         price=price_of(model),
+        flex_price=price_of(model, flex=True),
         serial=getattr(model, "serial", False) is True,
         slot=slot if isinstance(slot, Gate) else None,
         bare=dialect is dialects.direct and not (model.callbacks or model.rate_limiter),
@@ -72,6 +80,8 @@ def _for_sampling(
         # The client's own retries would escape the budget and the limiter.
         client = client.with_options(max_retries=0)
         changes |= {"root_client": client, "client": client.chat.completions}
+    if dialect is dialects.gemini and (client := getattr(model, "client", None)):
+        changes["client"] = GeminiClient(client)
     copy = model.model_copy(update=changes)
     if dialect in (dialects.direct, dialects.prompted) and not streams:
         # The original still does the work, so whatever it counts or records stays in one place.

@@ -70,7 +70,8 @@ def _kind(chain: list[BaseException], status: int | None, text: str) -> Kind:
     if status == 404 or isinstance(error, lc.ModelNotFoundError):
         return "missing"
     if status:
-        return "transport" if status >= 500 or status in (408, 409) else "rejected"
+        # 498 is Groq's answer when its flex tier has no capacity.
+        return "transport" if status >= 500 or status in (408, 409, 498) else "rejected"
     if isinstance(error, lc.ModelError):
         return "transport" if error.is_retryable else "rejected"
     for link in chain:

@@ -16,7 +16,7 @@ from langchain_core.runnables import ensure_config
 from ..state.errors import Cancelled, Halt, InputError
 from ..state.settings import Settings
 from ..state.threads import Gate, run_all, watch
-from . import replies
+from . import replies, service_tier
 from .dialects import prompted
 from .endpoint import Endpoint
 from .faults import Fault, diagnose, redact
@@ -38,6 +38,7 @@ _REJECTIONS = {
     "missing": "The provider does not know {name} ({detail}). Check the model's name and URL.",
     "rejected": "{name} rejected the request ({detail}).",
 }
+_NO_FLEX = "%s did not answer on the flex tier. Such replies count at the standard price."
 
 _log = logging.getLogger(__name__)
 _jitter = random.Random()
@@ -55,6 +56,9 @@ class Gateway:
         self._stop = stop
         self._in_flight = Gate(settings.concurrency)
         self.overrun: str | None = None  # the flag of the last reply that outran its limit
+        self._without_flex: set[int] = set()  # the endpoints that rejected it, by id
+        self._warned: set[str] = set()
+        self._lock = threading.Lock()
 
     def ask(self, request: Request) -> Reply:
         """Draw one sample. Raises Halt, InputError or Cancelled when none can be drawn."""
@@ -64,15 +68,16 @@ class Gateway:
         endpoint = seats[request.seat % len(seats)]
         tokens = request.max_tokens or self._settings.max_reply_tokens
         retries = count()
-        while isinstance(outcome := self._attempt(endpoint, request, tokens), Fault):
+        flex = self._asks_for_flex(endpoint)
+        while isinstance(outcome := self._attempt(endpoint, request, tokens, flex), Fault):
             if outcome.kind in _FLAGS:
                 return Reply(flag=_FLAGS[outcome.kind])
-            self._back_off(endpoint, outcome, next(retries))
-        if usage := outcome.usage_metadata:
-            read, written = usage["input_tokens"], usage["output_tokens"]
-            price = endpoint.price
-            cost = read * price.input + written * price.output if price else 0.0
-            self._meter.finish((request.role, request.tier), read, written, cost)
+            if flex and service_tier.is_not_offered(outcome):
+                self._without_flex.add(id(endpoint))
+                flex = False
+            else:
+                self._back_off(endpoint, outcome, next(retries), flex)
+        self._charge(endpoint, request, outcome)
         reply = replies.read_reply(outcome, tokens)
         if reply.flag not in replies.OVERRUNS:
             return reply
@@ -119,18 +124,41 @@ class Gateway:
         """With nobody listening, `invoke` would cost an in-process model most of its time."""
         return bool(CallbackManager.configure(ensure_config().get("callbacks")).handlers)
 
-    def _attempt(self, endpoint: Endpoint, request: Request, tokens: int) -> AIMessage | Fault:
+    def _asks_for_flex(self, endpoint: Endpoint) -> bool:
+        is_wanted = self._settings.service_tier == "flex"
+        return is_wanted and endpoint.has_tiers and id(endpoint) not in self._without_flex
+
+    def _charge(self, endpoint: Endpoint, request: Request, message: AIMessage) -> None:
+        """At the price of the tier that served the reply, whichever was asked for."""
+        if not (used := replies.tokens_of(message)) and endpoint.has_tiers:
+            return  # a blocked prompt, which names no tier either
+        is_flex = service_tier.is_flex(message)
+        if self._settings.service_tier == "flex" and not is_flex:
+            with self._lock:
+                if endpoint.name not in self._warned:
+                    self._warned.add(endpoint.name)
+                    _log.warning(_NO_FLEX, endpoint.name)
+        if used:
+            price = endpoint.flex_price if is_flex else endpoint.price
+            self._meter.finish((request.role, request.tier), used, price.cost(used) if price else 0)
+
+    def _attempt(
+        self, endpoint: Endpoint, request: Request, tokens: int, flex: bool
+    ) -> AIMessage | Fault:
         if endpoint.serial and endpoint.slot is None:
             with endpoint.lock:
-                return self._send(endpoint, request, tokens, inline=True)
+                return self._send(endpoint, request, tokens, flex, inline=True)
         with (endpoint.slot or self._in_flight).enter(self._stop):
-            return self._send(endpoint, request, tokens, inline=False)
+            return self._send(endpoint, request, tokens, flex, inline=False)
 
     def _send(
-        self, endpoint: Endpoint, request: Request, tokens: int, inline: bool
+        self, endpoint: Endpoint, request: Request, tokens: int, flex: bool, inline: bool
     ) -> AIMessage | Fault:
         settings, model = self._settings, endpoint.model
-        messages, options = endpoint.dialect(model, request, tokens, settings.timeout)
+        timeout = service_tier.timeout_of(settings) if flex else settings.timeout
+        messages, options = endpoint.dialect(model, request, tokens, timeout)
+        if flex:
+            options["service_tier"] = "flex"
         if not inline or settings.rpm is not None or endpoint.limiter.slowed:
             while wait := endpoint.limiter.take(settings.rpm):
                 self._sleep(wait)
@@ -142,12 +170,10 @@ class Gateway:
         def call() -> AIMessage:
             if endpoint.bare and not self._is_traced:
                 return model._generate(list(messages), **options).generations[0].message  # pyright: ignore[reportReturnType]
-            return model.invoke(messages, **options)
+            return service_tier.with_tier(model.invoke(messages, **options))
 
         try:
-            return (
-                call() if inline else watch(call, settings.timeout * endpoint.patience, self._stop)
-            )
+            return call() if inline else watch(call, timeout * endpoint.patience, self._stop)
         except (Cancelled, Halt, InputError):
             raise
         except Exception as error:
@@ -162,7 +188,7 @@ class Gateway:
             endpoint.limiter.slow_down(settings.rpm, fault.delay or 0, time.monotonic() - sent)
         return fault
 
-    def _back_off(self, endpoint: Endpoint, fault: Fault, retries: int) -> None:
+    def _back_off(self, endpoint: Endpoint, fault: Fault, retries: int, flex: bool) -> None:
         """Wait until the request may be sent again, or raise if it should not be."""
         name, detail = endpoint.name, fault.detail
         if fault.kind in _REJECTIONS:
@@ -173,8 +199,10 @@ class Gateway:
             raise Halt(f"{name} asks for a wait of {fault.delay:,.0f} s ({detail}). Resume then.")
         if retries >= self._settings.retries:
             attempts = f"{retries + 1} attempts" if retries else "1 attempt"
+            attempts += " on the flex tier" * flex
             raise Halt(f"{name} gave no reply in {attempts} ({detail}). Resume when it is back.")
-        wait = fault.delay or min(FIRST_BACKOFF * 2**retries, LONGEST_BACKOFF)
+        longer = service_tier.FLEX_BACKOFF if flex else 1
+        wait = fault.delay or longer * min(FIRST_BACKOFF * 2**retries, LONGEST_BACKOFF)
         wait *= _jitter.uniform(1, 1.2)
         _log.warning("%s: %s. Trying again in %.1f s.", name, detail, wait)
         self._sleep(wait)

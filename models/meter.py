@@ -6,6 +6,7 @@ from typing import Any
 
 from ..state.errors import Halt
 from ..state.settings import Settings
+from .prices import Tokens
 
 # A role, and the tier that it was called for.
 Account = tuple[str, str]
@@ -18,6 +19,7 @@ class _Spend:
     output_tokens: int = 0
     cost_usd: float = 0.0
     unpriced: bool = False
+    cached_tokens: int = 0  # of the input
 
 
 class Meter:
@@ -55,12 +57,13 @@ class Meter:
             spend.unpriced |= not priced
             self.calls += 1
 
-    def finish(self, account: Account, input_tokens: int, output_tokens: int, cost: float) -> None:
+    def finish(self, account: Account, tokens: Tokens, cost: float) -> None:
         """Add the tokens of a request that `start` counted."""
         with self._lock:
             spend = self._spends[account]
-            spend.input_tokens += input_tokens
-            spend.output_tokens += output_tokens
+            spend.input_tokens += tokens.input
+            spend.cached_tokens += tokens.cache_read
+            spend.output_tokens += tokens.output
             spend.cost_usd += cost
             self.cost += cost
 
@@ -90,6 +93,7 @@ def _total(spends: list[_Spend]) -> dict[str, Any]:
     return {
         "calls": sum(spend.calls for spend in spends),
         "input_tokens": sum(spend.input_tokens for spend in spends),
+        "cached_tokens": sum(spend.cached_tokens for spend in spends),
         "output_tokens": sum(spend.output_tokens for spend in spends),
         "cost_usd": None if any(spend.unpriced for spend in spends) else cost,
     }

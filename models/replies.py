@@ -3,10 +3,12 @@
 import json
 import math
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.messages import AIMessage
 
+from .prices import Tokens
 from .request import Reply
 
 CUT_OFF = "the reply was cut off"
@@ -72,7 +74,23 @@ def _visible_tokens(message: AIMessage) -> int:
     usage = message.usage_metadata
     if not usage:
         return 0
-    return usage["output_tokens"] - (usage.get("output_token_details", {}).get("reasoning") or 0)
+    return usage["output_tokens"] - _detail(usage.get("output_token_details"), "reasoning")
+
+
+def tokens_of(message: AIMessage) -> Tokens | None:
+    """A server that claims more cached tokens than it read is held to those that it read."""
+    if not (usage := message.usage_metadata):
+        return None
+    read, details = usage["input_tokens"], usage.get("input_token_details")
+    cached = min(_detail(details, "cache_read"), read)
+    stored = min(_detail(details, "cache_creation"), read - cached)
+    return Tokens(read, usage["output_tokens"], cached, stored)
+
+
+def _detail(details: Mapping[str, Any] | None, name: str) -> int:
+    """OpenAI's client puts the service tier before the name, as in `flex_cache_read`."""
+    counts = ((details or {}).get(tier + name) or 0 for tier in ("", "flex_", "priority_"))
+    return max(0, *counts)
 
 
 def parse(text: str) -> Reply:

@@ -34,6 +34,8 @@ BAD_REQUEST = Fault("error", "Unknown field.", status=400)
 UNAVAILABLE = Fault("error", "The model is overloaded.", status=503)
 OVERFLOW = Fault("overflow", status=400)
 HANG = Fault("hang")
+NO_CAPACITY = Fault("no_capacity", status=429)  # on the flex tier
+NO_FLEX = Fault("error", "Invalid service_tier argument", status=400)
 DROP = Fault("drop")
 GARBLED = Fault("garbled")
 BLOCKED_PROMPT = Fault("blocked_prompt")
@@ -73,13 +75,38 @@ class Seen:
     schema: dict | None
     body: dict
     key: str
+    deadline: str | None = None  # the seconds that Gemini is given
     time: float = field(default_factory=time.monotonic)
+
+    @property
+    def tier(self) -> str | None:
+        return self.body.get("serviceTier" if self.wire == "gemini" else "service_tier")
+
+
+@dataclass(frozen=True)
+class Usage:
+    read: int
+    written: int
+    cached: int
+    thought: int  # of those written
+    tier: str | None
 
 
 class Loopback:
-    def __init__(self, script: Script, *, input_tokens: int = 100, output_tokens: int = 10):
+    def __init__(
+        self,
+        script: Script,
+        *,
+        input_tokens: int = 100,
+        output_tokens: int = 10,
+        cached_tokens: int = 0,
+        thinking_tokens: int = 0,
+        tier: str | None = None,
+    ):
+        """Replies are served on this `tier`, or else on the one that was asked for."""
         self.script = script
-        self.tokens = (input_tokens, output_tokens)
+        self.tokens = (input_tokens, output_tokens, cached_tokens, thinking_tokens)
+        self.tier = tier
         self.requests: list[Seen] = []
         self.closing = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -141,7 +168,8 @@ class _Handler(BaseHTTPRequestHandler):
             delay = reply.delay if seen.wire != "gemini" else None
             self._send(status, json.dumps({"error": error}), delay)
         else:
-            self._send(200, json.dumps(_REPLIES[seen.wire](reply, seen, *loopback.tokens)))
+            usage = Usage(*loopback.tokens, loopback.tier or seen.tier)
+            self._send(200, json.dumps(_REPLIES[seen.wire](reply, seen, usage)))
 
     def _read(self) -> Seen:
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -153,7 +181,8 @@ class _Handler(BaseHTTPRequestHandler):
             messages = [{"role": role, "content": _text(turn["parts"])} for role, turn in turns]
             model = self.path.rpartition("/")[2].partition(":")[0]
             schema = body.get("generationConfig", {}).get("responseJsonSchema")
-            return Seen("gemini", model, messages, schema, body, self.headers["x-goog-api-key"])
+            key, deadline = self.headers["x-goog-api-key"], self.headers["X-Server-Timeout"]
+            return Seen("gemini", model, messages, schema, body, key, deadline)
         messages = [{"role": m["role"], "content": _text(m["content"])} for m in body["messages"]]
         key = self.headers.get("Authorization", "").removeprefix("Bearer ")
         if self.path == "/api/chat":
@@ -176,7 +205,7 @@ def _text(content: str | list[dict]) -> str:
     return content if isinstance(content, str) else "".join(part["text"] for part in content)
 
 
-def _gemini_reply(reply: Fault, seen: Seen, read: int, written: int) -> dict:
+def _gemini_reply(reply: Fault, seen: Seen, usage: Usage) -> dict:
     if reply.kind == "blocked_prompt":
         return {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}
     endings = {"cut_off": "MAX_TOKENS", "blocked": "SAFETY", "refused": "PROHIBITED_CONTENT"}
@@ -185,14 +214,17 @@ def _gemini_reply(reply: Fault, seen: Seen, read: int, written: int) -> dict:
         "candidates": [{"content": content, "finishReason": endings.get(reply.kind, "STOP")}],
         "modelVersion": seen.model,
         "usageMetadata": {
-            "promptTokenCount": read,
-            "candidatesTokenCount": written,
-            "totalTokenCount": read + written,
+            "promptTokenCount": usage.read,
+            "cachedContentTokenCount": usage.cached,
+            "candidatesTokenCount": usage.written - usage.thought,
+            "thoughtsTokenCount": usage.thought,
+            "totalTokenCount": usage.read + usage.written,
+            "serviceTier": usage.tier or "standard",
         },
     }
 
 
-def _openai_reply(reply: Fault, seen: Seen, read: int, written: int) -> dict:
+def _openai_reply(reply: Fault, seen: Seen, usage: Usage) -> dict:
     endings = {"cut_off": "length", "blocked": "content_filter", "blocked_prompt": "content_filter"}
     message = {"role": "assistant", "content": reply.text}
     if reply.kind == "refused":
@@ -205,22 +237,25 @@ def _openai_reply(reply: Fault, seen: Seen, read: int, written: int) -> dict:
         "choices": [
             {"index": 0, "message": message, "finish_reason": endings.get(reply.kind, "stop")}
         ],
+        "service_tier": usage.tier or "default",
         "usage": {
-            "prompt_tokens": read,
-            "completion_tokens": written,
-            "total_tokens": read + written,
+            "prompt_tokens": usage.read,
+            "prompt_tokens_details": {"cached_tokens": usage.cached},
+            "completion_tokens": usage.written,
+            "completion_tokens_details": {"reasoning_tokens": usage.thought},
+            "total_tokens": usage.read + usage.written,
         },
     }
 
 
-def _ollama_reply(reply: Fault, seen: Seen, read: int, written: int) -> dict:
+def _ollama_reply(reply: Fault, seen: Seen, usage: Usage) -> dict:
     return {
         "model": seen.model,
         "message": {"role": "assistant", "content": reply.text},
         "done": True,
         "done_reason": "length" if reply.kind == "cut_off" else "stop",
-        "prompt_eval_count": read,
-        "eval_count": written,
+        "prompt_eval_count": usage.read,
+        "eval_count": usage.written,
     }
 
 
@@ -229,6 +264,8 @@ def _gemini_error(fault: Fault, seen: Seen) -> tuple[int, dict]:
     if fault.kind == "bad_key":
         status, message = 400, f"API key not valid: {seen.key}"
         details.append({"@type": _RPC + "ErrorInfo", "reason": "API_KEY_INVALID"})
+    elif fault.kind == "no_capacity":
+        status, message = 503, "The system is currently at capacity."
     elif fault.kind == "overflow":
         message = "The input token count exceeds the maximum number of tokens allowed."
     elif status == 429:
@@ -245,6 +282,7 @@ def _openai_error(fault: Fault, seen: Seen) -> tuple[int, dict]:
     message, code = {
         "bad_key": (f"Incorrect API key provided: {seen.key}", "invalid_api_key"),
         "daily_quota": (fault.text, "insufficient_quota"),
+        "no_capacity": ("Resource unavailable for flex processing.", "resource_unavailable"),
         "rate": (fault.text, "rate_limit_exceeded"),
         "overflow": ("This model's maximum context length is 8192.", "context_length_exceeded"),
     }.get(fault.kind, (fault.text, None))
