@@ -45,7 +45,8 @@ SETS = {
     "gsm8k": ("Answer the question.", _OLDER, "claude-3-5-sonnet-20241022", False),
 }
 _MAKERS = {"gpt": "openai", "o1": "openai", "gemini": "google", "claude": "anthropic"}
-_ROW = re.compile(r"^(?:row_1: |row = )(.*)$", re.MULTILINE)
+_ROW = re.compile(r"^row = (.*)$", re.MULTILINE)
+_KEYED = re.compile(r"^(row_\d+): (.*)$", re.MULTILINE)
 
 Row = dict[str, Any]
 
@@ -85,14 +86,15 @@ class Replayed(BaseChatModel):
     def _reply(self, prompt: str, fields: dict[str, Any]) -> dict[str, Any]:
         if "objections" in fields or "questions" in fields:
             return {"objections": [], "questions": []}  # it would only give its answer again
+        if "row_1" in fields:
+            said = {key: self._answer(shown) for key, shown in _KEYED.findall(prompt)}
+            return {key: {"answer": answer} for key, answer in said.items() if answer is not None}
         answer = self._answer(_ROW.findall(prompt)[-1])
         action = f"answer = {answer!r}"
         if "choice" in fields:
             labels = (n for n, a in re.findall(r"^([A-Z]): (.*)$", prompt, re.M) if a == action)
             return {"choice": next(labels, "none"), "upheld": []}
-        if answer is None:
-            return {}
-        return {"row_1": {"answer": answer}} if "row_1" in fields else {"actions": [action]}
+        return {} if answer is None else {"actions": [action]}
 
 
 def replayed(name: str, rows: Sequence[Row]) -> Replayed:

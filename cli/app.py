@@ -77,6 +77,9 @@ def run(
     limit: Annotated[
         int | None, Option(metavar="N", help="Do only the first N rows or steps.")
     ] = None,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Do not use the decisions of earlier runs.")
+    ] = False,
     seed: Seed = None,
     run_id: Annotated[str | None, Option(metavar="ID", help="A name for the run.")] = None,
     db: Db = None,
@@ -92,6 +95,7 @@ def run(
             advocates=advocates,
             margin=margin,
             actions_per_call=actions_per_call,
+            reuse=False if fresh else None,
             max_calls=max_calls,
             max_cost=max_cost,
             rpm=rpm,

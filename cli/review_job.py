@@ -8,6 +8,7 @@ from typing import Any, cast
 from langgraph.runtime import Runtime
 
 from ..analysis import summary
+from ..decide.memory import correct
 from ..domains.rows.book import RowSet
 from ..domains.rows.domain import Rows
 from ..graphs.solver import solver_graph
@@ -131,6 +132,8 @@ class ReviewedJob:
             workflow_of(cursor).report(cursor, "paused")
         pairs = enumerate(zip(self.answers, self._answers(), strict=True))
         changed = {index for index, (was, now) in pairs if was != now}
+        records = enumerate(decided(self.journal, state["head"]))
+        correct(run, ((i, record) for i, record in records if i in changed and i in self.taken))
         return {
             **summary.result(self._database, self.id, self._database.state(self.id), run.domain),
             "labels": sum(map(len, self.taken.values())),

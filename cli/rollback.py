@@ -8,6 +8,7 @@ from ..journal.connect import open_database
 from ..journal.database import Database, thread
 from ..journal.history import checkpoint_before
 from ..journal.ledger import Ledger
+from ..journal.memory import Shelf
 from ..state.errors import InputError
 from ..state.goals import WORK, going_back
 from ..state.values import to_json
@@ -51,6 +52,7 @@ def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:
                 keep = memory["outside"]["acted"]
                 memory["outside"] = {**memory["outside"], "acted": ledger.count}
                 afresh["agenda"] = going_back(keep, WORK)
+            Shelf(database.journal(run_id), run_id).cut(then["step_count"])
             solver = create_solver(
                 entry.models,
                 domain=domain,

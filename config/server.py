@@ -146,6 +146,7 @@ def server_setup(config: ServerConfig, *, solves: bool) -> ServerSetup:
         next(iter(jobs.values())),
         journals=solves,
         returns_rows=True,
+        is_served=True,
         context_schema=_context_schema(config, solves),
         config=config,
         jobs=jobs,

@@ -58,13 +58,22 @@ class Panel(Rung):
         said: dict[str, list[str]] = {name: [] for name in asked}
         seats, margin = run.sampler.gateway.panel, evaluator.case["margin"]
         while asked:
-            jobs = [(f"panel {seats[name]} {len(said[name])}", seats[name]) for name in asked]
+            jobs = [(_tag(seats[name], len(said[name])), seats[name]) for name in asked]
             given = zip(asked, _answers(evaluator, run, count, "worker", jobs), strict=True)
             answers = {name: action for name, action in given if action}
             for name, action in answers.items():
                 said[name].append(action)
             asked = _unconfirmed(list(answers), said, count, margin) if self.confirms else []
         return said
+
+
+def _tag(seat: int, answers: int) -> str:
+    return f"panel {seat} {answers}"
+
+
+def first_sample(seat: int) -> str:
+    """The name of a member's first try at its first answer."""
+    return f"{_tag(seat, 0)} 0"
 
 
 def _unconfirmed(

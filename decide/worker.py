@@ -50,6 +50,8 @@ def sample(
 ) -> Reply:
     """A vote's sample: the next `reach` actions, with as few tokens as the domain allows."""
     case = evaluator.case
+    if not notes and (shared := case.get("shared", {}).get(str(name))):
+        return Reply(shared)
     if keyed := evaluator.domain._fields.reply:
         messages, schema = row_prompt.asking(evaluator, run, keyed, notes)
     else:

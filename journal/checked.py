@@ -5,13 +5,13 @@ import io
 import os
 from collections.abc import Iterator
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, get_args
 
 from ..files.formulas import guarded
 from ..state import values
 from ..state.sheet import StoredRows
 from ..state.tally import lead
-from .assurance import assured
+from .assurance import Assurance, assured
 from .journal import Journal
 from .labels import Labels
 from .records import StepRecord
@@ -29,10 +29,11 @@ def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]
     """Every row in order, those that are still to be done included."""
     sheet = StoredRows(journal)
     layout = sheet.contents["layout"]
-    levels = [level for _, _, level in assured(journal, head)]
+    levels = _levels(journal, head)
     for index, record in zip(
         range(sheet.contents["count"]), chain(decided(journal, head), repeat(None)), strict=False
     ):
+        level = next(levels, None)
         done = record is not None and record.problem is None
         # Where a label or a precedent answered, the votes may have been for something else.
         votes = record.votes if record and record.rung not in ("user", "precedent") else {}
@@ -40,12 +41,19 @@ def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]
             "row": index + 1,
             "input": dict(zip(layout["names"], input_cells(sheet, index), strict=True)),
             "outputs": values.load(record.outputs) if record and record.outputs else {},
-            "assurance": levels[-1 - index] if done else "flagged" if record else "pending",
+            "assurance": level if done else "flagged" if record else "pending",
             "margin": _margin(record) if record and votes else None,
             "votes": votes,
             "problem": record.problem if record else None,
             "decided_by": record.rung if record and done else None,
         }
+
+
+def _levels(journal: Journal, head: str | None) -> Iterator[Assurance | None]:
+    """They are worked out from the last row back, and held as one byte each."""
+    names = (None, *get_args(Assurance))
+    found = bytes(names.index(level) for _, _, level in assured(journal, head))
+    return (names[number] for number in reversed(found))
 
 
 def input_cells(sheet: StoredRows, index: int) -> list[str]:

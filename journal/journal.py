@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
-from langgraph.store.base import BaseStore, PutOp
+from langgraph.store.base import BaseStore, GetOp, Item, PutOp
 
 from ..state.errors import InputError
 from .records import FORMAT, ListedStep, Segment, StepRecord
@@ -88,6 +88,13 @@ class Journal:
         with self._turn:
             item = self._store.get(self._namespace, key)
         return None if item is None else unwrap(item.value)
+
+    def get_all(self, keys: Sequence[str]) -> dict[str, Any]:
+        """Those of the records that are there."""
+        with self._turn:
+            items = self._store.batch([GetOp(self._namespace, key) for key in keys]) if keys else []
+        found = zip(keys, items, strict=True)
+        return {key: unwrap(item.value) for key, item in found if isinstance(item, Item)}
 
     def set(self, key: str, record: Any) -> None:
         """Write one of the few records that time travel must not undo, such as the spend."""

@@ -13,12 +13,13 @@ from ..journal.journal import Journal
 from ..journal.labels import Labels, Outputs, comparable
 from ..sandbox.inspection import assignments
 from ..state import values
+from ..state.case import LONGEST_EXAMPLE
 from .likeness import Likeness
 from .precedents import Labelled, Precedents
 from .quality import quality
 
 # Examples are paid for in every call, so long rows get fewer. The lengths are in characters.
-MOST_EXAMPLES, LONGEST_EXAMPLE, ROOM = 6, 400, 700
+MOST_EXAMPLES, ROOM = 6, 700
 # Labelled rows beyond these still keep their labels and measure the run.
 MOST_COMPARED = 5000
 

@@ -3,14 +3,16 @@
 import contextvars
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..decide.ladder import Decision, NextStep
+from ..models.service_tier import timeout_of
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
+from ..state.errors import Cancelled
 
 T = TypeVar("T")
 Found = Decision | NextStep
@@ -24,7 +26,7 @@ REACH = 10
 
 def of(cursor: Cursor) -> "Prefetch":
     scratch = cursor.run.scratch
-    return scratch.get("ahead") or scratch.setdefault("ahead", Prefetch(cursor))
+    return scratch.get("ahead") or scratch.setdefault("ahead", Prefetch(cursor.run))
 
 
 def end(run: Run) -> None:
@@ -44,36 +46,49 @@ class Prefetch:
     Lanes are added while steps come back well within the timeout, so no server is swamped.
     """
 
-    def __init__(self, cursor: Cursor) -> None:
-        self._settings, self._count = cursor.run.settings, cursor.goals[0]["end"]
-        self.frontier = self._needed = cursor.step
-        self._lanes, self._busy, self._ended = FIRST_LANES, 0, False
+    def __init__(self, run: Run) -> None:
+        self._timeout = timeout_of(run.settings)
+        self.most_lanes = max(FIRST_LANES, run.settings.concurrency // CALLS_A_ROW)
+        self.ended = threading.Event()
+        self._lanes, self._busy, self._error = FIRST_LANES, 0, None
+        self._queue: deque[tuple[Future[Found], Callable[[], Found]]] = deque()
         self._steps: dict[int, Future[Found]] = {}
         self._batches: dict[range, Future[Any]] = {}
+        self._begun: list[Future[Any]] = []
         self._lock = threading.RLock()
         self._context = contextvars.copy_context()
 
-    def take(self, cursor: Cursor, decide: Callable[[int], Found]) -> Found | None:
-        """What came of the next step. It is a copy, since a rollback has steps taken again."""
+    def add(
+        self, index: int, decide: Callable[[], Found], first: Callable[[], object] | None = None
+    ) -> None:
+        """Give a step the next free lane. The wait for `first` says nothing of the lanes' speed."""
         with self._lock:
-            self._decide, self._needed = decide, max(self._needed, cursor.step)
-            if cursor.step not in self._steps:
-                self._start(cursor.step)
+            future = self._steps[index] = Future()
+            self._queue.append((future, lambda: self._run_lane(decide, first)))
             self._fill()
-        found = awaited(cursor, self._steps[cursor.step])
-        return (
-            replace(found, record=replace(found.record)) if isinstance(found, Decision) else found
-        )
 
-    def after(self, batch: range, work: Callable[[dict[int, Found]], T]) -> Future[T] | None:
-        """Work on a batch, once, as soon as its steps are decided. None if some are not here."""
+    def future(self, index: int) -> Future[Found] | None:
+        return self._steps.get(index)
+
+    def begin(self, work: Callable[[], T]) -> Future[T]:
+        """Work that takes no lane."""
+        future: Future[T] = Future()
         with self._lock:
-            if batch not in self._batches and all(index in self._steps for index in batch):
-                steps = {index: self._steps[index] for index in batch}
-                self._batches[batch] = self._spawn(
+            self._begun = [*(other for other in self._begun if not other.done()), future]
+        self._spawn(future, work)
+        return future
+
+    def after(self, batch: range, work: Callable[[dict[int, Found]], T]) -> None:
+        """Work on those steps of a batch that are here, once, as soon as they are decided."""
+        with self._lock:
+            if batch not in self._batches:
+                steps = {index: self._steps[index] for index in batch if index in self._steps}
+                self._batches[batch] = self.begin(
                     lambda: work({index: step.result() for index, step in steps.items()})
                 )
-            return self._batches.get(batch)
+
+    def begun_on(self, batch: range) -> Future[Any] | None:
+        return self._batches.get(batch)
 
     def forget(self, before: int) -> None:
         with self._lock:
@@ -82,37 +97,41 @@ class Prefetch:
 
     def end(self) -> None:
         """Begin nothing more, and let what is under way finish, since it is being paid for."""
+        self.ended.set()
         with self._lock:
-            self._ended = True
-            under_way = [*self._steps.values(), *self._batches.values()]
+            self._error = Cancelled()
+            self._fill()
+            under_way = [*self._steps.values(), *self._begun]
         wait(under_way)
 
     def _fill(self) -> None:
-        limit = min(self._count, self._needed + REACH * self._lanes)
-        while self._busy < self._lanes and self.frontier < limit and not self._ended:
-            self._start(self.frontier)
+        """After an error, the steps that have not begun fail with it."""
+        while self._queue and (self._error or self._busy < self._lanes):
+            future, work = self._queue.popleft()
+            if self._error:
+                future.set_exception(self._error)
+            else:
+                self._busy += 1
+                self._spawn(future, work)
 
-    def _start(self, index: int) -> None:
-        self._busy, self.frontier = self._busy + 1, max(self.frontier, index + 1)
-        self._steps[index] = self._spawn(lambda: self._run_lane(index))
-
-    def _run_lane(self, index: int) -> Found:
-        settings, began = self._settings, time.monotonic()
+    def _run_lane(self, decide: Callable[[], Found], first: Callable[[], object] | None) -> Found:
+        began = time.monotonic()
         try:
-            return self._decide(index)
-        except BaseException:
-            self._ended = True
+            if first:
+                first()
+                began = time.monotonic()
+            return decide()
+        except BaseException as error:
+            self._error = self._error or error
             raise
         finally:
             with self._lock:
-                growth = 2 if time.monotonic() - began < settings.timeout / 4 else -1
-                most = max(FIRST_LANES, settings.concurrency // CALLS_A_ROW)
-                self._busy, self._lanes = self._busy - 1, max(1, min(most, self._lanes + growth))
+                growth = 2 if time.monotonic() - began < self._timeout / 4 else -1
+                self._busy -= 1
+                self._lanes = max(1, min(self.most_lanes, self._lanes + growth))
                 self._fill()
 
-    def _spawn(self, work: Callable[[], T]) -> Future[T]:
-        future: Future[T] = Future()
-
+    def _spawn(self, future: Future[T], work: Callable[[], T]) -> None:
         def run() -> None:
             try:
                 future.set_result(work())
@@ -120,4 +139,3 @@ class Prefetch:
                 future.set_exception(error)
 
         threading.Thread(target=self._context.copy().run, args=(run,), daemon=True).start()
-        return future

@@ -1,6 +1,6 @@
 """Review: advocates read the steps that no check will confirm, and name those to decide again."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -44,13 +44,14 @@ def objections(
     context: str,
     steps: Mapping[int, tuple[str, StepRecord]],
     case_of: Callable[[int], Case],
+    seats: Sequence[int] = (),
 ) -> tuple[dict[int, list[Objection]], list[dict[str, Any]]]:
     """The objections that deserve a debate, by the index of their step, and those that do not."""
-    seats, lines = range(run.settings.advocates), lines_of(steps)
+    seats, lines = seats or range(run.settings.advocates), lines_of(steps)
     reviews = [partial(advocate.review, run, name, seat, context, lines) for seat in seats]
     disputes: dict[int, list[Objection]] = {}
     dropped: list[dict[str, Any]] = []
-    for seat, reply in enumerate(run.sampler.gateway.gather(reviews)):
+    for seat, reply in zip(seats, run.sampler.gateway.gather(reviews), strict=True):
         heard = [(number - 1, said) for number, said in reply if not steps[number - 1][1].by_user]
         for place, (index, said) in enumerate(heard):
             evaluator, taken = evaluator_of(run.domain, case_of(index)), steps[index][1].action

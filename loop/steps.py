@@ -44,8 +44,8 @@ def _catch_up(cursor: Cursor, workflow: Workflow) -> Agenda | None:
 def _decide(cursor: Cursor, workflow: Workflow) -> Decision | NextStep | None:
     """None if the decision is still under way, and it is time for a checkpoint."""
     run, memory = cursor.run, cursor.memory
-    if step_at := workflow.independent_steps(cursor):
-        return prefetch.of(cursor).take(cursor, lambda index: workflow.decide(step_at(index), run))
+    if take := workflow.decided_ahead(cursor):
+        return take()
     step = workflow.next_step(cursor, memory["reach"])
     step.carried = memory["carried"]
     step.debates_splits = earnings.is_heard(earnings.is_thinned(cursor, "debate"), cursor.step)

@@ -48,8 +48,8 @@ class Workflow(ABC):
     @abstractmethod
     def next_step(self, cursor: Cursor, reach: int) -> NextStep: ...
 
-    def independent_steps(self, cursor: Cursor) -> Callable[[int], NextStep] | None:
-        """A way to make any later step, from any thread, if none depends on another."""
+    def decided_ahead(self, cursor: Cursor) -> Callable[[], Decision | NextStep | None] | None:
+        """A way to wait for the next step's decision, if no step depends on another."""
         return None
 
     def new_learners(self, run: Run) -> Sequence[Learner]:

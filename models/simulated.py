@@ -150,7 +150,8 @@ class _Turn:
     def of_row(self, key: str) -> "_Turn":
         """The turn for one row of the call, with that row in its plain form and no other."""
         prompt = re.sub(rf"(?m)^{key}: (?:row = )?", "row = ", self.prompt)
-        return _Turn(self.rates, self.key, self.rng, re.sub(r"\nrow_\d+: .*", "", f"\n{prompt}")[1:])
+        alone = re.sub(r"(?m)^row_\d+: .*\n?", "", prompt).rstrip("\n")
+        return _Turn(self.rates, self.key, self.rng, alone)
 
     def puzzle(self, text: str, *, plan: bool) -> Puzzle:
         puzzle = self.key(text, plan)

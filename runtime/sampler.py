@@ -67,19 +67,39 @@ class Sampler:
         """One sample. `tag` tells it from every other sample of the same decision."""
         with self._lock:
             if decision not in self._replies and not decision.startswith(_ROW):
-                self._replies = {}
+                self._replies = {d: own for d, own in self._replies.items() if d.startswith(_ROW)}
             replies = self._replies.setdefault(decision, {})
             if tag in replies:
                 return replies[tag]
-        seed = self.settings.seed
-        if seed is not None:
-            seed = zlib.crc32(f"{seed} {decision} {tag}".encode()) >> 1
+        seed = self.seed_for(f"{decision} {tag}")
         reply = self.gateway.ask(Request(role, messages, schema, seat, seed, max_tokens, tier))
         with self._lock:
             replies[tag] = reply
+        self._save_if_due()
+        return reply
+
+    def seed_for(self, name: str) -> int | None:
+        seed = self.settings.seed
+        return None if seed is None else zlib.crc32(f"{seed} {name}".encode()) >> 1
+
+    def kept(self, decision: str, tag: str) -> Reply | None:
+        with self._lock:
+            return self._replies.get(decision, {}).get(tag)
+
+    def keep(self, tag: str, replies: Mapping[str, Reply | None]) -> None:
+        """Keep each row's part of a reply under its own decision. None throws a part away."""
+        with self._lock:
+            for decision, reply in replies.items():
+                own = self._replies.setdefault(decision, {})
+                if reply is None:
+                    own.pop(tag, None)
+                else:
+                    own[tag] = reply
+        self._save_if_due()
+
+    def _save_if_due(self) -> None:
         if time.monotonic() - self._saved_at > SAVE_EVERY:
             self.save()
-        return reply
 
     def heard(self, tag: str) -> bool:
         """Whether any reply of the present decision whose tag begins so was usable."""
@@ -92,7 +112,7 @@ class Sampler:
             self._replies = {
                 decision: replies
                 for decision, replies in self._replies.items()
-                if int(decision.split()[1]) >= before
+                if not decision.startswith(_ROW) or int(decision.split()[1]) >= before
             }
 
     def save(self) -> None:

@@ -123,7 +123,19 @@ class Session:
             setup.debate,
             setup.rungs,
         )
-        return Run(header, *parts, forgetful=forgetful, returns_rows=setup.returns_rows)
+        caller = self._caller(runtime)
+        return Run(
+            header, *parts, forgetful=forgetful, returns_rows=setup.returns_rows, caller=caller
+        )
+
+    def _caller(self, runtime: Runtime[Any]) -> str:
+        """A server vouches for its user. Where it names none, each thread is a stranger."""
+        server = runtime.server_info
+        if server and server.user and server.user.identity:
+            return f"user {server.user.identity}"
+        if not (server or self.setup.is_served):
+            return ""
+        return f"thread {self._thread if self._thread != str(None) else uuid.uuid4()}"
 
     def _store(self, runtime: Runtime[Any]) -> BaseStore | None:
         return (self.setup.store or runtime.store) if self.setup.journals else None

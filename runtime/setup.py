@@ -34,6 +34,7 @@ class GraphSetup:
     store: BaseStore | None = None
     journals: bool = True  # a single question leaves nothing in the host's store
     returns_rows: bool = False  # for callers who can read neither the store nor a file
+    is_served: bool = False  # its callers are strangers to each other
     context_schema: type[BaseModel] = Settings
     rungs: Sequence[Any] = ()  # deciders that come before any model is asked
     debate: Any = None  # holds a debate on a case, and returns its transcript

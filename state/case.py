@@ -9,6 +9,9 @@ from .values import load, show
 
 Purpose = Literal["question", "step", "dispute", "plan", "waypoints"]
 
+# In characters.
+LONGEST_EXAMPLE = 400
+
 
 class Case(TypedDict):
     """Everything that a vote or a debate may know."""
@@ -34,6 +37,7 @@ class Case(TypedDict):
     avoid: NotRequired[dict[str, str]]  # digests of states that no action may lead to, and why
     learned: NotRequired[dict[str, dict[str, Any]]]  # the learned model's forecast for each action
     examples: NotRequired[list[tuple[str, str]]]  # labelled rows, each with its `values.dump` text
+    shared: NotRequired[dict[str, dict[str, Any]]]  # a row's replies from shared calls, by sample
 
 
 def background(case: Case) -> str:

@@ -8,14 +8,15 @@ A handler is named after the title of the reply schema that it answers: sample, 
 review, interrogation, testimony, defence or ruling. `worker` and `planner` stand in for a sample,
 a proposal and a testimony. It is a reply, or a function from the `Call` to one. A reply is a dict,
 an `AIMessage` that is sent as it is, or the action (or the list of them) alone. With no handler,
-or when one returns None, the role does its job correctly and raises no doubts.
+or when one returns None, the role does its job correctly and raises no doubts. Rows that
+share a call go to the handler one by one, unless the handler `together` answers for them all.
 """
 
 import ast
 import json
 import re
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from langchain_core.language_models import BaseChatModel
@@ -40,6 +41,8 @@ _QUIET = {
     "interrogation": {"questions": []},
     "defence": {"answer": "It stands.", "withdraw": False},
     "ruling": {"choice": "A", "upheld": []},
+    "function": {"code": ""},
+    "suspects": {"conditions": []},
     "likelihood": {"likelihood": "even"},
 }
 
@@ -81,6 +84,20 @@ class Call:
         return ast.literal_eval(parse(shown, "eval"))
 
     @property
+    def apart(self) -> dict[str, "Call"]:
+        """By its key, each row of a sample as a call of its own."""
+        fields, rest = self.schema["properties"], re.sub(r"(?m)^row_\d+: .*\n?", "", self.last)
+        schema = {**self.schema, "properties": {"row_1": fields.get("row_1")}}
+        return {
+            key: replace(self, contents=(*self.contents[:-1], f"{rest}row_1: {row}"), schema=schema)
+            for key, row in re.findall(r"(?m)^(row_\d+): (.*)$", self.last)
+        }
+
+    @property
+    def rows(self) -> list[dict]:
+        return [own.row for own in self.apart.values()]
+
+    @property
     def candidates(self) -> dict[str, str]:
         """Each candidate's action, by its label."""
         return dict(re.findall(r"^([A-Z]): (.*)$", self.last, re.MULTILINE))
@@ -109,6 +126,10 @@ def plan_for(call: Call) -> list[str]:
 
 
 def reply_to(call: Call, handlers: dict[str, Any]) -> dict | AIMessage:
+    if "row_2" in call.schema["properties"] and "together" in handlers:
+        return handlers["together"](call) or reply_to_each(call, handlers)
+    if "row_2" in call.schema["properties"]:
+        return reply_to_each(call, handlers)
     role = ("planner" if call.plans else "worker") if call.title in WORKERS else None
     reply = handlers.get(call.title, handlers.get(role))
     while callable(reply):
@@ -118,6 +139,14 @@ def reply_to(call: Call, handlers: dict[str, Any]) -> dict | AIMessage:
     if reply is None:
         reply = plan_for(call) if call.plans else [action_for(step) for step in call.steps]
     return says(call, reply)
+
+
+def reply_to_each(call: Call, handlers: dict[str, Any]) -> dict | AIMessage:
+    """Each row of a shared call is answered as if it had been asked alone."""
+    replies = {key: reply_to(own, handlers) for key, own in call.apart.items()}
+    if raw := next((reply for reply in replies.values() if isinstance(reply, AIMessage)), None):
+        return raw
+    return {key: reply.get("row_1", reply) for key, reply in replies.items()}
 
 
 def says(call: Call, actions: str | list[str], **fields) -> dict:
@@ -187,7 +216,7 @@ class Scripted(BaseChatModel):
     model_name: str | None = None
 
     def __init__(self, **handlers):
-        unknown = {*handlers} - {*WORKERS, *_QUIET, "worker", "planner"}
+        unknown = {*handlers} - {*WORKERS, *_QUIET, "worker", "planner", "together"}
         assert not unknown, f"no call has the title {unknown}"
         super().__init__(handlers=handlers, calls=[], lock=threading.Lock())
 

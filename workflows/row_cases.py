@@ -2,7 +2,8 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from ..decide.evaluator import Evaluator
@@ -36,6 +37,14 @@ class RowCases:
     weights: dict[str, float] | None
 
     def step(self, belief: Any, index: int, purpose: str = "step") -> NextStep:
+        return self.taught(self.bare(belief, index, purpose))
+
+    def taught(self, step: NextStep) -> NextStep:
+        """With the labelled rows that models are to see. Finding those takes time."""
+        examples = sheet.teacher(self.run).examples(step.index)
+        return replace(step, case={**step.case, "examples": examples}) if examples else step
+
+    def bare(self, belief: Any, index: int, purpose: str = "step") -> NextStep:
         domain, row = self.run.domain, self.run.book.text(index)
         start = self.run.book.turned_to(belief, index)
         situation = "\n".join(filter(None, [domain.brief(start), row]))
@@ -49,8 +58,6 @@ class RowCases:
             "prescribed": True,
             "step": index,
         }
-        if examples := sheet.teacher(self.run).examples(index):
-            case["examples"] = examples
         step = NextStep(index, case, start, self.run.least_tier, f"{self.context}\n{row}")
         step.debates_splits, step.weights = earnings.is_heard(self.is_thinned, index), self.weights
         return step
@@ -70,14 +77,18 @@ class RowCases:
         is_undone = raised and old.agreed and not new.record.agreed and failure_of(new)
         return new if is_undone or overturns(self.run, step.case, new, old) else None
 
-    def review(self, rows: Batch) -> dict[int, Decision]:
+    def review(self, rows: Batch, seats: Sequence[int]) -> dict[int, Decision]:
+        """The other advocates are heard if one of `seats` objects."""
         if not rows:
             return {}
         steps = {i: (self.run.book.text(i)[:LONGEST_REVIEWED_ROW], rows[i][1]) for i in rows}
         name = self._id(min(rows), "review", "\n".join(lines_of(steps).values()))
-        found, _ = objections(
-            self.run, name, self.context, steps, lambda i: self.step(rows[i][0], i).case
+        heard = partial(
+            objections, self.run, name, self.context, steps, lambda i: self.step(rows[i][0], i).case
         )
+        found, _ = heard(seats)
+        if found and len(seats) < self.run.settings.advocates:
+            found, _ = heard()
         decisions = {i: self.again(rows[i][0], i, rows[i][1], found[i]) for i in sorted(found)}
         return {index: decision for index, decision in decisions.items() if decision}
 

@@ -191,7 +191,7 @@ class RowList(sheet.RowWorkflow):
             return [*rows], run.scratch["cases"].review(rows, seats)
 
         for batch in islice(self._batches(cursor), earnings.TRIAL - held if is_on_trial else None):
-            if _is_reviewed(cursor, batch):
+            if _is_reviewed(cursor, batch) and plan.awaits_review(batch):
                 plan.ahead.after(batch, partial(review, _seats(cursor, batch)))
 
     def _close(self, cursor: Cursor, batch: range) -> Agenda | None:
@@ -271,7 +271,7 @@ def _turn(batch: range) -> int:
 def _seats(cursor: Cursor, batch: range) -> Sequence[int]:
     """Where rows share calls, a full review would cost as much as the vote.
 
-    So the workers' own model sends one advocate, until a review has helped.
+    So the workers' own model sends one advocate first, until a review has helped.
     """
     run, plan, seats = cursor.run, _planned(cursor.run), range(cursor.run.settings.advocates)
     has_helped = cursor.memory.get("earned", {}).get("review", (0, 0))[1]

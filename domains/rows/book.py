@@ -115,6 +115,13 @@ class RowSet:
             lines.append(f"{name} is a list of records to look up, with {', '.join(columns)}.")
         return "\n".join(lines)
 
+    def terms(self) -> str:
+        tables = self.sheet.contents["tables"]
+        found = hashlib.blake2b(ascii(self.checks).encode(), digest_size=16)
+        for name, layout in tables.items():
+            found.update(ascii([name, layout["forms"], *self.sheet.table(name)]).encode())
+        return found.hexdigest()
+
     def text(self, index: int) -> str:
         return f"row = {self.shown(index, 8 * LONGEST_ROW)}"
 

@@ -16,7 +16,7 @@ def panel(*answers, kind=Scripted):
 
 def test_a_panel_that_agrees_costs_one_call_of_each_and_none_of_the_expert():
     workers, expert = panel("tech", "tech", "tech"), answering("billing")
-    output = run({"worker": workers, "expert": expert}, tickets(30))
+    output = run({"worker": workers, "expert": expert}, tickets(30), {"rows_per_call": 1})
     assert [len(model.calls) for model in (*workers, expert)] == [30, 30, 30, 0]
     assert (output["decided_by"], output["quality"]) == ({"vote": 30}, {})
     assert saved(*VERDICT)[0] == ("tech", "agreed", "vote")
@@ -77,7 +77,7 @@ def test_the_expert_is_one_model():
 def test_a_spent_budget_has_no_member_asked_twice(kind):
     workers = panel("tech", "tech", lambda row: ("tech", "billing")[row["n"] % 2], kind=kind)
     models = {"worker": workers, "expert": answering("billing", kind)}
-    solver = build(models, tickets(30), {"max_calls": 50}, independent=True)
+    solver = build(models, tickets(30), {"max_calls": 50, "rows_per_call": 1})
     assert solver.invoke({"task": "Route it."}, THREAD)["status"] == "paused"
     output = solver.invoke(Command(resume=True), THREAD, context=Settings(max_calls=999))
     assert (output["usage"]["calls"], output["decided_by"]) == (105, {"vote": 15, "expert": 15})

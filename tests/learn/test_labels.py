@@ -130,7 +130,8 @@ def test_labels_show_which_model_to_trust_and_which_to_leave_out():
     useless = answering(lambda row: teams[(row["n"] + 2) % 3])
     output = run([useless, fair, good], rows, **LABELS)
     assert (output["flagged"], saved("team")) == (0, [teams[n % 3] for n in range(60)])
-    assert (len(useless.calls), len(good.calls)) == (30, 60)
+    seen = [{row["n"] for call in model.calls for row in call.rows} for model in (useless, good)]
+    assert seen == [{*range(30)}, {*range(60)}]
 
 
 @pytest.mark.parametrize(

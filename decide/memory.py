@@ -1,0 +1,131 @@
+"""The memory rung: a row that was decided before, in this run or in another, is not paid for."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
+
+from ..journal.labels import Outputs
+from ..journal.memory import Remembered, Shelf
+from ..journal.records import StepRecord
+from ..models.stamp import is_named, stamp_of
+from ..runtime.run import Run
+from ..state import values
+from ..state.settings import LIMITS
+from ..state.tiers import LEARNED
+from . import row_prompt
+from .ladder import Decision, NextStep
+
+# Raised whenever a change to the prompts or the vote should have rows decided anew.
+VERSION = 1
+# Decisions that are held in the process. The rest are read when they are needed.
+MOST_AT_HAND = 4096
+
+_NO_BEARING = {*LIMITS, "reuse", "keep_samples", "service_tier", "max_disagreement"}
+
+
+def job_of(run: Run, context: str, state: object, labels: Mapping[int, Outputs]) -> str:
+    """A digest of all that a decision depends on but its row. `context` has the task and facts."""
+    reply, cast = run.domain._fields.reply, run.sampler.gateway.cast
+    told = [
+        VERSION,
+        run.caller,
+        context,
+        values.dump(state),
+        run.book.terms(),
+        [run.domain.rules, reply and row_prompt.answer_schema(reply, run)],
+        {role: [stamp_of(endpoint) for endpoint in seats] for role, seats in cast.items()},
+        run.settings.model_dump(exclude=_NO_BEARING),
+        sorted(key_of(run.book.text(index), values.dump(own)) for index, own in labels.items()),
+    ]
+    return key_of("", json.dumps(told, sort_keys=True))
+
+
+def key_of(job: str, row: str) -> str:
+    text = f"{job}\n{row}".encode(errors="surrogatepass")
+    return hashlib.blake2b(text, digest_size=16).hexdigest()
+
+
+def remembered(index: int, record: StepRecord) -> Remembered:
+    return {
+        "row": index,
+        "action": record.action,
+        "votes": record.votes,
+        "agreed": record.agreed,
+        "assumptions": record.assumptions,
+    }
+
+
+class Memory:
+    """For the thread that commits. A decision is shared with other runs once it is reviewed."""
+
+    def __init__(self, run: Run, job: str, reviewed: int, *, is_afresh: bool) -> None:
+        self._run, self._job, cast = run, job, run.sampler.gateway.cast
+        are_named = all(is_named(endpoint) for seats in cast.values() for endpoint in seats)
+        self._everywhere = run.settings.reuse and are_named and not is_afresh
+        self._shelf = Shelf(run.journal, run.header["id"])
+        self.is_same_job = self._shelf.jobs[-1:] == [job]
+        self._shelf.cut(reviewed)
+        self._shelf.begin(job)
+        self._fresh: dict[str, Remembered] = {}
+        self._at_hand: dict[str, Remembered] = {}
+
+    def key(self, index: int) -> str:
+        return key_of(self._job, self._run.book.text(index))
+
+    def known(self, keys: Collection[str]) -> dict[str, Remembered]:
+        held = {k: entry for k in keys if (entry := self._fresh.get(k) or self._at_hand.get(k))}
+        if lacking := {*keys} - held.keys():
+            self._hold(found := self._shelf.get(lacking, everywhere=self._everywhere))
+            held |= found
+        return held
+
+    def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
+        keys = [self.key(step.index) for step in steps]
+        found = self.known(keys)
+        pairs = zip(steps, keys, strict=True)
+        return [Decision(_record(found[key])) if key in found else step for step, key in pairs]
+
+    def note(self, index: int, record: StepRecord) -> None:
+        if record.tier not in LEARNED and not record.problem:
+            self._fresh.setdefault(self.key(index), remembered(index, record))
+
+    def go_back(self, index: int) -> None:
+        self._fresh = {key: entry for key, entry in self._fresh.items() if entry["row"] < index}
+
+    def settle(self, reviewed: int) -> None:
+        """The rows that were noted have passed their review."""
+        self._shelf.put(self._fresh, reviewed)
+        self._hold(self._fresh)
+        self._fresh = {}
+
+    def _hold(self, entries: Mapping[str, Remembered]) -> None:
+        self._at_hand |= entries
+        for key in list(islice(self._at_hand, max(0, len(self._at_hand) - MOST_AT_HAND))):
+            del self._at_hand[key]
+
+
+def _record(entry: Remembered) -> StepRecord:
+    origin = f"row {entry['row'] + 1}" + (f" of run {entry['run']}" if "run" in entry else "")
+    record = StepRecord(entry["action"] or "", "memory", dict(entry["votes"]), entry["agreed"])
+    record.origin = f"your correction of {origin}" if entry.get("by_user") else origin
+    record.assumptions = list(entry["assumptions"])
+    return record
+
+
+def correct(run: Run, rows: Iterable[tuple[int, StepRecord]]) -> None:
+    """The user's answers take the place of what is held for these rows, in whichever run.
+
+    Nothing is held any more for a row that is still unresolved, that has a state to work out, or
+    that the user has answered in two ways.
+    """
+    by_text: dict[str, Remembered] = {}
+    for index, record in rows:
+        entry, text = remembered(index, record), run.book.text(index)
+        is_torn = text in by_text and by_text[text]["action"] != record.action
+        if record.problem or not run.book.stands_alone or is_torn:
+            entry["action"] = None
+        by_text[text] = {**entry, "votes": {}, "by_user": True}
+    shelf = Shelf(run.journal, run.header["id"])
+    entries = {key_of(job, text): entry for job in shelf.jobs for text, entry in by_text.items()}
+    shelf.put(entries)
