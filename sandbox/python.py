@@ -6,12 +6,12 @@ import re
 import sys
 import textwrap
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from pydantic_monty import Monty, MontyCrashedError, MontyError
+from pydantic_monty import Monty, MontyCrashedError, MontyError, MontySession
 
 from ..state.values import MAX_DEPTH, MAX_ITEMS, TooLarge, normalise, show
 from .prelude import PREFIX, parse, with_prelude
@@ -145,13 +145,7 @@ def _compile(code: str, mode: Mode, shadowed: frozenset[str]) -> _Program:
 def _run(
     program: _Program, ending: str, variables: Mapping[str, Any], host: HostCall | None = None
 ) -> Any:
-    inputs, opening = {}, ""
-    for name in program.names:
-        if name in variables:
-            fractions: list[Fraction] = []
-            inputs[f"{PREFIX}1{name}"] = _outgoing(variables[name], fractions)
-            # Bound only after the prelude has taken the builtins that these names may hide.
-            opening += f"{name} = {PREFIX + 'receive' if fractions else ''}({PREFIX}1{name})\n"
+    inputs, opening = _bound(program.names, variables)
     source = with_prelude(opening + program.source + ending)
     try:
         if host is not None:
@@ -166,6 +160,18 @@ def _run(
             return _feed(pool, source, inputs)
     except MontyError as error:
         raise _explained(error, variables) from None
+
+
+def _bound(names: Iterable[str], variables: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
+    """The sandbox's inputs, and the lines that give them their names."""
+    inputs, opening = {}, ""
+    for name in names:
+        if name in variables:
+            fractions: list[Fraction] = []
+            inputs[f"{PREFIX}1{name}"] = _outgoing(variables[name], fractions)
+            # Bound only after the prelude has taken the builtins that these names may hide.
+            opening += f"{name} = {PREFIX + 'receive' if fractions else ''}({PREFIX}1{name})\n"
+    return inputs, opening
 
 
 def _outgoing(value: Any, fractions: list[Fraction]) -> Any:
@@ -249,12 +255,16 @@ def _feed_hosted(source: str, inputs: dict[str, Any], host: HostCall) -> Any:
 
 
 def _feed(pool: Monty, source: str, inputs: dict[str, Any], **options: Any) -> Any:
-    with pool.checkout(
+    with _checkout(pool) as session:
+        return session.feed_run(source, inputs=inputs, print_callback=lambda *_: None, **options)
+
+
+def _checkout(pool: Monty) -> MontySession:
+    return pool.checkout(
         limits={"max_feed_duration_secs": MAX_SECONDS, "max_memory": MAX_MEMORY},
         # No handler is given for calls to the host, so each of these fails.
         os_policy={"datetime": "call_host", "sleep": "call_host", "random_start": "call_host"},
-    ) as session:
-        return session.feed_run(source, inputs=inputs, print_callback=lambda *_: None, **options)
+    )
 
 
 def _new_pool() -> Monty:

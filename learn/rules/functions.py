@@ -11,7 +11,8 @@ from typing import Any
 from ...decide.prompts import TEXT, array, opening, prompt, record
 from ...runtime.cursor import Cursor
 from ...runtime.run import Run
-from ...sandbox import branches, inspection, python
+from ...sandbox import inspection, python, resident
+from ...sandbox.branches import TAKEN, traced
 from ...state import values
 from ...state.errors import Illegal, RedFlag
 from ...state.prompts import Speaker
@@ -49,6 +50,12 @@ _ATTACK = opening(
 )
 _CODE = record("function", code=TEXT)
 _CONDITIONS = record("suspects", conditions=array(TEXT, 3))
+_TRIED = """    try:
+        if ({}):
+            met_.append({})
+    except Exception:
+        pass
+"""
 _FENCE = re.compile(r"^\s*```\w*\n|\n?```\s*$")
 
 
@@ -97,26 +104,23 @@ class Function(ABC):
         kinds = rule["kinds"]
         suspects = [s for s in rule["suspects"] if s not in kinds] if code == rule["code"] else []
         try:
-            program, tests = branches.traced(code)
-            if code != rule["code"] or sum(k.startswith("branch ") for k in kinds) == 2 * tests:
-                program = code
-            program += f"\nresult_ = decide({', '.join(self.arguments)})"
-            after = python.execute(program, self.inputs(instance, code))
-            action = self.action(after["result_"])
+            call = f"[{TAKEN}.clear(), decide({', '.join(self.arguments)}), {TAKEN}]"
+            _, result, taken = resident.evaluate(traced(code)[0], call, self.inputs(instance, code))
+            action = self.action(result)
         except (python.CodeError, Illegal, RedFlag):
             return Answer()
         met = self._met(suspects, instance) if suspects else []
-        return Answer(action, [*(f"branch {n}" for n in after.get(branches.TAKEN, ())), *met])
+        return Answer(action, [*(f"branch {n}" for n in taken), *met])
 
     def _met(self, conditions: Sequence[str], instance: Instance) -> list[str]:
         """An advocate's condition that cannot be evaluated says nothing of this input."""
-        tried = "try:\n    if ({}):\n        met_.append({})\nexcept Exception:\n    pass\n"
-        code = "met_ = []\n" + "".join(tried.format(c, n) for n, c in enumerate(conditions))
+        body = "".join(_TRIED.format(text, place) for place, text in enumerate(conditions))
+        code = f"def doubts_():\n    met_ = []\n{body}    return met_"
         try:
-            met: list[int] = python.execute(code, self.inputs(instance, code))["met_"]
+            met: list[int] = resident.evaluate(code, "doubts_()", self.inputs(instance, code))
         except python.CodeError:
             return []
-        return [conditions[n] for n in met]
+        return [conditions[place] for place in met]
 
     def _shown(self, cases: Sequence[Decided]) -> list[str]:
         lines = []

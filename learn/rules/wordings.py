@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from ...decide import worker
 from ...decide.evaluator import Evaluator
 from ...domains import numerals
-from ...runtime.cursor import Cursor
+from ...runtime.cursor import SHORT_RUN, Cursor
 from ...sandbox import branches, inspection, python
 from ...state.errors import RedFlag
 from ...state.rules import Rule
@@ -18,7 +18,7 @@ from .subject import EDGE, Answer, Decided, Drafts, Instance
 from .templates import filled, mark, templates, wording
 
 # A shorter list, or a rarer wording, is not worth the risk of one decision for many steps.
-SHORTEST_LIST, LEAST_USES = 101, 50
+SHORTEST_LIST, LEAST_USES = SHORT_RUN + 1, 50
 # How often a wording recurs is judged by this many of the coming steps.
 WINDOW = 2000
 MOST_WATCHED = 4

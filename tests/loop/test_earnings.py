@@ -8,7 +8,8 @@ from scripted import Scripted, choosing, objecting, reading
 
 from tachava import Settings, create_solver
 
-STEPS = ["Add 1"] * 600
+# Each has a wording of its own, so that no rule takes them over.
+STEPS = [f"value += 1  # step_{number}" for number in range(600)]
 
 
 def reviews(model, steps=STEPS, **settings):
@@ -47,7 +48,7 @@ def test_debates_that_only_confirm_a_split_vote_are_thinned():
     turns = cycle(["value = 1", "value = 2"] * 2 + ["value = 1"] * 3)
     model = Scripted(sample=lambda call: next(turns), proposal="value = 1")
     solver = create_solver(model, settings=Settings(margin=3, checks="none"))
-    assert solver.invoke({"steps": ["Pick"] * 30})["decided_by"] == {"debate": 14, "vote": 16}
+    assert solver.invoke({"steps": [f"Pick {n}" for n in range(30)]})["decided_by"] == {"debate": 14, "vote": 16}
 
 
 def test_a_model_that_only_repeats_itself_is_sampled_less():

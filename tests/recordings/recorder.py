@@ -95,7 +95,9 @@ def _journal(journal, state):
         record["debate"] = record["debate"] and f"log entry {places[record['debate']]}"
         if record["ballot"]:
             record["ballot"]["frame"] = journal.read(record["ballot"]["frame"])
-        return record
+        return {
+            name: value for name, value in record.items() if value or name not in ("rule", "origin")
+        }
 
     steps = []
     for segment in journal.forwards(state["head"]):
