@@ -13,6 +13,7 @@ import re
 import statistics
 from collections import Counter, defaultdict
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -56,11 +57,16 @@ def wandering(prompt: str, rng: random.Random) -> list[str]:
     ]
 
 
+@cache
+def read(domain: Path, problem: Path) -> tuple[Pddl, Any]:
+    """The engine's reading of the files, and the validator's."""
+    return Pddl(domain, problem), PDDLReader().parse_problem(str(domain), str(problem))
+
+
 def is_valid(domain: Path, problem: Path, actions: list[str]) -> bool:
     """The library's validator, on its own reading of the files and of the exported plan."""
-    reader = PDDLReader()
-    parsed = reader.parse_problem(str(domain), str(problem))
-    plan = reader.parse_plan_string(parsed, "\n".join(actions))
+    parsed = read(domain, problem)[1]
+    plan = PDDLReader().parse_plan_string(parsed, "\n".join(actions))
     return SequentialPlanValidator().validate(parsed, plan).status == ValidationResultStatus.VALID
 
 
@@ -108,7 +114,7 @@ def measure(folder: Path, seed: int, most: int | None = None, **settings: Any) -
             pools[json.loads(line)["id"]].append(json.loads(line))
     score: Any = Counter()
     for problem in sorted(folder.glob("instance-*.pddl"))[:most]:
-        domain, pool = Pddl(folder / "domain.pddl", problem), pools[int(problem.stem[9:])]
+        domain, pool = read(folder / "domain.pddl", problem)[0], pools[int(problem.stem[9:])]
         plans = [re.findall(r"\([^()]*\)", plan["plan"]) for plan in pool]
         policy = replaying(domain, plans) if pool else wandering
         rng = random.Random(f"{seed} {problem.name}")
@@ -128,7 +134,7 @@ def measure(folder: Path, seed: int, most: int | None = None, **settings: Any) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
-    parser.add_argument("--seed", nargs="+", type=int, default=[1, 2, 3, 4, 5])
+    parser.add_argument("--seed", nargs="+", type=int, default=range(1, 11))
     parser.add_argument("--actions-per-call", nargs="+", type=int, default=[1])
     parser.add_argument("--max-calls", type=int, help="for each instance, and for retrying too")
     options = parser.parse_args()
