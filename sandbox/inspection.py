@@ -90,7 +90,8 @@ def variables(check: str) -> frozenset[str]:
     return reads(check) - {*called(check), *written(check), *own, *dir(builtins), "math"}
 
 
-def literals(action: str) -> dict[str, Fraction | None]:
+@lru_cache(maxsize=256)
+def literals(action: str) -> Mapping[str, Fraction | None]:
     """Each number that the action writes, also as in float("0.92"), with its size."""
     module = tree(action)
     texts = [

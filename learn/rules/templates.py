@@ -31,6 +31,10 @@ def mark(place: int) -> str:
     return f"\u27e8{place + 1}\u27e9"
 
 
+def marks(template: str) -> set[str]:
+    return {*_MARK.findall(template)}
+
+
 @lru_cache(maxsize=4096)
 def wording(step: str) -> tuple[str, tuple[str, ...]]:
     """The step with marks for its numbers and quoted texts, and those as Python literals.

@@ -15,7 +15,7 @@ from ...state.errors import RedFlag
 from ...state.rules import Rule
 from ...state.text import digest
 from .subject import EDGE, Answer, Decided, Drafts, Instance
-from .templates import filled, mark, templates, wording
+from .templates import filled, mark, marks, templates, wording
 
 # A shorter list, or a rarer wording, is not worth the risk of one decision for many steps.
 SHORTEST_LIST, LEAST_USES = SHORT_RUN + 1, 50
@@ -63,7 +63,8 @@ class Wordings:
             with suppress(RedFlag):
                 actions[evaluator.read(worker.entries(evaluator, reply))] += 1
         found = (code for a, _ in actions.most_common() for code in templates(a, at.detail))
-        return Drafts(list(dict.fromkeys(found)), at.detail)
+        # Code that uses more of the step's numbers is less likely to have dropped a part of it.
+        return Drafts(sorted(dict.fromkeys(found), key=lambda c: -len(marks(c))), at.detail)
 
     def attack(self, cursor: Cursor, rule: Rule, cases: Sequence[Decided]) -> list[str]:
         return []
