@@ -7,7 +7,7 @@ state in the checkpoint is always whole, and going back is a return to the state
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,9 +23,11 @@ from ..state.student import Student
 from ..state.tiers import LEARNED
 from . import student_policy as policy
 from .quality import error_bound
-from .student_model import Classifier, trained
+from .student_model import Classifier, held_out, trained
 from .student_policy import Answer, Check
 from .student_rows import StudentRows, records_since
+
+T = TypeVar("T")
 
 _UNPROVEN: Any = {"threshold": None, "checks": 0, "differed": 0, "bound": None, "since": None}
 _COUNTS = ("seen", "taken", "trained", "audits", "wary", "steps_back", "learned", "fitted", "idle")
@@ -150,11 +152,11 @@ class StudentRung:
 
     def _look(self, cursor: Cursor, last: Student) -> int | None:
         """Returns the first row that must be decided again, if it steps back."""
-        state, notes, known = last.copy(), self._notes(last), self._notes(last).examples
+        state, notes = last.copy(), self._notes(last)
         if state["model"]:
             self._reground(cursor, state, notes)
         new = self._read(cursor, state, notes)
-        if found := self._drift(state, notes, [*known.values()], new, cursor.step - last["seen"]):
+        if found := self._drift(state, notes.audits, notes.examples | new, cursor.step):
             sign, why = found
             if state["since"] is not None:
                 row = policy.sound_until(notes.audits, sign, state["since"])
@@ -214,18 +216,18 @@ class StudentRung:
         return new
 
     def _drift(
-        self, state: Student, notes: Notes, known: list[Answer], new: dict[int, Answer], rows: int
+        self, state: Student, audits: list[Check], examples: dict[int, Answer], end: int
     ) -> tuple[int, str] | None:
         """The first sign that the job has changed, and what it was."""
-        signs = []
-        if audits := policy.drift(notes.audits, self._limit):
-            share = f"{sum(audit.differed for audit in audits):,} of {len(audits):,} audits"
-            signs.append((audits[0].row, f"it differed on {share}"))
-        if state["model"]:
-            met = [set(own) for own in zip(*known, strict=True)]
-            unseen = [r for r, a in new.items() if not all(map(set.__contains__, met, a))]
-            if policy.is_novel(len(unseen), rows, known, self._limit):
-                signs.append((unseen[0], f"{len(unseen):,} rows had values that were new to it,"))
+        signs, seen = [], state["seen"]
+        if latest := policy.drift(audits, self._limit):
+            share = f"{sum(audit.differed for audit in latest):,} of {len(latest):,} audits"
+            signs.append((latest[0].row, f"it differed on {share}"))
+        # A change may have begun just before the last look, when it did not show yet.
+        for first in (seen, seen - (end - seen)) if state["model"] else ():
+            rows = range(first, end)
+            if first >= state["wary"] and (new := policy.novel(examples, rows, self._limit)):
+                signs.append((new[0], f"it met new values in {len(new):,} rows"))
         return min(((row, f"{why} from row {row + 1:,} on") for row, why in signs), default=None)
 
     def _step_back(self, cursor: Cursor, row: int, why: str) -> int:
@@ -249,17 +251,25 @@ class StudentRung:
                 state["status"] = "given up"
                 state["why"] = "nearly all rows have one value, and it could miss the others"
             return
-        self._judge(state, notes)
-        is_stale = state["learned"] >= (1 + policy.GROWTH) * state["fitted"]
-        if is_stale and state["status"] != "given up":
-            self._train(cursor, state, notes.examples)
+        if is_stale := state["learned"] >= (1 + policy.GROWTH) * state["fitted"]:
+            self._train(cursor, state, notes)
+        if is_stale or state["since"] is not None:  # each try at adoption adds to the risk
+            self._judge(state, notes)
 
-    def _train(self, cursor: Cursor, state: Student, examples: dict[int, Answer]) -> None:
-        vectors = np.array([*map(self._unless_stopped, self._rows.held([*examples]))])
-        classifier = trained(vectors, [*examples.values()], self._rows.hints)
-        state["model"], state["trained"] = self._run.journal.add(classifier.dump()), len(examples)
+    def _train(self, cursor: Cursor, state: Student, notes: Notes) -> None:
+        rows, answers, hints = [*notes.examples], [*notes.examples.values()], self._rows.hints
+        vectors = np.array([*map(self._unless_stopped, self._rows.held(rows))])
+        model = trained(vectors, answers, hints).dump()
+        state["model"], state["trained"] = self._run.journal.add(model), len(rows)
         state["basis"], state["labels"] = self._grounds(cursor)
         state["fitted"] = max(1, state["learned"])
+        if state["since"] is None:
+            # Its first answers came from far fewer examples, and say little of what it can do now.
+            checks = {check.row: check for check in notes.checks}
+            for block in map(self._unless_stopped, policy.blocks(rows, state["wary"], self._limit)):
+                for place, guess, odds in held_out(vectors, answers, hints, block):
+                    checks[rows[place]] = Check(rows[place], odds, guess, guess != answers[place])
+            notes.checks = sorted(checks.values())
 
     def _judge(self, state: Student, notes: Notes) -> None:
         if (least := policy.threshold(notes.checks, self._limit)) is not None:
@@ -276,10 +286,10 @@ class StudentRung:
         state["notes"], state["prev"] = journal.add(notes.dump()), last and journal.add(last)
         cursor.memory["student"] = state
 
-    def _unless_stopped(self, vector: np.ndarray) -> np.ndarray:
+    def _unless_stopped(self, item: T) -> T:
         if self._run.stop.is_set():
             raise Cancelled
-        return vector
+        return item
 
 
 def _begin_again(state: Student, notes: Notes, row: int) -> None:

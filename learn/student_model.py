@@ -1,7 +1,8 @@
 """The student's classifier: for each output, a linear score of each value."""
 
 import base64
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,8 +83,19 @@ def trained(
         )
 
 
+def held_out(
+    vectors: np.ndarray,
+    answers: Sequence[Answer],
+    hints: Sequence[Mapping[int, np.ndarray]],
+    block: range,
+) -> Iterator[tuple[int, Answer, float]]:
+    """Each example of a block, with what a classifier of all the others makes of it."""
+    others = [place for place in range(len(answers)) if place not in block]
+    classifier = trained(vectors[others], [answers[place] for place in others], hints)
+    return ((place, *classifier.guess(vectors[place])) for place in block)
+
+
 def _head(rows: np.ndarray, given: np.ndarray, named: Mapping[int, np.ndarray], logit: Any) -> Head:
-    """The mean of logistic regression and discriminant analysis, which err on different rows."""
     vectors = np.vstack([rows, *named.values()]).astype(np.float32)
     values, places = np.unique([*given, *named], return_inverse=True)
     means = np.array([vectors[places == place].mean(axis=0) for place in range(len(values))])
@@ -91,13 +103,21 @@ def _head(rows: np.ndarray, given: np.ndarray, named: Mapping[int, np.ndarray], 
     own = places[: len(rows)]
     nearness = float(np.quantile((centres[own] * rows).sum(axis=1), OUTLIERS)) - 1e-3
     weights = np.zeros((len(values), vectors.shape[1] + 1))
-    if len(values) > 1:
-        logit.fit(vectors, places)
-        weights[-len(logit.coef_) :] = np.column_stack([logit.coef_, logit.intercept_])
-        other = _discriminant(vectors - means[places], means)
-        weights = (weights + other * _spread(weights, vectors) / _spread(other, vectors)) / 2
+    if len(values) > 1 and vectors.any():
+        used = np.flatnonzero(vectors.any(axis=0))  # vectors of words are mostly empty
+        weights[:, [*used, -1]] = _fitted(logit, vectors[:, used], places, means[:, used])
     counts = np.bincount(own, minlength=len(values))
     return Head(values.tolist(), counts.tolist(), weights - weights.mean(axis=0), centres, nearness)
+
+
+def _fitted(logit: Any, vectors: np.ndarray, places: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """The mean of logistic regression and discriminant analysis, which err on different rows."""
+    with warnings.catch_warnings(action="ignore"):  # a poor fit shows in the checks
+        logit.fit(vectors, places)
+    other = _discriminant(vectors - means[places], means)
+    own = np.zeros_like(other)  # of two values, only the second gets a line
+    own[-len(logit.coef_) :] = np.column_stack([logit.coef_, logit.intercept_])
+    return (own + other * _spread(own, vectors) / _spread(other, vectors)) / 2
 
 
 def _discriminant(residues: np.ndarray, means: np.ndarray) -> np.ndarray:

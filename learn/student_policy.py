@@ -1,10 +1,14 @@
 """When the student may take rows, how often it is audited, and when it must step back."""
 
+import bisect
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
+
+from ..state.student import Student
 
 # For each output, the place of its value in the list of those that are allowed.
 Answer = tuple[int, ...]
@@ -14,9 +18,10 @@ UNSURE = -1000.0
 FIRST_EXAMPLES, MOST_EXAMPLES = 100, 4000
 # It is trained again once its examples have grown by this share.
 GROWTH = 0.1
+FOLDS, MOST_HELD_OUT = 10, 3000
 SHORTEST_STRETCH, LONGEST_STRETCH = 40, 5000
 # The bound is at 95%. Each look must pass a stricter test, because there are many looks.
-RISK_A_LOOK = 0.01
+RISK_A_LOOK = 0.005
 # A student that could take less than this share of the rows is not worth its audits.
 LEAST_SHARE = 0.2
 FIRST_AUDIT_RATE, LAST_AUDIT_RATE, HALVING_AUDITS = 0.2, 0.01, 100
@@ -25,6 +30,8 @@ SURPRISE = 0.001
 # Drift begins before its first sign, so the rows of so many audits before that are in doubt too.
 DOUBTED_AUDITS = 20
 MOST_CHECKS = 20_000
+# The latest checks, at the least, by which it is judged hopeless.
+FEWEST_FOR_DESPAIR = 1000
 
 
 class Check(NamedTuple):
@@ -56,6 +63,25 @@ def kept_checks(limit: float) -> int:
 def stretch(rows: int) -> int:
     """The rows from one look to the next, so many rows after the job began or changed."""
     return min(LONGEST_STRETCH, max(SHORTEST_STRETCH, rows // 20))
+
+
+def most_ahead(student: Student | None, row: int) -> float:
+    """Rows that are put to the models ahead of the run are lost to a student that is adopted."""
+    if not (student and student["model"]) or student["status"] in ("adopted", "given up"):
+        return math.inf
+    return GROWTH * (row - student["wary"])
+
+
+def blocks(rows: Sequence[int], wary: int, limit: float) -> list[range]:
+    """The places of the examples that are held out in turn, while checks are scarce.
+
+    Neighbours are held out together, so that a file which is sorted does not flatter it.
+    """
+    first, count = bisect.bisect_left(rows, wary), len(rows)
+    if count - first < 2 * fewest_checks(limit) or count > MOST_HELD_OUT:
+        return []
+    edges = [first + (count - first) * number // FOLDS for number in range(FOLDS + 1)]
+    return [range(start, stop) for start, stop in pairwise(edges) if start < stop]
 
 
 def audit_rate(audits: int) -> float:
@@ -109,7 +135,7 @@ def drift(audits: Sequence[Check], limit: float) -> Sequence[Check]:
     places = [place for place, audit in enumerate(audits) if audit.differed]
     # A burst counts even if matches follow it, since one look may cover many rows.
     runs = (
-        (_at_least(last - first + 1, places[last] - places[first], limit, given=1), places[first])
+        (_at_least(last - first, places[last] - places[first], limit), places[first])
         for last in range(len(places))
         for first in range(max(0, last - 50), last)
     )
@@ -123,14 +149,23 @@ def sound_until(audits: Sequence[Check], sign: int, since: int) -> int:
     return before[-DOUBTED_AUDITS] if len(before) > DOUBTED_AUDITS else since
 
 
-def is_novel(unseen: int, rows: int, known: Sequence[Answer], limit: float) -> bool:
-    """Whether more of the rows had a value that is not in `known` than a steady job would give.
+def novel(examples: Mapping[int, Answer], rows: range, limit: float) -> list[int]:
+    """Those of the rows with a value that none before had, if a steady job would have fewer.
 
-    That share is Good and Turing's: the share of the known answers that came only once.
+    Its share of such rows is Good and Turing's: that of the known answers which came only once.
     """
-    once = sum(count == 1 for own in zip(*known, strict=True) for count in Counter(own).values())
+    known = [answer for row, answer in examples.items() if row < rows.start]
+    if len(known) < FIRST_EXAMPLES:
+        return []
+    met = [Counter(own) for own in zip(*known, strict=True)]
+    once = sum(count == 1 for own in met for count in own.values())
     expected = min(1.0, max(limit, (once + 1) / len(known)))
-    return _at_least(unseen, rows, expected) < SURPRISE
+    found = [
+        row
+        for row, answer in sorted(examples.items())
+        if row in rows and any(value not in own for value, own in zip(answer, met, strict=True))
+    ]
+    return found if _at_least(len(found), len(rows), expected) < SURPRISE else []
 
 
 def is_lopsided(answers: Sequence[Answer], limit: float) -> bool:
@@ -141,7 +176,7 @@ def is_lopsided(answers: Sequence[Answer], limit: float) -> bool:
 
 def is_hopeless(checks: Sequence[Check], idle: int, limit: float) -> bool:
     """Whether it has been checked for long in vain, or is far off even where it is surest."""
-    span = max(1000, 4 * fewest_checks(limit))
+    span = max(FEWEST_FOR_DESPAIR, 4 * fewest_checks(limit))
     if idle < 2 * span:
         return False
     surest = sorted(checks[-span:], key=lambda c: -c.confidence)[: int(LEAST_SHARE * span)]
@@ -165,7 +200,7 @@ def _at_most(count: int, trials: int, chance: float) -> float:
     return float(bdtr(count, trials, chance))
 
 
-def _at_least(count: int, trials: int, chance: float, given: int = 0) -> float:
+def _at_least(count: int, trials: int, chance: float) -> float:
     from scipy.special import bdtrc
 
-    return float(bdtrc(count - given - 1, trials, chance)) if count > given else 1.0
+    return float(bdtrc(count - 1, trials, chance)) if count else 1.0
