@@ -13,8 +13,6 @@ from .subject import Decided, Instance, Subject
 # A rule keeps its earliest cases, which its writers may have seen, and its latest.
 FIRST_CASES, LAST_CASES = 16, 8
 MOST_KINDS = 200
-# In place of the step of a case that a rule got wrong, which is kept through every rollback.
-LASTING = -1
 
 
 def outcome(domain: Domain[Any], belief: Any, action: str) -> str | None:
@@ -31,7 +29,7 @@ def same(domain: Domain[Any], belief: Any, action: str, other: str) -> bool:
 def keep(run: Run, rule: Rule, case: Decided, *, refutes: bool = False) -> None:
     at, action = case
     key = run.journal.add([at.step, run.domain.dump(at.belief), at.detail, action])
-    kept = [(LASTING, key), *rule["cases"]] if refutes else [*rule["cases"], (at.step, key)]
+    kept = [(at.step, key), *rule["cases"]] if refutes else [*rule["cases"], (at.step, key)]
     rule["cases"] = [*kept[:FIRST_CASES], *kept[FIRST_CASES:][-LAST_CASES:]]
 
 
@@ -40,13 +38,14 @@ def cases_of(run: Run, rule: Rule) -> list[Decided]:
     return [(Instance(step, run.domain.load(b), text), action) for step, b, text, action in stored]
 
 
-def take_back(rule: Rule, step: int, trial: int) -> None:
-    """Forget the decisions from a step on."""
+def take_back(rule: Rule, step: int, trial: int) -> bool:
+    """Forget the decisions from a step on, and tell whether there were any."""
     standing = [case for case in rule["cases"] if case[0] < step]
     if lost := len(rule["cases"]) - len(standing):
         rule["cases"], rule["matched"] = standing, max(0, rule["matched"] - lost)
         if rule["status"] == "adopted" and rule["matched"] < trial:
             rule["status"] = "trial"
+    return lost > 0
 
 
 def note_kinds(rule: Rule, kinds: Sequence[str]) -> None:

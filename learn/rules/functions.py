@@ -161,7 +161,8 @@ def _condition(text: Any) -> str | None:
 class Policy(Function):
     """The next action towards a goal."""
 
-    trial, tries, is_chained = 30, 3, True
+    trial, tries = 30, 3
+    is_chained, is_checked = True, True
     arguments = ("state", "goal")
 
     def detail(self, cursor: Cursor, step: int) -> str:
@@ -194,7 +195,8 @@ class Policy(Function):
 class RowFunction(Function):
     """The outputs of a row that stands alone. No check lies ahead, so its trial is long."""
 
-    trial, tries, is_chained = 150, 1, False
+    trial, tries = 150, 1
+    is_chained, is_checked = False, False
     arguments = ("row",)
 
     def detail(self, cursor: Cursor, step: int) -> str:

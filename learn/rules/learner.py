@@ -16,6 +16,7 @@ from .subject import Decided, Drafts, Instance, Subject
 MOST_RULES = 200
 MOST_WRITES = 6  # for one subject
 MOST_RIVALS = 5
+MOST_REVIVED = 24  # rules of a run, after which one that failed is not begun again
 
 
 class Rules:
@@ -47,6 +48,8 @@ class Rules:
                 own = (r["number"] for r in self._rules if r["subject"] == rule["subject"])
                 void = evidence.first_void(cursor, self._subject, rule, {*own})
                 rule["inherits"] = False
+                if rule["code"]:  # what refuted its predecessor outlasts this rollback
+                    rule["cases"] = [(-1, rule["cases"][0][1]), *rule["cases"][1:]]
                 return cursor.step if void is None else void
         self._due = [rule for rule in self._due if rule["status"] == "draft"]
         return None
@@ -82,8 +85,17 @@ class Rules:
         elif step >= self._step:
             return
         self._cursor, self._step = cursor, step
-        for rule in self._latest.values():
-            evidence.take_back(rule, step, self._subject.trial)
+        for rule in [*self._latest.values()]:
+            if evidence.take_back(rule, step, self._subject.trial) and rule["status"] == "failed":
+                self._revive(cursor, rule)
+
+    def _revive(self, cursor: Cursor, failed: Rule) -> None:
+        """The decision that no code fitted may have been the wrong one, and a check will tell."""
+        if self._subject.is_checked and len(self._rules) < MOST_REVIVED:
+            heir = successor(failed, len(self._rules) + 1)
+            heir["rivals"] = list(dict.fromkeys(r["code"] for r in self._rules[::-1] if r["code"]))
+            heir["writes"], heir["inherits"] = 0, False
+            self._add(cursor, heir)
 
     def _add(self, cursor: Cursor, rule: Rule) -> None:
         self._rules.append(rule)
@@ -113,6 +125,7 @@ class Rules:
             return self._count(cursor, rule, 1)
         flaw = f"At step {at.step + 1:,} it gave `{answer.action}`, and the models `{action}`"
         self._add(cursor, successor(rule, len(self._rules) + 1))
+        rule["cases"] = []
         return _end(cursor, rule, "retired", flaw[:600])
 
     def _count(self, cursor: Cursor, rule: Rule, matched: int) -> None:
@@ -143,7 +156,7 @@ class Rules:
 
 
 def _end(cursor: Cursor, rule: Rule, status: Any, flaw: str) -> None:
-    rule["status"], rule["flaw"], rule["cases"], rule["rivals"] = status, flaw, [], []
+    rule["status"], rule["flaw"], rule["rivals"] = status, flaw, []
     cursor.run.emit("rule", rule=rule["number"], status=status, subject=rule["subject"])
 
 

@@ -43,7 +43,8 @@ def _margin(run: Run, subject: Subject, rule: Rule, at: Instance, answer: Answer
         other = subject.apply(rule, code, at).action
         if other is not None and not same(run.domain, at.belief, answer.action or "", other):
             return CHECKING_MARGIN
-    return int(bool(new) or is_drawn(seed_of(run.header), at.step, audit_rate(rule["uses"])))
+    seed = f"{seed_of(run.header)} {rule['number']}"
+    return int(bool(new) or is_drawn(seed, at.step, audit_rate(rule["uses"])))
 
 
 def _checked(step: NextStep, run: Run, record: StepRecord, margin: int) -> Decision | NextStep:

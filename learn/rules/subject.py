@@ -40,6 +40,7 @@ class Subject(Protocol):
     trial: int  # decisions to be predicted, before a rule is adopted
     tries: int  # times in a row that workers may be asked in vain
     is_chained: bool  # each step is decided by itself, so a check can ask for fewer samples
+    is_checked: bool  # a goal lies ahead, whose failure takes wrong decisions back
 
     def detail(self, cursor: Cursor, step: int) -> str: ...
 

@@ -25,7 +25,8 @@ MOST_WATCHED = 4
 
 
 class Wordings:
-    needs, trial, tries, is_chained = 0, 3, 3, True
+    needs, trial, tries = 0, 3, 3
+    is_chained, is_checked = True, False
 
     def __init__(self) -> None:
         self._window: tuple[str, range, Counter[str]] = ("", range(0), Counter())

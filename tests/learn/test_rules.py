@@ -172,6 +172,13 @@ def test_hanoi_is_played_by_a_policy_although_most_that_are_written_are_flawed(s
     assert state["decided_by"]["rule"] > 900 and rules[-1]["status"] == "adopted"
 
 
+def test_a_right_policy_comes_back_when_the_vote_that_retired_it_is_taken_back(monkeypatch):
+    monkeypatch.setattr(functions, "LEAST_STEPS", 100)
+    state, rules, _ = solve("sim:traps=0.05,seed=1", {"task": ""}, Hanoi(9))
+    assert state["status"] == "succeeded" and "failed" in [rule["status"] for rule in rules]
+    assert rules[-1]["status"] == "adopted" and state["decided_by"]["rule"] > 300
+
+
 FEE = "def decide(row):\n    return {'fee': 2 * row['kilos']}"
 
 
