@@ -1,6 +1,6 @@
 """What a job's labels are used for: as examples, as precedents, and as the measure of the run."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -68,7 +68,8 @@ class Teacher:
         if not labels.given:
             return
         records = decided(journal, head, labelled=False)
-        answers = [None if r.problem else values.load(r.outputs or "{}") for r in records]
+        load = lru_cache(maxsize=1024)(values.load)  # rows with one answer then share it
+        answers = [None if r.problem else load(r.outputs or "{}") for r in records]
         labels.outgrow(len(answers))
         labels.head, labels.precedents, labels.quality = head, {}, {}
         for name in labels.outputs:

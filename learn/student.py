@@ -137,7 +137,8 @@ class StudentRung:
     def _licensed(self, state: Student) -> Licence | None:
         if state["status"] != "adopted" or state["threshold"] is None or not state["model"]:
             return None
-        classifier, known = self._classifier(state["model"]), self._known(self._notes(state))
+        classifier = self._classifier(state["model"])
+        known = self._rows.known(self._notes(state).examples)
         return Licence(classifier, state["threshold"], policy.audit_rate(state["audits"]), known)
 
     def _classifier(self, key: str) -> Classifier:
@@ -146,9 +147,6 @@ class StudentRung:
     def _notes(self, state: Student) -> Notes:
         key = state["notes"]
         return Notes.load(self._run.journal.read(key)) if key else Notes({}, [])
-
-    def _known(self, notes: Notes) -> frozenset[int]:
-        return frozenset(hash(self._rows.words(row)) for row in notes.examples)
 
     def _look(self, cursor: Cursor, last: Student) -> int | None:
         """Returns the first row that must be decided again, if it steps back."""
@@ -197,7 +195,7 @@ class StudentRung:
         rows, least = self._rows, state["threshold"]
         classifier = self._classifier(state["model"]) if state["model"] else None
         rate = policy.audit_rate(state["audits"]) if state["status"] == "adopted" else 1.0
-        known, new = set(self._known(notes)), {}
+        known, new = set(rows.known(notes.examples)), {}
         for row, record in records_since(cursor, state["seen"]):
             state["taken"] += record.tier == "student" and not record.problem
             is_models = record.tier not in LEARNED

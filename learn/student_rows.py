@@ -1,7 +1,7 @@
 """A job's rows and answers, in the forms that the student works with."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import Any
@@ -22,7 +22,7 @@ CACHED_VECTORS = 4096
 
 
 class StudentRows:
-    """Any thread may use it. Nothing is embedded until a vector is asked for."""
+    """Any thread may ask for a vector. Nothing is embedded until one does."""
 
     def __init__(
         self,
@@ -36,6 +36,7 @@ class StudentRows:
             for name, own in choices.items()
         }
         self._turn, self._held = threading.Lock(), dict[int, np.ndarray]()
+        self._hashes: dict[int, int] = {}
         self._cached = lru_cache(maxsize=CACHED_VECTORS)(self._embedded)
         self.answer = lru_cache(maxsize=1024)(self._answer)
 
@@ -53,6 +54,11 @@ class StudentRows:
             if row not in self._held:
                 self._held[row] = self.vector(row)
             yield self._held[row]
+
+    def known(self, rows: Iterable[int]) -> frozenset[int]:
+        """The hashes of the examples' texts, which are kept, as they lie all over the journal."""
+        self._hashes = {row: self._hashes.get(row) or hash(self.words(row)) for row in rows}
+        return frozenset(self._hashes.values())
 
     @cached_property
     def hints(self) -> list[dict[int, np.ndarray]]:
