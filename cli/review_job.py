@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from langgraph.runtime import Runtime
@@ -17,6 +17,7 @@ from ..journal.assurance import assured
 from ..journal.checked import decided, input_cells
 from ..journal.database import Database, thread
 from ..journal.labels import Labels, Outputs
+from ..journal.records import StepRecord
 from ..learn.review import doubt, draw
 from ..models.roster import Roster
 from ..nodes import ending
@@ -132,14 +133,18 @@ class ReviewedJob:
             workflow_of(cursor).report(cursor, "paused")
         pairs = enumerate(zip(self.answers, self._answers(), strict=True))
         changed = {index for index, (was, now) in pairs if was != now}
-        records = enumerate(decided(self.journal, state["head"]))
-        correct(run, ((i, record) for i, record in records if i in changed and i in self.taken))
+        correct(run, self._corrected(changed & self.taken.keys()))
         return {
             **summary.result(self._database, self.id, self._database.state(self.id), run.domain),
             "labels": sum(map(len, self.taken.values())),
             "corrected": len(changed & self.taken.keys()),
             "improved": len(changed - self.taken.keys()),
         }
+
+    def _corrected(self, rows: set[int]) -> Iterator[tuple[int, StepRecord]]:
+        for index, record in enumerate(decided(self.journal, self._state["head"])):
+            if index in rows:
+                yield index, replace(record, agreed=record.agreed or self.labels.is_whole(index))
 
     def _verdict(self, cursor: Cursor) -> Agenda:
         """Labels change which rows are flagged, and never the state that the goal is about."""

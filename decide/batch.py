@@ -50,6 +50,9 @@ class _Voter:
         return f"shared {self.name}"
 
 
+_Call = tuple[list[Evaluator], _Voter]
+
+
 @dataclass(frozen=True)
 class Shared:
     steps: dict[int, NextStep]  # by index, each with its replies in its case
@@ -91,11 +94,8 @@ def share(steps: Sequence[NextStep], run: Run, size: int, rate: ErrorRate, pace:
     """Ask in calls of up to `size` rows, and again in smaller ones if audits speak against it."""
     fit = [step for step in steps if not _KEY.search(step.case["situation"])]
     while fit and (block := _Block(fit, run, size, pace)).used > 1:
-        block.poll(rate)
-        if block.is_usable and not seating.is_too_large(*block.audit()):
-            is_clean = not block.doubted
-            after = seating.grown(size, block.used, most_rows(run)) if is_clean else size
-            return Shared(block.handed(), after)
+        if block.poll(rate) and not seating.is_too_large(*block.audit()):
+            return Shared(block.handed(), block.next_size())
         block.discard()
         size = block.used // 2
     return Shared({}, size)
@@ -112,9 +112,9 @@ class _Block:
         self._rows = [Evaluator(run.domain, step.case, step.belief) for step in steps]
         self._margin = steps[0].case["margin"]
         self._gists: dict[tuple[str, str], Gist | None] = {}
-        self._spoilt: list[bool] = []  # for each call, whether it gave nothing
-        self._is_rejected = False
-        self.doubted: set[str] = set()
+        self._outcomes: list[bool] = []  # of each call as first made: whether it was answered
+        self._largest = 1  # of the calls that were answered
+        self._doubted: set[str] = set()
         if run.has_panel:
             panel = run.sampler.gateway.panel
             self._voters = [
@@ -125,15 +125,25 @@ class _Block:
                 run.settings.margin or min(self._margin, LEAST_UNCHECKED_MARGIN)
             )
         self._calls = seating.calls_for(len(steps), size, len(self._voters))
-        is_worthwhile = len(steps) >= 2 * self._calls or (len(self._voters) == 1 and size > 1)
+        is_worthwhile = len(steps) >= (max(6, 1.5 * self._calls) if self._voters[1:] else 2)
         self.used = -(-len(steps) // self._calls) if is_worthwhile else 1
 
-    def poll(self, rate: ErrorRate) -> None:
+    def poll(self, rate: ErrorRate) -> bool:
+        """Hear the voters. Returns False if the provider rejects calls of this size."""
+        run, first = self._run, self._voters[0]
+        try:
+            self._hear(0)
+            if not (run.has_panel or run.settings.margin):
+                self._hear_more(rate)
+        except InputError:
+            # If one row is rejected too, the size is not at fault, and this raises the error.
+            worker.sample(self._rows[0], run, first.name, "vote", first.seat)
+            return False
+        return True
+
+    def _hear_more(self, rate: ErrorRate) -> None:
         """The first voters' dissent tells how many more the margin calls for."""
-        self._hear(0)
-        if self._run.has_panel or self._run.settings.margin or not self.is_usable:
-            return
-        counts = [Counter(filter(None, self._said(row))).values() for row in self._rows]
+        counts = [Counter(_usable(self._said(row))).values() for row in self._rows]
         cast = sum(map(sum, counts))
         seen = rate.seen(cast - sum(max(own, default=0) for own in counts), cast)
         self._margin = margin_for(self._run.settings, seen, self._run.book.count)
@@ -141,28 +151,29 @@ class _Block:
             self._voters = _samples(wanted)
             self._hear(heard)
 
-    @property
-    def is_usable(self) -> bool:
-        """A row that a filter refuses spoils one call of each voter, and no more."""
-        return not self._is_rejected and sum(self._spoilt) <= max(
-            len(self._voters), len(self._spoilt) // 2
-        )
+    def next_size(self) -> int:
+        """A row that a filter refuses spoils a call of each voter, which is no cause to shrink."""
+        if self._outcomes.count(False) > max(len(self._voters), self._outcomes.count(True)):
+            return min(self._largest, self.used // 2)
+        if self._doubted:
+            return self._size
+        return seating.grown(self._size, self.used, most_rows(self._run))
 
     def audit(self) -> tuple[int, int]:
         """The rows that were also asked alone, and those that were then answered differently."""
         seed = seed_of(self._run.header)
-        heard = [row for row in self._rows if any(self._said(row))]
+        heard = [row for row in self._rows if _usable(self._said(row))]
         drawn = sorted(heard, key=lambda row: _rank(f"{seed} {row.case['id']}"))
         first = min(seating.AUDITS, -(-len(drawn) // 4))
         audited = 0
         for rows in (drawn[:first], drawn[first : seating.MOST_AUDITS]):
-            if audited and not self.doubted:
+            if audited and not self._doubted:
                 break
             jobs = [partial(self._differs, row, n) for n, row in enumerate(rows, audited)]
             found = zip(rows, self._pace.gather(self._run, jobs), strict=True)
-            self.doubted |= {row.case["id"] for row, differs in found if differs}
+            self._doubted |= {row.case["id"] for row, differs in found if differs}
             audited += len(rows)
-        return audited, len(self.doubted)
+        return audited, len(self._doubted)
 
     def handed(self) -> dict[int, NextStep]:
         steps = zip(self._steps.values(), self._rows, strict=True)
@@ -185,16 +196,16 @@ class _Block:
             voter.name: reply.data
             for voter, gist in zip(self._voters, said, strict=True)
             if (reply := self._kept(row, voter)) and reply.data
-            if row.case["id"] not in self.doubted
+            if row.case["id"] not in self._doubted
             if not is_strict or 2 * said.count(gist) > len(said) - said.count(None)
         }
 
     def _differs(self, row: Evaluator, turn: int) -> bool:
         """A chance error is not repeated, so only the same other answer twice counts."""
         said = self._said(row)
-        places = [place for place, gist in enumerate(said) if gist]
+        places = [place for place, gist in enumerate(said) if gist is not None]
         place = places[turn % len(places)]
-        own = said[place] if self._run.has_panel else max(filter(None, said), key=said.count)
+        own = said[place] if self._run.has_panel else max(_usable(said), key=said.count)
 
         def alone(name: str) -> Gist | None:
             seat = self._voters[place].seat
@@ -204,46 +215,38 @@ class _Block:
 
     def _hear(self, first: int) -> None:
         """Make the calls of the voters from `first` on, for the replies that are not yet there."""
-        lacking = [r for r in self._rows if not all(self._kept(r, v) for v in self._voters[first:])]
+        voters = self._voters[first:]
+        lacking = [row for row in self._rows if not all(self._has(row, v) for v in voters)]
         calls = self._layout(self._rows, self._calls, first)
         if 1 < len(lacking) < len(self._rows):
             count = seating.calls_for(len(lacking), self._size, len(self._voters))
             calls = min(calls, self._layout(lacking, count, first), key=len)
-        try:
-            jobs = [partial(self._ask, *call) for call in calls]
-            self._spoilt += self._pace.gather(self._run, jobs)
-        except InputError:
-            # If a single row is rejected too, the fault is not with the size, and this raises it.
-            worker.sample(
-                self._rows[0], self._run, self._voters[0].name, "vote", self._voters[0].seat
-            )
-            self._is_rejected = True
-        if self.is_usable:
-            self._mend([call for call in calls if not self._kept(call[0][0], call[1])])
+        spoilt = self._make(calls)
+        self._outcomes += [False] * len(spoilt) + [True] * (len(calls) - len(spoilt))
+        while spoilt:  # halved, until the row at fault is left alone
+            halves = [(half, voter) for rows, voter in spoilt for half in _halves(rows)]
+            for rows, voter in halves:
+                if len(rows) == 1:
+                    self._run.sampler.keep(voter.tag, {rows[0].case["id"]: Reply(flag="alone")})
+            spoilt = self._make([call for call in halves if len(call[0]) > 1])
 
-    def _layout(
-        self, rows: Sequence[Evaluator], count: int, first: int
-    ) -> list[tuple[list[Evaluator], _Voter]]:
+    def _make(self, calls: Sequence[_Call]) -> list[_Call]:
+        """Returns the calls that gave nothing."""
+        answered = self._pace.gather(self._run, [partial(self._ask, *call) for call in calls])
+        pairs = list(zip(calls, answered, strict=True))
+        self._largest = max([self._largest, *(len(rows) for (rows, _), is_so in pairs if is_so)])
+        return [call for call, is_answered in pairs if not is_answered]
+
+    def _layout(self, rows: Sequence[Evaluator], count: int, first: int) -> list[_Call]:
         return [
             (part, voter)
             for place, voter in enumerate(self._voters[first:], first)
             for group in seating.seated(rows, count, place)
-            for part in _fitting([row for row in group if not self._kept(row, voter)])
+            for part in _fitting([row for row in group if not self._has(row, voter)])
         ]
 
-    def _mend(self, calls: Sequence[tuple[list[Evaluator], _Voter]]) -> None:
-        """Halve the calls that gave nothing, until the row at fault is left alone."""
-        while calls:
-            halves = [(half, voter) for rows, voter in calls for half in _halves(rows)]
-            for rows, voter in halves:
-                if len(rows) == 1:
-                    self._run.sampler.keep(voter.tag, {rows[0].case["id"]: Reply(flag="alone")})
-            halves = [call for call in halves if len(call[0]) > 1]
-            spoilt = self._pace.gather(self._run, [partial(self._ask, *call) for call in halves])
-            calls = [call for call, is_spoilt in zip(halves, spoilt, strict=True) if is_spoilt]
-
     def _ask(self, rows: Sequence[Evaluator], voter: _Voter) -> bool:
-        """Returns whether the call gave nothing."""
+        """Returns whether the reply has an answer for any row."""
         run, reply = self._run, self._run.domain._fields.reply
         assert reply is not None
         names, keys = [row.case["id"] for row in rows], row_prompt.row_keys(len(rows))
@@ -253,10 +256,15 @@ class _Block:
         request = Request("worker", messages, schema, voter.seat, seed, tokens, "vote")
         data = run.sampler.gateway.ask(request).data or {}
         if not data.keys() & keys:
-            return True
+            return False
         parts = (Reply({ROW_KEY: data[k]}) if k in data else Reply(flag="skipped") for k in keys)
         run.sampler.keep(voter.tag, dict(zip(names, parts, strict=True)))
-        return False
+        return True
+
+    def _has(self, row: Evaluator, voter: _Voter) -> bool:
+        """Before a pause, the row may also have been asked alone."""
+        alone = self._run.sampler.kept(row.case["id"], worker.tag_of(voter.name))
+        return bool(alone or self._kept(row, voter))
 
     def _kept(self, row: Evaluator, voter: _Voter) -> Reply | None:
         return self._run.sampler.kept(row.case["id"], voter.tag)
@@ -265,13 +273,13 @@ class _Block:
         return [self._gist(row, self._kept(row, voter) or Reply()) for voter in self._voters]
 
     def _gist(self, row: Evaluator, reply: Reply) -> Gist | None:
-        """None for a reply that is no use. A sentence is left out, as its wording always varies."""
         if (name := (row.case["id"], repr(reply.data))) not in self._gists:
             self._gists[name] = _gist(row, reply)
         return self._gists[name]
 
 
 def _gist(row: Evaluator, reply: Reply) -> Gist | None:
+    """None for a reply that is no use. A sentence is left out, as its wording always varies."""
     try:
         action = row.read(worker.entries(row, reply))
     except RedFlag:
@@ -280,6 +288,10 @@ def _gist(row: Evaluator, reply: Reply) -> Gist | None:
         return None
     parts = row.parts({action: finding})[action].values()
     return tuple("" if part.is_text and part.words >= SENTENCE else part.key for part in parts)
+
+
+def _usable(said: Sequence[Gist | None]) -> list[Gist]:
+    return [gist for gist in said if gist is not None]
 
 
 def _samples(count: int) -> list[_Voter]:

@@ -12,7 +12,6 @@ from ..models.stamp import is_named, stamp_of
 from ..runtime.run import Run
 from ..state import values
 from ..state.settings import LIMITS
-from ..state.tiers import LEARNED
 from . import row_prompt
 from .ladder import Decision, NextStep
 
@@ -21,6 +20,7 @@ VERSION = 1
 # Decisions that are held in the process. The rest are read when they are needed.
 MOST_AT_HAND = 4096
 
+_BY_MODELS = ("vote", "expert", "debate")
 _NO_BEARING = {*LIMITS, "reuse", "keep_samples", "service_tier", "max_disagreement"}
 
 
@@ -87,7 +87,7 @@ class Memory:
         return [Decision(_record(found[key])) if key in found else step for step, key in pairs]
 
     def note(self, index: int, record: StepRecord) -> None:
-        if record.tier not in LEARNED and not record.problem:
+        if record.tier in _BY_MODELS and not record.problem:
             self._fresh.setdefault(self.key(index), remembered(index, record))
 
     def go_back(self, index: int) -> None:

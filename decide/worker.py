@@ -38,6 +38,11 @@ def refusal(action: str, why: str) -> str:
     return f"Refused: `{action}`: {why}"
 
 
+def tag_of(name: int | str) -> str:
+    """That under which the sampler keeps a vote's sample."""
+    return f"vote {name}"
+
+
 def sample(
     evaluator: Evaluator,
     run: Run,
@@ -60,7 +65,7 @@ def sample(
         parts = (background(case), case["situation"], *case.get("notes", ()), *notes)
         messages = prompt(vote_opening(evaluator, run), *parts)
     limit, role = _token_limit(evaluator, run), role or evaluator.role
-    return run.sampler.ask(case["id"], f"vote {name}", role, messages, schema, seat, limit, tier)
+    return run.sampler.ask(case["id"], tag_of(name), role, messages, schema, seat, limit, tier)
 
 
 def vote_opening(evaluator: Evaluator, run: Run) -> tuple[BaseMessage, ...]:

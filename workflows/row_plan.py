@@ -16,6 +16,7 @@ from ..decide.memory import Memory, job_of
 from ..decide.rungs import Shortcut
 from ..journal.records import StepRecord
 from ..learn.quality import FEWEST_FOR_SKILL
+from ..learn.student_policy import most_ahead
 from ..loop import prefetch
 from ..loop.environment import Failure
 from ..runtime.cursor import Cursor
@@ -98,8 +99,8 @@ class Plan:
             future = self.ahead.future(index)
             if (found := prefetch.awaited(cursor, future) if future else row.decide()) is None:
                 return None
-            if row.shared and (size := row.shared().size) != cursor.memory.get("sharing", [0])[0]:
-                cursor.memory["sharing"] = [size, index]
+            if row.shared:
+                cursor.memory["sharing"] = [row.shared().size, index]
         # A copy, since a review may have the row taken again.
         is_decided = isinstance(found, Decision)
         return replace(found, record=replace(found.record)) if is_decided else found
@@ -166,7 +167,8 @@ class Plan:
         if cursor.step < self._weighed <= self._frontier:
             return False
         lanes = self.ahead.most_lanes
-        wanted = max(FIRST_AHEAD, AHEAD * cursor.step)
+        learning = most_ahead(cursor.memory.get("student"), cursor.step)
+        wanted = max(FIRST_AHEAD, min(AHEAD * cursor.step, learning))
         return len(self._waiting) < min(wanted, lanes * max(prefetch.REACH, self._size(cursor)))
 
     def _size(self, cursor: Cursor) -> int:
@@ -200,8 +202,11 @@ class Plan:
         if size > 1 and len(steps) > 1:
             ask = partial(self._share, cases, steps, size, cursor.rate)
             shared = self.ahead.begin(ask).result if self._is_parallel else cache(ask)
+        # Rows that never share calls are many waves, and each takes the margin of its own time.
+        at_hand = (lambda: cases) if self.shares and self._is_parallel else self._how.cases
         for step in steps:
-            row = self._open[step.index] = _Open(partial(self._decide, step.index, shared), shared)
+            decide = partial(self._decide, at_hand, step.index, shared)
+            row = self._open[step.index] = _Open(decide, shared)
             self._waiting.append(step.index)
             if self._is_parallel:
                 self.ahead.add(step.index, row.decide, shared)
@@ -242,9 +247,11 @@ class Plan:
     ) -> batch.Shared:
         return batch.share([*map(cases.taught, steps)], self._run, size, rate, self._pace)
 
-    def _decide(self, index: int, shared: Callable[[], batch.Shared] | None) -> Found:
+    def _decide(
+        self, cases: Callable[[], RowCases], index: int, shared: Callable[[], batch.Shared] | None
+    ) -> Found:
         step = shared().steps.get(index) if shared else None
-        return self._how.by_models(step or self._how.cases().step(self._belief, index))
+        return self._how.by_models(step or cases().step(self._belief, index))
 
     def _recalled(self, index: int) -> Found:
         """A row that is unresolved is not remembered, but those that waited on it fare alike."""
@@ -262,4 +269,5 @@ class Plan:
             finding = Evaluator(self._run.domain, step.case, step.belief).examine(record.action)
             if "breaks" in finding:
                 return Decision(record, finding)
-        return self._how.by_models(cases.taught(step))
+        found = climb(self._how.shortcuts, [step], self._run)[0]
+        return found if isinstance(found, Decision) else self._how.by_models(cases.taught(found))

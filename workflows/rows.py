@@ -179,7 +179,7 @@ class RowList(sheet.RowWorkflow):
 
     def _review_ahead(self, cursor: Cursor, plan: Plan) -> None:
         """Only as far as it is certain that the reviews will be held."""
-        run, belief = cursor.run, cursor.belief
+        run, belief, cases = cursor.run, cursor.belief, cursor.run.scratch["cases"]
         if not _reviews(run) or run.sampler.gateway.is_serial:
             return
         held, helped = cursor.memory.get("earned", {}).get("review", (0, 0))
@@ -188,7 +188,7 @@ class RowList(sheet.RowWorkflow):
         def review(seats: Sequence[int], found: dict[int, Decision | NextStep]) -> Review:
             done = {i: d for i, d in found.items() if isinstance(d, Decision) and not failure_of(d)}
             rows = _chosen(cursor, {i: (belief, done[i].record) for i in done})
-            return [*rows], run.scratch["cases"].review(rows, seats)
+            return [*rows], cases.review(rows, seats)
 
         for batch in islice(self._batches(cursor), earnings.TRIAL - held if is_on_trial else None):
             if _is_reviewed(cursor, batch) and plan.awaits_review(batch):
@@ -205,7 +205,7 @@ class RowList(sheet.RowWorkflow):
             reviewed, changes = ahead
             if reviewed != [*rows]:
                 run.emit("review", first=min(rows) + 1, last=max(rows) + 1)
-                changes = run.scratch["cases"].review(rows, _seats(cursor, batch))
+                changes = _current(cursor).review(rows, _seats(cursor, batch))
         if changes:
             index = min(changes)
             earnings.note(
