@@ -12,6 +12,7 @@ from ..journal.records import SPEND
 from ..models.meter import Meter
 from ..state import values
 from ..state.goals import pending
+from ..state.student import described
 from .accuracy import measurable
 from .doubts import least_certain
 from .goal_tree import goal_tree
@@ -82,6 +83,7 @@ def details(
         "measurable": measurable(run),
         "plan_dissent": _plan_dissent(run),
         "rules": rules_of(run),
+        "student": (student := run.state.get("memory", {}).get("student")) and described(student),
         "goals": goal_tree(run, most),
         "steps": least_certain(run, most),
     }

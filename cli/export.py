@@ -64,7 +64,8 @@ def _teach(run: StoredRun, format: str, json: bool) -> None:
     if found.without_prompt:
         say(
             f"Left out for want of a stored prompt: {wording.count(found.without_prompt, 'step')}. "
-            "The setting keep_samples stores that of every light step."
+            "The setting keep_samples stores that of every light step. Memory, rules and the "
+            "student have none."
         )
 
 

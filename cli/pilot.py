@@ -7,17 +7,15 @@ from typing import Any
 
 from langgraph.store.memory import InMemoryStore
 
-from ..analysis.pilot import forecast
 from ..domains.rows.domain import Rows
 from ..domains.tools.domain import Tools
 from ..files.table import Table
 from ..graphs.solver import create_solver
 from ..journal.checked import decided
 from ..journal.journal import Journal
-from ..loop.prefetch import CALLS_A_ROW
 from ..models import roster
-from ..workflows.rows import AUDIT_EVERY
 from . import flags, solve, wording
+from .forecast import Forecast, Trial, forecast, is_planned
 from .process import EXIT_CODES, exiting_on_interrupt
 from .progress import displaying
 from .terminal import put, say
@@ -30,28 +28,50 @@ def run(
 ) -> int:
     sample = SAMPLE if sample is None else sample
     job = solve.read_job(None, [file], given, sample, flag="--sample")
-    domain, steps, lanes = job.domain, job.steps_in_all, 1
     built: Any = flags.build(models, job.settings)
+    steps = _cut_down(job, sample)
+    say(f"Running a pilot on {wording.models(models)}")
+    trial = _tried(job, built)
+    if len(trial.records) < min(sample, steps):
+        done = wording.count(len(trial.records), "step")
+        say(f"The pilot stopped after {done}. {trial.state['reason']}")
+    if not trial.records:
+        return EXIT_CODES["failed"]
+    cast, usage = roster.Roster(built).cast(job.settings), trial.state["usage"]
+    found, has_expert = (
+        forecast(job, cast, trial, steps),
+        roster.has_expert(cast, job.settings.strategy),
+    )
+    say(f"The pilot took {wording.usage(usage)}.")
+    say("Disagreement is not the error rate: it misses every answer on which all are wrong.")
+    if has_expert and "expert" not in usage["by_role"]:
+        say("The pilot never asked the expert, so the cost leaves it out. Try a larger --sample.")
+    put([json_text.dumps(asdict(found))] if json else _lines(found, has_expert))
+    return 0
+
+
+def _cut_down(job: solve.Job, sample: int) -> int:
+    """Make the job a rehearsal on its sample. Returns the steps of the whole."""
+    domain, steps = job.domain, len(job.all_steps)
     if isinstance(domain, Rows):
-        book = domain.book
-        steps = sum(1 for _ in Table(book.rows).rows())
-        if book.independent and domain.tools is None:
-            book.stride = max(1, steps // sample)
-            is_serial = all(getattr(model, "serial", False) for model in built["worker"])
-            lanes = 1 if is_serial else max(1, job.settings.concurrency // CALLS_A_ROW)
-        book.independent, book.flags = False, True
+        steps, domain.book.flags = sum(1 for _ in Table(domain.book.rows).rows()), True
+        if is_planned(domain):
+            domain.book.stride = max(1, steps // sample)
     tools = domain.tools if isinstance(domain, Rows) else domain
     if isinstance(tools, Tools):
         tools.rehearses = True
-
     domain.goal = None  # going back over the steps is no part of a sound run's cost
+    return steps
 
+
+def _tried(job: solve.Job, models: Any) -> Trial:
+    """Independent rows are tried one call at a time, so that the time is that of the calls."""
+    settings = job.settings.model_copy(update={"concurrency": 1} if is_planned(job.domain) else {})
     store, state = InMemoryStore(), {}
-    solver = create_solver(built, domain=domain, settings=job.settings, store=store)
+    solver = create_solver(models, domain=job.domain, settings=settings, store=store)
     began = time.monotonic()
     with exiting_on_interrupt("Interrupted."), displaying() as display:
-        say(f"Running a pilot on {wording.models(models)}")
-        keys = ["run_id", "head", "usage", "status", "reason"]
+        keys = ["run_id", "head", "usage", "status", "reason", "memory"]
         chunks: Any = solver.stream(job.given, stream_mode=["custom", "values"], output_keys=keys)
         for mode, chunk in chunks:
             if mode == "values":
@@ -60,32 +80,37 @@ def run(
                 began = time.monotonic()  # reading the file is not part of any row's time
             else:
                 display.show(chunk)
-    records = list(decided(Journal(store, state["run_id"]), state["head"], labelled=False))
-    if len(records) < min(sample, steps):
-        say(f"The pilot stopped after {wording.count(len(records), 'step')}. {state['reason']}")
-    if not records:
-        return EXIT_CODES["failed"]
-    seconds, usage = time.monotonic() - began, state["usage"]
-    cast, strategy = roster.Roster(built).cast(job.settings), job.settings.strategy
-    has_panel, has_expert = roster.has_panel(cast, strategy), roster.has_expert(cast, strategy)
-    is_audited = has_expert and isinstance(domain, Rows) and domain.tools is None
-    audits = steps // AUDIT_EVERY if is_audited else 0
-    found = forecast(
-        records, usage, seconds, steps, job.settings, lanes, has_panel=has_panel, audits=audits
-    )
-    say(f"The pilot took {wording.usage(usage)}.")
-    say("Disagreement is not the error rate: it misses every answer on which all are wrong.")
-    if has_expert and "expert" not in usage["by_role"]:
-        say("The pilot never asked the expert, so the cost leaves it out. Try a larger --sample.")
-    voters = "the panel's votes" if has_panel else "samples"
+    seconds, journal = time.monotonic() - began, Journal(store, state["run_id"])
+    return Trial(journal, state, list(decided(journal, state["head"], labelled=False)), seconds)
+
+
+def _lines(found: Forecast, has_expert: bool) -> list[str]:
+    voters = "samples" if found.k else "the panel's votes"
     lines = [
         f"pilot         {found.sampled:,} of {found.steps:,}, {found.unresolved:,} unresolved",
         f"disagreement  {found.disagreement:.1%} of {voters}",
-        *[f"k             {found.k}"] * (not has_panel),
-        f"calls         {found.calls:,} ({found.calls / steps:.1f} each)",
+        *[f"k             {found.k}"] * bool(found.k),
+    ]
+    if found.repeated or found.remembered:
+        lines.append(
+            f"memory        {found.repeated:,} repeat another row, "
+            f"and {found.remembered:,} are known from earlier runs"
+        )
+    shared = f", with up to {found.rows_per_call} rows to a call" * (found.rows_per_call > 1)
+    lines += [
+        f"calls         {found.calls:,} ({found.calls / found.steps:.2g} each){shared}",
         *[f"expert        {found.expert_calls:,} of those calls"] * has_expert,
         f"cost          {wording.cost(found.cost_usd)}",
         f"hours         {found.hours:,.2f}",
     ]
-    put([json_text.dumps(asdict(found))] if json else lines)
-    return 0
+    return lines + [
+        f"or            {other['calls']:,} calls, {wording.cost(other['cost_usd'])}, {_IF[name]}"
+        for name, other in found.otherwise.items()
+    ]
+
+
+_IF = {
+    "no_rules": "if the workers cannot write rules for its wordings",
+    "rule": "if code can work each row out",
+    "student": "at the least, if the student takes all that it may",
+}

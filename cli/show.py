@@ -48,6 +48,7 @@ def _run(run: dict[str, Any], db: str | None) -> Iterator[str]:
         ("Result" if run["status"] == "succeeded" else "State", headline(run["result"])),
         ("Done", wording.steps(run)),
         *((label, line) for label, lines in grounds for line in lines),
+        ("Student", run["student"]),
         ("Rollbacks", f"{run['rollbacks']:,}"),
         *(("Assumed", text) for text in run["assumptions"]),
         *(("Dissent", f"The plan: {text}") for text in run["plan_dissent"]),

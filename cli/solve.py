@@ -48,7 +48,7 @@ class Job:
     domain: Domain[Any]
     recipe: dict[str, Any]
     settings: Settings
-    steps_in_all: int  # of a list, whatever the limit
+    all_steps: list[str]  # of a list, whatever the limit
 
 
 def read_job(
@@ -65,7 +65,7 @@ def read_job(
     if not files and text and text.lower().endswith(_FILE_ENDINGS) and os.path.isfile(text):
         raise InputError(f"{text} is a file. To run it, put -f before its name.")
     file = read_files(files) if files else TaskFile()
-    steps_in_all = len(file.steps)
+    all_steps = [step.do for step in file.steps]
     if limit is not None:
         file = _limited(file, limit, flag)
     folder = os.path.dirname(os.path.abspath(files[0])) if files else os.getcwd()
@@ -84,7 +84,7 @@ def read_job(
         domain,
         recipe_of(file, folder),
         file.settings.model_copy(update=overrides),
-        steps_in_all,
+        all_steps,
     )
 
 

@@ -8,7 +8,7 @@ import threading
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -20,6 +20,7 @@ from ..state import seating
 from ..state.errors import Cancelled, InputError, RedFlag
 from ..state.prompts import ROW_KEY
 from ..state.schemas import seed_of
+from ..state.settings import Settings
 from ..state.tiers import LEAST_UNCHECKED_MARGIN, ErrorRate, margin_for
 from . import row_prompt, worker
 from .evaluator import Evaluator
@@ -85,9 +86,13 @@ def most_rows(run: Run) -> int:
     reply = run.domain._fields.reply
     if reply is None or run.settings.strategy not in ("tac", "vote"):
         return 1
-    outputs = row_prompt.answer_schema(reply, run)["properties"].values()
-    choices = sum(len(schema.get("enum", ())) for schema in outputs)
-    return max(1, min(run.settings.rows_per_call, MOST_CHOICES // max(1, choices)))
+    return rows_within(row_prompt.answer_schema(reply, run)["properties"], run.settings)
+
+
+def rows_within(outputs: Mapping[str, Any], settings: Settings) -> int:
+    """The rows to a call that the settings and the outputs' schemas allow."""
+    choices = sum(len(schema.get("enum", ())) for schema in outputs.values())
+    return max(1, min(settings.rows_per_call, MOST_CHOICES // max(1, choices)))
 
 
 def share(steps: Sequence[NextStep], run: Run, size: int, rate: ErrorRate, pace: Pace) -> Shared:
@@ -125,7 +130,7 @@ class _Block:
                 run.settings.margin or min(self._margin, LEAST_UNCHECKED_MARGIN)
             )
         self._calls = seating.calls_for(len(steps), size, len(self._voters))
-        is_worthwhile = len(steps) >= (max(6, 1.5 * self._calls) if self._voters[1:] else 2)
+        is_worthwhile = seating.is_worthwhile(len(steps), self._calls, len(self._voters))
         self.used = -(-len(steps) // self._calls) if is_worthwhile else 1
 
     def poll(self, rate: ErrorRate) -> bool:
@@ -164,7 +169,7 @@ class _Block:
         seed = seed_of(self._run.header)
         heard = [row for row in self._rows if _usable(self._said(row))]
         drawn = sorted(heard, key=lambda row: _rank(f"{seed} {row.case['id']}"))
-        first = min(seating.AUDITS, -(-len(drawn) // 4))
+        first = seating.first_audits(len(drawn))
         audited = 0
         for rows in (drawn[:first], drawn[first : seating.MOST_AUDITS]):
             if audited and not self._doubted:

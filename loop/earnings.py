@@ -42,3 +42,8 @@ def changed(debate: dict[str, Any]) -> bool:
     earlier, action, findings = debate["earlier"], debate["ruling"]["action"], debate["findings"]
     leader = max(earlier, key=earlier.get)
     return action is None or findings[action]["key"] != findings[leader]["key"]
+
+
+def turns_heard(turns: int) -> float:
+    """Of so many, by a role that never helps."""
+    return min(turns, TRIAL) + max(0, turns - TRIAL) / AUDIT_EVERY

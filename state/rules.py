@@ -1,5 +1,6 @@
 """A rule as a checkpoint holds it, and how often it is checked."""
 
+import math
 import zlib
 from typing import Literal
 
@@ -69,6 +70,11 @@ def successor(rule: Rule, number: int) -> Rule:
 
 def audit_rate(uses: int) -> float:
     return max(LEAST_RATE, AUDITS / (uses + AUDITS / FIRST_RATE))
+
+
+def expected_audits(uses: int) -> float:
+    falling = min(uses, AUDITS / LEAST_RATE)
+    return AUDITS * math.log1p(falling * FIRST_RATE / AUDITS) + (uses - falling) * LEAST_RATE
 
 
 def is_drawn(seed: str, step: int, rate: float) -> bool:

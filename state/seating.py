@@ -28,6 +28,29 @@ def calls_for(rows: int, size: int, voters: int) -> int:
     return least if voters == 1 else _prime_from(max(least, math.isqrt(rows - 1) + 1, voters, 3))
 
 
+def is_worthwhile(rows: int, calls: int, voters: int) -> bool:
+    """Whether so many calls for each voter save enough to pay for their audits."""
+    return rows >= (max(6, 1.5 * calls) if voters > 1 else 2)
+
+
+def first_audits(rows: int) -> int:
+    return min(AUDITS, -(-rows // 4))
+
+
+def calls_for_job(rows: int, most: int, voters: int) -> int:
+    """The calls for the first samples of so many rows, if every audit agrees."""
+    total, size = 0, min(most, FIRST_SIZE)
+    while rows:
+        block = min(rows, block_size(size))
+        calls = calls_for(block, size, voters)
+        is_shared = size > 1 and is_worthwhile(block, calls, voters)
+        each = voters * calls + first_audits(block) if is_shared else voters * block
+        times = rows // block if size == most else 1
+        total, rows = total + times * each, rows - times * block
+        size = grown(size, -(-block // calls), most)
+    return total
+
+
 def seated(rows: Sequence[T], calls: int, voter: int) -> list[list[T]]:
     """One voter's calls. With `calls` from `calls_for`, no two rows meet for two voters.
 

@@ -61,13 +61,13 @@ class StoredRows:
         return self._shelf.read("sheet")
 
     def cells(self, index: int) -> list[str]:
-        return _padded(self._chunk(index // _CHUNK)[index % _CHUNK], self.contents["layout"])
+        return padded(self._chunk(index // _CHUNK)[index % _CHUNK], self.contents["layout"])
 
     def table(self, name: str) -> Iterator[list[str]]:
         layout = self.contents["tables"][name]
-        return (_padded(cells, layout) for cells in self._shelf.read(f"table-{name}"))
+        return (padded(cells, layout) for cells in self._shelf.read(f"table-{name}"))
 
 
-def _padded(cells: list[str], layout: Layout) -> list[str]:
+def padded(cells: list[str], layout: Layout) -> list[str]:
     """A record may bring a key that the records before it lacked."""
     return cells + [""] * (len(layout["names"]) - len(cells))

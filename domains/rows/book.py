@@ -14,7 +14,7 @@ from ...files.table import LONGEST_ROW, Table, digest_of
 from ...sandbox import inspection
 from ...state import values
 from ...state.errors import Illegal, InputError
-from ...state.sheet import Contents, Layout, StoredRows
+from ...state.sheet import Contents, Layout, StoredRows, padded
 from ...state.text import suggestion
 from .columns import visible
 from .outputs import Output
@@ -125,6 +125,13 @@ class RowSet:
     def text(self, index: int) -> str:
         return f"row = {self.shown(index, 8 * LONGEST_ROW)}"
 
+    def all_texts(self) -> Iterator[str]:
+        """Of every row of the file, whatever the limit."""
+        layout = self.sheet.contents["layout"]
+        for cells in Table(self.rows).rows():
+            row = self._visible(padded(cells, layout), self.use)
+            yield f"row = {values.show(row, 8 * LONGEST_ROW)}"
+
     def shown(self, index: int, limit: int) -> str:
         row = self.row(index)
         if len(text := values.show(row, 8 * LONGEST_ROW)) <= limit:
@@ -211,7 +218,10 @@ class RowSet:
         return values.dump(belief["out"])
 
     def _row(self, index: int, use: list[str] | None) -> dict[str, Any]:
-        row = _record(self.sheet.cells(index), self.sheet.contents["layout"])
+        return self._visible(self.sheet.cells(index), use)
+
+    def _visible(self, cells: list[str], use: list[str] | None) -> dict[str, Any]:
+        row = _record(cells, self.sheet.contents["layout"])
         if use or self.label_columns:
             return {name: row[name] for name in visible([*row], self.label_columns, use)}
         return row

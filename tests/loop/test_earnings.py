@@ -48,7 +48,10 @@ def test_debates_that_only_confirm_a_split_vote_are_thinned():
     turns = cycle(["value = 1", "value = 2"] * 2 + ["value = 1"] * 3)
     model = Scripted(sample=lambda call: next(turns), proposal="value = 1")
     solver = create_solver(model, settings=Settings(margin=3, checks="none"))
-    assert solver.invoke({"steps": [f"Pick {n}" for n in range(30)]})["decided_by"] == {"debate": 14, "vote": 16}
+    assert solver.invoke({"steps": [f"Pick {n}" for n in range(30)]})["decided_by"] == {
+        "debate": 14,
+        "vote": 16,
+    }
 
 
 def test_a_model_that_only_repeats_itself_is_sampled_less():

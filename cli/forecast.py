@@ -1,0 +1,153 @@
+"""A pilot's measurements, applied to the decisions that the whole job leaves to the models."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+from ..analysis.pilot import Pilot, Sharing, Spend
+from ..decide import batch
+from ..decide.memory import key_of
+from ..domains.base import Domain
+from ..domains.rows.book import RowSet
+from ..domains.rows.domain import Rows
+from ..journal.connect import open_database
+from ..journal.journal import Journal
+from ..journal.memory import Shelf
+from ..journal.records import StepRecord
+from ..learn import outlook
+from ..loop.earnings import turns_heard
+from ..models import roster
+from ..models.stamp import is_named
+from ..state.seating import FIRST_SIZE
+from ..state.settings import Settings
+from ..state.sheet import StoredRows
+from ..state.tiers import RANGE
+from ..workflows.rows import AUDIT_EVERY
+from . import flags
+from .solve import Job
+
+CHARACTERS_A_TOKEN = 4
+
+
+class Trial(NamedTuple):
+    journal: Journal
+    state: Mapping[str, Any]
+    records: list[StepRecord]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Forecast:
+    sampled: int
+    steps: int
+    unresolved: int
+    disagreement: float  # the share of samples that went against their step's winner
+    k: int | None  # a panel has none
+    repeated: int
+    remembered: int
+    rows_per_call: int
+    calls: int
+    expert_calls: int  # among them
+    cost_usd: float | None
+    hours: float
+    otherwise: dict[str, dict[str, Any]]  # the calls and the cost, if learning goes another way
+
+
+def is_planned(domain: Domain[Any]) -> bool:
+    """Whether it has rows that are decided side by side."""
+    if not isinstance(domain, Rows) or domain.tools is not None:
+        return False
+    return domain.book.independent or domain.book.stands_alone
+
+
+def forecast(job: Job, cast: roster.Cast, trial: Trial, steps: int) -> Forecast:
+    domain, settings, strategy = job.domain, job.settings, job.settings.strategy
+    sharing, lanes, repeated, remembered = None, 1, 0, 0
+    if isinstance(domain, Rows) and is_planned(domain):
+        domain.book.open(StoredRows(trial.journal))
+        sharing = _sharing(domain, settings, cast, trial)
+        lanes = 1 if all(seat.serial for seat in cast["worker"]) else settings.concurrency
+        if strategy == "tac":
+            repeated, remembered = _known(domain.book, settings, cast, trial, steps)
+    panel = len(roster.panel_of(cast)) * roster.has_panel(cast, strategy)
+    usage = trial.state["usage"]
+    pilot = Pilot(trial.records, usage, trial.seconds, settings, steps, panel, sharing)
+    has_audits = roster.has_expert(cast, strategy) and isinstance(domain, Rows) and not domain.tools
+
+    def spend(left: outlook.Left) -> Spend:
+        turns = math.ceil(left.decisions / RANGE)
+        seats = pilot.reviews / math.ceil(len(trial.records) / RANGE)
+        if settings.checks == "auto":
+            turns, seats = turns_heard(turns), min(seats, 1) if sharing and steps > RANGE else seats
+        audits = left.decisions // AUDIT_EVERY * has_audits
+        found = pilot.spend(left.decisions, turns * seats, audits)
+        more = 1 + left.calls / max(1, found.calls)
+        cost = found.cost_usd and round(found.cost_usd * more, 6)
+        return Spend(
+            round(found.calls * more), round(found.expert_calls), cost, found.seconds * more
+        )
+
+    expected, *others = _outlooks(job, steps - repeated - remembered).items()
+    found, otherwise = spend(expected[1]), {name: spend(left) for name, left in others}
+    seconds = found.seconds / max(1, min(lanes, found.calls))
+    return Forecast(
+        sampled=len(trial.records),
+        steps=steps,
+        unresolved=sum(record.problem is not None for record in trial.records),
+        disagreement=round(pilot.disagreement, 4),
+        k=pilot.k,
+        repeated=repeated,
+        remembered=remembered,
+        rows_per_call=sharing.most if sharing else 1,
+        calls=int(found.calls),
+        expert_calls=int(found.expert_calls),
+        cost_usd=found.cost_usd,
+        hours=round(max(seconds, 60 * found.calls / (settings.rpm or math.inf)) / 3600, 4),
+        otherwise={n: {"calls": s.calls, "cost_usd": s.cost_usd} for n, s in otherwise.items()},
+    )
+
+
+def _outlooks(job: Job, decisions: int) -> dict[str, outlook.Left]:
+    """The likeliest comes first. Rules for wordings mostly hold, and most rows take judgement."""
+    domain, settings = job.domain, job.settings
+    found: dict[str, outlook.Left | None] = {"no_rules": outlook.Left(decisions)}
+    if settings.strategy == "tac" and isinstance(domain, Rows):
+        if domain.book.stands_alone:
+            found["rule"] = outlook.by_function(decisions, settings)
+            found["student"] = (
+                outlook.by_student(decisions, settings) if domain.book.choices else None
+            )
+    elif settings.strategy == "tac" and domain._wording:
+        found = {"rules": outlook.by_wordings(job.all_steps, settings), **found}
+    return {name: left for name, left in found.items() if left}
+
+
+def _sharing(domain: Rows, settings: Settings, cast: roster.Cast, trial: Trial) -> Sharing | None:
+    book, reply = domain.book, domain._fields.reply
+    if reply is None or settings.strategy not in ("tac", "vote"):
+        return None
+    length = sum(len(book.text(index)) for index in range(book.count)) / book.count
+    most = min(batch.rows_within(reply.outputs or {}, settings), int(batch.ROOM / length))
+    size = trial.state["memory"].get("sharing", [most])[0]
+    most = size if size < min(most, FIRST_SIZE) else most  # the pilot's audits spoke against more
+    tokens = None if book.has_labels else length / CHARACTERS_A_TOKEN
+    return Sharing(most, tokens, cast["worker"][0].price) if most > 1 else None
+
+
+def _known(
+    book: RowSet, settings: Settings, cast: roster.Cast, trial: Trial, steps: int
+) -> tuple[int, int]:
+    """The rows that repeat an earlier one, and the others that an earlier run has decided.
+
+    A job's labels are part of its key, and a pilot has only some, so it then finds none.
+    """
+    job = Shelf(trial.journal, trial.state["run_id"]).jobs[-1]
+    keys = {key_of(job, text) for text in book.all_texts()}
+    if not (settings.reuse and all(is_named(seat) for seats in cast.values() for seat in seats)):
+        return steps - len(keys), 0
+    with open_database(flags.location(None)) as database:
+        shelf, left = Shelf(database.journal(trial.state["run_id"]), ""), iter(keys)
+        chunks = iter(lambda: [*islice(left, 500)], [])
+        return steps - len(keys), sum(len(shelf.get(chunk, everywhere=True)) for chunk in chunks)
