@@ -360,6 +360,21 @@ def test_a_doubtful_steps_link_opens_its_debate_as_a_conversation(run, tab):
     assert re.search(r"Worker 1 .*The step says 2\..*Why 3\?.*Ruling value = value \+ 2", said)
 
 
+def test_a_rule_is_shown_with_its_evidence_and_its_steps(run, tab):
+    run({"steps": [f"Add {n} <i>{'W' * 90}</i>" for n in range(300)]}, Scripted(worker=adding))
+    tab, shown = tab(), cli("show", "r").stdout
+    for text in (shown, tab.inner_text("#rules")):
+        assert "value += \u27e81\u27e9" in text and "It matched 3 decisions" in text
+        assert "It decided 297 steps, from step 4 to step 300." in text
+    assert overflow(tab) == 0 and tab.locator("i").count() == 0
+    assert "It follows from rule 1" in cli("show", "r", "--step", 200).stdout
+    assert "It follows from" not in cli("show", "r", "--step", 2).stdout
+
+
+def adding(call):
+    return [f"value += {step.split()[1]}" for step in call.steps]
+
+
 def test_hostile_text_stays_text_and_makes_no_element(run, tab):
     action = f"value = {HOSTILE!r}"
     model = Scripted(

@@ -22,9 +22,10 @@ STOCK = {
     "Ship that hold": 'ship(hold_id=hold["id"])',
 }
 THREE = {"steps": ["Add 1", "Add 20", "Add 300"]}
+ROWS = "{task: Route it., for_each: rows.csv, outputs: {team: [billing, tech]}}"
 OFFER = """
 models: {{cheap: "{cheap}", dear: "{dear}"}}
-jobs: {{plain: plain.yaml, stock: stock.yaml}}
+jobs: {{plain: plain.yaml, stock: stock.yaml, rows: rows.yaml}}
 caps: {{workers: 4, max_calls: 5000, margin: 5}}
 """
 
@@ -36,11 +37,15 @@ def server(tmp_path_factory):
     def script(messages, schema):
         call = Call(tuple(message["content"] for message in messages), schema)
         time.sleep(0.05 * slow.is_set())
+        if "row_1" in schema["properties"]:
+            return reply_to(call, {"worker": {"row_1": {"team": "tech"}}})
         return reply_to(call, {"worker": lambda call: reading(STOCK)(call) or "42"})
 
     for name in ("auth.py", "stock.yaml", "stock_tools.py"):
         shutil.copy(ROOT / "examples" / name, folder)
     (folder / "plain.yaml").write_text("state: {value: 0}")
+    (folder / "rows.csv").write_text("text\nNo login\nA crash\n")
+    (folder / "rows.yaml").write_text(ROWS)
     env = {"TACHAVA_SERVER": "server.yaml", "TACHAVA_TOKENS": "north:key-1,south:key-2"}
     auth = {"path": "auth.py:auth", "disable_studio_auth": True}
     with Loopback(script) as model:
@@ -191,6 +196,16 @@ def test_thread_cannot_go_on_with_the_state_of_another(client, thread, server):
     edited = client.threads.update_state(other, edit, checkpoint=then["checkpoint"])
     with pytest.raises(Exception, match="belongs to another thread"):
         client.runs.wait(other, "solve", checkpoint=edited["checkpoint"])
+
+
+def test_one_callers_memory_never_answers_another(server):
+    def decided_by(token):
+        with client_of(server, token) as caller:
+            thread = caller.threads.create()["thread_id"]
+            return caller.runs.wait(thread, "solve", input={}, context={"job": "rows"})["decided_by"]
+
+    found = [decided_by(f"Bearer key-{owner}") for owner in (1, 1, 2, 2)]
+    assert found == [{"vote": 2}, {"memory": 2}] * 2
 
 
 def test_journals_are_not_served(client):
