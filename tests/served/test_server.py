@@ -202,7 +202,9 @@ def test_one_callers_memory_never_answers_another(server):
     def decided_by(token):
         with client_of(server, token) as caller:
             thread = caller.threads.create()["thread_id"]
-            return caller.runs.wait(thread, "solve", input={}, context={"job": "rows"})["decided_by"]
+            return caller.runs.wait(thread, "solve", input={}, context={"job": "rows"})[
+                "decided_by"
+            ]
 
     found = [decided_by(f"Bearer key-{owner}") for owner in (1, 1, 2, 2)]
     assert found == [{"vote": 2}, {"memory": 2}] * 2
