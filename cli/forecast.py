@@ -67,7 +67,7 @@ def forecast(job: Job, cast: roster.Cast, trial: Trial, steps: int) -> Forecast:
     sharing, lanes, repeated, remembered = None, 1, 0, 0
     if isinstance(domain, Rows) and is_planned(domain):
         domain.book.open(StoredRows(trial.journal))
-        sharing = _sharing(domain, settings, cast, trial)
+        sharing = _sharing(domain.book, settings, cast, trial)
         lanes = 1 if all(seat.serial for seat in cast["worker"]) else settings.concurrency
         if strategy == "tac":
             repeated, remembered = _known(domain.book, settings, cast, trial, steps)
@@ -124,9 +124,8 @@ def _outlooks(job: Job, decisions: int) -> dict[str, outlook.Left]:
     return {name: left for name, left in found.items() if left}
 
 
-def _sharing(domain: Rows, settings: Settings, cast: roster.Cast, trial: Trial) -> Sharing | None:
-    book, reply = domain.book, domain._fields.reply
-    if reply is None or settings.strategy not in ("tac", "vote"):
+def _sharing(book: RowSet, settings: Settings, cast: roster.Cast, trial: Trial) -> Sharing | None:
+    if (reply := book.reply) is None or settings.strategy not in ("tac", "vote"):
         return None
     length = sum(len(book.text(index)) for index in range(book.count)) / book.count
     most = min(batch.rows_within(reply.outputs or {}, settings), int(batch.ROOM / length))

@@ -108,12 +108,8 @@ def share(steps: Sequence[NextStep], run: Run, size: int, rate: ErrorRate, pace:
 
 class _Block:
     def __init__(self, steps: Sequence[NextStep], run: Run, size: int, pace: Pace) -> None:
-        self._steps, self._run, self._size, self._pace = (
-            {s.index: s for s in steps},
-            run,
-            size,
-            pace,
-        )
+        self._steps = {step.index: step for step in steps}
+        self._run, self._size, self._pace = run, size, pace
         self._rows = [Evaluator(run.domain, step.case, step.belief) for step in steps]
         self._margin = steps[0].case["margin"]
         self._gists: dict[tuple[str, str], Gist | None] = {}
@@ -151,8 +147,9 @@ class _Block:
         counts = [Counter(_usable(self._said(row))).values() for row in self._rows]
         cast = sum(map(sum, counts))
         seen = rate.seen(cast - sum(max(own, default=0) for own in counts), cast)
-        self._margin = margin_for(self._run.settings, seen, self._run.book.count)
-        if (heard := len(self._voters)) < (wanted := min(self._margin, self._calls)):
+        heard = len(self._voters)
+        self._margin = max(heard, margin_for(self._run.settings, seen, self._run.book.count))
+        if heard < (wanted := min(self._margin, self._calls)):
             self._voters = _samples(wanted)
             self._hear(heard)
 

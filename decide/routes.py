@@ -34,6 +34,7 @@ class Routes:
         self._examine = examine
         self._moves: dict[str, dict[str, Move]] = {}
         self._plans: dict[Plan, None] = {}
+        self._goals: set[str | None] = set()
 
     def add(self, origin: str, plan: Plan) -> Walk:
         """Try a plan without its refused actions, and the ends of plans from where it stopped."""
@@ -79,7 +80,11 @@ class Routes:
             yield (state := after)
 
     def _move(self, state: str, action: str) -> Move:
+        if state in self._goals:  # a domain need not know of any action from there
+            return Move(None, "the goal is reached already")
         known = self._moves.setdefault(state, {})
         if action not in known:
             known[action] = self._examine(state, action)
+            if known[action].reaches_goal:
+                self._goals.add(known[action].state)
         return known[action]

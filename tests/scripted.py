@@ -89,7 +89,11 @@ class Call:
         fields, rest = self.schema["properties"], re.sub(r"(?m)^row_\d+: .*\n?", "", self.last)
         schema = {**self.schema, "properties": {"row_1": fields.get("row_1")}}
         return {
-            key: replace(self, contents=(*self.contents[:-1], f"{rest}row_1: {row}"), schema=schema)
+            key: replace(
+                self,
+                contents=(*self.contents[:-1], f"{rest.rstrip()}\nrow_1: {row}"),
+                schema=schema,
+            )
             for key, row in re.findall(r"(?m)^(row_\d+): (.*)$", self.last)
         }
 
@@ -126,10 +130,9 @@ def plan_for(call: Call) -> list[str]:
 
 
 def reply_to(call: Call, handlers: dict[str, Any]) -> dict | AIMessage:
-    if "row_2" in call.schema["properties"] and "together" in handlers:
-        return handlers["together"](call) or reply_to_each(call, handlers)
-    if "row_2" in call.schema["properties"]:
-        return reply_to_each(call, handlers)
+    if "row_2" in call.schema.get("properties", ()):
+        together = handlers.get("together")
+        return (together and together(call)) or reply_to_each(call, handlers)
     role = ("planner" if call.plans else "worker") if call.title in WORKERS else None
     reply = handlers.get(call.title, handlers.get(role))
     while callable(reply):

@@ -166,26 +166,27 @@ class Plan:
             return False
         if cursor.step < self._weighed <= self._frontier:
             return False
-        lanes = self.ahead.most_lanes
+        lanes, size = self.ahead.most_lanes, self._size(cursor)
         learning = most_ahead(cursor.memory.get("student"), cursor.step)
         wanted = max(FIRST_AHEAD, min(AHEAD * cursor.step, learning))
-        return len(self._waiting) < min(wanted, lanes * max(prefetch.REACH, self._size(cursor)))
+        most = min(wanted, lanes * max(prefetch.REACH, size), self._affordable(size))
+        return len(self._waiting) < most
 
     def _size(self, cursor: Cursor) -> int:
         size, since = cursor.memory.get("sharing", (seating.FIRST_SIZE, 0))
         return min(self._most, 2 if size == 1 and cursor.step - since >= RETRY_AFTER else size)
 
-    def _capacity(self, size: int) -> int:
-        """Near the end of a budget, a block is kept to what the calls that are left can finish."""
-        budget, full = self._run.settings.max_calls, seating.block_size(size)
-        if budget is None:
-            return full
+    def _affordable(self, size: int) -> int:
+        """The open rows that the rest of the budget can finish, so that a pause has some done."""
+        if (budget := self._run.settings.max_calls) is None:
+            return 2 * SPAN
         calls = max(0, budget - self._run.sampler.meter.calls) // 5
-        return max(1, min(full, calls * min(calls, size)))
+        return max(1, calls * min(calls, size))
 
     def _add_block(self, cursor: Cursor) -> None:
         size, cases = self._size(cursor), self._how.cases()
-        end, capacity = min(cursor.goals[0]["end"], self._frontier + SPAN), self._capacity(size)
+        end = min(cursor.goals[0]["end"], self._frontier + SPAN)
+        capacity = min(seating.block_size(size), self._affordable(size))
         end = min(end, self._weighed) if self._frontier < self._weighed else end
         self._flying = {key: last for key, last in self._flying.items() if last >= self.start}
         self._failed = {

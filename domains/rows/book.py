@@ -16,6 +16,7 @@ from ...state import values
 from ...state.errors import Illegal, InputError
 from ...state.sheet import Contents, Layout, StoredRows, padded
 from ...state.text import suggestion
+from ..base import RowReply
 from .columns import visible
 from .outputs import Output
 
@@ -158,6 +159,15 @@ class RowSet:
     def choices(self) -> dict[str, list[tuple[Any, str]]]:
         listed = {output.name: output.listed for output in self.wanted}
         return listed if all(listed.values()) else {}
+
+    @property
+    def reply(self) -> RowReply | None:
+        """None where each row needs the state that the one before it left."""
+        if self.start and not self.independent:
+            return None
+        schemas = {output.name: output.schema for output in self.wanted}
+        needs_code = self.start or self.data or None in schemas.values()
+        return RowReply(None if needs_code else schemas)
 
     @property
     def stands_alone(self) -> bool:

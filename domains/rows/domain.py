@@ -11,7 +11,7 @@ from ...state import values
 from ...state.errors import Illegal, InputError, MissingFact
 from ...state.sheet import StoredRows
 from ...state.text import suggestion
-from ..base import WHOLE, Domain, Example, Part, RowReply, RunContext
+from ..base import WHOLE, Domain, Example, Part, RunContext
 from ..instructions import Instructions, VariableFields
 from ..tabular import RowDomain
 from .book import Records, RowBelief, RowSet, respelt
@@ -26,11 +26,7 @@ File = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 class _RowFields(VariableFields):
     def __init__(self, book: RowSet) -> None:
-        self.book = book
-        if book.independent or not book.start:
-            schemas = {output.name: output.schema for output in book.wanted}
-            needs_code = book.start or book.data or None in schemas.values()
-            self.reply = RowReply(None if needs_code else schemas)
+        self.book, self.reply = book, book.reply
 
     def names(self, belief: RowBelief) -> frozenset[str]:
         return frozenset(belief["variables"])

@@ -23,8 +23,8 @@ def test_the_scorer_counts_wrong_missing_and_surplus_moves():
     ("rates", "reach", "most_calls"),
     [("error=0.0022", 1, 1.5), ("error=0.0022,traps=0.001", 1, 2.0), ("error=0.0022", 16, 0.3)],
 )
-def test_hanoi_is_solved_within_its_calls_a_step(rates, reach, most_calls):
-    run = trial("hanoi", 12, "tac", f"sim:{rates},seed=1", seed=1, actions_per_call=reach)
+def test_hanoi_too_short_for_a_rule_is_solved_within_its_calls_a_step(rates, reach, most_calls):
+    run = trial("hanoi", 11, "tac", f"sim:{rates},seed=1", seed=1, actions_per_call=reach)
     assert run.outcome == "solved"
     assert run.rollbacks > 0
     assert run.calls / run.steps <= most_calls

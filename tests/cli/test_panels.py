@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shutil
 from pathlib import Path
 
@@ -15,9 +16,11 @@ def models(server, model):
     """Two cheap models that differ on invoices, and an expert."""
 
     def reply(title, asked, schema):
-        name, row = server.requests[-1].body["model"], asked.splitlines()[-1]
-        is_billing = "invoice" in row and name != "a"
-        return {"row_1": {"team": "billing" if is_billing else "tech"}}
+        is_keen = server.requests[-1].body["model"] != "a"
+        return {
+            key: {"team": "billing" if "invoice" in row and is_keen else "tech"}
+            for key, row in re.findall(r"(?m)^(row_\d+): (.*)", asked)
+        }
 
     model.reply = reply
     names = [server.model("ollama", "a"), server.model("ollama", "b")]
@@ -36,14 +39,15 @@ def test_the_labelled_example_runs_on_a_panel_and_resumes_with_its_expert(cli, d
     cli("run", "-f", task, "--run-id", "r", "--max-calls", 5, *models, code=3)
     result = data("resume", "r", "--max-calls", 99)
     assert (result["decided_by"]["user"], result["quality"]["team"]["audited"]) == (11, 11)
-    assert (result["usage"]["calls"], result["usage"]["by_role"]["expert"]["calls"]) == (41, 1)
+    assert (result["usage"]["calls"], result["usage"]["by_role"]["expert"]["calls"]) == (20, 1)
     rows = list(csv.DictReader(io.StringIO(cli("export", "r", "--format", "csv").stdout)))
     assert [rows[3][name] for name in ("team", "decided_by")] == ["billing", "expert"]
 
 
 def test_a_pilot_takes_the_same_models(data, models, task):
     found = data("estimate", "-f", task, *models)
-    assert (found["k"], found["calls"], found["expert_calls"]) == (None, 41, 1)
+    calls = data("run", "-f", task, *models)["usage"]["calls"]
+    assert (found["k"], found["calls"], found["expert_calls"]) == (None, calls, 1)
 
 
 @pytest.mark.parametrize("line", ["labels: {taem: Checked team}", "use: {a: b}"])

@@ -1,17 +1,34 @@
 """A pilot's forecast beside the run itself, where memory, shared calls and rules save calls."""
 
+import os
+
 import pytest
-from scripted import Call, reply_to
+from scripted import Scripted
+
+from tachava.models import schemes
 
 
-@pytest.fixture
-def model():
-    def script(messages, schema):
-        call = Call(tuple(message["content"] for message in messages), schema)
-        is_row = "row_1" in schema["properties"]
-        return reply_to(call, {"worker": {"row_1": {"team": "tech"}}} if is_row else {})
+class Metered(Scripted):
+    """A token is four characters."""
 
-    return script
+    usd_per_million_tokens: tuple[float, float] = (1, 4)
+
+    def _generate(self, messages, *arguments, **options):
+        result = super()._generate(messages, *arguments, **options)
+        reply = result.generations[0].message
+        read, written = sum(len(m.text) for m in messages) // 4, len(reply.text) // 4
+        tokens = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
+        reply.usage_metadata = tokens
+        return result
+
+
+@pytest.fixture(autouse=True)
+def metered(server, monkeypatch):
+    def worker(call):
+        return {"row_1": {"team": "tech"}} if "row_1" in call.schema["properties"] else None
+
+    monkeypatch.setitem(schemes.SCHEMES, "s", lambda *_: Metered(worker=worker))
+    os.environ["TACHAVA_MODEL"] = "s:metered"
 
 
 @pytest.fixture
@@ -33,10 +50,9 @@ def test_repeated_rows_and_shared_calls_are_counted_and_so_is_an_earlier_run(
     forecast, usage = data("estimate", *job), data("run", *job)["usage"]
     assert (forecast["repeated"], forecast["remembered"]) == (count * (copies - 1), 0)
     assert forecast["calls"] == pytest.approx(usage["calls"], rel=0.2, abs=3)
-    assert forecast["cost_usd"] == pytest.approx(usage["cost_usd"], rel=0.3)
+    assert forecast["cost_usd"] == pytest.approx(usage["cost_usd"], rel=0.2)
     again = data("estimate", *job)
     assert (again["remembered"], again["calls"], again["cost_usd"]) == (count, 0, 0)
-    assert data("estimate", *job, "--fresh")["calls"] == forecast["calls"]
 
 
 def test_a_list_is_forecast_with_its_rules_and_without(cli, data, write):

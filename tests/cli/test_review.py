@@ -38,15 +38,19 @@ def start(cli, model, write):
         def reply(title, asked, schema):
             if title in ("critique", "review", "ruling", "interrogation"):
                 return usual(title, asked, schema)
-            row = ast.literal_eval(re.findall(r"\{'id'.*\}", asked)[-1])
+            if "row_1" in schema["properties"]:
+                is_code = "actions" in schema["properties"]["row_1"]["properties"]
+                shown = re.findall(r"(?m)^(row_\d+): (.*)", asked)
+                return {key: reply_for(own, is_code) for key, own in shown}
+            return reply_for(asked, is_code=True)
+
+        def reply_for(shown, is_code):
+            row = ast.literal_eval(re.findall(r"\{'id'.*\}", shown)[-1])
             said = (
                 answer(row) if answer else {"team": ["tech", "billing"]["invoice" in row["text"]]}
             )
             actions = {"actions": ["; ".join(f"{k} = {v!r}" for k, v in said.items())]}
-            if "row_1" not in schema["properties"]:
-                return actions
-            is_code = "actions" in schema["properties"]["row_1"]["properties"]
-            return {"row_1": actions if is_code else said}
+            return actions if is_code else said
 
         model.reply = reply
         rows = rows or [{"id": n, "text": f"{KINDS[n % 3]} {n}"} for n in range(1, count + 1)]
@@ -177,9 +181,9 @@ def test_labels_do_not_hide_a_missed_goal_or_a_state_that_lacks_a_row(start, she
 def test_a_paused_run_stays_paused_and_goes_on_with_its_labels(start, sheet, data, labelled):
     start(30, "--max-calls", 20, code=3)
     rows = sheet()
-    assert sorted(truths(rows)) == list(range(1, 11))
+    assert sorted(truths(rows)) == list(range(1, len(rows) + 1)) and 10 < len(rows) < 30
     assert data("review", "r", "-f", save(filled(rows)))["status"] == "paused"
-    assert data("resume", "r", "--max-calls", 999)["decided_by"]["user"] == 10
+    assert data("resume", "r", "--max-calls", 999)["decided_by"]["user"] == len(rows)
     assert labelled() == truths(rows)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import sys
 from pathlib import Path
 
@@ -98,26 +99,24 @@ def test_a_bad_job_leaves_no_run_behind(cli, data, job, more, message):
     assert data("runs") == []
 
 
-def test_a_killed_run_does_each_row_once_and_pays_for_no_finished_row_again(cli, spawn, job, model):
+def test_a_killed_run_does_each_row_once_and_pays_for_no_reply_again(cli, spawn, job, model):
     asked = []
 
     def reply(title, prompt, schema):
         if title == "review":
             return {"objections": []}
-        asked.append(prompt.rpartition("'id': '")[2].partition("'")[0])
-        if len(asked) == 150:
+        asked.extend(re.findall(r"(?m)^row_\d+: .*'id': '(\d+)'", prompt))
+        if len(asked) > 1200:
             process.kill()
-        return {"actions": ["size = 'big'"]}
+        return {key: {"actions": ["size = 'big'"]} for key in schema["properties"]}
 
     model.reply = reply
-    process = spawn(
-        "run", "-f", job(90, independent=True, goal=None), "--run-id", "r", "--margin", 3
-    )
+    task = job(500, independent=True, goal=None, settings={"concurrency": 1})
+    process = spawn("run", "-f", task, "--run-id", "r", "--margin", 3)
     assert process.wait() == -9
-    finished, before = {row[0] for row in exported(cli) if row[3] == "agreed"}, len(asked)
     cli("resume", "r")
-    assert finished and not finished & set(asked[before:])
-    assert [row[:3:2] for row in exported(cli)[1:]] == [[f"00{n}", "big"] for n in range(90)]
+    assert len(asked) <= 3 * 500 + 3 * 4 + 16  # the votes, three blocks' audits, and the lost call
+    assert [row[:3:2] for row in exported(cli)[1:]] == [[f"00{n}", "big"] for n in range(500)]
 
 
 def test_the_statement_example_reconciles(cli, model):

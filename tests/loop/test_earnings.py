@@ -3,7 +3,7 @@
 from itertools import cycle
 
 import pytest
-from panels import answering, run, tickets
+from panels import answering, run, saved, tickets
 from scripted import Scripted, choosing, objecting, reading
 
 from tachava import Settings, create_solver
@@ -57,4 +57,4 @@ def test_debates_that_only_confirm_a_split_vote_are_thinned():
 def test_a_model_that_only_repeats_itself_is_sampled_less():
     model = answering("tech")
     assert run(model, tickets(300), {"checks": "none"})["assurance"]["agreed"] == 300
-    assert sum(call.row["n"] == 299 for call in model.calls) == 2
+    assert (saved("votes")[0], saved("votes")[-1]) == ("3 of 3", "2 of 2")

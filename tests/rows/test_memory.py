@@ -123,14 +123,14 @@ def test_an_unresolved_row_flags_its_twins_for_nothing_and_is_tried_again_later(
 
 
 def test_a_doubted_decision_is_as_doubted_when_it_is_reused(run):
-    turns = count()
-    model = answering(lambda row: "tech" if next(turns) % 5 < 3 else "billing")
-    settings = {"margin": 4, "advocates": 0, "strategy": "tac"}
-    model.handlers["ruling"] = choosing("team = 'tech'")
+    turns, settings = count(), {"margin": 4}
+    model = answering(lambda row: ("tech", "billing")[next(turns) % 2])
+    model.handlers["critique"] = objecting("team", "Neither.", alternative="team = 'returns'")
+    model.handlers["ruling"] = choosing("team = 'returns'")
     first = run(model, tickets(1) * 2, settings)
     doubts = run.records[0].assumptions
-    assert doubts and first["assurance"]["unchecked"] == 2
-    assert run(model, tickets(1), settings)["assurance"]["unchecked"] == 1
+    assert doubts == run.records[1].assumptions != []
+    assert run(model, tickets(1), settings)["assumptions"] == first["assumptions"][:1]
     assert (run.records[0].assumptions, model.calls) == (doubts, [])
 
 

@@ -108,7 +108,7 @@ def test_a_changed_task_model_label_output_or_setting_is_decided_anew():
         assert not reused(labelled("billing"))
         assert not reused(outputs={"team": dict.fromkeys(TEAMS["team"], "Some help")})
         assert not reused(settings={"margin": 4})
-        assert not reused(settings={"prompts": {"worker": "Be kind."}})
+        assert not reused(settings={"prompts": {"worker": "Be kind. {rules}"}})
         assert not reused(settings={"reuse": False})
         assert reused()
 

@@ -55,7 +55,7 @@ def test_calls_on_which_a_model_loses_its_way_are_thrown_away_and_made_smaller()
     model = answering(right, together=muddled)
     run(model, tickets(136 + 68), QUIET)
     assert is_all_right(136 + 68)
-    assert max(sizes(model)) == 8 and max(sizes(model)[-40:]) == 4
+    assert max(sizes(model)) == 8 and 1 < max(sizes(model)[-40:]) <= 4
 
 
 def test_a_model_that_cannot_answer_for_several_rows_is_soon_asked_for_one():

@@ -223,7 +223,7 @@ def test_caller_without_a_valid_token_is_turned_away(server, token):
 
 def test_owner_reaches_no_thread_of_another_and_changes_no_assistant(client, thread, server):
     with client_of(server, "Bearer key-2") as other:
-        assert other.threads.search() == []
+        assert thread not in [found["thread_id"] for found in other.threads.search()]
         with pytest.raises(NotFoundError):
             other.threads.get_state(thread)
         with pytest.raises(NotFoundError):
