@@ -196,7 +196,7 @@ class Instructions(Domain[Variables]):
         return ", ".join(shown) or "(no variables yet)"
 
     def parse(self, text: str) -> str:
-        action = super().parse(textwrap.dedent(text))
+        action = inspection.unfolded(super().parse(textwrap.dedent(text)))
         try:
             inspection.tree(action)
         except python.CodeError as error:

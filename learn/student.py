@@ -134,6 +134,9 @@ class StudentRung:
     def _grounds(self, cursor: Cursor) -> tuple[str, str]:
         return _digest(repr([self._rows.source.name, *cursor.memory["facts"]])), self._labels
 
+    def _allowance(self, state: Student) -> float:
+        return policy.allowance(self._limit, self._run.book.count, state["seen"] - state["taken"])
+
     def _licensed(self, state: Student) -> Licence | None:
         if state["status"] != "adopted" or state["threshold"] is None or not state["model"]:
             return None
@@ -218,7 +221,7 @@ class StudentRung:
     ) -> tuple[int, str] | None:
         """The first sign that the job has changed, and what it was."""
         signs, seen = [], state["seen"]
-        if latest := policy.drift(audits, self._limit):
+        if latest := policy.drift(audits, self._allowance(state)):
             share = f"{sum(audit.differed for audit in latest):,} of {len(latest):,} audits"
             signs.append((latest[0].row, f"it differed on {share}"))
         # A change may have begun just before the last look, when it did not show yet.
@@ -261,16 +264,17 @@ class StudentRung:
         state["model"], state["trained"] = self._run.journal.add(model), len(rows)
         state["basis"], state["labels"] = self._grounds(cursor)
         state["fitted"] = max(1, state["learned"])
-        if state["since"] is None:
-            # Its first answers came from far fewer examples, and say little of what it can do now.
-            checks = {check.row: check for check in notes.checks}
-            for block in map(self._unless_stopped, policy.blocks(rows, state["wary"], self._limit)):
-                for place, guess, odds in held_out(vectors, answers, hints, block):
-                    checks[rows[place]] = Check(rows[place], odds, guess, guess != answers[place])
-            notes.checks = sorted(checks.values())
+        # Its first answers came from far fewer examples, and say little of what it can do now.
+        # Only the rows from before its adoption are a fair sample of the job.
+        checks = {check.row: check for check in notes.checks}
+        fair = range(state["wary"], state["since"] or state["seen"])
+        for block in map(self._unless_stopped, policy.blocks(rows, fair, self._allowance(state))):
+            for place, guess, odds in held_out(vectors, answers, hints, block):
+                checks[rows[place]] = Check(rows[place], odds, guess, guess != answers[place])
+        notes.checks = sorted(checks.values())
 
     def _judge(self, state: Student, notes: Notes) -> None:
-        if (least := policy.threshold(notes.checks, self._limit)) is not None:
+        if (least := policy.threshold(notes.checks, self._allowance(state))) is not None:
             state["status"], state["threshold"], state["idle"] = "adopted", least, 0
             state["since"] = state["seen"] if state["since"] is None else state["since"]
         elif policy.is_hopeless(notes.checks, state["idle"], self._limit):

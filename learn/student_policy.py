@@ -4,8 +4,8 @@ import bisect
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from ..state.student import Student
@@ -56,6 +56,14 @@ def fewest_rows(limit: float) -> float:
     return FIRST_EXAMPLES + 2 * fewest_checks(limit)
 
 
+def allowance(limit: float, rows: int, by_others: int) -> float:
+    """The share of the other rows on which it may differ, for the job to stay within `limit`.
+
+    It is at most twice that, so on its own rows the checks never show more than `limit`.
+    """
+    return min(0.5, limit * rows / max(rows / 2, rows - by_others))
+
+
 def kept_checks(limit: float) -> int:
     return min(MOST_CHECKS, max(4000, 20 * fewest_checks(limit)))
 
@@ -66,21 +74,22 @@ def stretch(rows: int) -> int:
 
 
 def most_ahead(student: Student | None, row: int) -> float:
-    """Rows that are put to the models ahead of the run are lost to a student that is adopted."""
-    if not (student and student["model"]) or student["status"] in ("adopted", "given up"):
+    """Rows that are put to the models ahead of the run are lost to a student that still learns."""
+    if not (student and student["model"]) or student["status"] == "given up":
         return math.inf
-    return GROWTH * (row - student["wary"])
+    is_grown = student["status"] == "adopted" and student["trained"] >= MOST_EXAMPLES
+    return math.inf if is_grown else GROWTH * (row - student["wary"])
 
 
-def blocks(rows: Sequence[int], wary: int, limit: float) -> list[range]:
-    """The places of the examples that are held out in turn, while checks are scarce.
+def blocks(rows: Sequence[int], fair: range, limit: float) -> list[range]:
+    """The places of the `fair` examples, to be held out in turn while checks are scarce.
 
     Neighbours are held out together, so that a file which is sorted does not flatter it.
     """
-    first, count = bisect.bisect_left(rows, wary), len(rows)
-    if count - first < 2 * fewest_checks(limit) or count > MOST_HELD_OUT:
+    first, end = bisect.bisect_left(rows, fair.start), bisect.bisect_left(rows, fair.stop)
+    if end - first < 2 * fewest_checks(limit) or len(rows) > MOST_HELD_OUT:
         return []
-    edges = [first + (count - first) * number // FOLDS for number in range(FOLDS + 1)]
+    edges = [first + (end - first) * number // FOLDS for number in range(FOLDS + 1)]
     return [range(start, stop) for start, stop in pairwise(edges) if start < stop]
 
 
@@ -95,39 +104,21 @@ def is_drawn(seed: str, row: int, rate: float) -> bool:
 
 
 def threshold(checks: Sequence[Check], limit: float) -> float | None:
-    """The lowest confidence above which the checks show a rate of difference under `limit`.
+    """The lowest confidence at which it takes a row and differs on under `limit` of all rows.
 
-    This is a fixed-sequence test. The candidates and their order depend on the confidences alone,
-    and the first that fails ends it, so the choice costs the bound nothing.
+    That share only grows as the confidence falls, so the choice costs the exact test nothing.
     """
     ranked = sorted((c for c in checks if c.confidence > UNSURE), key=lambda c: -c.confidence)
     found, count, differed = None, 0, 0
-    for size in _sizes(limit, math.ceil(LEAST_SHARE * len(checks)), len(ranked)):
-        least = ranked[size - 1].confidence
-        while count < len(ranked) and ranked[count].confidence >= least:
-            count, differed = count + 1, differed + ranked[count].differed
-        # Half of the limit is kept in hand, so that audits can tell drift from chance.
-        if 2 * differed > limit * count or _at_most(differed, count, limit) > RISK_A_LOOK:
+    for confidence, alike in groupby(ranked, lambda check: check.confidence):
+        own = [check.differed for check in alike]
+        is_first, count, differed = not count, count + len(own), differed + sum(own)
+        if (is_first or any(own)) and _at_most(differed, len(checks), limit) > RISK_A_LOOK:
             break
-        found = least
+        # On its own rows half of the limit is kept in hand, so audits can tell drift from chance.
+        if count >= LEAST_SHARE * len(checks) and 2 * differed <= limit * count:
+            found = confidence
     return found
-
-
-def _sizes(limit: float, least: int, most: int) -> Iterator[int]:
-    """The counts of checks at which one more difference can be borne, and then all of them."""
-    import numpy as np
-    from scipy.special import bdtr
-
-    size, borne = fewest_checks(limit), 0
-    if most < max(size, least):
-        return
-    while size < most:
-        if size >= least:
-            yield size
-        borne += 1
-        larger = np.arange(size + 1, size + 1 + fewest_checks(limit))
-        size = int(larger[np.argmax(bdtr(borne, larger, limit) <= RISK_A_LOOK)])
-    yield most
 
 
 def drift(audits: Sequence[Check], limit: float) -> Sequence[Check]:

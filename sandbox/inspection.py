@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
@@ -15,6 +16,8 @@ MUTATORS = {
     *("append", "clear", "extend", "insert", "pop", "popitem"),
     *("remove", "reverse", "setdefault", "sort", "update"),
 }
+# A text or a comment, which is kept, or else the gap before a branch.
+_BRANCH = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|#.*)|;? (?=else ?:|elif )""")
 _WHOLE = 10**9
 _NUMBER_TYPES = {"int", "float", "Decimal", "Fraction"}
 
@@ -150,3 +153,14 @@ def assigned(action: str) -> dict[str, Any] | None:
             case _:
                 return None
     return given
+
+
+def unfolded(code: str) -> str:
+    """`if a: b else: c`, which a model writes when it is held to one line, as Python has it.
+
+    It stays as it is if statements follow the last branch, since they may belong to it or not.
+    """
+    if not code.startswith("if ") or "\n" in code:
+        return code
+    lines = _BRANCH.sub(lambda found: found[1] or "\n", code)
+    return code if ";" in lines.rpartition("\n")[2] else lines

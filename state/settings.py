@@ -60,7 +60,7 @@ class Settings(BaseModel):
         default=0.02,
         ge=0,
         le=0.5,
-        description="The share of its rows on which the student may differ from the models; "
+        description="The share of a job's rows on which the student may differ from the models; "
         "0 trains none.",
     )
     service_tier: Literal["standard", "flex"] = Field(

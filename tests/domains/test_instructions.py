@@ -28,7 +28,21 @@ def test_actions_share_a_key_exactly_when_they_share_an_outcome():
     assert len({key(action, {"value": 5}) for action in other}) == len(other)
 
 
-@pytest.mark.parametrize("text", ["", "Add ten to it", "value = (1"])
+@pytest.mark.parametrize(
+    ("text", "results"),
+    [
+        ("if value % 2: value += 3 else: value -= 1", [-1, 4, 1]),
+        ("if value > 1: value = 7; elif value: value = 8; else: value = 9", [9, 8, 7]),
+        ("if value: value = 'a else: b' else : value = 1 if value else 2", [2, *["a else: b"] * 2]),
+    ],
+)
+def test_branches_on_one_line_are_read_as_they_are_meant(text, results):
+    assert [DOMAIN.predict({"value": n}, DOMAIN.parse(text))["value"] for n in range(3)] == results
+
+
+@pytest.mark.parametrize(
+    "text", ["", "Add ten to it", "value = (1", "if value: a = 1 else: a = 2; b = 3"]
+)
 def test_text_that_is_not_python_is_a_red_flag(text):
     with pytest.raises(RedFlag):
         DOMAIN.parse(text)

@@ -220,7 +220,7 @@ def test_going_back_drops_what_it_learned_from_the_rows_taken_back(monkeypatch):
 
 
 @pytest.mark.parametrize("change", ["labels", "facts"])
-def test_what_the_user_says_during_a_pause_undoes_its_adoption(change):
+def test_what_the_user_says_during_a_pause_undoes_its_evidence(change):
     truth, paid = tickets(900), 360
     model = knowing(truth)
     solver = build(model, [{"text": text} for text in truth], {**LOOSE, "max_calls": paid})
@@ -235,7 +235,11 @@ def test_what_the_user_says_during_a_pause_undoes_its_adoption(change):
         memory = solver.get_state(THREAD).values["memory"]
         solver.update_state(THREAD, {"memory": {**memory, "facts": ["Refunds go to returns."]}})
     solver.invoke(Command(resume=True), THREAD, context=Settings(max_calls=paid + 6))
-    assert student_of(solver)["status"] != "adopted"
+    after = student_of(solver)
+    if change == "labels":
+        assert after["checks"] < before["checks"] / 3  # the rows that it is still sure of
+    else:
+        assert after["status"] == "learning"
 
 
 def test_a_review_picks_its_rows_after_every_other_doubt():

@@ -27,7 +27,7 @@ def test_the_rows_above_a_threshold_are_within_the_exact_bound(seed, count, limi
     checks = checks_of(random.Random(seed), count, lambda odds: worst * (1 - odds) ** 3)
     if (least := policy.threshold(checks, limit)) is not None:
         sure = [check.differed for check in checks if check.confidence >= least]
-        assert error_bound(sum(sure), len(sure)) <= limit
+        assert error_bound(sum(sure), count) <= limit and sum(sure) <= len(sure) * limit / 2
         assert len(sure) >= policy.LEAST_SHARE * count
 
 
@@ -37,23 +37,27 @@ def test_the_fewest_checks_are_enough_and_one_fewer_is_not(limit):
     assert (policy.threshold(checks, limit), policy.threshold(checks[1:], limit)) == (0, None)
 
 
-def test_the_first_threshold_that_fails_ends_the_search():
-    checks = [Check(row, -row, (0,), row < 6) for row in range(1300)]
-    assert error_bound(6, 1300) < 0.02 and policy.threshold(checks, 0.02) is None
+@given(st.floats(0.002, 0.5), st.integers(1, 10**6), st.floats(0, 1))
+def test_the_allowance_keeps_the_whole_job_within_the_limit(limit, rows, share):
+    by_others = int(share * rows)
+    allowance = policy.allowance(limit, rows, by_others)
+    assert limit <= allowance * (1 + 1e-9) and allowance <= 2 * limit * (1 + 1e-9)
+    assert allowance * (rows - by_others) <= limit * rows * (1 + 1e-9)
 
 
 def test_rows_that_it_would_never_take_are_no_evidence():
     assert policy.threshold([Check(n, policy.UNSURE, (0,), False) for n in range(999)], 0.1) is None
 
 
-def test_a_student_at_the_limit_is_seldom_adopted_however_often_it_tries():
-    def is_adopted(seed, rate):
+def test_a_student_is_seldom_let_past_the_limit_however_often_it_tries():
+    def most_taken(seed, rate):
         checks = checks_of(random.Random(seed), 2000, lambda _: rate)
         sizes = (round(100 * (1 + policy.GROWTH) ** stage) for stage in range(32))
-        return any(policy.threshold(checks[:size], 0.05) is not None for size in sizes)
+        found = (policy.threshold(checks[:size], 0.05) for size in sizes)
+        return max((1 - least for least in found if least is not None), default=0)
 
-    assert sum(is_adopted(seed, 0.05) for seed in range(200)) <= 10
-    assert all(is_adopted(seed, 0.01) for seed in range(20))
+    assert sum(0.06 * most_taken(seed, 0.06) > 0.05 for seed in range(100)) <= 5
+    assert all(most_taken(seed, 0.01) > 0.9 for seed in range(20))
 
 
 def test_a_burst_of_differences_is_drift_and_a_scattering_is_not():
@@ -84,7 +88,8 @@ def test_rows_are_drawn_at_the_rate_and_stay_drawn_at_a_higher_one():
 
 @given(st.integers(0, 3500), st.integers(0, 3500))
 def test_each_example_since_the_job_changed_is_held_out_once_or_none_is(count, wary):
-    places = [place for block in policy.blocks(range(count), wary, 0.05) for place in block]
+    blocks = policy.blocks(range(count), range(wary, count), 0.05)
+    places = [place for block in blocks for place in block]
     is_due = count <= policy.MOST_HELD_OUT and count - wary >= 2 * policy.fewest_checks(0.05)
     assert places == list(range(wary, count)) * is_due
 
