@@ -15,7 +15,10 @@ from statistics import median
 ROOT = Path(__file__).resolve().parents[1]
 # Each job's command, and the processor time for a unit of work in what it prints.
 JOBS = {
-    "hanoi, µs a call": (["million.py", "--disks", "16"], lambda row: row["us_a_call"]),
+    "hanoi, µs a step": (
+        ["million.py", "--disks", "16"],
+        lambda row: round(row["us_a_call"] * sum(row["calls_by_role"].values()) / row["steps"]),
+    ),
     "rows, ms a row": (
         ["rows.py", "--rows", "5000"],
         lambda row: row["at"]["5000"]["cpu_ms_a_row"],

@@ -6,6 +6,7 @@ import json
 import random
 import re
 import resource
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -19,10 +20,11 @@ from tachava.journal.database import thread
 from tachava.models.simulated import Rates, SimulatedModel
 
 CATEGORIES = ("rent", "food", "travel", "other")
+FORMULA = f"category = {CATEGORIES}[row['number'] * row['number'] % 1009 % 4]"
 
 
 def category_of(number: int) -> str:
-    return random.Random(number).choice(CATEGORIES)
+    return CATEGORIES[number * number % 1009 % 4]
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,10 @@ class Distant(SimulatedModel):
         return super()._generate(*arguments, **options)
 
 
-def measure(rows: int, error: float, latency: float, independent: bool) -> dict[str, Any]:
-    rates = Rates(error=error)
+def measure(
+    rows: int, error: float, latency: float, independent: bool, rule: bool = False
+) -> dict[str, Any]:
+    rates, independent = Rates(error=error), independent or rule
     model = (
         Distant(rates=rates, key=read_label, latency=latency)
         if latency
@@ -81,6 +85,7 @@ def measure(rows: int, error: float, latency: float, independent: bool) -> dict[
             on_unresolved="flag",
         )
         task = "Categorise the row" + ("." if independent else ", and add it to the total.")
+        task += f" `{FORMULA}`" * rule
         with open_database(Path(folder, "runs.db"), create=True) as database:
             stored: dict[str, Any] = {"checkpointer": database.saver, "store": database.store}
             solver = create_solver(model, domain=domain, settings=Settings(seed=1), **stored)
@@ -94,6 +99,7 @@ def measure(rows: int, error: float, latency: float, independent: bool) -> dict[
                             ),
                             "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
                         }
+                        print(json.dumps({mark: marks[mark]}), file=sys.stderr)
             seconds, state = time.monotonic() - began[0], database.state("rows") or {}
             wrong = flagged = 0
             for row in checked_rows(database.journal(state["run_id"]), state["head"]):
@@ -105,7 +111,8 @@ def measure(rows: int, error: float, latency: float, independent: bool) -> dict[
         "rows": rows,
         "wrong_and_not_flagged": wrong,
         "flagged": flagged,
-        "calls_a_row": round(state["usage"]["calls"] / rows, 2),
+        "calls": state["usage"]["calls"],
+        "decided_by": state["decided_by"],
         "rows_a_second": round(rows / seconds, 2),
         "at": marks,
     }
@@ -117,6 +124,7 @@ def main() -> None:
     parser.add_argument("--error", type=float, default=0.03)
     parser.add_argument("--latency", type=float, default=0, help="seconds a call")
     parser.add_argument("--independent", action="store_true")
+    parser.add_argument("--rule", action="store_true", help="code can work each row out")
     print(json.dumps(measure(**vars(parser.parse_args()))))
 
 

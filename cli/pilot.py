@@ -111,6 +111,6 @@ def _lines(found: Forecast, has_expert: bool) -> list[str]:
 
 _IF = {
     "no_rules": "if the workers cannot write rules for its wordings",
-    "rule": "if code can work each row out",
+    "rule": "at the least, if code can work each row out",
     "student": "at the least, if the student takes all that it may",
 }

@@ -95,4 +95,4 @@ def test_a_killed_runbook_makes_each_effect_once():
 
 def test_rows_with_an_error_of_3_percent_all_come_out_right_at_under_6_calls_each():
     score = rows.measure(400, 0.03, 0, independent=False)
-    assert score["wrong_and_not_flagged"] == 0 and score["calls_a_row"] < 6
+    assert score["wrong_and_not_flagged"] == 0 and score["calls"] < 6 * 400
