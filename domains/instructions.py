@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from ..sandbox import inspection, python
+from ..sandbox import inspection, python, resident
 from ..sandbox.losses import lost
 from ..state import values
 from ..state.errors import Illegal, InputError, MissingFact, RedFlag
@@ -207,7 +207,7 @@ class Instructions(Domain[Variables]):
         if inspection.is_idle(action):
             raise Illegal("it stores nothing: assign the result to a variable")
         try:
-            return python.execute(action, belief)
+            return resident.execute(action, belief)
         except python.Runaway as error:
             raise RedFlag(f"runaway code: {error}") from error
         except python.UnknownName as error:

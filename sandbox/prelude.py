@@ -34,9 +34,14 @@ def parse(code: str, mode: str = "exec") -> ast.AST:
         return ast.parse(code, _FILENAME, mode)
 
 
-def with_prelude(program: str) -> str:
-    """The program, after a definition of each prefixed name that it uses."""
-    return _prelude(frozenset(_REFERENCE.findall(program))) + program
+def references(program: str) -> frozenset[str]:
+    """The definitions that a program names."""
+    return frozenset(_REFERENCE.findall(program) & _definitions().keys())
+
+
+def with_prelude(program: str, more: frozenset[str] = frozenset()) -> str:
+    """The program, after a definition of each prefixed name that it uses, and of `more`."""
+    return _prelude(references(program) | more) + program
 
 
 @lru_cache(maxsize=256)

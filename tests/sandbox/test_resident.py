@@ -3,6 +3,8 @@
 from fractions import Fraction
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tachava.sandbox import python, resident
 
@@ -20,3 +22,34 @@ def test_a_fault_costs_one_call(fault):
     with pytest.raises(python.CodeError):
         resident.evaluate(code, "f(x)", {"x": 1})
     assert resident.evaluate(code, "f(x)", {"x": 0}) == 7
+
+
+NAMES = st.sampled_from(["a", "b", "sum", "_c"])
+TERMS = st.recursive(
+    NAMES | st.sampled_from(["0", "3", "0.1", "'x'", "[1, 2]", "a[0]"]),
+    lambda terms: st.builds(
+        "({} {} {})".format, terms, st.sampled_from([*"+-*/%<", "//", "==", "and"]), terms
+    ),
+    max_leaves=3,
+)
+FORMS = ["{0} = {1}", "{0} += {1}", "if {1}: {0} = 1", "{0}[0] = {1}", "a, {0} = {1}, 2"]
+LINES = st.builds(str.format, st.sampled_from(FORMS), NAMES, TERMS)
+VALUES = st.sampled_from([0, 7, Fraction(1, 3), "y", [4, 5]])
+
+
+@given(st.lists(LINES, min_size=1, max_size=2), st.dictionaries(NAMES, VALUES, min_size=2))
+def test_code_in_the_shared_session_does_what_it_would_do_alone(lines, variables):
+    def outcome(execute):
+        try:
+            return list(execute("\n".join(lines), variables).items())
+        except python.CodeError as error:
+            return type(error), str(error)
+
+    assert outcome(resident.execute) == outcome(python.execute)
+
+
+def test_a_variable_of_earlier_code_cannot_be_read():
+    assert resident.execute("secret = 1", {}) == {"secret": 1}
+    assert resident.execute("if a: secret = 2", {"a": 0}) == {"a": 0}
+    with pytest.raises(python.UnknownName):
+        resident.execute("a = secret", {"a": 0})
