@@ -42,7 +42,9 @@ def vote_turns(run: StoredRun, number: int, domain: Domain[Any]) -> Iterator[Tur
 
 def _learned(run: StoredRun, record: StepRecord) -> str:
     if record.tier == "memory":
-        return f"No model was asked: the same was decided for {record.origin or 'an earlier row'}."
+        won, cast = max(record.votes.values(), default=0), sum(record.votes.values())
+        votes = f", which had {won} of {cast} votes" * bool(cast)
+        return f"No model was asked. It repeats {record.origin or 'an earlier row'}{votes}."
     if record.rule is None:
         return "No model was asked: a classifier that learned from the earlier rows was confident."
     rule = run.state["memory"]["rules"][record.rule - 1]

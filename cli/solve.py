@@ -101,7 +101,8 @@ def _limited(file: TaskFile, limit: int, flag: str) -> TaskFile:
     if limit >= len(file.steps):
         return file
     unchecked = ", so the goal is not checked" if file.goal else ""
-    say(f"Only {limit:,} of {len(file.steps):,} steps are done{unchecked}.")
+    if flag == "--limit":
+        say(f"Only {limit:,} of {len(file.steps):,} steps are done{unchecked}.")
     return replace(file, steps=file.steps[:limit], goal=None)
 
 

@@ -21,7 +21,8 @@ VERSION = 1
 MOST_AT_HAND = 4096
 
 _BY_MODELS = ("vote", "expert", "debate")
-_NO_BEARING = {*LIMITS, "reuse", "keep_samples", "service_tier", "max_disagreement"}
+_BY_LEARNERS = {"rule": "a rule", "student": "the student"}
+_NO_BEARING = {*LIMITS, "reuse", "keep_samples", "service_tier"}
 
 
 def job_of(run: Run, context: str, state: object, labels: Mapping[int, Outputs]) -> str:
@@ -47,13 +48,14 @@ def key_of(job: str, row: str) -> str:
 
 
 def remembered(index: int, record: StepRecord) -> Remembered:
-    return {
+    entry: Remembered = {
         "row": index,
         "action": record.action,
         "votes": record.votes,
         "agreed": record.agreed,
         "assumptions": record.assumptions,
     }
+    return {**entry, "learned": record.tier} if record.tier in _BY_LEARNERS else entry
 
 
 class Memory:
@@ -87,7 +89,7 @@ class Memory:
         return [Decision(_record(found[key])) if key in found else step for step, key in pairs]
 
     def note(self, index: int, record: StepRecord) -> None:
-        if record.tier in _BY_MODELS and not record.problem:
+        if record.tier in (*_BY_MODELS, *_BY_LEARNERS) and not record.problem:
             self._fresh.setdefault(self.key(index), remembered(index, record))
 
     def go_back(self, index: int) -> None:
@@ -108,7 +110,9 @@ class Memory:
 def _record(entry: Remembered) -> StepRecord:
     origin = f"row {entry['row'] + 1}" + (f" of run {entry['run']}" if "run" in entry else "")
     record = StepRecord(entry["action"] or "", "memory", dict(entry["votes"]), entry["agreed"])
-    record.origin = f"your correction of {origin}" if entry.get("by_user") else origin
+    learner = _BY_LEARNERS.get(entry.get("learned", ""))
+    told = f"the answer of {learner} to {origin}" if learner else origin
+    record.origin = f"your correction of {origin}" if entry.get("by_user") else told
     record.assumptions = list(entry["assumptions"])
     return record
 

@@ -46,7 +46,7 @@ def _examined(step: NextStep, answer: Decision, run: Run) -> Decision | NextStep
     finding = evaluator.examine(action)
     if step.tier == "debate" or finding["veto"] or _needs_debate(step, evaluator, action, finding):
         return replace(step, tier="vote") if step.tier == "light" else step
-    return Decision(replace(answer.record, action=action), finding, step.given)
+    return Decision(replace(answer.record, action=action), finding, answer.given or step.given)
 
 
 class Rung(ABC):
@@ -152,6 +152,8 @@ class Debate(Rung):
     """Held on the spot. Without this rung, a step that is left goes to the `deliberate` node."""
 
     def settle(self, step: NextStep, run: Run) -> Decision:
+        if step.count and step.count.is_refused:
+            return Decision(StepRecord("", "vote"), problem=step.count.why_undecided())
         return ruled(step, run, hold(step.own_case(), run))
 
 

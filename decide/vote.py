@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from ..models.replies import BLOCKED, REFUSED
 from ..models.request import Reply
 from ..runtime.run import Run
 from ..state.debate import Finding
@@ -16,6 +17,7 @@ from .outputs import OutputVotes
 from .prompts import text_of
 
 MOST_RETALLIES = 3
+MOST_REFUSALS = 6
 
 # The actions of one sample that have not been used yet.
 Sample = Sequence[str]
@@ -70,6 +72,12 @@ class VoteCount:
             return bool(self.split)
         return is_split(self.votes.values()) or self.vetoes > max(1, self.valid)
 
+    @property
+    def is_refused(self) -> bool:
+        """A filter or the model has turned the prompt down so often that it always will."""
+        is_always = not self.valid and {*self.refusals} <= {BLOCKED, REFUSED}
+        return is_always and len(self.refusals) >= MOST_REFUSALS
+
     def why_undecided(self) -> str:
         if self.votes:
             counts = ", ".join(f"{count} for `{a}`" for a, count in list(self.votes.items())[:4])
@@ -115,7 +123,8 @@ def vote(
             # Samples that are told of a refusal answer another question, so the count restarts.
             backers, counts, tally, tallies = {}, [], None, tallies + 1
         wanted = next_wave(counts, margin, drawn)
-        if not wanted or (single and drawn) or (run.repairs and is_scattered(counts)):
+        is_in_vain = result.is_refused or (run.repairs and is_scattered(counts))
+        if not wanted or (single and drawn) or is_in_vain:
             break
         voters = retries[:wanted] + [(drawn + i, ()) for i in range(len(retries), wanted)]
         del retries[:wanted]

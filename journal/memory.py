@@ -23,6 +23,7 @@ class Remembered(TypedDict):
     agreed: bool
     assumptions: list[str]
     by_user: NotRequired[bool]
+    learned: NotRequired[str]  # the tier, if no model decided it
     age: NotRequired[int]  # the cuts that came before it
     run: NotRequired[str]  # once it is read from another run
 
@@ -31,7 +32,7 @@ class Standing(TypedDict):
     """Time travel does not undo it."""
 
     jobs: list[str]  # the digests of what the run's decisions depended on, the latest last
-    end: int  # no decision of the models is of this row or a later one
+    end: int  # no decision is of this row or a later one
     cuts: list[int]  # the rows that the run went back to
 
 
@@ -60,17 +61,24 @@ class Shelf:
             self._own["end"], age = max(end, self._own["end"]), len(self._own["cuts"])
             records = {_name(key): {**entry, "age": age} for key, entry in entries.items()}
             self._journal.set_all({_STANDING: self._own, **records})
-            self._index.set_all(dict.fromkeys(entries, self._id))
+            # Only the user's word takes the place of the user's word.
+            held = self._elsewhere([key for key in entries if not entries[key].get("by_user")])
+            kept = {key for key, old in held.items() if old.get("by_user") and old["action"]}
+            self._index.set_all({key: self._id for key in entries if key not in kept})
 
     def get(self, keys: Collection[str], *, everywhere: bool) -> dict[str, Remembered]:
         """The run's own decisions come first."""
         found = _valid(self._journal, self._own, keys)
-        homes = self._index.get_all([k for k in keys if k not in found] if everywhere else [])
+        found |= self._elsewhere([key for key in keys if key not in found] if everywhere else [])
+        return {key: entry for key, entry in found.items() if entry["action"] is not None}
+
+    def _elsewhere(self, keys: list[str]) -> dict[str, Remembered]:
+        homes, found = self._index.get_all(keys), {}
         for run in set(homes.values()) - {self._id}:
             journal, own = self._journal.of(run), [key for key in homes if homes[key] == run]
             for key, entry in _valid(journal, _standing(journal), own).items():
                 found[key] = {**entry, "run": run}
-        return {key: entry for key, entry in found.items() if entry["action"] is not None}
+        return found
 
 
 def _name(key: str) -> str:

@@ -69,7 +69,9 @@ class InProcess:
             record.reads = None if reads == EVERYTHING else sorted(reads & fields.names(before))
             overwritten = changed - reads
             record.loses = sorted(fields.loses(action) & fields.names(before) - overwritten) or None
-        if assumed := [*fields.assumed(before, action, decision.given), *domain._noted(belief)]:
+        # A remembered decision brings its original's assumptions along.
+        own = () if record.tier == "memory" else fields.assumed(before, action, decision.given)
+        if assumed := [*own, *domain._noted(belief)]:
             record.assumptions = [*assumed, *record.assumptions]
         return Observed(record, belief, text)
 

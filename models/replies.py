@@ -49,6 +49,8 @@ def read_reply(message: AIMessage, max_tokens: int) -> Reply:
     if message.additional_kwargs.get("refusal"):
         return Reply(flag=REFUSED)
     text = message.content if isinstance(message.content, str) else str(message.text)
+    if not text and (message.response_metadata.get("prompt_feedback") or {}).get("block_reason"):
+        return Reply(flag=BLOCKED)  # Gemini's answer to a prompt that its filter stops
     if len(text) > max_tokens and (
         len(text) > max_tokens * CHARACTERS_PER_TOKEN or _visible_tokens(message) > max_tokens
     ):

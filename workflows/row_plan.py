@@ -133,8 +133,8 @@ class Plan:
     def note(self, index: int, belief: Any, record: StepRecord, *, remembers: bool = True) -> None:
         if record.tier not in LEARNED:
             self.taken[index] = (belief, record)
-            if self.memory and remembers:
-                self.memory.note(index, record)
+        if self.memory and remembers:
+            self.memory.note(index, record)
 
     def note_failure(self, index: int, failure: Failure) -> None:
         if self.memory and self._flying.get(key := self.memory.key(index), index) > index:

@@ -143,7 +143,8 @@ class Rules:
             if codes := [c for c in drafts.codes if evidence.fits(run, subject, rule, c, cases)]:
                 break
             if not tries or rule["writes"] >= MOST_WRITES:
-                return _end(cursor, rule, "failed", "No worker's code fitted the decided cases")
+                why = "No worker's code fitted the decided cases"
+                return _end(cursor, rule, "failed", why if drafts.codes else "Workers gave no code")
             rule["rivals"], drafts = [], subject.write(cursor, rule, cases)
             rule["writes"], tries = rule["writes"] + 1, tries - 1
         suspects = subject.attack(cursor, {**rule, "code": codes[0]}, cases)

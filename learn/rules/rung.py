@@ -30,7 +30,8 @@ def settle(step: NextStep, run: Run, subject: Subject, rule: Rule) -> Decision |
         return step
     record = StepRecord(answer.action, "rule", agreed=True, rule=rule["number"])
     if not (margin := _margin(run, subject, rule, at, answer)):
-        return Decision(record)
+        # The numbers of a row's outputs were worked out by the function, and are no assumptions.
+        return Decision(record, given="" if subject.is_chained else answer.action)
     return _checked(step, run, record, margin) if subject.is_chained else step
 
 

@@ -93,10 +93,14 @@ def _for_step(code: str, origin: str, step: str) -> tuple[str, list[str], int]:
     """The action, what is new about the step's numbers, and how many tests the action makes.
 
     Code that leaves out a number has drawn some conclusion from it, which may hold of no other.
+    A number that only repeats one that it uses is not left out.
     """
     slots, first = wording(step)[1], wording(origin)[1]
+    used = {(first[place], slot) for place, slot in enumerate(slots) if mark(place) in code}
     kinds = [
-        f"another {mark(place)}" if mark(place) in code else f"{mark(place)} is {slot[:80]}"
+        f"another {mark(place)}"
+        if (first[place], slot) in used
+        else f"{mark(place)} is {slot[:80]}"
         for place, slot in enumerate(slots)
         if slot != first[place]
     ]

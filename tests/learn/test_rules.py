@@ -123,6 +123,14 @@ def test_code_that_leaves_out_the_steps_text_is_trusted_for_no_other_text():
     assert state["result"] == {"value": 220}
 
 
+def test_a_number_that_the_step_gives_twice_is_not_taken_for_left_out():
+    model = Scripted(worker=lambda call: f"value += {call.steps[0].split()[-1]}")
+    listed = [f"A fee of {n}: add {n}" for n in range(1, 250)]
+    state, _, steps = solve(model, [*listed, "A fee of 5: add 7"])
+    assert state["decided_by"]["rule"] > 240 and steps[-1].tier == "vote"
+    assert state["result"] == {"value": sum(range(250)) + 7}
+
+
 def test_a_critical_step_is_debated_whatever_the_rule():
     steps = [*["Add 1"] * 250, {"do": "Add 1", "critical": True}]
     assert solve(Scripted(), steps)[2][-1].tier == "debate"

@@ -12,7 +12,9 @@ from tachava import Rows, Settings, create_solver
 from tachava.decide.ladder import Decision
 from tachava.journal.checked import decided
 from tachava.journal.journal import Journal
+from tachava.journal.memory import Shelf
 from tachava.journal.records import StepRecord
+from tachava.learn.rules import functions
 from tachava.workflows.rows import RowList
 
 KINDS = pytest.mark.parametrize("kind", [Scripted, Parallel])
@@ -199,7 +201,7 @@ def test_a_learners_rows_are_taken_back_and_the_models_rows_are_not_paid_again(
     assert {*reviewed} == {str(n) for n in range(1, 61)} and reviewed.count("11") == 1
 
 
-def test_a_learners_answer_is_neither_reviewed_nor_remembered(run, monkeypatch):
+def test_a_learners_answer_is_not_reviewed(run, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(RowList, "new_learners", lambda self, run: [Hasty()])
         model = answering("tech")
@@ -207,5 +209,31 @@ def test_a_learners_answer_is_neither_reviewed_nor_remembered(run, monkeypatch):
         assert not any(
             "returns'" in line for c in model.asked("review") for line in c.reviewed.values()
         )
-    run(model, tickets(14))
-    assert (asked(model), saved("team")) == ({11, 13}, ["tech"] * 14)
+
+
+def test_a_fresh_run_does_not_displace_the_users_correction():
+    store = InMemoryStore()
+
+    def shelf(run):
+        return Shelf(Journal(store, run), run)
+
+    entry = {"row": 0, "votes": {}, "agreed": True, "assumptions": []}
+    shelf("first").put({"a": {**entry, "action": "mine", "by_user": True}})
+    shelf("fresh").put({key: {**entry, "action": "theirs"} for key in "ab"})
+    found = shelf("next").get("ab", everywhere=True)
+    assert [found[key]["action"] for key in "ab"] == ["mine", "theirs"]
+    shelf("fresh").put({"a": {**entry, "action": "mine again", "by_user": True}})
+    assert shelf("next").get("a", everywhere=True)["a"]["action"] == "mine again"
+
+
+def test_a_rules_rows_assume_nothing_and_are_not_paid_for_again(run, monkeypatch):
+    monkeypatch.setattr(functions, "LEAST_ROWS", 100)
+    monkeypatch.setattr(functions.RowFunction, "trial", 20)
+    code = "def decide(row):\n    return {'share': row['n'] / row['per']}"
+    model = Scripted(worker="share = row['n'] / row['per']", function={"code": code})
+    job = (model, [{"n": n, "per": 100} for n in range(150)], {"rows_per_call": 1})
+    first = run(*job, outputs={"share": float})
+    assert first["decided_by"]["rule"] > 80 and first["assumptions"] == []
+    again = run(*job, outputs={"share": float})
+    assert (again["decided_by"], again["assumptions"], model.calls) == ({"memory": 150}, [], [])
+    assert any(record.origin.startswith("the answer of a rule to row") for record in run.records)

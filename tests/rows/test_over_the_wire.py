@@ -141,6 +141,7 @@ def test_a_row_that_a_filter_refuses_costs_only_that_row(wire):
         output = run(server, rows, model=server.model(wire))
     assert (output["flagged"], output["assurance"]["agreed"], wrong(rows)) == (1, 59, [banned])
     assert sum(banned not in seen.messages[-1]["content"] for seen in server.requests) < 60
+    assert sum([*rows_in(seen.messages).values()] == [banned] for seen in server.requests) <= 9
 
 
 @pytest.mark.parametrize(("panel", "expert"), [(1, 0), (2, 0), (3, 0), (3, 1)])
