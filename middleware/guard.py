@@ -186,7 +186,7 @@ class Guard:
         call = self.box.call(*calls[0])
         if unmet := self._checker.unmet(call):
             raise Illegal(unmet)
-        return for_json(call.arguments)
+        return for_json(self.box.tools[call.tool].as_declared(call.arguments))
 
     def _doubt(self, call: Call, result: Any, text: str) -> Doubt | None:
         """A message does not say whether 12345 was a number, so text is tried if that fails."""

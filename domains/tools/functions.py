@@ -14,6 +14,7 @@ from pydantic import PydanticUserError, TypeAdapter, validate_call
 from ...state.errors import Illegal, InputError
 from ..acting import Failed
 from ..imports import imported
+from .content import blocks_of, value_of
 from .loop import finish
 from .results import from_mcp
 from .tool import Tool, identifier
@@ -100,8 +101,10 @@ def _from_langchain(original: BaseTool, loop: Loop) -> Tool:
             return result
         if result.status == "error":
             raise Failed(result.text)
-        structured = (result.artifact or {}).get("structured_content") if mcp else None
-        return from_mcp(structured, result.text)
+        if not mcp:
+            return from_mcp(None, result.text)
+        structured = (result.artifact or {}).get("structured_content")
+        return value_of(structured, blocks_of(result.content))
 
     return Tool(identifier(tool.name), tool.description, schema_of(tool), run, hints)
 

@@ -15,6 +15,7 @@ from ..acting import Failed, Oversized, Unknown
 MOST_CHARACTERS = 10_000_000
 # A longer text that begins like an error is more likely a log than a failure.
 LONGEST_ERROR = 4000
+LONGEST_MESSAGE = 500
 _LONGEST_LITERAL = 1_000_000
 
 _ERROR_TEXT = re.compile(
@@ -139,7 +140,9 @@ def trouble(message: str) -> Failed | Unknown:
 
 
 def brief(message: str) -> str:
-    return " ".join(message.split())[:500]
+    text = " ".join(message.split())
+    left = len(text) - LONGEST_MESSAGE
+    return f"{text[:LONGEST_MESSAGE]}… ({left:,} more characters)" if left > 0 else text
 
 
 def reports_failure(result: Any) -> bool:

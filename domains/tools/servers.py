@@ -10,13 +10,16 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+from jsonschema import SchemaError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from referencing.exceptions import Unresolvable
 
 from ...state.errors import Halt, InputError
 from ...state.text import complaint
 from ..acting import Failed, Unknown
+from .content import text_of, value_of
 from .loop import finish
-from .results import from_mcp, trouble
+from .results import trouble
 from .tool import KEY, Tool, identifier
 
 CLOSING_SECONDS = 10.0
@@ -70,6 +73,20 @@ def written_secret(address: Address) -> str | None:
     pairs += [(flag, value) for flag, value in flags if flag[:2] == "--" and value[:1] != "-"]
     spelt = (n for n, value in pairs if _SECRET.search(n) and not _VARIABLE.search(value))
     return next((name for name in spelt if not re.search("file|path|dir", name, re.I)), None)
+
+
+def _pass_unjudged_results(session: Any) -> None:
+    """The client drops a result, after the tool has run, if it cannot use the output schema."""
+    validate = session.validate_tool_result
+
+    async def lenient(name: str, result: Any) -> None:
+        try:
+            await validate(name, result)
+        except (RuntimeError, re.error) as error:
+            if not isinstance(error.__cause__ or error, SchemaError | Unresolvable | re.error):
+                raise
+
+    session.validate_tool_result = lenient
 
 
 @dataclass
@@ -127,6 +144,7 @@ class Server:
                 said = self._blanked(" ".join(log.read()[-400:].split()))
                 cause = self._described(error) + (f" It wrote: {said}" if said else "")
                 raise InputError(f"The MCP server {self.name} did not start: {cause}") from None
+        _pass_unjudged_results(self._client.session)
 
     def _transport(self, log: Any) -> Any:
         from fastmcp.client.transports import StdioTransport, StreamableHttpTransport
@@ -154,10 +172,12 @@ class Server:
                 raise Failed(self._described(error)) from None
             self.close()
             raise Unknown(f"the server {self.name} broke off ({self._described(error)})") from None
-        text = "\n".join(getattr(block, "text", f"[{block.type}]") for block in reply.content)
+        blocks = [
+            b.model_dump(mode="json", by_alias=True, exclude_none=True) for b in reply.content
+        ]
         if reply.is_error:
-            raise trouble(self._blanked(text[:2000]) or "the server reported an error")
-        return from_mcp(reply.structured_content, text)
+            raise trouble(self._blanked(text_of(blocks)) or "the server reported an error")
+        return value_of(reply.structured_content, blocks)
 
     def _filled(self, text: str) -> str:
         if unset := [name for name in _VARIABLE.findall(text) if name not in os.environ]:

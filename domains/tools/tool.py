@@ -2,20 +2,18 @@
 
 import keyword
 import re
-from collections.abc import Callable, Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from jsonschema.exceptions import best_match
-from jsonschema.validators import Draft202012Validator, validator_for
-from referencing import Registry
-
 from ...state import values
 from ...state.errors import Illegal
 from ...state.text import suggestion
 from .policy import Policy
+from .schemas import fault_in, validator_of
 
 # A parameter of this name is filled in by the executor, and hidden from the models.
 KEY = "idempotency_key"
@@ -40,12 +38,29 @@ class Tool:
     connect: Callable[[], None] = lambda: None
 
     @cached_property
-    def parameters(self) -> dict[str, Any]:
+    def _declared(self) -> dict[str, Any]:
         return {k: v for k, v in self.schema.get("properties", {}).items() if k != KEY}
 
     @cached_property
-    def required(self) -> list[str]:
+    def _spellings(self) -> dict[str, str]:
+        return spellings(self._declared)
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        return self.in_python(self._declared)
+
+    @cached_property
+    def _required(self) -> list[str]:
         return [name for name in self.schema.get("required", ()) if name != KEY]
+
+    def in_python(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Under the names that prompts, actions and policies use."""
+        return {self._spellings.get(name, name): value for name, value in arguments.items()}
+
+    def as_declared(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Under the tool's own names."""
+        own = {spelt: name for name, spelt in self._spellings.items()}
+        return {own.get(name, name): value for name, value in arguments.items()}
 
     @cached_property
     def signature(self) -> str:
@@ -61,9 +76,9 @@ class Tool:
     @cached_property
     def heading(self) -> str:
         shown = [
-            f"{name}{'_' * keyword.iskeyword(name)}: {_type(schema, self.schema)}"
-            + ("" if name in self.required else f" = {_default(schema)}")
-            for name, schema in self.parameters.items()
+            f"{self._spellings[name]}: {_type(schema, self.schema)}"
+            + ("" if name in self._required else f" = {_default(schema)}")
+            for name, schema in self._declared.items()
         ]
         return f"{self.name}({', '.join(shown)})"
 
@@ -75,37 +90,55 @@ class Tool:
         arguments = dict(zip(self.parameters, positional, strict=False))
         is_open = self.schema.get("additionalProperties") not in (None, False)
         for written, value in named.items():
-            is_keyword = written not in self.parameters and keyword.iskeyword(written[:-1])
-            name = written.removesuffix("_") if is_keyword else written
+            name = self._spellings.get(written, written)
             if name in arguments:
                 raise Illegal(f"{name} is given twice{usage}")
             if name not in self.parameters and (name == KEY or not is_open):
                 hint = suggestion(name, self.parameters, "arguments")
                 raise Illegal(f"{self.name} has no argument {name}. {hint}")
             arguments[name] = value
-        if error := best_match(self._validator.iter_errors(for_json(arguments))):
-            where = "".join(f"{part}: " for part in list(error.absolute_path)[:1])
-            raise Illegal(f"{where}{_shortened(error.message)}{usage}")
+        if error := fault_in(for_json(self.as_declared(arguments)), self._validator):
+            message, path = _shortened(error.message), list(error.absolute_path)
+            if path:
+                raise Illegal(f"{self._spellings.get(str(path[0]), path[0])}: {message}{usage}")
+            for name, spelt in self._spellings.items():
+                message = message.replace(repr(name), repr(spelt))
+            raise Illegal(f"{message}{usage}")
         return arguments
 
     def given(self, arguments: Mapping[str, Any], key: str) -> dict[str, Any]:
         """What `run` hands to the tool itself."""
         return {
-            **for_json(arguments),
+            **for_json(self.as_declared(arguments)),
             **({KEY: key} if KEY in self.schema.get("properties", ()) else {}),
         }
 
     @cached_property
     def _validator(self) -> Any:
-        schema = {**self.schema, "properties": self.parameters, "required": self.required}
-        # With a registry of its own, a `$ref` in a server's schema is never fetched.
-        return validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+        asked = {"properties": self._declared, "required": self._required}
+        return validator_of({**self.schema, **asked})
 
 
 def identifier(name: str) -> str:
     """A tool's name as Python can call it."""
     name = re.sub(r"\W", "_", name, flags=re.ASCII)
     return f"tool_{name}" if not name[:1].isalpha() or keyword.iskeyword(name) else name
+
+
+def spellings(names: Collection[str]) -> dict[str, str]:
+    """Each parameter's name as Python takes it. No spelling is another parameter's name."""
+    spelt: dict[str, str] = {}
+    for name in names:
+        plain = unicodedata.normalize("NFKC", name)  # as Python's parser does
+        if not plain.isidentifier():
+            plain = "".join(c if f"a{c}".isidentifier() else " " for c in plain)
+            plain = "_".join(plain.split())
+        if not plain.isidentifier():
+            plain = f"arg_{plain}"
+        while keyword.iskeyword(plain) or (plain != name and plain in {*names, *spelt.values()}):
+            plain += "_"
+        spelt[name] = plain
+    return spelt
 
 
 def for_json(value: Any) -> Any:

@@ -139,7 +139,7 @@ def echoes(call: Call, result: Any) -> bool:
 def call_of(tool: Tool, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:
     arguments = tool.bind(positional, named)
     effect, repeatable = effect_of(tool.policy, tool.hints)
-    meant = values.canonical([tool.name, with_defaults(tool, arguments)])
+    meant = values.canonical([tool.name, tool.as_declared(with_defaults(tool, arguments))])
     return Call(
         tool.name,
         arguments,
@@ -158,7 +158,7 @@ def with_defaults(tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
         name: values.normalise(schema.get("default")) if isinstance(schema, dict) else None
         for name, schema in tool.parameters.items()
     }
-    return {**defaults, **arguments}
+    return {**defaults, **tool.in_python(arguments)}
 
 
 def shown(tool: str, arguments: Mapping[str, Any]) -> str:
