@@ -6,7 +6,7 @@ from ..state.forecast import Forecast, described, preferred
 from .evaluator import Evaluator, options_of
 
 _OBJECTION = "M1"
-_HARMLESS = ("read", "code", "wait")
+_HARMLESS = ("read", "code", "look", "wait")
 
 
 def calls_for_debate(evaluator: Evaluator, action: str, finding: Finding) -> bool:

@@ -128,8 +128,8 @@ def _absorb(
         record.agreed = False
         record.assumptions.append(f"`{record.action}` is right, although {doubt}")
     state["failing"] = {tool: n for tool, n in state["failing"].items() if tool != deed["tool"]}
-    state["last"] = kind
-    if kind not in ("wait", "done"):
+    is_note, state["last"] = (state["last"], kind) == ("look", "code"), kind  # of what was read
+    if kind not in ("wait", "done", "look") and not is_note:
         setbacks.count_repeat(cursor, digest(f"{deed['key']} {record.seen}"), kind in EFFECTS)
     seen = Observed(record, belief, text, deed, is_doubtful=doubt is not None)
     return observe(cursor, workflow, seen) or setbacks.next_try(cursor)

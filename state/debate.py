@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from .tally import commonest, lead, ranked
 
 # What an action does, in a job that acts on the world.
-Kind = Literal["code", "wait", "done", "read", "idempotent", "reversible", "irreversible"]
+Kind = Literal["code", "look", "wait", "done", "read", "idempotent", "reversible", "irreversible"]
 EFFECTS = ("idempotent", "reversible", "irreversible")
 # Those that nothing comes after to put right, and which are therefore always debated.
 FINAL = ("irreversible", "done")

@@ -48,6 +48,8 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
     def completes(self, cursor: Cursor, seen: Observed) -> bool | Failure:
         run, state, record = cursor.run, cursor.outside, seen.record
         assert seen.deed is not None
+        if seen.deed["kind"] == "look":
+            return False
         weakest = _weaker(record, state.get("weakest"))
         if run.book.index(seen.belief) == cursor.step:
             state["weakest"] = weakest

@@ -34,6 +34,8 @@ class ToolWorkflow(Workflow):
     def completes(self, cursor: Cursor, seen: Observed) -> bool | Failure:
         state, record, deed = cursor.outside, seen.record, seen.deed
         assert deed is not None
+        if deed["kind"] == "look":
+            return False
         if setbacks.falls_short(cursor, deed, record.action) and not record.by_user:
             setbacks.note(cursor, deed, "it does not complete the step")
             return False

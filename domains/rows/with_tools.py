@@ -99,7 +99,10 @@ class RowsWithTools(Tools, RowDomain):
     def absorb(self, belief: Any, action: str, result: Any) -> tuple[ToolBelief, str]:
         form = self._form(belief, action)
         if form.function != "done":
-            return super().absorb(belief, action, result)
+            after, seen = super().absorb(belief, action, result)
+            if "looks" in belief:  # a row has no budget of steps, so they count until it ends
+                after.setdefault("looks", belief["looks"])
+            return after, seen
         page = self._finished(belief, form)
         return self._opened(page), self._rows.brief(page) or "done"
 

@@ -8,13 +8,13 @@ from typing import Any
 from ...state import values
 from ...state.errors import Illegal
 from ..acting import Call, Doubt, Erred, Failed, Inspection, Refused, Unknown
-from . import notebook
+from . import excerpts, notebook, recent
 from .checks import SEEN, Checker
-from .forms import RETURNED
-from .notebook import ToolBelief
+from .forms import RETURNED, Form
+from .notebook import ToolBelief, account
 from .results import is_hollow
 from .toolbox import with_defaults
-from .world import ToolWorld, account, evidence_in
+from .world import ToolWorld, evidence_in
 
 
 class Tools(ToolWorld):
@@ -70,10 +70,12 @@ class Tools(ToolWorld):
 
     def absorb(self, belief: ToolBelief, action: str, result: Any) -> tuple[ToolBelief, str]:
         form, shelf = self._form(belief, action), self._place.shelf
-        line, changes = " ".join(action.split())[:SEEN], {}
+        if form.function == self._reader:
+            return self._looked(belief, form)
+        did = f"{' '.join(action.split())[:SEEN]} -> "
         if form.function is None:
             changes = self._run(belief, form.code)
-            long, short = account(changes, notebook.LONGEST_LINE), account(changes, SEEN)
+            line, short = notebook.line_of_changes(did, changes, shelf), account(changes, SEEN)
         elif form.function in self._box.tools:
             call = self._call(belief, form)
             # A read that returns nothing does not show that its arguments name anything.
@@ -86,11 +88,20 @@ class Tools(ToolWorld):
             if form.then:
                 result = self._evaluate(belief, form.then, {RETURNED: result})
             changes = {form.target or "result": result}
-            long, short = values.show(result, notebook.LONGEST_LINE), values.show(result, SEEN)
+            line, short = notebook.line_of(did, result, shelf), values.show(result, SEEN)
         else:
             changes = self._answer(belief, form) if form.function == "done" else {}
-            long = short = "done"
-        return notebook.noted(notebook.assigned(belief, changes, shelf), f"{line} -> {long}"), short
+            line, short = f"{did}done", "done"
+        after = notebook.noted(notebook.assigned(belief, changes, shelf), line, self._reader)
+        after.pop("looks", None)
+        return after, short
+
+    def _looked(self, belief: ToolBelief, form: Form) -> tuple[ToolBelief, str]:
+        look, count = self._look_in(belief, form)
+        did = f"{self._reader}({look.source[:SEEN]}, start={look.part['start']}) -> "
+        line = recent.LongLine(did=did, part=look.part, source=look.source, key=None)
+        after = notebook.noted({**belief, "looks": count}, line, self._reader)
+        return after, excerpts.place_of(look.part)
 
     def _is_outcome(self, belief: ToolBelief, seen: Mapping[str, Any], check: str) -> bool:
         try:
@@ -99,12 +110,11 @@ class Tools(ToolWorld):
             raise Illegal(f"the probe's outcome `{check}` cannot be evaluated: {error}") from None
 
     def recall(self, earlier: ToolBelief, later: ToolBelief) -> ToolBelief:
-        kept = sum(line in earlier["recent"] for line in later["recent"])
-        lines = [
-            line if place < kept or line.startswith("(undone)") else f"(undone) {line}"
-            for place, line in enumerate(later["recent"])
-        ]
+        lines = recent.recalled(earlier["recent"], later["recent"])
         recalled: ToolBelief = {**earlier, "recent": lines, "results": later["results"]}
+        recalled.pop("looks", None)
+        if "reader" in later:
+            recalled["reader"] = later["reader"]
         return {**recalled, "evidence": later["evidence"]} if "evidence" in later else recalled
 
     def inspect(self, check: str, belief: ToolBelief) -> Inspection:

@@ -12,19 +12,23 @@ from typing_extensions import TypedDict
 from ...state import values
 from ...state.debate import Kind
 from ...state.sheet import RecordStore
+from ...state.text import digest
+from . import excerpts, recent
 from .diagnosis import Evidence
+from .looks import Looks
 from .provenance import texts_of
 
 LARGEST_VARIABLE = 400
 EXCERPT = 120
 SHOWN_VARIABLES = 30
 NAMED_VARIABLES = 200
-# What was lately seen: the number of lines, and the characters of one and of all.
-LINES = 8
-LONGEST_LINE = 4000
-SHORTEST_LINE = 200
-ALL_LINES = 8000
 SEARCHED_RESULTS = 500
+
+_READING = (
+    "Long values are shown in part, and code sees them whole. If you need more of one, write "
+    "{0}(VALUE, start=N) first: it shows VALUE from character N on, and changes nothing. "
+    "VALUE may be a part, as in {0}(x[50:]) or {0}(x['key'])."
+)
 
 
 class Intended(TypedDict):
@@ -42,10 +46,12 @@ class Intended(TypedDict):
 class ToolBelief(TypedDict):
     variables: dict[str, Any]  # oldest first; a large one is its excerpt
     shelved: dict[str, str]  # the key of each large one
-    recent: list[str]
+    recent: list[recent.Line]
     results: str | None
     intended: NotRequired[Intended]
     evidence: NotRequired[Evidence]
+    reader: NotRequired[str]  # the action that reads on, once a value has been cut
+    looks: NotRequired[Looks]
 
 
 def opened(state: Mapping[str, Any]) -> ToolBelief:
@@ -54,9 +60,15 @@ def opened(state: Mapping[str, Any]) -> ToolBelief:
 
 def scope(book: ToolBelief, names: Collection[str], shelf: RecordStore) -> dict[str, Any]:
     """The variables, with those among `names` in full."""
-    large = book["shelved"].keys() & set(names)
-    full = {name: values.load(shelf.read(book["shelved"][name])) for name in large}
+    large = large_in(book)
+    full = {name: values.load(shelf.read(large[name])) for name in large.keys() & set(names)}
     return {**book["variables"], **full}
+
+
+def large_in(book: ToolBelief) -> dict[str, str]:
+    """The shelf's key for each large value that has a name."""
+    kept = recent.kept(book["recent"]).items()
+    return {name: key for name, key in kept if name not in book["variables"]} | book["shelved"]
 
 
 def assigned(book: ToolBelief, changes: Mapping[str, Any], shelf: RecordStore) -> ToolBelief:
@@ -66,17 +78,36 @@ def assigned(book: ToolBelief, changes: Mapping[str, Any], shelf: RecordStore) -
         variables[name] = value
         if len(text := values.dump(value)) > LARGEST_VARIABLE:
             variables[name], shelved[name] = values.show(value, EXCERPT), shelf.add(text)
-    return {**book, "variables": variables, "shelved": shelved}
+    lines = recent.without_looks_at(book["recent"], changes)
+    return {**book, "variables": variables, "shelved": shelved, "recent": lines}
 
 
-def noted(book: ToolBelief, line: str) -> ToolBelief:
-    """The newest lines keep the most of their text."""
-    room, lines = ALL_LINES, []
-    for text in reversed([*book["recent"], line][-LINES:]):
-        limit = max(SHORTEST_LINE, room)
-        lines.append(text if len(text) <= limit else f"{text[: limit - 1]}…")
-        room -= len(lines[-1])
-    return {**book, "recent": lines[::-1]}
+def line_of(did: str, value: Any, shelf: RecordStore, *, quoted: bool = True) -> recent.Line:
+    """A long value stays within reach for as long as its line does, whatever has its name."""
+    part = excerpts.excerpt_of(
+        value, recent.LONGEST_VALUE if quoted else recent.ALL_LINES, quoted=quoted
+    )
+    if len(shown := excerpts.shown(part)) <= LARGEST_VARIABLE:
+        return did + shown
+    text = values.dump(value)
+    return {"did": did, "part": part, "source": f"seen_{digest(text)[:6]}", "key": shelf.add(text)}
+
+
+def line_of_changes(did: str, changes: Mapping[str, Any], shelf: RecordStore) -> recent.Line:
+    if len(changes) == 1:
+        ((name, value),) = changes.items()
+        return line_of(f"{did}{name} = ", value, shelf)
+    return line_of(did, account(changes, excerpts.WHOLE), shelf, quoted=False)
+
+
+def account(changes: Mapping[str, Any], limit: int) -> str:
+    shown = [f"{name} = {values.show(value, limit)}" for name, value in list(changes.items())[:5]]
+    return ", ".join(shown) or "no change"
+
+
+def noted(book: ToolBelief, line: recent.Line, reader: str) -> ToolBelief:
+    book = {**book, "recent": recent.added(book["recent"], line)}
+    return {**book, "reader": reader} if any(map(recent.is_cut, book["recent"])) else book
 
 
 def observed(book: ToolBelief, seen: Any, shelf: RecordStore) -> ToolBelief:
@@ -103,5 +134,7 @@ def brief(book: ToolBelief) -> str:
     ]
     if older := names[:-SHOWN_VARIABLES][-NAMED_VARIABLES:]:
         shown.append(f"and also {', '.join(older)}")
-    lines = [f"Did: {line}" for line in book["recent"]]
+    reader = book.get("reader", "")
+    lines = [f"Did: {line}" for line in recent.written(book["recent"], reader, book["shelved"])]
+    lines += [_READING.format(reader)] if reader else []
     return "\n".join([*lines, *([f"Variables: {', '.join(shown)}"] if shown else [])])

@@ -20,12 +20,12 @@ from ...state.text import suggestion
 from ..acting import Call, OpenLikelihood, ToolDomain
 from ..base import Example, Fields, RunContext
 from ..instructions import Instructions, VariableFields
-from . import notebook, provenance
+from . import excerpts, looks, notebook, provenance, recent
 from .checks import SEEN, Checker
 from .connections import Connections
 from .diagnosis import Diagnosis, Evidence, no_evidence
 from .forms import Form, arguments_of, form_of, plain_arguments
-from .notebook import Intended, ToolBelief
+from .notebook import Intended, ToolBelief, account
 from .policy import policy_of
 from .servers import address_of
 from .toolbox import Toolbox
@@ -46,7 +46,7 @@ class _ToolFields(Fields):
         return inspection.variables(action)
 
     def is_free_text(self, before: ToolBelief, after: ToolBelief) -> bool:
-        return _intended(after)["wordy"] or _intended(after)["kind"] == "read"
+        return _intended(after)["wordy"] or _intended(after)["kind"] in ("read", "look")
 
     def nature(self, predicted: ToolBelief) -> tuple[Kind, str]:
         return _intended(predicted)["kind"], _intended(predicted)["tool"]
@@ -227,6 +227,10 @@ class ToolWorld(ToolDomain[ToolBelief]):
         elif form.function == "done":
             self._answer(belief, form)
             said["kind"], said["key"], said["summary"] = "done", "done", "it ends the job"
+        elif form.function == self._reader:
+            look, _ = self._look_in(belief, form)
+            said["kind"], said["key"] = "look", look.stamp
+            said["summary"] = f"it only shows {look.source}, {excerpts.place_of(look.part)}"
         elif form.function == "wait_until":
             condition = self._wait_in(belief, form).condition
             said["kind"], said["key"], said["summary"] = "wait", condition, "it waits"
@@ -278,7 +282,32 @@ class ToolWorld(ToolDomain[ToolBelief]):
         def test(condition: str) -> bool:
             return self._evaluate(belief, f"bool({condition})")
 
-        return form_of(action, self._box.tools, test)
+        known = {*self._box.tools, self._reader}
+        form = form_of(action, known, test)
+        if form.function is None and "reader" in belief:
+            source = looks.peeked_at(form.code, notebook.large_in(belief))
+            return form_of(f"{self._reader}({source})", known, test) if source else form
+        return form
+
+    @property
+    def _reader(self) -> str:
+        return looks.reader_among(self._box.tools)
+
+    def _look_in(self, belief: ToolBelief, form: Form) -> tuple[looks.Look, looks.Looks]:
+        """The look, and the count of looks with it."""
+
+        def evaluate(code: str) -> Any:
+            scope = self._scope(belief, code) if code.isidentifier() else {}
+            return scope[code] if code in scope else self._evaluate(belief, code)
+
+        def held() -> int:
+            keys = set(notebook.large_in(belief).values())
+            return sum(len(self._place.shelf.read(key)) for key in keys)
+
+        if form.target in belief["variables"]:
+            raise Illegal(f"{self._reader} stores nothing, so write it without `{form.target} =`")
+        look = looks.look_in(form, evaluate, recent.LONGEST_VALUE)
+        return look, looks.counted(belief.get("looks"), look, held)
 
     def _scope(self, belief: ToolBelief, code: str) -> dict[str, Any]:
         return notebook.scope(belief, inspection.reads(code), self._place.shelf)
@@ -350,8 +379,3 @@ def evidence_in(belief: ToolBelief) -> Evidence:
     """A notebook's numbers are stored as exact ones."""
     evidence = belief.get("evidence") or no_evidence()
     return {**evidence, "estimates": {k: float(p) for k, p in evidence["estimates"].items()}}
-
-
-def account(changes: Mapping[str, Any], limit: int) -> str:
-    shown = [f"{name} = {values.show(value, limit)}" for name, value in list(changes.items())[:5]]
-    return ", ".join(shown) or "no change"
