@@ -39,6 +39,10 @@ Margin = Annotated[int | None, Option(metavar="K", help="The lead that wins a vo
 MaxCalls = Annotated[int | None, Option(metavar="N", help="The budget of model calls, in all.")]
 MaxCost = Annotated[float | None, Option(metavar="USD", help="The budget of US dollars, in all.")]
 Rpm = Annotated[int | None, Option(metavar="N", help="Requests a minute for each model.")]
+ThinkingLevel = Annotated[
+    str | None,
+    Option(metavar="LEVEL", help="How much Gemini thinks: minimal, low, medium or high."),
+]
 Seed = Annotated[int | None, Option(metavar="N", help="Seeds the samples.")]
 Db = Annotated[
     str | None,
@@ -68,6 +72,7 @@ def run(
     workers: Workers = None,
     advocates: Advocates = None,
     margin: Margin = None,
+    thinking_level: ThinkingLevel = None,
     actions_per_call: Annotated[
         int | None, Option(metavar="N", help="The most steps that one sample may cover.")
     ] = None,
@@ -94,6 +99,7 @@ def run(
             workers=workers,
             advocates=advocates,
             margin=margin,
+            thinking_level=thinking_level,
             actions_per_call=actions_per_call,
             reuse=False if fresh else None,
             max_calls=max_calls,
@@ -117,6 +123,7 @@ def ask(
     workers: Workers = None,
     advocates: Advocates = None,
     margin: Margin = None,
+    thinking_level: ThinkingLevel = None,
     max_calls: MaxCalls = None,
     max_cost: MaxCost = None,
     rpm: Rpm = None,
@@ -133,6 +140,7 @@ def ask(
             workers=workers,
             advocates=advocates,
             margin=margin,
+            thinking_level=thinking_level,
             max_calls=max_calls,
             max_cost=max_cost,
             rpm=rpm,

@@ -28,6 +28,8 @@ _NO_BEARING = {*LIMITS, "reuse", "keep_samples", "service_tier"}
 def job_of(run: Run, context: str, state: object, labels: Mapping[int, Outputs]) -> str:
     """A digest of all that a decision depends on but its row. `context` has the task and facts."""
     reply, cast = run.domain._fields.reply, run.sampler.gateway.cast
+    # A setting that is left to the model does not set a job apart from those stored without it.
+    unset = {"thinking_level"} if run.settings.thinking_level is None else set()
     told = [
         VERSION,
         run.caller,
@@ -36,7 +38,7 @@ def job_of(run: Run, context: str, state: object, labels: Mapping[int, Outputs])
         run.book.terms(),
         [run.domain.rules, reply and row_prompt.answer_schema(reply, run)],
         {role: [stamp_of(endpoint) for endpoint in seats] for role, seats in cast.items()},
-        run.settings.model_dump(exclude=_NO_BEARING),
+        run.settings.model_dump(exclude=_NO_BEARING | unset),
         sorted(key_of(run.book.text(index), values.dump(own)) for index, own in labels.items()),
     ]
     return key_of("", json.dumps(told, sort_keys=True))

@@ -11,7 +11,9 @@ from ..state.threads import Gate
 from . import dialects
 from .limiter import Limiter
 from .prices import Price, price_of
+from .quirks import Known
 from .service_tier import GeminiClient
+from .window import Window
 
 # LangGraph keeps calls with this tag out of its `messages` stream. Tracers still see them.
 NO_STREAM = "nostream"
@@ -30,6 +32,8 @@ class Endpoint:
     bare: bool  # `invoke` would add nothing to `_generate` but tracing
     patience: float  # timeouts that one call may take
     secrets: tuple[str, ...] = field(repr=False)
+    window: Window | None  # of a server that would cut a long prompt silently
+    known: Known = field(default_factory=Known)
     limiter: Limiter = field(default_factory=Limiter)
     lock: threading.RLock = field(default_factory=threading.RLock)
 
@@ -60,6 +64,7 @@ def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
         bare=dialect is dialects.direct and not (model.callbacks or model.rate_limiter),
         patience=getattr(model, "patience", 1),
         secrets=tuple(secret.get_secret_value() for secret in secrets),
+        window=Window(model) if dialect is dialects.ollama else None,
     )
 
 
@@ -83,7 +88,7 @@ def _for_sampling(
     if dialect is dialects.gemini and (client := getattr(model, "client", None)):
         changes["client"] = GeminiClient(client)
     copy = model.model_copy(update=changes)
-    if dialect in (dialects.direct, dialects.prompted) and not streams:
+    if dialect in (dialects.direct, dialects.prompted, dialects.anthropic) and not streams:
         # The original still does the work, so whatever it counts or records stays in one place.
         object.__setattr__(copy, "_generate", model._generate)
     return copy

@@ -4,20 +4,48 @@ import os
 import re
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
 from langchain_core import exceptions as lc
 
 Kind = Literal[
-    "overflow", "refusal", "quota", "rate", "transport", "key", "missing", "rejected", "unknown"
+    "overflow",
+    "refusal",
+    "quota",
+    "credit",
+    "rate",
+    "transport",
+    "key",
+    "missing",
+    "rejected",
+    "unknown",
 ]
 
 # By name, because httpx, httpx2, aiohttp and requests share no base class and may be absent.
 _TRANSPORT_CLASSES = {"TransportError", "ClientConnectionError", "ClientPayloadError", "Timeout"}
 _SPENT = re.compile(r"PerDay|insufficient_quota|per day \([RT]PD\)")
-_OVERFLOW = re.compile(r"exceed_context_size|context_length_exceeded|maximum context length")
+# An ordinary rate limit also speaks of billing, and may suggest buying credits.
+_NO_CREDIT = re.compile(
+    r"\b(credits?|balance|funds)\b[\w ]{0,20}\b"
+    r"(depleted|exhausted|spent|empty|insufficient|too low|used up|run out)|"
+    r"(insufficient|out of|no|not enough)[ _](\w+ )?(credits?|balance|funds)\b|"
+    r"(exceeded|reached) [\w ]{0,30}spend(ing)? (cap|limit)|billing_hard_limit",
+    re.IGNORECASE,
+)
+_OVERFLOW = re.compile(
+    r"exceed_context_size|context_length_exceeded|maximum context length|ContextWindowExceeded|"
+    r"exceeds the (available )?context (length|size|window)"
+)
+_FILTERED = re.compile(
+    r"content[ _-]?(management )?(filter|policy|moderation)|data_?inspection|ResponsibleAI|"
+    r"content exists risk|(inappropriate|sensitive|unsafe|prohibited|harmful)[ _]content|"
+    r"(content|input|prompt) (was |is )?(flagged|violates)|safety (system|filter)",
+    re.IGNORECASE,
+)
+# A validation error may go on to quote the whole request, which names every option.
+_ECHO = re.compile(r"""\\?['"]input\\?['"]: ?[{\[]""")
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 _SECRET_NAME = re.compile(r"API_?KEY|_TOKEN$|SECRET", re.IGNORECASE)
 _KEY_SHAPE = re.compile(r"AIza[\w-]{20,}|\bsk-[\w*-]{8,}|(?<=Bearer )[\w.-]{8,}|(?<=://)[^/\s]+@")
@@ -29,6 +57,7 @@ class Fault:
     kind: Kind
     detail: str  # one line, with no key in it
     delay: float | None = None  # seconds that the provider asked us to wait
+    text: str = field(default="", repr=False)  # all that it said, to be searched and never shown
 
 
 def diagnose(error: Exception, secrets: Iterable[str]) -> Fault:
@@ -43,7 +72,8 @@ def diagnose(error: Exception, secrets: Iterable[str]) -> Fault:
     detail = " ".join(redact(said, secrets).split())[:300].rstrip(".")
     if status:
         detail = f"HTTP {status}: {detail}"
-    return Fault(_kind(chain, status, text), detail, _delay(chain, text))
+    own = _ECHO.split(text, maxsplit=1)[0]
+    return Fault(_kind(chain, status, own), detail, _delay(chain, text), own)
 
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
@@ -57,21 +87,22 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
 
 def _kind(chain: list[BaseException], status: int | None, text: str) -> Kind:
     error = chain[0]
+    if status == 402 or (status in (400, 403, 429) and _NO_CREDIT.search(text)):
+        return "credit"
     if status == 429 or isinstance(error, lc.ModelRateLimitError):
         return "quota" if _SPENT.search(text) else "rate"
-    if status == 402:
-        return "quota"
     if isinstance(error, lc.ContextOverflowError) or (status and _OVERFLOW.search(text)):
         return "overflow"
-    if isinstance(error, lc.ModelRefusalError) or (status == 400 and "content_filter" in text):
+    is_filtered = status in (400, 403, 422, 451) and _FILTERED.search(text)
+    if isinstance(error, lc.ModelRefusalError) or is_filtered:
         return "refusal"
     if status == 401 or isinstance(error, lc.ModelAuthenticationError) or "API_KEY_INVALID" in text:
         return "key"
     if status == 404 or isinstance(error, lc.ModelNotFoundError):
         return "missing"
     if status:
-        # 498 is Groq's answer when its flex tier has no capacity.
-        return "transport" if status >= 500 or status in (408, 409, 498) else "rejected"
+        # 498 is Groq's answer when its flex tier has no capacity, and 499 Gemini's under load.
+        return "transport" if status >= 500 or status in (408, 409, 498, 499) else "rejected"
     if isinstance(error, lc.ModelError):
         return "transport" if error.is_retryable else "rejected"
     for link in chain:

@@ -5,24 +5,27 @@ import random
 import threading
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from typing import TypeVar
 
 from langchain_core.callbacks import CallbackManager
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import ensure_config
 
 from ..state.errors import Cancelled, Halt, InputError
 from ..state.settings import Settings
 from ..state.threads import Gate, run_all, watch
-from . import replies, service_tier
-from .dialects import prompted
+from . import dialects, quirks, replies, service_tier, thinking
+from .dialects import Call, Terms
 from .endpoint import Endpoint
 from .faults import Fault, diagnose, redact
 from .meter import Meter
+from .quirks import NONE, Quirks
 from .request import Reply, Request
 from .roster import Cast, Roster, expert_of, panel_of
+from .window import length_of, was_cut
 
 T = TypeVar("T")
 
@@ -38,10 +41,28 @@ _REJECTIONS = {
     "missing": "The provider does not know {name} ({detail}). Check the model's name and URL.",
     "rejected": "{name} rejected the request ({detail}).",
 }
+_PAUSES = {
+    "quota": "The quota for {name} is spent ({detail}). Resume when it is renewed.",
+    "credit": "The credit for {name} is spent ({detail}). Add credit, and then resume.",
+}
+_HARMLESS = HumanMessage("This is a test. Give any short reply.")
+_FILTERS = "%s rejects some prompts and takes others (%s). Those count as refusals."
 _NO_FLEX = "%s did not answer on the flex tier. Such replies count at the standard price."
 
 _log = logging.getLogger(__name__)
 _jitter = random.Random()
+
+
+@dataclass(slots=True)
+class _Errand:
+    """One request, through all of its attempts."""
+
+    endpoint: Endpoint
+    request: Request
+    tokens: int
+    flex: bool
+    guess: Quirks = NONE  # remembered only if it gets an answer
+    window: int = 0  # the size of the last attempt's, where the model has one
 
 
 class Gateway:
@@ -57,7 +78,7 @@ class Gateway:
         self._in_flight = Gate(settings.concurrency)
         self.overrun: str | None = None  # the flag of the last reply that outran its limit
         self._without_flex: set[int] = set()  # the endpoints that rejected it, by id
-        self._warned: set[str] = set()
+        self._warned: set[tuple[str, str]] = set()
         self._lock = threading.Lock()
 
     def ask(self, request: Request) -> Reply:
@@ -67,21 +88,20 @@ class Gateway:
         )
         endpoint = seats[request.seat % len(seats)]
         tokens = request.max_tokens or self._settings.max_reply_tokens
-        retries = count()
-        flex = self._asks_for_flex(endpoint)
-        while isinstance(outcome := self._attempt(endpoint, request, tokens, flex), Fault):
-            if outcome.kind in _FLAGS:
-                return Reply(flag=_FLAGS[outcome.kind])
-            if flex and service_tier.is_not_offered(outcome):
-                self._without_flex.add(id(endpoint))
-                flex = False
-            else:
-                self._back_off(endpoint, outcome, next(retries), flex)
-        self._charge(endpoint, request, outcome)
-        reply = replies.read_reply(outcome, tokens)
+        errand = _Errand(endpoint, request, tokens, self._asks_for_flex(endpoint))
+        reply = self._draw(errand)
+        if isinstance(reply, Fault):
+            if not self._is_filtered(errand, reply):
+                raise InputError(
+                    _REJECTIONS[reply.kind].format(name=endpoint.name, detail=reply.detail)
+                )
+            return Reply(flag=replies.REFUSED)
         if reply.flag not in replies.OVERRUNS:
             return reply
-        setting, is_sent = self._settings.max_reply_tokens, endpoint.dialect is not prompted
+        setting, is_sent = (
+            self._settings.max_reply_tokens,
+            endpoint.dialect is not dialects.prompted,
+        )
         flag = self.overrun = replies.with_limit(reply.flag, tokens, setting, is_sent=is_sent)
         return Reply(flag=flag)
 
@@ -128,52 +148,151 @@ class Gateway:
         is_wanted = self._settings.service_tier == "flex"
         return is_wanted and endpoint.has_tiers and id(endpoint) not in self._without_flex
 
+    def _draw(self, errand: _Errand) -> Reply | Fault:
+        """Attempt, adapt and retry. A Fault is a rejection that nothing cures."""
+        endpoint, retries = errand.endpoint, count()
+        while True:
+            call, outcome = self._attempt(errand)
+            if not isinstance(outcome, Fault):
+                self._charge(endpoint, errand.request, outcome)
+                if reply := self._read(errand, call, outcome):
+                    return reply
+            elif self._adapt(errand, call, outcome):
+                continue
+            elif outcome.kind in _FLAGS:
+                return Reply(flag=_FLAGS[outcome.kind])
+            elif outcome.kind in _REJECTIONS:
+                return outcome
+            else:
+                self._back_off(endpoint, outcome, next(retries), errand.flex)
+
+    def _read(self, errand: _Errand, call: Call, message: AIMessage) -> Reply | None:
+        """None if the reply lacked room that the next attempt will have."""
+        endpoint, room = errand.endpoint, call.limit - errand.tokens
+        if not endpoint.over_http:
+            return replies.read_reply(message, errand.tokens)
+        endpoint.known.has_answered = True
+        endpoint.known.add(errand.guess)
+        if (window := endpoint.window) and (used := replies.tokens_of(message)):
+            length, is_sure = length_of(call.messages), window.limit is not None
+            if was_cut(length, used, errand.window, errand.tokens, is_sure=is_sure):
+                return None if self._widen(errand, call) else Reply(flag=replies.OVERFLOW)
+        thinks = room < thinking.ROOM and replies.outthought(message, max(room, 0))
+        hides = (thinks or room > 0) and endpoint.dialect is not dialects.gemini
+        reply = replies.read_reply(message, errand.tokens, may_hide_thoughts=hides)
+        if thinks:
+            endpoint.known.add(Quirks(thinks=True))
+            if reply.flag == replies.CUT_OFF and self._call_for(errand).limit > call.limit:
+                return None
+        return reply
+
+    def _adapt(self, errand: _Errand, call: Call, fault: Fault) -> bool:
+        """Returns whether the request can now be sent in another way.
+
+        That goes by what was sent, so requests that are refused together all adapt alike.
+        """
+        endpoint = errand.endpoint
+        if fault.kind not in ("rejected", "overflow"):
+            return False
+        if errand.flex and service_tier.is_not_offered(fault):
+            self._without_flex.add(id(endpoint))
+            errand.flex = False
+            return True
+        if fault.kind == "overflow" and endpoint.window:
+            return self._widen(errand, call)
+        if not endpoint.over_http:
+            return False
+        least, prompt = self._settings.max_reply_tokens, length_of(call.messages).ample
+        if found := (
+            quirks.with_lower_limit(fault, call.limit, least, prompt)
+            or quirks.without_option(fault, call.optional, call.schema)
+        ):
+            if endpoint.known.add(found):
+                _log.warning(
+                    "%s: %s. Asking %s.", endpoint.name, fault.detail, quirks.described(found)
+                )
+        elif found := quirks.guessed(fault, call.schema):
+            errand.guess |= found
+        return found is not None
+
+    def _widen(self, errand: _Errand, call: Call) -> bool:
+        window, size = errand.endpoint.window, errand.window
+        could_help = length_of(call.messages).most + call.limit > size
+        return bool(window and could_help and window.fit(size + 1, self._stop) > size)
+
+    def _is_filtered(self, errand: _Errand, fault: Fault) -> bool:
+        """Whether a model that has answered before takes this request with a harmless text."""
+        endpoint, request = errand.endpoint, errand.request
+        if fault.kind != "rejected" or not endpoint.known.has_answered:
+            return False
+        probe = replace(request, messages=[*request.messages[:-1], _HARMLESS])
+        if isinstance(self._draw(replace(errand, request=probe, guess=NONE)), Fault):
+            return False
+        self._warn_once(_FILTERS, endpoint.name, fault.detail)
+        return True
+
+    def _warn_once(self, warning: str, name: str, *details: str) -> None:
+        with self._lock:
+            if (warning, name) not in self._warned:
+                self._warned.add((warning, name))
+                _log.warning(warning, name, *details)
+
     def _charge(self, endpoint: Endpoint, request: Request, message: AIMessage) -> None:
         """At the price of the tier that served the reply, whichever was asked for."""
         if not (used := replies.tokens_of(message)) and endpoint.has_tiers:
             return  # a blocked prompt, which names no tier either
         is_flex = service_tier.is_flex(message)
         if self._settings.service_tier == "flex" and not is_flex:
-            with self._lock:
-                if endpoint.name not in self._warned:
-                    self._warned.add(endpoint.name)
-                    _log.warning(_NO_FLEX, endpoint.name)
+            self._warn_once(_NO_FLEX, endpoint.name)
         if used:
             price = endpoint.flex_price if is_flex else endpoint.price
             self._meter.finish((request.role, request.tier), used, price.cost(used) if price else 0)
 
-    def _attempt(
-        self, endpoint: Endpoint, request: Request, tokens: int, flex: bool
-    ) -> AIMessage | Fault:
-        if endpoint.serial and endpoint.slot is None:
-            with endpoint.lock:
-                return self._send(endpoint, request, tokens, flex, inline=True)
-        with (endpoint.slot or self._in_flight).enter(self._stop):
-            return self._send(endpoint, request, tokens, flex, inline=False)
+    def _attempt(self, errand: _Errand) -> tuple[Call, AIMessage | Fault]:
+        endpoint = errand.endpoint
+        inline = endpoint.serial and endpoint.slot is None
+        with endpoint.lock if inline else (endpoint.slot or self._in_flight).enter(self._stop):
+            if not inline or self._settings.rpm is not None or endpoint.limiter.slowed:
+                while wait := endpoint.limiter.take(self._settings.rpm):
+                    self._sleep(wait)
+            # Only now, so that it has all that was learned while it waited.
+            call = self._call_for(errand)
+            if window := endpoint.window:
+                length = length_of(call.messages)
+                errand.window = window.fit(length.ample + call.limit, self._stop)
+                if length.least > errand.window:
+                    return call, Fault("overflow", replies.OVERFLOW)
+                call.options["options"]["num_ctx"] = errand.window
+            return call, self._send(errand, call, inline)
 
-    def _send(
-        self, endpoint: Endpoint, request: Request, tokens: int, flex: bool, inline: bool
-    ) -> AIMessage | Fault:
-        settings, model = self._settings, endpoint.model
-        timeout = service_tier.timeout_of(settings) if flex else settings.timeout
-        messages, options = endpoint.dialect(model, request, tokens, timeout)
-        if flex:
-            options["service_tier"] = "flex"
-        if not inline or settings.rpm is not None or endpoint.limiter.slowed:
-            while wait := endpoint.limiter.take(settings.rpm):
-                self._sleep(wait)
+    def _timeout(self, errand: _Errand) -> float:
+        return service_tier.timeout_of(self._settings) if errand.flex else self._settings.timeout
+
+    def _call_for(self, errand: _Errand) -> Call:
+        endpoint, known = errand.endpoint, errand.endpoint.known.quirks
+        known = known | errand.guess if endpoint.over_http else known
+        terms = Terms(errand.tokens, self._timeout(errand), self._settings.thinking_level, known)
+        call = endpoint.dialect(endpoint.model, errand.request, terms)
+        if errand.flex:
+            call.options["service_tier"] = "flex"
+        return call
+
+    def _send(self, errand: _Errand, call: Call, inline: bool) -> AIMessage | Fault:
+        settings, endpoint, request = self._settings, errand.endpoint, errand.request
+        model, messages, options = endpoint.model, call.messages, call.options
         if self._stop.is_set():
             raise Cancelled
         self._meter.start((request.role, request.tier), settings, endpoint.price is not None)
         sent = time.monotonic()
 
-        def call() -> AIMessage:
+        def invoke() -> AIMessage:
             if endpoint.bare and not self._is_traced:
                 return model._generate(list(messages), **options).generations[0].message  # pyright: ignore[reportReturnType]
             return service_tier.with_tier(model.invoke(messages, **options))
 
         try:
-            return call() if inline else watch(call, timeout * endpoint.patience, self._stop)
+            timeout = self._timeout(errand) * endpoint.patience
+            message = invoke() if inline else watch(invoke, timeout, self._stop)
         except (Cancelled, Halt, InputError):
             raise
         except Exception as error:
@@ -184,6 +303,10 @@ class Gateway:
             is_bug = fault.kind == "unknown" and not endpoint.over_http
             if is_bug and redact(str(error), endpoint.secrets) == str(error):
                 raise
+        else:
+            if endpoint.limiter.slowed:
+                endpoint.limiter.speed_up(time.monotonic() - sent)
+            return message
         if fault.kind == "rate" and (fault.delay or 0) <= LONGEST_DELAY:
             endpoint.limiter.slow_down(settings.rpm, fault.delay or 0, time.monotonic() - sent)
         return fault
@@ -191,10 +314,8 @@ class Gateway:
     def _back_off(self, endpoint: Endpoint, fault: Fault, retries: int, flex: bool) -> None:
         """Wait until the request may be sent again, or raise if it should not be."""
         name, detail = endpoint.name, fault.detail
-        if fault.kind in _REJECTIONS:
-            raise InputError(_REJECTIONS[fault.kind].format(name=name, detail=detail))
-        if fault.kind == "quota":
-            raise Halt(f"The quota for {name} is spent ({detail}). Resume when it is renewed.")
+        if fault.kind in _PAUSES:
+            raise Halt(_PAUSES[fault.kind].format(name=name, detail=detail))
         if (fault.delay or 0) > LONGEST_DELAY:
             raise Halt(f"{name} asks for a wait of {fault.delay:,.0f} s ({detail}). Resume then.")
         if retries >= self._settings.retries:

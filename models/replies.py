@@ -33,6 +33,8 @@ _BAD_ENDINGS = {
 
 # Twice the usual figure. It stands in for the token count where a model reports none.
 CHARACTERS_PER_TOKEN = 8
+# A chat template's own marks count as output too.
+_UNSEEN_TOKENS = 32
 
 _LANDMARK = re.compile(r"</?think(?:ing)?>|\[\s*\{|[{}]")
 # Inside a broken object only the end of a thought matters, and not one quoted in a string.
@@ -41,8 +43,11 @@ _THOUGHT_END = re.compile(r"</think(?:ing)?>")
 _OBJECT_START = re.compile(r'\[|\{\s*"')
 
 
-def read_reply(message: AIMessage, max_tokens: int) -> Reply:
-    """Judge a whole reply: how it ended, how long it is, and then its text."""
+def read_reply(message: AIMessage, max_tokens: int, *, may_hide_thoughts: bool = False) -> Reply:
+    """Judge a whole reply: how it ended, how long it is, and then its text.
+
+    Where thoughts may be counted in with the reply's tokens, only its characters tell its length.
+    """
     for ending in endings(message):
         if flag := _BAD_ENDINGS.get(ending):
             return Reply(flag=flag)
@@ -51,8 +56,10 @@ def read_reply(message: AIMessage, max_tokens: int) -> Reply:
     text = message.content if isinstance(message.content, str) else str(message.text)
     if not text and (message.response_metadata.get("prompt_feedback") or {}).get("block_reason"):
         return Reply(flag=BLOCKED)  # Gemini's answer to a prompt that its filter stops
+    written, thought = _output_tokens(message)
+    visible = 0 if may_hide_thoughts and not thought else written - thought
     if len(text) > max_tokens and (
-        len(text) > max_tokens * CHARACTERS_PER_TOKEN or _visible_tokens(message) > max_tokens
+        len(text) > max_tokens * CHARACTERS_PER_TOKEN or visible > max_tokens
     ):
         return Reply(flag=TOO_LONG)
     return parse(text)
@@ -72,11 +79,21 @@ def with_limit(flag: str, tokens: int, setting: int, *, is_sent: bool) -> str:
     return f"{flag}{limit}, so raise max_reply_tokens from {setting}"
 
 
-def _visible_tokens(message: AIMessage) -> int:
-    usage = message.usage_metadata
-    if not usage:
-        return 0
-    return usage["output_tokens"] - _detail(usage.get("output_token_details"), "reasoning")
+def outthought(message: AIMessage, room: int) -> bool:
+    """Whether hidden thinking took more than `room` tokens, whether or not the usage lists it."""
+    text, (written, thought) = str(message.text), _output_tokens(message)
+    is_blank = not text.strip() and len(text) < _UNSEEN_TOKENS  # and not a run of white space
+    if is_blank and any(_BAD_ENDINGS.get(end) == CUT_OFF for end in endings(message)):
+        return True
+    # A token holds at least one byte.
+    return max(thought, written - len(text.encode(errors="replace")) - _UNSEEN_TOKENS) > room
+
+
+def _output_tokens(message: AIMessage) -> tuple[int, int]:
+    """All that were written, and those of them that are listed as thinking."""
+    if not (usage := message.usage_metadata):
+        return 0, 0
+    return usage["output_tokens"], _detail(usage.get("output_token_details"), "reasoning")
 
 
 def tokens_of(message: AIMessage) -> Tokens | None:

@@ -13,8 +13,9 @@ from langchain_core.language_models import BaseChatModel
 
 from ..state.errors import InputError
 from ..state.settings import Settings
-from .dialects import TEMPERATURE, openai_reasons
+from .dialects import TEMPERATURE
 from .faults import redact
+from .thinking import openai_reasons
 
 GEMINI_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
 _LOCAL_MODULES = ("xllamacpp", "huggingface_hub", "gguf", "ml_dtypes", "safetensors")
@@ -123,6 +124,12 @@ def _ollama(spec: Spec, settings: Settings) -> BaseChatModel:
     return _init(spec, temperature=TEMPERATURE, client_kwargs={"timeout": settings.timeout})
 
 
+def _anthropic(spec: Spec, settings: Settings) -> BaseChatModel:
+    _require(spec, "anthropic", "langchain_anthropic")
+    is_keyless = spec.url and not key_from("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+    return _by_profile(spec, settings, **({"api_key": _NO_KEY} if is_keyless else {}))
+
+
 def _local(spec: Spec, settings: Settings) -> BaseChatModel:
     if spec.url:
         raise InputError(f"{spec} runs in this process and takes no URL. Use openai:MODEL@URL.")
@@ -143,7 +150,11 @@ def _simulated(spec: Spec, settings: Settings) -> BaseChatModel:
 def _any_provider(spec: Spec, settings: Settings) -> BaseChatModel:
     if spec.provider is None and re.match(r"gpt-|o\d|chatgpt", spec.name):
         return _openai(Spec("openai", spec.name, spec.url), settings)
-    model = _init(spec, timeout=settings.timeout, max_retries=0)
+    return _by_profile(spec, settings)
+
+
+def _by_profile(spec: Spec, settings: Settings, **options: Any) -> BaseChatModel:
+    model = _init(spec, timeout=settings.timeout, max_retries=0, **options)
     if (model.profile or {}).get("temperature") and "temperature" in type(model).model_fields:
         return model.model_copy(update={"temperature": TEMPERATURE})
     return model
@@ -173,6 +184,7 @@ SCHEMES: dict[str, Callable[[Spec, Settings], BaseChatModel]] = {
     "google_genai": _gemini,
     "openai": _openai,
     "ollama": _ollama,
+    "anthropic": _anthropic,
     "local": _local,
     "sim": _simulated,
 }

@@ -67,6 +67,9 @@ class Settings(BaseModel):
         default="standard",
         description="flex: slower replies at a lower price, where the provider offers them.",
     )
+    thinking_level: Literal["minimal", "low", "medium", "high"] | None = Field(
+        default=None, description="How much Gemini models think; null leaves it to each model."
+    )
     max_repairs: int | None = Field(
         default=None,
         ge=0,

@@ -1,4 +1,4 @@
-"""A scripted model server on 127.0.0.1 that speaks the Gemini, OpenAI and Ollama wire formats.
+"""A scripted model server on 127.0.0.1 that speaks as Gemini, OpenAI, Ollama and Anthropic do.
 
     with Loopback(lambda messages, schema: '{"answer": "4"}') as server:
         roster = Roster(server.model("gemini"))
@@ -7,6 +7,7 @@
 
 `messages` is a list of {"role": "system" | "user" | "assistant", "content": text} on every wire.
 The script returns the reply's text, a dict to be sent as JSON, or one of the faults below.
+A `gate` sees each request whole before the script does, and may answer in its place.
 """
 
 import json
@@ -25,6 +26,8 @@ class Fault:
     text: str = ""
     delay: float | None = None
     status: int = 200
+    code: str | None = None  # of an OpenAI error
+    tokens: tuple[int, int, int, int] | None = None  # in place of the server's
 
 
 DAILY_QUOTA = Fault("daily_quota", "You exceeded your current quota.", delay=1, status=429)
@@ -102,9 +105,17 @@ class Loopback:
         cached_tokens: int = 0,
         thinking_tokens: int = 0,
         tier: str | None = None,
+        gate: Callable[[Seen], Fault | None] = lambda seen: None,
+        context_length: int | None = 131_072,
     ):
-        """Replies are served on this `tier`, or else on the one that was asked for."""
+        """Replies are served on this `tier`, or else on the one that was asked for.
+
+        With no `context_length`, Ollama's /api/show is not found.
+        """
         self.script = script
+        self.gate = gate
+        self.context_length = context_length
+        self.shown = 0
         self.tokens = (input_tokens, output_tokens, cached_tokens, thinking_tokens)
         self.tier = tier
         self.requests: list[Seen] = []
@@ -119,6 +130,7 @@ class Loopback:
             "gemini": f"google_genai:{name or 'gemini-3.5-flash-lite'}@{self.url}",
             "openai": f"openai:{name or 'scripted'}@{self.url}/v1",
             "ollama": f"ollama:{name or 'scripted'}@{self.url}",
+            "anthropic": f"anthropic:{name or 'claude-haiku-4-5'}@{self.url}",
         }[wire]
 
     def __enter__(self):
@@ -150,9 +162,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         loopback = self.server.loopback
-        seen = self._read()
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/api/show":
+            return self._show(loopback)
+        seen = self._read(body)
         loopback.requests.append(seen)
-        reply = loopback.script(seen.messages, seen.schema)
+        reply = loopback.gate(seen) or loopback.script(seen.messages, seen.schema)
         if not isinstance(reply, Fault):
             reply = Fault("reply", reply if isinstance(reply, str) else json.dumps(reply))
         if reply.kind == "hang":
@@ -168,11 +183,18 @@ class _Handler(BaseHTTPRequestHandler):
             delay = reply.delay if seen.wire != "gemini" else None
             self._send(status, json.dumps({"error": error}), delay)
         else:
-            usage = Usage(*loopback.tokens, loopback.tier or seen.tier)
+            usage = Usage(*(reply.tokens or loopback.tokens), loopback.tier or seen.tier)
             self._send(200, json.dumps(_REPLIES[seen.wire](reply, seen, usage)))
 
-    def _read(self) -> Seen:
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+    def _show(self, loopback: Loopback):
+        loopback.shown += 1
+        facts = {"general.architecture": "llama", "llama.context_length": loopback.context_length}
+        if loopback.context_length:
+            self._send(200, json.dumps({"model_info": facts, "capabilities": ["completion"]}))
+        else:
+            self._send(404, json.dumps({"error": "not found"}))
+
+    def _read(self, body: dict) -> Seen:
         if ":generateContent" in self.path:
             turns = [("system", body["systemInstruction"])] if "systemInstruction" in body else []
             turns += [
@@ -185,6 +207,10 @@ class _Handler(BaseHTTPRequestHandler):
             return Seen("gemini", model, messages, schema, body, key, deadline)
         messages = [{"role": m["role"], "content": _text(m["content"])} for m in body["messages"]]
         key = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        if self.path.startswith("/v1/messages"):
+            system = [{"role": "system", "content": _text(body.get("system", ""))}]
+            key = self.headers["x-api-key"]
+            return Seen("anthropic", body["model"], system + messages, None, body, key)
         if self.path == "/api/chat":
             return Seen("ollama", body["model"], messages, body.get("format"), body, key)
         schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
@@ -259,6 +285,18 @@ def _ollama_reply(reply: Fault, seen: Seen, usage: Usage) -> dict:
     }
 
 
+def _anthropic_reply(reply: Fault, seen: Seen, usage: Usage) -> dict:
+    return {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": seen.model,
+        "content": [{"type": "text", "text": reply.text}],
+        "stop_reason": "max_tokens" if reply.kind == "cut_off" else "end_turn",
+        "usage": {"input_tokens": usage.read, "output_tokens": usage.written},
+    }
+
+
 def _gemini_error(fault: Fault, seen: Seen) -> tuple[int, dict]:
     status, message, details = fault.status, fault.text, []
     if fault.kind == "bad_key":
@@ -268,7 +306,7 @@ def _gemini_error(fault: Fault, seen: Seen) -> tuple[int, dict]:
         status, message = 503, "The system is currently at capacity."
     elif fault.kind == "overflow":
         message = "The input token count exceeds the maximum number of tokens allowed."
-    elif status == 429:
+    elif status == 429 and fault.kind != "error":
         period = "Day" if fault.kind == "daily_quota" else "Minute"
         quota = {"quotaId": f"GenerateRequestsPer{period}PerProjectPerModel-FreeTier"}
         details.append({"@type": _RPC + "QuotaFailure", "violations": [quota]})
@@ -285,7 +323,7 @@ def _openai_error(fault: Fault, seen: Seen) -> tuple[int, dict]:
         "no_capacity": ("Resource unavailable for flex processing.", "resource_unavailable"),
         "rate": (fault.text, "rate_limit_exceeded"),
         "overflow": ("This model's maximum context length is 8192.", "context_length_exceeded"),
-    }.get(fault.kind, (fault.text, None))
+    }.get(fault.kind, (fault.text, fault.code))
     return fault.status, {"message": message, "type": code, "param": None, "code": code}
 
 
@@ -298,7 +336,18 @@ _GEMINI_STATUS = {
     400: "INVALID_ARGUMENT",
     404: "NOT_FOUND",
     429: "RESOURCE_EXHAUSTED",
+    499: "CANCELLED",
     503: "UNAVAILABLE",
 }
-_REPLIES = {"gemini": _gemini_reply, "openai": _openai_reply, "ollama": _ollama_reply}
-_ERRORS = {"gemini": _gemini_error, "openai": _openai_error, "ollama": _ollama_error}
+_REPLIES = {
+    "gemini": _gemini_reply,
+    "openai": _openai_reply,
+    "ollama": _ollama_reply,
+    "anthropic": _anthropic_reply,
+}
+_ERRORS = {
+    "gemini": _gemini_error,
+    "openai": _openai_error,
+    "ollama": _ollama_error,
+    "anthropic": _openai_error,
+}

@@ -38,7 +38,9 @@ class Run:
 def isolated(monkeypatch):
     """No provider settings from the developer's shell, and no long waits between retries."""
     for name in list(os.environ):
-        if name.startswith(("GOOGLE_", "GEMINI_", "OPENAI_", "OLLAMA_", "LANGSMITH_", "TACHAVA_")):
+        if name.startswith(
+            ("GOOGLE_", "GEMINI_", "OPENAI_", "OLLAMA_", "ANTHROPIC_", "LANGSMITH_", "TACHAVA_")
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setattr(gateway, "FIRST_BACKOFF", 0.001)
     monkeypatch.setattr(limiter, "ASSUMED", 1000.0)

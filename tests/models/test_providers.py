@@ -75,7 +75,8 @@ def test_ollama_keeps_its_temperature_beside_the_seed(serve, start):
     server = serve(GOOD)
     start(server.model("ollama", "smollm2:1.7b")).ask(seed=7, max_tokens=50)
     assert server.requests[0].model == "smollm2:1.7b"
-    assert server.requests[0].body["options"] == {"temperature": 0.7, "seed": 7, "num_predict": 50}
+    options = {"temperature": 0.7, "seed": 7, "num_predict": 50, "num_ctx": 8192}
+    assert server.requests[0].body["options"] == options
 
 
 def test_a_bare_gemini_name_uses_the_key_and_endpoint_in_the_environment(serve, start, monkeypatch):

@@ -71,7 +71,7 @@ def test_credentials_in_a_url_are_refused_and_not_repeated(url):
     assert "hunter2" not in str(caught.value)
 
 
-@pytest.mark.parametrize("extra", ["local", "openai", "ollama"])
+@pytest.mark.parametrize("extra", ["local", "openai", "ollama", "anthropic"])
 def test_a_missing_extra_says_what_to_install(extra, monkeypatch):
     monkeypatch.setattr(schemes, "find_spec", lambda module: None)
     with pytest.raises(InputError, match=rf'pip install "\.\[{extra}\]"'):
