@@ -13,6 +13,7 @@ from ...state.errors import Illegal, InputError, RedFlag
 from ...state.text import suggestion
 from ..base import Domain, Example
 from ..options import whole_number
+from .rewriting import unmarked
 
 File = str | os.PathLike[str] | Source
 # The facts that actions can change: those that are true, and each number as `(fuel t)=3`.
@@ -50,6 +51,7 @@ class Pddl(Domain[Facts]):
         self._atoms: dict[str, tuple[Any, Any]] = {}
         with _PLANNING:
             self._problem, self._simulator = read_problem(*sources)
+            self._fluents = {unmarked(fluent.name): fluent for fluent in self._problem.fluents}
             fixed = self._problem.get_static_fluents()
             known = self._problem.explicit_initial_values
             self._fixed = {atom: value for atom, value in known.items() if atom.fluent() in fixed}
@@ -134,7 +136,7 @@ class Pddl(Domain[Facts]):
         except (ZeroDivisionError, AssertionError):  # the library asserts that a divisor is not 0
             return "it divides by zero"
         except UPException as error:
-            said = " ".join(str(error).split())
+            said = unmarked(" ".join(str(error).split()))
             _, is_undefined, number = said.partition("does not have a value for the value ")
             return f"the problem gives no value for {number}" if is_undefined else said[:200]
         hash(after)  # gathers the values of its ancestors, for which there is no public way
@@ -170,7 +172,7 @@ class Pddl(Domain[Facts]):
             atom, _, number = fact.partition("=")
             name, *objects = atom[1:-1].split()
             (value,) = make.auto_promote(Fraction(number) if number else True)
-            self._atoms[fact] = (problem.fluent(name)(*map(problem.object, objects)), value)
+            self._atoms[fact] = (self._fluents[name](*map(problem.object, objects)), value)
         return UPState({**self._fixed, **dict(self._atoms[fact] for fact in belief)}, problem)
 
 
@@ -187,5 +189,8 @@ def _written(node: Any) -> str:
         return f"({node.node_type.name.lower()} ({variables}) {_written(node.arg(0))})"
     if node.is_variable_exp():
         return f"?{node.variable().name}"
-    name = node.fluent().name if node.is_fluent_exp() else _SYMBOLS.get(node.node_type.name)
-    return str(node) if name is None else f"({' '.join([name, *map(_written, node.args)])})"
+    name = _SYMBOLS.get(node.node_type.name)
+    name = unmarked(node.fluent().name) if node.is_fluent_exp() else name
+    return (
+        unmarked(str(node)) if name is None else f"({' '.join([name, *map(_written, node.args)])})"
+    )

@@ -10,6 +10,7 @@ from unified_planning.io import PDDLReader
 
 from ...files.textfile import LineError, Source
 from ...state.errors import InputError
+from .rewriting import unmarked, with_names_apart, without_metric
 from .syntax import line_at, require_well_formed
 
 MOST_CHARACTERS = 1_000_000
@@ -60,6 +61,7 @@ def read_problem(domain: Source, problem: Source) -> tuple[Any, Any]:
     if named and named[1] != (own := kind_of(domain)[1]):
         line = line_at(texts[1], named.start())
         raise InputError(f"{problem[0]}:{line}: it is for the domain {named[1]}, and not {own}")
+    texts = with_names_apart([texts[0], without_metric(texts[1])])
     # Many published domains give a type and a predicate the same name.
     get_environment().error_used_name = False
     with warnings.catch_warnings():
@@ -95,7 +97,7 @@ def _parsed(name: str, texts: list[str]) -> Any:
     try:
         return PDDLReader().parse_problem_string(*texts)
     except Exception as error:  # the reader raises a dozen kinds, KeyError among them
-        said = " ".join(str(error).split())
+        said = unmarked(" ".join(str(error).split()))
         line = getattr(error, "lineno", None) or next(iter(_LINE.findall(said)), None)
         if isinstance(error, KeyError):
             said = f"{said} is not declared"
@@ -105,8 +107,9 @@ def _parsed(name: str, texts: list[str]) -> Any:
             said = re.sub(pattern, plain, said)
         if line is None:
             names = re.findall(r"[\w-]+", said)
-            places = (re.search(rf"(?<![\w-]){re.escape(n)}(?![\w-])", texts[-1]) for n in names)
+            text = unmarked(texts[-1])
+            places = (re.search(rf"(?<![\w-]){re.escape(n)}(?![\w-])", text) for n in names)
             place = next(filter(None, places), None)
-            line = place and line_at(texts[-1], place.start())
+            line = place and line_at(text, place.start())
         cause = re.split(r"\(at char|Error from line|[Ff]ound at line|[Ff]rom line", said)[0]
         raise InputError(f"{name}{f':{line}' if line else ''}: {cause.strip()[:300]}") from None

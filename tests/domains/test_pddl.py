@@ -186,3 +186,55 @@ def test_an_action_with_an_undefined_cost_or_a_division_by_zero_is_illegal():
         domain.predict(domain.start(), "(drive a c)")
     with pytest.raises(Illegal, match="divides by zero"):
         domain.predict(domain.start(), "(share)")
+
+
+def lamps(name="a", metric="", *, is_constant=False):
+    declared = f"{name} - bulb"
+    return ferry(
+        f"""(define (domain lamps) (:types bulb) {f"(:constants {declared})" * is_constant}
+        (:predicates (lamp ?b - bulb) (on ?b - bulb) (dark)) (:functions (power) (watts ?b - bulb))
+        (:action switch :parameters (?b - bulb)
+          :precondition (and (lamp ?b) (not (on ?b)) {f"(= ?b {name})" * is_constant})
+          :effect (and (on ?b) (not (dark)) (increase (power) (watts ?b)))))""",
+        f"""(define (problem p) (:domain lamps)
+        (:objects spare - bulb {declared * (not is_constant)})
+        (:init (lamp {name}) (dark) (= (power) 0) (= (watts {name}) 40))
+        (:goal (on {name})) {metric})""",
+    )
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [
+        "minimize (+ (* 3 (total-time)) (power))",
+        "minimize (+ total-time\n(power))",
+        "maximize (- 10 (/ (power) (total-time)))",
+        "minimize total-time",
+        "minimize (total-time)",
+    ],
+)
+def test_a_metric_may_count_time(metric):
+    domain = lamps(metric=f"(:metric {metric})")
+    output = create_solver(Scripted(worker="(switch a)"), domain=domain).invoke({})
+    assert (output["status"], output["result"]) == (
+        "succeeded",
+        {"state": ["(on a)", "(power)=40"]},
+    )
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+@pytest.mark.parametrize("name", ["lamp", "on", "dark", "power", "watts", "bulb", "switch", "p"])
+def test_an_object_may_share_its_name_with_anything_else(name, is_constant):
+    domain = lamps(name, is_constant=is_constant)
+    after = domain.predict(domain.start(), f"(switch {name})")
+    assert after == (f"(on {name})", "(power)=40")
+    assert domain.goal == f"(on {name})" and domain.holds(domain.goal, after)
+    assert domain.rules.endswith(f"Always true: (lamp {name}) (watts {name})=40")
+    with pytest.raises(Illegal, match=rf"false: \(not \(on {name}\)\)$"):
+        domain.predict(after, f"(switch {name})")
+
+
+def test_a_fault_beside_a_shared_name_is_told_in_the_files_own_words():
+    problem = PROBLEM.replace("van", "at").replace("(at at north)", "(at at)")
+    with pytest.raises(InputError, match=r"p.pddl:4: .* at has arity 2"):
+        ferry(problem=problem)
