@@ -22,6 +22,7 @@ from ..state.errors import InputError
 from .database import DAMAGED, FULL, RunLost, StorageError
 from .location import MALFORMED, PostgresUrl
 from .lock import PATIENCE, held_elsewhere
+from .postgres_pooler import shares_backend
 
 T = TypeVar("T")
 Connection = psycopg.Connection[DictRow]
@@ -61,7 +62,22 @@ _IS_HELD = """
     AND (classid::bigint << 32 | objid::bigint) = %s
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 """
+# A pooler lends a backend on, so its pid proves nothing. This session's mark is a lock of its own.
+_MARK_SESSION = """
+    SELECT pid, application_name, %(mark)s::bigint AS mark
+    FROM pg_stat_activity, pg_advisory_lock(%(mark)s) WHERE pid = pg_backend_pid()
+"""
+_END_SESSION = """
+    SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE pid = %(pid)s AND application_name = %(application_name)s
+    AND locktype = 'advisory' AND objsubid = 1
+    AND (classid::bigint << 32 | objid::bigint) = %(mark)s
+"""
 
+_SHARED = (
+    "is behind a pooler in transaction or statement mode, where a run's lock would not hold. "
+    "Connect directly, or through a pool in session mode"
+)
 _TROUBLES = {
     "53100": FULL,
     "XX001": DAMAGED,
@@ -155,24 +171,25 @@ class Link:
                 finally:
                     _unlock(self.connection, run_id)
 
+    def _open(self) -> Connection:
+        return Connection.connect(autocommit=True, row_factory=dict_row, **self._options)
+
     def _connect(self) -> tuple[Connection, DictRow]:
-        connection = Connection.connect(autocommit=True, row_factory=dict_row, **self._options)
+        connection = self._open()
         with _closed_on_error(connection):
+            if shares_backend(connection, self._open):
+                raise StorageError(_SHARED)
+            # A pooler that resets nothing hands over what the backend's last client left.
+            connection.execute("DEALLOCATE ALL; SELECT pg_advisory_unlock_all()")
             connection.execute(_SET_UP_SESSION, [[*_SESSION], [*_SESSION.values()]])
-            (session,) = connection.execute(
-                "SELECT pid, backend_start FROM pg_stat_activity WHERE pid = pg_backend_pid()"
-            )
+            (session,) = connection.execute(_MARK_SESSION, {"mark": lock_key(uuid.uuid4().hex)})
         return connection, session
 
     def _reconnect(self) -> None:
         connection, session = self._connect()
         with _closed_on_error(connection):
             # The server may not have noticed that the last session is dead, and keeps its locks.
-            connection.execute(
-                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
-                "WHERE pid = %(pid)s AND backend_start = %(backend_start)s",
-                self._session,
-            )
+            connection.execute(_END_SESSION, self._session)
             self._session = session
             for run_id, token in self._tokens.items():
                 # The token is read after the lock is tried, so it cannot change once it is seen.

@@ -5,7 +5,8 @@
         server.stop()
         server.start()
 
-`MISSING` says why there can be none on this machine, and is None if there can.
+`MISSING` says why there can be none on this machine, and is None if there can. `NO_POOLER` does
+the same for `pooler`.
 """
 
 import os
@@ -13,11 +14,15 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 USER = "tachava"
 PASSWORD = "open-sesame"
+# Postgres and PgBouncer refuse to run as root.
+_OWNER = "postgres" if os.name == "posix" and os.geteuid() == 0 else None
 
 
 def _binaries():
@@ -29,6 +34,47 @@ def _binaries():
 
 _BINARIES = _binaries()
 MISSING = None if _BINARIES else "Postgres is not installed: initdb and pg_ctl were not found"
+_PGBOUNCER = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
+NO_POOLER = MISSING or (None if _PGBOUNCER else "PgBouncer is not installed")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(process, port, log):
+    """Returns once the process listens."""
+    while process.poll() is None:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.02)
+    raise RuntimeError(f"{process.args[0]} did not start: {log.read_text()[-4000:]}")
+
+
+@contextmanager
+def pooler(server, **settings):
+    """The URL of `server.url` behind a PgBouncer. `settings` are lines of pgbouncer.ini."""
+    port, folder = free_port(), server.folder
+    users, config, log = (folder / f"pooler{port}.{kind}" for kind in ("txt", "ini", "log"))
+    place = {"listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": ""}
+    access = {"auth_type": "scram-sha-256", "auth_file": users}
+    lines = ["[databases]", f"* = host=127.0.0.1 port={server.port}", "[pgbouncer]"]
+    lines += [f"{name} = {value}" for name, value in (settings | place | access).items()]
+    users.write_text(f'"{USER}" "{PASSWORD}"\n')
+    config.write_text("\n".join([*lines, ""]))
+    for path in (users, config) if _OWNER else ():
+        shutil.chown(path, _OWNER)
+    with (
+        log.open("w") as output,
+        subprocess.Popen([_PGBOUNCER, config], user=_OWNER, stderr=output) as process,
+    ):
+        try:
+            wait_for(process, port, log)
+            yield server.url.replace(f":{server.port}/", f":{port}/")
+        finally:
+            process.kill()
 
 
 def sql(url, statement, *values):
@@ -59,15 +105,11 @@ class PostgresServer:
     def __init__(self, **settings):
         self._settings = settings
         self._numbers = count(1)
-        # Postgres refuses to run as root.
-        self._owner = "postgres" if os.name == "posix" and os.geteuid() == 0 else None
 
     def __enter__(self):
         if MISSING:
             raise RuntimeError(MISSING)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url = self.url_of("postgres")
         self.folder = Path(tempfile.mkdtemp(prefix="tachava-postgres-"))
         self._data = self.folder / "data"
@@ -113,9 +155,9 @@ class PostgresServer:
     def _create(self):
         secret = self.folder / "password"
         secret.write_text(PASSWORD)
-        if self._owner:
+        if _OWNER:
             for path in (self.folder, secret):
-                shutil.chown(path, self._owner)
+                shutil.chown(path, _OWNER)
         access = ("--username", USER, "--pwfile", secret, "--auth", "scram-sha-256")
         self._run("initdb", *access, "--encoding", "UTF8", "--no-locale", "--no-sync")
         place = {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": ""}
@@ -127,7 +169,7 @@ class PostgresServer:
         done = subprocess.run(
             [_BINARIES / program, *arguments, "--pgdata", self._data],
             cwd=self.folder,
-            user=self._owner,
+            user=_OWNER,
             capture_output=True,
             text=True,
         )
