@@ -4,10 +4,11 @@ export TASK
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+AEGRA := .venv/aegra
 OLDEST := .venv/oldest
 UV := $(BIN)/uv --quiet --system-certs
 
-.PHONY: run studio test package oldest pins
+.PHONY: run studio test package aegra oldest pins
 
 run: .venv/.local .venv/.report
 	@$(BIN)/tachava run "$$TASK" $(FLAGS)
@@ -26,6 +27,18 @@ test: .venv/.dev .venv/.servers
 # Builds the wheel, checks its files, and runs a task from it and from a git URL.
 package: .venv/.dev
 	$(BIN)/python .ci/package.py
+
+# Starts Aegra on our graphs. It needs Python 3.12, so it has an environment of its own.
+aegra: .venv/.dev $(AEGRA)/.installed
+	$(BIN)/pytest --quiet -rs --numprocesses 0 tests/deploy
+
+$(AEGRA)/.installed: pyproject.toml deploy/requirements.txt | $(BIN)/uv
+	@if python=$$(.ci/python312 $(BIN)/uv $(CURDIR)/.venv/python312); then \
+		echo "Installing Aegra into $(AEGRA)" >&2 && \
+		$(UV) venv --clear --python "$$python" $(AEGRA) && \
+		$(UV) pip install --python $(AEGRA) --editable . --requirement deploy/requirements.txt && \
+		touch $@; \
+	else echo "SKIPPED: installing Aegra, because no Python 3.12 can be had."; fi
 
 # The tests, on the oldest version of each direct dependency that pyproject.toml allows.
 oldest: $(OLDEST)/.installed .venv/.servers

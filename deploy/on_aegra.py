@@ -1,24 +1,27 @@
 """Aegra's app, serving the project's langgraph.json, with one run at a time on a thread."""
 
+import os
+import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-from aegra_api.core.database import db_manager
-from aegra_api.main import app
-from aegra_api.services.langgraph_service import LangGraphService
+from aegra_config import translated
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 from sqlalchemy.exc import IntegrityError
 
+_folder = tempfile.TemporaryDirectory(prefix="tachava-aegra-")
+_source = Path(os.environ.get("AEGRA_CONFIG", "langgraph.json"))
+os.environ["AEGRA_CONFIG"] = str(translated(_source, Path(_folder.name)))
+
+# Aegra reads its settings as it is imported.
+from aegra_api.core.database import db_manager  # noqa: E402
+from aegra_api.main import app  # noqa: E402
+
 _INDEX = "tachava_one_run_a_thread"
 _aegras_lifespan = app.router.lifespan_context
-
-
-async def _imported(service: LangGraphService, graph_id: str, entry: dict[str, str]) -> Any:
-    """langgraph.json names its graphs by module, and Aegra would look for a file of that name."""
-    return getattr(import_module(entry["file_path"]), entry["export_name"])
 
 
 @asynccontextmanager
@@ -41,5 +44,4 @@ async def _busy(request: Request, error: IntegrityError) -> JSONResponse:
     return JSONResponse({"error": "conflict", "message": message}, status_code=409)
 
 
-LangGraphService._load_graph_from_file = _imported
 app.router.lifespan_context = _lifespan
