@@ -16,7 +16,9 @@ CUT_EVERY = 1.0
 REGAIN = 3.0
 # A 429 this soon after the last marks a real limit, and the climb stops at a share of that rate.
 RELAPSE = 30.0
-BELOW_LIMIT = 0.7
+BELOW_LIMIT = 0.6
+# 429s that last longer are a quota by the minute, which a quick climb would only spend again.
+LONGEST_STORM = 15.0
 # Apart from that climb, the rate doubles every so many seconds, until it no longer matters.
 DOUBLING = 20.0
 RECOVERED_AFTER = 15 * DOUBLING
@@ -40,7 +42,9 @@ class Limiter:
         self._held_until = -math.inf
         self._cut_rate = math.inf
         self._earlier = math.inf  # the rate at the first of the latest 429s in a row
+        self._began = -math.inf  # the time of that 429
         self._aim = math.inf
+        self._has_quota = False
         self._answered_at: float | None = None  # the first success since the last cut
 
     @property
@@ -74,7 +78,8 @@ class Limiter:
             is_first = self._answered_at is not None or not self.slowed
             if now - age >= self._cut_at and (is_first or now - self._cut_at >= CUT_EVERY):
                 rate = min(self._recent(now), self._rate(now, rpm))
-                self._earlier = rate if is_first else self._earlier
+                if is_first:
+                    self._earlier, self._began = rate, now
                 is_limit = is_first and now - self._cut_at < RELAPSE
                 self._aim = self._earlier * (BELOW_LIMIT if is_limit else 1)
                 self._cut_rate = max(rate / 2, SLOWEST)
@@ -87,6 +92,7 @@ class Limiter:
             now = self._clock()
             if self._answered_at is None and now - age >= self._cut_at:
                 self._answered_at = now
+                self._has_quota |= now - age - self._began > LONGEST_STORM
 
     def _recent(self, now: float) -> float:
         """Requests a second, over the window or over the last second if that was busier."""
@@ -97,9 +103,9 @@ class Limiter:
         allowed = math.inf if rpm is None else rpm / 60
         calm = max(now - self._held_until, 0.0)
         if calm >= RECOVERED_AFTER:
-            self._cut_rate = math.inf
+            self._cut_rate, self._has_quota = math.inf, False
             return allowed
         rate = self._cut_rate
-        if self._answered_at is not None and self._aim > rate:
+        if self._answered_at is not None and self._aim > rate and not self._has_quota:
             rate *= (self._aim / rate) ** min((now - self._answered_at) / REGAIN, 1.0)
         return min(allowed, rate * 2 ** (calm / DOUBLING))

@@ -14,6 +14,7 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 _OUTSIDE = ("GEMINI_", "GOOGLE_", "OPENAI_", "OLLAMA_", "LANGSMITH_", "LANGCHAIN_", "TACHAVA_")
+_OUTSIDE += ("ANTHROPIC_",)
 
 
 @pytest.fixture(autouse=True, scope="session")

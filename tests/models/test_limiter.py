@@ -15,7 +15,7 @@ class Client:
         self.limiter = Limiter(lambda: self.now)
         self._random = random.Random(0)
 
-    def send_for(self, seconds, rpm):
+    def send_for(self, seconds, rpm, is_served=None):
         starts, end = [], self.now + seconds
         while self.now < end:
             if wait := self.limiter.take(rpm):
@@ -23,6 +23,10 @@ class Client:
             else:
                 starts.append(self.now)
                 self.now += 0.002
+                if is_served and is_served(self.now):
+                    self.limiter.speed_up(age=0.002)
+                elif is_served:
+                    self.limiter.slow_down(rpm, delay=0, age=0.001)
         return starts
 
 
@@ -57,3 +61,35 @@ def test_requests_that_fail_together_halve_the_rate_once():
     for _ in range(16):
         client.limiter.slow_down(4000, delay=0, age=0.5)
     assert len(client.send_for(5, 4000)) > 0.45 * before
+
+
+@pytest.mark.parametrize("rpm", [None, 120, 600, 4000])
+def test_the_rate_is_back_within_ten_seconds_of_each_storm(rpm, monkeypatch):
+    monkeypatch.setattr(module, "ASSUMED", 10.0)
+    client = Client()
+    before = len(client.send_for(10, rpm, lambda now: True))
+    for _ in range(3):
+        assert len(client.send_for(5, rpm, lambda now: False)) < 0.3 * before
+        end = client.now + 10
+        while client.now < end:
+            client.send_for(0.1, rpm, lambda now: True)
+        assert len(client.send_for(10, rpm, lambda now: True)) >= 0.95 * before
+
+
+@pytest.mark.parametrize(
+    ("allowed", "span", "most_refused"),
+    [(0.25, 60, 0.35), (2, 60, 0.12), (2, 1, 0.08), (20, 1, 0.01)],
+)
+def test_a_lasting_limit_is_used_well_and_seldom_hit(allowed, span, most_refused, monkeypatch):
+    monkeypatch.setattr(module, "ASSUMED", 10.0)
+    client, served, burst = Client(), [], int(allowed * span)
+
+    def is_served(now):
+        if len(served) >= burst and now - served[-burst] < span:
+            return False
+        served.append(now)
+        return True
+
+    sent = len(client.send_for(600, 4000, is_served))
+    assert len(served) > 0.65 * allowed * 600
+    assert sent - len(served) < most_refused * sent
