@@ -46,6 +46,11 @@ class Display(logging.Handler):
         self._total = len(event["steps"]) if kind == "plan" else event.get("total", self._total)
         if kind == "notice":
             self._print(f"Warning: {one_line(event['text'], 600)}")
+        elif kind == "stage":
+            self._start, rows = (0, time.monotonic()), wording.count(event["total"], "row")
+            self._print(
+                f"Stage {event['stage']} of {event['stages']}, {rows}: {one_line(event['task'])}"
+            )
         elif (self._total or 0) <= SHORT_RUN:
             line = _milestone(event) or _chatter(event)
             if line:

@@ -11,12 +11,14 @@ from ..domains.rows.outputs import Output
 from ..files.cells import readings
 from ..files.form import TAB, fitted
 from ..files.formulas import unguarded
-from ..files.grid import Line, grid_lines, is_workbook
+from ..files.lines import Line
 from ..files.respelling import is_another, is_respelt, may_be_converted, spellings
 from ..files.source import TableSource, column_name
 from ..files.survey import Survey, settle
-from ..files.table import is_totals
+from ..files.table import grid_of
 from ..files.textfile import LineError
+from ..files.totals import is_labelled
+from ..files.workbook import is_workbook
 from ..journal.labels import Outputs, Sheets
 from ..state import values
 from ..state.errors import Illegal, InputError
@@ -70,7 +72,7 @@ class FilledSheet:
                 header, number = names, self._number(line, names, ours)
                 continue
             named = dict(zip(header, cells, strict=False))
-            if not any(map(named.get, (ROW, *ours))) or is_totals(cells, len(header)):
+            if not any(map(named.get, (ROW, *ours))) or is_labelled(cells):
                 continue
             if any(cells[len(header) :]) and not is_workbook(self._path):
                 what = "this line has more cells than the header; quote text with the delimiter"
@@ -141,9 +143,9 @@ class FilledSheet:
             for heading in (self._columns.correct[name], self._columns.answers[name]):
                 if (cell := entry.cell(heading)) not in ours and readings(cell):
                     survey.add(entry.line, cell)
-        with suppress(LineError):  # each cell that is ambiguous is then named in its turn
-            return settle([survey], {}, points=points)[0]
-        return "text"
+        # If that is in doubt, each cell that is ambiguous is named in its turn.
+        survey.clauses = None
+        return settle([survey], {}, points=points).forms[0]
 
     def _gather(self, entries: list[Entry]) -> None:
         said: dict[tuple[int, str], list[tuple[int, Any]]] = {}
@@ -208,7 +210,7 @@ def _unclear(heading: str, cell: str, other: str, correct: str) -> Illegal:
 def _lines(path: str) -> tuple[list[Line], bool]:
     """Of a workbook with several tabs, ours."""
     with suppress(InputError):
-        lines, points = grid_lines(TableSource(file=path, sheet=TAB))
-        return list(lines), points
-    lines, points = grid_lines(TableSource(file=path))
-    return list(lines), points
+        grid = grid_of(TableSource(file=path, sheet=TAB))
+        return list(grid.lines), grid.points
+    grid = grid_of(TableSource(file=path))
+    return list(grid.lines), grid.points

@@ -1,10 +1,20 @@
 """What the loop needs from a domain that does one task for each row of a table."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
-from ..state.sheet import Contents
+from ..state.sheet import Contents, StoredRows
+from .base import Domain
+
+
+class CheckedTable(Protocol):
+    """The first `inputs` of its columns are the file's own."""
+
+    headings: list[str]
+    inputs: int
+
+    def rows(self) -> Iterator[list[Any]]: ...
 
 
 class RowSet(Protocol):
@@ -14,8 +24,25 @@ class RowSet(Protocol):
     flags: bool
     save_as: str | None
 
-    def take_in(self) -> Contents:
+    def take_in(self, task: str) -> Contents:
         """Read every file into the journal. Raises `InputError`."""
+        ...
+
+    def keep(self, run_id: str, checked: CheckedTable) -> None:
+        """Hold a run's checked rows for the caller."""
+        ...
+
+    def problem(self, index: int) -> str | None:
+        """Why a row cannot be given to a model."""
+        ...
+
+    def number(self, index: int) -> int:
+        """A row's, in the file."""
+        ...
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why some columns may not be read."""
         ...
 
     def changes(self) -> list[str]:
@@ -75,7 +102,36 @@ class RowSet(Protocol):
         ...
 
 
+class Stage(Protocol):
+    """One of several jobs over the same rows. It sees the outputs of those before it."""
+
+    task: str
+    prompts: dict[str, Any]
+    outputs: list[str]
+
+    @property
+    def domain(self) -> Domain[Any]: ...
+
+    def require_usable(self, sheet: StoredRows) -> None:
+        """Raises `InputError` unless it can work on the file's rows."""
+        ...
+
+    def takes(self, sheet: StoredRows, index: int, earlier: dict[str, Any]) -> bool:
+        """Whether a row with these outputs is for it. Raises `Illegal`."""
+        ...
+
+    def seen(self, earlier: dict[str, Any]) -> dict[str, Any]:
+        """Of the outputs so far, those that its answer depends on."""
+        ...
+
+    def take_in(self, book: RowSet, sheet: StoredRows, rows: dict[int, dict[str, Any]]) -> None:
+        """Give `book`, which is its own, these rows of the file, each with its outputs so far."""
+        ...
+
+
 class RowDomain(ABC):
+    stages: Sequence[Stage] = ()
+
     @property
     @abstractmethod
     def book(self) -> RowSet: ...

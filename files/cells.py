@@ -17,6 +17,7 @@ _CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR)\b")
 _SIGNED = re.compile(
     r"\(\s*(?P<owed>[^()+-]+?)\s*\)|(?P<late>[^+-]+?)\s*-|(?P<sign>[+-]?)\s*(?P<body>.+)"
 )
+_SIDE = re.compile(r"(?<![a-z])(CR|DR)\.?$|^(CR|DR)\.? (?=.*[.,]\d\d$)", re.IGNORECASE)
 _SPACE = r"[ \u00a0\u202f\u2009'\u2019]"
 _NUMBERS = {
     form: re.compile(
@@ -39,6 +40,12 @@ def currency_in(text: str) -> str:
     return match[0] if match else ""
 
 
+def side_of(text: str) -> str:
+    """CR for an amount that is marked as a credit, and DR for a debit."""
+    match = _SIDE.search(text)
+    return (match[1] or match[2]).upper() if match else ""
+
+
 def is_code(text: str) -> bool:
     return _CODE.fullmatch(text) is not None
 
@@ -54,11 +61,14 @@ def readings(text: str) -> dict[str, Any]:
 
 
 def _numbers(text: str) -> dict[str, int | Fraction]:
-    signed = _SIGNED.fullmatch(_CURRENCY.sub("", text, 1).replace("\u2212", "-").strip())
+    bare = _CURRENCY.sub("", _SIDE.sub("", text, 1), 1)
+    signed, side = _SIGNED.fullmatch(bare.replace("\u2212", "-").strip()), side_of(text)
     if signed is None or is_code(text):
         return {}
     body = signed["owed"] or signed["late"] or signed["body"]
-    sign = "" if signed["sign"] in ("", "+") else "-"
+    sign = "" if signed["sign"] in ("", "+") and side != "DR" else "-"
+    if sign and side == "CR":
+        return {}
     found = {}
     for form, pattern in _NUMBERS.items():
         if (match := pattern.fullmatch(body)) and (match["whole"] or match["part"]):
@@ -107,3 +117,26 @@ def value_of(cell: str, form: str) -> Any:
     if form == "text":
         return cell.strip().replace("\r\n", "\n").replace("\r", "\n")
     return readings(cell.strip()).get(form)
+
+
+def typed_value(cell: str, form: str, kind: str | None = None) -> Any:
+    """A cell as a caller or a workbook gets it back. `kind` is its own type, if it has one."""
+    if form == "json":
+        return values.from_json(cell) if cell else None
+    if kind is not None:
+        form = {"n": "decimal_point", "b": "bool", "d": "dmy"}.get(kind, "text")
+    if kind == "d" and re.fullmatch(r"\d\d:\d\d:[\d.]+", cell):
+        return datetime.time.fromisoformat(cell)
+    # As a bare number, an amount would lose its currency or its side.
+    is_text = form == "text" or currency_in(cell) or side_of(cell.strip())
+    if is_text or (value := readings(cell.strip()).get(form)) is None:
+        return cell or None
+    return as_date(value) if form in DATE_FORMS else value
+
+
+def as_date(text: Any) -> Any:
+    """ISO text as a date, with its time if it has one. Anything else stays as it is."""
+    try:
+        return (datetime.datetime if len(text) > 10 else datetime.date).fromisoformat(text)
+    except (TypeError, ValueError):
+        return text

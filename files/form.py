@@ -1,11 +1,10 @@
 """Writes a table for a person to fill in, as CSV or as a workbook."""
 
 import csv
-import os
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
+from .export import new_workbook, replacing, write_text
 from .formulas import guarded
 
 SUFFIXES = (".csv", ".xlsx")
@@ -24,17 +23,11 @@ def fitted(text: str) -> str:
 
 def write_form(path: str, rows: Sequence[Sequence[str]], blanks: Mapping[int, list[str]]) -> None:
     """The first row is the header. `blanks` has the columns to fill in, with their choices."""
-    safe, part = [[_safe(cell) for cell in row] for row in rows], f"{path}.part"
-    try:
-        if path.lower().endswith(".xlsx"):
-            _write_workbook(part, safe, blanks)
-        else:
-            with open(part, "w", encoding="utf-8-sig", newline="") as file:
-                csv.writer(file).writerows(safe)
-        os.replace(part, path)
-    finally:
-        with suppress(OSError):
-            os.unlink(part)
+    safe = [[_safe(cell) for cell in row] for row in rows]
+    if path.lower().endswith(".xlsx"):
+        return _write_workbook(path, safe, blanks)
+    with replacing(path) as part, open(part, "w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows(safe)
 
 
 def _safe(text: str) -> str:
@@ -42,30 +35,23 @@ def _safe(text: str) -> str:
 
 
 def _write_workbook(path: str, rows: list[list[str]], blanks: Mapping[int, list[str]]) -> None:
-    from openpyxl import Workbook
-    from openpyxl.styles import Alignment, Font
-    from openpyxl.utils import get_column_letter
-    from openpyxl.worksheet.datavalidation import DataValidation
-
-    book, wrapped = Workbook(), Alignment(vertical="top", wrap_text=True)
-    sheet = book.worksheets[0]
-    sheet.title, sheet.freeze_panes = TAB, "B2"
-    for place, column in enumerate(zip(*rows, strict=True)):
-        letter = get_column_letter(place + 1)
-        sheet.column_dimensions[letter].width = min(60, max(map(len, column)) + 4)
-        for line, text in enumerate(column, 1):
-            is_number = place == 0 and line > 1
-            cell = sheet.cell(line, place + 1, int(text) if is_number else text or None)
-            cell.alignment = wrapped
-            if not is_number:
-                # As text, so that neither #N/A nor a typed 007 is taken for anything else.
-                cell.data_type, cell.number_format = "s" if text else "n", "@"
-        sheet[f"{letter}1"].font = Font(bold=True)
-        choices = [_safe(choice) for choice in blanks.get(place, ())]
-        listed = ",".join(choices)
-        if choices and len(listed) <= LONGEST_LIST and not re.search('[,"\n]', "".join(choices)):
-            menu = DataValidation(type="list", formula1=f'"{listed}"', allow_blank=True)
-            menu.add(f"{letter}2:{letter}{len(rows)}")
-            sheet.add_data_validation(menu)
-    sheet.auto_filter.ref = sheet.dimensions
-    book.save(path)
+    with new_workbook(path) as book:
+        sheet, look = book.add_worksheet(TAB), {"valign": "top", "text_wrap": True}
+        # As text, so that neither #N/A nor a typed 007 is taken for anything else.
+        number, text = book.add_format(look), book.add_format({**look, "num_format": "@"})
+        bold = book.add_format({**look, "bold": True})
+        for line, cells in enumerate(rows):
+            for place, cell in enumerate(cells):
+                if place == 0 and line > 0:
+                    sheet.write_number(line, place, int(cell), number)
+                else:
+                    write_text(sheet, line, place, cell, text if line else bold)
+        for place, column in enumerate(zip(*rows, strict=True)):
+            sheet.set_column(place, place, min(60, max(map(len, column)) + 4))
+            choices = [_safe(choice) for choice in blanks.get(place, ())]
+            is_plain = choices and not re.search('[,"\n]', "".join(choices))
+            if is_plain and len(",".join(choices)) <= LONGEST_LIST:
+                menu = {"validate": "list", "source": choices, "show_error": False}
+                sheet.data_validation(1, place, len(rows) - 1, place, menu)
+        sheet.freeze_panes(1, 1)
+        sheet.autofilter(0, 0, len(rows) - 1, len(rows[0]) - 1)

@@ -20,10 +20,12 @@ class TableSource(BaseModel):
 
     file: str = Field(min_length=1)
     columns: dict[str, Form] = {}
-    header_row: int | None = Field(default=None, ge=1)
+    header_row: int | None = Field(default=None, ge=0)
     delimiter: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
     encoding: str | None = None
     sheet: str | None = None
+    short_rows: Literal["pad"] | None = None
+    wrapped_rows: Literal["join", "keep"] | None = None
 
     @field_validator("encoding")
     @classmethod
@@ -39,7 +41,9 @@ def source_of(given: object, what: str, folder: str) -> TableSource:
     if isinstance(given, str | os.PathLike):
         given = {"file": given}
     if not isinstance(given, Mapping):
-        raise InputError(f"{what} must be a file's path, or a mapping with the path under file.")
+        raise InputError(
+            f"{what} must be a file's path, a frame, a list of records, or a mapping with the path under file."
+        )
     fields = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
     try:
         source = TableSource.model_validate(fields)

@@ -1,15 +1,23 @@
 """Settles each column's form from all of its cells, and never guesses between two."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from fractions import Fraction
 
 from ..state.values import show
-from .cells import BLANKS, DATE_FORMS, NUMBER_FORMS, currency_in, is_code, readings
+from .cells import BLANKS, DATE_FORMS, NUMBER_FORMS, currency_in, is_code, readings, side_of
+from .lines import kind_of
 from .textfile import LineError
 
 Cell = tuple[int, str]
+
+_CLAUSE = re.compile(r"[1-9]\d{0,2}(?:\.[1-9]\d?)?|0\.[1-9]\d?")
+_PAIR = re.compile(r"([1-9]\d*),([1-9]\d*)")
+_QUANTITY = re.compile(
+    r"amount|price|cost|total|sum|paid|fee|value|rate|weight|qty|quantity|score|balance|hours"
+    r"|betrag|preis|prix|montant|(?:\b|_)(?:kg|eur|usd|gbp)(?:\b|_)"
+)
 
 
 @dataclass
@@ -22,15 +30,23 @@ class Survey:
     misfit: dict[str, Cell] = field(default_factory=dict)  # the first, for each form
     twofold: Cell | None = None  # the first that two forms read differently
     currencies: dict[str, Cell] = field(default_factory=dict)
-    sums: dict[str, int | Fraction] = field(default_factory=dict)  # under each form of number
+    sides: dict[str, Cell] = field(default_factory=dict)  # CR, DR, or neither
+    uncomputed: int | None = None  # the line of a formula that was never worked out
+    clauses: set[str] | None = field(default_factory=set)  # while every cell is such as 7.10
     has_code: bool = False
+    has_point: bool = False
     is_plain: bool = True  # every number is bare digits, as an id would be
+    is_list: bool = True  # every comma stands between two rising numbers, as in 38,40
 
     def add(self, line: int, cell: str) -> None:
-        text = cell.strip()
+        text, kind = cell.strip(), kind_of(cell)
+        if kind == "f":
+            self.uncomputed = self.uncomputed or line
         if text.lower() in BLANKS:
             return
         found = readings(text)
+        if kind == "n" and "." in text:
+            found = {form: n for form, n in found.items() if form == "decimal_point"}
         self.filled += 1
         self.fits.update(found.keys())
         for form in (*NUMBER_FORMS, *DATE_FORMS, "bool"):
@@ -38,57 +54,126 @@ class Survey:
                 self.misfit.setdefault(form, (line, text))
         if len(set(found.values())) > 1:
             self.twofold = self.twofold or (line, text)
-        if found.keys() & NUMBER_FORMS:
-            self.sums |= {form: self.sums.get(form, 0) + n for form, n in found.items()}
-            self.is_plain &= text.isdigit()
-            if currency := currency_in(text):
-                self.currencies.setdefault(currency, (line, text))
+        if found.keys() & NUMBER_FORMS and not text.isdigit():
+            self._add_spelling(line, text)
+        elif text.isdigit() and text.strip("0"):
+            self.sides.setdefault("", (line, text))
+        if self.clauses is not None:
+            self.clauses.add(text)
+            if kind != "t" or not _CLAUSE.fullmatch(text):
+                self.clauses = None
         self.has_code |= is_code(text)
 
-    def adds_up_to(self, cell: str) -> bool:
-        return any(self.sums.get(form) == n for form, n in readings(cell.strip()).items())
+    def _add_spelling(self, line: int, text: str) -> None:
+        self.is_plain = False
+        self.has_point |= "." in text and "," not in text
+        self.is_list &= _is_list(text)
+        if any(readings(text).values()):
+            self.sides.setdefault(side_of(text), (line, text))
+        if currency := currency_in(text):
+            self.currencies.setdefault(currency, (line, text))
 
     @property
     def forms(self) -> list[str]:
         """Those that every cell fits."""
         return [form for form in self.fits if form not in self.misfit]
 
+    @property
+    def twins(self) -> str | None:
+        """A cell such as 7.10, where 7.1 is another."""
+        found = (cell for cell in sorted(self.clauses or ()) if "." in cell and cell[-1] == "0")
+        is_quantity = _QUANTITY.search(self.name)
+        return (
+            None
+            if is_quantity
+            else next((c for c in found if c[:-1] in (self.clauses or ())), None)
+        )
 
-def settle(surveys: Sequence[Survey], told: Mapping[str, str], *, points: bool) -> list[str]:
-    """Each column's form. With `points`, the file's kind implies that 1.234 has a decimal point."""
-    # One program wrote the file, so a column that can be read only one way speaks for the rest.
-    proven = {
-        forms[0]
-        for s in surveys
+
+def _is_list(text: str) -> bool:
+    pair = _PAIR.fullmatch(text)
+    return bool(pair) and int(pair[1]) < int(pair[2]) <= max(9, 2 * int(pair[1]))
+
+
+@dataclass
+class Settled:
+    forms: list[str] = field(default_factory=list)
+    doubts: dict[str, LineError] = field(default_factory=dict)  # such a column stays text
+    notes: list[str] = field(default_factory=list)
+
+
+def settle(
+    surveys: Sequence[Survey],
+    told: Mapping[str, str],
+    *,
+    points: bool,
+    unused: Collection[str] = (),
+) -> Settled:
+    """With `points`, the file's kind implies that 1.234 has a decimal point.
+
+    One program wrote the file, so a column that can be read only one way speaks for the rest.
+    """
+    witnesses = {
+        forms[0]: s.name
+        for s in reversed(surveys)
         if len(forms := [told[s.name]] if s.name in told else s.forms) == 1
+        if s.name in told or not (s.name in unused or (s.is_list and forms == ["decimal_comma"]))
     }
-    return [_form(survey, told.get(survey.name), proven, points) for survey in surveys]
+    has_points = points and any(s.has_point and "decimal_point" in s.forms for s in surveys)
+    settled = Settled()
+    for survey in surveys:
+        try:
+            form, note = _form(survey, told.get(survey.name), witnesses, points)
+        except LineError as doubt:
+            if survey.name in told and not survey.uncomputed:
+                raise
+            form, note, settled.doubts[survey.name] = "text", None, doubt
+        is_list = has_points and survey.is_list and survey.forms == ["decimal_comma"]
+        settled.forms.append("text" if is_list and survey.name not in told else form)
+        settled.notes += [note] if note and survey.name not in unused else []
+    return settled
 
 
-def _form(survey: Survey, told: str | None, proven: set[str], points: bool) -> str:
+def _form(
+    survey: Survey, told: str | None, witnesses: Mapping[str, str], points: bool
+) -> tuple[str, str | None]:
+    """With what it takes for granted."""
     name, forms = survey.name, survey.forms
+    if survey.uncomputed:
+        raise LineError(
+            survey.uncomputed,
+            f"the formula in the column {name} was never worked out; open the workbook in a "
+            "spreadsheet program and save it",
+        )
     if told:
         if told in survey.misfit:
             raise _error(survey.misfit[told], name, f"cannot be read as {told}", "text")
-        return told
+        return told, None
     if not forms:
         commonest, count = survey.fits.most_common(1)[0] if survey.fits else ("", 0)
         is_ids = commonest in NUMBER_FORMS and (survey.is_plain or survey.has_code)
         if commonest == "bool" or is_ids or 2 * count <= survey.filled:
-            return "text"
+            return "text", None
         noun = "numbers" if commonest in NUMBER_FORMS else "dates"
         raise _error(survey.misfit[commonest], name, f"is unlike its other {noun}", "text")
+    if twin := survey.twins:
+        return "text", f"The column {name} is text, since {twin[:-1]} and {twin} differ"
     if len(survey.currencies) > 1:
         cell = list(survey.currencies.values())[1]
         raise _error(cell, name, "is in another currency than those before it", "text")
+    if survey.sides.keys() >= {"", "CR"} and "DR" not in survey.sides:
+        what = "may be a debit, since others are marked CR"
+        raise _error(survey.sides[""], name, what, "text", forms[0])
     if survey.twofold is None or len(forms) == 1:
-        return forms[0]
-    if len(known := proven.intersection(forms)) == 1:
-        return known.pop()
-    if points and not known and forms[0] in NUMBER_FORMS and "," not in survey.twofold[1]:
-        return "decimal_point"
-    ways = " or ".join(show(value) for value in readings(survey.twofold[1]).values())
-    raise _error(survey.twofold, name, f"may mean {ways}", *forms)
+        return forms[0], None
+    if points and forms[0] in NUMBER_FORMS and "," not in survey.twofold[1]:
+        return "decimal_point", None
+    ways = readings(survey.twofold[1])
+    if len(known := witnesses.keys() & forms) == 1:
+        form = known.pop()
+        meant = f"{survey.twofold[1]} in the column {name} is {show(ways[form])}"
+        return form, f"{meant}, going by the column {witnesses[form]}"
+    raise _error(survey.twofold, name, f"may mean {' or '.join(map(show, ways.values()))}", *forms)
 
 
 def _error(cell: Cell, column: str, what: str, *forms: str) -> LineError:

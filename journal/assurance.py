@@ -61,7 +61,7 @@ def summarise(journal: Journal, head: str | None, caveats: Sequence[str] = ()) -
     for index, step, level in assured(journal, head, asides=True):
         if step.problem:
             flagged += 1
-        elif level:
+        elif level and not step.awaits:
             counts[level] += 1
             rungs[step.rung] += 1
             audits[step.audit] += 1

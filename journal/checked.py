@@ -1,13 +1,9 @@
-"""A job's rows with what was decided for each, as records and as CSV."""
+"""A job's rows with what was decided for each."""
 
-import csv
-import io
-import os
 from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import Any, get_args
 
-from ..files.formulas import guarded
 from ..state import values
 from ..state.sheet import StoredRows
 from ..state.tally import lead
@@ -34,14 +30,18 @@ def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]
         range(sheet.contents["count"]), chain(decided(journal, head), repeat(None)), strict=False
     ):
         level = next(levels, None)
-        done = record is not None and record.problem is None
+        done = record is not None and record.problem is None and not record.awaits
         # Where a label or a precedent answered, the votes may have been for something else.
-        votes = record.votes if record and record.rung not in ("user", "precedent") else {}
+        votes = (
+            record.votes
+            if record and not record.awaits and record.rung not in ("user", "precedent")
+            else {}
+        )
         yield {
             "row": index + 1,
             "input": dict(zip(layout["names"], input_cells(sheet, index), strict=True)),
             "outputs": values.load(record.outputs) if record and record.outputs else {},
-            "assurance": level if done else "flagged" if record else "pending",
+            "assurance": level if done else "flagged" if record and record.problem else "pending",
             "margin": _margin(record) if record and votes else None,
             "votes": votes,
             "problem": record.problem if record else None,
@@ -57,47 +57,13 @@ def _levels(journal: Journal, head: str | None) -> Iterator[Assurance | None]:
 
 
 def input_cells(sheet: StoredRows, index: int) -> list[str]:
-    cells = sheet.cells(index)
-    if sheet.contents["layout"]["forms"][:1] == ["json"]:
-        return [_cell(values.from_json(cell or "null")) for cell in cells]
-    return cells
+    pairs = zip(sheet.cells(index), sheet.contents["layout"]["forms"], strict=True)
+    return [cell_of(values.from_json(c or "null")) if form == "json" else c for c, form in pairs]
 
 
 def _margin(record: StepRecord) -> int:
     return lead(record.votes.values()) if record.problem else record.margin
 
 
-def csv_records(journal: Journal, head: str | None) -> Iterator[str]:
-    """The input's cells untouched, and then ours, of which none can become a formula."""
-    contents = StoredRows(journal).contents
-    layout, outputs = contents["layout"], contents["outputs"]
-    verdicts = ["assurance", "margin", "votes", *["problem"] * contents["flags"], "decided_by"]
-    headings = list(layout["headings"])
-    for name in (*outputs, *verdicts):
-        taken = {heading.strip().lower() for heading in headings}
-        headings.append(next(n for k in range(99) if (n := "new_" * k + name).lower() not in taken))
-    yield _record(headings)
-    for row in checked_rows(journal, head):
-        counts = row["votes"].values()
-        won = max(counts, default=0) + min(0, row["margin"] or 0)
-        row["votes"] = f"{won} of {sum(counts)}" if counts else None
-        ours = [*map(row["outputs"].get, outputs), *(row[name] for name in verdicts)]
-        safe = [guarded(_cell(v)) if isinstance(v, str | list) else _cell(v) for v in ours]
-        yield _record([*row["input"].values(), *safe])
-
-
-def save_csv(journal: Journal, head: str | None, path: str) -> None:
-    """With a byte order mark, without which Excel does not take the file for UTF-8."""
-    with open(f"{path}.part", "w", encoding="utf-8-sig", newline="") as file:
-        file.writelines(f"{record}\r\n" for record in csv_records(journal, head))
-    os.replace(f"{path}.part", path)
-
-
-def _cell(value: Any) -> str:
+def cell_of(value: Any) -> str:
     return "" if value is None else value if isinstance(value, str) else values.to_json(value)
-
-
-def _record(cells: list[str]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerow(cells)
-    return text.getvalue().removesuffix("\r\n")

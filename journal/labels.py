@@ -30,6 +30,7 @@ class Labels:
     head: str | None = None  # of the steps that `quality` and `notes` are about
     quality: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    needs: dict[int, list[str]] = field(default_factory=dict)  # where a stage passed a row by
 
     @classmethod
     def load(cls, journal: Journal) -> "Labels":
@@ -55,7 +56,9 @@ class Labels:
             self.drawn = [index for index in self.drawn if index not in early]
 
     def is_whole(self, index: int) -> bool:
-        return index in self.given and len(self.given[index]) == len(self.outputs)
+        return index in self.given and self.given[index].keys() >= {
+            *self.needs.get(index, self.outputs)
+        }
 
     def settles(self, index: int) -> bool:
         """Whether a row needs no answer from the models."""
@@ -66,12 +69,13 @@ class Labels:
             return record
         own, found = self.given.get(index, {}), values.load(record.outputs or "{}")
         if record.problem and not self.settles(index):
-            return replace(record, outputs=values.dump(own))
+            return replace(record, outputs=values.dump(found | own))
         offered = self.precedents.get(index, {}).items()
         mended = {name: now for name, (was, now) in offered if found.get(name, ...) == was}
         if not (own or mended):
             return record
-        outputs = {name: (found | mended | own)[name] for name in self.outputs}
+        merged = found | mended | own
+        outputs = {name: merged[name] for name in self.outputs if name in merged}
         new = replace(record, outputs=values.dump(outputs), by_user=bool(own), problem=None)
         if self.is_whole(index):
             new.assumptions = []

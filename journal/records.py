@@ -51,6 +51,7 @@ class StepRecord:
     audit: bool | None = None  # whether the expert differed, if it audited this vote
     rule: int | None = None  # the number of the rule that decided it
     origin: str | None = None  # where memory has it from, such as "row 7 of run 3f2a"
+    awaits: int | None = None  # the number of the stage that has yet to do the row
 
     @property
     def rung(self) -> str:

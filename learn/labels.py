@@ -23,7 +23,7 @@ MOST_EXAMPLES, ROOM = 6, 700
 # Labelled rows beyond these still keep their labels and measure the run.
 MOST_COMPARED = 5000
 
-_RANDOM = "The labels that came with the file are a random sample of its rows"
+RANDOM = "The labels that came with the file are a random sample of its rows"
 _STALE = (
     "The state and any calls are right, although labels correct answers that they rest on ({:,})"
 )
@@ -120,7 +120,7 @@ class Teacher:
 
     def _notes(self, answers: list[Outputs | None]) -> list[str]:
         labels = self.labels
-        notes = [_RANDOM] if self._book.has_labels and labels.quality else []
+        notes = [RANDOM] if self._book.has_labels and labels.quality else []
         if labels.quality and (blank := sum(index not in labels.given for index in labels.drawn)):
             notes.append(_BLANK.format(blank))
         differing = sum(

@@ -11,7 +11,7 @@ from ..runtime.inputs import choices_of, steps_of, task_of, with_steps
 from ..runtime.session import Session
 from ..state.case import Case
 from ..state.errors import InputError
-from ..state.goals import WORK, Retained, new_goal
+from ..state.goals import WORK, new_goal, retained
 from ..state.outside import untouched
 from ..state.schemas import opening
 from ..state.tiers import ErrorRate, margin_for
@@ -25,7 +25,7 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
     job = session.setup.job_for(session.setup.picks(runtime.context))
     given = with_steps(given, job.task, job.steps)
     run = session.run(session.header(task_of(given, job.task), runtime), runtime)
-    domain, prior, steps = run.domain, ErrorRate(), steps_of(given, run.domain)
+    domain, steps = run.domain, steps_of(given, run.domain)
     workflow = workflow_for(domain, has_steps=bool(steps))
     if workflow.environment.calls_tools and run.acting.changes_world():
         if run.forgetful:
@@ -37,22 +37,9 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
     belief = domain.dump(domain.start())
     root = new_goal(domain.goal, {"belief": belief, "step": 0, "head": None}, 0)
     workflow.start(run, root, steps)
-    memory: Retained = {
-        "errors": prior.errors,
-        "trials": prior.trials,
-        "reach": min(2, run.settings.actions_per_call),
-        "carried": [],
-        "light": 0,
-        "epoch": 0,
-        "repairs": 0,
-        "failures": {},
-        "facts": [],
-        "trail": {},
-        "surprised": False,
-        "disputes": [],
-        "recheck": None,
-        "log": None,
-    }
+    if job.notes:
+        root["caveats"] = [*job.notes, *root.get("caveats", ())]
+    memory = retained(run.settings.actions_per_call)
     if workflow.environment.calls_tools:
         memory["outside"] = untouched()
     run.emit("begin", run_id=run.header["id"], total=root["end"] or None)

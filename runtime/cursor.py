@@ -2,7 +2,8 @@
 
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from ..journal.records import ListedStep, Segment, StepRecord
@@ -21,6 +22,7 @@ REPORT_EVERY = 0.1
 # Seconds between checkpoints while steps go well.
 SLICE = 2.0
 LONGEST_WORLD = 2000
+REWRITTEN = 2000  # steps to a segment
 
 _UNTOUCHED = untouched()
 
@@ -171,6 +173,15 @@ class Cursor:
         self.trail = {}
         self.memory["light"], self.memory["carried"] = 0, []
         self.memory["epoch"] += 1
+
+    def rewrite(self, records: Iterable[StepRecord], belief: Any) -> None:
+        """Put these steps in the place of all that there were."""
+        self.step, rest, head = 0, iter(records), None
+        self.belief, self.text = belief, self.run.domain.dump(belief)
+        while rows := [record.to_row() for record in islice(rest, REWRITTEN)]:
+            head = self._write({**self._open_segment(head), "rows": rows})
+            self.step += len(rows)
+        self._segment = self._open_segment(head)
 
     def history(self, first: int) -> Iterator[tuple[int, str, StepRecord]]:
         """Each step from `first` on: its index, the belief before it, and its record."""

@@ -34,6 +34,7 @@ class Run:
     rungs: Sequence[Any]
     forgetful: bool = False  # the checkpoints may outlast the journal
     returns_rows: bool = False
+    is_async: bool = False  # its store is reached through the caller's event loop
     caller: str = ""  # whose memory it may use
     paused: threading.Event = field(default_factory=threading.Event)
     scratch: dict[str, Any] = field(default_factory=dict)  # what a node keeps between supersteps

@@ -11,6 +11,7 @@ from typing import Any
 
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
+from langgraph.store.base.batch import AsyncBatchedBaseStore
 from langgraph.store.memory import InMemoryStore
 
 from ..domains.base import RunContext
@@ -125,7 +126,12 @@ class Session:
         )
         caller = self._caller(runtime)
         return Run(
-            header, *parts, forgetful=forgetful, returns_rows=setup.returns_rows, caller=caller
+            header,
+            *parts,
+            forgetful=forgetful,
+            returns_rows=setup.returns_rows,
+            is_async=isinstance(store, AsyncBatchedBaseStore),
+            caller=caller,
         )
 
     def _caller(self, runtime: Runtime[Any]) -> str:

@@ -23,6 +23,7 @@ class Job:
     settings: Settings
     task: str | None = None
     steps: Sequence[Step] = ()
+    notes: Sequence[str] = ()  # what was taken for granted in reading it
 
 
 @dataclass(frozen=True)

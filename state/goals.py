@@ -10,7 +10,7 @@ from .debate import Objection
 from .outside import Deed, Outside, UserRequest, replies_to
 from .rules import Rule
 from .student import Student
-from .tiers import Tier
+from .tiers import ErrorRate, Tier
 
 
 class Snapshot(TypedDict):
@@ -91,6 +91,17 @@ class Branch(TypedDict):
     reviewed: int
 
 
+class Pass(TypedDict):
+    """A stage's work on some rows. It has a journal of its own."""
+
+    id: str
+    stage: int
+    rows: str  # the key of each row's index in the file, with a digest of what the stage saw
+    epoch: int  # the run's, when the pass was last at work
+    state: dict[str, Any]  # as the solver's
+    ending: NotRequired["Agenda"]
+
+
 class Retained(TypedDict):
     """What a rollback by repair does not undo."""
 
@@ -117,6 +128,7 @@ class Retained(TypedDict):
     repeats: NotRequired[list[tuple[str, int, str]]]  # the latest decisions: key, step, action
     rules: NotRequired[list[Rule]]
     student: NotRequired[Student]
+    passes: NotRequired[list[Pass]]
 
 
 class Agenda(TypedDict):
@@ -138,6 +150,27 @@ WORK: Agenda = {"to": "work"}
 
 def new_goal(check: str | None, start: Snapshot, end: int) -> Goal:
     return {"check": check, "start": start, "end": end, "tier": "light", "notes": []}
+
+
+def retained(actions_per_call: int) -> Retained:
+    """As a run begins."""
+    prior = ErrorRate()
+    return {
+        "errors": prior.errors,
+        "trials": prior.trials,
+        "reach": min(2, actions_per_call),
+        "carried": [],
+        "light": 0,
+        "epoch": 0,
+        "repairs": 0,
+        "failures": {},
+        "facts": [],
+        "trail": {},
+        "surprised": False,
+        "disputes": [],
+        "recheck": None,
+        "log": None,
+    }
 
 
 def size(goal: Goal) -> int:

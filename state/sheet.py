@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any, NotRequired, Protocol
 
 from typing_extensions import TypedDict
 
+# The characters of a row that models see.
+LONGEST_ROW = 100_000
 _CHUNK = 128
 
 
@@ -27,6 +29,9 @@ class Layout(TypedDict):
     notes: list[str]  # what was taken for granted in reading the file
     file: str | None
     digest: str | None
+    doubts: NotRequired[dict[str, str]]  # by column: why it stays text, and no code may read it
+    typed: NotRequired[bool]  # each cell's own type is kept
+    dates: NotRequired[list[str]]  # the columns of records that held dates
 
 
 class Contents(TypedDict):
@@ -36,17 +41,24 @@ class Contents(TypedDict):
     outputs: list[str]
     flags: bool  # unresolved rows are set aside
     tables: dict[str, Layout]
+    unread: NotRequired[dict[str, str]]  # by index, why a row cannot be given to a model
+    dates: NotRequired[list[str]]  # the outputs that are
+    numbers: NotRequired[list[int]]  # of a stage's rows, in the file
 
 
 class StoredRows:
     def __init__(self, shelf: RecordStore) -> None:
         self._shelf = shelf
         self._chunk = lru_cache(maxsize=16)(lambda number: shelf.read(f"rows-{number}"))
+        self._kinds = lru_cache(maxsize=2)(lambda number: shelf.read(f"kinds-{number}"))
 
-    def store_rows(self, rows: Iterable[list[str]]) -> int:
+    def store_rows(self, rows: Iterable[tuple[list[str], str]]) -> int:
+        """Each row's cells, and a letter for the type of each if the file tells those."""
         count, remaining = 0, iter(rows)
         while chunk := list(islice(remaining, _CHUNK)):
-            self._shelf.set(f"rows-{count // _CHUNK}", chunk)
+            self._shelf.set(f"rows-{count // _CHUNK}", [cells for cells, _ in chunk])
+            if any(kinds := [own for _, own in chunk]):
+                self._shelf.set(f"kinds-{count // _CHUNK}", kinds)
             count += len(chunk)
         return count
 
@@ -62,6 +74,10 @@ class StoredRows:
 
     def cells(self, index: int) -> list[str]:
         return padded(self._chunk(index // _CHUNK)[index % _CHUNK], self.contents["layout"])
+
+    def kinds(self, index: int) -> str | None:
+        is_typed = self.contents["layout"].get("typed")
+        return self._kinds(index // _CHUNK)[index % _CHUNK] if is_typed else None
 
     def table(self, name: str) -> Iterator[list[str]]:
         layout = self.contents["tables"][name]

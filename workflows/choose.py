@@ -11,6 +11,7 @@ from .episode import Episode
 from .goal_stack import GoalStack
 from .rows import RowList
 from .search import DepthFirst
+from .stages import Stages
 from .step_list import ListedSteps
 from .tool_goal import ToolGoal
 from .tool_rows import ToolRows
@@ -20,7 +21,7 @@ from .tool_steps import ToolSteps
 def workflow_for(domain: Domain[Any], *, has_steps: bool) -> Workflow:
     has_tools = isinstance(domain, ToolDomain)
     if isinstance(domain, RowDomain):
-        return ToolRows() if has_tools else RowList()
+        return Stages() if domain.stages else ToolRows() if has_tools else RowList()
     if has_tools:
         return ToolSteps() if has_steps else ToolGoal()
     if not domain.undoable:

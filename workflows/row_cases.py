@@ -81,7 +81,8 @@ class RowCases:
         """The other advocates are heard if one of `seats` objects."""
         if not rows:
             return {}
-        steps = {i: (self.run.book.text(i)[:LONGEST_REVIEWED_ROW], rows[i][1]) for i in rows}
+        shown = partial(self.run.book.shown, limit=LONGEST_REVIEWED_ROW)
+        steps = {i: (f"row = {shown(i)}", rows[i][1]) for i in rows}
         name = self._id(min(rows), "review", "\n".join(lines_of(steps).values()))
         heard = partial(
             objections, self.run, name, self.context, steps, lambda i: self.step(rows[i][0], i).case

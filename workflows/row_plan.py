@@ -220,7 +220,9 @@ class Plan:
         for index, key in zip(rows, keys, strict=True):
             is_held = key in known or key in self._flying
             found = None
-            if self._how.kept.has(index) or not is_held:
+            if why := run.book.problem(index):
+                self._ready[index] = Decision(StepRecord("", "vote"), problem=why)
+            elif self._how.kept.has(index) or not is_held:
                 step = cases.bare(self._belief, index)
                 found = climb([self._how.kept, *self._how.shortcuts], [step], run)[0]
                 if isinstance(found, NextStep):

@@ -120,6 +120,8 @@ class RowList(sheet.RowWorkflow):
         return scratch["plan"]
 
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
+        if why := run.book.problem(step.index):
+            return Decision(StepRecord("", "vote"), problem=why)
         found = climb(self.shortcuts(run), [step], run)[0]
         return found if isinstance(found, Decision) else self._by_models(found, run)
 
@@ -148,7 +150,7 @@ class RowList(sheet.RowWorkflow):
         _note_skill(cursor, failure.record)
         if plan := _planned(cursor.run):
             plan.note_failure(cursor.step, failure)
-        said = {"broken": f"after `{failure.action}`, ", "missing": "it lacks a fact: "}
+        said = {"broken": f"after `{failure.action}`, ", "missing": sheet.LACKS}
         problem = said.get(failure.kind, "") + failure.why
         return self.unresolved(cursor, failure.record, problem, is_broken=failure.kind == "broken")
 

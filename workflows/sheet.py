@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..journal.checked import checked_rows, decided, save_csv
+from ..journal.checked import checked_rows, decided
+from ..journal.checked_file import CheckedFile
 from ..journal.labels import Labels
 from ..journal.records import StepRecord
 from ..learn.labels import Teacher
@@ -18,6 +19,7 @@ from ..state.steps import Step
 from ..state.tiers import margin_for
 
 SET_ASIDE = "# set aside"
+LACKS = "it lacks a fact: "
 LONGEST_PROBLEM = 2000
 NAMED_ROWS = 10
 
@@ -30,7 +32,7 @@ class RowWorkflow(Workflow):
         """Read the files, all of them before any model is called."""
         if steps:
             raise InputError("A job over rows does its task for each row, so it takes no steps.")
-        contents = run.book.take_in()
+        contents = run.book.take_in(run.header["task"])
         run.scratch["files"], root["end"] = True, contents["count"]
         layouts = (contents["layout"], *contents["tables"].values())
         root["caveats"] = [note for layout in layouts for note in layout["notes"]]
@@ -60,9 +62,12 @@ class RowWorkflow(Workflow):
     ) -> Agenda | None:
         """Set the row aside if the user allows that, and otherwise stop."""
         domain, book = cursor.run.domain, cursor.run.book
-        if not (book.flags or teacher(cursor.run).labels.settles(cursor.step)):
+        if (doubt := problem.removeprefix(LACKS)) in book.doubts:
+            raise InputError(f"{doubt}. Then start a new run.")
+        may_go_on = book.flags or book.problem(cursor.step)
+        if not (may_go_on or teacher(cursor.run).labels.settles(cursor.step)):
             row = book.text(cursor.step)[6:300]
-            why = f"Row {cursor.step + 1} is unresolved: {problem}. It is {row}."
+            why = f"Row {book.number(cursor.step)} is unresolved: {problem}. It is {row}."
             if is_broken or not cursor.run.repairs:
                 return {"to": "finish", "why": why}
             return {"to": "pause", "why": why, "question": f"How should {row} be done?"}
@@ -75,13 +80,31 @@ class RowWorkflow(Workflow):
 
     def report(self, cursor: Cursor, status: Status) -> tuple[Any, str]:
         run, (result, reply) = cursor.run, super().report(cursor, status)
-        teacher(run).refit(run.journal, cursor.flush(), run.domain)
-        if run.book.save_as:
-            save_csv(run.journal, cursor.flush(), run.book.save_as)
+        self.refit(cursor)
+        checked = CheckedFile(run.journal, cursor.flush())
+        # A store that works through the caller's event loop cannot be read from that loop.
+        kept = checked.held() if run.is_async and not run.returns_rows else checked
+        run.book.keep(run.header["id"], kept)
+        for warning in checked.save(run.book.save_as) if run.book.save_as else ():
+            run.emit("notice", text=warning)
         reply = reply if result else f"Rows done: {cursor.step:,}."
         if run.returns_rows and status != "paused":
             result = {**result, "rows": list(checked_rows(run.journal, cursor.flush()))}
         return result, reply
+
+    def refit(self, cursor: Cursor) -> None:
+        teacher(cursor.run).refit(cursor.run.journal, cursor.flush(), cursor.run.domain)
+
+    def relabelled(self, cursor: Cursor, before: Agenda) -> Agenda:
+        """Labels change which rows are flagged, and never the state that the goal is about."""
+        if before["to"] != "finish" or cursor.step < cursor.run.book.count:
+            return before
+        why = f"{finish(cursor, None).get('why', '')} {missed_goal(before)}".strip()
+        return {"to": "finish", "why": why} if why else {"to": "finish"}
+
+
+def missed_goal(agenda: Agenda) -> str:
+    return "".join(agenda.get("why", "").partition("The goal, `")[1:])
 
 
 def teacher(run: Run) -> Teacher:

@@ -28,6 +28,8 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
             state["checked"], cursor.trail = True, {}
         if cursor.step == cursor.goals[0]["end"]:
             return sheet.finish(cursor, goal and self.environment.check(cursor, goal).problem)
+        if why := cursor.run.book.problem(cursor.step):
+            return self.undecided(cursor, why)
         counts = cursor.trail.values()
         if len(state["setbacks"]) >= setbacks.MOST_SETBACKS - 1:
             return self.undecided(cursor, "its calls keep failing")
@@ -73,8 +75,9 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
     def on_failure(self, cursor: Cursor, failure: Failure) -> Agenda | None:
         if failure.kind == "refused":
             return {"to": "repair", "why": f"`{failure.action}` was not called: {failure.why}"}
-        if failure.kind == "missing" and cursor.run.book.flags:
-            return {"to": "repair", "why": f"it lacks a fact: {failure.why}"}
+        book = cursor.run.book
+        if failure.kind == "missing" and (book.flags or failure.why in book.doubts):
+            return {"to": "repair", "why": f"{sheet.LACKS}{failure.why}"}
         return super().on_failure(cursor, failure)
 
     def undecided(self, cursor: Cursor, why: str) -> Agenda:

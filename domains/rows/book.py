@@ -2,99 +2,68 @@
 
 import hashlib
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
 from ...files.cells import DATE_FORMS, NUMBER_FORMS, value_of
-from ...files.source import TableSource, column_name
-from ...files.table import LONGEST_ROW, Table, digest_of
+from ...files.table import Table
+from ...files.textfile import digest_of
 from ...sandbox import inspection
 from ...state import values
-from ...state.errors import Illegal, InputError
-from ...state.sheet import Contents, Layout, StoredRows, padded
-from ...state.text import suggestion
-from ..base import RowReply
+from ...state.errors import Illegal, InputError, MissingFact
+from ...state.sheet import LONGEST_ROW, Contents, Layout, StoredRows, padded
+from ..tabular import CheckedTable
+from . import intake
 from .columns import visible
-from .outputs import Output
+from .job import RowJob
+from .lookups import Lookup, narrowed
+from .shapes import require_valid
 
-Records = TableSource | Iterable[Mapping[str, Any]]
 RowBelief = dict[str, Any]  # a belief: `variables`, `at` and `out`
 
-_COLUMN = re.compile(r"""(\brow(?:\[|\.get\()\s*)(['"])([^'"\\\n]*)\2""")
 _KINDS = {**dict.fromkeys(NUMBER_FORMS, "number"), **dict.fromkeys(DATE_FORMS, "date")}
+# The latest runs, whose checked rows a caller can ask for.
+KEPT_RUNS = 8
 
 
-def respelt(code: str) -> str:
-    """`row["Unit Price"]` finds the column, however its heading was written."""
-    return _COLUMN.sub(lambda m: f"{m[1]}{m[2]}{column_name(m[3])}{m[2]}", code)
-
-
-@dataclass
-class RowSet:
-    rows: Records
-    data: Mapping[str, Records]
-    wanted: list[Output]
-    start: dict[str, Any]
-    checks: list[str]
-    independent: bool
-    flags: bool
-    save_as: str | None
-    limit: int | None
-    label_columns: Mapping[str, str] = field(default_factory=dict)  # by output
-    use: list[str] | None = None
-    has_tools: bool = False
-    stride: int = 1  # a pilot takes every so many rows
-    sheet: StoredRows = field(init=False)
+@dataclass(eq=False)
+class RowSet(RowJob):
+    results: dict[str, CheckedTable] = field(default_factory=dict)  # by run
 
     def open(self, sheet: StoredRows) -> None:
         self.sheet = sheet
-        self.table = lru_cache(maxsize=None)(self._table)
+        self._lookup = lru_cache(maxsize=None)(self._table)
         self.row = lru_cache(maxsize=1024)(partial(self._row, use=self.use))
 
-    def take_in(self) -> Contents:
-        table, total = Table(self.rows), 0
+    def take_in(self, task: str) -> Contents:
+        tables = {name: intake.take_table(self, name) for name in self.data}
+        return intake.take_in(self, task, intake.table_of(self, task), tables)
 
-        def taken() -> Iterator[list[str]]:
-            """All of the file is read even under a limit, so that a trial reads it the same way."""
-            nonlocal total
-            for total, cells in enumerate(table.rows(), 1):
-                place, skipped = divmod(total - 1, self.stride)
-                if not skipped and (self.limit is None or place < self.limit):
-                    yield cells
+    def keep(self, run_id: str, checked: CheckedTable) -> None:
+        self.results.pop(run_id, None)
+        self.results[run_id] = checked
+        for old in list(self.results)[:-KEPT_RUNS]:
+            self.results.pop(old, None)
 
-        count = self.sheet.store_rows(taken())
-        names = table.layout["names"]
-        visible(names, self.label_columns, self.use)
-        for column in (match[3] for check in self.checks for match in _COLUMN.finditer(check)):
-            if column in self.label_columns.values():
-                raise InputError(f"A check reads row[{column!r}], and labels may steer no answer.")
-            if column not in names:
-                hint = suggestion(column, names, "columns")
-                raise InputError(f"A check reads row[{column!r}], which is no column. {hint}")
-        if self.label_columns and any(source == self.rows for source in self.data.values()):
-            raise InputError("The rows hold labels, so code may not look them up under data too.")
-        contents = Contents(
-            layout=table.layout,
-            count=count,
-            total=total,
-            outputs=[output.name for output in self.wanted],
-            flags=self.flags,
-            tables={name: self._take_table(name) for name in self.data},
-        )
-        self.sheet.store_contents(contents)
-        return contents
+    def problem(self, index: int) -> str | None:
+        return self.sheet.contents.get("unread", {}).get(str(index))
 
-    def _take_table(self, name: str) -> Layout:
-        table, rows, items = Table(self.data[name]), [], 0
-        for cells in table.rows():
-            rows.append(cells)
-            if (items := items + 2 * len(cells) + 1) > values.MAX_ITEMS * 0.9:
-                raise InputError(f"The table {name} is too large for code to read. Use a tool.")
-        self.sheet.store_table(name, rows)
-        return table.layout
+    def number(self, index: int) -> int:
+        numbers = self.sheet.contents.get("numbers")
+        return numbers[index] if numbers else index + 1
+
+    @property
+    def doubts(self) -> list[str]:
+        layouts = (self.sheet.contents["layout"], *self.sheet.contents["tables"].values())
+        return [why for layout in layouts for why in layout.get("doubts", {}).values()]
+
+    def require_settled(self, code: str) -> None:
+        """Raises `MissingFact` if the code reads a column that can be read in two ways."""
+        contents = self.sheet.contents
+        if why := intake.doubt_of(code, contents["layout"], contents["tables"]):
+            raise MissingFact(why)
 
     def changes(self) -> list[str]:
         contents, found = self.sheet.contents, []
@@ -160,19 +129,6 @@ class RowSet:
         listed = {output.name: output.listed for output in self.wanted}
         return listed if all(listed.values()) else {}
 
-    @property
-    def reply(self) -> RowReply | None:
-        """None where each row needs the state that the one before it left."""
-        if self.start and not self.independent:
-            return None
-        schemas = {output.name: output.schema for output in self.wanted}
-        needs_code = self.start or self.data or None in schemas.values()
-        return RowReply(None if needs_code else schemas)
-
-    @property
-    def stands_alone(self) -> bool:
-        return not (self.start or self.has_tools)
-
     def labels(self) -> Iterator[tuple[int, dict[str, Any]]]:
         layout = self.sheet.contents["layout"]
         places = {name: layout["names"].index(c) for name, c in self.label_columns.items()}
@@ -190,17 +146,20 @@ class RowSet:
             if own:
                 yield index, own
 
-    def scope(self, index: int, code: str, *, is_check: bool = False) -> dict[str, Any]:
+    def scope(
+        self,
+        index: int,
+        code: str,
+        *,
+        is_check: bool = False,
+        variables: Mapping[str, Any] | None = None,
+    ) -> dict[str, Any]:
         """The row and the tables, as far as the code reads them. A check sees beyond `use`."""
-        names = inspection.reads(code)
-        scope = {name: self.table(name) for name in self.data.keys() & names}
-        has_row = "row" in names and 0 <= index < self.count
-        if not has_row:
-            return scope
-        return {
-            **scope,
-            "row": self._row(index, None) if is_check and self.use else self.row(index),
-        }
+        names, scope = inspection.reads(code), {}
+        if "row" in names and 0 <= index < self.count:
+            scope["row"] = self._row(index, None) if is_check and self.use else self.row(index)
+        tables = {name: self._lookup(name) for name in self.data.keys() & names}
+        return scope | narrowed(code, tables, {**(variables or {}), **scope}) if tables else scope
 
     def finished(self, index: int, variables: Mapping[str, Any]) -> RowBelief:
         """The belief after a row. Whatever else its code set is dropped. Raises `Illegal`."""
@@ -208,11 +167,11 @@ class RowSet:
             raise Illegal(f"it does not set {' or '.join(unset)}")
         if lost := self.start.keys() - variables.keys():
             raise Illegal(f"it deletes {lost.pop()}")
-        return {
-            "variables": {name: variables[name] for name in self.start},
-            "at": index + 1,
-            "out": {output.name: output.checked(variables[output.name]) for output in self.wanted},
-        }
+        out = {output.name: output.checked(variables[output.name]) for output in self.wanted}
+        if self.model:
+            require_valid(self.model, out)
+        state = {name: variables[name] for name in self.start}
+        return {"variables": state, "at": index + 1, "out": out}
 
     def key(self, page: RowBelief) -> str:
         voted = [page["variables"], *(o.part(page["out"][o.name]).key for o in self.wanted)]
@@ -231,16 +190,16 @@ class RowSet:
         return self._visible(self.sheet.cells(index), use)
 
     def _visible(self, cells: list[str], use: list[str] | None) -> dict[str, Any]:
-        row = _record(cells, self.sheet.contents["layout"])
+        row = record_of(cells, self.sheet.contents["layout"])
         if use or self.label_columns:
             return {name: row[name] for name in visible([*row], self.label_columns, use)}
         return row
 
-    def _table(self, name: str) -> list[dict[str, Any]]:
+    def _table(self, name: str) -> Lookup:
         layout = self.sheet.contents["tables"][name]
-        return [_record(cells, layout) for cells in self.sheet.table(name)]
+        return Lookup([record_of(cells, layout) for cells in self.sheet.table(name)])
 
 
-def _record(cells: list[str], layout: Layout) -> dict[str, Any]:
+def record_of(cells: list[str], layout: Layout) -> dict[str, Any]:
     columns = zip(layout["names"], cells, layout["forms"], strict=True)
     return {name: value_of(cell, form) for name, cell, form in columns}

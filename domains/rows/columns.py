@@ -1,10 +1,22 @@
 """The columns that hold the user's labels, and those that models may see."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 
 from ...files.source import column_name
 from ...state.errors import InputError
 from ...state.text import suggestion
+
+_COLUMN = re.compile(r"""(\brow(?:\[|\.get\()\s*)(['"])([^'"\\\n]*)\2""")
+
+
+def respelt(code: str) -> str:
+    """`row["Unit Price"]` finds the column, however its heading was written."""
+    return _COLUMN.sub(lambda m: f"{m[1]}{m[2]}{column_name(m[3])}{m[2]}", code)
+
+
+def columns_read(code: str) -> list[str]:
+    return [column_name(match[3]) for match in _COLUMN.finditer(code)]
 
 
 def label_columns(given: object, outputs: Collection[str]) -> dict[str, str]:

@@ -3,9 +3,14 @@
 import copy
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from ...files.source import source_of
+from ...files.documents import names_documents
+from ...files.export import is_xlsx
+from ...files.records import is_frame
+from ...files.source import TableSource, source_of
+from ...files.table import Records
 from ...sandbox import inspection
 from ...state import values
 from ...state.errors import Illegal, InputError, MissingFact
@@ -13,15 +18,19 @@ from ...state.sheet import StoredRows
 from ...state.text import suggestion
 from ..base import WHOLE, Domain, Example, Part, RunContext
 from ..instructions import Instructions, VariableFields
-from ..tabular import RowDomain
-from .book import Records, RowBelief, RowSet, respelt
-from .columns import label_columns, used_columns
+from ..tabular import CheckedTable, RowDomain
+from . import frames
+from .book import RowBelief, RowSet
+from .columns import label_columns, respelt, used_columns
 from .outputs import outputs_of
+from .shapes import is_model
+from .stages import stages_of
 
 if TYPE_CHECKING:
     from ..tools.domain import Tools
 
-File = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+# A path, a mapping with a file's settings, a list of records, or a frame.
+File = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]] | Any
 
 
 class _RowFields(VariableFields):
@@ -54,14 +63,16 @@ class _RowFields(VariableFields):
 
 
 class Rows(Domain[RowBelief], RowDomain):
-    """The task is done once for each row of `for_each`: a file, or a list of records.
+    """The task is done once for each row of `for_each`: a file, a folder, a frame or records.
 
     `outputs` are set afresh for each row, and `state` runs from one row to the next. `invariants`
     hold after each row, and `goal` at the end. `data` names tables that code can look things up
-    in. The checked rows are written to the CSV file `save_as` whenever the run ends or pauses.
+    in. The checked rows are written to the CSV or xlsx file `save_as` whenever the run ends or
+    pauses, and `records` and `frame` give them back.
 
     `labels` names the column that holds the user's own answers to an output, and `use` the only
-    columns that models see.
+    columns that models see. Each of `stages` is a mapping of such keys, with its own `task`. It
+    reads the outputs of those before it as columns, and does the rows for which `where` holds.
     """
 
     rules = (
@@ -99,20 +110,39 @@ class Rows(Domain[RowBelief], RowDomain):
         self,
         for_each: File,
         *,
-        outputs: Mapping[str, Any] | None = None,
+        outputs: Mapping[str, Any] | type | None = None,
         state: Mapping[str, Any] | None = None,
         invariants: Sequence[str] = (),
         goal: str | None = None,
         data: Mapping[str, File] | None = None,
         independent: bool = False,
-        on_unresolved: Literal["stop", "flag"] = "stop",
+        on_unresolved: Literal["stop", "flag"] | None = None,
         tools: "Tools | None" = None,
         limit: int | None = None,
         save_as: str | os.PathLike[str] | None = None,
         folder: str | os.PathLike[str] = "",
         labels: Mapping[str, str] | None = None,
         use: Sequence[str] | None = None,
+        stages: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
+        folder = os.path.abspath(folder)
+        rows = _records(for_each, "for_each", folder)
+        if on_unresolved is None and isinstance(rows, TableSource) and names_documents(rows.file):
+            on_unresolved = "flag"
+        if stages is not None:
+            if outputs or state or invariants or goal or tools:
+                raise InputError(
+                    "With stages, outputs, state, invariants and goal belong in a stage, and there "
+                    "are no tools."
+                )
+            shared = {"use": use, "data": data, "independent": independent}
+            shared["on_unresolved"] = on_unresolved
+            built, whole = stages_of(stages, shared, partial(Rows, [], folder=folder))
+            outputs, state, data, use = whole["outputs"], whole["state"], whole["data"], None
+            labels, on_unresolved = {**whole["labels"], **(labels or {})}, "flag"
+            self.stages, self.task = built, " Then: ".join(stage.task for stage in built)
+            for stage in built:
+                stage.hidden = [*label_columns(labels, outputs or ()).values()]
         invariants = [invariants] if isinstance(invariants, str) else invariants
         self.plain = Instructions(state or {}, [*map(respelt, invariants)], goal and respelt(goal))
         self.goal, self.tools = self.plain.goal, tools
@@ -120,24 +150,25 @@ class Rows(Domain[RowBelief], RowDomain):
             raise InputError("Write tools=Tools([…], policy=…), and give state and checks to Rows.")
         if tools is not None and tools._diagnosis:
             raise InputError("A job over rows takes no beliefs.")
-        if on_unresolved not in ("stop", "flag"):
+        if on_unresolved not in (None, "stop", "flag"):
             raise InputError(f"on_unresolved is stop or flag, not {on_unresolved!r}.")
         if limit is not None and limit < 1:
             raise InputError(f"The limit must be at least 1 row, not {limit}.")
-        folder = os.path.abspath(folder)
         self._book = RowSet(
-            _records(for_each, "for_each", folder),
+            rows,
             {name: _records(f, f"The table {name}", folder) for name, f in (data or {}).items()},
-            outputs_of(outputs or {}),
+            wanted := outputs_of(outputs or {}),
             self.plain.start(),
             list(self.plain.invariants),
             independent,
             on_unresolved == "flag",
             save_as and os.path.abspath(save_as),  # pyright: ignore[reportArgumentType]
             limit,
-            label_columns(labels, list(outputs or ())),
+            label_columns(labels, [output.name for output in wanted]),
             used_columns(use),
+            model=outputs if is_model(outputs) else None,
             has_tools=tools is not None,
+            has_stages=bool(self.stages),
         )
         self._check_names()
         self._check_save_as()
@@ -167,6 +198,24 @@ class Rows(Domain[RowBelief], RowDomain):
             return
         if path in inputs or os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
             raise InputError("save_as must name a file in a folder that exists, and not an input.")
+        is_xlsx(path)
+
+    def records(self, output: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
+        """The checked rows of the run that gave `output`, or else of the latest."""
+        return frames.records(self._checked(output))
+
+    def frame(self, output: Mapping[str, Any] | None = None) -> Any:
+        """The same as a frame: of Polars if `for_each` was one, and otherwise of pandas."""
+        return frames.frame(self._checked(output), self._book.rows)
+
+    def _checked(self, output: Mapping[str, Any] | None) -> CheckedTable:
+        results = dict(self._book.results)
+        run_id = output["run_id"] if output else next(reversed(results), None)
+        if run_id not in results:
+            raise InputError(
+                "These rows hold no such run. They keep the latest few that have ended or paused."
+            )
+        return results[run_id]
 
     @property
     def book(self) -> RowSet:
@@ -202,7 +251,8 @@ class Rows(Domain[RowBelief], RowDomain):
 
     def predict(self, belief: RowBelief, action: str) -> RowBelief:
         index = belief["at"]
-        scope = {**belief["variables"], **self._book.scope(index, action)}
+        self._book.require_settled(action)
+        scope = belief["variables"] | self._book.scope(index, action, variables=belief["variables"])
         try:
             return self._book.finished(index, self.plain.predict(scope, action))
         except MissingFact as question:
@@ -232,14 +282,12 @@ class Rows(Domain[RowBelief], RowDomain):
 
     def _scope(self, belief: RowBelief, code: str) -> dict[str, Any]:
         """What a check sees once a row is done."""
-        return {
-            **belief["variables"],
-            **belief["out"],
-            **self._book.scope(belief["at"] - 1, code, is_check=True),
-        }
+        known = {**belief["variables"], **belief["out"]}
+        return known | self._book.scope(belief["at"] - 1, code, is_check=True, variables=known)
 
 
 def _records(given: File, what: str, folder: str) -> Records:
     if isinstance(given, Iterator):
         raise InputError(f"{what} may be read again, so it must be a list and not an iterator.")
-    return given if isinstance(given, list | tuple) else source_of(given, what, folder)
+    is_ready = isinstance(given, list | tuple | TableSource) or is_frame(given)
+    return given if is_ready else source_of(given, what, folder)

@@ -5,7 +5,7 @@ import keyword
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
@@ -14,6 +14,7 @@ from ...state import values
 from ...state.errors import Illegal, InputError
 from ...state.text import suggestion
 from ..base import Part
+from . import shapes
 
 
 def _is_date(value: Any) -> bool:
@@ -31,6 +32,7 @@ _TYPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "date": ("a date, as 'YYYY-MM-DD'", _is_date),
     "list": ("a list", lambda value: isinstance(value, list)),
 }
+_SHAPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "array": "list"}
 _JSON_TYPES = {"str": "string", "date": "string", "bool": "boolean", "choice": "integer"}
 _WORDS = {"yes": True, "y": True, "1": True, "no": False, "n": False, "0": False, "none": None}
 _PLACEHOLDERS = {"-", "--", "\u2013", "\u2014", "n/a", "#n/a", "#ref!", "#value!"}
@@ -45,9 +47,13 @@ class Output:
     choices: tuple[Any, ...] = ()
     optional: bool = False
     descriptions: tuple[str, ...] = ()  # of the choices
+    shape: shapes.Schema | None = field(default=None, hash=False)  # where it says more than `kind`
+    meaning: str = ""
 
     @property
     def wanted(self) -> str:
+        if self.shape is not None:
+            return shapes.described(self.shape)
         shown = ", ".join(map(values.show, self.choices))
         return (
             _TYPES[self.kind][0] if self.kind else f"one of {shown}"
@@ -57,7 +63,7 @@ class Output:
     def instruction(self) -> str:
         told = zip(self.choices, self.descriptions, strict=False)
         lines = [f"- {values.show(choice)}: {text}" for choice, text in told if text]
-        return "\n".join([f"Set {self.name} to {self.wanted}.", *lines])
+        return "\n".join([f"Set {self.name} to {self.wanted}. {self.meaning}".strip(), *lines])
 
     @property
     def listed(self) -> list[tuple[Any, str]]:
@@ -68,6 +74,8 @@ class Output:
     @property
     def schema(self) -> dict[str, Any] | None:
         """That of its value in a reply. None for a number or a list, which code works out."""
+        if self.shape is not None and self.kind in ("list", "record"):
+            return shapes.for_reply(self.shape)
         if self.kind:
             kind = _JSON_TYPES.get(self.kind)
             return {"type": [kind, "null"] if self.optional else kind} if kind else None
@@ -93,7 +101,7 @@ class Output:
         if len(meant) > 1 and self.kind in ("int", "float", "date"):
             raise Illegal(f"{text} can be read in two ways; write it as {meant[0]} or the like")
         words = [_WORDS[text.casefold()]] if text.casefold() in _WORDS else []
-        if self.kind == "list":
+        if self.kind in ("list", "record"):
             with suppress(ValueError):
                 meant = [values.from_json(text)]
         nothing = [None] if self.optional and None in words else []
@@ -107,6 +115,10 @@ class Output:
 
     def checked(self, value: Any) -> Any:
         """The value, in a choice's own spelling. Raises `Illegal`."""
+        if self.shape is not None:
+            if fault := shapes.fault_in(value, self.shape):
+                raise Illegal(f"{self.name}{fault}")
+            return value
         if (value is None and self.optional) or (self.kind and _TYPES[self.kind][1](value)):
             return value
         for spelt in (values.canonical, _loosely):
@@ -116,19 +128,41 @@ class Output:
         raise Illegal(f"{self.name} must be {self.wanted}, not {values.show(value, 60)}")
 
 
-def outputs_of(given: Mapping[str, Any]) -> list[Output]:
+def outputs_of(given: Any) -> list[Output]:
     """Each is a type or its name, which may end in `| None`, or its allowed values.
 
-    Those are a list, or a mapping from each to its description.
+    Those are a list, or a mapping from each to its description. A pydantic model has an output
+    for each field.
     """
+    if shapes.is_model(given):
+        fields = shapes.schema_of(given, "The model of the outputs").get("properties", {})
+        return [_shaped(_named(name), schema) for name, schema in fields.items()]
     if not isinstance(given, Mapping):
         raise InputError("outputs must give each name a type or a list, as {note: str}.")
-    return [_output(name, spec) for name, spec in given.items()]
+    return [_output(_named(name), spec) for name, spec in given.items()]
+
+
+def _named(name: str) -> str:
+    if not str(name).isidentifier() or keyword.iskeyword(name) or name[0] == "_":
+        raise InputError(f"{name!r} cannot name an output. Use letters, digits and _.")
+    return name
+
+
+def _shaped(name: str, schema: shapes.Schema) -> Output:
+    own, optional = shapes.unwrapped(schema)
+    meaning = " ".join(own.get("description", "").split())
+    if "enum" in own:
+        choices = tuple(values.normalise([*own["enum"], *[None] * optional]))
+        return Output(name, None, choices, meaning=meaning)
+    kind = "date" if own.get("format") == "date" else _SHAPES.get(own.get("type", ""), "record")
+    said = own.keys() - {"type", "description", "format" if kind == "date" else ""}
+    shape = schema if said or kind == "record" else None
+    return Output(name, kind, optional=optional, shape=shape, meaning=meaning)
 
 
 def _output(name: str, spec: Any) -> Output:
-    if not str(name).isidentifier() or keyword.iskeyword(name) or name[0] == "_":
-        raise InputError(f"{name!r} cannot name an output. Use letters, digits and _.")
+    if isinstance(spec, Output):
+        return spec
     if isinstance(spec, list | tuple | Mapping):
         try:
             choices = tuple(values.normalise(list(spec)))
@@ -144,6 +178,8 @@ def _output(name: str, spec: Any) -> Output:
         return Output(
             name, None, choices, descriptions=tuple(" ".join((t or "").split()) for t in told)
         )
+    if not shapes.is_plain(spec) and (isinstance(spec, type) or hasattr(spec, "__args__")):
+        return _shaped(name, shapes.schema_of(spec, f"The output {name}"))
     written = str(getattr(spec, "__name__", spec)).lower().replace("datetime.", "")
     kind, optional = re.subn(r"\s*\|\s*(?:none|null)$", "", written.strip())
     if (kind := _ALIASES.get(kind, kind)) not in _TYPES:

@@ -13,7 +13,8 @@ from ..tools import notebook
 from ..tools.domain import Tools
 from ..tools.forms import Form, arguments_of
 from ..tools.notebook import Intended, ToolBelief
-from .book import RowBelief, RowSet, respelt
+from .book import RowBelief, RowSet
+from .columns import respelt
 
 _CONTEXT = (
     "Tools: find_pet(name: str)\nTask: Find each pet's age.\nSet age to a whole number.\n"
@@ -77,6 +78,7 @@ class RowsWithTools(Tools, RowDomain):
         return super().parse(respelt(text))
 
     def predict(self, belief: Any, action: str) -> Any:
+        self.book.require_settled(action)
         form = self._form(belief, action)
         if form.function != "done":
             return super().predict(belief, action)

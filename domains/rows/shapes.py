@@ -1,0 +1,145 @@
+"""Outputs whose form comes from a pydantic model or a type: records, lists and bounded values."""
+
+import datetime
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from ...state import values
+from ...state.errors import Illegal, InputError
+
+Schema = dict[str, Any]
+
+_DEEPEST = 12
+_NOTES = ("title", "default", "examples", "$defs", "discriminator", "deprecated")
+# What every provider can enforce. The rest is checked here.
+_ENFORCED = ("type", "enum", "description", "minItems", "maxItems")
+_BOUNDS = {
+    "minimum": "at least {}",
+    "maximum": "at most {}",
+    "exclusiveMinimum": "over {}",
+    "exclusiveMaximum": "under {}",
+    "minLength": "at least {} characters",
+    "maxLength": "at most {} characters",
+    "minItems": "at least {} items",
+    "maxItems": "at most {} items",
+    "pattern": "matching {}",
+}
+_NOUNS = {"string": "text", "integer": "a whole number", "number": "a number", "null": "None"}
+_NOUNS |= {"boolean": "True or False", "date": "a date, as 'YYYY-MM-DD'"}
+_NOUNS |= {"date-time": "a time, as 'YYYY-MM-DDTHH:MM:SS'"}
+
+
+def is_model(given: object) -> bool:
+    return isinstance(given, type) and issubclass(given, BaseModel)
+
+
+def schema_of(kind: Any, what: str) -> Schema:
+    """With no references. Raises InputError."""
+    try:
+        schema = TypeAdapter(kind).json_schema(by_alias=False)
+    except Exception as error:
+        raise InputError(f"{what} has no form in JSON: {str(error).splitlines()[0]}") from None
+    return _inlined(schema, schema.get("$defs", {}), what, 0)
+
+
+def _inlined(schema: Any, known: Schema, what: str, depth: int) -> Any:
+    if not isinstance(schema, dict):
+        return schema
+    if depth > _DEEPEST:
+        raise InputError(f"{what} holds itself, or is nested over {_DEEPEST} deep. Flatten it.")
+    if "$ref" in schema:
+        own = {key: part for key, part in schema.items() if key != "$ref"}
+        named = {
+            k: p for k, p in known[schema["$ref"].split("/")[-1]].items() if k != "description"
+        }
+        return _inlined(named | own, known, what, depth)
+    found = {key: part for key, part in schema.items() if key not in _NOTES}
+    for key, part in found.items():
+        if key == "properties":
+            found[key] = {n: _inlined(p, known, what, depth + 1) for n, p in part.items()}
+        elif key in ("anyOf", "oneOf", "prefixItems"):
+            found[key] = [_inlined(p, known, what, depth + 1) for p in part]
+        elif key in ("items", "additionalProperties"):
+            found[key] = _inlined(part, known, what, depth + 1)
+    if "const" in found:
+        found["enum"] = [found.pop("const")]
+    # A Decimal may come as text, and our numbers are exact anyway.
+    if [part.get("type") for part in found.get("anyOf", ())][:2] == ["number", "string"]:
+        is_decimal = "pattern" in found["anyOf"][1]
+        found["anyOf"] = [p for n, p in enumerate(found["anyOf"]) if n != 1 or not is_decimal]
+    return found
+
+
+def unwrapped(schema: Schema) -> tuple[Schema, bool]:
+    """Without its None, and whether it had one."""
+    if "anyOf" not in schema:
+        return schema, False
+    ways = [way for way in schema["anyOf"] if way.get("type") != "null"]
+    rest = {key: part for key, part in schema.items() if key != "anyOf"}
+    return (ways[0] if len(ways) == 1 else {"anyOf": ways}) | rest, len(ways) < len(schema["anyOf"])
+
+
+def described(schema: Schema) -> str:
+    """In the words of a prompt."""
+    own, is_optional = unwrapped(schema)
+    if "enum" in own:
+        text = f"one of {', '.join(values.show(values.normalise(v)) for v in own['enum'])}"
+    elif ways := own.get("anyOf") or own.get("oneOf"):
+        text = " or ".join(map(described, ways))
+    elif own.get("type") == "array":
+        text = f"a list, each item {described(own['items'])}" if own.get("items") else "a list"
+    elif fields := own.get("properties"):
+        parts = (f"{name!r}: {described(part)}{_aside(part)}" for name, part in fields.items())
+        text = f"a record {{{'; '.join(parts)}}}"
+    else:
+        kind = own.get("format") if own.get("format") in _NOUNS else own.get("type")
+        text = _NOUNS.get(kind or "", "a record" if kind == "object" else "any value")
+    bounds = "".join(f", {said.format(own[key])}" for key, said in _BOUNDS.items() if key in own)
+    return text + bounds + ", or None" * is_optional
+
+
+def _aside(schema: Schema) -> str:
+    return f" ({' '.join(schema['description'].split())})" if "description" in schema else ""
+
+
+def for_reply(schema: Schema) -> Schema | None:
+    """A closed schema that a provider can enforce, if there is one."""
+    own, is_optional = unwrapped(schema)
+    kind = own.get("type")
+    reply = {key: own[key] for key in _ENFORCED if key in own}
+    if kind == "array":
+        reply["items"] = for_reply(own["items"]) if own.get("items") else None
+    elif kind == "object":
+        fields = {name: for_reply(part) for name, part in own.get("properties", {}).items()}
+        reply |= {"properties": fields, "required": [*fields], "additionalProperties": False}
+        kind = kind if fields and None not in fields.values() else None
+    if kind is None or reply.get("items", ...) is None:
+        return None
+    return {"anyOf": [reply, {"type": "null"}]} if is_optional else reply
+
+
+def fault_in(value: Any, schema: Schema) -> str | None:
+    from jsonschema import Draft202012Validator, FormatChecker
+    from jsonschema.exceptions import best_match
+
+    validator = Draft202012Validator(schema, format_checker=FormatChecker(["date"]))
+    if (error := best_match(validator.iter_errors(values.plain(value)))) is None:
+        return None
+    return "".join(f"[{step!r}]" for step in error.absolute_path) + f": {error.message[:200]}"
+
+
+def require_valid(model: type[BaseModel], outputs: dict[str, Any]) -> None:
+    """By the model's own validators. Raises `Illegal`."""
+    try:
+        model.model_validate_json(values.to_json(outputs), by_name=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "the answer"
+        raise Illegal(f"{where} is refused: {first['msg']}") from None
+
+
+def is_plain(kind: Any) -> bool:
+    """Whether an output's type is a bare one, or such a one or None."""
+    bare = (str, int, float, bool, list, datetime.date)
+    return isinstance(kind, str) or any(kind in (each, each | None) for each in bare)

@@ -1,0 +1,125 @@
+"""The cells of a CSV file, line by line, without holding the file."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import dropwhile, islice
+
+from .lines import SET_HEADER, Grid, Line, is_value
+from .source import TableSource
+from .textfile import MAX_LINE, LineError, encoding_notes, encoding_of, text_lines
+
+DELIMITERS = ",;\t|"
+SAMPLED_LINES = 500
+# Separates nothing, for a file of one column whose text may hold commas.
+_NO_DELIMITER = "\x1f"
+
+csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
+
+Rows = list[list[str]]
+
+
+def delimited_grid(source: TableSource) -> Grid:
+    encoding, first = source.encoding or encoding_of(source.file), (source.header_row or 1) - 1
+    sample = list(islice(text_lines(source.file, encoding), first, first + SAMPLED_LINES))
+    delimiter = source.delimiter or _delimiter(sample, is_headed=bool(source.header_row))
+    lines = _lines(text_lines(source.file, encoding), delimiter, _is_spaced(sample, delimiter))
+    notes = encoding_notes(source.file, encoding)
+    return Grid(lines, is_workbook=False, points=delimiter not in ";\t", notes=notes)
+
+
+def _delimiter(sample: list[str], *, is_headed: bool) -> str:
+    """The one that cuts most lines into equally many cells."""
+    if sample and (declared := _declared(sample[0])):
+        return declared
+    cuts = {delimiter: _cut(sample, delimiter) for delimiter in DELIMITERS}
+    best = max(DELIMITERS, key=lambda delimiter: _merit(cuts[delimiter]))
+    rows = cuts[best]
+    if rows and len(rows[0]) > 1:
+        return best
+    # The first line is a title, or else it heads one column with the delimiter in its text.
+    table = list(dropwhile(lambda row: len(row) == 1, rows))
+    if is_headed or len(table) < 2:
+        return _NO_DELIMITER
+    share, width = _evenness(table)
+    even = [row for row in table if len(row) == width]
+    if len(even) > 1 and share >= 0.5 and _has_values(even):
+        return best
+    last = max(place for place, row in enumerate(table) if len(row) == width)
+    inner, titles = table[: last + 1], len(rows) - len(table)
+    fitting = sum(1 < len(row) <= width for row in inner)
+    if len(even) < 2 or fitting < max(0.8 * len(inner), titles, len(table) - len(inner) + 1):
+        return _NO_DELIMITER
+    if not all(cell[:1] == " " and not is_value(cell) for row in even for cell in row[1:]):
+        return best
+    if len(even) < 0.7 * len(rows):
+        return _NO_DELIMITER
+    raise LineError(1, f"this may be a title or the only column's name; {SET_HEADER}")
+
+
+def _has_values(rows: Rows) -> bool:
+    """Whether any column has words on top, and numbers or dates below them."""
+    return any(
+        not is_value(top) and sum(map(is_value, below)) >= max(0.7 * len(below), 1)
+        for top, *below in zip(*rows, strict=True)
+    )
+
+
+def _cut(lines: list[str], delimiter: str) -> Rows:
+    try:
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=_is_spaced(lines, delimiter))
+        return [row for row in rows if "".join(row).strip()]
+    except csv.Error:
+        return []
+
+
+def _merit(rows: Rows) -> tuple[float, bool, int]:
+    """Of two that cut as evenly, one that also cuts the first line so is the likelier."""
+    share, width = _evenness(rows)
+    return share, bool(rows) and len(rows[0]) == width, width
+
+
+def _evenness(rows: Rows) -> tuple[float, int]:
+    """The share of rows that have the commonest width above 1, and that width."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    first = len(rows[0]) if rows else 0
+    width = max(widths, key=lambda width: (widths[width], width == first, width), default=0)
+    return widths[width] / max(1, len(rows)), width
+
+
+def _is_spaced(sample: list[str], delimiter: str) -> bool:
+    """Whether a quoted cell may follow a space."""
+    mark = re.escape(delimiter)
+    quoted = re.compile(rf'{mark} +"')
+    is_usual = bool(sample) and delimiter in sample[0] and not re.search(rf"{mark}\S", sample[0])
+    if not (any(map(quoted.search, sample)) or (is_usual and len(sample) == SAMPLED_LINES)):
+        return False
+    try:
+        all(
+            True
+            for _ in csv.reader(sample, delimiter=delimiter, strict=True, skipinitialspace=True)
+        )
+    except csv.Error as error:
+        return "end of data" in str(error)  # the sample ends inside a cell
+    return True
+
+
+def _declared(line: str) -> str | None:
+    match = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', line)
+    return match and match[1]
+
+
+def _lines(text: Iterable[str], delimiter: str, is_spaced: bool) -> Iterator[Line]:
+    skips = is_spaced and delimiter != " "
+    reader = csv.reader(text, delimiter=delimiter, strict=True, skipinitialspace=skips)
+    line = 1
+    try:
+        for cells in reader:
+            if line > 1 or not _declared(delimiter.join(cells)):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise LineError(
+            line, f'a cell is broken ({error}); close its quotes, and write a " inside it as ""'
+        ) from None

@@ -1,0 +1,112 @@
+"""A folder or a glob of documents, each as one row with its name and its text."""
+
+import glob
+import logging
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..state.errors import InputError
+from ..state.sheet import LONGEST_ROW
+from ..state.text import storable
+from .source import TableSource
+from .textfile import encoding_notes, encoding_of, opened, read_text
+
+SUFFIXES = (".txt", ".text", ".md", ".markdown", ".pdf")
+MOST_DOCUMENTS = 100_000
+MOST_PAGES = 1000
+MAX_PDF_BYTES = 100 << 20
+
+_TOO_LONG = f"it has over {LONGEST_ROW:,} characters, which is too long for a prompt; split it"
+
+
+@dataclass
+class Document:
+    name: str
+    text: str = ""
+    problem: str | None = None  # why it cannot be given to a model
+    notes: list[str] = field(default_factory=list)
+
+
+def names_documents(path: str) -> bool:
+    if os.path.isfile(path):
+        return path.lower().endswith((".md", ".markdown", ".pdf"))
+    return os.path.isdir(path) or _root(path) != path
+
+
+def documents(source: TableSource, notes: list[str]) -> Iterator[Document]:
+    """In the order of their names. What is passed over goes into `notes`."""
+    root, found = _files(source.file)
+    names = {path: storable(Path(path).relative_to(root).as_posix()) for path in sorted(found)}
+    paths = [path for path in names if path.lower().endswith(SUFFIXES)]
+    if not paths:
+        raise InputError(f"{source.file}: no file there ends in {', '.join(SUFFIXES)}")
+    if others := [name for path, name in names.items() if not path.lower().endswith(SUFFIXES)]:
+        listed = ", ".join(others[:12]) + f" and {len(others) - 12:,} more" * (len(others) > 12)
+        notes.append(f"These are not text, Markdown or PDF, and are no rows: {listed}")
+    for path in paths:
+        document = Document(names[path])
+        try:
+            (_read_pdf if path.lower().endswith(".pdf") else _read_text)(path, source, document)
+        except InputError as error:
+            document.problem = str(error).removeprefix(path).lstrip(":0123456789 ")
+        yield document
+
+
+def _root(path: str) -> str:
+    """The part before any wildcard. A folder may have brackets in its name."""
+    if not glob.has_magic(path) or os.path.exists(path):
+        return path
+    parents = (str(parent) for parent in Path(path).parents)
+    return next(parent for parent in parents if os.path.isdir(parent) or not glob.has_magic(parent))
+
+
+def _files(path: str) -> tuple[str, set[str]]:
+    if os.path.isfile(path):
+        return os.path.dirname(path), {path}
+    root, found = _root(path), set[str]()
+    pattern = "**" if root == path else os.path.relpath(path, root)
+    for name in glob.iglob(pattern, root_dir=root, recursive=True):
+        if os.path.isfile(file := os.path.join(root, name)):
+            found.add(file)
+        if len(found) > MOST_DOCUMENTS:
+            raise InputError(f"{path}: there are over {MOST_DOCUMENTS:,} files; name fewer")
+    return root, found
+
+
+def _read_text(path: str, source: TableSource, document: Document) -> None:
+    if os.path.getsize(path) > 4 * LONGEST_ROW + 4:
+        raise InputError(_TOO_LONG)
+    encoding = source.encoding or encoding_of(path)
+    if not (text := read_text(path, encoding).strip()):
+        raise InputError("it is empty")
+    document.text, document.notes = text, encoding_notes(path, encoding)
+
+
+def _read_pdf(path: str, _: TableSource, document: Document) -> None:
+    from pypdf import PdfReader
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    pages: list[str] = []
+    try:
+        with opened(path, MAX_PDF_BYTES) as file:
+            reader = PdfReader(file)
+            if reader.is_encrypted and not reader.decrypt(""):
+                raise InputError("it is locked with a password")
+            if len(reader.pages) > MOST_PAGES:
+                raise InputError(f"it has over {MOST_PAGES:,} pages; split it")
+            for page in reader.pages:
+                pages.append(storable(page.extract_text()).strip())
+                if sum(map(len, pages)) > LONGEST_ROW:
+                    raise InputError(_TOO_LONG)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"the PDF cannot be read ({storable(str(error))[:200]})") from None
+    if not any(pages):
+        raise InputError("the PDF has no text, so it seems to be scanned; run OCR on it")
+    if blank := [str(number) for number, text in enumerate(pages, 1) if not text]:
+        named = ", ".join(blank[:30]) + ", …" * (len(blank) > 30)
+        document.notes = [f"In {document.name}, the pages with no text hold nothing: {named}"]
+    document.text = "\n\n".join(filter(None, pages))

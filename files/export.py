@@ -1,0 +1,109 @@
+"""Writes a table of values as a workbook, in which text stays text."""
+
+import datetime
+import os
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+from fractions import Fraction
+from itertools import chain, islice
+from typing import Any
+
+from ..state import values
+from ..state.errors import InputError
+from .workbook import is_workbook
+
+MOST_ROWS = 1_048_575
+LONGEST_CELL = 32_000
+
+_FORMATS = {
+    datetime.date: "yyyy-mm-dd",
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.time: "hh:mm:ss",
+    str: "@",
+}
+
+
+def is_xlsx(path: str) -> bool:
+    """Raises InputError for a workbook of any other kind."""
+    if is_workbook(path) and not path.lower().endswith(".xlsx"):
+        raise InputError(f"{path}: a workbook is written as .xlsx; end its name so")
+    return is_workbook(path)
+
+
+def require_room(path: str, rows: int) -> None:
+    if is_xlsx(path) and rows > MOST_ROWS:
+        raise InputError(f"A workbook holds {MOST_ROWS:,} rows, and these are {rows:,}. Use CSV.")
+
+
+@contextmanager
+def replacing(path: str) -> Generator[str]:
+    """A path to write to, which takes the place of `path` only once it is whole."""
+    part = f"{path}.{os.urandom(4).hex()}.part"
+    try:
+        yield part
+        os.replace(part, path)
+    finally:
+        with suppress(OSError):
+            os.unlink(part)
+
+
+@contextmanager
+def new_workbook(path: str) -> Generator[Any]:
+    from xlsxwriter import Workbook
+
+    with replacing(path) as part, open(part, "wb") as file:
+        book = Workbook(file, {"constant_memory": True, "use_zip64": True})
+        yield book
+        book.close()
+
+
+def write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):  # the library would take it for markup
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
+    elif text:
+        sheet.write_string(row, column, text, style)
+    else:
+        sheet.write_blank(row, column, None, style)
+
+
+def write_workbook(
+    path: str, headings: Sequence[str], rows: Iterable[tuple[Sequence[Any], str | None]]
+) -> int:
+    """Each row comes with its colour. Returns the number of cells that were too long to fit."""
+    rest, cut, line = iter(rows), 0, 0
+    first = list(islice(rest, 100))
+    with new_workbook(path) as book:
+        sheet, styles = book.add_worksheet("checked"), dict[tuple[type, str | None], Any]()
+        bold = book.add_format({"bold": True})
+        for place, heading in enumerate(headings):
+            longest = max(len(str(text)) for text in (heading, *(row[place] for row, _ in first)))
+            sheet.set_column(place, place, min(60, longest + 3))
+            write_text(sheet, 0, place, heading[:LONGEST_CELL], bold)
+        for line, (cells, colour) in enumerate(chain(first, rest), 1):
+            for place, value in enumerate(map(_storable, cells)):
+                if (key := (type(value), colour)) not in styles:
+                    look = {"num_format": _FORMATS.get(key[0]), "bg_color": colour}
+                    styles[key] = book.add_format({k: v for k, v in look.items() if v})
+                if not isinstance(value, str):
+                    sheet.write(line, place, value, styles[key])
+                    continue
+                if len(value) > LONGEST_CELL:
+                    cut += 1
+                    value = f"{value[: LONGEST_CELL // 2]}… (cut from {len(value):,} characters)"
+                write_text(sheet, line, place, value, styles[key])
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, line, len(headings) - 1)
+    return cut
+
+
+def _storable(value: Any) -> Any:
+    """What a cell cannot hold as it is becomes text: a long id, a list, or a time with a zone."""
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, datetime.date | datetime.time):
+        is_fit = getattr(value, "year", 1901) > 1900 and not getattr(value, "tzinfo", None)
+        return value if is_fit else value.isoformat()
+    if isinstance(value, int | float | Decimal | Fraction) and abs(value) < 10**15:
+        return value if isinstance(value, int) else float(value)
+    return values.to_json(value)

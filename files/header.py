@@ -1,0 +1,133 @@
+"""Finds a table's header among the first lines of a file."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from ..state.values import show
+from .lines import SET_HEADER, Line, extent, filled, is_filled, is_value
+from .source import column_name
+from .textfile import LineError
+
+MOST_COLUMNS = 1000
+_PREAMBLE = 8
+_NO_HEADER = "add a line of column names, or say that there is none with the setting header_row: 0"
+
+
+def header_place(head: list[Line], told: int | None, is_named: Callable[[str], bool]) -> int:
+    """The first line that is as wide as the table. Narrower ones above it are titles.
+
+    `is_named` tells whether the job speaks of a column.
+    """
+    places = [place for place, (_, cells) in enumerate(head) if extent(cells)]
+    if told is not None:
+        if (place := next((p for p in places if head[p][0] == told), None)) is None:
+            raise LineError(told, "header_row names a line that holds nothing")
+        return place
+    width = _width([head[place][1] for place in places])
+    if width == 1:
+        place = _lone_heading(head, places, is_named)
+    else:
+        place = next((p for p in places if _spans(head[p][1], width)), places[0])
+        _require_first(head, place, width)
+    _require_words(head[place], [head[p][1] for p in places if p > place])
+    return place
+
+
+def _width(rows: list[list[str]]) -> int:
+    """A last column that is mostly blank leaves the header wider, and a note may be wider too."""
+    extents = [found for cells in rows if (found := extent(cells)) > 1]
+    counts = Counter(extents)
+    return max(counts, key=lambda n: (counts[n], n in extents[:-1], n), default=1)
+
+
+def _spans(cells: list[str], width: int) -> bool:
+    named = sum(bool(cell.strip()) for cell in cells)
+    is_merged = len(filled(cells)) == 1 < named
+    return extent(cells) >= width and 2 * named >= width + (width > 2) and not is_merged
+
+
+def _lone_heading(head: list[Line], places: list[int], is_named: Callable[[str], bool]) -> int:
+    """A line with a gap under it is a title if it has more words than the heading that follows."""
+    for place, following in zip(places, places[1:-1], strict=False):
+        own, below = head[place][1][0], head[following][1][0]
+        if following == place + 1 or is_named(column_name(own)) or is_value(below):
+            return place
+        if len(own.split()) <= len(below.split()) and not is_named(column_name(below)):
+            return place
+    return places[max(0, len(places) - 2)]
+
+
+def _require_first(head: list[Line], place: int, width: int) -> None:
+    """Neither the line above nor one further down may be as likely."""
+    line, header = head[place]
+    above = head[place - 1][1] if place else []
+    names = [cell for cell in filled(above) if not _is_data(cell)]
+    if len(names) == extent(above) and len(names) > max(1, width / 2):
+        what = f"this line has {len(names)} cells, and those below it {width}"
+        raise LineError(head[place - 1][0], f"{what}; name every column, or {SET_HEADER}")
+    for later in range(place + 2, min(place + _PREAMBLE, len(head) - 1)):
+        cells, below = head[later][1], head[later + 1][1]
+        is_apart = not extent(head[later - 1][1]) and cells != header
+        is_worded = extent(cells) >= width and all(map(is_filled, cells[:width]))
+        if is_apart and is_worded and not any(map(_is_data, cells)) and any(map(_is_data, below)):
+            raise LineError(line, f"this or line {head[later][0]} may be the header; {SET_HEADER}")
+
+
+def _require_words(header: Line, body: list[list[str]]) -> None:
+    """One heading in words above a column of numbers vouches for the others."""
+    line, cells = header
+    columns = [
+        (top.strip(), filled([row[place] for row in body[:20] if place < len(row)]))
+        for place, top in enumerate(cells)
+        if is_filled(top)
+    ]
+    if any(_heads_values(top, below) for top, below in columns):
+        return
+    alike = [top for top, below in columns if below and {*map(_shape, below)} == {_shape(top)}]
+    is_all_alike = len(alike) == len(columns) > 1
+    suspects = [
+        *(top for top, _ in columns if _is_data(top)),
+        *(top for top in alike if re.search(r"\w@\w|://", top)),
+        *(top for top in alike if is_all_alike and re.search(r"\d\d|\W\d", top)),
+    ]
+    if suspects:
+        what = f"{show(suspects[0], 40)} looks like data, so the header seems to be missing"
+        raise LineError(line, f"{what}; {_NO_HEADER}, or {SET_HEADER}")
+
+
+def _heads_values(top: str, below: list[str]) -> bool:
+    is_word = bool(re.search(r"[^\W\d]{2}|^[^\W\d#]$", top)) and not is_value(top)
+    return (
+        is_word and top.lower() not in ("n/a", "na", "null") and all(map(is_value, below or [""]))
+    )
+
+
+def _shape(cell: str) -> str:
+    if re.fullmatch(r"\S+@\S+|\w+://\S+", cell):
+        return "address"
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+(?: [^\W\d]+)*", "a", cell))
+
+
+def _is_data(cell: str) -> bool:
+    """A year may head a column, and no other number or date does."""
+    return is_value(cell) and not re.fullmatch(r"\s*(19|20)\d\d\s*", cell)
+
+
+def names_of(line: int, headings: Iterable[str]) -> list[str]:
+    """A heading that was used before gets a number after it."""
+    plain = [column_name(text) or f"column_{n}" for n, text in enumerate(headings, 1)]
+    limit_columns(line, len(plain))
+    names: dict[str, None] = {}
+    for name in plain:
+        numbered = (f"{name}_{n}" for n in range(2, 3 * MOST_COLUMNS))
+        is_free = name not in names
+        names[
+            name if is_free else next(n for n in numbered if n not in names and n not in plain)
+        ] = None
+    return list(names)
+
+
+def limit_columns(line: int, count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise LineError(line, f"there are over {MOST_COLUMNS:,} columns; remove some")

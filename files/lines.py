@@ -1,0 +1,58 @@
+"""The lines of a grid of cells, from a text file or a workbook."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .cells import readings
+
+SET_HEADER = "give the header's line with the setting header_row, as {file: …, header_row: 1}"
+
+Line = tuple[int, list[str]]
+# A number, a date or a time, a boolean, text, or a formula that was never worked out.
+Kind = Literal["n", "d", "b", "t", "f"]
+
+
+class Typed(str):
+    """A workbook's cell that is more than its text."""
+
+    kind: Kind = "t"
+    is_copy = False  # it is merged into the cell that holds the text
+
+
+def typed(text: str, kind: Kind, *, is_copy: bool = False) -> Typed:
+    cell = Typed(text)
+    cell.kind, cell.is_copy = kind, is_copy
+    return cell
+
+
+def kind_of(cell: str) -> Kind:
+    return cell.kind if isinstance(cell, Typed) else "t"
+
+
+@dataclass
+class Grid:
+    lines: Iterator[Line]
+    is_workbook: bool
+    points: bool  # the file's kind implies that 1.234 has a decimal point
+    notes: list[str] = field(default_factory=list)
+
+
+def is_filled(cell: str) -> bool:
+    if isinstance(cell, Typed):
+        return not cell.is_copy
+    return bool(cell) and not cell.isspace()
+
+
+def filled(cells: list[str]) -> list[str]:
+    return [cell.strip() for cell in cells if is_filled(cell)]
+
+
+def extent(cells: list[str]) -> int:
+    """The cells up to the last that holds anything."""
+    return next((len(cells) - n for n, cell in enumerate(reversed(cells)) if is_filled(cell)), 0)
+
+
+def is_value(cell: str) -> bool:
+    """Whether it is a number, a date or a boolean."""
+    return bool(readings(cell.strip()))

@@ -1,0 +1,97 @@
+"""The checked file: the input's columns, the outputs, and what each row rests on."""
+
+import csv
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from ..files.cells import as_date, typed_value
+from ..files.export import is_xlsx, replacing, require_room, write_workbook
+from ..files.formulas import guarded
+from ..state import values
+from ..state.sheet import StoredRows
+from .checked import cell_of, checked_rows
+from .journal import Journal
+
+FLAGGED, DOUBTFUL, PENDING = "#F8CBAD", "#FFF2CC", "#E7E6E6"
+
+
+class CheckedFile:
+    def __init__(self, journal: Journal, head: str | None) -> None:
+        self._journal, self._head, self._sheet = journal, head, StoredRows(journal)
+        contents = self._sheet.contents
+        self._verdicts = ["assurance", "margin", "votes", *["problem"] * contents["flags"]]
+        self._verdicts.append("decided_by")
+        self.inputs = len(headings := list(contents["layout"]["headings"]))
+        for name in (*contents["outputs"], *self._verdicts):
+            taken = {heading.strip().lower() for heading in headings}
+            names = ("new_" * count + name for count in range(len(taken) + 1))
+            headings.append(next(free for free in names if free.lower() not in taken))
+        self.headings, self._held = headings, list[list[Any]]()
+
+    def csv_lines(self) -> Iterator[str]:
+        """The input's cells untouched, and then ours, of which none can become a formula."""
+        yield _line(self.headings)
+        for row in checked_rows(self._journal, self._head):
+            ours = ((cell_of(v), isinstance(v, str | list | dict)) for v in self._ours(row))
+            safe = [guarded(text) if is_text else text for text, is_text in ours]
+            yield _line([*row["input"].values(), *safe])
+
+    def rows(self) -> Iterator[list[Any]]:
+        """With numbers, dates and booleans as such."""
+        return iter(self._held) if self._held else (cells for cells, _ in self._typed())
+
+    def held(self) -> "CheckedFile":
+        """One whose rows no longer need the journal."""
+        self._held = list(self.rows())
+        return self
+
+    def save(self, path: str, *, as_xlsx: bool = False) -> list[str]:
+        """Returns any warning."""
+        if not (as_xlsx or is_xlsx(path)):
+            # Without a byte order mark, Excel does not take the file for UTF-8.
+            with replacing(path) as part, open(part, "w", encoding="utf-8-sig", newline="") as file:
+                file.writelines(f"{line}\r\n" for line in self.csv_lines())
+            return []
+        require_room(".xlsx", self._sheet.contents["count"])
+        cut = write_workbook(path, self.headings, self._typed())
+        return [
+            f"Cells that are too long for a workbook ({cut:,}) are cut. CSV has them whole."
+        ] * (cut > 0)
+
+    def _ours(self, row: dict[str, Any]) -> list[Any]:
+        counts = row["votes"].values()
+        won = max(counts, default=0) + min(0, row["margin"] or 0)
+        told = {**row, "votes": f"{won} of {sum(counts)}" if counts else None}
+        outputs = map(row["outputs"].get, self._sheet.contents["outputs"])
+        return [*outputs, *(told[name] for name in self._verdicts)]
+
+    def _typed(self) -> Iterator[tuple[list[Any], str | None]]:
+        sheet, contents = self._sheet, self._sheet.contents
+        layout = contents["layout"]
+        names = [*layout["names"], *contents["outputs"]]
+        dates = [
+            n for n, name in enumerate(names) if n < self.inputs and name in layout.get("dates", ())
+        ]
+        dates += [self.inputs + contents["outputs"].index(n) for n in contents.get("dates", ())]
+        for index, row in enumerate(checked_rows(self._journal, self._head)):
+            kinds = sheet.kinds(index) or [None] * self.inputs
+            cells = [
+                *map(typed_value, sheet.cells(index), layout["forms"], kinds),
+                *self._ours(row),
+            ]
+            for place in dates:
+                cells[place] = as_date(cells[place])
+            yield values.plain(cells), _colour(row)
+
+
+def _colour(row: dict[str, Any]) -> str | None:
+    is_divided = len(row["votes"]) > 1 and row["assurance"] != "verified"
+    colours = {"flagged": FLAGGED, "pending": PENDING, "unchecked": DOUBTFUL}
+    return colours.get(row["assurance"]) or (DOUBTFUL if is_divided else None)
+
+
+def _line(cells: list[str]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerow(cells)
+    return text.getvalue().removesuffix("\r\n")
