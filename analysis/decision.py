@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..domains.base import Domain
+from ..domains.tabular import RowDomain
 from ..state.debate import WORLD_MODEL, Objection
 from ..state.errors import InputError
 from .stored import StoredRun, step_of
@@ -30,15 +31,31 @@ def decision(run: StoredRun, number: int, domain: Domain[Any]) -> dict[str, Any]
         return {**told, "debates": [debate(entry, domain) for _, entry in entries]}
     record = found[1]
     ballot = record.ballot or {}
+    told = {**run.line(*found), "assumptions": record.assumptions, "problem": record.problem}
+    if isinstance(domain, RowDomain) and domain.stages:
+        held = [talk for part in run.parts() for talk in _in_stage(part, number, domain)]
+        labels = list(label_turns(run, number))
+        return {**told, "situation": None, "turns": [], "labels": labels, "debates": held}
     return {
-        **run.line(*found),
-        "assumptions": record.assumptions,
-        "problem": record.problem,
+        **told,
         "situation": ballot.get("situation"),
         "turns": [] if record.debate else list(vote_turns(run, number, domain)),
         "labels": list(label_turns(run, number)),
         "debates": [debate(entry, domain, decided=key == record.debate) for key, entry in entries],
     }
+
+
+def _in_stage(part: StoredRun, number: int, domain: RowDomain) -> Iterator[dict[str, Any]]:
+    """What was said of a row in one pass."""
+    if part.stage is None or number - 1 not in part.rows[: part.step_count]:
+        return
+    stage = domain.stages[part.stage]
+    own = decision(part, part.rows.index(number - 1) + 1, stage.domain)
+    if own["turns"]:
+        vote = {"title": part.prefix + stage.task, "step": number, "kind": "stage"}
+        yield {**vote, "decided": False, "situation": own["situation"], "turns": own["turns"]}
+    for held in own["debates"]:
+        yield {**held, "title": part.prefix + held["title"], "step": number}
 
 
 def _is_about(entry: dict[str, Any], number: int) -> bool:

@@ -55,16 +55,18 @@ class Lessons:
 
     def __init__(self, run: StoredRun) -> None:
         self._run = run
-        self._frame = lru_cache(maxsize=256)(run.journal.read)
         self.without_prompt = self.in_doubt = self.corrected = 0
 
     def __iter__(self) -> Iterator[Lesson]:
-        run = self._run
+        return (lesson for part in self._run.parts() for lesson in self._lessons(part))
+
+    def _lessons(self, run: StoredRun) -> Iterator[Lesson]:
+        frame_of = lru_cache(maxsize=256)(run.journal.read)
         trusted = ("verified",) if run.is_refuted else ("verified", "agreed")
         earlier = overturned(run)
         levels = [level for _, _, level in run.steps_backwards()]
         for number, record in run.steps():
-            frame = record.ballot and self._frame(record.ballot["frame"])
+            frame = record.ballot and frame_of(record.ballot["frame"])
             is_corrected = bool(run.corrections(number))
             if record.problem or levels[-number] not in trusted:
                 self.in_doubt += 1
@@ -82,7 +84,9 @@ class Lessons:
                 if is_corrected:
                     firsts = respelt(firsts or {run.as_given(number).action: 1}, record)
                     record = replace(record, votes=respelt(record.votes, record))
-                yield Lesson(number, record, prompt, reasons, firsts, frame.get("form"))
+                yield Lesson(
+                    run.in_file(number), record, prompt, reasons, firsts, frame.get("form")
+                )
 
 
 def sft(lesson: Lesson) -> Iterator[Line]:

@@ -7,14 +7,21 @@ from .stored import StoredRun
 
 
 def rules_of(run: StoredRun) -> list[dict[str, Any]]:
+    return [rule for part in run.parts() for rule in _rules(part)]
+
+
+def _rules(run: StoredRun) -> list[dict[str, Any]]:
     kept: list[Rule] = run.state["memory"].get("rules", []) if run.state else []
     found = {rule["number"]: _told(rule) for rule in kept if rule["status"] != "draft"}
     for segment in run.journal.forwards(run.head) if found else ():
         for number, row in enumerate(segment["rows"], segment["first"] + 1):
             if isinstance(row, dict) and (told := found.get(row.get("rule", 0))):
-                told["steps"], told["last"] = told["steps"] + 1, number
-                told["first"] = told["first"] or number
-    return [{**told, "evidence": _evidence(told)} for told in found.values()]
+                told["steps"], told["last"] = told["steps"] + 1, run.in_file(number)
+                told["first"] = told["first"] or told["last"]
+    return [
+        {**told, "subject": run.prefix + told["subject"], "evidence": _evidence(told)}
+        for told in found.values()
+    ]
 
 
 def _told(rule: Rule) -> dict[str, Any]:

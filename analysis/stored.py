@@ -1,7 +1,7 @@
 """A stored run, as each reader of it begins."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -24,6 +24,26 @@ class StoredRun:
 
     journal: Journal
     state: dict[str, Any]
+    stage: int | None = None  # its index, for a stage's pass over some rows
+    rows: Sequence[int] = ()  # the index in the file of each row of such a pass
+
+    def parts(self) -> Iterator["StoredRun"]:
+        """Where the decisions are: in each pass of a job in stages, or else in the run itself."""
+        passes = self.state.get("memory", {}).get("passes")
+        if not passes:
+            yield self
+        for own in passes or ():
+            state = {**self.state, **own["state"]}
+            rows = [index for index, _ in self.journal.read(own["rows"])]
+            yield StoredRun(self.journal.of(own["id"]), state, own["stage"], rows)
+
+    @property
+    def prefix(self) -> str:
+        return "" if self.stage is None else f"Stage {self.stage + 1}: "
+
+    def in_file(self, number: int) -> int:
+        """A step's number in the whole run."""
+        return self.rows[number - 1] + 1 if self.rows else number
 
     @property
     def head(self) -> str | None:

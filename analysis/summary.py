@@ -8,7 +8,7 @@ from ..journal.catalog import Entry, input_of
 from ..journal.database import Database
 from ..journal.journal import Journal
 from ..journal.labels import Labels
-from ..journal.records import SPEND
+from ..journal.records import SPEND, STATE
 from ..models.meter import Meter
 from ..state import values
 from ..state.goals import pending
@@ -49,12 +49,15 @@ def result(
         summed = summarise(journal, state["head"], state["goals"][0].get("caveats", ()))
     else:
         summed = {key: state[key] for key in summarise(journal, None)}
-    belief = domain.load(state["belief"]) if state else domain.start()
+    if state and "outcome" in state:  # the domain is a program's, and may not be at hand
+        outcome = values.load(state["outcome"])
+    else:
+        outcome = domain.result(domain.load(state["belief"]) if state else domain.start())
     return {
         "run_id": run_id,
         "status": status,
         "reason": state.get("reason") if state else None,
-        "result": values.normalise(domain.result(belief)),
+        "result": values.normalise(outcome),
         "step_count": state["step_count"] if state else 0,
         "rollbacks": state["rollbacks"] if state else 0,
         **summed,
@@ -83,7 +86,7 @@ def details(
         "measurable": measurable(run),
         "plan_dissent": _plan_dissent(run),
         "rules": rules_of(run),
-        "student": (student := run.state.get("memory", {}).get("student")) and described(student),
+        "student": _students(run),
         "goals": goal_tree(run, most),
         "steps": least_certain(run, most),
     }
@@ -102,9 +105,16 @@ def request_of(state: State | None) -> dict[str, Any] | None:
     return {name: value for name, value in told.items() if name not in ("reason", "question")}
 
 
+def _students(run: StoredRun) -> str | None:
+    students = ((part, part.state.get("memory", {}).get("student")) for part in run.parts())
+    return " ".join(part.prefix + described(own) for part, own in students if own) or None
+
+
 def _status(database: Database, run_id: str, state: State | None) -> str:
     if state and state["status"] != "running":
         return state["status"]
+    if database.journal(run_id).get(STATE):  # a program takes no lock that would tell
+        return "unfinished"
     return "running" if database.is_held(run_id) else "interrupted"
 
 

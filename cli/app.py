@@ -265,8 +265,15 @@ def report(
 def export(
     run_id: RunId,
     format: Annotated[
-        str, Option(metavar="NAME", help="actions, csv, sft, preferences, rewards or splits.")
-    ] = "actions",
+        str | None,
+        Option(metavar="NAME", help="actions, csv, xlsx, sft, preferences, rewards or splits."),
+    ] = None,
+    output: Annotated[
+        str | None,
+        Option(
+            "--output", "-o", metavar="FILE", help="Write a file. .csv and .xlsx hold the rows."
+        ),
+    ] = None,
     db: Db = None,
     json: Json = False,
 ) -> None:
@@ -274,7 +281,7 @@ def export(
     with command():
         from .export import export
 
-        export(run_id, format, db, json)
+        export(run_id, format, output, db, json)
 
 
 @app.command()

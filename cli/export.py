@@ -1,54 +1,96 @@
 """`export`: a run's actions, its checked rows, or what it can teach a model."""
 
+import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from json import dumps
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..analysis import lessons, summary
 from ..analysis.stored import StoredRun
-from ..domains.tabular import RowDomain
-from ..journal import catalog
-from ..journal.checked import checked_rows, csv_records
-from ..journal.connect import open_database
+from ..files.export import is_xlsx, replacing
+from ..journal.checked import checked_rows
+from ..journal.checked_file import CheckedFile
+from ..journal.connect import open_run
 from ..state.errors import InputError
 from ..state.values import to_json
 from . import flags, wording
-from .recipe import domain_from
+from .destination import destination, refusal
 from .terminal import put, say
 
-FORMATS = ("actions", "csv", *lessons.FORMATS)
+FORMATS = ("actions", "csv", "xlsx", *lessons.FORMATS)
+_WHAT = "The export"
 
 
-def export(run_id: str, format: str, db: str | None, json: bool) -> None:
+def export(run_id: str, given: str | None, output: str | None, db: str | None, json: bool) -> None:
+    format, location = _format(given, output, json), flags.location(db)
+    path = None if output is None else destination(output, _WHAT, location, run_id)
+    with open_run(location, run_id) as (database, _):
+        run = summary.stored(database, run_id)
+        if format in ("csv", "xlsx") and not (run.state and run.journal.get("sheet")):
+            raise InputError(f"Run {run_id} has no rows. Export it with --format actions.")
+        if path is not None:
+            try:
+                _save(run, format, path, json)
+            except OSError as error:
+                raise refusal(_WHAT, output, error.strerror) from None
+            say(f"Wrote {path}")
+        elif format == "xlsx":
+            _print_workbook(run)
+        else:
+            put(_lines(run, format, json), encoding=None if format == "actions" else "utf-8")
+
+
+def _format(given: str | None, output: str | None, json: bool) -> str:
+    """The file's ending stands in for --format."""
+    implied = "xlsx" if is_xlsx(output or "") else "csv" * (output or "").lower().endswith(".csv")
+    format = given or implied or "actions"
     if format not in FORMATS:
         raise InputError(f"--format cannot be {format!r}. Use one of {', '.join(FORMATS)}.")
-    with open_database(flags.location(db)) as database:
-        entry = catalog.find(database, run_id)
-        run = summary.stored(database, entry.id)
-        if format == "actions":
-            actions = run.actions()
-            put(_array(actions) if json else map(wording.unbroken, actions))
-        elif format != "csv":
-            _teach(run, format, json)
-        elif not run.state or not isinstance(domain_from(entry.recipe), RowDomain):
-            raise InputError(f"Run {run_id} has no rows. Export it with --format actions.")
-        elif json:
-            put(_array(checked_rows(run.journal, run.head)))
-        else:
-            put(csv_records(run.journal, run.head), encoding="utf-8")
+    if implied and format != implied:
+        raise InputError(f"{output} would not hold {format}. Give it another ending.")
+    if format == "xlsx" and json:
+        raise InputError("A workbook is not JSON. Use --format csv --json for the rows as JSON.")
+    if format == "xlsx" and output is None and sys.stdout.isatty():
+        raise InputError("A workbook cannot be shown here. Name its file, as -o checked.xlsx.")
+    return format
 
 
-def _teach(run: StoredRun, format: str, json: bool) -> None:
+def _save(run: StoredRun, format: str, path: Path, json: bool) -> None:
+    if format in ("csv", "xlsx") and not json:
+        for warning in CheckedFile(run.journal, run.head).save(str(path), as_xlsx=format == "xlsx"):
+            say(warning)
+        return
+    with replacing(str(path)) as part, open(part, "w", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in _lines(run, format, json))
+
+
+def _print_workbook(run: StoredRun) -> None:
+    with TemporaryDirectory() as folder:
+        _save(run, "xlsx", path := Path(folder, "checked.xlsx"), json=False)
+        with path.open("rb") as file:
+            shutil.copyfileobj(file, sys.stdout.buffer)
+
+
+def _lines(run: StoredRun, format: str, json: bool) -> Iterable[str]:
+    if format == "actions":
+        return _array(run.actions()) if json else map(wording.unbroken, run.actions())
+    if format != "csv":
+        return _array(_taught(run, format), _plain) if json else map(_plain, _taught(run, format))
+    if json:
+        return _array(checked_rows(run.journal, run.head))
+    return CheckedFile(run.journal, run.head).csv_lines()
+
+
+def _taught(run: StoredRun, format: str) -> Iterator[lessons.Line]:
+    """At the end, it tells what was left out."""
     found, written = lessons.Lessons(run), 0
-
-    def lines() -> Iterator[lessons.Line]:
-        nonlocal written
-        for lesson in found:
-            for line in lessons.FORMATS[format](lesson):
-                written += 1
-                yield line
-
-    put(_array(lines(), _plain) if json else map(_plain, lines()), encoding="utf-8")
+    for lesson in found:
+        for line in lessons.FORMATS[format](lesson):
+            written += 1
+            yield line
     say(
         f"Exported {wording.count(written, 'record')} from {wording.count(run.step_count, 'step')}."
     )

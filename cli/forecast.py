@@ -64,6 +64,8 @@ def is_planned(domain: Domain[Any]) -> bool:
 
 def forecast(job: Job, cast: roster.Cast, trial: Trial, steps: int) -> Forecast:
     domain, settings, strategy = job.domain, job.settings, job.settings.strategy
+    if isinstance(domain, Rows) and domain.stages:
+        return _scaled(trial, settings, steps)
     sharing, lanes, repeated, remembered = None, 1, 0, 0
     if isinstance(domain, Rows) and is_planned(domain):
         domain.book.open(StoredRows(trial.journal))
@@ -106,6 +108,29 @@ def forecast(job: Job, cast: roster.Cast, trial: Trial, steps: int) -> Forecast:
         cost_usd=found.cost_usd,
         hours=round(max(seconds, 60 * found.calls / (settings.rpm or math.inf)) / 3600, 4),
         otherwise={n: {"calls": s.calls, "cost_usd": s.cost_usd} for n, s in otherwise.items()},
+    )
+
+
+def _scaled(trial: Trial, settings: Settings, steps: int) -> Forecast:
+    """The pilot's spend for each row. A job in stages is told nothing of what learning saves."""
+    usage, times = trial.state["usage"], steps / len(trial.records)
+    calls = round(usage["calls"] * times)
+    return Forecast(
+        sampled=len(trial.records),
+        steps=steps,
+        unresolved=sum(record.problem is not None for record in trial.records),
+        disagreement=round(
+            Pilot(trial.records, usage, 0, settings, steps, 0, None).disagreement, 4
+        ),
+        k=None,
+        repeated=0,
+        remembered=0,
+        rows_per_call=1,
+        calls=calls,
+        expert_calls=round(usage["by_role"].get("expert", {}).get("calls", 0) * times),
+        cost_usd=usage["cost_usd"] and round(usage["cost_usd"] * times, 6),
+        hours=round(max(trial.seconds * times, 60 * calls / (settings.rpm or math.inf)) / 3600, 4),
+        otherwise={},
     )
 
 

@@ -44,6 +44,8 @@ def run(
     )
     say(f"The pilot took {wording.usage(usage)}.")
     say("Disagreement is not the error rate: it misses every answer on which all are wrong.")
+    if isinstance(job.domain, Rows) and job.domain.stages:
+        say("With stages the pilot's spend is only scaled up. A long job takes less for each row.")
     if has_expert and "expert" not in usage["by_role"]:
         say("The pilot never asked the expert, so the cost leaves it out. Try a larger --sample.")
     put([json_text.dumps(asdict(found))] if json else _lines(found, has_expert))
@@ -55,6 +57,8 @@ def _cut_down(job: solve.Job, sample: int) -> int:
     domain, steps = job.domain, len(job.all_steps)
     if isinstance(domain, Rows):
         steps, domain.book.flags = sum(1 for _ in Table(domain.book.rows).rows()), True
+        for stage in domain.stages:
+            stage.book.flags, stage.domain.goal = True, None
         if is_planned(domain):
             domain.book.stride = max(1, steps // sample)
     tools = domain.tools if isinstance(domain, Rows) else domain
@@ -85,7 +89,7 @@ def _tried(job: solve.Job, models: Any) -> Trial:
 
 
 def _lines(found: Forecast, has_expert: bool) -> list[str]:
-    voters = "samples" if found.k else "the panel's votes"
+    voters = "samples" if found.k else "votes"
     lines = [
         f"pilot         {found.sampled:,} of {found.steps:,}, {found.unresolved:,} unresolved",
         f"disagreement  {found.disagreement:.1%} of {voters}",

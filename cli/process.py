@@ -19,6 +19,10 @@ INTERRUPTED = 130
 
 
 def run_program(app: Callable[[], object]) -> None:
+    # In this order, so that each closed stream gets its number back before a database can take it.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -8,7 +8,15 @@ from typing import Any
 from ..config.build import domain_of
 from ..config.taskfile import TaskFile
 from ..domains.base import Domain
+from ..domains.hanoi import Hanoi
+from ..domains.instructions import Instructions
+from ..domains.unknown import Unknown
+from ..journal.catalog import FROM_PROGRAM, Entry
+from ..journal.database import Database
+from ..models.roster import ModelChoice, Roster
+from ..runtime.setup import GraphSetup, Job
 from ..state import values
+from ..state.settings import Settings
 
 
 def recipe_of(file: TaskFile, folder: str) -> dict[str, Any]:
@@ -22,12 +30,15 @@ def recipe_of(file: TaskFile, folder: str) -> dict[str, Any]:
         "tools": file.tools,
         "rows": values.dump(file.rows),
         "beliefs": values.dump(file.beliefs),
+        "notes": list(file.notes),
         "folder": folder,
         "cwd": os.getcwd(),
     }
 
 
 def domain_from(recipe: dict[str, Any]) -> Domain[Any]:
+    if FROM_PROGRAM in recipe:
+        return _likeness(recipe)
     return domain_of(
         TaskFile(
             domain=recipe["domain"],
@@ -41,6 +52,30 @@ def domain_from(recipe: dict[str, Any]) -> Domain[Any]:
         ),
         recipe["folder"],
     )
+
+
+def setup_of(
+    entry: Entry, domain: Domain[Any], models: ModelChoice, database: Database
+) -> GraphSetup:
+    notes = entry.recipe.get("notes", ())
+    job = Job(lambda _: domain, Settings(**entry.settings), domain.task, notes=notes)
+    return GraphSetup(Roster(models), job, database.store)
+
+
+def _likeness(recipe: dict[str, Any]) -> Domain[Any]:
+    """Enough of a program's domain to read its run and to review it."""
+    if "rows" in recipe:
+        from ..domains.rows.domain import Rows
+        from ..domains.rows.recipe import read
+
+        keys, has_tools = read(recipe["rows"])
+        if any(keys.get(key) for key in ("outputs", "state", "stages")):
+            rows = Rows([], **keys)
+            rows.book.has_tools = has_tools
+            return rows
+    if "disks" in recipe:
+        return Hanoi(recipe["disks"])
+    return Instructions() if "instructions" in recipe else Unknown()
 
 
 @contextmanager

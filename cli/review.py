@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from ..files.form import SUFFIXES
-from ..journal.connect import open_database
+from ..journal.connect import open_run
 from ..state.errors import InputError
 from ..state.values import to_json
 from . import flags, wording
@@ -27,7 +27,7 @@ def review(
         raise InputError(f"-n must be at least 1, not {size}.")
     if file == "":
         raise InputError("-f needs the path of a review sheet, such as review.csv.")
-    with open_database(flags.location(db)) as database, reviewing(database, run_id) as job:
+    with open_run(flags.location(db), run_id) as found, reviewing(*found) as job:
         if file is not None:
             told, code = _take_back(job, os.path.expanduser(file))
         elif output is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, cast
 
 from langgraph.runtime import Runtime
@@ -12,27 +13,25 @@ from ..decide.memory import correct
 from ..domains.rows.book import RowSet
 from ..domains.rows.domain import Rows
 from ..graphs.solver import solver_graph
-from ..journal import catalog
 from ..journal.assurance import assured
+from ..journal.catalog import Entry
 from ..journal.checked import decided, input_cells
 from ..journal.database import Database, thread
 from ..journal.labels import Labels, Outputs
 from ..journal.records import StepRecord
 from ..learn.review import doubt, draw
-from ..models.roster import Roster
 from ..nodes import ending
+from ..runtime.compile import Graph
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
-from ..runtime.session import Session
-from ..runtime.setup import GraphSetup, Job
+from ..runtime.session import OWNER, Session
 from ..state import values
 from ..state.errors import InputError
-from ..state.goals import Agenda
+from ..state.goals import WORK, halted
 from ..state.schemas import seed_of
-from ..state.settings import Settings
 from ..workflows import sheet
 from ..workflows.choose import workflow_of
-from .recipe import domain_from
+from .recipe import domain_from, setup_of
 
 
 @dataclass(frozen=True)
@@ -42,27 +41,28 @@ class Selection:
 
 
 @contextmanager
-def reviewing(database: Database, run_id: str) -> Iterator["ReviewedJob"]:
+def reviewing(database: Database, entry: Entry) -> Iterator["ReviewedJob"]:
     """Holds the run. No model is built, and no tool is started."""
-    entry = catalog.find(database, run_id)
-    domain = domain_from(entry.recipe)
+    run_id, domain = entry.id, domain_from(entry.recipe)
     if not isinstance(domain, Rows) or not domain.book.wanted:
         raise InputError(
             f"Run {run_id} has no rows with outputs to review. See it with `tachava show`."
         )
-    job = Job(lambda _: domain, Settings(**entry.settings), domain.task)
-    setup = GraphSetup(Roster(entry.models), job, database.store)
-    with database.holding(run_id), closing(Session(setup, saved=False, thread=run_id)) as session:
+    setup = setup_of(entry, domain, entry.models, database)
+    owner = database.journal(run_id).get(OWNER) or run_id
+    with database.holding(run_id), closing(Session(setup, saved=False, thread=owner)) as session:
         if not (state := database.state(run_id)) or not state["step_count"]:
             raise InputError(f"Run {run_id} has decided no row yet. Resume it first.")
-        yield ReviewedJob(database, setup, state, session.run(state["header"], Runtime()))
+        # A program's checkpoints are out of reach. Ending the run anew updates their copy.
+        solver = None if entry.is_from_program else solver_graph(setup, database.saver)
+        yield ReviewedJob(database, solver, state, session.run(state["header"], Runtime()))
 
 
 class ReviewedJob:
     """`answers` are those of the decided rows as they stood when the review began."""
 
-    def __init__(self, database: Database, setup: GraphSetup, state: Any, run: Run) -> None:
-        self._database, self._setup, self._state, self._run = database, setup, state, run
+    def __init__(self, database: Database, solver: Graph | None, state: Any, run: Run) -> None:
+        self._database, self._solver, self._state, self._run = database, solver, state, run
         self.id, self.journal, self.book = run.header["id"], run.journal, cast(RowSet, run.book)
         self.labels = Labels.load(run.journal)
         # A run of an earlier version has no record of labels.
@@ -83,6 +83,19 @@ class ReviewedJob:
 
     def answer(self, index: int) -> Outputs:
         return self.answers[index] if index < len(self.answers) else {}
+
+    def lacks(self, index: int, name: str) -> bool:
+        """Whether a row that is done has no such output, since its stage passed the row by."""
+        return (
+            index < len(self.answers)
+            and index not in self._undone
+            and name not in self.answer(index)
+        )
+
+    @cached_property
+    def _undone(self) -> set[int]:
+        records = enumerate(decided(self.journal, self._state["head"]))
+        return {index for index, record in records if record.problem or record.awaits}
 
     def cells(self, index: int) -> list[str]:
         cells = input_cells(self.book.sheet, index)
@@ -121,16 +134,8 @@ class ReviewedJob:
 
     def settle(self) -> dict[str, Any]:
         """Bring the run up to date with its labels. Returns its result, and what changed."""
-        # Not through `work`, which would build the models, and decide rows again for a missed goal.
-        state, run = self._state, self._run
-        cursor = Cursor(state, run)
-        if state["status"] in ("succeeded", "failed"):
-            state["agenda"] = self._verdict(cursor)
-            update = {**ending.finish(state, run), "agenda": state["agenda"]}
-            solver = solver_graph(self._setup, self._database.saver)
-            solver.update_state(thread(self.id), update, as_node="finish")
-        else:  # its checkpoint holds the pause, and readers lay the labels over it
-            workflow_of(cursor).report(cursor, "paused")
+        run = self._run
+        self._relabel()
         pairs = enumerate(zip(self.answers, self._answers(), strict=True))
         changed = {index for index, (was, now) in pairs if was != now}
         correct(run, self._corrected(changed & self.taken.keys()))
@@ -146,11 +151,27 @@ class ReviewedJob:
             if index in rows:
                 yield index, replace(record, agreed=record.agreed or self.labels.is_whole(index))
 
-    def _verdict(self, cursor: Cursor) -> Agenda:
-        """Labels change which rows are flagged, and never the state that the goal is about."""
-        before: Agenda = self._state["agenda"]
-        if cursor.step < self.book.count:
-            return before
-        goal = "".join(before.get("why", "").partition("The goal, `")[1:])
-        why = f"{sheet.finish(cursor, None).get('why', '')} {goal}".strip()
-        return {"to": "finish", "why": why} if why else {"to": "finish"}
+    def _relabel(self) -> None:
+        """Not through `work`, which would build the models, and decide rows again for a goal."""
+        state, run = self._state, self._run
+        cursor, has_ended = Cursor(state, run), state["status"] in ("succeeded", "failed")
+        workflow = cast(sheet.RowWorkflow, workflow_of(cursor))
+        update: dict[str, Any] = {"agenda": workflow.relabelled(cursor, state["agenda"])}
+        is_rewritten = cursor.flush() != state["head"]
+        if is_rewritten:
+            update = cursor.update(update["agenda"])
+        state |= update
+        if has_ended and state["agenda"]["to"] == "finish":
+            self._write(update | ending.finish(state, run), "finish")
+        elif is_rewritten and state["status"] == "running":
+            self._write({**update, "agenda": WORK}, "wait")
+        elif is_rewritten:
+            if state["agenda"]["to"] != "pause":
+                state["agenda"] = update["agenda"] = halted("Resume the run to end it.", WORK)
+            self._write(update | ending.pause(state, run), "pause")
+        else:  # its checkpoint holds the pause, and readers lay the labels over it
+            workflow.report(cursor, "paused")
+
+    def _write(self, update: dict[str, Any], node: str) -> None:
+        if self._solver:
+            self._solver.update_state(thread(self.id), update, as_node=node)

@@ -183,6 +183,8 @@ class FilledSheet:
         if any(same) and (said or same[-1]):
             latest = [own for own, is_same in zip(shown, same, strict=True) if is_same][-1]
             return {name: latest[name]} if said else {}
+        if said and not cell and self._job.lacks(entry.index, name):
+            return {}
         if said and not cell:
             raise Illegal(f"column {correct!r}: there is no answer to confirm; write the value")
         if cell and not said and (any(same) or not entry.shown):

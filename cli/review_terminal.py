@@ -24,7 +24,7 @@ def ask_rows(job: ReviewedJob, selection: Selection) -> None:
         for heading, cell in zip(headings, job.cells(index), strict=True):
             say(f"  {one_line(heading)}: {one_line(cell, LONGEST_CELL)}")
         for output in job.book.wanted:
-            if output.name in job.labels.given.get(index, {}):
+            if output.name in job.labels.given.get(index, {}) or job.lacks(index, output.name):
                 continue
             if (label := _ask(output, job.answer(index))) is None:
                 return

@@ -3,8 +3,7 @@
 from typing import Any
 
 from ..graphs.solver import create_solver
-from ..journal import catalog
-from ..journal.connect import open_database
+from ..journal.connect import open_run
 from ..journal.database import Database, thread
 from ..journal.history import checkpoint_before
 from ..journal.ledger import Ledger
@@ -19,8 +18,8 @@ from .terminal import put, say
 
 
 def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:
-    with open_database(flags.location(db)) as database:
-        entry = catalog.find(database, run_id)
+    with open_run(flags.location(db), run_id) as (database, entry):
+        entry.require_own("rewind")
         with database.holding(run_id):
             present = database.state(run_id)
             if present is None:
@@ -32,6 +31,11 @@ def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:
                     f"so it should be from 0 to {taken}."
                 )
             domain = domain_from(entry.recipe)
+            if "passes" in present["memory"]:
+                raise InputError(
+                    f"Run {run_id} is in stages, and cannot be rolled back. Correct its rows with "
+                    "`tachava review`, or run the job again with --fresh."
+                )
             if step < taken and not (domain.undoable or domain._is_simulated):
                 raise InputError(f"The steps of run {run_id} cannot be undone, as its domain says.")
             target = thread(

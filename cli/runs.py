@@ -13,12 +13,13 @@ from .terminal import one_line, put, say, table
 
 def runs(db: str | None, json: bool) -> None:
     found: list[dict[str, Any]] = []
-    with open_database(flags.location(db)) as database:
-        for run_id in catalog.run_ids(database):
-            try:
-                found.append(summary.overview(database, catalog.find(database, run_id)))
-            except InputError as error:
-                say(f"Run {run_id} is left out. {error}")
+    with open_database(flags.location(db)) as database, database.beside() as other:
+        for store in filter(None, (database, other)):
+            for run_id in catalog.run_ids(store):
+                try:
+                    found.append(summary.overview(store, catalog.find(store, run_id)))
+                except InputError as error:
+                    say(f"Run {run_id} is left out. {error}")
     found.sort(key=lambda run: run["created"], reverse=True)
     if json:
         put([to_json(found)])

@@ -8,8 +8,7 @@ from ..analysis import summary
 from ..analysis.decision import decision
 from ..analysis.stored import score
 from ..analysis.turn import Turn
-from ..journal import catalog
-from ..journal.connect import open_database
+from ..journal.connect import open_run
 from ..state.text import headline
 from ..state.tiers import LEARNED
 from ..state.values import to_json
@@ -21,8 +20,7 @@ WIDTH = 100
 
 
 def show(run_id: str, step: int | None, db: str | None, json: bool) -> None:
-    with open_database(flags.location(db)) as database:
-        entry = catalog.find(database, run_id)
+    with open_run(flags.location(db), run_id) as (database, entry):
         domain = domain_from(entry.recipe)
         if step is None:
             found = summary.details(database, entry, domain)

@@ -4,7 +4,6 @@ import os
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from typing import Any
 
 from langgraph.types import Command
@@ -16,10 +15,10 @@ from ..config.build import domain_of, read_files
 from ..config.taskfile import TaskFile
 from ..domains.base import Domain
 from ..domains.tabular import RowDomain
-from ..graphs.solver import create_solver
+from ..graphs.solver import solver_graph
 from ..journal import catalog
 from ..journal.catalog import Entry
-from ..journal.connect import open_database
+from ..journal.connect import open_database, open_run
 from ..journal.database import Database, RunLost, thread
 from ..journal.records import SPEND
 from ..models.roster import ModelChoice
@@ -33,7 +32,7 @@ from ..state.values import to_json
 from . import flags, replies, wording
 from .process import EXIT_CODES, exiting_on_interrupt
 from .progress import displaying
-from .recipe import domain_from, recipe_of, where_it_began
+from .recipe import domain_from, recipe_of, setup_of, where_it_began
 from .terminal import one_line, put, say
 
 _FILE_ENDINGS = (".txt", ".md", ".yaml", ".yml", ".json", ".pddl", ".pomdp")
@@ -101,9 +100,8 @@ def _limited(file: TaskFile, limit: int, flag: str) -> TaskFile:
     if limit >= len(file.steps):
         return file
     unchecked = ", so the goal is not checked" if file.goal else ""
-    if flag == "--limit":
-        say(f"Only {limit:,} of {len(file.steps):,} steps are done{unchecked}.")
-    return replace(file, steps=file.steps[:limit], goal=None)
+    notes = (*file.notes, f"Only {limit:,} of {len(file.steps):,} steps are done{unchecked}")
+    return replace(file, steps=file.steps[:limit], goal=None, notes=notes)
 
 
 def start(job: Job, models: flags.Models, run_id: str | None, db: str | None, json: bool) -> int:
@@ -115,8 +113,8 @@ def start(job: Job, models: flags.Models, run_id: str | None, db: str | None, js
                 f"{wording.resume_command(run_id, db)}"
             )
         built = flags.build(models, job.settings)
-        created = datetime.now(UTC).isoformat(timespec="milliseconds")
-        entry = Entry(run_id, job.title, created, models, job.recipe, job.settings.model_dump())
+        settings = job.settings.model_dump()
+        entry = Entry(run_id, job.title, catalog.now(), models, job.recipe, settings)
         catalog.register(database, entry, job.given)
         _drive(database, entry, job.domain, built, [job.given], {}, db)
         return _report(database, run_id, job.domain, db, json)
@@ -130,8 +128,8 @@ def resume(
     db: str | None,
     json: bool,
 ) -> int:
-    with open_database(flags.location(db)) as database:
-        entry = catalog.find(database, run_id)
+    with open_run(flags.location(db), run_id) as (database, entry):
+        entry.require_own("resume")
         with database.holding(run_id):
             state, domain = database.state(run_id), domain_from(entry.recipe)
             replies.check(run_id, state, reply)
@@ -141,7 +139,7 @@ def resume(
                     entry, models=models if "default" in models else entry.models | models
                 )
                 built = flags.build(entry.models, _settings(database, entry, limits))
-                catalog.save(database, entry)
+                catalog.save(database.journal(run_id), entry)
                 inputs = _inputs(database, run_id, state, reply)
                 _drive(database, entry, domain, built, inputs, limits, db)
             return _report(database, run_id, domain, db, json)
@@ -174,13 +172,7 @@ def _drive(
     limits: dict[str, Any],
     db: str | None,
 ) -> None:
-    solver = create_solver(
-        models,
-        domain=domain,
-        settings=Settings(**entry.settings),
-        checkpointer=database.saver,
-        store=database.store,
-    )
+    solver = solver_graph(setup_of(entry, domain, models, database), database.saver)
     config, context = thread(entry.id, **{RUN_ID: entry.id}), Settings(**limits)
     state = database.state(entry.id)
     position = (state["step_count"], state["goals"][0]["end"] or None) if state else (0, None)

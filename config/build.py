@@ -10,13 +10,14 @@ from ..domains.hanoi import Hanoi
 from ..domains.imports import imported
 from ..domains.instructions import Instructions
 from ..domains.question import Question
-from ..files.textfile import Source, read_text
+from ..files.textfile import MAX_BYTES, Source, encoding_notes, encoding_of, read_text
 from ..models.roster import ModelChoice, Roster
 from ..runtime.setup import GraphSetup, Job
 from ..state import values
 from ..state.errors import InputError
 from ..state.settings import Settings
 from ..state.text import suggestion
+from .stages import with_stages
 from .taskfile import TaskFile, read_task_file
 
 # The options of each domain that reads files: those that name one, and then the others.
@@ -38,7 +39,8 @@ def read_files(paths: Sequence[str], *, needs_task: bool = True) -> TaskFile:
         raise InputError("-f is given more than once. Put the task in one file.")
     file = read_task_file(paths[0], needs_task=needs_task)
     try:
-        return _with_sources(file, os.path.dirname(paths[0]))
+        folder = os.path.dirname(paths[0])
+        return _with_sources(with_stages(file, folder), folder)
     except InputError as error:
         raise InputError(f"{paths[0]}: {error}") from None
 
@@ -54,7 +56,9 @@ def _with_sources(file: TaskFile, folder: str) -> TaskFile:
         if not isinstance(options.get(key), str):
             raise InputError(f"{file.domain} needs a file's name; write options: {{{key}: NAME}}")
         path = os.path.join(folder, options[key])
-        options[key] = [path.encode(errors="replace").decode(), read_text(path)]
+        encoding = encoding_of(path, MAX_BYTES)
+        options[key] = [path.encode(errors="replace").decode(), read_text(path, encoding)]
+        file = replace(file, notes=(*file.notes, *encoding_notes(path, encoding)))
     return replace(file, options=options)
 
 
@@ -90,7 +94,18 @@ def _rows(file: TaskFile, rows: dict[str, Any], folder: str) -> Domain[Any]:
 
     tools: Any = file.tools and _tools(TaskFile(), file.tools, folder)
     checks: dict[str, Any] = {"invariants": file.invariants, "goal": file.goal}
-    return Rows(**rows, **checks, state=file.state, tools=tools, folder=folder)
+    if "stages" in rows:
+        rows = {**rows, "stages": [_with_model(stage, folder) for stage in rows["stages"]]}
+    return Rows(**_with_model(rows, folder), **checks, state=file.state, tools=tools, folder=folder)
+
+
+def _with_model(given: dict[str, Any], folder: str) -> dict[str, Any]:
+    """Outputs may be MODULE:NAME. A stage names the folder of its own file."""
+    keys = dict(given)
+    folder = keys.pop("folder", folder)
+    if isinstance(keys.get("outputs"), str):
+        keys["outputs"] = imported(keys["outputs"], folder)
+    return keys
 
 
 def _tools(file: TaskFile, tools: dict[str, Any], folder: str) -> Domain[Any]:

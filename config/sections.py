@@ -1,5 +1,6 @@
 """The parts of a task file that describe rows, tools, beliefs and prompts, as plain JSON."""
 
+import re
 from collections.abc import Generator
 from contextlib import contextmanager
 from functools import partial
@@ -16,34 +17,38 @@ from ..state.schemas import ROW_KEYS
 from ..state.settings import Settings
 
 
-def rows_section(keys: dict[str, Node]) -> dict[str, Any]:
+def rows_section(keys: dict[str, Node], *, is_stage: bool = False) -> dict[str, Any]:
+    """Without the stages, which are task files themselves."""
     from ..domains.rows.columns import label_columns, used_columns
     from ..domains.rows.outputs import outputs_of
     from ..files.source import source_of
 
-    if "for_each" not in keys:
+    if not (is_stage or keys.keys() & {"for_each", "stages"}):
         name = next(name for name in ROW_KEYS if name in keys)
         raise LineError(keys[name].line, f"{name} belongs to a job over rows; add for_each")
     if clash := next((name for name in ("steps", "domain", "options") if name in keys), None):
         raise LineError(keys[clash].line, f"a job over rows takes a task and no {clash}")
-    found = {name: to_value(keys[name]) for name in ROW_KEYS if name in keys}
+    found = {name: to_value(keys[name]) for name in ROW_KEYS if name in keys and name != "stages"}
+    if "where" in keys:
+        found["where"] = text_of(keys["where"], "condition", comments=True)
     if not isinstance(found.get("independent", False), bool):
         raise LineError(keys["independent"].line, "independent must be true or false")
     if found.get("on_unresolved", "stop") not in ("stop", "flag"):
         raise LineError(keys["on_unresolved"].line, "on_unresolved must be stop or flag")
-    with _on_line(keys["for_each"].line):
-        source_of(found["for_each"], "for_each", "")
-    for key in {"data", "outputs"} & keys.keys():
+    if "for_each" in keys:
+        with _on_line(keys["for_each"].line):
+            source_of(found["for_each"], "for_each", "")
+    is_model = bool(re.fullmatch(r"[\w./-]+:\w+", str(found.get("outputs"))))
+    for key in ({"data"} if is_model else {"data", "outputs"}) & keys.keys():
         for name, (label, entry) in mapping_of(keys[key], key).items():
             with _on_line(label.line):
                 if key == "data":
                     source_of(to_value(entry), f"The table {name}", "")
                 else:
                     outputs_of({name: to_value(entry)})
-    for key, read in (
-        ("labels", partial(label_columns, outputs=found.get("outputs", ()))),
-        ("use", used_columns),
-    ):
+    # A model's outputs, and the stages', are known only once the job is built.
+    outputs = found.get("labels" if is_model or "stages" in keys else "outputs", ())
+    for key, read in (("labels", partial(label_columns, outputs=outputs)), ("use", used_columns)):
         with _on_line(keys[key].line if key in keys else 0):
             read(found.get(key))
     return found

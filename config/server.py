@@ -108,7 +108,7 @@ def _job(node: Node, folder: str, config: ServerConfig) -> Job:
     own: dict[str, Any] = file.settings.model_dump(exclude_unset=True)
     settings = config.settings.model_copy(update=own)
     _require_within_caps(settings, config, node)
-    return Job(lambda _: domain, settings, file.task or domain.task, steps)
+    return Job(lambda _: domain, settings, file.task or domain.task, steps, file.notes)
 
 
 def _require_within_caps(settings: Settings, config: ServerConfig, node: Node) -> None:

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Generator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
@@ -18,7 +18,7 @@ from pydantic import ValidationError
 
 from ..files.document import Node, parse_json, parse_yaml, to_value
 from ..files.fields import fields_of, mapping_of, nearest_to, text_of
-from ..files.textfile import LineError, read_text
+from ..files.textfile import MAX_BYTES, LineError, encoding_notes, encoding_of, read_text
 from ..sandbox.python import CodeError, UnknownName, check_syntax, holds
 from ..state.errors import InputError
 from ..state.schemas import KEYS, ROW_KEYS
@@ -51,6 +51,8 @@ class TaskFile:
     tools: dict[str, Any] | None = None  # python, mcp and policy, as plain JSON
     rows: dict[str, Any] | None = None  # the keys of a job over rows
     beliefs: dict[str, Any] | None = None
+    stages: tuple["TaskFile | str", ...] = ()  # each written out, or the name of its file
+    notes: tuple[str, ...] = ()  # what was taken for granted in reading it
 
 
 @contextmanager
@@ -66,9 +68,11 @@ def _collector_paused() -> Generator[None]:
 
 
 @_collector_paused()
-def read_task_file(path: str | os.PathLike[str], *, needs_task: bool = True) -> TaskFile:
+def read_task_file(
+    path: str | os.PathLike[str], *, needs_task: bool = True, is_stage: bool = False
+) -> TaskFile:
     """Raises InputError, as `FILE:LINE: cause; what to do`."""
-    text = read_text(path)
+    text = read_text(path, encoding := encoding_of(path, MAX_BYTES))
     suffix = Path(path).suffix.lower()
     try:
         if suffix in (".txt", ".md"):
@@ -76,17 +80,17 @@ def read_task_file(path: str | os.PathLike[str], *, needs_task: bool = True) -> 
         elif suffix in _PARSERS:
             if text.startswith("```"):
                 raise LineError(1, "the file is wrapped in a Markdown fence; remove the ``` lines")
-            found = _task_file(_PARSERS[suffix](text))
+            found = _task_file(_PARSERS[suffix](text), is_stage=is_stage)
         else:
             raise InputError(
                 f"{path}: the kind of file is unknown; end its name with .txt or .md for a step "
                 "on each line, with .yaml or .json for a task file, or with .pddl or .pomdp"
             )
-        if needs_task and not (found.task or found.steps or found.domain):
+        if needs_task and not (found.task or found.steps or found.domain or found.stages):
             raise LineError(1, "the task is empty; give a task or at least one step")
     except LineError as error:
         raise InputError(f"{path}:{error.line}: {error}") from None
-    return found
+    return replace(found, notes=tuple(encoding_notes(path, encoding)))
 
 
 def _listed_steps(text: str) -> tuple[Step, ...]:
@@ -99,7 +103,7 @@ def _listed_steps(text: str) -> tuple[Step, ...]:
     return tuple(_new_step(line, do=step) for line, step in found)
 
 
-def _task_file(root: Node | None) -> TaskFile:
+def _task_file(root: Node | None, *, is_stage: bool = False) -> TaskFile:
     if root is None:
         return TaskFile()
     if isinstance(root.content, list):
@@ -115,7 +119,8 @@ def _task_file(root: Node | None) -> TaskFile:
     if node := keys.get("invariants"):
         for item in node.content if isinstance(node.content, list) else [node]:
             invariants.append(_condition(item, "invariant", python))
-            if python and state is not None and not keys.keys() & {"tools", "for_each"}:
+            is_over_rows = is_stage or keys.keys() & {"for_each", "stages"}
+            if python and state is not None and not (is_over_rows or "tools" in keys):
                 _check_start(invariants[-1], state, item.line)
     if "options" in keys:
         mapping_of(keys["options"], "options")
@@ -133,7 +138,21 @@ def _task_file(root: Node | None) -> TaskFile:
         options=to_value(keys["options"]) if "options" in keys else {},
         tools=tools_section(keys["tools"]) if "tools" in keys else None,
         beliefs=beliefs_section(keys["beliefs"]) if "beliefs" in keys else None,
-        rows=rows_section(keys) if keys.keys() & {*ROW_KEYS} else None,
+        rows=rows_section(keys, is_stage=is_stage) if keys.keys() & {*ROW_KEYS} else None,
+        stages=_stages(keys["stages"], is_stage) if "stages" in keys else (),
+    )
+
+
+def _stages(node: Node, is_stage: bool) -> tuple[TaskFile | str, ...]:
+    if is_stage:
+        raise LineError(node.line, "a stage has no stages of its own; list them all in the job")
+    if not isinstance(node.content, list) or not node.content:
+        raise LineError(node.line, "stages must be a list; start each stage with '- '")
+    return tuple(
+        _task_file(item, is_stage=True)
+        if isinstance(item.content, dict)
+        else text_of(item, "stage's file name")
+        for item in node.content
     )
 
 

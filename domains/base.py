@@ -253,6 +253,10 @@ class Domain(ABC, Generic[Belief]):
         """The domain for one run."""
         return self
 
+    def _recipe(self) -> dict[str, Any]:
+        """Plain JSON, from which a reader of a run can build as much of the domain as it needs."""
+        return {}
+
     def _noted(self, updated: Belief) -> Sequence[str]:
         """What the latest update of a belief had to assume."""
         return ()

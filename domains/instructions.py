@@ -185,6 +185,9 @@ class Instructions(Domain[Variables]):
             except Illegal as error:
                 raise InputError(f"The check `{check}` does not parse: {error}") from error
 
+    def _recipe(self) -> dict[str, Any]:
+        return {"instructions": True} if type(self) is Instructions else {}
+
     def start(self) -> Variables:
         return self._start
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 from ..state.values import show
 from .lines import SET_HEADER, Line, extent, filled, is_filled, is_value
@@ -49,7 +50,7 @@ def _spans(cells: list[str], width: int) -> bool:
 
 def _lone_heading(head: list[Line], places: list[int], is_named: Callable[[str], bool]) -> int:
     """A line with a gap under it is a title if it has more words than the heading that follows."""
-    for place, following in zip(places, places[1:-1], strict=False):
+    for place, following in pairwise(places[:-1]):
         own, below = head[place][1][0], head[following][1][0]
         if following == place + 1 or is_named(column_name(own)) or is_value(below):
             return place

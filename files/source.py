@@ -42,7 +42,8 @@ def source_of(given: object, what: str, folder: str) -> TableSource:
         given = {"file": given}
     if not isinstance(given, Mapping):
         raise InputError(
-            f"{what} must be a file's path, a frame, a list of records, or a mapping with the path under file."
+            f"{what} must be a file's path, a frame, a list of records, or a mapping with the "
+            "path under file."
         )
     fields = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
     try:

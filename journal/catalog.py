@@ -3,13 +3,15 @@
 import difflib
 import sys
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from ..state.errors import InputError
 from .database import Database
-from .journal import unwrap, wrap
+from .journal import Journal, unwrap
 
 NAMESPACE = ("tachava", "runs")
+FROM_PROGRAM = "from_program"
 _INPUT = "input"
 
 
@@ -24,15 +26,30 @@ class Entry:
     recipe: dict[str, Any]  # of the domain
     settings: dict[str, Any]
 
+    @property
+    def is_from_program(self) -> bool:
+        """Whether Python code or a server began it, and so has its checkpoints and its domain."""
+        return FROM_PROGRAM in self.recipe
+
+    def require_own(self, verb: str) -> None:
+        if self.is_from_program:
+            raise InputError(
+                f"Run {self.id} was begun from Python or on a server, so {verb} it there."
+            )
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
 
 def register(database: Database, entry: Entry, given: dict[str, Any]) -> None:
     """The graph's input is kept apart, as it may be large, and first, so that no entry lacks it."""
     database.journal(entry.id).set(_INPUT, given)
-    save(database, entry)
+    save(database.journal(entry.id), entry)
 
 
-def save(database: Database, entry: Entry) -> None:
-    database.store.put(NAMESPACE, entry.id, wrap(asdict(entry)), index=False)
+def save(journal: Journal, entry: Entry) -> None:
+    journal.put_beside(NAMESPACE, entry.id, asdict(entry))
 
 
 def forget(database: Database, run_id: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from ..state.errors import InputError
+from . import catalog
 from .database import Database, RunLost, StorageError
 from .location import Location, PostgresUrl
 
@@ -18,6 +19,22 @@ def open_database(location: Location, *, create: bool = False) -> Iterator[Datab
         raise InputError(f"The database {location} {error}.") from None
     except RunLost as error:
         raise InputError(str(error)) from None
+
+
+@contextmanager
+def open_run(location: Location, run_id: str) -> Iterator[tuple[Database, catalog.Entry]]:
+    """A run and the store that holds it, whoever began it."""
+    with open_database(location) as database:
+        try:
+            entry = catalog.find(database, run_id)
+        except InputError:
+            with database.beside() as other:
+                known = catalog.run_ids(other) if other else []
+                if other is None or (run_id not in known and catalog.run_ids(database)):
+                    raise
+                yield other, catalog.find(other, run_id)
+            return
+        yield database, entry
 
 
 def _opened(location: Location, create: bool) -> AbstractContextManager[Database]:

@@ -1,7 +1,7 @@
 """Where the checkpoints, the journals and the catalog of runs are kept, whatever the backend."""
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar
 
 from langchain_core.runnables import RunnableConfig
@@ -10,7 +10,7 @@ from langgraph.store.base import BaseStore
 
 from ..state.errors import InputError
 from .journal import Journal, require_format
-from .records import FORMAT
+from .records import FORMAT, STATE
 
 DAMAGED = "is damaged. Restore it from a backup, or name another with --db"
 FULL = "cannot grow, because the disk is full. Free some space"
@@ -49,11 +49,18 @@ class Database(ABC):
     def harden(self) -> None:
         """Make the journal survive a power cut, as a record of outside effects must."""
 
+    def beside(self) -> AbstractContextManager["Database | None"]:
+        """The store that programs keep at the same location, where that is another one."""
+        return nullcontext()
+
     def journal(self, run_id: str) -> Journal:
         return Journal(self.store, run_id)
 
     def state(self, run_id: str) -> dict[str, Any] | None:
         """The run's latest state, or None if it was stopped before it had one."""
+        if copy := self.journal(run_id).get(STATE):
+            require_format(copy["header"]["format"])
+            return copy
         try:
             saved = self.saver.get_tuple(thread(run_id))
             state = saved.checkpoint["channel_values"] if saved else {}

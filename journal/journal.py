@@ -69,6 +69,11 @@ class Journal:
         """A run's journal in the same store."""
         return Journal(self._store, run_id)
 
+    def put_beside(self, namespace: tuple[str, ...], key: str, record: Any) -> None:
+        """Write a record that belongs to no journal."""
+        with self._turn:
+            self._store.put(namespace, key, wrap(record), index=False)
+
     def add(self, record: Any) -> str:
         value = wrap(record)
         key = _digest(value["json"])

@@ -1,13 +1,14 @@
 """Runs in a schema of their own in a Postgres database."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from .database import DAMAGED, Database, StorageError, require_readable
 from .location import PostgresUrl
+from .postgres_beside import program_store
 from .postgres_link import SCHEMA, Connection, Link, lock_key
 from .postgres_saver import LinkedSaver, LinkedStore
 from .records import FORMAT
@@ -50,6 +51,9 @@ class PostgresDatabase(Database):
 
     def is_held(self, run_id: str) -> bool:
         return self._link.is_held(run_id)
+
+    def beside(self) -> AbstractContextManager[Database | None]:
+        return program_store(self.name, self._link)
 
     def harden(self) -> None:
         """The link commits synchronously from the start, or a run could outlive its own writes."""

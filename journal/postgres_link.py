@@ -134,7 +134,7 @@ class Link:
                     return work(self.connection)
                 except psycopg.Error as error:
                     if _answers(self.connection):
-                        raise StorageError(_trouble(error)) from None
+                        raise StorageError(trouble_of(error)) from None
                     self.connection.close()
                     deadline = deadline or time.monotonic() + OUTAGE_SECONDS
                     if time.monotonic() >= deadline:
@@ -169,15 +169,16 @@ class Link:
                 try:
                     self.connection.execute("DELETE FROM owners WHERE token = %s", [token])
                 finally:
-                    _unlock(self.connection, run_id)
+                    unlock(self.connection, run_id)
 
-    def _open(self) -> Connection:
+    def another(self) -> Connection:
+        """A plain connection to the same database."""
         return Connection.connect(autocommit=True, row_factory=dict_row, **self._options)
 
     def _connect(self) -> tuple[Connection, DictRow]:
-        connection = self._open()
+        connection = self.another()
         with _closed_on_error(connection):
-            if shares_backend(connection, self._open):
+            if shares_backend(connection, self.another):
                 raise StorageError(_SHARED)
             # A pooler that resets nothing hands over what the backend's last client left.
             connection.execute("DEALLOCATE ALL; SELECT pg_advisory_unlock_all()")
@@ -193,7 +194,7 @@ class Link:
             self._session = session
             for run_id, token in self._tokens.items():
                 # The token is read after the lock is tried, so it cannot change once it is seen.
-                is_locked = _lock(connection, run_id)
+                is_locked = lock(connection, run_id)
                 if not connection.execute("SELECT FROM owners WHERE token = %s", [token]).rowcount:
                     self._ended = RunLost(
                         f"Another process took run {run_id} while this one was cut off from the "
@@ -215,7 +216,7 @@ def _answers(connection: Connection) -> bool:
 
 
 def _claim(connection: Connection, run_id: str, token: str) -> bool:
-    if not _lock(connection, run_id):
+    if not lock(connection, run_id):
         return False
     try:
         connection.execute(
@@ -225,12 +226,12 @@ def _claim(connection: Connection, run_id: str, token: str) -> bool:
         )
     except psycopg.Error:
         if not connection.closed:
-            _unlock(connection, run_id)
+            unlock(connection, run_id)
         raise
     return True
 
 
-def _lock(connection: Connection, run_id: str) -> bool:
+def lock(connection: Connection, run_id: str) -> bool:
     """Waits a little, since the session of a process that has just died takes a moment to end."""
     deadline, query = time.monotonic() + PATIENCE, "SELECT WHERE pg_try_advisory_lock(%s)"
     while not connection.execute(query, [lock_key(run_id)]).rowcount:
@@ -240,7 +241,7 @@ def _lock(connection: Connection, run_id: str) -> bool:
     return True
 
 
-def _unlock(connection: Connection, run_id: str) -> None:
+def unlock(connection: Connection, run_id: str) -> None:
     connection.execute("SELECT pg_advisory_unlock(%s)", [lock_key(run_id)])
 
 
@@ -263,7 +264,7 @@ def _refusal(error: Exception) -> str:
     return next(known, f"cannot be reached: {_first_line(error)}. Check the server and the URL")
 
 
-def _trouble(error: psycopg.Error) -> str:
+def trouble_of(error: psycopg.Error) -> str:
     """In a pipeline, the statements after the one that failed raise errors of their own."""
     cause: BaseException | None = error
     while cause is not None:

@@ -10,6 +10,8 @@ from ..state.tally import lead
 from ..state.tiers import Tier
 
 SPEND = "spend"
+# The latest state of a run that a program began.
+STATE = "state"
 
 # Raised whenever stored runs need a migration. Every record and every run header carries it.
 FORMAT = 1

@@ -21,6 +21,7 @@ BUSY_SECONDS = 60.0
 # Tells a file of a later format, whatever its tables, from another program's.
 APPLICATION_ID = int.from_bytes(b"tach")
 
+_SAVER, _STORE = {"checkpoints", "writes"}, {"store", "store_migrations"}
 _UNWRITABLE = "cannot be opened for writing. Check its permissions, or name another file with --db"
 _TROUBLES = {
     sqlite3.SQLITE_NOTADB: "is not a SQLite database. Name another file with --db",
@@ -73,46 +74,51 @@ class SqliteDatabase(Database):
 def open_sqlite(path: Path, create: bool) -> Iterator[Database]:
     try:
         with ExitStack() as stack:
-            source = path if _prepare(path, create) else ":memory:"
-            saver = ThinningSaver(stack.enter_context(_connect(source, "DEFERRED")))
-            store = _Store(stack.enter_context(_connect(source, None)), path)
+            tables = _prepare(path, create)
+            saved, stored = (path if t in tables else ":memory:" for t in ("checkpoints", "store"))
+            saver = ThinningSaver(stack.enter_context(_connect(saved, "DEFERRED")))
+            store = _Store(stack.enter_context(_connect(stored, None)), path)
             yield SqliteDatabase(path, saver, store)
     except sqlite3.Error as error:
         raise StorageError(_trouble(error)) from None
 
 
-def _prepare(path: Path, create: bool) -> bool:
-    """Whether the file now has the tables."""
+def _prepare(path: Path, create: bool) -> set[str]:
+    """The tables that the file now has."""
     try:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Give --db the path of a file.")
-        if path.exists() and _has_tables(path):
-            return True
+        if path.exists() and (tables := _tables(path, create)):
+            return tables
         if create:
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(lock.lock_file(path, "_tables")):
-                if not _has_tables(path):
+                if not _tables(path, create):
                     _create_tables(path)
-        return create
+        return _STORE | _SAVER if create else set()
     except OSError as error:
         raise InputError(
             f"The database {path} cannot be opened: {error.strerror}. Name another file with --db."
         ) from None
 
 
-def _has_tables(path: Path) -> bool:
+def _tables(path: Path, create: bool) -> set[str]:
+    """A program's store may stand alone in its file, and can then be read."""
     with _connect(path, None) as connection:
         names = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
         (application,) = connection.execute("PRAGMA application_id").fetchone()
         (stored,) = connection.execute("PRAGMA user_version").fetchone()
-    is_whole = names >= {"checkpoints", "writes", "store", "store_migrations"}
+    is_whole = names >= _STORE | _SAVER
     if is_whole or application == APPLICATION_ID:
         require_readable(stored)
     if names and not is_whole:
         if application == APPLICATION_ID:
             raise StorageError(DAMAGED)
-        raise InputError(f"{path} is another program's database. Name another file with --db.")
-    return bool(names)
+        if names >= _SAVER and not create:
+            raise InputError(f"{path} holds checkpoints and no store. Name the store's file.")
+        if create or not names >= _STORE:
+            raise InputError(f"{path} is another program's database. Name another file with --db.")
+    return names
 
 
 def _create_tables(path: Path) -> None:

@@ -45,6 +45,12 @@ class Roster:
                 if isinstance(model, str):
                     parse_spec(model)
 
+    def names(self) -> dict[str, list[str]]:
+        """The models of each role that was given, as text. Nothing is built."""
+        choice = default_model() if self._choice is None else self._choice
+        given = choice if isinstance(choice, Mapping) else {"default": choice}
+        return {role: [*map(_name_of, _listed(role, value))] for role, value in given.items()}
+
     def cast(self, settings: Settings) -> Cast:
         """The built models of each role, in the order of their seats."""
         with self._lock:
@@ -72,6 +78,11 @@ class Roster:
                 else endpoint_for(model)
             )
         return self._built[key]
+
+
+def _name_of(model: Model) -> str:
+    named = (getattr(model, key, None) for key in ("model_name", "model"))
+    return next((n for n in (model, *named) if isinstance(n, str)), type(model).__name__)
 
 
 def panel_of(cast: Cast) -> dict[str, int]:

@@ -6,6 +6,7 @@ from langgraph.runtime import Runtime
 
 from ..decide.ladder import NextStep
 from ..decide.question import settled
+from ..runtime import listing
 from ..runtime.cursor import world_of
 from ..runtime.inputs import choices_of, steps_of, task_of, with_steps
 from ..runtime.session import Session
@@ -38,12 +39,13 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
     root = new_goal(domain.goal, {"belief": belief, "step": 0, "head": None}, 0)
     workflow.start(run, root, steps)
     if job.notes:
+        root["reading"] = list(job.notes)
         root["caveats"] = [*job.notes, *root.get("caveats", ())]
     memory = retained(run.settings.actions_per_call)
     if workflow.environment.calls_tools:
         memory["outside"] = untouched()
     run.emit("begin", run_id=run.header["id"], total=root["end"] or None)
-    return {
+    state = {
         **dict.fromkeys(("task", "steps", "reason", "result", "head", "debate", "last_step")),
         "header": run.header,
         "run_id": run.header["id"],
@@ -63,6 +65,10 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
         "assumptions": [],
         "usage": {},
     }
+    if session.lists(runtime):
+        models = session.setup.roster_for(run.header["picks"]).names()
+        listing.enlist(run, state, job.domain_for(run.header), models)
+    return state
 
 
 def pose(

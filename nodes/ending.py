@@ -6,6 +6,7 @@ from langchain_core.messages import AIMessage
 from langgraph.types import interrupt
 
 from ..journal.assurance import summarise
+from ..runtime import listing
 from ..runtime.cursor import Cursor
 from ..runtime.replies import drop_reply
 from ..runtime.run import Run
@@ -24,13 +25,15 @@ def _standing(state: SolverState, run: Run, status: Status) -> tuple[dict[str, A
     run.sampler.save()
     cursor = Cursor(state, run)
     result, reply = workflow_of(cursor).report(cursor, status)
-    return {
+    output = {
         "status": status,
         "reason": storable(state["agenda"].get("why", "")) or None,
         "result": values.plain(result),
         **summarise(run.journal, state["head"], state["goals"][0].get("caveats", ())),
         "usage": run.sampler.meter.usage(),
-    }, reply
+    }
+    listing.keep_copy(run, {**state, **output})
+    return output, reply
 
 
 def finish(state: SolverState, run: Run) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from ..loop import calls, effects
 from ..loop.review import review_steps
 from ..loop.revise import answer_failure, recheck
 from ..loop.steps import take_steps
+from ..runtime import listing
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state.errors import Halt
@@ -19,7 +20,9 @@ def work(state: SolverState, run: Run) -> dict[str, Any]:
     if state["agenda"]["to"] != "work":
         return {"agenda": state["agenda"]}
     cursor = Cursor(state, run)
-    return cursor.update(take_steps(cursor, workflow_of(cursor)))
+    update = cursor.update(take_steps(cursor, workflow_of(cursor)))
+    listing.keep_copy(run, {**state, **update}, may_wait=True)
+    return update
 
 
 def _node(body: Callable[[Cursor, Any], Agenda]) -> Callable[[SolverState, Run], dict[str, Any]]:

@@ -27,7 +27,7 @@ from .run import Run
 from .sampler import Sampler
 from .setup import GraphSetup
 
-_OWNER = "thread"
+OWNER = "thread"
 _BEGUN = "begun"
 
 
@@ -146,6 +146,10 @@ class Session:
     def _store(self, runtime: Runtime[Any]) -> BaseStore | None:
         return (self.setup.store or runtime.store) if self.setup.journals else None
 
+    def lists(self, runtime: Runtime[Any]) -> bool:
+        """Whether a new run is to be put in its store's catalog. The command line lists its own."""
+        return self._run_id is None and self._store(runtime) is not None
+
     def refuse_restart(self, run: Run, runtime: Runtime[Any]) -> None:
         """A replay from before a run's first node would be a new run, with an empty ledger."""
         if self.entry:
@@ -163,9 +167,9 @@ class Session:
 
     def _claim(self, journal: Journal) -> None:
         """A header can be edited or copied, so the journal itself says whose it is."""
-        owner = journal.get(_OWNER)
+        owner = journal.get(OWNER)
         if owner is None:
-            journal.set(_OWNER, self._thread)
+            journal.set(OWNER, self._thread)
         elif owner != self._thread:
             raise InputError(
                 "This run belongs to another thread, and only that one can go on with it. "

@@ -55,6 +55,7 @@ class Goal(TypedDict):
     # A list of steps, and a range of one.
     steps: NotRequired[StepList]
     caveats: NotRequired[list[str]]  # what the plan assumes
+    reading: NotRequired[list[str]]  # those of them that reading the task did, whatever the plan
     settled: NotRequired[int]  # repair does not look before this step
     reviewed: NotRequired[int]
     learned: NotRequired[int]  # a range's steps that memory or a rule decided

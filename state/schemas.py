@@ -12,7 +12,10 @@ from .debate import Finding, Objection, Proposal, Question, Ruling, Testimony
 from .goals import Agenda, Goal, Retained
 
 # The keys of a task file.
-ROW_KEYS = ("for_each", "outputs", "independent", "on_unresolved", "data", "labels", "use")
+ROW_KEYS = (
+    *("for_each", "outputs", "independent", "on_unresolved", "data", "labels", "use"),
+    *("stages", "where"),
+)
 KEYS = (
     "task",
     "state",

@@ -264,7 +264,7 @@ def adopt(cursor: Cursor, debate: dict[str, Any]) -> Agenda:
     is_agreed = debate["ruling"]["agreed"] or run.settings.strategy == "single"
     doubts = [_UNPLANNED] if not plan else [] if is_agreed else [_UNAGREED]
     doubts += [f"The plan is whole, although it leaves out the task's {lost}"] if lost else []
-    root["caveats"] = [*debate["assumptions"], *doubts]
+    root["caveats"] = [*root.get("reading", ()), *debate["assumptions"], *doubts]
     run.emit("plan", steps=lines)
     return WORK
 

@@ -19,12 +19,12 @@ from ...state.text import suggestion
 from ..base import WHOLE, Domain, Example, Part, RunContext
 from ..instructions import Instructions, VariableFields
 from ..tabular import CheckedTable, RowDomain
-from . import frames
+from . import frames, recipe
 from .book import RowBelief, RowSet
 from .columns import label_columns, respelt, used_columns
 from .outputs import outputs_of
 from .shapes import is_model
-from .stages import stages_of
+from .stages import Stage, stages_of
 
 if TYPE_CHECKING:
     from ..tools.domain import Tools
@@ -75,6 +75,7 @@ class Rows(Domain[RowBelief], RowDomain):
     reads the outputs of those before it as columns, and does the rows for which `where` holds.
     """
 
+    stages: Sequence[Stage] = ()  # pyright: ignore[reportIncompatibleVariableOverride]
     rules = (
         "Do the task for one row, as Python statements on one line. Set each output, and update "
         "the variables as the task says. Use row['column'] in a formula, and do no sums yourself."
@@ -220,6 +221,9 @@ class Rows(Domain[RowBelief], RowDomain):
     @property
     def book(self) -> RowSet:
         return self._book
+
+    def _recipe(self) -> dict[str, Any]:
+        return {"rows": recipe.written(self._book, self.goal, self.stages)}
 
     def _open(self, workplace: RunContext) -> Domain[Any]:
         bound = copy.copy(self)
