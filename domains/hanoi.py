@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 from ..state.errors import Illegal, InputError, RedFlag
 from .base import EVERYTHING, Domain, Example

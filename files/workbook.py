@@ -127,7 +127,7 @@ def _shown(path: str, name: str) -> Generator[dict[int, str]]:
     written = _rows(path, name, data_only=False)  # opened only if a cell has no value
     with suppress(Exception), closing(written), closing(_rows(path, name, data_only=True)) as rows:
         for line, cells in rows:
-            extras, blank = {}, []
+            extras, blank = dict[int, str](), []
             for place, cell in enumerate(cells):
                 if cell.data_type == "e":
                     extras[place] = str(cell.value)
@@ -137,7 +137,7 @@ def _shown(path: str, name: str) -> Generator[dict[int, str]]:
                     extras[place] = typed(str(cell.value), "n")
                 elif cell.value is None and cell.data_type == "n" and hasattr(cell, "row"):
                     blank.append(place)
-            own = next(row for number, row in written if number == line) if blank else ()
+            own: Any = next(row for number, row in written if number == line) if blank else ()
             yield extras | {place: typed("", "f") for place in blank if own[place].data_type == "f"}
 
 

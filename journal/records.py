@@ -11,7 +11,7 @@ from ..state.tiers import Tier
 
 SPEND = "spend"
 # The latest state of a run that a program began.
-STATE = "state"
+STATE = "latest-state"
 
 # Raised whenever stored runs need a migration. Every record and every run header carries it.
 FORMAT = 1

@@ -1,6 +1,6 @@
 """Lets the command line read a run that a program or a server began.
 
-Its checkpoints may be anywhere, under any thread or parent, so its journal gets a copy of the state.
+Its checkpoints may be under any thread or parent, so its journal gets a copy of the state.
 """
 
 import time

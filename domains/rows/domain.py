@@ -141,9 +141,10 @@ class Rows(Domain[RowBelief], RowDomain):
             built, whole = stages_of(stages, shared, partial(Rows, [], folder=folder))
             outputs, state, data, use = whole["outputs"], whole["state"], whole["data"], None
             labels, on_unresolved = {**whole["labels"], **(labels or {})}, "flag"
-            self.stages, self.task = built, " Then: ".join(stage.task for stage in built)
+            self.task = " Then: ".join(stage.task for stage in built)
+            self.stages = built  # pyright: ignore[reportIncompatibleVariableOverride]
             for stage in built:
-                stage.hidden = [*label_columns(labels, outputs or ()).values()]
+                stage.hidden = [*label_columns(labels, whole["outputs"]).values()]
         invariants = [invariants] if isinstance(invariants, str) else invariants
         self.plain = Instructions(state or {}, [*map(respelt, invariants)], goal and respelt(goal))
         self.goal, self.tools = self.plain.goal, tools

@@ -153,7 +153,7 @@ def _stage(
     if not isinstance(task, str) or not task.strip():
         raise InputError("It has no task. Say in words what is to be done for each row.")
     try:
-        prompts = Settings.model_validate({"prompts": keys.get("prompts") or {}}).prompts
+        prompts: Any = Settings.model_validate({"prompts": keys.get("prompts") or {}}).prompts
     except ValidationError as error:
         raise InputError(f"Its prompts cannot be used: {error.errors()[0]['msg']}.") from None
     own = {key: keys[key] for key in keys.keys() - {"task", "where", "prompts", "labels"}}
@@ -161,7 +161,7 @@ def _stage(
         use = shared["use"]
         own["use"] = [*([use] if isinstance(use, str) else use), *earlier]
     where = None if where is None else _condition(where)
-    return Stage(task.strip(), where, dict(prompts), build(**{**shared, **own}), earlier)
+    return Stage(task.strip(), where, {**prompts}, build(**{**shared, **own}), earlier)
 
 
 def _condition(where: Any) -> str:
