@@ -3,17 +3,17 @@
 import csv
 import datetime
 import io
+import re
 from fractions import Fraction
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
+from reading import read, table
 
 from tachava import InputError
-from tachava.files.cells import readings, value_of
-from tachava.files.source import source_of
-from tachava.files.table import Table
+from tachava.files.cells import readings
 
 CLEAN = (
     'Code,Paid On,Text,Amount\n007,2024-01-31,"Café, two\nlines",1234.5\n120,2024-02-01,Rent,-12\n'
@@ -31,21 +31,6 @@ GERMAN = (
     'Code;Paid On;Text;Amount\n007;31.01.2024;"Café, two\nlines";1.234,50 €\n'
     "120;01.02.2024;Rent;12,00-\n"
 )
-
-
-def read(content, name="rows.csv", **settings):
-    if content is not None:
-        with open(name, "wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-    table = Table(source_of({"file": name, **settings}, "for_each", "."))
-    rows, layout = list(table.rows()), table.layout
-    return [
-        {
-            n: value_of(cell, form)
-            for n, cell, form in zip(layout["names"], row, layout["forms"], strict=False)
-        }
-        for row in rows
-    ]
 
 
 SAVED = {
@@ -97,12 +82,12 @@ def test_a_workbook_gives_what_it_shows():
     book.active["A4"].number_format = "000"
     book.save("rows.xlsx")
     assert read(None, "rows.xlsx") == ROWS
-    book.create_sheet("Notes").append(["=1+1", "x"])
+    book.create_sheet("Notes").append(["a", "b"])
+    book["Notes"].append(["=1+1", "x"])
     book.save("rows.xlsx")
     with pytest.raises(InputError, match="the setting sheet"):
         read(None, "rows.xlsx")
-    with pytest.raises(InputError, match="A1 was never worked out"):
-        read(None, "rows.xlsx", sheet="Notes")
+    assert "never worked out" in table(None, "rows.xlsx", sheet="Notes")[1]["doubts"]["a"]
 
 
 @pytest.mark.parametrize(
@@ -117,8 +102,8 @@ def test_a_workbook_gives_what_it_shows():
     ],
 )
 def test_what_is_ambiguous_names_the_column_and_the_setting_that_decides(content, form, value):
-    with pytest.raises(InputError, match=rf"rows.csv:\d: .* column x .*columns: {{x: {form}}}"):
-        read(content)
+    doubt = table(content)[1]["doubts"]["x"]
+    assert re.search(rf"rows.csv:\d: .* column x .*columns: {{x: {form}}}", doubt)
     assert read(content, columns={"X": form})[0]["x"] == value
 
 
@@ -145,7 +130,6 @@ def test_a_column_is_read_by_all_that_the_file_shows(content, row):
         ("a,b\n", "a.csv", "there are no rows"),
         ("Kim,12.5\nLee,3\n", "a.csv", "a.csv:1: '12.5' looks like data"),
         ("text\nHello, you\nYes, no\nWell, so\n", "a.csv", "a title or the only column's name"),
-        ("a,A\n1,2\n", "a.csv", "two columns are called a"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "a.csv", "a.csv:4: this line has 3 cells"),
         ("a,b,c\n1,2,3,4\n5,6,7,8\n", "a.csv", "header_row"),
         ("a,b,c\nx,y,z,w\np,q,r,s\n", "a.csv", "header_row"),
@@ -158,7 +142,7 @@ def test_a_column_is_read_by_all_that_the_file_shows(content, row):
         ('{"a": 1}\n{"a": \n', "a.jsonl", "a.jsonl:2: broken JSON"),
         ("[1]\n", "a.jsonl", "must be a record"),
         ("a,b\n", "a.xlsx", "workbook cannot be read"),
-        ("a,b\n", "a.xls", "save the rows as"),
+        ("a,b\n", "a.numbers", "save the rows as"),
         (None, "gone.csv", "no such file"),
     ],
 )
