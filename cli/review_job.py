@@ -168,7 +168,7 @@ class ReviewedJob:
         elif is_rewritten:
             if state["agenda"]["to"] != "pause":
                 state["agenda"] = update["agenda"] = halted("Resume the run to end it.", WORK)
-            self._write(update | ending.pause(state, run), "pause")
+            self._write(update | ending.paused(state, run), "pause")
         else:  # its checkpoint holds the pause, and readers lay the labels over it
             workflow.report(cursor, "paused")
 

@@ -44,10 +44,11 @@ def _delimiter(sample: list[str], *, is_headed: bool) -> str:
         return _NO_DELIMITER
     share, width = _evenness(table)
     even = [row for row in table if len(row) == width]
-    if len(even) > 1 and share >= 0.5 and _has_values(even):
-        return best
     last = max(place for place, row in enumerate(table) if len(row) == width)
     inner, titles = table[: last + 1], len(rows) - len(table)
+    is_prose = len(even) < 0.8 * len(inner) and all(cell[:1] == " " for cell in even[0][1:])
+    if len(even) > 1 and share >= 0.5 and _has_values(even) and not is_prose:
+        return best
     fitting = sum(1 < len(row) <= width for row in inner)
     if len(even) < 2 or fitting < max(0.8 * len(inner), titles, len(table) - len(inner) + 1):
         return _NO_DELIMITER

@@ -49,6 +49,10 @@ def pause(state: SolverState, run: Run) -> dict[str, Any]:
     """Write the status before the interrupt, so that whoever reads the thread sees it."""
     drop_reply()
     run.paused.set()
+    return paused(state, run)
+
+
+def paused(state: SolverState, run: Run) -> dict[str, Any]:
     return _standing(state, run, "paused")[0]
 
 

@@ -38,6 +38,7 @@ class Run:
     caller: str = ""  # whose memory it may use
     paused: threading.Event = field(default_factory=threading.Event)
     scratch: dict[str, Any] = field(default_factory=dict)  # what a node keeps between supersteps
+    parts: dict[str, "Run"] = field(default_factory=dict)  # jobs within this one, by id
 
     @property
     def book(self) -> RowSet:

@@ -88,6 +88,8 @@ class Session:
 
     def run(self, header: Header, runtime: Runtime[Any]) -> Run:
         with self._lock:
+            if self._run and (part := self._run.parts.get(header["id"])):
+                return part
             if self._run is None or self._run.header["id"] != header["id"]:
                 self._run = self._open(header, runtime)
             return self._run

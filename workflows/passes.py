@@ -105,7 +105,7 @@ def _corrected(
 
 
 def _run_of(run: Run, name: str, number: int) -> Run:
-    opened = run.scratch.setdefault("passes", {})
+    opened = run.parts
     if name not in opened:
         stage, journal = stages_of(run)[number], run.journal.of(name)
         header: Header = {**run.header, "id": name, "task": stage.task}

@@ -158,3 +158,9 @@ def test_an_export_never_overwrites_an_input_or_takes_the_wrong_ending(job, cli)
     assert openpyxl.load_workbook(io.BytesIO(printed)).active.max_row == 13
     cli("export", "r", "--format", "csv", "--json", "-o", "rows.json")
     assert len(json.loads(Path("rows.json").read_text())) == 12
+
+
+def test_a_debate_in_a_stage_is_about_that_stage(job, cli, checked, scripted):
+    cli(*job(settings={"strategy": "debate"}), "--limit", 3)
+    assert checked("topic", "decided_by")[2] == ("invoice", "debate")
+    assert "Stage 2: The debate" in cli("show", "r", "--step", 3).stdout

@@ -68,7 +68,7 @@ def test_each_way_of_saving_gives_the_same_rows(content):
 def test_json_lines_keep_their_types_and_may_differ_in_their_keys():
     lines = '{"A b": "007", "n": 0.1}\n\n{"a_b": [1], "c": true}\n'
     assert read(lines, "rows.jsonl") == [
-        {"a_b": "007", "n": Fraction(1, 10)},
+        {"a_b": "007", "n": Fraction(1, 10), "c": None},
         {"a_b": [1], "n": None, "c": True},
     ]
 

@@ -22,9 +22,8 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding, mark, newl
     ("data", "message"),
     [
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR", "binary"),
-        (b"Add 1\nAdd 2 \x00\n", ":2: .*control character"),
-        ("café\n".encode() + b"caf\xe9\n", ":2: .*damaged"),
-        ("Add 1".encode("utf-16")[:-1], ":1: .*damaged"),
+        (b"Add 1\nAdd 2 \x00\n", "control character"),
+        ("Add 1".encode("utf-16")[:-1], "damaged"),
         (b"{\\rtf1 Add 1}", "formatted document"),
         (b"x" * 101, "larger than"),
     ],

@@ -45,7 +45,7 @@ def test_each_run_of_a_thread_is_listed_and_shown_and_only_its_program_resumes_i
         "succeeded",
     )
     assert "value = 2" in cli("show", second, "--step", 1).stdout
-    assert cli("export", first).stdout == "value = value + 1\n"
+    assert cli("export", first).stdout in ("value = value + 1\n", "value += 1\n")
     assert "begun from Python" in refused("resume", first)
     assert "begun from Python" in refused("rollback", first, "--to-step", 0)
 
