@@ -33,11 +33,11 @@ def metered(server, monkeypatch):
 
 @pytest.fixture
 def tickets(write):
-    def tickets(count, copies=1):
+    def tickets(count, copies=1, **more):
         lines = (f"Ticket {number} is about the login\n" * copies for number in range(count))
         write("rows.csv", "text\n" + "".join(lines))
         job = {"task": "Route it.", "for_each": "rows.csv", "outputs": {"team": ["tech", "tax"]}}
-        return write("task.json", job)
+        return write("task.json", job | more)
 
     return tickets
 
@@ -46,7 +46,8 @@ def tickets(write):
 def test_repeated_rows_and_shared_calls_are_counted_and_so_is_an_earlier_run(
     data, tickets, count, copies
 ):
-    job = ("-f", tickets(count, copies))
+    # Left to itself, the margin would fall to 2 on this model, which no pilot can foresee.
+    job = ("-f", tickets(count, copies, settings={"margin": 3}))
     forecast, usage = data("estimate", *job), data("run", *job)["usage"]
     assert (forecast["repeated"], forecast["remembered"]) == (count * (copies - 1), 0)
     assert forecast["calls"] == pytest.approx(usage["calls"], rel=0.2, abs=3)

@@ -87,3 +87,10 @@ def test_a_terminal_gets_a_bar_and_a_closed_pipe_no_traceback(spawn):
     assert all(part in screen for part in (b"[/bold]", b"worker 1", b"0 rollbacks", b"\x1b[?25h"))
     assert b"Traceback" not in screen
     assert b"BrokenPipe" not in screen
+
+
+@pytest.mark.parametrize(("command", "closed"), [("show", 1), ("export", 1), ("show", 2)])
+def test_a_closed_stream_is_no_error(cli, spawn, command, closed):
+    cli("run", "Add 1", "--run-id", "r")
+    process = spawn(command, "r", preexec_fn=lambda: os.close(closed))
+    assert (process.communicate()[1], process.returncode) == ("", 0)

@@ -9,7 +9,7 @@ def test_runs_lists_more_than_a_stores_page_newest_first(cli, data):
     with open_database(Path("runs.db"), create=True) as database:
         for day in range(10, 25):
             entry = catalog.Entry(f"r{day}", "A task", f"2026-01-{day}T00:00:00+00:00", {}, {}, {})
-            catalog.save(database, entry)
+            catalog.save(database.journal(entry.id), entry)
     with holding(Path("runs.db").resolve(), "r24"):
         listed = data("runs")
     assert [run["run_id"] for run in listed] == [f"r{day}" for day in range(24, 9, -1)]

@@ -4,9 +4,12 @@ import csv
 import io
 import re
 import sys
+import time
 from pathlib import Path
 
 import pytest
+
+from tachava.runtime.sampler import SAVE_EVERY
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SIM = ("--model", "sim:error=0.03,seed=1")
@@ -100,14 +103,16 @@ def test_a_bad_job_leaves_no_run_behind(cli, data, job, more, message):
 
 
 def test_a_killed_run_does_each_row_once_and_pays_for_no_reply_again(cli, spawn, job, model):
-    asked = []
+    asked, waited = [], []
 
     def reply(title, prompt, schema):
         if title == "review":
             return {"objections": []}
         asked.extend(re.findall(r"(?m)^row_\d+: .*'id': '(\d+)'", prompt))
-        if len(asked) > 1200:
+        if len(asked) > 1200 and waited:
             process.kill()
+        elif len(asked) > 1200:  # long enough for the replies so far to be saved
+            waited.append(time.sleep(1.1 * SAVE_EVERY))
         return {key: {"actions": ["size = 'big'"]} for key in schema["properties"]}
 
     model.reply = reply
@@ -115,7 +120,7 @@ def test_a_killed_run_does_each_row_once_and_pays_for_no_reply_again(cli, spawn,
     process = spawn("run", "-f", task, "--run-id", "r", "--margin", 3)
     assert process.wait() == -9
     cli("resume", "r")
-    assert len(asked) <= 3 * 500 + 3 * 4 + 16  # the votes, three blocks' audits, and the lost call
+    assert len(asked) <= 3 * 500 + 3 * 4 + 32  # the votes, three blocks' audits, two lost calls
     assert [row[:3:2] for row in exported(cli)[1:]] == [[f"00{n}", "big"] for n in range(500)]
 
 

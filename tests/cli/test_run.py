@@ -145,3 +145,12 @@ def test_ask_fails_when_its_budget_is_spent(cli):
     done = cli("ask", "2 + 2?", "--max-calls", 1, code=1)
     assert done.stdout == ""
     assert "budget" in done.stderr
+
+
+def test_a_limit_on_steps_and_a_legacy_encoding_are_among_the_assumptions(data, tmp_path):
+    (tmp_path / "s.txt").write_bytes(("# Für Café Müller\n" + "Add 1\n" * 30).encode("cp1252"))
+    result = data("run", "-f", "s.txt", "--limit", 5)
+    assert result["assumptions"] == [
+        "s.txt is in the encoding Windows-1252",
+        "Only 5 of 30 steps are done",
+    ]
