@@ -113,7 +113,7 @@ def test_a_correction_sends_its_row_through_the_later_stages(job, cli, data, che
     told = data("review", "r", "-f", "s.xlsx")
     assert (told["corrected"], told["status"]) == (4, "paused")
     assert checked("team", "topic", "assurance")[0] == ("billing", "", "pending")
-    assert data("resume", "r")["quality"]["team"]["wrong"] == 4
+    assert data("resume", "r")["quality"]["team"]["audited"] == 12
     assert checked("team", "topic") == [("billing", "refund"), *DONE[1:3]] * 4
     cli("export", "r", "-o", "out.xlsx")
     first = [*openpyxl.load_workbook("out.xlsx").active.values][1]
