@@ -3,7 +3,7 @@
 Usage: python benchmarks/student.py FILE [--arms …] [--seeds 1 2 3], where FILE is the data set's
 own CSV (text, category), or has lines of {"text", "label"}. A seed shuffles the rows.
 
-whole: all rows.  few: the first 700.  drift: the rows of half of the intents, and then the rest.
+whole: all rows.  few: the first 600.  drift: the rows of half of the intents, and then the rest.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from tachava.models.embedding import embedder
 from tachava.sandbox.prelude import parse
 from tachava.state.student import described
 
-ARMS, FEW = ("whole", "few", "drift"), 700
+ARMS, FEW = ("whole", "few", "drift"), 600
 _ROW = re.compile(r"^(row_\d+): (?:row = )?(\{.*)$", re.MULTILINE)
 
 Row = tuple[str, str]  # a text and its intent

@@ -115,7 +115,7 @@ def value_of(cell: str, form: str) -> Any:
     if form == "json":
         return values.from_json(cell) if cell else None
     if form == "text":
-        return cell.strip().replace("\r\n", "\n").replace("\r", "\n")
+        return cell.strip().replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ")
     return readings(cell.strip()).get(form)
 
 

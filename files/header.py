@@ -31,6 +31,7 @@ def header_place(head: list[Line], told: int | None, is_named: Callable[[str], b
     else:
         place = next((p for p in places if _spans(head[p][1], width)), places[0])
         _require_first(head, place, width)
+        place += _is_grouping(head[place][1], head[place + 1][1] if head[place + 1 :] else [])
     _require_words(head[place], [head[p][1] for p in places if p > place])
     return place
 
@@ -46,6 +47,13 @@ def _spans(cells: list[str], width: int) -> bool:
     named = sum(bool(cell.strip()) for cell in cells)
     is_merged = len(filled(cells)) == 1 < named
     return extent(cells) >= width and 2 * named >= width + (width > 2) and not is_merged
+
+
+def _is_grouping(cells: list[str], below: list[str]) -> bool:
+    """Whether a line has merged cells that each stand over several headings."""
+    pairs = list(zip(cells, below, strict=False))
+    is_merged = any(top and not is_filled(top) and is_filled(own) for top, own in pairs)
+    return is_merged and all(own.strip() and not _is_data(own) for top, own in pairs if top)
 
 
 def _lone_heading(head: list[Line], places: list[int], is_named: Callable[[str], bool]) -> int:

@@ -20,6 +20,8 @@ from .textfile import opened
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_UNPACKED = 1 << 30
 MOST_CELLS = 20_000_000
+# The most lines of a sheet of one column that is taken for a "Read me".
+NOTES = 20
 
 
 def is_workbook(path: str) -> bool:
@@ -28,10 +30,10 @@ def is_workbook(path: str) -> bool:
 
 def workbook_grid(source: TableSource) -> Grid:
     with _reading(source.file):
-        sheet = _sheet(source)
-    notes = ["Each merged cell's value stands for all of its cells"] * bool(
-        sheet.merged_cell_ranges
-    )
+        sheet, passed = _sheet(source)
+    notes = [f"The sheet {name} holds no table, and is not read" for name in passed]
+    if sheet.merged_cell_ranges:
+        notes.append("Each merged cell's value stands for all of its cells")
     return Grid(_lines(source.file, sheet), is_workbook=True, points=True, notes=notes)
 
 
@@ -48,7 +50,8 @@ def _reading(path: str) -> Generator[None]:
         ) from None
 
 
-def _sheet(source: TableSource) -> Any:
+def _sheet(source: TableSource) -> tuple[Any, list[str]]:
+    """With the names of the sheets beside it that hold only a few lines of notes."""
     from python_calamine import SheetVisibleEnum, load_workbook
 
     with opened(source.file) as file:
@@ -66,7 +69,9 @@ def _sheet(source: TableSource) -> Any:
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         names = visible if source.sheet is None else [source.sheet]
         sheets = [sheet for name in names if (sheet := book.get_sheet_by_name(name)).height]
-        if len(sheets) > 1:
+        passed = [sheet.name for sheet in sheets if sheet.width == 1 and sheet.height <= NOTES]
+        passed = passed if len(passed) == len(sheets) - 1 else []
+        if len(sheets := [sheet for sheet in sheets if sheet.name not in passed]) > 1:
             raise InputError(
                 f"{source.file}: the sheets {', '.join(s.name for s in sheets)} all hold data; "
                 f"choose one with the setting sheet, as {{file: …, sheet: {sheets[0].name}}}"
@@ -77,7 +82,7 @@ def _sheet(source: TableSource) -> Any:
             f"{source.file}: the sheet spans over {MOST_CELLS:,} cells; split it, or delete what "
             "lies far outside the table"
         )
-    return sheet
+    return sheet, passed
 
 
 def _lines(path: str, sheet: Any) -> Iterator[Line]:
@@ -99,7 +104,7 @@ def _lines(path: str, sheet: Any) -> Iterator[Line]:
                     cells[left + 1 : right + 1] = [copy] * (right - left)
                     for below in range(index + 1, bottom + 1):
                         copies[below] |= dict.fromkeys(range(left, right + 1), copy)
-            yield index + 1, cells
+            yield index + 1, cells[len(margin) :]
 
 
 def _cell(value: Any) -> str:

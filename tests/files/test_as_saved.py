@@ -9,6 +9,7 @@ from fractions import Fraction as F
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl import load_workbook
 from reading import read, table, workbook
 
 from tachava import InputError
@@ -198,3 +199,14 @@ def test_any_content_gives_rows_or_a_message_that_names_the_file(tmp_path_factor
         assert read(content, path)
     except InputError as error:
         assert str(error).startswith(path)
+
+
+def test_a_margin_a_row_of_group_headings_and_a_sheet_of_notes_change_nothing():
+    cells = [[None, "Item", None, "Money", None], [None, "name", "code", "cost", "tax"]]
+    name = workbook([*cells, [None, "pen\u00a0set", "007", 3, 1]], merged=["B1:C1", "D1:E1"])
+    book = load_workbook(name)
+    book.create_sheet("Read me", 0).append(["Prices as of May"])
+    book.save(name)
+    rows, layout = table(None, name)
+    assert rows == [{"name": "pen set", "code": "007", "cost": 3, "tax": 1}]
+    assert "The sheet Read me holds no table, and is not read" in layout["notes"]
