@@ -51,6 +51,7 @@ def _in_stage(part: StoredRun, number: int, domain: RowDomain) -> Iterator[dict[
         return
     stage = domain.stages[part.stage]
     own = decision(part, part.rows.index(number - 1) + 1, stage.domain)
+    own["turns"] += [said for said in own["labels"] if said["speaker"] == "Precedent"]
     if own["turns"]:
         vote = {"title": part.prefix + stage.task, "step": number, "kind": "stage"}
         yield {**vote, "decided": False, "situation": own["situation"], "turns": own["turns"]}

@@ -50,6 +50,8 @@ def _doubts(run: StoredRun, number: int, record: StepRecord, dissent: Dissent) -
         return [record.problem]
     if run.labels.is_whole(number - 1):
         return []
+    if record.tier == "precedent" and number - 1 not in run.labels.precedents:
+        return ["In one of its stages, your labels on rows like this one correct the models."]
     if record.tier == "precedent":
         offered = run.labels.precedents[number - 1].items()
         was = assignments({name: answer for name, (answer, _) in offered})

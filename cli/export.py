@@ -46,6 +46,8 @@ def export(run_id: str, given: str | None, output: str | None, db: str | None, j
 def _format(given: str | None, output: str | None, json: bool) -> str:
     """The file's ending stands in for --format."""
     implied = "xlsx" if is_xlsx(output or "") else "csv" * (output or "").lower().endswith(".csv")
+    if output is not None and not (given or implied):
+        raise InputError(f"{output}: end its name with .csv or .xlsx, or give --format.")
     format = given or implied or "actions"
     if format not in FORMATS:
         raise InputError(f"--format cannot be {format!r}. Use one of {', '.join(FORMATS)}.")

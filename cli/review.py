@@ -129,6 +129,8 @@ def _settle(job: ReviewedJob, confirmed: int) -> dict[str, Any]:
     say(f"Run {job.id}: {told['status']}, {wording.steps(told)}.")
     if told["reason"]:
         say(told["reason"])
+    if told["status"] == "paused" and job.is_from_program:
+        say("Only its program can go on with it. If that has ended, run the job again there.")
     if told["flagged"] and not job.labels.stands_alone:
         say("A label does not clear a flagged row here, as its state or calls are still missing.")
     return told

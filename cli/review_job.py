@@ -76,6 +76,7 @@ class ReviewedJob:
             self.book.label_columns.values(),
         )
         self.places = [place for place, name in enumerate(names) if name not in hidden]
+        self.is_from_program = solver is None
         self.taken: dict[int, Outputs] = {}
 
     def _answers(self) -> list[Outputs]:

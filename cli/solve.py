@@ -225,7 +225,9 @@ def _report(
         for line in replies.advice(state, wording.resume_command(run_id, db, *more)):
             say(line)
     if isinstance(domain, RowDomain) and result["step_count"]:
-        say(f"The rows: {wording.command('export', run_id, db, '--format', 'csv')} > checked.csv")
+        is_typed = database.journal(run_id).read("sheet")["layout"].get("typed")
+        name = "checked.xlsx" if is_typed else "checked.csv"
+        say(f"The rows: {wording.command('export', run_id, db, '-o', name)}")
     if json:
         request = summary.request_of(state)
         put([to_json({**result, **({"request": request} if request else {})})])

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ class VariableFields(Fields):
         )
 
     def assumed(self, belief: Any, action: str, given: str) -> list[str]:
-        known = numerals.given(given) | {
+        known = numerals.given(re.sub(r"\\[nrt]", " ", given)) | {
             abs(Fraction(value)) for value in belief.values() if isinstance(value, int | Fraction)
         }
         return [

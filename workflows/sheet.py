@@ -22,6 +22,8 @@ SET_ASIDE = "# set aside"
 LACKS = "it lacks a fact: "
 LONGEST_PROBLEM = 2000
 NAMED_ROWS = 10
+# More checked rows than these are read from the journal when they are asked for.
+MOST_HELD = 10_000
 
 
 class RowWorkflow(Workflow):
@@ -82,8 +84,9 @@ class RowWorkflow(Workflow):
         run, (result, reply) = cursor.run, super().report(cursor, status)
         self.refit(cursor)
         checked = CheckedFile(run.journal, cursor.flush())
-        # A store that works through the caller's event loop cannot be read from that loop.
-        kept = checked.held() if run.is_async and not run.returns_rows else checked
+        # The caller may ask once the store is closed, or from the event loop that it works through.
+        is_held = run.is_async or run.book.count <= MOST_HELD
+        kept = checked.held() if is_held and not run.returns_rows else checked
         run.book.keep(run.header["id"], kept)
         for warning in checked.save(run.book.save_as) if run.book.save_as else ():
             run.emit("notice", text=warning)

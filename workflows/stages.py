@@ -25,6 +25,8 @@ from ..state.steps import Step
 from ..state.tiers import LEARNED
 from . import passes, sheet
 
+_LATE = "Stage {}'s bound also holds of the rows that corrections sent to it later ({:,})"
+
 
 @dataclass(slots=True)
 class _Row:
@@ -124,9 +126,14 @@ def _join(cursor: Cursor) -> tuple[int, dict[int, Outputs]] | None:
             if place == 0:  # a later pass has no random rows of its own
                 quality |= fitted.quality
                 notes += fitted.notes
+                late = marks.keys() - {index for index, _ in run.journal.read(each["rows"])}
+                if late and fitted.quality:
+                    notes.append(_LATE.format(number + 1, len(late)))
             state = state | passes.state_of(run, each) if is_chained else state
         for index in left:
             rows[index].awaits = number + 1
+        if not (taken or waiting or any(row.problem for row in rows)):
+            notes.append(f"No row meets the condition of stage {number + 1}")
         if left and waiting is None:
             waiting = number, {i: dict(rows[i].known) for i in taken if is_chained or i in left}
     belief = {"variables": state, "at": len(rows), "out": {}}

@@ -114,12 +114,13 @@ def require_usable(
     """The columns that the job names must be there, and beyond doubt. `more` is further code."""
     names, checks = layout["names"], (*book.checks, *more)
     shown = visible(names, book.label_columns, book.use)
-    for column in (column for check in checks for column in columns_read(check)):
+    for check, column in ((check, column) for check in checks for column in columns_read(check)):
+        who = "A check" if check in book.checks else "where"
         if column in book.label_columns.values():
-            raise InputError(f"A check reads row[{column!r}], and labels may steer no answer.")
+            raise InputError(f"{who} reads row[{column!r}], and labels may steer no answer.")
         if column not in names:
             hint = suggestion(column, names, "columns")
-            raise InputError(f"A check reads row[{column!r}], which is no column. {hint}")
+            raise InputError(f"{who} reads row[{column!r}], which is no column. {hint}")
     if book.label_columns and any(is_same(source, book.rows) for source in book.data.values()):
         raise InputError("The rows hold labels, so code may not look them up under data too.")
     if why := next(filter(None, (doubt_of(check, layout, tables) for check in checks)), None):

@@ -1,6 +1,7 @@
 """A stage: a job over the rows of a file, with the outputs of the earlier stages as columns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import ast
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -16,6 +17,7 @@ from ...state.text import suggestion
 from . import intake
 from .book import RowSet, record_of
 from .columns import columns_read, respelt
+from .outputs import Output
 
 # What a stage may have. The job's own stands in for each of the last four.
 KEYS = (
@@ -130,6 +132,7 @@ def stages_of(
     for number, keys in enumerate(given, 1):
         try:
             stages.append(stage := _stage(keys, shared, [*whole["outputs"]], build))
+            _require_allowed(stage.where or "True", whole["outputs"].values())
             _gather(whole, "outputs", {output.name: output for output in stage.book.wanted})
             _gather(whole, "state", stage.book.start)
             _gather(whole, "data", stage.book.data)
@@ -174,6 +177,21 @@ def _condition(where: Any) -> str:
         read = min(names - {"row"}, default="no column")
         raise InputError(f"where reads {read}, and can read only the row. {advice}")
     return where
+
+
+def _require_allowed(where: str, outputs: Iterable[Output]) -> None:
+    """A value that an earlier output is compared with must be one that it can have."""
+    listed = {f"row[{column_name(o.name)!r}]": o for o in outputs if o.choices}
+    for node in ast.walk(inspection.tree(f"({where}\n)")):
+        if not isinstance(node, ast.Compare) or not (output := listed.get(ast.unparse(node.left))):
+            continue
+        other, is_equality = node.comparators[0], isinstance(node.ops[0], ast.Eq | ast.NotEq)
+        for item in [other] if is_equality else getattr(other, "elts", ()):
+            if isinstance(text := getattr(item, "value", None), str) and text not in output.choices:
+                hint = suggestion(text, [*map(str, output.choices)], "values")
+                raise InputError(
+                    f"where compares {output.name} with {text!r}, which it never is. {hint}"
+                )
 
 
 def _gather(whole: dict[str, Any], key: str, own: Mapping[str, Any]) -> None:

@@ -137,6 +137,7 @@ def test_outputs_may_be_a_model_in_a_module(job, cli, write, checked):
     ("second", "message"),
     [
         ({**TOPIC, "where": "row['teem'] == 'x'"}, "Did you mean"),
+        ({**TOPIC, "where": "row['team'] in ('biling', 'tech')"}, "Did you mean billing"),
         ({**TOPIC, "where": "team == 'x'"}, "can read only the row"),
         ({**TOPIC, "outputs": ROUTE["outputs"]}, "Rename one"),
         ({**TOPIC, "stages": [ROUTE]}, "no stages of its own"),
@@ -152,6 +153,7 @@ def test_a_bad_stage_is_refused_before_any_call(job, cli, scripted, second, mess
 def test_an_export_never_overwrites_an_input_or_takes_the_wrong_ending(job, cli):
     cli(*job())
     assert "input of the job" in cli("export", "r", "-o", "rows.csv", code=2).stderr
+    assert "or give --format" in cli("export", "r", "-o", "out.xlxs", code=2).stderr
     assert "as .xlsx" in cli("export", "r", "-o", "out.ods", code=2).stderr
     assert "would not hold" in cli("export", "r", "--format", "csv", "-o", "a.xlsx", code=2).stderr
     printed = cli("export", "r", "--format", "xlsx").stdout_bytes
@@ -164,3 +166,18 @@ def test_a_debate_in_a_stage_is_about_that_stage(job, cli, checked, scripted):
     cli(*job(settings={"strategy": "debate"}), "--limit", 3)
     assert checked("topic", "decided_by")[2] == ("invoice", "debate")
     assert "Stage 2: The debate" in cli("show", "r", "--step", 3).stdout
+
+
+def test_a_stage_that_takes_no_row_says_so(job, data):
+    result = data(*job(stages=[ROUTE, {**TOPIC, "where": "row['id'] > 99"}]))
+    assert result["assumptions"] == ["No row meets the condition of stage 2"]
+
+
+def test_a_precedent_in_a_stage_is_shown_and_sends_its_row_on(job, cli, data, write, checked):
+    cli(*job())
+    sheet = write("s.csv", "row,correct team\n1,billing\n4,billing\n7,billing\n2,tech\n5,tech\n")
+    assert data("review", "r", "-f", sheet)["improved"] == 1
+    cli("resume", "r")
+    assert checked("team", "topic", "decided_by")[9] == ("billing", "refund", "precedent")
+    assert "your labels" in cli("show", "r").stdout
+    assert "Precedent" in cli("show", "r", "--step", 10).stdout

@@ -12,6 +12,7 @@ import polars
 import pyarrow
 import pyarrow.parquet
 import pytest
+from langgraph.store.sqlite import SqliteStore
 from pydantic import BaseModel, Field, field_validator
 from reading import pdf, read, workbook
 from scripted import Scripted
@@ -167,3 +168,12 @@ def test_libreoffice_opens_it_and_what_that_saves_reads_the_same(kind):
     checked_workbook()
     subprocess.run(["soffice", "--headless", "--convert-to", kind, "out.xlsx"], check=True)
     assert read(None, f"out.{kind}") == read(None, "out.xlsx")
+
+
+def test_the_rows_can_be_had_after_the_store_is_closed():
+    rows = Rows([{"text": "Ann\n7 pens"}], outputs={"x": int})
+    with SqliteStore.from_conn_string("store.db") as store:
+        store.setup()
+        solver = create_solver(Scripted(worker="x = 7"), domain=rows, store=store)
+        assert solver.invoke({"task": "Count."})["assumptions"] == []
+    assert rows.records()[0]["x"] == 7
