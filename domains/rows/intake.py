@@ -114,7 +114,7 @@ def require_usable(
     """The columns that the job names must be there, and beyond doubt. `more` is further code."""
     names, checks = layout["names"], (*book.checks, *more)
     shown = visible(names, book.label_columns, book.use)
-    for check, column in ((check, column) for check in checks for column in columns_read(check)):
+    for check, column in ((code, name) for code in checks for name in columns_read(code)):
         who = "A check" if check in book.checks else "where"
         if column in book.label_columns.values():
             raise InputError(f"{who} reads row[{column!r}], and labels may steer no answer.")
