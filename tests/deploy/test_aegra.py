@@ -11,6 +11,9 @@ import pytest
 from langgraph_sdk import get_sync_client
 from langgraph_sdk.errors import AuthenticationError, ConflictError
 from postgres_server import MISSING, PostgresServer, free_port, wait_for
+from typer.testing import CliRunner
+
+from tachava.cli.app import app
 
 ROOT = Path(__file__).parents[2]
 UVICORN = Path(sys.prefix) / "aegra/bin/uvicorn"
@@ -51,6 +54,7 @@ def url(folder):
     command = [UVICORN, "on_aegra:app", "--app-dir", deploy, "--env-file", deploy / "aegra.env"]
     command += ["--host", "127.0.0.1", "--port", str(port)]
     with PostgresServer(fsync="off") as postgres, log.open("w") as output:
+        (folder / "database").write_text(postgres.url)
         env = {
             "PATH": os.environ["PATH"],
             "TMPDIR": str(folder),
@@ -88,6 +92,8 @@ def test_a_run_succeeds_and_a_second_on_its_thread_is_refused(client, folder):
     (folder / "open").touch()
     output = client.runs.join(thread, run["run_id"])
     assert (output["status"], output["result"]) == ("succeeded", {"n": 7})
+    show = ["show", output["run_id"], "--json", "--db", (folder / "database").read_text()]
+    assert json.loads(CliRunner().invoke(app, show).stdout)["result"] == {"n": 7}
 
 
 def test_the_handler_in_langgraph_json_is_used(url):
