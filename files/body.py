@@ -68,7 +68,7 @@ class Body:
             else:
                 yield from (self._row(*note) for note in (*notes, (line, cells)))
                 notes, is_apart = [], False
-                doubted = line if is_like and any(map(is_value, padded)) else None
+                doubted = line if is_like and len({*map(is_value, padded)}) > 1 else None
                 if doubted and is_labelled(padded):
                     self._doubt(line)
                     doubted = None
@@ -132,7 +132,8 @@ class Body:
         before = above[place].strip()
         if self._source.wrapped_rows == "join":
             return place if before else None
-        runs_on = " " in before and (place > 0 or (text[0].islower() and before[0].isupper()))
+        is_phrase = " " in before or (" " in text and text[0].islower())
+        runs_on = is_phrase and (place > 0 or (text[0].islower() and before[0].isupper()))
         return place if runs_on and any(map(is_value, above)) else None
 
     def _require_unambiguous(self) -> None:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile, islice
+from typing import Any
 
 from .lines import SET_HEADER, Grid, Line, is_value
 from .source import TableSource
@@ -97,13 +98,18 @@ def _is_spaced(sample: list[str], delimiter: str) -> bool:
     if not (any(map(quoted.search, sample)) or (is_usual and len(sample) == SAMPLED_LINES)):
         return False
     try:
-        all(
-            True
-            for _ in csv.reader(sample, delimiter=delimiter, strict=True, skipinitialspace=True)
-        )
+        list(_reader(sample, delimiter, is_spaced=True))
     except csv.Error as error:
         return "end of data" in str(error)  # the sample ends inside a cell
     return True
+
+
+def _reader(text: Iterable[str], delimiter: str, *, is_spaced: bool) -> Any:
+    """Where spaces stand before opening quotes, they may also follow closing ones."""
+    mark = re.escape(delimiter)
+    after = re.compile(rf'(?<=[^"{mark} ]") +(?={mark}|[\r\n]|$)')
+    lines = (after.sub("", line) for line in text) if is_spaced else text
+    return csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=is_spaced)
 
 
 def _declared(line: str) -> str | None:
@@ -112,9 +118,7 @@ def _declared(line: str) -> str | None:
 
 
 def _lines(text: Iterable[str], delimiter: str, is_spaced: bool) -> Iterator[Line]:
-    skips = is_spaced and delimiter != " "
-    reader = csv.reader(text, delimiter=delimiter, strict=True, skipinitialspace=skips)
-    line = 1
+    reader, line = _reader(text, delimiter, is_spaced=is_spaced and delimiter != " "), 1
     try:
         for cells in reader:
             if line > 1 or not _declared(delimiter.join(cells)):

@@ -12,6 +12,10 @@ from .textfile import LineError
 
 MOST_COLUMNS = 1000
 _PREAMBLE = 8
+_HEADING = re.compile(
+    r"^(?:\w+ )?(?:name|text|id|code|title|note|comment|message)s?$", re.IGNORECASE
+)
+_TITLE = re.compile(r"[\d,:]|\b(?:report|export|list)\b|\S+ \S+ \S+", re.IGNORECASE)
 _NO_HEADER = "add a line of column names, or say that there is none with the setting header_row: 0"
 
 
@@ -57,13 +61,20 @@ def _is_grouping(cells: list[str], below: list[str]) -> bool:
 
 
 def _lone_heading(head: list[Line], places: list[int], is_named: Callable[[str], bool]) -> int:
-    """A line with a gap under it is a title if it has more words than the heading that follows."""
-    for place, following in pairwise(places[:-1]):
-        own, below = head[place][1][0], head[following][1][0]
+    """A line with a gap under it is a title, or else the heading of a column that begins late."""
+    for number, (place, following) in enumerate(pairwise(places[:-1])):
+        own, below = head[place][1][0].strip(), head[following][1][0].strip()
         if following == place + 1 or is_named(column_name(own)) or is_value(below):
             return place
-        if len(own.split()) <= len(below.split()) and not is_named(column_name(below)):
+        rest = [head[later][1][0].strip() for later in places[number + 2 : number + 22]]
+        if is_named(column_name(below)) or _heads_values(below, rest):
+            continue
+        if len(own.split()) <= len(below.split()) or own[:1].islower() or _HEADING.search(own):
             return place
+        is_unlike = below[:1].islower() and not any(cell[:1].islower() for cell in rest)
+        if not (is_unlike or _TITLE.search(own) or _HEADING.search(below)):
+            what = f"this or line {head[following][0]} may be the only column's name"
+            raise LineError(head[place][0], f"{what}; {SET_HEADER}")
     return places[max(0, len(places) - 2)]
 
 

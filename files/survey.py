@@ -12,7 +12,7 @@ from .textfile import LineError
 
 Cell = tuple[int, str]
 
-_CLAUSE = re.compile(r"[1-9]\d{0,2}(?:\.[1-9]\d?)?|0\.[1-9]\d?")
+_CLAUSE = re.compile(r"[1-9]\d{0,5}(?:\.[1-9]\d{0,2})?|0\.[1-9]\d?")
 _PAIR = re.compile(r"([1-9]\d*),([1-9]\d*)")
 _QUANTITY = re.compile(
     r"amount|price|cost|total|sum|paid|fee|value|rate|weight|qty|quantity|score|balance|hours"

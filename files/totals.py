@@ -12,7 +12,11 @@ _WORDS = (
     r"|somme|somma|(?:ins)?gesamt|gesamtbetrag|razem|celkem|итого|всего|合計|合计"
 )
 _LABEL = re.compile(rf"(?:{_WORDS})\b\W*(?:\d.*)?", re.IGNORECASE)
-_MENTION = re.compile(rf"\b(?:{_WORDS}|balance|saldo|solde|overall|altogether)\b", re.IGNORECASE)
+_MENTION = re.compile(
+    rf"\b(?:{_WORDS}|balance|saldo|solde|overall|altogether|amount due|carried forward)\b",
+    re.IGNORECASE,
+)
+_FILLER = re.compile(r"x+|all", re.IGNORECASE)
 
 Sums = dict[str, int | Fraction]  # under each form of number
 
@@ -25,7 +29,7 @@ def is_labelled(cells: list[str]) -> bool:
 
 def _words(cells: list[str]) -> list[str]:
     texts = (cell for cell in filled(cells) if cell.lower() not in BLANKS and not is_value(cell))
-    return [text for text in texts if any(map(str.isalnum, text))]
+    return [t for t in texts if any(map(str.isalnum, t)) and not _FILLER.fullmatch(t)]
 
 
 def _numbers(cell: str) -> Sums:

@@ -24,6 +24,10 @@ RIGHT = {
         0,
     ),
     "a gap": ("city\n\nOslo\nLima\nBern\nRiga", "city", ["Oslo", "Lima", "Bern", "Riga"], 0),
+    "a gap under two words": ("City name\n\nOslo\nLima", "city_name", ["Oslo", "Lima"], 0),
+    "a title over one column": ("Places to go\n\nCity\nOslo\nLima", "city", ["Oslo", "Lima"], 0),
+    "spaces around quotes": ('id, tool\n1, "saw" \n2, "drill" ', "tool", ["saw", "drill"], 0),
+    "an amount due": ("item,unit,cost\npen,box,3\nink,jar,4\nAmount due,x,7", "cost", [3, 4], 4),
     "a cell like its heading": ("word\ncat\nword\ndog", "word", ["cat", "word", "dog"], 0),
     "total and more": ("item;cost\npen;3\nink;4\nTotal for May;7", "cost", [3, 4], 4),
     "more and total": ("item;cost\npen;3\nink;4\nOffice total;7", "cost", [3, 4], 4),
@@ -113,6 +117,12 @@ def test_an_escaped_line_end_is_a_plain_one():
             ":4: this line looks wrapped.*wrapped_rows",
             {"wrapped_rows": "join"},
             [1, "Paper for the printer", 9],
+        ),
+        (
+            "Nordic towns\n\nOslo\nLund\nVik",
+            ":1: this or line 3 may be the only column's name.*header_row",
+            {"header_row": 1},
+            ["Lund"],
         ),
         (
             "sales@x.test,A-17\nhelp@x.test,A-18\njobs@x.test,A-19",
