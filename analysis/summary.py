@@ -26,13 +26,15 @@ State = dict[str, Any]
 
 def overview(database: Database, entry: Entry) -> dict[str, Any]:
     """A line of the list of runs."""
-    state = database.state(entry.id)
+    state = at_work = database.state(entry.id)
+    if state and (passes := state["memory"].get("passes")) and "ending" not in passes[-1]:
+        at_work = passes[-1]["state"]
     return {
         "run_id": entry.id,
         "status": _status(database, entry.id, state),
         "created": entry.created,
-        "step_count": state["step_count"] if state else 0,
-        "total_steps": (state["goals"][0]["end"] or None) if state else None,
+        "step_count": at_work["step_count"] if at_work else 0,
+        "total_steps": (at_work["goals"][0]["end"] or None) if at_work else None,
         "usage": _usage(database.journal(entry.id)),
         "title": entry.title,
     }

@@ -87,6 +87,7 @@ def test_there_is_one_budget_and_one_resume_and_nothing_is_paid_twice(job, data,
     settings = {"rows_per_call": 1, "strategy": "vote", "concurrency": 1}
     assert "Stage 2 of 2" in data(*job(settings=settings), "--max-calls", 27, code=3)["reason"]
     assert checked("assurance")[-1] == ("pending",)
+    assert [(run["step_count"], run["total_steps"]) for run in data("runs")] == [(1, 4)]
     assert data("resume", "r", "--max-calls", 99)["usage"]["calls"] == 2 * (12 + 4)
     assert checked("team", "topic") == DONE
 
