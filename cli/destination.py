@@ -6,6 +6,7 @@ from pathlib import Path
 from ..journal.connect import open_run
 from ..journal.location import Location
 from ..state.errors import InputError
+from ..state.sheet import layouts_of
 
 _SQLITE = b"SQLite format 3\0"
 
@@ -14,7 +15,7 @@ def destination(given: str, what: str, location: Location, run_id: str) -> Path:
     """Checked before the work, which for a long run takes a while. `what` is as "The report"."""
     with open_run(location, run_id) as (database, _):
         sheet = database.journal(run_id).get("sheet")
-    layouts = (sheet["layout"], *sheet["tables"].values()) if sheet else ()
+    layouts = layouts_of(sheet) if sheet else ()
     inputs = [os.path.realpath(layout["file"]) for layout in layouts if layout["file"]]
     if not given.strip() or "\0" in given:
         raise InputError("--output needs the path of a file.")

@@ -65,7 +65,7 @@ def _save(run: StoredRun, format: str, path: Path, json: bool) -> None:
         for warning in CheckedFile(run.journal, run.head).save(str(path), as_xlsx=format == "xlsx"):
             say(warning)
         return
-    with replacing(str(path)) as part, open(part, "w", encoding="utf-8") as file:
+    with replacing(path, "x", encoding="utf-8") as file:
         file.writelines(f"{line}\n" for line in _lines(run, format, json))
 
 

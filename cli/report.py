@@ -1,11 +1,7 @@
 """`report`: a run as one HTML page."""
 
-import os
-import shutil
-from contextlib import suppress
-from pathlib import Path
-
 from ..analysis import summary
+from ..files.export import replacing
 from ..journal.connect import open_run
 from ..state.errors import InputError
 from . import flags, replies, wording
@@ -37,20 +33,9 @@ def report(run_id: str, output: str | None, db: str | None) -> None:
         domain = domain_from(entry.recipe)
         details = summary.details(database, entry, domain)
         text = page(summary.stored(database, entry.id), details, domain, _PHRASES)
-    _write(path, text)
-    say(f"Wrote the report of run {entry.id} to {path}")
-
-
-def _write(path: Path, text: str) -> None:
-    part = path.with_name(f".tachava-{os.urandom(6).hex()}.part")
     try:
-        with part.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, part)
+        with replacing(path, "xb") as file:
             file.write(text.encode())
-        os.replace(part, path)
     except OSError as error:
         raise refusal(_WHAT, path, error.strerror) from None
-    finally:
-        with suppress(OSError):
-            part.unlink()
+    say(f"Wrote the report of run {entry.id} to {path}")

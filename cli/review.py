@@ -6,6 +6,7 @@ from typing import Any
 from ..files.form import SUFFIXES
 from ..journal.connect import open_run
 from ..state.errors import InputError
+from ..state.sheet import layouts_of
 from ..state.values import to_json
 from . import flags, wording
 from .process import BAD_INPUT, INTERRUPTED
@@ -56,8 +57,7 @@ def _why_not(job: ReviewedJob, path: str) -> str | None:
         return f"its name must end in {' or '.join(SUFFIXES)}"
     if not os.path.isdir(folder := os.path.dirname(os.path.realpath(path))):
         return f"there is no folder {folder}"
-    contents = job.book.sheet.contents
-    inputs = (layout["file"] for layout in (contents["layout"], *contents["tables"].values()))
+    inputs = (layout["file"] for layout in layouts_of(job.book.sheet.contents))
     if os.path.realpath(path) in (os.path.realpath(file) for file in inputs if file):
         return "it is an input of the job"
     if not os.path.exists(path):

@@ -10,7 +10,7 @@ from ..domains.hanoi import Hanoi
 from ..domains.imports import imported
 from ..domains.instructions import Instructions
 from ..domains.question import Question
-from ..files.textfile import MAX_BYTES, Source, encoding_notes, encoding_of, read_text
+from ..files.textfile import Source, read_noted
 from ..models.roster import ModelChoice, Roster
 from ..runtime.setup import GraphSetup, Job
 from ..state import values
@@ -56,9 +56,9 @@ def _with_sources(file: TaskFile, folder: str) -> TaskFile:
         if not isinstance(options.get(key), str):
             raise InputError(f"{file.domain} needs a file's name; write options: {{{key}: NAME}}")
         path = os.path.join(folder, options[key])
-        encoding = encoding_of(path, MAX_BYTES)
-        options[key] = [path.encode(errors="replace").decode(), read_text(path, encoding)]
-        file = replace(file, notes=(*file.notes, *encoding_notes(path, encoding)))
+        text, notes = read_noted(path)
+        options[key] = [path.encode(errors="replace").decode(), text]
+        file = replace(file, notes=(*file.notes, *notes))
     return replace(file, options=options)
 
 

@@ -18,7 +18,7 @@ from pydantic import ValidationError
 
 from ..files.document import Node, parse_json, parse_yaml, to_value
 from ..files.fields import fields_of, mapping_of, nearest_to, text_of
-from ..files.textfile import MAX_BYTES, LineError, encoding_notes, encoding_of, read_text
+from ..files.textfile import LineError, read_noted
 from ..sandbox.python import CodeError, UnknownName, check_syntax, holds
 from ..state.errors import InputError
 from ..state.schemas import KEYS, ROW_KEYS
@@ -72,7 +72,7 @@ def read_task_file(
     path: str | os.PathLike[str], *, needs_task: bool = True, is_stage: bool = False
 ) -> TaskFile:
     """Raises InputError, as `FILE:LINE: cause; what to do`."""
-    text = read_text(path, encoding := encoding_of(path, MAX_BYTES))
+    text, notes = read_noted(path)
     suffix = Path(path).suffix.lower()
     try:
         if suffix in (".txt", ".md"):
@@ -90,7 +90,7 @@ def read_task_file(
             raise LineError(1, "the task is empty; give a task or at least one step")
     except LineError as error:
         raise InputError(f"{path}:{error.line}: {error}") from None
-    return replace(found, notes=tuple(encoding_notes(path, encoding)))
+    return replace(found, notes=tuple(notes))
 
 
 def _listed_steps(text: str) -> tuple[Step, ...]:

@@ -11,7 +11,7 @@ from ..state.errors import InputError
 from ..state.sheet import LONGEST_ROW
 from ..state.text import storable
 from .source import TableSource
-from .textfile import encoding_notes, encoding_of, opened, read_text
+from .textfile import opened, read_noted
 
 SUFFIXES = (".txt", ".text", ".md", ".markdown", ".pdf")
 MOST_DOCUMENTS = 100_000
@@ -78,10 +78,10 @@ def _files(path: str) -> tuple[str, set[str]]:
 def _read_text(path: str, source: TableSource, document: Document) -> None:
     if os.path.getsize(path) > 4 * LONGEST_ROW + 4:
         raise InputError(_TOO_LONG)
-    encoding = source.encoding or encoding_of(path)
-    if not (text := read_text(path, encoding).strip()):
+    text, notes = read_noted(path, source.encoding)
+    if not (text := text.strip()):
         raise InputError("it is empty")
-    document.text, document.notes = text, encoding_notes(path, encoding)
+    document.text, document.notes = text, notes
 
 
 def _read_pdf(path: str, _: TableSource, document: Document) -> None:

@@ -2,12 +2,14 @@
 
 import datetime
 import os
+import shutil
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from fractions import Fraction
 from itertools import chain, islice
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 from ..state import values
 from ..state.errors import InputError
@@ -37,22 +39,25 @@ def require_room(path: str, rows: int) -> None:
 
 
 @contextmanager
-def replacing(path: str) -> Generator[str]:
-    """A path to write to, which takes the place of `path` only once it is whole."""
-    part = f"{path}.{os.urandom(4).hex()}.part"
+def replacing(path: str | Path, mode: str, **options: Any) -> Generator[IO[Any]]:
+    """A new file, which takes the place and the permissions of `path` only once it is whole."""
+    part = Path(path).with_name(f".tachava-{os.urandom(6).hex()}.part")
     try:
-        yield part
+        with part.open(mode, **options) as file:
+            if os.path.exists(path):
+                shutil.copymode(path, part)
+            yield file
         os.replace(part, path)
     finally:
         with suppress(OSError):
-            os.unlink(part)
+            part.unlink()
 
 
 @contextmanager
 def new_workbook(path: str) -> Generator[Any]:
     from xlsxwriter import Workbook
 
-    with replacing(path) as part, open(part, "wb") as file:
+    with replacing(path, "xb") as file:
         book = Workbook(file, {"constant_memory": True, "use_zip64": True})
         yield book
         book.close()

@@ -26,7 +26,7 @@ def write_form(path: str, rows: Sequence[Sequence[str]], blanks: Mapping[int, li
     safe = [[_safe(cell) for cell in row] for row in rows]
     if path.lower().endswith(".xlsx"):
         return _write_workbook(path, safe, blanks)
-    with replacing(path) as part, open(part, "w", encoding="utf-8-sig", newline="") as file:
+    with replacing(path, "x", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows(safe)
 
 

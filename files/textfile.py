@@ -74,6 +74,12 @@ def read_text(path: File, encoding: str | None = None) -> str:
     return text
 
 
+def read_noted(path: File, encoding: str | None = None) -> tuple[str, list[str]]:
+    """The file's text, and what a run assumes by reading it so."""
+    encoding = encoding or encoding_of(path, MAX_BYTES)
+    return read_text(path, encoding), encoding_notes(path, encoding)
+
+
 def text_of_source(file: File | Source) -> Source:
     if isinstance(file, Source):
         return file

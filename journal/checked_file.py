@@ -50,7 +50,7 @@ class CheckedFile:
         """Returns any warning."""
         if not (as_xlsx or is_xlsx(path)):
             # Without a byte order mark, Excel does not take the file for UTF-8.
-            with replacing(path) as part, open(part, "w", encoding="utf-8-sig", newline="") as file:
+            with replacing(path, "x", encoding="utf-8-sig", newline="") as file:
                 file.writelines(f"{line}\r\n" for line in self.csv_lines())
             return []
         require_room(".xlsx", self._sheet.contents["count"])

@@ -47,11 +47,15 @@ class Endpoint:
         return self.dialect in (dialects.gemini, dialects.openai)
 
 
+def name_of(model: BaseChatModel) -> str | None:
+    return model.name or model._get_ls_params().get("ls_model_name")
+
+
 def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
     dialect = dialects.dialect_of(model)
     slot = getattr(model, "slot", None)
     secrets = (value for value in vars(model).values() if isinstance(value, SecretStr))
-    name = name or model.name or model._get_ls_params().get("ls_model_name")
+    name = name or name_of(model)
     return Endpoint(
         name=name or type(model).__name__,
         identity=name or id(model),

@@ -8,7 +8,7 @@ from langchain_core.language_models import BaseChatModel
 from ..state.errors import InputError
 from ..state.prompts import ROLES, SPEAKERS, Speaker
 from ..state.settings import Settings, Strategy
-from .endpoint import Endpoint, endpoint_for
+from .endpoint import Endpoint, endpoint_for, name_of
 from .schemes import GEMINI_KEYS, build, key_from, parse_spec
 
 Model = str | BaseChatModel
@@ -81,8 +81,7 @@ class Roster:
 
 
 def _name_of(model: Model) -> str:
-    named = (getattr(model, key, None) for key in ("model_name", "model"))
-    return next((n for n in (model, *named) if isinstance(n, str)), type(model).__name__)
+    return model if isinstance(model, str) else name_of(model) or type(model).__name__
 
 
 def panel_of(cast: Cast) -> dict[str, int]:

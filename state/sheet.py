@@ -84,6 +84,11 @@ class StoredRows:
         return (padded(cells, layout) for cells in self._shelf.read(f"table-{name}"))
 
 
+def layouts_of(contents: Contents) -> list[Layout]:
+    """Of the rows, and of each table."""
+    return [contents["layout"], *contents["tables"].values()]
+
+
 def padded(cells: list[str], layout: Layout) -> list[str]:
     """A record may bring a key that the records before it lacked."""
     return cells + [""] * (len(layout["names"]) - len(cells))

@@ -15,6 +15,7 @@ from ..state import values
 from ..state.errors import InputError
 from ..state.goals import WORK, Agenda, Goal
 from ..state.schemas import Status
+from ..state.sheet import layouts_of
 from ..state.steps import Step
 from ..state.tiers import margin_for
 
@@ -36,8 +37,7 @@ class RowWorkflow(Workflow):
             raise InputError("A job over rows does its task for each row, so it takes no steps.")
         contents = run.book.take_in(run.header["task"])
         run.scratch["files"], root["end"] = True, contents["count"]
-        layouts = (contents["layout"], *contents["tables"].values())
-        root["caveats"] = [note for layout in layouts for note in layout["notes"]]
+        root["caveats"] = [note for layout in layouts_of(contents) for note in layout["notes"]]
         if contents["count"] < contents["total"]:
             unchecked = ", so the goal is not checked" if root["check"] else ""
             root["caveats"].append(

@@ -13,7 +13,7 @@ from ...files.textfile import digest_of
 from ...sandbox import inspection
 from ...state import values
 from ...state.errors import Illegal, InputError, MissingFact
-from ...state.sheet import LONGEST_ROW, Contents, Layout, StoredRows, padded
+from ...state.sheet import LONGEST_ROW, Contents, Layout, StoredRows, layouts_of, padded
 from ..tabular import CheckedTable
 from . import intake
 from .columns import visible
@@ -56,7 +56,7 @@ class RowSet(RowJob):
 
     @property
     def doubts(self) -> list[str]:
-        layouts = (self.sheet.contents["layout"], *self.sheet.contents["tables"].values())
+        layouts = layouts_of(self.sheet.contents)
         return [why for layout in layouts for why in layout.get("doubts", {}).values()]
 
     def require_settled(self, code: str) -> None:
@@ -66,8 +66,8 @@ class RowSet(RowJob):
             raise MissingFact(why)
 
     def changes(self) -> list[str]:
-        contents, found = self.sheet.contents, []
-        for layout in (contents["layout"], *contents["tables"].values()):
+        found = []
+        for layout in layouts_of(self.sheet.contents):
             if (file := layout["file"]) and (
                 not os.path.isfile(file) or digest_of(file) != layout["digest"]
             ):

@@ -205,7 +205,7 @@ def test_a_failed_write_leaves_the_earlier_page_and_nothing_else(run, monkeypatc
     run({"steps": ["Add 1"]})
     os.mkdir("out")
     Path("out/r.html").write_text("earlier")
-    monkeypatch.setattr("tachava.cli.report.os.replace", full)
+    monkeypatch.setattr("tachava.files.export.os.replace", full)
     assert "No space left" in cli("report", "r", "-o", "out/r.html", code=2).stderr
     assert {file.name: file.read_text() for file in Path("out").iterdir()} == {"r.html": "earlier"}
 
