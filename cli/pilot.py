@@ -37,6 +37,9 @@ def run(
         say(f"The pilot stopped after {done}. {trial.state['reason']}")
     if not trial.records:
         return EXIT_CODES["failed"]
+    if not trial.state["usage"]["calls"]:
+        say("No row of the pilot came to a model, so it tells nothing. Try a larger --sample.")
+        return EXIT_CODES["failed"]
     cast, usage = roster.Roster(built).cast(job.settings), trial.state["usage"]
     found, has_expert = (
         forecast(job, cast, trial, steps),

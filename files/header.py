@@ -35,7 +35,7 @@ def header_place(head: list[Line], told: int | None, is_named: Callable[[str], b
     else:
         place = next((p for p in places if _spans(head[p][1], width)), places[0])
         _require_first(head, place, width)
-        place += _is_grouping(head[place][1], head[place + 1][1] if head[place + 1 :] else [])
+        place += _is_grouping(*(cells for _, cells in head[place : place + 22]))
     _require_words(head[place], [head[p][1] for p in places if p > place])
     return place
 
@@ -53,11 +53,14 @@ def _spans(cells: list[str], width: int) -> bool:
     return extent(cells) >= width and 2 * named >= width + (width > 2) and not is_merged
 
 
-def _is_grouping(cells: list[str], below: list[str]) -> bool:
-    """Whether a line has merged cells that each stand over several headings."""
-    pairs = list(zip(cells, below, strict=False))
-    is_merged = any(top and not is_filled(top) and is_filled(own) for top, own in pairs)
-    return is_merged and all(own.strip() and not _is_data(own) for top, own in pairs if top)
+def _is_grouping(cells: list[str], *below: list[str]) -> bool:
+    """Whether a line has merged cells over several headings, of which one heads values."""
+    own, *body = below or [[]]
+    pairs = list(zip(cells, own, strict=False))
+    is_merged = any(top and not is_filled(top) and is_filled(name) for top, name in pairs)
+    is_worded = all(name.strip() and not _is_data(name) for top, name in pairs if top)
+    columns = zip(own, *body, strict=False)
+    return is_merged and is_worded and any(_heads_values(n, filled(rest)) for n, *rest in columns)
 
 
 def _lone_heading(head: list[Line], places: list[int], is_named: Callable[[str], bool]) -> int:

@@ -21,7 +21,7 @@ def work(state: SolverState, run: Run) -> dict[str, Any]:
         return {"agenda": state["agenda"]}
     cursor = Cursor(state, run)
     update = cursor.update(take_steps(cursor, workflow_of(cursor)))
-    listing.keep_copy(run, {**state, **update}, may_wait=True)
+    listing.keep_copy(run, {**state, **update, "status": "running"}, may_wait=True)
     return update
 
 

@@ -5,7 +5,6 @@ Its checkpoints may be under any thread or parent, so its journal gets a copy of
 
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from ..domains.base import Domain
@@ -18,7 +17,7 @@ from .run import Run
 EVERY = 2.0
 
 _COPIED = (
-    *("header", "run_id", "status", "reason", "belief", "head"),
+    *("header", "status", "reason", "belief", "head"),
     *("step_count", "rollbacks", "goals", "memory"),
 )
 
@@ -42,7 +41,7 @@ def keep_copy(run: Run, state: Mapping[str, Any], *, may_wait: bool = False) -> 
         return
     run.scratch[STATE] = time.monotonic() + EVERY
     copy = {name: state.get(name) for name in _COPIED} | {"agenda": _told(state["agenda"])}
-    with suppress(ValueError):  # a domain's own result may be of any type
+    if state["status"] != "running":
         result = run.domain.result(run.domain.load(state["belief"]))
         copy["outcome"] = values.dump(values.normalise(result))
     run.journal.set(STATE, copy)

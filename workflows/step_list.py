@@ -283,3 +283,5 @@ def _start_again(cursor: Cursor, notes: list[str]) -> None:
     root = cursor.goals[0]
     cursor.restore(root["start"])
     cursor.goals = [{**new_goal(root["check"], root["start"], 0), "notes": notes}]
+    if reading := root.get("reading"):
+        cursor.goals[0]["reading"] = cursor.goals[0]["caveats"] = reading

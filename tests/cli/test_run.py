@@ -154,3 +154,10 @@ def test_a_limit_on_steps_and_a_legacy_encoding_are_among_the_assumptions(data, 
         "s.txt is in the encoding Windows-1252",
         "Only 5 of 30 steps are done",
     ]
+
+
+def test_the_encoding_stays_among_the_assumptions_when_a_plan_is_thrown_away(data, tmp_path):
+    task = "# Für Café Müller\ntask: Start with 1, add 2\ngoal: value == 4\n"
+    (tmp_path / "t.yaml").write_bytes(task.encode("cp1252"))
+    result = data("run", "-f", "t.yaml", code=1)
+    assert result["rollbacks"] and "t.yaml is in the encoding Windows-1252" in result["assumptions"]

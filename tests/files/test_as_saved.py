@@ -220,3 +220,11 @@ def test_a_margin_a_row_of_group_headings_and_a_sheet_of_notes_change_nothing():
     rows, layout = table(None, name)
     assert rows == [{"name": "pen set", "code": "007", "cost": 3, "tax": 1}]
     assert "The sheet Read me holds no table, and is not read" in layout["notes"]
+
+
+def test_a_merged_heading_over_rows_of_words_is_still_the_header():
+    cells = [["Name", None, "City"], ["Ann", "Lee", "Oslo"], ["Bo", "Kim", "Lima"]]
+    assert [row["city"] for row in read(None, workbook(cells, merged=["A1:B1"]))] == [
+        "Oslo",
+        "Lima",
+    ]

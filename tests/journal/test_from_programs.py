@@ -8,11 +8,13 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.store.memory import InMemoryStore
 from langgraph.store.postgres import PostgresStore
 from langgraph.store.sqlite import SqliteStore
 from scripted import Scripted
 
 from tachava import Domain, Rows, Settings, create_solver
+from tachava.runtime import listing
 
 THREAD = {"configurable": {"thread_id": "1"}}
 
@@ -91,3 +93,21 @@ def test_a_domain_that_only_the_program_has_is_shown_paused_and_done(stored, cli
     assert "Action     up" in cli("show", run_id, "--step", 1).stdout
     cli("report", run_id, "-o", "page.html")
     assert "Count." in Path("page.html").read_text()
+
+
+def test_listing_a_run_asks_for_no_result_while_it_is_at_work():
+    class Strict(Count):
+        def result(self, belief):
+            return {2: "done"}[belief]
+
+    solver = create_solver(Scripted(worker="up"), domain=Strict(), store=InMemoryStore())
+    assert solver.invoke({"task": "Count."})["result"] == "done"
+
+
+def test_a_run_that_is_at_work_is_unfinished_and_shows_its_steps(stored, data, monkeypatch):
+    monkeypatch.setattr(listing, "EVERY", 0)
+    solver = create_solver("sim:error=0", **stored)
+    solver.invoke({"steps": ["Add 1", "Add 2"]}, THREAD, interrupt_after=["work"])
+    (run,) = data("runs")
+    shown = data("show", run["run_id"])
+    assert (run["status"], shown["status"], shown["result"]) == (*["unfinished"] * 2, {"value": 1})
