@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .domains.pomdp.domain import Pomdp
     from .domains.rows.domain import Rows
     from .domains.tools.domain import Tools
+    from .domains.writing import Writing
     from .graphs.deliberation import create_deliberation
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
@@ -33,6 +34,7 @@ __all__ = [
     "Rows",
     "Settings",
     "Tools",
+    "Writing",
     "create_deliberation",
     "create_solver",
     "create_vote",
@@ -53,6 +55,7 @@ _HOMES = {
     "Rows": ".domains.rows.domain",
     "Settings": ".state.settings",
     "Tools": ".domains.tools.domain",
+    "Writing": ".domains.writing",
     "create_deliberation": ".graphs.deliberation",
     "create_solver": ".graphs.solver",
     "create_vote": ".graphs.vote",

@@ -13,6 +13,7 @@ from ..models.meter import Meter
 from ..state import values
 from ..state.goals import pending
 from ..state.student import described
+from ..state.text import headline
 from .accuracy import measurable
 from .doubts import least_certain
 from .goal_tree import goal_tree
@@ -47,7 +48,7 @@ def result(
     journal, status = database.journal(run_id), _status(database, run_id, state)
     if state is None:
         summed = summarise(journal, None)
-    elif state["status"] == "running" or "quality" not in state or Labels.load(journal).given:
+    elif state["status"] == "running" or "channels" not in state or Labels.load(journal).given:
         summed = summarise(journal, state["head"], state["goals"][0].get("caveats", ()))
     else:
         summed = {key: state[key] for key in summarise(journal, None)}
@@ -65,6 +66,11 @@ def result(
         **summed,
         "usage": _usage(journal),
     }
+
+
+def told(state: State | None, outcome: Any) -> str:
+    """A result as it is printed."""
+    return headline(outcome, state["goals"][0].get("headline", "value") if state else "value")
 
 
 def stored(database: Database, run_id: str) -> StoredRun:

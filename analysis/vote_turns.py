@@ -6,6 +6,7 @@ from typing import Any
 from ..domains.base import Domain
 from ..journal.records import StepRecord
 from ..sandbox.inspection import assignments
+from ..state.channels import told
 from ..state.tiers import LEARNED
 from ..state.values import to_json
 from .stored import StoredRun, outputs_of, workers_votes
@@ -24,6 +25,8 @@ def vote_turns(run: StoredRun, number: int, domain: Domain[Any]) -> Iterator[Tur
         text = f"Thrown away: {sample}" if isinstance(sample, str) else to_json(sample)
         yield turn("proposal", f"Sample {place}", None, text)
     yield from _workers(record, run.labels.stands_alone)
+    for name, text in told(record.channels) if record.channels else ():
+        yield turn("proposal", name, None, text)
     for action, why in ballot.get("vetoes", {}).items():
         yield turn("verdict", "Verifier", action, f"Vetoed: {why}")
     expert = assignments(outputs_of(record.expert)) or None

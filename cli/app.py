@@ -6,6 +6,24 @@ import typer
 from typer import Argument, Option
 
 from ..state.errors import InputError
+from .options import (
+    Advocates,
+    After,
+    Db,
+    High,
+    Json,
+    Margin,
+    MaxCalls,
+    MaxCost,
+    Models,
+    Name,
+    Rpm,
+    RunId,
+    Seed,
+    Strategy,
+    ThinkingLevel,
+    Workers,
+)
 from .process import command, run_program
 
 app = typer.Typer(
@@ -18,40 +36,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-RunId = Annotated[str, Argument(metavar="ID", help="The run, as `tachava runs` lists it.")]
-Models = Annotated[
-    list[str] | None,
-    Option(
-        "--model",
-        metavar="[ROLE=]MODEL",
-        help="PROVIDER:MODEL. Repeat it for a panel, or for a role such as expert.",
-    ),
-]
-High = Annotated[bool, Option("--high", help="Use Gemini Flash instead of Flash-Lite.")]
-Strategy = Annotated[
-    str | None, Option(metavar="NAME", help="tac (the whole loop), debate, vote or single.")
-]
-Workers = Annotated[int | None, Option(metavar="K", help="Workers who open a debate.")]
-Advocates = Annotated[int | None, Option(metavar="K", help="Advocates in a debate or a review.")]
-Margin = Annotated[int | None, Option(metavar="K", help="The lead that wins a vote.")]
-MaxCalls = Annotated[int | None, Option(metavar="N", help="The budget of model calls, in all.")]
-MaxCost = Annotated[float | None, Option(metavar="USD", help="The budget of US dollars, in all.")]
-Rpm = Annotated[int | None, Option(metavar="N", help="Requests a minute for each model.")]
-ThinkingLevel = Annotated[
-    str | None,
-    Option(metavar="LEVEL", help="How much Gemini thinks: minimal, low, medium or high."),
-]
-Seed = Annotated[int | None, Option(metavar="N", help="Seeds the samples.")]
-Db = Annotated[
-    str | None,
-    Option(
-        metavar="PATH|URL",
-        help="A SQLite file or a postgresql:// URL, if not the file in your data folder.",
-    ),
-]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 @app.command()
@@ -86,13 +70,14 @@ def run(
         bool, Option("--fresh", help="Do not use the decisions of earlier runs.")
     ] = False,
     seed: Seed = None,
-    run_id: Annotated[str | None, Option(metavar="ID", help="A name for the run.")] = None,
+    after: After = None,
+    run_id: Name = None,
     db: Db = None,
     json: Json = False,
 ) -> None:
     """Work through a task, and print its result."""
     with command():
-        from . import flags, solve
+        from . import flags, jobs, solve
 
         given = flags.given(
             strategy=strategy,
@@ -107,7 +92,47 @@ def run(
             rpm=rpm,
             seed=seed,
         )
-        job = solve.read_job(text, files or [], given, limit)
+        job = jobs.following(jobs.read_job(text, files or [], given, limit), after, db)
+        raise typer.Exit(solve.start(job, flags.models(model or [], high), run_id, db, json))
+
+
+@app.command()
+def write(
+    text: Annotated[str, Argument(metavar="TEXT", help="What to write.")],
+    check: Annotated[
+        list[str] | None,
+        Option(metavar="EXPR", help="A Python condition on `text`. Repeat it for each."),
+    ] = None,
+    model: Models = None,
+    high: High = False,
+    strategy: Strategy = None,
+    workers: Workers = None,
+    advocates: Advocates = None,
+    thinking_level: ThinkingLevel = None,
+    max_calls: MaxCalls = None,
+    max_cost: MaxCost = None,
+    rpm: Rpm = None,
+    seed: Seed = None,
+    after: After = None,
+    run_id: Name = None,
+    db: Db = None,
+    json: Json = False,
+) -> None:
+    """Write a text that passes your checks."""
+    with command():
+        from . import flags, jobs, solve
+
+        given = flags.given(
+            strategy=strategy,
+            workers=workers,
+            advocates=advocates,
+            thinking_level=thinking_level,
+            max_calls=max_calls,
+            max_cost=max_cost,
+            rpm=rpm,
+            seed=seed,
+        )
+        job = jobs.following(jobs.writing(text, check or [], given), after, db)
         raise typer.Exit(solve.start(job, flags.models(model or [], high), run_id, db, json))
 
 

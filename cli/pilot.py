@@ -14,7 +14,7 @@ from ..graphs.solver import create_solver
 from ..journal.checked import decided
 from ..journal.journal import Journal
 from ..models import roster
-from . import flags, solve, wording
+from . import flags, jobs, wording
 from .forecast import Forecast, Trial, forecast, is_planned
 from .process import EXIT_CODES, exiting_on_interrupt
 from .progress import displaying
@@ -27,7 +27,7 @@ def run(
     file: str, sample: int | None, models: flags.Models, given: dict[str, Any], json: bool
 ) -> int:
     sample = SAMPLE if sample is None else sample
-    job = solve.read_job(None, [file], given, sample, flag="--sample")
+    job = jobs.read_job(None, [file], given, sample, flag="--sample")
     built: Any = flags.build(models, job.settings)
     steps = _cut_down(job, sample)
     say(f"Running a pilot on {wording.models(models)}")
@@ -55,7 +55,7 @@ def run(
     return 0
 
 
-def _cut_down(job: solve.Job, sample: int) -> int:
+def _cut_down(job: jobs.Job, sample: int) -> int:
     """Make the job a rehearsal on its sample. Returns the steps of the whole."""
     domain, steps = job.domain, len(job.all_steps)
     if isinstance(domain, Rows):
@@ -71,7 +71,7 @@ def _cut_down(job: solve.Job, sample: int) -> int:
     return steps
 
 
-def _tried(job: solve.Job, models: Any) -> Trial:
+def _tried(job: jobs.Job, models: Any) -> Trial:
     """Independent rows are tried one call at a time, so that the time is that of the calls."""
     settings = job.settings.model_copy(update={"concurrency": 1} if is_planned(job.domain) else {})
     store, state = InMemoryStore(), {}

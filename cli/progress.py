@@ -172,6 +172,10 @@ def _chatter(event: Event) -> str | None:
             )
         case "question":
             said = f"consolidator to {event['to']} {event['seat']}: {event['text']}"
+        case "working":
+            said = f"{event['channel']}: {event['answer']}"
+        case "veto":
+            said = f"  refused: {event['reason']}"
         case "ruling":
             said = f"ruling: {event['reason']}"
         case _:

@@ -7,6 +7,7 @@ from ..domains.question import Question
 from ..graphs.deliberation import create_deliberation
 from ..graphs.vote import create_vote
 from ..runtime.inputs import choices_of, task_of
+from ..state.channels import Channels, told
 from ..state.errors import InputError
 from ..state.settings import Settings
 from ..state.values import to_json
@@ -48,15 +49,22 @@ def decide(
     return EXIT_CODES[output["status"]]
 
 
+def say_channels(channels: Channels) -> None:
+    for label, text in told(channels):
+        say(f"{label}: {one_line(' | '.join(text.splitlines()), 4000)}")
+
+
 def _explain(output: dict[str, Any]) -> None:
     votes = ", ".join(f"{n} for {one_line(answer, 60)}" for answer, n in output["votes"].items())
     notes = [
         ("Decided by", ", ".join(output["decided_by"])),
         ("Votes, with the expert's" if "expert" in output["decided_by"] else "Votes", votes),
-        ("Reasoning", output.get("reasoning")),
+        ("Reasoning", None if output.get("channels") else output.get("reasoning")),
         *(("Dissent", text) for text in output.get("dissent", ())),
         *(("Assumed", text) for text in output.get("assumptions", ())),
     ]
+    if channels := output.get("channels"):
+        say_channels(channels)
     for label, text in notes:
         if text:
             say(f"{label}: {one_line(text, 1000)}")

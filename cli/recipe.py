@@ -11,6 +11,7 @@ from ..domains.base import Domain
 from ..domains.hanoi import Hanoi
 from ..domains.instructions import Instructions
 from ..domains.unknown import Unknown
+from ..domains.writing import Writing
 from ..journal.catalog import FROM_PROGRAM, Entry
 from ..journal.database import Database
 from ..models.roster import ModelChoice, Roster
@@ -75,6 +76,8 @@ def _likeness(recipe: dict[str, Any]) -> Domain[Any]:
             return rows
     if "disks" in recipe:
         return Hanoi(recipe["disks"])
+    if "writing" in recipe:
+        return Writing()
     return Instructions() if "instructions" in recipe else Unknown()
 
 

@@ -9,6 +9,7 @@ from ..analysis.decision import decision
 from ..analysis.stored import score
 from ..analysis.turn import Turn
 from ..journal.connect import open_run
+from ..state.channels import told
 from ..state.text import headline
 from ..state.tiers import LEARNED
 from ..state.values import to_json
@@ -44,6 +45,7 @@ def _run(run: dict[str, Any], db: str | None) -> Iterator[str]:
         ("Question", run["question"]),
         *replies.described(run["request"]),
         ("Result" if run["status"] == "succeeded" else "State", headline(run["result"])),
+        *(told(run["channels"]) if run["channels"] else ()),
         ("Done", wording.steps(run)),
         *((label, line) for label, lines in grounds for line in lines),
         ("Student", run["student"]),

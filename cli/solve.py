@@ -1,9 +1,8 @@
 """`run` and `resume`."""
 
-import os
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from langgraph.types import Command
@@ -11,8 +10,6 @@ from langgraph.types import Command
 from ..analysis import summary
 from ..analysis.accuracy import measurable
 from ..analysis.stored import StoredRun
-from ..config.build import domain_of, read_files
-from ..config.taskfile import TaskFile
 from ..domains.base import Domain
 from ..domains.tabular import RowDomain
 from ..graphs.solver import solver_graph
@@ -23,85 +20,17 @@ from ..journal.database import Database, RunLost, thread
 from ..journal.records import SPEND
 from ..models.roster import ModelChoice
 from ..runtime.compile import RUN_ID
-from ..runtime.inputs import steps_of, task_of
 from ..runtime.session import checked_run_id
 from ..state.errors import InputError
 from ..state.settings import Settings
-from ..state.text import headline
 from ..state.values import to_json
 from . import flags, replies, wording
+from .jobs import Job
 from .process import EXIT_CODES, exiting_on_interrupt
 from .progress import displaying
-from .recipe import domain_from, recipe_of, setup_of, where_it_began
+from .question import say_channels
+from .recipe import domain_from, setup_of, where_it_began
 from .terminal import one_line, put, say
-
-_FILE_ENDINGS = (".txt", ".md", ".yaml", ".yml", ".json", ".pddl", ".pomdp")
-
-
-@dataclass(frozen=True)
-class Job:
-    """A task that has been checked."""
-
-    title: str
-    given: dict[str, Any]  # the solver's input
-    domain: Domain[Any]
-    recipe: dict[str, Any]
-    settings: Settings
-    all_steps: list[str]  # of a list, whatever the limit
-
-
-def read_job(
-    text: str | None,
-    files: Sequence[str],
-    overrides: dict[str, Any],
-    limit: int | None = None,
-    flag: str = "--limit",
-) -> Job:
-    if not files and text is None:
-        raise InputError(
-            'There is no task. Give it in words, as tachava run "TEXT", or as -f FILE.'
-        )
-    if not files and text and text.lower().endswith(_FILE_ENDINGS) and os.path.isfile(text):
-        raise InputError(f"{text} is a file. To run it, put -f before its name.")
-    file = read_files(files) if files else TaskFile()
-    all_steps = [step.do for step in file.steps]
-    if limit is not None:
-        file = _limited(file, limit, flag)
-    folder = os.path.dirname(os.path.abspath(files[0])) if files else os.getcwd()
-    try:
-        domain = domain_of(file, folder)
-        steps_of({"steps": file.steps}, domain)
-    except InputError as error:
-        is_named = any(str(error).startswith(path) for path in files)
-        raise InputError(str(error) if is_named else f"{files[0]}: {error}") from None
-    steps = [step.model_dump() if step.check or step.critical else step.do for step in file.steps]
-    task = task_of({"task": (text or "").strip() or file.task, "steps": steps}, domain.task)
-    name = os.path.basename(files[0]).encode(errors="replace").decode() if files else ""
-    return Job(
-        one_line(task or f"{name}: {wording.count(len(steps), 'step')}"),
-        {"task": task, "steps": steps},
-        domain,
-        recipe_of(file, folder),
-        file.settings.model_copy(update=overrides),
-        all_steps,
-    )
-
-
-def _limited(file: TaskFile, limit: int, flag: str) -> TaskFile:
-    """The first rows or steps of a job. The goal is for the whole of it."""
-    if limit < 1:
-        raise InputError(f"{flag} must be at least 1, not {limit}.")
-    if file.rows is not None:
-        return replace(file, rows={**file.rows, "limit": limit})
-    if file.domain in ("pddl", "pomdp") and flag == "--limit":
-        return replace(file, options={**file.options, "steps": limit})
-    if not file.steps:
-        raise InputError(f"{flag} needs a file with steps or for_each, since it counts those.")
-    if limit >= len(file.steps):
-        return file
-    unchecked = ", so the goal is not checked" if file.goal else ""
-    notes = (*file.notes, f"Only {limit:,} of {len(file.steps):,} steps are done{unchecked}")
-    return replace(file, steps=file.steps[:limit], goal=None, notes=notes)
 
 
 def start(job: Job, models: flags.Models, run_id: str | None, db: str | None, json: bool) -> int:
@@ -206,6 +135,8 @@ def _report(
     state = database.state(run_id)
     result = summary.result(database, run_id, state, domain)
     status = result["status"]
+    if result["channels"]:
+        say_channels(result["channels"])
     for assumption in result["assumptions"]:
         say(f"Assumed: {one_line(assumption, 600)}")
     rollbacks = wording.count(result["rollbacks"], "rollback")
@@ -232,7 +163,10 @@ def _report(
         request = summary.request_of(state)
         put([to_json({**result, **({"request": request} if request else {})})])
     elif status == "succeeded" and not (isinstance(domain, RowDomain) and result["result"] == {}):
-        put([headline(result["result"])])
+        put([summary.told(state, result["result"])])
+    elif status == "failed" and result["step_count"] and state and "headline" in state["goals"][0]:
+        say("The best draft:")
+        put([summary.told(state, result["result"])])
     return EXIT_CODES[status]
 
 

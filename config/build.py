@@ -10,6 +10,7 @@ from ..domains.hanoi import Hanoi
 from ..domains.imports import imported
 from ..domains.instructions import Instructions
 from ..domains.question import Question
+from ..domains.writing import Writing
 from ..files.textfile import Source, read_noted
 from ..models.roster import ModelChoice, Roster
 from ..runtime.setup import GraphSetup, Job
@@ -75,10 +76,12 @@ def domain_of(file: TaskFile, folder: str) -> Domain[Any]:
             raise InputError("the instructions domain takes no options; remove them")
         return Instructions(file.state, file.invariants, file.goal)
     is_own = ":" in file.domain
+    if file.domain == "writing":
+        return _writing(file)
     if not is_own and file.domain not in ("hanoi", *_FILES):
         shown = values.show(file.domain, 40)
         raise InputError(
-            f"unknown domain {shown}; use instructions, hanoi, pddl, pomdp or MODULE:NAME"
+            f"unknown domain {shown}; use instructions, writing, hanoi, pddl, pomdp or MODULE:NAME"
         )
     if file.state is not None or file.invariants or file.goal or (file.steps and not is_own):
         raise InputError(
@@ -123,6 +126,19 @@ def _tools(file: TaskFile, tools: dict[str, Any], folder: str) -> Domain[Any]:
         beliefs=file.beliefs,
         folder=folder,
     )
+
+
+def _writing(file: TaskFile) -> Writing:
+    checks = file.options.get("checks", [])
+    checks = checks if isinstance(checks, list) else [checks]
+    is_plain = file.state is None and not (file.invariants or file.goal)
+    if not (
+        is_plain and file.options.keys() <= {"checks"} and all(isinstance(c, str) for c in checks)
+    ):
+        raise InputError(
+            "writing takes a task, its parts as steps, and options: {checks: [EXPRESSION, …]}"
+        )
+    return Writing(checks)
 
 
 def _hanoi(file: TaskFile) -> Hanoi:

@@ -1,20 +1,43 @@
 """A question's way up the ladder, before the graph's own vote or debate."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..runtime.run import Run
+from ..state.case import Case
 from ..state.errors import Halt
+from .channels import TwoChannels, says
 from .ladder import Decision, NextStep, climb
 from .panel import Expert, Panel, Plurality
 from .ruling import undebated
 from .rungs import Vote, shortcuts
 
 _REASONS = {"vote": "it won the vote", "expert": "the workers split, and the expert gave it"}
+_SPLIT = {
+    "expert": "words and a program disagreed, and the expert gave it",
+    "debate": "words and a program disagreed, and the consolidator chose it in both orders",
+    "vote": "words and a program did not agree, and no answer had more samples",
+}
+
+
+def case_of(run: Run, earlier: Sequence[str], margin: int) -> Case:
+    lines = [f"Question: {run.header['task']}"]
+    if choices := run.domain.choices:
+        lines.append(f"Choices: {'; '.join(choices)}")
+    return {
+        "id": "question",
+        "purpose": "question",
+        "belief": run.domain.dump(run.domain.start()),
+        "context": "\n".join(earlier),
+        "situation": "\n".join(lines),
+        "margin": margin,
+        "thorough": True,
+    }
 
 
 def settled(step: NextStep, run: Run, *, debate: bool) -> dict[str, Any]:
-    """The update for a question that needs no more. A lone model is left to the graph."""
-    ladder = shortcuts(run) if debate else []
+    """The update for a question that needs no more. Any other is left to the graph."""
+    ladder = [*shortcuts(run), TwoChannels()] if debate else []
     if run.has_panel or (run.has_expert and "expert" in run.sampler.gateway.cast):
         ladder += [Panel(), Vote(), Expert(), Plurality(is_last=True)]
     try:
@@ -26,9 +49,15 @@ def settled(step: NextStep, run: Run, *, debate: bool) -> dict[str, Any]:
     record, count = found.record, found.count
     reason = found.problem or _REASONS.get(record.tier, f"{record.tier} answered it")
     reasoning = count.reasons.get(record.action) if count else None
+    if channels := record.channels:
+        reason = _SPLIT[record.tier] if found.doubt else "words and a program agreed"
+        workings = (channels["words"], channels["program"])
+        reasoning = next(
+            (w["working"] for w in workings if w and says(w["answer"], record.action)), ""
+        )
     ruling = undebated(record.action or None, record.tier, reason, agreed=record.agreed)
     return {
         "case": {**step.case, "earlier": record.votes},
         "findings": count.findings if count else {},
-        "ruling": {**ruling, "reasoning": reasoning or ""},
+        "ruling": {**ruling, "reasoning": reasoning or "", "channels": channels},
     }

@@ -112,6 +112,15 @@ class Fields:
 class Wording(Protocol):
     """For a domain whose task in words is first turned into a list of steps, by `planning`."""
 
+    @property
+    def is_open(self) -> bool:
+        """Whether nothing but the task is given, so that it may be a question or a text too."""
+        ...
+
+    def question(self) -> "Domain[str]":
+        """The domain in which such a task is answered, if it is a question."""
+        ...
+
     def setting(self, belief: Any) -> str:
         """What a planner should know of the start."""
         ...
@@ -130,6 +139,19 @@ class Wording(Protocol):
 
     def unapplied(self, step: str, action: str, is_first: bool) -> str | None:
         """The step's own amount, if such an action seems to work on the 0 in its place."""
+        ...
+
+
+class TextChecks(Protocol):
+    """For a domain whose result is a text."""
+
+    @property
+    def checks(self) -> Sequence[str]:
+        """As a writer is told them."""
+        ...
+
+    def faults(self, text: str, check: str | None = None) -> dict[str, str]:
+        """By each of the checks that fails, or by this one alone, what is wrong."""
         ...
 
 
@@ -246,6 +268,7 @@ class Domain(ABC, Generic[Belief]):
 
     _fields: Fields = Fields()
     _wording: Wording | None = None
+    _text_checks: TextChecks | None = None
     # Whether each branch of a run has a world of its own, so that the user may roll it back.
     _is_simulated: bool = False
 

@@ -15,6 +15,7 @@ from ..state import values
 from ..state.errors import Illegal, InputError, MissingFact, RedFlag
 from . import numerals
 from .base import Domain, Example, Fields
+from .question import Question
 
 Variables = dict[str, Any]
 
@@ -59,6 +60,10 @@ class VariableFields(Fields):
 class _Wording:
     brief: Callable[[Variables], str]
     is_blank: bool  # the user gave no state
+    is_open: bool
+
+    def question(self) -> Question:
+        return Question()
 
     def setting(self, belief: Variables) -> str:
         return "" if belief == _BLANK else f"At the start: {self.brief(belief)}"
@@ -177,7 +182,8 @@ class Instructions(Domain[Variables]):
         except ValueError as error:
             raise InputError(f"The starting state cannot be used: {error}") from error
         self._start: Variables = start
-        self._wording = _Wording(self.brief, is_blank=state is None)
+        is_open = state is None and not (invariants or goal) and type(self) is Instructions
+        self._wording = _Wording(self.brief, is_blank=state is None, is_open=is_open)
         self.invariants = tuple(invariants)
         self.goal = goal
         for check in (*self.invariants, *([goal] if goal else ())):

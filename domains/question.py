@@ -65,10 +65,13 @@ class Question(Domain[str]):
     def key(self, action: str, predicted: str) -> str:
         return action if self.choices else _plain(action)
 
-    def holds(self, check: str, belief: str) -> bool:
+    def result(self, belief: str) -> str | int | Fraction:
         number = _number(belief)
+        return belief if number is None else number
+
+    def holds(self, check: str, belief: str) -> bool:
         try:
-            return python.holds(check, {"answer": belief if number is None else number})
+            return python.holds(check, {"answer": self.result(belief)})
         except python.CodeError as error:
             raise Illegal(str(error)) from error
 

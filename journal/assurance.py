@@ -57,8 +57,9 @@ def summarise(journal: Journal, head: str | None, caveats: Sequence[str] = ()) -
     rungs, audits, labels = Counter[str](), Counter[bool | None](), Labels.load(journal)
     is_measured = labels.head == head
     assumptions: list[str] = []
-    total = 0
+    total, channels = 0, None
     for index, step, level in assured(journal, head, asides=True):
+        channels = channels or step.channels
         if step.problem:
             flagged += 1
         elif level and not step.awaits:
@@ -77,6 +78,7 @@ def summarise(journal: Journal, head: str | None, caveats: Sequence[str] = ()) -
         "decided_by": dict(rungs.most_common()),
         "quality": values.plain(labels.quality) if is_measured else {},
         "expert_audit": {"rows": audits[True] + audits[False], "differed": audits[True]},
+        "channels": channels,
         "assumptions": [*caveats, *(labels.notes if is_measured else ()), *assumptions],
     }
 

@@ -6,6 +6,7 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
+from ..state.channels import Channels
 from ..state.tally import lead
 from ..state.tiers import Tier
 
@@ -54,6 +55,7 @@ class StepRecord:
     rule: int | None = None  # the number of the rule that decided it
     origin: str | None = None  # where memory has it from, such as "row 7 of run 3f2a"
     awaits: int | None = None  # the number of the stage that has yet to do the row
+    channels: Channels | None = None  # a question's workings
 
     @property
     def rung(self) -> str:

@@ -87,6 +87,15 @@ class InProcess:
         cursor.memory["recheck"], cursor.memory["disputes"] = None, []
 
 
+class AsDecided(InProcess):
+    """The decision brings its outcome along, so the action need not be one of the run's domain."""
+
+    def act(self, cursor: Cursor, decision: Decision) -> Observed:
+        assert decision.finding is not None
+        text = decision.record.after = decision.finding["predicted"] or ""
+        return Observed(decision.record, cursor.run.domain.load(text), text)
+
+
 class ToolCalls:
     """A call is handed to the `act` node, so it is checkpointed before the world changes."""
 

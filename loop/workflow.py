@@ -32,6 +32,8 @@ class Workflow(ABC):
     repeats_within: Literal["run", "step"] = "run"
     #: Whether `repair` is for the strategies that repair, and counts against their allowance.
     counts_repairs = True
+    #: Whether a chat's earlier turns are shown to the agents.
+    reads_chat = True
 
     def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
         """Fill in the root goal."""
@@ -57,10 +59,11 @@ class Workflow(ABC):
 
     def learners(self, run: Run) -> Sequence[Learner]:
         """They belong to `tac` alone, so that the other strategies stay fair baselines."""
-        if "learners" not in run.scratch:
+        name = f"learners of {type(self).__name__}"
+        if name not in run.scratch:
             is_tac = run.settings.strategy == "tac"
-            run.scratch["learners"] = self.new_learners(run) if is_tac else ()
-        return run.scratch["learners"]
+            run.scratch[name] = self.new_learners(run) if is_tac else ()
+        return run.scratch[name]
 
     def shortcuts(self, run: Run) -> list[Decider]:
         """The rungs in front of the models."""
@@ -105,7 +108,7 @@ class Workflow(ABC):
     def report(self, cursor: Cursor, status: Status) -> tuple[Any, str]:
         """The result, and a reply that tells it."""
         result = values.normalise(cursor.run.domain.result(cursor.belief))
-        return result, headline(result)
+        return result, headline(result, cursor.goals[0].get("headline", "value"))
 
 
 class Reviewable(Workflow):

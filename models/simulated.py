@@ -136,6 +136,12 @@ class _Turn:
         if "code" in fields:
             is_flawed = self.rng.random() < self.rates.bugs
             return {"code": function_for(self.prompt, self.rng if is_flawed else None)}
+        if "needs" in fields:
+            return {"needs": "nothing", "kind": "orders"}
+        if "program" in fields:
+            return {"program": []}
+        if "words" in fields or "text" in fields:
+            raise InputError("The simulated model writes no texts. Choose another model.")
         if "conditions" in fields:
             return {"conditions": []}
         if "steps" in fields:

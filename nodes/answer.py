@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from langchain_core.messages import AIMessage
-
 from ..decide.doubts import narrow_win
 from ..decide.hearing import backer_of, view_of, votes_of
 from ..runtime.run import Run
+from ..state import chat
 from ..state.debate import DebateView
 from ..state.schemas import DebateState
 from ..state.tally import lead
@@ -34,7 +33,13 @@ def answer(state: DebateState, run: Run) -> dict[str, Any]:
     """The deliberation graph's output."""
     view, ruling = view_of(state), state["ruling"]
     if ruling is None:
-        empty = {"reasoning": "", "objections": [], "dissent": [], "assumptions": []}
+        empty: dict[str, Any] = {
+            "reasoning": "",
+            "objections": [],
+            "dissent": [],
+            "assumptions": [],
+        }
+        empty["channels"] = None
         return {**_output(run, view, None, state["halts"][0]), **empty}
     action = ruling["action"]
     backer = backer_of(view, action)
@@ -48,7 +53,9 @@ def answer(state: DebateState, run: Run) -> dict[str, Any]:
         )
 
     unsure = [] if ruling["agreed"] or action is None else ["The workers reached no quorum."]
-    if action and narrow_win(action, votes_of(view)):
+    if (channels := ruling.get("channels")) and not channels["agreed"]:
+        unsure = ["The working in words and the program did not agree."]
+    elif action and not channels and narrow_win(action, votes_of(view)):
         unsure.append("Little more than half of the samples, or fewer, gave this answer.")
     reasons = [
         backer.get("reasoning", "") if backer else ruling.get("reasoning"),
@@ -64,6 +71,7 @@ def answer(state: DebateState, run: Run) -> dict[str, Any]:
             ruling.get("rung", "debate"),
         ),
         "reasoning": " ".join(filter(None, reasons)),
+        "channels": channels,
         "objections": [
             {**{name: objection[name] for name in shown}, "outcome": fate(objection["id"])}
             for objection in view.objections
@@ -83,7 +91,7 @@ def _output(
         "decided_by": {rung: 1} if action else {},
         "votes": votes_of(view),
         "usage": run.sampler.meter.usage(),
-        "messages": [AIMessage(action or reason or "")],
+        "messages": [chat.reply(action or reason or "", run.header["task"])],
     }
 
 

@@ -5,17 +5,18 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from ..decide.ladder import NextStep
-from ..decide.question import settled
+from ..decide.question import case_of, settled
 from ..runtime import listing
 from ..runtime.cursor import world_of
 from ..runtime.inputs import choices_of, steps_of, task_of, with_steps
 from ..runtime.session import Session
-from ..state.case import Case
+from ..state import chat
 from ..state.errors import InputError
 from ..state.goals import WORK, new_goal, retained
 from ..state.outside import untouched
 from ..state.schemas import opening
 from ..state.tiers import ErrorRate, margin_for
+from ..workflows import follow_up
 from ..workflows.choose import workflow_for
 
 
@@ -35,18 +36,23 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
                 "could not tell which calls were made. Pass store= as well."
             )
         session.refuse_restart(run, runtime)
-    belief = domain.dump(domain.start())
+    memory, belief = retained(run.settings.actions_per_call), domain.dump(domain.start())
+    earlier = follow_up.earlier(given, domain)
+    if workflow.reads_chat and chat.is_message(given):
+        memory["facts"], belief = earlier["lines"], earlier["belief"] or belief
     root = new_goal(domain.goal, {"belief": belief, "step": 0, "head": None}, 0)
     workflow.start(run, root, steps)
     if job.notes:
         root["reading"] = list(job.notes)
         root["caveats"] = [*job.notes, *root.get("caveats", ())]
-    memory = retained(run.settings.actions_per_call)
+    if earlier["lines"] and "kind" in root and not memory["facts"]:
+        root["earlier"] = earlier
     if workflow.environment.calls_tools:
         memory["outside"] = untouched()
     run.emit("begin", run_id=run.header["id"], total=root["end"] or None)
     state = {
         **dict.fromkeys(("task", "steps", "reason", "result", "head", "debate", "last_step")),
+        "channels": None,
         "header": run.header,
         "run_id": run.header["id"],
         "status": "running",
@@ -77,19 +83,10 @@ def pose(
     """The opening state of a vote or a debate on one question."""
     header = session.header(task_of(given), runtime, choices_of(given))
     run = session.run(header, runtime)
-    settings, belief = run.settings, run.domain.start()
-    margin = margin_for(settings, ErrorRate(), 1)
-    lines = [f"Question: {header['task']}"]
-    if choices := run.domain.choices:
-        lines.append(f"Choices: {'; '.join(choices)}")
-    case: Case = {
-        "id": "question",
-        "purpose": "question",
-        "belief": run.domain.dump(belief),
-        "context": "",
-        "situation": "\n".join(lines),
-        "margin": min(margin, settings.margin or settings.workers) if debate else margin,
-        "thorough": True,
-    }
+    settings, margin = run.settings, margin_for(run.settings, ErrorRate(), 1)
+    earlier = chat.earlier(given)["lines"] if chat.is_message(given) else []
+    case = case_of(
+        run, earlier, min(margin, settings.margin or settings.workers) if debate else margin
+    )
     update = {**opening(header, case), "task": None, "choices": None, "status": "running"}
-    return update | settled(NextStep(0, case, belief), run, debate=debate)
+    return update | settled(NextStep(0, case, run.domain.start()), run, debate=debate)

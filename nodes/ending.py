@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from langchain_core.messages import AIMessage
 from langgraph.types import interrupt
 
 from ..journal.assurance import summarise
@@ -10,10 +9,11 @@ from ..runtime import listing
 from ..runtime.cursor import Cursor
 from ..runtime.replies import drop_reply
 from ..runtime.run import Run
-from ..state import outside, values
+from ..state import channels, chat, outside, values
 from ..state.goals import WORK, pending
 from ..state.schemas import SolverState, Status
 from ..state.text import storable
+from ..workflows import follow_up
 from ..workflows.choose import workflow_of
 
 MOST_FACTS = 20
@@ -41,8 +41,13 @@ def finish(state: SolverState, run: Run) -> dict[str, Any]:
     why = state["agenda"].get("why")
     output, told = _standing(state, run, "failed" if why else "succeeded")
     reply = f"Failed. {why}" if why else told
+    if why and "headline" in state["goals"][0] and told:
+        reply += f"\nThe best draft:\n{told}"
+    if output["channels"]:
+        reply += "".join(f"\n{name}: {text}" for name, text in channels.told(output["channels"]))
     reply += "".join(f"\nAssumed: {assumption}" for assumption in output["assumptions"])
-    return {**output, "messages": [AIMessage(reply)]}
+    kept = {} if why else follow_up.kept(Cursor(state, run))
+    return {**output, "messages": [chat.reply(reply, run.header["task"], **kept)]}
 
 
 def pause(state: SolverState, run: Run) -> dict[str, Any]:

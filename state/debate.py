@@ -7,6 +7,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from .channels import Channels
 from .tally import commonest, lead, ranked
 
 # What an action does, in a job that acts on the world.
@@ -83,6 +84,7 @@ class Ruling(TypedDict):
     dissent: list[str]
     rung: NotRequired[str]  # the one that answered, if no debate was held
     reasoning: NotRequired[str]  # likewise, that of the model which gave the answer
+    channels: NotRequired[Channels | None]
 
 
 @dataclass(frozen=True)

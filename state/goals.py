@@ -6,6 +6,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from .case import Case
+from .chat import Earlier
 from .debate import Objection
 from .outside import Deed, Outside, UserRequest, replies_to
 from .rules import Rule
@@ -42,6 +43,16 @@ class Goal(TypedDict):
     end: int
     tier: Tier  # the lowest that its steps may use
     notes: list[str]
+
+    # A task in words that is not known to be steps.
+    kind: NotRequired[Literal["open", "question", "text"]]
+    earlier: NotRequired[Earlier]  # turns that it is shown only if it refers to them
+    headline: NotRequired[str]  # the variable that is the whole result, if not `value`
+
+    # A text.
+    words: NotRequired[int]  # of each part
+    facts: NotRequired[list[list[str]]]  # those of the outline, and those that each part added
+    best: NotRequired[tuple[Snapshot, list[str]]]  # an earlier draft, with its faults
 
     # A goal that is reached through waypoints.
     plan: NotRequired[str]

@@ -8,6 +8,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from .case import Case
+from .channels import Channels
 from .debate import Finding, Objection, Proposal, Question, Ruling, Testimony
 from .goals import Agenda, Goal, Retained
 
@@ -36,6 +37,10 @@ T = TypeVar("T")
 Status = Literal["running", "succeeded", "failed", "paused"]
 Messages = Annotated[
     list[AnyMessage], Field(description="The chat, which gains one final reply."), add_messages
+]
+ChannelsKey = Annotated[
+    Channels | None,
+    Field(description="A question's working in words and by program, and whether they agreed."),
 ]
 
 
@@ -97,6 +102,7 @@ class SolverOutput(TypedDict, total=False):
     assumptions: Annotated[
         list[str], Field(description="What the result rests on that the task did not give.")
     ]
+    channels: ChannelsKey
     usage: Annotated[dict[str, Any], Field(description="Calls, tokens and cost.")]
     messages: Messages
 
@@ -139,6 +145,7 @@ class DeliberationOutput(VoteOutput, total=False):
     """How a question was decided, and what was said against the answer."""
 
     reasoning: Annotated[str, Field(description="Why the answer was proposed and chosen.")]
+    channels: ChannelsKey
     objections: Annotated[
         list[dict[str, Any]], Field(description="Every objection, and what became of it.")
     ]

@@ -37,8 +37,8 @@ def complaint(what: str, error: ValidationError, keys: Collection[str]) -> str:
     return f"{what} has a bad {key}: {advice}."
 
 
-def headline(result: Any) -> str:
-    """The lone variable `value` stands for itself, and text needs no quotation marks."""
-    if isinstance(result, dict) and list(result) == ["value"]:
-        result = result["value"]
+def headline(result: Any, name: str = "value") -> str:
+    """The lone variable of this name stands for itself, and text needs no quotation marks."""
+    if isinstance(result, dict) and list(result) == [name]:
+        result = result[name]
     return result if isinstance(result, str) else to_json(result)

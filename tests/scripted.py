@@ -5,8 +5,8 @@
     assert model.count("sample") == 3
 
 A handler is named after the title of the reply schema that it answers: sample, proposal, critique,
-review, interrogation, testimony, defence or ruling. `worker` and `planner` stand in for a sample,
-a proposal and a testimony. It is a reply, or a function from the `Call` to one. A reply is a dict,
+review, ruling, or another key of `QUIET`. `worker` and `planner` stand in for a sample, a
+proposal and a testimony. It is a reply, or a function from the `Call` to one. A reply is a dict,
 an `AIMessage` that is sent as it is, or the action (or the list of them) alone. With no handler,
 or when one returns None, the role does its job correctly and raises no doubts. Rows that
 share a call go to the handler one by one, unless the handler `together` answers for them all.
@@ -35,7 +35,7 @@ _VERBS = {
     "subtract": "value = value - {}",
     "multiply by": "value = value * {}",
 }
-_QUIET = {
+QUIET = {
     "critique": {"objections": []},
     "review": {"objections": []},
     "interrogation": {"questions": []},
@@ -44,6 +44,15 @@ _QUIET = {
     "function": {"code": ""},
     "suspects": {"conditions": []},
     "likelihood": {"likelihood": "even"},
+    "triage": {"needs": "nothing", "kind": "orders"},
+    "lack": {"lacks": "something"},
+    "program": {"program": []},
+    "preference": {"better": "A"},
+    "length": {"words": 50},
+    "outline": {"facts": [], "parts": []},
+    "draft": {"text": "A draft."},
+    "attack": {"objections": []},
+    "notes": {"facts": []},
 }
 
 
@@ -138,7 +147,7 @@ def reply_to(call: Call, handlers: dict[str, Any]) -> dict | AIMessage:
     while callable(reply):
         reply = reply(call)
     if role is None or isinstance(reply, dict | AIMessage):
-        return reply or _QUIET[call.title]
+        return reply or QUIET[call.title]
     if reply is None:
         reply = plan_for(call) if call.plans else [action_for(step) for step in call.steps]
     return says(call, reply)
@@ -219,7 +228,7 @@ class Scripted(BaseChatModel):
     model_name: str | None = None
 
     def __init__(self, **handlers):
-        unknown = {*handlers} - {*WORKERS, *_QUIET, "worker", "planner", "together"}
+        unknown = {*handlers} - {*WORKERS, *QUIET, "worker", "planner", "together"}
         assert not unknown, f"no call has the title {unknown}"
         super().__init__(handlers=handlers, calls=[], lock=threading.Lock())
 

@@ -7,8 +7,10 @@ from ..domains.base import Domain
 from ..domains.tabular import RowDomain
 from ..loop.workflow import Reviewable, Workflow
 from ..runtime.cursor import Cursor
+from .draft import Drafting
 from .episode import Episode
 from .goal_stack import GoalStack
+from .question import OneQuestion
 from .rows import RowList
 from .search import DepthFirst
 from .stages import Stages
@@ -16,9 +18,15 @@ from .step_list import ListedSteps
 from .tool_goal import ToolGoal
 from .tool_rows import ToolRows
 from .tool_steps import ToolSteps
+from .triage import Triage
 
 
-def workflow_for(domain: Domain[Any], *, has_steps: bool) -> Workflow:
+def workflow_for(domain: Domain[Any], *, has_steps: bool, kind: str | None = "open") -> Workflow:
+    """`kind` is what a task in words has been found to be, and None for steps."""
+    if domain._text_checks or kind in ("question", "text"):
+        return OneQuestion() if kind == "question" else Drafting()
+    if kind and not has_steps and domain._wording and domain._wording.is_open:
+        return Triage()
     has_tools = isinstance(domain, ToolDomain)
     if isinstance(domain, RowDomain):
         return Stages() if domain.stages else ToolRows() if has_tools else RowList()
@@ -32,7 +40,8 @@ def workflow_for(domain: Domain[Any], *, has_steps: bool) -> Workflow:
 
 
 def workflow_of(cursor: Cursor) -> Workflow:
-    return workflow_for(cursor.run.domain, has_steps="steps" in cursor.goals[0])
+    root = cursor.goals[0]
+    return workflow_for(cursor.run.domain, has_steps="steps" in root, kind=root.get("kind"))
 
 
 def reviewable_of(cursor: Cursor) -> Reviewable:

@@ -29,6 +29,7 @@ MOST_HELD = 10_000
 
 class RowWorkflow(Workflow):
     repeats_within = "step"
+    reads_chat = False
     counts_repairs = False  # a row that fails is set aside, or ends the run
 
     def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:

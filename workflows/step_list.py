@@ -21,10 +21,12 @@ from ..state.case import Case, Purpose
 from ..state.goals import WORK, Agenda, Goal, new_goal, size
 from ..state.steps import Step
 from ..state.tiers import LEARNED, RANGE, TAIL, Tier, margin_for, may_go_light
+from . import follow_up
 
 MOST_PLANS = 3
 # A small model that is simply shown the task does all of it in each step.
 _PART_OF = "Task: {}\nDo only this one step of it."
+_FROM_WHAT = "Which value should this start from?"
 _UNAGREED = "The plan is one reading of the task: the planners did not agree on it."
 _UNPLANNED = "The task can be done as one step: the planners gave no usable plan."
 
@@ -230,12 +232,27 @@ def _finish(cursor: Cursor) -> Agenda:
     """A plan may lose the task's amount although each of its steps is done rightly."""
     wording, task = cursor.run.domain._wording, cursor.run.header["task"]
     amount = wording.unused(task, cursor.belief) if wording and cursor.steps["planned"] else None
-    if amount is None or wants_zero("\n".join(cursor.memory["facts"]), amount):
+    facts = "\n".join(cursor.memory["facts"])
+    if amount is None and _works_on_nothing(cursor):
+        _start_again(cursor, [])
+        return follow_up.ask(cursor, _FROM_WHAT)
+    if amount is None or wants_zero(facts, amount):
         return {"to": "finish"}
     if any(record.changed for _, _, record in cursor.history(0)):
         return {"to": "finish"}
     _start_again(cursor, [])
     return {"to": "pause", "why": which_value(amount), "question": which_value(amount)}
+
+
+def _works_on_nothing(cursor: Cursor) -> bool:
+    """Whether every planned step made 0 of a 0 that nobody gave, as "Double that" would."""
+    domain = cursor.run.domain
+    if not (domain._wording and domain._wording.is_open and cursor.steps["planned"]):
+        return False
+    if cursor.text != domain.dump(domain.start()) or cursor.memory["facts"]:
+        return False
+    is_idle = all(record.reads and not record.changed for _, _, record in cursor.history(0))
+    return is_idle and 0 not in numerals.written(cursor.run.header["task"])
 
 
 def plan(cursor: Cursor) -> Agenda:
@@ -283,5 +300,7 @@ def _start_again(cursor: Cursor, notes: list[str]) -> None:
     root = cursor.goals[0]
     cursor.restore(root["start"])
     cursor.goals = [{**new_goal(root["check"], root["start"], 0), "notes": notes}]
+    if earlier := root.get("earlier"):
+        cursor.goals[0]["earlier"] = earlier
     if reading := root.get("reading"):
         cursor.goals[0]["reading"] = cursor.goals[0]["caveats"] = reading

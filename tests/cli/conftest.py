@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import pytest
 from loopback import Loopback
+from scripted import QUIET
 from typer.testing import CliRunner
 
 from tachava.cli.app import app
@@ -33,6 +34,8 @@ class Arithmetic:
         return self.fault(next(self.numbers), title) or self.reply(title, asked, schema)
 
     def reply(self, title, asked, schema):
+        if title in ("triage", "program", "preference", "length", "draft", "attack"):
+            return QUIET[title]
         if title in ("critique", "review"):
             return {"objections": []}
         if title == "interrogation":

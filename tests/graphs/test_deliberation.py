@@ -33,7 +33,7 @@ def outcomes(result):
 def test_deliberation_runs_in_full_when_the_workers_agree():
     model = Scripted(worker=lambda call: says(call, "5", reasoning="Half.", assumptions=["USD"]))
     result = deliberate(model, workers=4, advocates=2)
-    titles = ["proposal"] * 4 + ["critique"] * 2 + ["interrogation", "ruling"]
+    titles = ["program"] + ["proposal"] * 4 + ["critique"] * 2 + ["interrogation", "ruling"]
     assert [call.title for call in model.calls] == titles
     assert (result["status"], result["answer"], result["votes"]) == ("succeeded", "5", {"5": 4})
     assert (result["dissent"], result["assumptions"]) == ([], ["USD"])
@@ -201,7 +201,7 @@ def test_no_critique_is_paid_for_when_no_proposal_is_usable():
     model = Scripted(worker=AIMessage("{"))
     result = deliberate(model)
     assert (result["status"], result["answer"]) == ("failed", None)
-    assert {call.title for call in model.calls} == {"proposal"}
+    assert {call.title for call in model.calls} == {"program", "proposal"}
 
 
 def test_advocate_cannot_offer_an_answer_outside_the_choices():

@@ -1,0 +1,117 @@
+"""The job that a command line asks for, checked before anything is stored."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..config.build import domain_of, read_files
+from ..config.taskfile import TaskFile
+from ..domains.base import Domain
+from ..domains.tabular import RowDomain
+from ..journal.connect import open_run
+from ..runtime.inputs import steps_of, task_of
+from ..state.errors import InputError
+from ..state.settings import Settings
+from . import flags, wording
+from .recipe import recipe_of
+from .terminal import one_line
+
+_FILE_ENDINGS = (".txt", ".md", ".yaml", ".yml", ".json", ".pddl", ".pomdp")
+
+
+@dataclass(frozen=True)
+class Job:
+    """A task that has been checked."""
+
+    title: str
+    given: dict[str, Any]  # the solver's input
+    domain: Domain[Any]
+    recipe: dict[str, Any]
+    settings: Settings
+    all_steps: list[str]  # of a list, whatever the limit
+
+
+def read_job(
+    text: str | None,
+    files: Sequence[str],
+    overrides: dict[str, Any],
+    limit: int | None = None,
+    flag: str = "--limit",
+) -> Job:
+    if not files and text is None:
+        raise InputError(
+            'There is no task. Give it in words, as tachava run "TEXT", or as -f FILE.'
+        )
+    if not files and text and text.lower().endswith(_FILE_ENDINGS) and os.path.isfile(text):
+        raise InputError(f"{text} is a file. To run it, put -f before its name.")
+    file = read_files(files) if files else TaskFile()
+    all_steps = [step.do for step in file.steps]
+    if limit is not None:
+        file = _limited(file, limit, flag)
+    return _checked(file, text, overrides, files, all_steps)
+
+
+def _checked(
+    file: TaskFile,
+    text: str | None,
+    overrides: dict[str, Any],
+    files: Sequence[str] = (),
+    all_steps: Sequence[str] = (),
+) -> Job:
+    folder = os.path.dirname(os.path.abspath(files[0])) if files else os.getcwd()
+    try:
+        domain = domain_of(file, folder)
+        steps_of({"steps": file.steps}, domain)
+    except InputError as error:
+        is_named = not files or any(str(error).startswith(path) for path in files)
+        raise InputError(str(error) if is_named else f"{files[0]}: {error}") from None
+    steps = [step.model_dump() if step.check or step.critical else step.do for step in file.steps]
+    task = task_of({"task": (text or "").strip() or file.task, "steps": steps}, domain.task)
+    name = os.path.basename(files[0]).encode(errors="replace").decode() if files else ""
+    return Job(
+        one_line(task or f"{name}: {wording.count(len(steps), 'step')}"),
+        {"task": task, "steps": steps},
+        domain,
+        recipe_of(file, folder),
+        file.settings.model_copy(update=overrides),
+        [*all_steps],
+    )
+
+
+def _limited(file: TaskFile, limit: int, flag: str) -> TaskFile:
+    """The first rows or steps of a job. The goal is for the whole of it."""
+    if limit < 1:
+        raise InputError(f"{flag} must be at least 1, not {limit}.")
+    if file.rows is not None:
+        return replace(file, rows={**file.rows, "limit": limit})
+    if file.domain in ("pddl", "pomdp") and flag == "--limit":
+        return replace(file, options={**file.options, "steps": limit})
+    if not file.steps:
+        raise InputError(f"{flag} needs a file with steps or for_each, since it counts those.")
+    if limit >= len(file.steps):
+        return file
+    unchecked = ", so the goal is not checked" if file.goal else ""
+    notes = (*file.notes, f"Only {limit:,} of {len(file.steps):,} steps are done{unchecked}")
+    return replace(file, steps=file.steps[:limit], goal=None, notes=notes)
+
+
+def writing(text: str, checks: Sequence[str], overrides: dict[str, Any]) -> Job:
+    return _checked(TaskFile(domain="writing", options={"checks": [*checks]}), text, overrides)
+
+
+def following(job: Job, after: str | None, db: str | None) -> Job:
+    """The job as the next message of an earlier run's chat."""
+    if after is None:
+        return job
+    if job.given["steps"] or isinstance(job.domain, RowDomain):
+        raise InputError("--after is for a task in words, and not for a list of steps or rows.")
+    with open_run(flags.location(db), after) as (database, entry):
+        entry.require_own("follow")
+        state = database.state(entry.id)
+    if state is None or state["status"] not in ("succeeded", "failed"):
+        raise InputError(f"Run {after} has not ended. First: {wording.resume_command(after, db)}")
+    kept = {"type", "content", "response_metadata"}
+    said = [message.model_dump(include=kept) for message in state["messages"]]
+    messages = [*said, {"type": "human", "content": job.given["task"]}]
+    return replace(job, given={**job.given, "messages": messages})

@@ -1,0 +1,161 @@
+"""The workflow for a text: an outline, and then one part a step."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from ..decide import writers
+from ..decide.drafts import Drafts, Part
+from ..loop.environment import AsDecided
+from ..loop.workflow import Workflow
+from ..runtime.cursor import Cursor
+from ..runtime.run import Run
+from ..state import values
+from ..state.goals import WORK, Agenda, Goal
+from ..state.steps import Step
+from .step_list import store
+
+PART_WORDS = 300
+# Characters of the text so far that a writer sees, and the facts that it is reminded of.
+SHOWN_END, SHOWN_FACTS = 1200, 120
+
+
+class Drafting(Workflow):
+    environment = AsDecided()
+    ladder = (Drafts(),)
+
+    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
+        root["headline"] = "text"
+        if steps:
+            store(run, root, steps, planned=False)
+
+    def check_goals(self, cursor: Cursor) -> Agenda | None:
+        root = cursor.goals[0]
+        if "steps" not in root:
+            return _outline(cursor)
+        if cursor.step and (faults := _own_faults(cursor, cursor.step - 1, _latest(cursor))):
+            return {"to": "finish", "why": f"In part {cursor.step}, {'; '.join(faults)}."}
+        if cursor.step == root["end"]:
+            return _finish(cursor)
+        known = root.get("facts", [[]])
+        if len(known) <= cursor.step:
+            case = cursor.case("step", cursor.text, _latest(cursor), 1, "")
+            root["facts"] = [*known, writers.facts(cursor.run, case)]
+        return None
+
+    def next_step(self, cursor: Cursor, reach: int) -> Part:
+        root, before = cursor.goals[0], cursor.belief["text"]
+        case = cursor.case("step", cursor.text, _situation(cursor), 1, _context(cursor))
+        return Part(
+            cursor.step,
+            {**case, "step": cursor.step},
+            cursor.belief,
+            words=root.get("words", PART_WORDS),
+            faults=partial(_faults, cursor),
+            outcome=lambda part: values.dump({"text": _joined(before, part)}),
+        )
+
+    def undecided(self, cursor: Cursor, why: str) -> Agenda:
+        return {"to": "finish", "why": f"Part {cursor.step + 1} could not be written: {why}."}
+
+    def repair(self, cursor: Cursor, why: str) -> Agenda:
+        """Write a text of several parts once more, since the fault may lie in any of them."""
+        root = cursor.goals[0]
+        root["best"] = (cursor.snapshot(), _failed(cursor, cursor.belief["text"]))
+        root["notes"], root["facts"] = [f"Last time, {why}."], root.get("facts", [[]])[:1]
+        cursor.restore(root["start"])
+        return WORK
+
+
+def _outline(cursor: Cursor) -> Agenda:
+    run, root = cursor.run, cursor.goals[0]
+    cursor.aside(None, {"text": ""}, values.dump({"text": ""}))
+    root["start"], root["headline"] = cursor.snapshot(), "text"
+    case = cursor.case("plan", cursor.text, "\n".join([cursor.task_line, *_checks(cursor)]), 1, "")
+    words = writers.length(run, case)
+    if (count := round(words / PART_WORDS)) > writers.MOST_PARTS:
+        most = writers.MOST_PARTS * PART_WORDS
+        why = f"The text would have {words:,} words, and an outline can hold {most:,}."
+        return {"to": "finish", "why": f"{why} Give its parts as `steps`."}
+    parts, facts = writers.outline(run, case, count) if count > 1 else ([], [])
+    parts = parts if len(parts) > 1 else [run.header["task"]]
+    store(run, root, [Step.model_construct(do=part) for part in parts], planned=False)
+    root["words"], root["facts"] = words // len(parts), [facts]
+    if len(parts) > 1:
+        run.emit("plan", steps=parts)
+    return WORK
+
+
+def _checks(cursor: Cursor) -> list[str]:
+    form = cursor.run.domain._text_checks
+    if not (form and form.checks):
+        return []
+    return ["The whole text must pass these checks:", *(f"- {check}" for check in form.checks)]
+
+
+def _context(cursor: Cursor) -> str:
+    """What all parts share."""
+    root = cursor.goals[0]
+    outline = [f"{n + 1}. {cursor.listed(n).do}" for n in range(root["end"])]
+    lines = [cursor.task_line, *_checks(cursor), *(["Outline:", *outline] if outline[1:] else [])]
+    return "\n".join([*lines, *root["notes"]])
+
+
+def _situation(cursor: Cursor) -> str:
+    root, listed, before = cursor.goals[0], cursor.listed(cursor.step), cursor.belief["text"]
+    check = [f"It must pass this check: {listed.check}"] if listed.check else []
+    if root["end"] == 1:
+        is_task = listed.do == cursor.run.header["task"]
+        return "\n".join(["Write it." if is_task else f"Write: {listed.do}", *check])
+    facts = list(dict.fromkeys(fact for added in root.get("facts", ()) for fact in added))
+    # The earliest facts name who and where, and the latest say how things stand.
+    del facts[SHOWN_FACTS // 2 : max(SHOWN_FACTS // 2, len(facts) - SHOWN_FACTS // 2)]
+    lines = [f"Keep to these names and facts: {'; '.join(facts)}"] if facts else []
+    if before:
+        lines.append(f"The text has {len(before.split())} words so far, and ends:")
+        lines.append(f"{before[-SHOWN_END:]}\n")
+    size = f", in about {words} words" if (words := root.get("words")) else ""
+    return "\n".join([*lines, f"Write only part {cursor.step + 1}{size}: {listed.do}", *check])
+
+
+def _joined(before: str, part: str) -> str:
+    return f"{before}\n\n{part}" if before else part
+
+
+def _latest(cursor: Cursor) -> str:
+    return next(cursor.history(cursor.step - 1))[2].action
+
+
+def _failed(
+    cursor: Cursor, text: str, check: str | None = None, spared: str | None = None
+) -> list[str]:
+    """The checks that the text fails, apart from those that `spared` fails too."""
+    if (form := cursor.run.domain._text_checks) is None:
+        return []
+    already = {} if spared is None else form.faults(spared)
+    faults = form.faults(text, check).items()
+    return [f"the check `{name}` {why}" for name, why in faults if name not in already]
+
+
+def _own_faults(cursor: Cursor, index: int, part: str) -> list[str]:
+    check = cursor.listed(index).check
+    return _failed(cursor, part, check) if check else []
+
+
+def _faults(cursor: Cursor, part: str) -> list[str]:
+    """Before the last part, a draft is faulted only for a check that held until it came."""
+    before, is_last = cursor.belief["text"], cursor.step + 1 == cursor.goals[0]["end"]
+    whole = _failed(cursor, _joined(before, part), spared=None if is_last else before)
+    return [*_own_faults(cursor, cursor.step, part), *whole]
+
+
+def _finish(cursor: Cursor) -> Agenda:
+    run, root = cursor.run, cursor.goals[0]
+    if not (faults := _failed(cursor, cursor.belief["text"])):
+        return {"to": "finish"}
+    if best := root.get("best"):
+        if len(best[1]) < len(faults):
+            cursor.restore(best[0])
+            faults = best[1]
+    elif root["end"] > 1 and run.repairs and run.settings.max_repairs != 0:
+        return {"to": "repair", "why": "; ".join(faults)}
+    return {"to": "finish", "why": f"No draft passed: {'; '.join(faults)}."}

@@ -1,0 +1,51 @@
+"""How a task builds on the turns before it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..domains.base import Domain
+from ..runtime.cursor import Cursor
+from ..state import chat, values
+from ..state.errors import InputError
+from ..state.goals import WORK, Agenda, new_goal
+from ..state.text import digest
+
+
+def _job(domain: Domain[Any]) -> str:
+    """Only a state of variables goes on to the next turn, and not past a goal."""
+    if domain._wording is None or domain.goal:
+        return ""
+    return chat.BLANK if domain._wording.is_open else digest(domain.dump(domain.start()))
+
+
+def kept(cursor: Cursor) -> dict[str, str]:
+    """What the reply of a run that succeeded holds for the next one."""
+    if not (job := _job(cursor.run.domain)):
+        return {}
+    name = cursor.goals[0].get("headline")
+    return {
+        "job": job,
+        "belief": values.dump({"value": cursor.belief[name]}) if name else cursor.text,
+    }
+
+
+def earlier(given: Mapping[str, Any], domain: Domain[Any]) -> chat.Earlier:
+    found = chat.earlier(given, _job(domain)) if given.get("messages") else chat.earlier({})
+    try:
+        if found["belief"] is not None:
+            found["belief"] = domain.dump({**domain.load(found["belief"])})
+    except (ValueError, TypeError):
+        raise InputError("The state in an earlier reply is damaged. Begin a new chat.") from None
+    return found
+
+
+def ask(cursor: Cursor, question: str) -> Agenda:
+    """For a task that refers to something it was not given. An earlier turn may hold it."""
+    if (earlier := cursor.goals[0].get("earlier")) is None:
+        return {"to": "pause", "why": f"The task lacks a fact. {question}", "question": question}
+    start = cursor.goals[0]["start"].copy()
+    start["belief"] = earlier["belief"] or start["belief"]
+    cursor.restore(start)
+    cursor.goals = [{**new_goal(None, start, 0), "kind": "open"}]
+    cursor.memory["facts"] = earlier["lines"]
+    return WORK

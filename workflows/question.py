@@ -1,0 +1,72 @@
+"""The workflow for a task that turned out to be a question. Its answer becomes `value`."""
+
+from dataclasses import replace
+
+from ..decide.channels import TwoChannels
+from ..decide.ladder import Decision, NextStep, climb
+from ..decide.panel import Expert, Panel, Plurality
+from ..decide.question import case_of
+from ..decide.rungs import Debate, Light, Vote, shortcuts
+from ..journal.records import StepRecord
+from ..loop.environment import AsDecided
+from ..loop.workflow import Workflow
+from ..runtime.cursor import Cursor
+from ..runtime.run import Run
+from ..state import values
+from ..state.channels import Working
+from ..state.goals import Agenda
+from ..state.tiers import margin_for
+
+
+def _asking(run: Run) -> Run:
+    """The same run on the domain of questions. A debate's graph finds it by its id."""
+    assert run.domain._wording is not None
+    name = f"{run.header['id']}-question"
+    if name not in run.parts:
+        domain = run.domain._wording.question()
+        run.parts[name] = replace(run, header={**run.header, "id": name}, domain=domain, scratch={})
+    return run.parts[name]
+
+
+class OneQuestion(Workflow):
+    environment = AsDecided()
+    ladder = (TwoChannels(), Light(), Panel(), Vote(), Expert(), Plurality(is_last=True))
+
+    def check_goals(self, cursor: Cursor) -> Agenda | None:
+        cursor.goals[0]["end"] = 1
+        return {"to": "finish"} if cursor.step else None
+
+    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
+        run = _asking(cursor.run)
+        case = case_of(run, cursor.memory["facts"], margin_for(run.settings, cursor.rate, 1))
+        case["id"] = f"{cursor.memory['epoch']} question"
+        tier = "debate" if run.settings.strategy == "debate" else "vote"
+        return NextStep(0, case, run.domain.start(), tier)
+
+    def decide(self, step: NextStep, run: Run) -> Decision:
+        run = _asking(run)
+        last = [Debate()] if run.repairs else []
+        (found,) = climb([*shortcuts(run), *self.ladder, *last], [step], run)
+        if isinstance(found, NextStep):
+            assert found.count is not None
+            return Decision(StepRecord("", "vote"), problem=found.count.why_undecided())
+        if found.debate:
+            findings = found.debate["findings"].items()
+            found.debate["findings"] = {a: {**f, "predicted": None} for a, f in findings}
+        if found.finding is None:
+            return found
+        record = found.record
+        if record.channels is None:
+            reasons = (
+                found.count.reasons if found.count else (record.ballot or {}).get("reasons", {})
+            )
+            words = Working(answer=record.action, working=reasons.get(record.action, ""))
+            record.channels = {"words": words, "program": None, "agreed": False}
+        answer = values.dump({"value": run.domain.result(record.action)})
+        return replace(found, finding={**found.finding, "predicted": answer})
+
+    def undecided(self, cursor: Cursor, why: str) -> Agenda:
+        return {"to": "finish", "why": f"The question has no answer: {why}."}
+
+    def repair(self, cursor: Cursor, why: str) -> Agenda:
+        return self.undecided(cursor, why)

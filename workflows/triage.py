@@ -1,0 +1,47 @@
+"""The workflow for a task in words, until the planner has said what kind it is."""
+
+from collections.abc import Sequence
+
+from ..decide.triage import kind_of, lacking
+from ..learn.learner import Learner
+from ..runtime.cursor import Cursor
+from ..runtime.run import Run
+from ..state.goals import WORK, Agenda, Goal
+from ..state.steps import Step
+from ..state.tiers import margin_for
+from . import follow_up
+from .step_list import ListedSteps
+
+_MISSING = "Please give what is missing"
+
+
+class Triage(ListedSteps):
+    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
+        root["kind"] = "open"
+
+    def new_learners(self, run: Run) -> Sequence[Learner]:
+        return ()
+
+    def check_goals(self, cursor: Cursor) -> Agenda:
+        run, root = cursor.run, cursor.goals[0]
+        has_asked = any(fact.startswith(_MISSING) for fact in cursor.memory["facts"])
+        case = cursor.case(
+            "plan", cursor.text, cursor.task_line, margin_for(run.settings, cursor.rate, 1), ""
+        )
+        case["id"] += " kind"
+        kind = kind_of(run, case, but="fact" if has_asked else None)
+        lacks = lacking(run, case) if kind in ("fact", "tool") else ""
+        if kind == "fact":
+            return follow_up.ask(cursor, f"{_MISSING}: {lacks or 'what the task refers to'}.")
+        if kind == "tool":
+            named = f" ({lacks})" if lacks else ""
+            why = (
+                f"The task needs a tool or a file that it was not given{named}. "
+                "Put the facts in the task itself, or give the job `tools` or `for_each`."
+            )
+            return {"to": "finish", "why": why}
+        if kind == "question" or kind == "text":
+            root["kind"] = kind
+        else:
+            root.pop("kind")
+        return WORK
