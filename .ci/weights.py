@@ -1,17 +1,19 @@
-"""Fetches the embedded model's weights, or the embedding model's. Exits with 75 if it cannot."""
+"""Fetches the smaller embedded model's weights, or the embedding model's. Exits with 75 if it cannot."""
 
 import sys
 
 from huggingface_hub import snapshot_download
 
 from tachava.models import embedding
-from tachava.models.roster import EMBEDDED
+from tachava.models.roster import EMBEDDED_SMALL
 
 try:
     if sys.argv[1:] == ["embeddings"]:
         snapshot_download(embedding.DEFAULT, allow_patterns=list(embedding.FILES))
     else:
-        snapshot_download(EMBEDDED.removeprefix("local:"), allow_patterns=["model.safetensors"])
+        snapshot_download(
+            EMBEDDED_SMALL.removeprefix("local:"), allow_patterns=["model.safetensors"]
+        )
 except Exception as error:
     print(f"{type(error).__name__}: {error}", file=sys.stderr)
     sys.exit(75)

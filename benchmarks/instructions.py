@@ -17,7 +17,7 @@ from paired import Paired
 from tachava import Domain, Illegal, Instructions, Settings, create_solver
 from tachava.domains.base import Example
 from tachava.journal.journal import Journal
-from tachava.models.roster import EMBEDDED
+from tachava.models.roster import EMBEDDED_SMALL
 
 USAGE = ("calls", "input_tokens", "output_tokens")
 MAKER_MARGIN = 3
@@ -117,7 +117,7 @@ def main() -> None:
     parser.add_argument("--arms", nargs="+", choices=arms, default=arms)
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--steps", type=int, default=100)
-    parser.add_argument("--model", default=EMBEDDED)
+    parser.add_argument("--model", default=EMBEDDED_SMALL)
     options = parser.parse_args()
     for arm in options.arms:
         for seed in options.seeds:

@@ -14,7 +14,7 @@ from instruction_lists import Instruction, InstructionList
 from instructions import solved
 from paired import Paired
 
-from tachava.models.roster import EMBEDDED
+from tachava.models.roster import EMBEDDED_SMALL
 
 WORDINGS: dict[str, Callable[[int, int], int]] = {
     "Tack {n} onto the running figure": lambda value, n: value + n,
@@ -41,7 +41,7 @@ def steps(seed: int) -> InstructionList:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--strategies", nargs="+", default=["single", "vote", "tac"])
-    parser.add_argument("--model", default=EMBEDDED)
+    parser.add_argument("--model", default=EMBEDDED_SMALL)
     options = parser.parse_args()
     for strategy in options.strategies:
         model, listed, total = Paired(spec=options.model), steps(1), Counter[str]()

@@ -17,16 +17,18 @@ Cast = Mapping[Speaker, Sequence[Endpoint]]
 
 GEMINI = "google_genai:gemini-3.5-flash-lite"
 GEMINI_HIGH = "google_genai:gemini-3.8-flash"
-EMBEDDED = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+EMBEDDED = "local:HuggingFaceTB/SmolLM3-3B"
+# Also the embedded model of every stored run whose header names none.
+EMBEDDED_SMALL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
-def default_model(high: bool = False) -> str:
+def default_model(high: bool = False, embedded: str = EMBEDDED) -> str:
     """Gemini if there is a key for it, and otherwise the embedded model."""
     if key_from(*GEMINI_KEYS):
         return GEMINI_HIGH if high else GEMINI
     if high:
         raise InputError("--high picks Gemini Flash, which needs a key. Set GEMINI_API_KEY.")
-    return EMBEDDED
+    return embedded
 
 
 class Roster:
@@ -37,6 +39,13 @@ class Roster:
         self._lock = threading.Lock()
         self._built: dict[str | int, Endpoint] = {}
         self._cast: Cast | None = None
+        self._earlier: dict[str, Roster] = {}
+
+    def begun_with(self, embedded: str) -> "Roster":
+        """For a run that began when this was the embedded model."""
+        if self._choice is not None or default_model(embedded=embedded) == default_model():
+            return self
+        return self._earlier.setdefault(embedded, Roster(embedded))
 
     def check(self) -> None:
         """Raise InputError for a role or a model string that is malformed. Nothing is built."""

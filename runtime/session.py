@@ -17,6 +17,7 @@ from langgraph.store.memory import InMemoryStore
 from ..domains.base import RunContext
 from ..journal.journal import Journal, require_format
 from ..journal.records import FORMAT
+from ..models.roster import EMBEDDED, EMBEDDED_SMALL
 from ..state.errors import InputError
 from ..state.schemas import Header, seed_of
 from ..state.settings import LIMITS, Settings
@@ -84,6 +85,7 @@ class Session:
             "settings": {**defaults, **self.setup.overrides(runtime.context)},
             "defaults": {name: defaults[name] for name in sorted(LIMITS)},
             "choices": list(choices),
+            "embedded": EMBEDDED,
         }
 
     def run(self, header: Header, runtime: Runtime[Any]) -> Run:
@@ -110,7 +112,8 @@ class Session:
         frozen = Settings(**header["settings"])
         domain, raised = job.domain_for(header), raised | setup.overrides(runtime.context)
         allowed = partial(setup.allowed, picks)
-        sampler = Sampler(setup.roster_for(picks), frozen, raised, journal, self.stop, allowed)
+        roster = setup.roster_for(picks).begun_with(header.get("embedded", EMBEDDED_SMALL))
+        sampler = Sampler(roster, frozen, raised, journal, self.stop, allowed)
         place = RunContext(
             header["id"], journal, self.stop, self.loop, seed_of(header), self._closers
         )

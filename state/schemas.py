@@ -60,6 +60,7 @@ class Header(TypedDict):
     settings: dict[str, Any]
     defaults: dict[str, Any]  # the limits that the graph was built with
     choices: NotRequired[list[str]]
+    embedded: NotRequired[str]  # the model to use if none is named and there is no key
 
 
 def seed_of(header: Header) -> str:

@@ -23,7 +23,7 @@ from tachava.config.taskfile import TaskFile
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
-COMMAND = r"^tachava (?:run|ask|estimate) .*"
+COMMAND = r"^tachava (?:run|ask|write|estimate) .*"
 
 
 def blocks(language, pages=PAGES):
@@ -85,6 +85,9 @@ def test_each_command_line_is_accepted(line, examples, model, server):
     Path("steps.txt").write_text("Add 1")
     model.action = lambda *_: "value = 1"
     words = shlex.split(line, comments=True)[1:]
+    if "--after" in words:
+        earlier = words[words.index("--after") + 1]
+        CliRunner().invoke(app, ["run", "-f", "steps.txt", "--run-id", earlier])
     budget = [] if words[0] == "estimate" else ["--max-calls", "3"]
     done = CliRunner().invoke(app, [*words, *budget], catch_exceptions=False)
     assert done.exit_code in (0, 1, 3), done.output

@@ -62,6 +62,7 @@ def test_json_is_the_documented_result(data, server):
         "quality": {},
         "expert_audit": {"rows": 0, "differed": 0},
         "assumptions": [],
+        "channels": None,
     }
     assert usage["calls"] == len(server.requests)
     assert usage["cost_usd"] > 0

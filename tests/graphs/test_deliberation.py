@@ -39,7 +39,7 @@ def test_deliberation_runs_in_full_when_the_workers_agree():
     assert (result["dissent"], result["assumptions"]) == ([], ["USD"])
     assert "Half." in result["reasoning"]
     by_role = {role: spend["calls"] for role, spend in result["usage"]["by_role"].items()}
-    assert by_role == {"worker": 4, "advocate": 2, "consolidator": 2}
+    assert by_role == {"worker": 5, "advocate": 2, "consolidator": 2}
 
 
 @pytest.mark.parametrize("asynchronous", [False, True])

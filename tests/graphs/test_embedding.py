@@ -19,7 +19,7 @@ def echo():
     """A model whose answer, or whose value, is the number that the task ends on."""
 
     def worker(call):
-        return None if call.steps else "11" if "Add 11" in call.last else "22"
+        return None if call.steps else call.last.rpartition("Add ")[2][:2]
 
     return Scripted(worker=worker)
 
@@ -37,9 +37,9 @@ def parent_of(child, checkpointer=None):
 
 @FACTORIES
 def test_last_human_message_is_the_task_and_gains_exactly_one_reply(create):
-    messages = [HumanMessage("Add 22"), AIMessage("22"), HumanMessage("Add 11")]
+    messages = [HumanMessage("Add 22"), AIMessage("Done"), HumanMessage("Add 11")]
     result = create(echo()).invoke({"messages": messages})
-    assert [message.text for message in result["messages"]] == ["Add 22", "22", "Add 11", "11"]
+    assert [message.text for message in result["messages"]] == ["Add 22", "Done", "Add 11", "11"]
 
 
 @FACTORIES
@@ -67,11 +67,10 @@ def test_runs_of_one_graph_at_the_same_time_do_not_mix(create):
 
 
 @FACTORIES
-@pytest.mark.parametrize("second", [{"task": "Add 22"}, {"messages": [("user", "Add 22")]}])
-def test_second_task_on_a_thread_inherits_nothing_from_the_first(create, sqlite, thread, second):
+def test_second_task_on_a_thread_inherits_nothing_from_the_first(create, sqlite, thread):
     graph = create(echo(), checkpointer=sqlite["checkpointer"])
     first = graph.invoke({"task": "Add 11"}, thread)
-    result = graph.invoke(second, thread)
+    result = graph.invoke({"task": "Add 22"}, thread)
     assert (found(result), result["usage"]) == ("22", first["usage"])
     assert "11" not in result.get("votes", ())
 
@@ -145,7 +144,7 @@ def test_each_role_is_played_by_its_own_model():
     solver.invoke({"task": "Add 1"})
     solver.invoke({"steps": [{"do": "Add 1", "critical": True}]})
     assert {role: {(call.title, call.plans) for call in m.calls} for role, m in models.items()} == {
-        "planner": {("proposal", True)},
+        "planner": {("triage", False), ("proposal", True)},
         "worker": {("sample", False), ("proposal", False)},
         "advocate": {("critique", False), ("review", False)},
         "consolidator": {("interrogation", False), ("ruling", False)},

@@ -17,7 +17,7 @@ def calls_by_role(prompts):
     solver = create_solver(model, settings=Settings(prompts=prompts))
     solver.invoke({"task": "Add 1"})
     solver.invoke({"steps": [{"do": "Add 1", "critical": True}]})
-    assert {call.title for call in model.calls} == {*WORKERS, *ADVOCATES, *CONSOLIDATOR}
+    assert {call.title for call in model.calls} == {"triage", *WORKERS, *ADVOCATES, *CONSOLIDATOR}
     return {
         "planner": [call for call in model.calls if call.plans],
         "worker": [call for call in model.asked(*WORKERS) if not call.plans],

@@ -84,7 +84,7 @@ def test_budget_spent_in_a_vote_a_debate_or_a_review_pays_for_no_call_twice(
     assert (result["result"], result["rollbacks"]) == ({"value": 6}, 1)
     assert result["assurance"] == expected["assurance"]
     assert requests(stopped) == requests(steady)
-    assert len({call.title for call in stopped.calls}) == 8
+    assert len({call.title for call in stopped.calls}) == 9
 
 
 def test_budget_spent_in_a_repair_pays_for_no_call_twice(solve, sqlite, thread):

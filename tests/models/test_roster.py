@@ -13,7 +13,7 @@ def fake(x):
 
 def test_the_default_is_embedded_until_there_is_a_gemini_key(monkeypatch):
     monkeypatch.setenv("GOOGLE_API_KEY", " ")
-    assert default_model() == "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    assert default_model() == "local:HuggingFaceTB/SmolLM3-3B"
     with pytest.raises(InputError, match="GEMINI_API_KEY"):
         default_model(high=True)
     monkeypatch.setenv("GEMINI_API_KEY", "made-up")
