@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .domains.base import Domain, Example
+    from .domains.code.domain import Code
     from .domains.hidden import PartlyObserved
     from .domains.instructions import Instructions
     from .domains.pddl.domain import Pddl
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from .state.settings import Settings
 
 __all__ = [
+    "Code",
     "DeliberationMiddleware",
     "Domain",
     "Example",
@@ -42,6 +44,7 @@ __all__ = [
 
 # Imported on first use, so that `tachava --help` does not wait for LangGraph.
 _HOMES = {
+    "Code": ".domains.code.domain",
     "DeliberationMiddleware": ".middleware.hooks",
     "Domain": ".domains.base",
     "Example": ".domains.base",

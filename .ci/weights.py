@@ -1,4 +1,4 @@
-"""Fetches the smaller embedded model's weights, or the embedding model's. Exits with 75 if it cannot."""
+"""Fetches the weights of SmolLM2, or of the embedding model. Exits with 75 if it cannot."""
 
 import sys
 

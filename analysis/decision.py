@@ -66,7 +66,7 @@ def _is_about(entry: dict[str, Any], number: int) -> bool:
 def debate(entry: dict[str, Any], domain: Domain[Any], *, decided: bool = False) -> dict[str, Any]:
     """An entry of the log whose kind is in `DEBATES`."""
     return {
-        "title": DEBATES[entry["kind"]],
+        "title": "The candidates" if "candidates" in entry else DEBATES[entry["kind"]],
         "step": None if entry["kind"] == "plan" else step_of(entry),
         "situation": entry["situation"],
         "kind": entry["kind"],
@@ -90,6 +90,15 @@ def _turns(entry: dict[str, Any], brief: Callable[[str], str]) -> Iterator[Turn]
         speaker = f"{role} {proposal['seat'] + 1}" + ", again" * (proposal["seat"] in seats)
         seats.add(proposal["seat"])
         yield turn("proposal", speaker, proposal["action"], *said)
+    for candidate in entry.get("candidates", ()):
+        who = "Kept" if candidate["kept"] else "Lost"
+        yield turn(
+            "diff",
+            who + f", given {candidate['votes']} times" * (candidate["votes"] > 1),
+            None,
+            candidate["diff"],
+        )
+        yield turn("verdict", "Verifier", None, candidate["verdict"])
     for objection in entry.get("objections", ()):
         yield _objection(objection, entry)
     for testimony in entry.get("testimony", ()):

@@ -112,11 +112,14 @@ class StoredRun:
                 yield _corrected(given, self.labels.applied(index, given))
             yield from (StepRecord.from_row(row).action for row in segment.get("asides", ()))
 
-    def belief_after(self, number: int, domain: Domain[Any]) -> str:
-        """By the models' own actions, which are the ones that the run took."""
+    def opened(self, domain: Domain[Any]) -> Domain[Any]:
         header = self.state["header"]
         place = RunContext(header["id"], self.journal, threading.Event(), seed=seed_of(header))
-        domain = domain._open(place)
+        return domain._open(place)
+
+    def belief_after(self, number: int, domain: Domain[Any]) -> str:
+        """By the models' own actions, which are the ones that the run took."""
+        domain = self.opened(domain)
         segment = self.journal.segment_of(self.head, number - 1)
         belief = segment["belief"]
         for record in map(StepRecord.from_row, segment["rows"][: number - segment["first"]]):
@@ -140,7 +143,8 @@ class StoredRun:
     def _text_of(self, number: int, record: StepRecord) -> str | None:
         """The instruction or the row that a step carried out."""
         if listed := self.state["goals"][0].get("steps"):
-            return self.journal.listed(listed["key"], number - 1).do
+            is_listed = number <= listed["count"]
+            return self.journal.listed(listed["key"], number - 1).do if is_listed else None
         is_row = record.outputs is not None or record.problem is not None
         return ", ".join(filter(None, self._sheet.cells(number - 1))) if is_row else None
 

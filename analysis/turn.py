@@ -4,7 +4,7 @@ from typing_extensions import TypedDict
 
 
 class Turn(TypedDict):
-    """`kind` is proposal, objection, question, answer, prediction, verdict or ruling."""
+    """`kind` is proposal, diff, objection, question, answer, prediction, verdict or ruling."""
 
     kind: str
     speaker: str

@@ -137,6 +137,60 @@ def write(
 
 
 @app.command()
+def code(
+    text: Annotated[str, Argument(metavar="TEXT", help="The change, in words.")],
+    test: Annotated[str, Option(metavar="CMD", help="The command that runs the tests.")],
+    repo: Annotated[str, Option(metavar="DIR", help="The git repository.")] = ".",
+    each: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Migrate these files, one by one.")
+    ] = None,
+    protect: Annotated[
+        list[str] | None,
+        Option(metavar="GLOB", help="Keep these as they are, like the tests. !GLOB frees some."),
+    ] = None,
+    read: Annotated[
+        list[str] | None, Option(metavar="PATH", help="Let the sandbox read this too.")
+    ] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="The limit on one run of the tests.")
+    ] = None,
+    no_sandbox: Annotated[
+        bool, Option("--no-sandbox", help="Run the models' code with all your rights.")
+    ] = False,
+    model: Models = None,
+    high: High = False,
+    strategy: Strategy = None,
+    workers: Workers = None,
+    advocates: Advocates = None,
+    thinking_level: ThinkingLevel = None,
+    max_calls: MaxCalls = None,
+    max_cost: MaxCost = None,
+    rpm: Rpm = None,
+    seed: Seed = None,
+    run_id: Name = None,
+    db: Db = None,
+    json: Json = False,
+) -> None:
+    """Change code on a new branch, so that your tests pass."""
+    with command():
+        from . import flags, jobs, solve
+
+        given = flags.given(
+            strategy=strategy,
+            workers=workers,
+            advocates=advocates,
+            thinking_level=thinking_level,
+            max_calls=max_calls,
+            max_cost=max_cost,
+            rpm=rpm,
+            seed=seed,
+        )
+        keys = {"repo": repo, "test": test, "each": each, "protect": protect, "read": read}
+        job = jobs.coding(text, {**keys, "timeout": timeout, "sandbox": not no_sandbox}, given)
+        raise typer.Exit(solve.start(job, flags.models(model or [], high), run_id, db, json))
+
+
+@app.command()
 def ask(
     question: Annotated[str, Argument(metavar="QUESTION", help="The question, in words.")],
     choice: Annotated[
@@ -291,7 +345,9 @@ def export(
     run_id: RunId,
     format: Annotated[
         str | None,
-        Option(metavar="NAME", help="actions, csv, xlsx, sft, preferences, rewards or splits."),
+        Option(
+            metavar="NAME", help="actions, csv, xlsx, patch, sft, preferences, rewards or splits."
+        ),
     ] = None,
     output: Annotated[
         str | None,
@@ -302,7 +358,7 @@ def export(
     db: Db = None,
     json: Json = False,
 ) -> None:
-    """Print a run's actions, its checked rows, or data to train on."""
+    """Print a run's actions, its checked rows, its patch, or data to train on."""
     with command():
         from .export import export
 

@@ -1,4 +1,4 @@
-"""`export`: a run's actions, its checked rows, or what it can teach a model."""
+"""`export`: a run's actions, its checked rows, its patch, or what it can teach a model."""
 
 import shutil
 import sys
@@ -15,12 +15,13 @@ from ..journal.checked import checked_rows
 from ..journal.checked_file import CheckedFile
 from ..journal.connect import open_run
 from ..state.errors import InputError
-from ..state.values import to_json
+from ..state.trials import SURVEY
+from ..state.values import load, to_json
 from . import flags, wording
 from .destination import destination, refusal
 from .terminal import put, say
 
-FORMATS = ("actions", "csv", "xlsx", *lessons.FORMATS)
+FORMATS = ("actions", "csv", "xlsx", "patch", *lessons.FORMATS)
 _WHAT = "The export"
 
 
@@ -31,7 +32,9 @@ def export(run_id: str, given: str | None, output: str | None, db: str | None, j
         run = summary.stored(database, run_id)
         if format in ("csv", "xlsx") and not (run.state and run.journal.get("sheet")):
             raise InputError(f"Run {run_id} has no rows. Export it with --format actions.")
-        if path is not None:
+        if format == "patch" and path is None:
+            _print_patch(_patch(run))
+        elif path is not None:
             try:
                 _save(run, format, path, json)
             except OSError as error:
@@ -46,6 +49,7 @@ def export(run_id: str, given: str | None, output: str | None, db: str | None, j
 def _format(given: str | None, output: str | None, json: bool) -> str:
     """The file's ending stands in for --format."""
     implied = "xlsx" if is_xlsx(output or "") else "csv" * (output or "").lower().endswith(".csv")
+    implied = implied or "patch" * (not given and (output or "").endswith((".patch", ".diff")))
     if output is not None and not (given or implied):
         raise InputError(f"{output}: end its name with .csv or .xlsx, or give --format.")
     format = given or implied or "actions"
@@ -55,6 +59,8 @@ def _format(given: str | None, output: str | None, json: bool) -> str:
         raise InputError(f"{output} would not hold {format}. Give it another ending.")
     if format == "xlsx" and json:
         raise InputError("A workbook is not JSON. Use --format csv --json for the rows as JSON.")
+    if format == "patch" and json:
+        raise InputError("A patch is not JSON. Leave --json out.")
     if format == "xlsx" and output is None and sys.stdout.isatty():
         raise InputError("A workbook cannot be shown here. Name its file, as -o checked.xlsx.")
     return format
@@ -65,8 +71,28 @@ def _save(run: StoredRun, format: str, path: Path, json: bool) -> None:
         for warning in CheckedFile(run.journal, run.head).save(str(path), as_xlsx=format == "xlsx"):
             say(warning)
         return
+    if format == "patch":
+        with replacing(path, "xb") as binary:
+            binary.write(_patch(run))
+        return
     with replacing(path, "x", encoding="utf-8") as file:
         file.writelines(f"{line}\n" for line in _lines(run, format, json))
+
+
+def _patch(run: StoredRun) -> bytes:
+    from ..domains.code.git import Repository
+
+    if not (run.state and (survey := run.journal.get(SURVEY))):
+        raise InputError("Only a code job that has begun has a patch. Use --format actions.")
+    commit = load(run.state["belief"])["commit"] or survey["base"]
+    return Repository(survey["folder"]).patch(survey["base"], commit)
+
+
+def _print_patch(patch: bytes) -> None:
+    if sys.stdout.isatty():
+        put(patch.decode(errors="replace").splitlines())
+    else:
+        sys.stdout.buffer.write(patch)
 
 
 def _print_workbook(run: StoredRun) -> None:

@@ -63,6 +63,7 @@ def _checked(
     try:
         domain = domain_of(file, folder)
         steps_of({"steps": file.steps}, domain)
+        domain._require_ready()
     except InputError as error:
         is_named = not files or any(str(error).startswith(path) for path in files)
         raise InputError(str(error) if is_named else f"{files[0]}: {error}") from None
@@ -83,6 +84,8 @@ def _limited(file: TaskFile, limit: int, flag: str) -> TaskFile:
     """The first rows or steps of a job. The goal is for the whole of it."""
     if limit < 1:
         raise InputError(f"{flag} must be at least 1, not {limit}.")
+    if file.code is not None:
+        raise InputError("A code job has no pilot and no limit. Narrow `each`, or set --max-calls.")
     if file.rows is not None:
         return replace(file, rows={**file.rows, "limit": limit})
     if file.domain in ("pddl", "pomdp") and flag == "--limit":
@@ -98,6 +101,10 @@ def _limited(file: TaskFile, limit: int, flag: str) -> TaskFile:
 
 def writing(text: str, checks: Sequence[str], overrides: dict[str, Any]) -> Job:
     return _checked(TaskFile(domain="writing", options={"checks": [*checks]}), text, overrides)
+
+
+def coding(text: str, keys: dict[str, Any], overrides: dict[str, Any]) -> Job:
+    return _checked(TaskFile(code=keys), text, overrides)
 
 
 def following(job: Job, after: str | None, db: str | None) -> Job:

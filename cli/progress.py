@@ -132,6 +132,8 @@ def _milestone(event: Event) -> str | None:
     match event.get("event"):
         case "plan":
             return f"Plan: {one_line(' | '.join(event['steps']), 600)}"
+        case "survey":
+            return "Running the tests as they are"
         case "step":
             outcome = f"{one_line(event['action'])}  ->  {one_line(event['state'])}"
             return f"{_position(event)} ({event['tier']}): {outcome}"

@@ -31,6 +31,7 @@ def recipe_of(file: TaskFile, folder: str) -> dict[str, Any]:
         "tools": file.tools,
         "rows": values.dump(file.rows),
         "beliefs": values.dump(file.beliefs),
+        "code": file.code,
         "notes": list(file.notes),
         "folder": folder,
         "cwd": os.getcwd(),
@@ -50,6 +51,7 @@ def domain_from(recipe: dict[str, Any]) -> Domain[Any]:
             tools=recipe["tools"],
             rows=values.load(recipe["rows"]),
             beliefs=values.load(recipe["beliefs"]),
+            code=recipe.get("code"),
         ),
         recipe["folder"],
     )

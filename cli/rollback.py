@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from ..analysis import summary
 from ..graphs.solver import create_solver
 from ..journal.connect import open_run
 from ..journal.database import Database, thread
 from ..journal.history import checkpoint_before
 from ..journal.ledger import Ledger
 from ..journal.memory import Shelf
-from ..state.errors import InputError
+from ..state.errors import Halt, InputError
 from ..state.goals import WORK, going_back
 from ..state.values import to_json
 from . import flags, replies, wording
@@ -56,6 +57,11 @@ def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:
                 keep = memory["outside"]["acted"]
                 memory["outside"] = {**memory["outside"], "acted": ledger.count}
                 afresh["agenda"] = going_back(keep, WORK)
+            if bench := summary.stored(database, run_id).opened(domain)._workbench:
+                try:
+                    bench.publish(domain.load(then["belief"])["commit"])
+                except Halt as halt:
+                    raise InputError(str(halt)) from None
             Shelf(database.journal(run_id), run_id).cut(then["step_count"])
             solver = create_solver(
                 entry.models,

@@ -153,5 +153,8 @@ def _turn(turn: Turn) -> Iterator[str]:
     link = {"objection": ", against ", "prediction": ", of ", "verdict": ", on "}
     yield f"  {turn['speaker']}" + (link.get(turn["kind"], ": ") + action) * bool(action)
     indent = " " * 6
+    if turn["kind"] == "diff":
+        yield from (indent + line for line in turn["text"].split("\n"))
+        return
     text = one_line(turn["text"], 4000)
     yield from textwrap.wrap(text, WIDTH, initial_indent=indent, subsequent_indent=indent)

@@ -1,5 +1,7 @@
 """`run` and `resume`."""
 
+import os
+import shlex
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +25,7 @@ from ..runtime.compile import RUN_ID
 from ..runtime.session import checked_run_id
 from ..state.errors import InputError
 from ..state.settings import Settings
+from ..state.trials import SURVEY
 from ..state.values import to_json
 from . import flags, replies, wording
 from .jobs import Job
@@ -159,6 +162,11 @@ def _report(
         is_typed = database.journal(run_id).read("sheet")["layout"].get("typed")
         name = "checked.xlsx" if is_typed else "checked.csv"
         say(f"The rows: {wording.command('export', run_id, db, '-o', name)}")
+    if (survey := database.journal(run_id).get(SURVEY)) and result["result"]["files"]:
+        here = os.path.realpath(survey["folder"]) == os.getcwd()
+        git = "git" if here else shlex.join(["git", "-C", survey["folder"]])
+        say(f"To read it: {git} diff {survey['base'][:10]} {survey['branch']}")
+        say(f"To take it: {git} merge {survey['branch']}")
     if json:
         request = summary.request_of(state)
         put([to_json({**result, **({"request": request} if request else {})})])

@@ -52,7 +52,10 @@ def grounds(
     rungs = ", ".join(f"{rung} {number:,}" for rung, number in result["decided_by"].items())
     found = [("Decided by", [rungs])] if rungs else []
     if result["flagged"]:
-        found.append(("Flagged", [f"{count(result['flagged'], 'row')}, with no answer"]))
+        unit = (
+            "file" if isinstance(result["result"], dict) and "branch" in result["result"] else "row"
+        )
+        found.append(("Flagged", [f"{count(result['flagged'], unit)}, with no answer"]))
     elif measurable:
         found.append(("Flagged", ["none"]))
     if audited := result["expert_audit"]["rows"]:

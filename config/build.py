@@ -67,6 +67,11 @@ def domain_of(file: TaskFile, folder: str) -> Domain[Any]:
     """`folder` holds the task file. No tool is imported or started until the domain is used."""
     if file.beliefs is not None and (file.tools is None or file.rows is not None):
         raise InputError("beliefs belong to a job with tools, and without for_each")
+    if file.code is not None:
+        from ..domains.code.domain import Code
+
+        repo = os.path.join(folder, os.path.expanduser(file.code.get("repo", ".")))
+        return Code(**{**file.code, "repo": repo})
     if file.rows is not None:
         return _rows(file, file.rows, folder)
     if file.tools is not None:

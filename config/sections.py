@@ -1,4 +1,4 @@
-"""The parts of a task file that describe rows, tools, beliefs and prompts, as plain JSON."""
+"""The parts of a task file that describe rows, code, tools, beliefs and prompts, as plain JSON."""
 
 import re
 from collections.abc import Generator
@@ -15,6 +15,22 @@ from ..state.errors import InputError
 from ..state.prompts import ROLES, Prompt, Worked
 from ..state.schemas import ROW_KEYS
 from ..state.settings import Settings
+from ..state.values import plain
+
+
+def code_section(keys: dict[str, Node]) -> dict[str, Any]:
+    node = keys["code"]
+    if clash := min(keys.keys() - {"code", "task", "steps", "settings", "prompts"}, default=None):
+        raise LineError(keys[clash].line, f"a code job takes no {clash}; remove it")
+    given = fields_of(
+        node, ("repo", "test", "each", "protect", "read", "timeout", "sandbox"), "code"
+    )
+    if "test" not in given:
+        raise LineError(
+            node.line, "code needs the command that runs the tests; add test: pytest -q"
+        )
+    texts = {name: text_of(given[name], name) for name in ("repo", "test") if name in given}
+    return {name: plain(to_value(own)) for name, own in given.items()} | texts
 
 
 def rows_section(keys: dict[str, Node], *, is_stage: bool = False) -> dict[str, Any]:

@@ -102,6 +102,7 @@ def _job(node: Node, folder: str, config: ServerConfig) -> Job:
     try:
         file = read_files([path], needs_task=False)
         domain = domain_of(file, os.path.dirname(path))
+        domain._require_ready()
         steps = steps_of({"steps": file.steps}, domain)
     except InputError as error:
         raise LineError(node.line, str(error)) from None

@@ -25,7 +25,7 @@ from ..state.schemas import KEYS, ROW_KEYS
 from ..state.settings import Settings
 from ..state.steps import Step
 from ..state.values import plain, show
-from .sections import beliefs_section, prompts_section, rows_section, tools_section
+from .sections import beliefs_section, code_section, prompts_section, rows_section, tools_section
 from .steplist import step_lines
 
 MAX_STEPS = 2_000_000
@@ -51,6 +51,7 @@ class TaskFile:
     tools: dict[str, Any] | None = None  # python, mcp and policy, as plain JSON
     rows: dict[str, Any] | None = None  # the keys of a job over rows
     beliefs: dict[str, Any] | None = None
+    code: dict[str, Any] | None = None
     stages: tuple["TaskFile | str", ...] = ()  # each written out, or the name of its file
     notes: tuple[str, ...] = ()  # what was taken for granted in reading it
 
@@ -138,6 +139,7 @@ def _task_file(root: Node | None, *, is_stage: bool = False) -> TaskFile:
         options=to_value(keys["options"]) if "options" in keys else {},
         tools=tools_section(keys["tools"]) if "tools" in keys else None,
         beliefs=beliefs_section(keys["beliefs"]) if "beliefs" in keys else None,
+        code=code_section(keys) if "code" in keys else None,
         rows=rows_section(keys, is_stage=is_stage) if keys.keys() & {*ROW_KEYS} else None,
         stages=_stages(keys["stages"], is_stage) if "stages" in keys else (),
     )

@@ -14,6 +14,7 @@ from ..state.debate import Kind
 from ..state.errors import Illegal, RedFlag
 from ..state.forecast import Forecast
 from ..state.sheet import RecordStore
+from .workbench import Workbench
 
 Belief = TypeVar("Belief")
 
@@ -269,8 +270,13 @@ class Domain(ABC, Generic[Belief]):
     _fields: Fields = Fields()
     _wording: Wording | None = None
     _text_checks: TextChecks | None = None
+    _workbench: Workbench | None = None  # once it is opened
     # Whether each branch of a run has a world of its own, so that the user may roll it back.
     _is_simulated: bool = False
+
+    def _require_ready(self) -> None:
+        """Raise `InputError` now, for what would stop a run before its first step."""
+        return None
 
     def _open(self, workplace: RunContext) -> "Domain[Any]":
         """The domain for one run."""

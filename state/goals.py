@@ -9,7 +9,7 @@ from .case import Case
 from .chat import Earlier
 from .debate import Objection
 from .outside import Deed, Outside, UserRequest, replies_to
-from .rules import Rule
+from .rules import Migration, Rule
 from .student import Student
 from .tiers import ErrorRate, Tier
 
@@ -53,6 +53,8 @@ class Goal(TypedDict):
     words: NotRequired[int]  # of each part
     facts: NotRequired[list[list[str]]]  # those of the outline, and those that each part added
     best: NotRequired[tuple[Snapshot, list[str]]]  # an earlier draft, with its faults
+
+    is_migration: NotRequired[bool]  # a code job whose steps are files
 
     # A goal that is reached through waypoints.
     plan: NotRequired[str]
@@ -139,6 +141,7 @@ class Retained(TypedDict):
     skill: NotRequired[dict[str, list[int]]]  # by model: its right answers, and its labelled rows
     repeats: NotRequired[list[tuple[str, int, str]]]  # the latest decisions: key, step, action
     rules: NotRequired[list[Rule]]
+    migration: NotRequired[Migration]
     student: NotRequired[Student]
     passes: NotRequired[list[Pass]]
 

@@ -68,6 +68,16 @@ def successor(rule: Rule, number: int) -> Rule:
     }
 
 
+class Migration(TypedDict):
+    """What a code job knows of the edit that its files need."""
+
+    examples: list[str]  # the keys of files' texts, before and after
+    matched: int  # changes that the rule foretold, since it was last wrong
+    left: int  # likewise, files that it would have left alone
+    uses: int
+    void: int | None  # the step to go back to, since the rule was wrong
+
+
 def audit_rate(uses: int) -> float:
     return max(LEAST_RATE, AUDITS / (uses + AUDITS / FIRST_RATE))
 

@@ -27,6 +27,7 @@ KEYS = (
     "prompts",
     "tools",
     "beliefs",
+    "code",
     "domain",
     "options",
     *ROW_KEYS,

@@ -53,6 +53,8 @@ QUIET = {
     "draft": {"text": "A draft."},
     "attack": {"objections": []},
     "notes": {"facts": []},
+    "patch": {"actions": []},
+    "tests": {"tests": []},
 }
 
 

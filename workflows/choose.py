@@ -7,6 +7,7 @@ from ..domains.base import Domain
 from ..domains.tabular import RowDomain
 from ..loop.workflow import Reviewable, Workflow
 from ..runtime.cursor import Cursor
+from .code import Coding
 from .draft import Drafting
 from .episode import Episode
 from .goal_stack import GoalStack
@@ -23,6 +24,8 @@ from .triage import Triage
 
 def workflow_for(domain: Domain[Any], *, has_steps: bool, kind: str | None = "open") -> Workflow:
     """`kind` is what a task in words has been found to be, and None for steps."""
+    if domain._workbench:
+        return Coding()
     if domain._text_checks or kind in ("question", "text"):
         return OneQuestion() if kind == "question" else Drafting()
     if kind and not has_steps and domain._wording and domain._wording.is_open:

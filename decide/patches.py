@@ -1,0 +1,139 @@
+"""A code job's rung: many candidates, of which the tests choose one. Votes only break ties."""
+
+from functools import partial
+
+from ..runtime.run import Run
+from ..state import trials
+from ..state.prompts import Speaker
+from . import coders
+from .ladder import Decision, NextStep
+from .rungs import Rung
+from .trial import Candidate, Change, Contest
+
+# Calls for one step, as multiples of the workers. With 3 workers, a patch that one sample in six
+# gives is missed once in 6,000 steps.
+MOST_CALLS, MOST_FOR_A_FILE = 16, 8
+BEFORE_EXPERT = 3
+# A patch that mends only part is taken after this many. It may be a wrong turn, so a small task
+# waits long for a whole one.
+PATIENCE, PATIENCE_IF_LARGE = 12, 2
+LARGE = 4  # failing tests
+SHOWN_DIFF, SHOWN_OUTPUT = 1500, 1200
+
+
+class Patches(Rung):
+    def settle(self, step: NextStep, run: Run) -> Decision:
+        assert isinstance(step, Change)
+        contest, workers = Contest(step, run), run.settings.workers
+        if run.settings.strategy == "single":
+            _wave(contest, range(1))
+            found = _winner(contest, is_last_call=True)
+            return (
+                contest.won(found, "light", "it is the one sample", agreed=False)
+                if found
+                else contest.lost("light")
+            )
+        most = workers * (MOST_FOR_A_FILE if step.path else MOST_CALLS)
+        patience, awaits_expert = min(most, workers * _patience(contest)), run.has_expert
+        seats = calls = 0
+        while calls < most:
+            size = min(workers * (1 if seats < 2 * workers else 2), most - calls)
+            calls += _wave(contest, range(seats, seats := seats + size))
+            found = _winner(contest, is_last_call=calls >= patience)
+            if not found and awaits_expert and calls >= BEFORE_EXPERT * workers:
+                awaits_expert = False
+                _wave(contest, range(2), "expert")
+                found = _winner(contest, is_last_call=calls >= patience)
+            if found:
+                return _won(contest, found)
+        return contest.lost("vote")
+
+
+def _patience(contest: Contest) -> int:
+    before, step = contest.before, contest.step
+    if step.is_listed:
+        return PATIENCE if step.is_tested else PATIENCE_IF_LARGE
+    is_large = before["unloaded"] or len(before["failed"]) >= LARGE or step.index
+    return PATIENCE_IF_LARGE if is_large else PATIENCE
+
+
+def _is_done(contest: Contest) -> bool:
+    """Whether more candidates are not worth their calls."""
+    best = contest.leaders()[0]
+    if contest.step.is_listed:
+        # Tests that passed before say little for it, so it needs a second.
+        return contest.advances(best) or (best.votes > 1 and not contest.step.is_tested)
+    return bool(best.outcome and best.outcome["ok"])
+
+
+def _wave(contest: Contest, seats: range, role: Speaker = "worker") -> int:
+    """Every other worker is shown a candidate that lost, and why. Returns the calls made."""
+    run, step = contest.run, contest.step
+    earlier = sorted(contest.candidates.values(), key=lambda c: (bool(c.fault), not c.outcome))
+    notes = [_note(c) for c in earlier if c.shown and (c.fault or not step.is_listed)] or [""]
+    read = partial(contest.bench.read, contest.commit, path=step.path)
+    jobs = [
+        partial(coders.propose, run, step.case, seat, note, read, role)
+        for place, seat in enumerate(seats)
+        for note in [notes[place // 2 % len(notes)] if seat % 2 else ""]
+    ]
+    answers = run.sampler.gateway.gather(jobs)
+    for seat, answer in zip(seats, answers, strict=True):
+        said = (answer.patch.action or "no change") if answer.patch else answer.action
+        run.emit("proposal", worker=seat + 1, action=said)
+        contest.enter(answer.patch, answer.action, answer.fault, role)
+    contest.try_new()
+    return sum(answer.calls for answer in answers)
+
+
+def _note(candidate: Candidate) -> str:
+    output = candidate.outcome["output"][:SHOWN_OUTPUT] if candidate.outcome else ""
+    why = candidate.fault or "it mends only some of the tests"
+    lines = ["--- This was tried, and not kept", candidate.shown[:SHOWN_DIFF], f"--- Why: {why}"]
+    return "\n".join(filter(None, [*lines, output, "Start again from the files as shown above."]))
+
+
+def _winner(contest: Contest, *, is_last_call: bool) -> Candidate | None:
+    while (leaders := contest.leaders()) and (is_last_call or _is_done(contest)):
+        if leaders[0].is_confirmed:
+            return leaders[0]
+        if len(leaders) > 1 and not all(c.remark for c in leaders):
+            _rank(contest, leaders)
+        contest.confirm(contest.leaders()[0])
+    return None
+
+
+def _rank(contest: Contest, rivals: list[Candidate]) -> None:
+    """By the advocates' tests, which never veto."""
+    run, bench, case = contest.run, contest.bench, contest.step.case
+    if not run.reviews or (path := bench.sample_test(contest.commit)) is None:
+        return
+    shown = "" if f"--- {path}\n" in case["situation"] else bench.shown(contest.commit, path, "")
+    jobs = [partial(coders.tests, run, case, seat, shown) for seat in range(run.settings.advocates)]
+    programs = [*dict.fromkeys(test for own in run.sampler.gateway.gather(jobs) for test in own)]
+    if not programs:
+        return
+    patches = {c.patch.key: c.patch for c in rivals if c.patch}
+    passing = dict(
+        zip(patches, bench.probed(contest.commit, [*patches.values()], programs), strict=True)
+    )
+    scores = trials.consensus(passing, {key: contest.candidates[key].votes for key in patches})
+    for key, score in scores.items():
+        candidate = contest.candidates[key]
+        candidate.score = score
+        candidate.remark = f"and {sum(passing[key])} of the advocates' {len(programs)} tests"
+
+
+def _won(contest: Contest, winner: Candidate) -> Decision:
+    rivals = contest.leaders()[1:]
+    if not rivals:
+        reason = "no other candidate did as well in the tests"
+    elif winner.score > rivals[0].score:
+        reason = "the tests allowed several, and the advocates' tests ranked it first"
+    elif winner.votes > rivals[0].votes:
+        reason = "the tests allowed several, and more workers gave this one"
+    else:
+        reason = "the tests allowed several, and this is the shortest"
+    tier = "expert" if winner.role == "expert" else "debate" if winner.remark else "vote"
+    agreed = winner.votes > max([1, *(rival.votes for rival in rivals)])
+    return contest.won(winner, tier, reason, agreed=agreed and contest.before["listed"])

@@ -1,0 +1,175 @@
+"""The verifier of a code job: candidates, and what the user's tests say of each."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..domains.workbench import Workbench
+from ..journal.records import StepRecord
+from ..runtime.run import Run
+from ..state import trials
+from ..state.debate import Finding
+from ..state.prompts import Speaker
+from ..state.tiers import Tier
+from ..state.trials import Outcome, Patch
+from .ladder import Decision, NextStep
+from .ruling import undebated
+
+# A test that failed in each of the first runs may yet pass now and then.
+CONFIRMING_RUNS = 2
+REPEATS_AT_ONCE = 8
+MOST_TOLD = 24
+
+
+@dataclass(slots=True)
+class Change(NextStep):
+    """`detail` is the message of its commit."""
+
+    path: str | None = None  # the one file that it may change
+    is_listed: bool = False  # it is one of the user's steps or files
+    is_tested: bool = True  # a failing test seems to be about it
+    must_advance: bool = True  # it must make a test pass
+
+
+@dataclass
+class Candidate:
+    patch: Patch | None  # None if it was refused unread
+    action: str
+    role: Speaker = "worker"  # who gave it first
+    votes: int = 0
+    outcome: Outcome | None = None
+    fault: str = ""
+    runs: int = 1
+    is_confirmed: bool = False
+    score: float = 0.0
+    remark: str = ""
+
+    @property
+    def shown(self) -> str:
+        return (self.patch.diff or "no change") if self.patch else self.action
+
+
+def workbench(run: Run) -> Workbench:
+    assert run.domain._workbench is not None
+    return run.domain._workbench
+
+
+@dataclass
+class Contest:
+    """The candidates for one step, by the files that they give."""
+
+    step: Change
+    run: Run
+    candidates: dict[str, Candidate] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.bench, self.commit = workbench(self.run), self.step.belief["commit"]
+        self.before = self.bench.outcome(self.commit)
+
+    def enter(
+        self, patch: Patch | None, action: str = "", fault: str = "", role: Speaker = "worker"
+    ) -> Candidate:
+        new = Candidate(patch, patch.action if patch else action, role, fault=fault)
+        candidate = self.candidates.setdefault(patch.key if patch else f"{action} {fault}", new)
+        candidate.votes += 1
+        if candidate is new and fault:
+            self.run.emit("veto", reason=fault)
+        return candidate
+
+    def try_new(self) -> None:
+        new = [c for c in self.candidates.values() if c.patch and c.outcome is None]
+        changing = [c.patch for c in new if c.patch and c.patch.texts]
+        outcomes = iter(self.bench.trials(self.commit, changing))
+        for candidate in new:
+            is_change = candidate.patch and candidate.patch.texts
+            self._judge(candidate, next(outcomes) if is_change else self.before)
+
+    def _judge(self, candidate: Candidate, outcome: Outcome) -> None:
+        survey = self.bench.survey
+        if self.step.is_listed:
+            outcome = trials.with_failures(outcome, survey["flaky"])
+        candidate.outcome = outcome
+        candidate.fault = trials.fault(self.before, outcome, survey["may_skip"]) or ""
+        if not (candidate.fault or not self.step.must_advance or self.advances(candidate)):
+            luck = f", in one of {candidate.runs} runs" * (candidate.runs > 1)
+            candidate.fault = f"{trials.named(trials.failing(outcome))} still failed{luck}"
+        if candidate.fault:
+            self.run.emit("veto", reason=candidate.fault)
+
+    def advances(self, candidate: Candidate) -> bool:
+        return trials.merit(candidate.outcome or self.before) > trials.merit(self.before)
+
+    def leaders(self) -> list[Candidate]:
+        """The survivors that do best by the user's tests, with the likeliest first."""
+        alive = [(trials.merit(c.outcome), c) for c in self.candidates.values() if c.outcome]
+        most = max((merit for merit, c in alive if not c.fault), default=None)
+        best = [c for merit, c in alive if merit == most and not c.fault]
+        return sorted(best, key=lambda c: (-c.score, -c.votes, len(c.shown)))
+
+    def confirm(self, candidate: Candidate) -> None:
+        """Rule out luck and a false report, for a candidate that is about to win."""
+        patch, survey, candidate.is_confirmed = candidate.patch, self.bench.survey, True
+        if not (patch and patch.texts):
+            return
+        while not candidate.fault and candidate.outcome and self.advances(candidate):
+            mended = {*trials.failing(self.before)} - {*trials.failing(candidate.outcome)}
+            wanted = survey["repeats"] if mended & {*survey["flaky"]} else 1 + CONFIRMING_RUNS
+            if (count := min(wanted - candidate.runs, candidate.runs + 1, REPEATS_AT_ONCE)) < 1:
+                break
+            candidate.runs += count
+            runs = self.bench.trials(self.commit, [patch] * count)
+            self._judge(candidate, trials.worst([candidate.outcome, *runs]))
+        if not candidate.fault and (why := self.bench.tampering(self.commit, patch)):
+            candidate.fault = why
+            self.run.emit("veto", reason=why)
+
+    def won(self, winner: Candidate, tier: Tier, reason: str, *, agreed: bool) -> Decision:
+        patch, belief = winner.patch, self.step.belief
+        assert patch and winner.outcome
+        if patch.texts:
+            commit = self.bench.keep(self.commit, patch, winner.outcome, self.step.detail)
+            belief = {**belief, "commit": commit, "files": sorted({*belief["files"], *patch.texts})}
+        action = patch.action if patch.texts else "no change"
+        alive = [c for c in self.candidates.values() if c is not winner and not c.fault]
+        votes = {c.action or "no change": c.votes for c in alive} | {action: winner.votes}
+        counted = {} if tier in ("rule", "light") else votes
+        record = StepRecord(
+            action, tier, counted, agreed, [*patch.texts], [], seen=_verdict(winner)
+        )
+        finding = Finding(
+            key=patch.key, predicted=self.run.domain.dump(belief), summary="", veto=None
+        )
+        return Decision(record, finding, debate=self._told(winner, action, reason))
+
+    def lost(self, tier: Tier) -> Decision:
+        nearest = max(self.candidates.values(), key=lambda c: (bool(c.outcome), c.votes))
+        count = sum(candidate.votes for candidate in self.candidates.values())
+        why = f"of {count} candidates none was good; with the commonest, {nearest.fault}"
+        why = why if count > 1 else nearest.fault
+        return Decision(StepRecord("", tier), problem=why, debate=self._told(None, None, why))
+
+    def _told(self, winner: Candidate | None, action: str | None, reason: str) -> dict[str, Any]:
+        """For the log, in the frame of a debate's transcript."""
+        ranked = sorted(
+            self.candidates.values(), key=lambda c: (c is not winner, bool(c.fault), -c.votes)
+        )
+        told = [
+            {"votes": c.votes, "diff": c.shown, "kept": c is winner, "verdict": _verdict(c)}
+            for c in ranked[:MOST_TOLD]
+        ]
+        return {
+            "purpose": "step",
+            "belief": self.step.case["belief"],
+            "situation": self.step.detail,
+            "candidates": told,
+            "votes": {},
+            "ruling": undebated(action, "vote", reason, agreed=winner is not None),
+        }
+
+
+def _verdict(candidate: Candidate) -> str:
+    if candidate.fault or not (outcome := candidate.outcome):
+        return candidate.fault
+    said = f"{outcome['passes']} passed" if outcome["listed"] else ""
+    left = "" if outcome["ok"] else f"{trials.named(trials.failing(outcome))} failed"
+    runs = f"in {candidate.runs} runs" * (candidate.runs > 1)
+    return ", ".join(filter(None, [said, left, runs, candidate.remark])) or "the command passed"

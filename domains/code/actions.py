@@ -1,0 +1,106 @@
+"""A worker's calls, and what `edit` and `write` make of a file's text."""
+
+import ast
+import difflib
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from ...sandbox.prelude import parse
+from ...state.errors import Illegal
+from ...state.text import storable
+
+ARGUMENTS: dict[str, tuple[str, ...]] = {
+    "edit": ("path", "old", "new"),
+    "write": ("path", "text"),
+    "read": ("path", "line"),
+    "search": ("text",),
+}
+_BOM = "\ufeff"
+_FORM = "write edit(path=…, old=…, new=…), write(path=…, text=…), read(path=…) or search(text=…)"
+
+
+class Call(NamedTuple):
+    name: str
+    given: dict[str, str]
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(f'{k}={v!r}' for k, v in self.given.items())})"
+
+
+def calls_in(action: str) -> list[Call]:
+    """A line break inside quotation marks is taken as it was meant."""
+    text = action.strip()
+    for spelling in (text, text.replace("\r", "\\r").replace("\n", "\\n")):
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            tree = parse(spelling)
+            assert isinstance(tree, ast.Module)
+            return [_call(statement) for statement in tree.body]
+    raise Illegal(f"an action does not parse; {_FORM}, and mind the quotation marks")
+
+
+def _call(statement: ast.stmt) -> Call:
+    node = statement.value if isinstance(statement, ast.Expr) else None
+    if not (isinstance(node, ast.Call) and (name := getattr(node.func, "id", "")) in ARGUMENTS):
+        raise Illegal(f"an action is no call; {_FORM}")
+    names = ARGUMENTS[name]
+    nodes = dict(zip(names, node.args, strict=False)) | {
+        k.arg or "": k.value for k in node.keywords
+    }
+    given = {key: value.value for key, value in nodes.items() if isinstance(value, ast.Constant)}
+    is_text = all(isinstance(value, int if key == "line" else str) for key, value in given.items())
+    if not is_text or {*given, "line"} != {*names, "line"} or len(node.args) > len(names):
+        raise Illegal(
+            f"{name} takes {' and '.join(n for n in names if n != 'line')}, as plain text"
+        )
+    if any(storable(str(value)) != str(value) for value in given.values()):
+        raise Illegal("an action holds a character that is no text")
+    return Call(name, {own: str(given[own]) for own in names if own in given})
+
+
+def plain(text: str) -> str:
+    """As a worker sees a file."""
+    return text.removeprefix(_BOM).replace("\r\n", "\n")
+
+
+def _ending(text: str) -> str:
+    return "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+
+
+def edited(text: str, old: str, new: str, *, everywhere: bool) -> str:
+    if not old:
+        raise Illegal("`old` is empty; quote the text to replace, or use write")
+    pattern = re.compile(r"\r?\n".join(map(re.escape, plain(old).split("\n"))))
+    result, count = pattern.subn(lambda _: plain(new).replace("\n", _ending(text)), text)
+    if not count:
+        raise Illegal(f"the file does not hold {old[:200]!r}; copy `old` from it exactly")
+    if count > 1 and not everywhere:
+        raise Illegal(f"the file holds {old[:200]!r} {count} times; quote more of it")
+    return _ended_like(text, result)
+
+
+def written(text: str | None, new: str) -> str:
+    """In the form of the file that it replaces. A line that stays keeps its own ending."""
+    if not text:
+        return new
+    own = {plain(line): line for line in _lines(text.removeprefix(_BOM))}
+    lines = (own.get(line) or line.replace("\n", _ending(text)) for line in _lines(plain(new)))
+    return _ended_like(text, _BOM * text.startswith(_BOM) + "".join(lines))
+
+
+def _lines(text: str) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def _ended_like(before: str, after: str) -> str:
+    if not before.endswith("\n"):
+        return after.rstrip("\r\n")
+    return after if after.endswith("\n") or not after else after + _ending(before)
+
+
+def diff(path: str, before: str | None, after: str) -> Iterator[str]:
+    """To be read, and not applied."""
+    old, new = (_lines(plain(text or "")) for text in (before, after))
+    names = "/dev/null" if before is None else f"a/{path}", f"b/{path}"
+    return (storable(line).removesuffix("\n") for line in difflib.unified_diff(old, new, *names))

@@ -1,0 +1,309 @@
+"""One run's work on the repository: it reads patches, tries them, and keeps the winners."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from ...sandbox.process import sandbox
+from ...state import trials
+from ...state.errors import Halt, Illegal, InputError
+from ...state.text import storable
+from ...state.trials import SURVEY, Outcome, Patch, Survey
+from ..base import RunContext
+from . import looks, survey
+from .actions import Call, calls_in, diff, edited, plain, written
+from .git import LINK, SUBMODULE, Repository
+from .guard import Guard, globs
+from .probe import SECONDS_EACH, Probe
+from .runner import Runner, Trial
+
+T = TypeVar("T")
+MOST_FILES, MOST_AT_ONCE = 2000, 8
+LONGEST_FILE, LONGEST_DIFF = 1_000_000, 20_000
+_REPORTS = re.compile(r"\b(pytest|unittest)\b")
+_UNSEEN = "The job sees only the last commit, and the checkout has uncommitted changes"
+
+
+@dataclass(frozen=True)
+class Orders:
+    folder: str
+    test: str
+    each: Sequence[str]
+    protect: Sequence[str]
+    read: Sequence[str]
+    timeout: float | None
+    sandbox: bool
+
+
+def branch_of(run_id: str) -> str:
+    return f"tachava/{run_id}"
+
+
+class Bench:
+    """Nothing is opened until it is needed, since a reader of the run needs none of it."""
+
+    def __init__(self, orders: Orders, context: RunContext) -> None:
+        self._orders, self._context, self._shelf = orders, context, context.shelf
+        self._published: str | None = None
+        self._survey: Any = None
+
+    @cached_property
+    def _repository(self) -> Repository:
+        return Repository(self._orders.folder)
+
+    @cached_property
+    def _runner(self) -> Runner:
+        own = self._orders
+        return Runner(
+            self._repository, own.test, sandbox(own.sandbox), own.read, self._context.stop
+        )
+
+    @property
+    def survey(self) -> Survey:
+        self._survey = self._survey or self._shelf.read(SURVEY)
+        return self._survey
+
+    @cached_property
+    def _guard(self) -> Guard:
+        repository, own, known = self._repository, self._orders, self._shelf.get(SURVEY)
+        tree = repository.tree(known["base"] if known else repository.head)
+        lent = {os.path.relpath(path, repository.prefix or ".") for path in self._runner.lent}
+        return Guard(tree, repository.blob, own.test, own.protect, lent)
+
+    def _each(self, work: Callable[[T], Trial], items: Iterable[T]) -> list[Trial]:
+        with ThreadPoolExecutor(self._width) as pool:
+            return list(pool.map(work, items))
+
+    @property
+    def _width(self) -> int:
+        return (
+            min(MOST_AT_ONCE, max(2, os.cpu_count() or 1))
+            if self._runner.sandbox.side_by_side
+            else 1
+        )
+
+    def begin(self, has_steps: bool) -> list[str]:
+        if has_steps and self._orders.each:
+            raise InputError("A code job takes `steps` or `each`, and not both.")
+        known, branch = self._shelf.get(SURVEY), branch_of(self._context.run_id)
+        base = known["base"] if known else self._repository.head
+        files = self._matching(base) if self._orders.each else []
+        if known is None:
+            for name in (branch, "tachava"):
+                if self._repository.tip(f"refs/heads/{name}"):
+                    raise InputError(f"The branch {name} is in the way of the job's. Rename it.")
+            self._shelf.set(SURVEY, self._surveyed(base, branch, not (files or has_steps)))
+        return files
+
+    def _matching(self, base: str) -> list[str]:
+        tree, wanted = self._repository.tree(base), globs(self._orders.each)
+        found = [
+            path for path in wanted.match_files(tree) if tree[path][0] not in (LINK, SUBMODULE)
+        ]
+        free = [path for path in found if not self._guard.protects(path)]
+        shown = ", ".join(self._orders.each)
+        if not free:
+            why = "Each file that it matches is protected" if found else "No committed file matches"
+            raise InputError(f"There is nothing to migrate in {shown}. {why}.")
+        if len(free) > MOST_FILES:
+            raise InputError(f"{shown} has {len(free):,} files. Take {MOST_FILES:,} at a time.")
+        return free
+
+    def _surveyed(self, base: str, branch: str, must_fail: bool) -> Survey:
+        own, limit = self._orders, self._orders.timeout or survey.FIRST_SECONDS
+
+        def run(most: int) -> list[Trial]:
+            count = min(most, self._width)
+            return self._each(lambda _: self._runner.run(base, {}, limit), range(count))
+
+        (first,) = run(1)
+        notes = [_UNSEEN] * self._repository.has_changes()
+        try:
+            survey.require_start(own.test, first, own.sandbox)
+            runs = survey.repeated(first, run, must_fail=must_fail)
+            if (outcome := trials.worst(runs))["ok"] and must_fail:
+                raise InputError(
+                    f"The tests already pass ({len(runs)} times out of {len(runs)}), so nothing "
+                    "could tell a right patch. Commit a test that fails, or for a migration give "
+                    "--each."
+                )
+        except InputError as error:
+            raise InputError(" ".join([str(error), *(f"{note}." for note in notes)])) from None
+        if first.ran.status is None:
+            outcome["output"] += f"\nThe tests did not end within {limit:g} seconds."
+        self._shelf.set(f"tests {base}", self._shelf.add(outcome))
+        flaky = trials.flaky(runs)
+        notes += [
+            f"{trials.named([test])} is flaky: it failed {count} of {len(runs)} runs"
+            for test, count in [*flaky.items()][:10]
+        ]
+        return {
+            "folder": own.folder,
+            "branch": branch,
+            "base": base,
+            "seconds": own.timeout or survey.time_limit(first),
+            "flaky": [*flaky],
+            "repeats": trials.repeats_for(min(flaky.values()), len(runs)) if flaky else 0,
+            "lingers": first.ran.left_children,
+            "may_skip": self._guard.may_skip,
+            "notes": notes,
+        }
+
+    def _own(self, commit: str | None) -> str:
+        """The state is the caller's to edit, and must not reach the repository's other commits."""
+        if commit and self._shelf.get(f"tests {commit}") is None:
+            raise InputError("`belief` names a commit that this run did not make.")
+        return commit or self.survey["base"]
+
+    def outcome(self, commit: str | None) -> Outcome:
+        return self._shelf.read(self._shelf.read(f"tests {self._own(commit)}"))
+
+    def _raw(self, commit: str, path: str) -> str | None:
+        """None if there is no such file."""
+        tree = self._repository.tree(commit)
+        if path not in tree:
+            parts = path.split("/")
+            is_under_file = any("/".join(parts[:n]) in tree for n in range(len(parts)))
+            if path == "." or is_under_file or any(own.startswith(f"{path}/") for own in tree):
+                raise Illegal(f"{path} cannot be a file")
+            return None
+        text = None if tree[path][0] in (LINK, SUBMODULE) else self._repository.blob(tree[path][1])
+        if text is None or "\0" in text or len(text) > LONGEST_FILE:
+            raise Illegal(f"{path} is not a text file of up to {LONGEST_FILE:,} characters")
+        return text
+
+    def text(self, commit: str | None, path: str) -> str | None:
+        try:
+            text = self._raw(self._own(commit), path)
+        except Illegal:
+            return None
+        return None if text is None else storable(plain(text))
+
+    def shown(self, commit: str | None, path: str | None, said: str) -> str:
+        if path is not None:
+            return looks.part_of(path, self.text(commit, path) or "", room=looks.SHOWN)
+        paths = self._repository.tree(self._own(commit))
+        return storable(looks.overview(paths, lambda own: self.text(commit, own), said))
+
+    def read(self, commit: str | None, actions: Sequence[str], path: str | None) -> Patch | str:
+        commit = self._own(commit)
+        calls = [call for action in actions for call in calls_in(action)]
+        changes = [call for call in calls if call.name in ("edit", "write")]
+        if calls and not changes:
+            return "\n".join(self._look(commit, call) for call in calls[:2])
+        texts: dict[str, str] = {}
+        for call in changes:
+            name = self._guard.inside(call.given["path"])
+            if path is not None and name != path:
+                raise Illegal(f"this step may change only {path}")
+            if any(
+                f"{a}/".startswith(f"{b}/")
+                for o in texts
+                for a, b in ((o, name), (name, o))
+                if a != b
+            ):
+                raise Illegal(f"{name} cannot be a file")
+            texts[name] = _applied(call, texts.get(name, self._raw(commit, name)), path is not None)
+        lines: list[str] = []
+        for name, text in sorted(texts.items()):
+            if (before := self._raw(commit, name)) == text:
+                del texts[name]
+                continue
+            self._guard.allow(name, before, text)
+            lines += diff(name, before, text)
+        key = hashlib.sha256(repr(sorted(texts.items())).encode()).hexdigest()
+        return Patch(texts, key, "\n".join(map(str, changes)), "\n".join(lines)[:LONGEST_DIFF])
+
+    def _look(self, commit: str, call: Call) -> str:
+        if call.name == "search":
+            text = call.given["text"].strip().partition("\n")[0][:200]
+            return storable(
+                looks.matches(text, self._repository.grep(commit, text) if text else [])
+            )
+        path = self._guard.inside(call.given["path"])
+        if (text := self.text(commit, path)) is None:
+            return f"--- There is no text file {path}"
+        return looks.part_of(path, text, max(1, int(call.given.get("line", 1) or 1)))
+
+    def _run(self, commit: str, patch: Patch | None, probe: Probe | None = None) -> Trial:
+        seconds = self.survey["seconds"] + SECONDS_EACH * len(probe.programs if probe else ())
+        trial = self._runner.run(commit, patch.texts if patch else {}, seconds, probe)
+        outcome, ran = trial.outcome, trial.ran
+        if ran.status is None:
+            outcome["trouble"] = (
+                f"the tests did not end, and were stopped (the limit is {seconds:g} s)"
+            )
+        elif ran.left_children and not self.survey["lingers"]:
+            outcome["trouble"] = "the tests left processes behind"
+        elif outcome["ok"] and not outcome["listed"] and self._must_report:
+            outcome["trouble"] = "the tests ended without a report"
+        outcome["ok"] &= not outcome["trouble"]
+        return trial
+
+    @property
+    def _must_report(self) -> bool:
+        """Unless the command sends unittest's summary away, or turns pytest's report off."""
+        return bool(_REPORTS.search(self._orders.test)) and not re.search(
+            r">|no:junitxml", self._orders.test
+        )
+
+    def trials(self, commit: str | None, patches: Sequence[Patch]) -> list[Outcome]:
+        own = self._own(commit)
+        return [trial.outcome for trial in self._each(lambda p: self._run(own, p), patches)]
+
+    def sample_test(self, commit: str | None) -> str | None:
+        outcome = self.outcome(commit)
+        paths = [
+            p for p in self._guard.tests if re.search(r"test[^/]*\.py$", p) and "conftest" not in p
+        ]
+        names = " ".join([*trials.failing(outcome), *outcome["passed"][:100], self._orders.test])
+        stems = {path: os.path.basename(path).removesuffix(".py") for path in paths}
+        ranked = sorted(paths, key=lambda path: f"{names} {stems[path]}".index(stems[path]))
+        return ranked[0] if ranked else None
+
+    def tampering(self, commit: str | None, patch: Patch) -> str | None:
+        if (path := self.sample_test(commit)) is None:
+            return None
+        own, probe = self._own(commit), Probe(path)
+        trial = self._run(own, patch, probe)
+        is_listed = trial.outcome["listed"] or self.outcome(commit)["listed"]
+        if probe.failed_in(trial.outcome) or not is_listed:
+            return None
+        # A command that picks its tests by name never comes to the probe.
+        if trial.began or probe.failed_in(self._run(own, None, probe).outcome):
+            return "a test that was made to fail was not reported as failing"
+        return None
+
+    def probed(
+        self, commit: str | None, patches: Sequence[Patch], programs: Sequence[str]
+    ) -> list[list[bool]]:
+        own, probe = self._own(commit), Probe(self.sample_test(commit) or "", programs)
+        return [trial.probed for trial in self._each(lambda p: self._run(own, p, probe), patches)]
+
+    def keep(self, commit: str | None, patch: Patch, outcome: Outcome, message: str) -> str:
+        made = self._repository.commit(self._own(commit), patch.texts, storable(message))
+        self._shelf.set(f"tests {made}", self._shelf.add(outcome))
+        return made
+
+    def publish(self, commit: str | None) -> None:
+        branch, wanted = self.survey["branch"], self._own(commit)
+        if wanted == self._published:
+            return
+        if (tip := self._repository.tip(f"refs/heads/{branch}")) != wanted:
+            if tip and self._shelf.get(f"tests {tip}") is None:
+                raise Halt(f"The branch {branch} has commits of yours. Rename it, and then resume.")
+            self._repository.move(branch, tip, wanted)
+        self._published = wanted
+
+
+def _applied(call: Call, text: str | None, everywhere: bool) -> str:
+    if call.name == "write":
+        return written(text, call.given["text"])
+    if text is None:
+        raise Illegal(f"there is no file {call.given['path']}; make one with write")
+    return edited(text, call.given["old"], call.given["new"], everywhere=everywhere)

@@ -1,0 +1,86 @@
+"""A change to a git repository, which the user's tests decide."""
+
+import copy
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from ...sandbox.process import sandbox as find_sandbox
+from ...state.errors import Illegal, InputError
+from ..base import Domain, RunContext
+from .bench import Bench, Orders, branch_of
+from .git import Repository
+from .guard import globs
+
+Texts = str | Sequence[str]
+
+
+def _texts(name: str, given: object) -> list[str]:
+    listed = [given] if isinstance(given, str) else given or []
+    if not isinstance(listed, list | tuple) or not all(_is_text(text) for text in listed):
+        raise InputError(f"`{name}` takes a text that is not empty, or a list of them.")
+    return [*listed]
+
+
+def _is_text(given: object) -> bool:
+    return isinstance(given, str) and bool(given.strip()) and "\0" not in given
+
+
+class Code(Domain[dict[str, Any]]):
+    """The task is a change to make, and the result is `{"branch": …, "files": […]}`.
+
+    `test` is a shell command. `each` and `protect` are globs, as in .gitignore. `read` names more
+    paths that the sandbox may read, and `timeout` the seconds that one run of the tests may take.
+    """
+
+    rules = "Change the code as the task says."
+
+    def __init__(
+        self,
+        repo: str | os.PathLike[str] = ".",
+        *,
+        test: str,
+        each: Texts | None = None,
+        protect: Texts = (),
+        read: Texts = (),
+        timeout: float | None = None,
+        sandbox: bool = True,
+    ) -> None:
+        if not _is_text(test):
+            raise InputError("A code job needs the command that runs its tests, such as pytest -q.")
+        if timeout is not None and not (type(timeout) in (int, float) and 0 < timeout <= 86_400):
+            raise InputError("`timeout` takes a number of seconds, above 0 and up to a day.")
+        if not isinstance(sandbox, bool):
+            raise InputError("`sandbox` is true or false.")
+        folder = os.path.abspath(os.path.expanduser(repo))
+        readable = (os.path.join(folder, os.path.expanduser(p)) for p in _texts("read", read))
+        wanted, protected = _texts("each", each), _texts("protect", protect)
+        globs([*wanted, *protected])
+        paths = [*map(os.path.abspath, readable)]
+        self._orders = Orders(folder, test, wanted, protected, paths, timeout, sandbox)
+        self._branch: str | None = None
+
+    def _require_ready(self) -> None:
+        Repository(self._orders.folder)
+        find_sandbox(self._orders.sandbox)
+
+    def _open(self, workplace: RunContext) -> "Code":
+        opened = copy.copy(self)
+        opened._branch = branch_of(workplace.run_id)
+        opened._workbench = Bench(self._orders, workplace)
+        return opened
+
+    def start(self) -> dict[str, Any]:
+        return {"branch": self._branch, "commit": None, "files": []}
+
+    def brief(self, belief: dict[str, Any]) -> str:
+        return f"commit {belief['commit'][:10]}" if belief["commit"] else "no commit yet"
+
+    def predict(self, belief: dict[str, Any], action: str) -> dict[str, Any]:
+        raise Illegal("only a run of the tests tells what a patch does")
+
+    def parse_check(self, text: str) -> str:
+        raise Illegal("a code job's only check is its test command")
+
+    def result(self, belief: dict[str, Any]) -> dict[str, Any]:
+        return {"branch": belief["branch"], "files": belief["files"]}

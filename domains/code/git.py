@@ -1,0 +1,134 @@
+"""The user's repository, through plumbing alone: its index, files and hooks are never used."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ...state.errors import Halt, InputError
+
+LINK, SUBMODULE, FILE = "120000", "160000", "100644"
+_QUIET = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.splitIndex": "false",
+    "core.sparseCheckout": "false",
+    "core.quotePath": "false",
+    "submodule.recurse": "false",
+}
+_AUTHOR = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "tachava"), ("EMAIL", "tachava@localhost"))
+}
+_PLAIN_DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv")
+
+
+def _git(
+    folder: Path, *words: object, given: bytes = b"", may_fail: bool = False, **env: str
+) -> bytes:
+    kept = {k: v for k, v in os.environ.items() if k.startswith("GIT_CONFIG") or k[:4] != "GIT_"}
+    done = subprocess.run(
+        ["git", *(w for pair in _QUIET.items() for w in ("-c", "=".join(pair))), *map(str, words)],
+        cwd=folder,
+        input=given,
+        capture_output=True,
+        env={**kept, **_AUTHOR, "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C", **env},
+        start_new_session=True,  # so that Ctrl-C leaves no lock behind
+        check=False,
+    )
+    if done.returncode and not may_fail:
+        why = " ".join(done.stderr.decode(errors="replace").split())
+        raise InputError(f"git fails in {folder}: {why}")
+    return done.stdout
+
+
+def _names(output: bytes) -> list[str]:
+    return [os.fsdecode(name) for name in output.split(b"\0") if name]
+
+
+class Repository:
+    """Paths are relative to `folder`, which may lie below the top."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = Path(folder).resolve()
+        if shutil.which("git") is None:
+            raise InputError("Code jobs need git, and it is not installed.")
+        if not self.folder.is_dir():
+            raise InputError(f"There is no folder {folder}.")
+        how = "Make it one with `git init`, `git add .` and `git commit`, or name another."
+        try:
+            self.top = Path(self._said("rev-parse", "--show-toplevel"))
+        except InputError as error:
+            if "not a git repository" not in str(error):
+                raise
+            raise InputError(f"{folder} is not a git repository. {how}") from None
+        self.prefix = self._said("rev-parse", "--show-prefix")
+        self.tree = lru_cache(maxsize=4)(self._tree)
+        self.blob = lru_cache(maxsize=256)(self._blob)
+        self.head = self.tip("HEAD")
+        if not (self.head and self.tree(self.head)):
+            raise InputError(f"{folder} is not a git repository with a commit of its files. {how}")
+
+    def _said(self, *words: object, may_fail: bool = False) -> str:
+        return os.fsdecode(_git(self.folder, *words, may_fail=may_fail)).removesuffix("\n")
+
+    def tip(self, ref: str) -> str:
+        return self._said("rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}", may_fail=True)
+
+    def _tree(self, commit: str) -> dict[str, tuple[str, str]]:
+        """The mode and the object of each file."""
+        listed = (
+            line.split("\t", 1) for line in _names(_git(self.folder, "ls-tree", "-rz", commit))
+        )
+        return {path: (about.split()[0], about.split()[2]) for about, path in listed}
+
+    def _blob(self, name: str) -> str:
+        return _git(self.folder, "cat-file", "blob", name).decode(errors="surrogateescape")
+
+    def untracked(self, *, ignored: bool) -> list[str]:
+        """From the top. A folder stands for all that is in it, and ends with a slash."""
+        words = ["ls-files", "-z", "--others", "--exclude-standard", "--directory"]
+        return _names(_git(self.top, *words, *["--ignored"] * ignored))
+
+    def has_changes(self) -> bool:
+        return bool(self._said("status", "--porcelain", "--ignore-submodules", "."))
+
+    def grep(self, commit: str, text: str) -> list[str]:
+        words = ("grep", "-nIFi", "--no-color", "--no-full-name", "-e", text, commit, "--", ".")
+        lines = self._said(*words, may_fail=True).splitlines()
+        return [line.removeprefix(f"{commit}:") for line in lines]
+
+    def check_out(self, commit: str, scratch: Path) -> None:
+        """Into `copy`, which is then an ordinary folder."""
+        words = (f"--work-tree={scratch / 'copy'}", "read-tree", "--reset", "-u", commit)
+        _git(self.top, *words, GIT_INDEX_FILE=str(scratch / "index"))
+
+    def commit(self, parent: str, texts: Mapping[str, str], message: str) -> str:
+        """On no branch, as yet."""
+        entries = b""
+        for path, text in texts.items():
+            data = text.encode(errors="surrogateescape")
+            blob = _git(self.top, "hash-object", "-w", "--stdin", given=data).decode().strip()
+            mode = self.tree(parent).get(path, (FILE,))[0]
+            entries += os.fsencode(f"{mode} {blob}\t{self.prefix}{path}\0")
+        with TemporaryDirectory() as folder:
+            own = os.path.join(folder, "index")
+            _git(self.top, "read-tree", parent, GIT_INDEX_FILE=own)
+            _git(self.top, "update-index", "-z", "--index-info", given=entries, GIT_INDEX_FILE=own)
+            tree = _git(self.top, "write-tree", GIT_INDEX_FILE=own).decode().strip()
+        words = ("commit-tree", "--no-gpg-sign", "-p", parent, tree)
+        return _git(self.top, *words, given=message.encode()).decode().strip()
+
+    def move(self, branch: str, old: str, new: str) -> None:
+        if f"branch refs/heads/{branch}" in self._said("worktree", "list", "--porcelain").split(
+            "\n"
+        ):
+            raise Halt(f"The branch {branch} is checked out. Switch to another, and then resume.")
+        self._said("update-ref", f"refs/heads/{branch}", new, old)
+
+    def patch(self, base: str, commit: str) -> bytes:
+        return _git(self.top, *_PLAIN_DIFF, "--patch", "--binary", base, commit)

@@ -1,0 +1,5 @@
+EVENTS = []
+
+
+def log_event(text, level):
+    EVENTS.append((level, text))

@@ -1,0 +1,5 @@
+from new import log_event
+
+
+def log(text):
+    log_event(text, level="legacy")

@@ -1,0 +1,6 @@
+from old import log
+
+
+def ship(town):
+    log(f"on its way to {town}")
+    return town

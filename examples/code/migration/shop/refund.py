@@ -1,0 +1,6 @@
+from old import log
+
+
+def grant(amount):
+    log(f"gave back {amount}")
+    return amount

@@ -1,0 +1,6 @@
+from old import log
+
+
+def post(stars):
+    log("*" * stars)
+    return stars

@@ -1,0 +1,145 @@
+"""Patches, what the user's tests make of them, and which of two outcomes is the better."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from typing_extensions import TypedDict
+
+# The key of a code job's `Survey` in its journal.
+SURVEY = "code"
+# The name of the one test that a command with no report amounts to.
+COMMAND = "the test command"
+# The chance that a fix for a flaky test passes all its repeats by luck.
+LUCK = 0.001
+MOST_REPEATS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    texts: Mapping[str, str]  # the whole new text of each file that it changes
+    key: str  # equal for patches that give the same files
+    action: str
+    diff: str
+
+
+class Outcome(TypedDict):
+    """One run of the test command, or the worst of several."""
+
+    ok: bool
+    listed: bool  # the runner gave a report
+    passes: int
+    passed: list[str]  # empty where the runner only counts them
+    failed: list[str]
+    unloaded: list[str]  # files or classes whose tests could not begin
+    skipped: int
+    trouble: str  # what the process did wrong, whatever its tests say
+    output: str
+
+
+class Survey(TypedDict):
+    """What a code job found before its first call."""
+
+    folder: str
+    branch: str
+    base: str
+    seconds: float  # the limit on one run of the tests
+    flaky: list[str]
+    repeats: int  # runs that a fix for those must pass
+    lingers: bool  # the tests themselves leave processes behind
+    may_skip: bool  # they have skips of their own
+    notes: list[str]
+
+
+def named(tests: Sequence[str], most: int = 3) -> str:
+    more = f" and {len(tests) - most} more" * (len(tests) > most)
+    return ", ".join(test if test == COMMAND else f"`{test}`" for test in tests[:most]) + more
+
+
+def failing(outcome: Outcome) -> list[str]:
+    return [*outcome["unloaded"], *outcome["failed"]] or [COMMAND] * (not outcome["ok"])
+
+
+def _ran(outcome: Outcome) -> int:
+    return outcome["passes"] + len(outcome["failed"])
+
+
+def with_failures(outcome: Outcome, tests: Collection[str]) -> Outcome:
+    """As if these had failed too."""
+    if not tests:
+        return outcome
+    failed = sorted({*outcome["failed"], *tests} - {COMMAND, *outcome["unloaded"]})
+    return {
+        **outcome,
+        "ok": False,
+        "passes": max(0, _ran(outcome) - len(failed)),
+        "passed": [test for test in outcome["passed"] if test not in tests],
+        "failed": failed,
+    }
+
+
+def worst(runs: Sequence[Outcome]) -> Outcome:
+    """A test has passed only if it did so every time."""
+    first = min(runs, key=lambda run: (not run["trouble"], run["listed"], run["ok"], _ran(run)))
+    return with_failures(first, {test for run in runs for test in run["failed"]})
+
+
+def flaky(runs: Sequence[Outcome]) -> dict[str, int]:
+    """The tests that both passed and failed, with their failures."""
+    failures = Counter(test for run in runs for test in failing(run))
+    return {test: count for test, count in sorted(failures.items()) if count < len(runs)}
+
+
+def repeats_for(failures: int, runs: int) -> int:
+    """Unmended, a test passes so many with a chance of `LUCK`, given a flat prior on its rate."""
+    chance, passes = 1.0, runs - failures
+    for count in range(MOST_REPEATS):
+        if (chance := chance * (passes + 1 + count) / (runs + 2 + count)) <= LUCK:
+            return count + 1
+    return MOST_REPEATS
+
+
+def fault(before: Outcome, after: Outcome, may_skip: bool) -> str | None:
+    """Why a patch with this outcome cannot be kept."""
+    if after["trouble"]:
+        return after["trouble"]
+    if before["listed"] and not after["listed"]:
+        return "the tests ended without a report"
+    if lost := sorted({*before["passed"]} - {*after["passed"]}):
+        return f"{named(lost)} passed before, and now did not"
+    if before["ok"] and not after["ok"]:
+        return f"{named(failing(after))} passed before, and now did not"
+    if not before["listed"]:
+        is_skipping = after["skipped"] and not may_skip
+        return "tests were skipped" if is_skipping else None
+    if after["passed"]:
+        seen = {test.partition("[")[0] for test in (*after["passed"], *after["failed"])}
+        if gone := [test for test in before["failed"] if test.partition("[")[0] not in seen]:
+            return f"{named(gone)} no longer ran"
+    elif broken := [test for test in after["failed"] if not _failed_before(test, before)]:
+        return f"{named(broken)} did not fail before"
+    loaded = max(0, len(before["unloaded"]) - len(after["unloaded"]))
+    if _ran(after) < _ran(before) + loaded or after["passes"] < before["passes"]:
+        return "tests were skipped, or no longer ran"
+    is_skipping = after["skipped"] > before["skipped"] and not may_skip
+    return "tests were skipped" if is_skipping else None
+
+
+def _failed_before(test: str, before: Outcome) -> bool:
+    return test in before["failed"] or any(place in test for place in before["unloaded"])
+
+
+def merit(outcome: Outcome) -> tuple[float, ...]:
+    """A patch makes progress if it raises this."""
+    unloaded = len(outcome["unloaded"]) if outcome["listed"] else math.inf
+    return outcome["ok"], outcome["passes"], -unloaded
+
+
+def consensus(passing: Mapping[str, Sequence[bool]], votes: Mapping[str, int]) -> dict[str, float]:
+    """By patch: the advocates' tests that it passes, times the root of the samples that pass the
+    same ones. Most such tests are wrong, but wrong patches seldom pass the same few."""
+    alike = Counter[tuple[bool, ...]]()
+    for key, results in passing.items():
+        alike[tuple(results)] += votes[key]
+    return {key: sum(own) * math.sqrt(alike[tuple(own)]) for key, own in passing.items()}

@@ -1,0 +1,133 @@
+"""A step a file, and a rule for the edit that recurs."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from repositories import commits, edit, git, needs_sandbox, patch, repository, write
+
+from tachava.domains.code import actions
+from tachava.learn.rules.edits import learned
+from tachava.state.errors import Illegal
+
+EXAMPLE = Path(__file__).parents[2] / "examples/code/migration"
+ARGUMENTS = ["a", "'x, y'", "f(1, 2)", "b + 1", "items[0]", "{'k': 1}"]
+
+
+def migrating(change):
+    def worker(call):
+        path, text = re.search(
+            r"(?s)^--- (\S+)\n(.*?)\n(?:---|Do the task)", call.last, re.M
+        ).groups()
+        return patch(write(path, change(text + "\n")))
+
+    return worker
+
+
+def to_new(text):
+    text = text.replace("from old import log", "from new import log_event")
+    return re.sub(r"\blog\((.*)\)", r'log_event(\1, level="info")', text)
+
+
+@needs_sandbox
+def test_the_example_is_migrated_and_its_later_files_by_rule(solve):
+    repo = repository({}, shutil.copytree(EXAMPLE, "repo"))
+    output = solve(repo, migrating(to_new), each="shop/*.py")
+    assert (output["status"], output["assurance"]["verified"]) == ("succeeded", 8)
+    assert output["decided_by"]["rule"] >= 2 and commits(repo, output["result"]["branch"]) == 8
+
+
+def many(count, special=()):
+    files = {
+        f"src/m{n:02}.txt": f"use(old_{'x' if n in special else 'name'}, {n})\n"
+        for n in range(count)
+    }
+    return repository({**files, "check.sh": "! grep -r BROKEN src\n"})
+
+
+@needs_sandbox
+def test_a_file_that_cannot_be_done_is_flagged_and_the_rest_go_on(solve):
+    worker = migrating(lambda text: text.replace("old_name", "new_name").replace("old_x", "BROKEN"))
+    repo = many(30, special=[1, 20])
+    output = solve(repo, worker, each="src/**/*.txt", test="sh check.sh")
+    assert (output["status"], output["flagged"]) == ("succeeded", 2)
+    assert len(output["result"]["files"]) == 28 and output["decided_by"]["rule"] > 15
+    assert sum("is left as it was" in note for note in output["assumptions"]) == 2
+
+
+@needs_sandbox
+def test_a_rule_that_an_audit_refutes_is_taken_back(solve, monkeypatch):
+    monkeypatch.setattr("tachava.learn.rules.migration.is_drawn", lambda _, step, __: step == 9)
+
+    def change(text):
+        text = text.replace("old_name", "new_name")
+        return text if int(re.search(r"\d+", text)[0]) < 6 else text.replace("new_", "newer_")
+
+    repo = many(12)
+    output = solve(repo, migrating(change), each="src/*", test="sh check.sh")
+    branch = output["result"]["branch"]
+    assert (output["rollbacks"], commits(repo, branch)) == (1, 12)
+    assert git(repo, "grep", "-c", "newer_", branch).count("\n") == 6
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("import old\n\nx{n} = old.get({a})\n", "import new\n\nx{n} = new.get({a})\n"),
+        ("v{n} = get({a})\n", "v{n} = get({a}, timeout=5)\n"),
+        ("print(fetch({a}, {n}))\n", "print(fetch(tries={n}, url={a}))\n"),
+        (
+            "def f{n}():\n    return was({a}) + was({n})\n",
+            "def f{n}():\n    return now({a}) + now({n})\n",
+        ),
+        ("x = {n}\ny = {a}\n", "# Licensed.\nx = {n}\ny = {a}\n"),
+        ("import a\nimport six\nx = {n}\n", "import a\nx = {n}\n"),
+        ("import a\nx = call({a})\n", "import a\nimport b\nx = b.call({a})\n"),
+        ("    self.assertEquals({a}, {n})\n", "    assert {a} == {n}\n"),
+        ("var n{n} = {a};\n", "let n{n} = {a};\n"),
+        ("x = client.fetch_all({a})\n", "x = client.list({a})\n"),
+    ],
+)
+def test_an_edit_is_learned_from_three_files_and_fits_others(before, after):
+    pairs = [
+        (before.format(n=n + 10, a=a), after.format(n=n + 10, a=a)) for n, a in enumerate(ARGUMENTS)
+    ]
+    rule = learned(pairs[:3])
+    assert [rule.applied(old) for old, _ in pairs] == [new for _, new in pairs]
+
+
+def test_a_rule_passes_up_a_use_that_it_has_not_seen():
+    rule = learned([(f"x = get({a})\n", f"x = get({a}, timeout=5)\n") for a in ARGUMENTS])
+    assert rule.applied("x = get(a)\ny = get(a, b)\n") is None
+
+
+TEXTS = st.text("ab(), .'\n=1", max_size=25)
+
+
+@given(st.lists(st.tuples(TEXTS, TEXTS), max_size=3), TEXTS)
+def test_any_examples_give_a_rule_that_answers_or_abstains(examples, text):
+    assert isinstance(learned(examples * 2).applied(text), str | None)
+
+
+@given(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0")))
+def test_a_call_is_read_back_as_it_was_written(text):
+    (call,) = actions.calls_in(edit(text, text[::-1]))
+    assert call.given == {"path": "calc.py", "old": text, "new": text[::-1]}
+
+
+@given(st.text("edit(wr)ph='\", \n1*", max_size=30))
+def test_any_action_is_read_or_refused(text):
+    try:
+        assert all(call.name in actions.ARGUMENTS for call in actions.calls_in(text))
+    except Illegal as error:
+        assert str(error)
+
+
+def test_an_edit_leaves_mixed_line_ends_and_foreign_bytes_alone():
+    text = "a\r\nb\n\udce9\r\nc\r\n"
+    assert actions.edited(text, "a\nb", "x\ny", everywhere=False) == "x\r\ny\n\udce9\r\nc\r\n"
+    with pytest.raises(Illegal, match="2 times"):
+        actions.edited("a a", "a", "b", everywhere=False)

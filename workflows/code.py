@@ -1,0 +1,161 @@
+"""The workflow for a code job: a commit a step, until the list is done and the tests pass."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from ..decide.ladder import Decider, Decision, NextStep
+from ..decide.patches import Patches
+from ..decide.trial import Change, workbench
+from ..journal.records import StepRecord
+from ..learn.learner import Learner
+from ..learn.rules.migration import EditRule
+from ..loop.environment import AsDecided, Failure
+from ..loop.workflow import Workflow
+from ..runtime.cursor import Cursor
+from ..runtime.run import Run
+from ..state import trials
+from ..state.errors import InputError
+from ..state.goals import Agenda, Goal
+from ..state.steps import Step
+from .step_list import store
+
+_ONLY_STATUS = (
+    "The test command gives only an exit status, so nothing shows that each test ran. For a "
+    "verified result, use pytest or unittest, or have the runner write JUnit XML"
+)
+_STILL_PASS = "The tests passed before the change too, so they do not show that it is complete"
+_RARE = "A flaky test fails too seldom for {} passing runs to rule out luck"
+
+
+class Coding(Workflow):
+    environment = AsDecided()
+    ladder = (Patches(),)
+
+    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
+        bench = workbench(run)
+        if not (run.header["task"] or steps):
+            raise InputError("A code job needs a task.")
+        run.emit("survey")
+        files = bench.begin(has_steps=bool(steps))
+        if listed := [Step.model_construct(do=path) for path in files] or steps:
+            store(run, root, listed, planned=False)
+        root["is_migration"], root["caveats"] = bool(files), bench.survey["notes"]
+
+    def new_learners(self, run: Run) -> Sequence[Learner]:
+        return (EditRule(run),)
+
+    def shortcuts(self, run: Run) -> list[Decider]:
+        """A rule's patch is tried as any other, so it needs no evaluator."""
+        return [*self.learners(run)]
+
+    def check_goals(self, cursor: Cursor) -> Agenda | None:
+        bench, root = workbench(cursor.run), cursor.goals[0]
+        bench.publish(cursor.belief["commit"])
+        if _is_listed(cursor):
+            return None
+        outcome = bench.outcome(cursor.belief["commit"])
+        failing = trials.failing(outcome)
+        if "steps" in root:
+            failing = [test for test in failing if test not in bench.survey["flaky"]]
+        if failing and not root.get("is_migration"):
+            root["end"] = root["end"] and cursor.step + 1
+            return None
+        _conclude(cursor, outcome)
+        why = f"After the last file, {trials.named(failing)} failed, as at the start."
+        return {"to": "finish", "why": why} if failing else {"to": "finish"}
+
+    def next_step(self, cursor: Cursor, reach: int) -> Change:
+        bench, task = workbench(cursor.run), cursor.run.header["task"]
+        outcome, is_listed = bench.outcome(cursor.belief["commit"]), _is_listed(cursor)
+        listed, failing = (
+            cursor.listed(cursor.step).do if is_listed else "",
+            trials.failing(outcome),
+        )
+        path = listed if cursor.goals[0].get("is_migration") else None
+        is_tested = _names(failing, path) if path else not is_listed
+        output = outcome["output"] if failing and (is_tested or not path) else ""
+        lines = [bench.shown(cursor.belief["commit"], path, f"{listed}\n{task}\n{output}")]
+        lines += [f"--- The tests say\n{output}"] if output else []
+        if path:
+            lines.append(f"Do the task in {path} alone. If it needs no change, give no actions.")
+        elif is_listed:
+            lines.append(f"Step: {listed}")
+        else:
+            if flaky := [test for test in failing if test in bench.survey["flaky"]]:
+                lines.append(f"Only some runs fail {trials.named(flaky)}. It must never fail.")
+            lines.append("Make the tests pass: all of them, or else the first that fail.")
+        # Once files have made their own tests pass, one that does not is not done.
+        has_advanced = outcome["passes"] > bench.outcome(None)["passes"]
+        return Change(
+            cursor.step,
+            cursor.case("step", cursor.text, "\n".join(lines), 1),
+            cursor.belief,
+            detail=_message(task, listed, failing),
+            path=path,
+            is_listed=is_listed,
+            is_tested=is_tested,
+            must_advance=not is_listed or (is_tested and has_advanced),
+        )
+
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
+        assert isinstance(step, Change)
+        if step.path and workbench(run).text(step.belief["commit"], step.path) is None:
+            return Decision(StepRecord("", "light"), problem="it is binary, or too large")
+        return super().decide(step, run)
+
+    def on_failure(self, cursor: Cursor, failure: Failure) -> Agenda | None:
+        if not (cursor.goals[0].get("is_migration") and failure.record):
+            return self.repair(cursor, failure.why)
+        record = failure.record
+        record.problem, record.after, record.changed = failure.why, cursor.text, []
+        record.seen = f"flagged: {failure.why}"
+        record.assumptions = [f"{cursor.listed(cursor.step).do} is left as it was: {failure.why}"]
+        cursor.advance(record, cursor.belief, cursor.text)
+        return None
+
+    def repair(self, cursor: Cursor, why: str) -> Agenda:
+        kept = " The branch holds the steps before it." * bool(cursor.belief["commit"])
+        return {"to": "finish", "why": f"Step {cursor.step + 1} found no patch: {why}.{kept}"}
+
+
+def _is_listed(cursor: Cursor) -> bool:
+    return "steps" in cursor.goals[0] and cursor.step < cursor.steps["count"]
+
+
+def _names(tests: Sequence[str], path: str) -> bool:
+    stem = re.escape(PurePosixPath(path).stem)
+    return bool(re.search(rf"(?<![^\W_]){stem}(?![^\W_])", " ".join(tests)))
+
+
+def _message(task: str, listed: str, failing: Sequence[str]) -> str:
+    subject = " ".join((task or listed).split())
+    short = subject if len(subject) <= 72 else f"{subject[:71]}…"
+    body = [task * (short != subject), listed or f"Failing before: {trials.named(failing, 10)}"]
+    return "\n\n".join(filter(None, [short, *body]))
+
+
+def _conclude(cursor: Cursor, outcome: trials.Outcome) -> None:
+    """Pin what the tests vouch for, and say why where they vouch for less."""
+    bench, root = workbench(cursor.run), cursor.goals[0]
+    notes, survey = [], bench.survey
+    if not outcome["listed"]:
+        notes.append(_ONLY_STATUS)
+    elif "steps" not in root and survey["repeats"] >= trials.MOST_REPEATS:
+        notes.append(_RARE.format(survey["repeats"]))
+    elif "steps" not in root:
+        cursor.flush(frozenset({"*"}))
+    elif pinned := _advancing(cursor):
+        cursor.flush(pinned)
+    elif outcome["ok"]:
+        notes.append(_STILL_PASS)
+    root["caveats"] = [*dict.fromkeys([*root.get("caveats", ()), *notes])]
+
+
+def _advancing(cursor: Cursor) -> frozenset[str]:
+    """The files of the steps that made a test pass."""
+    bench, load, found = workbench(cursor.run), cursor.run.domain.load, set[str]()
+    for _, before, record in cursor.history(0):
+        old, new = (bench.outcome(load(own or before)["commit"]) for own in (before, record.after))
+        found.update(record.changed or () if new["passes"] > old["passes"] else ())
+    return frozenset(found)
