@@ -53,8 +53,8 @@ class Lesson:
 class Lessons:
     """Iterating counts the steps that are left out, by cause."""
 
-    def __init__(self, run: StoredRun) -> None:
-        self._run = run
+    def __init__(self, run: StoredRun, *, only_verified: bool = False) -> None:
+        self._run, self._only_verified = run, only_verified
         self.without_prompt = self.in_doubt = self.corrected = 0
 
     def __iter__(self) -> Iterator[Lesson]:
@@ -62,7 +62,7 @@ class Lessons:
 
     def _lessons(self, run: StoredRun) -> Iterator[Lesson]:
         frame_of = lru_cache(maxsize=256)(run.journal.read)
-        trusted = ("verified",) if run.is_refuted else ("verified", "agreed")
+        trusted = ("verified",) if run.is_refuted or self._only_verified else ("verified", "agreed")
         earlier = overturned(run)
         levels = [level for _, _, level in run.steps_backwards()]
         for number, record in run.steps():
@@ -76,9 +76,7 @@ class Lessons:
                 self.without_prompt += 1
             else:
                 asked = "\n".join(filter(None, [frame["context"], record.ballot["situation"]]))
-                system, *turns = (*frame["messages"], asked)
-                said = [("system", system), *zip(cycle(("user", "assistant")), turns)]
-                prompt = [{"role": role, "content": text} for role, text in said]
+                prompt = _chat(*frame["messages"], asked)
                 reasons = record.ballot.get("reasons", {}) if frame["reasons"] else None
                 firsts = earlier.get(number, record.answers)
                 if is_corrected:
@@ -87,6 +85,23 @@ class Lessons:
                 yield Lesson(
                     run.in_file(number), record, prompt, reasons, firsts, frame.get("form")
                 )
+
+
+def _chat(system: str, *turns: str) -> Messages:
+    said = [("system", system), *zip(cycle(("user", "assistant")), turns)]
+    return [{"role": role, "content": text} for role, text in said]
+
+
+def plans(run: StoredRun) -> list[Line]:
+    """The run's plan, if its goal has verified every step."""
+    key = run.has_succeeded and run.state["goals"][0].get("chat")
+    if not key or any(level != "verified" for _, _, level in run.steps_backwards()):
+        return []
+    return [{"messages": _chat(*run.journal.read(key)), "verified": True}]
+
+
+def verified(lesson: Lesson) -> Iterator[Line]:
+    return ({**line, "verified": True} for line in sft(lesson))
 
 
 def sft(lesson: Lesson) -> Iterator[Line]:
@@ -135,6 +150,7 @@ def splits(lesson: Lesson) -> Iterator[Line]:
 
 
 FORMATS: dict[str, Callable[[Lesson], Iterator[Line]]] = {
+    "verified": verified,
     "sft": sft,
     "preferences": preferences,
     "rewards": rewards,

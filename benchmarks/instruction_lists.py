@@ -26,7 +26,7 @@ class _Kind(NamedTuple):
     divides: bool = False
 
 
-_KINDS = (
+KINDS = (
     _Kind(
         range(11, 10_000),
         lambda value, n: value + n,
@@ -109,7 +109,7 @@ def instruction_list(seed: int, count: int = 100) -> InstructionList:
     start = value = rng.randint(LOWEST, 99_999)
     steps: list[Instruction] = []
     while len(steps) < count:
-        (kind,) = rng.choices(_KINDS, [len(kind.wordings) for kind in _KINDS])
+        (kind,) = rng.choices(KINDS, [len(kind.wordings) for kind in KINDS])
         operands = [n for n in kind.operands if value % n == 0] if kind.divides else kind.operands
         if not operands:
             continue

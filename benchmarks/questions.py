@@ -39,7 +39,7 @@ def tasks_of(path: Path) -> list[tuple[str, list[str], str]]:
 
 
 def is_right(answer: str | None, target: str) -> bool:
-    numbers = re.findall(r"-?\d+(?:\.\d+)?", (answer or "").replace(",", ""))
+    numbers = re.findall(r"-?\d+(?:\.\d+)?", (answer or "").rpartition("=")[2].replace(",", ""))
     if re.fullmatch(r"-?[\d,]+", target):
         return len(numbers) == 1 and float(numbers[0]) == float(target.replace(",", ""))
     return (answer or "").casefold() == target.casefold()

@@ -209,7 +209,7 @@ def ask(
     seed: Seed = None,
     json: Json = False,
 ) -> None:
-    """Answer one question by debate or by vote."""
+    """Answer one question, in words and by a program, or by debate."""
     with command():
         from . import flags
         from .question import decide
@@ -346,7 +346,8 @@ def export(
     format: Annotated[
         str | None,
         Option(
-            metavar="NAME", help="actions, csv, xlsx, patch, sft, preferences, rewards or splits."
+            metavar="NAME",
+            help="actions, csv, xlsx, patch, verified, plans, sft, preferences, rewards or splits.",
         ),
     ] = None,
     output: Annotated[
@@ -363,6 +364,45 @@ def export(
         from .export import export
 
         export(run_id, format, output, db, json)
+
+
+@app.command()
+def improve(
+    file: Annotated[str, Option("--file", "-f", metavar="TASK", help="A task over rows.")],
+    output: Annotated[str, Option("--output", "-o", metavar="NEW_TASK", help="The file to write.")],
+    model: Models = None,
+    high: High = False,
+    max_calls: Annotated[int | None, Option(metavar="N", help="The budget of calls: 600.")] = None,
+    rpm: Rpm = None,
+    seed: Seed = None,
+    json: Json = False,
+) -> None:
+    """Search for a wording of a task that gets more of its rows right."""
+    with command():
+        from . import flags
+        from .improve import improve
+
+        given = flags.given(max_calls=max_calls, rpm=rpm, seed=seed)
+        raise typer.Exit(improve(file, output, flags.models(model or [], high), given, json))
+
+
+@app.command()
+def finetune(
+    files: Annotated[
+        list[str], Argument(metavar="FILE...", help="Exports in the format verified or plans.")
+    ],
+    output: Annotated[str, Option("--output", "-o", metavar="DIR", help="The model's folder.")],
+    base: Annotated[
+        str | None, Option(metavar="NAME", help="The model to start from: SmolLM2-135M.")
+    ] = None,
+    epochs: Annotated[float, Option(metavar="N", help="Passes over the data.")] = 1,
+    seed: Seed = None,
+) -> None:
+    """Teach a small model the steps or plans that runs have verified."""
+    with command():
+        from .finetune import finetune
+
+        finetune(files, output, base, epochs, seed or 0)
 
 
 @app.command()

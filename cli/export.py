@@ -21,7 +21,7 @@ from . import flags, wording
 from .destination import destination, refusal
 from .terminal import put, say
 
-FORMATS = ("actions", "csv", "xlsx", "patch", *lessons.FORMATS)
+FORMATS = ("actions", "csv", "xlsx", "patch", "plans", *lessons.FORMATS)
 _WHAT = "The export"
 
 
@@ -114,7 +114,11 @@ def _lines(run: StoredRun, format: str, json: bool) -> Iterable[str]:
 
 def _taught(run: StoredRun, format: str) -> Iterator[lessons.Line]:
     """At the end, it tells what was left out."""
-    found, written = lessons.Lessons(run), 0
+    if format == "plans":
+        yield from (plans := lessons.plans(run))
+        say("Exported 1 plan." if plans else "The run has no plan that a goal verified.")
+        return
+    found, written = lessons.Lessons(run, only_verified=format == "verified"), 0
     for lesson in found:
         for line in lessons.FORMATS[format](lesson):
             written += 1
@@ -124,10 +128,11 @@ def _taught(run: StoredRun, format: str) -> Iterator[lessons.Line]:
     )
     if run.is_refuted:
         say("The run stands at a failure, so only verified steps are exported.")
-    elif run.step_count and not run.has_succeeded:
+    elif run.step_count and not run.has_succeeded and format != "verified":
         say("The run has not succeeded, so steps that are only agreed may be wrong.")
     if found.in_doubt:
-        say(f"Left out as doubtful: {wording.count(found.in_doubt, 'step')}.")
+        why = "not verified" if format == "verified" else "doubtful"
+        say(f"Left out as {why}: {wording.count(found.in_doubt, 'step')}.")
     if found.corrected:
         rows = wording.count(found.corrected, "row")
         say(f"Left out for want of a right reply to teach: {rows} that labels correct.")

@@ -116,6 +116,8 @@ def following(job: Job, after: str | None, db: str | None) -> Job:
     with open_run(flags.location(db), after) as (database, entry):
         entry.require_own("follow")
         state = database.state(entry.id)
+        if database.is_held(entry.id):
+            raise InputError(f"Run {after} is running in another process. Wait for it to end.")
     if state is None or state["status"] not in ("succeeded", "failed"):
         raise InputError(f"Run {after} has not ended. First: {wording.resume_command(after, db)}")
     kept = {"type", "content", "response_metadata"}

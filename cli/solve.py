@@ -154,7 +154,8 @@ def _report(
     if status == "paused":
         more = _needs(_settings(database, catalog.find(database, run_id), {}), result["usage"])
         if question := summary.question_of(state):
-            say(f"Question: {one_line(question, 600)}")
+            if not (result["reason"] or "").endswith(f". {question}"):
+                say(f"Question: {one_line(question, 600)}")
             more += ["--answer", "YOUR ANSWER"]
         for line in replies.advice(state, wording.resume_command(run_id, db, *more)):
             say(line)

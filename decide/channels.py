@@ -26,7 +26,8 @@ _SPLIT = "`{}` is right, although the working in words and the program did not a
 
 def says(words: str, computed: str) -> bool:
     """Whether an answer in words states what a program gave, with a unit or rounded."""
-    stated = _NUMBER.findall(_IGNORED.sub("", words.replace("\N{MINUS SIGN}", "-")))
+    result = words if "=" in computed else words.rpartition("=")[2]
+    stated = _NUMBER.findall(_IGNORED.sub("", result.replace("\N{MINUS SIGN}", "-")))
     if _NUMBER.fullmatch(computed):
         if len(stated) != 1:
             return False

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +10,8 @@ from langchain_core.messages import BaseMessage
 
 from ..domains.base import Example, RowReply
 from ..runtime.run import Run
-from ..sandbox.inspection import assignments
+from ..sandbox.inspection import assigned, assignments
+from ..sandbox.python import CodeError
 from ..state import values
 from ..state.case import LONGEST_EXAMPLE, Case, background
 from ..state.errors import RedFlag
@@ -32,8 +34,23 @@ _CODE = record(actions=array(TEXT, 1, least=1))
 
 
 def gives_values(reply: RowReply, run: Run) -> bool:
-    """The user's own examples are code, so then the answer is too."""
-    return reply.outputs is not None and not run.own_examples["worker"]
+    """If one of the user's own examples is code, the answer is too."""
+    examples = run.own_examples["worker"]
+    return reply.outputs is not None and all(_values(e, *reply.outputs) for e in examples)
+
+
+@lru_cache(maxsize=256)
+def _values(example: Example, *outputs: str) -> tuple[str, str] | None:
+    """In the form of a labelled row, if it only gives each output a value."""
+    with suppress(CodeError, SyntaxError, ValueError):
+        if (given := assigned(example.action)) and given.keys() == {*outputs}:
+            return example.situation.removeprefix(_ROW), values.dump(values.normalise(given))
+    return None
+
+
+def _own(reply: RowReply, run: Run) -> list[tuple[str, str]]:
+    found = (_values(e, *reply.outputs or ()) for e in run.own_examples["worker"])
+    return [*filter(None, found)] if gives_values(reply, run) else []
 
 
 def asking(
@@ -45,7 +62,7 @@ def asking(
     schema = record("sample", **{ROW_KEY: answer_schema(reply, run)})
     if not gives_values(reply, run):
         return prompt(fixed, background(case), *ending), schema
-    if not (examples := case.get("examples")):
+    if not (examples := [*_own(reply, run), *case.get("examples", ())]):
         return prompt(fixed, case["context"], *ending), schema
     turns = ((row, {ROW_KEY: values.plain(values.load(given))}) for row, given in examples)
     return prompt(opening(f"{fixed[0].text}\n{case['context']}", turns), *ending), schema
@@ -63,7 +80,7 @@ def asking_several(
         fixed, note = fixed_part(first, run, reply), _APART
     rows = (f"{key}: {_row(case, reply, run)}" for key, case in zip(keys, cases, strict=True))
     state = first.case["situation"].rpartition("\n")[0]
-    told = background({**first.case, "examples": _examples(cases, run)})
+    told = background({**first.case, "examples": [*_own(reply, run), *_examples(cases, run)]})
     schema = record("sample", **dict.fromkeys(keys, answer_schema(reply, run)))
     return prompt(fixed, told, note, state, *rows), schema
 

@@ -62,7 +62,10 @@ def kind_of(run: Run, case: Case, but: str | None = None) -> str:
         if (wanted := min(margin - lead(votes.values()), MOST_SAMPLES - drawn)) < 1:
             return leader
         seats = range(drawn, drawn := drawn + wanted)
-        jobs = [partial(ask, f"triage {seat}", seat=seat, tier="vote") for seat in seats]
+        jobs = [
+            partial(ask, f"triage {seat}" + " again" * bool(but), seat=seat, tier="vote")
+            for seat in seats
+        ]
         for reply in run.sampler.gateway.gather(jobs):
             need, kind = (text_of(reply.data or {}, field) for field in ("needs", "kind"))
             if need in needs and kind in _KINDS:
@@ -79,3 +82,12 @@ def lacking(run: Run, case: Case) -> str:
     )
     reply = run.sampler.ask(case["id"], "lacks", "planner", messages, schema, tier="light")
     return text_of(reply.data or {}, "lacks", 200).rstrip(".")
+
+
+def is_told(run: Run, case: Case, lacks: str) -> bool:
+    """Whether the earlier turns hold a fact after all. A narrow question gets a better answer."""
+    rules = "Say whether the conversation states a fact, or all that it takes to work it out."
+    messages = prompt(opening(rules, ()), case["context"], f"\nFact: {lacks}")
+    schema = record("told", stated=one_of(("yes", "no")))
+    reply = run.sampler.ask(case["id"], "told", "planner", messages, schema, tier="light")
+    return text_of(reply.data or {}, "stated") == "yes"

@@ -1,5 +1,6 @@
 """The worker (thesis). It sees the task and the questions put to it, and nothing else."""
 
+import json
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import cycle
@@ -116,13 +117,30 @@ def as_proposal(evaluator: Evaluator, reply: Reply, seat: int, wave: int) -> Pro
     return proposal
 
 
-def propose(evaluator: Evaluator, run: Run, seat: int, wave: int, notes: Sequence[str]) -> Proposal:
-    """A debate's proposal. `notes` are the refusals of this worker's own earlier tries."""
-    case = evaluator.case
+def _debate_opening(evaluator: Evaluator, run: Run) -> tuple[tuple[BaseMessage, ...], bool]:
+    """And whether the reasoning comes first."""
     # Where a vote's samples do not reason, doing so first makes a small model's action worse.
     reasons = evaluator.domain.reasons or evaluator.role == "planner"
     rules = f"{_rules(evaluator, run)} {_PROPOSE}"
-    fixed = _opening(rules, _examples(evaluator, run), evaluator.field, reasons, True)
+    return _opening(rules, _examples(evaluator, run), evaluator.field, reasons, True), reasons
+
+
+def plan_as_chat(evaluator: Evaluator, run: Run, plan: str, said: Proposal | None) -> list[str]:
+    """A planner's prompt without notes, and then the reply. `said` is its part in a debate."""
+    case, reply = evaluator.case, dict[str, Any](steps=plan.split("\n"))
+    fixed, style = vote_opening(evaluator, run), ""
+    if said:
+        (fixed, _), style = _debate_opening(evaluator, run), STYLES[said["seat"] % len(STYLES)]
+        reply = {"reasoning": said.get("reasoning", ""), **reply}
+        reply |= {"assumptions": said.get("assumptions", []), "evidence": said.get("evidence", "")}
+        reply["confidence"] = said.get("confidence", 0.9)
+    asked = prompt(fixed, background(case), style, case["situation"])
+    return [*(message.text for message in asked), json.dumps(reply, ensure_ascii=False)]
+
+
+def propose(evaluator: Evaluator, run: Run, seat: int, wave: int, notes: Sequence[str]) -> Proposal:
+    """A debate's proposal. `notes` are the refusals of this worker's own earlier tries."""
+    case, (fixed, reasons) = evaluator.case, _debate_opening(evaluator, run)
     fields = {evaluator.field: _actions(evaluator.choices, evaluator.most), "reasoning": TEXT}
     schema = record(
         "proposal",

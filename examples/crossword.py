@@ -6,7 +6,7 @@ Lengths, crossings and anagrams are checked. What a word means is not, so read t
 import re
 from typing import Any
 
-from tachava import Domain, Illegal
+from tachava import Domain, Example, Illegal
 
 Answers = dict[str, str]  # the belief: the word for each clue that has one
 
@@ -16,6 +16,9 @@ class Crossword(Domain[Answers]):
     rules = (
         "Each clue holds a definition and some wordplay, often a word whose letters are to be "
         "rearranged. Write each answer as NUMBER DIRECTION: WORD, such as 7 down: horse."
+    )
+    examples = (
+        Example("Open, 7 down, fits h.... | Shore changed for an animal (5)", "7 down: horse"),
     )
 
     def __init__(self, clues: dict[str, dict[str, Any]]) -> None:
@@ -41,7 +44,7 @@ class Crossword(Domain[Answers]):
         return "\n".join(
             f"{name} is {belief[name]}"
             if name in belief
-            else f"{name}: {clue['clue']}, which fits {self.pattern(belief, name)}"
+            else f"Open, {name}, fits {self.pattern(belief, name)} | {clue['clue']}"
             for name, clue in self.clues.items()
         )
 

@@ -29,9 +29,20 @@ def check_convertible(config: dict[str, Any], name: str) -> None:
         )
     if config.get("no_rope_layer_interval", 4) != 4:  # llama.cpp knows no other
         raise InputError(f"{name} skips rotation in layers that do not convert. {advice}")
-    scaling = config.get("rope_scaling") or {}
-    if scaling and scaling.get("rope_type") not in ("llama3", "default"):
+    if _rope(config).get("rope_type", _rope(config).get("type", "default")) not in (
+        "llama3",
+        "default",
+    ):
         raise InputError(f"{name} uses a rope scaling that does not convert. {advice}")
+
+
+def _rope(config: dict[str, Any]) -> dict[str, Any]:
+    """transformers 5 keeps in one key what earlier releases kept in two."""
+    earlier = {
+        "rope_theta": config.get("rope_theta") or 10_000,
+        **(config.get("rope_scaling") or {}),
+    }
+    return earlier | (config.get("rope_parameters") or {})
 
 
 def convert(folder: Path, output: Path, name: str, progress: Callable[[int, int], None]) -> None:
@@ -104,7 +115,8 @@ def _interleave_rotary(weight: np.ndarray, heads: int) -> np.ndarray:
 def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     heads = config["num_attention_heads"]
     head_size = config.get("head_dim") or config["hidden_size"] // heads
-    base = float(config.get("rope_theta", 10_000))
+    scaling = _rope(config)
+    base = float(scaling["rope_theta"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
@@ -116,7 +128,6 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_rope_freq_base(base)
     writer.add_rope_dimension_count(head_size)
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    scaling = config.get("rope_scaling") or {}
     if scaling.get("rope_type") == "llama3":
         writer.add_tensor("rope_freqs.weight", _llama3_rope_factors(scaling, base, head_size))
 

@@ -67,6 +67,7 @@ class Goal(TypedDict):
 
     # A list of steps, and a range of one.
     steps: NotRequired[StepList]
+    chat: NotRequired[str]  # the key of the planner's prompt and reply, if a goal will test them
     caveats: NotRequired[list[str]]  # what the plan assumes
     reading: NotRequired[list[str]]  # those of them that reading the task did, whatever the plan
     settled: NotRequired[int]  # repair does not look before this step

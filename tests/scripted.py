@@ -46,6 +46,7 @@ QUIET = {
     "likelihood": {"likelihood": "even"},
     "triage": {"needs": "nothing", "kind": "orders"},
     "lack": {"lacks": "something"},
+    "told": {"stated": "no"},
     "program": {"program": []},
     "preference": {"better": "A"},
     "length": {"words": 50},

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..decide import worker
 from ..decide.doubts import wants_zero, which_value
+from ..decide.evaluator import evaluator_of
 from ..decide.ladder import NextStep
 from ..domains import numerals
 from ..journal.assurance import covers
@@ -233,9 +235,14 @@ def _finish(cursor: Cursor) -> Agenda:
     wording, task = cursor.run.domain._wording, cursor.run.header["task"]
     amount = wording.unused(task, cursor.belief) if wording and cursor.steps["planned"] else None
     facts = "\n".join(cursor.memory["facts"])
-    if amount is None and _works_on_nothing(cursor):
-        _start_again(cursor, [])
-        return follow_up.ask(cursor, _FROM_WHAT)
+    if amount is None and (idle := _idle_steps(cursor)):
+        if all(record.reads for record in idle):
+            _start_again(cursor, [])
+            return follow_up.ask(cursor, _FROM_WHAT)
+        if not any(any(cursor.run.domain._fields.numbers(record.action)) for record in idle):
+            _start_again(cursor, [])
+            cursor.goals[0]["kind"] = "question"  # the steps never came to the task's matter
+            return WORK
     if amount is None or wants_zero(facts, amount):
         return {"to": "finish"}
     if any(record.changed for _, _, record in cursor.history(0)):
@@ -244,26 +251,30 @@ def _finish(cursor: Cursor) -> Agenda:
     return {"to": "pause", "why": which_value(amount), "question": which_value(amount)}
 
 
-def _works_on_nothing(cursor: Cursor) -> bool:
-    """Whether every planned step made 0 of a 0 that nobody gave, as "Double that" would."""
+def _idle_steps(cursor: Cursor) -> list[StepRecord]:
+    """The planned steps, if each made 0 of a 0 that nobody gave, as "Double that" would."""
     domain = cursor.run.domain
     if not (domain._wording and domain._wording.is_open and cursor.steps["planned"]):
-        return False
+        return []
     if cursor.text != domain.dump(domain.start()) or cursor.memory["facts"]:
-        return False
-    is_idle = all(record.reads and not record.changed for _, _, record in cursor.history(0))
-    return is_idle and 0 not in numerals.written(cursor.run.header["task"])
+        return []
+    records = [record for _, _, record in cursor.history(0)]
+    is_idle = not any(record.changed for record in records)
+    return records if is_idle and 0 not in numerals.written(cursor.run.header["task"]) else []
 
 
 def plan(cursor: Cursor) -> Agenda:
     """Have the planner turn the task into steps."""
-    settings, root, wording = cursor.run.settings, cursor.goals[0], cursor.run.domain._wording
+    return {"to": "deliberate", "case": {**_plan_case(cursor), "notes": cursor.goals[0]["notes"]}}
+
+
+def _plan_case(cursor: Cursor) -> Case:
+    settings, wording = cursor.run.settings, cursor.run.domain._wording
     assert wording is not None
     margin = min(margin_for(settings, cursor.rate, 1), settings.margin or settings.workers)
-    case = cursor.case(
+    return cursor.case(
         "plan", cursor.text, cursor.task_line, margin, wording.setting(cursor.belief)
     )
-    return {"to": "deliberate", "case": {**case, "notes": root["notes"]}}
 
 
 def adopt(cursor: Cursor, debate: dict[str, Any]) -> Agenda:
@@ -278,6 +289,10 @@ def adopt(cursor: Cursor, debate: dict[str, Any]) -> Agenda:
     if lost and len(lines) == 1:
         lines, lost = [run.header["task"]], ""
     store(run, root, [Step.model_construct(do=line) for line in lines], planned=True)
+    if root["check"] and plan == "\n".join(lines):
+        said = next((p for p in debate.get("proposals", ()) if p["action"] == plan), None)
+        evaluator = evaluator_of(run.domain, _plan_case(cursor))
+        root["chat"] = run.journal.add(worker.plan_as_chat(evaluator, run, plan, said))
     is_agreed = debate["ruling"]["agreed"] or run.settings.strategy == "single"
     doubts = [_UNPLANNED] if not plan else [] if is_agreed else [_UNAGREED]
     doubts += [f"The plan is whole, although it leaves out the task's {lost}"] if lost else []

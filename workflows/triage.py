@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..decide.triage import kind_of, lacking
+from ..decide.triage import is_told, kind_of, lacking
 from ..learn.learner import Learner
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
@@ -31,13 +31,15 @@ class Triage(ListedSteps):
         case["id"] += " kind"
         kind = kind_of(run, case, but="fact" if has_asked else None)
         lacks = lacking(run, case) if kind in ("fact", "tool") else ""
+        if kind == "fact" and lacks and case["context"] and is_told(run, case, lacks):
+            kind, lacks = kind_of(run, case, but="fact"), ""
         if kind == "fact":
             return follow_up.ask(cursor, f"{_MISSING}: {lacks or 'what the task refers to'}.")
         if kind == "tool":
             named = f" ({lacks})" if lacks else ""
             why = (
                 f"The task needs a tool or a file that it was not given{named}. "
-                "Put the facts in the task itself, or give the job `tools` or `for_each`."
+                "Put the facts in the task itself, or write a task file with `for_each` or `tools`."
             )
             return {"to": "finish", "why": why}
         if kind == "question" or kind == "text":

@@ -17,6 +17,7 @@ ARGUMENTS: dict[str, tuple[str, ...]] = {
     "read": ("path", "line"),
     "search": ("text",),
 }
+_ARGUMENT = re.compile(r""",\s*(path|old|new|text)=(?=['"])""")
 _BOM = "\ufeff"
 _FORM = "write edit(path=…, old=…, new=…), write(path=…, text=…), read(path=…) or search(text=…)"
 
@@ -30,14 +31,26 @@ class Call(NamedTuple):
 
 
 def calls_in(action: str) -> list[Call]:
-    """A line break inside quotation marks is taken as it was meant."""
+    """A line break or a quotation mark inside a text is taken as it was meant."""
     text = action.strip()
-    for spelling in (text, text.replace("\r", "\\r").replace("\n", "\\n")):
+    for spelling in (text, _requoted(text.replace("\r", "\\r").replace("\n", "\\n"))):
         with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
             tree = parse(spelling)
             assert isinstance(tree, ast.Module)
             return [_call(statement) for statement in tree.body]
     raise Illegal(f"an action does not parse; {_FORM}, and mind the quotation marks")
+
+
+def _requoted(line: str) -> str:
+    """The names of its arguments tell where each text ends."""
+    name, _, rest = line.rstrip("]} ").removesuffix(")").partition("(")
+    _, *parts = _ARGUMENT.split(f",{rest}")
+    texts = [text.strip() for text in parts[1::2]]
+    if not texts or not all(text[1:] and text[0] == text[-1] in "'\"" for text in texts):
+        return line
+    escaped = (re.sub(r"(\\.)|'", lambda m: m[1] or "\\'", text[1:-1]) for text in texts)
+    arguments = map("{}='{}'".format, parts[::2], escaped)
+    return f"{name}({', '.join(arguments)})"
 
 
 def _call(statement: ast.stmt) -> Call:

@@ -131,3 +131,8 @@ def test_an_edit_leaves_mixed_line_ends_and_foreign_bytes_alone():
     assert actions.edited(text, "a\nb", "x\ny", everywhere=False) == "x\r\ny\n\udce9\r\nc\r\n"
     with pytest.raises(Illegal, match="2 times"):
         actions.edited("a a", "a", "b", everywhere=False)
+
+
+def test_quotation_marks_and_line_breaks_that_a_model_left_bare_are_text():
+    (call,) = actions.calls_in("edit(path='a', old='s.split(' ')', new='x = \\'1\\'\ny = ':'')]")
+    assert call.given == {"path": "a", "old": "s.split(' ')", "new": "x = '1'\ny = ':'"}

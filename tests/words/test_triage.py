@@ -111,3 +111,21 @@ def test_a_spent_budget_pauses_the_triage():
     assert solver.invoke({"task": "Add 2"}, THREAD)["status"] == "paused"
     done = solver.invoke(Command(resume=True), THREAD, context=Settings(max_calls=50))
     assert done["result"] == {"value": 2}
+
+
+def test_steps_that_never_touch_the_task_give_way_to_a_question():
+    model = Scripted(worker=lambda call: "value = 0" if call.steps else "olleh")
+    assert create_solver(model).invoke({"task": "Spell hello backwards"})["result"] == {
+        "value": "olleh"
+    }
+
+
+@pytest.mark.parametrize(("stated", "status"), [("yes", "succeeded"), ("no", "paused")])
+def test_a_fact_that_the_chat_holds_is_not_asked_for(stated, status):
+    def triage(call):
+        needs = call.schema["properties"]["needs"]["enum"][-1]
+        return {"needs": needs if "private" in needs else "nothing", "kind": "question"}
+
+    model = Scripted(triage=triage, told={"stated": stated}, worker="33")
+    chat = [("user", "What do I owe?"), ("assistant", "17"), ("user", "And my change from 50?")]
+    assert create_solver(model).invoke({"messages": chat})["status"] == status
