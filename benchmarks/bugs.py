@@ -91,7 +91,10 @@ def job_of(name: str) -> tuple[str, dict[str, str], dict[str, Any]]:
 def solved(name: str, model: Paired, strategy: str) -> dict[str, Any]:
     task, files, options = job_of(name)
     with repository(files) as repo:
-        domain, settings = Code(repo, test=UNITTEST, **options), Settings(strategy=strategy, seed=1)
+        domain, settings = (
+            Code(repo, test=UNITTEST, **options),
+            Settings(strategy=strategy, seed=1, max_calls=24 if name in BUGS else 36),
+        )
         output = create_solver(model, domain=domain, settings=settings).invoke({"task": task})
         diff = git(repo, "diff", "-U0", "HEAD", output["result"]["branch"])
         told = {key: output[key] for key in ("status", "reason", "flagged", "decided_by")}

@@ -27,7 +27,7 @@ from tachava.state.tally import least_margin
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from scripted import Scripted
 
-STEPS, PLANS, EACH, TESTED_PLANS = 320, 64, 4, 12
+STEPS, PLANS, EACH, TESTED_PLANS = 480, 160, 4, 12
 # One for each of KINDS. The last wording of each kind is never taught.
 FORMULAS = "value + {},value - {},value * {},value / {},value * {},value / {},value * {},{} - value"
 KEYS = ["run_id", "head", "status", "result", "goals", "memory", "agenda", "step_count"]

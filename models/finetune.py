@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import random
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
 from importlib.util import find_spec
@@ -14,7 +15,11 @@ from typing import Any
 from ..state.errors import InputError
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
-RANK, LEARNING_RATE, BATCH, SAVE_EVERY = 16, 5e-4, 4, 50
+RANK, LEARNING_RATE, BATCH, SAVE_EVERY = 32, 5e-4, 1, 25
+# Chats that differ only in their last exchange are joined, since their opening is most of each.
+JOINED, JOINED_CHARACTERS = 8, 4000
+# Adapters on the wide layers too would make training on a processor far slower.
+_ATTENTION = ["q_proj", "v_proj", "o_proj"]
 _CHECKPOINTS = "checkpoints-"
 
 Chat = list[dict[str, str]]
@@ -32,6 +37,30 @@ def is_free(folder: Path) -> bool:
     return folder.is_dir() and all(own.name.startswith(_CHECKPOINTS) for own in folder.iterdir())
 
 
+def joined(chats: Sequence[Chat], seed: int) -> Iterator[tuple[Chat, Chat]]:
+    """Each opening, with some of the exchanges that follow it."""
+    groups: dict[str, list[Chat]] = {}
+    for chat in random.Random(seed).sample(chats, len(chats)):
+        own = groups.setdefault(json.dumps(chat[:-2]), [[]])
+        size = sum(len(message["content"]) for message in (*own[-1], *chat[-2:]))
+        if own[-1] and (len(own[-1]) >= 2 * JOINED or size > JOINED_CHARACTERS):
+            own.append([])
+        own[-1] += chat[-2:]
+    return ((json.loads(opening), turns) for opening, own in groups.items() for turns in own)
+
+
+def _tokenized(tokenizer: Any, opening: Chat, turns: Chat) -> dict[str, list[int]]:
+    """The mask marks the replies among `turns`."""
+    ids, mask = [], []
+    for count in range(1, len(turns) + 1):
+        is_asked = count % 2 == 1
+        ids = tokenizer.apply_chat_template(
+            [*opening, *turns[:count]], add_generation_prompt=is_asked, enable_thinking=False
+        )["input_ids"]
+        mask += [int(not is_asked)] * (len(ids) - len(mask))
+    return {"input_ids": ids, "completion_mask": mask}
+
+
 def train(chats: Sequence[Chat], base: str, folder: Path, epochs: float, seed: int) -> float:
     """Only each chat's last message is learned. Returns the mean loss."""
     from .convert import check_convertible
@@ -46,14 +75,14 @@ def train(chats: Sequence[Chat], base: str, folder: Path, epochs: float, seed: i
         raise InputError(f"The model {base} cannot be had: {str(error).splitlines()[0]}") from None
     stamp = hashlib.sha256(json.dumps([chats, base, epochs, seed]).encode()).hexdigest()[:12]
     checkpoints = folder / f"{_CHECKPOINTS}{stamp}"
-    plain = {"chat_template_kwargs": {"enable_thinking": False}}
-    rows = [{"prompt": chat[:-1], "completion": chat[-1:], **plain} for chat in chats]
+    rows = [_tokenized(tokenizer, *own) for own in joined(chats, seed)]
     options = trl.SFTConfig(
         output_dir=str(checkpoints),
         num_train_epochs=epochs,
         learning_rate=LEARNING_RATE,
         per_device_train_batch_size=BATCH,
-        max_length=None,  # a cut would lose the reply, which comes last
+        max_length=None,  # a cut would lose the replies, which come last
+        completion_only_loss=True,
         bf16=False,
         gradient_checkpointing=torch.cuda.is_available(),
         dataloader_pin_memory=torch.cuda.is_available(),
@@ -62,7 +91,7 @@ def train(chats: Sequence[Chat], base: str, folder: Path, epochs: float, seed: i
         report_to="none",
         seed=seed,
     )
-    adapter = peft.LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules="all-linear")
+    adapter = peft.LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules=_ATTENTION)
     with redirect_stdout(sys.stderr):
         trainer = trl.SFTTrainer(
             model,

@@ -49,3 +49,12 @@ def test_what_cannot_be_taught_is_refused(cli, write, monkeypatch):
     assert "is in use" in refusal("good.jsonl", ".")
     monkeypatch.setattr(finetune, "find_spec", lambda name: None)
     assert "[finetune]" in refusal("good.jsonl")
+
+
+def test_chats_are_joined_only_under_their_own_opening_and_none_is_lost():
+    chats = [
+        [{"content": text} for text in (f"rules {n % 2}", f"q{n}", f"a{n}")] for n in range(20)
+    ]
+    groups = [*finetune.joined(chats, 1)]
+    apart = [[*head, *turns[n : n + 2]] for head, turns in groups for n in range(0, len(turns), 2)]
+    assert len(groups) == 4 and sorted(apart, key=str) == sorted(chats, key=str)
