@@ -32,6 +32,12 @@ def given(**flags: Any) -> dict[str, Any]:
     return chosen
 
 
+def settings_among(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Of all a command's flags. A code job's `timeout` is that of its tests."""
+    names = Settings.model_fields.keys() - {"timeout"}
+    return given(**{name: value for name, value in flags.items() if name in names})
+
+
 def location(db: str | None) -> Location:
     return locate(os.environ.get("TACHAVA_DB") or None if db is None else db)
 

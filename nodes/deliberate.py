@@ -10,7 +10,7 @@ from ..runtime.run import Run
 from ..state.errors import Halt
 from ..state.goals import WORK, halted
 from ..state.schemas import SolverState
-from ..workflows import goal_stack, step_list
+from ..workflows import goal_stack, plans
 from ..workflows.choose import reviewable_of, workflow_of
 
 
@@ -28,7 +28,7 @@ def split(state: SolverState, run: Run) -> dict[str, Any]:
     """Turn the planner's ruling into goals."""
     cursor, debate = Cursor(state, run), state["debate"] or {}
     cursor.log(debate["purpose"], **debate)
-    adopt = goal_stack.adopt if debate["purpose"] == "waypoints" else step_list.adopt
+    adopt = goal_stack.adopt if debate["purpose"] == "waypoints" else plans.adopt
     return cursor.update(adopt(cursor, debate))
 
 

@@ -18,7 +18,7 @@ from ..state import trials
 from ..state.errors import InputError
 from ..state.goals import Agenda, Goal
 from ..state.steps import Step
-from .step_list import store
+from .plans import store
 
 _ONLY_STATUS = (
     "The test command gives only an exit status, so nothing shows that each test ran. For a "

@@ -12,7 +12,7 @@ from ..runtime.run import Run
 from ..state import values
 from ..state.goals import WORK, Agenda, Goal
 from ..state.steps import Step
-from .step_list import store
+from .plans import store
 
 PART_WORDS = 300
 # Characters of the text so far that a writer sees, and the facts that it is reminded of.

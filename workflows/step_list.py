@@ -1,15 +1,10 @@
 """The workflow for a list of steps: ranges of it are the subgoals."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from ..decide import worker
-from ..decide.doubts import wants_zero, which_value
-from ..decide.evaluator import evaluator_of
 from ..decide.ladder import NextStep
-from ..domains import numerals
 from ..journal.assurance import covers
-from ..journal.records import ListedStep, StepRecord
+from ..journal.records import StepRecord
 from ..learn.learner import Learner
 from ..learn.repeats import Repeats
 from ..learn.rules.learner import Rules
@@ -23,14 +18,10 @@ from ..state.case import Case, Purpose
 from ..state.goals import WORK, Agenda, Goal, new_goal, size
 from ..state.steps import Step
 from ..state.tiers import LEARNED, RANGE, TAIL, Tier, margin_for, may_go_light
-from . import follow_up
+from .plans import finish, plan, replan, store
 
-MOST_PLANS = 3
 # A small model that is simply shown the task does all of it in each step.
 _PART_OF = "Task: {}\nDo only this one step of it."
-_FROM_WHAT = "Which value should this start from?"
-_UNAGREED = "The plan is one reading of the task: the planners did not agree on it."
-_UNPLANNED = "The task can be done as one step: the planners gave no usable plan."
 
 
 class ListedSteps(Reviewable):
@@ -64,7 +55,7 @@ class ListedSteps(Reviewable):
             return self.next_dispute(cursor)
         if len(cursor.goals) == 1:
             if cursor.step == root["end"]:
-                return _failure(cursor, self.environment, root) or _finish(cursor)
+                return _failure(cursor, self.environment, root) or finish(cursor)
             open_range(cursor)
         goal = cursor.goals[-1]
         if cursor.step < goal["end"]:
@@ -148,18 +139,6 @@ def _spares_learned(cursor: Cursor) -> bool:
     return cursor.run.settings.checks == "auto"
 
 
-def store(run: Run, root: Goal, steps: Sequence[Step], *, planned: bool) -> None:
-    listed: list[ListedStep] = []
-    ahead = None
-    for index in reversed(range(len(steps))):
-        step = steps[index]
-        if step.check and run.domain.pins(step.check):
-            ahead = index
-        listed.append(ListedStep(step.do, step.check, step.critical, ahead))
-    key, root["end"] = run.journal.add_list(listed[::-1]), len(steps)
-    root["steps"] = {"key": key, "count": len(steps), "planned": planned}
-
-
 def step_case(cursor: Cursor, purpose: Purpose, index: int, belief: str, reach: int = 1) -> Case:
     """The case for a step. It never shows a check, which would tempt a worker to fit it."""
     domain, steps = cursor.run.domain, cursor.steps
@@ -228,94 +207,3 @@ def _start_recheck(cursor: Cursor, why: str | None) -> Agenda:
     cursor.memory["light"] = 0
     cursor.memory["recheck"] = {"why": why, "step": settled, "tier": "vote"}
     return {"to": "repair"}
-
-
-def _finish(cursor: Cursor) -> Agenda:
-    """A plan may lose the task's amount although each of its steps is done rightly."""
-    wording, task = cursor.run.domain._wording, cursor.run.header["task"]
-    amount = wording.unused(task, cursor.belief) if wording and cursor.steps["planned"] else None
-    facts = "\n".join(cursor.memory["facts"])
-    if amount is None and (idle := _idle_steps(cursor)):
-        if all(record.reads for record in idle):
-            _start_again(cursor, [])
-            return follow_up.ask(cursor, _FROM_WHAT)
-        if not any(any(cursor.run.domain._fields.numbers(record.action)) for record in idle):
-            _start_again(cursor, [])
-            cursor.goals[0]["kind"] = "question"  # the steps never came to the task's matter
-            return WORK
-    if amount is None or wants_zero(facts, amount):
-        return {"to": "finish"}
-    if any(record.changed for _, _, record in cursor.history(0)):
-        return {"to": "finish"}
-    _start_again(cursor, [])
-    return {"to": "pause", "why": which_value(amount), "question": which_value(amount)}
-
-
-def _idle_steps(cursor: Cursor) -> list[StepRecord]:
-    """The planned steps, if each made 0 of a 0 that nobody gave, as "Double that" would."""
-    domain = cursor.run.domain
-    if not (domain._wording and domain._wording.is_open and cursor.steps["planned"]):
-        return []
-    if cursor.text != domain.dump(domain.start()) or cursor.memory["facts"]:
-        return []
-    records = [record for _, _, record in cursor.history(0)]
-    is_idle = not any(record.changed for record in records)
-    return records if is_idle and 0 not in numerals.written(cursor.run.header["task"]) else []
-
-
-def plan(cursor: Cursor) -> Agenda:
-    """Have the planner turn the task into steps."""
-    return {"to": "deliberate", "case": {**_plan_case(cursor), "notes": cursor.goals[0]["notes"]}}
-
-
-def _plan_case(cursor: Cursor) -> Case:
-    settings, wording = cursor.run.settings, cursor.run.domain._wording
-    assert wording is not None
-    margin = min(margin_for(settings, cursor.rate, 1), settings.margin or settings.workers)
-    return cursor.case(
-        "plan", cursor.text, cursor.task_line, margin, wording.setting(cursor.belief)
-    )
-
-
-def adopt(cursor: Cursor, debate: dict[str, Any]) -> Agenda:
-    """A plan that loses a number is asked for once more. With none, the task is the only step."""
-    run, root, plan = cursor.run, cursor.goals[0], debate["ruling"]["action"]
-    lines = plan.split("\n") if plan else [run.header["task"]]
-    lost = ", ".join(numerals.left_out(run.header["task"], "\n".join(lines))[:5])
-    if lost and run.repairs and not root["notes"]:
-        root["notes"] = [f"Is every part of the task in the plan, also that with the {lost}?"]
-        cursor.memory["epoch"] += 1
-        return WORK
-    if lost and len(lines) == 1:
-        lines, lost = [run.header["task"]], ""
-    store(run, root, [Step.model_construct(do=line) for line in lines], planned=True)
-    if root["check"] and plan == "\n".join(lines):
-        said = next((p for p in debate.get("proposals", ()) if p["action"] == plan), None)
-        evaluator = evaluator_of(run.domain, _plan_case(cursor))
-        root["chat"] = run.journal.add(worker.plan_as_chat(evaluator, run, plan, said))
-    is_agreed = debate["ruling"]["agreed"] or run.settings.strategy == "single"
-    doubts = [_UNPLANNED] if not plan else [] if is_agreed else [_UNAGREED]
-    doubts += [f"The plan is whole, although it leaves out the task's {lost}"] if lost else []
-    root["caveats"] = [*root.get("reading", ()), *debate["assumptions"], *doubts]
-    run.emit("plan", steps=lines)
-    return WORK
-
-
-def replan(cursor: Cursor, flaw: str) -> Agenda | None:
-    """Throw a planner's list away. A user's list is never rewritten."""
-    root, steps = cursor.goals[0], cursor.steps
-    if not steps["planned"] or len(root["notes"]) + 1 >= MOST_PLANS:
-        return None
-    shown = " | ".join(cursor.listed(index).do for index in range(min(steps["count"], RANGE)))
-    _start_again(cursor, [*root["notes"], f"This plan failed, as {flaw}: {shown}"])
-    return WORK
-
-
-def _start_again(cursor: Cursor, notes: list[str]) -> None:
-    root = cursor.goals[0]
-    cursor.restore(root["start"])
-    cursor.goals = [{**new_goal(root["check"], root["start"], 0), "notes": notes}]
-    if earlier := root.get("earlier"):
-        cursor.goals[0]["earlier"] = earlier
-    if reading := root.get("reading"):
-        cursor.goals[0]["reading"] = cursor.goals[0]["caveats"] = reading

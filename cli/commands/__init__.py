@@ -1,0 +1,1 @@
+"""The commands and their flags. Each imports its work when called, so that `--help` is quick."""
