@@ -1,15 +1,26 @@
-"""`tachava improve` on six intents of Banking77, whose FILE has lines of {"text", "label"}."""
+"""`tachava improve` on six values of a FILE with lines of {"text", "label", "answers"}.
+
+With `--recorded`, 20 seeds on a worker that ignores the wording: it gives one of the hosted models'
+recorded answers, drawn anew for each prompt, so that some wordings look better by chance.
+"""
 
 import argparse
 import csv
 import json
 import random
+import sys
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from paired import OUT
+from typer.testing import CliRunner
 
 from tachava.cli.app import app
 from tachava.models.roster import EMBEDDED_SMALL
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from loopback import Loopback
 
 INTENTS = 6
 
@@ -32,12 +43,46 @@ def task_file(path: Path, folder: Path, seed: int) -> Path:
     return folder / "task.json"
 
 
+def recorded(path: Path) -> dict[str, int]:
+    answers = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+    by_text = {repr(row["text"]): [*row["answers"].values()] for row in answers}
+
+    def reply(messages: list[dict[str, str]], schema: Any) -> dict[str, Any]:
+        rng = random.Random(str(messages))
+        if schema["title"] != "sample":
+            return dict.fromkeys(schema["properties"], f"Convention {rng.random()}.")
+        text = messages[-1]["content"].rpartition("row_1: {'text': ")[2][:-1]
+        return {"row_1": {"intent": rng.choice(by_text[text])}}
+
+    total = Counter[str]()
+    with Loopback(reply) as server:
+        for seed in range(20):
+            task = task_file(path, OUT / "improving-recorded", seed)
+            words = [
+                "-f",
+                task,
+                "-o",
+                task.with_name("new.yaml"),
+                "--model",
+                server.model("ollama"),
+            ]
+            words += ["--max-calls", 200, "--seed", seed, "--json"]
+            done = CliRunner().invoke(app, ["improve", *map(str, words)], catch_exceptions=False)
+            found = json.loads(done.stdout)
+            total.update(seeds=1, tested=bool(found["held_out"]), claimed=found["improved"])
+    return total
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("--model", default=EMBEDDED_SMALL)
-    parser.add_argument("--max-calls", default="400")
+    parser.add_argument("--max-calls", default="300")
+    parser.add_argument("--recorded", action="store_true")
     options = parser.parse_args()
+    if options.recorded:
+        print(json.dumps(recorded(options.file)))
+        return
     task = task_file(options.file, OUT / "improving", 1)
     words = ["-f", str(task), "-o", str(task.with_name("new.yaml")), "--model", options.model]
     app(["improve", *words, "--max-calls", options.max_calls, "--json"])

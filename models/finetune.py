@@ -69,7 +69,8 @@ def train(chats: Sequence[Chat], base: str, folder: Path, epochs: float, seed: i
     torch, transformers, trl, peft, datasets = map(import_module, names)
     try:
         check_convertible(transformers.AutoConfig.from_pretrained(base).to_dict(), base)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(base)
+        # AutoTokenizer would rebuild it, and lose the splitting of digits.
+        tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(base)
         model = transformers.AutoModelForCausalLM.from_pretrained(base, dtype=_dtype(torch))
     except OSError as error:
         raise InputError(f"The model {base} cannot be had: {str(error).splitlines()[0]}") from None

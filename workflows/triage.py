@@ -32,7 +32,8 @@ class Triage(ListedSteps):
         kind = kind_of(run, case, but="fact" if has_asked else None)
         lacks = lacking(run, case) if kind in ("fact", "tool") else ""
         if kind == "fact" and lacks and case["context"] and is_told(run, case, lacks):
-            kind, lacks = kind_of(run, case, but="fact"), ""
+            again = kind_of(run, case, but="fact")
+            kind = kind if again == "tool" else again
         if kind == "fact":
             return follow_up.ask(cursor, f"{_MISSING}: {lacks or 'what the task refers to'}.")
         if kind == "tool":

@@ -1,0 +1,71 @@
+"""Each guide's commands, in order, on a scripted model."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from repositories import edit, needs_sandbox, patch
+from scripted import Call, reading, reply_to
+from typer.testing import CliRunner
+
+from tachava.cli.app import app
+
+ROOT = Path(__file__).parents[2]
+CALLS = {
+    "Look up the free stock of M8": "free_stock(item='M8')",
+    "Put 12 of M8 on hold": "reserve(item='M8', count=12)",
+    "Ship that hold": "ship(hold_id=result['id'])",
+}
+
+
+@pytest.fixture
+def model():
+    def worker(call):
+        return reading(CALLS)(call) if call.steps else {"row_1": {"team": "returns"}}
+
+    handlers = {"worker": worker, "patch": patch(edit("//", "/", "stats.py"))}
+    return lambda messages, schema: reply_to(
+        Call(tuple(m["content"] for m in messages), schema), handlers
+    )
+
+
+def followed(name):
+    """The exit code of each of the guide's commands, and all that tachava printed."""
+    shutil.copytree(ROOT / "examples", "examples")
+    for who in ("AUTHOR", "COMMITTER"):
+        os.environ |= {f"GIT_{who}_NAME": "user", f"GIT_{who}_EMAIL": "user@localhost"}
+    codes, printed = [], ""
+    for line in re.findall(r"(?m)^\$ (.*)", (ROOT / f"docs/guide-{name}.md").read_text("utf-8")):
+        program, *words = shlex.split(line)
+        if program != "tachava":
+            subprocess.run(line, shell=True, check=True)
+            continue
+        if words[0] == "review" and "-f" in words:
+            sheet = Path(words[-1])
+            sheet.write_text(
+                sheet.read_text("utf-8").replace(",returns,,", ",returns,ok,"), "utf-8"
+            )
+        done = CliRunner().invoke(app, words, catch_exceptions=False)
+        codes, printed = [*codes, done.exit_code], printed + done.output
+    return codes, printed
+
+
+def test_the_spreadsheet_guide(server):
+    codes, printed = followed("spreadsheet")
+    assert {*codes} == {0} and "Took 9 labels" in printed and Path("checked.xlsx").exists()
+
+
+@needs_sandbox
+def test_the_code_guide(server):
+    codes, printed = followed("code")
+    assert codes == [0, 0, 0] and '{"branch": "tachava/mean", "files": ["stats.py"]}' in printed
+    assert "//" not in Path("stats/stats.py").read_text()
+
+
+def test_the_tools_guide(server):
+    codes, printed = followed("tools")
+    assert codes == [3, 0, 0] and printed.endswith("".join(f"{call}\n" for call in CALLS.values()))

@@ -1,0 +1,15 @@
+"""The server's guide, with its own files, gives the output that it shows."""
+
+import re
+
+from dev_server import ROOT, dev_server
+
+
+def test_the_guides_client_prints_what_the_guide_shows(tmp_path, capsys):
+    text = (ROOT / "docs/guide-server.md").read_text("utf-8")
+    server, job, _, client, shown, _ = re.findall(r"(?ms)^```\w+\n(.*?)^```", text)
+    (tmp_path / "server.yaml").write_text(server)
+    (tmp_path / "ledger.yaml").write_text(job)
+    with dev_server(tmp_path, {"TACHAVA_SERVER": "server.yaml"}) as url:
+        exec(client.replace("http://127.0.0.1:2024", url), {})
+    assert capsys.readouterr().out == shown
