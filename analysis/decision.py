@@ -66,7 +66,7 @@ def _is_about(entry: dict[str, Any], number: int) -> bool:
 def debate(entry: dict[str, Any], domain: Domain[Any], *, decided: bool = False) -> dict[str, Any]:
     """An entry of the log whose kind is in `DEBATES`."""
     return {
-        "title": "The candidates" if "candidates" in entry else DEBATES[entry["kind"]],
+        "title": "The contest" if "candidates" in entry else DEBATES[entry["kind"]],
         "step": None if entry["kind"] == "plan" else step_of(entry),
         "situation": entry["situation"],
         "kind": entry["kind"],

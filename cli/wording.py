@@ -52,10 +52,9 @@ def grounds(
     rungs = ", ".join(f"{rung} {number:,}" for rung, number in result["decided_by"].items())
     found = [("Decided by", [rungs])] if rungs else []
     if result["flagged"]:
-        unit = (
-            "file" if isinstance(result["result"], dict) and "branch" in result["result"] else "row"
-        )
-        found.append(("Flagged", [f"{count(result['flagged'], unit)}, with no answer"]))
+        is_code = isinstance(result["result"], dict) and [*result["result"]] == ["branch", "files"]
+        unit, fate = ("file", "left unchanged") if is_code else ("row", "with no answer")
+        found.append(("Flagged", [f"{count(result['flagged'], unit)}, {fate}"]))
     elif measurable:
         found.append(("Flagged", ["none"]))
     if audited := result["expert_audit"]["rows"]:

@@ -145,6 +145,8 @@ class Contest:
         count = sum(candidate.votes for candidate in self.candidates.values())
         why = f"of {count} candidates none was good; with the commonest, {nearest.fault}"
         why = why if count > 1 else nearest.fault
+        if (outcome := nearest.outcome) and not outcome["listed"] and outcome["output"]:
+            why += f" (it ends: {' '.join(outcome['output'].split())[-300:]})"
         return Decision(StepRecord("", tier), problem=why, debate=self._told(None, None, why))
 
     def _told(self, winner: Candidate | None, action: str | None, reason: str) -> dict[str, Any]:
@@ -169,7 +171,7 @@ class Contest:
 def _verdict(candidate: Candidate) -> str:
     if candidate.fault or not (outcome := candidate.outcome):
         return candidate.fault
-    said = f"{outcome['passes']} passed" if outcome["listed"] else ""
+    said = f"{outcome['passes']} passed" if outcome["listed"] else "it passed" * outcome["ok"]
     left = "" if outcome["ok"] else f"{trials.named(trials.failing(outcome))} failed"
     runs = f"in {candidate.runs} runs" * (candidate.runs > 1)
-    return ", ".join(filter(None, [said, left, runs, candidate.remark])) or "the command passed"
+    return ", ".join(filter(None, [said, left, runs, candidate.remark]))

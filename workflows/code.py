@@ -62,6 +62,9 @@ class Coding(Workflow):
             root["end"] = root["end"] and cursor.step + 1
             return None
         _conclude(cursor, outcome)
+        if left := [cursor.listed(n).do for n, _, record in cursor.history(0) if record.problem]:
+            why = f"{trials.named(left)} could not be done. The branch holds the other files."
+            return {"to": "finish", "why": why}
         why = f"After the last file, {trials.named(failing)} failed, as at the start."
         return {"to": "finish", "why": why} if failing else {"to": "finish"}
 
@@ -109,7 +112,7 @@ class Coding(Workflow):
             return self.repair(cursor, failure.why)
         record = failure.record
         record.problem, record.after, record.changed = failure.why, cursor.text, []
-        record.seen = f"flagged: {failure.why}"
+        record.action, record.seen = "no change", f"flagged: {failure.why}"
         record.assumptions = [f"{cursor.listed(cursor.step).do} is left as it was: {failure.why}"]
         cursor.advance(record, cursor.belief, cursor.text)
         return None
@@ -129,9 +132,12 @@ def _names(tests: Sequence[str], path: str) -> bool:
 
 
 def _message(task: str, listed: str, failing: Sequence[str]) -> str:
-    subject = " ".join((task or listed).split())
+    subject = " ".join(": ".join(filter(None, [listed, task])).split())
     short = subject if len(subject) <= 72 else f"{subject[:71]}…"
-    body = [task * (short != subject), listed or f"Failing before: {trials.named(failing, 10)}"]
+    body = [
+        subject * (short != subject),
+        "" if listed else f"Failing before: {trials.named(failing, 10)}",
+    ]
     return "\n\n".join(filter(None, [short, *body]))
 
 

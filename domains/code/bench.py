@@ -240,6 +240,6 @@ class Bench:
             return
         if (tip := self._repository.tip(f"refs/heads/{branch}")) != wanted:
             if tip and self._shelf.get(f"tests {tip}") is None:
-                raise Halt(f"The branch {branch} has commits of yours. Rename it, and then resume.")
+                raise Halt(f"The branch {branch} has commits of yours. Rename it first.")
             self._repository.move(branch, tip, wanted)
         self._published = wanted

@@ -127,7 +127,7 @@ class Repository:
         if f"branch refs/heads/{branch}" in self._said("worktree", "list", "--porcelain").split(
             "\n"
         ):
-            raise Halt(f"The branch {branch} is checked out. Switch to another, and then resume.")
+            raise Halt(f"The branch {branch} is checked out. Switch to another one first.")
         self._said("update-ref", f"refs/heads/{branch}", new, old)
 
     def patch(self, base: str, commit: str) -> bytes:

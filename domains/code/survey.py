@@ -20,6 +20,8 @@ _CANNOT_START = re.compile(
     r"|^ERROR: (file or directory )?not found.*"
     r"|^.*: error: unrecognized arguments.*|^npm (ERR!|error) Missing script.*|^bwrap: .*"
     r"|^make: \*\*\* No (rule to make target '\w+'\.|targets).*|^sh: .*(Syntax error|cannot open).*"
+    r"|^make(\[\d+\])?: \S+: (No such file or directory|not found|Command not found)"
+    r"|^\S*sh: (line )?\d+: \S+: (command )?not found"
     r"|^ImportError: Start directory is not importable.*",
     re.MULTILINE,
 )
@@ -32,7 +34,10 @@ def require_start(command: str, first: Trial, is_confined: bool) -> None:
     said = _CANNOT_START.search(outcome["output"])
     if said or first.ran.status in (126, 127):
         why = said[0] if said else outcome["output"].rpartition("\n")[2]
-        sees = " It sees the last commit, ignored folders, and the programs on PATH."
+        sees = (
+            " It sees the last commit, ignored folders, the programs on PATH, and what --read "
+            "names."
+        )
         raise InputError(f"The test command `{command}` cannot start: {why}.{sees * is_confined}")
     if outcome["listed"]:
         raise InputError(f"The test command `{command}` runs no test in the last commit.")

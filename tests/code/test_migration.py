@@ -53,7 +53,7 @@ def test_a_file_that_cannot_be_done_is_flagged_and_the_rest_go_on(solve):
     worker = migrating(lambda text: text.replace("old_name", "new_name").replace("old_x", "BROKEN"))
     repo = many(30, special=[1, 20])
     output = solve(repo, worker, each="src/**/*.txt", test="sh check.sh")
-    assert (output["status"], output["flagged"]) == ("succeeded", 2)
+    assert (output["status"], output["flagged"]) == ("failed", 2)
     assert len(output["result"]["files"]) == 28 and output["decided_by"]["rule"] > 15
     assert sum("is left as it was" in note for note in output["assumptions"]) == 2
 

@@ -215,6 +215,7 @@ def test_a_folder_below_the_top_is_the_whole_job(solve):
         ({"test": "no-such-runner -q"}, "cannot start: .*not found"),
         ({"test": UNITTEST.replace("unittest", "nosuch")}, "cannot start: .*No module named"),
         ({"test": f"{PYTEST} nowhere"}, "cannot start: .*not found"),
+        ({"test": "sh -c '/no/python -m pytest'; exit 2"}, "cannot start: .*--read"),
         ({"test": f"{UNITTEST} -k nothing"}, "runs no test"),
         ({"test": f"{UNITTEST} -k double"}, "already pass"),
         ({"each": "*.rs"}, "nothing to migrate .* No committed file"),
