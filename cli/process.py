@@ -3,6 +3,7 @@
 import io
 import os
 import signal
+import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -69,17 +70,32 @@ def exiting_on_interrupt(message: str) -> Iterator[None]:
     # Clears the progress bar's line, and shows the cursor again.
     restore = "\r\x1b[2K\x1b[?25h" if sys.stderr.isatty() else ""
 
+    unsaid, saying = [f"{restore}{message}\n"], threading.RLock()
+
     def leave(*_: object) -> None:
-        with suppress(OSError):
+        with saying, suppress(OSError, IndexError):
             # The signal may have come in the middle of a write to sys.stderr.
-            os.write(2, os.fsencode(f"{restore}{message}\n"))
+            os.write(2, os.fsencode(unsaid.pop()))
         os._exit(INTERRUPTED)
 
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGINT, leave)
+
+    # A handler runs only once the main thread wakes, and the signal may have gone to another.
+    def watch() -> None:
+        with heard:
+            while numbers := heard.recv(64):
+                if signal.SIGINT in numbers:
+                    leave()
+
+    heard, told = socket.socketpair()
+    told.setblocking(False)
+    threading.Thread(target=watch, daemon=True).start()
+    before, wakeup = signal.signal(signal.SIGINT, leave), signal.set_wakeup_fd(told.fileno())
     try:
         yield
     finally:
+        signal.set_wakeup_fd(wakeup)
         signal.signal(signal.SIGINT, before)
+        told.close()

@@ -94,3 +94,15 @@ def test_a_closed_stream_is_no_error(cli, spawn, command, closed):
     cli("run", "Add 1", "--run-id", "r")
     process = spawn(command, "r", preexec_fn=lambda: os.close(closed))
     assert (process.communicate()[1], process.returncode) == ("", 0)
+
+
+def test_ctrl_c_ends_the_program_whichever_thread_the_signal_comes_to():
+    program = """
+import signal, threading
+from tachava.cli.process import exiting_on_interrupt
+with exiting_on_interrupt("Stopped."):
+    threading.Timer(0.2, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGINT)).start()
+    threading.Event().wait()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=30)
+    assert (done.returncode, done.stderr) == (130, b"Stopped.\n")
