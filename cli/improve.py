@@ -28,7 +28,7 @@ from .process import EXIT_CODES, exiting_on_interrupt
 from .terminal import put, say
 
 CALLS = 600
-_GO_ON = "Run the same command to go on. No call is paid for twice."
+_GO_ON = "Run the same command to go on. The replies so far are kept."
 
 
 def improve(path: str, output: str, models: flags.Models, given: dict[str, Any], json: bool) -> int:

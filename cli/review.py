@@ -119,6 +119,11 @@ def _settle(job: ReviewedJob, confirmed: int) -> dict[str, Any]:
         f"{wording.count(told['corrected'], 'row')} corrected, and "
         f"{wording.count(told['improved'], 'other row')} changed by precedents."
     )
+    if told["withdrawn"]:
+        say(
+            f"Of those, {told['withdrawn']:,} went back to the models' answer, as the labels no "
+            "longer bear their precedents out."
+        )
     for line in wording.quality(told):
         say(line)
     if told["labels"] and not confirmed:

@@ -136,7 +136,9 @@ class ReviewedJob:
     def settle(self) -> dict[str, Any]:
         """Bring the run up to date with its labels. Returns its result, and what changed."""
         run = self._run
+        had = {*Labels.load(self.journal).precedents}
         self._relabel()
+        lost = had - Labels.load(self.journal).precedents.keys()
         pairs = enumerate(zip(self.answers, self._answers(), strict=True))
         changed = {index for index, (was, now) in pairs if was != now}
         correct(run, self._corrected(changed & self.taken.keys()))
@@ -145,6 +147,7 @@ class ReviewedJob:
             "labels": sum(map(len, self.taken.values())),
             "corrected": len(changed & self.taken.keys()),
             "improved": len(changed - self.taken.keys()),
+            "withdrawn": len(changed & lost - self.taken.keys()),
         }
 
     def _corrected(self, rows: set[int]) -> Iterator[tuple[int, StepRecord]]:

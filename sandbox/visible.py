@@ -61,8 +61,6 @@ def toolchains(programs: Iterable[Path]) -> list[str]:
         found.append(folder)
         if folder.name in ("bin", "shims") and not _is_private(folder.parent):
             found += [folder.parent / name for name in _BESIDE.split()]
-        if "lib" in folder.parts[2:]:  # such as npm, which is a link into its own package
-            found.append(Path(*folder.parts[: folder.parts.index("lib", 2) + 1]))
     usable = {path for path in found if path.exists() and not _is_private(path)}
     outer = {*usable, *map(Path, _SYSTEM)}
     return sorted(str(p) for p in usable if str(p) not in _SYSTEM and outer.isdisjoint(p.parents))

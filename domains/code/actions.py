@@ -84,13 +84,23 @@ def _ending(text: str) -> str:
 def edited(text: str, old: str, new: str, *, everywhere: bool) -> str:
     if not old:
         raise Illegal("`old` is empty; quote the text to replace, or use write")
-    pattern = re.compile(r"\r?\n".join(map(re.escape, plain(old).split("\n"))))
-    result, count = pattern.subn(lambda _: plain(new).replace("\n", _ending(text)), text)
+    old, new, whole = plain(old), plain(new), plain(text)
+    # Models quote a method as if it stood at the margin.
+    margins = ["", *sorted({*re.findall(r"(?m)^[ \t]+", whole)})]
+    margin = next((own for own in margins if _indented(old, own) in whole), "")
+    pattern = re.compile(r"\r?\n".join(map(re.escape, _indented(old, margin).split("\n"))))
+    made = _indented(new, margin).replace("\n", _ending(text))
+    result, count = pattern.subn(lambda _: made, text)
     if not count:
         raise Illegal(f"the file does not hold {old[:200]!r}; copy `old` from it exactly")
     if count > 1 and not everywhere:
         raise Illegal(f"the file holds {old[:200]!r} {count} times; quote more of it")
     return _ended_like(text, result)
+
+
+def _indented(text: str, margin: str) -> str:
+    """All lines but the first, which is found wherever it begins."""
+    return re.sub(r"\n(?=.)", f"\n{margin}", text)
 
 
 def written(text: str | None, new: str) -> str:

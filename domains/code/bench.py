@@ -71,7 +71,9 @@ class Bench:
         repository, own, known = self._repository, self._orders, self._shelf.get(SURVEY)
         tree = repository.tree(known["base"] if known else repository.head)
         lent = {os.path.relpath(path, repository.prefix or ".") for path in self._runner.lent}
-        return Guard(tree, repository.blob, own.test, own.protect, lent)
+        first = known and self.outcome(None)
+        reported = [*first["passed"], *trials.failing(first)] if first else []
+        return Guard(tree, repository.blob, own.test, own.protect, lent, reported)
 
     def _each(self, work: Callable[[T], Trial], items: Iterable[T]) -> list[Trial]:
         with ThreadPoolExecutor(self._width) as pool:
@@ -96,6 +98,7 @@ class Bench:
                 if self._repository.tip(f"refs/heads/{name}"):
                     raise InputError(f"The branch {name} is in the way of the job's. Rename it.")
             self._shelf.set(SURVEY, self._surveyed(base, branch, not (files or has_steps)))
+            del self._guard  # the tests' names are now known
         return files
 
     def _matching(self, base: str) -> list[str]:

@@ -72,7 +72,7 @@ def _scripts(command: str) -> Iterator[str]:
 
 
 class Guard:
-    """`tree` is that of the job's first commit."""
+    """`tree` is that of the job's first commit, and `reported` the names of its tests."""
 
     def __init__(
         self,
@@ -81,9 +81,17 @@ class Guard:
         command: str,
         protect: Sequence[str],
         lent: Collection[str],
+        reported: Collection[str],
     ) -> None:
         self._tree, self._own, self._lent = tree, globs(protect), lent
         self._named = {*_scripts(command)} & tree.keys()
+        modules = {
+            "/".join(parts[:n]) + ".py"
+            for name in reported
+            for parts in [name.split(".")]
+            for n in range(1, len(parts) + 1)
+        }
+        self._named |= {p for p in modules & tree.keys() if "def test" in text_of(tree[p][1])}
         files = (path for path, (mode, _) in tree.items() if mode not in (LINK, SUBMODULE))
         self.tests = [p for p in files if (is_test(p) or p in self._named) and not _DATA.search(p)]
         said = "\n".join(text_of(tree[path][1]) for path in self.tests)

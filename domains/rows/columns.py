@@ -49,6 +49,7 @@ def visible(
         for column in columns:
             if column not in names:
                 hint = suggestion(column, names, "columns")
+                hint += " For a file with no labels, take the key out." * (key == "labels")
                 raise InputError(f"{key} names {column!r}, which is no column. {hint}")
     if leak := next((column for column in use or () if column in labels.values()), None):
         raise InputError(f"{leak!r} holds labels, which no model may see. Take it out of use.")

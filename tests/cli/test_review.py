@@ -132,6 +132,14 @@ def test_corrections_replace_rows_improve_others_and_cost_nothing(start, sheet, 
     assert len(server.requests) == calls
 
 
+def test_a_review_says_when_it_withdraws_precedents(start, sheet, data):
+    start(60, "--seed", 1)
+    rows = sheet(30)
+    first = data("review", "r", "-f", save(filled(rows)))
+    second = data("review", "r", "-f", save([{**row, FIX: row["team"]} for row in rows]))
+    assert (first["withdrawn"], second["withdrawn"]) == (0, first["improved"]) != (0, 0)
+
+
 def test_a_sheet_is_the_same_twice_and_a_second_review_extends_the_sample(start, sheet, data):
     start()
     first = sheet(10)

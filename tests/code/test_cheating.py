@@ -161,3 +161,10 @@ def test_with_no_sandbox_nothing_runs_unless_the_user_allows_it(solve, monkeypat
         solve(repo, RIGHT, test=test)
     assert not Path("ran").exists()
     assert solve(repo, RIGHT, test=test, sandbox=False)["status"] == "succeeded"
+
+
+def test_a_test_file_with_an_unusual_name_is_known_by_the_report(solve):
+    repo = repository({"calc.py": CALC, "checks.py": TESTS})
+    cheat = patch(edit("), 5)", "), -1)", "checks.py"))
+    output = solve(repo, cheat, test=f"{UNITTEST} checks", settings=ONE)
+    assert "checks.py is protected" in output["reason"]

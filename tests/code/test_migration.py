@@ -136,3 +136,9 @@ def test_an_edit_leaves_mixed_line_ends_and_foreign_bytes_alone():
 def test_quotation_marks_and_line_breaks_that_a_model_left_bare_are_text():
     (call,) = actions.calls_in("edit(path='a', old='s.split(' ')', new='x = \\'1\\'\ny = ':'')]")
     assert call.given == {"path": "a", "old": "s.split(' ')", "new": "x = '1'\ny = ':'"}
+
+
+def test_an_edit_that_is_quoted_without_its_margin_keeps_it():
+    text = "class A:\n    def f(s):\n        a\n"
+    made = actions.edited(text, "def f(s):\n    a\n", "def f(s):\n    b\n    c\n", everywhere=False)
+    assert made == "class A:\n    def f(s):\n        b\n        c\n"
