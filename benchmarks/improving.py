@@ -1,7 +1,7 @@
 """`tachava improve` on six values of a FILE with lines of {"text", "label", "answers"}.
 
-With `--recorded`, 20 seeds on a worker that ignores the wording: it gives one of the hosted models'
-recorded answers, drawn anew for each prompt, so that some wordings look better by chance.
+With `--recorded`, all values and 20 seeds, on a worker that ignores the wording. It gives a hosted
+model's recorded answer, drawn anew for each prompt, so that some wordings look better by chance.
 """
 
 import argparse
@@ -25,9 +25,10 @@ from loopback import Loopback
 INTENTS = 6
 
 
-def task_file(path: Path, folder: Path, seed: int) -> Path:
+def task_file(path: Path, folder: Path, count: int | None) -> Path:
     rows = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
-    intents = random.Random(seed).sample(sorted({row["label"] for row in rows}), INTENTS)
+    labels = sorted({row["label"] for row in rows})
+    intents = random.Random(1).sample(labels, count or len(labels))
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "rows.csv").open("w", encoding="utf-8", newline="") as file:
         chosen = ((row["text"], row["label"]) for row in rows if row["label"] in intents)
@@ -57,7 +58,7 @@ def recorded(path: Path) -> dict[str, int]:
     total = Counter[str]()
     with Loopback(reply) as server:
         for seed in range(20):
-            task = task_file(path, OUT / "improving-recorded", seed)
+            task = task_file(path, OUT / "improving-recorded", None)
             words = [
                 "-f",
                 task,
@@ -83,7 +84,7 @@ def main() -> None:
     if options.recorded:
         print(json.dumps(recorded(options.file)))
         return
-    task = task_file(options.file, OUT / "improving", 1)
+    task = task_file(options.file, OUT / "improving", INTENTS)
     words = ["-f", str(task), "-o", str(task.with_name("new.yaml")), "--model", options.model]
     app(["improve", *words, "--max-calls", options.max_calls, "--json"])
 
