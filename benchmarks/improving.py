@@ -46,7 +46,7 @@ def task_file(path: Path, folder: Path, count: int | None) -> Path:
 
 def recorded(path: Path) -> dict[str, int]:
     answers = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
-    by_text = {repr(row["text"]): [*row["answers"].values()] for row in answers}
+    by_text = {repr(row["text"].strip()): [*row["answers"].values()] for row in answers}
 
     def reply(messages: list[dict[str, str]], schema: Any) -> dict[str, Any]:
         rng = random.Random(str(messages))
@@ -69,6 +69,8 @@ def recorded(path: Path) -> dict[str, int]:
             ]
             words += ["--max-calls", 200, "--seed", seed, "--json"]
             done = CliRunner().invoke(app, ["improve", *map(str, words)], catch_exceptions=False)
+            if done.exit_code:
+                sys.exit(done.stderr)
             found = json.loads(done.stdout)
             total.update(seeds=1, tested=bool(found["held_out"]), claimed=found["improved"])
     return total
