@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -123,6 +124,8 @@ def spawn(server):
         command = [sys.executable, "-m", "tachava", *map(str, arguments)]
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         environment = {**os.environ, "TACHAVA_MODEL": server.model("ollama")}
+        if os.name == "posix":  # tests that a shell put in the background would pass on SIG_IGN
+            streams["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         started.append(subprocess.Popen(command, env=environment, **streams | options))
         return started[-1]
 

@@ -93,7 +93,7 @@ def test_a_killed_job_resumes_with_no_commit_twice(spawn, data, model, ending):
 
     model.reply = reply
     job = (*JOB[:3], "true", *JOB[4:], "--each", "*.txt")
-    process = spawn(*job, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = spawn(*job)
     assert waits.wait(60)
     process.send_signal(ending)
     assert process.wait(30) in (130, -9) and contents() == before

@@ -132,7 +132,7 @@ def test_ctrl_c_loses_no_reply(spawn, model, server, data):
     server.requests.clear()
     model.fault = lambda: len(server.requests) > 40 and not waits.is_set() and (waits.set() or HANG)
     Path("task.yaml").write_text(TASK + "settings: {concurrency: 1}\n")
-    process = spawn(*IMPROVE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = spawn(*IMPROVE)
     assert waits.wait(60)
     process.send_signal(signal.SIGINT)
     assert (process.wait(30), Path("new.yaml").exists()) == (130, False)
