@@ -20,7 +20,7 @@ from .taskfile import settings_of
 
 T = TypeVar("T")
 # These bear on the server's other runs or its disk, or are part of what the operator offers.
-_OPERATORS = ("rpm", "concurrency", "timeout", "retries", "prompts", "keep_samples")
+_OPERATORS = ("rpm", "concurrency", "timeout", "retries", "prompts", "keep_samples", "profile")
 
 FILE_VARIABLE = "TACHAVA_SERVER"
 DEFAULT = "default"

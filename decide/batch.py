@@ -254,7 +254,7 @@ class _Block:
         names, keys = [row.case["id"] for row in rows], row_prompt.row_keys(len(rows))
         messages, schema = row_prompt.asking_several(rows, run, reply)
         seed = run.sampler.seed_for(" ".join([voter.tag, *names]))
-        tokens = run.settings.max_reply_tokens * (len(rows) + 3) // 4
+        tokens = run.reply_tokens * (len(rows) + 3) // 4
         request = Request("worker", messages, schema, voter.seat, seed, tokens, "vote")
         data = run.sampler.gateway.ask(request).data or {}
         if not data.keys() & keys:

@@ -62,7 +62,7 @@ def propose(
     turns = ((q, {"reasoning": why, "actions": [action]}) for q, why, action in (*_EXAMPLES, *own))
     fixed = opening(run.own_prompt("worker", _RULES) or _RULES, turns)
     messages = prompt(fixed, case["context"], case["situation"], note)
-    limit, tier = LONGER * run.settings.max_reply_tokens, "expert" if role == "expert" else "vote"
+    limit, tier = LONGER * run.reply_tokens, "expert" if role == "expert" else "vote"
     for calls in range(1, MOST_LOOKS + 2):
         tag = f"{role} {seat} {calls}"
         reply = run.sampler.ask(case["id"], tag, role, messages, _SCHEMA, seat, limit, tier)

@@ -67,7 +67,7 @@ class _Planning:
         self.routes = Routes(step.case["belief"], self._examine)
         self.replies: list[Reply] = []
         self.first: tuple[Plan, Walk] = (), Walk([], "")
-        self.reach = max(2, run.settings.max_reply_tokens // TOKENS_PER_ACTION)
+        self.reach = max(2, run.reply_tokens // TOKENS_PER_ACTION)
 
     def find_way(self) -> Plan | None:
         """Go on from where a plan stopped, if that is new ground, and otherwise start again.

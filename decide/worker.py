@@ -190,7 +190,7 @@ def _token_limit(evaluator: Evaluator, run: Run) -> int | None:
     """A plan repeats its task, so a long task earns a longer reply."""
     if evaluator.case["purpose"] != "plan":
         return None
-    return run.settings.max_reply_tokens + len(evaluator.case["situation"]) // 2
+    return run.reply_tokens + len(evaluator.case["situation"]) // 2
 
 
 @lru_cache(maxsize=256)

@@ -57,7 +57,7 @@ def outline(run: Run, case: Case, parts: int) -> tuple[list[str], list[str]]:
     asked = f"Plan exactly {parts} parts."
     messages = prompt(opening(_OUTLINE, ()), case["context"], case["situation"], asked)
     schema = record("outline", facts=array(TEXT, MOST_FACTS), parts=array(TEXT, parts, parts))
-    limit = run.settings.max_reply_tokens + 60 * parts
+    limit = run.reply_tokens + 60 * parts
     reply = run.sampler.ask(case["id"], "outline", "planner", messages, schema, 0, limit, "light")
     return _texts(reply.data, "parts")[:parts], _texts(reply.data, "facts")[:MOST_FACTS]
 
@@ -67,7 +67,7 @@ def draft(
 ) -> tuple[str, str]:
     """A text, or else why there is none."""
     messages = prompt(_system(run, "worker", _WRITE), case["context"], case["situation"], note)
-    limit, schema = run.settings.max_reply_tokens + 2 * words, record("draft", text=TEXT)
+    limit, schema = run.reply_tokens + 2 * words, record("draft", text=TEXT)
     tier = "expert" if role == "expert" else "vote"
     reply = run.sampler.ask(case["id"], tag, role, messages, schema, seat, limit, tier)
     text = (reply.data or {}).get("text")

@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from ..state import values
+from ..state.context_window import ContextWindow
 from ..state.debate import Kind
 from ..state.errors import Illegal, RedFlag
 from ..state.forecast import Forecast
@@ -46,6 +47,7 @@ class RunContext:
     loop: asyncio.AbstractEventLoop | None = None  # the caller's, if the call is asynchronous
     seed: str = ""  # for a domain's own random numbers
     closers: list[Callable[..., None]] = field(default_factory=list)  # each is told `paused`
+    window: ContextWindow = field(default_factory=ContextWindow)  # fits material into a prompt
 
 
 class Part(NamedTuple):

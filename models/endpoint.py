@@ -7,6 +7,8 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
+from ..state.profile import Profile, profile_from
+from ..state.settings import Settings
 from ..state.threads import Gate
 from . import dialects
 from .limiter import Limiter
@@ -36,6 +38,11 @@ class Endpoint:
     known: Known = field(default_factory=Known)
     limiter: Limiter = field(default_factory=Limiter)
     lock: threading.RLock = field(default_factory=threading.RLock)
+
+    def profile(self, settings: Settings) -> Profile:
+        """LangChain warns of keys that it does not know, so ours have an attribute of their own."""
+        additions = getattr(self.model, "profile_additions", None)
+        return profile_from(self.model.profile, additions, settings.profile)
 
     @property
     def over_http(self) -> bool:

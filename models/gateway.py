@@ -15,6 +15,8 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import ensure_config
 
 from ..state.errors import Cancelled, Halt, InputError
+from ..state.profile import Profile, common
+from ..state.prompts import Speaker
 from ..state.settings import Settings
 from ..state.threads import Gate, run_all, watch
 from . import dialects, quirks, replies, service_tier, thinking
@@ -78,6 +80,7 @@ class Gateway:
         self._in_flight = Gate(settings.concurrency)
         self.overrun: str | None = None  # the flag of the last reply that outran its limit
         self._without_flex: set[int] = set()  # the endpoints that rejected it, by id
+        self._profiles: dict[Speaker | None, Profile] = {}
         self._warned: set[tuple[str, str]] = set()
         self._lock = threading.Lock()
 
@@ -121,6 +124,13 @@ class Gateway:
     @cached_property
     def cast(self) -> Cast:
         return self._roster.cast(self._settings)
+
+    def profile(self, role: Speaker | None = None) -> Profile:
+        """What all the models of a role can take, or all those of the run."""
+        if role not in self._profiles:
+            seats = self.cast[role] if role else [e for own in self.cast.values() for e in own]
+            self._profiles[role] = common(seat.profile(self._settings) for seat in seats)
+        return self._profiles[role]
 
     @cached_property
     def panel(self) -> dict[str, int]:

@@ -14,12 +14,13 @@ from typing import Any, ClassVar
 import xllamacpp
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.exceptions import ContextOverflowError, ModelAPIError, ModelInvalidRequestError
-from langchain_core.language_models import BaseChatModel
+from langchain_core.language_models import BaseChatModel, ModelProfile
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field
 
 from ..state.errors import Cancelled, InputError
+from ..state.profile import SMALL_MODEL, ProfileOverrides
 from ..state.threads import Gate, abandoned
 from .branches import Branch, Drawn, fits
 from .dialects import TEMPERATURE
@@ -130,6 +131,8 @@ class EmbeddedModel(BaseChatModel):
     # One slow core takes minutes over a debate's prompt, and another try would be no quicker.
     patience: ClassVar[float] = 10
 
+    profile_additions: ClassVar[ProfileOverrides] = SMALL_MODEL
+
     model_name: str
     runtime: Runtime = Field(exclude=True, repr=False)
 
@@ -140,6 +143,16 @@ class EmbeddedModel(BaseChatModel):
     @property
     def _llm_type(self) -> str:
         return "tachava-local"
+
+    def _resolve_model_profile(self) -> ModelProfile:
+        return {
+            "max_input_tokens": CONTEXT_TOKENS,
+            "max_output_tokens": CONTEXT_TOKENS // 4,
+            "image_inputs": False,
+            "pdf_inputs": False,
+            "audio_inputs": False,
+            "video_inputs": False,
+        }
 
     def _generate(
         self,

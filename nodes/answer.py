@@ -90,6 +90,7 @@ def _output(
         "answer": action,
         "decided_by": {rung: 1} if action else {},
         "votes": votes_of(view),
+        "shortened": run.window.shortened,
         "usage": run.sampler.meter.usage(),
         "messages": [chat.reply(action or reason or "", run.header["task"])],
     }

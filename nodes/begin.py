@@ -69,6 +69,7 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
         "quality": {},
         "expert_audit": {},
         "assumptions": [],
+        "shortened": [],
         "usage": {},
     }
     if session.lists(runtime):

@@ -30,6 +30,7 @@ def _standing(state: SolverState, run: Run, status: Status) -> tuple[dict[str, A
         "reason": storable(state["agenda"].get("why", "")) or None,
         "result": values.plain(result),
         **summarise(run.journal, state["head"], state["goals"][0].get("caveats", ())),
+        "shortened": run.window.shortened,
         "usage": run.sampler.meter.usage(),
     }
     listing.keep_copy(run, {**state, **output})

@@ -12,7 +12,9 @@ from ..domains.tabular import RowDomain, RowSet
 from ..journal.journal import Journal
 from ..models import roster
 from ..state.case import Case
-from ..state.prompts import ROLES, Role, filled
+from ..state.context_window import ContextWindow
+from ..state.profile import Profile
+from ..state.prompts import ROLES, Role, Speaker, filled
 from ..state.schemas import Header
 from ..state.settings import Settings
 from ..state.tiers import Tier
@@ -48,6 +50,19 @@ class Run:
     def acting(self) -> ToolDomain[Any]:
         """The domain, for the code that only a job with tools comes to."""
         return cast(ToolDomain[Any], self.domain)
+
+    @property
+    def window(self) -> ContextWindow:
+        return self.sampler.window
+
+    def profile(self, role: Speaker | None = None) -> Profile:
+        """What all the models of a role can take, or all those of the run."""
+        return self.sampler.gateway.profile(role)
+
+    @property
+    def reply_tokens(self) -> int:
+        """The room that a reply is given at first."""
+        return self.settings.max_reply_tokens or self.profile().reply_tokens
 
     @property
     def repairs(self) -> bool:

@@ -14,6 +14,7 @@ from ..models.gateway import Gateway
 from ..models.meter import Meter
 from ..models.request import Occasion, Reply, Request
 from ..models.roster import Roster
+from ..state.context_window import ContextWindow
 from ..state.prompts import Speaker
 from ..state.settings import LIMITS, Settings
 
@@ -45,6 +46,7 @@ class Sampler:
         self.settings = allowed(settings.model_copy(update=self._limits))
         self.meter = Meter(saved.get("meter"))
         self.gateway = Gateway(roster, self.settings, self.meter, stop)
+        self.window = ContextWindow(self.gateway.profile, saved.get("shortened", ()))
         self._journal = journal
         self._replies: dict[str, dict[str, Reply]] = {
             decision: {tag: Reply(*reply) for tag, reply in replies.items()}
@@ -121,6 +123,7 @@ class Sampler:
             record = {
                 "meter": self.meter.snapshot(),
                 "limits": self._limits,
+                "shortened": self.window.shortened,
                 "replies": {
                     decision: {tag: [reply.data, reply.flag] for tag, reply in replies.items()}
                     for decision, replies in self._replies.items()

@@ -115,7 +115,13 @@ class Session:
         roster = setup.roster_for(picks).begun_with(header.get("embedded", EMBEDDED_SMALL))
         sampler = Sampler(roster, frozen, raised, journal, self.stop, allowed)
         place = RunContext(
-            header["id"], journal, self.stop, self.loop, seed_of(header), self._closers
+            header["id"],
+            journal,
+            self.stop,
+            self.loop,
+            seed_of(header),
+            self._closers,
+            sampler.window,
         )
         domain = domain._open(place)
         write = runtime.stream_writer

@@ -43,6 +43,9 @@ ChannelsKey = Annotated[
     Channels | None,
     Field(description="A question's working in words and by program, and whether they agreed."),
 ]
+Shortened = Annotated[
+    list[str], Field(description="What did not fit the model's window, and was not shown whole.")
+]
 
 
 def gather(held: list[T], new: list[T] | None) -> list[T]:
@@ -105,6 +108,7 @@ class SolverOutput(TypedDict, total=False):
         list[str], Field(description="What the result rests on that the task did not give.")
     ]
     channels: ChannelsKey
+    shortened: Shortened
     usage: Annotated[dict[str, Any], Field(description="Calls, tokens and cost.")]
     messages: Messages
 
@@ -139,6 +143,7 @@ class VoteOutput(TypedDict, total=False):
     answer: Annotated[str | None, Field(description="The answer that won.")]
     decided_by: Annotated[dict[str, int], Field(description="The rung that answered.")]
     votes: Annotated[dict[str, int], Field(description="Independent samples for each answer.")]
+    shortened: Shortened
     usage: Annotated[dict[str, Any], Field(description="Calls, tokens and cost.")]
     messages: Messages
 

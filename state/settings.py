@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from .profile import ProfileOverrides
 from .prompts import Prompt, Role, checked, spelt_out
 
 Strategy = Literal["tac", "debate", "vote", "single"]
@@ -78,6 +79,10 @@ class Settings(BaseModel):
     )
     max_reply_tokens: int = Field(
         default=750, ge=16, le=100_000, description="A longer reply is thrown away."
+    )
+    profile: ProfileOverrides = Field(
+        default={},
+        description="Fields of the models' profiles to override, such as max_input_tokens.",
     )
     prompts: Annotated[dict[Role, Prompt], BeforeValidator(spelt_out), AfterValidator(checked)] = (
         Field(default={}, description="Your own prompt or examples for a role.")

@@ -113,7 +113,7 @@ def _run_of(run: Run, name: str, number: int) -> Run:
         opened[name] = replace(
             run,
             header=header,
-            domain=stage.domain._open(RunContext(name, journal, run.stop)),
+            domain=stage.domain._open(RunContext(name, journal, run.stop, window=run.window)),
             settings=run.settings.model_copy(update={"prompts": prompts}),
             journal=journal,
             scratch={"files": True},

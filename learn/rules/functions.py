@@ -134,7 +134,7 @@ class Function(ABC):
         self, cursor: Cursor, rule: Rule, role: Speaker, seats: int, messages: Any, schema: Any
     ) -> list[dict[str, Any]]:
         sampler, name = self.run.sampler, self.decision(cursor, rule)
-        limit = max(CODE_TOKENS, self.run.settings.max_reply_tokens)
+        limit = max(CODE_TOKENS, self.run.reply_tokens)
         calls = [
             partial(sampler.ask, name, f"{role} {s}", role, messages, schema, s, limit, "rule")
             for s in range(seats)
