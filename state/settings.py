@@ -58,11 +58,11 @@ class Settings(BaseModel):
         default=True, description="Whether rows that an earlier run decided are taken from it."
     )
     max_disagreement: float = Field(
-        default=0.02,
+        default=0,
         ge=0,
         le=0.5,
-        description="The share of a job's rows on which the student may differ from the models; "
-        "0 trains none.",
+        description="Above 0, rules and the student also answer where no check confirms them, and "
+        "may differ from the models on this share of the rows with each value.",
     )
     service_tier: Literal["standard", "flex"] = Field(
         default="standard",
