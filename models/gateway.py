@@ -99,6 +99,8 @@ class Gateway:
                     _REJECTIONS[reply.kind].format(name=endpoint.name, detail=reply.detail)
                 )
             return Reply(flag=replies.REFUSED)
+        if reply.flag == replies.OVERFLOW:
+            return replace(reply, overrun="prompt")
         if reply.flag not in replies.OVERRUNS:
             return reply
         setting, is_sent = (
@@ -106,7 +108,7 @@ class Gateway:
             endpoint.dialect is not dialects.prompted,
         )
         flag = self.overrun = replies.with_limit(reply.flag, tokens, setting, is_sent=is_sent)
-        return Reply(flag=flag)
+        return Reply(flag=flag, overrun="reply")
 
     def gather(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Run jobs that call `ask`, in parallel where that helps, and keep their order.

@@ -10,6 +10,8 @@ from ..state.prompts import Speaker
 
 # What a call is spent on.
 Occasion = Literal["rule", "light", "vote", "expert", "debate", "review"]
+# What was too large for the model, or for the user's limit.
+Overrun = Literal["reply", "prompt"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,3 +33,5 @@ class Reply:
 
     data: dict[str, Any] | None = None
     flag: str | None = None
+    # Set once more room has been tried, so asking the same again would be in vain.
+    overrun: Overrun | None = None
