@@ -20,6 +20,13 @@ Strategy = Annotated[
 Workers = Annotated[int | None, Option(metavar="K", help="Workers who open a debate.")]
 Advocates = Annotated[int | None, Option(metavar="K", help="Advocates in a debate or a review.")]
 Margin = Annotated[int | None, Option(metavar="K", help="The lead that wins a vote.")]
+MaxDisagreement = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="Above 0, such as 0.02, lets learned shortcuts answer where no check confirms them.",
+    ),
+]
 MaxCalls = Annotated[int | None, Option(metavar="N", help="The budget of model calls, in all.")]
 MaxCost = Annotated[float | None, Option(metavar="USD", help="The budget of US dollars, in all.")]
 Rpm = Annotated[int | None, Option(metavar="N", help="Requests a minute for each model.")]

@@ -14,6 +14,7 @@ from ..options import (
     Margin,
     MaxCalls,
     MaxCost,
+    MaxDisagreement,
     Models,
     Name,
     Rpm,
@@ -47,6 +48,7 @@ def run(
     actions_per_call: Annotated[
         int | None, Option(metavar="N", help="The most steps that one sample may cover.")
     ] = None,
+    max_disagreement: MaxDisagreement = None,
     max_calls: MaxCalls = None,
     max_cost: MaxCost = None,
     rpm: Rpm = None,
@@ -129,6 +131,7 @@ def code(
     workers: Workers = None,
     advocates: Advocates = None,
     thinking_level: ThinkingLevel = None,
+    max_disagreement: MaxDisagreement = None,
     max_calls: MaxCalls = None,
     max_cost: MaxCost = None,
     rpm: Rpm = None,
