@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..state.sheet import Shown
 from .cells import readings
 
 SET_HEADER = "give the header's line with the setting header_row, as {file: …, header_row: 1}"
@@ -13,7 +14,7 @@ Line = tuple[int, list[str]]
 Kind = Literal["n", "d", "b", "t", "f"]
 
 
-class Typed(str):
+class Typed(Shown):
     """A workbook's cell that is more than its text."""
 
     kind: Kind = "t"

@@ -7,6 +7,8 @@ from typing import Any, NotRequired, Protocol
 
 from typing_extensions import TypedDict
 
+from . import values
+
 # The characters of a row that models see.
 LONGEST_ROW = 100_000
 _CHUNK = 128
@@ -22,6 +24,18 @@ class RecordStore(Protocol):
     def get(self, key: str) -> Any: ...
 
     def read(self, key: str) -> Any: ...
+
+
+class Shown(str):
+    """A cell that the user sees as other text than code parses, as 12% for 0.12."""
+
+    shown: str | None = None
+
+    @staticmethod
+    def of(cell: str, shown: str) -> "Shown":
+        found = Shown(cell)
+        found.shown = shown
+        return found
 
 
 class Layout(TypedDict):
@@ -53,6 +67,7 @@ class StoredRows:
         self._shelf = shelf
         self._chunk = lru_cache(maxsize=16)(lambda number: shelf.read(f"rows-{number}"))
         self._kinds = lru_cache(maxsize=2)(lambda number: shelf.read(f"kinds-{number}"))
+        self._shown = lru_cache(maxsize=16)(lambda number: shelf.get(f"shown-{number}"))
 
     def store_rows(self, rows: Iterable[tuple[list[str], str]]) -> int:
         """Each row's cells, and a letter for the type of each if the file tells those."""
@@ -61,6 +76,9 @@ class StoredRows:
             self._shelf.set(f"rows-{count // _CHUNK}", [cells for cells, _ in chunk])
             if any(kinds := [own for _, own in chunk]):
                 self._shelf.set(f"kinds-{count // _CHUNK}", kinds)
+            shown = [[getattr(cell, "shown", None) for cell in cells] for cells, _ in chunk]
+            if any(text is not None for texts in shown for text in texts):
+                self._shelf.set(f"shown-{count // _CHUNK}", shown)
             count += len(chunk)
         return count
 
@@ -77,6 +95,13 @@ class StoredRows:
     def cells(self, index: int) -> list[str]:
         return padded(self._chunk(index // _CHUNK)[index % _CHUNK], self.contents["layout"])
 
+    def shown(self, index: int) -> list[str]:
+        """The row's cells as the user sees them."""
+        cells, chunk = self.cells(index), self._shown(index // _CHUNK)
+        for place, text in enumerate(chunk[index % _CHUNK] if chunk else ()):
+            cells[place] = cells[place] if text is None else Shown.of(cells[place], text)
+        return shown_cells(cells, self.contents["layout"])
+
     def kinds(self, index: int) -> str | None:
         is_typed = self.contents["layout"].get("typed")
         return self._kinds(index // _CHUNK)[index % _CHUNK] if is_typed else None
@@ -89,6 +114,20 @@ class StoredRows:
 def layouts_of(contents: Contents) -> list[Layout]:
     """Of the rows, and of each table."""
     return [contents["layout"], *contents["tables"].values()]
+
+
+def shown_cells(cells: list[str], layout: Layout) -> list[str]:
+    """A row's cells as the user sees them. The forms are known once the whole file is read."""
+    pairs = zip(padded(cells, layout), layout["forms"], strict=True)
+    return [_shown_cell(cell, form) for cell, form in pairs]
+
+
+def _shown_cell(cell: str, form: str) -> str:
+    if isinstance(cell, Shown) and cell.shown is not None:
+        return cell.shown
+    if form == "json" and cell.startswith('"'):
+        return values.from_json(cell)
+    return "" if form == "json" and cell == "null" else str(cell)
 
 
 def padded(cells: list[str], layout: Layout) -> list[str]:
