@@ -196,7 +196,7 @@ class Domain(ABC, Generic[Belief]):
         """The belief before the first step."""
 
     def brief(self, belief: Belief) -> str:
-        """The belief in a few lines, which is all that the agents see of it."""
+        """The belief in a few lines. If a domain defines it, agents see no more than this."""
         return values.show(values.normalise(belief))
 
     def parse(self, text: str) -> str:
@@ -275,6 +275,12 @@ class Domain(ABC, Generic[Belief]):
     _workbench: Workbench | None = None  # once it is opened
     # Whether each branch of a run has a world of its own, so that the user may roll it back.
     _is_simulated: bool = False
+
+    def _shown(self, belief: Belief, window: ContextWindow, *beside: str) -> str:
+        """The belief for a prompt: the domain's own `brief`, or else all of it."""
+        if type(self).brief is Domain.brief:
+            return window.show(values.normalise(belief), "the state", *beside)
+        return window.fit(self.brief(belief), "the state", *beside)
 
     def _require_ready(self) -> None:
         """Raise `InputError` now, for what would stop a run before its first step."""

@@ -12,6 +12,7 @@ from typing import Any
 from ..sandbox import inspection, python, resident
 from ..sandbox.losses import lost
 from ..state import values
+from ..state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
 from ..state.errors import Illegal, InputError, MissingFact, RedFlag
 from . import numerals
 from .base import Domain, Example, Fields
@@ -204,6 +205,13 @@ class Instructions(Domain[Variables]):
         if len(names) > _SHOWN_VARIABLES:
             shown.append(f"and {len(names) - _SHOWN_VARIABLES} more variables")
         return ", ".join(shown) or "(no variables yet)"
+
+    def _shown(self, belief: Variables, window: ContextWindow, *beside: str) -> str:
+        if type(self).brief is not Instructions.brief or not belief:
+            return super()._shown(belief, window, *beside)
+        limit = window.profile.prompt_tokens * CHARACTERS_PER_TOKEN
+        lines = [(f"{n} = {values.show(v, limit)}", f"the variable {n}") for n, v in belief.items()]
+        return ", ".join(window.fit_all(lines, *beside))
 
     def parse(self, text: str) -> str:
         action = inspection.unfolded(super().parse(textwrap.dedent(text)))

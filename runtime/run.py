@@ -59,6 +59,10 @@ class Run:
         """What all the models of a role can take, or all those of the run."""
         return self.sampler.gateway.profile(role)
 
+    def shown(self, belief: Any, *beside: str) -> str:
+        """A belief for a prompt that also holds the texts `beside`, and the task."""
+        return self.domain._shown(belief, self.window, self.header["task"], *beside)
+
     @property
     def reply_tokens(self) -> int:
         """The room that a reply is given at first."""

@@ -64,6 +64,8 @@ class Header(TypedDict):
     settings: dict[str, Any]
     defaults: dict[str, Any]  # the limits that the graph was built with
     choices: NotRequired[list[str]]
+    system: NotRequired[str]  # the chat's system messages, which every prompt holds
+    media: NotRequired[list[dict[str, Any]]]  # likewise its images and files, as content blocks
     embedded: NotRequired[str]  # the model to use if none is named and there is no key
 
 
