@@ -72,7 +72,7 @@ class GoalStack(Workflow):
         if tier == "light" and not (pinned and may_go_light(cursor.rate, int(budget / SLACK))):
             tier = "vote"
         reach = 1 if tier == "debate" else min(reach, goal["end"] - cursor.step)
-        situation = f"{run.domain.brief(cursor.belief)}\nGoal: {check}"
+        situation = f"{run.shown(cursor.belief, check, *cursor.memory['facts'])}\nGoal: {check}"
         if reach > 1:
             situation += f"\nGive the next {reach} actions."
         margin = margin_for(run.settings, cursor.rate, budget, checked=run.repairs and bool(pinned))
@@ -158,10 +158,8 @@ def _split(cursor: Cursor, goal: Goal) -> Agenda:
     # A plan derived afresh must answer the same question, or it would differ for no reason.
     parts = goal["parts"] = goal.get("parts") or subgoal_count(leaves)
     start = goal["start"]["belief"]
-    situation = (
-        f"{domain.brief(domain.load(start))}\nGoal: {goal['check']} in {budget}\n"
-        f"Split it into 2 to {parts} subgoals."
-    )
+    asked = f"Goal: {goal['check']} in {budget}\nSplit it into 2 to {parts} subgoals."
+    situation = f"{cursor.run.shown(domain.load(start), asked, *cursor.memory['facts'])}\n{asked}"
     margin = margin_for(cursor.run.settings, cursor.rate, LARGEST_DEBATED, checked=True)
     case = cursor.case("waypoints", start, situation, margin, context(cursor))
     case["check"], case["budget"] = goal["check"] or "", budget

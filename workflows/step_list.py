@@ -142,10 +142,11 @@ def _spares_learned(cursor: Cursor) -> bool:
 def step_case(cursor: Cursor, purpose: Purpose, index: int, belief: str, reach: int = 1) -> Case:
     """The case for a step. It never shows a check, which would tempt a worker to fit it."""
     domain, steps = cursor.run.domain, cursor.steps
-    lines = [domain.brief(cursor.belief if belief is cursor.text else domain.load(belief))]
-    lines += [f"Step: {cursor.listed(step).do}" for step in range(index, index + reach)]
+    lines = [f"Step: {cursor.listed(step).do}" for step in range(index, index + reach)]
     if reach > 1:
         lines.append(f"Give {reach} actions, one for each step.")
+    state = cursor.belief if belief is cursor.text else domain.load(belief)
+    lines.insert(0, cursor.run.shown(state, *lines, *cursor.memory["facts"]))
     context = _PART_OF.format(cursor.run.header["task"]) if steps["planned"] else cursor.task_line
     margin = margin_for(cursor.run.settings, cursor.rate, steps["count"])
     case = cursor.case(purpose, belief, "\n".join(filter(None, lines)), margin, context)
