@@ -64,6 +64,7 @@ def result(
         "step_count": state["step_count"] if state else 0,
         "rollbacks": state["rollbacks"] if state else 0,
         **summed,
+        "shortened": (journal.get(SPEND) or {}).get("shortened", []),
         "usage": _usage(journal),
     }
 

@@ -61,6 +61,7 @@ def _explain(output: dict[str, Any]) -> None:
         ("Votes, with the expert's" if "expert" in output["decided_by"] else "Votes", votes),
         ("Reasoning", None if output.get("channels") else output.get("reasoning")),
         *(("Dissent", text) for text in output.get("dissent", ())),
+        ("Shortened", "; ".join(output["shortened"])),
         *(("Assumed", text) for text in output.get("assumptions", ())),
     ]
     if channels := output.get("channels"):

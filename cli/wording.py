@@ -57,6 +57,8 @@ def grounds(
         found.append(("Flagged", [f"{count(result['flagged'], unit)}, {fate}"]))
     elif measurable:
         found.append(("Flagged", ["none"]))
+    if shortened := result["shortened"]:
+        found.append(("Shortened", [f"{'; '.join(shortened)}, to fit the model's window"]))
     if audited := result["expert_audit"]["rows"]:
         said = f"the expert differed on {result['expert_audit']['differed']:,} of "
         found.append(("Audit", [said + f"{count(audited, 'unanimous row')}, drawn at random"]))

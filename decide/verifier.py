@@ -3,18 +3,21 @@
 from collections.abc import Mapping
 
 from ..state.debate import Finding, Objection
+from ..state.schemas import Header
 from .evaluator import Evaluator
 
 
 def refutation(
-    evaluator: Evaluator, objection: Objection, findings: Mapping[str, Finding]
+    evaluator: Evaluator, objection: Objection, findings: Mapping[str, Finding], header: Header
 ) -> str | None:
     """Why an objection's own evidence contradicts it, if it does."""
     attacked = findings[objection["against"]]
     offered = findings.get(objection["alternative"])
     case = evaluator.case
-    source = "\n".join([case["context"], case["situation"], *case.get("notes", ())])
-    if _plain(objection["quote"]) not in _plain(source):
+    system = header.get("system", "")
+    source = "\n".join([system, case["context"], case["situation"], *case.get("notes", ())])
+    # Words from an image or a PDF cannot be looked up.
+    if "media" not in header and _plain(objection["quote"]) not in _plain(source):
         return "its quotation is not in the task"
     if offered and offered["key"] == attacked["key"]:
         return "its alternative has the same outcome"

@@ -70,7 +70,8 @@ class InProcess:
             overwritten = changed - reads
             record.loses = sorted(fields.loses(action) & fields.names(before) - overwritten) or None
         # A remembered decision brings its original's assumptions along.
-        own = () if record.tier == "memory" else fields.assumed(before, action, decision.given)
+        given = f"{cursor.run.header.get('system', '')}\n{decision.given}"
+        own = () if record.tier == "memory" else fields.assumed(before, action, given)
         if assumed := [*own, *domain._noted(belief)]:
             record.assumptions = [*assumed, *record.assumptions]
         return Observed(record, belief, text)

@@ -57,7 +57,8 @@ def objections(
             evaluator, taken = evaluator_of(run.domain, case_of(index)), steps[index][1].action
             made = advocate.as_objection(evaluator, said, f"R{seat + 1}{'ab'[place]}", seat, taken)
             findings = {a: evaluator.examine(a) for a in (taken, made["alternative"]) if a}
-            if why := refutation(evaluator, made, findings) or _no_offer(made, findings):
+            why = refutation(evaluator, made, findings, run.header) or _no_offer(made, findings)
+            if why:
                 dropped.append({**made, "step": index, "refuted": why})
             else:
                 disputes.setdefault(index, []).append(made)

@@ -32,7 +32,7 @@ class Workflow(ABC):
     repeats_within: Literal["run", "step"] = "run"
     #: Whether `repair` is for the strategies that repair, and counts against their allowance.
     counts_repairs = True
-    #: Whether a chat's earlier turns are shown to the agents.
+    #: Whether a job builds on the results of a chat's earlier jobs.
     reads_chat = True
 
     def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:

@@ -84,6 +84,7 @@ def answer(state: DebateState, run: Run) -> dict[str, Any]:
 def _output(
     run: Run, view: DebateView, action: str | None, reason: str | None, rung: str = "vote"
 ) -> dict[str, Any]:
+    told = (action or reason or "") + chat.afterword(run.window.shortened)
     return {
         "status": "failed" if action is None else "succeeded",
         "reason": reason and storable(reason),
@@ -92,7 +93,7 @@ def _output(
         "votes": votes_of(view),
         "shortened": run.window.shortened,
         "usage": run.sampler.meter.usage(),
-        "messages": [chat.reply(action or reason or "", run.header["task"])],
+        "messages": [chat.reply(told, run.header["task"])],
     }
 
 

@@ -6,7 +6,7 @@ from langgraph.runtime import Runtime
 
 from ..decide.ladder import NextStep
 from ..decide.question import case_of, settled
-from ..runtime import listing
+from ..runtime import conversation, listing
 from ..runtime.cursor import world_of
 from ..runtime.inputs import choices_of, steps_of, task_of, with_steps
 from ..runtime.session import Session
@@ -25,8 +25,10 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
     if session.kept and (state := session.kept.state):
         return {**state, "run_id": state["header"]["id"], "status": "running"}
     job = session.setup.job_for(session.setup.picks(runtime.context))
-    given = with_steps(given, job.task, job.steps)
-    run = session.run(session.header(task_of(given, job.task), runtime), runtime)
+    sent, given = given, with_steps(given, job.task, job.steps)
+    header = session.header(task_of(given, job.task), runtime)
+    run = session.run(conversation.with_chat(header, sent), runtime)
+    conversation.require_usable(run)
     domain, steps = run.domain, steps_of(given, run.domain)
     workflow = workflow_for(domain, has_steps=bool(steps))
     if workflow.environment.calls_tools and run.acting.changes_world():
@@ -38,14 +40,16 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
         session.refuse_restart(run, runtime)
     memory, belief = retained(run.settings.actions_per_call), domain.dump(domain.start())
     earlier = follow_up.earlier(given, domain)
-    if workflow.reads_chat and chat.is_message(given):
-        memory["facts"], belief = earlier["lines"], earlier["belief"] or belief
+    lines = chat.lines_of(sent, own_replies=workflow.reads_chat and not job.steps)
+    memory["facts"] = conversation.fitted(run, lines)
+    if workflow.reads_chat and chat.request_of(given):
+        belief = earlier["belief"] or belief
     root = new_goal(domain.goal, {"belief": belief, "step": 0, "head": None}, 0)
     workflow.start(run, root, steps)
     if job.notes:
         root["reading"] = list(job.notes)
         root["caveats"] = [*job.notes, *root.get("caveats", ())]
-    if earlier["lines"] and "kind" in root and not memory["facts"]:
+    if "kind" in root and len(earlier["lines"]) > len(lines):
         root["earlier"] = earlier
     if workflow.environment.calls_tools:
         memory["outside"] = untouched()
@@ -83,9 +87,10 @@ def pose(
 ) -> dict[str, Any]:
     """The opening state of a vote or a debate on one question."""
     header = session.header(task_of(given), runtime, choices_of(given))
-    run = session.run(header, runtime)
+    run = session.run(header := conversation.with_chat(header, given), runtime)
+    conversation.require_usable(run)
     settings, margin = run.settings, margin_for(run.settings, ErrorRate(), 1)
-    earlier = chat.earlier(given)["lines"] if chat.is_message(given) else []
+    earlier = conversation.fitted(run, chat.lines_of(given))
     case = case_of(
         run, earlier, min(margin, settings.margin or settings.workers) if debate else margin
     )

@@ -79,7 +79,8 @@ def verify(state: DebateState, run: Run) -> Update:
         action: finding if finding.get("verified") else evaluator.verify(action, finding)
         for action, finding in state["findings"].items()
     }
-    verdicts = {o["id"]: refutation(evaluator, o, findings) for o in view_of(state).objections}
+    objections = view_of(state).objections
+    verdicts = {o["id"]: refutation(evaluator, o, findings, run.header) for o in objections}
     return {"findings": findings, "refuted": {id_: why for id_, why in verdicts.items() if why}}
 
 

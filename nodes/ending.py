@@ -16,9 +16,6 @@ from ..state.text import storable
 from ..workflows import follow_up
 from ..workflows.choose import workflow_of
 
-MOST_FACTS = 20
-LONGEST_FACT = 2000
-
 
 def _standing(state: SolverState, run: Run, status: Status) -> tuple[dict[str, Any], str]:
     """The output, and a reply that tells its result."""
@@ -47,6 +44,7 @@ def finish(state: SolverState, run: Run) -> dict[str, Any]:
     if output["channels"]:
         reply += "".join(f"\n{name}: {text}" for name, text in channels.told(output["channels"]))
     reply += "".join(f"\nAssumed: {assumption}" for assumption in output["assumptions"])
+    reply += chat.afterword(output["shortened"])
     kept = {} if why else follow_up.kept(Cursor(state, run))
     return {**output, "messages": [chat.reply(reply, run.header["task"], **kept)]}
 
@@ -75,8 +73,8 @@ def wait(state: SolverState, run: Run) -> dict[str, Any]:
     answer = reply.get("answer") if isinstance(reply, dict) else reply
     facts = memory["facts"]
     if answer is not None and answer is not True and str(answer).strip():
-        told = " ".join(str(answer).split())[:LONGEST_FACT]
-        facts = [*facts, f"{agenda.get('question')} The user answered: {told}"][-MOST_FACTS:]
+        told = storable(str(answer).strip())
+        facts = [*facts, f"{agenda.get('question')} The user answered: {told}"]
     retry = {**memory, "facts": facts, "epoch": memory["epoch"] + 1}
     if "outside" in memory:
         retry["outside"] = outside.resumed(memory["outside"], answered=facts is not memory["facts"])

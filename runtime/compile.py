@@ -160,7 +160,7 @@ def _forced(
     if input is None or isinstance(input, Command):
         session.replays = None if is_node else merged.get("checkpoint_id")
     keys = graph.builder.input_schema.__annotations__
-    input = admitted(input, keys, is_node=is_node)
+    input = admitted(input, keys, graph.builder.output_schema.__annotations__, is_node=is_node)
     # A node that gives the solver a thread of its own may be retried all the same.
     session.host = Host.of(whole if is_node else ensure_config()) if "steps" in keys else None
     session.is_housed = saved and is_node

@@ -118,11 +118,14 @@ class Cursor:
             zlib.crc32(situation.encode()),
             self.task_line if context is None else context,
         )
+        if facts := self.memory["facts"]:
+            named = [(fact, "the earlier turns") for fact in facts]
+            facts = self.run.window.fit_all(named, context, situation)
         return {
             "id": f"{self.memory['epoch']} {self.step} {purpose} {stamp}",
             "purpose": purpose,
             "belief": belief,
-            "context": "\n".join([context, *self.memory["facts"]]).strip(),
+            "context": "\n".join([context, *facts]).strip(),
             "situation": situation,
             "margin": margin,
         }

@@ -3,27 +3,32 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import HumanMessage
 from pydantic import ValidationError
 
 from ..domains.base import Domain
+from ..state.blocks import text_of
+from ..state.chat import request_of
 from ..state.errors import Illegal, InputError
 from ..state.schemas import KEYS
 from ..state.steps import Step
-from ..state.text import storable
+from ..state.text import storable, suggestion
 
-LONGEST_TASK = 100_000
+# In characters. A task must also fit the model's window.
+LONGEST_TASK = 10_000_000
 MOST_CHOICES = 500
 
 _OWN = ("task", "steps", "choices")
 
 
-def admitted(given: Any, keys: Collection[str], *, is_node: bool) -> Any:
-    """`keys` are the input's. A node is handed its parent's whole state, whatever that holds."""
+def admitted(given: Any, keys: Collection[str], outputs: Collection[str], *, is_node: bool) -> Any:
+    """`keys` are the input's, and `outputs` the output's.
+
+    A node is handed its parent's whole state, whatever that holds.
+    """
     if "task" not in keys or not isinstance(given := _as_dict(given, keys), dict):
         return given
     if not is_node:
-        _require_known(given, keys)
+        _require_known(given, keys, outputs)
     task = given.get("task")
     if task is not None and not isinstance(task, str):
         raise InputError(f"`task` must be text, not {type(task).__name__}.")
@@ -45,8 +50,8 @@ def _as_dict(given: Any, keys: Collection[str]) -> Any:
     return {name: value for name, value in held.items() if value is not None} if held else given
 
 
-def _require_known(given: dict[str, Any], keys: Collection[str]) -> None:
-    """Clients add keys of their own, so only those that are surely a slip are refused."""
+def _require_known(given: dict[str, Any], keys: Collection[str], outputs: Collection[str]) -> None:
+    """No model would see an unknown key. An empty one, or an output sent back, loses nothing."""
     others = [name for name in given if name not in keys]
     if name := next((name for name in others if name in KEYS), None):
         raise InputError(
@@ -58,14 +63,22 @@ def _require_known(given: dict[str, Any], keys: Collection[str]) -> None:
             f"The input has {str(others[0])[:40]!r}, and none of {', '.join(keys)}. To reply to "
             "a pause, send Command(resume=…)."
         )
+    for name in others:
+        if name not in outputs and name != "__interrupt__" and not _is_empty(given[name]):
+            raise InputError(
+                f"The input has the unknown key {str(name)[:40]!r}, which no model would see. "
+                f"{suggestion(str(name), keys, 'keys')} Put other facts in the task or a message."
+            )
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, str | list | dict) and not value)
 
 
 def task_of(given: Mapping[str, Any], fallback: str | None = None) -> str:
     """The task's text. It is empty only beside a list of steps."""
-    task = given.get("task")
-    if task is None and not given.get("steps"):
-        asked = [m for m in given.get("messages") or () if isinstance(m, HumanMessage)]
-        task = str(asked[-1].text) if asked else None
+    request = request_of(given)
+    task = text_of(request) if request else given.get("task")
     task = storable((task or "").strip() or fallback or "")
     if not task and not given.get("steps"):
         raise InputError("The task is empty. Say in words what should be done.")

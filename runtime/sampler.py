@@ -4,9 +4,10 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from ..journal.journal import Journal
 from ..journal.records import SPEND
@@ -14,6 +15,7 @@ from ..models.gateway import Gateway
 from ..models.meter import Meter
 from ..models.request import Occasion, Reply, Request
 from ..models.roster import Roster
+from ..state.blocks import Block
 from ..state.context_window import ContextWindow
 from ..state.prompts import Speaker
 from ..state.settings import LIMITS, Settings
@@ -22,6 +24,7 @@ from ..state.settings import LIMITS, Settings
 SAVE_EVERY = 1.0
 # Decisions named "row INDEX …" are in progress side by side, until they are forgotten.
 _ROW = "row "
+_FROM_USER = "The user's instructions, which hold for the whole task:"
 
 
 class Sampler:
@@ -39,14 +42,20 @@ class Sampler:
         journal: Journal,
         stop: threading.Event,
         allowed: Callable[[Settings], Settings] = lambda settings: settings,
+        system: str = "",
+        media: Sequence[Block] = (),
     ) -> None:
-        """`raised` holds limits that the caller changed, which last for the rest of the run."""
+        """`raised` holds limits that the caller changed, which last for the rest of the run.
+
+        `system` and `media` are the user's system prompt and attachments, for every prompt.
+        """
         saved = journal.get(SPEND) or {}
         self._limits = {**saved.get("limits", {}), **{k: raised[k] for k in LIMITS & {*raised}}}
         self.settings = allowed(settings.model_copy(update=self._limits))
         self.meter = Meter(saved.get("meter"))
         self.gateway = Gateway(roster, self.settings, self.meter, stop)
-        self.window = ContextWindow(self.gateway.profile, saved.get("shortened", ()))
+        self.window = ContextWindow(self.gateway.profile, saved.get("shortened", ()), system)
+        self._system, self._media = system, media
         self._journal = journal
         self._replies: dict[str, dict[str, Reply]] = {
             decision: {tag: Reply(*reply) for tag, reply in replies.items()}
@@ -74,11 +83,22 @@ class Sampler:
             if tag in replies:
                 return replies[tag]
         seed = self.seed_for(f"{decision} {tag}")
-        reply = self.gateway.ask(Request(role, messages, schema, seat, seed, max_tokens, tier))
+        reply = self.send(Request(role, messages, schema, seat, seed, max_tokens, tier))
         with self._lock:
             replies[tag] = reply
         self._save_if_due()
         return reply
+
+    def send(self, request: Request) -> Reply:
+        """One sample that is not kept, with the user's system prompt and attachments added."""
+        if not (self._system or self._media):
+            return self.gateway.ask(request)
+        first, *rest = request.messages
+        if self._system:
+            first = SystemMessage(f"{first.text}\n\n{_FROM_USER}\n{self._system}")
+        if self._media:
+            rest[-1] = HumanMessage([*self._media, {"type": "text", "text": str(rest[-1].text)}])
+        return self.gateway.ask(replace(request, messages=[first, *rest]))
 
     def seed_for(self, name: str) -> int | None:
         seed = self.settings.seed

@@ -113,7 +113,8 @@ class Session:
         domain, raised = job.domain_for(header), raised | setup.overrides(runtime.context)
         allowed = partial(setup.allowed, picks)
         roster = setup.roster_for(picks).begun_with(header.get("embedded", EMBEDDED_SMALL))
-        sampler = Sampler(roster, frozen, raised, journal, self.stop, allowed)
+        chat = header.get("system", ""), header.get("media", ())
+        sampler = Sampler(roster, frozen, raised, journal, self.stop, allowed, *chat)
         place = RunContext(
             header["id"],
             journal,

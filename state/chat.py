@@ -1,24 +1,23 @@
-"""What a run knows of the turns before it, and what its reply keeps for the next."""
+"""What a run is given of a chat besides its task, and what its reply keeps for the next turn."""
 
+import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from typing_extensions import TypedDict
 
 from . import values
+from .blocks import Block, media_of, text_of
 from .text import storable
 
-MOST_MESSAGES = 12
-# In characters. The latest reply may be a text that is to be changed, so more of it is shown.
-LONGEST_MESSAGE, LONGEST_LATEST, LONGEST_STATE = 1000, 12_000, 100_000
 # The job that has nothing but a task. It can also go on from a bare number in a plain reply.
 BLANK = "blank"
 _NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]{1,100})?")
 _KEY = "tachava"
-_AFTERWORD = re.compile(r"\n(?:Assumed|In words|By program): ")
+_AFTERWORD = re.compile(r"\n(?:Assumed|Shortened|In words|By program): ")
 
 
 class Earlier(TypedDict):
@@ -30,45 +29,91 @@ class Earlier(TypedDict):
 
 def reply(text: str, task: str, **kept: str) -> AIMessage:
     """The state travels in the chat, which alone passes through threads, servers and parents."""
-    fitting = kept if len(kept.get("belief", "")) <= LONGEST_STATE else {}
-    noted = {"task": task[:LONGEST_MESSAGE], **fitting}
-    return AIMessage(text, response_metadata={_KEY: noted})
+    return AIMessage(text, response_metadata={_KEY: {"task": task, **kept}})
 
 
-def is_message(given: Mapping[str, Any]) -> bool:
-    """Whether the task came as the chat's next message, and so builds on the earlier ones."""
-    last = (given.get("messages") or [None])[-1]
-    if given.get("steps") or not isinstance(last, HumanMessage):
-        return False
-    return given.get("task") in (None, str(last.text))
+def afterword(shortened: Sequence[str]) -> str:
+    """The end of a reply whose models did not see everything."""
+    return f"\nShortened: {'; '.join(shortened)}" if shortened else ""
+
+
+def request_of(given: Mapping[str, Any]) -> HumanMessage | None:
+    """The last human message, if it is the task. The task then builds on the whole chat."""
+    asked = [m for m in given.get("messages") or () if isinstance(m, HumanMessage)]
+    if given.get("steps") or not asked:
+        return None
+    return asked[-1] if given.get("task") in (None, str(asked[-1].text)) else None
+
+
+def bearing(given: Mapping[str, Any]) -> Sequence[BaseMessage]:
+    """The messages that bear on the task. Beside `task` or `steps`, those not yet answered."""
+    messages: Sequence[BaseMessage] = given.get("messages") or []
+    if request_of(given):
+        return messages
+    ends = (n for n, m in enumerate(messages, 1) if isinstance(m, AIMessage) and not m.tool_calls)
+    return messages[max(ends, default=0) :]
+
+
+def system_of(given: Mapping[str, Any]) -> str:
+    texts = (text_of(m) for m in given.get("messages") or () if isinstance(m, SystemMessage))
+    return storable("\n\n".join(dict.fromkeys(text for text in texts if text.strip())))
+
+
+def attachments(given: Mapping[str, Any]) -> list[Block]:
+    system = (m for m in given.get("messages") or () if isinstance(m, SystemMessage))
+    others = (m for m in bearing(given) if not isinstance(m, SystemMessage))
+    return [block for message in (*system, *others) for block in media_of(message)]
+
+
+def lines_of(given: Mapping[str, Any], *, own_replies: bool = True) -> list[str]:
+    """What the agents are shown of the chat, apart from its system messages and the task."""
+    request = request_of(given)
+    others = [m for m in bearing(given) if m is not request]
+    if not own_replies:
+        again = text_of(request) if request else None
+        others = [m for m in others if not _noted(m) and text_of(m) != again]
+    return _transcript(others)
 
 
 def earlier(given: Mapping[str, Any], job: str = "") -> Earlier:
-    """`job` tells the replies whose state fits this run."""
-    messages: Sequence[BaseMessage] = given.get("messages") or []
-    before = messages[:-1] if is_message(given) else messages
-    said = [m for m in before if isinstance(m, HumanMessage | AIMessage) and m.text.strip()]
-    lines: list[str] = []
-    belief, is_asked = None, False
-    for place, message in enumerate(said, 1):
-        noted, text = _noted(message), str(message.text)
-        if noted.get("task") and not is_asked:
-            lines.append(f"Earlier request: {noted['task']}")
-        if is_asked := isinstance(message, HumanMessage):
-            lines.append(f"Earlier request: {text[:LONGEST_MESSAGE]}")
-        else:
-            limit = LONGEST_LATEST if place == len(said) else LONGEST_MESSAGE
-            lines.append(f"Its result: {_bare(text, noted)[:limit]}")
+    """All the turns, also those that were answered. `job` tells the replies whose state fits."""
+    request = request_of(given)
+    before = [m for m in given.get("messages") or () if m is not request]
+    belief = None
+    for message in (m for m in before if isinstance(m, AIMessage)):
+        noted, text = _noted(message), str(message.text).strip()
         if "belief" in noted:
             belief = noted["belief"] if noted.get("job") == job else None
-        elif job == BLANK and not (noted or is_asked) and _NUMBER.fullmatch(text.strip()):
-            belief = values.dump({"value": values.normalise(Fraction(text.strip()))})
-    return {"lines": [*map(storable, lines[-MOST_MESSAGES:])], "belief": belief}
+        elif job == BLANK and not noted and _NUMBER.fullmatch(text):
+            belief = values.dump({"value": values.normalise(Fraction(text))})
+    return {"lines": _transcript(before), "belief": belief}
 
 
-def _bare(text: str, noted: Mapping[str, str]) -> str:
-    """A reply of ours, without the working and the assumptions that follow its result."""
-    return _AFTERWORD.split(text, maxsplit=1)[0] if noted else text
+def _transcript(messages: Sequence[BaseMessage]) -> list[str]:
+    lines: list[str] = []
+    is_asked = False
+    for message in (m for m in messages if not isinstance(m, SystemMessage)):
+        if (task := _noted(message).get("task")) and not is_asked:
+            lines.append(f"Earlier request: {task}")
+        lines += _said(message)
+        is_asked = not _noted(message) and (is_asked or isinstance(message, HumanMessage))
+    return [*map(storable, lines)]
+
+
+def _said(message: BaseMessage) -> Iterator[str]:
+    text = text_of(message)
+    if isinstance(message, ToolMessage):
+        verb = "failed with" if message.status == "error" else "returned"
+        yield f"{f'The tool {message.name}' if message.name else 'A tool'} {verb}: {text}"
+    elif not isinstance(message, AIMessage):
+        yield from [f"Earlier request: {text}"] if text.strip() else ()
+    else:
+        # A reply of ours goes without the working and the assumptions that follow its result.
+        text = _AFTERWORD.split(text, maxsplit=1)[0] if _noted(message) else text
+        yield from [f"Its result: {text}"] if text.strip() else ()
+        for call in message.tool_calls:
+            arguments = json.dumps(call["args"], ensure_ascii=False, default=str)
+            yield f"The tool {call['name']} was called with: {arguments}"
 
 
 def _noted(message: BaseMessage) -> dict[str, str]:

@@ -46,9 +46,14 @@ class ContextWindow:
     """
 
     def __init__(
-        self, profile: Callable[[], Profile] = Profile, shortened: Iterable[str] = ()
+        self,
+        profile: Callable[[], Profile] = Profile,
+        shortened: Iterable[str] = (),
+        system: str = "",
     ) -> None:
+        """`system` is the user's system prompt, which takes its share of every prompt."""
         self._profile = profile
+        self._taken = tokens_in(system)
         self._shortened = dict.fromkeys(shortened)
         self._lock = threading.Lock()
 
@@ -69,14 +74,16 @@ class ContextWindow:
             self._shortened["and more" if is_full else what] = None
 
     def tokens_left(self, *beside: str) -> int:
-        return max(0, self.profile.prompt_tokens - sum(map(tokens_in, beside)))
+        return max(0, self.profile.prompt_tokens - self._taken - sum(map(tokens_in, beside)))
 
     def fits(self, *texts: str) -> bool:
         length = sum(map(len, texts))
-        if length <= _ALWAYS_FITS or length <= self.profile.prompt_tokens:
+        if length + self._taken <= _ALWAYS_FITS:
             return True
-        most = self.profile.prompt_tokens
-        return length <= most * CHARACTERS_PER_TOKEN and sum(map(tokens_in, texts)) <= most
+        most = self.profile.prompt_tokens - self._taken
+        if length <= most or length > most * CHARACTERS_PER_TOKEN:
+            return length <= most
+        return sum(map(tokens_in, texts)) <= most
 
     def fit(self, text: str, what: str, *beside: str) -> str:
         """The text, or else its start and its end."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..domains.base import Domain
+from ..runtime import conversation
 from ..runtime.cursor import Cursor
 from ..state import chat, values
 from ..state.errors import InputError
@@ -30,7 +31,7 @@ def kept(cursor: Cursor) -> dict[str, str]:
 
 
 def earlier(given: Mapping[str, Any], domain: Domain[Any]) -> chat.Earlier:
-    found = chat.earlier(given, _job(domain)) if given.get("messages") else chat.earlier({})
+    found = chat.earlier(given, _job(domain) if given.get("messages") else "")
     try:
         if found["belief"] is not None:
             found["belief"] = domain.dump({**domain.load(found["belief"])})
@@ -47,5 +48,5 @@ def ask(cursor: Cursor, question: str) -> Agenda:
     start["belief"] = earlier["belief"] or start["belief"]
     cursor.restore(start)
     cursor.goals = [{**new_goal(None, start, 0), "kind": "open"}]
-    cursor.memory["facts"] = earlier["lines"]
+    cursor.memory["facts"] = conversation.fitted(cursor.run, earlier["lines"])
     return WORK
