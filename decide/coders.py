@@ -1,18 +1,20 @@
 """What workers and advocates are asked about code."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
+from ..domains.workbench import Unseen
 from ..runtime.run import Run
-from ..state.case import Case
+from ..state.context_window import excerpt, tokens_in
 from ..state.errors import Illegal
 from ..state.prompts import Speaker
 from ..state.text import storable
 from ..state.trials import Patch
 from ..state.values import to_json
 from .prompts import TEXT, array, opening, prompt, record
+from .trial import Change, workbench
 
 MOST_LOOKS, MOST_TESTS = 4, 8
 # A patch may be this many times as long as another reply.
@@ -49,41 +51,80 @@ class Answer:
     fault: str = ""
 
 
-def propose(
-    run: Run,
-    case: Case,
-    seat: int,
-    note: str,
-    read: Callable[[list[str]], Patch | str],
-    role: Speaker = "worker",
-) -> Answer:
-    """One worker's candidate, after as many looks as it takes."""
+class _Conversation:
+    """One worker's prompt. The files that it was shown unasked give way to what it asks for."""
+
+    def __init__(self, run: Run, step: Change, fixed: Sequence[BaseMessage], note: str) -> None:
+        self._window, self._step, self._fixed = run.window, step, fixed
+        self._room = run.window.tokens_left(step.case["context"])
+        self._spare = self._room - tokens_in(step.case["situation"])
+        self._note = excerpt(note, max(self._spare, self._room // 5))
+        if self._note != note:
+            run.window.note("a candidate that lost")
+        self._turns: list[tuple[str, str]] = []  # the worker's actions, and what came of them
+
+    @property
+    def room(self) -> int:
+        """The tokens that the worker's looks may take."""
+        return max(self._spare, self._room * 3 // 4) - tokens_in(self._note)
+
+    def add(self, actions: Sequence[str], answer: str) -> None:
+        self._turns.append((to_json({"actions": actions}), answer))
+        for place, (asked, _) in enumerate(self._turns[:-1]):
+            if self._size() > self.room:
+                self._window.note("what a worker had looked at earlier")
+                self._turns[place] = asked, "[… an earlier result left out …]"
+
+    def _size(self) -> int:
+        return sum(tokens_in(text) for turn in self._turns for text in turn)
+
+    def messages(self) -> list[BaseMessage]:
+        case, added = self._step.case, self._size() + tokens_in(self._note)
+        fits = not added or added <= self._spare
+        situation = case["situation"] if fits else self._step.situation(self._room - added)
+        turns = (m for asked, said in self._turns for m in (AIMessage(asked), HumanMessage(said)))
+        return [*prompt(self._fixed, case["context"], situation, self._note), *turns]
+
+
+def propose(run: Run, step: Change, seat: int, note: str, role: Speaker = "worker") -> Answer:
+    """One worker's candidate, after its looks. A write of an unseen file may be mended once."""
     own = ((e.situation, e.reasoning, e.action) for e in run.own_examples["worker"])
     turns = ((q, {"reasoning": why, "actions": [action]}) for q, why, action in (*_EXAMPLES, *own))
-    fixed = opening(run.own_prompt("worker", _RULES) or _RULES, turns)
-    messages = prompt(fixed, case["context"], case["situation"], note)
+    talk = _Conversation(
+        run, step, opening(run.own_prompt("worker", _RULES) or _RULES, turns), note
+    )
+    bench, commit, was_refused = workbench(run), step.belief["commit"], False
     limit, tier = LONGER * run.reply_tokens, "expert" if role == "expert" else "vote"
     for calls in range(1, MOST_LOOKS + 2):
-        tag = f"{role} {seat} {calls}"
-        reply = run.sampler.ask(case["id"], tag, role, messages, _SCHEMA, seat, limit, tier)
+        tag, messages = f"{role} {seat} {calls}", talk.messages()
+        reply = run.sampler.ask(step.case["id"], tag, role, messages, _SCHEMA, seat, limit, tier)
         actions = (reply.data or {}).get("actions")
         if not isinstance(actions, list) or not all(isinstance(a, str) for a in actions):
             return Answer(calls, fault=reply.flag or "the reply has no actions")
         try:
-            if isinstance(found := read(actions), Patch):
-                return Answer(calls, found)
+            if (found := bench.look(commit, actions, talk.room)) is None:
+                seen = [m.text for m in messages if isinstance(m, HumanMessage)]
+                return Answer(calls, bench.read(commit, actions, step.path, seen))
         except Illegal as error:
-            return Answer(calls, None, storable("\n".join(actions))[:2000], storable(str(error)))
+            why = storable(str(error))
+            if was_refused or calls > MOST_LOOKS or not isinstance(error, Unseen):
+                return Answer(calls, None, storable("\n".join(actions)), why)
+            # The text that it wrote must not crowd out the file that it has yet to read.
+            actions = [excerpt(action, talk.room // 8) for action in actions]
+            found, was_refused = f"Refused: {why}.", True
         last = "\nThat was your last look. Now edit or write." * (calls == MOST_LOOKS)
-        messages = [*messages, AIMessage(to_json({"actions": actions})), HumanMessage(found + last)]
+        talk.add(actions, found + last)
     return Answer(MOST_LOOKS + 1, fault="it only looked")
 
 
-def tests(run: Run, case: Case, seat: int, test_file: str) -> list[str]:
+def tests(run: Run, step: Change, seat: int, test_file: str) -> list[str]:
     """The advocate sees no candidate, so its tests favour none."""
-    fixed = opening(run.own_prompt("advocate", _TEST) or _TEST, ())
-    messages = prompt(fixed, case["context"], case["situation"], test_file, "Write the new tests.")
+    fixed, case = opening(run.own_prompt("advocate", _TEST) or _TEST, ()), step.case
+    situation = case["situation"]
+    if not run.window.fits(case["context"], situation, test_file):
+        situation = step.situation(run.window.tokens_left(case["context"], test_file))
+    messages = prompt(fixed, case["context"], situation, test_file, "Write the new tests.")
     reply = run.sampler.ask(case["id"], f"tests {seat}", "advocate", messages, _TESTS, seat)
     found = (reply.data or {}).get("tests")
     texts = (text for text in found if isinstance(text, str)) if isinstance(found, list) else ()
-    return [storable(text).strip()[:4000] for text in texts if "assert" in text][:MOST_TESTS]
+    return [storable(text).strip() for text in texts if "assert" in text][:MOST_TESTS]

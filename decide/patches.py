@@ -18,7 +18,6 @@ BEFORE_EXPERT = 3
 # waits long for a whole one.
 PATIENCE, PATIENCE_IF_LARGE = 12, 2
 LARGE = 4  # failing tests
-SHOWN_DIFF, SHOWN_OUTPUT = 1500, 1200
 
 
 class Patches(Rung):
@@ -71,9 +70,8 @@ def _wave(contest: Contest, seats: range, role: Speaker = "worker") -> int:
     run, step = contest.run, contest.step
     earlier = sorted(contest.candidates.values(), key=lambda c: (bool(c.fault), not c.outcome))
     notes = [_note(c) for c in earlier if c.shown and (c.fault or not step.is_listed)] or [""]
-    read = partial(contest.bench.read, contest.commit, path=step.path)
     jobs = [
-        partial(coders.propose, run, step.case, seat, note, read, role)
+        partial(coders.propose, run, step, seat, note, role)
         for place, seat in enumerate(seats)
         for note in [notes[place // 2 % len(notes)] if seat % 2 else ""]
     ]
@@ -87,9 +85,9 @@ def _wave(contest: Contest, seats: range, role: Speaker = "worker") -> int:
 
 
 def _note(candidate: Candidate) -> str:
-    output = candidate.outcome["output"][:SHOWN_OUTPUT] if candidate.outcome else ""
+    output = candidate.outcome["output"] if candidate.outcome else ""
     why = candidate.fault or "it mends only some of the tests"
-    lines = ["--- This was tried, and not kept", candidate.shown[:SHOWN_DIFF], f"--- Why: {why}"]
+    lines = ["--- This was tried, and not kept", candidate.shown, f"--- Why: {why}"]
     return "\n".join(filter(None, [*lines, output, "Start again from the files as shown above."]))
 
 
@@ -104,12 +102,15 @@ def _winner(contest: Contest, *, is_last_call: bool) -> Candidate | None:
 
 
 def _rank(contest: Contest, rivals: list[Candidate]) -> None:
-    """By the advocates' tests, which never veto."""
-    run, bench, case = contest.run, contest.bench, contest.step.case
-    if not run.reviews or (path := bench.sample_test(contest.commit)) is None:
+    """By the advocates' tests, which never veto. An untrusted critic's would outweigh votes."""
+    run, bench, step = contest.run, contest.bench, contest.step
+    if not (run.reviews and run.profile("advocate").trusted_critic):
         return
-    shown = "" if f"--- {path}\n" in case["situation"] else bench.shown(contest.commit, path, "")
-    jobs = [partial(coders.tests, run, case, seat, shown) for seat in range(run.settings.advocates)]
+    if (path := bench.sample_test(contest.commit)) is None:
+        return
+    is_shown, room = f"--- {path}\n" in step.case["situation"], run.window.tokens_left() // 3
+    shown = "" if is_shown else bench.shown(contest.commit, path, "", "", room)
+    jobs = [partial(coders.tests, run, step, seat, shown) for seat in range(run.settings.advocates)]
     programs = [*dict.fromkeys(test for own in run.sampler.gateway.gather(jobs) for test in own)]
     if not programs:
         return

@@ -1,5 +1,6 @@
 """The verifier of a code job: candidates, and what the user's tests say of each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,7 @@ from ..domains.workbench import Workbench
 from ..journal.records import StepRecord
 from ..runtime.run import Run
 from ..state import trials
+from ..state.context_window import excerpt
 from ..state.debate import Finding
 from ..state.prompts import Speaker
 from ..state.tiers import Tier
@@ -17,7 +19,8 @@ from .ruling import undebated
 # A test that failed in each of the first runs may yet pass now and then.
 CONFIRMING_RUNS = 2
 REPEATS_AT_ONCE = 8
-MOST_TOLD = 24
+# For the log, which only people read: how many candidates it keeps, and the tokens of each diff.
+MOST_TOLD, LONGEST_TOLD = 24, 5000
 
 
 @dataclass(slots=True)
@@ -28,6 +31,8 @@ class Change(NextStep):
     is_listed: bool = False  # it is one of the user's steps or files
     is_tested: bool = True  # a failing test seems to be about it
     must_advance: bool = True  # it must make a test pass
+    # The case's situation, shortened if need be to so many tokens.
+    situation: Callable[[int], str] = lambda room: ""
 
 
 @dataclass
@@ -155,7 +160,12 @@ class Contest:
             self.candidates.values(), key=lambda c: (c is not winner, bool(c.fault), -c.votes)
         )
         told = [
-            {"votes": c.votes, "diff": c.shown, "kept": c is winner, "verdict": _verdict(c)}
+            {
+                "votes": c.votes,
+                "diff": excerpt(c.shown, LONGEST_TOLD),
+                "kept": c is winner,
+                "verdict": _verdict(c),
+            }
             for c in ranked[:MOST_TOLD]
         ]
         return {

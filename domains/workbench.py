@@ -3,29 +3,49 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from ..state.errors import Illegal
 from ..state.trials import Outcome, Patch, Survey
+
+
+class Unseen(Illegal):
+    """A worker would replace a file that it was not shown whole."""
 
 
 class Workbench(Protocol):
     @property
     def survey(self) -> Survey: ...
 
-    def begin(self, has_steps: bool) -> list[str]:
+    def begin(self, task: str, steps: Sequence[str]) -> list[str]:
         """Try the tests as they are. Returns the files of a migration, or raises `InputError`."""
         ...
 
     def outcome(self, commit: str | None) -> Outcome: ...
 
     def text(self, commit: str | None, path: str) -> str | None:
-        """With plain line ends, or None if there is no such text file."""
+        """As a worker sees it, with plain line ends and its secrets masked. None if it cannot."""
         ...
 
-    def shown(self, commit: str | None, path: str | None, said: str) -> str:
-        """For a prompt: this file, or else those that seem to bear on what is said."""
+    def shown(self, commit: str | None, path: str | None, said: str, output: str, room: int) -> str:
+        """For a prompt, in `room` tokens: the tests' output, and this file or else those that the
+        user's words and the output point to."""
         ...
 
-    def read(self, commit: str | None, actions: Sequence[str], path: str | None) -> Patch | str:
-        """A patch, or what a look finds. `path` is the file at hand. Raises `Illegal`."""
+    def look(self, commit: str | None, actions: Sequence[str], room: int) -> str | None:
+        """What the actions find, in `room` tokens, if all of them only look. Raises `Illegal`."""
+        ...
+
+    def read(
+        self,
+        commit: str | None,
+        actions: Sequence[str],
+        path: str | None,
+        seen: Sequence[str] | None = None,
+    ) -> Patch:
+        """The patch that the actions make. Raises `Illegal`.
+
+        `path` is the one file that they may change. `seen` is the prompt that they answer, if a
+        model wrote them.
+        """
         ...
 
     def trials(self, commit: str | None, patches: Sequence[Patch]) -> list[Outcome]: ...

@@ -1,9 +1,11 @@
 """Patches, what the user's tests make of them, and which of two outcomes is the better."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from typing_extensions import TypedDict
 
@@ -18,7 +20,8 @@ MOST_REPEATS = 400
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    texts: Mapping[str, str]  # the whole new text of each file that it changes
+    # The new bytes of each file that it changes, decoded as UTF-8 with `surrogateescape`.
+    texts: Mapping[str, str]
     key: str  # equal for patches that give the same files
     action: str
     diff: str
@@ -55,6 +58,12 @@ class Survey(TypedDict):
 def named(tests: Sequence[str], most: int = 3) -> str:
     more = f" and {len(tests) - most} more" * (len(tests) > most)
     return ", ".join(test if test == COMMAND else f"`{test}`" for test in tests[:most]) + more
+
+
+def are_about(tests: Iterable[str], path: str) -> bool:
+    """Whether the name of one of the tests holds the file's."""
+    stem = re.escape(PurePosixPath(path).stem)
+    return bool(re.search(rf"(?<![^\W_]){stem}(?![^\W_])", " ".join(tests)))
 
 
 def failing(outcome: Outcome) -> list[str]:

@@ -1,8 +1,6 @@
 """The workflow for a code job: a commit a step, until the list is done and the tests pass."""
 
-import re
 from collections.abc import Sequence
-from pathlib import PurePosixPath
 
 from ..decide.ladder import Decider, Decision, NextStep
 from ..decide.patches import Patches
@@ -15,6 +13,7 @@ from ..loop.workflow import Workflow
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state import trials
+from ..state.context_window import tokens_in
 from ..state.errors import InputError
 from ..state.goals import Agenda, Goal
 from ..state.steps import Step
@@ -37,7 +36,7 @@ class Coding(Workflow):
         if not (run.header["task"] or steps):
             raise InputError("A code job needs a task.")
         run.emit("survey")
-        files = bench.begin(has_steps=bool(steps))
+        files = bench.begin(run.header["task"] or "", [step.do for step in steps])
         if listed := [Step.model_construct(do=path) for path in files] or steps:
             store(run, root, listed, planned=False)
         root["is_migration"], root["caveats"] = bool(files), bench.survey["notes"]
@@ -76,29 +75,42 @@ class Coding(Workflow):
             trials.failing(outcome),
         )
         path = listed if cursor.goals[0].get("is_migration") else None
-        is_tested = _names(failing, path) if path else not is_listed
+        is_tested = trials.are_about(failing, path) if path else not is_listed
         output = outcome["output"] if failing and (is_tested or not path) else ""
-        lines = [bench.shown(cursor.belief["commit"], path, f"{listed}\n{task}\n{output}")]
-        lines += [f"--- The tests say\n{output}"] if output else []
         if path:
-            lines.append(f"Do the task in {path} alone. If it needs no change, give no actions.")
+            asked = (
+                f"Do the task in {path} alone. If it needs no change, give no actions. "
+                "An edit replaces every occurrence of `old`."
+            )
         elif is_listed:
-            lines.append(f"Step: {listed}")
+            asked = f"Step: {listed}"
         else:
+            asked = "Make the tests pass: all of them, or else the first that fail."
             if flaky := [test for test in failing if test in bench.survey["flaky"]]:
-                lines.append(f"Only some runs fail {trials.named(flaky)}. It must never fail.")
-            lines.append("Make the tests pass: all of them, or else the first that fail.")
+                names = trials.named(flaky, len(flaky))
+                asked = f"Only some runs fail {names}. It must never fail.\n{asked}"
+        commit, context = (
+            cursor.belief["commit"],
+            cursor.case("step", cursor.text, "", 1)["context"],
+        )
+        room = cursor.run.window.tokens_left(context)
+
+        def situation(room: int) -> str:
+            said = f"{listed}\n{context}"
+            return f"{bench.shown(commit, path, said, output, room - tokens_in(asked))}\n{asked}"
+
         # Once files have made their own tests pass, one that does not is not done.
         has_advanced = outcome["passes"] > bench.outcome(None)["passes"]
         return Change(
             cursor.step,
-            cursor.case("step", cursor.text, "\n".join(lines), 1),
+            cursor.case("step", cursor.text, situation(room), 1),
             cursor.belief,
             detail=_message(task, listed, failing),
             path=path,
             is_listed=is_listed,
             is_tested=is_tested,
             must_advance=not is_listed or (is_tested and has_advanced),
+            situation=situation,
         )
 
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
@@ -124,11 +136,6 @@ class Coding(Workflow):
 
 def _is_listed(cursor: Cursor) -> bool:
     return "steps" in cursor.goals[0] and cursor.step < cursor.steps["count"]
-
-
-def _names(tests: Sequence[str], path: str) -> bool:
-    stem = re.escape(PurePosixPath(path).stem)
-    return bool(re.search(rf"(?<![^\W_]){stem}(?![^\W_])", " ".join(tests)))
 
 
 def _message(task: str, listed: str, failing: Sequence[str]) -> str:

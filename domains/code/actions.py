@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ...sandbox.prelude import parse
 from ...state.errors import Illegal
 from ...state.text import storable
+from .encoding import lines_of
 
 ARGUMENTS: dict[str, tuple[str, ...]] = {
     "edit": ("path", "old", "new"),
@@ -107,23 +108,23 @@ def written(text: str | None, new: str) -> str:
     """In the form of the file that it replaces. A line that stays keeps its own ending."""
     if not text:
         return new
-    own = {plain(line): line for line in _lines(text.removeprefix(_BOM))}
-    lines = (own.get(line) or line.replace("\n", _ending(text)) for line in _lines(plain(new)))
+    old, wanted = lines_of(text.removeprefix(_BOM)), lines_of(plain(new))
+    ending = _ending(text)
+    lines = [line.replace("\n", ending) for line in wanted]
+    matcher = difflib.SequenceMatcher(None, [*map(plain, old)], wanted, autojunk=False)
+    for was, now, count in matcher.get_matching_blocks():
+        lines[now : now + count] = old[was : was + count]
     return _ended_like(text, _BOM * text.startswith(_BOM) + "".join(lines))
 
 
-def _lines(text: str) -> list[str]:
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
-
-
 def _ended_like(before: str, after: str) -> str:
-    if not before.endswith("\n"):
+    if before and not before.endswith("\n"):
         return after.rstrip("\r\n")
     return after if after.endswith("\n") or not after else after + _ending(before)
 
 
 def diff(path: str, before: str | None, after: str) -> Iterator[str]:
     """To be read, and not applied."""
-    old, new = (_lines(plain(text or "")) for text in (before, after))
+    old, new = (lines_of(plain(text or "")) for text in (before, after))
     names = "/dev/null" if before is None else f"a/{path}", f"b/{path}"
     return (storable(line).removesuffix("\n") for line in difflib.unified_diff(old, new, *names))

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ...sandbox.process import sandbox
 from ...state import trials
+from ...state.context_window import CHARACTERS_PER_TOKEN
 from ...state.errors import Halt, InputError
 from ...state.text import storable
 from ...state.trials import SURVEY, Outcome, Patch, Survey
@@ -17,13 +19,18 @@ from ..base import RunContext
 from . import survey
 from .git import LINK, SUBMODULE, Repository
 from .guard import Guard, globs
+from .looks import Looks
 from .probe import SECONDS_EACH, Probe
 from .runner import Runner, Trial
 from .source import Source
+from .withheld import Secrets
 
 T = TypeVar("T")
 MOST_FILES, MOST_AT_ONCE = 2000, 8
+# The key, in the journal, of the words in which the user may have named a secret file.
+_SAID = "code task"
 _REPORTS = re.compile(r"\b(pytest|unittest)\b")
+_WITHHELD = "Files that hold secrets are left out unless the task names them: {}"
 _UNSEEN = "The job sees only the last commit, and the checkout has uncommitted changes"
 
 
@@ -66,14 +73,48 @@ class Bench:
         self._survey = self._survey or self._shelf.read(SURVEY)
         return self._survey
 
+    @property
+    def _base(self) -> str:
+        known = self._shelf.get(SURVEY)
+        return known["base"] if known else self._repository.head
+
+    @cached_property
+    def _secrets(self) -> Secrets:
+        repository, own = self._repository, self._orders
+        freed = [glob[1:] for glob in own.protect if glob.startswith("!")]
+        wanted = [glob for glob in own.each if not glob.startswith("!")]
+        paths = (f"./{glob.removeprefix('./').lstrip('/')}" for glob in (*freed, *wanted))
+        said = "\n".join([self._shelf.get(_SAID) or "", *paths])
+        untracked = (repository.untracked(ignored=ignored) for ignored in (False, True))
+        outside = [repository.top / path for found in untracked for path in found]
+        if repository.prefix:  # the tests can also read the files above the job's folder
+            above = (
+                path for path in repository.tracked() if not path.startswith(repository.prefix)
+            )
+            outside += [repository.top / path for path in above]
+        outside += [*(repository.top / path for path in self._runner.lent), *map(Path, own.read)]
+        return Secrets(repository, self._base, said, own.test, [*dict.fromkeys(outside)])
+
+    def _screened(self, output: str) -> str:
+        """Without its secrets. Of a flood, only so much is kept as any prompt could hold."""
+        if not (window := self._context.window).fits(output):
+            end = window.tokens_left() * CHARACTERS_PER_TOKEN
+            if len(output) > 2 * end:
+                output = f"{output[:end]}\n[… more output left out …]\n{output[-end:]}"
+        return self._secrets.masked_output(output)
+
     @cached_property
     def _guard(self) -> Guard:
         repository, own, known = self._repository, self._orders, self._shelf.get(SURVEY)
-        tree = repository.tree(known["base"] if known else repository.head)
+        tree = repository.tree(self._base)
         lent = {os.path.relpath(path, repository.prefix or ".") for path in self._runner.lent}
         first = known and self.outcome(None)
         reported = [*first["passed"], *trials.failing(first)] if first else []
-        return Guard(tree, repository.blob, own.test, own.protect, lent, reported)
+
+        def text_of(name: str) -> str:
+            return repository.blob(name).decode(errors="replace")
+
+        return Guard(tree, text_of, own.test, own.protect, lent, reported)
 
     def _each(self, work: Callable[[T], Trial], items: Iterable[T]) -> list[Trial]:
         with ThreadPoolExecutor(self._width) as pool:
@@ -87,40 +128,50 @@ class Bench:
             else 1
         )
 
-    def begin(self, has_steps: bool) -> list[str]:
-        if has_steps and self._orders.each:
+    def begin(self, task: str, steps: Sequence[str]) -> list[str]:
+        if steps and self._orders.each:
             raise InputError("A code job takes `steps` or `each`, and not both.")
         known, branch = self._shelf.get(SURVEY), branch_of(self._context.run_id)
-        base = known["base"] if known else self._repository.head
-        files = self._matching(base) if self._orders.each else []
+        self._shelf.set(_SAID, storable("\n".join([task, *steps])))
+        base = self._base
+        files, withheld = self._matching(base) if self._orders.each else ([], [])
         if known is None:
             for name in (branch, "tachava"):
                 if self._repository.tip(f"refs/heads/{name}"):
                     raise InputError(f"The branch {name} is in the way of the job's. Rename it.")
-            self._shelf.set(SURVEY, self._surveyed(base, branch, not (files or has_steps)))
+            found = self._surveyed(base, branch, not (files or steps))
+            if withheld:
+                found["notes"].append(_WITHHELD.format(trials.named(withheld, 10)))
+            self._shelf.set(SURVEY, found)
             del self._guard  # the tests' names are now known
         return files
 
-    def _matching(self, base: str) -> list[str]:
+    def _matching(self, base: str) -> tuple[list[str], list[str]]:
+        """The files to migrate, and those that are left out for their secrets."""
         tree, wanted = self._repository.tree(base), globs(self._orders.each)
         found = [
             path for path in wanted.match_files(tree) if tree[path][0] not in (LINK, SUBMODULE)
         ]
         free = [path for path in found if not self._guard.protects(path)]
+        withheld = [path for path in free if self._secrets.withholds(path)]
+        free = [path for path in free if not self._secrets.withholds(path)]
         shown = ", ".join(self._orders.each)
         if not free:
             why = "Each file that it matches is protected" if found else "No committed file matches"
+            why = _WITHHELD.format(trials.named(withheld)) if withheld else why
             raise InputError(f"There is nothing to migrate in {shown}. {why}.")
         if len(free) > MOST_FILES:
             raise InputError(f"{shown} has {len(free):,} files. Take {MOST_FILES:,} at a time.")
-        return free
+        return free, withheld
 
     def _surveyed(self, base: str, branch: str, must_fail: bool) -> Survey:
         own, limit = self._orders, self._orders.timeout or survey.FIRST_SECONDS
 
         def run(most: int) -> list[Trial]:
             count = min(most, self._width)
-            return self._each(lambda _: self._runner.run(base, {}, limit), range(count))
+            return self._each(
+                lambda _: self._runner.run(base, {}, limit, None, self._screened), range(count)
+            )
 
         (first,) = run(1)
         notes = [_UNSEEN] * self._repository.has_changes()
@@ -166,20 +217,35 @@ class Bench:
 
     @cached_property
     def _source(self) -> Source:
-        return Source(self._repository, self._guard)
+        return Source(self._repository, self._base, self._guard, self._secrets)
 
     def text(self, commit: str | None, path: str) -> str | None:
         return self._source.text(self._own(commit), path)
 
-    def shown(self, commit: str | None, path: str | None, said: str) -> str:
-        return self._source.shown(self._own(commit), path, said)
+    def _looks(self, commit: str | None) -> Looks:
+        return Looks(self._source, self._own(commit), self._context.window)
 
-    def read(self, commit: str | None, actions: Sequence[str], path: str | None) -> Patch | str:
-        return self._source.read(self._own(commit), actions, path)
+    def shown(self, commit: str | None, path: str | None, said: str, output: str, room: int) -> str:
+        # An earlier release stored the output as it was printed.
+        return self._looks(commit).opening(path, said, self._secrets.masked_output(output), room)
+
+    def look(self, commit: str | None, actions: Sequence[str], room: int) -> str | None:
+        return self._looks(commit).answer(actions, room)
+
+    def read(
+        self,
+        commit: str | None,
+        actions: Sequence[str],
+        path: str | None,
+        seen: Sequence[str] | None = None,
+    ) -> Patch:
+        return self._source.patch(self._own(commit), actions, path, seen)
 
     def _run(self, commit: str, patch: Patch | None, probe: Probe | None = None) -> Trial:
         seconds = self.survey["seconds"] + SECONDS_EACH * len(probe.programs if probe else ())
-        trial = self._runner.run(commit, patch.texts if patch else {}, seconds, probe)
+        trial = self._runner.run(
+            commit, patch.texts if patch else {}, seconds, probe, self._screened
+        )
         outcome, ran = trial.outcome, trial.ran
         if ran.status is None:
             outcome["trouble"] = (
@@ -234,7 +300,9 @@ class Bench:
 
     def keep(self, commit: str | None, patch: Patch, outcome: Outcome, message: str) -> str:
         made = self._repository.commit(self._own(commit), patch.texts, storable(message))
-        self._shelf.set(f"tests {made}", self._shelf.add(outcome))
+        # Only the output of a run that failed is ever shown.
+        kept = {**outcome, "output": ""} if outcome["ok"] else outcome
+        self._shelf.set(f"tests {made}", self._shelf.add(kept))
         return made
 
     def publish(self, commit: str | None) -> None:

@@ -1,9 +1,10 @@
 """The user's repository, through plumbing alone: its index, files and hooks are never used."""
 
 import os
+import re
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +12,8 @@ from tempfile import TemporaryDirectory
 from ...state.errors import Halt, InputError
 
 LINK, SUBMODULE, FILE = "120000", "160000", "100644"
+# In bytes: the largest file that is read as text, and how much is fetched at once to be searched.
+LARGEST_FILE, _BATCH = 10 << 20, 32 << 20
 _QUIET = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -86,21 +89,46 @@ class Repository:
         )
         return {path: (about.split()[0], about.split()[2]) for about, path in listed}
 
-    def _blob(self, name: str) -> str:
-        return _git(self.folder, "cat-file", "blob", name).decode(errors="surrogateescape")
+    def _blob(self, name: str) -> bytes:
+        return _git(self.folder, "cat-file", "blob", name)
 
     def untracked(self, *, ignored: bool) -> list[str]:
         """From the top. A folder stands for all that is in it, and ends with a slash."""
         words = ["ls-files", "-z", "--others", "--exclude-standard", "--directory"]
         return _names(_git(self.top, *words, *["--ignored"] * ignored))
 
+    def tracked(self) -> list[str]:
+        """From the top."""
+        return _names(_git(self.top, "ls-tree", "-rz", "--name-only", self.head))
+
     def has_changes(self) -> bool:
         return bool(self._said("status", "--porcelain", "--ignore-submodules", "."))
 
-    def grep(self, commit: str, text: str) -> list[str]:
-        words = ("grep", "-nIFi", "--no-color", "--no-full-name", "-e", text, commit, "--", ".")
-        lines = self._said(*words, may_fail=True).splitlines()
-        return [line.removeprefix(f"{commit}:") for line in lines]
+    def holding(self, commit: str, texts: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        """The files that may hold one of the texts, in any case and encoding, with their bytes.
+
+        `git grep` cannot read UTF-16. Without its zero bytes it spells ASCII as all others do.
+        """
+        clues = [max(re.split(r"[^ -~]", text), key=len).lower().encode() for text in texts]
+        for path, data in self._files(commit):
+            folded = data.replace(b"\0", b"").lower()
+            if any(clue in folded for clue in clues):
+                yield path, data
+
+    def _files(self, commit: str) -> Iterator[tuple[str, bytes]]:
+        batches, total = dict[int, list[tuple[str, str, int]]](), 0
+        for line in _names(_git(self.folder, "ls-tree", "-rzl", commit)):
+            about, path = line.split("\t", 1)
+            mode, _, name, size = about.split()
+            if mode not in (LINK, SUBMODULE) and int(size) <= LARGEST_FILE:
+                total += int(size)
+                batches.setdefault(total // _BATCH, []).append((path, name, int(size)))
+        for batch in batches.values():
+            names = "".join(f"{name}\n" for _, name, _ in batch).encode()
+            output, end = _git(self.folder, "cat-file", "--batch", given=names), -1
+            for path, _, size in batch:
+                start = output.index(b"\n", end + 1) + 1
+                yield path, output[start : (end := start + size)]
 
     def check_out(self, commit: str, scratch: Path) -> None:
         """Into `copy`, which is then an ordinary folder."""

@@ -1,7 +1,7 @@
 """The list of tests, from the runner's own report: JUnit XML, or unittest's summary."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from xml.etree.ElementTree import Element, ParseError
 
@@ -10,33 +10,26 @@ from defusedxml.ElementTree import fromstring
 from ...state.text import storable
 from ...state.trials import Outcome
 
-SHOWN_START, SHOWN_END = 2200, 1000
 _PRINTED = re.compile(r"^<testsuites\b.*^</testsuites>", re.MULTILINE | re.DOTALL)
 _SUMMARY = re.compile(r"^-{70}\nRan (\d+) tests? in .*\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.M)
 _FAILURE = re.compile(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \((\S+)\)", re.MULTILINE)
-_NOISE = re.compile(r"^([-=_])\1{9,}$\n|(?<=[-=_]{3})[-=_]{7,}|^ *[\^~]+\n", re.MULTILINE)
 
 
-def outcome_of(succeeded: bool, output: str, documents: Sequence[bytes]) -> Outcome:
+def outcome_of(
+    succeeded: bool, output: str, documents: Sequence[bytes], screen: Callable[[str], str] = str
+) -> Outcome:
+    """`screen` is applied to the output and to each test's name, which may hold its arguments."""
     found: Outcome = {
         **{"ok": False, "listed": False, "passes": 0, "passed": [], "failed": [], "unloaded": []},
-        **{"skipped": 0, "trouble": "", "output": shortened(output)},
+        **{"skipped": 0, "trouble": "", "output": screen(storable(output)).strip()},
     }  # pyright: ignore[reportAssignmentType]
     printed = [match[0].encode() for match in [_PRINTED.search(output)] if match]
     if suites := _suites(documents) or _suites(printed):
-        _read_junit(found, (case for suite in suites for case in suite.iter("testcase")))
+        _read_junit(found, (case for suite in suites for case in suite.iter("testcase")), screen)
     elif summaries := _SUMMARY.findall(output):
         _read_unittest(found, summaries, _FAILURE.findall(output))
     found["ok"] = succeeded and not (found["failed"] or found["unloaded"])
     return found
-
-
-def shortened(output: str) -> str:
-    """The first failures are the ones to mend, and the end sums up."""
-    text = storable(_NOISE.sub("", output[:200_000] + output[200_000:][-20_000:])).strip()
-    if len(text) <= SHOWN_START + SHOWN_END:
-        return text
-    return f"{text[:SHOWN_START]}\n…\n{text[-SHOWN_END:]}"
 
 
 def _suites(documents: Iterable[bytes]) -> list[Element]:
@@ -47,10 +40,10 @@ def _suites(documents: Iterable[bytes]) -> list[Element]:
     return [root for root in roots if root.tag in ("testsuites", "testsuite")]
 
 
-def _read_junit(found: Outcome, cases: Iterable[Element]) -> None:
+def _read_junit(found: Outcome, cases: Iterable[Element], screen: Callable[[str], str]) -> None:
     seen: dict[str, int] = {}
     for case in cases:
-        name = ".".join(filter(None, (case.get("classname"), case.get("name"))))
+        name = screen(".".join(filter(None, (case.get("classname"), case.get("name")))))
         seen[name] = seen.get(name, 0) + 1
         name += f" ({seen[name]})" * (seen[name] > 1)
         marks = {child.tag: child.get("message") for child in case}

@@ -6,7 +6,7 @@ import shutil
 import stat
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,7 +23,7 @@ from .probe import RESULTS, Probe
 from .reports import outcome_of
 
 _REPORT = "report.xml"
-_INSTALLED = (".venv", "venv", "node_modules")
+INSTALLED = (".venv", "venv", "node_modules")
 _BUILT = (".so", ".dylib", ".node", "_version.py")
 # A build must be free to write these, and what they hold is of the checkout's code.
 _OUTPUT = re.compile(r".*cache_*|build|dist|target|out|obj|bin|\.(hypothesis|tox|nox|gradle|next)")
@@ -70,9 +70,9 @@ def _scratch() -> Iterator[Path]:
 def _lent(repository: Repository) -> list[str]:
     """What the tests may need and git does not hold. No lone file such as .env is among it."""
     others = repository.untracked(ignored=False)
-    found = [path for path in others if Path(path).name in _INSTALLED]
+    found = [path for path in others if Path(path).name in INSTALLED]
     for path in repository.untracked(ignored=True):
-        is_folder = path.endswith("/") or Path(path).name in _INSTALLED
+        is_folder = path.endswith("/") or Path(path).name in INSTALLED
         if path.endswith(_BUILT) or (is_folder and not _OUTPUT.fullmatch(Path(path).name)):
             found += [path] * (path not in others)
     tree = repository.tree(repository.head)
@@ -120,8 +120,14 @@ class Runner:
         self._place = Place(top, top, repository.prefix, self.lent, [*tools, *readable])
 
     def run(
-        self, commit: str, texts: Mapping[str, str], seconds: float, probe: Probe | None = None
+        self,
+        commit: str,
+        texts: Mapping[str, str],
+        seconds: float,
+        probe: Probe | None = None,
+        screen: Callable[[str], str] = str,
     ) -> Trial:
+        """`screen` takes out of what the tests say all that must not be kept or shown."""
         with _scratch() as scratch:
             place = replace(self._place, scratch=scratch)
             self._repository.check_out(commit, scratch)
@@ -142,7 +148,7 @@ class Runner:
             output = ran.output
             for own in (folder, self._repository.folder):
                 output = output.replace(f"{own}{os.sep}", "")
-            outcome = outcome_of(ran.status == 0, output, [*map(Path.read_bytes, reports)])
+            outcome = outcome_of(ran.status == 0, output, [*map(Path.read_bytes, reports)], screen)
             results = _files(scratch / "tmp", RESULTS) if probe else ()
             said = b"".join(map(Path.read_bytes, results))
         programs = range(len(probe.programs) if probe else 0)

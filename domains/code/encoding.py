@@ -1,0 +1,128 @@
+"""A source file's bytes as text, and a changed text as bytes in the same encoding."""
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import accumulate
+
+from ...state.errors import Illegal
+
+# A coding line of Python or Ruby, or the declaration of an XML file.
+_DECLARED = re.compile(
+    rb"(?:[ \t]*(?:#.*)?\r?\n)??[ \t]*(?:#|<\?xml).*?coding[:=][ \t]*['\"]?([-\w.]+)"
+)
+# Codecs that would add or drop a byte order mark give way to those that read it as a character.
+_MARKED = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+_UNREADABLE = re.compile("[\ud800-\udfff]")
+
+
+def encoding_of(data: bytes) -> str:
+    """The encoding that a file declares, or else chardet's guess. ASCII counts as UTF-8."""
+    from chardet import EncodingEra, detect
+
+    if marked := next((name for mark, name in _MARKED.items() if data.startswith(mark)), None):
+        return marked
+    if declared := _DECLARED.match(data[:1000]):
+        with suppress(LookupError, ValueError):
+            # XML in ASCII often claims to be UTF-16.
+            if "#".encode(name := declared[1].decode()) == b"#":
+                return name
+    guess = detect(data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(data) + 1)["encoding"]
+    return "utf-8" if guess is None or guess == "ascii" else guess
+
+
+def readable(text: str) -> str:
+    """With a replacement character for each byte that the encoding does not define."""
+    return _UNREADABLE.sub("\ufffd", text)
+
+
+def lines_of(text: str) -> list[str]:
+    """With their endings. Unlike `str.splitlines`, it counts lines as git and compilers do."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+@dataclass(frozen=True)
+class TextFile:
+    data: bytes
+    encoding: str
+    text: str  # with its byte order mark, and with CRLF where the file has it
+    newline: str = "\n"  # what `\n` in the text stands for: a lone CR in old Mac files
+
+    def encoded(self, text: str) -> bytes:
+        """What the text has in common with the file keeps its bytes. Raises `Illegal`."""
+        old, new = (own.replace("\n", self.newline) for own in (self.text, text))
+        try:
+            data = new.encode(self.encoding, "surrogateescape")
+        except UnicodeEncodeError as error:
+            raise self._cannot_hold(error.object[error.start]) from None
+        # Some codecs take a character that they then read back as another, as CP932 does with ¢.
+        if lost := [c for c in sorted({*new} - {*old}) if self._read_back(c) != c]:
+            raise self._cannot_hold(lost[0])
+        if old.encode(self.encoding, "surrogateescape") == self.data:
+            return data
+        spliced = b"".join(self._spliced(old, new))
+        if spliced.decode(self.encoding, "surrogateescape") != new:
+            raise Illegal(f"that change would damage the rest of the file, in {self.encoding}")
+        return spliced
+
+    def _read_back(self, character: str) -> str:
+        return character.encode(self.encoding, "replace").decode(self.encoding, "replace")
+
+    def _cannot_hold(self, character: str) -> Illegal:
+        return Illegal(
+            f"the file is in the encoding {self.encoding}, which cannot hold {character!r} "
+            f"(U+{ord(character):04X}); write it as an escape sequence, or leave it out"
+        )
+
+    def _spliced(self, old: str, new: str) -> Iterator[bytes]:
+        """For encodings such as CP932, which have two spellings of some characters."""
+        decoder = codecs.getincrementaldecoder(self.encoding)("surrogateescape")
+        starts = [0]  # the offset in `data` of each character
+        for end in range(1, len(self.data) + 1):
+            starts += [end] * len(decoder.decode(self.data[end - 1 : end], end == len(self.data)))
+        done = 0
+        for was, now, size in _kept(old, new):
+            yield new[done:now].encode(self.encoding, "surrogateescape")
+            yield self.data[starts[was] : starts[was + size]]
+            done = now + size
+        yield new[done:].encode(self.encoding, "surrogateescape")
+
+
+def _kept(old: str, new: str) -> Iterator[tuple[int, int, int]]:
+    """Each stretch that two texts share: its place in the one and in the other, and its length."""
+    before, after = lines_of(old), lines_of(new)
+    was, now = _offsets(before), _offsets(after)
+    for tag, a, b, c, d in SequenceMatcher(None, before, after).get_opcodes():
+        if tag == "equal":
+            yield was[a], now[c], was[b] - was[a]
+        else:
+            within = SequenceMatcher(None, old[was[a] : was[b]], new[now[c] : now[d]])
+            yield from ((was[a] + x, now[c] + y, n) for x, y, n in within.get_matching_blocks())
+
+
+def _offsets(lines: Sequence[str]) -> list[int]:
+    return [0, *accumulate(map(len, lines))]
+
+
+NEW_FILE = TextFile(b"", "utf-8", "")
+
+
+def decoded(data: bytes, encoding: str) -> TextFile | None:
+    """None if the file is binary."""
+    try:
+        text = data.decode(encoding, "surrogateescape")
+    except UnicodeError:
+        return None
+    if "\0" in text:
+        return None
+    newline = "\r" if "\r" in text and "\n" not in text else "\n"
+    return TextFile(data, encoding, text.replace(newline, "\n"), newline)

@@ -1,0 +1,130 @@
+"""Finds the secret values in a text, and masks them."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote
+
+MASK = "[… secret left out …]"
+# A shorter value, such as `true` or a port, says nothing and stands everywhere.
+_SHORTEST = 5
+
+_KEY_BODY = re.compile(
+    r"-{4,5} ?BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
+    r"((?:(?!-{4})[^()]){0,200}?[A-Za-z0-9+/]{20}(?:(?!-{4})[^()])*+)(?=-{4,5} ?END)"
+    # A key whose end is missing.
+    r"|-{5}BEGIN [A-Z0-9 ]*PRIVATE KEY-{5}((?:(?:\s|\\n)+[A-Za-z0-9+/=]{20,})+)"
+)
+# Tokens that their issuers give a prefix, so that they can be told wherever they stand.
+_TOKEN = re.compile(
+    r"(?<![A-Za-z0-9_-])(?:(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}"
+    r"|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}|[sr]k_live_\w{16,}|sk-(?=[\w-]*\d)[\w-]{32,}"
+    r"|AIza[\w-]{35}|GOCSPX-[\w-]{20,}|npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{40,}|hf_[A-Za-z0-9]{34,}"
+    r"|SG\.[\w-]{22}\.[\w-]{43}|AGE-SECRET-KEY-1[A-Z0-9]{50,})"
+)
+_SENSITIVE = re.compile(
+    r"(?i)(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|credentials?|auth|salt)"
+    r"(?:[_-]?(?:base|data|id|\d+))?$"
+)
+_PAIR = re.compile(
+    r"""(?<![\w.-])([\w.-]++)["']?[ \t]*(?:[=:>]|(?<=password)[ \t]|(?<=["']),)[ \t]*"""
+    r"""(?:"((?:[^"\\]|\\.)*+)"|'([^']*+)'|([^\s"'{\[<]\S*))"""
+)
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
+_BASE64 = re.compile(r"[A-Za-z0-9+/=]{20,}")
+# Ordinary code is likely to hold a plain word, a path or a reference to another variable.
+_ORDINARY = re.compile(r"[A-Za-z]{0,11}|[./~$].*|.{0,7}")
+# pytest and unittest abbreviate a long value, and leave its two ends.
+_ELLIPSIS = re.compile(r"\.{3,}|\[\d+ chars\]")
+_PIECE = re.compile(r"""[^\s'"\\]{0,200}""")
+
+
+def embedded_in(text: str) -> set[str]:
+    """The private keys and tokens that any text may hold, known by their form."""
+    bodies = (match[1] or match[2] for match in _KEY_BODY.finditer(text))
+    return {*(body.strip() for body in bodies), *_TOKEN.findall(text)}
+
+
+def key_lines(key: str) -> list[str]:
+    return _BASE64.findall(key.replace("\\n", "\n"))
+
+
+def _pairs(text: str) -> Iterator[tuple[str, str]]:
+    return ((match[1], match[2] or match[3] or match[4] or "") for match in _PAIR.finditer(text))
+
+
+def credentials_in(text: str) -> set[str]:
+    """The values of a secret file that are surely secret: its passwords, tokens and keys."""
+    found = {value for name, value in _pairs(text) if _SENSITIVE.search(name)}
+    found.update(_URL_PASSWORD.findall(text))
+    if len(words := text.split()) == 1 and not re.search(r"[=:].", words[0]):
+        found.update(words)
+    for secret in embedded_in(text):
+        found.update([secret, *key_lines(secret)])
+    return {value for value in found if not _ORDINARY.fullmatch(value)}
+
+
+def values_in(text: str) -> set[str]:
+    """All that a program may print of a secret file: its lines, its values and its fields."""
+    lines = [line.strip() for line in text.replace("\\n", "\n").splitlines()]
+    found = {*lines, *(value for _, value in _pairs(text)), *_URL_PASSWORD.findall(text)}
+    for line in lines:
+        found.add(re.split(r"[=:]", line, maxsplit=1)[-1].strip("\"', "))
+        if "=" not in line and not line.startswith("#"):
+            found.add(re.split(r"[\s:,]", line)[-1].strip("\"'"))
+    return {value for value in found if len(value) >= _SHORTEST and re.search(r"[^\W_]", value)}
+
+
+def spellings(value: str) -> set[str]:
+    """As it is, and as a program would escape it."""
+    escaped = repr(value)[1:-1], json.dumps(value)[1:-1], quote(value, safe="", errors="replace")
+    return {value, *escaped}
+
+
+def masked(text: str, values: Iterable[str]) -> str:
+    """Each line of a value gets a mask of its own, so that the lines keep their numbers."""
+    spans = [
+        match.span()
+        for value in values
+        if value in text
+        # A plain word is masked only where it stands alone.
+        for edge in [r"\b" if value.isalpha() and len(value) < 12 else ""]
+        for match in re.finditer(f"{edge}{re.escape(value)}{edge}", text)
+    ]
+    return _covered(text, spans)
+
+
+def _covered(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    pieces, done = list[str](), 0
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if start >= done:
+            pieces += [text[done:start], re.sub(r"[^\r\n]+", MASK, text[start:end])]
+        elif end > done:
+            pieces.append("\n" * text.count("\n", done, end))
+        done = max(done, end)
+    return "".join([*pieces, text[done:]])
+
+
+def _abbreviated(text: str, values: str) -> Iterator[tuple[int, int]]:
+    """The stretches next to an ellipsis that are part of one of the values, which are joined."""
+    for match in _ELLIPSIS.finditer(text):
+        start, end = match.span()
+        before = _piece(text[max(0, start - 200) : start][::-1])[::-1]
+        after = _piece(text[end : end + 200])
+        for size in range(len(before), _SHORTEST - 1, -1):
+            if before[-size:] in values:
+                yield start - size, start
+                break
+        for size in range(len(after), _SHORTEST - 1, -1):
+            if after[:size] in values:
+                yield end, end + size
+                break
+
+
+def without_abbreviations(text: str, values: Iterable[str]) -> str:
+    return _covered(text, _abbreviated(text, "\n".join(values)))
+
+
+def _piece(text: str) -> str:
+    match = _PIECE.match(text)
+    return match[0] if match else ""

@@ -1,0 +1,97 @@
+"""Which files hold secrets, and whether the user has named one."""
+
+import fnmatch
+import posixpath
+import re
+
+# Globs for the end of a path, in lower case. Each of these is secret whatever it holds.
+_NAMES = """
+    .env .env.* .env-* .env_* *.env .envrc .envrc.* .flaskenv .dev.vars .dev.vars.* .renviron
+    id_rsa* id_dsa* id_ecdsa* id_ed25519* *_rsa *_dsa *_ecdsa *_ed25519 ssh_host_*_key
+    *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.keytab *.ovpn secring.*
+    .netrc _netrc .pgpass pgpass.conf .pg_service.conf .my.cnf .mylogin.cnf .htpasswd htpasswd
+    .npmrc .pypirc .git-credentials .dockercfg .dockerconfigjson .s3cfg .boto .databrickscfg
+    .vault-token .vault_pass* .vault-pass* .terraformrc terraform.rc .sentryclirc .authinfo
+    *.tfstate *.tfstate.* *.tfvars *.tfvars.json *.publishsettings kubeconfig *.kubeconfig
+    kaggle.json auth.json rclone.conf wp-config.php local.settings.json keystore.properties
+    key.properties .kube/config .docker/config.json gh/hosts.yml .m2/settings.xml .config/hub
+    *.secret *.secrets *.token *.credentials *.password
+"""
+# Words that make a file secret if it is data, so `secrets.yaml` is and `secrets.py` is not.
+_WORD = re.compile(
+    r"(?:.*[._-])?(?:credentials?|creds|secrets?|passwords?|passwd|api[_-]?keys?|"
+    r"private[_-]?key|(?:access|auth|api|refresh)[_-]?tokens?|adminsdk)(?:[._-].*)?"
+    r"|\.?token(?:\.\w+)?|.*[._-]token(?:\.txt)?|service[_-]?account.*\.json"
+)
+_DATA = re.compile(
+    r"\.?[^.]*|.*\.(?:json|ya?ml|toml|ini|cfg|conf|config|properties|txt|xml|csv|pickle|plist|"
+    r"local|dev|prod|production|bak|old|orig)"
+)
+_FOLDERS = {".ssh", ".gnupg", ".aws", ".azure", ".gcloud", "secrets", ".secrets"}
+_NAMED = re.compile("|".join(fnmatch.translate(f"*/{name}") for name in _NAMES.split()))
+_TEMPLATE = re.compile(
+    r"(?:^|[._-])(?:examples?|samples?|template|tmpl|tpl|dist|defaults|schema|j2)(?:$|[._-])"
+)
+_PUBLIC = re.compile(
+    r".*\.(?:pub|md|rst|py|pyi|[cm]?[jt]sx?|rb|go|rs|java|kt|c|h|cc|cpp|cs)"
+    r"|(?:cmakelists|requirements)\.txt|makefile|dockerfile|package\.json|\.git(?:ignore|keep)"
+)
+
+#: Every file that `is_secret_content` takes holds one of these.
+CONTENT_CLUES = (
+    *("PRIVATE KEY", "PuTTY-User-Key-File", "AGE-SECRET-KEY-", "client-key-data"),
+    *("aws_secret_access_key", '"private_key"', '"refresh_token"', '"client_secret"'),
+    "kind: Secret",
+)
+_CONTENT = re.compile(
+    # A key in source code has quotation marks around it, and is masked where it stands.
+    r"""\A[^"'`]*^(?:-----BEGIN [A-Z0-9 ]*PRIVATE KEY|---- BEGIN SSH2 [A-Z ]*PRIVATE KEY)"""
+    r"|\APuTTY-User-Key-File|\A(?:#.*\n)*AGE-SECRET-KEY-1"
+    r"|\A\s*\[[\w -]+\]\s*$(?s:.*)^aws_secret_access_key *= *\S",
+    re.MULTILINE,
+)
+_JSON_CONTENT = re.compile(r'"(?:private_key|refresh_token|client_secret)"\s*:\s*"[^"\s][^"]{15}')
+_YAML_CONTENT = re.compile(r"^\s*client-key-data: *\S|^kind: Secret\s*$", re.MULTILINE)
+_WARNED_OFF = re.compile(
+    r"(?i)(?:\b(?:not|never|without|except|avoid|ignore|leave|skip|exclude)|n['\u2019]t)\b"
+)
+
+
+def is_secret_name(path: str) -> bool:
+    *folders, name = path.lower().removesuffix("~").split("/")
+    if _TEMPLATE.search(name) or _PUBLIC.fullmatch(name):
+        return False
+    if _NAMED.match("/".join(["", *folders[-1:], name])):
+        return True
+    is_suspect = _WORD.fullmatch(name) or not _FOLDERS.isdisjoint(folders)
+    return bool(is_suspect and _DATA.fullmatch(name))
+
+
+def is_secret_content(path: str, text: str) -> bool:
+    """Whether the file is a key or a tool's credentials, under whatever name."""
+    if not any(clue in text for clue in CONTENT_CLUES):
+        return False
+    name = posixpath.basename(path).lower()
+    if _PUBLIC.fullmatch(name) or _TEMPLATE.search(name):
+        return False
+    if name.endswith(".json"):
+        return bool(_JSON_CONTENT.search(text))
+    is_yaml = name.endswith((".yaml", ".yml", ".conf")) or "." not in name
+    is_filled_in = "{{" not in text  # as a Helm template is not
+    return bool(_CONTENT.search(text) or (is_yaml and is_filled_in and _YAML_CONTENT.search(text)))
+
+
+def is_named(name: str, said: str) -> bool:
+    """Whether the user's words hold this very name.
+
+    It does not count within a glob or a longer name, nor after a negation, as in "don't touch
+    .env". A name that is also an ordinary word counts only in quotation marks, or after `./`.
+    """
+    if name not in said:
+        return False
+    start = r"(?<![\w./*?\]-])(?:\./)?" if re.search(r"[./_]", name) else r"""(?:\./|[`'"])"""
+    for match in re.finditer(rf"{start}{re.escape(name)}(?![\w/*\[-]|[.?][\w*\[?{{])", said):
+        sentence = re.split(r"[.;:!?]\s|\n", said[: match.start()])[-1]
+        if not _WARNED_OFF.search(sentence):
+            return True
+    return False
