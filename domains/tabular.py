@@ -83,6 +83,11 @@ class RowSet(Protocol):
         ...
 
     @property
+    def listed(self) -> list[str]:
+        """The outputs that have a list of allowed values."""
+        ...
+
+    @property
     def stands_alone(self) -> bool:
         """Whether a row has no effect beyond its outputs."""
         ...

@@ -73,6 +73,7 @@ class Goal(TypedDict):
     settled: NotRequired[int]  # repair does not look before this step
     reviewed: NotRequired[int]
     learned: NotRequired[int]  # a range's steps that memory or a rule decided
+    rules_from: NotRequired[int]  # no check could confirm a rule's answer before this step
     missed: NotRequired[bool]  # the rows did not meet the goal
     rechecked: NotRequired[int]  # rows that were decided again after the goal failed
 
@@ -104,6 +105,7 @@ class Branch(TypedDict):
     head: str | None
     end: int
     reviewed: int
+    terms: NotRequired[str]  # if it was left to try its failed rows again: what decided its rows
 
 
 class Pass(TypedDict):
@@ -137,6 +139,8 @@ class Retained(TypedDict):
     outside: NotRequired[Outside]
     search: NotRequired[Search]
     left: NotRequired[list[Branch]]
+    retry: NotRequired[tuple[int, str]]  # failed rows are tried again from here; the terms so far
+    waived: NotRequired[str]  # the terms under which the job goes on although its rows fail
     sharing: NotRequired[list[int]]  # the rows to a call, and the row at which that was settled
     earned: NotRequired[dict[str, list[int]]]  # by role: the times that it was heard, and helped
     skill: NotRequired[dict[str, list[int]]]  # by model: its right answers, and its labelled rows

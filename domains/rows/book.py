@@ -129,6 +129,10 @@ class RowSet(RowJob):
         listed = {output.name: output.listed for output in self.wanted}
         return listed if all(listed.values()) else {}
 
+    @property
+    def listed(self) -> list[str]:
+        return [output.name for output in self.wanted if output.listed]
+
     def labels(self) -> Iterator[tuple[int, dict[str, Any]]]:
         layout = self.sheet.contents["layout"]
         places = {name: layout["names"].index(c) for name, c in self.label_columns.items()}
