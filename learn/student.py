@@ -29,6 +29,8 @@ from .student_rows import StudentRows, records_since
 
 T = TypeVar("T")
 
+# Raised whenever the test for adoption changes, so that a stored student must pass it anew.
+_VERSION = 2
 _UNPROVEN: Any = {"threshold": None, "checks": 0, "differed": 0, "bound": None, "since": None}
 _COUNTS = ("seen", "taken", "trained", "audits", "wary", "steps_back", "learned", "fitted", "idle")
 _NEW: Any = {
@@ -43,9 +45,10 @@ _NEW: Any = {
 def students(run: Run, labels: Mapping[int, Outputs]) -> list["StudentRung"]:
     """One, if the job is of the kind and the size for it."""
     book, limit = run.book, run.settings.max_disagreement
-    if not (book.stands_alone and book.choices) or book.count < policy.fewest_rows(limit):
+    if not (book.stands_alone and book.choices):
         return []
-    return [StudentRung(run, StudentRows(book, book.choices, labels))]
+    rows = StudentRows(book, book.choices, labels)
+    return [StudentRung(run, rows)] if book.count >= policy.fewest_rows(limit, rows.widest) else []
 
 
 @dataclass
@@ -62,7 +65,11 @@ class Notes:
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> "Notes":
-        checks = [Check(row, odds, tuple(own), *more) for row, odds, own, *more in stored["checks"]]
+        checks = [
+            Check(row, odds, tuple(guess), given and tuple(given), is_audit)
+            for row, odds, guess, given, is_audit in stored["checks"]
+            if not isinstance(given, bool)  # stored runs may say only whether it differed
+        ]
         return cls({row: tuple(answer) for row, answer in stored["examples"]}, checks)
 
 
@@ -132,10 +139,8 @@ class StudentRung:
         return bool(is_changed)
 
     def _grounds(self, cursor: Cursor) -> tuple[str, str]:
-        return _digest(repr([self._rows.source.name, *cursor.memory["facts"]])), self._labels
-
-    def _allowance(self, state: Student) -> float:
-        return policy.allowance(self._limit, self._run.book.count, state["seen"] - state["taken"])
+        grounds = [_VERSION, self._rows.source.name, *cursor.memory["facts"]]
+        return _digest(repr(grounds)), self._labels
 
     def _licensed(self, state: Student) -> Licence | None:
         if state["status"] != "adopted" or state["threshold"] is None or not state["model"]:
@@ -157,14 +162,18 @@ class StudentRung:
         if state["model"]:
             self._reground(cursor, state, notes)
         new = self._read(cursor, state, notes)
-        if found := self._drift(state, notes.audits, notes.examples | new, cursor.step):
-            sign, why = found
+        if latest := policy.drift(notes.checks, self._limit):
             if state["since"] is not None:
+                sign, share = (
+                    latest[0].row,
+                    f"{sum(a.differed for a in latest):,} of {len(latest):,}",
+                )
                 row = policy.sound_until(notes.audits, sign, state["since"])
+                why = f"it differed on {share} audits from row {sign + 1:,} on"
                 return self._step_back(cursor, row, why)
             _begin_again(state, notes, cursor.step)
         notes.examples = policy.thinned(notes.examples | new)
-        notes.checks = notes.checks[-policy.kept_checks(self._limit) :]
+        notes.checks = notes.checks[-policy.kept_checks(self._limit, self._rows.widest) :]
         state["seen"], state["learned"] = cursor.step, state["learned"] + len(new)
         if cursor.step < cursor.goals[0]["end"]:
             self._learn(cursor, state, notes)
@@ -172,6 +181,7 @@ class StudentRung:
             sure = [c.differed for c in notes.checks if c.confidence >= state["threshold"]]
             state["checks"], state["differed"] = len(sure), sum(sure)
             state["bound"] = error_bound(sum(sure), len(sure))
+            state["loss"] = policy.worst_loss(notes.checks, state["threshold"])
         self._save(cursor, state, notes)
         return None
 
@@ -184,10 +194,7 @@ class StudentRung:
                 r: a for r in self._rows.labels if r < state["seen"] and (a := labelled(r, None))
             }
             notes.examples = {r: labelled(r, a) or a for r, a in notes.examples.items()} | own
-            notes.checks = [
-                c._replace(differed=c.differed or labelled(c.row, c.guess) != c.guess)
-                for c in notes.checks
-            ]
+            notes.checks = [c._replace(given=labelled(c.row, c.given)) for c in notes.checks]
             state["labels"], state["fitted"] = labels, 0
         if state["basis"] != basis:
             _begin_again(state, notes, cursor.step)
@@ -212,24 +219,9 @@ class StudentRung:
             if classifier and is_evidence and policy.is_drawn(self._seed, row, rate):
                 guess, confidence = classifier.guess(self._unless_stopped(rows.vector(row)))
                 is_audit = least is not None and confidence >= least
-                notes.checks.append(Check(row, confidence, guess, guess != answer, is_audit))
+                notes.checks.append(Check(row, confidence, guess, answer, is_audit))
                 state["audits"], state["idle"] = state["audits"] + is_audit, state["idle"] + 1
         return new
-
-    def _drift(
-        self, state: Student, audits: list[Check], examples: dict[int, Answer], end: int
-    ) -> tuple[int, str] | None:
-        """The first sign that the job has changed, and what it was."""
-        signs, seen = [], state["seen"]
-        if latest := policy.drift(audits, self._allowance(state)):
-            share = f"{sum(audit.differed for audit in latest):,} of {len(latest):,} audits"
-            signs.append((latest[0].row, f"it differed on {share}"))
-        # A change may have begun just before the last look, when it did not show yet.
-        for first in (seen, seen - (end - seen)) if state["model"] else ():
-            rows = range(first, end)
-            if first >= state["wary"] and (new := policy.novel(examples, rows, self._limit)):
-                signs.append((new[0], f"it met new values in {len(new):,} rows"))
-        return min(((row, f"{why} from row {row + 1:,} on") for row, why in signs), default=None)
 
     def _step_back(self, cursor: Cursor, row: int, why: str) -> int:
         times, found = cursor.memory.get("student", _NEW)["steps_back"] + 1, cursor.step
@@ -245,12 +237,14 @@ class StudentRung:
 
     def _learn(self, cursor: Cursor, state: Student, notes: Notes) -> None:
         answers = [*notes.examples.values()]
-        if len(answers) < policy.FIRST_EXAMPLES:
-            return
-        if state["since"] is None and policy.is_lopsided(answers, self._limit):
-            if len(answers) == policy.MOST_EXAMPLES:
+        value, count = policy.rarest(answers, self._rows.values)
+        needed = policy.fewest_checks(self._limit)
+        state["rare"] = self._rows.named(value) if count < needed else ""
+        if state["since"] is None and count < min(needed, policy.FIRST_EXAMPLES):
+            # Training would be in vain, since no student could pass the test of this value.
+            if state["learned"] >= policy.kept_checks(self._limit, self._rows.widest):
                 state["status"] = "given up"
-                state["why"] = "nearly all rows have one value, and it could miss the others"
+                state["why"] = f"too few rows have {state['rare']} to show that it would find them"
             return
         if is_stale := state["learned"] >= (1 + policy.GROWTH) * state["fitted"]:
             self._train(cursor, state, notes)
@@ -268,18 +262,18 @@ class StudentRung:
         # Only the rows from before its adoption are a fair sample of the job.
         checks = {check.row: check for check in notes.checks}
         fair = range(state["wary"], state["since"] or state["seen"])
-        for block in map(self._unless_stopped, policy.blocks(rows, fair, self._allowance(state))):
+        for block in map(self._unless_stopped, policy.blocks(rows, fair, self._limit)):
             for place, guess, odds in held_out(vectors, answers, hints, block):
-                checks[rows[place]] = Check(rows[place], odds, guess, guess != answers[place])
+                checks[rows[place]] = Check(rows[place], odds, guess, answers[place])
         notes.checks = sorted(checks.values())
 
     def _judge(self, state: Student, notes: Notes) -> None:
-        if (least := policy.threshold(notes.checks, self._allowance(state))) is not None:
+        if (least := policy.threshold(notes.checks, self._limit, self._rows.values)) is not None:
             state["status"], state["threshold"], state["idle"] = "adopted", least, 0
             state["since"] = state["seen"] if state["since"] is None else state["since"]
-        elif policy.is_hopeless(notes.checks, state["idle"], self._limit):
+        elif policy.is_hopeless(notes.checks, state["idle"], self._limit, self._rows.widest):
             state["status"] = "given up"
-            state["why"] = "it differs from the models too often, even where it is surest"
+            state["why"] = "it differs from the models too often, or a value is too rare to test"
         elif state["status"] == "adopted":
             state["status"] = "paused"
 

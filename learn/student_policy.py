@@ -1,17 +1,25 @@
-"""When the student may take rows, how often it is audited, and when it must step back."""
+"""When the student may take rows, how often it is audited, and when it must step back.
+
+A row is *lost* to a value if the models would give it that value, and the student gives it
+another. The limit is on the lost share of each value's rows, so each value has its own exact test,
+on its own rows. All the tests must pass, so their number adds nothing to the risk.
+"""
 
 import bisect
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from ..state.student import Student
+from .quality import error_bound
 
 # For each output, the place of its value in the list of those that are allowed.
 Answer = tuple[int, ...]
+# The place of an output, and that of one of its values.
+Value = tuple[int, int]
 
 # The confidence of a row that it would never take.
 UNSURE = -1000.0
@@ -40,32 +48,46 @@ class Check(NamedTuple):
     row: int
     confidence: float
     guess: Answer
-    differed: bool
+    given: Answer | None  # by the models or the user; None if the row was flagged
     is_audit: bool = False  # it would have taken the row
+
+    @property
+    def differed(self) -> bool:
+        return self.guess != self.given
+
+    @property
+    def lost(self) -> list[Value]:
+        """The values that would lose this row, if the student took it."""
+        return [(n, own) for n, own in enumerate(self.given or ()) if own != self.guess[n]]
 
 
 def fewest_checks(limit: float) -> int:
-    """Those that it takes to adopt a student that never differs."""
+    """Those of each value that it takes to adopt a student that never differs."""
     return math.ceil(math.log(RISK_A_LOOK) / math.log1p(-limit))
 
 
-def fewest_rows(limit: float) -> float:
+def fewest_rows(limit: float, values: int = 2) -> float:
     """A smaller job has no student, since it would be over before one could be adopted."""
-    if limit <= 0 or limit < -4 * math.log(RISK_A_LOOK) / MOST_CHECKS:
+    if limit <= 0 or limit < -2 * max(2, values) * math.log(RISK_A_LOOK) / MOST_CHECKS:
         return math.inf
-    return FIRST_EXAMPLES + 2 * fewest_checks(limit)
+    return FIRST_EXAMPLES + max(2, values) * fewest_checks(limit)
 
 
-def allowance(limit: float, rows: int, by_others: int) -> float:
-    """The share of the other rows on which it may differ, for the job to stay within `limit`.
-
-    It is at most twice that, so on its own rows the checks never show more than `limit`.
-    """
-    return min(0.5, limit * rows / max(rows / 2, rows - by_others))
+def rarest(answers: Sequence[Answer | None], values: Sequence[Value]) -> tuple[Value, int]:
+    """The allowed value that the fewest of the answers have, and how many do."""
+    counts = _counts(answers)
+    return min(((value, counts[value]) for value in values), key=lambda pair: pair[1])
 
 
-def kept_checks(limit: float) -> int:
-    return min(MOST_CHECKS, max(4000, 20 * fewest_checks(limit)))
+def worst_loss(checks: Sequence[Check], least: float) -> float:
+    """The highest 95% bound on a value's lost share, if it takes the rows from `least` up."""
+    lost = Counter(value for c in checks if c.confidence >= least for value in c.lost)
+    rows = _counts([check.given for check in checks])
+    return max((error_bound(lost[value], rows[value]) for value in rows), default=1.0)
+
+
+def kept_checks(limit: float, values: int) -> int:
+    return min(MOST_CHECKS, max(4000, max(20, 4 * values) * fewest_checks(limit)))
 
 
 def stretch(rows: int) -> int:
@@ -103,35 +125,54 @@ def is_drawn(seed: str, row: int, rate: float) -> bool:
     return int.from_bytes(digest) < rate * 2**64
 
 
-def threshold(checks: Sequence[Check], limit: float) -> float | None:
-    """The lowest confidence at which it takes a row and differs on under `limit` of all rows.
+def threshold(checks: Sequence[Check], limit: float, values: Sequence[Value]) -> float | None:
+    """The lowest confidence at which it takes a row and loses under `limit` of each value's rows.
 
-    That share only grows as the confidence falls, so the choice costs the exact test nothing.
+    Those shares only grow as the confidence falls, so the choice costs the exact tests nothing.
+    A value with too few checks fails at once. So does one with none, as its rows may yet come.
     """
+    rows = _counts([check.given for check in checks])
+    if any(rows[value] < fewest_checks(limit) for value in values):
+        return None
     ranked = sorted((c for c in checks if c.confidence > UNSURE), key=lambda c: -c.confidence)
-    found, count, differed = None, 0, 0
-    for confidence, alike in groupby(ranked, lambda check: check.confidence):
-        own = [check.differed for check in alike]
-        is_first, count, differed = not count, count + len(own), differed + sum(own)
-        if (is_first or any(own)) and _at_most(differed, len(checks), limit) > RISK_A_LOOK:
+    found, count, differed, lost = None, 0, 0, Counter[Value]()
+    for confidence, group in groupby(ranked, lambda check: check.confidence):
+        alike = list(group)
+        count, differed = count + len(alike), differed + sum(c.differed for c in alike)
+        lost.update(new := [value for check in alike for value in check.lost])
+        # Half of the limit is kept in hand, so that audits can tell drift from chance.
+        if any(
+            2 * lost[value] > limit * rows[value]
+            or _at_most(lost[value], rows[value], limit) > RISK_A_LOOK
+            for value in new
+        ):
             break
-        # On its own rows half of the limit is kept in hand, so audits can tell drift from chance.
         if count >= LEAST_SHARE * len(checks) and 2 * differed <= limit * count:
             found = confidence
     return found
 
 
-def drift(audits: Sequence[Check], limit: float) -> Sequence[Check]:
-    """The latest audits, from where they differ too often for a rate of `limit`. Or else none."""
-    places = [place for place, audit in enumerate(audits) if audit.differed]
+def drift(checks: Sequence[Check], limit: float) -> Sequence[Check]:
+    """The latest audits, from where they differ too often, in all or on one value. Or else none."""
+    audits, rows = [c for c in checks if c.is_audit], _counts([c.given for c in checks])
+    differing = {place: audit for place, audit in enumerate(audits) if audit.differed}
+    bursts = [_burst([*differing], limit)]
+    for value in {value for audit in differing.values() for value in audit.lost}:
+        places = [place for place, audit in differing.items() if value in audit.lost]
+        bursts.append(_burst(places, limit * rows[value] / len(checks)))
+    chance, start = min(bursts)
+    return audits[start:] if chance < SURPRISE else ()
+
+
+def _burst(places: Sequence[int], rate: float) -> tuple[float, int]:
+    """The chance of the least likely run of these places at such a rate, and where it begins."""
     # A burst counts even if matches follow it, since one look may cover many rows.
     runs = (
-        (_at_least(last - first, places[last] - places[first], limit), places[first])
+        (_at_least(last - first, places[last] - places[first], rate), places[first])
         for last in range(len(places))
         for first in range(max(0, last - 50), last)
     )
-    chance, start = min(runs, default=(1.0, 0))
-    return audits[start:] if chance < SURPRISE else ()
+    return min(runs, default=(1.0, 0))
 
 
 def sound_until(audits: Sequence[Check], sign: int, since: int) -> int:
@@ -140,34 +181,9 @@ def sound_until(audits: Sequence[Check], sign: int, since: int) -> int:
     return before[-DOUBTED_AUDITS] if len(before) > DOUBTED_AUDITS else since
 
 
-def novel(examples: Mapping[int, Answer], rows: range, limit: float) -> list[int]:
-    """Those of the rows with a value that none before had, if a steady job would have fewer.
-
-    Its share of such rows is Good and Turing's: that of the known answers which came only once.
-    """
-    known = [answer for row, answer in examples.items() if row < rows.start]
-    if len(known) < FIRST_EXAMPLES:
-        return []
-    met = [Counter(own) for own in zip(*known, strict=True)]
-    once = sum(count == 1 for own in met for count in own.values())
-    expected = min(1.0, max(limit, (once + 1) / len(known)))
-    found = [
-        row
-        for row, answer in sorted(examples.items())
-        if row in rows and any(value not in own for value, own in zip(answer, met, strict=True))
-    ]
-    return found if _at_least(len(found), len(rows), expected) < SURPRISE else []
-
-
-def is_lopsided(answers: Sequence[Answer], limit: float) -> bool:
-    """Whether a student could stay within the limit and yet miss much of what is not the norm."""
-    usual = (max(Counter(own).values()) for own in zip(*answers, strict=True))
-    return 1 - max(usual) / len(answers) < min(0.25, 5 * limit)
-
-
-def is_hopeless(checks: Sequence[Check], idle: int, limit: float) -> bool:
+def is_hopeless(checks: Sequence[Check], idle: int, limit: float, values: int) -> bool:
     """Whether it has been checked for long in vain, or is far off even where it is surest."""
-    span = max(FEWEST_FOR_DESPAIR, 4 * fewest_checks(limit))
+    span = max(FEWEST_FOR_DESPAIR, 2 * values * fewest_checks(limit))
     if idle < 2 * span:
         return False
     surest = sorted(checks[-span:], key=lambda c: -c.confidence)[: int(LEAST_SHARE * span)]
@@ -183,6 +199,10 @@ def thinned(examples: dict[int, Answer]) -> dict[int, Answer]:
         later[examples[row]] += 1
     kept = sorted(rank, key=lambda row: rank[row])[:MOST_EXAMPLES]
     return {row: examples[row] for row in sorted(kept)}
+
+
+def _counts(answers: Sequence[Answer | None]) -> Counter[Value]:
+    return Counter(value for answer in answers for value in enumerate(answer or ()))
 
 
 def _at_most(count: int, trials: int, chance: float) -> float:

@@ -15,7 +15,7 @@ from ..runtime.cursor import Cursor
 from ..sandbox.inspection import assignments
 from ..state import values
 from .likeness import Vectors, vectors
-from .student_policy import Answer
+from .student_policy import Answer, Value
 
 # Enough for the rows that are decided ahead, and for those of a short stretch.
 CACHED_VECTORS = 4096
@@ -35,6 +35,9 @@ class StudentRows:
             name: {values.canonical(value): place for place, (value, _) in enumerate(own)}
             for name, own in choices.items()
         }
+        sizes = [len(own) for own in choices.values()]
+        self.values: list[Value] = [(n, v) for n, size in enumerate(sizes) for v in range(size)]
+        self.widest = max(sizes)  # the most values that one output has
         self._turn, self._held = threading.Lock(), dict[int, np.ndarray]()
         self._hashes: dict[int, int] = {}
         self._cached = lru_cache(maxsize=CACHED_VECTORS)(self._embedded)
@@ -85,6 +88,10 @@ class StudentRows:
     def action(self, answer: Answer) -> str:
         pairs = zip(self._choices.items(), answer, strict=True)
         return assignments({name: own[place][0] for (name, own), place in pairs})
+
+    def named(self, value: Value) -> str:
+        name, own = [*self._choices.items()][value[0]]
+        return assignments({name: own[value[1]][0]})
 
     def _answer(self, outputs: str) -> Answer:
         given = values.load(outputs)

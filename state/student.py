@@ -1,6 +1,6 @@
 """The student as a checkpoint holds it, and the same in words."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -17,6 +17,8 @@ class Student(TypedDict):
     checks: int  # rows above the threshold that it answered before it learned from them
     differed: int
     bound: float | None  # on the share of such rows on which it differs, at 95% confidence
+    loss: NotRequired[float]  # likewise, on the share of any one value's rows that it gives another
+    rare: NotRequired[str]  # a value with too few rows for its test, as in "team = 'fraud'"
     audits: int  # rows that it would have taken, and that the models decided
     since: int | None  # the row at which it was adopted, unless it has stepped back since
     wary: int  # rows before this one are no evidence, as the job changed there
@@ -41,6 +43,8 @@ def described(student: Student) -> str:
         return f"{did}, and gave up: {why}."
     if status == "stepped back":
         return f"{did}. It stepped back, and the models took over, because {why}."
+    if student["bound"] is None and (rare := student.get("rare")):
+        return f"{did}: too few rows have {rare} to show that it would find them."
     if student["bound"] is None:
         rows = student["trained"]
         lack = f"trained on {rows:,} rows, it has not" if rows else "it has not"
@@ -50,6 +54,8 @@ def described(student: Student) -> str:
         f"{student['differed']:,} of {student['checks']:,} others that it was sure of, "
         f"which bounds that share by {100 * student['bound']:.3g}% at 95% confidence."
     )
+    if "loss" in student:
+        evidence += f" No value's bound on its lost rows is over {100 * student['loss']:.3g}%."
     if status == "paused":
         return f"{did}, and then paused for more evidence. {evidence}"
     if student["steps_back"]:

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 from langgraph.types import Command
-from panels import TEAMS, THREAD, build, saved
+from panels import THREAD, build, saved
 from scripted import Parallel, Scripted
 
 from tachava import Rows, Settings, create_solver
@@ -29,6 +29,7 @@ WORDS = {
 }
 FILLER = [first + second for first in "bcdfghjklm" for second in ("a", "e", "i", "o", "u")]
 OLD = ("billing", "tech")
+TEAMS = {"team": OLD}
 LOOSE = {"max_disagreement": 0.1, "checks": "none", "margin": 2, "rows_per_call": 1}
 
 
@@ -60,7 +61,7 @@ def asked(model):
 
 def solve(truth, settings=None, kind=Scripted, rows=None, **domain):
     model, rows = knowing(truth, kind), rows or [{"text": text} for text in truth]
-    solver = build(model, rows, {**LOOSE, **(settings or {})}, **domain)
+    solver = build(model, rows, {**LOOSE, **(settings or {})}, **{"outputs": TEAMS, **domain})
     output = solver.invoke({"task": "Route it."}, THREAD)
     return output, student_of(solver), model
 
@@ -83,7 +84,7 @@ def test_it_takes_rows_without_a_call_and_does_not_call_them_agreed(kind):
     taken = output["decided_by"]["student"]
     assert taken == student["taken"] == output["assurance"]["unchecked"] > 150
     assert saved("team") == [*truth.values()] and len(asked(model)) == 500 - taken
-    assert student["bound"] <= 0.1 and 0 < student["audits"] < taken / 3
+    assert student["loss"] <= 0.1 and 0 < student["audits"] < taken / 3
     assert described(student).startswith(f"The student decided {taken} rows. Trained on")
     assert len(json.dumps(student)) < 600
 
@@ -109,10 +110,41 @@ def test_a_job_that_is_not_for_it_pays_nothing_for_it(count, settings, domain, e
     assert (output["decided_by"], student, embedded) == ({"vote": count}, None, [])
 
 
-def test_it_takes_no_rows_where_it_could_miss_every_rare_one(embedded):
-    rng = random.Random(1)
-    truth = {text: "tech" if rng.random() < 0.02 else "billing" for text in tickets(300)}
-    assert (solve(truth)[0]["decided_by"], embedded) == ({"vote": 300}, [])
+def with_amounts(count, share):
+    """Whatever its words, a ticket over 10,000 is fraud. The student does not see numbers."""
+    rng, found = random.Random(1), {}
+    for text, team in tickets(count).items():
+        amount = rng.randint(10_001, 20_000) if rng.random() < share else rng.randint(5, 10_000)
+        found[f"{text} {amount}"] = "fraud" if amount > 10_000 else team
+    return found
+
+
+FRAUD = {"outputs": {"team": [*OLD, "fraud"]}}
+QUICK = {"rows_per_call": 16}
+
+
+def test_by_default_a_large_job_has_no_student(embedded):
+    truth = with_amounts(700, 0.01)
+    solver = build(knowing(truth), [{"text": text} for text in truth], **FRAUD)
+    assert solver.invoke({"task": "Route it."}, THREAD)["decided_by"] == {"vote": 700}
+    assert (saved("team"), embedded) == ([*truth.values()], [])
+
+
+@pytest.mark.parametrize("share", [0, 0.01])
+def test_it_takes_no_rows_while_a_value_is_too_rare_to_test(share, embedded):
+    truth = with_amounts(500, share)
+    output, student, _ = solve(truth, QUICK, **FRAUD)
+    assert (output["decided_by"], saved("team"), embedded) == ({"vote": 500}, [*truth.values()], [])
+    assert "too few rows have team = 'fraud'" in described(student)
+
+
+def test_a_value_that_it_cannot_see_loses_no_more_than_the_limit(monkeypatch):
+    monkeypatch.setattr(student_policy, "FOLDS", 2)
+    truth = with_amounts(700, 0.06)
+    _, student, _ = solve(truth, {**QUICK, "max_disagreement": 0.25}, **FRAUD)
+    ended = zip(saved("team"), truth.values(), strict=True)
+    fraud = [team for team, own in ended if own == "fraud"]
+    assert student["trained"] and fraud.count("fraud") >= 0.75 * len(fraud) > 0
 
 
 def test_it_gives_up_on_answers_that_the_text_does_not_tell(embedded, monkeypatch):
@@ -134,22 +166,49 @@ def test_when_audits_differ_its_rows_are_decided_again_and_no_others(kind):
     assert student["taken"] == saved("decided_by").count("student") > 0
 
 
-def test_it_steps_back_at_new_values_and_is_adopted_again_once_it_knows_them():
-    truth = tickets(300) | tickets(400, (*OLD, "returns"), seed=2)
-    _, student, _ = solve(truth)
-    assert saved("team") == [*truth.values()] and ("returns", "student") in saved(
-        "team", "decided_by"
+def test_it_waits_for_a_value_that_comes_late_and_then_takes_its_rows_too():
+    teams = (*OLD, "returns")
+    truth = tickets(250) | tickets(350, teams, seed=2)
+    _, student, _ = solve(truth, outputs={"team": teams})
+    assert saved("team") == [*truth.values()] and student["since"] > 250
+    assert ("returns", "student") in saved("team", "decided_by")
+
+
+def test_its_answers_are_not_kept_for_a_later_run():
+    truth = tickets(300)
+    model, rows = knowing(truth), [{"text": text} for text in truth]
+    model.model_name = "one"
+    solver = build(model, rows, LOOSE, outputs=TEAMS)
+    taken = solver.invoke({"task": "Route it."}, THREAD)["decided_by"]["student"]
+    again = solver.invoke(
+        {"task": "Route it."},
+        {"configurable": {"thread_id": "2"}},
+        context=Settings(max_disagreement=0),
     )
-    assert student["steps_back"] == 1 and "it met new values" in described(student)
+    assert again["decided_by"] == {"memory": 300 - taken, "vote": taken}
+
+
+def test_a_stored_student_whose_checks_tell_no_values_must_pass_the_test_anew():
+    truth = tickets(400)
+    settings = {**LOOSE, "max_calls": 360}
+    solver = build(knowing(truth), [{"text": text} for text in truth], settings, outputs=TEAMS)
+    journal = Journal(solver.store, solver.invoke({"task": "Route it."}, THREAD)["run_id"])
+    memory = solver.get_state(THREAD).values["memory"]
+    notes = journal.read(memory["student"]["notes"])
+    checks = [[row, odds, guess, False, audit] for row, odds, guess, _, audit in notes["checks"]]
+    old = {**memory["student"], "notes": journal.add({**notes, "checks": checks}), "basis": "old"}
+    solver.update_state(THREAD, {"memory": {**memory, "student": old}})
+    solver.invoke(Command(resume=True), THREAD, context=Settings(max_calls=366))
+    assert (old["status"], student_of(solver)["status"]) == ("adopted", "learning")
 
 
 def test_a_labelled_row_keeps_its_label_and_measures_the_student():
     truth = tickets(400)
     rows = [{"text": text, "mine": None} for text in truth]
     for row in rows[-5:]:
-        row["mine"] = "returns"
+        row["mine"] = OLD[truth[row["text"]] == "billing"]
     output, _, model = solve(truth, rows=rows, labels={"team": "mine"})
-    assert saved("team", "decided_by")[-5:] == [("returns", "user")] * 5
+    assert saved("team", "decided_by")[-5:] == [(row["mine"], "user") for row in rows[-5:]]
     assert output["quality"]["team"]["wrong"] == 5
     assert any(row["text"] not in asked(model) for row in rows[-5:])
 
@@ -184,7 +243,9 @@ def test_killed_and_resumed_it_is_kept_and_no_row_is_paid_for_twice(monkeypatch)
         return prepare(self, cursor)
 
     model = knowing(truth)
-    solver = build(model, [{"text": text} for text in truth], LOOSE, on_unresolved="stop")
+    solver = build(
+        model, [{"text": text} for text in truth], LOOSE, outputs=TEAMS, on_unresolved="stop"
+    )
     with monkeypatch.context() as patch, pytest.raises(Killed):
         patch.setattr(StudentRung, "prepare", fatal)
         solver.invoke({"task": "Route it."}, THREAD)
@@ -223,13 +284,16 @@ def test_going_back_drops_what_it_learned_from_the_rows_taken_back(monkeypatch):
 def test_what_the_user_says_during_a_pause_undoes_its_evidence(change):
     truth, paid = tickets(900), 360
     model = knowing(truth)
-    solver = build(model, [{"text": text} for text in truth], {**LOOSE, "max_calls": paid})
+    settings = {**LOOSE, "max_calls": paid}
+    solver = build(model, [{"text": text} for text in truth], settings, outputs=TEAMS)
     output = solver.invoke({"task": "Route it."}, THREAD, output_keys=["run_id", "status"])
     before = student_of(solver)
     assert (output["status"], before["status"]) == ("paused", "adopted")
     if change == "labels":
         labels = Labels.load(journal := Journal(solver.store, output["run_id"]))
-        labels.given = {row: {"team": "returns"} for row in range(60, 120)}
+        labels.given = {
+            row: {"team": OLD[[*truth.values()][row] == "billing"]} for row in range(60, 120)
+        }
         labels.save(journal)
     else:
         memory = solver.get_state(THREAD).values["memory"]

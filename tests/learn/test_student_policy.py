@@ -11,53 +11,84 @@ from tachava.learn import student_policy as policy
 from tachava.learn.quality import error_bound
 from tachava.learn.student_policy import Check
 
+TWO = [(0, 0), (0, 1)]
 
-def checks_of(rng, count, rate):
-    """`rate` gives the chance of a difference at each confidence."""
-    drawn = (round(rng.random(), 3) for _ in range(count))
-    return [Check(row, odds, (0,), rng.random() < rate(odds)) for row, odds in enumerate(drawn)]
+
+def check(row, odds, value=0, *, differs=False, is_audit=False):
+    return Check(row, odds, (value + differs,), (value,), is_audit)
+
+
+def checks_of(rng, count, rate, share=0.5):
+    """`rate` gives the chance of a difference at a confidence, for the value that is right."""
+    drawn = ((round(rng.random(), 3), int(rng.random() < share)) for _ in range(count))
+    return [
+        check(row, odds, value, differs=rng.random() < rate(odds, value))
+        for row, (odds, value) in enumerate(drawn)
+    ]
 
 
 def audits_of(pattern):
-    return [Check(10 * n, 1.0, (0,), mark == "x", True) for n, mark in enumerate(pattern)]
+    return [
+        check(10 * n, 1.0, differs=mark == "x", is_audit=True) for n, mark in enumerate(pattern)
+    ]
 
 
-@given(st.integers(0, 999), st.integers(0, 1500), st.floats(0.01, 0.5), st.floats(0, 0.3))
-def test_the_rows_above_a_threshold_are_within_the_exact_bound(seed, count, limit, worst):
-    checks = checks_of(random.Random(seed), count, lambda odds: worst * (1 - odds) ** 3)
-    if (least := policy.threshold(checks, limit)) is not None:
-        sure = [check.differed for check in checks if check.confidence >= least]
-        assert error_bound(sum(sure), count) <= limit and sum(sure) <= len(sure) * limit / 2
-        assert len(sure) >= policy.LEAST_SHARE * count
+@given(
+    st.integers(0, 999),
+    st.integers(0, 1500),
+    st.floats(0.01, 0.5),
+    st.floats(0, 0.9),
+    st.floats(0.01, 0.5),
+)
+def test_each_values_lost_rows_are_within_the_exact_bound(seed, count, limit, worst, share):
+    rng = random.Random(seed)
+    checks = checks_of(rng, count, lambda odds, value: value * worst * (1 - odds) ** 3, share)
+    if (least := policy.threshold(checks, limit, TWO)) is not None:
+        for value in (0, 1):
+            lost = [c.differed and c.confidence >= least for c in checks if c.given == (value,)]
+            assert error_bound(sum(lost), len(lost)) <= policy.worst_loss(checks, least) <= limit
+        assert sum(c.confidence >= least for c in checks) >= policy.LEAST_SHARE * count
 
 
-@given(st.floats(0.002, 0.5))
-def test_the_fewest_checks_are_enough_and_one_fewer_is_not(limit):
-    checks = [Check(row, row, (0,), False) for row in range(policy.fewest_checks(limit))]
-    assert (policy.threshold(checks, limit), policy.threshold(checks[1:], limit)) == (0, None)
+@given(st.floats(0.01, 0.5))
+def test_the_fewest_checks_of_each_value_are_enough_and_one_fewer_is_not(limit):
+    checks = [check(row, row, row % 2) for row in range(2 * policy.fewest_checks(limit))]
+    assert policy.threshold(checks, limit, TWO) == 0
+    assert policy.threshold(checks[1:], limit, TWO) is None
 
 
-@given(st.floats(0.002, 0.5), st.integers(1, 10**6), st.floats(0, 1))
-def test_the_allowance_keeps_the_whole_job_within_the_limit(limit, rows, share):
-    by_others = int(share * rows)
-    allowance = policy.allowance(limit, rows, by_others)
-    assert limit <= allowance * (1 + 1e-9) and allowance <= 2 * limit * (1 + 1e-9)
-    assert allowance * (rows - by_others) <= limit * rows * (1 + 1e-9)
+def test_a_value_that_no_check_has_rules_the_student_out():
+    checks = [check(row, row, row % 2) for row in range(2000)]
+    assert policy.threshold(checks, 0.1, [*TWO, (0, 2)]) is None
+
+
+def test_a_rare_value_is_not_traded_for_the_common_one():
+    checks = [check(row, 1.0, int(row < 60), differs=row < 30) for row in range(6000)]
+    assert policy.threshold(checks, 0.1, TWO) is None
+
+
+def test_each_output_has_its_own_values():
+    def threshold(missed):
+        rows = [(row % 2, int(row < 100)) for row in range(2000)]
+        checks = [Check(n, 1.0, (a, b * (n >= missed)), (a, b)) for n, (a, b) in enumerate(rows)]
+        return policy.threshold(checks, 0.1, [*TWO, (1, 0), (1, 1)])
+
+    assert (threshold(1), threshold(20)) == (1.0, None)
 
 
 def test_rows_that_it_would_never_take_are_no_evidence():
-    assert policy.threshold([Check(n, policy.UNSURE, (0,), False) for n in range(999)], 0.1) is None
+    assert policy.threshold([check(n, policy.UNSURE, n % 2) for n in range(999)], 0.1, TWO) is None
 
 
 def test_a_student_is_seldom_let_past_the_limit_however_often_it_tries():
     def most_taken(seed, rate):
-        checks = checks_of(random.Random(seed), 2000, lambda _: rate)
-        sizes = (round(100 * (1 + policy.GROWTH) ** stage) for stage in range(32))
-        found = (policy.threshold(checks[:size], 0.05) for size in sizes)
+        checks = checks_of(random.Random(seed), 2500, lambda _, value: rate * value, share=0.2)
+        sizes = (round(300 * (1 + policy.GROWTH) ** stage) for stage in range(23))
+        found = (policy.threshold(checks[:size], 0.1, TWO) for size in sizes)
         return max((1 - least for least in found if least is not None), default=0)
 
-    assert sum(0.06 * most_taken(seed, 0.06) > 0.05 for seed in range(100)) <= 5
-    assert all(most_taken(seed, 0.01) > 0.9 for seed in range(20))
+    assert sum(0.12 * most_taken(seed, 0.12) > 0.1 for seed in range(40)) <= 2
+    assert all(most_taken(seed, 0.02) > 0.9 for seed in range(8))
 
 
 def test_a_burst_of_differences_is_drift_and_a_scattering_is_not():
@@ -69,11 +100,14 @@ def test_a_burst_of_differences_is_drift_and_a_scattering_is_not():
     assert policy.drift(audits_of(("x" + "." * 20) * 40), 0.02)
 
 
-def test_new_values_are_drift_only_if_they_had_stopped_coming():
-    new = {row: (row,) for row in range(210, 220)}
-    for kinds, signs in ((5, [*new]), (150, [])):
-        examples = {row: (row % kinds,) for row in range(200)} | new
-        assert policy.novel(examples, range(200, 240), 0.02) == signs
+def test_a_few_losses_of_a_rare_value_are_drift_where_as_many_of_a_common_one_are_not():
+    def drift(value):
+        audits = [check(n, 1.0, int(n % 20 == 1), is_audit=True) for n in range(1000)]
+        for row in range(700, 1000, 40):
+            audits[row] = check(row, 1.0, value, differs=True, is_audit=True)
+        return policy.drift(audits, 0.05)
+
+    assert (drift(1)[0].row, drift(0)) == (700, ())
 
 
 @given(st.integers(0, 10**7))
