@@ -1,11 +1,14 @@
-"""The memory rung: a row that was decided before, in this run or in another, is not paid for."""
+"""The memory rung: a row that was decided before, in this run or in another, is not paid for.
+
+It holds only what the models or the user decided, and never a shortcut's or a precedent's answer.
+"""
 
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 
-from ..journal.labels import Outputs
+from ..journal.labels import Labels, Outputs
 from ..journal.memory import Remembered, Shelf
 from ..journal.records import StepRecord
 from ..models.stamp import is_named, stamp_of
@@ -21,15 +24,25 @@ VERSION = 1
 MOST_AT_HAND = 4096
 
 _BY_MODELS = ("vote", "expert", "debate")
-_BY_LEARNERS = {"rule": "a rule", "student": "the student"}
-_NO_BEARING = {*LIMITS, "reuse", "keep_samples", "service_tier"}
+_NO_BEARING = {
+    *LIMITS,
+    *("reuse", "keep_samples", "service_tier", "actions_per_call"),
+    *("max_disagreement", "max_reply_tokens"),
+}
+# Stored digests hold these settings, so they are always in it. Any other counts once it is set.
+_ALWAYS = {
+    *("strategy", "workers", "advocates", "rounds", "margin", "target", "checks"),
+    *("rows_per_call", "max_repairs", "prompts", "seed"),
+}
+# Stored digests hold these too, mostly with these values, although they have no bearing.
+_FIXED = {"actions_per_call": 1, "max_disagreement": 0.02, "max_reply_tokens": 750}
 
 
 def job_of(run: Run, context: str, state: object, labels: Mapping[int, Outputs]) -> str:
     """A digest of all that a decision depends on but its row. `context` has the task and facts."""
     reply, cast = run.domain._fields.reply, run.sampler.gateway.cast
-    # A setting that is left to the model does not set a job apart from those stored without it.
-    unset = {"thinking_level"} if run.settings.thinking_level is None else set()
+    chosen = run.settings.model_dump(exclude=_NO_BEARING, exclude_defaults=True)
+    in_every_prompt = {key: own for key in ("system", "media") if (own := run.header.get(key))}
     told = [
         VERSION,
         run.caller,
@@ -38,7 +51,7 @@ def job_of(run: Run, context: str, state: object, labels: Mapping[int, Outputs])
         run.book.terms(),
         [run.domain.rules, reply and row_prompt.answer_schema(reply, run)],
         {role: [stamp_of(endpoint) for endpoint in seats] for role, seats in cast.items()},
-        run.settings.model_dump(exclude=_NO_BEARING | unset),
+        chosen | run.settings.model_dump(include=_ALWAYS) | _FIXED | in_every_prompt,
         sorted(key_of(run.book.text(index), values.dump(own)) for index, own in labels.items()),
     ]
     return key_of("", json.dumps(told, sort_keys=True))
@@ -50,14 +63,13 @@ def key_of(job: str, row: str) -> str:
 
 
 def remembered(index: int, record: StepRecord) -> Remembered:
-    entry: Remembered = {
+    return {
         "row": index,
         "action": record.action,
         "votes": record.votes,
         "agreed": record.agreed,
         "assumptions": record.assumptions,
     }
-    return {**entry, "learned": record.tier} if record.tier in _BY_LEARNERS else entry
 
 
 class Memory:
@@ -91,7 +103,7 @@ class Memory:
         return [Decision(_record(found[key])) if key in found else step for step, key in pairs]
 
     def note(self, index: int, record: StepRecord) -> None:
-        if record.tier in (*_BY_MODELS, *_BY_LEARNERS) and not record.problem:
+        if record.tier in _BY_MODELS and not record.problem:
             self._fresh.setdefault(self.key(index), remembered(index, record))
 
     def go_back(self, index: int) -> None:
@@ -112,9 +124,7 @@ class Memory:
 def _record(entry: Remembered) -> StepRecord:
     origin = f"row {entry['row'] + 1}" + (f" of run {entry['run']}" if "run" in entry else "")
     record = StepRecord(entry["action"] or "", "memory", dict(entry["votes"]), entry["agreed"])
-    learner = _BY_LEARNERS.get(entry.get("learned", ""))
-    told = f"the answer of {learner} to {origin}" if learner else origin
-    record.origin = f"your correction of {origin}" if entry.get("by_user") else told
+    record.origin = f"your correction of {origin}" if entry.get("by_user") else origin
     record.assumptions = list(entry["assumptions"])
     return record
 
@@ -122,14 +132,16 @@ def _record(entry: Remembered) -> StepRecord:
 def correct(run: Run, rows: Iterable[tuple[int, StepRecord]]) -> None:
     """The user's answers take the place of what is held for these rows, in whichever run.
 
-    Nothing is held any more for a row that is still unresolved, that has a state to work out, or
-    that the user has answered in two ways.
+    Nothing is held any more for a row that is still unresolved, that has a state to work out, that
+    the user has answered in two ways, or whose other outputs no model gave.
     """
     by_text: dict[str, Remembered] = {}
+    labels = Labels.load(run.journal)
     for index, record in rows:
         entry, text = remembered(index, record), run.book.text(index)
         is_torn = text in by_text and by_text[text]["action"] != record.action
-        if record.problem or not run.book.stands_alone or is_torn:
+        is_guessed = record.tier not in (*_BY_MODELS, "memory") and not labels.is_whole(index)
+        if record.problem or not run.book.stands_alone or is_torn or is_guessed:
             entry["action"] = None
         by_text[text] = {**entry, "votes": {}, "by_user": True}
     shelf = Shelf(run.journal, run.header["id"])

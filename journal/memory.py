@@ -5,11 +5,13 @@ an index from a digest to a run's id.
 """
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import cache, partial
 from typing import NotRequired
 
 from typing_extensions import TypedDict
 
 from .journal import Journal
+from .labels import Labels
 
 # No run's id begins like this.
 _INDEX = "_memory"
@@ -23,7 +25,7 @@ class Remembered(TypedDict):
     agreed: bool
     assumptions: list[str]
     by_user: NotRequired[bool]
-    learned: NotRequired[str]  # the tier, if no model decided it
+    learned: NotRequired[str]  # in stored runs: the shortcut that answered, which voids it
     age: NotRequired[int]  # the cuts that came before it
     run: NotRequired[str]  # once it is read from another run
 
@@ -90,9 +92,18 @@ def _standing(journal: Journal) -> Standing:
 
 
 def _valid(journal: Journal, standing: Standing, keys: Iterable[str]) -> dict[str, Remembered]:
-    names = {_name(key): key for key in keys}
+    names, labels = {_name(key): key for key in keys}, cache(partial(Labels.load, journal))
+
+    def is_guessed(entry: Remembered) -> bool:
+        """Stored runs also hold answers that are a shortcut's or a precedent's, even in part."""
+        if not entry.get("by_user"):
+            return "learned" in entry
+        is_mixed = "learned" in entry or entry["row"] in labels().precedents
+        return is_mixed and not labels().is_whole(entry["row"])
+
     return {
         names[name]: entry
         for name, entry in journal.get_all([*names]).items()
         if all(entry["row"] < cut for cut in standing["cuts"][entry["age"] :])
+        and not is_guessed(entry)
     }

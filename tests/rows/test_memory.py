@@ -12,9 +12,9 @@ from tachava import Rows, Settings, create_solver
 from tachava.decide.ladder import Decision
 from tachava.journal.checked import decided
 from tachava.journal.journal import Journal
+from tachava.journal.labels import Labels
 from tachava.journal.memory import Shelf
 from tachava.journal.records import StepRecord
-from tachava.learn.rules import functions
 from tachava.workflows.rows import RowList
 
 KINDS = pytest.mark.parametrize("kind", [Scripted, Parallel])
@@ -226,14 +226,66 @@ def test_a_fresh_run_does_not_displace_the_users_correction():
     assert shelf("next").get("a", everywhere=True)["a"]["action"] == "mine again"
 
 
-def test_a_rules_rows_assume_nothing_and_are_not_paid_for_again(run, monkeypatch):
-    monkeypatch.setattr(functions, "LEAST_ROWS", 100)
-    monkeypatch.setattr(functions.RowFunction, "trial", 20)
-    code = "def decide(row):\n    return {'share': row['n'] / row['per']}"
-    model = Scripted(worker="share = row['n'] / row['per']", function={"code": code})
-    job = (model, [{"n": n, "per": 100} for n in range(150)], {"rows_per_call": 1})
-    first = run(*job, outputs={"share": float})
-    assert first["decided_by"]["rule"] > 80 and first["assumptions"] == []
-    again = run(*job, outputs={"share": float})
-    assert (again["decided_by"], again["assumptions"], model.calls) == ({"memory": 150}, [], [])
-    assert any(record.origin.startswith("the answer of a rule to row") for record in run.records)
+@KINDS
+def test_a_shortcuts_answer_is_not_kept_for_a_later_run_or_an_identical_row(run, kind, monkeypatch):
+    model = answering("tech", kind)
+    with monkeypatch.context() as patch:
+        patch.setattr(RowList, "new_learners", lambda self, run: [Hasty()])
+        run(model, [*tickets(14), tickets(14)[11]], {"max_disagreement": 0.1})
+        assert [r.tier for r in run.records[11:]] == ["rule", "vote", "rule", "vote"]
+    assert run(model, tickets(14))["decided_by"] == {"memory": 13, "vote": 1}
+    assert (saved("team"), asked(model)) == (["tech"] * 14, {13})
+
+
+ENTRY = {"row": 0, "action": "team = 'tech'", "votes": {}, "agreed": True, "assumptions": []}
+WHOLE, PART = {0: {"team": "tech", "urgent": True}}, {0: {"team": "tech"}}
+
+
+@pytest.mark.parametrize(
+    ("entry", "labels", "is_used"),
+    [
+        ({}, {}, True),
+        ({"learned": "rule"}, {}, False),
+        ({"learned": "student"}, {}, False),
+        ({"by_user": True}, {"given": PART}, True),
+        ({"by_user": True, "learned": "rule"}, {"given": WHOLE}, True),
+        ({"by_user": True, "learned": "rule"}, {"given": PART}, False),
+        ({"by_user": True}, {"given": PART, "precedents": {0: {"urgent": [False, True]}}}, False),
+    ],
+)
+def test_of_stored_entries_only_those_of_the_models_and_the_user_are_used(entry, labels, is_used):
+    journal = Journal(InMemoryStore(), "old")
+    Labels(["team", "urgent"], **labels).save(journal)
+    Shelf(journal, "old").put({"a": {**ENTRY, **entry}})
+    for name in ("old", "new"):
+        assert bool(Shelf(journal.of(name), name).get("a", everywhere=True)) == is_used
+
+
+def test_a_precedents_answer_is_not_kept(run):
+    rows = [{"text": "a", "n": 0, "mine": mine} for mine in ("billing", None)]
+    for _ in range(2):
+        run(answering("tech"), rows, labels={"team": "mine"})
+        assert saved("team", "assurance", "decided_by")[1] == ("billing", "unchecked", "precedent")
+
+
+def test_an_unchecked_answer_comes_back_unchecked(run):
+    model = answering("tech")
+    for decided_by in ({"vote": 1, "memory": 1}, {"memory": 2}):
+        output = run(model, tickets(1) * 2, {"margin": 1})
+        assert (output["decided_by"], output["assurance"]["unchecked"]) == (decided_by, 2)
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_reused"),
+    [
+        ({"max_disagreement": 0.1}, True),
+        ({"max_reply_tokens": 5000}, True),
+        ({"actions_per_call": 4, "keep_samples": True, "max_calls": 50}, True),
+        ({"margin": 5}, False),
+        ({"thinking_level": "high"}, False),
+        ({"profile": {"max_input_tokens": 2000}}, False),
+    ],
+)
+def test_only_a_setting_that_bears_on_answers_has_rows_decided_anew(run, settings, is_reused):
+    run(answering("tech"), tickets(1))
+    assert ("memory" in run(answering("tech"), tickets(1), settings)["decided_by"]) == is_reused
