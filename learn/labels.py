@@ -13,13 +13,13 @@ from ..journal.journal import Journal
 from ..journal.labels import Labels, Outputs, comparable
 from ..sandbox.inspection import assignments
 from ..state import values
-from ..state.case import LONGEST_EXAMPLE
+from ..state.context_window import ContextWindow, tokens_in
 from .likeness import Likeness
 from .precedents import Labelled, Precedents
 from .quality import quality
 
-# Examples are paid for in every call, so long rows get fewer. The lengths are in characters.
-MOST_EXAMPLES, ROOM = 6, 700
+# Examples are paid for in every call, so no more are added once they hold so many characters.
+MOST_EXAMPLES, ENOUGH_TEXT = 6, 700
 # Labelled rows beyond these still keep their labels and measure the run.
 MOST_COMPARED = 5000
 
@@ -42,23 +42,32 @@ class Teacher:
     def likeness(self) -> Likeness:
         return Likeness(self._texts)
 
-    def examples(self, index: int) -> list[tuple[str, str]]:
-        """The labelled rows most like this one, the nearest last. Never itself, nor its twin."""
+    def examples(
+        self, index: int, window: ContextWindow | None = None, *beside: str
+    ) -> list[tuple[str, str]]:
+        """The labelled rows most like this one, the nearest last. Never itself, nor its twin.
+
+        Each is whole or left out, since its label may rest on any part of it. Together they take
+        at most half of the room that the prompt has left `beside` the task and the row.
+        """
         if not self._indexes:
             return []
-        seen = {text := self._book.words(index)}
+        window = window or ContextWindow()
+        seen, room = {text := self._book.words(index)}, window.tokens_left(*beside) // 2
         found: list[tuple[str, str]] = []
         for place in np.argsort(-self.likeness.to(text), kind="stable"):
-            if self._texts[place] not in seen:
-                seen.add(self._texts[place])
-                other = self._indexes[place]
-                found.append(
-                    (
-                        self._book.shown(other, LONGEST_EXAMPLE),
-                        values.dump(self.labels.given[other]),
-                    )
-                )
-            if len(found) == MOST_EXAMPLES or sum(len(row) for row, _ in found) >= ROOM:
+            if self._texts[place] in seen:
+                continue
+            seen.add(self._texts[place])
+            other = self._indexes[place]
+            row = self._book.text(other).removeprefix("row = ")
+            label = values.dump(self.labels.given[other])
+            if (size := tokens_in(row + label)) <= room:
+                found.append((row, label))
+                room -= size
+            else:
+                window.note(f"the example of labelled row {self._book.number(other):,} (left out)")
+            if len(seen) > MOST_EXAMPLES or sum(len(row) for row, _ in found) >= ENOUGH_TEXT:
                 break
         return found[::-1]
 
@@ -98,16 +107,16 @@ class Teacher:
                 for i in indexes
             ]
             precedents = Precedents(rows, (self.likeness.to(row.text)[places] for row in rows))
-            ended |= dict(zip(indexes, precedents.held_out(), strict=True))
-            for index, outputs in enumerate(answers):
-                if outputs is None or index in ended:
-                    continue
-                row = Labelled(book.words(index), _key(outputs, name), "", book.text(index))
-                if precedents.bears_on(row):
-                    new = precedents.correction(row, self.likeness.to(row.text)[places])
-                    if new and new != row.answer:
-                        change = [outputs[name], values.load(new)]
-                        labels.precedents.setdefault(index, {})[name] = change
+            others = (
+                (index, Labelled(book.words(index), _key(outputs, name), "", book.text(index)))
+                for index, outputs in enumerate(answers)
+                if outputs is not None and index not in ended
+            )
+            changes, held_out = precedents.applied(others, lambda t: self.likeness.to(t)[places])
+            ended |= dict(zip(indexes, held_out, strict=True))
+            for index, new in changes.items():
+                change = [(answers[index] or {})[name], values.load(new)]
+                labels.precedents.setdefault(index, {})[name] = change
         if audited := [index for index in labels.drawn if index in ended]:
             wrong = sum(ended[index] != _key(labels.given[index], name) for index in audited)
             labels.quality[name] = quality(wrong, len(audited))

@@ -3,8 +3,9 @@
 Answers and labels are texts that are equal for equal values. An answer of None is a flagged row's.
 """
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
@@ -16,9 +17,16 @@ NEAREST = 7
 # Precedents that make a correction, and the rows that corrections must put right on balance.
 FEWEST = 2
 FOLDS = 10
+# Fewer labels say too little of the other rows, so they turn no more rows than they put right.
+ENOUGH_LABELS = 30
+# A correction's p-value, times the rows that it turns, may be this much: the rows put at risk.
+ROWS_AT_RISK = 2
+STRICTEST_LEVEL, USUAL_LEVEL, LOOSEST_LEVEL = 0.001, 0.05, 0.125
 
 # Labelled rows, the most alike first: each one's likeness and place.
 Neighbours = list[tuple[float, int]]
+# The models' answer, and the label that would replace it.
+Correction = tuple[str | None, str]
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,18 @@ class Labelled:
     answer: str | None
     label: str
     exact: str  # equal for identical rows
+
+
+def is_real_gain(mended: int, spoiled: int, turned: int, labels: int) -> bool:
+    """An exact sign test of one correction, which is stricter the more rows it would turn.
+
+    In cross-validation on `labels` rows, it put `mended` right and `spoiled` wrong.
+    """
+    trials = mended + spoiled
+    p_value = sum(math.comb(trials, fewer) for fewer in range(spoiled + 1)) / 2**trials
+    if labels < ENOUGH_LABELS:
+        return p_value <= USUAL_LEVEL and turned <= mended
+    return p_value <= min(LOOSEST_LEVEL, max(STRICTEST_LEVEL, ROWS_AT_RISK / max(1, turned)))
 
 
 class Precedents:
@@ -46,29 +66,58 @@ class Precedents:
         wrong = Counter(row.answer for row in rows if row.answer != row.label)
         self._corrected = {answer for answer, count in wrong.items() if count >= FEWEST}
 
-    def bears_on(self, row: Labelled) -> bool:
-        """Whether a row could be corrected, which spares the others their embedding."""
-        is_open = self._threshold is not None and row.answer in self._corrected
-        return is_open or row.exact in self._twins
+    def applied(
+        self, others: Iterable[tuple[int, Labelled]], likeness: Callable[[str], np.ndarray]
+    ) -> tuple[dict[int, str], list[str | None]]:
+        """The new answers of unlabelled rows, and what each labelled row would have ended with."""
+        changes: dict[int, str] = {}
+        proposed: dict[int, Correction] = {}
+        for index, row in others:
+            if twin := self._label_of(self._twins.get(row.exact, ())):
+                changes |= {index: twin} if twin != row.answer else {}
+            elif self._threshold is not None and row.answer in self._corrected:
+                near = self._nearest(row.text, row.answer, likeness(row.text))
+                if (new := self._judged(near, self._threshold)) and new != row.answer:
+                    proposed[index] = (row.answer, new)
+        turned = Counter(proposed.values())
+        proven = self._proven(self._threshold, None, turned)
+        changes |= {index: found[1] for index, found in proposed.items() if found in proven}
+        return changes, self._held_out(turned, proven)
 
-    def correction(self, row: Labelled, likeness: np.ndarray) -> str | None:
-        """An identical row's label, or else that of the precedents, if there are any."""
-        twin = self._label_of(self._twins.get(row.exact, ()))
-        return twin or self._judged(self._nearest(row.text, row.answer, likeness), self._threshold)
-
-    def held_out(self) -> list[str | None]:
+    def _held_out(self, turned: Counter[Correction], used: set[Correction]) -> list[str | None]:
         """What each labelled row would have ended with, had it no label.
 
-        The threshold is chosen without it too, or the measure would flatter. An identical row can
-        only count against it.
+        The threshold and the corrections are chosen without it too, or the measure would flatter.
+        An identical row, or a correction that is not `used` in the end, can only count against it.
         """
         thresholds = [self._chosen(fold) for fold in range(FOLDS)]
+        proven = [self._proven(own, fold, turned) for fold, own in enumerate(thresholds)]
         found: list[str | None] = []
         for place, row in enumerate(self._rows):
             twin = self._label_of(other for other in self._twins[row.exact] if other != place)
-            judged = self._judged(self._near[place], thresholds[place % FOLDS]) or row.answer
-            found.append(twin if twin and twin != row.label else judged)
+            new = self._judged(self._near[place], thresholds[place % FOLDS])
+            counts = (row.answer, new) in proven[place % FOLDS] and (
+                new != row.label or (row.answer, new) in used
+            )
+            found.append(twin if twin and twin != row.label else new if counts else row.answer)
         return found
+
+    def _proven(
+        self, threshold: float | None, fold: int | None, turned: Counter[Correction]
+    ) -> set[Correction]:
+        """Each correction needs its own evidence, and a row that is repeated counts once."""
+        tried = {(r.text, r.answer, r.label, to) for r, to in self._tried(threshold, fold)}
+        mended = Counter((answer, to) for _, answer, label, to in tried if to == label)
+        spoiled = Counter((answer, to) for _, answer, label, to in tried if answer == label)
+        labels = len({row.text for row in self._rows})
+        return {c for c in mended if is_real_gain(mended[c], spoiled[c], turned[c], labels)}
+
+    def _tried(self, threshold: float | None, fold: int | None) -> Iterator[tuple[Labelled, str]]:
+        """The rows outside a fold that precedents would turn, each left out in turn."""
+        for place, row in enumerate(self._rows):
+            to = place % FOLDS != fold and self._judged(self._near[place], threshold, fold)
+            if to and to != row.answer:
+                yield row, to
 
     def _label_of(self, places: Iterable[int]) -> str | None:
         labels = {self._rows[place].label for place in places}
@@ -93,12 +142,11 @@ class Precedents:
         return label if labels.count(label) >= max(FEWEST, 0.75 * len(labels)) else None
 
     def _chosen(self, fold: int | None) -> float | None:
-        """The threshold that helps most on the rows outside a fold, each left out in turn."""
-        places = [place for place in range(len(self._rows)) if place % FOLDS != fold]
+        """The threshold that helps most on the rows outside a fold."""
 
         def gain(threshold: float) -> int:
-            judged = ((self._rows[p], self._judged(self._near[p], threshold, fold)) for p in places)
-            return sum((to == row.label) - (row.answer == row.label) for row, to in judged if to)
+            tried = self._tried(threshold, fold)
+            return sum((to == row.label) - (row.answer == row.label) for row, to in tried)
 
         gains = {threshold: gain(threshold) for threshold in THRESHOLDS}
         best = max(gains, key=lambda threshold: gains[threshold])

@@ -1,5 +1,6 @@
 """One thing to be decided, in the form in which it passes between graphs."""
 
+import sys
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -33,6 +34,8 @@ class Case(TypedDict):
     closed: NotRequired[bool]  # only the earlier votes are candidates, and no worker is asked
     thorough: NotRequired[bool]  # hear the consolidator even if nothing is disputed
     step: NotRequired[int]
+    calls: NotRequired[int]  # the most that its vote or its debate may make
+    reply_tokens: NotRequired[int]  # the first room for a worker's reply
     many_ways: NotRequired[bool]  # several actions may be right, so a tie need not be settled
     avoid: NotRequired[dict[str, str]]  # digests of states that no action may lead to, and why
     learned: NotRequired[dict[str, dict[str, Any]]]  # the learned model's forecast for each action
@@ -44,5 +47,9 @@ def background(case: Case) -> str:
     """The context, and the user's own answers to rows like this one."""
     if "examples" not in case:
         return case["context"]
-    told = (f"The user gave {show(load(given), 2000)} for {row}" for row, given in case["examples"])
+    told = (f"The user gave {_whole(given)} for {row}" for row, given in case["examples"])
     return "\n".join([case["context"], *told])
+
+
+def _whole(given: str) -> str:
+    return show(load(given), sys.maxsize)

@@ -9,7 +9,7 @@ from ...decide import worker
 from ...decide.evaluator import Evaluator
 from ...runtime.replay import Replaying
 from ...runtime.run import Run
-from ...state.case import LONGEST_EXAMPLE, Case
+from ...state.case import Case
 from ...state.errors import Halt, InputError, RedFlag
 from . import wording
 from .verdict import BATCH, LEAST_ROWS, Comparison, split
@@ -43,7 +43,7 @@ def _answered(run: Run, index: int, label: dict[str, Any]) -> Answered:
         "prescribed": True,
         "step": index,
     }
-    evaluator, row = Evaluator(domain, case, belief), book.shown(index, LONGEST_EXAMPLE)
+    evaluator, row = Evaluator(domain, case, belief), book.text(index).removeprefix("row = ")
     reply = worker.sample(evaluator, run, 0, "light", index)
     try:
         finding = evaluator.examine(evaluator.read(worker.entries(evaluator, reply)))
@@ -113,7 +113,7 @@ class Search:
         rows, context = [Answered(**row) for row in seen[name]], _context(self._run_with(old))
         self._tell(f"Round {self._rounds}: new {name}, after {self._sampler.calls:,} calls")
         changes = {
-            "examples": partial(wording.examples, old, rows),
+            "examples": partial(wording.examples, self._run, old, rows),
             "instructions": partial(wording.instructions, self._run, context, old, rows),
             "descriptions": partial(
                 wording.descriptions, self._run, context, old, rows, self._described

@@ -8,6 +8,7 @@ from typing import Any
 from ...decide.prompts import TEXT, opening, prompt, record, text_of
 from ...runtime.run import Run
 from ...sandbox.inspection import assignments
+from ...state.context_window import tokens_in
 from ...state.prompts import Worked
 from ...state.text import digest
 
@@ -65,13 +66,14 @@ def _ask(run: Run, rules: str, parts: Sequence[str], schema: Any) -> dict[str, A
     return run.sampler.ask(name, "reword", role, messages, schema).data or {}
 
 
-def _shown(context: str, rows: Sequence[Answered]) -> list[str]:
-    return [context, *(row.told() for row in sorted(rows, key=lambda row: bool(row.fault)))]
+def _shown(run: Run, context: str, rows: Sequence[Answered]) -> list[str]:
+    told = [row.told() for row in sorted(rows, key=lambda row: bool(row.fault))]
+    return [context, *run.window.fit_all([(text, "a row to learn from") for text in told], context)]
 
 
 def instructions(run: Run, context: str, old: Wording, rows: Sequence[Answered]) -> str:
     schema = record("instructions", instructions=TEXT)
-    said = _ask(run, _RULES, [*_shown(context, rows), "Write the instructions."], schema)
+    said = _ask(run, _RULES, [*_shown(run, context, rows), "Write the instructions."], schema)
     return text_of(said, "instructions", LONGEST_RULES) or old.instructions
 
 
@@ -89,18 +91,22 @@ def descriptions(
         return old.descriptions
     schema = record("descriptions", **dict.fromkeys(values, TEXT))
     said = _ask(
-        run, _DESCRIBE, [*_shown(context, rows), f"Describe these values of {name}."], schema
+        run, _DESCRIBE, [*_shown(run, context, rows), f"Describe these values of {name}."], schema
     )
     new = {value: text for value in values if (text := text_of(said, value, LONGEST_DESCRIPTION))}
     return {**old.descriptions, name: old.descriptions.get(name, {}) | new}
 
 
-def examples(old: Wording, rows: Sequence[Answered]) -> list[Worked]:
-    """Rows that were got wrong, with their labels. No model is needed."""
+def examples(run: Run, old: Wording, rows: Sequence[Answered]) -> list[Worked]:
+    """Rows that were got wrong, whole and with their labels. No model is needed.
+
+    They go into every later prompt, so together they may take at most half of one.
+    """
+    longest = run.profile().prompt_tokens // (2 * MOST_EXAMPLES)
     new = [
         Worked(situation=f"row = {row.row}", action=assignments(row.label))
         for row in rows
-        if row.fault and row.label
+        if row.fault and row.label and tokens_in(row.row) <= longest
     ]
     added = [example for example in new if example not in old.examples][:ADDED_EXAMPLES]
     return [*old.examples, *added][-MOST_EXAMPLES:]

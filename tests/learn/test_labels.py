@@ -176,3 +176,50 @@ def test_a_mistake_is_named_before_any_model_call(domain, message):
     with pytest.raises(InputError, match=message):
         run(model, rows_of(("a", "tech")), **domain)
     assert not model.calls
+
+
+def orders(large, small, others=0):
+    """The user books one shop's large orders as assets, and has labelled none of its small ones."""
+    amounts = [(2000 + n, "asset") for n in range(large)] + [(5 + n, None) for n in range(small)]
+    rows = [{"text": "Order from Office World", "sum": n, "mine": mine} for n, mine in amounts]
+    return rows + [{"text": "Train ticket", "sum": n, "mine": "travel"} for n in range(others)]
+
+
+def booked(rows):
+    model = answering(lambda row: {"kind": "travel" if "Train" in row["text"] else "supplies"})
+    job = {"outputs": {"kind": ["asset", "supplies", "travel"]}, "labels": {"kind": "mine"}}
+    return run(model, rows, ONE, **job)
+
+
+@pytest.mark.parametrize(
+    ("large", "small", "others"), [(3, 60, 0), (3, 4, 0), (8, 60, 0), (3, 60, 40), (4, 60, 40)]
+)
+def test_a_few_labels_do_not_turn_many_rows(large, small, others):
+    output = booked(orders(large, small, others))
+    assert saved("kind")[large : large + small] == ["supplies"] * small
+    assert output["quality"]["kind"]["wrong"] == large
+
+
+def test_a_label_that_is_repeated_is_no_more_evidence():
+    booked(orders(3, 0) * 5 + orders(0, 60, 40))
+    assert saved("kind")[15:75] == ["supplies"] * 60
+
+
+def test_a_proven_correction_does_not_vouch_for_another():
+    parcels = [{"text": "Train parcel", "sum": n, "mine": "supplies"} for n in range(40)]
+    booked([*orders(3, 60), *parcels, {"text": "Train parcel", "sum": 99, "mine": None}])
+    assert saved("kind")[3:63] == ["supplies"] * 60
+    assert saved("kind", "decided_by")[-1] == ("supplies", "precedent")
+
+
+def test_enough_labels_that_agree_do_turn_many_rows():
+    assert booked(orders(12, 60, 40))["decided_by"]["precedent"] == 60
+
+
+@pytest.mark.parametrize(("window", "is_shown"), [(128_000, True), (1000, False)])
+def test_a_long_labelled_row_is_an_example_as_a_whole_or_not_at_all(window, is_shown):
+    text = "My parcel " + "is  late and " * 300 + "it came broken"
+    model, settings = answering("tech"), {**ONE, "profile": {"max_input_tokens": window}}
+    output = run(model, rows_of(("My parcel", None), (text, "returns")), settings, **LABELS)
+    assert (text in model.calls[0].text, "is  late" in model.calls[0].text) == (is_shown, is_shown)
+    assert any("example of labelled row 2" in what for what in output["shortened"]) != is_shown
