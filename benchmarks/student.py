@@ -3,7 +3,11 @@
 Usage: python benchmarks/student.py FILE [--arms …] [--seeds 1 2 3], where FILE is the data set's
 own CSV (text, category), or has lines of {"text", "label"}. A seed shuffles the rows.
 
-whole: all rows.  few: the first 600.  drift: the rows of half of the intents, and then the rest.
+The task is to say whether a message is about cards, about transfers or about something else, which
+its intent's name tells. Each message comes with a random amount.
+
+topics: the three topics.  rare: 1% of the rows are `fraud`, by an amount over 10,000.
+hidden: the same with 10%.  intents: the 77 intents themselves.
 """
 
 import argparse
@@ -13,6 +17,7 @@ import json
 import random
 import re
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -28,7 +33,9 @@ from tachava.models.embedding import embedder
 from tachava.sandbox.prelude import parse
 from tachava.state.student import described
 
-ARMS, FEW = ("whole", "few", "drift"), 600
+# The share of the rows that are fraud.
+ARMS = {"topics": 0, "rare": 0.01, "hidden": 0.1, "intents": 0}
+TOPICS = ("card", "transfer")
 _ROW = re.compile(r"^(row_\d+): (?:row = )?(\{.*)$", re.MULTILINE)
 
 Row = tuple[str, str]  # a text and its intent
@@ -67,10 +74,13 @@ def read(path: Path) -> list[Row]:
 
 
 def arranged(rows: list[Row], arm: str, seed: int) -> list[Row]:
-    rng = random.Random(seed)
-    rows, intents = rng.sample(rows, len(rows)), sorted({intent for _, intent in rows})
-    later = set(rng.sample(intents, len(intents) // 2)) if arm == "drift" else set()
-    return sorted(rows, key=lambda row: row[1] in later)[: FEW if arm == "few" else None]
+    rng, found = random.Random(seed), []
+    for text, intent in rng.sample(rows, len(rows)):
+        topic = intent if arm == "intents" else next((t for t in TOPICS if t in intent), "other")
+        is_fraud = rng.random() < ARMS[arm]
+        amount = rng.randint(10_001, 20_000) if is_fraud else rng.randint(5, 10_000)
+        found.append((f"{text} Amount: {amount}", "fraud" if is_fraud else topic))
+    return found
 
 
 def measure(rows: list[Row], seed: int, limit: float, is_serial: bool = False) -> dict[str, Any]:
@@ -86,15 +96,16 @@ def measure(rows: list[Row], seed: int, limit: float, is_serial: bool = False) -
         output_keys=["run_id", "head", "usage", "memory", "status"],
     )
     found = zip(checked_rows(Journal(store, output["run_id"]), output["head"]), rows, strict=True)
-    differs = [
-        f["outputs"]["intent"] != own for f, (_, own) in found if f["decided_by"] == "student"
-    ]
+    taken = [(f["outputs"]["intent"], own) for f, (_, own) in found if f["decided_by"] == "student"]
+    lost = Counter(own for given, own in taken if given != own)
+    counts = Counter(own for _, own in rows)
     student = output["memory"].get("student")
     return {
         "status": output["status"],
         "rows": len(rows),
-        "taken": len(differs),
-        "differed": sum(differs),
+        "taken": len(taken),
+        "differed": lost.total(),
+        "worst_loss": max(lost[value] / count for value, count in counts.items()),
         "steps_back": student["steps_back"] if student else 0,
         "calls": output["usage"]["calls"],
         "seconds": round(time.monotonic() - began),
@@ -104,11 +115,12 @@ def measure(rows: list[Row], seed: int, limit: float, is_serial: bool = False) -
 
 def summary(arm: str, runs: list[dict[str, Any]]) -> str:
     shares = [run["taken"] / run["rows"] for run in runs]
-    rates = [run["differed"] / run["taken"] for run in runs if run["taken"]] or [0.0]
+    worst = max(run["worst_loss"] for run in runs)
     taken, differed = (sum(run[key] for run in runs) for key in ("taken", "differed"))
     return (
         f"{arm}: took {sum(shares) / len(runs):.1%} of the rows ({min(shares):.1%} to "
-        f"{max(shares):.1%}), differed on {differed:,} of {taken:,} (at worst {max(rates):.2%}), "
+        f"{max(shares):.1%}), differed on {differed:,} of {taken:,}, "
+        f"lost at most {worst:.2%} of a value's rows, "
         f"stepped back in {sum(run['steps_back'] > 0 for run in runs)} of {len(runs)} runs"
     )
 
@@ -118,7 +130,7 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=ARMS)
     parser.add_argument("--seeds", nargs="+", type=int, default=range(1, 11))
-    parser.add_argument("--max-disagreement", type=float, default=Settings().max_disagreement)
+    parser.add_argument("--max-disagreement", type=float, default=0.05)
     parser.add_argument("--serial", action="store_true", help="one call at a time")
     options = parser.parse_args()
     embedder()  # without it the student would fall back on words

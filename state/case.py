@@ -35,7 +35,6 @@ class Case(TypedDict):
     thorough: NotRequired[bool]  # hear the consolidator even if nothing is disputed
     step: NotRequired[int]
     calls: NotRequired[int]  # the most that its vote or its debate may make
-    reply_tokens: NotRequired[int]  # the first room for a worker's reply
     many_ways: NotRequired[bool]  # several actions may be right, so a tie need not be settled
     avoid: NotRequired[dict[str, str]]  # digests of states that no action may lead to, and why
     learned: NotRequired[dict[str, dict[str, Any]]]  # the learned model's forecast for each action
