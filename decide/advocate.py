@@ -79,7 +79,13 @@ def review(
 def testify(evaluator: Evaluator, run: Run, question: Question, own: Sequence[str]) -> Testimony:
     """An advocate's answer. `own` is the candidates, and what this advocate has said so far."""
     case = evaluator.case
-    parts = (case["context"], case["situation"], *own, f"Question: {question['text']}")
+    parts = (
+        background(case),
+        case["situation"],
+        *case.get("notes", ()),
+        *own,
+        f"Question: {question['text']}",
+    )
     role = run.own_prompt("advocate", evaluator.rules) or _ROLE
     reply = run.sampler.ask(
         case["id"],
@@ -106,9 +112,9 @@ def as_objection(
         "id": name,
         "seat": seat,
         "against": against,
-        "flaw": text_of(said, "flaw", 300),
-        "quote": text_of(said, "quote", 300),
-        "check": text_of(said, "check", 300),
+        "flaw": text_of(said, "flaw"),
+        "quote": text_of(said, "quote"),
+        "check": text_of(said, "check"),
         "alternative": alternative,
     }
 
@@ -154,7 +160,7 @@ def _evidence(example: Example, alternative: str) -> dict[str, str]:
 def _candidate_lessons(evaluator: Evaluator, run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
     """Mostly right ones, as most of what is attacked is right."""
     plans = evaluator.role == "planner"
-    right, wrong = _taught(evaluator.examples, 1)
+    right, wrong = _taught(run.examples_for("advocate", evaluator.examples), 1)
     own_right, own_wrong = _taught(() if plans else run.own_examples["advocate"], None)
     for example in (*wrong, *own_wrong):
         objection = {"candidate": "A", **_evidence(example, evaluator.show(example.action))}
@@ -171,7 +177,7 @@ def _step_lessons(run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
     def line(number: int, example: Example, action: str) -> str:
         return f"{number}. {step_line(example.situation.rpartition('Step: ')[2], action)}"
 
-    right, wrong = _taught(run.domain.examples, 1)
+    right, wrong = _taught(run.examples_for("advocate", run.domain.examples), 1)
     own_right, own_wrong = _taught(run.own_examples["advocate"], None)
     for example in (*wrong, *own_wrong):
         objection = {"step": "1", **_evidence(example, example.action), "check": ""}

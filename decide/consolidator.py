@@ -2,15 +2,17 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from ..runtime.run import Run
-from ..state.case import background
+from ..state.case import Case, background
+from ..state.context_window import excerpt
 from ..state.debate import WORLD_MODEL, Candidate, DebateView, Question, Ruling
 from .evaluator import Evaluator
 from .prompts import TEXT, array, label, one_of, opening, prompt, record, records_of, text_of
 from .redact import redact_others
-from .ruling import Opinion, needs_second_opinion, rule
+from .ruling import Opinion, Terms, needs_second_opinion, rule
 from .verifier import evidence_of
 
 MOST_QUESTIONS = 3
@@ -43,7 +45,7 @@ def interrogate(evaluator: Evaluator, run: Run, view: DebateView, round_: int) -
         evaluator.case["id"],
         f"interrogate {round_}",
         "consolidator",
-        prompt(fixed, *_dossier(evaluator, view, _order(evaluator, view))),
+        prompt(fixed, *_dossier(evaluator, run, view, _order(evaluator, view))),
         record(
             "interrogation", questions=array(record(to=one_of(seats), text=TEXT), MOST_QUESTIONS)
         ),
@@ -51,7 +53,7 @@ def interrogate(evaluator: Evaluator, run: Run, view: DebateView, round_: int) -
     known = f"{evaluator.case['context']}\n{evaluator.case['situation']}"
     questions: dict[str, Question] = {}
     for said in records_of(reply.data, "questions")[:MOST_QUESTIONS]:
-        name, text = text_of(said, "to"), text_of(said, "text", 4000)
+        name, text = text_of(said, "to"), text_of(said, "text")
         if name in seats and text:
             to = "worker" if name[0] == "W" else "advocate"
             question: Question = {"to": to, "seat": seats[name], "round": round_, "text": text}
@@ -61,16 +63,28 @@ def interrogate(evaluator: Evaluator, run: Run, view: DebateView, round_: int) -
 
 def decide(evaluator: Evaluator, run: Run, view: DebateView, *, hear: bool) -> Ruling:
     """The ruling. Without `hear`, nothing is in dispute and no call is made."""
-    margin = evaluator.case["margin"]
-    order = _order(evaluator, view)
-    free_text = all(evaluator.is_free_text(view.findings[c.action]) for c in order)
+    case, order = evaluator.case, _order(evaluator, view)
+    terms = Terms(
+        case["margin"],
+        is_trusted=run.trusts_consolidator,
+        follows_failure=_follows_failure(case, has_goal=run.domain.goal is not None),
+        is_vote=not case.get("closed"),
+        free_text=all(evaluator.is_free_text(view.findings[c.action]) for c in order),
+        many_ways=case.get("many_ways", False),
+    )
     opinions: list[Opinion | None] = []
     if hear and order:
         opinions.append(_opinion(evaluator, run, view, order, "first"))
-        if needs_second_opinion(view, margin, opinions[0], free_text=free_text):
+        if needs_second_opinion(view, terms, opinions[0]):
             opinions.append(_opinion(evaluator, run, view, order[::-1], "reversed"))
-    many_ways = evaluator.case.get("many_ways", False)
-    return rule(view, margin, opinions, free_text=free_text, many_ways=many_ways)
+    return rule(view, terms, opinions)
+
+
+def _follows_failure(case: Case, *, has_goal: bool) -> bool:
+    """A step is decided again after a failed check, or a way to a goal is tried again."""
+    if case["purpose"] == "dispute":
+        return "objections" not in case
+    return has_goal and bool(case.get("notes")) and not case.get("earlier")
 
 
 def _opinion(
@@ -84,7 +98,7 @@ def _opinion(
         evaluator.case["id"],
         f"rule {tag}",
         "consolidator",
-        prompt(fixed, *_dossier(evaluator, view, order)),
+        prompt(fixed, *_dossier(evaluator, run, view, order)),
         record("ruling", choice=one_of([*labelled, "none"]), **upheld),
     )
     data = reply.data or {}
@@ -124,8 +138,10 @@ def _order(evaluator: Evaluator, view: DebateView) -> list[Candidate]:
     return order
 
 
-def _dossier(evaluator: Evaluator, view: DebateView, order: Sequence[Candidate]) -> list[str]:
-    case = evaluator.case
+def _dossier(
+    evaluator: Evaluator, run: Run, view: DebateView, order: Sequence[Candidate]
+) -> list[str]:
+    case, cut = evaluator.case, partial(excerpt, tokens=run.profile("consolidator").argument_tokens)
     lines = [background(case), case["situation"], *case.get("notes", ())]
     labels = {candidate.key: label(place) for place, candidate in enumerate(order)}
     for candidate in order:
@@ -138,12 +154,14 @@ def _dossier(evaluator: Evaluator, view: DebateView, order: Sequence[Candidate])
             said += [f"Assumes: {assumption}" for assumption in proposal.get("assumptions", ())]
             said += [f'Relies on "{words}"'] if (words := proposal.get("evidence")) else []
             said += [f"({proposal['confidence']:.0%} sure)"] if "confidence" in proposal else []
-            lines.append(f"  W{proposal['seat'] + 1}: {' '.join(said)}")
+            lines.append(f"  W{proposal['seat'] + 1}: {cut(' '.join(said))}")
     vetoed = [(a, f["veto"]) for a, f in view.findings.items() if f["veto"]]
     lines += [f"Vetoed: `{evaluator.show(action)}`: {veto}" for action, veto in vetoed[:3]]
     for objection in view.live_objections():
         if against := labels.get(view.key(objection["against"]) or ""):
-            parts = [objection["flaw"], *evidence_of(evaluator, objection, view.findings)]
+            parts = [
+                *map(cut, (objection["flaw"], *evidence_of(evaluator, objection, view.findings)))
+            ]
             if offered := labels.get(view.key(objection["alternative"]) or ""):
                 parts.append(f"It offers {offered}.")
             seat = objection["seat"]
@@ -153,5 +171,8 @@ def _dossier(evaluator: Evaluator, view: DebateView, order: Sequence[Candidate])
         name = f"{'W' if testimony['to'] == 'worker' else 'D'}{testimony['seat'] + 1}"
         backs = labels.get(view.key(testimony.get("revised")) or "")
         stance = "Withdraws." if testimony.get("withdrawn") else f"Backs {backs}." if backs else ""
-        lines += [f"Asked {name}: {testimony['text']}", f"  {testimony['answer']} {stance}"]
+        lines += [
+            f"Asked {name}: {cut(testimony['text'])}",
+            f"  {cut(testimony['answer'])} {stance}",
+        ]
     return lines

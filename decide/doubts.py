@@ -87,6 +87,15 @@ def unbacked(debate: Mapping[str, Any]) -> list[str]:
     return [f"`{action}` is right, although no worker gave it"]
 
 
+def upheld_against(debate: Mapping[str, Any]) -> str | None:
+    """The assumption behind a ruling that stands although an objection to it was upheld."""
+    ruling = debate["ruling"]
+    upheld = ruling.get("upheld", ()) if ruling["action"] == ruling.get("standing") else ()
+    flaws = dict.fromkeys(o["flaw"] for o in debate.get("objections", ()) if o["id"] in upheld)
+    said = f"`{ruling['action']}` is right, although an objection was upheld: {' '.join(flaws)}"
+    return said if upheld else None
+
+
 def narrow_win(action: str, votes: Mapping[str, int]) -> str | None:
     won, cast = votes.get(action, 0), sum(votes.values())
     is_close = is_narrow(votes.values()) and won == max(votes.values())

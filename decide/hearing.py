@@ -7,7 +7,7 @@ from ..runtime.run import Run
 from ..state.case import Case
 from ..state.debate import FINAL, WORLD_MODEL, DebateView, Proposal, Question
 from ..state.schemas import DebateState
-from ..state.tally import next_wave
+from ..state.tally import lead, next_wave
 from . import worker
 from .evaluator import Evaluator, evaluator_of
 
@@ -42,8 +42,16 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
     proposals = state["proposals"]
     if state["halts"] or case.get("closed"):
         return []
+    # Reasons and evidence are for critics, and cost a small model more than its answer does.
+    is_vote = _is_only_a_vote(state, run) and (
+        case["purpose"] == "plan" or _only_doubts_a_vote(case)
+    )
     if not proposals:
-        return [_brief(state, seat=seat, wave=0, notes=[]) for seat in range(opening)]
+        return [
+            _brief(state, seat=seat, wave=0, notes=[], plain=is_vote) for seat in range(opening)
+        ]
+    if is_vote and case.get("earlier"):
+        return []  # the vote before the debate has had its share of samples
     counts = view.counts()
     wanted = next_wave(counts, case["margin"], len(proposals) - max(0, opening - case["margin"]))
     evaluator = evaluator_of(run.domain, case)
@@ -60,7 +68,7 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
     seats += range(max(vetoed) + 1, max(vetoed) + 1 + wanted)
     wave = proposals[-1]["wave"] + 1
     # A small model proposes worse than it votes, so the vote itself goes on after the opening wave.
-    plain = _only_doubts_a_vote(case)
+    plain = is_vote or _only_doubts_a_vote(case)
     return [
         _brief(state, seat=seat, wave=wave, notes=notes.get(seat, [])[-2:], plain=plain)
         for seat in seats[:wanted]
@@ -70,6 +78,13 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
 def _only_doubts_a_vote(case: Case) -> bool:
     """Whether nothing but opinion stands against a vote. After a failed check, more does."""
     return bool(case.get("earlier")) and (case["purpose"] == "step" or "objections" in case)
+
+
+def _is_only_a_vote(state: DebateState, run: Run) -> bool:
+    """Critics who cannot overrule are heard only on request, or before a final action."""
+    is_final = any(finding.get("kind") in FINAL for finding in state["findings"].values())
+    is_wanted = state["case"].get("thorough") or run.settings.strategy == "debate" or is_final
+    return not (is_wanted or "objections" in state["case"] or run.trusts_consolidator)
 
 
 def _listing(evaluator: Evaluator, view: DebateView) -> dict[str, str]:
@@ -85,7 +100,9 @@ def _listing(evaluator: Evaluator, view: DebateView) -> dict[str, str]:
 def next_advocates(state: DebateState, run: Run) -> list[Brief]:
     evaluator = evaluator_of(run.domain, state["case"])
     listing = _listing(evaluator, view_of(state))
-    plain = len(listing) == 1 and evaluator.is_beyond_doubt(*listing)
+    plain = _is_only_a_vote(state, run) or (
+        len(listing) == 1 and evaluator.is_beyond_doubt(*listing)
+    )
     seats = range(run.settings.advocates if listing and not plain and not state["halts"] else 0)
     return [_brief(state, seat=seat, listing=listing) for seat in seats]
 
@@ -99,9 +116,11 @@ def is_heard(state: DebateState, run: Run) -> bool:
     objections = view.objections_to(standing)
     if any(objection["seat"] == WORLD_MODEL for objection in objections):
         return True
+    if _is_only_a_vote(state, run):
+        return not lead(view.counts())
     offers = Counter(view.key(objection["alternative"]) for objection in objections)
     del offers[None]
-    # A small consolidator upholds whatever it is shown, so one stray objection would undo a vote.
+    # One advocate cannot overrule a vote, and most lone objections are false alarms.
     needed = 2 if _only_doubts_a_vote(case) and run.settings.advocates > 1 else 1
     settled = view.has_quorum(case["margin"]) and max(offers.values(), default=0) < needed
     is_final = case["purpose"] == "step" and view.findings[standing.action].get("kind") in FINAL
@@ -110,9 +129,8 @@ def is_heard(state: DebateState, run: Run) -> bool:
 
 def may_question(state: DebateState, run: Run) -> bool:
     rounds = run.settings.rounds
-    return (
-        not state["halts"] and (rounds is None or state["round"] < rounds) and is_heard(state, run)
-    )
+    is_over = state["halts"] or (rounds is not None and state["round"] >= rounds)
+    return not (is_over or _is_only_a_vote(state, run)) and is_heard(state, run)
 
 
 def next_witnesses(state: DebateState, run: Run) -> list[Brief]:

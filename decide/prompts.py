@@ -44,8 +44,8 @@ def one_of(options: Iterable[str]) -> dict[str, Any]:
     return {"type": "string", "enum": list(options)}
 
 
-def text_of(data: Mapping[str, Any], field: str, limit: int = 600) -> str:
-    """A field that only informs the debate, cut so that no prompt grows without bound."""
+def text_of(data: Mapping[str, Any], field: str, limit: int | None = None) -> str:
+    """A field of a reply, on one line."""
     value = data.get(field)
     text = " ".join(value.split()) if isinstance(value, str) else ""
     return storable(text)[:limit]

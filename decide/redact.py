@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from ..state.debate import DebateView, Question
 
-LONGEST_QUESTION = 400
 # Shorter runs of words from a longer text occur by chance in an innocent question.
 QUOTED_WORDS = 4
 
@@ -35,7 +34,7 @@ def redact_others(question: Question, view: DebateView, known: str) -> Question:
         joined = index + 1 in struck
         end = found[index + 1].start() if joined else found[index].end()
         text = text[: found[index].start()] + ("" if joined else "[…]") + text[end:]
-    return {**question, "text": text[:LONGEST_QUESTION]}
+    return {**question, "text": text}
 
 
 def _statements(view: DebateView) -> Iterator[tuple[str, int, str]]:

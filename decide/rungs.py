@@ -13,7 +13,7 @@ from ..state.debate import FINAL, Finding
 from ..state.errors import Halt, RedFlag
 from ..state.tiers import is_audited
 from . import ballot, world_model
-from .doubts import Doubt, misreading, narrow_win, unbacked
+from .doubts import Doubt, misreading, narrow_win, unbacked, upheld_against
 from .evaluator import Evaluator, evaluator_of
 from .ladder import Decider, Decision, NextStep
 from .vote import VoteCount, vote
@@ -105,7 +105,8 @@ def counted(
     doubt = misreading(step, run, record.action, count.findings)
     is_contested = count.is_contested and (count.is_panel or "*" not in step.pinned)
     is_final = run.repairs and count.findings[count.winner].get("kind") in FINAL
-    if (doubt or is_contested) and (run.repairs or run.has_expert):
+    is_debated = run.repairs and (is_final or count.is_panel or run.trusts_consolidator)
+    if (doubt or is_contested) and (is_debated or run.has_expert):
         tier = "debate" if is_final else "expert"
         return replace(step, tier=tier, count=count, question=doubt and doubt.question)
     return standing(step, run, evaluator, count, record)
@@ -183,8 +184,9 @@ def ruled(step: NextStep, run: Run, debate: dict[str, Any]) -> Decision:
     # An advocate's offer is no rival, or any false alarm would cost a step its assurance.
     voted = {*votes, *(proposal["action"] for proposal in debate["proposals"]), action}
     findings = {a: finding for a, finding in debate["findings"].items() if a in voted}
-    doubt = misreading(step, run, action, findings)
-    return _qualified(replace(decision, debate=debate), doubt)
+    decision = _qualified(replace(decision, debate=debate), misreading(step, run, action, findings))
+    decision.doubt = upheld_against(debate) or decision.doubt
+    return decision
 
 
 def dissent(record: StepRecord) -> tuple[int, int] | None:

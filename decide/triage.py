@@ -21,7 +21,7 @@ TO_BEGIN, TO_REFUSE, MOST_SAMPLES = 2, 3, 7
 
 _RULES = (
     "Sort the task. Do not do it.\n"
-    "needs: what it takes besides its own words, reasoning and general knowledge.\n"
+    "needs: what it takes besides all that you are shown, reasoning and general knowledge.\n"
     "kind: orders to work on a number, word or list; a question with a short answer; or writing, "
     "such as a poem, a letter or an explanation."
 )
@@ -81,7 +81,7 @@ def lacking(run: Run, case: Case) -> str:
         record("lack", lacks=TEXT),
     )
     reply = run.sampler.ask(case["id"], "lacks", "planner", messages, schema, tier="light")
-    return text_of(reply.data or {}, "lacks", 200).rstrip(".")
+    return text_of(reply.data or {}, "lacks").rstrip(".")
 
 
 def is_told(run: Run, case: Case, lacks: str) -> bool:

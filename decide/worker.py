@@ -81,7 +81,8 @@ def _rules(evaluator: Evaluator, run: Run) -> str:
 
 
 def _examples(evaluator: Evaluator, run: Run) -> tuple[Example, ...]:
-    return (*evaluator.examples, *run.own_examples[evaluator.role])
+    role = evaluator.role
+    return (*run.examples_for(role, evaluator.examples), *run.own_examples[role])
 
 
 def entries(evaluator: Evaluator, reply: Reply) -> list[str]:
@@ -102,14 +103,14 @@ def as_proposal(evaluator: Evaluator, reply: Reply, seat: int, wave: int) -> Pro
         return {"seat": seat, "wave": wave, "action": None, "flag": str(flag)}
     data = reply.data or {}
     assumed = data.get("assumptions")
-    assumptions = [text_of({"": a}, "", 200) for a in assumed] if isinstance(assumed, list) else []
+    assumptions = [text_of({"": a}, "") for a in assumed] if isinstance(assumed, list) else []
     proposal: Proposal = {
         "seat": seat,
         "wave": wave,
         "action": action,
         "reasoning": text_of(data, "reasoning"),
-        "assumptions": [assumption for assumption in assumptions if assumption][:3],
-        "evidence": text_of(data, "evidence", 200),
+        "assumptions": [assumption for assumption in assumptions if assumption],
+        "evidence": text_of(data, "evidence"),
     }
     confidence = data.get("confidence")
     if isinstance(confidence, int | float) and 0 <= confidence <= 1:
@@ -120,7 +121,8 @@ def as_proposal(evaluator: Evaluator, reply: Reply, seat: int, wave: int) -> Pro
 def _debate_opening(evaluator: Evaluator, run: Run) -> tuple[tuple[BaseMessage, ...], bool]:
     """And whether the reasoning comes first."""
     # Where a vote's samples do not reason, doing so first makes a small model's action worse.
-    reasons = evaluator.domain.reasons or evaluator.role == "planner"
+    is_needed = evaluator.domain.reasons or evaluator.role == "planner"
+    reasons = is_needed or not run.profile(evaluator.role).answers_first
     rules = f"{_rules(evaluator, run)} {_PROPOSE}"
     return _opening(rules, _examples(evaluator, run), evaluator.field, reasons, True), reasons
 
@@ -129,7 +131,7 @@ def plan_as_chat(evaluator: Evaluator, run: Run, plan: str, said: Proposal | Non
     """A planner's prompt without notes, and then the reply. `said` is its part in a debate."""
     case, reply = evaluator.case, dict[str, Any](steps=plan.split("\n"))
     fixed, style = vote_opening(evaluator, run), ""
-    if said:
+    if said and "confidence" in said:
         (fixed, _), style = _debate_opening(evaluator, run), STYLES[said["seat"] % len(STYLES)]
         reply = {"reasoning": said.get("reasoning", ""), **reply}
         reply |= {"assumptions": said.get("assumptions", []), "evidence": said.get("evidence", "")}

@@ -37,6 +37,10 @@ class Example:
     check: str = ""
 
 
+class SmallModelExample(Example):
+    """One that is shown only to a model whose profile has `needs_examples`."""
+
+
 @dataclass(frozen=True)
 class RunContext:
     """What one call of a graph lends to its domain."""
@@ -124,8 +128,8 @@ class Wording(Protocol):
         """The domain in which such a task is answered, if it is a question."""
         ...
 
-    def setting(self, belief: Any) -> str:
-        """What a planner should know of the start."""
+    def is_blank(self, belief: Any) -> bool:
+        """Whether the state holds nothing that a planner should know."""
         ...
 
     def blind(self, belief: Any) -> str:

@@ -4,7 +4,7 @@ import ast
 import hashlib
 import re
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -15,7 +15,7 @@ from ..state import values
 from ..state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
 from ..state.errors import Illegal, InputError, MissingFact, RedFlag
 from . import numerals
-from .base import Domain, Example, Fields
+from .base import Domain, Example, Fields, SmallModelExample
 from .question import Question
 
 Variables = dict[str, Any]
@@ -59,19 +59,17 @@ class VariableFields(Fields):
 
 @dataclass(frozen=True)
 class _Wording:
-    brief: Callable[[Variables], str]
-    is_blank: bool  # the user gave no state
+    began_blank: bool  # the user gave no state
     is_open: bool
 
     def question(self) -> Question:
         return Question()
 
-    def setting(self, belief: Variables) -> str:
-        return "" if belief == _BLANK else f"At the start: {self.brief(belief)}"
+    def is_blank(self, belief: Variables) -> bool:
+        return belief == _BLANK
 
     def blind(self, belief: Variables) -> str:
-        shown = [*belief.items()][:_SHOWN_VARIABLES]
-        return ", ".join(f"{name} is any {_form(value)}" for name, value in shown)
+        return ", ".join(f"{name} is any {_form(value)}" for name, value in belief.items())
 
     def stays_zero(self, belief: Variables, action: str, predicted: str) -> bool:
         if belief.get("value") != 0 or (after := values.load(predicted)).get("value") != 0:
@@ -87,12 +85,12 @@ class _Wording:
 
     def unused(self, task: str, belief: Variables) -> str | None:
         amounts = (n for n, forms in numerals.quantities(task).items() if 0 not in forms)
-        is_blank = self.is_blank and belief == _BLANK
+        is_blank = self.began_blank and belief == _BLANK
         return next((n for n in amounts if is_blank and numerals.is_converted(n, task)), None)
 
     def unapplied(self, step: str, action: str, is_first: bool) -> str | None:
         """A 0 that the user meant is doubted only for a number that is plainly an amount."""
-        used, is_unset = set(inspection.literals(action).values()), is_first and self.is_blank
+        used, is_unset = set(inspection.literals(action).values()), is_first and self.began_blank
         has_rate = bool(used - {0})
         if numerals.has_branches(step) and not has_rate:
             return None
@@ -132,9 +130,13 @@ class Instructions(Domain[Variables]):
             "There are two cases.",
         ),
         Example("value = 0\nStep: Turn 5 feet into inches", "value = 5 * 12", "A foot is 12."),
-        Example("value = 8\nStep: Begin at 40", "value = 40", "It is set."),
-        Example("value = 90\nStep: Cut it to a third", "value = value / 3", "One of 3 parts."),
-        Example("value = 6\nStep: Make it four times as large", "value = value * 4", "A product."),
+        SmallModelExample("value = 8\nStep: Begin at 40", "value = 40", "It is set."),
+        SmallModelExample(
+            "value = 90\nStep: Cut it to a third", "value = value / 3", "One of 3 parts."
+        ),
+        SmallModelExample(
+            "value = 6\nStep: Make it four times as large", "value = value * 4", "A product."
+        ),
         Example(
             "x = 2, y = 5\nStep: Make y 3 less",
             "y = y - 3",
@@ -144,9 +146,15 @@ class Instructions(Domain[Variables]):
             quote="3 less",
             check="y == 5 - 3",
         ),
-        Example("value = 5120\nStep: Raise the total by 764", "value = value + 764", "It grows."),
-        Example("value = 9036\nStep: Subtract 251 from it", "value = value - 251", "It falls."),
-        Example("value = 3150\nStep: Subtract it from 8264", "value = 8264 - value", "8264 falls."),
+        SmallModelExample(
+            "value = 5120\nStep: Raise the total by 764", "value = value + 764", "It grows."
+        ),
+        SmallModelExample(
+            "value = 9036\nStep: Subtract 251 from it", "value = value - 251", "It falls."
+        ),
+        SmallModelExample(
+            "value = 3150\nStep: Subtract it from 8264", "value = 8264 - value", "8264 falls."
+        ),
     )
     _fields = VariableFields()
     planning = (
@@ -184,7 +192,7 @@ class Instructions(Domain[Variables]):
             raise InputError(f"The starting state cannot be used: {error}") from error
         self._start: Variables = start
         is_open = state is None and not (invariants or goal) and type(self) is Instructions
-        self._wording = _Wording(self.brief, is_blank=state is None, is_open=is_open)
+        self._wording = _Wording(began_blank=state is None, is_open=is_open)
         self.invariants = tuple(invariants)
         self.goal = goal
         for check in (*self.invariants, *([goal] if goal else ())):

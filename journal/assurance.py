@@ -24,14 +24,17 @@ def assured(
     `asides` adds the actions that were no step, which have no assurance.
     """
     pinned: set[str] = set()
-    labels = Labels.load(journal)
+    labels, doubts = Labels.load(journal), dict[int, str]()
     for _, segment in journal.backwards(head):
+        doubts.update(segment.get("doubts", ()))
         pinned.update(segment.get("pinned", ()))
         for row in segment.get("asides", ()) if asides else ():
             yield segment["first"], StepRecord.from_row(row), None
         for offset, row in reversed(list(enumerate(segment["rows"]))):
             index = segment["first"] + offset
             step = labels.applied(index, StepRecord.from_row(row))
+            if index in doubts:
+                step.agreed, step.assumptions = False, [*step.assumptions, doubts[index]]
             covered = covers(pinned, step.changed)
             if "*" not in pinned:
                 pinned = _pinned_before(step, pinned, covered)

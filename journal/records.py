@@ -103,6 +103,7 @@ class Segment(TypedDict):
     pinned: NotRequired[list[str]]  # what a trusted check fixed at its end
     asides: NotRequired[list[str | dict[str, Any]]]  # actions that are no step, such as a mend
     reached: NotRequired[list[tuple[str, int, int]]]  # goals at its end: text, first step, depth
+    doubts: NotRequired[list[tuple[int, str]]]  # objections upheld against earlier steps, by index
     spent: NotRequired[tuple[int, float]]  # the run's calls and dollars when it was written
 
 

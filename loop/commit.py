@@ -14,8 +14,10 @@ def commit(cursor: Cursor, workflow: Workflow, decision: Decision) -> Agenda | N
     memory, count, most = cursor.memory, decision.count, cursor.run.settings.actions_per_call
     if decision.debate:
         decision.record.debate = cursor.log("step", **decision.debate)
+        is_right = not workflow.is_refuted(cursor, cursor.step, decision)
+        if earnings.overruled(decision.debate):
+            earnings.note_overruling(cursor, refuted=not is_right)
         if decision.debate.get("earlier") and decision.debate["purpose"] == "step":
-            is_right = not workflow.is_refuted(cursor, cursor.step, decision)
             earnings.note(
                 cursor, "debate", held=1, helped=is_right and earnings.changed(decision.debate)
             )

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from ..journal.records import StepRecord
 from ..runtime.cursor import Cursor
+from ..state.tiers import is_discredited
 
 Role = Literal["review", "debate"]
 
@@ -23,6 +24,23 @@ def refute(cursor: Cursor, old: StepRecord) -> None:
     entry = cursor.run.journal.read(old.debate) if old.debate else {}
     if entry.get("earlier") and changed(entry):
         note(cursor, "review" if entry["kind"] == "dispute" else "debate", helped=-1)
+    if entry and overruled(entry):
+        note_overruling(cursor, refuted=True, is_new=False)
+
+
+def note_overruling(cursor: Cursor, *, refuted: bool, is_new: bool = True) -> None:
+    """Keep the consolidator's record: the votes that it overruled, and how often wrongly."""
+    earned = cursor.memory.get("earned", {})
+    made, wrong = earned.get("overruling", (0, 0))
+    cursor.memory["earned"] = {**earned, "overruling": [made + is_new, wrong + refuted]}
+    if is_discredited(made + is_new, wrong + refuted):
+        cursor.run.discredited.set()
+
+
+def overruled(debate: dict[str, Any]) -> bool:
+    """Whether the consolidator chose another action than the workers did."""
+    ruling = debate["ruling"]
+    return ruling["action"] not in (None, ruling.get("standing", ruling["action"]))
 
 
 def is_thinned(cursor: Cursor, role: Role) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..decide import ballot
+from ..decide.doubts import upheld_against
 from ..decide.evaluator import Evaluator, evaluator_of
 from ..decide.ladder import Decision, NextStep
 from ..decide.rungs import ruled
@@ -116,6 +117,8 @@ def settle_dispute(
             return {"to": "finish", "why": why}
         if index < cursor.outside["barrier"]:
             return _too_late(cursor, index, new.record)
+        if earnings.overruled(debate):
+            earnings.note_overruling(cursor, refuted=False)
         if memory["recheck"]:
             cursor.goals[0]["settled"] = index + 1
             earnings.refute(cursor, old)
@@ -125,6 +128,8 @@ def settle_dispute(
     if memory["recheck"]:
         memory["recheck"] = {**memory["recheck"], "step": index + 1}
         return REPAIR
+    if doubt := upheld_against(debate):
+        cursor.doubt(index, doubt)
     memory["disputes"] = memory["disputes"][1:]
     return WORK
 

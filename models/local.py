@@ -269,8 +269,11 @@ def _join(chunks: list[dict[str, Any]]) -> _Completion:
         if usage := chunk.get("usage"):
             read, written = usage["prompt_tokens"], usage["completion_tokens"]
             cached = usage.get("prompt_tokens_details", {}).get("cached_tokens", 0)
-    whole = "".join(token for token, odds in drawn if token in odds) == text
-    return _Completion(text, finish, read, written, cached, drawn if whole else None)
+    spelt = "".join(token for token, odds in drawn if token in odds)
+    # SmolLM3's template ends in a line break, which llama.cpp hands back as part of the reply.
+    if spelt not in (text, text.removeprefix("\n")):
+        return _Completion(text, finish, read, written, cached)
+    return _Completion(spelt, finish, read, written, cached, drawn)
 
 
 def _failure(error: dict[str, Any]) -> Exception:

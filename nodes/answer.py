@@ -52,7 +52,8 @@ def answer(state: DebateState, run: Run) -> dict[str, Any]:
             "upheld" if name in ruling["upheld"] else "overruled" if name in live else "withdrawn"
         )
 
-    unsure = [] if ruling["agreed"] or action is None else ["The workers reached no quorum."]
+    is_settled = ruling["agreed"] or action is None or ruling.get("won")
+    unsure = [] if is_settled else ["The workers reached no quorum."]
     if (channels := ruling.get("channels")) and not channels["agreed"]:
         unsure = ["The working in words and the program did not agree."]
     elif action and not channels and narrow_win(action, votes_of(view)):

@@ -13,7 +13,7 @@ from ..state.goals import Agenda, Goal, Retained, Snapshot, StepList
 from ..state.outside import untouched
 from ..state.schemas import SolverState
 from ..state.text import storable
-from ..state.tiers import ErrorRate
+from ..state.tiers import ErrorRate, is_discredited
 from .run import Run
 
 # Short runs report and checkpoint every step; long ones would spend their time on it.
@@ -64,6 +64,8 @@ class Cursor:
         self.rollbacks = state["rollbacks"]
         self.goals: list[Goal] = [goal.copy() for goal in state["goals"]]
         self.memory: Retained = state["memory"].copy()
+        if is_discredited(*self.memory.get("earned", {}).get("overruling", (0, 0))):
+            run.discredited.set()
         self.rate = ErrorRate(self.memory["errors"], self.memory["trials"])
         self.outside = (self.memory.get("outside") or _UNTOUCHED).copy()
         self.trail = dict(self.memory["trail"])
@@ -151,7 +153,7 @@ class Cursor:
         """Close the open segment, noting what a trusted check has just pinned down."""
         if pinned:
             self._segment["pinned"] = sorted(pinned)
-        if pinned or self._segment["rows"] or "reached" in self._segment:
+        if pinned or self._segment["rows"] or self._segment.keys() & {"reached", "doubts"}:
             self._segment = self._open_segment(self._write(self._segment))
         return self._segment["prev"]
 
@@ -159,6 +161,10 @@ class Cursor:
         """Note that a subgoal, the innermost open one, has closed at this step."""
         reached = (text, goal["start"]["step"], len(self.goals) - 1)
         self._segment.setdefault("reached", []).append(reached)
+
+    def doubt(self, step: int, why: str) -> None:
+        """Note that a step which was taken no longer counts as agreed."""
+        self._segment.setdefault("doubts", []).append((step, why))
 
     def snapshot(self) -> Snapshot:
         return {"belief": self.text, "step": self.step, "head": self.flush()}

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, cast
 
 from ..domains.acting import ToolDomain
-from ..domains.base import Domain, Example
+from ..domains.base import Domain, Example, SmallModelExample
 from ..domains.tabular import RowDomain, RowSet
 from ..journal.journal import Journal
 from ..models import roster
@@ -39,6 +39,8 @@ class Run:
     is_async: bool = False  # its store is reached through the caller's event loop
     caller: str = ""  # whose memory it may use
     paused: threading.Event = field(default_factory=threading.Event)
+    # Set once checks or labels have refuted the consolidator's rulings.
+    discredited: threading.Event = field(default_factory=threading.Event)
     scratch: dict[str, Any] = field(default_factory=dict)  # what a node keeps between supersteps
     parts: dict[str, "Run"] = field(default_factory=dict)  # jobs within this one, by id
 
@@ -75,7 +77,14 @@ class Run:
 
     @property
     def reviews(self) -> bool:
-        return self.repairs and self.settings.advocates > 0
+        """Unless the user asks for them, reviews are held only where they could change a step."""
+        is_wanted = self.settings.checks != "auto" or self.trusts_consolidator
+        return self.repairs and self.settings.advocates > 0 and is_wanted
+
+    @property
+    def trusts_consolidator(self) -> bool:
+        """Whether its opinion may overrule a vote, by its profile and its record on this run."""
+        return self.profile("consolidator").trusted_critic and not self.discredited.is_set()
 
     @cached_property
     def has_panel(self) -> bool:
@@ -94,6 +103,11 @@ class Run:
         """The user's text for a role, if there is one."""
         own = self.settings.prompts.get(role)
         return filled(own["system"], rules) if own and "system" in own else None
+
+    def examples_for(self, role: Speaker, examples: Sequence[Example]) -> tuple[Example, ...]:
+        """Those of a domain's examples that the models of a role need."""
+        takes_all = self.profile(role).needs_examples
+        return tuple(e for e in examples if takes_all or not isinstance(e, SmallModelExample))
 
     @cached_property
     def own_examples(self) -> dict[Role, tuple[Example, ...]]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -82,6 +82,7 @@ class Ruling(TypedDict):
     standing: str | None  # what the workers' votes alone chose
     upheld: list[str]
     dissent: list[str]
+    won: NotRequired[bool]  # the action won a vote, whatever was upheld against it
     rung: NotRequired[str]  # the one that answered, if no debate was held
     reasoning: NotRequired[str]  # likewise, that of the model which gave the answer
     channels: NotRequired[Channels | None]
@@ -183,6 +184,15 @@ class DebateView:
     def has_quorum(self, margin: int) -> bool:
         return lead(self.counts()) >= margin
 
+    def is_won(self, margin: int) -> bool:
+        """Whether the leader has a quorum, or had one before the debate and is still ahead."""
+        if self.has_quorum(margin):
+            return True
+        before = replace(self, proposals=(), testimony=())
+        if not before.has_quorum(margin) or not lead(self.counts()):
+            return False
+        return before.candidates()[0].key == self.candidates()[0].key
+
     def standing(self, margin: int) -> Candidate | None:
         """The best-supported candidate.
 
@@ -190,7 +200,7 @@ class DebateView:
         questioned at all, and that must not undo a vote.
         """
         candidates = self.candidates()
-        if not candidates or self.has_quorum(margin):
+        if not candidates or self.is_won(margin):
             return candidates[0] if candidates else None
         return max(candidates, key=lambda c: (c.support, self.findings[c.action].get("value", 0)))
 

@@ -43,6 +43,11 @@ class Profile:
         return self.max_input_tokens - min(self.max_input_tokens // 4, _RESERVE)
 
     @property
+    def argument_tokens(self) -> int:
+        """The most of one worker's or advocate's statement that the consolidator is shown."""
+        return max(64, self.max_input_tokens // 64)
+
+    @property
     def reply_tokens(self) -> int:
         """The room for a reply at the first attempt. One that is cut off is given more."""
         return min(_FIRST_REPLY, self.max_output_tokens, max(256, self.max_input_tokens // 10))

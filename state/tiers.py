@@ -90,6 +90,11 @@ def is_audited(step: int) -> bool:
     return step % AUDIT_EVERY == AUDIT_EVERY - 1
 
 
+def is_discredited(overrulings: int, refuted: int) -> bool:
+    """Whether a consolidator's record shows it to be no better than the votes that it overruled."""
+    return refuted > 0 and 2 * refuted >= overrulings
+
+
 def next_reach(reach: int, most: int, *, spoiled: bool) -> int:
     """Actions to ask for in one call: doubled after a sound sample, halved after a spoiled one."""
     return max(1, reach // 2) if spoiled else min(most, reach * 2)

@@ -24,6 +24,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
 from tachava.sandbox.prelude import parse
+from tachava.state.blocks import media_of
 
 WORKERS = ("sample", "proposal", "testimony")
 ADVOCATES = ("critique", "review", "defence")
@@ -68,6 +69,7 @@ class Call:
     seed: int | None = None
     seat: int = 0  # known only to the models from `Scripted.seats`
     number: int = 0  # calls with the same title before this one
+    media: tuple[dict, ...] = ()
 
     @property
     def title(self) -> str:
@@ -229,6 +231,7 @@ class Scripted(BaseChatModel):
     lock: Any
     seat: int = 0
     model_name: str | None = None
+    profile_additions: Any = None
 
     def __init__(self, **handlers):
         unknown = {*handlers} - {*WORKERS, *QUIET, "worker", "planner", "together"}
@@ -243,6 +246,10 @@ class Scripted(BaseChatModel):
         """Clients of one model, which share this script and record but know their seat."""
         return [self.model_copy(update={"seat": n, "model_name": "one"}) for n in range(count)]
 
+    def profiled(self, **profile) -> "Scripted":
+        """The same script and record, as a model with these fields in its profile."""
+        return self.model_copy(update={"profile_additions": profile})
+
     def asked(self, *titles: str) -> list[Call]:
         return [call for call in self.calls if call.title in titles]
 
@@ -250,9 +257,11 @@ class Scripted(BaseChatModel):
         return len(self.asked(*titles))
 
     def _generate(self, messages, stop=None, run_manager=None, **options):
-        contents, schema = tuple(m.content for m in messages), options["response_schema"]
+        contents, schema = tuple(str(m.text) for m in messages), options["response_schema"]
+        media = tuple(block for m in messages for block in media_of(m))
         with self.lock:
-            call = Call(contents, schema, options["seed"], self.seat, self.count(schema["title"]))
+            number = self.count(schema["title"])
+            call = Call(contents, schema, options["seed"], self.seat, number, media)
             self.calls.append(call)
         reply = reply_to(call, self.handlers)
         message = (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..decide import worker
-from ..decide.doubts import wants_zero, which_value
+from ..decide.doubts import upheld_against, wants_zero, which_value
 from ..decide.evaluator import evaluator_of
 from ..domains import numerals
 from ..journal.records import ListedStep, StepRecord
@@ -76,9 +76,9 @@ def _plan_case(cursor: Cursor) -> Case:
     settings, wording = cursor.run.settings, cursor.run.domain._wording
     assert wording is not None
     margin = min(margin_for(settings, cursor.rate, 1), settings.margin or settings.workers)
-    return cursor.case(
-        "plan", cursor.text, cursor.task_line, margin, wording.setting(cursor.belief)
-    )
+    is_blank = wording.is_blank(cursor.belief)
+    setting = "" if is_blank else f"At the start: {cursor.run.shown(cursor.belief)}"
+    return cursor.case("plan", cursor.text, cursor.task_line, margin, setting)
 
 
 def adopt(cursor: Cursor, debate: dict[str, Any]) -> Agenda:
@@ -98,7 +98,9 @@ def adopt(cursor: Cursor, debate: dict[str, Any]) -> Agenda:
         evaluator = evaluator_of(run.domain, _plan_case(cursor))
         root["chat"] = run.journal.add(worker.plan_as_chat(evaluator, run, plan, said))
     is_agreed = debate["ruling"]["agreed"] or run.settings.strategy == "single"
-    doubts = [_UNPLANNED] if not plan else [] if is_agreed else [_UNAGREED]
+    doubts = (
+        [_UNPLANNED] if not plan else [] if is_agreed else [upheld_against(debate) or _UNAGREED]
+    )
     doubts += [f"The plan is whole, although it leaves out the task's {lost}"] if lost else []
     root["caveats"] = [*root.get("reading", ()), *debate["assumptions"], *doubts]
     run.emit("plan", steps=lines)

@@ -60,7 +60,8 @@ def test_workers_and_advocates_each_run_at_once_as_sends(asynchronous):
 
 
 def test_advocates_alternative_wins_when_all_workers_agree_on_a_wrong_answer():
-    model = Scripted(worker="10", critique=by_seat(objecting(**SOUND), None), ruling=choosing("5"))
+    critique = by_seat(objecting(**SOUND), objecting(**SOUND), None)
+    model = Scripted(worker="10", critique=critique, ruling=choosing("5"))
     result = deliberate(model)
     assert (result["answer"], result["votes"], outcomes(result)) == ("5", {"10": 3}, {"upheld"})
     assert any("10" in line for line in result["dissent"])
@@ -98,7 +99,7 @@ def test_consolidator_may_reject_every_candidate_on_an_upheld_objection():
     assert "Too much." in result["reason"]
 
 
-def test_worker_revises_under_questioning_and_the_revision_wins():
+def test_revisions_under_questioning_are_shown_and_do_not_overrule_a_won_vote():
     model = Scripted(
         proposal="10",
         interrogation=in_turn(asking("W1", "W3", text="What is the total then?"), None),
@@ -106,7 +107,8 @@ def test_worker_revises_under_questioning_and_the_revision_wins():
         ruling=choosing("5"),
     )
     result = deliberate(model)
-    assert (result["answer"], result["votes"]) == ("5", {"10": 3})
+    assert (result["answer"], result["votes"]) == ("10", {"10": 3})
+    assert any("preferred `5`" in line for line in result["dissent"])
     assert sorted(call.seat for call in model.asked("testimony")) == [0, 2]
     assert all("What is the total then?" in call.last for call in model.asked("testimony"))
     assert "It would be 120." in model.asked("ruling")[0].last

@@ -13,8 +13,8 @@ STEPS = [f"value += 1  # step_{number}" for number in range(600)]
 
 
 def reviews(model, steps=STEPS, **settings):
-    solver = create_solver(model, settings=Settings(advocates=1, margin=2, **settings))
-    return solver.invoke({"steps": steps}), model.count("review")
+    solver = create_solver(model, settings=Settings(advocates=2, margin=2, **settings))
+    return solver.invoke({"steps": steps}), model.count("review") // 2
 
 
 def test_reviews_that_change_nothing_are_thinned_unless_the_user_asked_for_them():
@@ -40,8 +40,8 @@ def test_a_change_that_a_label_refutes_earns_nothing(label, count):
         "tech", review=objecting("'n': 19}", alternative=offer), ruling=choosing(offer)
     )
     rows = [{**row, "mine": label if row["n"] == 19 else None} for row in tickets(400)]
-    run(model, rows, {"advocates": 1, "margin": 2}, labels={"team": "mine"})
-    assert count - 1 <= model.count("review") <= count + 1
+    run(model, rows, {"advocates": 2, "margin": 2}, labels={"team": "mine"})
+    assert count - 1 <= model.count("review") // 2 <= count + 1
 
 
 def test_debates_that_only_confirm_a_split_vote_are_thinned():
