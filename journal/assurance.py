@@ -37,13 +37,13 @@ def assured(
                 step.agreed, step.assumptions = False, [*step.assumptions, doubts[index]]
             covered = covers(pinned, step.changed)
             if "*" not in pinned:
-                pinned = _pinned_before(step, pinned, covered)
+                pinned = pinned_before(step, pinned, covered)
             is_known = covered or labels.is_whole(index)
             level = "verified" if is_known else "agreed" if step.agreed else "unchecked"
             yield index, step, level
 
 
-def _pinned_before(step: StepRecord, pinned: set[str], covered: bool) -> set[str]:
+def pinned_before(step: StepRecord, pinned: set[str], covered: bool) -> set[str]:
     """A check says nothing of a value that was since overwritten, blurred or copied away."""
     pinned = pinned.difference(step.loses or ())
     if step.changed == []:

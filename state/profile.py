@@ -36,6 +36,8 @@ class Profile:
     one_row_per_call: bool = False
     #: As an advocate or a consolidator, its opinion may overrule a vote.
     trusted_critic: bool = True
+    #: A long text is written a few paragraphs at a time.
+    writes_in_parts: bool = False
 
     @property
     def prompt_tokens(self) -> int:
@@ -46,6 +48,12 @@ class Profile:
     def argument_tokens(self) -> int:
         """The most of one worker's or advocate's statement that the consolidator is shown."""
         return max(64, self.max_input_tokens // 64)
+
+    @property
+    def part_words(self) -> int:
+        """The most words of a text that one reply is asked for. A critic must fit two of them."""
+        most = min(self.max_output_tokens // 2, self.prompt_tokens // 6)
+        return min(most, 400) if self.writes_in_parts else most
 
     @property
     def reply_tokens(self) -> int:
@@ -70,6 +78,7 @@ class ProfileOverrides(TypedDict, total=False):
     answers_first: bool
     one_row_per_call: bool
     trusted_critic: bool
+    writes_in_parts: bool
 
 
 #: What models of a few billion parameters need, as measured on the embedded ones.
@@ -78,9 +87,10 @@ SMALL_MODEL: ProfileOverrides = {
     "answers_first": True,
     "one_row_per_call": True,
     "trusted_critic": False,
+    "writes_in_parts": True,
 }
 
-_NEEDS = ("needs_examples", "answers_first", "one_row_per_call")
+_NEEDS = ("needs_examples", "answers_first", "one_row_per_call", "writes_in_parts")
 
 
 def profile_from(*layers: Mapping[str, Any] | None) -> Profile:

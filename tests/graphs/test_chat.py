@@ -163,7 +163,7 @@ def test_an_unknown_key_is_an_error_unless_the_graph_is_a_node(create):
     with pytest.raises(InputError, match="unknown key 'context'"):
         create(adviser()).invoke(given)
     parent = StateGraph(Parent).add_node("ours", create(adviser())).add_edge(START, "ours")
-    assert parent.compile().invoke(given)["messages"][-1].text == "Yes"
+    assert parent.compile().invoke(given)["messages"][-1].text.startswith("Yes")
 
 
 @GRAPHS

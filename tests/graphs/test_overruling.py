@@ -1,10 +1,9 @@
 """Weak critics never undo a vote, and what they uphold is still reported."""
 
 import pytest
-from langgraph.checkpoint.memory import InMemorySaver
 from scripted import ADVOCATES, CONSOLIDATOR, Scripted, by_seat, choosing, in_turn, objecting
 
-from tachava import Instructions, Settings, create_deliberation, create_solver
+from tachava import Settings, create_deliberation, create_solver
 from tachava.state.profile import SMALL_MODEL
 
 STEPS = ["Add 5", "Multiply by 3"]
@@ -18,8 +17,8 @@ def contrary(**handlers):
     return Scripted(**{**critics, **handlers})
 
 
-def solve(model, given=None, domain=None, **settings):
-    solver = create_solver(model, domain=domain, settings=Settings(seed=1, **settings))
+def solve(model, given=None, **settings):
+    solver = create_solver(model, settings=Settings(seed=1, **settings))
     return solver.invoke(given or {"steps": STEPS})
 
 
@@ -63,15 +62,13 @@ def test_a_plan_for_untrusted_critics_is_only_voted_on():
 
 
 def test_a_consolidator_whose_ruling_a_check_refutes_is_not_trusted_again():
-    steps = [
-        {"do": "Add 5", "check": "value > 0", "critical": True},
-        {"do": "Add 5", "critical": True},
-    ]
-    rulings = in_turn(choosing(WRONG), choosing(WRONG), choosing("value = value + 5"))
-    model = contrary(ruling=lambda call: choosing(WRONG) if "value = 5\n" in call.last else rulings)
-    solver = create_solver(model, domain=Instructions(), checkpointer=InMemorySaver())
-    output = solver.invoke({"steps": steps}, {"configurable": {"thread_id": "1"}})
+    """Both steps are debated. The critics are contrary on each, except during the repair."""
+    steps = [{"do": "Add 5", "check": "value > 0", "critical": True}] * 2
+    objection = objecting("+ 5", alternative=WRONG)
+    model = contrary(critique=lambda call: None if 3 <= call.number < 6 else objection)
+    output = solve(model, {"steps": steps})
     assert (output["status"], output["result"]) == ("succeeded", {"value": 10})
+    assert (output["rollbacks"], output["assurance"]["unchecked"]) == (1, 1)
 
 
 @pytest.mark.parametrize(("profile", "is_small"), [({}, False), (SMALL_MODEL, True)])

@@ -33,8 +33,8 @@ def test_one_review_that_helped_keeps_them_all():
     assert output["result"] == {"value": 606} and count >= 30
 
 
-@pytest.mark.parametrize(("label", "count"), [("billing", 20), ("tech", 12)])
-def test_a_change_that_a_label_refutes_earns_nothing(label, count):
+@pytest.mark.parametrize(("label", "count"), [("billing", 20), ("tech", 1)])
+def test_reviews_end_when_a_label_refutes_the_consolidators_change(label, count):
     offer = "team = 'billing'"
     model = answering(
         "tech", review=objecting("'n': 19}", alternative=offer), ruling=choosing(offer)
