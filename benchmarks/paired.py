@@ -11,12 +11,14 @@ import time
 from pathlib import Path
 from typing import Any, ClassVar
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.language_models import BaseChatModel, ModelProfile
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
 from tachava import Settings
+from tachava.models.local import PROFILE
 from tachava.models.schemes import build
+from tachava.state.profile import SMALL_MODEL, ProfileOverrides
 
 OUT = Path(__file__).parent / "out"
 
@@ -28,6 +30,8 @@ class Paired(BaseChatModel):
     accepts_request_options: ClassVar[bool] = True
     usd_per_million_tokens: ClassVar[tuple[float, float]] = (0.0, 0.0)
 
+    profile_additions: ClassVar[ProfileOverrides] = SMALL_MODEL
+
     spec: str
     inner: Any = None
     seconds: float = 0.0
@@ -35,6 +39,9 @@ class Paired(BaseChatModel):
     @property
     def _llm_type(self) -> str:
         return "paired"
+
+    def _resolve_model_profile(self) -> ModelProfile:
+        return PROFILE
 
     def _generate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **options: Any

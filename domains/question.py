@@ -8,7 +8,8 @@ from ..sandbox import python
 from ..state.errors import Illegal, InputError, RedFlag
 from .base import Domain, Example, Fields
 
-_NUMBER = re.compile(r"[$€£]?(-?(?:\d{1,3}(?:,\d{3}){1,20}|\d{1,60})(?:\.\d{1,60})?)")
+# Digits that begin with 0, as in the postcode 02134, are a code and stay text.
+_NUMBER = re.compile(r"[$€£]?(-?(?!0\d)(?:\d{1,3}(?:,\d{3}){1,20}|\d{1,60})(?:\.\d{1,60})?)")
 _WRAPPING = "\"'*` "
 
 

@@ -28,6 +28,14 @@ from .machine import memory_mib, thread_count
 
 # llama.cpp lowers this to the model's own limit.
 CONTEXT_TOKENS = 8192
+PROFILE: ModelProfile = {
+    "max_input_tokens": CONTEXT_TOKENS,
+    "max_output_tokens": CONTEXT_TOKENS // 4,
+    "image_inputs": False,
+    "pdf_inputs": False,
+    "audio_inputs": False,
+    "video_inputs": False,
+}
 # The RAM cache keeps each role's prefix while another role has the slot.
 PROMPT_CACHE_MIB = 4096
 # A call can be cancelled only between batches, and a small CPU reads one of these in a second.
@@ -145,14 +153,7 @@ class EmbeddedModel(BaseChatModel):
         return "tachava-local"
 
     def _resolve_model_profile(self) -> ModelProfile:
-        return {
-            "max_input_tokens": CONTEXT_TOKENS,
-            "max_output_tokens": CONTEXT_TOKENS // 4,
-            "image_inputs": False,
-            "pdf_inputs": False,
-            "audio_inputs": False,
-            "video_inputs": False,
-        }
+        return PROFILE
 
     def _generate(
         self,

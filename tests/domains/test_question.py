@@ -52,3 +52,7 @@ def test_check_sees_a_number_as_an_exact_number_and_anything_else_as_text():
     assert question.holds("answer.startswith('Par')", "Paris")
     with pytest.raises(Illegal):
         question.holds("answer > 3", "Paris")
+
+
+def test_an_answer_with_a_leading_zero_stays_as_it_was_written():
+    assert [Question().result(answer) for answer in ("02134", "0", "10")] == ["02134", 0, 10]
