@@ -5,6 +5,7 @@ from typing import Any
 
 from ..domains.base import Domain
 from ..domains.tabular import RowDomain
+from ..journal.texts import unpacked
 from ..state.debate import WORLD_MODEL, Objection
 from ..state.errors import InputError
 from .stored import StoredRun, step_of
@@ -22,6 +23,7 @@ DEBATES = {
 def decision(run: StoredRun, number: int, domain: Domain[Any]) -> dict[str, Any]:
     """A step of the result, or the one that the run stopped at, with each debate about it."""
     entries = [(key, e) for key, e in run.log_backwards() if _is_about(e, number)][::-1]
+    entries = [(key, unpacked(entry, run.journal)) for key, entry in entries]
     found = next((step for step in run.steps_backwards() if step[0] <= number), None)
     if found is None or found[0] != number:
         if not entries:
@@ -30,7 +32,7 @@ def decision(run: StoredRun, number: int, domain: Domain[Any]) -> dict[str, Any]
         told = {"step": number, "action": None, "situation": None, "turns": [], "labels": []}
         return {**told, "debates": [debate(entry, domain) for _, entry in entries]}
     record = found[1]
-    ballot = record.ballot or {}
+    ballot = unpacked(record.ballot or {}, run.journal)
     told = {**run.line(*found), "assumptions": record.assumptions, "problem": record.problem}
     if isinstance(domain, RowDomain) and domain.stages:
         held = [talk for part in run.parts() for talk in _in_stage(part, number, domain)]

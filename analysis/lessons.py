@@ -11,6 +11,7 @@ from itertools import cycle
 from typing import Any
 
 from ..journal.records import StepRecord
+from ..journal.texts import unpacked
 from ..sandbox.inspection import assigned
 from ..state.prompts import ROW_KEY
 from .blind_spots import overturned
@@ -75,7 +76,8 @@ class Lessons:
             elif record.ballot is None or not frame:
                 self.without_prompt += 1
             else:
-                asked = "\n".join(filter(None, [frame["context"], record.ballot["situation"]]))
+                situation = unpacked(record.ballot, run.journal)["situation"]
+                asked = "\n".join(filter(None, [frame["context"], situation]))
                 prompt = _chat(*frame["messages"], asked)
                 reasons = record.ballot.get("reasons", {}) if frame["reasons"] else None
                 firsts = earlier.get(number, record.answers)

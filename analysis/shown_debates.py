@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..domains.base import Domain
+from ..journal.texts import unpacked
 from .decision import DEBATES, debate
 from .stored import StoredRun, step_of
 
@@ -52,7 +53,8 @@ def shown_debates(
     )
     kept: list[tuple[int, int, Debate]] = []
     for place, ((group, *_), order, key) in enumerate(ranked):
-        held = _described(run.journal.read(key), key, key in settling, domain)
+        entry = unpacked(run.journal.read(key), run.journal)
+        held = _described(entry, key, key in settling, domain)
         text = render(held)
         if (size := len(text.encode())) <= budget:
             budget -= size

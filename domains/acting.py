@@ -1,7 +1,7 @@
 """What the loop needs from a domain whose actions reach the world outside the process."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,6 +14,16 @@ _CONSEQUENCES = {
     "reversible": "which changes things and can be undone",
     "irreversible": "which cannot be undone",
 }
+# The characters of an error that a checkpoint or a message for people keeps.
+LONGEST_MESSAGE = 500
+
+
+def clipped(text: str) -> str:
+    """A message on one line, with its middle left out if it is long. The history has it whole."""
+    half = LONGEST_MESSAGE // 2
+    if len(text) > LONGEST_MESSAGE + 100:
+        text = f"{text[:half]}[… {len(text) - 2 * half:,} characters left out …]{text[-half:]}"
+    return " ".join(text.split())
 
 
 class Failed(Exception):
@@ -54,9 +64,8 @@ class Call:
         """Whether a second one would do harm that nothing can take back."""
         return self.effect == "irreversible" and not self.repeatable
 
-    @property
-    def prediction(self) -> str:
-        return f"the call {self.shown}, {_CONSEQUENCES[self.effect]}"
+    def prediction(self, shown: str | None = None) -> str:
+        return f"the call {shown or self.shown}, {_CONSEQUENCES[self.effect]}"
 
 
 @dataclass(frozen=True)
@@ -76,6 +85,11 @@ class Inspection:
     seen: tuple[str, ...] = ()  # what the tools that it called returned
     fault: str | None = None  # in full, if the check itself is at fault
 
+    @property
+    def gist(self) -> list[str]:
+        """What it saw last, for a checkpoint or a message."""
+        return [clipped(line) for line in self.seen[-3:]]
+
 
 @dataclass(frozen=True)
 class OpenLikelihood:
@@ -89,6 +103,9 @@ class OpenLikelihood:
 
 class ToolDomain(Domain[Belief]):
     """`predict` only works out what would be called, so samples never touch the world."""
+
+    #: For a pilot: calls that change things are not made, and so nothing is checked.
+    rehearses = False
 
     @abstractmethod
     def changes_world(self) -> bool:
@@ -125,6 +142,25 @@ class ToolDomain(Domain[Belief]):
     @abstractmethod
     def absorb(self, belief: Belief, action: str, result: Any) -> tuple[Belief, str]:
         """The belief after an action, and a short account of what it gave. Raises `Illegal`."""
+
+    @abstractmethod
+    def set_back(self, belief: Belief, action: str, why: str) -> Belief:
+        """The belief with an action that did not complete its step, and the reason."""
+
+    @abstractmethod
+    def checked(self, belief: Belief, seen: Sequence[str]) -> Belief:
+        """The belief with what the tools of a failed check returned, if that is new."""
+
+    @abstractmethod
+    def shown_since(self, earlier: Belief, later: Belief, *beside: str) -> str:
+        """For a review's prompt: an earlier belief, and then all that was done and seen since."""
+
+    @abstractmethod
+    def latest_result(self, belief: Belief) -> str:
+        """For a prompt: what the last action gave."""
+
+    @abstractmethod
+    def description(self, tool: str) -> str: ...
 
     @abstractmethod
     def unweighed(self, belief: Belief) -> list[OpenLikelihood]: ...

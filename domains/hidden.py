@@ -10,11 +10,13 @@ from typing import Any, Generic, NotRequired, Self, TypeVar
 from typing_extensions import TypedDict
 
 from ..state import beliefs
+from ..state.context_window import ContextWindow, tokens_in
 from ..state.errors import Illegal, InputError
 from ..state.expectimax import values_of
 from ..state.forecast import Forecast
 from ..state.text import suggestion
 from .base import Domain, RunContext
+from .chain import Chain
 
 State = TypeVar("State", bound=Hashable)
 
@@ -22,8 +24,11 @@ State = TypeVar("State", bound=Hashable)
 MOST_INLINE = 32
 MOST_EXACT = 10_000
 DEFAULT_PARTICLES = 2_000
+# What a belief holds itself, and what people are shown. Prompts have more.
 SHOWN_STATES = 5
 SHOWN_STEPS = 8
+# The list of states is worked out and not given, so it takes only this part of a prompt.
+_STATES_SHARE = 16
 
 
 class Belief(TypedDict):
@@ -32,6 +37,7 @@ class Belief(TypedDict):
     summary: str
     entropy: float
     history: list[list[str]]  # the latest actions, each with its observation
+    earlier: NotRequired[str]  # the journal's key for the actions before those
     surprised: bool
     notes: list[str]  # what the latest update had to assume
     sampled: bool
@@ -55,6 +61,7 @@ class PartlyObserved(Domain[Belief], Generic[State]):
     particles: int | None = None
 
     _workplace: RunContext | None = None
+    _earlier: Chain | None = None
 
     @abstractmethod
     def prior(self, rng: random.Random) -> Mapping[State, float]:
@@ -102,7 +109,7 @@ class PartlyObserved(Domain[Belief], Generic[State]):
 
     def _open(self, workplace: RunContext) -> Self:
         bound = copy.copy(self)
-        bound._workplace = workplace
+        bound._workplace, bound._earlier = workplace, Chain(workplace.shelf)
         return bound
 
     _loaded: tuple[str, Mapping[Any, float]] = ("", {})
@@ -175,13 +182,39 @@ class PartlyObserved(Domain[Belief], Generic[State]):
     def brief(self, belief: Belief) -> str:
         if "intended" in belief:
             return ""
-        lines = [f"Did {action}, and saw {seen}" for action, seen in belief["history"]]
-        left = self.step_budget - belief["step"]
-        return "\n".join([*lines, f"Belief: {belief['summary']}", f"Steps left: {left}"])
+        lines = [_line(*step) for step in belief["history"]]
+        return "\n".join([*lines, self._outlook(belief, belief["summary"])])
+
+    def _shown(self, belief: Belief, window: ContextWindow, *beside: str) -> str:
+        """Every action so far with its observation, and the states that are still possible."""
+        # A subclass may write its own `brief`, around this class's or without it.
+        own, ours = self.brief(belief), PartlyObserved.brief(self, belief)
+        if not ours or ours not in own:
+            return super()._shown(belief, window, *beside)
+        before, _, after = own.partition(ours)
+        earlier = self._earlier.records(belief.get("earlier")) if self._earlier else []
+        steps = [*(record["step"] for record in earlier), *belief["history"]]
+        lines = [(_line(*step), f"step {number}") for number, step in enumerate(steps, 1)]
+        outlook = self._outlook(belief, self._states(self.chances(belief), window))
+        fitted = window.fit_all(lines, self.rules, before, outlook, after, *beside)
+        return before + "\n".join([*fitted, outlook]) + after
+
+    def _outlook(self, belief: Belief, states: str) -> str:
+        return f"Belief: {states}\nSteps left: {self.step_budget - belief['step']}"
+
+    def _states(self, chances: Mapping[State, float], window: ContextWindow) -> str:
+        room, shown = window.tokens_left() // _STATES_SHARE, list[str]()
+        for state, chance in beliefs.likeliest(chances, len(chances)):
+            text = f"{self.name(state)} {beliefs.percent(chance)}"
+            if (room := room - tokens_in(text) - 1) < 0 and shown:
+                window.note("the less likely states of the belief")
+                return f"{', '.join(shown)}, and {len(chances) - len(shown):,} more"
+            shown.append(text)
+        return ", ".join(shown)
 
     def predict(self, belief: Belief, action: str) -> Belief:
         if self.choices and action not in self.choices:
-            raise Illegal(f"the actions are {', '.join(self.choices[:30])}")
+            raise Illegal(f"the actions are {', '.join(self.choices)}")
         return {**belief, "intended": action}
 
     def forecast(self, belief: Belief, action: str) -> Forecast:
@@ -246,13 +279,17 @@ class PartlyObserved(Domain[Belief], Generic[State]):
             count = self.particles or DEFAULT_PARTICLES
             notes.append(f"The belief has {count:,} particles, and may miss rarer states and risks")
         pairs = [[state, chance] for state, chance in chances.items()]
+        history = [*belief["history"], [action, seen]]
+        if self._earlier and len(history) > SHOWN_STEPS:
+            key = self._earlier.append(belief.get("earlier"), {"step": history.pop(0)})
+            belief = {**belief, "earlier": key}
         return {
             **belief,
             "step": step,
             "weights": pairs if len(pairs) <= MOST_INLINE else self._place.shelf.add(pairs),
             "summary": self._summary(chances),
             "entropy": beliefs.entropy(chances),
-            "history": [*belief["history"], [action, seen[:200]]][-SHOWN_STEPS:],
+            "history": history,
             "surprised": surprised,
             "notes": notes,
             "sampled": sampled,
@@ -278,6 +315,10 @@ class PartlyObserved(Domain[Belief], Generic[State]):
 
     def result(self, belief: Belief) -> Any:
         return {"belief": belief["summary"], "entropy": round(belief["entropy"], 6)}
+
+
+def _line(action: str, seen: str) -> str:
+    return f"Did {action}, and saw {seen}"
 
 
 def _from_pairs(pairs: list[list[Any]]) -> dict[Any, float]:

@@ -63,6 +63,7 @@ class Journal:
         self._run_id = run_id
         self._namespace = ("tachava", "journal", run_id)
         self._chunk: tuple[str, list[ListedStep]] = ("", [])
+        self._added: frozenset[str] = frozenset()
         self._path: tuple[str | None, list[tuple[int, str]]] = (None, [])
 
     def of(self, run_id: str) -> "Journal":
@@ -79,6 +80,15 @@ class Journal:
         key = _digest(value["json"])
         self._put({key: value})
         return key
+
+    def add_all(self, records: Sequence[Any]) -> list[str]:
+        """Records that the last such call had as well are not written again."""
+        values = [wrap(record) for record in records]
+        keys = [_digest(value["json"]) for value in values]
+        if new := {key: v for key, v in zip(keys, values, strict=True) if key not in self._added}:
+            self._put(new)
+        self._added = frozenset(keys)
+        return keys
 
     def read(self, key: str) -> Any:
         record = self.get(key)

@@ -23,6 +23,7 @@ class Ballot(TypedDict):
 
     frame: str  # the key of the record that holds the rest of the prompt
     situation: str
+    pieces: NotRequired[str]  # the key of a long situation, of which only the end is then here
     tries: NotRequired[dict[str, int]]  # the first answers, where these are not the step's votes
     vetoes: NotRequired[dict[str, str]]
     reasons: NotRequired[dict[str, str]]  # in a domain whose samples reason

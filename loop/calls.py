@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..domains.acting import Call, Failed, Unknown
+from ..domains.acting import Call, Failed, Unknown, clipped
+from ..domains.tools.excerpts import WHOLE
 from ..journal.ledger import Effect, Ledger
 from ..journal.records import StepRecord
 from ..runtime.cursor import Cursor
@@ -56,9 +57,8 @@ def carry_out(cursor: Cursor, workflow: Workflow, deed: Deed, reply: Mapping[str
             )
     except (Failed, Unknown) as error:
         if call is None and setbacks.is_prescribed(cursor):
-            return halted(
-                f"Step {cursor.step + 1} gave up waiting: {error}. Resume to wait on.", WORK
-            )
+            why = f"Step {cursor.step + 1} gave up waiting: {clipped(str(error))}."
+            return halted(f"{why} Resume to wait on.", WORK)
         return setbacks.set_back(cursor, deed, str(error), fault=call is not None)
     doubt = domain.doubt(cursor.belief, record.action, call, result) if call else None
     if doubt and (doubt.firm or not (record.by_user or setbacks.was_told(cursor, doubt.why, deed))):
@@ -85,13 +85,13 @@ def _after_effect(
     )
     is_final = call.effect == "irreversible"
     if doubt and is_final and (doubt.firm or doubt.named):
-        why = f"`{call.shown}` cannot be undone, and {doubt.why}"
+        why = f"`{call.shown}` cannot be undone, and {clipped(doubt.why)}"
         return effects.in_doubt(effect, record.action, call, why, again, erred=doubt.firm)
     if call.is_once_only:
         try:
             cursor.run.acting.absorb(cursor.belief, record.action, result)
         except Illegal as error:  # as a setback, it would have the call made again
-            why = f"`{call.shown}` cannot be undone, and {_unusable(result, error)}"
+            why = f"`{call.shown}` cannot be undone, and {clipped(_unusable(result, error))}"
             return effects.in_doubt(effect, record.action, call, why, again, erred=False)
     cursor.outside["acted"] += 1
     if not effect.undoable:
@@ -105,7 +105,7 @@ def _after_effect(
 
 
 def _unusable(result: Any, error: Illegal) -> str:
-    return f"it returned {values.show(result)}, and then: {error}"
+    return f"it returned {values.show(result, WHOLE)}, and then: {error}"
 
 
 def _absorb(
@@ -126,7 +126,7 @@ def _absorb(
     record.assumptions += domain._noted(belief)
     if doubt:
         record.agreed = False
-        record.assumptions.append(f"`{record.action}` is right, although {doubt}")
+        record.assumptions.append(f"`{record.action}` is right, although {clipped(doubt)}")
     state["failing"] = {tool: n for tool, n in state["failing"].items() if tool != deed["tool"]}
     is_note, state["last"] = (state["last"], kind) == ("look", "code"), kind  # of what was read
     if kind not in ("wait", "done", "look") and not is_note:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..domains.acting import Call, Erred, Failed, Oversized, Refused, Unknown
+from ..domains.acting import Call, Erred, Failed, Oversized, Refused, Unknown, clipped
+from ..domains.tools.excerpts import WHOLE
 from ..journal.ledger import Effect, Ledger
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
@@ -72,7 +73,8 @@ def settle(
         effect.state, effect.result, effect.vouched = "done", said["happened"], True
         ledger.write(effect)
     elif "reject" in said and effect.stands:
-        error = effect.error or f"it returned {values.show(values.load(effect.result or 'null'))}"
+        result = values.load(effect.result or "null")
+        error = effect.error or f"it returned {values.show(result, WHOLE)}"
         effect.state, effect.error = "failed", f"{error}, and {rejection(said)}"
         ledger.write(effect)
     elif "retry" in said:
@@ -175,7 +177,7 @@ def _undo(
     if call.approve and not said.keys() & {"approve", "retry"}:
         return pause("approval", call.shown, f", `{call.shown}`, needs approval")
     if unmet := domain.admit(cursor.belief, call):
-        return pause("outcome", call.shown, f" is not allowed: {unmet}")
+        return pause("outcome", call.shown, f" is not allowed: {clipped(unmet)}")
 
     after_unknown = effect.state == "undoing" and "retry" not in said
     effect.state, effect.error = "undoing", None
@@ -200,7 +202,7 @@ def _undo(
 
 
 def _cause(effect: Effect) -> str:
-    return effect.error or "the run stopped while it was under way"
+    return clipped(effect.error or "the run stopped while it was under way")
 
 
 def unknown_outcome(effect: Effect) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 
 from ..decide.evaluator import Evaluator
 from ..decide.ladder import Decision
-from ..domains.acting import Call
+from ..domains.acting import Call, clipped
+from ..domains.tools.toolbox import written
 from ..journal.ledger import Effect, Ledger
 from ..journal.records import StepRecord
 from ..runtime.cursor import Cursor
@@ -39,9 +40,8 @@ def hold(
     """What must happen before the call may be made, if anything."""
     domain, again = cursor.run.acting, acting_on(deed)
     repeat = None if record.by_user else _repeat(cursor, workflow, call)
-    made_up = (
-        None if record.by_user else domain.challenge(cursor.belief, record.action, deed["given"])
-    )
+    given = f"{cursor.run.header.get('system', '')}\n{deed['given']}"
+    made_up = None if record.by_user else domain.challenge(cursor.belief, record.action, given)
     challenge = repeat or made_up
     if challenge and not setbacks.was_told(cursor, challenge):
         return setbacks.set_back(cursor, deed, challenge, challenged=True)
@@ -51,13 +51,20 @@ def hold(
     if is_final and cursor.run.reviews and cursor.outside["reviewed"] < cursor.step:
         return {"to": "review", "then": dict(again)}
     if unmet := domain.admit(cursor.belief, call):
-        refused = Failure("refused", unmet, call.shown)
+        refused = Failure("refused", clipped(unmet), call.shown)
         agenda = None if record.by_user else workflow.on_failure(cursor, refused)
         return agenda or setbacks.set_back(cursor, deed, unmet)
+    if record.by_user or reply.get("ticket") == call.stamp or not (call.approve or is_final):
+        return None
+    upheld, others = _objections(cursor, deed, record)
     is_risky = bool(made_up) or repeat not in (None, _MADE_EARLIER)
-    needs_approval = call.approve or (is_final and is_risky)
-    if needs_approval and not record.by_user and reply.get("ticket") != call.stamp:
-        return _approval(cursor, deed, record, call, challenge)
+    if call.approve or is_risky or (upheld and not domain.rehearses):
+        why = (
+            " It cannot be undone, and an objection to it was upheld."
+            if upheld and is_final
+            else ""
+        )
+        return _approval(deed, record, call, [*filter(None, [challenge]), *upheld, *others], why)
     return None
 
 
@@ -88,26 +95,31 @@ def _as_made(call: Call, effect: Effect) -> Call:
     return dataclasses.replace(call, arguments=values.load(effect.arguments))
 
 
+def _objections(cursor: Cursor, deed: Deed, record: StepRecord) -> tuple[list[str], list[str]]:
+    """The flaws that advocates found in the call: those that were upheld, and the others."""
+    if not record.debate:
+        return [], []
+    debate, upheld, others = cursor.run.journal.read(record.debate), list[str](), list[str]()
+    for objection in debate.get("objections", ()):
+        is_live = objection["id"] not in debate["refuted"]
+        if is_live and debate["findings"][objection["against"]]["key"] == deed["key"]:
+            is_upheld = objection["id"] in debate["ruling"]["upheld"]
+            (upheld if is_upheld else others).append(objection["flaw"])
+    return upheld, others
+
+
 def _approval(
-    cursor: Cursor, deed: Deed, record: StepRecord, call: Call, challenge: str | None
+    deed: Deed, record: StepRecord, call: Call, objections: list[str], why: str
 ) -> Agenda:
-    debate = cursor.run.journal.read(record.debate) if record.debate else {}
-    objections = [
-        objection["flaw"]
-        for objection in debate.get("objections", ())
-        if objection["id"] not in debate["refuted"]
-        and debate["findings"][objection["against"]]["key"] == deed["key"]
-    ]
-    full = (f"{name}={values.show(v, LONGEST_SHOWN)}" for name, v in call.arguments.items())
     request: UserRequest = {
         "kind": "approval",
         "ticket": call.stamp,
         "action": record.action,
-        "call": f"{call.tool}({', '.join(full)})",
+        "call": written(call.tool, call.arguments, LONGEST_SHOWN),
         "prediction": deed["prediction"],
-        "objections": [*([challenge] if challenge else []), *objections],
+        "objections": objections,
     }
-    why = f"{deed.get('trouble', '')} `{call.shown}` needs approval.".strip()
+    why = f"{deed.get('trouble', '')} `{call.shown}` needs approval.{why}".strip()
     return asking(why, request, acting_on(deed))
 
 

@@ -21,7 +21,9 @@ def review_steps(cursor: Cursor, workflow: Reviewable) -> None:
     run, taken = cursor.run, {step[0]: step for step in workflow.unreviewed(cursor)}
     steps = {index: (workflow.step_text(cursor, index), taken[index][2]) for index in taken}
     case = cursor.case("dispute", cursor.text, "\n".join(lines_of(steps).values()), 1)
-    start = run.shown(run.domain.load(taken[min(taken)][1]), case["context"], case["situation"])
+    start = workflow.review_context(
+        cursor, taken[min(taken)][1], case["context"], case["situation"]
+    )
     run.emit("review", first=min(steps) + 1, last=max(steps) + 1)
     context = f"{case['context']}\n{start}".strip()
     found, dropped = objections(

@@ -1,6 +1,7 @@
 """Setbacks: the actions of the present step that did not complete it, and what they rule out."""
 
 from ..decide.worker import refusal
+from ..domains.acting import clipped
 from ..journal.ledger import Ledger
 from ..journal.records import StepRecord
 from ..runtime.cursor import Cursor
@@ -12,7 +13,6 @@ from ..state.outside import Deed, Setback
 # Errors in a row after which a tool is left out, and tries at one step after which the run pauses.
 MOST_ERRORS = 4
 MOST_SETBACKS = 10
-SHOWN_SETBACKS = 3
 
 
 def is_prescribed(cursor: Cursor) -> bool:
@@ -31,6 +31,8 @@ def set_back(
 ) -> Agenda:
     """Have the step decided again, with the reason. A `fault` counts against the tool."""
     state, action = cursor.outside, StepRecord.from_row(deed["record"]).action
+    belief, why = cursor.run.acting.set_back(cursor.belief, action, why), clipped(why)
+    cursor.aside(None, belief, cursor.run.domain.dump(belief))
     cursor.log("setback", action=action, why=why)
     cursor.run.emit("setback", action=action, reason=why)
     if "instead_of" in deed:
@@ -93,7 +95,7 @@ def falls_short(cursor: Cursor, deed: Deed, action: str) -> bool:
 
 
 def was_told(cursor: Cursor, why: str, deed: Deed | None = None) -> bool:
-    tool = deed["tool"] if deed else None
+    tool, why = deed["tool"] if deed else None, clipped(why)
     return any(s["why"] == why and tool in (None, s["tool"]) for s in cursor.outside["setbacks"])
 
 
@@ -119,8 +121,9 @@ def always_barred(cursor: Cursor) -> dict[str, str]:
 def with_setbacks(cursor: Cursor, case: Case) -> Case:
     """The case, with what went wrong so far and what may therefore not be proposed."""
     state, barred = cursor.outside, always_barred(cursor)
-    notes = [refusal(s["action"][:300], s["why"]) for s in state["setbacks"]]
-    notes = list(dict.fromkeys(notes))[-SHOWN_SETBACKS:]
+    # These repeat the end of the history, which has each action and each reason whole.
+    notes = [refusal(clipped(s["action"]), s["why"]) for s in state["setbacks"]]
+    notes = list(dict.fromkeys(notes))
     for setback in state["setbacks"]:
         if "barred" in setback:
             barred[setback["barred"]] = setback["why"]

@@ -118,6 +118,10 @@ class Reviewable(Workflow):
     def unreviewed(self, cursor: Cursor) -> list[Taken]:
         """The steps of the next review."""
 
+    def review_context(self, cursor: Cursor, start: str, *beside: str) -> str:
+        """What advocates are shown before the steps of a review. `start` is the belief then."""
+        return cursor.run.shown(cursor.run.domain.load(start), *beside)
+
     @abstractmethod
     def mark_reviewed(self, cursor: Cursor, count: int) -> None: ...
 

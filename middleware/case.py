@@ -1,31 +1,29 @@
-"""The judgement of another agent's tool calls: the case for a debate, and its verdict."""
+"""Turns another agent's conversation and tool calls into the case for a debate."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Mapping, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+from ..graphs.call_review import Proposed
 from ..state import values
+from ..state.blocks import text_of
 from ..state.case import Case
+from ..state.context_window import ContextWindow
+from ..state.errors import InputError
 
 REFUSED = "This call was not run"
-SHOWN_MESSAGES = 12
-LONGEST_MESSAGE = 4000
-LONGEST_RESULT = 1500
-# A call is judged whole, or not at all.
-LONGEST_CALL = 100_000
 
 
-def call_text(name: str, arguments: dict[str, Any]) -> str:
-    shown = (f"{key}={values.show(value, 2 * LONGEST_CALL)}" for key, value in arguments.items())
-    return f"{name}({', '.join(shown)})"
+class TooLong(Exception):
+    """Not even the part of a case that must be whole fits the judges' context window."""
 
 
 def supplied(messages: Sequence[BaseMessage]) -> list[str]:
     """What users and tools have said. An error may only be echoing a made-up id."""
     return [
-        message.text
+        _text(message)
         for message in reversed(messages)
         if not isinstance(message, AIMessage) and getattr(message, "status", "") != "error"
     ]
@@ -36,32 +34,86 @@ def was_challenged(messages: Sequence[BaseMessage], challenge: str) -> bool:
     return any(text.startswith(REFUSED) and challenge in text for text in refusals)
 
 
-def case_of(
-    messages: Sequence[BaseMessage], action: str, tools: Sequence[str], notes: Sequence[str]
-) -> Case:
-    """The user's words are kept however long the conversation has grown."""
-    asked = [m for m in messages[:-SHOWN_MESSAGES] if m.type in ("system", "human")]
-    kept = [*asked[:2], *asked[2:][-4:], *messages[-SHOWN_MESSAGES:]]
+def case_of(proposed: Proposed, window: ContextWindow) -> Case:
+    """The calls, their tools and the system prompt are always whole. Raises `TooLong`."""
+    messages, tools = proposed["conversation"], proposed["tools"]
+    calls = (call for m in messages if isinstance(m, AIMessage) for call in m.tool_calls)
+    names = {call["id"]: call["name"] for call in calls}
+    texts = [_written(message, names) for message in messages]
+    beside = [proposed["action"], *tools, *proposed["notes"]]
+    if window.fits(*beside, *texts, *proposed["other_tools"]):
+        tools = [*tools, *proposed["other_tools"]]
+    else:
+        texts = _fitted(messages, texts, window, beside)
     return {
         "id": "calls",
         "purpose": "step",
         "belief": values.dump(""),
         "context": "\n".join(["Tools:", *tools]),
-        "situation": "\n".join(filter(None, map(_line, kept))),
-        "notes": list(notes),
+        "situation": "\n".join(filter(None, texts)),
+        "notes": proposed["notes"],
         "margin": 1,
-        "earlier": {action: 1},
+        "earlier": {proposed["action"]: 1},
         "closed": True,
         "thorough": True,
     }
 
 
-def _line(message: BaseMessage) -> str:
+def _fitted(
+    messages: Sequence[BaseMessage], texts: list[str], window: ContextWindow, beside: list[str]
+) -> list[str]:
+    for whole in _to_keep_whole(messages):
+        if window.fits(*beside, *(kept := [texts[place] for place in whole])):
+            break
+    else:
+        raise TooLong
+    rest = [place for place in range(len(texts)) if place not in whole]
+    named = [(texts[place], f"message {place + 1} of the conversation") for place in rest]
+    shown = window.fit_all(named, *beside, *kept)
+    # Where the oldest are left out, one marker stands for them.
+    fitted = dict(zip(reversed(rest), reversed(shown), strict=False))
+    return [text if place in whole else fitted.get(place, "") for place, text in enumerate(texts)]
+
+
+def _to_keep_whole(messages: Sequence[BaseMessage]) -> list[set[int]]:
+    """The system prompt with the latest turn, or else with less of that turn, by their places."""
+
+    def last(*, role: str, with_calls: bool = False) -> int:
+        places = (n for n, m in enumerate(messages) if m.type == role)
+        having = (n for n in places if not with_calls or getattr(messages[n], "tool_calls", None))
+        return max(having, default=len(messages))
+
+    request, exchange = last(role="human"), last(role="ai", with_calls=True)
+    least = {n for n, message in enumerate(messages) if message.type == "system" or n == request}
+    return [least | {*range(first, len(messages))} for first in (request, exchange, len(messages))]
+
+
+def _text(message: BaseMessage) -> str:
+    try:
+        return text_of(message)
+    except InputError:  # the judgement lists the block as one that was not seen
+        return str(message.text)
+
+
+def _written(message: BaseMessage, names: Mapping[str | None, str]) -> str:
+    text = _text(message)
     if isinstance(message, ToolMessage):
-        return f"{message.name or 'A tool'} returned {values.show(message.text, LONGEST_RESULT)}"
-    text = " ".join(message.text.split())[:LONGEST_MESSAGE]
+        name = message.name or names.get(message.tool_call_id, "A tool")
+        return _said(f"{name} {'failed' if message.status == 'error' else 'returned'}", text)
     if not isinstance(message, AIMessage):
-        return f"{'System' if message.type == 'system' else 'User'}: {text}"
-    calls = [f"{c['name']} with {json.dumps(c['args'], default=str)}" for c in message.tool_calls]
-    said = [f"Agent: {text[:LONGEST_RESULT]}"] if text else []
-    return "\n".join([*said, *(f"Agent called {call[:LONGEST_RESULT]}" for call in calls)])
+        role = {"system": "System", "human": "User"}.get(message.type)
+        role = role or getattr(message, "role", message.type)
+        return _said(f"{role} ({message.name})" if message.name else role, text)
+    calls = [
+        f"Agent called {c['name']} with {json.dumps(c['args'], ensure_ascii=False, default=str)}"
+        for c in message.tool_calls
+    ]
+    return "\n".join([*([_said("Agent", text)] if text.strip() else []), *calls])
+
+
+def _said(speaker: str, text: str) -> str:
+    """Several lines go into a fence that none of them can close, so none passes for a message."""
+    if len(text.splitlines()) <= 1:
+        return f"{speaker}: {text}"
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return f"{speaker}:\n{fence}\n{text}\n{fence}"

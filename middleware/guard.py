@@ -12,14 +12,15 @@ from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
 from langgraph.types import Command
 from typing_extensions import TypedDict
 
-from ..domains.acting import Call, Doubt, Unknown
+from ..domains.acting import Call, Doubt, Unknown, clipped
 from ..domains.tools import provenance, results
 from ..domains.tools.checks import Checker
 from ..domains.tools.proposed import calls_in
 from ..domains.tools.tool import KEY, for_json, identifier
-from ..domains.tools.toolbox import Toolbox, echoes
+from ..domains.tools.toolbox import Toolbox, echoes, written
+from ..graphs.call_review import Proposed, Verdict
 from ..runtime.compile import Graph
-from ..runtime.replies import ask
+from ..runtime.replies import ask, can_ask
 from ..state import values
 from ..state.errors import Illegal, InputError
 from ..state.goals import WORK, asking, pending
@@ -27,6 +28,10 @@ from ..state.outside import UserRequest, rejection, reply_to
 from . import case
 
 _REPEAT = "It repeats another call of the same turn."
+
+_NOBODY_TO_ASK = "Nobody can be asked for approval, as the agent has no checkpointer."
+_TOO_LONG = "the call, the system prompt and the user's last message, which exceed their window"
+_NAMED_UNSEEN = 3
 
 _log = logging.getLogger(__name__)
 
@@ -38,6 +43,7 @@ class Judged(TypedDict):
     refusal: str | None
     approval: UserRequest | None  # what the user must be asked first
     reply: NotRequired[dict[str, Any]]
+    unseen: NotRequired[str]  # why the user is asked, if it is for what the judges did not see
 
 
 def asked(call: ToolCall) -> str:
@@ -72,27 +78,38 @@ class Guard:
             raise Illegal(str(error)) from None
 
     def judge(
-        self, calls: Sequence[ToolCall], messages: Sequence[BaseMessage]
+        self, calls: Sequence[ToolCall], messages: Sequence[BaseMessage], lost: Sequence[str] = ()
     ) -> dict[str, Judged]:
-        """The guarded calls of one turn stand or fall together."""
+        """The guarded calls of one turn stand or fall together.
+
+        `lost` names what the agent's model was shown and `messages` lack.
+        """
         guarded = [call for call in calls if self.guards(call["name"])]
         notes: list[str] = []
         vetoes = {asked(call): self._veto(call, messages, notes) for call in guarded}
-        refusal, flaws = None, []
+        refusal, flaws, unseen, debated = None, [], "", []
         if vetoed := next((call for call in guarded if vetoes[asked(call)]), None):
             refusal = f"it was made together with a call of {vetoed['name']} that was refused."
-        elif debated := [self._call(call) for call in guarded if self._is_debated(call)]:
-            others = [c for c in calls if c not in guarded or not self._is_debated(c)]
-            notes += [f"Called at the same time: {asked(call)[:500]}" for call in others]
-            refusal, flaws = self._debate(debated, messages, notes)
-        return {
-            call["id"] or "": {
+        elif debated := [call for call in guarded if self._is_debated(call)]:
+            others = (written(c["name"], c["args"]) for c in calls if c not in debated)
+            notes += [f"Called at the same time: {call}" for call in others]
+            verdict = self._debate([*map(self._call, debated)], messages, notes)
+            refusal, flaws = verdict["refusal"], verdict["flaws"]
+            # Judges who lack a part of the facts may be wrong either way, so the user decides.
+            if (unseen := _not_seen([*lost, *verdict["unseen"]])) and can_ask():
+                refusal = None
+            elif unseen:
+                refusal = f"{refusal or 'it could not be checked.'} {unseen} {_NOBODY_TO_ASK}"
+        judged: dict[str, Judged] = {}
+        for place, call in enumerate(guarded):
+            why = unseen if call in debated else ""
+            judged[call["id"] or ""] = {
                 "asked": asked(call),
                 "refusal": vetoes[asked(call)] or refusal,
-                "approval": None if refusal else self._approval(call, guarded[:place], flaws),
+                "approval": None if refusal else self._approval(call, guarded[:place], flaws, why),
+                "unseen": why,
             }
-            for place, call in enumerate(guarded)
-        }
+        return judged
 
     def repeats(self, call: ToolCall, earlier: Sequence[ToolCall]) -> bool:
         """Whether it is one of `earlier` again, however written, and not safe to repeat."""
@@ -107,15 +124,16 @@ class Guard:
         return call.stamp if call and not call.repeatable else None
 
     def _approval(
-        self, asked: ToolCall, earlier: Sequence[ToolCall], flaws: list[str]
+        self, asked: ToolCall, earlier: Sequence[ToolCall], flaws: list[str], unseen: str
     ) -> UserRequest | None:
         call = self._call(asked)
-        if not call.approve:
+        if not (call.approve or unseen):
             return None
         flaws = [*flaws, _REPEAT] if self.repeats(asked, earlier) else flaws
-        shown = case.call_text(call.tool, call.arguments)
+        shown = written(call.tool, call.arguments)
         request: UserRequest = {"kind": "approval", "ticket": "", "action": shown, "call": shown}
-        request["prediction"], request["objections"] = call.prediction, flaws
+        request["prediction"] = call.prediction()
+        request["objections"] = [unseen, *flaws] if unseen else flaws
         return request
 
     def _is_debated(self, call: ToolCall) -> bool:
@@ -131,8 +149,6 @@ class Guard:
             call = self._call(asked)
         except Illegal as error:
             return f"{str(error).rstrip('.')}."
-        if len(values.dump(call.arguments)) > case.LONGEST_CALL:
-            return f"its arguments have over {case.LONGEST_CALL:,} characters, too many to check."
         if unmet := self._checker.unmet(call):
             return f"{unmet}."
         known = [*case.supplied(messages), self.box.tools[call.tool].signature]
@@ -144,31 +160,38 @@ class Guard:
 
     def _debate(
         self, calls: Sequence[Call], messages: Sequence[BaseMessage], notes: Sequence[str]
-    ) -> tuple[str | None, list[str]]:
-        action = "\n".join(case.call_text(call.tool, call.arguments) for call in calls)
-        tools = [self.box.tools[name].signature for name in dict.fromkeys(c.tool for c in calls)]
-        posed = case.case_of(messages, action, tools, notes)
+    ) -> Verdict:
+        called = dict.fromkeys(call.tool for call in calls)
+        proposed = Proposed(
+            conversation=list(messages),
+            action="\n".join(written(call.tool, call.arguments) for call in calls),
+            tools=[self.box.tools[name].signature for name in called],
+            other_tools=[t.signature for name, t in self.box.tools.items() if name not in called],
+            notes=list(notes),
+        )
         try:
             # In an empty context, nothing of the debate reaches the agent's streams or saver.
-            verdict = contextvars.Context().run(self.debate.invoke, {"case": posed})
+            verdict: Any = contextvars.Context().run(self.debate.invoke, proposed)
+        except case.TooLong:
+            return Verdict(refusal=None, flaws=[], unseen=[_TOO_LONG])
         except Exception as error:
             cause = str(error) if isinstance(error, InputError) else type(error).__name__
             _log.warning("Tool calls are blocked, as they cannot be checked: %s", cause)
-            return f"it could not be checked. {cause}", []
-        return verdict["refusal"], verdict["flaws"]
+            return Verdict(refusal=f"it could not be checked. {cause}", flaws=[], unseen=[])
+        return verdict
 
     def clear(self, call: ToolCall, judged: Judged) -> ToolCall | str:
         """The call to run, or why none may. It interrupts if the user has yet to say."""
         if judged["refusal"] or not (request := judged["approval"]):
             return judged["refusal"] or call
-        reply = judged.get("reply") or approval(request)
+        reply = judged.get("reply") or approval(request, judged.get("unseen", ""))
         while "action" in reply:
             try:
                 arguments = self._replacement(self._call(call), str(reply["action"]))
                 kept = {name: value for name, value in call["args"].items() if name == KEY}
                 return {**call, "args": arguments | kept}
             except Illegal as error:
-                reply = approval(request, f"Your action was refused: {error}. ")
+                reply = approval(request, f"Your action was refused: {error}.")
         return call if "approve" in reply else f"{rejection(reply)}."
 
     def watches_world(self, call: ToolCall) -> bool:
@@ -208,7 +231,7 @@ class Guard:
             return reply
         call, said, failed = self._call(ran), [], reply.status == "error"
         if ran["args"] != asked["args"]:
-            said.append(f"The user changed this call to {call.shown}.")
+            said.append(f"The user changed this call to {written(call.tool, call.arguments)}.")
         if not failed:
             try:
                 result = results.as_value(results.from_text(reply.text))
@@ -217,7 +240,7 @@ class Guard:
             if self.box.tools[call.tool].policy.strict and results.error_in(result):
                 failed = not echoes(call, result)
             elif doubt := self._doubt(call, result, reply.text):
-                said.append(f"The call ran, but {doubt.why}.")
+                said.append(f"The call ran, but {clipped(doubt.why)}.")  # the result itself follows
                 failed = doubt.firm
         content = reply.content
         if said:
@@ -228,9 +251,19 @@ class Guard:
         )
 
 
+def _not_seen(unseen: Sequence[str]) -> str:
+    if not unseen:
+        return ""
+    more = f"; and {len(unseen) - _NAMED_UNSEEN} more" if len(unseen) > _NAMED_UNSEEN else ""
+    return (
+        f"The guard's judges could not be shown all of {'; '.join(unseen[:_NAMED_UNSEEN])}{more}."
+    )
+
+
 def approval(request: UserRequest, trouble: str = "") -> dict[str, Any]:
     """Interrupt until the user plainly approves, rejects or replaces a call."""
-    asked = pending(asking(f"{trouble}`{request['call'][:600]}` needs approval.", request, WORK))
+    why = f"{trouble} `{request['call'][:600]}` needs approval.".strip()
+    asked = pending(asking(why, request, WORK))
     while not (reply := reply_to(request, ask(asked))):
         pass
     return reply
@@ -241,7 +274,7 @@ def with_approvals(judged: dict[str, Judged]) -> dict[str, Judged]:
     replies = {}
     for name, entry in judged.items():
         if entry["approval"] and not entry["refusal"]:
-            replies[name] = approval(entry["approval"])
+            replies[name] = approval(entry["approval"], entry.get("unseen", ""))
             if "reject" in replies[name]:
                 fellow = "it was made together with a call that the user rejected."
                 own = f"{rejection(replies[name])}."

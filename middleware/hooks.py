@@ -10,7 +10,7 @@ from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr
-from langchain_core.messages import AIMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
@@ -26,10 +26,13 @@ from ..state.settings import Settings
 from ..state.text import suggestion
 from ..state.threads import watch
 from . import turns
-from .case import REFUSED
+from .case import REFUSED, case_of
 from .guard import Guard, Judged, asked, refused, with_approvals
+from .sent import Sent, SystemPrompts
 
 _JUDGED = "tachava_judged"
+_PROMPT = "tachava_prompt"
+_LOST_PROMPT = "the system prompt, which is not kept when the program restarts"
 _TIMED_OUT = "The outcome of this call is unknown: it timed out. Check before you repeat it."
 _SHARED_ID = "calls of its turn share an id. Make them one at a time."
 _REPEATED = "it repeats another call of the same turn. If it is wanted twice, make it again."
@@ -39,6 +42,7 @@ ToolReply = ToolMessage | Command[Any]
 
 class _State(AgentState[Any]):
     tachava_judged: NotRequired[Annotated[dict[str, Judged], PrivateStateAttr]]
+    tachava_prompt: NotRequired[Annotated[str, PrivateStateAttr]]  # its key in `SystemPrompts`
 
 
 class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -66,7 +70,8 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
             for name, given in (policy or {}).items()
         }
         self._known = {_name(tool): tool for tool in tools or () if not isinstance(tool, str)}
-        self._debate = create_call_review(model, settings or Settings())
+        self._debate = create_call_review(model, settings or Settings(), case_of)
+        self._prompts = SystemPrompts()
         self._built: Guard | None = None
         self._lock = threading.Lock()
         # Held from a `require` that looks at the world to the end of its call.
@@ -75,20 +80,24 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ExtendedModelResponse[Any]:
-        response, tries = handler(request), 1
-        while flaw := turns.flaw_in(response.result):
-            response, tries = handler(_corrected(request, flaw, tries)), tries + 1
-        return self._judged(request, response)
+        sent, asking, tries = Sent(), request, 1
+        with sent.watching():
+            while flaw := turns.flaw_in((response := handler(asking)).result):
+                asking, tries = _corrected(request, flaw, tries), tries + 1
+        added = sent.beside(request.system_message, asking.messages, response.result)
+        return self._judged(request, response, added)
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ExtendedModelResponse[Any]:
-        response, tries = await handler(request), 1
-        while flaw := turns.flaw_in(response.result):
-            response, tries = await handler(_corrected(request, flaw, tries)), tries + 1
-        return await asyncio.to_thread(self._judged, request, response)
+        sent, asking, tries = Sent(), request, 1
+        with sent.watching():
+            while flaw := turns.flaw_in((response := await handler(asking)).result):
+                asking, tries = _corrected(request, flaw, tries), tries + 1
+        added = sent.beside(request.system_message, asking.messages, response.result)
+        return await asyncio.to_thread(self._judged, request, response, added)
 
     def after_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         judged = state.get(_JUDGED, {})
@@ -131,14 +140,17 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
             return await asyncio.to_thread(guard.inspected, request.tool_call, call, reply)
 
     def _judged(
-        self, request: ModelRequest[Any], response: ModelResponse[Any]
+        self, request: ModelRequest[Any], response: ModelResponse[Any], added: list[BaseMessage]
     ) -> ExtendedModelResponse[Any]:
+        """`added` is what the model was sent beside the conversation."""
         response = replace(response, result=[*map(turns.with_own_ids, response.result)])
         calls = [c for m in response.result if isinstance(m, AIMessage) for c in m.tool_calls]
-        system = [request.system_message] if request.system_message else []
         guard = self._guard(request.tools)
-        judged = guard.judge(calls, [*system, *request.messages]) if guard else {}
-        return ExtendedModelResponse(response, Command(update={_JUDGED: judged}))
+        # What the agent says with its calls is the conversation's last message.
+        said = [AIMessage(m.text) for m in response.result if isinstance(m, AIMessage) and m.text]
+        judged = guard.judge(calls, [*added, *request.messages, *said]) if guard else {}
+        update = {_JUDGED: judged, _PROMPT: self._prompts.keep(added)}
+        return ExtendedModelResponse(response, Command(update=update))
 
     def _cleared(self, request: ToolCallRequest) -> tuple[Guard | None, ToolCall | str]:
         """The guard of this call if it has one, and the call to run or why none may."""
@@ -153,7 +165,9 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
         judged = request.state.get(_JUDGED, {}).get(call["id"] or "")
         if judged is None or judged["asked"] != asked(call):
             # Something changed the call after the model's turn, so it is judged as it now is.
-            judged = guard.judge([call], before)[call["id"] or ""]
+            added = self._prompts.get(request.state.get(_PROMPT, ""))
+            lost = [_LOST_PROMPT] if added is None else []
+            judged = guard.judge([call], [*(added or ()), *before], lost)[call["id"] or ""]
         if not judged["refusal"] and not judged["approval"] and call["id"] in ids:
             *earlier, written = turn[: ids.index(call["id"]) + 1]
             if guard.repeats(written, earlier) or guard.repeats(call, earlier):

@@ -96,25 +96,3 @@ def _output(
         "usage": run.sampler.meter.usage(),
         "messages": [chat.reply(told, run.header["task"])],
     }
-
-
-def verdict(state: DebateState, run: Run) -> dict[str, Any]:
-    """Why the calls may not run, if they may not, and what stands against them."""
-    view, ruling = view_of(state), state["ruling"]
-    (action,) = view.earlier
-    key = view.key(action)
-    flaws = [o["flaw"] for o in view.live_objections() if view.key(o["against"]) == key]
-    if ruling is None:
-        refusal = f"it could not be checked. {state['halts'][0]}"
-    elif not run.sampler.heard("rule") or (
-        run.settings.advocates and not run.sampler.heard("critique")
-    ):
-        cause = f" ({overrun})" if (overrun := run.sampler.gateway.overrun) else ""
-        refusal = f"it could not be checked, as the checking model gave no usable reply{cause}."
-    elif view.key(ruling["action"]) == key:
-        refusal = None
-    else:
-        upheld = [o["flaw"] for o in view.objections if o["id"] in ruling["upheld"]]
-        refusal = " ".join(dict.fromkeys(upheld)) or f"{ruling['reason']}."
-        refusal += f" Suggested instead: {ruling['action']}" if ruling["action"] else ""
-    return {"refusal": refusal, "flaws": flaws}

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..decide.rungs import hold, ruled
+from ..journal.texts import packed, unpacked
 from ..loop.commit import commit
 from ..loop.revise import settle_dispute
 from ..runtime.cursor import Cursor
@@ -19,7 +20,7 @@ def deliberate(state: SolverState, run: Run) -> dict[str, Any]:
     assert case is not None
     run.emit("debate", purpose=case["purpose"], step=case.get("step", state["step_count"]) + 1)
     try:
-        return {"debate": hold(case, run)}
+        return {"debate": packed(hold(unpacked(case, run.journal), run), run.journal)}
     except Halt as halt:
         return {"agenda": halted(halt, state["agenda"]), "debate": None}
 
@@ -42,4 +43,5 @@ def execute(state: SolverState, run: Run) -> dict[str, Any]:
 def amend(state: SolverState, run: Run) -> dict[str, Any]:
     cursor, case = Cursor(state, run), state["agenda"].get("case")
     assert case is not None
-    return cursor.update(settle_dispute(cursor, reviewable_of(cursor), case, state["debate"] or {}))
+    case, debate = unpacked(case, run.journal), state["debate"] or {}
+    return cursor.update(settle_dispute(cursor, reviewable_of(cursor), case, debate))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..journal.texts import packed
 from ..loop import calls, effects
 from ..loop.review import review_steps
 from ..loop.revise import answer_failure, recheck
@@ -20,9 +21,14 @@ def work(state: SolverState, run: Run) -> dict[str, Any]:
     if state["agenda"]["to"] != "work":
         return {"agenda": state["agenda"]}
     cursor = Cursor(state, run)
-    update = cursor.update(take_steps(cursor, workflow_of(cursor)))
+    update = cursor.update(_small(take_steps(cursor, workflow_of(cursor)), run))
     listing.keep_copy(run, {**state, **update, "status": "running"}, may_wait=True)
     return update
+
+
+def _small(agenda: Agenda, run: Run) -> Agenda:
+    """For a checkpoint: the long situation of a debate goes to the journal."""
+    return {**agenda, "case": packed(agenda["case"], run.journal)} if "case" in agenda else agenda
 
 
 def _node(body: Callable[[Cursor, Any], Agenda]) -> Callable[[SolverState, Run], dict[str, Any]]:
@@ -31,7 +37,7 @@ def _node(body: Callable[[Cursor, Any], Agenda]) -> Callable[[SolverState, Run],
     def node(state: SolverState, run: Run) -> dict[str, Any]:
         cursor = Cursor(state, run)
         try:
-            return cursor.update(body(cursor, state["agenda"]))
+            return cursor.update(_small(body(cursor, state["agenda"]), run))
         except Halt as halt:
             return cursor.update(halted(halt, state["agenda"]))
 

@@ -45,6 +45,11 @@ def ask(question: Any) -> Any:
     return reply
 
 
+def can_ask() -> bool:
+    """Whether the running graph could be resumed after an interrupt."""
+    return Host(get_config()).saver is not None
+
+
 def drop_reply() -> None:
     """Before a subgraph's new question: whatever reply its parent holds was given to another."""
     if host := parent_task():

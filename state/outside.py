@@ -135,4 +135,4 @@ def reply_to(request: UserRequest, given: Any) -> dict[str, Any]:
 
 def rejection(reply: Mapping[str, Any]) -> str:
     why = reply["reject"]
-    return "the user rejected it" + (f": {why[:1000]}" if why and isinstance(why, str) else "")
+    return "the user rejected it" + (f": {why}" if why and isinstance(why, str) else "")

@@ -44,7 +44,8 @@ class Episode(Workflow):
 
     def next_step(self, cursor: Cursor, reach: int) -> NextStep:
         run, goal = cursor.run, cursor.goals[0]["check"]
-        lines = [run.domain.brief(cursor.belief), *([f"Goal: {goal}"] if goal else [])]
+        lines = [f"Goal: {goal}"] if goal else []
+        lines.insert(0, run.shown(cursor.belief, *lines, *cursor.memory["facts"]))
         margin = open_margin(run.settings, cursor.rate)
         case = cursor.case(
             "step", cursor.text, "\n".join(lines), margin, goal_stack.context(cursor)
@@ -90,7 +91,7 @@ def _forecast(domain: Domain[Any], tries: int, chances: dict[str, float]) -> For
     risks = dict.fromkeys(domain.risks, 0.0)
     for text, chance in chances.items():
         belief = domain.load(text)
-        shown = " ".join(domain.brief(belief).split())[:80]
+        shown = " ".join(domain.brief(belief).split())
         outcomes[shown] = outcomes.get(shown, 0.0) + chance
         for risk in risks:
             with suppress(Illegal):

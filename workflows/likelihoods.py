@@ -32,10 +32,13 @@ def fill_in(cursor: Cursor) -> None:
     run, domain = cursor.run, cursor.run.acting
     if not (unweighed := domain.unweighed(cursor.belief)):
         return
+    context = cursor.case("question", cursor.text, "", 1)["context"]
 
     def ask(item: OpenLikelihood, seat: int) -> float | None:
         question = f"Cause: {item.hypothesis}\nIs `{item.outcome}` of {item.tool}?"
-        messages = prompt(_OPENING, cursor.task_line, question)
+        tool = f"Tool: {domain.description(item.tool)}"
+        tool = run.window.fit(tool, f"the description of the tool {item.tool}", context, question)
+        messages = prompt(_OPENING, context, tool, question)
         tag = f"{item.key} {seat}"
         reply = run.sampler.ask("estimate", tag, "planner", messages, _SCHEMA, seat, tier="vote")
         return CHANCES.get(text_of(reply.data or {}, "likelihood"))

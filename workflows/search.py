@@ -42,7 +42,7 @@ class DepthFirst(Workflow):
         run, root, search = cursor.run, cursor.goals[0], _search(cursor)
         strategy, goal, left = run.settings.strategy, root["check"] or "", root["end"] - cursor.step
         reach = 1 if run.repairs else min(reach, left)
-        asked = situation(run.domain.brief(cursor.belief), goal)
+        asked = situation(run.shown(cursor.belief, *cursor.memory["facts"], goal), goal)
         if reach > 1:
             asked += f"\nGive the next {reach} actions, or fewer if they reach the goal."
         margin = 1 if strategy == "tac" else open_margin(run.settings, cursor.rate)

@@ -3,6 +3,7 @@
 import re
 
 from ..decide.ladder import NextStep
+from ..domains.acting import Inspection
 from ..journal.ledger import Ledger
 from ..journal.records import StepRecord
 from ..loop import effects, setbacks
@@ -63,7 +64,7 @@ class ToolGoal(tools.ToolWorkflow, Reviewable):
         if cursor.outside["last"] == "read" and not domain._fields.reads(goal):
             return False  # nothing has changed, and the check may be a whole test suite
         found = self.environment.check(cursor, goal)
-        cursor.outside["seen"] = list(found.seen) if found.problem else []
+        tools.saw(cursor, found if found.problem else Inspection(None))
         return found.problem is None
 
     def next_step(self, cursor: Cursor, reach: int) -> NextStep:
@@ -79,13 +80,18 @@ class ToolGoal(tools.ToolWorkflow, Reviewable):
         said = [cursor.run.header["task"], cursor.goals[0]["check"] or "", *cursor.memory["facts"]]
         return "\n".join([*said, *cursor.outside["seen"]])
 
+    def review_context(self, cursor: Cursor, start: str, *beside: str) -> str:
+        goal = _goal(cursor)
+        return f"{super().review_context(cursor, start, goal, *beside)}\n{goal}"
+
     def step_text(self, cursor: Cursor, index: int) -> str:
         return "Go on with the task"
 
     def dispute_case(self, cursor: Cursor, index: int, belief: str, record: StepRecord) -> Case:
-        case = _case(cursor, "dispute", belief, [])
+        outcome = tools.outcome_of(cursor, record)
+        case = _case(cursor, "dispute", belief, [], outcome)
         case["id"], case["step"] = f"{case['id']} {index}", index
-        return tools.disputed(case, record, votes=True)
+        return tools.disputed(case, record, outcome, votes=True)
 
     def repair(self, cursor: Cursor, why: str) -> Agenda:
         """Go on by debate, then undo all that can be undone and start again, and then give up."""
@@ -94,7 +100,7 @@ class ToolGoal(tools.ToolWorkflow, Reviewable):
             return WORK
         # Whoever saw a check could assign to its variables whatever it expects.
         told = re.sub("`.*`", "a check", why, flags=re.DOTALL)
-        root["tier"], root["notes"] = "debate", [f"This has gone wrong once: {told[:600]}"]
+        root["tier"], root["notes"] = "debate", [f"This has gone wrong once: {told}"]
         if state["checked"] and tools.first_time(cursor, "debate"):
             return WORK
         if state["barrier"] < cursor.step and tools.first_time(cursor, "back"):
@@ -108,16 +114,19 @@ class ToolGoal(tools.ToolWorkflow, Reviewable):
         return {"to": "pause", "why": why, "question": "What should be done next?"}
 
 
-def _case(cursor: Cursor, purpose: Purpose, belief: str, seen: list[str]) -> Case:
+def _goal(cursor: Cursor) -> str:
     """A goal that reads variables is not shown, since assigning to them would meet it."""
-    domain, goal = cursor.run.domain, cursor.goals[0]["check"]
-    lines = [domain.brief(domain.load(belief))]
-    if goal and (names := domain._fields.reads(goal)):
-        lines.append(f"The job is checked by its variables {', '.join(sorted(names))}.")
-    elif goal:
-        lines.append(f"Goal: {goal}")
+    if not (goal := cursor.goals[0]["check"]):
+        return ""
+    names = ", ".join(sorted(cursor.run.domain._fields.reads(goal)))
+    return f"The job is checked by its variables {names}." if names else f"Goal: {goal}"
+
+
+def _case(cursor: Cursor, purpose: Purpose, belief: str, seen: list[str], *beside: str) -> Case:
+    lines = [_goal(cursor)]
     lines += [f"The goal's check saw: {line}" for line in seen]
     lines.append("Give the next call, or done(ANSWER) once the whole task has been done.")
-    situation = "\n".join(filter(None, lines))
+    state = tools.shown(cursor, cursor.run.domain.load(belief), *lines, *beside)
+    situation = "\n".join(filter(None, [state, *lines]))
     margin = open_margin(cursor.run.settings, cursor.rate)
     return cursor.case(purpose, belief, situation, margin)

@@ -12,7 +12,7 @@ from ..state.debate import EFFECTS
 from ..state.goals import WORK, Agenda
 from ..state.outside import Backing
 from . import sheet
-from .tools import MOST_REPEATS, ToolWorkflow
+from .tools import MOST_REPEATS, ToolWorkflow, shown
 
 MOST_ACTIONS = 20
 _HOW = "Make the calls that the row needs, and then write done(OUTPUT=…)."
@@ -40,7 +40,7 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
     def next_step(self, cursor: Cursor, reach: int) -> NextStep:
         run, context = cursor.run, f"{sheet.context(cursor)}\n{_HOW}"
         row = run.book.text(cursor.step)
-        situation = "\n".join(filter(None, [row, run.domain.brief(cursor.belief)]))
+        situation = "\n".join(filter(None, [row, shown(cursor, cursor.belief, context, row)]))
         case = cursor.case("step", cursor.text, situation, sheet.margin(cursor), context)
         case = setbacks.with_setbacks(cursor, {**case, "prescribed": True})
         if any(setback["kind"] in EFFECTS for setback in setbacks.owed(cursor)):
@@ -61,7 +61,7 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
             state["setbacks"] = [] if seen.deed["kind"] in EFFECTS else owed
             return False
         if (found := run.acting.inspect_invariants(seen.belief)).problem:
-            return Failure("broken", "; ".join([found.problem, *found.seen]))
+            return Failure("broken", "; ".join([found.problem, *found.gist]))
         record.outputs = run.book.outputs(seen.belief)
         record.agreed = weakest["agreed"] and not state["unsure"]
         if record.ballot and weakest["votes"] != record.votes:

@@ -61,9 +61,10 @@ class ToolSteps(tools.ToolWorkflow, step_list.ListedSteps):
         return "\n".join([*earlier, super().given(cursor, index)])
 
     def dispute_case(self, cursor: Cursor, index: int, belief: str, record: StepRecord) -> Case:
+        outcome = tools.outcome_of(cursor, record)
         case = step_list.step_case(cursor, "dispute", index, belief)
         case["barred"] = {"done": "carry out the step instead"}
-        return tools.disputed(case, record, votes=cursor.memory["recheck"] is None)
+        return tools.disputed(case, record, outcome, votes=cursor.memory["recheck"] is None)
 
     def repair(self, cursor: Cursor, why: str) -> Agenda:
         """Go forward if that may help. Then decide again each step that can be taken back."""

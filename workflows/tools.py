@@ -3,7 +3,7 @@
 from itertools import islice
 
 from ..decide.ladder import NextStep
-from ..domains.acting import Inspection
+from ..domains.acting import Inspection, clipped
 from ..journal.records import StepRecord
 from ..loop import setbacks
 from ..loop.environment import Failure, Observed, ToolCalls
@@ -72,6 +72,11 @@ class ToolWorkflow(Workflow):
     def unreviewed(self, cursor: Cursor) -> list[Taken]:
         return list(islice(cursor.history(cursor.outside["reviewed"]), RANGE))
 
+    def review_context(self, cursor: Cursor, start: str, *beside: str) -> str:
+        """Advocates see every result that the workers saw, and not only each step's gist."""
+        domain = cursor.run.acting
+        return domain.shown_since(domain.load(start), cursor.belief, *beside)
+
     def mark_reviewed(self, cursor: Cursor, count: int) -> None:
         cursor.outside["reviewed"] = count
 
@@ -85,11 +90,22 @@ class ToolWorkflow(Workflow):
         return WORK if keep is None else going_back(keep, WORK)
 
 
+def shown(cursor: Cursor, belief: object, *beside: str) -> str:
+    return cursor.run.shown(belief, *cursor.memory["facts"], *cursor.goals[0]["notes"], *beside)
+
+
+def saw(cursor: Cursor, found: Inspection) -> None:
+    """Keep what the tools of a failed check returned: whole in the history, and its gist."""
+    cursor.outside["seen"] = found.gist
+    if (belief := cursor.run.acting.checked(cursor.belief, found.seen)) is not cursor.belief:
+        cursor.aside(None, belief, cursor.run.domain.dump(belief))
+
+
 def mending_step(cursor: Cursor, done: str) -> NextStep:
     """Forward repair. Workers see what the check's tools returned, and not what it expects."""
-    lines = [cursor.run.domain.brief(cursor.belief), done, "A check then failed. It saw:"]
-    lines += [*cursor.outside["seen"], "Give the one call that puts this right, or else done()."]
-    situation = "\n".join(filter(None, lines))
+    lines = [done, "A check then failed. It saw:", *cursor.outside["seen"]]
+    lines.append("Give the one call that puts this right, or else done().")
+    situation = "\n".join(filter(None, [shown(cursor, cursor.belief, *lines), *lines]))
     margin = open_margin(cursor.run.settings, cursor.rate)
     case = cursor.case("step", cursor.text, situation, margin)
     given = "\n".join(
@@ -100,15 +116,15 @@ def mending_step(cursor: Cursor, done: str) -> NextStep:
 
 def failure(cursor: Cursor, found: Inspection, name: str = "") -> Agenda | None:
     """What a failed check leads to: the next call of forward repair if one is left, or repair."""
-    cursor.outside["seen"] = list(found.seen)
+    saw(cursor, found)
     if cursor.outside["mending"]:
         return None
-    seen = "; ".join(line[:300] for line in found.seen) or _variables(cursor)
+    seen = "; ".join(found.gist) or _variables(cursor)
     return {"to": "repair", "why": f"{name}{found.problem}{f': {seen}' if seen else ''}"}
 
 
 def _variables(cursor: Cursor) -> str:
-    return cursor.run.domain.brief(cursor.belief).rpartition("\n")[2][:600]
+    return clipped(cursor.run.domain.brief(cursor.belief).rpartition("\n")[2])
 
 
 def first_time(cursor: Cursor, repair: str) -> bool:
@@ -142,8 +158,14 @@ def review_is_due(cursor: Cursor, *, closing: bool) -> bool:
     return closing or checks == "every" or waiting >= RANGE or len(state["setbacks"]) > 1
 
 
-def disputed(case: Case, record: StepRecord, *, votes: bool) -> Case:
-    """A finished step's case, with what came of it. `votes` lets its first votes count again."""
-    note = f"It was done as `{record.action[:300]}`, which gave {record.seen}"
+def outcome_of(cursor: Cursor, record: StepRecord) -> str:
+    """For a dispute: how a finished step was done, and what came of it."""
+    domain = cursor.run.acting
+    gave = domain.latest_result(domain.load(record.after)) if record.after else ""
+    return f"It was done as `{record.action}`, which gave {gave or record.seen}"
+
+
+def disputed(case: Case, record: StepRecord, outcome: str, *, votes: bool) -> Case:
+    """A finished step's case. `votes` lets its first votes count again."""
     earlier = (record.votes or {record.action: 1}) if votes else {}
-    return {**case, "notes": [note], "earlier": earlier}
+    return {**case, "notes": [outcome], "earlier": earlier}

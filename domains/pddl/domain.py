@@ -130,7 +130,7 @@ class Pddl(Domain[Facts]):
         objects, state = [problem.object(given) for given in names], self._state(belief)
         try:
             if unmet := self._unmet(state, action, objects):
-                return f"its precondition is false: {' '.join(unmet[:5])}"
+                return f"its precondition is false: {' '.join(unmet)}"
             self._require_cost(state, action, objects)
             after = self._simulator.apply_unsafe(state, action, objects)
         except (ZeroDivisionError, AssertionError):  # the library asserts that a divisor is not 0

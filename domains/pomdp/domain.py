@@ -72,7 +72,7 @@ class Pomdp(PartlyObserved[int]):
         self.rules = (
             "The true state is hidden, and observations may mislead. The belief gives the chance "
             "of each state. Choose the action that earns the most reward over the steps left: "
-            f"{', '.join(tables.actions[:50])}."
+            f"{', '.join(tables.actions)}."
         )
 
     def _require_possible(self, risk: str) -> None:

@@ -10,11 +10,10 @@ from ...sandbox import python
 from ...state import values
 from ...state.errors import Illegal
 from ..acting import Call, Doubt, Failed, Inspection, Unknown
+from .excerpts import WHOLE
 from .results import is_hollow, reports_failure
 from .toolbox import Toolbox, echoes, with_defaults
 
-SEEN = 300
-LONGEST_OUTPUT = 2000
 # A passing error of a check's own tool must not set off a repair.
 TRIES = 3
 
@@ -41,7 +40,7 @@ class Checker:
             except (Failed, Unknown) as error:
                 seen.append(f"{call.shown} failed: {error}")
                 raise Illegal(f"{name} failed") from None
-            seen.append(f"{call.shown} -> {values.show(result, LONGEST_OUTPUT)}")
+            seen.append(f"{call.shown} -> {values.show(result, WHOLE)}")
             return result
 
         scope = {**self.scope(check), **(more or {})}
@@ -52,7 +51,7 @@ class Checker:
             problem = f"cannot be evaluated ({error})"
             if isinstance(error, python.UnknownName):
                 seen.clear()  # the world is not at fault, so no call can put it right
-        return Inspection(problem, tuple(seen[-3:]))
+        return Inspection(problem, tuple(dict.fromkeys(seen)))
 
     def unmet(self, call: Call, *, looking: bool = True) -> str | None:
         """Why the policy forbids a call. Without `looking`, a rule that calls tools is skipped."""
@@ -66,17 +65,21 @@ class Checker:
 
     def doubt(self, call: Call, result: Any) -> Doubt | None:
         """An `ensure` says what a good result is, so it takes the place of any guess."""
-        tool, shown = self.box.tools[call.tool], values.show(result, SEEN)
+        tool = self.box.tools[call.tool]
+
+        def returned(then: str, *, firm: bool) -> Doubt:
+            return Doubt(f"it returned {values.show(result, WHOLE)}, {then}", firm)
+
         if ensure := tool.policy.ensure:
             found = self.inspect(ensure, {**with_defaults(tool, call.arguments), "result": result})
-            why = f"it returned {shown}, and `{ensure}` {explained(found)}"
-            return Doubt(why, firm=True) if found.problem else None
+            why = f"and `{ensure}` {explained(found)}"
+            return returned(why, firm=True) if found.problem else None
         is_refusal = call.effect != "read" and reports_failure(result) and not echoes(call, result)
         if tool.policy.strict and is_refusal:
-            return Doubt(f"it returned {shown}, which reads as a failure", firm=True)
+            return returned("which reads as a failure", firm=True)
         says_nothing = call.effect != "read" and result in (None, "")
         if tool.policy.strict and is_hollow(result) and not says_nothing:
-            return Doubt(f"it returned {shown}, which is empty or holds only defaults", firm=False)
+            return returned("which is empty or holds only defaults", firm=False)
         return None
 
     def shows_effect(self, call: Call) -> bool:
@@ -96,4 +99,4 @@ class Checker:
 
 
 def explained(found: Inspection) -> str:
-    return "; ".join([found.problem or "", *(line[:SEEN] for line in found.seen)])
+    return "; ".join([found.problem or "", *found.seen])

@@ -1,20 +1,25 @@
 """Jobs that call tools: the environment, which makes the calls and takes in their results."""
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ...state import values
 from ...state.errors import Illegal
-from ..acting import Call, Doubt, Erred, Failed, Inspection, Refused, Unknown
-from . import excerpts, notebook, recent
-from .checks import SEEN, Checker
+from ..acting import Call, Doubt, Erred, Failed, Inspection, Refused, Unknown, clipped
+from . import excerpts, history, notebook
+from .checks import Checker
 from .forms import RETURNED, Form
+from .history import Entry, entry_of
 from .notebook import ToolBelief, account
 from .results import is_hollow
 from .toolbox import with_defaults
 from .world import ToolWorld, evidence_in
+
+# The characters of a result that a step's record keeps, for people.
+SEEN = 300
 
 
 class Tools(ToolWorld):
@@ -72,10 +77,10 @@ class Tools(ToolWorld):
         form, shelf = self._form(belief, action), self._place.shelf
         if form.function == self._reader:
             return self._looked(belief, form)
-        did = f"{' '.join(action.split())[:SEEN]} -> "
+        did = f"{action} -> "
         if form.function is None:
             changes = self._run(belief, form.code)
-            line, short = notebook.line_of_changes(did, changes, shelf), account(changes, SEEN)
+            entry, short = self._entry_of_changes(did, changes), clipped(account(changes, SEEN))
         elif form.function in self._box.tools:
             call = self._call(belief, form)
             # A read that returns nothing does not show that its arguments name anything.
@@ -88,20 +93,46 @@ class Tools(ToolWorld):
             if form.then:
                 result = self._evaluate(belief, form.then, {RETURNED: result})
             changes = {form.target or "result": result}
-            line, short = notebook.line_of(did, result, shelf), values.show(result, SEEN)
+            entry, short = entry_of("Did", did, result, shelf), values.show(result, SEEN)
         else:
             changes = self._answer(belief, form) if form.function == "done" else {}
-            line, short = f"{did}done", "done"
-        after = notebook.noted(notebook.assigned(belief, changes, shelf), line, self._reader)
+            entry, short = entry_of("Did", did, "done", shelf, quoted=False), "done"
+        after = self._with(notebook.assigned(belief, changes, shelf), [entry])
         after.pop("looks", None)
         return after, short
 
+    def _entry_of_changes(self, did: str, changes: Mapping[str, Any]) -> Entry:
+        if len(changes) == 1:
+            ((name, value),) = changes.items()
+            return entry_of("Did", f"{did}{name} = ", value, self._place.shelf)
+        # Large values are shown among the variables.
+        shown = account(changes, history.LARGEST_INLINE)
+        return entry_of("Did", did, shown, self._place.shelf, quoted=False)
+
     def _looked(self, belief: ToolBelief, form: Form) -> tuple[ToolBelief, str]:
         look, count = self._look_in(belief, form)
-        did = f"{self._reader}({look.source[:SEEN]}, start={look.part['start']}) -> "
-        line = recent.LongLine(did=did, part=look.part, source=look.source, key=None)
-        after = notebook.noted({**belief, "looks": count}, line, self._reader)
-        return after, excerpts.place_of(look.part)
+        start = look.part["start"]
+        did = f"{self._reader}({look.source}, start={start}) -> "
+        entry = entry_of("Did", did, look.value, self._place.shelf, start=start)
+        entry["length"] = look.limit
+        return self._with({**belief, "looks": count}, [entry]), excerpts.place_of(look.part)
+
+    def set_back(self, belief: ToolBelief, action: str, why: str) -> ToolBelief:
+        entry = entry_of("Setback", f"{action} -> ", why, self._place.shelf, quoted=False)
+        return self._with(belief, [entry])
+
+    def checked(self, belief: ToolBelief, seen: Sequence[str]) -> ToolBelief:
+        shelf = self._place.shelf
+        new = [entry_of("Checked", "", line, shelf, quoted=False) for line in seen]
+        before = [entry for entry in self._entries(belief) if entry["kind"] == "Checked"]
+        if not new or [*map(_identity, new)] == [*map(_identity, before[-len(new) :])]:
+            return belief
+        return self._with(notebook.observed(belief, list(seen), shelf), new)
+
+    def _with(self, belief: ToolBelief, entries: Iterable[Entry]) -> ToolBelief:
+        for entry in entries:
+            belief = {**belief, "history": self._history.append(belief.get("history"), entry)}
+        return belief
 
     def _is_outcome(self, belief: ToolBelief, seen: Mapping[str, Any], check: str) -> bool:
         try:
@@ -110,11 +141,13 @@ class Tools(ToolWorld):
             raise Illegal(f"the probe's outcome `{check}` cannot be evaluated: {error}") from None
 
     def recall(self, earlier: ToolBelief, later: ToolBelief) -> ToolBelief:
-        lines = recent.recalled(earlier["recent"], later["recent"])
-        recalled: ToolBelief = {**earlier, "recent": lines, "results": later["results"]}
+        known = Counter(map(_identity, self._entries(earlier)))
+        since = []
+        for entry in self._entries(later):
+            known[_identity(entry)] -= 1
+            since += [history.undone(entry)] if known[_identity(entry)] < 0 else []
+        recalled = self._with({**earlier, "results": later["results"]}, since)
         recalled.pop("looks", None)
-        if "reader" in later:
-            recalled["reader"] = later["reader"]
         return {**recalled, "evidence": later["evidence"]} if "evidence" in later else recalled
 
     def inspect(self, check: str, belief: ToolBelief) -> Inspection:
@@ -127,3 +160,7 @@ class Tools(ToolWorld):
             if (found := self.inspect(check, belief)).problem:
                 return Inspection(f"the invariant `{check}` {found.problem}", found.seen)
         return Inspection(None, ())
+
+
+def _identity(entry: Entry) -> tuple[str, str]:
+    return entry["did"], entry.get("key") or entry["part"]["text"]

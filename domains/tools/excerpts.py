@@ -23,6 +23,9 @@ class Excerpt(TypedDict):
     count: str  # of a list or a record, in words
 
 
+NOTHING = Excerpt(text="", quoted=False, start=0, size=0, count="")
+
+
 def excerpt_of(value: Any, limit: int, start: int = 0, *, quoted: bool = True) -> Excerpt:
     """A `start` below 0 counts from the end. Raises `Illegal` if it is past the end."""
     is_text = isinstance(value, str)
@@ -46,7 +49,7 @@ def shortened(excerpt: Excerpt, limit: int) -> Excerpt:
     def width(length: int) -> int:
         return len(shown({**excerpt, "text": text[:length]}))
 
-    most = bisect_right(range(len(text)), limit, key=width) - 1
+    most = max(1, bisect_right(range(min(len(text), limit + 1)), limit, key=width) - 1)
     first = max(most // 2, most - _SLACK)
     gaps = ("\n", " ") if excerpt["quoted"] else ("}, ", "], ", ", ", " ")
     ends = (at + len(gap) for gap in gaps if (at := text.rfind(gap, first, most)) >= 0)

@@ -16,7 +16,7 @@ from .forms import Form
 # Reading ends after so many looks at one part, or after all could have been read several times.
 MOST_REREADS = 3
 FREE_LOOKS = 30
-CHARACTERS_A_LOOK = 1000
+LOOKS_A_PART = 4
 _REMEMBERED = 50
 
 
@@ -30,7 +30,9 @@ class Looks(TypedDict):
 @dataclass(frozen=True)
 class Look:
     source: str  # an expression
+    value: Any
     part: excerpts.Excerpt
+    limit: int  # the most characters of one part
 
     @property
     def stamp(self) -> str:
@@ -73,7 +75,8 @@ def look_in(form: Form, evaluate: Callable[[str], Any], limit: int) -> Look:
     start = evaluate(ast.unparse(given["start"])) if "start" in given else 0
     if type(start) is not int:
         raise Illegal("start must be a whole number of characters")
-    return Look(source, excerpts.excerpt_of(evaluate(source), limit, start))
+    value = evaluate(source)
+    return Look(source, value, excerpts.excerpt_of(value, limit, start), limit)
 
 
 def counted(looks: Looks | None, look: Look, held: Callable[[], int]) -> Looks:
@@ -81,8 +84,7 @@ def counted(looks: Looks | None, look: Look, held: Callable[[], int]) -> Looks:
     count, stamps = (looks["count"], looks["stamps"]) if looks else (0, [])
     if stamps.count(look.stamp) >= MOST_REREADS:
         raise Illegal(f"that part has been read {MOST_REREADS} times; act on it, or read another")
-    if count >= FREE_LOOKS + look.part["size"] // CHARACTERS_A_LOOK and (
-        count >= FREE_LOOKS + held() // CHARACTERS_A_LOOK
-    ):
+    each = look.limit // LOOKS_A_PART
+    if count >= FREE_LOOKS + look.part["size"] // each and count >= FREE_LOOKS + held() // each:
         raise Illegal(f"{count} parts have been read; act on them, or search with code")
     return {"count": count + 1, "stamps": [*stamps, look.stamp][-_REMEMBERED:]}

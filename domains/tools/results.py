@@ -11,11 +11,11 @@ from pydantic_core import to_jsonable_python
 from ...sandbox.prelude import parse
 from ...state import values
 from ..acting import Failed, Oversized, Unknown
+from .excerpts import WHOLE
 
 MOST_CHARACTERS = 10_000_000
 # A longer text that begins like an error is more likely a log than a failure.
 LONGEST_ERROR = 4000
-LONGEST_MESSAGE = 500
 _LONGEST_LITERAL = 1_000_000
 
 _ERROR_TEXT = re.compile(
@@ -124,25 +124,19 @@ def error_in(result: Any) -> str | None:
             or any(result.get(key) is False for key in ("ok", "success"))
             or result.get("status") == "error"
         )
-        return values.show(result, 400) if failed else None
+        return values.show(result, WHOLE) if failed else None
     if not isinstance(result, str) or len(result) > LONGEST_ERROR:
         return None
     text = result.strip()
     if text.startswith("{") and isinstance(parsed := from_mcp(None, text), dict):
         return error_in(as_value(parsed))
-    return values.show(text, 400) if _ERROR_TEXT.match(text) and not _NO_ERROR.match(text) else None
+    return repr(text) if _ERROR_TEXT.match(text) and not _NO_ERROR.match(text) else None
 
 
 def trouble(message: str) -> Failed | Unknown:
     """Whether an error reads as a lost reply. One that does not is still no proof of no effect."""
     is_cut_off = _CUT_OFF.search(message) and not _NOT_SENT.search(message)
-    return (Unknown if is_cut_off else Failed)(brief(message))
-
-
-def brief(message: str) -> str:
-    text = " ".join(message.split())
-    left = len(text) - LONGEST_MESSAGE
-    return f"{text[:LONGEST_MESSAGE]}… ({left:,} more characters)" if left > 0 else text
+    return (Unknown if is_cut_off else Failed)(message)
 
 
 def reports_failure(result: Any) -> bool:

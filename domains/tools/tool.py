@@ -9,20 +9,14 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from ...state import values
 from ...state.errors import Illegal
 from ...state.text import suggestion
 from .policy import Policy
 from .schemas import fault_in, validator_of
+from .signatures import Notation
 
 # A parameter of this name is filled in by the executor, and hidden from the models.
 KEY = "idempotency_key"
-LONGEST_DESCRIPTION = 300
-
-_TYPES = {
-    **{"string": "str", "integer": "int", "number": "float"},
-    **{"boolean": "bool", "null": "None", "object": "dict"},
-}
 
 
 @dataclass(frozen=True)
@@ -65,22 +59,21 @@ class Tool:
     @cached_property
     def signature(self) -> str:
         """The tool as a prompt lists it."""
-        description = " ".join(self.description.split())[:LONGEST_DESCRIPTION]
-        notes = [
-            f"{name}: {' '.join(str(text).split())[:100]}"
-            for name, schema in self.parameters.items()
-            if isinstance(schema, dict) and (text := schema.get("description"))
-        ]
-        return "  # ".join(filter(None, [self.heading, " ".join([description, *notes]).strip()]))
+        notes = self._notation.notes(self.parameters)
+        about = " ".join(filter(None, [self.description.strip(), *notes]))
+        return "  # ".join(filter(None, [self.heading, about]))
 
     @cached_property
     def heading(self) -> str:
         shown = [
-            f"{self._spellings[name]}: {_type(schema, self.schema)}"
-            + ("" if name in self._required else f" = {_default(schema)}")
+            f"{self._spellings[name]}: {self._notation.field(schema, name in self._required)}"
             for name, schema in self._declared.items()
         ]
         return f"{self.name}({', '.join(shown)})"
+
+    @cached_property
+    def _notation(self) -> Notation:
+        return Notation(self.schema)
 
     def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments by name, validated. Raises `Illegal`."""
@@ -152,29 +145,3 @@ def for_json(value: Any) -> Any:
 
 def _shortened(message: str) -> str:
     return message if len(message) <= 240 else f"{message[:120]}…{message[-120:]}"
-
-
-def _default(schema: Any) -> str:
-    has_default = isinstance(schema, dict) and "default" in schema
-    return values.show(schema["default"], 40) if has_default else "..."
-
-
-def _type(schema: Any, root: Mapping[str, Any], depth: int = 0) -> str:
-    if not isinstance(schema, dict) or depth > 5:
-        return "Any"
-    if "$ref" in schema:
-        named = {**root.get("definitions", {}), **root.get("$defs", {})}
-        return _type(named.get(str(schema["$ref"]).rpartition("/")[2]), root, depth + 1)
-    if "enum" in schema or "const" in schema:
-        return " | ".join(map(repr, schema.get("enum", [schema.get("const")])[:30]))
-    kind = schema.get("type")
-    options = schema.get("anyOf") or schema.get("oneOf")
-    if options or isinstance(kind, list):
-        options = options or [{**schema, "type": one} for one in kind or ()]
-        return " | ".join(dict.fromkeys(_type(option, root, depth + 1) for option in options))
-    if kind == "array":
-        return f"list[{_type(schema.get('items'), root, depth + 1)}]"
-    if fields := schema.get("properties"):
-        shown = (f"{name!r}: {_type(inner, root, depth + 1)}" for name, inner in fields.items())
-        return f"{{{', '.join(shown)}}}"
-    return _TYPES.get(str(kind), "Any")

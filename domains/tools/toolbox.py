@@ -18,6 +18,7 @@ from ...state.text import suggestion
 from ...state.threads import watch
 from ..acting import Call, Failed, Refused, Unknown
 from . import results
+from .excerpts import WHOLE
 from .functions import tools_from
 from .policy import Policy, effect_of
 from .provenance import texts_of
@@ -25,6 +26,7 @@ from .servers import Address, Server
 from .tool import Tool, identifier
 
 RESERVED = ("ask", "done", "wait_until")
+# In a call as people are shown it.
 _LONGEST_ARGUMENT = 300
 
 
@@ -114,7 +116,7 @@ class Toolbox:
         except (Cancelled, Failed, Unknown):
             raise
         except Illegal as error:
-            raise Refused(results.brief(str(error)) or "the tool refused it") from None
+            raise Refused(str(error).strip() or "the tool refused it") from None
         except TimeoutError as error:
             is_late = time.monotonic() - began >= seconds
             why = f"no reply within {seconds:g} s" if is_late else f"TimeoutError {error}".strip()
@@ -143,7 +145,7 @@ def call_of(tool: Tool, positional: Sequence[Any], named: Mapping[str, Any]) -> 
     return Call(
         tool.name,
         arguments,
-        shown(tool.name, arguments),
+        written(tool.name, arguments, _LONGEST_ARGUMENT),
         hashlib.blake2b(meant.encode(), digest_size=12).hexdigest(),
         effect,
         repeatable,
@@ -161,8 +163,8 @@ def with_defaults(tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {**defaults, **tool.in_python(arguments)}
 
 
-def shown(tool: str, arguments: Mapping[str, Any]) -> str:
-    pairs = (f"{name}={values.show(value, _LONGEST_ARGUMENT)}" for name, value in arguments.items())
+def written(tool: str, arguments: Mapping[str, Any], limit: int = WHOLE) -> str:
+    pairs = (f"{name}={values.show(value, limit)}" for name, value in arguments.items())
     return f"{tool}({', '.join(pairs)})"
 
 

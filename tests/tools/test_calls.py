@@ -131,10 +131,11 @@ def test_a_large_result_stays_in_the_journal_and_code_still_sees_all_of_it(run):
         return [{"n": n, "text": "x" * 50} for n in range(1, 20_001)]
 
     steps = ["r = rows()", "total = sum(row['n'] for row in r)", "last = rows()[-1]['n']"]
-    job = run(steps, tools=[rows], policy={"rows": READ})
+    small = {"profile": {"max_input_tokens": 4000}}
+    job = run(steps, tools=[rows], policy={"rows": READ}, settings=small)
     assert job.output["result"]["total"] == 200_010_000
     assert job.output["result"]["last"] == 20_000
-    assert max(len(call.text) for call in job.model.calls) < 8000
+    assert max(len(call.text) for call in job.model.calls) < 12_000
     states = job.solver.get_state_history(job.thread)
     assert max(len(json.dumps(state.values, default=str)) for state in states) < 20_000
 

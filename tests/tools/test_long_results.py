@@ -1,4 +1,4 @@
-"""A result that is too long for a prompt is read in parts."""
+"""A result that is too long for the context window is read in parts."""
 
 import ast
 import random
@@ -10,7 +10,10 @@ from scripted import Scripted
 from tachava import Rows, Settings, Tools, create_solver
 from tachava.domains.tools import excerpts
 from tachava.state import values
+from tachava.state.context_window import tokens_in
 
+WINDOW = 4000
+SMALL = {"profile": {"max_input_tokens": WINDOW}}
 READ = {"fetch": {"effect": "read"}}
 OFFER = re.compile(r"for the other [\d,]+, write (read_on_?\(.*?, start=\d+\))\]")
 FILLER = "nothing to see here\n"
@@ -22,11 +25,11 @@ RESULTS = {
 }
 
 
-def fetching(result):
+def fetching(result, **settings):
     def fetch():
         return result
 
-    return {"tools": [fetch], "policy": READ}
+    return {"tools": [fetch], "policy": READ, "settings": {**SMALL, **settings}}
 
 
 def reader(answer):
@@ -58,21 +61,22 @@ def test_a_listed_step_reads_on_until_it_can_be_done(run, kind):
     job = run(["Fetch it", "Note its code"], model, **fetching(RESULTS[kind]))
     assert (job.status, job.output["result"]["code"]) == ("succeeded", 4711)
     assert (job.output["step_count"], list(job.output["result"])) == (2, ["doc", "code"])
-    assert max(len(call.last) for call in model.asked("sample")) < 10_000
+    assert max(tokens_in(call.text) for call in model.calls) < WINDOW
+    assert job.output["shortened"] == ["the result of `doc = fetch()`"]
 
 
-def test_a_goal_reads_more_parts_than_it_has_steps_and_keeps_what_it_did_in_view(run):
+def test_a_goal_reads_more_parts_than_it_has_steps(run):
     model = Scripted(worker=reader("code = {}"))
-    long = fetching(FILLER * 21_000 + "the code is 4711")
-    job = run("Find the code", model, goal="code == 4711", settings={"margin": 1}, **long)
+    long = fetching(FILLER * 21_000 + "the code is 4711", margin=1)
+    job = run("Find the code", model, goal="code == 4711", **long)
     assert (job.status, job.output["step_count"], job.output["rollbacks"]) == ("succeeded", 2, 0)
-    assert "Did: doc = fetch()" in model.asked("sample")[-1].last
+    assert "Variables: doc = 'nothing to see" in model.asked("sample")[-1].last
 
 
 def rows_job(worker, result, tmp_path):
-    tools = Tools(**fetching(result))
+    tools = Tools(fetching(result)["tools"], policy=READ)
     rows = Rows([{"name": "a"}], outputs={"code": int}, tools=tools, save_as=tmp_path / "out.csv")
-    solver = create_solver(Scripted(worker=worker), domain=rows, settings=Settings(seed=1))
+    solver = create_solver(Scripted(worker=worker), domain=rows, settings=Settings(seed=1, **SMALL))
     return solver.invoke({"task": "Find the code"})
 
 
@@ -101,7 +105,7 @@ def test_reading_that_never_ends_is_stopped(run, tmp_path):
         is_unnoted = re.findall(r"(?m)^Did: (\w+)", call.last)[-1] == "read_on"
         return "n = 1" if is_unnoted else f"read_on(doc, {int(starts[-1]) + 1})"
 
-    assert rows_job(creeping, FILLER * 250, tmp_path)["status"] != "succeeded"
+    assert rows_job(creeping, FILLER * 750, tmp_path)["status"] != "succeeded"
 
 
 @pytest.mark.parametrize(
@@ -136,7 +140,7 @@ def test_a_bad_look_is_told_why(run, look, why):
 
 
 def test_a_result_that_lost_its_name_and_its_room_can_still_be_read(run):
-    results = [FILLER * 150 + "the code is 4711", "a " * 1990, "b " * 1990]
+    results = [FILLER * 150 + "the code is 4711", "aaa " * 1990, "bbb " * 1990]
 
     def fetch(n: int):
         return results[n]
@@ -147,9 +151,9 @@ def test_a_result_that_lost_its_name_and_its_room_can_still_be_read(run):
         return reader("code = {}")(call)
 
     steps = ["fetch(0)", "fetch(1)", "fetch(2)", "Note the code"]
-    job = run(steps, Scripted(worker=worker), tools=[fetch], policy=READ)
+    job = run(steps, Scripted(worker=worker), tools=[fetch], policy=READ, settings=SMALL)
     assert job.output["result"]["code"] == 4711
-    assert job.told("[characters 0 to 180 of 3,016; for the other 2,836, write read_on(seen_")
+    assert job.told(" of 3,016; for the other ") and job.told("write read_on(seen_")
 
 
 def test_a_tool_keeps_the_name_read_on(run):
@@ -159,13 +163,16 @@ def test_a_tool_keeps_the_name_read_on(run):
     def worker(call):
         return reader("code = {}")(call).replace("fetch", "read_on")
 
-    job = run(["Fetch it", "Note its code"], Scripted(worker=worker), tools=[read_on])
+    job = run(
+        ["Fetch it", "Note its code"], Scripted(worker=worker), tools=[read_on], settings=SMALL
+    )
     assert job.output["result"]["code"] == 4711
 
 
 def test_a_result_that_fits_is_shown_as_it_is(run):
-    job = run(["doc = fetch()", "n = 1"], **fetching("x" * 3998))
-    assert job.told(f"Did: doc = fetch() -> '{'x' * 3998}'\nVariables: ")
+    job = run(["doc = fetch()", "n = 1"], **fetching("x" * 400_000, profile={}))
+    assert job.told(f"Did: doc = fetch() -> '{'x' * 400_000}'\nVariables: ")
+    assert job.output["shortened"] == []
     assert not any("read_on" in call.text for call in job.model.calls)
 
 
