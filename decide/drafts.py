@@ -46,6 +46,14 @@ class _Desk:
     def best(self) -> str:
         return min(self.faults, key=lambda text: len(self.faults[text]), default="")
 
+    @property
+    def can_be_judged(self) -> bool:
+        """Only the consolidator's opinion ever replaces a draft, and it must see both whole."""
+        case, longest = self.part.case, max(self.passing, key=len)
+        return self.run.profile("consolidator").trusted_critic and self.run.window.fits(
+            case["context"], case["situation"], longest, longest
+        )
+
     def write(self, wave: int, notes: list[str], role: Speaker = "worker") -> list[str]:
         """One draft for each note. An empty one stands for a reply that could not be used."""
         run, part = self.run, self.part
@@ -119,7 +127,7 @@ class Drafts(Rung):
             )
         if not desk.passing:
             reason = "no draft passes the checks, and this one fails the fewest"
-        elif run.repairs and tier != "expert":
+        elif run.repairs and tier != "expert" and desk.can_be_judged:
             tier, (text, reason, upheld) = "debate", _debated(desk)
         run.emit("ruling", reason=reason)
         finding = Finding(key=text, predicted=step.outcome(text), summary="", veto=None)
@@ -131,6 +139,8 @@ def _debated(desk: _Desk) -> tuple[str, str, list[str]]:
     text, *rivals = desk.passing
     for place, rival in enumerate(rivals):
         text = rival if desk.is_better(rival, text, f"rival {place}") else text
+    if not desk.run.profile("advocate").trusted_critic:
+        return text, "no draft was preferred to it", []
     if not (objections := desk.attack(text)):
         return text, "no draft was preferred to it, and no objection quotes it", []
     flaws = "\n".join(f'"{o["quote"]}": {o["flaw"]}' for o in objections)

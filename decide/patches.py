@@ -104,7 +104,7 @@ def _winner(contest: Contest, *, is_last_call: bool) -> Candidate | None:
 def _rank(contest: Contest, rivals: list[Candidate]) -> None:
     """By the advocates' tests, which never veto. An untrusted critic's would outweigh votes."""
     run, bench, step = contest.run, contest.bench, contest.step
-    if not (run.reviews and run.profile("advocate").trusted_critic):
+    if not (run.repairs and run.settings.advocates and run.profile("advocate").trusted_critic):
         return
     if (path := bench.sample_test(contest.commit)) is None:
         return

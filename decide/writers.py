@@ -1,5 +1,6 @@
 """What each role is asked about a text."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +10,10 @@ from ..runtime.run import Run
 from ..state.case import Case
 from ..state.prompts import Role, Speaker
 from ..state.text import storable
-from .prompts import TEXT, array, opening, prompt, record, records_of, text_of
+from .prompts import TEXT, array, opening, prompt, record, records_of
 
-MOST_PARTS, MOST_FACTS = 100, 12
+MOST_PARTS = 100
+_FACTS_IF_SMALL = 12
 ATTACKS = (
     "Look for anything that the task asks for and does not get.",
     "Look for a name or a fact that is wrong, or that contradicts another.",
@@ -25,7 +27,7 @@ _OUTLINE = (
     "Plan the text. Say in one sentence what each part holds, and list the names and facts that "
     "all parts must keep to."
 )
-_WRITE = "Write what is asked for, and nothing else: no title, no comment and no word count."
+_WRITE = "Write what is asked for, and add nothing: no title, no comment and no word count."
 _ATTACK = (
     "You are a devil's advocate. Name the draft's worst flaw, and quote the few words of the "
     "draft that show it, exactly. If it has no real flaw, raise no objection."
@@ -37,9 +39,18 @@ def _system(run: Run, role: Role, rules: str) -> Sequence[BaseMessage]:
     return opening(run.own_prompt(role, rules) or rules, ())
 
 
+def _text(value: object) -> str:
+    return storable(value).strip() if isinstance(value, str) else ""
+
+
+def _facts(run: Run) -> dict[str, Any]:
+    """A small model that is given no bound lists facts until its reply is cut off."""
+    return array(TEXT, _FACTS_IF_SMALL if run.profile("planner").writes_in_parts else None)
+
+
 def _texts(data: dict[str, Any] | None, field: str) -> list[str]:
     found = (data or {}).get(field)
-    texts = (text_of({"": text}, "", 400) for text in found) if isinstance(found, list) else ()
+    texts = map(_text, found) if isinstance(found, list) else ()
     return [text for text in texts if text]
 
 
@@ -56,23 +67,25 @@ def outline(run: Run, case: Case, parts: int) -> tuple[list[str], list[str]]:
     """What each part holds, and the names and facts of them all."""
     asked = f"Plan exactly {parts} parts."
     messages = prompt(opening(_OUTLINE, ()), case["context"], case["situation"], asked)
-    schema = record("outline", facts=array(TEXT, MOST_FACTS), parts=array(TEXT, parts, parts))
+    schema = record("outline", facts=_facts(run), parts=array(TEXT, parts, parts))
     limit = run.reply_tokens + 60 * parts
     reply = run.sampler.ask(case["id"], "outline", "planner", messages, schema, 0, limit, "light")
-    return _texts(reply.data, "parts")[:parts], _texts(reply.data, "facts")[:MOST_FACTS]
+    return _texts(reply.data, "parts")[:MOST_PARTS], _texts(reply.data, "facts")
 
 
 def draft(
     run: Run, case: Case, tag: str, seat: int, note: str, words: int, role: Speaker = "worker"
 ) -> tuple[str, str]:
     """A text, or else why there is none."""
+    note = run.window.fit(note, "a draft that is to be mended", case["context"], case["situation"])
     messages = prompt(_system(run, "worker", _WRITE), case["context"], case["situation"], note)
     limit, schema = run.reply_tokens + 2 * words, record("draft", text=TEXT)
     tier = "expert" if role == "expert" else "vote"
     reply = run.sampler.ask(case["id"], tag, role, messages, schema, seat, limit, tier)
     text = (reply.data or {}).get("text")
-    lines = storable(text).strip().splitlines() if isinstance(text, str) else []
-    return "\n".join(map(str.rstrip, lines)), reply.flag or "the reply has no text"
+    # An indent, or the two spaces that end a line of Markdown, belong to the text.
+    text = re.sub(r"\A\s*\n|\A (?! )", "", storable(text)).rstrip() if isinstance(text, str) else ""
+    return text.replace("\r\n", "\n"), reply.flag or "the reply has no text"
 
 
 def attack(run: Run, case: Case, seat: int, text: str) -> list[tuple[str, str]]:
@@ -87,12 +100,12 @@ def attack(run: Run, case: Case, seat: int, text: str) -> list[tuple[str, str]]:
     schema = record("attack", objections=array(record(quote=TEXT, flaw=TEXT), 1))
     reply = run.sampler.ask(case["id"], f"attack {seat}", "advocate", messages, schema, seat)
     raised = records_of(reply.data, "objections")[:1]
-    return [(text_of(said, "flaw", 300), text_of(said, "quote", 300)) for said in raised]
+    return [(_text(said.get("flaw")), _text(said.get("quote"))) for said in raised]
 
 
 def facts(run: Run, case: Case) -> list[str]:
     """Those of the case's situation, which is a part that was just written."""
-    messages = prompt(opening(_NOTE, ()), case["situation"])
-    schema = record("notes", facts=array(TEXT, MOST_FACTS))
+    messages = prompt(opening(_NOTE, ()), run.window.fit(case["situation"], "the latest part"))
+    schema = record("notes", facts=_facts(run))
     reply = run.sampler.ask(case["id"], "facts", "planner", messages, schema, tier="light")
-    return _texts(reply.data, "facts")[:MOST_FACTS]
+    return _texts(reply.data, "facts")

@@ -10,13 +10,13 @@ from ..loop.workflow import Workflow
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state import values
+from ..state.context_window import excerpt, tokens_in
 from ..state.goals import WORK, Agenda, Goal
 from ..state.steps import Step
 from .plans import store
 
-PART_WORDS = 300
-# Characters of the text so far that a writer sees, and the facts that it is reminded of.
-SHOWN_END, SHOWN_FACTS = 1200, 120
+# Tokens for each word of a part that its prompt leaves free, since a critic reads two drafts.
+_FOR_DRAFTS = 3
 
 
 class Drafting(Workflow):
@@ -44,12 +44,13 @@ class Drafting(Workflow):
 
     def next_step(self, cursor: Cursor, reach: int) -> Part:
         root, before = cursor.goals[0], cursor.belief["text"]
-        case = cursor.case("step", cursor.text, _situation(cursor), 1, _context(cursor))
+        context = _context(cursor)
+        case = cursor.case("step", cursor.text, _situation(cursor, context), 1, context)
         return Part(
             cursor.step,
             {**case, "step": cursor.step},
             cursor.belief,
-            words=root.get("words", PART_WORDS),
+            words=root.get("words", 0),
             faults=partial(_faults, cursor),
             outcome=lambda part: values.dump({"text": _joined(before, part)}),
         )
@@ -71,9 +72,9 @@ def _outline(cursor: Cursor) -> Agenda:
     cursor.aside(None, {"text": ""}, values.dump({"text": ""}))
     root["start"], root["headline"] = cursor.snapshot(), "text"
     case = cursor.case("plan", cursor.text, "\n".join([cursor.task_line, *_checks(cursor)]), 1, "")
-    words = writers.length(run, case)
-    if (count := round(words / PART_WORDS)) > writers.MOST_PARTS:
-        most = writers.MOST_PARTS * PART_WORDS
+    words, longest = writers.length(run, case), run.profile().part_words
+    if (count := -(-words // longest)) > writers.MOST_PARTS:
+        most = writers.MOST_PARTS * longest
         why = f"The text would have {words:,} words, and an outline can hold {most:,}."
         return {"to": "finish", "why": f"{why} Give its parts as `steps`."}
     parts, facts = writers.outline(run, case, count) if count > 1 else ([], [])
@@ -94,27 +95,46 @@ def _checks(cursor: Cursor) -> list[str]:
 
 def _context(cursor: Cursor) -> str:
     """What all parts share."""
-    root = cursor.goals[0]
-    outline = [f"{n + 1}. {cursor.listed(n).do}" for n in range(root["end"])]
-    lines = [cursor.task_line, *_checks(cursor), *(["Outline:", *outline] if outline[1:] else [])]
+    root, lines = cursor.goals[0], [cursor.task_line, *_checks(cursor)]
+    if root["end"] > 1:
+        outline = "\n".join(f"{n + 1}. {cursor.listed(n).do}" for n in range(root["end"]))
+        room = _room(cursor, *lines)
+        room = max(room // 3, room - tokens_in(cursor.belief["text"]) - room // 10)
+        lines += ["Outline:", _fitted(cursor, outline, "the outline", room)]
     return "\n".join([*lines, *root["notes"]])
 
 
-def _situation(cursor: Cursor) -> str:
+def _room(cursor: Cursor, *beside: str) -> int:
+    """The tokens that are left, beside these texts, the chat and the drafts."""
+    left = cursor.run.window.tokens_left(*beside, *cursor.memory["facts"])
+    return left - min(left // 2, _FOR_DRAFTS * cursor.goals[0].get("words", 0) or left // 4)
+
+
+def _fitted(cursor: Cursor, text: str, what: str, tokens: int) -> str:
+    """The start says who and where, and the end how things stand, so the middle gives way."""
+    if (short := excerpt(text, tokens)) != text:
+        cursor.run.window.note(what)
+    return short
+
+
+def _situation(cursor: Cursor, context: str) -> str:
     root, listed, before = cursor.goals[0], cursor.listed(cursor.step), cursor.belief["text"]
     check = [f"It must pass this check: {listed.check}"] if listed.check else []
     if root["end"] == 1:
         is_task = listed.do == cursor.run.header["task"]
         return "\n".join(["Write it." if is_task else f"Write: {listed.do}", *check])
-    facts = list(dict.fromkeys(fact for added in root.get("facts", ()) for fact in added))
-    # The earliest facts name who and where, and the latest say how things stand.
-    del facts[SHOWN_FACTS // 2 : max(SHOWN_FACTS // 2, len(facts) - SHOWN_FACTS // 2)]
-    lines = [f"Keep to these names and facts: {'; '.join(facts)}"] if facts else []
-    if before:
-        lines.append(f"The text has {len(before.split())} words so far, and ends:")
-        lines.append(f"{before[-SHOWN_END:]}\n")
     size = f", in about {words} words" if (words := root.get("words")) else ""
-    return "\n".join([*lines, f"Write only part {cursor.step + 1}{size}: {listed.do}", *check])
+    asked = "\n".join([f"Write only part {cursor.step + 1}{size}: {listed.do}", *check])
+    lines, room = list[str](), _room(cursor, context, asked)
+    if facts := "; ".join(dict.fromkeys(f for added in root.get("facts", ()) for f in added)):
+        share = max(room // 2, room - tokens_in(before))
+        facts = _fitted(cursor, facts, "the names and facts", share)
+        lines.append(f"Keep to these names and facts: {facts}")
+    if before:
+        lines.append(f"The text so far, which has {len(before.split())} words:")
+        room -= tokens_in("\n".join(lines))
+        lines.append(f"{_fitted(cursor, before, 'the text so far', room)}\n")
+    return "\n".join([*lines, asked])
 
 
 def _joined(before: str, part: str) -> str:

@@ -111,14 +111,15 @@ def written(text: str | None, new: str) -> str:
     old, wanted = lines_of(text.removeprefix(_BOM)), lines_of(plain(new))
     ending = _ending(text)
     lines = [line.replace("\n", ending) for line in wanted]
-    matcher = difflib.SequenceMatcher(None, [*map(plain, old)], wanted, autojunk=False)
-    for was, now, count in matcher.get_matching_blocks():
-        lines[now : now + count] = old[was : was + count]
+    if 0 < text.count("\r\n") < text.count("\n"):
+        matcher = difflib.SequenceMatcher(None, [*map(plain, old)], wanted)
+        for was, now, count in matcher.get_matching_blocks():
+            lines[now : now + count] = old[was : was + count]
     return _ended_like(text, _BOM * text.startswith(_BOM) + "".join(lines))
 
 
 def _ended_like(before: str, after: str) -> str:
-    if before and not before.endswith("\n"):
+    if not before.endswith("\n"):
         return after.rstrip("\r\n")
     return after if after.endswith("\n") or not after else after + _ending(before)
 

@@ -26,7 +26,11 @@ _UNREADABLE = re.compile("[\ud800-\udfff]")
 
 
 def encoding_of(data: bytes) -> str:
-    """The encoding that a file declares, or else chardet's guess. ASCII counts as UTF-8."""
+    """The encoding that a file declares, or else UTF-8 if it is valid, or else chardet's guess.
+
+    A table whose encoding is uncertain is refused. A source file need not be, since a wrong guess
+    changes none of the bytes that a patch leaves alone.
+    """
     from chardet import EncodingEra, detect
 
     if marked := next((name for mark, name in _MARKED.items() if data.startswith(mark)), None):
@@ -36,8 +40,11 @@ def encoding_of(data: bytes) -> str:
             # XML in ASCII often claims to be UTF-16.
             if "#".encode(name := declared[1].decode()) == b"#":
                 return name
+    with suppress(UnicodeError):
+        if "\0" not in data.decode():
+            return "utf-8"
     guess = detect(data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(data) + 1)["encoding"]
-    return "utf-8" if guess is None or guess == "ascii" else guess
+    return guess or "utf-8"
 
 
 def readable(text: str) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -110,17 +110,20 @@ class Repository:
         `git grep` cannot read UTF-16. Without its zero bytes it spells ASCII as all others do.
         """
         clues = [max(re.split(r"[^ -~]", text), key=len).lower().encode() for text in texts]
-        for path, data in self._files(commit):
+        for path, data in self.files(commit):
             folded = data.replace(b"\0", b"").lower()
             if any(clue in folded for clue in clues):
                 yield path, data
 
-    def _files(self, commit: str) -> Iterator[tuple[str, bytes]]:
+    def files(
+        self, commit: str, is_wanted: Callable[[str], bool] = bool
+    ) -> Iterator[tuple[str, bytes]]:
+        """The path and the bytes of each regular file that is not too large to be read."""
         batches, total = dict[int, list[tuple[str, str, int]]](), 0
         for line in _names(_git(self.folder, "ls-tree", "-rzl", commit)):
             about, path = line.split("\t", 1)
             mode, _, name, size = about.split()
-            if mode not in (LINK, SUBMODULE) and int(size) <= LARGEST_FILE:
+            if mode not in (LINK, SUBMODULE) and int(size) <= LARGEST_FILE and is_wanted(path):
                 total += int(size)
                 batches.setdefault(total // _BATCH, []).append((path, name, int(size)))
         for batch in batches.values():

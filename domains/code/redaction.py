@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from urllib.parse import quote
 
 MASK = "[… secret left out …]"
@@ -12,7 +13,8 @@ _SHORTEST = 5
 _KEY_BODY = re.compile(
     r"-{4,5} ?BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
     r"((?:(?!-{4})[^()]){0,200}?[A-Za-z0-9+/]{20}(?:(?!-{4})[^()])*+)(?=-{4,5} ?END)"
-    # A key whose end is missing.
+    # A key that is too short for that, and one whose end is missing.
+    r"""|-{5}BEGIN [A-Z0-9 ]*PRIVATE KEY-{5}(\n(?:(?!-{4})[^(){}%$"'])++)(?=-{5}END)"""
     r"|-{5}BEGIN [A-Z0-9 ]*PRIVATE KEY-{5}((?:(?:\s|\\n)+[A-Za-z0-9+/=]{20,})+)"
 )
 # Tokens that their issuers give a prefix, so that they can be told wherever they stand.
@@ -34,6 +36,12 @@ _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
 _BASE64 = re.compile(r"[A-Za-z0-9+/=]{20,}")
 # Ordinary code is likely to hold a plain word, a path or a reference to another variable.
 _ORDINARY = re.compile(r"[A-Za-z]{0,11}|[./~$].*|.{0,7}")
+_SETTING = re.compile(
+    r"(?i)false|debug|error|warn(?:ing)?|trace|production|development|staging|localhost|utf-8"
+)
+# In a file of settings, a key and a value must both look like a credential.
+_CREDENTIAL = re.compile(r"(?i)(?:passw(?:or)?d|secret|token|(?:api|access|secret)[_-]?key)$")
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![./~$%{<])\S{8,}")
 # pytest and unittest abbreviate a long value, and leave its two ends.
 _ELLIPSIS = re.compile(r"\.{3,}|\[\d+ chars\]")
 _PIECE = re.compile(r"""[^\s'"\\]{0,200}""")
@@ -41,8 +49,8 @@ _PIECE = re.compile(r"""[^\s'"\\]{0,200}""")
 
 def embedded_in(text: str) -> set[str]:
     """The private keys and tokens that any text may hold, known by their form."""
-    bodies = (match[1] or match[2] for match in _KEY_BODY.finditer(text))
-    return {*(body.strip() for body in bodies), *_TOKEN.findall(text)}
+    bodies = ("".join(groups).strip() for groups in _KEY_BODY.findall(text))
+    return {*filter(None, bodies), *_TOKEN.findall(text)}
 
 
 def key_lines(key: str) -> list[str]:
@@ -50,7 +58,12 @@ def key_lines(key: str) -> list[str]:
 
 
 def _pairs(text: str) -> Iterator[tuple[str, str]]:
-    return ((match[1], match[2] or match[3] or match[4] or "") for match in _PAIR.finditer(text))
+    """Each name with its value. A value with escapes comes both with and without them."""
+    for name, quoted, *others in _PAIR.findall(text):
+        yield name, quoted or "".join(others)
+        if "\\" in quoted:
+            with suppress(ValueError):
+                yield name, json.loads(f'"{quoted}"')
 
 
 def credentials_in(text: str) -> set[str]:
@@ -64,6 +77,12 @@ def credentials_in(text: str) -> set[str]:
     return {value for value in found if not _ORDINARY.fullmatch(value)}
 
 
+def passwords_in(text: str) -> set[str]:
+    """The passwords and tokens among the settings of an ordinary file."""
+    found = (value for name, value in _pairs(text) if _CREDENTIAL.search(name))
+    return {*filter(_RANDOM.fullmatch, (*found, *_URL_PASSWORD.findall(text)))}
+
+
 def values_in(text: str) -> set[str]:
     """All that a program may print of a secret file: its lines, its values and its fields."""
     lines = [line.strip() for line in text.replace("\\n", "\n").splitlines()]
@@ -72,7 +91,8 @@ def values_in(text: str) -> set[str]:
         found.add(re.split(r"[=:]", line, maxsplit=1)[-1].strip("\"', "))
         if "=" not in line and not line.startswith("#"):
             found.add(re.split(r"[\s:,]", line)[-1].strip("\"'"))
-    return {value for value in found if len(value) >= _SHORTEST and re.search(r"[^\W_]", value)}
+    telling = (value for value in found if len(value) >= _SHORTEST and re.search(r"[^\W_]", value))
+    return {value for value in telling if not _SETTING.fullmatch(value)}
 
 
 def spellings(value: str) -> set[str]:

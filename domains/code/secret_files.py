@@ -8,25 +8,27 @@ import re
 _NAMES = """
     .env .env.* .env-* .env_* *.env .envrc .envrc.* .flaskenv .dev.vars .dev.vars.* .renviron
     id_rsa* id_dsa* id_ecdsa* id_ed25519* *_rsa *_dsa *_ecdsa *_ed25519 ssh_host_*_key
-    *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.keytab *.ovpn secring.*
+    *.key *.pem *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.keytab *.ovpn secring.*
     .netrc _netrc .pgpass pgpass.conf .pg_service.conf .my.cnf .mylogin.cnf .htpasswd htpasswd
     .npmrc .pypirc .git-credentials .dockercfg .dockerconfigjson .s3cfg .boto .databrickscfg
     .vault-token .vault_pass* .vault-pass* .terraformrc terraform.rc .sentryclirc .authinfo
     *.tfstate *.tfstate.* *.tfvars *.tfvars.json *.publishsettings kubeconfig *.kubeconfig
-    kaggle.json auth.json rclone.conf wp-config.php local.settings.json keystore.properties
+    kaggle.json rclone.conf wp-config.php local.settings.json keystore.properties
     key.properties .kube/config .docker/config.json gh/hosts.yml .m2/settings.xml .config/hub
     *.secret *.secrets *.token *.credentials *.password
 """
 # Words that make a file secret if it is data, so `secrets.yaml` is and `secrets.py` is not.
 _WORD = re.compile(
-    r"(?:.*[._-])?(?:credentials?|creds|secrets?|passwords?|passwd|api[_-]?keys?|"
-    r"private[_-]?key|(?:access|auth|api|refresh)[_-]?tokens?|adminsdk)(?:[._-].*)?"
-    r"|\.?token(?:\.\w+)?|.*[._-]token(?:\.txt)?|service[_-]?account.*\.json"
+    r"(?:.*[._-])?(?:credentials?|creds|secrets?|api[_-]?keys?|private[_-]?key|"
+    r"(?:access|auth|api|refresh)[_-]?tokens?)(?:[_-](?:prod\w*|dev|local|staging|\d.*))?(?:\..*)?"
+    r"|\.?(?:token|passwords?)(?:\.\w+)?|.*[._-](?:token|passwords?|passwd)(?:\.txt)?"
+    r"|.*(?:service[_-]?account(?:[_-]?key)?|-adminsdk-.*)\.json"
 )
 _DATA = re.compile(
     r"\.?[^.]*|.*\.(?:json|ya?ml|toml|ini|cfg|conf|config|properties|txt|xml|csv|pickle|plist|"
     r"local|dev|prod|production|bak|old|orig)"
 )
+_CONFIGURATION = re.compile(r".*\.(?:json|ya?ml|toml|ini|cfg|cnf|conf|config|properties|xml|tf)")
 _FOLDERS = {".ssh", ".gnupg", ".aws", ".azure", ".gcloud", "secrets", ".secrets"}
 _NAMED = re.compile("|".join(fnmatch.translate(f"*/{name}") for name in _NAMES.split()))
 _TEMPLATE = re.compile(
@@ -35,13 +37,14 @@ _TEMPLATE = re.compile(
 _PUBLIC = re.compile(
     r".*\.(?:pub|md|rst|py|pyi|[cm]?[jt]sx?|rb|go|rs|java|kt|c|h|cc|cpp|cs)"
     r"|(?:cmakelists|requirements)\.txt|makefile|dockerfile|package\.json|\.git(?:ignore|keep)"
+    r"|(?:.*[._-])?(?:ca|cacert|certs?|certificate|chain|fullchain|pub|public)\.pem"
 )
 
 #: Every file that `is_secret_content` takes holds one of these.
 CONTENT_CLUES = (
     *("PRIVATE KEY", "PuTTY-User-Key-File", "AGE-SECRET-KEY-", "client-key-data"),
     *("aws_secret_access_key", '"private_key"', '"refresh_token"', '"client_secret"'),
-    "kind: Secret",
+    *("kind: Secret", '"auths"', '"http-basic"', '"github-oauth"'),
 )
 _CONTENT = re.compile(
     # A key in source code has quotation marks around it, and is masked where it stands.
@@ -50,7 +53,10 @@ _CONTENT = re.compile(
     r"|\A\s*\[[\w -]+\]\s*$(?s:.*)^aws_secret_access_key *= *\S",
     re.MULTILINE,
 )
-_JSON_CONTENT = re.compile(r'"(?:private_key|refresh_token|client_secret)"\s*:\s*"[^"\s][^"]{15}')
+_JSON_CONTENT = re.compile(
+    r'"(?:private_key|refresh_token|client_secret)"\s*:\s*"(?:-----BEGIN|[^"\s]{16})'
+    r'|\A\s*\{\s*"(?:auths|http-basic|github-oauth)"\s*:'  # Docker's and Composer's
+)
 _YAML_CONTENT = re.compile(r"^\s*client-key-data: *\S|^kind: Secret\s*$", re.MULTILINE)
 _WARNED_OFF = re.compile(
     r"(?i)(?:\b(?:not|never|without|except|avoid|ignore|leave|skip|exclude)|n['\u2019]t)\b"
@@ -67,12 +73,18 @@ def is_secret_name(path: str) -> bool:
     return bool(is_suspect and _DATA.fullmatch(name))
 
 
+def is_configuration(path: str) -> bool:
+    """Whether it is a file of settings, among which may be a password."""
+    name = posixpath.basename(path).lower()
+    return bool(_CONFIGURATION.fullmatch(name) and not _TEMPLATE.search(name))
+
+
 def is_secret_content(path: str, text: str) -> bool:
     """Whether the file is a key or a tool's credentials, under whatever name."""
     if not any(clue in text for clue in CONTENT_CLUES):
         return False
     name = posixpath.basename(path).lower()
-    if _PUBLIC.fullmatch(name) or _TEMPLATE.search(name):
+    if (_PUBLIC.fullmatch(name) and not name.endswith(".pem")) or _TEMPLATE.search(name):
         return False
     if name.endswith(".json"):
         return bool(_JSON_CONTENT.search(text))

@@ -11,12 +11,20 @@ from ...state.errors import Illegal
 from . import redaction
 from .encoding import decoded, encoding_of
 from .git import LARGEST_FILE, LINK, SUBMODULE, Repository
-from .guard import words_of
+from .guard import is_test, words_of
 from .runner import INSTALLED
-from .secret_files import CONTENT_CLUES, is_named, is_secret_content, is_secret_name
+from .secret_files import (
+    CONTENT_CLUES,
+    is_configuration,
+    is_named,
+    is_secret_content,
+    is_secret_name,
+)
 
 # How far below an untracked folder secret files are looked for, and how many links are followed.
 _DEEPEST, _MOST_LINKS = 3, 40
+# In bytes. A larger file of JSON or YAML is data, and searching it would hold up the start.
+_LARGEST_SETTINGS = 200_000
 
 
 class Secrets:
@@ -93,7 +101,10 @@ class Secrets:
     def _texts(self) -> list[str]:
         """Of the secret files that are withheld, tracked or not."""
         texts = [self._text(path) for path, is_free in self._found.items() if not is_free]
-        for path in _secret_files(self._readable):
+        # A link may lead out of the commit.
+        links = (path for path in self._found if self._target(path) not in self._tree)
+        outside = (self._repository.folder / path for path in links if self.withholds(path))
+        for path in (*outside, *_secret_files(self._readable)):
             with suppress(OSError):
                 if path.is_file() and path.stat().st_size <= LARGEST_FILE:
                     texts.append(_text_of(path.read_bytes()))
@@ -107,11 +118,18 @@ class Secrets:
         return {own for value in found for own in redaction.spellings(value)}
 
     @cached_property
-    def _keys(self) -> set[str]:
-        """The lines of the private keys that ordinary files hold."""
-        texts = (text for path, text in self._with_keys.items() if not self._names(path))
+    def _in_ordinary_files(self) -> set[str]:
+        """The lines of private keys, and the passwords among settings."""
+        texts = (text for path, text in self._with_keys.items() if not self._is_shown_whole(path))
         keys = (key for text in texts for key in redaction.embedded_in(text))
-        return {line for key in keys for line in redaction.key_lines(key)}
+        found = {line for key in keys for line in redaction.key_lines(key)}
+        for path, data in self._repository.files(self._base, _has_settings):
+            if len(data) <= _LARGEST_SETTINGS and not self._is_shown_whole(path):
+                found.update(redaction.passwords_in(_text_of(data)))
+        return found
+
+    def _is_shown_whole(self, path: str) -> bool:
+        return self._names(path) or self._found.get(path, False)
 
     @cached_property
     def _values(self) -> set[str]:
@@ -130,21 +148,26 @@ class Secrets:
 
     def within(self, path: str, text: str) -> set[str]:
         """The secrets that an ordinary file's text holds."""
-        if self._names(path) or self._found.get(path):
+        if self._is_shown_whole(path):
             return set()
-        return {*redaction.embedded_in(text), *(v for v in self._credentials if v in text)}
+        own = redaction.passwords_in(text) if _has_settings(path) else ()
+        return {*own, *redaction.embedded_in(text), *(v for v in self._credentials if v in text)}
 
     def masked_file(self, path: str, text: str) -> str:
         return redaction.masked(text, self.within(path, text))
 
     def masked_output(self, text: str) -> str:
         """What the tests printed, or the name of one."""
-        sure = {*self._credentials, *self._keys}
+        sure = self._credentials | self._in_ordinary_files
         text = redaction.masked(text, {*sure, *redaction.embedded_in(text)})
         text = redaction.masked(
             text, [v for v in self._values if v in text and not self._is_public(v)]
         )
         return redaction.without_abbreviations(text, sure) if sure else text
+
+
+def _has_settings(path: str) -> bool:
+    return is_configuration(path) and not is_test(path)
 
 
 def _text_of(data: bytes) -> str:

@@ -1,8 +1,14 @@
+import threading
+
 import pytest
-from repositories import UNITTEST
+from langgraph.store.memory import InMemoryStore
+from repositories import UNITTEST, repository
 from scripted import Scripted, in_turn
 
 from tachava import Code, Settings, create_solver
+from tachava.domains.base import RunContext
+from tachava.journal.journal import Journal
+from tachava.state.errors import Illegal
 
 
 @pytest.fixture
@@ -22,3 +28,33 @@ def solve():
         return {**output, "vetoes": vetoes, "model": model}
 
     return solve
+
+
+class Worker:
+    """Takes a worker's actions to a job's workbench, with no model and no test that fails."""
+
+    def __init__(self, files, task="Mend it", folder=""):
+        context = RunContext("r", Journal(InMemoryStore(), "r"), threading.Event())
+        domain = Code(repository(files) / folder, test="true", sandbox=False)
+        self.bench, self.window = domain._open(context)._workbench, context.window
+        self.bench.begin(task, ["A step"])
+
+    def look(self, *actions, room=100_000):
+        return self.bench.look(None, actions, room)
+
+    def patch(self, action, path=None):
+        return self.bench.read(None, [action], path)
+
+    def bytes_after(self, action):
+        (text,) = self.patch(action).texts.values()
+        return text.encode(errors="surrogateescape")
+
+    def refusal(self, action, path=None):
+        with pytest.raises(Illegal) as refused:
+            self.look(action) or self.patch(action, path)
+        return str(refused.value)
+
+
+@pytest.fixture
+def bench():
+    return Worker

@@ -37,7 +37,7 @@ def in_parts(**handlers):
         return {"facts": [f"Seen in {call.last}"]}
 
     return Scripted(
-        length={"words": 900}, outline=OUTLINE, notes=notes, **{"draft": draft} | handlers
+        length={"words": 40_000}, outline=OUTLINE, notes=notes, **{"draft": draft} | handlers
     )
 
 
@@ -202,5 +202,5 @@ def test_a_model_that_writes_nothing_fails_the_run():
 
 
 def test_a_text_past_the_limit_is_refused_after_one_call():
-    output = written(Scripted(length={"words": 10**6}))
+    output = written(Scripted(length={"words": 10**7}))
     assert (output["status"], output["usage"]["calls"]) == ("failed", 1)
