@@ -21,21 +21,29 @@ Models = dict[str, list[str]]
 def given(**flags: Any) -> dict[str, Any]:
     """The settings whose flags were given, checked."""
     chosen = {name: value for name, value in flags.items() if value is not None}
+    if "max_input_tokens" in chosen:
+        chosen["profile"] = {"max_input_tokens": chosen.pop("max_input_tokens")}
     try:
         Settings(**chosen)
     except ValidationError as error:
         first = error.errors()[0]
-        name, advice = str(first["loc"][0]), first["msg"].replace("Input", "it")
+        name, advice = str(first["loc"][-1]), first["msg"].replace("Input", "it")
         raise InputError(
-            f"--{name.replace('_', '-')} cannot be {chosen[name]!r}; {advice}."
+            f"--{name.replace('_', '-')} cannot be {flags[name]!r}; {advice}."
         ) from None
     return chosen
 
 
 def settings_among(flags: Mapping[str, Any]) -> dict[str, Any]:
     """Of all a command's flags. A code job's `timeout` is that of its tests."""
-    names = Settings.model_fields.keys() - {"timeout"}
+    names = {*Settings.model_fields, "max_input_tokens"} - {"timeout"}
     return given(**{name: value for name, value in flags.items() if name in names})
+
+
+def laid_over(settings: Settings, chosen: Mapping[str, Any]) -> Settings:
+    """A flag sets one field of the profile, and leaves the others."""
+    profile = {**settings.profile, **chosen.get("profile", {})}
+    return settings.model_copy(update={**chosen, "profile": profile})
 
 
 def location(db: str | None) -> Location:

@@ -30,6 +30,12 @@ MaxDisagreement = Annotated[
 MaxCalls = Annotated[int | None, Option(metavar="N", help="The budget of model calls, in all.")]
 MaxCost = Annotated[float | None, Option(metavar="USD", help="The budget of US dollars, in all.")]
 Rpm = Annotated[int | None, Option(metavar="N", help="Requests a minute for each model.")]
+MaxReplyTokens = Annotated[
+    int | None, Option(metavar="N", help="The longest reply, if not the model's own limit.")
+]
+MaxInputTokens = Annotated[
+    int | None, Option(metavar="N", help="The context window, if not that of the model's profile.")
+]
 ThinkingLevel = Annotated[
     str | None,
     Option(metavar="LEVEL", help="How much Gemini thinks: minimal, low, medium or high."),

@@ -24,7 +24,7 @@ from ..models.roster import ModelChoice
 from ..runtime.compile import RUN_ID
 from ..runtime.session import checked_run_id
 from ..state.errors import InputError
-from ..state.settings import Settings
+from ..state.settings import Settings, from_stored
 from ..state.trials import SURVEY
 from ..state.values import to_json
 from . import flags, replies, wording
@@ -67,10 +67,12 @@ def resume(
             replies.check(run_id, state, reply)
             if state is None or state["status"] in ("running", "paused"):
                 # A model with no role replaces them all, and one with a role only that role's.
-                entry = replace(
-                    entry, models=models if "default" in models else entry.models | models
-                )
-                built = flags.build(entry.models, _settings(database, entry, limits))
+                models = models if "default" in models else entry.models | models
+                frozen = from_stored(entry.settings).model_dump()
+                entry = replace(entry, models=models, settings=frozen)
+                settings = _settings(database, entry, limits)
+                limits = settings.model_dump(include={*limits})
+                built = flags.build(entry.models, settings)
                 catalog.save(database.journal(run_id), entry)
                 inputs = _inputs(database, run_id, state, reply)
                 _drive(database, entry, domain, built, inputs, limits, db)
@@ -80,7 +82,7 @@ def resume(
 def _settings(database: Database, entry: Entry, limits: dict[str, Any]) -> Settings:
     """The settings that will hold: the frozen ones, under every limit that was changed since."""
     earlier = (database.journal(entry.id).get(SPEND) or {}).get("limits", {})
-    return Settings(**entry.settings | earlier | limits)
+    return flags.laid_over(Settings(**entry.settings | earlier), limits)
 
 
 def _inputs(

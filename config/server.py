@@ -30,7 +30,7 @@ CAPS: dict[str, float | None] = {
     "advocates": 8,
     "rounds": 5,
     "margin": 16,
-    "max_reply_tokens": 4000,
+    "max_reply_tokens": None,
     "max_calls": 10_000,
     "max_cost": None,
 }

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from ..models.replies import OVERRUNS
 from ..models.request import Reply
 from ..runtime.run import Run
 from ..state.case import Case
@@ -112,8 +111,9 @@ class _Planning:
     def _ask(self, number: int, origin: str, left: int, note: str) -> Plan:
         domain, case = self.run.domain, self.step.case.copy()
         belief, most = domain.load(origin), min(self.reach, left)
+        shown = self.run.shown(belief, case["context"], self.step.goal, note)
         case["situation"] = (
-            f"{situation(domain.brief(belief), self.step.goal)}\nGive the whole plan: every action "
+            f"{situation(shown, self.step.goal)}\nGive the whole plan: every action "
             f"from here to the goal, in order, or the first {most} if there are more."
         )
         if origin != self.routes.start:
@@ -121,7 +121,7 @@ class _Planning:
         evaluator = Evaluator(domain, case, belief)
         reply = worker.sample(evaluator, self.run, f"plan {number}", "light", number, [note], most)
         self.replies.append(reply)
-        if (reply.flag or "").startswith(OVERRUNS):
+        if reply.overrun == "reply":
             self.reach = max(1, most // 2)
         plan: list[str] = []
         try:

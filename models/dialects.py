@@ -1,27 +1,28 @@
 """How each kind of model is told a request's schema, seed, length and timeout."""
 
-import json
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
-from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.messages import BaseMessage
 
-from . import enums, thinking
-from .quirks import BOTH_LIMITS, Quirks
+from . import schemas, thinking
+from .messages import with_cache_points, with_mark, with_schema
+from .quirks import BOTH_LIMITS, NONE, Quirks
 from .request import Request
 
 
-@dataclass(frozen=True, slots=True)
-class Terms:
+class Terms(NamedTuple):
     """What the run's settings, and all that is known of the model, add to a request."""
 
     tokens: int  # of the visible reply
-    timeout: float
-    thinking_level: str | None
-    quirks: Quirks
+    most: int = 0  # with the thinking
+    timeout: float = 0
+    thinking_level: str | None = None
+    quirks: Quirks = NONE
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,7 @@ class Call:
     limit: int = 0  # the tokens asked for, with the room for thinking; 0 if it is sent none
     schema: Mapping[str, Any] | None = None  # as the server is to enforce it
     optional: tuple[str, ...] = ()  # what it could do without, by the names in `quirks`
+    tells_schema: bool = False  # the prompt spells the schema out
 
 
 Dialect = Callable[[Any, Request, Terms], Call]
@@ -62,18 +64,38 @@ def direct(model: Any, request: Request, terms: Terms) -> Call:
 
 
 def prompted(model: Any, request: Request, terms: Terms) -> Call:
-    return Call(_with_schema(request))
+    """Any other model. It is sent a limit if it has LangChain's standard field for one."""
+    messages = with_mark(with_schema(request.messages, request.schema), request.seed)
+    if "max_tokens" not in type(model).model_fields:
+        return Call(messages)
+    # The object's own limit may have been chosen to hold its thinking.
+    limit = _limit(terms, max(0, (model.max_tokens or 0) - terms.tokens))
+    return Call(messages, {"max_tokens": limit}, limit)
 
 
 def anthropic(model: Any, request: Request, terms: Terms) -> Call:
-    limit = _limit(model, terms, thinking.anthropic_room(model))
-    return Call(_with_schema(request), {"max_tokens": limit, "timeout": terms.timeout}, limit)
+    """The prompt always has the schema, since Anthropic enforces only some of its keywords."""
+    from anthropic import transform_schema
+
+    limit, refused = _limit(terms, thinking.anthropic_room(model)), terms.quirks.refused
+    options: dict[str, Any] = {"max_tokens": limit, "timeout": terms.timeout}
+    messages = with_mark(with_schema(request.messages, request.schema), request.seed)
+    schema, optional = None, ()
+    # Anthropic's form of an open object would allow only the empty one.
+    if (light := _lightened(request.schema, terms.quirks)) and schemas.is_closed(light):
+        with suppress(ValueError):  # it has no form for a value of any type
+            form = {"type": "json_schema", "schema": transform_schema(light)}
+            options["output_config"], optional = {"format": form}, ("json_schema",)
+            schema = light
+    if "cache_control" not in refused:
+        messages, optional = with_cache_points(messages), (*optional, "cache_control")
+    return Call(messages, options, limit, schema, optional, tells_schema=True)
 
 
 def gemini(model: Any, request: Request, terms: Terms) -> Call:
     messages, schema, forms = _constrained(request, terms.quirks)
     level = thinking.gemini_level(model, terms.thinking_level, terms.quirks)
-    limit, seed = _limit(model, terms, thinking.gemini_room(model, level)), _seed(request, terms)
+    limit, seed = _limit(terms, thinking.gemini_room(model, level)), _seed(request, terms)
     options: dict[str, Any] = {
         "max_output_tokens": limit,
         "timeout": max(terms.timeout, GEMINI_SHORTEST_TIMEOUT),
@@ -88,14 +110,15 @@ def gemini(model: Any, request: Request, terms: Terms) -> Call:
     if level:
         options["thinking_level"] = level
         optional += (f"thinking_level {level}",)
-    return Call(messages, options, limit, schema, optional)
+    return _served(request, Call(messages, options, limit, schema, optional))
 
 
 def openai(model: Any, request: Request, terms: Terms) -> Call:
     from openai import omit
 
-    messages, schema, forms = _constrained(request, terms.quirks)
-    limit, refused = _limit(model, terms, thinking.openai_room(model)), terms.quirks.refused
+    ahead = Quirks(longest_enum=schemas.longest_for_openai(request.schema))
+    messages, schema, forms = _constrained(request, terms.quirks | ahead)
+    limit, refused = _limit(terms, thinking.openai_room(model)), terms.quirks.refused
     options: dict[str, Any] = {"max_completion_tokens": limit, "timeout": terms.timeout}
     optional = forms
     if "temperature" in refused:
@@ -106,7 +129,7 @@ def openai(model: Any, request: Request, terms: Terms) -> Call:
     if model._use_responses_api({}):
         if forms:
             options["text"] = {"format": {"type": forms[0], **named}}
-        return Call(messages, options, limit, schema, optional)
+        return _served(request, Call(messages, options, limit, schema, optional))
     # As a plain argument, response_format would make the client parse the reply, leniently.
     body = dict(model.extra_body or {})
     if forms:
@@ -118,7 +141,8 @@ def openai(model: Any, request: Request, terms: Terms) -> Call:
         options["max_completion_tokens"] = omit
     seed = _seed(request, terms)
     optional += (*seed, name) if others else (*seed,)
-    return Call(messages, options | {"extra_body": body} | seed, limit, schema, optional)
+    options |= {"extra_body": body, **seed}
+    return _served(request, Call(messages, options, limit, schema, optional))
 
 
 def ollama(model: Any, request: Request, terms: Terms) -> Call:
@@ -127,17 +151,23 @@ def ollama(model: Any, request: Request, terms: Terms) -> Call:
     own = {name: getattr(model, name, None) for name in _OLLAMA_OPTIONS.split()}
     options = {name: value for name, value in own.items() if value is not None}
     think = None if "think" in terms.quirks.refused else model.reasoning or False
-    limit = _limit(model, terms, thinking.ROOM if think else 0)
+    limit = _limit(terms, thinking.ROOM if think else 0)
+    messages, schema, forms = _constrained(request, terms.quirks)
     options |= {"num_predict": limit, **_seed(request, terms)}
-    given = {"format": dict(request.schema), "reasoning": think, "options": options}
-    return Call(request.messages, given, limit, optional=() if think is None else ("think",))
+    given = {"format": schema or ("json" if forms else ""), "reasoning": think, "options": options}
+    optional = forms if think is None else (*forms, "think")
+    return Call(messages, given, limit, schema, optional, messages is not request.messages)
 
 
-def _limit(model: Any, terms: Terms, room: int) -> int:
-    """The visible part is still held to the reply's limit when it comes back."""
-    room = max(room, thinking.ROOM if terms.quirks.thinks else 0)
-    most = (model.profile or {}).get("max_output_tokens") or math.inf
-    return int(min(terms.tokens + room, most, terms.quirks.most_tokens))
+def _served(request: Request, call: Call) -> Call:
+    """A call that has no seed is told from the other samples by a mark."""
+    marked = call.messages if "seed" in call.options else with_mark(call.messages, request.seed)
+    return replace(call, messages=marked, tells_schema=call.messages is not request.messages)
+
+
+def _limit(terms: Terms, room: int) -> int:
+    """The tokens to ask for, with `room` for hidden thinking."""
+    return min(terms.tokens + max(room, thinking.ROOM if terms.quirks.thinks else 0), terms.most)
 
 
 def _limit_names(model: Any, refused: frozenset[str]) -> list[str]:
@@ -158,48 +188,34 @@ def _constrained(
     request: Request, quirks: Quirks
 ) -> tuple[Sequence[BaseMessage], dict[str, Any] | None, tuple[str, ...]]:
     """The messages, the schema to enforce, and the strictest form of JSON that is left, if any."""
-    if "json_schema" in quirks.refused:
+    messages, whole = request.messages, request.schema
+    if (schema := _lightened(whole, quirks)) is None:
         forms = () if "json_object" in quirks.refused else ("json_object",)
-        return _with_schema(request), None, forms
-    if quirks.longest_enum == math.inf:
-        return request.messages, dict(request.schema), ("json_schema",)
-    text = " ".join(message.text for message in request.messages)
-    is_told = all(
-        str(value) in text
-        for values in enums.lists_in(request.schema)
-        if len(values) > quirks.longest_enum
-        for value in values
-    )
-    schema = enums.without_longer(request.schema, quirks.longest_enum)
-    return request.messages if is_told else _with_schema(request), schema, ("json_schema",)
+        return with_schema(messages, whole), None, forms
+    left_out = [values for values in schemas.lists_in(whole) if len(values) > quirks.longest_enum]
+    text = " ".join(message.text for message in messages) if left_out else ""
+    is_told = all(str(value) in text for values in left_out for value in values)
+    if quirks.ignores_schema or not is_told or schemas.items_in(whole) > quirks.most_items:
+        messages = with_schema(messages, whole)
+    return messages, schema, ("json_schema",)
 
 
-def _with_schema(request: Request) -> list[BaseMessage]:
-    schema = json.dumps(dict(request.schema), separators=(",", ":"), ensure_ascii=False)
-    note = f"Reply with one JSON object that fits this schema: {schema}"
-    first, *rest = request.messages
-    if isinstance(first, SystemMessage):
-        return [SystemMessage(f"{first.text}\n\n{note}"), *rest]
-    return [SystemMessage(note), first, *rest]
+def _lightened(schema: Mapping[str, Any], quirks: Quirks) -> dict[str, Any] | None:
+    """As much of the schema as the server is known to take."""
+    if "json_schema" in quirks.refused:
+        return None
+    light = schemas.without_longer(schema, quirks.longest_enum)
+    if schemas.items_in(light) > quirks.most_items:
+        light = schemas.without_bounds(light)
+    largest = quirks.largest_schema
+    return None if largest < math.inf and len(schemas.as_text(light)) > largest else light
 
 
 def _named(schema: dict[str, Any]) -> dict[str, Any]:
-    name = re.sub(r"[^\w-]", "_", schema.get("title", "reply"), flags=re.ASCII)[:64]
-    return {"name": name, "schema": schema, "strict": _requires_every_key(schema)}
-
-
-def _requires_every_key(schema: Any) -> bool:
     """OpenAI's strict mode rejects a schema in which any key is optional."""
-    if isinstance(schema, list):
-        return all(map(_requires_every_key, schema))
-    if not isinstance(schema, Mapping):
-        return True
-    if schema.get("type") == "object" and (
-        set(schema.get("properties", ())) != set(schema.get("required", ()))
-        or schema.get("additionalProperties") is not False
-    ):
-        return False
-    return all(map(_requires_every_key, schema.values()))
+    name = re.sub(r"[^\w-]", "_", schema.get("title", "reply"), flags=re.ASCII)[:64]
+    is_strict = schemas.is_closed(schema) and schemas.requires_every_key(schema)
+    return {"name": name, "schema": schema, "strict": is_strict}
 
 
 _BY_CLASS: dict[str, Dialect] = {

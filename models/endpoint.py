@@ -42,7 +42,12 @@ class Endpoint:
     def profile(self, settings: Settings) -> Profile:
         """LangChain warns of keys that it does not know, so ours have an attribute of their own."""
         additions = getattr(self.model, "profile_additions", None)
-        return profile_from(self.model.profile, additions, settings.profile)
+        usual, served = Profile(), self.window.profile() if self.window else {}
+        # This stands in for an output limit that the model does not state.
+        window = served.get("max_input_tokens", usual.max_input_tokens)
+        output = max(min(usual.max_output_tokens, window // 2), settings.max_reply_tokens or 0)
+        layers = served, self.model.profile, additions, settings.profile
+        return profile_from({"max_output_tokens": output}, *layers)
 
     @property
     def over_http(self) -> bool:

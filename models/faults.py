@@ -11,7 +11,8 @@ from typing import Literal
 from langchain_core import exceptions as lc
 
 Kind = Literal[
-    "overflow",
+    "overflow",  # of the model's context
+    "oversized",  # for the account or the server, however long it waits
     "refusal",
     "quota",
     "credit",
@@ -34,9 +35,22 @@ _NO_CREDIT = re.compile(
     r"(exceeded|reached) [\w ]{0,30}spend(ing)? (cap|limit)|billing_hard_limit",
     re.IGNORECASE,
 )
+_USAGE_LIMIT = re.compile(
+    r"(reached|exceeded|hit) [\w ]{0,40}usage (limit|threshold)|usage.limit.(reached|exceeded)|"
+    r"key limit exceeded",
+    re.IGNORECASE,
+)
+_TOO_LARGE = re.compile(r"request[ _]too[ _]large|payload size exceeds", re.IGNORECASE)
+_CAPACITY = re.compile(
+    r"maximum context length is (\d+)|tokens per \w+ \(\w+\): Limit (\d+)|\d \+ \d+ > (\d+)|"
+    r"([\d,]+) input tokens per minute|TokensPer\w*Minute.{0,200}?quotaValue\W+(\d+)|"
+    r"\+ \W?max_\w+\W? must be <= (\d+)"
+)
+_ASKED = re.compile(r"[Rr]equested (?:about )?(\d+)(?! output|\d)")
 _OVERFLOW = re.compile(
     r"exceed_context_size|context_length_exceeded|maximum context length|ContextWindowExceeded|"
-    r"exceeds the (available )?context (length|size|window)"
+    r"exceeds the (available )?context (length|size|window)|"
+    r"(inputs?|prompt)\W+(tokens|length)\W*(\+|plus|and)\W+max_"
 )
 _FILTERED = re.compile(
     r"content[ _-]?(management )?(filter|policy|moderation)|data_?inspection|ResponsibleAI|"
@@ -58,6 +72,8 @@ class Fault:
     detail: str  # one line, with no key in it
     delay: float | None = None  # seconds that the provider asked us to wait
     text: str = field(default="", repr=False)  # all that it said, to be searched and never shown
+    capacity: int | None = None  # the tokens that it says it takes
+    asked: int | None = None  # the tokens that it says were asked of it
 
 
 def diagnose(error: Exception, secrets: Iterable[str]) -> Fault:
@@ -73,7 +89,8 @@ def diagnose(error: Exception, secrets: Iterable[str]) -> Fault:
     if status:
         detail = f"HTTP {status}: {detail}"
     own = _ECHO.split(text, maxsplit=1)[0]
-    return Fault(_kind(chain, status, own), detail, _delay(chain, text), own)
+    sizes = _number(_CAPACITY, own), _number(_ASKED, own)
+    return Fault(_kind(chain, status, own), detail, _delay(chain, text), own, *sizes)
 
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
@@ -89,6 +106,10 @@ def _kind(chain: list[BaseException], status: int | None, text: str) -> Kind:
     error = chain[0]
     if status == 402 or (status in (400, 403, 429) and _NO_CREDIT.search(text)):
         return "credit"
+    if status in (400, 403, 429) and _USAGE_LIMIT.search(text):
+        return "quota"
+    if status == 413 or (status in (400, 429) and _TOO_LARGE.search(text)):
+        return "oversized"
     if status == 429 or isinstance(error, lc.ModelRateLimitError):
         return "quota" if _SPENT.search(text) else "rate"
     if isinstance(error, lc.ContextOverflowError) or (status and _OVERFLOW.search(text)):
@@ -110,6 +131,11 @@ def _kind(chain: list[BaseException], status: int | None, text: str) -> Kind:
         if isinstance(link, ConnectionError | TimeoutError) or names & _TRANSPORT_CLASSES:
             return "transport"
     return "unknown"
+
+
+def _number(pattern: re.Pattern[str], text: str) -> int | None:
+    match = pattern.search(text)
+    return int(re.sub(r"\D", "", match[match.lastindex or 0]) or 0) if match else None
 
 
 def _status(error: BaseException) -> int | None:

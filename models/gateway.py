@@ -5,13 +5,13 @@ import random
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from itertools import count
+from math import inf
 from typing import TypeVar
 
 from langchain_core.callbacks import CallbackManager
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import ensure_config
 
 from ..state.errors import Cancelled, Halt, InputError
@@ -19,15 +19,17 @@ from ..state.profile import Profile, common
 from ..state.prompts import Speaker
 from ..state.settings import Settings
 from ..state.threads import Gate, run_all, watch
-from . import dialects, quirks, replies, service_tier, thinking
-from .dialects import Call, Terms
+from . import dialects, replies, room, service_tier
+from .dialects import Call
 from .endpoint import Endpoint
+from .errand import Errand
 from .faults import Fault, diagnose, redact
+from .messages import attachments_of, with_harmless_text
 from .meter import Meter
-from .quirks import NONE, Quirks
+from .quirks import NONE
 from .request import Reply, Request
 from .roster import Cast, Roster, expert_of, panel_of
-from .window import length_of, was_cut
+from .window import length_of
 
 T = TypeVar("T")
 
@@ -37,7 +39,11 @@ LONGEST_BACKOFF = 32.0
 # A provider that asks for a longer wait than this has in effect run out of quota.
 LONGEST_DELAY = 300.0
 
-_FLAGS = {"overflow": replies.OVERFLOW, "refusal": replies.REFUSED}
+_FLAGS = {
+    "overflow": replies.OVERFLOWED,
+    "oversized": Reply(flag=replies.OVERSIZED, overrun="prompt"),
+    "refusal": Reply(flag=replies.REFUSED),
+}
 _REJECTIONS = {
     "key": "The key for {name} was refused ({detail}). Check the provider's API key variable.",
     "missing": "The provider does not know {name} ({detail}). Check the model's name and URL.",
@@ -47,24 +53,11 @@ _PAUSES = {
     "quota": "The quota for {name} is spent ({detail}). Resume when it is renewed.",
     "credit": "The credit for {name} is spent ({detail}). Add credit, and then resume.",
 }
-_HARMLESS = HumanMessage("This is a test. Give any short reply.")
 _FILTERS = "%s rejects some prompts and takes others (%s). Those count as refusals."
 _NO_FLEX = "%s did not answer on the flex tier. Such replies count at the standard price."
 
 _log = logging.getLogger(__name__)
-_jitter = random.Random()
-
-
-@dataclass(slots=True)
-class _Errand:
-    """One request, through all of its attempts."""
-
-    endpoint: Endpoint
-    request: Request
-    tokens: int
-    flex: bool
-    guess: Quirks = NONE  # remembered only if it gets an answer
-    window: int = 0  # the size of the last attempt's, where the model has one
+_random = random.Random()
 
 
 class Gateway:
@@ -78,37 +71,30 @@ class Gateway:
         self._meter = meter
         self._stop = stop
         self._in_flight = Gate(settings.concurrency)
-        self.overrun: str | None = None  # the flag of the last reply that outran its limit
+        self.overrun: str | None = None  # the flag of the last reply that had an overrun
         self._without_flex: set[int] = set()  # the endpoints that rejected it, by id
         self._profiles: dict[Speaker | None, Profile] = {}
+        self._own_profiles: dict[int, Profile] = {}  # by the endpoint's id
+        self._needs: dict[tuple[int, str, int], room.Need] = {}  # from the first cut-off on
         self._warned: set[tuple[str, str]] = set()
         self._lock = threading.Lock()
 
     def ask(self, request: Request) -> Reply:
         """Draw one sample. Raises Halt, InputError or Cancelled when none can be drawn."""
-        seats = (
-            [self.expert] if request.role == "expert" and self.expert else self.cast[request.role]
-        )
-        endpoint = seats[request.seat % len(seats)]
-        tokens = request.max_tokens or self._settings.max_reply_tokens
-        errand = _Errand(endpoint, request, tokens, self._asks_for_flex(endpoint))
-        reply = self._draw(errand)
-        if isinstance(reply, Fault):
-            if not self._is_filtered(errand, reply):
-                raise InputError(
-                    _REJECTIONS[reply.kind].format(name=endpoint.name, detail=reply.detail)
-                )
-            return Reply(flag=replies.REFUSED)
-        if reply.flag == replies.OVERFLOW:
-            return replace(reply, overrun="prompt")
-        if reply.flag not in replies.OVERRUNS:
-            return reply
-        setting, is_sent = (
-            self._settings.max_reply_tokens,
-            endpoint.dialect is not dialects.prompted,
-        )
-        flag = self.overrun = replies.with_limit(reply.flag, tokens, setting, is_sent=is_sent)
-        return Reply(flag=flag, overrun="reply")
+        errand = self._errand(request)
+        need = self._needs.get(_kind_of(errand)) if self._needs else None
+        if need and need.tokens > errand.tokens:
+            errand.tokens, errand.is_long = min(need.tokens, errand.most), True
+        reply = self._answer(errand)
+        if reply.flag == replies.CUT_OFF:
+            reply = self._with_more_room(errand, reply)
+        elif need and reply.data is not None:
+            need.note_whole(replies.length_in_tokens(errand.message), had_more=False)
+        if reply.flag and reply.flag in replies.OVERRUNS:
+            reply = errand.overrun(reply.flag)
+        if reply.overrun:
+            self.overrun = reply.flag
+        return reply
 
     def gather(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Run jobs that call `ask`, in parallel where that helps, and keep their order.
@@ -131,7 +117,7 @@ class Gateway:
         """What all the models of a role can take, or all those of the run."""
         if role not in self._profiles:
             seats = self.cast[role] if role else [e for own in self.cast.values() for e in own]
-            self._profiles[role] = common(seat.profile(self._settings) for seat in seats)
+            self._profiles[role] = common(map(self._profile_of, seats))
         return self._profiles[role]
 
     @cached_property
@@ -156,89 +142,82 @@ class Gateway:
         """With nobody listening, `invoke` would cost an in-process model most of its time."""
         return bool(CallbackManager.configure(ensure_config().get("callbacks")).handlers)
 
-    def _asks_for_flex(self, endpoint: Endpoint) -> bool:
-        is_wanted = self._settings.service_tier == "flex"
-        return is_wanted and endpoint.has_tiers and id(endpoint) not in self._without_flex
+    def _profile_of(self, endpoint: Endpoint) -> Profile:
+        known, key = self._own_profiles, id(endpoint)
+        return known.get(key) or known.setdefault(key, endpoint.profile(self._settings))
 
-    def _draw(self, errand: _Errand) -> Reply | Fault:
+    def _errand(self, request: Request) -> Errand:
+        seats = (
+            [self.expert] if request.role == "expert" and self.expert else self.cast[request.role]
+        )
+        endpoint, settings = seats[request.seat % len(seats)], self._settings
+        if request.seed is None and not (endpoint.serial and endpoint.dialect is dialects.direct):
+            # A caching proxy would answer equal requests with one reply, and that is one vote.
+            request = replace(request, seed=_random.getrandbits(31))
+        profile = self._profile_of(endpoint)
+        first, most = room.bounds(request.max_tokens, profile, settings.max_reply_tokens)
+        is_wanted = settings.service_tier == "flex"
+        flex = is_wanted and endpoint.has_tiers and id(endpoint) not in self._without_flex
+        return Errand(endpoint, request, settings, profile, first, most, flex)
+
+    def _with_more_room(self, errand: Errand, reply: Reply) -> Reply:
+        """Ask again after a cut-off. Within a limit that the user set, no prompt is given up."""
+        need = self._needs.setdefault(_kind_of(errand), room.Need())
+        prompt = str(errand.request.messages[-1].text)
+        with need.turn(self._stop):
+            if need.is_hopeless(prompt) and not self._settings.max_reply_tokens:
+                return reply
+            for tokens in room.larger(errand.tokens, errand.most, errand.profile):
+                errand.make_room(tokens)
+                if reply.flag == replies.CUT_OFF and not errand.is_as_cramped:
+                    reply = self._answer(errand)
+            if reply.data is not None:
+                need.note_whole(replies.length_in_tokens(errand.message), had_more=True)
+            elif reply.flag == replies.CUT_OFF:
+                need.note_in_vain(prompt)
+        return reply
+
+    def _answer(self, errand: Errand) -> Reply:
+        outcome = self._draw(errand)
+        if not isinstance(outcome, Fault):
+            return outcome
+        if self._is_filtered(errand, outcome):
+            return Reply(flag=replies.REFUSED)
+        name, detail = errand.endpoint.name, outcome.detail
+        raise InputError(_REJECTIONS[outcome.kind].format(name=name, detail=detail))
+
+    def _draw(self, errand: Errand) -> Reply | Fault:
         """Attempt, adapt and retry. A Fault is a rejection that nothing cures."""
-        endpoint, retries = errand.endpoint, count()
+        endpoint, retries = errand.endpoint, 0
         while True:
             call, outcome = self._attempt(errand)
             if not isinstance(outcome, Fault):
                 self._charge(endpoint, errand.request, outcome)
-                if reply := self._read(errand, call, outcome):
+                if reply := errand.read(call, outcome, self._stop):
                     return reply
-            elif self._adapt(errand, call, outcome):
-                continue
+            elif errand.flex and service_tier.is_not_offered(outcome):
+                self._without_flex.add(id(endpoint))
+                errand.flex = False
+            elif errand.adapt(call, outcome, self._stop):
+                if errand.is_as_cramped:
+                    return Reply(flag=replies.CUT_OFF)
             elif outcome.kind in _FLAGS:
-                return Reply(flag=_FLAGS[outcome.kind])
+                return _FLAGS[outcome.kind]
             elif outcome.kind in _REJECTIONS:
                 return outcome
+            elif retries >= self._settings.retries and _exceeds_rate(call, outcome):
+                return _FLAGS["oversized"]
             else:
-                self._back_off(endpoint, outcome, next(retries), errand.flex)
+                self._back_off(endpoint, outcome, retries, errand.flex)
+                retries += 1
 
-    def _read(self, errand: _Errand, call: Call, message: AIMessage) -> Reply | None:
-        """None if the reply lacked room that the next attempt will have."""
-        endpoint, room = errand.endpoint, call.limit - errand.tokens
-        if not endpoint.over_http:
-            return replies.read_reply(message, errand.tokens)
-        endpoint.known.has_answered = True
-        endpoint.known.add(errand.guess)
-        if (window := endpoint.window) and (used := replies.tokens_of(message)):
-            length, is_sure = length_of(call.messages), window.limit is not None
-            if was_cut(length, used, errand.window, errand.tokens, is_sure=is_sure):
-                return None if self._widen(errand, call) else Reply(flag=replies.OVERFLOW)
-        thinks = room < thinking.ROOM and replies.outthought(message, max(room, 0))
-        hides = (thinks or room > 0) and endpoint.dialect is not dialects.gemini
-        reply = replies.read_reply(message, errand.tokens, may_hide_thoughts=hides)
-        if thinks:
-            endpoint.known.add(Quirks(thinks=True))
-            if reply.flag == replies.CUT_OFF and self._call_for(errand).limit > call.limit:
-                return None
-        return reply
-
-    def _adapt(self, errand: _Errand, call: Call, fault: Fault) -> bool:
-        """Returns whether the request can now be sent in another way.
-
-        That goes by what was sent, so requests that are refused together all adapt alike.
-        """
-        endpoint = errand.endpoint
-        if fault.kind not in ("rejected", "overflow"):
-            return False
-        if errand.flex and service_tier.is_not_offered(fault):
-            self._without_flex.add(id(endpoint))
-            errand.flex = False
-            return True
-        if fault.kind == "overflow" and endpoint.window:
-            return self._widen(errand, call)
-        if not endpoint.over_http:
-            return False
-        least, prompt = self._settings.max_reply_tokens, length_of(call.messages).ample
-        if found := (
-            quirks.with_lower_limit(fault, call.limit, least, prompt)
-            or quirks.without_option(fault, call.optional, call.schema)
-        ):
-            if endpoint.known.add(found):
-                _log.warning(
-                    "%s: %s. Asking %s.", endpoint.name, fault.detail, quirks.described(found)
-                )
-        elif found := quirks.guessed(fault, call.schema):
-            errand.guess |= found
-        return found is not None
-
-    def _widen(self, errand: _Errand, call: Call) -> bool:
-        window, size = errand.endpoint.window, errand.window
-        could_help = length_of(call.messages).most + call.limit > size
-        return bool(window and could_help and window.fit(size + 1, self._stop) > size)
-
-    def _is_filtered(self, errand: _Errand, fault: Fault) -> bool:
+    def _is_filtered(self, errand: Errand, fault: Fault) -> bool:
         """Whether a model that has answered before takes this request with a harmless text."""
         endpoint, request = errand.endpoint, errand.request
         if fault.kind != "rejected" or not endpoint.known.has_answered:
             return False
-        probe = replace(request, messages=[*request.messages[:-1], _HARMLESS])
-        if isinstance(self._draw(replace(errand, request=probe, guess=NONE)), Fault):
+        probe = replace(request, messages=with_harmless_text(request.messages))
+        if isinstance(self._draw(replace(errand, request=probe, guess=NONE, cut_at=None)), Fault):
             return False
         self._warn_once(_FILTERS, endpoint.name, fault.detail)
         return True
@@ -260,7 +239,7 @@ class Gateway:
             price = endpoint.flex_price if is_flex else endpoint.price
             self._meter.finish((request.role, request.tier), used, price.cost(used) if price else 0)
 
-    def _attempt(self, errand: _Errand) -> tuple[Call, AIMessage | Fault]:
+    def _attempt(self, errand: Errand) -> tuple[Call, AIMessage | Fault]:
         endpoint = errand.endpoint
         inline = endpoint.serial and endpoint.slot is None
         with endpoint.lock if inline else (endpoint.slot or self._in_flight).enter(self._stop):
@@ -268,7 +247,7 @@ class Gateway:
                 while wait := endpoint.limiter.take(self._settings.rpm):
                     self._sleep(wait)
             # Only now, so that it has all that was learned while it waited.
-            call = self._call_for(errand)
+            call = errand.call()
             if window := endpoint.window:
                 length = length_of(call.messages)
                 errand.window = window.fit(length.ample + call.limit, self._stop)
@@ -277,25 +256,13 @@ class Gateway:
                 call.options["options"]["num_ctx"] = errand.window
             return call, self._send(errand, call, inline)
 
-    def _timeout(self, errand: _Errand) -> float:
-        return service_tier.timeout_of(self._settings) if errand.flex else self._settings.timeout
-
-    def _call_for(self, errand: _Errand) -> Call:
-        endpoint, known = errand.endpoint, errand.endpoint.known.quirks
-        known = known | errand.guess if endpoint.over_http else known
-        terms = Terms(errand.tokens, self._timeout(errand), self._settings.thinking_level, known)
-        call = endpoint.dialect(endpoint.model, errand.request, terms)
-        if errand.flex:
-            call.options["service_tier"] = "flex"
-        return call
-
-    def _send(self, errand: _Errand, call: Call, inline: bool) -> AIMessage | Fault:
+    def _send(self, errand: Errand, call: Call, inline: bool) -> AIMessage | Fault:
         settings, endpoint, request = self._settings, errand.endpoint, errand.request
         model, messages, options = endpoint.model, call.messages, call.options
         if self._stop.is_set():
             raise Cancelled
         self._meter.start((request.role, request.tier), settings, endpoint.price is not None)
-        sent = time.monotonic()
+        sent, timeout = time.monotonic(), 0 if inline else errand.timeout
 
         def invoke() -> AIMessage:
             if endpoint.bare and not self._is_traced:
@@ -303,8 +270,7 @@ class Gateway:
             return service_tier.with_tier(model.invoke(messages, **options))
 
         try:
-            timeout = self._timeout(errand) * endpoint.patience
-            message = invoke() if inline else watch(invoke, timeout, self._stop)
+            message = invoke() if inline else watch(invoke, timeout * endpoint.patience, self._stop)
         except (Cancelled, Halt, InputError):
             raise
         except Exception as error:
@@ -315,10 +281,18 @@ class Gateway:
             is_bug = fault.kind == "unknown" and not endpoint.over_http
             if is_bug and redact(str(error), endpoint.secrets) == str(error):
                 raise
+            # A client raises this, before it sends anything, for a block that it cannot convert.
+            is_unsent = fault.kind == "unknown" and type(error) is ValueError
+            if is_unsent and attachments_of(messages[-1]):
+                fault = replace(fault, kind="rejected")
         else:
+            if not inline and not errand.flex:
+                endpoint.known.note_time((time.monotonic() - sent) / endpoint.patience)
             if endpoint.limiter.slowed:
                 endpoint.limiter.speed_up(time.monotonic() - sent)
             return message
+        # A server that is sent the deadline gives up a little before it.
+        errand.late += not inline and time.monotonic() - sent >= 0.9 * timeout
         if fault.kind == "rate" and (fault.delay or 0) <= LONGEST_DELAY:
             endpoint.limiter.slow_down(settings.rpm, fault.delay or 0, time.monotonic() - sent)
         return fault
@@ -336,7 +310,7 @@ class Gateway:
             raise Halt(f"{name} gave no reply in {attempts} ({detail}). Resume when it is back.")
         longer = service_tier.FLEX_BACKOFF if flex else 1
         wait = fault.delay or longer * min(FIRST_BACKOFF * 2**retries, LONGEST_BACKOFF)
-        wait *= _jitter.uniform(1, 1.2)
+        wait *= _random.uniform(1, 1.2)
         _log.warning("%s: %s. Trying again in %.1f s.", name, detail, wait)
         self._sleep(wait)
 
@@ -344,3 +318,14 @@ class Gateway:
         self._meter.check(self._settings)  # a run with no budget left has nothing to wait for
         if self._stop.wait(seconds):
             raise Cancelled
+
+
+def _kind_of(errand: Errand) -> tuple[int, str, int]:
+    """Requests whose replies are alike in length. Calls differ by the rows that share them."""
+    schema = errand.request.schema
+    return id(errand.endpoint), schema.get("title", ""), len(schema.get("properties", ()))
+
+
+def _exceeds_rate(call: Call, fault: Fault) -> bool:
+    """Whether this one prompt has more tokens than the account may send in a minute."""
+    return fault.kind == "rate" and length_of(call.messages).likely > (fault.capacity or inf)

@@ -3,22 +3,31 @@
 import math
 import re
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import enums
+from . import schemas
 from .faults import Fault
 
 BOTH_LIMITS = "max_tokens beside max_completion_tokens"
 LEVELS = ("minimal", "low", "medium", "high")
-# A refusal that gives no reason is put down to a schema only if it lists this many values.
+# A refusal that gives no reason is put down to a schema only if it has this many values or items,
+# or this many characters.
 FEWEST_SUSPECT_VALUES = 16
+SMALLEST_SUSPECT_SCHEMA = 1000
+# No reply is given less room, to make a request fit.
+LEAST_TOKENS = 256
 
 _LIMIT = r"max[_ ]?(completion|output|new)?[_ ]?tokens|token limit"
-_COMPLEX = r"too many states|too complex|\benums?\b"
+_ENUM = r"\benums?\b"
+_COMPLEX = (
+    rf"too many (states|optional|parameters)|too complex|grammar is too large|{_ENUM}|"
+    r"m(ax|in).?items|levels of nesting|nesting depth"
+)
 _FORMAT = (
     r"response.?(format|schema|mime)|json.?(schema|object|mode)|text\.format|structured.output|"
-    r"guided.(json|decoding)|grammar"
+    r"guided.(json|decoding)|grammar|output.(config|format)|invalid schema"
 )
 # How a refusal names each option that a request can do without.
 _NAMES = {
@@ -28,6 +37,7 @@ _NAMES = {
     "json_schema": f"{_FORMAT}|{_COMPLEX}",
     "json_object": _FORMAT,
     "temperature": r"temperature",
+    "cache_control": r"cache.control",
     "seed": r"\bseed\b",
     "think": r"\bthink",
     **{f"thinking_level {level}": r"thinking" for level in LEVELS},
@@ -36,6 +46,7 @@ _TOO_HIGH = (
     r"too (large|big|high)|\brange\b|<= ?\d|\d > \d|maximum (value|allowed|context)|between \d|"
     r"(at most|(less|greater|more) than|exceed)[\w ]{0,30}\d{3}"
 )
+_STATED = re.compile(r"(?<![\w.-])(\d{4,7})(?![\w-])( \(exclusive\))?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +56,11 @@ class Quirks:
     refused: frozenset[str] = frozenset()
     thinks: bool = False
     longest_enum: float = math.inf
-    most_tokens: float = math.inf
+    most_tokens: float = math.inf  # of a reply
+    capacity: float = math.inf  # the tokens of a prompt and its reply together
+    most_items: float = math.inf  # the sum of a schema's bounds on arrays
+    largest_schema: float = math.inf  # in characters
+    ignores_schema: bool = False
 
     def __or__(self, other: "Quirks") -> "Quirks":
         return Quirks(
@@ -53,6 +68,10 @@ class Quirks:
             self.thinks or other.thinks,
             min(self.longest_enum, other.longest_enum),
             min(self.most_tokens, other.most_tokens),
+            min(self.capacity, other.capacity),
+            min(self.most_items, other.most_items),
+            min(self.largest_schema, other.largest_schema),
+            self.ignores_schema or other.ignores_schema,
         )
 
 
@@ -65,6 +84,7 @@ class Known:
 
     quirks: Quirks = NONE
     has_answered: bool = False
+    slowest: float = 0  # the seconds of its slowest reply, fading with each quicker one
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def add(self, found: Quirks) -> bool:
@@ -72,6 +92,10 @@ class Known:
         with self._lock:
             before, self.quirks = self.quirks, self.quirks | found
             return self.quirks != before
+
+    def note_time(self, seconds: float) -> None:
+        with self._lock:
+            self.slowest = max(seconds, self.slowest * 0.9)
 
 
 def without_option(fault: Fault, optional: tuple[str, ...], schema: Any) -> Quirks | None:
@@ -86,8 +110,8 @@ def without_option(fault: Fault, optional: tuple[str, ...], schema: Any) -> Quir
     if fault.kind != "rejected" or not named:
         return None
     option = min(named)[1]
-    if option == "json_schema" and _says(fault, _COMPLEX) and enums.lists_in(schema):
-        return _looser(schema)
+    if option == "json_schema" and _says(fault, _COMPLEX):
+        return _lighter(schema, fewest=1, smallest=0, values_first=bool(_says(fault, _ENUM)))
     if option == BOTH_LIMITS and _wants_newer_limit(fault):
         return Quirks(frozenset({option, "max_tokens"}))
     if option.startswith("thinking_level") and not _says(fault, rf"\b({'|'.join(LEVELS)})\b"):
@@ -95,32 +119,59 @@ def without_option(fault: Fault, optional: tuple[str, ...], schema: Any) -> Quir
     return Quirks(frozenset({option}))
 
 
-def with_lower_limit(fault: Fault, limit: int, least: int, prompt_tokens: int) -> Quirks | None:
-    """Halve a token limit that is more than the server allows, or than its context holds."""
-    if fault.kind == "overflow":
-        is_to_blame = limit > prompt_tokens and _says(fault, f"{_LIMIT}|in the completion")
+def with_lower_limit(fault: Fault, limit: int) -> Quirks | None:
+    """For a token limit that is more than the server allows: the one that it states, or half."""
+    if limit <= LEAST_TOKENS or not (_says(fault, _LIMIT) and _says(fault, _TOO_HIGH)):
+        return None
+    stated = (int(number) - bool(beyond) for number, beyond in _STATED.findall(fault.detail))
+    lower = max((number for number in stated if number < limit), default=limit // 2)
+    return Quirks(most_tokens=max(lower, LEAST_TOKENS))
+
+
+def room_beside(fault: Fault, limit: int, earlier: Fault | None) -> int | None:
+    """The reply's limit with which a request that was too large may fit. None if none would."""
+    if fault.capacity and fault.asked and fault.asked > fault.capacity:
+        left = limit - (fault.asked - fault.capacity)
+        if left < LEAST_TOKENS or (earlier and earlier.asked == fault.asked):
+            return None
+    elif _says(fault, f"{_LIMIT}|in the completion|output tokens"):
+        left = limit // 2
     else:
-        is_to_blame = fault.kind == "rejected" and _says(fault, _LIMIT) and _says(fault, _TOO_HIGH)
-    return Quirks(most_tokens=max(limit // 2, least)) if is_to_blame and limit > least else None
+        return limit
+    return max(LEAST_TOKENS, min(left, limit // 4) if earlier else left)
 
 
 def guessed(fault: Fault, schema: Any) -> Quirks | None:
-    """Some Gemini models refuse a schema with long lists of values, and do not say why."""
-    is_large = sum(map(len, enums.lists_in(schema))) >= FEWEST_SUSPECT_VALUES
-    is_vague = fault.kind == "rejected" and _says(fault, r"invalid.argument")
-    return _looser(schema) if is_large and is_vague else None
+    """Gemini refuses a schema that is too much for it, and does not say why."""
+    if schema is None or not _says(fault, r"invalid.argument"):
+        return None
+    return _lighter(schema, FEWEST_SUSPECT_VALUES, SMALLEST_SUSPECT_SCHEMA)
+
+
+def for_ignored_schema(was_told: bool, options: Mapping[str, Any]) -> Quirks | None:
+    """Spell the schema out. Ollama, for some models, enforces it only if they may think."""
+    if not was_told:
+        return Quirks(ignores_schema=True)
+    return Quirks(frozenset({"think"})) if options.get("reasoning") is False else None
 
 
 def described(found: Quirks) -> str:
     if found.refused:
         return f"without {' or '.join(sorted(found.refused))}"
-    if found.most_tokens < math.inf:
-        return f"for at most {found.most_tokens:,.0f} tokens"
-    return "with a looser schema"
+    return "with the schema in the prompt" if found.ignores_schema else "with a looser schema"
 
 
-def _looser(schema: Any) -> Quirks:
-    return Quirks(longest_enum=max(map(len, enums.lists_in(schema))) // 2)
+def _lighter(
+    schema: Any, fewest: int, smallest: int, *, values_first: bool = False
+) -> Quirks | None:
+    """Give up the bounds on arrays, then the longest lists of values, and last the schema."""
+    items, values = schemas.items_in(schema), schemas.values_in(schema)
+    if items >= fewest and not (values_first and values):
+        return Quirks(most_items=items // 2)
+    if values >= fewest:
+        return Quirks(longest_enum=max(map(len, schemas.lists_in(schema))) // 2)
+    size = len(schemas.as_text(schema))
+    return Quirks(largest_schema=size * 3 // 4) if size >= smallest else None
 
 
 def _wants_newer_limit(fault: Fault) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
+from ..state.context_window import tokens_in
 from .prices import Tokens
 from .request import Reply
 
@@ -19,22 +20,42 @@ EMPTY = "the reply was empty"
 TOO_LONG = "the reply was too long"
 MALFORMED = "the reply was not one complete JSON object"
 AMBIGUOUS = "the reply held two different JSON objects"
-OVERFLOW = "the prompt does not fit the model's context"
+OVERFLOW = (
+    "the prompt does not fit the model's context, so set max_input_tokens (--max-input-tokens) "
+    "to the model's real limit, or choose a larger model"
+)
+OVERSIZED = (
+    "the request is larger than the provider allows this account at once, so raise the account's "
+    "limit, or set max_input_tokens (--max-input-tokens) below it"
+)
 
+OVERFLOWED = Reply(flag=OVERFLOW, overrun="prompt")
 OVERRUNS = (CUT_OFF, TOO_LONG)
 
-_BAD_ENDINGS = {
-    "length": CUT_OFF,
-    "max_tokens": CUT_OFF,
-    "content_filter": BLOCKED,
-    "refusal": REFUSED,
-    "error": FAILED,
+# LangChain's names, and the providers' own where it has none for them.
+_ENDINGS = {
+    CUT_OFF: "length max_tokens max_output_tokens model_length token_limit context_exceeded "
+    "model_context_window_exceeded continuation pause_turn",
+    BLOCKED: "content_filter content_filtered guardrail_intervened model_armor",
+    REFUSED: "refusal",
+    FAILED: "error abort other schema_enforcement_failed insufficient_system_resource",
 }
+_BAD_ENDINGS = {ending: flag for flag, endings in _ENDINGS.items() for ending in endings.split()}
+_ENDING_KEYS = (
+    "normalized_finish_reason",
+    "finish_reason",
+    "done_reason",
+    "stop_reason",
+    "stopReason",
+)
 
 # Twice the usual figure. It stands in for the token count where a model reports none.
 CHARACTERS_PER_TOKEN = 8
 # A chat template's own marks count as output too.
 _UNSEEN_TOKENS = 32
+
+# Anthropic's client lists the tokens written to the cache by their lifetime, where it can.
+_STORED = ("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
 
 _LANDMARK = re.compile(r"</?think(?:ing)?>|\[\s*\{|[{}]")
 # Inside a broken object only the end of a thought matters, and not one quoted in a string.
@@ -43,8 +64,8 @@ _THOUGHT_END = re.compile(r"</think(?:ing)?>")
 _OBJECT_START = re.compile(r'\[|\{\s*"')
 
 
-def read_reply(message: AIMessage, max_tokens: int, *, may_hide_thoughts: bool = False) -> Reply:
-    """Judge a whole reply: how it ended, how long it is, and then its text.
+def read_reply(message: AIMessage, limit: int | None, *, may_hide_thoughts: bool = False) -> Reply:
+    """Judge a whole reply: how it ended, whether it keeps the user's `limit`, and then its text.
 
     Where thoughts may be counted in with the reply's tokens, only its characters tell its length.
     """
@@ -56,34 +77,46 @@ def read_reply(message: AIMessage, max_tokens: int, *, may_hide_thoughts: bool =
     text = message.content if isinstance(message.content, str) else str(message.text)
     if not text and (message.response_metadata.get("prompt_feedback") or {}).get("block_reason"):
         return Reply(flag=BLOCKED)  # Gemini's answer to a prompt that its filter stops
-    written, thought = _output_tokens(message)
-    visible = 0 if may_hide_thoughts and not thought else written - thought
-    if len(text) > max_tokens and (
-        len(text) > max_tokens * CHARACTERS_PER_TOKEN or visible > max_tokens
-    ):
-        return Reply(flag=TOO_LONG)
+    if limit is not None and len(text) > limit:
+        written, thought = _output_tokens(message)
+        visible = 0 if may_hide_thoughts and not thought else written - thought
+        if len(text) > limit * CHARACTERS_PER_TOKEN or visible > limit:
+            return Reply(flag=TOO_LONG)
     return parse(text)
 
 
 def endings(message: AIMessage) -> list[str]:
     """Why the model stopped, in LangChain's words and then in the provider's, in lower case."""
-    keys = ("normalized_finish_reason", "finish_reason", "done_reason", "stop_reason")
-    return [str(said).lower() for key in keys if (said := message.response_metadata.get(key))]
+    if not (metadata := message.response_metadata):
+        return []
+    normalized, *own = (str(metadata.get(key) or "").lower() for key in _ENDING_KEYS)
+    # LangChain says "other" of any reason that it does not know, good or bad.
+    return [*filter(None, own if normalized == "other" else [normalized, *own])]
 
 
-def with_limit(flag: str, tokens: int, setting: int, *, is_sent: bool) -> str:
-    """A planner's limit is more than the setting, which is still what the user can raise."""
-    if flag == CUT_OFF and not is_sent:
-        return f"{flag}, so raise the model's own limit: it is not sent max_reply_tokens={setting}"
-    limit = "" if tokens == setting else f" at {tokens} tokens"
-    return f"{flag}{limit}, so raise max_reply_tokens from {setting}"
+def is_cut_off(message: AIMessage) -> bool:
+    return any(_BAD_ENDINGS.get(ending) == CUT_OFF for ending in endings(message))
+
+
+def length_in_tokens(message: AIMessage | None) -> int:
+    """With its hidden thinking."""
+    return max(_output_tokens(message)[0], tokens_in(str(message.text))) if message else 0
+
+
+def ignores(schema: Mapping[str, Any], message: AIMessage, reply: Reply) -> bool:
+    """Whether the server cannot have held the model to the schema."""
+    if reply.data is not None:
+        required = schema.get("required", ())
+        return bool(required) and reply.data.keys().isdisjoint(required)
+    text = str(message.text).lstrip()
+    return reply.flag in (MALFORMED, AMBIGUOUS, CUT_OFF, TOO_LONG) and text[:1] not in ("", "{")
 
 
 def outthought(message: AIMessage, room: int) -> bool:
     """Whether hidden thinking took more than `room` tokens, whether or not the usage lists it."""
     text, (written, thought) = str(message.text), _output_tokens(message)
     is_blank = not text.strip() and len(text) < _UNSEEN_TOKENS  # and not a run of white space
-    if is_blank and any(_BAD_ENDINGS.get(end) == CUT_OFF for end in endings(message)):
+    if is_blank and is_cut_off(message):
         return True
     # A token holds at least one byte.
     return max(thought, written - len(text.encode(errors="replace")) - _UNSEEN_TOKENS) > room
@@ -102,7 +135,7 @@ def tokens_of(message: AIMessage) -> Tokens | None:
         return None
     read, details = usage["input_tokens"], usage.get("input_token_details")
     cached = min(_detail(details, "cache_read"), read)
-    stored = min(_detail(details, "cache_creation"), read - cached)
+    stored = min(sum(_detail(details, name) for name in _STORED), read - cached) if details else 0
     return Tokens(read, usage["output_tokens"], cached, stored)
 
 

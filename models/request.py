@@ -23,7 +23,7 @@ class Request:
     schema: Mapping[str, Any]
     seat: int = 0  # picks the model, where a role has several to rotate through
     seed: int | None = None  # below 2**31, and different for every sample
-    max_tokens: int | None = None  # in place of the settings' max_reply_tokens
+    max_tokens: int | None = None  # the first room for the reply, in place of the profile's
     tier: Occasion = "debate"
 
 

@@ -13,6 +13,7 @@ from langchain_core.language_models import BaseChatModel
 
 from ..state.errors import InputError
 from ..state.settings import Settings
+from . import timeouts
 from .dialects import TEMPERATURE
 from .faults import redact
 from .thinking import openai_reasons
@@ -121,7 +122,9 @@ def _openai(spec: Spec, settings: Settings) -> BaseChatModel:
 
 def _ollama(spec: Spec, settings: Settings) -> BaseChatModel:
     _require(spec, "ollama", "langchain_ollama")
-    return _init(spec, temperature=TEMPERATURE, client_kwargs={"timeout": settings.timeout})
+    return _init(
+        spec, temperature=TEMPERATURE, client_kwargs={"timeout": timeouts.for_client(settings)}
+    )
 
 
 def _anthropic(spec: Spec, settings: Settings) -> BaseChatModel:
@@ -154,7 +157,7 @@ def _any_provider(spec: Spec, settings: Settings) -> BaseChatModel:
 
 
 def _by_profile(spec: Spec, settings: Settings, **options: Any) -> BaseChatModel:
-    model = _init(spec, timeout=settings.timeout, max_retries=0, **options)
+    model = _init(spec, timeout=timeouts.for_client(settings), max_retries=0, **options)
     if (model.profile or {}).get("temperature") and "temperature" in type(model).model_fields:
         return model.model_copy(update={"temperature": TEMPERATURE})
     return model

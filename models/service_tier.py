@@ -7,10 +7,9 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from ..state.settings import Settings
+from . import timeouts
 from .faults import Fault
 
-# Seconds. Gemini aims at 1 to 15 minutes, and OpenAI advises a timeout of 15.
-FLEX_TIMEOUT = 900.0
 # Spare capacity comes back in minutes, so the waits between retries are this much longer.
 FLEX_BACKOFF = 5
 
@@ -19,9 +18,9 @@ _heard = threading.local()
 
 
 def timeout_of(settings: Settings) -> float:
-    """Seconds to wait for a reply on the run's tier. A timeout that the user changed stands."""
-    is_default = settings.timeout == Settings.model_fields["timeout"].default
-    return FLEX_TIMEOUT if settings.service_tier == "flex" and is_default else settings.timeout
+    """Seconds to wait for an ordinary reply on the run's tier."""
+    flex = settings.service_tier == "flex"
+    return timeouts.for_attempt(settings, flex=flex, tokens=0, slowest=0, late=0)
 
 
 def is_not_offered(fault: Fault) -> bool:

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.language_models import BaseChatModel, ModelProfile
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -84,6 +84,17 @@ class SimulatedModel(BaseChatModel):
     @property
     def _llm_type(self) -> str:
         return "tachava-simulated"
+
+    def _resolve_model_profile(self) -> ModelProfile:
+        """It stands for a hosted model, and reads only text."""
+        return {
+            "max_input_tokens": 1_000_000,
+            "max_output_tokens": 64_000,
+            "image_inputs": False,
+            "pdf_inputs": False,
+            "audio_inputs": False,
+            "video_inputs": False,
+        }
 
     def _generate(
         self,

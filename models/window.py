@@ -2,20 +2,28 @@
 
 import re
 import threading
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from ..state.context_window import CHARACTERS_PER_TOKEN
 from ..state.errors import Cancelled
+from ..state.profile import ProfileOverrides
 from ..state.threads import watch
+from .messages import attachments_of
 from .prices import Tokens
 
 FIRST_SIZE = 8192
 # No model's own limit is below this.
 LEAST_LIMIT = 2048
 SHOW_TIMEOUT = 10.0
+# The window shrinks only when so many calls in a row have needed less.
+RECENT_CALLS = 64
+# Of an image: the usual models take up to about the first figure, and a few the second.
+_ATTACHMENT_AMPLE, _ATTACHMENT_MOST = 2048, 16_384
 # Tokens that a chat template adds to a message, and that survive at the start of a cut prompt.
 _FRAME = 8
 _PIECE = re.compile(rb"[A-Za-z]{1,3}|[\x80-\xff]{1,2}|\s{2,8}|[^ ]")
@@ -26,6 +34,7 @@ class Length:
     """A prompt's tokens, as far as they can be told with no tokenizer."""
 
     least: int
+    likely: int
     ample: int  # enough for all but random letters
     most: int
 
@@ -33,7 +42,13 @@ class Length:
 def length_of(messages: Sequence[BaseMessage]) -> Length:
     text = "".join(message.text for message in messages)
     data, frames = text.encode(errors="replace"), _FRAME * len(messages)
-    return Length(len(text) // 6, len(_PIECE.findall(data)) + frames, len(data) + frames)
+    attached = sum(len(attachments_of(message)) for message in messages)
+    return Length(
+        least=len(text) // 6,
+        likely=len(text) // CHARACTERS_PER_TOKEN,
+        ample=len(_PIECE.findall(data)) + frames + attached * _ATTACHMENT_AMPLE,
+        most=len(data) + frames + attached * _ATTACHMENT_MOST,
+    )
 
 
 def was_cut(length: Length, used: Tokens, size: int, reply: int, *, is_sure: bool) -> bool:
@@ -47,36 +62,56 @@ def was_cut(length: Length, used: Tokens, size: int, reply: int, *, is_sure: boo
     if length.most > size and abs(used.input - size // 2) <= _FRAME:
         return True
     if length.ample > size:
-        return not length.least <= used.input < size - reply
+        return not length.least <= used.input < size - min(reply, size // 10)
     return not is_sure and length.least > max(LEAST_LIMIT, used.input)
 
 
 class Window:
-    """It doubles when it must and never shrinks, since each change reloads the model."""
+    """It doubles when it must and seldom shrinks, since each change reloads the model."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
         self._lock = threading.Lock()
+        self._shown: Any = None
+        self._sizes = deque[int](maxlen=RECENT_CALLS)
         self.limit: int | None = model.num_ctx
-        self._size: int = model.num_ctx or 0
+
+    def profile(self) -> ProfileOverrides:
+        """What the server says of the model. Ollama's client sends no medium but images."""
+        found: ProfileOverrides = {
+            "pdf_inputs": False,
+            "audio_inputs": False,
+            "video_inputs": False,
+        }
+        with self._lock:
+            self._look_up(threading.Event())
+        if self._shown and self._shown.capabilities:
+            found["image_inputs"] = "vision" in self._shown.capabilities
+        if self.limit:
+            found["max_input_tokens"] = self.limit
+        return found
 
     def fit(self, tokens: int, stop: threading.Event) -> int:
         """The size to ask for: one that holds `tokens`, or else the model's limit."""
         with self._lock:
-            if tokens > self._size:
-                self.limit = self.limit or self._look_up(stop)
-                size = max(FIRST_SIZE, 1 << (tokens - 1).bit_length())
-                self._size = min(size, self.limit or size)
-            return self._size
+            if not self.limit and tokens > max(self._sizes, default=0):
+                self._look_up(stop)
+            self._sizes.append(
+                self._model.num_ctx or max(FIRST_SIZE, 1 << (tokens - 1).bit_length())
+            )
+            size = max(self._sizes)
+            return min(size, self.limit or size)
 
-    def _look_up(self, stop: threading.Event) -> int | None:
+    def _look_up(self, stop: threading.Event) -> None:
         model = self._model
         try:
-            facts = watch(lambda: model._client.show(model.model), SHOW_TIMEOUT, stop).modelinfo
+            if self._shown is None:
+                self._shown = watch(lambda: model._client.show(model.model), SHOW_TIMEOUT, stop)
+            facts = self._shown.modelinfo
             limits = {k: int(v) for k, v in facts.items() if k.endswith(".context_length")}
         except Cancelled:
             raise
         except Exception:
-            return None  # a proxy may not offer it, and the call itself reports any real trouble
+            return  # a proxy may not offer it, and the call itself reports any real trouble
         own = f"{facts.get('general.architecture')}.context_length"
-        return limits.get(own) or max(limits.values(), default=None)
+        self.limit = self.limit or limits.get(own) or max(limits.values(), default=None)

@@ -47,12 +47,13 @@ class Replaying(Sampler):
     ) -> Reply:
         seed = self.seed_for(f"{decision} {tag}")
         models = [own.name for seats in self.gateway.cast.values() for own in seats]
-        asked = json.dumps([models, role, seat, seed, [m.text for m in messages], schema])
+        asked = json.dumps([models, role, seat, seed, [m.content for m in messages], schema])
         key = hashlib.sha256(asked.encode()).hexdigest()[:32]
         if key not in self._kept:
-            reply = self.gateway.ask(Request(role, messages, schema, seat, seed, max_tokens, tier))
-            with self._writing, self._path.open("a", encoding="utf-8") as file:
-                file.write(f"\n{json.dumps([key, reply.data, reply.flag])}")
+            reply = self.send(Request(role, messages, schema, seat, seed, max_tokens, tier))
+            if not reply.overrun:  # the work may be begun again with a higher limit
+                with self._writing, self._path.open("a", encoding="utf-8") as file:
+                    file.write(f"\n{json.dumps([key, reply.data, reply.flag])}")
             self._kept[key] = reply
         self._used.add(key)
         return self._kept[key]

@@ -145,7 +145,8 @@ class Sampler:
                 "limits": self._limits,
                 "shortened": self.window.shortened,
                 "replies": {
-                    decision: {tag: [reply.data, reply.flag] for tag, reply in replies.items()}
+                    # A run may be resumed with a higher limit, so an overrun is not saved.
+                    decision: {t: [r.data, r.flag] for t, r in replies.items() if not r.overrun}
                     for decision, replies in self._replies.items()
                 },
             }

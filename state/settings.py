@@ -1,6 +1,7 @@
 """What a user can tune, and the one place for each default."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -10,7 +11,18 @@ from .prompts import Prompt, Role, checked, spelt_out
 Strategy = Literal["tac", "debate", "vote", "single"]
 
 # The settings that may change while a run is paused. All others are frozen at its start.
-LIMITS = frozenset({"max_calls", "max_cost", "rpm", "concurrency", "timeout", "retries"})
+LIMITS = frozenset(
+    {
+        "max_calls",
+        "max_cost",
+        "rpm",
+        "concurrency",
+        "timeout",
+        "retries",
+        "max_reply_tokens",
+        "profile",
+    }
+)
 
 
 class Settings(BaseModel):
@@ -77,8 +89,11 @@ class Settings(BaseModel):
         description="Repairs before the run pauses; null allows 20, and one more for every "
         "5 steps of the task.",
     )
-    max_reply_tokens: int = Field(
-        default=750, ge=16, le=100_000, description="A longer reply is thrown away."
+    max_reply_tokens: int | None = Field(
+        default=None,
+        ge=16,
+        le=1_000_000,
+        description="A longer reply is thrown away; null allows all that the model can write.",
     )
     profile: ProfileOverrides = Field(
         default={},
@@ -115,3 +130,21 @@ class Settings(BaseModel):
     retries: int = Field(
         default=6, ge=0, le=100, description="Retries of a request that failed in transport."
     )
+
+
+def from_stored(stored: Mapping[str, Any]) -> Settings:
+    """A run's frozen settings. Runs from before profiles froze a default of 750 reply tokens."""
+    is_old_default = "profile" not in stored and stored.get("max_reply_tokens") == 750
+    return Settings(**{**stored, "max_reply_tokens": None} if is_old_default else stored)
+
+
+def changed_limits(now: Settings, then: Mapping[str, Any], frozen: Settings) -> dict[str, Any]:
+    """The limits of a graph that differ from those that it had when a run began.
+
+    Older runs noted fewer of them. There, one counts if it is set and is not the run's own.
+    """
+    return {
+        name: value
+        for name, value in now.model_dump(include={*LIMITS}).items()
+        if (value != then[name] if name in then else value and value != getattr(frozen, name))
+    }

@@ -28,6 +28,7 @@ class Fault:
     status: int = 200
     code: str | None = None  # of an OpenAI error
     tokens: tuple[int, int, int, int] | None = None  # in place of the server's
+    ending: str | None = None  # the finish reason, in the provider's own word
 
 
 DAILY_QUOTA = Fault("daily_quota", "You exceeded your current quota.", delay=1, status=429)
@@ -52,6 +53,10 @@ def rate_limited(delay: float | None = None) -> Fault:
 
 def cut_off(text: str) -> Fault:
     return Fault("cut_off", text)
+
+
+def ended(text: str, ending: str) -> Fault:
+    return Fault("reply", text, ending=ending)
 
 
 Script = Callable[[list[dict[str, str]], dict | None], str | dict | Fault]
@@ -82,6 +87,13 @@ class Seen:
     time: float = field(default_factory=time.monotonic)
 
     @property
+    def limit(self) -> int:
+        """The tokens that the reply may have."""
+        body = self.body | self.body.get("options", {}) | self.body.get("generationConfig", {})
+        names = ("max_tokens", "max_completion_tokens", "num_predict", "maxOutputTokens")
+        return next(body[name] for name in names if name in body)
+
+    @property
     def tier(self) -> str | None:
         return self.body.get("serviceTier" if self.wire == "gemini" else "service_tier")
 
@@ -107,6 +119,7 @@ class Loopback:
         tier: str | None = None,
         gate: Callable[[Seen], Fault | None] = lambda seen: None,
         context_length: int | None = 131_072,
+        capabilities: tuple[str, ...] = ("completion", "vision"),
     ):
         """Replies are served on this `tier`, or else on the one that was asked for.
 
@@ -115,6 +128,7 @@ class Loopback:
         self.script = script
         self.gate = gate
         self.context_length = context_length
+        self.capabilities = capabilities
         self.shown = 0
         self.tokens = (input_tokens, output_tokens, cached_tokens, thinking_tokens)
         self.tier = tier
@@ -190,7 +204,9 @@ class _Handler(BaseHTTPRequestHandler):
         loopback.shown += 1
         facts = {"general.architecture": "llama", "llama.context_length": loopback.context_length}
         if loopback.context_length:
-            self._send(200, json.dumps({"model_info": facts, "capabilities": ["completion"]}))
+            self._send(
+                200, json.dumps({"model_info": facts, "capabilities": loopback.capabilities})
+            )
         else:
             self._send(404, json.dumps({"error": "not found"}))
 
@@ -210,7 +226,8 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path.startswith("/v1/messages"):
             system = [{"role": "system", "content": _text(body.get("system", ""))}]
             key = self.headers["x-api-key"]
-            return Seen("anthropic", body["model"], system + messages, None, body, key)
+            schema = body.get("output_config", {}).get("format", {}).get("schema")
+            return Seen("anthropic", body["model"], system + messages, schema, body, key)
         if self.path == "/api/chat":
             return Seen("ollama", body["model"], messages, body.get("format"), body, key)
         schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
@@ -228,16 +245,17 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _text(content: str | list[dict]) -> str:
-    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
 
 
 def _gemini_reply(reply: Fault, seen: Seen, usage: Usage) -> dict:
     if reply.kind == "blocked_prompt":
         return {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}
     endings = {"cut_off": "MAX_TOKENS", "blocked": "SAFETY", "refused": "PROHIBITED_CONTENT"}
+    ending = reply.ending or endings.get(reply.kind, "STOP")
     content = {"role": "model", "parts": [{"text": reply.text}]}
     return {
-        "candidates": [{"content": content, "finishReason": endings.get(reply.kind, "STOP")}],
+        "candidates": [{"content": content, "finishReason": ending}],
         "modelVersion": seen.model,
         "usageMetadata": {
             "promptTokenCount": usage.read,
@@ -252,6 +270,7 @@ def _gemini_reply(reply: Fault, seen: Seen, usage: Usage) -> dict:
 
 def _openai_reply(reply: Fault, seen: Seen, usage: Usage) -> dict:
     endings = {"cut_off": "length", "blocked": "content_filter", "blocked_prompt": "content_filter"}
+    ending = reply.ending or endings.get(reply.kind, "stop")
     message = {"role": "assistant", "content": reply.text}
     if reply.kind == "refused":
         message |= {"content": None, "refusal": reply.text}
@@ -260,9 +279,7 @@ def _openai_reply(reply: Fault, seen: Seen, usage: Usage) -> dict:
         "object": "chat.completion",
         "created": 0,
         "model": seen.model,
-        "choices": [
-            {"index": 0, "message": message, "finish_reason": endings.get(reply.kind, "stop")}
-        ],
+        "choices": [{"index": 0, "message": message, "finish_reason": ending}],
         "service_tier": usage.tier or "default",
         "usage": {
             "prompt_tokens": usage.read,
@@ -292,7 +309,7 @@ def _anthropic_reply(reply: Fault, seen: Seen, usage: Usage) -> dict:
         "role": "assistant",
         "model": seen.model,
         "content": [{"type": "text", "text": reply.text}],
-        "stop_reason": "max_tokens" if reply.kind == "cut_off" else "end_turn",
+        "stop_reason": reply.ending or ("max_tokens" if reply.kind == "cut_off" else "end_turn"),
         "usage": {"input_tokens": usage.read, "output_tokens": usage.written},
     }
 

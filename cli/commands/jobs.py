@@ -1,5 +1,6 @@
 """The commands that begin a job."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -15,6 +16,8 @@ from ..options import (
     MaxCalls,
     MaxCost,
     MaxDisagreement,
+    MaxInputTokens,
+    MaxReplyTokens,
     Models,
     Name,
     Rpm,
@@ -52,6 +55,8 @@ def run(
     max_calls: MaxCalls = None,
     max_cost: MaxCost = None,
     rpm: Rpm = None,
+    max_reply_tokens: MaxReplyTokens = None,
+    max_input_tokens: MaxInputTokens = None,
     limit: Annotated[
         int | None, Option(metavar="N", help="Do only the first N rows or steps.")
     ] = None,
@@ -69,7 +74,9 @@ def run(
         from .. import flags, jobs, solve
 
         given = flags.settings_among(context.params) | ({"reuse": False} if fresh else {})
+        window = {"profile": given.pop("profile", {})}
         job = jobs.following(jobs.read_job(text, files or [], given, limit), after, db)
+        job = replace(job, settings=flags.laid_over(job.settings, window))
         raise typer.Exit(solve.start(job, flags.models(model or [], high), run_id, db, json))
 
 
@@ -89,6 +96,8 @@ def write(
     max_calls: MaxCalls = None,
     max_cost: MaxCost = None,
     rpm: Rpm = None,
+    max_reply_tokens: MaxReplyTokens = None,
+    max_input_tokens: MaxInputTokens = None,
     seed: Seed = None,
     after: After = None,
     run_id: Name = None,
@@ -135,6 +144,8 @@ def code(
     max_calls: MaxCalls = None,
     max_cost: MaxCost = None,
     rpm: Rpm = None,
+    max_reply_tokens: MaxReplyTokens = None,
+    max_input_tokens: MaxInputTokens = None,
     seed: Seed = None,
     run_id: Name = None,
     db: Db = None,
@@ -166,6 +177,8 @@ def ask(
     max_calls: MaxCalls = None,
     max_cost: MaxCost = None,
     rpm: Rpm = None,
+    max_reply_tokens: MaxReplyTokens = None,
+    max_input_tokens: MaxInputTokens = None,
     seed: Seed = None,
     json: Json = False,
 ) -> None:

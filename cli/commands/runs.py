@@ -10,6 +10,8 @@ from ..options import (
     Json,
     MaxCalls,
     MaxCost,
+    MaxInputTokens,
+    MaxReplyTokens,
     Models,
     Rpm,
     RunId,
@@ -34,6 +36,8 @@ def resume(
     max_calls: MaxCalls = None,
     max_cost: MaxCost = None,
     rpm: Rpm = None,
+    max_reply_tokens: MaxReplyTokens = None,
+    max_input_tokens: MaxInputTokens = None,
     model: Models = None,
     db: Db = None,
     json: Json = False,
@@ -50,7 +54,13 @@ def resume(
             happened=happened,
             retry=retry,
         )
-        limits = flags.given(max_calls=max_calls, max_cost=max_cost, rpm=rpm)
+        limits = flags.given(
+            max_calls=max_calls,
+            max_cost=max_cost,
+            rpm=rpm,
+            max_reply_tokens=max_reply_tokens,
+            max_input_tokens=max_input_tokens,
+        )
         raise typer.Exit(solve.resume(run_id, reply, limits, flags.by_role(model or []), db, json))
 
 

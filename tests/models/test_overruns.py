@@ -64,9 +64,9 @@ def test_the_middlewares_refusal_names_the_setting_and_its_value(reply, role):
 def test_a_planners_wider_limit_is_told_apart_from_the_setting(start):
     run = start(Scripted(critique=CUT), max_reply_tokens=123)
     flag = run.ask("planner", schema={"title": "critique"}, max_tokens=200).flag
-    assert flag == f"the reply was cut off at 200 tokens, so {ADVICE}"
+    assert flag == f"the reply was cut off at 200 tokens, so {ADVICE} (--max-reply-tokens)"
 
 
 def test_a_model_that_is_sent_no_limit_was_cut_off_by_its_own(start):
-    flag = start(GenericFakeChatModel(messages=iter([CUT]))).ask().flag
-    assert "raise the model's own limit" in flag and "max_reply_tokens=750" in flag
+    reply = start(GenericFakeChatModel(messages=iter([CUT]))).ask()
+    assert "raise the model's own limit" in reply.flag and reply.overrun == "reply"

@@ -109,7 +109,7 @@ def test_unusable_replies_are_red_flags_and_are_not_retried(wire, serve, start):
         (faults.OVERFLOW, {replies.OVERFLOW}),
     ]
     server = serve(*(reply for reply, _ in cases))
-    run = start(server.model(wire))
+    run = start(server.model(wire), max_reply_tokens=750)
     for reply, flags in cases:
         assert run.ask().flag.startswith(tuple(flags)), reply
     assert len(server.requests) == len(cases)

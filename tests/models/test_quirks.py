@@ -28,11 +28,6 @@ def form(body):
     return body.get("response_format", {}).get("type")
 
 
-def limit_of(seen):
-    body = {**seen.body, **seen.body.get("options", {}), **seen.body.get("generationConfig", {})}
-    return next(body[name] for name in (*LIMITS, "num_predict", "maxOutputTokens") if name in body)
-
-
 def choosing(count):
     values = {"type": "string", "enum": [f"kind {n}" for n in range(count)]}
     return {"type": "object", "properties": {"x": values, "enum": {"enum": [1, 2]}}}
@@ -53,7 +48,7 @@ def test_a_server_gets_the_one_name_of_the_limit_that_it_takes(refused, text, ke
     run = start(server.model("openai"))
     assert run.ask().data == run.ask().data == {"x": 12}
     sent = [{name: seen.body[name] for name in LIMITS & {*seen.body}} for seen in server.requests]
-    assert sent[1:] == [{kept: 750}] * 2
+    assert sent[1:] == [{kept: 4096}] * 2
 
 
 @pytest.mark.parametrize("status", [400, 422])
@@ -76,7 +71,7 @@ def test_a_refusal_that_quotes_the_request_costs_no_other_option(serve, start):
     server = serve(GOOD, gate=gate)
     assert start(server.model("openai")).ask(text="Our content policy", seed=1).data
     first, second = server.requests
-    assert first.body == {**second.body, "seed": 1}
+    assert {**first.body, "messages": 0} == {**second.body, "seed": 1, "messages": 0}
 
 
 def test_requests_that_are_refused_together_make_every_adaptation(serve, start):
@@ -90,15 +85,15 @@ def test_requests_that_are_refused_together_make_every_adaptation(serve, start):
             return error("'temperature' does not support 0.7 with this model.")
         if form(seen.body) == "json_schema":
             return error("This response_format type is unavailable", 422)
-        return Fault("cut_off", tokens=(100, 750, 0, 750)) if limit_of(seen) < 2000 else None
+        return Fault("cut_off", tokens=(100, 750, 0, 750)) if seen.limit < 2000 else None
 
     server = serve(GOOD, gate=gate)
-    run = start(server.model("openai", "prod-east"), retries=0)
+    run = start(server.model("openai", "prod-east"), retries=0, max_reply_tokens=750)
     assert [reply.data for reply in run.gateway.gather([run.ask] * 20)] == [{"x": 12}] * 20
     server.requests.clear()
-    assert start(run.roster).ask().data
+    assert start(run.roster, max_reply_tokens=750).ask().data
     [seen] = server.requests
-    assert (form(seen.body), limit_of(seen)) == ("json_object", 750 + 8192)
+    assert (form(seen.body), seen.limit) == ("json_object", 750 + 8192)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +102,7 @@ def test_requests_that_are_refused_together_make_every_adaptation(serve, start):
         ("openai", "Your region is not served", 1),
         ("openai", "Bad temperature", 2),
         ("openai", "Bad response_format", 3),
-        ("openai", "max_tokens is too large: at most 100", 1),
+        ("openai", "max_tokens is too large: at most 100", 5),
         ("gemini", NO_REASON, 2),
         ("ollama", "cannot think", 2),
         ("anthropic", "Bad request", 1),
@@ -151,48 +146,51 @@ def test_a_rejection_in_unknown_words_is_a_refusal_only_while_other_texts_pass(s
 @pytest.mark.parametrize(("text", "listed"), [("", 750), ("", 0), ('{"x', 0)])
 def test_a_model_that_thinks_unasked_is_given_room(wire, text, listed, serve, start):
     def gate(seen):
-        return Fault("cut_off", text, tokens=(9, 750, 0, listed)) if limit_of(seen) < 3000 else None
+        return Fault("cut_off", text, tokens=(9, 750, 0, listed)) if seen.limit < 3000 else None
 
     long = {"x": "word " * 200}
     server = serve(long, gate=gate, output_tokens=3000)
-    run = start(server.model(wire))
+    run = start(server.model(wire), max_reply_tokens=750)
     assert run.ask().data == run.ask().data == long
-    assert [limit_of(seen) for seen in server.requests] == [750, 8942, 8942]
+    assert [seen.limit for seen in server.requests] == [750, 8942, 8942]
     assert run.meter.usage()["output_tokens"] == 6750
 
 
 def test_thinking_that_outlasts_its_room_is_a_red_flag(serve, start):
     server = serve(Fault("cut_off"))
-    run = start(server.model("openai"))
+    run = start(server.model("openai"), max_reply_tokens=750)
     assert all(run.ask().flag.startswith(replies.CUT_OFF) for _ in range(2))
     assert len(server.requests) == 3
 
 
 @pytest.mark.parametrize("text", ["word " * 700, " " * 750])
-def test_a_runaway_reply_earns_no_room(text, serve, start):
+def test_a_runaway_reply_earns_no_room_to_think(text, serve, start):
     server = serve(Fault("cut_off", text), output_tokens=750)
-    assert start(server.model("openai")).ask().flag.startswith(replies.CUT_OFF)
+    assert (
+        start(server.model("openai"), max_reply_tokens=750).ask().flag.startswith(replies.CUT_OFF)
+    )
     assert len(server.requests) == 1
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "taken"),
     [
-        "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
-        "'max_tokens' is too large. This model's maximum context length is 8192 tokens",
+        ("Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", 8192),
+        ("max_tokens of gpt-x-2024-08 must be in the range 1 to 8193 (exclusive)", 8192),
+        ("max_tokens is too large", 6144),
     ],
 )
-def test_room_beyond_the_servers_own_limit_is_halved(text, serve, start):
+def test_room_beyond_the_servers_own_limit_is_lowered_for_good(text, taken, serve, start):
     server = serve(GOOD, gate=refusing(lambda body: body["max_tokens"] > 8192, text))
     run = start(server.model("openai", "o3"))
     assert run.ask().data and run.ask().data
-    assert [limit_of(seen) for seen in server.requests] == [8942, 4471, 4471]
+    assert [seen.limit for seen in server.requests] == [12_288, taken, taken]
 
 
 def test_ollama_is_told_not_to_think(serve, start):
     server = serve(GOOD)
     start(server.model("ollama")).ask()
-    assert (server.requests[0].body["think"], limit_of(server.requests[0])) == (False, 750)
+    assert (server.requests[0].body["think"], server.requests[0].limit) == (False, 4096)
 
 
 def test_an_ollama_model_that_cannot_think_is_not_told_to(serve, start):
@@ -206,10 +204,10 @@ def test_an_ollama_model_that_cannot_think_is_not_told_to(serve, start):
 @pytest.mark.parametrize(
     ("name", "options", "limit"),
     [
-        ("claude-haiku-4-5", {}, 750),
-        ("claude-haiku-4-5", {"thinking": {"type": "enabled", "budget_tokens": 2000}}, 2750),
-        ("claude-sonnet-5", {}, 8942),
-        ("claude-sonnet-5", {"thinking": {"type": "disabled"}}, 750),
+        ("claude-haiku-4-5", {}, 4096),
+        ("claude-haiku-4-5", {"thinking": {"type": "enabled", "budget_tokens": 2000}}, 6096),
+        ("claude-sonnet-5", {}, 12_288),
+        ("claude-sonnet-5", {"thinking": {"type": "disabled"}}, 4096),
     ],
 )
 def test_anthropic_gets_the_reply_limit_with_room_to_think(name, options, limit, serve, start):
@@ -258,7 +256,7 @@ def test_the_room_follows_the_thinking_level(level, room, serve, start):
     server = serve(GOOD)
     start(server.model("gemini"), thinking_level=level).ask()
     [seen] = server.requests
-    assert (level_of(seen.body), limit_of(seen)) == (level, 750 + room)
+    assert (level_of(seen.body), seen.limit) == (level, 4096 + room)
 
 
 @pytest.mark.parametrize(

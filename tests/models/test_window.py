@@ -4,7 +4,7 @@ import pytest
 from langchain.chat_models import init_chat_model
 from loopback import Fault
 
-from tachava.models import replies
+from tachava.models import replies, window
 
 WHOLE, TAIL = '{"x": 1}', '{"x": 0}'
 CUTS = {
@@ -37,9 +37,9 @@ def sizes(server):
     return [seen.body["options"]["num_ctx"] for seen in server.requests]
 
 
-def test_the_window_doubles_to_fit_up_to_the_limit_and_never_shrinks(ollama, start):
+def test_the_window_doubles_to_fit_up_to_the_limit_and_does_not_shrink_at_once(ollama, start):
     server = ollama(40_000)
-    run = start(server.model("ollama"))
+    run = start(server.model("ollama"), max_reply_tokens=750)
     for count in (10, 6000, 9000, 10, 12_000, 35_000):
         assert run.ask(text=words(count)).data == {"x": 1}
     assert (sizes(server), server.shown) == ([8192, 8192, 16_384, 16_384, 16_384, 40_000], 1)
@@ -48,7 +48,7 @@ def test_the_window_doubles_to_fit_up_to_the_limit_and_never_shrinks(ollama, sta
 @every_cut
 def test_a_prompt_with_more_tokens_than_it_seemed_is_asked_again(cut, ollama, start):
     server = ollama(40_000, cut, characters=1.5)
-    assert start(server.model("ollama")).ask(text=words(5000)).data == {"x": 1}
+    assert start(server.model("ollama")).ask(text=words(5000), max_tokens=750).data == {"x": 1}
     assert sizes(server) == [8192, 16_384]
 
 
@@ -76,3 +76,20 @@ def test_an_objects_own_window_is_its_limit(ollama, start):
     run = start(init_chat_model("ollama:small", base_url=server.url, num_ctx=2048))
     assert run.ask().data and run.ask(text=words(2500)).flag == replies.OVERFLOW
     assert {*sizes(server)} == {2048}
+
+
+def test_one_long_call_does_not_keep_the_window_wide_for_good(ollama, start, monkeypatch):
+    monkeypatch.setattr(window, "RECENT_CALLS", 3)
+    server = ollama(40_000)
+    run = start(server.model("ollama"))
+    assert all(run.ask(text=words(count)).data for count in (20_000, 10, 10, 10))
+    assert sizes(server) == [32_768, 32_768, 32_768, 8192]
+
+
+def test_the_profile_is_what_the_server_says_of_the_model(serve, start):
+    server = serve(WHOLE, context_length=40_960, capabilities=("completion",))
+    profile = start(server.model("ollama")).gateway.profile()
+    assert (profile.max_input_tokens, profile.max_output_tokens) == (40_960, 20_480)
+    assert not (profile.image_inputs or profile.pdf_inputs)
+    silent = start(serve(WHOLE, context_length=None).model("ollama")).gateway.profile()
+    assert (silent.max_input_tokens, silent.image_inputs) == (128_000, True)

@@ -1,0 +1,31 @@
+"""How long to wait for one reply. A timeout that the user changed stands as it is."""
+
+from ..state.settings import Settings
+
+# Seconds. Gemini's flex tier aims at 1 to 15 minutes, and OpenAI advises a timeout of 15.
+FLEX_TIMEOUT = 900.0
+LONGEST = 3600.0
+# A hosted model writes more tokens than this in a second.
+_SLOWEST_RATE = 30
+_MOST_DOUBLINGS = 2
+
+
+def is_default(settings: Settings) -> bool:
+    return settings.timeout == Settings.model_fields["timeout"].default
+
+
+def for_client(settings: Settings) -> float:
+    """For a client whose timeout is fixed when it is built. The gateway may stop sooner."""
+    return LONGEST if is_default(settings) else settings.timeout
+
+
+def for_attempt(settings: Settings, *, flex: bool, tokens: int, slowest: float, late: int) -> float:
+    """The default grows, so that a long reply is not paid for and abandoned again and again.
+
+    `tokens` is the room of a reply that is known to be long, `slowest` the seconds that an earlier
+    reply took, and `late` the number of this request's attempts that ran out of time.
+    """
+    if not is_default(settings):
+        return settings.timeout
+    least = max(FLEX_TIMEOUT if flex else settings.timeout, tokens / _SLOWEST_RATE)
+    return min(LONGEST, max(least * 2 ** min(late, _MOST_DOUBLINGS), 2 * slowest))
