@@ -64,7 +64,7 @@ def row_function(prompt):
 
 
 def step_action(prompt, step):
-    """It works out what it can see. Where a name stands for a number, it writes the general case."""
+    """It works out what it can see. For a name in the place of a number, it writes each case."""
     if found := re.fullmatch(r"Till (\w+): add (\w+)", step):
         till, amount = found.groups()
         if till.isdigit():
