@@ -16,7 +16,7 @@ from ..files.respelling import is_another, is_respelt, may_be_converted, spellin
 from ..files.source import TableSource, column_name
 from ..files.survey import Survey, settle
 from ..files.table import grid_of
-from ..files.textfile import LineError
+from ..files.textfile import LineError, UnknownEncoding
 from ..files.totals import is_labelled
 from ..files.workbook import is_workbook
 from ..journal.labels import Outputs, Sheets
@@ -51,7 +51,7 @@ class FilledSheet:
         self.given: dict[int, Outputs] = {}
         self.confirmed = 0
         try:
-            lines, points = _lines(path)
+            lines, points, self._is_guessed = _lines(path)
             entries = self._matching(list(self._entries(lines)))
         except LineError as error:
             raise InputError(f"{path}:{error.line}: {error}") from None
@@ -122,7 +122,8 @@ class FilledSheet:
             column = {key for cells in rows.values() for key in spellings(cells[place])}
             for entry in entries:
                 own, found = rows[entry.index][place], entry.cell(heading)
-                if found and is_another(own, found, column):
+                is_legible = found.isascii() or not self._is_guessed
+                if found and is_legible and is_another(own, found, column):
                     what = f"row {entry.index + 1} has {values.show(own, 40)} under {heading}"
                     strays.setdefault(entry.line, f"{what}, not {values.show(found, 40)}")
         if len(strays) > max(1, len(entries) / 2):
@@ -195,6 +196,11 @@ class FilledSheet:
         return {} if not said and shown and label == {name: shown[-1][name]} else label
 
     def _parsed(self, output: Output, cell: str, heading: str) -> Outputs:
+        if self._is_guessed and not (cell.isascii() or cell in output.choices):
+            raise Illegal(
+                f"column {heading!r}: the file's encoding is uncertain, so this text may be "
+                "misread; save the sheet as CSV UTF-8 or .xlsx"
+            )
         text = _MIDNIGHT.sub("", cell) if output.kind == "date" else cell.replace("\r\n", "\n")
         try:
             return output.labelled(text, self._forms[output.name])
@@ -209,10 +215,19 @@ def _unclear(heading: str, cell: str, other: str, correct: str) -> Illegal:
     )
 
 
-def _lines(path: str) -> tuple[list[Line], bool]:
-    """Of a workbook with several tabs, ours."""
+def _lines(path: str) -> tuple[list[Line], bool, bool]:
+    """The lines, whether 1.234 has a decimal point, and whether the encoding is only a guess.
+
+    Of a workbook with several tabs, ours is read. Row numbers and most labels are ASCII, so a
+    sheet can be taken back whatever its encoding is.
+    """
     with suppress(InputError):
         grid = grid_of(TableSource(file=path, sheet=TAB))
-        return list(grid.lines), grid.points
-    grid = grid_of(TableSource(file=path))
-    return list(grid.lines), grid.points
+        return list(grid.lines), grid.points, False
+    try:
+        grid, is_guessed = grid_of(TableSource(file=path)), False
+    except UnknownEncoding as error:
+        if error.guess is None:
+            raise
+        grid, is_guessed = grid_of(TableSource(file=path, encoding=error.guess)), True
+    return list(grid.lines), grid.points, is_guessed

@@ -9,7 +9,7 @@ from typing import Any
 
 from .lines import SET_HEADER, Grid, Line, is_value
 from .source import TableSource
-from .textfile import MAX_LINE, LineError, encoding_notes, encoding_of, text_lines
+from .textfile import MAX_LINE, SET_ENCODING, LineError, encoding_notes, encoding_of, text_lines
 
 DELIMITERS = ",;\t|"
 SAMPLED_LINES = 500
@@ -22,7 +22,8 @@ Rows = list[list[str]]
 
 
 def delimited_grid(source: TableSource) -> Grid:
-    encoding, first = source.encoding or encoding_of(source.file), (source.header_row or 1) - 1
+    encoding = source.encoding or encoding_of(source.file, advice=SET_ENCODING)
+    first = (source.header_row or 1) - 1
     sample = list(islice(text_lines(source.file, encoding), first, first + SAMPLED_LINES))
     delimiter = source.delimiter or _delimiter(sample, is_headed=bool(source.header_row))
     lines = _lines(text_lines(source.file, encoding), delimiter, _is_spaced(sample, delimiter))

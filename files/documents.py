@@ -8,17 +8,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..state.errors import InputError
-from ..state.sheet import LONGEST_ROW
 from ..state.text import storable
 from .source import TableSource
-from .textfile import opened, read_noted
+from .textfile import SET_ENCODING, UnknownEncoding, encoding_of, is_unicode, opened, read_noted
 
 SUFFIXES = (".txt", ".text", ".md", ".markdown", ".pdf")
 MOST_DOCUMENTS = 100_000
 MOST_PAGES = 1000
+# Bounds memory. Whether a document fits a prompt depends on the model.
+LONGEST_DOCUMENT = 20_000_000
 MAX_PDF_BYTES = 100 << 20
 
-_TOO_LONG = f"it has over {LONGEST_ROW:,} characters, which is too long for a prompt; split it"
+_TOO_LONG = f"it has over {LONGEST_DOCUMENT:,} characters, which is too long; split it"
 
 
 @dataclass
@@ -76,12 +77,23 @@ def _files(path: str) -> tuple[str, set[str]]:
 
 
 def _read_text(path: str, source: TableSource, document: Document) -> None:
-    if os.path.getsize(path) > 4 * LONGEST_ROW + 4:
+    if os.path.getsize(path) > 4 * LONGEST_DOCUMENT + 4:
         raise InputError(_TOO_LONG)
-    text, notes = read_noted(path, source.encoding)
+    text, notes = read_noted(path, _encoding(path, source.encoding))
     if not (text := text.strip()):
         raise InputError("it is empty")
     document.text, document.notes = text, notes
+
+
+def _encoding(path: str, told: str | None) -> str:
+    """A folder may mix encodings, so the setting is for the files that are not in Unicode."""
+    try:
+        found = encoding_of(path, advice=SET_ENCODING)
+    except UnknownEncoding:
+        if told is None:
+            raise
+        return told
+    return found if told is None or is_unicode(found) else told
 
 
 def _read_pdf(path: str, _: TableSource, document: Document) -> None:
@@ -98,7 +110,7 @@ def _read_pdf(path: str, _: TableSource, document: Document) -> None:
                 raise InputError(f"it has over {MOST_PAGES:,} pages; split it")
             for page in reader.pages:
                 pages.append(storable(page.extract_text()).strip())
-                if sum(map(len, pages)) > LONGEST_ROW:
+                if sum(map(len, pages)) > LONGEST_DOCUMENT:
                     raise InputError(_TOO_LONG)
     except InputError:
         raise

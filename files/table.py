@@ -19,7 +19,7 @@ from .lines import Grid, Line, extent
 from .records import frame_records, is_frame, json_lines, parquet_records, plain_cell
 from .source import TableSource
 from .survey import Survey, settle
-from .textfile import LineError, digest_of, encoding_notes, encoding_of
+from .textfile import SET_ENCODING, LineError, digest_of, encoding_notes, encoding_of
 from .workbook import is_workbook, workbook_grid
 
 # The header is looked for among this many lines.
@@ -80,7 +80,7 @@ class Table:
         self.layout["file"], self.layout["digest"] = source.file, digest_of(source.file)
         suffix = os.path.splitext(source.file)[1].lower()
         if suffix in (".jsonl", ".ndjson"):
-            encoding = source.encoding or encoding_of(source.file)
+            encoding = source.encoding or encoding_of(source.file, advice=SET_ENCODING)
             self.layout["notes"] += encoding_notes(source.file, encoding)
             return self._records(json_lines(source.file, encoding))
         if suffix in (".parquet", ".pq"):

@@ -15,15 +15,16 @@ MAX_BYTES = 100 << 20
 MAX_TABLE_BYTES = 1 << 30
 MAX_LINE = 10_000_000
 
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("utf-32", "utf-32-le", "utf-32-be"),
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp932", "gb18030", "cp949"),
-)
-# A few accented words fit several encodings, of which this one is by far the commonest.
-_PRIORS = {"Windows-1252": 2.5}
+# The best guess must lead by this much confidence, and by more where it rests on few bytes.
+_LEAD, _FEW_BYTES = 0.05, 10
+# No text holds these controls, so a reading that gives them is no rival.
+_C1 = re.compile(r"[\x80-\x9f]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _ADVICE = "save it as plain text in UTF-8"
+SET_ENCODING = (
+    "save it in UTF-8, or give the setting encoding, as {file: …, encoding: cp1252} for a file "
+    "from Windows in Western Europe or the Americas"
+)
 
 File = str | os.PathLike[str]
 
@@ -43,22 +44,62 @@ class Source(NamedTuple):
     text: str
 
 
-def encoding_of(path: File, most: int = MAX_TABLE_BYTES) -> str:
+class UnknownEncoding(InputError):
+    """The bytes do not settle their encoding. `guess` is the likeliest, or None if not text."""
+
+    def __init__(self, message: str, guess: str | None = None) -> None:
+        super().__init__(message)
+        self.guess = guess
+
+
+def encoding_in(data: bytes) -> str:
+    """The name of the codec that decodes the bytes. Raises `UnknownEncoding`.
+
+    A guess's own confidence proves nothing, since plain English earns it for every code page
+    alike. What counts is its lead over the guesses that give another text.
+    """
     from chardet import detect_all
 
+    best, *others = detect_all(
+        data or b" ",
+        ignore_threshold=True,
+        max_bytes=len(data) + 1,
+        prefer_superset=False,
+        compat_names=False,
+        exclude_encodings=("utf-7", "hz"),  # plain ASCII can pass for these
+        no_match_encoding=None,
+    )
+    if not (name := best["encoding"]):
+        raise UnknownEncoding(
+            "the file is binary, holds control characters, or is in an unknown encoding"
+        )
+    beyond_ascii = len(data.translate(None, bytes(range(128))))
+    least = best["confidence"] - _LEAD * max(1, _FEW_BYTES / max(1, beyond_ascii))
+    rivals = (guess["encoding"] or name for guess in others if guess["confidence"] > least)
+    texts = (data.decode(rival, "replace") for rival in rivals)
+    if least < 0 or any(t != data.decode(name, "replace") and not _C1.search(t) for t in texts):
+        raise UnknownEncoding("the file is not in UTF-8, and its encoding is uncertain", name)
+    return "utf-8" if name == "ascii" else name
+
+
+def encoding_of(path: File, most: int = MAX_TABLE_BYTES, advice: str = _ADVICE) -> str:
+    """Raises `UnknownEncoding`, with the file's name and the advice."""
     with opened(path, most) as file:
         data = file.read(most).rstrip(b"\x1a")
-    guesses = detect_all(data, True, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
-    best = max(guesses, key=lambda g: g["confidence"] * _PRIORS.get(g["encoding"] or "", 1))
-    if not best["encoding"]:
-        raise InputError(f"{path}: the file is binary, or holds control characters; {_ADVICE}")
-    return best["encoding"]
+    try:
+        return encoding_in(data)
+    except UnknownEncoding as error:
+        raise UnknownEncoding(f"{path}: {error}; {advice}", error.guess) from None
+
+
+def is_unicode(encoding: str) -> bool:
+    return codecs.lookup(encoding).name.startswith(("utf", "ascii"))
 
 
 def encoding_notes(path: File, encoding: str) -> list[str]:
     """What a run assumes if it reads a file so."""
-    is_unicode = codecs.lookup(encoding).name.startswith(("utf", "ascii"))
-    return [] if is_unicode else [f"{os.path.basename(path)} is in the encoding {encoding}"]
+    note = f"{os.path.basename(path)} is in the encoding {encoding}"
+    return [] if is_unicode(encoding) else [note]
 
 
 def read_text(path: File, encoding: str | None = None) -> str:

@@ -236,6 +236,17 @@ def test_a_half_filled_sheet_is_read_however_it_was_saved(how, start, sheet, cli
     assert labelled() == truths(rows[:6])
 
 
+def test_a_sheet_of_uncertain_encoding_gives_no_garbled_label(start, sheet, cli, labelled):
+    start(2, outputs={"team": "str"})
+    first, second = sheet()
+    name = save([first | {FIX: "Café"}, second | {FIX: "desk"}], encoding="cp1252")
+    assert (
+        "s.csv:2: column 'correct team': the file's encoding"
+        in cli("review", "r", "-f", name, code=2).stderr
+    )
+    assert list(labelled().values()) == [{"team": "desk"}]
+
+
 def test_a_bad_label_names_its_line_and_the_others_are_kept(start, sheet, cli, data, labelled):
     start(6)
     rows = filled(sheet())

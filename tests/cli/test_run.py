@@ -148,17 +148,20 @@ def test_ask_fails_when_its_budget_is_spent(cli):
     assert "budget" in done.stderr
 
 
+COMMENT = "# この手順は①から順番に実行してください。結果を確認します。\n"
+
+
 def test_a_limit_on_steps_and_a_legacy_encoding_are_among_the_assumptions(data, tmp_path):
-    (tmp_path / "s.txt").write_bytes(("# Für Café Müller\n" + "Add 1\n" * 30).encode("cp1252"))
+    (tmp_path / "s.txt").write_bytes((COMMENT + "Add 1\n" * 30).encode("cp932"))
     result = data("run", "-f", "s.txt", "--limit", 5)
     assert result["assumptions"] == [
-        "s.txt is in the encoding Windows-1252",
+        "s.txt is in the encoding cp932",
         "Only 5 of 30 steps are done",
     ]
 
 
 def test_the_encoding_stays_among_the_assumptions_when_a_plan_is_thrown_away(data, tmp_path):
-    task = "# Für Café Müller\ntask: Start with 1, add 2\ngoal: value == 4\n"
-    (tmp_path / "t.yaml").write_bytes(task.encode("cp1252"))
+    task = f"{COMMENT}task: Start with 1, add 2\ngoal: value == 4\n"
+    (tmp_path / "t.yaml").write_bytes(task.encode("cp932"))
     result = data("run", "-f", "t.yaml", code=1)
-    assert result["rollbacks"] and "t.yaml is in the encoding Windows-1252" in result["assumptions"]
+    assert result["rollbacks"] and "t.yaml is in the encoding cp932" in result["assumptions"]

@@ -138,18 +138,6 @@ def test_what_is_ambiguous_names_the_setting_that_settles_it(content, message, s
     assert list(read(content, **setting)[1].values()) == second
 
 
-@pytest.mark.parametrize(
-    ("words", "encoding"),
-    [(["čaj", "řeka", "město"], "cp1250"), (["café", "Größe", "niño"], "cp1252")],
-)
-def test_a_legacy_encoding_gives_the_words_as_written_and_is_named(words, encoding):
-    content = "word,n\n" + "".join(f"{word},{n}\n" for n, word in enumerate(words))
-    rows, layout = table(content.encode(encoding))
-    assert [row["word"] for row in rows] == words
-    assert encoding[2:] in layout["notes"][0]
-    assert not table(content)[1]["notes"]
-
-
 JUNK = st.sampled_from(
     [
         "38,40",

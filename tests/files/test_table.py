@@ -40,7 +40,6 @@ SAVED = {
     "tabs": GERMAN.replace(";", "\t"),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "windows-1252": GERMAN.encode("cp1252"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "a title": "Statement, March\nAccount,12345\n\n" + CLEAN,

@@ -9,9 +9,8 @@ UNICODE = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    ("encoding", "mark"), [("cp1252", "")] + [(e, m) for e in UNICODE for m in ("", "\ufeff")]
-)
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("encoding", UNICODE)
 def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding, mark, newline):
     path = tmp_path / "steps.txt"
     path.write_bytes((mark + TEXT.replace("\n", newline)).encode(encoding))
