@@ -16,7 +16,9 @@ from ..state.errors import InputError
 from .workbook import is_workbook
 
 MOST_ROWS = 1_048_575
+# Excel counts in UTF-16, where a character may take two places.
 LONGEST_CELL = 32_000
+LONG_TAB = "long cells"
 
 _FORMATS = {
     datetime.date: "yyyy-mm-dd",
@@ -75,7 +77,10 @@ def write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None
 def write_workbook(
     path: str, headings: Sequence[str], rows: Iterable[tuple[Sequence[Any], str | None]]
 ) -> int:
-    """Each row comes with its colour. Returns the number of cells that were too long to fit."""
+    """Each row comes with its colour. Returns the number of cells that were too long to fit.
+
+    Such a text stands whole on a second sheet, in parts.
+    """
     rest, cut, line = iter(rows), 0, 0
     first = list(islice(rest, 100))
     with new_workbook(path) as book:
@@ -93,13 +98,23 @@ def write_workbook(
                 if not isinstance(value, str):
                     sheet.write(line, place, value, styles[key])
                     continue
-                if len(value) > LONGEST_CELL:
+                if len(value.encode("utf-16-le", "replace")) > 2 * LONGEST_CELL:
                     cut += 1
-                    value = f"{value[: LONGEST_CELL // 2]}… (cut from {len(value):,} characters)"
+                    value = _continued(book, cut, f"Row {line + 1}, {headings[place]}", value)
                 write_text(sheet, line, place, value, styles[key])
         sheet.freeze_panes(1, 0)
         sheet.autofilter(0, 0, line, len(headings) - 1)
     return cut
+
+
+def _continued(book: Any, number: int, label: str, text: str) -> str:
+    """Writes the text along a row of the second sheet. Returns what stands for it in its cell."""
+    sheet = book.get_worksheet_by_name(LONG_TAB) or book.add_worksheet(LONG_TAB)
+    size, style = LONGEST_CELL // 2, book.formats[0]
+    parts = (text[start : start + size] for start in range(0, len(text), size))
+    for place, part in enumerate([label[:size], *parts]):
+        write_text(sheet, number - 1, place, part, style)
+    return f"{text[: size - 100]}… (cut; row {number} of the sheet '{LONG_TAB}' has all of it)"
 
 
 def _storable(value: Any) -> Any:

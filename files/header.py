@@ -13,7 +13,9 @@ from .textfile import LineError
 MOST_COLUMNS = 1000
 _PREAMBLE = 8
 _HEADING = re.compile(
-    r"^(?:\w+ )?(?:name|text|id|code|title|note|comment|message)s?$", re.IGNORECASE
+    r"^(?:\w+[ _])?(?:name|text|id|code|title|note|comment|message|description|subject|label|item"
+    r"|product|customer|company|city|country|address|e-?mail|question|category|status|date)s?$",
+    re.IGNORECASE,
 )
 _TITLE = re.compile(r"[\d,:]|\b(?:report|export|list)\b|\S+ \S+ \S+", re.IGNORECASE)
 _NO_HEADER = "add a line of column names, or say that there is none with the setting header_row: 0"
@@ -36,6 +38,7 @@ def header_place(head: list[Line], told: int | None, is_named: Callable[[str], b
         place = next((p for p in places if _spans(head[p][1], width)), places[0])
         _require_first(head, place, width)
         place += _is_grouping(*(cells for _, cells in head[place : place + 22]))
+        _require_titles(head, place, is_named)
     _require_words(head[place], [head[p][1] for p in places if p > place])
     return place
 
@@ -70,14 +73,14 @@ def _lone_heading(head: list[Line], places: list[int], is_named: Callable[[str],
         if following == place + 1 or is_named(column_name(own)) or is_value(below):
             return place
         rest = [head[later][1][0].strip() for later in places[number + 2 : number + 22]]
-        if is_named(column_name(below)) or _heads_values(below, rest):
+        is_title = _TITLE.search(own) or len(own.split()) > len(below.split())
+        is_heading = is_named(column_name(below)) or _HEADING.search(below)
+        if _heads_values(below, rest) or (is_heading and is_title and not _HEADING.search(own)):
             continue
-        if len(own.split()) <= len(below.split()) or own[:1].islower() or _HEADING.search(own):
+        if not is_heading and (not is_title or own[:1].islower() or _HEADING.search(own)):
             return place
-        is_unlike = below[:1].islower() and not any(cell[:1].islower() for cell in rest)
-        if not (is_unlike or _TITLE.search(own) or _HEADING.search(below)):
-            what = f"this or line {head[following][0]} may be the only column's name"
-            raise LineError(head[place][0], f"{what}; {SET_HEADER}")
+        what = f"this or line {head[following][0]} may be the only column's name"
+        raise LineError(head[place][0], f"{what}; {SET_HEADER}")
     return places[max(0, len(places) - 2)]
 
 
@@ -95,6 +98,23 @@ def _require_first(head: list[Line], place: int, width: int) -> None:
         is_worded = extent(cells) >= width and all(map(is_filled, cells[:width]))
         if is_apart and is_worded and not any(map(_is_data, cells)) and any(map(_is_data, below)):
             raise LineError(line, f"this or line {head[later][0]} may be the header; {SET_HEADER}")
+
+
+def _require_titles(head: list[Line], place: int, is_named: Callable[[str], bool]) -> None:
+    """A narrow line may be the header, with blank headings, and the wide one a row of words."""
+    above = [(line, cells) for line, cells in head[:place] if extent(cells)]
+    line, header = head[place]
+    body = [cells for _, cells in head[place + 1 : place + 21]]
+    if not above or any(
+        _heads_values(top.strip(), filled([row[n] for row in body if n < len(row)]))
+        or (is_filled(top) and (_HEADING.search(top.strip()) or is_named(column_name(top))))
+        for n, top in enumerate(header)
+    ):
+        return
+    first = filled(above[0][1])
+    is_set_off = not extent(head[place - 1][1]) or len(above) == 1 == len(first)
+    if not (is_set_off and _TITLE.search(" ".join(first))):
+        raise LineError(above[0][0], f"this or line {line} may be the header; {SET_HEADER}")
 
 
 def _require_words(header: Line, body: list[list[str]]) -> None:

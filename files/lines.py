@@ -1,6 +1,6 @@
 """The lines of a grid of cells, from a text file or a workbook."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,6 +8,7 @@ from ..state.sheet import Shown
 from .cells import readings
 
 SET_HEADER = "give the header's line with the setting header_row, as {file: …, header_row: 1}"
+_NAMED_LINES = 12
 
 Line = tuple[int, list[str]]
 # A number, a date or a time, a boolean, text, or a formula that was never worked out.
@@ -36,7 +37,8 @@ class Grid:
     lines: Iterator[Line]
     is_workbook: bool
     points: bool  # the file's kind implies that 1.234 has a decimal point
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # whole once the lines have been read
+    is_sum: Callable[[int], bool] = lambda _: False  # whether a line has a formula for a total
 
 
 def is_filled(cell: str) -> bool:
@@ -52,6 +54,11 @@ def filled(cells: list[str]) -> list[str]:
 def extent(cells: list[str]) -> int:
     """The cells up to the last that holds anything."""
     return next((len(cells) - n for n, cell in enumerate(reversed(cells)) if is_filled(cell)), 0)
+
+
+def spelt_lines(lines: list[int]) -> str:
+    more = f" and {len(lines) - _NAMED_LINES:,} more" * (len(lines) > _NAMED_LINES)
+    return f"Line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:_NAMED_LINES]))}{more}"
 
 
 def is_value(cell: str) -> bool:

@@ -1,18 +1,25 @@
 """Rows that bring their own types: JSON Lines, Parquet, frames and lists of records."""
 
 import datetime
+import json
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
+from itertools import count
 from typing import Any
 
 from ..state import values
 from ..state.errors import InputError
+from ..state.sheet import Shown
 from .header import MOST_COLUMNS, names_of
 from .textfile import MAX_TABLE_BYTES, LineError, opened, text_lines
 
 MOST_ROWS = 10_000_000
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal)
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 Record = Mapping[str, Any]
 
@@ -21,13 +28,14 @@ def json_lines(path: str, encoding: str) -> Iterator[tuple[int, Any]]:
     for line, text in enumerate(text_lines(path, encoding), 1):
         try:
             if text.strip():
-                yield line, values.from_json(text)
+                yield line, _DECODER.decode(text)
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             raise LineError(line, f"broken JSON ({cause}); write one record a line") from None
 
 
-def parquet_records(path: str) -> Iterator[Record]:
+def parquet_records(path: str, notes: list[str]) -> Iterator[Record]:
+    """What is left out goes into `notes`."""
     try:
         from pyarrow import ArrowException
         from pyarrow.parquet import ParquetFile
@@ -44,21 +52,75 @@ def parquet_records(path: str) -> Iterator[Record]:
                 raise InputError(
                     f"{path}: it unpacks to over {MAX_TABLE_BYTES >> 20:,} MB; split it"
                 )
-            for batch in table.iter_batches(batch_size=1024):
-                columns = [_listed(column) for column in batch.columns]
-                yield from _records(headings, zip(*columns, strict=True))
+            places, counted = _parquet_columns(table.schema_arrow, notes)
+            names, rows = [headings[place] for place in places], _parquet_rows(table, places)
+            if counted:
+                numbers = count(counted["start"], counted["step"])
+                names = [counted["name"], *names]
+                rows = ((number, *row) for number, row in zip(numbers, rows, strict=False))
+            yield from _records(names, rows)
     except InputError:
         raise
-    except (ArrowException, OSError, ValueError, OverflowError) as error:
+    except (ArrowException, OSError, ValueError, OverflowError, LookupError) as error:
         cause = " ".join(str(error).split())[:200]
         raise InputError(f"{path}: the Parquet file cannot be read ({cause})") from None
 
 
-def _listed(column: Any) -> list[Any]:
+def _parquet_columns(schema: Any, notes: list[str]) -> tuple[list[int], Record | None]:
+    """The places of the columns that the user sees, and any named index that pandas only counts.
+
+    pandas stores its index after the columns. As in a frame, it is a column if it has a name.
+    """
+    from pyarrow import types
+
+    index, names = (schema.pandas_metadata or {}).get("index_columns", ()), schema.names
+    counted = next((own for own in index if isinstance(own, dict) and own.get("name")), None)
+    places = sorted(range(len(names)), key=lambda place: names[place] not in index)
+    unnamed = [place for place in places if _UNNAMED_INDEX.fullmatch(names[place])]
+    if not all(types.is_integer(schema.types[place]) for place in unnamed):
+        notes.append("The index that pandas stored has no name, so it is not a column")
+    is_new = counted and counted["name"] not in names
+    return [place for place in places if place not in unnamed], counted if is_new else None
+
+
+def _parquet_rows(table: Any, places: list[int]) -> Iterator[tuple[Any, ...]]:
+    for batch in table.iter_batches(batch_size=1024):
+        columns = [_listed(batch.column(place), batch.schema.field(place)) for place in places]
+        yield from zip(*columns, strict=True)
+
+
+def _listed(column: Any, field: Any) -> list[Any]:
     """A short float keeps the digits that it was written with."""
+    # Until pandas has registered its types with Arrow, they are known by the field's metadata.
+    extension = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    if getattr(field.type, "extension_name", extension).startswith("pandas."):
+        return _pandas_cells(column, field)
     if str(column.type) == "float":
         return [text and float(text) for text in column.cast("string").to_pylist()]
     return column.to_pylist()
+
+
+def _pandas_cells(column: Any, field: Any) -> list[Any]:
+    """Periods are stored as counts since 1970, and intervals as pairs."""
+    try:
+        from pandas import Interval, Period
+    except ImportError:
+        raise InputError(
+            f"The column {field.name} holds periods or intervals. Install pandas to read them."
+        ) from None
+    if hasattr(column, "storage"):
+        column, facts = column.storage, column.type.__arrow_ext_serialize__()
+    else:
+        facts = field.metadata[b"ARROW:extension:metadata"]
+    own = json.loads(facts)
+
+    def made(cell: Any) -> Any:
+        if "freq" in own:
+            return Period(ordinal=cell, freq=own["freq"])
+        left, right = cell["left"], cell["right"]
+        return None if left is None else Interval(left, right, own["closed"])
+
+    return [None if cell is None else made(cell) for cell in column.to_pylist()]
 
 
 def is_frame(given: object) -> bool:
@@ -95,6 +157,14 @@ def _records(headings: Iterable[Any], rows: Iterable[Iterable[Any]]) -> Iterator
     return (dict(zip(keys, map(plain_cell, row), strict=True)) for row in rows)
 
 
+def stored_cell(cell: Any) -> str:
+    """As JSON. A decimal such as 12.50 is shown with its zeros. Raises ValueError."""
+    text = values.to_json(values.normalise(plain := plain_cell(cell)))
+    if isinstance(plain, Decimal) and (written := str(plain)) != text and "E" not in written:
+        return Shown.of(text, written)
+    return text
+
+
 def plain_cell(cell: Any) -> Any:
     """What a value can hold. Whatever is missing is None, and what has no such type is text."""
     kind = type(cell).__name__
@@ -103,7 +173,8 @@ def plain_cell(cell: Any) -> Any:
     if isinstance(cell, str | int | Fraction):
         return cell
     if isinstance(cell, float | Decimal):
-        return cell if math.isfinite(cell) else None if math.isnan(cell) else str(cell)
+        is_finite = cell.is_finite() if isinstance(cell, Decimal) else math.isfinite(cell)
+        return cell if is_finite else None if math.isnan(cell) else str(cell)
     if isinstance(cell, datetime.datetime):
         is_day = cell.time() == datetime.time() and cell.tzinfo is None
         return cell.date() if is_day else cell.isoformat(" ")
@@ -115,5 +186,10 @@ def plain_cell(cell: Any) -> Any:
         return [plain_cell(item) for item in cell]
     if kind in ("float32", "float16"):
         return plain_cell(float(str(cell)))
+    if isinstance(cell, bytes):
+        with suppress(UnicodeError):  # some programs store text as bytes
+            return cell.decode()
+    if kind in ("datetime64", "timedelta64"):  # in nanoseconds, tolist gives a bare number
+        return plain_cell(cell.astype(f"{kind}[us]").tolist())
     is_numpy = type(cell).__module__ == "numpy" and kind != "longdouble"
     return plain_cell(cell.tolist()) if is_numpy else str(cell)

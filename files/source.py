@@ -5,14 +5,15 @@ import os
 import re
 import unicodedata
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from ..state.errors import InputError
 from ..state.text import complaint
 
 Form = Literal["text", "decimal_point", "decimal_comma", "dmy", "mdy"]
+Aside = Literal["totals", "notes", "headers"]  # the kinds of line that are no rows
 
 
 class TableSource(BaseModel):
@@ -26,6 +27,23 @@ class TableSource(BaseModel):
     sheet: str | None = None
     short_rows: Literal["pad"] | None = None
     wrapped_rows: Literal["join", "keep"] | None = None
+    skip_rows: list[int | Aside] = []
+    keep_rows: list[int | Aside] = []
+
+    @field_validator("skip_rows", "keep_rows", mode="before")
+    @classmethod
+    def _listed(cls, given: object) -> object:
+        items = given if isinstance(given, list | tuple) else [given]
+        if not all((type(item) is int and item > 0) or item in get_args(Aside) for item in items):
+            raise ValueError("it should list numbers of lines, or totals, notes or headers")
+        return items
+
+    @field_validator("keep_rows")
+    @classmethod
+    def _not_skipped(cls, kept: list[int | Aside], info: ValidationInfo) -> list[int | Aside]:
+        if both := [item for item in kept if item in info.data.get("skip_rows", ())]:
+            raise ValueError(f"{both[0]} is in skip_rows too")
+        return kept
 
     @field_validator("encoding")
     @classmethod

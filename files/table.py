@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from ..state import values
 from ..state.errors import InputError
 from ..state.sheet import Layout
 from ..state.text import suggestion
@@ -16,7 +15,7 @@ from .delimited import delimited_grid
 from .documents import documents, names_documents
 from .header import header_place, limit_columns, names_of
 from .lines import Grid, Line, extent
-from .records import frame_records, is_frame, json_lines, parquet_records, plain_cell
+from .records import frame_records, is_frame, json_lines, parquet_records, stored_cell
 from .source import TableSource
 from .survey import Survey, settle
 from .textfile import SET_ENCODING, LineError, digest_of, encoding_notes, encoding_of
@@ -84,7 +83,7 @@ class Table:
             self.layout["notes"] += encoding_notes(source.file, encoding)
             return self._records(json_lines(source.file, encoding))
         if suffix in (".parquet", ".pq"):
-            return self._records(enumerate(parquet_records(source.file), 1))
+            return self._records(enumerate(parquet_records(source.file, self.layout["notes"]), 1))
         if not is_workbook(source.file) and suffix not in (".csv", ".tsv", ".tab", ".txt"):
             raise InputError(
                 f"{source.file}: save the rows as .csv, .tsv, .jsonl, .parquet, .xlsx, .xls or .ods"
@@ -113,13 +112,12 @@ class Table:
                 names += [name for name in own if name not in names]
                 limit_columns(line, len(names))
             try:
-                plain = map(plain_cell, record.values())
-                cells = dict(zip(own, map(values.normalise, plain), strict=True))
+                cells = dict(zip(own, map(stored_cell, record.values()), strict=True))
             except (ValueError, RecursionError) as error:
                 raise LineError(line, str(error)) from None
             pairs = zip(own, record.values(), strict=True)
             dates |= {name for name, cell in pairs if isinstance(cell, datetime.date)}
-            yield [values.to_json(cells[name]) if name in cells else "" for name in names]
+            yield [cells.get(name, "") for name in names]
         self.layout["dates"] = sorted(dates)
         self.layout["forms"] = ["json"] * len(names)
 
@@ -128,7 +126,6 @@ class Table:
         if not head:
             return
         layout, name = self.layout, os.path.basename(source.file)
-        layout["notes"] += grid.notes
         place, (at, headings) = self._header(head, source)
         if place > 0 and not source.header_row:
             layout["notes"].append(f"The header of {name} is line {at}, under a title")
@@ -139,7 +136,7 @@ class Table:
             raise LineError(at, f"the setting columns names {wrong}, which is not here. {hint}")
 
         surveys = [Survey(name) for name in names]
-        body = Body((at, headings), source, is_workbook=grid.is_workbook)
+        body = Body((at, headings), source, grid)
         for line, cells in body.rows(chain(head[place + 1 :], grid.lines)):
             for survey, cell in zip(surveys, cells, strict=True):
                 survey.add(line, cell)
@@ -148,6 +145,7 @@ class Table:
         unused = [name for name in names if only is not None and name not in only]
         settled = settle(surveys, source.columns, points=grid.points, unused=unused)
         layout["forms"] = settled.forms
+        layout["notes"][:0] = grid.notes
         layout["notes"] += [*body.skipped(name), *settled.notes]
         layout["doubts"] = {name: self._located(doubt) for name, doubt in settled.doubts.items()}
 

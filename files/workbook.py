@@ -2,18 +2,20 @@
 
 import datetime
 import re
-import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from decimal import Decimal
-from itertools import chain, repeat
+from functools import cache
+from itertools import zip_longest
 from typing import Any
 
 from ..state.errors import InputError
 from ..state.text import suggestion
+from .appearance import Appearance, Row, appearances, summing_lines
 from .lines import Grid, Line, kind_of, typed
+from .number_formats import clock, complete, formatted
 from .source import TableSource
 from .textfile import opened
 
@@ -22,6 +24,12 @@ MAX_UNPACKED = 1 << 30
 MOST_CELLS = 20_000_000
 # The most lines of a sheet of one column that is taken for a "Read me".
 NOTES = 20
+
+_MERGED = "Each merged cell's value stands for all of its cells"
+_READ_ME = re.compile(r"read.?me|notes|info|about|instructions|cover|legend|help|hinweise", re.I)
+# A postcode, or a number in groups such as 012-34-5678. Code gets it as it is shown.
+_CODE = re.compile(r"0\d[\d ]*|\(?\d[\d ()]*(?:-\d+)+")
+_DURATION = re.compile(r"(-?)P(?:(\d+)D)?T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
 
 
 def is_workbook(path: str) -> bool:
@@ -32,9 +40,14 @@ def workbook_grid(source: TableSource) -> Grid:
     with _reading(source.file):
         sheet, passed = _sheet(source)
     notes = [f"The sheet {name} holds no table, and is not read" for name in passed]
-    if sheet.merged_cell_ranges:
-        notes.append("Each merged cell's value stands for all of its cells")
-    return Grid(_lines(source.file, sheet), is_workbook=True, points=True, notes=notes)
+
+    @cache
+    def sums() -> set[int]:
+        with _reading(source.file):
+            return summing_lines(source.file, sheet.name)
+
+    lines = _lines(source.file, sheet, notes)
+    return Grid(lines, is_workbook=True, points=True, notes=notes, is_sum=lambda n: n in sums())
 
 
 @contextmanager
@@ -69,7 +82,8 @@ def _sheet(source: TableSource) -> tuple[Any, list[str]]:
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         names = visible if source.sheet is None else [source.sheet]
         sheets = [sheet for name in names if (sheet := book.get_sheet_by_name(name)).height]
-        passed = [sheet.name for sheet in sheets if sheet.width == 1 and sheet.height <= NOTES]
+        small = (sheet.name for sheet in sheets if sheet.width == 1 and sheet.height <= NOTES)
+        passed = [name for name in small if _READ_ME.fullmatch(name.strip())]
         passed = passed if len(passed) == len(sheets) - 1 else []
         if len(sheets := [sheet for sheet in sheets if sheet.name not in passed]) > 1:
             raise InputError(
@@ -85,22 +99,28 @@ def _sheet(source: TableSource) -> tuple[Any, list[str]]:
     return sheet, passed
 
 
-def _lines(path: str, sheet: Any) -> Iterator[Line]:
+def _lines(path: str, sheet: Any, notes: list[str]) -> Iterator[Line]:
     if not sheet.height:
         return
     margin, merges, copies = [""] * sheet.start[1], defaultdict(list), defaultdict(dict)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
-        merges[top].append((left, min(bottom, sheet.end[0]), min(right, sheet.end[1])))
-    with _reading(path), closing(_shown(path, sheet.name)) as shown:
-        rows = zip(sheet.iter_rows(), chain(shown, repeat({})), strict=False)
-        for index, (row, extras) in enumerate(rows):
-            cells = [*margin, *map(_cell, row)]
-            for place, cell in (copies.pop(index, {}) | extras).items():
-                cells += [""] * (place + 1 - len(cells))
-                cells[place] = cell
-            for left, bottom, right in merges.pop(index, ()):
+        merges[top].append((left, bottom, right))
+    with _reading(path), closing(_appearances(path, sheet, notes)) as seen:
+        for index, (row, own) in enumerate(zip_longest(sheet.iter_rows(), seen)):
+            found, own, merged = [*margin, *(row or ())], own or {}, copies.pop(index, {})
+            found += [""] * (max([sheet.end[1], *own, *merged]) + 1 - len(found))
+            cells = [
+                merged.get(place) or _seen(value, own.get(place))
+                for place, value in enumerate(found)
+            ]
+            spans = ((n, cell.span) for n, cell in own.items() if cell.span != (1, 1))
+            spanned = [(n, index + rows - 1, n + columns - 1) for n, (rows, columns) in spans]
+            for left, bottom, right in merges.pop(index, spanned):
+                notes += [_MERGED] * (_MERGED not in notes)
+                bottom, right = min(bottom, sheet.end[0]), min(right, sheet.end[1])
                 if left <= right and cells[left]:
                     copy = typed(cells[left], kind_of(cells[left]), is_copy=True)
+                    copy.shown = getattr(cells[left], "shown", None)
                     cells[left + 1 : right + 1] = [copy] * (right - left)
                     for below in range(index + 1, bottom + 1):
                         copies[below] |= dict.fromkeys(range(left, right + 1), copy)
@@ -118,39 +138,44 @@ def _cell(value: Any) -> str:
         return typed(str(int(value)) if is_whole else f"{Decimal(f'{value:.15g}'):f}", "n")
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         value = value.date()
+    if isinstance(value, datetime.timedelta):
+        return clock(value)
     return typed(str(value), "d")
 
 
-def _shown(path: str, name: str) -> Generator[dict[int, str]]:
-    """For each row of an xlsx sheet, the cells that show other than their value.
-
-    They are errors, codes such as 007, whole numbers too long for a float, and formulas that were
-    never worked out. The values stand without them if openpyxl cannot follow the file.
-    """
-    if not path.lower().endswith((".xlsx", ".xlsm")):
-        return
-    written = _rows(path, name, data_only=False)  # opened only if a cell has no value
-    with suppress(Exception), closing(written), closing(_rows(path, name, data_only=True)) as rows:
-        for line, cells in rows:
-            extras, blank = dict[int, str](), []
-            for place, cell in enumerate(cells):
-                if cell.data_type == "e":
-                    extras[place] = str(cell.value)
-                elif type(cell.value) is int and re.fullmatch("0{2,}", cell.number_format or ""):
-                    extras[place] = str(cell.value).zfill(len(cell.number_format))
-                elif type(cell.value) is int and abs(cell.value) >= 2**53:
-                    extras[place] = typed(str(cell.value), "n")
-                elif cell.value is None and cell.data_type == "n" and hasattr(cell, "row"):
-                    blank.append(place)
-            own: Any = next(row for number, row in written if number == line) if blank else ()
-            yield extras | {place: typed("", "f") for place in blank if own[place].data_type == "f"}
+def _appearances(path: str, sheet: Any, notes: list[str]) -> Generator[Row]:
+    """The values stand without them if the second reader cannot follow the file."""
+    try:
+        yield from appearances(path, sheet.name, sheet.end[0] + 1)
+    except Exception as error:
+        notes.append(
+            f"The workbook's formats and errors cannot be read ({str(error)[:100]}), so its cells "
+            "are plain values, and an error is blank"
+        )
 
 
-def _rows(path: str, name: str, *, data_only: bool) -> Generator[tuple[int, Any]]:
-    from openpyxl import load_workbook
-
-    warnings.filterwarnings("ignore", module="openpyxl")
-    with closing(load_workbook(path, read_only=True, data_only=data_only)) as book:
-        sheet: Any = book[name]
-        sheet.reset_dimensions()  # some programs state them wrongly
-        yield from enumerate(sheet.iter_rows(), 1)
+def _seen(value: Any, appearance: Appearance | None) -> str:
+    """The cell for code to parse, which also has the text that the user sees."""
+    if appearance is None:
+        return _cell(value)
+    if appearance.error:
+        return appearance.error
+    if appearance.is_uncomputed or appearance.digits:
+        return typed(appearance.digits or "", "f" if appearance.is_uncomputed else "n")
+    if isinstance(value, str) and (parts := _DURATION.fullmatch(appearance.duration or "")):
+        days, hours, minutes, seconds = (float(part or 0) for part in parts.groups()[1:])
+        span = datetime.timedelta(days, seconds, minutes=minutes, hours=hours)
+        value = -span if parts[1] else span
+    if isinstance(value, str | bool):
+        return _cell(value if value != "" else appearance.text or "")
+    if appearance.text in ("TRUE", "FALSE"):
+        return _cell(appearance.text == "TRUE")
+    cell = _cell(value)
+    text = formatted(value, appearance.format) if appearance.format else appearance.text
+    if text is None or (text := text.strip()) == cell:
+        return cell
+    if cell.isdigit() and _CODE.fullmatch(text):
+        return text
+    own = typed(cell, kind_of(cell))
+    own.shown = complete(text, value, cell)
+    return own

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..files.cells import as_date, typed_value
-from ..files.export import is_xlsx, replacing, require_room, write_workbook
+from ..files.export import LONG_TAB, is_xlsx, replacing, require_room, write_workbook
 from ..files.formulas import guarded
 from ..state import values
 from ..state.sheet import StoredRows
@@ -55,9 +55,11 @@ class CheckedFile:
             return []
         require_room(".xlsx", self._sheet.contents["count"])
         cut = write_workbook(path, self.headings, self._typed())
-        return [
-            f"Cells that are too long for a workbook ({cut:,}) are cut. CSV has them whole."
-        ] * (cut > 0)
+        told = (
+            f"Texts that are too long for a cell ({cut:,}) stand in parts on the sheet "
+            f"'{LONG_TAB}'. CSV has each in one cell."
+        )
+        return [told] * (cut > 0)
 
     def _ours(self, row: dict[str, Any]) -> list[Any]:
         counts = row["votes"].values()
