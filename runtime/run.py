@@ -68,7 +68,8 @@ class Run:
     @property
     def reply_tokens(self) -> int:
         """The room that a reply is given at first."""
-        return self.settings.max_reply_tokens or self.profile().reply_tokens
+        first = self.profile().reply_tokens
+        return min(first, self.settings.max_reply_tokens or first)
 
     @property
     def repairs(self) -> bool:

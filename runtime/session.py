@@ -20,7 +20,7 @@ from ..journal.records import FORMAT
 from ..models.roster import EMBEDDED, EMBEDDED_SMALL
 from ..state.errors import InputError
 from ..state.schemas import Header, seed_of
-from ..state.settings import LIMITS, Settings
+from ..state.settings import LIMITS, changed_limits, from_stored
 from ..state.text import digest
 from .entry import Entry, Kept
 from .host import Host
@@ -107,9 +107,8 @@ class Session:
         self._claim(journal)
         job = setup.job_for(picks)
         # A graph that was built again with other limits is as much a wish as a `context`.
-        now = job.settings.model_dump()
-        raised = {name: now[name] for name, then in header["defaults"].items() if now[name] != then}
-        frozen = Settings(**header["settings"])
+        frozen = from_stored(header["settings"])
+        raised = changed_limits(job.settings, header["defaults"], frozen)
         domain, raised = job.domain_for(header), raised | setup.overrides(runtime.context)
         allowed = partial(setup.allowed, picks)
         roster = setup.roster_for(picks).begun_with(header.get("embedded", EMBEDDED_SMALL))

@@ -59,7 +59,8 @@ def test_an_old_run_loses_the_old_default_but_not_a_chosen_limit(
         old = header(*arguments, **options)
         del old["settings"]["profile"], old["defaults"]["profile"]
         del old["defaults"]["max_reply_tokens"]
+        old["settings"]["max_reply_tokens"] = frozen
         return old
 
     monkeypatch.setattr(Session, "header", old_header)
-    assert first_room_after_resume({"max_reply_tokens": frozen}, after, {}) == room
+    assert first_room_after_resume({}, after, {}) == room
