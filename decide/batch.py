@@ -11,13 +11,15 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from ..models.request import Reply, Request
 from ..models.service_tier import timeout_of
 from ..runtime.run import Run
 from ..state import seating
+from ..state.context_window import tokens_in
 from ..state.errors import Cancelled, InputError, RedFlag
+from ..state.profile import Profile
 from ..state.prompts import ROW_KEY
 from ..state.schemas import seed_of
 from ..state.settings import Settings
@@ -25,18 +27,18 @@ from ..state.tiers import LEAST_UNCHECKED_MARGIN, ErrorRate, margin_for
 from . import row_prompt, worker
 from .evaluator import Evaluator
 from .ladder import NextStep
-from .outputs import SENTENCE
+from .outputs import Gist, gist_of
 from .panel import first_sample
 
 T = TypeVar("T")
-# What counts of an answer where two are compared.
-Gist = tuple[str, ...]
 
-# The characters of the rows of one call, with their examples.
-ROOM = 12_000
 # OpenAI takes no schema with more allowed values than these.
 MOST_CHOICES = 1000
 FIRST_WIDTH = 8
+# The rows of one call take at most this part of the window, since a full one is read less well.
+WINDOW_SHARE = 4
+# The calls that try a smaller size, after a larger one gave nothing.
+TRIAL_CALLS = 2
 
 _KEY = re.compile(r"row_\d")
 
@@ -58,6 +60,7 @@ _Call = tuple[list[Evaluator], _Voter]
 class Shared:
     steps: dict[int, NextStep]  # by index, each with its replies in its case
     size: int  # for the rows that come next
+    wasted: Mapping[int, int]  # by index, the calls with a row in them that its vote cannot count
 
 
 @dataclass
@@ -86,6 +89,8 @@ def most_rows(run: Run) -> int:
     reply = run.domain._fields.reply
     if reply is None or run.settings.strategy not in ("tac", "vote"):
         return 1
+    if run.profile("worker").one_row_per_call:
+        return 1
     return rows_within(row_prompt.answer_schema(reply, run)["properties"], run.settings)
 
 
@@ -95,19 +100,40 @@ def rows_within(outputs: Mapping[str, Any], settings: Settings) -> int:
     return max(1, min(settings.rows_per_call, MOST_CHOICES // max(1, choices)))
 
 
-def share(steps: Sequence[NextStep], run: Run, size: int, rate: ErrorRate, pace: Pace) -> Shared:
-    """Ask in calls of up to `size` rows, and again in smaller ones if audits speak against it."""
+def room_of(profile: Profile, *, writes_text: bool) -> int:
+    """The tokens of the rows of one call. Where answers may be as long, the reply bounds them."""
+    room = profile.prompt_tokens // WINDOW_SHARE
+    return min(room, profile.reply_tokens // 2) if writes_text else room
+
+
+def share(
+    steps: Sequence[NextStep], run: Run, size: int, rate: ErrorRate, pace: Pace, *, is_proven: bool
+) -> Shared:
+    """Ask in calls of up to `size` rows, and again in smaller ones if audits speak against it.
+
+    Until the job `is_proven` by rows that were decided, sharing ends at the first sign of failure.
+    """
     fit = [step for step in steps if not _KEY.search(step.case["situation"])]
-    while fit and (block := _Block(fit, run, size, pace)).used > 1:
-        if block.poll(rate) and not seating.is_too_large(*block.audit()):
-            return Shared(block.handed(), block.next_size())
+    asked, opening = Counter[int](), FIRST_WIDTH
+    while fit and (block := _Block(fit, run, size, pace, asked)).used > 1:
+        heard = block.poll(rate, opening, is_proven=is_proven)
+        if heard == "answered" and not seating.is_too_large(*block.audit()):
+            handed = block.handed()
+            asked.subtract({i: len(step.case.get("shared", ())) for i, step in handed.items()})
+            return Shared(handed, block.next_size(), +asked)
         block.discard()
-        size = block.used // 2
-    return Shared({}, size)
+        if heard == "failing":
+            break
+        size, opening = block.used // 2, TRIAL_CALLS
+    return Shared({}, size, asked)
 
 
 class _Block:
-    def __init__(self, steps: Sequence[NextStep], run: Run, size: int, pace: Pace) -> None:
+    def __init__(
+        self, steps: Sequence[NextStep], run: Run, size: int, pace: Pace, asked: Counter[int]
+    ) -> None:
+        """`asked` counts the calls that each row is in."""
+        self._asked = asked
         self._steps = {step.index: step for step in steps}
         self._run, self._size, self._pace = run, size, pace
         self._rows = [Evaluator(run.domain, step.case, step.belief) for step in steps]
@@ -116,6 +142,7 @@ class _Block:
         self._outcomes: list[bool] = []  # of each call as first made: whether it was answered
         self._largest = 1  # of the calls that were answered
         self._doubted: set[str] = set()
+        self._spoilers: set[Evaluator] = set()
         if run.has_panel:
             panel = run.sampler.gateway.panel
             self._voters = [
@@ -129,18 +156,39 @@ class _Block:
         is_worthwhile = seating.is_worthwhile(len(steps), self._calls, len(self._voters))
         self.used = -(-len(steps) // self._calls) if is_worthwhile else 1
 
-    def poll(self, rate: ErrorRate) -> bool:
-        """Hear the voters. Returns False if the provider rejects calls of this size."""
+    def poll(
+        self, rate: ErrorRate, opening: int, *, is_proven: bool
+    ) -> Literal["answered", "too large", "failing"]:
+        """Hear the voters. The `opening` calls tell whether the rest are worth making."""
         run, first = self._run, self._voters[0]
         try:
-            self._hear(0)
+            calls = self._planned(0)
+            spoilt, rest = self._make(calls[:opening]), calls[opening:]
+            if len(spoilt) == opening:
+                return "too large"
+            if not is_proven:
+                if self._is_failing(1):
+                    return "failing"
+                spoilt, rest = spoilt + self._make(rest[: self._calls]), rest[self._calls :]
+                if not run.has_panel and self._is_failing(2):
+                    return "failing"
+            self._mend(len(calls), spoilt + self._make(rest))
             if not (run.has_panel or run.settings.margin):
                 self._hear_more(rate)
         except InputError:
             # If one row is rejected too, the size is not at fault, and this raises the error.
             worker.sample(self._rows[0], run, first.name, "vote", first.seat)
-            return False
-        return True
+            return "too large"
+        return "answered"
+
+    def _is_failing(self, replies: int) -> bool:
+        """Going by the rows that have so many replies."""
+        said = (
+            [self._gist(row, r) for voter in self._voters if (r := self._kept(row, voter))]
+            for row in self._rows
+        )
+        troubled = [None in own or len({*own}) > 1 for own in said if len(own) >= replies]
+        return seating.is_failing(len(troubled), sum(troubled))
 
     def _hear_more(self, rate: ErrorRate) -> None:
         """The first voters' dissent tells how many more the margin calls for."""
@@ -151,7 +199,8 @@ class _Block:
         self._margin = max(heard, margin_for(self._run.settings, seen, self._run.book.count))
         if heard < (wanted := min(self._margin, self._calls)):
             self._voters = _samples(wanted)
-            self._hear(heard)
+            calls = self._planned(heard)
+            self._mend(len(calls), self._make(calls))
 
     def next_size(self) -> int:
         """A row that a filter refuses spoils a call of each voter, which is no cause to shrink."""
@@ -211,29 +260,41 @@ class _Block:
 
         def alone(name: str) -> Gist | None:
             seat = self._voters[place].seat
+            self._asked[row.case.get("step", 0)] += 1
             return self._gist(row, worker.sample(row, self._run, f"{name} {seat}", "vote", seat))
 
         return (first := alone("alone")) not in (None, own) and alone("again") == first
 
-    def _hear(self, first: int) -> None:
-        """Make the calls of the voters from `first` on, for the replies that are not yet there."""
+    def _planned(self, first: int) -> list[_Call]:
+        """The calls of the voters from `first` on, for the replies that are not yet there."""
         voters = self._voters[first:]
         lacking = [row for row in self._rows if not all(self._has(row, v) for v in voters)]
         calls = self._layout(self._rows, self._calls, first)
         if 1 < len(lacking) < len(self._rows):
             count = seating.calls_for(len(lacking), self._size, len(self._voters))
             calls = min(calls, self._layout(lacking, count, first), key=len)
-        spoilt = self._make(calls)
-        self._outcomes += [False] * len(spoilt) + [True] * (len(calls) - len(spoilt))
-        while spoilt:  # halved, until the row at fault is left alone
-            halves = [(half, voter) for rows, voter in spoilt for half in _halves(rows)]
-            for rows, voter in halves:
-                if len(rows) == 1:
-                    self._run.sampler.keep(voter.tag, {rows[0].case["id"]: Reply(flag="alone")})
-            spoilt = self._make([call for call in halves if len(call[0]) > 1])
+        return calls
+
+    def _mend(self, made: int, spoilt: list[_Call]) -> None:
+        """Ask again without the rows that spoilt all their calls, or else in halves."""
+        self._outcomes += [False] * len(spoilt) + [True] * (made - len(spoilt))
+        while spoilt:
+            times = Counter(row for rows, _ in spoilt for row in rows)
+            self._spoilers |= {r for r, n in times.items() if n > 1 and not _usable(self._said(r))}
+            calls = []
+            for rows, voter in spoilt:
+                others = [row for row in rows if row not in self._spoilers]
+                parts = [p for p in (_halves(rows) if others == rows else [others]) if len(p) > 1]
+                alone = {*rows}.difference(*parts)
+                self._run.sampler.keep(
+                    voter.tag, {r.case["id"]: Reply(flag="alone") for r in alone}
+                )
+                calls += [(part, voter) for part in parts]
+            spoilt = self._make(calls)
 
     def _make(self, calls: Sequence[_Call]) -> list[_Call]:
         """Returns the calls that gave nothing."""
+        self._asked.update(row.case.get("step", 0) for rows, _ in calls for row in rows)
         answered = self._pace.gather(self._run, [partial(self._ask, *call) for call in calls])
         pairs = list(zip(calls, answered, strict=True))
         self._largest = max([self._largest, *(len(rows) for (rows, _), is_so in pairs if is_so)])
@@ -244,8 +305,22 @@ class _Block:
             (part, voter)
             for place, voter in enumerate(self._voters[first:], first)
             for group in seating.seated(rows, count, place)
-            for part in _fitting([row for row in group if not self._has(row, voter)])
+            for part in self._fitting(
+                [row for row in group if not (self._has(row, voter) or row in self._spoilers)]
+            )
         ]
+
+    def _fitting(self, rows: list[Evaluator]) -> list[list[Evaluator]]:
+        """Calls that are not too long. A row that is left by itself is asked by its own vote."""
+        if len(rows) < 2:
+            return []
+        run, own = self._run, [row.case["situation"] for row in rows]
+        examples = {"".join(pair) for row in rows for pair in row.case.get("examples", ())}
+        room = room_of(run.profile("worker"), writes_text=run.book.writes_text)
+        is_short = sum(map(len, own)) <= room or sum(map(tokens_in, own)) <= room
+        if is_short and run.window.fits(rows[0].case["context"], *examples, *own):
+            return [rows]
+        return [part for half in _halves(rows) for part in self._fitting(half)]
 
     def _ask(self, rows: Sequence[Evaluator], voter: _Voter) -> bool:
         """Returns whether the reply has an answer for any row."""
@@ -256,7 +331,7 @@ class _Block:
         seed = run.sampler.seed_for(" ".join([voter.tag, *names]))
         tokens = run.reply_tokens * (len(rows) + 3) // 4
         request = Request("worker", messages, schema, voter.seat, seed, tokens, "vote")
-        data = run.sampler.gateway.ask(request).data or {}
+        data = run.sampler.send(request).data or {}
         if not data.keys() & keys:
             return False
         parts = (Reply({ROW_KEY: data[k]}) if k in data else Reply(flag="skipped") for k in keys)
@@ -281,15 +356,13 @@ class _Block:
 
 
 def _gist(row: Evaluator, reply: Reply) -> Gist | None:
-    """None for a reply that is no use. A sentence is left out, as its wording always varies."""
+    """None for a reply that is no use."""
     try:
         action = row.read(worker.entries(row, reply))
     except RedFlag:
         return None
-    if (finding := row.simulate(action))["veto"]:
-        return None
-    parts = row.parts({action: finding})[action].values()
-    return tuple("" if part.is_text and part.words >= SENTENCE else part.key for part in parts)
+    finding = row.simulate(action)
+    return None if finding["veto"] else gist_of(row, action, finding)
 
 
 def _usable(said: Sequence[Gist | None]) -> list[Gist]:
@@ -303,16 +376,6 @@ def _samples(count: int) -> list[_Voter]:
 def _rank(text: str) -> int:
     """A checksum is linear, so without the mixing, neighbours would be drawn together."""
     return zlib.crc32(text.encode()) * 0x9E3779B1 % 2**32
-
-
-def _fitting(rows: list[Evaluator]) -> list[list[Evaluator]]:
-    """Calls that are not too long. A row that is left by itself is asked by its own vote."""
-    if len(rows) < 2:
-        return []
-    examples = {text for row in rows for text, _ in row.case.get("examples", ())}
-    if sum(len(row.case["situation"]) for row in rows) + sum(map(len, examples)) <= ROOM:
-        return [rows]
-    return [part for half in _halves(rows) for part in _fitting(half)]
 
 
 def _halves(rows: list[T]) -> tuple[list[T], list[T]]:

@@ -37,6 +37,8 @@ class NextStep:
         if self.count:
             case = case.copy()
             case["earlier"] = self.count.votes
+            if "calls" in case:
+                case["calls"] -= self.count.calls
         if self.question:
             case["notes"], case["thorough"] = [*case.get("notes", ()), self.question], True
         return case

@@ -52,7 +52,7 @@ def job_of(run: Run, context: str, state: object, labels: Mapping[int, Outputs])
         [run.domain.rules, reply and row_prompt.answer_schema(reply, run)],
         {role: [stamp_of(endpoint) for endpoint in seats] for role, seats in cast.items()},
         chosen | run.settings.model_dump(include=_ALWAYS) | _FIXED | in_every_prompt,
-        sorted(key_of(run.book.text(index), values.dump(own)) for index, own in labels.items()),
+        sorted(key_of(run.book.identity(index), values.dump(own)) for index, own in labels.items()),
     ]
     return key_of("", json.dumps(told, sort_keys=True))
 
@@ -87,7 +87,7 @@ class Memory:
         self._at_hand: dict[str, Remembered] = {}
 
     def key(self, index: int) -> str:
-        return key_of(self._job, self._run.book.text(index))
+        return key_of(self._job, self._run.book.identity(index))
 
     def known(self, keys: Collection[str]) -> dict[str, Remembered]:
         held = {k: entry for k in keys if (entry := self._fresh.get(k) or self._at_hand.get(k))}
@@ -138,7 +138,7 @@ def correct(run: Run, rows: Iterable[tuple[int, StepRecord]]) -> None:
     by_text: dict[str, Remembered] = {}
     labels = Labels.load(run.journal)
     for index, record in rows:
-        entry, text = remembered(index, record), run.book.text(index)
+        entry, text = remembered(index, record), run.book.identity(index)
         is_torn = text in by_text and by_text[text]["action"] != record.action
         is_guessed = record.tier not in (*_BY_MODELS, "memory") and not labels.is_whole(index)
         if record.problem or not run.book.stands_alone or is_torn or is_guessed:

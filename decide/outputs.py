@@ -7,10 +7,22 @@ from statistics import median_low
 from ..domains.base import WHOLE
 from ..state.debate import Finding
 from ..state.tally import commonest, lead
+from ..state.tiers import LEAST_UNCHECKED_MARGIN
 from .evaluator import Evaluator
 
 # Words from which a text is a sentence. A shorter one may be a name, which has one right form.
 SENTENCE = 4
+# Words from which it is a passage, which samples do not word alike by chance.
+PASSAGE = 25
+
+# What counts of an answer where two are compared.
+Gist = tuple[str, ...]
+
+
+def gist_of(evaluator: Evaluator, action: str, finding: Finding) -> Gist:
+    """A sentence is left out, as its wording always varies."""
+    parts = evaluator.parts({action: finding})[action].values()
+    return tuple("" if part.is_text and part.words >= SENTENCE else part.key for part in parts)
 
 
 class OutputVotes:
@@ -38,7 +50,37 @@ class OutputVotes:
         most, cast = max(self.counts(name)), len(parts)
         is_prose = self._words(name) > 1
         is_scattered = 3 * most <= cast or (most == 1 and cast == 2)
+        if self._is_text(name, PASSAGE):
+            return lead(self.counts(name)) < min(cast, LEAST_UNCHECKED_MARGIN)
         return all(part.is_text for part in parts) and is_scattered and (is_prose or cast >= 5)
+
+    def _is_text(self, name: str, words: int) -> bool:
+        """Whether an output is text of at least so many words."""
+        is_text = all(parts[name].is_text for parts in self._parts.values())
+        return name != WHOLE and is_text and self._words(name) >= words
+
+    @property
+    def has_passage(self) -> bool:
+        return any(self._is_text(name, PASSAGE) for name in self._backers)
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether the samples differ only in sentences, which may all be right."""
+        differing = [name for name, backers in self._backers.items() if len(backers) > 1]
+        return bool(differing) and all(self._is_text(name, SENTENCE) for name in differing)
+
+    @property
+    def is_all_worded(self) -> bool:
+        return self.worded == self._backers.keys()
+
+    def typical(self) -> str:
+        """The action that has most in common with the others, so never one that is far off."""
+        grams = {a: {a[n : n + 4] for n in range(len(a))} for a, _ in self._cast}
+
+        def likeness(own: set[str]) -> float:
+            return sum(w * len(own & grams[a]) / len(own | grams[a]) for a, w in self._cast)
+
+        return max(grams, key=lambda action: likeness(grams[action]))
 
     def _words(self, name: str) -> int:
         return median_low(self._parts[action][name].words for action, _ in self._cast)

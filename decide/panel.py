@@ -97,14 +97,16 @@ def _answers(
     found: list[str | None] = [None] * len(jobs)
     notes: list[tuple[str, ...]] = [()] * len(jobs)
     tier = "vote" if role == "worker" else "expert"
+    overran = set[int]()
     for attempt in range(TRIES):
-        places = [place for place, action in enumerate(found) if action is None]
+        places = [p for p, action in enumerate(found) if action is None and p not in overran]
         ask = partial(worker.sample, evaluator, run, role=role)
         calls = [
             partial(ask, f"{jobs[p][0]} {attempt}", tier, jobs[p][1], notes[p]) for p in places
         ]
         for place, reply in zip(places, run.sampler.gateway.gather(calls), strict=True):
             count.replies += [reply] * run.settings.keep_samples
+            overran |= {place} if reply.overrun else set()
             if sample := read(evaluator, reply, 1, count):
                 refusal = count.examine(evaluator, sample[0], is_told=bool(notes[place]))
                 found[place], notes[place] = (None, (refusal,)) if refusal else (sample[0], ())
@@ -139,7 +141,9 @@ class Expert(Rung):
 def _asked(step: NextStep, run: Run, count: VoteCount) -> tuple[Evaluator, str | None]:
     evaluator = Evaluator(run.domain, step.alone() if step.alone else step.case, step.belief)
     own = VoteCount(findings=count.findings, reasons=count.reasons)
-    return evaluator, _answers(evaluator, run, own, "expert", [("expert", 0)])[0]
+    (answer,) = _answers(evaluator, run, own, "expert", [("expert", 0)])
+    count.calls += own.calls
+    return evaluator, answer
 
 
 def audit(step: NextStep, run: Run, decision: Decision) -> None:

@@ -13,7 +13,7 @@ from ..runtime.run import Run
 from ..sandbox.inspection import assigned, assignments
 from ..sandbox.python import CodeError
 from ..state import values
-from ..state.case import LONGEST_EXAMPLE, Case, background
+from ..state.case import Case, background
 from ..state.errors import RedFlag
 from ..state.prompts import ROW_KEY
 from .evaluator import Evaluator
@@ -78,11 +78,46 @@ def asking_several(
         fixed, note = _opening(_EACH, ()), ""
     else:
         fixed, note = fixed_part(first, run, reply), _APART
-    rows = (f"{key}: {_row(case, reply, run)}" for key, case in zip(keys, cases, strict=True))
-    state = first.case["situation"].rpartition("\n")[0]
+    keyed = list(zip(keys, cases, strict=True))
+    rows = (f"{key}: {_row(case, reply, run)}" for key, case in keyed)
+    state = run.shown(first.belief, first.case["context"])
+    remarks = remarks_on({key: case.get("step", 0) for key, case in keyed}, run)
     told = background({**first.case, "examples": [*_own(reply, run), *_examples(cases, run)]})
     schema = record("sample", **dict.fromkeys(keys, answer_schema(reply, run)))
-    return prompt(fixed, told, note, state, *rows), schema
+    return prompt(fixed, told, note, state, *remarks, *rows), schema
+
+
+def with_reading(index: int, run: Run) -> str:
+    """A row for a prompt whose reply is code, after a line on what that code reads.
+
+    Where only a debate writes code, the values are left out, so that none is taken for the cell.
+    """
+    book = run.book
+    if not (read := book.in_code(index)):
+        return book.text(index)
+    if _takes_values(run):
+        cells = ", ".join(f"row[{name!r}]" for name in read)
+        warning = f"Code cannot read {cells} as written, so write out the value of each output."
+        return "\n".join([*book.conventions(index), warning, book.text(index)])
+    return f"In code, {_clauses(read)}.\n{book.text(index)}"
+
+
+def remarks_on(rows: Mapping[str, int], run: Run) -> list[str]:
+    """What must be known of several rows, which are given by their names in the prompt."""
+    if _takes_values(run):
+        return list(
+            dict.fromkeys(s for index in rows.values() for s in run.book.conventions(index))
+        )
+    read = ((name, run.book.in_code(index)) for name, index in rows.items())
+    return [f"In the code for {name}, {_clauses(own)}." for name, own in read if own]
+
+
+def _clauses(read: Mapping[str, str]) -> str:
+    return "; ".join(f"row[{name!r}] {words}" for name, words in read.items())
+
+
+def _takes_values(run: Run) -> bool:
+    return (reply := run.domain._fields.reply) is not None and gives_values(reply, run)
 
 
 def row_keys(count: int) -> list[str]:
@@ -96,7 +131,7 @@ def answer_schema(reply: RowReply, run: Run) -> dict[str, Any]:
 def _examples(cases: Sequence[Case], run: Run) -> list[tuple[str, str]]:
     """Those of all the rows, less any that would give away the label of a row at hand."""
     offered = dict.fromkeys((row, given) for c in cases for row, given in c.get("examples", ()))
-    shown = (run.book.shown(case.get("step", 0), LONGEST_EXAMPLE) for case in cases if offered)
+    shown = (run.book.text(case.get("step", 0)).removeprefix(_ROW) for case in cases if offered)
     at_hand = {_SPACE.sub("", row).casefold() for row in shown}
     return [(row, given) for row, given in offered if _SPACE.sub("", row).casefold() not in at_hand]
 
@@ -115,8 +150,10 @@ def _opening(system: str, examples: tuple[Example, ...]) -> tuple[BaseMessage, .
 
 def situation(case: Case, reply: RowReply, run: Run) -> str:
     """The row comes last, and nothing else starts with its key."""
-    state, gap, _ = case["situation"].rpartition("\n")
-    return f"{state}{gap}{ROW_KEY}: {_row(case, reply, run)}"
+    before = [case["situation"].rpartition("\n")[0]]
+    if gives_values(reply, run):
+        before = remarks_on({ROW_KEY: case.get("step", 0)}, run)
+    return "\n".join([*filter(None, before), f"{ROW_KEY}: {_row(case, reply, run)}"])
 
 
 def _row(case: Case, reply: RowReply, run: Run) -> str:

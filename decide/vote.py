@@ -5,19 +5,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from ..domains.base import Part
 from ..models.replies import BLOCKED, REFUSED
 from ..models.request import Reply
 from ..runtime.run import Run
+from ..state import allowance
 from ..state.debate import Finding
 from ..state.errors import RedFlag
-from ..state.tally import commonest, is_scattered, is_split, lead, next_wave
+from ..state.tally import SCATTERED, commonest, is_scattered, is_split, lead, next_wave
+from ..state.tiers import LEAST_UNCHECKED_MARGIN
 from . import worker
 from .evaluator import Evaluator
-from .outputs import OutputVotes
+from .outputs import PASSAGE, OutputVotes
 from .prompts import text_of
 
 MOST_RETALLIES = 3
 MOST_REFUSALS = 6
+# A reply that stays cut off was asked for with more room, in up to so many calls.
+OVERRUN_CALLS = 3
 
 # The actions of one sample that have not been used yet.
 Sample = Sequence[str]
@@ -39,6 +44,9 @@ class VoteCount:
     untold: list[str] = field(default_factory=list)  # from samples that knew of no refusal
     reasons: dict[str, str] = field(default_factory=dict)
     replies: list[Reply] = field(default_factory=list)  # if the settings keep them
+    calls: int = 0  # that its samples took, and the expert's
+    overruns: int = 0  # samples whose prompt or reply was too long
+    is_prose: bool = False  # the winner is one wording of several
     is_worded: bool = False  # some output is text on which few agree
     is_panel: bool = False
     by_model: dict[str, str] = field(default_factory=dict)  # a panel's answers
@@ -70,19 +78,27 @@ class VoteCount:
         """Throwing away most of the samples can manufacture a consensus among the rest."""
         if self.is_panel:
             return bool(self.split)
-        return is_split(self.votes.values()) or self.vetoes > max(1, self.valid)
+        is_divided = is_split(self.votes.values()) and not self.is_prose
+        return is_divided or self.vetoes > max(1, self.valid)
+
+    @property
+    def is_overrun(self) -> bool:
+        """Most samples were too long. A lone one may only have rambled."""
+        return self.overruns > self.valid + self.vetoes
 
     @property
     def is_refused(self) -> bool:
-        """A filter or the model has turned the prompt down so often that it always will."""
+        """The prompt was turned down, or overran, so often that asking again would be in vain."""
         is_always = not self.valid and {*self.refusals} <= {BLOCKED, REFUSED}
-        return is_always and len(self.refusals) >= MOST_REFUSALS
+        is_too_long = self.is_overrun and self.winner is None
+        return is_too_long or (is_always and len(self.refusals) >= MOST_REFUSALS)
 
     def why_undecided(self) -> str:
-        if self.votes:
+        if self.votes and not self.is_overrun:
             counts = ", ".join(f"{count} for `{a}`" for a, count in list(self.votes.items())[:4])
             return f"the {'panel was tied' if self.is_panel else 'vote had no quorum'} ({counts})"
-        return f"no sample was usable ({'; '.join(list(dict.fromkeys(self.refusals))[:3])})"
+        few = "too few samples were" if self.votes else "no sample was"
+        return f"{few} usable ({'; '.join(list(dict.fromkeys(self.refusals))[:3])})"
 
 
 def vote(
@@ -96,6 +112,7 @@ def vote(
     margin = evaluator.case["margin"]
     tier = "light" if margin == 1 else "vote"
     single = run.settings.strategy == "single"
+    most_calls = _most_calls(evaluator, run)
     result = VoteCount()
     backers: dict[str, list[Sample]] = {}
     first: dict[str, str] = {}
@@ -112,9 +129,13 @@ def vote(
         counts = [len(backing) for backing in backers.values()]
         if tally := _by_output(evaluator, result, backers):
             counts = tally.counts(tally.weakest)
+        if margin > LEAST_UNCHECKED_MARGIN and _has_passage(evaluator, run, result, backers):
+            margin = LEAST_UNCHECKED_MARGIN
         if lead(counts) >= margin and tally:
             result.declare(evaluator, tally, tally.winner())
             return result
+        if tally and _is_free_wording(tally, run, sum(counts), margin):
+            return _worded(evaluator, result, tally)
         if lead(counts) >= margin:
             result.winner = max(backers, key=lambda action: len(backers[action]))
             result.tails = [sample[1:] for sample in backers[result.winner] if len(sample) > 1]
@@ -123,6 +144,10 @@ def vote(
             # Samples that are told of a refusal answer another question, so the count restarts.
             backers, counts, tally, tallies = {}, [], None, tallies + 1
         wanted = next_wave(counts, margin, drawn)
+        if not drawn and (most_calls is not None or evaluator.domain._fields.reply):
+            wanted = min(wanted, LEAST_UNCHECKED_MARGIN)  # a row's first few tell what it takes
+        if most_calls is not None:
+            wanted = max(0, min(wanted, most_calls - result.calls))
         is_in_vain = result.is_refused or (run.repairs and is_scattered(counts))
         if not wanted or (single and drawn) or is_in_vain:
             break
@@ -141,6 +166,8 @@ def vote(
         samples = [(sample, voter) for sample, voter in zip(given, voters, strict=True) if sample]
         if reach > 1 and not samples:
             break  # too much was asked for, and the caller will ask for less
+    if tally and result.winner is None and tally.is_prose and not run.has_expert:
+        return _worded(evaluator, result, tally)
     if tally:
         result.declare(evaluator, tally, None)
         return result
@@ -152,15 +179,57 @@ def vote(
     return result
 
 
+def _most_calls(evaluator: Evaluator, run: Run) -> int | None:
+    calls = evaluator.case.get("calls")
+    if calls is None:
+        return None
+    return allowance.vote_calls(calls, run.settings, has_expert=run.has_expert)
+
+
+def _parts(
+    evaluator: Evaluator, count: VoteCount, backers: Mapping[str, Sequence[Sample]]
+) -> list[Part]:
+    """The outputs of the first outcome, if it has any."""
+    predicted = count.findings[next(iter(backers))]["predicted"] if backers else None
+    return (
+        [*evaluator.domain._fields.parts(evaluator.domain.load(predicted)).values()]
+        if predicted
+        else []
+    )
+
+
 def _by_output(
     evaluator: Evaluator, count: VoteCount, backers: Mapping[str, Sequence[Sample]]
 ) -> OutputVotes | None:
     """None where the vote on whole outcomes is the same thing."""
-    predicted = count.findings[next(iter(backers))]["predicted"] if len(backers) > 1 else None
-    if not predicted or len(evaluator.domain._fields.parts(evaluator.domain.load(predicted))) < 2:
+    parts = _parts(evaluator, count, backers) if len(backers) > 1 else ()
+    if len(parts) < 2 and not any(part.is_text for part in parts):
         return None
     cast = ((sample[0], 1) for backing in backers.values() for sample in backing)
     return OutputVotes(evaluator, count.findings, cast)
+
+
+def _has_passage(
+    evaluator: Evaluator, run: Run, count: VoteCount, backers: Mapping[str, Sequence[Sample]]
+) -> bool:
+    """Such samples are dear, and their slips never coincide, so the least margin will do."""
+    parts = _parts(evaluator, count, backers) if run.settings.margin is None else ()
+    return any(part.is_text and part.words >= PASSAGE for part in parts)
+
+
+def _is_free_wording(tally: OutputVotes, run: Run, cast: int, margin: int) -> bool:
+    """Whether there is nothing left to vote on. An expert has the last word on a short text."""
+    if not tally.is_all_worded:
+        return False
+    if tally.has_passage:
+        return cast >= min(margin, LEAST_UNCHECKED_MARGIN)
+    return tally.is_prose and cast >= SCATTERED and not run.has_expert
+
+
+def _worded(evaluator: Evaluator, count: VoteCount, tally: OutputVotes) -> VoteCount:
+    count.declare(evaluator, tally, tally.typical())
+    count.is_worded = count.is_prose = True
+    return count
 
 
 def _spelling(backing: Sequence[Sample], findings: Mapping[str, Finding]) -> str:
@@ -171,6 +240,8 @@ def _spelling(backing: Sequence[Sample], findings: Mapping[str, Finding]) -> str
 
 def read(evaluator: Evaluator, reply: Reply, reach: int, result: VoteCount) -> Sample:
     """The actions of a reply, or none if any part of it raises a red flag."""
+    result.calls += OVERRUN_CALLS if reply.overrun == "reply" else 1
+    result.overruns += reply.overrun is not None
     try:
         entries = worker.entries(evaluator, reply)
         if reach == 1:

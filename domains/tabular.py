@@ -57,10 +57,24 @@ class RowSet(Protocol):
         """A digest of what an answer depends on that no prompt shows: the tables and the checks."""
         ...
 
-    def text(self, index: int) -> str: ...
+    def headings(self) -> str:
+        """Those that say more than the columns' names in code. Empty if there are none."""
+        ...
 
-    def shown(self, index: int, limit: int) -> str:
-        """What models see of a row, with long cells cut."""
+    def text(self, index: int) -> str:
+        """`row = {…}` on one line, with each cell whole and as the user wrote it."""
+        ...
+
+    def in_code(self, index: int) -> dict[str, str]:
+        """By column, how code reads a cell that is shown otherwise: "is 12" for $12.00."""
+        ...
+
+    def conventions(self, index: int) -> list[str]:
+        """A sentence for each cell that could be read in two ways, to say which is meant."""
+        ...
+
+    def identity(self, index: int) -> str:
+        """Equal for rows that are written alike and meant alike."""
         ...
 
     def scope(self, index: int, code: str) -> dict[str, Any]:
@@ -68,7 +82,7 @@ class RowSet(Protocol):
         ...
 
     def words(self, index: int) -> str:
-        """The same as bare text, which is equal for rows that are identical."""
+        """The row as bare text, which is equal for rows that are identical."""
         ...
 
     @property
@@ -83,8 +97,13 @@ class RowSet(Protocol):
         ...
 
     @property
-    def listed(self) -> list[str]:
-        """The outputs that have a list of allowed values."""
+    def listed(self) -> dict[str, list[Any]]:
+        """The allowed values of each output that has a list of them."""
+        ...
+
+    @property
+    def writes_text(self) -> bool:
+        """Whether an answer may be as long as its row."""
         ...
 
     @property

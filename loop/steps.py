@@ -59,7 +59,13 @@ def _decide(cursor: Cursor, workflow: Workflow) -> Decision | NextStep | None:
 def _unsettled(cursor: Cursor, workflow: Workflow, step: NextStep) -> Agenda | None:
     count, memory = step.count, cursor.memory
     if count and count.winner is None:
-        if (count.vetoes and not step.debates) or (step.reach == 1 and not cursor.run.repairs):
+        is_overrun = count.is_overrun and step.reach == 1
+        if is_overrun and cursor.run.repairs and "calls" not in step.case:
+            # A debate or a repair would send the same prompt. Only the user can change a limit.
+            why = f"Step {step.index + 1} could not be decided: {count.why_undecided()}."
+            return {"to": "pause", "why": why}
+        is_final = is_overrun or (step.reach == 1 and not cursor.run.repairs)
+        if is_final or (count.vetoes and not step.debates):
             lost = Decision(StepRecord("", "vote", count.votes), problem=count.why_undecided())
             return commit(cursor, workflow, lost)
         if step.reach > 1:

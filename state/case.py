@@ -10,9 +10,6 @@ from .values import load, show
 
 Purpose = Literal["question", "step", "dispute", "plan", "waypoints"]
 
-# In characters.
-LONGEST_EXAMPLE = 400
-
 
 class Case(TypedDict):
     """Everything that a vote or a debate may know."""

@@ -74,6 +74,7 @@ class Goal(TypedDict):
     reviewed: NotRequired[int]
     learned: NotRequired[int]  # a range's steps that memory or a rule decided
     rules_from: NotRequired[int]  # no check could confirm a rule's answer before this step
+    asks: NotRequired[int]  # the first unresolved row, for which the run pauses after the others
     missed: NotRequired[bool]  # the rows did not meet the goal
     rechecked: NotRequired[int]  # rows that were decided again after the goal failed
 

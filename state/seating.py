@@ -15,6 +15,8 @@ CALLS_A_BLOCK = 17
 AUDITS, MOST_AUDITS = 4, 12
 # The share of those that may differ before the calls count as too large.
 TOLERANCE = 0.2
+# The share of rows with unusable or differing replies from which a new job stops sharing calls.
+MOST_TROUBLED = 0.45
 
 
 def block_size(size: int) -> int:
@@ -67,6 +69,11 @@ def seated(rows: Sequence[T], calls: int, voter: int) -> list[list[T]]:
 
 def is_too_large(audited: int, differed: int) -> bool:
     return differed > max(1, TOLERANCE * audited)
+
+
+def is_failing(heard: int, troubled: int) -> bool:
+    """A few rows prove nothing, and cost little."""
+    return heard >= FIRST_SIZE and troubled > MOST_TROUBLED * heard
 
 
 def grown(size: int, used: int, most: int) -> int:

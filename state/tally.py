@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
 MAX_MARGIN = 200
+# Samples from which it is no chance that none agree.
+SCATTERED = 5
 
 
 def ranked(votes: Mapping[str, int]) -> list[str]:
@@ -36,7 +38,7 @@ def next_wave(counts: Iterable[int], margin: int, drawn: int) -> int:
 def is_scattered(counts: Iterable[int]) -> bool:
     """No two of many samples agree, as with free text, so more samples would settle nothing."""
     counts = list(counts)
-    return len(counts) >= 5 and max(counts) == 1
+    return len(counts) >= SCATTERED and max(counts) == 1
 
 
 def is_split(counts: Iterable[int]) -> bool:

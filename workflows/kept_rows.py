@@ -1,4 +1,7 @@
-"""What the models had decided, for rows that are taken again because a learner was wrong."""
+"""What the models had decided, for rows that are taken again.
+
+That happens when a learner was wrong, and when rows that failed are to be tried again.
+"""
 
 import threading
 from collections.abc import Sequence
@@ -12,18 +15,24 @@ from ..state.goals import Branch
 from ..state.tiers import LEARNED
 
 
-def keep(cursor: Cursor) -> None:
-    """Note where the rows so far are, before the run goes back."""
+def keep(cursor: Cursor, terms: str | None = None) -> None:
+    """Note where the rows so far are, before the run goes back.
+
+    With the `terms` under which they were decided, those that failed are not kept.
+    """
     reviewed = cursor.goals[0].get("reviewed", 0)
     longer = [branch for branch in cursor.memory.get("left", ()) if branch["end"] > cursor.step]
     own: Branch = {"head": cursor.flush(), "end": cursor.step, "reviewed": reviewed}
+    if terms:
+        own["terms"] = terms
     cursor.memory["left"] = [own, *longer]
 
 
 class KeptRows:
     """A rung that answers from the branches that the run has left, the latest first."""
 
-    def __init__(self, run: Run, branches: Sequence[Branch]) -> None:
+    def __init__(self, run: Run, branches: Sequence[Branch], terms: str) -> None:
+        self._is_outdated = any(branch.get("terms", terms) != terms for branch in branches)
         self._branches = [(branch, run.journal.of(run.header["id"])) for branch in branches]
         self._segments: dict[str | None, Segment] = {}
         self._lock = threading.Lock()
@@ -33,6 +42,10 @@ class KeptRows:
 
     def has(self, index: int) -> bool:
         return self._record(index) is not None
+
+    def is_outdated(self, index: int) -> bool:
+        """Whether a row may have been decided by other models, or without the user's answer."""
+        return self._is_outdated and self.has(index)
 
     def was_reviewed(self, index: int) -> bool:
         return any(index < branch["reviewed"] for branch, _ in self._branches) and self.has(index)
@@ -53,5 +66,7 @@ class KeptRows:
                     if not found or not 0 <= index - found["first"] < len(found["rows"]):
                         found = self._segments[head] = journal.segment_of(head, index)
                 record = StepRecord.from_row(found["rows"][index - found["first"]])
+                if "terms" in branch and (record.problem or record.tier == "memory"):
+                    return None if record.problem else record
                 return None if record.tier in LEARNED else record
         return None

@@ -57,7 +57,10 @@ def passes_of(cursor: Cursor) -> list[Pass]:
 
 
 def work(cursor: Cursor, current: Pass) -> tuple[Pass, Agenda]:
-    """Until a checkpoint is due, or the pass pauses or ends."""
+    """Until a checkpoint is due, or the pass pauses or ends.
+
+    A pause for an unresolved row is kept as its ending, while later stages do the other rows.
+    """
     run, memory = cursor.run, cursor.memory
     inner = Cursor(cast(Any, current["state"]), _run_of(run, current["id"], current["stage"]))
     inner.memory["facts"] = memory["facts"]
@@ -66,7 +69,9 @@ def work(cursor: Cursor, current: Pass) -> tuple[Pass, Agenda]:
     after = inner.update(agenda)
     cursor.rollbacks += after["rollbacks"] - current["state"]["rollbacks"]
     moved: Pass = {**current, "epoch": memory["epoch"], "state": {k: after[k] for k in _KEPT}}
-    if agenda["to"] != "finish":
+    later = (stage.domain for stage in stages_of(run)[current["stage"] + 1 :])
+    is_held = "question" in agenda and inner.step == inner.goals[0]["end"]
+    if agenda["to"] != "finish" and (not is_held or any(d.result(d.start()) for d in later)):
         return moved, agenda
     run.sampler.forget_rows(inner.goals[0]["end"])
     return {**moved, "ending": agenda}, WORK

@@ -71,6 +71,7 @@ class Plan:
         self._failed: dict[str, Failure] = {}
         self._cuts: deque[int] = deque()  # where the reviews end
         self._last_cut, self._uncut = reviewed, 0
+        self._balance = 0  # the rows that were decided, less those that failed
         self.taken: dict[int, tuple[Any, StepRecord]] = {}  # by the models, since the last review
         # The panel's weights are known after this many rows, so no block reaches across.
         labelled = sorted(sheet.teacher(run).labels.given) if run.has_panel else []
@@ -131,12 +132,14 @@ class Plan:
         return all(decision.record.tier in LEARNED for decision in ready)
 
     def note(self, index: int, belief: Any, record: StepRecord, *, remembers: bool = True) -> None:
+        self._balance += -1 if record.problem else 1
         if record.tier not in LEARNED:
             self.taken[index] = (belief, record)
-        if self.memory and remembers:
+        if self.memory and remembers and not self._how.kept.is_outdated(index):
             self.memory.note(index, record)
 
     def note_failure(self, index: int, failure: Failure) -> None:
+        self._balance -= 1
         if self.memory and self._flying.get(key := self.memory.key(index), index) > index:
             self._failed[key] = failure
 
@@ -201,7 +204,8 @@ class Plan:
             self._frontier = rows.stop
         shared = None
         if size > 1 and len(steps) > 1:
-            ask = partial(self._share, cases, steps, size, cursor.rate)
+            is_proven = self._balance > 0
+            ask = partial(self._share, cases, steps, size, cursor.rate, is_proven=is_proven)
             shared = self.ahead.begin(ask).result if self._is_parallel else cache(ask)
         # Rows that never share calls are many waves, and each takes the margin of its own time.
         at_hand = (lambda: cases) if self.shares and self._is_parallel else self._how.cases
@@ -220,7 +224,7 @@ class Plan:
         for index, key in zip(rows, keys, strict=True):
             is_held = key in known or key in self._flying
             found = None
-            if why := run.book.problem(index):
+            if why := sheet.obstacle(run, cases.context, index):
                 self._ready[index] = Decision(StepRecord("", "vote"), problem=why)
             elif self._how.kept.has(index) or not is_held:
                 step = cases.bare(self._belief, index)
@@ -246,15 +250,24 @@ class Plan:
             self._last_cut, self._uncut = index + 1, 0
 
     def _share(
-        self, cases: RowCases, steps: Sequence[NextStep], size: int, rate: ErrorRate
+        self,
+        cases: RowCases,
+        steps: Sequence[NextStep],
+        size: int,
+        rate: ErrorRate,
+        *,
+        is_proven: bool,
     ) -> batch.Shared:
-        return batch.share([*map(cases.taught, steps)], self._run, size, rate, self._pace)
+        taught = [*map(cases.taught, steps)]
+        return batch.share(taught, self._run, size, rate, self._pace, is_proven=is_proven)
 
     def _decide(
         self, cases: Callable[[], RowCases], index: int, shared: Callable[[], batch.Shared] | None
     ) -> Found:
-        step = shared().steps.get(index) if shared else None
-        return self._how.by_models(step or cases().step(self._belief, index))
+        step = (shared and shared().steps.get(index)) or cases().step(self._belief, index)
+        if shared and (wasted := shared().wasted.get(index)) and "calls" in step.case:
+            step = replace(step, case={**step.case, "calls": step.case["calls"] - wasted})
+        return self._how.by_models(step)
 
     def _recalled(self, index: int) -> Found:
         """A row that is unresolved is not remembered, but those that waited on it fare alike."""

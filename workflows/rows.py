@@ -11,7 +11,7 @@ from itertools import islice
 
 from ..decide.ladder import Decision, NextStep, climb
 from ..decide.panel import Expert, Panel, Plurality, audit
-from ..decide.rungs import Debate, Vote
+from ..decide.rungs import Vote
 from ..journal.labels import comparable
 from ..journal.memory import Shelf
 from ..journal.records import StepRecord
@@ -31,8 +31,9 @@ from ..state.goals import WORK, Agenda
 from ..state.schemas import seed_of
 from ..state.tiers import LEARNED, RANGE, TAIL
 from . import sheet
+from .breaker import Tripped
 from .kept_rows import KeptRows, keep
-from .row_cases import Batch, RowCases, accepted, outputs_in
+from .row_cases import Batch, RowCases, accepted, debated, note_spent, outputs_in
 from .row_plan import Deciding, Plan
 
 # The expert audits one row of each so many.
@@ -54,20 +55,29 @@ class RowList(sheet.RowWorkflow):
 
     def redo(self, cursor: Cursor, index: int) -> None:
         """What the models had decided is taken as it was."""
-        run, root = cursor.run, cursor.goals[0]
-        prefetch.end(run)
+        prefetch.end(cursor.run)
         if index < cursor.step:
-            keep(cursor)
+            self.take_again(cursor, index, None)
+
+    def take_again(self, cursor: Cursor, index: int, terms: str | None) -> None:
+        run, root = cursor.run, cursor.goals[0]
+        if self.is_independent(run):
+            keep(cursor, terms)
             run.scratch.pop("kept", None)
-            self.go_back(cursor, index)
-            root["reviewed"] = min(root.get("reviewed", 0), index)
+        self.go_back(cursor, index)
+        root["reviewed"] = min(root.get("reviewed", 0), index)
+
+    def is_independent(self, run: Run) -> bool:
+        return (run.book.independent or run.book.stands_alone) and "chained" not in run.scratch
 
     def prepare(self, cursor: Cursor) -> None:
         super().prepare(cursor)
         run, root = cursor.run, cursor.goals[0]
         self.learners(run)
         if "kept" not in run.scratch:
-            run.scratch["kept"] = KeptRows(run, cursor.memory.get("left", ()))
+            left = cursor.memory.get("left", ())
+            run.scratch["kept"] = KeptRows(run, left, sheet.terms_of(cursor) if left else "")
+        sheet.breaker(cursor)
         run.sampler.forget_rows(min(root.get("reviewed", 0), root.get("rechecked", root["end"])))
         run.scratch["cases"] = RowCases(
             run, sheet.context(cursor), cursor.memory["epoch"], *_learned(cursor)
@@ -84,10 +94,18 @@ class RowList(sheet.RowWorkflow):
             if batch and cursor.step == batch.stop:
                 agenda = self._close(cursor, batch)
             elif cursor.step == root["end"]:
-                agenda = self._finish(cursor)
+                agenda = sheet.pause_for_row(cursor) or self._finish(cursor)
             else:
-                break
+                return self._pause_if_failing(cursor)
         return agenda
+
+    def _pause_if_failing(self, cursor: Cursor) -> Agenda | None:
+        """Independent rows are first taken up to the one that the breaker did not let begin."""
+        breaker, scratch = sheet.breaker(cursor), cursor.run.scratch
+        if self.is_independent(cursor.run):
+            return sheet.pause_for_all(cursor, 0) if scratch.get("tripped") else None
+        is_failing = breaker.trips(partial(scratch["cases"].step, cursor.belief))
+        return sheet.pause_for_all(cursor, breaker.first_failed) if is_failing else None
 
     def next_step(self, cursor: Cursor, reach: int) -> NextStep:
         return _current(cursor).step(cursor.belief, cursor.step)
@@ -98,12 +116,12 @@ class RowList(sheet.RowWorkflow):
         _current(cursor)
         if plan.extend(cursor) or cursor.step == cursor.goals[0].get("reviewed"):
             self._review_ahead(cursor, plan)
-        return partial(plan.take, cursor)
+        return partial(_take, plan, cursor)
 
     def _plan(self, cursor: Cursor) -> Plan | None:
         """None unless the rows are independent."""
         run, scratch = cursor.run, cursor.run.scratch
-        if not (run.book.independent or run.book.stands_alone) or "chained" in scratch:
+        if not self.is_independent(run):
             return None
         state = run.domain.result(cursor.belief)
         if scratch.setdefault("state", state) != state:
@@ -120,17 +138,24 @@ class RowList(sheet.RowWorkflow):
         return scratch["plan"]
 
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
-        if why := run.book.problem(step.index):
+        if why := sheet.obstacle(run, step.case["context"], step.index):
             return Decision(StepRecord("", "vote"), problem=why)
         found = climb(self.shortcuts(run), [step], run)[0]
         return found if isinstance(found, Decision) else self._by_models(found, run)
 
     def _by_models(self, step: NextStep, run: Run) -> Decision | NextStep:
-        found = climb([*self.ladder, *[Debate()] * run.repairs], [step], run)[0]
-        if not isinstance(found, Decision):
-            return found
+        others = partial(run.scratch["cases"].step, step.belief)
+        return run.scratch["breaker"].decide(step, partial(self._climb, run=run), others)
+
+    def _climb(self, step: NextStep, run: Run) -> Decision | NextStep:
+        found = climb(self.ladder, [step], run)[0]
+        if isinstance(found, NextStep):
+            if not run.repairs:
+                return found
+            step, found = found, debated(found, run)
         if _is_audited(run, step.index):
             audit(step, run, found)
+        note_spent(step, run, found)
         return accepted(step, run, found)
 
     def completes(self, cursor: Cursor, seen: Observed) -> bool:
@@ -210,9 +235,9 @@ class RowList(sheet.RowWorkflow):
                 changes = _current(cursor).review(rows, _seats(cursor, batch))
         if changes:
             index = min(changes)
-            earnings.note(
-                cursor, "review", helped=not self.is_refuted(cursor, index, changes[index])
-            )
+            is_new = changes[index].record.action != rows[index][1].action
+            helped = is_new and not self.is_refuted(cursor, index, changes[index])
+            earnings.note(cursor, "review", helped=helped)
             return self._revise(cursor, index, changes[index])
         earnings.note(cursor, "review", held=bool(rows))
         _mark_reviewed(cursor)
@@ -247,6 +272,14 @@ def _current(cursor: Cursor) -> RowCases:
     run, old = cursor.run, cursor.run.scratch["cases"]
     cases = run.scratch["cases"] = RowCases(run, old.context, old.epoch, *_learned(cursor))
     return cases
+
+
+def _take(plan: Plan, cursor: Cursor) -> Decision | NextStep | None:
+    try:
+        return plan.take(cursor)
+    except Tripped:
+        cursor.run.scratch["tripped"] = True
+        return None
 
 
 def _planned(run: Run) -> Plan | None:

@@ -9,15 +9,19 @@ from ..journal.labels import Labels
 from ..journal.records import StepRecord
 from ..learn.labels import Teacher
 from ..loop.workflow import Workflow
+from ..models.stamp import stamp_of
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state import values
+from ..state.context_window import tokens_in
 from ..state.errors import InputError
 from ..state.goals import WORK, Agenda, Goal
 from ..state.schemas import Status
 from ..state.sheet import layouts_of
 from ..state.steps import Step
+from ..state.text import digest
 from ..state.tiers import margin_for
+from .breaker import Breaker
 
 SET_ASIDE = "# set aside"
 LACKS = "it lacks a fact: "
@@ -25,6 +29,12 @@ LONGEST_PROBLEM = 2000
 NAMED_ROWS = 10
 # More checked rows than these are read from the journal when they are asked for.
 MOST_HELD = 10_000
+
+_ALL_FAIL = (
+    "Nearly every row fails, since {cause}. Row {number}: {problem}. Resume with what that asks "
+    "for, with another model, or with an answer that the models are to know, and {which} are tried "
+    "again. To go on regardless, resume with no change."
+)
 
 
 class RowWorkflow(Workflow):
@@ -51,11 +61,29 @@ class RowWorkflow(Workflow):
     def prepare(self, cursor: Cursor) -> None:
         """Warn of changed files, once in each call of the graph but the first."""
         run, root = cursor.run, cursor.goals[0]
+        if retry := cursor.memory.pop("retry", None):
+            self._retry(cursor, *retry)
         if not run.scratch.get("files"):
             run.scratch["files"] = True
             for text in run.book.changes():
                 run.emit("notice", text=text)
                 root["caveats"] = list(dict.fromkeys([*root.get("caveats", ()), text]))
+
+    def _retry(self, cursor: Cursor, start: int, terms: str) -> None:
+        """Go back to the first row that failed. Since it had no answer, that is no rollback."""
+        rollbacks = cursor.rollbacks
+        cursor.goals[0].pop("asks", None)
+        if (index := next((i for i in flagged(cursor) if i >= start), None)) is not None:
+            self.take_again(cursor, index, terms)
+        cursor.rollbacks = rollbacks
+
+    def take_again(self, cursor: Cursor, index: int, terms: str) -> None:
+        """`terms` are those under which the rows so far were decided."""
+        self.go_back(cursor, index)
+
+    def is_independent(self, run: Run) -> bool:
+        """Whether the rows after an unresolved one can be decided without it."""
+        return False
 
     def repair(self, cursor: Cursor, why: str) -> Agenda:
         return self.unresolved(cursor, StepRecord("", "vote"), why, is_broken=True) or WORK
@@ -63,17 +91,17 @@ class RowWorkflow(Workflow):
     def unresolved(
         self, cursor: Cursor, record: StepRecord, problem: str, *, is_broken: bool
     ) -> Agenda | None:
-        """Set the row aside if the user allows that, and otherwise stop."""
-        domain, book = cursor.run.domain, cursor.run.book
+        """Set the row aside, unless the user wants a stop and the next row depends on this one."""
+        run, domain, book = cursor.run, cursor.run.domain, cursor.run.book
         if (doubt := problem.removeprefix(LACKS)) in book.doubts:
             raise InputError(f"{doubt}. Then start a new run.")
-        may_go_on = book.flags or book.problem(cursor.step)
-        if not (may_go_on or teacher(cursor.run).labels.settles(cursor.step)):
-            row = book.text(cursor.step)[6:300]
-            why = f"Row {book.number(cursor.step)} is unresolved: {problem}. It is {row}."
-            if is_broken or not cursor.run.repairs:
-                return {"to": "finish", "why": why}
-            return {"to": "pause", "why": why, "question": f"How should {row} be done?"}
+        is_unread = obstacle(run, context(cursor), cursor.step)
+        if not (book.flags or is_unread or teacher(run).labels.settles(cursor.step)):
+            may_ask = run.repairs and not is_broken
+            if not self.is_independent(run):
+                return _stop(run, cursor.step, problem, may_ask=may_ask)
+            if may_ask:
+                cursor.goals[0].setdefault("asks", cursor.step)
         text = domain.dump(book.turned_to(cursor.belief, cursor.step + 1))
         aside = StepRecord(SET_ASIDE, record.tier, record.votes, changed=[], debate=record.debate)
         aside.after, aside.problem, aside.seen = text, problem[:LONGEST_PROBLEM], problem[:300]
@@ -118,26 +146,86 @@ def teacher(run: Run) -> Teacher:
 
 
 def context(cursor: Cursor) -> str:
-    lines = [f"Task: {cursor.run.header['task']}", cursor.run.book.instructions()]
+    book = cursor.run.book
+    lines = [f"Task: {cursor.run.header['task']}", book.instructions(), book.headings()]
     return "\n".join(filter(None, [*lines, *cursor.memory["facts"]]))
+
+
+def obstacle(run: Run, context: str, index: int) -> str | None:
+    """Why a row cannot be given to the models."""
+    if (why := run.book.problem(index)) or run.window.fits(context, row := run.book.text(index)):
+        return why
+    return (
+        f"it is too long for the model's window: it takes about {tokens_in(row):,} tokens, and "
+        f"there is room for {run.window.tokens_left(context):,}. Split it, or use a model with a "
+        "larger window"
+    )
+
+
+def terms_of(cursor: Cursor) -> str:
+    """A digest of what the user can change, on a resume, about how rows are decided."""
+    run, cast = cursor.run, cursor.run.sampler.gateway.cast
+    models = [stamp_of(seat)[:3] for seats in cast.values() for seat in seats]
+    return digest(repr([cursor.memory["facts"], models, run.profile(), run.reply_tokens]))
+
+
+def breaker(cursor: Cursor) -> Breaker:
+    """It is off once the user has resumed its pause with no change."""
+    scratch, waived = cursor.run.scratch, cursor.memory.get("waived")
+    if "breaker" not in scratch:
+        scratch["breaker"] = Breaker(cursor.run, is_on=not waived or waived != terms_of(cursor))
+    return scratch["breaker"]
+
+
+def pause_for_all(cursor: Cursor, start: int, which: str = "the rows that failed") -> Agenda:
+    """The breaker's pause. Afterwards the failed rows from `start` on are tried again."""
+    cause, index, failure = breaker(cursor).cause()
+    terms = cursor.memory["waived"] = terms_of(cursor)
+    cursor.memory["retry"] = (start, terms)
+    number, problem = cursor.run.book.number(index), failure.why[:LONGEST_PROBLEM].rstrip(".")
+    why = _ALL_FAIL.format(cause=cause, number=number, problem=problem, which=which)
+    question = failure.why if failure.kind == "missing" else "How should the rows be done?"
+    return {"to": "pause", "why": why, "question": question}
+
+
+def pause_for_row(cursor: Cursor) -> Agenda | None:
+    """The pause for an unresolved row, which has waited until all the others were done."""
+    if "asks" not in cursor.goals[0] or not (problems := flagged(cursor)):
+        return None
+    index = asks if (asks := cursor.goals[0].get("asks", 0)) in problems else min(problems)
+    cursor.memory["retry"] = (0, terms_of(cursor))
+    cursor.memory.pop("waived", None)
+    return _stop(cursor.run, index, problems[index], may_ask=True)
+
+
+def _stop(run: Run, index: int, problem: str, *, may_ask: bool) -> Agenda:
+    row = run.book.text(index)[6:300]
+    why = f"Row {run.book.number(index)} is unresolved: {problem}. It is {row}."
+    if not may_ask:
+        return {"to": "finish", "why": why}
+    return {"to": "pause", "why": why, "question": f"How should {row} be done?"}
 
 
 def margin(cursor: Cursor) -> int:
     return margin_for(cursor.run.settings, cursor.rate, cursor.goals[0]["end"])
 
 
-def flagged(cursor: Cursor) -> list[int]:
-    records = decided(cursor.run.journal, cursor.flush()) if cursor.run.book.flags else ()
-    return [number for number, record in enumerate(records, 1) if record.problem]
+def flagged(cursor: Cursor) -> dict[int, str]:
+    """The problem of each row that was set aside, by its index."""
+    records = enumerate(decided(cursor.run.journal, cursor.flush()))
+    return {index: record.problem for index, record in records if record.problem}
 
 
 def finish(cursor: Cursor, problem: str | None, more: str = "") -> Agenda:
     """`problem` is the goal's."""
     said = []
     if rows := flagged(cursor):
-        named = ", ".join(map(str, rows[:NAMED_ROWS])) + (", …" if rows[NAMED_ROWS:] else "")
+        numbers, first = [str(index + 1) for index in rows], min(rows)
+        named = ", ".join(numbers[:NAMED_ROWS]) + (", …" if numbers[NAMED_ROWS:] else "")
         verb = "was" if len(rows) == 1 else "were"
         said.append(f"{len(rows):,} of {cursor.step:,} rows {verb} flagged and set aside: {named}.")
+        if not cursor.run.book.flags or 2 * len(rows) > cursor.step:
+            said.append(_stop(cursor.run, first, rows[first], may_ask=False).get("why", ""))
     if problem:
         cursor.goals[0]["missed"] = True
         state = values.show(cursor.run.domain.result(cursor.belief), 600)

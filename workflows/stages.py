@@ -53,17 +53,19 @@ class Stages(sheet.RowWorkflow):
 
     def check_goals(self, cursor: Cursor) -> Agenda:
         done, count = passes.passes_of(cursor), len(passes.stages_of(cursor.run))
-        if done and "ending" not in done[-1]:
-            current, agenda = passes.work(cursor, done[-1])
-            cursor.memory["passes"] = [*done[:-1], current]
+        if begun := next((own for own in done if "ending" not in own), None):
+            current, agenda = passes.work(cursor, begun)
+            cursor.memory["passes"] = [current if own is begun else own for own in done]
             if agenda["to"] == "work":
                 return WORK
             _join(cursor)
-            return {
-                **agenda,
-                "why": f"Stage {current['stage'] + 1} of {count}: {agenda.get('why')}",
-            }
+            return _of_stage(agenda, current, count)
         waiting = _join(cursor)
+        held = next((own for own in done if own.get("ending", WORK)["to"] == "pause"), None)
+        if held and not waiting:
+            reopened = held.copy()
+            cursor.memory["passes"] = [reopened if own is held else own for own in done]
+            return _of_stage(reopened.pop("ending", WORK), held, count)
         if ending := _ending(cursor, is_waiting=bool(waiting)):
             return ending
         assert waiting is not None
@@ -81,10 +83,15 @@ class Stages(sheet.RowWorkflow):
         if before["to"] != "finish" and "question" in before:
             return before
         if ending := _ending(cursor, is_waiting=bool(waiting)):
-            return ending if all("ending" in own for own in passes.passes_of(cursor)) else before
+            endings = (own.get("ending", WORK)["to"] for own in passes.passes_of(cursor))
+            return ending if all(to == "finish" for to in endings) else before
         assert waiting is not None
         why = f"Stage {waiting[0] + 1} has rows to do ({len(waiting[1]):,}). Resume the run."
         return halted(why, WORK)
+
+
+def _of_stage(agenda: Agenda, own: Pass, count: int) -> Agenda:
+    return {**agenda, "why": f"Stage {own['stage'] + 1} of {count}: {agenda.get('why')}"}
 
 
 def _ending(cursor: Cursor, *, is_waiting: bool) -> Agenda | None:

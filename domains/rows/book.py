@@ -13,9 +13,9 @@ from ...files.textfile import digest_of
 from ...sandbox import inspection
 from ...state import values
 from ...state.errors import Illegal, InputError, MissingFact
-from ...state.sheet import LONGEST_ROW, Contents, Layout, StoredRows, layouts_of, padded
+from ...state.sheet import Contents, Layout, StoredRows, layouts_of, padded, shown_cells
 from ..tabular import CheckedTable
-from . import intake
+from . import intake, written
 from .columns import visible
 from .job import RowJob
 from .lookups import Lookup, narrowed
@@ -36,6 +36,9 @@ class RowSet(RowJob):
         self.sheet = sheet
         self._lookup = lru_cache(maxsize=None)(self._table)
         self.row = lru_cache(maxsize=1024)(partial(self._row, use=self.use))
+        self._cells = lru_cache(maxsize=1024)(
+            lambda index: self._written(sheet.cells(index), sheet.shown(index))
+        )
 
     def take_in(self, task: str) -> Contents:
         tables = {name: intake.take_table(self, name) for name in self.data}
@@ -92,29 +95,38 @@ class RowSet(RowJob):
             found.update(ascii([name, layout["forms"], *self.sheet.table(name)]).encode())
         return found.hexdigest()
 
+    def headings(self) -> str:
+        contents = self.sheet.contents
+        layout, lines = contents["layout"], []
+        if own := written.headings(layout, visible(layout["names"], self.label_columns, self.use)):
+            lines.append(f"The headings as written: {', '.join(own)}.")
+        for name, table in contents["tables"].items():
+            if own := written.headings(table, table["names"]):
+                lines.append(f"The headings of {name} as written: {', '.join(own)}.")
+        return "\n".join(lines)
+
     def text(self, index: int) -> str:
-        return f"row = {self.shown(index, 8 * LONGEST_ROW)}"
+        return f"row = {written.row_literal(self._cells(index))}"
+
+    def in_code(self, index: int) -> dict[str, str]:
+        return written.in_code(self._cells(index), self.sheet.contents["layout"].get("doubts", {}))
+
+    def conventions(self, index: int) -> list[str]:
+        return written.conventions(self._cells(index))
+
+    def identity(self, index: int) -> str:
+        return _identity(self._cells(index))
 
     def all_texts(self) -> Iterator[str]:
-        """Of every row of the file, whatever the limit."""
+        """The `identity` of every row of the file, whatever the limit."""
         layout = self.sheet.contents["layout"]
         for cells in Table(self.rows).rows():
-            row = self._visible(padded(cells, layout), self.use)
-            yield f"row = {values.show(row, 8 * LONGEST_ROW)}"
-
-    def shown(self, index: int, limit: int) -> str:
-        row = self.row(index)
-        if len(text := values.show(row, 8 * LONGEST_ROW)) <= limit:
-            return text
-        return (
-            "{"
-            + ", ".join(f"{n!r}: {values.show(v, limit // len(row))}" for n, v in row.items())
-            + "}"
-        )
+            yield _identity(self._written(padded(cells, layout), shown_cells(cells, layout)))
 
     def words(self, index: int) -> str:
-        cells = (v if isinstance(v, str) else values.to_json(v) for v in self.row(index).values())
-        return "\n".join(" ".join(cell.casefold().split()) for cell in cells)
+        cells = (cell.written for cell in self._cells(index).values())
+        texts = (cell if isinstance(cell, str) else values.to_json(cell) for cell in cells)
+        return "\n".join(" ".join(text.casefold().split()) for text in texts)
 
     @property
     def count(self) -> int:
@@ -130,8 +142,12 @@ class RowSet(RowJob):
         return listed if all(listed.values()) else {}
 
     @property
-    def listed(self) -> list[str]:
-        return [output.name for output in self.wanted if output.listed]
+    def listed(self) -> dict[str, list[Any]]:
+        return {o.name: [value for value, _ in o.listed] for o in self.wanted if o.listed}
+
+    @property
+    def writes_text(self) -> bool:
+        return any(output.kind in ("str", "list", "record") for output in self.wanted)
 
     def labels(self) -> Iterator[tuple[int, dict[str, Any]]]:
         layout = self.sheet.contents["layout"]
@@ -191,10 +207,14 @@ class RowSet(RowJob):
         return values.dump(belief["out"])
 
     def _row(self, index: int, use: list[str] | None) -> dict[str, Any]:
-        return self._visible(self.sheet.cells(index), use)
+        return self._visible(record_of(self.sheet.cells(index), self.sheet.contents["layout"]), use)
 
-    def _visible(self, cells: list[str], use: list[str] | None) -> dict[str, Any]:
-        row = record_of(cells, self.sheet.contents["layout"])
+    def _written(self, cells: list[str], texts: list[str]) -> dict[str, written.Cell]:
+        layout = self.sheet.contents["layout"]
+        found = map(written.cell_of, cells, texts, layout["forms"])
+        return self._visible(dict(zip(layout["names"], found, strict=True)), self.use)
+
+    def _visible(self, row: dict[str, Any], use: list[str] | None) -> dict[str, Any]:
         if use or self.label_columns:
             return {name: row[name] for name in visible([*row], self.label_columns, use)}
         return row
@@ -202,6 +222,11 @@ class RowSet(RowJob):
     def _table(self, name: str) -> Lookup:
         layout = self.sheet.contents["tables"][name]
         return Lookup([record_of(cells, layout) for cells in self.sheet.table(name)])
+
+
+def _identity(cells: Mapping[str, written.Cell]) -> str:
+    read = written.in_code(cells, {})
+    return f"row = {written.row_literal(cells)}" + (f"\n{read}" if read else "")
 
 
 def record_of(cells: list[str], layout: Layout) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ...files.source import TableSource, source_of
 from ...files.table import Records
 from ...sandbox import inspection
 from ...state import values
+from ...state.context_window import ContextWindow
 from ...state.errors import Illegal, InputError, MissingFact
 from ...state.sheet import StoredRows
 from ...state.text import suggestion
@@ -243,6 +244,10 @@ class Rows(Domain[RowBelief], RowDomain):
     def brief(self, belief: RowBelief) -> str:
         variables = {**belief["variables"], **belief["out"]}
         return self.plain.brief(variables) if variables else ""
+
+    def _shown(self, belief: RowBelief, window: ContextWindow, *beside: str) -> str:
+        variables = {**belief["variables"], **belief["out"]}
+        return self.plain._shown(variables, window, *beside) if variables else ""
 
     def result(self, belief: RowBelief) -> dict[str, Any]:
         return self._book.turned_to(belief, 0)["variables"]

@@ -5,18 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Protocol
 
+from ...files.cells import DATE_FORMS, readings
 from ...files.export import require_room
 from ...files.lines import kind_of
 from ...files.table import Needs, Table
 from ...sandbox import inspection
 from ...state import values
 from ...state.errors import InputError
-from ...state.sheet import LONGEST_ROW, Contents, Layout
+from ...state.sheet import Contents, Layout
 from ...state.text import suggestion
 from .columns import columns_read, visible
 from .job import RowJob
-
-_TOO_LONG = "it has {:,} characters, and over {:,} are too long for a prompt"
 
 
 class Readable(Protocol):
@@ -51,7 +50,7 @@ def take_in(
         for total, cells in enumerate(table.rows(), 1):
             place, skipped = divmod(total - 1, book.stride)
             if not skipped and (book.limit is None or place < book.limit):
-                if why := table.unread.get(total - 1) or _excess(book, layout, cells):
+                if why := table.unread.get(total - 1):
                     places[str(place)] = why
                     if not (book.flags or book.has_stages or numbers):
                         raise InputError(
@@ -82,18 +81,24 @@ def take_in(
         dates=[output.name for output in book.wanted if output.kind == "date"],
     )
     book.sheet.store_contents(contents)
+    _require_legible(book, task)
     return contents
 
 
-def _excess(book: RowJob, layout: Layout, cells: list[str]) -> str | None:
-    """Only the cells that models see count. Each stage has its own."""
-    if book.has_stages or sum(map(len, cells)) <= LONGEST_ROW:
-        return None
-    hidden, pairs = book.label_columns.values(), zip(layout["names"], cells, strict=False)
-    size = sum(
-        len(cell) for name, cell in pairs if name in (book.use or [name]) and name not in hidden
-    )
-    return _TOO_LONG.format(size, LONGEST_ROW) if size > LONGEST_ROW else None
+def _require_legible(book: RowJob, task: str) -> None:
+    """Where models only read a doubtful column, it is refused if they too could only guess."""
+    if (reply := book.reply) is None or reply.outputs is None:
+        return
+    sheet, layout = book.sheet, book.sheet.contents["layout"]
+    shown, rows = visible(layout["names"], book.label_columns, book.use), sheet.contents["count"]
+    for name, why in layout.get("doubts", {}).items():
+        if name in shown and _is_named(book, task, name):
+            place = layout["names"].index(name)
+            cells = filter(None, (sheet.cells(index)[place].strip() for index in range(rows)))
+            has_no_order = all(readings(cell).keys() >= {*DATE_FORMS} for cell in cells)
+            kinds = ((sheet.kinds(index) or "")[place : place + 1] for index in range(rows))
+            if "f" in kinds or (has_no_order and sheet.contents.get("dates")):
+                raise InputError(why)
 
 
 def take_table(book: RowJob, name: str) -> Layout:
@@ -113,7 +118,7 @@ def require_usable(
 ) -> None:
     """The columns that the job names must be there, and beyond doubt. `more` is further code."""
     names, checks = layout["names"], (*book.checks, *more)
-    shown = visible(names, book.label_columns, book.use)
+    visible(names, book.label_columns, book.use)
     for check, column in ((code, name) for code in checks for name in columns_read(code)):
         who = "A check" if check in book.checks else "where"
         if column in book.label_columns.values():
@@ -123,14 +128,9 @@ def require_usable(
             raise InputError(f"{who} reads row[{column!r}], which is no column. {hint}")
     if book.label_columns and any(is_same(source, book.rows) for source in book.data.values()):
         raise InputError("The rows hold labels, so code may not look them up under data too.")
-    if why := next(filter(None, (doubt_of(check, layout, tables) for check in checks)), None):
+    found = [*(doubt_of(check, layout, tables) for check in checks), doubt_of(task, layout, {})]
+    if why := next(filter(None, found), None):
         raise InputError(why)
-    # Code shows what it reads. Where workers write none, the task's words must tell.
-    is_worded = (reply := book.reply) is not None and reply.outputs is not None
-    for name, why in layout.get("doubts", {}).items():
-        is_read = name in (book.use or ()) or name in columns_read(task)
-        if is_read or (is_worded and name in shown and _is_named(book, task, name)):
-            raise InputError(why)
 
 
 def doubt_of(code: str, layout: Layout, tables: dict[str, Layout]) -> str | None:

@@ -36,6 +36,8 @@ _SHAPES = {"string": "str", "integer": "int", "number": "float", "boolean": "boo
 _JSON_TYPES = {"str": "string", "date": "string", "bool": "boolean", "choice": "integer"}
 _WORDS = {"yes": True, "y": True, "1": True, "no": False, "n": False, "0": False, "none": None}
 _PLACEHOLDERS = {"-", "--", "\u2013", "\u2014", "n/a", "#n/a", "#ref!", "#value!"}
+# Scripts that put no space between words: Thai, Lao, Burmese, Khmer, Japanese and Chinese.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
 _ALIASES = {"text": "str", "string": "str", "integer": "int", "boolean": "bool"}
 _ALIASES |= {"number": "float", "decimal": "float"}
 
@@ -85,7 +87,7 @@ class Output:
 
     def part(self, value: Any) -> Part:
         exact, is_text = values.canonical(value), self.kind == "str"
-        words = len(value.split()) if isinstance(value, str) else 1
+        words = _words(value) if isinstance(value, str) else 1
         return Part(_loosely(value) if is_text else exact, exact, value, is_text, words)
 
     def labelled(self, cell: str, form: str = "text") -> dict[str, Any]:
@@ -188,6 +190,10 @@ def _output(name: str, spec: Any) -> Output:
             f"{suggestion(kind, _TYPES, 'types')} Allowed values go in a list, as [a, b]."
         )
     return Output(name, kind, optional=bool(optional))
+
+
+def _words(text: str) -> int:
+    return max(len(text.split()), _UNSPACED.subn("", text)[1] // 2)
 
 
 def _loosely(value: Any) -> str:

@@ -12,7 +12,7 @@ from ...sandbox import inspection, python, resident
 from ...state import values
 from ...state.errors import Illegal, InputError
 from ...state.settings import Settings
-from ...state.sheet import Layout, StoredRows
+from ...state.sheet import Layout, Shown, StoredRows
 from ...state.text import suggestion
 from . import intake
 from .book import RowSet, record_of
@@ -75,7 +75,7 @@ class Stage:
 
         def cells() -> Iterator[list[str]]:
             for index, earlier in rows.items():
-                given = sheet.cells(index)
+                given = list(map(Shown.of, sheet.cells(index), sheet.shown(index)))
                 added = (values.to_json(earlier.get(name)) for name in self.earlier)
                 yield [*(given[place] for place in places), *added]
 

@@ -1,0 +1,175 @@
+"""A circuit breaker: it pauses a job on which nearly every row fails, before much is spent.
+
+After a few failures it samples rows from all over the rest of the file, so that a run of bad rows
+is not taken for a bad job. Until rows succeed, it lets only a few hard ones be decided at once.
+"""
+
+import random
+import threading
+from collections import Counter
+from collections.abc import Callable
+
+from ..decide.first_look import first_look
+from ..decide.ladder import Decision, NextStep
+from ..journal.records import StepRecord
+from ..loop.commit import failure_of
+from ..loop.environment import Failure
+from ..runtime.run import Run
+from ..state.schemas import seed_of
+
+Found = Decision | NextStep
+
+# The calls within which a job that fails everywhere pauses, and those before which it never does.
+MOST_CALLS, LEAST_CALLS = 150, 45
+# The failures before the first probe. After one that passes, there may be so many times as many.
+FIRST_FAILURES, GROWTH = 2, 4
+# The rows of a probe, and the calls after which it ends with those that it has tried.
+PROBES, PROBE_CALLS = 16, 45
+# With so many decided rows for each failure, a job needs no probe.
+HEALTHY = 25
+# The easy rows that let one more hard row be decided at once.
+EASY_ROWS = 20
+# A job whose rows fail only towards its end pauses if so many are left.
+MANY_LEFT = 100
+
+_CAUSES = {
+    "unusable": "the model gives no usable answer",
+    "split": "the model's answers do not agree",
+    "missing": "the model lacks a fact",
+    "broken": "the answers break an invariant",
+}
+
+
+class Tripped(Exception):
+    """A row was not begun, since the job is to pause."""
+
+
+class Breaker:
+    """Any thread may use it. Its counts are of the rows since the last probe."""
+
+    def __init__(self, run: Run, *, is_on: bool) -> None:
+        self._run, self._is_on = run, is_on
+        self._changed = threading.Condition()
+        self._failed: dict[int, Failure] = {}
+        self._all_failed = self._decided = self._under_way = self._next = 0
+        self._credit = 0.0  # further hard rows that may be under way
+        self._quota, self._calls_before = FIRST_FAILURES, run.sampler.meter.calls
+        self._is_tripped = False
+
+    def decide(
+        self,
+        step: NextStep,
+        by_models: Callable[[NextStep], Found],
+        step_for: Callable[[int], NextStep],
+    ) -> Found:
+        """Decide a row once there is room for it. `step_for` gives any other. Raises `Tripped`."""
+        if not self._is_on:
+            return by_models(step)
+        with self._changed:
+            if self.trips(step_for):
+                raise Tripped
+            self._next = max(self._next, step.index + 1)
+            takes_room = self._take_room()
+        if not takes_room and not self._is_easy(step):
+            with self._changed:
+                while not (self.trips(step_for) or (takes_room := self._take_room())):
+                    self._changed.wait()
+            if not takes_room:
+                raise Tripped
+        found = None
+        try:
+            return (found := by_models(step))
+        finally:
+            with self._changed:
+                self._under_way -= takes_room
+                if isinstance(found, Decision):
+                    self.note(step.index, found.record, failure_of(found))
+                elif found and found.count:
+                    why, record = (
+                        found.count.why_undecided(),
+                        StepRecord("", votes=found.count.votes),
+                    )
+                    self.note(step.index, record, Failure("undecided", why, record=record))
+                self._changed.notify_all()
+
+    def note(self, index: int, record: StepRecord, failure: Failure | None) -> None:
+        with self._changed:
+            self._next = max(self._next, index + 1)
+            if failure:
+                self._failed[index] = failure
+                self._all_failed += 1
+            else:
+                self._decided += 1
+                is_easy = record.tier == "vote" and len(record.votes) == 1
+                self._credit += 1 / EASY_ROWS if is_easy else 1
+
+    def trips(self, step_for: Callable[[int], NextStep] | None) -> bool:
+        """Whether the job is to pause. With no `step_for`, rows cannot be tried ahead of time."""
+        with self._changed:
+            failed = len(self._failed)
+            if self._is_tripped or not self._is_on or failed < self._quota:
+                return self._is_tripped
+            spent, left = self._spent, self._run.book.count - self._next
+            if spent < LEAST_CALLS or (not step_for and spent + spent / failed <= MOST_CALLS * 0.9):
+                return False
+            is_bad = self._decided < HEALTHY * failed if step_for else 3 * self._decided <= failed
+            is_most = 4 * (self._all_failed + left) >= 3 * self._run.book.count
+            is_dear = spent + (left + self._under_way) * spent / failed > MOST_CALLS
+            if left and is_bad and is_dear and (is_most or left >= MANY_LEFT):
+                self._is_tripped = not step_for or self._probe(step_for)
+            if not self._is_tripped:
+                self._failed, self._decided = {}, 0
+                self._quota, self._calls_before = GROWTH * failed, self._run.sampler.meter.calls
+            self._changed.notify_all()
+            return self._is_tripped
+
+    @property
+    def first_failed(self) -> int:
+        return min(self._failed)
+
+    def cause(self) -> tuple[str, int, Failure]:
+        """The commonest kind of failure in words, and the first row that had it."""
+        kinds = {index: _kind(failure) for index, failure in sorted(self._failed.items())}
+        (commonest, _), *_ = Counter(kinds.values()).most_common()
+        index = next(index for index, kind in kinds.items() if kind == commonest)
+        return _CAUSES[commonest], index, self._failed[index]
+
+    @property
+    def _spent(self) -> int:
+        return self._run.sampler.meter.calls - self._calls_before
+
+    def _take_room(self) -> bool:
+        room = max(1, self._quota - len(self._failed) + int(self._credit))
+        has_room = self._under_way < room
+        self._under_way += has_room
+        return has_room
+
+    def _is_easy(self, step: NextStep) -> bool:
+        return step.tier != "debate" and first_look(step, self._run, at_once=True)[0]
+
+    def _probe(self, step_for: Callable[[int], NextStep]) -> bool:
+        """Whether at most a quarter of the coming rows look easy."""
+        run, rows = self._run, range(self._next, self._run.book.count)
+        drawn = spread(rows, PROBES, f"{seed_of(run.header)} {self._all_failed}")
+        easy, tried, calls = min(self._decided, FIRST_FAILURES), 0, 0
+        for index in drawn:
+            if 4 * easy > len(drawn) or calls >= PROBE_CALLS:
+                break
+            step = step_for(index)
+            if not run.book.problem(index) and run.window.fits(step.given):
+                is_easy, cost = first_look(step, run, at_once=False)
+                easy, tried, calls = easy + is_easy, tried + 1, calls + cost
+        return 4 * easy <= tried
+
+
+def spread(rows: range, count: int, seed: str) -> list[int]:
+    """One row at random from each of `count` equal parts, in random order."""
+    rng, count = random.Random(seed), min(count, len(rows))
+    parts = (rows[len(rows) * n // count : len(rows) * (n + 1) // count] for n in range(count))
+    return rng.sample([rng.choice(part) for part in parts], count)
+
+
+def _kind(failure: Failure) -> str:
+    if failure.kind in ("missing", "broken"):
+        return failure.kind
+    return "split" if failure.record and failure.record.votes else "unusable"
