@@ -32,6 +32,7 @@ from .panel import first_sample
 
 T = TypeVar("T")
 
+ROOM = 12_000  # for cli/forecast.py
 # OpenAI takes no schema with more allowed values than these.
 MOST_CHOICES = 1000
 FIRST_WIDTH = 8

@@ -1,9 +1,11 @@
 """The order of a vote or a debate: who speaks next, what each is shown, and the transcript."""
 
+import sys
 from collections import Counter
 from typing import Any
 
 from ..runtime.run import Run
+from ..state import allowance
 from ..state.case import Case
 from ..state.debate import FINAL, WORLD_MODEL, DebateView, Proposal, Question
 from ..state.schemas import DebateState
@@ -52,8 +54,11 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
         ]
     if is_vote and case.get("earlier"):
         return []  # the vote before the debate has had its share of samples
+    if 2 * sum("overran" in proposal for proposal in proposals) > len(proposals):
+        return []
     counts = view.counts()
     wanted = next_wave(counts, case["margin"], len(proposals) - max(0, opening - case["margin"]))
+    wanted = max(0, min(wanted, _calls_left(state, run) - allowance.ROUND))
     evaluator = evaluator_of(run.domain, case)
     notes: dict[int, list[str]] = {}
     vetoed: dict[int, bool] = {}
@@ -73,6 +78,14 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
         _brief(state, seat=seat, wave=wave, notes=notes.get(seat, [])[-2:], plain=plain)
         for seat in seats[:wanted]
     ]
+
+
+def _calls_left(state: DebateState, run: Run) -> int:
+    """Of the case's allowance, once the advocates and the rulings are paid for."""
+    proposed = sum(allowance.OVERRUN_CALLS if "overran" in p else 1 for p in state["proposals"])
+    made = proposed + state["round"] + len(state["testimony"])
+    kept = run.settings.advocates + allowance.RULINGS
+    return state["case"].get("calls", sys.maxsize) - made - kept
 
 
 def _only_doubts_a_vote(case: Case) -> bool:
@@ -130,6 +143,7 @@ def is_heard(state: DebateState, run: Run) -> bool:
 def may_question(state: DebateState, run: Run) -> bool:
     rounds = run.settings.rounds
     is_over = state["halts"] or (rounds is not None and state["round"] >= rounds)
+    is_over = is_over or _calls_left(state, run) < allowance.ROUND
     return not (is_over or _is_only_a_vote(state, run)) and is_heard(state, run)
 
 

@@ -140,7 +140,8 @@ def fixed_part(evaluator: Evaluator, run: Run, reply: RowReply) -> tuple[BaseMes
     if gives_values(reply, run):
         return _opening(run.own_prompt("worker", _VALUES) or _VALUES, ())
     rules = run.own_prompt("worker", evaluator.rules) or evaluator.rules
-    return _opening(rules, (*evaluator.examples, *run.own_examples["worker"]))
+    examples = run.examples_for("worker", evaluator.examples)
+    return _opening(rules, (*examples, *run.own_examples["worker"]))
 
 
 @lru_cache(maxsize=64)

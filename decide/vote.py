@@ -21,8 +21,6 @@ from .prompts import text_of
 
 MOST_RETALLIES = 3
 MOST_REFUSALS = 6
-# A reply that stays cut off was asked for with more room, in up to so many calls.
-OVERRUN_CALLS = 3
 
 # The actions of one sample that have not been used yet.
 Sample = Sequence[str]
@@ -240,7 +238,7 @@ def _spelling(backing: Sequence[Sample], findings: Mapping[str, Finding]) -> str
 
 def read(evaluator: Evaluator, reply: Reply, reach: int, result: VoteCount) -> Sample:
     """The actions of a reply, or none if any part of it raises a red flag."""
-    result.calls += OVERRUN_CALLS if reply.overrun == "reply" else 1
+    result.calls += allowance.OVERRUN_CALLS if reply.overrun == "reply" else 1
     result.overruns += reply.overrun is not None
     try:
         entries = worker.entries(evaluator, reply)

@@ -100,7 +100,8 @@ def as_proposal(evaluator: Evaluator, reply: Reply, seat: int, wave: int) -> Pro
     try:
         action = evaluator.read(entries(evaluator, reply))
     except RedFlag as flag:
-        return {"seat": seat, "wave": wave, "action": None, "flag": str(flag)}
+        failed: Proposal = {"seat": seat, "wave": wave, "action": None, "flag": str(flag)}
+        return {**failed, "overran": True} if reply.overrun else failed
     data = reply.data or {}
     assumed = data.get("assumptions")
     assumptions = [text_of({"": a}, "") for a in assumed] if isinstance(assumed, list) else []

@@ -19,7 +19,7 @@ from .rewrite import CALLABLE_NAMES, rewrite
 
 MAX_SECONDS = 2.0
 MAX_MEMORY = 256 << 20
-MAX_CODE_LENGTH = 100_000
+MAX_CODE_LENGTH = 1_000_000
 
 Mode = Literal["exec", "eval"]
 # Takes a function's name, and its positional and named arguments.

@@ -6,6 +6,8 @@ from .tiers import LEAST_UNCHECKED_MARGIN
 # Samples for each vote of the margin. With the default of three, a row has 30 calls in all.
 SAMPLES_A_VOTE = 6
 EXPERT_CALLS = 2
+# A reply that stays cut off was asked for with more room, in up to so many calls.
+OVERRUN_CALLS = 3
 # The consolidator's two rulings, and a round of up to three questions.
 RULINGS, ROUND = 2, 4
 # The rounds that are paid for where the settings have no limit.

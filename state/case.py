@@ -36,6 +36,7 @@ class Case(TypedDict):
     avoid: NotRequired[dict[str, str]]  # digests of states that no action may lead to, and why
     learned: NotRequired[dict[str, dict[str, Any]]]  # the learned model's forecast for each action
     examples: NotRequired[list[tuple[str, str]]]  # labelled rows, each with its `values.dump` text
+    pieces: NotRequired[str]  # in a checkpoint, the journal's key for a long situation
     shared: NotRequired[dict[str, dict[str, Any]]]  # a row's replies from shared calls, by sample
 
 

@@ -37,6 +37,7 @@ _CAUSES = {
     "split": "the model's answers do not agree",
     "missing": "the model lacks a fact",
     "broken": "the answers break an invariant",
+    "refused": "the tools do not get it done",
 }
 
 
@@ -170,6 +171,6 @@ def spread(rows: range, count: int, seed: str) -> list[int]:
 
 
 def _kind(failure: Failure) -> str:
-    if failure.kind in ("missing", "broken"):
+    if failure.kind != "undecided":
         return failure.kind
     return "split" if failure.record and failure.record.votes else "unusable"

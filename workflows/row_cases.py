@@ -23,7 +23,7 @@ from ..state.debate import Finding, Objection
 from . import sheet
 
 # The lead from which a row's leading answer is better than a guess.
-LEAST_LEAD = 2
+LEAST_LEAD = 3
 
 Batch = Mapping[int, tuple[Any, StepRecord]]  # rows, each with the belief before it
 

@@ -1,13 +1,15 @@
-"""The workflow for rows that take calls of tools: one row after another, and none taken back."""
+"""The workflow for rows that take calls of tools: one after another, and no call taken back."""
 
 from itertools import takewhile
 
+from ..decide import row_prompt
 from ..decide.ladder import NextStep
 from ..journal.ledger import Ledger
 from ..journal.records import StepRecord
 from ..loop import effects, setbacks
 from ..loop.environment import Failure, Observed
 from ..runtime.cursor import Cursor
+from ..state import allowance
 from ..state.debate import EFFECTS
 from ..state.goals import WORK, Agenda
 from ..state.outside import Backing
@@ -16,6 +18,7 @@ from .tools import MOST_REPEATS, ToolWorkflow, shown
 
 MOST_ACTIONS = 20
 _HOW = "Make the calls that the row needs, and then write done(OUTPUT=…)."
+_RETRIED = "the rows that failed since the last call that changed something"
 
 
 class ToolRows(sheet.RowWorkflow, ToolWorkflow):
@@ -28,7 +31,11 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
             state["checked"], cursor.trail = True, {}
         if cursor.step == cursor.goals[0]["end"]:
             return sheet.finish(cursor, goal and self.environment.check(cursor, goal).problem)
-        if why := cursor.run.book.problem(cursor.step):
+        if (breaker := sheet.breaker(cursor)).trips(None):
+            last = next(Ledger(cursor.run.journal).standing(), None)
+            start = max(breaker.first_failed, last.step + 1 if last else 0)
+            return sheet.pause_for_all(cursor, start, _RETRIED)
+        if why := sheet.obstacle(cursor.run, sheet.context(cursor), cursor.step):
             return self.undecided(cursor, why)
         counts = cursor.trail.values()
         if len(state["setbacks"]) >= setbacks.MOST_SETBACKS - 1:
@@ -39,10 +46,12 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
 
     def next_step(self, cursor: Cursor, reach: int) -> NextStep:
         run, context = cursor.run, f"{sheet.context(cursor)}\n{_HOW}"
-        row = run.book.text(cursor.step)
+        row = row_prompt.with_reading(cursor.step, run)
         situation = "\n".join(filter(None, [row, shown(cursor, cursor.belief, context, row)]))
         case = cursor.case("step", cursor.text, situation, sheet.margin(cursor), context)
         case = setbacks.with_setbacks(cursor, {**case, "prescribed": True})
+        if run.repairs:
+            case["calls"] = allowance.row_calls(run.settings)
         if any(setback["kind"] in EFFECTS for setback in setbacks.owed(cursor)):
             case.setdefault("barred", {})["code"] = "a call for this row has not succeeded"
         return NextStep(cursor.step, case, cursor.belief, run.least_tier, f"{context}\n{row}")
@@ -67,6 +76,7 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
         if record.ballot and weakest["votes"] != record.votes:
             record.ballot = {**record.ballot, "tries": record.answers}  # those to its own prompt
         record.votes = weakest["votes"]
+        sheet.breaker(cursor).note(cursor.step, record, None)
         return super().completes(cursor, seen)
 
     def is_prescribed(self, cursor: Cursor) -> bool:
@@ -90,6 +100,7 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
         last = [f"last: `{s['action']}`: {s['why']}" for s in cursor.outside["setbacks"][-1:]]
         problem = "; ".join([problem, *last, *(f"`{e.shown}` was made, and stands" for e in made)])
         cursor.trail = {}
+        sheet.breaker(cursor).note(cursor.step, record, Failure("refused", problem))
         if agenda := super().unresolved(cursor, record, problem, is_broken=is_broken):
             return agenda
         setbacks.moved_on(cursor)

@@ -17,7 +17,7 @@ from ...state.context_window import ContextWindow
 from ...state.errors import Illegal, InputError, MissingFact
 from ...state.sheet import StoredRows
 from ...state.text import suggestion
-from ..base import WHOLE, Domain, Example, Part, RunContext
+from ..base import WHOLE, Domain, Example, Part, RunContext, SmallModelExample
 from ..instructions import Instructions, VariableFields
 from ..tabular import CheckedTable, RowDomain
 from . import frames, recipe
@@ -100,7 +100,7 @@ class Rows(Domain[RowBelief], RowDomain):
             "Both are in the text.",
         ),
         # A small model copies the form of the last example, and most jobs have one output.
-        Example(
+        SmallModelExample(
             "Task: Sort the tools.\nSet room to one of 'kitchen', 'garden', 'office'.\n"
             "row = {'tool': 'Hedge shears'}",
             "room = 'garden'",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ...decide import worker
+from ...decide import row_prompt, worker
 from ...decide.evaluator import Evaluator
 from ...runtime.replay import Replaying
 from ...runtime.run import Run
@@ -26,7 +26,7 @@ class Found:
 
 
 def _context(run: Run) -> str:
-    return f"Task: {run.header['task']}\n{run.book.instructions()}"
+    return f"Task: {run.header['task']}\n{run.book.instructions()}\n{run.book.headings()}".rstrip()
 
 
 def _answered(run: Run, index: int, label: dict[str, Any]) -> Answered:
@@ -38,7 +38,7 @@ def _answered(run: Run, index: int, label: dict[str, Any]) -> Answered:
         "purpose": "step",
         "belief": domain.dump(belief),
         "context": _context(run),
-        "situation": book.text(index),
+        "situation": row_prompt.with_reading(index, run),
         "margin": 1,
         "prescribed": True,
         "step": index,

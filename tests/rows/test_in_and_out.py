@@ -72,7 +72,7 @@ def test_each_document_is_a_row_and_one_that_cannot_be_read_is_flagged(monkeypat
         "a.txt": "Café".encode("utf-16"),
         "b.pdf": pdf("First page", "Second page"),
         "c.pdf": pdf(""),
-        "d.md": b"x" * 110_000,
+        "d.md": b"x" * 600_000,
         "e.pdf": pdf("1", "2", "3"),
         "f.pdf": b"%PDF-1.4 cut short",
         "g.png": b"\x89PNG",
@@ -88,15 +88,6 @@ def test_each_document_is_a_row_and_one_that_cannot_be_read_is_flagged(monkeypat
     assert problems.keys() == causes.keys() and all(causes[n] in problems[n] for n in causes)
     assert output["flagged"] == 4 and "g.png" in output["assumptions"][0]
     assert [row["file"] for row in run("in/[ab].*")[0].records()] == ["a.txt", "b.pdf"]
-
-
-@pytest.mark.parametrize("length", [110_000, 150_000])
-def test_a_row_too_long_for_a_prompt_costs_only_that_row(length):
-    Path("rows.csv").write_text(f"id,body\n1,hi\n2,{'x' * length}\n3,bye\n")
-    rows, _, _ = run("rows.csv", on_unresolved="flag")
-    assert [row["assurance"] for row in rows.records()] == ["agreed", "flagged", "agreed"]
-    with pytest.raises(InputError, match=r"row 2 cannot be done.*on_unresolved: flag"):
-        run("rows.csv")
 
 
 def test_code_that_reads_a_doubtful_column_gets_no_guess():

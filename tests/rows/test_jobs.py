@@ -112,7 +112,7 @@ def test_by_default_it_pauses_instead_and_takes_an_answer():
     model = Scripted(worker=sorter(n2=lambda call: "kind = 'even'" if "Two" in call.last else coin))
     solver = build(model, numbers(3))
     assert "Row 2 is unresolved" in solver.invoke({"task": "Sort it."}, THREAD)["reason"]
-    assert saved("assurance") == ["agreed", "pending", "pending"]
+    assert saved("assurance") == ["agreed", "flagged", "agreed"]
     assert solver.invoke(Command(resume="Two is even"), THREAD)["status"] == "succeeded"
 
 

@@ -118,7 +118,8 @@ def test_a_shared_call_has_examples_and_never_the_label_of_a_row_at_hand_or_its_
 
 def test_long_rows_and_long_lists_of_values_bound_a_call():
     model = answering(right)
-    run(model, [{**row, "text": "word " * 800} for row in tickets(40)], QUIET)
+    rows = [{**row, "text": "word " * 800} for row in tickets(40)]
+    run(model, rows, QUIET | {"profile": {"max_input_tokens": 14_000}})
     assert max(sizes(model)) == 2 and is_all_right(40)
     model = answering("t1")
     run(model, tickets(40), QUIET, outputs={"team": [f"t{n}" for n in range(300)]})
