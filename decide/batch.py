@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, TypeVar
 
+from ..models import schemas
 from ..models.request import Reply, Request
 from ..models.service_tier import timeout_of
 from ..runtime.run import Run
@@ -33,8 +34,6 @@ from .panel import first_sample
 T = TypeVar("T")
 
 ROOM = 12_000  # for cli/forecast.py
-# OpenAI takes no schema with more allowed values than these.
-MOST_CHOICES = 1000
 FIRST_WIDTH = 8
 # The rows of one call take at most this part of the window, since a full one is read less well.
 WINDOW_SHARE = 4
@@ -97,8 +96,8 @@ def most_rows(run: Run) -> int:
 
 def rows_within(outputs: Mapping[str, Any], settings: Settings) -> int:
     """The rows to a call that the settings and the outputs' schemas allow."""
-    choices = sum(len(schema.get("enum", ())) for schema in outputs.values())
-    return max(1, min(settings.rows_per_call, MOST_CHOICES // max(1, choices)))
+    choices = schemas.values_in([*outputs.values()])
+    return max(1, min(settings.rows_per_call, schemas.MOST_VALUES // max(1, choices)))
 
 
 def room_of(profile: Profile, *, writes_text: bool) -> int:

@@ -9,8 +9,6 @@ from typing_extensions import TypedDict
 
 from . import values
 
-# The characters of a row that models see.
-LONGEST_ROW = 100_000
 _CHUNK = 128
 
 

@@ -136,7 +136,7 @@ def test_code_for_several_rows_has_more_room_to_reply():
 
     run(Measured(worker="x = row['n'] + 1"), tickets(25), {"strategy": "vote"}, outputs={"x": int})
     assert saved("x") == [str(n + 1) for n in range(25)]
-    assert limits == {1: 750, 5: 1500}
+    assert limits == {1: 4096, 5: 8192}
 
 
 def test_a_panel_shares_calls_and_the_expert_sees_a_split_row_alone():
