@@ -1,8 +1,10 @@
 """How a stored run stands, read without a graph or a model."""
 
+import threading
 from typing import Any
 
-from ..domains.base import Domain
+from ..domains.acting import ToolDomain
+from ..domains.base import Domain, RunContext
 from ..journal.assurance import summarise
 from ..journal.catalog import Entry, input_of
 from ..journal.database import Database
@@ -55,6 +57,8 @@ def result(
     if state and "outcome" in state:  # the domain is a program's, and may not be at hand
         outcome = values.load(state["outcome"])
     else:
+        if isinstance(domain, ToolDomain):  # its large variables lie in the journal
+            domain = domain._open(RunContext(run_id, journal, threading.Event()))
         outcome = domain.result(domain.load(state["belief"]) if state else domain.start())
     return {
         "run_id": run_id,

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..journal.records import Ballot, StepRecord
+from ..journal.texts import packed
 from ..runtime.run import Run
 from ..state.case import Case
 from . import row_prompt, worker
@@ -71,7 +72,8 @@ def _blank(run: Run, evaluator: Evaluator) -> Ballot:
         key = frames[name] = run.journal.add(frame)
     case = evaluator.case
     situation = row_prompt.situation(case, keyed, run) if keyed else case["situation"]
-    return {"frame": key, "situation": situation}
+    ballot: Ballot = {"frame": key, "situation": situation}
+    return ballot if keyed else packed(ballot, run.journal)
 
 
 def _merged(

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from ..graphs.call_review import Proposed
 from ..state import values
-from ..state.blocks import text_of
+from ..state.blocks import media_of, text_of
 from ..state.case import Case
 from ..state.context_window import ContextWindow
 from ..state.errors import InputError
@@ -32,6 +32,13 @@ def supplied(messages: Sequence[BaseMessage]) -> list[str]:
 def was_challenged(messages: Sequence[BaseMessage], challenge: str) -> bool:
     refusals = (m.text for m in messages if isinstance(m, ToolMessage) and m.status == "error")
     return any(text.startswith(REFUSED) and challenge in text for text in refusals)
+
+
+def has_media(messages: Sequence[BaseMessage]) -> bool:
+    try:
+        return any(map(media_of, messages))
+    except InputError:
+        return True
 
 
 def case_of(proposed: Proposed, window: ContextWindow) -> Case:

@@ -31,6 +31,7 @@ _REPEAT = "It repeats another call of the same turn."
 
 _NOBODY_TO_ASK = "Nobody can be asked for approval, as the agent has no checkpointer."
 _TOO_LONG = "the call, the system prompt and the user's last message, which exceed their window"
+_MEDIA = "the conversation, since their provider refused it with its attachments"
 _NAMED_UNSEEN = 3
 
 _log = logging.getLogger(__name__)
@@ -177,7 +178,9 @@ class Guard:
         except Exception as error:
             cause = str(error) if isinstance(error, InputError) else type(error).__name__
             _log.warning("Tool calls are blocked, as they cannot be checked: %s", cause)
-            return Verdict(refusal=f"it could not be checked. {cause}", flaws=[], unseen=[])
+            # A model with no profile shows only by such an error that it takes no images.
+            unseen = [_MEDIA] if isinstance(error, InputError) and case.has_media(messages) else []
+            return Verdict(refusal=f"it could not be checked. {cause}", flaws=[], unseen=unseen)
         return verdict
 
     def clear(self, call: ToolCall, judged: Judged) -> ToolCall | str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall
 
-from ..models.replies import endings
+from ..models.replies import endings, is_cut_off
 
 TRIES = 3
 
@@ -17,7 +17,6 @@ _BROKEN = {
     "too_many_tool_calls",
     "unexpected_tool_call",
 }
-_CUT_OFF = {"length", "max_tokens"}
 _CALLING = {"tool_call", "tool_calls", "tool_use", "function_call"}
 
 
@@ -31,7 +30,7 @@ def _flaw(message: AIMessage) -> str | None:
     ended = endings(message)
     # Arguments that are cut off in a stream still parse, with 4 in place of 40.
     calls = message.tool_calls or message.invalid_tool_calls
-    if _CUT_OFF.intersection(ended) and (calls or not message.text.strip()):
+    if is_cut_off(message) and (calls or not message.text.strip()):
         return "it was cut off at the model's token limit"
     if message.invalid_tool_calls:
         return f"its call of {message.invalid_tool_calls[0]['name'] or 'a tool'} was malformed"

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..decide.hearing import view_of
+from ..models.replies import OVERFLOW, OVERSIZED
 from ..runtime.run import Run
 from ..state.schemas import DebateState
 
@@ -21,6 +22,8 @@ def verdict(state: DebateState, run: Run) -> dict[str, Any]:
     ):
         cause = f" ({overrun})" if (overrun := run.sampler.gateway.overrun) else ""
         refusal = f"it could not be checked, as the checking model gave no usable reply{cause}."
+        if overrun in (OVERFLOW, OVERSIZED):
+            unseen = [*unseen, "the conversation, which their provider found too long"]
     elif view.key(ruling["action"]) == key and not upheld:
         refusal = None
     else:

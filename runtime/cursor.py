@@ -122,7 +122,7 @@ class Cursor:
         )
         if facts := self.memory["facts"]:
             named = [(fact, "the earlier turns") for fact in facts]
-            facts = self.run.window.fit_all(named, context, situation)
+            facts = self.run.window.fit_all(named, context, situation, self.run.domain.rules)
         return {
             "id": f"{self.memory['epoch']} {self.step} {purpose} {stamp}",
             "purpose": purpose,

@@ -63,6 +63,9 @@ class ToolSteps(tools.ToolWorkflow, step_list.ListedSteps):
     def dispute_case(self, cursor: Cursor, index: int, belief: str, record: StepRecord) -> Case:
         outcome = tools.outcome_of(cursor, record)
         case = step_list.step_case(cursor, "dispute", index, belief)
+        step = f"Step: {self.step_text(cursor, index)}"
+        state = tools.shown(cursor, cursor.run.domain.load(belief), step, outcome)
+        case["situation"] = f"{state}\n{step}".lstrip()  # with room for the outcome
         case["barred"] = {"done": "carry out the step instead"}
         return tools.disputed(case, record, outcome, votes=cursor.memory["recheck"] is None)
 

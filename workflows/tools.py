@@ -1,17 +1,21 @@
 """What the workflows with tools share: when a call completes a step, reviews, and mending."""
 
 from itertools import islice
+from typing import Any
 
 from ..decide.ladder import NextStep
-from ..domains.acting import Inspection, clipped
+from ..domains.acting import LONGEST_MESSAGE, Inspection, clipped
 from ..journal.records import StepRecord
 from ..loop import setbacks
 from ..loop.environment import Failure, Observed, ToolCalls
 from ..loop.workflow import Taken, Workflow
 from ..runtime.cursor import Cursor
+from ..state import values
 from ..state.case import Case
 from ..state.debate import EFFECTS
 from ..state.goals import WORK, Agenda, going_back, halted
+from ..state.schemas import Status
+from ..state.text import headline
 from ..state.tiers import RANGE, TAIL, open_margin
 from . import likelihoods
 
@@ -68,6 +72,18 @@ class ToolWorkflow(Workflow):
     def undecided(self, cursor: Cursor, why: str) -> Agenda:
         was_mending, cursor.outside["mending"] = cursor.outside["mending"], 0
         return WORK if was_mending else setbacks.stuck(cursor, why)
+
+    def report(self, cursor: Cursor, status: Status) -> tuple[Any, str]:
+        """The reply has the answer and the newest variable whole, and only names older results."""
+        result, _ = super().report(cursor, status)
+        whole = {"answer", *list(result)[-1:]}
+        told = {
+            name: value
+            if name in whole or len(values.dump(value)) <= LONGEST_MESSAGE
+            else values.show(value)
+            for name, value in result.items()
+        }
+        return result, headline(told)
 
     def unreviewed(self, cursor: Cursor) -> list[Taken]:
         return list(islice(cursor.history(cursor.outside["reviewed"]), RANGE))

@@ -18,6 +18,8 @@ from .looks import Looks
 from .provenance import texts_of
 
 EXCERPT = 120
+# In characters. A run's result is checkpointed, so a larger variable is there as its beginning.
+LARGEST_REPORTED = 100_000
 # Of the summary for people.
 _LAST_ENTRIES = 8
 
@@ -54,6 +56,13 @@ def scope(book: ToolBelief, names: Collection[str], shelf: RecordStore) -> dict[
     large = book["shelved"]
     full = {name: values.load(shelf.read(large[name])) for name in large.keys() & set(names)}
     return {**book["variables"], **full}
+
+
+def reported(book: ToolBelief, shelf: RecordStore) -> dict[str, Any]:
+    """The variables for a run's result. The answer is whole, however large."""
+    stored = ((name, shelf.read(key)) for name, key in book["shelved"].items())
+    fitting = (pair for pair in stored if len(pair[1]) <= LARGEST_REPORTED or pair[0] == "answer")
+    return {**book["variables"], **{name: values.load(text) for name, text in fitting}}
 
 
 def assigned(book: ToolBelief, changes: Mapping[str, Any], shelf: RecordStore) -> ToolBelief:

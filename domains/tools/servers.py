@@ -196,4 +196,4 @@ class Server:
         if isinstance(error, TimeoutError):
             return f"no answer within {self.address.startup_timeout:g} s."
         text = " ".join(str(error).split()).removeprefix("Client failed to connect: ")
-        return f"{self._blanked(text)[:300].rstrip('.') or type(error).__name__}."
+        return f"{self._blanked(text).rstrip('.') or type(error).__name__}."

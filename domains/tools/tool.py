@@ -17,6 +17,8 @@ from .signatures import Notation
 
 # A parameter of this name is filled in by the executor, and hidden from the models.
 KEY = "idempotency_key"
+# A refusal repeats a tool's heading only up to this length, since the prompt has it already.
+_LONGEST_USAGE = 1000
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class Tool:
 
     def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments by name, validated. Raises `Illegal`."""
-        usage = f"; write {self.heading}"
+        is_short = len(self.heading) <= _LONGEST_USAGE
+        usage = f"; write {self.heading}" if is_short else f"; see the description of {self.name}"
         if len(positional) > len(self.parameters):
             raise Illegal(f"there are too many arguments{usage}")
         arguments = dict(zip(self.parameters, positional, strict=False))

@@ -194,10 +194,13 @@ class ToolWorld(ToolDomain[ToolBelief]):
         return max(history.LARGEST_INLINE, share)
 
     def result(self, belief: ToolBelief) -> dict[str, Any]:
+        variables = belief["variables"]
+        if belief["shelved"]:
+            variables = notebook.reported(belief, self._place.shelf)
         if self._diagnosis is None:
-            return belief["variables"]
+            return variables
         chances = self._diagnosis.chances(evidence_in(belief))
-        return {**belief["variables"], "belief": {name: round(p, 4) for name, p in chances.items()}}
+        return {**variables, "belief": {name: round(p, 4) for name, p in chances.items()}}
 
     def uncertainty(self, belief: ToolBelief) -> float | None:
         return entropy(self._diagnosis.chances(evidence_in(belief))) if self._diagnosis else None

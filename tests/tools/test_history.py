@@ -2,17 +2,21 @@
 
 import json
 import re
+import threading
 from typing import Annotated, Literal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel, Field
 from scripted import Scripted, choosing, objecting
 
 from tachava import Illegal, Rows, Settings, Tools, create_solver
+from tachava.domains.base import RunContext
 from tachava.domains.tools.fitting import LEAST, shares
 from tachava.domains.tools.functions import tools_from
+from tachava.journal.journal import Journal
 from tachava.state.context_window import tokens_in
 
 READ = {"effect": "read"}
@@ -236,3 +240,27 @@ def test_shares_fill_no_more_than_the_room_and_leave_out_only_the_oldest(sizes, 
     kept = list(zip(given, sizes, strict=True))[given.count(0) :]
     assert kept and all(min(size, LEAST) <= share <= size for share, size in kept)
     assert given[-1] == sizes[-1] or sizes[-1] > room - max(LEAST, room // 4)
+
+
+def test_a_long_answer_and_long_variables_are_whole_in_the_result(run):
+    def worker(call):
+        return "done(doc + 'the end')" if "Did:" in call.last else "doc = search(1)"
+
+    job = run("Report it", Scripted(worker=worker), tools=[search], policy={"search": READ})
+    assert job.output["result"] == {"doc": search(1), "answer": f"{search(1)}the end"}
+    assert job.output["messages"][-1].text.count("the part is 1.") == 1
+
+
+def test_a_belief_of_the_first_release_keeps_its_lines_and_its_long_results():
+    place = RunContext("run", Journal(InMemoryStore(), "run"), threading.Event())
+    domain, key = Tools([search])._open(place), place.shelf.add(json.dumps(search(1)))
+    part = {"text": PADDING[:200], "quoted": True, "start": 0, "size": len(search(1)), "count": ""}
+    long = {"did": "search(1) -> ", "part": part, "source": "seen_abc123", "key": key}
+    old = {"variables": {}, "shelved": {}, "results": None, "recent": ["n = 1 -> n = 1", long]}
+    belief, _ = domain.absorb(old, "size = len(seen_abc123)", None)
+    assert domain._shown(belief, place.window).split("\n")[:3] == [
+        "Did: n = 1 -> n = 1",
+        f"Did: search(1) -> {search(1)!r}",
+        f"Did: size = len(seen_abc123) -> size = {len(search(1))}",
+    ]
+    assert "Did: (undone) size" in domain.brief(domain.recall(old, belief))
