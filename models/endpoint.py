@@ -66,7 +66,7 @@ def name_of(model: BaseChatModel) -> str | None:
 def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
     dialect = dialects.dialect_of(model)
     slot = getattr(model, "slot", None)
-    secrets = (value for value in vars(model).values() if isinstance(value, SecretStr))
+    secrets = [value for value in vars(model).values() if isinstance(value, SecretStr)]
     name = name or name_of(model)
     return Endpoint(
         name=name or type(model).__name__,
@@ -97,14 +97,22 @@ def _for_sampling(
     streams = getattr(model, "streaming", None) is True
     if streams:
         changes["streaming"] = False
-    if dialect is dialects.openai and (client := getattr(model, "root_client", None)):
-        # The client's own retries would escape the budget and the limiter.
-        client = client.with_options(max_retries=0)
+    # The client's own retries would escape the budget and the limiter.
+    retries = dialect is not dialects.direct and bool(getattr(model, "max_retries", 0))
+    if retries:
+        changes["max_retries"] = 0
+    is_openai = any(cls.__name__ == "BaseChatOpenAI" for cls in type(model).__mro__)
+    if is_openai and (client := getattr(model, "root_client", None)):
+        client, retries = client.with_options(max_retries=0), True
         changes |= {"root_client": client, "client": client.chat.completions}
     if dialect is dialects.gemini and (client := getattr(model, "client", None)):
         changes["client"] = GeminiClient(client)
     copy = model.model_copy(update=changes)
-    if dialect in (dialects.direct, dialects.prompted, dialects.anthropic) and not streams:
+    if dialect is dialects.anthropic and retries:
+        own: Any = model
+        object.__setattr__(copy, "_client", own._client.with_options(max_retries=0))
+    is_plain = not (streams or retries)
+    if dialect in (dialects.direct, dialects.prompted, dialects.anthropic) and is_plain:
         # The original still does the work, so whatever it counts or records stays in one place.
         object.__setattr__(copy, "_generate", model._generate)
     return copy

@@ -136,6 +136,9 @@ class Errand:
             self.guess |= found
         elif found := quirks.without_option(fault, call.optional, call.schema):
             self._learn(found, fault.detail)
+        elif self.cut_at and call.limit > self.cut_at:
+            # The server took this request when it asked for less.
+            self.guess |= (found := Quirks(most_tokens=call.limit // 2))
         elif found := quirks.guessed(fault, call.schema):
             self.guess |= found
         return found is not None

@@ -19,7 +19,7 @@ from ..state.profile import Profile, common
 from ..state.prompts import Speaker
 from ..state.settings import Settings
 from ..state.threads import Gate, run_all, watch
-from . import dialects, replies, room, service_tier
+from . import dialects, keys, replies, room, service_tier
 from .dialects import Call
 from .endpoint import Endpoint
 from .errand import Errand
@@ -45,7 +45,7 @@ _FLAGS = {
     "refusal": Reply(flag=replies.REFUSED),
 }
 _REJECTIONS = {
-    "key": "The key for {name} was refused ({detail}). Check the provider's API key variable.",
+    "key": "The key for {name} was refused ({detail}). {advice}",
     "missing": "The provider does not know {name} ({detail}). Check the model's name and URL.",
     "rejected": "{name} rejected the request ({detail}).",
 }
@@ -184,7 +184,8 @@ class Gateway:
         if self._is_filtered(errand, outcome):
             return Reply(flag=replies.REFUSED)
         name, detail = errand.endpoint.name, outcome.detail
-        raise InputError(_REJECTIONS[outcome.kind].format(name=name, detail=detail))
+        advice = keys.advice_for(name)
+        raise InputError(_REJECTIONS[outcome.kind].format(name=name, detail=detail, advice=advice))
 
     def _draw(self, errand: Errand) -> Reply | Fault:
         """Attempt, adapt and retry. A Fault is a rejection that nothing cures."""

@@ -9,7 +9,8 @@ from ..state.errors import InputError
 from ..state.prompts import ROLES, SPEAKERS, Speaker
 from ..state.settings import Settings, Strategy
 from .endpoint import Endpoint, endpoint_for, name_of
-from .schemes import GEMINI_KEYS, build, key_from, parse_spec
+from .keys import key_from
+from .schemes import GEMINI_KEYS, build, parse_spec
 
 Model = str | BaseChatModel
 ModelChoice = Model | Sequence[Model] | Mapping[str, Model | Sequence[Model]]

@@ -1,7 +1,6 @@
 """Turns a model string into a model. Providers are imported here, and only when named."""
 
 import difflib
-import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from ..state.settings import Settings
 from . import timeouts
 from .dialects import TEMPERATURE
 from .faults import redact
+from .keys import key_from, variable_for
 from .thinking import openai_reasons
 
 GEMINI_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
@@ -58,7 +58,8 @@ def _checked_url(url: str) -> str:
     if "@" in url or "?" in url or "#" in url:
         raise InputError(
             "A model's URL may hold no credentials and no query, because model strings are "
-            "stored with the run. Put the key in the provider's variable, such as OPENAI_API_KEY."
+            "stored with the run. Put the key in TACHAVA_API_KEY_ and the host's name, such as "
+            "TACHAVA_API_KEY_OPENROUTER_AI."
         )
     try:
         parts = urlsplit(url)
@@ -75,12 +76,9 @@ def build(text: str, settings: Settings) -> BaseChatModel:
     return SCHEMES.get(spec.provider or "", _any_provider)(spec, settings)
 
 
-def key_from(*names: str) -> str | None:
-    """The first of these environment variables that is not blank."""
-    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
-
-
 def _key(spec: Spec, names: tuple[str, ...], needed: bool) -> str:
+    if variable := variable_for(spec.provider, spec.url):
+        names = (variable,)
     key = key_from(*names)
     if key is None and needed:
         raise InputError(f"{spec} needs a key. Set {' or '.join(names)}.")
@@ -122,13 +120,17 @@ def _openai(spec: Spec, settings: Settings) -> BaseChatModel:
 
 def _ollama(spec: Spec, settings: Settings) -> BaseChatModel:
     _require(spec, "ollama", "langchain_ollama")
-    return _init(
-        spec, temperature=TEMPERATURE, client_kwargs={"timeout": timeouts.for_client(settings)}
-    )
+    client: dict[str, Any] = {"timeout": timeouts.for_client(settings)}
+    # Given no header, the client would send OLLAMA_API_KEY to any server.
+    if (variable := variable_for(spec.provider, spec.url)) and key_from(variable, "OLLAMA_API_KEY"):
+        client["headers"] = {"authorization": f"Bearer {_key(spec, (), needed=False)}"}
+    return _init(spec, temperature=TEMPERATURE, client_kwargs=client)
 
 
 def _anthropic(spec: Spec, settings: Settings) -> BaseChatModel:
     _require(spec, "anthropic", "langchain_anthropic")
+    if variable_for(spec.provider, spec.url):
+        return _by_profile(spec, settings, api_key=_key(spec, (), needed=False), auth_token=None)
     is_keyless = spec.url and not key_from("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     return _by_profile(spec, settings, **({"api_key": _NO_KEY} if is_keyless else {}))
 
@@ -153,6 +155,11 @@ def _simulated(spec: Spec, settings: Settings) -> BaseChatModel:
 def _any_provider(spec: Spec, settings: Settings) -> BaseChatModel:
     if spec.provider is None and re.match(r"gpt-|o\d|chatgpt", spec.name):
         return _openai(Spec("openai", spec.name, spec.url), settings)
+    if spec.provider is None and spec.name.startswith("claude"):
+        return _anthropic(Spec("anthropic", spec.name, spec.url), settings)
+    # These clouds sign a request with the account's credentials, and take no key.
+    if spec.url and not re.search(r"bedrock|vertex", spec.provider or ""):
+        return _by_profile(spec, settings, api_key=_key(spec, (), needed=False))
     return _by_profile(spec, settings)
 
 

@@ -17,7 +17,9 @@ def stamp_of(endpoint: Endpoint) -> list[Any]:
     """Its name, address and options, as JSON. A key is no part of it."""
     model = endpoint.model
     address = getattr(getattr(model, "root_client", None), "base_url", "")
-    given = {**vars(model), **model._identifying_params}
+    # What a client caches on itself comes and goes, and may hold its key.
+    fields = {name: value for name, value in vars(model).items() if not name.startswith("_client")}
+    given = {**fields, **model._identifying_params}
     options = {name: _plain(value) for name, value in given.items() if name not in _ASIDE}
     return [type(model).__qualname__, endpoint.name, str(address), options]
 

@@ -225,7 +225,7 @@ class _Handler(BaseHTTPRequestHandler):
         key = self.headers.get("Authorization", "").removeprefix("Bearer ")
         if self.path.startswith("/v1/messages"):
             system = [{"role": "system", "content": _text(body.get("system", ""))}]
-            key = self.headers["x-api-key"]
+            key += self.headers.get("x-api-key", "")
             schema = body.get("output_config", {}).get("format", {}).get("schema")
             return Seen("anthropic", body["model"], system + messages, schema, body, key)
         if self.path == "/api/chat":

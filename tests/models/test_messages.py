@@ -2,18 +2,24 @@
 
 import base64
 import json
+import threading
 
 import pytest
 from langchain.chat_models import init_chat_model
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from langgraph.store.memory import InMemoryStore
 from loopback import Fault
 
-from tachava import create_vote
+from tachava import Settings, create_vote
+from tachava.journal.journal import Journal
 from tachava.models import replies
 from tachava.models.prices import Tokens
 from tachava.models.request import Request
+from tachava.models.roster import Roster
 from tachava.models.window import length_of
+from tachava.runtime.replay import Replaying
+from tachava.runtime.sampler import Sampler
 from tachava.state.errors import InputError
 
 GOOD = '{"x": 12}'
@@ -145,3 +151,14 @@ def test_a_rejected_attachment_is_an_error_and_not_taken_for_a_filter(serve, sta
 def test_an_image_takes_room_in_the_window():
     plain = length_of([SystemMessage("Be brief."), HumanMessage("What is x?")])
     assert length_of(showing("image").messages).ample > plain.ample + 1000
+
+
+def test_a_replay_tells_prompts_apart_by_their_attachments(serve, tmp_path):
+    server = serve('{"x": 1}', '{"x": 2}')
+    roster, journal = Roster(server.model("openai")), Journal(InMemoryStore(), "run")
+    sampler = Sampler(roster, Settings(seed=1), {}, journal, threading.Event())
+    for _ in range(2):
+        replay = Replaying(sampler, tmp_path / "replies")
+        asked = (showing(medium).messages for medium in ("image", "pdf"))
+        found = [replay.ask("step", "vote 0", "worker", own, SCHEMA).data for own in asked]
+        assert (found, len(server.requests)) == ([{"x": 1}, {"x": 2}], 2)

@@ -177,7 +177,7 @@ def test_a_key_that_the_server_quotes_reaches_no_message_or_log(
 ):
     server = serve(faults.Fault("error", f"No capacity for {KEY}", status=503), faults.BAD_KEY)
     if not own_object:
-        monkeypatch.setenv(f"{wire.upper()}_API_KEY", KEY)
+        monkeypatch.setenv("TACHAVA_API_KEY_127_0_0_1", KEY)
     model = client_object(wire, server) if own_object else server.model(wire)
     with caplog.at_level(logging.INFO), pytest.raises(InputError, match="key") as caught:
         start(model).ask()

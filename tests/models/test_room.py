@@ -137,6 +137,14 @@ def test_a_server_that_allows_no_more_is_not_asked_the_same_again(serve, start):
     assert [seen.limit for seen in server.requests] == [4096, 16_384]
 
 
+@pytest.mark.parametrize(("tokens", "overrun"), [(7000, None), (9000, "reply")])
+def test_more_room_that_is_refused_for_no_reason_is_halved(tokens, overrun, serve, start):
+    refusal = Fault("error", "Bad request", status=400)
+    server = serve(GOOD, gate=lambda seen: refusal if seen.limit > 8192 else writing(tokens)(seen))
+    assert start(server.model("openai")).ask().overrun == overrun
+    assert [seen.limit for seen in server.requests] == [4096, 16_384, 8192]
+
+
 @pytest.mark.parametrize(
     ("wire", "ending", "flag"),
     [
