@@ -31,6 +31,8 @@ HEALTHY = 25
 EASY_ROWS = 20
 # A job whose rows fail only towards its end pauses if so many are left.
 MANY_LEFT = 100
+# With fewer rows left, a job pauses only if they would take it beyond `MOST_CALLS`.
+FEW_LEFT = 5
 
 _CAUSES = {
     "unusable": "the model gives no usable answer",
@@ -116,7 +118,8 @@ class Breaker:
             is_bad = self._decided < HEALTHY * failed if step_for else 3 * self._decided <= failed
             is_most = 4 * (self._all_failed + left) >= 3 * self._run.book.count
             is_dear = spent + (left + self._under_way) * spent / failed > MOST_CALLS
-            if left and is_bad and is_dear and (is_most or left >= MANY_LEFT):
+            is_worthwhile = left >= FEW_LEFT or (left and is_dear)
+            if is_bad and is_worthwhile and (is_most or left >= MANY_LEFT):
                 self._is_tripped = not step_for or self._probe(step_for)
             if not self._is_tripped:
                 self._failed, self._decided = {}, 0
