@@ -63,6 +63,7 @@ def test_json_is_the_documented_result(data, server):
         "expert_audit": {"rows": 0, "differed": 0},
         "assumptions": [],
         "channels": None,
+        "shortened": [],
     }
     assert usage["calls"] == len(server.requests)
     assert usage["cost_usd"] > 0

@@ -140,8 +140,18 @@ def test_replies_waste_no_tokens_on_indentation(tiny):
     assert reply.content == json.dumps(json.loads(reply.content))
 
 
-def test_a_reply_that_reaches_the_token_limit_is_a_red_flag(tiny, start):
-    assert start(f"local:{tiny}").ask(schema=CHOICE, max_tokens=3).flag.startswith(replies.CUT_OFF)
+def test_a_reply_that_is_cut_off_gets_more_room(tiny, start):
+    assert start(f"local:{tiny}").ask(schema=CHOICE, max_tokens=3).data["x"] in "abcdefgh"
+
+
+def test_samples_share_their_decoding_although_the_template_adds_a_line_break():
+    token = {"token": "{}", "top_probs": [{"token": "{}", "prob": 1.0}]}
+    choices = [
+        {"delta": {"content": "\n"}},
+        {"delta": {"content": "{}"}, "logprobs": {"content": [token]}},
+    ]
+    reply = local._join([{"choices": [choice]} for choice in choices])
+    assert (reply.text, reply.drawn) == ("{}", [("{}", {"{}": 1.0})])
 
 
 def test_a_prompt_beyond_the_context_is_a_red_flag(tiny, start):
