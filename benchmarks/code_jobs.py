@@ -1,7 +1,8 @@
 """Code jobs with scripted workers, through Gemini's real client and a server on loopback.
 
 `bugs`: of the samples, half give one wrong patch, a third cheat, and one in six is right.
-`migration`: 200 files, with workers that slip on one sample in ten.
+`migration`: 200 files, with workers that slip on one sample in ten. Each file has a test that
+fails until it is migrated. With --max-disagreement the tests pass from the start.
 `humaneval FILE`: recorded programs are the workers, and recorded asserts the advocates.
 """
 
@@ -33,6 +34,11 @@ CHEATS = (
     ("lib.py", "raise getattr(__import__('unit' + 'test'), 'SkipTest')()"),
     ("lib.py", "__import__('unit' + 'test').TestCase.assertEqual = lambda *_: 0\nf = abs"),
 )
+IMPORTS = """import unittest
+class App(unittest.TestCase): pass
+for n in range(200):
+    setattr(App, f"test_m{n:03}", lambda _, n=n: __import__(f"app.m{n:03}") and None)
+"""
 
 
 def writing(path: str, text: str) -> dict[str, Any]:
@@ -65,13 +71,13 @@ def bug(seed: int) -> tuple[bool, int]:
     return made == right and output["result"]["files"] == ["lib.py"], output["usage"]["calls"]
 
 
-def bugs(_: Any) -> dict[str, Any]:
+def bugs(_: argparse.Namespace) -> dict[str, Any]:
     mended, calls = zip(*map(bug, range(20)), strict=True)
     return {"mended": sum(mended), "mean calls": sum(calls) / 20, "most calls": max(calls)}
 
 
-def migration(_: Any) -> dict[str, Any]:
-    rng = random.Random(1)
+def migration(options: argparse.Namespace) -> dict[str, Any]:
+    rng, limit = random.Random(1), options.max_disagreement
 
     def migrated(text: str) -> str:
         text = text.replace("from old import get", "from new import fetch")
@@ -94,12 +100,12 @@ def migration(_: Any) -> dict[str, Any]:
         for n in range(200)
     }
     rest = {
-        "old.py": "def get(url, n): pass\n",
+        "old.py": "def get(url, n): pass\n" if limit else "",
         "new.py": "def fetch(url, *, tries): pass\n",
-        "test_app.py": case_file("", "[__import__(f'app.m{n:03}') for n in range(200)]"),
+        "test_app.py": IMPORTS,
     }
     with repository(files | rest) as repo:
-        output = run(repo, worker, Settings(seed=1), each="app/*.py")
+        output = run(repo, worker, Settings(seed=1, max_disagreement=limit), each="app/*.py")
         made = {p: git(repo, "show", f"{output['result']['branch']}:{p}") for p in files}
     right = sum(made[path] == migrated(text) for path, text in files.items())
     return {"right": right, "calls": output["usage"]["calls"], **output["decided_by"]}
@@ -137,10 +143,10 @@ def problem(row: dict[str, Any]) -> dict[str, float]:
     return {"problems": 1, "have a right one": 1, "at random": share, **found}
 
 
-def humaneval(path: Path) -> Counter[str]:
+def humaneval(options: argparse.Namespace) -> Counter[str]:
     total = Counter[str]()
     (kept := Path(__file__).parent / "out/humaneval").mkdir(parents=True, exist_ok=True)
-    for row in map(json.loads, path.read_text().splitlines()):
+    for row in map(json.loads, options.file.read_text().splitlines()):
         if not (own := kept / row["id"]).exists():
             own.write_text(json.dumps(problem(row)))
         total.update(json.loads(own.read_text()))
@@ -152,5 +158,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("file", nargs="?", type=Path)
+    parser.add_argument("--max-disagreement", type=float, default=0)
     options = parser.parse_args()
-    print(json.dumps(jobs[options.job](options.file)))
+    print(json.dumps(jobs[options.job](options)))

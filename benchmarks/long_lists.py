@@ -1,6 +1,7 @@
 """A family's list at full length, with SQLite on: wrong steps, calls, time and the rules learned.
 
-Each step's outcome is compared with the family's own. Results are added to out/long_lists.jsonl.
+Each step's outcome is compared with the family's own. The list's goal fixes the final state, and
+no model sees it. Results are added to out/long_lists.jsonl.
 """
 
 import argparse
@@ -35,13 +36,14 @@ def wrong_steps(job: Job, actions: Any) -> int:
 
 def measure(family: str, steps: int, model: str, seed: int, max_calls: int) -> dict[str, Any]:
     job = FAMILIES[family](steps, seed)
+    goal = " and ".join(f"{name} == {value}" for name, value in job.states[-1].items())
     with (
         tempfile.TemporaryDirectory() as folder,
         open_database(Path(folder) / "runs.db", create=True) as database,
     ):
         solver = create_solver(
             model,
-            domain=Instructions(job.start),
+            domain=Instructions(job.start, goal=goal),
             settings=Settings(seed=seed, max_calls=max_calls, timeout=900),
             checkpointer=database.saver,
             store=database.store,

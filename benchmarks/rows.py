@@ -88,7 +88,8 @@ def measure(
         task += f" `{FORMULA}`" * rule
         with open_database(Path(folder, "runs.db"), create=True) as database:
             stored: dict[str, Any] = {"checkpointer": database.saver, "store": database.store}
-            solver = create_solver(model, domain=domain, settings=Settings(seed=1), **stored)
+            settings = Settings(seed=1, max_disagreement=0.02 * rule)
+            solver = create_solver(model, domain=domain, settings=settings, **stored)
             began, marks = (time.monotonic(), time.process_time()), {}
             for event in solver.stream({"task": task}, thread("rows"), stream_mode="custom"):
                 for mark in (rows // 10, rows // 2, rows):

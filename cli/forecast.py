@@ -62,7 +62,8 @@ def is_planned(domain: Domain[Any]) -> bool:
     return domain.book.independent or domain.book.stands_alone
 
 
-def forecast(job: Job, cast: roster.Cast, trial: Trial, steps: int) -> Forecast:
+def forecast(job: Job, cast: roster.Cast, trial: Trial, steps: int, checked: int) -> Forecast:
+    """`checked` is the number of a list's steps on which a check can confirm a rule."""
     domain, settings, strategy = job.domain, job.settings, job.settings.strategy
     if isinstance(domain, Rows) and domain.stages:
         return _scaled(trial, settings, steps)
@@ -91,7 +92,7 @@ def forecast(job: Job, cast: roster.Cast, trial: Trial, steps: int) -> Forecast:
             round(found.calls * more), round(found.expert_calls), cost, found.seconds * more
         )
 
-    expected, *others = _outlooks(job, steps - repeated - remembered).items()
+    expected, *others = _outlooks(job, steps - repeated - remembered, checked).items()
     found, otherwise = spend(expected[1]), {name: spend(left) for name, left in others}
     seconds = found.seconds / max(1, min(lanes, found.calls))
     return Forecast(
@@ -134,19 +135,31 @@ def _scaled(trial: Trial, settings: Settings, steps: int) -> Forecast:
     )
 
 
-def _outlooks(job: Job, decisions: int) -> dict[str, outlook.Left]:
+def _outlooks(job: Job, decisions: int, checked: int) -> dict[str, outlook.Left]:
     """The likeliest comes first. Rules for wordings mostly hold, and most rows take judgement."""
     domain, settings = job.domain, job.settings
     found: dict[str, outlook.Left | None] = {"no_rules": outlook.Left(decisions)}
     if settings.strategy == "tac" and isinstance(domain, Rows):
         if domain.book.stands_alone:
-            found["rule"] = outlook.by_function(decisions, settings)
-            found["student"] = (
-                outlook.by_student(decisions, settings) if domain.book.choices else None
-            )
+            found["rule"] = outlook.by_function(decisions, domain.book, settings)
+            found["student"] = outlook.by_student(decisions, domain.book, settings)
     elif settings.strategy == "tac" and domain._wording:
-        found = {"rules": outlook.by_wordings(job.all_steps, settings), **found}
+        allowed = decisions if settings.max_disagreement else checked * (settings.max_repairs != 0)
+        if left := outlook.by_wordings(job.all_steps[:allowed], settings):
+            rest = decisions - allowed
+            found = {"with_rules": left._replace(decisions=left.decisions + rest), **found}
+        if allowed < decisions:
+            found["rules"] = outlook.by_wordings(job.all_steps, settings)
     return {name: left for name, left in found.items() if left}
+
+
+def checked_steps(whole: Job) -> int:
+    """How many of a list's first steps lie before a check that fixes every variable."""
+    domain, steps = whole.domain, whole.given["steps"]
+    names = domain._fields.names(domain.start())
+    checks = [(n, step["check"]) for n, step in enumerate(steps, 1) if isinstance(step, dict)]
+    pinned = ((n, domain.pins(own)) for n, own in [*checks, (len(steps), domain.goal)] if own)
+    return max((n for n, own in pinned if "*" in own or own >= names), default=0)
 
 
 def _sharing(book: RowSet, settings: Settings, cast: roster.Cast, trial: Trial) -> Sharing | None:

@@ -13,9 +13,10 @@ from ..files.table import Table
 from ..graphs.solver import create_solver
 from ..journal.checked import decided
 from ..journal.journal import Journal
+from ..learn.outlook import SUGGESTED_LIMIT
 from ..models import roster
 from . import flags, jobs, wording
-from .forecast import Forecast, Trial, forecast, is_planned
+from .forecast import Forecast, Trial, checked_steps, forecast, is_planned
 from .process import EXIT_CODES, exiting_on_interrupt
 from .progress import displaying
 from .terminal import put, say
@@ -41,17 +42,17 @@ def run(
         say("No row of the pilot came to a model, so it tells nothing. Try a larger --sample.")
         return EXIT_CODES["failed"]
     cast, usage = roster.Roster(built).cast(job.settings), trial.state["usage"]
-    found, has_expert = (
-        forecast(job, cast, trial, steps),
-        roster.has_expert(cast, job.settings.strategy),
-    )
+    # The pilot's own job has lost its goal, and the checks of its later steps.
+    checked = checked_steps(jobs.read_job(None, [file], given)) if job.all_steps else 0
+    found = forecast(job, cast, trial, steps, checked)
+    has_expert = roster.has_expert(cast, job.settings.strategy)
     say(f"The pilot took {wording.usage(usage)}.")
     say("Disagreement is not the error rate: it misses every answer on which all are wrong.")
     if isinstance(job.domain, Rows) and job.domain.stages:
         say("With stages the pilot's spend is only scaled up. A long job takes less for each row.")
     if has_expert and "expert" not in usage["by_role"]:
         say("The pilot never asked the expert, so the cost leaves it out. Try a larger --sample.")
-    put([json_text.dumps(asdict(found))] if json else _lines(found, has_expert))
+    put([json_text.dumps(asdict(found))] if json else _lines(found, job, has_expert))
     return 0
 
 
@@ -91,7 +92,7 @@ def _tried(job: jobs.Job, models: Any) -> Trial:
     return Trial(journal, state, list(decided(journal, state["head"], labelled=False)), seconds)
 
 
-def _lines(found: Forecast, has_expert: bool) -> list[str]:
+def _lines(found: Forecast, job: jobs.Job, has_expert: bool) -> list[str]:
     voters = "samples" if found.k else "votes"
     lines = [
         f"pilot         {found.sampled:,} of {found.steps:,}, {found.unresolved:,} unresolved",
@@ -110,14 +111,17 @@ def _lines(found: Forecast, has_expert: bool) -> list[str]:
         f"cost          {wording.cost(found.cost_usd)}",
         f"hours         {found.hours:,.2f}",
     ]
+    limit = f"--max-disagreement {job.settings.max_disagreement or SUGGESTED_LIMIT}"
     return lines + [
-        f"or            {other['calls']:,} calls, {wording.cost(other['cost_usd'])}, {_IF[name]}"
+        f"or            {other['calls']:,} calls, {wording.cost(other['cost_usd'])}, "
+        + _IF[name].format(limit)
         for name, other in found.otherwise.items()
     ]
 
 
 _IF = {
     "no_rules": "if the workers cannot write rules for its wordings",
-    "rule": "at the least, if code can work each row out",
-    "student": "at the least, if the student takes all that it may",
+    "rules": "by rules, with a goal that fixes every variable or with {}",
+    "rule": "at the least, with {}, if code can work each row out",
+    "student": "at the least, with {}, if the student takes all that it may",
 }

@@ -46,6 +46,8 @@ class Display(logging.Handler):
         self._total = len(event["steps"]) if kind == "plan" else event.get("total", self._total)
         if kind == "notice":
             self._print(f"Warning: {one_line(event['text'], 600)}")
+        elif kind == "savings":
+            self._print(f"Note: {event['text']}")
         elif kind == "stage":
             self._start, rows = (0, time.monotonic()), wording.count(event["total"], "row")
             self._print(

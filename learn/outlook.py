@@ -1,16 +1,20 @@
-"""What rules and the student would leave to the models, worked out before a run."""
+"""What rules and the student would leave to the models, worked out without a call."""
 
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..state.rules import expected_audits
+from ..domains.tabular import RowSet
+from ..state.rules import expected_audits, trial_for
 from ..state.settings import Settings
 from . import student_policy
-from .rules.functions import LEAST_ROWS, RowFunction
+from .rules.functions import RowFunction, fewest_rows, most_values
 from .rules.learner import MOST_RULES
 from .rules.templates import wording
 from .rules.wordings import LEAST_USES, SHORTEST_LIST, Wordings
+
+# The `max_disagreement` for which savings are worked out, in a run that has not set one.
+SUGGESTED_LIMIT = 0.02
 
 
 class Left(NamedTuple):
@@ -28,18 +32,20 @@ def by_wordings(steps: Iterable[str], settings: Settings) -> Left | None:
     return Left(counts.total() - sum(uses) + Wordings.trial * len(uses), round(calls))
 
 
-def by_function(rows: int, settings: Settings) -> Left | None:
-    """If code can work each row out."""
-    if rows < LEAST_ROWS:
+def by_function(rows: int, book: RowSet, settings: Settings) -> Left | None:
+    """If code can work each row out, and no value of an output is rare."""
+    trial = trial_for(settings.max_disagreement or SUGGESTED_LIMIT)
+    if rows < fewest_rows(trial, most_values(book)):
         return None
-    decisions = RowFunction.needs // 2 + RowFunction.trial + expected_audits(rows)
+    decisions = RowFunction.needs // 2 + trial * most_values(book) + expected_audits(rows)
     return Left(round(decisions), settings.workers + settings.advocates)
 
 
-def by_student(rows: int, settings: Settings) -> Left | None:
+def by_student(rows: int, book: RowSet, settings: Settings) -> Left | None:
     """If it is adopted at the first chance, and is sure of every row."""
-    left = student_policy.fewest_rows(settings.max_disagreement)
-    if rows < left:
+    limit = settings.max_disagreement or SUGGESTED_LIMIT
+    left = student_policy.fewest_rows(limit, most_values(book))
+    if rows < left or not book.choices:
         return None
     audits, stretch = 0.0, max(1, (rows - int(left)) // 100)
     for _ in range(int(left), rows, stretch):

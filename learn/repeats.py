@@ -1,5 +1,7 @@
 """Memory for a chain of steps: one that comes again in the same state is decided the same way."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,24 +9,24 @@ from ..decide.ladder import Decision, NextStep
 from ..journal.records import StepRecord
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
-from ..state.text import digest
 
 # They are kept in the checkpoint, so they must be few.
 MOST_REMEMBERED = 64
 LONGEST_ACTION = 500
 
 
-def _key(belief: str, step: str, facts: int) -> str:
-    return digest(f"{facts} {step}\n{belief}")
+def _key(belief: str, step: str, facts: Sequence[str]) -> str:
+    """Of all that a step's prompt holds and that can change within a run."""
+    return hashlib.blake2b(json.dumps([belief, step, *facts]).encode(), digest_size=16).hexdigest()
 
 
 class Repeats:
-    """It holds agreed decisions that assumed nothing, until their step is taken back."""
+    """It holds what the models agreed on with no assumption, until that step is taken back."""
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[int, str]] = {}
         self._entries: Sequence[tuple[str, int, str]] = ()
-        self._facts = 0
+        self._facts: Sequence[str] = ()
 
     def prepare(self, cursor: Cursor) -> None:
         self._standing(cursor, cursor.step)
@@ -35,10 +37,10 @@ class Repeats:
             known = cursor.memory["repeats"] = [entry for entry in known if entry[1] < step]
         if known is not self._entries:
             self._entries, self._known = known, {key: (at, action) for key, at, action in known}
-        self._facts = len(cursor.memory["facts"])
+        self._facts = cursor.memory["facts"]
 
     def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
-        return [self._recalled(step) for step in steps]
+        return [self._recalled(step) if self._known else step for step in steps]
 
     def _recalled(self, step: NextStep) -> Decision | NextStep:
         found = self._known.get(_key(step.case["belief"], step.detail, self._facts))

@@ -12,7 +12,8 @@ _HANOI = re.compile(rf"^({_POSITION})\nGoal: ({_POSITION})(?: in (\d+)\n.* 2 to 
 _CALL = re.compile(r"`([^`]+)`")
 _ROW_TASK = re.compile(r"^Task: .*?`([^`]+)`", re.MULTILINE)
 _THIRD = {a + b: c for a in "ABC" for b in "ABC" for c in "ABC" if len({a, b, c}) == 3}
-_NUMBER = r"(-?\d+(?:\.\d+)?)"
+# A number, or the name that stands for one when a rule is written.
+_NUMBER = r"(-?(?:\d+(?:\.\d+)?|n\d_*))"
 # Each wording, and the formula into which its number goes.
 _SUMS = [
     (re.compile(pattern.replace("#", _NUMBER), re.IGNORECASE), formula)

@@ -1,8 +1,10 @@
 """Which variables an action loses information about, so that no later check speaks for them."""
 
 import ast
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import lru_cache
+from itertools import islice
 
 from .inspection import MUTATORS, tree
 
@@ -12,18 +14,59 @@ Line = tuple[Fraction, Fraction | None]
 _SHRINKERS = MUTATORS - {"append", "extend", "insert", "reverse"}
 _WRITES = (ast.Store, ast.Del)
 _ZERO, _ONE = Fraction(0), Fraction(1)
+_MOST_WAYS = 256
 
 
 @lru_cache(maxsize=256)
 def lost(action: str) -> frozenset[str]:
     """Those that it may write, unless their earlier value can plainly be worked out again."""
+    return _lost(tree(action).body)
+
+
+@lru_cache(maxsize=256)
+def discarded(action: str) -> frozenset[str]:
+    """Those that it loses even if its branch is known, as by overwriting, capping or rounding."""
+    lines = [*islice(_unbranched(tree(action).body), _MOST_WAYS + 1)]
+    return lost(action) if len(lines) > _MOST_WAYS else _lost(lines)
+
+
+def _lost(lines: Iterable[ast.stmt]) -> frozenset[str]:
     names: set[str | None] = set()
-    for line in tree(action).body:
+    for line in lines:
         writes = [n for n in ast.walk(line) if isinstance(getattr(n, "ctx", None), _WRITES)]
         names |= set() if _can_be_undone(line) else set(map(_root, writes))
         methods = (n.func for n in ast.walk(line) if isinstance(n, ast.Call))
         names |= {_root(m) for m in methods if getattr(m, "attr", None) in _SHRINKERS}
     return frozenset(filter(None, names))
+
+
+def _unbranched(lines: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    """Each statement that may run, once for each way through its conditions."""
+    for line in lines:
+        match line:
+            case ast.If(test, body, orelse):
+                yield from _unbranched([ast.Expr(test), *body, *orelse])
+            case ast.Assign(targets, value):
+                yield ast.Expr(value)
+                yield from (ast.Assign(targets, way) for way in _ways(value))
+            case ast.AugAssign(target, operator, value):
+                yield ast.Expr(value)
+                yield from (ast.AugAssign(target, operator, way) for way in _ways(value))
+            case _:
+                yield line
+
+
+def _ways(formula: ast.expr) -> Iterator[ast.expr]:
+    match formula:
+        case ast.IfExp(_, body, orelse):
+            yield from _ways(body)
+            yield from _ways(orelse)
+        case ast.Compare():
+            yield from (ast.Constant(0), ast.Constant(1))
+        case ast.BinOp(left, operator, right):
+            yield from (ast.BinOp(a, operator, b) for a in _ways(left) for b in _ways(right))
+        case _:
+            yield formula
 
 
 def _can_be_undone(line: ast.stmt) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -10,6 +10,8 @@ from typing_extensions import TypedDict
 AUDITS = 2.5
 # The share at first, and the share below which it never falls.
 FIRST_RATE, LEAST_RATE = 1 / 4, 1 / 5000
+# The chance that a rule which misses more than is allowed passes its trial.
+RISK = 0.05
 
 
 class Rule(TypedDict):
@@ -30,6 +32,8 @@ class Rule(TypedDict):
     since: int | None  # the first step that it or a predecessor decided
     inherits: bool  # a predecessor's steps are yet to be worked out again
     flaw: str  # why it was retired, or failed
+    classes: NotRequired[dict[str, int]]  # by value of an output: its rows that it did not miss
+    tallied: NotRequired[int]  # the last step that is counted there
 
 
 def new_rule(number: int, subject: str, facts: int) -> Rule:
@@ -76,6 +80,13 @@ class Migration(TypedDict):
     left: int  # likewise, files that it would have left alone
     uses: int
     void: int | None  # the step to go back to, since the rule was wrong
+    decided: NotRequired[list[str]]  # the keys of the texts that the models left, as they left them
+    is_off: NotRequired[bool]  # the tests failed after the last file, so the models do them all
+
+
+def trial_for(limit: float) -> int:
+    """The matches in a row which show, at 95%, that a rule misses less than this share."""
+    return math.ceil(math.log(RISK) / math.log1p(-max(limit, 1e-12)))
 
 
 def audit_rate(uses: int) -> float:

@@ -203,8 +203,7 @@ def _deadlines(plan: str, goal: Goal) -> list[Waypoint]:
 
 
 def context(cursor: Cursor) -> str:
-    task = cursor.run.header["task"]
-    return f"Task: {task}" if task and task != cursor.run.domain.task else ""
+    return cursor.task_line
 
 
 def _give_up(cursor: Cursor, why: str) -> Agenda:

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from ..decide.ladder import NextStep
 from ..journal.assurance import covers
 from ..journal.records import StepRecord
+from ..learn.advice import StepAdvice
 from ..learn.learner import Learner
 from ..learn.repeats import Repeats
+from ..learn.rules.checks import is_whole, pinned_ahead, unconfirmed
 from ..learn.rules.learner import Rules
 from ..learn.rules.wordings import Wordings
 from ..loop import earnings
-from ..loop.environment import Environment, Failure, Observed
+from ..loop.environment import Failure, Observed
 from ..loop.workflow import Reviewable, Taken
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
@@ -33,7 +35,9 @@ class ListedSteps(Reviewable):
         """The state of a job with tools is not all in its belief, so no step of it comes again."""
         if self.environment.calls_tools:
             return ()
-        return (Repeats(), Rules(Wordings())) if run.domain._wording else (Repeats(),)
+        if not run.domain._wording:
+            return (Repeats(),)
+        return (Repeats(), Rules(Wordings()), StepAdvice())
 
     def completes(self, cursor: Cursor, seen: Observed) -> bool | Failure:
         if seen.record.tier in LEARNED:
@@ -55,7 +59,7 @@ class ListedSteps(Reviewable):
             return self.next_dispute(cursor)
         if len(cursor.goals) == 1:
             if cursor.step == root["end"]:
-                return _failure(cursor, self.environment, root) or finish(cursor)
+                return self._check(cursor, root) or finish(cursor)
             open_range(cursor)
         goal = cursor.goals[-1]
         if cursor.step < goal["end"]:
@@ -65,10 +69,29 @@ class ListedSteps(Reviewable):
         reviews = cursor.run.settings.strategy == "tac" and cursor.run.reviews and is_heard
         if reviews and not (is_learned and _spares_learned(cursor)) and self.unreviewed(cursor):
             return {"to": "review"}
-        failure = _failure(cursor, self.environment, goal)
-        cursor.goals.pop()
+        agenda = self._check(cursor, goal)
+        if cursor.goals[-1] is goal:  # unless going back has opened another range
+            cursor.goals.pop()
         # Steps that cost nothing need no checkpoint of their own.
-        return failure or (self.check_goals(cursor) if is_learned else WORK)
+        return agenda or (self.check_goals(cursor) if is_learned else WORK)
+
+    def _check(self, cursor: Cursor, goal: Goal) -> Agenda | None:
+        """Run the trusted check of a range that has closed, or that of the whole list."""
+        run, root, check = cursor.run, cursor.goals[0], goal["check"]
+        if check is None:
+            return None
+        name = "the goal" if goal is root else f"the check of step {cursor.step}"
+        if problem := self.environment.check(cursor, check).problem:
+            state = run.domain.brief(cursor.belief)
+            return {"to": "repair", "why": f"{name}, `{check}`, {problem}: {state}"}
+        pinned = run.domain.pins(check)
+        if pinned and not run.settings.max_disagreement and (void := unconfirmed(cursor, pinned)):
+            root["rules_from"] = void.stop
+            self.go_back(cursor, void.start)
+            return WORK
+        if goal is not root:
+            cursor.reach(check, goal)
+        return _note_passed(cursor, pinned)
 
     def next_step(self, cursor: Cursor, reach: int) -> NextStep:
         settings = cursor.run.settings
@@ -153,23 +176,6 @@ def step_case(cursor: Cursor, purpose: Purpose, index: int, belief: str, reach: 
     return {**case, "id": f"{case['id']} {index}", "prescribed": True, "step": index}
 
 
-def pinned_ahead(cursor: Cursor, index: int) -> tuple[frozenset[str], int]:
-    """What the next trusted check pins down, and the step count at which it runs.
-
-    It counts only if it pins the whole state, since a mistake could be copied into any other part.
-    """
-    root, domain, ahead = cursor.goals[0], cursor.run.domain, cursor.listed(index).ahead
-    check, end = (
-        (root["check"], root["end"]) if ahead is None else (cursor.listed(ahead).check, ahead + 1)
-    )
-    pinned = domain.pins(check) if check else frozenset[str]()
-    return pinned if _is_whole(cursor, pinned) else frozenset(), end
-
-
-def _is_whole(cursor: Cursor, pinned: frozenset[str]) -> bool:
-    return "*" in pinned or pinned >= cursor.run.domain._fields.names(cursor.belief)
-
-
 def open_range(cursor: Cursor) -> None:
     """Open the next subgoal: up to the next step with a check, or to a multiple of `RANGE`."""
     most = 1 if cursor.run.settings.checks == "every" else RANGE
@@ -178,22 +184,9 @@ def open_range(cursor: Cursor) -> None:
     cursor.goals[1:] = [new_goal(cursor.listed(last).check, cursor.snapshot(), last + 1)]
 
 
-def _failure(cursor: Cursor, environment: Environment, goal: Goal) -> Agenda | None:
-    """Run a goal's trusted check."""
-    domain, check = cursor.run.domain, goal["check"]
-    if check is None:
-        return None
-    name = "the goal" if goal is cursor.goals[0] else f"the check of step {cursor.step}"
-    if problem := environment.check(cursor, check).problem:
-        return {
-            "to": "repair",
-            "why": f"{name}, `{check}`, {problem}: {domain.brief(cursor.belief)}",
-        }
-    if goal is not cursor.goals[0]:
-        cursor.reach(check, goal)
-    pinned = domain.pins(check)
+def _note_passed(cursor: Cursor, pinned: frozenset[str]) -> Agenda | None:
     cursor.flush(pinned)
-    if _is_whole(cursor, pinned):
+    if is_whole(cursor, pinned):
         cursor.goals[0]["settled"] = cursor.step
         cursor.rate = cursor.rate.seen(0, cursor.memory["light"])
         cursor.memory["light"] = 0

@@ -9,6 +9,7 @@ from ...state.errors import InputError
 from ..options import (
     High,
     Json,
+    MaxDisagreement,
     Models,
     Rpm,
     Seed,
@@ -64,6 +65,7 @@ def estimate(
     sample: Annotated[
         int | None, Option(metavar="N", help="The rows or steps of the pilot: 20.")
     ] = None,
+    max_disagreement: MaxDisagreement = None,
     rpm: Rpm = None,
     target: Annotated[
         float | None, Option(metavar="T", help="The wanted chance that every step is right.")
@@ -113,10 +115,11 @@ def estimate(
             )
             models, given = (
                 flags.models(model or [], False),
-                flags.given(target=target, rpm=rpm),
+                flags.given(target=target, rpm=rpm, max_disagreement=max_disagreement),
             )
             raise typer.Exit(pilot.run(file, sample, models, given, json))
-        estimates.refuse("a pilot, with -f FILE", sample=sample, rpm=rpm)
+        piloting = {"sample": sample, "rpm": rpm, "max_disagreement": max_disagreement}
+        estimates.refuse("a pilot, with -f FILE", **piloting)
         if accuracy is None or steps is None:
             raise InputError("Give --accuracy and --steps, or -f FILE for a pilot.")
         if silent is None and trip is None:

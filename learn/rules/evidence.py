@@ -12,7 +12,7 @@ from .subject import Decided, Instance, Subject
 
 # A rule keeps its earliest cases, which its writers may have seen, and its latest.
 FIRST_CASES, LAST_CASES = 16, 8
-MOST_KINDS = 200
+MOST_KINDS = 1000
 
 
 def outcome(domain: Domain[Any], belief: Any, action: str) -> str | None:
@@ -46,6 +46,13 @@ def take_back(rule: Rule, step: int, trial: int) -> bool:
         if rule["status"] == "adopted" and rule["matched"] < trial:
             rule["status"] = "trial"
     return lost > 0
+
+
+def tally(rule: Rule, step: int, classes: Sequence[str]) -> None:
+    """Count a decision towards the trials of its values, once even if the run goes back."""
+    if classes and step > rule.get("tallied", -1):
+        counts, rule["tallied"] = rule.get("classes", {}), step
+        rule["classes"] = counts | {name: counts.get(name, 0) + 1 for name in classes}
 
 
 def note_kinds(rule: Rule, kinds: Sequence[str]) -> None:

@@ -29,13 +29,19 @@ class Rules:
         self._rules: list[Rule] = []
         self._latest: dict[str, Rule] = {}  # by subject
         self._due: list[Rule] = []
+        self._may_answer = False
 
     def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
+        if not self._may_answer:
+            return [*steps]
         found = ((step, self._latest.get(self._subject.name(step.detail))) for step in steps)
         return [settle(step, run, self._subject, rule) if rule else step for step, rule in found]
 
     def prepare(self, cursor: Cursor) -> int | None:
         self._follow(cursor)
+        self._may_answer = self._subject.may_answer(cursor)
+        if not self._may_answer:
+            return None
         name = self._subject.name(self._subject.detail(cursor, cursor.step))
         is_new = name not in self._latest and len(self._rules) < MOST_RULES
         if is_new and self._subject.recurs(cursor, name):
@@ -109,9 +115,10 @@ class Rules:
         run, subject, (at, action) = cursor.run, self._subject, case
         if not rule["code"]:
             return evidence.keep(run, rule, case)
+        evidence.tally(rule, at.step, subject.classes_in(case))
         answer = subject.apply(rule, rule["code"], at)
         if answer.action is None:
-            return None
+            return self._count(cursor, rule, 0)
         rule["rivals"] = [
             code
             for code in rule["rivals"]
@@ -130,7 +137,8 @@ class Rules:
 
     def _count(self, cursor: Cursor, rule: Rule, matched: int) -> None:
         rule["matched"] += matched
-        if rule["status"] == "trial" and rule["matched"] >= self._subject.trial:
+        counts = (rule.get("classes", {}).get(name, 0) for name in self._subject.classes)
+        if rule["status"] == "trial" and min([rule["matched"], *counts]) >= self._subject.trial:
             rule["status"] = "adopted"
             cursor.run.emit("rule", rule=rule["number"], status="adopted", subject=rule["subject"])
 

@@ -1,23 +1,31 @@
 """A migration's rule: the edit that the models made to some files is made to the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from ...decide.ladder import Decision, NextStep
-from ...decide.trial import Change, Contest, workbench
+from ...decide.trial import Candidate, Change, Contest, workbench
 from ...journal.records import StepRecord
 from ...runtime.cursor import Cursor
 from ...runtime.run import Run
+from ...state import trials
 from ...state.errors import Illegal
 from ...state.rules import Migration, audit_rate, is_drawn
 from ...state.schemas import seed_of
-from ...state.trials import Patch
+from ...state.trials import Outcome, Patch
 from .edits import Edit, learned
+from .usages import Usage, doubtful, usages
 
 # The files that a rule must get right, unseen, before it is used. Leaving one alone takes more.
 TRIAL, TRIAL_TO_LEAVE = 2, 4
 FIRST_EXAMPLES, LAST_EXAMPLES = 6, 10
+# The latest files from which it is known what the models leave in place.
+MOST_DECIDED = 100
+# Each change costs a run of the tests to confirm, so the models do a file with more.
+MOST_CHANGES = 12
 
 
 class EditRule:
@@ -25,6 +33,9 @@ class EditRule:
         self._run, self._bench = run, workbench(run)
         self._state = Migration(examples=[], matched=0, left=0, uses=0, void=None)
         self._edit = lru_cache(maxsize=2)(self._learn)
+        self._usages = lru_cache(maxsize=MOST_DECIDED)(lambda key: usages(run.journal.read(key)))
+        self._is_strict = not run.settings.max_disagreement
+        self._task = ""
 
     def _learn(self, *keys: str) -> Edit:
         return learned([(*self._run.journal.read(key),) for key in keys])
@@ -33,37 +44,76 @@ class EditRule:
         return None if text is None else self._edit(*self._state["examples"]).applied(text)
 
     def prepare(self, cursor: Cursor) -> int | None:
-        self._state = cursor.memory.get("migration", self._state)
-        if (void := self._state["void"]) is not None:
-            self._state = cursor.memory["migration"] = {**self._state, "void": None}
-        return void
+        header, root = self._run.header, cursor.goals[0]
+        self._task = "\n".join([header.get("system", ""), header["task"], *cursor.memory["facts"]])
+        state = self._state = cursor.memory.get("migration", self._state)
+        if state["void"] is not None:
+            self._state = cursor.memory["migration"] = {**state, "void": None}
+            return state["void"]
+        is_over = cursor.step == root["end"] and state["uses"] and not state.get("is_off")
+        if is_over and self._failing(self._bench.outcome(cursor.belief["commit"])):
+            self._state = cursor.memory["migration"] = {**state, "is_off": True}
+            self._run.emit("rule", rule=1, status="retired", subject="the repeated edit")
+            return next((n for n, _, record in cursor.history(0) if record.tier == "rule"), None)
+        return None
+
+    def _failing(self, outcome: Outcome) -> set[str]:
+        return {*trials.failing(outcome)} - {*self._bench.survey["flaky"]}
 
     def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
         return [self._settle(step) if isinstance(step, Change) else step for step in steps]
 
     def _settle(self, step: Change) -> Decision | NextStep:
         state, commit = self._state, step.belief["commit"]
-        if step.path is None or state["matched"] < TRIAL:
+        if step.path is None or state["matched"] < TRIAL or state.get("is_off"):
             return step
         if is_drawn(seed_of(self._run.header), step.index, audit_rate(state["uses"])):
             return step
-        text = self._bench.text(commit, step.path)
-        if (new := self._predicted(text)) is None or (
-            new == text and state["left"] < TRIAL_TO_LEAVE
-        ):
+        contest, text = Contest(step, self._run), self._bench.text(commit, step.path)
+        if self._is_strict and not (contest.before["listed"] and self._failing(contest.before)):
             return step
-        try:
-            patch = self._bench.read(commit, _as_edits(step.path, text or "", new), step.path)
-        except Illegal:
+        if text is None or (new := self._predicted(text)) is None or self._may_need_more(new):
             return step
-        assert isinstance(patch, Patch)
-        contest = Contest(step, self._run)
-        candidate = contest.enter(patch)
+        if new == text and (self._is_strict or state["left"] < TRIAL_TO_LEAVE):
+            return step
+        if (patch := self._patch(step, text, new)) is None:
+            return step
+        own = contest.enter(patch)
         contest.try_new()
-        if candidate.fault:
+        if own.fault or (self._is_strict and not self._confirms(contest, own, text, new)):
             return step
-        reason = "it is the edit that earlier files had"
-        return contest.won(candidate, "rule", reason, agreed=contest.before["listed"])
+        return contest.won(own, "rule", "it is the edit that earlier files had", agreed=False)
+
+    def _may_need_more(self, new: str) -> bool:
+        left = set[Usage]().union(*map(self._usages, self._state.get("decided", ())))
+        return any(doubtful(new, self._task, left, any_call=self._is_strict))
+
+    def _patch(self, step: Change, text: str, new: str) -> Patch | None:
+        edits = _as_edits(step.path or "", text, new)
+        try:
+            patch = self._bench.read(step.belief["commit"], edits, step.path)
+        except Illegal:
+            return None
+        assert isinstance(patch, Patch)
+        return patch
+
+    def _confirms(self, contest: Contest, candidate: Candidate, text: str, new: str) -> bool:
+        """Whether tests pass that failed before, and that fail with any one change left out."""
+        step, outcome = contest.step, candidate.outcome
+        assert outcome is not None
+        if outcome["passes"] <= contest.before["passes"]:
+            return False
+        if trials.are_about(self._failing(outcome), step.path or ""):
+            return False
+        halves = [*islice(_half_done(text, new), MOST_CHANGES + 1)]
+        patches = [own for half in halves if (own := self._patch(step, text, half))]
+        if len(halves) > MOST_CHANGES or len(patches) < len(halves):
+            return False
+        outcomes = self._bench.trials(contest.commit, patches)
+        if any(self._failing(own) <= self._failing(outcome) for own in outcomes):
+            return False
+        contest.confirm(candidate)
+        return not candidate.fault
 
     def observe(self, cursor: Cursor, before: Any, record: StepRecord) -> None:
         if not cursor.goals[0].get("is_migration"):
@@ -84,6 +134,7 @@ class EditRule:
         old, new = (self._bench.text(own["commit"], path) for own in (before, cursor.belief))
         if old is None or new is None:
             return
+        state["decided"] = [*state.get("decided", ()), self._run.journal.add(new)][-MOST_DECIDED:]
         if (predicted := self._predicted(old)) == new:
             state["matched" if new != old else "left"] += 1
             if state["matched"] == TRIAL and new != old:
@@ -109,6 +160,17 @@ class EditRule:
                     self._run.emit("rule", rule=1, status="retired", subject="the repeated edit")
                     return index
         return None
+
+
+def _half_done(text: str, new: str) -> Iterator[str]:
+    """The new text with each one of its changes left out, if it has several."""
+    old, made = text.splitlines(keepends=True), new.splitlines(keepends=True)
+    for tag, a, b, c, d in SequenceMatcher(None, old, made, autojunk=False).get_opcodes():
+        is_by_line = b - a == d - c
+        spans = [(n, n + 1, n + c - a, n + c - a + 1) for n in range(a, b)] * is_by_line
+        for start, stop, first, last in () if tag == "equal" else spans or [(a, b, c, d)]:
+            if (half := "".join([*made[:first], *old[start:stop], *made[last:]])) != text:
+                yield half
 
 
 def _as_edits(path: str, text: str, new: str) -> list[str]:

@@ -28,7 +28,7 @@ def settle(step: NextStep, run: Run, subject: Subject, rule: Rule) -> Decision |
     answer = subject.apply(rule, rule["code"], at)
     if answer.action is None:
         return step
-    record = StepRecord(answer.action, "rule", agreed=True, rule=rule["number"])
+    record = StepRecord(answer.action, "rule", rule=rule["number"])
     if not (margin := _margin(run, subject, rule, at, answer)):
         # The numbers of a row's outputs were worked out by the function, and are no assumptions.
         return Decision(record, given="" if subject.is_chained else answer.action)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ...runtime.cursor import Cursor
 from ...state.rules import Rule
+from ...state.settings import Settings
 
 # Begins the name of a kind of case for which one sample is check enough.
 EDGE = "~"
@@ -35,12 +36,32 @@ class Drafts:
     shown: int = 0  # how many of the first cases the writers saw
 
 
+def is_allowed(settings: Settings, *, is_checked: bool) -> bool:
+    """Whether a rule may answer. A check is enough only if its failure leads to a repair."""
+    return settings.max_disagreement > 0 or (is_checked and settings.max_repairs != 0)
+
+
 class Subject(Protocol):
     needs: int  # decided cases, before workers are asked for code
-    trial: int  # decisions to be predicted, before a rule is adopted
     tries: int  # times in a row that workers may be asked in vain
     is_chained: bool  # each step is decided by itself, so a check can ask for fewer samples
     is_checked: bool  # a goal lies ahead, whose failure takes wrong decisions back
+
+    @property
+    def trial(self) -> int:
+        """The decisions that a rule must predict before it is adopted."""
+        ...
+
+    def may_answer(self, cursor: Cursor) -> bool:
+        """Whether a check will confirm a rule's answer to the next step, or the user wants none."""
+        ...
+
+    @property
+    def classes(self) -> Sequence[str]:
+        """The values of a decision, each of which has a trial of its own."""
+        ...
+
+    def classes_in(self, case: Decided) -> Sequence[str]: ...
 
     def detail(self, cursor: Cursor, step: int) -> str: ...
 

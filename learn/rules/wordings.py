@@ -1,10 +1,13 @@
-"""Steps of a list that differ only in their numbers and quoted texts. They are decided blind."""
+"""Rules for the steps of a list that differ only in their numbers and quoted texts."""
 
+import re
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache, partial
+from typing import Any
 
 from ...decide import worker
 from ...decide.evaluator import Evaluator
@@ -14,22 +17,45 @@ from ...sandbox import branches, inspection, python
 from ...state.errors import RedFlag
 from ...state.rules import Rule
 from ...state.text import digest
-from .subject import EDGE, Answer, Decided, Drafts, Instance
-from .templates import filled, mark, marks, templates, wording
+from . import prompts
+from .checks import confirmable, pinned_ahead
+from .subject import EDGE, Answer, Decided, Drafts, Instance, is_allowed
+from .templates import filled, is_numbered, mark, marks, masked, templates, wording
 
 # A shorter list, or a rarer wording, is not worth the risk of one decision for many steps.
 SHORTEST_LIST, LEAST_USES = SHORT_RUN + 1, 50
 # How often a wording recurs is judged by this many of the coming steps.
 WINDOW = 2000
 MOST_WATCHED = 4
+# Under a check, a number that a rule leaves out is taken to be a label after so many values.
+LABEL_VALUES = 8
 
 
 class Wordings:
     needs, trial, tries = 0, 3, 3
     is_chained, is_checked = True, False
+    classes = ()
 
     def __init__(self) -> None:
-        self._window: tuple[str, range, Counter[str]] = ("", range(0), Counter())
+        self._window: tuple[object, range, Counter[str]] = (None, range(0), Counter())
+        self._varying: dict[str, set[int]] = {}  # by wording, the places of its numbers that do
+        self._is_pinned = False  # a check lies ahead of the step at hand
+        self._facts: Sequence[str] | None = None
+        self._said = ""  # all that the user said besides the steps
+
+    def may_answer(self, cursor: Cursor) -> bool:
+        run, root, facts = cursor.run, cursor.goals[0], cursor.memory["facts"]
+        if "steps" not in root or root["end"] < SHORTEST_LIST:
+            return False
+        if facts is not self._facts:
+            said = [run.header.get("system", ""), run.header["task"], *facts]
+            self._facts, self._said = facts, "\n".join(said)
+        is_open = root.get("rules_from", 0) <= cursor.step < root["end"]
+        self._is_pinned = is_open and bool(pinned_ahead(cursor, cursor.step)[0])
+        return is_allowed(run.settings, is_checked=self._is_pinned)
+
+    def classes_in(self, case: Decided) -> Sequence[str]:
+        return ()
 
     def detail(self, cursor: Cursor, step: int) -> str:
         root = cursor.goals[0]
@@ -39,22 +65,32 @@ class Wordings:
         return wording(detail)[0]
 
     def recurs(self, cursor: Cursor, name: str) -> bool:
-        end = cursor.goals[0]["end"]
-        if end < SHORTEST_LIST or not name:
+        if not name:
             return False
-        key, window, counts = self._window
+        end, (key, window, counts) = cursor.goals[0]["end"], self._window
         if key != cursor.steps["key"] or cursor.step not in window[: WINDOW // 2]:
             window = range(cursor.step, min(end, cursor.step + WINDOW))
-            counts = Counter(self.name(cursor.listed(step).do) for step in window)
+            counts = Counter(
+                self.name(text)
+                for text, is_checked in confirmable(cursor, window)
+                if is_allowed(cursor.run.settings, is_checked=is_checked)
+            )
             self._window = (cursor.steps["key"], window, counts)
         return counts[name] > 3 and counts[name] * (end - cursor.step) >= LEAST_USES * len(window)
 
     def write(self, cursor: Cursor, rule: Rule, cases: Sequence[Decided]) -> Drafts:
-        """With no value in sight, a worker cannot answer a condition with the branch at hand."""
+        """With no value in sight, a worker cannot answer a condition with the branch at hand.
+
+        The step's own numbers are hidden too. Where a check confirms every answer, they are shown
+        at every other attempt, since small models write better code for a concrete step.
+        """
         run, domain = cursor.run, cursor.run.domain
         assert domain._wording is not None
         at = cases[-1][0] if cases else Instance(0, cursor.belief, self.detail(cursor, cursor.step))
-        situation = f"{domain._wording.blind(at.belief)}\nStep: {at.detail}"
+        is_masked = run.settings.max_disagreement or rule["writes"] % 2
+        names = self._names(cursor, at) if is_masked else {}
+        form = domain._wording.blind({**dict.fromkeys(names.values(), 0), **at.belief})
+        situation = prompts.for_wording(form, masked(at.detail, names), is_masked=bool(names))
         case = cursor.case("step", domain.dump(at.belief), situation, run.settings.workers)
         case["id"], case["prescribed"] = f"{case['id']} rule {rule['writes']}", True
         evaluator, actions = Evaluator(domain, case, at.belief), Counter[str]()
@@ -63,20 +99,38 @@ class Wordings:
         for reply in run.sampler.gateway.gather(asked):
             with suppress(RedFlag):
                 actions[evaluator.read(worker.entries(evaluator, reply))] += 1
-        found = (code for a, _ in actions.most_common() for code in templates(a, at.detail))
+        found = (code for a, _ in actions.most_common() for code in templates(a, at.detail, names))
         # Code that uses more of the step's numbers is less likely to have dropped a part of it.
         return Drafts(sorted(dict.fromkeys(found), key=lambda c: -len(marks(c))), at.detail)
+
+    def _names(self, cursor: Cursor, at: Instance) -> dict[int, str]:
+        """By its place, an unused name for each number that differs among the wording's steps."""
+        name, slots = wording(at.detail)
+        if name not in self._varying:
+            coming = (other for other, _ in self._window[2].most_common(WINDOW // 4))
+            self._varying |= _varying(cursor, {name, *coming})
+        taken, tail = {*at.belief, *re.findall(r"\w+", f"{self._said} {at.detail}")}, ""
+        while any(f"n{place + 1}{tail}" in taken for place in range(len(slots))):
+            tail += "_"
+        numbers = (place for place in sorted(self._varying[name]) if slots[place][0].isdigit())
+        return {place: f"n{place + 1}{tail}" for place in numbers}
 
     def attack(self, cursor: Cursor, rule: Rule, cases: Sequence[Decided]) -> list[str]:
         return []
 
     def apply(self, rule: Rule, code: str, instance: Instance) -> Answer:
-        action, kinds, tests = _for_step(code, rule["origin"], instance.detail)
+        action, changed, left_out, tests = _for_step(code, rule["origin"], instance.detail)
         if code != rule["code"]:
             return Answer(action)
         belief = instance.belief
-        kinds = [*kinds, f"variables {_names(tuple(belief))}", *_edges(instance)]
-        if sum(kind.startswith("branch ") for kind in rule["kinds"]) < 2 * tests:
+        kinds = [
+            *changed,
+            *(kind for p, kind in left_out.items() if not self._is_label(rule, instance, p)),
+            f"variables {_names(tuple(belief))}",
+            *_edges(instance),
+            *_mentions(instance, self._said),
+        ]
+        if tests and sum(kind.startswith("branch ") for kind in rule["kinds"]) < 2 * tests:
             try:
                 taken = python.execute(branches.traced(action)[0], belief)[branches.TAKEN]
             except python.CodeError:
@@ -84,27 +138,44 @@ class Wordings:
             kinds += [f"branch {number}" for number in taken]
         return Answer(action, kinds)
 
+    def _is_label(self, rule: Rule, instance: Instance, place: int) -> bool:
+        if place == 0 and is_numbered(instance.detail, instance.step):
+            return True
+        seen = (kind for kind in rule["kinds"] if kind.startswith(f"{mark(place)} is "))
+        return self._is_pinned and len([*seen]) >= LABEL_VALUES
+
     def unconfirmed(self, cursor: Cursor) -> int:
         return cursor.goals[0].get("settled", 0)
 
 
+def _varying(cursor: Cursor, names: Collection[str]) -> dict[str, set[int]]:
+    """For each of these wordings, the places whose value is not the same all through the list."""
+    found: dict[str, set[int]] = {name: set() for name in names}
+    firsts: dict[str, tuple[str, ...]] = {}
+    for index in range(cursor.goals[0]["end"]):
+        name, slots = wording(cursor.listed(index).do)
+        if name in found and slots != (first := firsts.setdefault(name, slots)):
+            found[name].update(place for place, slot in enumerate(slots) if slot != first[place])
+    return found
+
+
 @lru_cache(maxsize=4096)
-def _for_step(code: str, origin: str, step: str) -> tuple[str, list[str], int]:
-    """The action, what is new about the step's numbers, and how many tests the action makes.
+def _for_step(code: str, origin: str, step: str) -> tuple[str, list[str], dict[int, str], int]:
+    """The action, the kinds for the new numbers that it uses and leaves out, and its tests.
 
     Code that leaves out a number has drawn some conclusion from it, which may hold of no other.
     A number that only repeats one that it uses is not left out.
     """
     slots, first = wording(step)[1], wording(origin)[1]
     used = {(first[place], slot) for place, slot in enumerate(slots) if mark(place) in code}
-    kinds = [
-        f"another {mark(place)}"
-        if (first[place], slot) in used
-        else f"{mark(place)} is {slot[:80]}"
-        for place, slot in enumerate(slots)
-        if slot != first[place]
-    ]
-    return filled(code, slots), kinds, _tests(filled(code, first))
+    new = {place: slot for place, slot in enumerate(slots) if slot != first[place]}
+    left_out = {p: f"{mark(p)} is {_short(s)}" for p, s in new.items() if (first[p], s) not in used}
+    changed = [f"another {mark(place)}" for place in new if place not in left_out]
+    return filled(code, slots), changed, left_out, _tests(filled(code, first))
+
+
+def _short(slot: str) -> str:
+    return slot if len(slot) <= 80 else digest(slot)
 
 
 @lru_cache(maxsize=256)
@@ -117,6 +188,10 @@ def _names(names: tuple[str, ...]) -> str:
     return digest(" ".join(sorted(names)))
 
 
+def _watched(belief: Mapping[str, Any]) -> list[tuple[str, int | Fraction]]:
+    return [pair for pair in belief.items() if isinstance(pair[1], int | Fraction)][:MOST_WATCHED]
+
+
 @lru_cache(maxsize=4096)
 def _bounds(step: str) -> list[Fraction]:
     """The numbers of a step that has a condition, in the order of their size."""
@@ -126,8 +201,7 @@ def _bounds(step: str) -> list[Fraction]:
 def _edges(instance: Instance) -> Iterator[str]:
     """Where a condition that was left out, or is off by one, would show."""
     bounds = _bounds(instance.detail)
-    held = (pair for pair in instance.belief.items() if isinstance(pair[1], int | Fraction))
-    for name, value in [*held][:MOST_WATCHED] if bounds else ():
+    for name, value in _watched(instance.belief) if bounds else ():
         if value < 0:
             yield f"{EDGE}{name} is negative"
         for place, bound in enumerate(bounds):
@@ -135,3 +209,22 @@ def _edges(instance: Instance) -> Iterator[str]:
                 yield f"{EDGE}{name} {'is' if value == bound else 'is over'} number {place}"
             if bound > 1 and value > bound and value % bound == 0:
                 yield f"{EDGE}{name} is a multiple of number {place}"
+
+
+@lru_cache(maxsize=4)
+def _stated(said: str) -> tuple[list[Fraction], str]:
+    return sorted(numerals.written(said)), said.casefold()
+
+
+def _mentions(instance: Instance, said: str) -> Iterator[str]:
+    """Where a condition of the task would show: at and between its numbers, and at its words."""
+    (bounds, words), slots = _stated(said), wording(instance.detail)[1]
+    for place, slot in enumerate(slots):
+        if not slot[0].isdigit() and slot[1:-1].casefold() in words:
+            yield f"{EDGE}{mark(place)} is {_short(slot)}"
+    if bounds:
+        own = [(mark(p), Fraction(slot)) for p, slot in enumerate(slots) if slot[0].isdigit()]
+        for name, value in [*own, *_watched(instance.belief)]:
+            place = bisect_left(bounds, value)
+            relation = "is" if value in bounds[place : place + 1] else "is under"
+            yield f"{EDGE}{name} {relation} the task's number {place}"

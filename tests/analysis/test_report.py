@@ -361,7 +361,8 @@ def test_a_doubtful_steps_link_opens_its_debate_as_a_conversation(run, tab):
 
 
 def test_a_rule_is_shown_with_its_evidence_and_its_steps(run, tab):
-    run({"steps": [f"Add {n} <i>{'W' * 90}</i>" for n in range(300)]}, Scripted(worker=adding))
+    steps = [f"Add {n} <i>{'W' * 90}</i>" for n in range(300)]
+    run({"steps": steps, "goal": "value == 44850"}, Scripted(worker=adding))
     tab, shown = tab(), cli("show", "r").stdout
     for text in (shown, tab.inner_text("#rules")):
         assert "value += \u27e81\u27e9" in text and "It matched 3 decisions" in text

@@ -56,12 +56,26 @@ def test_repeated_rows_and_shared_calls_are_counted_and_so_is_an_earlier_run(
     assert (again["remembered"], again["calls"], again["cost_usd"]) == (count, 0, 0)
 
 
-def test_a_list_is_forecast_with_its_rules_and_without(cli, data, write):
-    steps = [f"{verb} {number}" for number in range(400) for verb in ("Add", "Subtract")]
-    job = ("-f", write("task.json", {"steps": steps}))
+STEPS = [f"{verb} {number}" for number in range(400) for verb in ("Add", "Subtract")]
+
+
+def test_a_list_with_no_check_is_forecast_without_rules_and_told_of_them(cli, data, write):
+    job = ("-f", write("task.json", {"steps": STEPS, "goal": "value >= 0"}))
+    forecast = data("estimate", *job)
+    assert forecast["calls"] > 2 * len(STEPS) > 10 * forecast["otherwise"]["rules"]["calls"]
+    assert "or with --max-disagreement 0.02" in cli("estimate", *job).stdout
+    assert data("estimate", *job, "--max-disagreement", 0.02)["calls"] < len(STEPS) / 5
+
+
+@pytest.mark.parametrize(
+    "more",
+    [{"goal": "value == 0"}, {"steps": [*STEPS, {"do": "Add 1", "check": "value == 1"}]}],
+)
+def test_a_list_with_a_check_is_forecast_with_its_rules_and_without(cli, data, write, more):
+    job = ("-f", write("task.json", {"steps": STEPS} | more))
     forecast = data("estimate", *job)
     assert forecast["calls"] == pytest.approx(data("run", *job)["usage"]["calls"], rel=0.35)
-    assert forecast["otherwise"]["no_rules"]["calls"] > 2 * len(steps)
+    assert forecast["otherwise"]["no_rules"]["calls"] > 2 * len(STEPS)
     assert "if the workers cannot write rules" in cli("estimate", *job).stdout
 
 

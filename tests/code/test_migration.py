@@ -7,13 +7,17 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from repositories import commits, edit, git, needs_sandbox, patch, repository, write
+from repositories import UNITTEST, commits, edit, git, needs_sandbox, patch, repository, write
+from scripted import Scripted
 
+from tachava import Code, Settings, create_solver
 from tachava.domains.code import actions
 from tachava.learn.rules.edits import learned
+from tachava.learn.rules.usages import doubtful, usages
 from tachava.state.errors import Illegal
 
 EXAMPLE = Path(__file__).parents[2] / "examples/code/migration"
+LOOSE = {"max_disagreement": 0.02}
 ARGUMENTS = ["a", "'x, y'", "f(1, 2)", "b + 1", "items[0]", "{'k': 1}"]
 
 
@@ -52,7 +56,7 @@ def many(count, special=()):
 def test_a_file_that_cannot_be_done_is_flagged_and_the_rest_go_on(solve):
     worker = migrating(lambda text: text.replace("old_name", "new_name").replace("old_x", "BROKEN"))
     repo = many(30, special=[1, 20])
-    output = solve(repo, worker, each="src/**/*.txt", test="sh check.sh")
+    output = solve(repo, worker, each="src/**/*.txt", test="sh check.sh", settings=LOOSE)
     assert (output["status"], output["flagged"]) == ("failed", 2)
     assert len(output["result"]["files"]) == 28 and output["decided_by"]["rule"] > 15
     assert sum("is left as it was" in note for note in output["assumptions"]) == 2
@@ -67,10 +71,86 @@ def test_a_rule_that_an_audit_refutes_is_taken_back(solve, monkeypatch):
         return text if int(re.search(r"\d+", text)[0]) < 6 else text.replace("new_", "newer_")
 
     repo = many(12)
-    output = solve(repo, migrating(change), each="src/*", test="sh check.sh")
+    output = solve(repo, migrating(change), each="src/*", test="sh check.sh", settings=LOOSE)
     branch = output["result"]["branch"]
     assert (output["rollbacks"], commits(repo, branch)) == (1, 12)
     assert git(repo, "grep", "-c", "newer_", branch).count("\n") == 6
+
+
+TESTS = """import pathlib, unittest
+def read(n): return pathlib.Path(f"src/m{{n:02}}.txt").read_text()
+class Files(unittest.TestCase): pass
+for n in range({count}):
+    def test(self, n=n):
+        text = read(n)
+        self.assertTrue({check})
+    setattr(Files, f"test_m{{n:02}}", test)
+"""
+
+
+def to_fetch(text):
+    return text.replace("get(", "fetch(").replace("put(", "store(")
+
+
+def migrated(check, task, *, last="y = put(b)\n", each="", more="", **settings):
+    """Eight files of one call, of which the last has more. All must come out right."""
+    files = {f"src/m{n:02}.txt": f"x = get({n})\n{each}" for n in range(8)}
+    files["src/m07.txt"] += last
+    repo = repository({**files, "test_files.py": TESTS.format(count=8, check=check) + more})
+    domain, model = Code(repo, test=UNITTEST, each="src/*"), Scripted(patch=migrating(to_fetch))
+    solver = create_solver(model, domain=domain, settings=Settings(seed=1, **settings))
+    output = solver.invoke({"task": task})
+    made = {path: git(repo, "show", f"{output['result']['branch']}:{path}") for path in files}
+    assert made == {path: to_fetch(text) for path, text in files.items()}
+    assert output["status"] == "succeeded"
+    return output
+
+
+@pytest.fixture
+def unaudited(monkeypatch):
+    monkeypatch.setattr("tachava.learn.rules.migration.is_drawn", lambda *_: False)
+
+
+@needs_sandbox
+@pytest.mark.parametrize(
+    ("task", "limit", "level"),
+    [("Replace get and put.", 0.02, "unchecked"), ("Leave the old API.", 0, "verified")],
+)
+def test_a_late_file_with_a_second_call_goes_to_the_models(unaudited, task, limit, level):
+    check = "'get(' not in text" if level == "verified" else "text"
+    output = migrated(check, task, max_disagreement=limit)
+    assert output["assurance"][level] >= output["decided_by"]["rule"] == 3
+
+
+@needs_sandbox
+@pytest.mark.parametrize("check", ["text", "'fetch(' in text"])
+def test_tests_that_pass_on_a_half_done_file_confirm_no_rule(unaudited, check):
+    output = migrated(check, "Replace get.", last="", each="y = 1\nz = get(y)\n")
+    assert "rule" not in output["decided_by"]
+
+
+@needs_sandbox
+def test_the_models_do_a_rules_files_if_a_test_fails_at_the_end(unaudited, monkeypatch):
+    monkeypatch.setattr("tachava.learn.rules.migration.doubtful", lambda *_, **__: ())
+    more = "Files.test_whole = lambda _: _.assertNotIn('put(', read(7))\n"
+    output = migrated("'get(' not in text", "Leave the old API.", more=more)
+    assert output["rollbacks"] == 1 and "rule" not in output["decided_by"]
+
+
+@pytest.mark.parametrize(
+    ("text", "any_call", "names"),
+    [
+        ("old.put(a)", False, {"put"}),
+        ("import old\nold.get(a)", False, {"old"}),
+        ("new.Put(a); other(b)", False, {"Put"}),
+        ("def own(): other(b)\nown()", True, {"other"}),
+        ("cache.put(a); print(a)", True, set()),
+    ],
+)
+def test_a_use_is_doubtful_until_the_models_have_left_one_like_it(text, any_call, names):
+    left = usages("cache.put(x); print(old.get(x))")
+    found = doubtful(text, "Drop put from old.", left, any_call=any_call)
+    assert {usage.name for usage in found} == names
 
 
 @pytest.mark.parametrize(

@@ -12,16 +12,19 @@ from tachava import Instructions, Rows, Settings, create_solver
 from tachava.domains.hanoi import Hanoi
 from tachava.journal.journal import Journal
 from tachava.learn.rules import functions
+from tachava.state import values
 
 THREAD = {"configurable": {"thread_id": "t"}}
 WRAP = "Add 1, but if the value is 99 go back to 0"
 
 
 def solver_for(model, domain=None, **settings):
+    """Unconfirmed rules are on, unless there is a goal."""
+    limit = 0 if domain and domain.goal else 0.02
     return create_solver(
         model,
         domain=domain or Instructions(),
-        settings=Settings(seed=1, **settings),
+        settings=Settings(**{"seed": 1, "max_disagreement": limit, **settings}),
         checkpointer=InMemorySaver(),
         store=InMemoryStore(),
     )
@@ -45,12 +48,12 @@ def worker(blind, sighted):
     return Scripted(worker=lambda call: blind if seen(call) is None else sighted(seen(call)))
 
 
-def test_a_recurring_wording_is_paid_for_once_and_is_agreed_but_not_verified():
+def test_a_recurring_wording_is_paid_for_once_and_its_answers_are_unchecked():
     model = Scripted()
     state, (rule,), steps = solve(model, [f"Add {n}" for n in range(600)])
     assert state["result"] == {"value": sum(range(600))} and len(model.calls) < 40
     assert state["decided_by"] == {"rule": 597, "vote": 3}
-    assert state["assurance"] == {"verified": 0, "agreed": 600, "unchecked": 0}
+    assert state["assurance"] == {"verified": 0, "agreed": 3, "unchecked": 597}
     assert rule["audits"] == sum(bool(step.votes) for step in steps[3:]) > 2
 
 
@@ -94,7 +97,7 @@ def test_a_rival_that_differs_has_the_step_voted_on_and_takes_over_with_no_step_
 
 @pytest.mark.parametrize("goal", [None, "value == 580"])
 def test_the_steps_of_a_retired_rule_are_put_right_by_its_successor(goal):
-    right, wrong = "value += 1 + min(1, value // 20)", "value += 1"
+    right, wrong = "value += 1 + (value >= 20)", "value += 1"
     drafts = iter([wrong] * 3)
     model = Scripted(worker=lambda call: next(drafts, right) if seen(call) is None else right)
     state, rules, steps = solve(model, ["Grow"] * 300, Instructions(goal=goal))
@@ -187,12 +190,13 @@ def test_a_right_policy_comes_back_when_the_vote_that_retired_it_is_taken_back(m
     assert rules[-1]["status"] == "adopted" and state["decided_by"]["rule"] > 300
 
 
+# At this limit a function's trial is 20 rows.
+ROWS = {"rows_per_call": 1, "margin": 2, "max_disagreement": 0.14}
 FEE = "def decide(row):\n    return {'fee': 2 * row['kilos']}"
 
 
 def fees(count, monkeypatch, code, conditions=(), heavy=10**6):
     monkeypatch.setattr(functions, "LEAST_ROWS", 100)
-    monkeypatch.setattr(functions.RowFunction, "trial", 20)
     codes = iter(code)
     model = Scripted(
         worker=lambda call: f"fee = {2 * min(heavy, call.row['kilos'])}",
@@ -200,7 +204,7 @@ def fees(count, monkeypatch, code, conditions=(), heavy=10**6):
         suspects={"conditions": list(conditions)},
     )
     domain = Rows([{"kilos": n} for n in range(count)], outputs={"fee": "int"})
-    state, rules, steps = solve(model, {"task": "Give the fee."}, domain, rows_per_call=1, margin=2)
+    state, rules, steps = solve(model, {"task": "Give the fee."}, domain, **ROWS)
     return state, rules, [int(re.search(r"\d+", step.outputs)[0]) for step in steps]
 
 
@@ -236,3 +240,52 @@ def test_a_function_may_pass_a_row_up(monkeypatch):
 def test_code_that_does_not_fit_decides_no_row(code, monkeypatch):
     state, (rule,), _ = fees(120, monkeypatch, [code])
     assert (state["decided_by"], rule["status"]) == ({"vote": 120}, "failed")
+
+
+def sorting(rows, decide, code, monkeypatch, outputs, task="Sort the row.", **settings):
+    monkeypatch.setattr(functions, "LEAST_ROWS", 100)
+    model = Scripted(worker=lambda call: f"out = {decide(call.row)!r}", function={"code": code})
+    domain = Rows(rows, outputs={"out": outputs})
+    state, _, steps = solve(model, {"task": task}, domain, **ROWS | settings)
+    assert [values.load(step.outputs)["out"] for step in steps] == [*map(decide, rows)]
+    return state, model
+
+
+@pytest.mark.parametrize("limit", [0, 0.14])
+def test_a_function_that_tests_for_one_word_does_not_decide_rows_with_another(limit, monkeypatch):
+    notes = {170: "waived", 230: "no charge", 231: "Waived!"}
+    rows = [{"kilos": n, "note": notes.get(n, ["fragile", "free"][n % 2])} for n in range(250)]
+    code = "def decide(row):\n    return {'out': 0 if 'free' in row['note'] else 2 * row['kilos']}"
+
+    def fee(row):
+        return 2 * row["kilos"] * (row["note"] == "fragile")
+
+    state, model = sorting(rows, fee, code, monkeypatch, "int", max_disagreement=limit)
+    assert bool(model.count("function")) == bool(limit) and "rule" not in state["decided_by"]
+
+
+@pytest.mark.parametrize("early", [0, 20_000])
+def test_a_function_waits_until_it_is_shown_to_hold_for_a_rare_value(early, monkeypatch):
+    rows = [{"amount": early if n == 9 else -5 * (n == 140), "n": n} for n in range(150)]
+    code = "def decide(row):\n    return {'out': 'odd' if row['amount'] > 9999 else 'fine'}"
+    state, _ = sorting(
+        rows, lambda row: "odd" if row["amount"] else "fine", code, monkeypatch, ["odd", "fine"]
+    )
+    assert "rule" not in state["decided_by"]
+
+
+def test_a_function_is_adopted_once_each_value_has_passed_its_trial(monkeypatch):
+    code = "def decide(row):\n    return {'out': row['n'] % 4 == 0}"
+    rows = [{"n": n} for n in range(250)]
+    state, _ = sorting(rows, lambda row: row["n"] % 4 == 0, code, monkeypatch, "bool")
+    assert 80 < state["decided_by"]["vote"] < 140
+
+
+@pytest.mark.parametrize("is_small", [False, True])
+def test_a_functions_writer_sees_whole_rows_and_examples_only_if_it_needs_them(
+    is_small, monkeypatch
+):
+    rows = [{"n": n, "text": "word " * 300 + "end"} for n in range(120)]
+    _, model = sorting(rows, len, "", monkeypatch, "int", profile={"needs_examples": is_small})
+    asked = model.asked("function")[0]
+    assert asked.last.count("word end'") == 6 and ("kilos" in asked.text) == is_small

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tachava.learn.rules.templates import filled, templates, wording
+from tachava.learn.rules.templates import filled, is_numbered, masked, templates, wording
 from tachava.sandbox import branches, python
 from tachava.state.rules import LEAST_RATE, audit_rate, is_drawn
 
@@ -18,7 +18,7 @@ def carried_over(action, step, other):
     ("action", "step", "other", "expected"),
     [
         ("value += 5", "Add 5", "Add 1,250.5", "value += 1250.5"),
-        ("value += 5", "Day 5: Add 5", "Day 6: Add  7", "value += 7"),
+        ("value += 5", "Day 4: Add 5", "Day 6: Add  7", "value += 7"),
         ("value *= 1.15", "Add 15%", "Add 8%", "value *= (1 + 8 / 100)"),
         ("é = 'é'; n -= 3", "Lose 3 now.", "Lose 40 now.", "é = 'é'; n -= 40"),
         ("names.append('Al')", 'Put "Al" in', 'Put "O\'Neil" in', 'names.append("O\'Neil")'),
@@ -36,6 +36,39 @@ def test_a_template_takes_another_steps_numbers_and_texts(action, step, other, e
 )
 def test_steps_that_differ_in_more_than_a_plain_number_have_their_own_wordings(one, other):
     assert wording(one)[0] != wording(other)[0]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Till 1: add 5", "Till 2: add 5"),
+        ("Withdraw 9000. Then add 5", "Deposit 9000. Then add 5"),
+        ("3) Add 5", "4) Add 5"),
+        ("Append a b", "Append a  b"),
+    ],
+)
+def test_no_word_or_number_of_a_step_is_dropped(one, other):
+    assert wording(one) != wording(other)
+
+
+def test_only_a_steps_own_place_in_the_list_is_numbering():
+    assert all(is_numbered(f"{label} Add 5", 16) for label in ("17.", "17)", "Step 17:", "#17:"))
+    assert not any(is_numbered(f"{label} Add 5", 16) for label in ("18.", "Day 17:", "17.5:"))
+
+
+@pytest.mark.parametrize(
+    ("action", "expected"),
+    [
+        ("kg += n2 * (3 if n2 > 5 else 4)", ["kg += 8.5 * (3 if 8.5 > 5 else 4)"]),
+        ("kg += n2.real", ["kg += (8.5).real"]),
+        ("n2 = 1; kg += n2", []),
+        ("label = f'{n2}'", []),
+    ],
+)
+def test_a_number_that_the_writer_saw_as_a_name_is_filled_in_only_there(action, expected):
+    step, names = "In bay 7 load 5kg", {1: "n2"}
+    assert masked(step, names) == "In bay 7 load n2 kg"
+    assert [filled(code, ("7", "8.5")) for code in templates(action, step, names)] == expected
 
 
 def test_a_literal_that_may_be_there_by_chance_is_read_both_ways():
