@@ -20,6 +20,7 @@ from ..learn import outlook
 from ..loop.earnings import turns_heard
 from ..models import roster
 from ..models.stamp import is_named
+from ..state.profile import common
 from ..state.seating import FIRST_SIZE
 from ..state.settings import Settings
 from ..state.sheet import StoredRows
@@ -165,8 +166,12 @@ def checked_steps(whole: Job) -> int:
 def _sharing(book: RowSet, settings: Settings, cast: roster.Cast, trial: Trial) -> Sharing | None:
     if (reply := book.reply) is None or settings.strategy not in ("tac", "vote"):
         return None
+    profile = common(seat.profile(settings) for seat in cast["worker"])
+    if profile.one_row_per_call:
+        return None
+    room = batch.room_of(profile, writes_text=book.writes_text) * CHARACTERS_A_TOKEN
     length = sum(len(book.text(index)) for index in range(book.count)) / book.count
-    most = min(batch.rows_within(reply.outputs or {}, settings), int(batch.ROOM / length))
+    most = min(batch.rows_within(reply.outputs or {}, settings), int(room / length))
     size = trial.state["memory"].get("sharing", [most])[0]
     most = size if size < min(most, FIRST_SIZE) else most  # the pilot's audits spoke against more
     tokens = None if book.has_labels else length / CHARACTERS_A_TOKEN
