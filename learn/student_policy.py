@@ -97,7 +97,7 @@ def stretch(rows: int) -> int:
 
 def most_ahead(student: Student | None, row: int) -> float:
     """Rows that are put to the models ahead of the run are lost to a student that still learns."""
-    if not (student and student["model"]) or student["status"] == "given up":
+    if not student or student["status"] == "given up":
         return math.inf
     is_grown = student["status"] == "adopted" and student["trained"] >= MOST_EXAMPLES
     return math.inf if is_grown else GROWTH * (row - student["wary"])

@@ -59,7 +59,7 @@ def withdrawals(rng, is_large):
     odd = rare(rng, count := step_count(rng, is_large))
     amounts = (rng.randint(1000, 9000) if n in odd else 50 for n in range(count))
     steps = [f"Withdraw {amount}. Then add {rng.randint(60, 900)}" for amount in amounts]
-    return StepList({"balance": 10_000}, steps, has_goal=rng.random() < 0.5)
+    return StepList({"balance": 10_000}, steps, has_goal=not is_large)
 
 
 def tariff(rng, is_large):
@@ -113,7 +113,8 @@ def changed_policy(rng, is_large):
 
 
 def fees(rng, is_large):
-    odd = rare(rng, count := rng.randint(1050, 1100) if is_large else rng.randint(3, 60))
+    count = rng.randint(1050, 1100) if is_large else rng.randint(3, 60)
+    odd = rare(rng, count, 0.003)
     usual = ["fragile", "leave at the door", "free", "call first"]
     notes = (rng.choice(FREE[1:] if n in odd else usual) for n in range(count))
     rows = [{"kilos": rng.randint(1, 150), "note": note} for note in notes]
@@ -161,7 +162,7 @@ def long_answers(rng, is_large):
 
 def few_labels(rng, is_large):
     """The user books a shop's large orders as assets, and its small ones as the models do."""
-    large, trips = rng.randint(2, 4), rng.choice([0, 5, 35])
+    large, trips = rng.randint(3, 4), rng.choice([0, 5, 35])
     amounts = [*rng.sample(range(2000, 9000), large), *rng.sample(range(5, 200), 60)]
     rows = [{"text": "Order from Office World", "amount": amount} for amount in amounts]
     labels = dict.fromkeys(range(large), "asset")
