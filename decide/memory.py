@@ -5,8 +5,11 @@ It holds only what the models or the user decided, and never a shortcut's or a p
 
 import hashlib
 import json
+import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
 from itertools import islice
+from typing import Any
 
 from ..journal.labels import Labels, Outputs
 from ..journal.memory import Remembered, Shelf
@@ -15,6 +18,7 @@ from ..models.stamp import is_named, stamp_of
 from ..runtime.run import Run
 from ..state import values
 from ..state.settings import LIMITS
+from ..state.sheet import StoredRows
 from . import row_prompt
 from .ladder import Decision, NextStep
 
@@ -27,7 +31,7 @@ _BY_MODELS = ("vote", "expert", "debate")
 _NO_BEARING = {
     *LIMITS,
     *("reuse", "keep_samples", "service_tier", "actions_per_call"),
-    *("max_disagreement", "max_reply_tokens"),
+    "max_disagreement",
 }
 # Stored digests hold these settings, so they are always in it. Any other counts once it is set.
 _ALWAYS = {
@@ -43,6 +47,8 @@ def job_of(run: Run, context: str, state: object, labels: Mapping[int, Outputs])
     reply, cast = run.domain._fields.reply, run.sampler.gateway.cast
     chosen = run.settings.model_dump(exclude=_NO_BEARING, exclude_defaults=True)
     in_every_prompt = {key: own for key in ("system", "media") if (own := run.header.get(key))}
+    if not run.window.fits(context, values.dump(state)):  # the window decides what is shown of it
+        chosen["max_input_tokens"] = run.window.profile.max_input_tokens
     told = [
         VERSION,
         run.caller,
@@ -85,16 +91,42 @@ class Memory:
         self._shelf.begin(job)
         self._fresh: dict[str, Remembered] = {}
         self._at_hand: dict[str, Remembered] = {}
+        self._rows: dict[str, int] = {}  # a row for each of the latest keys
 
     def key(self, index: int) -> str:
-        return key_of(self._job, self._run.book.identity(index))
+        key = key_of(self._job, self._run.book.identity(index))
+        if self._everywhere:
+            self._rows[key] = index
+            _trim(self._rows)
+        return key
 
     def known(self, keys: Collection[str]) -> dict[str, Remembered]:
         held = {k: entry for k in keys if (entry := self._fresh.get(k) or self._at_hand.get(k))}
         if lacking := {*keys} - held.keys():
-            self._hold(found := self._shelf.get(lacking, everywhere=self._everywhere))
+            found = self._shelf.get(lacking, everywhere=self._everywhere)
+            found |= self._stored_corrections(lacking - found.keys())
+            self._hold(found)
             held |= found
         return held
+
+    def _stored_corrections(self, keys: Collection[str]) -> dict[str, Remembered]:
+        """Stored runs may key a row by its parsed cells, under which $12 and €12 are one.
+
+        What the models made of those is void. A correction holds for a row with the same cells.
+        """
+        run, rows = self._run, {key: self._rows[key] for key in keys if key in self._rows}
+        parsed = {key: run.book.scope(index, "row")["row"] for key, index in rows.items()}
+        former = {
+            k: key_of(self._job, f"row = {values.show(parsed[k], sys.maxsize)}") for k in rows
+        }
+        found = self._shelf.get({*former.values()} - rows.keys(), everywhere=True)
+        sheet = cache(lambda name: StoredRows(run.journal.of(name or run.header["id"])))
+        return {
+            key: entry
+            for key, index in rows.items()
+            if (entry := found.get(former[key])) and entry.get("by_user")
+            if sheet(entry.get("run")).cells(entry["row"]) == sheet(None).cells(index)
+        }
 
     def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
         keys = [self.key(step.index) for step in steps]
@@ -117,8 +149,12 @@ class Memory:
 
     def _hold(self, entries: Mapping[str, Remembered]) -> None:
         self._at_hand |= entries
-        for key in list(islice(self._at_hand, max(0, len(self._at_hand) - MOST_AT_HAND))):
-            del self._at_hand[key]
+        _trim(self._at_hand)
+
+
+def _trim(table: dict[str, Any]) -> None:
+    for key in list(islice(table, max(0, len(table) - MOST_AT_HAND))):
+        del table[key]
 
 
 def _record(entry: Remembered) -> StepRecord:

@@ -1,8 +1,10 @@
 """What is remembered of a row, and when it is forgotten."""
 
 from itertools import count
+from pathlib import Path
 
 import pytest
+from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 from panels import TEAMS, THREAD, answering, saved, tickets
@@ -10,6 +12,7 @@ from scripted import Parallel, Scripted, choosing, objecting
 
 from tachava import Rows, Settings, create_solver
 from tachava.decide.ladder import Decision
+from tachava.decide.memory import key_of
 from tachava.journal.checked import decided
 from tachava.journal.journal import Journal
 from tachava.journal.labels import Labels
@@ -283,9 +286,63 @@ def test_an_unchecked_answer_comes_back_unchecked(run):
         ({"actions_per_call": 4, "keep_samples": True, "max_calls": 50}, True),
         ({"margin": 5}, False),
         ({"thinking_level": "high"}, False),
-        ({"profile": {"max_input_tokens": 2000}}, False),
+        ({"profile": {"max_input_tokens": 2000}}, True),
     ],
 )
 def test_only_a_setting_that_bears_on_answers_has_rows_decided_anew(run, settings, is_reused):
     run(answering("tech"), tickets(1))
     assert ("memory" in run(answering("tech"), tickets(1), settings)["decided_by"]) == is_reused
+
+
+def test_a_decision_on_a_shortened_state_is_not_used_with_a_larger_window(run):
+    model, job = (
+        Scripted(worker="team = 'tech'"),
+        {"state": {"a": "x " * 4000}, "independent": True},
+    )
+    assert run(model, tickets(1), {"profile": {"max_input_tokens": 2000}}, **job)["shortened"]
+    assert run(model, tickets(1), **job)["decided_by"] == {"vote": 1}
+
+
+def priced(*cells):
+    Path("in.csv").write_text("\n".join(["item,price", *(f"Pen,{c}" for c in cells)]), "utf-8")
+    return "in.csv"
+
+
+def test_cells_that_are_written_differently_do_not_share_a_decision(run):
+    model = answering(lambda row: "billing" if "$" in row["price"] else "tech")
+    for cell, team, by in [
+        ("$", "billing", "vote"),
+        ("€", "tech", "vote"),
+        ("$", "billing", "memory"),
+    ]:
+        run(model, priced(f"{cell}12.00"))
+        assert saved("team", "decided_by") == [(team, by)]
+
+
+@pytest.mark.parametrize(
+    ("by_user", "cell", "team"),
+    [(True, "$12.00", "returns"), (True, "€12.00", "tech"), (False, "$12.00", "tech")],
+)
+def test_under_parsed_cells_only_a_correction_of_the_same_cells_is_used(run, by_user, cell, team):
+    name = run(answering("tech"), priced("$12.00"))["run_id"]
+    shelf = Shelf(Journal(run.store, name), name)
+    shelf.cut(0)
+    key = key_of(shelf.jobs[-1], "row = {'item': 'Pen', 'price': 12}")
+    shelf.put({key: {**ENTRY, "action": "team = 'returns'", "by_user": by_user}})
+    run(answering("tech"), priced(cell))
+    assert saved("team") == [team]
+
+
+def test_another_attachment_has_rows_decided_anew():
+    model, store = answering("tech"), InMemoryStore()
+    model.model_name, model.handlers["worker"] = "one", {"row_1": {"team": "tech"}}
+
+    def decided_by(image):
+        blocks = [
+            {"type": "text", "text": "Route it."},
+            {"type": "image", "base64": image, "mime_type": "image/png"},
+        ]
+        solver = create_solver(model, domain=Rows(tickets(1), outputs=TEAMS), store=store)
+        return [*solver.invoke({"messages": [HumanMessage(blocks)]})["decided_by"]]
+
+    assert [*map(decided_by, ["AAAA", "BBBB", "AAAA"])] == [["vote"], ["vote"], ["memory"]]
