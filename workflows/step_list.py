@@ -84,14 +84,19 @@ class ListedSteps(Reviewable):
         if problem := self.environment.check(cursor, check).problem:
             state = run.domain.brief(cursor.belief)
             return {"to": "repair", "why": f"{name}, `{check}`, {problem}: {state}"}
-        pinned = run.domain.pins(check)
-        if pinned and not run.settings.max_disagreement and (void := unconfirmed(cursor, pinned)):
-            root["rules_from"] = void.stop
-            self.go_back(cursor, void.start)
+        if (pinned := run.domain.pins(check)) and self._voids_rules(cursor, pinned):
             return WORK
         if goal is not root:
             cursor.reach(check, goal)
         return _note_passed(cursor, pinned)
+
+    def _voids_rules(self, cursor: Cursor, pinned: frozenset[str]) -> bool:
+        """Go back for the models to decide any step of a rule that `pinned` does not confirm."""
+        if cursor.run.settings.max_disagreement or not (void := unconfirmed(cursor, pinned)):
+            return False
+        cursor.goals[0]["rules_from"] = void.stop
+        self.go_back(cursor, void.start)
+        return True
 
     def next_step(self, cursor: Cursor, reach: int) -> NextStep:
         settings = cursor.run.settings
@@ -110,6 +115,8 @@ class ListedSteps(Reviewable):
         return NextStep(cursor.step, case, cursor.belief, tier, given, pinned, reach, detail=text)
 
     def undecided(self, cursor: Cursor, why: str) -> Agenda:
+        if self._voids_rules(cursor, frozenset()):  # a flawed rule may have led to this state
+            return WORK
         step = f"Step {cursor.step + 1} ({cursor.listed(cursor.step).do[:200]})"
         if not cursor.run.repairs:
             return {"to": "finish", "why": f"{step} could not be decided: {why}."}

@@ -42,9 +42,9 @@ def confirmable(cursor: Cursor, steps: range) -> Iterator[tuple[str, bool]]:
 
 
 def unconfirmed(cursor: Cursor, pinned: frozenset[str]) -> range | None:
-    """The span of the rules' steps for which a check that has just passed does not speak.
+    """The span of the rules' steps since the last check that `pinned` does not confirm.
 
-    The check must pin the whole state, and no later step may have discarded what they changed.
+    A check must pin the whole state, and no later step may have discarded what they changed.
     """
     if "*" in pinned or not any(rule["uses"] for rule in cursor.memory.get("rules", ())):
         return None

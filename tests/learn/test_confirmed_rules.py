@@ -88,6 +88,17 @@ def test_a_flawed_rule_whose_outcome_is_copied_past_the_goal_is_not_kept():
     assert output["result"] == {"value": 0, "saved": 289} and "rule" not in output["decided_by"]
 
 
+def test_a_step_that_a_flawed_rule_has_made_impossible_does_not_stop_the_run():
+    def worker(call):
+        if call.steps != ["Grow"]:
+            return "value += 49 / (value - 240)"
+        return "value += 50" if "value = 230\n" in call.last else "value += 1"
+
+    domain = Instructions(goal="value == 290")
+    output, _ = solve(Scripted(worker=worker), [*["Grow"] * 240, "Share it"], domain)
+    assert (output["status"], output["result"]) == ("succeeded", {"value": 290})
+
+
 def test_a_run_that_pauses_while_the_models_take_over_goes_on_without_the_rule():
     solver = create_solver(
         Scripted(),
