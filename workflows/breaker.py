@@ -15,6 +15,7 @@ from ..journal.records import StepRecord
 from ..loop.commit import failure_of
 from ..loop.environment import Failure
 from ..runtime.run import Run
+from ..state.errors import Halt
 from ..state.schemas import seed_of
 
 Found = Decision | NextStep
@@ -43,8 +44,11 @@ _CAUSES = {
 }
 
 
-class Tripped(Exception):
+class Tripped(Halt):
     """A row was not begun, since the job is to pause."""
+
+    def __init__(self) -> None:
+        super().__init__("Nearly every row fails. Resume to go on.")
 
 
 class Breaker:

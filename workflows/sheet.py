@@ -13,7 +13,7 @@ from ..models.stamp import stamp_of
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state import values
-from ..state.context_window import tokens_in
+from ..state.context_window import excerpt, tokens_in
 from ..state.errors import InputError
 from ..state.goals import WORK, Agenda, Goal
 from ..state.schemas import Status
@@ -27,6 +27,8 @@ SET_ASIDE = "# set aside"
 LACKS = "it lacks a fact: "
 LONGEST_PROBLEM = 2000
 NAMED_ROWS = 10
+# Of a row that a message quotes.
+QUOTED_TOKENS = 120
 # More checked rows than these are read from the journal when they are asked for.
 MOST_HELD = 10_000
 
@@ -199,7 +201,7 @@ def pause_for_row(cursor: Cursor) -> Agenda | None:
 
 
 def _stop(run: Run, index: int, problem: str, *, may_ask: bool) -> Agenda:
-    row = run.book.text(index)[6:300]
+    row = excerpt(run.book.text(index).removeprefix("row = "), QUOTED_TOKENS)
     why = f"Row {run.book.number(index)} is unresolved: {problem}. It is {row}."
     if not may_ask:
         return {"to": "finish", "why": why}

@@ -39,6 +39,7 @@ class RowSet(RowJob):
         self._cells = lru_cache(maxsize=1024)(
             lambda index: self._written(sheet.cells(index), sheet.shown(index))
         )
+        self._text = lru_cache(maxsize=1024)(lambda index: _text(self._cells(index)))
 
     def take_in(self, task: str) -> Contents:
         tables = {name: intake.take_table(self, name) for name in self.data}
@@ -106,7 +107,7 @@ class RowSet(RowJob):
         return "\n".join(lines)
 
     def text(self, index: int) -> str:
-        return f"row = {written.row_literal(self._cells(index))}"
+        return self._text(index)
 
     def in_code(self, index: int) -> dict[str, str]:
         return written.in_code(self._cells(index), self.sheet.contents["layout"].get("doubts", {}))
@@ -115,13 +116,14 @@ class RowSet(RowJob):
         return written.conventions(self._cells(index))
 
     def identity(self, index: int) -> str:
-        return _identity(self._cells(index))
+        return self.text(index) + _reading(self._cells(index))
 
     def all_texts(self) -> Iterator[str]:
         """The `identity` of every row of the file, whatever the limit."""
         layout = self.sheet.contents["layout"]
         for cells in Table(self.rows).rows():
-            yield _identity(self._written(padded(cells, layout), shown_cells(cells, layout)))
+            own = self._written(padded(cells, layout), shown_cells(cells, layout))
+            yield _text(own) + _reading(own)
 
     def words(self, index: int) -> str:
         cells = (cell.written for cell in self._cells(index).values())
@@ -224,9 +226,13 @@ class RowSet(RowJob):
         return Lookup([record_of(cells, layout) for cells in self.sheet.table(name)])
 
 
-def _identity(cells: Mapping[str, written.Cell]) -> str:
+def _text(cells: Mapping[str, written.Cell]) -> str:
+    return f"row = {written.row_literal(cells)}"
+
+
+def _reading(cells: Mapping[str, written.Cell]) -> str:
     read = written.in_code(cells, {})
-    return f"row = {written.row_literal(cells)}" + (f"\n{read}" if read else "")
+    return f"\n{read}" if read else ""
 
 
 def record_of(cells: list[str], layout: Layout) -> dict[str, Any]:
