@@ -24,8 +24,9 @@ Found = Decision | NextStep
 MOST_CALLS, LEAST_CALLS = 150, 45
 # The failures before the first probe. After one that passes, there may be so many times as many.
 FIRST_FAILURES, GROWTH = 2, 4
-# The rows of a probe, and the calls after which it ends with those that it has tried.
-PROBES, PROBE_CALLS = 16, 45
+# The rows of a probe. It makes do with fewer once it has spent its calls, or nears `MOST_CALLS`.
+PROBES, FEWEST_PROBES = 16, 5
+PROBE_CALLS, LAST_LOOK = 45, 6
 # With so many decided rows for each failure, a job needs no probe.
 HEALTHY = 25
 # The easy rows that let one more hard row be decided at once.
@@ -58,7 +59,8 @@ class Breaker:
         self._run, self._is_on = run, is_on
         self._changed = threading.Condition()
         self._failed: dict[int, Failure] = {}
-        self._all_failed = self._decided = self._under_way = self._next = 0
+        self._all_failed = self._decided = self._next = 0
+        self._under_way = self._waiting = 0  # the hard rows that have room, and those that lack it
         self._credit = 0.0  # further hard rows that may be under way
         self._quota, self._calls_before = FIRST_FAILURES, run.sampler.meter.calls
         self._is_tripped = False
@@ -72,18 +74,7 @@ class Breaker:
         """Decide a row once there is room for it. `step_for` gives any other. Raises `Tripped`."""
         if not self._is_on:
             return by_models(step)
-        with self._changed:
-            if self.trips(step_for):
-                raise Tripped
-            self._next = max(self._next, step.index + 1)
-            takes_room = self._take_room()
-        if not takes_room and not self._is_easy(step):
-            with self._changed:
-                while not (self.trips(step_for) or (takes_room := self._take_room())):
-                    self._changed.wait()
-            if not takes_room:
-                raise Tripped
-        found = None
+        takes_room, found = self._admit(step, step_for), None
         try:
             return (found := by_models(step))
         finally:
@@ -98,6 +89,28 @@ class Breaker:
                     )
                     self.note(step.index, record, Failure("undecided", why, record=record))
                 self._changed.notify_all()
+
+    def _admit(self, step: NextStep, step_for: Callable[[int], NextStep]) -> bool:
+        """Wait for the row's turn. Returns whether it took room, which no easy row needs."""
+        with self._changed:
+            self._changed.wait_for(lambda: self.trips(step_for) or self._waiting < self._room)
+            if self._is_tripped:
+                raise Tripped
+            self._next = max(self._next, step.index + 1)
+            if self._take_room():
+                return True
+        if step.tier != "debate" and first_look(step, self._run, at_once=True)[0]:
+            return False
+        with self._changed:
+            self._waiting += 1
+            try:
+                self._changed.wait_for(lambda: self.trips(step_for) or self._take_room())
+            finally:
+                self._waiting -= 1
+                self._changed.notify_all()
+            if self._is_tripped:
+                raise Tripped
+        return True
 
     def note(self, index: int, record: StepRecord, failure: Failure | None) -> None:
         with self._changed:
@@ -116,7 +129,7 @@ class Breaker:
             failed = len(self._failed)
             if self._is_tripped or not self._is_on or failed < self._quota:
                 return self._is_tripped
-            spent, left = self._spent, self._run.book.count - self._next
+            spent, left = self._spent, self._run.book.count - self._next + self._waiting
             if spent < LEAST_CALLS or (not step_for and spent + spent / failed <= MOST_CALLS * 0.9):
                 return False
             is_bad = self._decided < HEALTHY * failed if step_for else 3 * self._decided <= failed
@@ -146,28 +159,32 @@ class Breaker:
     def _spent(self) -> int:
         return self._run.sampler.meter.calls - self._calls_before
 
+    @property
+    def _room(self) -> int:
+        """The hard rows that may be under way at once."""
+        return max(1, self._quota - len(self._failed) + int(self._credit))
+
     def _take_room(self) -> bool:
-        room = max(1, self._quota - len(self._failed) + int(self._credit))
-        has_room = self._under_way < room
+        has_room = self._under_way < self._room
         self._under_way += has_room
         return has_room
-
-    def _is_easy(self, step: NextStep) -> bool:
-        return step.tier != "debate" and first_look(step, self._run, at_once=True)[0]
 
     def _probe(self, step_for: Callable[[int], NextStep]) -> bool:
         """Whether at most a quarter of the coming rows look easy."""
         run, rows = self._run, range(self._next, self._run.book.count)
         drawn = spread(rows, PROBES, f"{seed_of(run.header)} {self._all_failed}")
-        easy, tried, calls = min(self._decided, FIRST_FAILURES), 0, 0
+        # A job that has passed a probe, and still decides many rows, takes a worse one to pause.
+        is_proven = self._quota > FIRST_FAILURES and 2 * self._decided >= len(self._failed)
+        weight = 8 if is_proven else 4
+        easy, tried, calls = 0, 0, min(PROBE_CALLS, MOST_CALLS - self._spent - LAST_LOOK)
         for index in drawn:
-            if 4 * easy > len(drawn) or calls >= PROBE_CALLS:
+            if weight * easy > len(drawn) or (calls <= 0 and tried >= FEWEST_PROBES):
                 break
             step = step_for(index)
             if not run.book.problem(index) and run.window.fits(step.given):
                 is_easy, cost = first_look(step, run, at_once=False)
-                easy, tried, calls = easy + is_easy, tried + 1, calls + cost
-        return 4 * easy <= tried
+                easy, tried, calls = easy + is_easy, tried + 1, calls - cost
+        return weight * easy <= tried
 
 
 def spread(rows: range, count: int, seed: str) -> list[int]:

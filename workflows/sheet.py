@@ -33,9 +33,9 @@ QUOTED_TOKENS = 120
 MOST_HELD = 10_000
 
 _ALL_FAIL = (
-    "Nearly every row fails, since {cause}. Row {number}: {problem}. Resume with what that asks "
-    "for, with another model, or with an answer that the models are to know, and {which} are tried "
-    "again. To go on regardless, resume with no change."
+    "Nearly every row fails, since {cause}. Row {number}: {problem}. When you resume, {which} are "
+    "tried again, and you can give an answer for the models to know (--answer) or choose another "
+    "model (--model). To go on regardless, resume with no change."
 )
 
 
