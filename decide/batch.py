@@ -33,7 +33,6 @@ from .panel import first_sample
 
 T = TypeVar("T")
 
-ROOM = 12_000  # for cli/forecast.py
 FIRST_WIDTH = 8
 # The rows of one call take at most this part of the window, since a full one is read less well.
 WINDOW_SHARE = 4

@@ -55,8 +55,8 @@ class Tripped(Halt):
 class Breaker:
     """Any thread may use it. Its counts are of the rows since the last probe."""
 
-    def __init__(self, run: Run, *, is_on: bool) -> None:
-        self._run, self._is_on = run, is_on
+    def __init__(self, run: Run, is_labelled: Callable[[int], bool], *, is_on: bool) -> None:
+        self._run, self._is_labelled, self._is_on = run, is_labelled, is_on
         self._changed = threading.Condition()
         self._failed: dict[int, Failure] = {}
         self._all_failed = self._decided = self._next = 0
@@ -115,7 +115,8 @@ class Breaker:
     def note(self, index: int, record: StepRecord, failure: Failure | None) -> None:
         with self._changed:
             self._next = max(self._next, index + 1)
-            if failure:
+            # A split on a row that the user has answered is how a panel's weights are learned.
+            if failure and not (_kind(failure) == "split" and self._is_labelled(index)):
                 self._failed[index] = failure
                 self._all_failed += 1
             else:

@@ -15,6 +15,7 @@ from ..decide.rungs import Vote
 from ..journal.labels import comparable
 from ..journal.memory import Shelf
 from ..journal.records import StepRecord
+from ..learn.advice import RowAdvice
 from ..learn.learner import Learner
 from ..learn.quality import weights
 from ..learn.rules.functions import RowFunction
@@ -49,6 +50,7 @@ class RowList(sheet.RowWorkflow):
     def new_learners(self, run: Run) -> Sequence[Learner]:
         learners: list[Learner] = [
             Rules(RowFunction(run)),
+            RowAdvice(),
             *students(run, sheet.teacher(run).labels.given),
         ]
         return learners if run.book.stands_alone else ()

@@ -175,7 +175,8 @@ def breaker(cursor: Cursor) -> Breaker:
     """It is off once the user has resumed its pause with no change."""
     scratch, waived = cursor.run.scratch, cursor.memory.get("waived")
     if "breaker" not in scratch:
-        scratch["breaker"] = Breaker(cursor.run, is_on=not waived or waived != terms_of(cursor))
+        is_on = not waived or waived != terms_of(cursor)
+        scratch["breaker"] = Breaker(cursor.run, teacher(cursor.run).labels.settles, is_on=is_on)
     return scratch["breaker"]
 
 

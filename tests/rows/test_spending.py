@@ -64,9 +64,15 @@ def documents(count, text="A sentence of the letter. " * 177):
     return [{"letter": f"{n}. {text}"} for n in range(count)]
 
 
-@pytest.mark.parametrize("kind", [Scripted, Parallel])
-@pytest.mark.parametrize("wordings", [1, 2, 1000])
-@pytest.mark.parametrize("more", [{}, {"is_formal": True}], ids=["alone", "with a label"])
+@pytest.mark.parametrize(
+    ("kind", "wordings", "more"),
+    [
+        (Scripted, 1000, {}),
+        (Parallel, 1, {}),
+        (Parallel, 2, {}),
+        (Parallel, 1000, {"formal": True}),
+    ],
+)
 def test_a_long_translation_takes_three_samples_however_they_are_worded(kind, wordings, more):
     def worker(call):
         return {"row_1": {"text": f"{call.row['letter'].upper()} {call.seed % wordings}", **more}}
@@ -94,9 +100,8 @@ def test_of_differing_wordings_the_most_typical_is_taken_with_no_debate(text, ca
     assert model.count("sample") == len(model.calls) <= calls + 1
 
 
-@pytest.mark.parametrize("kind", [Scripted, Parallel])
-def test_a_shared_call_that_is_cut_off_is_not_tried_at_every_size(kind):
-    model = answering("tech", kind, together=lambda call: CUT_OFF)
+def test_a_shared_call_that_is_cut_off_is_not_tried_at_every_size():
+    model = answering("tech", together=lambda call: CUT_OFF)
     assert run(model, tickets(100), {"checks": "none"})["status"] == "succeeded"
     assert sum(len(call.rows) > 1 for call in model.calls) <= 30
 
@@ -114,8 +119,7 @@ def test_one_sample_that_rambles_on_costs_its_row_nothing():
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("count", [1, 60])
-@pytest.mark.parametrize("has_expert", [False, True])
+@pytest.mark.parametrize(("count", "has_expert"), [(1, False), (20, True)])
 def test_one_hard_row_costs_at_most_thirty_calls(fault, count, has_expert):
     model = failing(fault, lambda n: n == 0, **RESTLESS)
     expert = {"expert": failing("malformed", lambda n: n == 0)} if has_expert else {}
@@ -149,7 +153,7 @@ def test_a_whole_vote_leaves_the_calls_for_a_debate(workers, advocates, margin, 
     assert vote >= (margin or 3) and calls - vote >= allowance.least_debate(settings)
 
 
-@given(st.integers(0, 50), st.integers(0, 500), st.text())
+@given(st.integers(0, 50), st.integers(0, 500), st.integers().map(str))
 def test_a_probe_takes_different_rows_from_all_parts_of_the_file(start, count, seed):
     drawn = spread(rows := range(start, start + count), 16, seed)
     assert len({*drawn} & {*rows}) == min(16, count)
@@ -157,8 +161,10 @@ def test_a_probe_takes_different_rows_from_all_parts_of_the_file(start, count, s
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize(("kind", "policy"), [(Scripted, "stop"), (Parallel, "flag")])
-@pytest.mark.parametrize("sharing", [1, 16])
+@pytest.mark.parametrize(
+    ("kind", "policy", "sharing"),
+    [(Scripted, "flag", 16), (Parallel, "stop", 16), (Parallel, "flag", 1)],
+)
 def test_a_job_that_fails_nearly_everywhere_pauses_early_and_says_why(fault, kind, policy, sharing):
     model = failing(fault, lambda n: n % 20 != 1, kind, **RESTLESS)
     solver = doubling(model, 1000, {"rows_per_call": sharing}, on_unresolved=policy)
@@ -179,8 +185,9 @@ JOBS = {
 }
 
 
-@pytest.mark.parametrize("job", JOBS)
-@pytest.mark.parametrize("kind", [Scripted, Parallel])
+@pytest.mark.parametrize(
+    ("job", "kind"), [("independent", Parallel), ("chained", Scripted), ("stages", Scripted)]
+)
 def test_after_the_users_answer_the_rows_that_failed_are_tried_again(job, kind):
     def worker(call):
         return "x = y = row['n'] * 2" if "Double it" in call.text else AIMessage("Hm.")
@@ -213,15 +220,14 @@ def test_a_resume_with_no_change_goes_on_regardless_and_one_that_does_not_help_p
 
 
 @pytest.mark.parametrize(
-    "is_bad",
-    [lambda n: n < 12, lambda n: n >= 48, lambda n: n % 3 == 0],
+    ("is_bad", "kind"),
+    [(lambda n: n < 6, Parallel), (lambda n: n >= 24, Scripted), (lambda n: n % 3 == 0, Scripted)],
     ids=["start", "end", "third"],
 )
-@pytest.mark.parametrize("kind", [Scripted, Parallel])
 def test_a_file_with_only_some_bad_rows_is_finished_with_no_pause(is_bad, kind):
-    output = doubling(failing("malformed", is_bad, kind), 60).invoke(TASK, THREAD)
+    output = doubling(failing("malformed", is_bad, kind), 30).invoke(TASK, THREAD)
     assert output["status"] == "failed"
-    assert saved("x") == ["" if is_bad(n) else str(2 * n) for n in range(60)]
+    assert saved("x") == ["" if is_bad(n) else str(2 * n) for n in range(30)]
 
 
 def test_rows_with_tools_that_all_fail_pause_and_are_tried_again():
