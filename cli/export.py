@@ -11,6 +11,7 @@ from typing import Any
 from ..analysis import lessons, summary
 from ..analysis.stored import StoredRun
 from ..files.export import is_xlsx, replacing
+from ..files.overwriting import EXPORT, writing
 from ..journal.checked import checked_rows
 from ..journal.checked_file import CheckedFile
 from ..journal.connect import open_run
@@ -18,7 +19,7 @@ from ..state.errors import InputError
 from ..state.trials import SURVEY
 from ..state.values import load, to_json
 from . import flags, wording
-from .destination import destination, refusal
+from .destination import destination
 from .terminal import put, say
 
 FORMATS = ("actions", "csv", "xlsx", "patch", "plans", *lessons.FORMATS)
@@ -27,7 +28,7 @@ _WHAT = "The export"
 
 def export(run_id: str, given: str | None, output: str | None, db: str | None, json: bool) -> None:
     format, location = _format(given, output, json), flags.location(db)
-    path = None if output is None else destination(output, _WHAT, location, run_id)
+    path = None if output is None else destination(output, _WHAT, EXPORT, location, run_id)
     with open_run(location, run_id) as (database, _):
         run = summary.stored(database, run_id)
         if format in ("csv", "xlsx") and not (run.state and run.journal.get("sheet")):
@@ -35,11 +36,10 @@ def export(run_id: str, given: str | None, output: str | None, db: str | None, j
         if format == "patch" and path is None:
             _print_patch(_patch(run))
         elif path is not None:
-            try:
+            with writing(path, _WHAT, EXPORT) as told:
                 _save(run, format, path, json)
-            except OSError as error:
-                raise refusal(_WHAT, output, error.strerror) from None
-            say(f"Wrote {path}")
+            for line in (*told, f"Wrote {path}"):
+                say(line)
         elif format == "xlsx":
             _print_workbook(run)
         else:
@@ -68,7 +68,7 @@ def _format(given: str | None, output: str | None, json: bool) -> str:
 
 def _save(run: StoredRun, format: str, path: Path, json: bool) -> None:
     if format in ("csv", "xlsx") and not json:
-        for warning in CheckedFile(run.journal, run.head).save(str(path), as_xlsx=format == "xlsx"):
+        for warning in CheckedFile(run.journal, run.head).write(str(path), format == "xlsx"):
             say(warning)
         return
     if format == "patch":

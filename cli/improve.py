@@ -13,6 +13,8 @@ from ..config.build import domain_of, read_files
 from ..config.taskfile import TaskFile
 from ..domains.base import RunContext
 from ..files.export import replacing
+from ..files.overwriting import require_free, writing
+from ..files.source import source_of
 from ..learn.prompts.search import Found, Search
 from ..learn.prompts.verdict import LEAST_CALLS
 from ..learn.prompts.wording import Wording
@@ -28,6 +30,7 @@ from .process import EXIT_CODES, exiting_on_interrupt
 from .terminal import put, say
 
 CALLS = 600
+_WHAT = "The new task"
 _GO_ON = "Run the same command to go on. The replies so far are kept."
 
 
@@ -60,8 +63,9 @@ def improve(path: str, output: str, models: flags.Models, given: dict[str, Any],
             replies.unlink()
     is_gain = bool(found.comparison and found.comparison.is_gain)
     new = rewording.reworded(file, found.wording) if is_gain else file
-    with replacing(output, "x", encoding="utf-8") as written:
-        written.write(rewording.text_of(path, file, new, output))
+    text, target = rewording.text_of(path, file, new, output), os.path.realpath(output)
+    with writing(output, _WHAT, None), replacing(target, "x", encoding="utf-8") as written:
+        written.write(text)
     replies.unlink(missing_ok=True)
     usage = sampler.meter.usage()
     say(f"The search took {wording.usage(usage)}.")
@@ -82,13 +86,13 @@ def _require_fit(file: TaskFile, path: str, output: str) -> None:
         raise InputError(f"{path}: nothing tells a right row. Give the task labels or invariants.")
     if not output.lower().endswith((".yaml", ".yml", ".json")):
         raise InputError(f"{output}: end the new task's name with .yaml or .json.")
-    if os.path.isdir(output) or not os.path.isdir(os.path.dirname(output) or "."):
-        raise InputError(f"{output}: name a file in a folder that exists.")
     tables = (rows["for_each"], *rows.get("data", {}).values())
-    names = (table["file"] if isinstance(table, dict) else table for table in tables)
-    inputs = [path, *(os.path.join(os.path.dirname(path), name) for name in names)]
-    if os.path.realpath(output) in map(os.path.realpath, inputs):
-        raise InputError(f"{output} is an input. Name another file, to compare the two.")
+    inputs = [path, *(source_of(own, "A table", os.path.dirname(path)).file for own in tables)]
+    require_free(output, _WHAT, None, inputs)
+    # A search that was stopped left its replies, each as a JSON array after a line break.
+    replies = Path(f"{output}.replies")
+    if not (replies.is_file() and replies.read_bytes().startswith(b'\n["')):
+        require_free(str(replies), "The search's replies", None, inputs)
 
 
 def _rewording(run: Run, file: TaskFile, folder: str) -> Callable[[Wording], Run]:

@@ -9,6 +9,7 @@ from ..config.build import domain_of, read_files
 from ..config.taskfile import TaskFile
 from ..domains.base import Domain
 from ..domains.tabular import RowDomain
+from ..files.source import TableSource
 from ..journal.connect import open_run
 from ..runtime.inputs import steps_of, task_of
 from ..state.errors import InputError
@@ -74,10 +75,18 @@ def _checked(
         one_line(task or f"{name}: {wording.count(len(steps), 'step')}"),
         {"task": task, "steps": steps},
         domain,
-        recipe_of(file, folder),
+        {**recipe_of(file, folder), "files": _inputs(files, domain)},
         file.settings.model_copy(update=overrides),
         [*all_steps],
     )
+
+
+def _inputs(files: Sequence[str], domain: Domain[Any]) -> list[str]:
+    """The files, folders and globs that the job reads, which no command may overwrite."""
+    book = domain.book if isinstance(domain, RowDomain) else None
+    tables = (getattr(book, "rows", None), *getattr(book, "data", {}).values())
+    sources = [table.file for table in tables if isinstance(table, TableSource)]
+    return [*map(os.path.abspath, files), *sources]
 
 
 def _limited(file: TaskFile, limit: int, flag: str) -> TaskFile:

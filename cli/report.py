@@ -2,10 +2,11 @@
 
 from ..analysis import summary
 from ..files.export import replacing
+from ..files.overwriting import REPORT, writing
 from ..journal.connect import open_run
 from ..state.errors import InputError
 from . import flags, replies, wording
-from .destination import destination, refusal
+from .destination import destination
 from .recipe import domain_from
 from .terminal import say
 
@@ -28,14 +29,13 @@ def report(run_id: str, output: str | None, db: str | None) -> None:
             'A report needs the report extra. In tachava\'s folder, run: pip install ".[report]"'
         ) from None
     location = flags.location(db)
-    path = destination(f"{run_id}.html" if output is None else output, _WHAT, location, run_id)
+    given = f"{run_id}.html" if output is None else output
+    path = destination(given, _WHAT, REPORT, location, run_id)
     with open_run(location, run_id) as (database, entry):
         domain = domain_from(entry.recipe)
         details = summary.details(database, entry, domain)
         text = page(summary.stored(database, entry.id), details, domain, _PHRASES)
-    try:
-        with replacing(path, "xb") as file:
-            file.write(text.encode())
-    except OSError as error:
-        raise refusal(_WHAT, path, error.strerror) from None
-    say(f"Wrote the report of run {entry.id} to {path}")
+    with writing(path, _WHAT, REPORT) as told, replacing(path, "xb") as file:
+        file.write(text.encode())
+    for line in (*told, f"Wrote the report of run {entry.id} to {path}"):
+        say(line)

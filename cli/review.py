@@ -4,11 +4,12 @@ import os
 from typing import Any
 
 from ..files.form import SUFFIXES
+from ..files.overwriting import refusal, writing
 from ..journal.connect import open_run
 from ..state.errors import InputError
-from ..state.sheet import layouts_of
 from ..state.values import to_json
 from . import flags, wording
+from .destination import destination
 from .process import BAD_INPUT, INTERRUPTED
 from .review_job import ReviewedJob, Selection, reviewing
 from .review_reading import FilledSheet
@@ -17,6 +18,7 @@ from .review_terminal import ask_rows
 from .terminal import one_line, put, say
 
 SIZE = 50
+_WHAT = "The sheet"
 
 
 def review(
@@ -28,6 +30,10 @@ def review(
         raise InputError(f"-n must be at least 1, not {size}.")
     if file == "":
         raise InputError("-f needs the path of a review sheet, such as review.csv.")
+    if output is not None:
+        if not output.lower().endswith(SUFFIXES):
+            raise refusal(_WHAT, output, f"its name must end in {' or '.join(SUFFIXES)}")
+        destination(output, _WHAT, _purpose(run_id), flags.location(db), run_id)
     with open_run(flags.location(db), run_id) as found, reviewing(*found) as job:
         if file is not None:
             told, code = _take_back(job, os.path.expanduser(file))
@@ -41,34 +47,18 @@ def review(
 
 
 def _hand_out(job: ReviewedJob, size: int, path: str, db: str | None) -> dict[str, Any]:
-    if fault := _why_not(job, path):
-        raise InputError(f"The sheet cannot be written to {path}: {fault}. Name another with -o.")
     selection = _select(job, size)
     if selection.why:
-        write_sheet(job, selection, os.path.realpath(path))
+        with writing(path, _WHAT, _purpose(job.id)):
+            write_sheet(job, selection, os.path.realpath(path))
         say(f'In {path}, write the right value or {OK} under "correct". A blank is not checked.')
         say(f"Then: {wording.command('review', job.id, db, '-f', path)}")
     rows = len(selection.why)
     return {"run_id": job.id, "file": path if rows else None, "rows": rows, **selection.counts}
 
 
-def _why_not(job: ReviewedJob, path: str) -> str | None:
-    if not path.lower().endswith(SUFFIXES):
-        return f"its name must end in {' or '.join(SUFFIXES)}"
-    if not os.path.isdir(folder := os.path.dirname(os.path.realpath(path))):
-        return f"there is no folder {folder}"
-    inputs = (layout["file"] for layout in layouts_of(job.book.sheet.contents))
-    if os.path.realpath(path) in (os.path.realpath(file) for file in inputs if file):
-        return "it is an input of the job"
-    if not os.path.exists(path):
-        return None
-    if not os.path.isfile(path):
-        return "it is not a regular file"
-    try:
-        sheet = FilledSheet(job, path) if os.path.getsize(path) else None
-    except InputError:
-        return "it exists, and is not a blank sheet of this run"
-    return "it holds filled answers" if sheet and (sheet.given or sheet.faults) else None
+def _purpose(run_id: str) -> str:
+    return f"review sheet of run {run_id}"
 
 
 def _select(job: ReviewedJob, size: int) -> Selection:

@@ -38,7 +38,7 @@ def names_documents(path: str) -> bool:
 
 def documents(source: TableSource, notes: list[str]) -> Iterator[Document]:
     """In the order of their names. What is passed over goes into `notes`."""
-    root, found = _files(source.file)
+    root, found = files_named(source.file)
     names = {path: storable(Path(path).relative_to(root).as_posix()) for path in sorted(found)}
     paths = [path for path in names if path.lower().endswith(SUFFIXES)]
     if not paths:
@@ -63,7 +63,8 @@ def _root(path: str) -> str:
     return next(parent for parent in parents if os.path.isdir(parent) or not glob.has_magic(parent))
 
 
-def _files(path: str) -> tuple[str, set[str]]:
+def files_named(path: str) -> tuple[str, set[str]]:
+    """The files of a folder or a glob, after the folder that holds them all."""
     if os.path.isfile(path):
         return os.path.dirname(path), {path}
     root, found = _root(path), set[str]()

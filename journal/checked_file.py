@@ -2,14 +2,17 @@
 
 import csv
 import io
+import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ..files.cells import as_date, typed_value
 from ..files.export import LONG_TAB, is_xlsx, replacing, require_room, write_workbook
 from ..files.formulas import guarded
+from ..files.overwriting import EXPORT, beside, why_not, writing
 from ..state import values
-from ..state.sheet import StoredRows
+from ..state.sheet import StoredRows, layouts_of
 from .checked import cell_of, checked_rows
 from .journal import Journal
 
@@ -46,9 +49,21 @@ class CheckedFile:
         self._held = list(self.rows())
         return self
 
-    def save(self, path: str, *, as_xlsx: bool = False) -> list[str]:
-        """Returns any warning."""
-        if not (as_xlsx or is_xlsx(path)):
+    def save(self, given: str) -> list[str]:
+        """At a run's end, so a file that may not be replaced gets a neighbour. Returns notices."""
+        path, notices = given, []
+        if (fault := why_not(given, EXPORT)) and os.path.isfile(given):
+            inputs = [own["file"] for own in layouts_of(self._sheet.contents) if own["file"]]
+            names = beside(Path(given), "new")
+            path = next(n for n in names if not (os.path.lexists(n) and why_not(n, EXPORT, inputs)))
+            notices = [f"{given} is kept, since {fault}. The checked rows are in {path}."]
+        with writing(path, "The checked rows", EXPORT) as told:
+            told += self.write(os.path.realpath(path), is_xlsx(path))
+        return [*notices, *told]
+
+    def write(self, path: str, as_xlsx: bool) -> list[str]:
+        """Replaces whatever is there. Returns any warning."""
+        if not as_xlsx:
             # Without a byte order mark, Excel does not take the file for UTF-8.
             with replacing(path, "x", encoding="utf-8-sig", newline="") as file:
                 file.writelines(f"{line}\r\n" for line in self.csv_lines())

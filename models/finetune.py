@@ -21,6 +21,7 @@ JOINED, JOINED_CHARACTERS = 8, 4000
 # Adapters on the wide layers too would make training on a processor far slower.
 _ATTENTION = ["q_proj", "v_proj", "o_proj"]
 _CHECKPOINTS = "checkpoints-"
+_OURS = f"{_CHECKPOINTS}{'[0-9a-f]' * 12}"  # a glob that none of the user's folders matches
 
 Chat = list[dict[str, str]]
 
@@ -34,7 +35,7 @@ def is_free(folder: Path) -> bool:
     """Whether it holds nothing, or only what a training that was stopped left."""
     if not folder.exists():
         return True
-    return folder.is_dir() and all(own.name.startswith(_CHECKPOINTS) for own in folder.iterdir())
+    return folder.is_dir() and all(own.match(_OURS) for own in folder.iterdir())
 
 
 def joined(chats: Sequence[Chat], seed: int) -> Iterator[tuple[Chat, Chat]]:
@@ -107,7 +108,7 @@ def train(chats: Sequence[Chat], base: str, folder: Path, epochs: float, seed: i
         done = trainer.train(resume_from_checkpoint=latest and str(latest.parent))
     trainer.model.merge_and_unload().to(torch.bfloat16).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    for stale in folder.glob(f"{_CHECKPOINTS}*"):
+    for stale in folder.glob(_OURS):
         shutil.rmtree(stale)
     return done.training_loss
 
