@@ -122,7 +122,7 @@ def _why_kept(path: Path, purpose: str | None) -> str | None:
         return None if _looks_like(path, purpose) else "it exists, and tachava did not write it"
     digest, _, written_for = record.partition(" ")
     if digest != _digest(path):
-        return "it has been changed since tachava wrote it"
+        return "it has been filled in or changed since tachava wrote it"
     return None if written_for == purpose else f"it holds an earlier {written_for}"
 
 

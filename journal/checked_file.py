@@ -13,7 +13,7 @@ from ..files.formulas import guarded
 from ..files.overwriting import EXPORT, beside, why_not, writing
 from ..state import values
 from ..state.sheet import StoredRows, layouts_of
-from .checked import cell_of, checked_rows
+from .checked import cell_of, checked_rows, decided
 from .journal import Journal
 
 FLAGGED, DOUBTFUL, PENDING = "#F8CBAD", "#FFF2CC", "#E7E6E6"
@@ -23,7 +23,8 @@ class CheckedFile:
     def __init__(self, journal: Journal, head: str | None) -> None:
         self._journal, self._head, self._sheet = journal, head, StoredRows(journal)
         contents = self._sheet.contents
-        self._verdicts = ["assurance", "margin", "votes", *["problem"] * contents["flags"]]
+        has_problems = contents["flags"] or any(own.problem for own in decided(journal, head))
+        self._verdicts = ["assurance", "margin", "votes", *["problem"] * has_problems]
         self._verdicts.append("decided_by")
         self.inputs = len(headings := list(contents["layout"]["headings"]))
         for name in (*contents["outputs"], *self._verdicts):

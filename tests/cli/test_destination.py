@@ -21,7 +21,7 @@ def routed(cli, model, write):
     model.reply = reply
     Path("in").mkdir()
     write("in/a.txt", "The login page is broken")
-    cli("run", "-f", write("task.json", {**TASK, "for_each": "in"}), "--id", "r")
+    cli("run", "-f", write("task.json", {**TASK, "for_each": "in"}), "--run-id", "r")
 
 
 def refused(cli, *command):
@@ -56,7 +56,7 @@ def test_each_command_writes_again_over_its_own_file(routed, cli):
 
 
 def test_a_step_list_is_an_input(cli, write):
-    cli("run", "-f", write("steps.txt", "Start with 1\n"), "--id", "first")
+    cli("run", "-f", write("steps.txt", "Start with 1\n"), "--run-id", "first")
     assert "an input" in refused(cli, "export", "first", "--format", "actions", "-o", "steps.txt")
 
 

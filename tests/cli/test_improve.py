@@ -153,7 +153,7 @@ def test_a_spent_quota_pauses(cli, model, server):
         ("task: Add 1", IMPROVE, "for_each"),
         (TASK.replace("tickets.csv", "few.csv"), IMPROVE, "3 different labelled rows"),
         (TASK, (*IMPROVE[:-1], "task.yaml"), "is an input"),
-        (TASK, (*IMPROVE[:-1], "no/new.yaml"), "folder that exists"),
+        (TASK, (*IMPROVE[:-1], "no/new.yaml"), "there is no folder"),
         (TASK, (*IMPROVE, "--max-calls", 5), "at least 60"),
     ],
 )
