@@ -75,15 +75,14 @@ class ToolWorkflow(Workflow):
 
     def report(self, cursor: Cursor, status: Status) -> tuple[Any, str]:
         """The reply has the answer and the newest variable whole, and only names older results."""
-        result, _ = super().report(cursor, status)
-        whole = {"answer", *list(result)[-1:]}
-        told = {
-            name: value
-            if name in whole or len(values.dump(value)) <= LONGEST_MESSAGE
-            else values.show(value)
-            for name, value in result.items()
-        }
-        return result, headline(told)
+        result, reply = super().report(cursor, status)
+        if not cursor.belief["shelved"]:
+            return result, reply
+        named = {name: _named(value) for name, value in result.items()}
+        if status == "paused":  # this result stays in every later checkpoint
+            return named, headline(named)
+        whole = {name: result[name] for name in ("answer", *list(result)[-1:]) if name in result}
+        return result, headline(named | whole)
 
     def unreviewed(self, cursor: Cursor) -> list[Taken]:
         return list(islice(cursor.history(cursor.outside["reviewed"]), RANGE))
@@ -104,6 +103,10 @@ class ToolWorkflow(Workflow):
     def redo_from(self, cursor: Cursor, index: int) -> Agenda:
         keep = self.environment.rewind(cursor, index)
         return WORK if keep is None else going_back(keep, WORK)
+
+
+def _named(value: Any) -> Any:
+    return value if len(values.dump(value)) <= LONGEST_MESSAGE else values.show(value)
 
 
 def shown(cursor: Cursor, belief: object, *beside: str) -> str:

@@ -11,6 +11,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
+from loopback import BAD_REQUEST, OVERFLOW, Loopback
 from scripted import Scripted, choosing, objecting
 
 from tachava import DeliberationMiddleware, Settings
@@ -188,6 +189,16 @@ def test_a_guard_that_cannot_see_it_all_asks_or_else_refuses_and_says_why(build,
     for call in model.calls:
         assert all(whole in call.text for whole in (policy, ASK.text, FACT))
         assert tokens_in(call.text) < WINDOW and ("left out …]" in call.text) == (profile is SMALL)
+
+
+@pytest.mark.parametrize(("fault", "why"), [(OVERFLOW, "too long"), (BAD_REQUEST, "attachments")])
+def test_the_user_is_asked_when_the_provider_will_not_take_the_conversation(
+    build, paid, fault, why
+):
+    with Loopback(lambda *_: fault) as server:
+        agent = build(server.model("openai"), checkpointer=InMemorySaver())
+        output = agent.invoke({"messages": [HumanMessage([IMAGE]), ASK]}, THREAD)
+    assert paid == [] and why in output["__interrupt__"][0].value["objections"][0]
 
 
 def test_one_upheld_objection_refuses_a_call_that_the_consolidator_chose(build, paid):

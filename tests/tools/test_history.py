@@ -157,7 +157,7 @@ def test_storage_and_checkpoints_do_not_grow_with_the_history(run):
 
     job = run([f"pay({n})" for n in range(12)], tools=[pay], settings={"margin": 1})
     assert job.status == "succeeded" and search(0) in job.model.asked("ruling")[-1].last
-    states = job.solver.get_state_history(job.thread)
+    states = [state for state in job.solver.get_state_history(job.thread) if state.next]
     assert max(len(json.dumps(state.values, default=str)) for state in states) < 12_000
     stored = json.dumps([item.value for item in job.store.search(("tachava",), limit=10**6)])
     assert stored.count("the part is 0.") <= 5
