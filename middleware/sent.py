@@ -34,8 +34,6 @@ class Sent(BaseCallbackHandler):
             yield
         finally:
             _WATCHER.reset(token)
-            if outer := _WATCHER.get():  # an agent may have several guards
-                outer._by_reply |= self._by_reply
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **_: Any
