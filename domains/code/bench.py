@@ -18,7 +18,7 @@ from ...state.trials import SURVEY, Outcome, Patch, Survey
 from ..base import RunContext
 from . import survey
 from .git import LINK, SUBMODULE, Repository
-from .guard import Guard, globs
+from .guard import Guard, globs, is_test
 from .looks import Looks
 from .probe import SECONDS_EACH, Probe
 from .runner import Runner, Trial
@@ -31,6 +31,7 @@ MOST_FILES, MOST_AT_ONCE = 2000, 8
 _SAID = "code task"
 _REPORTS = re.compile(r"\b(pytest|unittest)\b")
 _WITHHELD = "Files that hold secrets are left out unless the task names them: {}"
+_PROTECTED = "Protected files are left out unless `protect` has `!PATH` for them: {}"
 _UNSEEN = "The job sees only the last commit, and the checkout has uncommitted changes"
 
 
@@ -134,20 +135,18 @@ class Bench:
         known, branch = self._shelf.get(SURVEY), branch_of(self._context.run_id)
         self._shelf.set(_SAID, storable("\n".join([task, *steps])))
         base = self._base
-        files, withheld = self._matching(base) if self._orders.each else ([], [])
+        files, notes = self._matching(base) if self._orders.each else ([], [])
         if known is None:
             for name in (branch, "tachava"):
                 if self._repository.tip(f"refs/heads/{name}"):
                     raise InputError(f"The branch {name} is in the way of the job's. Rename it.")
             found = self._surveyed(base, branch, not (files or steps))
-            if withheld:
-                found["notes"].append(_WITHHELD.format(trials.named(withheld, 10)))
-            self._shelf.set(SURVEY, found)
+            self._shelf.set(SURVEY, {**found, "notes": [*found["notes"], *notes]})
             del self._guard  # the tests' names are now known
         return files
 
     def _matching(self, base: str) -> tuple[list[str], list[str]]:
-        """The files to migrate, and those that are left out for their secrets."""
+        """The files to migrate, and notes on those that the user may not expect to be left out."""
         tree, wanted = self._repository.tree(base), globs(self._orders.each)
         found = [
             path for path in wanted.match_files(tree) if tree[path][0] not in (LINK, SUBMODULE)
@@ -162,7 +161,9 @@ class Bench:
             raise InputError(f"There is nothing to migrate in {shown}. {why}.")
         if len(free) > MOST_FILES:
             raise InputError(f"{shown} has {len(free):,} files. Take {MOST_FILES:,} at a time.")
-        return free, withheld
+        guarded = [path for path in found if self._guard.protects(path) and not is_test(path)]
+        left_out = {_WITHHELD: withheld, _PROTECTED: guarded}
+        return free, [why.format(trials.named(own, 10)) for why, own in left_out.items() if own]
 
     def _surveyed(self, base: str, branch: str, must_fail: bool) -> Survey:
         own, limit = self._orders, self._orders.timeout or survey.FIRST_SECONDS

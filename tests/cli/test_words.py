@@ -90,7 +90,7 @@ def test_a_long_text_resumes_after_a_kill(cli, spawn, model):
             return {"text": f"Part {part}{' of Rex' * ('Rex is brown' in asked)}."}
         outline = {"facts": [], "parts": ["One", "Two", "Three"]}
         return {
-            "words": 900,
+            "words": 40_000,
             "objections": [],
             **outline,
             "facts": ["Rex is brown"] * (title == "notes"),

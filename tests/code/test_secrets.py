@@ -131,11 +131,12 @@ def test_a_broad_glob_leaves_secret_files_out_of_a_migration_and_a_path_takes_on
     output = solve(repo, worker, each="*.json", **job)
     assert (output["result"]["files"], leaks(output)) == (["a.json"], [])
     assert any("`credentials.json`" in note for note in output["assumptions"])
+    kept = solve(repo, worker, each="*.json", protect=["a.json", "!credentials.json"], **job)
+    assert any("Protected" in note and "`a.json`" in note for note in kept["assumptions"])
     with pytest.raises(InputError, match="hold secrets"):
         solve(repo, worker, each="cred*", **job)
     assert solve(repo, worker, each="credentials.json", **job)["status"] == "succeeded"
-    freed = solve(repo, worker, each="*.json", protect="!credentials.json", **job)
-    assert len(freed["result"]["files"]) == 2
+    assert kept["result"]["files"] == ["credentials.json"]
 
 
 def test_secrets_above_the_job_s_folder_are_masked_in_the_output(bench):
