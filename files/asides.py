@@ -71,6 +71,8 @@ class Asides:
                 self._tell("did not count, as skip_rows says", line)
                 if self._totals.verdict(padded) != "row":
                     self._totals.close()
+            elif not is_kept and self._width > 1 and filled(cells) == ["```"]:
+                self._tell("closed a Markdown fence, and is no row", line)
             elif not is_kept and self._is_header(padded):
                 self._repeats.append(line)
                 self._likely = []

@@ -53,6 +53,7 @@ SAVED = {
     "month first": CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024"),
     "day first": CLEAN.replace("2024-01-31", "31/01/24").replace("2024-02-01", "01/02/24"),
     "named months": CLEAN.replace("2024-01-31", "31-Jan-24").replace("2024-02-01", '"Feb 1, 2024"'),
+    "a Markdown fence": f"```csv\n{CLEAN}```\n",
     "a row of totals": CLEAN + "Total,,,1222.5\n",
     "a repeated header": CLEAN.replace("\n120", "\nCode,Paid On,Text,Amount\n120"),
     "trailing delimiters": CLEAN.replace("Amount\n", "Amount,\n").replace(".5\n", ".5,\n"),
