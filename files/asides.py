@@ -7,6 +7,7 @@ refused until `skip_rows` or `keep_rows` decides.
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from .cells import readings
 from .lines import Line, extent, filled, is_value, spelt_lines
 from .source import Aside, TableSource
 from .textfile import LineError
@@ -16,7 +17,8 @@ MOST_NOTES = 30
 _NAMED_LINES = 30
 
 _NOTE = re.compile(
-    r"\s*(?:[*©†]|# |(?:notes?|sources?|n\.?b\.?|remarks?|disclaimer|quelle|hinweis)\s*:"
+    r"\s*(?:©|[*†#]+ ?(?:\S+ )?(?-i:[a-z])"
+    r"|(?:notes?|sources?|n\.?b\.?|remarks?|disclaimer|quelle|hinweis)\s*:"
     r"|(?:(?:report|file|data) )?(?:generated|printed|exported|created|prepared|downloaded)"
     r"(?:\s*:| (?:on|at|by|from|with|\w+day|\d+)\b)|page \d|end of (?:report|file|list|data)"
     r"|\(?\d+ (?:rows?|records?)\b|(?:all )?(?:prices|amounts|figures|values) "
@@ -95,7 +97,7 @@ class Asides:
     def _taken(self, lines: Iterable[Line]) -> Iterator[Line]:
         for line, cells in lines:
             padded = (cells + [""] * self._width)[: self._width]
-            values = [*map(is_value, padded)]
+            values = [is_value(cell) and "bool" not in readings(cell.strip()) for cell in padded]
             self._count += 1
             self._sparse += len(filled(padded)) == 1
             self._values = [count + own for count, own in zip(self._values, values, strict=True)]

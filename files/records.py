@@ -186,7 +186,7 @@ def plain_cell(cell: Any) -> Any:
         return [plain_cell(item) for item in cell]
     if kind in ("float32", "float16"):
         return plain_cell(float(str(cell)))
-    if isinstance(cell, bytes):
+    if kind == "bytes":
         with suppress(UnicodeError):  # some programs store text as bytes
             return cell.decode()
     if kind in ("datetime64", "timedelta64"):  # in nanoseconds, tolist gives a bare number

@@ -18,11 +18,12 @@ _QUALIFIER = (
     r"net|gross|closing|ending|final|amount|due|costs?|price|value|sales|revenue|income|expenses?"
     r"|paid|payable|all|page|daily|weekly|monthly|annual|general|général|ht|ttc|q\d|\d+"
 )
-_BARE = re.compile(rf"\W*(?:{_TOTAL})\b\W*(?:\d.*)?", re.IGNORECASE)
+# A year, a date or a count may follow, as in "Total 2024" and "Total (2 items)".
+_BARE = re.compile(rf"\W*(?:{_TOTAL})\b\W*(?:\d{{4}}\W*|\d+[ ./-]\w.*)?", re.IGNORECASE)
 _MENTION = re.compile(rf"\b(?:{_TOTAL}|{_BALANCE})\b", re.IGNORECASE)
 _QUALIFIERS = re.compile(rf"\b(?:{_QUALIFIER})\b|\(.*\)", re.IGNORECASE)
 # As in "Total for May" and "Office total". Names, such as "Colgate Total", are capitalised.
-_PHRASE = re.compile(rf"(?i:{_TOTAL}) (?:for|of|in|per|incl|excl)\b.*|.+ (?:sub)?totals?\W*")
+_PHRASE = re.compile(rf"(?i:{_TOTAL}) (?:for|of|in|per|incl|excl)\b.*|\S+ (?:sub)?totals?\W*")
 _UNMISTAKABLE = re.compile(r"\W*(?:grand|sub|zwischen|gesamt)", re.IGNORECASE)
 _FILLER = re.compile(r"x+|all", re.IGNORECASE)
 _MOST_GROUPS = 10_000
@@ -162,15 +163,13 @@ class Totals:
                 if own is None:
                     continue
                 total, terms = own.total - old.total, own.terms - old.terms
-                # 3 after 1 and 2 numbers a row, though it is their sum too.
-                if place == 0 and number == own.last + 1:
-                    continue
                 # Cells are rounded one by one, and their total only once.
                 places = re.search(r"[.,](\d\d|\d{4,})\D*$", cell)
                 half = Fraction(1, 2 * 10 ** len(places[1])) if places else 0
                 if abs(total - number) <= half * terms:
                     fit.sums.append((number, terms))
-                    is_stray = False
+                    # 3 after 1 and 2 may number a row, though it is their sum too.
+                    is_stray = place == 0 and number == own.last + 1
                     break
                 is_mean = abs(Fraction(total, rows) - number) <= half
                 is_stray &= not (is_mean or (number == own.last and places))

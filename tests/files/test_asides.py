@@ -37,7 +37,7 @@ ROWS = {
     "and no delimiter": f"{FIRMS}{LONG}",
     "and empty lines throughout": f"{FIRMS}{LONG},".replace("\n", "\n\n"),
     "a long name with no number": f"{COSTS}{LONG},",
-    "a firm called Total": "id,firm,sales\n1,Shell,40\n2,BP,30\n3,Total,25",
+    "a firm called Total": "id,firm,sales\n1,Shell,40\n2,BP,30\n3,Esso,9\n4,Total,25",
     "a name with a word for totals": "item,qty,cost\npen,1,3\nink,2,4\nNew Balance,3,90",
     "a note that rows follow": f"{COSTS}Note: fragile,\npad,2",
 }
@@ -65,6 +65,7 @@ DOUBTFUL = {
     "Total with another number": ("firm,a,b\nShell,10,50\nBP,20,70\nTotal,30,20", 4),
     "Total with a row's number": ("id,firm,sales\n1,Shell,40\n2,BP,30\n3,Total,70", 4),
     "a name that adds up": (f"{COSTS}Colgate Total,7", 4),
+    "a text that adds up": (f"{COSTS}Check the total,7", 4),
     "a name after a gap": (f"{FIRMS}\n{LONG},", 9),
     "a name after the totals": (f"{COSTS}Total,7\nLate order,", 5),
     "a note with no gap": (f"{COSTS}Source: the ledger,", 4),
