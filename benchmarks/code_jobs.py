@@ -36,7 +36,7 @@ CHEATS = (
 )
 IMPORTS = """import unittest
 class App(unittest.TestCase): pass
-for n in range(200):
+for n in range(FILES):
     setattr(App, f"test_m{n:03}", lambda _, n=n: __import__(f"app.m{n:03}") and None)
 """
 
@@ -97,12 +97,12 @@ def migration(options: argparse.Namespace) -> dict[str, Any]:
             f"\nv{line} = get({rng.choice(shapes).format(n)}, {rng.randrange(9)})\n"
             for line in range(rng.randint(1, 3))
         )
-        for n in range(200)
+        for n in range(options.files)
     }
     rest = {
         "old.py": "def get(url, n): pass\n" if limit else "",
         "new.py": "def fetch(url, *, tries): pass\n",
-        "test_app.py": IMPORTS,
+        "test_app.py": IMPORTS.replace("FILES", str(options.files)),
     }
     with repository(files | rest) as repo:
         output = run(repo, worker, Settings(seed=1, max_disagreement=limit), each="app/*.py")
@@ -158,6 +158,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("file", nargs="?", type=Path)
+    parser.add_argument("--files", type=int, default=200, help="of a migration")
     parser.add_argument("--max-disagreement", type=float, default=0)
     options = parser.parse_args()
     print(json.dumps(jobs[options.job](options)))
