@@ -204,10 +204,11 @@ def test_a_failed_write_leaves_the_earlier_page_and_nothing_else(run, monkeypatc
 
     run({"steps": ["Add 1"]})
     os.mkdir("out")
-    Path("out/r.html").write_text("earlier")
+    cli("report", "r", "-o", "out/r.html")
+    earlier = Path("out/r.html").read_text()
     monkeypatch.setattr("tachava.files.export.os.replace", full)
     assert "No space left" in cli("report", "r", "-o", "out/r.html", code=2).stderr
-    assert {file.name: file.read_text() for file in Path("out").iterdir()} == {"r.html": "earlier"}
+    assert {file.name: file.read_text() for file in Path("out").iterdir()} == {"r.html": earlier}
 
 
 def test_without_the_extra_the_command_says_how_to_install_it(monkeypatch):
