@@ -46,7 +46,13 @@ def measure(path: Path, spec: str, count: int, size: int, margin: int, seed: int
         on_unresolved="flag",
     )
     model, store = Overheard(spec=spec, name=spec, heard=defaultdict(list)), InMemoryStore()
-    settings = Settings(margin=margin, rows_per_call=size, checks="none", seed=seed)
+    settings = Settings(
+        margin=margin,
+        rows_per_call=size,
+        checks="none",
+        seed=seed,
+        profile={"one_row_per_call": False},
+    )
     output = create_solver(model, domain=domain, settings=settings, store=store).invoke(
         {"task": "Give the intent of the bank customer's message."},
         output_keys=["run_id", "head", "usage"],
