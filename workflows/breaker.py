@@ -19,6 +19,8 @@ from ..state.errors import Halt
 from ..state.schemas import seed_of
 
 Found = Decision | NextStep
+# Any row as a step, or None for one that has been decided.
+StepFor = Callable[[int], NextStep | None]
 
 # The calls within which a job that fails everywhere pauses, and those before which it never does.
 MOST_CALLS, LEAST_CALLS = 150, 45
@@ -61,6 +63,7 @@ class Breaker:
         self._failed: dict[int, Failure] = {}
         self._all_failed = self._decided = self._next = 0
         self._under_way = self._waiting = 0  # the hard rows that have room, and those that lack it
+        self._unseen: set[int] = set()  # the rows that wait for their first samples
         self._credit = 0.0  # further hard rows that may be under way
         self._quota, self._calls_before = FIRST_FAILURES, run.sampler.meter.calls
         self._is_tripped = False
@@ -69,9 +72,9 @@ class Breaker:
         self,
         step: NextStep,
         by_models: Callable[[NextStep], Found],
-        step_for: Callable[[int], NextStep],
+        step_for: StepFor,
     ) -> Found:
-        """Decide a row once there is room for it. `step_for` gives any other. Raises `Tripped`."""
+        """Decide a row once there is room for it. Raises `Tripped`."""
         if not self._is_on:
             return by_models(step)
         takes_room, found = self._admit(step, step_for), None
@@ -82,18 +85,17 @@ class Breaker:
                 self._under_way -= takes_room
                 if isinstance(found, Decision):
                     self.note(step.index, found.record, failure_of(found))
-                elif found and found.count:
-                    why, record = (
-                        found.count.why_undecided(),
-                        StepRecord("", votes=found.count.votes),
-                    )
+                elif found and (count := found.count):
+                    record, why = StepRecord("", votes=count.votes), count.why_undecided()
                     self.note(step.index, record, Failure("undecided", why, record=record))
                 self._changed.notify_all()
 
-    def _admit(self, step: NextStep, step_for: Callable[[int], NextStep]) -> bool:
+    def _admit(self, step: NextStep, step_for: StepFor) -> bool:
         """Wait for the row's turn. Returns whether it took room, which no easy row needs."""
         with self._changed:
+            self._unseen.add(step.index)
             self._changed.wait_for(lambda: self.trips(step_for) or self._waiting < self._room)
+            self._unseen.remove(step.index)
             if self._is_tripped:
                 raise Tripped
             self._next = max(self._next, step.index + 1)
@@ -124,13 +126,13 @@ class Breaker:
                 is_easy = record.tier == "vote" and len(record.votes) == 1
                 self._credit += 1 / EASY_ROWS if is_easy else 1
 
-    def trips(self, step_for: Callable[[int], NextStep] | None) -> bool:
+    def trips(self, step_for: StepFor | None) -> bool:
         """Whether the job is to pause. With no `step_for`, rows cannot be tried ahead of time."""
         with self._changed:
             failed = len(self._failed)
             if self._is_tripped or not self._is_on or failed < self._quota:
                 return self._is_tripped
-            spent, left = self._spent, self._run.book.count - self._next + self._waiting
+            spent, left = self._spent, len(self._coming) + self._waiting
             if spent < LEAST_CALLS or (not step_for and spent + spent / failed <= MOST_CALLS * 0.9):
                 return False
             is_bad = self._decided < HEALTHY * failed if step_for else 3 * self._decided <= failed
@@ -157,6 +159,10 @@ class Breaker:
         return _CAUSES[commonest], index, self._failed[index]
 
     @property
+    def _coming(self) -> range:
+        return range(min([self._next, *self._unseen]), self._run.book.count)
+
+    @property
     def _spent(self) -> int:
         return self._run.sampler.meter.calls - self._calls_before
 
@@ -170,9 +176,9 @@ class Breaker:
         self._under_way += has_room
         return has_room
 
-    def _probe(self, step_for: Callable[[int], NextStep]) -> bool:
+    def _probe(self, step_for: StepFor) -> bool:
         """Whether at most a quarter of the coming rows look easy."""
-        run, rows = self._run, range(self._next, self._run.book.count)
+        run, rows = self._run, self._coming
         drawn = spread(rows, PROBES, f"{seed_of(run.header)} {self._all_failed}")
         # A job that has passed a probe, and still decides many rows, takes a worse one to pause.
         is_proven = self._quota > FIRST_FAILURES and 2 * self._decided >= len(self._failed)
@@ -181,8 +187,9 @@ class Breaker:
         for index in drawn:
             if weight * easy > len(drawn) or (calls <= 0 and tried >= FEWEST_PROBES):
                 break
-            step = step_for(index)
-            if not run.book.problem(index) and run.window.fits(step.given):
+            if (step := step_for(index)) is None:
+                easy, tried = easy + 1, tried + 1
+            elif not run.book.problem(index) and run.window.fits(step.given):
                 is_easy, cost = first_look(step, run, at_once=False)
                 easy, tried, calls = easy + is_easy, tried + 1, calls - cost
         return weight * easy <= tried

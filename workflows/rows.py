@@ -30,12 +30,13 @@ from ..runtime.run import Run
 from ..state import values
 from ..state.goals import WORK, Agenda
 from ..state.schemas import seed_of
-from ..state.tiers import LEARNED, RANGE, TAIL
+from ..state.tiers import RANGE
 from . import sheet
 from .breaker import Tripped
 from .kept_rows import KeptRows, keep
 from .row_cases import Batch, RowCases, accepted, debated, note_spent, outputs_in
 from .row_plan import Deciding, Plan
+from .row_reviews import chosen_rows, has_reviews, is_reviewed, seats_for
 
 # The expert audits one row of each so many.
 AUDIT_EVERY = 40
@@ -146,8 +147,11 @@ class RowList(sheet.RowWorkflow):
         return found if isinstance(found, Decision) else self._by_models(found, run)
 
     def _by_models(self, step: NextStep, run: Run) -> Decision | NextStep:
-        others = partial(run.scratch["cases"].step, step.belief)
-        return run.scratch["breaker"].decide(step, partial(self._climb, run=run), others)
+        def step_for(index: int) -> NextStep | None:
+            is_kept = run.scratch["kept"].has(index)
+            return None if is_kept else run.scratch["cases"].step(step.belief, index)
+
+        return run.scratch["breaker"].decide(step, partial(self._climb, run=run), step_for)
 
     def _climb(self, step: NextStep, run: Run) -> Decision | NextStep:
         found = climb(self.ladder, [step], run)[0]
@@ -209,24 +213,24 @@ class RowList(sheet.RowWorkflow):
     def _review_ahead(self, cursor: Cursor, plan: Plan) -> None:
         """Only as far as it is certain that the reviews will be held."""
         run, belief, cases = cursor.run, cursor.belief, cursor.run.scratch["cases"]
-        if not _reviews(run) or run.sampler.gateway.is_serial:
+        if not has_reviews(run) or run.sampler.gateway.is_serial:
             return
         held, helped = cursor.memory.get("earned", {}).get("review", (0, 0))
         is_on_trial = run.settings.checks == "auto" and not helped and held < earnings.TRIAL
 
         def review(seats: Sequence[int], found: dict[int, Decision | NextStep]) -> Review:
             done = {i: d for i, d in found.items() if isinstance(d, Decision) and not failure_of(d)}
-            rows = _chosen(cursor, {i: (belief, done[i].record) for i in done})
+            rows = chosen_rows(cursor, {i: (belief, done[i].record) for i in done})
             return [*rows], cases.review(rows, seats)
 
         for batch in islice(self._batches(cursor), earnings.TRIAL - held if is_on_trial else None):
-            if _is_reviewed(cursor, batch) and plan.awaits_review(batch):
-                plan.ahead.after(batch, partial(review, _seats(cursor, batch)))
+            if is_reviewed(cursor, batch) and plan.awaits_review(batch):
+                plan.ahead.after(batch, partial(review, seats_for(cursor, batch, plan)))
 
     def _close(self, cursor: Cursor, batch: range) -> Agenda | None:
         """Review a batch. The first row that comes out differently is taken again."""
         run, plan, changes = cursor.run, _planned(cursor.run), {}
-        rows = _chosen(cursor, _taken(cursor, batch)) if _is_reviewed(cursor, batch) else {}
+        rows = chosen_rows(cursor, _taken(cursor, batch)) if is_reviewed(cursor, batch) else {}
         if rows:
             future = plan and plan.ahead.begun_on(batch)
             if (ahead := prefetch.awaited(cursor, future) if future else ([], {})) is None:
@@ -234,7 +238,7 @@ class RowList(sheet.RowWorkflow):
             reviewed, changes = ahead
             if reviewed != [*rows]:
                 run.emit("review", first=min(rows) + 1, last=max(rows) + 1)
-                changes = _current(cursor).review(rows, _seats(cursor, batch))
+                changes = _current(cursor).review(rows, seats_for(cursor, batch, plan))
         if changes:
             index = min(changes)
             is_new = changes[index].record.action != rows[index][1].action
@@ -301,35 +305,6 @@ def _mark_reviewed(cursor: Cursor) -> None:
         plan.settle(cursor.step)
 
 
-def _turn(batch: range) -> int:
-    return batch.start // max(RANGE, len(batch))
-
-
-def _seats(cursor: Cursor, batch: range) -> Sequence[int]:
-    """Where rows share calls, a full review would cost as much as the vote.
-
-    So the workers' own model sends one advocate first, until a review has helped.
-    """
-    run, plan, seats = cursor.run, _planned(cursor.run), range(cursor.run.settings.advocates)
-    has_helped = cursor.memory.get("earned", {}).get("review", (0, 0))[1]
-    is_wanted = has_helped or run.settings.checks != "auto" or run.sampler.gateway.has_own_advocates
-    if is_wanted or not (plan and plan.shares) or cursor.goals[0]["end"] <= RANGE:
-        return seats
-    return [seats[_turn(batch) % len(seats)]]
-
-
-def _reviews(run: Run) -> bool:
-    """A panel's models have had their say, so by default only other models review its rows."""
-    checks = run.settings.checks
-    is_heard = checks != "auto" or not run.has_panel or run.sampler.gateway.has_own_advocates
-    return run.reviews and run.settings.strategy == "tac" and checks != "none" and is_heard
-
-
-def _is_reviewed(cursor: Cursor, batch: range) -> bool:
-    is_thinned = earnings.is_thinned(cursor, "review")
-    return _reviews(cursor.run) and earnings.is_heard(is_thinned, _turn(batch))
-
-
 def _is_audited(run: Run, index: int) -> bool:
     """One row at random in each full block, so that the share is the same in every run."""
     block, place = divmod(index, AUDIT_EVERY)
@@ -360,11 +335,3 @@ def _note_skill(cursor: Cursor, record: StepRecord) -> None:
         for name, outputs in record.panel.items():
             right, rows = skill.get(name, (0, 0))
             skill[name] = [right + _fits_label(cursor.run, cursor.step, outputs), rows + 1]
-
-
-def _chosen(cursor: Cursor, rows: Batch) -> Batch:
-    """The rows that the models finished, and that advocates have not seen."""
-    first = cursor.goals[0]["end"] - TAIL if cursor.run.settings.checks == "tail" else 0
-    kept, passed = cursor.run.scratch["kept"], {"debate", *LEARNED}
-    unseen = (i for i, (_, r) in rows.items() if r.tier not in passed and not r.problem)
-    return {i: rows[i] for i in unseen if i >= first and not kept.was_reviewed(i)}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ...files.documents import names_documents
 from ...files.export import is_xlsx
+from ...files.overwriting import EXPORT, why_not
 from ...files.records import is_frame
 from ...files.source import TableSource, source_of
 from ...files.table import Records
@@ -196,11 +197,13 @@ class Rows(Domain[RowBelief], RowDomain):
 
     def _check_save_as(self) -> None:
         book = self._book
-        inputs = [getattr(source, "file", None) for source in (book.rows, *book.data.values())]
         if not (path := book.save_as):
             return
-        if path in inputs or os.path.isdir(path) or not os.path.isdir(os.path.dirname(path)):
-            raise InputError("save_as must name a file in a folder that exists, and not an input.")
+        inputs = [s.file for s in (book.rows, *book.data.values()) if isinstance(s, TableSource)]
+        if fault := why_not(path, EXPORT, inputs):
+            raise InputError(
+                f"save_as cannot be {path}: {fault}. Name another file in a folder that exists."
+            )
         is_xlsx(path)
 
     def records(self, output: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
