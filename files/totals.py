@@ -16,7 +16,7 @@ _TOTAL = (
 _BALANCE = r"balance|saldo|solde|overall|altogether|amount due|carried forward"
 _QUALIFIER = (
     r"net|gross|closing|ending|final|amount|due|costs?|price|value|sales|revenue|income|expenses?"
-    r"|paid|payable|all|page|daily|weekly|monthly|annual|general|général|ht|ttc|q\d|\d+"
+    r"|paid|payable|all|page|daily|weekly|monthly|annual|general|général|ht|ttc|q\d|\d{4}"
 )
 # A year, a date or a count may follow, as in "Total 2024" and "Total (2 items)".
 _BARE = re.compile(rf"\W*(?:{_TOTAL})\b\W*(?:\d{{4}}\W*|\d+[ ./-]\w.*)?", re.IGNORECASE)
