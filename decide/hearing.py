@@ -54,7 +54,7 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
         ]
     if is_vote and case.get("earlier"):
         return []  # the vote before the debate has had its share of samples
-    if 2 * sum("overran" in proposal for proposal in proposals) > len(proposals):
+    if 3 * sum("overran" in proposal for proposal in proposals) > 2 * len(proposals):
         return []
     counts = view.counts()
     wanted = next_wave(counts, case["margin"], len(proposals) - max(0, opening - case["margin"]))

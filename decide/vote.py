@@ -44,6 +44,7 @@ class VoteCount:
     replies: list[Reply] = field(default_factory=list)  # if the settings keep them
     calls: int = 0  # that its samples took, and the expert's
     overruns: int = 0  # samples whose prompt or reply was too long
+    least_overruns: int = 1  # from which they can end the vote
     is_prose: bool = False  # the winner is one wording of several
     is_worded: bool = False  # some output is text on which few agree
     is_panel: bool = False
@@ -82,7 +83,7 @@ class VoteCount:
     @property
     def is_overrun(self) -> bool:
         """Most samples were too long. A lone one may only have rambled."""
-        return self.overruns > self.valid + self.vetoes
+        return self.overruns >= max(self.least_overruns, self.valid + self.vetoes + 1)
 
     @property
     def is_refused(self) -> bool:
@@ -112,6 +113,9 @@ def vote(
     single = run.settings.strategy == "single"
     most_calls = _most_calls(evaluator, run)
     result = VoteCount()
+    if run.settings.max_reply_tokens:
+        # Under the user's limit, a few long replies are to be expected. A step's ends in a pause.
+        result.least_overruns = MOST_REFUSALS if most_calls is None else LEAST_UNCHECKED_MARGIN
     backers: dict[str, list[Sample]] = {}
     first: dict[str, str] = {}
     samples: list[tuple[Sample, Voter]] = [(sample, (0, ())) for sample in carried]

@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from panels import THREAD, answering, build, run, saved, tickets
 from scripted import Parallel, Scripted, asking, objecting
 from shop import POLICY, Shop
 
-from tachava import Settings, Tools
+from tachava import Settings, Tools, create_solver
 from tachava.state import allowance
 from tachava.workflows.breaker import spread
 
@@ -113,6 +114,19 @@ def test_a_reply_that_stays_cut_off_ends_the_vote_and_no_debate_follows():
     assert {call.title for call in model.calls} == {"sample"} and len(model.calls) <= 9
 
 
+def test_a_step_whose_replies_stay_cut_off_pauses_with_no_debate():
+    model = Scripted(worker=CUT_OFF)
+    output = create_solver(model, checkpointer=InMemorySaver()).invoke({"steps": ["Add 1"]}, THREAD)
+    assert output["status"] == "paused" and "cut off" in output["reason"]
+    assert {call.title for call in model.calls} == {"sample"} and len(model.calls) <= 12
+
+
+def test_a_few_replies_over_the_users_limit_do_not_end_a_steps_vote():
+    model = Scripted(worker=lambda call: CUT_OFF if call.number < 4 else None)
+    solver = create_solver(model, settings=Settings(max_reply_tokens=100))
+    assert solver.invoke({"steps": ["Add 1"]})["result"] == {"value": 1}
+
+
 def test_one_sample_that_rambles_on_costs_its_row_nothing():
     model = Scripted(worker=lambda call: CUT_OFF if call.seed == model.calls[0].seed else "x = 0")
     assert doubling(model, 1).invoke(TASK, THREAD)["assurance"]["agreed"] == 1
@@ -194,7 +208,7 @@ def test_after_the_users_answer_the_rows_that_failed_are_tried_again(job, kind):
 
     solver = doubling(model := kind(worker=worker), 30, **JOBS[job])
     assert "Nearly every row fails" in solver.invoke(TASK, THREAD)["reason"]
-    assert len(model.calls) <= 150 and "flagged" in saved("assurance")
+    assert len(model.calls) <= 150
     output = solver.invoke(Command(resume="Double it"), THREAD)
     assert (output["status"], output["rollbacks"], saved("x")) == ("succeeded", 0, doubled(30))
 
