@@ -19,7 +19,7 @@ from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ...state.forecast import described
 from ...state.text import suggestion
 from ..acting import Call, OpenLikelihood, ToolDomain
-from ..base import Example, Fields, RunContext
+from ..base import Fields, RunContext
 from ..chain import Chain
 from ..instructions import Instructions, VariableFields
 from . import excerpts, history, looks, notebook, prompts, provenance
@@ -57,24 +57,8 @@ class ToolWorld(ToolDomain[ToolBelief]):
     step_budget = 100
     _fields = _ToolFields()
     nature = _fields.nature
-    examples = (
-        Example(
-            "Tools: find_pet(name: str), feed(pet_id: int, grams: int)\n"
-            "Step: Look up Rex, and call the result pet",
-            'pet = find_pet(name="Rex")',
-            "It finds a pet by name.",
-        ),
-        Example(
-            "Did: pet = find_pet(name='Rex') -> {'id': 17}\nVariables: pet = {'id': 17}\n"
-            "Step: Feed him 250 grams",
-            'feed(pet_id=pet["id"], grams=250)',
-            "His id was looked up.",
-            mistake='feed(pet_id=pet["id"], grams=25)',
-            flaw="It gives 25 grams.",
-            quote="250 grams",
-            check="grams == 250",
-        ),
-    )
+    examples = prompts.EXAMPLES
+    _history: Chain  # once it is opened
 
     def __init__(
         self,
