@@ -175,8 +175,10 @@ def test_a_stage_that_takes_no_row_says_so(job, data):
 
 
 def test_a_precedent_in_a_stage_is_shown_and_sends_its_row_on(job, cli, data, write, checked):
+    write("rows.csv", "id,text\n" + "".join(f"{n},{TEXTS[n % 3]} {n}\n" for n in range(18)))
     cli(*job())
-    sheet = write("s.csv", "row,correct team\n1,billing\n4,billing\n7,billing\n2,tech\n5,tech\n")
+    refunds = "".join(f"{row},billing\n" for row in (1, 4, 7, 13, 16))
+    sheet = write("s.csv", f"row,correct team\n{refunds}2,tech\n5,tech\n")
     assert data("review", "r", "-f", sheet)["improved"] == 1
     cli("resume", "r")
     assert checked("team", "topic", "decided_by")[9] == ("billing", "refund", "precedent")
