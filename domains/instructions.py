@@ -131,12 +131,6 @@ class Instructions(Domain[Variables]):
         ),
         Example("value = 0\nStep: Turn 5 feet into inches", "value = 5 * 12", "A foot is 12."),
         SmallModelExample("value = 8\nStep: Begin at 40", "value = 40", "It is set."),
-        SmallModelExample(
-            "value = 90\nStep: Cut it to a third", "value = value / 3", "One of 3 parts."
-        ),
-        SmallModelExample(
-            "value = 6\nStep: Make it four times as large", "value = value * 4", "A product."
-        ),
         Example(
             "x = 2, y = 5\nStep: Make y 3 less",
             "y = y - 3",

@@ -20,6 +20,8 @@ def review_steps(cursor: Cursor, workflow: Reviewable) -> None:
     """Leave the disputes in memory."""
     run, taken = cursor.run, {step[0]: step for step in workflow.unreviewed(cursor)}
     steps = {index: (workflow.step_text(cursor, index), taken[index][2]) for index in taken}
+    while len(steps) > 1 and not run.window.fits(cursor.task_line, *lines_of(steps).values()):
+        del steps[max(steps)]  # it is left for the next review
     case = cursor.case("dispute", cursor.text, "\n".join(lines_of(steps).values()), 1)
     start = workflow.review_context(
         cursor, taken[min(taken)][1], case["context"], case["situation"]

@@ -17,7 +17,6 @@ from ..state.goals import Agenda, Goal
 from ..state.learned import Learned
 from ..state.steps import Step
 from ..state.tiers import open_margin
-from . import goal_stack
 
 # Longer beliefs hold a history or a distribution, and do not come again.
 LONGEST_LEARNED = 500
@@ -47,9 +46,7 @@ class Episode(Workflow):
         lines = [f"Goal: {goal}"] if goal else []
         lines.insert(0, run.shown(cursor.belief, *lines, *cursor.memory["facts"]))
         margin = open_margin(run.settings, cursor.rate)
-        case = cursor.case(
-            "step", cursor.text, "\n".join(lines), margin, goal_stack.context(cursor)
-        )
+        case = cursor.case("step", cursor.text, "\n".join(lines), margin)
         case["many_ways"] = True
         if learned := _learn(cursor).predictions(cursor.text):
             case["learned"] = {

@@ -76,7 +76,7 @@ class GoalStack(Workflow):
         if reach > 1:
             situation += f"\nGive the next {reach} actions."
         margin = margin_for(run.settings, cursor.rate, budget, checked=run.repairs and bool(pinned))
-        case = cursor.case("step", cursor.text, situation, margin, context(cursor))
+        case = cursor.case("step", cursor.text, situation, margin)
         if goal["notes"]:
             case["notes"] = goal["notes"]
         if budget == 1 and run.repairs:
@@ -161,7 +161,7 @@ def _split(cursor: Cursor, goal: Goal) -> Agenda:
     asked = f"Goal: {goal['check']} in {budget}\nSplit it into 2 to {parts} subgoals."
     situation = f"{cursor.run.shown(domain.load(start), asked, *cursor.memory['facts'])}\n{asked}"
     margin = margin_for(cursor.run.settings, cursor.rate, LARGEST_DEBATED, checked=True)
-    case = cursor.case("waypoints", start, situation, margin, context(cursor))
+    case = cursor.case("waypoints", start, situation, margin)
     case["check"], case["budget"] = goal["check"] or "", budget
     if failed := goal.get("failed"):
         worst = [plan for plan, times in failed.items() if times >= failed[goal.get("plan", "")]]
@@ -200,10 +200,6 @@ def _deadlines(plan: str, goal: Goal) -> list[Waypoint]:
     parts: list[Waypoint] = [{"check": c, "end": (end := end + n)} for c, n in waypoints(plan)]
     parts[-1]["end"] = goal["end"]
     return parts
-
-
-def context(cursor: Cursor) -> str:
-    return cursor.task_line
 
 
 def _give_up(cursor: Cursor, why: str) -> Agenda:

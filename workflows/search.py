@@ -14,7 +14,6 @@ from ..runtime.cursor import Cursor
 from ..state.goals import WORK, Agenda, Search
 from ..state.text import digest
 from ..state.tiers import open_margin
-from . import goal_stack
 
 MOST_PASSES = 3
 REMEMBERED_DEAD_ENDS = 256
@@ -46,7 +45,7 @@ class DepthFirst(Workflow):
         if reach > 1:
             asked += f"\nGive the next {reach} actions, or fewer if they reach the goal."
         margin = 1 if strategy == "tac" else open_margin(run.settings, cursor.rate)
-        case = cursor.case("step", cursor.text, asked, margin, goal_stack.context(cursor))
+        case = cursor.case("step", cursor.text, asked, margin)
         case["many_ways"], case["notes"] = True, root["notes"]
         if run.repairs:
             dead, visited = (dict.fromkeys(search["dead"], DEAD_END), search["path"])

@@ -145,7 +145,7 @@ class ListedSteps(Reviewable):
         ]
 
     def mark_reviewed(self, cursor: Cursor, count: int) -> None:
-        cursor.goals[-1]["reviewed"] = cursor.step
+        cursor.goals[-1]["reviewed"] = count
 
     def step_text(self, cursor: Cursor, index: int) -> str:
         return cursor.listed(index).do

@@ -216,3 +216,12 @@ def test_a_long_answer_to_a_pause_is_shown_whole():
     )
     solver.invoke({"steps": ["Set it to mine"]}, thread)
     assert solver.invoke(Command(resume=FILLER * 200 + FACT), thread)["result"] == {"value": 1}
+
+
+def test_long_steps_are_reviewed_whole_in_as_many_calls_as_the_window_needs():
+    steps = [f"value += {n}  # {FILLER * 60}" for n in range(8)]
+    model = Scripted(worker=lambda call: call.steps[0].partition("  #")[0])
+    create_solver(model.profiled(max_input_tokens=4000)).invoke({"steps": steps})
+    reviews = model.asked("review")
+    assert {int(number) for call in reviews for number in call.reviewed} == {*range(1, 9)}
+    assert max(count_tokens_approximately([*call.contents]) for call in reviews) <= 4000
