@@ -17,12 +17,12 @@ from paired import Paired
 from tachava.models.roster import EMBEDDED_SMALL
 
 WORDINGS: dict[str, Callable[[int, int], int]] = {
-    "Tack {n} onto the running figure": lambda value, n: value + n,
-    "A fee of {n} comes out of it": lambda value, n: value - n,
-    "Find how far it falls short of {big}, and carry that on": lambda value, n: 1000 * n - value,
-    "It gains {n}, and then the whole is doubled": lambda value, n: (value + n) * 2,
-    "Shave {n} from it twice over": lambda value, n: value - 2 * n,
-    "Treble the amount, less {n}": lambda value, n: value * 3 - n,
+    "A refund of {n} is paid back in": lambda value, n: value + n,
+    "Knock {n} off what we have": lambda value, n: value - n,
+    "Work out what is left of {big} once this is spent, and keep that": lambda v, n: 1000 * n - v,
+    "Lose {n}, and take what remains twice": lambda value, n: (value - n) * 2,
+    "Three deposits of {n} each arrive": lambda value, n: value + 3 * n,
+    "Quadruple it, with {n} more for luck": lambda value, n: value * 4 + n,
 }
 EACH = 5
 
