@@ -132,7 +132,7 @@ def plan_as_chat(evaluator: Evaluator, run: Run, plan: str, said: Proposal | Non
     """A planner's prompt without notes, and then the reply. `said` is its part in a debate."""
     case, reply = evaluator.case, dict[str, Any](steps=plan.split("\n"))
     fixed, style = vote_opening(evaluator, run), ""
-    if said and "confidence" in said:
+    if said and not said.get("plain"):
         (fixed, _), style = _debate_opening(evaluator, run), STYLES[said["seat"] % len(STYLES)]
         reply = {"reasoning": said.get("reasoning", ""), **reply}
         reply |= {"assumptions": said.get("assumptions", []), "evidence": said.get("evidence", "")}

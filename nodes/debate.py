@@ -35,7 +35,8 @@ def vote(brief: Brief, run: Run) -> Update:
     seat, wave = brief["seat"], brief["wave"]
     tier = "debate" if brief.get("plain") else "vote"
     reply = worker.sample(evaluator, run, f"{seat} {wave}", tier, seat, brief["notes"])
-    return {"proposals": [worker.as_proposal(evaluator, reply, seat, wave)]}
+    proposal = worker.as_proposal(evaluator, reply, seat, wave)
+    return {"proposals": [{**proposal, "plain": True} if brief.get("plain") else proposal]}
 
 
 @_may_halt

@@ -26,6 +26,7 @@ class Proposal(TypedDict):
     wave: int
     action: str | None
     flag: NotRequired[str]
+    plain: NotRequired[bool]  # it was asked for as a vote's sample, within a debate
     overran: NotRequired[bool]  # its prompt or its reply was too long, and would be again
     reasoning: NotRequired[str]
     assumptions: NotRequired[list[str]]

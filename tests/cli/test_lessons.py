@@ -51,7 +51,7 @@ def test_no_rolled_back_move_is_taught_as_right(hanoi, lines, reach):
 
     def right(prompt):
         assert "Give the next" not in prompt[-1]["content"]
-        return moves[prompt[-1]["content"].splitlines()[0]]
+        return moves[prompt[-1]["content"].splitlines()[1]]
 
     taught = [line["messages"] for line in lines("sft")]
     assert [action(chat) for chat in taught] == [right(chat[:-1]) for chat in taught]

@@ -80,13 +80,13 @@ def test_a_debate_is_replayed_from_proposals_to_ruling(cli, data, write, model):
 
 @pytest.mark.parametrize("keep", [False, True])
 def test_a_vote_is_replayed_with_its_vetoes_and_on_request_its_samples(cli, write, model, keep):
-    faults = {1: {"actions": ["value = 1 / 0"]}, 2: {"other": "form"}}
+    faults = {1: {"actions": ["value = 1 / 0"]}, 2: {"actions": []}}
     model.fault = lambda number, title: faults.get(number)
     file = write("t.json", {"steps": ["Add 7"], "settings": {"keep_samples": keep, "margin": 3}})
     cli("run", "-f", file, "--run-id", "r")
     page = cli("show", "r", "--step", 1).stdout
     assert all(part in page for part in ("Step: Add 7", "Vetoed", "value = 7", "It led by 3"))
-    assert ('{"other": "form"}' in page) is keep
+    assert ('{"actions": []}' in page) is keep
 
 
 def test_the_step_that_could_not_be_decided_is_replayed_too(cli, write, model):

@@ -109,7 +109,7 @@ def test_a_failed_precondition_goes_back_to_the_worker_and_a_dead_end_is_left():
     right = planbench.replaying(domain, [actions(PLAN)])
 
     def worker(call):
-        if call.last.startswith(domain.brief(domain.start())) and "dead end" not in call.last:
+        if f"\n{domain.brief(domain.start())}\n" in call.last and "dead end" not in call.last:
             return "(sail north south)" if "precondition" in call.last else "(land van south)"
         return right(call.last, planbench.random.Random()) or "(sail south north)"
 

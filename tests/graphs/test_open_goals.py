@@ -1,6 +1,7 @@
 """Goals that are reached through waypoints: splitting, the light tier, and repair."""
 
 import json
+import re
 from typing import Any
 
 from langchain_core.messages import AIMessage
@@ -26,8 +27,8 @@ class Tampered(SimulatedModel):
     prompts: list[str]
 
     def _generate(self, messages, stop=None, run_manager=None, **options):
-        self.prompts.append(messages[-1].text)
-        reply = self.tamper(messages[-1].text, options["response_schema"]["properties"])
+        self.prompts.append(prompt := re.sub(r"^Task: .*\n", "", messages[-1].text))
+        reply = self.tamper(prompt, options["response_schema"]["properties"])
         if reply is None:
             return super()._generate(messages, **options)
         return ChatResult(generations=[ChatGeneration(message=AIMessage(json.dumps(reply)))])

@@ -191,7 +191,11 @@ def test_fewer_actions_are_asked_for_after_a_reply_that_is_cut_off():
         return rooms[rooms.index(room(call)) + 1 :][: most(call)]
 
     run = Solved(worker, domain)
-    assert (run.way, len(run.calls)) == (rooms[1:], 6)
+    # Each plan that is cut off is first asked for twice more, with more room.
+    assert (run.way, [most(call) for call in run.calls]) == (
+        rooms[1:],
+        [*[40] * 3, *[20] * 3, *[10] * 4],
+    )
 
 
 def test_a_pause_among_the_plans_pays_for_none_twice():

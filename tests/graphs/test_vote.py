@@ -59,7 +59,6 @@ def test_wave_runs_at_once():
         pytest.param(AIMessage("It is 41."), id="prose"),
         pytest.param(AIMessage(WRONG[:-2]), id="malformed"),
         pytest.param(AIMessage(WRONG, response_metadata={"finish_reason": "length"}), id="cut-off"),
-        pytest.param({"reasoning": "and so on " * 700, "actions": ["41"]}, id="over-long"),
         pytest.param({"reasoning": "", "actions": "41"}, id="no list"),
         pytest.param({"reasoning": "", "actions": [41]}, id="no text"),
         pytest.param({"reasoning": "", "actions": [" "]}, id="blank"),
@@ -68,6 +67,14 @@ def test_wave_runs_at_once():
 def test_red_flagged_replies_are_paid_for_and_never_counted(spoiled):
     result = vote(Scripted(worker=in_turn(spoiled, spoiled, spoiled, "42")), margin=2)
     assert (result["votes"], result["usage"]["calls"]) == ({"42": 2}, 5)
+
+
+@pytest.mark.parametrize(("limit", "answer"), [(None, "41"), (750, "42")])
+def test_a_long_reply_is_thrown_away_only_under_a_limit_of_the_users(limit, answer):
+    model = Scripted(
+        worker=in_turn({"reasoning": "and so on " * 700, "actions": ["41"]}, "42", "42", "41")
+    )
+    assert vote(model, margin=1 if limit is None else 2, max_reply_tokens=limit)["answer"] == answer
 
 
 def test_vote_without_a_quorum_fails_and_gives_no_answer():
@@ -115,7 +122,7 @@ def test_spent_budget_ends_the_vote_without_a_guess():
         ({"task": "  "}, "empty"),
         ({"messages": []}, "empty"),
         ({"task": 7}, "must be text"),
-        ({"task": "x" * 100_001}, "limit"),
+        ({"task": "x" * 10_000_001}, "limit"),
         ({"task": "Which?", "choices": "ab"}, "must be a list"),
         ({"task": "Which?", "choices": ["a", "A"]}, "same"),
     ],
