@@ -92,4 +92,4 @@ def _spelt(value: Any) -> str:
         return ", ".join(map(_spelt, value))
     if isinstance(value, Fraction):
         return values.to_json(value)
-    return value if isinstance(value, str) else values.show(value, values.MAX_CHARACTERS)
+    return value if isinstance(value, str) else values.show(value, values.WHOLE)

@@ -1,10 +1,11 @@
 """What the loop needs from a domain whose actions reach the world outside the process."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..state import values
 from .base import Belief, Domain
 
 EffectKind = Literal["read", "idempotent", "reversible", "irreversible"]
@@ -24,6 +25,12 @@ def clipped(text: str) -> str:
     if len(text) > LONGEST_MESSAGE + 100:
         text = f"{text[:half]}[… {len(text) - 2 * half:,} characters left out …]{text[-half:]}"
     return " ".join(text.split())
+
+
+def written(tool: str, arguments: Mapping[str, Any], limit: int = values.WHOLE) -> str:
+    """A call as Python, with each argument cut at `limit` characters."""
+    pairs = (f"{name}={values.show(value, limit)}" for name, value in arguments.items())
+    return f"{tool}({', '.join(pairs)})"
 
 
 class Failed(Exception):

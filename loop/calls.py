@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..domains.acting import Call, Failed, Unknown, clipped
-from ..domains.tools.excerpts import WHOLE
 from ..journal.ledger import Effect, Ledger
 from ..journal.records import StepRecord
 from ..runtime.cursor import Cursor
@@ -105,7 +104,7 @@ def _after_effect(
 
 
 def _unusable(result: Any, error: Illegal) -> str:
-    return f"it returned {values.show(result, WHOLE)}, and then: {error}"
+    return f"it returned {values.show(result, values.WHOLE)}, and then: {error}"
 
 
 def _absorb(

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..domains.acting import Call, Erred, Failed, Oversized, Refused, Unknown, clipped
-from ..domains.tools.excerpts import WHOLE
 from ..journal.ledger import Effect, Ledger
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
@@ -74,7 +73,7 @@ def settle(
         ledger.write(effect)
     elif "reject" in said and effect.stands:
         result = values.load(effect.result or "null")
-        error = effect.error or f"it returned {values.show(result, WHOLE)}"
+        error = effect.error or f"it returned {values.show(result, values.WHOLE)}"
         effect.state, effect.error = "failed", f"{error}, and {rejection(said)}"
         ledger.write(effect)
     elif "retry" in said:

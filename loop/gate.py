@@ -7,8 +7,7 @@ from typing import Any
 
 from ..decide.evaluator import Evaluator
 from ..decide.ladder import Decision
-from ..domains.acting import Call, clipped
-from ..domains.tools.toolbox import written
+from ..domains.acting import Call, clipped, written
 from ..journal.ledger import Effect, Ledger
 from ..journal.records import StepRecord
 from ..runtime.cursor import Cursor

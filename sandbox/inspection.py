@@ -18,7 +18,6 @@ MUTATORS = {
 }
 # A text or a comment, which is kept, or else the gap before a branch.
 _BRANCH = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|#.*)|;? (?=else ?:|elif )""")
-_WHOLE = 10**9
 _NUMBER_TYPES = {"int", "float", "Decimal", "Fraction"}
 
 
@@ -138,7 +137,9 @@ def pins(check: str) -> frozenset[str]:
 
 def assignments(given: Mapping[str, Any]) -> str:
     """Code that gives these variables these values."""
-    return "; ".join(f"{name} = {values.show(value, _WHOLE)}" for name, value in given.items())
+    return "; ".join(
+        f"{name} = {values.show(value, values.WHOLE)}" for name, value in given.items()
+    )
 
 
 def assigned(action: str) -> dict[str, Any] | None:

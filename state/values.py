@@ -21,6 +21,8 @@ MAX_DIGITS = 100_000
 SIGNIFICANT_DIGITS = 30
 
 _MAX_BITS = math.ceil(MAX_DIGITS * math.log2(10))
+# As the limit of `show`, this cuts nothing.
+WHOLE = 10**9
 _WORD = 2**63
 _TAG = "$"
 

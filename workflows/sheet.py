@@ -203,7 +203,8 @@ def pause_for_row(cursor: Cursor) -> Agenda | None:
 
 def _stop(run: Run, index: int, problem: str, *, may_ask: bool) -> Agenda:
     row = excerpt(run.book.text(index).removeprefix("row = "), QUOTED_TOKENS)
-    why = f"Row {run.book.number(index)} is unresolved: {problem}. It is {row}."
+    said = problem if problem.endswith((".", "?")) else f"{problem}."
+    why = f"Row {run.book.number(index)} is unresolved: {said} It is {row}."
     if not may_ask:
         return {"to": "finish", "why": why}
     return {"to": "pause", "why": why, "question": f"How should {row} be done?"}

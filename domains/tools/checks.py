@@ -10,7 +10,6 @@ from ...sandbox import python
 from ...state import values
 from ...state.errors import Illegal
 from ..acting import Call, Doubt, Failed, Inspection, Unknown
-from .excerpts import WHOLE
 from .results import is_hollow, reports_failure
 from .toolbox import Toolbox, echoes, with_defaults
 
@@ -40,7 +39,7 @@ class Checker:
             except (Failed, Unknown) as error:
                 seen.append(f"{call.shown} failed: {error}")
                 raise Illegal(f"{name} failed") from None
-            seen.append(f"{call.shown} -> {values.show(result, WHOLE)}")
+            seen.append(f"{call.shown} -> {values.show(result, values.WHOLE)}")
             return result
 
         scope = {**self.scope(check), **(more or {})}
@@ -68,7 +67,7 @@ class Checker:
         tool = self.box.tools[call.tool]
 
         def returned(then: str, *, firm: bool) -> Doubt:
-            return Doubt(f"it returned {values.show(result, WHOLE)}, {then}", firm)
+            return Doubt(f"it returned {values.show(result, values.WHOLE)}, {then}", firm)
 
         if ensure := tool.policy.ensure:
             found = self.inspect(ensure, {**with_defaults(tool, call.arguments), "result": result})

@@ -8,7 +8,6 @@ from typing_extensions import TypedDict
 from ...state import values
 from ...state.errors import Illegal
 
-WHOLE = 10**9
 # How far back a cut may move, so as not to split an item or a word.
 _SLACK = 200
 
@@ -29,7 +28,7 @@ NOTHING = Excerpt(text="", quoted=False, start=0, size=0, count="")
 def excerpt_of(value: Any, limit: int, start: int = 0, *, quoted: bool = True) -> Excerpt:
     """A `start` below 0 counts from the end. Raises `Illegal` if it is past the end."""
     is_text = isinstance(value, str)
-    text = value if is_text else values.show(value, WHOLE)
+    text = value if is_text else values.show(value, values.WHOLE)
     if start and start >= len(text):
         raise Illegal(f"it ends after {len(text):,} characters")
     start = max(0, start + len(text)) if start < 0 else start

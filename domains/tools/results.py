@@ -11,7 +11,6 @@ from pydantic_core import to_jsonable_python
 from ...sandbox.prelude import parse
 from ...state import values
 from ..acting import Failed, Oversized, Unknown
-from .excerpts import WHOLE
 
 MOST_CHARACTERS = 10_000_000
 # A longer text that begins like an error is more likely a log than a failure.
@@ -124,7 +123,7 @@ def error_in(result: Any) -> str | None:
             or any(result.get(key) is False for key in ("ok", "success"))
             or result.get("status") == "error"
         )
-        return values.show(result, WHOLE) if failed else None
+        return values.show(result, values.WHOLE) if failed else None
     if not isinstance(result, str) or len(result) > LONGEST_ERROR:
         return None
     text = result.strip()

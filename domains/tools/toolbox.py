@@ -16,9 +16,8 @@ from ...state import values
 from ...state.errors import Cancelled, Illegal, InputError
 from ...state.text import suggestion
 from ...state.threads import watch
-from ..acting import Call, Failed, Refused, Unknown
+from ..acting import Call, Failed, Refused, Unknown, written
 from . import results
-from .excerpts import WHOLE
 from .functions import tools_from
 from .policy import Policy, effect_of
 from .provenance import texts_of
@@ -57,10 +56,10 @@ class Toolbox:
             server.close()
 
     def _apply(self, policies: Mapping[str, Policy]) -> None:
-        for written, policy in policies.items():
-            if (name := identifier(written)) not in self.tools:
+        for given, policy in policies.items():
+            if (name := identifier(given)) not in self.tools:
                 hint = suggestion(name, self.tools, "tools")
-                raise InputError(f"The policy names the unknown tool {written!r}. {hint}")
+                raise InputError(f"The policy names the unknown tool {given!r}. {hint}")
             self.tools[name] = replace(self.tools[name], policy=policy)
         for name, tool in self.tools.items():
             for key in ("require", "ensure"):
@@ -161,11 +160,6 @@ def with_defaults(tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
         for name, schema in tool.parameters.items()
     }
     return {**defaults, **tool.in_python(arguments)}
-
-
-def written(tool: str, arguments: Mapping[str, Any], limit: int = WHOLE) -> str:
-    pairs = (f"{name}={values.show(value, limit)}" for name, value in arguments.items())
-    return f"{tool}({', '.join(pairs)})"
 
 
 def _named(

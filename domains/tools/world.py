@@ -18,7 +18,7 @@ from ...state.debate import Kind
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ...state.forecast import described
 from ...state.text import suggestion
-from ..acting import Call, OpenLikelihood, ToolDomain
+from ..acting import Call, OpenLikelihood, ToolDomain, written
 from ..base import Fields, RunContext
 from ..chain import Chain
 from ..instructions import Instructions, VariableFields
@@ -30,7 +30,7 @@ from .forms import Form, arguments_of, form_of, plain_arguments
 from .notebook import Intended, ToolBelief, account
 from .policy import policy_of
 from .servers import address_of
-from .toolbox import Toolbox, written
+from .toolbox import Toolbox
 from .waiting import Wait, wait_in
 
 # A debate shows a prediction for each candidate, so one takes only this part of the window.

@@ -6,7 +6,7 @@ import textwrap
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from ...decide.prompts import prompt
@@ -214,7 +214,7 @@ class RowFunction(Function):
     def may_answer(self, cursor: Cursor) -> bool:
         return is_allowed(self.run.settings, is_checked=False)
 
-    @cached_property
+    @property
     def classes(self) -> Sequence[str]:
         """A value that has not come yet counts too, since the function may miss all its rows."""
         listed = self.run.book.listed
