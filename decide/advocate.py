@@ -7,11 +7,21 @@ from typing import Any
 
 from ..domains.base import Example
 from ..runtime.run import Run
-from ..state.case import background
 from ..state.debate import Objection, Question, Testimony
 from ..state.errors import RedFlag
 from .evaluator import Evaluator
-from .prompts import TEXT, array, label, one_of, opening, prompt, record, records_of, text_of
+from .prompts import (
+    TEXT,
+    array,
+    for_critic,
+    label,
+    one_of,
+    opening,
+    prompt,
+    record,
+    records_of,
+    text_of,
+)
 
 ATTACKS = (
     "Check the operations.",
@@ -37,7 +47,7 @@ def critique(
     labelled = _shuffled(list(listing), case["id"], seat)
     lines = [f"{name}: {listing[action]}" for name, action in labelled.items()]
     fixed = opening(_system(run, "candidate", evaluator.rules), _candidate_lessons(evaluator, run))
-    parts = (background(case), case["situation"], *case.get("notes", ()), *lines)
+    parts = for_critic(run.window, case, *lines)
     reply = run.sampler.ask(
         case["id"],
         f"critique {seat}",
@@ -79,13 +89,7 @@ def review(
 def testify(evaluator: Evaluator, run: Run, question: Question, own: Sequence[str]) -> Testimony:
     """An advocate's answer. `own` is the candidates, and what this advocate has said so far."""
     case = evaluator.case
-    parts = (
-        background(case),
-        case["situation"],
-        *case.get("notes", ()),
-        *own,
-        f"Question: {question['text']}",
-    )
+    parts = for_critic(run.window, case, *own, f"Question: {question['text']}")
     role = run.own_prompt("advocate", evaluator.rules) or _ROLE
     reply = run.sampler.ask(
         case["id"],

@@ -26,8 +26,7 @@ _SPLIT = "`{}` is right, although the working in words and the program did not a
 
 def says(words: str, computed: str) -> bool:
     """Whether an answer in words states what a program gave, with a unit or rounded."""
-    result = words if "=" in computed else words.rpartition("=")[2]
-    stated = _NUMBER.findall(_IGNORED.sub("", result.replace("\N{MINUS SIGN}", "-")))
+    stated = _numbers(words if "=" in computed else words.rpartition("=")[2])
     if _NUMBER.fullmatch(computed):
         if len(stated) != 1:
             return False
@@ -38,6 +37,18 @@ def says(words: str, computed: str) -> bool:
         _BARE.sub(" ", words).casefold().split() == _BARE.sub(" ", computed).casefold().split()
     )
     return is_same_text and stated == _NUMBER.findall(_IGNORED.sub("", computed))
+
+
+def as_stated(words: str, computed: str) -> str:
+    """The program's answer, rounded as the words that say it are, since the task may ask that."""
+    if not (_NUMBER.fullmatch(computed) and says(words, computed)):
+        return computed
+    (stated,) = _numbers(words.rpartition("=")[2])
+    return computed if Decimal(stated) == Decimal(computed) else stated
+
+
+def _numbers(text: str) -> list[str]:
+    return _NUMBER.findall(_IGNORED.sub("", text.replace("\N{MINUS SIGN}", "-")))
 
 
 @dataclass
@@ -93,6 +104,9 @@ class TwoChannels(Rung):
         answer, tier = (agreed, "vote") if agreed else _settle_split(step, run, heard, count)
         words, computed = heard.best(heard.words, answer), heard.best(heard.programs, answer)
         channels: Channels = {"words": words, "program": computed, "agreed": bool(agreed)}
+        if agreed and words and (stated := as_stated(words["answer"], answer)) != answer:
+            count.votes = {stated if a == answer else a: n for a, n in count.votes.items()}
+            count.findings[answer := stated] = evaluator.examine(stated)
         record = StepRecord(answer, tier, count.votes, bool(agreed), channels=channels)
         doubt = None if agreed else _SPLIT.format(answer)
         return Decision(record, evaluator.examine(answer), count=count, doubt=doubt)

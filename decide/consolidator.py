@@ -6,11 +6,22 @@ from functools import partial
 from typing import Any
 
 from ..runtime.run import Run
-from ..state.case import Case, background
+from ..state.case import Case
 from ..state.context_window import excerpt
 from ..state.debate import WORLD_MODEL, Candidate, DebateView, Question, Ruling
 from .evaluator import Evaluator
-from .prompts import TEXT, array, label, one_of, opening, prompt, record, records_of, text_of
+from .prompts import (
+    TEXT,
+    array,
+    for_critic,
+    label,
+    one_of,
+    opening,
+    prompt,
+    record,
+    records_of,
+    text_of,
+)
 from .redact import redact_others
 from .ruling import Opinion, Terms, needs_second_opinion, rule
 from .verifier import evidence_of
@@ -142,7 +153,7 @@ def _dossier(
     evaluator: Evaluator, run: Run, view: DebateView, order: Sequence[Candidate]
 ) -> list[str]:
     case, cut = evaluator.case, partial(excerpt, tokens=run.profile("consolidator").argument_tokens)
-    lines = [background(case), case["situation"], *case.get("notes", ())]
+    lines: list[str] = []
     labels = {candidate.key: label(place) for place, candidate in enumerate(order)}
     for candidate in order:
         lines.append(f"{labels[candidate.key]}: {evaluator.show(candidate.action)}")
@@ -175,4 +186,4 @@ def _dossier(
             f"Asked {name}: {cut(testimony['text'])}",
             f"  {cut(testimony['answer'])} {stance}",
         ]
-    return lines
+    return for_critic(run.window, case, *lines)

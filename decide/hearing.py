@@ -9,9 +9,10 @@ from ..state import allowance
 from ..state.case import Case
 from ..state.debate import FINAL, WORLD_MODEL, DebateView, Proposal, Question
 from ..state.schemas import DebateState
-from ..state.tally import lead, next_wave
+from ..state.tally import is_scattered, lead, next_wave
 from . import worker
 from .evaluator import Evaluator, evaluator_of
+from .outputs import SENTENCE, OutputVotes
 
 # What one branch is sent. It holds nothing that the branch's role may not see.
 Brief = dict[str, Any]
@@ -176,6 +177,17 @@ def _own_words(evaluator: Evaluator, view: DebateView, question: Question) -> li
 
 def votes_of(view: DebateView) -> dict[str, int]:
     return {c.action: c.votes for c in view.candidates() if c.votes}
+
+
+def typical_wording(state: DebateState, run: Run) -> str | None:
+    """The most typical answer, if the answers are sentences that more samples would not settle."""
+    view, evaluator = view_of(state), evaluator_of(run.domain, state["case"])
+    if not (votes := votes_of(view)) or any(len(answer.split()) < SENTENCE for answer in votes):
+        return None
+    is_spent = not next_wave(view.counts(), state["case"]["margin"], len(view.proposals))
+    if not (is_spent or is_scattered(view.counts())) or evaluator.choices:
+        return None
+    return OutputVotes(evaluator, view.findings, votes.items()).typical()
 
 
 def backer_of(view: DebateView, action: str | None) -> Proposal | None:

@@ -6,6 +6,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
+from ..state.case import Case, background
+from ..state.context_window import ContextWindow
 from ..state.text import storable
 
 TEXT = {"type": "string"}
@@ -22,6 +24,17 @@ def opening(system: str, turns: Iterable[tuple[str, Mapping[str, Any]]]) -> tupl
 def prompt(fixed: Sequence[BaseMessage], *parts: str) -> list[BaseMessage]:
     """The message is given an id, since minting one takes a twentieth of a simulated step."""
     return [*fixed, HumanMessage("\n".join(filter(None, parts)), id="prompt")]
+
+
+def for_critic(window: ContextWindow, case: Case, *arguments: str) -> list[str]:
+    """A case and the arguments on it. Long arguments take their room from the case's context.
+
+    The guard's case stays whole, since the guard has judged what its judges can see.
+    """
+    context, rest = background(case), [case["situation"], *case.get("notes", ()), *arguments]
+    if context and not case.get("closed"):
+        context = window.fit_for_critic(context, "the context, in the critics' prompts", *rest)
+    return [context, *rest]
 
 
 def record(title: str | None = None, /, **properties: Any) -> dict[str, Any]:

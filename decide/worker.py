@@ -124,7 +124,7 @@ def _debate_opening(evaluator: Evaluator, run: Run) -> tuple[tuple[BaseMessage, 
     # Where a vote's samples do not reason, doing so first makes a small model's action worse.
     is_needed = evaluator.domain.reasons or evaluator.role == "planner"
     reasons = is_needed or not run.profile(evaluator.role).answers_first
-    rules = f"{_rules(evaluator, run)} {_PROPOSE}"
+    rules = f"{_rules(evaluator, run)}\n{_PROPOSE}"
     return _opening(rules, _examples(evaluator, run), evaluator.field, reasons, True), reasons
 
 
@@ -173,7 +173,7 @@ def testify(evaluator: Evaluator, run: Run, question: Question, own: Sequence[st
         "testimony", answer=TEXT, **{evaluator.field: _actions(evaluator.choices, evaluator.most)}
     )
     parts = (background(case), case["situation"], *case.get("notes", ()), *own)
-    fixed = opening(f"{_rules(evaluator, run)} {_TESTIFY}", ())
+    fixed = opening(f"{_rules(evaluator, run)}\n{_TESTIFY}", ())
     reply = run.sampler.ask(
         case["id"],
         f"testify worker {question['seat']} {question['round']}",

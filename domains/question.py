@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from ..sandbox import python
 from ..state.errors import Illegal, InputError, RedFlag
+from ..state.values import to_json
 from .base import Domain, Example, Fields
 
 # Digits that begin with 0, as in the postcode 02134, are a code and stay text.
@@ -21,7 +22,10 @@ class _OpenAnswer(Fields):
 class Question(Domain[str]):
     """The belief is the answer so far."""
 
-    rules = "Answer the question. The action is the answer alone, as short as it can be."
+    rules = (
+        "Answer the question. The action is the answer alone, "
+        "as short as the question and the user allow."
+    )
     reasons = True
     examples = (
         Example(
@@ -67,12 +71,15 @@ class Question(Domain[str]):
         return action if self.choices else _plain(action)
 
     def result(self, belief: str) -> str | int | Fraction:
+        """A number only where that loses nothing: not for a price, or the version 3.10."""
         number = _number(belief)
-        return belief if number is None else number
+        is_bare = number is not None and to_json(number) == belief.rstrip(".").replace(",", "")
+        return number if number is not None and is_bare else belief
 
     def holds(self, check: str, belief: str) -> bool:
+        number = _number(belief)
         try:
-            return python.holds(check, {"answer": self.result(belief)})
+            return python.holds(check, {"answer": belief if number is None else number})
         except python.CodeError as error:
             raise Illegal(str(error)) from error
 
@@ -90,5 +97,5 @@ def _plain(answer: str) -> str:
     text = " ".join(answer.casefold().split()).lstrip(_WRAPPING).rstrip(f"{_WRAPPING}.!")
     number = _number(text)
     if number is not None:
-        return str(number)
+        return f"{text[0] if text[0] in '€£' else ''}{number}"
     return re.sub(r"^(?:the|an?) (?=\w{2})", "", text)

@@ -3,13 +3,15 @@
 from typing import Any
 
 from ..decide.doubts import narrow_win
-from ..decide.hearing import backer_of, view_of, votes_of
+from ..decide.hearing import backer_of, typical_wording, view_of, votes_of
 from ..runtime.run import Run
 from ..state import chat
 from ..state.debate import DebateView
 from ..state.schemas import DebateState
 from ..state.tally import lead
 from ..state.text import storable
+
+_UNCHECKED = "The samples all differ in wording. This is the most typical one, and is unchecked."
 
 
 def declare(state: DebateState, run: Run) -> dict[str, Any]:
@@ -20,6 +22,8 @@ def declare(state: DebateState, run: Run) -> dict[str, Any]:
         return _output(run, view, ruling["action"], reason, ruling.get("rung", "vote"))
     if view.has_quorum(margin):
         return _output(run, view, view.candidates()[0].action, None)
+    if typical := typical_wording(state, run):
+        return _output(run, view, typical, _UNCHECKED)
     refusals = "; ".join(view.refusals()[:3])
     reason = (
         f"No quorum: after {len(state['proposals'])} samples the lead was "
@@ -85,7 +89,7 @@ def answer(state: DebateState, run: Run) -> dict[str, Any]:
 def _output(
     run: Run, view: DebateView, action: str | None, reason: str | None, rung: str = "vote"
 ) -> dict[str, Any]:
-    told = (action or reason or "") + chat.afterword(run.window.shortened)
+    notes = [("Shortened", what) for what in run.window.shortened]
     return {
         "status": "failed" if action is None else "succeeded",
         "reason": reason and storable(reason),
@@ -94,5 +98,5 @@ def _output(
         "votes": votes_of(view),
         "shortened": run.window.shortened,
         "usage": run.sampler.meter.usage(),
-        "messages": [chat.reply(told, run.header["task"])],
+        "messages": [chat.reply(action or reason or "", run.header["task"], notes)],
     }

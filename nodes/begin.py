@@ -41,7 +41,9 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
     memory, belief = retained(run.settings.actions_per_call), domain.dump(domain.start())
     earlier = follow_up.earlier(given, domain)
     lines = chat.lines_of(sent, own_replies=workflow.reads_chat and not job.steps)
-    memory["facts"] = conversation.fitted(run, lines)
+    is_beside = chat.request_of(given) and domain.task not in (None, run.header["task"])
+    own = [f"The job as a whole: {domain.task}"] if is_beside else []
+    memory["facts"] = own + conversation.fitted(run, lines)
     if workflow.reads_chat and chat.request_of(given):
         belief = earlier["belief"] or belief
     root = new_goal(domain.goal, {"belief": belief, "step": 0, "head": None}, 0)

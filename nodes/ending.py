@@ -41,12 +41,11 @@ def finish(state: SolverState, run: Run) -> dict[str, Any]:
     reply = f"Failed. {why}" if why else told
     if why and "headline" in state["goals"][0] and told:
         reply += f"\nThe best draft:\n{told}"
-    if output["channels"]:
-        reply += "".join(f"\n{name}: {text}" for name, text in channels.told(output["channels"]))
-    reply += "".join(f"\nAssumed: {assumption}" for assumption in output["assumptions"])
-    reply += chat.afterword(output["shortened"])
+    notes = channels.told(output["channels"]) if output["channels"] else []
+    notes += [("Assumed", assumption) for assumption in output["assumptions"]]
+    notes += [("Shortened", what) for what in output["shortened"]]
     kept = {} if why else follow_up.kept(Cursor(state, run))
-    return {**output, "messages": [chat.reply(reply, run.header["task"], **kept)]}
+    return {**output, "messages": [chat.reply(reply, run.header["task"], notes, **kept)]}
 
 
 def pause(state: SolverState, run: Run) -> dict[str, Any]:

@@ -4,7 +4,14 @@ from collections.abc import Callable, Collection
 
 from langgraph.types import Send
 
-from ..decide.hearing import may_question, next_advocates, next_witnesses, next_workers, view_of
+from ..decide.hearing import (
+    may_question,
+    next_advocates,
+    next_witnesses,
+    next_workers,
+    typical_wording,
+    view_of,
+)
 from ..runtime.run import Run
 from ..state.schemas import DebateState, SolverState
 from ..state.tally import is_scattered
@@ -40,6 +47,8 @@ def to_witnesses(state: DebateState, run: Run) -> list[Send] | str:
 
 
 def next_wave(state: DebateState, run: Run) -> list[Send] | str:
+    if typical_wording(state, run):
+        return "declare"
     opening = 0 if state["ruling"] else state["case"]["margin"]
     workers = next_workers(state, run, opening=opening)
     return [Send("worker", brief) for brief in workers] or "declare"

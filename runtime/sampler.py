@@ -84,6 +84,8 @@ class Sampler:
                 return replies[tag]
         seed = self.seed_for(f"{decision} {tag}")
         reply = self.send(Request(role, messages, schema, seat, seed, max_tokens, tier))
+        if reply.overrun == "prompt" and role in ("advocate", "consolidator"):
+            self.window.note(f"a whole prompt for the {role}, which the model refused as too long")
         with self._lock:
             replies[tag] = reply
         self._save_if_due()

@@ -2,11 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolCall,
+    ToolMessage,
+)
 from typing_extensions import TypedDict
 
 from . import values
@@ -17,7 +25,6 @@ from .text import storable
 BLANK = "blank"
 _NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]{1,100})?")
 _KEY = "tachava"
-_AFTERWORD = re.compile(r"\n(?:Assumed|Shortened|In words|By program): ")
 
 
 class Earlier(TypedDict):
@@ -27,14 +34,14 @@ class Earlier(TypedDict):
     belief: str | None  # where the latest run that succeeded ended, if this job can go on from it
 
 
-def reply(text: str, task: str, **kept: str) -> AIMessage:
-    """The state travels in the chat, which alone passes through threads, servers and parents."""
-    return AIMessage(text, response_metadata={_KEY: {"task": task, **kept}})
+def reply(text: str, task: str, notes: Iterable[tuple[str, str]] = (), **kept: str) -> AIMessage:
+    """A result, and then a line for each of the `notes` on it, which later turns leave out.
 
-
-def afterword(shortened: Sequence[str]) -> str:
-    """The end of a reply whose models did not see everything."""
-    return f"\nShortened: {'; '.join(shortened)}" if shortened else ""
+    The state travels in the chat, which alone passes through threads, servers and parents.
+    """
+    after = "".join(f"\n{heading}: {note}" for heading, note in notes)
+    noted = {"task": task, **({"notes": after} if after else {}), **kept}
+    return AIMessage(text + after, response_metadata={_KEY: noted})
 
 
 def request_of(given: Mapping[str, Any]) -> HumanMessage | None:
@@ -68,52 +75,65 @@ def attachments(given: Mapping[str, Any]) -> list[Block]:
 def lines_of(given: Mapping[str, Any], *, own_replies: bool = True) -> list[str]:
     """What the agents are shown of the chat, apart from its system messages and the task."""
     request = request_of(given)
-    others = [m for m in bearing(given) if m is not request]
+    messages = bearing(given)
     if not own_replies:
         again = text_of(request) if request else None
-        others = [m for m in others if not _noted(m) and text_of(m) != again]
-    return _transcript(others)
+        messages = [m for m in messages if m is request or not (_noted(m) or text_of(m) == again)]
+    return _transcript(messages, request)
 
 
 def earlier(given: Mapping[str, Any], job: str = "") -> Earlier:
     """All the turns, also those that were answered. `job` tells the replies whose state fits."""
-    request = request_of(given)
-    before = [m for m in given.get("messages") or () if m is not request]
-    belief = None
-    for message in (m for m in before if isinstance(m, AIMessage)):
+    messages, belief = given.get("messages") or (), None
+    for message in (m for m in messages if isinstance(m, AIMessage)):
         noted, text = _noted(message), str(message.text).strip()
         if "belief" in noted:
             belief = noted["belief"] if noted.get("job") == job else None
         elif job == BLANK and not noted and _NUMBER.fullmatch(text):
             belief = values.dump({"value": values.normalise(Fraction(text))})
-    return {"lines": _transcript(before), "belief": belief}
+    return {"lines": _transcript(messages, request_of(given)), "belief": belief}
 
 
-def _transcript(messages: Sequence[BaseMessage]) -> list[str]:
+def _transcript(messages: Sequence[BaseMessage], request: HumanMessage | None) -> list[str]:
+    """The request itself is the task, so only its place and its sender are told."""
+    said = [message for message in messages if not isinstance(message, SystemMessage)]
+    calls = {c["id"]: c for m in said if isinstance(m, AIMessage) for c in m.tool_calls}
+    answered = {m.tool_call_id for m in said if isinstance(m, ToolMessage)}
     lines: list[str] = []
     is_asked = False
-    for message in (m for m in messages if not isinstance(m, SystemMessage)):
-        if (task := _noted(message).get("task")) and not is_asked:
-            lines.append(f"Earlier request: {task}")
-        lines += _said(message)
-        is_asked = not _noted(message) and (is_asked or isinstance(message, HumanMessage))
+    for before, message in pairwise([None, *said]):
+        noted, text, name = _noted(message), text_of(message), message.name
+        if noted.get("task") and not is_asked:
+            lines.append(f"Earlier request: {noted['task']}")
+        if message is request:
+            lines += [f"The present request is from {name}."] if name else []
+            lines += ["Since the present request:"] if message is not said[-1] else []
+        elif isinstance(message, ToolMessage):
+            lines.append(_result(message, calls.get(message.tool_call_id)))
+        elif isinstance(message, AIMessage):
+            is_result = noted or (isinstance(before, HumanMessage) and not message.tool_calls)
+            heading = (
+                f"{name} said" if name else "Its result" if is_result else "The assistant said"
+            )
+            text = text.removesuffix(noted.get("notes", ""))
+            lines += [f"{heading}: {text}"] if text.strip() else []
+            open_calls = (call for call in message.tool_calls if call["id"] not in answered)
+            lines += (f"The tool {_called(call)} has not answered." for call in open_calls)
+        elif text.strip():
+            lines.append(f"Earlier request{f' from {name}' if name else ''}: {text}")
+        is_asked = not noted and (is_asked or isinstance(message, HumanMessage))
     return [*map(storable, lines)]
 
 
-def _said(message: BaseMessage) -> Iterator[str]:
-    text = text_of(message)
-    if isinstance(message, ToolMessage):
-        verb = "failed with" if message.status == "error" else "returned"
-        yield f"{f'The tool {message.name}' if message.name else 'A tool'} {verb}: {text}"
-    elif not isinstance(message, AIMessage):
-        yield from [f"Earlier request: {text}"] if text.strip() else ()
-    else:
-        # A reply of ours goes without the working and the assumptions that follow its result.
-        text = _AFTERWORD.split(text, maxsplit=1)[0] if _noted(message) else text
-        yield from [f"Its result: {text}"] if text.strip() else ()
-        for call in message.tool_calls:
-            arguments = json.dumps(call["args"], ensure_ascii=False, default=str)
-            yield f"The tool {call['name']} was called with: {arguments}"
+def _result(message: ToolMessage, call: ToolCall | None) -> str:
+    """Beside its call, since the results of parallel calls come in any order."""
+    tool = _called(call) if call else message.name or "that was called"
+    verb = "failed with" if message.status == "error" else "returned"
+    return f"The tool {tool} {verb}: {text_of(message)}"
+
+
+def _called(call: ToolCall) -> str:
+    return f"{call['name']}({json.dumps(call['args'], ensure_ascii=False, default=str)})"
 
 
 def _noted(message: BaseMessage) -> dict[str, str]:

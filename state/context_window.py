@@ -91,6 +91,14 @@ class ContextWindow:
             return text
         return self._excerpt(text, what, max(_LEAST_EXCERPT, self.tokens_left(*beside)))
 
+    def fit_for_critic(self, text: str, what: str, *beside: str) -> str:
+        """Like `fit`, where the candidates are among `beside`, and may use half of the reserve."""
+        if self.fits(text, *beside):
+            return text
+        spare = (self.profile.max_input_tokens - self.profile.prompt_tokens) // 2
+        room = self.profile.prompt_tokens + spare - self._taken - sum(map(tokens_in, beside))
+        return self._excerpt(text, what, max(_LEAST_EXCERPT, room))
+
     def fit_all(self, texts: Sequence[tuple[str, str]], *beside: str) -> list[str]:
         """Each text of `(text, what)`, oldest first.
 

@@ -141,7 +141,7 @@ class VoteOutput(TypedDict, total=False):
     """How a question was decided."""
 
     status: Annotated[Status, Field(description="succeeded, or failed with no answer.")]
-    reason: Annotated[str | None, Field(description="Why there is no answer.")]
+    reason: Annotated[str | None, Field(description="Why there is no answer, or no quorum for it.")]
     answer: Annotated[str | None, Field(description="The answer that won.")]
     decided_by: Annotated[dict[str, int], Field(description="The rung that answered.")]
     votes: Annotated[dict[str, int], Field(description="Independent samples for each answer.")]

@@ -24,7 +24,22 @@ def test_spellings_of_one_answer_share_a_key(spellings):
 
 
 def test_different_answers_have_different_keys():
-    answers = ["5", "-5", ".5", "1.5", "15", "1,5", "5%", "A", "C", "C++", "yes", "not yes"]
+    answers = [
+        "5",
+        "-5",
+        ".5",
+        "1.5",
+        "15",
+        "1,5",
+        "€5",
+        "£5",
+        "5%",
+        "A",
+        "C",
+        "C++",
+        "yes",
+        "not yes",
+    ]
     assert len({key(answer) for answer in answers}) == len(answers)
 
 
@@ -54,5 +69,10 @@ def test_check_sees_a_number_as_an_exact_number_and_anything_else_as_text():
         question.holds("answer > 3", "Paris")
 
 
-def test_an_answer_with_a_leading_zero_stays_as_it_was_written():
-    assert [Question().result(answer) for answer in ("02134", "0", "10")] == ["02134", 0, 10]
+@pytest.mark.parametrize("answer", ["02134", "3.10", "1.000", "€12.50", "$3"])
+def test_an_answer_stays_text_where_a_number_would_lose_something(answer):
+    assert Question().result(answer) == answer
+
+
+def test_a_bare_number_is_a_number():
+    assert [Question().result(answer) for answer in ("0", "1,250", "-2.5")] == [0, 1250, -2.5]

@@ -225,3 +225,42 @@ def test_long_steps_are_reviewed_whole_in_as_many_calls_as_the_window_needs():
     reviews = model.asked("review")
     assert {int(number) for call in reviews for number in call.reviewed} == {*range(1, 9)}
     assert max(count_tokens_approximately([*call.contents]) for call in reviews) <= 4000
+
+
+def test_speakers_are_named_and_each_result_stands_beside_its_call():
+    calls = [{"name": "stock", "args": {"item": item}, "id": item} for item in "AB"]
+    results = [ToolMessage("50", tool_call_id="B"), ToolMessage("0", tool_call_id="A")]
+    asked = HumanMessage("Is A in stock?", name="ann")
+    messages = [HumanMessage("Take B.", name="bob"), asked, AIMessage("", tool_calls=calls)]
+    create_vote(model := adviser()).invoke({"messages": [*messages, *results]})
+    assert model.calls[0].last.splitlines() == [
+        "Earlier request from bob: Take B.",
+        "The present request is from ann.",
+        "Since the present request:",
+        'The tool stock({"item": "B"}) returned: 50',
+        'The tool stock({"item": "A"}) returned: 0',
+        "Question: Is A in stock?",
+    ]
+
+
+def test_an_earlier_reply_is_shown_whole_whatever_its_lines_begin_with():
+    cheque, thread = "Cheque\nIn words: ten\nPayee: Zed", {"configurable": {"thread_id": "1"}}
+    graph = create_vote(model := Scripted(worker=cheque), checkpointer=InMemorySaver())
+    for request in ("Draft a cheque", "Now in French"):
+        graph.invoke({"messages": [("user", request)]}, thread)
+    assert cheque in model.calls[-1].last
+
+
+def test_a_domains_own_task_is_shown_beside_a_message():
+    create_solver(model := Scripted(worker="green"), domain=Lamp()).invoke({"messages": ["Gently"]})
+    assert all(Lamp.task in call.last and "Gently" in call.last for call in model.calls)
+
+
+def test_long_candidates_take_their_room_from_the_earlier_turns():
+    model = Scripted(worker=lambda call: f"Plan {call.number}: {FILLER * 100}")
+    messages = [HumanMessage(FILLER * 1500), AIMessage("Noted."), ASKED]
+    output = create_deliberation(model.profiled(max_input_tokens=16_000)).invoke(
+        {"messages": messages}
+    )
+    assert output["shortened"] == ["the context, in the critics' prompts"]
+    assert max(count_tokens_approximately([*call.contents]) for call in model.calls) <= 16_000

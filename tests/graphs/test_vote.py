@@ -84,6 +84,13 @@ def test_vote_without_a_quorum_fails_and_gives_no_answer():
     assert "No quorum" in result["reason"]
 
 
+def test_sentences_that_all_differ_give_the_most_typical_one_and_say_so():
+    said = ["Nobody can ever tell", *(f"The sea is salty from rocks, {n}" for n in "abcdefgh")]
+    result = vote(Scripted(worker=in_turn(*said)))
+    assert result["status"] == "succeeded" and result["answer"].startswith("The sea")
+    assert "unchecked" in result["reason"] and result["usage"]["calls"] <= 6
+
+
 def test_vote_of_nothing_but_red_flags_says_what_they_were():
     result = vote(Scripted(worker=AIMessage("")))
     assert (result["status"], result["votes"]) == ("failed", {})

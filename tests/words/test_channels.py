@@ -29,6 +29,11 @@ def test_one_sample_of_each_channel_is_enough_when_they_agree():
     assert output["channels"]["program"] == {"answer": "12", "working": "answer = 3 * 4"}
 
 
+def test_the_answer_is_rounded_as_the_words_are():
+    output = asked(Scripted(program=programs("answer = 100 / 3"), worker="$33.33"))
+    assert (output["answer"], output["votes"], output["dissent"]) == ("33.33", {"33.33": 2}, [])
+
+
 def test_neither_channel_sees_the_other():
     model = Scripted(program=programs("answer = 3 * 4111"), worker="777")
     asked(model)
