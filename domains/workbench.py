@@ -19,6 +19,10 @@ class Workbench(Protocol):
         """Try the tests as they are. Returns the files of a migration, or raises `InputError`."""
         ...
 
+    def assumptions(self) -> list[str]:
+        """What was assumed in order to read the files so far."""
+        ...
+
     def outcome(self, commit: str | None) -> Outcome: ...
 
     def text(self, commit: str | None, path: str) -> str | None:

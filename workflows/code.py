@@ -51,6 +51,7 @@ class Coding(Workflow):
     def check_goals(self, cursor: Cursor) -> Agenda | None:
         bench, root = workbench(cursor.run), cursor.goals[0]
         bench.publish(cursor.belief["commit"])
+        _add_caveats(root, bench.assumptions())
         if _is_listed(cursor):
             return None
         outcome = bench.outcome(cursor.belief["commit"])
@@ -130,6 +131,7 @@ class Coding(Workflow):
         return None
 
     def repair(self, cursor: Cursor, why: str) -> Agenda:
+        _add_caveats(cursor.goals[0], workbench(cursor.run).assumptions())
         kept = " The branch holds the steps before it." * bool(cursor.belief["commit"])
         return {"to": "finish", "why": f"Step {cursor.step + 1} found no patch: {why}.{kept}"}
 
@@ -162,6 +164,10 @@ def _conclude(cursor: Cursor, outcome: trials.Outcome) -> None:
         cursor.flush(pinned)
     elif outcome["ok"]:
         notes.append(_STILL_PASS)
+    _add_caveats(root, notes)
+
+
+def _add_caveats(root: Goal, notes: Sequence[str]) -> None:
     root["caveats"] = [*dict.fromkeys([*root.get("caveats", ()), *notes])]
 
 

@@ -17,6 +17,7 @@ from ...state.text import storable
 from ...state.trials import SURVEY, Outcome, Patch, Survey
 from ..base import RunContext
 from . import survey
+from .encoding import readable
 from .git import LINK, SUBMODULE, Repository
 from .guard import Guard, globs, is_test
 from .looks import Looks
@@ -30,8 +31,12 @@ MOST_FILES, MOST_AT_ONCE = 2000, 8
 # The key, in the journal, of the words in which the user may have named a secret file.
 _SAID = "code task"
 _REPORTS = re.compile(r"\b(pytest|unittest)\b")
-_WITHHELD = "Files that hold secrets are left out unless the task names them: {}"
+_WITHHELD = "Files that hold secrets are left out unless `each` gives their own path: {}"
+_MASKED = "The models see no secret value of a file unless `protect` has `!PATH` for it: {}"
 _PROTECTED = "Protected files are left out unless `protect` has `!PATH` for them: {}"
+_ENCODING = "{} is in the encoding {}; if it is not, give it `encoding=NAME` in .gitattributes"
+_MORE_ENCODINGS = "The encodings of further files are uncertain too"
+_MOST_NOTED = 10
 _UNSEEN = "The job sees only the last commit, and the checkout has uncommitted changes"
 
 
@@ -84,8 +89,7 @@ class Bench:
         repository, own = self._repository, self._orders
         freed = [glob[1:] for glob in own.protect if glob.startswith("!")]
         wanted = [glob for glob in own.each if not glob.startswith("!")]
-        paths = (f"./{glob.removeprefix('./').lstrip('/')}" for glob in (*freed, *wanted))
-        said = "\n".join([self._shelf.get(_SAID) or "", *paths])
+        said, opened = self._shelf.get(_SAID) or "", [*freed, *wanted]
         untracked = (repository.untracked(ignored=ignored) for ignored in (False, True))
         outside = [repository.top / path for found in untracked for path in found]
         if repository.prefix:  # the tests can also read the files above the job's folder
@@ -94,7 +98,7 @@ class Bench:
             )
             outside += [repository.top / path for path in above]
         outside += [*(repository.top / path for path in self._runner.lent), *map(Path, own.read)]
-        return Secrets(repository, self._base, said, own.test, [*dict.fromkeys(outside)])
+        return Secrets(repository, self._base, said, opened, own.test, [*dict.fromkeys(outside)])
 
     def _screened(self, output: str) -> str:
         """Without its secrets. Of a flood, only so much is kept as any prompt could hold."""
@@ -136,6 +140,8 @@ class Bench:
         self._shelf.set(_SAID, storable("\n".join([task, *steps])))
         base = self._base
         files, notes = self._matching(base) if self._orders.each else ([], [])
+        if mentioned := sorted(self._secrets.mentioned):
+            notes.append(_MASKED.format(trials.named(mentioned, 10)))
         if known is None:
             for name in (branch, "tachava"):
                 if self._repository.tip(f"refs/heads/{name}"):
@@ -152,8 +158,8 @@ class Bench:
             path for path in wanted.match_files(tree) if tree[path][0] not in (LINK, SUBMODULE)
         ]
         free = [path for path in found if not self._guard.protects(path)]
-        withheld = [path for path in free if self._secrets.withholds(path)]
-        free = [path for path in free if not self._secrets.withholds(path)]
+        withheld = [path for path in free if self._secrets.closes(path)]
+        free = [path for path in free if not self._secrets.closes(path)]
         shown = ", ".join(self._orders.each)
         if not free:
             why = "Each file that it matches is protected" if found else "No committed file matches"
@@ -219,6 +225,11 @@ class Bench:
     @cached_property
     def _source(self) -> Source:
         return Source(self._repository, self._base, self._guard, self._secrets)
+
+    def assumptions(self) -> list[str]:
+        assumed = [*self._source.assumed.items()]
+        notes = [_ENCODING.format(readable(path), name) for path, name in assumed[:_MOST_NOTED]]
+        return notes + [_MORE_ENCODINGS] * (len(assumed) > _MOST_NOTED)
 
     def text(self, commit: str | None, path: str) -> str | None:
         return self._source.text(self._own(commit), path)

@@ -7,7 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import accumulate
+from typing import NamedTuple
 
+from ...files.textfile import UnknownEncoding, encoding_in
 from ...state.errors import Illegal
 
 # A coding line of Python or Ruby, or the declaration of an XML file.
@@ -25,26 +27,35 @@ _MARKED = {
 _UNREADABLE = re.compile("[\ud800-\udfff]")
 
 
-def encoding_of(data: bytes) -> str:
-    """The encoding that a file declares, or else UTF-8 if it is valid, or else chardet's guess.
+class Encoding(NamedTuple):
+    name: str
+    is_assumed: bool = False
 
-    A table whose encoding is uncertain is refused. A source file need not be, since a wrong guess
-    changes none of the bytes that a patch leaves alone.
+
+def encoding_of(data: bytes, given: str | None = None) -> Encoding:
+    """The encoding that a file declares or is `given`, or else UTF-8, or else the detected one.
+
+    Where that is uncertain, a table is refused, but a source file is read as Windows-1252: a wrong
+    guess changes none of the bytes that a patch leaves alone.
     """
-    from chardet import EncodingEra, detect
-
     if marked := next((name for mark, name in _MARKED.items() if data.startswith(mark)), None):
-        return marked
-    if declared := _DECLARED.match(data[:1000]):
+        return Encoding(marked)
+    declared = _DECLARED.match(data[:1000])
+    for name in filter(None, [declared and declared[1].decode(), given]):
         with suppress(LookupError, ValueError):
-            # XML in ASCII often claims to be UTF-16.
-            if "#".encode(name := declared[1].decode()) == b"#":
-                return name
-    with suppress(UnicodeError):
-        if "\0" not in data.decode():
-            return "utf-8"
-    guess = detect(data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(data) + 1)["encoding"]
-    return guess or "utf-8"
+            if "#".encode(name) == b"#":  # XML in ASCII often claims to be UTF-16
+                return Encoding(name)
+    if b"\0" not in data:
+        with suppress(UnicodeError):
+            data.decode()
+            return Encoding("utf-8")
+        # Lines of plain code would drown out the few that tell.
+        data = b"".join(line for line in data.splitlines(keepends=True) if not line.isascii())
+    try:
+        return Encoding(encoding_in(data))
+    except UnknownEncoding as error:
+        is_western = "\ufffd" not in data.decode("cp1252", "replace")
+        return Encoding("cp1252" if is_western else error.guess or "utf-8", is_assumed=True)
 
 
 def readable(text: str) -> str:

@@ -101,6 +101,18 @@ class Repository:
         """From the top."""
         return _names(_git(self.top, "ls-tree", "-rz", "--name-only", self.head))
 
+    def encodings(self, commit: str) -> dict[str, str]:
+        """The attribute `encoding` of each file that has it, as .gitattributes gives it."""
+        given = b"".join(os.fsencode(f"{path}\0") for path in self.tree(commit))
+        words = ("check-attr", "-z", "--stdin", "encoding", "working-tree-encoding")
+        fields = os.fsdecode(_git(self.folder, *words, given=given)).split("\0")
+        return {
+            path: name
+            for path, name, converted in zip(fields[::6], fields[2::6], fields[5::6], strict=False)
+            # Git stores a file in UTF-8 if it converts it for the checkout.
+            if name != "unspecified" and converted == "unspecified"
+        }
+
     def has_changes(self) -> bool:
         return bool(self._said("status", "--porcelain", "--ignore-submodules", "."))
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import quote
 
+Span = tuple[int, int]
+
 MASK = "[… secret left out …]"
 # A shorter value, such as `true` or a port, says nothing and stands everywhere.
 _SHORTEST = 5
@@ -39,9 +41,36 @@ _ORDINARY = re.compile(r"[A-Za-z]{0,11}|[./~$].*|.{0,7}")
 _SETTING = re.compile(
     r"(?i)false|debug|error|warn(?:ing)?|trace|production|development|staging|localhost|utf-8"
 )
-# In a file of settings, a key and a value must both look like a credential.
-_CREDENTIAL = re.compile(r"(?i)(?:passw(?:or)?d|secret|token|(?:api|access|secret)[_-]?key)$")
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![./~$%{<])\S{8,}")
+# In an ordinary file, a name and its value must both look like a credential.
+_CREDENTIAL = (
+    r"(?:pass(?:word|wd|phrase)|[_.-]pass|pwd|secret|token"
+    r"|(?:api|access|secret|private|account|master|encryption|signing)[_-]?key(?:_base)?)"
+)
+_QUOTED = r"""\\?["']([^\s"'\\]+)\\?["']"""
+_VALUE = rf"""(?:{_QUOTED}|([^\s"'<]+))"""
+_IN_SETTINGS = re.compile(
+    rf"""(?i){_CREDENTIAL}\\?["']?[ \t]*(?:[:?]?=|:-?|>)[ \t]*{_VALUE}"""
+    rf"|(?:\b(?:ENV|ARG|setenv|setx|set -\w+)[ \t]+|--)[\w-]{{0,60}}?{_CREDENTIAL}[ \t]+{_VALUE}"
+    # The name and the value are two fields, as in Kubernetes and in .NET.
+    rf"""|{_CREDENTIAL}["']?,?\s+["']?value["']?[ \t]*[=:][ \t]*{_VALUE}"""
+)
+_IN_CODE = re.compile(rf"""(?i){_CREDENTIAL}["']?\]?[ \t]*(?::?=>?|:)[ \t]*{_QUOTED}""")
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?![./~$%{<])(?!.*\$[{(])\S{8,}")
+_WITHOUT_DIGITS = re.compile(r"(?=.*[a-z][A-Z])[A-Za-z]{12,}|(?=.*[!@#*^&]\w)\w\S{7,}")
+# In code, a text such as `OAUTH2_TOKEN` is the name of a variable or of a header.
+_IDENTIFIER = re.compile(r"[A-Za-z]+\d{0,2}(?:[_.:/-]+[A-Za-z]+\d{0,3})+")
+# What stands in these places is a password in any file, unless it is a placeholder.
+_IN_PLACE = re.compile(
+    rf"(?i){_URL_PASSWORD.pattern}"
+    r"""|(?:[;?&]|; (?=\w+=[^;\s]+;)|["'])(?:password|pwd|accountkey|sharedaccesskey)="""
+    r"""([^;&\s"'<]+)"""
+    r"|authorization\W{1,8}(?:bearer|basic|token|apikey) +([\w.~+/=-]+)"
+    r"""|\bcurl\b.{0,200}? (?:-u|--user)[ =]?["']?[^\s:"']+:([^\s"']+)"""
+)
+# A line of code without one of these is passed over, since a whole repository is searched.
+_CLUE = re.compile(r"pass|pwd|secret|token|key|auth|bearer|curl|@")
+_BEARER = re.compile(r"\bBearer +([\w.~+/=-]+)")
+_PLACEHOLDER = re.compile(r".{0,7}|[a-z_-]{0,15}|[A-Z_]+|[$%{<*].*|.*(?:[$#]\{|\$\().*")
 # pytest and unittest abbreviate a long value, and leave its two ends.
 _ELLIPSIS = re.compile(r"\.{3,}|\[\d+ chars\]")
 _PIECE = re.compile(r"""[^\s'"\\]{0,200}""")
@@ -77,10 +106,22 @@ def credentials_in(text: str) -> set[str]:
     return {value for value in found if not _ORDINARY.fullmatch(value)}
 
 
-def passwords_in(text: str) -> set[str]:
-    """The passwords and tokens among the settings of an ordinary file."""
-    found = (value for name, value in _pairs(text) if _CREDENTIAL.search(name))
-    return {*filter(_RANDOM.fullmatch, (*found, *_URL_PASSWORD.findall(text)))}
+def passwords_in(text: str, *, is_settings: bool) -> set[str]:
+    """The passwords and tokens of an ordinary file. In code, a value has quotation marks."""
+
+    def values(pattern: re.Pattern[str]) -> set[str]:
+        return {"".join(match.groups("")) for match in pattern.finditer(text)}
+
+    if is_settings:
+        pairs = (value for name, value in _pairs(text) if re.search(f"(?i){_CREDENTIAL}$", name))
+        named = {*pairs, *(value.rstrip("},;)") for value in values(_IN_SETTINGS))}
+        found = {*filter(_WITHOUT_DIGITS.fullmatch, named)}
+    else:
+        text = "\n".join(line for line in text.split("\n") if _CLUE.search(line.lower()))
+        named = {value for value in values(_IN_CODE) if not _IDENTIFIER.fullmatch(value)}
+        found = set[str]()
+    placed = (value for value in values(_IN_PLACE) if not _PLACEHOLDER.fullmatch(value))
+    return {*found, *placed, *filter(_RANDOM.fullmatch, named | values(_BEARER))}
 
 
 def values_in(text: str) -> set[str]:
@@ -102,8 +143,11 @@ def spellings(value: str) -> set[str]:
 
 
 def masked(text: str, values: Iterable[str]) -> str:
-    """Each line of a value gets a mask of its own, so that the lines keep their numbers."""
-    spans = [
+    return covered(text, spans_of(text, values))
+
+
+def spans_of(text: str, values: Iterable[str]) -> list[Span]:
+    return [
         match.span()
         for value in values
         if value in text
@@ -111,10 +155,10 @@ def masked(text: str, values: Iterable[str]) -> str:
         for edge in [r"\b" if value.isalpha() and len(value) < 12 else ""]
         for match in re.finditer(f"{edge}{re.escape(value)}{edge}", text)
     ]
-    return _covered(text, spans)
 
 
-def _covered(text: str, spans: Iterable[tuple[int, int]]) -> str:
+def covered(text: str, spans: Iterable[Span]) -> str:
+    """Each line of a span gets a mask of its own, so that the lines keep their numbers."""
     pieces, done = list[str](), 0
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
         if start >= done:
@@ -125,7 +169,7 @@ def _covered(text: str, spans: Iterable[tuple[int, int]]) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def _abbreviated(text: str, values: str) -> Iterator[tuple[int, int]]:
+def _abbreviated(text: str, values: str) -> Iterator[Span]:
     """The stretches next to an ellipsis that are part of one of the values, which are joined."""
     for match in _ELLIPSIS.finditer(text):
         start, end = match.span()
@@ -142,7 +186,7 @@ def _abbreviated(text: str, values: str) -> Iterator[tuple[int, int]]:
 
 
 def without_abbreviations(text: str, values: Iterable[str]) -> str:
-    return _covered(text, _abbreviated(text, "\n".join(values)))
+    return covered(text, _abbreviated(text, "\n".join(values)))
 
 
 def _piece(text: str) -> str:

@@ -28,7 +28,17 @@ _DATA = re.compile(
     r"\.?[^.]*|.*\.(?:json|ya?ml|toml|ini|cfg|conf|config|properties|txt|xml|csv|pickle|plist|"
     r"local|dev|prod|production|bak|old|orig)"
 )
-_CONFIGURATION = re.compile(r".*\.(?:json|ya?ml|toml|ini|cfg|cnf|conf|config|properties|xml|tf)")
+_SETTINGS = r".*\.(?:json|ya?ml|toml|ini|cfg|cnf|conf|config|properties|xml|tf|tfvars|hcl)"
+# Scripts and build files set variables too, and need no quotation marks around a value.
+_CONFIGURATION = re.compile(
+    rf"{_SETTINGS}|.*\.(?:jsonc|sh|bash|zsh|fish|ps1|bat|cmd|mk|service|http)|\.\w+rc|\.\w*profile"
+    r"|(?:.*\.)?(?:docker|container|make|just|proc|earth)file(?:[.-].*)?|crontab"
+)
+# The secret files that consist of names and values. Any other may be nothing but a secret.
+_NAMED_VALUES = re.compile(
+    rf"{_SETTINGS}|.*\.env|\.(?:env|envrc|dev\.vars)(?:[._-].*)?"
+    r"|\.(?:flaskenv|renviron|npmrc|pypirc)|credentials"
+)
 _FOLDERS = {".ssh", ".gnupg", ".aws", ".azure", ".gcloud", "secrets", ".secrets"}
 _NAMED = re.compile("|".join(fnmatch.translate(f"*/{name}") for name in _NAMES.split()))
 _TEMPLATE = re.compile(
@@ -58,9 +68,6 @@ _JSON_CONTENT = re.compile(
     r'|\A\s*\{\s*"(?:auths|http-basic|github-oauth)"\s*:'  # Docker's and Composer's
 )
 _YAML_CONTENT = re.compile(r"^\s*client-key-data: *\S|^kind: Secret\s*$", re.MULTILINE)
-_WARNED_OFF = re.compile(
-    r"(?i)(?:\b(?:not|never|without|except|avoid|ignore|leave|skip|exclude)|n['\u2019]t)\b"
-)
 
 
 def is_secret_name(path: str) -> bool:
@@ -77,6 +84,11 @@ def is_configuration(path: str) -> bool:
     """Whether it is a file of settings, among which may be a password."""
     name = posixpath.basename(path).lower()
     return bool(_CONFIGURATION.fullmatch(name) and not _TEMPLATE.search(name))
+
+
+def has_named_values(path: str) -> bool:
+    """Whether a secret file has anything to show once its values are masked."""
+    return bool(_NAMED_VALUES.fullmatch(posixpath.basename(path).lower()))
 
 
 def is_secret_content(path: str, text: str) -> bool:
@@ -96,14 +108,10 @@ def is_secret_content(path: str, text: str) -> bool:
 def is_named(name: str, said: str) -> bool:
     """Whether the user's words hold this very name.
 
-    It does not count within a glob or a longer name, nor after a negation, as in "don't touch
-    .env". A name that is also an ordinary word counts only in quotation marks, or after `./`.
+    It does not count within a glob or a longer name. A name that is also an ordinary word counts
+    only in quotation marks, or after `./`.
     """
     if name not in said:
         return False
     start = r"(?<![\w./*?\]-])(?:\./)?" if re.search(r"[./_]", name) else r"""(?:\./|[`'"])"""
-    for match in re.finditer(rf"{start}{re.escape(name)}(?![\w/*\[-]|[.?][\w*\[?{{])", said):
-        sentence = re.split(r"[.;:!?]\s|\n", said[: match.start()])[-1]
-        if not _WARNED_OFF.search(sentence):
-            return True
-    return False
+    return bool(re.search(rf"{start}{re.escape(name)}(?![\w/*\[-]|[.?][\w*\[?{{])", said))

@@ -2,16 +2,18 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 
 from ...state.errors import Illegal
 from ...state.trials import Patch
 from ..workbench import Unseen
 from .actions import Call, calls_in, diff, edited, plain, written
-from .encoding import NEW_FILE, TextFile, decoded, encoding_of, readable
+from .encoding import NEW_FILE, Encoding, TextFile, decoded, encoding_of, readable
 from .git import LARGEST_FILE, LINK, SUBMODULE, Repository
 from .guard import Guard
+from .redaction import MASK
 from .withheld import Secrets
 
 # What a prompt has in place of text that it does not show.
@@ -29,7 +31,19 @@ class Source:
     def __init__(self, repository: Repository, base: str, guard: Guard, secrets: Secrets) -> None:
         self._repository, self._base = repository, base
         self._guard, self._secrets = guard, secrets
-        self._encoding = lru_cache(maxsize=None)(lambda name: encoding_of(repository.blob(name)))
+        self._encoding = lru_cache(maxsize=None)(self._first_encoding)
+        #: The files that were read in an uncertain encoding, with that encoding.
+        self.assumed: dict[str, str] = {}
+
+    @cached_property
+    def _given_encodings(self) -> dict[str, str]:
+        return self._repository.encodings(self._base)
+
+    def _first_encoding(self, path: str) -> Encoding:
+        """That of the first commit, so that no edit changes the guess."""
+        if (first := self._repository.tree(self._base).get(path)) is None:
+            return Encoding(NEW_FILE.encoding)
+        return encoding_of(self._repository.blob(first[1]), self._given_encodings.get(path))
 
     def paths(self, commit: str) -> list[str]:
         return [path for path in self._repository.tree(commit) if not self._secrets.withholds(path)]
@@ -51,9 +65,10 @@ class Source:
         mode, name = tree[path]
         data = None if mode in (LINK, SUBMODULE) else self._repository.blob(name)
         if data is not None and len(data) <= LARGEST_FILE:
-            # The encoding is that of the first commit, so that no edit changes the guess.
-            first = self._repository.tree(self._base).get(path)
-            if file := decoded(data, self._encoding(first[1]) if first else NEW_FILE.encoding):
+            encoding = self._encoding(path)
+            if file := decoded(data, encoding.name):
+                if encoding.is_assumed:
+                    self.assumed[path] = encoding.name
                 return file
         raise Illegal(f"{path} is not a text file of up to {LARGEST_FILE >> 20} MB")
 
@@ -109,14 +124,23 @@ class Source:
         if text is None:
             raise Illegal(f"there is no file {call.given['path']}; make one with write")
         old, new = call.given["old"], call.given["new"]
-        _refuse_markers(path, text, old)
-        if secrets := self._secrets.within(path, plain(text)):
-            # Whether an edit is refused must not tell what a secret holds.
-            edited(self._as_shown(path, text), old, new, everywhere=everywhere)
+        hidden, quoted = self._hidden(path, text), ""
+        if not (hidden and self._secrets.is_mentioned(path)):
+            _refuse_markers(path, text, old)
+        if not hidden:
+            return edited(text, old, new, everywhere=everywhere)
+        # Whether an edit is refused must not tell what a secret holds.
+        edited(self._as_shown(path, text), old, new, everywhere=everywhere)
+        if MASK in old:
+            old = quoted = _unmasked(plain(old), hidden, plain(text))
         made = edited(text, old, new, everywhere=everywhere)
-        if any(plain(made).count(secret) < plain(text).count(secret) for secret in secrets):
+        if any(secret not in quoted for secret in hidden - self._hidden(path, made)):
             raise Illegal(f"the edit would change a secret in {path}; quote more in `old`")
         return made
+
+    def _hidden(self, path: str, text: str) -> Counter[str]:
+        text = plain(text)
+        return Counter(text[start:end] for start, end in self._secrets.hidden(path, text))
 
     def _require_seen(self, path: str, text: str, seen: Sequence[str] | None) -> None:
         if self._as_shown(path, text) != plain(text):
@@ -127,6 +151,16 @@ class Source:
                 f"you were not shown the whole of {path}, so write would lose the rest; use edit, "
                 f"or first read(path={path!r})"
             )
+
+
+def _unmasked(old: str, hidden: Iterable[str], text: str) -> str:
+    """The part of the text that a quotation with masks stands for."""
+    lines = {line for secret in hidden for line in secret.split("\n") if line}
+    any_line = f"(?:{'|'.join(map(re.escape, sorted(lines, key=len, reverse=True)))})"
+    found = re.findall(any_line.join(map(re.escape, old.split(MASK))), text)
+    if len(found) != 1:
+        raise Illegal("it is unclear which secret `old` stands for; quote its whole line")
+    return found[0]
 
 
 def _refuse_markers(path: str, before: str, after: str) -> None:

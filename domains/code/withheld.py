@@ -1,4 +1,4 @@
-"""The secrets of one repository, which no model is shown unless the user names their file."""
+"""The secrets of one repository, which no model is shown unless the user opens their file."""
 
 import os
 import posixpath
@@ -8,13 +8,15 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ...state.errors import Illegal
-from . import redaction
+from . import redaction, secret_values
 from .encoding import decoded, encoding_of
 from .git import LARGEST_FILE, LINK, SUBMODULE, Repository
 from .guard import is_test, words_of
+from .redaction import Span
 from .runner import INSTALLED
 from .secret_files import (
     CONTENT_CLUES,
+    has_named_values,
     is_configuration,
     is_named,
     is_secret_content,
@@ -30,19 +32,28 @@ _LARGEST_SETTINGS = 200_000
 class Secrets:
     """They are those of the job's first commit, so no patch can bring one into view.
 
-    `said` is the user's own words: the task, the steps and the globs. `readable` is the paths
-    outside the commit that the tests can read.
+    `said` is the task and the steps. Prose may name a file in order to forbid it, so it opens no
+    secret value: only `opened` does, the paths of `each` and of `protect`'s exceptions. `readable`
+    is the paths outside the commit that the tests can read.
     """
 
     def __init__(
-        self, repository: Repository, base: str, said: str, command: str, readable: Sequence[Path]
+        self,
+        repository: Repository,
+        base: str,
+        said: str,
+        opened: Iterable[str],
+        command: str,
+        readable: Sequence[Path],
     ) -> None:
         self._repository, self._base, self._said = repository, base, said
+        self._opened = {path.removeprefix("./").lstrip("/") for path in opened}
         self._command, self._readable = command, readable
         self._tree = repository.tree(base)
         self._is_public = lru_cache(maxsize=None)(self._is_in_ordinary_file)
+        self._at_first = lru_cache(maxsize=None)(lambda p: self._within(p, self._text(p)))
 
-    def _names(self, path: str) -> bool:
+    def is_mentioned(self, path: str) -> bool:
         """A file's name without its folder will do, if no other file has it."""
         if is_named(path, self._said):
             return True
@@ -70,11 +81,11 @@ class Secrets:
         return {path: _text_of(data) for path, data in found}
 
     @cached_property
-    def _found(self) -> Mapping[str, bool]:
-        """Each secret file, and whether the user named it or a link to it."""
+    def _found(self) -> Mapping[str, set[str]]:
+        """Each secret file, with its own path and those of the links to it."""
         paths = [path for path in self._tree if is_secret_name(path)]
         paths += [p for p, text in self._with_keys.items() if is_secret_content(p, text)]
-        found = {path: self._names(path) for path in paths}
+        found = {path: {path} for path in paths}
         for link in (path for path, (mode, _) in self._tree.items() if mode == LINK):
             target = self._target(link)
             # What a link with a secret name leads to is secret, be it a file or a folder.
@@ -82,28 +93,50 @@ class Secrets:
             for path in below if link in found or is_secret_name(f"{link}/key") else ():
                 alias = link + path.removeprefix(target)
                 if is_secret_name(alias):
-                    found[path] = self._names(path) or self._names(alias)
+                    found.setdefault(path, {path}).add(alias)
         return found
 
+    def _is_open(self, path: str) -> bool:
+        return not self._opened.isdisjoint(self._found.get(path, [path]))
+
+    @cached_property
+    def _closed(self) -> set[str]:
+        """The secret files whose values no model may see."""
+        return {path for path in self._found if not self._is_open(path)}
+
+    @cached_property
+    def mentioned(self) -> set[str]:
+        """Those of them that the task names."""
+        return {path for path in self._closed if any(map(self.is_mentioned, self._found[path]))}
+
     def withholds(self, path: str) -> bool:
+        """Whether nothing at all of the file is shown."""
+        if path in self.mentioned:
+            return not any(map(has_named_values, self._found[path]))
         if path in self._tree:
-            return not self._found.get(path, True)
+            return path in self._closed
+        if not is_secret_name(path) or self._is_open(path):
+            return False
         # Merging a new .env would replace the user's own, which git ignores.
-        return is_secret_name(path) and not self._names(path)
+        return not self.is_mentioned(path) or os.path.lexists(self._repository.folder / path)
 
     def require_open(self, path: str) -> None:
         if self.withholds(path):
             raise Illegal(
-                f"{path} is for secrets, and may be read or changed only if the task names it"
+                f"{path} is for secrets, and is closed unless the user gives --protect '!{path}'"
             )
+
+    def closes(self, path: str) -> bool:
+        """Whether it is a secret file that the user has not opened."""
+        return path in self._closed
 
     @cached_property
     def _texts(self) -> list[str]:
-        """Of the secret files that are withheld, tracked or not."""
-        texts = [self._text(path) for path, is_free in self._found.items() if not is_free]
+        """Of the secret files that are not open, tracked or not."""
+        texts = [*map(self._text, self._closed)]
         # A link may lead out of the commit.
         links = (path for path in self._found if self._target(path) not in self._tree)
-        outside = (self._repository.folder / path for path in links if self.withholds(path))
+        outside = (self._repository.folder / path for path in links if self.closes(path))
         for path in (*outside, *_secret_files(self._readable)):
             with suppress(OSError):
                 if path.is_file() and path.stat().st_size <= LARGEST_FILE:
@@ -119,17 +152,18 @@ class Secrets:
 
     @cached_property
     def _in_ordinary_files(self) -> set[str]:
-        """The lines of private keys, and the passwords among settings."""
-        texts = (text for path, text in self._with_keys.items() if not self._is_shown_whole(path))
+        """The lines of private keys, and the passwords among settings and in code."""
+        texts = (text for path, text in self._with_keys.items() if not self._is_open(path))
         keys = (key for text in texts for key in redaction.embedded_in(text))
         found = {line for key in keys for line in redaction.key_lines(key)}
-        for path, data in self._repository.files(self._base, _has_settings):
-            if len(data) <= _LARGEST_SETTINGS and not self._is_shown_whole(path):
-                found.update(redaction.passwords_in(_text_of(data)))
+        for path, data in self._repository.files(self._base, lambda path: not is_test(path)):
+            if len(data) > _LARGEST_SETTINGS or self._is_open(path):
+                continue
+            if is_configuration(path):
+                found |= redaction.passwords_in(_text_of(data), is_settings=True)
+            elif b"\0" not in data:
+                found |= redaction.passwords_in(data.decode(errors="replace"), is_settings=False)
         return found
-
-    def _is_shown_whole(self, path: str) -> bool:
-        return self._names(path) or self._found.get(path, False)
 
     @cached_property
     def _values(self) -> set[str]:
@@ -144,17 +178,27 @@ class Secrets:
             if value.encode(errors="replace") in data
         )
         paths = (path for path in self._tree if value in path)
-        return any(not self.withholds(path) for found in (paths, holding) for path in found)
+        return any(not self.closes(path) for found in (paths, holding) for path in found)
 
-    def within(self, path: str, text: str) -> set[str]:
-        """The secrets that an ordinary file's text holds."""
-        if self._is_shown_whole(path):
-            return set()
-        own = redaction.passwords_in(text) if _has_settings(path) else ()
-        return {*own, *redaction.embedded_in(text), *(v for v in self._credentials if v in text)}
+    def _within(self, path: str, text: str) -> set[str]:
+        found = {*redaction.embedded_in(text), *(v for v in self._credentials if v in text)}
+        if is_test(path):  # its passwords are made up, and a worker must match them
+            return found
+        return found | redaction.passwords_in(text, is_settings=is_configuration(path))
+
+    def hidden(self, path: str, text: str) -> list[Span]:
+        """Where a file's text holds secrets."""
+        if self._is_open(path):
+            return []
+        if self.closes(path):
+            spans = redaction.spans_of(text, redaction.embedded_in(text))
+            return [*spans, *secret_values.spans_in(text)]
+        # A password stays one when a patch changes the name beside it.
+        first = self._at_first(path) if path in self._tree else ()
+        return redaction.spans_of(text, {*first, *self._within(path, text)})
 
     def masked_file(self, path: str, text: str) -> str:
-        return redaction.masked(text, self.within(path, text))
+        return redaction.covered(text, self.hidden(path, text))
 
     def masked_output(self, text: str) -> str:
         """What the tests printed, or the name of one."""
@@ -166,12 +210,8 @@ class Secrets:
         return redaction.without_abbreviations(text, sure) if sure else text
 
 
-def _has_settings(path: str) -> bool:
-    return is_configuration(path) and not is_test(path)
-
-
 def _text_of(data: bytes) -> str:
-    file = decoded(data, encoding_of(data)) if len(data) <= LARGEST_FILE else None
+    file = decoded(data, encoding_of(data).name) if len(data) <= LARGEST_FILE else None
     return file.text.removeprefix("\ufeff").replace("\r\n", "\n") if file else ""
 
 

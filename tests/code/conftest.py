@@ -33,9 +33,9 @@ def solve():
 class Worker:
     """Takes a worker's actions to a job's workbench, with no model and no test that fails."""
 
-    def __init__(self, files, task="Mend it", folder=""):
+    def __init__(self, files, task="Mend it", folder="", **options):
         context = RunContext("r", Journal(InMemoryStore(), "r"), threading.Event())
-        domain = Code(repository(files) / folder, test="true", sandbox=False)
+        domain = Code(repository(files) / folder, test="true", sandbox=False, **options)
         self.bench, self.window = domain._open(context)._workbench, context.window
         self.bench.begin(task, ["A step"])
 

@@ -54,6 +54,38 @@ def test_the_commit_holds_the_file_in_its_own_encoding(solve):
     assert made.encode(errors="surrogateescape") == mended.encode("cp1252")
 
 
+def test_a_sparse_western_file_is_read_as_windows_1252_and_that_is_listed(bench):
+    texts = ["a=Prix: 5 £ à Noël", "a=Café", "a=“Größe”", "a=não"]
+    own = bench({f"{n}.txt": f"{text}\r\n".encode("cp1252") for n, text in enumerate(texts)})
+    for n, text in enumerate(texts):
+        assert own.look(f"read(path='{n}.txt')").endswith(text)
+        made = own.bytes_after(write(f"{n}.txt", f"{text}, été\n"))
+        assert made == f"{text}, été\r\n".encode("cp1252")
+    assert len(own.bench.assumptions()) == len(texts)
+
+
+@needs_sandbox
+def test_an_uncertain_encoding_is_among_the_result_s_assumptions(solve):
+    files = {"calc.py": CALC, "test_calc.py": TESTS, "menu.ini": "a=Café\n".encode("cp1252")}
+    change = patch(edit("a - b", "a + b"), edit("Café", "Crème", "menu.ini"))
+    output = solve(repository(files), change, settings={"strategy": "single"})
+    assert output["status"] == "succeeded"
+    assert any("menu.ini is in the encoding cp1252" in note for note in output["assumptions"])
+
+
+def test_one_line_of_another_script_is_read_among_much_code(bench):
+    own = bench({"a.py": f"# {JAPANESE}\n{CALC * 100}".encode("shift_jis")})
+    assert JAPANESE in own.look("read(path='a.py')") and not own.bench.assumptions()
+
+
+def test_git_s_attribute_sets_an_encoding(bench):
+    files = {"a.ru": "a=Да\n".encode("cp1251"), "b.ru": "b=1\n"}
+    own = bench({".gitattributes": "*.ru encoding=cp1251\n", **files})
+    assert own.bytes_after(edit("Да", "Нет", "a.ru")) == "a=Нет\n".encode("cp1251")
+    assert own.bytes_after(edit("1", "Да", "b.ru")) == "b=Да\n".encode("cp1251")
+    assert not own.bench.assumptions()
+
+
 def test_a_character_that_the_encoding_cannot_hold_is_refused(bench):
     files = {"a.py": "# coding: latin-1\nx = 1\n", "b.py": "# coding: cp932\nx = 1\n"}
     own = bench(files)

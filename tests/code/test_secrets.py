@@ -1,9 +1,13 @@
-"""No secret reaches a model unless the user names its file. Every secret here is made up."""
+"""No secret reaches a model unless the user opens its file. Every secret here is made up."""
 
+import itertools
 import json
+import re
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from repositories import (
     CALC,
     PYTEST,
@@ -20,7 +24,9 @@ from repositories import (
 )
 
 from tachava import InputError
+from tachava.domains.code.redaction import MASK, covered, masked, passwords_in
 from tachava.domains.code.secret_files import is_named, is_secret_content, is_secret_name
+from tachava.domains.code.secret_values import spans_in
 
 ONE = {"strategy": "single"}
 BODY = "\n".join(f"MADEUP{n}" + "bm90IGEga2V5" * 4 for n in range(3))
@@ -92,7 +98,7 @@ def test_a_secret_file_cannot_be_read_edited_replaced_or_made(bench):
     own = bench(with_secrets())
     for path in [*SECRETS, "./.env", ".env.local"]:
         for action in (f"read(path={path!r})", edit("A", "B", path), write(path, "x")):
-            assert "only if the task names it" in own.refusal(action)
+            assert "unless the user gives --protect" in own.refusal(action)
     for link in ("settings.txt", ".env.production"):
         assert "is a link" in own.refusal(f"read(path={link!r})")
 
@@ -113,11 +119,115 @@ def test_a_secret_in_ordinary_source_is_masked_and_the_rest_can_be_edited(bench)
     assert "would change a secret" in own.refusal(edit("E", "x", "secrets.py"), "secrets.py")
 
 
-def test_a_file_that_the_user_names_is_open_and_the_others_stay_shut(bench):
-    own = bench(with_secrets(), "Mend credentials.json and id_rsa, but don't touch .env")
+def test_a_mention_in_the_task_sends_no_secret_value(bench):
+    files = with_secrets({"app.yaml": "password: MADEUP-yaml-1\n"})
+    own = bench(files, f"Keep app.yaml, .env.production and {' and '.join(SECRETS)} out of this.")
+    shown = own.bench.shown(None, None, " ".join(files), "It is MADEUP_nick", 100_000)
+    shown += own.look("search(text='=')", "read(path='config/local.txt')")
+    assert "MADEUP" not in shown and own.look("search(text='madeup')").endswith("none")
+    assert f"export API_KEY={MASK}\nNICK={MASK}\nAPP={MASK}\nDEBUG=False" in shown
+    assert "`.env`" in own.bench.survey["notes"][-1]
+    for path in ("deploy/id_rsa", "deploy/server", ".netrc"):
+        assert "is for secrets" in own.refusal(f"read(path={path!r})")
+
+
+def test_a_mentioned_secret_file_is_edited_around_its_values(bench):
+    text = "PORT=80\r\nPIN=4711\r\nHOST=MADEUP.test\r\n"
+    own = bench({"api/.env": text}, "Mend the port in api/.env")
+    for old, new, real in [
+        ("PORT=80", "PORT=8080\nNEW=abc", "PORT=80"),
+        (f"HOST={MASK}", "HOST=db.test", "HOST=MADEUP.test"),
+    ]:
+        wanted = text.replace(real, new.replace("\n", "\r\n")).encode()
+        assert own.bytes_after(change := edit(old, new, "api/.env")) == wanted
+        assert not any(secret in own.patch(change).diff for secret in ("4711", "MADEUP"))
+    assert "would change a secret" in own.refusal(edit("PIN=", "SIZE=", "api/.env"))
+    assert "not shown" in own.refusal(edit(f"PIN={MASK}", f"CODE={MASK}", "api/.env"))
+    assert "use edit" in own.refusal(write("api/.env", "PORT=8080\n"))
+
+
+def test_a_mention_lets_a_secret_file_be_made_unless_the_checkout_has_one(bench):
+    own = bench({".gitignore": ".env\n"}, "Add .env.test, and keep .env out of this")
+    Path("repo/.env").write_text("PIN=MADEUP\n")
+    assert own.bytes_after(write(".env.test", "A=b\n")) == b"A=b\n"
+    assert "is for secrets" in own.refusal(write(".env", "A=b\n"))
+
+
+def test_an_exception_to_protect_opens_that_file_alone(bench):
+    own = bench(with_secrets(), protect=["!credentials.json", "!deploy/id_rsa", "!.env*"])
     found = own.look("search(text='madeup')").splitlines()[1:]
     assert [line.partition(":")[0] for line in found] == ["credentials.json", "deploy/id_rsa"]
     assert b'"login"' in own.bytes_after(edit('"user"', '"login"', "credentials.json"))
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("PORT=80 # was x\nA=\nDB_PASS=true\n# B=x\n", "PORT=80 •\nA=\nDB_PASS=•\n•\n"),
+        ('A="x\nB=1\ny"\nDEBUG="true"\nC=x\\\nD=1', 'A=•\n•\n•\nDEBUG="true"\nC=•\n•'),
+        ("A='x\nB=1", "A=•\n•"),
+        ("c2VjcmV0=\nsecret==\nal:x\n//h/:_authToken=x", "•\n•\n•\n•"),
+        ("A=-----BEGIN X-----\nabc=\n-----END X-----\nB=1", "A=•\n•\n•\nB=1"),
+        (
+            "db:\n  port: 5432\n  a: |\n    x: 1\n  b:\n    - x",
+            "db:\n  port: 5432\n  a: •\n•\n  b:\n    •",
+        ),
+        ('[db]\na = """\nx = 1\n"""\nACCOUNT = 12', "[db]\na = •\n•\n•\nACCOUNT = •"),
+        (
+            '{"db": {"port": 1234, "a": ["x"]}, "k9x7q2": 5}',
+            '{"db": {"port": 1234, "a": [•]}, •: •}',
+        ),
+    ],
+)
+def test_only_names_and_harmless_values_of_a_secret_file_are_shown(text, shown):
+    assert covered(text, spans_in(text)).replace(MASK, "•") == shown
+
+
+@given(st.text("aB=: \n\"'#{}[]\\-,", max_size=25), st.text("aB=: \n\"'#{}[]\\-,", max_size=25))
+def test_whatever_surrounds_a_secret_value_it_is_masked(before, after):
+    text = f"{before}x7k9q2{after}"
+    assert not {*"79"} & {*covered(text, spans_in(text))}
+
+
+PASSWORDS = {
+    "Dockerfile": "ENV API_TOKEN=§\nENV DB_PASSWORD §\nARG A=1 NPM_TOKEN=§ B=2",
+    "deploy.sh": 'export API_KEY="§"\nlogin --password §\ncurl -u al:§ h\nx=${DB_PASS:-§}',
+    "Makefile": "TOKEN ?= §",
+    "app.json": '{"D": "Server=h;Password=§;", "Authorization": "Bearer §"}',
+    "compose.yml": "e:\n- DB_PASSWORD=§\nrun: API_TOKEN=§ make\nurl: redis://:§@h",
+    "pod.yaml": "- name: DB_PASSWORD\n  value: §",
+    "web.config": '<add key="ApiKey" value="§"/>\n<password>§</password>',
+    "db.cs": 'Open("Server=h;Pwd=§");\nOpen("jdbc:x://h?user=a&password=§");',
+    "api.py": 'URL = "https://al:§@h"\nH = {"Authorization": "Basic §"}\nAPI_KEY = "§"',
+}
+
+
+def test_passwords_in_ordinary_files_are_masked_there_and_in_the_output(bench):
+    numbers = itertools.count(100)
+    files = {
+        path: re.sub("§", lambda _: f"MADEUP{next(numbers)}x", text)
+        for path, text in PASSWORDS.items()
+    }
+    own = bench(files)
+    for path, text in files.items():
+        shown = own.bench.text(None, path)
+        assert "MADEUP" not in shown and shown.startswith(text.partition("MADEUP")[0])
+    output = " ".join(f"MADEUP{number}x" for number in range(100, next(numbers)))
+    assert "MADEUP" not in own.bench.shown(None, "db.cs", "", output, 10_000)
+
+
+def test_a_password_among_settings_needs_no_digit():
+    text = "ENV DB_PASSWORD=correctHorseBattery\nENV API_TOKEN=made!up!word\nENV TOKEN=optional"
+    assert passwords_in(text, is_settings=True) == {"correctHorseBattery", "made!up!word"}
+
+
+def test_references_and_placeholders_are_no_passwords():
+    code = """connect(password=password1); token = "OAUTH2_TOKEN"; a = f"Bearer {token}"
+    b = f"db://al:{password}@h;Password={password};" # Bearer accessToken
+    c = "postgres://postgres:postgres@h"; d = {"Authorization": "Bearer YOUR_TOKEN"}"""
+    settings = "token: ${{ secrets.S3_TOKEN }}\nENV API_TOKEN=$S3_TOKEN\nmax_token: 10000000"
+    assert masked(code, passwords_in(code, is_settings=False)) == code
+    assert masked(settings, passwords_in(settings, is_settings=True)) == settings
 
 
 @needs_sandbox
@@ -180,7 +290,7 @@ def test_secret_files_are_told_from_ordinary_ones_by_content(path, text, is_secr
 def test_only_the_very_name_names_a_file():
     for said in ("Mend .env.", "See `.env`, then go", "./.env", "It does not start. Look at .env"):
         assert is_named(".env", said)
-    for said in ("*.env", ".env*", ".env.*", ".env.example", "process.env", "a/.env", "Skip .env"):
+    for said in ("*.env", ".env*", ".env.*", ".env.example", "process.env", "a/.env"):
         assert not is_named(".env", said)
     assert not is_named("credentials", "Check the credentials")
     assert is_named("credentials", "Check `credentials`")
