@@ -40,7 +40,9 @@ def hold(
     domain, again = cursor.run.acting, acting_on(deed)
     repeat = None if record.by_user else _repeat(cursor, workflow, call)
     given = f"{cursor.run.header.get('system', '')}\n{deed['given']}"
-    made_up = None if record.by_user else domain.challenge(cursor.belief, record.action, given)
+    # An id may stand in an attachment, which only the models can read.
+    is_given = record.by_user or cursor.run.header.get("media")
+    made_up = None if is_given else domain.challenge(cursor.belief, record.action, given)
     challenge = repeat or made_up
     if challenge and not setbacks.was_told(cursor, challenge):
         return setbacks.set_back(cursor, deed, challenge, challenged=True)

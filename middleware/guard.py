@@ -153,10 +153,15 @@ class Guard:
         if unmet := self._checker.unmet(call):
             return f"{unmet}."
         known = [*case.supplied(messages), self.box.tools[call.tool].signature]
-        challenge = provenance.challenge(call.arguments, known)
-        if challenge and not case.was_challenged(messages, challenge):
-            return f"{challenge}. Look it up, or call again if it is meant to be new."
-        notes += [f"Note that {challenge}."] if challenge else []
+        if not (challenge := provenance.challenge(call.arguments, known)):
+            return None
+        if case.has_media(messages):  # only a model can tell what an attachment holds
+            notes.append(f"Note that {challenge} as text. An attachment may show it.")
+            return None
+        made_up = provenance.challenge(call.arguments, known, only_ids=True)
+        if made_up and not case.was_challenged(messages, made_up):
+            return f"{made_up}. Look it up, or call again if it is meant to be new."
+        notes.append(f"Note that {challenge}. It may be made up, or rightly derived or new.")
         return None
 
     def _debate(

@@ -1,12 +1,26 @@
-"""The blocks of an MCP result, in the protocol's own JSON, as one value."""
+"""The content blocks of a tool's result, from MCP or from LangChain, as one value."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
+
+from langchain_core.messages import HumanMessage
 
 from .provenance import texts_of
 from .results import from_mcp
 
 Block = Mapping[str, Any]
+
+# The types of the blocks that can carry a medium, in LangChain's form and in the providers'.
+_MEDIA = ("image", "audio", "video", "file", "image_url", "input_audio", "document")
+
+
+@dataclass(frozen=True)
+class Incomplete:
+    """A result whose media are only named. `kinds` are theirs, such as "image"."""
+
+    value: Any
+    kinds: Sequence[str]
 
 
 def text_of(blocks: Sequence[Block]) -> str:
@@ -14,6 +28,39 @@ def text_of(blocks: Sequence[Block]) -> str:
 
 
 def value_of(structured: Any, blocks: Sequence[Block]) -> Any:
+    """It is `Incomplete` if a block has no text."""
+    unseen = (b for b in blocks if b["type"] != "resource_link")
+    kinds = [block["type"] for block in unseen if "text" not in block.get("resource", block)]
+    value = _value_of(structured, blocks)
+    return Incomplete(value, kinds) if kinds else value
+
+
+def without_media(result: Any) -> Any:
+    """A Python tool's result, in which a block that carries a medium's bytes is only named."""
+    parts = result if isinstance(result, list | tuple) else [result]
+    media = [*map(_medium_in, parts)]
+    if not any(media):
+        return result
+    named = [_written(medium) if medium else p for p, medium in zip(parts, media, strict=True)]
+    texts = [p.get("text") if isinstance(p, dict) and p.get("type") == "text" else p for p in named]
+    is_text = all(isinstance(text, str) for text in texts)
+    value = "\n".join(map(str, texts)) if is_text else named
+    return Incomplete(value, [medium["type"] for medium in media if medium])
+
+
+def _medium_in(part: Any) -> Block | None:
+    if not (isinstance(part, dict) and part.get("type") in _MEDIA):
+        return None
+    try:
+        (block,) = map(dict, HumanMessage([part]).content_blocks)
+    except (ValueError, LookupError, TypeError, AttributeError):  # data with such a `type`
+        return None
+    if "base64" not in block or str(block.get("mime_type")).startswith("text/"):
+        return None
+    return {"type": block["type"], "mimeType": block.get("mime_type")}
+
+
+def _value_of(structured: Any, blocks: Sequence[Block]) -> Any:
     """Structured content stands for the text blocks, but need not hold the resources."""
     value = from_mcp(structured, text_of(blocks))
     resources = [block for block in blocks if block["type"] in ("resource", "resource_link")]

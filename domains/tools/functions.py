@@ -14,7 +14,7 @@ from pydantic import PydanticUserError, TypeAdapter, validate_call
 from ...state.errors import Illegal, InputError
 from ..acting import Failed
 from ..imports import imported
-from .content import blocks_of, value_of
+from .content import Incomplete, blocks_of, value_of, without_media
 from .loop import finish
 from .results import from_mcp
 from .tool import Tool, identifier
@@ -55,7 +55,7 @@ def _from_function(function: Callable[..., Any], loop: Loop) -> Tool:
         result = _validated(prepare, arguments)()
         result = finish(result, seconds, loop()) if inspect.isawaitable(result) else result
         # A generator does nothing until it is read.
-        return list(result) if isinstance(result, Iterator) else result
+        return without_media(list(result) if isinstance(result, Iterator) else result)
 
     return Tool(identifier(name), inspect.getdoc(inner) or "", schema, run)
 
@@ -98,11 +98,12 @@ def _from_langchain(original: BaseTool, loop: Loop) -> Tool:
         else:
             result = tool.run(arguments, **options)
         if not isinstance(result, ToolMessage):
-            return result
+            return without_media(result)
         if result.status == "error":
             raise Failed(result.text)
         if not mcp:
-            return from_mcp(None, result.text)
+            named = without_media(result.content)
+            return named if isinstance(named, Incomplete) else from_mcp(None, result.text)
         structured = (result.artifact or {}).get("structured_content")
         return value_of(structured, blocks_of(result.content))
 

@@ -59,10 +59,23 @@ def identifiers(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
             yield name, value
 
 
-def challenge(arguments: Mapping[str, Any], sources: Iterable[str]) -> str | None:
-    made_up = unsupplied(identifiers(arguments), sources)
+def challenge(
+    arguments: Mapping[str, Any], sources: Iterable[str], *, only_ids: bool = False
+) -> str | None:
+    """`only_ids` passes over addresses and paths, which can rightly be worked out or chosen."""
+    named = (pair for pair in identifiers(arguments) if not (only_ids and _is_location(*pair)))
+    made_up = unsupplied(named, sources)
     shown = " and ".join(repr(name[:80]) for name in made_up[:3])
     return f"neither the task nor any result gave {shown}" if made_up else None
+
+
+def _is_location(parameter: str, value: str) -> bool:
+    if _ID_NAME.search(parameter):
+        return "@" in value
+    if any(name.search(parameter) for name in (_ADDRESS_NAME, _FILE_NAME, _TITLE_NAME)):
+        return True
+    split = _EXTENSION.fullmatch(value)
+    return "@" in value or "/" in value or bool(split and _FILE_TYPE.fullmatch(split[2]))
 
 
 def unsupplied(named: Iterable[tuple[str, str]], sources: Iterable[str]) -> list[str]:

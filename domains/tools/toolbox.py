@@ -18,6 +18,7 @@ from ...state.text import suggestion
 from ...state.threads import watch
 from ..acting import Call, Failed, Refused, Unknown, written
 from . import results
+from .content import Incomplete
 from .functions import tools_from
 from .policy import Policy, effect_of
 from .provenance import texts_of
@@ -41,6 +42,7 @@ class Toolbox:
         reserved: Sequence[str] = RESERVED,
     ) -> None:
         self.loop: asyncio.AbstractEventLoop | None = None
+        self.note_unseen: Callable[[str], None] = lambda what: None
         self._servers = [Server(name, address, folder) for name, address in addresses.items()]
         try:
             own = [t for source in sources for t in tools_from(source, folder, lambda: self.loop)]
@@ -124,6 +126,10 @@ class Toolbox:
             raise Unknown("it was broken off") from None
         except Exception as error:
             raise results.trouble(f"{type(error).__name__}: {error}") from None
+        if isinstance(result, Incomplete):
+            for kind in result.kinds:
+                self.note_unseen(f"the {kind} that {call.tool} returned")
+            result = result.value
         value = results.as_value(result)
         said = tool.policy.strict and results.error_in(value)
         if said and not echoes(call, value) and not is_expected(call, value):

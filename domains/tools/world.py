@@ -111,6 +111,7 @@ class ToolWorld(ToolDomain[ToolBelief]):
             if self._toolbox is None:
                 self._toolbox = self._connections.take(self._place.run_id)
                 self._toolbox.loop = self._place.loop
+                self._toolbox.note_unseen = self._place.window.note
             return self._toolbox
 
     def _new_toolbox(self) -> Toolbox:
@@ -250,14 +251,14 @@ class ToolWorld(ToolDomain[ToolBelief]):
             raise MissingFact(inspection.question(form.code, "ask"))
         elif form.function == "done":
             self._answer(belief, form)
-            said["kind"], said["key"], said["summary"] = "done", "done", "it ends the job"
+            said["kind"], said["key"], said["summary"] = "done", "done", "the end of the job"
         elif form.function == self._reader:
             look, _ = self._look_in(belief, form)
             said["kind"], said["key"] = "look", look.stamp
-            said["summary"] = f"it only shows {look.source}, {excerpts.place_of(look.part)}"
+            said["summary"] = f"only a look at {look.source}, {excerpts.place_of(look.part)}"
         elif form.function == "wait_until":
             condition = self._wait_in(belief, form).condition
-            said["kind"], said["key"], said["summary"] = "wait", condition, "it waits"
+            said["kind"], said["key"], said["summary"] = "wait", condition, "a wait"
         else:
             call = self._call(belief, form)
             # What a new result is called makes no difference to the world.

@@ -127,15 +127,28 @@ def test_an_id_that_the_agent_keeps_to_goes_to_the_advocates(build, paid):
     assert paid == [5] and "Note that neither" in model.asked("critique")[0].last
 
 
-@pytest.mark.parametrize(("path", "status"), [("order_A-17.txt", "success"), ("A-40.txt", "error")])
-def test_a_new_files_name_may_be_formed_from_the_users_words(call, path, status):
-    def write_file(path: str) -> str:
-        """Write a file."""
-        return "written"
+@pytest.mark.parametrize("is_sound", [True, False])
+@pytest.mark.parametrize(
+    "place", ["src/v2/helpers.py", "notes2.txt", "ann.lee@acme.test", "https://acme.test/a"]
+)
+def test_a_path_or_an_address_that_nobody_gave_is_left_to_the_judges(place, is_sound):
+    def send(to: str) -> str:
+        """Send the report."""
+        return "sent"
 
-    model = Agent(turns=[[("write_file", {"path": path})]])
-    agent = create_agent(model, [write_file], middleware=[DeliberationMiddleware(Scripted())])
-    assert replies(call(agent))[0][0] == status
+    model = Scripted() if is_sound else Scripted(critique=objecting(), ruling=choosing(None))
+    guard = DeliberationMiddleware(model)
+    agent = create_agent(Agent(turns=[[("send", {"to": place})]]), [send], middleware=[guard])
+    assert (replies(agent.invoke(ASKED)) == [("success", "sent")]) is is_sound
+    assert f"gave {place!r}" in model.asked("critique")[0].last
+
+
+def test_an_id_that_may_stand_in_an_attachment_is_left_to_the_judges(build, paid):
+    image = {"type": "image", "base64": "aGk=", "mime_type": "image/png"}
+    asked = {"messages": [("user", [{"type": "text", "text": "Refund this order."}, image])]}
+    model = Scripted()
+    assert replies(build(model, [refunding(5, "B-99")]).invoke(asked)) == [("success", "paid")]
+    assert paid == [5] and "An attachment may show it" in model.asked("critique")[0].text
 
 
 def test_parallel_calls_are_judged_together(build, call, paid):

@@ -78,3 +78,17 @@ def test_the_solver_writes_a_new_file_unasked_only_under_a_given_name(path, writ
     output = create_solver(model, tools=[write_file]).invoke({"steps": steps})
     assert (output["status"] == "succeeded") is written
     assert files == ({path: "hello"} if written else {})
+
+
+def test_an_id_that_may_stand_in_an_attachment_is_not_challenged():
+    def status(order_id: str) -> str:
+        """Where an order is."""
+        return "shipped"
+
+    def worker(call):
+        return "done('shipped')" if "-> 'shipped'" in call.last else "status(order_id='B-99')"
+
+    image = {"type": "image", "base64": "aGk=", "mime_type": "image/png"}
+    asked = [("user", [{"type": "text", "text": "Where is this order?"}, image])]
+    output = create_solver(Scripted(worker=worker), tools=[status]).invoke({"messages": asked})
+    assert (output["result"]["answer"], output["assumptions"]) == ("shipped", [])

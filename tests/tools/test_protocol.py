@@ -2,9 +2,11 @@
 
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import pytest
-from langchain_core.tools import StructuredTool
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import InjectedToolCallId, StructuredTool, tool
 from scripted import Scripted
 
 from tachava import Illegal
@@ -32,6 +34,53 @@ def test_resources_and_links_are_kept(run):
     steps = [f"r{number} = fetch({given})" for number, given in enumerate(wanted)]
     job = run(steps, tools=[], mcp={"library": LIBRARY})
     assert list(job.output["result"].values()) == list(wanted.values())
+    assert job.output["shortened"] == [
+        f"the {k} that fetch returned" for k in ("resource", "image")
+    ]
+
+
+BYTES = "QUJD" * 300
+IMAGES = [
+    {"type": "image", "base64": BYTES, "mime_type": "image/png"},
+    {"type": "image", "source_type": "base64", "data": BYTES, "mime_type": "image/png"},
+    {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{BYTES}"}},
+    {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": BYTES}},
+]
+
+
+def test_an_image_from_a_python_tool_is_named_and_listed(run):
+    def photo(n: int) -> list:
+        """Take a photo."""
+        return [{"type": "text", "text": "Here."}, IMAGES[n]]
+
+    def message(call_id: Annotated[str, InjectedToolCallId]) -> ToolMessage:
+        """Take a photo."""
+        return ToolMessage(photo(0), tool_call_id=call_id)
+
+    tools = [photo, tool("block")(photo), tool(message)]
+    steps = [*(f"r{n} = block(n={n})" for n in range(4)), "a = photo(n=0)", "b = message()"]
+    job = run(steps, tools=tools)
+    assert [*job.output["result"].values()] == ["Here.\n[image, not shown: image/png]"] * 6
+    listed = [f"the image that {name} returned" for name in ("block", "photo", "message")]
+    assert job.output["shortened"] == listed
+    assert not any("QUJD" in call.text for call in job.model.calls)
+
+
+def test_data_that_only_resembles_a_block_is_kept(run):
+    files = [{"type": "file", "name": "a"}, {"type": "image", "source": "b"}, {"type": "document"}]
+    listing = StructuredTool.from_function(lambda: files, name="listing", description="List.")
+    job = run(["r = listing()"], tools=[listing])
+    assert (job.output["result"]["r"], job.output["shortened"]) == (files, [])
+
+
+def test_critics_read_what_done_gives_as_a_phrase(run):
+    def ping() -> str:
+        """Ping."""
+        return "pong"
+
+    model = Scripted(worker=lambda call: "done(1)" if "'pong'" in call.last else "ping()")
+    run("Ping", model, tools=[ping])
+    assert "gives the end of the job" in model.asked("critique")[-1].last
 
 
 def test_a_link_that_comes_through_langchains_adapter_is_kept(run):
