@@ -48,6 +48,8 @@ class Display(logging.Handler):
             self._print(f"Warning: {one_line(event['text'], 600)}")
         elif kind == "savings":
             self._print(f"Note: {event['text']}")
+        elif kind == "retry":
+            self._print(_retry(event))
         elif kind == "stage":
             self._start, rows = (0, time.monotonic()), wording.count(event["total"], "row")
             self._print(
@@ -128,6 +130,11 @@ def _position(event: Event) -> str:
 def _standing(event: Event) -> str:
     spent = f"{wording.count(event['calls'], 'call')}, {wording.cost(event['cost_usd'])}"
     return f"{_position(event)}: {spent}, {wording.count(event['rollbacks'], 'rollback')}"
+
+
+def _retry(event: Event) -> str:
+    kept = "The decided rows" if event["independent"] else f"The rows before row {event['first']:,}"
+    return f"Trying {wording.count(event['rows'], 'unresolved row')} again. {kept} are kept."
 
 
 def _milestone(event: Event) -> str | None:

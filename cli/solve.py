@@ -64,8 +64,11 @@ def resume(
         entry.require_own("resume")
         with database.holding(run_id):
             state, domain = database.state(run_id), domain_from(entry.recipe)
+            has_ended = state is not None and state["status"] not in ("running", "paused")
+            if has_ended and reply:
+                raise InputError(_ended(run_id, [*reply]))
             replies.check(run_id, state, reply)
-            if state is None or state["status"] in ("running", "paused"):
+            if not has_ended:
                 # A model with no role replaces them all, and one with a role only that role's.
                 models = models if "default" in models else entry.models | models
                 frozen = from_stored(entry.settings).model_dump()
@@ -76,7 +79,23 @@ def resume(
                 catalog.save(database.journal(run_id), entry)
                 inputs = _inputs(database, run_id, state, reply)
                 _drive(database, entry, domain, built, inputs, limits, db)
-            return _report(database, run_id, domain, db, json)
+            code = _report(database, run_id, domain, db, json)
+            if has_ended and (limits or models):
+                names = ["max_input_tokens" if name == "profile" else name for name in limits]
+                say(_ended(run_id, names + ["model"] * bool(models)))
+            return code
+
+
+def _ended(run_id: str, names: Sequence[str]) -> str:
+    given, verb = " and ".join(map(_flag, names)), "changes" if len(names) == 1 else "change"
+    return (
+        f"Run {run_id} has ended and asked nothing, so {given} {verb} nothing. To do the job "
+        "differently, start a new run with that change."
+    )
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _settings(database: Database, entry: Entry, limits: dict[str, Any]) -> Settings:
@@ -155,7 +174,10 @@ def _report(
         say(result["reason"])
     if status == "paused":
         more = _needs(_settings(database, catalog.find(database, run_id), {}), result["usage"])
-        if question := summary.question_of(state):
+        if remedy := (state or {}).get("agenda", {}).get("remedy"):
+            for name, value in remedy.items():
+                more += [_flag(name), str(value or name.upper())]
+        elif question := summary.question_of(state):
             if not (result["reason"] or "").endswith(f". {question}"):
                 say(f"Question: {one_line(question, 600)}")
             more += ["--answer", "YOUR ANSWER"]

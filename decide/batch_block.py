@@ -82,7 +82,7 @@ class Block:
         self._run, self._size, self._pace = run, size, pace
         self._rows = [Evaluator(run.domain, step.case, step.belief) for step in steps]
         self._margin = steps[0].case["margin"]
-        self._gists: dict[tuple[str, str], Gist | None] = {}
+        self._gists: dict[tuple[str, str, bool], Gist | None] = {}
         self._outcomes: list[bool] = []  # of each call as first made: whether it was answered
         self._largest = 1  # of the calls that were answered
         self._doubted: set[str] = set()
@@ -197,7 +197,9 @@ class Block:
 
     def _differs(self, row: Evaluator, turn: int) -> bool:
         """A chance error is not repeated, so only the same other answer twice counts."""
-        said = self._said(row)
+        # The order of a list counts if the voters agree on it.
+        is_strict = len({*_usable(self._said(row, is_strict=True))}) == 1
+        said = self._said(row, is_strict=is_strict)
         places = [place for place, gist in enumerate(said) if gist is not None]
         place = places[turn % len(places)]
         own = said[place] if self._run.has_panel else max(_usable(said), key=said.count)
@@ -205,7 +207,8 @@ class Block:
         def alone(name: str) -> Gist | None:
             seat = self._voters[place].seat
             self._asked[row.case.get("step", 0)] += 1
-            return self._gist(row, worker.sample(row, self._run, f"{name} {seat}", "vote", seat))
+            reply = worker.sample(row, self._run, f"{name} {seat}", "vote", seat)
+            return self._gist(row, reply, is_strict=is_strict)
 
         return (first := alone("alone")) not in (None, own) and alone("again") == first
 
@@ -275,7 +278,7 @@ class Block:
         seed = run.sampler.seed_for(" ".join([voter.tag, *names]))
         tokens = run.reply_tokens * (len(rows) + 3) // 4
         request = Request("worker", messages, schema, voter.seat, seed, tokens, "vote")
-        data = run.sampler.send(request).data or {}
+        data = run.sampler.send(replace(request, is_divisible=True)).data or {}
         if not data.keys() & keys:
             return False
         parts = (Reply({ROW_KEY: data[k]}) if k in data else Reply(flag="skipped") for k in keys)
@@ -290,23 +293,24 @@ class Block:
     def _kept(self, row: Evaluator, voter: _Voter) -> Reply | None:
         return self._run.sampler.kept(row.case["id"], voter.tag)
 
-    def _said(self, row: Evaluator) -> list[Gist | None]:
-        return [self._gist(row, self._kept(row, voter) or Reply()) for voter in self._voters]
+    def _said(self, row: Evaluator, *, is_strict: bool = False) -> list[Gist | None]:
+        replies = (self._kept(row, voter) or Reply() for voter in self._voters)
+        return [self._gist(row, reply, is_strict=is_strict) for reply in replies]
 
-    def _gist(self, row: Evaluator, reply: Reply) -> Gist | None:
-        if (name := (row.case["id"], repr(reply.data))) not in self._gists:
-            self._gists[name] = _gist(row, reply)
+    def _gist(self, row: Evaluator, reply: Reply, *, is_strict: bool = False) -> Gist | None:
+        if (name := (row.case["id"], repr(reply.data), is_strict)) not in self._gists:
+            self._gists[name] = _gist(row, reply, is_strict=is_strict)
         return self._gists[name]
 
 
-def _gist(row: Evaluator, reply: Reply) -> Gist | None:
+def _gist(row: Evaluator, reply: Reply, *, is_strict: bool) -> Gist | None:
     """None for a reply that is no use."""
     try:
         action = row.read(worker.entries(row, reply))
     except RedFlag:
         return None
     finding = row.simulate(action)
-    return None if finding["veto"] else gist_of(row, action, finding)
+    return None if finding["veto"] else gist_of(row, action, finding, is_strict=is_strict)
 
 
 def _usable(said: Sequence[Gist | None]) -> list[Gist]:

@@ -10,9 +10,10 @@ from ..state.case import Case
 from ..state.debate import FINAL, WORLD_MODEL, DebateView, Proposal, Question
 from ..state.schemas import DebateState
 from ..state.tally import is_scattered, lead, next_wave
+from ..state.text import SENTENCE
 from . import worker
 from .evaluator import Evaluator, evaluator_of
-from .outputs import SENTENCE, OutputVotes
+from .outputs import OutputVotes
 
 # What one branch is sent. It holds nothing that the branch's role may not see.
 Brief = dict[str, Any]

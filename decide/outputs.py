@@ -4,45 +4,88 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from statistics import median_low
 
-from ..domains.base import WHOLE
+from ..domains.base import WHOLE, Part
 from ..state.debate import Finding
-from ..state.tally import commonest, lead
+from ..state.tally import SCATTERED, commonest, lead
+from ..state.text import SENTENCE
 from ..state.tiers import LEAST_UNCHECKED_MARGIN
 from .evaluator import Evaluator
 
-# Words from which a text is a sentence. A shorter one may be a name, which has one right form.
-SENTENCE = 4
-# Words from which it is a passage, which samples do not word alike by chance.
+# Words from which a text is a passage, which samples do not word alike by chance.
 PASSAGE = 25
 
 # What counts of an answer where two are compared.
 Gist = tuple[str, ...]
 
 
-def gist_of(evaluator: Evaluator, action: str, finding: Finding) -> Gist:
-    """A sentence is left out, as its wording always varies."""
-    parts = evaluator.parts({action: finding})[action].values()
-    return tuple("" if part.is_text and part.words >= SENTENCE else part.key for part in parts)
+def gist_of(
+    evaluator: Evaluator, action: str, finding: Finding, *, is_strict: bool = False
+) -> Gist:
+    """A sentence is left out, as its wording always varies, and so is order unless `is_strict`."""
+
+    def gist(part: Part) -> str:
+        if part.looser and not is_strict:
+            return part.looser[0]
+        return "" if part.is_text and part.words >= SENTENCE else part.key
+
+    return tuple(map(gist, evaluator.parts({action: finding})[action].values()))
+
+
+def looseness(parts: list[Part], fewest: int) -> int | None:
+    """Which of their looser keys the samples of one output are counted by, if by any.
+
+    Order and wording count for as long as two thirds agree on them, or fewer than `fewest` have
+    been heard. Short texts, which may be names, count until they scatter.
+    """
+    if not all(part.looser for part in parts):
+        return None
+    if median_low(part.words for part in parts) >= PASSAGE:
+        fewest = min(fewest, LEAST_UNCHECKED_MARGIN)
+    keys = zip(*((part.key, *part.looser) for part in parts), strict=True)
+    (strict, unordered, textless), cast = (max(Counter(k).values()) for k in keys), len(parts)
+    if cast < fewest or 3 * strict >= 2 * cast:
+        return None
+    if textless > unordered and 3 * unordered <= cast + 1 and cast >= LEAST_UNCHECKED_MARGIN:
+        return 1
+    return 0 if unordered > strict else None
 
 
 class OutputVotes:
-    """`cast` has each vote's action and weight. An outcome that has no parts is one output."""
+    """`cast` has each vote's action and weight. An outcome that has no parts is one output.
+
+    From `fewest` votes on, lists and records that vary in order or wording count as one value.
+    """
 
     def __init__(
         self,
         evaluator: Evaluator,
         findings: Mapping[str, Finding],
         cast: Iterable[tuple[str, float]],
+        fewest: int = SCATTERED,
     ) -> None:
         self._evaluator, self._findings, self._cast = evaluator, findings, list(cast)
         self._parts = evaluator.parts({action: findings[action] for action, _ in self._cast})
+        # The outputs that are counted by a looser key, each with the place of that key.
+        self.varied: dict[str, int] = {}
+        for name in next(iter(self._parts.values()), ()):
+            parts = [self._parts[action][name] for action, _ in self._cast]
+            if (level := looseness(parts, fewest)) is not None:
+                self.varied[name] = level
         # By output, and by what counts as one value of it: the actions that gave it.
         self._backers: dict[str, dict[str, list[tuple[str, float]]]] = {}
         for action, weight in self._cast:
             for name, part in self._parts[action].items():
-                self._backers.setdefault(name, {}).setdefault(part.key, []).append((action, weight))
+                groups = self._backers.setdefault(name, {})
+                groups.setdefault(self._key(name, part), []).append((action, weight))
         self.worded = {name for name in self._backers if self._is_worded(name)}
         self.firm = [name for name in self._backers if name not in self.worded] or [*self._backers]
+
+    def _key(self, name: str, part: Part) -> str:
+        return part.looser[self.varied[name]] if name in self.varied else part.key
+
+    @property
+    def may_vary(self) -> bool:
+        return any(part.looser for parts in self._parts.values() for part in parts.values())
 
     def _is_worded(self, name: str) -> bool:
         """Text on which few agree. Single words must scatter further, as they may be codes."""
@@ -75,12 +118,8 @@ class OutputVotes:
 
     def typical(self) -> str:
         """The action that has most in common with the others, so never one that is far off."""
-        grams = {a: {a[n : n + 4] for n in range(len(a))} for a, _ in self._cast}
-
-        def likeness(own: set[str]) -> float:
-            return sum(w * len(own & grams[a]) / len(own | grams[a]) for a, w in self._cast)
-
-        return max(grams, key=lambda action: likeness(grams[action]))
+        likeness = _likeness(self._cast)
+        return max(likeness, key=lambda action: likeness[action])
 
     def _words(self, name: str) -> int:
         return median_low(self._parts[action][name].words for action, _ in self._cast)
@@ -131,18 +170,32 @@ class OutputVotes:
         return self._spelling(name, groups[0])
 
     def _spelling(self, name: str, backers: list[tuple[str, float]]) -> str:
+        if name in self.varied:
+            texts = [(self._parts[action][name].exact, weight) for action, weight in backers]
+            likeness = _likeness(texts)
+            shares = {own: _weight([pair for pair in texts if pair[0] == own]) for own in likeness}
+            typical = max(likeness, key=lambda text: (shares[text], likeness[text]))
+            backers = [pair for pair in backers if self._parts[pair[0]][name].exact == typical]
         return commonest(Counter(a for a, _ in backers), lambda a: self._parts[a][name].exact)
 
     def votes(self, winner: str | None) -> dict[str, int]:
         """Those on the weakest output, each value under one action that has it."""
         name = self.weakest
         own = winner and self._evaluator.parts({winner: self._findings[winner]})[winner].get(name)
+        won = self._key(name, own) if own else None
         return {
-            winner if winner and own and key == own.key else self._spelling(name, backers): len(
-                backers
-            )
+            winner if winner and key == won else self._spelling(name, backers): len(backers)
             for key, backers in self._backers[name].items()
         }
+
+
+def _likeness(texts: list[tuple[str, float]]) -> dict[str, float]:
+    """How much each of some weighted texts has in common with them all."""
+    grams = {text: {text[n : n + 4] for n in range(len(text))} for text, _ in texts}
+    return {
+        text: sum(w * len(own & grams[other]) / len(own | grams[other]) for other, w in texts)
+        for text, own in grams.items()
+    }
 
 
 def _weight(backers: list[tuple[str, float]]) -> float:

@@ -38,7 +38,7 @@ class Panel(Rung):
         count.is_panel = True
         if count.by_model:
             cast = [(action, weights[name]) for name, action in count.by_model.items()]
-            tally = OutputVotes(evaluator, count.findings, cast)
+            tally = OutputVotes(evaluator, count.findings, cast, fewest=2)
             count.declare(evaluator, tally, tally.winner())
             is_short = len(cast) < (len(said) if run.has_expert else 2)
             count.split = tally.firm if is_short else tally.split(exactly=run.has_expert)

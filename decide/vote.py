@@ -43,10 +43,10 @@ class VoteCount:
     reasons: dict[str, str] = field(default_factory=dict)
     replies: list[Reply] = field(default_factory=list)  # if the settings keep them
     calls: int = 0  # that its samples took, and the expert's
-    overruns: int = 0  # samples whose prompt or reply was too long
+    overruns: int = 0  # samples whose prompt or reply was too long, or failed the server
     least_overruns: int = 1  # from which they can end the vote
     is_prose: bool = False  # the winner is one wording of several
-    is_worded: bool = False  # some output is text on which few agree
+    is_worded: bool = False  # some output has a wording or an order on which few agree
     is_panel: bool = False
     by_model: dict[str, str] = field(default_factory=dict)  # a panel's answers
     split: list[str] = field(default_factory=list)  # the outputs on which a panel is not at one
@@ -70,7 +70,7 @@ class VoteCount:
         if winner is not None and winner not in self.findings:
             self.findings[winner] = evaluator.examine(winner)
         self.winner = None if winner is None or self.findings[winner]["veto"] else winner
-        self.votes, self.is_worded = tally.votes(self.winner), bool(tally.worded)
+        self.votes, self.is_worded = tally.votes(self.winner), bool(tally.worded or tally.varied)
 
     @property
     def is_contested(self) -> bool:
@@ -148,6 +148,8 @@ def vote(
         wanted = next_wave(counts, margin, drawn)
         if not drawn and (most_calls is not None or evaluator.domain._fields.reply):
             wanted = min(wanted, LEAST_UNCHECKED_MARGIN)  # a row's first few tell what it takes
+        if tally and tally.may_vary and sum(counts) < SCATTERED:
+            wanted = min(wanted, SCATTERED - sum(counts))  # so many may end the vote
         if most_calls is not None:
             wanted = max(0, min(wanted, most_calls - result.calls))
         is_in_vain = result.is_refused or (run.repairs and is_scattered(counts))
@@ -205,7 +207,7 @@ def _by_output(
 ) -> OutputVotes | None:
     """None where the vote on whole outcomes is the same thing."""
     parts = _parts(evaluator, count, backers) if len(backers) > 1 else ()
-    if len(parts) < 2 and not any(part.is_text for part in parts):
+    if len(parts) < 2 and not any(part.is_text or part.looser for part in parts):
         return None
     cast = ((sample[0], 1) for backing in backers.values() for sample in backing)
     return OutputVotes(evaluator, count.findings, cast)
@@ -216,7 +218,7 @@ def _has_passage(
 ) -> bool:
     """Such samples are dear, and their slips never coincide, so the least margin will do."""
     parts = _parts(evaluator, count, backers) if run.settings.margin is None else ()
-    return any(part.is_text and part.words >= PASSAGE for part in parts)
+    return any((part.is_text or part.looser) and part.words >= PASSAGE for part in parts)
 
 
 def _is_free_wording(tally: OutputVotes, run: Run, cast: int, margin: int) -> bool:

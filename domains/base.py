@@ -62,6 +62,8 @@ class Part(NamedTuple):
     value: Any = None
     is_text: bool = False
     words: int = 1
+    # For a list, a record or a number: keys that ignore ever more of what right answers differ in.
+    looser: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

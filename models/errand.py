@@ -176,6 +176,13 @@ class Errand:
             advice = f" at {sent} tokens, so set a higher max_reply_tokens (--max-reply-tokens)"
         return Reply(flag=flag + advice, overrun="reply")
 
+    @property
+    def higher_limit(self) -> int | None:
+        """A `max_reply_tokens` to try after an overrun, if a higher one would give more room."""
+        if self.cut_at and self._is_all(self.cut_at):
+            return None
+        return max(2 * self.most, self.profile.max_output_tokens)
+
     def _is_all(self, sent: int) -> bool:
         """Whether a higher `max_reply_tokens` would have sent the model no higher limit."""
         ample = self.settings.model_copy(update={"max_reply_tokens": 2 * max(sent, self.most)})

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ from ..state.profile import Profile, common
 from ..state.prompts import Speaker
 from ..state.settings import Settings
 from ..state.threads import Gate, run_all, watch
-from . import dialects, keys, replies, room, service_tier
+from . import dialects, isolation, keys, replies, room, service_tier
 from .dialects import Call
 from .endpoint import Endpoint
 from .errand import Errand
@@ -54,6 +54,7 @@ _PAUSES = {
     "credit": "The credit for {name} is spent ({detail}). Add credit, and then resume.",
 }
 _FILTERS = "%s rejects some prompts and takes others (%s). Those count as refusals."
+_FAILS = "the server fails on this prompt each time, although it answers others ({detail})"
 _NO_FLEX = "%s did not answer on the flex tier. Such replies count at the standard price."
 
 _log = logging.getLogger(__name__)
@@ -72,6 +73,11 @@ class Gateway:
         self._stop = stop
         self._in_flight = Gate(settings.concurrency)
         self.overrun: str | None = None  # the flag of the last reply that had an overrun
+        # By such a flag: the setting to raise and a value for it, or else the model to change.
+        self.remedies: dict[str, dict[str, int | None]] = {}
+        # Whether a prompt that the server keeps failing on is given up, so that others can go on.
+        self.isolates_failures = False
+        self._failing = isolation.FailingPrompts()
         self._without_flex: set[int] = set()  # the endpoints that rejected it, by id
         self._profiles: dict[Speaker | None, Profile] = {}
         self._own_profiles: dict[int, Profile] = {}  # by the endpoint's id
@@ -92,8 +98,12 @@ class Gateway:
             need.note_whole(replies.length_in_tokens(errand.message), had_more=False)
         if reply.flag and reply.flag in replies.OVERRUNS:
             reply = errand.overrun(reply.flag)
-        if reply.overrun:
+        if self.isolates_failures and reply.data is not None:
+            self._failing.note_answered(errand)
+        if reply.overrun and reply.flag:
+            higher = errand.higher_limit if reply.overrun == "reply" else None
             self.overrun = reply.flag
+            self.remedies[reply.flag] = {"max_reply_tokens": higher} if higher else {"model": None}
         return reply
 
     def gather(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
@@ -150,7 +160,10 @@ class Gateway:
         seats = (
             [self.expert] if request.role == "expert" and self.expert else self.cast[request.role]
         )
-        endpoint, settings = seats[request.seat % len(seats)], self._settings
+        return self._errand_to(seats[request.seat % len(seats)], request)
+
+    def _errand_to(self, endpoint: Endpoint, request: Request) -> Errand:
+        settings = self._settings
         if request.seed is None and not (endpoint.serial and endpoint.dialect is dialects.direct):
             # A caching proxy would answer equal requests with one reply, and that is one vote.
             request = replace(request, seed=_random.getrandbits(31))
@@ -178,7 +191,7 @@ class Gateway:
         return reply
 
     def _answer(self, errand: Errand) -> Reply:
-        outcome = self._draw(errand)
+        outcome = self._failing.verdict(errand) or self._draw(errand)
         if not isinstance(outcome, Fault):
             return outcome
         if self._is_filtered(errand, outcome):
@@ -187,11 +200,15 @@ class Gateway:
         advice = keys.advice_for(name)
         raise InputError(_REJECTIONS[outcome.kind].format(name=name, detail=detail, advice=advice))
 
-    def _draw(self, errand: Errand) -> Reply | Fault:
-        """Attempt, adapt and retry. A Fault is a rejection that nothing cures."""
+    def _draw(self, errand: Errand, failed: tuple[Call, Fault] | None = None) -> Reply | Fault:
+        """Attempt, adapt and retry. A Fault is a rejection that nothing cures.
+
+        `failed` is an attempt that was made already, with which the retries begin.
+        """
         endpoint, retries = errand.endpoint, 0
+        made, probes = failed, isolation.Probes()
         while True:
-            call, outcome = self._attempt(errand)
+            (call, outcome), made = made or self._attempt(errand), None
             if not isinstance(outcome, Fault):
                 self._charge(endpoint, errand.request, outcome)
                 if reply := errand.read(call, outcome, self._stop):
@@ -208,9 +225,29 @@ class Gateway:
                 return outcome
             elif retries >= self._settings.retries and _exceeds_rate(call, outcome):
                 return _FLAGS["oversized"]
-            else:
+            elif not (self.isolates_failures and isolation.is_suspect(outcome)):
                 self._back_off(endpoint, outcome, retries, errand.flex)
                 retries += 1
+            elif not failed:
+                return self._failing.retry(errand, partial(self._draw, errand, (call, outcome)))
+            elif probes.blame_prompt(errand):
+                return Reply(flag=_FAILS.format(detail=outcome.detail), overrun="server")
+            else:
+                is_up = probes.are_due(errand, retries) and self._probe(errand, probes)
+                if not is_up or retries < self._settings.retries:
+                    self._back_off(endpoint, outcome, retries, errand.flex)
+                retries += 1
+
+    def _probe(self, errand: Errand, probes: isolation.Probes) -> bool:
+        """Whether the server answers another request, at the first attempt."""
+        request, was_answered = self._failing.probe_for(errand, _random.getrandbits(31))
+        _, outcome = self._attempt(self._errand_to(errand.endpoint, request))
+        if isinstance(outcome, Fault):
+            probes.answered, probes.is_down = 0, was_answered
+            return False
+        self._charge(errand.endpoint, request, outcome)
+        probes.answered += 1
+        return True
 
     def _is_filtered(self, errand: Errand, fault: Fault) -> bool:
         """Whether a model that has answered before takes this request with a harmless text."""

@@ -10,8 +10,9 @@ from ..state.prompts import Speaker
 
 # What a call is spent on.
 Occasion = Literal["rule", "light", "vote", "expert", "debate", "review"]
-# What was too large for the model, or for the user's limit.
-Overrun = Literal["reply", "prompt"]
+# What was too large for the model or for the user's limit, or "server" for a prompt on which the
+# server fails while it answers others.
+Overrun = Literal["reply", "prompt", "server"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ class Request:
     seed: int | None = None  # below 2**31, and different for every sample
     max_tokens: int | None = None  # the first room for the reply, in place of the profile's
     tier: Occasion = "debate"
+    is_divisible: bool = False  # if it fails, its parts can be asked for one by one
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,5 +35,5 @@ class Reply:
 
     data: dict[str, Any] | None = None
     flag: str | None = None
-    # Set once more room has been tried, so asking the same again would be in vain.
+    # Set once more room or more attempts have been tried, so asking again would be in vain.
     overrun: Overrun | None = None

@@ -3,6 +3,7 @@
 import time
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -71,6 +72,7 @@ class Cursor:
         self.trail = dict(self.memory["trail"])
         self._segment = self._open_segment(state["head"])
         self._latest: dict[str, StepRecord | None] = {}  # empty until the last step changes
+        self._is_retrying = False
         self._reported_at, self.deadline = 0.0, time.monotonic() + SLICE
 
     @property
@@ -172,16 +174,27 @@ class Cursor:
     def restore(self, snapshot: Snapshot, **details: Any) -> None:
         """The `details` go into the log."""
         if snapshot["step"] < self.step:
-            self.rollbacks += 1
             self._latest["last_step"] = None
             self.log("rollback", to=snapshot["step"], **details)
-            self.run.emit("rollback", step=snapshot["step"], undone=self.step - snapshot["step"])
+            if not self._is_retrying:
+                self.rollbacks += 1
+                undone = self.step - snapshot["step"]
+                self.run.emit("rollback", step=snapshot["step"], undone=undone)
         self.text, self.step = snapshot["belief"], snapshot["step"]
         self.belief = self.run.domain.load(self.text)
         self._segment = self._open_segment(snapshot["head"])
         self.trail = {}
         self.memory["light"], self.memory["carried"] = 0, []
         self.memory["epoch"] += 1
+
+    @contextmanager
+    def retrying(self) -> Iterator[None]:
+        """Going back to a step that had no answer is not counted or reported as a rollback."""
+        self._is_retrying = True
+        try:
+            yield
+        finally:
+            self._is_retrying = False
 
     def rewrite(self, records: Iterable[StepRecord], belief: Any) -> None:
         """Put these steps in the place of all that there were."""

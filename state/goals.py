@@ -75,6 +75,7 @@ class Goal(TypedDict):
     learned: NotRequired[int]  # a range's steps that memory or a rule decided
     rules_from: NotRequired[int]  # no check could confirm a rule's answer before this step
     asks: NotRequired[int]  # the first unresolved row, for which the run pauses after the others
+    broken: NotRequired[bool]  # a row broke an invariant
     missed: NotRequired[bool]  # the rows did not meet the goal
     rechecked: NotRequired[int]  # rows that were decided again after the goal failed
 
@@ -141,6 +142,7 @@ class Retained(TypedDict):
     search: NotRequired[Search]
     left: NotRequired[list[Branch]]
     retry: NotRequired[tuple[int, str]]  # failed rows are tried again from here; the terms so far
+    models: NotRequired[str]  # a digest of the models that the rates were measured on
     waived: NotRequired[str]  # the terms under which the job goes on although its rows fail
     sharing: NotRequired[list[int]]  # the rows to a call, and the row at which that was settled
     earned: NotRequired[dict[str, list[int]]]  # by role: the times that it was heard, and helped
@@ -158,6 +160,7 @@ class Agenda(TypedDict):
     to: Literal["work", "deliberate", "review", "repair", "act", "undo", "pause", "finish"]
     why: NotRequired[str]
     case: NotRequired[Case]
+    remedy: NotRequired[dict[str, int | None]]  # a setting to raise, or the model to change
     question: NotRequired[str]  # what a pause asks the user
     request: NotRequired[UserRequest]
     reply: NotRequired[dict[str, Any]]  # the user's, to a request

@@ -2,12 +2,22 @@
 
 import difflib
 import hashlib
+import re
 from collections.abc import Collection
 from typing import Any
 
 from pydantic import ValidationError
 
 from .values import to_json
+
+# Words from which a text is a sentence. A shorter one may be a name, which has one right form.
+SENTENCE = 4
+# Scripts that put no space between words: Thai, Lao, Burmese, Khmer, Japanese and Chinese.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
+
+
+def words_in(text: str) -> int:
+    return max(len(text.split()), _UNSPACED.subn("", text)[1] // 2)
 
 
 def storable(text: str) -> str:

@@ -38,14 +38,6 @@ MANY_LEFT = 100
 # With fewer rows left, a job pauses only if they would take it beyond `MOST_CALLS`.
 FEW_LEFT = 5
 
-_CAUSES = {
-    "unusable": "the model gives no usable answer",
-    "split": "the model's answers do not agree",
-    "missing": "the model lacks a fact",
-    "broken": "the answers break an invariant",
-    "refused": "the tools do not get it done",
-}
-
 
 class Tripped(Halt):
     """A row was not begun, since the job is to pause."""
@@ -152,11 +144,11 @@ class Breaker:
         return min(self._failed)
 
     def cause(self) -> tuple[str, int, Failure]:
-        """The commonest kind of failure in words, and the first row that had it."""
+        """The commonest kind of failure, and the first row that had it."""
         kinds = {index: _kind(failure) for index, failure in sorted(self._failed.items())}
         (commonest, _), *_ = Counter(kinds.values()).most_common()
         index = next(index for index, kind in kinds.items() if kind == commonest)
-        return _CAUSES[commonest], index, self._failed[index]
+        return commonest, index, self._failed[index]
 
     @property
     def _coming(self) -> range:

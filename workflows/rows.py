@@ -253,6 +253,8 @@ class RowList(sheet.RowWorkflow):
     def _finish(self, cursor: Cursor) -> Agenda | None:
         """A goal that fails has rows decided again, by workers who never see it."""
         run, root = cursor.run, cursor.goals[0]
+        if "rechecked" not in root and (pause := sheet.pause_at_end(cursor)):
+            return pause
         goal, is_short = root["check"], root["end"] <= SHORT_RUN
         problem = self.environment.check(cursor, goal).problem if goal else None
         if goal and not problem:

@@ -13,30 +13,24 @@ from ..models.stamp import stamp_of
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state import values
-from ..state.context_window import excerpt, tokens_in
 from ..state.errors import InputError
 from ..state.goals import WORK, Agenda, Goal
 from ..state.schemas import Status
 from ..state.sheet import layouts_of
 from ..state.steps import Step
 from ..state.text import digest
-from ..state.tiers import margin_for
+from ..state.tiers import ErrorRate, margin_for
+from . import row_pauses
 from .breaker import Breaker
+from .row_pauses import LACKS
 
 SET_ASIDE = "# set aside"
-LACKS = "it lacks a fact: "
 LONGEST_PROBLEM = 2000
 NAMED_ROWS = 10
-# Of a row that a message quotes.
-QUOTED_TOKENS = 120
 # More checked rows than these are read from the journal when they are asked for.
 MOST_HELD = 10_000
 
-_ALL_FAIL = (
-    "Nearly every row fails, since {cause}. Row {number}: {problem}. When you resume, {which} are "
-    "tried again, and you can give an answer for the models to know (--answer) or choose another "
-    "model (--model). To go on regardless, resume with no change."
-)
+_FAILED = "the rows that failed"
 
 
 class RowWorkflow(Workflow):
@@ -63,6 +57,12 @@ class RowWorkflow(Workflow):
     def prepare(self, cursor: Cursor) -> None:
         """Warn of changed files, once in each call of the graph but the first."""
         run, root = cursor.run, cursor.goals[0]
+        run.sampler.gateway.isolates_failures = True
+        if "models" not in run.scratch:
+            models = run.scratch["models"] = digest(repr(_models(run)))
+            if cursor.memory.get("models", models) != models:
+                _forget_models(cursor)
+        cursor.memory["models"] = run.scratch["models"]
         if retry := cursor.memory.pop("retry", None):
             self._retry(cursor, *retry)
         if not run.scratch.get("files"):
@@ -73,11 +73,15 @@ class RowWorkflow(Workflow):
 
     def _retry(self, cursor: Cursor, start: int, terms: str) -> None:
         """Go back to the first row that failed. Since it had no answer, that is no rollback."""
-        rollbacks = cursor.rollbacks
+        run = cursor.run
         cursor.goals[0].pop("asks", None)
-        if (index := next((i for i in flagged(cursor) if i >= start), None)) is not None:
-            self.take_again(cursor, index, terms)
-        cursor.rollbacks = rollbacks
+        if "waived" in cursor.memory and terms != terms_of(cursor):
+            _forget_models(cursor)  # all that is known of them is how they failed
+        if failed := [index for index in flagged(cursor) if index >= start]:
+            first, is_alone = run.book.number(failed[0]), self.is_independent(run)
+            run.emit("retry", rows=len(failed), first=first, independent=is_alone)
+            with cursor.retrying():
+                self.take_again(cursor, failed[0], terms)
 
     def take_again(self, cursor: Cursor, index: int, terms: str) -> None:
         """`terms` are those under which the rows so far were decided."""
@@ -97,11 +101,13 @@ class RowWorkflow(Workflow):
         run, domain, book = cursor.run, cursor.run.domain, cursor.run.book
         if (doubt := problem.removeprefix(LACKS)) in book.doubts:
             raise InputError(f"{doubt}. Then start a new run.")
+        if is_broken:
+            cursor.goals[0]["broken"] = True
         is_unread = obstacle(run, context(cursor), cursor.step)
         if not (book.flags or is_unread or teacher(run).labels.settles(cursor.step)):
             may_ask = run.repairs and not is_broken
             if not self.is_independent(run):
-                return _stop(run, cursor.step, problem, may_ask=may_ask)
+                return row_pauses.for_row(run, cursor.step, problem, may_ask=may_ask)
             if may_ask:
                 cursor.goals[0].setdefault("asks", cursor.step)
         text = domain.dump(book.turned_to(cursor.belief, cursor.step + 1))
@@ -155,20 +161,26 @@ def context(cursor: Cursor) -> str:
 
 def obstacle(run: Run, context: str, index: int) -> str | None:
     """Why a row cannot be given to the models."""
-    if (why := run.book.problem(index)) or run.window.fits(context, row := run.book.text(index)):
-        return why
-    return (
-        f"it is too long for the model's window: it takes about {tokens_in(row):,} tokens, and "
-        f"there is room for {run.window.tokens_left(context):,}. Split it, or use a model with a "
-        "larger window"
-    )
+    return run.book.problem(index) or row_pauses.too_long(run, context, index)
 
 
 def terms_of(cursor: Cursor) -> str:
     """A digest of what the user can change, on a resume, about how rows are decided."""
-    run, cast = cursor.run, cursor.run.sampler.gateway.cast
-    models = [stamp_of(seat)[:3] for seats in cast.values() for seat in seats]
-    return digest(repr([cursor.memory["facts"], models, run.profile(), run.reply_tokens]))
+    run = cursor.run
+    return digest(repr([cursor.memory["facts"], _models(run), run.profile(), run.reply_tokens]))
+
+
+def _models(run: Run) -> list[Any]:
+    return [stamp_of(seat)[:3] for seats in run.sampler.gateway.cast.values() for seat in seats]
+
+
+def _forget_models(cursor: Cursor) -> None:
+    """Begin anew with the error rate, the rows to a call, and the record of each role."""
+    cursor.rate = ErrorRate()
+    cursor.memory.pop("sharing", None)
+    cursor.memory.pop("earned", None)
+    cursor.memory.pop("skill", None)
+    cursor.run.discredited.clear()
 
 
 def breaker(cursor: Cursor) -> Breaker:
@@ -180,15 +192,36 @@ def breaker(cursor: Cursor) -> Breaker:
     return scratch["breaker"]
 
 
-def pause_for_all(cursor: Cursor, start: int, which: str = "the rows that failed") -> Agenda:
+def pause_for_all(cursor: Cursor, start: int, which: str = _FAILED) -> Agenda:
     """The breaker's pause. Afterwards the failed rows from `start` on are tried again."""
     cause, index, failure = breaker(cursor).cause()
+    remedy = row_pauses.remedy_for(cursor.run, problem := failure.why[:LONGEST_PROBLEM])
+    _await_change(cursor, start)
+    return row_pauses.for_all(cursor.run, cause, index, problem, which, remedy)
+
+
+def pause_at_end(cursor: Cursor, start: int = 0, which: str = _FAILED) -> Agenda | None:
+    """The same pause, for a job whose rows nearly all failed before the breaker could trip."""
+    run, records = cursor.run, enumerate(decided(cursor.run.journal, cursor.flush()))
+    failed = {index: record for index, record in records if record.problem and index >= start}
+    if not failed or 4 * len(failed) < 3 * cursor.step:
+        return None
+    if cursor.memory.get("waived") == terms_of(cursor):
+        return None
+    cause, rows = row_pauses.commonest_cause(run, context(cursor), failed)
+    problem = failed[rows[0]].problem or ""
+    is_long = cause == "long"
+    remedy = row_pauses.larger_window(run, rows) if is_long else row_pauses.remedy_for(run, problem)
+    # No resume mends a file or an invariant, and one hard row says nothing of the job.
+    if not remedy and (cause == "unread" or "broken" in cursor.goals[0] or len(rows) == 1):
+        return None
+    _await_change(cursor, start)
+    return row_pauses.for_all(run, cause, rows[0], problem, which, remedy)
+
+
+def _await_change(cursor: Cursor, start: int) -> None:
     terms = cursor.memory["waived"] = terms_of(cursor)
     cursor.memory["retry"] = (start, terms)
-    number, problem = cursor.run.book.number(index), failure.why[:LONGEST_PROBLEM].rstrip(".")
-    why = _ALL_FAIL.format(cause=cause, number=number, problem=problem, which=which)
-    question = failure.why if failure.kind == "missing" else "How should the rows be done?"
-    return {"to": "pause", "why": why, "question": question}
 
 
 def pause_for_row(cursor: Cursor) -> Agenda | None:
@@ -198,16 +231,7 @@ def pause_for_row(cursor: Cursor) -> Agenda | None:
     index = asks if (asks := cursor.goals[0].get("asks", 0)) in problems else min(problems)
     cursor.memory["retry"] = (0, terms_of(cursor))
     cursor.memory.pop("waived", None)
-    return _stop(cursor.run, index, problems[index], may_ask=True)
-
-
-def _stop(run: Run, index: int, problem: str, *, may_ask: bool) -> Agenda:
-    row = excerpt(run.book.text(index).removeprefix("row = "), QUOTED_TOKENS)
-    said = problem if problem.endswith((".", "?")) else f"{problem}."
-    why = f"Row {run.book.number(index)} is unresolved: {said} It is {row}."
-    if not may_ask:
-        return {"to": "finish", "why": why}
-    return {"to": "pause", "why": why, "question": f"How should {row} be done?"}
+    return row_pauses.for_row(cursor.run, index, problems[index], may_ask=True)
 
 
 def margin(cursor: Cursor) -> int:
@@ -229,7 +253,8 @@ def finish(cursor: Cursor, problem: str | None, more: str = "") -> Agenda:
         verb = "was" if len(rows) == 1 else "were"
         said.append(f"{len(rows):,} of {cursor.step:,} rows {verb} flagged and set aside: {named}.")
         if not cursor.run.book.flags or 2 * len(rows) > cursor.step:
-            said.append(_stop(cursor.run, first, rows[first], may_ask=False).get("why", ""))
+            ending = row_pauses.for_row(cursor.run, first, rows[first], may_ask=False)
+            said.append(ending.get("why", ""))
     if problem:
         cursor.goals[0]["missed"] = True
         state = values.show(cursor.run.domain.result(cursor.belief), 600)

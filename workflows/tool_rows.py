@@ -30,10 +30,11 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
         if not state["checked"]:
             state["checked"], cursor.trail = True, {}
         if cursor.step == cursor.goals[0]["end"]:
+            if pause := sheet.pause_at_end(cursor, _after_effects(cursor), _RETRIED):
+                return pause
             return sheet.finish(cursor, goal and self.environment.check(cursor, goal).problem)
         if (breaker := sheet.breaker(cursor)).trips(None):
-            last = next(Ledger(cursor.run.journal).standing(), None)
-            start = max(breaker.first_failed, last.step + 1 if last else 0)
+            start = max(breaker.first_failed, _after_effects(cursor))
             return sheet.pause_for_all(cursor, start, _RETRIED)
         if why := sheet.obstacle(cursor.run, sheet.context(cursor), cursor.step):
             return self.undecided(cursor, why)
@@ -106,6 +107,12 @@ class ToolRows(sheet.RowWorkflow, ToolWorkflow):
         setbacks.moved_on(cursor)
         cursor.outside["checked"] = True
         return None
+
+
+def _after_effects(cursor: Cursor) -> int:
+    """The first row since which no call has changed anything."""
+    last = next(Ledger(cursor.run.journal).standing(), None)
+    return last.step + 1 if last else 0
 
 
 def _weaker(record: StepRecord, earlier: Backing | None) -> Backing:

@@ -12,9 +12,9 @@ from typing import Any
 from ...files.cells import readings, value_of
 from ...state import values
 from ...state.errors import Illegal, InputError
-from ...state.text import suggestion
+from ...state.text import suggestion, words_in
 from ..base import Part
-from . import shapes
+from . import likeness, shapes
 
 
 def _is_date(value: Any) -> bool:
@@ -36,8 +36,6 @@ _SHAPES = {"string": "str", "integer": "int", "number": "float", "boolean": "boo
 _JSON_TYPES = {"str": "string", "date": "string", "bool": "boolean", "choice": "integer"}
 _WORDS = {"yes": True, "y": True, "1": True, "no": False, "n": False, "0": False, "none": None}
 _PLACEHOLDERS = {"-", "--", "\u2013", "\u2014", "n/a", "#n/a", "#ref!", "#value!"}
-# Scripts that put no space between words: Thai, Lao, Burmese, Khmer, Japanese and Chinese.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
 _ALIASES = {"text": "str", "string": "str", "integer": "int", "boolean": "bool"}
 _ALIASES |= {"number": "float", "decimal": "float"}
 
@@ -87,7 +85,11 @@ class Output:
 
     def part(self, value: Any) -> Part:
         exact, is_text = values.canonical(value), self.kind == "str"
-        words = _words(value) if isinstance(value, str) else 1
+        if self.kind in ("list", "record", "float"):
+            looser = likeness.looser_keys(value, likeness.choices_in(self.shape))
+            words = likeness.sentence_words(value)
+            return Part(likeness.strict_key(value), exact, value, words=words, looser=looser)
+        words = words_in(value) if isinstance(value, str) else 1
         return Part(_loosely(value) if is_text else exact, exact, value, is_text, words)
 
     def labelled(self, cell: str, form: str = "text") -> dict[str, Any]:
@@ -192,10 +194,6 @@ def _output(name: str, spec: Any) -> Output:
     return Output(name, kind, optional=bool(optional))
 
 
-def _words(text: str) -> int:
-    return max(len(text.split()), _UNSPACED.subn("", text)[1] // 2)
-
-
 def _loosely(value: Any) -> str:
     is_text = isinstance(value, str)
-    return values.canonical(" ".join(value.casefold().split()).rstrip(".") if is_text else value)
+    return values.canonical(likeness.loose_text(value) if is_text else value)

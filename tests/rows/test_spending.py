@@ -10,12 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 from panels import THREAD, answering, build, run, saved, tickets
 from scripted import Parallel, Scripted, asking, objecting
 from shop import POLICY, Shop
 
-from tachava import Settings, Tools, create_solver
+from tachava import Rows, Settings, Tools, create_solver
 from tachava.state import allowance
 from tachava.workflows.breaker import spread
 
@@ -289,3 +290,30 @@ def test_the_other_rows_go_through_the_later_stages_before_the_pause():
     assert saved("y") == ["", "2", "4", "6"]
     assert solver.invoke(Command(resume="Double it"), THREAD)["status"] == "succeeded"
     assert saved("y") == doubled(4)
+
+
+@pytest.mark.parametrize("fault", ["malformed", "scattered"])
+def test_another_model_takes_no_more_calls_after_a_pause_than_in_a_fresh_run(fault):
+    stored = {"checkpointer": InMemorySaver(), "store": InMemoryStore()}
+
+    def solver(model, name, **stored):
+        rows = Rows(tickets(60), outputs={"x": int}, on_unresolved="flag", save_as="out.csv")
+        named = model.model_copy(update={"name": name})
+        return create_solver(named, domain=rows, settings=Settings(seed=1), **stored)
+
+    bad, good, fresh = (failing(fault, lambda n, bad=bad: bad) for bad in (True, False, False))
+    solver(fresh, "good").invoke(TASK)
+    assert solver(bad, "bad", **stored).invoke(TASK, THREAD)["status"] == "paused"
+    assert solver(good, "good", **stored).invoke(GO_ON, THREAD)["status"] == "succeeded"
+    assert saved("x") == doubled(60) and len(good.calls) <= len(fresh.calls)
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_job_too_short_for_the_breaker_also_pauses_if_all_its_rows_fail(job):
+    def worker(call):
+        return "x = y = row['n'] * 2" if "Double it" in call.text else AIMessage("Hm.")
+
+    solver = doubling(Scripted(worker=worker), 3, **JOBS[job])
+    assert "Nearly every row fails" in solver.invoke(TASK, THREAD)["reason"]
+    assert solver.invoke(Command(resume="Double it"), THREAD)["status"] == "succeeded"
+    assert saved("x") == doubled(3)

@@ -1,0 +1,95 @@
+"""Tells a prompt on which a server always fails from an outage, so that it costs one row only."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+
+from .errand import Errand
+from .faults import Fault
+from .messages import with_harmless_text
+from .request import Reply, Request
+
+# Failures of a prompt that each follow an answered probe. Fewer could be a server under load.
+CONFIRMATIONS = 3
+
+_Outcome = Reply | Fault
+
+
+def is_suspect(fault: Fault) -> bool:
+    """Whether the prompt may have caused a fault that looks like an outage."""
+    return fault.kind in ("transport", "unknown")
+
+
+@dataclass(slots=True)
+class Probes:
+    """The requests that are sent between the retries of another, to see if the server is up."""
+
+    answered: int = 0  # since the last that failed
+    is_down: bool = False  # it failed on a request that it had answered before
+
+    def blame_prompt(self, errand: Errand) -> bool:
+        """A call that can be made again in parts is given up on less evidence."""
+        needed = 1 if errand.request.is_divisible else CONFIRMATIONS
+        return self.answered >= needed
+
+    def are_due(self, errand: Errand, retries: int) -> bool:
+        """Before the last retries, or at once where each retry is a long wait or holds up rows."""
+        is_near_end = retries >= errand.settings.retries - CONFIRMATIONS
+        is_urgent = errand.request.is_divisible or errand.late > 0
+        return (is_near_end or is_urgent) and not self.is_down
+
+
+class FailingPrompts:
+    """One sample of a failing prompt makes the retries, and the others wait for what it finds."""
+
+    def __init__(self) -> None:
+        self._verdicts: dict[tuple[int, str], Future[Reply | None]] = {}
+        self._answered: dict[int, Request] = {}  # the shortest, by the endpoint's id
+        self._lock = threading.Lock()
+
+    def note_answered(self, errand: Errand) -> None:
+        known = self._answered.get(id(errand.endpoint))
+        if known is None or _length(errand.request) < _length(known):
+            self._answered[id(errand.endpoint)] = errand.request
+
+    def probe_for(self, errand: Errand, seed: int) -> tuple[Request, bool]:
+        """A request that was answered before, or else this one with a harmless text, and which.
+
+        A new `seed` keeps a caching proxy from answering for a server that is down.
+        """
+        if known := self._answered.get(id(errand.endpoint)):
+            return replace(known, seed=seed), True
+        messages = with_harmless_text(errand.request.messages)
+        return replace(errand.request, messages=messages, seed=seed), False
+
+    def verdict(self, errand: Errand) -> Reply | None:
+        """The flag of a prompt that was given up. Raises what ended its retries."""
+        found = self._verdicts.get(_key(errand)) if self._verdicts else None
+        return found.result() if found else None
+
+    def retry(self, errand: Errand, retries: Callable[[], _Outcome]) -> _Outcome:
+        key, own = _key(errand), Future[Reply | None]()
+        with self._lock:
+            first = self._verdicts.setdefault(key, own)
+        if first is not own:
+            return first.result() or retries()
+        try:
+            outcome = retries()
+        except BaseException as error:
+            del self._verdicts[key]
+            own.set_exception(error)
+            raise
+        verdict = outcome if isinstance(outcome, Reply) and outcome.overrun == "server" else None
+        if verdict is None:
+            del self._verdicts[key]
+        own.set_result(verdict)
+        return outcome
+
+
+def _length(request: Request) -> int:
+    return len(request.messages[-1].text)
+
+
+def _key(errand: Errand) -> tuple[int, str]:
+    return id(errand.endpoint), str(errand.request.messages[-1].text)
