@@ -16,6 +16,7 @@ from .totals import Totals
 MOST_NOTES = 30
 _NAMED_LINES = 30
 
+# A note may start so, and so may the name of a product.
 _NOTE = re.compile(
     r"\s*(?:©|[*†#]+ ?(?:\S+ )?(?-i:[a-z])"
     r"|(?:notes?|sources?|n\.?b\.?|remarks?|disclaimer|quelle|hinweis)\s*:"
@@ -23,6 +24,18 @@ _NOTE = re.compile(
     r"(?:\s*:| (?:on|at|by|from|with|\w+day|\d+)\b)|page \d|end of (?:report|file|list|data)"
     r"|\(?\d+ (?:rows?|records?)\b|(?:all )?(?:prices|amounts|figures|values) "
     r"(?:are|in|include|exclude)\b)",
+    re.IGNORECASE,
+)
+# No name reads so.
+_PLAIN_NOTE = re.compile(
+    r"©.*\d{4}|[*†]+ +(?-i:[a-z])"
+    r"|(?:notes?|sources?|n\.?b\.?|remarks?|disclaimer|quelle|hinweis)\s*:"
+    r"|(?:(?:report|file|data) )?(?:generated|printed|exported|created|prepared|downloaded)"
+    r"(?:\s*:| (?:on|at) (?:\w+,? )?\d| \w+day\b| \d+[-/. ]\w+[-/. ]\d)"
+    r"|(?:(?:report|file|data) \w+|generated|exported|downloaded) (?:on|at|by|from|with)\b"
+    r"|(?:page \d+(?: of \d+|/\d+)?|end of (?:report|file|list|data))\W*$"
+    r"|\(?\d+ (?:rows?|records?)(?: \w+ed| found| in total)?\W*$"
+    r"|(?:all )?(?:prices|amounts|figures|values) (?:(?:are )?in|include|exclude)\b",
     re.IGNORECASE,
 )
 _NOUNS: dict[Aside, str] = {
@@ -153,7 +166,7 @@ class Asides:
     def _end(self, notes: list[tuple[Line, bool]]) -> None:
         has_values = any(2 * count > self._count for count in self._values)
         for (line, cells), is_apart in notes:
-            is_worded = bool(_NOTE.match(filled(cells)[0])) and not self._sparse
+            is_worded = bool(_PLAIN_NOTE.match(filled(cells)[0])) and not self._sparse
             is_sure = is_worded and has_values and (is_apart or self._is_closed)
             self._settle("notes", line, is_sure=is_sure)
         # A heading cannot be a cell in a column of numbers or dates. In a column of words it can.

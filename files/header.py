@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
-from ..state.values import show
+from .first_line import heads_values, is_data
 from .lines import SET_HEADER, Line, extent, filled, is_filled, is_value
 from .source import column_name
 from .textfile import LineError
@@ -18,7 +18,6 @@ _HEADING = re.compile(
     re.IGNORECASE,
 )
 _TITLE = re.compile(r"[\d,:]|\b(?:report|export|list)\b|\S+ \S+ \S+", re.IGNORECASE)
-_NO_HEADER = "add a line of column names, or say that there is none with the setting header_row: 0"
 
 
 def header_place(head: list[Line], told: int | None, is_named: Callable[[str], bool]) -> int:
@@ -39,7 +38,6 @@ def header_place(head: list[Line], told: int | None, is_named: Callable[[str], b
         _require_first(head, place, width)
         place += _is_grouping(*(cells for _, cells in head[place : place + 22]))
         _require_titles(head, place, is_named)
-    _require_words(head[place], [head[p][1] for p in places if p > place])
     return place
 
 
@@ -61,9 +59,9 @@ def _is_grouping(cells: list[str], *below: list[str]) -> bool:
     own, *body = below or [[]]
     pairs = list(zip(cells, own, strict=False))
     is_merged = any(top and not is_filled(top) and is_filled(name) for top, name in pairs)
-    is_worded = all(name.strip() and not _is_data(name) for top, name in pairs if top)
+    is_worded = all(name.strip() and not is_data(name) for top, name in pairs if top)
     columns = zip(own, *body, strict=False)
-    return is_merged and is_worded and any(_heads_values(n, filled(rest)) for n, *rest in columns)
+    return is_merged and is_worded and any(heads_values(n, filled(rest)) for n, *rest in columns)
 
 
 def _lone_heading(head: list[Line], places: list[int], is_named: Callable[[str], bool]) -> int:
@@ -75,7 +73,7 @@ def _lone_heading(head: list[Line], places: list[int], is_named: Callable[[str],
         rest = [head[later][1][0].strip() for later in places[number + 2 : number + 22]]
         is_title = _TITLE.search(own) or len(own.split()) > len(below.split())
         is_heading = is_named(column_name(below)) or _HEADING.search(below)
-        if _heads_values(below, rest) or (is_heading and is_title and not _HEADING.search(own)):
+        if heads_values(below, rest) or (is_heading and is_title and not _HEADING.search(own)):
             continue
         if not is_heading and (not is_title or own[:1].islower() or _HEADING.search(own)):
             return place
@@ -88,7 +86,7 @@ def _require_first(head: list[Line], place: int, width: int) -> None:
     """Neither the line above nor one further down may be as likely."""
     line, header = head[place]
     above = head[place - 1][1] if place else []
-    names = [cell for cell in filled(above) if not _is_data(cell)]
+    names = [cell for cell in filled(above) if not is_data(cell)]
     if len(names) == extent(above) and len(names) > max(1, width / 2):
         what = f"this line has {len(names)} cells, and those below it {width}"
         raise LineError(head[place - 1][0], f"{what}; name every column, or {SET_HEADER}")
@@ -96,7 +94,7 @@ def _require_first(head: list[Line], place: int, width: int) -> None:
         cells, below = head[later][1], head[later + 1][1]
         is_apart = not extent(head[later - 1][1]) and cells != header
         is_worded = extent(cells) >= width and all(map(is_filled, cells[:width]))
-        if is_apart and is_worded and not any(map(_is_data, cells)) and any(map(_is_data, below)):
+        if is_apart and is_worded and not any(map(is_data, cells)) and any(map(is_data, below)):
             raise LineError(line, f"this or line {head[later][0]} may be the header; {SET_HEADER}")
 
 
@@ -106,7 +104,7 @@ def _require_titles(head: list[Line], place: int, is_named: Callable[[str], bool
     line, header = head[place]
     body = [cells for _, cells in head[place + 1 : place + 21]]
     if not above or any(
-        _heads_values(top.strip(), filled([row[n] for row in body if n < len(row)]))
+        heads_values(top.strip(), filled([row[n] for row in body if n < len(row)]))
         or (is_filled(top) and (_HEADING.search(top.strip()) or is_named(column_name(top))))
         for n, top in enumerate(header)
     ):
@@ -115,46 +113,6 @@ def _require_titles(head: list[Line], place: int, is_named: Callable[[str], bool
     is_set_off = not extent(head[place - 1][1]) or len(above) == 1 == len(first)
     if not (is_set_off and _TITLE.search(" ".join(first))):
         raise LineError(above[0][0], f"this or line {line} may be the header; {SET_HEADER}")
-
-
-def _require_words(header: Line, body: list[list[str]]) -> None:
-    """One heading in words above a column of numbers vouches for the others."""
-    line, cells = header
-    columns = [
-        (top.strip(), filled([row[place] for row in body[:20] if place < len(row)]))
-        for place, top in enumerate(cells)
-        if is_filled(top)
-    ]
-    if any(_heads_values(top, below) for top, below in columns):
-        return
-    alike = [top for top, below in columns if below and {*map(_shape, below)} == {_shape(top)}]
-    is_all_alike = len(alike) == len(columns) > 1
-    suspects = [
-        *(top for top, _ in columns if _is_data(top)),
-        *(top for top in alike if re.search(r"\w@\w|://", top)),
-        *(top for top in alike if is_all_alike and re.search(r"\d\d|\W\d", top)),
-    ]
-    if suspects:
-        what = f"{show(suspects[0], 40)} looks like data, so the header seems to be missing"
-        raise LineError(line, f"{what}; {_NO_HEADER}, or {SET_HEADER}")
-
-
-def _heads_values(top: str, below: list[str]) -> bool:
-    is_word = bool(re.search(r"[^\W\d]{2}|^[^\W\d#]$", top)) and not is_value(top)
-    return (
-        is_word and top.lower() not in ("n/a", "na", "null") and all(map(is_value, below or [""]))
-    )
-
-
-def _shape(cell: str) -> str:
-    if re.fullmatch(r"\S+@\S+|\w+://\S+", cell):
-        return "address"
-    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+(?: [^\W\d]+)*", "a", cell))
-
-
-def _is_data(cell: str) -> bool:
-    """A year may head a column, and no other number or date does."""
-    return is_value(cell) and not re.fullmatch(r"\s*(19|20)\d\d\s*", cell)
 
 
 def names_of(line: int, headings: Iterable[str]) -> list[str]:

@@ -13,6 +13,7 @@ from ..state.text import suggestion
 from .body import Body
 from .delimited import delimited_grid
 from .documents import documents, names_documents
+from .first_line import require_header
 from .header import header_place, limit_columns, names_of
 from .lines import Grid, Line, extent
 from .records import frame_records, is_frame, json_lines, parquet_records, stored_cell
@@ -155,6 +156,12 @@ class Table:
             return -1, (head[0][0], [f"column_{n + 1}" for n in range(width)])
         place = header_place(head, source.header_row, self._needs.is_named)
         at, header = head[place]
+        body = [cells for _, cells in head[place + 1 :] if extent(cells)]
+        if not (source.header_row or require_header(head[place], body, self._needs.is_named)):
+            self.layout["notes"].append(
+                f"Line {at} of {os.path.basename(source.file)} is taken for the header; "
+                "if it is a row, give the setting header_row: 0"
+            )
         width = max(min(len(header), extent(cells)) for _, cells in head[place:])
         return place, (at, header[:width])
 

@@ -28,7 +28,6 @@ RIGHT = {
     "a title over one column": ("Places to go\n\nCity\nOslo\nLima", "city", ["Oslo", "Lima"], 0),
     "spaces around quotes": ('id, tool\n1, "saw" \n2, "drill" ', "tool", ["saw", "drill"], 0),
     "an amount due": ("item,unit,cost\npen,box,3\nink,jar,4\nAmount due,x,7", "cost", [3, 4], 4),
-    "a cell like its heading": ("word\ncat\nword\ndog", "word", ["cat", "word", "dog"], 0),
     "total and more": ("item;cost\npen;3\nink;4\nTotal for May;7", "cost", [3, 4], 4),
     "more and total": ("item;cost\npen;3\nink;4\nOffice total;7", "cost", [3, 4], 4),
     "a filler": ("item;unit;cost\npen;box;3\nink;jar;4\nTotal;-;7", "cost", [3, 4], 4),
@@ -124,6 +123,7 @@ def test_an_escaped_line_end_is_a_plain_one():
             {"header_row": 1},
             ["Lund"],
         ),
+        ("word\ncat\nword\ndog", ":1: 'word' looks like data", {"header_row": 1}, ["word"]),
         (
             "sales@x.test,A-17\nhelp@x.test,A-18\njobs@x.test,A-19",
             "header seems to be missing.*header_row: 0",

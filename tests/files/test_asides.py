@@ -69,6 +69,10 @@ DOUBTFUL = {
     "a name after a gap": (f"{FIRMS}\n{LONG},", 9),
     "a name after the totals": (f"{COSTS}Total,7\nLate order,", 5),
     "a note with no gap": (f"{COSTS}Source: the ledger,", 4),
+    **{
+        name: (f"{COSTS}\n{name},", 5)
+        for name in ("*NSYNC poster", "#1 dad mug", "Printed on demand mug", "3 rows of beads")
+    },
     "a row like the header": ("from,to\nhere,there\nfrom,to\nup,down", 3),
 }
 
