@@ -17,6 +17,9 @@ MAX_LINE = 10_000_000
 
 # The best guess must lead by this much confidence, and by more where it rests on few bytes.
 _LEAD, _FEW_BYTES = 0.05, 10
+# Windows-1252 is by far the commonest legacy encoding, so it need only lead by this factor.
+_WESTERN_LEAD = 1.2
+_WESTERN = ("cp1252", "iso8859-1", "iso8859-15")
 # No text holds these controls, so a reading that gives them is no rival.
 _C1 = re.compile(r"[\x80-\x9f]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
@@ -56,7 +59,7 @@ def encoding_in(data: bytes) -> str:
     """The name of the codec that decodes the bytes. Raises `UnknownEncoding`.
 
     A guess's own confidence proves nothing, since plain English earns it for every code page
-    alike. What counts is its lead over the guesses that give another text.
+    alike. What counts is its lead over the best guess that gives another text.
     """
     from chardet import detect_all
 
@@ -75,11 +78,20 @@ def encoding_in(data: bytes) -> str:
         )
     beyond_ascii = len(data.translate(None, bytes(range(128))))
     least = best["confidence"] - _LEAD * max(1, _FEW_BYTES / max(1, beyond_ascii))
-    rivals = (guess["encoding"] or name for guess in others if guess["confidence"] > least)
-    texts = (data.decode(rival, "replace") for rival in rivals)
-    if least < 0 or any(t != data.decode(name, "replace") and not _C1.search(t) for t in texts):
-        raise UnknownEncoding("the file is not in UTF-8, and its encoding is uncertain", name)
-    return "utf-8" if name == "ascii" else name
+
+    def has_rival(above: float) -> bool:
+        rivals = (guess["encoding"] or name for guess in others if guess["confidence"] > above)
+        texts = (data.decode(rival, "replace") for rival in rivals)
+        return any(t != data.decode(name, "replace") and not _C1.search(t) for t in texts)
+
+    if least >= 0 and not has_rival(least):
+        return "utf-8" if name == "ascii" else name
+    is_western = name in _WESTERN and data.decode("cp1252", "ignore") == data.decode(
+        name, "replace"
+    )
+    if is_western and best["confidence"] and not has_rival(best["confidence"] / _WESTERN_LEAD):
+        return "cp1252"
+    raise UnknownEncoding("the file is not in UTF-8, and its encoding is uncertain", name)
 
 
 def encoding_of(path: File, most: int = MAX_TABLE_BYTES, advice: str = _ADVICE) -> str:

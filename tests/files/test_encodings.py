@@ -83,7 +83,7 @@ def test_a_sentence_is_read_with_no_setting_and_its_encoding_is_named(encoding, 
 
 def test_a_document_of_uncertain_encoding_is_flagged_and_holds_no_text():
     Path("mail").mkdir()
-    Path("mail/a.txt").write_bytes("Meet at the Café".encode("cp1252"))
+    Path("mail/a.txt").write_bytes("Meet me in Győr".encode("cp1250"))
     assert only_document().text == "" and "the setting encoding" in only_document().problem
 
 
@@ -102,3 +102,17 @@ def test_utf_8_is_never_taken_for_anything_else(text):
 
 def test_unicode_is_no_assumption():
     assert not table("name,n\nCafé,1\n".encode("utf-16"))[1]["notes"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Name;Ort;Betrag\r\nMüller;Köln;12,50\r\nSchäfer;München;3,00\r\nWeiß;Düsseldorf;7,10\r\n",
+        "id,text\n1,It’s broken\n2,Paid £20 – twice\n3,ok\n",
+        "nom;ville\nHélène;Besançon\nFrançois;Orléans\nAndré;Sète\n",
+        "nombre,ciudad\nJosé,Málaga\nMaría,Córdoba\nIñigo,León\n",
+    ],
+)
+def test_a_short_table_from_western_windows_needs_no_setting(text):
+    data = text.encode("cp1252")
+    assert data.decode(encoding_in(data)) == text
