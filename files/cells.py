@@ -127,11 +127,27 @@ def typed_value(cell: str, form: str, kind: str | None = None) -> Any:
         form = {"n": "decimal_point", "b": "bool", "d": "dmy"}.get(kind, "text")
     if kind == "d" and re.fullmatch(r"\d\d:\d\d:[\d.]+", cell):
         return datetime.time.fromisoformat(cell)
-    # As a bare number, an amount would lose its currency or its side.
-    is_text = form == "text" or currency_in(cell) or side_of(cell.strip())
-    if is_text or (value := readings(cell.strip()).get(form)) is None:
+    if form == "text" or (value := readings(cell.strip()).get(form)) is None:
         return cell or None
     return as_date(value) if form in DATE_FORMS else value
+
+
+def outgrows_number(cell: str) -> bool:
+    """Whether a bare number would lose the cell's currency, its side or some of its digits."""
+    return bool(currency_in(cell) or side_of(cell.strip())) or sum(map(str.isdigit, cell)) > 15
+
+
+def number_format(cell: str, form: str) -> str | None:
+    """The format under which a workbook shows the cell's number as it was written."""
+    text = cell.strip()
+    match = _NUMBERS[form].fullmatch(text.strip("()+-\u2212 "))
+    if not match or match["power"]:
+        return None
+    whole = "#,##0" if re.search(r"\D", match["whole"] or "") else "0"
+    digits = f"{whole}.{'0' * len(match['part'])}" if match["part"] else whole
+    if text[0] == "(":
+        return f"{digits};({digits})"
+    return f"{digits};{digits}-" if text[-1] == "-" else "+" * (text[0] == "+") + digits
 
 
 def as_date(text: Any) -> Any:

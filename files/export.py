@@ -9,7 +9,7 @@ from decimal import Decimal
 from fractions import Fraction
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from ..state import values
 from ..state.errors import InputError
@@ -26,6 +26,13 @@ _FORMATS = {
     datetime.time: "hh:mm:ss",
     str: "@",
 }
+
+
+class Formatted(NamedTuple):
+    """A number with its number format."""
+
+    value: Any
+    format: str | None
 
 
 def is_xlsx(path: str) -> bool:
@@ -84,16 +91,17 @@ def write_workbook(
     rest, cut, line = iter(rows), 0, 0
     first = list(islice(rest, 100))
     with new_workbook(path) as book:
-        sheet, styles = book.add_worksheet("checked"), dict[tuple[type, str | None], Any]()
+        sheet, styles = book.add_worksheet("checked"), dict[tuple[str | None, str | None], Any]()
         bold = book.add_format({"bold": True})
         for place, heading in enumerate(headings):
-            longest = max(len(str(text)) for text in (heading, *(row[place] for row, _ in first)))
-            sheet.set_column(place, place, min(60, longest + 3))
+            column = (_formatted(row[place]).value for row, _ in first)
+            longest = max(len(str(text)) for text in (heading, *column))
+            sheet.set_column(place, place, min(60, longest + 5))
             write_text(sheet, 0, place, heading[:LONGEST_CELL], bold)
         for line, (cells, colour) in enumerate(chain(first, rest), 1):
-            for place, value in enumerate(map(_storable, cells)):
-                if (key := (type(value), colour)) not in styles:
-                    look = {"num_format": _FORMATS.get(key[0]), "bg_color": colour}
+            for place, (value, shape) in enumerate(map(_formatted, cells)):
+                if (key := (shape, colour)) not in styles:
+                    look = {"num_format": shape, "bg_color": colour}
                     styles[key] = book.add_format({k: v for k, v in look.items() if v})
                 if not isinstance(value, str):
                     sheet.write(line, place, value, styles[key])
@@ -115,6 +123,12 @@ def _continued(book: Any, number: int, label: str, text: str) -> str:
     for place, part in enumerate([label[:size], *parts]):
         write_text(sheet, number - 1, place, part, style)
     return f"{text[: size - 100]}… (cut; row {number} of the sheet '{LONG_TAB}' has all of it)"
+
+
+def _formatted(cell: Any) -> Formatted:
+    value, shape = cell if isinstance(cell, Formatted) else (cell, None)
+    value = _storable(value)
+    return Formatted(value, _FORMATS.get(type(value), shape))
 
 
 def _storable(value: Any) -> Any:

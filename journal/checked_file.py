@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..files.cells import as_date, typed_value
-from ..files.export import LONG_TAB, is_xlsx, replacing, require_room, write_workbook
+from ..files.cells import NUMBER_FORMS, as_date, number_format, outgrows_number, typed_value
+from ..files.export import LONG_TAB, Formatted, is_xlsx, replacing, require_room, write_workbook
 from ..files.formulas import guarded
 from ..files.overwriting import EXPORT, beside, why_not, writing
 from ..state import values
@@ -70,7 +70,7 @@ class CheckedFile:
                 file.writelines(f"{line}\r\n" for line in self.csv_lines())
             return []
         require_room(".xlsx", self._sheet.contents["count"])
-        cut = write_workbook(path, self.headings, self._typed())
+        cut = write_workbook(path, self.headings, self._typed(formatted=True))
         told = (
             f"Texts that are too long for a cell ({cut:,}) stand in parts on the sheet "
             f"'{LONG_TAB}'. CSV has each in one cell."
@@ -84,7 +84,17 @@ class CheckedFile:
         outputs = map(row["outputs"].get, self._sheet.contents["outputs"])
         return [*outputs, *(told[name] for name in self._verdicts)]
 
-    def _typed(self) -> Iterator[tuple[list[Any], str | None]]:
+    def _forms(self) -> list[str]:
+        """A column of a text file is text throughout if any of its cells must be."""
+        contents = self._sheet.contents
+        forms = list(contents["layout"]["forms"])
+        places = {place for place, form in enumerate(forms) if form in NUMBER_FORMS}
+        for index in range(contents["count"] if places else 0):
+            cells = self._sheet.cells(index)
+            places -= {place for place in places if outgrows_number(cells[place])}
+        return ["text" if f in NUMBER_FORMS and n not in places else f for n, f in enumerate(forms)]
+
+    def _typed(self, *, formatted: bool = False) -> Iterator[tuple[list[Any], str | None]]:
         sheet, contents = self._sheet, self._sheet.contents
         layout = contents["layout"]
         names = [*layout["names"], *contents["outputs"]]
@@ -92,15 +102,18 @@ class CheckedFile:
             n for n, name in enumerate(names) if n < self.inputs and name in layout.get("dates", ())
         ]
         dates += [self.inputs + contents["outputs"].index(n) for n in contents.get("dates", ())]
+        forms = layout["forms"] if layout.get("typed") else self._forms()
+        numbers = [n for n, form in enumerate(forms) if form in NUMBER_FORMS]
         for index, row in enumerate(checked_rows(self._journal, self._head)):
             kinds = sheet.kinds(index) or [None] * self.inputs
-            cells = [
-                *map(typed_value, sheet.cells(index), layout["forms"], kinds),
-                *self._ours(row),
-            ]
+            written = sheet.cells(index)
+            cells = [*map(typed_value, written, forms, kinds), *self._ours(row)]
             for place in dates:
                 cells[place] = as_date(cells[place])
-            yield values.plain(cells), _colour(row)
+            cells = values.plain(cells)
+            for place in numbers if formatted and not layout.get("typed") else ():
+                cells[place] = Formatted(cells[place], number_format(written[place], forms[place]))
+            yield cells, _colour(row)
 
 
 def _colour(row: dict[str, Any]) -> str | None:
