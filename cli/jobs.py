@@ -69,7 +69,10 @@ def _checked(
         is_named = not files or any(str(error).startswith(path) for path in files)
         raise InputError(str(error) if is_named else f"{files[0]}: {error}") from None
     steps = [step.model_dump() if step.check or step.critical else step.do for step in file.steps]
-    task = task_of({"task": (text or "").strip() or file.task, "steps": steps}, domain.task)
+    given = (text or "").strip()
+    if given and file.is_titled:
+        given = f"{given}\n\n{file.task}"
+    task = task_of({"task": given or file.task, "steps": steps}, domain.task)
     name = os.path.basename(files[0]).encode(errors="replace").decode() if files else ""
     return Job(
         one_line(task or f"{name}: {wording.count(len(steps), 'step')}"),

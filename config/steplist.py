@@ -1,9 +1,13 @@
 """Finds the steps in a text that has one on each line, under whatever list markers."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
+from typing import NamedTuple
 
-_NOT_A_STEP = re.compile(r"#+(?:\s(?!of\b).*)?|[-*_=\s]+|(?:```|~~~)\w*|<!--.*-->")
+_HEADING = re.compile(r"(#+)\s(?!of\b)(.*)")
+_COMMENT = re.compile(rf"{_HEADING.pattern}|<!--.*-->")
+_NOT_A_STEP = re.compile(rf"{_COMMENT.pattern}|#+|[-*_=\s]+|(?:```|~~~)\w*")
 _MARKER = re.compile(
     r"""(?: [-*+\u2013\u2014] (?: \s+ | (?=[A-Z][a-z]) )
           | [\u2022\u2023\u2043\u00b7\u25aa\u25cb\u25cf\u25e6\uf0b7] \s*
@@ -18,6 +22,50 @@ _MARKER = re.compile(
 _DOUBTFUL_NUMBER = re.compile(r"(\d{1,7})(?:\s*[:\t]|\s+[-\u2013\u2014])\s+|(\d{1,7})\t")
 _SIGN_BEFORE_NUMBER = re.compile(r"[-*+\u2013\u2014]\s+[$€£(]?[.,]?\d")
 _BULLET_BEFORE_WORDS = re.compile(r"[-*+\u2013\u2014]\s+(?:\[|\*\*|[^\W\d])")
+
+
+class StepList(NamedTuple):
+    steps: list[tuple[int, str]]  # each with the number of its line
+    title: str  # the headings that stand over every step
+    skipped: list[tuple[int, str]]  # the lines with words that no model sees
+
+
+def step_list(text: str, *, is_markdown: bool) -> StepList:
+    """A `#` line is a heading in Markdown, and elsewhere a comment, such as a step left out.
+
+    A heading over only some steps becomes a part of their text, so that no answer is reused for
+    the same words under another heading.
+    """
+    steps = list(step_lines(text))
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
+    comments = {number: line for number, line in lines if _COMMENT.fullmatch(line)}
+    outline = _outline(comments if is_markdown else {})
+    starts = list(outline)
+    if len(starts) == 1 or not steps:
+        return StepList(steps, "", list(comments.items()))
+    over = [outline[starts[bisect(starts, number) - 1]] for number, _ in steps]
+    shared = {number: words for number, words in over[0].items() if number in over[-1]}
+    for place, ((number, step), headings) in enumerate(zip(steps, over, strict=True)):
+        if own := " > ".join(words for at, words in headings.items() if at not in shared):
+            steps[place] = (number, f"{step} (under the heading: {own})")
+    shown = {number for headings in over for number in headings}
+    skipped = [(number, line) for number, line in comments.items() if number not in shown]
+    return StepList(steps, "\n".join(shared.values()), skipped)
+
+
+def _outline(comments: dict[int, str]) -> dict[int, dict[int, str]]:
+    """For each heading's line, the headings that hold from there on, by their lines."""
+    outline: dict[int, dict[int, str]] = {0: {}}
+    stack: list[tuple[int, int, str]] = []
+    for number, line in comments.items():
+        if match := _HEADING.fullmatch(line):
+            # Lines that follow each other directly are one heading.
+            is_joined = number - 1 in outline
+            level = len(match[1])
+            stack = [own for own in stack if own[0] < level or (is_joined and own[0] == level)]
+            stack.append((level, number, match[2].strip()))
+            outline[number] = {at: words for _, at, words in stack}
+    return outline
 
 
 def step_lines(text: str) -> Iterator[tuple[int, str]]:

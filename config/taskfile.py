@@ -18,6 +18,8 @@ from pydantic import ValidationError
 
 from ..files.document import Node, parse_json, parse_yaml, to_value
 from ..files.fields import fields_of, mapping_of, nearest_to, text_of
+from ..files.lines import spelt_lines
+from ..files.source import TableSource
 from ..files.textfile import LineError, read_noted
 from ..sandbox.python import CodeError, UnknownName, check_syntax, holds
 from ..state.errors import InputError
@@ -26,9 +28,10 @@ from ..state.settings import Settings
 from ..state.steps import Step
 from ..state.values import plain, show
 from .sections import beliefs_section, code_section, prompts_section, rows_section, tools_section
-from .steplist import step_lines
+from .steplist import step_list
 
 MAX_STEPS = 2_000_000
+_NAMED_COMMENTS = 5
 
 _STEP_KEYS = tuple(Step.model_fields)
 _PARSERS = {".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
@@ -54,6 +57,7 @@ class TaskFile:
     code: dict[str, Any] | None = None
     stages: tuple["TaskFile | str", ...] = ()  # each written out, or the name of its file
     notes: tuple[str, ...] = ()  # what was taken for granted in reading it
+    is_titled: bool = False  # `task` is a step list's heading, which another task does not replace
 
 
 @contextmanager
@@ -77,7 +81,7 @@ def read_task_file(
     suffix = Path(path).suffix.lower()
     try:
         if suffix in (".txt", ".md"):
-            found = TaskFile(steps=_listed_steps(text))
+            found = _step_list(text, os.path.basename(path), is_markdown=suffix == ".md")
         elif suffix in _PARSERS:
             if text.startswith("```"):
                 raise LineError(1, "the file is wrapped in a Markdown fence; remove the ``` lines")
@@ -91,17 +95,24 @@ def read_task_file(
             raise LineError(1, "the task is empty; give a task or at least one step")
     except LineError as error:
         raise InputError(f"{path}:{error.line}: {error}") from None
-    return replace(found, notes=tuple(notes))
+    return replace(found, notes=(*notes, *found.notes))
 
 
-def _listed_steps(text: str) -> tuple[Step, ...]:
+def _step_list(text: str, name: str, *, is_markdown: bool) -> TaskFile:
     lines = text.count("\n")
     if lines > 2 * MAX_STEPS:
         raise LineError(2 * MAX_STEPS + 1, f"there are over {2 * MAX_STEPS:,} lines; split them")
-    found = list(step_lines(text))
+    found, title, skipped = step_list(text, is_markdown=is_markdown)
     if len(found) > MAX_STEPS:
         raise LineError(found[MAX_STEPS][0], f"there are over {MAX_STEPS:,} steps; split them")
-    return tuple(_new_step(line, do=step) for line, step in found)
+    steps = tuple(_new_step(line, do=step) for line, step in found)
+    notes = [
+        f"Line {line} of {name} is no step, and no model sees it: {show(words, 80)}"
+        for line, words in skipped[:_NAMED_COMMENTS]
+    ]
+    if rest := [line for line, _ in skipped[_NAMED_COMMENTS:]]:
+        notes.append(f"{spelt_lines(rest)} of {name} went unseen too")
+    return TaskFile(task=title or None, is_titled=bool(title), steps=steps, notes=tuple(notes))
 
 
 def _task_file(root: Node | None, *, is_stage: bool = False) -> TaskFile:
@@ -112,6 +123,8 @@ def _task_file(root: Node | None, *, is_stage: bool = False) -> TaskFile:
     for name, (key, _) in mapping_of(root, "a task file").items():
         if name in Settings.model_fields and name not in KEYS:
             raise LineError(key.line, f"{name} is a setting; put it under settings")
+        if name in TableSource.model_fields and name not in KEYS:
+            raise LineError(key.line, _misplaced(name))
     keys = fields_of(root, KEYS, "a task file")
     domain = text_of(keys["domain"], "domain") if "domain" in keys else None
     python = domain in (None, "instructions")
@@ -143,6 +156,12 @@ def _task_file(root: Node | None, *, is_stage: bool = False) -> TaskFile:
         rows=rows_section(keys, is_stage=is_stage) if keys.keys() & {*ROW_KEYS} else None,
         stages=_stages(keys["stages"], is_stage) if "stages" in keys else (),
     )
+
+
+def _misplaced(name: str) -> str:
+    example = "{file: rows.csv}" if name == "file" else f"{{file: rows.csv, {name}: …}}"
+    other = ", or use outputs for the columns to fill in" * (name == "columns")
+    return f"{name} describes a file of rows; put it there, as for_each: {example}{other}"
 
 
 def _stages(node: Node, is_stage: bool) -> tuple[TaskFile | str, ...]:
@@ -271,6 +290,9 @@ def _check_start(invariant: str, state: dict[str, Any], line: int) -> None:
 
 
 def settings_of(node: Node) -> Settings:
+    for name, (key, _) in mapping_of(node, "settings").items():
+        if name in TableSource.model_fields and name not in Settings.model_fields:
+            raise LineError(key.line, _misplaced(name))
     if prompts := fields_of(node, Settings.model_fields, "settings").get("prompts"):
         raise LineError(prompts.line, "prompts stand at the top of a task file; move them there")
     nodes = {name: value for name, (_, value) in mapping_of(node, "settings").items()}

@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tachava.cli.jobs import read_job
 from tachava.config import taskfile
 from tachava.config.taskfile import TaskFile, read_task_file
+from tachava.files.source import TableSource
 from tachava.state.errors import InputError
 from tachava.state.settings import Settings
 from tachava.state.steps import Step
@@ -210,3 +212,22 @@ def test_a_wrapped_item_is_one_step(tmp_path):
     path.write_text("1. Take the sum and multiply it\n   by 2\n   - Add 1\n2. Halve it\nAdd 3\n")
     steps = [step.do for step in read_task_file(path).steps]
     assert steps == ["Take the sum and multiply it by 2", "Add 1", "Halve it", "Add 3"]
+
+
+def test_a_step_lists_heading_stays_beside_another_task(tmp_path):
+    (path := tmp_path / "steps.md").write_text("# All amounts in cents\n1. Add 5\n")
+    assert read_job(None, [str(path)], {}).given["task"] == "All amounts in cents"
+    assert read_job("Sum up.", [str(path)], {}).given["task"] == "Sum up.\n\nAll amounts in cents"
+
+
+def test_a_comment_in_a_text_file_is_listed_and_reaches_no_model(read):
+    found = read("Add 5\n# Add 6\nAdd 7", ".txt")
+    assert (found.task, found.steps) == (None, (Step(do="Add 5"), Step(do="Add 7")))
+    assert re.fullmatch(r"Line 2 of \S+ is no step.*# Add 6.", *found.notes)
+
+
+@pytest.mark.parametrize("place", ["{}: x", "settings: {{{}: x}}"])
+@pytest.mark.parametrize("name", TableSource.model_fields)
+def test_a_setting_of_the_file_is_sent_to_for_each(read, name, place):
+    with pytest.raises(InputError, match=rf":3: {name} .*for_each: \{{file: "):
+        read(f"task: Route.\nfor_each: a.csv\n{place.format(name)}")
