@@ -112,7 +112,9 @@ class Teacher:
                 for index, outputs in enumerate(answers)
                 if outputs is not None and index not in ended
             )
-            changes, held_out = precedents.applied(others, lambda t: self.likeness.to(t)[places])
+            changes, held_out = precedents.applied(
+                others, lambda text: self.likeness.to(text)[places], self.likeness.vector
+            )
             ended |= dict(zip(indexes, held_out, strict=True))
             for index, new in changes.items():
                 change = [(answers[index] or {})[name], values.load(new)]

@@ -32,12 +32,12 @@ class Likeness:
 
     def __init__(self, texts: Sequence[str]) -> None:
         vector, _, self.lacks = vectors()
-        self._vector = lru_cache(maxsize=8192)(vector)
-        self._known = np.array([self._vector(text) for text in texts])
+        self.vector = lru_cache(maxsize=8192)(vector)
+        self._known = np.array([self.vector(text) for text in texts])
 
     def to(self, text: str) -> np.ndarray:
         """The cosine of a text with each of those that were given."""
-        return self._known @ self._vector(text)
+        return self._known @ self.vector(text)
 
 
 def _words(text: str) -> np.ndarray:

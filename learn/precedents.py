@@ -11,6 +11,8 @@ from itertools import islice, takewhile
 
 import numpy as np
 
+from .support import Shared, is_plausible_sample
+
 # The least likeness that makes a precedent is chosen among these, the strictest first.
 THRESHOLDS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3)
 NEAREST = 7
@@ -27,6 +29,8 @@ STRICTEST_LEVEL, USUAL_LEVEL, LOOSEST_LEVEL = 0.001, 0.05, 0.125
 Neighbours = list[tuple[float, int]]
 # The models' answer, and the label that would replace it.
 Correction = tuple[str | None, str]
+# The unlabelled rows that each correction would turn: their texts by index.
+Proposed = dict[Correction, dict[int, str]]
 
 
 @dataclass(frozen=True)
@@ -67,50 +71,70 @@ class Precedents:
         self._corrected = {answer for answer, count in wrong.items() if count >= FEWEST}
 
     def applied(
-        self, others: Iterable[tuple[int, Labelled]], likeness: Callable[[str], np.ndarray]
+        self,
+        others: Iterable[tuple[int, Labelled]],
+        likeness: Callable[[str], np.ndarray],
+        vector: Callable[[str], np.ndarray],
     ) -> tuple[dict[int, str], list[str | None]]:
         """The new answers of unlabelled rows, and what each labelled row would have ended with."""
         changes: dict[int, str] = {}
-        proposed: dict[int, Correction] = {}
+        proposed: Proposed = {}
         for index, row in others:
             if twin := self._label_of(self._twins.get(row.exact, ())):
                 changes |= {index: twin} if twin != row.answer else {}
             elif self._threshold is not None and row.answer in self._corrected:
                 near = self._nearest(row.text, row.answer, likeness(row.text))
                 if (new := self._judged(near, self._threshold)) and new != row.answer:
-                    proposed[index] = (row.answer, new)
-        turned = Counter(proposed.values())
-        proven = self._proven(self._threshold, None, turned)
-        changes |= {index: found[1] for index, found in proposed.items() if found in proven}
-        return changes, self._held_out(turned, proven)
+                    proposed.setdefault((row.answer, new), {})[index] = row.text
+        tried = list(self._tried(self._threshold, None))
+        used: set[Correction] = set()
+        for correction, shared in self._proven(self._threshold, None, proposed).items():
+            # With random labels, the rows that it was tried on are a sample of those it would turn.
+            sample = [row.text for row, to in tried if (row.answer, to) == correction]
+            targets = proposed.get(correction, {})
+            if is_plausible_sample(sample, targets.values(), vector):
+                used.add(correction)
+                changes |= {i: correction[1] for i, text in targets.items() if shared.covers(text)}
+        return changes, self._held_out(proposed, used)
 
-    def _held_out(self, turned: Counter[Correction], used: set[Correction]) -> list[str | None]:
+    def _held_out(self, proposed: Proposed, used: set[Correction]) -> list[str | None]:
         """What each labelled row would have ended with, had it no label.
 
         The threshold and the corrections are chosen without it too, or the measure would flatter.
         An identical row, or a correction that is not `used` in the end, can only count against it.
         """
         thresholds = [self._chosen(fold) for fold in range(FOLDS)]
-        proven = [self._proven(own, fold, turned) for fold, own in enumerate(thresholds)]
+        proven = [self._proven(own, fold, proposed) for fold, own in enumerate(thresholds)]
         found: list[str | None] = []
         for place, row in enumerate(self._rows):
             twin = self._label_of(other for other in self._twins[row.exact] if other != place)
             new = self._judged(self._near[place], thresholds[place % FOLDS])
-            counts = (row.answer, new) in proven[place % FOLDS] and (
-                new != row.label or (row.answer, new) in used
+            shared = proven[place % FOLDS].get((row.answer, new)) if new else None
+            counts = shared is not None and (
+                new != row.label or ((row.answer, new) in used and shared.covers(row.text))
             )
             found.append(twin if twin and twin != row.label else new if counts else row.answer)
         return found
 
     def _proven(
-        self, threshold: float | None, fold: int | None, turned: Counter[Correction]
-    ) -> set[Correction]:
-        """Each correction needs its own evidence, and a row that is repeated counts once."""
+        self, threshold: float | None, fold: int | None, proposed: Proposed
+    ) -> dict[Correction, Shared]:
+        """The corrections that show a gain, and what the rows that each put right have in common.
+
+        Each needs its own evidence, and a row that is repeated counts once.
+        """
         tried = {(r.text, r.answer, r.label, to) for r, to in self._tried(threshold, fold)}
-        mended = Counter((answer, to) for _, answer, label, to in tried if to == label)
+        mended: dict[Correction, list[str]] = {}
+        for text, answer, label, to in tried:
+            if to == label:
+                mended.setdefault((answer, to), []).append(text)
         spoiled = Counter((answer, to) for _, answer, label, to in tried if answer == label)
         labels = len({row.text for row in self._rows})
-        return {c for c in mended if is_real_gain(mended[c], spoiled[c], turned[c], labels)}
+        return {
+            c: Shared(texts, proposed.get(c, {}).values())
+            for c, texts in mended.items()
+            if is_real_gain(len(texts), spoiled[c], len(proposed.get(c, {})), labels)
+        }
 
     def _tried(self, threshold: float | None, fold: int | None) -> Iterator[tuple[Labelled, str]]:
         """The rows outside a fold that precedents would turn, each left out in turn."""

@@ -162,7 +162,7 @@ def long_answers(rng, is_large):
 
 def few_labels(rng, is_large):
     """The user books a shop's large orders as assets, and its small ones as the models do."""
-    large, trips = rng.randint(3, 4), rng.choice([0, 5, 35])
+    large, trips = rng.choice([3, 5, 10, 20]), rng.choice([0, 25, 35, 45])
     amounts = [*rng.sample(range(2000, 9000), large), *rng.sample(range(5, 200), 60)]
     rows = [{"text": "Order from Office World", "amount": amount} for amount in amounts]
     labels = dict.fromkeys(range(large), "asset")

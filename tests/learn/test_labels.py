@@ -192,9 +192,10 @@ def booked(rows):
 
 
 @pytest.mark.parametrize(
-    ("large", "small", "others"), [(3, 60, 0), (3, 4, 0), (8, 60, 0), (3, 60, 40), (4, 60, 40)]
+    ("large", "small", "others"),
+    [(3, 60, 0), (3, 4, 0), (8, 60, 0), (3, 60, 40), (5, 60, 25), (20, 60, 100)],
 )
-def test_a_few_labels_do_not_turn_many_rows(large, small, others):
+def test_labels_on_large_orders_do_not_turn_small_ones(large, small, others):
     output = booked(orders(large, small, others))
     assert saved("kind")[large : large + small] == ["supplies"] * small
     assert output["quality"]["kind"]["wrong"] == large
@@ -207,13 +208,16 @@ def test_a_label_that_is_repeated_is_no_more_evidence():
 
 def test_a_proven_correction_does_not_vouch_for_another():
     parcels = [{"text": "Train parcel", "sum": n, "mine": "supplies"} for n in range(40)]
-    booked([*orders(3, 60), *parcels, {"text": "Train parcel", "sum": 99, "mine": None}])
+    booked([*orders(3, 60), *parcels, {"text": "Train parcel", "sum": 45, "mine": None}])
     assert saved("kind")[3:63] == ["supplies"] * 60
     assert saved("kind", "decided_by")[-1] == ("supplies", "precedent")
 
 
 def test_enough_labels_that_agree_do_turn_many_rows():
-    assert booked(orders(12, 60, 40))["decided_by"]["precedent"] == 60
+    rows = orders(0, 72, 40)
+    for row in rows[2:72:6]:
+        row["mine"] = "asset"
+    assert booked(rows)["decided_by"]["precedent"] == 60
 
 
 @pytest.mark.parametrize(("window", "is_shown"), [(128_000, True), (1000, False)])
