@@ -52,7 +52,8 @@ def encoding_of(data: bytes, given: str | None = None) -> Encoding:
         # Lines of plain code would drown out the few that tell.
         data = b"".join(line for line in data.splitlines(keepends=True) if not line.isascii())
     try:
-        return Encoding(encoding_in(data))
+        name = encoding_in(data)
+        return Encoding(name, is_assumed=name == "cp1252")  # it is accepted on a small lead
     except UnknownEncoding as error:
         is_western = "\ufffd" not in data.decode("cp1252", "replace")
         return Encoding("cp1252" if is_western else error.guess or "utf-8", is_assumed=True)
