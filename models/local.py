@@ -38,8 +38,8 @@ PROFILE: ModelProfile = {
 }
 # The RAM cache keeps each role's prefix while another role has the slot.
 PROMPT_CACHE_MIB = 4096
-# A call can be cancelled only between batches, and a small CPU reads one of these in a second.
-BATCH_TOKENS = 32
+# A call can be cancelled only between batches, and a small CPU reads one of these in seconds.
+BATCH_TOKENS = 64
 EXIT_WAIT = 10.0
 
 # Left to itself a small model indents its JSON, which doubles the tokens that it writes.
@@ -75,6 +75,9 @@ class Runtime:
         params.cache_ram_mib = min(PROMPT_CACHE_MIB, memory_mib() // 4)
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = thread_count()
         params.verbosity = 0
+        # On a CPU, prompts are read faster without flash attention, and a warm-up gains nothing.
+        params.flash_attn_type = _llama.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        params.warmup = False
         # The server always opens a port. Nothing uses it, so it gets a key that nobody knows.
         params.hostnames = ["127.0.0.1"]
         params.api_keys = [secrets.token_urlsafe(32)]
