@@ -18,6 +18,7 @@ from ..domains.base import RunContext
 from ..journal.journal import Journal, require_format
 from ..journal.records import FORMAT
 from ..models.roster import EMBEDDED, EMBEDDED_SMALL
+from ..state.blocks import inline
 from ..state.errors import InputError
 from ..state.schemas import Header, seed_of
 from ..state.settings import LIMITS, changed_limits, from_stored
@@ -112,8 +113,10 @@ class Session:
         domain, raised = job.domain_for(header), raised | setup.overrides(runtime.context)
         allowed = partial(setup.allowed, picks)
         roster = setup.roster_for(picks).begun_with(header.get("embedded", EMBEDDED_SMALL))
-        chat = header.get("system", ""), header.get("media", ())
-        sampler = Sampler(roster, frozen, raised, journal, self.stop, allowed, *chat)
+        system, media = header.get("system", ""), header.get("media", [])
+        if setup.is_served:
+            media = [*map(inline, media)]
+        sampler = Sampler(roster, frozen, raised, journal, self.stop, allowed, system, media)
         place = RunContext(
             header["id"],
             journal,

@@ -40,6 +40,18 @@ def require_taken(media: Iterable[Block], profile: Profile) -> None:
             )
 
 
+def inline(block: Block) -> Block:
+    """The block's own bytes alone. A model's client would fetch a URL with the server's rights."""
+    if block.get("type") not in _MEDIA or not isinstance(block.get("base64"), str):
+        raise InputError(
+            "A message gives an image or a file by its URL or its id, which a server does not "
+            "accept. Send its content in base64."
+        )
+    name = block.get("filename") or block.get("extras", {}).get("filename")
+    kept = {key: block[key] for key in ("type", "base64", "mime_type") if key in block}
+    return {**kept, "filename": str(name)} if name else kept
+
+
 def _blocks(message: BaseMessage) -> list[Block]:
     return [dict(block) for block in message.content_blocks]
 

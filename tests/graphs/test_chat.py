@@ -23,6 +23,9 @@ from tachava import (
     create_solver,
     create_vote,
 )
+from tachava.config.server import ServerConfig, server_setup
+from tachava.graphs.vote import vote_graph
+from tachava.models.roster import Roster
 
 FACT = "Nothing over 5,000 euros  may be signed."
 ASKED = HumanMessage("Should we sign it?")
@@ -264,3 +267,13 @@ def test_long_candidates_take_their_room_from_the_earlier_turns():
     )
     assert output["shortened"] == ["the context, in the critics' prompts"]
     assert max(count_tokens_approximately([*call.contents]) for call in model.calls) <= 16_000
+
+
+@pytest.mark.parametrize("extra", [{}, {"url": "http://127.0.0.1:9/a.png"}])
+def test_a_server_sends_a_model_only_the_bytes_of_an_attachment(extra):
+    config = ServerConfig(models={"own": Roster(model := adviser())})
+    graph = vote_graph(server_setup(config, solves=False))
+    graph.invoke({"messages": with_block({**IMAGE, **extra})})
+    with pytest.raises(InputError, match="base64"):
+        graph.invoke({"messages": with_block({"type": "image", "url": "http://127.0.0.1:9/a.png"})})
+    assert {call.media == (IMAGE,) for call in model.calls} == {True}
