@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
-from itertools import pairwise
 from typing import Any
 
 from langchain_core.messages import (
@@ -101,7 +100,7 @@ def _transcript(messages: Sequence[BaseMessage], request: HumanMessage | None) -
     answered = {m.tool_call_id for m in said if isinstance(m, ToolMessage)}
     lines: list[str] = []
     is_asked = False
-    for before, message in pairwise([None, *said]):
+    for before, message in zip([None, *said], said, strict=False):
         noted, text, name = _noted(message), text_of(message), message.name
         if noted.get("task") and not is_asked:
             lines.append(f"Earlier request: {noted['task']}")
