@@ -157,6 +157,7 @@ def test_a_limit_on_steps_and_a_legacy_encoding_are_among_the_assumptions(data, 
     result = data("run", "-f", "s.txt", "--limit", 5)
     assert result["assumptions"] == [
         "s.txt is in the encoding cp932",
+        f"Line 1 of s.txt is no step, and no model sees it: {COMMENT.strip()!r}",
         "Only 5 of 30 steps are done",
     ]
 
