@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..state import values
+from ..state.context_window import without_middle
 from .base import Belief, Domain
 
 EffectKind = Literal["read", "idempotent", "reversible", "irreversible"]
@@ -21,9 +22,8 @@ LONGEST_MESSAGE = 500
 
 def clipped(text: str) -> str:
     """A message on one line, with its middle left out if it is long. The history has it whole."""
-    half = LONGEST_MESSAGE // 2
     if len(text) > LONGEST_MESSAGE + 100:
-        text = f"{text[:half]}[… {len(text) - 2 * half:,} characters left out …]{text[-half:]}"
+        text = without_middle(text, LONGEST_MESSAGE)
     return " ".join(text.split())
 
 

@@ -47,7 +47,7 @@ def inline(block: Block) -> Block:
             "A message gives an image or a file by its URL or its id, which a server does not "
             "accept. Send its content in base64."
         )
-    name = block.get("filename") or block.get("extras", {}).get("filename")
+    name = _filename(block)
     kept = {key: block[key] for key in ("type", "base64", "mime_type") if key in block}
     return {**kept, "filename": str(name)} if name else kept
 
@@ -88,7 +88,11 @@ def _medium(block: Mapping[str, Any]) -> str:
     return next((kind for kind in kinds if kind in ("image", "audio", "video")), "pdf")
 
 
+def _filename(block: Mapping[str, Any]) -> Any:
+    return block.get("filename") or block.get("extras", {}).get("filename")
+
+
 def _name(block: Mapping[str, Any]) -> str:
     kind = "file" if block["type"] == "text-plain" else block["type"]
-    name = block.get("title") or block.get("filename") or block.get("extras", {}).get("filename")
+    name = block.get("title") or _filename(block)
     return f"the {kind} {name}" if name else f"{'an' if kind[0] in 'ai' else 'a'} {kind} block"

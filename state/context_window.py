@@ -25,14 +25,19 @@ def tokens_in(text: str) -> int:
     return max(-(-len(text) // CHARACTERS_PER_TOKEN), _PIECE.subn("", text)[1])
 
 
+def without_middle(text: str, kept: int) -> str:
+    """So many characters from a text's start and end, around a marker for the rest."""
+    start, end = text[: kept - kept // 2], text[len(text) - kept // 2 :]
+    return f"{start}[… {len(text) - kept:,} characters left out …]{end}"
+
+
 def excerpt(text: str, tokens: int) -> str:
     """The start and the end of a text, around a marker, in about so many tokens."""
     if (size := tokens_in(text)) <= tokens:
         return text
     kept = len(text) * max(0, tokens) // size
     while True:
-        start, end = text[: kept - kept // 2], text[len(text) - kept // 2 :]
-        short = f"{start}[… {len(text) - kept:,} characters left out …]{end}"
+        short = without_middle(text, kept)
         if not kept or tokens_in(short) <= tokens:
             return short
         kept = kept * 9 // 10
