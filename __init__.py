@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from .domains.pomdp.domain import Pomdp
     from .domains.rows.domain import Rows
     from .domains.tools.domain import Tools
-    from .domains.writing import Writing
     from .graphs.deliberation import create_deliberation
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
+    from .jobs.writing.domain import Writing
     from .middleware.hooks import DeliberationMiddleware
     from .state.errors import Illegal, InputError
     from .state.forecast import Forecast
@@ -58,7 +58,7 @@ _HOMES = {
     "Rows": ".domains.rows.domain",
     "Settings": ".state.settings",
     "Tools": ".domains.tools.domain",
-    "Writing": ".domains.writing",
+    "Writing": ".jobs.writing.domain",
     "create_deliberation": ".graphs.deliberation",
     "create_solver": ".graphs.solver",
     "create_vote": ".graphs.vote",

@@ -11,7 +11,7 @@ from ..domains.base import Domain
 from ..domains.hanoi import Hanoi
 from ..domains.instructions import Instructions
 from ..domains.unknown import Unknown
-from ..domains.writing import Writing
+from ..jobs.writing.domain import Writing
 from ..journal.catalog import FROM_PROGRAM, Entry
 from ..journal.database import Database
 from ..models.roster import ModelChoice, Roster

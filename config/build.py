@@ -10,8 +10,8 @@ from ..domains.hanoi import Hanoi
 from ..domains.imports import imported
 from ..domains.instructions import Instructions
 from ..domains.question import Question
-from ..domains.writing import Writing
 from ..files.textfile import Source, read_noted
+from ..jobs.writing.domain import Writing
 from ..models.roster import ModelChoice, Roster
 from ..runtime.setup import GraphSetup, Job
 from ..state import values

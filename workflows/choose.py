@@ -5,10 +5,10 @@ from typing import Any
 from ..domains.acting import ToolDomain
 from ..domains.base import Domain
 from ..domains.tabular import RowDomain
+from ..jobs.writing.workflow import Drafting
 from ..loop.workflow import Reviewable, Workflow
 from ..runtime.cursor import Cursor
 from .code import Coding
-from .draft import Drafting
 from .episode import Episode
 from .goal_stack import GoalStack
 from .question import OneQuestion

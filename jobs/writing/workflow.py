@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from functools import partial
 
-from ..decide import writers
-from ..decide.drafts import Drafts, Part
-from ..loop.environment import AsDecided
-from ..loop.workflow import Workflow
-from ..runtime.cursor import Cursor
-from ..runtime.run import Run
-from ..state import values
-from ..state.context_window import excerpt, tokens_in
-from ..state.goals import WORK, Agenda, Goal
-from ..state.steps import Step
-from .plans import store
+from ...loop.environment import AsDecided
+from ...loop.workflow import Workflow
+from ...runtime.cursor import Cursor
+from ...runtime.run import Run
+from ...state import values
+from ...state.context_window import excerpt, tokens_in
+from ...state.goals import WORK, Agenda, Goal
+from ...state.steps import Step
+from ...workflows.plans import store
+from . import prompts
+from .drafts import Drafts, Part
 
 # Tokens for each word of a part that its prompt leaves free, since a critic reads two drafts.
 _FOR_DRAFTS = 3
@@ -39,7 +39,7 @@ class Drafting(Workflow):
         known = root.get("facts", [[]])
         if len(known) <= cursor.step:
             case = cursor.case("step", cursor.text, _latest(cursor), 1, "")
-            root["facts"] = [*known, writers.facts(cursor.run, case)]
+            root["facts"] = [*known, prompts.facts(cursor.run, case)]
         return None
 
     def next_step(self, cursor: Cursor, reach: int) -> Part:
@@ -72,12 +72,12 @@ def _outline(cursor: Cursor) -> Agenda:
     cursor.aside(None, {"text": ""}, values.dump({"text": ""}))
     root["start"], root["headline"] = cursor.snapshot(), "text"
     case = cursor.case("plan", cursor.text, "\n".join([cursor.task_line, *_checks(cursor)]), 1, "")
-    words, longest = writers.length(run, case), run.profile().part_words
-    if (count := -(-words // longest)) > writers.MOST_PARTS:
-        most = writers.MOST_PARTS * longest
+    words, longest = prompts.length(run, case), run.profile().part_words
+    if (count := -(-words // longest)) > prompts.MOST_PARTS:
+        most = prompts.MOST_PARTS * longest
         why = f"The text would have {words:,} words, and an outline can hold {most:,}."
         return {"to": "finish", "why": f"{why} Give its parts as `steps`."}
-    parts, facts = writers.outline(run, case, count) if count > 1 else ([], [])
+    parts, facts = prompts.outline(run, case, count) if count > 1 else ([], [])
     parts = parts if len(parts) > 1 else [run.header["task"]]
     store(run, root, [Step.model_construct(do=part) for part in parts], planned=False)
     root["words"], root["facts"] = words // len(parts), [facts]

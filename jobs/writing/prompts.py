@@ -6,11 +6,11 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from ..runtime.run import Run
-from ..state.case import Case
-from ..state.prompts import Role, Speaker
-from ..state.text import storable
-from .prompts import TEXT, array, opening, prompt, record, records_of
+from ...decide.prompts import TEXT, array, opening, prompt, record, records_of
+from ...runtime.run import Run
+from ...state.case import Case
+from ...state.prompts import Role, Speaker
+from ...state.text import storable
 
 MOST_PARTS = 100
 _FACTS_IF_SMALL = 12

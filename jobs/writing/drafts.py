@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from ..journal.records import StepRecord
-from ..runtime.run import Run
-from ..state.debate import Finding, Objection, Proposal
-from ..state.prompts import Speaker
-from ..state.tiers import Tier
-from . import writers
-from .comparison import preferred
-from .ladder import Decision, NextStep
-from .ruling import undebated
-from .rungs import Rung
+from ...decide.comparison import preferred
+from ...decide.ladder import Decision, NextStep
+from ...decide.ruling import undebated
+from ...decide.rungs import Rung
+from ...journal.records import StepRecord
+from ...runtime.run import Run
+from ...state.debate import Finding, Objection, Proposal
+from ...state.prompts import Speaker
+from ...state.tiers import Tier
+from . import prompts
 
 # Times that each worker may write a part, while no draft passes the checks.
 TRIES = 4
@@ -59,7 +59,7 @@ class _Desk:
         run, part = self.run, self.part
         jobs = [
             partial(
-                writers.draft, run, part.case, f"draft {wave} {seat}", seat, note, part.words, role
+                prompts.draft, run, part.case, f"draft {wave} {seat}", seat, note, part.words, role
             )
             for seat, note in enumerate(notes)
         ]
@@ -81,7 +81,7 @@ class _Desk:
     def attack(self, text: str) -> list[Objection]:
         """The objections whose quotation is in the text."""
         run, seats = self.run, range(self.run.settings.advocates)
-        jobs = [partial(writers.attack, run, self.part.case, seat, text) for seat in seats]
+        jobs = [partial(prompts.attack, run, self.part.case, seat, text) for seat in seats]
         for seat, raised in enumerate(run.sampler.gateway.gather(jobs)):
             for flaw, quote in raised:
                 name, said = f"O{seat + 1}", {"flaw": flaw, "quote": quote}

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..sandbox import inspection, python
-from ..state import values
-from ..state.errors import Illegal, InputError
-from .base import Domain
+from ...domains.base import Domain
+from ...sandbox import inspection, python
+from ...state import values
+from ...state.errors import Illegal, InputError
 
 Check = str | Callable[[str], bool]
 _SAMPLE = "One line, with 2 parts.\nAnother line.\n\nA last line."
