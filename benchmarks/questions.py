@@ -18,8 +18,8 @@ from tachava import Settings, create_deliberation
 from tachava.config.build import question_setup
 from tachava.decide import worker
 from tachava.decide.evaluator import Evaluator
-from tachava.decide.question import case_of
 from tachava.decide.vote import VoteCount, read
+from tachava.jobs.question.cascade import case_of
 from tachava.models.roster import EMBEDDED
 from tachava.runtime.session import Session
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..domains.question import Question
 from ..graphs.deliberation import create_deliberation
 from ..graphs.vote import create_vote
+from ..jobs.question.domain import Question
 from ..runtime.inputs import choices_of, task_of
 from ..state.channels import Channels, told
 from ..state.errors import InputError

@@ -9,8 +9,8 @@ from ..domains.base import Domain
 from ..domains.hanoi import Hanoi
 from ..domains.imports import imported
 from ..domains.instructions import Instructions
-from ..domains.question import Question
 from ..files.textfile import Source, read_noted
+from ..jobs.question.domain import Question
 from ..jobs.writing.domain import Writing
 from ..models.roster import ModelChoice, Roster
 from ..runtime.setup import GraphSetup, Job

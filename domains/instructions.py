@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from ..jobs.question.domain import Question
 from ..sandbox import inspection, python, resident
 from ..sandbox.losses import lost
 from ..state import values
@@ -16,7 +17,6 @@ from ..state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
 from ..state.errors import Illegal, InputError, MissingFact, RedFlag
 from . import numerals
 from .base import Domain, Example, Fields, SmallModelExample
-from .question import Question
 
 Variables = dict[str, Any]
 

@@ -5,7 +5,7 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from ..decide.ladder import NextStep
-from ..decide.question import case_of, settled
+from ..jobs.question.cascade import case_of, settled
 from ..runtime import conversation, listing
 from ..runtime.cursor import world_of
 from ..runtime.inputs import choices_of, steps_of, task_of, with_steps

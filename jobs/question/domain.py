@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ..sandbox import python
-from ..state.errors import Illegal, InputError, RedFlag
-from ..state.values import to_json
-from .base import Domain, Example, Fields
+from ...domains.base import Domain, Example, Fields
+from ...sandbox import python
+from ...state.errors import Illegal, InputError, RedFlag
+from ...state.values import to_json
 
 # Digits that begin with 0, as in the postcode 02134, are a code and stay text.
 _NUMBER = re.compile(r"[$€£]?(-?(?!0\d)(?:\d{1,3}(?:,\d{3}){1,20}|\d{1,60})(?:\.\d{1,60})?)")

@@ -5,17 +5,18 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
-from ..journal.records import StepRecord
-from ..runtime.run import Run
-from ..state.channels import Channels, Working
-from ..state.tiers import Tier
-from . import program, worker
-from .comparison import preferred
-from .evaluator import Evaluator
-from .ladder import Decision, NextStep
-from .panel import Expert
-from .rungs import Rung
-from .vote import VoteCount, read
+from ...decide import worker
+from ...decide.comparison import preferred
+from ...decide.evaluator import Evaluator
+from ...decide.ladder import Decision, NextStep
+from ...decide.panel import Expert
+from ...decide.rungs import Rung
+from ...decide.vote import VoteCount, read
+from ...journal.records import StepRecord
+from ...runtime.run import Run
+from ...state.channels import Channels, Working
+from ...state.tiers import Tier
+from . import program
 
 ROUNDS = 3
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,40}(?:\.\d{1,40})?")

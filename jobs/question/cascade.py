@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..runtime.run import Run
-from ..state.case import Case
-from ..state.errors import Halt
-from .channels import TwoChannels, says
-from .ladder import Decision, NextStep, climb
-from .panel import Expert, Panel, Plurality
-from .ruling import undebated
-from .rungs import Vote, shortcuts
+from ...decide.ladder import Decision, NextStep, climb
+from ...decide.panel import Expert, Panel, Plurality
+from ...decide.ruling import undebated
+from ...decide.rungs import Vote, shortcuts
+from ...runtime.run import Run
+from ...state.case import Case
+from ...state.errors import Halt
+from .cross_check import TwoChannels, says
 
 _REASONS = {"vote": "it won the vote", "expert": "the workers split, and the expert gave it"}
 _SPLIT = {

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scripted import Scripted, in_turn
 
 from tachava import Settings, create_deliberation
-from tachava.decide.channels import says
+from tachava.jobs.question.cross_check import says
 from tachava.state.values import to_json
 
 

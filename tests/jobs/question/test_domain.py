@@ -1,7 +1,7 @@
 import pytest
 
 from tachava import Illegal, InputError
-from tachava.domains.question import Question
+from tachava.jobs.question.domain import Question
 from tachava.state.errors import RedFlag
 
 

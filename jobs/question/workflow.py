@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
-from ..decide.channels import TwoChannels
-from ..decide.ladder import Decision, NextStep, climb
-from ..decide.panel import Expert, Panel, Plurality
-from ..decide.question import case_of
-from ..decide.rungs import Debate, Light, Vote, shortcuts
-from ..journal.records import StepRecord
-from ..loop.environment import AsDecided
-from ..loop.workflow import Workflow
-from ..runtime.cursor import Cursor
-from ..runtime.run import Run
-from ..state import values
-from ..state.channels import Working
-from ..state.goals import Agenda
-from ..state.tiers import margin_for
+from ...decide.ladder import Decision, NextStep, climb
+from ...decide.panel import Expert, Panel, Plurality
+from ...decide.rungs import Debate, Light, Vote, shortcuts
+from ...journal.records import StepRecord
+from ...loop.environment import AsDecided
+from ...loop.workflow import Workflow
+from ...runtime.cursor import Cursor
+from ...runtime.run import Run
+from ...state import values
+from ...state.channels import Working
+from ...state.goals import Agenda
+from ...state.tiers import margin_for
+from .cascade import case_of
+from .cross_check import TwoChannels
 
 
 def _asking(run: Run) -> Run:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from ..runtime.run import Run
-from ..sandbox import python
-from ..state import values
-from ..state.case import background
-from ..state.errors import RedFlag
-from ..state.text import storable
-from .evaluator import Evaluator
-from .prompts import TEXT, array, opening, prompt, record
+from ...decide.evaluator import Evaluator
+from ...decide.prompts import TEXT, array, opening, prompt, record
+from ...runtime.run import Run
+from ...sandbox import python
+from ...state import values
+from ...state.case import background
+from ...state.errors import RedFlag
+from ...state.text import storable
 
 _RULES = (
     "Write Python that works out the answer and puts it in `answer`. Copy the question's facts "
