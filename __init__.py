@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .domains.base import Domain, Example
-    from .domains.code.domain import Code
     from .domains.hidden import PartlyObserved
     from .domains.instructions import Instructions
     from .domains.pddl.domain import Pddl
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from .graphs.deliberation import create_deliberation
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
+    from .jobs.code.domain import Code
     from .jobs.writing.domain import Writing
     from .middleware.hooks import DeliberationMiddleware
     from .state.errors import Illegal, InputError
@@ -44,7 +44,7 @@ __all__ = [
 
 # Imported on first use, so that `tachava --help` does not wait for LangGraph.
 _HOMES = {
-    "Code": ".domains.code.domain",
+    "Code": ".jobs.code.domain",
     "DeliberationMiddleware": ".middleware.hooks",
     "Domain": ".domains.base",
     "Example": ".domains.base",

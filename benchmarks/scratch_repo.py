@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tachava.domains.code.git import Repository
-from tachava.domains.code.runner import Runner
+from tachava.jobs.code.git import Repository
+from tachava.jobs.code.runner import Runner
 from tachava.sandbox.process import sandbox
 
 UNITTEST = f"{sys.executable} -S -m unittest"

@@ -80,7 +80,7 @@ def _save(run: StoredRun, format: str, path: Path, json: bool) -> None:
 
 
 def _patch(run: StoredRun) -> bytes:
-    from ..domains.code.git import Repository
+    from ..jobs.code.git import Repository
 
     if not (run.state and (survey := run.journal.get(SURVEY))):
         raise InputError("Only a code job that has begun has a patch. Use --format actions.")

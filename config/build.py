@@ -68,7 +68,7 @@ def domain_of(file: TaskFile, folder: str) -> Domain[Any]:
     if file.beliefs is not None and (file.tools is None or file.rows is not None):
         raise InputError("beliefs belong to a job with tools, and without for_each")
     if file.code is not None:
-        from ..domains.code.domain import Code
+        from ..jobs.code.domain import Code
 
         repo = os.path.join(folder, os.path.expanduser(file.code.get("repo", ".")))
         return Code(**{**file.code, "repo": repo})

@@ -9,13 +9,13 @@ from fractions import Fraction
 from types import MappingProxyType
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from ..jobs.code.workbench import Workbench
 from ..state import values
 from ..state.context_window import ContextWindow
 from ..state.debate import Kind
 from ..state.errors import Illegal, RedFlag
 from ..state.forecast import Forecast
 from ..state.sheet import RecordStore
-from .workbench import Workbench
 
 Belief = TypeVar("Belief")
 

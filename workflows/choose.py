@@ -5,11 +5,11 @@ from typing import Any
 from ..domains.acting import ToolDomain
 from ..domains.base import Domain
 from ..domains.tabular import RowDomain
+from ..jobs.code.workflow import Coding
 from ..jobs.question.workflow import OneQuestion
 from ..jobs.writing.workflow import Drafting
 from ..loop.workflow import Reviewable, Workflow
 from ..runtime.cursor import Cursor
-from .code import Coding
 from .episode import Episode
 from .goal_stack import GoalStack
 from .rows import RowList

@@ -11,12 +11,12 @@ from repositories import UNITTEST, commits, edit, git, needs_sandbox, patch, rep
 from scripted import Scripted
 
 from tachava import Code, Settings, create_solver
-from tachava.domains.code import actions
-from tachava.learn.rules.edits import learned
-from tachava.learn.rules.usages import doubtful, usages
+from tachava.jobs.code import actions
+from tachava.jobs.code.edits import learned
+from tachava.jobs.code.usages import doubtful, usages
 from tachava.state.errors import Illegal
 
-EXAMPLE = Path(__file__).parents[2] / "examples/code/migration"
+EXAMPLE = Path(__file__).parents[3] / "examples/code/migration"
 LOOSE = {"max_disagreement": 0.02}
 ARGUMENTS = ["a", "'x, y'", "f(1, 2)", "b + 1", "items[0]", "{'k': 1}"]
 
@@ -64,7 +64,7 @@ def test_a_file_that_cannot_be_done_is_flagged_and_the_rest_go_on(solve):
 
 @needs_sandbox
 def test_a_rule_that_an_audit_refutes_is_taken_back(solve, monkeypatch):
-    monkeypatch.setattr("tachava.learn.rules.migration.is_drawn", lambda _, step, __: step == 9)
+    monkeypatch.setattr("tachava.jobs.code.migration.is_drawn", lambda _, step, __: step == 9)
 
     def change(text):
         text = text.replace("old_name", "new_name")
@@ -108,7 +108,7 @@ def migrated(check, task, *, last="y = put(b)\n", each="", more="", **settings):
 
 @pytest.fixture
 def unaudited(monkeypatch):
-    monkeypatch.setattr("tachava.learn.rules.migration.is_drawn", lambda *_: False)
+    monkeypatch.setattr("tachava.jobs.code.migration.is_drawn", lambda *_: False)
 
 
 @needs_sandbox
@@ -131,7 +131,7 @@ def test_tests_that_pass_on_a_half_done_file_confirm_no_rule(unaudited, check):
 
 @needs_sandbox
 def test_the_models_do_a_rules_files_if_a_test_fails_at_the_end(unaudited, monkeypatch):
-    monkeypatch.setattr("tachava.learn.rules.migration.doubtful", lambda *_, **__: ())
+    monkeypatch.setattr("tachava.jobs.code.migration.doubtful", lambda *_, **__: ())
     more = "Files.test_whole = lambda _: _.assertNotIn('put(', read(7))\n"
     output = migrated("'get(' not in text", "Leave the old API.", more=more)
     assert output["rollbacks"] == 1 and "rule" not in output["decided_by"]

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from ..domains.workbench import Unseen
-from ..runtime.run import Run
-from ..state.context_window import excerpt, tokens_in
-from ..state.errors import Illegal
-from ..state.prompts import Speaker
-from ..state.text import storable
-from ..state.trials import Patch
-from ..state.values import to_json
-from .prompts import TEXT, array, opening, prompt, record
-from .trial import Change, workbench
+from ...decide.prompts import TEXT, array, opening, prompt, record
+from ...runtime.run import Run
+from ...state.context_window import excerpt, tokens_in
+from ...state.errors import Illegal
+from ...state.prompts import Speaker
+from ...state.text import storable
+from ...state.trials import Patch
+from ...state.values import to_json
+from .candidates import Change, workbench
+from .workbench import Unseen
 
 MOST_LOOKS, MOST_TESTS = 4, 8
 # A patch may be this many times as long as another reply.

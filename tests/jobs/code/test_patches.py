@@ -27,12 +27,12 @@ from scripted import Scripted, in_turn
 
 from tachava import InputError
 from tachava.config.server import read_config, server_setup
-from tachava.domains.code.runner import Runner
 from tachava.graphs.solver import solver_graph
+from tachava.jobs.code.runner import Runner
 from tachava.models import roster
 
 pytestmark = needs_sandbox
-EXAMPLES = Path(__file__).parents[2] / "examples/code"
+EXAMPLES = Path(__file__).parents[3] / "examples/code"
 ONE = {"strategy": "single"}
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from ..state.errors import Illegal
-from ..state.trials import Outcome, Patch, Survey
+from ...state.errors import Illegal
+from ...state.trials import Outcome, Patch, Survey
 
 
 class Unseen(Illegal):

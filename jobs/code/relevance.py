@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
-from .guard import is_test
+from .patch_limits import is_test
 
 # A name that more files share, such as `index.js`, points to none of them.
 _MOST_ALIKE = 3

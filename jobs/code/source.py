@@ -8,13 +8,13 @@ from functools import cached_property, lru_cache
 
 from ...state.errors import Illegal
 from ...state.trials import Patch
-from ..workbench import Unseen
 from .actions import Call, calls_in, diff, edited, plain, written
 from .encoding import NEW_FILE, Encoding, TextFile, decoded, encoding_of, readable
 from .git import LARGEST_FILE, LINK, SUBMODULE, Repository
-from .guard import Guard
+from .patch_limits import Guard
 from .redaction import MASK
 from .withheld import Secrets
+from .workbench import Unseen
 
 # What a prompt has in place of text that it does not show.
 _MARKER = re.compile(r"\[… [^\n\]]*left out …\]|--- The rest: read\(path=|\ufffd")

@@ -11,7 +11,7 @@ from ...state.errors import Illegal
 from . import redaction, secret_values
 from .encoding import decoded, encoding_of
 from .git import LARGEST_FILE, LINK, SUBMODULE, Repository
-from .guard import is_test, words_of
+from .patch_limits import is_test, words_of
 from .redaction import Span
 from .runner import INSTALLED
 from .secret_files import (

@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any
 
 from ...decide.ladder import Decision, NextStep
-from ...decide.trial import Candidate, Change, Contest, workbench
 from ...journal.records import StepRecord
 from ...runtime.cursor import Cursor
 from ...runtime.run import Run
@@ -16,6 +15,7 @@ from ...state.errors import Illegal
 from ...state.rules import Migration, audit_rate, is_drawn
 from ...state.schemas import seed_of
 from ...state.trials import Outcome, Patch
+from .candidates import Candidate, Change, Contest, workbench
 from .edits import Edit, learned
 from .usages import Usage, doubtful, usages
 

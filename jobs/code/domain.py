@@ -5,12 +5,12 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from ...domains.base import Domain, RunContext
 from ...sandbox.process import sandbox as find_sandbox
 from ...state.errors import Illegal, InputError
-from ..base import Domain, RunContext
-from .bench import Bench, Orders, branch_of
 from .git import Repository
-from .guard import globs
+from .patch_limits import globs
+from .workspace import Bench, Orders, branch_of
 
 Texts = str | Sequence[str]
 

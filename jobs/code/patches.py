@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from ..runtime.run import Run
-from ..state import trials
-from ..state.prompts import Speaker
-from . import coders
-from .ladder import Decision, NextStep
-from .rungs import Rung
-from .trial import Candidate, Change, Contest
+from ...decide.ladder import Decision, NextStep
+from ...decide.rungs import Rung
+from ...runtime.run import Run
+from ...state import trials
+from ...state.prompts import Speaker
+from . import prompts
+from .candidates import Candidate, Change, Contest
 
 # Calls for one step, as multiples of the workers. With 3 workers, a patch that one sample in six
 # gives is missed once in 6,000 steps.
@@ -71,7 +71,7 @@ def _wave(contest: Contest, seats: range, role: Speaker = "worker") -> int:
     earlier = sorted(contest.candidates.values(), key=lambda c: (bool(c.fault), not c.outcome))
     notes = [_note(c) for c in earlier if c.shown and (c.fault or not step.is_listed)] or [""]
     jobs = [
-        partial(coders.propose, run, step, seat, note, role)
+        partial(prompts.propose, run, step, seat, note, role)
         for place, seat in enumerate(seats)
         for note in [notes[place // 2 % len(notes)] if seat % 2 else ""]
     ]
@@ -110,7 +110,9 @@ def _rank(contest: Contest, rivals: list[Candidate]) -> None:
         return
     is_shown, room = f"--- {path}\n" in step.case["situation"], run.window.tokens_left() // 3
     shown = "" if is_shown else bench.shown(contest.commit, path, "", "", room)
-    jobs = [partial(coders.tests, run, step, seat, shown) for seat in range(run.settings.advocates)]
+    jobs = [
+        partial(prompts.tests, run, step, seat, shown) for seat in range(run.settings.advocates)
+    ]
     programs = [*dict.fromkeys(test for own in run.sampler.gateway.gather(jobs) for test in own)]
     if not programs:
         return

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from repositories import CALC, RIGHT, TESTS, edit, git, needs_sandbox, patch, repository, write
 from scripted import Scripted, in_turn
 
-from tachava.domains.code import looks, relevance
+from tachava.jobs.code import relevance, viewing
 from tachava.state.context_window import tokens_in
 
 ONE = {"strategy": "single"}
@@ -125,7 +125,7 @@ def test_an_untrusted_advocate_is_not_asked_and_cannot_outweigh_the_votes(solve)
 def test_the_parts_of_a_file_fit_and_add_up_to_it(lines, room):
     text, line, parts = "\n".join(lines) + "\n", 1, []
     while line:
-        shown, is_last = looks.part_of("a.py", text, line, room)
+        shown, is_last = viewing.part_of("a.py", text, line, room)
         assert tokens_in(shown) <= room
         part, _, rest = shown.removeprefix("--- a.py\n").partition("\n--- The rest")
         parts.append("" if shown == "--- a.py" else part)

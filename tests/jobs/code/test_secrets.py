@@ -24,9 +24,9 @@ from repositories import (
 )
 
 from tachava import InputError
-from tachava.domains.code.redaction import MASK, covered, masked, passwords_in
-from tachava.domains.code.secret_files import is_named, is_secret_content, is_secret_name
-from tachava.domains.code.secret_values import spans_in
+from tachava.jobs.code.redaction import MASK, covered, masked, passwords_in
+from tachava.jobs.code.secret_files import is_named, is_secret_content, is_secret_name
+from tachava.jobs.code.secret_values import spans_in
 
 ONE = {"strategy": "single"}
 BODY = "\n".join(f"MADEUP{n}" + "bm90IGEga2V5" * 4 for n in range(3))

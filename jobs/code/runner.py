@@ -18,7 +18,7 @@ from ...sandbox.process import MOST_OUTPUT, Place, Ran, Unconfined
 from ...sandbox.visible import toolchains
 from ...state.trials import Outcome
 from .git import SUBMODULE, Repository
-from .guard import words_of
+from .patch_limits import words_of
 from .probe import RESULTS, Probe
 from .reports import outcome_of
 

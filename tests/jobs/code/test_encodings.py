@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from repositories import CALC, TESTS, edit, git, needs_sandbox, patch, repository, write
 
-from tachava.domains.code import actions
-from tachava.domains.code.encoding import decoded
+from tachava.jobs.code import actions
+from tachava.jobs.code.encoding import decoded
 
 JAPANESE = "合計金額を計算して、結果を画面に表示する"
 # The encoding, the text's first line, and a word that an edit adds.

@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 
-from ..decide.ladder import Decider, Decision, NextStep
-from ..decide.patches import Patches
-from ..decide.trial import Change, workbench
-from ..journal.records import StepRecord
-from ..learn.learner import Learner
-from ..learn.rules.migration import EditRule
-from ..loop.environment import AsDecided, Failure
-from ..loop.workflow import Workflow
-from ..runtime.cursor import Cursor
-from ..runtime.run import Run
-from ..state import trials
-from ..state.context_window import tokens_in
-from ..state.errors import InputError
-from ..state.goals import Agenda, Goal
-from ..state.steps import Step
-from .plans import store
+from ...decide.ladder import Decider, Decision, NextStep
+from ...journal.records import StepRecord
+from ...learn.learner import Learner
+from ...loop.environment import AsDecided, Failure
+from ...loop.workflow import Workflow
+from ...runtime.cursor import Cursor
+from ...runtime.run import Run
+from ...state import trials
+from ...state.context_window import tokens_in
+from ...state.errors import InputError
+from ...state.goals import Agenda, Goal
+from ...state.steps import Step
+from ...workflows.plans import store
+from .candidates import Change, workbench
+from .migration import EditRule
+from .patches import Patches
 
 _ONLY_STATUS = (
     "The test command gives only an exit status, so nothing shows that each test ran. For a "

@@ -9,21 +9,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ...domains.base import RunContext
 from ...sandbox.process import sandbox
 from ...state import trials
 from ...state.context_window import CHARACTERS_PER_TOKEN
 from ...state.errors import Halt, InputError
 from ...state.text import storable
 from ...state.trials import SURVEY, Outcome, Patch, Survey
-from ..base import RunContext
 from . import survey
 from .encoding import readable
 from .git import LINK, SUBMODULE, Repository
-from .guard import Guard, globs, is_test
-from .looks import Looks
+from .patch_limits import Guard, globs, is_test
 from .probe import SECONDS_EACH, Probe
 from .runner import Runner, Trial
 from .source import Source
+from .viewing import Looks
 from .withheld import Secrets
 
 T = TypeVar("T")

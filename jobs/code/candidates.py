@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..domains.workbench import Workbench
-from ..journal.records import StepRecord
-from ..runtime.run import Run
-from ..state import trials
-from ..state.context_window import excerpt
-from ..state.debate import Finding
-from ..state.prompts import Speaker
-from ..state.tiers import Tier
-from ..state.trials import Outcome, Patch
-from .ladder import Decision, NextStep
-from .ruling import undebated
+from ...decide.ladder import Decision, NextStep
+from ...decide.ruling import undebated
+from ...journal.records import StepRecord
+from ...runtime.run import Run
+from ...state import trials
+from ...state.context_window import excerpt
+from ...state.debate import Finding
+from ...state.prompts import Speaker
+from ...state.tiers import Tier
+from ...state.trials import Outcome, Patch
+from .workbench import Workbench
 
 # A test that failed in each of the first runs may yet pass now and then.
 CONFIRMING_RUNS = 2
