@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .domains.base import Domain, Example
-    from .domains.hidden import PartlyObserved
     from .domains.instructions import Instructions
-    from .domains.pddl.domain import Pddl
-    from .domains.pomdp.domain import Pomdp
     from .domains.rows.domain import Rows
     from .domains.tools.domain import Tools
     from .graphs.deliberation import create_deliberation
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
     from .jobs.code.domain import Code
+    from .jobs.planning.hidden import PartlyObserved
+    from .jobs.planning.pddl.domain import Pddl
+    from .jobs.planning.pomdp.domain import Pomdp
     from .jobs.writing.domain import Writing
     from .middleware.hooks import DeliberationMiddleware
     from .state.errors import Illegal, InputError
@@ -52,9 +52,9 @@ _HOMES = {
     "Illegal": ".state.errors",
     "InputError": ".state.errors",
     "Instructions": ".domains.instructions",
-    "PartlyObserved": ".domains.hidden",
-    "Pddl": ".domains.pddl.domain",
-    "Pomdp": ".domains.pomdp.domain",
+    "PartlyObserved": ".jobs.planning.hidden",
+    "Pddl": ".jobs.planning.pddl.domain",
+    "Pomdp": ".jobs.planning.pomdp.domain",
     "Rows": ".domains.rows.domain",
     "Settings": ".state.settings",
     "Tools": ".domains.tools.domain",

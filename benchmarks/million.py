@@ -17,7 +17,7 @@ from tasks import solution, wrong_moves
 
 from tachava import Settings, create_solver
 from tachava.decide.prompts import TEXT, array, opening, prompt, record
-from tachava.domains.hanoi import Hanoi
+from tachava.jobs.planning.hanoi import Hanoi
 from tachava.journal.connect import open_database
 from tachava.journal.database import thread
 from tachava.models.schemes import build

@@ -11,7 +11,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from tachava import Domain, Illegal, Instructions, Settings, create_solver
-from tachava.domains.hanoi import Hanoi
+from tachava.jobs.planning.hanoi import Hanoi
 from tachava.journal.journal import Journal
 from tachava.state.values import normalise, show
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from ..domains.base import Domain
-from ..domains.hanoi import Hanoi
 from ..domains.imports import imported
 from ..domains.instructions import Instructions
 from ..files.textfile import Source, read_noted
+from ..jobs.planning.hanoi import Hanoi
 from ..jobs.question.domain import Question
 from ..jobs.writing.domain import Writing
 from ..models.roster import ModelChoice, Roster
@@ -153,8 +153,8 @@ def _hanoi(file: TaskFile) -> Hanoi:
 
 
 def _from_files(kind: str, options: dict[str, Any]) -> Domain[Any]:
-    from ..domains.pddl.domain import Pddl
-    from ..domains.pomdp.domain import Pomdp
+    from ..jobs.planning.pddl.domain import Pddl
+    from ..jobs.planning.pomdp.domain import Pomdp
 
     given = {
         key: Source(*value) if key in _FILES[kind] else value for key, value in options.items()

@@ -6,14 +6,14 @@ from ..domains.acting import ToolDomain
 from ..domains.base import Domain
 from ..domains.tabular import RowDomain
 from ..jobs.code.workflow import Coding
+from ..jobs.planning.episode import Episode
+from ..jobs.planning.goal_stack import GoalStack
+from ..jobs.planning.search import DepthFirst
 from ..jobs.question.workflow import OneQuestion
 from ..jobs.writing.workflow import Drafting
 from ..loop.workflow import Reviewable, Workflow
 from ..runtime.cursor import Cursor
-from .episode import Episode
-from .goal_stack import GoalStack
 from .rows import RowList
-from .search import DepthFirst
 from .stages import Stages
 from .step_list import ListedSteps
 from .tool_goal import ToolGoal

@@ -21,7 +21,7 @@ from tachava.analysis.shown_debates import shown_debates
 from tachava.analysis.stored import StoredRun
 from tachava.analysis.timeline import MOST_BINS, Setback, bin_width, timeline
 from tachava.cli.app import app
-from tachava.domains.hanoi import Hanoi
+from tachava.jobs.planning.hanoi import Hanoi
 from tachava.journal import catalog
 from tachava.journal.connect import open_database
 from tachava.journal.journal import Journal

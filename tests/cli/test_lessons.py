@@ -8,7 +8,7 @@ import pytest
 from tasks import solution
 
 from tachava.decide import ballot
-from tachava.domains.hanoi import Hanoi
+from tachava.jobs.planning.hanoi import Hanoi
 
 DISKS = 7
 

@@ -12,7 +12,7 @@ from langgraph.types import Command
 from tasks import solution
 
 from tachava import Domain, Illegal, Settings, create_solver
-from tachava.domains.hanoi import Hanoi
+from tachava.jobs.planning.hanoi import Hanoi
 from tachava.journal.journal import Journal
 from tachava.models.answers import read_puzzle
 from tachava.models.simulated import Rates, SimulatedModel

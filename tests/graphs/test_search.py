@@ -11,8 +11,8 @@ from langgraph.types import Command
 from scripted import Scripted, in_turn
 
 from tachava import Domain, Illegal, Settings, create_solver
-from tachava.decide.routes import MOST_JOINED, Move, Routes
-from tachava.decide.whole_plan import MOST_PLANS
+from tachava.jobs.planning.routes import MOST_JOINED, Move, Routes
+from tachava.jobs.planning.whole_plan import MOST_PLANS
 from tachava.journal.journal import Journal
 
 DOORS = {

@@ -11,7 +11,7 @@ from langgraph.types import Command
 from scripted import Scripted, reading
 
 from tachava import Instructions, Settings, create_solver
-from tachava.domains.hanoi import Hanoi
+from tachava.jobs.planning.hanoi import Hanoi
 from tachava.journal.assurance import assured
 from tachava.journal.journal import Journal
 from tachava.learn.rules import functions

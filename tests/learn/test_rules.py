@@ -9,7 +9,7 @@ from langgraph.types import Command
 from scripted import Scripted
 
 from tachava import Instructions, Rows, Settings, create_solver
-from tachava.domains.hanoi import Hanoi
+from tachava.jobs.planning.hanoi import Hanoi
 from tachava.journal.journal import Journal
 from tachava.learn.rules import functions
 from tachava.state import values

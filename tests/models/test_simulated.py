@@ -8,7 +8,7 @@ from tasks import solution
 
 from tachava import InputError, Settings, create_deliberation, create_solver
 from tachava.decide.prompts import TEXT, array, record
-from tachava.domains.hanoi import Hanoi
+from tachava.jobs.planning.hanoi import Hanoi
 from tachava.models.schemes import build
 
 WORKER = record(actions=array(TEXT, 1))

@@ -25,7 +25,7 @@ from tachava import (
     create_deliberation,
     create_vote,
 )
-from tachava.domains.hanoi import Hanoi
+from tachava.jobs.planning.hanoi import Hanoi
 from tachava.models.answers import read_puzzle
 from tachava.models.simulated import Rates, SimulatedModel
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from tasks import solution
 
 from tachava import Illegal, InputError
-from tachava.domains.hanoi import Hanoi
+from tachava.jobs.planning.hanoi import Hanoi
 from tachava.state.errors import RedFlag
 
 

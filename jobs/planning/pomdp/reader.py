@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from ...files.textfile import LineError
-from ...state.errors import InputError
-from ...state.text import suggestion
+from ....files.textfile import LineError
+from ....state.errors import InputError
+from ....state.text import suggestion
 from .tables import Rewards, Row, Tables
 
 MOST_NAMES = 100_000

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .beliefs import Chances, Dynamics, branches, moved
+from ...state.beliefs import Chances, Dynamics, branches, moved
 
 # States visited for one belief. It is counted and not timed, so that a run repeats.
 MOST_WORK = 30_000

@@ -5,15 +5,15 @@ for a step. A state is a dead end when no sample leads from it to a new one. Tha
 so when the start itself is one, the search forgets them all and begins again, with debates.
 """
 
-from ..decide.ladder import NextStep
-from ..decide.whole_plan import MOST_PLANS, SearchStep, WholePlan, situation
-from ..decide.worker import refusal
-from ..domains.base import EVERYTHING
-from ..loop.workflow import Workflow
-from ..runtime.cursor import Cursor
-from ..state.goals import WORK, Agenda, Search
-from ..state.text import digest
-from ..state.tiers import open_margin
+from ...decide.ladder import NextStep
+from ...decide.worker import refusal
+from ...domains.base import EVERYTHING
+from ...loop.workflow import Workflow
+from ...runtime.cursor import Cursor
+from ...state.goals import WORK, Agenda, Search
+from ...state.text import digest
+from ...state.tiers import open_margin
+from .whole_plan import MOST_PLANS, SearchStep, WholePlan, situation
 
 MOST_PASSES = 3
 REMEMBERED_DEAD_ENDS = 256

@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 
-from .beliefs import normalised
+from ...state.beliefs import normalised
 
 # The outcomes kept for a state and action, and the fewest that make a prediction.
 KEPT, FEWEST = 40, 3

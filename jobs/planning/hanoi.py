@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from ..state.errors import Illegal, InputError, RedFlag
-from .base import EVERYTHING, Domain, Example
+from ...domains.base import EVERYTHING, Domain, Example
+from ...state.errors import Illegal, InputError, RedFlag
 
 PEGS = "ABC"
 MOST_DISKS = 40

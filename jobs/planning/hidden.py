@@ -9,14 +9,14 @@ from typing import Any, Generic, NotRequired, Self, TypeVar
 
 from typing_extensions import TypedDict
 
-from ..state import beliefs
-from ..state.context_window import ContextWindow, tokens_in
-from ..state.errors import Illegal, InputError
-from ..state.expectimax import values_of
-from ..state.forecast import Forecast
-from ..state.text import suggestion
-from .base import Domain, RunContext
-from .chain import Chain
+from ...domains.base import Domain, RunContext
+from ...domains.chain import Chain
+from ...state import beliefs
+from ...state.context_window import ContextWindow, tokens_in
+from ...state.errors import Illegal, InputError
+from ...state.forecast import Forecast
+from ...state.text import suggestion
+from .expectimax import values_of
 
 State = TypeVar("State", bound=Hashable)
 

@@ -5,18 +5,18 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from ..decide.ladder import NextStep
-from ..domains.base import Domain
-from ..loop.workflow import Workflow
-from ..runtime.cursor import Cursor
-from ..runtime.run import Run
-from ..state.beliefs import is_surprising
-from ..state.errors import Illegal, InputError
-from ..state.forecast import Forecast
-from ..state.goals import Agenda, Goal
-from ..state.learned import Learned
-from ..state.steps import Step
-from ..state.tiers import open_margin
+from ...decide.ladder import NextStep
+from ...domains.base import Domain
+from ...loop.workflow import Workflow
+from ...runtime.cursor import Cursor
+from ...runtime.run import Run
+from ...state.beliefs import is_surprising
+from ...state.errors import Illegal, InputError
+from ...state.forecast import Forecast
+from ...state.goals import Agenda, Goal
+from ...state.steps import Step
+from ...state.tiers import open_margin
+from .learned_model import Learned
 
 # Longer beliefs hold a history or a distribution, and do not come again.
 LONGEST_LEARNED = 500

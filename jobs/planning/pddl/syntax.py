@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from ...files.textfile import LineError
+from ....files.textfile import LineError
 
 DEEPEST = 50
 

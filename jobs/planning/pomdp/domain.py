@@ -8,13 +8,13 @@ from functools import cache, cached_property
 from itertools import islice, product
 from typing import Any
 
-from ...files.textfile import Source, text_of_source
-from ...sandbox import inspection, python
-from ...state import values
-from ...state.errors import InputError, RedFlag
-from ..base import Example
+from ....domains.base import Example
+from ....domains.options import chance_limits, require_known_names, whole_number
+from ....files.textfile import Source, text_of_source
+from ....sandbox import inspection, python
+from ....state import values
+from ....state.errors import InputError, RedFlag
 from ..hidden import Belief, PartlyObserved
-from ..options import chance_limits, require_known_names, whole_number
 from .reader import read_pomdp
 from .tables import Row
 

@@ -8,11 +8,11 @@ from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
-from ...files.textfile import Source, text_of_source
-from ...state.errors import Illegal, InputError, RedFlag
-from ...state.text import suggestion
-from ..base import Domain, Example
-from ..options import whole_number
+from ....domains.base import Domain, Example
+from ....domains.options import whole_number
+from ....files.textfile import Source, text_of_source
+from ....state.errors import Illegal, InputError, RedFlag
+from ....state.text import suggestion
 from .rewriting import unmarked
 
 File = str | os.PathLike[str] | Source

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from public_data import ROOT
 
 from tachava import InputError, Pomdp
-from tachava.domains.pomdp.reader import read_pomdp
+from tachava.jobs.planning.pomdp.reader import read_pomdp
 
 TIGER = (ROOT / "examples" / "doors.pomdp").read_text()
 HEAD = "discount: 0.9\nvalues: reward\nstates: a b c\nactions: go\nobservations: x y\n"

@@ -8,18 +8,18 @@ is given up after `MOST_REPAIRS` failures of its subgoals, a subgoal that has fa
 from collections.abc import Sequence
 from typing import Any
 
-from ..decide.evaluator import waypoints
-from ..decide.ladder import NextStep
-from ..decide.worker import refusal
-from ..learn.learner import Learner
-from ..learn.rules.functions import Policy
-from ..learn.rules.learner import Rules, has_adopted
-from ..loop.workflow import Workflow
-from ..runtime.cursor import Cursor
-from ..runtime.run import Run
-from ..state.goals import WORK, Agenda, Goal, Waypoint, new_goal, size
-from ..state.text import digest
-from ..state.tiers import Tier, leaf_size, margin_for, may_go_light, subgoal_count
+from ...decide.evaluator import waypoints
+from ...decide.ladder import NextStep
+from ...decide.worker import refusal
+from ...learn.learner import Learner
+from ...learn.rules.functions import Policy
+from ...learn.rules.learner import Rules, has_adopted
+from ...loop.workflow import Workflow
+from ...runtime.cursor import Cursor
+from ...runtime.run import Run
+from ...state.goals import WORK, Agenda, Goal, Waypoint, new_goal, size
+from ...state.text import digest
+from ...state.tiers import Tier, leaf_size, margin_for, may_go_light, subgoal_count
 
 MOST_REPAIRS = 5
 MOST_ATTEMPTS = 2

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from ..models.request import Reply
-from ..runtime.run import Run
-from ..state.case import Case
-from ..state.errors import Illegal, RedFlag
-from ..state.text import digest
-from . import worker
-from .evaluator import Evaluator
-from .ladder import Decision, NextStep
+from ...decide import worker
+from ...decide.evaluator import Evaluator
+from ...decide.ladder import Decision, NextStep
+from ...decide.rungs import Light, Rung
+from ...models.request import Reply
+from ...runtime.run import Run
+from ...state.case import Case
+from ...state.errors import Illegal, RedFlag
+from ...state.text import digest
 from .routes import Move, Plan, Routes, Walk
-from .rungs import Light, Rung
 
 # Plans that are asked for before a search goes step by step.
 MOST_PLANS = 100

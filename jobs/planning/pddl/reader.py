@@ -8,8 +8,8 @@ from unified_planning.engines.sequential_simulator import UPSequentialSimulator
 from unified_planning.environment import get_environment
 from unified_planning.io import PDDLReader
 
-from ...files.textfile import LineError, Source
-from ...state.errors import InputError
+from ....files.textfile import LineError, Source
+from ....state.errors import InputError
 from .rewriting import unmarked, with_names_apart, without_metric
 from .syntax import line_at, require_well_formed
 

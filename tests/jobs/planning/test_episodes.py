@@ -11,8 +11,8 @@ from stand_ins import StandIn
 
 from tachava import Domain, Illegal, InputError, Pomdp, Settings, create_solver
 from tachava.files.textfile import Source
+from tachava.jobs.planning.learned_model import Learned
 from tachava.journal.journal import Journal
-from tachava.state.learned import Learned
 
 THREAD = {"configurable": {"thread_id": "t"}}
 
