@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .domains.base import Domain, Example
-    from .domains.instructions import Instructions
     from .domains.rows.domain import Rows
     from .domains.tools.domain import Tools
     from .graphs.deliberation import create_deliberation
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from .jobs.planning.hidden import PartlyObserved
     from .jobs.planning.pddl.domain import Pddl
     from .jobs.planning.pomdp.domain import Pomdp
+    from .jobs.steps.domain import Instructions
     from .jobs.writing.domain import Writing
     from .middleware.hooks import DeliberationMiddleware
     from .state.errors import Illegal, InputError
@@ -51,7 +51,7 @@ _HOMES = {
     "Forecast": ".state.forecast",
     "Illegal": ".state.errors",
     "InputError": ".state.errors",
-    "Instructions": ".domains.instructions",
+    "Instructions": ".jobs.steps.domain",
     "PartlyObserved": ".jobs.planning.hidden",
     "Pddl": ".jobs.planning.pddl.domain",
     "Pomdp": ".jobs.planning.pomdp.domain",

@@ -8,9 +8,9 @@ from typing import Any
 from ..config.build import domain_of
 from ..config.taskfile import TaskFile
 from ..domains.base import Domain
-from ..domains.instructions import Instructions
 from ..domains.unknown import Unknown
 from ..jobs.planning.hanoi import Hanoi
+from ..jobs.steps.domain import Instructions
 from ..jobs.writing.domain import Writing
 from ..journal.catalog import FROM_PROGRAM, Entry
 from ..journal.database import Database

@@ -7,10 +7,10 @@ from typing import Any
 
 from ..domains.base import Domain
 from ..domains.imports import imported
-from ..domains.instructions import Instructions
 from ..files.textfile import Source, read_noted
 from ..jobs.planning.hanoi import Hanoi
 from ..jobs.question.domain import Question
+from ..jobs.steps.domain import Instructions
 from ..jobs.writing.domain import Writing
 from ..models.roster import ModelChoice, Roster
 from ..runtime.setup import GraphSetup, Job

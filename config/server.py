@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from ..domains.instructions import Instructions
 from ..files.document import Node, parse_yaml, to_value
 from ..files.fields import fields_of, mapping_of, text_of
 from ..files.textfile import LineError, read_text
+from ..jobs.steps.domain import Instructions
 from ..models.roster import Roster
 from ..runtime.inputs import steps_of
 from ..runtime.setup import GraphSetup, Job

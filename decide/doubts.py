@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..domains import numerals
+from ..jobs.steps import numerals
 from ..runtime.run import Run
 from ..state.debate import WORLD_MODEL, Finding
 from ..state.tally import is_narrow

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..domains.tabular import RowSet
+from ..jobs.steps.templates import wording
+from ..jobs.steps.wordings import LEAST_USES, SHORTEST_LIST, Wordings
 from ..state.rules import expected_audits, trial_for
 from ..state.settings import Settings
 from . import student_policy
 from .rules.functions import RowFunction, fewest_rows, most_values
 from .rules.learner import MOST_RULES
-from .rules.templates import wording
-from .rules.wordings import LEAST_USES, SHORTEST_LIST, Wordings
 
 # The `max_disagreement` for which savings are worked out, in a run that has not set one.
 SUGGESTED_LIMIT = 0.02

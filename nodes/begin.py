@@ -6,6 +6,7 @@ from langgraph.runtime import Runtime
 
 from ..decide.ladder import NextStep
 from ..jobs.question.cascade import case_of, settled
+from ..jobs.steps import follow_up
 from ..runtime import conversation, listing
 from ..runtime.cursor import world_of
 from ..runtime.inputs import choices_of, steps_of, task_of, with_steps
@@ -16,7 +17,6 @@ from ..state.goals import WORK, new_goal, retained
 from ..state.outside import untouched
 from ..state.schemas import opening
 from ..state.tiers import ErrorRate, margin_for
-from ..workflows import follow_up
 from ..workflows.choose import workflow_for
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..decide.rungs import hold, ruled
 from ..jobs.planning import goal_stack
+from ..jobs.steps import plans
 from ..journal.texts import packed, unpacked
 from ..loop.commit import commit
 from ..loop.revise import settle_dispute
@@ -12,7 +13,6 @@ from ..runtime.run import Run
 from ..state.errors import Halt
 from ..state.goals import WORK, halted
 from ..state.schemas import SolverState
-from ..workflows import plans
 from ..workflows.choose import reviewable_of, workflow_of
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from langgraph.types import interrupt
 
+from ..jobs.steps import follow_up
 from ..journal.assurance import summarise
 from ..runtime import listing
 from ..runtime.cursor import Cursor
@@ -13,7 +14,6 @@ from ..state import channels, chat, outside, values
 from ..state.goals import WORK, pending
 from ..state.schemas import SolverState, Status
 from ..state.text import storable
-from ..workflows import follow_up
 from ..workflows.choose import workflow_of
 
 

@@ -10,16 +10,16 @@ from ..jobs.planning.episode import Episode
 from ..jobs.planning.goal_stack import GoalStack
 from ..jobs.planning.search import DepthFirst
 from ..jobs.question.workflow import OneQuestion
+from ..jobs.steps.triage import Triage
+from ..jobs.steps.workflow import ListedSteps
 from ..jobs.writing.workflow import Drafting
 from ..loop.workflow import Reviewable, Workflow
 from ..runtime.cursor import Cursor
 from .rows import RowList
 from .stages import Stages
-from .step_list import ListedSteps
 from .tool_goal import ToolGoal
 from .tool_rows import ToolRows
 from .tool_steps import ToolSteps
-from .triage import Triage
 
 
 def workflow_for(domain: Domain[Any], *, has_steps: bool, kind: str | None = "open") -> Workflow:

@@ -12,10 +12,10 @@ from itertools import islice
 from ..decide.ladder import Decision, NextStep, climb
 from ..decide.panel import Expert, Panel, Plurality, audit
 from ..decide.rungs import Vote
+from ..jobs.steps.advice import RowAdvice
 from ..journal.labels import comparable
 from ..journal.memory import Shelf
 from ..journal.records import StepRecord
-from ..learn.advice import RowAdvice
 from ..learn.learner import Learner
 from ..learn.quality import weights
 from ..learn.rules.functions import RowFunction

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..decide.ladder import NextStep
 from ..domains.acting import Inspection
+from ..jobs.steps import workflow
 from ..journal.ledger import Ledger
 from ..journal.records import StepRecord
 from ..loop import effects, setbacks
@@ -11,10 +12,10 @@ from ..runtime.cursor import Cursor
 from ..state.case import Case
 from ..state.goals import WORK, Agenda, halted
 from ..state.tiers import RANGE
-from . import step_list, tools
+from . import tools
 
 
-class ToolSteps(tools.ToolWorkflow, step_list.ListedSteps):
+class ToolSteps(tools.ToolWorkflow, workflow.ListedSteps):
     def check_goals(self, cursor: Cursor) -> Agenda | None:
         state = cursor.outside
         effects.keep_up(cursor, Ledger(cursor.run.journal))
@@ -62,7 +63,7 @@ class ToolSteps(tools.ToolWorkflow, step_list.ListedSteps):
 
     def dispute_case(self, cursor: Cursor, index: int, belief: str, record: StepRecord) -> Case:
         outcome = tools.outcome_of(cursor, record)
-        case = step_list.step_case(cursor, "dispute", index, belief)
+        case = workflow.step_case(cursor, "dispute", index, belief)
         step = f"Step: {self.step_text(cursor, index)}"
         state = tools.shown(cursor, cursor.run.domain.load(belief), step, outcome)
         case["situation"] = f"{state}\n{step}".lstrip()  # with room for the outcome

@@ -12,6 +12,7 @@ from ...files.overwriting import EXPORT, why_not
 from ...files.records import is_frame
 from ...files.source import TableSource, source_of
 from ...files.table import Records
+from ...jobs.steps.domain import Instructions, VariableFields
 from ...sandbox import inspection
 from ...state import values
 from ...state.context_window import ContextWindow
@@ -19,7 +20,6 @@ from ...state.errors import Illegal, InputError, MissingFact
 from ...state.sheet import StoredRows
 from ...state.text import suggestion
 from ..base import WHOLE, Domain, Example, Part, RunContext, SmallModelExample
-from ..instructions import Instructions, VariableFields
 from ..tabular import CheckedTable, RowDomain
 from . import frames, recipe
 from .book import RowBelief, RowSet

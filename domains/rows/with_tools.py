@@ -2,12 +2,12 @@
 
 from typing import Any, Protocol
 
+from ...jobs.steps.domain import Instructions
 from ...sandbox import inspection
 from ...state import values
 from ...state.errors import Illegal
 from ..acting import Inspection
 from ..base import Example
-from ..instructions import Instructions
 from ..tabular import RowDomain
 from ..tools import notebook
 from ..tools.domain import Tools

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import Any, Self
 
+from ...jobs.steps.domain import Instructions, VariableFields
 from ...sandbox import inspection, python
 from ...state import values
 from ...state.beliefs import entropy
@@ -21,7 +22,6 @@ from ...state.text import suggestion
 from ..acting import Call, OpenLikelihood, ToolDomain, written
 from ..base import Fields, RunContext
 from ..chain import Chain
-from ..instructions import Instructions, VariableFields
 from . import excerpts, history, looks, notebook, prompts, provenance
 from .checks import Checker
 from .connections import Connections

@@ -14,7 +14,7 @@ from ...state.context_window import tokens_in
 from ...state.errors import InputError
 from ...state.goals import Agenda, Goal
 from ...state.steps import Step
-from ...workflows.plans import store
+from ..steps.plans import store
 from .candidates import Change, workbench
 from .migration import EditRule
 from .patches import Patches

@@ -11,7 +11,7 @@ from ...state import values
 from ...state.context_window import excerpt, tokens_in
 from ...state.goals import WORK, Agenda, Goal
 from ...state.steps import Step
-from ...workflows.plans import store
+from ..steps.plans import store
 from . import prompts
 from .drafts import Drafts, Part
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..domains.base import Domain
-from ..runtime import conversation
-from ..runtime.cursor import Cursor
-from ..state import chat, values
-from ..state.errors import InputError
-from ..state.goals import WORK, Agenda, new_goal
-from ..state.text import digest
+from ...domains.base import Domain
+from ...runtime import conversation
+from ...runtime.cursor import Cursor
+from ...state import chat, values
+from ...state.errors import InputError
+from ...state.goals import WORK, Agenda, new_goal
+from ...state.text import digest
 
 
 def _job(domain: Domain[Any]) -> str:

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from ..decide.triage import is_told, kind_of, lacking
-from ..learn.learner import Learner
-from ..runtime.cursor import Cursor
-from ..runtime.run import Run
-from ..state.goals import WORK, Agenda, Goal
-from ..state.steps import Step
-from ..state.tiers import margin_for
+from ...learn.learner import Learner
+from ...runtime.cursor import Cursor
+from ...runtime.run import Run
+from ...state.goals import WORK, Agenda, Goal
+from ...state.steps import Step
+from ...state.tiers import margin_for
 from . import follow_up
-from .step_list import ListedSteps
+from .prompts import is_told, kind_of, lacking
+from .workflow import ListedSteps
 
 _MISSING = "Please give what is missing"
 

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from ..decide.ladder import Decision, NextStep
-from ..journal.records import StepRecord
-from ..runtime.cursor import Cursor
-from ..runtime.run import Run
-from ..state.tiers import LEARNED
-from . import outlook
-from .rules.checks import confirmable
+from ...decide.ladder import Decision, NextStep
+from ...journal.records import StepRecord
+from ...learn import outlook
+from ...runtime.cursor import Cursor
+from ...runtime.run import Run
+from ...state.tiers import LEARNED
+from .confirmable import confirmable
 
 # The models' decisions after which a job is first judged. It is judged again when they double.
 FIRST_LOOK = 200

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from ..jobs.question.domain import Question
-from ..sandbox import inspection, python, resident
-from ..sandbox.losses import lost
-from ..state import values
-from ..state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
-from ..state.errors import Illegal, InputError, MissingFact, RedFlag
+from ...domains.base import Domain, Example, Fields, SmallModelExample
+from ...sandbox import inspection, python, resident
+from ...sandbox.losses import lost
+from ...state import values
+from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
+from ...state.errors import Illegal, InputError, MissingFact, RedFlag
+from ..question.domain import Question
 from . import numerals
-from .base import Domain, Example, Fields, SmallModelExample
 
 Variables = dict[str, Any]
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tachava.learn.rules.templates import filled, is_numbered, masked, templates, wording
+from tachava.jobs.steps.templates import filled, is_numbered, masked, templates, wording
 from tachava.sandbox import branches, python
 from tachava.state.rules import LEAST_RATE, audit_rate, is_drawn
 

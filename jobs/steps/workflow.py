@@ -2,25 +2,25 @@
 
 from collections.abc import Sequence
 
-from ..decide.ladder import NextStep
-from ..journal.assurance import covers
-from ..journal.records import StepRecord
-from ..learn.advice import StepAdvice
-from ..learn.learner import Learner
-from ..learn.repeats import Repeats
-from ..learn.rules.checks import is_whole, pinned_ahead, unconfirmed
-from ..learn.rules.learner import Rules
-from ..learn.rules.wordings import Wordings
-from ..loop import earnings
-from ..loop.environment import Failure, Observed
-from ..loop.workflow import Reviewable, Taken
-from ..runtime.cursor import Cursor
-from ..runtime.run import Run
-from ..state.case import Case, Purpose
-from ..state.goals import WORK, Agenda, Goal, new_goal, size
-from ..state.steps import Step
-from ..state.tiers import LEARNED, RANGE, TAIL, Tier, margin_for, may_go_light
+from ...decide.ladder import NextStep
+from ...journal.assurance import covers
+from ...journal.records import StepRecord
+from ...learn.learner import Learner
+from ...learn.rules.learner import Rules
+from ...loop import earnings
+from ...loop.environment import Failure, Observed
+from ...loop.workflow import Reviewable, Taken
+from ...runtime.cursor import Cursor
+from ...runtime.run import Run
+from ...state.case import Case, Purpose
+from ...state.goals import WORK, Agenda, Goal, new_goal, size
+from ...state.steps import Step
+from ...state.tiers import LEARNED, RANGE, TAIL, Tier, margin_for, may_go_light
+from .advice import StepAdvice
+from .confirmable import is_whole, pinned_ahead, unconfirmed
 from .plans import finish, plan, replan, store
+from .repeats import Repeats
+from .wordings import Wordings
 
 # A small model that is simply shown the task does all of it in each step.
 _PART_OF = "Task: {}\nDo only this one step of it."

@@ -11,15 +11,15 @@ from typing import Any
 
 from ...decide import worker
 from ...decide.evaluator import Evaluator
-from ...domains import numerals
+from ...learn.rules import prompts
+from ...learn.rules.subject import EDGE, Answer, Decided, Drafts, Instance, is_allowed
 from ...runtime.cursor import SHORT_RUN, Cursor
 from ...sandbox import branches, inspection, python
 from ...state.errors import RedFlag
 from ...state.rules import Rule
 from ...state.text import digest
-from . import prompts
-from .checks import confirmable, pinned_ahead
-from .subject import EDGE, Answer, Decided, Drafts, Instance, is_allowed
+from . import numerals
+from .confirmable import confirmable, pinned_ahead
 from .templates import filled, is_numbered, mark, marks, masked, templates, wording
 
 # A shorter list, or a rarer wording, is not worth the risk of one decision for many steps.

@@ -6,8 +6,8 @@ from scripted import Scripted
 
 from tachava import Instructions, Settings, create_solver
 from tachava.decide.ladder import Decision, NextStep
+from tachava.jobs.steps.repeats import Repeats
 from tachava.journal.records import ListedStep, StepRecord
-from tachava.learn.repeats import Repeats
 
 BELIEF = {"value": 1}
 

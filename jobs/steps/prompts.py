@@ -3,10 +3,10 @@
 from collections import Counter
 from functools import partial
 
-from ..runtime.run import Run
-from ..state.case import Case
-from ..state.tally import lead
-from .prompts import TEXT, one_of, opening, prompt, record, text_of
+from ...decide.prompts import TEXT, one_of, opening, prompt, record, text_of
+from ...runtime.run import Run
+from ...state.case import Case
+from ...state.tally import lead
 
 _KINDS = {"orders": "steps", "question": "question", "writing": "text"}
 _NEEDS = {

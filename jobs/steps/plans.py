@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..decide import worker
-from ..decide.doubts import upheld_against, wants_zero, which_value
-from ..decide.evaluator import evaluator_of
-from ..domains import numerals
-from ..journal.records import ListedStep, StepRecord
-from ..runtime.cursor import Cursor
-from ..runtime.run import Run
-from ..state.case import Case
-from ..state.goals import WORK, Agenda, Goal, new_goal
-from ..state.steps import Step
-from ..state.tiers import RANGE, margin_for
-from . import follow_up
+from ...decide import worker
+from ...decide.doubts import upheld_against, wants_zero, which_value
+from ...decide.evaluator import evaluator_of
+from ...journal.records import ListedStep, StepRecord
+from ...runtime.cursor import Cursor
+from ...runtime.run import Run
+from ...state.case import Case
+from ...state.goals import WORK, Agenda, Goal, new_goal
+from ...state.steps import Step
+from ...state.tiers import RANGE, margin_for
+from . import follow_up, numerals
 
 MOST_PLANS = 3
 _FROM_WHAT = "Which value should this start from?"
