@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .domains.base import Domain, Example
     from .domains.rows.domain import Rows
-    from .domains.tools.domain import Tools
     from .graphs.deliberation import create_deliberation
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from .jobs.planning.pddl.domain import Pddl
     from .jobs.planning.pomdp.domain import Pomdp
     from .jobs.steps.domain import Instructions
+    from .jobs.tools.domain import Tools
     from .jobs.writing.domain import Writing
     from .middleware.hooks import DeliberationMiddleware
     from .state.errors import Illegal, InputError
@@ -57,7 +57,7 @@ _HOMES = {
     "Pomdp": ".jobs.planning.pomdp.domain",
     "Rows": ".domains.rows.domain",
     "Settings": ".state.settings",
-    "Tools": ".domains.tools.domain",
+    "Tools": ".jobs.tools.domain",
     "Writing": ".jobs.writing.domain",
     "create_deliberation": ".graphs.deliberation",
     "create_solver": ".graphs.solver",

@@ -3,8 +3,8 @@
 import threading
 from typing import Any
 
-from ..domains.acting import ToolDomain
 from ..domains.base import Domain, RunContext
+from ..jobs.tools.acting import ToolDomain
 from ..journal.assurance import summarise
 from ..journal.catalog import Entry, input_of
 from ..journal.database import Database

@@ -8,9 +8,9 @@ from typing import Any
 from langgraph.store.memory import InMemoryStore
 
 from ..domains.rows.domain import Rows
-from ..domains.tools.domain import Tools
 from ..files.table import Table
 from ..graphs.solver import create_solver
+from ..jobs.tools.domain import Tools
 from ..journal.checked import decided
 from ..journal.journal import Journal
 from ..learn.outlook import SUGGESTED_LIMIT

@@ -117,7 +117,7 @@ def _with_model(given: dict[str, Any], folder: str) -> dict[str, Any]:
 
 
 def _tools(file: TaskFile, tools: dict[str, Any], folder: str) -> Domain[Any]:
-    from ..domains.tools.domain import Tools
+    from ..jobs.tools.domain import Tools
 
     if file.domain not in (None, "tools") or file.options:
         raise InputError("a job with tools takes no domain and no options; remove them")
@@ -195,6 +195,6 @@ def given_domain(
             "Give either domain=, or tools= with its policy=. For tools with a goal, a state or "
             "MCP servers, write domain=Tools(tools, policy=…, goal=…)."
         )
-    from ..domains.tools.domain import Tools
+    from ..jobs.tools.domain import Tools
 
     return tools if isinstance(tools, Tools) and policy is None else Tools(tools, policy=policy)

@@ -72,7 +72,7 @@ def rows_section(keys: dict[str, Node], *, is_stage: bool = False) -> dict[str, 
 
 def beliefs_section(node: Node) -> dict[str, Any]:
     """Each part is checked beside the hypotheses alone, so that a fault is found on its line."""
-    from ..domains.tools.diagnosis import KEYS, Diagnosis
+    from ..jobs.tools.diagnosis import KEYS, Diagnosis
 
     keys = fields_of(node, KEYS, "beliefs")
     if "hypotheses" not in keys:
@@ -131,9 +131,9 @@ def _on_line(line: int) -> Generator[None]:
 
 def tools_section(node: Node) -> dict[str, Any]:
     # Imported here, since it brings in much that other jobs do not need.
-    from ..domains.tools.policy import policy_of
-    from ..domains.tools.servers import address_of, written_secret
-    from ..domains.tools.tool import for_json
+    from ..jobs.tools.toolbox.policy import policy_of
+    from ..jobs.tools.toolbox.servers import address_of, written_secret
+    from ..jobs.tools.toolbox.tool import for_json
 
     keys = fields_of(node, ("python", "mcp", "policy"), "tools")
     listed = keys["python"].content if "python" in keys else []

@@ -8,7 +8,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 from typing_extensions import TypedDict
 
-from ..domains.tools.proposed import ProposedCalls
+from ..jobs.tools.proposed import ProposedCalls
 from ..models.roster import ModelChoice, Roster
 from ..nodes.verdict import verdict
 from ..runtime.compile import Graph, bound, compile_graph, first

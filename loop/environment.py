@@ -5,8 +5,8 @@ from itertools import takewhile
 from typing import Literal, Protocol
 
 from ..decide.ladder import Decision
-from ..domains.acting import Inspection
 from ..domains.base import EVERYTHING
+from ..jobs.tools.acting import Inspection
 from ..journal.ledger import Ledger
 from ..journal.records import StepRecord
 from ..runtime.cursor import Cursor

@@ -9,12 +9,13 @@ from ..decide.evaluator import Evaluator, evaluator_of
 from ..decide.ladder import Decision, NextStep
 from ..decide.rungs import ruled
 from ..decide.vote import vote
+from ..jobs.tools import setbacks
 from ..journal.records import StepRecord
 from ..runtime.cursor import Cursor
 from ..runtime.run import Run
 from ..state.case import Case
 from ..state.goals import WORK, Agenda, Recheck, going_back, halted
-from . import earnings, setbacks
+from . import earnings
 from .commit import commit
 from .workflow import Reviewable, Workflow
 

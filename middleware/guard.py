@@ -12,13 +12,13 @@ from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
 from langgraph.types import Command
 from typing_extensions import TypedDict
 
-from ..domains.acting import Call, Doubt, Unknown, clipped, written
-from ..domains.tools import provenance, results
-from ..domains.tools.checks import Checker
-from ..domains.tools.proposed import calls_in
-from ..domains.tools.tool import KEY, for_json, identifier
-from ..domains.tools.toolbox import Toolbox, echoes
 from ..graphs.call_review import Proposed, Verdict
+from ..jobs.tools import provenance, results
+from ..jobs.tools.acting import Call, Doubt, Unknown, clipped, written
+from ..jobs.tools.checks import Checker
+from ..jobs.tools.proposed import calls_in
+from ..jobs.tools.toolbox.tool import KEY, for_json, identifier
+from ..jobs.tools.toolbox.toolbox import Toolbox, echoes
 from ..runtime.compile import Graph
 from ..runtime.replies import ask, can_ask
 from ..state import values

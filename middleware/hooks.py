@@ -15,10 +15,10 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from ..domains.tools.policy import Policy, policy_of
-from ..domains.tools.tool import identifier
-from ..domains.tools.toolbox import Toolbox
 from ..graphs.call_review import create_call_review
+from ..jobs.tools.toolbox.policy import Policy, policy_of
+from ..jobs.tools.toolbox.tool import identifier
+from ..jobs.tools.toolbox.toolbox import Toolbox
 from ..models.roster import ModelChoice
 from ..runtime.replies import in_thread
 from ..state.errors import InputError

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..jobs.tools import calls, effects
 from ..journal.texts import packed
-from ..loop import calls, effects
 from ..loop.review import review_steps
 from ..loop.revise import answer_failure, recheck
 from ..loop.steps import take_steps

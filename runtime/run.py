@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
 
-from ..domains.acting import ToolDomain
 from ..domains.base import Domain, Example, SmallModelExample
 from ..domains.tabular import RowDomain, RowSet
+from ..jobs.tools.acting import ToolDomain
 from ..journal.journal import Journal
 from ..models import roster
 from ..state.case import Case

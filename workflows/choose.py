@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ..domains.acting import ToolDomain
 from ..domains.base import Domain
 from ..domains.tabular import RowDomain
 from ..jobs.code.workflow import Coding
@@ -12,14 +11,15 @@ from ..jobs.planning.search import DepthFirst
 from ..jobs.question.workflow import OneQuestion
 from ..jobs.steps.triage import Triage
 from ..jobs.steps.workflow import ListedSteps
+from ..jobs.tools.acting import ToolDomain
+from ..jobs.tools.goal_workflow import ToolGoal
+from ..jobs.tools.steps_workflow import ToolSteps
 from ..jobs.writing.workflow import Drafting
 from ..loop.workflow import Reviewable, Workflow
 from ..runtime.cursor import Cursor
 from .rows import RowList
 from .stages import Stages
-from .tool_goal import ToolGoal
 from .tool_rows import ToolRows
-from .tool_steps import ToolSteps
 
 
 def workflow_for(domain: Domain[Any], *, has_steps: bool, kind: str | None = "open") -> Workflow:

@@ -4,9 +4,10 @@ from itertools import takewhile
 
 from ..decide import row_prompt
 from ..decide.ladder import NextStep
+from ..jobs.tools import effects, setbacks
+from ..jobs.tools.workflow import MOST_REPEATS, ToolWorkflow, shown
 from ..journal.ledger import Ledger
 from ..journal.records import StepRecord
-from ..loop import effects, setbacks
 from ..loop.environment import Failure, Observed
 from ..runtime.cursor import Cursor
 from ..state import allowance
@@ -14,7 +15,6 @@ from ..state.debate import EFFECTS
 from ..state.goals import WORK, Agenda
 from ..state.outside import Backing
 from . import sheet
-from .tools import MOST_REPEATS, ToolWorkflow, shown
 
 MOST_ACTIONS = 20
 _HOW = "Make the calls that the row needs, and then write done(OUTPUT=…)."

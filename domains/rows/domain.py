@@ -29,7 +29,7 @@ from .shapes import is_model
 from .stages import Stage, stages_of
 
 if TYPE_CHECKING:
-    from ..tools.domain import Tools
+    from ...jobs.tools.domain import Tools
 
 # A path, a mapping with a file's settings, a list of records, or a frame.
 File = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]] | Any

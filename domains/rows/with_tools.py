@@ -3,16 +3,16 @@
 from typing import Any, Protocol
 
 from ...jobs.steps.domain import Instructions
+from ...jobs.tools import notebook
+from ...jobs.tools.acting import Inspection
+from ...jobs.tools.domain import Tools
+from ...jobs.tools.forms import Form, arguments_of
+from ...jobs.tools.notebook import Intended, ToolBelief
 from ...sandbox import inspection
 from ...state import values
 from ...state.errors import Illegal
-from ..acting import Inspection
 from ..base import Example
 from ..tabular import RowDomain
-from ..tools import notebook
-from ..tools.domain import Tools
-from ..tools.forms import Form, arguments_of
-from ..tools.notebook import Intended, ToolBelief
 from .book import RowBelief, RowSet
 from .columns import respelt
 

@@ -1,0 +1,142 @@
+"""What stands between a decided call and the world: challenges, a review, and approval."""
+
+import dataclasses
+from collections.abc import Mapping
+from itertools import islice, takewhile
+from typing import Any
+
+from ...decide.evaluator import Evaluator
+from ...decide.ladder import Decision
+from ...journal.ledger import Effect, Ledger
+from ...journal.records import StepRecord
+from ...loop.environment import Failure, deed_of
+from ...loop.workflow import Workflow
+from ...runtime.cursor import Cursor
+from ...state import values
+from ...state.errors import RedFlag
+from ...state.goals import Agenda, acting_on, asking
+from ...state.outside import Deed, UserRequest
+from . import setbacks
+from .acting import Call, clipped, written
+
+# How far back to look for a call that is about to be repeated.
+REMEMBERED_EFFECTS = 200
+LONGEST_SHOWN = 100_000
+
+_JUST_MADE = "this very call has just been made"
+_MADE_EARLIER = "this very call was made earlier"
+_MAY_HAVE_WORKED = "this very call was made earlier, and may have worked"
+
+
+def hold(
+    cursor: Cursor,
+    workflow: Workflow,
+    deed: Deed,
+    record: StepRecord,
+    call: Call,
+    reply: Mapping[str, Any],
+) -> Agenda | None:
+    """What must happen before the call may be made, if anything."""
+    domain, again = cursor.run.acting, acting_on(deed)
+    repeat = None if record.by_user else _repeat(cursor, workflow, call)
+    given = f"{cursor.run.header.get('system', '')}\n{deed['given']}"
+    # An id may stand in an attachment, which only the models can read.
+    is_given = record.by_user or cursor.run.header.get("media")
+    made_up = None if is_given else domain.challenge(cursor.belief, record.action, given)
+    challenge = repeat or made_up
+    if challenge and not setbacks.was_told(cursor, challenge):
+        return setbacks.set_back(cursor, deed, challenge, challenged=True)
+    if challenge:
+        record.assumptions.append(f"{challenge}, and the workers kept to `{call.shown}`")
+    is_final = call.effect == "irreversible"
+    if is_final and cursor.run.reviews and cursor.outside["reviewed"] < cursor.step:
+        return {"to": "review", "then": dict(again)}
+    if unmet := domain.admit(cursor.belief, call):
+        refused = Failure("refused", clipped(unmet), call.shown)
+        agenda = None if record.by_user else workflow.on_failure(cursor, refused)
+        return agenda or setbacks.set_back(cursor, deed, unmet)
+    if record.by_user or reply.get("ticket") == call.stamp or not (call.approve or is_final):
+        return None
+    upheld, others = _objections(cursor, deed, record)
+    is_risky = bool(made_up) or repeat not in (None, _MADE_EARLIER)
+    if call.approve or is_risky or (upheld and not domain.rehearses):
+        why = (
+            " It cannot be undone, and an objection to it was upheld."
+            if upheld and is_final
+            else ""
+        )
+        return _approval(deed, record, call, [*filter(None, [challenge]), *upheld, *others], why)
+    return None
+
+
+def _repeat(cursor: Cursor, workflow: Workflow, call: Call) -> str | None:
+    """Challenge an effect that stands already, unless another step of the user's asks for it."""
+    is_listed = setbacks.is_prescribed(cursor)
+    if call.repeatable or (is_listed and not call.is_once_only):
+        return None
+    earlier = islice(Ledger(cursor.run.journal).standing(), REMEMBERED_EFFECTS)
+    in_step = is_listed or workflow.repeats_within == "step"
+    made = list(takewhile(lambda e: not in_step or e.step == cursor.step, earlier))
+    same = next((e for e in made if e.stamp == call.stamp), None)
+    if same and (in_step or cursor.outside["mending"] or same is made[0]):
+        return _JUST_MADE
+    # After other work, an open job may well need to run its tests or its build again. But not
+    # because repair has told it that something went wrong, or because the result looked wrong.
+    # Nor do other arguments make that safe, since they may differ only in their wording.
+    last = same or next((e for e in made if e.tool == call.tool), None)
+    is_repaired = not in_step and (cursor.goals[0]["notes"] or cursor.outside["tried"])
+    if last and call.is_once_only:
+        result = values.load(last.result or "null")
+        if is_repaired or cursor.run.acting.doubt(cursor.belief, "", _as_made(call, last), result):
+            return _MAY_HAVE_WORKED if same else f"`{last.shown}` was called, and may have worked"
+    return _MADE_EARLIER if same else None
+
+
+def _as_made(call: Call, effect: Effect) -> Call:
+    return dataclasses.replace(call, arguments=values.load(effect.arguments))
+
+
+def _objections(cursor: Cursor, deed: Deed, record: StepRecord) -> tuple[list[str], list[str]]:
+    """The flaws that advocates found in the call: those that were upheld, and the others."""
+    if not record.debate:
+        return [], []
+    debate, upheld, others = cursor.run.journal.read(record.debate), list[str](), list[str]()
+    for objection in debate.get("objections", ()):
+        is_live = objection["id"] not in debate["refuted"]
+        if is_live and debate["findings"][objection["against"]]["key"] == deed["key"]:
+            is_upheld = objection["id"] in debate["ruling"]["upheld"]
+            (upheld if is_upheld else others).append(objection["flaw"])
+    return upheld, others
+
+
+def _approval(
+    deed: Deed, record: StepRecord, call: Call, objections: list[str], why: str
+) -> Agenda:
+    request: UserRequest = {
+        "kind": "approval",
+        "ticket": call.stamp,
+        "action": record.action,
+        "call": written(call.tool, call.arguments, LONGEST_SHOWN),
+        "prediction": deed["prediction"],
+        "objections": objections,
+    }
+    why = f"{deed.get('trouble', '')} `{call.shown}` needs approval.{why}".strip()
+    return asking(why, request, acting_on(deed))
+
+
+def replace(cursor: Cursor, workflow: Workflow, deed: Deed, text: object) -> Agenda:
+    """Put the user's own action in place of one that awaits approval, if the verifier allows."""
+    case = workflow.next_step(cursor, 1).case
+    lenient = {**case, "prescribed": False, "barred": setbacks.always_barred(cursor), "refused": {}}
+    evaluator = Evaluator(cursor.run.domain, lenient, cursor.belief)  # pyright: ignore[reportArgumentType]
+    try:
+        action = evaluator.read([str(text)])
+        finding = evaluator.examine(action)
+        why = finding["veto"] or ("it asks a question" if "missing" in finding else None)
+        if why is None:
+            record = StepRecord(action, "vote", by_user=True)
+            mine = deed_of(cursor.run, Decision(record, finding, deed["given"]))
+            return acting_on({**mine, "instead_of": dict(deed)})
+    except RedFlag as flag:
+        why = str(flag)
+    return acting_on({**deed, "trouble": f"Your action was refused: {why}."})

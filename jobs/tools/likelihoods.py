@@ -1,0 +1,64 @@
+"""Has the planner's model estimate the likelihoods that a task leaves open, and marks them so."""
+
+from functools import partial
+from statistics import median
+
+from ...decide.prompts import one_of, opening, prompt, record, text_of
+from ...runtime.cursor import Cursor
+from ...state.beliefs import percent
+from .acting import OpenLikelihood
+
+SAMPLES = 3
+MOST_LISTED = 20
+# Words, since a model's digits would only seem more exact. None of them rules anything out.
+CHANCES = {
+    "very unlikely": 0.05,
+    "unlikely": 0.25,
+    "even": 0.5,
+    "likely": 0.75,
+    "very likely": 0.95,
+}
+_SCHEMA = record("likelihood", likelihood=one_of(CHANCES))
+_OPENING = opening(
+    "Say how likely an observation is, if a given cause is the true one.",
+    [
+        ("Cause: flat_tyre\nIs `result < 1` of tyre_pressure?", {"likelihood": "very likely"}),
+        ("Cause: flat_tyre\nIs `result == 0` of fuel_level?", {"likelihood": "very unlikely"}),
+    ],
+)
+
+
+def fill_in(cursor: Cursor) -> None:
+    run, domain = cursor.run, cursor.run.acting
+    if not (unweighed := domain.unweighed(cursor.belief)):
+        return
+    context = cursor.case("question", cursor.text, "", 1)["context"]
+
+    def ask(item: OpenLikelihood, seat: int) -> float | None:
+        question = f"Cause: {item.hypothesis}\nIs `{item.outcome}` of {item.tool}?"
+        tool = f"Tool: {domain.description(item.tool)}"
+        tool = run.window.fit(tool, f"the description of the tool {item.tool}", context, question)
+        messages = prompt(_OPENING, context, tool, question)
+        tag = f"{item.key} {seat}"
+        reply = run.sampler.ask("estimate", tag, "planner", messages, _SCHEMA, seat, tier="vote")
+        return CHANCES.get(text_of(reply.data or {}, "likelihood"))
+
+    jobs = [partial(ask, item, seat) for item in unweighed for seat in range(SAMPLES)]
+    said = iter(run.sampler.gateway.gather(jobs))
+    estimates: dict[str, float] = {}
+    caveats: list[str] = []
+    for item in unweighed:
+        usable = [chance for _ in range(SAMPLES) if (chance := next(said)) is not None]
+        chance = estimates[item.key] = median(usable or [0.5])
+        who = "A model estimated" if usable else "For want of a model's estimate, it is assumed"
+        caveats.append(
+            f"{who} that under {item.hypothesis}, {item.tool} gives `{item.outcome}` with a "
+            f"chance of {percent(chance)}"
+        )
+    if len(caveats) > MOST_LISTED:
+        caveats[MOST_LISTED:] = [f"… and {len(caveats) - MOST_LISTED} more such likelihoods"]
+    cursor.goals[0]["caveats"] = list(
+        dict.fromkeys([*cursor.goals[0].get("caveats", ()), *caveats])
+    )
+    belief = domain.weighed(cursor.belief, estimates)
+    cursor.aside(None, belief, domain.dump(belief))

@@ -1,0 +1,141 @@
+"""Setbacks: the actions of the present step that did not complete it, and what they rule out."""
+
+from ...decide.worker import refusal
+from ...journal.ledger import Ledger
+from ...journal.records import StepRecord
+from ...runtime.cursor import Cursor
+from ...state.case import Case
+from ...state.debate import EFFECTS
+from ...state.goals import WORK, Agenda, acting_on
+from ...state.outside import Deed, Setback
+from .acting import clipped
+
+# Errors in a row after which a tool is left out, and tries at one step after which the run pauses.
+MOST_ERRORS = 4
+MOST_SETBACKS = 10
+
+
+def is_prescribed(cursor: Cursor) -> bool:
+    """Whether the action at hand is to carry out a step that the user wrote."""
+    return "steps" in cursor.goals[0] and not cursor.outside["mending"]
+
+
+def set_back(
+    cursor: Cursor,
+    deed: Deed,
+    why: str,
+    *,
+    fault: bool = False,
+    bar: bool = False,
+    challenged: bool = False,
+) -> Agenda:
+    """Have the step decided again, with the reason. A `fault` counts against the tool."""
+    state, action = cursor.outside, StepRecord.from_row(deed["record"]).action
+    belief, why = cursor.run.acting.set_back(cursor.belief, action, why), clipped(why)
+    cursor.aside(None, belief, cursor.run.domain.dump(belief))
+    cursor.log("setback", action=action, why=why)
+    cursor.run.emit("setback", action=action, reason=why)
+    if "instead_of" in deed:
+        original: Deed = deed["instead_of"]  # pyright: ignore[reportAssignmentType]
+        return acting_on({**original, "trouble": f"Your action failed: {why}."})
+    if fault:
+        state["failing"] = {
+            **state["failing"],
+            deed["tool"]: state["failing"].get(deed["tool"], 0) + 1,
+        }
+    cursor.memory["epoch"] += 1
+    note(cursor, deed, why, bar=bar, challenged=challenged)
+    return next_try(cursor)
+
+
+def note(
+    cursor: Cursor, deed: Deed, why: str, *, bar: bool = False, challenged: bool = False
+) -> None:
+    action = StepRecord.from_row(deed["record"]).action
+    setback: Setback = {"action": action, "why": why, "kind": deed["kind"], "tool": deed["tool"]}
+    if challenged:
+        setback["challenged"] = True
+    if bar:
+        setback["barred"] = deed["key"].partition(" ")[0]
+    cursor.outside["setbacks"] = [*cursor.outside["setbacks"], setback]
+
+
+def next_try(cursor: Cursor) -> Agenda:
+    is_stuck = len(cursor.outside["setbacks"]) >= MOST_SETBACKS
+    return stuck(cursor, f"{MOST_SETBACKS} tries did not complete it") if is_stuck else WORK
+
+
+def stuck(cursor: Cursor, why: str) -> Agenda:
+    """Pause. Resuming gives every tool another chance."""
+    step = f"Step {cursor.step + 1}"
+    if is_prescribed(cursor):
+        step += f" ({cursor.listed(cursor.step).do[:200]})"
+    faults = [s for s in cursor.outside["setbacks"] if s["tool"] and s["why"] not in why]
+    last = f" Last: `{faults[-1]['action'][:200]}`: {faults[-1]['why']}." if faults else ""
+    if "it returned the error" in why + last:
+        last += " If that is no error, give the tool the policy strict: false."
+    question = "What should be done next?"
+    return {"to": "pause", "why": f"{step} could not be done: {why}.{last}", "question": question}
+
+
+def owed(cursor: Cursor) -> list[Setback]:
+    return [setback for setback in cursor.outside["setbacks"] if not setback.get("excused")]
+
+
+def falls_short(cursor: Cursor, deed: Deed, action: str) -> bool:
+    """Whether an action can only be a step on the way to a call that a listed step still owes."""
+    if not is_prescribed(cursor):
+        return False
+    if any(setback["kind"] in EFFECTS for setback in owed(cursor)):
+        return deed["kind"] not in EFFECTS
+    # A look-up that the workers give twice is their answer.
+    challenged = [setback["tool"] for setback in owed(cursor) if setback.get("challenged")]
+    is_new = all(setback["action"] != action for setback in owed(cursor))
+    return bool(challenged) and deed["tool"] not in challenged and is_new
+
+
+def was_told(cursor: Cursor, why: str, deed: Deed | None = None) -> bool:
+    tool, why = deed["tool"] if deed else None, clipped(why)
+    return any(s["why"] == why and tool in (None, s["tool"]) for s in cursor.outside["setbacks"])
+
+
+def moved_on(cursor: Cursor) -> None:
+    """A tool that was left out gets one more chance at the next step."""
+    state = cursor.outside
+    state["failing"] = {tool: min(n, MOST_ERRORS - 1) for tool, n in state["failing"].items()}
+    state["setbacks"], state["checked"], state["unsure"] = [], False, False
+    state.pop("weakest", None)
+
+
+def count_repeat(cursor: Cursor, stamp: str, changes: bool) -> None:
+    """Count a call with its result. Once something new has been done, old counts mean nothing."""
+    if changes and stamp not in cursor.trail:
+        cursor.trail = {}
+    cursor.trail[stamp] = cursor.trail.pop(stamp, 0) + 1
+
+
+def always_barred(cursor: Cursor) -> dict[str, str]:
+    return {"done": "carry out the step instead"} if is_prescribed(cursor) else {}
+
+
+def with_setbacks(cursor: Cursor, case: Case) -> Case:
+    """The case, with what went wrong so far and what may therefore not be proposed."""
+    state, barred = cursor.outside, always_barred(cursor)
+    # These repeat the end of the history, which has each action and each reason whole.
+    notes = [refusal(clipped(s["action"]), s["why"]) for s in state["setbacks"]]
+    notes = list(dict.fromkeys(notes))
+    for setback in state["setbacks"]:
+        if "barred" in setback:
+            barred[setback["barred"]] = setback["why"]
+        if state["failing"].get(tool := setback["tool"], 0) >= MOST_ERRORS:
+            barred[f"tool {tool}"] = f"{tool} keeps failing, and is left out ({setback['why']})"
+    notes += [f"{key[5:]} keeps failing, and is left out." for key in barred if key[:5] == "tool "]
+    # Code alone could pass a step off as done, or make a variable fit a check.
+    if state["mending"] or (is_prescribed(cursor) and any(s["tool"] for s in owed(cursor))):
+        barred["code"] = "this takes a call of a tool"
+    return {**case, "notes": [*cursor.goals[0]["notes"], *notes], "barred": barred}
+
+
+def barrier(cursor: Cursor) -> str:
+    effect = next(e for e in Ledger(cursor.run.journal).standing() if not e.undoable)
+    return f"`{effect.shown}` cannot be undone"
