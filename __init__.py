@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .domains.base import Domain, Example
-    from .domains.rows.domain import Rows
     from .graphs.deliberation import create_deliberation
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
@@ -13,6 +12,7 @@ if TYPE_CHECKING:
     from .jobs.planning.hidden import PartlyObserved
     from .jobs.planning.pddl.domain import Pddl
     from .jobs.planning.pomdp.domain import Pomdp
+    from .jobs.rows.domain import Rows
     from .jobs.steps.domain import Instructions
     from .jobs.tools.domain import Tools
     from .jobs.writing.domain import Writing
@@ -55,7 +55,7 @@ _HOMES = {
     "PartlyObserved": ".jobs.planning.hidden",
     "Pddl": ".jobs.planning.pddl.domain",
     "Pomdp": ".jobs.planning.pomdp.domain",
-    "Rows": ".domains.rows.domain",
+    "Rows": ".jobs.rows.domain",
     "Settings": ".state.settings",
     "Tools": ".jobs.tools.domain",
     "Writing": ".jobs.writing.domain",

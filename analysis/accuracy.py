@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ..journal.checked import decided
+from ..jobs.rows.checked import decided
 from ..journal.labels import comparable
 from ..journal.records import StepRecord
 from ..state import values

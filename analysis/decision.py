@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..domains.base import Domain
-from ..domains.tabular import RowDomain
+from ..jobs.rows.tabular import RowDomain
 from ..journal.texts import unpacked
 from ..state.debate import WORLD_MODEL, Objection
 from ..state.errors import InputError

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ..jobs.rows import batch_assignment
 from ..journal.records import StepRecord
 from ..models.prices import Price, Tokens
-from ..state import seating
 from ..state.settings import Settings
 from ..state.tally import expected_samples
 from ..state.tiers import LEARNED, LEAST_UNCHECKED_MARGIN, ErrorRate, margin_for
@@ -90,7 +90,7 @@ class Pilot:
         """A vote's first samples share calls, and any more are asked for alone."""
         if self._sharing is None:
             return samples
-        shared = seating.calls_for_job(rows, self._sharing.most, voters)
+        shared = batch_assignment.calls_for_job(rows, self._sharing.most, voters)
         return shared + max(0, samples - rows * voters)
 
     def _dearer(self, more_calls: float, more_samples: float) -> float:

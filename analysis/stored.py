@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from ..domains.base import Domain, RunContext
+from ..jobs.rows.checked import decided
 from ..journal.assurance import Assurance, assured
-from ..journal.checked import decided
 from ..journal.journal import Journal
 from ..journal.labels import Labels, Outputs
 from ..journal.records import StepRecord

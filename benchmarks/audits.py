@@ -19,12 +19,12 @@ from recorded import replayed
 
 from tachava import Rows, Settings, create_solver
 from tachava.domains.base import RunContext
+from tachava.jobs.rows.checked import decided
+from tachava.jobs.rows.labels.index import Teacher
+from tachava.jobs.rows.labels.sampling import doubt, draw
 from tachava.journal.assurance import assured
-from tachava.journal.checked import decided
 from tachava.journal.journal import Journal
 from tachava.journal.labels import Labels
-from tachava.learn.labels import Teacher
-from tachava.learn.review import doubt, draw
 from tachava.models import embedding
 from tachava.state import values
 

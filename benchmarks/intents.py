@@ -14,7 +14,7 @@ from langgraph.store.memory import InMemoryStore
 from paired import Paired
 
 from tachava import Rows, Settings, create_solver
-from tachava.journal.checked import checked_rows
+from tachava.jobs.rows.checked import checked_rows
 from tachava.journal.journal import Journal
 
 LARGE, SMALL = (f"local:HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("1.7B", "360M"))

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from tachava import Rows, Settings, create_solver
-from tachava.journal.checked import checked_rows
+from tachava.jobs.rows.checked import checked_rows
 from tachava.journal.connect import open_database
 from tachava.journal.database import thread
 from tachava.models.simulated import Rates, SimulatedModel

@@ -27,7 +27,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.store.memory import InMemoryStore
 
 from tachava import Rows, Settings, create_solver
-from tachava.journal.checked import checked_rows
+from tachava.jobs.rows.checked import checked_rows
 from tachava.journal.journal import Journal
 from tachava.models.embedding import embedder
 from tachava.sandbox.prelude import parse

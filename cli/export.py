@@ -12,8 +12,8 @@ from ..analysis import lessons, summary
 from ..analysis.stored import StoredRun
 from ..files.export import is_xlsx, replacing
 from ..files.overwriting import EXPORT, writing
-from ..journal.checked import checked_rows
-from ..journal.checked_file import CheckedFile
+from ..jobs.rows.checked import checked_rows
+from ..jobs.rows.checked_file import CheckedFile
 from ..journal.connect import open_run
 from ..state.errors import InputError
 from ..state.trials import SURVEY

@@ -7,25 +7,25 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ..analysis.pilot import Pilot, Sharing, Spend
-from ..decide import batch
-from ..decide.memory import key_of
 from ..domains.base import Domain
-from ..domains.rows.book import RowSet
-from ..domains.rows.domain import Rows
+from ..jobs.rows import batch
+from ..jobs.rows.batch_assignment import FIRST_SIZE
+from ..jobs.rows.cache import key_of
+from ..jobs.rows.cache_store import Shelf
+from ..jobs.rows.dataset import RowSet
+from ..jobs.rows.domain import Rows
+from ..jobs.rows.workflow import AUDIT_EVERY
 from ..journal.connect import open_database
 from ..journal.journal import Journal
-from ..journal.memory import Shelf
 from ..journal.records import StepRecord
 from ..learn import outlook
 from ..loop.earnings import turns_heard
 from ..models import roster
 from ..models.stamp import is_named
 from ..state.profile import common
-from ..state.seating import FIRST_SIZE
 from ..state.settings import Settings
 from ..state.sheet import StoredRows
 from ..state.tiers import RANGE
-from ..workflows.rows import AUDIT_EVERY
 from . import flags
 from .solve import Job
 

@@ -15,9 +15,9 @@ from ..domains.base import RunContext
 from ..files.export import replacing
 from ..files.overwriting import require_free, writing
 from ..files.source import source_of
-from ..learn.prompts.search import Found, Search
-from ..learn.prompts.verdict import LEAST_CALLS
-from ..learn.prompts.wording import Wording
+from ..jobs.rows.improve.search import Found, Search
+from ..jobs.rows.improve.verdict import LEAST_CALLS
+from ..jobs.rows.improve.wording import Wording
 from ..models.roster import Roster
 from ..runtime.replay import Replaying
 from ..runtime.run import Run

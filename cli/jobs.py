@@ -8,8 +8,8 @@ from typing import Any
 from ..config.build import domain_of, read_files
 from ..config.taskfile import TaskFile
 from ..domains.base import Domain
-from ..domains.tabular import RowDomain
 from ..files.source import TableSource
+from ..jobs.rows.tabular import RowDomain
 from ..journal.connect import open_run
 from ..runtime.inputs import steps_of, task_of
 from ..state.errors import InputError

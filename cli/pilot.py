@@ -7,11 +7,11 @@ from typing import Any
 
 from langgraph.store.memory import InMemoryStore
 
-from ..domains.rows.domain import Rows
 from ..files.table import Table
 from ..graphs.solver import create_solver
+from ..jobs.rows.checked import decided
+from ..jobs.rows.domain import Rows
 from ..jobs.tools.domain import Tools
-from ..journal.checked import decided
 from ..journal.journal import Journal
 from ..learn.outlook import SUGGESTED_LIMIT
 from ..models import roster

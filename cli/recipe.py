@@ -68,8 +68,8 @@ def setup_of(
 def _likeness(recipe: dict[str, Any]) -> Domain[Any]:
     """Enough of a program's domain to read its run and to review it."""
     if "rows" in recipe:
-        from ..domains.rows.domain import Rows
-        from ..domains.rows.recipe import read
+        from ..jobs.rows.domain import Rows
+        from ..jobs.rows.domain_spec import read
 
         keys, has_tools = read(recipe["rows"])
         if any(keys.get(key) for key in ("outputs", "state", "stages")):

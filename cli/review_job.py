@@ -9,17 +9,18 @@ from typing import Any, cast
 from langgraph.runtime import Runtime
 
 from ..analysis import summary
-from ..decide.memory import correct
-from ..domains.rows.book import RowSet
-from ..domains.rows.domain import Rows
 from ..graphs.solver import solver_graph
+from ..jobs.rows import base_workflow
+from ..jobs.rows.cache import correct
+from ..jobs.rows.checked import decided, input_cells
+from ..jobs.rows.dataset import RowSet
+from ..jobs.rows.domain import Rows
+from ..jobs.rows.labels.sampling import doubt, draw
 from ..journal.assurance import assured
 from ..journal.catalog import Entry
-from ..journal.checked import decided, input_cells
 from ..journal.database import Database, thread
 from ..journal.labels import Labels, Outputs
 from ..journal.records import StepRecord
-from ..learn.review import doubt, draw
 from ..nodes import ending
 from ..runtime.compile import Graph
 from ..runtime.cursor import Cursor
@@ -29,7 +30,6 @@ from ..state import values
 from ..state.errors import InputError
 from ..state.goals import WORK, halted
 from ..state.schemas import seed_of
-from ..workflows import sheet
 from ..workflows.choose import workflow_of
 from .recipe import domain_from, setup_of
 
@@ -159,7 +159,7 @@ class ReviewedJob:
         """Not through `work`, which would build the models, and decide rows again for a goal."""
         state, run = self._state, self._run
         cursor, has_ended = Cursor(state, run), state["status"] in ("succeeded", "failed")
-        workflow = cast(sheet.RowWorkflow, workflow_of(cursor))
+        workflow = cast(base_workflow.RowWorkflow, workflow_of(cursor))
         update: dict[str, Any] = {"agenda": workflow.relabelled(cursor, state["agenda"])}
         is_rewritten = cursor.flush() != state["head"]
         if is_rewritten:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 from unicodedata import normalize
 
-from ..domains.rows.outputs import Output
 from ..files.cells import readings
 from ..files.form import TAB, fitted
 from ..files.formulas import unguarded
@@ -19,6 +18,7 @@ from ..files.table import grid_of
 from ..files.textfile import LineError, UnknownEncoding
 from ..files.totals import is_labelled
 from ..files.workbook import is_workbook
+from ..jobs.rows.outputs import Output
 from ..journal.labels import Outputs, Sheets
 from ..state import values
 from ..state.errors import Illegal, InputError

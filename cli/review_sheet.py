@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from ..domains.rows.outputs import Output
 from ..files.form import fitted, write_form
 from ..files.source import column_name
+from ..jobs.rows.outputs import Output
 from ..journal.labels import Sheets
 from ..state import values
 from .review_job import ReviewedJob, Selection

@@ -2,8 +2,8 @@
 
 import sys
 
-from ..domains.rows.outputs import Output
 from ..files.cells import readings
+from ..jobs.rows.outputs import Output
 from ..journal.labels import Outputs
 from ..state.errors import Illegal
 from ..state.text import storable

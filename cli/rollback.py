@@ -4,11 +4,11 @@ from typing import Any
 
 from ..analysis import summary
 from ..graphs.solver import create_solver
+from ..jobs.rows.cache_store import Shelf
 from ..journal.connect import open_run
 from ..journal.database import Database, thread
 from ..journal.history import checkpoint_before
 from ..journal.ledger import Ledger
-from ..journal.memory import Shelf
 from ..state.errors import Halt, InputError
 from ..state.goals import WORK, going_back
 from ..state.values import to_json

@@ -13,8 +13,8 @@ from ..analysis import summary
 from ..analysis.accuracy import measurable
 from ..analysis.stored import StoredRun
 from ..domains.base import Domain
-from ..domains.tabular import RowDomain
 from ..graphs.solver import solver_graph
+from ..jobs.rows.tabular import RowDomain
 from ..journal import catalog
 from ..journal.catalog import Entry
 from ..journal.connect import open_database, open_run

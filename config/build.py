@@ -98,7 +98,7 @@ def domain_of(file: TaskFile, folder: str) -> Domain[Any]:
 
 
 def _rows(file: TaskFile, rows: dict[str, Any], folder: str) -> Domain[Any]:
-    from ..domains.rows.domain import Rows
+    from ..jobs.rows.domain import Rows
 
     tools: Any = file.tools and _tools(TaskFile(), file.tools, folder)
     checks: dict[str, Any] = {"invariants": file.invariants, "goal": file.goal}

@@ -11,7 +11,7 @@ import yaml
 from ..files.document import Node, parse_json, parse_yaml, to_value
 from ..files.fields import mapping_of
 from ..files.textfile import read_text
-from ..learn.prompts.wording import Wording
+from ..jobs.rows.improve.wording import Wording
 from ..state import values
 from ..state.errors import InputError
 from .taskfile import TaskFile

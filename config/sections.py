@@ -35,9 +35,9 @@ def code_section(keys: dict[str, Node]) -> dict[str, Any]:
 
 def rows_section(keys: dict[str, Node], *, is_stage: bool = False) -> dict[str, Any]:
     """Without the stages, which are task files themselves."""
-    from ..domains.rows.columns import label_columns, used_columns
-    from ..domains.rows.outputs import outputs_of
     from ..files.source import source_of
+    from ..jobs.rows.columns import label_columns, used_columns
+    from ..jobs.rows.outputs import outputs_of
 
     if not (is_stage or keys.keys() & {"for_each", "stages"}):
         name = next(name for name in ROW_KEYS if name in keys)

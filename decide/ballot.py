@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ..jobs.rows import prompts
 from ..journal.records import Ballot, StepRecord
 from ..journal.texts import packed
 from ..runtime.run import Run
 from ..state.case import Case
-from . import row_prompt, worker
+from . import worker
 from .evaluator import Evaluator
 from .vote import VoteCount
 
@@ -68,10 +69,10 @@ def _blank(run: Run, evaluator: Evaluator) -> Ballot:
             frames.clear()
         frame = {"messages": name[:-1], "context": context, "reasons": run.domain.reasons}
         if keyed:
-            frame["form"] = "values" if row_prompt.gives_values(keyed, run) else "code"
+            frame["form"] = "values" if prompts.gives_values(keyed, run) else "code"
         key = frames[name] = run.journal.add(frame)
     case = evaluator.case
-    situation = row_prompt.situation(case, keyed, run) if keyed else case["situation"]
+    situation = prompts.situation(case, keyed, run) if keyed else case["situation"]
     ballot: Ballot = {"frame": key, "situation": situation}
     return ballot if keyed else packed(ballot, run.journal)
 

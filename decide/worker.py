@@ -9,13 +9,13 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from ..domains.base import Example
+from ..jobs.rows import prompts
 from ..models.request import Occasion, Reply
 from ..runtime.run import Run
 from ..state.case import background
 from ..state.debate import Proposal, Question, Testimony
 from ..state.errors import RedFlag
 from ..state.prompts import Speaker
-from . import row_prompt
 from .evaluator import Evaluator
 from .prompts import TEXT, array, one_of, opening, prompt, record, text_of
 
@@ -59,7 +59,7 @@ def sample(
     if not notes and (shared := case.get("shared", {}).get(str(name))):
         return Reply(shared)
     if keyed := evaluator.domain._fields.reply:
-        messages, schema = row_prompt.asking(evaluator, run, keyed, notes)
+        messages, schema = prompts.asking(evaluator, run, keyed, notes)
     else:
         most, reasons = evaluator.most and reach, evaluator.domain.reasons
         schema = _vote_schema(evaluator.field, tuple(evaluator.choices), most, reasons)
@@ -71,7 +71,7 @@ def sample(
 
 def vote_opening(evaluator: Evaluator, run: Run) -> tuple[BaseMessage, ...]:
     if keyed := evaluator.domain._fields.reply:
-        return row_prompt.fixed_part(evaluator, run, keyed)
+        return prompts.fixed_part(evaluator, run, keyed)
     rules, examples = _rules(evaluator, run), _examples(evaluator, run)
     return _opening(rules, examples, evaluator.field, evaluator.domain.reasons, False)
 
@@ -90,7 +90,7 @@ def entries(evaluator: Evaluator, reply: Reply) -> list[str]:
     if reply.data is None:
         raise RedFlag(reply.flag)
     keyed = evaluator.domain._fields.reply
-    found = (row_prompt.unkeyed(reply.data, keyed) if keyed else reply.data).get(evaluator.field)
+    found = (prompts.unkeyed(reply.data, keyed) if keyed else reply.data).get(evaluator.field)
     if not isinstance(found, list) or not found or not all(isinstance(e, str) for e in found):
         raise RedFlag(f"the reply has no list of texts under {evaluator.field!r}")
     return found

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..domains.tabular import RowSet
+from ..jobs.rows.student import policy
+from ..jobs.rows.tabular import RowSet
 from ..jobs.steps.templates import wording
 from ..jobs.steps.wordings import LEAST_USES, SHORTEST_LIST, Wordings
 from ..state.rules import expected_audits, trial_for
 from ..state.settings import Settings
-from . import student_policy
 from .rules.functions import RowFunction, fewest_rows, most_values
 from .rules.learner import MOST_RULES
 
@@ -44,10 +44,10 @@ def by_function(rows: int, book: RowSet, settings: Settings) -> Left | None:
 def by_student(rows: int, book: RowSet, settings: Settings) -> Left | None:
     """If it is adopted at the first chance, and is sure of every row."""
     limit = settings.max_disagreement or SUGGESTED_LIMIT
-    left = student_policy.fewest_rows(limit, most_values(book))
+    left = policy.fewest_rows(limit, most_values(book))
     if rows < left or not book.choices:
         return None
     audits, stretch = 0.0, max(1, (rows - int(left)) // 100)
     for _ in range(int(left), rows, stretch):
-        audits += stretch * student_policy.audit_rate(round(audits))
+        audits += stretch * policy.audit_rate(round(audits))
     return Left(min(rows, round(left + audits)))

@@ -1,11 +1,12 @@
 """The one step loop. It runs steps and machine checks, and hands all else to the graph."""
 
 from ..decide.ladder import Decision, NextStep
+from ..jobs.rows import prefetch
 from ..journal.records import StepRecord
 from ..runtime.cursor import SHORT_RUN, Cursor
 from ..state.errors import Cancelled, Halt
 from ..state.goals import WORK, Agenda, halted
-from . import earnings, prefetch
+from . import earnings
 from .commit import commit
 from .workflow import Workflow
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, cast
 
 from ..domains.base import Domain, Example, SmallModelExample
-from ..domains.tabular import RowDomain, RowSet
+from ..jobs.rows.tabular import RowDomain, RowSet
 from ..jobs.tools.acting import ToolDomain
 from ..journal.journal import Journal
 from ..models import roster

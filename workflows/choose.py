@@ -3,12 +3,15 @@
 from typing import Any
 
 from ..domains.base import Domain
-from ..domains.tabular import RowDomain
 from ..jobs.code.workflow import Coding
 from ..jobs.planning.episode import Episode
 from ..jobs.planning.goal_stack import GoalStack
 from ..jobs.planning.search import DepthFirst
 from ..jobs.question.workflow import OneQuestion
+from ..jobs.rows.stages.workflow import Stages
+from ..jobs.rows.tabular import RowDomain
+from ..jobs.rows.with_tools.workflow import ToolRows
+from ..jobs.rows.workflow import RowList
 from ..jobs.steps.triage import Triage
 from ..jobs.steps.workflow import ListedSteps
 from ..jobs.tools.acting import ToolDomain
@@ -17,9 +20,6 @@ from ..jobs.tools.steps_workflow import ToolSteps
 from ..jobs.writing.workflow import Drafting
 from ..loop.workflow import Reviewable, Workflow
 from ..runtime.cursor import Cursor
-from .rows import RowList
-from .stages import Stages
-from .tool_rows import ToolRows
 
 
 def workflow_for(domain: Domain[Any], *, has_steps: bool, kind: str | None = "open") -> Workflow:

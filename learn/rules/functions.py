@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from ...decide.prompts import prompt
-from ...domains.tabular import RowSet
+from ...jobs.rows.tabular import RowSet
 from ...runtime.cursor import Cursor
 from ...runtime.run import Run
 from ...sandbox import inspection, python, resident

@@ -16,8 +16,8 @@ from scipy.stats import binomtest
 
 from tachava.config import rewording
 from tachava.config.taskfile import read_task_file
-from tachava.learn.prompts.verdict import Comparison, split
-from tachava.learn.prompts.wording import Wording
+from tachava.jobs.rows.improve.verdict import Comparison, split
+from tachava.jobs.rows.improve.wording import Wording
 
 TASK = """# Our tickets.
 task: Route the ticket.

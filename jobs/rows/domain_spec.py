@@ -1,0 +1,44 @@
+"""A job over rows as plain JSON, with all that a review needs beside the journal's rows."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from ...state import values
+from .dataset import RowSet
+from .outputs import Output
+
+
+def written(book: RowSet, goal: str | None, stages: Sequence[Any]) -> str:
+    own = {"stages": [_stage(stage) for stage in stages]} if stages else _keys(book, goal)
+    job = {**own, "labels": book.label_columns, "has_tools": book.has_tools}
+    return values.dump(values.normalise(job))
+
+
+def read(text: str) -> tuple[dict[str, Any], bool]:
+    """The arguments of `Rows`, and whether the job has tools."""
+    job = values.load(text)
+    for keys in job.get("stages") or [job]:
+        keys["outputs"] = {output["name"]: _output(**output) for output in keys["outputs"]}
+    return job, job.pop("has_tools")
+
+
+def _stage(stage: Any) -> dict[str, Any]:
+    return {"task": stage.task, "where": stage.where, **_keys(stage.book, stage.domain.goal)}
+
+
+def _keys(book: RowSet, goal: str | None) -> dict[str, Any]:
+    return {
+        "outputs": [asdict(output) for output in book.wanted],
+        "state": book.start,
+        "invariants": book.checks,
+        "goal": goal,
+        "use": book.use,
+        "data": {name: [] for name in book.data},
+        "on_unresolved": "flag" if book.flags else "stop",
+    }
+
+
+def _output(choices: list[Any], descriptions: list[str], shape: Any, **rest: Any) -> Output:
+    shape = values.plain(shape)
+    return Output(choices=tuple(choices), descriptions=tuple(descriptions), shape=shape, **rest)

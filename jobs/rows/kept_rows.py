@@ -1,0 +1,72 @@
+"""What the models had decided, for rows that are taken again.
+
+That happens when a learner was wrong, and when rows that failed are to be tried again.
+"""
+
+import threading
+from collections.abc import Sequence
+
+from ...decide.evaluator import Evaluator
+from ...decide.ladder import Decision, NextStep
+from ...journal.records import Segment, StepRecord
+from ...runtime.cursor import Cursor
+from ...runtime.run import Run
+from ...state.goals import Branch
+from ...state.tiers import LEARNED
+
+
+def keep(cursor: Cursor, terms: str | None = None) -> None:
+    """Note where the rows so far are, before the run goes back.
+
+    With the `terms` under which they were decided, those that failed are not kept.
+    """
+    reviewed = cursor.goals[0].get("reviewed", 0)
+    longer = [branch for branch in cursor.memory.get("left", ()) if branch["end"] > cursor.step]
+    own: Branch = {"head": cursor.flush(), "end": cursor.step, "reviewed": reviewed}
+    if terms:
+        own["terms"] = terms
+    cursor.memory["left"] = [own, *longer]
+
+
+class KeptRows:
+    """A rung that answers from the branches that the run has left, the latest first."""
+
+    def __init__(self, run: Run, branches: Sequence[Branch], terms: str) -> None:
+        self._is_outdated = any(branch.get("terms", terms) != terms for branch in branches)
+        self._branches = [(branch, run.journal.of(run.header["id"])) for branch in branches]
+        self._segments: dict[str | None, Segment] = {}
+        self._lock = threading.Lock()
+
+    def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
+        return [self._answer(step, run) for step in steps]
+
+    def has(self, index: int) -> bool:
+        return self._record(index) is not None
+
+    def is_outdated(self, index: int) -> bool:
+        """Whether a row may have been decided by other models, or without the user's answer."""
+        return self._is_outdated and self.has(index)
+
+    def was_reviewed(self, index: int) -> bool:
+        return any(index < branch["reviewed"] for branch, _ in self._branches) and self.has(index)
+
+    def _answer(self, step: NextStep, run: Run) -> Decision | NextStep:
+        if (record := self._record(step.index)) is None:
+            return step
+        if record.problem:
+            return Decision(record, problem=record.problem)
+        finding = Evaluator(run.domain, step.case, step.belief).examine(record.action)
+        return Decision(record, finding, step.given)
+
+    def _record(self, index: int) -> StepRecord | None:
+        for branch, journal in self._branches:
+            if index < branch["end"]:
+                with self._lock:
+                    found = self._segments.get(head := branch["head"])
+                    if not found or not 0 <= index - found["first"] < len(found["rows"]):
+                        found = self._segments[head] = journal.segment_of(head, index)
+                record = StepRecord.from_row(found["rows"][index - found["first"]])
+                if "terms" in branch and (record.problem or record.tier == "memory"):
+                    return None if record.problem else record
+                return None if record.tier in LEARNED else record
+        return None

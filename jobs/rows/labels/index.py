@@ -1,0 +1,152 @@
+"""What a job's labels are used for: as examples, as precedents, and as the measure of the run."""
+
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ....domains.base import Domain
+from ....journal.journal import Journal
+from ....journal.labels import Labels, Outputs, comparable
+from ....sandbox.inspection import assignments
+from ....state import values
+from ....state.context_window import ContextWindow, tokens_in
+from ..checked import decided
+from ..tabular import RowSet
+from .propagation import Labelled, Precedents
+from .quality import quality
+from .similarity import Likeness
+
+# Examples are paid for in every call, so no more are added once they hold so many characters.
+MOST_EXAMPLES, ENOUGH_TEXT = 6, 700
+# Labelled rows beyond these still keep their labels and measure the run.
+MOST_COMPARED = 5000
+
+RANDOM = "The labels that came with the file are a random sample of its rows"
+_STALE = (
+    "The state and any calls are right, although labels correct answers that they rest on ({:,})"
+)
+_BLANK = "The random rows that were handed out and not checked ({:,}) are like those that were"
+
+
+class Teacher:
+    """Any thread may use it."""
+
+    def __init__(self, labels: Labels, book: RowSet) -> None:
+        self.labels, self._book = labels, book
+        self._indexes = list(islice(labels.given, MOST_COMPARED))
+        self._texts = [book.words(index) for index in self._indexes]
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        return Likeness(self._texts)
+
+    def examples(
+        self, index: int, window: ContextWindow | None = None, *beside: str
+    ) -> list[tuple[str, str]]:
+        """The labelled rows most like this one, the nearest last. Never itself, nor its twin.
+
+        Each is whole or left out, since its label may rest on any part of it. Together they take
+        at most half of the room that the prompt has left `beside` the task and the row.
+        """
+        if not self._indexes:
+            return []
+        window = window or ContextWindow()
+        seen, room = {text := self._book.words(index)}, window.tokens_left(*beside) // 2
+        found: list[tuple[str, str]] = []
+        for place in np.argsort(-self.likeness.to(text), kind="stable"):
+            if self._texts[place] in seen:
+                continue
+            seen.add(self._texts[place])
+            other = self._indexes[place]
+            row = self._book.text(other).removeprefix("row = ")
+            label = values.dump(self.labels.given[other])
+            if (size := tokens_in(row + label)) <= room:
+                found.append((row, label))
+                room -= size
+            else:
+                window.note(f"the example of labelled row {self._book.number(other):,} (left out)")
+            if len(seen) > MOST_EXAMPLES or sum(len(row) for row, _ in found) >= ENOUGH_TEXT:
+                break
+        return found[::-1]
+
+    def refit(self, journal: Journal, head: str | None, domain: Domain[Any]) -> None:
+        """Work out the precedents and the quality for the rows so far, and store them."""
+        labels = self.labels
+        if not labels.given:
+            return
+        records = decided(journal, head, labelled=False)
+        load = lru_cache(maxsize=1024)(values.load)  # rows with one answer then share it
+        answers = [None if r.problem else load(r.outputs or "{}") for r in records]
+        labels.outgrow(len(answers))
+        labels.head, labels.precedents, labels.quality = head, {}, {}
+        for name in labels.outputs:
+            self._fit(name, answers)
+        if labels.precedents:
+            labels.precedents = {
+                i: p
+                for i, p in labels.precedents.items()
+                if self._is_sound(domain, i, answers[i] or {}, p)
+            }
+        labels.notes = self._notes(answers)
+        labels.save(journal)
+
+    def _fit(self, name: str, answers: list[Outputs | None]) -> None:
+        labels, book = self.labels, self._book
+        ended = {
+            i: _key(answers[i], name)
+            for i, own in labels.given.items()
+            if name in own and i < len(answers)
+        }
+        places = [place for place, index in enumerate(self._indexes) if index in ended]
+        if labels.stands_alone and places:
+            indexes = [self._indexes[place] for place in places]
+            rows = [
+                Labelled(book.words(i), ended[i], _key(labels.given[i], name) or "", book.text(i))
+                for i in indexes
+            ]
+            precedents = Precedents(rows, (self.likeness.to(row.text)[places] for row in rows))
+            others = (
+                (index, Labelled(book.words(index), _key(outputs, name), "", book.text(index)))
+                for index, outputs in enumerate(answers)
+                if outputs is not None and index not in ended
+            )
+            changes, held_out = precedents.applied(
+                others, lambda text: self.likeness.to(text)[places], self.likeness.vector
+            )
+            ended |= dict(zip(indexes, held_out, strict=True))
+            for index, new in changes.items():
+                change = [(answers[index] or {})[name], values.load(new)]
+                labels.precedents.setdefault(index, {})[name] = change
+        if audited := [index for index in labels.drawn if index in ended]:
+            wrong = sum(ended[index] != _key(labels.given[index], name) for index in audited)
+            labels.quality[name] = quality(wrong, len(audited))
+
+    def _is_sound(self, domain: Domain[Any], index: int, found: Outputs, changes: Outputs) -> bool:
+        """A correction passes the same world model and verifier as any answer."""
+        action = assignments(found | {name: now for name, (_, now) in changes.items()})
+        start = self._book.turned_to(domain.start(), index)
+        return not domain.verify(start, action, domain.predict(start, action))
+
+    def _notes(self, answers: list[Outputs | None]) -> list[str]:
+        labels = self.labels
+        notes = [RANDOM] if self._book.has_labels and labels.quality else []
+        if labels.quality and (blank := sum(index not in labels.given for index in labels.drawn)):
+            notes.append(_BLANK.format(blank))
+        differing = sum(
+            answers[index] is not None and any(_key(answers[index], n) != _key(own, n) for n in own)
+            for index, own in labels.given.items()
+            if index < len(answers)
+        )
+        if differing and not labels.stands_alone:
+            notes.append(_STALE.format(differing))
+        if lacks := self.likeness.lacks:
+            notes.append(
+                f"Rows that share words are alike, for want of an embedding model: {lacks}"
+            )
+        return notes
+
+
+def _key(outputs: Outputs | None, name: str) -> str | None:
+    return None if outputs is None else comparable(outputs[name])

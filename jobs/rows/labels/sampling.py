@@ -1,0 +1,64 @@
+"""Which rows the user is asked to check."""
+
+import random
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+from ....journal.assurance import Assurance
+from ....journal.records import StepRecord
+
+# The most of a review that goes to rows picked for their doubt.
+PICKED_SHARE = 0.4
+
+
+class Draw(NamedTuple):
+    """Rows by their index."""
+
+    drawn: list[int]  # all that count toward the bound, those with a label already included
+    random: list[int]  # those of them to show, in the order of the draw
+    picked: list[int]  # to show as well, the most doubtful first
+
+
+def draw(
+    count: int,
+    size: int,
+    seed: str,
+    doubtful: Sequence[int] = (),
+    labelled: Container[int] = (),
+    done: int | None = None,
+) -> Draw:
+    """`size` rows to show, of a job of `count` of which the first `done` are decided.
+
+    The random ones are a prefix of one permutation, so a later review extends an earlier one.
+    `doubtful` has the most doubtful first, and `labelled` the rows that need no further label.
+    """
+    order = list(range(count))
+    random.Random(seed).shuffle(order)
+    order = [index for index in order if done is None or index < done]
+    waiting = dict.fromkeys(index for index in doubtful if index not in labelled)
+    all_fit = sum(index not in labelled for index in order) <= size
+    room, drawn, shown = round(PICKED_SHARE * size), [], []
+    for index in order:
+        if not all_fit and len(shown) + min(room, len(waiting)) >= size:
+            break
+        drawn.append(index)
+        if index not in labelled:
+            shown.append(index)
+            waiting.pop(index, None)
+    return Draw(drawn, shown, list(waiting)[:room])
+
+
+def doubt(record: StepRecord, level: Assurance | None) -> tuple[float, str] | None:
+    """A row's rank, which is lowest for the most doubtful, and the reason in words."""
+    if record.problem:
+        return 0, f"flagged: {record.problem}"
+    if record.audit:
+        return 1, "doubtful: the expert differed"
+    if record.tier == "precedent":
+        return 4, "doubtful: changed by a precedent"
+    if record.tier == "student":  # it takes the easiest rows, and the random ones measure it
+        return 6, "doubtful: the student decided it"
+    won, cast = max(record.votes.values(), default=0), sum(record.votes.values())
+    if won < cast:
+        return (2 if level == "unchecked" else 5) + won / cast, f"doubtful: {won} of {cast} votes"
+    return (3, "doubtful: unchecked") if level == "unchecked" else None

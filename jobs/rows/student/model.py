@@ -1,0 +1,141 @@
+"""The student's classifier: for each output, a linear score of each value."""
+
+import base64
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .policy import UNSURE, Answer
+
+# Logistic regression's weight on the data, and the share of the covariance that is shrunk away.
+FIT, SHRINKAGE = 20.0, 0.7
+# A value with fewer examples is never its answer.
+FEWEST_OF_A_VALUE = 3
+# A row must be as near to its value's centre as all but this share of the examples are to theirs.
+OUTLIERS = 0.02
+
+
+@dataclass(frozen=True)
+class Head:
+    """One output's part. The arrays have a line for each of `values`."""
+
+    values: list[int]
+    counts: list[int]  # of the examples
+    weights: np.ndarray  # with the intercept last
+    centres: np.ndarray
+    nearness: float
+
+    def guess(self, vector: np.ndarray) -> tuple[int, float]:
+        """The best value, and its log odds."""
+        scores = np.einsum("ij,j->i", self.weights[:, :-1], vector) + self.weights[:, -1]
+        best = int(scores.argmax())
+        # A linear score is confident far from all examples too, where it has no right to be.
+        is_far = self.centres[best] @ vector < self.nearness
+        if is_far or self.counts[best] < FEWEST_OF_A_VALUE or len(scores) == 1:
+            return self.values[best], UNSURE
+        odds = scores[best] - np.logaddexp.reduce(np.delete(scores, best))
+        return self.values[best], round(float(odds), 3)
+
+
+@dataclass(frozen=True)
+class Classifier:
+    heads: Sequence[Head]
+
+    def guess(self, vector: np.ndarray) -> tuple[Answer, float]:
+        """A row's answer is as sure as its least sure output."""
+        found = [head.guess(vector) for head in self.heads]
+        return tuple(value for value, _ in found), min(odds for _, odds in found)
+
+    def dump(self) -> list[dict[str, Any]]:
+        return [
+            {**vars(head), "weights": _packed(head.weights), "centres": _packed(head.centres)}
+            for head in self.heads
+        ]
+
+    @classmethod
+    def load(cls, stored: Sequence[dict[str, Any]]) -> "Classifier":
+        heads = []
+        for own in stored:
+            arrays = {
+                key: _unpacked(own[key], len(own["values"])) for key in ("weights", "centres")
+            }
+            heads.append(Head(**{**own, **arrays}))
+        return cls(heads)
+
+
+def trained(
+    vectors: np.ndarray, answers: Sequence[Answer], hints: Sequence[Mapping[int, np.ndarray]]
+) -> Classifier:
+    """`hints` has, for each output, the vectors of its values' names, which count as examples."""
+    from sklearn.linear_model import LogisticRegression  # slow to import
+    from threadpoolctl import threadpool_limits
+
+    columns = np.array(answers).T
+    with threadpool_limits(1):
+        return Classifier(
+            [
+                _head(vectors, column, named, LogisticRegression(C=FIT, max_iter=1000))
+                for column, named in zip(columns, hints, strict=True)
+            ]
+        )
+
+
+def held_out(
+    vectors: np.ndarray,
+    answers: Sequence[Answer],
+    hints: Sequence[Mapping[int, np.ndarray]],
+    block: range,
+) -> Iterator[tuple[int, Answer, float]]:
+    """Each example of a block, with what a classifier of all the others makes of it."""
+    others = [place for place in range(len(answers)) if place not in block]
+    classifier = trained(vectors[others], [answers[place] for place in others], hints)
+    return ((place, *classifier.guess(vectors[place])) for place in block)
+
+
+def _head(rows: np.ndarray, given: np.ndarray, named: Mapping[int, np.ndarray], logit: Any) -> Head:
+    vectors = np.vstack([rows, *named.values()]).astype(np.float32)
+    values, places = np.unique([*given, *named], return_inverse=True)
+    means = np.array([vectors[places == place].mean(axis=0) for place in range(len(values))])
+    centres = means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-9)
+    own = places[: len(rows)]
+    nearness = float(np.quantile((centres[own] * rows).sum(axis=1), OUTLIERS)) - 1e-3
+    weights = np.zeros((len(values), vectors.shape[1] + 1))
+    if len(values) > 1 and vectors.any():
+        used = np.flatnonzero(vectors.any(axis=0))  # vectors of words are mostly empty
+        weights[:, [*used, -1]] = _fitted(logit, vectors[:, used], places, means[:, used])
+    counts = np.bincount(own, minlength=len(values))
+    return Head(values.tolist(), counts.tolist(), weights - weights.mean(axis=0), centres, nearness)
+
+
+def _fitted(logit: Any, vectors: np.ndarray, places: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """The mean of logistic regression and discriminant analysis, which err on different rows."""
+    with warnings.catch_warnings(action="ignore"):  # a poor fit shows in the checks
+        logit.fit(vectors, places)
+    other = _discriminant(vectors - means[places], means)
+    own = np.zeros_like(other)  # of two values, only the second gets a line
+    own[-len(logit.coef_) :] = np.column_stack([logit.coef_, logit.intercept_])
+    return (own + other * _spread(own, vectors) / _spread(other, vectors)) / 2
+
+
+def _discriminant(residues: np.ndarray, means: np.ndarray) -> np.ndarray:
+    scatter, size = residues.T @ residues, means.shape[1]
+    ridge = SHRINKAGE * max(float(np.trace(scatter)) / size, 1e-6)
+    slopes = np.linalg.solve((1 - SHRINKAGE) * scatter + ridge * np.eye(size), means.T).T
+    return np.column_stack([slopes, -(slopes * means).sum(axis=1) / 2])
+
+
+def _spread(weights: np.ndarray, vectors: np.ndarray) -> float:
+    """How far the best value's score is above the rest, by which two classifiers get one scale."""
+    scores = vectors @ weights[:, :-1].T + weights[:, -1]
+    return max(float((scores.max(axis=1) - scores.mean(axis=1)).mean()), 1e-12)
+
+
+def _packed(array: np.ndarray) -> str:
+    return base64.b64encode(array.astype("<f2").tobytes()).decode()
+
+
+def _unpacked(text: str, lines: int) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(text), "<f2").astype(np.float32).reshape(lines, -1)

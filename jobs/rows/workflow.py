@@ -1,0 +1,346 @@
+"""The workflow for rows without tools. Each is one step, and they are reviewed in batches.
+
+Rows may be decided side by side, so their debates and reviews cannot be handed to the graph in
+turn, and are held on the spot.
+"""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+
+from ...decide.ladder import Decision, NextStep, climb
+from ...decide.panel import Expert, Panel, Plurality, audit
+from ...decide.rungs import Vote
+from ...journal.labels import comparable
+from ...journal.records import StepRecord
+from ...learn.learner import Learner
+from ...learn.rules.functions import RowFunction
+from ...learn.rules.learner import Rules
+from ...loop import earnings
+from ...loop.commit import failure_of
+from ...loop.environment import Failure, Observed
+from ...loop.revise import revise
+from ...runtime.cursor import SHORT_RUN, Cursor
+from ...runtime.run import Run
+from ...state import values
+from ...state.goals import WORK, Agenda
+from ...state.schemas import seed_of
+from ...state.tiers import RANGE
+from ..steps.advice import RowAdvice
+from . import base_workflow, prefetch
+from .breaker import Tripped
+from .cache_store import Shelf
+from .cases import Batch, RowCases, accepted, debated, note_spent, outputs_in
+from .kept_rows import KeptRows, keep
+from .labels.quality import weights
+from .reviews import chosen_rows, has_reviews, is_reviewed, seats_for
+from .schedule import Deciding, Plan
+from .student.learner import students
+
+# The expert audits one row of each so many.
+AUDIT_EVERY = 40
+
+# The rows that were reviewed, and those that came out differently.
+Review = tuple[list[int], dict[int, Decision]]
+
+
+class RowList(base_workflow.RowWorkflow):
+    ladder = (Panel(), Vote(), Expert(), Plurality(is_last=True))
+
+    def new_learners(self, run: Run) -> Sequence[Learner]:
+        learners: list[Learner] = [
+            Rules(RowFunction(run)),
+            RowAdvice(),
+            *students(run, base_workflow.teacher(run).labels.given),
+        ]
+        return learners if run.book.stands_alone else ()
+
+    def redo(self, cursor: Cursor, index: int) -> None:
+        """What the models had decided is taken as it was."""
+        prefetch.end(cursor.run)
+        if index < cursor.step:
+            self.take_again(cursor, index, None)
+
+    def take_again(self, cursor: Cursor, index: int, terms: str | None) -> None:
+        run, root = cursor.run, cursor.goals[0]
+        if self.is_independent(run):
+            keep(cursor, terms)
+            run.scratch.pop("kept", None)
+        self.go_back(cursor, index)
+        root["reviewed"] = min(root.get("reviewed", 0), index)
+
+    def is_independent(self, run: Run) -> bool:
+        return (run.book.independent or run.book.stands_alone) and "chained" not in run.scratch
+
+    def prepare(self, cursor: Cursor) -> None:
+        super().prepare(cursor)
+        run, root = cursor.run, cursor.goals[0]
+        self.learners(run)
+        if "kept" not in run.scratch:
+            left = cursor.memory.get("left", ())
+            run.scratch["kept"] = KeptRows(
+                run, left, base_workflow.terms_of(cursor) if left else ""
+            )
+        base_workflow.breaker(cursor)
+        run.sampler.forget_rows(min(root.get("reviewed", 0), root.get("rechecked", root["end"])))
+        run.scratch["cases"] = RowCases(
+            run, base_workflow.context(cursor), cursor.memory["epoch"], *_learned(cursor)
+        )
+        if base_workflow.teacher(run).labels.given and not run.scratch.get("compared"):
+            run.scratch["compared"] = True
+            if lacks := base_workflow.teacher(run).likeness.lacks:
+                run.emit("notice", text=f"Rows are compared by their words alone, as {lacks}.")
+
+    def check_goals(self, cursor: Cursor) -> Agenda | None:
+        root, agenda = cursor.goals[0], None
+        while agenda is None:
+            batch = next(self._batches(cursor), None)
+            if batch and cursor.step == batch.stop:
+                agenda = self._close(cursor, batch)
+            elif cursor.step == root["end"]:
+                agenda = base_workflow.pause_for_row(cursor) or self._finish(cursor)
+            else:
+                return self._pause_if_failing(cursor)
+        return agenda
+
+    def _pause_if_failing(self, cursor: Cursor) -> Agenda | None:
+        """Independent rows are first taken up to the one that the breaker did not let begin."""
+        breaker, scratch = base_workflow.breaker(cursor), cursor.run.scratch
+        if self.is_independent(cursor.run):
+            return base_workflow.pause_for_all(cursor, 0) if scratch.get("tripped") else None
+        is_failing = breaker.trips(partial(scratch["cases"].step, cursor.belief))
+        return base_workflow.pause_for_all(cursor, breaker.first_failed) if is_failing else None
+
+    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
+        return _current(cursor).step(cursor.belief, cursor.step)
+
+    def decided_ahead(self, cursor: Cursor) -> Callable[[], Decision | NextStep | None] | None:
+        if (plan := self._plan(cursor)) is None:
+            return None
+        _current(cursor)
+        if plan.extend(cursor) or cursor.step == cursor.goals[0].get("reviewed"):
+            self._review_ahead(cursor, plan)
+        return partial(_take, plan, cursor)
+
+    def _plan(self, cursor: Cursor) -> Plan | None:
+        """None unless the rows are independent."""
+        run, scratch = cursor.run, cursor.run.scratch
+        if not self.is_independent(run):
+            return None
+        state = run.domain.result(cursor.belief)
+        if scratch.setdefault("state", state) != state:
+            scratch["chained"] = True
+            prefetch.end(run)
+            run.emit("notice", text="A row changed the state, so the rest run one by one.")
+            return None
+        if _planned(run) is None:
+            by_models = partial(self._by_models, run=run)
+            how = Deciding(
+                lambda: scratch["cases"], scratch["kept"], self.shortcuts(run), by_models
+            )
+            scratch["plan"] = Plan(cursor, how)
+        return scratch["plan"]
+
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
+        if why := base_workflow.obstacle(run, step.case["context"], step.index):
+            return Decision(StepRecord("", "vote"), problem=why)
+        found = climb(self.shortcuts(run), [step], run)[0]
+        return found if isinstance(found, Decision) else self._by_models(found, run)
+
+    def _by_models(self, step: NextStep, run: Run) -> Decision | NextStep:
+        def step_for(index: int) -> NextStep | None:
+            is_kept = run.scratch["kept"].has(index)
+            return None if is_kept else run.scratch["cases"].step(step.belief, index)
+
+        return run.scratch["breaker"].decide(step, partial(self._climb, run=run), step_for)
+
+    def _climb(self, step: NextStep, run: Run) -> Decision | NextStep:
+        found = climb(self.ladder, [step], run)[0]
+        if isinstance(found, NextStep):
+            if not run.repairs:
+                return found
+            step, found = found, debated(found, run)
+        if _is_audited(run, step.index):
+            audit(step, run, found)
+        note_spent(step, run, found)
+        return accepted(step, run, found)
+
+    def completes(self, cursor: Cursor, seen: Observed) -> bool:
+        seen.record.outputs = cursor.run.book.outputs(seen.belief)
+        seen.record.assumptions = list(dict.fromkeys(seen.record.assumptions))
+        _note_skill(cursor, seen.record)
+        if plan := _planned(cursor.run):
+            plan.note(cursor.step, cursor.belief, seen.record)
+        return True
+
+    def is_refuted(self, cursor: Cursor, index: int, decision: Decision) -> bool:
+        return not _fits_label(cursor.run, index, outputs_in(cursor.run, decision.finding))
+
+    def on_failure(self, cursor: Cursor, failure: Failure) -> Agenda | None:
+        """A row that breaks an invariant when done as the task says is a finding about the data."""
+        assert failure.record is not None
+        _note_skill(cursor, failure.record)
+        if plan := _planned(cursor.run):
+            plan.note_failure(cursor.step, failure)
+        said = {"broken": f"after `{failure.action}`, ", "missing": base_workflow.LACKS}
+        problem = said.get(failure.kind, "") + failure.why
+        return self.unresolved(cursor, failure.record, problem, is_broken=failure.kind == "broken")
+
+    def go_back(self, cursor: Cursor, index: int) -> None:
+        """The later rows keep their replies, and are paid for again only if the state differs."""
+        run, epoch = cursor.run, cursor.memory["epoch"]
+        if (plan := _planned(run)) and index >= plan.start:
+            plan.go_back(index)
+        else:
+            prefetch.end(run)
+            Shelf(run.journal, run.header["id"]).cut(index)
+        super().go_back(cursor, index)
+        cursor.memory["epoch"] = epoch
+
+    def _revise(self, cursor: Cursor, index: int, new: Decision) -> Agenda | None:
+        agenda = revise(cursor, self, index, new)
+        _mark_reviewed(cursor)
+        return agenda
+
+    def _batches(self, cursor: Cursor) -> Iterator[range]:
+        """The rows of the coming reviews."""
+        first, end = cursor.goals[0].get("reviewed", 0), cursor.goals[0]["end"]
+        if plan := self._plan(cursor):
+            return plan.batches(first)
+        size = 1 if cursor.run.settings.checks == "every" else RANGE
+        stop = min(end, max(cursor.step, (first // size + 1) * size))
+        return iter([range(first, stop)])
+
+    def _review_ahead(self, cursor: Cursor, plan: Plan) -> None:
+        """Only as far as it is certain that the reviews will be held."""
+        run, belief, cases = cursor.run, cursor.belief, cursor.run.scratch["cases"]
+        if not has_reviews(run) or run.sampler.gateway.is_serial:
+            return
+        held, helped = cursor.memory.get("earned", {}).get("review", (0, 0))
+        is_on_trial = run.settings.checks == "auto" and not helped and held < earnings.TRIAL
+
+        def review(seats: Sequence[int], found: dict[int, Decision | NextStep]) -> Review:
+            done = {i: d for i, d in found.items() if isinstance(d, Decision) and not failure_of(d)}
+            rows = chosen_rows(cursor, {i: (belief, done[i].record) for i in done})
+            return [*rows], cases.review(rows, seats)
+
+        for batch in islice(self._batches(cursor), earnings.TRIAL - held if is_on_trial else None):
+            if is_reviewed(cursor, batch) and plan.awaits_review(batch):
+                plan.ahead.after(batch, partial(review, seats_for(cursor, batch, plan)))
+
+    def _close(self, cursor: Cursor, batch: range) -> Agenda | None:
+        """Review a batch. The first row that comes out differently is taken again."""
+        run, plan, changes = cursor.run, _planned(cursor.run), {}
+        rows = chosen_rows(cursor, _taken(cursor, batch)) if is_reviewed(cursor, batch) else {}
+        if rows:
+            future = plan and plan.ahead.begun_on(batch)
+            if (ahead := prefetch.awaited(cursor, future) if future else ([], {})) is None:
+                return WORK
+            reviewed, changes = ahead
+            if reviewed != [*rows]:
+                run.emit("review", first=min(rows) + 1, last=max(rows) + 1)
+                changes = _current(cursor).review(rows, seats_for(cursor, batch, plan))
+        if changes:
+            index = min(changes)
+            is_new = changes[index].record.action != rows[index][1].action
+            helped = is_new and not self.is_refuted(cursor, index, changes[index])
+            earnings.note(cursor, "review", helped=helped)
+            return self._revise(cursor, index, changes[index])
+        earnings.note(cursor, "review", held=bool(rows))
+        _mark_reviewed(cursor)
+        cursor.flush()
+        return None
+
+    def _finish(self, cursor: Cursor) -> Agenda | None:
+        """A goal that fails has rows decided again, by workers who never see it."""
+        run, root = cursor.run, cursor.goals[0]
+        if "rechecked" not in root and (pause := base_workflow.pause_at_end(cursor)):
+            return pause
+        goal, is_short = root["check"], root["end"] <= SHORT_RUN
+        problem = self.environment.check(cursor, goal).problem if goal else None
+        if goal and not problem:
+            cursor.flush(run.domain.pins(goal))
+        may_recheck = problem and run.repairs and run.settings.max_repairs != 0
+        if not may_recheck or ("rechecked" not in root and base_workflow.flagged(cursor)):
+            return base_workflow.finish(cursor, problem)
+        cases = _current(cursor)
+        for index, belief, record in cursor.history(root.setdefault("rechecked", 0)):
+            if cursor.is_due:
+                return WORK
+            is_open = not record.problem and (is_short or len(record.votes) > 1)
+            new = cases.again(run.domain.load(belief), index, record) if is_open else None
+            root["rechecked"] = index + 1
+            if new:
+                return self._revise(cursor, index, new)
+        which = "Each row" if is_short else "Each row with a divided vote"
+        return base_workflow.finish(
+            cursor, problem, f" {which} was decided again. Look at the data."
+        )
+
+
+def _current(cursor: Cursor) -> RowCases:
+    """With what the run has learned so far."""
+    run, old = cursor.run, cursor.run.scratch["cases"]
+    cases = run.scratch["cases"] = RowCases(run, old.context, old.epoch, *_learned(cursor))
+    return cases
+
+
+def _take(plan: Plan, cursor: Cursor) -> Decision | NextStep | None:
+    try:
+        return plan.take(cursor)
+    except Tripped:
+        cursor.run.scratch["tripped"] = True
+        return None
+
+
+def _planned(run: Run) -> Plan | None:
+    plan = run.scratch.get("plan")
+    return plan if plan and plan.ahead is run.scratch.get("ahead") else None
+
+
+def _taken(cursor: Cursor, batch: range) -> Batch:
+    if plan := _planned(cursor.run):
+        return plan.taken
+    return {i: (cursor.run.domain.load(b), r) for i, b, r in cursor.history(batch.start)}
+
+
+def _mark_reviewed(cursor: Cursor) -> None:
+    cursor.goals[0]["reviewed"] = cursor.step
+    if plan := _planned(cursor.run):
+        plan.settle(cursor.step)
+
+
+def _is_audited(run: Run, index: int) -> bool:
+    """One row at random in each full block, so that the share is the same in every run."""
+    block, place = divmod(index, AUDIT_EVERY)
+    if not run.has_expert or (block + 1) * AUDIT_EVERY > run.book.count:
+        return False
+    return place == zlib.crc32(f"{block} {seed_of(run.header)}".encode()) % AUDIT_EVERY
+
+
+def _learned(cursor: Cursor) -> tuple[int, bool, dict[str, float] | None]:
+    skill = cursor.memory.get("skill")
+    panel = weights(skill, [*cursor.run.sampler.gateway.panel]) if skill else None
+    return base_workflow.margin(cursor), earnings.is_thinned(cursor, "debate"), panel
+
+
+def _fits_label(run: Run, index: int, outputs: str | None) -> bool:
+    """True of any answer to a row that has no label."""
+    own, found = (
+        base_workflow.teacher(run).labels.given.get(index, {}),
+        values.load(outputs or "{}"),
+    )
+    return all(
+        name in found and comparable(found[name]) == comparable(label)
+        for name, label in own.items()
+    )
+
+
+def _note_skill(cursor: Cursor, record: StepRecord) -> None:
+    is_labelled = cursor.step in base_workflow.teacher(cursor.run).labels.given
+    if record.panel and is_labelled and not cursor.run.scratch["kept"].has(cursor.step):
+        skill = cursor.memory["skill"] = dict(cursor.memory.get("skill", {}))
+        for name, outputs in record.panel.items():
+            right, rows = skill.get(name, (0, 0))
+            skill[name] = [right + _fits_label(cursor.run, cursor.step, outputs), rows + 1]
