@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .domains.base import Domain, Example
+    from .engine.domain.base import Domain, Example
     from .graphs.deliberation import create_deliberation
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
@@ -46,8 +46,8 @@ __all__ = [
 _HOMES = {
     "Code": ".jobs.code.domain",
     "DeliberationMiddleware": ".middleware.hooks",
-    "Domain": ".domains.base",
-    "Example": ".domains.base",
+    "Domain": ".engine.domain.base",
+    "Example": ".engine.domain.base",
     "Forecast": ".state.forecast",
     "Illegal": ".state.errors",
     "InputError": ".state.errors",

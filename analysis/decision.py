@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..domains.base import Domain
+from ..engine.domain.base import Domain
 from ..jobs.rows.tabular import RowDomain
 from ..journal.texts import unpacked
 from ..state.debate import WORLD_MODEL, Objection

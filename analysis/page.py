@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from ..domains.base import Domain
+from ..engine.domain.base import Domain
 from ..state.text import headline
 from .accuracy import accuracy
 from .charts import TIERS, charts

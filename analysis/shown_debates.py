@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from ..domains.base import Domain
+from ..engine.domain.base import Domain
 from ..journal.texts import unpacked
 from .decision import DEBATES, debate
 from .stored import StoredRun, step_of

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..domains.base import Domain, RunContext
+from ..engine.domain.base import Domain, RunContext
 from ..jobs.rows.checked import decided
 from ..journal.assurance import Assurance, assured
 from ..journal.journal import Journal

@@ -3,7 +3,7 @@
 import threading
 from typing import Any
 
-from ..domains.base import Domain, RunContext
+from ..engine.domain.base import Domain, RunContext
 from ..jobs.tools.acting import ToolDomain
 from ..journal.assurance import summarise
 from ..journal.catalog import Entry, input_of

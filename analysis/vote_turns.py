@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..domains.base import Domain
+from ..engine.domain.base import Domain
 from ..journal.records import StepRecord
 from ..sandbox.inspection import assignments
 from ..state.channels import told

@@ -18,7 +18,7 @@ from langgraph.store.memory import InMemoryStore
 from recorded import replayed
 
 from tachava import Rows, Settings, create_solver
-from tachava.domains.base import RunContext
+from tachava.engine.domain.base import RunContext
 from tachava.jobs.rows.checked import decided
 from tachava.jobs.rows.labels.index import Teacher
 from tachava.jobs.rows.labels.sampling import doubt, draw

@@ -15,7 +15,7 @@ from langgraph.store.memory import InMemoryStore
 from paired import Paired
 
 from tachava import Domain, Illegal, Instructions, Settings, create_solver
-from tachava.domains.base import Example
+from tachava.engine.domain.base import Example
 from tachava.journal.journal import Journal
 from tachava.models.roster import EMBEDDED_SMALL
 

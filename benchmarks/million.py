@@ -16,7 +16,7 @@ from typing import Any
 from tasks import solution, wrong_moves
 
 from tachava import Settings, create_solver
-from tachava.decide.prompts import TEXT, array, opening, prompt, record
+from tachava.engine.roles.prompts import TEXT, array, opening, prompt, record
 from tachava.jobs.planning.hanoi import Hanoi
 from tachava.journal.connect import open_database
 from tachava.journal.database import thread

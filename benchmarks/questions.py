@@ -16,12 +16,12 @@ from paired import Paired
 
 from tachava import Settings, create_deliberation
 from tachava.config.build import question_setup
-from tachava.decide import worker
-from tachava.decide.evaluator import Evaluator
-from tachava.decide.vote import VoteCount, read
+from tachava.engine.deciders.vote import VoteCount, read
+from tachava.engine.domain.evaluator import Evaluator
+from tachava.engine.roles import worker
+from tachava.engine.runtime.session import Session
 from tachava.jobs.question.cascade import case_of
 from tachava.models.roster import EMBEDDED
-from tachava.runtime.session import Session
 
 
 def tasks_of(path: Path) -> list[tuple[str, list[str], str]]:

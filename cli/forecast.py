@@ -7,7 +7,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ..analysis.pilot import Pilot, Sharing, Spend
-from ..domains.base import Domain
+from ..engine.domain.base import Domain
+from ..engine.loop.role_sampling import turns_heard
 from ..jobs.rows import batch
 from ..jobs.rows.batch_assignment import FIRST_SIZE
 from ..jobs.rows.cache import key_of
@@ -19,7 +20,6 @@ from ..journal.connect import open_database
 from ..journal.journal import Journal
 from ..journal.records import StepRecord
 from ..learn import outlook
-from ..loop.earnings import turns_heard
 from ..models import roster
 from ..models.stamp import is_named
 from ..state.profile import common

@@ -11,7 +11,11 @@ from langgraph.runtime import Runtime
 from ..config import rewording
 from ..config.build import domain_of, read_files
 from ..config.taskfile import TaskFile
-from ..domains.base import RunContext
+from ..engine.domain.base import RunContext
+from ..engine.runtime.replay import Replaying
+from ..engine.runtime.run import Run
+from ..engine.runtime.session import Session
+from ..engine.runtime.setup import GraphSetup, Job
 from ..files.export import replacing
 from ..files.overwriting import require_free, writing
 from ..files.source import source_of
@@ -19,10 +23,6 @@ from ..jobs.rows.improve.search import Found, Search
 from ..jobs.rows.improve.verdict import LEAST_CALLS
 from ..jobs.rows.improve.wording import Wording
 from ..models.roster import Roster
-from ..runtime.replay import Replaying
-from ..runtime.run import Run
-from ..runtime.session import Session
-from ..runtime.setup import GraphSetup, Job
 from ..state.errors import Halt, InputError
 from ..state.values import to_json
 from . import flags, wording

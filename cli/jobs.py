@@ -7,11 +7,11 @@ from typing import Any
 
 from ..config.build import domain_of, read_files
 from ..config.taskfile import TaskFile
-from ..domains.base import Domain
+from ..engine.domain.base import Domain
+from ..engine.runtime.inputs import steps_of, task_of
 from ..files.source import TableSource
 from ..jobs.rows.tabular import RowDomain
 from ..journal.connect import open_run
-from ..runtime.inputs import steps_of, task_of
 from ..state.errors import InputError
 from ..state.settings import Settings
 from . import flags, wording

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-from ..runtime.cursor import SHORT_RUN
+from ..engine.runtime.working_state import SHORT_RUN
 from . import wording
 from .terminal import one_line, say
 

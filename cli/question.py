@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..engine.runtime.inputs import choices_of, task_of
 from ..graphs.deliberation import create_deliberation
 from ..graphs.vote import create_vote
 from ..jobs.question.domain import Question
-from ..runtime.inputs import choices_of, task_of
 from ..state.channels import Channels, told
 from ..state.errors import InputError
 from ..state.settings import Settings

@@ -7,15 +7,15 @@ from typing import Any
 
 from ..config.build import domain_of
 from ..config.taskfile import TaskFile
-from ..domains.base import Domain
 from ..domains.unknown import Unknown
+from ..engine.domain.base import Domain
+from ..engine.runtime.setup import GraphSetup, Job
 from ..jobs.planning.hanoi import Hanoi
 from ..jobs.steps.domain import Instructions
 from ..jobs.writing.domain import Writing
 from ..journal.catalog import FROM_PROGRAM, Entry
 from ..journal.database import Database
 from ..models.roster import ModelChoice, Roster
-from ..runtime.setup import GraphSetup, Job
 from ..state import values
 from ..state.settings import Settings
 

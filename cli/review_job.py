@@ -9,6 +9,10 @@ from typing import Any, cast
 from langgraph.runtime import Runtime
 
 from ..analysis import summary
+from ..engine.runtime.compile import Graph
+from ..engine.runtime.run import Run
+from ..engine.runtime.session import OWNER, Session
+from ..engine.runtime.working_state import Cursor
 from ..graphs.solver import solver_graph
 from ..jobs.rows import base_workflow
 from ..jobs.rows.cache import correct
@@ -22,10 +26,6 @@ from ..journal.database import Database, thread
 from ..journal.labels import Labels, Outputs
 from ..journal.records import StepRecord
 from ..nodes import ending
-from ..runtime.compile import Graph
-from ..runtime.cursor import Cursor
-from ..runtime.run import Run
-from ..runtime.session import OWNER, Session
 from ..state import values
 from ..state.errors import InputError
 from ..state.goals import WORK, halted

@@ -12,7 +12,9 @@ from langgraph.types import Command
 from ..analysis import summary
 from ..analysis.accuracy import measurable
 from ..analysis.stored import StoredRun
-from ..domains.base import Domain
+from ..engine.domain.base import Domain
+from ..engine.runtime.compile import RUN_ID
+from ..engine.runtime.session import checked_run_id
 from ..graphs.solver import solver_graph
 from ..jobs.rows.tabular import RowDomain
 from ..journal import catalog
@@ -21,8 +23,6 @@ from ..journal.connect import open_database, open_run
 from ..journal.database import Database, RunLost, thread
 from ..journal.records import SPEND
 from ..models.roster import ModelChoice
-from ..runtime.compile import RUN_ID
-from ..runtime.session import checked_run_id
 from ..state.errors import InputError
 from ..state.settings import Settings, from_stored
 from ..state.trials import SURVEY

@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..domains.base import Domain
-from ..domains.imports import imported
+from ..engine.domain.base import Domain
+from ..engine.domain.imports import imported
+from ..engine.runtime.setup import GraphSetup, Job
 from ..files.textfile import Source, read_noted
 from ..jobs.planning.hanoi import Hanoi
 from ..jobs.question.domain import Question
 from ..jobs.steps.domain import Instructions
 from ..jobs.writing.domain import Writing
 from ..models.roster import ModelChoice, Roster
-from ..runtime.setup import GraphSetup, Job
 from ..state import values
 from ..state.errors import InputError
 from ..state.settings import Settings

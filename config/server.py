@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from ..engine.runtime.inputs import steps_of
+from ..engine.runtime.setup import GraphSetup, Job
 from ..files.document import Node, parse_yaml, to_value
 from ..files.fields import fields_of, mapping_of, text_of
 from ..files.textfile import LineError, read_text
 from ..jobs.steps.domain import Instructions
 from ..models.roster import Roster
-from ..runtime.inputs import steps_of
-from ..runtime.setup import GraphSetup, Job
 from ..state.errors import InputError
 from ..state.settings import Settings
 from .build import domain_of, question_job, read_files

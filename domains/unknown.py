@@ -3,8 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
+from ..engine.domain.base import Domain
 from ..state import values
-from .base import Domain
 
 
 class Unknown(Domain[str]):

@@ -8,12 +8,12 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 from typing_extensions import TypedDict
 
+from ..engine.runtime.compile import Graph, bound, compile_graph, first
+from ..engine.runtime.session import Session
+from ..engine.runtime.setup import GraphSetup, Job
 from ..jobs.tools.proposed import ProposedCalls
 from ..models.roster import ModelChoice, Roster
 from ..nodes.verdict import verdict
-from ..runtime.compile import Graph, bound, compile_graph, first
-from ..runtime.session import Session
-from ..runtime.setup import GraphSetup, Job
 from ..state.blocks import Block, media_of, require_taken
 from ..state.case import Case
 from ..state.context_window import ContextWindow

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..engine.rules.functions import RowFunction, fewest_rows, most_values
+from ..engine.rules.rules import MOST_RULES
 from ..jobs.rows.student import policy
 from ..jobs.rows.tabular import RowSet
 from ..jobs.steps.templates import wording
 from ..jobs.steps.wordings import LEAST_USES, SHORTEST_LIST, Wordings
 from ..state.rules import expected_audits, trial_for
 from ..state.settings import Settings
-from .rules.functions import RowFunction, fewest_rows, most_values
-from .rules.learner import MOST_RULES
 
 # The `max_disagreement` for which savings are worked out, in a run that has not set one.
 SUGGESTED_LIMIT = 0.02

@@ -12,6 +12,8 @@ from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
 from langgraph.types import Command
 from typing_extensions import TypedDict
 
+from ..engine.runtime.compile import Graph
+from ..engine.runtime.replies import ask, can_ask
 from ..graphs.call_review import Proposed, Verdict
 from ..jobs.tools import provenance, results
 from ..jobs.tools.acting import Call, Doubt, Unknown, clipped, written
@@ -19,8 +21,6 @@ from ..jobs.tools.checks import Checker
 from ..jobs.tools.proposed import calls_in
 from ..jobs.tools.toolbox.tool import KEY, for_json, identifier
 from ..jobs.tools.toolbox.toolbox import Toolbox, echoes
-from ..runtime.compile import Graph
-from ..runtime.replies import ask, can_ask
 from ..state import values
 from ..state.errors import Illegal, InputError
 from ..state.goals import WORK, asking, pending

@@ -15,12 +15,12 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
+from ..engine.runtime.replies import in_thread
 from ..graphs.call_review import create_call_review
 from ..jobs.tools.toolbox.policy import Policy, policy_of
 from ..jobs.tools.toolbox.tool import identifier
 from ..jobs.tools.toolbox.toolbox import Toolbox
 from ..models.roster import ModelChoice
-from ..runtime.replies import in_thread
 from ..state.errors import InputError
 from ..state.settings import Settings
 from ..state.text import suggestion

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..decide.doubts import narrow_win
-from ..decide.hearing import backer_of, typical_wording, view_of, votes_of
-from ..runtime.run import Run
+from ..engine.deciders.doubts import narrow_win
+from ..engine.roles.debate_turns import backer_of, typical_wording, view_of, votes_of
+from ..engine.runtime.run import Run
 from ..state import chat
 from ..state.debate import DebateView
 from ..state.schemas import DebateState

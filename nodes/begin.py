@@ -4,13 +4,13 @@ from typing import Any
 
 from langgraph.runtime import Runtime
 
-from ..decide.ladder import NextStep
+from ..engine.deciders.cascade import NextStep
+from ..engine.runtime import conversation, listing
+from ..engine.runtime.inputs import choices_of, steps_of, task_of, with_steps
+from ..engine.runtime.session import Session
+from ..engine.runtime.working_state import world_of
 from ..jobs.question.cascade import case_of, settled
 from ..jobs.steps import follow_up
-from ..runtime import conversation, listing
-from ..runtime.cursor import world_of
-from ..runtime.inputs import choices_of, steps_of, task_of, with_steps
-from ..runtime.session import Session
 from ..state import chat
 from ..state.errors import InputError
 from ..state.goals import WORK, new_goal, retained

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
-from ..decide import advocate, consolidator, worker, world_model
-from ..decide.evaluator import evaluator_of
-from ..decide.hearing import Brief, is_heard, view_of
-from ..decide.verifier import refutation
-from ..runtime.run import Run
+from ..engine.domain.evaluator import evaluator_of
+from ..engine.roles import advocate, consolidator, worker, world_model
+from ..engine.roles.debate_turns import Brief, is_heard, view_of
+from ..engine.roles.verifier import refutation
+from ..engine.runtime.run import Run
 from ..state.errors import Halt
 from ..state.schemas import DebateState
 

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from ..decide.rungs import hold, ruled
+from ..engine.deciders.deciders import hold, ruled
+from ..engine.loop.commit import commit
+from ..engine.loop.revise import settle_dispute
+from ..engine.runtime.run import Run
+from ..engine.runtime.working_state import Cursor
 from ..jobs.planning import goal_stack
 from ..jobs.steps import plans
 from ..journal.texts import packed, unpacked
-from ..loop.commit import commit
-from ..loop.revise import settle_dispute
-from ..runtime.cursor import Cursor
-from ..runtime.run import Run
 from ..state.errors import Halt
 from ..state.goals import WORK, halted
 from ..state.schemas import SolverState

@@ -4,12 +4,12 @@ from typing import Any
 
 from langgraph.types import interrupt
 
+from ..engine.runtime import listing
+from ..engine.runtime.replies import drop_reply
+from ..engine.runtime.run import Run
+from ..engine.runtime.working_state import Cursor
 from ..jobs.steps import follow_up
 from ..journal.assurance import summarise
-from ..runtime import listing
-from ..runtime.cursor import Cursor
-from ..runtime.replies import drop_reply
-from ..runtime.run import Run
 from ..state import channels, chat, outside, values
 from ..state.goals import WORK, pending
 from ..state.schemas import SolverState, Status

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 from langgraph.types import Send
 
-from ..decide.hearing import (
+from ..engine.roles.debate_turns import (
     may_question,
     next_advocates,
     next_witnesses,
@@ -12,7 +12,7 @@ from ..decide.hearing import (
     typical_wording,
     view_of,
 )
-from ..runtime.run import Run
+from ..engine.runtime.run import Run
 from ..state.schemas import DebateState, SolverState
 from ..state.tally import is_scattered
 

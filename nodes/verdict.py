@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..decide.hearing import view_of
+from ..engine.roles.debate_turns import view_of
+from ..engine.runtime.run import Run
 from ..models.replies import OVERFLOW, OVERSIZED
-from ..runtime.run import Run
 from ..state.schemas import DebateState
 
 

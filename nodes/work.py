@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..engine.loop.review import review_steps
+from ..engine.loop.revise import answer_failure, recheck
+from ..engine.loop.steps import take_steps
+from ..engine.runtime import listing
+from ..engine.runtime.run import Run
+from ..engine.runtime.working_state import Cursor
 from ..jobs.tools import calls, effects
 from ..journal.texts import packed
-from ..loop.review import review_steps
-from ..loop.revise import answer_failure, recheck
-from ..loop.steps import take_steps
-from ..runtime import listing
-from ..runtime.cursor import Cursor
-from ..runtime.run import Run
 from ..state.errors import Halt
 from ..state.goals import WORK, Agenda, halted
 from ..state.schemas import SolverState

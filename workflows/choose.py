@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from ..domains.base import Domain
+from ..engine.domain.base import Domain
+from ..engine.loop.workflow import Reviewable, Workflow
+from ..engine.runtime.working_state import Cursor
 from ..jobs.code.workflow import Coding
 from ..jobs.planning.episode import Episode
 from ..jobs.planning.goal_stack import GoalStack
@@ -18,8 +20,6 @@ from ..jobs.tools.acting import ToolDomain
 from ..jobs.tools.goal_workflow import ToolGoal
 from ..jobs.tools.steps_workflow import ToolSteps
 from ..jobs.writing.workflow import Drafting
-from ..loop.workflow import Reviewable, Workflow
-from ..runtime.cursor import Cursor
 
 
 def workflow_for(domain: Domain[Any], *, has_steps: bool, kind: str | None = "open") -> Workflow:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...decide.ladder import Decision, NextStep
-from ...decide.ruling import undebated
+from ...engine.deciders.cascade import Decision, NextStep
+from ...engine.roles.ruling import undebated
+from ...engine.runtime.run import Run
 from ...journal.records import StepRecord
-from ...runtime.run import Run
 from ...state import trials
 from ...state.context_window import excerpt
 from ...state.debate import Finding

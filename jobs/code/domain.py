@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from ...domains.base import Domain, RunContext
+from ...engine.domain.base import Domain, RunContext
 from ...sandbox.process import sandbox as find_sandbox
 from ...state.errors import Illegal, InputError
 from .git import Repository

@@ -6,10 +6,10 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from ...decide.ladder import Decision, NextStep
+from ...engine.deciders.cascade import Decision, NextStep
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...journal.records import StepRecord
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
 from ...state import trials
 from ...state.errors import Illegal
 from ...state.rules import Migration, audit_rate, is_drawn

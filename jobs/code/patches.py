@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from ...decide.ladder import Decision, NextStep
-from ...decide.rungs import Rung
-from ...runtime.run import Run
+from ...engine.deciders.cascade import Decision, NextStep
+from ...engine.deciders.deciders import Rung
+from ...engine.runtime.run import Run
 from ...state import trials
 from ...state.prompts import Speaker
 from . import prompts

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from ...decide.prompts import TEXT, array, opening, prompt, record
-from ...runtime.run import Run
+from ...engine.roles.prompts import TEXT, array, opening, prompt, record
+from ...engine.runtime.run import Run
 from ...state.context_window import excerpt, tokens_in
 from ...state.errors import Illegal
 from ...state.prompts import Speaker

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from ...decide.ladder import Decider, Decision, NextStep
+from ...engine.deciders.cascade import Decider, Decision, NextStep
+from ...engine.loop.environment import AsDecided, Failure
+from ...engine.loop.workflow import Workflow
+from ...engine.rules.learner import Learner
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...journal.records import StepRecord
-from ...learn.learner import Learner
-from ...loop.environment import AsDecided, Failure
-from ...loop.workflow import Workflow
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
 from ...state import trials
 from ...state.context_window import tokens_in
 from ...state.errors import InputError

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ...domains.base import RunContext
+from ...engine.domain.base import RunContext
 from ...sandbox.process import sandbox
 from ...state import trials
 from ...state.context_window import CHARACTERS_PER_TOKEN

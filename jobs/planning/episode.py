@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from ...decide.ladder import NextStep
-from ...domains.base import Domain
-from ...loop.workflow import Workflow
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
+from ...engine.deciders.cascade import NextStep
+from ...engine.domain.base import Domain
+from ...engine.loop.workflow import Workflow
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...state.beliefs import is_surprising
 from ...state.errors import Illegal, InputError
 from ...state.forecast import Forecast

@@ -8,15 +8,15 @@ is given up after `MOST_REPAIRS` failures of its subgoals, a subgoal that has fa
 from collections.abc import Sequence
 from typing import Any
 
-from ...decide.evaluator import waypoints
-from ...decide.ladder import NextStep
-from ...decide.worker import refusal
-from ...learn.learner import Learner
-from ...learn.rules.functions import Policy
-from ...learn.rules.learner import Rules, has_adopted
-from ...loop.workflow import Workflow
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
+from ...engine.deciders.cascade import NextStep
+from ...engine.domain.evaluator import waypoints
+from ...engine.loop.workflow import Workflow
+from ...engine.roles.worker import refusal
+from ...engine.rules.functions import Policy
+from ...engine.rules.learner import Learner
+from ...engine.rules.rules import Rules, has_adopted
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...state.goals import WORK, Agenda, Goal, Waypoint, new_goal, size
 from ...state.text import digest
 from ...state.tiers import Tier, leaf_size, margin_for, may_go_light, subgoal_count

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from ...domains.base import EVERYTHING, Domain, Example
+from ...engine.domain.base import EVERYTHING, Domain, Example
 from ...state.errors import Illegal, InputError, RedFlag
 
 PEGS = "ABC"

@@ -9,8 +9,8 @@ from typing import Any, Generic, NotRequired, Self, TypeVar
 
 from typing_extensions import TypedDict
 
-from ...domains.base import Domain, RunContext
-from ...domains.chain import Chain
+from ...engine.domain.base import Domain, RunContext
+from ...engine.domain.chain import Chain
 from ...state import beliefs
 from ...state.context_window import ContextWindow, tokens_in
 from ...state.errors import Illegal, InputError

@@ -5,11 +5,11 @@ for a step. A state is a dead end when no sample leads from it to a new one. Tha
 so when the start itself is one, the search forgets them all and begins again, with debates.
 """
 
-from ...decide.ladder import NextStep
-from ...decide.worker import refusal
-from ...domains.base import EVERYTHING
-from ...loop.workflow import Workflow
-from ...runtime.cursor import Cursor
+from ...engine.deciders.cascade import NextStep
+from ...engine.domain.base import EVERYTHING
+from ...engine.loop.workflow import Workflow
+from ...engine.roles.worker import refusal
+from ...engine.runtime.working_state import Cursor
 from ...state.goals import WORK, Agenda, Search
 from ...state.text import digest
 from ...state.tiers import open_margin

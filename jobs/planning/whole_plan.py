@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from ...decide import worker
-from ...decide.evaluator import Evaluator
-from ...decide.ladder import Decision, NextStep
-from ...decide.rungs import Light, Rung
+from ...engine.deciders.cascade import Decision, NextStep
+from ...engine.deciders.deciders import Light, Rung
+from ...engine.domain.evaluator import Evaluator
+from ...engine.roles import worker
+from ...engine.runtime.run import Run
 from ...models.request import Reply
-from ...runtime.run import Run
 from ...state.case import Case
 from ...state.errors import Illegal, RedFlag
 from ...state.text import digest

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...decide.ladder import Decision, NextStep, climb
-from ...decide.panel import Expert, Panel, Plurality
-from ...decide.ruling import undebated
-from ...decide.rungs import Vote, shortcuts
-from ...runtime.run import Run
+from ...engine.deciders.cascade import Decision, NextStep, climb
+from ...engine.deciders.deciders import Vote, shortcuts
+from ...engine.deciders.panel import Expert, Panel, Plurality
+from ...engine.roles.ruling import undebated
+from ...engine.runtime.run import Run
 from ...state.case import Case
 from ...state.errors import Halt
 from .cross_check import TwoChannels, says

@@ -5,15 +5,15 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
-from ...decide import worker
-from ...decide.comparison import preferred
-from ...decide.evaluator import Evaluator
-from ...decide.ladder import Decision, NextStep
-from ...decide.panel import Expert
-from ...decide.rungs import Rung
-from ...decide.vote import VoteCount, read
+from ...engine.deciders.cascade import Decision, NextStep
+from ...engine.deciders.deciders import Rung
+from ...engine.deciders.panel import Expert
+from ...engine.deciders.vote import VoteCount, read
+from ...engine.domain.evaluator import Evaluator
+from ...engine.roles import worker
+from ...engine.roles.comparison import preferred
+from ...engine.runtime.run import Run
 from ...journal.records import StepRecord
-from ...runtime.run import Run
 from ...state.channels import Channels, Working
 from ...state.tiers import Tier
 from . import program

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ...domains.base import Domain, Example, Fields
+from ...engine.domain.base import Domain, Example, Fields
 from ...sandbox import python
 from ...state.errors import Illegal, InputError, RedFlag
 from ...state.values import to_json

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from ...decide.evaluator import Evaluator
-from ...decide.prompts import TEXT, array, opening, prompt, record
-from ...runtime.run import Run
+from ...engine.domain.evaluator import Evaluator
+from ...engine.roles.prompts import TEXT, array, opening, prompt, record
+from ...engine.runtime.run import Run
 from ...sandbox import python
 from ...state import values
 from ...state.case import background

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from ...decide.ladder import Decision, NextStep, climb
-from ...decide.panel import Expert, Panel, Plurality
-from ...decide.rungs import Debate, Light, Vote, shortcuts
+from ...engine.deciders.cascade import Decision, NextStep, climb
+from ...engine.deciders.deciders import Debate, Light, Vote, shortcuts
+from ...engine.deciders.panel import Expert, Panel, Plurality
+from ...engine.loop.environment import AsDecided
+from ...engine.loop.workflow import Workflow
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...journal.records import StepRecord
-from ...loop.environment import AsDecided
-from ...loop.workflow import Workflow
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
 from ...state import values
 from ...state.channels import Working
 from ...state.goals import Agenda

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ...engine.loop.workflow import Workflow
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...journal.labels import Labels
 from ...journal.records import StepRecord
-from ...loop.workflow import Workflow
 from ...models.stamp import stamp_of
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
 from ...state import values
 from ...state.errors import InputError
 from ...state.goals import WORK, Agenda, Goal

@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...decide.ladder import NextStep
+from ...engine.deciders.cascade import NextStep
+from ...engine.runtime.run import Run
 from ...models import schemas
-from ...runtime.run import Run
 from ...state.settings import Settings
 from ...state.tiers import ErrorRate
 from . import batch_assignment, prompts

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, TypeVar
 
-from ...decide import worker
-from ...decide.evaluator import Evaluator
-from ...decide.ladder import NextStep
-from ...decide.outputs import Gist, gist_of
-from ...decide.panel import first_sample
+from ...engine.deciders.cascade import NextStep
+from ...engine.deciders.outputs import Gist, gist_of
+from ...engine.deciders.panel import first_sample
+from ...engine.domain.evaluator import Evaluator
+from ...engine.roles import worker
+from ...engine.runtime.run import Run
 from ...models.request import Reply, Request
 from ...models.service_tier import timeout_of
-from ...runtime.run import Run
 from ...state.context_window import tokens_in
 from ...state.errors import Cancelled, InputError, RedFlag
 from ...state.profile import Profile

@@ -9,11 +9,11 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 
-from ...decide.ladder import Decision, NextStep
+from ...engine.deciders.cascade import Decision, NextStep
+from ...engine.loop.commit import failure_of
+from ...engine.loop.environment import Failure
+from ...engine.runtime.run import Run
 from ...journal.records import StepRecord
-from ...loop.commit import failure_of
-from ...loop.environment import Failure
-from ...runtime.run import Run
 from ...state.errors import Halt
 from ...state.schemas import seed_of
 from .first_look import first_look

@@ -11,11 +11,11 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from ...decide.ladder import Decision, NextStep
+from ...engine.deciders.cascade import Decision, NextStep
+from ...engine.runtime.run import Run
 from ...journal.labels import Labels, Outputs
 from ...journal.records import StepRecord
 from ...models.stamp import is_named, stamp_of
-from ...runtime.run import Run
 from ...state import values
 from ...state.settings import LIMITS
 from ...state.sheet import StoredRows

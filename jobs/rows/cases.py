@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from ...decide.evaluator import Evaluator
-from ...decide.ladder import Decision, NextStep
-from ...decide.rungs import Debate, dissent
+from ...engine.deciders.cascade import Decision, NextStep
+from ...engine.deciders.deciders import Debate, dissent
+from ...engine.domain.evaluator import Evaluator
+from ...engine.loop import role_sampling
+from ...engine.loop.commit import failure_of
+from ...engine.loop.review import lines_of, objections
+from ...engine.loop.revise import overturns
+from ...engine.runtime.run import Run
 from ...journal.records import StepRecord
-from ...loop import earnings
-from ...loop.commit import failure_of
-from ...loop.review import lines_of, objections
-from ...loop.revise import overturns
-from ...runtime.run import Run
 from ...state import allowance
 from ...state.case import Case
 from ...state.debate import Finding, Objection
@@ -64,7 +64,10 @@ class RowCases:
         if run.repairs:
             case["calls"] = allowance.row_calls(run.settings)
         step = NextStep(index, case, start, self.run.least_tier, f"{self.context}\n{row}")
-        step.debates_splits, step.weights = earnings.is_heard(self.is_thinned, index), self.weights
+        step.debates_splits, step.weights = (
+            role_sampling.is_heard(self.is_thinned, index),
+            self.weights,
+        )
         return step
 
     def _id(self, index: int, purpose: str, text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from ...domains.base import WHOLE, Domain, Example, Part, RunContext, SmallModelExample
+from ...engine.domain.base import WHOLE, Domain, Example, Part, RunContext, SmallModelExample
 from ...files.documents import names_documents
 from ...files.export import is_xlsx
 from ...files.overwriting import EXPORT, why_not

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from ...decide import worker
-from ...decide.evaluator import Evaluator
-from ...decide.ladder import NextStep
-from ...decide.outputs import gist_of
-from ...decide.panel import first_sample
-from ...decide.vote import VoteCount, read
-from ...runtime.run import Run
+from ...engine.deciders.cascade import NextStep
+from ...engine.deciders.outputs import gist_of
+from ...engine.deciders.panel import first_sample
+from ...engine.deciders.vote import VoteCount, read
+from ...engine.domain.evaluator import Evaluator
+from ...engine.roles import worker
+from ...engine.runtime.run import Run
 from ...state.tiers import LEAST_UNCHECKED_MARGIN
 
 

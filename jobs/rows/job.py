@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...domains.base import RowReply
+from ...engine.domain.base import RowReply
 from ...files.table import Records
 from ...state.sheet import StoredRows
 from .outputs import Output

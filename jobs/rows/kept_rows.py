@@ -6,11 +6,11 @@ That happens when a learner was wrong, and when rows that failed are to be tried
 import threading
 from collections.abc import Sequence
 
-from ...decide.evaluator import Evaluator
-from ...decide.ladder import Decision, NextStep
+from ...engine.deciders.cascade import Decision, NextStep
+from ...engine.domain.evaluator import Evaluator
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...journal.records import Segment, StepRecord
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
 from ...state.goals import Branch
 from ...state.tiers import LEARNED
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from ...domains.base import Part
+from ...engine.domain.base import Part
 from ...files.cells import readings, value_of
 from ...state import values
 from ...state.errors import Illegal, InputError

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from ...engine.runtime.run import Run
 from ...journal.records import StepRecord
-from ...runtime.run import Run
 from ...state.context_window import excerpt, tokens_in
 from ...state.goals import Agenda
 

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
-from ...decide.ladder import Decision, NextStep
+from ...engine.deciders.cascade import Decision, NextStep
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...models.service_tier import timeout_of
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
 from ...state.errors import Cancelled
 
 T = TypeVar("T")

@@ -8,10 +8,10 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from ...decide.evaluator import Evaluator
-from ...decide.prompts import TEXT, array, opening, prompt, record
-from ...domains.base import Example, RowReply
-from ...runtime.run import Run
+from ...engine.domain.base import Example, RowReply
+from ...engine.domain.evaluator import Evaluator
+from ...engine.roles.prompts import TEXT, array, opening, prompt, record
+from ...engine.runtime.run import Run
 from ...sandbox.inspection import assigned, assignments
 from ...sandbox.python import CodeError
 from ...state import values

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ...loop import earnings
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
+from ...engine.loop import role_sampling
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...state.tiers import LEARNED, RANGE, TAIL
 from .cases import Batch
 from .schedule import Plan
@@ -35,8 +35,8 @@ def has_reviews(run: Run) -> bool:
 
 
 def is_reviewed(cursor: Cursor, batch: range) -> bool:
-    is_thinned = earnings.is_thinned(cursor, "review")
-    return has_reviews(cursor.run) and earnings.is_heard(is_thinned, _turn(batch))
+    is_thinned = role_sampling.is_thinned(cursor, "review")
+    return has_reviews(cursor.run) and role_sampling.is_heard(is_thinned, _turn(batch))
 
 
 def chosen_rows(cursor: Cursor, rows: Batch) -> Batch:

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-from ...decide.evaluator import Evaluator
-from ...decide.ladder import Decider, Decision, NextStep, climb
-from ...decide.rungs import Shortcut
+from ...engine.deciders.cascade import Decider, Decision, NextStep, climb
+from ...engine.deciders.deciders import Shortcut
+from ...engine.domain.evaluator import Evaluator
+from ...engine.loop.environment import Failure
+from ...engine.runtime.working_state import Cursor
 from ...journal.records import StepRecord
-from ...loop.environment import Failure
-from ...runtime.cursor import Cursor
 from ...state.debate import Finding
 from ...state.tiers import LEARNED, RANGE, ErrorRate
 from . import base_workflow, batch, batch_assignment, prefetch

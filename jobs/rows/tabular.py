@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
-from ...domains.base import Domain
+from ...engine.domain.base import Domain
 from ...state.sheet import Contents, StoredRows
 
 

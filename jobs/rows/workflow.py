@@ -9,20 +9,20 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-from ...decide.ladder import Decision, NextStep, climb
-from ...decide.panel import Expert, Panel, Plurality, audit
-from ...decide.rungs import Vote
+from ...engine.deciders.cascade import Decision, NextStep, climb
+from ...engine.deciders.deciders import Vote
+from ...engine.deciders.panel import Expert, Panel, Plurality, audit
+from ...engine.loop import role_sampling
+from ...engine.loop.commit import failure_of
+from ...engine.loop.environment import Failure, Observed
+from ...engine.loop.revise import revise
+from ...engine.rules.functions import RowFunction
+from ...engine.rules.learner import Learner
+from ...engine.rules.rules import Rules
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import SHORT_RUN, Cursor
 from ...journal.labels import comparable
 from ...journal.records import StepRecord
-from ...learn.learner import Learner
-from ...learn.rules.functions import RowFunction
-from ...learn.rules.learner import Rules
-from ...loop import earnings
-from ...loop.commit import failure_of
-from ...loop.environment import Failure, Observed
-from ...loop.revise import revise
-from ...runtime.cursor import SHORT_RUN, Cursor
-from ...runtime.run import Run
 from ...state import values
 from ...state.goals import WORK, Agenda
 from ...state.schemas import seed_of
@@ -218,14 +218,16 @@ class RowList(base_workflow.RowWorkflow):
         if not has_reviews(run) or run.sampler.gateway.is_serial:
             return
         held, helped = cursor.memory.get("earned", {}).get("review", (0, 0))
-        is_on_trial = run.settings.checks == "auto" and not helped and held < earnings.TRIAL
+        is_on_trial = run.settings.checks == "auto" and not helped and held < role_sampling.TRIAL
 
         def review(seats: Sequence[int], found: dict[int, Decision | NextStep]) -> Review:
             done = {i: d for i, d in found.items() if isinstance(d, Decision) and not failure_of(d)}
             rows = chosen_rows(cursor, {i: (belief, done[i].record) for i in done})
             return [*rows], cases.review(rows, seats)
 
-        for batch in islice(self._batches(cursor), earnings.TRIAL - held if is_on_trial else None):
+        for batch in islice(
+            self._batches(cursor), role_sampling.TRIAL - held if is_on_trial else None
+        ):
             if is_reviewed(cursor, batch) and plan.awaits_review(batch):
                 plan.ahead.after(batch, partial(review, seats_for(cursor, batch, plan)))
 
@@ -245,9 +247,9 @@ class RowList(base_workflow.RowWorkflow):
             index = min(changes)
             is_new = changes[index].record.action != rows[index][1].action
             helped = is_new and not self.is_refuted(cursor, index, changes[index])
-            earnings.note(cursor, "review", helped=helped)
+            role_sampling.note(cursor, "review", helped=helped)
             return self._revise(cursor, index, changes[index])
-        earnings.note(cursor, "review", held=bool(rows))
+        role_sampling.note(cursor, "review", held=bool(rows))
         _mark_reviewed(cursor)
         cursor.flush()
         return None
@@ -322,7 +324,7 @@ def _is_audited(run: Run, index: int) -> bool:
 def _learned(cursor: Cursor) -> tuple[int, bool, dict[str, float] | None]:
     skill = cursor.memory.get("skill")
     panel = weights(skill, [*cursor.run.sampler.gateway.panel]) if skill else None
-    return base_workflow.margin(cursor), earnings.is_thinned(cursor, "debate"), panel
+    return base_workflow.margin(cursor), role_sampling.is_thinned(cursor, "debate"), panel
 
 
 def _fits_label(run: Run, index: int, outputs: str | None) -> bool:

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from ...decide.ladder import Decision, NextStep
+from ...engine.deciders.cascade import Decision, NextStep
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...journal.records import StepRecord
 from ...learn import outlook
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
 from ...state.tiers import LEARNED
 from .confirmable import confirmable
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
+from ...engine.runtime.working_state import Cursor
 from ...journal.assurance import covers, pinned_before
 from ...journal.records import StepRecord
-from ...runtime.cursor import Cursor
 from ...sandbox.losses import discarded
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from ...domains.base import Domain, Example, Fields, SmallModelExample
+from ...engine.domain.base import Domain, Example, Fields, SmallModelExample
 from ...sandbox import inspection, python, resident
 from ...sandbox.losses import lost
 from ...state import values

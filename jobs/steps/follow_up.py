@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...domains.base import Domain
-from ...runtime import conversation
-from ...runtime.cursor import Cursor
+from ...engine.domain.base import Domain
+from ...engine.runtime import conversation
+from ...engine.runtime.working_state import Cursor
 from ...state import chat, values
 from ...state.errors import InputError
 from ...state.goals import WORK, Agenda, new_goal

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...decide import worker
-from ...decide.doubts import upheld_against, wants_zero, which_value
-from ...decide.evaluator import evaluator_of
+from ...engine.deciders.doubts import upheld_against, wants_zero, which_value
+from ...engine.domain.evaluator import evaluator_of
+from ...engine.roles import worker
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...journal.records import ListedStep, StepRecord
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
 from ...state.case import Case
 from ...state.goals import WORK, Agenda, Goal, new_goal
 from ...state.steps import Step

@@ -3,8 +3,8 @@
 from collections import Counter
 from functools import partial
 
-from ...decide.prompts import TEXT, one_of, opening, prompt, record, text_of
-from ...runtime.run import Run
+from ...engine.roles.prompts import TEXT, one_of, opening, prompt, record, text_of
+from ...engine.runtime.run import Run
 from ...state.case import Case
 from ...state.tally import lead
 

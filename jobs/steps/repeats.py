@@ -5,10 +5,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ...decide.ladder import Decision, NextStep
+from ...engine.deciders.cascade import Decision, NextStep
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...journal.records import StepRecord
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
 
 # They are kept in the checkpoint, so they must be few.
 MOST_REMEMBERED = 64

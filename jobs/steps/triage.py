@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ...learn.learner import Learner
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
+from ...engine.rules.learner import Learner
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...state.goals import WORK, Agenda, Goal
 from ...state.steps import Step
 from ...state.tiers import margin_for

@@ -9,11 +9,11 @@ from fractions import Fraction
 from functools import lru_cache, partial
 from typing import Any
 
-from ...decide import worker
-from ...decide.evaluator import Evaluator
-from ...learn.rules import prompts
-from ...learn.rules.subject import EDGE, Answer, Decided, Drafts, Instance, is_allowed
-from ...runtime.cursor import SHORT_RUN, Cursor
+from ...engine.domain.evaluator import Evaluator
+from ...engine.roles import worker
+from ...engine.rules import prompts
+from ...engine.rules.subject import EDGE, Answer, Decided, Drafts, Instance, is_allowed
+from ...engine.runtime.working_state import SHORT_RUN, Cursor
 from ...sandbox import branches, inspection, python
 from ...state.errors import RedFlag
 from ...state.rules import Rule

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from ...decide.ladder import NextStep
+from ...engine.deciders.cascade import NextStep
+from ...engine.loop import role_sampling
+from ...engine.loop.environment import Failure, Observed
+from ...engine.loop.workflow import Reviewable, Taken
+from ...engine.rules.learner import Learner
+from ...engine.rules.rules import Rules
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...journal.assurance import covers
 from ...journal.records import StepRecord
-from ...learn.learner import Learner
-from ...learn.rules.learner import Rules
-from ...loop import earnings
-from ...loop.environment import Failure, Observed
-from ...loop.workflow import Reviewable, Taken
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
 from ...state.case import Case, Purpose
 from ...state.goals import WORK, Agenda, Goal, new_goal, size
 from ...state.steps import Step
@@ -65,7 +65,9 @@ class ListedSteps(Reviewable):
         if cursor.step < goal["end"]:
             return None
         is_learned = goal.get("learned") == size(goal)
-        is_heard = earnings.is_heard(earnings.is_thinned(cursor, "review"), cursor.step // RANGE)
+        is_heard = role_sampling.is_heard(
+            role_sampling.is_thinned(cursor, "review"), cursor.step // RANGE
+        )
         reviews = cursor.run.settings.strategy == "tac" and cursor.run.reviews and is_heard
         if reviews and not (is_learned and _spares_learned(cursor)) and self.unreviewed(cursor):
             return {"to": "review"}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ...domains.base import Belief, Domain
+from ...engine.domain.base import Belief, Domain
 from ...state import values
 from ...state.context_window import without_middle
 

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ...engine.loop.commit import observe
+from ...engine.loop.environment import Observed
+from ...engine.loop.workflow import Workflow
+from ...engine.runtime.working_state import Cursor
 from ...journal.ledger import Effect, Ledger
 from ...journal.records import StepRecord
-from ...loop.commit import observe
-from ...loop.environment import Observed
-from ...loop.workflow import Workflow
-from ...runtime.cursor import Cursor
 from ...state import values
 from ...state.debate import EFFECTS
 from ...state.errors import Illegal

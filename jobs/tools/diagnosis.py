@@ -6,7 +6,7 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from ...domains.options import probability
+from ...engine.domain.options import probability
 from ...sandbox import inspection, python
 from ...state import beliefs
 from ...state.errors import InputError

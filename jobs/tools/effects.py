@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...journal.ledger import Effect, Ledger
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
 from ...state import values
 from ...state.errors import Cancelled, Illegal, InputError
 from ...state.goals import Agenda, asking, going_back

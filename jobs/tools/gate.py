@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from itertools import islice, takewhile
 from typing import Any
 
-from ...decide.evaluator import Evaluator
-from ...decide.ladder import Decision
+from ...engine.deciders.cascade import Decision
+from ...engine.domain.evaluator import Evaluator
+from ...engine.loop.environment import Failure, deed_of
+from ...engine.loop.workflow import Workflow
+from ...engine.runtime.working_state import Cursor
 from ...journal.ledger import Effect, Ledger
 from ...journal.records import StepRecord
-from ...loop.environment import Failure, deed_of
-from ...loop.workflow import Workflow
-from ...runtime.cursor import Cursor
 from ...state import values
 from ...state.errors import RedFlag
 from ...state.goals import Agenda, acting_on, asking

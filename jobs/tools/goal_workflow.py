@@ -2,11 +2,11 @@
 
 import re
 
-from ...decide.ladder import NextStep
+from ...engine.deciders.cascade import NextStep
+from ...engine.loop.workflow import Reviewable
+from ...engine.runtime.working_state import Cursor
 from ...journal.ledger import Ledger
 from ...journal.records import StepRecord
-from ...loop.workflow import Reviewable
-from ...runtime.cursor import Cursor
 from ...state.case import Case, Purpose
 from ...state.goals import WORK, Agenda, halted
 from ...state.tiers import open_margin

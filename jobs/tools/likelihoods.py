@@ -3,8 +3,8 @@
 from functools import partial
 from statistics import median
 
-from ...decide.prompts import one_of, opening, prompt, record, text_of
-from ...runtime.cursor import Cursor
+from ...engine.roles.prompts import one_of, opening, prompt, record, text_of
+from ...engine.runtime.working_state import Cursor
 from ...state.beliefs import percent
 from .acting import OpenLikelihood
 

@@ -6,7 +6,7 @@ All of it is whole while it fits the context window. What is shortened says how 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...domains.base import Example
+from ...engine.domain.base import Example
 from ...state import values
 from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow, excerpt, tokens_in
 from ...state.sheet import RecordStore

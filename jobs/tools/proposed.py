@@ -3,7 +3,7 @@
 import ast
 from typing import Any
 
-from ...domains.base import Domain, Example
+from ...engine.domain.base import Domain, Example
 from ...sandbox import inspection, python
 from ...state import values
 from ...state.errors import Illegal

@@ -1,9 +1,9 @@
 """Setbacks: the actions of the present step that did not complete it, and what they rule out."""
 
-from ...decide.worker import refusal
+from ...engine.roles.worker import refusal
+from ...engine.runtime.working_state import Cursor
 from ...journal.ledger import Ledger
 from ...journal.records import StepRecord
-from ...runtime.cursor import Cursor
 from ...state.case import Case
 from ...state.debate import EFFECTS
 from ...state.goals import WORK, Agenda, acting_on

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ...decide.ladder import NextStep
+from ...engine.deciders.cascade import NextStep
+from ...engine.runtime.working_state import Cursor
 from ...journal.ledger import Ledger
 from ...journal.records import StepRecord
-from ...runtime.cursor import Cursor
 from ...state.case import Case
 from ...state.goals import WORK, Agenda, halted
 from ...state.tiers import RANGE

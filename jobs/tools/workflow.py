@@ -3,11 +3,11 @@
 from itertools import islice
 from typing import Any
 
-from ...decide.ladder import NextStep
+from ...engine.deciders.cascade import NextStep
+from ...engine.loop.environment import Failure, Observed, ToolCalls
+from ...engine.loop.workflow import Taken, Workflow
+from ...engine.runtime.working_state import Cursor
 from ...journal.records import StepRecord
-from ...loop.environment import Failure, Observed, ToolCalls
-from ...loop.workflow import Taken, Workflow
-from ...runtime.cursor import Cursor
 from ...state import values
 from ...state.case import Case
 from ...state.debate import EFFECTS

@@ -10,8 +10,8 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import Any, Self
 
-from ...domains.base import Fields, RunContext
-from ...domains.chain import Chain
+from ...engine.domain.base import Fields, RunContext
+from ...engine.domain.chain import Chain
 from ...sandbox import inspection, python
 from ...state import values
 from ...state.beliefs import entropy

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ...domains.base import Domain
+from ...engine.domain.base import Domain
 from ...sandbox import inspection, python
 from ...state import values
 from ...state.errors import Illegal, InputError

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from ...decide.comparison import preferred
-from ...decide.ladder import Decision, NextStep
-from ...decide.ruling import undebated
-from ...decide.rungs import Rung
+from ...engine.deciders.cascade import Decision, NextStep
+from ...engine.deciders.deciders import Rung
+from ...engine.roles.comparison import preferred
+from ...engine.roles.ruling import undebated
+from ...engine.runtime.run import Run
 from ...journal.records import StepRecord
-from ...runtime.run import Run
 from ...state.debate import Finding, Objection, Proposal
 from ...state.prompts import Speaker
 from ...state.tiers import Tier

@@ -6,8 +6,8 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from ...decide.prompts import TEXT, array, opening, prompt, record, records_of
-from ...runtime.run import Run
+from ...engine.roles.prompts import TEXT, array, opening, prompt, record, records_of
+from ...engine.runtime.run import Run
 from ...state.case import Case
 from ...state.prompts import Role, Speaker
 from ...state.text import storable

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
-from ...loop.environment import AsDecided
-from ...loop.workflow import Workflow
-from ...runtime.cursor import Cursor
-from ...runtime.run import Run
+from ...engine.loop.environment import AsDecided
+from ...engine.loop.workflow import Workflow
+from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import Cursor
 from ...state import values
 from ...state.context_window import excerpt, tokens_in
 from ...state.goals import WORK, Agenda, Goal

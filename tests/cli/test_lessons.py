@@ -7,7 +7,7 @@ import datasets
 import pytest
 from tasks import solution
 
-from tachava.decide import ballot
+from tachava.engine.deciders import ballot
 from tachava.jobs.planning.hanoi import Hanoi
 
 DISKS = 7

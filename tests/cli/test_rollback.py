@@ -1,7 +1,7 @@
 import pytest
 
-from tachava.loop import steps
-from tachava.runtime import cursor
+from tachava.engine.loop import steps
+from tachava.engine.runtime import working_state
 
 
 def checked(*numbers):
@@ -34,7 +34,7 @@ def test_an_abandoned_branch_is_never_returned_to(cli, data, write, model, monke
     cli("rollback", "r", "--to-step", 0)
     model.fault = adding(100)
     # As in a long run, the second attempt has no checkpoint of its own at step 2.
-    monkeypatch.setattr(cursor, "SLICE", 600)
+    monkeypatch.setattr(working_state, "SLICE", 600)
     monkeypatch.setattr(steps, "SHORT_RUN", 0)
     assert cli("resume", "r").stdout == "300\n"
     assert "back at step 0, the last" in cli("rollback", "r", "--to-step", 2).stderr

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tachava.runtime.sampler import SAVE_EVERY
+from tachava.engine.runtime.sampler import SAVE_EVERY
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SIM = ("--model", "sim:error=0.03,seed=1")

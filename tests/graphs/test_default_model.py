@@ -5,8 +5,8 @@ from langgraph.types import Command
 from scripted import Scripted
 
 from tachava import Settings, create_solver
+from tachava.engine.runtime.session import Session
 from tachava.models import roster
-from tachava.runtime.session import Session
 
 
 @pytest.mark.parametrize(("is_old", "name"), [(True, "SmolLM2-1.7B"), (False, "SmolLM3-3B")])

@@ -12,7 +12,7 @@ from scripted import Scripted
 from shop import Shop
 
 from tachava import create_solver
-from tachava.runtime.host import PATIENCE
+from tachava.engine.runtime.parent_task import PATIENCE
 from tachava.state.schemas import SolverInput
 
 STEPS = {"steps": ["refund('a', 40)", "refund('a', 900)"]}

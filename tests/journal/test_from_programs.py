@@ -14,7 +14,7 @@ from langgraph.store.sqlite import SqliteStore
 from scripted import Scripted
 
 from tachava import Domain, Rows, Settings, create_solver
-from tachava.runtime import listing
+from tachava.engine.runtime import listing
 
 THREAD = {"configurable": {"thread_id": "1"}}
 

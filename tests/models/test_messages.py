@@ -12,14 +12,14 @@ from langgraph.store.memory import InMemoryStore
 from loopback import Fault
 
 from tachava import Settings, create_vote
+from tachava.engine.runtime.replay import Replaying
+from tachava.engine.runtime.sampler import Sampler
 from tachava.journal.journal import Journal
 from tachava.models import replies
 from tachava.models.prices import Tokens
 from tachava.models.request import Request
 from tachava.models.roster import Roster
 from tachava.models.window import length_of
-from tachava.runtime.replay import Replaying
-from tachava.runtime.sampler import Sampler
 from tachava.state.errors import InputError
 
 GOOD = '{"x": 12}'

@@ -7,7 +7,7 @@ from langgraph.types import Command
 from scripted import Scripted
 
 from tachava import Settings, create_solver
-from tachava.runtime.session import Session
+from tachava.engine.runtime.session import Session
 
 
 @pytest.fixture

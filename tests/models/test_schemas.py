@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from loopback import Fault
 
 from tachava import Rows, create_solver
-from tachava.decide.prompts import TEXT, array, one_of, record
+from tachava.engine.roles.prompts import TEXT, array, one_of, record
 from tachava.models import schemas
 
 GOOD = '{"x": 12}'

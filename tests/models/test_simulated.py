@@ -7,7 +7,7 @@ from langchain_core.messages import HumanMessage
 from tasks import solution
 
 from tachava import InputError, Settings, create_deliberation, create_solver
-from tachava.decide.prompts import TEXT, array, record
+from tachava.engine.roles.prompts import TEXT, array, record
 from tachava.jobs.planning.hanoi import Hanoi
 from tachava.models.schemes import build
 

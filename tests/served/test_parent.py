@@ -5,7 +5,7 @@ import time
 from dev_server import dev_server
 from langgraph_sdk import get_sync_client
 
-from tachava.runtime.host import PATIENCE
+from tachava.engine.runtime.parent_task import PATIENCE
 
 PARENT = """
 from langgraph.graph import START, StateGraph

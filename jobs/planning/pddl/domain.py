@@ -8,8 +8,8 @@ from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
-from ....domains.base import Domain, Example
-from ....domains.options import whole_number
+from ....engine.domain.base import Domain, Example
+from ....engine.domain.options import whole_number
 from ....files.textfile import Source, text_of_source
 from ....state.errors import Illegal, InputError, RedFlag
 from ....state.text import suggestion

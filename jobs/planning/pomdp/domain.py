@@ -8,8 +8,8 @@ from functools import cache, cached_property
 from itertools import islice, product
 from typing import Any
 
-from ....domains.base import Example
-from ....domains.options import chance_limits, require_known_names, whole_number
+from ....engine.domain.base import Example
+from ....engine.domain.options import chance_limits, require_known_names, whole_number
 from ....files.textfile import Source, text_of_source
 from ....sandbox import inspection, python
 from ....state import values

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ....decide import worker
-from ....decide.evaluator import Evaluator
-from ....runtime.replay import Replaying
-from ....runtime.run import Run
+from ....engine.domain.evaluator import Evaluator
+from ....engine.roles import worker
+from ....engine.runtime.replay import Replaying
+from ....engine.runtime.run import Run
 from ....state.case import Case
 from ....state.errors import Halt, InputError, RedFlag
 from .. import prompts

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ....decide.prompts import TEXT, opening, prompt, record, text_of
-from ....runtime.run import Run
+from ....engine.roles.prompts import TEXT, opening, prompt, record, text_of
+from ....engine.runtime.run import Run
 from ....sandbox.inspection import assignments
 from ....state.context_window import tokens_in
 from ....state.prompts import Worked

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ....domains.base import Domain
+from ....engine.domain.base import Domain
 from ....journal.journal import Journal
 from ....journal.labels import Labels, Outputs, comparable
 from ....sandbox.inspection import assignments

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, cast
 
-from ....domains.base import RunContext
+from ....engine.domain.base import RunContext
+from ....engine.loop.steps import take_steps
+from ....engine.runtime.run import Run
+from ....engine.runtime.working_state import Cursor
 from ....journal.labels import Labels, Outputs
 from ....journal.records import StepRecord
-from ....loop.steps import take_steps
-from ....runtime.cursor import Cursor
-from ....runtime.run import Run
 from ....state import values
 from ....state.goals import WORK, Agenda, Pass, new_goal, retained
 from ....state.schemas import Header

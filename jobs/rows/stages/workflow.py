@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ....decide.ladder import NextStep
+from ....engine.deciders.cascade import NextStep
+from ....engine.runtime.run import Run
+from ....engine.runtime.working_state import Cursor
 from ....journal.labels import Labels, Outputs
 from ....journal.records import StepRecord
-from ....runtime.cursor import Cursor
-from ....runtime.run import Run
 from ....sandbox.inspection import assignments
 from ....state import values
 from ....state.errors import Illegal, InputError

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ....engine.runtime.working_state import Cursor
 from ....journal.labels import Outputs
 from ....journal.records import StepRecord
-from ....runtime.cursor import Cursor
 from ....sandbox.inspection import assignments
 from ....state import values
 from ..labels.similarity import Vectors, vectors

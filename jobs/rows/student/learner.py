@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ....decide.ladder import Decision, NextStep
+from ....engine.deciders.cascade import Decision, NextStep
+from ....engine.runtime.run import Run
+from ....engine.runtime.working_state import Cursor
 from ....journal.labels import Outputs
 from ....journal.records import StepRecord
-from ....runtime.cursor import Cursor
-from ....runtime.run import Run
 from ....state import values
 from ....state.errors import Cancelled
 from ....state.schemas import seed_of

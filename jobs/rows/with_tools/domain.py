@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from ....domains.base import Example
+from ....engine.domain.base import Example
 from ....sandbox import inspection
 from ....state import values
 from ....state.errors import Illegal

@@ -2,11 +2,11 @@
 
 from itertools import takewhile
 
-from ....decide.ladder import NextStep
+from ....engine.deciders.cascade import NextStep
+from ....engine.loop.environment import Failure, Observed
+from ....engine.runtime.working_state import Cursor
 from ....journal.ledger import Ledger
 from ....journal.records import StepRecord
-from ....loop.environment import Failure, Observed
-from ....runtime.cursor import Cursor
 from ....state import allowance
 from ....state.debate import EFFECTS
 from ....state.goals import WORK, Agenda

@@ -11,7 +11,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from pydantic import PydanticUserError, TypeAdapter, validate_call
 
-from ....domains.imports import imported
+from ....engine.domain.imports import imported
 from ....state.errors import Illegal, InputError
 from ..acting import Failed
 from ..results import from_mcp

@@ -6,7 +6,7 @@ from repositories import UNITTEST, repository
 from scripted import Scripted, in_turn
 
 from tachava import Code, Settings, create_solver
-from tachava.domains.base import RunContext
+from tachava.engine.domain.base import RunContext
 from tachava.journal.journal import Journal
 from tachava.state.errors import Illegal
 

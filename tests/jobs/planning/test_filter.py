@@ -11,7 +11,7 @@ from langgraph.store.memory import InMemoryStore
 from public_data import DATA, ROOT, needs_data
 
 from tachava import InputError, PartlyObserved, Pomdp
-from tachava.domains.base import RunContext
+from tachava.engine.domain.base import RunContext
 from tachava.jobs.planning.expectimax import values_of
 from tachava.journal.journal import Journal
 from tachava.state import beliefs

@@ -11,7 +11,7 @@ from panels import TEAMS, THREAD, answering, saved, tickets
 from scripted import Parallel, Scripted, choosing, objecting
 
 from tachava import Rows, Settings, create_solver
-from tachava.decide.ladder import Decision
+from tachava.engine.deciders.cascade import Decision
 from tachava.jobs.rows.cache import key_of
 from tachava.jobs.rows.cache_store import Shelf
 from tachava.jobs.rows.checked import decided

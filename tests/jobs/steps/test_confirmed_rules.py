@@ -11,10 +11,10 @@ from langgraph.types import Command
 from scripted import Scripted, reading
 
 from tachava import Instructions, Settings, create_solver
+from tachava.engine.rules import functions
 from tachava.jobs.planning.hanoi import Hanoi
 from tachava.journal.assurance import assured
 from tachava.journal.journal import Journal
-from tachava.learn.rules import functions
 from tachava.sandbox.losses import discarded, lost
 
 ADDING = [f"Add {n}" for n in range(1, 241)]

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from scripted import Scripted
 
 from tachava import Instructions, Settings, create_solver
-from tachava.decide.ladder import Decision, NextStep
+from tachava.engine.deciders.cascade import Decision, NextStep
 from tachava.jobs.steps.repeats import Repeats
 from tachava.journal.records import ListedStep, StepRecord
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from scripted import Scripted, choosing, objecting
 
 from tachava import Illegal, Rows, Settings, Tools, create_solver
-from tachava.domains.base import RunContext
+from tachava.engine.domain.base import RunContext
 from tachava.jobs.tools.fitting import LEAST, shares
 from tachava.jobs.tools.toolbox.functions import tools_from
 from tachava.journal.journal import Journal

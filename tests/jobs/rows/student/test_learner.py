@@ -235,7 +235,7 @@ class Killed(BaseException):
 
 
 def test_killed_and_resumed_it_is_kept_and_no_row_is_paid_for_twice(monkeypatch):
-    monkeypatch.setattr("tachava.runtime.cursor.SLICE", 0.0001)
+    monkeypatch.setattr("tachava.engine.runtime.working_state.SLICE", 0.0001)
     truth, prepare = tickets(320), StudentRung.prepare
 
     def fatal(self, cursor):

@@ -1,0 +1,90 @@
+"""Keeps a step's prompt and answers, so that the decision can be replayed and learned from."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ...jobs.rows import prompts
+from ...journal.records import Ballot, StepRecord
+from ...journal.texts import packed
+from ...state.case import Case
+from ..domain.evaluator import Evaluator
+from ..roles import worker
+from ..runtime.run import Run
+from .vote import VoteCount
+
+# Beyond these, a light step is stored as its action alone, which keeps a long run small.
+KEPT_LIGHT_STEPS = 10_000
+
+
+def is_kept(run: Run, step: int, record: StepRecord) -> bool:
+    return record.tier != "light" or step < KEPT_LIGHT_STEPS or run.settings.keep_samples
+
+
+def of_vote(run: Run, evaluator: Evaluator, count: VoteCount) -> Ballot:
+    ballot = _blank(run, evaluator)
+    if count.vetoes:
+        ballot["vetoes"] = {a: why for a, f in count.findings.items() if (why := f["veto"])}
+        ballot["tries"] = _merged(evaluator, Counter(count.untold), count.votes)
+    if count.reasons:
+        ballot["reasons"] = count.reasons
+    if count.replies:
+        ballot["samples"] = [reply.data or reply.flag or "" for reply in count.replies]
+    return ballot
+
+
+def of_debate(run: Run, case: Case, debate: Mapping[str, Any]) -> Ballot:
+    evaluator = _matter(run, case)
+    ballot, proposals = _blank(run, evaluator), [p for p in debate["proposals"] if p["action"]]
+    findings = debate["findings"]
+    if vetoes := {a: why for a, finding in findings.items() if (why := finding["veto"])}:
+        ballot["vetoes"] = vetoes
+    firsts = {p["seat"]: p["action"] for p in reversed(proposals)}.values()
+    if vetoes.keys() & firsts:
+        ballot["tries"] = _merged(evaluator, Counter(firsts), debate["votes"])
+    if run.domain.reasons:
+        offered = {o["alternative"]: o["flaw"] for o in debate["objections"] if o["alternative"]}
+        ballot["reasons"] = offered | {p["action"]: p.get("reasoning", "") for p in proposals}
+    return ballot
+
+
+def overturning(run: Run, case: Case, new: StepRecord, old: StepRecord) -> None:
+    """The first answers to a step that is taken again are those that were rolled back."""
+    if new.ballot is not None:
+        tries = (old.ballot or {}).get("tries") or old.votes or {old.action: 1}
+        new.ballot["tries"] = _merged(_matter(run, case), tries, [new.action, *new.votes])
+
+
+def _matter(run: Run, case: Case) -> Evaluator:
+    return Evaluator(run.domain, case, run.domain.load(case["belief"]))
+
+
+def _blank(run: Run, evaluator: Evaluator) -> Ballot:
+    """What the prompts of many steps share is stored once."""
+    fixed, context = worker.vote_opening(evaluator, run), evaluator.case["context"]
+    frames, keyed = run.scratch.setdefault("frames", {}), run.domain._fields.reply
+    name = (*(message.content for message in fixed), context)
+    if (key := frames.get(name)) is None:
+        if len(frames) > 256:
+            frames.clear()
+        frame = {"messages": name[:-1], "context": context, "reasons": run.domain.reasons}
+        if keyed:
+            frame["form"] = "values" if prompts.gives_values(keyed, run) else "code"
+        key = frames[name] = run.journal.add(frame)
+    case = evaluator.case
+    situation = prompts.situation(case, keyed, run) if keyed else case["situation"]
+    ballot: Ballot = {"frame": key, "situation": situation}
+    return ballot if keyed else packed(ballot, run.journal)
+
+
+def _merged(
+    evaluator: Evaluator, counts: Mapping[str, int], spellings: Iterable[str]
+) -> dict[str, int]:
+    """The counts by outcome, each under the first of `spellings` that has it."""
+    named: dict[str, str] = {}
+    merged: Counter[str] = Counter()
+    for action in dict.fromkeys([*spellings, *counts]):
+        finding = evaluator.examine(action)
+        name = action if finding["veto"] else named.setdefault(finding["key"], action)
+        merged[name] += counts.get(action, 0)
+    return dict(+merged)

@@ -1,0 +1,196 @@
+"""The rungs of the ladder: shortcuts, one sample, a vote and a debate."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...journal.assurance import covers
+from ...journal.records import StepRecord
+from ...state.case import Case
+from ...state.debate import FINAL, Finding
+from ...state.errors import Halt, RedFlag
+from ...state.tiers import is_audited
+from ..domain.evaluator import Evaluator, evaluator_of
+from ..roles import world_model
+from ..runtime.run import Run
+from . import ballot
+from .cascade import Decider, Decision, NextStep
+from .doubts import Doubt, misreading, narrow_win, unbacked, upheld_against
+from .vote import VoteCount, vote
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """A rung in front of the models. Its answer stands only if the evaluator has no doubt."""
+
+    rung: Decider
+
+    def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
+        answers = zip(steps, self.rung.decide(steps, run), strict=True)
+        return [_examined(s, a, run) if isinstance(a, Decision) else a for s, a in answers]
+
+
+def shortcuts(run: Run) -> list[Decider]:
+    """They belong to `tac` alone, so that the other strategies stay fair baselines."""
+    return [Shortcut(rung) for rung in run.rungs if run.settings.strategy == "tac"]
+
+
+def _examined(step: NextStep, answer: Decision, run: Run) -> Decision | NextStep:
+    if answer.count and answer.record.tier == "vote":
+        return answer  # the models decided it, as a check of the shortcut
+    evaluator = Evaluator(run.domain, step.case, step.belief)
+    try:
+        action = evaluator.read([answer.record.action])
+    except RedFlag:
+        return step
+    finding = evaluator.examine(action)
+    if step.tier == "debate" or finding["veto"] or _needs_debate(step, evaluator, action, finding):
+        return replace(step, tier="vote") if step.tier == "light" else step
+    return Decision(replace(answer.record, action=action), finding, answer.given or step.given)
+
+
+class Rung(ABC):
+    def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
+        return [self.settle(step, run) for step in steps]
+
+    @abstractmethod
+    def settle(self, step: NextStep, run: Run) -> Decision | NextStep: ...
+
+
+class Light(Rung):
+    """One sample, if a check ahead covers all that it changes."""
+
+    def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
+        strategy = run.settings.strategy
+        is_light = strategy == "tac" and step.tier == "light" and not is_audited(step.index)
+        if not (is_light or strategy == "single"):
+            return step
+        evaluator = Evaluator(run.domain, {**step.case, "margin": 1}, step.belief)
+        count = vote(evaluator, run, step.carried, step.reach)
+        if is_light and not _is_covered(step, run, count):
+            return step
+        return counted(step, run, evaluator, count, StepRecord(count.winner or ""))
+
+
+def _is_covered(step: NextStep, run: Run, count: VoteCount) -> bool:
+    if count.winner is None:
+        return step.reach > 1  # too much was asked for, and a vote would ask for as much
+    finding, domain = count.findings[count.winner], run.domain
+    if finding["predicted"] is None or "breaks" in finding:
+        return False
+    return "*" in step.pinned or covers(
+        step.pinned, domain._fields.changed(step.belief, domain.load(finding["predicted"]))
+    )
+
+
+class Vote(Rung):
+    """Samples, until one outcome leads by the case's margin."""
+
+    def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
+        if step.tier in ("expert", "debate"):
+            return step
+        evaluator = Evaluator(run.domain, step.case, step.belief)
+        count = vote(evaluator, run, step.carried, step.reach)
+        agreed = step.case["margin"] > 1 and not count.is_worded
+        record = StepRecord(count.winner or "", "vote", count.votes, agreed)
+        return counted(step, run, evaluator, count, record)
+
+
+def counted(
+    step: NextStep, run: Run, evaluator: Evaluator, count: VoteCount, record: StepRecord
+) -> Decision | NextStep:
+    """The winner stands, unless there is none, or a rival or a doubt calls for another opinion."""
+    if count.winner is None:
+        return replace(step, tier="expert", count=count)
+    doubt = misreading(step, run, record.action, count.findings)
+    is_contested = count.is_contested and (count.is_panel or "*" not in step.pinned)
+    is_final = run.repairs and count.findings[count.winner].get("kind") in FINAL
+    is_debated = run.repairs and (is_final or count.is_panel or run.trusts_consolidator)
+    if (doubt or is_contested) and (is_debated or run.has_expert):
+        tier = "debate" if is_final else "expert"
+        return replace(step, tier=tier, count=count, question=doubt and doubt.question)
+    return standing(step, run, evaluator, count, record)
+
+
+def standing(
+    step: NextStep,
+    run: Run,
+    evaluator: Evaluator,
+    count: VoteCount,
+    record: StepRecord,
+    *,
+    is_last: bool = False,
+) -> Decision | NextStep:
+    """The decision for an action, unless a machine calls for a debate on it."""
+    finding = count.findings[record.action]
+    if run.repairs and not is_last and _needs_debate(step, evaluator, record.action, finding):
+        return replace(step, tier="debate", count=count)
+    if ballot.is_kept(run, step.index, record):
+        own = Evaluator(run.domain, step.own_case(), step.belief)
+        record.ballot = ballot.of_vote(run, own, count)
+    is_sampled = record.tier == "vote" and not count.is_panel
+    errors = (count.valid - count.votes[record.action], count.valid) if is_sampled else None
+    doubt = misreading(step, run, record.action, count.findings)
+    return _qualified(Decision(record, finding, step.given, errors, count), doubt)
+
+
+def _qualified(decision: Decision, doubt: Doubt | None) -> Decision:
+    """Note the doubt that no model has put to rest."""
+    record = decision.record
+    if doubt and doubt.stops and decision.finding:
+        decision.finding = {**decision.finding, "missing": doubt.reason}
+    decision.doubt = doubt.reason if doubt else narrow_win(record.action, record.votes)
+    return decision
+
+
+def _needs_debate(step: NextStep, evaluator: Evaluator, action: str, finding: Finding) -> bool:
+    if "breaks" in finding or finding.get("kind") in FINAL:
+        return True
+    return "*" not in step.pinned and world_model.calls_for_debate(evaluator, action, finding)
+
+
+class Debate(Rung):
+    """Held on the spot. Without this rung, a step that is left goes to the `deliberate` node."""
+
+    def settle(self, step: NextStep, run: Run) -> Decision:
+        if step.count and step.count.is_refused:
+            return Decision(StepRecord("", "vote"), problem=step.count.why_undecided())
+        return ruled(step, run, hold(step.own_case(), run))
+
+
+def hold(case: Case, run: Run) -> dict[str, Any]:
+    """A debate's transcript. A strategy that holds none gets a vote in that form."""
+    held = run.debate(case, run) if run.repairs else _voted(case, run)
+    if halt := held.pop("halt", None):
+        raise Halt(halt)
+    return held | {key: case[key] for key in ("purpose", "belief", "situation")}
+
+
+def _voted(case: Case, run: Run) -> dict[str, Any]:
+    count = vote(evaluator_of(run.domain, case), run)
+    action = count.winner or max(count.votes, key=lambda plan: count.votes[plan], default=None)
+    ruling = {"action": action, "agreed": count.winner is not None, "reason": "by vote"}
+    return {"ruling": ruling, "votes": count.votes, "assumptions": []}
+
+
+def ruled(step: NextStep, run: Run, debate: dict[str, Any]) -> Decision:
+    ruling, votes = debate["ruling"], debate["votes"]
+    if (action := ruling["action"]) is None:
+        return Decision(StepRecord("", "debate", votes), debate=debate, problem=ruling["reason"])
+    record = StepRecord(action, "debate", votes, ruling["agreed"])
+    record.assumptions = [*debate["assumptions"], *unbacked(debate)]
+    record.ballot = ballot.of_debate(run, step.case, debate)
+    decision = Decision(record, debate["findings"][action], step.given, dissent(record))
+    # An advocate's offer is no rival, or any false alarm would cost a step its assurance.
+    voted = {*votes, *(proposal["action"] for proposal in debate["proposals"]), action}
+    findings = {a: finding for a, finding in debate["findings"].items() if a in voted}
+    decision = _qualified(replace(decision, debate=debate), misreading(step, run, action, findings))
+    decision.doubt = upheld_against(debate) or decision.doubt
+    return decision
+
+
+def dissent(record: StepRecord) -> tuple[int, int] | None:
+    """The votes that missed the leader of an agreed step, and all its votes."""
+    valid = sum(record.votes.values())
+    return (valid - max(record.votes.values()), valid) if record.agreed and valid else None

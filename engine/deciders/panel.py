@@ -1,0 +1,188 @@
+"""Rungs that ask different models: a panel, each with one vote, and then the expert."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ...journal.records import StepRecord
+from ...state.prompts import Speaker
+from ..domain.evaluator import Evaluator
+from ..roles import worker
+from ..runtime.run import Run
+from .cascade import Decision, NextStep
+from .deciders import Rung, counted, standing
+from .outputs import OutputVotes
+from .vote import VoteCount, read
+
+# Of one model on one step: those that may be unusable, and those in which it may waver.
+TRIES, MOST_SAMPLES = 2, 4
+
+
+@dataclass(frozen=True)
+class Panel(Rung):
+    """Each of several worker models has one vote.
+
+    With `confirms`, as on a chain of steps, a model that dissents is asked until it repeats
+    itself, which tells a slip from an opinion. So are all, if they are fewer than the margin.
+    """
+
+    confirms: bool = False
+
+    def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
+        if step.tier in ("expert", "debate") or step.case.get("many_ways") or not run.has_panel:
+            return step
+        evaluator, count = Evaluator(run.domain, step.own_case(), step.belief), VoteCount()
+        weights = step.weights or dict.fromkeys(run.sampler.gateway.panel, 1.0)
+        said = self._poll(evaluator, run, count, list(weights))
+        count.by_model = {name: actions[-1] for name, actions in said.items() if actions}
+        count.is_panel = True
+        if count.by_model:
+            cast = [(action, weights[name]) for name, action in count.by_model.items()]
+            tally = OutputVotes(evaluator, count.findings, cast, fewest=2)
+            count.declare(evaluator, tally, tally.winner())
+            is_short = len(cast) < (len(said) if run.has_expert else 2)
+            count.split = tally.firm if is_short else tally.split(exactly=run.has_expert)
+        agreed = not (count.split or count.is_worded)
+        record = StepRecord(count.winner or "", "vote", count.votes, agreed)
+        found = counted(replace(step, reach=1), run, evaluator, count, record)
+        if isinstance(found, Decision):
+            keys = [[count.findings[a]["key"] for a in actions] for actions in said.values()]
+            slips = sum(key != own[-1] for own in keys for key in own)
+            found.errors = (slips, count.valid)
+        return found
+
+    def _poll(
+        self, evaluator: Evaluator, run: Run, count: VoteCount, asked: list[str]
+    ) -> dict[str, list[str]]:
+        """Each model's answers, in order."""
+        said: dict[str, list[str]] = {name: [] for name in asked}
+        seats, margin = run.sampler.gateway.panel, evaluator.case["margin"]
+        while asked:
+            jobs = [(_tag(seats[name], len(said[name])), seats[name]) for name in asked]
+            given = zip(asked, _answers(evaluator, run, count, "worker", jobs), strict=True)
+            answers = {name: action for name, action in given if action}
+            for name, action in answers.items():
+                said[name].append(action)
+            asked = _unconfirmed(list(answers), said, count, margin) if self.confirms else []
+        return said
+
+
+def _tag(seat: int, answers: int) -> str:
+    return f"panel {seat} {answers}"
+
+
+def first_sample(seat: int) -> str:
+    """The name of a member's first try at its first answer."""
+    return f"{_tag(seat, 0)} 0"
+
+
+def _unconfirmed(
+    names: Sequence[str], said: dict[str, list[str]], count: VoteCount, margin: int
+) -> list[str]:
+    keys = {name: [count.findings[action]["key"] for action in said[name]] for name in said}
+    latest = [own[-1] for own in keys.values() if own]
+    return [
+        name
+        for name in names
+        if keys[name][-1] not in keys[name][:-1]
+        and len(keys[name]) < MOST_SAMPLES
+        and (2 * latest.count(keys[name][-1]) <= len(latest) or count.valid < margin)
+    ]
+
+
+def _answers(
+    evaluator: Evaluator, run: Run, count: VoteCount, role: Speaker, jobs: Sequence[tuple[str, int]]
+) -> list[str | None]:
+    """A legal action for each tag and seat. One that has none is told why, and tries again."""
+    found: list[str | None] = [None] * len(jobs)
+    notes: list[tuple[str, ...]] = [()] * len(jobs)
+    tier = "vote" if role == "worker" else "expert"
+    overran = set[int]()
+    for attempt in range(TRIES):
+        places = [p for p, action in enumerate(found) if action is None and p not in overran]
+        ask = partial(worker.sample, evaluator, run, role=role)
+        calls = [
+            partial(ask, f"{jobs[p][0]} {attempt}", tier, jobs[p][1], notes[p]) for p in places
+        ]
+        for place, reply in zip(places, run.sampler.gateway.gather(calls), strict=True):
+            count.replies += [reply] * run.settings.keep_samples
+            overran |= {place} if reply.overrun else set()
+            if sample := read(evaluator, reply, 1, count):
+                refusal = count.examine(evaluator, sample[0], is_told=bool(notes[place]))
+                found[place], notes[place] = (None, (refusal,)) if refusal else (sample[0], ())
+    return found
+
+
+class Expert(Rung):
+    """A stronger model's own answer, where the votes split. It sees none of them."""
+
+    def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
+        count = step.count
+        if count is None or step.tier != "expert" or not run.has_expert:
+            return step
+        if count.winner is None and (step.reach > 1 or not step.debates):
+            return step
+        evaluator, own = _asked(step, run, count)
+        if own is None:
+            return step
+        votes = count.by_model.values() or [a for a, n in count.votes.items() for _ in range(n)]
+        tally = OutputVotes(evaluator, count.findings, [(a, 1) for a in (*votes, own)])
+        heard = replace(count, expert=own, tails=[])
+        # An output on which a panel agrees keeps that value.
+        asked = [*(count.split or tally.firm), *tally.worded]
+        heard.declare(evaluator, tally, tally.winner(dict.fromkeys(asked, own)))
+        if heard.winner is None:
+            return step
+        agreed = heard.votes.get(heard.winner, 0) > 1 and not heard.is_worded
+        record = StepRecord(heard.winner, "expert", heard.votes, agreed)
+        return standing(step, run, evaluator, heard, record)
+
+
+def _asked(step: NextStep, run: Run, count: VoteCount) -> tuple[Evaluator, str | None]:
+    evaluator = Evaluator(run.domain, step.alone() if step.alone else step.case, step.belief)
+    own = VoteCount(findings=count.findings, reasons=count.reasons)
+    (answer,) = _answers(evaluator, run, own, "expert", [("expert", 0)])
+    count.calls += own.calls
+    return evaluator, answer
+
+
+def audit(step: NextStep, run: Run, decision: Decision) -> None:
+    """Ask the expert about a vote that was not split. The vote stands, in doubt if they differ."""
+    count, record = decision.count, decision.record
+    if count is None or record.tier != "vote" or not record.agreed or not run.has_expert:
+        return
+    evaluator, count.expert = _asked(step, run, count)
+    if count.expert is not None:
+        tally = OutputVotes(evaluator, count.findings, [(record.action, 1), (count.expert, 1)])
+        record.audit = bool(tally.split(exactly=False))
+        if record.audit:
+            decision.doubt = (
+                f"`{record.action}` is right, although the expert gave `{count.expert}`"
+            )
+
+
+@dataclass(frozen=True)
+class Plurality(Rung):
+    """The leader stands, where a debate would not do better or is not worth its calls.
+
+    A cheap consolidator is at chance where cheap models split. With `is_last`, as on a row or a
+    question, a panel's step goes no further, and a tie leaves it unresolved.
+    """
+
+    is_last: bool = False
+
+    def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
+        if (count := step.count) is None:
+            return step
+        is_last = self.is_last and count.is_panel
+        record = StepRecord(count.winner or "", "vote", count.votes)
+        if count.winner is None:
+            return Decision(record, count=count, problem=count.why_undecided()) if is_last else step
+        is_debated = step.question or (step.debates_splits and not count.is_panel)
+        if run.repairs and not is_last and (step.tier == "debate" or is_debated):
+            return step
+        record.agreed = not (count.split or count.is_worded) and (
+            count.is_panel or step.case["margin"] > 1
+        )
+        evaluator = Evaluator(run.domain, step.case, step.belief)
+        return standing(step, run, evaluator, count, record, is_last=is_last)

@@ -1,0 +1,312 @@
+"""A case joined with its domain: how its proposals are read, simulated and verified."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...state.case import Case
+from ...state.debate import Finding
+from ...state.errors import Illegal, MissingFact, RedFlag
+from ...state.forecast import Forecast, described, dominant, too_risky
+from ...state.prompts import Role
+from ...state.text import digest
+from .base import WHOLE, Domain, Example, Part
+
+MOST_PLANNED_STEPS = 2000
+_WAYPOINT = re.compile(r"(.+?)\s+in\s+(\d{1,18})(?:\s+\w+)?\.?")
+_CLAUSE_END = re.compile(r"[,;.]\s+|\n")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class Evaluator:
+    """The next action, or the answer to a question."""
+
+    role: Role = "worker"
+    field = "actions"
+    most: int | None = 1  # entries in `field` that make one proposal
+
+    def __init__(
+        self, domain: Domain[Any], case: Case, belief: Any, *, foresees: bool = False
+    ) -> None:
+        """A debate `foresees`: it weighs forecasts. A vote only keeps to the chance constraints."""
+        self.domain = domain
+        self.case = case
+        self.belief = belief
+        self._foresees = foresees
+
+    def without_foresight(self) -> "Evaluator":
+        return Evaluator(self.domain, self.case, self.belief)
+
+    @property
+    def rules(self) -> str:
+        return self.domain.rules
+
+    @property
+    def examples(self) -> Sequence[Example]:
+        return self.domain.examples
+
+    @property
+    def choices(self) -> Sequence[str]:
+        return self.domain.choices
+
+    def entries(self, action: str) -> list[str]:
+        """An action as a reply would list it."""
+        return [action]
+
+    def show(self, action: str) -> str:
+        """An action on one line."""
+        return action.replace("\n", "\\n")
+
+    def read(self, entries: Sequence[str]) -> str:
+        """One proposal from a reply's entries. Raises `RedFlag`."""
+        if len(entries) > 1 and not self.case.get("prescribed"):
+            entries = entries[:1]
+        try:
+            return self.domain.parse(_storable("\n".join(entries)))
+        except Illegal as error:
+            raise RedFlag(str(error)) from None
+
+    def simulate(self, action: str) -> Finding:
+        """The world model's finding."""
+        try:
+            predicted = self.domain.predict(self.belief, action)
+        except (Illegal, RedFlag) as refusal:
+            return _finding(action, veto=str(refusal))
+        except MissingFact as question:
+            return {**_finding("?", summary="it asks the user"), "missing": str(question)}
+        key = self.domain.key(action, predicted)
+        text = self.domain.dump(predicted)
+        finding: Finding = {"key": key, "predicted": text, "summary": "", "veto": None}
+        if nature := self.domain._fields.nature(predicted):
+            finding["kind"], finding["tool"] = nature
+        if self._foresees and (forecast := self.forecast(action)):
+            finding["forecast"] = described(forecast)
+            if forecast.value is not None:
+                finding["value"] = forecast.value
+        return finding
+
+    def forecast(self, action: str) -> Forecast | None:
+        """That of a legal action: the domain's own, or else the learned model's."""
+        if learned := self.case.get("learned", {}).get(action):
+            return Forecast(**learned)
+        return self.domain.forecast(self.belief, action)
+
+    def verify(self, action: str, finding: Finding) -> Finding:
+        """The finding with the verifier's verdict added."""
+        verdict: Finding = {**finding, "verified": True}
+        if finding["veto"] is not None:
+            return verdict
+        refused = self.case.get("refused", {}).get(action)
+        if why := refused or self._barred(finding):
+            verdict["veto"] = why
+        elif violations := "; ".join(self.violations(action, finding)):
+            verdict["breaks" if self.case.get("prescribed") else "veto"] = violations
+        return verdict
+
+    def _barred(self, finding: Finding) -> str | None:
+        if avoid := self.case.get("avoid"):
+            return avoid.get(digest(finding["predicted"] or ""))
+        if not (barred := self.case.get("barred")) or "kind" not in finding:
+            return None
+        stamp = finding["key"].partition(" ")[0]
+        names = (finding["kind"], f"tool {finding.get('tool')}", stamp)
+        return next((barred[name] for name in names if name in barred), None)
+
+    def violations(self, action: str, finding: Finding) -> Sequence[str]:
+        if finding["predicted"] is None:
+            return ()
+        predicted = self.domain.load(finding["predicted"])
+        check = self.case.get("check")
+        if check is not None and self.test(check, finding) is not True:
+            return [f"it is the goal's last step, and does not reach {check}"]
+        broken = self.domain.verify(self.belief, action, predicted)
+        if broken or not (self.domain.risks or self._foresees):
+            return broken
+        if (forecast := self.forecast(action)) is None:
+            return ()
+        if risky := too_risky(forecast, self.domain.risks):
+            return risky
+        why = _outclassed(self, forecast) if self._foresees else None
+        return [why] if why else ()
+
+    def examine(self, action: str) -> Finding:
+        return self.verify(action, self.simulate(action))
+
+    def outcome(self, finding: Finding) -> str:
+        """The prediction in words."""
+        if finding["predicted"] is None:
+            return finding["summary"]
+        return finding.get("forecast") or self.domain.brief(self.domain.load(finding["predicted"]))
+
+    def is_free_text(self, finding: Finding) -> bool:
+        predicted = finding["predicted"]
+        return predicted is None or self.domain._fields.is_free_text(
+            self.belief, self.domain.load(predicted)
+        )
+
+    def parts(self, findings: Mapping[str, Finding]) -> dict[str, dict[str, Part]]:
+        """The outputs of each action. Unless all have some, each outcome is one whole."""
+        domain, predicted = self.domain, {a: f["predicted"] for a, f in findings.items()}
+        found = {a: domain._fields.parts(domain.load(p)) if p else {} for a, p in predicted.items()}
+        if all(found.values()):
+            return found
+        return {
+            a: {
+                WHOLE: Part(
+                    f["key"],
+                    predicted[a] or "",
+                    None,
+                    bool(predicted[a]) and self.is_free_text(f),
+                    len(a.split()),
+                )
+            }
+            for a, f in findings.items()
+        }
+
+    def amended(self, action: str, finding: Finding, changes: Mapping[str, Any]) -> str:
+        predicted = self.domain.load(finding["predicted"] or "")
+        return self.domain._fields.amended(action, predicted, changes)
+
+    def is_beyond_doubt(self, action: str) -> bool:
+        """Whether a machine can see that advocates would find nothing in an action."""
+        return False
+
+    def invents(self, action: str) -> bool:
+        """Whether an action rests on something that the case does not give."""
+        given = f"{self.case['context']}\n{self.case['situation']}"
+        return bool(self.domain._fields.assumed(self.belief, action, given))
+
+    def test(self, check: str, finding: Finding) -> bool | None:
+        """Whether a check holds of the prediction, or None if there is no telling."""
+        if finding["predicted"] is None:
+            return None
+        try:
+            predicted = self.domain.load(finding["predicted"])
+            return self.domain.holds(self.domain.parse_check(check), predicted)
+        except Illegal:
+            return None
+
+
+class PlanEvaluator(Evaluator):
+    """The steps of a task in words. The action has one on each line."""
+
+    role: Role = "planner"
+    field = "steps"
+    most = None
+
+    @property
+    def rules(self) -> str:
+        return self.domain.planning or ""
+
+    @property
+    def examples(self) -> Sequence[Example]:
+        return self.domain.planning_examples
+
+    @property
+    def choices(self) -> Sequence[str]:
+        return ()
+
+    def entries(self, action: str) -> list[str]:
+        return action.split("\n")
+
+    def show(self, action: str) -> str:
+        return action.replace("\n", " | ")
+
+    def forecast(self, action: str) -> None:
+        return None
+
+    def is_beyond_doubt(self, action: str) -> bool:
+        """The task's own clauses in their own order lose nothing and add nothing."""
+        clauses = _CLAUSE_END.split(self.case["situation"].removeprefix("Task: "))
+        own = "\n".join(filter(None, map(str.strip, clauses)))
+        is_cut = "\n" in own and self.simulate(own)["key"] == self.simulate(action)["key"]
+        return is_cut and self.case["purpose"] == "plan" and not self.case.get("notes")
+
+    def invents(self, action: str) -> bool:
+        return False
+
+    def read(self, entries: Sequence[str]) -> str:
+        if len(entries) == 1:
+            entries = re.split(r"\n| \| ", entries[0])
+        lines = [" ".join(entry.split()) for entry in entries if entry.strip()]
+        if not 0 < len(lines) <= MOST_PLANNED_STEPS:
+            raise RedFlag(f"the plan has {len(lines)} steps")
+        return _storable("\n".join(lines))
+
+    def simulate(self, action: str) -> Finding:
+        lines = (re.sub(r"^(and |then )+|[.,;]$", "", line) for line in action.lower().split("\n"))
+        return _finding("\n".join(lines))
+
+    def violations(self, action: str, finding: Finding) -> Sequence[str]:
+        return ()
+
+
+class WaypointEvaluator(PlanEvaluator):
+    """The subgoals of a goal. Each line of the action is `CHECK in STEPS`."""
+
+    def read(self, entries: Sequence[str]) -> str:
+        try:
+            parts = waypoints(super().read(entries))
+            # Whatever the planner wrote, the last subgoal inherits the goal's own check.
+            checks = [self.domain.parse_check(check) for check, _ in parts[:-1]]
+        except Illegal as error:
+            raise RedFlag(f"a subgoal cannot be read: {error}") from error
+        checks.append(self.case.get("check", ""))
+        return "\n".join(f"{check} in {n}" for check, (_, n) in zip(checks, parts, strict=True))
+
+    def simulate(self, action: str) -> Finding:
+        return _finding(action)
+
+    def violations(self, action: str, finding: Finding) -> Sequence[str]:
+        parts = waypoints(action)
+        budget, total = self.case.get("budget", 0), sum(steps for _, steps in parts)
+        if len(parts) < 2 or min(steps for _, steps in parts) < 1:
+            return ["a split needs two or more subgoals, each of at least one step"]
+        if total > budget:
+            return [f"its subgoals take {total} steps, and the goal has only {budget}"]
+        try:
+            early = any(self.domain.holds(check, self.belief) for check, _ in parts)
+        except Illegal as error:
+            return [f"a subgoal cannot be checked: {error}"]
+        return ["a subgoal already holds at the start"] if early else ()
+
+
+def waypoints(plan: str) -> list[tuple[str, int]]:
+    """Each subgoal's check and step budget."""
+    matches = [_WAYPOINT.fullmatch(line) for line in plan.split("\n")]
+    if not all(matches):
+        raise RedFlag("a subgoal is not of the form CHECK in STEPS")
+    return [(match[1], int(match[2])) for match in matches if match]
+
+
+def evaluator_of(domain: Domain[Any], case: Case) -> Evaluator:
+    kind = {"plan": PlanEvaluator, "waypoints": WaypointEvaluator}.get(case["purpose"], Evaluator)
+    return kind(domain, case, domain.load(case["belief"]), foresees=True)
+
+
+def _finding(key: str, *, summary: str = "", veto: str | None = None) -> Finding:
+    return {"key": key, "predicted": None, "summary": summary, "veto": veto}
+
+
+def _storable(text: str) -> str:
+    if _UNSTORABLE.search(text):
+        raise RedFlag("the action holds a character that is not text")
+    return text
+
+
+def options_of(evaluator: "Evaluator") -> dict[str, Forecast]:
+    """The forecast for each of the domain's choices that the verifier would let through."""
+    plain = evaluator.without_foresight()
+    legal = [action for action in evaluator.choices if plain.examine(action)["veto"] is None]
+    return {action: forecast for action in legal if (forecast := evaluator.forecast(action))}
+
+
+def _outclassed(evaluator: "Evaluator", own: Forecast) -> str | None:
+    """Why an action is ruled out, if another is better in every respect."""
+    options = options_of(evaluator) if own.reward is not None else {}
+    if (rival := dominant(own, options)) is None:
+        return None
+    return (
+        f"its expected reward is {own.reward:.4g}, and `{rival}` is better both now "
+        f"({options[rival].reward:.4g}) and later"
+    )

@@ -1,0 +1,136 @@
+"""Where a decided action is carried out: in this process, or by a call of a tool."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Literal, Protocol
+
+from ...jobs.tools.acting import Inspection
+from ...journal.ledger import Ledger
+from ...journal.records import StepRecord
+from ...state.errors import Illegal
+from ...state.goals import Agenda, acting_on
+from ...state.outside import Deed
+from ..deciders.cascade import Decision
+from ..domain.base import EVERYTHING
+from ..runtime.run import Run
+from ..runtime.working_state import Cursor
+
+_HOLDS, _FAILS = Inspection(None), Inspection("does not hold")
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: Literal["undecided", "missing", "broken", "refused"]
+    why: str  # for a missing fact, the question
+    action: str = ""  # that broke a check, or was refused
+    record: StepRecord | None = None  # with the votes that were cast
+
+
+@dataclass(slots=True)
+class Observed:
+    """An action's record, and the belief after it."""
+
+    record: StepRecord
+    belief: object
+    text: str
+    deed: Deed | None = None
+    is_doubtful: bool = False
+
+
+class Environment(Protocol):
+    calls_tools: bool
+
+    def act(self, cursor: Cursor, decision: Decision) -> Observed | Failure | Agenda: ...
+
+    def check(self, cursor: Cursor, check: str) -> Inspection: ...
+
+    def rewind(self, cursor: Cursor, step: int) -> int | None:
+        """Restore the state. Returns the first ledger entry to undo, if any."""
+        ...
+
+
+class InProcess:
+    calls_tools = False
+
+    def act(self, cursor: Cursor, decision: Decision) -> Observed | Failure:
+        assert decision.finding is not None
+        domain, before, record = cursor.run.domain, cursor.belief, decision.record
+        action, fields, text = record.action, domain._fields, decision.finding["predicted"] or ""
+        predicted = domain.load(text)
+        try:
+            belief = domain.update(before, action, domain.perform(before, action, predicted))
+        except Illegal as error:
+            return Failure("broken", f"the observation was impossible: {error}", action, record)
+        if belief is not predicted:
+            text = record.after = domain.dump(belief)
+        cursor.memory["surprised"] = domain.surprise(predicted, belief)
+        if (changed := fields.changed(before, belief)) != EVERYTHING:
+            record.changed, reads = sorted(changed), fields.reads(action)
+            record.reads = None if reads == EVERYTHING else sorted(reads & fields.names(before))
+            overwritten = changed - reads
+            record.loses = sorted(fields.loses(action) & fields.names(before) - overwritten) or None
+        # A remembered decision brings its original's assumptions along.
+        given = f"{cursor.run.header.get('system', '')}\n{decision.given}"
+        own = () if record.tier == "memory" else fields.assumed(before, action, given)
+        if assumed := [*own, *domain._noted(belief)]:
+            record.assumptions = [*assumed, *record.assumptions]
+        return Observed(record, belief, text)
+
+    def check(self, cursor: Cursor, check: str) -> Inspection:
+        try:
+            return _HOLDS if cursor.run.domain.holds(check, cursor.belief) else _FAILS
+        except Illegal as error:
+            fault = f"`{check}` cannot be evaluated: {error}"
+            return Inspection(f"cannot be evaluated ({error})", fault=fault)
+
+    def rewind(self, cursor: Cursor, step: int) -> None:
+        cursor.restore(cursor.before(step))
+        cursor.memory["recheck"], cursor.memory["disputes"] = None, []
+
+
+class AsDecided(InProcess):
+    """The decision brings its outcome along, so the action need not be one of the run's domain."""
+
+    def act(self, cursor: Cursor, decision: Decision) -> Observed:
+        assert decision.finding is not None
+        text = decision.record.after = decision.finding["predicted"] or ""
+        return Observed(decision.record, cursor.run.domain.load(text), text)
+
+
+class ToolCalls:
+    """A call is handed to the `act` node, so it is checkpointed before the world changes."""
+
+    calls_tools = True
+
+    def act(self, cursor: Cursor, decision: Decision) -> Agenda:
+        return acting_on(deed_of(cursor.run, decision))
+
+    def check(self, cursor: Cursor, check: str) -> Inspection:
+        return cursor.run.acting.inspect(check, cursor.belief)
+
+    def rewind(self, cursor: Cursor, step: int) -> int | None:
+        state, domain, later = cursor.outside, cursor.run.acting, cursor.belief
+        assert step >= state["barrier"]
+        undone = list(takewhile(lambda e: e.step >= step, Ledger(cursor.run.journal).standing()))
+        InProcess().rewind(cursor, step)
+        belief = domain.recall(cursor.belief, later)
+        cursor.aside(None, belief, domain.dump(belief))
+        state["reviewed"], state["passed"] = (
+            min(state["reviewed"], step),
+            min(state["passed"], step),
+        )
+        state["setbacks"], state["mending"], state["checked"], state["last"] = [], 0, True, None
+        return undone[-1].number if undone else None
+
+
+def deed_of(run: Run, decision: Decision) -> Deed:
+    finding, domain = decision.finding, run.domain
+    assert finding is not None
+    return {
+        "record": decision.record.to_row(),
+        "key": finding["key"],
+        "kind": finding.get("kind", "code"),
+        "tool": finding.get("tool", ""),
+        "prediction": domain.brief(domain.load(finding["predicted"] or "")),
+        "given": decision.given,
+    }

@@ -1,0 +1,77 @@
+"""Review: advocates read the steps that no check will confirm, and name those to decide again."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from ...journal.records import StepRecord
+from ...state.case import Case
+from ...state.debate import Finding, Objection
+from ..domain.evaluator import evaluator_of
+from ..roles import advocate
+from ..roles.verifier import refutation
+from ..runtime.run import Run
+from ..runtime.working_state import Cursor
+from . import role_sampling
+from .workflow import Reviewable
+
+
+def review_steps(cursor: Cursor, workflow: Reviewable) -> None:
+    """Leave the disputes in memory."""
+    run, taken = cursor.run, {step[0]: step for step in workflow.unreviewed(cursor)}
+    steps = {index: (workflow.step_text(cursor, index), taken[index][2]) for index in taken}
+    while len(steps) > 1 and not run.window.fits(cursor.task_line, *lines_of(steps).values()):
+        del steps[max(steps)]  # it is left for the next review
+    case = cursor.case("dispute", cursor.text, "\n".join(lines_of(steps).values()), 1)
+    start = workflow.review_context(
+        cursor, taken[min(taken)][1], case["context"], case["situation"]
+    )
+    run.emit("review", first=min(steps) + 1, last=max(steps) + 1)
+    context = f"{case['context']}\n{start}".strip()
+    found, dropped = objections(
+        run, case["id"], context, steps, lambda i: workflow.dispute_case(cursor, *taken[i])
+    )
+    cursor.memory["disputes"] = [{"step": i, "objections": found[i]} for i in sorted(found)]
+    role_sampling.note(cursor, "review", held=1)
+    workflow.mark_reviewed(cursor, max(steps) + 1)
+    if found or dropped:
+        cursor.log("review", disputes=cursor.memory["disputes"], dropped=dropped)
+
+
+def lines_of(steps: Mapping[int, tuple[str, StepRecord]]) -> dict[int, str]:
+    return {i + 1: advocate.step_line(text, r.action, r.seen) for i, (text, r) in steps.items()}
+
+
+def objections(
+    run: Run,
+    name: str,
+    context: str,
+    steps: Mapping[int, tuple[str, StepRecord]],
+    case_of: Callable[[int], Case],
+    seats: Sequence[int] = (),
+) -> tuple[dict[int, list[Objection]], list[dict[str, Any]]]:
+    """The objections that deserve a debate, by the index of their step, and those that do not."""
+    seats, lines = seats or range(run.settings.advocates), lines_of(steps)
+    reviews = [partial(advocate.review, run, name, seat, context, lines) for seat in seats]
+    disputes: dict[int, list[Objection]] = {}
+    dropped: list[dict[str, Any]] = []
+    for seat, reply in zip(seats, run.sampler.gateway.gather(reviews), strict=True):
+        heard = [(number - 1, said) for number, said in reply if not steps[number - 1][1].by_user]
+        for place, (index, said) in enumerate(heard):
+            evaluator, taken = evaluator_of(run.domain, case_of(index)), steps[index][1].action
+            made = advocate.as_objection(evaluator, said, f"R{seat + 1}{'ab'[place]}", seat, taken)
+            findings = {a: evaluator.examine(a) for a in (taken, made["alternative"]) if a}
+            why = refutation(evaluator, made, findings, run.header) or _no_offer(made, findings)
+            if why:
+                dropped.append({**made, "step": index, "refuted": why})
+            else:
+                disputes.setdefault(index, []).append(made)
+    return disputes, dropped
+
+
+def _no_offer(objection: Objection, findings: dict[str, Finding]) -> str | None:
+    """A weak advocate objects to almost anything, and a debate costs many calls."""
+    offered = findings.get(objection["alternative"])
+    if offered is None or offered["predicted"] is None or "breaks" in offered:
+        return "it offers no alternative that can be carried out"
+    return None

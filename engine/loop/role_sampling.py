@@ -1,0 +1,67 @@
+"""Every role earns its calls: one that never helps on this job is thinned to an audit."""
+
+from typing import Any, Literal
+
+from ...journal.records import StepRecord
+from ...state.tiers import is_discredited
+from ..runtime.working_state import Cursor
+
+Role = Literal["review", "debate"]
+
+# Times that a role is heard before it can be thinned, and the share of turns that it then keeps.
+TRIAL, AUDIT_EVERY = 10, 5
+
+
+def note(cursor: Cursor, role: Role, *, held: int = 0, helped: int = 0) -> None:
+    """It helped if it changed an outcome. A check or a label that refutes that takes it back."""
+    earned = cursor.memory.get("earned", {})
+    before = earned.get(role, [0, 0])
+    cursor.memory["earned"] = {**earned, role: [before[0] + held, max(0, before[1] + helped)]}
+
+
+def refute(cursor: Cursor, old: StepRecord) -> None:
+    """A failed check has led to another outcome for this step."""
+    entry = cursor.run.journal.read(old.debate) if old.debate else {}
+    if entry.get("earlier") and changed(entry):
+        note(cursor, "review" if entry["kind"] == "dispute" else "debate", helped=-1)
+    if entry and overruled(entry):
+        note_overruling(cursor, refuted=True, is_new=False)
+
+
+def note_overruling(cursor: Cursor, *, refuted: bool, is_new: bool = True) -> None:
+    """Keep the consolidator's record: the votes that it overruled, and how often wrongly."""
+    earned = cursor.memory.get("earned", {})
+    made, wrong = earned.get("overruling", (0, 0))
+    cursor.memory["earned"] = {**earned, "overruling": [made + is_new, wrong + refuted]}
+    if is_discredited(made + is_new, wrong + refuted):
+        cursor.run.discredited.set()
+
+
+def overruled(debate: dict[str, Any]) -> bool:
+    """Whether the consolidator chose another action than the workers did."""
+    ruling = debate["ruling"]
+    return ruling["action"] not in (None, ruling.get("standing", ruling["action"]))
+
+
+def is_thinned(cursor: Cursor, role: Role) -> bool:
+    settings = cursor.run.settings
+    if settings.strategy != "tac" or (role == "review" and settings.checks != "auto"):
+        return False
+    held, helped = cursor.memory.get("earned", {}).get(role, [0, 0])
+    return held >= TRIAL and not helped
+
+
+def is_heard(thinned: bool, turn: int) -> bool:
+    return not thinned or turn % AUDIT_EVERY == 0
+
+
+def changed(debate: dict[str, Any]) -> bool:
+    """Whether a debate ended on another outcome than the one that led the vote before it."""
+    earlier, action, findings = debate["earlier"], debate["ruling"]["action"], debate["findings"]
+    leader = max(earlier, key=earlier.get)
+    return action is None or findings[action]["key"] != findings[leader]["key"]
+
+
+def turns_heard(turns: int) -> float:
+    """Of so many, by a role that never helps."""
+    return min(turns, TRIAL) + max(0, turns - TRIAL) / AUDIT_EVERY

@@ -1,0 +1,145 @@
+"""What the loop needs from a way of working through a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from ...journal.records import StepRecord
+from ...state import values
+from ...state.case import Case
+from ...state.goals import Agenda, Goal
+from ...state.schemas import Status
+from ...state.steps import Step
+from ...state.text import headline
+from ..deciders.cascade import Decider, Decision, NextStep, climb
+from ..deciders.deciders import Light, Shortcut, Vote, shortcuts
+from ..deciders.panel import Expert, Panel, Plurality
+from ..rules.learner import Learner
+from ..runtime.run import Run
+from ..runtime.working_state import Cursor
+from .environment import Environment, Failure, InProcess, Observed
+
+# A step that was taken: its index, the belief before it, and its record.
+Taken = tuple[int, str, StepRecord]
+
+
+class Workflow(ABC):
+    """Steps to follow, or a goal to reach. One lasts for one call of a node."""
+
+    environment: Environment = InProcess()
+    ladder: Sequence[Decider] = (Light(), Panel(confirms=True), Vote(), Expert(), Plurality())
+    #: Where a repeated call is challenged.
+    repeats_within: Literal["run", "step"] = "run"
+    #: Whether `repair` is for the strategies that repair, and counts against their allowance.
+    counts_repairs = True
+    #: Whether a job builds on the results of a chat's earlier jobs.
+    reads_chat = True
+
+    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
+        """Fill in the root goal."""
+        root["end"] = run.domain.step_budget
+
+    def prepare(self, cursor: Cursor) -> None:
+        """Get ready for a stretch of steps."""
+        return None
+
+    @abstractmethod
+    def check_goals(self, cursor: Cursor) -> Agenda | None:
+        """Open and close goals. Returns None once the next thing to do is a step."""
+
+    @abstractmethod
+    def next_step(self, cursor: Cursor, reach: int) -> NextStep: ...
+
+    def decided_ahead(self, cursor: Cursor) -> Callable[[], Decision | NextStep | None] | None:
+        """A way to wait for the next step's decision, if no step depends on another."""
+        return None
+
+    def new_learners(self, run: Run) -> Sequence[Learner]:
+        return ()
+
+    def learners(self, run: Run) -> Sequence[Learner]:
+        """They belong to `tac` alone, so that the other strategies stay fair baselines."""
+        name = f"learners of {type(self).__name__}"
+        if name not in run.scratch:
+            is_tac = run.settings.strategy == "tac"
+            run.scratch[name] = self.new_learners(run) if is_tac else ()
+        return run.scratch[name]
+
+    def shortcuts(self, run: Run) -> list[Decider]:
+        """The rungs in front of the models."""
+        return [*shortcuts(run), *map(Shortcut, self.learners(run))]
+
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
+        return climb([*self.shortcuts(run), *self.ladder], [step], run)[0]
+
+    def redo(self, cursor: Cursor, index: int) -> None:
+        """Void a learner's answers from a step on, which may be the step that comes next."""
+        if index < cursor.step:
+            self.go_back(cursor, index)
+
+    def completes(self, cursor: Cursor, seen: Observed) -> bool | Failure:
+        """False for an action that only helps its step along."""
+        return True
+
+    def is_refuted(self, cursor: Cursor, index: int, decision: Decision) -> bool:
+        """Whether it is known already that a decision is wrong."""
+        return False
+
+    def on_failure(self, cursor: Cursor, failure: Failure) -> Agenda | None:
+        """None goes on: with the next step if this one was set aside, and otherwise with this."""
+        number, why = cursor.step + 1, failure.why
+        if failure.kind == "undecided":
+            return self.undecided(cursor, why)
+        if failure.kind == "missing":
+            return {"to": "pause", "why": f"Step {number} lacks a fact: {why}", "question": why}
+        return {"to": "repair", "why": f"after step {number}, `{failure.action}`, {why}"}
+
+    def undecided(self, cursor: Cursor, why: str) -> Agenda:
+        return {"to": "repair", "why": f"step {cursor.step + 1} could not be decided: {why}"}
+
+    @abstractmethod
+    def repair(self, cursor: Cursor, why: str) -> Agenda:
+        """Answer a failure that was sent to the `repair` node."""
+
+    def go_back(self, cursor: Cursor, index: int) -> int | None:
+        """Make ready to take a step another way. Returns the first ledger entry to undo, if any."""
+        return self.environment.rewind(cursor, index)
+
+    def report(self, cursor: Cursor, status: Status) -> tuple[Any, str]:
+        """The result, and a reply that tells it."""
+        result = values.normalise(cursor.run.domain.result(cursor.belief))
+        return result, headline(result, cursor.goals[0].get("headline", "value"))
+
+
+class Reviewable(Workflow):
+    """A workflow whose finished steps go to the nodes that review and amend them."""
+
+    @abstractmethod
+    def unreviewed(self, cursor: Cursor) -> list[Taken]:
+        """The steps of the next review."""
+
+    def review_context(self, cursor: Cursor, start: str, *beside: str) -> str:
+        """What advocates are shown before the steps of a review. `start` is the belief then."""
+        return cursor.run.shown(cursor.run.domain.load(start), *beside)
+
+    @abstractmethod
+    def mark_reviewed(self, cursor: Cursor, count: int) -> None: ...
+
+    @abstractmethod
+    def step_text(self, cursor: Cursor, index: int) -> str: ...
+
+    @abstractmethod
+    def given(self, cursor: Cursor, index: int) -> str:
+        """What the user said that bears on a step."""
+
+    @abstractmethod
+    def dispute_case(self, cursor: Cursor, index: int, belief: str, record: StepRecord) -> Case: ...
+
+    @abstractmethod
+    def unchanged(self, cursor: Cursor, why: str) -> Agenda:
+        """What to do when a failure remains, and every step was decided the same way again."""
+
+    def next_dispute(self, cursor: Cursor) -> Agenda:
+        dispute = cursor.memory["disputes"][0]
+        case = self.dispute_case(cursor, *next(cursor.history(dispute["step"])))
+        return {"to": "deliberate", "case": {**case, "objections": dispute["objections"]}}

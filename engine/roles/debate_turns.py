@@ -1,0 +1,215 @@
+"""The order of a vote or a debate: who speaks next, what each is shown, and the transcript."""
+
+import sys
+from collections import Counter
+from typing import Any
+
+from ...state import allowance
+from ...state.case import Case
+from ...state.debate import FINAL, WORLD_MODEL, DebateView, Proposal, Question
+from ...state.schemas import DebateState
+from ...state.tally import is_scattered, lead, next_wave
+from ...state.text import SENTENCE
+from ..deciders.outputs import OutputVotes
+from ..domain.evaluator import Evaluator, evaluator_of
+from ..runtime.run import Run
+from . import worker
+
+# What one branch is sent. It holds nothing that the branch's role may not see.
+Brief = dict[str, Any]
+_NOT_FOR_BRANCHES = ("earlier", "objections")
+
+
+def view_of(state: DebateState) -> DebateView:
+    case = state["case"]
+    return DebateView(
+        case.get("earlier", {}),
+        state["proposals"],
+        [*case.get("objections", ()), *state["raised"]],
+        state["testimony"],
+        state["findings"],
+        state["refuted"],
+    )
+
+
+def _brief(state: DebateState, **details: Any) -> Brief:
+    case = {key: value for key, value in state["case"].items() if key not in _NOT_FOR_BRANCHES}
+    return {"header": state["header"], "case": case, **details}
+
+
+def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
+    """The next wave: `opening` workers at first, then as many as the lead falls short by.
+
+    A worker whose proposal was vetoed tries again, and is told why. No other worker is.
+    """
+    view, case = view_of(state), state["case"]
+    proposals = state["proposals"]
+    if state["halts"] or case.get("closed"):
+        return []
+    # Reasons and evidence are for critics, and cost a small model more than its answer does.
+    is_vote = _is_only_a_vote(state, run) and (
+        case["purpose"] == "plan" or _only_doubts_a_vote(case)
+    )
+    if not proposals:
+        return [
+            _brief(state, seat=seat, wave=0, notes=[], plain=is_vote) for seat in range(opening)
+        ]
+    if is_vote and case.get("earlier"):
+        return []  # the vote before the debate has had its share of samples
+    if 3 * sum("overran" in proposal for proposal in proposals) > 2 * len(proposals):
+        return []
+    counts = view.counts()
+    wanted = next_wave(counts, case["margin"], len(proposals) - max(0, opening - case["margin"]))
+    wanted = max(0, min(wanted, _calls_left(state, run) - allowance.ROUND))
+    evaluator = evaluator_of(run.domain, case)
+    notes: dict[int, list[str]] = {}
+    vetoed: dict[int, bool] = {}
+    for proposal in proposals:
+        action, seat = proposal["action"], proposal["seat"]
+        veto = state["findings"][action]["veto"] if action else None
+        vetoed[seat] = veto is not None
+        if action and veto:
+            note = worker.refusal(evaluator.show(action), veto)
+            notes[seat] = list(dict.fromkeys([*notes.get(seat, ()), note]))
+    seats = [seat for seat in vetoed if vetoed[seat]]
+    seats += range(max(vetoed) + 1, max(vetoed) + 1 + wanted)
+    wave = proposals[-1]["wave"] + 1
+    # A small model proposes worse than it votes, so the vote itself goes on after the opening wave.
+    plain = is_vote or _only_doubts_a_vote(case)
+    return [
+        _brief(state, seat=seat, wave=wave, notes=notes.get(seat, [])[-2:], plain=plain)
+        for seat in seats[:wanted]
+    ]
+
+
+def _calls_left(state: DebateState, run: Run) -> int:
+    """Of the case's allowance, once the advocates and the rulings are paid for."""
+    proposed = sum(allowance.OVERRUN_CALLS if "overran" in p else 1 for p in state["proposals"])
+    made = proposed + state["round"] + len(state["testimony"])
+    kept = run.settings.advocates + allowance.RULINGS
+    return state["case"].get("calls", sys.maxsize) - made - kept
+
+
+def _only_doubts_a_vote(case: Case) -> bool:
+    """Whether nothing but opinion stands against a vote. After a failed check, more does."""
+    return bool(case.get("earlier")) and (case["purpose"] == "step" or "objections" in case)
+
+
+def _is_only_a_vote(state: DebateState, run: Run) -> bool:
+    """Critics who cannot overrule are heard only on request, or before a final action."""
+    is_final = any(finding.get("kind") in FINAL for finding in state["findings"].values())
+    is_wanted = state["case"].get("thorough") or run.settings.strategy == "debate" or is_final
+    return not (is_wanted or "objections" in state["case"] or run.trusts_consolidator)
+
+
+def _listing(evaluator: Evaluator, view: DebateView) -> dict[str, str]:
+    """The workers' candidates, as an advocate sees them."""
+    listing: dict[str, str] = {}
+    for candidate in [c for c in view.candidates() if c.proposed][:8]:
+        outcome = evaluator.outcome(view.findings[candidate.action])
+        shown = evaluator.show(candidate.action)
+        listing[candidate.action] = f"{shown}\n  gives {outcome}" if outcome else shown
+    return listing
+
+
+def next_advocates(state: DebateState, run: Run) -> list[Brief]:
+    evaluator = evaluator_of(run.domain, state["case"])
+    listing = _listing(evaluator, view_of(state))
+    plain = _is_only_a_vote(state, run) or (
+        len(listing) == 1 and evaluator.is_beyond_doubt(*listing)
+    )
+    seats = range(run.settings.advocates if listing and not plain and not state["halts"] else 0)
+    return [_brief(state, seat=seat, listing=listing) for seat in seats]
+
+
+def is_heard(state: DebateState, run: Run) -> bool:
+    """Whether to hear the consolidator. Against a quorum, that takes a better offer."""
+    view, case = view_of(state), state["case"]
+    standing = view.standing(case["margin"])
+    if standing is None:
+        return False
+    objections = view.objections_to(standing)
+    if any(objection["seat"] == WORLD_MODEL for objection in objections):
+        return True
+    if _is_only_a_vote(state, run):
+        return not lead(view.counts())
+    offers = Counter(view.key(objection["alternative"]) for objection in objections)
+    del offers[None]
+    # One advocate cannot overrule a vote, and most lone objections are false alarms.
+    needed = 2 if _only_doubts_a_vote(case) and run.settings.advocates > 1 else 1
+    settled = view.has_quorum(case["margin"]) and max(offers.values(), default=0) < needed
+    is_final = case["purpose"] == "step" and view.findings[standing.action].get("kind") in FINAL
+    return case.get("thorough", False) or is_final or not settled
+
+
+def may_question(state: DebateState, run: Run) -> bool:
+    rounds = run.settings.rounds
+    is_over = state["halts"] or (rounds is not None and state["round"] >= rounds)
+    is_over = is_over or _calls_left(state, run) < allowance.ROUND
+    return not (is_over or _is_only_a_vote(state, run)) and is_heard(state, run)
+
+
+def next_witnesses(state: DebateState, run: Run) -> list[Brief]:
+    evaluator, view = evaluator_of(run.domain, state["case"]), view_of(state)
+    return [
+        _brief(state, question=question, own=_own_words(evaluator, view, question))
+        for question in state["questions"]
+        if not state["halts"]
+    ]
+
+
+def _own_words(evaluator: Evaluator, view: DebateView, question: Question) -> list[str]:
+    """All that a witness may be reminded of."""
+    seat = question["seat"]
+    if question["to"] == "worker":
+        proposal = [p for p in view.proposals if p["seat"] == seat and p["action"]][-1]
+        said = f"`{evaluator.show(proposal['action'] or '')}`. {proposal.get('reasoning', '')}"
+        lines = [f"You proposed {said}"]
+    else:
+        lines = [f"Candidate: {line}" for line in _listing(evaluator, view).values()]
+        lines += [
+            f"You objected to `{evaluator.show(objection['against'])}`: {objection['flaw']}"
+            for objection in view.objections
+            if objection["seat"] == seat
+        ]
+    before = [t for t in view.testimony if (t["to"], t["seat"]) == (question["to"], seat)]
+    return lines + [f"You were asked: {t['text']} You said: {t['answer']}" for t in before[-3:]]
+
+
+def votes_of(view: DebateView) -> dict[str, int]:
+    return {c.action: c.votes for c in view.candidates() if c.votes}
+
+
+def typical_wording(state: DebateState, run: Run) -> str | None:
+    """The most typical answer, if the answers are sentences that more samples would not settle."""
+    view, evaluator = view_of(state), evaluator_of(run.domain, state["case"])
+    if not (votes := votes_of(view)) or any(len(answer.split()) < SENTENCE for answer in votes):
+        return None
+    is_spent = not next_wave(view.counts(), state["case"]["margin"], len(view.proposals))
+    if not (is_spent or is_scattered(view.counts())) or evaluator.choices:
+        return None
+    return OutputVotes(evaluator, view.findings, votes.items()).typical()
+
+
+def backer_of(view: DebateView, action: str | None) -> Proposal | None:
+    """The first worker who proposed the action, or one with the same outcome."""
+    key = view.key(action)
+    return next((p for p in view.proposals if key and view.key(p["action"]) == key), None)
+
+
+def transcript(state: DebateState) -> dict[str, Any]:
+    """A debate as the solver acts on it and the journal keeps it."""
+    view, ruling = view_of(state), state["ruling"]
+    backer = backer_of(view, ruling["action"] if ruling else None)
+    return {
+        "halt": next(iter(state["halts"]), None),
+        "ruling": ruling,
+        "votes": votes_of(view),
+        "assumptions": backer.get("assumptions", []) if backer else [],
+        "earlier": dict(view.earlier),
+        "proposals": state["proposals"],
+        "objections": list(view.objections),
+        "refuted": state["refuted"],
+        "testimony": state["testimony"],
+        "findings": state["findings"],
+    }

@@ -1,0 +1,272 @@
+"""Recurring decisions that workers write as a Python function: a policy, or a row's outputs."""
+
+import re
+import sys
+import textwrap
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from ...jobs.rows.tabular import RowSet
+from ...sandbox import inspection, python, resident
+from ...sandbox.branches import TAKEN, traced
+from ...state import values
+from ...state.errors import Illegal, RedFlag
+from ...state.prompts import Speaker
+from ...state.rules import Rule, trial_for
+from ...state.text import storable
+from ..roles.prompts import prompt
+from ..runtime.run import Run
+from ..runtime.working_state import Cursor
+from . import prompts
+from .subject import EDGE, Answer, Decided, Drafts, Instance, is_allowed
+
+SHOWN_CASES = 6
+# Jobs with fewer decisions to come are not worth a function's trial.
+LEAST_STEPS, LEAST_ROWS = 2048, 1000
+# A column with more words than these is prose or names, in which a new word is nothing rare.
+MOST_WORDS = 100
+
+_WORD = re.compile(r"[^\W\d_]{1,40}")
+_TRIED = """    try:
+        if ({}):
+            met_.append({})
+    except Exception:
+        pass
+"""
+_FENCE = re.compile(r"^\s*```\w*\n|\n?```\s*$")
+
+
+class Function(ABC):
+    needs = 2 * SHOWN_CASES
+    arguments: Sequence[str]
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    @abstractmethod
+    def task(self, cursor: Cursor) -> str: ...
+
+    @abstractmethod
+    def inputs(self, instance: Instance, code: str) -> dict[str, Any]:
+        """The arguments, and whatever else the code may look up."""
+
+    @abstractmethod
+    def result(self, instance: Instance, action: str) -> Any:
+        """What the function returns for an action."""
+
+    @abstractmethod
+    def action(self, result: Any) -> str | None: ...
+
+    def decision(self, cursor: Cursor, rule: Rule) -> str:
+        """The id under which the replies are kept."""
+        return f"{cursor.memory['epoch']} {cursor.step} rule {rule['number']} {rule['writes']}"
+
+    def write(self, cursor: Cursor, rule: Rule, cases: Sequence[Decided]) -> Drafts:
+        """A case that an earlier rule got wrong comes first, so it is among those shown."""
+        last = f"Write def decide({', '.join(self.arguments)})."
+        fixed, task = prompts.for_function(self.run.profile("worker")), self.task(cursor)
+        messages = prompt(fixed, task, *self._shown(cases, task), last)
+        seats = self.run.settings.workers
+        replies = self._ask(cursor, rule, "worker", seats, messages, prompts.CODE)
+        codes = Counter(filter(None, (_function(reply.get("code")) for reply in replies)))
+        return Drafts([code for code, _ in codes.most_common()], shown=SHOWN_CASES)
+
+    def attack(self, cursor: Cursor, rule: Rule, cases: Sequence[Decided]) -> list[str]:
+        task, code, seats = self.task(cursor), rule["code"], self.run.settings.advocates
+        messages = prompt(prompts.ATTACK, task, *self._shown(cases[:2], task, code), code)
+        replies = self._ask(cursor, rule, "advocate", seats, messages, prompts.CONDITIONS)
+        lists = (found for reply in replies if isinstance(found := reply.get("conditions"), list))
+        offered = (_condition(text) for found in lists for text in found[: prompts.MOST_CONDITIONS])
+        return list(dict.fromkeys(filter(None, offered)))
+
+    def apply(self, rule: Rule, code: str, instance: Instance) -> Answer:
+        kinds = rule["kinds"]
+        suspects = [s for s in rule["suspects"] if s not in kinds] if code == rule["code"] else []
+        try:
+            call = f"[{TAKEN}.clear(), decide({', '.join(self.arguments)}), {TAKEN}]"
+            _, result, taken = resident.evaluate(traced(code)[0], call, self.inputs(instance, code))
+            action = self.action(result)
+        except (python.CodeError, Illegal, RedFlag):
+            return Answer()
+        met = self._met(suspects, instance) if suspects else []
+        return Answer(action, [*(f"branch {n}" for n in taken), *met])
+
+    def _met(self, conditions: Sequence[str], instance: Instance) -> list[str]:
+        """An advocate's condition that cannot be evaluated says nothing of this input."""
+        body = "".join(_TRIED.format(text, place) for place, text in enumerate(conditions))
+        code = f"def doubts_():\n    met_ = []\n{body}    return met_"
+        try:
+            met: list[int] = resident.evaluate(code, "doubts_()", self.inputs(instance, code))
+        except python.CodeError:
+            return []
+        return [conditions[place] for place in met]
+
+    def _shown(self, cases: Sequence[Decided], *beside: str) -> list[str]:
+        """They show only the form, so those after the first are left out once they do not fit."""
+        window, lines = self.run.window, list[str]()
+        for instance, action in cases[:SHOWN_CASES]:
+            given = self.inputs(instance, " ".join(f"{name};" for name in self.arguments))
+            shown = ", ".join(values.show(given[name], sys.maxsize) for name in self.arguments)
+            line = f"decide({shown}) == {values.show(self.result(instance, action), sys.maxsize)}"
+            if lines and not window.fits(line, *lines, *beside):
+                break
+            lines.append(window.fit(line, "an example for a rule", *beside))
+        return lines
+
+    def _ask(
+        self, cursor: Cursor, rule: Rule, role: Speaker, seats: int, messages: Any, schema: Any
+    ) -> list[dict[str, Any]]:
+        sampler, name = self.run.sampler, self.decision(cursor, rule)
+        calls = [
+            partial(sampler.ask, name, f"{role} {s}", role, messages, schema, s, None, "rule")
+            for s in range(seats)
+        ]
+        return [reply.data or {} for reply in sampler.gateway.gather(calls)]
+
+
+def _function(code: Any) -> str | None:
+    if not isinstance(code, str) or "def decide(" not in code:
+        return None
+    return textwrap.dedent(_FENCE.sub("", storable(code))).strip()
+
+
+def _condition(text: Any) -> str | None:
+    if not isinstance(text, str) or "\n" in text or "#" in text:
+        return None
+    try:
+        python.check_syntax(text := storable(text).strip(), "eval")
+    except python.CodeError:
+        return None
+    return text
+
+
+def _class(output: str, value: Any) -> str:
+    return f"{output} = {values.canonical(values.normalise(value))}"
+
+
+def most_values(book: RowSet) -> int:
+    """Of any one output that has a list of them, or else 1."""
+    return max(map(len, book.listed.values()), default=1)
+
+
+def fewest_rows(trial: int, classes: int) -> int:
+    """In a smaller job, a function's trial would take over half of the rows."""
+    return max(LEAST_ROWS, 2 * trial * classes)
+
+
+class Policy(Function):
+    """The next action towards a goal."""
+
+    trial, tries = 30, 3
+    is_chained, is_checked = True, True
+    arguments = ("state", "goal")
+    classes = ()
+
+    def classes_in(self, case: Decided) -> Sequence[str]:
+        return ()
+
+    def may_answer(self, cursor: Cursor) -> bool:
+        checks = (goal["check"] or "" for goal in (cursor.goals[0], cursor.goals[-1]))
+        is_pinned = all("*" in self.run.domain.pins(check) for check in checks)
+        return is_allowed(self.run.settings, is_checked=is_pinned)
+
+    def detail(self, cursor: Cursor, step: int) -> str:
+        return cursor.goals[-1]["check"] or ""
+
+    def name(self, detail: str) -> str:
+        return "the next action"
+
+    def recurs(self, cursor: Cursor, name: str) -> bool:
+        return cursor.goals[0]["end"] - cursor.step >= LEAST_STEPS
+
+    def task(self, cursor: Cursor) -> str:
+        lines = [self.run.domain.rules, cursor.task_line, *cursor.memory["facts"]]
+        return "\n".join([*filter(None, lines), "The decision is the next action to any goal."])
+
+    def inputs(self, instance: Instance, code: str) -> dict[str, Any]:
+        state = values.normalise(self.run.domain.result(instance.belief))
+        return {"state": state, "goal": instance.detail}
+
+    def result(self, instance: Instance, action: str) -> str:
+        return action
+
+    def action(self, result: Any) -> str | None:
+        return self.run.domain.parse(result) if isinstance(result, str) else None
+
+    def unconfirmed(self, cursor: Cursor) -> int:
+        return cursor.goals[-1]["start"]["step"]
+
+
+class RowFunction(Function):
+    """The outputs of a row that stands alone. No check lies ahead, so its trial is long."""
+
+    tries = 1
+    is_chained, is_checked = False, False
+    arguments = ("row",)
+
+    @property
+    def trial(self) -> int:
+        return trial_for(self.run.settings.max_disagreement)
+
+    def may_answer(self, cursor: Cursor) -> bool:
+        return is_allowed(self.run.settings, is_checked=False)
+
+    @property
+    def classes(self) -> Sequence[str]:
+        """A value that has not come yet counts too, since the function may miss all its rows."""
+        listed = self.run.book.listed
+        return [_class(name, value) for name in listed for value in listed[name]]
+
+    def classes_in(self, case: Decided) -> Sequence[str]:
+        outputs = self.result(*case) if self.classes else {}
+        return [_class(name, outputs.get(name)) for name in self.run.book.listed]
+
+    def apply(self, rule: Rule, code: str, instance: Instance) -> Answer:
+        answer = super().apply(rule, code, instance)
+        if answer.action is None or code != rule["code"]:
+            return answer
+        return Answer(answer.action, [*answer.kinds, *self._new_words(rule, instance)])
+
+    def _new_words(self, rule: Rule, instance: Instance) -> Iterator[str]:
+        """Code can test a text only for the words that its writer thought of."""
+        named = f"{self.run.header['task']}\n{rule['code']}".casefold()
+        for column, cell in self.inputs(instance, "")["row"].items():
+            if isinstance(cell, str) and column.casefold() in named:
+                start = f"{EDGE}{column} has "
+                kinds = (start + word for word in _WORD.findall(cell.casefold()))
+                new = [kind for kind in kinds if kind not in rule["kinds"]][:MOST_WORDS]
+                if new and sum(kind.startswith(start) for kind in rule["kinds"]) < MOST_WORDS:
+                    yield from new
+
+    def detail(self, cursor: Cursor, step: int) -> str:
+        return ""
+
+    def name(self, detail: str) -> str:
+        return "a row's outputs"
+
+    def recurs(self, cursor: Cursor, name: str) -> bool:
+        least = fewest_rows(self.trial, most_values(self.run.book))
+        return cursor.goals[0]["end"] - cursor.step >= least
+
+    def decision(self, cursor: Cursor, rule: Rule) -> str:
+        return f"row {cursor.step} {super().decision(cursor, rule)}"
+
+    def task(self, cursor: Cursor) -> str:
+        lines = [cursor.task_line, self.run.book.instructions(), *cursor.memory["facts"]]
+        return "\n".join(filter(None, lines))
+
+    def inputs(self, instance: Instance, code: str) -> dict[str, Any]:
+        return self.run.book.scope(instance.step, f"{code}\nrow")
+
+    def result(self, instance: Instance, action: str) -> Any:
+        return values.load(self.run.book.outputs(self.run.domain.predict(instance.belief, action)))
+
+    def action(self, result: Any) -> str | None:
+        is_record = isinstance(result, dict) and all(str(name).isidentifier() for name in result)
+        return inspection.assignments(result) if is_record and result else None
+
+    def unconfirmed(self, cursor: Cursor) -> int:
+        return 0

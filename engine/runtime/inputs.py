@@ -1,0 +1,124 @@
+"""A caller's input, checked before it is checkpointed and takes the place of a paused run."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from ...state.blocks import text_of
+from ...state.chat import request_of
+from ...state.errors import Illegal, InputError
+from ...state.schemas import KEYS
+from ...state.steps import Step
+from ...state.text import storable, suggestion
+from ..domain.base import Domain
+
+# In characters. A task must also fit the model's window.
+LONGEST_TASK = 10_000_000
+MOST_CHOICES = 500
+
+_OWN = ("task", "steps", "choices")
+
+
+def admitted(given: Any, keys: Collection[str], outputs: Collection[str], *, is_node: bool) -> Any:
+    """`keys` are the input's, and `outputs` the output's.
+
+    A node is handed its parent's whole state, whatever that holds.
+    """
+    if "task" not in keys or not isinstance(given := _as_dict(given, keys), dict):
+        return given
+    if not is_node:
+        _require_known(given, keys, outputs)
+    task = given.get("task")
+    if task is not None and not isinstance(task, str):
+        raise InputError(f"`task` must be text, not {type(task).__name__}.")
+    for name in {"steps", "choices"} & {*keys}:
+        if not isinstance(given.get(name) or [], list | tuple):
+            raise InputError(f"`{name}` must be a list, not {type(given[name]).__name__}.")
+    if task is None and not given.get("messages"):
+        task = ""  # or the thread's last message, which has had its answer, would be the task
+    # Keys that are left out are emptied, since input that a node refused is still on the thread.
+    emptied = {name: None for name in _OWN if name in keys}
+    return {**emptied, **given, "task": task and storable(task)}
+
+
+def _as_dict(given: Any, keys: Collection[str]) -> Any:
+    """A state may be a dataclass or a pydantic model. `None` and a `Command` have no such keys."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    held = {name: getattr(given, name) for name in keys if hasattr(given, name)}
+    return {name: value for name, value in held.items() if value is not None} if held else given
+
+
+def _require_known(given: dict[str, Any], keys: Collection[str], outputs: Collection[str]) -> None:
+    """No model would see an unknown key. An empty one, or an output sent back, loses nothing."""
+    others = [name for name in given if name not in keys]
+    if name := next((name for name in others if name in KEYS), None):
+        raise InputError(
+            f"`{name}` is a key of task files, and not of the input. Build the graph with it; on "
+            "a server, the operator's jobs give it."
+        )
+    if others and len(others) == len(given):
+        raise InputError(
+            f"The input has {str(others[0])[:40]!r}, and none of {', '.join(keys)}. To reply to "
+            "a pause, send Command(resume=…)."
+        )
+    for name in others:
+        if name not in outputs and name != "__interrupt__" and not _is_empty(given[name]):
+            raise InputError(
+                f"The input has the unknown key {str(name)[:40]!r}, which no model would see. "
+                f"{suggestion(str(name), keys, 'keys')} Put other facts in the task or a message."
+            )
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, str | list | dict) and not value)
+
+
+def task_of(given: Mapping[str, Any], fallback: str | None = None) -> str:
+    """The task's text. It is empty only beside a list of steps."""
+    request = request_of(given)
+    task = text_of(request) if request else given.get("task")
+    task = storable((task or "").strip() or fallback or "")
+    if not task and not given.get("steps"):
+        raise InputError("The task is empty. Say in words what should be done.")
+    if len(task) > LONGEST_TASK:
+        raise InputError(
+            f"The task has {len(task):,} characters, and the limit is {LONGEST_TASK:,}. "
+            "Give a long job as a list of steps."
+        )
+    return task
+
+
+def with_steps(given: dict[str, Any], task: str | None, steps: Sequence[Step]) -> dict[str, Any]:
+    """A job's own list is run as it is, and a chat message only starts it."""
+    if steps and (given.get("steps") or given.get("task")):
+        raise InputError("This job has steps of its own. Give it no task and no steps.")
+    return {"task": task, "steps": steps} if steps else given
+
+
+def choices_of(given: Mapping[str, Any]) -> list[str]:
+    choices = given.get("choices") or []
+    if not all(isinstance(c, str) for c in choices):
+        raise InputError("`choices` must be a list of texts.")
+    if len(choices) > MOST_CHOICES:
+        raise InputError(f"There are {len(choices):,} choices, and the limit is {MOST_CHOICES}.")
+    return [storable(choice) for choice in choices]
+
+
+def steps_of(given: Mapping[str, Any], domain: Domain[Any]) -> list[Step]:
+    entries = given.get("steps") or []
+    steps: list[Step] = []
+    for number, entry in enumerate(entries, 1):
+        try:
+            step = Step(do=entry) if isinstance(entry, str) else Step.model_validate(entry)
+            if step.check is not None:
+                step = step.model_copy(update={"check": domain.parse_check(step.check)})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = "".join(f" `{part}`" for part in problem["loc"])
+            raise InputError(f"Step {number}{where}: {problem['msg']}.") from None
+        except Illegal as error:
+            raise InputError(f"The check of step {number} does not parse: {error}") from None
+        steps.append(step)
+    return steps

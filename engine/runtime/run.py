@@ -1,0 +1,120 @@
+"""What a node works with, beside the graph's state."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, cast
+
+from ...jobs.rows.tabular import RowDomain, RowSet
+from ...jobs.tools.acting import ToolDomain
+from ...journal.journal import Journal
+from ...models import roster
+from ...state.case import Case
+from ...state.context_window import ContextWindow
+from ...state.profile import Profile
+from ...state.prompts import ROLES, Role, Speaker, filled
+from ...state.schemas import Header
+from ...state.settings import Settings
+from ...state.tiers import Tier
+from ..domain.base import Domain, Example, SmallModelExample
+from .sampler import Sampler
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run's collaborators, for as long as one call of its graph lasts."""
+
+    header: Header
+    domain: Domain[Any]
+    settings: Settings
+    journal: Journal
+    sampler: Sampler
+    stop: threading.Event
+    write: Callable[[dict[str, Any]], None]
+    debate: Callable[[Case, "Run"], dict[str, Any]]
+    rungs: Sequence[Any]
+    forgetful: bool = False  # the checkpoints may outlast the journal
+    returns_rows: bool = False
+    is_async: bool = False  # its store is reached through the caller's event loop
+    caller: str = ""  # whose memory it may use
+    paused: threading.Event = field(default_factory=threading.Event)
+    # Set once checks or labels have refuted the consolidator's rulings.
+    discredited: threading.Event = field(default_factory=threading.Event)
+    scratch: dict[str, Any] = field(default_factory=dict)  # what a node keeps between supersteps
+    parts: dict[str, "Run"] = field(default_factory=dict)  # jobs within this one, by id
+
+    @property
+    def book(self) -> RowSet:
+        return cast(RowDomain, self.domain).book
+
+    @property
+    def acting(self) -> ToolDomain[Any]:
+        """The domain, for the code that only a job with tools comes to."""
+        return cast(ToolDomain[Any], self.domain)
+
+    @property
+    def window(self) -> ContextWindow:
+        return self.sampler.window
+
+    def profile(self, role: Speaker | None = None) -> Profile:
+        """What all the models of a role can take, or all those of the run."""
+        return self.sampler.gateway.profile(role)
+
+    def shown(self, belief: Any, *beside: str) -> str:
+        """A belief for a prompt that also holds the texts `beside`, and the task."""
+        return self.domain._shown(belief, self.window, self.header["task"], *beside)
+
+    @property
+    def reply_tokens(self) -> int:
+        """The room that a reply is given at first."""
+        first = self.profile().reply_tokens
+        return min(first, self.settings.max_reply_tokens or first)
+
+    @property
+    def repairs(self) -> bool:
+        """Whether the strategy debates and repairs, as opposed to only sampling."""
+        return self.settings.strategy in ("tac", "debate")
+
+    @property
+    def reviews(self) -> bool:
+        """Unless the user asks for them, reviews are held only where they could change a step."""
+        is_wanted = self.settings.checks != "auto" or self.trusts_consolidator
+        return self.repairs and self.settings.advocates > 0 and is_wanted
+
+    @property
+    def trusts_consolidator(self) -> bool:
+        """Whether its opinion may overrule a vote, by its profile and its record on this run."""
+        return self.profile("consolidator").trusted_critic and not self.discredited.is_set()
+
+    @cached_property
+    def has_panel(self) -> bool:
+        return roster.has_panel(self.sampler.gateway.cast, self.settings.strategy)
+
+    @cached_property
+    def has_expert(self) -> bool:
+        return roster.has_expert(self.sampler.gateway.cast, self.settings.strategy)
+
+    @property
+    def least_tier(self) -> Tier:
+        """For a step that no check ahead will confirm."""
+        return "debate" if self.settings.strategy == "debate" else "vote"
+
+    def own_prompt(self, role: Role, rules: str) -> str | None:
+        """The user's text for a role, if there is one."""
+        own = self.settings.prompts.get(role)
+        return filled(own["system"], rules) if own and "system" in own else None
+
+    def examples_for(self, role: Speaker, examples: Sequence[Example]) -> tuple[Example, ...]:
+        """Those of a domain's examples that the models of a role need."""
+        takes_all = self.profile(role).needs_examples
+        return tuple(e for e in examples if takes_all or not isinstance(e, SmallModelExample))
+
+    @cached_property
+    def own_examples(self) -> dict[Role, tuple[Example, ...]]:
+        given = {role: self.settings.prompts.get(role, {}).get("examples", ()) for role in ROLES}
+        return {role: tuple(Example(**e) for e in given[role]) for role in ROLES}
+
+    def emit(self, event: str, **details: Any) -> None:
+        """Send progress to the `custom` stream."""
+        self.write({"event": event, **details})

@@ -1,0 +1,155 @@
+"""The roles' way to the models: it seeds each sample, and never pays for one twice."""
+
+import threading
+import time
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+
+from ...journal.journal import Journal
+from ...journal.records import SPEND
+from ...models.gateway import Gateway
+from ...models.meter import Meter
+from ...models.request import Occasion, Reply, Request
+from ...models.roster import Roster
+from ...state.blocks import Block
+from ...state.context_window import ContextWindow
+from ...state.prompts import Speaker
+from ...state.settings import LIMITS, Settings
+
+# A crash loses at most the replies of this many seconds.
+SAVE_EVERY = 1.0
+# Decisions named "row INDEX …" are in progress side by side, until they are forgotten.
+_ROW = "row "
+_FROM_USER = "The user's instructions, which hold for the whole task:"
+
+
+class Sampler:
+    """Keeps the replies of the decision in progress beside the spend, outside graph state.
+
+    A decision that is cut short, by a crash or a spent budget, is simply run again: the replies
+    that it already had come back from the journal.
+    """
+
+    def __init__(
+        self,
+        roster: Roster,
+        settings: Settings,
+        raised: Mapping[str, Any],
+        journal: Journal,
+        stop: threading.Event,
+        allowed: Callable[[Settings], Settings] = lambda settings: settings,
+        system: str = "",
+        media: Sequence[Block] = (),
+    ) -> None:
+        """`raised` holds limits that the caller changed, which last for the rest of the run.
+
+        `system` and `media` are the user's system prompt and attachments, for every prompt.
+        """
+        saved = journal.get(SPEND) or {}
+        self._limits = {**saved.get("limits", {}), **{k: raised[k] for k in LIMITS & {*raised}}}
+        self.settings = allowed(settings.model_copy(update=self._limits))
+        self.meter = Meter(saved.get("meter"))
+        self.gateway = Gateway(roster, self.settings, self.meter, stop)
+        self.window = ContextWindow(self.gateway.profile, saved.get("shortened", ()), system)
+        self._system, self._media = system, media
+        self._journal = journal
+        self._replies: dict[str, dict[str, Reply]] = {
+            decision: {tag: Reply(*reply) for tag, reply in replies.items()}
+            for decision, replies in saved.get("replies", {}).items()
+        }
+        self._lock = threading.Lock()
+        self._saved_at = time.monotonic()
+
+    def ask(
+        self,
+        decision: str,
+        tag: str,
+        role: Speaker,
+        messages: Sequence[BaseMessage],
+        schema: Mapping[str, Any],
+        seat: int = 0,
+        max_tokens: int | None = None,
+        tier: Occasion = "debate",
+    ) -> Reply:
+        """One sample. `tag` tells it from every other sample of the same decision."""
+        with self._lock:
+            if decision not in self._replies and not decision.startswith(_ROW):
+                self._replies = {d: own for d, own in self._replies.items() if d.startswith(_ROW)}
+            replies = self._replies.setdefault(decision, {})
+            if tag in replies:
+                return replies[tag]
+        seed = self.seed_for(f"{decision} {tag}")
+        reply = self.send(Request(role, messages, schema, seat, seed, max_tokens, tier))
+        if reply.overrun == "prompt" and role in ("advocate", "consolidator"):
+            self.window.note(f"a whole prompt for the {role}, which the model refused as too long")
+        with self._lock:
+            replies[tag] = reply
+        self._save_if_due()
+        return reply
+
+    def send(self, request: Request) -> Reply:
+        """One sample that is not kept, with the user's system prompt and attachments added."""
+        if not (self._system or self._media):
+            return self.gateway.ask(request)
+        first, *rest = request.messages
+        if self._system:
+            first = SystemMessage(f"{first.text}\n\n{_FROM_USER}\n{self._system}")
+        if self._media:
+            rest[-1] = HumanMessage([*self._media, {"type": "text", "text": str(rest[-1].text)}])
+        return self.gateway.ask(replace(request, messages=[first, *rest]))
+
+    def seed_for(self, name: str) -> int | None:
+        seed = self.settings.seed
+        return None if seed is None else zlib.crc32(f"{seed} {name}".encode()) >> 1
+
+    def kept(self, decision: str, tag: str) -> Reply | None:
+        with self._lock:
+            return self._replies.get(decision, {}).get(tag)
+
+    def keep(self, tag: str, replies: Mapping[str, Reply | None]) -> None:
+        """Keep each row's part of a reply under its own decision. None throws a part away."""
+        with self._lock:
+            for decision, reply in replies.items():
+                own = self._replies.setdefault(decision, {})
+                if reply is None:
+                    own.pop(tag, None)
+                else:
+                    own[tag] = reply
+        self._save_if_due()
+
+    def _save_if_due(self) -> None:
+        if time.monotonic() - self._saved_at > SAVE_EVERY:
+            self.save()
+
+    def heard(self, tag: str) -> bool:
+        """Whether any reply of the present decision whose tag begins so was usable."""
+        with self._lock:
+            heard = (pair for replies in self._replies.values() for pair in replies.items())
+            return any(name.startswith(tag) and reply.data for name, reply in heard)
+
+    def forget_rows(self, before: int) -> None:
+        with self._lock:
+            self._replies = {
+                decision: replies
+                for decision, replies in self._replies.items()
+                if not decision.startswith(_ROW) or int(decision.split()[1]) >= before
+            }
+
+    def save(self) -> None:
+        with self._lock:
+            self._saved_at = time.monotonic()
+            record = {
+                "meter": self.meter.snapshot(),
+                "limits": self._limits,
+                "shortened": self.window.shortened,
+                "replies": {
+                    # A run may be resumed with a higher limit, so an overrun is not saved.
+                    decision: {t: [r.data, r.flag] for t, r in replies.items() if not r.overrun}
+                    for decision, replies in self._replies.items()
+                },
+            }
+            self._journal.set(SPEND, record)

@@ -1,0 +1,62 @@
+"""What a graph is built with, and what a caller's `context` may change of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langgraph.store.base import BaseStore
+from langgraph.store.memory import InMemoryStore
+from pydantic import BaseModel
+
+from ...models.roster import Roster
+from ...state.schemas import Header
+from ...state.settings import Settings
+from ...state.steps import Step
+from ..domain.base import Domain
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a run works on. Its task and steps stand in where the input has none."""
+
+    domain_for: Callable[[Header], Domain[Any]]
+    settings: Settings
+    task: str | None = None
+    steps: Sequence[Step] = ()
+    notes: Sequence[str] = ()  # what was taken for granted in reading it
+
+
+@dataclass(frozen=True)
+class GraphSetup:
+    """The parts that every run of one graph shares. This one trusts its callers."""
+
+    roster: Roster
+    job: Job
+    store: BaseStore | None = None
+    journals: bool = True  # a single question leaves nothing in the host's store
+    returns_rows: bool = False  # for callers who can read neither the store nor a file
+    is_served: bool = False  # its callers are strangers to each other
+    context_schema: type[BaseModel] = Settings
+    rungs: Sequence[Any] = ()  # deciders that come before any model is asked
+    debate: Any = None  # holds a debate on a case, and returns its transcript
+    # Lets a run that has a saver but no store be resumed in the same process.
+    memory: BaseStore = field(default_factory=InMemoryStore)
+
+    def overrides(self, context: object) -> dict[str, Any]:
+        """The settings in a `context`. Under a parent graph, the context may be the parent's."""
+        if not isinstance(context, self.context_schema):
+            return {}
+        return context.model_dump(exclude_unset=True, include={*Settings.model_fields})
+
+    def picks(self, context: object) -> dict[str, str]:
+        """The names of the job and the model that a new run keeps to."""
+        return {}
+
+    def job_for(self, picks: dict[str, str]) -> Job:
+        return self.job
+
+    def roster_for(self, picks: dict[str, str]) -> Roster:
+        return self.roster
+
+    def allowed(self, picks: dict[str, str], settings: Settings) -> Settings:
+        return settings
