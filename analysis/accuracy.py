@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..jobs.rows.checked import decided
-from ..journal.labels import comparable
-from ..journal.records import StepRecord
 from ..state import values
+from ..storage.labels import comparable
+from ..storage.records import StepRecord
 from .stored import StoredRun, outputs_of
 
 MOST_CONFUSIONS = 10

@@ -2,7 +2,7 @@
 
 import sys
 
-from ..journal.records import StepRecord
+from ..storage.records import StepRecord
 from .stored import StoredRun
 
 

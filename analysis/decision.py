@@ -5,9 +5,9 @@ from typing import Any
 
 from ..engine.domain.base import Domain
 from ..jobs.rows.tabular import RowDomain
-from ..journal.texts import unpacked
 from ..state.debate import WORLD_MODEL, Objection
 from ..state.errors import InputError
+from ..storage.texts import unpacked
 from .stored import StoredRun, step_of
 from .turn import Turn, turn
 from .vote_turns import label_turns, vote_turns

@@ -4,9 +4,9 @@ import heapq
 from collections.abc import Mapping
 from typing import Any
 
-from ..journal.assurance import Assurance
-from ..journal.records import StepRecord
 from ..sandbox.inspection import assignments
+from ..storage.assurance import Assurance
+from ..storage.records import StepRecord
 from .stored import StoredRun, step_of, workers_votes
 
 _LEVELS = {"unchecked": 0, "agreed": 1, "verified": 2}

@@ -10,10 +10,10 @@ from functools import lru_cache
 from itertools import cycle
 from typing import Any
 
-from ..journal.records import StepRecord
-from ..journal.texts import unpacked
 from ..sandbox.inspection import assigned
 from ..state.prompts import ROW_KEY
+from ..storage.records import StepRecord
+from ..storage.texts import unpacked
 from .blind_spots import overturned
 from .stored import StoredRun, outputs_of, respelt
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..jobs.rows import batch_assignment
-from ..journal.records import StepRecord
 from ..models.prices import Price, Tokens
 from ..state.settings import Settings
 from ..state.tally import expected_samples
 from ..state.tiers import LEARNED, LEAST_UNCHECKED_MARGIN, ErrorRate, margin_for
+from ..storage.records import StepRecord
 from .stored import workers_votes
 
 _UNASKED = {"calls": 0, "cost_usd": 0.0, "input_tokens": 0, "output_tokens": 0}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..engine.domain.base import Domain
-from ..journal.texts import unpacked
+from ..storage.texts import unpacked
 from .decision import DEBATES, debate
 from .stored import StoredRun, step_of
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from ..engine.domain.base import Domain, RunContext
 from ..jobs.rows.checked import decided
-from ..journal.assurance import Assurance, assured
-from ..journal.journal import Journal
-from ..journal.labels import Labels, Outputs
-from ..journal.records import StepRecord
 from ..sandbox.inspection import assigned, assignments
 from ..state import values
 from ..state.schemas import seed_of
 from ..state.sheet import StoredRows
+from ..storage.assurance import Assurance, assured
+from ..storage.journal import Journal
+from ..storage.labels import Labels, Outputs
+from ..storage.records import StepRecord
 
 
 @dataclass(frozen=True)

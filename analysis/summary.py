@@ -5,17 +5,17 @@ from typing import Any
 
 from ..engine.domain.base import Domain, RunContext
 from ..jobs.tools.acting import ToolDomain
-from ..journal.assurance import summarise
-from ..journal.catalog import Entry, input_of
-from ..journal.database import Database
-from ..journal.journal import Journal
-from ..journal.labels import Labels
-from ..journal.records import SPEND, STATE
 from ..models.meter import Meter
 from ..state import values
 from ..state.goals import pending
 from ..state.student import described
 from ..state.text import headline
+from ..storage.assurance import summarise
+from ..storage.catalog import Entry, input_of
+from ..storage.database import Database
+from ..storage.journal import Journal
+from ..storage.labels import Labels
+from ..storage.records import SPEND, STATE
 from .accuracy import measurable
 from .doubts import least_certain
 from .goal_tree import goal_tree

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import count
 
-from ..journal.labels import Labels
-from ..journal.records import Segment, StepRecord
+from ..storage.labels import Labels
+from ..storage.records import Segment, StepRecord
 from .stored import StoredRun
 
 MOST_BINS = 150

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..engine.domain.base import Domain
-from ..journal.records import StepRecord
 from ..sandbox.inspection import assignments
 from ..state.channels import told
 from ..state.tiers import LEARNED
 from ..state.values import to_json
+from ..storage.records import StepRecord
 from .stored import StoredRun, outputs_of, workers_votes
 from .turn import Turn, turn
 

@@ -22,11 +22,11 @@ from tachava.engine.domain.base import RunContext
 from tachava.jobs.rows.checked import decided
 from tachava.jobs.rows.labels.index import Teacher
 from tachava.jobs.rows.labels.sampling import doubt, draw
-from tachava.journal.assurance import assured
-from tachava.journal.journal import Journal
-from tachava.journal.labels import Labels
 from tachava.models import embedding
 from tachava.state import values
+from tachava.storage.assurance import assured
+from tachava.storage.journal import Journal
+from tachava.storage.labels import Labels
 
 ROWS, TOPICS, SHEET = 400, 12, 80
 VALUES = list("abcd")

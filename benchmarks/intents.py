@@ -15,7 +15,7 @@ from paired import Paired
 
 from tachava import Rows, Settings, create_solver
 from tachava.jobs.rows.checked import checked_rows
-from tachava.journal.journal import Journal
+from tachava.storage.journal import Journal
 
 LARGE, SMALL = (f"local:HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("1.7B", "360M"))
 EXPERT = "local:HuggingFaceTB/SmolLM3-3B"

@@ -20,10 +20,10 @@ from typing import Any
 
 from tachava import Illegal
 from tachava.cli.app import app
-from tachava.journal.connect import open_database
-from tachava.journal.journal import Journal
-from tachava.journal.ledger import Ledger
-from tachava.journal.retention import ThinningSaver
+from tachava.storage.connect import open_database
+from tachava.storage.journal import Journal
+from tachava.storage.ledger import Ledger
+from tachava.storage.retention import ThinningSaver
 
 MODEL = "sim:error=0.02,seed=1"
 # The moments of one step at which a kill can fall: around each write, and inside the tool.

@@ -16,8 +16,8 @@ from million import peak_mb
 from paired import OUT
 
 from tachava import Instructions, Settings, create_solver
-from tachava.journal.connect import open_database
-from tachava.journal.database import thread
+from tachava.storage.connect import open_database
+from tachava.storage.database import thread
 
 
 def wrong_steps(job: Job, actions: Any) -> int:

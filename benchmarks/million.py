@@ -18,9 +18,9 @@ from tasks import solution, wrong_moves
 from tachava import Settings, create_solver
 from tachava.engine.roles.prompts import TEXT, array, opening, prompt, record
 from tachava.jobs.planning.hanoi import Hanoi
-from tachava.journal.connect import open_database
-from tachava.journal.database import thread
 from tachava.models.schemes import build
+from tachava.storage.connect import open_database
+from tachava.storage.database import thread
 
 BARE_CALLS = 3000
 

@@ -24,7 +24,7 @@ from unified_planning.engines import SequentialPlanValidator, ValidationResultSt
 from unified_planning.io import PDDLReader
 
 from tachava import Illegal, Pddl, Settings, create_solver
-from tachava.journal.journal import Journal
+from tachava.storage.journal import Journal
 
 SAMPLES = 15  # for plurality voting
 

@@ -27,8 +27,8 @@ from langgraph.store.memory import InMemoryStore
 
 from tachava import Rows, Settings, create_solver
 from tachava.jobs.rows.checked import checked_rows
-from tachava.journal.journal import Journal
 from tachava.models.prices import price_named
+from tachava.storage.journal import Journal
 
 _ACTS = ("gpt-4.1-mini-2025-04-14", "gemini-2.0-flash", "claude-3-5-haiku-20241022")
 _OLDER = ("gpt-4o-mini-2024-07-18", "gemini-1.5-flash", "claude-3-5-haiku-20241022")

@@ -15,9 +15,9 @@ from typing import Any, ClassVar
 
 from tachava import Rows, Settings, create_solver
 from tachava.jobs.rows.checked import checked_rows
-from tachava.journal.connect import open_database
-from tachava.journal.database import thread
 from tachava.models.simulated import Rates, SimulatedModel
+from tachava.storage.connect import open_database
+from tachava.storage.database import thread
 
 CATEGORIES = ("rent", "food", "travel", "other")
 FORMULA = f"category = {CATEGORIES}[row['number'] * row['number'] % 1009 % 4]"

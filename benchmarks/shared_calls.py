@@ -20,7 +20,7 @@ from paired import Paired
 
 from tachava import Rows, Settings, create_solver
 from tachava.jobs.rows.checked import checked_rows
-from tachava.journal.journal import Journal
+from tachava.storage.journal import Journal
 
 
 class Overheard(Paired):

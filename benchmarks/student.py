@@ -28,10 +28,10 @@ from langgraph.store.memory import InMemoryStore
 
 from tachava import Rows, Settings, create_solver
 from tachava.jobs.rows.checked import checked_rows
-from tachava.journal.journal import Journal
 from tachava.models.embedding import embedder
 from tachava.sandbox.prelude import parse
 from tachava.state.student import described
+from tachava.storage.journal import Journal
 
 # The share of the rows that are fraud.
 ARMS = {"topics": 0, "rare": 0.01, "hidden": 0.1, "intents": 0}

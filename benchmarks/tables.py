@@ -13,9 +13,9 @@ from rows import CATEGORIES, category_of, read_label
 
 from tachava import Rows, Settings, create_solver
 from tachava.files.export import write_workbook
-from tachava.journal.connect import open_database
-from tachava.journal.database import thread
 from tachava.models.simulated import Rates, SimulatedModel
+from tachava.storage.connect import open_database
+from tachava.storage.database import thread
 
 SEARCH = "cost = next(p['price'] for p in prices if p['sku'] == row['sku'])"
 

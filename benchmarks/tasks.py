@@ -12,8 +12,8 @@ from langgraph.store.memory import InMemoryStore
 
 from tachava import Domain, Illegal, Instructions, Settings, create_solver
 from tachava.jobs.planning.hanoi import Hanoi
-from tachava.journal.journal import Journal
 from tachava.state.values import normalise, show
+from tachava.storage.journal import Journal
 
 Outcome = Literal["solved", "honestly_failed", "confidently_wrong"]
 TASKS = ("hanoi", *FAMILIES)

@@ -21,8 +21,8 @@ from paired import OUT, Paired
 from tachava import Instructions, Settings, create_solver
 from tachava.analysis import lessons
 from tachava.analysis.stored import StoredRun
-from tachava.journal.journal import Journal
 from tachava.state.tally import least_margin
+from tachava.storage.journal import Journal
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from scripted import Scripted

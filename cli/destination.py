@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from ..files.overwriting import is_database, refusal, require_free
-from ..journal.connect import open_run
-from ..journal.location import Location
 from ..state.errors import InputError
 from ..state.sheet import layouts_of
+from ..storage.connect import open_run
+from ..storage.location import Location
 
 
 def destination(given: str, what: str, purpose: str, location: Location, run_id: str) -> Path:

@@ -14,10 +14,10 @@ from ..files.export import is_xlsx, replacing
 from ..files.overwriting import EXPORT, writing
 from ..jobs.rows.checked import checked_rows
 from ..jobs.rows.checked_file import CheckedFile
-from ..journal.connect import open_run
 from ..state.errors import InputError
 from ..state.trials import SURVEY
 from ..state.values import load, to_json
+from ..storage.connect import open_run
 from . import flags, wording
 from .destination import destination
 from .terminal import put, say

@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..journal.location import Location, locate
 from ..models.roster import EMBEDDED, ModelChoice, Roster, default_model
 from ..models.schemes import GEMINI_KEYS, key_from, parse_spec
 from ..state.errors import InputError
 from ..state.prompts import SPEAKERS
 from ..state.settings import Settings
+from ..storage.location import Location, locate
 from .terminal import say
 
 Models = dict[str, list[str]]

@@ -16,9 +16,6 @@ from ..jobs.rows.cache_store import Shelf
 from ..jobs.rows.dataset import RowSet
 from ..jobs.rows.domain import Rows
 from ..jobs.rows.workflow import AUDIT_EVERY
-from ..journal.connect import open_database
-from ..journal.journal import Journal
-from ..journal.records import StepRecord
 from ..learn import outlook
 from ..models import roster
 from ..models.stamp import is_named
@@ -26,6 +23,9 @@ from ..state.profile import common
 from ..state.settings import Settings
 from ..state.sheet import StoredRows
 from ..state.tiers import RANGE
+from ..storage.connect import open_database
+from ..storage.journal import Journal
+from ..storage.records import StepRecord
 from . import flags
 from .solve import Job
 

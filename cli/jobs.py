@@ -11,9 +11,9 @@ from ..engine.domain.base import Domain
 from ..engine.runtime.inputs import steps_of, task_of
 from ..files.source import TableSource
 from ..jobs.rows.tabular import RowDomain
-from ..journal.connect import open_run
 from ..state.errors import InputError
 from ..state.settings import Settings
+from ..storage.connect import open_run
 from . import flags, wording
 from .recipe import recipe_of
 from .terminal import one_line

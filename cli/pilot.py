@@ -12,9 +12,9 @@ from ..graphs.solver import create_solver
 from ..jobs.rows.checked import decided
 from ..jobs.rows.domain import Rows
 from ..jobs.tools.domain import Tools
-from ..journal.journal import Journal
 from ..learn.outlook import SUGGESTED_LIMIT
 from ..models import roster
+from ..storage.journal import Journal
 from . import flags, jobs, wording
 from .forecast import Forecast, Trial, checked_steps, forecast, is_planned
 from .process import EXIT_CODES, exiting_on_interrupt

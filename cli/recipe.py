@@ -13,11 +13,11 @@ from ..engine.runtime.setup import GraphSetup, Job
 from ..jobs.planning.hanoi import Hanoi
 from ..jobs.steps.domain import Instructions
 from ..jobs.writing.domain import Writing
-from ..journal.catalog import FROM_PROGRAM, Entry
-from ..journal.database import Database
 from ..models.roster import ModelChoice, Roster
 from ..state import values
 from ..state.settings import Settings
+from ..storage.catalog import FROM_PROGRAM, Entry
+from ..storage.database import Database
 
 
 def recipe_of(file: TaskFile, folder: str) -> dict[str, Any]:

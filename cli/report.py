@@ -3,8 +3,8 @@
 from ..analysis import summary
 from ..files.export import replacing
 from ..files.overwriting import REPORT, writing
-from ..journal.connect import open_run
 from ..state.errors import InputError
+from ..storage.connect import open_run
 from . import flags, replies, wording
 from .destination import destination
 from .recipe import domain_from

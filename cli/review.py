@@ -5,9 +5,9 @@ from typing import Any
 
 from ..files.form import SUFFIXES
 from ..files.overwriting import refusal, writing
-from ..journal.connect import open_run
 from ..state.errors import InputError
 from ..state.values import to_json
+from ..storage.connect import open_run
 from . import flags, wording
 from .destination import destination
 from .process import BAD_INPUT, INTERRUPTED

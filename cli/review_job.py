@@ -20,16 +20,16 @@ from ..jobs.rows.checked import decided, input_cells
 from ..jobs.rows.dataset import RowSet
 from ..jobs.rows.domain import Rows
 from ..jobs.rows.labels.sampling import doubt, draw
-from ..journal.assurance import assured
-from ..journal.catalog import Entry
-from ..journal.database import Database, thread
-from ..journal.labels import Labels, Outputs
-from ..journal.records import StepRecord
 from ..nodes import ending
 from ..state import values
 from ..state.errors import InputError
 from ..state.goals import WORK, halted
 from ..state.schemas import seed_of
+from ..storage.assurance import assured
+from ..storage.catalog import Entry
+from ..storage.database import Database, thread
+from ..storage.labels import Labels, Outputs
+from ..storage.records import StepRecord
 from ..workflows.choose import workflow_of
 from .recipe import domain_from, setup_of
 

@@ -19,9 +19,9 @@ from ..files.textfile import LineError, UnknownEncoding
 from ..files.totals import is_labelled
 from ..files.workbook import is_workbook
 from ..jobs.rows.outputs import Output
-from ..journal.labels import Outputs, Sheets
 from ..state import values
 from ..state.errors import Illegal, InputError
+from ..storage.labels import Outputs, Sheets
 from .review_job import ReviewedJob
 from .review_sheet import OK, ROW, STAMP, Columns, confirms, spelt
 

@@ -6,8 +6,8 @@ from typing import Any
 from ..files.form import fitted, write_form
 from ..files.source import column_name
 from ..jobs.rows.outputs import Output
-from ..journal.labels import Sheets
 from ..state import values
+from ..storage.labels import Sheets
 from .review_job import ReviewedJob, Selection
 
 ROW, OK = "row", "ok"

@@ -4,9 +4,9 @@ import sys
 
 from ..files.cells import readings
 from ..jobs.rows.outputs import Output
-from ..journal.labels import Outputs
 from ..state.errors import Illegal
 from ..state.text import storable
+from ..storage.labels import Outputs
 from .review_job import ReviewedJob, Selection
 from .review_sheet import confirms, spelt
 from .terminal import one_line, say

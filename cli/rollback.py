@@ -5,13 +5,13 @@ from typing import Any
 from ..analysis import summary
 from ..graphs.solver import create_solver
 from ..jobs.rows.cache_store import Shelf
-from ..journal.connect import open_run
-from ..journal.database import Database, thread
-from ..journal.history import checkpoint_before
-from ..journal.ledger import Ledger
 from ..state.errors import Halt, InputError
 from ..state.goals import WORK, going_back
 from ..state.values import to_json
+from ..storage.connect import open_run
+from ..storage.database import Database, thread
+from ..storage.history import checkpoint_before
+from ..storage.ledger import Ledger
 from . import flags, replies, wording
 from .process import EXIT_CODES
 from .recipe import domain_from, where_it_began

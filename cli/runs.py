@@ -3,10 +3,10 @@
 from typing import Any
 
 from ..analysis import summary
-from ..journal import catalog
-from ..journal.connect import open_database
 from ..state.errors import InputError
 from ..state.values import to_json
+from ..storage import catalog
+from ..storage.connect import open_database
 from . import flags, wording
 from .terminal import one_line, put, say, table
 

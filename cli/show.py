@@ -8,11 +8,11 @@ from ..analysis import summary
 from ..analysis.decision import decision
 from ..analysis.stored import score
 from ..analysis.turn import Turn
-from ..journal.connect import open_run
 from ..state.channels import told
 from ..state.text import headline
 from ..state.tiers import LEARNED
 from ..state.values import to_json
+from ..storage.connect import open_run
 from . import flags, replies, wording
 from .recipe import domain_from
 from .terminal import one_line, put, table

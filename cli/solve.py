@@ -17,16 +17,16 @@ from ..engine.runtime.compile import RUN_ID
 from ..engine.runtime.session import checked_run_id
 from ..graphs.solver import solver_graph
 from ..jobs.rows.tabular import RowDomain
-from ..journal import catalog
-from ..journal.catalog import Entry
-from ..journal.connect import open_database, open_run
-from ..journal.database import Database, RunLost, thread
-from ..journal.records import SPEND
 from ..models.roster import ModelChoice
 from ..state.errors import InputError
 from ..state.settings import Settings, from_stored
 from ..state.trials import SURVEY
 from ..state.values import to_json
+from ..storage import catalog
+from ..storage.catalog import Entry
+from ..storage.connect import open_database, open_run
+from ..storage.database import Database, RunLost, thread
+from ..storage.records import SPEND
 from . import flags, replies, wording
 from .jobs import Job
 from .process import EXIT_CODES, exiting_on_interrupt

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from ..journal.location import PostgresUrl, locate
+from ..storage.location import PostgresUrl, locate
 
 
 def count(number: int, noun: str) -> str:

@@ -9,10 +9,10 @@ from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import Cursor
 from ..jobs.planning import goal_stack
 from ..jobs.steps import plans
-from ..journal.texts import packed, unpacked
 from ..state.errors import Halt
 from ..state.goals import WORK, halted
 from ..state.schemas import SolverState
+from ..storage.texts import packed, unpacked
 from ..workflows.choose import reviewable_of, workflow_of
 
 

@@ -9,11 +9,11 @@ from ..engine.runtime.replies import drop_reply
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import Cursor
 from ..jobs.steps import follow_up
-from ..journal.assurance import summarise
 from ..state import channels, chat, outside, values
 from ..state.goals import WORK, pending
 from ..state.schemas import SolverState, Status
 from ..state.text import storable
+from ..storage.assurance import summarise
 from ..workflows.choose import workflow_of
 
 

@@ -10,10 +10,10 @@ from ..engine.runtime import listing
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import Cursor
 from ..jobs.tools import calls, effects
-from ..journal.texts import packed
 from ..state.errors import Halt
 from ..state.goals import WORK, Agenda, halted
 from ..state.schemas import SolverState
+from ..storage.texts import packed
 from ..workflows.choose import reviewable_of, workflow_of
 
 

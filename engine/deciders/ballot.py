@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...jobs.rows import prompts
-from ...journal.records import Ballot, StepRecord
-from ...journal.texts import packed
 from ...state.case import Case
+from ...storage.records import Ballot, StepRecord
+from ...storage.texts import packed
 from ..domain.evaluator import Evaluator
 from ..roles import worker
 from ..runtime.run import Run

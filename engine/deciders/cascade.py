@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ...journal.records import StepRecord
 from ...state.case import Case
 from ...state.debate import Finding
 from ...state.tiers import Tier
+from ...storage.records import StepRecord
 from ..runtime.run import Run
 from .vote import Sample, VoteCount
 

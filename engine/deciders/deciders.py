@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...journal.assurance import covers
-from ...journal.records import StepRecord
 from ...state.case import Case
 from ...state.debate import FINAL, Finding
 from ...state.errors import Halt, RedFlag
 from ...state.tiers import is_audited
+from ...storage.assurance import covers
+from ...storage.records import StepRecord
 from ..domain.evaluator import Evaluator, evaluator_of
 from ..roles import world_model
 from ..runtime.run import Run

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ...journal.records import StepRecord
 from ...state.prompts import Speaker
+from ...storage.records import StepRecord
 from ..domain.evaluator import Evaluator
 from ..roles import worker
 from ..runtime.run import Run

@@ -5,11 +5,11 @@ from itertools import takewhile
 from typing import Literal, Protocol
 
 from ...jobs.tools.acting import Inspection
-from ...journal.ledger import Ledger
-from ...journal.records import StepRecord
 from ...state.errors import Illegal
 from ...state.goals import Agenda, acting_on
 from ...state.outside import Deed
+from ...storage.ledger import Ledger
+from ...storage.records import StepRecord
 from ..deciders.cascade import Decision
 from ..domain.base import EVERYTHING
 from ..runtime.run import Run

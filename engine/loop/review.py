@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ...journal.records import StepRecord
 from ...state.case import Case
 from ...state.debate import Finding, Objection
+from ...storage.records import StepRecord
 from ..domain.evaluator import evaluator_of
 from ..roles import advocate
 from ..roles.verifier import refutation

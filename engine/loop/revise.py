@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from ...jobs.tools import setbacks
-from ...journal.records import StepRecord
 from ...state.case import Case
 from ...state.goals import WORK, Agenda, Recheck, going_back, halted
+from ...storage.records import StepRecord
 from ..deciders import ballot
 from ..deciders.cascade import Decision, NextStep
 from ..deciders.deciders import ruled

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
-from ...journal.records import StepRecord
 from ...state.tiers import is_discredited
+from ...storage.records import StepRecord
 from ..runtime.working_state import Cursor
 
 Role = Literal["review", "debate"]

@@ -1,9 +1,9 @@
 """The one step loop. It runs steps and machine checks, and hands all else to the graph."""
 
 from ...jobs.rows import prefetch
-from ...journal.records import StepRecord
 from ...state.errors import Cancelled, Halt
 from ...state.goals import WORK, Agenda, halted
+from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep
 from ..runtime.working_state import SHORT_RUN, Cursor
 from . import role_sampling

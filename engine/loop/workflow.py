@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from ...journal.records import StepRecord
 from ...state import values
 from ...state.case import Case
 from ...state.goals import Agenda, Goal
 from ...state.schemas import Status
 from ...state.steps import Step
 from ...state.text import headline
+from ...storage.records import StepRecord
 from ..deciders.cascade import Decider, Decision, NextStep, climb
 from ..deciders.deciders import Light, Shortcut, Vote, shortcuts
 from ..deciders.panel import Expert, Panel, Plurality

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from ...journal.records import StepRecord
 from ...state.rules import Rule, audit_rate, is_drawn
 from ...state.schemas import seed_of
+from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep
 from ..deciders.deciders import counted
 from ..deciders.vote import vote

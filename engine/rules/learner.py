@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from ...journal.records import StepRecord
+from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep
 from ..runtime.run import Run
 from ..runtime.working_state import Cursor

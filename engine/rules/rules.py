@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...journal.records import StepRecord
 from ...state.rules import Rule, new_rule, successor
 from ...state.tiers import LEARNED
+from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep
 from ..runtime.run import Run
 from ..runtime.working_state import Cursor

@@ -7,9 +7,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ...journal import catalog
-from ...journal.records import STATE
 from ...state import values
+from ...storage import catalog
+from ...storage.records import STATE
 from ..domain.base import Domain
 from .run import Run
 

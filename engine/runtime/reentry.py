@@ -13,11 +13,11 @@ from typing import Any, Literal
 from langgraph.store.base import BaseStore
 from typing_extensions import TypedDict
 
-from ...journal.journal import Journal
-from ...journal.ledger import Ledger
 from ...state.errors import InputError
 from ...state.schemas import Header
 from ...state.text import digest, storable
+from ...storage.journal import Journal
+from ...storage.ledger import Ledger
 from .parent_task import Host, Level
 from .run import Run
 

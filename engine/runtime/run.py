@@ -8,7 +8,6 @@ from typing import Any, cast
 
 from ...jobs.rows.tabular import RowDomain, RowSet
 from ...jobs.tools.acting import ToolDomain
-from ...journal.journal import Journal
 from ...models import roster
 from ...state.case import Case
 from ...state.context_window import ContextWindow
@@ -17,6 +16,7 @@ from ...state.prompts import ROLES, Role, Speaker, filled
 from ...state.schemas import Header
 from ...state.settings import Settings
 from ...state.tiers import Tier
+from ...storage.journal import Journal
 from ..domain.base import Domain, Example, SmallModelExample
 from .sampler import Sampler
 

@@ -9,8 +9,6 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
-from ...journal.journal import Journal
-from ...journal.records import SPEND
 from ...models.gateway import Gateway
 from ...models.meter import Meter
 from ...models.request import Occasion, Reply, Request
@@ -19,6 +17,8 @@ from ...state.blocks import Block
 from ...state.context_window import ContextWindow
 from ...state.prompts import Speaker
 from ...state.settings import LIMITS, Settings
+from ...storage.journal import Journal
+from ...storage.records import SPEND
 
 # A crash loses at most the replies of this many seconds.
 SAVE_EVERY = 1.0

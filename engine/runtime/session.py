@@ -14,14 +14,14 @@ from langgraph.store.base import BaseStore
 from langgraph.store.base.batch import AsyncBatchedBaseStore
 from langgraph.store.memory import InMemoryStore
 
-from ...journal.journal import Journal, require_format
-from ...journal.records import FORMAT
 from ...models.roster import EMBEDDED, EMBEDDED_SMALL
 from ...state.blocks import inline
 from ...state.errors import InputError
 from ...state.schemas import Header, seed_of
 from ...state.settings import LIMITS, changed_limits, from_stored
 from ...state.text import digest
+from ...storage.journal import Journal, require_format
+from ...storage.records import FORMAT
 from ..domain.base import RunContext
 from .parent_task import Host
 from .reentry import Entry, Kept

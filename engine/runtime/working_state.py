@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from ...journal.records import ListedStep, Segment, StepRecord
 from ...state.case import Case, Purpose
 from ...state.errors import InputError
 from ...state.goals import Agenda, Goal, Retained, Snapshot, StepList
@@ -15,6 +14,7 @@ from ...state.outside import untouched
 from ...state.schemas import SolverState
 from ...state.text import storable
 from ...state.tiers import ErrorRate, is_discredited
+from ...storage.records import ListedStep, Segment, StepRecord
 from .run import Run
 
 # Short runs report and checkpoint every step; long ones would spend their time on it.

@@ -7,13 +7,13 @@ from typing import Any
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.roles.ruling import undebated
 from ...engine.runtime.run import Run
-from ...journal.records import StepRecord
 from ...state import trials
 from ...state.context_window import excerpt
 from ...state.debate import Finding
 from ...state.prompts import Speaker
 from ...state.tiers import Tier
 from ...state.trials import Outcome, Patch
+from ...storage.records import StepRecord
 from .workbench import Workbench
 
 # A test that failed in each of the first runs may yet pass now and then.

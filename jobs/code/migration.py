@@ -9,12 +9,12 @@ from typing import Any
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
-from ...journal.records import StepRecord
 from ...state import trials
 from ...state.errors import Illegal
 from ...state.rules import Migration, audit_rate, is_drawn
 from ...state.schemas import seed_of
 from ...state.trials import Outcome, Patch
+from ...storage.records import StepRecord
 from .candidates import Candidate, Change, Contest, workbench
 from .edits import Edit, learned
 from .usages import Usage, doubtful, usages

@@ -8,12 +8,12 @@ from ...engine.loop.workflow import Workflow
 from ...engine.rules.learner import Learner
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
-from ...journal.records import StepRecord
 from ...state import trials
 from ...state.context_window import tokens_in
 from ...state.errors import InputError
 from ...state.goals import Agenda, Goal
 from ...state.steps import Step
+from ...storage.records import StepRecord
 from ..steps.plans import store
 from .candidates import Change, workbench
 from .migration import EditRule

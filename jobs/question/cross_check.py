@@ -13,9 +13,9 @@ from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
 from ...engine.roles.comparison import preferred
 from ...engine.runtime.run import Run
-from ...journal.records import StepRecord
 from ...state.channels import Channels, Working
 from ...state.tiers import Tier
+from ...storage.records import StepRecord
 from . import program
 
 ROUNDS = 3

@@ -9,11 +9,11 @@ from ...engine.loop.environment import AsDecided
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
-from ...journal.records import StepRecord
 from ...state import values
 from ...state.channels import Working
 from ...state.goals import Agenda
 from ...state.tiers import margin_for
+from ...storage.records import StepRecord
 from .cascade import case_of
 from .cross_check import TwoChannels
 

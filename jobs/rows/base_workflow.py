@@ -6,8 +6,6 @@ from typing import Any
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
-from ...journal.labels import Labels
-from ...journal.records import StepRecord
 from ...models.stamp import stamp_of
 from ...state import values
 from ...state.errors import InputError
@@ -17,6 +15,8 @@ from ...state.sheet import layouts_of
 from ...state.steps import Step
 from ...state.text import digest
 from ...state.tiers import ErrorRate, margin_for
+from ...storage.labels import Labels
+from ...storage.records import StepRecord
 from . import pauses
 from .breaker import Breaker
 from .checked import checked_rows, decided

@@ -13,9 +13,9 @@ from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.loop.commit import failure_of
 from ...engine.loop.environment import Failure
 from ...engine.runtime.run import Run
-from ...journal.records import StepRecord
 from ...state.errors import Halt
 from ...state.schemas import seed_of
+from ...storage.records import StepRecord
 from .first_look import first_look
 
 Found = Decision | NextStep

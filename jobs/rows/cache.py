@@ -13,12 +13,12 @@ from typing import Any
 
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.runtime.run import Run
-from ...journal.labels import Labels, Outputs
-from ...journal.records import StepRecord
 from ...models.stamp import is_named, stamp_of
 from ...state import values
 from ...state.settings import LIMITS
 from ...state.sheet import StoredRows
+from ...storage.labels import Labels, Outputs
+from ...storage.records import StepRecord
 from . import prompts
 from .cache_store import Remembered, Shelf
 

@@ -10,8 +10,8 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from ...journal.journal import Journal
-from ...journal.labels import Labels
+from ...storage.journal import Journal
+from ...storage.labels import Labels
 
 # No run's id begins like this.
 _INDEX = "_memory"

@@ -15,10 +15,10 @@ from ...engine.loop.commit import failure_of
 from ...engine.loop.review import lines_of, objections
 from ...engine.loop.revise import overturns
 from ...engine.runtime.run import Run
-from ...journal.records import StepRecord
 from ...state import allowance
 from ...state.case import Case
 from ...state.debate import Finding, Objection
+from ...storage.records import StepRecord
 from . import base_workflow, prompts
 
 # The lead from which a row's leading answer is better than a guess.

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import Any, get_args
 
-from ...journal.assurance import Assurance, assured
-from ...journal.journal import Journal
-from ...journal.labels import Labels
-from ...journal.records import StepRecord
 from ...state import values
 from ...state.sheet import StoredRows
 from ...state.tally import lead
+from ...storage.assurance import Assurance, assured
+from ...storage.journal import Journal
+from ...storage.labels import Labels
+from ...storage.records import StepRecord
 
 
 def decided(journal: Journal, head: str | None, *, labelled: bool = True) -> Iterator[StepRecord]:

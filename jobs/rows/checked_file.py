@@ -11,9 +11,9 @@ from ...files.cells import NUMBER_FORMS, as_date, number_format, outgrows_number
 from ...files.export import LONG_TAB, Formatted, is_xlsx, replacing, require_room, write_workbook
 from ...files.formulas import guarded
 from ...files.overwriting import EXPORT, beside, why_not, writing
-from ...journal.journal import Journal
 from ...state import values
 from ...state.sheet import StoredRows, layouts_of
+from ...storage.journal import Journal
 from .checked import cell_of, checked_rows, decided
 
 FLAGGED, DOUBTFUL, PENDING = "#F8CBAD", "#FFF2CC", "#E7E6E6"

@@ -10,9 +10,9 @@ from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.domain.evaluator import Evaluator
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
-from ...journal.records import Segment, StepRecord
 from ...state.goals import Branch
 from ...state.tiers import LEARNED
+from ...storage.records import Segment, StepRecord
 
 
 def keep(cursor: Cursor, terms: str | None = None) -> None:

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 
 from ...engine.runtime.run import Run
-from ...journal.records import StepRecord
 from ...state.context_window import excerpt, tokens_in
 from ...state.goals import Agenda
+from ...storage.records import StepRecord
 
 LACKS = "it lacks a fact: "
 # Of a row that a message quotes.

@@ -14,9 +14,9 @@ from ...engine.deciders.deciders import Shortcut
 from ...engine.domain.evaluator import Evaluator
 from ...engine.loop.environment import Failure
 from ...engine.runtime.working_state import Cursor
-from ...journal.records import StepRecord
 from ...state.debate import Finding
 from ...state.tiers import LEARNED, RANGE, ErrorRate
+from ...storage.records import StepRecord
 from . import base_workflow, batch, batch_assignment, prefetch
 from .cache import Memory, job_of
 from .cases import RowCases, accepted

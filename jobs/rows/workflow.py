@@ -21,12 +21,12 @@ from ...engine.rules.learner import Learner
 from ...engine.rules.rules import Rules
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import SHORT_RUN, Cursor
-from ...journal.labels import comparable
-from ...journal.records import StepRecord
 from ...state import values
 from ...state.goals import WORK, Agenda
 from ...state.schemas import seed_of
 from ...state.tiers import RANGE
+from ...storage.labels import comparable
+from ...storage.records import StepRecord
 from ..steps.advice import RowAdvice
 from . import base_workflow, prefetch
 from .breaker import Tripped

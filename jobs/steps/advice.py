@@ -7,9 +7,9 @@ from typing import Any
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
-from ...journal.records import StepRecord
 from ...learn import outlook
 from ...state.tiers import LEARNED
+from ...storage.records import StepRecord
 from .confirmable import confirmable
 
 # The models' decisions after which a job is first judged. It is judged again when they double.

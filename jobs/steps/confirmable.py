@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import cache
 
 from ...engine.runtime.working_state import Cursor
-from ...journal.assurance import covers, pinned_before
-from ...journal.records import StepRecord
 from ...sandbox.losses import discarded
+from ...storage.assurance import covers, pinned_before
+from ...storage.records import StepRecord
 
 
 def pinned_ahead(cursor: Cursor, index: int) -> tuple[frozenset[str], int]:

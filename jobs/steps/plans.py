@@ -8,11 +8,11 @@ from ...engine.domain.evaluator import evaluator_of
 from ...engine.roles import worker
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
-from ...journal.records import ListedStep, StepRecord
 from ...state.case import Case
 from ...state.goals import WORK, Agenda, Goal, new_goal
 from ...state.steps import Step
 from ...state.tiers import RANGE, margin_for
+from ...storage.records import ListedStep, StepRecord
 from . import follow_up, numerals
 
 MOST_PLANS = 3

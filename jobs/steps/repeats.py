@@ -8,7 +8,7 @@ from typing import Any
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
-from ...journal.records import StepRecord
+from ...storage.records import StepRecord
 
 # They are kept in the checkpoint, so they must be few.
 MOST_REMEMBERED = 64

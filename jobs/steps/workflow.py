@@ -10,12 +10,12 @@ from ...engine.rules.learner import Learner
 from ...engine.rules.rules import Rules
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
-from ...journal.assurance import covers
-from ...journal.records import StepRecord
 from ...state.case import Case, Purpose
 from ...state.goals import WORK, Agenda, Goal, new_goal, size
 from ...state.steps import Step
 from ...state.tiers import LEARNED, RANGE, TAIL, Tier, margin_for, may_go_light
+from ...storage.assurance import covers
+from ...storage.records import StepRecord
 from .advice import StepAdvice
 from .confirmable import is_whole, pinned_ahead, unconfirmed
 from .plans import finish, plan, replan, store

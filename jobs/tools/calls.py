@@ -7,14 +7,14 @@ from ...engine.loop.commit import observe
 from ...engine.loop.environment import Observed
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.working_state import Cursor
-from ...journal.ledger import Effect, Ledger
-from ...journal.records import StepRecord
 from ...state import values
 from ...state.debate import EFFECTS
 from ...state.errors import Illegal
 from ...state.goals import WORK, Agenda, acting_on, going_back, halted
 from ...state.outside import Deed, rejection
 from ...state.text import digest
+from ...storage.ledger import Effect, Ledger
+from ...storage.records import StepRecord
 from . import effects, gate, setbacks
 from .acting import Call, Failed, Unknown, clipped
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
-from ...journal.ledger import Effect, Ledger
 from ...state import values
 from ...state.errors import Cancelled, Illegal, InputError
 from ...state.goals import Agenda, asking, going_back
 from ...state.outside import UserRequest, rejection
 from ...state.text import digest
+from ...storage.ledger import Effect, Ledger
 from .acting import Call, Erred, Failed, Oversized, Refused, Unknown, clipped
 
 # Of a call that is safe to repeat, while its outcome stays unknown.

@@ -10,12 +10,12 @@ from ...engine.domain.evaluator import Evaluator
 from ...engine.loop.environment import Failure, deed_of
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.working_state import Cursor
-from ...journal.ledger import Effect, Ledger
-from ...journal.records import StepRecord
 from ...state import values
 from ...state.errors import RedFlag
 from ...state.goals import Agenda, acting_on, asking
 from ...state.outside import Deed, UserRequest
+from ...storage.ledger import Effect, Ledger
+from ...storage.records import StepRecord
 from . import setbacks
 from .acting import Call, clipped, written
 

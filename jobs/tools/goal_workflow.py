@@ -5,11 +5,11 @@ import re
 from ...engine.deciders.cascade import NextStep
 from ...engine.loop.workflow import Reviewable
 from ...engine.runtime.working_state import Cursor
-from ...journal.ledger import Ledger
-from ...journal.records import StepRecord
 from ...state.case import Case, Purpose
 from ...state.goals import WORK, Agenda, halted
 from ...state.tiers import open_margin
+from ...storage.ledger import Ledger
+from ...storage.records import StepRecord
 from . import effects, setbacks, workflow
 from .acting import Inspection
 from .workflow import MOST_REPEATS

@@ -2,12 +2,12 @@
 
 from ...engine.roles.worker import refusal
 from ...engine.runtime.working_state import Cursor
-from ...journal.ledger import Ledger
-from ...journal.records import StepRecord
 from ...state.case import Case
 from ...state.debate import EFFECTS
 from ...state.goals import WORK, Agenda, acting_on
 from ...state.outside import Deed, Setback
+from ...storage.ledger import Ledger
+from ...storage.records import StepRecord
 from .acting import clipped
 
 # Errors in a row after which a tool is left out, and tries at one step after which the run pauses.

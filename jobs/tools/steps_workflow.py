@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from ...engine.deciders.cascade import NextStep
 from ...engine.runtime.working_state import Cursor
-from ...journal.ledger import Ledger
-from ...journal.records import StepRecord
 from ...state.case import Case
 from ...state.goals import WORK, Agenda, halted
 from ...state.tiers import RANGE
+from ...storage.ledger import Ledger
+from ...storage.records import StepRecord
 from ..steps import workflow
 from . import effects, setbacks
 from . import workflow as tools

@@ -7,7 +7,6 @@ from ...engine.deciders.cascade import NextStep
 from ...engine.loop.environment import Failure, Observed, ToolCalls
 from ...engine.loop.workflow import Taken, Workflow
 from ...engine.runtime.working_state import Cursor
-from ...journal.records import StepRecord
 from ...state import values
 from ...state.case import Case
 from ...state.debate import EFFECTS
@@ -15,6 +14,7 @@ from ...state.goals import WORK, Agenda, going_back, halted
 from ...state.schemas import Status
 from ...state.text import headline
 from ...state.tiers import RANGE, TAIL, open_margin
+from ...storage.records import StepRecord
 from . import likelihoods, setbacks
 from .acting import LONGEST_MESSAGE, Inspection, clipped
 

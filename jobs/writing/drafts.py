@@ -10,10 +10,10 @@ from ...engine.deciders.deciders import Rung
 from ...engine.roles.comparison import preferred
 from ...engine.roles.ruling import undebated
 from ...engine.runtime.run import Run
-from ...journal.records import StepRecord
 from ...state.debate import Finding, Objection, Proposal
 from ...state.prompts import Speaker
 from ...state.tiers import Tier
+from ...storage.records import StepRecord
 from . import prompts
 
 # Times that each worker may write a part, while no draft passes the checks.

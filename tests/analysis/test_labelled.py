@@ -10,9 +10,9 @@ from scripted import Scripted
 
 from tachava.analysis.charts import TIERS
 from tachava.cli import pilot, wording
-from tachava.journal.connect import open_database
-from tachava.journal.labels import Labels
 from tachava.models import schemes
+from tachava.storage.connect import open_database
+from tachava.storage.labels import Labels
 
 ROWS = [
     ("apple", "xxxx", ""),

@@ -22,11 +22,11 @@ from tachava.analysis.stored import StoredRun
 from tachava.analysis.timeline import MOST_BINS, Setback, bin_width, timeline
 from tachava.cli.app import app
 from tachava.jobs.planning.hanoi import Hanoi
-from tachava.journal import catalog
-from tachava.journal.connect import open_database
-from tachava.journal.journal import Journal
-from tachava.journal.records import StepRecord
 from tachava.models import schemes
+from tachava.storage import catalog
+from tachava.storage.connect import open_database
+from tachava.storage.journal import Journal
+from tachava.storage.records import StepRecord
 
 pytestmark = pytest.mark.xdist_group("report")
 

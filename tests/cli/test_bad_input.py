@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tachava.journal import catalog
-from tachava.journal.connect import open_database
 from tachava.models import schemes
+from tachava.storage import catalog
+from tachava.storage.connect import open_database
 
 REAL_LOCAL = schemes.SCHEMES["local"]
 FILES = {

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from tachava.journal import catalog
-from tachava.journal.connect import open_database
-from tachava.journal.lock import holding
+from tachava.storage import catalog
+from tachava.storage.connect import open_database
+from tachava.storage.lock import holding
 
 
 def test_runs_lists_more_than_a_stores_page_newest_first(cli, data):

@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 
 from tachava.cli.app import app
 
-STORED = Path(__file__).parents[1] / "journal/stored"
+STORED = Path(__file__).parents[1] / "storage/stored"
 KINDS = ["Please refund my order", "The login page is broken", "Send me the invoice again"]
 TEAM = {"team": ["billing", "tech"]}
 FIX = "correct team"

@@ -10,8 +10,8 @@ from tachava.engine.deciders.cascade import Decision
 from tachava.engine.runtime.setup import GraphSetup, Job
 from tachava.graphs.deliberation import deliberation_graph
 from tachava.graphs.solver import solver_graph
-from tachava.journal.records import StepRecord
 from tachava.models.roster import Roster
+from tachava.storage.records import StepRecord
 
 
 class Table:

@@ -11,8 +11,8 @@ from scripted import Scripted
 from tachava import Instructions, Rows, Settings, create_solver
 from tachava.engine.rules import functions
 from tachava.jobs.planning.hanoi import Hanoi
-from tachava.journal.journal import Journal
 from tachava.state import values
+from tachava.storage.journal import Journal
 
 THREAD = {"configurable": {"thread_id": "t"}}
 WRAP = "Add 1, but if the value is 99 go back to 0"

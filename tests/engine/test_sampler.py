@@ -7,9 +7,9 @@ from scripted import Scripted, in_turn
 
 from tachava import Settings
 from tachava.engine.runtime.sampler import Sampler
-from tachava.journal.journal import Journal
 from tachava.models.roster import Roster
 from tachava.state.errors import Halt
+from tachava.storage.journal import Journal
 
 SCHEMA = {"title": "sample", "properties": {"actions": {}}}
 

@@ -13,9 +13,9 @@ from tasks import solution
 
 from tachava import Domain, Illegal, Settings, create_solver
 from tachava.jobs.planning.hanoi import Hanoi
-from tachava.journal.journal import Journal
 from tachava.models.answers import read_puzzle
 from tachava.models.simulated import Rates, SimulatedModel
+from tachava.storage.journal import Journal
 
 CONFIG = {"configurable": {"thread_id": "goal"}}
 

@@ -13,7 +13,7 @@ from scripted import Scripted, in_turn
 from tachava import Domain, Illegal, Settings, create_solver
 from tachava.jobs.planning.routes import MOST_JOINED, Move, Routes
 from tachava.jobs.planning.whole_plan import MOST_PLANS
-from tachava.journal.journal import Journal
+from tachava.storage.journal import Journal
 
 DOORS = {
     "hall": ["cellar", "stairs", "lift"],

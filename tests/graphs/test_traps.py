@@ -18,7 +18,7 @@ from langgraph.types import Command
 from scripted import Parallel, Scripted
 
 from tachava import Instructions, Settings, create_deliberation, create_solver
-from tachava.journal.journal import Journal
+from tachava.storage.journal import Journal
 
 LONG = {"steps": ["Add 1"] * 30}
 DEBATED = {"steps": [{"do": "Add 1", "critical": True}]}

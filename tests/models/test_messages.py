@@ -14,13 +14,13 @@ from loopback import Fault
 from tachava import Settings, create_vote
 from tachava.engine.runtime.replay import Replaying
 from tachava.engine.runtime.sampler import Sampler
-from tachava.journal.journal import Journal
 from tachava.models import replies
 from tachava.models.prices import Tokens
 from tachava.models.request import Request
 from tachava.models.roster import Roster
 from tachava.models.window import length_of
 from tachava.state.errors import InputError
+from tachava.storage.journal import Journal
 
 GOOD = '{"x": 12}'
 WIRES = ["gemini", "openai", "ollama", "anthropic"]

@@ -17,9 +17,9 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
 from tachava import Settings, create_solver
-from tachava.journal.journal import Journal
-from tachava.journal.ledger import Ledger
-from tachava.journal.records import StepRecord
+from tachava.storage.journal import Journal
+from tachava.storage.ledger import Ledger
+from tachava.storage.records import StepRecord
 
 EXPECTED = Path(__file__).with_name("expected.json")
 THREAD = {"configurable": {"thread_id": "recorded"}}

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ....engine.domain.base import Domain
-from ....journal.journal import Journal
-from ....journal.labels import Labels, Outputs, comparable
 from ....sandbox.inspection import assignments
 from ....state import values
 from ....state.context_window import ContextWindow, tokens_in
+from ....storage.journal import Journal
+from ....storage.labels import Labels, Outputs, comparable
 from ..checked import decided
 from ..tabular import RowSet
 from .propagation import Labelled, Precedents

@@ -4,8 +4,8 @@ import random
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from ....journal.assurance import Assurance
-from ....journal.records import StepRecord
+from ....storage.assurance import Assurance
+from ....storage.records import StepRecord
 
 # The most of a review that goes to rows picked for their doubt.
 PICKED_SHARE = 0.4

@@ -8,13 +8,13 @@ from ....engine.domain.base import RunContext
 from ....engine.loop.steps import take_steps
 from ....engine.runtime.run import Run
 from ....engine.runtime.working_state import Cursor
-from ....journal.labels import Labels, Outputs
-from ....journal.records import StepRecord
 from ....state import values
 from ....state.goals import WORK, Agenda, Pass, new_goal, retained
 from ....state.schemas import Header
 from ....state.sheet import StoredRows
 from ....state.text import digest
+from ....storage.labels import Labels, Outputs
+from ....storage.records import StepRecord
 from .. import base_workflow
 from ..cache import correct
 from ..checked import decided

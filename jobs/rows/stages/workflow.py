@@ -11,8 +11,6 @@ from typing import Any
 from ....engine.deciders.cascade import NextStep
 from ....engine.runtime.run import Run
 from ....engine.runtime.working_state import Cursor
-from ....journal.labels import Labels, Outputs
-from ....journal.records import StepRecord
 from ....sandbox.inspection import assignments
 from ....state import values
 from ....state.errors import Illegal, InputError
@@ -20,6 +18,8 @@ from ....state.goals import WORK, Agenda, Goal, Pass, halted
 from ....state.sheet import StoredRows
 from ....state.steps import Step
 from ....state.tiers import LEARNED
+from ....storage.labels import Labels, Outputs
+from ....storage.records import StepRecord
 from .. import base_workflow
 from ..checked import decided
 from ..labels.index import RANDOM

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ....engine.runtime.working_state import Cursor
-from ....journal.labels import Outputs
-from ....journal.records import StepRecord
 from ....sandbox.inspection import assignments
 from ....state import values
+from ....storage.labels import Outputs
+from ....storage.records import StepRecord
 from ..labels.similarity import Vectors, vectors
 from ..tabular import RowSet
 from .policy import Answer, Value

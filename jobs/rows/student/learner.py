@@ -14,13 +14,13 @@ import numpy as np
 from ....engine.deciders.cascade import Decision, NextStep
 from ....engine.runtime.run import Run
 from ....engine.runtime.working_state import Cursor
-from ....journal.labels import Outputs
-from ....journal.records import StepRecord
 from ....state import values
 from ....state.errors import Cancelled
 from ....state.schemas import seed_of
 from ....state.student import Student
 from ....state.tiers import LEARNED
+from ....storage.labels import Outputs
+from ....storage.records import StepRecord
 from ..labels.quality import error_bound
 from . import policy
 from .features import StudentRows, records_since

@@ -5,12 +5,12 @@ from itertools import takewhile
 from ....engine.deciders.cascade import NextStep
 from ....engine.loop.environment import Failure, Observed
 from ....engine.runtime.working_state import Cursor
-from ....journal.ledger import Ledger
-from ....journal.records import StepRecord
 from ....state import allowance
 from ....state.debate import EFFECTS
 from ....state.goals import WORK, Agenda
 from ....state.outside import Backing
+from ....storage.ledger import Ledger
+from ....storage.records import StepRecord
 from ...tools import effects, setbacks
 from ...tools.workflow import MOST_REPEATS, ToolWorkflow, shown
 from .. import base_workflow, prompts

@@ -7,8 +7,8 @@ from scripted import Scripted, in_turn
 
 from tachava import Code, Settings, create_solver
 from tachava.engine.domain.base import RunContext
-from tachava.journal.journal import Journal
 from tachava.state.errors import Illegal
+from tachava.storage.journal import Journal
 
 
 @pytest.fixture

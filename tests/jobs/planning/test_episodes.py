@@ -12,7 +12,7 @@ from stand_ins import StandIn
 from tachava import Domain, Illegal, InputError, Pomdp, Settings, create_solver
 from tachava.files.textfile import Source
 from tachava.jobs.planning.learned_model import Learned
-from tachava.journal.journal import Journal
+from tachava.storage.journal import Journal
 
 THREAD = {"configurable": {"thread_id": "t"}}
 

@@ -13,8 +13,8 @@ from public_data import DATA, ROOT, needs_data
 from tachava import InputError, PartlyObserved, Pomdp
 from tachava.engine.domain.base import RunContext
 from tachava.jobs.planning.expectimax import values_of
-from tachava.journal.journal import Journal
 from tachava.state import beliefs
+from tachava.storage.journal import Journal
 
 TIGER = ROOT / "examples" / "doors.pomdp"
 FILES = [path for path in sorted(DATA.glob("pomdp*/*.[pP]*[pP]")) if "paint" not in path.name]

@@ -16,9 +16,9 @@ from tachava.jobs.rows.cache import key_of
 from tachava.jobs.rows.cache_store import Shelf
 from tachava.jobs.rows.checked import decided
 from tachava.jobs.rows.workflow import RowList
-from tachava.journal.journal import Journal
-from tachava.journal.labels import Labels
-from tachava.journal.records import StepRecord
+from tachava.storage.journal import Journal
+from tachava.storage.labels import Labels
+from tachava.storage.records import StepRecord
 
 KINDS = pytest.mark.parametrize("kind", [Scripted, Parallel])
 

@@ -13,9 +13,9 @@ from scripted import Scripted, reading
 from tachava import Instructions, Settings, create_solver
 from tachava.engine.rules import functions
 from tachava.jobs.planning.hanoi import Hanoi
-from tachava.journal.assurance import assured
-from tachava.journal.journal import Journal
 from tachava.sandbox.losses import discarded, lost
+from tachava.storage.assurance import assured
+from tachava.storage.journal import Journal
 
 ADDING = [f"Add {n}" for n in range(1, 241)]
 SUM = sum(range(241))

@@ -7,7 +7,7 @@ from scripted import Scripted
 from tachava import Instructions, Settings, create_solver
 from tachava.engine.deciders.cascade import Decision, NextStep
 from tachava.jobs.steps.repeats import Repeats
-from tachava.journal.records import ListedStep, StepRecord
+from tachava.storage.records import ListedStep, StepRecord
 
 BELIEF = {"value": 1}
 

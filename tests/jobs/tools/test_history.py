@@ -16,8 +16,8 @@ from tachava import Illegal, Rows, Settings, Tools, create_solver
 from tachava.engine.domain.base import RunContext
 from tachava.jobs.tools.fitting import LEAST, shares
 from tachava.jobs.tools.toolbox.functions import tools_from
-from tachava.journal.journal import Journal
 from tachava.state.context_window import tokens_in
+from tachava.storage.journal import Journal
 
 READ = {"effect": "read"}
 WINDOW = 4000

@@ -1,7 +1,7 @@
 from collections import Counter
 
 from tachava.jobs.rows.labels.sampling import doubt, draw
-from tachava.journal.records import StepRecord
+from tachava.storage.records import StepRecord
 
 
 def test_doubtful_rows_take_two_fifths_at_most_and_the_most_doubtful_come_first():

@@ -17,11 +17,11 @@ from tachava.jobs.rows.labels.sampling import doubt
 from tachava.jobs.rows.student import policy
 from tachava.jobs.rows.student.learner import StudentRung
 from tachava.jobs.rows.workflow import RowList
-from tachava.journal.journal import Journal
-from tachava.journal.labels import Labels
-from tachava.journal.records import StepRecord
 from tachava.sandbox.prelude import parse
 from tachava.state.student import described
+from tachava.storage.journal import Journal
+from tachava.storage.labels import Labels
+from tachava.storage.records import StepRecord
 
 WORDS = {
     "billing": ["invoice", "charge", "payment", "price", "receipt", "tax"],

@@ -18,11 +18,11 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row
 
-from ..state.errors import InputError
-from .database import DAMAGED, FULL, RunLost, StorageError
-from .location import MALFORMED, PostgresUrl
-from .lock import PATIENCE, held_elsewhere
-from .postgres_pooler import shares_backend
+from ...state.errors import InputError
+from ..database import DAMAGED, FULL, RunLost, StorageError
+from ..location import MALFORMED, PostgresUrl
+from ..lock import PATIENCE, held_elsewhere
+from .pooler import shares_backend
 
 T = TypeVar("T")
 Connection = psycopg.Connection[DictRow]

@@ -2,11 +2,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from langgraph.checkpoint.base import empty_checkpoint
 
-from tachava.journal import catalog
-from tachava.journal.connect import open_database
-from tachava.journal.database import thread
-from tachava.journal.location import locate
-from tachava.journal.lock import holding, is_held
+from tachava.storage import catalog
+from tachava.storage.connect import open_database
+from tachava.storage.database import thread
+from tachava.storage.location import locate
+from tachava.storage.lock import holding, is_held
 
 
 def test_several_connections_may_create_and_write_one_file_at_once(tmp_path):

@@ -2,8 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langgraph.store.memory import InMemoryStore
 
-from tachava.journal.journal import Journal
-from tachava.journal.texts import LONGEST_INLINE, packed, unpacked
+from tachava.storage.journal import Journal
+from tachava.storage.texts import LONGEST_INLINE, packed, unpacked
 
 LINES = st.lists(st.tuples(st.text(max_size=8), st.sampled_from([1, 40, 900])), max_size=12)
 

@@ -6,11 +6,11 @@ import pytest
 from langgraph.checkpoint.base import empty_checkpoint
 from postgres_server import sql
 
-from tachava.journal import retention
-from tachava.journal.connect import open_database
-from tachava.journal.database import thread
-from tachava.journal.location import locate
-from tachava.journal.postgres_saver import PAGE
+from tachava.storage import retention
+from tachava.storage.connect import open_database
+from tachava.storage.database import thread
+from tachava.storage.location import locate
+from tachava.storage.postgres.saver import PAGE
 
 
 @pytest.fixture

@@ -10,10 +10,11 @@ import psycopg
 import pytest
 from postgres_server import PASSWORD, dump, sql
 
-from tachava.journal import catalog, postgres_link
-from tachava.journal.connect import open_database
-from tachava.journal.database import RunLost
-from tachava.journal.location import locate
+from tachava.storage import catalog
+from tachava.storage.connect import open_database
+from tachava.storage.database import RunLost
+from tachava.storage.location import locate
+from tachava.storage.postgres import link as postgres_link
 
 HOLDER = """
 import sys

@@ -1,10 +1,10 @@
 from langgraph.checkpoint.base import empty_checkpoint
 
-from tachava.journal.connect import open_database
-from tachava.journal.database import thread
-from tachava.journal.history import checkpoint_before
-from tachava.journal.records import FORMAT
 from tachava.state.goals import WORK
+from tachava.storage.connect import open_database
+from tachava.storage.database import thread
+from tachava.storage.history import checkpoint_before
+from tachava.storage.records import FORMAT
 
 
 def test_a_head_that_repair_cut_anew_counts_only_while_its_steps_are_the_same(tmp_path):

@@ -7,9 +7,9 @@ import psycopg
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.postgres import PostgresStore
 
-from .database import Database, StorageError
-from .lock import held_elsewhere
-from .postgres_link import SCHEMA, Connection, Link, lock, trouble_of, unlock
+from ..database import Database, StorageError
+from ..lock import held_elsewhere
+from .link import SCHEMA, Connection, Link, lock, trouble_of, unlock
 
 _HAS_STORE = """
     SELECT FROM pg_class WHERE oid = to_regclass('store')

@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
-from .database import DAMAGED, Database, StorageError, require_readable
-from .location import PostgresUrl
-from .postgres_beside import program_store
-from .postgres_link import SCHEMA, Connection, Link, lock_key
-from .postgres_saver import LinkedSaver, LinkedStore
-from .records import FORMAT
+from ..database import DAMAGED, Database, StorageError, require_readable
+from ..location import PostgresUrl
+from ..records import FORMAT
+from .beside import program_store
+from .link import SCHEMA, Connection, Link, lock_key
+from .saver import LinkedSaver, LinkedStore
 
 _TABLES = {
     "format",

@@ -8,10 +8,10 @@ import pytest
 from langgraph.checkpoint.base import empty_checkpoint
 from postgres_server import PASSWORD, USER, dump, sql
 
-from tachava.journal import catalog
-from tachava.journal.connect import open_database
-from tachava.journal.database import thread
-from tachava.journal.location import locate
+from tachava.storage import catalog
+from tachava.storage.connect import open_database
+from tachava.storage.database import thread
+from tachava.storage.location import locate
 
 STEPS = ["Add 1", "Add 2", "Multiply by 5", "Subtract 4"]
 

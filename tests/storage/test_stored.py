@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tachava.journal.records import FORMAT
+from tachava.storage.records import FORMAT
 
 STORED = Path(__file__).parent / "stored"
 

@@ -43,7 +43,7 @@ def _opened(location: Location, create: bool) -> AbstractContextManager[Database
 
         return open_sqlite(location, create)
     try:
-        from .postgres import open_postgres
+        from .postgres.database import open_postgres
     except ImportError:
         raise InputError(
             "Postgres needs the postgres extra. "

@@ -8,9 +8,9 @@ import psycopg
 import pytest
 from postgres_server import NO_POOLER, PASSWORD, dump, pooler, sql
 
-from tachava.journal import postgres_pooler
-from tachava.journal.location import locate
-from tachava.journal.postgres_link import Link, lock_key
+from tachava.storage.location import locate
+from tachava.storage.postgres import pooler as postgres_pooler
+from tachava.storage.postgres.link import Link, lock_key
 
 pytestmark = pytest.mark.skipif(bool(NO_POOLER), reason=str(NO_POOLER))
 PID = "SELECT pg_backend_pid() AS pid"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tachava.journal.records import FORMAT
+from tachava.storage.records import FORMAT
 
 FILE = Path("runs.db")
 WRITERS = [["run", "Add 1"], ["resume", "r"], ["rollback", "r", "--to-step", 0]]

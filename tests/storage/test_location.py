@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from tachava.journal.location import locate
+from tachava.storage.location import locate
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,9 @@ def test_a_malformed_url_is_refused_without_being_quoted(refused, tmp_path, give
 
 
 def test_postgres_without_its_extra_says_what_to_install(refused, monkeypatch):
-    for name in [name for name in sys.modules if name.startswith("tachava.journal.postgres")]:
+    for name in [
+        name for name in sys.modules if name.startswith("tachava.storage.postgres.database")
+    ]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "psycopg", None)
     assert ".[postgres]" in refused("runs", "--db", "postgresql://127.0.0.1:1/runs")

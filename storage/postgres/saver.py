@@ -15,8 +15,8 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.store.base import Op, Result
 from langgraph.store.postgres import PostgresStore
 
-from . import retention
-from .postgres_link import Connection, Link
+from .. import retention
+from .link import Connection, Link
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from postgres_server import PASSWORD, dump, sql
 
-from tachava.journal.records import FORMAT
+from tachava.storage.records import FORMAT
 
 WRITERS = [["run", "Add 1"], ["resume", "r"], ["rollback", "r", "--to-step", 0]]
 READERS = [["runs"], ["show", "r"], ["export", "r"]]
