@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .engine.domain.base import Domain, Example
     from .graphs.deliberation import create_deliberation
+    from .graphs.middleware.hooks import DeliberationMiddleware
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
     from .jobs.code.domain import Code
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from .jobs.steps.domain import Instructions
     from .jobs.tools.domain import Tools
     from .jobs.writing.domain import Writing
-    from .middleware.hooks import DeliberationMiddleware
     from .state.errors import Illegal, InputError
     from .state.forecast import Forecast
     from .state.settings import Settings
@@ -45,7 +45,7 @@ __all__ = [
 # Imported on first use, so that `tachava --help` does not wait for LangGraph.
 _HOMES = {
     "Code": ".jobs.code.domain",
-    "DeliberationMiddleware": ".middleware.hooks",
+    "DeliberationMiddleware": ".graphs.middleware.hooks",
     "Domain": ".engine.domain.base",
     "Example": ".engine.domain.base",
     "Forecast": ".state.forecast",

@@ -4,8 +4,8 @@ import sys
 
 from huggingface_hub import snapshot_download
 
-from tachava.models import embedding
-from tachava.models.roster import EMBEDDED_SMALL
+from tachava.models.local import embedding
+from tachava.models.role_models import EMBEDDED_SMALL
 
 try:
     if sys.argv[1:] == ["embeddings"]:

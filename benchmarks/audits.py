@@ -22,7 +22,7 @@ from tachava.engine.domain.base import RunContext
 from tachava.jobs.rows.checked import decided
 from tachava.jobs.rows.labels.index import Teacher
 from tachava.jobs.rows.labels.sampling import doubt, draw
-from tachava.models import embedding
+from tachava.models.local import embedding
 from tachava.state import values
 from tachava.storage.assurance import assured
 from tachava.storage.journal import Journal

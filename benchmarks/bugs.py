@@ -13,7 +13,7 @@ from paired import Paired
 from scratch_repo import UNITTEST, case_file, git, passes, repository
 
 from tachava import Code, Settings, create_solver
-from tachava.models.roster import EMBEDDED
+from tachava.models.role_models import EMBEDDED
 
 EXAMPLES = Path(__file__).parents[1] / "examples/code"
 # The report, the function's parameters and body, and calls with what they should give.

@@ -14,7 +14,7 @@ from paired import Paired
 from tasks import ARMS, TASKS, Trial, trial, wilson
 
 from tachava import InputError
-from tachava.models.simulated import parse_rates
+from tachava.models.simulated.chat_model import parse_rates
 from tachava.state.tally import least_margin
 
 HEADER = (

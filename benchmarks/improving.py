@@ -17,7 +17,7 @@ from paired import OUT
 from typer.testing import CliRunner
 
 from tachava.cli.app import app
-from tachava.models.roster import EMBEDDED_SMALL
+from tachava.models.role_models import EMBEDDED_SMALL
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from loopback import Loopback

@@ -16,7 +16,7 @@ from paired import Paired
 
 from tachava import Domain, Illegal, Instructions, Settings, create_solver
 from tachava.engine.domain.base import Example
-from tachava.models.roster import EMBEDDED_SMALL
+from tachava.models.role_models import EMBEDDED_SMALL
 from tachava.storage.journal import Journal
 
 USAGE = ("calls", "input_tokens", "output_tokens")

@@ -9,7 +9,7 @@ from pathlib import Path
 from paired import Paired
 
 from tachava import Settings, create_vote
-from tachava.models.roster import EMBEDDED
+from tachava.models.role_models import EMBEDDED
 
 TUTOR = runpy.run_path(str(Path(__file__).parents[1] / "examples/tutor.py"))
 

@@ -14,7 +14,7 @@ from instruction_lists import Instruction, InstructionList
 from instructions import solved
 from paired import Paired
 
-from tachava.models.roster import EMBEDDED_SMALL
+from tachava.models.role_models import EMBEDDED_SMALL
 
 WORDINGS: dict[str, Callable[[int, int], int]] = {
     "A refund of {n} is paid back in": lambda value, n: value + n,

@@ -16,7 +16,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
 from tachava import Settings
-from tachava.models.local import PROFILE
+from tachava.models.local.chat_model import PROFILE
 from tachava.models.schemes import build
 from tachava.state.profile import SMALL_MODEL, ProfileOverrides
 

@@ -15,13 +15,13 @@ from langgraph.runtime import Runtime
 from paired import Paired
 
 from tachava import Settings, create_deliberation
-from tachava.config.build import question_setup
 from tachava.engine.deciders.vote import VoteCount, read
 from tachava.engine.domain.evaluator import Evaluator
 from tachava.engine.roles import worker
 from tachava.engine.runtime.session import Session
 from tachava.jobs.question.cascade import case_of
-from tachava.models.roster import EMBEDDED
+from tachava.jobs.taskfile.build import question_setup
+from tachava.models.role_models import EMBEDDED
 
 
 def tasks_of(path: Path) -> list[tuple[str, list[str], str]]:

@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 
 from tachava import Rows, Settings, create_solver
 from tachava.jobs.rows.checked import checked_rows
-from tachava.models.simulated import Rates, SimulatedModel
+from tachava.models.simulated.chat_model import Rates, SimulatedModel
 from tachava.storage.connect import open_database
 from tachava.storage.database import thread
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tachava import Settings, Tools, create_solver
-from tachava.models.simulated import Rates, SimulatedModel
+from tachava.models.simulated.chat_model import Rates, SimulatedModel
 
 STEPS = 12
 ACCURACY = 0.965

@@ -28,7 +28,7 @@ from langgraph.store.memory import InMemoryStore
 
 from tachava import Rows, Settings, create_solver
 from tachava.jobs.rows.checked import checked_rows
-from tachava.models.embedding import embedder
+from tachava.models.local.embedding import embedder
 from tachava.sandbox.prelude import parse
 from tachava.state.student import described
 from tachava.storage.journal import Journal

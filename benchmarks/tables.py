@@ -13,7 +13,7 @@ from rows import CATEGORIES, category_of, read_label
 
 from tachava import Rows, Settings, create_solver
 from tachava.files.export import write_workbook
-from tachava.models.simulated import Rates, SimulatedModel
+from tachava.models.simulated.chat_model import Rates, SimulatedModel
 from tachava.storage.connect import open_database
 from tachava.storage.database import thread
 

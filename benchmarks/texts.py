@@ -7,7 +7,7 @@ import re
 from paired import Paired
 
 from tachava import Settings, Writing, create_solver
-from tachava.models.roster import EMBEDDED
+from tachava.models.role_models import EMBEDDED
 
 TEXTS = {
     "A four-line poem about a kettle": (

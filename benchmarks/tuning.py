@@ -19,8 +19,8 @@ from langgraph.store.memory import InMemoryStore
 from paired import OUT, Paired
 
 from tachava import Instructions, Settings, create_solver
-from tachava.analysis import lessons
-from tachava.analysis.stored import StoredRun
+from tachava.cli.reports import training_data
+from tachava.cli.reports.stored import StoredRun
 from tachava.state.tally import least_margin
 from tachava.storage.journal import Journal
 
@@ -76,15 +76,15 @@ def teach(_: str) -> None:
         run = stored(Scripted(worker=action), Instructions({"value": value}), {"steps": listed})
         steps += (
             line
-            for own in lessons.Lessons(run, only_verified=True)
-            for line in lessons.verified(own)
+            for own in training_data.Lessons(run, only_verified=True)
+            for line in training_data.verified(own)
         )
     for _ in range(PLANS):
         start, task, actions, end = task_of(rng, is_new=False)
         model = Scripted(
             planner=[*actions], worker=lambda call, own=actions: [own[s] for s in call.steps]
         )
-        plans += lessons.plans(
+        plans += training_data.plans(
             stored(model, Instructions({"value": start}, goal=f"value == {end}"), {"task": task})
         )
     OUT.mkdir(exist_ok=True)

@@ -5,10 +5,10 @@ import re
 from dataclasses import asdict
 from typing import Any
 
-from ..analysis.estimate import INPUT_TOKENS, OUTPUT_TOKENS, estimate
-from ..analysis.silent import RECALL, Job, Rates
 from ..state.errors import InputError
 from ..state.settings import Settings
+from .reports.estimate import INPUT_TOKENS, OUTPUT_TOKENS, estimate
+from .reports.silent import RECALL, Job, Rates
 from .terminal import put
 
 MOST_TOKENS = 10**8

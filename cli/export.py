@@ -8,8 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..analysis import lessons, summary
-from ..analysis.stored import StoredRun
 from ..files.export import is_xlsx, replacing
 from ..files.overwriting import EXPORT, writing
 from ..jobs.rows.checked import checked_rows
@@ -20,9 +18,11 @@ from ..state.values import load, to_json
 from ..storage.connect import open_run
 from . import flags, wording
 from .destination import destination
+from .reports import summary, training_data
+from .reports.stored import StoredRun
 from .terminal import put, say
 
-FORMATS = ("actions", "csv", "xlsx", "patch", "plans", *lessons.FORMATS)
+FORMATS = ("actions", "csv", "xlsx", "patch", "plans", *training_data.FORMATS)
 _WHAT = "The export"
 
 
@@ -112,15 +112,15 @@ def _lines(run: StoredRun, format: str, json: bool) -> Iterable[str]:
     return CheckedFile(run.journal, run.head).csv_lines()
 
 
-def _taught(run: StoredRun, format: str) -> Iterator[lessons.Line]:
+def _taught(run: StoredRun, format: str) -> Iterator[training_data.Line]:
     """At the end, it tells what was left out."""
     if format == "plans":
-        yield from (plans := lessons.plans(run))
+        yield from (plans := training_data.plans(run))
         say("Exported 1 plan." if plans else "The run has no plan that a goal verified.")
         return
-    found, written = lessons.Lessons(run, only_verified=format == "verified"), 0
+    found, written = training_data.Lessons(run, only_verified=format == "verified"), 0
     for lesson in found:
-        for line in lessons.FORMATS[format](lesson):
+        for line in training_data.FORMATS[format](lesson):
             written += 1
             yield line
     say(
@@ -144,7 +144,7 @@ def _taught(run: StoredRun, format: str) -> Iterator[lessons.Line]:
         )
 
 
-def _plain(line: lessons.Line) -> str:
+def _plain(line: training_data.Line) -> str:
     """A whole float keeps its point, or a reader would take its column for one of integers."""
     return dumps(line, ensure_ascii=False)
 

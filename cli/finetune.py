@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..files.textfile import read_text
-from ..models import finetune as training
+from ..models.local import finetune as training
 from ..state.errors import InputError
 from . import wording
 from .terminal import put, say

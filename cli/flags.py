@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..models.roster import EMBEDDED, ModelChoice, Roster, default_model
+from ..models.role_models import EMBEDDED, ModelChoice, Roster, default_model
 from ..models.schemes import GEMINI_KEYS, key_from, parse_spec
 from ..state.errors import InputError
 from ..state.prompts import SPEAKERS

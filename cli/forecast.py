@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ..analysis.pilot import Pilot, Sharing, Spend
 from ..engine.domain.base import Domain
 from ..engine.loop.role_sampling import turns_heard
 from ..jobs.rows import batch
@@ -16,8 +15,7 @@ from ..jobs.rows.cache_store import Shelf
 from ..jobs.rows.dataset import RowSet
 from ..jobs.rows.domain import Rows
 from ..jobs.rows.workflow import AUDIT_EVERY
-from ..learn import outlook
-from ..models import roster
+from ..models import role_models
 from ..models.stamp import is_named
 from ..state.profile import common
 from ..state.settings import Settings
@@ -26,7 +24,8 @@ from ..state.tiers import RANGE
 from ..storage.connect import open_database
 from ..storage.journal import Journal
 from ..storage.records import StepRecord
-from . import flags
+from . import flags, outlook
+from .reports.pilot import Pilot, Sharing, Spend
 from .solve import Job
 
 CHARACTERS_A_TOKEN = 4
@@ -63,7 +62,7 @@ def is_planned(domain: Domain[Any]) -> bool:
     return domain.book.independent or domain.book.stands_alone
 
 
-def forecast(job: Job, cast: roster.Cast, trial: Trial, steps: int, checked: int) -> Forecast:
+def forecast(job: Job, cast: role_models.Cast, trial: Trial, steps: int, checked: int) -> Forecast:
     """`checked` is the number of a list's steps on which a check can confirm a rule."""
     domain, settings, strategy = job.domain, job.settings, job.settings.strategy
     if isinstance(domain, Rows) and domain.stages:
@@ -75,10 +74,12 @@ def forecast(job: Job, cast: roster.Cast, trial: Trial, steps: int, checked: int
         lanes = 1 if all(seat.serial for seat in cast["worker"]) else settings.concurrency
         if strategy == "tac":
             repeated, remembered = _known(domain.book, settings, cast, trial, steps)
-    panel = len(roster.panel_of(cast)) * roster.has_panel(cast, strategy)
+    panel = len(role_models.panel_of(cast)) * role_models.has_panel(cast, strategy)
     usage = trial.state["usage"]
     pilot = Pilot(trial.records, usage, trial.seconds, settings, steps, panel, sharing)
-    has_audits = roster.has_expert(cast, strategy) and isinstance(domain, Rows) and not domain.tools
+    has_audits = (
+        role_models.has_expert(cast, strategy) and isinstance(domain, Rows) and not domain.tools
+    )
 
     def spend(left: outlook.Left) -> Spend:
         turns = math.ceil(left.decisions / RANGE)
@@ -163,7 +164,9 @@ def checked_steps(whole: Job) -> int:
     return max((n for n, own in pinned if "*" in own or own >= names), default=0)
 
 
-def _sharing(book: RowSet, settings: Settings, cast: roster.Cast, trial: Trial) -> Sharing | None:
+def _sharing(
+    book: RowSet, settings: Settings, cast: role_models.Cast, trial: Trial
+) -> Sharing | None:
     if (reply := book.reply) is None or settings.strategy not in ("tac", "vote"):
         return None
     profile = common(seat.profile(settings) for seat in cast["worker"])
@@ -179,7 +182,7 @@ def _sharing(book: RowSet, settings: Settings, cast: roster.Cast, trial: Trial) 
 
 
 def _known(
-    book: RowSet, settings: Settings, cast: roster.Cast, trial: Trial, steps: int
+    book: RowSet, settings: Settings, cast: role_models.Cast, trial: Trial, steps: int
 ) -> tuple[int, int]:
     """The rows that repeat an earlier one, and the others that an earlier run has decided.
 

@@ -8,9 +8,6 @@ from typing import Any
 
 from langgraph.runtime import Runtime
 
-from ..config import rewording
-from ..config.build import domain_of, read_files
-from ..config.taskfile import TaskFile
 from ..engine.domain.base import RunContext
 from ..engine.runtime.replay import Replaying
 from ..engine.runtime.run import Run
@@ -22,7 +19,10 @@ from ..files.source import source_of
 from ..jobs.rows.improve.search import Found, Search
 from ..jobs.rows.improve.verdict import LEAST_CALLS
 from ..jobs.rows.improve.wording import Wording
-from ..models.roster import Roster
+from ..jobs.taskfile import rewording
+from ..jobs.taskfile.build import domain_of, read_files
+from ..jobs.taskfile.reader import TaskFile
+from ..models.role_models import Roster
 from ..state.errors import Halt, InputError
 from ..state.values import to_json
 from . import flags, wording

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..config.build import domain_of, read_files
-from ..config.taskfile import TaskFile
 from ..engine.domain.base import Domain
 from ..engine.runtime.inputs import steps_of, task_of
 from ..files.source import TableSource
 from ..jobs.rows.tabular import RowDomain
+from ..jobs.taskfile.build import domain_of, read_files
+from ..jobs.taskfile.reader import TaskFile
 from ..state.errors import InputError
 from ..state.settings import Settings
 from ..storage.connect import open_run
 from . import flags, wording
-from .recipe import recipe_of
+from .domain_spec import recipe_of
 from .terminal import one_line
 
 _FILE_ENDINGS = (".txt", ".md", ".yaml", ".yml", ".json", ".pddl", ".pomdp")

@@ -12,11 +12,11 @@ from ..graphs.solver import create_solver
 from ..jobs.rows.checked import decided
 from ..jobs.rows.domain import Rows
 from ..jobs.tools.domain import Tools
-from ..learn.outlook import SUGGESTED_LIMIT
-from ..models import roster
+from ..models import role_models
 from ..storage.journal import Journal
 from . import flags, jobs, wording
 from .forecast import Forecast, Trial, checked_steps, forecast, is_planned
+from .outlook import SUGGESTED_LIMIT
 from .process import EXIT_CODES, exiting_on_interrupt
 from .progress import displaying
 from .terminal import put, say
@@ -41,11 +41,11 @@ def run(
     if not trial.state["usage"]["calls"]:
         say("No row of the pilot came to a model, so it tells nothing. Try a larger --sample.")
         return EXIT_CODES["failed"]
-    cast, usage = roster.Roster(built).cast(job.settings), trial.state["usage"]
+    cast, usage = role_models.Roster(built).cast(job.settings), trial.state["usage"]
     # The pilot's own job has lost its goal, and the checks of its later steps.
     checked = checked_steps(jobs.read_job(None, [file], given)) if job.all_steps else 0
     found = forecast(job, cast, trial, steps, checked)
-    has_expert = roster.has_expert(cast, job.settings.strategy)
+    has_expert = role_models.has_expert(cast, job.settings.strategy)
     say(f"The pilot took {wording.usage(usage)}.")
     say("Disagreement is not the error rate: it misses every answer on which all are wrong.")
     if isinstance(job.domain, Rows) and job.domain.stages:

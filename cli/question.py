@@ -7,7 +7,7 @@ from ..engine.runtime.inputs import choices_of, task_of
 from ..graphs.deliberation import create_deliberation
 from ..graphs.vote import create_vote
 from ..jobs.question.domain import Question
-from ..state.channels import Channels, told
+from ..state.cross_check import Channels, told
 from ..state.errors import InputError
 from ..state.settings import Settings
 from ..state.values import to_json

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from ..analysis import summary
 from ..state import values
 from ..state.errors import InputError
+from .reports import summary
 from .terminal import one_line
 
 _FORMS = {

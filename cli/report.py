@@ -1,13 +1,13 @@
 """`report`: a run as one HTML page."""
 
-from ..analysis import summary
 from ..files.export import replacing
 from ..files.overwriting import REPORT, writing
 from ..state.errors import InputError
 from ..storage.connect import open_run
 from . import flags, replies, wording
 from .destination import destination
-from .recipe import domain_from
+from .domain_spec import domain_from
+from .reports import summary
 from .terminal import say
 
 _WHAT = "The report"
@@ -23,7 +23,7 @@ _PHRASES = {
 
 def report(run_id: str, output: str | None, db: str | None) -> None:
     try:
-        from ..analysis.page import page
+        from .reports.page import page
     except ImportError:
         raise InputError(
             'A report needs the report extra. In tachava\'s folder, run: pip install ".[report]"'

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ..analysis import summary
 from ..graphs.solver import create_solver
 from ..jobs.rows.cache_store import Shelf
 from ..state.errors import Halt, InputError
@@ -13,8 +12,9 @@ from ..storage.database import Database, thread
 from ..storage.history import checkpoint_before
 from ..storage.ledger import Ledger
 from . import flags, replies, wording
+from .domain_spec import domain_from, where_it_began
 from .process import EXIT_CODES
-from .recipe import domain_from, where_it_began
+from .reports import summary
 from .terminal import put, say
 
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ..analysis import summary
 from ..state.errors import InputError
 from ..state.values import to_json
 from ..storage import catalog
 from ..storage.connect import open_database
 from . import flags, wording
+from .reports import summary
 from .terminal import one_line, put, say, table
 
 

@@ -4,17 +4,17 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from ..analysis import summary
-from ..analysis.decision import decision
-from ..analysis.stored import score
-from ..analysis.turn import Turn
-from ..state.channels import told
+from ..state.cross_check import told
 from ..state.text import headline
 from ..state.tiers import LEARNED
 from ..state.values import to_json
 from ..storage.connect import open_run
 from . import flags, replies, wording
-from .recipe import domain_from
+from .domain_spec import domain_from
+from .reports import summary
+from .reports.decision import decision
+from .reports.stored import score
+from .reports.turn import Turn
 from .terminal import one_line, put, table
 
 WIDTH = 100

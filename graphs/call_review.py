@@ -12,11 +12,11 @@ from ..engine.runtime.compile import Graph, bound, compile_graph, first
 from ..engine.runtime.session import Session
 from ..engine.runtime.setup import GraphSetup, Job
 from ..jobs.tools.proposed import ProposedCalls
-from ..models.roster import ModelChoice, Roster
+from ..models.role_models import ModelChoice, Roster
 from ..nodes.verdict import verdict
 from ..state.blocks import Block, media_of, require_taken
-from ..state.case import Case
 from ..state.context_window import ContextWindow
+from ..state.decision_input import Case
 from ..state.errors import InputError
 from ..state.profile import Profile
 from ..state.schemas import DebateState, opening

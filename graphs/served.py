@@ -2,8 +2,8 @@
 
 import os
 
-from ..config.server import FILE_VARIABLE, read_config, server_setup
 from .deliberation import deliberation_graph
+from .server_config import FILE_VARIABLE, read_config, server_setup
 from .solver import solver_graph
 from .vote import vote_graph
 

@@ -13,19 +13,19 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.store.base import BaseStore
 
-from ..config.build import given_domain
 from ..engine.domain.base import Domain
 from ..engine.roles.debate_turns import transcript
 from ..engine.runtime.compile import Graph, bound, call_unsaved, compile_graph, first
 from ..engine.runtime.run import Run
 from ..engine.runtime.setup import GraphSetup, Job
-from ..models.roster import ModelChoice, Roster
+from ..jobs.taskfile.build import given_domain
+from ..models.role_models import ModelChoice, Roster
 from ..nodes.begin import begin
 from ..nodes.deliberate import amend, deliberate, execute, split
 from ..nodes.ending import finish, pause, wait
 from ..nodes.routes import by_agenda, by_purpose
 from ..nodes.work import act, repair, review, undo, work
-from ..state.case import Case
+from ..state.decision_input import Case
 from ..state.schemas import SolverInput, SolverOutput, SolverState, opening
 from ..state.settings import Settings
 from .deliberation import debate_subgraph

@@ -6,10 +6,10 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 
-from ..config.build import question_setup
 from ..engine.runtime.compile import Graph, bound, compile_graph, first
 from ..engine.runtime.setup import GraphSetup
-from ..models.roster import ModelChoice
+from ..jobs.taskfile.build import question_setup
+from ..models.role_models import ModelChoice
 from ..nodes import answer, debate
 from ..nodes.begin import pose
 from ..nodes.routes import next_wave

@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from ..state.profile import Profile, profile_from
 from ..state.settings import Settings
 from ..state.threads import Gate
-from . import dialects
+from . import adapters
 from .limiter import Limiter
 from .prices import Price, price_of
 from .quirks import Known
@@ -26,7 +26,7 @@ class Endpoint:
     name: str
     identity: str | int  # equal for one model, also behind two clients
     model: BaseChatModel
-    dialect: dialects.Dialect
+    dialect: adapters.Dialect
     price: Price | None
     flex_price: Price | None
     serial: bool  # in this process, one call at a time
@@ -51,12 +51,12 @@ class Endpoint:
 
     @property
     def over_http(self) -> bool:
-        return self.dialect not in (dialects.direct, dialects.prompted)
+        return self.dialect not in (adapters.direct, adapters.prompted)
 
     @property
     def has_tiers(self) -> bool:
         """Whether its client takes a `service_tier`."""
-        return self.dialect in (dialects.gemini, dialects.openai)
+        return self.dialect in (adapters.gemini, adapters.openai)
 
 
 def name_of(model: BaseChatModel) -> str | None:
@@ -64,7 +64,7 @@ def name_of(model: BaseChatModel) -> str | None:
 
 
 def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
-    dialect = dialects.dialect_of(model)
+    dialect = adapters.dialect_of(model)
     slot = getattr(model, "slot", None)
     secrets = [value for value in vars(model).values() if isinstance(value, SecretStr)]
     name = name or name_of(model)
@@ -77,15 +77,15 @@ def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
         flex_price=price_of(model, flex=True),
         serial=getattr(model, "serial", False) is True,
         slot=slot if isinstance(slot, Gate) else None,
-        bare=dialect is dialects.direct and not (model.callbacks or model.rate_limiter),
+        bare=dialect is adapters.direct and not (model.callbacks or model.rate_limiter),
         patience=getattr(model, "patience", 1),
         secrets=tuple(secret.get_secret_value() for secret in secrets),
-        window=Window(model) if dialect is dialects.ollama else None,
+        window=Window(model) if dialect is adapters.ollama else None,
     )
 
 
 def _for_sampling(
-    model: BaseChatModel, dialect: dialects.Dialect, name: str | None
+    model: BaseChatModel, dialect: adapters.Dialect, name: str | None
 ) -> BaseChatModel:
     """A copy that neither streams nor caches: a cache would turn k samples into k equal votes."""
     changes: dict[str, Any] = {
@@ -98,21 +98,21 @@ def _for_sampling(
     if streams:
         changes["streaming"] = False
     # The client's own retries would escape the budget and the limiter.
-    retries = dialect is not dialects.direct and bool(getattr(model, "max_retries", 0))
+    retries = dialect is not adapters.direct and bool(getattr(model, "max_retries", 0))
     if retries:
         changes["max_retries"] = 0
     is_openai = any(cls.__name__ == "BaseChatOpenAI" for cls in type(model).__mro__)
     if is_openai and (client := getattr(model, "root_client", None)):
         client, retries = client.with_options(max_retries=0), True
         changes |= {"root_client": client, "client": client.chat.completions}
-    if dialect is dialects.gemini and (client := getattr(model, "client", None)):
+    if dialect is adapters.gemini and (client := getattr(model, "client", None)):
         changes["client"] = GeminiClient(client)
     copy = model.model_copy(update=changes)
-    if dialect is dialects.anthropic and retries:
+    if dialect is adapters.anthropic and retries:
         own: Any = model
         object.__setattr__(copy, "_client", own._client.with_options(max_retries=0))
     is_plain = not (streams or retries)
-    if dialect in (dialects.direct, dialects.prompted, dialects.anthropic) and is_plain:
+    if dialect in (adapters.direct, adapters.prompted, adapters.anthropic) and is_plain:
         # The original still does the work, so whatever it counts or records stays in one place.
         object.__setattr__(copy, "_generate", model._generate)
     return copy

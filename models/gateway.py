@@ -19,16 +19,16 @@ from ..state.profile import Profile, common
 from ..state.prompts import Speaker
 from ..state.settings import Settings
 from ..state.threads import Gate, run_all, watch
-from . import dialects, isolation, keys, replies, room, service_tier
-from .dialects import Call
+from . import adapters, isolation, keys, replies, room, service_tier
+from .adapters import Call
 from .endpoint import Endpoint
-from .errand import Errand
 from .faults import Fault, diagnose, redact
 from .messages import attachments_of, with_harmless_text
 from .meter import Meter
+from .pending_request import Errand
 from .quirks import NONE
 from .request import Reply, Request
-from .roster import Cast, Roster, expert_of, panel_of
+from .role_models import Cast, Roster, expert_of, panel_of
 from .window import length_of
 
 T = TypeVar("T")
@@ -164,7 +164,7 @@ class Gateway:
 
     def _errand_to(self, endpoint: Endpoint, request: Request) -> Errand:
         settings = self._settings
-        if request.seed is None and not (endpoint.serial and endpoint.dialect is dialects.direct):
+        if request.seed is None and not (endpoint.serial and endpoint.dialect is adapters.direct):
             # A caching proxy would answer equal requests with one reply, and that is one vote.
             request = replace(request, seed=_random.getrandbits(31))
         profile = self._profile_of(endpoint)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
-from .errand import Errand
 from .faults import Fault
 from .messages import with_harmless_text
+from .pending_request import Errand
 from .request import Reply, Request
 
 # Failures of a prompt that each follow an answered probe. Fewer could be a server under load.

@@ -13,7 +13,7 @@ from langchain_core.language_models import BaseChatModel
 from ..state.errors import InputError
 from ..state.settings import Settings
 from . import timeouts
-from .dialects import TEMPERATURE
+from .adapters import TEMPERATURE
 from .faults import redact
 from .keys import key_from, variable_for
 from .thinking import openai_reasons
@@ -139,15 +139,15 @@ def _local(spec: Spec, settings: Settings) -> BaseChatModel:
     if spec.url:
         raise InputError(f"{spec} runs in this process and takes no URL. Use openai:MODEL@URL.")
     _require(spec, "local", *_LOCAL_MODULES)
-    from .local import load
-    from .weights import find_weights
+    from .local.chat_model import load
+    from .local.weights import find_weights
 
     return load(find_weights(spec.name), spec.name)
 
 
 def _simulated(spec: Spec, settings: Settings) -> BaseChatModel:
-    from .answers import read_puzzle
-    from .simulated import SimulatedModel, parse_rates
+    from .simulated.answers import read_puzzle
+    from .simulated.chat_model import SimulatedModel, parse_rates
 
     return SimulatedModel(rates=parse_rates(spec.name), key=read_puzzle)
 

@@ -9,15 +9,15 @@ from ..engine.runtime import conversation, listing
 from ..engine.runtime.inputs import choices_of, steps_of, task_of, with_steps
 from ..engine.runtime.session import Session
 from ..engine.runtime.working_state import world_of
+from ..jobs.choose import workflow_for
 from ..jobs.question.cascade import case_of, settled
 from ..jobs.steps import follow_up
 from ..state import chat
 from ..state.errors import InputError
 from ..state.goals import WORK, new_goal, retained
-from ..state.outside import untouched
 from ..state.schemas import opening
 from ..state.tiers import ErrorRate, margin_for
-from ..workflows.choose import workflow_for
+from ..state.tool_state import untouched
 
 
 def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dict[str, Any]:

@@ -7,13 +7,13 @@ from ..engine.loop.commit import commit
 from ..engine.loop.revise import settle_dispute
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import Cursor
+from ..jobs.choose import reviewable_of, workflow_of
 from ..jobs.planning import goal_stack
 from ..jobs.steps import plans
 from ..state.errors import Halt
 from ..state.goals import WORK, halted
 from ..state.schemas import SolverState
 from ..storage.texts import packed, unpacked
-from ..workflows.choose import reviewable_of, workflow_of
 
 
 def deliberate(state: SolverState, run: Run) -> dict[str, Any]:

@@ -8,13 +8,13 @@ from ..engine.runtime import listing
 from ..engine.runtime.replies import drop_reply
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import Cursor
+from ..jobs.choose import workflow_of
 from ..jobs.steps import follow_up
-from ..state import channels, chat, outside, values
+from ..state import chat, cross_check, tool_state, values
 from ..state.goals import WORK, pending
 from ..state.schemas import SolverState, Status
 from ..state.text import storable
 from ..storage.assurance import summarise
-from ..workflows.choose import workflow_of
 
 
 def _standing(state: SolverState, run: Run, status: Status) -> tuple[dict[str, Any], str]:
@@ -41,7 +41,7 @@ def finish(state: SolverState, run: Run) -> dict[str, Any]:
     reply = f"Failed. {why}" if why else told
     if why and "headline" in state["goals"][0] and told:
         reply += f"\nThe best draft:\n{told}"
-    notes = channels.told(output["channels"]) if output["channels"] else []
+    notes = cross_check.told(output["channels"]) if output["channels"] else []
     notes += [("Assumed", assumption) for assumption in output["assumptions"]]
     notes += [("Shortened", what) for what in output["shortened"]]
     kept = {} if why else follow_up.kept(Cursor(state, run))
@@ -65,7 +65,7 @@ def wait(state: SolverState, run: Run) -> dict[str, Any]:
     reply = interrupt(pending(agenda))
     resumed = {"status": "running", "reason": None}
     if "request" in agenda and "then" in agenda:
-        said = outside.reply_to(agenda["request"], reply)
+        said = tool_state.reply_to(agenda["request"], reply)
         return {**resumed, "agenda": {**agenda["then"], "reply": said}}
     if "then" in agenda:
         return {**resumed, "agenda": agenda["then"]}
@@ -76,5 +76,7 @@ def wait(state: SolverState, run: Run) -> dict[str, Any]:
         facts = [*facts, f"{agenda.get('question')} The user answered: {told}"]
     retry = {**memory, "facts": facts, "epoch": memory["epoch"] + 1}
     if "outside" in memory:
-        retry["outside"] = outside.resumed(memory["outside"], answered=facts is not memory["facts"])
+        retry["outside"] = tool_state.resumed(
+            memory["outside"], answered=facts is not memory["facts"]
+        )
     return {**resumed, "agenda": WORK, "memory": retry}

@@ -9,12 +9,12 @@ from ..engine.loop.steps import take_steps
 from ..engine.runtime import listing
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import Cursor
+from ..jobs.choose import reviewable_of, workflow_of
 from ..jobs.tools import calls, effects
 from ..state.errors import Halt
 from ..state.goals import WORK, Agenda, halted
 from ..state.schemas import SolverState
 from ..storage.texts import packed
-from ..workflows.choose import reviewable_of, workflow_of
 
 
 def work(state: SolverState, run: Run) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Picks the definitions of `exact` and `crossing` that a program needs.
+"""Picks the definitions of `exact` and `marshal` that a program needs.
 
 The sandbox parses all that it is sent on every call, so sending everything would be slow. A
 program shares its globals with these definitions and may well have a variable called `sum` or
@@ -59,7 +59,7 @@ def _definitions() -> dict[str, str]:
     folder = files(__name__.rpartition(".")[0])
     nodes = {
         node.name: node
-        for file in ("exact.py", "crossing.py")
+        for file in ("exact.py", "marshal.py")
         for node in ast.iter_child_nodes(parse(folder.joinpath(file).read_text("utf-8")))
         if isinstance(node, ast.FunctionDef | ast.ClassDef)
     }

@@ -175,7 +175,7 @@ def _bound(names: Iterable[str], variables: Mapping[str, Any]) -> tuple[dict[str
 
 
 def _outgoing(value: Any, fractions: list[Fraction]) -> Any:
-    """A copy in which no two places share a list, and fractions are pairs (see `crossing`)."""
+    """A copy in which no two places share a list, and fractions are pairs (see `marshal`)."""
     if value is None or isinstance(value, int | str):
         return value
     if isinstance(value, list):

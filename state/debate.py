@@ -7,7 +7,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from .channels import Channels
+from .cross_check import Channels
 from .tally import commonest, lead, ranked
 
 # What an action does, in a job that acts on the world.

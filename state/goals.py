@@ -5,13 +5,13 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from .case import Case
 from .chat import Earlier
 from .debate import Objection
-from .outside import Deed, Outside, UserRequest, replies_to
+from .decision_input import Case
 from .rules import Migration, Rule
 from .student import Student
 from .tiers import ErrorRate, Tier
+from .tool_state import Deed, Outside, UserRequest, replies_to
 
 
 class Snapshot(TypedDict):

@@ -7,9 +7,9 @@ from langgraph.graph.message import add_messages
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from .case import Case
-from .channels import Channels
+from .cross_check import Channels
 from .debate import Finding, Objection, Proposal, Question, Ruling, Testimony
+from .decision_input import Case
 from .goals import Agenda, Goal, Retained
 
 # The keys of a task file.

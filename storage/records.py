@@ -6,7 +6,7 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from ..state.channels import Channels
+from ..state.cross_check import Channels
 from ..state.tally import lead
 from ..state.tiers import Tier
 

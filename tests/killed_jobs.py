@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typer.testing import CliRunner
 
 from tachava.cli.app import app
-from tachava.models.answers import read_puzzle
+from tachava.models.simulated.answers import read_puzzle
 
 RUN = "killed"
 # It makes no mistake, and its advocates miss none.

@@ -92,7 +92,7 @@ def review(
 ) -> None:
     """Check and correct some rows of a job, in a sheet or here."""
     with command():
-        from ..review import review
+        from ..review.command import review
 
         raise typer.Exit(review(run_id, rows, output, file, db, json))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...jobs.rows import prompts
-from ...state.case import Case
+from ...state.decision_input import Case
 from ...storage.records import Ballot, StepRecord
 from ...storage.texts import packed
 from ..domain.evaluator import Evaluator

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ...state.case import Case
 from ...state.debate import Finding
+from ...state.decision_input import Case
 from ...state.tiers import Tier
 from ...storage.records import StepRecord
 from ..runtime.run import Run

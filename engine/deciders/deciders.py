@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...state.case import Case
 from ...state.debate import FINAL, Finding
+from ...state.decision_input import Case
 from ...state.errors import Halt, RedFlag
 from ...state.tiers import is_audited
 from ...storage.assurance import covers

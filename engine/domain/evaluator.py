@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...state.case import Case
 from ...state.debate import Finding
+from ...state.decision_input import Case
 from ...state.errors import Illegal, MissingFact, RedFlag
 from ...state.forecast import Forecast, described, dominant, too_risky
 from ...state.prompts import Role

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from ...jobs.tools.acting import Inspection
 from ...state.errors import Illegal
 from ...state.goals import Agenda, acting_on
-from ...state.outside import Deed
+from ...state.tool_state import Deed
 from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ...state.case import Case
 from ...state.debate import Finding, Objection
+from ...state.decision_input import Case
 from ...storage.records import StepRecord
 from ..domain.evaluator import evaluator_of
 from ..roles import advocate

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...jobs.tools import setbacks
-from ...state.case import Case
+from ...state.decision_input import Case
 from ...state.goals import WORK, Agenda, Recheck, going_back, halted
 from ...storage.records import StepRecord
 from ..deciders import ballot

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from ...state import values
-from ...state.case import Case
+from ...state.decision_input import Case
 from ...state.goals import Agenda, Goal
 from ...state.schemas import Status
 from ...state.steps import Step

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from ...state.case import Case
 from ...state.context_window import excerpt
 from ...state.debate import WORLD_MODEL, Candidate, DebateView, Question, Ruling
+from ...state.decision_input import Case
 from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
 from .prompts import (

@@ -5,8 +5,8 @@ from collections import Counter
 from typing import Any
 
 from ...state import allowance
-from ...state.case import Case
 from ...state.debate import FINAL, WORLD_MODEL, DebateView, Proposal, Question
+from ...state.decision_input import Case
 from ...state.schemas import DebateState
 from ...state.tally import is_scattered, lead, next_wave
 from ...state.text import SENTENCE

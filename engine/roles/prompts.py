@@ -6,8 +6,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from ...state.case import Case, background
 from ...state.context_window import ContextWindow
+from ...state.decision_input import Case, background
 from ...state.text import storable
 
 TEXT = {"type": "string"}

@@ -10,8 +10,8 @@ from langchain_core.messages import BaseMessage
 
 from ...jobs.rows import prompts
 from ...models.request import Occasion, Reply
-from ...state.case import background
 from ...state.debate import Proposal, Question, Testimony
+from ...state.decision_input import background
 from ...state.errors import RedFlag
 from ...state.prompts import Speaker
 from ..domain.base import Example

@@ -8,9 +8,9 @@ from typing import Any, cast
 
 from ...jobs.rows.tabular import RowDomain, RowSet
 from ...jobs.tools.acting import ToolDomain
-from ...models import roster
-from ...state.case import Case
+from ...models import role_models
 from ...state.context_window import ContextWindow
+from ...state.decision_input import Case
 from ...state.profile import Profile
 from ...state.prompts import ROLES, Role, Speaker, filled
 from ...state.schemas import Header
@@ -89,11 +89,11 @@ class Run:
 
     @cached_property
     def has_panel(self) -> bool:
-        return roster.has_panel(self.sampler.gateway.cast, self.settings.strategy)
+        return role_models.has_panel(self.sampler.gateway.cast, self.settings.strategy)
 
     @cached_property
     def has_expert(self) -> bool:
-        return roster.has_expert(self.sampler.gateway.cast, self.settings.strategy)
+        return role_models.has_expert(self.sampler.gateway.cast, self.settings.strategy)
 
     @property
     def least_tier(self) -> Tier:

@@ -12,7 +12,7 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from ...models.gateway import Gateway
 from ...models.meter import Meter
 from ...models.request import Occasion, Reply, Request
-from ...models.roster import Roster
+from ...models.role_models import Roster
 from ...state.blocks import Block
 from ...state.context_window import ContextWindow
 from ...state.prompts import Speaker

@@ -14,7 +14,7 @@ from langgraph.store.base import BaseStore
 from langgraph.store.base.batch import AsyncBatchedBaseStore
 from langgraph.store.memory import InMemoryStore
 
-from ...models.roster import EMBEDDED, EMBEDDED_SMALL
+from ...models.role_models import EMBEDDED, EMBEDDED_SMALL
 from ...state.blocks import inline
 from ...state.errors import InputError
 from ...state.schemas import Header, seed_of

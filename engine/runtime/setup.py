@@ -8,7 +8,7 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel
 
-from ...models.roster import Roster
+from ...models.role_models import Roster
 from ...state.schemas import Header
 from ...state.settings import Settings
 from ...state.steps import Step

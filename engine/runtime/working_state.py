@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from ...state.case import Case, Purpose
+from ...state.decision_input import Case, Purpose
 from ...state.errors import InputError
 from ...state.goals import Agenda, Goal, Retained, Snapshot, StepList
-from ...state.outside import untouched
 from ...state.schemas import SolverState
 from ...state.text import storable
 from ...state.tiers import ErrorRate, is_discredited
+from ...state.tool_state import untouched
 from ...storage.records import ListedStep, Segment, StepRecord
 from .run import Run
 

@@ -9,7 +9,7 @@ from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
 from ...engine.runtime.run import Run
 from ...models.request import Reply
-from ...state.case import Case
+from ...state.decision_input import Case
 from ...state.errors import Illegal, RedFlag
 from ...state.text import digest
 from .routes import Move, Plan, Routes, Walk

@@ -8,7 +8,7 @@ from ...engine.deciders.deciders import Vote, shortcuts
 from ...engine.deciders.panel import Expert, Panel, Plurality
 from ...engine.roles.ruling import undebated
 from ...engine.runtime.run import Run
-from ...state.case import Case
+from ...state.decision_input import Case
 from ...state.errors import Halt
 from .cross_check import TwoChannels, says
 

@@ -13,7 +13,7 @@ from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
 from ...engine.roles.comparison import preferred
 from ...engine.runtime.run import Run
-from ...state.channels import Channels, Working
+from ...state.cross_check import Channels, Working
 from ...state.tiers import Tier
 from ...storage.records import StepRecord
 from . import program

@@ -10,7 +10,7 @@ from ...engine.roles.prompts import TEXT, array, opening, prompt, record
 from ...engine.runtime.run import Run
 from ...sandbox import python
 from ...state import values
-from ...state.case import background
+from ...state.decision_input import background
 from ...state.errors import RedFlag
 from ...state.text import storable
 

@@ -10,7 +10,7 @@ from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
 from ...state import values
-from ...state.channels import Working
+from ...state.cross_check import Working
 from ...state.goals import Agenda
 from ...state.tiers import margin_for
 from ...storage.records import StepRecord

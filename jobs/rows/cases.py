@@ -16,8 +16,8 @@ from ...engine.loop.review import lines_of, objections
 from ...engine.loop.revise import overturns
 from ...engine.runtime.run import Run
 from ...state import allowance
-from ...state.case import Case
 from ...state.debate import Finding, Objection
+from ...state.decision_input import Case
 from ...storage.records import StepRecord
 from . import base_workflow, prompts
 

@@ -15,7 +15,7 @@ from ...engine.runtime.run import Run
 from ...sandbox.inspection import assigned, assignments
 from ...sandbox.python import CodeError
 from ...state import values
-from ...state.case import Case, background
+from ...state.decision_input import Case, background
 from ...state.errors import RedFlag
 from ...state.prompts import ROW_KEY
 

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+from ...cli import outlook
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
-from ...learn import outlook
 from ...state.tiers import LEARNED
 from ...storage.records import StepRecord
 from .confirmable import confirmable

@@ -8,7 +8,7 @@ from ...engine.domain.evaluator import evaluator_of
 from ...engine.roles import worker
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
-from ...state.case import Case
+from ...state.decision_input import Case
 from ...state.goals import WORK, Agenda, Goal, new_goal
 from ...state.steps import Step
 from ...state.tiers import RANGE, margin_for

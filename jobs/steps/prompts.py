@@ -5,7 +5,7 @@ from functools import partial
 
 from ...engine.roles.prompts import TEXT, one_of, opening, prompt, record, text_of
 from ...engine.runtime.run import Run
-from ...state.case import Case
+from ...state.decision_input import Case
 from ...state.tally import lead
 
 _KINDS = {"orders": "steps", "question": "question", "writing": "text"}

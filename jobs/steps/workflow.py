@@ -10,7 +10,7 @@ from ...engine.rules.learner import Learner
 from ...engine.rules.rules import Rules
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import Cursor
-from ...state.case import Case, Purpose
+from ...state.decision_input import Case, Purpose
 from ...state.goals import WORK, Agenda, Goal, new_goal, size
 from ...state.steps import Step
 from ...state.tiers import LEARNED, RANGE, TAIL, Tier, margin_for, may_go_light

@@ -11,8 +11,8 @@ from ...state import values
 from ...state.debate import EFFECTS
 from ...state.errors import Illegal
 from ...state.goals import WORK, Agenda, acting_on, going_back, halted
-from ...state.outside import Deed, rejection
 from ...state.text import digest
+from ...state.tool_state import Deed, rejection
 from ...storage.ledger import Effect, Ledger
 from ...storage.records import StepRecord
 from . import effects, gate, setbacks

@@ -8,8 +8,8 @@ from ...engine.runtime.working_state import Cursor
 from ...state import values
 from ...state.errors import Cancelled, Illegal, InputError
 from ...state.goals import Agenda, asking, going_back
-from ...state.outside import UserRequest, rejection
 from ...state.text import digest
+from ...state.tool_state import UserRequest, rejection
 from ...storage.ledger import Effect, Ledger
 from .acting import Call, Erred, Failed, Oversized, Refused, Unknown, clipped
 

@@ -13,7 +13,7 @@ from ...engine.runtime.working_state import Cursor
 from ...state import values
 from ...state.errors import RedFlag
 from ...state.goals import Agenda, acting_on, asking
-from ...state.outside import Deed, UserRequest
+from ...state.tool_state import Deed, UserRequest
 from ...storage.ledger import Effect, Ledger
 from ...storage.records import StepRecord
 from . import setbacks

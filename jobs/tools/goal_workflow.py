@@ -5,7 +5,7 @@ import re
 from ...engine.deciders.cascade import NextStep
 from ...engine.loop.workflow import Reviewable
 from ...engine.runtime.working_state import Cursor
-from ...state.case import Case, Purpose
+from ...state.decision_input import Case, Purpose
 from ...state.goals import WORK, Agenda, halted
 from ...state.tiers import open_margin
 from ...storage.ledger import Ledger

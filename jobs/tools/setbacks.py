@@ -2,10 +2,10 @@
 
 from ...engine.roles.worker import refusal
 from ...engine.runtime.working_state import Cursor
-from ...state.case import Case
 from ...state.debate import EFFECTS
+from ...state.decision_input import Case
 from ...state.goals import WORK, Agenda, acting_on
-from ...state.outside import Deed, Setback
+from ...state.tool_state import Deed, Setback
 from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
 from .acting import clipped

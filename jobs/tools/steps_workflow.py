@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...engine.deciders.cascade import NextStep
 from ...engine.runtime.working_state import Cursor
-from ...state.case import Case
+from ...state.decision_input import Case
 from ...state.goals import WORK, Agenda, halted
 from ...state.tiers import RANGE
 from ...storage.ledger import Ledger

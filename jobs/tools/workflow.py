@@ -8,8 +8,8 @@ from ...engine.loop.environment import Failure, Observed, ToolCalls
 from ...engine.loop.workflow import Taken, Workflow
 from ...engine.runtime.working_state import Cursor
 from ...state import values
-from ...state.case import Case
 from ...state.debate import EFFECTS
+from ...state.decision_input import Case
 from ...state.goals import WORK, Agenda, going_back, halted
 from ...state.schemas import Status
 from ...state.text import headline

@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage
 
 from ...engine.roles.prompts import TEXT, array, opening, prompt, record, records_of
 from ...engine.runtime.run import Run
-from ...state.case import Case
+from ...state.decision_input import Case
 from ...state.prompts import Role, Speaker
 from ...state.text import storable
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tachava.models import finetune
+from tachava.models.local import finetune
 
 STEPS = [{"do": "Add 2", "check": "value == 2"}, "Add 3"]
 PLANNED = {"task": "Add 2, then multiply by 4", "state": {"value": 1}}

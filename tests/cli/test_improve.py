@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from loopback import DAILY_QUOTA, HANG
 from scipy.stats import binomtest
 
-from tachava.config import rewording
-from tachava.config.taskfile import read_task_file
 from tachava.jobs.rows.improve.verdict import Comparison, split
 from tachava.jobs.rows.improve.wording import Wording
+from tachava.jobs.taskfile import rewording
+from tachava.jobs.taskfile.reader import read_task_file
 
 TASK = """# Our tickets.
 task: Route the ticket.

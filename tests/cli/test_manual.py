@@ -16,9 +16,9 @@ from typer.testing import CliRunner
 import tachava
 from tachava import Settings, create_deliberation
 from tachava.cli.app import app
-from tachava.config.build import domain_of, read_files
-from tachava.config.server import read_config
-from tachava.config.taskfile import TaskFile
+from tachava.graphs.server_config import read_config
+from tachava.jobs.taskfile.build import domain_of, read_files
+from tachava.jobs.taskfile.reader import TaskFile
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

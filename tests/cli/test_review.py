@@ -164,7 +164,9 @@ def test_a_run_succeeds_once_its_flagged_rows_are_labelled_and_no_model_is_built
     start, sheet, data, cli, monkeypatch
 ):
     start(9, odd=[2, 7], code=1)
-    monkeypatch.setattr("tachava.models.roster.build", lambda *_: pytest.fail("a model was built"))
+    monkeypatch.setattr(
+        "tachava.models.role_models.build", lambda *_: pytest.fail("a model was built")
+    )
     rows = filled(sheet())
     told = data("review", "r", "-f", save([row for row in rows if row["row"] != "7"]))
     assert (told["status"], told["reason"]) == (

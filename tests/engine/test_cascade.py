@@ -5,12 +5,12 @@ from scripted import Scripted, choosing
 from shop import POLICY, Shop
 
 from tachava import Instructions, Rows, Settings, Tools
-from tachava.config.build import question_job
 from tachava.engine.deciders.cascade import Decision
 from tachava.engine.runtime.setup import GraphSetup, Job
 from tachava.graphs.deliberation import deliberation_graph
 from tachava.graphs.solver import solver_graph
-from tachava.models.roster import Roster
+from tachava.jobs.taskfile.build import question_job
+from tachava.models.role_models import Roster
 from tachava.storage.records import StepRecord
 
 

@@ -7,7 +7,7 @@ from scripted import Scripted, in_turn
 
 from tachava import Settings
 from tachava.engine.runtime.sampler import Sampler
-from tachava.models.roster import Roster
+from tachava.models.role_models import Roster
 from tachava.state.errors import Halt
 from tachava.storage.journal import Journal
 

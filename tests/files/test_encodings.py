@@ -6,10 +6,10 @@ import pytest
 from reading import read, table
 
 from tachava import InputError
-from tachava.config.taskfile import read_task_file
 from tachava.files.documents import documents
 from tachava.files.source import source_of
 from tachava.files.textfile import encoding_in
+from tachava.jobs.taskfile.reader import read_task_file
 
 WORDS = {
     "cp1252": ["Café", "£5", "12 €", "it’s", "naïve", "Straße", "Peña", "Åsa", "lunedì", "È vero"],

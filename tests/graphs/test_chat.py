@@ -23,9 +23,9 @@ from tachava import (
     create_solver,
     create_vote,
 )
-from tachava.config.server import ServerConfig, server_setup
+from tachava.graphs.server_config import ServerConfig, server_setup
 from tachava.graphs.vote import vote_graph
-from tachava.models.roster import Roster
+from tachava.models.role_models import Roster
 
 FACT = "Nothing over 5,000 euros  may be signed."
 ASKED = HumanMessage("Should we sign it?")

@@ -6,13 +6,13 @@ from scripted import Scripted
 
 from tachava import Settings, create_solver
 from tachava.engine.runtime.session import Session
-from tachava.models import roster
+from tachava.models import role_models
 
 
 @pytest.mark.parametrize(("is_old", "name"), [(True, "SmolLM2-1.7B"), (False, "SmolLM3-3B")])
 def test_a_run_resumes_with_the_default_of_its_time(is_old, name, monkeypatch, sqlite, thread):
     built, header = [], Session.header
-    monkeypatch.setattr(roster, "build", lambda spec, _: built.append(spec) or Scripted())
+    monkeypatch.setattr(role_models, "build", lambda spec, _: built.append(spec) or Scripted())
 
     def as_released(*given):
         return {key: value for key, value in header(*given).items() if key != "embedded"}

@@ -13,8 +13,8 @@ from tasks import solution
 
 from tachava import Domain, Illegal, Settings, create_solver
 from tachava.jobs.planning.hanoi import Hanoi
-from tachava.models.answers import read_puzzle
-from tachava.models.simulated import Rates, SimulatedModel
+from tachava.models.simulated.answers import read_puzzle
+from tachava.models.simulated.chat_model import Rates, SimulatedModel
 from tachava.storage.journal import Journal
 
 CONFIG = {"configurable": {"thread_id": "goal"}}

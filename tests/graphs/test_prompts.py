@@ -5,7 +5,7 @@ from langgraph.types import Command
 from scripted import ADVOCATES, CONSOLIDATOR, WORKERS, Scripted, asking, in_turn
 
 from tachava import Example, InputError, Instructions, Settings, create_solver, create_vote
-from tachava.config.taskfile import read_task_file
+from tachava.jobs.taskfile.reader import read_task_file
 
 EXAMPLE = {"situation": "Step: Halve it", "action": "value = value / 2"}
 MISTAKE = {**EXAMPLE, "mistake": "value = value / 3", "flaw": "That is a third."}

@@ -9,7 +9,7 @@ from loopback import Loopback, in_turn
 from tachava.models import gateway, limiter
 from tachava.models.meter import Meter
 from tachava.models.request import Request
-from tachava.models.roster import Roster
+from tachava.models.role_models import Roster
 from tachava.state.settings import Settings
 
 SCHEMA = {

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from tachava.engine.roles.prompts import TEXT, array, one_of, record
-from tachava.models.branches import Branch, fits
+from tachava.models.local.branches import Branch, fits
 
 SCHEMA = record(actions=array(one_of(["a", "b"]), 1, least=1), sure={"type": "boolean"})
 

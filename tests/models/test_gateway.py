@@ -15,7 +15,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.graph import START, StateGraph
 
 from tachava.models.meter import Meter
-from tachava.models.roster import Roster
+from tachava.models.role_models import Roster
 from tachava.state.errors import Cancelled, Halt
 from tachava.state.threads import Gate
 

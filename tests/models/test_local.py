@@ -13,7 +13,8 @@ from huggingface_hub import constants
 from langchain_core.messages import HumanMessage, SystemMessage
 from safetensors.numpy import save_file
 
-from tachava.models import convert, local, machine, replies, weights
+from tachava.models import replies
+from tachava.models.local import chat_model, convert, machine, weights
 from tachava.state.errors import Halt, InputError
 
 WIDTH, CONTEXT = 32, 1024
@@ -136,7 +137,7 @@ def test_even_random_weights_reply_in_the_schema_and_follow_the_seed(tiny, start
 
 
 def test_replies_waste_no_tokens_on_indentation(tiny):
-    reply = local.load(tiny, "tiny").invoke("hi", response_schema=CHOICE, seed=0)
+    reply = chat_model.load(tiny, "tiny").invoke("hi", response_schema=CHOICE, seed=0)
     assert reply.content == json.dumps(json.loads(reply.content))
 
 
@@ -150,7 +151,7 @@ def test_samples_share_their_decoding_although_the_template_adds_a_line_break():
         {"delta": {"content": "\n"}},
         {"delta": {"content": "{}"}, "logprobs": {"content": [token]}},
     ]
-    reply = local._join([{"choices": [choice]} for choice in choices])
+    reply = chat_model._join([{"choices": [choice]} for choice in choices])
     assert (reply.text, reply.drawn) == ("{}", [("{}", {"{}": 1.0})])
 
 
@@ -161,7 +162,7 @@ def test_a_prompt_beyond_the_context_is_a_red_flag(tiny, start):
 
 
 def test_alternating_roles_do_not_read_their_prefixes_again(tiny):
-    model = local.load(tiny, "tiny")
+    model = chat_model.load(tiny, "tiny")
 
     def cached_tokens(role, step):
         reply = model.invoke([SystemMessage(role * 200), HumanMessage(step)], max_tokens=1)
@@ -178,7 +179,7 @@ def test_a_call_that_times_out_is_cancelled_and_frees_the_slot(tiny, start, monk
                 threading.Event().wait(0.01)
 
     with monkeypatch.context() as patch:
-        patch.setattr(local.load(tiny, "tiny").runtime, "_server", Endless())
+        patch.setattr(chat_model.load(tiny, "tiny").runtime, "_server", Endless())
         with pytest.raises(Halt, match="no reply within"):
             start(f"local:{tiny}", timeout=0.1, retries=0).ask(schema=CHOICE)
     assert start(f"local:{tiny}", timeout=30, retries=0).ask(schema=CHOICE).data

@@ -17,7 +17,7 @@ from tachava.engine.runtime.sampler import Sampler
 from tachava.models import replies
 from tachava.models.prices import Tokens
 from tachava.models.request import Request
-from tachava.models.roster import Roster
+from tachava.models.role_models import Roster
 from tachava.models.window import length_of
 from tachava.state.errors import InputError
 from tachava.storage.journal import Journal

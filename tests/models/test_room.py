@@ -15,7 +15,7 @@ from loopback import Fault, cut_off, ended
 
 from tachava import Rows, Settings, create_solver
 from tachava.models import gateway, replies, room, timeouts
-from tachava.models.simulated import Rates, SimulatedModel
+from tachava.models.simulated.chat_model import Rates, SimulatedModel
 from tachava.state.profile import Profile
 
 GOOD = '{"x": 12}'

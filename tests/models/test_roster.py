@@ -2,7 +2,7 @@ import pytest
 from langchain_core.language_models import FakeListChatModel
 
 from tachava.models import schemes
-from tachava.models.roster import Roster, default_model
+from tachava.models.role_models import Roster, default_model
 from tachava.state.errors import InputError
 from tachava.state.settings import Settings
 

@@ -26,8 +26,8 @@ from tachava import (
     create_vote,
 )
 from tachava.jobs.planning.hanoi import Hanoi
-from tachava.models.answers import read_puzzle
-from tachava.models.simulated import Rates, SimulatedModel
+from tachava.models.simulated.answers import read_puzzle
+from tachava.models.simulated.chat_model import Rates, SimulatedModel
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 ALL = ("tac", "debate", "vote", "single")

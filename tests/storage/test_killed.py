@@ -10,7 +10,7 @@ import pytest
 from killed_jobs import JOBS, RUN, answer_key, command, resume, see_through
 from killed_tools import log, standing
 
-from tachava.models import answers
+from tachava.models.simulated import answers
 
 KILLED = Path(__file__).parent / "stored" / "killed-1.tar.xz"
 NODES = {"begin", "work", "deliberate", "split", "execute", "act", "undo", "review", "amend"}

@@ -9,7 +9,7 @@ from ....engine.domain.evaluator import Evaluator
 from ....engine.roles import worker
 from ....engine.runtime.replay import Replaying
 from ....engine.runtime.run import Run
-from ....state.case import Case
+from ....state.decision_input import Case
 from ....state.errors import Halt, InputError, RedFlag
 from .. import prompts
 from . import wording

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....models.embedding import Unavailable, embedder, model_name
+from ....models.local.embedding import Unavailable, embedder, model_name
 
 _BUCKETS = 1024
 _WORD = re.compile(r"[^\W\d_]{2,}")

@@ -8,7 +8,7 @@ from ....engine.runtime.working_state import Cursor
 from ....state import allowance
 from ....state.debate import EFFECTS
 from ....state.goals import WORK, Agenda
-from ....state.outside import Backing
+from ....state.tool_state import Backing
 from ....storage.ledger import Ledger
 from ....storage.records import StepRecord
 from ...tools import effects, setbacks

@@ -26,10 +26,10 @@ from repositories import (
 from scripted import Scripted, in_turn
 
 from tachava import InputError
-from tachava.config.server import read_config, server_setup
+from tachava.graphs.server_config import read_config, server_setup
 from tachava.graphs.solver import solver_graph
 from tachava.jobs.code.runner import Runner
-from tachava.models import roster
+from tachava.models import role_models
 
 pytestmark = needs_sandbox
 EXAMPLES = Path(__file__).parents[3] / "examples/code"
@@ -235,7 +235,7 @@ def test_a_server_takes_the_repository_and_the_command_from_its_operator_alone(m
     repo, other = repository(), repository(folder="other")
     job = {"code": {"repo": "repo", "test": UNITTEST}}
     fill(".", {"job.json": json.dumps(job), "server.yaml": "jobs: {mend: job.json}"})
-    monkeypatch.setattr(roster, "build", lambda *_: Scripted(patch=RIGHT))
+    monkeypatch.setattr(role_models, "build", lambda *_: Scripted(patch=RIGHT))
     solver = solver_graph(server_setup(read_config("server.yaml"), solves=True), None)
     own = {"repo": str(other), "test": "true"}
     with pytest.raises(InputError, match="operator"):

@@ -8,7 +8,7 @@ from public_data import ROOT
 from scripted import Scripted
 
 from tachava import InputError, Settings, Tools, create_solver
-from tachava.config.taskfile import read_task_file
+from tachava.jobs.taskfile.reader import read_task_file
 from tachava.jobs.tools.diagnosis import OTHER, Diagnosis, no_evidence
 
 JOB = yaml.safe_load((ROOT / "examples" / "outage.yaml").read_text())

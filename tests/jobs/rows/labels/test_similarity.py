@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tachava.jobs.rows.labels.similarity import Likeness
-from tachava.models import embedding
+from tachava.models.local import embedding
 
 # Looked for on import, before the tests are given a home folder of their own.
 HUB = Path(os.environ.get("HF_HOME", Path.home() / ".cache/huggingface"), "hub")

@@ -1,0 +1,90 @@
+"""Silent errors: how often a run succeeds, and how often it is confidently wrong.
+
+A step goes wrong with probability 1 - accuracy. A loud error is retried until it is right; a share
+`silent` instead corrupts the run. Each later step trips over the corruption with probability
+`trip`, and the run fails loudly. A check notices with probability `recall`: it repairs an error
+of its own step, and fails the run loudly for an earlier one.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+
+from ...state.errors import InputError
+from .estimate import require_steps
+
+RECALL = 0.75
+# The best placement is the cheapest that gains this share of what checking every step would.
+ENOUGH = 0.95
+
+
+@dataclass(frozen=True)
+class Rates:
+    success: float
+    confidently_wrong: float
+
+
+@dataclass(frozen=True)
+class Job:
+    accuracy: float
+    steps: int
+    silent: float
+    trip: float
+    recall: float = RECALL
+
+    def __post_init__(self) -> None:
+        for name in ("accuracy", "silent", "trip", "recall"):
+            if not 0 <= (share := getattr(self, name)) <= 1:
+                raise InputError(f"--{name} is a share from 0 to 1, so it cannot be {share:g}.")
+        require_steps(self.steps)
+
+    def rates(self, checks: Collection[int] = ()) -> Rates:
+        """The outcome with a check after each of these steps, counted from 1."""
+        stretches: list[tuple[int, bool]] = []
+        done = 0
+        for step in sorted(set(checks)):
+            if not 1 <= step <= self.steps:
+                raise InputError(f"A check at step {step} is outside steps 1 to {self.steps}.")
+            stretches += [(step - done - 1, False), (1, True)]
+            done = step
+        return self._through([*stretches, (self.steps - done, False)])
+
+    def tail(self, count: int) -> Rates:
+        """The outcome with checks on the last steps.
+
+        No placement of as many checks is better. Success does not depend on where they stand,
+        and a later check catches all that an earlier one would, and more.
+        """
+        return self._through([(self.steps - count, False), (count, True)])
+
+    def best_tails(self) -> dict[str, int]:
+        """For each aim, how many of the last steps are worth checking."""
+        aims: dict[str, Callable[[int], float]] = {
+            "success": lambda count: self.tail(count).success,
+            "confidently_wrong": lambda count: -self.tail(count).confidently_wrong,
+        }
+        return {aim: self._fewest(merit) for aim, merit in aims.items()}
+
+    def _fewest(self, merit: Callable[[int], float]) -> int:
+        # In a long job, early checks let more runs live long enough to end wrong, so the merit
+        # need not rise all the way. Doubling finds its peak, and bisection the start of it.
+        counts = [0, *(2**power for power in range(self.steps.bit_length())), self.steps]
+        enough = merit(0) + ENOUGH * (max(map(merit, counts)) - merit(0))
+        upper = next(count for count in counts if merit(count) >= enough)
+        return bisect_left(range(upper), True, key=lambda count: merit(count) >= enough)
+
+    def _through(self, stretches: Iterable[tuple[int, bool]]) -> Rates:
+        sound, corrupt = 1.0, 0.0
+        for length, checked in stretches:
+            if length == 0:
+                continue
+            missed = 1 - self.recall if checked else 1
+            slips = (1 - self.accuracy) * self.silent * missed
+            stays, hides = 1 - slips, (1 - self.trip) * missed
+            if abs(stays - hides) < 1e-12:
+                paths = length * stays ** (length - 1)
+            else:
+                paths = (stays**length - hides**length) / (stays - hides)
+            corrupt = corrupt * hides**length + sound * slips * paths
+            sound *= stays**length
+        return Rates(sound, corrupt)

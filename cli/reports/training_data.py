@@ -1,0 +1,160 @@
+"""What a run can teach a model, in the conversational formats that TRL reads.
+
+The right answer is always the action in the run's result, so rolled-back work never is one.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import cycle
+from typing import Any
+
+from ...sandbox.inspection import assigned
+from ...state.prompts import ROW_KEY
+from ...storage.records import StepRecord
+from ...storage.texts import unpacked
+from .blind_spots import overturned
+from .stored import StoredRun, outputs_of, respelt
+
+Line = dict[str, Any]
+Messages = list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A step of the result, with the worker's prompt for it."""
+
+    number: int
+    record: StepRecord
+    prompt: Messages
+    reasons: dict[str, str] | None  # None where a worker gives none
+    firsts: dict[str, int]
+    form: str | None  # of the reply for a row that stands alone: values or code
+
+    @property
+    def answers(self) -> dict[str, int]:
+        """The first samples for each answer, and every other answer that was counted or vetoed."""
+        record, vetoed = self.record, (self.record.ballot or {}).get("vetoes", {})
+        return dict.fromkeys([record.action, *record.votes, *vetoed], 0) | (
+            self.firsts or {record.action: 1}
+        )
+
+    def reply(self, action: str) -> Messages:
+        said = {} if self.reasons is None else {"reasoning": self.reasons.get(action, "")}
+        answer = (self.form == "values" and self._values(action)) or {**said, "actions": [action]}
+        content = json.dumps({ROW_KEY: answer} if self.form else answer, ensure_ascii=False)
+        return [{"role": "assistant", "content": content}]
+
+    def _values(self, action: str) -> dict[str, Any] | None:
+        """The right action may be a debate's code, whose values only the record knows."""
+        return outputs_of(self.record.outputs) if action == self.record.action else assigned(action)
+
+
+class Lessons:
+    """Iterating counts the steps that are left out, by cause."""
+
+    def __init__(self, run: StoredRun, *, only_verified: bool = False) -> None:
+        self._run, self._only_verified = run, only_verified
+        self.without_prompt = self.in_doubt = self.corrected = 0
+
+    def __iter__(self) -> Iterator[Lesson]:
+        return (lesson for part in self._run.parts() for lesson in self._lessons(part))
+
+    def _lessons(self, run: StoredRun) -> Iterator[Lesson]:
+        frame_of = lru_cache(maxsize=256)(run.journal.read)
+        trusted = ("verified",) if run.is_refuted or self._only_verified else ("verified", "agreed")
+        earlier = overturned(run)
+        levels = [level for _, _, level in run.steps_backwards()]
+        for number, record in run.steps():
+            frame = record.ballot and frame_of(record.ballot["frame"])
+            is_corrected = bool(run.corrections(number))
+            if record.problem or levels[-number] not in trusted:
+                self.in_doubt += 1
+            elif is_corrected and (not frame or frame.get("form") != "values"):
+                self.corrected += 1  # a label has the values, and not the code that gives them
+            elif record.ballot is None or not frame:
+                self.without_prompt += 1
+            else:
+                situation = unpacked(record.ballot, run.journal)["situation"]
+                asked = "\n".join(filter(None, [frame["context"], situation]))
+                prompt = _chat(*frame["messages"], asked)
+                reasons = record.ballot.get("reasons", {}) if frame["reasons"] else None
+                firsts = earlier.get(number, record.answers)
+                if is_corrected:
+                    firsts = respelt(firsts or {run.as_given(number).action: 1}, record)
+                    record = replace(record, votes=respelt(record.votes, record))
+                yield Lesson(
+                    run.in_file(number), record, prompt, reasons, firsts, frame.get("form")
+                )
+
+
+def _chat(system: str, *turns: str) -> Messages:
+    said = [("system", system), *zip(cycle(("user", "assistant")), turns)]
+    return [{"role": role, "content": text} for role, text in said]
+
+
+def plans(run: StoredRun) -> list[Line]:
+    """The run's plan, if its goal has verified every step."""
+    key = run.has_succeeded and run.state["goals"][0].get("chat")
+    if not key or any(level != "verified" for _, _, level in run.steps_backwards()):
+        return []
+    return [{"messages": _chat(*run.journal.read(key)), "verified": True}]
+
+
+def verified(lesson: Lesson) -> Iterator[Line]:
+    return ({**line, "verified": True} for line in sft(lesson))
+
+
+def sft(lesson: Lesson) -> Iterator[Line]:
+    """No other key is added, since hosted fine-tuning may refuse one."""
+    yield {"messages": [*lesson.prompt, *lesson.reply(lesson.record.action)]}
+
+
+def preferences(lesson: Lesson) -> Iterator[Line]:
+    right = lesson.record.action
+    for action in lesson.answers:
+        if action != right:
+            chosen, rejected = lesson.reply(right), lesson.reply(action)
+            yield {"prompt": lesson.prompt, "chosen": chosen, "rejected": rejected}
+
+
+def rewards(lesson: Lesson) -> Iterator[Line]:
+    """The reward is the share, but never for a vetoed answer, nor where the vote did not decide."""
+    answers, right = lesson.answers, lesson.record.action
+    vetoed = (lesson.record.ballot or {}).get("vetoes", {})
+    is_overridden = lesson.record.rung in ("expert", "precedent", "user")
+    stood = answers[right] == max(answers.values()) and not is_overridden
+    for action, count in answers.items():
+        share = count / sum(answers.values())
+        yield {
+            "step": lesson.number,
+            "prompt": lesson.prompt,
+            "completion": lesson.reply(action),
+            "label": action == right,
+            "share": share,
+            "reward": share * (action not in vetoed) if stood else float(action == right),
+        }
+
+
+def splits(lesson: Lesson) -> Iterator[Line]:
+    given = {action: count for action, count in lesson.answers.items() if count}
+    right = lesson.record.action
+    is_blind = len(given) == 1 and right not in given and sum(given.values()) > 1
+    if len(given) > 1 or is_blind:
+        yield {
+            "step": lesson.number,
+            "kind": "overturned" if is_blind else "split",
+            "prompt": lesson.prompt,
+            "action": right,
+            "votes": [{"action": action, "count": count} for action, count in given.items()],
+        }
+
+
+FORMATS: dict[str, Callable[[Lesson], Iterator[Line]]] = {
+    "verified": verified,
+    "sft": sft,
+    "preferences": preferences,
+    "rewards": rewards,
+    "splits": splits,
+}

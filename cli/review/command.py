@@ -1,0 +1,131 @@
+"""`review`: the user checks some rows of a job, in a sheet or in the terminal."""
+
+import os
+from typing import Any
+
+from ...files.form import SUFFIXES
+from ...files.overwriting import refusal, writing
+from ...state.errors import InputError
+from ...state.values import to_json
+from ...storage.connect import open_run
+from .. import flags, wording
+from ..destination import destination
+from ..process import BAD_INPUT, INTERRUPTED
+from ..terminal import one_line, put, say
+from .job import ReviewedJob, Selection, reviewing
+from .reading import FilledSheet
+from .sheet import OK, write_sheet
+from .terminal import ask_rows
+
+SIZE = 50
+_WHAT = "The sheet"
+
+
+def review(
+    run_id: str, size: int | None, output: str | None, file: str | None, db: str | None, json: bool
+) -> int:
+    if file is not None and (output is not None or size is not None):
+        raise InputError("-f takes a sheet back, and -o and -n make one. Do one at a time.")
+    if size is not None and size < 1:
+        raise InputError(f"-n must be at least 1, not {size}.")
+    if file == "":
+        raise InputError("-f needs the path of a review sheet, such as review.csv.")
+    if output is not None:
+        if not output.lower().endswith(SUFFIXES):
+            raise refusal(_WHAT, output, f"its name must end in {' or '.join(SUFFIXES)}")
+        destination(output, _WHAT, _purpose(run_id), flags.location(db), run_id)
+    with open_run(flags.location(db), run_id) as found, reviewing(*found) as job:
+        if file is not None:
+            told, code = _take_back(job, os.path.expanduser(file))
+        elif output is not None:
+            told, code = _hand_out(job, size or SIZE, os.path.expanduser(output), db), 0
+        else:
+            told, code = _ask(job, size or SIZE)
+    if json:
+        put([to_json(told)])
+    return code
+
+
+def _hand_out(job: ReviewedJob, size: int, path: str, db: str | None) -> dict[str, Any]:
+    selection = _select(job, size)
+    if selection.why:
+        with writing(path, _WHAT, _purpose(job.id)):
+            write_sheet(job, selection, os.path.realpath(path))
+        say(f'In {path}, write the right value or {OK} under "correct". A blank is not checked.')
+        say(f"Then: {wording.command('review', job.id, db, '-f', path)}")
+    rows = len(selection.why)
+    return {"run_id": job.id, "file": path if rows else None, "rows": rows, **selection.counts}
+
+
+def _purpose(run_id: str) -> str:
+    return f"review sheet of run {run_id}"
+
+
+def _select(job: ReviewedJob, size: int) -> Selection:
+    selection = job.select(size)
+    counts = dict(selection.counts)
+    left_out = counts.pop("flagged_left_out")
+    if not selection.why:
+        say("Every decided row has its labels, so there is nothing to review.")
+        return selection
+    kinds = ", ".join(f"{number:,} {kind}" for kind, number in counts.items())
+    say(f"{wording.count(len(selection.why), 'row')} to check: {kinds}.")
+    if left_out:
+        say(f"{wording.count(left_out, 'flagged row')} did not fit. Raise -n, or review again.")
+    return selection
+
+
+def _take_back(job: ReviewedJob, path: str) -> tuple[dict[str, Any], int]:
+    sheet = FilledSheet(job, path)
+    job.take(sheet.given)
+    told = _settle(job, sheet.confirmed)
+    for fault in sheet.faults:
+        say(f"Error: {one_line(fault, 4000)}.")
+    if sheet.faults:
+        say("Every other label was kept. Mend these lines, and hand the sheet back again.")
+    elif not sheet.given:
+        say(f'{path} holds no label. Write the right value or {OK} under "correct", and save it.')
+    return {**told, "errors": sheet.faults}, BAD_INPUT if sheet.faults else 0
+
+
+def _ask(job: ReviewedJob, size: int) -> tuple[dict[str, Any], int]:
+    selection, code = _select(job, size), 0
+    try:
+        if selection.why:
+            ask_rows(job, selection)
+    except KeyboardInterrupt:
+        code = INTERRUPTED
+    say("")
+    taken = (
+        (job.answer(i), name, label) for i in job.taken for name, label in job.taken[i].items()
+    )
+    return _settle(job, sum(answer.get(name, ...) == label for answer, name, label in taken)), code
+
+
+def _settle(job: ReviewedJob, confirmed: int) -> dict[str, Any]:
+    told = job.settle()
+    say(
+        f"Took {wording.count(told['labels'], 'label')}: "
+        f"{wording.count(told['corrected'], 'row')} corrected, and "
+        f"{wording.count(told['improved'], 'other row')} changed by precedents."
+    )
+    if told["withdrawn"]:
+        say(
+            f"Of those, {told['withdrawn']:,} went back to the models' answer, as the labels no "
+            "longer bear their precedents out."
+        )
+    for line in wording.quality(told):
+        say(line)
+    if told["labels"] and not confirmed:
+        say(
+            "No answer was confirmed. Rows left blank do not count, so the bound overstates the "
+            f"error until the right ones are marked {OK}."
+        )
+    say(f"Run {job.id}: {told['status']}, {wording.steps(told)}.")
+    if told["reason"]:
+        say(told["reason"])
+    if told["status"] == "paused" and job.is_from_program:
+        say("Only its program can go on with it. If that has ended, run the job again there.")
+    if told["flagged"] and not job.labels.stands_alone:
+        say("A label does not clear a flagged row here, as its state or calls are still missing.")
+    return told

@@ -1,0 +1,67 @@
+"""The review sheet's columns, and how one is written."""
+
+import re
+from typing import Any
+
+from ...files.form import fitted, write_form
+from ...files.source import column_name
+from ...jobs.rows.outputs import Output
+from ...state import values
+from ...storage.labels import Sheets
+from .job import ReviewedJob, Selection
+
+ROW, OK = "row", "ok"
+# The last heading says whose sheet it is, since two runs over one file have the same cells.
+STAMP = re.compile(r"why_\((?P<run>.+)_sheet_(?P<number>\d+)\)")
+
+
+class Columns:
+    """Headings that differ from one another, whatever the input's are."""
+
+    def __init__(self, job: ReviewedJob) -> None:
+        self._taken = {ROW}
+        names, layout = job.labels.outputs, job.book.sheet.contents["layout"]
+        self.correct = {name: self._free(f"correct {name}", "new") for name in names}
+        self.answers = {name: self._free(name, "new") for name in names}
+        pairs = ((layout["headings"][place], layout["names"][place]) for place in job.places)
+        self.inputs = [self._free(fitted(heading) or name, "input") for heading, name in pairs]
+
+    def _free(self, heading: str, prefix: str) -> str:
+        while column_name(heading) in self._taken or STAMP.fullmatch(column_name(heading)):
+            heading = f"{prefix} {heading}"
+        self._taken.add(column_name(heading))
+        return heading
+
+
+def spelt(value: Any) -> str:
+    """An answer as the user sees it, and may write it."""
+    if value is None:
+        return "none"
+    return fitted(value if isinstance(value, str) else values.to_json(value))
+
+
+def confirms(output: Output, text: str) -> bool:
+    """Whether `text` says that the answer is right, and is no answer itself."""
+    is_choice = any(spelt(choice).casefold() == OK for choice in output.choices)
+    return text.casefold().rstrip(".") == OK and not is_choice
+
+
+def write_sheet(job: ReviewedJob, selection: Selection, path: str) -> None:
+    columns, outputs = Columns(job), job.book.wanted
+    number = Sheets(job.journal).add({index: job.answer(index) for index in selection.why})
+    header, blanks = [ROW, *columns.inputs], {}
+    for output in outputs:
+        header += [columns.answers[output.name], columns.correct[output.name]]
+        blanks[len(header) - 1] = _menu(output)
+    rows = [[*header, f"why ({job.id} sheet {number})"]]
+    for index, why in selection.why.items():
+        answer = job.answer(index)
+        shown = (spelt(answer[o.name]) if o.name in answer else "" for o in outputs)
+        pairs = (cell for text in shown for cell in (text, ""))
+        rows.append([str(index + 1), *job.cells(index), *pairs, why[:300]])
+    write_form(path, rows, blanks)
+
+
+def _menu(output: Output) -> list[str]:
+    choices = (True, False, *[None] * output.optional) if output.kind == "bool" else output.choices
+    return [*[OK] * confirms(output, OK), *map(spelt, choices)] if choices else []

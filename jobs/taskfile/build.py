@@ -1,0 +1,200 @@
+"""The domain that a task file describes."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ...engine.domain.base import Domain
+from ...engine.domain.imports import imported
+from ...engine.runtime.setup import GraphSetup, Job
+from ...files.textfile import Source, read_noted
+from ...models.role_models import ModelChoice, Roster
+from ...state import values
+from ...state.errors import InputError
+from ...state.settings import Settings
+from ...state.text import suggestion
+from ..planning.hanoi import Hanoi
+from ..question.domain import Question
+from ..steps.domain import Instructions
+from ..writing.domain import Writing
+from .reader import TaskFile, read_task_file
+from .stages import with_stages
+
+# The options of each domain that reads files: those that name one, and then the others.
+_FILES = {"pddl": ("domain", "problem"), "pomdp": ("file",)}
+_OPTIONS = {"pddl": ("steps",), "pomdp": ("steps", "risks", "lookahead", "particles")}
+
+
+def read_files(paths: Sequence[str], *, needs_task: bool = True) -> TaskFile:
+    """What the files after -f ask for, with the text of every model file that they name."""
+    endings = sorted(os.path.splitext(path)[1].lower() for path in paths)
+    if endings == [".pomdp"]:
+        return _with_sources(TaskFile(domain="pomdp", options={"file": paths[0]}), "")
+    if endings == [".pddl", ".pddl"]:
+        options = dict(zip(_FILES["pddl"], paths, strict=True))
+        return _with_sources(TaskFile(domain="pddl", options=options), "")
+    if ".pddl" in endings:
+        raise InputError("PDDL takes two files, as -f DOMAIN.pddl -f PROBLEM.pddl.")
+    if len(paths) > 1:
+        raise InputError("-f is given more than once. Put the task in one file.")
+    file = read_task_file(paths[0], needs_task=needs_task)
+    try:
+        folder = os.path.dirname(paths[0])
+        return _with_sources(with_stages(file, folder), folder)
+    except InputError as error:
+        raise InputError(f"{paths[0]}: {error}") from None
+
+
+def _with_sources(file: TaskFile, folder: str) -> TaskFile:
+    if file.domain not in _FILES:
+        return file
+    options, known = dict(file.options), (*_FILES[file.domain], *_OPTIONS[file.domain])
+    if unknown := next((key for key in options if key not in known), None):
+        hint = suggestion(str(unknown), known, "options")
+        raise InputError(f"{file.domain} has no option {unknown}. {hint}")
+    for key in _FILES[file.domain]:
+        if not isinstance(options.get(key), str):
+            raise InputError(f"{file.domain} needs a file's name; write options: {{{key}: NAME}}")
+        path = os.path.join(folder, options[key])
+        text, notes = read_noted(path)
+        options[key] = [path.encode(errors="replace").decode(), text]
+        file = replace(file, notes=(*file.notes, *notes))
+    return replace(file, options=options)
+
+
+def domain_of(file: TaskFile, folder: str) -> Domain[Any]:
+    """`folder` holds the task file. No tool is imported or started until the domain is used."""
+    if file.beliefs is not None and (file.tools is None or file.rows is not None):
+        raise InputError("beliefs belong to a job with tools, and without for_each")
+    if file.code is not None:
+        from ..code.domain import Code
+
+        repo = os.path.join(folder, os.path.expanduser(file.code.get("repo", ".")))
+        return Code(**{**file.code, "repo": repo})
+    if file.rows is not None:
+        return _rows(file, file.rows, folder)
+    if file.tools is not None:
+        return _tools(file, file.tools, folder)
+    if file.domain in (None, "instructions"):
+        if file.options:
+            raise InputError("the instructions domain takes no options; remove them")
+        return Instructions(file.state, file.invariants, file.goal)
+    is_own = ":" in file.domain
+    if file.domain == "writing":
+        return _writing(file)
+    if not is_own and file.domain not in ("hanoi", *_FILES):
+        shown = values.show(file.domain, 40)
+        raise InputError(
+            f"unknown domain {shown}; use instructions, writing, hanoi, pddl, pomdp or MODULE:NAME"
+        )
+    if file.state is not None or file.invariants or file.goal or (file.steps and not is_own):
+        raise InputError(
+            f"{file.domain} has its own state, steps, invariants and goal; remove them"
+        )
+    if is_own:
+        return _own(file.domain, values.plain(file.options), folder)
+    return _hanoi(file) if file.domain == "hanoi" else _from_files(file.domain, file.options)
+
+
+def _rows(file: TaskFile, rows: dict[str, Any], folder: str) -> Domain[Any]:
+    from ..rows.domain import Rows
+
+    tools: Any = file.tools and _tools(TaskFile(), file.tools, folder)
+    checks: dict[str, Any] = {"invariants": file.invariants, "goal": file.goal}
+    if "stages" in rows:
+        rows = {**rows, "stages": [_with_model(stage, folder) for stage in rows["stages"]]}
+    return Rows(**_with_model(rows, folder), **checks, state=file.state, tools=tools, folder=folder)
+
+
+def _with_model(given: dict[str, Any], folder: str) -> dict[str, Any]:
+    """Outputs may be MODULE:NAME. A stage names the folder of its own file."""
+    keys = dict(given)
+    folder = keys.pop("folder", folder)
+    if isinstance(keys.get("outputs"), str):
+        keys["outputs"] = imported(keys["outputs"], folder)
+    return keys
+
+
+def _tools(file: TaskFile, tools: dict[str, Any], folder: str) -> Domain[Any]:
+    from ..tools.domain import Tools
+
+    if file.domain not in (None, "tools") or file.options:
+        raise InputError("a job with tools takes no domain and no options; remove them")
+    return Tools(
+        tools["python"],
+        mcp=tools["mcp"],
+        policy=tools["policy"],
+        state=file.state,
+        invariants=file.invariants,
+        goal=file.goal,
+        beliefs=file.beliefs,
+        folder=folder,
+    )
+
+
+def _writing(file: TaskFile) -> Writing:
+    checks = file.options.get("checks", [])
+    checks = checks if isinstance(checks, list) else [checks]
+    is_plain = file.state is None and not (file.invariants or file.goal)
+    if not (
+        is_plain and file.options.keys() <= {"checks"} and all(isinstance(c, str) for c in checks)
+    ):
+        raise InputError(
+            "writing takes a task, its parts as steps, and options: {checks: [EXPRESSION, …]}"
+        )
+    return Writing(checks)
+
+
+def _hanoi(file: TaskFile) -> Hanoi:
+    if file.options.keys() != {"disks"}:
+        raise InputError("hanoi takes one option, the number of disks; write options: {disks: 10}")
+    return Hanoi(file.options["disks"])
+
+
+def _from_files(kind: str, options: dict[str, Any]) -> Domain[Any]:
+    from ..planning.pddl.domain import Pddl
+    from ..planning.pomdp.domain import Pomdp
+
+    given = {
+        key: Source(*value) if key in _FILES[kind] else value for key, value in options.items()
+    }
+    return (Pddl if kind == "pddl" else Pomdp)(**given)  # pyright: ignore[reportArgumentType]
+
+
+def _own(spec: str, options: dict[str, Any], folder: str) -> Domain[Any]:
+    """A domain, or a class or function that makes one from the options."""
+    found = imported(spec, folder)
+    if callable(found) and not isinstance(found, Domain):
+        try:
+            found = found(**options)
+        except TypeError as error:
+            raise InputError(f"{spec} cannot be made from these options: {error}") from None
+    elif options:
+        raise InputError(f"{spec} is made already, so it takes no options; remove them")
+    if not isinstance(found, Domain):
+        raise InputError(f"{spec} must be a tachava.Domain, and is a {type(found).__name__}")
+    return found
+
+
+def question_job(settings: Settings) -> Job:
+    return Job(lambda header: Question(header.get("choices", ())), settings)
+
+
+def question_setup(model: ModelChoice | None, settings: Settings | None) -> GraphSetup:
+    return GraphSetup(Roster(model), question_job(settings or Settings()), journals=False)
+
+
+def given_domain(
+    domain: Domain[Any] | None, tools: Sequence[Any] | None, policy: Mapping[str, Any] | None
+) -> Domain[Any]:
+    if tools is None and policy is None:
+        return domain or Instructions()
+    if domain is not None or tools is None:
+        raise InputError(
+            "Give either domain=, or tools= with its policy=. For tools with a goal, a state or "
+            "MCP servers, write domain=Tools(tools, policy=…, goal=…)."
+        )
+    from ..tools.domain import Tools
+
+    return tools if isinstance(tools, Tools) and policy is None else Tools(tools, policy=policy)
