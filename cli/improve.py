@@ -23,7 +23,7 @@ from ..jobs.taskfile import rewording
 from ..jobs.taskfile.build import domain_of, read_files
 from ..jobs.taskfile.reader import TaskFile
 from ..models.role_models import Roster
-from ..state.errors import Halt, InputError
+from ..state.errors import InputError, PauseRun
 from ..state.values import to_json
 from . import flags, wording
 from .process import EXIT_CODES, exiting_on_interrupt
@@ -55,7 +55,7 @@ def improve(path: str, output: str, models: flags.Models, given: dict[str, Any],
                 _rewording(run, file, folder), rewording.described(file), own["max_calls"], say
             )
             found = search.find()
-    except Halt as halt:
+    except PauseRun as halt:
         say(f"{halt}\n{_GO_ON}")
         return EXIT_CODES["paused"]
     finally:

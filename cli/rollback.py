@@ -4,7 +4,7 @@ from typing import Any
 
 from ..graphs.solver import create_solver
 from ..jobs.rows.cache_store import Shelf
-from ..state.errors import Halt, InputError
+from ..state.errors import InputError, PauseRun
 from ..state.goals import WORK, going_back
 from ..state.values import to_json
 from ..storage.connect import open_run
@@ -60,7 +60,7 @@ def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:
             if bench := summary.stored(database, run_id).opened(domain)._workbench:
                 try:
                     bench.publish(domain.load(then["belief"])["commit"])
-                except Halt as halt:
+                except PauseRun as halt:
                     raise InputError(str(halt)) from None
             Shelf(database.journal(run_id), run_id).cut(then["step_count"])
             solver = create_solver(

@@ -16,7 +16,7 @@ from ..models.role_models import ModelChoice, Roster
 from ..nodes.verdict import verdict
 from ..state.blocks import Block, media_of, require_taken
 from ..state.context_window import ContextWindow
-from ..state.decision_input import Case
+from ..state.decision_input import DecisionInput
 from ..state.errors import InputError
 from ..state.profile import Profile
 from ..state.schemas import DebateState, opening
@@ -41,7 +41,7 @@ class Verdict(TypedDict):
 def create_call_review(
     model: ModelChoice | None,
     settings: Settings,
-    case_of: Callable[[Proposed, ContextWindow], Case],
+    case_of: Callable[[Proposed, ContextWindow], DecisionInput],
 ) -> Graph:
     """`case_of` fits the input into the judges' window. The case's earlier vote is the calls."""
     setup = GraphSetup(Roster(model), Job(lambda _: ProposedCalls(), settings), journals=False)

@@ -23,9 +23,9 @@ from ..models.role_models import ModelChoice, Roster
 from ..nodes.begin import begin
 from ..nodes.deliberate import amend, deliberate, execute, split
 from ..nodes.ending import finish, pause, wait
-from ..nodes.routes import by_agenda, by_purpose
+from ..nodes.routes import by_next_node, by_purpose
 from ..nodes.work import act, repair, review, undo, work
-from ..state.decision_input import Case
+from ..state.decision_input import DecisionInput
 from ..state.schemas import SolverInput, SolverOutput, SolverState, opening
 from ..state.settings import Settings
 from .deliberation import debate_subgraph
@@ -63,7 +63,7 @@ def create_solver(
 def solver_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
     debate = debate_subgraph(setup)
 
-    def debated(case: Case, run: Run) -> dict[str, Any]:
+    def debated(case: DecisionInput, run: Run) -> dict[str, Any]:
         return transcript(call_unsaved(debate, opening(run.header, case)))
 
     setup = replace(setup, debate=debated)
@@ -80,7 +80,7 @@ def solver_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | Non
     for node in ("begin", "split", "amend", "act", "review", "wait"):
         graph.add_edge(node, "work")
     for node, targets in _ROUTES.items():
-        graph.add_conditional_edges(node, by_agenda(targets), ["work", *targets])
+        graph.add_conditional_edges(node, by_next_node(targets), ["work", *targets])
     graph.add_conditional_edges("deliberate", by_purpose, ["split", "execute", "amend", "pause"])
     graph.add_edge("pause", "wait")
     graph.add_edge("finish", END)

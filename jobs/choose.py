@@ -4,7 +4,7 @@ from typing import Any
 
 from ..engine.domain.base import Domain
 from ..engine.loop.workflow import Reviewable, Workflow
-from ..engine.runtime.working_state import Cursor
+from ..engine.runtime.working_state import WorkingState
 from .code.workflow import Coding
 from .planning.episode import Episode
 from .planning.goal_stack import GoalStack
@@ -42,12 +42,12 @@ def workflow_for(domain: Domain[Any], *, has_steps: bool, kind: str | None = "op
     return DepthFirst() if domain.backtracks else GoalStack()
 
 
-def workflow_of(cursor: Cursor) -> Workflow:
-    root = cursor.goals[0]
-    return workflow_for(cursor.run.domain, has_steps="steps" in root, kind=root.get("kind"))
+def workflow_of(working: WorkingState) -> Workflow:
+    root = working.goals[0]
+    return workflow_for(working.run.domain, has_steps="steps" in root, kind=root.get("kind"))
 
 
-def reviewable_of(cursor: Cursor) -> Reviewable:
-    workflow = workflow_of(cursor)
+def reviewable_of(working: WorkingState) -> Reviewable:
+    workflow = workflow_of(working)
     assert isinstance(workflow, Reviewable)
     return workflow

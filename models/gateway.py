@@ -14,7 +14,7 @@ from langchain_core.callbacks import CallbackManager
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import ensure_config
 
-from ..state.errors import Cancelled, Halt, InputError
+from ..state.errors import Cancelled, InputError, PauseRun
 from ..state.profile import Profile, common
 from ..state.prompts import Speaker
 from ..state.settings import Settings
@@ -309,7 +309,7 @@ class Gateway:
 
         try:
             message = invoke() if inline else watch(invoke, timeout * endpoint.patience, self._stop)
-        except (Cancelled, Halt, InputError):
+        except (Cancelled, PauseRun, InputError):
             raise
         except Exception as error:
             # Handing back a Fault keeps the exception, which may quote a key, out of tracebacks.
@@ -339,13 +339,17 @@ class Gateway:
         """Wait until the request may be sent again, or raise if it should not be."""
         name, detail = endpoint.name, fault.detail
         if fault.kind in _PAUSES:
-            raise Halt(_PAUSES[fault.kind].format(name=name, detail=detail))
+            raise PauseRun(_PAUSES[fault.kind].format(name=name, detail=detail))
         if (fault.delay or 0) > LONGEST_DELAY:
-            raise Halt(f"{name} asks for a wait of {fault.delay:,.0f} s ({detail}). Resume then.")
+            raise PauseRun(
+                f"{name} asks for a wait of {fault.delay:,.0f} s ({detail}). Resume then."
+            )
         if retries >= self._settings.retries:
             attempts = f"{retries + 1} attempts" if retries else "1 attempt"
             attempts += " on the flex tier" * flex
-            raise Halt(f"{name} gave no reply in {attempts} ({detail}). Resume when it is back.")
+            raise PauseRun(
+                f"{name} gave no reply in {attempts} ({detail}). Resume when it is back."
+            )
         longer = service_tier.FLEX_BACKOFF if flex else 1
         wait = fault.delay or longer * min(FIRST_BACKOFF * 2**retries, LONGEST_BACKOFF)
         wait *= _random.uniform(1, 1.2)

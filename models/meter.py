@@ -4,7 +4,7 @@ import threading
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ..state.errors import Halt
+from ..state.errors import PauseRun
 from ..state.settings import Settings
 from .prices import Tokens
 
@@ -38,12 +38,12 @@ class Meter:
     def check(self, settings: Settings) -> None:
         """Raise Halt if a budget is spent."""
         if settings.max_calls is not None and self.calls >= settings.max_calls:
-            raise Halt(
+            raise PauseRun(
                 f"The budget of {settings.max_calls:,} model call{'s' * (settings.max_calls > 1)} "
                 "is spent. Raise max_calls (--max-calls) to go on."
             )
         if settings.max_cost is not None and self.cost >= settings.max_cost:
-            raise Halt(
+            raise PauseRun(
                 f"The cost budget of ${settings.max_cost:g} is spent (${self.cost:.4g} so far). "
                 "Raise max_cost (--max-cost) to go on."
             )

@@ -14,7 +14,7 @@ from ..jobs.question.cascade import case_of, settled
 from ..jobs.steps import follow_up
 from ..state import chat
 from ..state.errors import InputError
-from ..state.goals import WORK, new_goal, retained
+from ..state.goals import WORK, new_goal, new_memory
 from ..state.schemas import opening
 from ..state.tiers import ErrorRate, margin_for
 from ..state.tool_state import untouched
@@ -38,7 +38,7 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
                 "could not tell which calls were made. Pass store= as well."
             )
         session.refuse_restart(run, runtime)
-    memory, belief = retained(run.settings.actions_per_call), domain.dump(domain.start())
+    memory, belief = new_memory(run.settings.actions_per_call), domain.dump(domain.start())
     earlier = follow_up.earlier(given, domain)
     lines = chat.lines_of(sent, own_replies=workflow.reads_chat and not job.steps)
     is_beside = chat.request_of(given) and domain.task not in (None, run.header["task"])

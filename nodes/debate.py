@@ -9,27 +9,27 @@ from ..engine.roles import advocate, consolidator, worker, world_model
 from ..engine.roles.debate_turns import Brief, is_heard, view_of
 from ..engine.roles.verifier import refutation
 from ..engine.runtime.run import Run
-from ..state.errors import Halt
+from ..state.errors import PauseRun
 from ..state.schemas import DebateState
 
 Update = dict[str, Any]
 S = TypeVar("S")
 
 
-def _may_halt(node: Callable[[S, Run], Update]) -> Callable[[S, Run], Update]:
+def _may_pause(node: Callable[[S, Run], Update]) -> Callable[[S, Run], Update]:
     """An exception in one branch would cancel its siblings, and lose the replies they paid for."""
 
     @wraps(node)
     def guarded(state: S, run: Run) -> Update:
         try:
             return node(state, run)
-        except Halt as halt:
+        except PauseRun as halt:
             return {"halts": [str(halt)]}
 
     return guarded
 
 
-@_may_halt
+@_may_pause
 def vote(brief: Brief, run: Run) -> Update:
     evaluator = evaluator_of(run.domain, brief["case"])
     seat, wave = brief["seat"], brief["wave"]
@@ -39,7 +39,7 @@ def vote(brief: Brief, run: Run) -> Update:
     return {"proposals": [{**proposal, "plain": True} if brief.get("plain") else proposal]}
 
 
-@_may_halt
+@_may_pause
 def propose(brief: Brief, run: Run) -> Update:
     if brief.get("plain"):
         return vote(brief, run)
@@ -56,7 +56,7 @@ def screen(state: DebateState, run: Run) -> Update:
     return {"findings": {**findings, **{action: evaluator.examine(action) for action in new}}}
 
 
-@_may_halt
+@_may_pause
 def critique(brief: Brief, run: Run) -> Update:
     evaluator = evaluator_of(run.domain, brief["case"])
     objections = advocate.critique(evaluator, run, brief["seat"], brief["listing"])
@@ -85,7 +85,7 @@ def verify(state: DebateState, run: Run) -> Update:
     return {"findings": findings, "refuted": {id_: why for id_, why in verdicts.items() if why}}
 
 
-@_may_halt
+@_may_pause
 def interrogate(state: DebateState, run: Run) -> Update:
     evaluator = evaluator_of(run.domain, state["case"])
     questions = consolidator.interrogate(evaluator, run, view_of(state), state["round"])
@@ -94,14 +94,14 @@ def interrogate(state: DebateState, run: Run) -> Update:
     return {"questions": questions, "round": state["round"] + 1}
 
 
-@_may_halt
+@_may_pause
 def testify(brief: Brief, run: Run) -> Update:
     role = worker if brief["question"]["to"] == "worker" else advocate
     evaluator = evaluator_of(run.domain, brief["case"])
     return {"testimony": [role.testify(evaluator, run, brief["question"], brief["own"])]}
 
 
-@_may_halt
+@_may_pause
 def rule(state: DebateState, run: Run) -> Update:
     if state["halts"]:
         return {}

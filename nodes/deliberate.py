@@ -6,12 +6,12 @@ from ..engine.deciders.deciders import hold, ruled
 from ..engine.loop.commit import commit
 from ..engine.loop.revise import settle_dispute
 from ..engine.runtime.run import Run
-from ..engine.runtime.working_state import Cursor
+from ..engine.runtime.working_state import WorkingState
 from ..jobs.choose import reviewable_of, workflow_of
 from ..jobs.planning import goal_stack
 from ..jobs.steps import plans
-from ..state.errors import Halt
-from ..state.goals import WORK, halted
+from ..state.errors import PauseRun
+from ..state.goals import WORK, pausing
 from ..state.schemas import SolverState
 from ..storage.texts import packed, unpacked
 
@@ -22,27 +22,27 @@ def deliberate(state: SolverState, run: Run) -> dict[str, Any]:
     run.emit("debate", purpose=case["purpose"], step=case.get("step", state["step_count"]) + 1)
     try:
         return {"debate": packed(hold(unpacked(case, run.journal), run), run.journal)}
-    except Halt as halt:
-        return {"agenda": halted(halt, state["agenda"]), "debate": None}
+    except PauseRun as halt:
+        return {"agenda": pausing(halt, state["agenda"]), "debate": None}
 
 
 def split(state: SolverState, run: Run) -> dict[str, Any]:
     """Turn the planner's ruling into goals."""
-    cursor, debate = Cursor(state, run), state["debate"] or {}
-    cursor.log(debate["purpose"], **debate)
+    working, debate = WorkingState(state, run), state["debate"] or {}
+    working.log(debate["purpose"], **debate)
     adopt = goal_stack.adopt if debate["purpose"] == "waypoints" else plans.adopt
-    return cursor.update(adopt(cursor, debate))
+    return working.update(adopt(working, debate))
 
 
 def execute(state: SolverState, run: Run) -> dict[str, Any]:
     """Take the step that a debate ruled for."""
-    workflow = workflow_of(cursor := Cursor(state, run))
-    decision = ruled(workflow.next_step(cursor, 1), run, state["debate"] or {})
-    return cursor.update(commit(cursor, workflow, decision) or WORK)
+    workflow = workflow_of(working := WorkingState(state, run))
+    decision = ruled(workflow.next_step(working, 1), run, state["debate"] or {})
+    return working.update(commit(working, workflow, decision) or WORK)
 
 
 def amend(state: SolverState, run: Run) -> dict[str, Any]:
-    cursor, case = Cursor(state, run), state["agenda"].get("case")
+    working, case = WorkingState(state, run), state["agenda"].get("case")
     assert case is not None
     case, debate = unpacked(case, run.journal), state["debate"] or {}
-    return cursor.update(settle_dispute(cursor, reviewable_of(cursor), case, debate))
+    return working.update(settle_dispute(working, reviewable_of(working), case, debate))

@@ -7,7 +7,7 @@ from langgraph.types import interrupt
 from ..engine.runtime import listing
 from ..engine.runtime.replies import drop_reply
 from ..engine.runtime.run import Run
-from ..engine.runtime.working_state import Cursor
+from ..engine.runtime.working_state import WorkingState
 from ..jobs.choose import workflow_of
 from ..jobs.steps import follow_up
 from ..state import chat, cross_check, tool_state, values
@@ -20,8 +20,8 @@ from ..storage.assurance import summarise
 def _standing(state: SolverState, run: Run, status: Status) -> tuple[dict[str, Any], str]:
     """The output, and a reply that tells its result."""
     run.sampler.save()
-    cursor = Cursor(state, run)
-    result, reply = workflow_of(cursor).report(cursor, status)
+    working = WorkingState(state, run)
+    result, reply = workflow_of(working).report(working, status)
     output = {
         "status": status,
         "reason": storable(state["agenda"].get("why", "")) or None,
@@ -44,7 +44,7 @@ def finish(state: SolverState, run: Run) -> dict[str, Any]:
     notes = cross_check.told(output["channels"]) if output["channels"] else []
     notes += [("Assumed", assumption) for assumption in output["assumptions"]]
     notes += [("Shortened", what) for what in output["shortened"]]
-    kept = {} if why else follow_up.kept(Cursor(state, run))
+    kept = {} if why else follow_up.kept(WorkingState(state, run))
     return {**output, "messages": [chat.reply(reply, run.header["task"], notes, **kept)]}
 
 
@@ -61,19 +61,19 @@ def paused(state: SolverState, run: Run) -> dict[str, Any]:
 
 def wait(state: SolverState, run: Run) -> dict[str, Any]:
     """Interrupt. This node runs again from its start on resume, so it does nothing else."""
-    agenda, memory = state["agenda"], state["memory"]
-    reply = interrupt(pending(agenda))
+    next_node, memory = state["agenda"], state["memory"]
+    reply = interrupt(pending(next_node))
     resumed = {"status": "running", "reason": None}
-    if "request" in agenda and "then" in agenda:
-        said = tool_state.reply_to(agenda["request"], reply)
-        return {**resumed, "agenda": {**agenda["then"], "reply": said}}
-    if "then" in agenda:
-        return {**resumed, "agenda": agenda["then"]}
+    if "request" in next_node and "then" in next_node:
+        said = tool_state.reply_to(next_node["request"], reply)
+        return {**resumed, "agenda": {**next_node["then"], "reply": said}}
+    if "then" in next_node:
+        return {**resumed, "agenda": next_node["then"]}
     answer = reply.get("answer") if isinstance(reply, dict) else reply
     facts = memory["facts"]
     if answer is not None and answer is not True and str(answer).strip():
         told = storable(str(answer).strip())
-        facts = [*facts, f"{agenda.get('question')} The user answered: {told}"]
+        facts = [*facts, f"{next_node.get('question')} The user answered: {told}"]
     retry = {**memory, "facts": facts, "epoch": memory["epoch"] + 1}
     if "outside" in memory:
         retry["outside"] = tool_state.resumed(

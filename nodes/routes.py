@@ -54,7 +54,7 @@ def next_wave(state: DebateState, run: Run) -> list[Send] | str:
     return [Send("worker", brief) for brief in workers] or "declare"
 
 
-def by_agenda(direct: Collection[str]) -> Callable[[SolverState], str]:
+def by_next_node(direct: Collection[str]) -> Callable[[SolverState], str]:
     return lambda state: to if (to := state["agenda"]["to"]) in direct else "work"
 
 

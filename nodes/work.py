@@ -8,11 +8,11 @@ from ..engine.loop.revise import answer_failure, recheck
 from ..engine.loop.steps import take_steps
 from ..engine.runtime import listing
 from ..engine.runtime.run import Run
-from ..engine.runtime.working_state import Cursor
+from ..engine.runtime.working_state import WorkingState
 from ..jobs.choose import reviewable_of, workflow_of
 from ..jobs.tools import calls, effects
-from ..state.errors import Halt
-from ..state.goals import WORK, Agenda, halted
+from ..state.errors import PauseRun
+from ..state.goals import WORK, NextNode, pausing
 from ..state.schemas import SolverState
 from ..storage.texts import packed
 
@@ -20,50 +20,58 @@ from ..storage.texts import packed
 def work(state: SolverState, run: Run) -> dict[str, Any]:
     if state["agenda"]["to"] != "work":
         return {"agenda": state["agenda"]}
-    cursor = Cursor(state, run)
-    update = cursor.update(_small(take_steps(cursor, workflow_of(cursor)), run))
+    working = WorkingState(state, run)
+    update = working.update(_small(take_steps(working, workflow_of(working)), run))
     listing.keep_copy(run, {**state, **update, "status": "running"}, may_wait=True)
     return update
 
 
-def _small(agenda: Agenda, run: Run) -> Agenda:
+def _small(next_node: NextNode, run: Run) -> NextNode:
     """For a checkpoint: the long situation of a debate goes to the journal."""
-    return {**agenda, "case": packed(agenda["case"], run.journal)} if "case" in agenda else agenda
+    return (
+        {**next_node, "case": packed(next_node["case"], run.journal)}
+        if "case" in next_node
+        else next_node
+    )
 
 
-def _node(body: Callable[[Cursor, Any], Agenda]) -> Callable[[SolverState, Run], dict[str, Any]]:
+def _node(
+    body: Callable[[WorkingState, Any], NextNode],
+) -> Callable[[SolverState, Run], dict[str, Any]]:
     """A node that is given its agenda, and is come back to if no model can be called for now."""
 
     def node(state: SolverState, run: Run) -> dict[str, Any]:
-        cursor = Cursor(state, run)
+        working = WorkingState(state, run)
         try:
-            return cursor.update(_small(body(cursor, state["agenda"]), run))
-        except Halt as halt:
-            return cursor.update(halted(halt, state["agenda"]))
+            return working.update(_small(body(working, state["agenda"]), run))
+        except PauseRun as halt:
+            return working.update(pausing(halt, state["agenda"]))
 
     node.__name__ = body.__name__
     return node
 
 
 @_node
-def act(cursor: Cursor, agenda: Any) -> Agenda:
-    return calls.carry_out(cursor, workflow_of(cursor), agenda["deed"], agenda.get("reply", {}))
+def act(working: WorkingState, next_node: Any) -> NextNode:
+    return calls.carry_out(
+        working, workflow_of(working), next_node["deed"], next_node.get("reply", {})
+    )
 
 
 @_node
-def undo(cursor: Cursor, agenda: Any) -> Agenda:
-    return effects.undo(cursor, agenda["keep"], agenda["then"], agenda.get("reply", {}))
+def undo(working: WorkingState, next_node: Any) -> NextNode:
+    return effects.undo(working, next_node["keep"], next_node["then"], next_node.get("reply", {}))
 
 
 @_node
-def review(cursor: Cursor, agenda: Any) -> Agenda:
-    review_steps(cursor, reviewable_of(cursor))
-    return WORK if cursor.memory["disputes"] else agenda.get("then", WORK)
+def review(working: WorkingState, next_node: Any) -> NextNode:
+    review_steps(working, reviewable_of(working))
+    return WORK if working.memory["disputes"] else next_node.get("then", WORK)
 
 
 @_node
-def repair(cursor: Cursor, agenda: Any) -> Agenda:
-    if "why" in agenda:
-        return answer_failure(cursor, workflow_of(cursor), agenda["why"])
-    assert cursor.memory["recheck"] is not None
-    return recheck(cursor, reviewable_of(cursor), cursor.memory["recheck"])
+def repair(working: WorkingState, next_node: Any) -> NextNode:
+    if "why" in next_node:
+        return answer_failure(working, workflow_of(working), next_node["why"])
+    assert working.memory["recheck"] is not None
+    return recheck(working, reviewable_of(working), working.memory["recheck"])

@@ -11,7 +11,7 @@ from .values import load, show
 Purpose = Literal["question", "step", "dispute", "plan", "waypoints"]
 
 
-class Case(TypedDict):
+class DecisionInput(TypedDict):
     """Everything that a vote or a debate may know."""
 
     id: str  # the same whenever this decision is replayed, and for no other
@@ -40,7 +40,7 @@ class Case(TypedDict):
     shared: NotRequired[dict[str, dict[str, Any]]]  # a row's replies from shared calls, by sample
 
 
-def background(case: Case) -> str:
+def background(case: DecisionInput) -> str:
     """The context, and the user's own answers to rows like this one."""
     if "examples" not in case:
         return case["context"]

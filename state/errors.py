@@ -17,7 +17,7 @@ class MissingFact(Exception):
     """An action needs a fact that only the user has. The message is the question."""
 
 
-class Halt(Exception):
+class PauseRun(Exception):
     """No model call can be made for now (budget, quota, outage), so the run pauses."""
 
 

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from .chat import Earlier
 from .debate import Objection
-from .decision_input import Case
+from .decision_input import DecisionInput
 from .rules import Migration, Rule
 from .student import Student
 from .tiers import ErrorRate, Tier
@@ -118,10 +118,10 @@ class Pass(TypedDict):
     rows: str  # the key of each row's index in the file, with a digest of what the stage saw
     epoch: int  # the run's, when the pass was last at work
     state: dict[str, Any]  # as the solver's
-    ending: NotRequired["Agenda"]
+    ending: NotRequired["NextNode"]
 
 
-class Retained(TypedDict):
+class RunMemory(TypedDict):
     """What a rollback by repair does not undo."""
 
     errors: float
@@ -154,12 +154,12 @@ class Retained(TypedDict):
     passes: NotRequired[list[Pass]]
 
 
-class Agenda(TypedDict):
+class NextNode(TypedDict):
     """The node that comes next, and what it is to do."""
 
     to: Literal["work", "deliberate", "review", "repair", "act", "undo", "pause", "finish"]
     why: NotRequired[str]
-    case: NotRequired[Case]
+    case: NotRequired[DecisionInput]
     remedy: NotRequired[dict[str, int | None]]  # a setting to raise, or the model to change
     question: NotRequired[str]  # what a pause asks the user
     request: NotRequired[UserRequest]
@@ -169,14 +169,14 @@ class Agenda(TypedDict):
     then: NotRequired[dict[str, Any]]  # the agenda afterwards; without it, the step is retried
 
 
-WORK: Agenda = {"to": "work"}
+WORK: NextNode = {"to": "work"}
 
 
 def new_goal(check: str | None, start: Snapshot, end: int) -> Goal:
     return {"check": check, "start": start, "end": end, "tier": "light", "notes": []}
 
 
-def retained(actions_per_call: int) -> Retained:
+def new_memory(actions_per_call: int) -> RunMemory:
     """As a run begins."""
     prior = ErrorRate()
     return {
@@ -201,28 +201,28 @@ def size(goal: Goal) -> int:
     return goal["end"] - goal["start"]["step"]
 
 
-def halted(why: object, then: Agenda) -> Agenda:
+def pausing(why: object, then: NextNode) -> NextNode:
     """Pause, and afterwards go on exactly where the work stopped."""
     return {"to": "pause", "why": str(why), "then": dict(then)}
 
 
-def asking(why: str, request: UserRequest, then: Agenda) -> Agenda:
-    return {**halted(why, then), "request": request}
+def asking(why: str, request: UserRequest, then: NextNode) -> NextNode:
+    return {**pausing(why, then), "request": request}
 
 
-def pending(agenda: Agenda) -> dict[str, Any]:
+def pending(next_node: NextNode) -> dict[str, Any]:
     """What a pause tells the user, as the value of its interrupt."""
-    told: dict[str, Any] = {"reason": agenda.get("why"), "question": agenda.get("question")}
-    if request := agenda.get("request"):
+    told: dict[str, Any] = {"reason": next_node.get("why"), "question": next_node.get("question")}
+    if request := next_node.get("request"):
         told |= {name: value for name, value in request.items() if name not in ("ticket", "erred")}
         told["replies"] = replies_to(request)
     return told
 
 
-def acting_on(deed: Deed) -> Agenda:
+def acting_on(deed: Deed) -> NextNode:
     return {"to": "act", "deed": deed}
 
 
-def going_back(keep: int, then: Agenda) -> Agenda:
+def going_back(keep: int, then: NextNode) -> NextNode:
     """Undo all but the first `keep` entries of the ledger."""
     return {"to": "undo", "keep": keep, "then": dict(then)}

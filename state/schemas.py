@@ -9,8 +9,8 @@ from typing_extensions import TypedDict
 
 from .cross_check import Channels
 from .debate import Finding, Objection, Proposal, Question, Ruling, Testimony
-from .decision_input import Case
-from .goals import Agenda, Goal, Retained
+from .decision_input import DecisionInput
+from .goals import Goal, NextNode, RunMemory
 
 # The keys of a task file.
 ROW_KEYS = (
@@ -53,7 +53,7 @@ def gather(held: list[T], new: list[T] | None) -> list[T]:
     return [] if new is None else [*held, *new]
 
 
-class Header(TypedDict):
+class RunConfig(TypedDict):
     """What is frozen when a run begins."""
 
     id: str
@@ -69,7 +69,7 @@ class Header(TypedDict):
     embedded: NotRequired[str]  # the model to use if none is named and there is no key
 
 
-def seed_of(header: Header) -> str:
+def seed_of(header: RunConfig) -> str:
     """For a domain's own random numbers."""
     seed = header["settings"]["seed"]
     return header["nonce"] if seed is None else str(seed)
@@ -118,14 +118,14 @@ class SolverOutput(TypedDict, total=False):
 class SolverState(TypedDict):
     world: Annotated[str, Field(description="The state, in plain text. Editing it does nothing.")]
     last_step: Annotated[str | None, Field(description="The latest step, and how it was decided.")]
-    header: Annotated[Header, Field(description="The task and settings, frozen at the start.")]
+    header: Annotated[RunConfig, Field(description="The task and settings, frozen at the start.")]
     belief: Annotated[str, Field(description="The state, as JSON text. The one key to edit.")]
     step_count: Annotated[int, Field(description="Steps in the result.")]
     head: Annotated[str | None, Field(description="The journal's key for the latest steps.")]
     goals: Annotated[list[Goal], Field(description="The open goals, the task's own first.")]
     rollbacks: Annotated[int, Field(description="Times that the run went back.")]
-    memory: Annotated[Retained, Field(description="What a rollback by repair does not undo.")]
-    agenda: Annotated[Agenda, Field(description="The node that comes next, and its work.")]
+    memory: Annotated[RunMemory, Field(description="What a rollback by repair does not undo.")]
+    agenda: Annotated[NextNode, Field(description="The node that comes next, and its work.")]
     debate: Annotated[dict[str, Any] | None, Field(description="A debate yet to be acted on.")]
 
 
@@ -165,8 +165,8 @@ class DeliberationOutput(VoteOutput, total=False):
 class DebateState(TypedDict):
     """One decision in progress. A vote is a debate that has only proposals."""
 
-    header: Header
-    case: Case
+    header: RunConfig
+    case: DecisionInput
     proposals: Annotated[list[Proposal], gather]
     raised: Annotated[list[Objection], gather]
     testimony: Annotated[list[Testimony], gather]
@@ -182,7 +182,7 @@ class Posing(QuestionInput, DebateState):
     """What the first node reads. An edge sees only the channels of the node that it leaves."""
 
 
-def opening(header: Header, case: Case) -> dict[str, Any]:
+def opening(header: RunConfig, case: DecisionInput) -> dict[str, Any]:
     """The update that sets every channel of a debate to its start."""
     emptied = dict.fromkeys(("proposals", "raised", "testimony", "halts", "ruling"))
     start = {"findings": {}, "refuted": {}, "questions": [], "round": 0}

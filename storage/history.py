@@ -40,10 +40,12 @@ def _checkpoints(database: Database, run_id: str) -> Iterator[CheckpointTuple]:
 
 def _is_sound(state: dict[str, Any]) -> bool:
     """Whether no failure awaits repair. Work that began afresh there would skip a failed check."""
-    agenda = state["agenda"]
-    while agenda["to"] == "pause" and "then" in agenda:
-        agenda = agenda["then"]
-    failing = agenda["to"] in ("repair", "undo") or (agenda["to"] == "finish" and "why" in agenda)
+    next_node = state["agenda"]
+    while next_node["to"] == "pause" and "then" in next_node:
+        next_node = next_node["then"]
+    failing = next_node["to"] in ("repair", "undo") or (
+        next_node["to"] == "finish" and "why" in next_node
+    )
     return not failing and state["memory"]["recheck"] is None
 
 

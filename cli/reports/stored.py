@@ -62,10 +62,10 @@ class StoredRun:
         """Whether a failure stands, so that a step which is only agreed may be its cause."""
         if not self.state:
             return False
-        root, agenda = self.state["goals"][0], self.state["agenda"]
+        root, next_node = self.state["goals"][0], self.state["agenda"]
         if self.journal.get("sheet"):  # a flagged row says nothing against the others
             return root.get("missed", False) or ("rechecked" in root and not self.has_succeeded)
-        repairs = "repair" in (agenda["to"], agenda.get("then", {}).get("to"))
+        repairs = "repair" in (next_node["to"], next_node.get("then", {}).get("to"))
         return self.state["status"] == "failed" or repairs or bool(self.state["memory"]["recheck"])
 
     def steps_backwards(self) -> Iterator[tuple[int, StepRecord, Assurance]]:

@@ -11,7 +11,7 @@ from langgraph.runtime import Runtime
 from ...engine.runtime.compile import Graph
 from ...engine.runtime.run import Run
 from ...engine.runtime.session import OWNER, Session
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...graphs.solver import solver_graph
 from ...jobs.choose import workflow_of
 from ...jobs.rows import base_workflow
@@ -23,7 +23,7 @@ from ...jobs.rows.labels.sampling import doubt, draw
 from ...nodes import ending
 from ...state import values
 from ...state.errors import InputError
-from ...state.goals import WORK, halted
+from ...state.goals import WORK, pausing
 from ...state.schemas import seed_of
 from ...storage.assurance import assured
 from ...storage.catalog import Entry
@@ -158,12 +158,12 @@ class ReviewedJob:
     def _relabel(self) -> None:
         """Not through `work`, which would build the models, and decide rows again for a goal."""
         state, run = self._state, self._run
-        cursor, has_ended = Cursor(state, run), state["status"] in ("succeeded", "failed")
-        workflow = cast(base_workflow.RowWorkflow, workflow_of(cursor))
-        update: dict[str, Any] = {"agenda": workflow.relabelled(cursor, state["agenda"])}
-        is_rewritten = cursor.flush() != state["head"]
+        working, has_ended = WorkingState(state, run), state["status"] in ("succeeded", "failed")
+        workflow = cast(base_workflow.RowWorkflow, workflow_of(working))
+        update: dict[str, Any] = {"agenda": workflow.relabelled(working, state["agenda"])}
+        is_rewritten = working.flush() != state["head"]
         if is_rewritten:
-            update = cursor.update(update["agenda"])
+            update = working.update(update["agenda"])
         state |= update
         if has_ended and state["agenda"]["to"] == "finish":
             self._write(update | ending.finish(state, run), "finish")
@@ -171,10 +171,10 @@ class ReviewedJob:
             self._write({**update, "agenda": WORK}, "wait")
         elif is_rewritten:
             if state["agenda"]["to"] != "pause":
-                state["agenda"] = update["agenda"] = halted("Resume the run to end it.", WORK)
+                state["agenda"] = update["agenda"] = pausing("Resume the run to end it.", WORK)
             self._write(update | ending.paused(state, run), "pause")
         else:  # its checkpoint holds the pause, and readers lay the labels over it
-            workflow.report(cursor, "paused")
+            workflow.report(working, "paused")
 
     def _write(self, update: dict[str, Any], node: str) -> None:
         if self._solver:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...jobs.rows import prompts
-from ...state.decision_input import Case
+from ...state.decision_input import DecisionInput
 from ...storage.records import Ballot, StepRecord
 from ...storage.texts import packed
 from ..domain.evaluator import Evaluator
@@ -33,7 +33,7 @@ def of_vote(run: Run, evaluator: Evaluator, count: VoteCount) -> Ballot:
     return ballot
 
 
-def of_debate(run: Run, case: Case, debate: Mapping[str, Any]) -> Ballot:
+def of_debate(run: Run, case: DecisionInput, debate: Mapping[str, Any]) -> Ballot:
     evaluator = _matter(run, case)
     ballot, proposals = _blank(run, evaluator), [p for p in debate["proposals"] if p["action"]]
     findings = debate["findings"]
@@ -48,14 +48,14 @@ def of_debate(run: Run, case: Case, debate: Mapping[str, Any]) -> Ballot:
     return ballot
 
 
-def overturning(run: Run, case: Case, new: StepRecord, old: StepRecord) -> None:
+def overturning(run: Run, case: DecisionInput, new: StepRecord, old: StepRecord) -> None:
     """The first answers to a step that is taken again are those that were rolled back."""
     if new.ballot is not None:
         tries = (old.ballot or {}).get("tries") or old.votes or {old.action: 1}
         new.ballot["tries"] = _merged(_matter(run, case), tries, [new.action, *new.votes])
 
 
-def _matter(run: Run, case: Case) -> Evaluator:
+def _matter(run: Run, case: DecisionInput) -> Evaluator:
     return Evaluator(run.domain, case, run.domain.load(case["belief"]))
 
 

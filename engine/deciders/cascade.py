@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ...state.debate import Finding
-from ...state.decision_input import Case
+from ...state.decision_input import DecisionInput
 from ...state.tiers import Tier
 from ...storage.records import StepRecord
 from ..runtime.run import Run
@@ -17,7 +17,7 @@ class NextStep:
     """A step that is ready to be decided."""
 
     index: int
-    case: Case  # with the margin of a vote, whatever the tier
+    case: DecisionInput  # with the margin of a vote, whatever the tier
     belief: Any  # the case's, loaded
     tier: Tier = "vote"  # the lowest that may decide it
     given: str = ""  # all that the user has said
@@ -27,12 +27,12 @@ class NextStep:
     debates_splits: bool = True  # so does a winner that has a strong rival
     weights: Mapping[str, float] | None = None  # the panel's models that are to be asked
     carried: Sequence[Sample] = ()
-    alone: Callable[[], Case] | None = None  # with a reach, the case for this step alone
+    alone: Callable[[], DecisionInput] | None = None  # with a reach, the case for this step alone
     count: VoteCount | None = None  # the votes that did not settle it
     question: str | None = None  # what is in doubt about their winner
     detail: str = ""  # a listed step's text, or the goal at hand
 
-    def own_case(self) -> Case:
+    def own_case(self) -> DecisionInput:
         case = self.alone() if self.alone else self.case
         if self.count:
             case = case.copy()

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...state.debate import FINAL, Finding
-from ...state.decision_input import Case
-from ...state.errors import Halt, RedFlag
+from ...state.decision_input import DecisionInput
+from ...state.errors import PauseRun, RedFlag
 from ...state.tiers import is_audited
 from ...storage.assurance import covers
 from ...storage.records import StepRecord
@@ -159,15 +159,15 @@ class Debate(Rung):
         return ruled(step, run, hold(step.own_case(), run))
 
 
-def hold(case: Case, run: Run) -> dict[str, Any]:
+def hold(case: DecisionInput, run: Run) -> dict[str, Any]:
     """A debate's transcript. A strategy that holds none gets a vote in that form."""
     held = run.debate(case, run) if run.repairs else _voted(case, run)
     if halt := held.pop("halt", None):
-        raise Halt(halt)
+        raise PauseRun(halt)
     return held | {key: case[key] for key in ("purpose", "belief", "situation")}
 
 
-def _voted(case: Case, run: Run) -> dict[str, Any]:
+def _voted(case: DecisionInput, run: Run) -> dict[str, Any]:
     count = vote(evaluator_of(run.domain, case), run)
     action = count.winner or max(count.votes, key=lambda plan: count.votes[plan], default=None)
     ruling = {"action": action, "agreed": count.winner is not None, "reason": "by vote"}

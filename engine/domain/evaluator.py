@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...state.debate import Finding
-from ...state.decision_input import Case
+from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, MissingFact, RedFlag
 from ...state.forecast import Forecast, described, dominant, too_risky
 from ...state.prompts import Role
@@ -26,7 +26,7 @@ class Evaluator:
     most: int | None = 1  # entries in `field` that make one proposal
 
     def __init__(
-        self, domain: Domain[Any], case: Case, belief: Any, *, foresees: bool = False
+        self, domain: Domain[Any], case: DecisionInput, belief: Any, *, foresees: bool = False
     ) -> None:
         """A debate `foresees`: it weighs forecasts. A vote only keeps to the chance constraints."""
         self.domain = domain
@@ -279,7 +279,7 @@ def waypoints(plan: str) -> list[tuple[str, int]]:
     return [(match[1], int(match[2])) for match in matches if match]
 
 
-def evaluator_of(domain: Domain[Any], case: Case) -> Evaluator:
+def evaluator_of(domain: Domain[Any], case: DecisionInput) -> Evaluator:
     kind = {"plan": PlanEvaluator, "waypoints": WaypointEvaluator}.get(case["purpose"], Evaluator)
     return kind(domain, case, domain.load(case["belief"]), foresees=True)
 

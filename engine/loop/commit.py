@@ -1,38 +1,41 @@
 """The one place where a decision is carried out, and where a step is recorded."""
 
-from ...state.goals import Agenda
+from ...state.goals import NextNode
 from ...state.tiers import next_reach
 from ..deciders.cascade import Decision
-from ..runtime.working_state import Cursor
+from ..runtime.working_state import WorkingState
 from . import role_sampling
 from .environment import Failure, Observed
 from .workflow import Workflow
 
 
-def commit(cursor: Cursor, workflow: Workflow, decision: Decision) -> Agenda | None:
+def commit(working: WorkingState, workflow: Workflow, decision: Decision) -> NextNode | None:
     """Take the step, or say what must happen instead."""
-    memory, count, most = cursor.memory, decision.count, cursor.run.settings.actions_per_call
+    memory, count, most = working.memory, decision.count, working.run.settings.actions_per_call
     if decision.debate:
-        decision.record.debate = cursor.log("step", **decision.debate)
-        is_right = not workflow.is_refuted(cursor, cursor.step, decision)
+        decision.record.debate = working.log("step", **decision.debate)
+        is_right = not workflow.is_refuted(working, working.step, decision)
         if role_sampling.overruled(decision.debate):
-            role_sampling.note_overruling(cursor, refuted=not is_right)
+            role_sampling.note_overruling(working, refuted=not is_right)
         if decision.debate.get("earlier") and decision.debate["purpose"] == "step":
             role_sampling.note(
-                cursor, "debate", held=1, helped=is_right and role_sampling.changed(decision.debate)
+                working,
+                "debate",
+                held=1,
+                helped=is_right and role_sampling.changed(decision.debate),
             )
     if decision.errors:
-        cursor.rate = cursor.rate.seen(*decision.errors)
+        working.rate = working.rate.seen(*decision.errors)
     if decision.doubt:
         record = decision.record
         record.agreed, record.assumptions = False, [*record.assumptions, decision.doubt]
     memory["light"] += decision.record.tier == "light"
     if count and most > 1 and (count.vetoes or not memory["carried"]):
         memory["reach"] = next_reach(memory["reach"], most, spoiled=bool(count.refusals))
-    seen = failure_of(decision) or workflow.environment.act(cursor, decision)
-    agenda = seen if isinstance(seen, dict) else observe(cursor, workflow, seen)
-    memory["carried"] = count.tails if count and not agenda else []
-    return agenda
+    seen = failure_of(decision) or workflow.environment.act(working, decision)
+    next_node = seen if isinstance(seen, dict) else observe(working, workflow, seen)
+    memory["carried"] = count.tails if count and not next_node else []
+    return next_node
 
 
 def failure_of(decision: Decision) -> Failure | None:
@@ -46,19 +49,19 @@ def failure_of(decision: Decision) -> Failure | None:
     return Failure("broken", broken, record.action, record) if broken else None
 
 
-def observe(cursor: Cursor, workflow: Workflow, seen: Observed | Failure) -> Agenda | None:
+def observe(working: WorkingState, workflow: Workflow, seen: Observed | Failure) -> NextNode | None:
     """Update the belief. An action that only helps a step along does not count as that step."""
     if isinstance(seen, Failure):
-        return workflow.on_failure(cursor, seen)
-    if isinstance(done := workflow.completes(cursor, seen), Failure):
-        return workflow.on_failure(cursor, done)
+        return workflow.on_failure(working, seen)
+    if isinstance(done := workflow.completes(working, seen), Failure):
+        return workflow.on_failure(working, done)
     if done:
-        before = cursor.belief
-        cursor.advance(seen.record, seen.belief, seen.text)
-        for learner in workflow.learners(cursor.run):
-            learner.observe(cursor, before, seen.record)
+        before = working.belief
+        working.advance(seen.record, seen.belief, seen.text)
+        for learner in workflow.learners(working.run):
+            learner.observe(working, before, seen.record)
     else:
-        cursor.aside(seen.record, seen.belief, seen.text)
-        cursor.memory["epoch"] += 1
-        cursor.run.emit("aside", action=seen.record.action, state=seen.record.seen)
+        working.aside(seen.record, seen.belief, seen.text)
+        working.memory["epoch"] += 1
+        working.run.emit("aside", action=seen.record.action, state=seen.record.seen)
     return None

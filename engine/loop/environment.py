@@ -6,14 +6,14 @@ from typing import Literal, Protocol
 
 from ...jobs.tools.acting import Inspection
 from ...state.errors import Illegal
-from ...state.goals import Agenda, acting_on
+from ...state.goals import NextNode, acting_on
 from ...state.tool_state import Deed
 from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision
 from ..domain.base import EVERYTHING
 from ..runtime.run import Run
-from ..runtime.working_state import Cursor
+from ..runtime.working_state import WorkingState
 
 _HOLDS, _FAILS = Inspection(None), Inspection("does not hold")
 
@@ -40,11 +40,11 @@ class Observed:
 class Environment(Protocol):
     calls_tools: bool
 
-    def act(self, cursor: Cursor, decision: Decision) -> Observed | Failure | Agenda: ...
+    def act(self, working: WorkingState, decision: Decision) -> Observed | Failure | NextNode: ...
 
-    def check(self, cursor: Cursor, check: str) -> Inspection: ...
+    def check(self, working: WorkingState, check: str) -> Inspection: ...
 
-    def rewind(self, cursor: Cursor, step: int) -> int | None:
+    def rewind(self, working: WorkingState, step: int) -> int | None:
         """Restore the state. Returns the first ledger entry to undo, if any."""
         ...
 
@@ -52,9 +52,9 @@ class Environment(Protocol):
 class InProcess:
     calls_tools = False
 
-    def act(self, cursor: Cursor, decision: Decision) -> Observed | Failure:
+    def act(self, working: WorkingState, decision: Decision) -> Observed | Failure:
         assert decision.finding is not None
-        domain, before, record = cursor.run.domain, cursor.belief, decision.record
+        domain, before, record = working.run.domain, working.belief, decision.record
         action, fields, text = record.action, domain._fields, decision.finding["predicted"] or ""
         predicted = domain.load(text)
         try:
@@ -63,38 +63,38 @@ class InProcess:
             return Failure("broken", f"the observation was impossible: {error}", action, record)
         if belief is not predicted:
             text = record.after = domain.dump(belief)
-        cursor.memory["surprised"] = domain.surprise(predicted, belief)
+        working.memory["surprised"] = domain.surprise(predicted, belief)
         if (changed := fields.changed(before, belief)) != EVERYTHING:
             record.changed, reads = sorted(changed), fields.reads(action)
             record.reads = None if reads == EVERYTHING else sorted(reads & fields.names(before))
             overwritten = changed - reads
             record.loses = sorted(fields.loses(action) & fields.names(before) - overwritten) or None
         # A remembered decision brings its original's assumptions along.
-        given = f"{cursor.run.header.get('system', '')}\n{decision.given}"
+        given = f"{working.run.header.get('system', '')}\n{decision.given}"
         own = () if record.tier == "memory" else fields.assumed(before, action, given)
         if assumed := [*own, *domain._noted(belief)]:
             record.assumptions = [*assumed, *record.assumptions]
         return Observed(record, belief, text)
 
-    def check(self, cursor: Cursor, check: str) -> Inspection:
+    def check(self, working: WorkingState, check: str) -> Inspection:
         try:
-            return _HOLDS if cursor.run.domain.holds(check, cursor.belief) else _FAILS
+            return _HOLDS if working.run.domain.holds(check, working.belief) else _FAILS
         except Illegal as error:
             fault = f"`{check}` cannot be evaluated: {error}"
             return Inspection(f"cannot be evaluated ({error})", fault=fault)
 
-    def rewind(self, cursor: Cursor, step: int) -> None:
-        cursor.restore(cursor.before(step))
-        cursor.memory["recheck"], cursor.memory["disputes"] = None, []
+    def rewind(self, working: WorkingState, step: int) -> None:
+        working.restore(working.before(step))
+        working.memory["recheck"], working.memory["disputes"] = None, []
 
 
 class AsDecided(InProcess):
     """The decision brings its outcome along, so the action need not be one of the run's domain."""
 
-    def act(self, cursor: Cursor, decision: Decision) -> Observed:
+    def act(self, working: WorkingState, decision: Decision) -> Observed:
         assert decision.finding is not None
         text = decision.record.after = decision.finding["predicted"] or ""
-        return Observed(decision.record, cursor.run.domain.load(text), text)
+        return Observed(decision.record, working.run.domain.load(text), text)
 
 
 class ToolCalls:
@@ -102,19 +102,19 @@ class ToolCalls:
 
     calls_tools = True
 
-    def act(self, cursor: Cursor, decision: Decision) -> Agenda:
-        return acting_on(deed_of(cursor.run, decision))
+    def act(self, working: WorkingState, decision: Decision) -> NextNode:
+        return acting_on(deed_of(working.run, decision))
 
-    def check(self, cursor: Cursor, check: str) -> Inspection:
-        return cursor.run.acting.inspect(check, cursor.belief)
+    def check(self, working: WorkingState, check: str) -> Inspection:
+        return working.run.acting.inspect(check, working.belief)
 
-    def rewind(self, cursor: Cursor, step: int) -> int | None:
-        state, domain, later = cursor.outside, cursor.run.acting, cursor.belief
+    def rewind(self, working: WorkingState, step: int) -> int | None:
+        state, domain, later = working.outside, working.run.acting, working.belief
         assert step >= state["barrier"]
-        undone = list(takewhile(lambda e: e.step >= step, Ledger(cursor.run.journal).standing()))
-        InProcess().rewind(cursor, step)
-        belief = domain.recall(cursor.belief, later)
-        cursor.aside(None, belief, domain.dump(belief))
+        undone = list(takewhile(lambda e: e.step >= step, Ledger(working.run.journal).standing()))
+        InProcess().rewind(working, step)
+        belief = domain.recall(working.belief, later)
+        working.aside(None, belief, domain.dump(belief))
         state["reviewed"], state["passed"] = (
             min(state["reviewed"], step),
             min(state["passed"], step),

@@ -5,37 +5,37 @@ from functools import partial
 from typing import Any
 
 from ...state.debate import Finding, Objection
-from ...state.decision_input import Case
+from ...state.decision_input import DecisionInput
 from ...storage.records import StepRecord
 from ..domain.evaluator import evaluator_of
 from ..roles import advocate
 from ..roles.verifier import refutation
 from ..runtime.run import Run
-from ..runtime.working_state import Cursor
+from ..runtime.working_state import WorkingState
 from . import role_sampling
 from .workflow import Reviewable
 
 
-def review_steps(cursor: Cursor, workflow: Reviewable) -> None:
+def review_steps(working: WorkingState, workflow: Reviewable) -> None:
     """Leave the disputes in memory."""
-    run, taken = cursor.run, {step[0]: step for step in workflow.unreviewed(cursor)}
-    steps = {index: (workflow.step_text(cursor, index), taken[index][2]) for index in taken}
-    while len(steps) > 1 and not run.window.fits(cursor.task_line, *lines_of(steps).values()):
+    run, taken = working.run, {step[0]: step for step in workflow.unreviewed(working)}
+    steps = {index: (workflow.step_text(working, index), taken[index][2]) for index in taken}
+    while len(steps) > 1 and not run.window.fits(working.task_line, *lines_of(steps).values()):
         del steps[max(steps)]  # it is left for the next review
-    case = cursor.case("dispute", cursor.text, "\n".join(lines_of(steps).values()), 1)
+    case = working.case("dispute", working.text, "\n".join(lines_of(steps).values()), 1)
     start = workflow.review_context(
-        cursor, taken[min(taken)][1], case["context"], case["situation"]
+        working, taken[min(taken)][1], case["context"], case["situation"]
     )
     run.emit("review", first=min(steps) + 1, last=max(steps) + 1)
     context = f"{case['context']}\n{start}".strip()
     found, dropped = objections(
-        run, case["id"], context, steps, lambda i: workflow.dispute_case(cursor, *taken[i])
+        run, case["id"], context, steps, lambda i: workflow.dispute_case(working, *taken[i])
     )
-    cursor.memory["disputes"] = [{"step": i, "objections": found[i]} for i in sorted(found)]
-    role_sampling.note(cursor, "review", held=1)
-    workflow.mark_reviewed(cursor, max(steps) + 1)
+    working.memory["disputes"] = [{"step": i, "objections": found[i]} for i in sorted(found)]
+    role_sampling.note(working, "review", held=1)
+    workflow.mark_reviewed(working, max(steps) + 1)
     if found or dropped:
-        cursor.log("review", disputes=cursor.memory["disputes"], dropped=dropped)
+        working.log("review", disputes=working.memory["disputes"], dropped=dropped)
 
 
 def lines_of(steps: Mapping[int, tuple[str, StepRecord]]) -> dict[int, str]:
@@ -47,7 +47,7 @@ def objections(
     name: str,
     context: str,
     steps: Mapping[int, tuple[str, StepRecord]],
-    case_of: Callable[[int], Case],
+    case_of: Callable[[int], DecisionInput],
     seats: Sequence[int] = (),
 ) -> tuple[dict[int, list[Objection]], list[dict[str, Any]]]:
     """The objections that deserve a debate, by the index of their step, and those that do not."""

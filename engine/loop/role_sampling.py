@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from ...state.tiers import is_discredited
 from ...storage.records import StepRecord
-from ..runtime.working_state import Cursor
+from ..runtime.working_state import WorkingState
 
 Role = Literal["review", "debate"]
 
@@ -12,29 +12,29 @@ Role = Literal["review", "debate"]
 TRIAL, AUDIT_EVERY = 10, 5
 
 
-def note(cursor: Cursor, role: Role, *, held: int = 0, helped: int = 0) -> None:
+def note(working: WorkingState, role: Role, *, held: int = 0, helped: int = 0) -> None:
     """It helped if it changed an outcome. A check or a label that refutes that takes it back."""
-    earned = cursor.memory.get("earned", {})
+    earned = working.memory.get("earned", {})
     before = earned.get(role, [0, 0])
-    cursor.memory["earned"] = {**earned, role: [before[0] + held, max(0, before[1] + helped)]}
+    working.memory["earned"] = {**earned, role: [before[0] + held, max(0, before[1] + helped)]}
 
 
-def refute(cursor: Cursor, old: StepRecord) -> None:
+def refute(working: WorkingState, old: StepRecord) -> None:
     """A failed check has led to another outcome for this step."""
-    entry = cursor.run.journal.read(old.debate) if old.debate else {}
+    entry = working.run.journal.read(old.debate) if old.debate else {}
     if entry.get("earlier") and changed(entry):
-        note(cursor, "review" if entry["kind"] == "dispute" else "debate", helped=-1)
+        note(working, "review" if entry["kind"] == "dispute" else "debate", helped=-1)
     if entry and overruled(entry):
-        note_overruling(cursor, refuted=True, is_new=False)
+        note_overruling(working, refuted=True, is_new=False)
 
 
-def note_overruling(cursor: Cursor, *, refuted: bool, is_new: bool = True) -> None:
+def note_overruling(working: WorkingState, *, refuted: bool, is_new: bool = True) -> None:
     """Keep the consolidator's record: the votes that it overruled, and how often wrongly."""
-    earned = cursor.memory.get("earned", {})
+    earned = working.memory.get("earned", {})
     made, wrong = earned.get("overruling", (0, 0))
-    cursor.memory["earned"] = {**earned, "overruling": [made + is_new, wrong + refuted]}
+    working.memory["earned"] = {**earned, "overruling": [made + is_new, wrong + refuted]}
     if is_discredited(made + is_new, wrong + refuted):
-        cursor.run.discredited.set()
+        working.run.discredited.set()
 
 
 def overruled(debate: dict[str, Any]) -> bool:
@@ -43,11 +43,11 @@ def overruled(debate: dict[str, Any]) -> bool:
     return ruling["action"] not in (None, ruling.get("standing", ruling["action"]))
 
 
-def is_thinned(cursor: Cursor, role: Role) -> bool:
-    settings = cursor.run.settings
+def is_thinned(working: WorkingState, role: Role) -> bool:
+    settings = working.run.settings
     if settings.strategy != "tac" or (role == "review" and settings.checks != "auto"):
         return False
-    held, helped = cursor.memory.get("earned", {}).get(role, [0, 0])
+    held, helped = working.memory.get("earned", {}).get(role, [0, 0])
     return held >= TRIAL and not helped
 
 

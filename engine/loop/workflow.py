@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from ...state import values
-from ...state.decision_input import Case
-from ...state.goals import Agenda, Goal
+from ...state.decision_input import DecisionInput
+from ...state.goals import Goal, NextNode
 from ...state.schemas import Status
 from ...state.steps import Step
 from ...state.text import headline
@@ -16,7 +16,7 @@ from ..deciders.deciders import Light, Shortcut, Vote, shortcuts
 from ..deciders.panel import Expert, Panel, Plurality
 from ..rules.learner import Learner
 from ..runtime.run import Run
-from ..runtime.working_state import Cursor
+from ..runtime.working_state import WorkingState
 from .environment import Environment, Failure, InProcess, Observed
 
 # A step that was taken: its index, the belief before it, and its record.
@@ -39,18 +39,20 @@ class Workflow(ABC):
         """Fill in the root goal."""
         root["end"] = run.domain.step_budget
 
-    def prepare(self, cursor: Cursor) -> None:
+    def prepare(self, working: WorkingState) -> None:
         """Get ready for a stretch of steps."""
         return None
 
     @abstractmethod
-    def check_goals(self, cursor: Cursor) -> Agenda | None:
+    def check_goals(self, working: WorkingState) -> NextNode | None:
         """Open and close goals. Returns None once the next thing to do is a step."""
 
     @abstractmethod
-    def next_step(self, cursor: Cursor, reach: int) -> NextStep: ...
+    def next_step(self, working: WorkingState, reach: int) -> NextStep: ...
 
-    def decided_ahead(self, cursor: Cursor) -> Callable[[], Decision | NextStep | None] | None:
+    def decided_ahead(
+        self, working: WorkingState
+    ) -> Callable[[], Decision | NextStep | None] | None:
         """A way to wait for the next step's decision, if no step depends on another."""
         return None
 
@@ -72,74 +74,76 @@ class Workflow(ABC):
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
         return climb([*self.shortcuts(run), *self.ladder], [step], run)[0]
 
-    def redo(self, cursor: Cursor, index: int) -> None:
+    def redo(self, working: WorkingState, index: int) -> None:
         """Void a learner's answers from a step on, which may be the step that comes next."""
-        if index < cursor.step:
-            self.go_back(cursor, index)
+        if index < working.step:
+            self.go_back(working, index)
 
-    def completes(self, cursor: Cursor, seen: Observed) -> bool | Failure:
+    def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
         """False for an action that only helps its step along."""
         return True
 
-    def is_refuted(self, cursor: Cursor, index: int, decision: Decision) -> bool:
+    def is_refuted(self, working: WorkingState, index: int, decision: Decision) -> bool:
         """Whether it is known already that a decision is wrong."""
         return False
 
-    def on_failure(self, cursor: Cursor, failure: Failure) -> Agenda | None:
+    def on_failure(self, working: WorkingState, failure: Failure) -> NextNode | None:
         """None goes on: with the next step if this one was set aside, and otherwise with this."""
-        number, why = cursor.step + 1, failure.why
+        number, why = working.step + 1, failure.why
         if failure.kind == "undecided":
-            return self.undecided(cursor, why)
+            return self.undecided(working, why)
         if failure.kind == "missing":
             return {"to": "pause", "why": f"Step {number} lacks a fact: {why}", "question": why}
         return {"to": "repair", "why": f"after step {number}, `{failure.action}`, {why}"}
 
-    def undecided(self, cursor: Cursor, why: str) -> Agenda:
-        return {"to": "repair", "why": f"step {cursor.step + 1} could not be decided: {why}"}
+    def undecided(self, working: WorkingState, why: str) -> NextNode:
+        return {"to": "repair", "why": f"step {working.step + 1} could not be decided: {why}"}
 
     @abstractmethod
-    def repair(self, cursor: Cursor, why: str) -> Agenda:
+    def repair(self, working: WorkingState, why: str) -> NextNode:
         """Answer a failure that was sent to the `repair` node."""
 
-    def go_back(self, cursor: Cursor, index: int) -> int | None:
+    def go_back(self, working: WorkingState, index: int) -> int | None:
         """Make ready to take a step another way. Returns the first ledger entry to undo, if any."""
-        return self.environment.rewind(cursor, index)
+        return self.environment.rewind(working, index)
 
-    def report(self, cursor: Cursor, status: Status) -> tuple[Any, str]:
+    def report(self, working: WorkingState, status: Status) -> tuple[Any, str]:
         """The result, and a reply that tells it."""
-        result = values.normalise(cursor.run.domain.result(cursor.belief))
-        return result, headline(result, cursor.goals[0].get("headline", "value"))
+        result = values.normalise(working.run.domain.result(working.belief))
+        return result, headline(result, working.goals[0].get("headline", "value"))
 
 
 class Reviewable(Workflow):
     """A workflow whose finished steps go to the nodes that review and amend them."""
 
     @abstractmethod
-    def unreviewed(self, cursor: Cursor) -> list[Taken]:
+    def unreviewed(self, working: WorkingState) -> list[Taken]:
         """The steps of the next review."""
 
-    def review_context(self, cursor: Cursor, start: str, *beside: str) -> str:
+    def review_context(self, working: WorkingState, start: str, *beside: str) -> str:
         """What advocates are shown before the steps of a review. `start` is the belief then."""
-        return cursor.run.shown(cursor.run.domain.load(start), *beside)
+        return working.run.shown(working.run.domain.load(start), *beside)
 
     @abstractmethod
-    def mark_reviewed(self, cursor: Cursor, count: int) -> None: ...
+    def mark_reviewed(self, working: WorkingState, count: int) -> None: ...
 
     @abstractmethod
-    def step_text(self, cursor: Cursor, index: int) -> str: ...
+    def step_text(self, working: WorkingState, index: int) -> str: ...
 
     @abstractmethod
-    def given(self, cursor: Cursor, index: int) -> str:
+    def given(self, working: WorkingState, index: int) -> str:
         """What the user said that bears on a step."""
 
     @abstractmethod
-    def dispute_case(self, cursor: Cursor, index: int, belief: str, record: StepRecord) -> Case: ...
+    def dispute_case(
+        self, working: WorkingState, index: int, belief: str, record: StepRecord
+    ) -> DecisionInput: ...
 
     @abstractmethod
-    def unchanged(self, cursor: Cursor, why: str) -> Agenda:
+    def unchanged(self, working: WorkingState, why: str) -> NextNode:
         """What to do when a failure remains, and every step was decided the same way again."""
 
-    def next_dispute(self, cursor: Cursor) -> Agenda:
-        dispute = cursor.memory["disputes"][0]
-        case = self.dispute_case(cursor, *next(cursor.history(dispute["step"])))
+    def next_dispute(self, working: WorkingState) -> NextNode:
+        dispute = working.memory["disputes"][0]
+        case = self.dispute_case(working, *next(working.history(dispute["step"])))
         return {"to": "deliberate", "case": {**case, "objections": dispute["objections"]}}

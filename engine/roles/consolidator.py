@@ -7,7 +7,7 @@ from typing import Any
 
 from ...state.context_window import excerpt
 from ...state.debate import WORLD_MODEL, Candidate, DebateView, Question, Ruling
-from ...state.decision_input import Case
+from ...state.decision_input import DecisionInput
 from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
 from .prompts import (
@@ -91,7 +91,7 @@ def decide(evaluator: Evaluator, run: Run, view: DebateView, *, hear: bool) -> R
     return rule(view, terms, opinions)
 
 
-def _follows_failure(case: Case, *, has_goal: bool) -> bool:
+def _follows_failure(case: DecisionInput, *, has_goal: bool) -> bool:
     """A step is decided again after a failed check, or a way to a goal is tried again."""
     if case["purpose"] == "dispute":
         return "objections" not in case

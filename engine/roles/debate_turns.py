@@ -6,7 +6,7 @@ from typing import Any
 
 from ...state import allowance
 from ...state.debate import FINAL, WORLD_MODEL, DebateView, Proposal, Question
-from ...state.decision_input import Case
+from ...state.decision_input import DecisionInput
 from ...state.schemas import DebateState
 from ...state.tally import is_scattered, lead, next_wave
 from ...state.text import SENTENCE
@@ -90,7 +90,7 @@ def _calls_left(state: DebateState, run: Run) -> int:
     return state["case"].get("calls", sys.maxsize) - made - kept
 
 
-def _only_doubts_a_vote(case: Case) -> bool:
+def _only_doubts_a_vote(case: DecisionInput) -> bool:
     """Whether nothing but opinion stands against a vote. After a failed check, more does."""
     return bool(case.get("earlier")) and (case["purpose"] == "step" or "objections" in case)
 

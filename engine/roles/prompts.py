@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from ...state.context_window import ContextWindow
-from ...state.decision_input import Case, background
+from ...state.decision_input import DecisionInput, background
 from ...state.text import storable
 
 TEXT = {"type": "string"}
@@ -26,7 +26,7 @@ def prompt(fixed: Sequence[BaseMessage], *parts: str) -> list[BaseMessage]:
     return [*fixed, HumanMessage("\n".join(filter(None, parts)), id="prompt")]
 
 
-def for_critic(window: ContextWindow, case: Case, *arguments: str) -> list[str]:
+def for_critic(window: ContextWindow, case: DecisionInput, *arguments: str) -> list[str]:
     """A case and the arguments on it. Long arguments take their room from the case's context.
 
     The guard's case stays whole, since the guard has judged what its judges can see.

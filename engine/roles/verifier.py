@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from ...state.debate import Finding, Objection
-from ...state.schemas import Header
+from ...state.schemas import RunConfig
 from ..domain.evaluator import Evaluator
 
 
 def refutation(
-    evaluator: Evaluator, objection: Objection, findings: Mapping[str, Finding], header: Header
+    evaluator: Evaluator, objection: Objection, findings: Mapping[str, Finding], header: RunConfig
 ) -> str | None:
     """Why an objection's own evidence contradicts it, if it does."""
     attacked = findings[objection["against"]]

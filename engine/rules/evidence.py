@@ -7,7 +7,7 @@ from ...state.errors import Cancelled, Illegal, MissingFact, RedFlag
 from ...state.rules import Rule
 from ..domain.base import Domain
 from ..runtime.run import Run
-from ..runtime.working_state import Cursor
+from ..runtime.working_state import WorkingState
 from .subject import Decided, Instance, Subject
 
 # A rule keeps its earliest cases, which its writers may have seen, and its latest.
@@ -70,15 +70,17 @@ def fits(run: Run, subject: Subject, rule: Rule, code: str, cases: Sequence[Deci
     return 2 * passed <= len(cases)
 
 
-def first_void(cursor: Cursor, subject: Subject, heir: Rule, forebears: set[int]) -> int | None:
+def first_void(
+    working: WorkingState, subject: Subject, heir: Rule, forebears: set[int]
+) -> int | None:
     """The first step of a retired rule that its successor does not repeat."""
-    run, first = cursor.run, max(heir["since"] or 0, subject.unconfirmed(cursor))
-    for step, text, record in cursor.history(first):
+    run, first = working.run, max(heir["since"] or 0, subject.unconfirmed(working))
+    for step, text, record in working.history(first):
         if run.stop.is_set():
             raise Cancelled
         if record.rule not in forebears:
             continue
-        at = Instance(step, run.domain.load(text), subject.detail(cursor, step))
+        at = Instance(step, run.domain.load(text), subject.detail(working, step))
         own = subject.apply(heir, heir["code"], at).action if heir["code"] else None
         if own is None or not same(run.domain, at.belief, own, record.action):
             return step

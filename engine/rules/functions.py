@@ -19,7 +19,7 @@ from ...state.rules import Rule, trial_for
 from ...state.text import storable
 from ..roles.prompts import prompt
 from ..runtime.run import Run
-from ..runtime.working_state import Cursor
+from ..runtime.working_state import WorkingState
 from . import prompts
 from .subject import EDGE, Answer, Decided, Drafts, Instance, is_allowed
 
@@ -47,7 +47,7 @@ class Function(ABC):
         self.run = run
 
     @abstractmethod
-    def task(self, cursor: Cursor) -> str: ...
+    def task(self, working: WorkingState) -> str: ...
 
     @abstractmethod
     def inputs(self, instance: Instance, code: str) -> dict[str, Any]:
@@ -60,24 +60,24 @@ class Function(ABC):
     @abstractmethod
     def action(self, result: Any) -> str | None: ...
 
-    def decision(self, cursor: Cursor, rule: Rule) -> str:
+    def decision(self, working: WorkingState, rule: Rule) -> str:
         """The id under which the replies are kept."""
-        return f"{cursor.memory['epoch']} {cursor.step} rule {rule['number']} {rule['writes']}"
+        return f"{working.memory['epoch']} {working.step} rule {rule['number']} {rule['writes']}"
 
-    def write(self, cursor: Cursor, rule: Rule, cases: Sequence[Decided]) -> Drafts:
+    def write(self, working: WorkingState, rule: Rule, cases: Sequence[Decided]) -> Drafts:
         """A case that an earlier rule got wrong comes first, so it is among those shown."""
         last = f"Write def decide({', '.join(self.arguments)})."
-        fixed, task = prompts.for_function(self.run.profile("worker")), self.task(cursor)
+        fixed, task = prompts.for_function(self.run.profile("worker")), self.task(working)
         messages = prompt(fixed, task, *self._shown(cases, task), last)
         seats = self.run.settings.workers
-        replies = self._ask(cursor, rule, "worker", seats, messages, prompts.CODE)
+        replies = self._ask(working, rule, "worker", seats, messages, prompts.CODE)
         codes = Counter(filter(None, (_function(reply.get("code")) for reply in replies)))
         return Drafts([code for code, _ in codes.most_common()], shown=SHOWN_CASES)
 
-    def attack(self, cursor: Cursor, rule: Rule, cases: Sequence[Decided]) -> list[str]:
-        task, code, seats = self.task(cursor), rule["code"], self.run.settings.advocates
+    def attack(self, working: WorkingState, rule: Rule, cases: Sequence[Decided]) -> list[str]:
+        task, code, seats = self.task(working), rule["code"], self.run.settings.advocates
         messages = prompt(prompts.ATTACK, task, *self._shown(cases[:2], task, code), code)
-        replies = self._ask(cursor, rule, "advocate", seats, messages, prompts.CONDITIONS)
+        replies = self._ask(working, rule, "advocate", seats, messages, prompts.CONDITIONS)
         lists = (found for reply in replies if isinstance(found := reply.get("conditions"), list))
         offered = (_condition(text) for found in lists for text in found[: prompts.MOST_CONDITIONS])
         return list(dict.fromkeys(filter(None, offered)))
@@ -117,9 +117,15 @@ class Function(ABC):
         return lines
 
     def _ask(
-        self, cursor: Cursor, rule: Rule, role: Speaker, seats: int, messages: Any, schema: Any
+        self,
+        working: WorkingState,
+        rule: Rule,
+        role: Speaker,
+        seats: int,
+        messages: Any,
+        schema: Any,
     ) -> list[dict[str, Any]]:
-        sampler, name = self.run.sampler, self.decision(cursor, rule)
+        sampler, name = self.run.sampler, self.decision(working, rule)
         calls = [
             partial(sampler.ask, name, f"{role} {s}", role, messages, schema, s, None, "rule")
             for s in range(seats)
@@ -168,22 +174,22 @@ class Policy(Function):
     def classes_in(self, case: Decided) -> Sequence[str]:
         return ()
 
-    def may_answer(self, cursor: Cursor) -> bool:
-        checks = (goal["check"] or "" for goal in (cursor.goals[0], cursor.goals[-1]))
+    def may_answer(self, working: WorkingState) -> bool:
+        checks = (goal["check"] or "" for goal in (working.goals[0], working.goals[-1]))
         is_pinned = all("*" in self.run.domain.pins(check) for check in checks)
         return is_allowed(self.run.settings, is_checked=is_pinned)
 
-    def detail(self, cursor: Cursor, step: int) -> str:
-        return cursor.goals[-1]["check"] or ""
+    def detail(self, working: WorkingState, step: int) -> str:
+        return working.goals[-1]["check"] or ""
 
     def name(self, detail: str) -> str:
         return "the next action"
 
-    def recurs(self, cursor: Cursor, name: str) -> bool:
-        return cursor.goals[0]["end"] - cursor.step >= LEAST_STEPS
+    def recurs(self, working: WorkingState, name: str) -> bool:
+        return working.goals[0]["end"] - working.step >= LEAST_STEPS
 
-    def task(self, cursor: Cursor) -> str:
-        lines = [self.run.domain.rules, cursor.task_line, *cursor.memory["facts"]]
+    def task(self, working: WorkingState) -> str:
+        lines = [self.run.domain.rules, working.task_line, *working.memory["facts"]]
         return "\n".join([*filter(None, lines), "The decision is the next action to any goal."])
 
     def inputs(self, instance: Instance, code: str) -> dict[str, Any]:
@@ -196,8 +202,8 @@ class Policy(Function):
     def action(self, result: Any) -> str | None:
         return self.run.domain.parse(result) if isinstance(result, str) else None
 
-    def unconfirmed(self, cursor: Cursor) -> int:
-        return cursor.goals[-1]["start"]["step"]
+    def unconfirmed(self, working: WorkingState) -> int:
+        return working.goals[-1]["start"]["step"]
 
 
 class RowFunction(Function):
@@ -211,7 +217,7 @@ class RowFunction(Function):
     def trial(self) -> int:
         return trial_for(self.run.settings.max_disagreement)
 
-    def may_answer(self, cursor: Cursor) -> bool:
+    def may_answer(self, working: WorkingState) -> bool:
         return is_allowed(self.run.settings, is_checked=False)
 
     @property
@@ -241,21 +247,21 @@ class RowFunction(Function):
                 if new and sum(kind.startswith(start) for kind in rule["kinds"]) < MOST_WORDS:
                     yield from new
 
-    def detail(self, cursor: Cursor, step: int) -> str:
+    def detail(self, working: WorkingState, step: int) -> str:
         return ""
 
     def name(self, detail: str) -> str:
         return "a row's outputs"
 
-    def recurs(self, cursor: Cursor, name: str) -> bool:
+    def recurs(self, working: WorkingState, name: str) -> bool:
         least = fewest_rows(self.trial, most_values(self.run.book))
-        return cursor.goals[0]["end"] - cursor.step >= least
+        return working.goals[0]["end"] - working.step >= least
 
-    def decision(self, cursor: Cursor, rule: Rule) -> str:
-        return f"row {cursor.step} {super().decision(cursor, rule)}"
+    def decision(self, working: WorkingState, rule: Rule) -> str:
+        return f"row {working.step} {super().decision(working, rule)}"
 
-    def task(self, cursor: Cursor) -> str:
-        lines = [cursor.task_line, self.run.book.instructions(), *cursor.memory["facts"]]
+    def task(self, working: WorkingState) -> str:
+        lines = [working.task_line, self.run.book.instructions(), *working.memory["facts"]]
         return "\n".join(filter(None, lines))
 
     def inputs(self, instance: Instance, code: str) -> dict[str, Any]:
@@ -268,5 +274,5 @@ class RowFunction(Function):
         is_record = isinstance(result, dict) and all(str(name).isidentifier() for name in result)
         return inspection.assignments(result) if is_record and result else None
 
-    def unconfirmed(self, cursor: Cursor) -> int:
+    def unconfirmed(self, working: WorkingState) -> int:
         return 0

@@ -6,13 +6,13 @@ from typing import Any, Protocol
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep
 from ..runtime.run import Run
-from ..runtime.working_state import Cursor
+from ..runtime.working_state import WorkingState
 
 
 class Learner(Protocol):
-    """It lasts for one call of the graph. What must outlast that, it keeps in `cursor.memory`."""
+    """It lasts for one call of the graph. What must outlast that, it keeps in `working.memory`."""
 
-    def prepare(self, cursor: Cursor) -> int | None:
+    def prepare(self, working: WorkingState) -> int | None:
         """Catch up before a step, and before the run ends. It may call models.
 
         Returns a step if its answers from there on are void, also those that were given ahead.
@@ -23,6 +23,6 @@ class Learner(Protocol):
         """Answer or abstain, in any thread, by what `prepare` last saw."""
         ...
 
-    def observe(self, cursor: Cursor, before: Any, record: StepRecord) -> None:
+    def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
         """Learn from the step that was just taken from the belief `before`, by whichever rung."""
         ...

@@ -8,7 +8,7 @@ from ...state.tiers import LEARNED
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep
 from ..runtime.run import Run
-from ..runtime.working_state import Cursor
+from ..runtime.working_state import WorkingState
 from . import evidence
 from .decider import settle
 from .subject import Decided, Drafts, Instance, Subject
@@ -24,7 +24,7 @@ class Rules:
 
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
-        self._cursor: Cursor | None = None
+        self._working: WorkingState | None = None
         self._step = 0
         self._rules: list[Rule] = []
         self._latest: dict[str, Rule] = {}  # by subject
@@ -37,36 +37,36 @@ class Rules:
         found = ((step, self._latest.get(self._subject.name(step.detail))) for step in steps)
         return [settle(step, run, self._subject, rule) if rule else step for step, rule in found]
 
-    def prepare(self, cursor: Cursor) -> int | None:
-        self._follow(cursor)
-        self._may_answer = self._subject.may_answer(cursor)
+    def prepare(self, working: WorkingState) -> int | None:
+        self._follow(working)
+        self._may_answer = self._subject.may_answer(working)
         if not self._may_answer:
             return None
-        name = self._subject.name(self._subject.detail(cursor, cursor.step))
+        name = self._subject.name(self._subject.detail(working, working.step))
         is_new = name not in self._latest and len(self._rules) < MOST_RULES
-        if is_new and self._subject.recurs(cursor, name):
-            self._add(cursor, new_rule(len(self._rules) + 1, name, len(cursor.memory["facts"])))
+        if is_new and self._subject.recurs(working, name):
+            self._add(working, new_rule(len(self._rules) + 1, name, len(working.memory["facts"])))
         for rule in self._due:
             is_at_hand = rule["cases"] or rule["subject"] == name
             if rule["status"] == "draft" and is_at_hand and self._has_cases(rule):
-                self._draft(cursor, rule)
+                self._draft(working, rule)
             if rule["inherits"]:
                 own = (r["number"] for r in self._rules if r["subject"] == rule["subject"])
-                void = evidence.first_void(cursor, self._subject, rule, {*own})
+                void = evidence.first_void(working, self._subject, rule, {*own})
                 rule["inherits"] = False
                 if rule["code"]:  # what refuted its predecessor outlasts this rollback
                     rule["cases"] = [(-1, rule["cases"][0][1]), *rule["cases"][1:]]
-                return cursor.step if void is None else void
+                return working.step if void is None else void
         self._due = [rule for rule in self._due if rule["status"] == "draft"]
         return None
 
-    def observe(self, cursor: Cursor, before: Any, record: StepRecord) -> None:
-        step, subject = cursor.step - 1, self._subject
-        self._follow(cursor, step)
-        self._step = cursor.step
+    def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
+        step, subject = working.step - 1, self._subject
+        self._follow(working, step)
+        self._step = working.step
         if not self._latest:
             return
-        at = Instance(step, before, subject.detail(cursor, step))
+        at = Instance(step, before, subject.detail(working, step))
         if (rule := self._latest.get(subject.name(at.detail))) is None:
             return
         if record.rule is not None:
@@ -75,50 +75,50 @@ class Rules:
             if record.votes:
                 evidence.note_kinds(rule, subject.apply(rule, rule["code"], at).kinds)
         elif record.tier not in LEARNED and record.agreed and rule["status"] != "failed":
-            self._compare(cursor, rule, (at, record.action))
+            self._compare(working, rule, (at, record.action))
 
-    def _follow(self, cursor: Cursor, step: int | None = None) -> None:
+    def _follow(self, working: WorkingState, step: int | None = None) -> None:
         """Work on a copy for each node, and forget what was learned from steps taken back."""
-        step, facts = cursor.step if step is None else step, len(cursor.memory["facts"])
-        if cursor is not self._cursor:
-            self._rules = [rule.copy() for rule in cursor.memory.get("rules", ())]
+        step, facts = working.step if step is None else step, len(working.memory["facts"])
+        if working is not self._working:
+            self._rules = [rule.copy() for rule in working.memory.get("rules", ())]
             self._latest = {r["subject"]: r for r in self._rules if r["facts"] == facts}
             self._due = [
                 r for r in self._latest.values() if r["status"] == "draft" or r["inherits"]
             ]
             if self._rules:
-                cursor.memory["rules"] = self._rules
+                working.memory["rules"] = self._rules
         elif step >= self._step:
             return
-        self._cursor, self._step = cursor, step
+        self._working, self._step = working, step
         for rule in [*self._latest.values()]:
             if evidence.take_back(rule, step, self._subject.trial) and rule["status"] == "failed":
-                self._revive(cursor, rule)
+                self._revive(working, rule)
 
-    def _revive(self, cursor: Cursor, failed: Rule) -> None:
+    def _revive(self, working: WorkingState, failed: Rule) -> None:
         """The decision that no code fitted may have been the wrong one, and a check will tell."""
         if self._subject.is_checked and len(self._rules) < MOST_REVIVED:
             heir = successor(failed, len(self._rules) + 1)
             heir["rivals"] = list(dict.fromkeys(r["code"] for r in self._rules[::-1] if r["code"]))
             heir["writes"], heir["inherits"] = 0, False
-            self._add(cursor, heir)
+            self._add(working, heir)
 
-    def _add(self, cursor: Cursor, rule: Rule) -> None:
+    def _add(self, working: WorkingState, rule: Rule) -> None:
         self._rules.append(rule)
         self._due.append(rule)
-        self._latest[rule["subject"]], cursor.memory["rules"] = rule, self._rules
+        self._latest[rule["subject"]], working.memory["rules"] = rule, self._rules
 
     def _has_cases(self, rule: Rule) -> bool:
         return len(rule["cases"]) >= self._subject.needs or rule["inherits"]
 
-    def _compare(self, cursor: Cursor, rule: Rule, case: Decided) -> None:
-        run, subject, (at, action) = cursor.run, self._subject, case
+    def _compare(self, working: WorkingState, rule: Rule, case: Decided) -> None:
+        run, subject, (at, action) = working.run, self._subject, case
         if not rule["code"]:
             return evidence.keep(run, rule, case)
         evidence.tally(rule, at.step, subject.classes_in(case))
         answer = subject.apply(rule, rule["code"], at)
         if answer.action is None:
-            return self._count(cursor, rule, 0)
+            return self._count(working, rule, 0)
         rule["rivals"] = [
             code
             for code in rule["rivals"]
@@ -129,22 +129,22 @@ class Rules:
         evidence.keep(run, rule, case, refutes=not is_right)
         if is_right:
             evidence.note_kinds(rule, answer.kinds)
-            return self._count(cursor, rule, 1)
+            return self._count(working, rule, 1)
         flaw = f"At step {at.step + 1:,} it gave `{answer.action}`, and the models `{action}`"
-        self._add(cursor, successor(rule, len(self._rules) + 1))
+        self._add(working, successor(rule, len(self._rules) + 1))
         rule["cases"] = []
-        return _end(cursor, rule, "retired", flaw[:600])
+        return _end(working, rule, "retired", flaw[:600])
 
-    def _count(self, cursor: Cursor, rule: Rule, matched: int) -> None:
+    def _count(self, working: WorkingState, rule: Rule, matched: int) -> None:
         rule["matched"] += matched
         counts = (rule.get("classes", {}).get(name, 0) for name in self._subject.classes)
         if rule["status"] == "trial" and min([rule["matched"], *counts]) >= self._subject.trial:
             rule["status"] = "adopted"
-            cursor.run.emit("rule", rule=rule["number"], status="adopted", subject=rule["subject"])
+            working.run.emit("rule", rule=rule["number"], status="adopted", subject=rule["subject"])
 
-    def _draft(self, cursor: Cursor, rule: Rule) -> None:
+    def _draft(self, working: WorkingState, rule: Rule) -> None:
         """A rival that was right where its predecessor was wrong comes before new code."""
-        run, subject, cases = cursor.run, self._subject, evidence.cases_of(cursor.run, rule)
+        run, subject, cases = working.run, self._subject, evidence.cases_of(working.run, rule)
         drafts, tries = Drafts(rule["rivals"], rule["origin"], subject.needs // 2), subject.tries
         while True:
             rule["origin"] = drafts.origin
@@ -152,24 +152,26 @@ class Rules:
                 break
             if not tries or rule["writes"] >= MOST_WRITES:
                 why = "No worker's code fitted the decided cases"
-                return _end(cursor, rule, "failed", why if drafts.codes else "Workers gave no code")
-            rule["rivals"], drafts = [], subject.write(cursor, rule, cases)
+                return _end(
+                    working, rule, "failed", why if drafts.codes else "Workers gave no code"
+                )
+            rule["rivals"], drafts = [], subject.write(working, rule, cases)
             rule["writes"], tries = rule["writes"] + 1, tries - 1
-        suspects = subject.attack(cursor, {**rule, "code": codes[0]}, cases)
+        suspects = subject.attack(working, {**rule, "code": codes[0]}, cases)
         rule["code"], rule["rivals"], rule["suspects"] = codes[0], codes[1:][:MOST_RIVALS], suspects
         rule["status"] = "trial"
         answers = [subject.apply(rule, codes[0], at) for at, _ in cases]
         evidence.note_kinds(rule, [kind for answer in answers for kind in answer.kinds])
         unseen = answers[drafts.shown :]
-        return self._count(cursor, rule, sum(answer.action is not None for answer in unseen))
+        return self._count(working, rule, sum(answer.action is not None for answer in unseen))
 
 
-def _end(cursor: Cursor, rule: Rule, status: Any, flaw: str) -> None:
+def _end(working: WorkingState, rule: Rule, status: Any, flaw: str) -> None:
     rule["status"], rule["flaw"], rule["rivals"] = status, flaw, []
-    cursor.run.emit("rule", rule=rule["number"], status=status, subject=rule["subject"])
+    working.run.emit("rule", rule=rule["number"], status=status, subject=rule["subject"])
 
 
-def has_adopted(cursor: Cursor) -> bool:
-    facts = len(cursor.memory["facts"])
-    rules = cursor.memory.get("rules", ())
+def has_adopted(working: WorkingState) -> bool:
+    facts = len(working.memory["facts"])
+    rules = working.memory.get("rules", ())
     return any(rule["status"] == "adopted" and rule["facts"] == facts for rule in rules)

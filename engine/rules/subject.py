@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ...state.rules import Rule
 from ...state.settings import Settings
-from ..runtime.working_state import Cursor
+from ..runtime.working_state import WorkingState
 
 # Begins the name of a kind of case for which one sample is check enough.
 EDGE = "~"
@@ -52,7 +52,7 @@ class Subject(Protocol):
         """The decisions that a rule must predict before it is adopted."""
         ...
 
-    def may_answer(self, cursor: Cursor) -> bool:
+    def may_answer(self, working: WorkingState) -> bool:
         """Whether a check will confirm a rule's answer to the next step, or the user wants none."""
         ...
 
@@ -63,17 +63,17 @@ class Subject(Protocol):
 
     def classes_in(self, case: Decided) -> Sequence[str]: ...
 
-    def detail(self, cursor: Cursor, step: int) -> str: ...
+    def detail(self, working: WorkingState, step: int) -> str: ...
 
     def name(self, detail: str) -> str: ...
 
-    def recurs(self, cursor: Cursor, name: str) -> bool:
+    def recurs(self, working: WorkingState, name: str) -> bool:
         """Whether enough such decisions are to come for a rule to pay."""
         ...
 
-    def write(self, cursor: Cursor, rule: Rule, cases: Sequence[Decided]) -> Drafts: ...
+    def write(self, working: WorkingState, rule: Rule, cases: Sequence[Decided]) -> Drafts: ...
 
-    def attack(self, cursor: Cursor, rule: Rule, cases: Sequence[Decided]) -> list[str]:
+    def attack(self, working: WorkingState, rule: Rule, cases: Sequence[Decided]) -> list[str]:
         """The advocates' conditions under which the rule may be wrong."""
         ...
 
@@ -81,6 +81,6 @@ class Subject(Protocol):
         """`code` is the rule's own, or a rival's."""
         ...
 
-    def unconfirmed(self, cursor: Cursor) -> int:
+    def unconfirmed(self, working: WorkingState) -> int:
         """The first step that no check has confirmed."""
         ...

@@ -7,11 +7,11 @@ from ...state import chat
 from ...state.blocks import require_taken
 from ...state.context_window import tokens_in
 from ...state.errors import InputError
-from ...state.schemas import Header
+from ...state.schemas import RunConfig
 from .run import Run
 
 
-def with_chat(header: Header, given: Mapping[str, Any]) -> Header:
+def with_chat(header: RunConfig, given: Mapping[str, Any]) -> RunConfig:
     """The header with what every prompt of the run is to hold."""
     header = header.copy()
     if system := chat.system_of(given):

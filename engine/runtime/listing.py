@@ -47,6 +47,8 @@ def keep_copy(run: Run, state: Mapping[str, Any], *, may_wait: bool = False) -> 
     run.journal.set(STATE, copy)
 
 
-def _told(agenda: Mapping[str, Any]) -> dict[str, Any]:
-    told = {name: agenda[name] for name in ("to", "why", "question", "request") if name in agenda}
-    return told | ({"then": {"to": agenda["then"]["to"]}} if "then" in agenda else {})
+def _told(next_node: Mapping[str, Any]) -> dict[str, Any]:
+    told = {
+        name: next_node[name] for name in ("to", "why", "question", "request") if name in next_node
+    }
+    return told | ({"then": {"to": next_node["then"]["to"]}} if "then" in next_node else {})

@@ -14,7 +14,7 @@ from langgraph.store.base import BaseStore
 from typing_extensions import TypedDict
 
 from ...state.errors import InputError
-from ...state.schemas import Header
+from ...state.schemas import RunConfig
 from ...state.text import digest, storable
 from ...storage.journal import Journal
 from ...storage.ledger import Ledger
@@ -111,7 +111,7 @@ class Entry:
         self._taken: Begun | None = None
         self.kept: Kept | None = None
 
-    def take_up(self, rules_for: Callable[[Header], str]) -> dict[str, Any]:
+    def take_up(self, rules_for: Callable[[RunConfig], str]) -> dict[str, Any]:
         """Find the job that this entry began before, if any. Returns keys for `configurable`."""
         with self._host.memory.lock:
             jobs = self._jobs()

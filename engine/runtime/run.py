@@ -10,10 +10,10 @@ from ...jobs.rows.tabular import RowDomain, RowSet
 from ...jobs.tools.acting import ToolDomain
 from ...models import role_models
 from ...state.context_window import ContextWindow
-from ...state.decision_input import Case
+from ...state.decision_input import DecisionInput
 from ...state.profile import Profile
 from ...state.prompts import ROLES, Role, Speaker, filled
-from ...state.schemas import Header
+from ...state.schemas import RunConfig
 from ...state.settings import Settings
 from ...state.tiers import Tier
 from ...storage.journal import Journal
@@ -25,14 +25,14 @@ from .sampler import Sampler
 class Run:
     """One run's collaborators, for as long as one call of its graph lasts."""
 
-    header: Header
+    header: RunConfig
     domain: Domain[Any]
     settings: Settings
     journal: Journal
     sampler: Sampler
     stop: threading.Event
     write: Callable[[dict[str, Any]], None]
-    debate: Callable[[Case, "Run"], dict[str, Any]]
+    debate: Callable[[DecisionInput, "Run"], dict[str, Any]]
     rungs: Sequence[Any]
     forgetful: bool = False  # the checkpoints may outlast the journal
     returns_rows: bool = False

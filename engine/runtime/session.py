@@ -17,7 +17,7 @@ from langgraph.store.memory import InMemoryStore
 from ...models.role_models import EMBEDDED, EMBEDDED_SMALL
 from ...state.blocks import inline
 from ...state.errors import InputError
-from ...state.schemas import Header, seed_of
+from ...state.schemas import RunConfig, seed_of
 from ...state.settings import LIMITS, changed_limits, from_stored
 from ...state.text import digest
 from ...storage.journal import Journal, require_format
@@ -69,11 +69,11 @@ class Session:
         """The keys of `configurable` that lead to the job of this entry."""
         return self.entry.take_up(self._rules) if self.entry else {}
 
-    def _rules(self, header: Header) -> str:
+    def _rules(self, header: RunConfig) -> str:
         with closing(Session(self.setup, saved=False, thread=self._thread)) as session:
             return session.run(header, Runtime()).domain.rules
 
-    def header(self, task: str, runtime: Runtime[Any], choices: Sequence[str] = ()) -> Header:
+    def header(self, task: str, runtime: Runtime[Any], choices: Sequence[str] = ()) -> RunConfig:
         """Mint a run, and freeze its settings, since `context` is not kept on resume."""
         picks = self.setup.picks(runtime.context)
         defaults = self.setup.job_for(picks).settings.model_dump()
@@ -89,7 +89,7 @@ class Session:
             "embedded": EMBEDDED,
         }
 
-    def run(self, header: Header, runtime: Runtime[Any]) -> Run:
+    def run(self, header: RunConfig, runtime: Runtime[Any]) -> Run:
         with self._lock:
             if self._run and (part := self._run.parts.get(header["id"])):
                 return part
@@ -97,7 +97,7 @@ class Session:
                 self._run = self._open(header, runtime)
             return self._run
 
-    def _open(self, header: Header, runtime: Runtime[Any]) -> Run:
+    def _open(self, header: RunConfig, runtime: Runtime[Any]) -> Run:
         setup, picks = self.setup, header["picks"]
         require_format(header["format"])
         store = self._store(runtime)

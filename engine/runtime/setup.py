@@ -9,7 +9,7 @@ from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel
 
 from ...models.role_models import Roster
-from ...state.schemas import Header
+from ...state.schemas import RunConfig
 from ...state.settings import Settings
 from ...state.steps import Step
 from ..domain.base import Domain
@@ -19,7 +19,7 @@ from ..domain.base import Domain
 class Job:
     """What a run works on. Its task and steps stand in where the input has none."""
 
-    domain_for: Callable[[Header], Domain[Any]]
+    domain_for: Callable[[RunConfig], Domain[Any]]
     settings: Settings
     task: str | None = None
     steps: Sequence[Step] = ()

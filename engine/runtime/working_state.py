@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from ...state.decision_input import Case, Purpose
+from ...state.decision_input import DecisionInput, Purpose
 from ...state.errors import InputError
-from ...state.goals import Agenda, Goal, Retained, Snapshot, StepList
+from ...state.goals import Goal, NextNode, RunMemory, Snapshot, StepList
 from ...state.schemas import SolverState
 from ...state.text import storable
 from ...state.tiers import ErrorRate, is_discredited
@@ -51,7 +51,7 @@ def _told(number: int, step: StepRecord) -> str:
     return storable(f"Step {number} ({how}): {step.action}"[:LONGEST_WORLD])
 
 
-class Cursor:
+class WorkingState:
     """Changes go to copies, since changing state in place would corrupt earlier checkpoints."""
 
     def __init__(self, state: SolverState, run: Run) -> None:
@@ -64,7 +64,7 @@ class Cursor:
         self._first = self.step
         self.rollbacks = state["rollbacks"]
         self.goals: list[Goal] = [goal.copy() for goal in state["goals"]]
-        self.memory: Retained = state["memory"].copy()
+        self.memory: RunMemory = state["memory"].copy()
         if is_discredited(*self.memory.get("earned", {}).get("overruling", (0, 0))):
             run.discredited.set()
         self.rate = ErrorRate(self.memory["errors"], self.memory["trials"])
@@ -96,7 +96,7 @@ class Cursor:
         """Whether there are steps that no checkpoint holds yet."""
         return self.step != self._first
 
-    def update(self, agenda: Agenda) -> dict[str, Any]:
+    def update(self, next_node: NextNode) -> dict[str, Any]:
         """Write the new steps to the journal, then hand back the state that counts them."""
         learned = {"errors": self.rate.errors, "trials": self.rate.trials}
         if "outside" in self.memory:
@@ -110,13 +110,13 @@ class Cursor:
             "rollbacks": self.rollbacks,
             "goals": self.goals,
             "memory": {**self.memory, **learned, "trail": dict(list(self.trail.items())[-32:])},
-            "agenda": agenda,
+            "agenda": next_node,
             "debate": None,
         }
 
     def case(
         self, purpose: Purpose, belief: str, situation: str, margin: int, context: str | None = None
-    ) -> Case:
+    ) -> DecisionInput:
         """A new decision. Its id changes with the situation, so an edited state is asked anew."""
         stamp, context = (
             zlib.crc32(situation.encode()),

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from ...state import values
 from ...state.blocks import media_of, text_of
 from ...state.context_window import ContextWindow
-from ...state.decision_input import Case
+from ...state.decision_input import DecisionInput
 from ...state.errors import InputError
 from ..call_review import Proposed
 
@@ -41,7 +41,7 @@ def has_media(messages: Sequence[BaseMessage]) -> bool:
         return True
 
 
-def case_of(proposed: Proposed, window: ContextWindow) -> Case:
+def case_of(proposed: Proposed, window: ContextWindow) -> DecisionInput:
     """The calls, their tools and the system prompt are always whole. Raises `TooLong`."""
     messages, tools = proposed["conversation"], proposed["tools"]
     calls = (call for m in messages if isinstance(m, AIMessage) for call in m.tool_calls)

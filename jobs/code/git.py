@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...state.errors import Halt, InputError
+from ...state.errors import InputError, PauseRun
 
 LINK, SUBMODULE, FILE = "120000", "160000", "100644"
 # In bytes: the largest file that is read as text, and how much is fetched at once to be searched.
@@ -170,7 +170,7 @@ class Repository:
         if f"branch refs/heads/{branch}" in self._said("worktree", "list", "--porcelain").split(
             "\n"
         ):
-            raise Halt(f"The branch {branch} is checked out. Switch to another one first.")
+            raise PauseRun(f"The branch {branch} is checked out. Switch to another one first.")
         self._said("update-ref", f"refs/heads/{branch}", new, old)
 
     def patch(self, base: str, commit: str) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state import trials
 from ...state.errors import Illegal
 from ...state.rules import Migration, audit_rate, is_drawn
@@ -43,18 +43,18 @@ class EditRule:
     def _predicted(self, text: str | None) -> str | None:
         return None if text is None else self._edit(*self._state["examples"]).applied(text)
 
-    def prepare(self, cursor: Cursor) -> int | None:
-        header, root = self._run.header, cursor.goals[0]
-        self._task = "\n".join([header.get("system", ""), header["task"], *cursor.memory["facts"]])
-        state = self._state = cursor.memory.get("migration", self._state)
+    def prepare(self, working: WorkingState) -> int | None:
+        header, root = self._run.header, working.goals[0]
+        self._task = "\n".join([header.get("system", ""), header["task"], *working.memory["facts"]])
+        state = self._state = working.memory.get("migration", self._state)
         if state["void"] is not None:
-            self._state = cursor.memory["migration"] = {**state, "void": None}
+            self._state = working.memory["migration"] = {**state, "void": None}
             return state["void"]
-        is_over = cursor.step == root["end"] and state["uses"] and not state.get("is_off")
-        if is_over and self._failing(self._bench.outcome(cursor.belief["commit"])):
-            self._state = cursor.memory["migration"] = {**state, "is_off": True}
+        is_over = working.step == root["end"] and state["uses"] and not state.get("is_off")
+        if is_over and self._failing(self._bench.outcome(working.belief["commit"])):
+            self._state = working.memory["migration"] = {**state, "is_off": True}
             self._run.emit("rule", rule=1, status="retired", subject="the repeated edit")
-            return next((n for n, _, record in cursor.history(0) if record.tier == "rule"), None)
+            return next((n for n, _, record in working.history(0) if record.tier == "rule"), None)
         return None
 
     def _failing(self, outcome: Outcome) -> set[str]:
@@ -115,23 +115,23 @@ class EditRule:
         contest.confirm(candidate)
         return not candidate.fault
 
-    def observe(self, cursor: Cursor, before: Any, record: StepRecord) -> None:
-        if not cursor.goals[0].get("is_migration"):
+    def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
+        if not working.goals[0].get("is_migration"):
             return
-        state, index = self._state.copy(), cursor.step - 1
+        state, index = self._state.copy(), working.step - 1
         if record.tier == "rule":
             state["uses"] += 1
-        elif record.votes.get(record.action, 0) > 1 or self._advanced(cursor, before):
-            self._learn_from(cursor, state, before, index)
-        self._state = cursor.memory["migration"] = state
+        elif record.votes.get(record.action, 0) > 1 or self._advanced(working, before):
+            self._learn_from(working, state, before, index)
+        self._state = working.memory["migration"] = state
 
-    def _advanced(self, cursor: Cursor, before: Any) -> bool:
-        old, new = (self._bench.outcome(own["commit"]) for own in (before, cursor.belief))
+    def _advanced(self, working: WorkingState, before: Any) -> bool:
+        old, new = (self._bench.outcome(own["commit"]) for own in (before, working.belief))
         return new["passes"] > old["passes"]
 
-    def _learn_from(self, cursor: Cursor, state: Migration, before: Any, index: int) -> None:
-        path = cursor.listed(index).do
-        old, new = (self._bench.text(own["commit"], path) for own in (before, cursor.belief))
+    def _learn_from(self, working: WorkingState, state: Migration, before: Any, index: int) -> None:
+        path = working.listed(index).do
+        old, new = (self._bench.text(own["commit"], path) for own in (before, working.belief))
         if old is None or new is None:
             return
         state["decided"] = [*state.get("decided", ()), self._run.journal.add(new)][-MOST_DECIDED:]
@@ -148,14 +148,16 @@ class EditRule:
         if predicted is not None:
             state["left" if predicted == old else "matched"] = 0
             self._state = state
-            state["void"] = self._first_void(cursor)
+            state["void"] = self._first_void(working)
 
-    def _first_void(self, cursor: Cursor) -> int | None:
+    def _first_void(self, working: WorkingState) -> int | None:
         """The first of the rule's own files that it would now do otherwise."""
-        for index, _, record in cursor.history(0):
+        for index, _, record in working.history(0):
             if record.tier == "rule":
-                path = cursor.listed(index).do
-                was, made = (self._bench.text(own, path) for own in (None, cursor.belief["commit"]))
+                path = working.listed(index).do
+                was, made = (
+                    self._bench.text(own, path) for own in (None, working.belief["commit"])
+                )
                 if self._predicted(was) != made:
                     self._run.emit("rule", rule=1, status="retired", subject="the repeated edit")
                     return index

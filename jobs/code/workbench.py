@@ -73,5 +73,5 @@ class Workbench(Protocol):
         ...
 
     def publish(self, commit: str | None) -> None:
-        """Set the job's branch to a commit. Raises `Halt` if the user is at work on it."""
+        """Set the job's branch to a commit. Raises `PauseRun` if the user is at work on it."""
         ...

@@ -7,11 +7,11 @@ from ...engine.loop.environment import AsDecided, Failure
 from ...engine.loop.workflow import Workflow
 from ...engine.rules.learner import Learner
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state import trials
 from ...state.context_window import tokens_in
 from ...state.errors import InputError
-from ...state.goals import Agenda, Goal
+from ...state.goals import Goal, NextNode
 from ...state.steps import Step
 from ...storage.records import StepRecord
 from ..steps.plans import store
@@ -48,34 +48,34 @@ class Coding(Workflow):
         """A rule's patch is tried as any other, so it needs no evaluator."""
         return [*self.learners(run)]
 
-    def check_goals(self, cursor: Cursor) -> Agenda | None:
-        bench, root = workbench(cursor.run), cursor.goals[0]
-        bench.publish(cursor.belief["commit"])
+    def check_goals(self, working: WorkingState) -> NextNode | None:
+        bench, root = workbench(working.run), working.goals[0]
+        bench.publish(working.belief["commit"])
         _add_caveats(root, bench.assumptions())
-        if _is_listed(cursor):
+        if _is_listed(working):
             return None
-        outcome = bench.outcome(cursor.belief["commit"])
+        outcome = bench.outcome(working.belief["commit"])
         failing = trials.failing(outcome)
         if "steps" in root:
             failing = [test for test in failing if test not in bench.survey["flaky"]]
         if failing and not root.get("is_migration"):
-            root["end"] = root["end"] and cursor.step + 1
+            root["end"] = root["end"] and working.step + 1
             return None
-        _conclude(cursor, outcome)
-        if left := [cursor.listed(n).do for n, _, record in cursor.history(0) if record.problem]:
+        _conclude(working, outcome)
+        if left := [working.listed(n).do for n, _, record in working.history(0) if record.problem]:
             why = f"{trials.named(left)} could not be done. The branch holds the other files."
             return {"to": "finish", "why": why}
         why = f"After the last file, {trials.named(failing)} failed, as at the start."
         return {"to": "finish", "why": why} if failing else {"to": "finish"}
 
-    def next_step(self, cursor: Cursor, reach: int) -> Change:
-        bench, task = workbench(cursor.run), cursor.run.header["task"]
-        outcome, is_listed = bench.outcome(cursor.belief["commit"]), _is_listed(cursor)
+    def next_step(self, working: WorkingState, reach: int) -> Change:
+        bench, task = workbench(working.run), working.run.header["task"]
+        outcome, is_listed = bench.outcome(working.belief["commit"]), _is_listed(working)
         listed, failing = (
-            cursor.listed(cursor.step).do if is_listed else "",
+            working.listed(working.step).do if is_listed else "",
             trials.failing(outcome),
         )
-        path = listed if cursor.goals[0].get("is_migration") else None
+        path = listed if working.goals[0].get("is_migration") else None
         is_tested = trials.are_about(failing, path) if path else not is_listed
         output = outcome["output"] if failing and (is_tested or not path) else ""
         if path:
@@ -91,10 +91,10 @@ class Coding(Workflow):
                 names = trials.named(flaky, len(flaky))
                 asked = f"Only some runs fail {names}. It must never fail.\n{asked}"
         commit, context = (
-            cursor.belief["commit"],
-            cursor.case("step", cursor.text, "", 1)["context"],
+            working.belief["commit"],
+            working.case("step", working.text, "", 1)["context"],
         )
-        room = cursor.run.window.tokens_left(context)
+        room = working.run.window.tokens_left(context)
 
         def situation(room: int) -> str:
             said = f"{listed}\n{context}"
@@ -103,9 +103,9 @@ class Coding(Workflow):
         # Once files have made their own tests pass, one that does not is not done.
         has_advanced = outcome["passes"] > bench.outcome(None)["passes"]
         return Change(
-            cursor.step,
-            cursor.case("step", cursor.text, situation(room), 1),
-            cursor.belief,
+            working.step,
+            working.case("step", working.text, situation(room), 1),
+            working.belief,
             detail=_message(task, listed, failing),
             path=path,
             is_listed=is_listed,
@@ -120,24 +120,24 @@ class Coding(Workflow):
             return Decision(StepRecord("", "light"), problem="it is binary, or too large")
         return super().decide(step, run)
 
-    def on_failure(self, cursor: Cursor, failure: Failure) -> Agenda | None:
-        if not (cursor.goals[0].get("is_migration") and failure.record):
-            return self.repair(cursor, failure.why)
+    def on_failure(self, working: WorkingState, failure: Failure) -> NextNode | None:
+        if not (working.goals[0].get("is_migration") and failure.record):
+            return self.repair(working, failure.why)
         record = failure.record
-        record.problem, record.after, record.changed = failure.why, cursor.text, []
+        record.problem, record.after, record.changed = failure.why, working.text, []
         record.action, record.seen = "no change", f"flagged: {failure.why}"
-        record.assumptions = [f"{cursor.listed(cursor.step).do} is left as it was: {failure.why}"]
-        cursor.advance(record, cursor.belief, cursor.text)
+        record.assumptions = [f"{working.listed(working.step).do} is left as it was: {failure.why}"]
+        working.advance(record, working.belief, working.text)
         return None
 
-    def repair(self, cursor: Cursor, why: str) -> Agenda:
-        _add_caveats(cursor.goals[0], workbench(cursor.run).assumptions())
-        kept = " The branch holds the steps before it." * bool(cursor.belief["commit"])
-        return {"to": "finish", "why": f"Step {cursor.step + 1} found no patch: {why}.{kept}"}
+    def repair(self, working: WorkingState, why: str) -> NextNode:
+        _add_caveats(working.goals[0], workbench(working.run).assumptions())
+        kept = " The branch holds the steps before it." * bool(working.belief["commit"])
+        return {"to": "finish", "why": f"Step {working.step + 1} found no patch: {why}.{kept}"}
 
 
-def _is_listed(cursor: Cursor) -> bool:
-    return "steps" in cursor.goals[0] and cursor.step < cursor.steps["count"]
+def _is_listed(working: WorkingState) -> bool:
+    return "steps" in working.goals[0] and working.step < working.steps["count"]
 
 
 def _message(task: str, listed: str, failing: Sequence[str]) -> str:
@@ -150,18 +150,18 @@ def _message(task: str, listed: str, failing: Sequence[str]) -> str:
     return "\n\n".join(filter(None, [short, *body]))
 
 
-def _conclude(cursor: Cursor, outcome: trials.Outcome) -> None:
+def _conclude(working: WorkingState, outcome: trials.Outcome) -> None:
     """Pin what the tests vouch for, and say why where they vouch for less."""
-    bench, root = workbench(cursor.run), cursor.goals[0]
+    bench, root = workbench(working.run), working.goals[0]
     notes, survey = [], bench.survey
     if not outcome["listed"]:
         notes.append(_ONLY_STATUS)
     elif "steps" not in root and survey["repeats"] >= trials.MOST_REPEATS:
         notes.append(_RARE.format(survey["repeats"]))
     elif "steps" not in root:
-        cursor.flush(frozenset({"*"}))
-    elif pinned := _advancing(cursor):
-        cursor.flush(pinned)
+        working.flush(frozenset({"*"}))
+    elif pinned := _advancing(working):
+        working.flush(pinned)
     elif outcome["ok"]:
         notes.append(_STILL_PASS)
     _add_caveats(root, notes)
@@ -171,10 +171,10 @@ def _add_caveats(root: Goal, notes: Sequence[str]) -> None:
     root["caveats"] = [*dict.fromkeys([*root.get("caveats", ()), *notes])]
 
 
-def _advancing(cursor: Cursor) -> frozenset[str]:
+def _advancing(working: WorkingState) -> frozenset[str]:
     """The files of the steps that made a test pass."""
-    bench, load, found = workbench(cursor.run), cursor.run.domain.load, set[str]()
-    for _, before, record in cursor.history(0):
+    bench, load, found = workbench(working.run), working.run.domain.load, set[str]()
+    for _, before, record in working.history(0):
         old, new = (bench.outcome(load(own or before)["commit"]) for own in (before, record.after))
         found.update(record.changed or () if new["passes"] > old["passes"] else ())
     return frozenset(found)

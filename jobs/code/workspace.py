@@ -13,7 +13,7 @@ from ...engine.domain.base import RunContext
 from ...sandbox.process import sandbox
 from ...state import trials
 from ...state.context_window import CHARACTERS_PER_TOKEN
-from ...state.errors import Halt, InputError
+from ...state.errors import InputError, PauseRun
 from ...state.text import storable
 from ...state.trials import SURVEY, Outcome, Patch, Survey
 from . import survey
@@ -323,6 +323,6 @@ class Bench:
             return
         if (tip := self._repository.tip(f"refs/heads/{branch}")) != wanted:
             if tip and self._shelf.get(f"tests {tip}") is None:
-                raise Halt(f"The branch {branch} has commits of yours. Rename it first.")
+                raise PauseRun(f"The branch {branch} has commits of yours. Rename it first.")
             self._repository.move(branch, tip, wanted)
         self._published = wanted

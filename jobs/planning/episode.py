@@ -9,11 +9,11 @@ from ...engine.deciders.cascade import NextStep
 from ...engine.domain.base import Domain
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state.beliefs import is_surprising
 from ...state.errors import Illegal, InputError
 from ...state.forecast import Forecast
-from ...state.goals import Agenda, Goal
+from ...state.goals import Goal, NextNode
 from ...state.steps import Step
 from ...state.tiers import open_margin
 from .learned_model import Learned
@@ -28,58 +28,61 @@ class Episode(Workflow):
             raise InputError("A domain whose steps cannot be undone takes no list of steps.")
         super().start(run, root, steps)
 
-    def check_goals(self, cursor: Cursor) -> Agenda | None:
-        domain, root = cursor.run.domain, cursor.goals[0]
+    def check_goals(self, working: WorkingState) -> NextNode | None:
+        domain, root = working.run.domain, working.goals[0]
         goal = root["check"]
-        if (found := goal and self.environment.check(cursor, goal)) and found.fault:
-            return self.repair(cursor, found.fault)
-        if not found.problem if found else cursor.step >= root["end"]:
-            cursor.flush(domain.pins(goal) if goal else frozenset())
+        if (found := goal and self.environment.check(working, goal)) and found.fault:
+            return self.repair(working, found.fault)
+        if not found.problem if found else working.step >= root["end"]:
+            working.flush(domain.pins(goal) if goal else frozenset())
             return {"to": "finish"}
-        if cursor.step >= root["end"]:
-            return {"to": "finish", "why": f"{cursor.step:,} steps did not reach the goal: {goal}."}
-        _learn(cursor)
+        if working.step >= root["end"]:
+            return {
+                "to": "finish",
+                "why": f"{working.step:,} steps did not reach the goal: {goal}.",
+            }
+        _learn(working)
         return None
 
-    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
-        run, goal = cursor.run, cursor.goals[0]["check"]
+    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+        run, goal = working.run, working.goals[0]["check"]
         lines = [f"Goal: {goal}"] if goal else []
-        lines.insert(0, run.shown(cursor.belief, *lines, *cursor.memory["facts"]))
-        margin = open_margin(run.settings, cursor.rate)
-        case = cursor.case("step", cursor.text, "\n".join(lines), margin)
+        lines.insert(0, run.shown(working.belief, *lines, *working.memory["facts"]))
+        margin = open_margin(run.settings, working.rate)
+        case = working.case("step", working.text, "\n".join(lines), margin)
         case["many_ways"] = True
-        if learned := _learn(cursor).predictions(cursor.text):
+        if learned := _learn(working).predictions(working.text):
             case["learned"] = {
                 a: asdict(_forecast(run.domain, *seen)) for a, seen in learned.items()
             }
-        return NextStep(cursor.step, case, cursor.belief, run.least_tier, run.header["task"])
+        return NextStep(working.step, case, working.belief, run.least_tier, run.header["task"])
 
-    def undecided(self, cursor: Cursor, why: str) -> Agenda:
-        reason = f"Step {cursor.step + 1} could not be decided: {why}."
-        if not cursor.run.repairs:
+    def undecided(self, working: WorkingState, why: str) -> NextNode:
+        reason = f"Step {working.step + 1} could not be decided: {why}."
+        if not working.run.repairs:
             return {"to": "finish", "why": reason}
         return {"to": "pause", "why": reason, "question": "What should be done next?"}
 
-    def repair(self, cursor: Cursor, why: str) -> Agenda:
+    def repair(self, working: WorkingState, why: str) -> NextNode:
         return {"to": "finish", "why": f"Nothing here can be undone, and {why}."}
 
 
-def _learn(cursor: Cursor) -> Learned:
+def _learn(working: WorkingState) -> Learned:
     """The learned model, brought up to date. It is fitted anew from the journal after a resume."""
-    if type(cursor.run.domain).forecast is not Domain.forecast:
+    if type(working.run.domain).forecast is not Domain.forecast:
         return Learned()
-    model, known = cursor.run.scratch.get("learned") or (Learned(), 0)
-    if known > cursor.step:
+    model, known = working.run.scratch.get("learned") or (Learned(), 0)
+    if known > working.step:
         model, known = Learned(), 0
-    steps = list(cursor.history(known))
-    afters = [*(before for _, before, _ in steps[1:]), cursor.text]
+    steps = list(working.history(known))
+    afters = [*(before for _, before, _ in steps[1:]), working.text]
     for (index, before, record), after in zip(steps, afters, strict=False):
         _, expected = model.predictions(before).get(record.action, (0, {}))
-        if expected and index == cursor.step - 1:
-            cursor.memory["surprised"] = is_surprising(after, expected)
+        if expected and index == working.step - 1:
+            working.memory["surprised"] = is_surprising(after, expected)
         if max(len(before), len(after)) <= LONGEST_LEARNED:
             model.observe(before, record.action, after)
-    cursor.run.scratch["learned"] = (model, cursor.step)
+    working.run.scratch["learned"] = (model, working.step)
     return model
 
 

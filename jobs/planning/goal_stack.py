@@ -16,8 +16,8 @@ from ...engine.rules.functions import Policy
 from ...engine.rules.learner import Learner
 from ...engine.rules.rules import Rules, has_adopted
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
-from ...state.goals import WORK, Agenda, Goal, Waypoint, new_goal, size
+from ...engine.runtime.working_state import WorkingState
+from ...state.goals import WORK, Goal, NextNode, Waypoint, new_goal, size
 from ...state.text import digest
 from ...state.tiers import Tier, leaf_size, margin_for, may_go_light, subgoal_count
 
@@ -37,96 +37,100 @@ class GoalStack(Workflow):
     def new_learners(self, run: Run) -> Sequence[Learner]:
         return (Rules(Policy(run)),)
 
-    def check_goals(self, cursor: Cursor) -> Agenda | None:
+    def check_goals(self, working: WorkingState) -> NextNode | None:
         while True:
-            goal = cursor.goals[-1]
-            found = self.environment.check(cursor, goal["check"] or "")
+            goal = working.goals[-1]
+            found = self.environment.check(working, goal["check"] or "")
             if found.fault:
                 return {"to": "repair", "why": found.fault}
             if not found.problem:
-                _close(cursor)
-                if len(cursor.goals) == 1:
-                    cursor.flush(cursor.run.domain.pins(goal["check"] or ""))
+                _close(working)
+                if len(working.goals) == 1:
+                    working.flush(working.run.domain.pins(goal["check"] or ""))
                     return {"to": "finish"}
-                cursor.reach(goal["check"] or "", goal)
-                cursor.goals.pop()
+                working.reach(goal["check"] or "", goal)
+                working.goals.pop()
             elif "waypoints" in goal:
-                if _is_hopeless(cursor, child := _open_subgoal(cursor, goal)):
+                if _is_hopeless(working, child := _open_subgoal(working, goal)):
                     return _give_up(
-                        cursor, f"{child['check']} has failed too often from this state"
+                        working, f"{child['check']} has failed too often from this state"
                     )
-            elif cursor.step >= goal["end"]:
+            elif working.step >= goal["end"]:
                 return {"to": "repair", "why": f"{size(goal)} steps did not reach {goal['check']}"}
-            elif cursor.step == goal["start"]["step"] and _needs_split(cursor, goal):
-                return _split(cursor, goal)
-            elif cursor.run.repairs and _is_repeated(cursor):
-                return {"to": "repair", "why": f"a state came again at step {cursor.step}"}
+            elif working.step == goal["start"]["step"] and _needs_split(working, goal):
+                return _split(working, goal)
+            elif working.run.repairs and _is_repeated(working):
+                return {"to": "repair", "why": f"a state came again at step {working.step}"}
             else:
                 return None
 
-    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
-        run, goal = cursor.run, cursor.goals[-1]
+    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+        run, goal = working.run, working.goals[-1]
         check, budget = goal["check"] or "", size(goal)
-        pinned = run.domain.pins(check) & run.domain.pins(cursor.goals[0]["check"] or "")
+        pinned = run.domain.pins(check) & run.domain.pins(working.goals[0]["check"] or "")
         tier: Tier = "debate" if run.settings.strategy == "debate" else goal["tier"]
-        if tier == "light" and not (pinned and may_go_light(cursor.rate, int(budget / SLACK))):
+        if tier == "light" and not (pinned and may_go_light(working.rate, int(budget / SLACK))):
             tier = "vote"
-        reach = 1 if tier == "debate" else min(reach, goal["end"] - cursor.step)
-        situation = f"{run.shown(cursor.belief, check, *cursor.memory['facts'])}\nGoal: {check}"
+        reach = 1 if tier == "debate" else min(reach, goal["end"] - working.step)
+        situation = f"{run.shown(working.belief, check, *working.memory['facts'])}\nGoal: {check}"
         if reach > 1:
             situation += f"\nGive the next {reach} actions."
-        margin = margin_for(run.settings, cursor.rate, budget, checked=run.repairs and bool(pinned))
-        case = cursor.case("step", cursor.text, situation, margin)
+        margin = margin_for(
+            run.settings, working.rate, budget, checked=run.repairs and bool(pinned)
+        )
+        case = working.case("step", working.text, situation, margin)
         if goal["notes"]:
             case["notes"] = goal["notes"]
         if budget == 1 and run.repairs:
             case["check"] = check
         task = run.header["task"]
-        return NextStep(cursor.step, case, cursor.belief, tier, task, pinned, reach, detail=check)
+        return NextStep(working.step, case, working.belief, tier, task, pinned, reach, detail=check)
 
-    def repair(self, cursor: Cursor, why: str) -> Agenda:
+    def repair(self, working: WorkingState, why: str) -> NextNode:
         """Retry one tier up, then split to narrow the fault down, then blame the waypoint."""
-        goal = cursor.goals[-1]
+        goal = working.goals[-1]
         if "waypoints" in goal:
-            return _give_up(cursor, why)
-        if cursor.memory["light"] and not goal.get("narrowed"):
-            cursor.rate = cursor.rate.seen(1, cursor.memory["light"] / 2 + 1)
-        had_votes = cursor.memory["light"] < cursor.step - goal["start"]["step"]
+            return _give_up(working, why)
+        if working.memory["light"] and not goal.get("narrowed"):
+            working.rate = working.rate.seen(1, working.memory["light"] / 2 + 1)
+        had_votes = working.memory["light"] < working.step - goal["start"]["step"]
         # Only a rule takes so large a goal whole, and its fault is found faster by splitting.
-        is_long = size(goal) > SLACK * LARGEST_UNSPLIT and _can_split(cursor, goal)
+        is_long = size(goal) > SLACK * LARGEST_UNSPLIT and _can_split(working, goal)
         if goal["tier"] == "light" and not goal.get("narrowed") and not is_long:
             goal["tier"] = "vote"
-        elif _can_split(cursor, goal):
+        elif _can_split(working, goal):
             goal["split"] = True
-        elif goal["tier"] != "debate" and (size(goal) <= LARGEST_DEBATED or len(cursor.goals) == 1):
+        elif goal["tier"] != "debate" and (
+            size(goal) <= LARGEST_DEBATED or len(working.goals) == 1
+        ):
             goal["tier"] = "debate"
         else:
-            return _give_up(cursor, why)
+            return _give_up(working, why)
         goal["notes"] = [f"An earlier attempt failed: {why[:300]}"]
-        attempt = {"check": goal["check"], "start": goal["start"]["head"], "head": cursor.flush()}
+        attempt = {"check": goal["check"], "start": goal["start"]["head"], "head": working.flush()}
         # Only where one way alone reaches the goal does a later way show which step was wrong.
-        is_telling = had_votes and cursor.run.domain.pins(goal["check"] or "")
-        cursor.restore(goal["start"], **{"attempt": attempt} if is_telling else {})
+        is_telling = had_votes and working.run.domain.pins(goal["check"] or "")
+        working.restore(goal["start"], **{"attempt": attempt} if is_telling else {})
         return WORK
 
 
-def _close(cursor: Cursor) -> None:
-    if cursor.memory["light"] and not cursor.goals[-1].get("narrowed"):
-        cursor.rate = cursor.rate.seen(0, cursor.memory["light"])
-    cursor.memory["light"], cursor.memory["carried"] = 0, []
-    cursor.trail = {}
+def _close(working: WorkingState) -> None:
+    if working.memory["light"] and not working.goals[-1].get("narrowed"):
+        working.rate = working.rate.seen(0, working.memory["light"])
+    working.memory["light"], working.memory["carried"] = 0, []
+    working.trail = {}
 
 
-def _is_repeated(cursor: Cursor) -> bool:
-    return cursor.trail.setdefault(digest(cursor.text), cursor.step) != cursor.step
+def _is_repeated(working: WorkingState) -> bool:
+    return working.trail.setdefault(digest(working.text), working.step) != working.step
 
 
-def _open_subgoal(cursor: Cursor, parent: Goal) -> Goal:
-    parent["starts"] = [*parent.get("starts", []), cursor.snapshot()]
+def _open_subgoal(working: WorkingState, parent: Goal) -> Goal:
+    parent["starts"] = [*parent.get("starts", []), working.snapshot()]
     child = _latest_subgoal(parent)
     if parent.get("narrowed") or parent.get("split"):
         child["narrowed"] = True
-    cursor.goals.append(child)
+    working.goals.append(child)
     return child
 
 
@@ -136,32 +140,32 @@ def _latest_subgoal(parent: Goal) -> Goal:
     return new_goal(waypoint["check"], starts[-1], waypoint["end"])
 
 
-def _is_hopeless(cursor: Cursor, goal: Goal) -> bool:
-    failures = cursor.memory["failures"]
+def _is_hopeless(working: WorkingState, goal: Goal) -> bool:
+    failures = working.memory["failures"]
     return bool(failures) and failures.get(_failure_key(goal), 0) >= MOST_ATTEMPTS
 
 
-def _can_split(cursor: Cursor, goal: Goal) -> bool:
-    allowed = cursor.run.repairs and cursor.run.domain.planning is not None
+def _can_split(working: WorkingState, goal: Goal) -> bool:
+    allowed = working.run.repairs and working.run.domain.planning is not None
     return allowed and size(goal) > 1 and goal.get("split") is not False
 
 
-def _needs_split(cursor: Cursor, goal: Goal) -> bool:
-    is_large = size(goal) > SLACK * leaf_size(cursor.rate) and not has_adopted(cursor)
-    return _can_split(cursor, goal) and (goal.get("split") or is_large)
+def _needs_split(working: WorkingState, goal: Goal) -> bool:
+    is_large = size(goal) > SLACK * leaf_size(working.rate) and not has_adopted(working)
+    return _can_split(working, goal) and (goal.get("split") or is_large)
 
 
-def _split(cursor: Cursor, goal: Goal) -> Agenda:
+def _split(working: WorkingState, goal: Goal) -> NextNode:
     """Have the planner split a goal, refusing the plans that have failed most."""
-    domain, budget = cursor.run.domain, size(goal)
-    leaves = budget if goal.get("split") else -(-budget // leaf_size(cursor.rate))
+    domain, budget = working.run.domain, size(goal)
+    leaves = budget if goal.get("split") else -(-budget // leaf_size(working.rate))
     # A plan derived afresh must answer the same question, or it would differ for no reason.
     parts = goal["parts"] = goal.get("parts") or subgoal_count(leaves)
     start = goal["start"]["belief"]
     asked = f"Goal: {goal['check']} in {budget}\nSplit it into 2 to {parts} subgoals."
-    situation = f"{cursor.run.shown(domain.load(start), asked, *cursor.memory['facts'])}\n{asked}"
-    margin = margin_for(cursor.run.settings, cursor.rate, LARGEST_DEBATED, checked=True)
-    case = cursor.case("waypoints", start, situation, margin)
+    situation = f"{working.run.shown(domain.load(start), asked, *working.memory['facts'])}\n{asked}"
+    margin = margin_for(working.run.settings, working.rate, LARGEST_DEBATED, checked=True)
+    case = working.case("waypoints", start, situation, margin)
     case["check"], case["budget"] = goal["check"] or "", budget
     if failed := goal.get("failed"):
         worst = [plan for plan, times in failed.items() if times >= failed[goal.get("plan", "")]]
@@ -170,14 +174,14 @@ def _split(cursor: Cursor, goal: Goal) -> Agenda:
     return {"to": "deliberate", "case": case}
 
 
-def adopt(cursor: Cursor, debate: dict[str, Any]) -> Agenda:
+def adopt(working: WorkingState, debate: dict[str, Any]) -> NextNode:
     """Act on the planner's ruling, keeping every subgoal that a new plan shares with the old."""
-    goal, plan = cursor.goals[-1], debate["ruling"]["action"]
+    goal, plan = working.goals[-1], debate["ruling"]["action"]
     starts = goal.get("starts", [])
     if "plan" not in goal and plan is None:
         goal["split"] = False
-        if len(cursor.goals) > 1 and size(goal) > LARGEST_UNSPLIT:
-            return _give_up(cursor, "the planner found no way to split a subgoal")
+        if len(working.goals) > 1 and size(goal) > LARGEST_UNSPLIT:
+            return _give_up(working, "the planner found no way to split a subgoal")
         return WORK
     kept = max(0, len(starts) - 1)
     if plan is not None and (debate["ruling"]["agreed"] or "plan" not in goal):
@@ -185,11 +189,11 @@ def adopt(cursor: Cursor, debate: dict[str, Any]) -> Agenda:
         shared = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), kept)
         kept = min(kept, shared, len(new) - 1)
         goal["plan"], goal["waypoints"] = plan, new
-    elif len(goal.get("failed", {})) == 1 and _is_hopeless(cursor, child := _latest_subgoal(goal)):
+    elif len(goal.get("failed", {})) == 1 and _is_hopeless(working, child := _latest_subgoal(goal)):
         why = f"{child['check']} was not reached in {size(child)} steps, and there is no other plan"
-        return _give_up(cursor, why)
+        return _give_up(working, why)
     if starts:
-        cursor.restore(starts[kept])
+        working.restore(starts[kept])
     goal["starts"] = starts[:kept]
     return WORK
 
@@ -202,19 +206,19 @@ def _deadlines(plan: str, goal: Goal) -> list[Waypoint]:
     return parts
 
 
-def _give_up(cursor: Cursor, why: str) -> Agenda:
+def _give_up(working: WorkingState, why: str) -> NextNode:
     """Fail upward, to the first goal that may still derive its waypoints afresh."""
-    while len(cursor.goals) > 1:
-        child = cursor.goals.pop()
+    while len(working.goals) > 1:
+        child = working.goals.pop()
         key = _failure_key(child)
-        failures = {**cursor.memory["failures"], key: cursor.memory["failures"].get(key, 0) + 1}
-        cursor.memory["failures"] = dict(list(failures.items())[-REMEMBERED_FAILURES:])
-        parent = cursor.goals[-1]
+        failures = {**working.memory["failures"], key: working.memory["failures"].get(key, 0) + 1}
+        working.memory["failures"] = dict(list(failures.items())[-REMEMBERED_FAILURES:])
+        parent = working.goals[-1]
         plan, failed = parent.get("plan", ""), parent.get("failed", {})
         failed = parent["failed"] = {**failed, plan: failed.get(plan, 0) + 1}
         if sum(failed.values()) <= MOST_REPAIRS:
-            cursor.memory["epoch"] += 1
-            return _split(cursor, parent)
+            working.memory["epoch"] += 1
+            return _split(working, parent)
     return {"to": "finish", "why": f"The goal was not reached, and repair gave up: {why}."}
 
 

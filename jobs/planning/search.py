@@ -9,8 +9,8 @@ from ...engine.deciders.cascade import NextStep
 from ...engine.domain.base import EVERYTHING
 from ...engine.loop.workflow import Workflow
 from ...engine.roles.worker import refusal
-from ...engine.runtime.working_state import Cursor
-from ...state.goals import WORK, Agenda, Search
+from ...engine.runtime.working_state import WorkingState
+from ...state.goals import WORK, NextNode, Search
 from ...state.text import digest
 from ...state.tiers import open_margin
 from .whole_plan import MOST_PLANS, SearchStep, WholePlan, situation
@@ -24,66 +24,72 @@ VISITED = "it leads back to an earlier state"
 class DepthFirst(Workflow):
     ladder = (WholePlan(), *Workflow.ladder)
 
-    def check_goals(self, cursor: Cursor) -> Agenda | None:
-        root = cursor.goals[0]
-        if (found := self.environment.check(cursor, root["check"] or "")).fault:
+    def check_goals(self, working: WorkingState) -> NextNode | None:
+        root = working.goals[0]
+        if (found := self.environment.check(working, root["check"] or "")).fault:
             return {"to": "finish", "why": found.fault}
         if not found.problem:
-            cursor.flush(EVERYTHING)
+            working.flush(EVERYTHING)
             return {"to": "finish"}
-        if cursor.step >= root["end"]:
-            return {"to": "repair", "why": f"{cursor.step:,} steps did not reach the goal"}
-        if cursor.step > root.get("settled", 0):
+        if working.step >= root["end"]:
+            return {"to": "repair", "why": f"{working.step:,} steps did not reach the goal"}
+        if working.step > root.get("settled", 0):
             root["notes"] = []
         return None
 
-    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
-        run, root, search = cursor.run, cursor.goals[0], _search(cursor)
-        strategy, goal, left = run.settings.strategy, root["check"] or "", root["end"] - cursor.step
+    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+        run, root, search = working.run, working.goals[0], _search(working)
+        strategy, goal, left = (
+            run.settings.strategy,
+            root["check"] or "",
+            root["end"] - working.step,
+        )
         reach = 1 if run.repairs else min(reach, left)
-        asked = situation(run.shown(cursor.belief, *cursor.memory["facts"], goal), goal)
+        asked = situation(run.shown(working.belief, *working.memory["facts"], goal), goal)
         if reach > 1:
             asked += f"\nGive the next {reach} actions, or fewer if they reach the goal."
-        margin = 1 if strategy == "tac" else open_margin(run.settings, cursor.rate)
-        case = cursor.case("step", cursor.text, asked, margin)
+        margin = 1 if strategy == "tac" else open_margin(run.settings, working.rate)
+        case = working.case("step", working.text, asked, margin)
         case["many_ways"], case["notes"] = True, root["notes"]
         if run.repairs:
             dead, visited = (dict.fromkeys(search["dead"], DEAD_END), search["path"])
             case["avoid"] = {**dead, **dict.fromkeys(visited, VISITED)}
         tier = "debate" if strategy == "debate" else "light"
         task, debates = run.header["task"], search["passes"] > 0
-        step = SearchStep(cursor.step, case, cursor.belief, tier, task, EVERYTHING, reach, debates)
+        step = SearchStep(
+            working.step, case, working.belief, tier, task, EVERYTHING, reach, debates
+        )
         if strategy == "tac":
-            is_first = not (cursor.step or search["dead"] or search["passes"])
+            is_first = not (working.step or search["dead"] or search["passes"])
             step.goal, step.steps_left, step.plans = goal, left, MOST_PLANS if is_first else 1
         return step
 
-    def undecided(self, cursor: Cursor, why: str) -> Agenda:
-        return {"to": "repair", "why": f"step {cursor.step + 1} has no way forward: {why}"}
+    def undecided(self, working: WorkingState, why: str) -> NextNode:
+        return {"to": "repair", "why": f"step {working.step + 1} has no way forward: {why}"}
 
-    def repair(self, cursor: Cursor, why: str) -> Agenda:
-        root, search = cursor.goals[0], _search(cursor)
-        if cursor.step == 0:
+    def repair(self, working: WorkingState, why: str) -> NextNode:
+        root, search = working.goals[0], _search(working)
+        if working.step == 0:
             if search["passes"] + 1 >= MOST_PASSES:
-                return {"to": "finish", "why": f"{_no_way(cursor)}, and {why}."}
+                return {"to": "finish", "why": f"{_no_way(working)}, and {why}."}
             search["dead"], search["passes"], root["notes"] = [], search["passes"] + 1, []
             return WORK
-        search["dead"] = [*search["dead"], digest(cursor.text)][-REMEMBERED_DEAD_ENDS:]
-        _, _, record = next(cursor.history(cursor.step - 1))
-        cursor.restore(cursor.before(cursor.step - 1))
-        root["notes"], root["settled"] = [refusal(record.action, DEAD_END)], cursor.step
+        search["dead"] = [*search["dead"], digest(working.text)][-REMEMBERED_DEAD_ENDS:]
+        _, _, record = next(working.history(working.step - 1))
+        working.restore(working.before(working.step - 1))
+        root["notes"], root["settled"] = [refusal(record.action, DEAD_END)], working.step
         return WORK
 
 
-def _search(cursor: Cursor) -> Search:
+def _search(working: WorkingState) -> Search:
     """The way here is kept as digests, the present state's last."""
-    kept = cursor.memory.get("search") or Search(path=[], dead=[], passes=0)
-    search = cursor.memory["search"] = {
+    kept = working.memory.get("search") or Search(path=[], dead=[], passes=0)
+    search = working.memory["search"] = {
         **kept,
-        "path": [*kept["path"][: cursor.step], digest(cursor.text)],
+        "path": [*kept["path"][: working.step], digest(working.text)],
     }
     return search
 
 
-def _no_way(cursor: Cursor) -> str:
-    return f"No way to the goal was found within the limit of {cursor.goals[0]['end']:,} steps"
+def _no_way(working: WorkingState) -> str:
+    return f"No way to the goal was found within the limit of {working.goals[0]['end']:,} steps"

@@ -9,7 +9,7 @@ from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
 from ...engine.runtime.run import Run
 from ...models.request import Reply
-from ...state.decision_input import Case
+from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, RedFlag
 from ...state.text import digest
 from .routes import Move, Plan, Routes, Walk
@@ -53,7 +53,7 @@ def situation(state: str, goal: str) -> str:
     return f"{state}\nGoal: {goal}"
 
 
-def _unbarred(case: Case) -> Case:
+def _unbarred(case: DecisionInput) -> DecisionInput:
     """A dead end is a guess, which a way through it to the goal refutes."""
     return {**case, "avoid": {}}
 

@@ -8,8 +8,8 @@ from ...engine.deciders.deciders import Vote, shortcuts
 from ...engine.deciders.panel import Expert, Panel, Plurality
 from ...engine.roles.ruling import undebated
 from ...engine.runtime.run import Run
-from ...state.decision_input import Case
-from ...state.errors import Halt
+from ...state.decision_input import DecisionInput
+from ...state.errors import PauseRun
 from .cross_check import TwoChannels, says
 
 _REASONS = {"vote": "it won the vote", "expert": "the workers split, and the expert gave it"}
@@ -20,7 +20,7 @@ _SPLIT = {
 }
 
 
-def case_of(run: Run, earlier: Sequence[str], margin: int) -> Case:
+def case_of(run: Run, earlier: Sequence[str], margin: int) -> DecisionInput:
     lines = [f"Question: {run.header['task']}"]
     if choices := run.domain.choices:
         lines.append(f"Choices: {'; '.join(choices)}")
@@ -42,7 +42,7 @@ def settled(step: NextStep, run: Run, *, debate: bool) -> dict[str, Any]:
         ladder += [Panel(), Vote(), Expert(), Plurality(is_last=True)]
     try:
         (found,) = climb(ladder, [step], run)
-    except Halt as halt:
+    except PauseRun as halt:
         return {"halts": [str(halt)]}
     if not isinstance(found, Decision):
         return {}

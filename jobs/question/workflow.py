@@ -8,10 +8,10 @@ from ...engine.deciders.panel import Expert, Panel, Plurality
 from ...engine.loop.environment import AsDecided
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.cross_check import Working
-from ...state.goals import Agenda
+from ...state.goals import NextNode
 from ...state.tiers import margin_for
 from ...storage.records import StepRecord
 from .cascade import case_of
@@ -32,14 +32,14 @@ class OneQuestion(Workflow):
     environment = AsDecided()
     ladder = (TwoChannels(), Light(), Panel(), Vote(), Expert(), Plurality(is_last=True))
 
-    def check_goals(self, cursor: Cursor) -> Agenda | None:
-        cursor.goals[0]["end"] = 1
-        return {"to": "finish"} if cursor.step else None
+    def check_goals(self, working: WorkingState) -> NextNode | None:
+        working.goals[0]["end"] = 1
+        return {"to": "finish"} if working.step else None
 
-    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
-        run = _asking(cursor.run)
-        case = case_of(run, cursor.memory["facts"], margin_for(run.settings, cursor.rate, 1))
-        case["id"] = f"{cursor.memory['epoch']} question"
+    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+        run = _asking(working.run)
+        case = case_of(run, working.memory["facts"], margin_for(run.settings, working.rate, 1))
+        case["id"] = f"{working.memory['epoch']} question"
         tier = "debate" if run.settings.strategy == "debate" else "vote"
         return NextStep(0, case, run.domain.start(), tier)
 
@@ -65,8 +65,8 @@ class OneQuestion(Workflow):
         answer = values.dump({"value": run.domain.result(record.action)})
         return replace(found, finding={**found.finding, "predicted": answer})
 
-    def undecided(self, cursor: Cursor, why: str) -> Agenda:
+    def undecided(self, working: WorkingState, why: str) -> NextNode:
         return {"to": "finish", "why": f"The question has no answer: {why}."}
 
-    def repair(self, cursor: Cursor, why: str) -> Agenda:
-        return self.undecided(cursor, why)
+    def repair(self, working: WorkingState, why: str) -> NextNode:
+        return self.undecided(working, why)

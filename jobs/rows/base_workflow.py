@@ -5,11 +5,11 @@ from typing import Any
 
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...models.stamp import stamp_of
 from ...state import values
 from ...state.errors import InputError
-from ...state.goals import WORK, Agenda, Goal
+from ...state.goals import WORK, Goal, NextNode
 from ...state.schemas import Status
 from ...state.sheet import layouts_of
 from ...state.steps import Step
@@ -54,97 +54,97 @@ class RowWorkflow(Workflow):
         given = dict(run.book.labels())
         Labels(contents["outputs"], run.book.stands_alone, given, list(given)).save(run.journal)
 
-    def prepare(self, cursor: Cursor) -> None:
+    def prepare(self, working: WorkingState) -> None:
         """Warn of changed files, once in each call of the graph but the first."""
-        run, root = cursor.run, cursor.goals[0]
+        run, root = working.run, working.goals[0]
         run.sampler.gateway.isolates_failures = True
         if "models" not in run.scratch:
             models = run.scratch["models"] = digest(repr(_models(run)))
-            if cursor.memory.get("models", models) != models:
-                _forget_models(cursor)
-        cursor.memory["models"] = run.scratch["models"]
-        if retry := cursor.memory.pop("retry", None):
-            self._retry(cursor, *retry)
+            if working.memory.get("models", models) != models:
+                _forget_models(working)
+        working.memory["models"] = run.scratch["models"]
+        if retry := working.memory.pop("retry", None):
+            self._retry(working, *retry)
         if not run.scratch.get("files"):
             run.scratch["files"] = True
             for text in run.book.changes():
                 run.emit("notice", text=text)
                 root["caveats"] = list(dict.fromkeys([*root.get("caveats", ()), text]))
 
-    def _retry(self, cursor: Cursor, start: int, terms: str) -> None:
+    def _retry(self, working: WorkingState, start: int, terms: str) -> None:
         """Go back to the first row that failed. Since it had no answer, that is no rollback."""
-        run = cursor.run
-        cursor.goals[0].pop("asks", None)
-        if "waived" in cursor.memory and terms != terms_of(cursor):
-            _forget_models(cursor)  # all that is known of them is how they failed
-        if failed := [index for index in flagged(cursor) if index >= start]:
+        run = working.run
+        working.goals[0].pop("asks", None)
+        if "waived" in working.memory and terms != terms_of(working):
+            _forget_models(working)  # all that is known of them is how they failed
+        if failed := [index for index in flagged(working) if index >= start]:
             first, is_alone = run.book.number(failed[0]), self.is_independent(run)
             run.emit("retry", rows=len(failed), first=first, independent=is_alone)
-            with cursor.retrying():
-                self.take_again(cursor, failed[0], terms)
+            with working.retrying():
+                self.take_again(working, failed[0], terms)
 
-    def take_again(self, cursor: Cursor, index: int, terms: str) -> None:
+    def take_again(self, working: WorkingState, index: int, terms: str) -> None:
         """`terms` are those under which the rows so far were decided."""
-        self.go_back(cursor, index)
+        self.go_back(working, index)
 
     def is_independent(self, run: Run) -> bool:
         """Whether the rows after an unresolved one can be decided without it."""
         return False
 
-    def repair(self, cursor: Cursor, why: str) -> Agenda:
-        return self.unresolved(cursor, StepRecord("", "vote"), why, is_broken=True) or WORK
+    def repair(self, working: WorkingState, why: str) -> NextNode:
+        return self.unresolved(working, StepRecord("", "vote"), why, is_broken=True) or WORK
 
     def unresolved(
-        self, cursor: Cursor, record: StepRecord, problem: str, *, is_broken: bool
-    ) -> Agenda | None:
+        self, working: WorkingState, record: StepRecord, problem: str, *, is_broken: bool
+    ) -> NextNode | None:
         """Set the row aside, unless the user wants a stop and the next row depends on this one."""
-        run, domain, book = cursor.run, cursor.run.domain, cursor.run.book
+        run, domain, book = working.run, working.run.domain, working.run.book
         if (doubt := problem.removeprefix(LACKS)) in book.doubts:
             raise InputError(f"{doubt}. Then start a new run.")
         if is_broken:
-            cursor.goals[0]["broken"] = True
-        is_unread = obstacle(run, context(cursor), cursor.step)
-        if not (book.flags or is_unread or teacher(run).labels.settles(cursor.step)):
+            working.goals[0]["broken"] = True
+        is_unread = obstacle(run, context(working), working.step)
+        if not (book.flags or is_unread or teacher(run).labels.settles(working.step)):
             may_ask = run.repairs and not is_broken
             if not self.is_independent(run):
-                return pauses.for_row(run, cursor.step, problem, may_ask=may_ask)
+                return pauses.for_row(run, working.step, problem, may_ask=may_ask)
             if may_ask:
-                cursor.goals[0].setdefault("asks", cursor.step)
-        text = domain.dump(book.turned_to(cursor.belief, cursor.step + 1))
+                working.goals[0].setdefault("asks", working.step)
+        text = domain.dump(book.turned_to(working.belief, working.step + 1))
         aside = StepRecord(SET_ASIDE, record.tier, record.votes, changed=[], debate=record.debate)
         aside.after, aside.problem, aside.seen = text, problem[:LONGEST_PROBLEM], problem[:300]
         aside.panel, aside.expert = record.panel, record.expert
-        cursor.advance(aside, domain.load(text), text)
+        working.advance(aside, domain.load(text), text)
         return None
 
-    def report(self, cursor: Cursor, status: Status) -> tuple[Any, str]:
-        run, (result, reply) = cursor.run, super().report(cursor, status)
-        self.refit(cursor)
-        checked = CheckedFile(run.journal, cursor.flush())
+    def report(self, working: WorkingState, status: Status) -> tuple[Any, str]:
+        run, (result, reply) = working.run, super().report(working, status)
+        self.refit(working)
+        checked = CheckedFile(run.journal, working.flush())
         # The caller may ask once the store is closed, or from the event loop that it works through.
         is_held = run.is_async or run.book.count <= MOST_HELD
         kept = checked.held() if is_held and not run.returns_rows else checked
         run.book.keep(run.header["id"], kept)
         for warning in checked.save(run.book.save_as) if run.book.save_as else ():
             run.emit("notice", text=warning)
-        reply = reply if result else f"Rows done: {cursor.step:,}."
+        reply = reply if result else f"Rows done: {working.step:,}."
         if run.returns_rows and status != "paused":
-            result = {**result, "rows": list(checked_rows(run.journal, cursor.flush()))}
+            result = {**result, "rows": list(checked_rows(run.journal, working.flush()))}
         return result, reply
 
-    def refit(self, cursor: Cursor) -> None:
-        teacher(cursor.run).refit(cursor.run.journal, cursor.flush(), cursor.run.domain)
+    def refit(self, working: WorkingState) -> None:
+        teacher(working.run).refit(working.run.journal, working.flush(), working.run.domain)
 
-    def relabelled(self, cursor: Cursor, before: Agenda) -> Agenda:
+    def relabelled(self, working: WorkingState, before: NextNode) -> NextNode:
         """Labels change which rows are flagged, and never the state that the goal is about."""
-        if before["to"] != "finish" or cursor.step < cursor.run.book.count:
+        if before["to"] != "finish" or working.step < working.run.book.count:
             return before
-        why = f"{finish(cursor, None).get('why', '')} {missed_goal(before)}".strip()
+        why = f"{finish(working, None).get('why', '')} {missed_goal(before)}".strip()
         return {"to": "finish", "why": why} if why else {"to": "finish"}
 
 
-def missed_goal(agenda: Agenda) -> str:
-    return "".join(agenda.get("why", "").partition("The goal, `")[1:])
+def missed_goal(next_node: NextNode) -> str:
+    return "".join(next_node.get("why", "").partition("The goal, `")[1:])
 
 
 def teacher(run: Run) -> Teacher:
@@ -153,10 +153,10 @@ def teacher(run: Run) -> Teacher:
     return run.scratch["teacher"]
 
 
-def context(cursor: Cursor) -> str:
-    book = cursor.run.book
-    lines = [f"Task: {cursor.run.header['task']}", book.instructions(), book.headings()]
-    return "\n".join(filter(None, [*lines, *cursor.memory["facts"]]))
+def context(working: WorkingState) -> str:
+    book = working.run.book
+    lines = [f"Task: {working.run.header['task']}", book.instructions(), book.headings()]
+    return "\n".join(filter(None, [*lines, *working.memory["facts"]]))
 
 
 def obstacle(run: Run, context: str, index: int) -> str | None:
@@ -164,99 +164,101 @@ def obstacle(run: Run, context: str, index: int) -> str | None:
     return run.book.problem(index) or pauses.too_long(run, context, index)
 
 
-def terms_of(cursor: Cursor) -> str:
+def terms_of(working: WorkingState) -> str:
     """A digest of what the user can change, on a resume, about how rows are decided."""
-    run = cursor.run
-    return digest(repr([cursor.memory["facts"], _models(run), run.profile(), run.reply_tokens]))
+    run = working.run
+    return digest(repr([working.memory["facts"], _models(run), run.profile(), run.reply_tokens]))
 
 
 def _models(run: Run) -> list[Any]:
     return [stamp_of(seat)[:3] for seats in run.sampler.gateway.cast.values() for seat in seats]
 
 
-def _forget_models(cursor: Cursor) -> None:
+def _forget_models(working: WorkingState) -> None:
     """Begin anew with the error rate, the rows to a call, and the record of each role."""
-    cursor.rate = ErrorRate()
-    cursor.memory.pop("sharing", None)
-    cursor.memory.pop("earned", None)
-    cursor.memory.pop("skill", None)
-    cursor.run.discredited.clear()
+    working.rate = ErrorRate()
+    working.memory.pop("sharing", None)
+    working.memory.pop("earned", None)
+    working.memory.pop("skill", None)
+    working.run.discredited.clear()
 
 
-def breaker(cursor: Cursor) -> Breaker:
+def breaker(working: WorkingState) -> Breaker:
     """It is off once the user has resumed its pause with no change."""
-    scratch, waived = cursor.run.scratch, cursor.memory.get("waived")
+    scratch, waived = working.run.scratch, working.memory.get("waived")
     if "breaker" not in scratch:
-        is_on = not waived or waived != terms_of(cursor)
-        scratch["breaker"] = Breaker(cursor.run, teacher(cursor.run).labels.settles, is_on=is_on)
+        is_on = not waived or waived != terms_of(working)
+        scratch["breaker"] = Breaker(working.run, teacher(working.run).labels.settles, is_on=is_on)
     return scratch["breaker"]
 
 
-def pause_for_all(cursor: Cursor, start: int, which: str = _FAILED) -> Agenda:
+def pause_for_all(working: WorkingState, start: int, which: str = _FAILED) -> NextNode:
     """The breaker's pause. Afterwards the failed rows from `start` on are tried again."""
-    cause, index, failure = breaker(cursor).cause()
-    remedy = pauses.remedy_for(cursor.run, problem := failure.why[:LONGEST_PROBLEM])
-    _await_change(cursor, start)
-    return pauses.for_all(cursor.run, cause, index, problem, which, remedy)
+    cause, index, failure = breaker(working).cause()
+    remedy = pauses.remedy_for(working.run, problem := failure.why[:LONGEST_PROBLEM])
+    _await_change(working, start)
+    return pauses.for_all(working.run, cause, index, problem, which, remedy)
 
 
-def pause_at_end(cursor: Cursor, start: int = 0, which: str = _FAILED) -> Agenda | None:
+def pause_at_end(working: WorkingState, start: int = 0, which: str = _FAILED) -> NextNode | None:
     """The same pause, for a job whose rows nearly all failed before the breaker could trip."""
-    run, records = cursor.run, enumerate(decided(cursor.run.journal, cursor.flush()))
+    run, records = working.run, enumerate(decided(working.run.journal, working.flush()))
     failed = {index: record for index, record in records if record.problem and index >= start}
-    if not failed or 4 * len(failed) < 3 * cursor.step:
+    if not failed or 4 * len(failed) < 3 * working.step:
         return None
-    if cursor.memory.get("waived") == terms_of(cursor):
+    if working.memory.get("waived") == terms_of(working):
         return None
-    cause, rows = pauses.commonest_cause(run, context(cursor), failed)
+    cause, rows = pauses.commonest_cause(run, context(working), failed)
     problem = failed[rows[0]].problem or ""
     is_long = cause == "long"
     remedy = pauses.larger_window(run, rows) if is_long else pauses.remedy_for(run, problem)
     # No resume mends a file or an invariant, and one hard row says nothing of the job.
-    if not remedy and (cause == "unread" or "broken" in cursor.goals[0] or len(rows) == 1):
+    if not remedy and (cause == "unread" or "broken" in working.goals[0] or len(rows) == 1):
         return None
-    _await_change(cursor, start)
+    _await_change(working, start)
     return pauses.for_all(run, cause, rows[0], problem, which, remedy)
 
 
-def _await_change(cursor: Cursor, start: int) -> None:
-    terms = cursor.memory["waived"] = terms_of(cursor)
-    cursor.memory["retry"] = (start, terms)
+def _await_change(working: WorkingState, start: int) -> None:
+    terms = working.memory["waived"] = terms_of(working)
+    working.memory["retry"] = (start, terms)
 
 
-def pause_for_row(cursor: Cursor) -> Agenda | None:
+def pause_for_row(working: WorkingState) -> NextNode | None:
     """The pause for an unresolved row, which has waited until all the others were done."""
-    if "asks" not in cursor.goals[0] or not (problems := flagged(cursor)):
+    if "asks" not in working.goals[0] or not (problems := flagged(working)):
         return None
-    index = asks if (asks := cursor.goals[0].get("asks", 0)) in problems else min(problems)
-    cursor.memory["retry"] = (0, terms_of(cursor))
-    cursor.memory.pop("waived", None)
-    return pauses.for_row(cursor.run, index, problems[index], may_ask=True)
+    index = asks if (asks := working.goals[0].get("asks", 0)) in problems else min(problems)
+    working.memory["retry"] = (0, terms_of(working))
+    working.memory.pop("waived", None)
+    return pauses.for_row(working.run, index, problems[index], may_ask=True)
 
 
-def margin(cursor: Cursor) -> int:
-    return margin_for(cursor.run.settings, cursor.rate, cursor.goals[0]["end"])
+def margin(working: WorkingState) -> int:
+    return margin_for(working.run.settings, working.rate, working.goals[0]["end"])
 
 
-def flagged(cursor: Cursor) -> dict[int, str]:
+def flagged(working: WorkingState) -> dict[int, str]:
     """The problem of each row that was set aside, by its index."""
-    records = enumerate(decided(cursor.run.journal, cursor.flush()))
+    records = enumerate(decided(working.run.journal, working.flush()))
     return {index: record.problem for index, record in records if record.problem}
 
 
-def finish(cursor: Cursor, problem: str | None, more: str = "") -> Agenda:
+def finish(working: WorkingState, problem: str | None, more: str = "") -> NextNode:
     """`problem` is the goal's."""
     said = []
-    if rows := flagged(cursor):
+    if rows := flagged(working):
         numbers, first = [str(index + 1) for index in rows], min(rows)
         named = ", ".join(numbers[:NAMED_ROWS]) + (", …" if numbers[NAMED_ROWS:] else "")
         verb = "was" if len(rows) == 1 else "were"
-        said.append(f"{len(rows):,} of {cursor.step:,} rows {verb} flagged and set aside: {named}.")
-        if not cursor.run.book.flags or 2 * len(rows) > cursor.step:
-            ending = pauses.for_row(cursor.run, first, rows[first], may_ask=False)
+        said.append(
+            f"{len(rows):,} of {working.step:,} rows {verb} flagged and set aside: {named}."
+        )
+        if not working.run.book.flags or 2 * len(rows) > working.step:
+            ending = pauses.for_row(working.run, first, rows[first], may_ask=False)
             said.append(ending.get("why", ""))
     if problem:
-        cursor.goals[0]["missed"] = True
-        state = values.show(cursor.run.domain.result(cursor.belief), 600)
-        said.append(f"The goal, `{cursor.goals[0]['check']}`, {problem}: {state}.{more}")
+        working.goals[0]["missed"] = True
+        state = values.show(working.run.domain.result(working.belief), 600)
+        said.append(f"The goal, `{working.goals[0]['check']}`, {problem}: {state}.{more}")
     return {"to": "finish", "why": " ".join(said)} if said else {"to": "finish"}

@@ -13,7 +13,7 @@ from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.loop.commit import failure_of
 from ...engine.loop.environment import Failure
 from ...engine.runtime.run import Run
-from ...state.errors import Halt
+from ...state.errors import PauseRun
 from ...state.schemas import seed_of
 from ...storage.records import StepRecord
 from .first_look import first_look
@@ -39,7 +39,7 @@ MANY_LEFT = 100
 FEW_LEFT = 5
 
 
-class Tripped(Halt):
+class Tripped(PauseRun):
     """A row was not begun, since the job is to pause."""
 
     def __init__(self) -> None:

@@ -17,7 +17,7 @@ from ...engine.loop.revise import overturns
 from ...engine.runtime.run import Run
 from ...state import allowance
 from ...state.debate import Finding, Objection
-from ...state.decision_input import Case
+from ...state.decision_input import DecisionInput
 from ...storage.records import StepRecord
 from . import base_workflow, prompts
 
@@ -51,7 +51,7 @@ class RowCases:
         run, row = self.run, prompts.with_reading(index, self.run)
         start = run.book.turned_to(belief, index)
         situation = "\n".join(filter(None, [run.shown(start, self.context, row), row]))
-        case: Case = {
+        case: DecisionInput = {
             "id": self._id(index, purpose, situation),
             "purpose": "step" if purpose == "step" else "dispute",
             "belief": run.domain.dump(start),

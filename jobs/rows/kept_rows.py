@@ -9,23 +9,23 @@ from collections.abc import Sequence
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.domain.evaluator import Evaluator
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state.goals import Branch
 from ...state.tiers import LEARNED
 from ...storage.records import Segment, StepRecord
 
 
-def keep(cursor: Cursor, terms: str | None = None) -> None:
+def keep(working: WorkingState, terms: str | None = None) -> None:
     """Note where the rows so far are, before the run goes back.
 
     With the `terms` under which they were decided, those that failed are not kept.
     """
-    reviewed = cursor.goals[0].get("reviewed", 0)
-    longer = [branch for branch in cursor.memory.get("left", ()) if branch["end"] > cursor.step]
-    own: Branch = {"head": cursor.flush(), "end": cursor.step, "reviewed": reviewed}
+    reviewed = working.goals[0].get("reviewed", 0)
+    longer = [branch for branch in working.memory.get("left", ()) if branch["end"] > working.step]
+    own: Branch = {"head": working.flush(), "end": working.step, "reviewed": reviewed}
     if terms:
         own["terms"] = terms
-    cursor.memory["left"] = [own, *longer]
+    working.memory["left"] = [own, *longer]
 
 
 class KeptRows:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from ...engine.runtime.run import Run
 from ...state.context_window import excerpt, tokens_in
-from ...state.goals import Agenda
+from ...state.goals import NextNode
 from ...storage.records import StepRecord
 
 LACKS = "it lacks a fact: "
@@ -85,7 +85,7 @@ def remedy_for(run: Run, problem: str) -> Remedy | None:
 
 def for_all(
     run: Run, cause: str, index: int, problem: str, which: str, remedy: Remedy | None
-) -> Agenda:
+) -> NextNode:
     why = _ALL_FAIL.format(
         cause=CAUSES[cause],
         number=run.book.number(index),
@@ -94,16 +94,16 @@ def for_all(
         advice="" if remedy else _ADVICE,
     )
     question = problem.removeprefix(LACKS) if cause == "missing" else _HOW
-    pause: Agenda = {"to": "pause", "why": why, "question": question}
+    pause: NextNode = {"to": "pause", "why": why, "question": question}
     return {**pause, "remedy": remedy} if remedy else pause
 
 
-def for_row(run: Run, index: int, problem: str, *, may_ask: bool) -> Agenda:
+def for_row(run: Run, index: int, problem: str, *, may_ask: bool) -> NextNode:
     """The row is quoted once: in the question if there is one, since models are told that too."""
     row = excerpt(run.book.text(index).removeprefix("row = "), QUOTED_TOKENS)
     said = problem if problem.endswith((".", "?")) else f"{problem}."
     why = f"Row {run.book.number(index)} is unresolved: {said}"
     if not may_ask:
         return {"to": "finish", "why": f"{why} It is {row}."}
-    pause: Agenda = {"to": "pause", "why": why, "question": f"How should {row} be done?"}
+    pause: NextNode = {"to": "pause", "why": why, "question": f"How should {row} be done?"}
     return {**pause, "remedy": remedy} if (remedy := remedy_for(run, problem)) else pause

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...models.service_tier import timeout_of
 from ...state.errors import Cancelled
 
@@ -24,9 +24,9 @@ CALLS_A_ROW = 4
 REACH = 10
 
 
-def of(cursor: Cursor) -> "Prefetch":
-    scratch = cursor.run.scratch
-    return scratch.get("ahead") or scratch.setdefault("ahead", Prefetch(cursor.run))
+def of(working: WorkingState) -> "Prefetch":
+    scratch = working.run.scratch
+    return scratch.get("ahead") or scratch.setdefault("ahead", Prefetch(working.run))
 
 
 def end(run: Run) -> None:
@@ -34,10 +34,10 @@ def end(run: Run) -> None:
         ahead.end()
 
 
-def awaited(cursor: Cursor, future: Future[T]) -> T | None:
+def awaited(working: WorkingState, future: Future[T]) -> T | None:
     """None if the steps that were taken are due for a checkpoint first."""
-    is_done = wait([future], max(0, cursor.deadline - time.monotonic())).done
-    return future.result() if is_done or not cursor.has_news else None
+    is_done = wait([future], max(0, working.deadline - time.monotonic())).done
+    return future.result() if is_done or not working.has_news else None
 
 
 class Prefetch:

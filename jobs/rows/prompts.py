@@ -15,7 +15,7 @@ from ...engine.runtime.run import Run
 from ...sandbox.inspection import assigned, assignments
 from ...sandbox.python import CodeError
 from ...state import values
-from ...state.decision_input import Case, background
+from ...state.decision_input import DecisionInput, background
 from ...state.errors import RedFlag
 from ...state.prompts import ROW_KEY
 
@@ -128,7 +128,7 @@ def answer_schema(reply: RowReply, run: Run) -> dict[str, Any]:
     return record(**reply.outputs or {}) if gives_values(reply, run) else _CODE
 
 
-def _examples(cases: Sequence[Case], run: Run) -> list[tuple[str, str]]:
+def _examples(cases: Sequence[DecisionInput], run: Run) -> list[tuple[str, str]]:
     """Those of all the rows, less any that would give away the label of a row at hand."""
     offered = dict.fromkeys((row, given) for c in cases for row, given in c.get("examples", ()))
     shown = (run.book.text(case.get("step", 0)).removeprefix(_ROW) for case in cases if offered)
@@ -149,7 +149,7 @@ def _opening(system: str, examples: tuple[Example, ...]) -> tuple[BaseMessage, .
     return opening(system, ((e.situation, {ROW_KEY: {"actions": [e.action]}}) for e in examples))
 
 
-def situation(case: Case, reply: RowReply, run: Run) -> str:
+def situation(case: DecisionInput, reply: RowReply, run: Run) -> str:
     """The row comes last, and nothing else starts with its key."""
     before = [case["situation"].rpartition("\n")[0]]
     if gives_values(reply, run):
@@ -157,7 +157,7 @@ def situation(case: Case, reply: RowReply, run: Run) -> str:
     return "\n".join([*filter(None, before), f"{ROW_KEY}: {_row(case, reply, run)}"])
 
 
-def _row(case: Case, reply: RowReply, run: Run) -> str:
+def _row(case: DecisionInput, reply: RowReply, run: Run) -> str:
     """It is one line, since a literal's line breaks are escaped."""
     row = case["situation"].rpartition("\n")[2]
     return row.removeprefix(_ROW) if gives_values(reply, run) else row

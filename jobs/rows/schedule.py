@@ -13,7 +13,7 @@ from ...engine.deciders.cascade import Decider, Decision, NextStep, climb
 from ...engine.deciders.deciders import Shortcut
 from ...engine.domain.evaluator import Evaluator
 from ...engine.loop.environment import Failure
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state.debate import Finding
 from ...state.tiers import LEARNED, RANGE, ErrorRate
 from ...storage.records import StepRecord
@@ -55,11 +55,11 @@ class _Open:
 class Plan:
     """It lasts as long as its `Prefetch`. A row that is in no table here is for memory."""
 
-    def __init__(self, cursor: Cursor, how: Deciding) -> None:
-        run, reviewed = cursor.run, cursor.goals[0].get("reviewed", 0)
-        self.ahead, self.start = prefetch.of(cursor), cursor.step
-        self._run, self._how, self._belief = run, how, cursor.belief
-        self._frontier, self._pace = cursor.step, batch.Pace(ended=self.ahead.ended)
+    def __init__(self, working: WorkingState, how: Deciding) -> None:
+        run, reviewed = working.run, working.goals[0].get("reviewed", 0)
+        self.ahead, self.start = prefetch.of(working), working.step
+        self._run, self._how, self._belief = run, how, working.belief
+        self._frontier, self._pace = working.step, batch.Pace(ended=self.ahead.ended)
         self._most, self._is_parallel = batch.most_rows(run), not run.sampler.gateway.is_serial
         self._ready: dict[int, Decision] = {}
         self._open: dict[int, _Open] = {}
@@ -78,43 +78,43 @@ class Plan:
         self.memory = None
         if run.settings.strategy == "tac":
             state, labels = (
-                run.domain.result(cursor.belief),
+                run.domain.result(working.belief),
                 base_workflow.teacher(run).labels.given,
             )
-            job = job_of(run, base_workflow.context(cursor), state, labels)
+            job = job_of(run, base_workflow.context(working), state, labels)
             # Whoever rolls a run back wants its rows decided anew.
-            self.memory = Memory(run, job, reviewed, is_afresh=cursor.memory["epoch"] > 0)
-        for index, belief, record in cursor.history(reviewed):
+            self.memory = Memory(run, job, reviewed, is_afresh=working.memory["epoch"] > 0)
+        for index, belief, record in working.history(reviewed):
             is_same = bool(self.memory and self.memory.is_same_job)
             self.note(index, run.domain.load(belief), record, remembers=is_same)
-            self._count(cursor, index, is_open=record.tier not in LEARNED)
+            self._count(working, index, is_open=record.tier not in LEARNED)
 
-    def take(self, cursor: Cursor) -> Found | None:
+    def take(self, working: WorkingState) -> Found | None:
         """What came of the next row. None if it is under way, and a checkpoint is due."""
-        index = cursor.step
+        index = working.step
         if index in self._ready:
             found = self._ready[index]
         elif (row := self._open.get(index)) is None:
             return self._recalled(index)
         else:
             future = self.ahead.future(index)
-            if (found := prefetch.awaited(cursor, future) if future else row.decide()) is None:
+            if (found := prefetch.awaited(working, future) if future else row.decide()) is None:
                 return None
             if row.shared:
-                cursor.memory["sharing"] = [row.shared().size, index]
+                working.memory["sharing"] = [row.shared().size, index]
         # A copy, since a review may have the row taken again.
         is_decided = isinstance(found, Decision)
         return replace(found, record=replace(found.record)) if is_decided else found
 
-    def extend(self, cursor: Cursor) -> bool:
+    def extend(self, working: WorkingState) -> bool:
         """Plan the next row, and as many more as keep the models busy. True if any are new."""
         before = self._frontier
-        while self._waiting and self._waiting[0] < cursor.step:
+        while self._waiting and self._waiting[0] < working.step:
             self._waiting.popleft()
-        while self._frontier < cursor.goals[0]["end"] and (
-            self._frontier <= cursor.step or self._has_room(cursor)
+        while self._frontier < working.goals[0]["end"] and (
+            self._frontier <= working.step or self._has_room(working)
         ):
-            self._add_block(cursor)
+            self._add_block(working)
         return self._frontier > before
 
     def batches(self, first: int) -> Iterator[range]:
@@ -164,20 +164,20 @@ class Plan:
     def shares(self) -> bool:
         return self._most > 1
 
-    def _has_room(self, cursor: Cursor) -> bool:
-        if not self._is_parallel or self._frontier - cursor.step >= 2 * SPAN:
+    def _has_room(self, working: WorkingState) -> bool:
+        if not self._is_parallel or self._frontier - working.step >= 2 * SPAN:
             return False
-        if cursor.step < self._weighed <= self._frontier:
+        if working.step < self._weighed <= self._frontier:
             return False
-        lanes, size = self.ahead.most_lanes, self._size(cursor)
-        learning = most_ahead(cursor.memory.get("student"), cursor.step)
-        wanted = max(FIRST_AHEAD, min(AHEAD * cursor.step, learning))
+        lanes, size = self.ahead.most_lanes, self._size(working)
+        learning = most_ahead(working.memory.get("student"), working.step)
+        wanted = max(FIRST_AHEAD, min(AHEAD * working.step, learning))
         most = min(wanted, lanes * max(prefetch.REACH, size), self._affordable(size))
         return len(self._waiting) < most
 
-    def _size(self, cursor: Cursor) -> int:
-        size, since = cursor.memory.get("sharing", (batch_assignment.FIRST_SIZE, 0))
-        return min(self._most, 2 if size == 1 and cursor.step - since >= RETRY_AFTER else size)
+    def _size(self, working: WorkingState) -> int:
+        size, since = working.memory.get("sharing", (batch_assignment.FIRST_SIZE, 0))
+        return min(self._most, 2 if size == 1 and working.step - since >= RETRY_AFTER else size)
 
     def _affordable(self, size: int) -> int:
         """The open rows that the rest of the budget can finish, so that a pause has some done."""
@@ -186,9 +186,9 @@ class Plan:
         calls = max(0, budget - self._run.sampler.meter.calls) // 5
         return max(1, calls * min(calls, size))
 
-    def _add_block(self, cursor: Cursor) -> None:
-        size, cases = self._size(cursor), self._how.cases()
-        end = min(cursor.goals[0]["end"], self._frontier + SPAN)
+    def _add_block(self, working: WorkingState) -> None:
+        size, cases = self._size(working), self._how.cases()
+        end = min(working.goals[0]["end"], self._frontier + SPAN)
         capacity = min(batch_assignment.block_size(size), self._affordable(size))
         end = min(end, self._weighed) if self._frontier < self._weighed else end
         self._flying = {key: last for key, last in self._flying.items() if last >= self.start}
@@ -200,12 +200,12 @@ class Plan:
             rows = range(
                 self._frontier, min(end, self._frontier + min(LOOKED_UP, capacity - len(steps)))
             )
-            steps += self._sort(cursor, cases, rows)
+            steps += self._sort(working, cases, rows)
             self._frontier = rows.stop
         shared = None
         if size > 1 and len(steps) > 1:
             is_proven = self._balance > 0
-            ask = partial(self._share, cases, steps, size, cursor.rate, is_proven=is_proven)
+            ask = partial(self._share, cases, steps, size, working.rate, is_proven=is_proven)
             shared = self.ahead.begin(ask).result if self._is_parallel else cache(ask)
         # Rows that never share calls are many waves, and each takes the margin of its own time.
         at_hand = (lambda: cases) if self.shares and self._is_parallel else self._how.cases
@@ -216,7 +216,7 @@ class Plan:
             if self._is_parallel:
                 self.ahead.add(step.index, row.decide, shared)
 
-    def _sort(self, cursor: Cursor, cases: RowCases, rows: range) -> list[NextStep]:
+    def _sort(self, working: WorkingState, cases: RowCases, rows: range) -> list[NextStep]:
         """Settle the rows that need no model. Returns the others."""
         run, memory, left = self._run, self.memory, []
         keys = [memory.key(index) if memory else str(index) for index in rows]
@@ -238,14 +238,14 @@ class Plan:
             )
             if is_open or key in self._flying:
                 self._flying[key] = index
-            self._count(cursor, index, is_open=is_open)
+            self._count(working, index, is_open=is_open)
         return left
 
-    def _count(self, cursor: Cursor, index: int, *, is_open: bool) -> None:
+    def _count(self, working: WorkingState, index: int, *, is_open: bool) -> None:
         """A review ends once it has its fill of rows that the models decided."""
         self._uncut += is_open
         is_full = self._uncut >= (1 if self._run.settings.checks == "every" else RANGE)
-        if is_full or index + 1 in (self._last_cut + SPAN, cursor.goals[0]["end"]):
+        if is_full or index + 1 in (self._last_cut + SPAN, working.goals[0]["end"]):
             self._cuts.append(index + 1)
             self._last_cut, self._uncut = index + 1, 0
 

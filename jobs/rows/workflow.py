@@ -20,9 +20,9 @@ from ...engine.rules.functions import RowFunction
 from ...engine.rules.learner import Learner
 from ...engine.rules.rules import Rules
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import SHORT_RUN, Cursor
+from ...engine.runtime.working_state import SHORT_RUN, WorkingState
 from ...state import values
-from ...state.goals import WORK, Agenda
+from ...state.goals import WORK, NextNode
 from ...state.schemas import seed_of
 from ...state.tiers import RANGE
 from ...storage.labels import comparable
@@ -56,79 +56,81 @@ class RowList(base_workflow.RowWorkflow):
         ]
         return learners if run.book.stands_alone else ()
 
-    def redo(self, cursor: Cursor, index: int) -> None:
+    def redo(self, working: WorkingState, index: int) -> None:
         """What the models had decided is taken as it was."""
-        prefetch.end(cursor.run)
-        if index < cursor.step:
-            self.take_again(cursor, index, None)
+        prefetch.end(working.run)
+        if index < working.step:
+            self.take_again(working, index, None)
 
-    def take_again(self, cursor: Cursor, index: int, terms: str | None) -> None:
-        run, root = cursor.run, cursor.goals[0]
+    def take_again(self, working: WorkingState, index: int, terms: str | None) -> None:
+        run, root = working.run, working.goals[0]
         if self.is_independent(run):
-            keep(cursor, terms)
+            keep(working, terms)
             run.scratch.pop("kept", None)
-        self.go_back(cursor, index)
+        self.go_back(working, index)
         root["reviewed"] = min(root.get("reviewed", 0), index)
 
     def is_independent(self, run: Run) -> bool:
         return (run.book.independent or run.book.stands_alone) and "chained" not in run.scratch
 
-    def prepare(self, cursor: Cursor) -> None:
-        super().prepare(cursor)
-        run, root = cursor.run, cursor.goals[0]
+    def prepare(self, working: WorkingState) -> None:
+        super().prepare(working)
+        run, root = working.run, working.goals[0]
         self.learners(run)
         if "kept" not in run.scratch:
-            left = cursor.memory.get("left", ())
+            left = working.memory.get("left", ())
             run.scratch["kept"] = KeptRows(
-                run, left, base_workflow.terms_of(cursor) if left else ""
+                run, left, base_workflow.terms_of(working) if left else ""
             )
-        base_workflow.breaker(cursor)
+        base_workflow.breaker(working)
         run.sampler.forget_rows(min(root.get("reviewed", 0), root.get("rechecked", root["end"])))
         run.scratch["cases"] = RowCases(
-            run, base_workflow.context(cursor), cursor.memory["epoch"], *_learned(cursor)
+            run, base_workflow.context(working), working.memory["epoch"], *_learned(working)
         )
         if base_workflow.teacher(run).labels.given and not run.scratch.get("compared"):
             run.scratch["compared"] = True
             if lacks := base_workflow.teacher(run).likeness.lacks:
                 run.emit("notice", text=f"Rows are compared by their words alone, as {lacks}.")
 
-    def check_goals(self, cursor: Cursor) -> Agenda | None:
-        root, agenda = cursor.goals[0], None
-        while agenda is None:
-            batch = next(self._batches(cursor), None)
-            if batch and cursor.step == batch.stop:
-                agenda = self._close(cursor, batch)
-            elif cursor.step == root["end"]:
-                agenda = base_workflow.pause_for_row(cursor) or self._finish(cursor)
+    def check_goals(self, working: WorkingState) -> NextNode | None:
+        root, next_node = working.goals[0], None
+        while next_node is None:
+            batch = next(self._batches(working), None)
+            if batch and working.step == batch.stop:
+                next_node = self._close(working, batch)
+            elif working.step == root["end"]:
+                next_node = base_workflow.pause_for_row(working) or self._finish(working)
             else:
-                return self._pause_if_failing(cursor)
-        return agenda
+                return self._pause_if_failing(working)
+        return next_node
 
-    def _pause_if_failing(self, cursor: Cursor) -> Agenda | None:
+    def _pause_if_failing(self, working: WorkingState) -> NextNode | None:
         """Independent rows are first taken up to the one that the breaker did not let begin."""
-        breaker, scratch = base_workflow.breaker(cursor), cursor.run.scratch
-        if self.is_independent(cursor.run):
-            return base_workflow.pause_for_all(cursor, 0) if scratch.get("tripped") else None
-        is_failing = breaker.trips(partial(scratch["cases"].step, cursor.belief))
-        return base_workflow.pause_for_all(cursor, breaker.first_failed) if is_failing else None
+        breaker, scratch = base_workflow.breaker(working), working.run.scratch
+        if self.is_independent(working.run):
+            return base_workflow.pause_for_all(working, 0) if scratch.get("tripped") else None
+        is_failing = breaker.trips(partial(scratch["cases"].step, working.belief))
+        return base_workflow.pause_for_all(working, breaker.first_failed) if is_failing else None
 
-    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
-        return _current(cursor).step(cursor.belief, cursor.step)
+    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+        return _current(working).step(working.belief, working.step)
 
-    def decided_ahead(self, cursor: Cursor) -> Callable[[], Decision | NextStep | None] | None:
-        if (plan := self._plan(cursor)) is None:
+    def decided_ahead(
+        self, working: WorkingState
+    ) -> Callable[[], Decision | NextStep | None] | None:
+        if (plan := self._plan(working)) is None:
             return None
-        _current(cursor)
-        if plan.extend(cursor) or cursor.step == cursor.goals[0].get("reviewed"):
-            self._review_ahead(cursor, plan)
-        return partial(_take, plan, cursor)
+        _current(working)
+        if plan.extend(working) or working.step == working.goals[0].get("reviewed"):
+            self._review_ahead(working, plan)
+        return partial(_take, plan, working)
 
-    def _plan(self, cursor: Cursor) -> Plan | None:
+    def _plan(self, working: WorkingState) -> Plan | None:
         """None unless the rows are independent."""
-        run, scratch = cursor.run, cursor.run.scratch
+        run, scratch = working.run, working.run.scratch
         if not self.is_independent(run):
             return None
-        state = run.domain.result(cursor.belief)
+        state = run.domain.result(working.belief)
         if scratch.setdefault("state", state) != state:
             scratch["chained"] = True
             prefetch.end(run)
@@ -139,7 +141,7 @@ class RowList(base_workflow.RowWorkflow):
             how = Deciding(
                 lambda: scratch["cases"], scratch["kept"], self.shortcuts(run), by_models
             )
-            scratch["plan"] = Plan(cursor, how)
+            scratch["plan"] = Plan(working, how)
         return scratch["plan"]
 
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
@@ -166,133 +168,133 @@ class RowList(base_workflow.RowWorkflow):
         note_spent(step, run, found)
         return accepted(step, run, found)
 
-    def completes(self, cursor: Cursor, seen: Observed) -> bool:
-        seen.record.outputs = cursor.run.book.outputs(seen.belief)
+    def completes(self, working: WorkingState, seen: Observed) -> bool:
+        seen.record.outputs = working.run.book.outputs(seen.belief)
         seen.record.assumptions = list(dict.fromkeys(seen.record.assumptions))
-        _note_skill(cursor, seen.record)
-        if plan := _planned(cursor.run):
-            plan.note(cursor.step, cursor.belief, seen.record)
+        _note_skill(working, seen.record)
+        if plan := _planned(working.run):
+            plan.note(working.step, working.belief, seen.record)
         return True
 
-    def is_refuted(self, cursor: Cursor, index: int, decision: Decision) -> bool:
-        return not _fits_label(cursor.run, index, outputs_in(cursor.run, decision.finding))
+    def is_refuted(self, working: WorkingState, index: int, decision: Decision) -> bool:
+        return not _fits_label(working.run, index, outputs_in(working.run, decision.finding))
 
-    def on_failure(self, cursor: Cursor, failure: Failure) -> Agenda | None:
+    def on_failure(self, working: WorkingState, failure: Failure) -> NextNode | None:
         """A row that breaks an invariant when done as the task says is a finding about the data."""
         assert failure.record is not None
-        _note_skill(cursor, failure.record)
-        if plan := _planned(cursor.run):
-            plan.note_failure(cursor.step, failure)
+        _note_skill(working, failure.record)
+        if plan := _planned(working.run):
+            plan.note_failure(working.step, failure)
         said = {"broken": f"after `{failure.action}`, ", "missing": base_workflow.LACKS}
         problem = said.get(failure.kind, "") + failure.why
-        return self.unresolved(cursor, failure.record, problem, is_broken=failure.kind == "broken")
+        return self.unresolved(working, failure.record, problem, is_broken=failure.kind == "broken")
 
-    def go_back(self, cursor: Cursor, index: int) -> None:
+    def go_back(self, working: WorkingState, index: int) -> None:
         """The later rows keep their replies, and are paid for again only if the state differs."""
-        run, epoch = cursor.run, cursor.memory["epoch"]
+        run, epoch = working.run, working.memory["epoch"]
         if (plan := _planned(run)) and index >= plan.start:
             plan.go_back(index)
         else:
             prefetch.end(run)
             Shelf(run.journal, run.header["id"]).cut(index)
-        super().go_back(cursor, index)
-        cursor.memory["epoch"] = epoch
+        super().go_back(working, index)
+        working.memory["epoch"] = epoch
 
-    def _revise(self, cursor: Cursor, index: int, new: Decision) -> Agenda | None:
-        agenda = revise(cursor, self, index, new)
-        _mark_reviewed(cursor)
-        return agenda
+    def _revise(self, working: WorkingState, index: int, new: Decision) -> NextNode | None:
+        next_node = revise(working, self, index, new)
+        _mark_reviewed(working)
+        return next_node
 
-    def _batches(self, cursor: Cursor) -> Iterator[range]:
+    def _batches(self, working: WorkingState) -> Iterator[range]:
         """The rows of the coming reviews."""
-        first, end = cursor.goals[0].get("reviewed", 0), cursor.goals[0]["end"]
-        if plan := self._plan(cursor):
+        first, end = working.goals[0].get("reviewed", 0), working.goals[0]["end"]
+        if plan := self._plan(working):
             return plan.batches(first)
-        size = 1 if cursor.run.settings.checks == "every" else RANGE
-        stop = min(end, max(cursor.step, (first // size + 1) * size))
+        size = 1 if working.run.settings.checks == "every" else RANGE
+        stop = min(end, max(working.step, (first // size + 1) * size))
         return iter([range(first, stop)])
 
-    def _review_ahead(self, cursor: Cursor, plan: Plan) -> None:
+    def _review_ahead(self, working: WorkingState, plan: Plan) -> None:
         """Only as far as it is certain that the reviews will be held."""
-        run, belief, cases = cursor.run, cursor.belief, cursor.run.scratch["cases"]
+        run, belief, cases = working.run, working.belief, working.run.scratch["cases"]
         if not has_reviews(run) or run.sampler.gateway.is_serial:
             return
-        held, helped = cursor.memory.get("earned", {}).get("review", (0, 0))
+        held, helped = working.memory.get("earned", {}).get("review", (0, 0))
         is_on_trial = run.settings.checks == "auto" and not helped and held < role_sampling.TRIAL
 
         def review(seats: Sequence[int], found: dict[int, Decision | NextStep]) -> Review:
             done = {i: d for i, d in found.items() if isinstance(d, Decision) and not failure_of(d)}
-            rows = chosen_rows(cursor, {i: (belief, done[i].record) for i in done})
+            rows = chosen_rows(working, {i: (belief, done[i].record) for i in done})
             return [*rows], cases.review(rows, seats)
 
         for batch in islice(
-            self._batches(cursor), role_sampling.TRIAL - held if is_on_trial else None
+            self._batches(working), role_sampling.TRIAL - held if is_on_trial else None
         ):
-            if is_reviewed(cursor, batch) and plan.awaits_review(batch):
-                plan.ahead.after(batch, partial(review, seats_for(cursor, batch, plan)))
+            if is_reviewed(working, batch) and plan.awaits_review(batch):
+                plan.ahead.after(batch, partial(review, seats_for(working, batch, plan)))
 
-    def _close(self, cursor: Cursor, batch: range) -> Agenda | None:
+    def _close(self, working: WorkingState, batch: range) -> NextNode | None:
         """Review a batch. The first row that comes out differently is taken again."""
-        run, plan, changes = cursor.run, _planned(cursor.run), {}
-        rows = chosen_rows(cursor, _taken(cursor, batch)) if is_reviewed(cursor, batch) else {}
+        run, plan, changes = working.run, _planned(working.run), {}
+        rows = chosen_rows(working, _taken(working, batch)) if is_reviewed(working, batch) else {}
         if rows:
             future = plan and plan.ahead.begun_on(batch)
-            if (ahead := prefetch.awaited(cursor, future) if future else ([], {})) is None:
+            if (ahead := prefetch.awaited(working, future) if future else ([], {})) is None:
                 return WORK
             reviewed, changes = ahead
             if reviewed != [*rows]:
                 run.emit("review", first=min(rows) + 1, last=max(rows) + 1)
-                changes = _current(cursor).review(rows, seats_for(cursor, batch, plan))
+                changes = _current(working).review(rows, seats_for(working, batch, plan))
         if changes:
             index = min(changes)
             is_new = changes[index].record.action != rows[index][1].action
-            helped = is_new and not self.is_refuted(cursor, index, changes[index])
-            role_sampling.note(cursor, "review", helped=helped)
-            return self._revise(cursor, index, changes[index])
-        role_sampling.note(cursor, "review", held=bool(rows))
-        _mark_reviewed(cursor)
-        cursor.flush()
+            helped = is_new and not self.is_refuted(working, index, changes[index])
+            role_sampling.note(working, "review", helped=helped)
+            return self._revise(working, index, changes[index])
+        role_sampling.note(working, "review", held=bool(rows))
+        _mark_reviewed(working)
+        working.flush()
         return None
 
-    def _finish(self, cursor: Cursor) -> Agenda | None:
+    def _finish(self, working: WorkingState) -> NextNode | None:
         """A goal that fails has rows decided again, by workers who never see it."""
-        run, root = cursor.run, cursor.goals[0]
-        if "rechecked" not in root and (pause := base_workflow.pause_at_end(cursor)):
+        run, root = working.run, working.goals[0]
+        if "rechecked" not in root and (pause := base_workflow.pause_at_end(working)):
             return pause
         goal, is_short = root["check"], root["end"] <= SHORT_RUN
-        problem = self.environment.check(cursor, goal).problem if goal else None
+        problem = self.environment.check(working, goal).problem if goal else None
         if goal and not problem:
-            cursor.flush(run.domain.pins(goal))
+            working.flush(run.domain.pins(goal))
         may_recheck = problem and run.repairs and run.settings.max_repairs != 0
-        if not may_recheck or ("rechecked" not in root and base_workflow.flagged(cursor)):
-            return base_workflow.finish(cursor, problem)
-        cases = _current(cursor)
-        for index, belief, record in cursor.history(root.setdefault("rechecked", 0)):
-            if cursor.is_due:
+        if not may_recheck or ("rechecked" not in root and base_workflow.flagged(working)):
+            return base_workflow.finish(working, problem)
+        cases = _current(working)
+        for index, belief, record in working.history(root.setdefault("rechecked", 0)):
+            if working.is_due:
                 return WORK
             is_open = not record.problem and (is_short or len(record.votes) > 1)
             new = cases.again(run.domain.load(belief), index, record) if is_open else None
             root["rechecked"] = index + 1
             if new:
-                return self._revise(cursor, index, new)
+                return self._revise(working, index, new)
         which = "Each row" if is_short else "Each row with a divided vote"
         return base_workflow.finish(
-            cursor, problem, f" {which} was decided again. Look at the data."
+            working, problem, f" {which} was decided again. Look at the data."
         )
 
 
-def _current(cursor: Cursor) -> RowCases:
+def _current(working: WorkingState) -> RowCases:
     """With what the run has learned so far."""
-    run, old = cursor.run, cursor.run.scratch["cases"]
-    cases = run.scratch["cases"] = RowCases(run, old.context, old.epoch, *_learned(cursor))
+    run, old = working.run, working.run.scratch["cases"]
+    cases = run.scratch["cases"] = RowCases(run, old.context, old.epoch, *_learned(working))
     return cases
 
 
-def _take(plan: Plan, cursor: Cursor) -> Decision | NextStep | None:
+def _take(plan: Plan, working: WorkingState) -> Decision | NextStep | None:
     try:
-        return plan.take(cursor)
+        return plan.take(working)
     except Tripped:
-        cursor.run.scratch["tripped"] = True
+        working.run.scratch["tripped"] = True
         return None
 
 
@@ -301,16 +303,16 @@ def _planned(run: Run) -> Plan | None:
     return plan if plan and plan.ahead is run.scratch.get("ahead") else None
 
 
-def _taken(cursor: Cursor, batch: range) -> Batch:
-    if plan := _planned(cursor.run):
+def _taken(working: WorkingState, batch: range) -> Batch:
+    if plan := _planned(working.run):
         return plan.taken
-    return {i: (cursor.run.domain.load(b), r) for i, b, r in cursor.history(batch.start)}
+    return {i: (working.run.domain.load(b), r) for i, b, r in working.history(batch.start)}
 
 
-def _mark_reviewed(cursor: Cursor) -> None:
-    cursor.goals[0]["reviewed"] = cursor.step
-    if plan := _planned(cursor.run):
-        plan.settle(cursor.step)
+def _mark_reviewed(working: WorkingState) -> None:
+    working.goals[0]["reviewed"] = working.step
+    if plan := _planned(working.run):
+        plan.settle(working.step)
 
 
 def _is_audited(run: Run, index: int) -> bool:
@@ -321,10 +323,10 @@ def _is_audited(run: Run, index: int) -> bool:
     return place == zlib.crc32(f"{block} {seed_of(run.header)}".encode()) % AUDIT_EVERY
 
 
-def _learned(cursor: Cursor) -> tuple[int, bool, dict[str, float] | None]:
-    skill = cursor.memory.get("skill")
-    panel = weights(skill, [*cursor.run.sampler.gateway.panel]) if skill else None
-    return base_workflow.margin(cursor), role_sampling.is_thinned(cursor, "debate"), panel
+def _learned(working: WorkingState) -> tuple[int, bool, dict[str, float] | None]:
+    skill = working.memory.get("skill")
+    panel = weights(skill, [*working.run.sampler.gateway.panel]) if skill else None
+    return base_workflow.margin(working), role_sampling.is_thinned(working, "debate"), panel
 
 
 def _fits_label(run: Run, index: int, outputs: str | None) -> bool:
@@ -339,10 +341,10 @@ def _fits_label(run: Run, index: int, outputs: str | None) -> bool:
     )
 
 
-def _note_skill(cursor: Cursor, record: StepRecord) -> None:
-    is_labelled = cursor.step in base_workflow.teacher(cursor.run).labels.given
-    if record.panel and is_labelled and not cursor.run.scratch["kept"].has(cursor.step):
-        skill = cursor.memory["skill"] = dict(cursor.memory.get("skill", {}))
+def _note_skill(working: WorkingState, record: StepRecord) -> None:
+    is_labelled = working.step in base_workflow.teacher(working.run).labels.given
+    if record.panel and is_labelled and not working.run.scratch["kept"].has(working.step):
+        skill = working.memory["skill"] = dict(working.memory.get("skill", {}))
         for name, outputs in record.panel.items():
             right, rows = skill.get(name, (0, 0))
-            skill[name] = [right + _fits_label(cursor.run, cursor.step, outputs), rows + 1]
+            skill[name] = [right + _fits_label(working.run, working.step, outputs), rows + 1]

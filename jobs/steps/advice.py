@@ -7,7 +7,7 @@ from typing import Any
 from ...cli import outlook
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state.tiers import LEARNED
 from ...storage.records import StepRecord
 from .confirmable import confirmable
@@ -31,33 +31,33 @@ class Advice(ABC):
         self._look = FIRST_LOOK
 
     @abstractmethod
-    def saving(self, cursor: Cursor, share: float) -> tuple[int, str] | None:
+    def saving(self, working: WorkingState, share: float) -> tuple[int, str] | None:
         """The decisions that could be saved, and how. The models made `share` of those so far."""
 
-    def prepare(self, cursor: Cursor) -> None:
+    def prepare(self, working: WorkingState) -> None:
         return None
 
     def decide(self, steps: Sequence[NextStep], run: Run) -> Sequence[Decision | NextStep]:
         return steps
 
-    def observe(self, cursor: Cursor, before: Any, record: StepRecord) -> None:
+    def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
         self._taken += 1
         self._decided += record.tier not in LEARNED
         if self._decided < self._look:
             return
-        run, self._look = cursor.run, 2 * self._look
+        run, self._look = working.run, 2 * self._look
         if run.settings.max_disagreement or run.journal.get(_TOLD):
             return
-        if found := self.saving(cursor, self._decided / self._taken):
+        if found := self.saving(working, self._decided / self._taken):
             run.journal.set(_TOLD, True)
             run.emit("savings", decisions=found[0], text=found[1])
 
 
 class StepAdvice(Advice):
-    def saving(self, cursor: Cursor, share: float) -> tuple[int, str] | None:
-        root = cursor.goals[0]
-        steps = [text for text, checked in confirmable(cursor, range(root["end"])) if not checked]
-        left = outlook.by_wordings(steps, cursor.run.settings)
+    def saving(self, working: WorkingState, share: float) -> tuple[int, str] | None:
+        root = working.goals[0]
+        steps = [text for text, checked in confirmable(working, range(root["end"])) if not checked]
+        left = outlook.by_wordings(steps, working.run.settings)
         if left is None or len(steps) - left.decisions < LEAST_SHARE * len(steps):
             return None
         saved = round((len(steps) - left.decisions) * share)
@@ -74,8 +74,8 @@ class StepAdvice(Advice):
 
 
 class RowAdvice(Advice):
-    def saving(self, cursor: Cursor, share: float) -> tuple[int, str] | None:
-        book, settings, total = cursor.run.book, cursor.run.settings, cursor.goals[0]["end"]
+    def saving(self, working: WorkingState, share: float) -> tuple[int, str] | None:
+        book, settings, total = working.run.book, working.run.settings, working.goals[0]["end"]
         sampled = min(total, SAMPLED_ROWS)
         distinct = len({hash(book.text(index)) for index in range(sampled)})
         rows = round(total * min(share, distinct / sampled))

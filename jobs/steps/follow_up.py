@@ -5,10 +5,10 @@ from typing import Any
 
 from ...engine.domain.base import Domain
 from ...engine.runtime import conversation
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state import chat, values
 from ...state.errors import InputError
-from ...state.goals import WORK, Agenda, new_goal
+from ...state.goals import WORK, NextNode, new_goal
 from ...state.text import digest
 
 
@@ -19,14 +19,14 @@ def _job(domain: Domain[Any]) -> str:
     return chat.BLANK if domain._wording.is_open else digest(domain.dump(domain.start()))
 
 
-def kept(cursor: Cursor) -> dict[str, str]:
+def kept(working: WorkingState) -> dict[str, str]:
     """What the reply of a run that succeeded holds for the next one."""
-    if not (job := _job(cursor.run.domain)):
+    if not (job := _job(working.run.domain)):
         return {}
-    name = cursor.goals[0].get("headline")
+    name = working.goals[0].get("headline")
     return {
         "job": job,
-        "belief": values.dump({"value": cursor.belief[name]}) if name else cursor.text,
+        "belief": values.dump({"value": working.belief[name]}) if name else working.text,
     }
 
 
@@ -40,13 +40,13 @@ def earlier(given: Mapping[str, Any], domain: Domain[Any]) -> chat.Earlier:
     return found
 
 
-def ask(cursor: Cursor, question: str) -> Agenda:
+def ask(working: WorkingState, question: str) -> NextNode:
     """For a task that refers to something it was not given. An earlier turn may hold it."""
-    if (earlier := cursor.goals[0].get("earlier")) is None:
+    if (earlier := working.goals[0].get("earlier")) is None:
         return {"to": "pause", "why": f"The task lacks a fact. {question}", "question": question}
-    start = cursor.goals[0]["start"].copy()
+    start = working.goals[0]["start"].copy()
     start["belief"] = earlier["belief"] or start["belief"]
-    cursor.restore(start)
-    cursor.goals = [{**new_goal(None, start, 0), "kind": "open"}]
-    cursor.memory["facts"] = conversation.fitted(cursor.run, earlier["lines"])
+    working.restore(start)
+    working.goals = [{**new_goal(None, start, 0), "kind": "open"}]
+    working.memory["facts"] = conversation.fitted(working.run, earlier["lines"])
     return WORK

@@ -5,7 +5,7 @@ from functools import partial
 
 from ...engine.roles.prompts import TEXT, one_of, opening, prompt, record, text_of
 from ...engine.runtime.run import Run
-from ...state.decision_input import Case
+from ...state.decision_input import DecisionInput
 from ...state.tally import lead
 
 _KINDS = {"orders": "steps", "question": "question", "writing": "text"}
@@ -50,7 +50,7 @@ _LACKS = opening(
 )
 
 
-def kind_of(run: Run, case: Case, but: str | None = None) -> str:
+def kind_of(run: Run, case: DecisionInput, but: str | None = None) -> str:
     """steps, question or text; or else what it lacks, tool or fact. With no usable reply, steps."""
     needs = [name for name, kind in _NEEDS.items() if kind is None or kind != but]
     schema = record("triage", needs=one_of(needs), kind=one_of(_KINDS))
@@ -75,7 +75,7 @@ def kind_of(run: Run, case: Case, but: str | None = None) -> str:
         leader = votes.most_common(1)[0][0]
 
 
-def lacking(run: Run, case: Case) -> str:
+def lacking(run: Run, case: DecisionInput) -> str:
     messages, schema = (
         prompt(_LACKS, case["context"], case["situation"]),
         record("lack", lacks=TEXT),
@@ -84,7 +84,7 @@ def lacking(run: Run, case: Case) -> str:
     return text_of(reply.data or {}, "lacks").rstrip(".")
 
 
-def is_told(run: Run, case: Case, lacks: str) -> bool:
+def is_told(run: Run, case: DecisionInput, lacks: str) -> bool:
     """Whether the earlier turns hold a fact after all. A narrow question gets a better answer."""
     rules = "Say whether the conversation states a fact, or all that it takes to work it out."
     messages = prompt(opening(rules, ()), case["context"], f"\nFact: {lacks}")

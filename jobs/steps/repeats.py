@@ -7,7 +7,7 @@ from typing import Any
 
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...storage.records import StepRecord
 
 # They are kept in the checkpoint, so they must be few.
@@ -28,16 +28,16 @@ class Repeats:
         self._entries: Sequence[tuple[str, int, str]] = ()
         self._facts: Sequence[str] = ()
 
-    def prepare(self, cursor: Cursor) -> None:
-        self._standing(cursor, cursor.step)
+    def prepare(self, working: WorkingState) -> None:
+        self._standing(working, working.step)
 
-    def _standing(self, cursor: Cursor, step: int) -> None:
-        known = cursor.memory.get("repeats", ())
+    def _standing(self, working: WorkingState, step: int) -> None:
+        known = working.memory.get("repeats", ())
         if known and known[-1][1] >= step:
-            known = cursor.memory["repeats"] = [entry for entry in known if entry[1] < step]
+            known = working.memory["repeats"] = [entry for entry in known if entry[1] < step]
         if known is not self._entries:
             self._entries, self._known = known, {key: (at, action) for key, at, action in known}
-        self._facts = cursor.memory["facts"]
+        self._facts = working.memory["facts"]
 
     def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
         return [self._recalled(step) if self._known else step for step in steps]
@@ -48,12 +48,12 @@ class Repeats:
             return step
         return Decision(StepRecord(found[1], "memory", agreed=True, origin=f"step {found[0] + 1}"))
 
-    def observe(self, cursor: Cursor, before: Any, record: StepRecord) -> None:
-        step = cursor.step - 1
+    def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
+        step = working.step - 1
         if record.tier not in ("vote", "expert", "debate"):
             return
-        self._standing(cursor, step)
+        self._standing(working, step)
         if record.agreed and not record.assumptions and len(record.action) <= LONGEST_ACTION:
-            key = _key(cursor.run.domain.dump(before), cursor.listed(step).do, self._facts)
+            key = _key(working.run.domain.dump(before), working.listed(step).do, self._facts)
             entries = [*self._entries, (key, step, record.action)]
-            cursor.memory["repeats"] = entries[-MOST_REMEMBERED:]
+            working.memory["repeats"] = entries[-MOST_REMEMBERED:]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from ...engine.rules.learner import Learner
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
-from ...state.goals import WORK, Agenda, Goal
+from ...engine.runtime.working_state import WorkingState
+from ...state.goals import WORK, Goal, NextNode
 from ...state.steps import Step
 from ...state.tiers import margin_for
 from . import follow_up
@@ -22,11 +22,11 @@ class Triage(ListedSteps):
     def new_learners(self, run: Run) -> Sequence[Learner]:
         return ()
 
-    def check_goals(self, cursor: Cursor) -> Agenda:
-        run, root = cursor.run, cursor.goals[0]
-        has_asked = any(fact.startswith(_MISSING) for fact in cursor.memory["facts"])
-        case = cursor.case(
-            "plan", cursor.text, cursor.task_line, margin_for(run.settings, cursor.rate, 1), ""
+    def check_goals(self, working: WorkingState) -> NextNode:
+        run, root = working.run, working.goals[0]
+        has_asked = any(fact.startswith(_MISSING) for fact in working.memory["facts"])
+        case = working.case(
+            "plan", working.text, working.task_line, margin_for(run.settings, working.rate, 1), ""
         )
         case["id"] += " kind"
         kind = kind_of(run, case, but="fact" if has_asked else None)
@@ -35,7 +35,7 @@ class Triage(ListedSteps):
             again = kind_of(run, case, but="fact")
             kind = kind if again == "tool" else again
         if kind == "fact":
-            return follow_up.ask(cursor, f"{_MISSING}: {lacks or 'what the task refers to'}.")
+            return follow_up.ask(working, f"{_MISSING}: {lacks or 'what the task refers to'}.")
         if kind == "tool":
             named = f" ({lacks})" if lacks else ""
             why = (

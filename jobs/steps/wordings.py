@@ -13,7 +13,7 @@ from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
 from ...engine.rules import prompts
 from ...engine.rules.subject import EDGE, Answer, Decided, Drafts, Instance, is_allowed
-from ...engine.runtime.working_state import SHORT_RUN, Cursor
+from ...engine.runtime.working_state import SHORT_RUN, WorkingState
 from ...sandbox import branches, inspection, python
 from ...state.errors import RedFlag
 from ...state.rules import Rule
@@ -43,55 +43,59 @@ class Wordings:
         self._facts: Sequence[str] | None = None
         self._said = ""  # all that the user said besides the steps
 
-    def may_answer(self, cursor: Cursor) -> bool:
-        run, root, facts = cursor.run, cursor.goals[0], cursor.memory["facts"]
+    def may_answer(self, working: WorkingState) -> bool:
+        run, root, facts = working.run, working.goals[0], working.memory["facts"]
         if "steps" not in root or root["end"] < SHORTEST_LIST:
             return False
         if facts is not self._facts:
             said = [run.header.get("system", ""), run.header["task"], *facts]
             self._facts, self._said = facts, "\n".join(said)
-        is_open = root.get("rules_from", 0) <= cursor.step < root["end"]
-        self._is_pinned = is_open and bool(pinned_ahead(cursor, cursor.step)[0])
+        is_open = root.get("rules_from", 0) <= working.step < root["end"]
+        self._is_pinned = is_open and bool(pinned_ahead(working, working.step)[0])
         return is_allowed(run.settings, is_checked=self._is_pinned)
 
     def classes_in(self, case: Decided) -> Sequence[str]:
         return ()
 
-    def detail(self, cursor: Cursor, step: int) -> str:
-        root = cursor.goals[0]
-        return cursor.listed(step).do if "steps" in root and step < root["end"] else ""
+    def detail(self, working: WorkingState, step: int) -> str:
+        root = working.goals[0]
+        return working.listed(step).do if "steps" in root and step < root["end"] else ""
 
     def name(self, detail: str) -> str:
         return wording(detail)[0]
 
-    def recurs(self, cursor: Cursor, name: str) -> bool:
+    def recurs(self, working: WorkingState, name: str) -> bool:
         if not name:
             return False
-        end, (key, window, counts) = cursor.goals[0]["end"], self._window
-        if key != cursor.steps["key"] or cursor.step not in window[: WINDOW // 2]:
-            window = range(cursor.step, min(end, cursor.step + WINDOW))
+        end, (key, window, counts) = working.goals[0]["end"], self._window
+        if key != working.steps["key"] or working.step not in window[: WINDOW // 2]:
+            window = range(working.step, min(end, working.step + WINDOW))
             counts = Counter(
                 self.name(text)
-                for text, is_checked in confirmable(cursor, window)
-                if is_allowed(cursor.run.settings, is_checked=is_checked)
+                for text, is_checked in confirmable(working, window)
+                if is_allowed(working.run.settings, is_checked=is_checked)
             )
-            self._window = (cursor.steps["key"], window, counts)
-        return counts[name] > 3 and counts[name] * (end - cursor.step) >= LEAST_USES * len(window)
+            self._window = (working.steps["key"], window, counts)
+        return counts[name] > 3 and counts[name] * (end - working.step) >= LEAST_USES * len(window)
 
-    def write(self, cursor: Cursor, rule: Rule, cases: Sequence[Decided]) -> Drafts:
+    def write(self, working: WorkingState, rule: Rule, cases: Sequence[Decided]) -> Drafts:
         """With no value in sight, a worker cannot answer a condition with the branch at hand.
 
         The step's own numbers are hidden too. Where a check confirms every answer, they are shown
         at every other attempt, since small models write better code for a concrete step.
         """
-        run, domain = cursor.run, cursor.run.domain
+        run, domain = working.run, working.run.domain
         assert domain._wording is not None
-        at = cases[-1][0] if cases else Instance(0, cursor.belief, self.detail(cursor, cursor.step))
+        at = (
+            cases[-1][0]
+            if cases
+            else Instance(0, working.belief, self.detail(working, working.step))
+        )
         is_masked = run.settings.max_disagreement or rule["writes"] % 2
-        names = self._names(cursor, at) if is_masked else {}
+        names = self._names(working, at) if is_masked else {}
         form = domain._wording.blind({**dict.fromkeys(names.values(), 0), **at.belief})
         situation = prompts.for_wording(form, masked(at.detail, names), is_masked=bool(names))
-        case = cursor.case("step", domain.dump(at.belief), situation, run.settings.workers)
+        case = working.case("step", domain.dump(at.belief), situation, run.settings.workers)
         case["id"], case["prescribed"] = f"{case['id']} rule {rule['writes']}", True
         evaluator, actions = Evaluator(domain, case, at.belief), Counter[str]()
         seats = range(run.settings.workers)
@@ -103,19 +107,19 @@ class Wordings:
         # Code that uses more of the step's numbers is less likely to have dropped a part of it.
         return Drafts(sorted(dict.fromkeys(found), key=lambda c: -len(marks(c))), at.detail)
 
-    def _names(self, cursor: Cursor, at: Instance) -> dict[int, str]:
+    def _names(self, working: WorkingState, at: Instance) -> dict[int, str]:
         """By its place, an unused name for each number that differs among the wording's steps."""
         name, slots = wording(at.detail)
         if name not in self._varying:
             coming = (other for other, _ in self._window[2].most_common(WINDOW // 4))
-            self._varying |= _varying(cursor, {name, *coming})
+            self._varying |= _varying(working, {name, *coming})
         taken, tail = {*at.belief, *re.findall(r"\w+", f"{self._said} {at.detail}")}, ""
         while any(f"n{place + 1}{tail}" in taken for place in range(len(slots))):
             tail += "_"
         numbers = (place for place in sorted(self._varying[name]) if slots[place][0].isdigit())
         return {place: f"n{place + 1}{tail}" for place in numbers}
 
-    def attack(self, cursor: Cursor, rule: Rule, cases: Sequence[Decided]) -> list[str]:
+    def attack(self, working: WorkingState, rule: Rule, cases: Sequence[Decided]) -> list[str]:
         return []
 
     def apply(self, rule: Rule, code: str, instance: Instance) -> Answer:
@@ -144,16 +148,16 @@ class Wordings:
         seen = (kind for kind in rule["kinds"] if kind.startswith(f"{mark(place)} is "))
         return self._is_pinned and len([*seen]) >= LABEL_VALUES
 
-    def unconfirmed(self, cursor: Cursor) -> int:
-        return cursor.goals[0].get("settled", 0)
+    def unconfirmed(self, working: WorkingState) -> int:
+        return working.goals[0].get("settled", 0)
 
 
-def _varying(cursor: Cursor, names: Collection[str]) -> dict[str, set[int]]:
+def _varying(working: WorkingState, names: Collection[str]) -> dict[str, set[int]]:
     """For each of these wordings, the places whose value is not the same all through the list."""
     found: dict[str, set[int]] = {name: set() for name in names}
     firsts: dict[str, tuple[str, ...]] = {}
-    for index in range(cursor.goals[0]["end"]):
-        name, slots = wording(cursor.listed(index).do)
+    for index in range(working.goals[0]["end"]):
+        name, slots = wording(working.listed(index).do)
         if name in found and slots != (first := firsts.setdefault(name, slots)):
             found[name].update(place for place, slot in enumerate(slots) if slot != first[place])
     return found

@@ -9,9 +9,9 @@ from ...engine.loop.workflow import Reviewable, Taken
 from ...engine.rules.learner import Learner
 from ...engine.rules.rules import Rules
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
-from ...state.decision_input import Case, Purpose
-from ...state.goals import WORK, Agenda, Goal, new_goal, size
+from ...engine.runtime.working_state import WorkingState
+from ...state.decision_input import DecisionInput, Purpose
+from ...state.goals import WORK, Goal, NextNode, new_goal, size
 from ...state.steps import Step
 from ...state.tiers import LEARNED, RANGE, TAIL, Tier, margin_for, may_go_light
 from ...storage.assurance import covers
@@ -39,174 +39,180 @@ class ListedSteps(Reviewable):
             return (Repeats(),)
         return (Repeats(), Rules(Wordings()), StepAdvice())
 
-    def completes(self, cursor: Cursor, seen: Observed) -> bool | Failure:
+    def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
         if seen.record.tier in LEARNED:
-            cursor.goals[-1]["learned"] = cursor.goals[-1].get("learned", 0) + 1
+            working.goals[-1]["learned"] = working.goals[-1].get("learned", 0) + 1
         return True
 
-    def go_back(self, cursor: Cursor, index: int) -> int | None:
+    def go_back(self, working: WorkingState, index: int) -> int | None:
         # A recheck has voted on the light steps before this one; a review has not.
-        light = 0 if cursor.memory["recheck"] else cursor.memory["light"]
-        super().go_back(cursor, index)
-        cursor.memory["light"] = light
-        open_range(cursor)
+        light = 0 if working.memory["recheck"] else working.memory["light"]
+        super().go_back(working, index)
+        working.memory["light"] = light
+        open_range(working)
 
-    def check_goals(self, cursor: Cursor) -> Agenda | None:
-        root = cursor.goals[0]
+    def check_goals(self, working: WorkingState) -> NextNode | None:
+        root = working.goals[0]
         if "steps" not in root:
-            return plan(cursor)
-        if cursor.memory["disputes"]:
-            return self.next_dispute(cursor)
-        if len(cursor.goals) == 1:
-            if cursor.step == root["end"]:
-                return self._check(cursor, root) or finish(cursor)
-            open_range(cursor)
-        goal = cursor.goals[-1]
-        if cursor.step < goal["end"]:
+            return plan(working)
+        if working.memory["disputes"]:
+            return self.next_dispute(working)
+        if len(working.goals) == 1:
+            if working.step == root["end"]:
+                return self._check(working, root) or finish(working)
+            open_range(working)
+        goal = working.goals[-1]
+        if working.step < goal["end"]:
             return None
         is_learned = goal.get("learned") == size(goal)
         is_heard = role_sampling.is_heard(
-            role_sampling.is_thinned(cursor, "review"), cursor.step // RANGE
+            role_sampling.is_thinned(working, "review"), working.step // RANGE
         )
-        reviews = cursor.run.settings.strategy == "tac" and cursor.run.reviews and is_heard
-        if reviews and not (is_learned and _spares_learned(cursor)) and self.unreviewed(cursor):
+        reviews = working.run.settings.strategy == "tac" and working.run.reviews and is_heard
+        if reviews and not (is_learned and _spares_learned(working)) and self.unreviewed(working):
             return {"to": "review"}
-        agenda = self._check(cursor, goal)
-        if cursor.goals[-1] is goal:  # unless going back has opened another range
-            cursor.goals.pop()
+        next_node = self._check(working, goal)
+        if working.goals[-1] is goal:  # unless going back has opened another range
+            working.goals.pop()
         # Steps that cost nothing need no checkpoint of their own.
-        return agenda or (self.check_goals(cursor) if is_learned else WORK)
+        return next_node or (self.check_goals(working) if is_learned else WORK)
 
-    def _check(self, cursor: Cursor, goal: Goal) -> Agenda | None:
+    def _check(self, working: WorkingState, goal: Goal) -> NextNode | None:
         """Run the trusted check of a range that has closed, or that of the whole list."""
-        run, root, check = cursor.run, cursor.goals[0], goal["check"]
+        run, root, check = working.run, working.goals[0], goal["check"]
         if check is None:
             return None
-        name = "the goal" if goal is root else f"the check of step {cursor.step}"
-        if problem := self.environment.check(cursor, check).problem:
-            state = run.domain.brief(cursor.belief)
+        name = "the goal" if goal is root else f"the check of step {working.step}"
+        if problem := self.environment.check(working, check).problem:
+            state = run.domain.brief(working.belief)
             return {"to": "repair", "why": f"{name}, `{check}`, {problem}: {state}"}
-        if (pinned := run.domain.pins(check)) and self._voids_rules(cursor, pinned):
+        if (pinned := run.domain.pins(check)) and self._voids_rules(working, pinned):
             return WORK
         if goal is not root:
-            cursor.reach(check, goal)
-        return _note_passed(cursor, pinned)
+            working.reach(check, goal)
+        return _note_passed(working, pinned)
 
-    def _voids_rules(self, cursor: Cursor, pinned: frozenset[str]) -> bool:
+    def _voids_rules(self, working: WorkingState, pinned: frozenset[str]) -> bool:
         """Go back for the models to decide any step of a rule that `pinned` does not confirm."""
-        if cursor.run.settings.max_disagreement or not (void := unconfirmed(cursor, pinned)):
+        if working.run.settings.max_disagreement or not (void := unconfirmed(working, pinned)):
             return False
-        cursor.goals[0]["rules_from"] = void.stop
-        self.go_back(cursor, void.start)
+        working.goals[0]["rules_from"] = void.stop
+        self.go_back(working, void.start)
         return True
 
-    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
-        settings = cursor.run.settings
-        pinned, checked_at = pinned_ahead(cursor, cursor.step)
+    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+        settings = working.run.settings
+        pinned, checked_at = pinned_ahead(working, working.step)
         tier: Tier = "vote"
-        critical = cursor.listed(cursor.step).critical
-        if settings.strategy == "debate" or (cursor.run.repairs and critical):
+        critical = working.listed(working.step).critical
+        if settings.strategy == "debate" or (working.run.repairs and critical):
             tier, reach = "debate", 1
-        elif pinned and may_go_light(cursor.rate, checked_at - cursor.step):
+        elif pinned and may_go_light(working.rate, checked_at - working.step):
             tier = "light"
-        reach = min(reach, cursor.goals[-1]["end"] - cursor.step)
-        case = step_case(cursor, "step", cursor.step, cursor.text, reach)
+        reach = min(reach, working.goals[-1]["end"] - working.step)
+        case = step_case(working, "step", working.step, working.text, reach)
         if critical:
             case["thorough"] = True
-        given, text = self.given(cursor, cursor.step), cursor.listed(cursor.step).do
-        return NextStep(cursor.step, case, cursor.belief, tier, given, pinned, reach, detail=text)
+        given, text = self.given(working, working.step), working.listed(working.step).do
+        return NextStep(working.step, case, working.belief, tier, given, pinned, reach, detail=text)
 
-    def undecided(self, cursor: Cursor, why: str) -> Agenda:
-        if self._voids_rules(cursor, frozenset()):  # a flawed rule may have led to this state
+    def undecided(self, working: WorkingState, why: str) -> NextNode:
+        if self._voids_rules(working, frozenset()):  # a flawed rule may have led to this state
             return WORK
-        step = f"Step {cursor.step + 1} ({cursor.listed(cursor.step).do[:200]})"
-        if not cursor.run.repairs:
+        step = f"Step {working.step + 1} ({working.listed(working.step).do[:200]})"
+        if not working.run.repairs:
             return {"to": "finish", "why": f"{step} could not be decided: {why}."}
-        if agenda := replan(cursor, f"the workers could not carry out its step {cursor.step + 1}"):
-            return agenda
-        question = f'How should "{cursor.listed(cursor.step).do[:200]}" be done?'
+        if next_node := replan(
+            working, f"the workers could not carry out its step {working.step + 1}"
+        ):
+            return next_node
+        question = f'How should "{working.listed(working.step).do[:200]}" be done?'
         return {"to": "pause", "why": f"{step} could not be decided: {why}.", "question": question}
 
-    def repair(self, cursor: Cursor, why: str) -> Agenda:
+    def repair(self, working: WorkingState, why: str) -> NextNode:
         """Start to decide each step again, from the last point that is known to be right."""
-        if cursor.memory["light"]:
-            cursor.rate = cursor.rate.seen(1, cursor.memory["light"])
-        return _start_recheck(cursor, why)
+        if working.memory["light"]:
+            working.rate = working.rate.seen(1, working.memory["light"])
+        return _start_recheck(working, why)
 
-    def unreviewed(self, cursor: Cursor) -> list[Taken]:
+    def unreviewed(self, working: WorkingState) -> list[Taken]:
         """The range's steps that no advocate has seen and no check will confirm."""
-        goal, end = cursor.goals[-1], cursor.goals[0]["end"]
-        first = {"tail": end - TAIL, "none": end}.get(cursor.run.settings.checks, 0)
+        goal, end = working.goals[-1], working.goals[0]["end"]
+        first = {"tail": end - TAIL, "none": end}.get(working.run.settings.checks, 0)
         first = max(first, goal.get("reviewed", goal["start"]["step"]))
         return [
             (index, belief, record)
-            for index, belief, record in cursor.history(first)
+            for index, belief, record in working.history(first)
             if record.tier != "debate"
-            and not (record.tier in LEARNED and _spares_learned(cursor))
-            and not covers(pinned_ahead(cursor, index)[0], record.changed)
+            and not (record.tier in LEARNED and _spares_learned(working))
+            and not covers(pinned_ahead(working, index)[0], record.changed)
         ]
 
-    def mark_reviewed(self, cursor: Cursor, count: int) -> None:
-        cursor.goals[-1]["reviewed"] = count
+    def mark_reviewed(self, working: WorkingState, count: int) -> None:
+        working.goals[-1]["reviewed"] = count
 
-    def step_text(self, cursor: Cursor, index: int) -> str:
-        return cursor.listed(index).do
+    def step_text(self, working: WorkingState, index: int) -> str:
+        return working.listed(index).do
 
-    def given(self, cursor: Cursor, index: int) -> str:
+    def given(self, working: WorkingState, index: int) -> str:
         """What the user said. A planner's step is not among it: it may hold an invented number."""
-        own = "" if cursor.steps["planned"] else cursor.listed(index).do
-        return "\n".join([cursor.run.header["task"], own, *cursor.memory["facts"]])
+        own = "" if working.steps["planned"] else working.listed(index).do
+        return "\n".join([working.run.header["task"], own, *working.memory["facts"]])
 
-    def dispute_case(self, cursor: Cursor, index: int, belief: str, record: StepRecord) -> Case:
+    def dispute_case(
+        self, working: WorkingState, index: int, belief: str, record: StepRecord
+    ) -> DecisionInput:
         """Decide a step again on its recorded input. The votes that it won then still count."""
         earlier = {} if record.tier == "debate" else record.votes or {record.action: 1}
-        return {**step_case(cursor, "dispute", index, belief), "earlier": earlier}
+        return {**step_case(working, "dispute", index, belief), "earlier": earlier}
 
-    def unchanged(self, cursor: Cursor, why: str) -> Agenda:
-        return replan(cursor, "its result did not pass a check") or {"to": "finish", "why": why}
+    def unchanged(self, working: WorkingState, why: str) -> NextNode:
+        return replan(working, "its result did not pass a check") or {"to": "finish", "why": why}
 
 
-def _spares_learned(cursor: Cursor) -> bool:
+def _spares_learned(working: WorkingState) -> bool:
     """Unless the user asks for reviews, a decision is reviewed once and not at each use."""
-    return cursor.run.settings.checks == "auto"
+    return working.run.settings.checks == "auto"
 
 
-def step_case(cursor: Cursor, purpose: Purpose, index: int, belief: str, reach: int = 1) -> Case:
+def step_case(
+    working: WorkingState, purpose: Purpose, index: int, belief: str, reach: int = 1
+) -> DecisionInput:
     """The case for a step. It never shows a check, which would tempt a worker to fit it."""
-    domain, steps = cursor.run.domain, cursor.steps
-    lines = [f"Step: {cursor.listed(step).do}" for step in range(index, index + reach)]
+    domain, steps = working.run.domain, working.steps
+    lines = [f"Step: {working.listed(step).do}" for step in range(index, index + reach)]
     if reach > 1:
         lines.append(f"Give {reach} actions, one for each step.")
-    state = cursor.belief if belief is cursor.text else domain.load(belief)
-    lines.insert(0, cursor.run.shown(state, *lines, *cursor.memory["facts"]))
-    context = _PART_OF.format(cursor.run.header["task"]) if steps["planned"] else cursor.task_line
-    margin = margin_for(cursor.run.settings, cursor.rate, steps["count"])
-    case = cursor.case(purpose, belief, "\n".join(filter(None, lines)), margin, context)
+    state = working.belief if belief is working.text else domain.load(belief)
+    lines.insert(0, working.run.shown(state, *lines, *working.memory["facts"]))
+    context = _PART_OF.format(working.run.header["task"]) if steps["planned"] else working.task_line
+    margin = margin_for(working.run.settings, working.rate, steps["count"])
+    case = working.case(purpose, belief, "\n".join(filter(None, lines)), margin, context)
     return {**case, "id": f"{case['id']} {index}", "prescribed": True, "step": index}
 
 
-def open_range(cursor: Cursor) -> None:
+def open_range(working: WorkingState) -> None:
     """Open the next subgoal: up to the next step with a check, or to a multiple of `RANGE`."""
-    most = 1 if cursor.run.settings.checks == "every" else RANGE
-    limit = min(cursor.goals[0]["end"], (cursor.step // most + 1) * most)
-    last = next((i for i in range(cursor.step, limit) if cursor.listed(i).check), limit - 1)
-    cursor.goals[1:] = [new_goal(cursor.listed(last).check, cursor.snapshot(), last + 1)]
+    most = 1 if working.run.settings.checks == "every" else RANGE
+    limit = min(working.goals[0]["end"], (working.step // most + 1) * most)
+    last = next((i for i in range(working.step, limit) if working.listed(i).check), limit - 1)
+    working.goals[1:] = [new_goal(working.listed(last).check, working.snapshot(), last + 1)]
 
 
-def _note_passed(cursor: Cursor, pinned: frozenset[str]) -> Agenda | None:
-    cursor.flush(pinned)
-    if is_whole(cursor, pinned):
-        cursor.goals[0]["settled"] = cursor.step
-        cursor.rate = cursor.rate.seen(0, cursor.memory["light"])
-        cursor.memory["light"] = 0
-    elif pinned and cursor.memory["light"] and cursor.run.repairs:
+def _note_passed(working: WorkingState, pinned: frozenset[str]) -> NextNode | None:
+    working.flush(pinned)
+    if is_whole(working, pinned):
+        working.goals[0]["settled"] = working.step
+        working.rate = working.rate.seen(0, working.memory["light"])
+        working.memory["light"] = 0
+    elif pinned and working.memory["light"] and working.run.repairs:
         # The state has outgrown the check that the light steps relied on, so they are voted on.
-        return _start_recheck(cursor, None)
+        return _start_recheck(working, None)
     return None
 
 
-def _start_recheck(cursor: Cursor, why: str | None) -> Agenda:
-    settled = cursor.goals[0].get("settled", 0)
-    cursor.memory["light"] = 0
-    cursor.memory["recheck"] = {"why": why, "step": settled, "tier": "vote"}
+def _start_recheck(working: WorkingState, why: str | None) -> NextNode:
+    settled = working.goals[0].get("settled", 0)
+    working.memory["light"] = 0
+    working.memory["recheck"] = {"why": why, "step": settled, "tier": "vote"}
     return {"to": "repair"}

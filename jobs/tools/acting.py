@@ -128,7 +128,7 @@ class ToolDomain(Domain[Belief]):
 
     @abstractmethod
     def admit(self, belief: Belief, call: Call) -> str | None:
-        """Why a call may not be made now. Raises `Halt` if its tool cannot be reached."""
+        """Why a call may not be made now. Raises `PauseRun` if its tool cannot be reached."""
 
     @abstractmethod
     def make(self, call: Call, key: str) -> Any:

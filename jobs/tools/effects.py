@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.errors import Cancelled, Illegal, InputError
-from ...state.goals import Agenda, asking, going_back
+from ...state.goals import NextNode, asking, going_back
 from ...state.text import digest
 from ...state.tool_state import UserRequest, rejection
 from ...storage.ledger import Effect, Ledger
@@ -17,12 +17,14 @@ from .acting import Call, Erred, Failed, Oversized, Refused, Unknown, clipped
 TRIES = 3
 
 
-def keep_up(cursor: Cursor, ledger: Ledger, *, own: int = 0, undoing: int | None = None) -> None:
+def keep_up(
+    working: WorkingState, ledger: Ledger, *, own: int = 0, undoing: int | None = None
+) -> None:
     """Refuse to go on from a state that time travel has set apart from the world.
 
     `own` entries beyond those that the state knows of belong to the node that is running again.
     """
-    outside = cursor.outside
+    outside = working.outside
     stray = next(ledger.standing(outside["acted"] + own), None)
     if stray:
         raise InputError(
@@ -41,30 +43,30 @@ def keep_up(cursor: Cursor, ledger: Ledger, *, own: int = 0, undoing: int | None
         outside["acted"] = ledger.count
 
 
-def begun(cursor: Cursor, ledger: Ledger, call: Call | None, step: int) -> Effect | None:
+def begun(working: WorkingState, ledger: Ledger, call: Call | None, step: int) -> Effect | None:
     """This very call's entry, if a crash or a pause came between it and the next checkpoint."""
-    effect = ledger[ledger.count - 1] if ledger.count == cursor.outside["acted"] + 1 else None
+    effect = ledger[ledger.count - 1] if ledger.count == working.outside["acted"] + 1 else None
     if effect and (effect.undo or not call or (effect.stamp, effect.step) != (call.stamp, step)):
         effect = None
-    keep_up(cursor, ledger, own=int(effect is not None))
+    keep_up(working, ledger, own=int(effect is not None))
     return effect
 
 
-def begin(cursor: Cursor, ledger: Ledger, call: Call, step: int) -> Effect:
+def begin(working: WorkingState, ledger: Ledger, call: Call, step: int) -> Effect:
     """A retry of one step's call has the same key, unless something was undone in between."""
-    if cursor.run.stop.is_set():  # a parent's retry may have taken the job up already
+    if working.run.stop.is_set():  # a parent's retry may have taken the job up already
         raise Cancelled
-    key = f"{cursor.run.header['nonce']}-{digest(f'{step} {call.stamp} {ledger.undos}')}"
+    key = f"{working.run.header['nonce']}-{digest(f'{step} {call.stamp} {ledger.undos}')}"
     arguments = values.dump(call.arguments)
     effect = Effect(
         ledger.count, step, call.tool, arguments, call.shown, call.stamp, key, call.undoable
     )
-    _attempt(cursor, ledger, effect, call)
+    _attempt(working, ledger, effect, call)
     return effect
 
 
 def settle(
-    cursor: Cursor, ledger: Ledger, effect: Effect, call: Call, reply: Mapping[str, Any]
+    working: WorkingState, ledger: Ledger, effect: Effect, call: Call, reply: Mapping[str, Any]
 ) -> None:
     """Go on with a call that was begun: as the user says, or by itself where that is safe."""
     said = reply if reply.get("ticket") == effect.ticket else {}
@@ -77,20 +79,25 @@ def settle(
         effect.state, effect.error = "failed", f"{error}, and {rejection(said)}"
         ledger.write(effect)
     elif "retry" in said:
-        _attempt(cursor, ledger, effect, call)
+        _attempt(working, ledger, effect, call)
     elif effect.state == "intended" and call.repeatable:
-        _attempt(cursor, ledger, effect, call, after_unknown=True)
+        _attempt(working, ledger, effect, call, after_unknown=True)
 
 
 def _attempt(
-    cursor: Cursor, ledger: Ledger, effect: Effect, call: Call, *, after_unknown: bool = False
+    working: WorkingState,
+    ledger: Ledger,
+    effect: Effect,
+    call: Call,
+    *,
+    after_unknown: bool = False,
 ) -> None:
     effect.state, effect.error, effect.attempt = "intended", None, effect.attempt + 1
     effect.erred = False
     ledger.write(effect)
-    cursor.run.emit("call", call=call.shown)
+    working.run.emit("call", call=call.shown)
     try:
-        result = _make(cursor.run, call, effect.key, after_unknown, once=call.is_once_only)
+        result = _make(working.run, call, effect.key, after_unknown, once=call.is_once_only)
         effect.result = values.dump(result)
         effect.state = "done"
     except Failed as error:
@@ -118,8 +125,8 @@ def _make(run: Run, call: Call, key: str, after_unknown: bool, *, once: bool) ->
 
 
 def in_doubt(
-    effect: Effect, action: str, call: Call, why: str, then: Agenda, *, erred: bool
-) -> Agenda:
+    effect: Effect, action: str, call: Call, why: str, then: NextNode, *, erred: bool
+) -> NextNode:
     """Pause until the user says what came of a call."""
     request: UserRequest = {
         "kind": "outcome",
@@ -134,29 +141,29 @@ def in_doubt(
     return asking(f"{why}. {advice}", request, then)
 
 
-def undo(cursor: Cursor, keep: int, then: Agenda, reply: Mapping[str, Any]) -> Agenda:
+def undo(working: WorkingState, keep: int, then: NextNode, reply: Mapping[str, Any]) -> NextNode:
     """Undo effects, newest first. One that cannot be undone for now pauses the run."""
-    ledger = Ledger(cursor.run.journal)
-    keep_up(cursor, ledger, undoing=keep)
+    ledger = Ledger(working.run.journal)
+    keep_up(working, ledger, undoing=keep)
     try:
         pauses = (
-            _undo(cursor, ledger, e, reply, going_back(keep, then)) for e in ledger.standing(keep)
+            _undo(working, ledger, e, reply, going_back(keep, then)) for e in ledger.standing(keep)
         )
         return next(filter(None, pauses), then)
     finally:
-        cursor.outside["undos"] = ledger.undos
+        working.outside["undos"] = ledger.undos
 
 
 def _undo(
-    cursor: Cursor, ledger: Ledger, effect: Effect, reply: Mapping[str, Any], again: Agenda
-) -> Agenda | None:
-    domain, said = cursor.run.acting, reply if reply.get("ticket") == effect.ticket else {}
+    working: WorkingState, ledger: Ledger, effect: Effect, reply: Mapping[str, Any], again: NextNode
+) -> NextNode | None:
+    domain, said = working.run.acting, reply if reply.get("ticket") == effect.ticket else {}
     if "happened" in said:
         effect.state, effect.undo = "undone", ledger.undos + 1
         ledger.write(effect)
         return None
 
-    def pause(kind: Any, shown: str, why: str) -> Agenda:
+    def pause(kind: Any, shown: str, why: str) -> NextNode:
         request: UserRequest = {
             "kind": kind,
             "ticket": effect.ticket,
@@ -168,25 +175,25 @@ def _undo(
 
     try:
         arguments, result = values.load(effect.arguments), values.load(effect.result or "null")
-        call = domain.undoing(cursor.belief, effect.tool, arguments, result)
+        call = domain.undoing(working.belief, effect.tool, arguments, result)
     except Illegal as error:
         return pause("outcome", effect.shown, f" cannot be worked out: {error}")
     if effect.state == "undoing" and not call.repeatable and "retry" not in said:
         return pause("outcome", call.shown, f", `{call.shown}`, is in doubt: {_cause(effect)}")
     if call.approve and not said.keys() & {"approve", "retry"}:
         return pause("approval", call.shown, f", `{call.shown}`, needs approval")
-    if unmet := domain.admit(cursor.belief, call):
+    if unmet := domain.admit(working.belief, call):
         return pause("outcome", call.shown, f" is not allowed: {clipped(unmet)}")
 
     after_unknown = effect.state == "undoing" and "retry" not in said
     effect.state, effect.error = "undoing", None
     effect.attempt, effect.undo = effect.attempt + 1, ledger.undos + 1
     ledger.write(effect)
-    cursor.run.emit("undo", call=call.shown, undone=effect.shown)
+    working.run.emit("undo", call=call.shown, undone=effect.shown)
     try:
         key = f"{effect.key}-undo"
-        result = _make(cursor.run, call, key, after_unknown, once=not call.repeatable)
-        doubt = domain.doubt(cursor.belief, "", call, result)
+        result = _make(working.run, call, key, after_unknown, once=not call.repeatable)
+        doubt = domain.doubt(working.belief, "", call, result)
         effect.error = doubt.why if doubt and doubt.firm else None
         effect.state = "undoing" if effect.error else "undone"
     except Failed as error:

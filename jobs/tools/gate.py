@@ -9,10 +9,10 @@ from ...engine.deciders.cascade import Decision
 from ...engine.domain.evaluator import Evaluator
 from ...engine.loop.environment import Failure, deed_of
 from ...engine.loop.workflow import Workflow
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.errors import RedFlag
-from ...state.goals import Agenda, acting_on, asking
+from ...state.goals import NextNode, acting_on, asking
 from ...state.tool_state import Deed, UserRequest
 from ...storage.ledger import Effect, Ledger
 from ...storage.records import StepRecord
@@ -29,35 +29,35 @@ _MAY_HAVE_WORKED = "this very call was made earlier, and may have worked"
 
 
 def hold(
-    cursor: Cursor,
+    working: WorkingState,
     workflow: Workflow,
     deed: Deed,
     record: StepRecord,
     call: Call,
     reply: Mapping[str, Any],
-) -> Agenda | None:
+) -> NextNode | None:
     """What must happen before the call may be made, if anything."""
-    domain, again = cursor.run.acting, acting_on(deed)
-    repeat = None if record.by_user else _repeat(cursor, workflow, call)
-    given = f"{cursor.run.header.get('system', '')}\n{deed['given']}"
+    domain, again = working.run.acting, acting_on(deed)
+    repeat = None if record.by_user else _repeat(working, workflow, call)
+    given = f"{working.run.header.get('system', '')}\n{deed['given']}"
     # An id may stand in an attachment, which only the models can read.
-    is_given = record.by_user or cursor.run.header.get("media")
-    made_up = None if is_given else domain.challenge(cursor.belief, record.action, given)
+    is_given = record.by_user or working.run.header.get("media")
+    made_up = None if is_given else domain.challenge(working.belief, record.action, given)
     challenge = repeat or made_up
-    if challenge and not setbacks.was_told(cursor, challenge):
-        return setbacks.set_back(cursor, deed, challenge, challenged=True)
+    if challenge and not setbacks.was_told(working, challenge):
+        return setbacks.set_back(working, deed, challenge, challenged=True)
     if challenge:
         record.assumptions.append(f"{challenge}, and the workers kept to `{call.shown}`")
     is_final = call.effect == "irreversible"
-    if is_final and cursor.run.reviews and cursor.outside["reviewed"] < cursor.step:
+    if is_final and working.run.reviews and working.outside["reviewed"] < working.step:
         return {"to": "review", "then": dict(again)}
-    if unmet := domain.admit(cursor.belief, call):
+    if unmet := domain.admit(working.belief, call):
         refused = Failure("refused", clipped(unmet), call.shown)
-        agenda = None if record.by_user else workflow.on_failure(cursor, refused)
-        return agenda or setbacks.set_back(cursor, deed, unmet)
+        next_node = None if record.by_user else workflow.on_failure(working, refused)
+        return next_node or setbacks.set_back(working, deed, unmet)
     if record.by_user or reply.get("ticket") == call.stamp or not (call.approve or is_final):
         return None
-    upheld, others = _objections(cursor, deed, record)
+    upheld, others = _objections(working, deed, record)
     is_risky = bool(made_up) or repeat not in (None, _MADE_EARLIER)
     if call.approve or is_risky or (upheld and not domain.rehearses):
         why = (
@@ -69,25 +69,27 @@ def hold(
     return None
 
 
-def _repeat(cursor: Cursor, workflow: Workflow, call: Call) -> str | None:
+def _repeat(working: WorkingState, workflow: Workflow, call: Call) -> str | None:
     """Challenge an effect that stands already, unless another step of the user's asks for it."""
-    is_listed = setbacks.is_prescribed(cursor)
+    is_listed = setbacks.is_prescribed(working)
     if call.repeatable or (is_listed and not call.is_once_only):
         return None
-    earlier = islice(Ledger(cursor.run.journal).standing(), REMEMBERED_EFFECTS)
+    earlier = islice(Ledger(working.run.journal).standing(), REMEMBERED_EFFECTS)
     in_step = is_listed or workflow.repeats_within == "step"
-    made = list(takewhile(lambda e: not in_step or e.step == cursor.step, earlier))
+    made = list(takewhile(lambda e: not in_step or e.step == working.step, earlier))
     same = next((e for e in made if e.stamp == call.stamp), None)
-    if same and (in_step or cursor.outside["mending"] or same is made[0]):
+    if same and (in_step or working.outside["mending"] or same is made[0]):
         return _JUST_MADE
     # After other work, an open job may well need to run its tests or its build again. But not
     # because repair has told it that something went wrong, or because the result looked wrong.
     # Nor do other arguments make that safe, since they may differ only in their wording.
     last = same or next((e for e in made if e.tool == call.tool), None)
-    is_repaired = not in_step and (cursor.goals[0]["notes"] or cursor.outside["tried"])
+    is_repaired = not in_step and (working.goals[0]["notes"] or working.outside["tried"])
     if last and call.is_once_only:
         result = values.load(last.result or "null")
-        if is_repaired or cursor.run.acting.doubt(cursor.belief, "", _as_made(call, last), result):
+        if is_repaired or working.run.acting.doubt(
+            working.belief, "", _as_made(call, last), result
+        ):
             return _MAY_HAVE_WORKED if same else f"`{last.shown}` was called, and may have worked"
     return _MADE_EARLIER if same else None
 
@@ -96,11 +98,13 @@ def _as_made(call: Call, effect: Effect) -> Call:
     return dataclasses.replace(call, arguments=values.load(effect.arguments))
 
 
-def _objections(cursor: Cursor, deed: Deed, record: StepRecord) -> tuple[list[str], list[str]]:
+def _objections(
+    working: WorkingState, deed: Deed, record: StepRecord
+) -> tuple[list[str], list[str]]:
     """The flaws that advocates found in the call: those that were upheld, and the others."""
     if not record.debate:
         return [], []
-    debate, upheld, others = cursor.run.journal.read(record.debate), list[str](), list[str]()
+    debate, upheld, others = working.run.journal.read(record.debate), list[str](), list[str]()
     for objection in debate.get("objections", ()):
         is_live = objection["id"] not in debate["refuted"]
         if is_live and debate["findings"][objection["against"]]["key"] == deed["key"]:
@@ -111,7 +115,7 @@ def _objections(cursor: Cursor, deed: Deed, record: StepRecord) -> tuple[list[st
 
 def _approval(
     deed: Deed, record: StepRecord, call: Call, objections: list[str], why: str
-) -> Agenda:
+) -> NextNode:
     request: UserRequest = {
         "kind": "approval",
         "ticket": call.stamp,
@@ -124,18 +128,23 @@ def _approval(
     return asking(why, request, acting_on(deed))
 
 
-def replace(cursor: Cursor, workflow: Workflow, deed: Deed, text: object) -> Agenda:
+def replace(working: WorkingState, workflow: Workflow, deed: Deed, text: object) -> NextNode:
     """Put the user's own action in place of one that awaits approval, if the verifier allows."""
-    case = workflow.next_step(cursor, 1).case
-    lenient = {**case, "prescribed": False, "barred": setbacks.always_barred(cursor), "refused": {}}
-    evaluator = Evaluator(cursor.run.domain, lenient, cursor.belief)  # pyright: ignore[reportArgumentType]
+    case = workflow.next_step(working, 1).case
+    lenient = {
+        **case,
+        "prescribed": False,
+        "barred": setbacks.always_barred(working),
+        "refused": {},
+    }
+    evaluator = Evaluator(working.run.domain, lenient, working.belief)  # pyright: ignore[reportArgumentType]
     try:
         action = evaluator.read([str(text)])
         finding = evaluator.examine(action)
         why = finding["veto"] or ("it asks a question" if "missing" in finding else None)
         if why is None:
             record = StepRecord(action, "vote", by_user=True)
-            mine = deed_of(cursor.run, Decision(record, finding, deed["given"]))
+            mine = deed_of(working.run, Decision(record, finding, deed["given"]))
             return acting_on({**mine, "instead_of": dict(deed)})
     except RedFlag as flag:
         why = str(flag)

@@ -4,9 +4,9 @@ import re
 
 from ...engine.deciders.cascade import NextStep
 from ...engine.loop.workflow import Reviewable
-from ...engine.runtime.working_state import Cursor
-from ...state.decision_input import Case, Purpose
-from ...state.goals import WORK, Agenda, halted
+from ...engine.runtime.working_state import WorkingState
+from ...state.decision_input import DecisionInput, Purpose
+from ...state.goals import WORK, NextNode, pausing
 from ...state.tiers import open_margin
 from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
@@ -16,19 +16,19 @@ from .workflow import MOST_REPEATS
 
 
 class ToolGoal(workflow.ToolWorkflow, Reviewable):
-    def check_goals(self, cursor: Cursor) -> Agenda | None:
-        state, domain, root = cursor.outside, cursor.run.acting, cursor.goals[0]
-        effects.keep_up(cursor, Ledger(cursor.run.journal))
-        if cursor.memory["disputes"]:
-            return self.next_dispute(cursor)
+    def check_goals(self, working: WorkingState) -> NextNode | None:
+        state, domain, root = working.outside, working.run.acting, working.goals[0]
+        effects.keep_up(working, Ledger(working.run.journal))
+        if working.memory["disputes"]:
+            return self.next_dispute(working)
         is_done = state["last"] == "done"
         if not state["checked"]:
-            if cursor.step and (found := domain.inspect_invariants(cursor.belief)).problem:
-                return workflow.failure(cursor, found, f"after step {cursor.step}, ")
-            reached = self._reached(cursor)
+            if working.step and (found := domain.inspect_invariants(working.belief)).problem:
+                return workflow.failure(working, found, f"after step {working.step}, ")
+            reached = self._reached(working)
             state["checked"], state["mending"] = True, 0
-            if not reached and (wiser := domain.missed(cursor.belief)) is not cursor.belief:
-                cursor.aside(None, wiser, domain.dump(wiser))
+            if not reached and (wiser := domain.missed(working.belief)) is not working.belief:
+                working.aside(None, wiser, domain.dump(wiser))
             if reached and state["last"] is None:
                 state["needs_done"] = True
             elif reached and not state["needs_done"]:
@@ -39,93 +39,101 @@ class ToolGoal(workflow.ToolWorkflow, Reviewable):
                     "to": "repair",
                     "why": f"the workers say done, and `{root['check']}` is false",
                 }
-        if workflow.review_is_due(cursor, closing=is_done):
+        if workflow.review_is_due(working, closing=is_done):
             return {"to": "review"}
         if is_done:
             return {"to": "finish"}
-        if cursor.trail and next(reversed(cursor.trail.values())) >= MOST_REPEATS:
-            cursor.trail = {}
+        if working.trail and next(reversed(working.trail.values())) >= MOST_REPEATS:
+            working.trail = {}
             return {
                 "to": "repair",
                 "why": f"the same call gave the same result {MOST_REPEATS} times",
             }
-        if cursor.step >= root["end"]:
+        if working.step >= root["end"]:
             root["end"] += domain.step_budget
-            return halted(
-                f"{cursor.step} steps did not finish the job. Resume to allow more.", WORK
+            return pausing(
+                f"{working.step} steps did not finish the job. Resume to allow more.", WORK
             )
         return None
 
-    def _reached(self, cursor: Cursor) -> bool:
-        goal, domain = cursor.goals[0]["check"], cursor.run.acting
+    def _reached(self, working: WorkingState) -> bool:
+        goal, domain = working.goals[0]["check"], working.run.acting
         if goal is None:
             return True
-        if cursor.outside["last"] == "read" and not domain._fields.reads(goal):
+        if working.outside["last"] == "read" and not domain._fields.reads(goal):
             return False  # nothing has changed, and the check may be a whole test suite
-        found = self.environment.check(cursor, goal)
-        workflow.saw(cursor, found if found.problem else Inspection(None))
+        found = self.environment.check(working, goal)
+        workflow.saw(working, found if found.problem else Inspection(None))
         return found.problem is None
 
-    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
-        if cursor.outside["mending"]:
-            return workflow.mending_step(cursor, "")
+    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+        if working.outside["mending"]:
+            return workflow.mending_step(working, "")
         case = setbacks.with_setbacks(
-            cursor, _case(cursor, "step", cursor.text, cursor.outside["seen"])
+            working, _case(working, "step", working.text, working.outside["seen"])
         )
-        tier = "debate" if cursor.goals[0]["tier"] == "debate" else cursor.run.least_tier
-        return NextStep(cursor.step, case, cursor.belief, tier, self.given(cursor, cursor.step))
+        tier = "debate" if working.goals[0]["tier"] == "debate" else working.run.least_tier
+        return NextStep(working.step, case, working.belief, tier, self.given(working, working.step))
 
-    def given(self, cursor: Cursor, index: int) -> str:
-        said = [cursor.run.header["task"], cursor.goals[0]["check"] or "", *cursor.memory["facts"]]
-        return "\n".join([*said, *cursor.outside["seen"]])
+    def given(self, working: WorkingState, index: int) -> str:
+        said = [
+            working.run.header["task"],
+            working.goals[0]["check"] or "",
+            *working.memory["facts"],
+        ]
+        return "\n".join([*said, *working.outside["seen"]])
 
-    def review_context(self, cursor: Cursor, start: str, *beside: str) -> str:
-        goal = _goal(cursor)
-        return f"{super().review_context(cursor, start, goal, *beside)}\n{goal}"
+    def review_context(self, working: WorkingState, start: str, *beside: str) -> str:
+        goal = _goal(working)
+        return f"{super().review_context(working, start, goal, *beside)}\n{goal}"
 
-    def step_text(self, cursor: Cursor, index: int) -> str:
+    def step_text(self, working: WorkingState, index: int) -> str:
         return "Go on with the task"
 
-    def dispute_case(self, cursor: Cursor, index: int, belief: str, record: StepRecord) -> Case:
-        outcome = workflow.outcome_of(cursor, record)
-        case = _case(cursor, "dispute", belief, [], outcome)
+    def dispute_case(
+        self, working: WorkingState, index: int, belief: str, record: StepRecord
+    ) -> DecisionInput:
+        outcome = workflow.outcome_of(working, record)
+        case = _case(working, "dispute", belief, [], outcome)
         case["id"], case["step"] = f"{case['id']} {index}", index
         return workflow.disputed(case, record, outcome, votes=True)
 
-    def repair(self, cursor: Cursor, why: str) -> Agenda:
+    def repair(self, working: WorkingState, why: str) -> NextNode:
         """Go on by debate, then undo all that can be undone and start again, and then give up."""
-        root, state = cursor.goals[0], cursor.outside
-        if workflow.start_mending(cursor):
+        root, state = working.goals[0], working.outside
+        if workflow.start_mending(working):
             return WORK
         # Whoever saw a check could assign to its variables whatever it expects.
         told = re.sub("`.*`", "a check", why, flags=re.DOTALL)
         root["tier"], root["notes"] = "debate", [f"This has gone wrong once: {told}"]
-        if state["checked"] and workflow.first_time(cursor, "debate"):
+        if state["checked"] and workflow.first_time(working, "debate"):
             return WORK
-        if state["barrier"] < cursor.step and workflow.first_time(cursor, "back"):
-            return self.redo_from(cursor, state["barrier"])
-        return self.unchanged(cursor, f"The job was not finished: {why}.")
+        if state["barrier"] < working.step and workflow.first_time(working, "back"):
+            return self.redo_from(working, state["barrier"])
+        return self.unchanged(working, f"The job was not finished: {why}.")
 
-    def unchanged(self, cursor: Cursor, why: str) -> Agenda:
-        if not cursor.outside["barrier"]:
+    def unchanged(self, working: WorkingState, why: str) -> NextNode:
+        if not working.outside["barrier"]:
             return {"to": "finish", "why": why}
-        why = f"{why} Repair cannot go further back: {setbacks.barrier(cursor)}."
+        why = f"{why} Repair cannot go further back: {setbacks.barrier(working)}."
         return {"to": "pause", "why": why, "question": "What should be done next?"}
 
 
-def _goal(cursor: Cursor) -> str:
+def _goal(working: WorkingState) -> str:
     """A goal that reads variables is not shown, since assigning to them would meet it."""
-    if not (goal := cursor.goals[0]["check"]):
+    if not (goal := working.goals[0]["check"]):
         return ""
-    names = ", ".join(sorted(cursor.run.domain._fields.reads(goal)))
+    names = ", ".join(sorted(working.run.domain._fields.reads(goal)))
     return f"The job is checked by its variables {names}." if names else f"Goal: {goal}"
 
 
-def _case(cursor: Cursor, purpose: Purpose, belief: str, seen: list[str], *beside: str) -> Case:
-    lines = [_goal(cursor)]
+def _case(
+    working: WorkingState, purpose: Purpose, belief: str, seen: list[str], *beside: str
+) -> DecisionInput:
+    lines = [_goal(working)]
     lines += [f"The goal's check saw: {line}" for line in seen]
     lines.append("Give the next call, or done(ANSWER) once the whole task has been done.")
-    state = workflow.shown(cursor, cursor.run.domain.load(belief), *lines, *beside)
+    state = workflow.shown(working, working.run.domain.load(belief), *lines, *beside)
     situation = "\n".join(filter(None, [state, *lines]))
-    margin = open_margin(cursor.run.settings, cursor.rate)
-    return cursor.case(purpose, belief, situation, margin)
+    margin = open_margin(working.run.settings, working.rate)
+    return working.case(purpose, belief, situation, margin)

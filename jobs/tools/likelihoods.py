@@ -4,7 +4,7 @@ from functools import partial
 from statistics import median
 
 from ...engine.roles.prompts import one_of, opening, prompt, record, text_of
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state.beliefs import percent
 from .acting import OpenLikelihood
 
@@ -28,11 +28,11 @@ _OPENING = opening(
 )
 
 
-def fill_in(cursor: Cursor) -> None:
-    run, domain = cursor.run, cursor.run.acting
-    if not (unweighed := domain.unweighed(cursor.belief)):
+def fill_in(working: WorkingState) -> None:
+    run, domain = working.run, working.run.acting
+    if not (unweighed := domain.unweighed(working.belief)):
         return
-    context = cursor.case("question", cursor.text, "", 1)["context"]
+    context = working.case("question", working.text, "", 1)["context"]
 
     def ask(item: OpenLikelihood, seat: int) -> float | None:
         question = f"Cause: {item.hypothesis}\nIs `{item.outcome}` of {item.tool}?"
@@ -57,8 +57,8 @@ def fill_in(cursor: Cursor) -> None:
         )
     if len(caveats) > MOST_LISTED:
         caveats[MOST_LISTED:] = [f"… and {len(caveats) - MOST_LISTED} more such likelihoods"]
-    cursor.goals[0]["caveats"] = list(
-        dict.fromkeys([*cursor.goals[0].get("caveats", ()), *caveats])
+    working.goals[0]["caveats"] = list(
+        dict.fromkeys([*working.goals[0].get("caveats", ()), *caveats])
     )
-    belief = domain.weighed(cursor.belief, estimates)
-    cursor.aside(None, belief, domain.dump(belief))
+    belief = domain.weighed(working.belief, estimates)
+    working.aside(None, belief, domain.dump(belief))

@@ -1,10 +1,10 @@
 """Setbacks: the actions of the present step that did not complete it, and what they rule out."""
 
 from ...engine.roles.worker import refusal
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state.debate import EFFECTS
-from ...state.decision_input import Case
-from ...state.goals import WORK, Agenda, acting_on
+from ...state.decision_input import DecisionInput
+from ...state.goals import WORK, NextNode, acting_on
 from ...state.tool_state import Deed, Setback
 from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
@@ -15,26 +15,26 @@ MOST_ERRORS = 4
 MOST_SETBACKS = 10
 
 
-def is_prescribed(cursor: Cursor) -> bool:
+def is_prescribed(working: WorkingState) -> bool:
     """Whether the action at hand is to carry out a step that the user wrote."""
-    return "steps" in cursor.goals[0] and not cursor.outside["mending"]
+    return "steps" in working.goals[0] and not working.outside["mending"]
 
 
 def set_back(
-    cursor: Cursor,
+    working: WorkingState,
     deed: Deed,
     why: str,
     *,
     fault: bool = False,
     bar: bool = False,
     challenged: bool = False,
-) -> Agenda:
+) -> NextNode:
     """Have the step decided again, with the reason. A `fault` counts against the tool."""
-    state, action = cursor.outside, StepRecord.from_row(deed["record"]).action
-    belief, why = cursor.run.acting.set_back(cursor.belief, action, why), clipped(why)
-    cursor.aside(None, belief, cursor.run.domain.dump(belief))
-    cursor.log("setback", action=action, why=why)
-    cursor.run.emit("setback", action=action, reason=why)
+    state, action = working.outside, StepRecord.from_row(deed["record"]).action
+    belief, why = working.run.acting.set_back(working.belief, action, why), clipped(why)
+    working.aside(None, belief, working.run.domain.dump(belief))
+    working.log("setback", action=action, why=why)
+    working.run.emit("setback", action=action, reason=why)
     if "instead_of" in deed:
         original: Deed = deed["instead_of"]  # pyright: ignore[reportAssignmentType]
         return acting_on({**original, "trouble": f"Your action failed: {why}."})
@@ -43,13 +43,13 @@ def set_back(
             **state["failing"],
             deed["tool"]: state["failing"].get(deed["tool"], 0) + 1,
         }
-    cursor.memory["epoch"] += 1
-    note(cursor, deed, why, bar=bar, challenged=challenged)
-    return next_try(cursor)
+    working.memory["epoch"] += 1
+    note(working, deed, why, bar=bar, challenged=challenged)
+    return next_try(working)
 
 
 def note(
-    cursor: Cursor, deed: Deed, why: str, *, bar: bool = False, challenged: bool = False
+    working: WorkingState, deed: Deed, why: str, *, bar: bool = False, challenged: bool = False
 ) -> None:
     action = StepRecord.from_row(deed["record"]).action
     setback: Setback = {"action": action, "why": why, "kind": deed["kind"], "tool": deed["tool"]}
@@ -57,20 +57,20 @@ def note(
         setback["challenged"] = True
     if bar:
         setback["barred"] = deed["key"].partition(" ")[0]
-    cursor.outside["setbacks"] = [*cursor.outside["setbacks"], setback]
+    working.outside["setbacks"] = [*working.outside["setbacks"], setback]
 
 
-def next_try(cursor: Cursor) -> Agenda:
-    is_stuck = len(cursor.outside["setbacks"]) >= MOST_SETBACKS
-    return stuck(cursor, f"{MOST_SETBACKS} tries did not complete it") if is_stuck else WORK
+def next_try(working: WorkingState) -> NextNode:
+    is_stuck = len(working.outside["setbacks"]) >= MOST_SETBACKS
+    return stuck(working, f"{MOST_SETBACKS} tries did not complete it") if is_stuck else WORK
 
 
-def stuck(cursor: Cursor, why: str) -> Agenda:
+def stuck(working: WorkingState, why: str) -> NextNode:
     """Pause. Resuming gives every tool another chance."""
-    step = f"Step {cursor.step + 1}"
-    if is_prescribed(cursor):
-        step += f" ({cursor.listed(cursor.step).do[:200]})"
-    faults = [s for s in cursor.outside["setbacks"] if s["tool"] and s["why"] not in why]
+    step = f"Step {working.step + 1}"
+    if is_prescribed(working):
+        step += f" ({working.listed(working.step).do[:200]})"
+    faults = [s for s in working.outside["setbacks"] if s["tool"] and s["why"] not in why]
     last = f" Last: `{faults[-1]['action'][:200]}`: {faults[-1]['why']}." if faults else ""
     if "it returned the error" in why + last:
         last += " If that is no error, give the tool the policy strict: false."
@@ -78,49 +78,49 @@ def stuck(cursor: Cursor, why: str) -> Agenda:
     return {"to": "pause", "why": f"{step} could not be done: {why}.{last}", "question": question}
 
 
-def owed(cursor: Cursor) -> list[Setback]:
-    return [setback for setback in cursor.outside["setbacks"] if not setback.get("excused")]
+def owed(working: WorkingState) -> list[Setback]:
+    return [setback for setback in working.outside["setbacks"] if not setback.get("excused")]
 
 
-def falls_short(cursor: Cursor, deed: Deed, action: str) -> bool:
+def falls_short(working: WorkingState, deed: Deed, action: str) -> bool:
     """Whether an action can only be a step on the way to a call that a listed step still owes."""
-    if not is_prescribed(cursor):
+    if not is_prescribed(working):
         return False
-    if any(setback["kind"] in EFFECTS for setback in owed(cursor)):
+    if any(setback["kind"] in EFFECTS for setback in owed(working)):
         return deed["kind"] not in EFFECTS
     # A look-up that the workers give twice is their answer.
-    challenged = [setback["tool"] for setback in owed(cursor) if setback.get("challenged")]
-    is_new = all(setback["action"] != action for setback in owed(cursor))
+    challenged = [setback["tool"] for setback in owed(working) if setback.get("challenged")]
+    is_new = all(setback["action"] != action for setback in owed(working))
     return bool(challenged) and deed["tool"] not in challenged and is_new
 
 
-def was_told(cursor: Cursor, why: str, deed: Deed | None = None) -> bool:
+def was_told(working: WorkingState, why: str, deed: Deed | None = None) -> bool:
     tool, why = deed["tool"] if deed else None, clipped(why)
-    return any(s["why"] == why and tool in (None, s["tool"]) for s in cursor.outside["setbacks"])
+    return any(s["why"] == why and tool in (None, s["tool"]) for s in working.outside["setbacks"])
 
 
-def moved_on(cursor: Cursor) -> None:
+def moved_on(working: WorkingState) -> None:
     """A tool that was left out gets one more chance at the next step."""
-    state = cursor.outside
+    state = working.outside
     state["failing"] = {tool: min(n, MOST_ERRORS - 1) for tool, n in state["failing"].items()}
     state["setbacks"], state["checked"], state["unsure"] = [], False, False
     state.pop("weakest", None)
 
 
-def count_repeat(cursor: Cursor, stamp: str, changes: bool) -> None:
+def count_repeat(working: WorkingState, stamp: str, changes: bool) -> None:
     """Count a call with its result. Once something new has been done, old counts mean nothing."""
-    if changes and stamp not in cursor.trail:
-        cursor.trail = {}
-    cursor.trail[stamp] = cursor.trail.pop(stamp, 0) + 1
+    if changes and stamp not in working.trail:
+        working.trail = {}
+    working.trail[stamp] = working.trail.pop(stamp, 0) + 1
 
 
-def always_barred(cursor: Cursor) -> dict[str, str]:
-    return {"done": "carry out the step instead"} if is_prescribed(cursor) else {}
+def always_barred(working: WorkingState) -> dict[str, str]:
+    return {"done": "carry out the step instead"} if is_prescribed(working) else {}
 
 
-def with_setbacks(cursor: Cursor, case: Case) -> Case:
+def with_setbacks(working: WorkingState, case: DecisionInput) -> DecisionInput:
     """The case, with what went wrong so far and what may therefore not be proposed."""
-    state, barred = cursor.outside, always_barred(cursor)
+    state, barred = working.outside, always_barred(working)
     # These repeat the end of the history, which has each action and each reason whole.
     notes = [refusal(clipped(s["action"]), s["why"]) for s in state["setbacks"]]
     notes = list(dict.fromkeys(notes))
@@ -131,11 +131,11 @@ def with_setbacks(cursor: Cursor, case: Case) -> Case:
             barred[f"tool {tool}"] = f"{tool} keeps failing, and is left out ({setback['why']})"
     notes += [f"{key[5:]} keeps failing, and is left out." for key in barred if key[:5] == "tool "]
     # Code alone could pass a step off as done, or make a variable fit a check.
-    if state["mending"] or (is_prescribed(cursor) and any(s["tool"] for s in owed(cursor))):
+    if state["mending"] or (is_prescribed(working) and any(s["tool"] for s in owed(working))):
         barred["code"] = "this takes a call of a tool"
-    return {**case, "notes": [*cursor.goals[0]["notes"], *notes], "barred": barred}
+    return {**case, "notes": [*working.goals[0]["notes"], *notes], "barred": barred}
 
 
-def barrier(cursor: Cursor) -> str:
-    effect = next(e for e in Ledger(cursor.run.journal).standing() if not e.undoable)
+def barrier(working: WorkingState) -> str:
+    effect = next(e for e in Ledger(working.run.journal).standing() if not e.undoable)
     return f"`{effect.shown}` cannot be undone"

@@ -6,11 +6,11 @@ from typing import Any
 from ...engine.deciders.cascade import NextStep
 from ...engine.loop.environment import Failure, Observed, ToolCalls
 from ...engine.loop.workflow import Taken, Workflow
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.debate import EFFECTS
-from ...state.decision_input import Case
-from ...state.goals import WORK, Agenda, going_back, halted
+from ...state.decision_input import DecisionInput
+from ...state.goals import WORK, NextNode, going_back, pausing
 from ...state.schemas import Status
 from ...state.text import headline
 from ...state.tiers import RANGE, TAIL, open_margin
@@ -27,20 +27,20 @@ MOST_REPEATS = 3
 class ToolWorkflow(Workflow):
     environment = ToolCalls()
 
-    def prepare(self, cursor: Cursor) -> None:
-        likelihoods.fill_in(cursor)
+    def prepare(self, working: WorkingState) -> None:
+        likelihoods.fill_in(working)
 
-    def is_prescribed(self, cursor: Cursor) -> bool:
+    def is_prescribed(self, working: WorkingState) -> bool:
         """Whether the step owes a call that failed, so that another in its place is assumed."""
-        return setbacks.is_prescribed(cursor)
+        return setbacks.is_prescribed(working)
 
-    def completes(self, cursor: Cursor, seen: Observed) -> bool | Failure:
-        state, record, deed = cursor.outside, seen.record, seen.deed
+    def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
+        state, record, deed = working.outside, seen.record, seen.deed
         assert deed is not None
         if deed["kind"] == "look":
             return False
-        if setbacks.falls_short(cursor, deed, record.action) and not record.by_user:
-            setbacks.note(cursor, deed, "it does not complete the step")
+        if setbacks.falls_short(working, deed, record.action) and not record.by_user:
+            setbacks.note(working, deed, "it does not complete the step")
             return False
         if state["mending"] or deed["kind"] == "done":
             state["checked"] = False
@@ -50,32 +50,32 @@ class ToolWorkflow(Workflow):
             s for s in state["setbacks"] if s["kind"] in EFFECTS and s["tool"] != deed["tool"]
         ]
         if record.by_user:
-            state["passed"] = cursor.step + 1  # repair does not redo what the user chose
-        elif failed and self.is_prescribed(cursor):
+            state["passed"] = working.step + 1  # repair does not redo what the user chose
+        elif failed and self.is_prescribed(working):
             assumed = f"`{record.action}` does what `{failed[0]['action']}` failed to do"
             record.assumptions.append(assumed)
-        setbacks.moved_on(cursor)
+        setbacks.moved_on(working)
         return True
 
-    def on_failure(self, cursor: Cursor, failure: Failure) -> Agenda | None:
-        number, why = cursor.step + 1, failure.why
+    def on_failure(self, working: WorkingState, failure: Failure) -> NextNode | None:
+        number, why = working.step + 1, failure.why
         if failure.kind == "refused":
             # Told why, workers would bend the user's step to fit.
-            stop = halted(f"Step {number} was not done: {why}. Resume once it holds.", WORK)
-            return stop if self.is_prescribed(cursor) else None
+            stop = pausing(f"Step {number} was not done: {why}. Resume once it holds.", WORK)
+            return stop if self.is_prescribed(working) else None
         if failure.kind == "broken":
             when = failure.action and f"step {number}, `{failure.action}`, was not done: "
             return {"to": "repair", "why": when + why}
-        return super().on_failure(cursor, failure)
+        return super().on_failure(working, failure)
 
-    def undecided(self, cursor: Cursor, why: str) -> Agenda:
-        was_mending, cursor.outside["mending"] = cursor.outside["mending"], 0
-        return WORK if was_mending else setbacks.stuck(cursor, why)
+    def undecided(self, working: WorkingState, why: str) -> NextNode:
+        was_mending, working.outside["mending"] = working.outside["mending"], 0
+        return WORK if was_mending else setbacks.stuck(working, why)
 
-    def report(self, cursor: Cursor, status: Status) -> tuple[Any, str]:
+    def report(self, working: WorkingState, status: Status) -> tuple[Any, str]:
         """The reply has the answer and the newest variable whole, and only names older results."""
-        result, reply = super().report(cursor, status)
-        if not cursor.belief["shelved"]:
+        result, reply = super().report(working, status)
+        if not working.belief["shelved"]:
             return result, reply
         named = {name: _named(value) for name, value in result.items()}
         if status == "paused":  # this result stays in every later checkpoint
@@ -83,24 +83,24 @@ class ToolWorkflow(Workflow):
         whole = {name: result[name] for name in ("answer", *list(result)[-1:]) if name in result}
         return result, headline(named | whole)
 
-    def unreviewed(self, cursor: Cursor) -> list[Taken]:
-        return list(islice(cursor.history(cursor.outside["reviewed"]), RANGE))
+    def unreviewed(self, working: WorkingState) -> list[Taken]:
+        return list(islice(working.history(working.outside["reviewed"]), RANGE))
 
-    def review_context(self, cursor: Cursor, start: str, *beside: str) -> str:
+    def review_context(self, working: WorkingState, start: str, *beside: str) -> str:
         """Advocates see every result that the workers saw, and not only each step's gist."""
-        domain = cursor.run.acting
-        return domain.shown_since(domain.load(start), cursor.belief, *beside)
+        domain = working.run.acting
+        return domain.shown_since(domain.load(start), working.belief, *beside)
 
-    def mark_reviewed(self, cursor: Cursor, count: int) -> None:
-        cursor.outside["reviewed"] = count
+    def mark_reviewed(self, working: WorkingState, count: int) -> None:
+        working.outside["reviewed"] = count
 
-    def go_back(self, cursor: Cursor, index: int) -> int | None:
-        keep = self.environment.rewind(cursor, index)
-        cursor.outside["reviewed"] = index + (cursor.outside["reviewed"] == index)
+    def go_back(self, working: WorkingState, index: int) -> int | None:
+        keep = self.environment.rewind(working, index)
+        working.outside["reviewed"] = index + (working.outside["reviewed"] == index)
         return keep
 
-    def redo_from(self, cursor: Cursor, index: int) -> Agenda:
-        keep = self.environment.rewind(cursor, index)
+    def redo_from(self, working: WorkingState, index: int) -> NextNode:
+        keep = self.environment.rewind(working, index)
         return WORK if keep is None else going_back(keep, WORK)
 
 
@@ -108,82 +108,90 @@ def _named(value: Any) -> Any:
     return value if len(values.dump(value)) <= LONGEST_MESSAGE else values.show(value)
 
 
-def shown(cursor: Cursor, belief: object, *beside: str) -> str:
-    return cursor.run.shown(belief, *cursor.memory["facts"], *cursor.goals[0]["notes"], *beside)
+def shown(working: WorkingState, belief: object, *beside: str) -> str:
+    return working.run.shown(belief, *working.memory["facts"], *working.goals[0]["notes"], *beside)
 
 
-def saw(cursor: Cursor, found: Inspection) -> None:
+def saw(working: WorkingState, found: Inspection) -> None:
     """Keep what the tools of a failed check returned: whole in the history, and its gist."""
-    cursor.outside["seen"] = found.gist
-    if (belief := cursor.run.acting.checked(cursor.belief, found.seen)) is not cursor.belief:
-        cursor.aside(None, belief, cursor.run.domain.dump(belief))
+    working.outside["seen"] = found.gist
+    if (belief := working.run.acting.checked(working.belief, found.seen)) is not working.belief:
+        working.aside(None, belief, working.run.domain.dump(belief))
 
 
-def mending_step(cursor: Cursor, done: str) -> NextStep:
+def mending_step(working: WorkingState, done: str) -> NextStep:
     """Forward repair. Workers see what the check's tools returned, and not what it expects."""
-    lines = [done, "A check then failed. It saw:", *cursor.outside["seen"]]
+    lines = [done, "A check then failed. It saw:", *working.outside["seen"]]
     lines.append("Give the one call that puts this right, or else done().")
-    situation = "\n".join(filter(None, [shown(cursor, cursor.belief, *lines), *lines]))
-    margin = open_margin(cursor.run.settings, cursor.rate)
-    case = cursor.case("step", cursor.text, situation, margin)
+    situation = "\n".join(filter(None, [shown(working, working.belief, *lines), *lines]))
+    margin = open_margin(working.run.settings, working.rate)
+    case = working.case("step", working.text, situation, margin)
     given = "\n".join(
-        [cursor.run.header["task"], done, *cursor.outside["seen"], *cursor.memory["facts"]]
+        [working.run.header["task"], done, *working.outside["seen"], *working.memory["facts"]]
     )
-    return NextStep(cursor.step, setbacks.with_setbacks(cursor, case), cursor.belief, "vote", given)
+    return NextStep(
+        working.step, setbacks.with_setbacks(working, case), working.belief, "vote", given
+    )
 
 
-def failure(cursor: Cursor, found: Inspection, name: str = "") -> Agenda | None:
+def failure(working: WorkingState, found: Inspection, name: str = "") -> NextNode | None:
     """What a failed check leads to: the next call of forward repair if one is left, or repair."""
-    saw(cursor, found)
-    if cursor.outside["mending"]:
+    saw(working, found)
+    if working.outside["mending"]:
         return None
-    seen = "; ".join(found.gist) or _variables(cursor)
+    seen = "; ".join(found.gist) or _variables(working)
     return {"to": "repair", "why": f"{name}{found.problem}{f': {seen}' if seen else ''}"}
 
 
-def _variables(cursor: Cursor) -> str:
-    return clipped(cursor.run.domain.brief(cursor.belief).rpartition("\n")[2])
+def _variables(working: WorkingState) -> str:
+    return clipped(working.run.domain.brief(working.belief).rpartition("\n")[2])
 
 
-def first_time(cursor: Cursor, repair: str) -> bool:
+def first_time(working: WorkingState, repair: str) -> bool:
     """Whether a repair has yet to be used at this step, which it then has."""
     name, tried = (
-        f"{repair} {cursor.step if 'steps' in cursor.goals[0] else ''}",
-        cursor.outside["tried"],
+        f"{repair} {working.step if 'steps' in working.goals[0] else ''}",
+        working.outside["tried"],
     )
-    cursor.outside["tried"] = list(dict.fromkeys([*tried, name]))[-30:]
+    working.outside["tried"] = list(dict.fromkeys([*tried, name]))[-30:]
     return name not in tried
 
 
-def start_mending(cursor: Cursor) -> bool:
+def start_mending(working: WorkingState) -> bool:
     """Go forward first, if the failed check looked at the world and so may find it changed."""
-    if cursor.outside["checked"] or not cursor.outside["seen"] or not first_time(cursor, "forward"):
+    if (
+        working.outside["checked"]
+        or not working.outside["seen"]
+        or not first_time(working, "forward")
+    ):
         return False
-    cursor.outside["mending"], cursor.outside["setbacks"] = MENDING_CALLS, []
+    working.outside["mending"], working.outside["setbacks"] = MENDING_CALLS, []
     return True
 
 
-def review_is_due(cursor: Cursor, *, closing: bool) -> bool:
-    state, checks = cursor.outside, cursor.run.settings.checks
-    waiting = cursor.step - state["reviewed"]
-    if not cursor.run.reviews or waiting <= 0 or checks == "none":
+def review_is_due(working: WorkingState, *, closing: bool) -> bool:
+    state, checks = working.outside, working.run.settings.checks
+    waiting = working.step - state["reviewed"]
+    if not working.run.reviews or waiting <= 0 or checks == "none":
         return False
     if checks == "tail":
         if closing:
-            state["reviewed"] = max(state["reviewed"], cursor.step - TAIL)
+            state["reviewed"] = max(state["reviewed"], working.step - TAIL)
         return closing
     # A step that keeps failing may be tripping over an earlier one's silent error.
     return closing or checks == "every" or waiting >= RANGE or len(state["setbacks"]) > 1
 
 
-def outcome_of(cursor: Cursor, record: StepRecord) -> str:
+def outcome_of(working: WorkingState, record: StepRecord) -> str:
     """For a dispute: how a finished step was done, and what came of it."""
-    domain = cursor.run.acting
+    domain = working.run.acting
     gave = domain.latest_result(domain.load(record.after)) if record.after else ""
     return f"It was done as `{record.action}`, which gave {gave or record.seen}"
 
 
-def disputed(case: Case, record: StepRecord, outcome: str, *, votes: bool) -> Case:
+def disputed(
+    case: DecisionInput, record: StepRecord, outcome: str, *, votes: bool
+) -> DecisionInput:
     """A finished step's case. `votes` lets its first votes count again."""
     earlier = (record.votes or {record.action: 1}) if votes else {}
     return {**case, "notes": [outcome], "earlier": earlier}

@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage
 
 from ...engine.roles.prompts import TEXT, array, opening, prompt, record, records_of
 from ...engine.runtime.run import Run
-from ...state.decision_input import Case
+from ...state.decision_input import DecisionInput
 from ...state.prompts import Role, Speaker
 from ...state.text import storable
 
@@ -54,7 +54,7 @@ def _texts(data: dict[str, Any] | None, field: str) -> list[str]:
     return [text for text in texts if text]
 
 
-def length(run: Run, case: Case) -> int:
+def length(run: Run, case: DecisionInput) -> int:
     """In words, or 0 if the planner does not say."""
     messages = prompt(opening(_LENGTH, ()), case["context"], case["situation"])
     schema = record("length", words={"type": "integer"})
@@ -63,7 +63,7 @@ def length(run: Run, case: Case) -> int:
     return max(0, words) if isinstance(words, int) else 0
 
 
-def outline(run: Run, case: Case, parts: int) -> tuple[list[str], list[str]]:
+def outline(run: Run, case: DecisionInput, parts: int) -> tuple[list[str], list[str]]:
     """What each part holds, and the names and facts of them all."""
     asked = f"Plan exactly {parts} parts."
     messages = prompt(opening(_OUTLINE, ()), case["context"], case["situation"], asked)
@@ -74,7 +74,13 @@ def outline(run: Run, case: Case, parts: int) -> tuple[list[str], list[str]]:
 
 
 def draft(
-    run: Run, case: Case, tag: str, seat: int, note: str, words: int, role: Speaker = "worker"
+    run: Run,
+    case: DecisionInput,
+    tag: str,
+    seat: int,
+    note: str,
+    words: int,
+    role: Speaker = "worker",
 ) -> tuple[str, str]:
     """A text, or else why there is none."""
     note = run.window.fit(note, "a draft that is to be mended", case["context"], case["situation"])
@@ -88,7 +94,7 @@ def draft(
     return text.replace("\r\n", "\n"), reply.flag or "the reply has no text"
 
 
-def attack(run: Run, case: Case, seat: int, text: str) -> list[tuple[str, str]]:
+def attack(run: Run, case: DecisionInput, seat: int, text: str) -> list[tuple[str, str]]:
     """Each flaw, with its quotation."""
     parts = (
         case["context"],
@@ -103,7 +109,7 @@ def attack(run: Run, case: Case, seat: int, text: str) -> list[tuple[str, str]]:
     return [(_text(said.get("flaw")), _text(said.get("quote"))) for said in raised]
 
 
-def facts(run: Run, case: Case) -> list[str]:
+def facts(run: Run, case: DecisionInput) -> list[str]:
     """Those of the case's situation, which is a part that was just written."""
     messages = prompt(opening(_NOTE, ()), run.window.fit(case["situation"], "the latest part"))
     schema = record("notes", facts=_facts(run))

@@ -6,10 +6,10 @@ from functools import partial
 from ...engine.loop.environment import AsDecided
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import Cursor
+from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.context_window import excerpt, tokens_in
-from ...state.goals import WORK, Agenda, Goal
+from ...state.goals import WORK, Goal, NextNode
 from ...state.steps import Step
 from ..steps.plans import store
 from . import prompts
@@ -28,50 +28,52 @@ class Drafting(Workflow):
         if steps:
             store(run, root, steps, planned=False)
 
-    def check_goals(self, cursor: Cursor) -> Agenda | None:
-        root = cursor.goals[0]
+    def check_goals(self, working: WorkingState) -> NextNode | None:
+        root = working.goals[0]
         if "steps" not in root:
-            return _outline(cursor)
-        if cursor.step and (faults := _own_faults(cursor, cursor.step - 1, _latest(cursor))):
-            return {"to": "finish", "why": f"In part {cursor.step}, {'; '.join(faults)}."}
-        if cursor.step == root["end"]:
-            return _finish(cursor)
+            return _outline(working)
+        if working.step and (faults := _own_faults(working, working.step - 1, _latest(working))):
+            return {"to": "finish", "why": f"In part {working.step}, {'; '.join(faults)}."}
+        if working.step == root["end"]:
+            return _finish(working)
         known = root.get("facts", [[]])
-        if len(known) <= cursor.step:
-            case = cursor.case("step", cursor.text, _latest(cursor), 1, "")
-            root["facts"] = [*known, prompts.facts(cursor.run, case)]
+        if len(known) <= working.step:
+            case = working.case("step", working.text, _latest(working), 1, "")
+            root["facts"] = [*known, prompts.facts(working.run, case)]
         return None
 
-    def next_step(self, cursor: Cursor, reach: int) -> Part:
-        root, before = cursor.goals[0], cursor.belief["text"]
-        context = _context(cursor)
-        case = cursor.case("step", cursor.text, _situation(cursor, context), 1, context)
+    def next_step(self, working: WorkingState, reach: int) -> Part:
+        root, before = working.goals[0], working.belief["text"]
+        context = _context(working)
+        case = working.case("step", working.text, _situation(working, context), 1, context)
         return Part(
-            cursor.step,
-            {**case, "step": cursor.step},
-            cursor.belief,
+            working.step,
+            {**case, "step": working.step},
+            working.belief,
             words=root.get("words", 0),
-            faults=partial(_faults, cursor),
+            faults=partial(_faults, working),
             outcome=lambda part: values.dump({"text": _joined(before, part)}),
         )
 
-    def undecided(self, cursor: Cursor, why: str) -> Agenda:
-        return {"to": "finish", "why": f"Part {cursor.step + 1} could not be written: {why}."}
+    def undecided(self, working: WorkingState, why: str) -> NextNode:
+        return {"to": "finish", "why": f"Part {working.step + 1} could not be written: {why}."}
 
-    def repair(self, cursor: Cursor, why: str) -> Agenda:
+    def repair(self, working: WorkingState, why: str) -> NextNode:
         """Write a text of several parts once more, since the fault may lie in any of them."""
-        root = cursor.goals[0]
-        root["best"] = (cursor.snapshot(), _failed(cursor, cursor.belief["text"]))
+        root = working.goals[0]
+        root["best"] = (working.snapshot(), _failed(working, working.belief["text"]))
         root["notes"], root["facts"] = [f"Last time, {why}."], root.get("facts", [[]])[:1]
-        cursor.restore(root["start"])
+        working.restore(root["start"])
         return WORK
 
 
-def _outline(cursor: Cursor) -> Agenda:
-    run, root = cursor.run, cursor.goals[0]
-    cursor.aside(None, {"text": ""}, values.dump({"text": ""}))
-    root["start"], root["headline"] = cursor.snapshot(), "text"
-    case = cursor.case("plan", cursor.text, "\n".join([cursor.task_line, *_checks(cursor)]), 1, "")
+def _outline(working: WorkingState) -> NextNode:
+    run, root = working.run, working.goals[0]
+    working.aside(None, {"text": ""}, values.dump({"text": ""}))
+    root["start"], root["headline"] = working.snapshot(), "text"
+    case = working.case(
+        "plan", working.text, "\n".join([working.task_line, *_checks(working)]), 1, ""
+    )
     words, longest = prompts.length(run, case), run.profile().part_words
     if (count := -(-words // longest)) > prompts.MOST_PARTS:
         most = prompts.MOST_PARTS * longest
@@ -86,54 +88,54 @@ def _outline(cursor: Cursor) -> Agenda:
     return WORK
 
 
-def _checks(cursor: Cursor) -> list[str]:
-    form = cursor.run.domain._text_checks
+def _checks(working: WorkingState) -> list[str]:
+    form = working.run.domain._text_checks
     if not (form and form.checks):
         return []
     return ["The whole text must pass these checks:", *(f"- {check}" for check in form.checks)]
 
 
-def _context(cursor: Cursor) -> str:
+def _context(working: WorkingState) -> str:
     """What all parts share."""
-    root, lines = cursor.goals[0], [cursor.task_line, *_checks(cursor)]
+    root, lines = working.goals[0], [working.task_line, *_checks(working)]
     if root["end"] > 1:
-        outline = "\n".join(f"{n + 1}. {cursor.listed(n).do}" for n in range(root["end"]))
-        room = _room(cursor, *lines)
-        room = max(room // 3, room - tokens_in(cursor.belief["text"]) - room // 10)
-        lines += ["Outline:", _fitted(cursor, outline, "the outline", room)]
+        outline = "\n".join(f"{n + 1}. {working.listed(n).do}" for n in range(root["end"]))
+        room = _room(working, *lines)
+        room = max(room // 3, room - tokens_in(working.belief["text"]) - room // 10)
+        lines += ["Outline:", _fitted(working, outline, "the outline", room)]
     return "\n".join([*lines, *root["notes"]])
 
 
-def _room(cursor: Cursor, *beside: str) -> int:
+def _room(working: WorkingState, *beside: str) -> int:
     """The tokens that are left, beside these texts, the chat and the drafts."""
-    left = cursor.run.window.tokens_left(*beside, *cursor.memory["facts"])
-    return left - min(left // 2, _FOR_DRAFTS * cursor.goals[0].get("words", 0) or left // 4)
+    left = working.run.window.tokens_left(*beside, *working.memory["facts"])
+    return left - min(left // 2, _FOR_DRAFTS * working.goals[0].get("words", 0) or left // 4)
 
 
-def _fitted(cursor: Cursor, text: str, what: str, tokens: int) -> str:
+def _fitted(working: WorkingState, text: str, what: str, tokens: int) -> str:
     """The start says who and where, and the end how things stand, so the middle gives way."""
     if (short := excerpt(text, tokens)) != text:
-        cursor.run.window.note(what)
+        working.run.window.note(what)
     return short
 
 
-def _situation(cursor: Cursor, context: str) -> str:
-    root, listed, before = cursor.goals[0], cursor.listed(cursor.step), cursor.belief["text"]
+def _situation(working: WorkingState, context: str) -> str:
+    root, listed, before = working.goals[0], working.listed(working.step), working.belief["text"]
     check = [f"It must pass this check: {listed.check}"] if listed.check else []
     if root["end"] == 1:
-        is_task = listed.do == cursor.run.header["task"]
+        is_task = listed.do == working.run.header["task"]
         return "\n".join(["Write it." if is_task else f"Write: {listed.do}", *check])
     size = f", in about {words} words" if (words := root.get("words")) else ""
-    asked = "\n".join([f"Write only part {cursor.step + 1}{size}: {listed.do}", *check])
-    lines, room = list[str](), _room(cursor, context, asked)
+    asked = "\n".join([f"Write only part {working.step + 1}{size}: {listed.do}", *check])
+    lines, room = list[str](), _room(working, context, asked)
     if facts := "; ".join(dict.fromkeys(f for added in root.get("facts", ()) for f in added)):
         share = max(room // 2, room - tokens_in(before))
-        facts = _fitted(cursor, facts, "the names and facts", share)
+        facts = _fitted(working, facts, "the names and facts", share)
         lines.append(f"Keep to these names and facts: {facts}")
     if before:
         lines.append(f"The text so far, which has {len(before.split())} words:")
         room -= tokens_in("\n".join(lines))
-        lines.append(f"{_fitted(cursor, before, 'the text so far', room)}\n")
+        lines.append(f"{_fitted(working, before, 'the text so far', room)}\n")
     return "\n".join([*lines, asked])
 
 
@@ -141,40 +143,40 @@ def _joined(before: str, part: str) -> str:
     return f"{before}\n\n{part}" if before else part
 
 
-def _latest(cursor: Cursor) -> str:
-    return next(cursor.history(cursor.step - 1))[2].action
+def _latest(working: WorkingState) -> str:
+    return next(working.history(working.step - 1))[2].action
 
 
 def _failed(
-    cursor: Cursor, text: str, check: str | None = None, spared: str | None = None
+    working: WorkingState, text: str, check: str | None = None, spared: str | None = None
 ) -> list[str]:
     """The checks that the text fails, apart from those that `spared` fails too."""
-    if (form := cursor.run.domain._text_checks) is None:
+    if (form := working.run.domain._text_checks) is None:
         return []
     already = {} if spared is None else form.faults(spared)
     faults = form.faults(text, check).items()
     return [f"the check `{name}` {why}" for name, why in faults if name not in already]
 
 
-def _own_faults(cursor: Cursor, index: int, part: str) -> list[str]:
-    check = cursor.listed(index).check
-    return _failed(cursor, part, check) if check else []
+def _own_faults(working: WorkingState, index: int, part: str) -> list[str]:
+    check = working.listed(index).check
+    return _failed(working, part, check) if check else []
 
 
-def _faults(cursor: Cursor, part: str) -> list[str]:
+def _faults(working: WorkingState, part: str) -> list[str]:
     """Before the last part, a draft is faulted only for a check that held until it came."""
-    before, is_last = cursor.belief["text"], cursor.step + 1 == cursor.goals[0]["end"]
-    whole = _failed(cursor, _joined(before, part), spared=None if is_last else before)
-    return [*_own_faults(cursor, cursor.step, part), *whole]
+    before, is_last = working.belief["text"], working.step + 1 == working.goals[0]["end"]
+    whole = _failed(working, _joined(before, part), spared=None if is_last else before)
+    return [*_own_faults(working, working.step, part), *whole]
 
 
-def _finish(cursor: Cursor) -> Agenda:
-    run, root = cursor.run, cursor.goals[0]
-    if not (faults := _failed(cursor, cursor.belief["text"])):
+def _finish(working: WorkingState) -> NextNode:
+    run, root = working.run, working.goals[0]
+    if not (faults := _failed(working, working.belief["text"])):
         return {"to": "finish"}
     if best := root.get("best"):
         if len(best[1]) < len(faults):
-            cursor.restore(best[0])
+            working.restore(best[0])
             faults = best[1]
     elif root["end"] > 1 and run.repairs and run.settings.max_repairs != 0:
         return {"to": "repair", "why": "; ".join(faults)}

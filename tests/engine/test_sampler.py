@@ -8,7 +8,7 @@ from scripted import Scripted, in_turn
 from tachava import Settings
 from tachava.engine.runtime.sampler import Sampler
 from tachava.models.role_models import Roster
-from tachava.state.errors import Halt
+from tachava.state.errors import PauseRun
 from tachava.storage.journal import Journal
 
 SCHEMA = {"title": "sample", "properties": {"actions": {}}}
@@ -57,7 +57,7 @@ def test_spend_of_an_earlier_process_counts_against_the_budget(journal):
     panel = panel_of(model, journal, max_calls=1)
     ask(panel, "step", "a")
     panel.save()
-    with pytest.raises(Halt, match="max_calls"):
+    with pytest.raises(PauseRun, match="max_calls"):
         ask(panel_of(model, journal, max_calls=1), "step", "b")
 
 

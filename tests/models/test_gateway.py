@@ -16,7 +16,7 @@ from langgraph.graph import START, StateGraph
 
 from tachava.models.meter import Meter
 from tachava.models.role_models import Roster
-from tachava.state.errors import Cancelled, Halt
+from tachava.state.errors import Cancelled, PauseRun
 from tachava.state.threads import Gate
 
 
@@ -84,15 +84,15 @@ def test_gather_lets_running_jobs_finish_before_it_raises(start):
 
     def fail():
         together.wait()
-        raise Halt("first")
+        raise PauseRun("first")
 
     def slow():
         together.wait()
         time.sleep(0.1)
         finished.append(True)
-        raise Halt("second")
+        raise PauseRun("second")
 
-    with pytest.raises(Halt, match="first"):
+    with pytest.raises(PauseRun, match="first"):
         start(Fake()).gateway.gather([fail, slow])
     assert finished
 
@@ -113,7 +113,7 @@ def test_concurrency_caps_calls_across_nested_gathers(start):
 
 def test_a_hung_model_object_ends_at_the_timeout(start):
     release = threading.Event()
-    with pytest.raises(Halt, match="no reply within"):
+    with pytest.raises(PauseRun, match="no reply within"):
         start(Fake(act=release.wait), timeout=0.05, retries=0).ask()
     release.set()
 
@@ -177,5 +177,5 @@ def test_a_restored_meter_keeps_its_totals_and_its_budget(start):
     run.ask("planner")
     restored = Meter(json.loads(json.dumps(run.meter.snapshot())))
     assert restored.usage() == run.meter.usage()
-    with pytest.raises(Halt):
+    with pytest.raises(PauseRun):
         restored.start("worker", run.gateway._settings, priced=False)

@@ -5,7 +5,7 @@ from langchain.chat_models import init_chat_model
 from loopback import BAD_KEY, UNAVAILABLE
 
 from tachava.models.keys import variable_for
-from tachava.state.errors import Halt, InputError
+from tachava.state.errors import InputError, PauseRun
 
 GOOD = '{"x": 12}'
 OWN = "TACHAVA_API_KEY_127_0_0_1"
@@ -60,6 +60,6 @@ def test_only_a_providers_own_hosts_over_https_count_as_its_own(url, variable):
 def test_an_anthropic_objects_retries_do_not_escape_the_budget(serve, start):
     server = serve(UNAVAILABLE)
     model = init_chat_model("anthropic:claude-haiku-4-5", base_url=server.url, api_key="none")
-    with pytest.raises(Halt, match="1 attempt"):
+    with pytest.raises(PauseRun, match="1 attempt"):
         start(model, retries=0).ask()
     assert (len(server.requests), model.max_retries) == (1, 2)

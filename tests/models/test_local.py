@@ -15,7 +15,7 @@ from safetensors.numpy import save_file
 
 from tachava.models import replies
 from tachava.models.local import chat_model, convert, machine, weights
-from tachava.state.errors import Halt, InputError
+from tachava.state.errors import InputError, PauseRun
 
 WIDTH, CONTEXT = 32, 1024
 SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
@@ -180,7 +180,7 @@ def test_a_call_that_times_out_is_cancelled_and_frees_the_slot(tiny, start, monk
 
     with monkeypatch.context() as patch:
         patch.setattr(chat_model.load(tiny, "tiny").runtime, "_server", Endless())
-        with pytest.raises(Halt, match="no reply within"):
+        with pytest.raises(PauseRun, match="no reply within"):
             start(f"local:{tiny}", timeout=0.1, retries=0).ask(schema=CHOICE)
     assert start(f"local:{tiny}", timeout=30, retries=0).ask(schema=CHOICE).data
 

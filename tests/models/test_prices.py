@@ -10,7 +10,7 @@ from tachava import Settings, create_solver
 from tachava.models import gateway, service_tier
 from tachava.models.meter import Meter
 from tachava.models.prices import Tokens, price_named
-from tachava.state.errors import Halt, InputError
+from tachava.state.errors import InputError, PauseRun
 
 GOOD = '{"x": 12}'
 NAMES = {"gemini": "gemini-3.5-flash-lite", "openai": "gpt-5-mini"}
@@ -65,7 +65,7 @@ def test_gemini_may_name_its_tier_in_other_places(usage, headers):
 def test_max_cost_goes_further_on_cached_tokens(serve, start):
     server = serve(GOOD, input_tokens=1_000_000, cached_tokens=1_000_000, output_tokens=0)
     run = start(server.model("gemini"), max_cost=0.1)
-    with pytest.raises(Halt, match="cost budget"):
+    with pytest.raises(PauseRun, match="cost budget"):
         for _ in range(9):
             run.ask()
     assert len(server.requests) == 4  # at 3 cents each, where one fresh call costs 30
@@ -104,7 +104,7 @@ def test_no_capacity_is_retried_on_the_same_tier_and_then_pauses(wire, serve, st
     server = serve(faults.NO_CAPACITY, faults.NO_CAPACITY, GOOD, faults.NO_CAPACITY)
     run = start(server.model(wire), service_tier="flex", retries=2)
     assert run.ask().data == {"x": 12}
-    with pytest.raises(Halt, match="3 attempts on the flex tier"):
+    with pytest.raises(PauseRun, match="3 attempts on the flex tier"):
         run.ask()
     assert [seen.tier for seen in server.requests] == ["flex"] * 6
 

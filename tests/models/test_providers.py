@@ -12,7 +12,7 @@ from langchain_core.caches import InMemoryCache
 from langchain_core.globals import set_llm_cache
 
 from tachava.models import replies
-from tachava.state.errors import Cancelled, Halt, InputError
+from tachava.state.errors import Cancelled, InputError, PauseRun
 
 GOOD = '{"x": 12}'
 KEY = "made-up-key-0123456789"
@@ -129,7 +129,7 @@ def test_a_429_is_retried_no_sooner_than_the_provider_asks(wire, serve, start):
 @pytest.mark.parametrize("fault", [faults.DAILY_QUOTA, faults.rate_limited(7200)])
 def test_a_spent_quota_halts_at_once(wire, fault, serve, start):
     server = serve(fault)
-    with pytest.raises(Halt, match=r"quota|wait of 7,200 s"):
+    with pytest.raises(PauseRun, match=r"quota|wait of 7,200 s"):
         start(server.model(wire)).ask()
     assert len(server.requests) == 1
 
@@ -145,7 +145,7 @@ def test_transport_failures_are_retried(wire, serve, start):
 @every_wire
 def test_a_hang_ends_at_the_timeout(wire, serve, start):
     run = start(serve(faults.HANG).model(wire), timeout=0.1, retries=1)
-    with pytest.raises(Halt, match="2 attempts"):
+    with pytest.raises(PauseRun, match="2 attempts"):
         run.ask()
 
 
@@ -154,7 +154,7 @@ def test_a_hang_ends_at_the_timeout(wire, serve, start):
 def test_the_client_adds_no_retries_of_its_own(wire, own_object, serve, start):
     server = serve(faults.UNAVAILABLE)
     model = client_object(wire, server) if own_object else server.model(wire)
-    with pytest.raises(Halt, match=r"3 attempts.*503.*overloaded"):
+    with pytest.raises(PauseRun, match=r"3 attempts.*503.*overloaded"):
         start(model, retries=2).ask()
     assert len(server.requests) == 3
 
@@ -205,7 +205,7 @@ def test_a_global_cache_does_not_turn_samples_into_copies(wire, serve, start):
 def test_parallel_calls_never_exceed_max_calls(wire, serve, start):
     server = serve(GOOD)
     run = start(server.model(wire), max_calls=5)
-    with pytest.raises(Halt, match="5 model calls"):
+    with pytest.raises(PauseRun, match="5 model calls"):
         run.gateway.gather([run.ask] * 20)
     assert len(server.requests) == run.meter.usage()["calls"] == 5
 
@@ -214,7 +214,7 @@ def test_a_spent_cost_budget_halts(serve, start):
     server = serve(GOOD, input_tokens=1_000_000)
     run = start(server.model("gemini"), max_cost=0.5)
     assert run.ask().data and run.ask().data
-    with pytest.raises(Halt, match="cost budget"):
+    with pytest.raises(PauseRun, match="cost budget"):
         run.ask()
     assert len(server.requests) == 2
 

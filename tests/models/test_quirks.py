@@ -8,7 +8,7 @@ from langchain.chat_models import init_chat_model
 from loopback import Fault
 
 from tachava.models import replies
-from tachava.state.errors import Halt, InputError
+from tachava.state.errors import InputError, PauseRun
 
 GOOD = '{"x": 12}'
 LIMITS = {"max_tokens", "max_completion_tokens"}
@@ -284,7 +284,7 @@ def test_a_refused_thinking_level_gives_way(refused, text, taken, serve, start):
 )
 def test_spent_credit_pauses_at_once_and_says_so(wire, fault, serve, start):
     server = serve(fault)
-    with pytest.raises(Halt, match=r"The credit for .* is spent"):
+    with pytest.raises(PauseRun, match=r"The credit for .* is spent"):
         start(server.model(wire)).ask()
     assert len(server.requests) == 1
 

@@ -6,7 +6,7 @@ import pytest
 from loopback import Fault
 
 from tachava import Rows, create_solver
-from tachava.state.errors import Halt
+from tachava.state.errors import PauseRun
 
 GOOD = '{"x": 12}'
 PER_MINUTE = (
@@ -65,7 +65,7 @@ def test_a_prompt_above_a_whole_minutes_tokens_ends_as_too_large(serve, start):
     text = "This request would exceed the rate limit of 20,000 input tokens per minute."
     run = start(serve(Fault("error", text, status=429)).model("anthropic"), retries=0)
     assert run.ask(text="one " * 21_000).overrun == "prompt"
-    with pytest.raises(Halt, match="no reply"):
+    with pytest.raises(PauseRun, match="no reply"):
         run.ask()
 
 
@@ -93,6 +93,6 @@ def test_a_row_that_is_too_large_for_the_account_costs_that_row_alone(serve, tmp
 )
 def test_a_spent_usage_limit_pauses_at_once(wire, status, text, serve, start):
     server = serve(Fault("error", text, status=status))
-    with pytest.raises(Halt, match=r"The quota for .* is spent"):
+    with pytest.raises(PauseRun, match=r"The quota for .* is spent"):
         start(server.model(wire)).ask()
     assert len(server.requests) == 1

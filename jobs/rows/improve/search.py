@@ -9,8 +9,8 @@ from ....engine.domain.evaluator import Evaluator
 from ....engine.roles import worker
 from ....engine.runtime.replay import Replaying
 from ....engine.runtime.run import Run
-from ....state.decision_input import Case
-from ....state.errors import Halt, InputError, RedFlag
+from ....state.decision_input import DecisionInput
+from ....state.errors import InputError, PauseRun, RedFlag
 from .. import prompts
 from . import wording
 from .verdict import BATCH, LEAST_ROWS, Comparison, split
@@ -34,7 +34,7 @@ def _answered(run: Run, index: int, label: dict[str, Any]) -> Answered:
     """A row has the same seed and the same model under every wording."""
     domain, book = run.domain, run.book
     belief = book.turned_to(domain.start(), index)
-    case: Case = {
+    case: DecisionInput = {
         "id": f"row {index}",
         "purpose": "step",
         "belief": domain.dump(belief),
@@ -122,7 +122,7 @@ class Search:
         }
         try:
             return {name: Wording(**{name: changes[name]()}).texts()[name]}
-        except (Halt, InputError) as error:  # GEPA would log it, and go on
+        except (PauseRun, InputError) as error:  # GEPA would log it, and go on
             self._stopped = error
             return {name: candidate[name]}
 

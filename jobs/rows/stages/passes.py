@@ -7,10 +7,10 @@ from typing import Any, cast
 from ....engine.domain.base import RunContext
 from ....engine.loop.steps import take_steps
 from ....engine.runtime.run import Run
-from ....engine.runtime.working_state import Cursor
+from ....engine.runtime.working_state import WorkingState
 from ....state import values
-from ....state.goals import WORK, Agenda, Pass, new_goal, retained
-from ....state.schemas import Header
+from ....state.goals import WORK, NextNode, Pass, new_goal, new_memory
+from ....state.schemas import RunConfig
 from ....state.sheet import StoredRows
 from ....state.text import digest
 from ....storage.labels import Labels, Outputs
@@ -33,9 +33,9 @@ def mark_of(stage: Stage, earlier: Outputs) -> str:
     return digest(values.canonical(stage.seen(earlier)))
 
 
-def begin(cursor: Cursor, number: int, rows: dict[int, Outputs]) -> Pass:
+def begin(working: WorkingState, number: int, rows: dict[int, Outputs]) -> Pass:
     """`rows` are by their index in the file, each with its outputs so far."""
-    run, stage = cursor.run, stages_of(cursor.run)[number]
+    run, stage = working.run, stages_of(working.run)[number]
     key = run.journal.add([[index, mark_of(stage, earlier)] for index, earlier in rows.items()])
     # A run that was taken back may come to the same place with other rows.
     name = f"{run.header['id']}~{number + 1}-{digest(f'{key} {len(passes_of(cursor))}')[:6]}"
@@ -46,35 +46,35 @@ def begin(cursor: Cursor, number: int, rows: dict[int, Outputs]) -> Pass:
     if run.book.count < StoredRows(run.journal).contents["total"]:
         goal["check"] = None
     state = {"belief": belief, "step_count": 0, "rollbacks": 0, "head": None, "goals": [goal]}
-    state["memory"] = retained(run.settings.actions_per_call)
-    started = Pass(id=name, stage=number, rows=key, epoch=cursor.memory["epoch"], state=state)
+    state["memory"] = new_memory(run.settings.actions_per_call)
+    started = Pass(id=name, stage=number, rows=key, epoch=working.memory["epoch"], state=state)
     relabel(run, started)
     return started
 
 
-def passes_of(cursor: Cursor) -> list[Pass]:
-    return cursor.memory.get("passes", [])
+def passes_of(working: WorkingState) -> list[Pass]:
+    return working.memory.get("passes", [])
 
 
-def work(cursor: Cursor, current: Pass) -> tuple[Pass, Agenda]:
+def work(working: WorkingState, current: Pass) -> tuple[Pass, NextNode]:
     """Until a checkpoint is due, or the pass pauses or ends.
 
     A pause for an unresolved row is kept as its ending, while later stages do the other rows.
     """
-    run, memory = cursor.run, cursor.memory
-    inner = Cursor(cast(Any, current["state"]), _run_of(run, current["id"], current["stage"]))
+    run, memory = working.run, working.memory
+    inner = WorkingState(cast(Any, current["state"]), _run_of(run, current["id"], current["stage"]))
     inner.memory["facts"] = memory["facts"]
     inner.memory["epoch"] += memory["epoch"] - current["epoch"]
-    agenda = take_steps(inner, RowList())
-    after = inner.update(agenda)
-    cursor.rollbacks += after["rollbacks"] - current["state"]["rollbacks"]
+    next_node = take_steps(inner, RowList())
+    after = inner.update(next_node)
+    working.rollbacks += after["rollbacks"] - current["state"]["rollbacks"]
     moved: Pass = {**current, "epoch": memory["epoch"], "state": {k: after[k] for k in _KEPT}}
     later = (stage.domain for stage in stages_of(run)[current["stage"] + 1 :])
-    is_held = "question" in agenda and inner.step == inner.goals[0]["end"]
-    if agenda["to"] != "finish" and (not is_held or any(d.result(d.start()) for d in later)):
-        return moved, agenda
+    is_held = "question" in next_node and inner.step == inner.goals[0]["end"]
+    if next_node["to"] != "finish" and (not is_held or any(d.result(d.start()) for d in later)):
+        return moved, next_node
     run.sampler.forget_rows(inner.goals[0]["end"])
-    return {**moved, "ending": agenda}, WORK
+    return {**moved, "ending": next_node}, WORK
 
 
 def relabel(run: Run, own: Pass) -> Labels:
@@ -113,7 +113,7 @@ def _run_of(run: Run, name: str, number: int) -> Run:
     opened = run.parts
     if name not in opened:
         stage, journal = stages_of(run)[number], run.journal.of(name)
-        header: Header = {**run.header, "id": name, "task": stage.task}
+        header: RunConfig = {**run.header, "id": name, "task": stage.task}
         prompts = {**run.settings.prompts, **stage.prompts}
         opened[name] = replace(
             run,

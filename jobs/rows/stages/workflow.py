@@ -10,11 +10,11 @@ from typing import Any
 
 from ....engine.deciders.cascade import NextStep
 from ....engine.runtime.run import Run
-from ....engine.runtime.working_state import Cursor
+from ....engine.runtime.working_state import WorkingState
 from ....sandbox.inspection import assignments
 from ....state import values
 from ....state.errors import Illegal, InputError
-from ....state.goals import WORK, Agenda, Goal, Pass, halted
+from ....state.goals import WORK, Goal, NextNode, Pass, pausing
 from ....state.sheet import StoredRows
 from ....state.steps import Step
 from ....state.tiers import LEARNED
@@ -49,55 +49,55 @@ class Stages(base_workflow.RowWorkflow):
             except InputError as error:
                 raise InputError(f"Stage {number}: {error}") from None
 
-    def next_step(self, cursor: Cursor, reach: int) -> NextStep:
+    def next_step(self, working: WorkingState, reach: int) -> NextStep:
         raise AssertionError("Only a pass takes steps.")
 
-    def check_goals(self, cursor: Cursor) -> Agenda:
-        done, count = passes.passes_of(cursor), len(passes.stages_of(cursor.run))
+    def check_goals(self, working: WorkingState) -> NextNode:
+        done, count = passes.passes_of(working), len(passes.stages_of(working.run))
         if begun := next((own for own in done if "ending" not in own), None):
-            current, agenda = passes.work(cursor, begun)
-            cursor.memory["passes"] = [current if own is begun else own for own in done]
-            if agenda["to"] == "work":
+            current, next_node = passes.work(working, begun)
+            working.memory["passes"] = [current if own is begun else own for own in done]
+            if next_node["to"] == "work":
                 return WORK
-            _join(cursor)
-            return _of_stage(agenda, current, count)
-        waiting = _join(cursor)
+            _join(working)
+            return _of_stage(next_node, current, count)
+        waiting = _join(working)
         held = next((own for own in done if own.get("ending", WORK)["to"] == "pause"), None)
         if held and not waiting:
             reopened = held.copy()
-            cursor.memory["passes"] = [reopened if own is held else own for own in done]
+            working.memory["passes"] = [reopened if own is held else own for own in done]
             return _of_stage(reopened.pop("ending", WORK), held, count)
-        if ending := _ending(cursor, is_waiting=bool(waiting)):
+        if ending := _ending(working, is_waiting=bool(waiting)):
             return ending
         assert waiting is not None
         number, rows = waiting
-        cursor.memory["passes"] = [*done, passes.begin(cursor, number, rows)]
-        task = passes.stages_of(cursor.run)[number].task
-        cursor.run.emit("stage", stage=number + 1, stages=count, task=task, total=len(rows))
+        working.memory["passes"] = [*done, passes.begin(working, number, rows)]
+        task = passes.stages_of(working.run)[number].task
+        working.run.emit("stage", stage=number + 1, stages=count, task=task, total=len(rows))
         return WORK
 
-    def refit(self, cursor: Cursor) -> None:
+    def refit(self, working: WorkingState) -> None:
         """Each pass has done that for its own rows."""
 
-    def relabelled(self, cursor: Cursor, before: Agenda) -> Agenda:
-        waiting = _join(cursor)
+    def relabelled(self, working: WorkingState, before: NextNode) -> NextNode:
+        waiting = _join(working)
         if before["to"] != "finish" and "question" in before:
             return before
-        if ending := _ending(cursor, is_waiting=bool(waiting)):
-            endings = (own.get("ending", WORK)["to"] for own in passes.passes_of(cursor))
+        if ending := _ending(working, is_waiting=bool(waiting)):
+            endings = (own.get("ending", WORK)["to"] for own in passes.passes_of(working))
             return ending if all(to == "finish" for to in endings) else before
         assert waiting is not None
         why = f"Stage {waiting[0] + 1} has rows to do ({len(waiting[1]):,}). Resume the run."
-        return halted(why, WORK)
+        return pausing(why, WORK)
 
 
-def _of_stage(agenda: Agenda, own: Pass, count: int) -> Agenda:
-    return {**agenda, "why": f"Stage {own['stage'] + 1} of {count}: {agenda.get('why')}"}
+def _of_stage(next_node: NextNode, own: Pass, count: int) -> NextNode:
+    return {**next_node, "why": f"Stage {own['stage'] + 1} of {count}: {next_node.get('why')}"}
 
 
-def _ending(cursor: Cursor, *, is_waiting: bool) -> Agenda | None:
+def _ending(working: WorkingState, *, is_waiting: bool) -> NextNode | None:
     """None while a stage has rows to do, and none has stopped the run."""
-    latest = {own["stage"]: own for own in passes.passes_of(cursor) if "ending" in own}
+    latest = {own["stage"]: own for own in passes.passes_of(working) if "ending" in own}
     for number, own in latest.items():
         if own["state"]["step_count"] < own["state"]["goals"][0]["end"]:
             return {
@@ -107,17 +107,17 @@ def _ending(cursor: Cursor, *, is_waiting: bool) -> Agenda | None:
     if is_waiting:
         return None
     missed = [base_workflow.missed_goal(own.get("ending", WORK)) for own in latest.values()]
-    why = " ".join(filter(None, [base_workflow.finish(cursor, None).get("why"), *missed]))
+    why = " ".join(filter(None, [base_workflow.finish(working, None).get("why"), *missed]))
     return {"to": "finish", "why": why} if why else {"to": "finish"}
 
 
-def _join(cursor: Cursor) -> tuple[int, dict[int, Outputs]] | None:
+def _join(working: WorkingState) -> tuple[int, dict[int, Outputs]] | None:
     """Write the rows as they now stand. Returns the first stage that has some to do, with those."""
-    run, labels = cursor.run, Labels.load(cursor.run.journal)
+    run, labels = working.run, Labels.load(working.run.journal)
     rows, file, waiting = [_Row() for _ in range(run.book.count)], StoredRows(run.journal), None
     state, quality, notes = run.domain.result(run.domain.start()), {}, []
     for number, stage in enumerate(passes.stages_of(run)):
-        own = [each for each in passes.passes_of(cursor) if each["stage"] == number]
+        own = [each for each in passes.passes_of(working) if each["stage"] == number]
         taken = _taken(stage, number, file, rows)
         marks = {index: passes.mark_of(stage, rows[index].known) for index in taken}
         if is_chained := bool(stage.domain.result(stage.domain.start())):
@@ -145,13 +145,13 @@ def _join(cursor: Cursor) -> tuple[int, dict[int, Outputs]] | None:
         if left and waiting is None:
             waiting = number, {i: dict(rows[i].known) for i in taken if is_chained or i in left}
     belief = {"variables": state, "at": len(rows), "out": {}}
-    cursor.rewrite(map(_record, rows), belief)
+    working.rewrite(map(_record, rows), belief)
     labels.needs = {
         index: [name for name in labels.outputs if name not in rows[index].passed_by]
         for index in labels.given
         if rows[index].passed_by
     }
-    labels.head, labels.quality = cursor.flush(), quality
+    labels.head, labels.quality = working.flush(), quality
     labels.notes = list(dict.fromkeys([*[RANDOM] * bool(run.book.has_labels and quality), *notes]))
     labels.save(run.journal)
     return waiting

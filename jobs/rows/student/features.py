@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ....engine.runtime.working_state import Cursor
+from ....engine.runtime.working_state import WorkingState
 from ....sandbox.inspection import assignments
 from ....state import values
 from ....storage.labels import Outputs
@@ -102,9 +102,9 @@ class StudentRows:
             return self.source.of(text)
 
 
-def records_since(cursor: Cursor, first: int) -> Iterator[tuple[int, StepRecord]]:
-    """Unlike `cursor.history`, this works out no beliefs."""
-    chain = (segment for _, segment in cursor.run.journal.backwards(cursor.flush()))
+def records_since(working: WorkingState, first: int) -> Iterator[tuple[int, StepRecord]]:
+    """Unlike `working.history`, this works out no beliefs."""
+    chain = (segment for _, segment in working.run.journal.backwards(working.flush()))
     for segment in reversed([*takewhile(lambda s: s["first"] + len(s["rows"]) > first, chain)]):
         for index, row in enumerate(segment["rows"], segment["first"]):
             if index >= first:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ....engine.deciders.cascade import Decision, NextStep
 from ....engine.runtime.run import Run
-from ....engine.runtime.working_state import Cursor
+from ....engine.runtime.working_state import WorkingState
 from ....state import values
 from ....state.errors import Cancelled
 from ....state.schemas import seed_of
@@ -105,41 +105,41 @@ class StudentRung:
         is_sure = confidence >= licence.threshold
         return Decision(StepRecord(rows.action(answer), "student")) if is_sure else step
 
-    def observe(self, cursor: Cursor, before: Any, record: StepRecord) -> None:
-        self._go_back(cursor, cursor.step - 1)
+    def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
+        self._go_back(working, working.step - 1)
 
-    def prepare(self, cursor: Cursor) -> int | None:
-        self._go_back(cursor, cursor.step)
-        state: Student = cursor.memory.get("student", _NEW)
+    def prepare(self, working: WorkingState) -> int | None:
+        self._go_back(working, working.step)
+        state: Student = working.memory.get("student", _NEW)
         doubted = None
-        if state["status"] != "given up" and self._is_due(cursor, state):
-            doubted = self._look(cursor, state)
-        if (state := cursor.memory.get("student", _NEW)) is not self._opened:
+        if state["status"] != "given up" and self._is_due(working, state):
+            doubted = self._look(working, state)
+        if (state := working.memory.get("student", _NEW)) is not self._opened:
             if not self._opened or state["prev"] != self._opened["prev"] or self._is_void:
                 self._licence = self._licensed(state)
             self._opened = state
         is_void, self._is_void = self._is_void, False
-        return cursor.step if doubted is None and is_void else doubted
+        return working.step if doubted is None and is_void else doubted
 
-    def _go_back(self, cursor: Cursor, row: int) -> None:
+    def _go_back(self, working: WorkingState, row: int) -> None:
         """Forget all that came of the rows from this one on."""
-        state: Student = cursor.memory.get("student", _NEW)
+        state: Student = working.memory.get("student", _NEW)
         if state["seen"] > row:
             self._is_void |= state["since"] is not None
             while state["seen"] > row:
                 state = self._run.journal.read(state["prev"]) if state["prev"] else _NEW
-            cursor.memory["student"] = state
+            working.memory["student"] = state
 
-    def _is_due(self, cursor: Cursor, state: Student) -> bool:
-        waiting = cursor.step - state["seen"]
-        is_last = waiting > 0 and cursor.step == cursor.goals[0]["end"]
+    def _is_due(self, working: WorkingState, state: Student) -> bool:
+        waiting = working.step - state["seen"]
+        is_last = waiting > 0 and working.step == working.goals[0]["end"]
         if is_last or waiting >= policy.stretch(state["seen"] - state["wary"]):
             return True
-        is_changed = state["model"] and (state["basis"], state["labels"]) != self._grounds(cursor)
+        is_changed = state["model"] and (state["basis"], state["labels"]) != self._grounds(working)
         return bool(is_changed)
 
-    def _grounds(self, cursor: Cursor) -> tuple[str, str]:
-        grounds = [_VERSION, self._rows.source.name, *cursor.memory["facts"]]
+    def _grounds(self, working: WorkingState) -> tuple[str, str]:
+        grounds = [_VERSION, self._rows.source.name, *working.memory["facts"]]
         return _digest(repr(grounds)), self._labels
 
     def _licensed(self, state: Student) -> Licence | None:
@@ -156,12 +156,12 @@ class StudentRung:
         key = state["notes"]
         return Notes.load(self._run.journal.read(key)) if key else Notes({}, [])
 
-    def _look(self, cursor: Cursor, last: Student) -> int | None:
+    def _look(self, working: WorkingState, last: Student) -> int | None:
         """Returns the first row that must be decided again, if it steps back."""
         state, notes = last.copy(), self._notes(last)
         if state["model"]:
-            self._reground(cursor, state, notes)
-        new = self._read(cursor, state, notes)
+            self._reground(working, state, notes)
+        new = self._read(working, state, notes)
         if latest := policy.drift(notes.checks, self._limit):
             if state["since"] is not None:
                 sign, share = (
@@ -170,24 +170,24 @@ class StudentRung:
                 )
                 row = policy.sound_until(notes.audits, sign, state["since"])
                 why = f"it differed on {share} audits from row {sign + 1:,} on"
-                return self._step_back(cursor, row, why)
-            _begin_again(state, notes, cursor.step)
+                return self._step_back(working, row, why)
+            _begin_again(state, notes, working.step)
         notes.examples = policy.thinned(notes.examples | new)
         notes.checks = notes.checks[-policy.kept_checks(self._limit, self._rows.widest) :]
-        state["seen"], state["learned"] = cursor.step, state["learned"] + len(new)
-        if cursor.step < cursor.goals[0]["end"]:
-            self._learn(cursor, state, notes)
+        state["seen"], state["learned"] = working.step, state["learned"] + len(new)
+        if working.step < working.goals[0]["end"]:
+            self._learn(working, state, notes)
         if state["threshold"] is not None:
             sure = [c.differed for c in notes.checks if c.confidence >= state["threshold"]]
             state["checks"], state["differed"] = len(sure), sum(sure)
             state["bound"] = error_bound(sum(sure), len(sure))
             state["loss"] = policy.worst_loss(notes.checks, state["threshold"])
-        self._save(cursor, state, notes)
+        self._save(working, state, notes)
         return None
 
-    def _reground(self, cursor: Cursor, state: Student, notes: Notes) -> None:
+    def _reground(self, working: WorkingState, state: Student, notes: Notes) -> None:
         """Take in what has changed while the run was paused."""
-        basis, labels = self._grounds(cursor)
+        basis, labels = self._grounds(working)
         if state["labels"] != labels:
             labelled = self._rows.labelled
             own = {
@@ -197,16 +197,16 @@ class StudentRung:
             notes.checks = [c._replace(given=labelled(c.row, c.given)) for c in notes.checks]
             state["labels"], state["fitted"] = labels, 0
         if state["basis"] != basis:
-            _begin_again(state, notes, cursor.step)
+            _begin_again(state, notes, working.step)
             state["status"], state["model"], state["trained"] = "learning", None, 0
 
-    def _read(self, cursor: Cursor, state: Student, notes: Notes) -> dict[int, Answer]:
+    def _read(self, working: WorkingState, state: Student, notes: Notes) -> dict[int, Answer]:
         """Check its classifier on the rows since the last look. Returns the new examples."""
         rows, least = self._rows, state["threshold"]
         classifier = self._classifier(state["model"]) if state["model"] else None
         rate = policy.audit_rate(state["audits"]) if state["status"] == "adopted" else 1.0
         known, new = set(rows.known(notes.examples)), {}
-        for row, record in records_since(cursor, state["seen"]):
+        for row, record in records_since(working, state["seen"]):
             state["taken"] += record.tier == "student" and not record.problem
             is_models = record.tier not in LEARNED
             if not (is_models or row in rows.labels) or (text := hash(rows.words(row))) in known:
@@ -223,19 +223,19 @@ class StudentRung:
                 state["audits"], state["idle"] = state["audits"] + is_audit, state["idle"] + 1
         return new
 
-    def _step_back(self, cursor: Cursor, row: int, why: str) -> int:
-        times, found = cursor.memory.get("student", _NEW)["steps_back"] + 1, cursor.step
-        self._go_back(cursor, row)
-        state: Student = cursor.memory.get("student", _NEW).copy()
+    def _step_back(self, working: WorkingState, row: int, why: str) -> int:
+        times, found = working.memory.get("student", _NEW)["steps_back"] + 1, working.step
+        self._go_back(working, row)
+        state: Student = working.memory.get("student", _NEW).copy()
         notes = self._notes(state)
         _begin_again(state, notes, found)
         state["status"], state["why"], state["steps_back"] = "stepped back", why, times
-        self._save(cursor, state, notes)
+        self._save(working, state, notes)
         again = f"Its rows from row {row + 1:,} on are decided again."
         self._run.emit("notice", text=f"The student steps back, because {why}. {again}")
         return row
 
-    def _learn(self, cursor: Cursor, state: Student, notes: Notes) -> None:
+    def _learn(self, working: WorkingState, state: Student, notes: Notes) -> None:
         answers = [*notes.examples.values()]
         value, count = policy.rarest(answers, self._rows.values)
         needed = policy.fewest_checks(self._limit)
@@ -247,16 +247,16 @@ class StudentRung:
                 state["why"] = f"too few rows have {state['rare']} to show that it would find them"
             return
         if is_stale := state["learned"] >= (1 + policy.GROWTH) * state["fitted"]:
-            self._train(cursor, state, notes)
+            self._train(working, state, notes)
         if is_stale or state["since"] is not None:  # each try at adoption adds to the risk
             self._judge(state, notes)
 
-    def _train(self, cursor: Cursor, state: Student, notes: Notes) -> None:
+    def _train(self, working: WorkingState, state: Student, notes: Notes) -> None:
         rows, answers, hints = [*notes.examples], [*notes.examples.values()], self._rows.hints
         vectors = np.array([*map(self._unless_stopped, self._rows.held(rows))])
         model = trained(vectors, answers, hints).dump()
         state["model"], state["trained"] = self._run.journal.add(model), len(rows)
-        state["basis"], state["labels"] = self._grounds(cursor)
+        state["basis"], state["labels"] = self._grounds(working)
         state["fitted"] = max(1, state["learned"])
         # Its first answers came from far fewer examples, and say little of what it can do now.
         # Only the rows from before its adoption are a fair sample of the job.
@@ -277,10 +277,10 @@ class StudentRung:
         elif state["status"] == "adopted":
             state["status"] = "paused"
 
-    def _save(self, cursor: Cursor, state: Student, notes: Notes) -> None:
-        journal, last = self._run.journal, cursor.memory.get("student")
+    def _save(self, working: WorkingState, state: Student, notes: Notes) -> None:
+        journal, last = self._run.journal, working.memory.get("student")
         state["notes"], state["prev"] = journal.add(notes.dump()), last and journal.add(last)
-        cursor.memory["student"] = state
+        working.memory["student"] = state
 
     def _unless_stopped(self, item: T) -> T:
         if self._run.stop.is_set():

@@ -14,7 +14,7 @@ from jsonschema import SchemaError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from referencing.exceptions import Unresolvable
 
-from ....state.errors import Halt, InputError
+from ....state.errors import InputError, PauseRun
 from ....state.text import complaint
 from ..acting import Failed, Unknown
 from ..results import trouble
@@ -124,7 +124,7 @@ class Server:
             try:
                 self._connect()
             except InputError as error:
-                raise Halt(f"{error} Resume when it is back.") from None
+                raise PauseRun(f"{error} Resume when it is back.") from None
 
     def _connect(self) -> None:
         if find_spec("fastmcp") is None:

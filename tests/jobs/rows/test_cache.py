@@ -173,8 +173,8 @@ class Hasty:
     def __init__(self):
         self.is_retired = False
 
-    def prepare(self, cursor):
-        if cursor.step == 50 and not self.is_retired:
+    def prepare(self, working):
+        if working.step == 50 and not self.is_retired:
             self.is_retired = True
             return 10
         return None
@@ -187,7 +187,7 @@ class Hasty:
             Decision(StepRecord("team = 'returns'", "rule")) if is_taken(s) else s for s in steps
         ]
 
-    def observe(self, cursor, before, record):
+    def observe(self, working, before, record):
         assert record.outputs
 
 

@@ -14,17 +14,17 @@ BELIEF = {"value": 1}
 
 def is_recalled(record, *, step="Add the fee", value=1, facts=("The fee is 2.",)):
     domain, repeats = Instructions(), Repeats()
-    cursor = SimpleNamespace(
+    working = SimpleNamespace(
         step=1,
         memory={"facts": ["The fee is 2."]},
         run=SimpleNamespace(domain=domain),
         listed=lambda _: ListedStep("Add the fee"),
     )
-    repeats.observe(cursor, BELIEF, record)
-    cursor.memory["facts"] = [*facts]
-    repeats.prepare(cursor)
+    repeats.observe(working, BELIEF, record)
+    working.memory["facts"] = [*facts]
+    repeats.prepare(working)
     asked = NextStep(1, {"belief": domain.dump({"value": value})}, None, detail=step)
-    return isinstance(repeats.decide([asked], cursor.run)[0], Decision)
+    return isinstance(repeats.decide([asked], working.run)[0], Decision)
 
 
 def test_a_decision_is_recalled_only_for_the_same_step_state_and_facts():

@@ -238,10 +238,10 @@ def test_killed_and_resumed_it_is_kept_and_no_row_is_paid_for_twice(monkeypatch)
     monkeypatch.setattr("tachava.engine.runtime.working_state.SLICE", 0.0001)
     truth, prepare = tickets(320), StudentRung.prepare
 
-    def fatal(self, cursor):
-        if cursor.step == 270:
+    def fatal(self, working):
+        if working.step == 270:
             raise Killed
-        return prepare(self, cursor)
+        return prepare(self, working)
 
     model = knowing(truth)
     solver = build(
@@ -264,13 +264,13 @@ def test_going_back_drops_what_it_learned_from_the_rows_taken_back(monkeypatch):
         decide = staticmethod(lambda steps, run: steps)
         observe = staticmethod(lambda *_: None)
 
-        def prepare(self, cursor):
-            return 130 if cursor.step == 260 and not met else None
+        def prepare(self, working):
+            return 130 if working.step == 260 and not met else None
 
-    def watched(self, cursor):
-        found = prepare(self, cursor)
-        if cursor.rollbacks:
-            met.append(cursor.memory["student"])
+    def watched(self, working):
+        found = prepare(self, working)
+        if working.rollbacks:
+            met.append(working.memory["student"])
         return found
 
     learners = RowList.new_learners
