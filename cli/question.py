@@ -7,7 +7,7 @@ from ..engine.runtime.inputs import choices_of, task_of
 from ..graphs.deliberation import create_deliberation
 from ..graphs.vote import create_vote
 from ..jobs.question.domain import Question
-from ..state.cross_check import Channels, told
+from ..state.cross_check import CrossCheck, told
 from ..state.errors import InputError
 from ..state.settings import Settings
 from ..state.values import to_json
@@ -49,7 +49,7 @@ def decide(
     return EXIT_CODES[output["status"]]
 
 
-def say_channels(channels: Channels) -> None:
+def say_channels(channels: CrossCheck) -> None:
     for label, text in told(channels):
         say(f"{label}: {one_line(' | '.join(text.splitlines()), 4000)}")
 

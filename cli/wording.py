@@ -49,8 +49,8 @@ def grounds(
     """What a result rests on, as headings with their lines. See `accuracy.measurable`."""
     if not result["step_count"]:
         return []
-    rungs = ", ".join(f"{rung} {number:,}" for rung, number in result["decided_by"].items())
-    found = [("Decided by", [rungs])] if rungs else []
+    deciders = ", ".join(f"{rung} {number:,}" for rung, number in result["decided_by"].items())
+    found = [("Decided by", [deciders])] if deciders else []
     if result["flagged"]:
         is_code = isinstance(result["result"], dict) and [*result["result"]] == ["branch", "files"]
         unit, fate = ("file", "left unchanged") if is_code else ("row", "with no answer")

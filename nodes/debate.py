@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from ..engine.domain.evaluator import evaluator_of
 from ..engine.roles import advocate, consolidator, worker, world_model
-from ..engine.roles.debate_turns import Brief, is_heard, view_of
+from ..engine.roles.debate_turns import AgentInput, is_heard, view_of
 from ..engine.roles.verifier import refutation
 from ..engine.runtime.run import Run
 from ..state.errors import PauseRun
@@ -30,59 +30,63 @@ def _may_pause(node: Callable[[S, Run], Update]) -> Callable[[S, Run], Update]:
 
 
 @_may_pause
-def vote(brief: Brief, run: Run) -> Update:
-    evaluator = evaluator_of(run.domain, brief["case"])
-    seat, wave = brief["seat"], brief["wave"]
-    tier = "debate" if brief.get("plain") else "vote"
-    reply = worker.sample(evaluator, run, f"{seat} {wave}", tier, seat, brief["notes"])
+def vote(agent_input: AgentInput, run: Run) -> Update:
+    evaluator = evaluator_of(run.domain, agent_input["case"])
+    seat, wave = agent_input["seat"], agent_input["wave"]
+    tier = "debate" if agent_input.get("plain") else "vote"
+    reply = worker.sample(evaluator, run, f"{seat} {wave}", tier, seat, agent_input["notes"])
     proposal = worker.as_proposal(evaluator, reply, seat, wave)
-    return {"proposals": [{**proposal, "plain": True} if brief.get("plain") else proposal]}
+    return {"proposals": [{**proposal, "plain": True} if agent_input.get("plain") else proposal]}
 
 
 @_may_pause
-def propose(brief: Brief, run: Run) -> Update:
-    if brief.get("plain"):
-        return vote(brief, run)
-    evaluator = evaluator_of(run.domain, brief["case"])
-    proposal = worker.propose(evaluator, run, brief["seat"], brief["wave"], brief["notes"])
-    run.emit("proposal", worker=brief["seat"] + 1, action=proposal["action"])
+def propose(agent_input: AgentInput, run: Run) -> Update:
+    if agent_input.get("plain"):
+        return vote(agent_input, run)
+    evaluator = evaluator_of(run.domain, agent_input["case"])
+    proposal = worker.propose(
+        evaluator, run, agent_input["seat"], agent_input["wave"], agent_input["notes"]
+    )
+    run.emit("proposal", worker=agent_input["seat"] + 1, action=proposal["action"])
     return {"proposals": [proposal]}
 
 
 def screen(state: DebateState, run: Run) -> Update:
     """Merge equal proposals and veto illegal ones, before any critique is paid for."""
-    evaluator, findings = evaluator_of(run.domain, state["case"]), state["findings"]
-    new = [action for action in view_of(state).actions() if action not in findings]
-    return {"findings": {**findings, **{action: evaluator.examine(action) for action in new}}}
+    evaluator, evaluations = evaluator_of(run.domain, state["case"]), state["findings"]
+    new = [action for action in view_of(state).actions() if action not in evaluations]
+    return {"findings": {**evaluations, **{action: evaluator.examine(action) for action in new}}}
 
 
 @_may_pause
-def critique(brief: Brief, run: Run) -> Update:
-    evaluator = evaluator_of(run.domain, brief["case"])
-    objections = advocate.critique(evaluator, run, brief["seat"], brief["listing"])
-    run.emit("critique", advocate=brief["seat"] + 1, objections=[o["flaw"] for o in objections])
+def critique(agent_input: AgentInput, run: Run) -> Update:
+    evaluator = evaluator_of(run.domain, agent_input["case"])
+    objections = advocate.critique(evaluator, run, agent_input["seat"], agent_input["listing"])
+    run.emit(
+        "critique", advocate=agent_input["seat"] + 1, objections=[o["flaw"] for o in objections]
+    )
     return {"raised": objections}
 
 
 def simulate(state: DebateState, run: Run) -> Update:
     """The world model predicts the debate's alternatives and revisions, and may offer its own."""
     evaluator, view = evaluator_of(run.domain, state["case"]), view_of(state)
-    raised, findings = world_model.objections(evaluator, view), state["findings"]
+    raised, evaluations = world_model.objections(evaluator, view), state["findings"]
     actions = [*view.actions(), *(objection["alternative"] for objection in raised)]
-    new = {action: evaluator.simulate(action) for action in actions if action not in findings}
-    return {"findings": {**findings, **new}, "raised": raised}
+    new = {action: evaluator.simulate(action) for action in actions if action not in evaluations}
+    return {"findings": {**evaluations, **new}, "raised": raised}
 
 
 def verify(state: DebateState, run: Run) -> Update:
     """The verifier judges the new predictions, and the evidence of each objection."""
     evaluator = evaluator_of(run.domain, state["case"])
-    findings = {
-        action: finding if finding.get("verified") else evaluator.verify(action, finding)
-        for action, finding in state["findings"].items()
+    evaluations = {
+        action: evaluation if evaluation.get("verified") else evaluator.verify(action, evaluation)
+        for action, evaluation in state["findings"].items()
     }
     objections = view_of(state).objections
-    verdicts = {o["id"]: refutation(evaluator, o, findings, run.header) for o in objections}
-    return {"findings": findings, "refuted": {id_: why for id_, why in verdicts.items() if why}}
+    verdicts = {o["id"]: refutation(evaluator, o, evaluations, run.header) for o in objections}
+    return {"findings": evaluations, "refuted": {id_: why for id_, why in verdicts.items() if why}}
 
 
 @_may_pause
@@ -95,10 +99,12 @@ def interrogate(state: DebateState, run: Run) -> Update:
 
 
 @_may_pause
-def testify(brief: Brief, run: Run) -> Update:
-    role = worker if brief["question"]["to"] == "worker" else advocate
-    evaluator = evaluator_of(run.domain, brief["case"])
-    return {"testimony": [role.testify(evaluator, run, brief["question"], brief["own"])]}
+def testify(agent_input: AgentInput, run: Run) -> Update:
+    role = worker if agent_input["question"]["to"] == "worker" else advocate
+    evaluator = evaluator_of(run.domain, agent_input["case"])
+    return {
+        "testimony": [role.testify(evaluator, run, agent_input["question"], agent_input["own"])]
+    }
 
 
 @_may_pause

@@ -21,7 +21,7 @@ _ACTS_ON = {"plan": "split", "waypoints": "split", "step": "execute", "dispute":
 
 def to_workers(state: DebateState, run: Run) -> list[Send]:
     workers = next_workers(state, run, opening=run.settings.workers)
-    return [Send("worker", brief) for brief in workers]
+    return [Send("worker", agent_input) for agent_input in workers]
 
 
 def after_pose(state: DebateState, run: Run) -> list[Send] | str:
@@ -33,7 +33,7 @@ def after_screen(state: DebateState, run: Run) -> list[Send] | str:
     scattered = is_scattered(view_of(state).counts())
     return (
         ([] if scattered else to_workers(state, run))
-        or [Send("advocate", brief) for brief in next_advocates(state, run)]
+        or [Send("advocate", agent_input) for agent_input in next_advocates(state, run)]
         or "world_model"
     )
 
@@ -43,7 +43,9 @@ def after_verifier(state: DebateState, run: Run) -> str:
 
 
 def to_witnesses(state: DebateState, run: Run) -> list[Send] | str:
-    return [Send("testify", brief) for brief in next_witnesses(state, run)] or "consolidator"
+    return [
+        Send("testify", agent_input) for agent_input in next_witnesses(state, run)
+    ] or "consolidator"
 
 
 def next_wave(state: DebateState, run: Run) -> list[Send] | str:
@@ -51,7 +53,7 @@ def next_wave(state: DebateState, run: Run) -> list[Send] | str:
         return "declare"
     opening = 0 if state["ruling"] else state["case"]["margin"]
     workers = next_workers(state, run, opening=opening)
-    return [Send("worker", brief) for brief in workers] or "declare"
+    return [Send("worker", agent_input) for agent_input in workers] or "declare"
 
 
 def by_next_node(direct: Collection[str]) -> Callable[[SolverState], str]:

@@ -8,13 +8,13 @@ class Working(TypedDict):
     working: str
 
 
-class Channels(TypedDict):
+class CrossCheck(TypedDict):
     words: Working | None
     program: Working | None  # None where no program worked the answer out
     agreed: bool
 
 
-def told(channels: Channels) -> list[tuple[str, str]]:
+def told(channels: CrossCheck) -> list[tuple[str, str]]:
     """Each working and the verdict, under its heading."""
     named = (("In words", channels["words"]), ("By program", channels["program"]))
     lines = [(name, f"{own['working']} -> {own['answer']}") for name, own in named if own]

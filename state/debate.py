@@ -7,7 +7,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from .cross_check import Channels
+from .cross_check import CrossCheck
 from .tally import commonest, lead, ranked
 
 # What an action does, in a job that acts on the world.
@@ -59,7 +59,7 @@ class Testimony(Question):
     withdrawn: NotRequired[bool]
 
 
-class Finding(TypedDict):
+class Evaluation(TypedDict):
     """What the machines say of one action: the world model first, then the verifier."""
 
     key: str
@@ -87,7 +87,7 @@ class Ruling(TypedDict):
     won: NotRequired[bool]  # the action won a vote, whatever was upheld against it
     rung: NotRequired[str]  # the one that answered, if no debate was held
     reasoning: NotRequired[str]  # likewise, that of the model which gave the answer
-    channels: NotRequired[Channels | None]
+    channels: NotRequired[CrossCheck | None]
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class DebateView:
     proposals: Sequence[Proposal]
     objections: Sequence[Objection]
     testimony: Sequence[Testimony]
-    findings: Mapping[str, Finding]
+    evaluations: Mapping[str, Evaluation]
     refuted: Mapping[str, str]  # objection id -> why its own evidence contradicts it
 
     def actions(self) -> list[str]:
@@ -121,8 +121,8 @@ class DebateView:
 
     def key(self, action: str | None) -> str | None:
         """The key of an action that has not been vetoed."""
-        finding = self.findings.get(action or "")
-        return finding["key"] if finding and finding["veto"] is None else None
+        evaluation = self.evaluations.get(action or "")
+        return evaluation["key"] if evaluation and evaluation["veto"] is None else None
 
     def live_objections(self) -> list[Objection]:
         withdrawn = {t["seat"] for t in self.testimony if t.get("withdrawn")}
@@ -158,7 +158,7 @@ class DebateView:
         cast = Counter(self.earlier) + Counter(p["action"] or "" for p in self.proposals)
         for key in votes:
             if alike := {action: n for action, n in cast.items() if self.key(action) == key}:
-                first[key] = commonest(alike, lambda action: self.findings[action]["predicted"])
+                first[key] = commonest(alike, lambda action: self.evaluations[action]["predicted"])
         for objection in self.live_objections():
             count(support, objection["alternative"], 0)
 
@@ -171,7 +171,7 @@ class DebateView:
         return [
             candidate
             for place, candidate in enumerate(candidates)
-            if place == 0 or "breaks" not in self.findings[candidate.action]
+            if place == 0 or "breaks" not in self.evaluations[candidate.action]
         ]
 
     def counts(self) -> list[int]:
@@ -204,7 +204,9 @@ class DebateView:
         candidates = self.candidates()
         if not candidates or self.is_won(margin):
             return candidates[0] if candidates else None
-        return max(candidates, key=lambda c: (c.support, self.findings[c.action].get("value", 0)))
+        return max(
+            candidates, key=lambda c: (c.support, self.evaluations[c.action].get("value", 0))
+        )
 
     def objections_to(self, candidate: Candidate) -> list[Objection]:
         return [o for o in self.live_objections() if self.key(o["against"]) == candidate.key]
@@ -212,5 +214,5 @@ class DebateView:
     def refusals(self) -> list[str]:
         """Why samples were thrown away, each reason once."""
         reasons = [proposal["flag"] for proposal in self.proposals if "flag" in proposal]
-        reasons += [f"`{a}`: {f['veto']}" for a, f in self.findings.items() if f["veto"]]
+        reasons += [f"`{a}`: {f['veto']}" for a, f in self.evaluations.items() if f["veto"]]
         return list(dict.fromkeys(reasons))

@@ -10,7 +10,7 @@ from .debate import Objection
 from .decision_input import DecisionInput
 from .rules import Migration, Rule
 from .student import Student
-from .tiers import ErrorRate, Tier
+from .tiers import DeciderName, ErrorRate
 from .tool_state import Deed, Outside, UserRequest, replies_to
 
 
@@ -41,7 +41,7 @@ class Goal(TypedDict):
     check: str | None
     start: Snapshot
     end: int
-    tier: Tier  # the lowest that its steps may use
+    tier: DeciderName  # the lowest that its steps may use
     notes: list[str]
 
     # A task in words that is not known to be steps.
@@ -90,7 +90,7 @@ class Recheck(TypedDict):
 
     why: str | None  # None if nothing failed, and only the light steps are in doubt
     step: int
-    tier: Tier
+    tier: DeciderName
 
 
 class Search(TypedDict):

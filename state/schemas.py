@@ -7,8 +7,8 @@ from langgraph.graph.message import add_messages
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from .cross_check import Channels
-from .debate import Finding, Objection, Proposal, Question, Ruling, Testimony
+from .cross_check import CrossCheck
+from .debate import Evaluation, Objection, Proposal, Question, Ruling, Testimony
 from .decision_input import DecisionInput
 from .goals import Goal, NextNode, RunMemory
 
@@ -40,7 +40,7 @@ Messages = Annotated[
     list[AnyMessage], Field(description="The chat, which gains one final reply."), add_messages
 ]
 ChannelsKey = Annotated[
-    Channels | None,
+    CrossCheck | None,
     Field(description="A question's working in words and by program, and whether they agreed."),
 ]
 Shortened = Annotated[
@@ -171,7 +171,7 @@ class DebateState(TypedDict):
     raised: Annotated[list[Objection], gather]
     testimony: Annotated[list[Testimony], gather]
     halts: Annotated[list[str], gather]
-    findings: dict[str, Finding]
+    findings: dict[str, Evaluation]
     refuted: dict[str, str]
     questions: list[Question]
     round: int

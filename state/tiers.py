@@ -7,7 +7,7 @@ from typing import Literal
 from .settings import Settings
 from .tally import MAX_MARGIN, least_margin
 
-Tier = Literal["memory", "rule", "student", "light", "vote", "expert", "debate", "precedent"]
+DeciderName = Literal["memory", "rule", "student", "light", "vote", "expert", "debate", "precedent"]
 
 # The tiers that take a step without a decision of the models on it.
 LEARNED = frozenset({"memory", "rule", "student"})

@@ -57,7 +57,7 @@ def pinned_before(step: StepRecord, pinned: set[str], covered: bool) -> set[str]
 def summarise(journal: Journal, head: str | None, caveats: Sequence[str] = ()) -> dict[str, Any]:
     """The keys of the result that say what it rests on. `assumptions` has the earliest steps'."""
     counts, flagged = {"verified": 0, "agreed": 0, "unchecked": 0}, 0
-    rungs, audits, labels = Counter[str](), Counter[bool | None](), Labels.load(journal)
+    deciders, audits, labels = Counter[str](), Counter[bool | None](), Labels.load(journal)
     is_measured = labels.head == head
     assumptions: list[str] = []
     total, channels = 0, None
@@ -67,7 +67,7 @@ def summarise(journal: Journal, head: str | None, caveats: Sequence[str] = ()) -
             flagged += 1
         elif level and not step.awaits:
             counts[level] += 1
-            rungs[step.rung] += 1
+            deciders[step.rung] += 1
             audits[step.audit] += 1
         if step.assumptions:
             total += len(step.assumptions)
@@ -78,7 +78,7 @@ def summarise(journal: Journal, head: str | None, caveats: Sequence[str] = ()) -
     return {
         "assurance": counts,
         "flagged": flagged,
-        "decided_by": dict(rungs.most_common()),
+        "decided_by": dict(deciders.most_common()),
         "quality": values.plain(labels.quality) if is_measured else {},
         "expert_audit": {"rows": audits[True] + audits[False], "differed": audits[True]},
         "channels": channels,

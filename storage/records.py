@@ -6,9 +6,9 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from ..state.cross_check import Channels
+from ..state.cross_check import CrossCheck
 from ..state.tally import lead
-from ..state.tiers import Tier
+from ..state.tiers import DeciderName
 
 SPEND = "spend"
 # The latest state of a run that a program began.
@@ -35,7 +35,7 @@ class StepRecord:
     """A step that was taken, and what it rests on."""
 
     action: str
-    tier: Tier = "light"
+    tier: DeciderName = "light"
     votes: dict[str, int] = field(default_factory=dict)
     agreed: bool = False
     changed: list[str] | None = None  # the parts of the belief; None for all of it
@@ -56,7 +56,7 @@ class StepRecord:
     rule: int | None = None  # the number of the rule that decided it
     origin: str | None = None  # where memory has it from, such as "row 7 of run 3f2a"
     awaits: int | None = None  # the number of the stage that has yet to do the row
-    channels: Channels | None = None  # a question's workings
+    channels: CrossCheck | None = None  # a question's workings
 
     @property
     def rung(self) -> str:

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from ...state.tiers import Tier
+from ...state.tiers import DeciderName
 from .timeline import Spread, Timeline
 
 # In CSS pixels. A drawing that was only scaled down would have unreadable labels on a phone.
@@ -23,7 +23,7 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 74, 18, 8, 26
 # With more bins than this, a gap between two bars would be as wide as a bar.
 MOST_BARS = 40
 
-TIERS = (*get_args(Tier), "user")
+TIERS = (*get_args(DeciderName), "user")
 # matplotlib takes no CSS variable for a colour, so each has a stand-in that is replaced afterwards.
 _COLOURS = {
     name: f"#abcd{number:02x}"

@@ -108,12 +108,12 @@ def _turns(entry: dict[str, Any], brief: Callable[[str], str]) -> Iterator[Turn]
         yield turn("question", f"Consolidator, to {witness.lower()}", None, testimony["text"])
         stance = "Withdraws." if testimony.get("withdrawn") else ""
         yield turn("answer", witness, testimony.get("revised"), testimony["answer"], stance)
-    for action, finding in entry.get("findings", {}).items():
-        predicted = finding["predicted"]
-        if outcome := finding.get("forecast") or (predicted and brief(predicted)):
+    for action, evaluation in entry.get("findings", {}).items():
+        predicted = evaluation["predicted"]
+        if outcome := evaluation.get("forecast") or (predicted and brief(predicted)):
             yield turn("prediction", "World model", action, outcome)
-        fault = finding["veto"] or finding.get("breaks")
-        verdict = "Vetoed" if finding["veto"] else "Breaks an invariant"
+        fault = evaluation["veto"] or evaluation.get("breaks")
+        verdict = "Vetoed" if evaluation["veto"] else "Breaks an invariant"
         yield turn("verdict", "Verifier", action, f"{verdict}: {fault}" if fault else "Allowed.")
     ruling, counts = entry["ruling"], sorted(entry["votes"].values(), reverse=True)
     reason = f"{ruling['reason'][:1].upper()}{ruling['reason'][1:]}."

@@ -24,7 +24,7 @@ def is_kept(run: Run, step: int, record: StepRecord) -> bool:
 def of_vote(run: Run, evaluator: Evaluator, count: VoteCount) -> Ballot:
     ballot = _blank(run, evaluator)
     if count.vetoes:
-        ballot["vetoes"] = {a: why for a, f in count.findings.items() if (why := f["veto"])}
+        ballot["vetoes"] = {a: why for a, f in count.evaluations.items() if (why := f["veto"])}
         ballot["tries"] = _merged(evaluator, Counter(count.untold), count.votes)
     if count.reasons:
         ballot["reasons"] = count.reasons
@@ -36,8 +36,8 @@ def of_vote(run: Run, evaluator: Evaluator, count: VoteCount) -> Ballot:
 def of_debate(run: Run, case: DecisionInput, debate: Mapping[str, Any]) -> Ballot:
     evaluator = _matter(run, case)
     ballot, proposals = _blank(run, evaluator), [p for p in debate["proposals"] if p["action"]]
-    findings = debate["findings"]
-    if vetoes := {a: why for a, finding in findings.items() if (why := finding["veto"])}:
+    evaluations = debate["findings"]
+    if vetoes := {a: why for a, evaluation in evaluations.items() if (why := evaluation["veto"])}:
         ballot["vetoes"] = vetoes
     firsts = {p["seat"]: p["action"] for p in reversed(proposals)}.values()
     if vetoes.keys() & firsts:
@@ -84,7 +84,7 @@ def _merged(
     named: dict[str, str] = {}
     merged: Counter[str] = Counter()
     for action in dict.fromkeys([*spellings, *counts]):
-        finding = evaluator.examine(action)
-        name = action if finding["veto"] else named.setdefault(finding["key"], action)
+        evaluation = evaluator.examine(action)
+        name = action if evaluation["veto"] else named.setdefault(evaluation["key"], action)
         merged[name] += counts.get(action, 0)
     return dict(+merged)

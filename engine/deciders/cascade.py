@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ...state.debate import Finding
+from ...state.debate import Evaluation
 from ...state.decision_input import DecisionInput
-from ...state.tiers import Tier
+from ...state.tiers import DeciderName
 from ...storage.records import StepRecord
 from ..runtime.run import Run
 from .vote import Sample, VoteCount
@@ -19,7 +19,7 @@ class NextStep:
     index: int
     case: DecisionInput  # with the margin of a vote, whatever the tier
     belief: Any  # the case's, loaded
-    tier: Tier = "vote"  # the lowest that may decide it
+    tier: DeciderName = "vote"  # the lowest that may decide it
     given: str = ""  # all that the user has said
     pinned: frozenset[str] = frozenset()  # what a check ahead will confirm
     reach: int = 1  # how many steps the case's situation asks for
@@ -49,7 +49,7 @@ class Decision:
     """With a `problem` in place of a finding there is no action, and the record has the votes."""
 
     record: StepRecord
-    finding: Finding | None = None
+    evaluation: Evaluation | None = None
     given: str = ""
     errors: tuple[int, int] | None = None  # the samples that were wrong, and all of them
     count: VoteCount | None = None  # its backers' later actions are carried forward
@@ -64,11 +64,11 @@ class Decider(Protocol):
         ...
 
 
-def climb(
-    ladder: Sequence[Decider], steps: Sequence[NextStep], run: Run
+def run_cascade(
+    cascade: Sequence[Decider], steps: Sequence[NextStep], run: Run
 ) -> list[Decision | NextStep]:
     found: list[Decision | NextStep] = list(steps)
-    for rung in ladder:
+    for rung in cascade:
         if not (left := {place: s for place, s in enumerate(found) if isinstance(s, NextStep)}):
             break
         for place, answer in zip(left, rung.decide([*left.values()], run), strict=True):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...state.debate import FINAL, Finding
+from ...state.debate import FINAL, Evaluation
 from ...state.decision_input import DecisionInput
 from ...state.errors import PauseRun, RedFlag
 from ...state.tiers import is_audited
@@ -33,7 +33,7 @@ class Shortcut:
 
 def shortcuts(run: Run) -> list[Decider]:
     """They belong to `tac` alone, so that the other strategies stay fair baselines."""
-    return [Shortcut(rung) for rung in run.rungs if run.settings.strategy == "tac"]
+    return [Shortcut(rung) for rung in run.deciders if run.settings.strategy == "tac"]
 
 
 def _examined(step: NextStep, answer: Decision, run: Run) -> Decision | NextStep:
@@ -44,13 +44,17 @@ def _examined(step: NextStep, answer: Decision, run: Run) -> Decision | NextStep
         action = evaluator.read([answer.record.action])
     except RedFlag:
         return step
-    finding = evaluator.examine(action)
-    if step.tier == "debate" or finding["veto"] or _needs_debate(step, evaluator, action, finding):
+    evaluation = evaluator.examine(action)
+    if (
+        step.tier == "debate"
+        or evaluation["veto"]
+        or _needs_debate(step, evaluator, action, evaluation)
+    ):
         return replace(step, tier="vote") if step.tier == "light" else step
-    return Decision(replace(answer.record, action=action), finding, answer.given or step.given)
+    return Decision(replace(answer.record, action=action), evaluation, answer.given or step.given)
 
 
-class Rung(ABC):
+class StepDecider(ABC):
     def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
         return [self.settle(step, run) for step in steps]
 
@@ -58,7 +62,7 @@ class Rung(ABC):
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep: ...
 
 
-class Light(Rung):
+class Light(StepDecider):
     """One sample, if a check ahead covers all that it changes."""
 
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
@@ -76,15 +80,15 @@ class Light(Rung):
 def _is_covered(step: NextStep, run: Run, count: VoteCount) -> bool:
     if count.winner is None:
         return step.reach > 1  # too much was asked for, and a vote would ask for as much
-    finding, domain = count.findings[count.winner], run.domain
-    if finding["predicted"] is None or "breaks" in finding:
+    evaluation, domain = count.evaluations[count.winner], run.domain
+    if evaluation["predicted"] is None or "breaks" in evaluation:
         return False
     return "*" in step.pinned or covers(
-        step.pinned, domain._fields.changed(step.belief, domain.load(finding["predicted"]))
+        step.pinned, domain._fields.changed(step.belief, domain.load(evaluation["predicted"]))
     )
 
 
-class Vote(Rung):
+class Vote(StepDecider):
     """Samples, until one outcome leads by the case's margin."""
 
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
@@ -103,9 +107,9 @@ def counted(
     """The winner stands, unless there is none, or a rival or a doubt calls for another opinion."""
     if count.winner is None:
         return replace(step, tier="expert", count=count)
-    doubt = misreading(step, run, record.action, count.findings)
+    doubt = misreading(step, run, record.action, count.evaluations)
     is_contested = count.is_contested and (count.is_panel or "*" not in step.pinned)
-    is_final = run.repairs and count.findings[count.winner].get("kind") in FINAL
+    is_final = run.repairs and count.evaluations[count.winner].get("kind") in FINAL
     is_debated = run.repairs and (is_final or count.is_panel or run.trusts_consolidator)
     if (doubt or is_contested) and (is_debated or run.has_expert):
         tier = "debate" if is_final else "expert"
@@ -123,34 +127,36 @@ def standing(
     is_last: bool = False,
 ) -> Decision | NextStep:
     """The decision for an action, unless a machine calls for a debate on it."""
-    finding = count.findings[record.action]
-    if run.repairs and not is_last and _needs_debate(step, evaluator, record.action, finding):
+    evaluation = count.evaluations[record.action]
+    if run.repairs and not is_last and _needs_debate(step, evaluator, record.action, evaluation):
         return replace(step, tier="debate", count=count)
     if ballot.is_kept(run, step.index, record):
         own = Evaluator(run.domain, step.own_case(), step.belief)
         record.ballot = ballot.of_vote(run, own, count)
     is_sampled = record.tier == "vote" and not count.is_panel
     errors = (count.valid - count.votes[record.action], count.valid) if is_sampled else None
-    doubt = misreading(step, run, record.action, count.findings)
-    return _qualified(Decision(record, finding, step.given, errors, count), doubt)
+    doubt = misreading(step, run, record.action, count.evaluations)
+    return _qualified(Decision(record, evaluation, step.given, errors, count), doubt)
 
 
 def _qualified(decision: Decision, doubt: Doubt | None) -> Decision:
     """Note the doubt that no model has put to rest."""
     record = decision.record
-    if doubt and doubt.stops and decision.finding:
-        decision.finding = {**decision.finding, "missing": doubt.reason}
+    if doubt and doubt.stops and decision.evaluation:
+        decision.evaluation = {**decision.evaluation, "missing": doubt.reason}
     decision.doubt = doubt.reason if doubt else narrow_win(record.action, record.votes)
     return decision
 
 
-def _needs_debate(step: NextStep, evaluator: Evaluator, action: str, finding: Finding) -> bool:
-    if "breaks" in finding or finding.get("kind") in FINAL:
+def _needs_debate(
+    step: NextStep, evaluator: Evaluator, action: str, evaluation: Evaluation
+) -> bool:
+    if "breaks" in evaluation or evaluation.get("kind") in FINAL:
         return True
-    return "*" not in step.pinned and world_model.calls_for_debate(evaluator, action, finding)
+    return "*" not in step.pinned and world_model.calls_for_debate(evaluator, action, evaluation)
 
 
-class Debate(Rung):
+class Debate(StepDecider):
     """Held on the spot. Without this rung, a step that is left goes to the `deliberate` node."""
 
     def settle(self, step: NextStep, run: Run) -> Decision:
@@ -184,8 +190,10 @@ def ruled(step: NextStep, run: Run, debate: dict[str, Any]) -> Decision:
     decision = Decision(record, debate["findings"][action], step.given, dissent(record))
     # An advocate's offer is no rival, or any false alarm would cost a step its assurance.
     voted = {*votes, *(proposal["action"] for proposal in debate["proposals"]), action}
-    findings = {a: finding for a, finding in debate["findings"].items() if a in voted}
-    decision = _qualified(replace(decision, debate=debate), misreading(step, run, action, findings))
+    evaluations = {a: evaluation for a, evaluation in debate["findings"].items() if a in voted}
+    decision = _qualified(
+        replace(decision, debate=debate), misreading(step, run, action, evaluations)
+    )
     decision.doubt = upheld_against(debate) or decision.doubt
     return decision
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...jobs.steps import numerals
-from ...state.debate import WORLD_MODEL, Finding
+from ...state.debate import WORLD_MODEL, Evaluation
 from ...state.tally import is_narrow
 from ..runtime.run import Run
 from .cascade import NextStep
@@ -27,15 +27,15 @@ class Doubt:
 
 
 def misreading(
-    step: NextStep, run: Run, action: str, findings: Mapping[str, Finding]
+    step: NextStep, run: Run, action: str, evaluations: Mapping[str, Evaluation]
 ) -> Doubt | None:
-    """`findings` are those of every action that was put forward for the step."""
-    own = findings[action]
+    """`evaluations` are those of every action that was put forward for the step."""
+    own = evaluations[action]
     if not step.case.get("prescribed") or own["predicted"] is None:
         return None
     wording = run.domain._wording
     stays_zero = wording and wording.stays_zero(step.belief, action, own["predicted"])
-    rivals = [a for a, f in findings.items() if f["key"] != own["key"] and f["predicted"]]
+    rivals = [a for a, f in evaluations.items() if f["key"] != own["key"] and f["predicted"]]
     if not (stays_zero or rivals):
         return None
     case = step.own_case()
@@ -47,13 +47,13 @@ def misreading(
             return Doubt(question, f"`{action}` is right, although it makes 0 of the {amount}")
         return Doubt(question, which_value(amount), stops=True)
     has_branches = not listed or numerals.has_branches(text)
-    spellings = [a for a, f in findings.items() if f["key"] == own["key"]]
+    spellings = [a for a, f in evaluations.items() if f["key"] == own["key"]]
     numbers = run.domain._fields.numbers
     used = set().union(*map(numbers, spellings))
     for rival in rivals:
         # A rival that took another branch has other numbers. One that did more has these too.
         did_more = bool(numbers(action)) and numbers(rival) > numbers(action)
-        if findings[rival]["veto"] or (has_branches and not did_more):
+        if evaluations[rival]["veto"] or (has_branches and not did_more):
             continue
         for name, forms in numerals.quantities(text).items():
             if forms & numbers(rival) and not forms & used:
@@ -78,11 +78,11 @@ def wants_zero(facts: str, amount: str) -> bool:
 
 def unbacked(debate: Mapping[str, Any]) -> list[str]:
     """The assumption behind a ruling that only critics back, as weak ones often do wrongly."""
-    action, findings = debate["ruling"]["action"], debate["findings"]
+    action, evaluations = debate["ruling"]["action"], debate["findings"]
     revised = (testimony.get("revised") for testimony in debate["testimony"])
     backed = (a for a in (*debate["votes"], *revised) if a)
     offered = (o["alternative"] for o in debate["objections"] if o["seat"] == WORLD_MODEL)
-    if any(findings[a]["key"] == findings[action]["key"] for a in (*backed, *offered)):
+    if any(evaluations[a]["key"] == evaluations[action]["key"] for a in (*backed, *offered)):
         return []
     return [f"`{action}` is right, although no worker gave it"]
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from statistics import median_low
 
-from ...state.debate import Finding
+from ...state.debate import Evaluation
 from ...state.tally import SCATTERED, commonest, lead
 from ...state.text import SENTENCE
 from ...state.tiers import LEAST_UNCHECKED_MARGIN
@@ -19,7 +19,7 @@ Gist = tuple[str, ...]
 
 
 def gist_of(
-    evaluator: Evaluator, action: str, finding: Finding, *, is_strict: bool = False
+    evaluator: Evaluator, action: str, evaluation: Evaluation, *, is_strict: bool = False
 ) -> Gist:
     """A sentence is left out, as its wording always varies, and so is order unless `is_strict`."""
 
@@ -28,7 +28,7 @@ def gist_of(
             return part.looser[0]
         return "" if part.is_text and part.words >= SENTENCE else part.key
 
-    return tuple(map(gist, evaluator.parts({action: finding})[action].values()))
+    return tuple(map(gist, evaluator.parts({action: evaluation})[action].values()))
 
 
 def looseness(parts: list[Part], fewest: int) -> int | None:
@@ -59,12 +59,12 @@ class OutputVotes:
     def __init__(
         self,
         evaluator: Evaluator,
-        findings: Mapping[str, Finding],
+        evaluations: Mapping[str, Evaluation],
         cast: Iterable[tuple[str, float]],
         fewest: int = SCATTERED,
     ) -> None:
-        self._evaluator, self._findings, self._cast = evaluator, findings, list(cast)
-        self._parts = evaluator.parts({action: findings[action] for action, _ in self._cast})
+        self._evaluator, self._evaluations, self._cast = evaluator, evaluations, list(cast)
+        self._parts = evaluator.parts({action: evaluations[action] for action, _ in self._cast})
         # The outputs that are counted by a looser key, each with the place of that key.
         self.varied: dict[str, int] = {}
         for name in next(iter(self._parts.values()), ()):
@@ -161,7 +161,7 @@ class OutputVotes:
 
         base = min(shares, key=lambda a: (WHOLE in missed(a), len(missed(a)), -shares[a]))
         changes = {name: wanted[name].value for name in missed(base)}
-        return self._evaluator.amended(base, self._findings[base], changes) if changes else base
+        return self._evaluator.amended(base, self._evaluations[base], changes) if changes else base
 
     def _leader(self, name: str) -> str | None:
         groups = sorted(self._backers[name].values(), key=_weight, reverse=True)
@@ -181,7 +181,9 @@ class OutputVotes:
     def votes(self, winner: str | None) -> dict[str, int]:
         """Those on the weakest output, each value under one action that has it."""
         name = self.weakest
-        own = winner and self._evaluator.parts({winner: self._findings[winner]})[winner].get(name)
+        own = winner and self._evaluator.parts({winner: self._evaluations[winner]})[winner].get(
+            name
+        )
         won = self._key(name, own) if own else None
         return {
             winner if winner and key == won else self._spelling(name, backers): len(backers)

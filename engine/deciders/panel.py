@@ -10,7 +10,7 @@ from ..domain.evaluator import Evaluator
 from ..roles import worker
 from ..runtime.run import Run
 from .cascade import Decision, NextStep
-from .deciders import Rung, counted, standing
+from .deciders import StepDecider, counted, standing
 from .outputs import OutputVotes
 from .vote import VoteCount, read
 
@@ -19,7 +19,7 @@ TRIES, MOST_SAMPLES = 2, 4
 
 
 @dataclass(frozen=True)
-class Panel(Rung):
+class Panel(StepDecider):
     """Each of several worker models has one vote.
 
     With `confirms`, as on a chain of steps, a model that dissents is asked until it repeats
@@ -38,7 +38,7 @@ class Panel(Rung):
         count.is_panel = True
         if count.by_model:
             cast = [(action, weights[name]) for name, action in count.by_model.items()]
-            tally = OutputVotes(evaluator, count.findings, cast, fewest=2)
+            tally = OutputVotes(evaluator, count.evaluations, cast, fewest=2)
             count.declare(evaluator, tally, tally.winner())
             is_short = len(cast) < (len(said) if run.has_expert else 2)
             count.split = tally.firm if is_short else tally.split(exactly=run.has_expert)
@@ -46,7 +46,7 @@ class Panel(Rung):
         record = StepRecord(count.winner or "", "vote", count.votes, agreed)
         found = counted(replace(step, reach=1), run, evaluator, count, record)
         if isinstance(found, Decision):
-            keys = [[count.findings[a]["key"] for a in actions] for actions in said.values()]
+            keys = [[count.evaluations[a]["key"] for a in actions] for actions in said.values()]
             slips = sum(key != own[-1] for own in keys for key in own)
             found.errors = (slips, count.valid)
         return found
@@ -79,7 +79,7 @@ def first_sample(seat: int) -> str:
 def _unconfirmed(
     names: Sequence[str], said: dict[str, list[str]], count: VoteCount, margin: int
 ) -> list[str]:
-    keys = {name: [count.findings[action]["key"] for action in said[name]] for name in said}
+    keys = {name: [count.evaluations[action]["key"] for action in said[name]] for name in said}
     latest = [own[-1] for own in keys.values() if own]
     return [
         name
@@ -113,7 +113,7 @@ def _answers(
     return found
 
 
-class Expert(Rung):
+class Expert(StepDecider):
     """A stronger model's own answer, where the votes split. It sees none of them."""
 
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
@@ -126,7 +126,7 @@ class Expert(Rung):
         if own is None:
             return step
         votes = count.by_model.values() or [a for a, n in count.votes.items() for _ in range(n)]
-        tally = OutputVotes(evaluator, count.findings, [(a, 1) for a in (*votes, own)])
+        tally = OutputVotes(evaluator, count.evaluations, [(a, 1) for a in (*votes, own)])
         heard = replace(count, expert=own, tails=[])
         # An output on which a panel agrees keeps that value.
         asked = [*(count.split or tally.firm), *tally.worded]
@@ -140,7 +140,7 @@ class Expert(Rung):
 
 def _asked(step: NextStep, run: Run, count: VoteCount) -> tuple[Evaluator, str | None]:
     evaluator = Evaluator(run.domain, step.alone() if step.alone else step.case, step.belief)
-    own = VoteCount(findings=count.findings, reasons=count.reasons)
+    own = VoteCount(evaluations=count.evaluations, reasons=count.reasons)
     (answer,) = _answers(evaluator, run, own, "expert", [("expert", 0)])
     count.calls += own.calls
     return evaluator, answer
@@ -153,7 +153,7 @@ def audit(step: NextStep, run: Run, decision: Decision) -> None:
         return
     evaluator, count.expert = _asked(step, run, count)
     if count.expert is not None:
-        tally = OutputVotes(evaluator, count.findings, [(record.action, 1), (count.expert, 1)])
+        tally = OutputVotes(evaluator, count.evaluations, [(record.action, 1), (count.expert, 1)])
         record.audit = bool(tally.split(exactly=False))
         if record.audit:
             decision.doubt = (
@@ -162,7 +162,7 @@ def audit(step: NextStep, run: Run, decision: Decision) -> None:
 
 
 @dataclass(frozen=True)
-class Plurality(Rung):
+class Plurality(StepDecider):
     """The leader stands, where a debate would not do better or is not worth its calls.
 
     A cheap consolidator is at chance where cheap models split. With `is_last`, as on a row or a

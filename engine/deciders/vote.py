@@ -8,7 +8,7 @@ from functools import partial
 from ...models.replies import BLOCKED, REFUSED
 from ...models.request import Reply
 from ...state import allowance
-from ...state.debate import Finding
+from ...state.debate import Evaluation
 from ...state.errors import RedFlag
 from ...state.tally import SCATTERED, commonest, is_scattered, is_split, lead, next_wave
 from ...state.tiers import LEAST_UNCHECKED_MARGIN
@@ -34,7 +34,7 @@ class VoteCount:
 
     winner: str | None = None
     votes: dict[str, int] = field(default_factory=dict)  # under one action for each outcome
-    findings: dict[str, Finding] = field(default_factory=dict)
+    evaluations: dict[str, Evaluation] = field(default_factory=dict)
     tails: list[Sample] = field(default_factory=list)  # later actions of the winner's backers
     refusals: list[str] = field(default_factory=list)
     vetoes: int = 0
@@ -56,20 +56,20 @@ class VoteCount:
         """Count a sample. If it is vetoed, this gives the note that tells its worker why."""
         if not is_told:
             self.untold.append(action)
-        if (finding := self.findings.get(action)) is None:
-            finding = self.findings[action] = evaluator.examine(action)
-        if finding["veto"] is None:
+        if (evaluation := self.evaluations.get(action)) is None:
+            evaluation = self.evaluations[action] = evaluator.examine(action)
+        if evaluation["veto"] is None:
             self.valid += 1
             return None
         self.vetoes += 1
-        self.refusals.append(f"`{evaluator.show(action)}`: {finding['veto']}")
-        return worker.refusal(evaluator.show(action), finding["veto"])
+        self.refusals.append(f"`{evaluator.show(action)}`: {evaluation['veto']}")
+        return worker.refusal(evaluator.show(action), evaluation["veto"])
 
     def declare(self, evaluator: Evaluator, tally: OutputVotes, winner: str | None) -> None:
         """A winner that was put together from several samples is examined like any of them."""
-        if winner is not None and winner not in self.findings:
-            self.findings[winner] = evaluator.examine(winner)
-        self.winner = None if winner is None or self.findings[winner]["veto"] else winner
+        if winner is not None and winner not in self.evaluations:
+            self.evaluations[winner] = evaluator.examine(winner)
+        self.winner = None if winner is None or self.evaluations[winner]["veto"] else winner
         self.votes, self.is_worded = tally.votes(self.winner), bool(tally.worded or tally.varied)
 
     @property
@@ -126,7 +126,7 @@ def vote(
             if note := result.examine(evaluator, sample[0], is_told=bool(notes)):
                 retries.append((seat, notes if note in notes else (*notes, note)[-2:]))
             else:
-                key = result.findings[sample[0]]["key"]
+                key = result.evaluations[sample[0]]["key"]
                 backers.setdefault(first.setdefault(key, sample[0]), []).append(sample)
         counts = [len(backing) for backing in backers.values()]
         if tally := _by_output(evaluator, result, backers):
@@ -176,10 +176,10 @@ def vote(
         result.declare(evaluator, tally, None)
         return result
     result.votes = {
-        _spelling(backing, result.findings): len(backing) for backing in backers.values()
+        _spelling(backing, result.evaluations): len(backing) for backing in backers.values()
     }
     if result.winner is not None:
-        result.winner = _spelling(backers[result.winner], result.findings)
+        result.winner = _spelling(backers[result.winner], result.evaluations)
     return result
 
 
@@ -194,7 +194,7 @@ def _parts(
     evaluator: Evaluator, count: VoteCount, backers: Mapping[str, Sequence[Sample]]
 ) -> list[Part]:
     """The outputs of the first outcome, if it has any."""
-    predicted = count.findings[next(iter(backers))]["predicted"] if backers else None
+    predicted = count.evaluations[next(iter(backers))]["predicted"] if backers else None
     return (
         [*evaluator.domain._fields.parts(evaluator.domain.load(predicted)).values()]
         if predicted
@@ -210,7 +210,7 @@ def _by_output(
     if len(parts) < 2 and not any(part.is_text or part.looser for part in parts):
         return None
     cast = ((sample[0], 1) for backing in backers.values() for sample in backing)
-    return OutputVotes(evaluator, count.findings, cast)
+    return OutputVotes(evaluator, count.evaluations, cast)
 
 
 def _has_passage(
@@ -236,10 +236,12 @@ def _worded(evaluator: Evaluator, count: VoteCount, tally: OutputVotes) -> VoteC
     return count
 
 
-def _spelling(backing: Sequence[Sample], findings: Mapping[str, Finding]) -> str:
+def _spelling(backing: Sequence[Sample], evaluations: Mapping[str, Evaluation]) -> str:
     if len(backing) < 3:
         return backing[0][0]
-    return commonest(Counter(sample[0] for sample in backing), lambda a: findings[a]["predicted"])
+    return commonest(
+        Counter(sample[0] for sample in backing), lambda a: evaluations[a]["predicted"]
+    )
 
 
 def read(evaluator: Evaluator, reply: Reply, reach: int, result: VoteCount) -> Sample:

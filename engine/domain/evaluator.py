@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...state.debate import Finding
+from ...state.debate import Evaluation
 from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, MissingFact, RedFlag
 from ...state.forecast import Forecast, described, dominant, too_risky
@@ -66,24 +66,24 @@ class Evaluator:
         except Illegal as error:
             raise RedFlag(str(error)) from None
 
-    def simulate(self, action: str) -> Finding:
+    def simulate(self, action: str) -> Evaluation:
         """The world model's finding."""
         try:
             predicted = self.domain.predict(self.belief, action)
         except (Illegal, RedFlag) as refusal:
-            return _finding(action, veto=str(refusal))
+            return _evaluation(action, veto=str(refusal))
         except MissingFact as question:
-            return {**_finding("?", summary="it asks the user"), "missing": str(question)}
+            return {**_evaluation("?", summary="it asks the user"), "missing": str(question)}
         key = self.domain.key(action, predicted)
         text = self.domain.dump(predicted)
-        finding: Finding = {"key": key, "predicted": text, "summary": "", "veto": None}
+        evaluation: Evaluation = {"key": key, "predicted": text, "summary": "", "veto": None}
         if nature := self.domain._fields.nature(predicted):
-            finding["kind"], finding["tool"] = nature
+            evaluation["kind"], evaluation["tool"] = nature
         if self._foresees and (forecast := self.forecast(action)):
-            finding["forecast"] = described(forecast)
+            evaluation["forecast"] = described(forecast)
             if forecast.value is not None:
-                finding["value"] = forecast.value
-        return finding
+                evaluation["value"] = forecast.value
+        return evaluation
 
     def forecast(self, action: str) -> Forecast | None:
         """That of a legal action: the domain's own, or else the learned model's."""
@@ -91,33 +91,33 @@ class Evaluator:
             return Forecast(**learned)
         return self.domain.forecast(self.belief, action)
 
-    def verify(self, action: str, finding: Finding) -> Finding:
+    def verify(self, action: str, evaluation: Evaluation) -> Evaluation:
         """The finding with the verifier's verdict added."""
-        verdict: Finding = {**finding, "verified": True}
-        if finding["veto"] is not None:
+        verdict: Evaluation = {**evaluation, "verified": True}
+        if evaluation["veto"] is not None:
             return verdict
         refused = self.case.get("refused", {}).get(action)
-        if why := refused or self._barred(finding):
+        if why := refused or self._barred(evaluation):
             verdict["veto"] = why
-        elif violations := "; ".join(self.violations(action, finding)):
+        elif violations := "; ".join(self.violations(action, evaluation)):
             verdict["breaks" if self.case.get("prescribed") else "veto"] = violations
         return verdict
 
-    def _barred(self, finding: Finding) -> str | None:
+    def _barred(self, evaluation: Evaluation) -> str | None:
         if avoid := self.case.get("avoid"):
-            return avoid.get(digest(finding["predicted"] or ""))
-        if not (barred := self.case.get("barred")) or "kind" not in finding:
+            return avoid.get(digest(evaluation["predicted"] or ""))
+        if not (barred := self.case.get("barred")) or "kind" not in evaluation:
             return None
-        stamp = finding["key"].partition(" ")[0]
-        names = (finding["kind"], f"tool {finding.get('tool')}", stamp)
+        stamp = evaluation["key"].partition(" ")[0]
+        names = (evaluation["kind"], f"tool {evaluation.get('tool')}", stamp)
         return next((barred[name] for name in names if name in barred), None)
 
-    def violations(self, action: str, finding: Finding) -> Sequence[str]:
-        if finding["predicted"] is None:
+    def violations(self, action: str, evaluation: Evaluation) -> Sequence[str]:
+        if evaluation["predicted"] is None:
             return ()
-        predicted = self.domain.load(finding["predicted"])
+        predicted = self.domain.load(evaluation["predicted"])
         check = self.case.get("check")
-        if check is not None and self.test(check, finding) is not True:
+        if check is not None and self.test(check, evaluation) is not True:
             return [f"it is the goal's last step, and does not reach {check}"]
         broken = self.domain.verify(self.belief, action, predicted)
         if broken or not (self.domain.risks or self._foresees):
@@ -129,24 +129,26 @@ class Evaluator:
         why = _outclassed(self, forecast) if self._foresees else None
         return [why] if why else ()
 
-    def examine(self, action: str) -> Finding:
+    def examine(self, action: str) -> Evaluation:
         return self.verify(action, self.simulate(action))
 
-    def outcome(self, finding: Finding) -> str:
+    def outcome(self, evaluation: Evaluation) -> str:
         """The prediction in words."""
-        if finding["predicted"] is None:
-            return finding["summary"]
-        return finding.get("forecast") or self.domain.brief(self.domain.load(finding["predicted"]))
+        if evaluation["predicted"] is None:
+            return evaluation["summary"]
+        return evaluation.get("forecast") or self.domain.brief(
+            self.domain.load(evaluation["predicted"])
+        )
 
-    def is_free_text(self, finding: Finding) -> bool:
-        predicted = finding["predicted"]
+    def is_free_text(self, evaluation: Evaluation) -> bool:
+        predicted = evaluation["predicted"]
         return predicted is None or self.domain._fields.is_free_text(
             self.belief, self.domain.load(predicted)
         )
 
-    def parts(self, findings: Mapping[str, Finding]) -> dict[str, dict[str, Part]]:
+    def parts(self, evaluations: Mapping[str, Evaluation]) -> dict[str, dict[str, Part]]:
         """The outputs of each action. Unless all have some, each outcome is one whole."""
-        domain, predicted = self.domain, {a: f["predicted"] for a, f in findings.items()}
+        domain, predicted = self.domain, {a: f["predicted"] for a, f in evaluations.items()}
         found = {a: domain._fields.parts(domain.load(p)) if p else {} for a, p in predicted.items()}
         if all(found.values()):
             return found
@@ -160,11 +162,11 @@ class Evaluator:
                     len(a.split()),
                 )
             }
-            for a, f in findings.items()
+            for a, f in evaluations.items()
         }
 
-    def amended(self, action: str, finding: Finding, changes: Mapping[str, Any]) -> str:
-        predicted = self.domain.load(finding["predicted"] or "")
+    def amended(self, action: str, evaluation: Evaluation, changes: Mapping[str, Any]) -> str:
+        predicted = self.domain.load(evaluation["predicted"] or "")
         return self.domain._fields.amended(action, predicted, changes)
 
     def is_beyond_doubt(self, action: str) -> bool:
@@ -176,12 +178,12 @@ class Evaluator:
         given = f"{self.case['context']}\n{self.case['situation']}"
         return bool(self.domain._fields.assumed(self.belief, action, given))
 
-    def test(self, check: str, finding: Finding) -> bool | None:
+    def test(self, check: str, evaluation: Evaluation) -> bool | None:
         """Whether a check holds of the prediction, or None if there is no telling."""
-        if finding["predicted"] is None:
+        if evaluation["predicted"] is None:
             return None
         try:
-            predicted = self.domain.load(finding["predicted"])
+            predicted = self.domain.load(evaluation["predicted"])
             return self.domain.holds(self.domain.parse_check(check), predicted)
         except Illegal:
             return None
@@ -233,11 +235,11 @@ class PlanEvaluator(Evaluator):
             raise RedFlag(f"the plan has {len(lines)} steps")
         return _storable("\n".join(lines))
 
-    def simulate(self, action: str) -> Finding:
+    def simulate(self, action: str) -> Evaluation:
         lines = (re.sub(r"^(and |then )+|[.,;]$", "", line) for line in action.lower().split("\n"))
-        return _finding("\n".join(lines))
+        return _evaluation("\n".join(lines))
 
-    def violations(self, action: str, finding: Finding) -> Sequence[str]:
+    def violations(self, action: str, evaluation: Evaluation) -> Sequence[str]:
         return ()
 
 
@@ -254,10 +256,10 @@ class WaypointEvaluator(PlanEvaluator):
         checks.append(self.case.get("check", ""))
         return "\n".join(f"{check} in {n}" for check, (_, n) in zip(checks, parts, strict=True))
 
-    def simulate(self, action: str) -> Finding:
-        return _finding(action)
+    def simulate(self, action: str) -> Evaluation:
+        return _evaluation(action)
 
-    def violations(self, action: str, finding: Finding) -> Sequence[str]:
+    def violations(self, action: str, evaluation: Evaluation) -> Sequence[str]:
         parts = waypoints(action)
         budget, total = self.case.get("budget", 0), sum(steps for _, steps in parts)
         if len(parts) < 2 or min(steps for _, steps in parts) < 1:
@@ -284,7 +286,7 @@ def evaluator_of(domain: Domain[Any], case: DecisionInput) -> Evaluator:
     return kind(domain, case, domain.load(case["belief"]), foresees=True)
 
 
-def _finding(key: str, *, summary: str = "", veto: str | None = None) -> Finding:
+def _evaluation(key: str, *, summary: str = "", veto: str | None = None) -> Evaluation:
     return {"key": key, "predicted": None, "summary": summary, "veto": veto}
 
 

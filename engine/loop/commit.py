@@ -39,13 +39,13 @@ def commit(working: WorkingState, workflow: Workflow, decision: Decision) -> Nex
 
 
 def failure_of(decision: Decision) -> Failure | None:
-    record, finding = decision.record, decision.finding
-    if finding is None:
+    record, evaluation = decision.record, decision.evaluation
+    if evaluation is None:
         return Failure("undecided", decision.problem, record=record)
-    if "missing" in finding:
-        question = finding["missing"].strip() or "What else does it need to know?"
+    if "missing" in evaluation:
+        question = evaluation["missing"].strip() or "What else does it need to know?"
         return Failure("missing", question, record=record)
-    broken = finding.get("breaks")
+    broken = evaluation.get("breaks")
     return Failure("broken", broken, record.action, record) if broken else None
 
 

@@ -53,9 +53,9 @@ class InProcess:
     calls_tools = False
 
     def act(self, working: WorkingState, decision: Decision) -> Observed | Failure:
-        assert decision.finding is not None
+        assert decision.evaluation is not None
         domain, before, record = working.run.domain, working.belief, decision.record
-        action, fields, text = record.action, domain._fields, decision.finding["predicted"] or ""
+        action, fields, text = record.action, domain._fields, decision.evaluation["predicted"] or ""
         predicted = domain.load(text)
         try:
             belief = domain.update(before, action, domain.perform(before, action, predicted))
@@ -92,8 +92,8 @@ class AsDecided(InProcess):
     """The decision brings its outcome along, so the action need not be one of the run's domain."""
 
     def act(self, working: WorkingState, decision: Decision) -> Observed:
-        assert decision.finding is not None
-        text = decision.record.after = decision.finding["predicted"] or ""
+        assert decision.evaluation is not None
+        text = decision.record.after = decision.evaluation["predicted"] or ""
         return Observed(decision.record, working.run.domain.load(text), text)
 
 
@@ -124,13 +124,13 @@ class ToolCalls:
 
 
 def deed_of(run: Run, decision: Decision) -> Deed:
-    finding, domain = decision.finding, run.domain
-    assert finding is not None
+    evaluation, domain = decision.evaluation, run.domain
+    assert evaluation is not None
     return {
         "record": decision.record.to_row(),
-        "key": finding["key"],
-        "kind": finding.get("kind", "code"),
-        "tool": finding.get("tool", ""),
-        "prediction": domain.brief(domain.load(finding["predicted"] or "")),
+        "key": evaluation["key"],
+        "kind": evaluation.get("kind", "code"),
+        "tool": evaluation.get("tool", ""),
+        "prediction": domain.brief(domain.load(evaluation["predicted"] or "")),
         "given": decision.given,
     }

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ...state.debate import Finding, Objection
+from ...state.debate import Evaluation, Objection
 from ...state.decision_input import DecisionInput
 from ...storage.records import StepRecord
 from ..domain.evaluator import evaluator_of
@@ -60,8 +60,10 @@ def objections(
         for place, (index, said) in enumerate(heard):
             evaluator, taken = evaluator_of(run.domain, case_of(index)), steps[index][1].action
             made = advocate.as_objection(evaluator, said, f"R{seat + 1}{'ab'[place]}", seat, taken)
-            findings = {a: evaluator.examine(a) for a in (taken, made["alternative"]) if a}
-            why = refutation(evaluator, made, findings, run.header) or _no_offer(made, findings)
+            evaluations = {a: evaluator.examine(a) for a in (taken, made["alternative"]) if a}
+            why = refutation(evaluator, made, evaluations, run.header) or _no_offer(
+                made, evaluations
+            )
             if why:
                 dropped.append({**made, "step": index, "refuted": why})
             else:
@@ -69,9 +71,9 @@ def objections(
     return disputes, dropped
 
 
-def _no_offer(objection: Objection, findings: dict[str, Finding]) -> str | None:
+def _no_offer(objection: Objection, evaluations: dict[str, Evaluation]) -> str | None:
     """A weak advocate objects to almost anything, and a debate costs many calls."""
-    offered = findings.get(objection["alternative"])
+    offered = evaluations.get(objection["alternative"])
     if offered is None or offered["predicted"] is None or "breaks" in offered:
         return "it offers no alternative that can be carried out"
     return None

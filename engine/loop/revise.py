@@ -32,9 +32,9 @@ def revise(working: WorkingState, workflow: Workflow, index: int, new: Decision)
 
 def overturns(run: Run, case: DecisionInput, new: Decision, old: StepRecord) -> bool:
     """Whether another outcome is agreed on. If so, its ballot notes the first answers."""
-    if new.finding is None or not new.record.agreed:
+    if new.evaluation is None or not new.record.agreed:
         return False
-    if new.finding["key"] == evaluator_of(run.domain, case).examine(old.action)["key"]:
+    if new.evaluation["key"] == evaluator_of(run.domain, case).examine(old.action)["key"]:
         return False
     ballot.overturning(run, case, new.record, old)
     return True
@@ -79,7 +79,7 @@ def recheck(working: WorkingState, workflow: Reviewable, state: Recheck) -> Next
         if (count := vote(evaluator, run)).winner:
             record = StepRecord(count.winner, "vote", count.votes, agreed=True)
             record.ballot = ballot.of_vote(run, evaluator, count)
-            new = Decision(record, count.findings[count.winner], workflow.given(working, index))
+            new = Decision(record, count.evaluations[count.winner], workflow.given(working, index))
             if overturns(run, evaluator.case, new, old):
                 return revise(working, workflow, index, new) or WORK
     if state["why"] and state["tier"] == "vote":
@@ -97,7 +97,7 @@ def recheck(working: WorkingState, workflow: Reviewable, state: Recheck) -> Next
 def _is_seconded(run: Run, evaluator: Evaluator, action: str) -> bool:
     """Whether one sample, which is also the first of a vote, comes to the same outcome."""
     count = vote(evaluator_of(run.domain, {**evaluator.case, "margin": 1}), run)
-    found = count.findings.get(count.winner or "")
+    found = count.evaluations.get(count.winner or "")
     return found is not None and found["key"] == evaluator.examine(action)["key"]
 
 

@@ -43,7 +43,7 @@ def overruled(debate: dict[str, Any]) -> bool:
     return ruling["action"] not in (None, ruling.get("standing", ruling["action"]))
 
 
-def is_thinned(working: WorkingState, role: Role) -> bool:
+def is_downsampled(working: WorkingState, role: Role) -> bool:
     settings = working.run.settings
     if settings.strategy != "tac" or (role == "review" and settings.checks != "auto"):
         return False
@@ -51,15 +51,15 @@ def is_thinned(working: WorkingState, role: Role) -> bool:
     return held >= TRIAL and not helped
 
 
-def is_heard(thinned: bool, turn: int) -> bool:
-    return not thinned or turn % AUDIT_EVERY == 0
+def is_heard(downsampled: bool, turn: int) -> bool:
+    return not downsampled or turn % AUDIT_EVERY == 0
 
 
 def changed(debate: dict[str, Any]) -> bool:
     """Whether a debate ended on another outcome than the one that led the vote before it."""
-    earlier, action, findings = debate["earlier"], debate["ruling"]["action"], debate["findings"]
+    earlier, action, evaluations = debate["earlier"], debate["ruling"]["action"], debate["findings"]
     leader = max(earlier, key=earlier.get)
-    return action is None or findings[action]["key"] != findings[leader]["key"]
+    return action is None or evaluations[action]["key"] != evaluations[leader]["key"]
 
 
 def turns_heard(turns: int) -> float:

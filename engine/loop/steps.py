@@ -50,7 +50,7 @@ def _decide(working: WorkingState, workflow: Workflow) -> Decision | NextStep | 
     step = workflow.next_step(working, memory["reach"])
     step.carried = memory["carried"]
     step.debates_splits = role_sampling.is_heard(
-        role_sampling.is_thinned(working, "debate"), working.step
+        role_sampling.is_downsampled(working, "debate"), working.step
     )
     if step.reach > 1:
         step.alone = lambda: workflow.next_step(working, 1).case

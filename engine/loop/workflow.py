@@ -11,7 +11,7 @@ from ...state.schemas import Status
 from ...state.steps import Step
 from ...state.text import headline
 from ...storage.records import StepRecord
-from ..deciders.cascade import Decider, Decision, NextStep, climb
+from ..deciders.cascade import Decider, Decision, NextStep, run_cascade
 from ..deciders.deciders import Light, Shortcut, Vote, shortcuts
 from ..deciders.panel import Expert, Panel, Plurality
 from ..rules.learner import Learner
@@ -27,7 +27,7 @@ class Workflow(ABC):
     """Steps to follow, or a goal to reach. One lasts for one call of a node."""
 
     environment: Environment = InProcess()
-    ladder: Sequence[Decider] = (Light(), Panel(confirms=True), Vote(), Expert(), Plurality())
+    cascade: Sequence[Decider] = (Light(), Panel(confirms=True), Vote(), Expert(), Plurality())
     #: Where a repeated call is challenged.
     repeats_within: Literal["run", "step"] = "run"
     #: Whether `repair` is for the strategies that repair, and counts against their allowance.
@@ -72,7 +72,7 @@ class Workflow(ABC):
         return [*shortcuts(run), *map(Shortcut, self.learners(run))]
 
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
-        return climb([*self.shortcuts(run), *self.ladder], [step], run)[0]
+        return run_cascade([*self.shortcuts(run), *self.cascade], [step], run)[0]
 
     def redo(self, working: WorkingState, index: int) -> None:
         """Void a learner's answers from a step on, which may be the step that comes next."""

@@ -80,7 +80,7 @@ def decide(evaluator: Evaluator, run: Run, view: DebateView, *, hear: bool) -> R
         is_trusted=run.trusts_consolidator,
         follows_failure=_follows_failure(case, has_goal=run.domain.goal is not None),
         is_vote=not case.get("closed"),
-        free_text=all(evaluator.is_free_text(view.findings[c.action]) for c in order),
+        free_text=all(evaluator.is_free_text(view.evaluations[c.action]) for c in order),
         many_ways=case.get("many_ways", False),
     )
     opinions: list[Opinion | None] = []
@@ -157,7 +157,7 @@ def _dossier(
     labels = {candidate.key: label(place) for place, candidate in enumerate(order)}
     for candidate in order:
         lines.append(f"{labels[candidate.key]}: {evaluator.show(candidate.action)}")
-        if outcome := evaluator.outcome(view.findings[candidate.action]):
+        if outcome := evaluator.outcome(view.evaluations[candidate.action]):
             lines.append(f"  gives {outcome}")
         backers = [p for p in view.proposals if view.key(p["action"]) == candidate.key]
         for proposal in backers[:_SHOWN_REASONS]:
@@ -166,12 +166,12 @@ def _dossier(
             said += [f'Relies on "{words}"'] if (words := proposal.get("evidence")) else []
             said += [f"({proposal['confidence']:.0%} sure)"] if "confidence" in proposal else []
             lines.append(f"  W{proposal['seat'] + 1}: {cut(' '.join(said))}")
-    vetoed = [(a, f["veto"]) for a, f in view.findings.items() if f["veto"]]
+    vetoed = [(a, f["veto"]) for a, f in view.evaluations.items() if f["veto"]]
     lines += [f"Vetoed: `{evaluator.show(action)}`: {veto}" for action, veto in vetoed[:3]]
     for objection in view.live_objections():
         if against := labels.get(view.key(objection["against"]) or ""):
             parts = [
-                *map(cut, (objection["flaw"], *evidence_of(evaluator, objection, view.findings)))
+                *map(cut, (objection["flaw"], *evidence_of(evaluator, objection, view.evaluations)))
             ]
             if offered := labels.get(view.key(objection["alternative"]) or ""):
                 parts.append(f"It offers {offered}.")

@@ -16,7 +16,7 @@ from ..runtime.run import Run
 from . import worker
 
 # What one branch is sent. It holds nothing that the branch's role may not see.
-Brief = dict[str, Any]
+AgentInput = dict[str, Any]
 _NOT_FOR_BRANCHES = ("earlier", "objections")
 
 
@@ -32,12 +32,12 @@ def view_of(state: DebateState) -> DebateView:
     )
 
 
-def _brief(state: DebateState, **details: Any) -> Brief:
+def _agent_input(state: DebateState, **details: Any) -> AgentInput:
     case = {key: value for key, value in state["case"].items() if key not in _NOT_FOR_BRANCHES}
     return {"header": state["header"], "case": case, **details}
 
 
-def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
+def next_workers(state: DebateState, run: Run, *, opening: int) -> list[AgentInput]:
     """The next wave: `opening` workers at first, then as many as the lead falls short by.
 
     A worker whose proposal was vetoed tries again, and is told why. No other worker is.
@@ -52,7 +52,8 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
     )
     if not proposals:
         return [
-            _brief(state, seat=seat, wave=0, notes=[], plain=is_vote) for seat in range(opening)
+            _agent_input(state, seat=seat, wave=0, notes=[], plain=is_vote)
+            for seat in range(opening)
         ]
     if is_vote and case.get("earlier"):
         return []  # the vote before the debate has had its share of samples
@@ -77,7 +78,7 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[Brief]:
     # A small model proposes worse than it votes, so the vote itself goes on after the opening wave.
     plain = is_vote or _only_doubts_a_vote(case)
     return [
-        _brief(state, seat=seat, wave=wave, notes=notes.get(seat, [])[-2:], plain=plain)
+        _agent_input(state, seat=seat, wave=wave, notes=notes.get(seat, [])[-2:], plain=plain)
         for seat in seats[:wanted]
     ]
 
@@ -97,7 +98,7 @@ def _only_doubts_a_vote(case: DecisionInput) -> bool:
 
 def _is_only_a_vote(state: DebateState, run: Run) -> bool:
     """Critics who cannot overrule are heard only on request, or before a final action."""
-    is_final = any(finding.get("kind") in FINAL for finding in state["findings"].values())
+    is_final = any(evaluation.get("kind") in FINAL for evaluation in state["findings"].values())
     is_wanted = state["case"].get("thorough") or run.settings.strategy == "debate" or is_final
     return not (is_wanted or "objections" in state["case"] or run.trusts_consolidator)
 
@@ -106,20 +107,20 @@ def _listing(evaluator: Evaluator, view: DebateView) -> dict[str, str]:
     """The workers' candidates, as an advocate sees them."""
     listing: dict[str, str] = {}
     for candidate in [c for c in view.candidates() if c.proposed][:8]:
-        outcome = evaluator.outcome(view.findings[candidate.action])
+        outcome = evaluator.outcome(view.evaluations[candidate.action])
         shown = evaluator.show(candidate.action)
         listing[candidate.action] = f"{shown}\n  gives {outcome}" if outcome else shown
     return listing
 
 
-def next_advocates(state: DebateState, run: Run) -> list[Brief]:
+def next_advocates(state: DebateState, run: Run) -> list[AgentInput]:
     evaluator = evaluator_of(run.domain, state["case"])
     listing = _listing(evaluator, view_of(state))
     plain = _is_only_a_vote(state, run) or (
         len(listing) == 1 and evaluator.is_beyond_doubt(*listing)
     )
     seats = range(run.settings.advocates if listing and not plain and not state["halts"] else 0)
-    return [_brief(state, seat=seat, listing=listing) for seat in seats]
+    return [_agent_input(state, seat=seat, listing=listing) for seat in seats]
 
 
 def is_heard(state: DebateState, run: Run) -> bool:
@@ -138,7 +139,7 @@ def is_heard(state: DebateState, run: Run) -> bool:
     # One advocate cannot overrule a vote, and most lone objections are false alarms.
     needed = 2 if _only_doubts_a_vote(case) and run.settings.advocates > 1 else 1
     settled = view.has_quorum(case["margin"]) and max(offers.values(), default=0) < needed
-    is_final = case["purpose"] == "step" and view.findings[standing.action].get("kind") in FINAL
+    is_final = case["purpose"] == "step" and view.evaluations[standing.action].get("kind") in FINAL
     return case.get("thorough", False) or is_final or not settled
 
 
@@ -149,10 +150,10 @@ def may_question(state: DebateState, run: Run) -> bool:
     return not (is_over or _is_only_a_vote(state, run)) and is_heard(state, run)
 
 
-def next_witnesses(state: DebateState, run: Run) -> list[Brief]:
+def next_witnesses(state: DebateState, run: Run) -> list[AgentInput]:
     evaluator, view = evaluator_of(run.domain, state["case"]), view_of(state)
     return [
-        _brief(state, question=question, own=_own_words(evaluator, view, question))
+        _agent_input(state, question=question, own=_own_words(evaluator, view, question))
         for question in state["questions"]
         if not state["halts"]
     ]
@@ -188,7 +189,7 @@ def typical_wording(state: DebateState, run: Run) -> str | None:
     is_spent = not next_wave(view.counts(), state["case"]["margin"], len(view.proposals))
     if not (is_spent or is_scattered(view.counts())) or evaluator.choices:
         return None
-    return OutputVotes(evaluator, view.findings, votes.items()).typical()
+    return OutputVotes(evaluator, view.evaluations, votes.items()).typical()
 
 
 def backer_of(view: DebateView, action: str | None) -> Proposal | None:

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping
 
-from ...state.debate import Finding, Objection
+from ...state.debate import Evaluation, Objection
 from ...state.schemas import RunConfig
 from ..domain.evaluator import Evaluator
 
 
 def refutation(
-    evaluator: Evaluator, objection: Objection, findings: Mapping[str, Finding], header: RunConfig
+    evaluator: Evaluator,
+    objection: Objection,
+    evaluations: Mapping[str, Evaluation],
+    header: RunConfig,
 ) -> str | None:
     """Why an objection's own evidence contradicts it, if it does."""
-    attacked = findings[objection["against"]]
-    offered = findings.get(objection["alternative"])
+    attacked = evaluations[objection["against"]]
+    offered = evaluations.get(objection["alternative"])
     case = evaluator.case
     system = header.get("system", "")
     source = "\n".join([system, case["context"], case["situation"], *case.get("notes", ())])
@@ -26,7 +29,7 @@ def refutation(
             return "its check holds of the candidate"
         if offered and evaluator.test(objection["check"], offered) is False:
             return "its alternative fails its own check"
-    unfounded = offered and not evidence_of(evaluator, objection, findings)
+    unfounded = offered and not evidence_of(evaluator, objection, evaluations)
     if unfounded and evaluator.invents(objection["alternative"]) > evaluator.invents(
         objection["against"]
     ):
@@ -35,12 +38,12 @@ def refutation(
 
 
 def evidence_of(
-    evaluator: Evaluator, objection: Objection, findings: Mapping[str, Finding]
+    evaluator: Evaluator, objection: Objection, evaluations: Mapping[str, Evaluation]
 ) -> list[str]:
     """The evidence of a live objection that the machine could confirm."""
     confirmed = [f'The task says "{objection["quote"]}".'] if objection["quote"] else []
     check = objection["check"]
-    if check and evaluator.test(check, findings[objection["against"]]) is False:
+    if check and evaluator.test(check, evaluations[objection["against"]]) is False:
         confirmed.append(f"The candidate fails the advocate's check `{check}`.")
     return confirmed
 

@@ -1,7 +1,7 @@
 """The world model's voice in a decision. It forecasts, refuses and offers, and calls no model."""
 
 from ...state.beliefs import DIFFUSE
-from ...state.debate import WORLD_MODEL, DebateView, Finding, Objection
+from ...state.debate import WORLD_MODEL, DebateView, Evaluation, Objection
 from ...state.forecast import Forecast, described, preferred
 from ..domain.evaluator import Evaluator, options_of
 
@@ -9,9 +9,9 @@ _OBJECTION = "M1"
 _HARMLESS = ("read", "code", "look", "wait")
 
 
-def calls_for_debate(evaluator: Evaluator, action: str, finding: Finding) -> bool:
+def calls_for_debate(evaluator: Evaluator, action: str, evaluation: Evaluation) -> bool:
     """Whether a vote's winner is taken in the dark, or the world model knows a better action."""
-    if finding.get("kind") in _HARMLESS:
+    if evaluation.get("kind") in _HARMLESS:
         return False
     if (evaluator.domain.uncertainty(evaluator.belief) or 0) > DIFFUSE:
         return True
@@ -22,7 +22,9 @@ def calls_for_debate(evaluator: Evaluator, action: str, finding: Finding) -> boo
 def objections(evaluator: Evaluator, view: DebateView) -> list[Objection]:
     """The world model's own offer, which is made once, and heard like an advocate's."""
     standing = view.standing(evaluator.case["margin"])
-    foreseen = [action for action, finding in view.findings.items() if "forecast" in finding]
+    foreseen = [
+        action for action, evaluation in view.evaluations.items() if "forecast" in evaluation
+    ]
     if not foreseen or any(objection["id"] == _OBJECTION for objection in view.objections):
         return []
     against, options = standing.action if standing else foreseen[0], options_of(evaluator)

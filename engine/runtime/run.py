@@ -15,7 +15,7 @@ from ...state.profile import Profile
 from ...state.prompts import ROLES, Role, Speaker, filled
 from ...state.schemas import RunConfig
 from ...state.settings import Settings
-from ...state.tiers import Tier
+from ...state.tiers import DeciderName
 from ...storage.journal import Journal
 from ..domain.base import Domain, Example, SmallModelExample
 from .sampler import Sampler
@@ -33,7 +33,7 @@ class Run:
     stop: threading.Event
     write: Callable[[dict[str, Any]], None]
     debate: Callable[[DecisionInput, "Run"], dict[str, Any]]
-    rungs: Sequence[Any]
+    deciders: Sequence[Any]
     forgetful: bool = False  # the checkpoints may outlast the journal
     returns_rows: bool = False
     is_async: bool = False  # its store is reached through the caller's event loop
@@ -96,7 +96,7 @@ class Run:
         return role_models.has_expert(self.sampler.gateway.cast, self.settings.strategy)
 
     @property
-    def least_tier(self) -> Tier:
+    def least_tier(self) -> DeciderName:
         """For a step that no check ahead will confirm."""
         return "debate" if self.settings.strategy == "debate" else "vote"
 

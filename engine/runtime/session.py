@@ -136,7 +136,7 @@ class Session:
             self.stop,
             write,
             setup.debate,
-            setup.rungs,
+            setup.deciders,
         )
         caller = self._caller(runtime)
         return Run(

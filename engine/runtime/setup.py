@@ -37,7 +37,7 @@ class GraphSetup:
     returns_rows: bool = False  # for callers who can read neither the store nor a file
     is_served: bool = False  # its callers are strangers to each other
     context_schema: type[BaseModel] = Settings
-    rungs: Sequence[Any] = ()  # deciders that come before any model is asked
+    deciders: Sequence[Any] = ()  # deciders that come before any model is asked
     debate: Any = None  # holds a debate on a case, and returns its transcript
     # Lets a run that has a saver but no store be resumed in the same process.
     memory: BaseStore = field(default_factory=InMemoryStore)

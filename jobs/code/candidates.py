@@ -9,9 +9,9 @@ from ...engine.roles.ruling import undebated
 from ...engine.runtime.run import Run
 from ...state import trials
 from ...state.context_window import excerpt
-from ...state.debate import Finding
+from ...state.debate import Evaluation
 from ...state.prompts import Speaker
-from ...state.tiers import Tier
+from ...state.tiers import DeciderName
 from ...state.trials import Outcome, Patch
 from ...storage.records import StepRecord
 from .workbench import Workbench
@@ -127,7 +127,7 @@ class Contest:
             candidate.fault = why
             self.run.emit("veto", reason=why)
 
-    def won(self, winner: Candidate, tier: Tier, reason: str, *, agreed: bool) -> Decision:
+    def won(self, winner: Candidate, tier: DeciderName, reason: str, *, agreed: bool) -> Decision:
         patch, belief = winner.patch, self.step.belief
         assert patch and winner.outcome
         if patch.texts:
@@ -140,12 +140,12 @@ class Contest:
         record = StepRecord(
             action, tier, counted, agreed, [*patch.texts], [], seen=_verdict(winner)
         )
-        finding = Finding(
+        evaluation = Evaluation(
             key=patch.key, predicted=self.run.domain.dump(belief), summary="", veto=None
         )
-        return Decision(record, finding, debate=self._told(winner, action, reason))
+        return Decision(record, evaluation, debate=self._told(winner, action, reason))
 
-    def lost(self, tier: Tier) -> Decision:
+    def lost(self, tier: DeciderName) -> Decision:
         nearest = max(self.candidates.values(), key=lambda c: (bool(c.outcome), c.votes))
         count = sum(candidate.votes for candidate in self.candidates.values())
         why = f"of {count} candidates none was good; with the commonest, {nearest.fault}"

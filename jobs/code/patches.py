@@ -3,7 +3,7 @@
 from functools import partial
 
 from ...engine.deciders.cascade import Decision, NextStep
-from ...engine.deciders.deciders import Rung
+from ...engine.deciders.deciders import StepDecider
 from ...engine.runtime.run import Run
 from ...state import trials
 from ...state.prompts import Speaker
@@ -20,7 +20,7 @@ PATIENCE, PATIENCE_IF_LARGE = 12, 2
 LARGE = 4  # failing tests
 
 
-class Patches(Rung):
+class Patches(StepDecider):
     def settle(self, step: NextStep, run: Run) -> Decision:
         assert isinstance(step, Change)
         contest, workers = Contest(step, run), run.settings.workers

@@ -29,7 +29,7 @@ _RARE = "A flaky test fails too seldom for {} passing runs to rule out luck"
 
 class Coding(Workflow):
     environment = AsDecided()
-    ladder = (Patches(),)
+    cascade = (Patches(),)
 
     def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
         bench = workbench(run)

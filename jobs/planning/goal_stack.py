@@ -19,7 +19,7 @@ from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state.goals import WORK, Goal, NextNode, Waypoint, new_goal, size
 from ...state.text import digest
-from ...state.tiers import Tier, leaf_size, margin_for, may_go_light, subgoal_count
+from ...state.tiers import DeciderName, leaf_size, margin_for, may_go_light, subgoal_count
 
 MOST_REPAIRS = 5
 MOST_ATTEMPTS = 2
@@ -68,7 +68,7 @@ class GoalStack(Workflow):
         run, goal = working.run, working.goals[-1]
         check, budget = goal["check"] or "", size(goal)
         pinned = run.domain.pins(check) & run.domain.pins(working.goals[0]["check"] or "")
-        tier: Tier = "debate" if run.settings.strategy == "debate" else goal["tier"]
+        tier: DeciderName = "debate" if run.settings.strategy == "debate" else goal["tier"]
         if tier == "light" and not (pinned and may_go_light(working.rate, int(budget / SLACK))):
             tier = "vote"
         reach = 1 if tier == "debate" else min(reach, goal["end"] - working.step)

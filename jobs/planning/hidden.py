@@ -129,14 +129,14 @@ class PartlyObserved(Domain[Belief], Generic[State]):
             weights = self.prior(self._rng("prior"))
             if not (prior := beliefs.normalised(weights)) or min(weights.values()) < 0:
                 raise InputError("The prior must give some state a weight above 0, and none less.")
-            self._loaded = (key, self._thinned(prior, "start"))
+            self._loaded = (key, self._downsampled(prior, "start"))
         return self._loaded[1]
 
     def _anywhere(self, rng: random.Random) -> Mapping[State, float]:
         """What the belief is widened to, after an observation that it ruled out."""
         return self.prior(rng)
 
-    def _thinned(self, chances: Mapping[State, float], when: object) -> Mapping[State, float]:
+    def _downsampled(self, chances: Mapping[State, float], when: object) -> Mapping[State, float]:
         if self.particles is None and len(chances) <= MOST_EXACT:
             return chances
         count = self.particles or DEFAULT_PARTICLES
@@ -273,7 +273,7 @@ class PartlyObserved(Domain[Belief], Generic[State]):
             )
         # What no state explains says nothing of which is the true one.
         chances = split[seen][1] if seen in split else beliefs.normalised(after)
-        exact, chances = chances, self._thinned(chances, step)
+        exact, chances = chances, self._downsampled(chances, step)
         sampled = belief["sampled"] or chances is not exact
         if sampled and not belief["sampled"]:
             count = self.particles or DEFAULT_PARTICLES

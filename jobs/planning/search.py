@@ -22,7 +22,7 @@ VISITED = "it leads back to an earlier state"
 
 
 class DepthFirst(Workflow):
-    ladder = (WholePlan(), *Workflow.ladder)
+    cascade = (WholePlan(), *Workflow.cascade)
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
         root = working.goals[0]

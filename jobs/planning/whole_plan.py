@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from ...engine.deciders.cascade import Decision, NextStep
-from ...engine.deciders.deciders import Light, Rung
+from ...engine.deciders.deciders import Light, StepDecider
 from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
 from ...engine.runtime.run import Run
@@ -28,7 +28,7 @@ class SearchStep(NextStep):
     plans: int = 0  # the most that may be asked for
 
 
-class WholePlan(Rung):
+class WholePlan(StepDecider):
     """It hands actions on as a carried sample, so they are examined again as they are taken."""
 
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
@@ -133,9 +133,11 @@ class _Planning:
 
     def _examine(self, state: str, action: str) -> Move:
         domain = self.run.domain
-        finding = Evaluator(domain, _unbarred(self.step.case), domain.load(state)).examine(action)
-        if finding["veto"] is not None or (after := finding["predicted"]) is None:
-            return Move(None, finding["veto"] or finding.get("missing", ""))
+        evaluation = Evaluator(domain, _unbarred(self.step.case), domain.load(state)).examine(
+            action
+        )
+        if evaluation["veto"] is not None or (after := evaluation["predicted"]) is None:
+            return Move(None, evaluation["veto"] or evaluation.get("missing", ""))
         try:
             return Move(after, reaches_goal=domain.holds(self.step.goal, domain.load(after)))
         except Illegal:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...engine.deciders.cascade import Decision, NextStep, climb
+from ...engine.deciders.cascade import Decision, NextStep, run_cascade
 from ...engine.deciders.deciders import Vote, shortcuts
 from ...engine.deciders.panel import Expert, Panel, Plurality
 from ...engine.roles.ruling import undebated
 from ...engine.runtime.run import Run
 from ...state.decision_input import DecisionInput
 from ...state.errors import PauseRun
-from .cross_check import TwoChannels, says
+from .cross_check import ProgramCrossCheck, says
 
 _REASONS = {"vote": "it won the vote", "expert": "the workers split, and the expert gave it"}
 _SPLIT = {
@@ -37,11 +37,11 @@ def case_of(run: Run, earlier: Sequence[str], margin: int) -> DecisionInput:
 
 def settled(step: NextStep, run: Run, *, debate: bool) -> dict[str, Any]:
     """The update for a question that needs no more. Any other is left to the graph."""
-    ladder = [*shortcuts(run), TwoChannels()] if debate else []
+    cascade = [*shortcuts(run), ProgramCrossCheck()] if debate else []
     if run.has_panel or (run.has_expert and "expert" in run.sampler.gateway.cast):
-        ladder += [Panel(), Vote(), Expert(), Plurality(is_last=True)]
+        cascade += [Panel(), Vote(), Expert(), Plurality(is_last=True)]
     try:
-        (found,) = climb(ladder, [step], run)
+        (found,) = run_cascade(cascade, [step], run)
     except PauseRun as halt:
         return {"halts": [str(halt)]}
     if not isinstance(found, Decision):
@@ -58,6 +58,6 @@ def settled(step: NextStep, run: Run, *, debate: bool) -> dict[str, Any]:
     ruling = undebated(record.action or None, record.tier, reason, agreed=record.agreed)
     return {
         "case": {**step.case, "earlier": record.votes},
-        "findings": count.findings if count else {},
+        "findings": count.evaluations if count else {},
         "ruling": {**ruling, "reasoning": reasoning or "", "channels": channels},
     }

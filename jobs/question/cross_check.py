@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 from ...engine.deciders.cascade import Decision, NextStep
-from ...engine.deciders.deciders import Rung
+from ...engine.deciders.deciders import StepDecider
 from ...engine.deciders.panel import Expert
 from ...engine.deciders.vote import VoteCount, read
 from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
 from ...engine.roles.comparison import preferred
 from ...engine.runtime.run import Run
-from ...state.cross_check import Channels, Working
-from ...state.tiers import Tier
+from ...state.cross_check import CrossCheck, Working
+from ...state.tiers import DeciderName
 from ...storage.records import StepRecord
 from . import program
 
@@ -85,7 +85,7 @@ class _Heard:
         return next((w for a in ranked for w in channel if self.name(w["answer"]) == a), None)
 
 
-class TwoChannels(Rung):
+class ProgramCrossCheck(StepDecider):
     """One sample from each channel in turn, until they meet.
 
     A question with nothing to work out is handed up. Where they never meet, the expert answers;
@@ -100,14 +100,14 @@ class TwoChannels(Rung):
         if not heard.programs:
             return step
         count.votes = dict(heard.votes().most_common())
-        count.findings = {answer: evaluator.examine(answer) for answer in count.votes}
+        count.evaluations = {answer: evaluator.examine(answer) for answer in count.votes}
         agreed = heard.agreed()
         answer, tier = (agreed, "vote") if agreed else _settle_split(step, run, heard, count)
         words, computed = heard.best(heard.words, answer), heard.best(heard.programs, answer)
-        channels: Channels = {"words": words, "program": computed, "agreed": bool(agreed)}
+        channels: CrossCheck = {"words": words, "program": computed, "agreed": bool(agreed)}
         if agreed and words and (stated := as_stated(words["answer"], answer)) != answer:
             count.votes = {stated if a == answer else a: n for a, n in count.votes.items()}
-            count.findings[answer := stated] = evaluator.examine(stated)
+            count.evaluations[answer := stated] = evaluator.examine(stated)
         record = StepRecord(answer, tier, count.votes, bool(agreed), channels=channels)
         doubt = None if agreed else _SPLIT.format(answer)
         return Decision(record, evaluator.examine(answer), count=count, doubt=doubt)
@@ -133,7 +133,9 @@ def _listen(evaluator: Evaluator, run: Run) -> _Heard:
     return heard
 
 
-def _settle_split(step: NextStep, run: Run, heard: _Heard, count: VoteCount) -> tuple[str, Tier]:
+def _settle_split(
+    step: NextStep, run: Run, heard: _Heard, count: VoteCount
+) -> tuple[str, DeciderName]:
     found = Expert().settle(replace(step, tier="expert", count=count), run)
     if isinstance(found, Decision):
         return heard.name(found.record.action), "expert"

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...engine.deciders.cascade import Decision, NextStep, climb
+from ...engine.deciders.cascade import Decision, NextStep, run_cascade
 from ...engine.deciders.deciders import Debate, Light, Vote, shortcuts
 from ...engine.deciders.panel import Expert, Panel, Plurality
 from ...engine.loop.environment import AsDecided
@@ -15,7 +15,7 @@ from ...state.goals import NextNode
 from ...state.tiers import margin_for
 from ...storage.records import StepRecord
 from .cascade import case_of
-from .cross_check import TwoChannels
+from .cross_check import ProgramCrossCheck
 
 
 def _asking(run: Run) -> Run:
@@ -30,7 +30,7 @@ def _asking(run: Run) -> Run:
 
 class OneQuestion(Workflow):
     environment = AsDecided()
-    ladder = (TwoChannels(), Light(), Panel(), Vote(), Expert(), Plurality(is_last=True))
+    cascade = (ProgramCrossCheck(), Light(), Panel(), Vote(), Expert(), Plurality(is_last=True))
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
         working.goals[0]["end"] = 1
@@ -46,14 +46,14 @@ class OneQuestion(Workflow):
     def decide(self, step: NextStep, run: Run) -> Decision:
         run = _asking(run)
         last = [Debate()] if run.repairs else []
-        (found,) = climb([*shortcuts(run), *self.ladder, *last], [step], run)
+        (found,) = run_cascade([*shortcuts(run), *self.cascade, *last], [step], run)
         if isinstance(found, NextStep):
             assert found.count is not None
             return Decision(StepRecord("", "vote"), problem=found.count.why_undecided())
         if found.debate:
-            findings = found.debate["findings"].items()
-            found.debate["findings"] = {a: {**f, "predicted": None} for a, f in findings}
-        if found.finding is None:
+            evaluations = found.debate["findings"].items()
+            found.debate["findings"] = {a: {**f, "predicted": None} for a, f in evaluations}
+        if found.evaluation is None:
             return found
         record = found.record
         if record.channels is None:
@@ -63,7 +63,7 @@ class OneQuestion(Workflow):
             words = Working(answer=record.action, working=reasons.get(record.action, ""))
             record.channels = {"words": words, "program": None, "agreed": False}
         answer = values.dump({"value": run.domain.result(record.action)})
-        return replace(found, finding={**found.finding, "predicted": answer})
+        return replace(found, evaluation={**found.evaluation, "predicted": answer})
 
     def undecided(self, working: WorkingState, why: str) -> NextNode:
         return {"to": "finish", "why": f"The question has no answer: {why}."}

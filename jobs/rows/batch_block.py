@@ -309,8 +309,8 @@ def _gist(row: Evaluator, reply: Reply, *, is_strict: bool) -> Gist | None:
         action = row.read(worker.entries(row, reply))
     except RedFlag:
         return None
-    finding = row.simulate(action)
-    return None if finding["veto"] else gist_of(row, action, finding, is_strict=is_strict)
+    evaluation = row.simulate(action)
+    return None if evaluation["veto"] else gist_of(row, action, evaluation, is_strict=is_strict)
 
 
 def _usable(said: Sequence[Gist | None]) -> list[Gist]:

@@ -16,7 +16,7 @@ from ...engine.loop.review import lines_of, objections
 from ...engine.loop.revise import overturns
 from ...engine.runtime.run import Run
 from ...state import allowance
-from ...state.debate import Finding, Objection
+from ...state.debate import Evaluation, Objection
 from ...state.decision_input import DecisionInput
 from ...storage.records import StepRecord
 from . import base_workflow, prompts
@@ -35,7 +35,7 @@ class RowCases:
     context: str
     epoch: int
     margin: int
-    is_thinned: bool  # debates on split votes have not earned their calls
+    is_downsampled: bool  # debates on split votes have not earned their calls
     weights: dict[str, float] | None
 
     def step(self, belief: Any, index: int, purpose: str = "step") -> NextStep:
@@ -65,7 +65,7 @@ class RowCases:
             case["calls"] = allowance.row_calls(run.settings)
         step = NextStep(index, case, start, self.run.least_tier, f"{self.context}\n{row}")
         step.debates_splits, step.weights = (
-            role_sampling.is_heard(self.is_thinned, index),
+            role_sampling.is_heard(self.is_downsampled, index),
             self.weights,
         )
         return step
@@ -130,7 +130,7 @@ def debated(step: NextStep, run: Run) -> Decision:
     count = step.count
     record = StepRecord((count and count.winner) or "", "vote", count.votes if count else {})
     if count and count.winner:
-        return Decision(record, count.findings[count.winner], step.given, count=count)
+        return Decision(record, count.evaluations[count.winner], step.given, count=count)
     return Decision(record, problem=count.why_undecided() if count else "it has used up its calls")
 
 
@@ -177,27 +177,27 @@ def accepted(step: NextStep, run: Run, decision: Decision) -> Decision:
     if (count := decision.count) and count.is_panel:
         asked = step.weights or run.sampler.gateway.panel
         record.panel = {
-            n: outputs_in(run, count.findings.get(count.by_model.get(n, ""))) for n in asked
+            n: outputs_in(run, count.evaluations.get(count.by_model.get(n, ""))) for n in asked
         }
     if count and count.expert:
-        record.expert = outputs_in(run, count.findings[count.expert])
+        record.expert = outputs_in(run, count.evaluations[count.expert])
     decision.count, decision.errors = None, None if failure_of(decision) else dissent(record)
     return decision
 
 
 def _is_backed(decision: Decision) -> bool:
-    if decision.finding is None or decision.debate is None:
+    if decision.evaluation is None or decision.debate is None:
         return False
     return bool(decision.debate["ruling"].get("won")) or decision.record.margin >= LEAST_LEAD
 
 
 def _is_wording(step: NextStep, run: Run, decision: Decision) -> bool:
-    votes, finding = decision.record.votes, decision.finding
-    if finding is None or len(votes) <= 2 or max(votes.values()) > 1:
+    votes, evaluation = decision.record.votes, decision.evaluation
+    if evaluation is None or len(votes) <= 2 or max(votes.values()) > 1:
         return False
-    return Evaluator(run.domain, step.case, step.belief).is_free_text(finding)
+    return Evaluator(run.domain, step.case, step.belief).is_free_text(evaluation)
 
 
-def outputs_in(run: Run, finding: Finding | None) -> str | None:
-    predicted = finding and finding["predicted"]
+def outputs_in(run: Run, evaluation: Evaluation | None) -> str | None:
+    predicted = evaluation and evaluation["predicted"]
     return run.book.outputs(run.domain.load(predicted)) if predicted else None

@@ -29,10 +29,15 @@ def first_look(step: NextStep, run: Run, *, at_once: bool) -> tuple[bool, int]:
     gists = set()
     for reply in gateway.gather(jobs) if at_once else (job() for job in jobs):
         sample = read(evaluator, reply, 1, count)
-        finding = evaluator.examine(sample[0]) if sample else None
-        if not finding or finding["veto"] or "missing" in finding or "breaks" in finding:
+        evaluation = evaluator.examine(sample[0]) if sample else None
+        if (
+            not evaluation
+            or evaluation["veto"]
+            or "missing" in evaluation
+            or "breaks" in evaluation
+        ):
             return False, count.calls
-        gists.add(gist_of(evaluator, sample[0], finding))
+        gists.add(gist_of(evaluator, sample[0], evaluation))
         if len(gists) > 1:
             return False, count.calls
     return True, count.calls

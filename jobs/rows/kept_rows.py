@@ -55,8 +55,8 @@ class KeptRows:
             return step
         if record.problem:
             return Decision(record, problem=record.problem)
-        finding = Evaluator(run.domain, step.case, step.belief).examine(record.action)
-        return Decision(record, finding, step.given)
+        evaluation = Evaluator(run.domain, step.case, step.belief).examine(record.action)
+        return Decision(record, evaluation, step.given)
 
     def _record(self, index: int) -> StepRecord | None:
         for branch, journal in self._branches:

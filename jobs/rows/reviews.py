@@ -35,8 +35,8 @@ def has_reviews(run: Run) -> bool:
 
 
 def is_reviewed(working: WorkingState, batch: range) -> bool:
-    is_thinned = role_sampling.is_thinned(working, "review")
-    return has_reviews(working.run) and role_sampling.is_heard(is_thinned, _turn(batch))
+    is_downsampled = role_sampling.is_downsampled(working, "review")
+    return has_reviews(working.run) and role_sampling.is_heard(is_downsampled, _turn(batch))
 
 
 def chosen_rows(working: WorkingState, rows: Batch) -> Batch:

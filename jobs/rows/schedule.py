@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-from ...engine.deciders.cascade import Decider, Decision, NextStep, climb
+from ...engine.deciders.cascade import Decider, Decision, NextStep, run_cascade
 from ...engine.deciders.deciders import Shortcut
 from ...engine.domain.evaluator import Evaluator
 from ...engine.loop.environment import Failure
 from ...engine.runtime.working_state import WorkingState
-from ...state.debate import Finding
+from ...state.debate import Evaluation
 from ...state.tiers import LEARNED, RANGE, ErrorRate
 from ...storage.records import StepRecord
 from . import base_workflow, batch, batch_assignment, prefetch
@@ -33,7 +33,7 @@ FIRST_AHEAD, AHEAD = 60, 3
 # Rows after which a job that went down to one row a call tries two again.
 RETRY_AFTER = 500
 
-_NOTHING: Finding = {"key": "?", "predicted": None, "summary": "", "veto": None}
+_NOTHING: Evaluation = {"key": "?", "predicted": None, "summary": "", "veto": None}
 
 
 @dataclass(frozen=True)
@@ -228,7 +228,7 @@ class Plan:
                 self._ready[index] = Decision(StepRecord("", "vote"), problem=why)
             elif self._how.kept.has(index) or not is_held:
                 step = cases.bare(self._belief, index)
-                found = climb([self._how.kept, *self._how.shortcuts], [step], run)[0]
+                found = run_cascade([self._how.kept, *self._how.shortcuts], [step], run)[0]
                 if isinstance(found, NextStep):
                     left.append(found)
                 else:
@@ -280,10 +280,10 @@ class Plan:
             record = StepRecord(failure.record.action, "memory", failure.record.votes)
             if failure.kind != "broken":
                 is_missing = failure.kind == "missing"
-                lack: Finding = {**_NOTHING, "missing": failure.why}
+                lack: Evaluation = {**_NOTHING, "missing": failure.why}
                 return Decision(record, lack if is_missing else None, problem=failure.why)
-            finding = Evaluator(self._run.domain, step.case, step.belief).examine(record.action)
-            if "breaks" in finding:
-                return Decision(record, finding)
-        found = climb(self._how.shortcuts, [step], self._run)[0]
+            evaluation = Evaluator(self._run.domain, step.case, step.belief).examine(record.action)
+            if "breaks" in evaluation:
+                return Decision(record, evaluation)
+        found = run_cascade(self._how.shortcuts, [step], self._run)[0]
         return found if isinstance(found, Decision) else self._how.by_models(cases.taught(found))

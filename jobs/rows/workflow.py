@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-from ...engine.deciders.cascade import Decision, NextStep, climb
+from ...engine.deciders.cascade import Decision, NextStep, run_cascade
 from ...engine.deciders.deciders import Vote
 from ...engine.deciders.panel import Expert, Panel, Plurality, audit
 from ...engine.loop import role_sampling
@@ -46,7 +46,7 @@ Review = tuple[list[int], dict[int, Decision]]
 
 
 class RowList(base_workflow.RowWorkflow):
-    ladder = (Panel(), Vote(), Expert(), Plurality(is_last=True))
+    cascade = (Panel(), Vote(), Expert(), Plurality(is_last=True))
 
     def new_learners(self, run: Run) -> Sequence[Learner]:
         learners: list[Learner] = [
@@ -147,7 +147,7 @@ class RowList(base_workflow.RowWorkflow):
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
         if why := base_workflow.obstacle(run, step.case["context"], step.index):
             return Decision(StepRecord("", "vote"), problem=why)
-        found = climb(self.shortcuts(run), [step], run)[0]
+        found = run_cascade(self.shortcuts(run), [step], run)[0]
         return found if isinstance(found, Decision) else self._by_models(found, run)
 
     def _by_models(self, step: NextStep, run: Run) -> Decision | NextStep:
@@ -155,10 +155,10 @@ class RowList(base_workflow.RowWorkflow):
             is_kept = run.scratch["kept"].has(index)
             return None if is_kept else run.scratch["cases"].step(step.belief, index)
 
-        return run.scratch["breaker"].decide(step, partial(self._climb, run=run), step_for)
+        return run.scratch["breaker"].decide(step, partial(self._run_cascade, run=run), step_for)
 
-    def _climb(self, step: NextStep, run: Run) -> Decision | NextStep:
-        found = climb(self.ladder, [step], run)[0]
+    def _run_cascade(self, step: NextStep, run: Run) -> Decision | NextStep:
+        found = run_cascade(self.cascade, [step], run)[0]
         if isinstance(found, NextStep):
             if not run.repairs:
                 return found
@@ -177,7 +177,7 @@ class RowList(base_workflow.RowWorkflow):
         return True
 
     def is_refuted(self, working: WorkingState, index: int, decision: Decision) -> bool:
-        return not _fits_label(working.run, index, outputs_in(working.run, decision.finding))
+        return not _fits_label(working.run, index, outputs_in(working.run, decision.evaluation))
 
     def on_failure(self, working: WorkingState, failure: Failure) -> NextNode | None:
         """A row that breaks an invariant when done as the task says is a finding about the data."""
@@ -326,7 +326,7 @@ def _is_audited(run: Run, index: int) -> bool:
 def _learned(working: WorkingState) -> tuple[int, bool, dict[str, float] | None]:
     skill = working.memory.get("skill")
     panel = weights(skill, [*working.run.sampler.gateway.panel]) if skill else None
-    return base_workflow.margin(working), role_sampling.is_thinned(working, "debate"), panel
+    return base_workflow.margin(working), role_sampling.is_downsampled(working, "debate"), panel
 
 
 def _fits_label(run: Run, index: int, outputs: str | None) -> bool:

@@ -13,7 +13,7 @@ from ...engine.runtime.working_state import WorkingState
 from ...state.decision_input import DecisionInput, Purpose
 from ...state.goals import WORK, Goal, NextNode, new_goal, size
 from ...state.steps import Step
-from ...state.tiers import LEARNED, RANGE, TAIL, Tier, margin_for, may_go_light
+from ...state.tiers import LEARNED, RANGE, TAIL, DeciderName, margin_for, may_go_light
 from ...storage.assurance import covers
 from ...storage.records import StepRecord
 from .advice import StepAdvice
@@ -66,7 +66,7 @@ class ListedSteps(Reviewable):
             return None
         is_learned = goal.get("learned") == size(goal)
         is_heard = role_sampling.is_heard(
-            role_sampling.is_thinned(working, "review"), working.step // RANGE
+            role_sampling.is_downsampled(working, "review"), working.step // RANGE
         )
         reviews = working.run.settings.strategy == "tac" and working.run.reviews and is_heard
         if reviews and not (is_learned and _spares_learned(working)) and self.unreviewed(working):
@@ -103,7 +103,7 @@ class ListedSteps(Reviewable):
     def next_step(self, working: WorkingState, reach: int) -> NextStep:
         settings = working.run.settings
         pinned, checked_at = pinned_ahead(working, working.step)
-        tier: Tier = "vote"
+        tier: DeciderName = "vote"
         critical = working.listed(working.step).critical
         if settings.strategy == "debate" or (working.run.repairs and critical):
             tier, reach = "debate", 1

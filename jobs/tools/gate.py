@@ -140,11 +140,11 @@ def replace(working: WorkingState, workflow: Workflow, deed: Deed, text: object)
     evaluator = Evaluator(working.run.domain, lenient, working.belief)  # pyright: ignore[reportArgumentType]
     try:
         action = evaluator.read([str(text)])
-        finding = evaluator.examine(action)
-        why = finding["veto"] or ("it asks a question" if "missing" in finding else None)
+        evaluation = evaluator.examine(action)
+        why = evaluation["veto"] or ("it asks a question" if "missing" in evaluation else None)
         if why is None:
             record = StepRecord(action, "vote", by_user=True)
-            mine = deed_of(working.run, Decision(record, finding, deed["given"]))
+            mine = deed_of(working.run, Decision(record, evaluation, deed["given"]))
             return acting_on({**mine, "instead_of": dict(deed)})
     except RedFlag as flag:
         why = str(flag)

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from ...engine.deciders.cascade import Decision, NextStep
-from ...engine.deciders.deciders import Rung
+from ...engine.deciders.deciders import StepDecider
 from ...engine.roles.comparison import preferred
 from ...engine.roles.ruling import undebated
 from ...engine.runtime.run import Run
-from ...state.debate import Finding, Objection, Proposal
+from ...state.debate import Evaluation, Objection, Proposal
 from ...state.prompts import Speaker
-from ...state.tiers import Tier
+from ...state.tiers import DeciderName
 from ...storage.records import StepRecord
 from . import prompts
 
@@ -104,7 +104,7 @@ def _plain(text: str) -> str:
     return " ".join(text.casefold().split()).strip("\"'. ")
 
 
-class Drafts(Rung):
+class Drafts(StepDecider):
     """No two samples of a text agree, so none is `agreed`. If none passes, the best stands."""
 
     def settle(self, step: NextStep, run: Run) -> Decision:
@@ -115,7 +115,7 @@ class Drafts(Rung):
             texts = desk.write(wave, [desk.mending(text) for text in texts])
             if desk.passing:
                 break
-        tier: Tier = "light" if is_single else "vote"
+        tier: DeciderName = "light" if is_single else "vote"
         if not desk.passing and run.has_expert:
             desk.write(TRIES, [desk.mending(desk.best)], "expert")
             tier = "expert" if desk.passing else tier
@@ -130,8 +130,10 @@ class Drafts(Rung):
         elif run.repairs and tier != "expert" and desk.can_be_judged:
             tier, (text, reason, upheld) = "debate", _debated(desk)
         run.emit("ruling", reason=reason)
-        finding = Finding(key=text, predicted=step.outcome(text), summary="", veto=None)
-        return Decision(StepRecord(text, tier), finding, debate=_told(desk, text, reason, upheld))
+        evaluation = Evaluation(key=text, predicted=step.outcome(text), summary="", veto=None)
+        return Decision(
+            StepRecord(text, tier), evaluation, debate=_told(desk, text, reason, upheld)
+        )
 
 
 def _debated(desk: _Desk) -> tuple[str, str, list[str]]:
@@ -154,8 +156,8 @@ def _debated(desk: _Desk) -> tuple[str, str, list[str]]:
 def _told(desk: _Desk, text: str, reason: str, upheld: list[str]) -> dict[str, Any]:
     """In the form of a debate's transcript."""
     case = desk.part.case
-    findings = {
-        draft: Finding(key=draft, predicted=None, summary="", veto="; ".join(faults) or None)
+    evaluations = {
+        draft: Evaluation(key=draft, predicted=None, summary="", veto="; ".join(faults) or None)
         for draft, faults in desk.faults.items()
     }
     return {
@@ -164,7 +166,7 @@ def _told(desk: _Desk, text: str, reason: str, upheld: list[str]) -> dict[str, A
         "objections": desk.objections,
         "refuted": desk.refuted,
         "testimony": [],
-        "findings": findings,
+        "findings": evaluations,
         "votes": {},
         "assumptions": [],
         "ruling": {**undebated(text, "debate", reason, agreed=False), "upheld": upheld},

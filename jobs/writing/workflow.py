@@ -21,7 +21,7 @@ _FOR_DRAFTS = 3
 
 class Drafting(Workflow):
     environment = AsDecided()
-    ladder = (Drafts(),)
+    cascade = (Drafts(),)
 
     def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
         root["headline"] = "text"

@@ -47,11 +47,11 @@ def _answered(run: Run, index: int, label: dict[str, Any]) -> Answered:
     evaluator, row = Evaluator(domain, case, belief), book.text(index).removeprefix("row = ")
     reply = worker.sample(evaluator, run, 0, "light", index)
     try:
-        finding = evaluator.examine(evaluator.read(worker.entries(evaluator, reply)))
+        evaluation = evaluator.examine(evaluator.read(worker.entries(evaluator, reply)))
     except RedFlag as flag:
         return Answered(row, {}, label, str(flag))
-    given = domain.load(finding["predicted"])["out"] if finding["predicted"] else {}
-    fault = finding["veto"] or finding.get("breaks") or finding.get("missing") or ""
+    given = domain.load(evaluation["predicted"])["out"] if evaluation["predicted"] else {}
+    fault = evaluation["veto"] or evaluation.get("breaks") or evaluation.get("missing") or ""
     is_wrong = any(given.get(name, ...) != value for name, value in label.items())
     return Answered(row, given, label, fault or "it differs from the label" * is_wrong)
 

@@ -42,13 +42,15 @@ _NEW: Any = {
 }
 
 
-def students(run: Run, labels: Mapping[int, Outputs]) -> list["StudentRung"]:
+def students(run: Run, labels: Mapping[int, Outputs]) -> list["StudentDecider"]:
     """One, if the job is of the kind and the size for it."""
     book, limit = run.book, run.settings.max_disagreement
     if not (book.stands_alone and book.choices):
         return []
     rows = StudentRows(book, book.choices, labels)
-    return [StudentRung(run, rows)] if book.count >= policy.fewest_rows(limit, rows.widest) else []
+    return (
+        [StudentDecider(run, rows)] if book.count >= policy.fewest_rows(limit, rows.widest) else []
+    )
 
 
 @dataclass
@@ -83,7 +85,7 @@ class Licence:
     known: frozenset[int]  # the hashes of its examples' texts
 
 
-class StudentRung:
+class StudentDecider:
     def __init__(self, run: Run, rows: StudentRows) -> None:
         self._run, self._rows, self._limit = run, rows, run.settings.max_disagreement
         self._seed, self._labels = seed_of(run.header), _digest(values.dump(dict(rows.labels)))
@@ -172,7 +174,7 @@ class StudentRung:
                 why = f"it differed on {share} audits from row {sign + 1:,} on"
                 return self._step_back(working, row, why)
             _begin_again(state, notes, working.step)
-        notes.examples = policy.thinned(notes.examples | new)
+        notes.examples = policy.downsampled(notes.examples | new)
         notes.checks = notes.checks[-policy.kept_checks(self._limit, self._rows.widest) :]
         state["seen"], state["learned"] = working.step, state["learned"] + len(new)
         if working.step < working.goals[0]["end"]:

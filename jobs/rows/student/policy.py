@@ -191,7 +191,7 @@ def is_hopeless(checks: Sequence[Check], idle: int, limit: float, values: int) -
     return idle >= 10 * span or _at_least(differed, len(surest), limit) < SURPRISE
 
 
-def thinned(examples: dict[int, Answer]) -> dict[int, Answer]:
+def downsampled(examples: dict[int, Answer]) -> dict[int, Answer]:
     """No more than can be trained on quickly. The oldest of the commonest answers go first."""
     later, rank = Counter[Answer](), {}
     for row in sorted(examples, reverse=True):

@@ -15,7 +15,7 @@ from tachava import Rows, Settings, create_solver
 from tachava.jobs.rows.labels import similarity
 from tachava.jobs.rows.labels.sampling import doubt
 from tachava.jobs.rows.student import policy
-from tachava.jobs.rows.student.learner import StudentRung
+from tachava.jobs.rows.student.learner import StudentDecider
 from tachava.jobs.rows.workflow import RowList
 from tachava.sandbox.prelude import parse
 from tachava.state.student import described
@@ -236,7 +236,7 @@ class Killed(BaseException):
 
 def test_killed_and_resumed_it_is_kept_and_no_row_is_paid_for_twice(monkeypatch):
     monkeypatch.setattr("tachava.engine.runtime.working_state.SLICE", 0.0001)
-    truth, prepare = tickets(320), StudentRung.prepare
+    truth, prepare = tickets(320), StudentDecider.prepare
 
     def fatal(self, working):
         if working.step == 270:
@@ -248,7 +248,7 @@ def test_killed_and_resumed_it_is_kept_and_no_row_is_paid_for_twice(monkeypatch)
         model, [{"text": text} for text in truth], LOOSE, outputs=TEAMS, on_unresolved="stop"
     )
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(StudentRung, "prepare", fatal)
+        patch.setattr(StudentDecider, "prepare", fatal)
         solver.invoke({"task": "Route it."}, THREAD)
     before = student_of(solver)
     output, after = resumed(solver, model, truth).invoke(None, THREAD), student_of(solver)
@@ -258,7 +258,7 @@ def test_killed_and_resumed_it_is_kept_and_no_row_is_paid_for_twice(monkeypatch)
 
 
 def test_going_back_drops_what_it_learned_from_the_rows_taken_back(monkeypatch):
-    prepare, met = StudentRung.prepare, []
+    prepare, met = StudentDecider.prepare, []
 
     class Relapse:
         decide = staticmethod(lambda steps, run: steps)
@@ -275,7 +275,7 @@ def test_going_back_drops_what_it_learned_from_the_rows_taken_back(monkeypatch):
 
     learners = RowList.new_learners
     monkeypatch.setattr(RowList, "new_learners", lambda *own: [*learners(*own), Relapse()])
-    monkeypatch.setattr(StudentRung, "prepare", watched)
+    monkeypatch.setattr(StudentDecider, "prepare", watched)
     output, student, _ = solve(tickets(300))
     assert met[0]["trained"] <= met[0]["seen"] <= 130 < student["trained"]
     assert student["taken"] == output["decided_by"]["student"]

@@ -129,7 +129,7 @@ def test_each_example_since_the_job_changed_is_held_out_once_or_none_is(count, w
 
 
 def test_examples_are_bounded_and_a_rare_value_keeps_its_own():
-    kept = policy.thinned({row: (int(row < 10),) for row in range(9000)})
+    kept = policy.downsampled({row: (int(row < 10),) for row in range(9000)})
     assert len(kept) == policy.MOST_EXAMPLES and {0, 9, 8999} <= kept.keys() and 10 not in kept
 
 
