@@ -12,7 +12,7 @@ from ..jobs.steps.domain import Instructions
 from ..jobs.taskfile.build import domain_of
 from ..jobs.taskfile.reader import TaskFile
 from ..jobs.writing.domain import Writing
-from ..models.role_models import ModelChoice, Roster
+from ..models.role_models import ModelChoice, RoleModels
 from ..state import values
 from ..state.settings import Settings
 from ..storage.catalog import FROM_PROGRAM, Entry
@@ -20,7 +20,7 @@ from ..storage.database import Database
 from .reports.stored_domain import Unknown
 
 
-def recipe_of(file: TaskFile, folder: str) -> dict[str, Any]:
+def spec_of(file: TaskFile, folder: str) -> dict[str, Any]:
     """All that `domain_of` reads, as plain JSON with its numbers exact."""
     return {
         "domain": file.domain,
@@ -62,7 +62,7 @@ def setup_of(
 ) -> GraphSetup:
     notes = entry.recipe.get("notes", ())
     job = Job(lambda _: domain, Settings(**entry.settings), domain.task, notes=notes)
-    return GraphSetup(Roster(models), job, database.store)
+    return GraphSetup(RoleModels(models), job, database.store)
 
 
 def _likeness(recipe: dict[str, Any]) -> Domain[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..models.role_models import EMBEDDED, ModelChoice, Roster, default_model
+from ..models.role_models import EMBEDDED, ModelChoice, RoleModels, default_model
 from ..models.schemes import GEMINI_KEYS, key_from, parse_spec
 from ..state.errors import InputError
 from ..state.prompts import SPEAKERS
@@ -92,5 +92,5 @@ def build(chosen: Mapping[str, Sequence[str]], settings: Settings) -> ModelChoic
             "Gemini, get a key at https://aistudio.google.com/apikey and set GEMINI_API_KEY, in "
             "the environment or in .env."
         )
-    cast = Roster(chosen).cast(settings)
+    cast = RoleModels(chosen).cast(settings)
     return {role: [endpoint.model for endpoint in seats] for role, seats in cast.items()}

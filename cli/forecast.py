@@ -11,7 +11,7 @@ from ..engine.loop.role_sampling import turns_heard
 from ..jobs.rows import batch
 from ..jobs.rows.batch_assignment import FIRST_SIZE
 from ..jobs.rows.cache import key_of
-from ..jobs.rows.cache_store import Shelf
+from ..jobs.rows.cache_store import DecisionCache
 from ..jobs.rows.dataset import RowSet
 from ..jobs.rows.domain import Rows
 from ..jobs.rows.workflow import AUDIT_EVERY
@@ -59,7 +59,7 @@ def is_planned(domain: Domain[Any]) -> bool:
     """Whether it has rows that are decided side by side."""
     if not isinstance(domain, Rows) or domain.tools is not None:
         return False
-    return domain.book.independent or domain.book.stands_alone
+    return domain.dataset.independent or domain.dataset.stands_alone
 
 
 def forecast(job: Job, cast: role_models.Cast, trial: Trial, steps: int, checked: int) -> Forecast:
@@ -67,13 +67,13 @@ def forecast(job: Job, cast: role_models.Cast, trial: Trial, steps: int, checked
     domain, settings, strategy = job.domain, job.settings, job.settings.strategy
     if isinstance(domain, Rows) and domain.stages:
         return _scaled(trial, settings, steps)
-    sharing, lanes, repeated, remembered = None, 1, 0, 0
+    sharing, slots, repeated, remembered = None, 1, 0, 0
     if isinstance(domain, Rows) and is_planned(domain):
-        domain.book.open(StoredRows(trial.journal))
-        sharing = _sharing(domain.book, settings, cast, trial)
-        lanes = 1 if all(seat.serial for seat in cast["worker"]) else settings.concurrency
+        domain.dataset.open(StoredRows(trial.journal))
+        sharing = _sharing(domain.dataset, settings, cast, trial)
+        slots = 1 if all(seat.serial for seat in cast["worker"]) else settings.concurrency
         if strategy == "tac":
-            repeated, remembered = _known(domain.book, settings, cast, trial, steps)
+            repeated, remembered = _known(domain.dataset, settings, cast, trial, steps)
     panel = len(role_models.panel_of(cast)) * role_models.has_panel(cast, strategy)
     usage = trial.state["usage"]
     pilot = Pilot(trial.records, usage, trial.seconds, settings, steps, panel, sharing)
@@ -96,7 +96,7 @@ def forecast(job: Job, cast: role_models.Cast, trial: Trial, steps: int, checked
 
     expected, *others = _outlooks(job, steps - repeated - remembered, checked).items()
     found, otherwise = spend(expected[1]), {name: spend(left) for name, left in others}
-    seconds = found.seconds / max(1, min(lanes, found.calls))
+    seconds = found.seconds / max(1, min(slots, found.calls))
     return Forecast(
         sampled=len(trial.records),
         steps=steps,
@@ -142,9 +142,9 @@ def _outlooks(job: Job, decisions: int, checked: int) -> dict[str, outlook.Left]
     domain, settings = job.domain, job.settings
     found: dict[str, outlook.Left | None] = {"no_rules": outlook.Left(decisions)}
     if settings.strategy == "tac" and isinstance(domain, Rows):
-        if domain.book.stands_alone:
-            found["rule"] = outlook.by_function(decisions, domain.book, settings)
-            found["student"] = outlook.by_student(decisions, domain.book, settings)
+        if domain.dataset.stands_alone:
+            found["rule"] = outlook.by_function(decisions, domain.dataset, settings)
+            found["student"] = outlook.by_student(decisions, domain.dataset, settings)
     elif settings.strategy == "tac" and domain._wording:
         allowed = decisions if settings.max_disagreement else checked * (settings.max_repairs != 0)
         if left := outlook.by_wordings(job.all_steps[:allowed], settings):
@@ -165,34 +165,34 @@ def checked_steps(whole: Job) -> int:
 
 
 def _sharing(
-    book: RowSet, settings: Settings, cast: role_models.Cast, trial: Trial
+    dataset: RowSet, settings: Settings, cast: role_models.Cast, trial: Trial
 ) -> Sharing | None:
-    if (reply := book.reply) is None or settings.strategy not in ("tac", "vote"):
+    if (reply := dataset.reply) is None or settings.strategy not in ("tac", "vote"):
         return None
     profile = common(seat.profile(settings) for seat in cast["worker"])
     if profile.one_row_per_call:
         return None
-    room = batch.room_of(profile, writes_text=book.writes_text) * CHARACTERS_A_TOKEN
-    length = sum(len(book.text(index)) for index in range(book.count)) / book.count
+    room = batch.room_of(profile, writes_text=dataset.writes_text) * CHARACTERS_A_TOKEN
+    length = sum(len(dataset.text(index)) for index in range(dataset.count)) / dataset.count
     most = min(batch.rows_within(reply.outputs or {}, settings), int(room / length))
     size = trial.state["memory"].get("sharing", [most])[0]
     most = size if size < min(most, FIRST_SIZE) else most  # the pilot's audits spoke against more
-    tokens = None if book.has_labels else length / CHARACTERS_A_TOKEN
+    tokens = None if dataset.has_labels else length / CHARACTERS_A_TOKEN
     return Sharing(most, tokens, cast["worker"][0].price) if most > 1 else None
 
 
 def _known(
-    book: RowSet, settings: Settings, cast: role_models.Cast, trial: Trial, steps: int
+    dataset: RowSet, settings: Settings, cast: role_models.Cast, trial: Trial, steps: int
 ) -> tuple[int, int]:
     """The rows that repeat an earlier one, and the others that an earlier run has decided.
 
     A job's labels are part of its key, and a pilot has only some, so it then finds none.
     """
-    job = Shelf(trial.journal, trial.state["run_id"]).jobs[-1]
-    keys = {key_of(job, text) for text in book.all_texts()}
+    job = DecisionCache(trial.journal, trial.state["run_id"]).jobs[-1]
+    keys = {key_of(job, text) for text in dataset.all_texts()}
     if not (settings.reuse and all(is_named(seat) for seats in cast.values() for seat in seats)):
         return steps - len(keys), 0
     with open_database(flags.location(None)) as database:
-        shelf, left = Shelf(database.journal(trial.state["run_id"]), ""), iter(keys)
+        shelf, left = DecisionCache(database.journal(trial.state["run_id"]), ""), iter(keys)
         chunks = iter(lambda: [*islice(left, 500)], [])
         return steps - len(keys), sum(len(shelf.get(chunk, everywhere=True)) for chunk in chunks)

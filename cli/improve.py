@@ -22,7 +22,7 @@ from ..jobs.rows.improve.wording import Wording
 from ..jobs.taskfile import rewording
 from ..jobs.taskfile.build import domain_of, read_files
 from ..jobs.taskfile.reader import TaskFile
-from ..models.role_models import Roster
+from ..models.role_models import RoleModels
 from ..state.errors import InputError, PauseRun
 from ..state.values import to_json
 from . import flags, wording
@@ -44,10 +44,10 @@ def improve(path: str, output: str, models: flags.Models, given: dict[str, Any],
     settings, replies = file.settings.model_copy(update=own), Path(f"{output}.replies")
     folder = os.path.dirname(os.path.abspath(path))
     domain = domain_of(file, folder)
-    setup = GraphSetup(Roster(flags.build(models, settings)), Job(lambda _: domain, settings))
+    setup = GraphSetup(RoleModels(flags.build(models, settings)), Job(lambda _: domain, settings))
     session = Session(setup, saved=False)
     run = session.run(session.header(file.task or "", Runtime()), Runtime())
-    run.book.take_in(run.header["task"])
+    run.dataset.take_in(run.header["task"])
     run = replace(run, sampler=(sampler := Replaying(run.sampler, replies)))
     try:
         with exiting_on_interrupt(f"Interrupted. {_GO_ON}"):

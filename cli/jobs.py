@@ -15,7 +15,7 @@ from ..state.errors import InputError
 from ..state.settings import Settings
 from ..storage.connect import open_run
 from . import flags, wording
-from .domain_spec import recipe_of
+from .domain_spec import spec_of
 from .terminal import one_line
 
 _FILE_ENDINGS = (".txt", ".md", ".yaml", ".yml", ".json", ".pddl", ".pomdp")
@@ -78,7 +78,7 @@ def _checked(
         one_line(task or f"{name}: {wording.count(len(steps), 'step')}"),
         {"task": task, "steps": steps},
         domain,
-        {**recipe_of(file, folder), "files": _inputs(files, domain)},
+        {**spec_of(file, folder), "files": _inputs(files, domain)},
         file.settings.model_copy(update=overrides),
         [*all_steps],
     )
@@ -86,8 +86,8 @@ def _checked(
 
 def _inputs(files: Sequence[str], domain: Domain[Any]) -> list[str]:
     """The files, folders and globs that the job reads, which no command may overwrite."""
-    book = domain.book if isinstance(domain, RowDomain) else None
-    tables = (getattr(book, "rows", None), *getattr(book, "data", {}).values())
+    dataset = domain.dataset if isinstance(domain, RowDomain) else None
+    tables = (getattr(dataset, "rows", None), *getattr(dataset, "data", {}).values())
     sources = [table.file for table in tables if isinstance(table, TableSource)]
     return [*map(os.path.abspath, files), *sources]
 

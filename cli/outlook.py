@@ -32,20 +32,20 @@ def by_wordings(steps: Iterable[str], settings: Settings) -> Left | None:
     return Left(counts.total() - sum(uses) + Wordings.trial * len(uses), round(calls))
 
 
-def by_function(rows: int, book: RowSet, settings: Settings) -> Left | None:
+def by_function(rows: int, dataset: RowSet, settings: Settings) -> Left | None:
     """If code can work each row out, and no value of an output is rare."""
     trial = trial_for(settings.max_disagreement or SUGGESTED_LIMIT)
-    if rows < fewest_rows(trial, most_values(book)):
+    if rows < fewest_rows(trial, most_values(dataset)):
         return None
-    decisions = RowFunction.needs // 2 + trial * most_values(book) + expected_audits(rows)
+    decisions = RowFunction.needs // 2 + trial * most_values(dataset) + expected_audits(rows)
     return Left(round(decisions), settings.workers + settings.advocates)
 
 
-def by_student(rows: int, book: RowSet, settings: Settings) -> Left | None:
+def by_student(rows: int, dataset: RowSet, settings: Settings) -> Left | None:
     """If it is adopted at the first chance, and is sure of every row."""
     limit = settings.max_disagreement or SUGGESTED_LIMIT
-    left = policy.fewest_rows(limit, most_values(book))
-    if rows < left or not book.choices:
+    left = policy.fewest_rows(limit, most_values(dataset))
+    if rows < left or not dataset.choices:
         return None
     audits, stretch = 0.0, max(1, (rows - int(left)) // 100)
     for _ in range(int(left), rows, stretch):

@@ -41,7 +41,7 @@ def run(
     if not trial.state["usage"]["calls"]:
         say("No row of the pilot came to a model, so it tells nothing. Try a larger --sample.")
         return EXIT_CODES["failed"]
-    cast, usage = role_models.Roster(built).cast(job.settings), trial.state["usage"]
+    cast, usage = role_models.RoleModels(built).cast(job.settings), trial.state["usage"]
     # The pilot's own job has lost its goal, and the checks of its later steps.
     checked = checked_steps(jobs.read_job(None, [file], given)) if job.all_steps else 0
     found = forecast(job, cast, trial, steps, checked)
@@ -60,11 +60,11 @@ def _cut_down(job: jobs.Job, sample: int) -> int:
     """Make the job a rehearsal on its sample. Returns the steps of the whole."""
     domain, steps = job.domain, len(job.all_steps)
     if isinstance(domain, Rows):
-        steps, domain.book.flags = sum(1 for _ in Table(domain.book.rows).rows()), True
+        steps, domain.dataset.flags = sum(1 for _ in Table(domain.dataset.rows).rows()), True
         for stage in domain.stages:
-            stage.book.flags, stage.domain.goal = True, None
+            stage.dataset.flags, stage.domain.goal = True, None
         if is_planned(domain):
-            domain.book.stride = max(1, steps // sample)
+            domain.dataset.stride = max(1, steps // sample)
     tools = domain.tools if isinstance(domain, Rows) else domain
     if isinstance(tools, Tools):
         tools.rehearses = True

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..graphs.solver import create_solver
-from ..jobs.rows.cache_store import Shelf
+from ..jobs.rows.cache_store import DecisionCache
 from ..state.errors import InputError, PauseRun
 from ..state.goals import WORK, going_back
 from ..state.values import to_json
@@ -62,7 +62,7 @@ def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:
                     bench.publish(domain.load(then["belief"])["commit"])
                 except PauseRun as halt:
                     raise InputError(str(halt)) from None
-            Shelf(database.journal(run_id), run_id).cut(then["step_count"])
+            DecisionCache(database.journal(run_id), run_id).cut(then["step_count"])
             solver = create_solver(
                 entry.models,
                 domain=domain,

@@ -12,7 +12,7 @@ from ..engine.runtime.compile import Graph, bound, compile_graph, first
 from ..engine.runtime.session import Session
 from ..engine.runtime.setup import GraphSetup, Job
 from ..jobs.tools.proposed import ProposedCalls
-from ..models.role_models import ModelChoice, Roster
+from ..models.role_models import ModelChoice, RoleModels
 from ..nodes.verdict import verdict
 from ..state.blocks import Block, media_of, require_taken
 from ..state.context_window import ContextWindow
@@ -44,7 +44,7 @@ def create_call_review(
     case_of: Callable[[Proposed, ContextWindow], DecisionInput],
 ) -> Graph:
     """`case_of` fits the input into the judges' window. The case's earlier vote is the calls."""
-    setup = GraphSetup(Roster(model), Job(lambda _: ProposedCalls(), settings), journals=False)
+    setup = GraphSetup(RoleModels(model), Job(lambda _: ProposedCalls(), settings), journals=False)
 
     def pose(given: Proposed, session: Session, runtime: Runtime[Any]) -> dict[str, Any]:
         run = session.run(session.header("", runtime), runtime)

@@ -14,7 +14,7 @@ from ..files.textfile import LineError, read_text
 from ..jobs.steps.domain import Instructions
 from ..jobs.taskfile.build import domain_of, question_job, read_files
 from ..jobs.taskfile.reader import settings_of
-from ..models.role_models import Roster
+from ..models.role_models import RoleModels
 from ..state.errors import InputError
 from ..state.settings import Settings
 
@@ -41,15 +41,15 @@ def _plain(settings: Settings) -> dict[str, Job]:
     return {DEFAULT: Job(lambda _: domain, settings)}
 
 
-def _default_model() -> dict[str, Roster]:
-    return {DEFAULT: Roster(os.environ.get("TACHAVA_MODEL", "").strip() or None)}
+def _default_model() -> dict[str, RoleModels]:
+    return {DEFAULT: RoleModels(os.environ.get("TACHAVA_MODEL", "").strip() or None)}
 
 
 @dataclass(frozen=True)
 class ServerConfig:
     """The first model and the first job are the defaults."""
 
-    models: dict[str, Roster] = field(default_factory=_default_model)
+    models: dict[str, RoleModels] = field(default_factory=_default_model)
     jobs: dict[str, Job] = field(default_factory=lambda: _plain(Settings()))
     settings: Settings = field(default_factory=Settings)
     caps: dict[str, float | None] = field(default_factory=lambda: CAPS)
@@ -79,7 +79,7 @@ def _config(root: Node, folder: str) -> ServerConfig:
             config, caps=CAPS | settings_of(keys["caps"]).model_dump(exclude_unset=True)
         )
     _require_within_caps(config.settings, config, keys.get("settings", root))
-    models = {name: _roster(node) for name, node in _named(keys, "models").items()}
+    models = {name: _role_models(node) for name, node in _named(keys, "models").items()}
     jobs = {name: _job(node, folder, config) for name, node in _named(keys, "jobs").items()}
     return replace(config, models=models or config.models, jobs=jobs or _plain(config.settings))
 
@@ -88,13 +88,13 @@ def _named(keys: dict[str, Node], key: str) -> dict[str, Node]:
     return {n: node for n, (_, node) in mapping_of(keys[key], key).items()} if key in keys else {}
 
 
-def _roster(node: Node) -> Roster:
-    roster = Roster(to_value(node))
+def _role_models(node: Node) -> RoleModels:
+    role_models = RoleModels(to_value(node))
     try:
-        roster.check()
+        role_models.check()
     except InputError as error:
         raise LineError(node.line, str(error)) from None
-    return roster
+    return role_models
 
 
 def _job(node: Node, folder: str, config: ServerConfig) -> Job:
@@ -131,7 +131,7 @@ class ServerSetup(GraphSetup):
     def job_for(self, picks: dict[str, str]) -> Job:
         return _picked(self.jobs, picks, "job")
 
-    def roster_for(self, picks: dict[str, str]) -> Roster:
+    def role_models_for(self, picks: dict[str, str]) -> RoleModels:
         return _picked(self.config.models, picks, "model")
 
     def allowed(self, picks: dict[str, str], settings: Settings) -> Settings:

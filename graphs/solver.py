@@ -19,7 +19,7 @@ from ..engine.runtime.compile import Graph, bound, call_unsaved, compile_graph, 
 from ..engine.runtime.run import Run
 from ..engine.runtime.setup import GraphSetup, Job
 from ..jobs.taskfile.build import given_domain
-from ..models.role_models import ModelChoice, Roster
+from ..models.role_models import ModelChoice, RoleModels
 from ..nodes.begin import begin
 from ..nodes.deliberate import amend, deliberate, execute, split
 from ..nodes.ending import finish, pause, wait
@@ -57,7 +57,7 @@ def create_solver(
     """
     problem = given_domain(domain, tools, policy)
     job = Job(lambda _: problem, settings or Settings(), problem.task)
-    return solver_graph(GraphSetup(Roster(model), job, store), checkpointer)
+    return solver_graph(GraphSetup(RoleModels(model), job, store), checkpointer)
 
 
 def solver_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:

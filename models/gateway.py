@@ -25,10 +25,10 @@ from .endpoint import Endpoint
 from .faults import Fault, diagnose, redact
 from .messages import attachments_of, with_harmless_text
 from .meter import Meter
-from .pending_request import Errand
+from .pending_request import PendingRequest
 from .quirks import NONE
 from .request import Reply, Request
-from .role_models import Cast, Roster, expert_of, panel_of
+from .role_models import Cast, RoleModels, expert_of, panel_of
 from .window import length_of
 
 T = TypeVar("T")
@@ -65,9 +65,9 @@ class Gateway:
     """One run's calls. Any number of threads may use it at once."""
 
     def __init__(
-        self, roster: Roster, settings: Settings, meter: Meter, stop: threading.Event
+        self, role_models: RoleModels, settings: Settings, meter: Meter, stop: threading.Event
     ) -> None:
-        self._roster = roster
+        self._role_models = role_models
         self._settings = settings
         self._meter = meter
         self._stop = stop
@@ -121,7 +121,7 @@ class Gateway:
 
     @cached_property
     def cast(self) -> Cast:
-        return self._roster.cast(self._settings)
+        return self._role_models.cast(self._settings)
 
     def profile(self, role: Speaker | None = None) -> Profile:
         """What all the models of a role can take, or all those of the run."""
@@ -156,13 +156,13 @@ class Gateway:
         known, key = self._own_profiles, id(endpoint)
         return known.get(key) or known.setdefault(key, endpoint.profile(self._settings))
 
-    def _errand(self, request: Request) -> Errand:
+    def _errand(self, request: Request) -> PendingRequest:
         seats = (
             [self.expert] if request.role == "expert" and self.expert else self.cast[request.role]
         )
         return self._errand_to(seats[request.seat % len(seats)], request)
 
-    def _errand_to(self, endpoint: Endpoint, request: Request) -> Errand:
+    def _errand_to(self, endpoint: Endpoint, request: Request) -> PendingRequest:
         settings = self._settings
         if request.seed is None and not (endpoint.serial and endpoint.dialect is adapters.direct):
             # A caching proxy would answer equal requests with one reply, and that is one vote.
@@ -171,9 +171,9 @@ class Gateway:
         first, most = room.bounds(request.max_tokens, profile, settings.max_reply_tokens)
         is_wanted = settings.service_tier == "flex"
         flex = is_wanted and endpoint.has_tiers and id(endpoint) not in self._without_flex
-        return Errand(endpoint, request, settings, profile, first, most, flex)
+        return PendingRequest(endpoint, request, settings, profile, first, most, flex)
 
-    def _with_more_room(self, errand: Errand, reply: Reply) -> Reply:
+    def _with_more_room(self, errand: PendingRequest, reply: Reply) -> Reply:
         """Ask again after a cut-off. Within a limit that the user set, no prompt is given up."""
         need = self._needs.setdefault(_kind_of(errand), room.Need())
         prompt = str(errand.request.messages[-1].text)
@@ -190,7 +190,7 @@ class Gateway:
                 need.note_in_vain(prompt)
         return reply
 
-    def _answer(self, errand: Errand) -> Reply:
+    def _answer(self, errand: PendingRequest) -> Reply:
         outcome = self._failing.verdict(errand) or self._draw(errand)
         if not isinstance(outcome, Fault):
             return outcome
@@ -200,7 +200,9 @@ class Gateway:
         advice = keys.advice_for(name)
         raise InputError(_REJECTIONS[outcome.kind].format(name=name, detail=detail, advice=advice))
 
-    def _draw(self, errand: Errand, failed: tuple[Call, Fault] | None = None) -> Reply | Fault:
+    def _draw(
+        self, errand: PendingRequest, failed: tuple[Call, Fault] | None = None
+    ) -> Reply | Fault:
         """Attempt, adapt and retry. A Fault is a rejection that nothing cures.
 
         `failed` is an attempt that was made already, with which the retries begin.
@@ -238,7 +240,7 @@ class Gateway:
                     self._back_off(endpoint, outcome, retries, errand.flex)
                 retries += 1
 
-    def _probe(self, errand: Errand, probes: isolation.Probes) -> bool:
+    def _probe(self, errand: PendingRequest, probes: isolation.Probes) -> bool:
         """Whether the server answers another request, at the first attempt."""
         request, was_answered = self._failing.probe_for(errand, _random.getrandbits(31))
         _, outcome = self._attempt(self._errand_to(errand.endpoint, request))
@@ -249,7 +251,7 @@ class Gateway:
         probes.answered += 1
         return True
 
-    def _is_filtered(self, errand: Errand, fault: Fault) -> bool:
+    def _is_filtered(self, errand: PendingRequest, fault: Fault) -> bool:
         """Whether a model that has answered before takes this request with a harmless text."""
         endpoint, request = errand.endpoint, errand.request
         if fault.kind != "rejected" or not endpoint.known.has_answered:
@@ -277,7 +279,7 @@ class Gateway:
             price = endpoint.flex_price if is_flex else endpoint.price
             self._meter.finish((request.role, request.tier), used, price.cost(used) if price else 0)
 
-    def _attempt(self, errand: Errand) -> tuple[Call, AIMessage | Fault]:
+    def _attempt(self, errand: PendingRequest) -> tuple[Call, AIMessage | Fault]:
         endpoint = errand.endpoint
         inline = endpoint.serial and endpoint.slot is None
         with endpoint.lock if inline else (endpoint.slot or self._in_flight).enter(self._stop):
@@ -294,7 +296,7 @@ class Gateway:
                 call.options["options"]["num_ctx"] = errand.window
             return call, self._send(errand, call, inline)
 
-    def _send(self, errand: Errand, call: Call, inline: bool) -> AIMessage | Fault:
+    def _send(self, errand: PendingRequest, call: Call, inline: bool) -> AIMessage | Fault:
         settings, endpoint, request = self._settings, errand.endpoint, errand.request
         model, messages, options = endpoint.model, call.messages, call.options
         if self._stop.is_set():
@@ -362,7 +364,7 @@ class Gateway:
             raise Cancelled
 
 
-def _kind_of(errand: Errand) -> tuple[int, str, int]:
+def _kind_of(errand: PendingRequest) -> tuple[int, str, int]:
     """Requests whose replies are alike in length. Calls differ by the rows that share them."""
     schema = errand.request.schema
     return id(errand.endpoint), schema.get("title", ""), len(schema.get("properties", ()))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from .faults import Fault
 from .messages import with_harmless_text
-from .pending_request import Errand
+from .pending_request import PendingRequest
 from .request import Reply, Request
 
 # Failures of a prompt that each follow an answered probe. Fewer could be a server under load.
@@ -28,12 +28,12 @@ class Probes:
     answered: int = 0  # since the last that failed
     is_down: bool = False  # it failed on a request that it had answered before
 
-    def blame_prompt(self, errand: Errand) -> bool:
+    def blame_prompt(self, errand: PendingRequest) -> bool:
         """A call that can be made again in parts is given up on less evidence."""
         needed = 1 if errand.request.is_divisible else CONFIRMATIONS
         return self.answered >= needed
 
-    def are_due(self, errand: Errand, retries: int) -> bool:
+    def are_due(self, errand: PendingRequest, retries: int) -> bool:
         """Before the last retries, or at once where each retry is a long wait or holds up rows."""
         is_near_end = retries >= errand.settings.retries - CONFIRMATIONS
         is_urgent = errand.request.is_divisible or errand.late > 0
@@ -48,12 +48,12 @@ class FailingPrompts:
         self._answered: dict[int, Request] = {}  # the shortest, by the endpoint's id
         self._lock = threading.Lock()
 
-    def note_answered(self, errand: Errand) -> None:
+    def note_answered(self, errand: PendingRequest) -> None:
         known = self._answered.get(id(errand.endpoint))
         if known is None or _length(errand.request) < _length(known):
             self._answered[id(errand.endpoint)] = errand.request
 
-    def probe_for(self, errand: Errand, seed: int) -> tuple[Request, bool]:
+    def probe_for(self, errand: PendingRequest, seed: int) -> tuple[Request, bool]:
         """A request that was answered before, or else this one with a harmless text, and which.
 
         A new `seed` keeps a caching proxy from answering for a server that is down.
@@ -63,12 +63,12 @@ class FailingPrompts:
         messages = with_harmless_text(errand.request.messages)
         return replace(errand.request, messages=messages, seed=seed), False
 
-    def verdict(self, errand: Errand) -> Reply | None:
+    def verdict(self, errand: PendingRequest) -> Reply | None:
         """The flag of a prompt that was given up. Raises what ended its retries."""
         found = self._verdicts.get(_key(errand)) if self._verdicts else None
         return found.result() if found else None
 
-    def retry(self, errand: Errand, retries: Callable[[], _Outcome]) -> _Outcome:
+    def retry(self, errand: PendingRequest, retries: Callable[[], _Outcome]) -> _Outcome:
         key, own = _key(errand), Future[Reply | None]()
         with self._lock:
             first = self._verdicts.setdefault(key, own)
@@ -91,5 +91,5 @@ def _length(request: Request) -> int:
     return len(request.messages[-1].text)
 
 
-def _key(errand: Errand) -> tuple[int, str]:
+def _key(errand: PendingRequest) -> tuple[int, str]:
     return id(errand.endpoint), str(errand.request.messages[-1].text)

@@ -25,7 +25,7 @@ _SEED_STEP = 0x3C6EF35F
 
 
 @dataclass(slots=True)
-class Errand:
+class PendingRequest:
     endpoint: Endpoint
     request: Request
     settings: Settings

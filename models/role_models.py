@@ -32,7 +32,7 @@ def default_model(high: bool = False, embedded: str = EMBEDDED) -> str:
     return embedded
 
 
-class Roster:
+class RoleModels:
     """Builds each model once, on first use, and shares it and its limiter between runs."""
 
     def __init__(self, choice: ModelChoice | None = None) -> None:
@@ -40,13 +40,13 @@ class Roster:
         self._lock = threading.Lock()
         self._built: dict[str | int, Endpoint] = {}
         self._cast: Cast | None = None
-        self._earlier: dict[str, Roster] = {}
+        self._earlier: dict[str, RoleModels] = {}
 
-    def begun_with(self, embedded: str) -> "Roster":
+    def begun_with(self, embedded: str) -> "RoleModels":
         """For a run that began when this was the embedded model."""
         if self._choice is not None or default_model(embedded=embedded) == default_model():
             return self
-        return self._earlier.setdefault(embedded, Roster(embedded))
+        return self._earlier.setdefault(embedded, RoleModels(embedded))
 
     def check(self) -> None:
         """Raise InputError for a role or a model string that is malformed. Nothing is built."""

@@ -79,7 +79,7 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
         "usage": {},
     }
     if session.lists(runtime):
-        models = session.setup.roster_for(run.header["picks"]).names()
+        models = session.setup.role_models_for(run.header["picks"]).names()
         listing.enlist(run, state, job.domain_for(run.header), models)
     return state
 

@@ -11,7 +11,7 @@ from .decision_input import DecisionInput
 from .rules import Migration, Rule
 from .student import Student
 from .tiers import DeciderName, ErrorRate
-from .tool_state import Deed, Outside, UserRequest, replies_to
+from .tool_state import PendingAction, ToolState, UserRequest, replies_to
 
 
 class Snapshot(TypedDict):
@@ -138,7 +138,7 @@ class RunMemory(TypedDict):
     disputes: list[Dispute]
     recheck: Recheck | None
     log: str | None  # the head of the journal's chain of debates and repairs
-    outside: NotRequired[Outside]
+    outside: NotRequired[ToolState]
     search: NotRequired[Search]
     left: NotRequired[list[Branch]]
     retry: NotRequired[tuple[int, str]]  # failed rows are tried again from here; the terms so far
@@ -164,7 +164,7 @@ class NextNode(TypedDict):
     question: NotRequired[str]  # what a pause asks the user
     request: NotRequired[UserRequest]
     reply: NotRequired[dict[str, Any]]  # the user's, to a request
-    deed: NotRequired[Deed]
+    deed: NotRequired[PendingAction]
     keep: NotRequired[int]  # the ledger's entries that are not to be undone
     then: NotRequired[dict[str, Any]]  # the agenda afterwards; without it, the step is retried
 
@@ -219,8 +219,8 @@ def pending(next_node: NextNode) -> dict[str, Any]:
     return told
 
 
-def acting_on(deed: Deed) -> NextNode:
-    return {"to": "act", "deed": deed}
+def acting_on(pending_action: PendingAction) -> NextNode:
+    return {"to": "act", "deed": pending_action}
 
 
 def going_back(keep: int, then: NextNode) -> NextNode:

@@ -29,7 +29,7 @@ class Backing(TypedDict):
     votes: dict[str, int]
 
 
-class Outside(TypedDict):
+class ToolState(TypedDict):
     acted: int  # the ledger's entries that this state knows of
     undos: int  # likewise, its undos
     barrier: int  # no step before this count can be taken back
@@ -47,8 +47,8 @@ class Outside(TypedDict):
     needs_done: bool  # the goal held from the start, so it cannot tell when the work is finished
 
 
-def untouched() -> Outside:
-    return Outside(
+def untouched() -> ToolState:
+    return ToolState(
         acted=0,
         undos=0,
         barrier=0,
@@ -66,7 +66,7 @@ def untouched() -> Outside:
     )
 
 
-def resumed(outside: Outside, *, answered: bool) -> Outside:
+def resumed(outside: ToolState, *, answered: bool) -> ToolState:
     """Every tool and repair gets another chance, but a call that the step owes is still owed."""
     calls = [setback for setback in outside["setbacks"] if setback["tool"]]
     owed = [setback for setback in calls if setback["kind"] in EFFECTS] or calls
@@ -83,7 +83,7 @@ def resumed(outside: Outside, *, answered: bool) -> Outside:
     return {**outside, "setbacks": kept, "failing": {}, "tried": []}
 
 
-class Deed(TypedDict):
+class PendingAction(TypedDict):
     """A decided action, on its way to the executor."""
 
     record: str | dict[str, Any]

@@ -59,7 +59,7 @@ def charts(line: Timeline, usage: Mapping[str, Any]) -> Charts:
     """The cost is in dollars where the run's are known and above 0, and otherwise in calls."""
     if not line.span:
         return Charts()
-    lanes = _lanes(line)
+    slots = _slots(line)
 
     def chart(name: str, data: Any, draw: Callable[..., None], height: int = PLOT) -> Chart | None:
         drawing = partial(draw, line, data)
@@ -68,7 +68,7 @@ def charts(line: Timeline, usage: Mapping[str, Any]) -> Charts:
         )
 
     return Charts(
-        chart("tiers", lanes, _draw_lanes, LANE * len(lanes)),
+        chart("tiers", slots, _draw_lanes, LANE * len(slots)),
         chart("margins", line.margins, _draw_margins),
         chart("entropy", line.entropy, _draw_entropy),
         chart("cost", usage if usage["calls"] else None, _draw_cost),
@@ -82,24 +82,24 @@ def cumulative(line: Timeline, usage: Mapping[str, Any]) -> list[tuple[int, floa
     return [(0, 0), *spent, (line.span, usage["cost_usd"] or usage["calls"])]
 
 
-def _lanes(line: Timeline) -> dict[str, dict[int, float]]:
+def _slots(line: Timeline) -> dict[str, dict[int, float]]:
     counted = {tier: line.tiers.get(tier, {}) for tier in TIERS} | {"flagged": line.flagged}
-    lanes: dict[str, dict[int, float]] = {
+    slots: dict[str, dict[int, float]] = {
         name: {place: count / line.steps[place] for place, count in counts.items()}
         for name, counts in counted.items()
     }
-    lanes["rollbacks"] = dict(line.rollbacks)
-    return {name: lane for name, lane in lanes.items() if lane}
+    slots["rollbacks"] = dict(line.rollbacks)
+    return {name: lane for name, lane in slots.items() if lane}
 
 
-def _draw_lanes(line: Timeline, lanes: dict[str, dict[int, float]], axes: Axes) -> None:
-    for floor, (name, lane) in enumerate(reversed(lanes.items())):
+def _draw_lanes(line: Timeline, slots: dict[str, dict[int, float]], axes: Axes) -> None:
+    for floor, (name, lane) in enumerate(reversed(slots.items())):
         tallest = max(lane.values())
         heights = {place: max(0.06, 0.72 * value / tallest) for place, value in lane.items()}
         _bars(axes, line, heights, name, floor)
         axes.axhline(floor, color=_COLOURS["line"], linewidth=0.8, zorder=0)
-    axes.set_yticks([floor + 0.3 for floor in range(len(lanes))], list(reversed(lanes)))
-    axes.set_ylim(0, len(lanes) - 0.2)
+    axes.set_yticks([floor + 0.3 for floor in range(len(slots))], list(reversed(slots)))
+    axes.set_ylim(0, len(slots) - 0.2)
 
 
 def _draw_margins(line: Timeline, margins: dict[int, Spread], axes: Axes) -> None:

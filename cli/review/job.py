@@ -44,7 +44,7 @@ class Selection:
 def reviewing(database: Database, entry: Entry) -> Iterator["ReviewedJob"]:
     """Holds the run. No model is built, and no tool is started."""
     run_id, domain = entry.id, domain_from(entry.recipe)
-    if not isinstance(domain, Rows) or not domain.book.wanted:
+    if not isinstance(domain, Rows) or not domain.dataset.wanted:
         raise InputError(
             f"Run {run_id} has no rows with outputs to review. See it with `tachava show`."
         )
@@ -63,17 +63,21 @@ class ReviewedJob:
 
     def __init__(self, database: Database, solver: Graph | None, state: Any, run: Run) -> None:
         self._database, self._solver, self._state, self._run = database, solver, state, run
-        self.id, self.journal, self.book = run.header["id"], run.journal, cast(RowSet, run.book)
+        self.id, self.journal, self.dataset = (
+            run.header["id"],
+            run.journal,
+            cast(RowSet, run.dataset),
+        )
         self.labels = Labels.load(run.journal)
         # A run of an earlier version has no record of labels.
-        self.labels.outputs = [output.name for output in self.book.wanted]
-        self.labels.stands_alone = self.book.stands_alone
+        self.labels.outputs = [output.name for output in self.dataset.wanted]
+        self.labels.stands_alone = self.dataset.stands_alone
         self.answers = self._answers()
         self.labels.outgrow(len(self.answers))
         # The file's own column of labels would be a second place to write one.
         names, hidden = (
-            self.book.sheet.contents["layout"]["names"],
-            self.book.label_columns.values(),
+            self.dataset.sheet.contents["layout"]["names"],
+            self.dataset.label_columns.values(),
         )
         self.places = [place for place, name in enumerate(names) if name not in hidden]
         self.is_from_program = solver is None
@@ -99,7 +103,7 @@ class ReviewedJob:
         return {index for index, record in records if record.problem or record.awaits}
 
     def cells(self, index: int) -> list[str]:
-        cells = input_cells(self.book.sheet, index)
+        cells = input_cells(self.dataset.sheet, index)
         return [cells[place] for place in self.places]
 
     def select(self, size: int) -> Selection:
@@ -114,8 +118,8 @@ class ReviewedJob:
                 doubts[index] = found
         ranked = sorted(doubts, key=lambda index: (doubts[index][0], index))
         seed, done = seed_of(self._run.header), len(self.answers)
-        drawn, random, picked = draw(self.book.count, size, seed, ranked, whole, done)
-        labels.note_drawn(drawn, done, self.book.count)
+        drawn, random, picked = draw(self.dataset.count, size, seed, ranked, whole, done)
+        labels.note_drawn(drawn, done, self.dataset.count)
         labels.save(self.journal)
         why = {index: doubts[index][1] for index in picked}
         why |= {i: f"random, {doubts[i][1]}" if i in flagged else "random" for i in random}

@@ -55,7 +55,7 @@ class FilledSheet:
             entries = self._matching(list(self._entries(lines)))
         except LineError as error:
             raise InputError(f"{path}:{error.line}: {error}") from None
-        self._forms = {o.name: self._form(o, entries, points) for o in job.book.wanted}
+        self._forms = {o.name: self._form(o, entries, points) for o in job.dataset.wanted}
         self._gather(entries)
         self.faults = [f"{path}:{line}: {what}" for line, what in sorted(self._faults)]
 
@@ -80,7 +80,7 @@ class FilledSheet:
             elif (index := self._index(named.get(ROW, ""))) is not None:
                 yield Entry(line, index, named, self._sheets.shown(index, number))
             elif any(map(named.get, ours)):
-                found, count = values.show(named.get(ROW, ""), 40), self._job.book.count
+                found, count = values.show(named.get(ROW, ""), 40), self._job.dataset.count
                 what = f"{ROW} must be a row's number, from 1 to {count:,}, not {found}"
                 self._faults.append((line, what))
         if not header:
@@ -109,7 +109,7 @@ class FilledSheet:
 
     def _index(self, cell: str) -> int | None:
         numbers = readings(normalize("NFKC", cell).lstrip("'0")).values()
-        found = {n - 1 for n in numbers if type(n) is int and 0 < n <= self._job.book.count}
+        found = {n - 1 for n in numbers if type(n) is int and 0 < n <= self._job.dataset.count}
         if len(found) > 1:
             found = {index for index in found if self._sheets.shown(index)}
         return found.pop() if len(found) == 1 else None
@@ -151,7 +151,7 @@ class FilledSheet:
     def _gather(self, entries: list[Entry]) -> None:
         said: dict[tuple[int, str], list[tuple[int, Any]]] = {}
         for entry in entries:
-            for output in self._job.book.wanted:
+            for output in self._job.dataset.wanted:
                 try:
                     for name, label in self._label(entry, output).items():
                         said.setdefault((entry.index, name), []).append((entry.line, label))

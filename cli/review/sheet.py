@@ -20,7 +20,7 @@ class Columns:
 
     def __init__(self, job: ReviewedJob) -> None:
         self._taken = {ROW}
-        names, layout = job.labels.outputs, job.book.sheet.contents["layout"]
+        names, layout = job.labels.outputs, job.dataset.sheet.contents["layout"]
         self.correct = {name: self._free(f"correct {name}", "new") for name in names}
         self.answers = {name: self._free(name, "new") for name in names}
         pairs = ((layout["headings"][place], layout["names"][place]) for place in job.places)
@@ -47,7 +47,7 @@ def confirms(output: Output, text: str) -> bool:
 
 
 def write_sheet(job: ReviewedJob, selection: Selection, path: str) -> None:
-    columns, outputs = Columns(job), job.book.wanted
+    columns, outputs = Columns(job), job.dataset.wanted
     number = Sheets(job.journal).add({index: job.answer(index) for index in selection.why})
     header, blanks = [ROW, *columns.inputs], {}
     for output in outputs:

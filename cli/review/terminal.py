@@ -18,12 +18,12 @@ LONGEST_CELL = 2000
 def ask_rows(job: ReviewedJob, selection: Selection) -> None:
     """Each answer is saved as it comes."""
     say(f"Enter confirms an answer, and a value corrects it. {SKIP} passes, and {STOP} ends.")
-    headings = [job.book.sheet.contents["layout"]["headings"][place] for place in job.places]
+    headings = [job.dataset.sheet.contents["layout"]["headings"][place] for place in job.places]
     for place, (index, why) in enumerate(selection.why.items(), 1):
         say(f"\nRow {index + 1} ({place} of {len(selection.why)}), {one_line(why)}")
         for heading, cell in zip(headings, job.cells(index), strict=True):
             say(f"  {one_line(heading)}: {one_line(cell, LONGEST_CELL)}")
-        for output in job.book.wanted:
+        for output in job.dataset.wanted:
             if output.name in job.labels.given.get(index, {}) or job.lacks(index, output.name):
                 continue
             if (label := _ask(output, job.answer(index))) is None:

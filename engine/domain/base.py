@@ -296,7 +296,7 @@ class Domain(ABC, Generic[Belief]):
         """The domain for one run."""
         return self
 
-    def _recipe(self) -> dict[str, Any]:
+    def _spec(self) -> dict[str, Any]:
         """Plain JSON, from which a reader of a run can build as much of the domain as it needs."""
         return {}
 

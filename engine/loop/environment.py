@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from ...jobs.tools.acting import Inspection
 from ...state.errors import Illegal
 from ...state.goals import NextNode, acting_on
-from ...state.tool_state import Deed
+from ...state.tool_state import PendingAction
 from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision
@@ -33,7 +33,7 @@ class Observed:
     record: StepRecord
     belief: object
     text: str
-    deed: Deed | None = None
+    pending_action: PendingAction | None = None
     is_doubtful: bool = False
 
 
@@ -103,13 +103,13 @@ class ToolCalls:
     calls_tools = True
 
     def act(self, working: WorkingState, decision: Decision) -> NextNode:
-        return acting_on(deed_of(working.run, decision))
+        return acting_on(pending_action_of(working.run, decision))
 
     def check(self, working: WorkingState, check: str) -> Inspection:
         return working.run.acting.inspect(check, working.belief)
 
     def rewind(self, working: WorkingState, step: int) -> int | None:
-        state, domain, later = working.outside, working.run.acting, working.belief
+        state, domain, later = working.tool_state, working.run.acting, working.belief
         assert step >= state["barrier"]
         undone = list(takewhile(lambda e: e.step >= step, Ledger(working.run.journal).standing()))
         InProcess().rewind(working, step)
@@ -123,7 +123,7 @@ class ToolCalls:
         return undone[-1].number if undone else None
 
 
-def deed_of(run: Run, decision: Decision) -> Deed:
+def pending_action_of(run: Run, decision: Decision) -> PendingAction:
     evaluation, domain = decision.evaluation, run.domain
     assert evaluation is not None
     return {

@@ -89,7 +89,7 @@ def recheck(working: WorkingState, workflow: Reviewable, state: Recheck) -> Next
     if state["why"] is None:
         return WORK
     why = _sentence(state["why"])
-    if working.step > working.outside["barrier"]:
+    if working.step > working.tool_state["barrier"]:
         why += " Each step came out the same when it was decided again."
     return workflow.unchanged(working, why)
 
@@ -116,7 +116,7 @@ def settle_dispute(
         if run.settings.max_repairs == 0:
             why = f"Step {index + 1} should be `{new.record.action}`, and no repair is allowed."
             return {"to": "finish", "why": why}
-        if index < working.outside["barrier"]:
+        if index < working.tool_state["barrier"]:
             return _too_late(working, index, new.record)
         if role_sampling.overruled(debate):
             role_sampling.note_overruling(working, refuted=False)

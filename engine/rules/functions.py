@@ -153,9 +153,9 @@ def _class(output: str, value: Any) -> str:
     return f"{output} = {values.canonical(values.normalise(value))}"
 
 
-def most_values(book: RowSet) -> int:
+def most_values(dataset: RowSet) -> int:
     """Of any one output that has a list of them, or else 1."""
-    return max(map(len, book.listed.values()), default=1)
+    return max(map(len, dataset.listed.values()), default=1)
 
 
 def fewest_rows(trial: int, classes: int) -> int:
@@ -223,12 +223,12 @@ class RowFunction(Function):
     @property
     def classes(self) -> Sequence[str]:
         """A value that has not come yet counts too, since the function may miss all its rows."""
-        listed = self.run.book.listed
+        listed = self.run.dataset.listed
         return [_class(name, value) for name in listed for value in listed[name]]
 
     def classes_in(self, case: Decided) -> Sequence[str]:
         outputs = self.result(*case) if self.classes else {}
-        return [_class(name, outputs.get(name)) for name in self.run.book.listed]
+        return [_class(name, outputs.get(name)) for name in self.run.dataset.listed]
 
     def apply(self, rule: Rule, code: str, instance: Instance) -> Answer:
         answer = super().apply(rule, code, instance)
@@ -254,21 +254,23 @@ class RowFunction(Function):
         return "a row's outputs"
 
     def recurs(self, working: WorkingState, name: str) -> bool:
-        least = fewest_rows(self.trial, most_values(self.run.book))
+        least = fewest_rows(self.trial, most_values(self.run.dataset))
         return working.goals[0]["end"] - working.step >= least
 
     def decision(self, working: WorkingState, rule: Rule) -> str:
         return f"row {working.step} {super().decision(working, rule)}"
 
     def task(self, working: WorkingState) -> str:
-        lines = [working.task_line, self.run.book.instructions(), *working.memory["facts"]]
+        lines = [working.task_line, self.run.dataset.instructions(), *working.memory["facts"]]
         return "\n".join(filter(None, lines))
 
     def inputs(self, instance: Instance, code: str) -> dict[str, Any]:
-        return self.run.book.scope(instance.step, f"{code}\nrow")
+        return self.run.dataset.scope(instance.step, f"{code}\nrow")
 
     def result(self, instance: Instance, action: str) -> Any:
-        return values.load(self.run.book.outputs(self.run.domain.predict(instance.belief, action)))
+        return values.load(
+            self.run.dataset.outputs(self.run.domain.predict(instance.belief, action))
+        )
 
     def action(self, result: Any) -> str | None:
         is_record = isinstance(result, dict) and all(str(name).isidentifier() for name in result)

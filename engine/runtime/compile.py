@@ -28,8 +28,8 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
 from .inputs import admitted
-from .parent_task import Host
-from .reentry import Entry
+from .parent_task import ParentTask
+from .reentry import ReentryGuard
 from .run import Run
 from .session import Session
 from .setup import GraphSetup
@@ -52,10 +52,10 @@ def session_of(setup: GraphSetup, config: RunnableConfig) -> tuple[Session, Runt
     return session, configurable.get(CONFIG_KEY_RUNTIME) or Runtime()
 
 
-def parent_task() -> Host | None:
+def parent_task() -> ParentTask | None:
     """For a running node: the task through which its graph is paused and resumed, if any."""
     session: Session = get_config().get("configurable", {})[_SESSION]
-    return session.host if session.is_housed else None
+    return session.parent if session.is_housed else None
 
 
 def threaded(function: Callable[[Any, RunnableConfig], Any], name: str) -> Runnable[Any, Any]:
@@ -122,8 +122,8 @@ def compile_graph(
         ) -> AsyncIterator[Any]:
             session, input, options = _forced(self, setup, input, config, options)
             session.loop = asyncio.get_running_loop()
-            if session.host:
-                session.host.loop = session.loop
+            if session.parent:
+                session.parent.loop = session.loop
             if session.entry:
                 options["config"]["configurable"] = await _in_thread(_taken_up, session, options)
             if isinstance(input, Command) and await _is_sent_again(self, options["config"]):
@@ -162,11 +162,15 @@ def _forced(
     keys = graph.builder.input_schema.__annotations__
     input = admitted(input, keys, graph.builder.output_schema.__annotations__, is_node=is_node)
     # A node that gives the solver a thread of its own may be retried all the same.
-    session.host = Host.of(whole if is_node else ensure_config()) if "steps" in keys else None
+    session.parent = (
+        ParentTask.of(whole if is_node else ensure_config()) if "steps" in keys else None
+    )
     session.is_housed = saved and is_node
-    if session.host and isinstance(input, dict):
+    if session.parent and isinstance(input, dict):
         store = setup.store or getattr(merged.get(CONFIG_KEY_RUNTIME), "store", None)
-        session.entry = Entry(session.host, input, store, id(setup), housed=session.is_housed)
+        session.entry = ReentryGuard(
+            session.parent, input, store, id(setup), housed=session.is_housed
+        )
     config: RunnableConfig = {
         **(given or {}),
         "recursion_limit": 10**9,

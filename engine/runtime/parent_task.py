@@ -58,7 +58,7 @@ def _memory(pad: Any) -> TaskMemory:
     return memory
 
 
-class Host:
+class ParentTask:
     """The task that a config belongs to."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
@@ -77,10 +77,10 @@ class Host:
         self.memory = _memory(self._pads[0])
 
     @staticmethod
-    def of(config: Mapping[str, Any]) -> "Host | None":
+    def of(config: Mapping[str, Any]) -> "ParentTask | None":
         place = config.get("configurable", {})
         is_task = place.get(CONFIG_KEY_SCRATCHPAD) and place.get(CONFIG_KEY_CHECKPOINT_MAP)
-        return Host(config) if is_task else None
+        return ParentTask(config) if is_task else None
 
     def count_call(self) -> int:
         """Do as LangGraph would when a subgraph starts. `housing` keeps it from counting again."""

@@ -18,7 +18,7 @@ from ...state.schemas import RunConfig
 from ...state.text import digest, storable
 from ...storage.journal import Journal
 from ...storage.ledger import Ledger
-from .parent_task import Host, Level
+from .parent_task import Level, ParentTask
 from .run import Run
 
 Relation = Literal["apart", "retry", "resume", "unclear"]
@@ -90,23 +90,23 @@ def _require_rules(job: Begun, rules: str) -> None:
         )
 
 
-class Entry:
+class ReentryGuard:
     """One call of the solver from a node. It is `housed` if the parent keeps its checkpoints."""
 
     def __init__(
         self,
-        host: Host,
+        parent: ParentTask,
         given: Mapping[str, Any],
         store: BaseStore | None,
         solver: int,
         *,
         housed: bool,
     ) -> None:
-        call = host.count_call() if housed else 0
-        self._host, self._asked, self._solver = host, _asked(given), solver
-        self._store = store or host.memory.store
-        self._path, self._home = host.path(call), host.namespace(call) if housed else None
-        self._thread = Journal(self._store, f"_{digest(host.thread)}")
+        call = parent.count_call() if housed else 0
+        self._host, self._asked, self._solver = parent, _asked(given), solver
+        self._store = store or parent.memory.store
+        self._path, self._home = parent.path(call), parent.namespace(call) if housed else None
+        self._thread = Journal(self._store, f"_{digest(parent.thread)}")
         self._key = f"task-{digest(f'{host.checkpoints[host.root]} {self._path[0].task}')}"
         self._taken: Begun | None = None
         self.kept: Kept | None = None
@@ -143,11 +143,11 @@ class Entry:
 
     def begin(self, run: Run) -> None:
         """Note a new job, unless it would make the calls of an earlier one again."""
-        host, run_id = self._host, run.header["id"]
-        if host.saver:
-            host.await_checkpoints()
+        parent, run_id = self._host, run.header["id"]
+        if parent.saver:
+            parent.await_checkpoints()
             self._refuse_fork()
-        with host.memory.lock:
+        with parent.memory.lock:
             jobs = self._jobs()
             taken = self._taken["run"] if self._taken else None
             self._refuse_repeat([j for j in jobs if j["run"] == taken or self._replaces(j)])
@@ -158,15 +158,15 @@ class Entry:
                 header=self._thread.add(run.header),
                 solver=self._solver,
                 home=self._home,
-                position=host.position,
+                position=parent.position,
                 path=self._path,
             )
             self._thread.set(self._key, [*(j for j in jobs if j["run"] != taken), job])
         if self._home is None:
-            self.kept = host.memory.kept[run_id] = Kept(run.journal)
-        if host.saver:
+            self.kept = parent.memory.kept[run_id] = Kept(run.journal)
+        if parent.saver:
             with _LATEST_LOCK:
-                noted = {"run": run_id, "at": host.checkpoints[host.root]}
+                noted = {"run": run_id, "at": parent.checkpoints[parent.root]}
                 key = self._thread.add({**noted, "prev": self._thread.get(_LATEST)})
                 self._thread.set(_LATEST, key)
 

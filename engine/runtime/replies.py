@@ -23,7 +23,7 @@ from langgraph.config import get_config
 from langgraph.types import _interrupt_id, interrupt  # pyright: ignore[reportPrivateUsage]
 
 from .compile import parent_task
-from .parent_task import PATIENCE, Host, soon
+from .parent_task import PATIENCE, ParentTask, soon
 
 T = TypeVar("T")
 
@@ -34,27 +34,27 @@ _ERASED: deque[object] = deque(maxlen=1024)
 
 def ask(question: Any) -> Any:
     """`interrupt`, for a node that may ask more than once."""
-    host = Host(get_config())
-    replies, host.loop = host.place[CONFIG_KEY_SCRATCHPAD].resume, _LOOP.get()
-    while _is_misaddressed(replies, host.place):
+    parent = ParentTask(get_config())
+    replies, parent.loop = parent.place[CONFIG_KEY_SCRATCHPAD].resume, _LOOP.get()
+    while _is_misaddressed(replies, parent.place):
         replies.pop()
     known = len(replies)
     reply = interrupt(question)
     if len(replies) > known:
-        _erase_reply(host)
+        _erase_reply(parent)
     return reply
 
 
 def can_ask() -> bool:
     """Whether the running graph could be resumed after an interrupt."""
-    return Host(get_config()).saver is not None
+    return ParentTask(get_config()).saver is not None
 
 
 def drop_reply() -> None:
     """Before a subgraph's new question: whatever reply its parent holds was given to another."""
-    if host := parent_task():
-        host.place[CONFIG_KEY_SCRATCHPAD].get_null_resume(True)
-        _erase_reply(host)
+    if parent := parent_task():
+        parent.place[CONFIG_KEY_SCRATCHPAD].get_null_resume(True)
+        _erase_reply(parent)
 
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
@@ -77,25 +77,25 @@ def _is_misaddressed(replies: list[Any], place: dict[str, Any]) -> bool:
     return replies[-1] is by_id[first] and _interrupt_id(node, len(replies) - 1) not in by_id
 
 
-def _erase_reply(host: Host) -> None:
+def _erase_reply(parent: ParentTask) -> None:
     """It is saved in the background, on the checkpoint of the graph that was resumed."""
-    if (reply := host.unaddressed_reply()) is None:
+    if (reply := parent.unaddressed_reply()) is None:
         return
 
     def erase() -> bool:
         if any(reply is erased for erased in tuple(_ERASED)):
             return True
-        holder = next((at for at in host.checkpoints.items() if _holds_reply(host, *at)), None)
+        holder = next((at for at in parent.checkpoints.items() if _holds_reply(parent, *at)), None)
         if holder:
-            host.ask_saver("put_writes", *holder, [(RESUME, None)], NULL_TASK_ID)
+            parent.ask_saver("put_writes", *holder, [(RESUME, None)], NULL_TASK_ID)
             _ERASED.append(reply)
         return holder is not None
 
     # Under "exit" nothing is saved until the run stops, and by then the reply is used up.
-    soon(erase, PATIENCE if host.saves_as_it_goes else 0)
+    soon(erase, PATIENCE if parent.saves_as_it_goes else 0)
 
 
-def _holds_reply(host: Host, namespace: str, checkpoint: str) -> bool:
-    saved = host.saved(namespace, checkpoint)
+def _holds_reply(parent: ParentTask, namespace: str, checkpoint: str) -> bool:
+    saved = parent.saved(namespace, checkpoint)
     writes = (saved and saved.pending_writes) or ()
     return any(write[:2] == (NULL_TASK_ID, RESUME) and write[2] is not None for write in writes)

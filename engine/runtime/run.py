@@ -45,8 +45,8 @@ class Run:
     parts: dict[str, "Run"] = field(default_factory=dict)  # jobs within this one, by id
 
     @property
-    def book(self) -> RowSet:
-        return cast(RowDomain, self.domain).book
+    def dataset(self) -> RowSet:
+        return cast(RowDomain, self.domain).dataset
 
     @property
     def acting(self) -> ToolDomain[Any]:

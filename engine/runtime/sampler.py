@@ -12,7 +12,7 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from ...models.gateway import Gateway
 from ...models.meter import Meter
 from ...models.request import Occasion, Reply, Request
-from ...models.role_models import Roster
+from ...models.role_models import RoleModels
 from ...state.blocks import Block
 from ...state.context_window import ContextWindow
 from ...state.prompts import Speaker
@@ -36,7 +36,7 @@ class Sampler:
 
     def __init__(
         self,
-        roster: Roster,
+        role_models: RoleModels,
         settings: Settings,
         raised: Mapping[str, Any],
         journal: Journal,
@@ -53,7 +53,7 @@ class Sampler:
         self._limits = {**saved.get("limits", {}), **{k: raised[k] for k in LIMITS & {*raised}}}
         self.settings = allowed(settings.model_copy(update=self._limits))
         self.meter = Meter(saved.get("meter"))
-        self.gateway = Gateway(roster, self.settings, self.meter, stop)
+        self.gateway = Gateway(role_models, self.settings, self.meter, stop)
         self.window = ContextWindow(self.gateway.profile, saved.get("shortened", ()), system)
         self._system, self._media = system, media
         self._journal = journal

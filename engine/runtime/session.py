@@ -23,8 +23,8 @@ from ...state.text import digest
 from ...storage.journal import Journal, require_format
 from ...storage.records import FORMAT
 from ..domain.base import RunContext
-from .parent_task import Host
-from .reentry import Entry, Kept
+from .parent_task import ParentTask
+from .reentry import Kept, ReentryGuard
 from .run import Run
 from .sampler import Sampler
 from .setup import GraphSetup
@@ -50,9 +50,9 @@ class Session:
         self.stop = threading.Event()
         self.loop: asyncio.AbstractEventLoop | None = None
         self.replays: str | None = None  # the checkpoint that the caller went back to
-        self.host: Host | None = None  # the parent's task, if a node made this call
+        self.parent: ParentTask | None = None  # the parent's task, if a node made this call
         self.is_housed = False  # its checkpoints and its pauses are that parent's
-        self.entry: Entry | None = None
+        self.entry: ReentryGuard | None = None
         self.setup = setup
         self._saved = saved
         self._thread = str(thread)
@@ -112,11 +112,13 @@ class Session:
         raised = changed_limits(job.settings, header["defaults"], frozen)
         domain, raised = job.domain_for(header), raised | setup.overrides(runtime.context)
         allowed = partial(setup.allowed, picks)
-        roster = setup.roster_for(picks).begun_with(header.get("embedded", EMBEDDED_SMALL))
+        role_models = setup.role_models_for(picks).begun_with(
+            header.get("embedded", EMBEDDED_SMALL)
+        )
         system, media = header.get("system", ""), header.get("media", [])
         if setup.is_served:
             media = [*map(inline, media)]
-        sampler = Sampler(roster, frozen, raised, journal, self.stop, allowed, system, media)
+        sampler = Sampler(role_models, frozen, raised, journal, self.stop, allowed, system, media)
         place = RunContext(
             header["id"],
             journal,

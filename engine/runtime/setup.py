@@ -8,7 +8,7 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel
 
-from ...models.role_models import Roster
+from ...models.role_models import RoleModels
 from ...state.schemas import RunConfig
 from ...state.settings import Settings
 from ...state.steps import Step
@@ -30,7 +30,7 @@ class Job:
 class GraphSetup:
     """The parts that every run of one graph shares. This one trusts its callers."""
 
-    roster: Roster
+    role_models: RoleModels
     job: Job
     store: BaseStore | None = None
     journals: bool = True  # a single question leaves nothing in the host's store
@@ -55,8 +55,8 @@ class GraphSetup:
     def job_for(self, picks: dict[str, str]) -> Job:
         return self.job
 
-    def roster_for(self, picks: dict[str, str]) -> Roster:
-        return self.roster
+    def role_models_for(self, picks: dict[str, str]) -> RoleModels:
+        return self.role_models
 
     def allowed(self, picks: dict[str, str], settings: Settings) -> Settings:
         return settings

@@ -68,7 +68,7 @@ class WorkingState:
         if is_discredited(*self.memory.get("earned", {}).get("overruling", (0, 0))):
             run.discredited.set()
         self.rate = ErrorRate(self.memory["errors"], self.memory["trials"])
-        self.outside = (self.memory.get("outside") or _UNTOUCHED).copy()
+        self.tool_state = (self.memory.get("outside") or _UNTOUCHED).copy()
         self.trail = dict(self.memory["trail"])
         self._segment = self._open_segment(state["head"])
         self._latest: dict[str, StepRecord | None] = {}  # empty until the last step changes
@@ -100,7 +100,7 @@ class WorkingState:
         """Write the new steps to the journal, then hand back the state that counts them."""
         learned = {"errors": self.rate.errors, "trials": self.rate.trials}
         if "outside" in self.memory:
-            self.memory["outside"] = self.outside
+            self.memory["outside"] = self.tool_state
         return {
             **{name: step and _told(self.step, step) for name, step in self._latest.items()},
             "world": world_of(self.run, self.belief),

@@ -59,7 +59,7 @@ def workbench(run: Run) -> Workbench:
 
 
 @dataclass
-class Contest:
+class PatchCandidates:
     """The candidates for one step, by the files that they give."""
 
     step: Change
@@ -67,8 +67,8 @@ class Contest:
     candidates: dict[str, Candidate] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.bench, self.commit = workbench(self.run), self.step.belief["commit"]
-        self.before = self.bench.outcome(self.commit)
+        self.workspace, self.commit = workbench(self.run), self.step.belief["commit"]
+        self.before = self.workspace.outcome(self.commit)
 
     def enter(
         self, patch: Patch | None, action: str = "", fault: str = "", role: Speaker = "worker"
@@ -83,13 +83,13 @@ class Contest:
     def try_new(self) -> None:
         new = [c for c in self.candidates.values() if c.patch and c.outcome is None]
         changing = [c.patch for c in new if c.patch and c.patch.texts]
-        outcomes = iter(self.bench.trials(self.commit, changing))
+        outcomes = iter(self.workspace.trials(self.commit, changing))
         for candidate in new:
             is_change = candidate.patch and candidate.patch.texts
             self._judge(candidate, next(outcomes) if is_change else self.before)
 
     def _judge(self, candidate: Candidate, outcome: Outcome) -> None:
-        survey = self.bench.survey
+        survey = self.workspace.survey
         if self.step.is_listed:
             outcome = trials.with_failures(outcome, survey["flaky"])
         candidate.outcome = outcome
@@ -112,7 +112,7 @@ class Contest:
 
     def confirm(self, candidate: Candidate) -> None:
         """Rule out luck and a false report, for a candidate that is about to win."""
-        patch, survey, candidate.is_confirmed = candidate.patch, self.bench.survey, True
+        patch, survey, candidate.is_confirmed = candidate.patch, self.workspace.survey, True
         if not (patch and patch.texts):
             return
         while not candidate.fault and candidate.outcome and self.advances(candidate):
@@ -121,9 +121,9 @@ class Contest:
             if (count := min(wanted - candidate.runs, candidate.runs + 1, REPEATS_AT_ONCE)) < 1:
                 break
             candidate.runs += count
-            runs = self.bench.trials(self.commit, [patch] * count)
+            runs = self.workspace.trials(self.commit, [patch] * count)
             self._judge(candidate, trials.worst([candidate.outcome, *runs]))
-        if not candidate.fault and (why := self.bench.tampering(self.commit, patch)):
+        if not candidate.fault and (why := self.workspace.tampering(self.commit, patch)):
             candidate.fault = why
             self.run.emit("veto", reason=why)
 
@@ -131,7 +131,7 @@ class Contest:
         patch, belief = winner.patch, self.step.belief
         assert patch and winner.outcome
         if patch.texts:
-            commit = self.bench.keep(self.commit, patch, winner.outcome, self.step.detail)
+            commit = self.workspace.keep(self.commit, patch, winner.outcome, self.step.detail)
             belief = {**belief, "commit": commit, "files": sorted({*belief["files"], *patch.texts})}
         action = patch.action if patch.texts else "no change"
         alive = [c for c in self.candidates.values() if c is not winner and not c.fault]

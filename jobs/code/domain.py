@@ -10,7 +10,7 @@ from ...sandbox.process import sandbox as find_sandbox
 from ...state.errors import Illegal, InputError
 from .git import Repository
 from .patch_limits import globs
-from .workspace import Bench, Orders, branch_of
+from .workspace import Orders, Workspace, branch_of
 
 Texts = str | Sequence[str]
 
@@ -67,7 +67,7 @@ class Code(Domain[dict[str, Any]]):
     def _open(self, workplace: RunContext) -> "Code":
         opened = copy.copy(self)
         opened._branch = branch_of(workplace.run_id)
-        opened._workbench = Bench(self._orders, workplace)
+        opened._workbench = Workspace(self._orders, workplace)
         return opened
 
     def start(self) -> dict[str, Any]:

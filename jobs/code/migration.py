@@ -15,7 +15,7 @@ from ...state.rules import Migration, audit_rate, is_drawn
 from ...state.schemas import seed_of
 from ...state.trials import Outcome, Patch
 from ...storage.records import StepRecord
-from .candidates import Candidate, Change, Contest, workbench
+from .candidates import Candidate, Change, PatchCandidates, workbench
 from .edits import Edit, learned
 from .usages import Usage, doubtful, usages
 
@@ -30,7 +30,7 @@ MOST_CHANGES = 12
 
 class EditRule:
     def __init__(self, run: Run) -> None:
-        self._run, self._bench = run, workbench(run)
+        self._run, self._workspace = run, workbench(run)
         self._state = Migration(examples=[], matched=0, left=0, uses=0, void=None)
         self._edit = lru_cache(maxsize=2)(self._learn)
         self._usages = lru_cache(maxsize=MOST_DECIDED)(lambda key: usages(run.journal.read(key)))
@@ -51,14 +51,14 @@ class EditRule:
             self._state = working.memory["migration"] = {**state, "void": None}
             return state["void"]
         is_over = working.step == root["end"] and state["uses"] and not state.get("is_off")
-        if is_over and self._failing(self._bench.outcome(working.belief["commit"])):
+        if is_over and self._failing(self._workspace.outcome(working.belief["commit"])):
             self._state = working.memory["migration"] = {**state, "is_off": True}
             self._run.emit("rule", rule=1, status="retired", subject="the repeated edit")
             return next((n for n, _, record in working.history(0) if record.tier == "rule"), None)
         return None
 
     def _failing(self, outcome: Outcome) -> set[str]:
-        return {*trials.failing(outcome)} - {*self._bench.survey["flaky"]}
+        return {*trials.failing(outcome)} - {*self._workspace.survey["flaky"]}
 
     def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
         return [self._settle(step) if isinstance(step, Change) else step for step in steps]
@@ -69,7 +69,7 @@ class EditRule:
             return step
         if is_drawn(seed_of(self._run.header), step.index, audit_rate(state["uses"])):
             return step
-        contest, text = Contest(step, self._run), self._bench.text(commit, step.path)
+        contest, text = PatchCandidates(step, self._run), self._workspace.text(commit, step.path)
         if self._is_strict and not (contest.before["listed"] and self._failing(contest.before)):
             return step
         if text is None or (new := self._predicted(text)) is None or self._may_need_more(new):
@@ -91,13 +91,15 @@ class EditRule:
     def _patch(self, step: Change, text: str, new: str) -> Patch | None:
         edits = _as_edits(step.path or "", text, new)
         try:
-            patch = self._bench.read(step.belief["commit"], edits, step.path)
+            patch = self._workspace.read(step.belief["commit"], edits, step.path)
         except Illegal:
             return None
         assert isinstance(patch, Patch)
         return patch
 
-    def _confirms(self, contest: Contest, candidate: Candidate, text: str, new: str) -> bool:
+    def _confirms(
+        self, contest: PatchCandidates, candidate: Candidate, text: str, new: str
+    ) -> bool:
         """Whether tests pass that failed before, and that fail with any one change left out."""
         step, outcome = contest.step, candidate.outcome
         assert outcome is not None
@@ -109,7 +111,7 @@ class EditRule:
         patches = [own for half in halves if (own := self._patch(step, text, half))]
         if len(halves) > MOST_CHANGES or len(patches) < len(halves):
             return False
-        outcomes = self._bench.trials(contest.commit, patches)
+        outcomes = self._workspace.trials(contest.commit, patches)
         if any(self._failing(own) <= self._failing(outcome) for own in outcomes):
             return False
         contest.confirm(candidate)
@@ -126,12 +128,12 @@ class EditRule:
         self._state = working.memory["migration"] = state
 
     def _advanced(self, working: WorkingState, before: Any) -> bool:
-        old, new = (self._bench.outcome(own["commit"]) for own in (before, working.belief))
+        old, new = (self._workspace.outcome(own["commit"]) for own in (before, working.belief))
         return new["passes"] > old["passes"]
 
     def _learn_from(self, working: WorkingState, state: Migration, before: Any, index: int) -> None:
         path = working.listed(index).do
-        old, new = (self._bench.text(own["commit"], path) for own in (before, working.belief))
+        old, new = (self._workspace.text(own["commit"], path) for own in (before, working.belief))
         if old is None or new is None:
             return
         state["decided"] = [*state.get("decided", ()), self._run.journal.add(new)][-MOST_DECIDED:]
@@ -156,7 +158,7 @@ class EditRule:
             if record.tier == "rule":
                 path = working.listed(index).do
                 was, made = (
-                    self._bench.text(own, path) for own in (None, working.belief["commit"])
+                    self._workspace.text(own, path) for own in (None, working.belief["commit"])
                 )
                 if self._predicted(was) != made:
                     self._run.emit("rule", rule=1, status="retired", subject="the repeated edit")

@@ -8,7 +8,7 @@ from ...engine.runtime.run import Run
 from ...state import trials
 from ...state.prompts import Speaker
 from . import prompts
-from .candidates import Candidate, Change, Contest
+from .candidates import Candidate, Change, PatchCandidates
 
 # Calls for one step, as multiples of the workers. With 3 workers, a patch that one sample in six
 # gives is missed once in 6,000 steps.
@@ -23,7 +23,7 @@ LARGE = 4  # failing tests
 class Patches(StepDecider):
     def settle(self, step: NextStep, run: Run) -> Decision:
         assert isinstance(step, Change)
-        contest, workers = Contest(step, run), run.settings.workers
+        contest, workers = PatchCandidates(step, run), run.settings.workers
         if run.settings.strategy == "single":
             _wave(contest, range(1))
             found = _winner(contest, is_last_call=True)
@@ -48,7 +48,7 @@ class Patches(StepDecider):
         return contest.lost("vote")
 
 
-def _patience(contest: Contest) -> int:
+def _patience(contest: PatchCandidates) -> int:
     before, step = contest.before, contest.step
     if step.is_listed:
         return PATIENCE if step.is_tested else PATIENCE_IF_LARGE
@@ -56,7 +56,7 @@ def _patience(contest: Contest) -> int:
     return PATIENCE_IF_LARGE if is_large else PATIENCE
 
 
-def _is_done(contest: Contest) -> bool:
+def _is_done(contest: PatchCandidates) -> bool:
     """Whether more candidates are not worth their calls."""
     best = contest.leaders()[0]
     if contest.step.is_listed:
@@ -65,7 +65,7 @@ def _is_done(contest: Contest) -> bool:
     return bool(best.outcome and best.outcome["ok"])
 
 
-def _wave(contest: Contest, seats: range, role: Speaker = "worker") -> int:
+def _wave(contest: PatchCandidates, seats: range, role: Speaker = "worker") -> int:
     """Every other worker is shown a candidate that lost, and why. Returns the calls made."""
     run, step = contest.run, contest.step
     earlier = sorted(contest.candidates.values(), key=lambda c: (bool(c.fault), not c.outcome))
@@ -91,7 +91,7 @@ def _note(candidate: Candidate) -> str:
     return "\n".join(filter(None, [*lines, output, "Start again from the files as shown above."]))
 
 
-def _winner(contest: Contest, *, is_last_call: bool) -> Candidate | None:
+def _winner(contest: PatchCandidates, *, is_last_call: bool) -> Candidate | None:
     while (leaders := contest.leaders()) and (is_last_call or _is_done(contest)):
         if leaders[0].is_confirmed:
             return leaders[0]
@@ -101,15 +101,15 @@ def _winner(contest: Contest, *, is_last_call: bool) -> Candidate | None:
     return None
 
 
-def _rank(contest: Contest, rivals: list[Candidate]) -> None:
+def _rank(contest: PatchCandidates, rivals: list[Candidate]) -> None:
     """By the advocates' tests, which never veto. An untrusted critic's would outweigh votes."""
-    run, bench, step = contest.run, contest.bench, contest.step
+    run, workspace, step = contest.run, contest.workspace, contest.step
     if not (run.repairs and run.settings.advocates and run.profile("advocate").trusted_critic):
         return
-    if (path := bench.sample_test(contest.commit)) is None:
+    if (path := workspace.sample_test(contest.commit)) is None:
         return
     is_shown, room = f"--- {path}\n" in step.case["situation"], run.window.tokens_left() // 3
-    shown = "" if is_shown else bench.shown(contest.commit, path, "", "", room)
+    shown = "" if is_shown else workspace.shown(contest.commit, path, "", "", room)
     jobs = [
         partial(prompts.tests, run, step, seat, shown) for seat in range(run.settings.advocates)
     ]
@@ -118,7 +118,7 @@ def _rank(contest: Contest, rivals: list[Candidate]) -> None:
         return
     patches = {c.patch.key: c.patch for c in rivals if c.patch}
     passing = dict(
-        zip(patches, bench.probed(contest.commit, [*patches.values()], programs), strict=True)
+        zip(patches, workspace.probed(contest.commit, [*patches.values()], programs), strict=True)
     )
     scores = trials.consensus(passing, {key: contest.candidates[key].votes for key in patches})
     for key, score in scores.items():
@@ -127,7 +127,7 @@ def _rank(contest: Contest, rivals: list[Candidate]) -> None:
         candidate.remark = f"and {sum(passing[key])} of the advocates' {len(programs)} tests"
 
 
-def _won(contest: Contest, winner: Candidate) -> Decision:
+def _won(contest: PatchCandidates, winner: Candidate) -> Decision:
     rivals = contest.leaders()[1:]
     if not rivals:
         reason = "no other candidate did as well in the tests"

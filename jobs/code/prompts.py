@@ -93,7 +93,7 @@ def propose(run: Run, step: Change, seat: int, note: str, role: Speaker = "worke
     talk = _Conversation(
         run, step, opening(run.own_prompt("worker", _RULES) or _RULES, turns), note
     )
-    bench, commit, was_refused = workbench(run), step.belief["commit"], False
+    workspace, commit, was_refused = workbench(run), step.belief["commit"], False
     limit, tier = LONGER * run.reply_tokens, "expert" if role == "expert" else "vote"
     for calls in range(1, MOST_LOOKS + 2):
         tag, messages = f"{role} {seat} {calls}", talk.messages()
@@ -102,9 +102,9 @@ def propose(run: Run, step: Change, seat: int, note: str, role: Speaker = "worke
         if not isinstance(actions, list) or not all(isinstance(a, str) for a in actions):
             return Answer(calls, fault=reply.flag or "the reply has no actions")
         try:
-            if (found := bench.look(commit, actions, talk.room)) is None:
+            if (found := workspace.look(commit, actions, talk.room)) is None:
                 seen = [m.text for m in messages if isinstance(m, HumanMessage)]
-                return Answer(calls, bench.read(commit, actions, step.path, seen))
+                return Answer(calls, workspace.read(commit, actions, step.path, seen))
         except Illegal as error:
             why = storable(str(error))
             if was_refused or calls > MOST_LOOKS or not isinstance(error, Unseen):

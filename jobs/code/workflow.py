@@ -32,14 +32,14 @@ class Coding(Workflow):
     cascade = (Patches(),)
 
     def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
-        bench = workbench(run)
+        workspace = workbench(run)
         if not (run.header["task"] or steps):
             raise InputError("A code job needs a task.")
         run.emit("survey")
-        files = bench.begin(run.header["task"] or "", [step.do for step in steps])
+        files = workspace.begin(run.header["task"] or "", [step.do for step in steps])
         if listed := [Step.model_construct(do=path) for path in files] or steps:
             store(run, root, listed, planned=False)
-        root["is_migration"], root["caveats"] = bool(files), bench.survey["notes"]
+        root["is_migration"], root["caveats"] = bool(files), workspace.survey["notes"]
 
     def new_learners(self, run: Run) -> Sequence[Learner]:
         return (EditRule(run),)
@@ -49,15 +49,15 @@ class Coding(Workflow):
         return [*self.learners(run)]
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
-        bench, root = workbench(working.run), working.goals[0]
-        bench.publish(working.belief["commit"])
-        _add_caveats(root, bench.assumptions())
+        workspace, root = workbench(working.run), working.goals[0]
+        workspace.publish(working.belief["commit"])
+        _add_caveats(root, workspace.assumptions())
         if _is_listed(working):
             return None
-        outcome = bench.outcome(working.belief["commit"])
+        outcome = workspace.outcome(working.belief["commit"])
         failing = trials.failing(outcome)
         if "steps" in root:
-            failing = [test for test in failing if test not in bench.survey["flaky"]]
+            failing = [test for test in failing if test not in workspace.survey["flaky"]]
         if failing and not root.get("is_migration"):
             root["end"] = root["end"] and working.step + 1
             return None
@@ -69,8 +69,8 @@ class Coding(Workflow):
         return {"to": "finish", "why": why} if failing else {"to": "finish"}
 
     def next_step(self, working: WorkingState, reach: int) -> Change:
-        bench, task = workbench(working.run), working.run.header["task"]
-        outcome, is_listed = bench.outcome(working.belief["commit"]), _is_listed(working)
+        workspace, task = workbench(working.run), working.run.header["task"]
+        outcome, is_listed = workspace.outcome(working.belief["commit"]), _is_listed(working)
         listed, failing = (
             working.listed(working.step).do if is_listed else "",
             trials.failing(outcome),
@@ -87,7 +87,7 @@ class Coding(Workflow):
             asked = f"Step: {listed}"
         else:
             asked = "Make the tests pass: all of them, or else the first that fail."
-            if flaky := [test for test in failing if test in bench.survey["flaky"]]:
+            if flaky := [test for test in failing if test in workspace.survey["flaky"]]:
                 names = trials.named(flaky, len(flaky))
                 asked = f"Only some runs fail {names}. It must never fail.\n{asked}"
         commit, context = (
@@ -98,10 +98,12 @@ class Coding(Workflow):
 
         def situation(room: int) -> str:
             said = f"{listed}\n{context}"
-            return f"{bench.shown(commit, path, said, output, room - tokens_in(asked))}\n{asked}"
+            return (
+                f"{workspace.shown(commit, path, said, output, room - tokens_in(asked))}\n{asked}"
+            )
 
         # Once files have made their own tests pass, one that does not is not done.
-        has_advanced = outcome["passes"] > bench.outcome(None)["passes"]
+        has_advanced = outcome["passes"] > workspace.outcome(None)["passes"]
         return Change(
             working.step,
             working.case("step", working.text, situation(room), 1),
@@ -152,8 +154,8 @@ def _message(task: str, listed: str, failing: Sequence[str]) -> str:
 
 def _conclude(working: WorkingState, outcome: trials.Outcome) -> None:
     """Pin what the tests vouch for, and say why where they vouch for less."""
-    bench, root = workbench(working.run), working.goals[0]
-    notes, survey = [], bench.survey
+    workspace, root = workbench(working.run), working.goals[0]
+    notes, survey = [], workspace.survey
     if not outcome["listed"]:
         notes.append(_ONLY_STATUS)
     elif "steps" not in root and survey["repeats"] >= trials.MOST_REPEATS:
@@ -173,8 +175,10 @@ def _add_caveats(root: Goal, notes: Sequence[str]) -> None:
 
 def _advancing(working: WorkingState) -> frozenset[str]:
     """The files of the steps that made a test pass."""
-    bench, load, found = workbench(working.run), working.run.domain.load, set[str]()
+    workspace, load, found = workbench(working.run), working.run.domain.load, set[str]()
     for _, before, record in working.history(0):
-        old, new = (bench.outcome(load(own or before)["commit"]) for own in (before, record.after))
+        old, new = (
+            workspace.outcome(load(own or before)["commit"]) for own in (before, record.after)
+        )
         found.update(record.changed or () if new["passes"] > old["passes"] else ())
     return frozenset(found)

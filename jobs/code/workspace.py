@@ -55,7 +55,7 @@ def branch_of(run_id: str) -> str:
     return f"tachava/{run_id}"
 
 
-class Bench:
+class Workspace:
     """Nothing is opened until it is needed, since a reader of the run needs none of it."""
 
     def __init__(self, orders: Orders, context: RunContext) -> None:

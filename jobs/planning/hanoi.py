@@ -74,7 +74,7 @@ class Hanoi(Domain[str]):
         self.task = f"Move {disks} disks from peg A to peg C in {self.step_budget} moves."
         self.goal = _shown("C" * disks)
 
-    def _recipe(self) -> dict[str, Any]:
+    def _spec(self) -> dict[str, Any]:
         return {"disks": self.disks} if type(self) is Hanoi else {}
 
     def start(self) -> str:

@@ -21,7 +21,7 @@ from . import pauses
 from .breaker import Breaker
 from .checked import checked_rows, decided
 from .checked_file import CheckedFile
-from .labels.index import Teacher
+from .labels.index import LabelIndex
 from .pauses import LACKS
 
 SET_ASIDE = "# set aside"
@@ -42,7 +42,7 @@ class RowWorkflow(Workflow):
         """Read the files, all of them before any model is called."""
         if steps:
             raise InputError("A job over rows does its task for each row, so it takes no steps.")
-        contents = run.book.take_in(run.header["task"])
+        contents = run.dataset.take_in(run.header["task"])
         run.scratch["files"], root["end"] = True, contents["count"]
         root["caveats"] = [note for layout in layouts_of(contents) for note in layout["notes"]]
         if contents["count"] < contents["total"]:
@@ -51,8 +51,8 @@ class RowWorkflow(Workflow):
                 f"Only {root['end']:,} of {contents['total']:,} rows are done{unchecked}"
             )
             root["check"] = None
-        given = dict(run.book.labels())
-        Labels(contents["outputs"], run.book.stands_alone, given, list(given)).save(run.journal)
+        given = dict(run.dataset.labels())
+        Labels(contents["outputs"], run.dataset.stands_alone, given, list(given)).save(run.journal)
 
     def prepare(self, working: WorkingState) -> None:
         """Warn of changed files, once in each call of the graph but the first."""
@@ -67,7 +67,7 @@ class RowWorkflow(Workflow):
             self._retry(working, *retry)
         if not run.scratch.get("files"):
             run.scratch["files"] = True
-            for text in run.book.changes():
+            for text in run.dataset.changes():
                 run.emit("notice", text=text)
                 root["caveats"] = list(dict.fromkeys([*root.get("caveats", ()), text]))
 
@@ -78,7 +78,7 @@ class RowWorkflow(Workflow):
         if "waived" in working.memory and terms != terms_of(working):
             _forget_models(working)  # all that is known of them is how they failed
         if failed := [index for index in flagged(working) if index >= start]:
-            first, is_alone = run.book.number(failed[0]), self.is_independent(run)
+            first, is_alone = run.dataset.number(failed[0]), self.is_independent(run)
             run.emit("retry", rows=len(failed), first=first, independent=is_alone)
             with working.retrying():
                 self.take_again(working, failed[0], terms)
@@ -98,19 +98,19 @@ class RowWorkflow(Workflow):
         self, working: WorkingState, record: StepRecord, problem: str, *, is_broken: bool
     ) -> NextNode | None:
         """Set the row aside, unless the user wants a stop and the next row depends on this one."""
-        run, domain, book = working.run, working.run.domain, working.run.book
-        if (doubt := problem.removeprefix(LACKS)) in book.doubts:
+        run, domain, dataset = working.run, working.run.domain, working.run.dataset
+        if (doubt := problem.removeprefix(LACKS)) in dataset.doubts:
             raise InputError(f"{doubt}. Then start a new run.")
         if is_broken:
             working.goals[0]["broken"] = True
         is_unread = obstacle(run, context(working), working.step)
-        if not (book.flags or is_unread or teacher(run).labels.settles(working.step)):
+        if not (dataset.flags or is_unread or label_index(run).labels.settles(working.step)):
             may_ask = run.repairs and not is_broken
             if not self.is_independent(run):
                 return pauses.for_row(run, working.step, problem, may_ask=may_ask)
             if may_ask:
                 working.goals[0].setdefault("asks", working.step)
-        text = domain.dump(book.turned_to(working.belief, working.step + 1))
+        text = domain.dump(dataset.turned_to(working.belief, working.step + 1))
         aside = StepRecord(SET_ASIDE, record.tier, record.votes, changed=[], debate=record.debate)
         aside.after, aside.problem, aside.seen = text, problem[:LONGEST_PROBLEM], problem[:300]
         aside.panel, aside.expert = record.panel, record.expert
@@ -122,10 +122,10 @@ class RowWorkflow(Workflow):
         self.refit(working)
         checked = CheckedFile(run.journal, working.flush())
         # The caller may ask once the store is closed, or from the event loop that it works through.
-        is_held = run.is_async or run.book.count <= MOST_HELD
+        is_held = run.is_async or run.dataset.count <= MOST_HELD
         kept = checked.held() if is_held and not run.returns_rows else checked
-        run.book.keep(run.header["id"], kept)
-        for warning in checked.save(run.book.save_as) if run.book.save_as else ():
+        run.dataset.keep(run.header["id"], kept)
+        for warning in checked.save(run.dataset.save_as) if run.dataset.save_as else ():
             run.emit("notice", text=warning)
         reply = reply if result else f"Rows done: {working.step:,}."
         if run.returns_rows and status != "paused":
@@ -133,11 +133,11 @@ class RowWorkflow(Workflow):
         return result, reply
 
     def refit(self, working: WorkingState) -> None:
-        teacher(working.run).refit(working.run.journal, working.flush(), working.run.domain)
+        label_index(working.run).refit(working.run.journal, working.flush(), working.run.domain)
 
     def relabelled(self, working: WorkingState, before: NextNode) -> NextNode:
         """Labels change which rows are flagged, and never the state that the goal is about."""
-        if before["to"] != "finish" or working.step < working.run.book.count:
+        if before["to"] != "finish" or working.step < working.run.dataset.count:
             return before
         why = f"{finish(working, None).get('why', '')} {missed_goal(before)}".strip()
         return {"to": "finish", "why": why} if why else {"to": "finish"}
@@ -147,21 +147,21 @@ def missed_goal(next_node: NextNode) -> str:
     return "".join(next_node.get("why", "").partition("The goal, `")[1:])
 
 
-def teacher(run: Run) -> Teacher:
+def label_index(run: Run) -> LabelIndex:
     if "teacher" not in run.scratch:
-        run.scratch["teacher"] = Teacher(Labels.load(run.journal), run.book)
+        run.scratch["teacher"] = LabelIndex(Labels.load(run.journal), run.dataset)
     return run.scratch["teacher"]
 
 
 def context(working: WorkingState) -> str:
-    book = working.run.book
-    lines = [f"Task: {working.run.header['task']}", book.instructions(), book.headings()]
+    dataset = working.run.dataset
+    lines = [f"Task: {working.run.header['task']}", dataset.instructions(), dataset.headings()]
     return "\n".join(filter(None, [*lines, *working.memory["facts"]]))
 
 
 def obstacle(run: Run, context: str, index: int) -> str | None:
     """Why a row cannot be given to the models."""
-    return run.book.problem(index) or pauses.too_long(run, context, index)
+    return run.dataset.problem(index) or pauses.too_long(run, context, index)
 
 
 def terms_of(working: WorkingState) -> str:
@@ -188,7 +188,9 @@ def breaker(working: WorkingState) -> Breaker:
     scratch, waived = working.run.scratch, working.memory.get("waived")
     if "breaker" not in scratch:
         is_on = not waived or waived != terms_of(working)
-        scratch["breaker"] = Breaker(working.run, teacher(working.run).labels.settles, is_on=is_on)
+        scratch["breaker"] = Breaker(
+            working.run, label_index(working.run).labels.settles, is_on=is_on
+        )
     return scratch["breaker"]
 
 
@@ -254,7 +256,7 @@ def finish(working: WorkingState, problem: str | None, more: str = "") -> NextNo
         said.append(
             f"{len(rows):,} of {working.step:,} rows {verb} flagged and set aside: {named}."
         )
-        if not working.run.book.flags or 2 * len(rows) > working.step:
+        if not working.run.dataset.flags or 2 * len(rows) > working.step:
             ending = pauses.for_row(working.run, first, rows[first], may_ask=False)
             said.append(ending.get("why", ""))
     if problem:

@@ -15,9 +15,9 @@ from ...models import schemas
 from ...state.settings import Settings
 from ...state.tiers import ErrorRate
 from . import batch_assignment, prompts
-from .batch_block import FIRST_WIDTH, Block, Pace, room_of
+from .batch_block import FIRST_WIDTH, AdaptiveConcurrency, Block, room_of
 
-__all__ = ["Pace", "Shared", "most_rows", "room_of", "rows_within", "share"]
+__all__ = ["AdaptiveConcurrency", "Shared", "most_rows", "room_of", "rows_within", "share"]
 
 # The calls that try a smaller size, after a larger one gave nothing.
 TRIAL_CALLS = 2
@@ -49,7 +49,13 @@ def rows_within(outputs: Mapping[str, Any], settings: Settings) -> int:
 
 
 def share(
-    steps: Sequence[NextStep], run: Run, size: int, rate: ErrorRate, pace: Pace, *, is_proven: bool
+    steps: Sequence[NextStep],
+    run: Run,
+    size: int,
+    rate: ErrorRate,
+    pace: AdaptiveConcurrency,
+    *,
+    is_proven: bool,
 ) -> Shared:
     """Ask in calls of up to `size` rows, and again in smaller ones if audits speak against it.
 

@@ -46,7 +46,7 @@ _Call = tuple[list[Evaluator], _Voter]
 
 
 @dataclass
-class Pace:
+class AdaptiveConcurrency:
     """Calls at once. It widens while replies come well within the timeout, so none is swamped."""
 
     width: int = FIRST_WIDTH
@@ -74,7 +74,12 @@ def room_of(profile: Profile, *, writes_text: bool) -> int:
 
 class Block:
     def __init__(
-        self, steps: Sequence[NextStep], run: Run, size: int, pace: Pace, asked: Counter[int]
+        self,
+        steps: Sequence[NextStep],
+        run: Run,
+        size: int,
+        pace: AdaptiveConcurrency,
+        asked: Counter[int],
     ) -> None:
         """`asked` counts the calls that each row is in."""
         self._asked = asked
@@ -140,7 +145,7 @@ class Block:
         cast = sum(map(sum, counts))
         seen = rate.seen(cast - sum(max(own, default=0) for own in counts), cast)
         heard = len(self._voters)
-        self._margin = max(heard, margin_for(self._run.settings, seen, self._run.book.count))
+        self._margin = max(heard, margin_for(self._run.settings, seen, self._run.dataset.count))
         if heard < (wanted := min(self._margin, self._calls)):
             self._voters = _samples(wanted)
             calls = self._planned(heard)
@@ -263,7 +268,7 @@ class Block:
             return []
         run, own = self._run, [row.case["situation"] for row in rows]
         examples = {"".join(pair) for row in rows for pair in row.case.get("examples", ())}
-        room = room_of(run.profile("worker"), writes_text=run.book.writes_text)
+        room = room_of(run.profile("worker"), writes_text=run.dataset.writes_text)
         is_short = sum(map(len, own)) <= room or sum(map(tokens_in, own)) <= room
         if is_short and run.window.fits(rows[0].case["context"], *examples, *own):
             return [rows]

@@ -128,7 +128,7 @@ class Breaker:
             if spent < LEAST_CALLS or (not step_for and spent + spent / failed <= MOST_CALLS * 0.9):
                 return False
             is_bad = self._decided < HEALTHY * failed if step_for else 3 * self._decided <= failed
-            is_most = 4 * (self._all_failed + left) >= 3 * self._run.book.count
+            is_most = 4 * (self._all_failed + left) >= 3 * self._run.dataset.count
             is_dear = spent + (left + self._under_way) * spent / failed > MOST_CALLS
             is_worthwhile = left >= FEW_LEFT or (left and is_dear)
             if is_bad and is_worthwhile and (is_most or left >= MANY_LEFT):
@@ -152,7 +152,7 @@ class Breaker:
 
     @property
     def _coming(self) -> range:
-        return range(min([self._next, *self._unseen]), self._run.book.count)
+        return range(min([self._next, *self._unseen]), self._run.dataset.count)
 
     @property
     def _spent(self) -> int:
@@ -181,7 +181,7 @@ class Breaker:
                 break
             if (step := step_for(index)) is None:
                 easy, tried = easy + 1, tried + 1
-            elif not run.book.problem(index) and run.window.fits(step.given):
+            elif not run.dataset.problem(index) and run.window.fits(step.given):
                 is_easy, cost = first_look(step, run, at_once=False)
                 easy, tried, calls = easy + is_easy, tried + 1, calls - cost
         return weight * easy <= tried

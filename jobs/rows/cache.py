@@ -20,7 +20,7 @@ from ...state.sheet import StoredRows
 from ...storage.labels import Labels, Outputs
 from ...storage.records import StepRecord
 from . import prompts
-from .cache_store import Remembered, Shelf
+from .cache_store import DecisionCache, Remembered
 
 # Raised whenever a change to the prompts or the vote should have rows decided anew.
 VERSION = 1
@@ -54,11 +54,13 @@ def job_of(run: Run, context: str, state: object, labels: Mapping[int, Outputs])
         run.caller,
         context,
         values.dump(state),
-        run.book.terms(),
+        run.dataset.terms(),
         [run.domain.rules, reply and prompts.answer_schema(reply, run)],
         {role: [stamp_of(endpoint) for endpoint in seats] for role, seats in cast.items()},
         chosen | run.settings.model_dump(include=_ALWAYS) | _FIXED | in_every_prompt,
-        sorted(key_of(run.book.identity(index), values.dump(own)) for index, own in labels.items()),
+        sorted(
+            key_of(run.dataset.identity(index), values.dump(own)) for index, own in labels.items()
+        ),
     ]
     return key_of("", json.dumps(told, sort_keys=True))
 
@@ -85,7 +87,7 @@ class Memory:
         self._run, self._job, cast = run, job, run.sampler.gateway.cast
         are_named = all(is_named(endpoint) for seats in cast.values() for endpoint in seats)
         self._everywhere = run.settings.reuse and are_named and not is_afresh
-        self._shelf = Shelf(run.journal, run.header["id"])
+        self._shelf = DecisionCache(run.journal, run.header["id"])
         self.is_same_job = self._shelf.jobs[-1:] == [job]
         self._shelf.cut(reviewed)
         self._shelf.begin(job)
@@ -94,7 +96,7 @@ class Memory:
         self._rows: dict[str, int] = {}  # a row for each of the latest keys
 
     def key(self, index: int) -> str:
-        key = key_of(self._job, self._run.book.identity(index))
+        key = key_of(self._job, self._run.dataset.identity(index))
         if self._everywhere:
             self._rows[key] = index
             _trim(self._rows)
@@ -115,7 +117,7 @@ class Memory:
         What the models made of those is void. A correction holds for a row with the same cells.
         """
         run, rows = self._run, {key: self._rows[key] for key in keys if key in self._rows}
-        parsed = {key: run.book.scope(index, "row")["row"] for key, index in rows.items()}
+        parsed = {key: run.dataset.scope(index, "row")["row"] for key, index in rows.items()}
         former = {
             k: key_of(self._job, f"row = {values.show(parsed[k], sys.maxsize)}") for k in rows
         }
@@ -174,12 +176,12 @@ def correct(run: Run, rows: Iterable[tuple[int, StepRecord]]) -> None:
     by_text: dict[str, Remembered] = {}
     labels = Labels.load(run.journal)
     for index, record in rows:
-        entry, text = remembered(index, record), run.book.identity(index)
+        entry, text = remembered(index, record), run.dataset.identity(index)
         is_torn = text in by_text and by_text[text]["action"] != record.action
         is_guessed = record.tier not in (*_BY_MODELS, "memory") and not labels.is_whole(index)
-        if record.problem or not run.book.stands_alone or is_torn or is_guessed:
+        if record.problem or not run.dataset.stands_alone or is_torn or is_guessed:
             entry["action"] = None
         by_text[text] = {**entry, "votes": {}, "by_user": True}
-    shelf = Shelf(run.journal, run.header["id"])
+    shelf = DecisionCache(run.journal, run.header["id"])
     entries = {key_of(job, text): entry for job in shelf.jobs for text, entry in by_text.items()}
     shelf.put(entries)

@@ -38,7 +38,7 @@ class Standing(TypedDict):
     cuts: list[int]  # the rows that the run went back to
 
 
-class Shelf:
+class DecisionCache:
     def __init__(self, journal: Journal, run_id: str) -> None:
         self._journal, self._id, self._index = journal, run_id, journal.of(_INDEX)
         self._own = _standing(journal)

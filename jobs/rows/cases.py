@@ -44,12 +44,14 @@ class RowCases:
     def taught(self, step: NextStep) -> NextStep:
         """With the labelled rows that models are to see. Finding those takes time."""
         beside = step.case["context"], step.case["situation"]
-        examples = base_workflow.teacher(self.run).examples(step.index, self.run.window, *beside)
+        examples = base_workflow.label_index(self.run).examples(
+            step.index, self.run.window, *beside
+        )
         return replace(step, case={**step.case, "examples": examples}) if examples else step
 
     def bare(self, belief: Any, index: int, purpose: str = "step") -> NextStep:
         run, row = self.run, prompts.with_reading(index, self.run)
-        start = run.book.turned_to(belief, index)
+        start = run.dataset.turned_to(belief, index)
         situation = "\n".join(filter(None, [run.shown(start, self.context, row), row]))
         case: DecisionInput = {
             "id": self._id(index, purpose, situation),
@@ -111,13 +113,15 @@ class RowCases:
         """The context and the rows of each call of a review. No row is shown in part."""
         if not indexes:
             return
-        run, steps = self.run, {i: (self.run.book.text(i), rows[i][1]) for i in indexes}
+        run, steps = self.run, {i: (self.run.dataset.text(i), rows[i][1]) for i in indexes}
         remarks = prompts.remarks_on({f"step {i + 1}": i for i in indexes}, run)
         context = "\n".join([self.context, *remarks])
         if run.window.fits(context, *lines_of(steps).values()):
             yield context, steps
         elif len(indexes) == 1:
-            run.window.note(f"row {run.book.number(indexes[0]):,} with its answer (not reviewed)")
+            run.window.note(
+                f"row {run.dataset.number(indexes[0]):,} with its answer (not reviewed)"
+            )
         else:
             yield from self._fitting(rows, indexes[: len(indexes) // 2])
             yield from self._fitting(rows, indexes[len(indexes) // 2 :])
@@ -200,4 +204,4 @@ def _is_wording(step: NextStep, run: Run, decision: Decision) -> bool:
 
 def outputs_in(run: Run, evaluation: Evaluation | None) -> str | None:
     predicted = evaluation and evaluation["predicted"]
-    return run.book.outputs(run.domain.load(predicted)) if predicted else None
+    return run.dataset.outputs(run.domain.load(predicted)) if predicted else None

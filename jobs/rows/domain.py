@@ -36,8 +36,8 @@ File = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]] 
 
 
 class _RowFields(VariableFields):
-    def __init__(self, book: RowSet) -> None:
-        self.book, self.reply = book, book.reply
+    def __init__(self, dataset: RowSet) -> None:
+        self.dataset, self.reply = dataset, dataset.reply
 
     def names(self, belief: RowBelief) -> frozenset[str]:
         return frozenset(belief["variables"])
@@ -46,20 +46,21 @@ class _RowFields(VariableFields):
         return super().changed(before["variables"], after["variables"]) | {*after["out"]}
 
     def is_free_text(self, before: RowBelief, after: RowBelief) -> bool:
-        return any(output.kind == "str" for output in self.book.wanted)
+        return any(output.kind == "str" for output in self.dataset.wanted)
 
     def assumed(self, belief: RowBelief, action: str, given: str) -> list[str]:
         return super().assumed(belief["variables"], action, given)
 
     def parts(self, predicted: RowBelief) -> dict[str, Part]:
         parts = {
-            output.name: output.part(predicted["out"][output.name]) for output in self.book.wanted
+            output.name: output.part(predicted["out"][output.name])
+            for output in self.dataset.wanted
         }
         state = values.canonical(predicted["variables"])
-        return {WHOLE: Part(state, state), **parts} if self.book.start else parts
+        return {WHOLE: Part(state, state), **parts} if self.dataset.start else parts
 
     def amended(self, action: str, predicted: RowBelief, changes: Mapping[str, Any]) -> str:
-        if self.book.start:
+        if self.dataset.start:
             return f"{action}\n{inspection.assignments(changes)}"
         return inspection.assignments(predicted["out"] | changes)
 
@@ -158,7 +159,7 @@ class Rows(Domain[RowBelief], RowDomain):
             raise InputError(f"on_unresolved is stop or flag, not {on_unresolved!r}.")
         if limit is not None and limit < 1:
             raise InputError(f"The limit must be at least 1 row, not {limit}.")
-        self._book = RowSet(
+        self._dataset = RowSet(
             rows,
             {name: _records(f, f"The table {name}", folder) for name, f in (data or {}).items()},
             wanted := outputs_of(outputs or {}),
@@ -178,9 +179,12 @@ class Rows(Domain[RowBelief], RowDomain):
         self._check_save_as()
 
     def _check_names(self) -> None:
-        book = self._book
-        outputs, lasting = [output.name for output in book.wanted], [*book.start, *book.data]
-        if not outputs and not book.start and self.tools is None:
+        dataset = self._dataset
+        outputs, lasting = (
+            [output.name for output in dataset.wanted],
+            [*dataset.start, *dataset.data],
+        )
+        if not outputs and not dataset.start and self.tools is None:
             raise InputError("A job over rows would change nothing. Give it outputs or a state.")
         names = ["row", *outputs, *lasting]
         for name in names:
@@ -196,10 +200,12 @@ class Rows(Domain[RowBelief], RowDomain):
                 raise InputError(f"The check `{check}` cannot read {unknown[0]}. {hint}")
 
     def _check_save_as(self) -> None:
-        book = self._book
-        if not (path := book.save_as):
+        dataset = self._dataset
+        if not (path := dataset.save_as):
             return
-        inputs = [s.file for s in (book.rows, *book.data.values()) if isinstance(s, TableSource)]
+        inputs = [
+            s.file for s in (dataset.rows, *dataset.data.values()) if isinstance(s, TableSource)
+        ]
         if fault := why_not(path, EXPORT, inputs):
             raise InputError(
                 f"save_as cannot be {path}: {fault}. Name another file in a folder that exists."
@@ -212,10 +218,10 @@ class Rows(Domain[RowBelief], RowDomain):
 
     def frame(self, output: Mapping[str, Any] | None = None) -> Any:
         """The same as a frame: of Polars if `for_each` was one, and otherwise of pandas."""
-        return frames.frame(self._checked(output), self._book.rows)
+        return frames.frame(self._checked(output), self._dataset.rows)
 
     def _checked(self, output: Mapping[str, Any] | None) -> CheckedTable:
-        results = dict(self._book.results)
+        results = dict(self._dataset.results)
         run_id = output["run_id"] if output else next(reversed(results), None)
         if run_id not in results:
             raise InputError(
@@ -224,17 +230,17 @@ class Rows(Domain[RowBelief], RowDomain):
         return results[run_id]
 
     @property
-    def book(self) -> RowSet:
-        return self._book
+    def dataset(self) -> RowSet:
+        return self._dataset
 
-    def _recipe(self) -> dict[str, Any]:
-        return {"rows": domain_spec.written(self._book, self.goal, self.stages)}
+    def _spec(self) -> dict[str, Any]:
+        return {"rows": domain_spec.written(self._dataset, self.goal, self.stages)}
 
     def _open(self, workplace: RunContext) -> Domain[Any]:
         bound = copy.copy(self)
-        bound._book = copy.copy(self._book)
-        bound._book.open(StoredRows(workplace.shelf))
-        bound._fields = _RowFields(bound._book)
+        bound._dataset = copy.copy(self._dataset)
+        bound._dataset.open(StoredRows(workplace.shelf))
+        bound._fields = _RowFields(bound._dataset)
         if self.tools is None:
             return bound
         from .with_tools.domain import RowsWithTools
@@ -253,7 +259,7 @@ class Rows(Domain[RowBelief], RowDomain):
         return self.plain._shown(variables, window, *beside) if variables else ""
 
     def result(self, belief: RowBelief) -> dict[str, Any]:
-        return self._book.turned_to(belief, 0)["variables"]
+        return self._dataset.turned_to(belief, 0)["variables"]
 
     def dump(self, belief: RowBelief) -> str:
         return values.dump(belief)
@@ -264,10 +270,12 @@ class Rows(Domain[RowBelief], RowDomain):
 
     def predict(self, belief: RowBelief, action: str) -> RowBelief:
         index = belief["at"]
-        self._book.require_settled(action)
-        scope = belief["variables"] | self._book.scope(index, action, variables=belief["variables"])
+        self._dataset.require_settled(action)
+        scope = belief["variables"] | self._dataset.scope(
+            index, action, variables=belief["variables"]
+        )
         try:
-            return self._book.finished(index, self.plain.predict(scope, action))
+            return self._dataset.finished(index, self.plain.predict(scope, action))
         except MissingFact as question:
             if "ask" in inspection.called(action):
                 raise
@@ -275,7 +283,7 @@ class Rows(Domain[RowBelief], RowDomain):
             raise Illegal(f"there is no variable {name}; a column is row['column']") from None
 
     def key(self, action: str, predicted: RowBelief) -> str:
-        return self._book.key(predicted)
+        return self._dataset.key(predicted)
 
     def verify(self, belief: RowBelief, action: str, predicted: RowBelief) -> list[str]:
         scope = self._scope(predicted, "\n".join(self.plain.invariants))
@@ -296,7 +304,7 @@ class Rows(Domain[RowBelief], RowDomain):
     def _scope(self, belief: RowBelief, code: str) -> dict[str, Any]:
         """What a check sees once a row is done."""
         known = {**belief["variables"], **belief["out"]}
-        return known | self._book.scope(belief["at"] - 1, code, is_check=True, variables=known)
+        return known | self._dataset.scope(belief["at"] - 1, code, is_check=True, variables=known)
 
 
 def _records(given: File, what: str, folder: str) -> Records:

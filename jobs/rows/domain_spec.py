@@ -9,9 +9,9 @@ from .dataset import RowSet
 from .outputs import Output
 
 
-def written(book: RowSet, goal: str | None, stages: Sequence[Any]) -> str:
-    own = {"stages": [_stage(stage) for stage in stages]} if stages else _keys(book, goal)
-    job = {**own, "labels": book.label_columns, "has_tools": book.has_tools}
+def written(dataset: RowSet, goal: str | None, stages: Sequence[Any]) -> str:
+    own = {"stages": [_stage(stage) for stage in stages]} if stages else _keys(dataset, goal)
+    job = {**own, "labels": dataset.label_columns, "has_tools": dataset.has_tools}
     return values.dump(values.normalise(job))
 
 
@@ -24,18 +24,18 @@ def read(text: str) -> tuple[dict[str, Any], bool]:
 
 
 def _stage(stage: Any) -> dict[str, Any]:
-    return {"task": stage.task, "where": stage.where, **_keys(stage.book, stage.domain.goal)}
+    return {"task": stage.task, "where": stage.where, **_keys(stage.dataset, stage.domain.goal)}
 
 
-def _keys(book: RowSet, goal: str | None) -> dict[str, Any]:
+def _keys(dataset: RowSet, goal: str | None) -> dict[str, Any]:
     return {
-        "outputs": [asdict(output) for output in book.wanted],
-        "state": book.start,
-        "invariants": book.checks,
+        "outputs": [asdict(output) for output in dataset.wanted],
+        "state": dataset.start,
+        "invariants": dataset.checks,
         "goal": goal,
-        "use": book.use,
-        "data": {name: [] for name in book.data},
-        "on_unresolved": "flag" if book.flags else "stop",
+        "use": dataset.use,
+        "data": {name: [] for name in dataset.data},
+        "on_unresolved": "flag" if dataset.flags else "stop",
     }
 
 

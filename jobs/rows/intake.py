@@ -28,14 +28,14 @@ class Readable(Protocol):
     def rows(self) -> Callable[[], Iterator[list[str]]]: ...
 
 
-def table_of(book: RowJob, task: str) -> Table:
-    read = (column for code in (task, *book.checks) for column in columns_read(code))
-    only = book.use and {*book.use, *read, *book.label_columns.values()}
-    return Table(book.rows, Needs(partial(_is_named, book, task), only or None))
+def table_of(dataset: RowJob, task: str) -> Table:
+    read = (column for code in (task, *dataset.checks) for column in columns_read(code))
+    only = dataset.use and {*dataset.use, *read, *dataset.label_columns.values()}
+    return Table(dataset.rows, Needs(partial(_is_named, dataset, task), only or None))
 
 
 def take_in(
-    book: RowJob,
+    dataset: RowJob,
     task: str,
     table: Readable,
     tables: dict[str, Layout],
@@ -48,22 +48,22 @@ def take_in(
         """All of the file is read even under a limit, so that a trial reads it the same way."""
         nonlocal total
         for total, cells in enumerate(table.rows(), 1):
-            place, skipped = divmod(total - 1, book.stride)
-            if not skipped and (book.limit is None or place < book.limit):
+            place, skipped = divmod(total - 1, dataset.stride)
+            if not skipped and (dataset.limit is None or place < dataset.limit):
                 if why := table.unread.get(total - 1):
                     places[str(place)] = why
-                    if not (book.flags or book.has_stages or numbers):
+                    if not (dataset.flags or dataset.has_stages or numbers):
                         raise InputError(
                             f"{layout['file'] or 'The rows'}: row {total:,} cannot be done: {why}. "
                             "Mend it, or have such rows set aside with on_unresolved: flag."
                         )
                 yield cells, "".join(map(kind_of, cells)) if layout.get("typed") else ""
 
-    count = book.sheet.store_rows(taken())
-    require_usable(book, task, layout, tables)
-    if book.save_as:
-        require_room(book.save_as, count)
-    shown = visible(layout["names"], book.label_columns, book.use)
+    count = dataset.sheet.store_rows(taken())
+    require_usable(dataset, task, layout, tables)
+    if dataset.save_as:
+        require_room(dataset.save_as, count)
+    shown = visible(layout["names"], dataset.label_columns, dataset.use)
     layout["notes"] += [
         f"The column {name} is left as it was written, and no code may read it. {why}"
         for name, why in layout.get("doubts", {}).items()
@@ -73,26 +73,29 @@ def take_in(
         layout=layout,
         count=count,
         total=total,
-        outputs=[output.name for output in book.wanted],
-        flags=book.flags,
+        outputs=[output.name for output in dataset.wanted],
+        flags=dataset.flags,
         tables=tables,
         unread=places,
         numbers=list(numbers),
-        dates=[output.name for output in book.wanted if output.kind == "date"],
+        dates=[output.name for output in dataset.wanted if output.kind == "date"],
     )
-    book.sheet.store_contents(contents)
-    _require_legible(book, task)
+    dataset.sheet.store_contents(contents)
+    _require_legible(dataset, task)
     return contents
 
 
-def _require_legible(book: RowJob, task: str) -> None:
+def _require_legible(dataset: RowJob, task: str) -> None:
     """Where models only read a doubtful column, it is refused if they too could only guess."""
-    if (reply := book.reply) is None or reply.outputs is None:
+    if (reply := dataset.reply) is None or reply.outputs is None:
         return
-    sheet, layout = book.sheet, book.sheet.contents["layout"]
-    shown, rows = visible(layout["names"], book.label_columns, book.use), sheet.contents["count"]
+    sheet, layout = dataset.sheet, dataset.sheet.contents["layout"]
+    shown, rows = (
+        visible(layout["names"], dataset.label_columns, dataset.use),
+        sheet.contents["count"],
+    )
     for name, why in layout.get("doubts", {}).items():
-        if name in shown and _is_named(book, task, name):
+        if name in shown and _is_named(dataset, task, name):
             place = layout["names"].index(name)
             cells = filter(None, (sheet.cells(index)[place].strip() for index in range(rows)))
             has_no_order = all(readings(cell).keys() >= {*DATE_FORMS} for cell in cells)
@@ -101,32 +104,34 @@ def _require_legible(book: RowJob, task: str) -> None:
                 raise InputError(why)
 
 
-def take_table(book: RowJob, name: str) -> Layout:
-    table, rows, items = Table(book.data[name]), [], 0
+def take_table(dataset: RowJob, name: str) -> Layout:
+    table, rows, items = Table(dataset.data[name]), [], 0
     for cells in table.rows():
         rows.append(cells)
         if (items := items + 2 * len(cells) + 1) > values.MAX_ITEMS * 0.9:
             raise InputError(f"The table {name} is too large for code to read. Use a tool.")
     if table.unread:
         raise InputError(f"The table {name} cannot be read: {next(iter(table.unread.values()))}.")
-    book.sheet.store_table(name, rows)
+    dataset.sheet.store_table(name, rows)
     return table.layout
 
 
 def require_usable(
-    book: RowJob, task: str, layout: Layout, tables: dict[str, Layout], *more: str
+    dataset: RowJob, task: str, layout: Layout, tables: dict[str, Layout], *more: str
 ) -> None:
     """The columns that the job names must be there, and beyond doubt. `more` is further code."""
-    names, checks = layout["names"], (*book.checks, *more)
-    visible(names, book.label_columns, book.use)
+    names, checks = layout["names"], (*dataset.checks, *more)
+    visible(names, dataset.label_columns, dataset.use)
     for check, column in ((code, name) for code in checks for name in columns_read(code)):
-        who = "A check" if check in book.checks else "where"
-        if column in book.label_columns.values():
+        who = "A check" if check in dataset.checks else "where"
+        if column in dataset.label_columns.values():
             raise InputError(f"{who} reads row[{column!r}], and labels may steer no answer.")
         if column not in names:
             hint = suggestion(column, names, "columns")
             raise InputError(f"{who} reads row[{column!r}], which is no column. {hint}")
-    if book.label_columns and any(is_same(source, book.rows) for source in book.data.values()):
+    if dataset.label_columns and any(
+        is_same(source, dataset.rows) for source in dataset.data.values()
+    ):
         raise InputError("The rows hold labels, so code may not look them up under data too.")
     found = [*(doubt_of(check, layout, tables) for check in checks), doubt_of(task, layout, {})]
     if why := next(filter(None, found), None):
@@ -149,7 +154,7 @@ def is_same(one: object, other: object) -> bool:
     return one is other or (type(one) is type(other) and (one == other) is True)
 
 
-def _is_named(book: RowJob, task: str, name: str) -> bool:
+def _is_named(dataset: RowJob, task: str, name: str) -> bool:
     words = "[ _]".join(map(re.escape, name.split("_")))
-    text = "\n".join([task, *book.checks, *(book.use or ())])
+    text = "\n".join([task, *dataset.checks, *(dataset.use or ())])
     return bool(name) and re.search(rf"(?<!\w){words}(?!\w)", text, re.IGNORECASE) is not None

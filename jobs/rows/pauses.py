@@ -36,7 +36,7 @@ _HOW = "How should the rows be done?"
 
 
 def too_long(run: Run, context: str, index: int) -> str | None:
-    if run.window.fits(context, row := run.book.text(index)):
+    if run.window.fits(context, row := run.dataset.text(index)):
         return None
     limit = run.settings.profile.get("max_input_tokens")
     larger = (
@@ -56,7 +56,7 @@ def commonest_cause(
     """A key of `CAUSES`, or "unread", and the rows that failed for it."""
 
     def cause_of(index: int, record: StepRecord) -> str:
-        if run.book.problem(index):
+        if run.dataset.problem(index):
             return "unread"
         if too_long(run, context, index):
             return "long"
@@ -73,7 +73,7 @@ def larger_window(run: Run, rows: list[int]) -> Remedy:
     """A limit that the user set holds for any model, so it is that which must be raised."""
     if not (limit := run.settings.profile.get("max_input_tokens")):
         return {"model": None}
-    longest = max(tokens_in(run.book.text(index)) for index in rows)
+    longest = max(tokens_in(run.dataset.text(index)) for index in rows)
     return {"max_input_tokens": round(2 * (limit + longest), -2)}
 
 
@@ -88,7 +88,7 @@ def for_all(
 ) -> NextNode:
     why = _ALL_FAIL.format(
         cause=CAUSES[cause],
-        number=run.book.number(index),
+        number=run.dataset.number(index),
         problem=problem.rstrip("."),
         which=which,
         advice="" if remedy else _ADVICE,
@@ -100,9 +100,9 @@ def for_all(
 
 def for_row(run: Run, index: int, problem: str, *, may_ask: bool) -> NextNode:
     """The row is quoted once: in the question if there is one, since models are told that too."""
-    row = excerpt(run.book.text(index).removeprefix("row = "), QUOTED_TOKENS)
+    row = excerpt(run.dataset.text(index).removeprefix("row = "), QUOTED_TOKENS)
     said = problem if problem.endswith((".", "?")) else f"{problem}."
-    why = f"Row {run.book.number(index)} is unresolved: {said}"
+    why = f"Row {run.dataset.number(index)} is unresolved: {said}"
     if not may_ask:
         return {"to": "finish", "why": f"{why} It is {row}."}
     pause: NextNode = {"to": "pause", "why": why, "question": f"How should {row} be done?"}

@@ -17,7 +17,7 @@ from ...state.errors import Cancelled
 T = TypeVar("T")
 Found = Decision | NextStep
 
-FIRST_LANES = 4
+FIRST_SLOTS = 4
 # A vote's first wave has about this many calls.
 CALLS_A_ROW = 4
 # One slow step holds the others back only when they are this many times the lanes ahead.
@@ -48,9 +48,9 @@ class Prefetch:
 
     def __init__(self, run: Run) -> None:
         self._timeout = timeout_of(run.settings)
-        self.most_lanes = max(FIRST_LANES, run.settings.concurrency // CALLS_A_ROW)
+        self.most_slots = max(FIRST_SLOTS, run.settings.concurrency // CALLS_A_ROW)
         self.ended = threading.Event()
-        self._lanes, self._busy, self._error = FIRST_LANES, 0, None
+        self._slots, self._busy, self._error = FIRST_SLOTS, 0, None
         self._queue: deque[tuple[Future[Found], Callable[[], Found]]] = deque()
         self._steps: dict[int, Future[Found]] = {}
         self._batches: dict[range, Future[Any]] = {}
@@ -64,7 +64,7 @@ class Prefetch:
         """Give a step the next free lane. The wait for `first` says nothing of the lanes' speed."""
         with self._lock:
             future = self._steps[index] = Future()
-            self._queue.append((future, lambda: self._run_lane(decide, first)))
+            self._queue.append((future, lambda: self._run_in_slot(decide, first)))
             self._fill()
 
     def future(self, index: int) -> Future[Found] | None:
@@ -106,7 +106,7 @@ class Prefetch:
 
     def _fill(self) -> None:
         """After an error, the steps that have not begun fail with it."""
-        while self._queue and (self._error or self._busy < self._lanes):
+        while self._queue and (self._error or self._busy < self._slots):
             future, work = self._queue.popleft()
             if self._error:
                 future.set_exception(self._error)
@@ -114,7 +114,9 @@ class Prefetch:
                 self._busy += 1
                 self._spawn(future, work)
 
-    def _run_lane(self, decide: Callable[[], Found], first: Callable[[], object] | None) -> Found:
+    def _run_in_slot(
+        self, decide: Callable[[], Found], first: Callable[[], object] | None
+    ) -> Found:
         began = time.monotonic()
         try:
             if first:
@@ -128,7 +130,7 @@ class Prefetch:
             with self._lock:
                 growth = 2 if time.monotonic() - began < self._timeout / 4 else -1
                 self._busy -= 1
-                self._lanes = max(1, min(self.most_lanes, self._lanes + growth))
+                self._slots = max(1, min(self.most_slots, self._slots + growth))
                 self._fill()
 
     def _spawn(self, future: Future[T], work: Callable[[], T]) -> None:

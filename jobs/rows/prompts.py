@@ -92,23 +92,23 @@ def with_reading(index: int, run: Run) -> str:
 
     Where only a debate writes code, the values are left out, so that none is taken for the cell.
     """
-    book = run.book
-    if not (read := book.in_code(index)):
-        return book.text(index)
+    dataset = run.dataset
+    if not (read := dataset.in_code(index)):
+        return dataset.text(index)
     if _takes_values(run):
         cells = ", ".join(f"row[{name!r}]" for name in read)
         warning = f"Code cannot read {cells} as written, so write out the value of each output."
-        return "\n".join([*book.conventions(index), warning, book.text(index)])
-    return f"In code, {_clauses(read)}.\n{book.text(index)}"
+        return "\n".join([*dataset.conventions(index), warning, dataset.text(index)])
+    return f"In code, {_clauses(read)}.\n{dataset.text(index)}"
 
 
 def remarks_on(rows: Mapping[str, int], run: Run) -> list[str]:
     """What must be known of several rows, which are given by their names in the prompt."""
     if _takes_values(run):
         return list(
-            dict.fromkeys(s for index in rows.values() for s in run.book.conventions(index))
+            dict.fromkeys(s for index in rows.values() for s in run.dataset.conventions(index))
         )
-    read = ((name, run.book.in_code(index)) for name, index in rows.items())
+    read = ((name, run.dataset.in_code(index)) for name, index in rows.items())
     return [f"In the code for {name}, {_clauses(own)}." for name, own in read if own]
 
 
@@ -131,7 +131,7 @@ def answer_schema(reply: RowReply, run: Run) -> dict[str, Any]:
 def _examples(cases: Sequence[DecisionInput], run: Run) -> list[tuple[str, str]]:
     """Those of all the rows, less any that would give away the label of a row at hand."""
     offered = dict.fromkeys((row, given) for c in cases for row, given in c.get("examples", ()))
-    shown = (run.book.text(case.get("step", 0)).removeprefix(_ROW) for case in cases if offered)
+    shown = (run.dataset.text(case.get("step", 0)).removeprefix(_ROW) for case in cases if offered)
     at_hand = {_SPACE.sub("", row).casefold() for row in shown}
     return [(row, given) for row, given in offered if _SPACE.sub("", row).casefold() not in at_hand]
 

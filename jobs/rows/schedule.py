@@ -59,7 +59,7 @@ class Plan:
         run, reviewed = working.run, working.goals[0].get("reviewed", 0)
         self.ahead, self.start = prefetch.of(working), working.step
         self._run, self._how, self._belief = run, how, working.belief
-        self._frontier, self._pace = working.step, batch.Pace(ended=self.ahead.ended)
+        self._frontier, self._pace = working.step, batch.AdaptiveConcurrency(ended=self.ahead.ended)
         self._most, self._is_parallel = batch.most_rows(run), not run.sampler.gateway.is_serial
         self._ready: dict[int, Decision] = {}
         self._open: dict[int, _Open] = {}
@@ -71,7 +71,7 @@ class Plan:
         self._balance = 0  # the rows that were decided, less those that failed
         self.taken: dict[int, tuple[Any, StepRecord]] = {}  # by the models, since the last review
         # The panel's weights are known after this many rows, so no block reaches across.
-        labelled = sorted(base_workflow.teacher(run).labels.given) if run.has_panel else []
+        labelled = sorted(base_workflow.label_index(run).labels.given) if run.has_panel else []
         self._weighed = (
             labelled[FEWEST_FOR_SKILL - 1] + 1 if labelled[FEWEST_FOR_SKILL - 1 :] else 0
         )
@@ -79,7 +79,7 @@ class Plan:
         if run.settings.strategy == "tac":
             state, labels = (
                 run.domain.result(working.belief),
-                base_workflow.teacher(run).labels.given,
+                base_workflow.label_index(run).labels.given,
             )
             job = job_of(run, base_workflow.context(working), state, labels)
             # Whoever rolls a run back wants its rows decided anew.
@@ -169,10 +169,10 @@ class Plan:
             return False
         if working.step < self._weighed <= self._frontier:
             return False
-        lanes, size = self.ahead.most_lanes, self._size(working)
+        slots, size = self.ahead.most_slots, self._size(working)
         learning = most_ahead(working.memory.get("student"), working.step)
         wanted = max(FIRST_AHEAD, min(AHEAD * working.step, learning))
-        most = min(wanted, lanes * max(prefetch.REACH, size), self._affordable(size))
+        most = min(wanted, slots * max(prefetch.REACH, size), self._affordable(size))
         return len(self._waiting) < most
 
     def _size(self, working: WorkingState) -> int:

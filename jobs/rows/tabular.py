@@ -148,8 +148,8 @@ class Stage(Protocol):
         """Of the outputs so far, those that its answer depends on."""
         ...
 
-    def take_in(self, book: RowSet, sheet: StoredRows, rows: dict[int, dict[str, Any]]) -> None:
-        """Give `book`, which is its own, these rows of the file, each with its outputs so far."""
+    def take_in(self, dataset: RowSet, sheet: StoredRows, rows: dict[int, dict[str, Any]]) -> None:
+        """Give `dataset`, which is its own, these rows of the file, each with its outputs so far."""
         ...
 
 
@@ -158,4 +158,4 @@ class RowDomain(ABC):
 
     @property
     @abstractmethod
-    def book(self) -> RowSet: ...
+    def dataset(self) -> RowSet: ...

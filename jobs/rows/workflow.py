@@ -30,7 +30,7 @@ from ...storage.records import StepRecord
 from ..steps.advice import RowAdvice
 from . import base_workflow, prefetch
 from .breaker import Tripped
-from .cache_store import Shelf
+from .cache_store import DecisionCache
 from .cases import Batch, RowCases, accepted, debated, note_spent, outputs_in
 from .kept_rows import KeptRows, keep
 from .labels.quality import weights
@@ -52,9 +52,9 @@ class RowList(base_workflow.RowWorkflow):
         learners: list[Learner] = [
             Rules(RowFunction(run)),
             RowAdvice(),
-            *students(run, base_workflow.teacher(run).labels.given),
+            *students(run, base_workflow.label_index(run).labels.given),
         ]
-        return learners if run.book.stands_alone else ()
+        return learners if run.dataset.stands_alone else ()
 
     def redo(self, working: WorkingState, index: int) -> None:
         """What the models had decided is taken as it was."""
@@ -71,7 +71,9 @@ class RowList(base_workflow.RowWorkflow):
         root["reviewed"] = min(root.get("reviewed", 0), index)
 
     def is_independent(self, run: Run) -> bool:
-        return (run.book.independent or run.book.stands_alone) and "chained" not in run.scratch
+        return (
+            run.dataset.independent or run.dataset.stands_alone
+        ) and "chained" not in run.scratch
 
     def prepare(self, working: WorkingState) -> None:
         super().prepare(working)
@@ -87,9 +89,9 @@ class RowList(base_workflow.RowWorkflow):
         run.scratch["cases"] = RowCases(
             run, base_workflow.context(working), working.memory["epoch"], *_learned(working)
         )
-        if base_workflow.teacher(run).labels.given and not run.scratch.get("compared"):
+        if base_workflow.label_index(run).labels.given and not run.scratch.get("compared"):
             run.scratch["compared"] = True
-            if lacks := base_workflow.teacher(run).likeness.lacks:
+            if lacks := base_workflow.label_index(run).likeness.lacks:
                 run.emit("notice", text=f"Rows are compared by their words alone, as {lacks}.")
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
@@ -169,7 +171,7 @@ class RowList(base_workflow.RowWorkflow):
         return accepted(step, run, found)
 
     def completes(self, working: WorkingState, seen: Observed) -> bool:
-        seen.record.outputs = working.run.book.outputs(seen.belief)
+        seen.record.outputs = working.run.dataset.outputs(seen.belief)
         seen.record.assumptions = list(dict.fromkeys(seen.record.assumptions))
         _note_skill(working, seen.record)
         if plan := _planned(working.run):
@@ -196,7 +198,7 @@ class RowList(base_workflow.RowWorkflow):
             plan.go_back(index)
         else:
             prefetch.end(run)
-            Shelf(run.journal, run.header["id"]).cut(index)
+            DecisionCache(run.journal, run.header["id"]).cut(index)
         super().go_back(working, index)
         working.memory["epoch"] = epoch
 
@@ -318,7 +320,7 @@ def _mark_reviewed(working: WorkingState) -> None:
 def _is_audited(run: Run, index: int) -> bool:
     """One row at random in each full block, so that the share is the same in every run."""
     block, place = divmod(index, AUDIT_EVERY)
-    if not run.has_expert or (block + 1) * AUDIT_EVERY > run.book.count:
+    if not run.has_expert or (block + 1) * AUDIT_EVERY > run.dataset.count:
         return False
     return place == zlib.crc32(f"{block} {seed_of(run.header)}".encode()) % AUDIT_EVERY
 
@@ -332,7 +334,7 @@ def _learned(working: WorkingState) -> tuple[int, bool, dict[str, float] | None]
 def _fits_label(run: Run, index: int, outputs: str | None) -> bool:
     """True of any answer to a row that has no label."""
     own, found = (
-        base_workflow.teacher(run).labels.given.get(index, {}),
+        base_workflow.label_index(run).labels.given.get(index, {}),
         values.load(outputs or "{}"),
     )
     return all(
@@ -342,7 +344,7 @@ def _fits_label(run: Run, index: int, outputs: str | None) -> bool:
 
 
 def _note_skill(working: WorkingState, record: StepRecord) -> None:
-    is_labelled = working.step in base_workflow.teacher(working.run).labels.given
+    is_labelled = working.step in base_workflow.label_index(working.run).labels.given
     if record.panel and is_labelled and not working.run.scratch["kept"].has(working.step):
         skill = working.memory["skill"] = dict(working.memory.get("skill", {}))
         for name, outputs in record.panel.items():

@@ -75,16 +75,20 @@ class StepAdvice(Advice):
 
 class RowAdvice(Advice):
     def saving(self, working: WorkingState, share: float) -> tuple[int, str] | None:
-        book, settings, total = working.run.book, working.run.settings, working.goals[0]["end"]
+        dataset, settings, total = (
+            working.run.dataset,
+            working.run.settings,
+            working.goals[0]["end"],
+        )
         sampled = min(total, SAMPLED_ROWS)
-        distinct = len({hash(book.text(index)) for index in range(sampled)})
+        distinct = len({hash(dataset.text(index)) for index in range(sampled)})
         rows = round(total * min(share, distinct / sampled))
         outlooks = {
             "a classifier that learns from the models": outlook.by_student,
             "a function, if code can work each row out,": outlook.by_function,
         }
         for shortcut, outlook_of in outlooks.items():
-            left = outlook_of(rows, book, settings)
+            left = outlook_of(rows, dataset, settings)
             if left and (saved := rows - left.decisions) >= LEAST_SHARE * rows:
                 return saved, (
                     f"With {_SETTING}, {shortcut} could decide up to {saved:,} of these {total:,} "

@@ -195,7 +195,7 @@ class Instructions(Domain[Variables]):
             except Illegal as error:
                 raise InputError(f"The check `{check}` does not parse: {error}") from error
 
-    def _recipe(self) -> dict[str, Any]:
+    def _spec(self) -> dict[str, Any]:
         return {"instructions": True} if type(self) is Instructions else {}
 
     def start(self) -> Variables:

@@ -9,7 +9,7 @@ from ...engine.domain.base import Domain
 from ...engine.domain.imports import imported
 from ...engine.runtime.setup import GraphSetup, Job
 from ...files.textfile import Source, read_noted
-from ...models.role_models import ModelChoice, Roster
+from ...models.role_models import ModelChoice, RoleModels
 from ...state import values
 from ...state.errors import InputError
 from ...state.settings import Settings
@@ -182,7 +182,7 @@ def question_job(settings: Settings) -> Job:
 
 
 def question_setup(model: ModelChoice | None, settings: Settings | None) -> GraphSetup:
-    return GraphSetup(Roster(model), question_job(settings or Settings()), journals=False)
+    return GraphSetup(RoleModels(model), question_job(settings or Settings()), journals=False)
 
 
 def given_domain(

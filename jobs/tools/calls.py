@@ -12,7 +12,7 @@ from ...state.debate import EFFECTS
 from ...state.errors import Illegal
 from ...state.goals import WORK, NextNode, acting_on, going_back, pausing
 from ...state.text import digest
-from ...state.tool_state import Deed, rejection
+from ...state.tool_state import PendingAction, rejection
 from ...storage.ledger import Effect, Ledger
 from ...storage.records import StepRecord
 from . import effects, gate, setbacks
@@ -20,31 +20,39 @@ from .acting import Call, Failed, Unknown, clipped
 
 
 def carry_out(
-    working: WorkingState, workflow: Workflow, deed: Deed, reply: Mapping[str, Any]
+    working: WorkingState,
+    workflow: Workflow,
+    pending_action: PendingAction,
+    reply: Mapping[str, Any],
 ) -> NextNode:
     domain, ledger = working.run.acting, Ledger(working.run.journal)
-    record = StepRecord.from_row(deed["record"])
+    record = StepRecord.from_row(pending_action["record"])
     record.assumptions = list(record.assumptions)
     try:
         call = domain.call_in(working.belief, record.action)
     except Illegal as error:
         effects.keep_up(working, ledger)
-        return setbacks.set_back(working, deed, str(error))
+        return setbacks.set_back(working, pending_action, str(error))
     # A call that mends a step is taken back with that step.
-    step = working.step - bool(working.outside["mending"])
+    step = working.step - bool(working.tool_state["mending"])
     effect = effects.begun(working, ledger, call, step)
     if call and effect:
         effects.settle(working, ledger, effect, call, reply)
-        return _after_effect(working, workflow, deed, record, call, effect)
+        return _after_effect(working, workflow, pending_action, record, call, effect)
     if "action" in reply:
-        return gate.replace(working, workflow, deed, reply["action"])
+        return gate.replace(working, workflow, pending_action, reply["action"])
     if "reject" in reply:
-        return setbacks.set_back(working, deed, rejection(reply), bar=True)
-    if call and (next_node := gate.hold(working, workflow, deed, record, call, reply)):
+        return setbacks.set_back(working, pending_action, rejection(reply), bar=True)
+    if call and (next_node := gate.hold(working, workflow, pending_action, record, call, reply)):
         return next_node
     if call and call.effect != "read":
         return _after_effect(
-            working, workflow, deed, record, call, effects.begin(working, ledger, call, step)
+            working,
+            workflow,
+            pending_action,
+            record,
+            call,
+            effects.begin(working, ledger, call, step),
         )
 
     result = None
@@ -52,7 +60,7 @@ def carry_out(
         if call:
             working.run.emit("call", call=call.shown)
             result = domain.make(call, "")
-        elif deed["kind"] == "wait":
+        elif pending_action["kind"] == "wait":
             domain.wait(
                 working.belief, record.action, lambda on: working.run.emit("wait", condition=on)
             )
@@ -60,30 +68,30 @@ def carry_out(
         if call is None and setbacks.is_prescribed(working):
             why = f"Step {working.step + 1} gave up waiting: {clipped(str(error))}."
             return pausing(f"{why} Resume to wait on.", WORK)
-        return setbacks.set_back(working, deed, str(error), fault=call is not None)
+        return setbacks.set_back(working, pending_action, str(error), fault=call is not None)
     doubt = domain.doubt(working.belief, record.action, call, result) if call else None
     if doubt and (
-        doubt.firm or not (record.by_user or setbacks.was_told(working, doubt.why, deed))
+        doubt.firm or not (record.by_user or setbacks.was_told(working, doubt.why, pending_action))
     ):
-        return setbacks.set_back(working, deed, doubt.why, fault=doubt.firm)
-    return _absorb(working, workflow, deed, record, result, doubt.why if doubt else None)
+        return setbacks.set_back(working, pending_action, doubt.why, fault=doubt.firm)
+    return _absorb(working, workflow, pending_action, record, result, doubt.why if doubt else None)
 
 
 def _after_effect(
     working: WorkingState,
     workflow: Workflow,
-    deed: Deed,
+    pending_action: PendingAction,
     record: StepRecord,
     call: Call,
     effect: Effect,
 ) -> NextNode:
-    again = acting_on(deed)
+    again = acting_on(pending_action)
     if effect.state == "intended":
         why = effects.unknown_outcome(effect)
         return effects.in_doubt(effect, record.action, call, why, again, erred=effect.erred)
     if effect.state == "failed":
-        working.outside["acted"] += 1
-        return setbacks.set_back(working, deed, effect.error or "it failed", fault=True)
+        working.tool_state["acted"] += 1
+        return setbacks.set_back(working, pending_action, effect.error or "it failed", fault=True)
 
     result = values.load(effect.result or "null")
     doubt = (
@@ -101,15 +109,19 @@ def _after_effect(
         except Illegal as error:  # as a setback, it would have the call made again
             why = f"`{call.shown}` cannot be undone, and {clipped(_unusable(result, error))}"
             return effects.in_doubt(effect, record.action, call, why, again, erred=False)
-    working.outside["acted"] += 1
+    working.tool_state["acted"] += 1
     if not effect.undoable:
-        working.outside["barrier"] = effect.step + 1
-    if doubt and not is_final and (doubt.firm or not setbacks.was_told(working, doubt.why, deed)):
-        next_node = setbacks.set_back(working, deed, doubt.why, fault=doubt.firm)
+        working.tool_state["barrier"] = effect.step + 1
+    if (
+        doubt
+        and not is_final
+        and (doubt.firm or not setbacks.was_told(working, doubt.why, pending_action))
+    ):
+        next_node = setbacks.set_back(working, pending_action, doubt.why, fault=doubt.firm)
         return going_back(effect.number, next_node) if effect.undoable else next_node
     if effect.vouched:
         record.assumptions.append(f"The user said that `{call.shown}` happened")
-    return _absorb(working, workflow, deed, record, result, doubt.why if doubt else None)
+    return _absorb(working, workflow, pending_action, record, result, doubt.why if doubt else None)
 
 
 def _unusable(result: Any, error: Illegal) -> str:
@@ -119,25 +131,29 @@ def _unusable(result: Any, error: Illegal) -> str:
 def _absorb(
     working: WorkingState,
     workflow: Workflow,
-    deed: Deed,
+    pending_action: PendingAction,
     record: StepRecord,
     result: Any,
     doubt: str | None,
 ) -> NextNode:
-    domain, state, kind = working.run.acting, working.outside, deed["kind"]
+    domain, state, kind = working.run.acting, working.tool_state, pending_action["kind"]
     try:
         belief, record.seen = domain.absorb(working.belief, record.action, result)
     except Illegal as error:
-        return setbacks.set_back(working, deed, _unusable(result, error))
+        return setbacks.set_back(working, pending_action, _unusable(result, error))
     text = record.after = domain.dump(belief)
     working.memory["surprised"] = domain.surprise(working.belief, belief)
     record.assumptions += domain._noted(belief)
     if doubt:
         record.agreed = False
         record.assumptions.append(f"`{record.action}` is right, although {clipped(doubt)}")
-    state["failing"] = {tool: n for tool, n in state["failing"].items() if tool != deed["tool"]}
+    state["failing"] = {
+        tool: n for tool, n in state["failing"].items() if tool != pending_action["tool"]
+    }
     is_note, state["last"] = (state["last"], kind) == ("look", "code"), kind  # of what was read
     if kind not in ("wait", "done", "look") and not is_note:
-        setbacks.count_repeat(working, digest(f"{deed['key']} {record.seen}"), kind in EFFECTS)
-    seen = Observed(record, belief, text, deed, is_doubtful=doubt is not None)
+        setbacks.count_repeat(
+            working, digest(f"{pending_action['key']} {record.seen}"), kind in EFFECTS
+        )
+    seen = Observed(record, belief, text, pending_action, is_doubtful=doubt is not None)
     return observe(working, workflow, seen) or setbacks.next_try(working)

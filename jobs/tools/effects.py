@@ -24,7 +24,7 @@ def keep_up(
 
     `own` entries beyond those that the state knows of belong to the node that is running again.
     """
-    outside = working.outside
+    outside = working.tool_state
     stray = next(ledger.standing(outside["acted"] + own), None)
     if stray:
         raise InputError(
@@ -45,7 +45,7 @@ def keep_up(
 
 def begun(working: WorkingState, ledger: Ledger, call: Call | None, step: int) -> Effect | None:
     """This very call's entry, if a crash or a pause came between it and the next checkpoint."""
-    effect = ledger[ledger.count - 1] if ledger.count == working.outside["acted"] + 1 else None
+    effect = ledger[ledger.count - 1] if ledger.count == working.tool_state["acted"] + 1 else None
     if effect and (effect.undo or not call or (effect.stamp, effect.step) != (call.stamp, step)):
         effect = None
     keep_up(working, ledger, own=int(effect is not None))
@@ -151,7 +151,7 @@ def undo(working: WorkingState, keep: int, then: NextNode, reply: Mapping[str, A
         )
         return next(filter(None, pauses), then)
     finally:
-        working.outside["undos"] = ledger.undos
+        working.tool_state["undos"] = ledger.undos
 
 
 def _undo(

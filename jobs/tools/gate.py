@@ -7,13 +7,13 @@ from typing import Any
 
 from ...engine.deciders.cascade import Decision
 from ...engine.domain.evaluator import Evaluator
-from ...engine.loop.environment import Failure, deed_of
+from ...engine.loop.environment import Failure, pending_action_of
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.errors import RedFlag
 from ...state.goals import NextNode, acting_on, asking
-from ...state.tool_state import Deed, UserRequest
+from ...state.tool_state import PendingAction, UserRequest
 from ...storage.ledger import Effect, Ledger
 from ...storage.records import StepRecord
 from . import setbacks
@@ -31,33 +31,33 @@ _MAY_HAVE_WORKED = "this very call was made earlier, and may have worked"
 def hold(
     working: WorkingState,
     workflow: Workflow,
-    deed: Deed,
+    pending_action: PendingAction,
     record: StepRecord,
     call: Call,
     reply: Mapping[str, Any],
 ) -> NextNode | None:
     """What must happen before the call may be made, if anything."""
-    domain, again = working.run.acting, acting_on(deed)
+    domain, again = working.run.acting, acting_on(pending_action)
     repeat = None if record.by_user else _repeat(working, workflow, call)
-    given = f"{working.run.header.get('system', '')}\n{deed['given']}"
+    given = f"{working.run.header.get('system', '')}\n{pending_action['given']}"
     # An id may stand in an attachment, which only the models can read.
     is_given = record.by_user or working.run.header.get("media")
     made_up = None if is_given else domain.challenge(working.belief, record.action, given)
     challenge = repeat or made_up
     if challenge and not setbacks.was_told(working, challenge):
-        return setbacks.set_back(working, deed, challenge, challenged=True)
+        return setbacks.set_back(working, pending_action, challenge, challenged=True)
     if challenge:
         record.assumptions.append(f"{challenge}, and the workers kept to `{call.shown}`")
     is_final = call.effect == "irreversible"
-    if is_final and working.run.reviews and working.outside["reviewed"] < working.step:
+    if is_final and working.run.reviews and working.tool_state["reviewed"] < working.step:
         return {"to": "review", "then": dict(again)}
     if unmet := domain.admit(working.belief, call):
         refused = Failure("refused", clipped(unmet), call.shown)
         next_node = None if record.by_user else workflow.on_failure(working, refused)
-        return next_node or setbacks.set_back(working, deed, unmet)
+        return next_node or setbacks.set_back(working, pending_action, unmet)
     if record.by_user or reply.get("ticket") == call.stamp or not (call.approve or is_final):
         return None
-    upheld, others = _objections(working, deed, record)
+    upheld, others = _objections(working, pending_action, record)
     is_risky = bool(made_up) or repeat not in (None, _MADE_EARLIER)
     if call.approve or is_risky or (upheld and not domain.rehearses):
         why = (
@@ -65,7 +65,9 @@ def hold(
             if upheld and is_final
             else ""
         )
-        return _approval(deed, record, call, [*filter(None, [challenge]), *upheld, *others], why)
+        return _approval(
+            pending_action, record, call, [*filter(None, [challenge]), *upheld, *others], why
+        )
     return None
 
 
@@ -78,13 +80,13 @@ def _repeat(working: WorkingState, workflow: Workflow, call: Call) -> str | None
     in_step = is_listed or workflow.repeats_within == "step"
     made = list(takewhile(lambda e: not in_step or e.step == working.step, earlier))
     same = next((e for e in made if e.stamp == call.stamp), None)
-    if same and (in_step or working.outside["mending"] or same is made[0]):
+    if same and (in_step or working.tool_state["mending"] or same is made[0]):
         return _JUST_MADE
     # After other work, an open job may well need to run its tests or its build again. But not
     # because repair has told it that something went wrong, or because the result looked wrong.
     # Nor do other arguments make that safe, since they may differ only in their wording.
     last = same or next((e for e in made if e.tool == call.tool), None)
-    is_repaired = not in_step and (working.goals[0]["notes"] or working.outside["tried"])
+    is_repaired = not in_step and (working.goals[0]["notes"] or working.tool_state["tried"])
     if last and call.is_once_only:
         result = values.load(last.result or "null")
         if is_repaired or working.run.acting.doubt(
@@ -99,7 +101,7 @@ def _as_made(call: Call, effect: Effect) -> Call:
 
 
 def _objections(
-    working: WorkingState, deed: Deed, record: StepRecord
+    working: WorkingState, pending_action: PendingAction, record: StepRecord
 ) -> tuple[list[str], list[str]]:
     """The flaws that advocates found in the call: those that were upheld, and the others."""
     if not record.debate:
@@ -107,28 +109,30 @@ def _objections(
     debate, upheld, others = working.run.journal.read(record.debate), list[str](), list[str]()
     for objection in debate.get("objections", ()):
         is_live = objection["id"] not in debate["refuted"]
-        if is_live and debate["findings"][objection["against"]]["key"] == deed["key"]:
+        if is_live and debate["findings"][objection["against"]]["key"] == pending_action["key"]:
             is_upheld = objection["id"] in debate["ruling"]["upheld"]
             (upheld if is_upheld else others).append(objection["flaw"])
     return upheld, others
 
 
 def _approval(
-    deed: Deed, record: StepRecord, call: Call, objections: list[str], why: str
+    pending_action: PendingAction, record: StepRecord, call: Call, objections: list[str], why: str
 ) -> NextNode:
     request: UserRequest = {
         "kind": "approval",
         "ticket": call.stamp,
         "action": record.action,
         "call": written(call.tool, call.arguments, LONGEST_SHOWN),
-        "prediction": deed["prediction"],
+        "prediction": pending_action["prediction"],
         "objections": objections,
     }
-    why = f"{deed.get('trouble', '')} `{call.shown}` needs approval.{why}".strip()
-    return asking(why, request, acting_on(deed))
+    why = f"{pending_action.get('trouble', '')} `{call.shown}` needs approval.{why}".strip()
+    return asking(why, request, acting_on(pending_action))
 
 
-def replace(working: WorkingState, workflow: Workflow, deed: Deed, text: object) -> NextNode:
+def replace(
+    working: WorkingState, workflow: Workflow, pending_action: PendingAction, text: object
+) -> NextNode:
     """Put the user's own action in place of one that awaits approval, if the verifier allows."""
     case = workflow.next_step(working, 1).case
     lenient = {
@@ -144,8 +148,10 @@ def replace(working: WorkingState, workflow: Workflow, deed: Deed, text: object)
         why = evaluation["veto"] or ("it asks a question" if "missing" in evaluation else None)
         if why is None:
             record = StepRecord(action, "vote", by_user=True)
-            mine = deed_of(working.run, Decision(record, evaluation, deed["given"]))
-            return acting_on({**mine, "instead_of": dict(deed)})
+            mine = pending_action_of(
+                working.run, Decision(record, evaluation, pending_action["given"])
+            )
+            return acting_on({**mine, "instead_of": dict(pending_action)})
     except RedFlag as flag:
         why = str(flag)
-    return acting_on({**deed, "trouble": f"Your action was refused: {why}."})
+    return acting_on({**pending_action, "trouble": f"Your action was refused: {why}."})

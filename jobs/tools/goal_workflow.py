@@ -17,7 +17,7 @@ from .workflow import MOST_REPEATS
 
 class ToolGoal(workflow.ToolWorkflow, Reviewable):
     def check_goals(self, working: WorkingState) -> NextNode | None:
-        state, domain, root = working.outside, working.run.acting, working.goals[0]
+        state, domain, root = working.tool_state, working.run.acting, working.goals[0]
         effects.keep_up(working, Ledger(working.run.journal))
         if working.memory["disputes"]:
             return self.next_dispute(working)
@@ -60,17 +60,17 @@ class ToolGoal(workflow.ToolWorkflow, Reviewable):
         goal, domain = working.goals[0]["check"], working.run.acting
         if goal is None:
             return True
-        if working.outside["last"] == "read" and not domain._fields.reads(goal):
+        if working.tool_state["last"] == "read" and not domain._fields.reads(goal):
             return False  # nothing has changed, and the check may be a whole test suite
         found = self.environment.check(working, goal)
         workflow.saw(working, found if found.problem else Inspection(None))
         return found.problem is None
 
     def next_step(self, working: WorkingState, reach: int) -> NextStep:
-        if working.outside["mending"]:
+        if working.tool_state["mending"]:
             return workflow.mending_step(working, "")
         case = setbacks.with_setbacks(
-            working, _case(working, "step", working.text, working.outside["seen"])
+            working, _case(working, "step", working.text, working.tool_state["seen"])
         )
         tier = "debate" if working.goals[0]["tier"] == "debate" else working.run.least_tier
         return NextStep(working.step, case, working.belief, tier, self.given(working, working.step))
@@ -81,7 +81,7 @@ class ToolGoal(workflow.ToolWorkflow, Reviewable):
             working.goals[0]["check"] or "",
             *working.memory["facts"],
         ]
-        return "\n".join([*said, *working.outside["seen"]])
+        return "\n".join([*said, *working.tool_state["seen"]])
 
     def review_context(self, working: WorkingState, start: str, *beside: str) -> str:
         goal = _goal(working)
@@ -100,7 +100,7 @@ class ToolGoal(workflow.ToolWorkflow, Reviewable):
 
     def repair(self, working: WorkingState, why: str) -> NextNode:
         """Go on by debate, then undo all that can be undone and start again, and then give up."""
-        root, state = working.goals[0], working.outside
+        root, state = working.goals[0], working.tool_state
         if workflow.start_mending(working):
             return WORK
         # Whoever saw a check could assign to its variables whatever it expects.
@@ -113,7 +113,7 @@ class ToolGoal(workflow.ToolWorkflow, Reviewable):
         return self.unchanged(working, f"The job was not finished: {why}.")
 
     def unchanged(self, working: WorkingState, why: str) -> NextNode:
-        if not working.outside["barrier"]:
+        if not working.tool_state["barrier"]:
             return {"to": "finish", "why": why}
         why = f"{why} Repair cannot go further back: {setbacks.barrier(working)}."
         return {"to": "pause", "why": why, "question": "What should be done next?"}

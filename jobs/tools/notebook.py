@@ -51,28 +51,28 @@ def opened(state: Mapping[str, Any]) -> ToolBelief:
     return {"variables": dict(state), "shelved": {}, "results": None}
 
 
-def scope(book: ToolBelief, names: Collection[str], shelf: RecordStore) -> dict[str, Any]:
+def scope(dataset: ToolBelief, names: Collection[str], shelf: RecordStore) -> dict[str, Any]:
     """The variables, with those among `names` in full."""
-    large = book["shelved"]
+    large = dataset["shelved"]
     full = {name: values.load(shelf.read(large[name])) for name in large.keys() & set(names)}
-    return {**book["variables"], **full}
+    return {**dataset["variables"], **full}
 
 
-def reported(book: ToolBelief, shelf: RecordStore) -> dict[str, Any]:
+def reported(dataset: ToolBelief, shelf: RecordStore) -> dict[str, Any]:
     """The variables for a run's result. The answer is whole, however large."""
-    stored = ((name, shelf.read(key)) for name, key in book["shelved"].items())
+    stored = ((name, shelf.read(key)) for name, key in dataset["shelved"].items())
     fitting = (pair for pair in stored if len(pair[1]) <= LARGEST_REPORTED or pair[0] == "answer")
-    return {**book["variables"], **{name: values.load(text) for name, text in fitting}}
+    return {**dataset["variables"], **{name: values.load(text) for name, text in fitting}}
 
 
-def assigned(book: ToolBelief, changes: Mapping[str, Any], shelf: RecordStore) -> ToolBelief:
-    variables = {name: value for name, value in book["variables"].items() if name not in changes}
-    shelved = {name: key for name, key in book["shelved"].items() if name not in changes}
+def assigned(dataset: ToolBelief, changes: Mapping[str, Any], shelf: RecordStore) -> ToolBelief:
+    variables = {name: value for name, value in dataset["variables"].items() if name not in changes}
+    shelved = {name: key for name, key in dataset["shelved"].items() if name not in changes}
     for name, value in changes.items():
         variables[name] = value
         if len(text := values.dump(value)) > LARGEST_INLINE:
             variables[name], shelved[name] = values.show(value, EXCERPT), shelf.add(text)
-    return {**book, "variables": variables, "shelved": shelved}
+    return {**dataset, "variables": variables, "shelved": shelved}
 
 
 def account(changes: Mapping[str, Any], limit: int) -> str:
@@ -80,28 +80,28 @@ def account(changes: Mapping[str, Any], limit: int) -> str:
     return ", ".join(shown) or "no change"
 
 
-def observed(book: ToolBelief, seen: Any, shelf: RecordStore) -> ToolBelief:
-    record = {"prev": book["results"], "text": "\n".join(texts_of(seen))}
-    return {**book, "results": shelf.add(record)}
+def observed(dataset: ToolBelief, seen: Any, shelf: RecordStore) -> ToolBelief:
+    record = {"prev": dataset["results"], "text": "\n".join(texts_of(seen))}
+    return {**dataset, "results": shelf.add(record)}
 
 
-def sources(book: ToolBelief, shelf: RecordStore) -> Iterator[str]:
+def sources(dataset: ToolBelief, shelf: RecordStore) -> Iterator[str]:
     """The text of all that the job was given or has observed, newest first."""
-    key = book["results"]
+    key = dataset["results"]
     while key is not None:
         record = shelf.read(key)
         yield record["text"]
         key = record["prev"]
 
 
-def brief(book: ToolBelief, entries: Sequence[Entry]) -> str:
+def brief(dataset: ToolBelief, entries: Sequence[Entry]) -> str:
     """For people. The variables are on the last line."""
     lines = [
         f"{entry['kind']}: {entry['did']}{excerpts.annotated(entry['part'], '', None)}"
         for entry in entries[-_LAST_ENTRIES:]
     ]
     shown = [
-        f"{name} = {value if name in book['shelved'] else values.show(value, EXCERPT)}"
-        for name, value in book["variables"].items()
+        f"{name} = {value if name in dataset['shelved'] else values.show(value, EXCERPT)}"
+        for name, value in dataset["variables"].items()
     ]
     return "\n".join([*lines, *([f"Variables: {', '.join(shown)}"] if shown else [])])

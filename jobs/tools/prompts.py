@@ -75,15 +75,15 @@ class Transcript:
         self._store, self._window, self._reader = store, window, reader
         self._lines: dict[tuple[Any, ...], Line] = {}
 
-    def written(self, book: ToolBelief, entries: Sequence[Entry], room: int, until: int) -> str:
+    def written(self, dataset: ToolBelief, entries: Sequence[Entry], room: int, until: int) -> str:
         """The variables come after `until` entries, which is the point at which they held."""
-        lines, variables = self._lines_of(entries), self._variables(book, entries)
+        lines, variables = self._lines_of(entries), self._variables(dataset, entries)
         needed, wanted = (sum(n.tokens for n in own) for own in (lines, variables.values()))
         is_full = needed + wanted > room
         if is_full:  # the candidates of a debate, and the notes of a retry, are still to come
             room = max(2 * LEAST, room * 9 // 10 - tokens_in(_READING) - LEAST)
         for_variables = min(wanted, max(room // 4, room - needed))
-        texts = self._history(book, entries, lines, room - for_variables)
+        texts = self._history(dataset, entries, lines, room - for_variables)
         listed = self._listed(variables, for_variables)
         hint = _READING.format(self._reader) if is_full else ""
         return "\n".join(filter(None, [*texts[:until], hint, listed, *texts[until:]]))
@@ -115,10 +115,10 @@ class Transcript:
         return _part(value, self._window, quoted=part["quoted"])
 
     def _history(
-        self, book: ToolBelief, entries: Sequence[Entry], lines: Sequence[Line], room: int
+        self, dataset: ToolBelief, entries: Sequence[Entry], lines: Sequence[Line], room: int
     ) -> list[str]:
         """A text for each entry. Only the newest on a value says how to read on."""
-        names, offered = {key: name for name, key in book["shelved"].items()}, set[str | None]()
+        names, offered = {key: name for name, key in dataset["shelved"].items()}, set[str | None]()
         given, texts = shares([line.tokens for line in lines], room), [""] * len(lines)
         left_out = given.count(0)
         for place in reversed(range(left_out, len(lines))):
@@ -134,12 +134,12 @@ class Transcript:
             texts[0] = f"[… {left_out:,} earlier entries left out; to see them, write {way} …]"
         return texts
 
-    def _variables(self, book: ToolBelief, entries: Sequence[Entry]) -> dict[str, Line]:
+    def _variables(self, dataset: ToolBelief, entries: Sequence[Entry]) -> dict[str, Line]:
         """A long value that the history holds is only named by its beginning."""
         held = {entry.get("key") or excerpts.shown(entry["part"]) for entry in entries}
         lines = {}
-        for name, value in book["variables"].items():
-            key = book["shelved"].get(name)
+        for name, value in dataset["variables"].items():
+            key = dataset["shelved"].get(name)
             if (key or values.show(value, history.LARGEST_INLINE)) in held:
                 beginning = value if key else values.show(value, EXCERPT)
                 lines[name] = Line(f"{name} = {beginning}", excerpts.NOTHING)

@@ -5,7 +5,7 @@ from ...engine.runtime.working_state import WorkingState
 from ...state.debate import EFFECTS
 from ...state.decision_input import DecisionInput
 from ...state.goals import WORK, NextNode, acting_on
-from ...state.tool_state import Deed, Setback
+from ...state.tool_state import PendingAction, Setback
 from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
 from .acting import clipped
@@ -17,12 +17,12 @@ MOST_SETBACKS = 10
 
 def is_prescribed(working: WorkingState) -> bool:
     """Whether the action at hand is to carry out a step that the user wrote."""
-    return "steps" in working.goals[0] and not working.outside["mending"]
+    return "steps" in working.goals[0] and not working.tool_state["mending"]
 
 
 def set_back(
     working: WorkingState,
-    deed: Deed,
+    pending_action: PendingAction,
     why: str,
     *,
     fault: bool = False,
@@ -30,38 +30,48 @@ def set_back(
     challenged: bool = False,
 ) -> NextNode:
     """Have the step decided again, with the reason. A `fault` counts against the tool."""
-    state, action = working.outside, StepRecord.from_row(deed["record"]).action
+    state, action = working.tool_state, StepRecord.from_row(pending_action["record"]).action
     belief, why = working.run.acting.set_back(working.belief, action, why), clipped(why)
     working.aside(None, belief, working.run.domain.dump(belief))
     working.log("setback", action=action, why=why)
     working.run.emit("setback", action=action, reason=why)
-    if "instead_of" in deed:
-        original: Deed = deed["instead_of"]  # pyright: ignore[reportAssignmentType]
+    if "instead_of" in pending_action:
+        original: PendingAction = pending_action["instead_of"]  # pyright: ignore[reportAssignmentType]
         return acting_on({**original, "trouble": f"Your action failed: {why}."})
     if fault:
         state["failing"] = {
             **state["failing"],
-            deed["tool"]: state["failing"].get(deed["tool"], 0) + 1,
+            pending_action["tool"]: state["failing"].get(pending_action["tool"], 0) + 1,
         }
     working.memory["epoch"] += 1
-    note(working, deed, why, bar=bar, challenged=challenged)
+    note(working, pending_action, why, bar=bar, challenged=challenged)
     return next_try(working)
 
 
 def note(
-    working: WorkingState, deed: Deed, why: str, *, bar: bool = False, challenged: bool = False
+    working: WorkingState,
+    pending_action: PendingAction,
+    why: str,
+    *,
+    bar: bool = False,
+    challenged: bool = False,
 ) -> None:
-    action = StepRecord.from_row(deed["record"]).action
-    setback: Setback = {"action": action, "why": why, "kind": deed["kind"], "tool": deed["tool"]}
+    action = StepRecord.from_row(pending_action["record"]).action
+    setback: Setback = {
+        "action": action,
+        "why": why,
+        "kind": pending_action["kind"],
+        "tool": pending_action["tool"],
+    }
     if challenged:
         setback["challenged"] = True
     if bar:
-        setback["barred"] = deed["key"].partition(" ")[0]
-    working.outside["setbacks"] = [*working.outside["setbacks"], setback]
+        setback["barred"] = pending_action["key"].partition(" ")[0]
+    working.tool_state["setbacks"] = [*working.tool_state["setbacks"], setback]
 
 
 def next_try(working: WorkingState) -> NextNode:
-    is_stuck = len(working.outside["setbacks"]) >= MOST_SETBACKS
+    is_stuck = len(working.tool_state["setbacks"]) >= MOST_SETBACKS
     return stuck(working, f"{MOST_SETBACKS} tries did not complete it") if is_stuck else WORK
 
 
@@ -70,7 +80,7 @@ def stuck(working: WorkingState, why: str) -> NextNode:
     step = f"Step {working.step + 1}"
     if is_prescribed(working):
         step += f" ({working.listed(working.step).do[:200]})"
-    faults = [s for s in working.outside["setbacks"] if s["tool"] and s["why"] not in why]
+    faults = [s for s in working.tool_state["setbacks"] if s["tool"] and s["why"] not in why]
     last = f" Last: `{faults[-1]['action'][:200]}`: {faults[-1]['why']}." if faults else ""
     if "it returned the error" in why + last:
         last += " If that is no error, give the tool the policy strict: false."
@@ -79,29 +89,31 @@ def stuck(working: WorkingState, why: str) -> NextNode:
 
 
 def owed(working: WorkingState) -> list[Setback]:
-    return [setback for setback in working.outside["setbacks"] if not setback.get("excused")]
+    return [setback for setback in working.tool_state["setbacks"] if not setback.get("excused")]
 
 
-def falls_short(working: WorkingState, deed: Deed, action: str) -> bool:
+def falls_short(working: WorkingState, pending_action: PendingAction, action: str) -> bool:
     """Whether an action can only be a step on the way to a call that a listed step still owes."""
     if not is_prescribed(working):
         return False
     if any(setback["kind"] in EFFECTS for setback in owed(working)):
-        return deed["kind"] not in EFFECTS
+        return pending_action["kind"] not in EFFECTS
     # A look-up that the workers give twice is their answer.
     challenged = [setback["tool"] for setback in owed(working) if setback.get("challenged")]
     is_new = all(setback["action"] != action for setback in owed(working))
-    return bool(challenged) and deed["tool"] not in challenged and is_new
+    return bool(challenged) and pending_action["tool"] not in challenged and is_new
 
 
-def was_told(working: WorkingState, why: str, deed: Deed | None = None) -> bool:
-    tool, why = deed["tool"] if deed else None, clipped(why)
-    return any(s["why"] == why and tool in (None, s["tool"]) for s in working.outside["setbacks"])
+def was_told(working: WorkingState, why: str, pending_action: PendingAction | None = None) -> bool:
+    tool, why = pending_action["tool"] if pending_action else None, clipped(why)
+    return any(
+        s["why"] == why and tool in (None, s["tool"]) for s in working.tool_state["setbacks"]
+    )
 
 
 def moved_on(working: WorkingState) -> None:
     """A tool that was left out gets one more chance at the next step."""
-    state = working.outside
+    state = working.tool_state
     state["failing"] = {tool: min(n, MOST_ERRORS - 1) for tool, n in state["failing"].items()}
     state["setbacks"], state["checked"], state["unsure"] = [], False, False
     state.pop("weakest", None)
@@ -120,7 +132,7 @@ def always_barred(working: WorkingState) -> dict[str, str]:
 
 def with_setbacks(working: WorkingState, case: DecisionInput) -> DecisionInput:
     """The case, with what went wrong so far and what may therefore not be proposed."""
-    state, barred = working.outside, always_barred(working)
+    state, barred = working.tool_state, always_barred(working)
     # These repeat the end of the history, which has each action and each reason whole.
     notes = [refusal(clipped(s["action"]), s["why"]) for s in state["setbacks"]]
     notes = list(dict.fromkeys(notes))

@@ -17,7 +17,7 @@ from .acting import Inspection
 
 class ToolSteps(tools.ToolWorkflow, workflow.ListedSteps):
     def check_goals(self, working: WorkingState) -> NextNode | None:
-        state = working.outside
+        state = working.tool_state
         effects.keep_up(working, Ledger(working.run.journal))
         if working.memory["disputes"]:
             return self.next_dispute(working)
@@ -43,12 +43,12 @@ class ToolSteps(tools.ToolWorkflow, workflow.ListedSteps):
                 self.environment.check(working, check),
             )
             if working.step < root["end"]:
-                working.outside["passed"] = working.step
+                working.tool_state["passed"] = working.step
         if root["check"] and working.step == root["end"]:
             yield f"the goal, `{root['check']}`, ", self.environment.check(working, root["check"])
 
     def next_step(self, working: WorkingState, reach: int) -> NextStep:
-        if working.outside["mending"]:
+        if working.tool_state["mending"]:
             return tools.mending_step(
                 working, f"The last step was: {self.step_text(working, working.step - 1)}"
             )
@@ -76,20 +76,20 @@ class ToolSteps(tools.ToolWorkflow, workflow.ListedSteps):
         """Go forward if that may help. Then decide again each step that can be taken back."""
         if tools.start_mending(working):
             return WORK
-        first = max(working.goals[0].get("settled", 0), working.outside["barrier"])
+        first = max(working.goals[0].get("settled", 0), working.tool_state["barrier"])
         working.memory["recheck"] = {"why": why, "step": first, "tier": "debate"}
         return {"to": "repair"}
 
     def unchanged(self, working: WorkingState, why: str) -> NextNode:
         """No step came out differently. The world may be at fault, so they are redone once."""
-        state = working.outside
+        state = working.tool_state
         first = max(state["barrier"], state["passed"])
         is_check = not state["checked"]
         if is_check and first < working.step and tools.first_time(working, "redo"):
             return self.redo_from(working, first)
         if is_check and state["barrier"]:
             advice = "Put it right and resume, and the check will run again."
-            working.outside["tried"] = [t for t in state["tried"] if not t.startswith("forward")]
+            working.tool_state["tried"] = [t for t in state["tried"] if not t.startswith("forward")]
             return pausing(
                 f"{why} Repair cannot go further back: {setbacks.barrier(working)}. {advice}", WORK
             )

@@ -35,19 +35,21 @@ class ToolWorkflow(Workflow):
         return setbacks.is_prescribed(working)
 
     def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
-        state, record, deed = working.outside, seen.record, seen.deed
-        assert deed is not None
-        if deed["kind"] == "look":
+        state, record, pending_action = working.tool_state, seen.record, seen.pending_action
+        assert pending_action is not None
+        if pending_action["kind"] == "look":
             return False
-        if setbacks.falls_short(working, deed, record.action) and not record.by_user:
-            setbacks.note(working, deed, "it does not complete the step")
+        if setbacks.falls_short(working, pending_action, record.action) and not record.by_user:
+            setbacks.note(working, pending_action, "it does not complete the step")
             return False
-        if state["mending"] or deed["kind"] == "done":
+        if state["mending"] or pending_action["kind"] == "done":
             state["checked"] = False
-            state["mending"] = 0 if deed["kind"] == "done" else state["mending"] - 1
+            state["mending"] = 0 if pending_action["kind"] == "done" else state["mending"] - 1
             return False
         failed = [
-            s for s in state["setbacks"] if s["kind"] in EFFECTS and s["tool"] != deed["tool"]
+            s
+            for s in state["setbacks"]
+            if s["kind"] in EFFECTS and s["tool"] != pending_action["tool"]
         ]
         if record.by_user:
             state["passed"] = working.step + 1  # repair does not redo what the user chose
@@ -69,7 +71,7 @@ class ToolWorkflow(Workflow):
         return super().on_failure(working, failure)
 
     def undecided(self, working: WorkingState, why: str) -> NextNode:
-        was_mending, working.outside["mending"] = working.outside["mending"], 0
+        was_mending, working.tool_state["mending"] = working.tool_state["mending"], 0
         return WORK if was_mending else setbacks.stuck(working, why)
 
     def report(self, working: WorkingState, status: Status) -> tuple[Any, str]:
@@ -84,7 +86,7 @@ class ToolWorkflow(Workflow):
         return result, headline(named | whole)
 
     def unreviewed(self, working: WorkingState) -> list[Taken]:
-        return list(islice(working.history(working.outside["reviewed"]), RANGE))
+        return list(islice(working.history(working.tool_state["reviewed"]), RANGE))
 
     def review_context(self, working: WorkingState, start: str, *beside: str) -> str:
         """Advocates see every result that the workers saw, and not only each step's gist."""
@@ -92,11 +94,11 @@ class ToolWorkflow(Workflow):
         return domain.shown_since(domain.load(start), working.belief, *beside)
 
     def mark_reviewed(self, working: WorkingState, count: int) -> None:
-        working.outside["reviewed"] = count
+        working.tool_state["reviewed"] = count
 
     def go_back(self, working: WorkingState, index: int) -> int | None:
         keep = self.environment.rewind(working, index)
-        working.outside["reviewed"] = index + (working.outside["reviewed"] == index)
+        working.tool_state["reviewed"] = index + (working.tool_state["reviewed"] == index)
         return keep
 
     def redo_from(self, working: WorkingState, index: int) -> NextNode:
@@ -114,20 +116,20 @@ def shown(working: WorkingState, belief: object, *beside: str) -> str:
 
 def saw(working: WorkingState, found: Inspection) -> None:
     """Keep what the tools of a failed check returned: whole in the history, and its gist."""
-    working.outside["seen"] = found.gist
+    working.tool_state["seen"] = found.gist
     if (belief := working.run.acting.checked(working.belief, found.seen)) is not working.belief:
         working.aside(None, belief, working.run.domain.dump(belief))
 
 
 def mending_step(working: WorkingState, done: str) -> NextStep:
     """Forward repair. Workers see what the check's tools returned, and not what it expects."""
-    lines = [done, "A check then failed. It saw:", *working.outside["seen"]]
+    lines = [done, "A check then failed. It saw:", *working.tool_state["seen"]]
     lines.append("Give the one call that puts this right, or else done().")
     situation = "\n".join(filter(None, [shown(working, working.belief, *lines), *lines]))
     margin = open_margin(working.run.settings, working.rate)
     case = working.case("step", working.text, situation, margin)
     given = "\n".join(
-        [working.run.header["task"], done, *working.outside["seen"], *working.memory["facts"]]
+        [working.run.header["task"], done, *working.tool_state["seen"], *working.memory["facts"]]
     )
     return NextStep(
         working.step, setbacks.with_setbacks(working, case), working.belief, "vote", given
@@ -137,7 +139,7 @@ def mending_step(working: WorkingState, done: str) -> NextStep:
 def failure(working: WorkingState, found: Inspection, name: str = "") -> NextNode | None:
     """What a failed check leads to: the next call of forward repair if one is left, or repair."""
     saw(working, found)
-    if working.outside["mending"]:
+    if working.tool_state["mending"]:
         return None
     seen = "; ".join(found.gist) or _variables(working)
     return {"to": "repair", "why": f"{name}{found.problem}{f': {seen}' if seen else ''}"}
@@ -151,26 +153,26 @@ def first_time(working: WorkingState, repair: str) -> bool:
     """Whether a repair has yet to be used at this step, which it then has."""
     name, tried = (
         f"{repair} {working.step if 'steps' in working.goals[0] else ''}",
-        working.outside["tried"],
+        working.tool_state["tried"],
     )
-    working.outside["tried"] = list(dict.fromkeys([*tried, name]))[-30:]
+    working.tool_state["tried"] = list(dict.fromkeys([*tried, name]))[-30:]
     return name not in tried
 
 
 def start_mending(working: WorkingState) -> bool:
     """Go forward first, if the failed check looked at the world and so may find it changed."""
     if (
-        working.outside["checked"]
-        or not working.outside["seen"]
+        working.tool_state["checked"]
+        or not working.tool_state["seen"]
         or not first_time(working, "forward")
     ):
         return False
-    working.outside["mending"], working.outside["setbacks"] = MENDING_CALLS, []
+    working.tool_state["mending"], working.tool_state["setbacks"] = MENDING_CALLS, []
     return True
 
 
 def review_is_due(working: WorkingState, *, closing: bool) -> bool:
-    state, checks = working.outside, working.run.settings.checks
+    state, checks = working.tool_state, working.run.settings.checks
     waiting = working.step - state["reviewed"]
     if not working.run.reviews or waiting <= 0 or checks == "none":
         return False

@@ -92,7 +92,7 @@ class Writing(Domain[dict[str, str]]):
             except Illegal as error:
                 raise InputError(f"The check `{check}` cannot be used: {error}.") from None
 
-    def _recipe(self) -> dict[str, bool]:
+    def _spec(self) -> dict[str, bool]:
         return {"writing": True}
 
     def start(self) -> dict[str, str]:

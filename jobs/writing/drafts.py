@@ -28,7 +28,7 @@ class Part(NextStep):
 
 
 @dataclass
-class _Desk:
+class DraftSession:
     """All that is said about one part."""
 
     part: Part
@@ -109,7 +109,7 @@ class Drafts(StepDecider):
 
     def settle(self, step: NextStep, run: Run) -> Decision:
         assert isinstance(step, Part)
-        desk, is_single = _Desk(step, run), run.settings.strategy == "single"
+        desk, is_single = DraftSession(step, run), run.settings.strategy == "single"
         texts = [""] * (1 if is_single else run.settings.workers)
         for wave in range(1 if is_single else TRIES):
             texts = desk.write(wave, [desk.mending(text) for text in texts])
@@ -136,7 +136,7 @@ class Drafts(StepDecider):
         )
 
 
-def _debated(desk: _Desk) -> tuple[str, str, list[str]]:
+def _debated(desk: DraftSession) -> tuple[str, str, list[str]]:
     """The draft that stands, why, and the objections that changed it."""
     text, *rivals = desk.passing
     for place, rival in enumerate(rivals):
@@ -153,7 +153,7 @@ def _debated(desk: _Desk) -> tuple[str, str, list[str]]:
     return text, "the revision did not both pass the checks and win in both orders", []
 
 
-def _told(desk: _Desk, text: str, reason: str, upheld: list[str]) -> dict[str, Any]:
+def _told(desk: DraftSession, text: str, reason: str, upheld: list[str]) -> dict[str, Any]:
     """In the form of a debate's transcript."""
     case = desk.part.case
     evaluations = {

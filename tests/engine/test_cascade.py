@@ -10,7 +10,7 @@ from tachava.engine.runtime.setup import GraphSetup, Job
 from tachava.graphs.deliberation import deliberation_graph
 from tachava.graphs.solver import solver_graph
 from tachava.jobs.taskfile.build import question_job
-from tachava.models.role_models import Roster
+from tachava.models.role_models import RoleModels
 from tachava.storage.records import StepRecord
 
 
@@ -30,7 +30,7 @@ class Table:
 
 def solve(model, domain, table, given, **settings):
     job = Job(lambda _: domain, Settings(**{"advocates": 0, **settings}))
-    return solver_graph(GraphSetup(Roster(model), job, deciders=[Table(table)])).invoke(given)
+    return solver_graph(GraphSetup(RoleModels(model), job, deciders=[Table(table)])).invoke(given)
 
 
 def test_it_answers_listed_steps_and_passes_the_others_up():
@@ -57,7 +57,9 @@ def test_it_answers_rows_with_tools():
 @pytest.mark.parametrize(("answer", "is_asked"), [("NO", False), ("perhaps", True)])
 def test_it_answers_questions_with_one_of_their_choices(answer, is_asked):
     model = Scripted(worker="no")
-    setup = GraphSetup(Roster(model), question_job(Settings()), deciders=[Table({"91": answer})])
+    setup = GraphSetup(
+        RoleModels(model), question_job(Settings()), deciders=[Table({"91": answer})]
+    )
     output = deliberation_graph(setup).invoke({"task": "Is 91 prime?", "choices": ["yes", "no"]})
     assert (output["answer"], bool(model.calls)) == ("no", is_asked)
 

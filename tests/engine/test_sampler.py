@@ -7,7 +7,7 @@ from scripted import Scripted, in_turn
 
 from tachava import Settings
 from tachava.engine.runtime.sampler import Sampler
-from tachava.models.role_models import Roster
+from tachava.models.role_models import RoleModels
 from tachava.state.errors import PauseRun
 from tachava.storage.journal import Journal
 
@@ -20,7 +20,9 @@ def journal():
 
 
 def panel_of(model, journal, raised=None, **settings):
-    return Sampler(Roster(model), Settings(**settings), raised or {}, journal, threading.Event())
+    return Sampler(
+        RoleModels(model), Settings(**settings), raised or {}, journal, threading.Event()
+    )
 
 
 def ask(panel, decision, tag):

@@ -25,7 +25,7 @@ from tachava import (
 )
 from tachava.graphs.server_config import ServerConfig, server_setup
 from tachava.graphs.vote import vote_graph
-from tachava.models.role_models import Roster
+from tachava.models.role_models import RoleModels
 
 FACT = "Nothing over 5,000 euros  may be signed."
 ASKED = HumanMessage("Should we sign it?")
@@ -271,7 +271,7 @@ def test_long_candidates_take_their_room_from_the_earlier_turns():
 
 @pytest.mark.parametrize("extra", [{}, {"url": "http://127.0.0.1:9/a.png"}])
 def test_a_server_sends_a_model_only_the_bytes_of_an_attachment(extra):
-    config = ServerConfig(models={"own": Roster(model := adviser())})
+    config = ServerConfig(models={"own": RoleModels(model := adviser())})
     graph = vote_graph(server_setup(config, solves=False))
     graph.invoke({"messages": with_block({**IMAGE, **extra})})
     with pytest.raises(InputError, match="base64"):

@@ -9,7 +9,7 @@ from loopback import Loopback, in_turn
 from tachava.models import gateway, limiter
 from tachava.models.meter import Meter
 from tachava.models.request import Request
-from tachava.models.role_models import Roster
+from tachava.models.role_models import RoleModels
 from tachava.state.settings import Settings
 
 SCHEMA = {
@@ -25,9 +25,11 @@ class Run:
     """A gateway with its meter and its stop event."""
 
     def __init__(self, choice, **settings):
-        self.roster = choice if isinstance(choice, Roster) else Roster(choice)
+        self.role_models = choice if isinstance(choice, RoleModels) else RoleModels(choice)
         self.meter, self.stop = Meter(), threading.Event()
-        self.gateway = gateway.Gateway(self.roster, Settings(**settings), self.meter, self.stop)
+        self.gateway = gateway.Gateway(
+            self.role_models, Settings(**settings), self.meter, self.stop
+        )
 
     def ask(self, role="worker", text="What is x?", system="Be brief.", schema=SCHEMA, **options):
         messages = [SystemMessage(system), HumanMessage(text)]

@@ -15,7 +15,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.graph import START, StateGraph
 
 from tachava.models.meter import Meter
-from tachava.models.role_models import Roster
+from tachava.models.role_models import RoleModels
 from tachava.state.errors import Cancelled, PauseRun
 from tachava.state.threads import Gate
 
@@ -138,9 +138,9 @@ def test_waiting_for_a_serial_models_slot_is_neither_timed_nor_counted(start):
 
 def test_runs_of_one_roster_share_a_rate_limit_and_can_stop_waiting_for_it(start):
     model = Fake(serial=True)
-    roster = Roster(model)
-    start(roster, rpm=1).ask()
-    second = start(roster, rpm=1)
+    role_models = RoleModels(model)
+    start(role_models, rpm=1).ask()
+    second = start(role_models, rpm=1)
     threading.Timer(0.1, second.stop.set).start()
     with pytest.raises(Cancelled):
         second.ask()

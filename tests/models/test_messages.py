@@ -17,7 +17,7 @@ from tachava.engine.runtime.sampler import Sampler
 from tachava.models import replies
 from tachava.models.prices import Tokens
 from tachava.models.request import Request
-from tachava.models.role_models import Roster
+from tachava.models.role_models import RoleModels
 from tachava.models.window import length_of
 from tachava.state.errors import InputError
 from tachava.storage.journal import Journal
@@ -155,8 +155,8 @@ def test_an_image_takes_room_in_the_window():
 
 def test_a_replay_tells_prompts_apart_by_their_attachments(serve, tmp_path):
     server = serve('{"x": 1}', '{"x": 2}')
-    roster, journal = Roster(server.model("openai")), Journal(InMemoryStore(), "run")
-    sampler = Sampler(roster, Settings(seed=1), {}, journal, threading.Event())
+    role_models, journal = RoleModels(server.model("openai")), Journal(InMemoryStore(), "run")
+    sampler = Sampler(role_models, Settings(seed=1), {}, journal, threading.Event())
     for _ in range(2):
         replay = Replaying(sampler, tmp_path / "replies")
         asked = (showing(medium).messages for medium in ("image", "pdf"))

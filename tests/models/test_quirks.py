@@ -91,7 +91,7 @@ def test_requests_that_are_refused_together_make_every_adaptation(serve, start):
     run = start(server.model("openai", "prod-east"), retries=0, max_reply_tokens=750)
     assert [reply.data for reply in run.gateway.gather([run.ask] * 20)] == [{"x": 12}] * 20
     server.requests.clear()
-    assert start(run.roster, max_reply_tokens=750).ask().data
+    assert start(run.role_models, max_reply_tokens=750).ask().data
     [seen] = server.requests
     assert (form(seen.body), seen.limit) == ("json_object", 750 + 8192)
 

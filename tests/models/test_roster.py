@@ -2,7 +2,7 @@ import pytest
 from langchain_core.language_models import FakeListChatModel
 
 from tachava.models import schemes
-from tachava.models.role_models import Roster, default_model
+from tachava.models.role_models import RoleModels, default_model
 from tachava.state.errors import InputError
 from tachava.state.settings import Settings
 
@@ -29,10 +29,10 @@ def test_a_missing_role_falls_back_to_the_default_and_then_to_the_worker(start):
 def test_a_model_is_built_once_and_only_when_it_is_needed(monkeypatch):
     built = []
     monkeypatch.setitem(schemes.SCHEMES, "toy", lambda spec, _: built.append(spec.name) or fake(1))
-    roster = Roster({"worker": ["toy:a", "toy:a"], "planner": "toy:a"})
+    role_models = RoleModels({"worker": ["toy:a", "toy:a"], "planner": "toy:a"})
     assert built == []
-    roster.cast(Settings())
-    roster.cast(Settings())
+    role_models.cast(Settings())
+    role_models.cast(Settings())
     assert built == ["a"]
 
 
@@ -59,15 +59,15 @@ def test_a_model_is_built_once_and_only_when_it_is_needed(monkeypatch):
     ],
 )
 def test_a_bad_choice_is_refused_with_its_cause(choice, message):
-    roster = Roster(choice)
+    role_models = RoleModels(choice)
     with pytest.raises(InputError, match=message):
-        roster.cast(Settings())
+        role_models.cast(Settings())
 
 
 @pytest.mark.parametrize("url", ["http://me:hunter2@127.0.0.1/v1", "http://127.0.0.1/?key=hunter2"])
 def test_credentials_in_a_url_are_refused_and_not_repeated(url):
     with pytest.raises(InputError, match="credentials") as caught:
-        Roster(f"openai:m@{url}").cast(Settings())
+        RoleModels(f"openai:m@{url}").cast(Settings())
     assert "hunter2" not in str(caught.value)
 
 
@@ -75,11 +75,11 @@ def test_credentials_in_a_url_are_refused_and_not_repeated(url):
 def test_a_missing_extra_says_what_to_install(extra, monkeypatch):
     monkeypatch.setattr(schemes, "find_spec", lambda module: None)
     with pytest.raises(InputError, match=rf'pip install "\.\[{extra}\]"'):
-        Roster(f"{extra}:m").cast(Settings())
+        RoleModels(f"{extra}:m").cast(Settings())
 
 
 def test_a_cost_budget_needs_a_known_price():
-    roster = Roster(fake(1))
-    roster.cast(Settings())
+    role_models = RoleModels(fake(1))
+    role_models.cast(Settings())
     with pytest.raises(InputError, match="price"):
-        roster.cast(Settings(max_cost=1))
+        role_models.cast(Settings(max_cost=1))

@@ -27,13 +27,13 @@ class Found:
 
 
 def _context(run: Run) -> str:
-    return f"Task: {run.header['task']}\n{run.book.instructions()}\n{run.book.headings()}".rstrip()
+    return f"Task: {run.header['task']}\n{run.dataset.instructions()}\n{run.dataset.headings()}".rstrip()
 
 
 def _answered(run: Run, index: int, label: dict[str, Any]) -> Answered:
     """A row has the same seed and the same model under every wording."""
-    domain, book = run.domain, run.book
-    belief = book.turned_to(domain.start(), index)
+    domain, dataset = run.domain, run.dataset
+    belief = dataset.turned_to(domain.start(), index)
     case: DecisionInput = {
         "id": f"row {index}",
         "purpose": "step",
@@ -44,7 +44,7 @@ def _answered(run: Run, index: int, label: dict[str, Any]) -> Answered:
         "prescribed": True,
         "step": index,
     }
-    evaluator, row = Evaluator(domain, case, belief), book.text(index).removeprefix("row = ")
+    evaluator, row = Evaluator(domain, case, belief), dataset.text(index).removeprefix("row = ")
     reply = worker.sample(evaluator, run, 0, "light", index)
     try:
         evaluation = evaluator.examine(evaluator.read(worker.entries(evaluator, reply)))
@@ -70,12 +70,12 @@ class Search:
         self._most, self._tell = most_calls, tell
         self._run = run = run_with(Wording())
         assert isinstance(run.sampler, Replaying)
-        self._sampler, self._labels = run.sampler, dict(run.book.labels())
-        rows = self._labels if run.book.has_labels else range(run.book.count)
+        self._sampler, self._labels = run.sampler, dict(run.dataset.labels())
+        rows = self._labels if run.dataset.has_labels else range(run.dataset.count)
         # A copy of a held-out row must not be among those that the search sees.
-        distinct = {run.book.words(i): i for i in rows if not run.book.problem(i)}
+        distinct = {run.dataset.words(i): i for i in rows if not run.dataset.problem(i)}
         if len(distinct) < LEAST_ROWS:
-            kind = "labelled rows" if run.book.has_labels else "rows"
+            kind = "labelled rows" if run.dataset.has_labels else "rows"
             raise InputError(
                 f"The task has {len(distinct)} different {kind}. No gain could be shown with "
                 f"fewer than {LEAST_ROWS}, and 100 or more are better."
@@ -136,10 +136,10 @@ class Search:
 
     def _parts(self) -> list[str]:
         """Examples are values, so they would mislead a worker that must write a formula."""
-        reply, book = self._run.domain._fields.reply, self._run.book
+        reply, dataset = self._run.domain._fields.reply, self._run.dataset
         outputs = (reply and reply.outputs) or {}
         is_whole = outputs and all(own.keys() == outputs.keys() for own in self._labels.values())
-        has_examples = bool(book.has_labels and is_whole)
+        has_examples = bool(dataset.has_labels and is_whole)
         return [
             "instructions",
             *["examples"] * has_examples,

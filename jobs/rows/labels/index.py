@@ -30,13 +30,13 @@ _STALE = (
 _BLANK = "The random rows that were handed out and not checked ({:,}) are like those that were"
 
 
-class Teacher:
+class LabelIndex:
     """Any thread may use it."""
 
-    def __init__(self, labels: Labels, book: RowSet) -> None:
-        self.labels, self._book = labels, book
+    def __init__(self, labels: Labels, dataset: RowSet) -> None:
+        self.labels, self._dataset = labels, dataset
         self._indexes = list(islice(labels.given, MOST_COMPARED))
-        self._texts = [book.words(index) for index in self._indexes]
+        self._texts = [dataset.words(index) for index in self._indexes]
 
     @cached_property
     def likeness(self) -> Likeness:
@@ -53,20 +53,22 @@ class Teacher:
         if not self._indexes:
             return []
         window = window or ContextWindow()
-        seen, room = {text := self._book.words(index)}, window.tokens_left(*beside) // 2
+        seen, room = {text := self._dataset.words(index)}, window.tokens_left(*beside) // 2
         found: list[tuple[str, str]] = []
         for place in np.argsort(-self.likeness.to(text), kind="stable"):
             if self._texts[place] in seen:
                 continue
             seen.add(self._texts[place])
             other = self._indexes[place]
-            row = self._book.text(other).removeprefix("row = ")
+            row = self._dataset.text(other).removeprefix("row = ")
             label = values.dump(self.labels.given[other])
             if (size := tokens_in(row + label)) <= room:
                 found.append((row, label))
                 room -= size
             else:
-                window.note(f"the example of labelled row {self._book.number(other):,} (left out)")
+                window.note(
+                    f"the example of labelled row {self._dataset.number(other):,} (left out)"
+                )
             if len(seen) > MOST_EXAMPLES or sum(len(row) for row, _ in found) >= ENOUGH_TEXT:
                 break
         return found[::-1]
@@ -93,7 +95,7 @@ class Teacher:
         labels.save(journal)
 
     def _fit(self, name: str, answers: list[Outputs | None]) -> None:
-        labels, book = self.labels, self._book
+        labels, dataset = self.labels, self._dataset
         ended = {
             i: _key(answers[i], name)
             for i, own in labels.given.items()
@@ -103,12 +105,17 @@ class Teacher:
         if labels.stands_alone and places:
             indexes = [self._indexes[place] for place in places]
             rows = [
-                Labelled(book.words(i), ended[i], _key(labels.given[i], name) or "", book.text(i))
+                Labelled(
+                    dataset.words(i), ended[i], _key(labels.given[i], name) or "", dataset.text(i)
+                )
                 for i in indexes
             ]
             precedents = Precedents(rows, (self.likeness.to(row.text)[places] for row in rows))
             others = (
-                (index, Labelled(book.words(index), _key(outputs, name), "", book.text(index)))
+                (
+                    index,
+                    Labelled(dataset.words(index), _key(outputs, name), "", dataset.text(index)),
+                )
                 for index, outputs in enumerate(answers)
                 if outputs is not None and index not in ended
             )
@@ -126,12 +133,12 @@ class Teacher:
     def _is_sound(self, domain: Domain[Any], index: int, found: Outputs, changes: Outputs) -> bool:
         """A correction passes the same world model and verifier as any answer."""
         action = assignments(found | {name: now for name, (_, now) in changes.items()})
-        start = self._book.turned_to(domain.start(), index)
+        start = self._dataset.turned_to(domain.start(), index)
         return not domain.verify(start, action, domain.predict(start, action))
 
     def _notes(self, answers: list[Outputs | None]) -> list[str]:
         labels = self.labels
-        notes = [RANDOM] if self._book.has_labels and labels.quality else []
+        notes = [RANDOM] if self._dataset.has_labels and labels.quality else []
         if labels.quality and (blank := sum(index not in labels.given for index in labels.drawn)):
             notes.append(_BLANK.format(blank))
         differing = sum(

@@ -39,15 +39,15 @@ class Stage:
     hidden: list[str] = field(default_factory=list)  # the columns that hold labels
 
     def __post_init__(self) -> None:
-        self.book: RowSet = self.domain.book
-        self.outputs = [output.name for output in self.book.wanted]
+        self.dataset: RowSet = self.domain.dataset
+        self.outputs = [output.name for output in self.dataset.wanted]
 
     def require_usable(self, sheet: StoredRows) -> None:
         read = (name for code in self._code for name in columns_read(code))
-        if leak := next((n for n in (*read, *(self.book.use or ())) if self._is_label(n)), None):
+        if leak := next((n for n in (*read, *(self.dataset.use or ())) if self._is_label(n)), None):
             raise InputError(f"{leak!r} holds labels, which may steer no answer.")
         layout, tables = self._layout(sheet), self._tables(sheet)
-        intake.require_usable(self.book, self.task, layout, tables, *self._code)
+        intake.require_usable(self.dataset, self.task, layout, tables, *self._code)
 
     def takes(self, sheet: StoredRows, index: int, earlier: Outputs) -> bool:
         if self.where is None:
@@ -62,13 +62,13 @@ class Stage:
         return bool(found)
 
     def seen(self, earlier: Outputs) -> Outputs:
-        read = [name for check in self.book.checks for name in columns_read(check)]
-        names = self.book.use and {*self.book.use, *read}
+        read = [name for check in self.dataset.checks for name in columns_read(check)]
+        names = self.dataset.use and {*self.dataset.use, *read}
         return {n: earlier.get(n) for n in self.earlier if not names or column_name(n) in names}
 
-    def take_in(self, book: Any, sheet: StoredRows, rows: dict[int, Outputs]) -> None:
+    def take_in(self, dataset: Any, sheet: StoredRows, rows: dict[int, Outputs]) -> None:
         own, places, unread = (
-            cast(RowSet, book),
+            cast(RowSet, dataset),
             self._places(sheet),
             sheet.contents.get("unread", {}),
         )
@@ -87,7 +87,7 @@ class Stage:
 
     @property
     def _code(self) -> list[str]:
-        return [*self.book.checks, *filter(None, [self.where])]
+        return [*self.dataset.checks, *filter(None, [self.where])]
 
     def _is_label(self, name: str) -> bool:
         return name in self.hidden and name not in map(column_name, self.earlier)
@@ -111,7 +111,7 @@ class Stage:
         )
 
     def _tables(self, sheet: StoredRows) -> dict[str, Layout]:
-        return {name: sheet.contents["tables"][name] for name in self.book.data}
+        return {name: sheet.contents["tables"][name] for name in self.dataset.data}
 
 
 @dataclass
@@ -133,9 +133,9 @@ def stages_of(
         try:
             stages.append(stage := _stage(keys, shared, [*whole["outputs"]], build))
             _require_allowed(stage.where or "True", whole["outputs"].values())
-            _gather(whole, "outputs", {output.name: output for output in stage.book.wanted})
-            _gather(whole, "state", stage.book.start)
-            _gather(whole, "data", stage.book.data)
+            _gather(whole, "outputs", {output.name: output for output in stage.dataset.wanted})
+            _gather(whole, "state", stage.dataset.start)
+            _gather(whole, "data", stage.dataset.data)
             whole["labels"] |= keys.get("labels") or {}
         except InputError as error:
             raise InputError(f"Stage {number}: {error}") from None

@@ -40,10 +40,10 @@ def begin(working: WorkingState, number: int, rows: dict[int, Outputs]) -> Pass:
     # A run that was taken back may come to the same place with other rows.
     name = f"{run.header['id']}~{number + 1}-{digest(f'{key} {len(passes_of(cursor))}')[:6]}"
     own = _run_of(run, name, number)
-    stage.take_in(own.book, StoredRows(run.journal), rows)
+    stage.take_in(own.dataset, StoredRows(run.journal), rows)
     belief = own.domain.dump(own.domain.start())
     goal = new_goal(own.domain.goal, {"belief": belief, "step": 0, "head": None}, len(rows))
-    if run.book.count < StoredRows(run.journal).contents["total"]:
+    if run.dataset.count < StoredRows(run.journal).contents["total"]:
         goal["check"] = None
     state = {"belief": belief, "step_count": 0, "rollbacks": 0, "head": None, "goals": [goal]}
     state["memory"] = new_memory(run.settings.actions_per_call)
@@ -91,11 +91,11 @@ def relabel(run: Run, own: Pass) -> Labels:
     old = Labels.load(inner.journal)
     if old.outputs and (old.given, old.drawn) == (given, drawn) and (old.head == head or not given):
         return old
-    labels = Labels(outputs, inner.book.stands_alone, given, drawn)
+    labels = Labels(outputs, inner.dataset.stands_alone, given, drawn)
     labels.save(inner.journal)
     inner.scratch.pop("teacher", None)
-    base_workflow.teacher(inner).refit(inner.journal, head, inner.domain)
-    labels = base_workflow.teacher(inner).labels
+    base_workflow.label_index(inner).refit(inner.journal, head, inner.domain)
+    labels = base_workflow.label_index(inner).labels
     correct(inner, _corrected(inner, head, labels, old))
     return labels
 

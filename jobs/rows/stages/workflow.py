@@ -114,7 +114,7 @@ def _ending(working: WorkingState, *, is_waiting: bool) -> NextNode | None:
 def _join(working: WorkingState) -> tuple[int, dict[int, Outputs]] | None:
     """Write the rows as they now stand. Returns the first stage that has some to do, with those."""
     run, labels = working.run, Labels.load(working.run.journal)
-    rows, file, waiting = [_Row() for _ in range(run.book.count)], StoredRows(run.journal), None
+    rows, file, waiting = [_Row() for _ in range(run.dataset.count)], StoredRows(run.journal), None
     state, quality, notes = run.domain.result(run.domain.start()), {}, []
     for number, stage in enumerate(passes.stages_of(run)):
         own = [each for each in passes.passes_of(working) if each["stage"] == number]
@@ -152,7 +152,9 @@ def _join(working: WorkingState) -> tuple[int, dict[int, Outputs]] | None:
         if rows[index].passed_by
     }
     labels.head, labels.quality = working.flush(), quality
-    labels.notes = list(dict.fromkeys([*[RANDOM] * bool(run.book.has_labels and quality), *notes]))
+    labels.notes = list(
+        dict.fromkeys([*[RANDOM] * bool(run.dataset.has_labels and quality), *notes])
+    )
     labels.save(run.journal)
     return waiting
 

@@ -26,11 +26,11 @@ class StudentRows:
 
     def __init__(
         self,
-        book: RowSet,
+        dataset: RowSet,
         choices: Mapping[str, Sequence[tuple[Any, str]]],
         labels: Mapping[int, Outputs],
     ) -> None:
-        self.words, self.labels, self._choices = book.words, labels, choices
+        self.words, self.labels, self._choices = dataset.words, labels, choices
         self._places = {
             name: {values.canonical(value): place for place, (value, _) in enumerate(own)}
             for name, own in choices.items()

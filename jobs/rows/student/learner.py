@@ -44,12 +44,14 @@ _NEW: Any = {
 
 def students(run: Run, labels: Mapping[int, Outputs]) -> list["StudentDecider"]:
     """One, if the job is of the kind and the size for it."""
-    book, limit = run.book, run.settings.max_disagreement
-    if not (book.stands_alone and book.choices):
+    dataset, limit = run.dataset, run.settings.max_disagreement
+    if not (dataset.stands_alone and dataset.choices):
         return []
-    rows = StudentRows(book, book.choices, labels)
+    rows = StudentRows(dataset, dataset.choices, labels)
     return (
-        [StudentDecider(run, rows)] if book.count >= policy.fewest_rows(limit, rows.widest) else []
+        [StudentDecider(run, rows)]
+        if dataset.count >= policy.fewest_rows(limit, rows.widest)
+        else []
     )
 
 
@@ -76,7 +78,7 @@ class Notes:
 
 
 @dataclass(frozen=True)
-class Licence:
+class StudentSnapshot:
     """All that the threads that decide rows know of the student."""
 
     classifier: Classifier
@@ -89,22 +91,22 @@ class StudentDecider:
     def __init__(self, run: Run, rows: StudentRows) -> None:
         self._run, self._rows, self._limit = run, rows, run.settings.max_disagreement
         self._seed, self._labels = seed_of(run.header), _digest(values.dump(dict(rows.labels)))
-        self._licence: Licence | None = None
+        self._snapshot: StudentSnapshot | None = None
         self._opened: Student | None = None  # the state that the licence is from
         self._is_void = False  # it has gone back, and the answers that it gave ahead still stand
 
     def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
-        licence = self._licence
-        return [self._answered(step, licence) if licence else step for step in steps]
+        snapshot = self._snapshot
+        return [self._answered(step, snapshot) if snapshot else step for step in steps]
 
-    def _answered(self, step: NextStep, licence: Licence) -> Decision | NextStep:
+    def _answered(self, step: NextStep, snapshot: StudentSnapshot) -> Decision | NextStep:
         """A labelled row is answered blind, like any other, so that the labels measure it too."""
         rows, row = self._rows, step.index
-        is_told = row in rows.labels and hash(rows.words(row)) in licence.known
-        if is_told or policy.is_drawn(self._seed, row, licence.audit_rate):
+        is_told = row in rows.labels and hash(rows.words(row)) in snapshot.known
+        if is_told or policy.is_drawn(self._seed, row, snapshot.audit_rate):
             return step
-        answer, confidence = licence.classifier.guess(rows.vector(row))
-        is_sure = confidence >= licence.threshold
+        answer, confidence = snapshot.classifier.guess(rows.vector(row))
+        is_sure = confidence >= snapshot.threshold
         return Decision(StepRecord(rows.action(answer), "student")) if is_sure else step
 
     def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
@@ -118,7 +120,7 @@ class StudentDecider:
             doubted = self._look(working, state)
         if (state := working.memory.get("student", _NEW)) is not self._opened:
             if not self._opened or state["prev"] != self._opened["prev"] or self._is_void:
-                self._licence = self._licensed(state)
+                self._snapshot = self._licensed(state)
             self._opened = state
         is_void, self._is_void = self._is_void, False
         return working.step if doubted is None and is_void else doubted
@@ -144,12 +146,14 @@ class StudentDecider:
         grounds = [_VERSION, self._rows.source.name, *working.memory["facts"]]
         return _digest(repr(grounds)), self._labels
 
-    def _licensed(self, state: Student) -> Licence | None:
+    def _licensed(self, state: Student) -> StudentSnapshot | None:
         if state["status"] != "adopted" or state["threshold"] is None or not state["model"]:
             return None
         classifier = self._classifier(state["model"])
         known = self._rows.known(self._notes(state).examples)
-        return Licence(classifier, state["threshold"], policy.audit_rate(state["audits"]), known)
+        return StudentSnapshot(
+            classifier, state["threshold"], policy.audit_rate(state["audits"]), known
+        )
 
     def _classifier(self, key: str) -> Classifier:
         return Classifier.load(self._run.journal.read(key))

@@ -29,7 +29,7 @@ class PlainRows(Protocol):
     goal: str | None
 
     @property
-    def book(self) -> RowSet: ...
+    def dataset(self) -> RowSet: ...
     def start(self) -> RowBelief: ...
     def brief(self, belief: RowBelief) -> str: ...
     def result(self, belief: RowBelief) -> dict[str, Any]: ...
@@ -53,8 +53,8 @@ class RowsWithTools(Tools, RowDomain):
         self._rows, self.goal = rows, rows.goal
 
     @property
-    def book(self) -> RowSet:
-        return self._rows.book
+    def dataset(self) -> RowSet:
+        return self._rows.dataset
 
     def changes_world(self) -> bool:
         for check in (*self._rows.plain.invariants, self.goal):
@@ -78,7 +78,7 @@ class RowsWithTools(Tools, RowDomain):
         return super().parse(respelt(text))
 
     def predict(self, belief: Any, action: str) -> Any:
-        self.book.require_settled(action)
+        self.dataset.require_settled(action)
         form = self._form(belief, action)
         if form.function != "done":
             return super().predict(belief, action)
@@ -90,11 +90,11 @@ class RowsWithTools(Tools, RowDomain):
         said = Intended(
             kind="code",
             tool="",
-            key=self.book.key(page),
+            key=self.dataset.key(page),
             summary=f"the row is done: {self._rows.brief(page)}",
             arguments=page["out"],
             unmet=[f"the invariant `{check}` {problem}" for check, problem in found if problem],
-            wordy=any(output.kind == "str" for output in self.book.wanted),
+            wordy=any(output.kind == "str" for output in self.dataset.wanted),
         )
         return {**self._opened(page), "intended": said}
 
@@ -116,26 +116,26 @@ class RowsWithTools(Tools, RowDomain):
         return Inspection(None, ())
 
     def challenge(self, belief: Any, action: str, given: str) -> str | None:
-        looked_up = self.book.data.keys() & inspection.reads(action)
-        known = values.to_json({**self.book.scope(belief["at"], "row"), **belief["variables"]})
+        looked_up = self.dataset.data.keys() & inspection.reads(action)
+        known = values.to_json({**self.dataset.scope(belief["at"], "row"), **belief["variables"]})
         return None if looked_up else super().challenge(belief, action, f"{given}\n{known}")
 
     def _scope(self, belief: Any, code: str) -> dict[str, Any]:
-        row = self.book.scope(belief["at"], code, is_check=code in self.book.checks)
+        row = self.dataset.scope(belief["at"], code, is_check=code in self.dataset.checks)
         return {**super()._scope(belief, code), **row}
 
     def _run(self, belief: Any, code: str) -> dict[str, Any]:
         changes = super()._run(belief, code)
-        if fixed := changes.keys() & {"row", *self.book.data}:
+        if fixed := changes.keys() & {"row", *self.dataset.data}:
             raise Illegal(f"{fixed.pop()} cannot be changed")
         return changes
 
     def _finished(self, belief: Any, form: Form) -> RowBelief:
         assert form.call is not None
         positional, named = self._evaluate(belief, arguments_of(form.call))
-        outputs = [output.name for output in self.book.wanted]
-        if len(positional) > len(outputs) or named.keys() - {*outputs, *self.book.start}:
+        outputs = [output.name for output in self.dataset.wanted]
+        if len(positional) > len(outputs) or named.keys() - {*outputs, *self.dataset.start}:
             raise Illegal(f"write done({', '.join(f'{name}=…' for name in outputs)})")
         variables = notebook.scope(belief, belief["shelved"], self._place.shelf)
         given = dict(zip(outputs, positional, strict=False))
-        return self.book.finished(belief["at"], {**variables, **given, **named})
+        return self.dataset.finished(belief["at"], {**variables, **given, **named})

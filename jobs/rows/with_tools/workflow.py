@@ -22,7 +22,7 @@ _RETRIED = "the rows that failed since the last call that changed something"
 
 class ToolRows(base_workflow.RowWorkflow, ToolWorkflow):
     def check_goals(self, working: WorkingState) -> NextNode | None:
-        state, goal = working.outside, working.goals[0]["check"]
+        state, goal = working.tool_state, working.goals[0]["check"]
         effects.keep_up(working, Ledger(working.run.journal))
         # The debate on an irreversible call sees all that its row has done, and no other matters.
         state["reviewed"] = working.step
@@ -59,21 +59,21 @@ class ToolRows(base_workflow.RowWorkflow, ToolWorkflow):
         return NextStep(working.step, case, working.belief, run.least_tier, f"{context}\n{row}")
 
     def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
-        run, state, record = working.run, working.outside, seen.record
-        assert seen.deed is not None
-        if seen.deed["kind"] == "look":
+        run, state, record = working.run, working.tool_state, seen.record
+        assert seen.pending_action is not None
+        if seen.pending_action["kind"] == "look":
             return False
         weakest = _weaker(record, state.get("weakest"))
-        if run.book.index(seen.belief) == working.step:
+        if run.dataset.index(seen.belief) == working.step:
             state["weakest"] = weakest
             state["unsure"] |= seen.is_doubtful
             # Only a call that changes things makes up for one that failed to.
             owed = [setback for setback in state["setbacks"] if setback["kind"] in EFFECTS]
-            state["setbacks"] = [] if seen.deed["kind"] in EFFECTS else owed
+            state["setbacks"] = [] if seen.pending_action["kind"] in EFFECTS else owed
             return False
         if (found := run.acting.inspect_invariants(seen.belief)).problem:
             return Failure("broken", "; ".join([found.problem, *found.gist]))
-        record.outputs = run.book.outputs(seen.belief)
+        record.outputs = run.dataset.outputs(seen.belief)
         record.agreed = weakest["agreed"] and not state["unsure"]
         if record.ballot and weakest["votes"] != record.votes:
             record.ballot = {**record.ballot, "tries": record.answers}  # those to its own prompt
@@ -87,8 +87,8 @@ class ToolRows(base_workflow.RowWorkflow, ToolWorkflow):
     def on_failure(self, working: WorkingState, failure: Failure) -> NextNode | None:
         if failure.kind == "refused":
             return {"to": "repair", "why": f"`{failure.action}` was not called: {failure.why}"}
-        book = working.run.book
-        if failure.kind == "missing" and (book.flags or failure.why in book.doubts):
+        dataset = working.run.dataset
+        if failure.kind == "missing" and (dataset.flags or failure.why in dataset.doubts):
             return {"to": "repair", "why": f"{base_workflow.LACKS}{failure.why}"}
         return super().on_failure(working, failure)
 
@@ -99,14 +99,14 @@ class ToolRows(base_workflow.RowWorkflow, ToolWorkflow):
         self, working: WorkingState, record: StepRecord, problem: str, *, is_broken: bool
     ) -> NextNode | None:
         made = takewhile(lambda e: e.step == working.step, Ledger(working.run.journal).standing())
-        last = [f"last: `{s['action']}`: {s['why']}" for s in working.outside["setbacks"][-1:]]
+        last = [f"last: `{s['action']}`: {s['why']}" for s in working.tool_state["setbacks"][-1:]]
         problem = "; ".join([problem, *last, *(f"`{e.shown}` was made, and stands" for e in made)])
         working.trail = {}
         base_workflow.breaker(working).note(working.step, record, Failure("refused", problem))
         if next_node := super().unresolved(working, record, problem, is_broken=is_broken):
             return next_node
         setbacks.moved_on(working)
-        working.outside["checked"] = True
+        working.tool_state["checked"] = True
         return None
 
 

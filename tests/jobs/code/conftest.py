@@ -36,14 +36,14 @@ class Worker:
     def __init__(self, files, task="Mend it", folder="", **options):
         context = RunContext("r", Journal(InMemoryStore(), "r"), threading.Event())
         domain = Code(repository(files) / folder, test="true", sandbox=False, **options)
-        self.bench, self.window = domain._open(context)._workbench, context.window
-        self.bench.begin(task, ["A step"])
+        self.workspace, self.window = domain._open(context)._workbench, context.window
+        self.workspace.begin(task, ["A step"])
 
     def look(self, *actions, room=100_000):
-        return self.bench.look(None, actions, room)
+        return self.workspace.look(None, actions, room)
 
     def patch(self, action, path=None):
-        return self.bench.read(None, [action], path)
+        return self.workspace.read(None, [action], path)
 
     def bytes_after(self, action):
         (text,) = self.patch(action).texts.values()
@@ -56,5 +56,5 @@ class Worker:
 
 
 @pytest.fixture
-def bench():
+def workspace():
     return Worker

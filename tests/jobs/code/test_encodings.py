@@ -28,11 +28,11 @@ FILES = [
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"], ids=["LF", "CRLF"])
-def test_each_encoding_lasts_through_read_search_edit_and_write(bench, ending):
+def test_each_encoding_lasts_through_read_search_edit_and_write(workspace, ending):
     def saved(text, encoding):
         return text.replace("\n", ending).encode(encoding)
 
-    own = bench({f"f{n}.py": saved(f"{f[1]}\n{CALC}", f[0]) for n, f in enumerate(FILES)})
+    own = workspace({f"f{n}.py": saved(f"{f[1]}\n{CALC}", f[0]) for n, f in enumerate(FILES)})
     for n, (encoding, first, word) in enumerate(FILES):
         path, shown, new = f"f{n}.py", first.removeprefix("\ufeff"), f"a + b  # {word}"
         assert own.look(f"read(path={path!r})") == f"--- {path}\n{shown}\n{CALC.rstrip()}"
@@ -54,14 +54,14 @@ def test_the_commit_holds_the_file_in_its_own_encoding(solve):
     assert made.encode(errors="surrogateescape") == mended.encode("cp1252")
 
 
-def test_a_sparse_western_file_is_read_as_windows_1252_and_that_is_listed(bench):
+def test_a_sparse_western_file_is_read_as_windows_1252_and_that_is_listed(workspace):
     texts = ["a=Prix: 5 £ à Noël", "a=Café", "a=“Größe”", "a=não"]
-    own = bench({f"{n}.txt": f"{text}\r\n".encode("cp1252") for n, text in enumerate(texts)})
+    own = workspace({f"{n}.txt": f"{text}\r\n".encode("cp1252") for n, text in enumerate(texts)})
     for n, text in enumerate(texts):
         assert own.look(f"read(path='{n}.txt')").endswith(text)
         made = own.bytes_after(write(f"{n}.txt", f"{text}, été\n"))
         assert made == f"{text}, été\r\n".encode("cp1252")
-    assert len(own.bench.assumptions()) == len(texts)
+    assert len(own.workspace.assumptions()) == len(texts)
 
 
 @needs_sandbox
@@ -73,37 +73,37 @@ def test_an_uncertain_encoding_is_among_the_result_s_assumptions(solve):
     assert any("menu.ini is in the encoding cp1252" in note for note in output["assumptions"])
 
 
-def test_one_line_of_another_script_is_read_among_much_code(bench):
-    own = bench({"a.py": f"# {JAPANESE}\n{CALC * 100}".encode("shift_jis")})
-    assert JAPANESE in own.look("read(path='a.py')") and not own.bench.assumptions()
+def test_one_line_of_another_script_is_read_among_much_code(workspace):
+    own = workspace({"a.py": f"# {JAPANESE}\n{CALC * 100}".encode("shift_jis")})
+    assert JAPANESE in own.look("read(path='a.py')") and not own.workspace.assumptions()
 
 
-def test_git_s_attribute_sets_an_encoding(bench):
+def test_git_s_attribute_sets_an_encoding(workspace):
     files = {"a.ru": "a=Да\n".encode("cp1251"), "b.ru": "b=1\n"}
-    own = bench({".gitattributes": "*.ru encoding=cp1251\n", **files})
+    own = workspace({".gitattributes": "*.ru encoding=cp1251\n", **files})
     assert own.bytes_after(edit("Да", "Нет", "a.ru")) == "a=Нет\n".encode("cp1251")
     assert own.bytes_after(edit("1", "Да", "b.ru")) == "b=Да\n".encode("cp1251")
-    assert not own.bench.assumptions()
+    assert not own.workspace.assumptions()
 
 
-def test_a_character_that_the_encoding_cannot_hold_is_refused(bench):
+def test_a_character_that_the_encoding_cannot_hold_is_refused(workspace):
     files = {"a.py": "# coding: latin-1\nx = 1\n", "b.py": "# coding: cp932\nx = 1\n"}
-    own = bench(files)
+    own = workspace(files)
     assert "latin-1, which cannot hold '€' (U+20AC)" in own.refusal(edit("x", "€", "a.py"))
     # This codec writes the sign, and reads it back as another.
     assert "cannot hold '¢'" in own.refusal(edit("x", "¢", "b.py"))
 
 
-def test_bytes_that_cannot_be_read_stay_and_bar_a_whole_write(bench):
+def test_bytes_that_cannot_be_read_stay_and_bar_a_whole_write(workspace):
     data = b"# coding: utf-8\n# Caf\xe9\nx = 1\n"
-    own = bench({"a.py": data})
+    own = workspace({"a.py": data})
     assert "Caf\ufffd" in own.look("read(path='a.py')")
     assert own.bytes_after(edit("x = 1", "x = 2", "a.py")) == data.replace(b"1\n", b"2\n")
     assert "use edit" in own.refusal(write("a.py", "# coding: utf-8\n# Caf\ufffd\nx = 2\n"))
 
 
-def test_a_file_with_lone_carriage_returns_keeps_them(bench):
-    own = bench({"a.txt": b"one\rtwo\r"})
+def test_a_file_with_lone_carriage_returns_keeps_them(workspace):
+    own = workspace({"a.txt": b"one\rtwo\r"})
     assert own.bytes_after(write("a.txt", "one\n2\n3\n")) == b"one\r2\r3\r"
 
 

@@ -94,8 +94,8 @@ def test_add(value):
     assert "MADEUP" not in git(repo, "log", output["result"]["branch"])
 
 
-def test_a_secret_file_cannot_be_read_edited_replaced_or_made(bench):
-    own = bench(with_secrets())
+def test_a_secret_file_cannot_be_read_edited_replaced_or_made(workspace):
+    own = workspace(with_secrets())
     for path in [*SECRETS, "./.env", ".env.local"]:
         for action in (f"read(path={path!r})", edit("A", "B", path), write(path, "x")):
             assert "unless the user gives --protect" in own.refusal(action)
@@ -103,9 +103,9 @@ def test_a_secret_file_cannot_be_read_edited_replaced_or_made(bench):
         assert "is a link" in own.refusal(f"read(path={link!r})")
 
 
-def test_a_secret_in_ordinary_source_is_masked_and_the_rest_can_be_edited(bench):
+def test_a_secret_in_ordinary_source_is_masked_and_the_rest_can_be_edited(workspace):
     text = f'KEY = """{KEY}"""\nTOKEN = "{TOKEN}"\nDEFAULT = "MADEUP-env-12345"\nlimit = 1\n'
-    own = bench(with_secrets({"secrets.py": text, ".env.example": "API_KEY=yours\n"}))
+    own = workspace(with_secrets({"secrets.py": text, ".env.example": "API_KEY=yours\n"}))
     shown = own.look("read(path='secrets.py')", "read(path='.env.example')")
     assert "MADEUP" not in shown and "limit = 1" in shown and "API_KEY=yours" in shown
     assert f"secrets.py:{text.count(chr(10))}:limit = 1" in own.look("search(text='limit')")
@@ -119,21 +119,23 @@ def test_a_secret_in_ordinary_source_is_masked_and_the_rest_can_be_edited(bench)
     assert "would change a secret" in own.refusal(edit("E", "x", "secrets.py"), "secrets.py")
 
 
-def test_a_mention_in_the_task_sends_no_secret_value(bench):
+def test_a_mention_in_the_task_sends_no_secret_value(workspace):
     files = with_secrets({"app.yaml": "password: MADEUP-yaml-1\n"})
-    own = bench(files, f"Keep app.yaml, .env.production and {' and '.join(SECRETS)} out of this.")
-    shown = own.bench.shown(None, None, " ".join(files), "It is MADEUP_nick", 100_000)
+    own = workspace(
+        files, f"Keep app.yaml, .env.production and {' and '.join(SECRETS)} out of this."
+    )
+    shown = own.workspace.shown(None, None, " ".join(files), "It is MADEUP_nick", 100_000)
     shown += own.look("search(text='=')", "read(path='config/local.txt')")
     assert "MADEUP" not in shown and own.look("search(text='madeup')").endswith("none")
     assert f"export API_KEY={MASK}\nNICK={MASK}\nAPP={MASK}\nDEBUG=False" in shown
-    assert "`.env`" in own.bench.survey["notes"][-1]
+    assert "`.env`" in own.workspace.survey["notes"][-1]
     for path in ("deploy/id_rsa", "deploy/server", ".netrc"):
         assert "is for secrets" in own.refusal(f"read(path={path!r})")
 
 
-def test_a_mentioned_secret_file_is_edited_around_its_values(bench):
+def test_a_mentioned_secret_file_is_edited_around_its_values(workspace):
     text = "PORT=80\r\nPIN=4711\r\nHOST=MADEUP.test\r\n"
-    own = bench({"api/.env": text}, "Mend the port in api/.env")
+    own = workspace({"api/.env": text}, "Mend the port in api/.env")
     for old, new, real in [
         ("PORT=80", "PORT=8080\nNEW=abc", "PORT=80"),
         (f"HOST={MASK}", "HOST=db.test", "HOST=MADEUP.test"),
@@ -146,15 +148,15 @@ def test_a_mentioned_secret_file_is_edited_around_its_values(bench):
     assert "use edit" in own.refusal(write("api/.env", "PORT=8080\n"))
 
 
-def test_a_mention_lets_a_secret_file_be_made_unless_the_checkout_has_one(bench):
-    own = bench({".gitignore": ".env\n"}, "Add .env.test, and keep .env out of this")
+def test_a_mention_lets_a_secret_file_be_made_unless_the_checkout_has_one(workspace):
+    own = workspace({".gitignore": ".env\n"}, "Add .env.test, and keep .env out of this")
     Path("repo/.env").write_text("PIN=MADEUP\n")
     assert own.bytes_after(write(".env.test", "A=b\n")) == b"A=b\n"
     assert "is for secrets" in own.refusal(write(".env", "A=b\n"))
 
 
-def test_an_exception_to_protect_opens_that_file_alone(bench):
-    own = bench(with_secrets(), protect=["!credentials.json", "!deploy/id_rsa", "!.env*"])
+def test_an_exception_to_protect_opens_that_file_alone(workspace):
+    own = workspace(with_secrets(), protect=["!credentials.json", "!deploy/id_rsa", "!.env*"])
     found = own.look("search(text='madeup')").splitlines()[1:]
     assert [line.partition(":")[0] for line in found] == ["credentials.json", "deploy/id_rsa"]
     assert b'"login"' in own.bytes_after(edit('"user"', '"login"', "credentials.json"))
@@ -202,18 +204,18 @@ PASSWORDS = {
 }
 
 
-def test_passwords_in_ordinary_files_are_masked_there_and_in_the_output(bench):
+def test_passwords_in_ordinary_files_are_masked_there_and_in_the_output(workspace):
     numbers = itertools.count(100)
     files = {
         path: re.sub("§", lambda _: f"MADEUP{next(numbers)}x", text)
         for path, text in PASSWORDS.items()
     }
-    own = bench(files)
+    own = workspace(files)
     for path, text in files.items():
-        shown = own.bench.text(None, path)
+        shown = own.workspace.text(None, path)
         assert "MADEUP" not in shown and shown.startswith(text.partition("MADEUP")[0])
     output = " ".join(f"MADEUP{number}x" for number in range(100, next(numbers)))
-    assert "MADEUP" not in own.bench.shown(None, "db.cs", "", output, 10_000)
+    assert "MADEUP" not in own.workspace.shown(None, "db.cs", "", output, 10_000)
 
 
 def test_a_password_among_settings_needs_no_digit():
@@ -249,10 +251,10 @@ def test_a_broad_glob_leaves_secret_files_out_of_a_migration_and_a_path_takes_on
     assert kept["result"]["files"] == ["credentials.json"]
 
 
-def test_secrets_above_the_job_s_folder_are_masked_in_the_output(bench):
+def test_secrets_above_the_job_s_folder_are_masked_in_the_output(workspace):
     fill("repo", {".env": SECRETS[".env"]})
-    own = bench({"app/calc.py": CALC}, folder="app")
-    assert "MADEUP" not in own.bench.shown(None, None, "", "It is MADEUP-env-12345.", 1000)
+    own = workspace({"app/calc.py": CALC}, folder="app")
+    assert "MADEUP" not in own.workspace.shown(None, None, "", "It is MADEUP-env-12345.", 1000)
 
 
 def test_secret_files_are_told_from_ordinary_ones_by_name():

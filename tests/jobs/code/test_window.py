@@ -69,8 +69,8 @@ def test_a_file_may_be_replaced_once_that_worker_has_read_it(solve):
     assert on_branch(repo, output, "docs/far.md") == "New\nKept\n"
 
 
-def test_no_marker_is_written_into_a_file(bench):
-    own = bench({"calc.py": CALC, "about.md": "It says [… 5 more left out …].\n"})
+def test_no_marker_is_written_into_a_file(workspace):
+    own = workspace({"calc.py": CALC, "about.md": "It says [… 5 more left out …].\n"})
     for marker in ("[… 1,200 characters left out …]", "--- The rest: read(path='a', line=9)"):
         for action in (edit("a - b", marker), write("new.py", marker), write("calc.py", marker)):
             assert "stands for text that you were not shown" in own.refusal(action)
@@ -88,9 +88,9 @@ def test_the_output_and_a_lost_candidate_are_shown_as_they_were(solve):
     assert "+def added99(a):" in second.last and second.last.count(printed.strip()) == 2
 
 
-def test_every_look_of_a_reply_is_answered_whole(bench):
+def test_every_look_of_a_reply_is_answered_whole(workspace):
     files = {f"m{n}.txt": f"{'long ' * 60}needle {n}\n" for n in range(50)}
-    own = bench({**files, "big.py": functions(500)})
+    own = workspace({**files, "big.py": functions(500)})
     found = own.look("search(text='Needle')", "read(path='m1.txt')", "read(path='big.py')")
     assert all(f"{name}:1:{text}" in found for name, text in files.items())
     assert found.endswith(functions(500).rstrip()) and own.window.shortened == []

@@ -13,7 +13,7 @@ from scripted import Parallel, Scripted, choosing, objecting
 from tachava import Rows, Settings, create_solver
 from tachava.engine.deciders.cascade import Decision
 from tachava.jobs.rows.cache import key_of
-from tachava.jobs.rows.cache_store import Shelf
+from tachava.jobs.rows.cache_store import DecisionCache
 from tachava.jobs.rows.checked import decided
 from tachava.jobs.rows.workflow import RowList
 from tachava.storage.journal import Journal
@@ -218,7 +218,7 @@ def test_a_fresh_run_does_not_displace_the_users_correction():
     store = InMemoryStore()
 
     def shelf(run):
-        return Shelf(Journal(store, run), run)
+        return DecisionCache(Journal(store, run), run)
 
     entry = {"row": 0, "votes": {}, "agreed": True, "assumptions": []}
     shelf("first").put({"a": {**entry, "action": "mine", "by_user": True}})
@@ -259,9 +259,9 @@ WHOLE, PART = {0: {"team": "tech", "urgent": True}}, {0: {"team": "tech"}}
 def test_of_stored_entries_only_those_of_the_models_and_the_user_are_used(entry, labels, is_used):
     journal = Journal(InMemoryStore(), "old")
     Labels(["team", "urgent"], **labels).save(journal)
-    Shelf(journal, "old").put({"a": {**ENTRY, **entry}})
+    DecisionCache(journal, "old").put({"a": {**ENTRY, **entry}})
     for name in ("old", "new"):
-        assert bool(Shelf(journal.of(name), name).get("a", everywhere=True)) == is_used
+        assert bool(DecisionCache(journal.of(name), name).get("a", everywhere=True)) == is_used
 
 
 def test_a_precedents_answer_is_not_kept(run):
@@ -325,7 +325,7 @@ def test_cells_that_are_written_differently_do_not_share_a_decision(run):
 )
 def test_under_parsed_cells_only_a_correction_of_the_same_cells_is_used(run, by_user, cell, team):
     name = run(answering("tech"), priced("$12.00"))["run_id"]
-    shelf = Shelf(Journal(run.store, name), name)
+    shelf = DecisionCache(Journal(run.store, name), name)
     shelf.cut(0)
     key = key_of(shelf.jobs[-1], "row = {'item': 'Pen', 'price': 12}")
     shelf.put({key: {**ENTRY, "action": "team = 'returns'", "by_user": by_user}})
