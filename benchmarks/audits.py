@@ -72,7 +72,7 @@ def audit_job(seed: int, audits: int) -> dict[str, list[tuple[float, float, floa
             sheet = draw(ROWS, SHEET, f"{seed} {number}", doubtful if is_reviewed else ())
             own = {index: {"answer": rows[index]["label"]} for index in sheet.random + sheet.picked}
             labels = Labels(["answer"], has_precedents, own, sheet.drawn)
-            LabelIndex(labels, domain.book).refit(journal, head, domain)
+            LabelIndex(labels, domain.dataset).refit(journal, head, domain)
             wrong = sum(
                 values.load(record.outputs or "{}").get("answer") != row["label"]
                 for row, record in zip(rows, decided(journal, head), strict=True)

@@ -74,7 +74,7 @@ def _likeness(recipe: dict[str, Any]) -> Domain[Any]:
         keys, has_tools = read(recipe["rows"])
         if any(keys.get(key) for key in ("outputs", "state", "stages")):
             rows = Rows([], **keys)
-            rows.book.has_tools = has_tools
+            rows.dataset.has_tools = has_tools
             return rows
     if "disks" in recipe:
         return Hanoi(recipe["disks"])

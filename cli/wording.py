@@ -49,7 +49,9 @@ def grounds(
     """What a result rests on, as headings with their lines. See `accuracy.measurable`."""
     if not result["step_count"]:
         return []
-    deciders = ", ".join(f"{rung} {number:,}" for rung, number in result["decided_by"].items())
+    deciders = ", ".join(
+        f"{decider} {number:,}" for decider, number in result["decided_by"].items()
+    )
     found = [("Decided by", [deciders])] if deciders else []
     if result["flagged"]:
         is_code = isinstance(result["result"], dict) and [*result["result"]] == ["branch", "files"]

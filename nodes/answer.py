@@ -87,14 +87,14 @@ def answer(state: DebateState, run: Run) -> dict[str, Any]:
 
 
 def _output(
-    run: Run, view: DebateView, action: str | None, reason: str | None, rung: str = "vote"
+    run: Run, view: DebateView, action: str | None, reason: str | None, decider: str = "vote"
 ) -> dict[str, Any]:
     notes = [("Shortened", what) for what in run.window.shortened]
     return {
         "status": "failed" if action is None else "succeeded",
         "reason": reason and storable(reason),
         "answer": action,
-        "decided_by": {rung: 1} if action else {},
+        "decided_by": {decider: 1} if action else {},
         "votes": votes_of(view),
         "shortened": run.window.shortened,
         "usage": run.sampler.meter.usage(),

@@ -98,7 +98,7 @@ class SolverOutput(TypedDict, total=False):
     assurance: Annotated[
         dict[str, int], Field(description="Steps that are verified, agreed and unchecked.")
     ]
-    decided_by: Annotated[dict[str, int], Field(description="Steps by the rung that answered.")]
+    decided_by: Annotated[dict[str, int], Field(description="Steps by the decider that answered.")]
     quality: Annotated[
         dict[str, Any], Field(description="By output: errors among random labels, and a bound.")
     ]
@@ -143,7 +143,7 @@ class VoteOutput(TypedDict, total=False):
     status: Annotated[Status, Field(description="succeeded, or failed with no answer.")]
     reason: Annotated[str | None, Field(description="Why there is no answer, or no quorum for it.")]
     answer: Annotated[str | None, Field(description="The answer that won.")]
-    decided_by: Annotated[dict[str, int], Field(description="The rung that answered.")]
+    decided_by: Annotated[dict[str, int], Field(description="The decider that answered.")]
     votes: Annotated[dict[str, int], Field(description="Independent samples for each answer.")]
     shortened: Shortened
     usage: Annotated[dict[str, Any], Field(description="Calls, tokens and cost.")]

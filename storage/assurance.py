@@ -67,7 +67,7 @@ def summarise(journal: Journal, head: str | None, caveats: Sequence[str] = ()) -
             flagged += 1
         elif level and not step.awaits:
             counts[level] += 1
-            deciders[step.rung] += 1
+            deciders[step.credited_to] += 1
             audits[step.audit] += 1
         if step.assumptions:
             total += len(step.assumptions)

@@ -80,7 +80,7 @@ class Labels:
         if self.is_whole(index):
             new.assumptions = []
         elif mended:
-            new.tier, new.agreed, new.assumptions = "precedent", False, []
+            new.decided_by, new.agreed, new.assumptions = "precedent", False, []
         if outputs != found and self.stands_alone:
             new.action, new.seen = assignments(outputs), None
         elif outputs != found:

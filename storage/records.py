@@ -35,7 +35,7 @@ class StepRecord:
     """A step that was taken, and what it rests on."""
 
     action: str
-    tier: DeciderName = "light"
+    decided_by: DeciderName = "light"
     votes: dict[str, int] = field(default_factory=dict)
     agreed: bool = False
     changed: list[str] | None = None  # the parts of the belief; None for all of it
@@ -59,8 +59,9 @@ class StepRecord:
     channels: CrossCheck | None = None  # a question's workings
 
     @property
-    def rung(self) -> str:
-        return "user" if self.by_user else self.tier
+    def credited_to(self) -> str:
+        """The decider, or "user" where the user gave the action."""
+        return "user" if self.by_user else self.decided_by
 
     @property
     def answers(self) -> dict[str, int]:
@@ -71,8 +72,8 @@ class StepRecord:
     def margin(self) -> int:
         """The action's lead over its strongest rival, which is negative if it was outvoted."""
         if not self.votes:
-            return int(self.tier == "light")
-        if self.action not in self.votes and self.tier != "debate":
+            return int(self.decided_by == "light")
+        if self.action not in self.votes and self.decided_by != "debate":
             return lead(self.votes.values())  # they are for another of its row's actions
         rivals = (count for action, count in self.votes.items() if action != self.action)
         return self.votes.get(self.action, 0) - max(rivals, default=0)
@@ -81,15 +82,19 @@ class StepRecord:
         """Defaults are left out, so that a light step is stored as its action alone."""
         if (details := _details_of(self)) == _PLAIN:
             return self.action
-        row = zip(_DETAILS, details, _PLAIN, strict=True)
+        row = zip(_STORED, details, _PLAIN, strict=True)
         return {"action": self.action, **{name: own for name, own, plain in row if own != plain}}
 
     @classmethod
     def from_row(cls, row: str | dict[str, Any]) -> "StepRecord":
-        return cls(row) if isinstance(row, str) else cls(**row)
+        if isinstance(row, str):
+            return cls(row)
+        details = dict(row)
+        return cls(decided_by=details.pop("tier", "light"), **details)
 
 
 _DETAILS = tuple(detail.name for detail in fields(StepRecord))[1:]
+_STORED = tuple("tier" if name == "decided_by" else name for name in _DETAILS)
 _details_of = attrgetter(*_DETAILS)
 _PLAIN = _details_of(StepRecord(""))
 

@@ -1,7 +1,7 @@
 """A scripted model server on 127.0.0.1 that speaks as Gemini, OpenAI, Ollama and Anthropic do.
 
     with Loopback(lambda messages, schema: '{"answer": "4"}') as server:
-        roster = Roster(server.model("gemini"))
+        role_models = RoleModels(server.model("gemini"))
         ...
         assert len(server.requests) == 1
 

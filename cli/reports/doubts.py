@@ -50,9 +50,9 @@ def _doubts(run: StoredRun, number: int, record: StepRecord, dissent: Dissent) -
         return [record.problem]
     if run.labels.is_whole(number - 1):
         return []
-    if record.tier == "precedent" and number - 1 not in run.labels.precedents:
+    if record.decided_by == "precedent" and number - 1 not in run.labels.precedents:
         return ["In one of its stages, your labels on rows like this one correct the models."]
-    if record.tier == "precedent":
+    if record.decided_by == "precedent":
         offered = run.labels.precedents[number - 1].items()
         was = assignments({name: answer for name, (answer, _) in offered})
         return [f"The models gave `{was}`, which your labels correct on rows like this one."]
@@ -70,7 +70,7 @@ def _against(record: StepRecord) -> list[str]:
     if answers and record.by_user and record.action not in answers:  # a label changed a part
         counts = sorted(answers.values(), reverse=True)
         return [f"The vote was split {'-'.join(map(str, counts))}."] if counts[1:] else []
-    if record.tier == "expert" and record.action in record.votes:
+    if record.decided_by == "expert" and record.action in record.votes:
         votes = workers_votes(record)
         share = f"{votes.get(record.action, 0)} of {sum(votes.values())}"
         return [f"The expert decided it. Of the workers' votes, {share} gave it."]

@@ -44,7 +44,7 @@ class Pilot:
         sharing: Sharing | None = None,
     ) -> None:
         """`steps` are those of the whole job, and `panel` counts its members."""
-        self._done = [record for record in records if record.tier not in LEARNED]
+        self._done = [record for record in records if record.decided_by not in LEARNED]
         self._usage, self._seconds, self._sharing = usage, seconds, sharing
         votes = [workers_votes(record) or {"": 1} for record in self._done]
         self._samples = sum(sum(vote.values()) for vote in votes)
@@ -65,7 +65,7 @@ class Pilot:
         done, usage, growth = self._done, self._usage, decisions / len(self._done)
         expert, review = usage["by_role"].get("expert", _UNASKED), self._spent("review")
         audited = sum(record.audit is not None for record in done)
-        unanimous = sum(r.audit is not None or (r.tier == "vote" and r.agreed) for r in done)
+        unanimous = sum(r.audit is not None or (r.decided_by == "vote" and r.agreed) for r in done)
         expert_calls = (expert["calls"] - audited) * growth + audits * unanimous / len(done)
         measured = usage["calls"] - expert["calls"] - review["calls"]
         if self.k is None:

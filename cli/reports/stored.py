@@ -135,7 +135,7 @@ class StoredRun:
             "action": _corrected(self.as_given(number), record) if is_corrected else record.action,
             "corrected": is_corrected,
             "seen": None if record.problem else record.seen,
-            "tier": record.rung,
+            "tier": record.credited_to,
             "votes": respelt(record.votes, record) if is_corrected else record.votes,
             "assurance": "flagged" if record.problem else level,
         }
@@ -181,7 +181,7 @@ def respelt(votes: Mapping[str, int], record: StepRecord) -> dict[str, int]:
 
 def workers_votes(record: StepRecord) -> dict[str, int]:
     """The votes of a step that the expert decided include its own."""
-    if record.tier != "expert":
+    if record.decided_by != "expert":
         return record.votes
     counts = {action: n - (action == record.action) for action, n in record.votes.items()}
     return {action: count for action, count in counts.items() if count}

@@ -109,7 +109,7 @@ def _add(line: Timeline, segment: Segment, labels: Labels) -> None:
 
 def _add_step(line: Timeline, place: int, given: StepRecord, record: StepRecord) -> None:
     """The margin is that of the models' own answer, whatever a label made of it."""
-    lane = line.flagged if record.problem else line.tiers.setdefault(record.rung, Counter())
+    lane = line.flagged if record.problem else line.tiers.setdefault(record.credited_to, Counter())
     lane[place] += 1
     if record.debate:
         line.settling.add(record.debate)

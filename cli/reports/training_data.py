@@ -123,7 +123,7 @@ def rewards(lesson: Lesson) -> Iterator[Line]:
     """The reward is the share, but never for a vetoed answer, nor where the vote did not decide."""
     answers, right = lesson.answers, lesson.record.action
     vetoed = (lesson.record.ballot or {}).get("vetoes", {})
-    is_overridden = lesson.record.rung in ("expert", "precedent", "user")
+    is_overridden = lesson.record.credited_to in ("expert", "precedent", "user")
     stood = answers[right] == max(answers.values()) and not is_overridden
     for action, count in answers.items():
         share = count / sum(answers.values())

@@ -15,9 +15,9 @@ from .turn import Turn, turn
 
 def vote_turns(run: StoredRun, number: int, domain: Domain[Any]) -> Iterator[Turn]:
     record = run.as_given(number)
-    if record.tier in LEARNED and not record.problem:
+    if record.decided_by in LEARNED and not record.problem:
         after = domain.brief(domain.load(run.belief_after(number, domain)))
-        yield turn("ruling", record.tier.capitalize(), record.action, _learned(run, record))
+        yield turn("ruling", record.decided_by.capitalize(), record.action, _learned(run, record))
         yield turn("prediction", "World model", record.action, after)
         return
     ballot = record.ballot or {}
@@ -33,7 +33,7 @@ def vote_turns(run: StoredRun, number: int, domain: Domain[Any]) -> Iterator[Tur
     if record.problem:
         yield turn("ruling", "Vote", None, f"Set aside: {record.problem}")
         return
-    if record.tier == "expert":
+    if record.decided_by == "expert":
         yield turn("proposal", "Expert", expert or record.action, "It saw none of the votes.")
     after = record.seen or domain.brief(domain.load(run.belief_after(number, domain)))
     yield turn("prediction", "Call" if record.seen else "World model", record.action, after)
@@ -44,7 +44,7 @@ def vote_turns(run: StoredRun, number: int, domain: Domain[Any]) -> Iterator[Tur
 
 
 def _learned(run: StoredRun, record: StepRecord) -> str:
-    if record.tier == "memory":
+    if record.decided_by == "memory":
         won, cast = max(record.votes.values(), default=0), sum(record.votes.values())
         votes = f", which had {won} of {cast} votes" * bool(cast)
         return f"No model was asked. It repeats {record.origin or 'an earlier row'}{votes}."
@@ -75,7 +75,7 @@ def _how(record: StepRecord) -> str:
     has_several = len(outputs_of(record.outputs)) > 1
     if record.by_user:
         return "The user gave this action."
-    if record.tier == "expert":
+    if record.decided_by == "expert":
         kept = " An output on which a whole panel agrees keeps its value." * has_several
         return f"The workers did not settle it, so the expert's answer stands.{kept}"
     if record.panel:

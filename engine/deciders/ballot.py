@@ -18,7 +18,7 @@ KEPT_LIGHT_STEPS = 10_000
 
 
 def is_kept(run: Run, step: int, record: StepRecord) -> bool:
-    return record.tier != "light" or step < KEPT_LIGHT_STEPS or run.settings.keep_samples
+    return record.decided_by != "light" or step < KEPT_LIGHT_STEPS or run.settings.keep_samples
 
 
 def of_vote(run: Run, evaluator: Evaluator, count: VoteCount) -> Ballot:

@@ -1,4 +1,4 @@
-"""How a step is decided: each rung answers it or hands it up. No rung touches the cursor."""
+"""How a step is decided: each decider answers it or hands it up. No decider touches the cursor."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class NextStep:
     index: int
     case: DecisionInput  # with the margin of a vote, whatever the tier
     belief: Any  # the case's, loaded
-    tier: DeciderName = "vote"  # the lowest that may decide it
+    first_decider: DeciderName = "vote"  # the cheapest that may decide it
     given: str = ""  # all that the user has said
     pinned: frozenset[str] = frozenset()  # what a check ahead will confirm
     reach: int = 1  # how many steps the case's situation asks for
@@ -60,7 +60,7 @@ class Decision:
 
 class Decider(Protocol):
     def decide(self, steps: Sequence[NextStep], run: Run) -> Sequence[Decision | NextStep]:
-        """Settle each step, or hand it to the next rung with its votes so far."""
+        """Settle each step, or hand it to the next decider with its votes so far."""
         ...
 
 
@@ -68,9 +68,9 @@ def run_cascade(
     cascade: Sequence[Decider], steps: Sequence[NextStep], run: Run
 ) -> list[Decision | NextStep]:
     found: list[Decision | NextStep] = list(steps)
-    for rung in cascade:
+    for decider in cascade:
         if not (left := {place: s for place, s in enumerate(found) if isinstance(s, NextStep)}):
             break
-        for place, answer in zip(left, rung.decide([*left.values()], run), strict=True):
+        for place, answer in zip(left, decider.decide([*left.values()], run), strict=True):
             found[place] = answer
     return found

@@ -1,4 +1,4 @@
-"""The rungs of the ladder: shortcuts, one sample, a vote and a debate."""
+"""The deciders of the cascade: shortcuts, one sample, a vote and a debate."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -22,22 +22,22 @@ from .vote import VoteCount, vote
 
 @dataclass(frozen=True)
 class Shortcut:
-    """A rung in front of the models. Its answer stands only if the evaluator has no doubt."""
+    """A decider in front of the models. Its answer stands only if the evaluator has no doubt."""
 
-    rung: Decider
+    decider: Decider
 
     def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
-        answers = zip(steps, self.rung.decide(steps, run), strict=True)
+        answers = zip(steps, self.decider.decide(steps, run), strict=True)
         return [_examined(s, a, run) if isinstance(a, Decision) else a for s, a in answers]
 
 
 def shortcuts(run: Run) -> list[Decider]:
     """They belong to `tac` alone, so that the other strategies stay fair baselines."""
-    return [Shortcut(rung) for rung in run.deciders if run.settings.strategy == "tac"]
+    return [Shortcut(decider) for decider in run.deciders if run.settings.strategy == "tac"]
 
 
 def _examined(step: NextStep, answer: Decision, run: Run) -> Decision | NextStep:
-    if answer.count and answer.record.tier == "vote":
+    if answer.count and answer.record.decided_by == "vote":
         return answer  # the models decided it, as a check of the shortcut
     evaluator = Evaluator(run.domain, step.case, step.belief)
     try:
@@ -46,11 +46,11 @@ def _examined(step: NextStep, answer: Decision, run: Run) -> Decision | NextStep
         return step
     evaluation = evaluator.examine(action)
     if (
-        step.tier == "debate"
+        step.first_decider == "debate"
         or evaluation["veto"]
         or _needs_debate(step, evaluator, action, evaluation)
     ):
-        return replace(step, tier="vote") if step.tier == "light" else step
+        return replace(step, first_decider="vote") if step.first_decider == "light" else step
     return Decision(replace(answer.record, action=action), evaluation, answer.given or step.given)
 
 
@@ -67,7 +67,9 @@ class Light(StepDecider):
 
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
         strategy = run.settings.strategy
-        is_light = strategy == "tac" and step.tier == "light" and not is_audited(step.index)
+        is_light = (
+            strategy == "tac" and step.first_decider == "light" and not is_audited(step.index)
+        )
         if not (is_light or strategy == "single"):
             return step
         evaluator = Evaluator(run.domain, {**step.case, "margin": 1}, step.belief)
@@ -92,7 +94,7 @@ class Vote(StepDecider):
     """Samples, until one outcome leads by the case's margin."""
 
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
-        if step.tier in ("expert", "debate"):
+        if step.first_decider in ("expert", "debate"):
             return step
         evaluator = Evaluator(run.domain, step.case, step.belief)
         count = vote(evaluator, run, step.carried, step.reach)
@@ -106,14 +108,14 @@ def counted(
 ) -> Decision | NextStep:
     """The winner stands, unless there is none, or a rival or a doubt calls for another opinion."""
     if count.winner is None:
-        return replace(step, tier="expert", count=count)
+        return replace(step, first_decider="expert", count=count)
     doubt = misreading(step, run, record.action, count.evaluations)
     is_contested = count.is_contested and (count.is_panel or "*" not in step.pinned)
     is_final = run.repairs and count.evaluations[count.winner].get("kind") in FINAL
     is_debated = run.repairs and (is_final or count.is_panel or run.trusts_consolidator)
     if (doubt or is_contested) and (is_debated or run.has_expert):
         tier = "debate" if is_final else "expert"
-        return replace(step, tier=tier, count=count, question=doubt and doubt.question)
+        return replace(step, first_decider=tier, count=count, question=doubt and doubt.question)
     return standing(step, run, evaluator, count, record)
 
 
@@ -129,11 +131,11 @@ def standing(
     """The decision for an action, unless a machine calls for a debate on it."""
     evaluation = count.evaluations[record.action]
     if run.repairs and not is_last and _needs_debate(step, evaluator, record.action, evaluation):
-        return replace(step, tier="debate", count=count)
+        return replace(step, first_decider="debate", count=count)
     if ballot.is_kept(run, step.index, record):
         own = Evaluator(run.domain, step.own_case(), step.belief)
         record.ballot = ballot.of_vote(run, own, count)
-    is_sampled = record.tier == "vote" and not count.is_panel
+    is_sampled = record.decided_by == "vote" and not count.is_panel
     errors = (count.valid - count.votes[record.action], count.valid) if is_sampled else None
     doubt = misreading(step, run, record.action, count.evaluations)
     return _qualified(Decision(record, evaluation, step.given, errors, count), doubt)
@@ -157,7 +159,7 @@ def _needs_debate(
 
 
 class Debate(StepDecider):
-    """Held on the spot. Without this rung, a step that is left goes to the `deliberate` node."""
+    """Held on the spot. Without this decider, a step that is left goes to the `deliberate` node."""
 
     def settle(self, step: NextStep, run: Run) -> Decision:
         if step.count and step.count.is_refused:

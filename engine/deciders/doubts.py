@@ -1,6 +1,6 @@
 """Signs that a winner has misread its step. Each is a guess about prose, so none is a veto.
 
-A doubt sends the step up the ladder as a question. One that outlasts the debate makes the step
+A doubt sends the step up the cascade as a question. One that outlasts the debate makes the step
 `unchecked`, or is put to the user.
 """
 

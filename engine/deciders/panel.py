@@ -29,7 +29,11 @@ class Panel(StepDecider):
     confirms: bool = False
 
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
-        if step.tier in ("expert", "debate") or step.case.get("many_ways") or not run.has_panel:
+        if (
+            step.first_decider in ("expert", "debate")
+            or step.case.get("many_ways")
+            or not run.has_panel
+        ):
             return step
         evaluator, count = Evaluator(run.domain, step.own_case(), step.belief), VoteCount()
         weights = step.weights or dict.fromkeys(run.sampler.gateway.panel, 1.0)
@@ -118,7 +122,7 @@ class Expert(StepDecider):
 
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
         count = step.count
-        if count is None or step.tier != "expert" or not run.has_expert:
+        if count is None or step.first_decider != "expert" or not run.has_expert:
             return step
         if count.winner is None and (step.reach > 1 or not step.debates):
             return step
@@ -149,7 +153,7 @@ def _asked(step: NextStep, run: Run, count: VoteCount) -> tuple[Evaluator, str |
 def audit(step: NextStep, run: Run, decision: Decision) -> None:
     """Ask the expert about a vote that was not split. The vote stands, in doubt if they differ."""
     count, record = decision.count, decision.record
-    if count is None or record.tier != "vote" or not record.agreed or not run.has_expert:
+    if count is None or record.decided_by != "vote" or not record.agreed or not run.has_expert:
         return
     evaluator, count.expert = _asked(step, run, count)
     if count.expert is not None:
@@ -179,7 +183,7 @@ class Plurality(StepDecider):
         if count.winner is None:
             return Decision(record, count=count, problem=count.why_undecided()) if is_last else step
         is_debated = step.question or (step.debates_splits and not count.is_panel)
-        if run.repairs and not is_last and (step.tier == "debate" or is_debated):
+        if run.repairs and not is_last and (step.first_decider == "debate" or is_debated):
             return step
         record.agreed = not (count.split or count.is_worded) and (
             count.is_panel or step.case["margin"] > 1

@@ -29,7 +29,7 @@ def commit(working: WorkingState, workflow: Workflow, decision: Decision) -> Nex
     if decision.doubt:
         record = decision.record
         record.agreed, record.assumptions = False, [*record.assumptions, decision.doubt]
-    memory["light"] += decision.record.tier == "light"
+    memory["light"] += decision.record.decided_by == "light"
     if count and most > 1 and (count.vetoes or not memory["carried"]):
         memory["reach"] = next_reach(memory["reach"], most, spoiled=bool(count.refusals))
     seen = failure_of(decision) or workflow.environment.act(working, decision)

@@ -71,7 +71,7 @@ class InProcess:
             record.loses = sorted(fields.loses(action) & fields.names(before) - overwritten) or None
         # A remembered decision brings its original's assumptions along.
         given = f"{working.run.header.get('system', '')}\n{decision.given}"
-        own = () if record.tier == "memory" else fields.assumed(before, action, given)
+        own = () if record.decided_by == "memory" else fields.assumed(before, action, given)
         if assumed := [*own, *domain._noted(belief)]:
             record.assumptions = [*assumed, *record.assumptions]
         return Observed(record, belief, text)

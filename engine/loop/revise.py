@@ -67,14 +67,14 @@ def recheck(working: WorkingState, workflow: Reviewable, state: Recheck) -> Next
     run, memory = working.run, working.memory
     for index, belief, old in working.history(state["step"]):
         memory["recheck"] = {**state, "step": index}
-        if state["tier"] == "debate" and not old.by_user and old.tier != "memory":
+        if state["tier"] == "debate" and not old.by_user and old.decided_by != "memory":
             return {"to": "deliberate", "case": workflow.dispute_case(working, index, belief, old)}
         if working.is_due:
             return REPAIR
-        if old.tier != "light" and not (old.tier == "rule" and state["why"]):
+        if old.decided_by != "light" and not (old.decided_by == "rule" and state["why"]):
             continue
         evaluator = evaluator_of(run.domain, workflow.dispute_case(working, index, belief, old))
-        if old.tier == "rule" and _is_seconded(run, evaluator, old.action):
+        if old.decided_by == "rule" and _is_seconded(run, evaluator, old.action):
             continue
         if (count := vote(evaluator, run)).winner:
             record = StepRecord(count.winner, "vote", count.votes, agreed=True)

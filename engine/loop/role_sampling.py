@@ -1,4 +1,4 @@
-"""Every role earns its calls: one that never helps on this job is thinned to an audit."""
+"""Every role earns its calls: one that never helps on this job is downsampled to an audit."""
 
 from typing import Any, Literal
 
@@ -8,7 +8,7 @@ from ..runtime.working_state import WorkingState
 
 Role = Literal["review", "debate"]
 
-# Times that a role is heard before it can be thinned, and the share of turns that it then keeps.
+# Times that a role is heard before it can be downsampled, and the share of turns that it keeps.
 TRIAL, AUDIT_EVERY = 10, 5
 
 

@@ -55,7 +55,7 @@ def _decide(working: WorkingState, workflow: Workflow) -> Decision | NextStep | 
     if step.reach > 1:
         step.alone = lambda: workflow.next_step(working, 1).case
     if run.repairs and memory["surprised"]:
-        step.tier = "debate"
+        step.first_decider = "debate"
     return workflow.decide(step, run)
 
 

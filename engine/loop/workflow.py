@@ -68,7 +68,7 @@ class Workflow(ABC):
         return run.scratch[name]
 
     def shortcuts(self, run: Run) -> list[Decider]:
-        """The rungs in front of the models."""
+        """The deciders in front of the models."""
         return [*shortcuts(run), *map(Shortcut, self.learners(run))]
 
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:

@@ -64,9 +64,9 @@ def rule(view: DebateView, terms: Terms, opinions: Sequence[Opinion | None]) -> 
     return {**ruling, "upheld": [objection["id"] for objection in upheld], "dissent": dissent}
 
 
-def undebated(action: str | None, rung: str, reason: str, *, agreed: bool) -> Ruling:
-    """For a question that a lower rung has settled, or has found to have no answer."""
-    return {**_ruling(None, None, reason, agreed=agreed), "action": action, "rung": rung}
+def undebated(action: str | None, decider: str, reason: str, *, agreed: bool) -> Ruling:
+    """For a question that a lower decider has settled, or has found to have no answer."""
+    return {**_ruling(None, None, reason, agreed=agreed), "action": action, "rung": decider}
 
 
 def _stand(view: DebateView, terms: Terms, standing: Candidate, *, is_chosen: bool) -> Ruling:

@@ -20,10 +20,14 @@ RIVAL_USES = 2000
 
 
 def settle(step: NextStep, run: Run, subject: Subject, rule: Rule) -> Decision | NextStep:
-    if step.tier in ("expert", "debate") or step.case.get("notes") or rule["status"] == "failed":
+    if (
+        step.first_decider in ("expert", "debate")
+        or step.case.get("notes")
+        or rule["status"] == "failed"
+    ):
         return step
     if not rule["code"]:
-        return replace(step, tier="vote")
+        return replace(step, first_decider="vote")
     at = Instance(step.index, step.belief, step.detail)
     answer = subject.apply(rule, rule["code"], at)
     if answer.action is None:
@@ -49,8 +53,10 @@ def _margin(run: Run, subject: Subject, rule: Rule, at: Instance, answer: Answer
 
 
 def _checked(step: NextStep, run: Run, record: StepRecord, margin: int) -> Decision | NextStep:
-    """The samples are a vote's first, so where they differ the next rung has them for nothing."""
-    alone = replace(step, case=step.own_case(), reach=1, carried=(), alone=None, tier="vote")
+    """The samples are a vote's first, so where they differ the next decider reuses them."""
+    alone = replace(
+        step, case=step.own_case(), reach=1, carried=(), alone=None, first_decider="vote"
+    )
     lead = min(margin, alone.case["margin"])
     evaluator = Evaluator(run.domain, {**alone.case, "margin": lead}, step.belief)
     count = vote(evaluator, run)

@@ -1,4 +1,4 @@
-"""A rung that is learned, during a run, from what the models decide."""
+"""A decider that is learned, during a run, from what the models decide."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -24,5 +24,5 @@ class Learner(Protocol):
         ...
 
     def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
-        """Learn from the step that was just taken from the belief `before`, by whichever rung."""
+        """Learn from the step that any decider just took from the belief `before`."""
         ...

@@ -74,7 +74,7 @@ class Rules:
             rule["since"] = step if rule["since"] is None else min(step, rule["since"])
             if record.votes:
                 evidence.note_kinds(rule, subject.apply(rule, rule["code"], at).kinds)
-        elif record.tier not in LEARNED and record.agreed and rule["status"] != "failed":
+        elif record.decided_by not in LEARNED and record.agreed and rule["status"] != "failed":
             self._compare(working, rule, (at, record.action))
 
     def _follow(self, working: WorkingState, step: int | None = None) -> None:

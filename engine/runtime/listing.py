@@ -29,9 +29,7 @@ def enlist(
     keep_copy(run, state)
     header, recipe = run.header, {catalog.FROM_PROGRAM: True, **domain._spec()}
     title = " ".join(header["task"].split())[:200] or f"A list of {state['goals'][0]['end']:,}"
-    entry = catalog.ReentryGuard(
-        header["id"], title, catalog.now(), models, recipe, header["settings"]
-    )
+    entry = catalog.Entry(header["id"], title, catalog.now(), models, recipe, header["settings"])
     catalog.save(run.journal, entry)
 
 

@@ -107,7 +107,7 @@ class ReentryGuard:
         self._store = store or parent.memory.store
         self._path, self._home = parent.path(call), parent.namespace(call) if housed else None
         self._thread = Journal(self._store, f"_{digest(parent.thread)}")
-        self._key = f"task-{digest(f'{host.checkpoints[host.root]} {self._path[0].task}')}"
+        self._key = f"task-{digest(f'{parent.checkpoints[parent.root]} {self._path[0].task}')}"
         self._taken: Begun | None = None
         self.kept: Kept | None = None
 

@@ -47,7 +47,7 @@ def world_of(run: Run, belief: Any) -> str:
 
 def _told(number: int, step: StepRecord) -> str:
     votes = step.votes.get(step.action, 0), sum(step.votes.values())
-    how = step.tier + (", {} of {} votes".format(*votes) if step.votes else "")
+    how = step.decided_by + (", {} of {} votes".format(*votes) if step.votes else "")
     return storable(f"Step {number} ({how}): {step.action}"[:LONGEST_WORLD])
 
 
@@ -250,7 +250,7 @@ class WorkingState:
             step=self.step,
             total=total,
             action=record.action,
-            tier=record.tier,
+            tier=record.decided_by,
             state=record.seen or self.run.domain.brief(self.belief),
             calls=usage["calls"],
             cost_usd=usage["cost_usd"],

@@ -54,7 +54,9 @@ class EditRule:
         if is_over and self._failing(self._workspace.outcome(working.belief["commit"])):
             self._state = working.memory["migration"] = {**state, "is_off": True}
             self._run.emit("rule", rule=1, status="retired", subject="the repeated edit")
-            return next((n for n, _, record in working.history(0) if record.tier == "rule"), None)
+            return next(
+                (n for n, _, record in working.history(0) if record.decided_by == "rule"), None
+            )
         return None
 
     def _failing(self, outcome: Outcome) -> set[str]:
@@ -121,7 +123,7 @@ class EditRule:
         if not working.goals[0].get("is_migration"):
             return
         state, index = self._state.copy(), working.step - 1
-        if record.tier == "rule":
+        if record.decided_by == "rule":
             state["uses"] += 1
         elif record.votes.get(record.action, 0) > 1 or self._advanced(working, before):
             self._learn_from(working, state, before, index)
@@ -155,7 +157,7 @@ class EditRule:
     def _first_void(self, working: WorkingState) -> int | None:
         """The first of the rule's own files that it would now do otherwise."""
         for index, _, record in working.history(0):
-            if record.tier == "rule":
+            if record.decided_by == "rule":
                 path = working.listed(index).do
                 was, made = (
                     self._workspace.text(own, path) for own in (None, working.belief["commit"])

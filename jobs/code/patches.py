@@ -1,4 +1,4 @@
-"""A code job's rung: many candidates, of which the tests choose one. Votes only break ties."""
+"""A code job's decider: many candidates, of which the tests choose one. Votes only break ties."""
 
 from functools import partial
 

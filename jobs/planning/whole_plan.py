@@ -1,4 +1,4 @@
-"""A search's first rung: a worker gives the whole plan, and one that reaches the goal is taken."""
+"""The first decider of a search: it takes a worker's whole plan, if that reaches the goal."""
 
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -32,7 +32,7 @@ class WholePlan(StepDecider):
     """It hands actions on as a carried sample, so they are examined again as they are taken."""
 
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
-        if not isinstance(step, SearchStep) or not step.plans or step.tier != "light":
+        if not isinstance(step, SearchStep) or not step.plans or step.first_decider != "light":
             return step
         if step.carried:
             return replace(step, case=_unbarred(step.case))

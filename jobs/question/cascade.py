@@ -1,4 +1,4 @@
-"""A question's way up the ladder, before the graph's own vote or debate."""
+"""A question's way up the cascade, before the graph's own vote or debate."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -47,15 +47,15 @@ def settled(step: NextStep, run: Run, *, debate: bool) -> dict[str, Any]:
     if not isinstance(found, Decision):
         return {}
     record, count = found.record, found.count
-    reason = found.problem or _REASONS.get(record.tier, f"{record.tier} answered it")
+    reason = found.problem or _REASONS.get(record.decided_by, f"{record.decided_by} answered it")
     reasoning = count.reasons.get(record.action) if count else None
     if channels := record.channels:
-        reason = _SPLIT[record.tier] if found.doubt else "words and a program agreed"
+        reason = _SPLIT[record.decided_by] if found.doubt else "words and a program agreed"
         workings = (channels["words"], channels["program"])
         reasoning = next(
             (w["working"] for w in workings if w and says(w["answer"], record.action)), ""
         )
-    ruling = undebated(record.action or None, record.tier, reason, agreed=record.agreed)
+    ruling = undebated(record.action or None, record.decided_by, reason, agreed=record.agreed)
     return {
         "case": {**step.case, "earlier": record.votes},
         "findings": count.evaluations if count else {},

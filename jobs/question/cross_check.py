@@ -1,4 +1,4 @@
-"""A question's rung: words and a program err differently, so their agreement counts."""
+"""A question's decider: words and a program err differently, so their agreement counts."""
 
 import re
 from collections import Counter
@@ -136,7 +136,7 @@ def _listen(evaluator: Evaluator, run: Run) -> _Heard:
 def _settle_split(
     step: NextStep, run: Run, heard: _Heard, count: VoteCount
 ) -> tuple[str, DeciderName]:
-    found = Expert().settle(replace(step, tier="expert", count=count), run)
+    found = Expert().settle(replace(step, first_decider="expert", count=count), run)
     if isinstance(found, Decision):
         return heard.name(found.record.action), "expert"
     words, computed = heard.best(heard.words), heard.best(heard.programs)

@@ -111,7 +111,9 @@ class RowWorkflow(Workflow):
             if may_ask:
                 working.goals[0].setdefault("asks", working.step)
         text = domain.dump(dataset.turned_to(working.belief, working.step + 1))
-        aside = StepRecord(SET_ASIDE, record.tier, record.votes, changed=[], debate=record.debate)
+        aside = StepRecord(
+            SET_ASIDE, record.decided_by, record.votes, changed=[], debate=record.debate
+        )
         aside.after, aside.problem, aside.seen = text, problem[:LONGEST_PROBLEM], problem[:300]
         aside.panel, aside.expert = record.panel, record.expert
         working.advance(aside, domain.load(text), text)

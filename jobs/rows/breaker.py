@@ -93,7 +93,7 @@ class Breaker:
             self._next = max(self._next, step.index + 1)
             if self._take_room():
                 return True
-        if step.tier != "debate" and first_look(step, self._run, at_once=True)[0]:
+        if step.first_decider != "debate" and first_look(step, self._run, at_once=True)[0]:
             return False
         with self._changed:
             self._waiting += 1
@@ -115,7 +115,7 @@ class Breaker:
                 self._all_failed += 1
             else:
                 self._decided += 1
-                is_easy = record.tier == "vote" and len(record.votes) == 1
+                is_easy = record.decided_by == "vote" and len(record.votes) == 1
                 self._credit += 1 / EASY_ROWS if is_easy else 1
 
     def trips(self, step_for: StepFor | None) -> bool:

@@ -1,4 +1,4 @@
-"""The memory rung: a row that was decided before, in this run or in another, is not paid for.
+"""The memory decider: a row that was decided before, in this run or in another, is not paid for.
 
 It holds only what the models or the user decided, and never a shortcut's or a precedent's answer.
 """
@@ -137,7 +137,7 @@ class Memory:
         return [Decision(_record(found[key])) if key in found else step for step, key in pairs]
 
     def note(self, index: int, record: StepRecord) -> None:
-        if record.tier in _BY_MODELS and not record.problem:
+        if record.decided_by in _BY_MODELS and not record.problem:
             self._fresh.setdefault(self.key(index), remembered(index, record))
 
     def go_back(self, index: int) -> None:
@@ -178,7 +178,7 @@ def correct(run: Run, rows: Iterable[tuple[int, StepRecord]]) -> None:
     for index, record in rows:
         entry, text = remembered(index, record), run.dataset.identity(index)
         is_torn = text in by_text and by_text[text]["action"] != record.action
-        is_guessed = record.tier not in (*_BY_MODELS, "memory") and not labels.is_whole(index)
+        is_guessed = record.decided_by not in (*_BY_MODELS, "memory") and not labels.is_whole(index)
         if record.problem or not run.dataset.stands_alone or is_torn or is_guessed:
             entry["action"] = None
         by_text[text] = {**entry, "votes": {}, "by_user": True}

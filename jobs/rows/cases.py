@@ -82,7 +82,7 @@ class RowCases:
         run, purpose = self.run, "dispute" if raised else "recheck"
         step, spent = self.step(belief, index, purpose), _spent(run).get(index, {})
         others = {"step": sum(old.votes.values()), **spent, purpose: 0}
-        reviews = run.settings.advocates + 1 if old.tier != "debate" else 0
+        reviews = run.settings.advocates + 1 if old.decided_by != "debate" else 0
         step.case["calls"] = allowance.row_calls(run.settings) - sum(others.values()) - reviews
         if raised:
             step.case["earlier"], step.case["objections"] = old.votes, list(raised)

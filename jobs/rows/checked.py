@@ -34,7 +34,7 @@ def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]
         # Where a label or a precedent answered, the votes may have been for something else.
         votes = (
             record.votes
-            if record and not record.awaits and record.rung not in ("user", "precedent")
+            if record and not record.awaits and record.credited_to not in ("user", "precedent")
             else {}
         )
         yield {
@@ -45,7 +45,7 @@ def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]
             "margin": _margin(record) if record and votes else None,
             "votes": votes,
             "problem": record.problem if record else None,
-            "decided_by": record.rung if record and done else None,
+            "decided_by": record.credited_to if record and done else None,
         }
 
 

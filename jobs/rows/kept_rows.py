@@ -29,7 +29,7 @@ def keep(working: WorkingState, terms: str | None = None) -> None:
 
 
 class KeptRows:
-    """A rung that answers from the branches that the run has left, the latest first."""
+    """A decider that answers from the branches that the run has left, the latest first."""
 
     def __init__(self, run: Run, branches: Sequence[Branch], terms: str) -> None:
         self._is_outdated = any(branch.get("terms", terms) != terms for branch in branches)
@@ -66,7 +66,7 @@ class KeptRows:
                     if not found or not 0 <= index - found["first"] < len(found["rows"]):
                         found = self._segments[head] = journal.segment_of(head, index)
                 record = StepRecord.from_row(found["rows"][index - found["first"]])
-                if "terms" in branch and (record.problem or record.tier == "memory"):
+                if "terms" in branch and (record.problem or record.decided_by == "memory"):
                     return None if record.problem else record
-                return None if record.tier in LEARNED else record
+                return None if record.decided_by in LEARNED else record
         return None

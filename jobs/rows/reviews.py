@@ -43,5 +43,5 @@ def chosen_rows(working: WorkingState, rows: Batch) -> Batch:
     """The rows that the models finished, and that advocates have not seen."""
     first = working.goals[0]["end"] - TAIL if working.run.settings.checks == "tail" else 0
     kept, passed = working.run.scratch["kept"], {"debate", *LEARNED}
-    unseen = (i for i, (_, r) in rows.items() if r.tier not in passed and not r.problem)
+    unseen = (i for i, (_, r) in rows.items() if r.decided_by not in passed and not r.problem)
     return {i: rows[i] for i in unseen if i >= first and not kept.was_reviewed(i)}

@@ -87,7 +87,7 @@ class Plan:
         for index, belief, record in working.history(reviewed):
             is_same = bool(self.memory and self.memory.is_same_job)
             self.note(index, run.domain.load(belief), record, remembers=is_same)
-            self._count(working, index, is_open=record.tier not in LEARNED)
+            self._count(working, index, is_open=record.decided_by not in LEARNED)
 
     def take(self, working: WorkingState) -> Found | None:
         """What came of the next row. None if it is under way, and a checkpoint is due."""
@@ -129,11 +129,11 @@ class Plan:
         if rows.start < self.start or self.ahead.begun_on(rows):
             return False
         ready = (self._ready[index] for index in rows if index in self._ready)
-        return all(decision.record.tier in LEARNED for decision in ready)
+        return all(decision.record.decided_by in LEARNED for decision in ready)
 
     def note(self, index: int, belief: Any, record: StepRecord, *, remembers: bool = True) -> None:
         self._balance += -1 if record.problem else 1
-        if record.tier not in LEARNED:
+        if record.decided_by not in LEARNED:
             self.taken[index] = (belief, record)
         if self.memory and remembers and not self._how.kept.is_outdated(index):
             self.memory.note(index, record)
@@ -234,7 +234,7 @@ class Plan:
                 else:
                     self._ready[index] = accepted(step, run, found) if found.count else found
             is_open = found is not None and (
-                isinstance(found, NextStep) or found.record.tier not in LEARNED
+                isinstance(found, NextStep) or found.record.decided_by not in LEARNED
             )
             if is_open or key in self._flying:
                 self._flying[key] = index

@@ -149,7 +149,7 @@ class Stage(Protocol):
         ...
 
     def take_in(self, dataset: RowSet, sheet: StoredRows, rows: dict[int, dict[str, Any]]) -> None:
-        """Give `dataset`, which is its own, these rows of the file, each with its outputs so far."""
+        """Give the stage's own `dataset` these rows of the file, each with its outputs so far."""
         ...
 
 

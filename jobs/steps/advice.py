@@ -42,7 +42,7 @@ class Advice(ABC):
 
     def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
         self._taken += 1
-        self._decided += record.tier not in LEARNED
+        self._decided += record.decided_by not in LEARNED
         if self._decided < self._look:
             return
         run, self._look = working.run, 2 * self._look

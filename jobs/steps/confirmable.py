@@ -50,7 +50,7 @@ def unconfirmed(working: WorkingState, pinned: frozenset[str]) -> range | None:
         return None
     known, found = {*pinned} if is_whole(working, pinned) else set[str](), list[int]()
     for index, step in _since_last_check(working):
-        if step.tier == "rule" and not covers(known, step.changed or step.reads):
+        if step.decided_by == "rule" and not covers(known, step.changed or step.reads):
             found.append(index)
         loses = discarded(step.action).intersection(step.loses) if step.loses else ()
         known = pinned_before(replace(step, loses=[*loses]), known, covers(known, step.changed))

@@ -50,7 +50,7 @@ class Repeats:
 
     def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
         step = working.step - 1
-        if record.tier not in ("vote", "expert", "debate"):
+        if record.decided_by not in ("vote", "expert", "debate"):
             return
         self._standing(working, step)
         if record.agreed and not record.assumptions and len(record.action) <= LONGEST_ACTION:

@@ -40,7 +40,7 @@ class ListedSteps(Reviewable):
         return (Repeats(), Rules(Wordings()), StepAdvice())
 
     def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
-        if seen.record.tier in LEARNED:
+        if seen.record.decided_by in LEARNED:
             working.goals[-1]["learned"] = working.goals[-1].get("learned", 0) + 1
         return True
 
@@ -143,8 +143,8 @@ class ListedSteps(Reviewable):
         return [
             (index, belief, record)
             for index, belief, record in working.history(first)
-            if record.tier != "debate"
-            and not (record.tier in LEARNED and _spares_learned(working))
+            if record.decided_by != "debate"
+            and not (record.decided_by in LEARNED and _spares_learned(working))
             and not covers(pinned_ahead(working, index)[0], record.changed)
         ]
 
@@ -163,7 +163,7 @@ class ListedSteps(Reviewable):
         self, working: WorkingState, index: int, belief: str, record: StepRecord
     ) -> DecisionInput:
         """Decide a step again on its recorded input. The votes that it won then still count."""
-        earlier = {} if record.tier == "debate" else record.votes or {record.action: 1}
+        earlier = {} if record.decided_by == "debate" else record.votes or {record.action: 1}
         return {**step_case(working, "dispute", index, belief), "earlier": earlier}
 
     def unchanged(self, working: WorkingState, why: str) -> NextNode:

@@ -1,4 +1,4 @@
-"""A text's rung: checks veto, advocates quote, and a rival must win in both orders."""
+"""A text's decider: checks veto, advocates quote, and a rival must win in both orders."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

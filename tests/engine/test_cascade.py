@@ -1,4 +1,4 @@
-"""A new rung answers for every kind of job, with no change to the engine."""
+"""A new decider answers for every kind of job, with no change to the engine."""
 
 import pytest
 from scripted import Scripted, choosing

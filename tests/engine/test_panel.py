@@ -181,7 +181,7 @@ def test_a_critical_step_is_debated_all_the_same():
 
 @pytest.mark.parametrize("create", [create_deliberation, create_vote])
 @pytest.mark.parametrize(
-    ("answers", "expert", "answer", "rung"),
+    ("answers", "expert", "answer", "decider"),
     [
         ("aaa", "b", "a", "vote"),
         ("aab", "b", "b", "expert"),
@@ -189,11 +189,11 @@ def test_a_critical_step_is_debated_all_the_same():
         ("abc", None, None, None),
     ],
 )
-def test_a_question_climbs_the_same_ladder(create, answers, expert, answer, rung):
+def test_a_question_takes_the_same_cascade(create, answers, expert, answer, decider):
     workers = [Scripted(worker=given) for given in answers]
     models = {"worker": workers} | ({"expert": Scripted(worker=expert)} if expert else {})
     output = create(models).invoke({"task": "Which?", "choices": list("abc")})
-    assert (output["answer"], output["decided_by"]) == (answer, {rung: 1} if rung else {})
+    assert (output["answer"], output["decided_by"]) == (answer, {decider: 1} if decider else {})
     assert [len(model.calls) for model in workers] == [1, 1, 1]
 
 

@@ -1,4 +1,4 @@
-"""A role that never helps on a job is thinned to an audit."""
+"""A role that never helps on a job is downsampled to an audit."""
 
 from itertools import cycle
 

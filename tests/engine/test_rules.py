@@ -73,7 +73,7 @@ def test_a_rule_is_written_blind_and_its_rare_branch_is_voted_on():
     model = worker(whole, lambda value: "value = 0" if value == 99 else "value = value + 1")
     state, (rule,), steps = solve(model, [WRAP] * 350, Instructions({"value": 0}))
     assert state["result"] == {"value": 50} and rule["status"] == "adopted"
-    assert [step.tier for step in steps[98:101]] == ["rule", "vote", "memory"]
+    assert [step.decided_by for step in steps[98:101]] == ["rule", "vote", "memory"]
     assert "value is any number\nStep: " in model.calls[0].last
 
 
@@ -92,7 +92,7 @@ def test_a_rival_that_differs_has_the_step_voted_on_and_takes_over_with_no_step_
     state, rules, steps = solve(model, ["Grow"] * 220)
     assert (state["result"], state["rollbacks"]) == ({"value": 290}, 0)
     assert [(rule["status"], rule["code"]) for rule in rules][1] == ("adopted", right)
-    assert (steps[149].rule, steps[150].tier, steps[-1].rule) == (1, "vote", 2)
+    assert (steps[149].rule, steps[150].decided_by, steps[-1].rule) == (1, "vote", 2)
 
 
 @pytest.mark.parametrize("goal", [None, "value == 580"])
@@ -130,13 +130,13 @@ def test_a_number_that_the_step_gives_twice_is_not_taken_for_left_out():
     model = Scripted(worker=lambda call: f"value += {call.steps[0].split()[-1]}")
     listed = [f"A fee of {n}: add {n}" for n in range(1, 250)]
     state, _, steps = solve(model, [*listed, "A fee of 5: add 7"])
-    assert state["decided_by"]["rule"] > 240 and steps[-1].tier == "vote"
+    assert state["decided_by"]["rule"] > 240 and steps[-1].decided_by == "vote"
     assert state["result"] == {"value": sum(range(250)) + 7}
 
 
 def test_a_critical_step_is_debated_whatever_the_rule():
     steps = [*["Add 1"] * 250, {"do": "Add 1", "critical": True}]
-    assert solve(Scripted(), steps)[2][-1].tier == "debate"
+    assert solve(Scripted(), steps)[2][-1].decided_by == "debate"
 
 
 def test_a_run_that_pauses_at_every_call_keeps_its_rule_and_pays_for_nothing_twice():

@@ -59,7 +59,7 @@ class Solved:
 
 def test_steps_go_light_once_the_error_rate_is_known_and_some_are_still_audited():
     run = Solved(Hanoi(9))
-    tiers = [step.tier for step in run.steps]
+    tiers = [step.decided_by for step in run.steps]
     assert tiers[0] == "vote"
     assert [index for index in range(100, 511) if tiers[index] == "vote"] == [199, 299, 399, 499]
     assert run.result["assurance"] == {"verified": 511, "agreed": 0, "unchecked": 0}
@@ -186,4 +186,4 @@ def test_walking_in_a_circle_is_noticed_and_retried_with_a_note():
 def test_the_belief_follows_the_observation_and_a_surprise_brings_a_debate():
     run = Solved(Corridor(slips=True), lambda prompt, fields: {"actions": ["right"]})
     assert run.result["result"] == 4
-    assert [step.tier for step in run.steps] == ["vote", "debate", "vote"]
+    assert [step.decided_by for step in run.steps] == ["vote", "debate", "vote"]

@@ -91,7 +91,8 @@ def _journal(journal, state):
     log = [{name: entry[name] for name in sorted(entry) if name != "prev"} for _, entry in chain]
 
     def whole(row):
-        record = asdict(StepRecord.from_row(row))
+        fields = asdict(StepRecord.from_row(row)).items()
+        record = {"tier" if name == "decided_by" else name: value for name, value in fields}
         record["debate"] = record["debate"] and f"log entry {places[record['debate']]}"
         if record["ballot"]:
             record["ballot"]["frame"] = journal.read(record["ballot"]["frame"])

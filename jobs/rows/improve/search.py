@@ -27,7 +27,8 @@ class Found:
 
 
 def _context(run: Run) -> str:
-    return f"Task: {run.header['task']}\n{run.dataset.instructions()}\n{run.dataset.headings()}".rstrip()
+    dataset = run.dataset
+    return f"Task: {run.header['task']}\n{dataset.instructions()}\n{dataset.headings()}".rstrip()
 
 
 def _answered(run: Run, index: int, label: dict[str, Any]) -> Answered:

@@ -54,9 +54,9 @@ def doubt(record: StepRecord, level: Assurance | None) -> tuple[float, str] | No
         return 0, f"flagged: {record.problem}"
     if record.audit:
         return 1, "doubtful: the expert differed"
-    if record.tier == "precedent":
+    if record.decided_by == "precedent":
         return 4, "doubtful: changed by a precedent"
-    if record.tier == "student":  # it takes the easiest rows, and the random ones measure it
+    if record.decided_by == "student":  # it takes the easiest rows, and the random ones measure it
         return 6, "doubtful: the student decided it"
     won, cast = max(record.votes.values(), default=0), sum(record.votes.values())
     if won < cast:

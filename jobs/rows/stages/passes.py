@@ -38,7 +38,7 @@ def begin(working: WorkingState, number: int, rows: dict[int, Outputs]) -> Pass:
     run, stage = working.run, stages_of(working.run)[number]
     key = run.journal.add([[index, mark_of(stage, earlier)] for index, earlier in rows.items()])
     # A run that was taken back may come to the same place with other rows.
-    name = f"{run.header['id']}~{number + 1}-{digest(f'{key} {len(passes_of(cursor))}')[:6]}"
+    name = f"{run.header['id']}~{number + 1}-{digest(f'{key} {len(passes_of(working))}')[:6]}"
     own = _run_of(run, name, number)
     stage.take_in(own.dataset, StoredRows(run.journal), rows)
     belief = own.domain.dump(own.domain.start())

@@ -191,7 +191,7 @@ def _add(row: _Row, number: int, given: StepRecord, now: StepRecord, labelled: O
     row.known |= outputs
     row.given |= outputs | {name: answered[name] for name in labelled if name in answered}
     row.assumptions += tuple(now.assumptions)
-    own = StepRecord("", now.tier, now.votes, now.agreed or now.by_user, audit=now.audit)
+    own = StepRecord("", now.decided_by, now.votes, now.agreed or now.by_user, audit=now.audit)
     own.votes = dict(sorted(own.votes.items(), key=lambda vote: vote[0] != given.action))
     if now.problem:
         row.problem, row.weakest = f"stage {number + 1}: {now.problem}", own
@@ -201,7 +201,7 @@ def _add(row: _Row, number: int, given: StepRecord, now: StepRecord, labelled: O
 
 def _backing(record: StepRecord) -> tuple[bool, float, bool]:
     share = next(iter(record.votes.values()), 1) / (sum(record.votes.values()) or 1)
-    return record.agreed, share, record.tier in LEARNED
+    return record.agreed, share, record.decided_by in LEARNED
 
 
 def _record(row: _Row) -> StepRecord:

@@ -213,8 +213,8 @@ class StudentDecider:
         rate = policy.audit_rate(state["audits"]) if state["status"] == "adopted" else 1.0
         known, new = set(rows.known(notes.examples)), {}
         for row, record in records_since(working, state["seen"]):
-            state["taken"] += record.tier == "student" and not record.problem
-            is_models = record.tier not in LEARNED
+            state["taken"] += record.decided_by == "student" and not record.problem
+            is_models = record.decided_by not in LEARNED
             if not (is_models or row in rows.labels) or (text := hash(rows.words(row))) in known:
                 continue  # a row that came before is no new evidence
             known.add(text)

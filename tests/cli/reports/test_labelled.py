@@ -212,7 +212,7 @@ def test_progress_names_the_expert(routed):
     assert "Step 2/2 (expert): team = 'y'" in routed(ROWS[:2]).stderr
 
 
-def test_ask_says_which_rung_answered(command, monkeypatch):
+def test_ask_says_which_decider_answered(command, monkeypatch):
     def build(spec, _):
         return Scripted(worker=spec.name).model_copy(update={"model_name": spec.name})
 

@@ -52,7 +52,7 @@ def stored(segments=(), log=()):
 
 
 def voted(mine, rival=0, **more):
-    return StepRecord("a", **{"tier": "vote", "votes": {"a": mine, "b": rival}, **more})
+    return StepRecord("a", **{"decided_by": "vote", "votes": {"a": mine, "b": rival}, **more})
 
 
 def ruled(step, kind="step", **ruling):
@@ -69,7 +69,7 @@ def test_bins_are_round_and_few(steps, width):
 
 def test_each_step_is_counted_once_in_its_own_bin_wherever_segments_end():
     rows = ["a"] * 301
-    rows[4], rows[5], rows[9] = voted(3), voted(4, 1), voted(1, 3, tier="debate")
+    rows[4], rows[5], rows[9] = voted(3), voted(4, 1), voted(1, 3, decided_by="debate")
     rows[7], rows[300] = StepRecord("a", by_user=True), voted(2, 2, problem="no quorum")
     line = timeline(stored((part, None) for part in (rows[:3], rows[3:8], [], rows[8:])))
     assert (line.span, line.width) == (301, 5)

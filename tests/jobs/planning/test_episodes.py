@@ -87,7 +87,7 @@ def test_a_diffuse_belief_takes_a_debate(start, tier):
     _, steps = play(
         Scripted(worker="look"), Pomdp(Source("m", SURE.format(start) + "R:*:*:*:* 1"), steps=1)
     )
-    assert steps[0].tier == tier
+    assert steps[0].decided_by == tier
 
 
 def test_a_surprising_observation_takes_a_debate_next():
@@ -97,7 +97,7 @@ def test_a_surprising_observation_takes_a_debate_next():
 
     domain = Rigged(Source("m", SURE.format("1 0") + "R:*:*:*:* 1"), steps=4)
     _, steps = play(Scripted(worker="look"), domain)
-    assert [step.tier for step in steps] == ["vote", "vote", "debate", "vote"]
+    assert [step.decided_by for step in steps] == ["vote", "vote", "debate", "vote"]
 
 
 def test_a_paused_episode_goes_on_in_the_same_world():

@@ -235,7 +235,7 @@ def test_a_shortcuts_answer_is_not_kept_for_a_later_run_or_an_identical_row(run,
     with monkeypatch.context() as patch:
         patch.setattr(RowList, "new_learners", lambda self, run: [Hasty()])
         run(model, [*tickets(14), tickets(14)[11]], {"max_disagreement": 0.1})
-        assert [r.tier for r in run.records[11:]] == ["rule", "vote", "rule", "vote"]
+        assert [r.decided_by for r in run.records[11:]] == ["rule", "vote", "rule", "vote"]
     assert run(model, tickets(14))["decided_by"] == {"memory": 13, "vote": 1}
     assert (saved("team"), asked(model)) == (["tech"] * 14, {13})
 

@@ -23,13 +23,13 @@ QUICK = {"seed": 1, "margin": 2, "checks": "none"}
 
 
 def solve(model, steps, domain=None, task="", **settings):
-    """The output, and the rung and the assurance of each step."""
+    """The output, and the decider and the assurance of each step."""
     store, settings = InMemoryStore(), Settings(**QUICK | settings)
     solver = create_solver(model, domain=domain or Instructions(), settings=settings, store=store)
     keys = ["status", "result", "decided_by", "run_id", "head", "memory", "rollbacks"]
     output = solver.invoke({"task": task, "steps": steps}, output_keys=keys)
     levels = assured(Journal(store, output["run_id"]), output["head"])
-    return output, [(step.tier, level) for _, step, level in levels][::-1]
+    return output, [(step.decided_by, level) for _, step, level in levels][::-1]
 
 
 def writes(model):
