@@ -1,50 +1,34 @@
-"""Picks the workflow. No other part of the engine tests a domain's type."""
+"""Finds the workflow of a run: the one that its domain names, or else one that fits the domain."""
 
-from typing import Any
-
-from ..engine.domain.base import Domain
 from ..engine.loop.workflow import Reviewable, Workflow
+from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
-from .code.workflow import Coding
 from .planning.episode import Episode
 from .planning.goal_stack import GoalStack
 from .planning.search import DepthFirst
-from .question.workflow import OneQuestion
-from .rows.stages.workflow import Stages
-from .rows.tabular import RowDomain
-from .rows.with_tools.workflow import ToolRows
-from .rows.workflow import RowList
-from .steps.triage import Triage
 from .steps.workflow import ListedSteps
-from .tools.acting import ToolDomain
-from .tools.goal_workflow import ToolGoal
-from .tools.steps_workflow import ToolSteps
-from .writing.workflow import Drafting
 
 
-def workflow_for(domain: Domain[Any], *, has_steps: bool, kind: str | None = "open") -> Workflow:
-    """`kind` is what a task in words has been found to be, and None for steps."""
-    if domain._workbench:
-        return Coding()
-    if domain._text_checks or kind in ("question", "text"):
-        return OneQuestion() if kind == "question" else Drafting()
-    if kind and not has_steps and domain._wording and domain._wording.is_open:
-        return Triage()
-    has_tools = isinstance(domain, ToolDomain)
-    if isinstance(domain, RowDomain):
-        return Stages() if domain.stages else ToolRows() if has_tools else RowList()
-    if has_tools:
-        return ToolSteps() if has_steps else ToolGoal()
-    if not domain.undoable:
-        return Episode()
-    if has_steps or domain.goal is None or domain._wording:
-        return ListedSteps()
-    return DepthFirst() if domain.backtracks else GoalStack()
+def workflow_for(run: Run, kind: str | None, *, has_steps: bool) -> Workflow:
+    """Each workflow is made once in a call of the graph."""
+    if kind not in run.workflows:
+        named = run.domain._workflow(run, kind, has_steps)
+        run.workflows[kind] = named or _fitting(run, has_steps)
+    return run.workflows[kind]
+
+
+def _fitting(run: Run, has_steps: bool) -> Workflow:
+    """The workflow that the public attributes of a domain, such as a user's own, call for."""
+    if not run.domain.undoable:
+        return Episode(run)
+    if has_steps or run.domain.goal is None:
+        return ListedSteps(run)
+    return DepthFirst(run) if run.domain.backtracks else GoalStack(run)
 
 
 def workflow_of(working: WorkingState) -> Workflow:
     root = working.goals[0]
-    return workflow_for(working.run.domain, has_steps="steps" in root, kind=root.get("kind"))
+    return workflow_for(working.run, root.get("kind"), has_steps="steps" in root)
 
 
 def reviewable_of(working: WorkingState) -> Reviewable:

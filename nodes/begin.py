@@ -30,7 +30,7 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
     run = session.run(conversation.with_chat(header, sent), runtime)
     conversation.require_usable(run)
     domain, steps = run.domain, steps_of(given, run.domain)
-    workflow = workflow_for(domain, has_steps=bool(steps))
+    workflow = workflow_for(run, None, has_steps=bool(steps))
     if workflow.environment.calls_tools and run.acting.changes_world():
         if run.forgetful:
             raise InputError(
@@ -47,7 +47,7 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
     if workflow.reads_chat and chat.request_of(given):
         belief = earlier["belief"] or belief
     root = new_goal(domain.goal, {"belief": belief, "step": 0, "head": None}, 0)
-    workflow.start(run, root, steps)
+    workflow.start(root, steps)
     if job.notes:
         root["reading"] = list(job.notes)
         root["caveats"] = [*job.notes, *root.get("caveats", ())]

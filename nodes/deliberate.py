@@ -8,8 +8,6 @@ from ..engine.loop.revise import settle_dispute
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
 from ..jobs.choose import reviewable_of, workflow_of
-from ..jobs.planning import goal_stack
-from ..jobs.steps import plans
 from ..state.errors import PauseRun
 from ..state.goals import WORK, pausing
 from ..state.schemas import SolverState
@@ -30,8 +28,7 @@ def split(state: SolverState, run: Run) -> dict[str, Any]:
     """Turn the planner's ruling into goals."""
     working, debate = WorkingState(state, run), state["debate"] or {}
     working.log(debate["purpose"], **debate)
-    adopt = goal_stack.adopt if debate["purpose"] == "waypoints" else plans.adopt
-    return working.update(adopt(working, debate))
+    return working.update(workflow_of(working).adopt_plan(working, debate))
 
 
 def execute(state: SolverState, run: Run) -> dict[str, Any]:

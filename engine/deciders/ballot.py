@@ -62,7 +62,7 @@ def _matter(run: Run, case: DecisionInput) -> Evaluator:
 def _blank(run: Run, evaluator: Evaluator) -> Ballot:
     """What the prompts of many steps share is stored once."""
     fixed, context = worker.vote_opening(evaluator, run), evaluator.case["context"]
-    frames, keyed = run.scratch.setdefault("frames", {}), run.domain._fields.reply
+    frames, keyed = run.frames, run.domain._fields.reply
     name = (*(message.content for message in fixed), context)
     if (key := frames.get(name)) is None:
         if len(frames) > 256:

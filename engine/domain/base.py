@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from types import MappingProxyType
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
 from ...jobs.code.workbench import Workbench
 from ...state import values
@@ -16,6 +16,10 @@ from ...state.debate import Kind
 from ...state.errors import Illegal, RedFlag
 from ...state.forecast import Forecast
 from ...state.sheet import RecordStore
+
+if TYPE_CHECKING:
+    from ..loop.workflow import Workflow
+    from ..runtime.run import Run
 
 Belief = TypeVar("Belief")
 
@@ -281,6 +285,13 @@ class Domain(ABC, Generic[Belief]):
     _workbench: Workbench | None = None  # once it is opened
     # Whether each branch of a run has a world of its own, so that the user may roll it back.
     _is_simulated: bool = False
+
+    def _workflow(self, run: "Run", kind: str | None, has_steps: bool) -> "Workflow | None":
+        """The workflow for a run, or None to have one chosen from the attributes above.
+
+        `kind` is None at first. A workflow hands over to another by setting it in the root goal.
+        """
+        return None
 
     def _shown(self, belief: Belief, window: ContextWindow, *beside: str) -> str:
         """The belief for a prompt: the domain's own `brief`, or else all of it."""

@@ -58,7 +58,7 @@ def observe(working: WorkingState, workflow: Workflow, seen: Observed | Failure)
     if done:
         before = working.belief
         working.advance(seen.record, seen.belief, seen.text)
-        for learner in workflow.learners(working.run):
+        for learner in workflow.learners:
             learner.observe(working, before, seen.record)
     else:
         working.aside(seen.record, seen.belief, seen.text)

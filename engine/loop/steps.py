@@ -1,6 +1,5 @@
 """The one step loop. It runs steps and machine checks, and hands all else to the graph."""
 
-from ...jobs.rows import prefetch
 from ...state.errors import Cancelled, PauseRun
 from ...state.goals import WORK, NextNode, pausing
 from ...storage.records import StepRecord
@@ -29,13 +28,13 @@ def take_steps(working: WorkingState, workflow: Workflow) -> NextNode:
     except PauseRun as halt:
         next_node = pausing(halt, WORK)
     if next_node is not WORK:
-        prefetch.end(run)
+        workflow.stop()
     return next_node
 
 
 def _catch_up(working: WorkingState, workflow: Workflow) -> NextNode | None:
     """None once the next thing to do is a step."""
-    for learner in workflow.learners(working.run):
+    for learner in workflow.learners:
         if (index := learner.prepare(working)) is not None:
             workflow.redo(working, index)
             return WORK
@@ -56,7 +55,7 @@ def _decide(working: WorkingState, workflow: Workflow) -> Decision | NextStep | 
         step.alone = lambda: workflow.next_step(working, 1).case
     if run.repairs and memory["surprised"]:
         step.first_decider = "debate"
-    return workflow.decide(step, run)
+    return workflow.decide(step)
 
 
 def _unsettled(working: WorkingState, workflow: Workflow, step: NextStep) -> NextNode | None:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, Literal
 
 from ...state import values
@@ -24,7 +25,11 @@ Taken = tuple[int, str, StepRecord]
 
 
 class Workflow(ABC):
-    """Steps to follow, or a goal to reach. One lasts for one call of a node."""
+    """How one kind of job is worked through: which step comes next, and how a failure is answered.
+
+    One object lasts for one call of the graph, so its attributes may hold whatever can be rebuilt
+    after a resume. All else belongs in the `WorkingState`, which is checkpointed.
+    """
 
     environment: Environment = InProcess()
     cascade: Sequence[Decider] = (Light(), Panel(confirms=True), Vote(), Expert(), Plurality())
@@ -35,12 +40,19 @@ class Workflow(ABC):
     #: Whether a job builds on the results of a chat's earlier jobs.
     reads_chat = True
 
-    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    def start(self, root: Goal, steps: Sequence[Step]) -> None:
         """Fill in the root goal."""
-        root["end"] = run.domain.step_budget
+        root["end"] = self.run.domain.step_budget
 
     def prepare(self, working: WorkingState) -> None:
         """Get ready for a stretch of steps."""
+        return None
+
+    def stop(self) -> None:
+        """End any work in the background, since the loop is about to hand over to another node."""
         return None
 
     @abstractmethod
@@ -56,23 +68,24 @@ class Workflow(ABC):
         """A way to wait for the next step's decision, if no step depends on another."""
         return None
 
-    def new_learners(self, run: Run) -> Sequence[Learner]:
+    def new_learners(self) -> Sequence[Learner]:
         return ()
 
-    def learners(self, run: Run) -> Sequence[Learner]:
-        """They belong to `tac` alone, so that the other strategies stay fair baselines."""
-        name = f"learners of {type(self).__name__}"
-        if name not in run.scratch:
-            is_tac = run.settings.strategy == "tac"
-            run.scratch[name] = self.new_learners(run) if is_tac else ()
-        return run.scratch[name]
+    @cached_property
+    def learners(self) -> Sequence[Learner]:
+        """Only the strategy `tac` has learners, so that the others stay fair baselines."""
+        return self.new_learners() if self.run.settings.strategy == "tac" else ()
 
-    def shortcuts(self, run: Run) -> list[Decider]:
+    def shortcuts(self) -> list[Decider]:
         """The deciders in front of the models."""
-        return [*shortcuts(run), *map(Shortcut, self.learners(run))]
+        return [*shortcuts(self.run), *map(Shortcut, self.learners)]
 
-    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
-        return run_cascade([*self.shortcuts(run), *self.cascade], [step], run)[0]
+    def decide(self, step: NextStep) -> Decision | NextStep:
+        return run_cascade([*self.shortcuts(), *self.cascade], [step], self.run)[0]
+
+    def adopt_plan(self, working: WorkingState, debate: dict[str, Any]) -> NextNode:
+        """Turn the ruling on a plan that this workflow sent to `deliberate` into goals."""
+        raise NotImplementedError
 
     def redo(self, working: WorkingState, index: int) -> None:
         """Void a learner's answers from a step on, which may be the step that comes next."""

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from ...jobs.rows.tabular import RowDomain, RowSet
 from ...jobs.tools.acting import ToolDomain
@@ -19,6 +19,9 @@ from ...state.tiers import DeciderName
 from ...storage.journal import Journal
 from ..domain.base import Domain, Example, SmallModelExample
 from .sampler import Sampler
+
+if TYPE_CHECKING:
+    from ..loop.workflow import Workflow
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,12 @@ class Run:
     discredited: threading.Event = field(default_factory=threading.Event)
     scratch: dict[str, Any] = field(default_factory=dict)  # what a node keeps between supersteps
     parts: dict[str, "Run"] = field(default_factory=dict)  # jobs within this one, by id
+    # Those that this call has made, by the root goal's `kind`.
+    workflows: dict[str | None, "Workflow"] = field(default_factory=dict, init=False)
+    # The journal's key for each fixed part of a prompt that this call has stored.
+    frames: dict[tuple[Any, ...], str] = field(default_factory=dict, init=False)
+    # Set once the state that this call began from, which a caller may have edited, is checked.
+    state_checked: threading.Event = field(default_factory=threading.Event, init=False)
 
     @property
     def dataset(self) -> RowSet:

@@ -28,7 +28,7 @@ REWRITTEN = 2000  # steps to a segment
 _UNTOUCHED = untouched()
 
 
-def _require_sound(state: SolverState, run: Run) -> bool:
+def _require_sound(state: SolverState, run: Run) -> None:
     """A caller may have edited the state."""
     last = run.journal.read(state["head"]) if state["head"] else {"first": 0, "rows": []}
     if (taken := last["first"] + len(last["rows"])) != state["step_count"]:
@@ -38,7 +38,6 @@ def _require_sound(state: SolverState, run: Run) -> bool:
         )
     if not isinstance(state["belief"], str):
         raise InputError("""`belief` must be text, such as '{"value": 100}'.""")
-    return True
 
 
 def world_of(run: Run, belief: Any) -> str:
@@ -56,8 +55,9 @@ class WorkingState:
 
     def __init__(self, state: SolverState, run: Run) -> None:
         self.run = run
-        if not run.scratch.get("sound"):
-            run.scratch["sound"] = _require_sound(state, run)
+        if not run.state_checked.is_set():
+            _require_sound(state, run)
+            run.state_checked.set()
         self.text = state["belief"]
         self.belief: Any = run.domain.load(self.text)
         self.step = state["step_count"]

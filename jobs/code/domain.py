@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...engine.domain.base import Domain, RunContext
+from ...engine.loop.workflow import Workflow
+from ...engine.runtime.run import Run
 from ...sandbox.process import sandbox as find_sandbox
 from ...state.errors import Illegal, InputError
 from .git import Repository
 from .patch_limits import globs
+from .workflow import Coding
 from .workspace import Orders, Workspace, branch_of
 
 Texts = str | Sequence[str]
@@ -69,6 +72,9 @@ class Code(Domain[dict[str, Any]]):
         opened._branch = branch_of(workplace.run_id)
         opened._workbench = Workspace(self._orders, workplace)
         return opened
+
+    def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
+        return Coding(run)
 
     def start(self) -> dict[str, Any]:
         return {"branch": self._branch, "commit": None, "files": []}

@@ -6,7 +6,6 @@ from ...engine.deciders.cascade import Decider, Decision, NextStep
 from ...engine.loop.environment import AsDecided, Failure
 from ...engine.loop.workflow import Workflow
 from ...engine.rules.learner import Learner
-from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import trials
 from ...state.context_window import tokens_in
@@ -31,22 +30,22 @@ class Coding(Workflow):
     environment = AsDecided()
     cascade = (Patches(),)
 
-    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
-        workspace = workbench(run)
-        if not (run.header["task"] or steps):
+    def start(self, root: Goal, steps: Sequence[Step]) -> None:
+        workspace = workbench(self.run)
+        if not (self.run.header["task"] or steps):
             raise InputError("A code job needs a task.")
-        run.emit("survey")
-        files = workspace.begin(run.header["task"] or "", [step.do for step in steps])
+        self.run.emit("survey")
+        files = workspace.begin(self.run.header["task"] or "", [step.do for step in steps])
         if listed := [Step.model_construct(do=path) for path in files] or steps:
-            store(run, root, listed, planned=False)
+            store(self.run, root, listed, planned=False)
         root["is_migration"], root["caveats"] = bool(files), workspace.survey["notes"]
 
-    def new_learners(self, run: Run) -> Sequence[Learner]:
-        return (EditRule(run),)
+    def new_learners(self) -> Sequence[Learner]:
+        return (EditRule(self.run),)
 
-    def shortcuts(self, run: Run) -> list[Decider]:
+    def shortcuts(self) -> list[Decider]:
         """A rule's patch is tried as any other, so it needs no evaluator."""
-        return [*self.learners(run)]
+        return [*self.learners]
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
         workspace, root = workbench(working.run), working.goals[0]
@@ -116,11 +115,11 @@ class Coding(Workflow):
             situation=situation,
         )
 
-    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
+    def decide(self, step: NextStep) -> Decision | NextStep:
         assert isinstance(step, Change)
-        if step.path and workbench(run).text(step.belief["commit"], step.path) is None:
+        if step.path and workbench(self.run).text(step.belief["commit"], step.path) is None:
             return Decision(StepRecord("", "light"), problem="it is binary, or too large")
-        return super().decide(step, run)
+        return super().decide(step)
 
     def on_failure(self, working: WorkingState, failure: Failure) -> NextNode | None:
         if not (working.goals[0].get("is_migration") and failure.record):

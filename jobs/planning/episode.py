@@ -8,7 +8,6 @@ from typing import Any
 from ...engine.deciders.cascade import NextStep
 from ...engine.domain.base import Domain
 from ...engine.loop.workflow import Workflow
-from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state.beliefs import is_surprising
 from ...state.errors import Illegal, InputError
@@ -23,10 +22,10 @@ LONGEST_LEARNED = 500
 
 
 class Episode(Workflow):
-    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
+    def start(self, root: Goal, steps: Sequence[Step]) -> None:
         if steps:
             raise InputError("A domain whose steps cannot be undone takes no list of steps.")
-        super().start(run, root, steps)
+        super().start(root, steps)
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
         domain, root = working.run.domain, working.goals[0]

@@ -15,7 +15,6 @@ from ...engine.roles.worker import refusal
 from ...engine.rules.functions import Policy
 from ...engine.rules.learner import Learner
 from ...engine.rules.rules import Rules, has_adopted
-from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state.goals import WORK, Goal, NextNode, Waypoint, new_goal, size
 from ...state.text import digest
@@ -34,8 +33,11 @@ _PLAN_FAILED = "a subgoal of this plan could not be reached"
 
 
 class GoalStack(Workflow):
-    def new_learners(self, run: Run) -> Sequence[Learner]:
-        return (Rules(Policy(run)),)
+    def adopt_plan(self, working: WorkingState, debate: dict[str, Any]) -> NextNode:
+        return adopt(working, debate)
+
+    def new_learners(self) -> Sequence[Learner]:
+        return (Rules(Policy(self.run)),)
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
         while True:

@@ -43,8 +43,8 @@ class OneQuestion(Workflow):
         tier = "debate" if run.settings.strategy == "debate" else "vote"
         return NextStep(0, case, run.domain.start(), tier)
 
-    def decide(self, step: NextStep, run: Run) -> Decision:
-        run = _asking(run)
+    def decide(self, step: NextStep) -> Decision:
+        run = _asking(self.run)
         last = [Debate()] if run.repairs else []
         (found,) = run_cascade([*shortcuts(run), *self.cascade, *last], [step], run)
         if isinstance(found, NextStep):

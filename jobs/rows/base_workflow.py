@@ -38,12 +38,12 @@ class RowWorkflow(Workflow):
     reads_chat = False
     counts_repairs = False  # a row that fails is set aside, or ends the run
 
-    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
+    def start(self, root: Goal, steps: Sequence[Step]) -> None:
         """Read the files, all of them before any model is called."""
         if steps:
             raise InputError("A job over rows does its task for each row, so it takes no steps.")
-        contents = run.dataset.take_in(run.header["task"])
-        run.scratch["files"], root["end"] = True, contents["count"]
+        contents = self.run.dataset.take_in(self.run.header["task"])
+        self.run.scratch["files"], root["end"] = True, contents["count"]
         root["caveats"] = [note for layout in layouts_of(contents) for note in layout["notes"]]
         if contents["count"] < contents["total"]:
             unchecked = ", so the goal is not checked" if root["check"] else ""
@@ -51,8 +51,9 @@ class RowWorkflow(Workflow):
                 f"Only {root['end']:,} of {contents['total']:,} rows are done{unchecked}"
             )
             root["check"] = None
-        given = dict(run.dataset.labels())
-        Labels(contents["outputs"], run.dataset.stands_alone, given, list(given)).save(run.journal)
+        given = dict(self.run.dataset.labels())
+        labels = Labels(contents["outputs"], self.run.dataset.stands_alone, given, list(given))
+        labels.save(self.run.journal)
 
     def prepare(self, working: WorkingState) -> None:
         """Warn of changed files, once in each call of the graph but the first."""
@@ -78,7 +79,7 @@ class RowWorkflow(Workflow):
         if "waived" in working.memory and terms != terms_of(working):
             _forget_models(working)  # all that is known of them is how they failed
         if failed := [index for index in flagged(working) if index >= start]:
-            first, is_alone = run.dataset.number(failed[0]), self.is_independent(run)
+            first, is_alone = run.dataset.number(failed[0]), self.is_independent()
             run.emit("retry", rows=len(failed), first=first, independent=is_alone)
             with working.retrying():
                 self.take_again(working, failed[0], terms)
@@ -87,7 +88,7 @@ class RowWorkflow(Workflow):
         """`terms` are those under which the rows so far were decided."""
         self.go_back(working, index)
 
-    def is_independent(self, run: Run) -> bool:
+    def is_independent(self) -> bool:
         """Whether the rows after an unresolved one can be decided without it."""
         return False
 
@@ -106,7 +107,7 @@ class RowWorkflow(Workflow):
         is_unread = obstacle(run, context(working), working.step)
         if not (dataset.flags or is_unread or label_index(run).labels.settles(working.step)):
             may_ask = run.repairs and not is_broken
-            if not self.is_independent(run):
+            if not self.is_independent():
                 return pauses.for_row(run, working.step, problem, may_ask=may_ask)
             if may_ask:
                 working.goals[0].setdefault("asks", working.step)

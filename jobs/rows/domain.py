@@ -7,6 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from ...engine.domain.base import WHOLE, Domain, Example, Part, RunContext, SmallModelExample
+from ...engine.loop.workflow import Workflow
+from ...engine.runtime.run import Run
 from ...files.documents import names_documents
 from ...files.export import is_xlsx
 from ...files.overwriting import EXPORT, why_not
@@ -26,7 +28,9 @@ from .dataset import RowBelief, RowSet
 from .outputs import outputs_of
 from .shapes import is_model
 from .stages.domain import Stage, stages_of
+from .stages.workflow import Stages
 from .tabular import CheckedTable, RowDomain
+from .workflow import RowList
 
 if TYPE_CHECKING:
     from ..tools.domain import Tools
@@ -246,6 +250,9 @@ class Rows(Domain[RowBelief], RowDomain):
         from .with_tools.domain import RowsWithTools
 
         return RowsWithTools(bound, self.tools)._open(workplace)
+
+    def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
+        return Stages(run) if self.stages else RowList(run)
 
     def start(self) -> RowBelief:
         return {"variables": self.plain.start(), "at": 0, "out": {}}

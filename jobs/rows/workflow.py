@@ -48,13 +48,16 @@ Review = tuple[list[int], dict[int, Decision]]
 class RowList(base_workflow.RowWorkflow):
     cascade = (Panel(), Vote(), Expert(), Plurality(is_last=True))
 
-    def new_learners(self, run: Run) -> Sequence[Learner]:
+    def new_learners(self) -> Sequence[Learner]:
         learners: list[Learner] = [
-            Rules(RowFunction(run)),
+            Rules(RowFunction(self.run)),
             RowAdvice(),
-            *students(run, base_workflow.label_index(run).labels.given),
+            *students(self.run, base_workflow.label_index(self.run).labels.given),
         ]
-        return learners if run.dataset.stands_alone else ()
+        return learners if self.run.dataset.stands_alone else ()
+
+    def stop(self) -> None:
+        prefetch.end(self.run)
 
     def redo(self, working: WorkingState, index: int) -> None:
         """What the models had decided is taken as it was."""
@@ -64,21 +67,21 @@ class RowList(base_workflow.RowWorkflow):
 
     def take_again(self, working: WorkingState, index: int, terms: str | None) -> None:
         run, root = working.run, working.goals[0]
-        if self.is_independent(run):
+        if self.is_independent():
             keep(working, terms)
             run.scratch.pop("kept", None)
         self.go_back(working, index)
         root["reviewed"] = min(root.get("reviewed", 0), index)
 
-    def is_independent(self, run: Run) -> bool:
+    def is_independent(self) -> bool:
         return (
-            run.dataset.independent or run.dataset.stands_alone
-        ) and "chained" not in run.scratch
+            self.run.dataset.independent or self.run.dataset.stands_alone
+        ) and "chained" not in self.run.scratch
 
     def prepare(self, working: WorkingState) -> None:
         super().prepare(working)
         run, root = working.run, working.goals[0]
-        self.learners(run)
+        _ = self.learners  # they are made before any thread asks for them
         if "kept" not in run.scratch:
             left = working.memory.get("left", ())
             run.scratch["kept"] = KeptRows(
@@ -109,7 +112,7 @@ class RowList(base_workflow.RowWorkflow):
     def _pause_if_failing(self, working: WorkingState) -> NextNode | None:
         """Independent rows are first taken up to the one that the breaker did not let begin."""
         breaker, scratch = base_workflow.breaker(working), working.run.scratch
-        if self.is_independent(working.run):
+        if self.is_independent():
             return base_workflow.pause_for_all(working, 0) if scratch.get("tripped") else None
         is_failing = breaker.trips(partial(scratch["cases"].step, working.belief))
         return base_workflow.pause_for_all(working, breaker.first_failed) if is_failing else None
@@ -130,7 +133,7 @@ class RowList(base_workflow.RowWorkflow):
     def _plan(self, working: WorkingState) -> Plan | None:
         """None unless the rows are independent."""
         run, scratch = working.run, working.run.scratch
-        if not self.is_independent(run):
+        if not self.is_independent():
             return None
         state = run.domain.result(working.belief)
         if scratch.setdefault("state", state) != state:
@@ -140,17 +143,15 @@ class RowList(base_workflow.RowWorkflow):
             return None
         if _planned(run) is None:
             by_models = partial(self._by_models, run=run)
-            how = Deciding(
-                lambda: scratch["cases"], scratch["kept"], self.shortcuts(run), by_models
-            )
+            how = Deciding(lambda: scratch["cases"], scratch["kept"], self.shortcuts(), by_models)
             scratch["plan"] = Plan(working, how)
         return scratch["plan"]
 
-    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
-        if why := base_workflow.obstacle(run, step.case["context"], step.index):
+    def decide(self, step: NextStep) -> Decision | NextStep:
+        if why := base_workflow.obstacle(self.run, step.case["context"], step.index):
             return Decision(StepRecord("", "vote"), problem=why)
-        found = run_cascade(self.shortcuts(run), [step], run)[0]
-        return found if isinstance(found, Decision) else self._by_models(found, run)
+        found = run_cascade(self.shortcuts(), [step], self.run)[0]
+        return found if isinstance(found, Decision) else self._by_models(found, self.run)
 
     def _by_models(self, step: NextStep, run: Run) -> Decision | NextStep:
         def step_for(index: int) -> NextStep | None:

@@ -10,13 +10,19 @@ from fractions import Fraction
 from typing import Any
 
 from ...engine.domain.base import Domain, Example, Fields, SmallModelExample
+from ...engine.loop.workflow import Workflow
+from ...engine.runtime.run import Run
 from ...sandbox import inspection, python, resident
 from ...sandbox.losses import lost
 from ...state import values
 from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ..question.domain import Question
+from ..question.workflow import OneQuestion
+from ..writing.workflow import Drafting
 from . import numerals
+from .triage import Triage
+from .workflow import ListedSteps
 
 Variables = dict[str, Any]
 
@@ -194,6 +200,11 @@ class Instructions(Domain[Variables]):
                 self.parse_check(check)
             except Illegal as error:
                 raise InputError(f"The check `{check}` does not parse: {error}") from error
+
+    def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow | None:
+        if kind:
+            return {"open": Triage, "question": OneQuestion, "text": Drafting}[kind](run)
+        return ListedSteps(run) if self.undoable else None
 
     def _spec(self) -> dict[str, Any]:
         return {"instructions": True} if type(self) is Instructions else {}

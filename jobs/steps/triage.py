@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 from ...engine.rules.learner import Learner
-from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
-from ...state.goals import WORK, Goal, NextNode
-from ...state.steps import Step
+from ...state.goals import WORK, NextNode
 from ...state.tiers import margin_for
 from . import follow_up
 from .prompts import is_told, kind_of, lacking
@@ -16,10 +14,7 @@ _MISSING = "Please give what is missing"
 
 
 class Triage(ListedSteps):
-    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
-        root["kind"] = "open"
-
-    def new_learners(self, run: Run) -> Sequence[Learner]:
+    def new_learners(self) -> Sequence[Learner]:
         return ()
 
     def check_goals(self, working: WorkingState) -> NextNode:

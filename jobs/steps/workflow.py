@@ -1,6 +1,7 @@
 """The workflow for a list of steps: ranges of it are the subgoals."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ...engine.deciders.cascade import NextStep
 from ...engine.loop import role_sampling
@@ -8,7 +9,6 @@ from ...engine.loop.environment import Failure, Observed
 from ...engine.loop.workflow import Reviewable, Taken
 from ...engine.rules.learner import Learner
 from ...engine.rules.rules import Rules
-from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state.decision_input import DecisionInput, Purpose
 from ...state.goals import WORK, Goal, NextNode, new_goal, size
@@ -18,7 +18,7 @@ from ...storage.assurance import covers
 from ...storage.records import StepRecord
 from .advice import StepAdvice
 from .confirmable import is_whole, pinned_ahead, unconfirmed
-from .plans import finish, plan, replan, store
+from .plans import adopt, finish, plan, replan, store
 from .repeats import Repeats
 from .wordings import Wordings
 
@@ -27,15 +27,21 @@ _PART_OF = "Task: {}\nDo only this one step of it."
 
 
 class ListedSteps(Reviewable):
-    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
-        if steps or not (run.domain._wording and run.domain.planning):
-            store(run, root, steps or [Step.model_construct(do=run.header["task"])], planned=False)
+    def start(self, root: Goal, steps: Sequence[Step]) -> None:
+        if steps or not (self.run.domain._wording and self.run.domain.planning):
+            steps = steps or [Step.model_construct(do=self.run.header["task"])]
+            store(self.run, root, steps, planned=False)
+        elif self.run.domain._wording.is_open:
+            root["kind"] = "open"  # it may yet turn out to be a question or a text
 
-    def new_learners(self, run: Run) -> Sequence[Learner]:
+    def adopt_plan(self, working: WorkingState, debate: dict[str, Any]) -> NextNode:
+        return adopt(working, debate)
+
+    def new_learners(self) -> Sequence[Learner]:
         """The state of a job with tools is not all in its belief, so no step of it comes again."""
         if self.environment.calls_tools:
             return ()
-        if not run.domain._wording:
+        if not self.run.domain._wording:
             return (Repeats(),)
         return (Repeats(), Rules(Wordings()), StepAdvice())
 

@@ -6,15 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ...engine.loop.workflow import Workflow
+from ...engine.runtime.run import Run
 from ...state import values
 from ...state.errors import Illegal
 from . import excerpts, history, notebook
 from .acting import Call, Doubt, Erred, Failed, Inspection, Refused, Unknown, clipped
 from .checks import Checker
 from .forms import RETURNED, Form
+from .goal_workflow import ToolGoal
 from .history import Entry, entry_of
 from .notebook import ToolBelief, account
 from .results import is_hollow
+from .steps_workflow import ToolSteps
 from .toolbox.toolbox import with_defaults
 from .world import ToolWorld, evidence_in
 
@@ -34,6 +38,9 @@ class Tools(ToolWorld):
     def admit(self, belief: ToolBelief, call: Call) -> str | None:
         self._box.tools[call.tool].connect()
         return self._checker(belief).unmet(call)
+
+    def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
+        return ToolSteps(run) if has_steps else ToolGoal(run)
 
     def make(self, call: Call, key: str) -> Any:
         if self.rehearses and call.effect != "read":

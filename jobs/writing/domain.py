@@ -6,9 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ...engine.domain.base import Domain
+from ...engine.loop.workflow import Workflow
+from ...engine.runtime.run import Run
 from ...sandbox import inspection, python
 from ...state import values
 from ...state.errors import Illegal, InputError
+from .workflow import Drafting
 
 Check = str | Callable[[str], bool]
 _SAMPLE = "One line, with 2 parts.\nAnother line.\n\nA last line."
@@ -94,6 +97,9 @@ class Writing(Domain[dict[str, str]]):
 
     def _spec(self) -> dict[str, bool]:
         return {"writing": True}
+
+    def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
+        return Drafting(run)
 
     def start(self) -> dict[str, str]:
         return {"text": ""}

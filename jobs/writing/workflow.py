@@ -5,7 +5,6 @@ from functools import partial
 
 from ...engine.loop.environment import AsDecided
 from ...engine.loop.workflow import Workflow
-from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.context_window import excerpt, tokens_in
@@ -23,10 +22,10 @@ class Drafting(Workflow):
     environment = AsDecided()
     cascade = (Drafts(),)
 
-    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
+    def start(self, root: Goal, steps: Sequence[Step]) -> None:
         root["headline"] = "text"
         if steps:
-            store(run, root, steps, planned=False)
+            store(self.run, root, steps, planned=False)
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
         root = working.goals[0]

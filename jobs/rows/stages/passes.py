@@ -65,7 +65,7 @@ def work(working: WorkingState, current: Pass) -> tuple[Pass, NextNode]:
     inner = WorkingState(cast(Any, current["state"]), _run_of(run, current["id"], current["stage"]))
     inner.memory["facts"] = memory["facts"]
     inner.memory["epoch"] += memory["epoch"] - current["epoch"]
-    next_node = take_steps(inner, RowList())
+    next_node = take_steps(inner, inner.run.workflows.setdefault(None, RowList(inner.run)))
     after = inner.update(next_node)
     working.rollbacks += after["rollbacks"] - current["state"]["rollbacks"]
     moved: Pass = {**current, "epoch": memory["epoch"], "state": {k: after[k] for k in _KEPT}}

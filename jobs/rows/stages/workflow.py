@@ -41,11 +41,11 @@ class _Row:
 
 
 class Stages(base_workflow.RowWorkflow):
-    def start(self, run: Run, root: Goal, steps: Sequence[Step]) -> None:
-        super().start(run, root, steps)
-        for number, stage in enumerate(passes.stages_of(run), 1):
+    def start(self, root: Goal, steps: Sequence[Step]) -> None:
+        super().start(root, steps)
+        for number, stage in enumerate(passes.stages_of(self.run), 1):
             try:
-                stage.require_usable(StoredRows(run.journal))
+                stage.require_usable(StoredRows(self.run.journal))
             except InputError as error:
                 raise InputError(f"Stage {number}: {error}") from None
 

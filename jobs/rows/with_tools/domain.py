@@ -3,6 +3,8 @@
 from typing import Any, Protocol
 
 from ....engine.domain.base import Example
+from ....engine.loop.workflow import Workflow
+from ....engine.runtime.run import Run
 from ....sandbox import inspection
 from ....state import values
 from ....state.errors import Illegal
@@ -15,6 +17,7 @@ from ...tools.notebook import Intended, ToolBelief
 from ..columns import respelt
 from ..dataset import RowBelief, RowSet
 from ..tabular import RowDomain
+from .workflow import ToolRows
 
 _CONTEXT = (
     "Tools: find_pet(name: str)\nTask: Find each pet's age.\nSet age to a whole number.\n"
@@ -60,6 +63,9 @@ class RowsWithTools(Tools, RowDomain):
         for check in (*self._rows.plain.invariants, self.goal):
             self._box.require_reads(check, f"The check `{check}`")
         return super().changes_world()
+
+    def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
+        return ToolRows(run)
 
     def start(self) -> Any:
         return self.load(values.dump(self._rows.start()))

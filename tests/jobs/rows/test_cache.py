@@ -195,7 +195,7 @@ class Hasty:
 def test_a_learners_rows_are_taken_back_and_the_models_rows_are_not_paid_again(
     run, kind, monkeypatch
 ):
-    monkeypatch.setattr(RowList, "new_learners", lambda self, run: [Hasty()])
+    monkeypatch.setattr(RowList, "new_learners", lambda self: [Hasty()])
     model = answering("tech", kind)
     output = run(model, tickets(60), {"margin": 3, "rows_per_call": 1, "advocates": 1})
     assert (saved("team"), output["decided_by"]) == (["tech"] * 60, {"vote": 60})
@@ -206,7 +206,7 @@ def test_a_learners_rows_are_taken_back_and_the_models_rows_are_not_paid_again(
 
 def test_a_learners_answer_is_not_reviewed(run, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(RowList, "new_learners", lambda self, run: [Hasty()])
+        patch.setattr(RowList, "new_learners", lambda self: [Hasty()])
         model = answering("tech")
         assert run(model, tickets(14))["decided_by"] == {"vote": 12, "rule": 2}
         assert not any(
@@ -233,7 +233,7 @@ def test_a_fresh_run_does_not_displace_the_users_correction():
 def test_a_shortcuts_answer_is_not_kept_for_a_later_run_or_an_identical_row(run, kind, monkeypatch):
     model = answering("tech", kind)
     with monkeypatch.context() as patch:
-        patch.setattr(RowList, "new_learners", lambda self, run: [Hasty()])
+        patch.setattr(RowList, "new_learners", lambda self: [Hasty()])
         run(model, [*tickets(14), tickets(14)[11]], {"max_disagreement": 0.1})
         assert [r.decided_by for r in run.records[11:]] == ["rule", "vote", "rule", "vote"]
     assert run(model, tickets(14))["decided_by"] == {"memory": 13, "vote": 1}
