@@ -17,13 +17,17 @@ if TYPE_CHECKING:
     from .jobs.steps.domain import Instructions
     from .jobs.tools.domain import Tools
     from .jobs.writing.domain import Writing
-    from .state.errors import Illegal, InputError
+    from .state.errors import Illegal, InputError, TachavaError
     from .state.forecast import Forecast
+    from .state.schemas import DeliberationOutput, SolverOutput, VoteOutput
     from .state.settings import Settings
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Code",
     "DeliberationMiddleware",
+    "DeliberationOutput",
     "Domain",
     "Example",
     "Forecast",
@@ -35,7 +39,10 @@ __all__ = [
     "Pomdp",
     "Rows",
     "Settings",
+    "SolverOutput",
+    "TachavaError",
     "Tools",
+    "VoteOutput",
     "Writing",
     "create_deliberation",
     "create_solver",
@@ -46,6 +53,7 @@ __all__ = [
 _HOMES = {
     "Code": ".jobs.code.domain",
     "DeliberationMiddleware": ".graphs.middleware.hooks",
+    "DeliberationOutput": ".state.schemas",
     "Domain": ".engine.domain.base",
     "Example": ".engine.domain.base",
     "Forecast": ".state.forecast",
@@ -57,7 +65,10 @@ _HOMES = {
     "Pomdp": ".jobs.planning.pomdp.domain",
     "Rows": ".jobs.rows.domain",
     "Settings": ".state.settings",
+    "SolverOutput": ".state.schemas",
+    "TachavaError": ".state.errors",
     "Tools": ".jobs.tools.domain",
+    "VoteOutput": ".state.schemas",
     "Writing": ".jobs.writing.domain",
     "create_deliberation": ".graphs.deliberation",
     "create_solver": ".graphs.solver",
@@ -69,3 +80,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -10,6 +10,7 @@ from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
 
 from ..engine.runtime.compile import Graph, bound, compile_graph, first
 from ..engine.runtime.setup import GraphSetup
@@ -29,7 +30,7 @@ def create_deliberation(
     *,
     settings: Settings | None = None,
     checkpointer: BaseCheckpointSaver[Any] | None = None,
-) -> Graph:
+) -> CompiledStateGraph[Any, Any, Any, DeliberationOutput]:
     """A graph that answers one question by debate: workers, advocates and a consolidator.
 
     Its input is `task` or `messages`, and optionally `choices`.

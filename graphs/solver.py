@@ -11,6 +11,7 @@ from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
 
 from ..engine.domain.base import Domain
@@ -48,7 +49,7 @@ def create_solver(
     settings: Settings | None = None,
     checkpointer: BaseCheckpointSaver[Any] | None = None,
     store: BaseStore | None = None,
-) -> Graph:
+) -> CompiledStateGraph[Any, Any, Any, SolverOutput]:
     """A graph that works through a long job, and either gets it right or says that it did not.
 
     Its input is `task` and/or `steps`, or `messages`. With a `checkpointer` and a `store`, a run

@@ -5,6 +5,7 @@ from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
 
 from ..engine.runtime.compile import Graph, bound, compile_graph, first
 from ..engine.runtime.setup import GraphSetup
@@ -22,7 +23,7 @@ def create_vote(
     *,
     settings: Settings | None = None,
     checkpointer: BaseCheckpointSaver[Any] | None = None,
-) -> Graph:
+) -> CompiledStateGraph[Any, Any, Any, VoteOutput]:
     """A graph that answers one question by first-to-ahead-by-k voting.
 
     Its input is `task` or `messages`, and optionally `choices`.

@@ -1,25 +1,29 @@
-"""The ways in which work stops early."""
+"""The base class of tachava's exceptions, and those that several packages raise."""
 
 
-class InputError(ValueError):
-    """The task, a file or the configuration is wrong. The message says where, and what to do."""
+class TachavaError(Exception):
+    """The base class of every exception that tachava defines."""
 
 
-class RedFlag(Exception):
-    """A model's reply is unusable: it is thrown away, never mended."""
+class InputError(TachavaError, ValueError):
+    """An argument, a task, a file or a setting is wrong. The message says where, and what to do."""
 
 
-class Illegal(Exception):
-    """The world model cannot carry an action out. The message goes back to the worker."""
+class Illegal(TachavaError):
+    """A domain raises this to refuse an action. The model is shown the message."""
 
 
-class MissingFact(Exception):
+class RedFlag(TachavaError):
+    """A model's reply is unusable, so the sample is discarded rather than repaired."""
+
+
+class MissingFact(TachavaError):
     """An action needs a fact that only the user has. The message is the question."""
 
 
-class PauseRun(Exception):
+class PauseRun(TachavaError):
     """No model call can be made for now (budget, quota, outage), so the run pauses."""
 
 
-class Cancelled(Exception):
+class Cancelled(TachavaError):
     """The caller went away, so threads that are still working must stop."""

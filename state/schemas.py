@@ -11,6 +11,7 @@ from .cross_check import CrossCheck
 from .debate import Evaluation, Objection, Proposal, Question, Ruling, Testimony
 from .decision_input import DecisionInput
 from .goals import Goal, NextNode, RunMemory
+from .reported import AssuranceCounts, ExpertAudit, ObjectionOutcome, OutputQuality, Usage
 
 # The keys of a task file.
 ROW_KEYS = (
@@ -86,8 +87,8 @@ class SolverInput(TypedDict, total=False):
     messages: Messages
 
 
-class SolverOutput(TypedDict, total=False):
-    """How a run stands."""
+class SolverOutput(TypedDict):
+    """What the solver returns for a run that has ended or paused."""
 
     run_id: Annotated[str, Field(description="Names the run's journal.")]
     status: Annotated[Status, Field(description="succeeded only if the root goal closed.")]
@@ -96,14 +97,15 @@ class SolverOutput(TypedDict, total=False):
     step_count: Annotated[int, Field(description="Steps in the result.")]
     rollbacks: Annotated[int, Field(description="Times that the run went back.")]
     assurance: Annotated[
-        dict[str, int], Field(description="Steps that are verified, agreed and unchecked.")
+        AssuranceCounts, Field(description="Steps that are verified, agreed and unchecked.")
     ]
     decided_by: Annotated[dict[str, int], Field(description="Steps by the decider that answered.")]
     quality: Annotated[
-        dict[str, Any], Field(description="By output: errors among random labels, and a bound.")
+        dict[str, OutputQuality],
+        Field(description="By output: errors among random labels, and a bound."),
     ]
     expert_audit: Annotated[
-        dict[str, int], Field(description="Unanimous rows that the expert saw, and differed on.")
+        ExpertAudit, Field(description="Unanimous rows that the expert saw, and differed on.")
     ]
     flagged: Annotated[int, Field(description="Rows that were set aside, and have no answer.")]
     assumptions: Annotated[
@@ -111,7 +113,7 @@ class SolverOutput(TypedDict, total=False):
     ]
     channels: ChannelsKey
     shortened: Shortened
-    usage: Annotated[dict[str, Any], Field(description="Calls, tokens and cost.")]
+    usage: Annotated[Usage, Field(description="Calls, tokens and cost.")]
     messages: Messages
 
 
@@ -137,8 +139,8 @@ class QuestionInput(TypedDict, total=False):
     messages: Messages
 
 
-class VoteOutput(TypedDict, total=False):
-    """How a question was decided."""
+class VoteOutput(TypedDict):
+    """What the vote graph returns: the answer, and how it was decided."""
 
     status: Annotated[Status, Field(description="succeeded, or failed with no answer.")]
     reason: Annotated[str | None, Field(description="Why there is no answer, or no quorum for it.")]
@@ -146,17 +148,17 @@ class VoteOutput(TypedDict, total=False):
     decided_by: Annotated[dict[str, int], Field(description="The decider that answered.")]
     votes: Annotated[dict[str, int], Field(description="Independent samples for each answer.")]
     shortened: Shortened
-    usage: Annotated[dict[str, Any], Field(description="Calls, tokens and cost.")]
+    usage: Annotated[Usage, Field(description="Calls, tokens and cost.")]
     messages: Messages
 
 
-class DeliberationOutput(VoteOutput, total=False):
-    """How a question was decided, and what was said against the answer."""
+class DeliberationOutput(VoteOutput):
+    """What the deliberation graph returns: the answer, and what was said against it."""
 
     reasoning: Annotated[str, Field(description="Why the answer was proposed and chosen.")]
     channels: ChannelsKey
     objections: Annotated[
-        list[dict[str, Any]], Field(description="Every objection, and what became of it.")
+        list[ObjectionOutcome], Field(description="Every objection, and what became of it.")
     ]
     dissent: Annotated[list[str], Field(description="What stands against the answer.")]
     assumptions: Annotated[list[str], Field(description="What the answer takes for granted.")]
