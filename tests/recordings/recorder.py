@@ -12,7 +12,6 @@ from typing import Any
 from unittest.mock import patch
 
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.config import get_config
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
@@ -29,7 +28,6 @@ SECONDS_A_REQUEST = 0.01
 LONGEST_REPORTED = 200
 PLAIN = ("status", "reason", "result", "step_count", "rollbacks", "assurance", "assumptions")
 # The branches of a debate run side by side, even on a model that takes one call at a time.
-BRANCHES = ("worker", "advocate", "testify")
 BRANCH_EVENTS = ("proposal", "critique")
 
 
@@ -62,9 +60,8 @@ def _listen(models, requests):
 
     def listening(self, messages, stop=None, run_manager=None, **options):
         said = [[message.type, message.content] for message in messages]
-        node = get_config()["metadata"]["langgraph_node"]
-        where = {"branch": node if node in BRANCHES else None, "seat": getattr(self, "seat", 0)}
-        requests.append({**where, "messages": said, **dict(sorted(options.items()))})
+        seat = getattr(self, "seat", 0)
+        requests.append({"seat": seat, "messages": said, **dict(sorted(options.items()))})
         return generate(self, messages, stop, run_manager, **options)
 
     return patch.object(kind, "_generate", listening)
@@ -145,10 +142,8 @@ def _play(scenario):
             else:
                 state = call(Command(resume=reply() if callable(reply) else reply))
 
-    if is_serial:
-        requests = _settled(requests, "branch", BRANCHES)
-    else:
-        requests.sort(key=text_of)
+    # The calls of one wave race. A request's seed names its decision, so sorting loses little.
+    requests.sort(key=text_of)
     for output in outputs:
         usage = output["usage"]
         # The tokens that were spent by the time of a pause depend on the same race.
