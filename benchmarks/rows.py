@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 
 from tachava import Rows, Settings, create_solver
 from tachava.jobs.rows.checked import checked_rows
-from tachava.models.simulated.chat_model import Rates, SimulatedModel
+from tachava.models.simulated.chat_model import ErrorRates, SimulatedModel
 from tachava.storage.connect import open_database
 from tachava.storage.database import thread
 
@@ -66,7 +66,7 @@ class Distant(SimulatedModel):
 def measure(
     rows: int, error: float, latency: float, independent: bool, rule: bool = False
 ) -> dict[str, Any]:
-    rates, independent = Rates(error=error), independent or rule
+    rates, independent = ErrorRates(error=error), independent or rule
     model = (
         Distant(rates=rates, key=read_label, latency=latency)
         if latency

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tachava import Settings, Tools, create_solver
-from tachava.models.simulated.chat_model import Rates, SimulatedModel
+from tachava.models.simulated.chat_model import ErrorRates, SimulatedModel
 
 STEPS = 12
 ACCURACY = 0.965
@@ -28,7 +28,7 @@ ARMS: dict[str, tuple[dict[str, Any], float]] = {
         checks: ({**_ONE, "checks": checks}, 0.75)
         for checks in ("none", "tail", "batched", "every")
     },
-    "default": ({}, Rates().recall),
+    "default": ({}, ErrorRates().recall),
 }
 
 
@@ -82,7 +82,7 @@ def read_choice(prompt: str, plan: bool) -> Choice | None:
 
 def measure(world: str, arm: str, tasks: int) -> Counter[str]:
     settings, recall = ARMS[arm]
-    model = SimulatedModel(rates=Rates(error=1 - ACCURACY, recall=recall), key=read_choice)
+    model = SimulatedModel(rates=ErrorRates(error=1 - ACCURACY, recall=recall), key=read_choice)
     domain = Tools(
         [source(name, *WORLDS[world]) for name in SOURCES],
         policy={name: {"effect": "read"} for name in SOURCES},

@@ -13,7 +13,7 @@ from rows import CATEGORIES, category_of, read_label
 
 from tachava import Rows, Settings, create_solver
 from tachava.files.export import write_workbook
-from tachava.models.simulated.chat_model import Rates, SimulatedModel
+from tachava.models.simulated.chat_model import ErrorRates, SimulatedModel
 from tachava.storage.connect import open_database
 from tachava.storage.database import thread
 
@@ -46,7 +46,7 @@ def workbooks(folder: Path, size: int) -> dict[str, Any]:
     )
     write_workbook(str(given), ["number", "amount", "text"], cells)
     job = Rows(given, outputs={"category": CATEGORIES}, on_unresolved="flag", save_as=saved)
-    model = SimulatedModel(rates=Rates(error=0.01), key=read_label)
+    model = SimulatedModel(rates=ErrorRates(error=0.01), key=read_label)
     with open_database(folder / "runs.db", create=True) as database:
         stored: dict[str, Any] = {"checkpointer": database.saver, "store": database.store}
         settings = Settings(seed=1, max_disagreement=0)

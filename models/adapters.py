@@ -1,4 +1,4 @@
-"""How each kind of model is told a request's schema, seed, length and timeout."""
+"""Puts a request's schema, seed, token limit and timeout into the form that each provider takes."""
 
 import math
 import re
@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from . import schemas, thinking
+from . import max_tokens, schemas
 from .messages import with_cache_points, with_mark, with_schema
 from .quirks import BOTH_LIMITS, NONE, Quirks
 from .request import Request
 
 
-class Terms(NamedTuple):
+class CallLimits(NamedTuple):
     """What the run's settings, and all that is known of the model, add to a request."""
 
     tokens: int  # of the visible reply
@@ -26,7 +26,7 @@ class Terms(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ModelCall:
     """What to invoke a model with."""
 
     messages: Sequence[BaseMessage]
@@ -37,7 +37,7 @@ class Call:
     tells_schema: bool = False  # the prompt spells the schema out
 
 
-Dialect = Callable[[Any, Request, Terms], Call]
+Adapter = Callable[[Any, Request, CallLimits], ModelCall]
 
 TEMPERATURE = 0.7
 
@@ -50,7 +50,7 @@ _OLLAMA_OPTIONS = (
 )
 
 
-def dialect_of(model: object) -> Dialect:
+def adapter_of(model: object) -> Adapter:
     """Goes by class names, so that no provider has to be imported to ask."""
     if getattr(model, "accepts_request_options", False):
         return direct
@@ -58,47 +58,47 @@ def dialect_of(model: object) -> Dialect:
     return next(filter(None, known), prompted)
 
 
-def direct(model: Any, request: Request, terms: Terms) -> Call:
-    options = {"response_schema": request.schema, "seed": request.seed, "max_tokens": terms.tokens}
-    return Call(request.messages, options, terms.tokens)
+def direct(model: Any, request: Request, limits: CallLimits) -> ModelCall:
+    options = {"response_schema": request.schema, "seed": request.seed, "max_tokens": limits.tokens}
+    return ModelCall(request.messages, options, limits.tokens)
 
 
-def prompted(model: Any, request: Request, terms: Terms) -> Call:
+def prompted(model: Any, request: Request, limits: CallLimits) -> ModelCall:
     """Any other model. It is sent a limit if it has LangChain's standard field for one."""
     messages = with_mark(with_schema(request.messages, request.schema), request.seed)
     if "max_tokens" not in type(model).model_fields:
-        return Call(messages)
+        return ModelCall(messages)
     # The object's own limit may have been chosen to hold its thinking.
-    limit = _limit(terms, max(0, (model.max_tokens or 0) - terms.tokens))
-    return Call(messages, {"max_tokens": limit}, limit)
+    limit = _limit(limits, max(0, (model.max_tokens or 0) - limits.tokens))
+    return ModelCall(messages, {"max_tokens": limit}, limit)
 
 
-def anthropic(model: Any, request: Request, terms: Terms) -> Call:
+def anthropic(model: Any, request: Request, limits: CallLimits) -> ModelCall:
     """The prompt always has the schema, since Anthropic enforces only some of its keywords."""
     from anthropic import transform_schema
 
-    limit, refused = _limit(terms, thinking.anthropic_room(model)), terms.quirks.refused
-    options: dict[str, Any] = {"max_tokens": limit, "timeout": terms.timeout}
+    limit, refused = (_limit(limits, max_tokens.anthropic_thinking(model)), limits.quirks.refused)
+    options: dict[str, Any] = {"max_tokens": limit, "timeout": limits.timeout}
     messages = with_mark(with_schema(request.messages, request.schema), request.seed)
     schema, optional = None, ()
     # Anthropic's form of an open object would allow only the empty one.
-    if (light := _lightened(request.schema, terms.quirks)) and schemas.is_closed(light):
+    if (light := _lightened(request.schema, limits.quirks)) and schemas.is_closed(light):
         with suppress(ValueError):  # it has no form for a value of any type
             form = {"type": "json_schema", "schema": transform_schema(light)}
             options["output_config"], optional = {"format": form}, ("json_schema",)
             schema = light
     if "cache_control" not in refused:
         messages, optional = with_cache_points(messages), (*optional, "cache_control")
-    return Call(messages, options, limit, schema, optional, tells_schema=True)
+    return ModelCall(messages, options, limit, schema, optional, tells_schema=True)
 
 
-def gemini(model: Any, request: Request, terms: Terms) -> Call:
-    messages, schema, forms = _constrained(request, terms.quirks)
-    level = thinking.gemini_level(model, terms.thinking_level, terms.quirks)
-    limit, seed = _limit(terms, thinking.gemini_room(model, level)), _seed(request, terms)
+def gemini(model: Any, request: Request, limits: CallLimits) -> ModelCall:
+    messages, schema, forms = _constrained(request, limits.quirks)
+    level = max_tokens.gemini_level(model, limits.thinking_level, limits.quirks)
+    limit, seed = (_limit(limits, max_tokens.gemini_thinking(model, level)), _seed(request, limits))
     options: dict[str, Any] = {
         "max_output_tokens": limit,
-        "timeout": max(terms.timeout, GEMINI_SHORTEST_TIMEOUT),
+        "timeout": max(limits.timeout, GEMINI_SHORTEST_TIMEOUT),
         "max_retries": 0,
         **seed,
     }
@@ -110,16 +110,16 @@ def gemini(model: Any, request: Request, terms: Terms) -> Call:
     if level:
         options["thinking_level"] = level
         optional += (f"thinking_level {level}",)
-    return _served(request, Call(messages, options, limit, schema, optional))
+    return _served(request, ModelCall(messages, options, limit, schema, optional))
 
 
-def openai(model: Any, request: Request, terms: Terms) -> Call:
+def openai(model: Any, request: Request, limits: CallLimits) -> ModelCall:
     from openai import omit
 
     ahead = Quirks(longest_enum=schemas.longest_for_openai(request.schema))
-    messages, schema, forms = _constrained(request, terms.quirks | ahead)
-    limit, refused = _limit(terms, thinking.openai_room(model)), terms.quirks.refused
-    options: dict[str, Any] = {"max_completion_tokens": limit, "timeout": terms.timeout}
+    messages, schema, forms = _constrained(request, limits.quirks | ahead)
+    limit, refused = _limit(limits, max_tokens.openai_thinking(model)), limits.quirks.refused
+    options: dict[str, Any] = {"max_completion_tokens": limit, "timeout": limits.timeout}
     optional = forms
     if "temperature" in refused:
         options["temperature"] = omit
@@ -129,7 +129,7 @@ def openai(model: Any, request: Request, terms: Terms) -> Call:
     if model._use_responses_api({}):
         if forms:
             options["text"] = {"format": {"type": forms[0], **named}}
-        return _served(request, Call(messages, options, limit, schema, optional))
+        return _served(request, ModelCall(messages, options, limit, schema, optional))
     # As a plain argument, response_format would make the client parse the reply, leniently.
     body = dict(model.extra_body or {})
     if forms:
@@ -139,35 +139,37 @@ def openai(model: Any, request: Request, terms: Terms) -> Call:
         body["max_tokens"] = limit
     if name == "max_tokens":
         options["max_completion_tokens"] = omit
-    seed = _seed(request, terms)
+    seed = _seed(request, limits)
     optional += (*seed, name) if others else (*seed,)
     options |= {"extra_body": body, **seed}
-    return _served(request, Call(messages, options, limit, schema, optional))
+    return _served(request, ModelCall(messages, options, limit, schema, optional))
 
 
-def ollama(model: Any, request: Request, terms: Terms) -> Call:
+def ollama(model: Any, request: Request, limits: CallLimits) -> ModelCall:
     """The gateway adds `num_ctx`, which outlasts a request."""
     # Options given with a call replace all of the model's own, so those are repeated.
     own = {name: getattr(model, name, None) for name in _OLLAMA_OPTIONS.split()}
     options = {name: value for name, value in own.items() if value is not None}
-    think = None if "think" in terms.quirks.refused else model.reasoning or False
-    limit = _limit(terms, thinking.ROOM if think else 0)
-    messages, schema, forms = _constrained(request, terms.quirks)
-    options |= {"num_predict": limit, **_seed(request, terms)}
+    think = None if "think" in limits.quirks.refused else model.reasoning or False
+    limit = _limit(limits, max_tokens.THINKING if think else 0)
+    messages, schema, forms = _constrained(request, limits.quirks)
+    options |= {"num_predict": limit, **_seed(request, limits)}
     given = {"format": schema or ("json" if forms else ""), "reasoning": think, "options": options}
     optional = forms if think is None else (*forms, "think")
-    return Call(messages, given, limit, schema, optional, messages is not request.messages)
+    return ModelCall(messages, given, limit, schema, optional, messages is not request.messages)
 
 
-def _served(request: Request, call: Call) -> Call:
+def _served(request: Request, call: ModelCall) -> ModelCall:
     """A call that has no seed is told from the other samples by a mark."""
     marked = call.messages if "seed" in call.options else with_mark(call.messages, request.seed)
     return replace(call, messages=marked, tells_schema=call.messages is not request.messages)
 
 
-def _limit(terms: Terms, room: int) -> int:
+def _limit(limits: CallLimits, room: int) -> int:
     """The tokens to ask for, with `room` for hidden thinking."""
-    return min(terms.tokens + max(room, thinking.ROOM if terms.quirks.thinks else 0), terms.most)
+    return min(
+        limits.tokens + max(room, max_tokens.THINKING if limits.quirks.thinks else 0), limits.most
+    )
 
 
 def _limit_names(model: Any, refused: frozenset[str]) -> list[str]:
@@ -179,8 +181,8 @@ def _limit_names(model: Any, refused: frozenset[str]) -> list[str]:
     return [name for name in names[:-1] if name not in refused] + names[-1:]
 
 
-def _seed(request: Request, terms: Terms) -> dict[str, Any]:
-    is_sent = request.seed is not None and "seed" not in terms.quirks.refused
+def _seed(request: Request, limits: CallLimits) -> dict[str, Any]:
+    is_sent = request.seed is not None and "seed" not in limits.quirks.refused
     return {"seed": request.seed} if is_sent else {}
 
 
@@ -218,7 +220,7 @@ def _named(schema: dict[str, Any]) -> dict[str, Any]:
     return {"name": name, "schema": schema, "strict": is_strict}
 
 
-_BY_CLASS: dict[str, Dialect] = {
+_BY_CLASS: dict[str, Adapter] = {
     "ChatGoogleGenerativeAI": gemini,
     "ChatOpenAI": openai,
     "AzureChatOpenAI": openai,

@@ -1,4 +1,4 @@
-"""One built model, with all that the gateway needs to know in order to call it."""
+"""A chat model that is ready to be sampled, with its adapter, price, limiter and profile."""
 
 import threading
 from dataclasses import dataclass, field
@@ -11,11 +11,11 @@ from ..state.profile import Profile, profile_from
 from ..state.settings import Settings
 from ..state.threads import Gate
 from . import adapters
-from .limiter import Limiter
+from .limiter import RateLimiter
+from .ollama_window import OllamaWindow
 from .prices import Price, price_of
-from .quirks import Known
+from .quirks import ObservedBehaviour
 from .service_tier import GeminiClient
-from .window import Window
 
 # LangGraph keeps calls with this tag out of its `messages` stream. Tracers still see them.
 NO_STREAM = "nostream"
@@ -23,20 +23,22 @@ NO_STREAM = "nostream"
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
+    """One chat model. All the runs of a graph share it, and what is learned about it."""
+
     name: str
     identity: str | int  # equal for one model, also behind two clients
     model: BaseChatModel
-    dialect: adapters.Dialect
+    adapter: adapters.Adapter
     price: Price | None
     flex_price: Price | None
     serial: bool  # in this process, one call at a time
     slot: Gate | None  # the queue of a serial model whose calls must be watched for a hang
-    bare: bool  # `invoke` would add nothing to `_generate` but tracing
-    patience: float  # timeouts that one call may take
+    skips_invoke: bool  # `invoke` would add nothing to `_generate` but tracing
+    timeout_factor: float  # timeouts that one call may take
     secrets: tuple[str, ...] = field(repr=False)
-    window: Window | None  # of a server that would cut a long prompt silently
-    known: Known = field(default_factory=Known)
-    limiter: Limiter = field(default_factory=Limiter)
+    window: OllamaWindow | None  # of a server that would cut a long prompt silently
+    known: ObservedBehaviour = field(default_factory=ObservedBehaviour)
+    limiter: RateLimiter = field(default_factory=RateLimiter)
     lock: threading.RLock = field(default_factory=threading.RLock)
 
     def profile(self, settings: Settings) -> Profile:
@@ -51,12 +53,12 @@ class Endpoint:
 
     @property
     def over_http(self) -> bool:
-        return self.dialect not in (adapters.direct, adapters.prompted)
+        return self.adapter not in (adapters.direct, adapters.prompted)
 
     @property
-    def has_tiers(self) -> bool:
+    def has_service_tiers(self) -> bool:
         """Whether its client takes a `service_tier`."""
-        return self.dialect in (adapters.gemini, adapters.openai)
+        return self.adapter in (adapters.gemini, adapters.openai)
 
 
 def name_of(model: BaseChatModel) -> str | None:
@@ -64,28 +66,28 @@ def name_of(model: BaseChatModel) -> str | None:
 
 
 def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
-    dialect = adapters.dialect_of(model)
+    adapter = adapters.adapter_of(model)
     slot = getattr(model, "slot", None)
     secrets = [value for value in vars(model).values() if isinstance(value, SecretStr)]
     name = name or name_of(model)
     return Endpoint(
         name=name or type(model).__name__,
         identity=name or id(model),
-        model=_for_sampling(model, dialect, name),
-        dialect=dialect,
+        model=_for_sampling(model, adapter, name),
+        adapter=adapter,
         price=price_of(model),
         flex_price=price_of(model, flex=True),
         serial=getattr(model, "serial", False) is True,
         slot=slot if isinstance(slot, Gate) else None,
-        bare=dialect is adapters.direct and not (model.callbacks or model.rate_limiter),
-        patience=getattr(model, "patience", 1),
+        skips_invoke=adapter is adapters.direct and not (model.callbacks or model.rate_limiter),
+        timeout_factor=getattr(model, "timeout_factor", 1),
         secrets=tuple(secret.get_secret_value() for secret in secrets),
-        window=Window(model) if dialect is adapters.ollama else None,
+        window=OllamaWindow(model) if adapter is adapters.ollama else None,
     )
 
 
 def _for_sampling(
-    model: BaseChatModel, dialect: adapters.Dialect, name: str | None
+    model: BaseChatModel, adapter: adapters.Adapter, name: str | None
 ) -> BaseChatModel:
     """A copy that neither streams nor caches: a cache would turn k samples into k equal votes."""
     changes: dict[str, Any] = {
@@ -98,21 +100,21 @@ def _for_sampling(
     if streams:
         changes["streaming"] = False
     # The client's own retries would escape the budget and the limiter.
-    retries = dialect is not adapters.direct and bool(getattr(model, "max_retries", 0))
+    retries = adapter is not adapters.direct and bool(getattr(model, "max_retries", 0))
     if retries:
         changes["max_retries"] = 0
     is_openai = any(cls.__name__ == "BaseChatOpenAI" for cls in type(model).__mro__)
     if is_openai and (client := getattr(model, "root_client", None)):
         client, retries = client.with_options(max_retries=0), True
         changes |= {"root_client": client, "client": client.chat.completions}
-    if dialect is adapters.gemini and (client := getattr(model, "client", None)):
+    if adapter is adapters.gemini and (client := getattr(model, "client", None)):
         changes["client"] = GeminiClient(client)
     copy = model.model_copy(update=changes)
-    if dialect is adapters.anthropic and retries:
+    if adapter is adapters.anthropic and retries:
         own: Any = model
         object.__setattr__(copy, "_client", own._client.with_options(max_retries=0))
     is_plain = not (streams or retries)
-    if dialect in (adapters.direct, adapters.prompted, adapters.anthropic) and is_plain:
+    if adapter in (adapters.direct, adapters.prompted, adapters.anthropic) and is_plain:
         # The original still does the work, so whatever it counts or records stays in one place.
         object.__setattr__(copy, "_generate", model._generate)
     return copy

@@ -1,4 +1,4 @@
-"""Sorts the exceptions of every provider's client into the few things to do about them."""
+"""Classifies the exceptions of every provider's client by what should be done about them."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from typing import Literal
 
 from langchain_core import exceptions as lc
 
-Kind = Literal[
+FaultKind = Literal[
     "overflow",  # of the model's context
     "oversized",  # for the account or the server, however long it waits
     "refusal",
@@ -68,7 +68,7 @@ _SHORTEST_SECRET = 6
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    kind: Kind
+    kind: FaultKind
     detail: str  # one line, with no key in it
     delay: float | None = None  # seconds that the provider asked us to wait
     text: str = field(default="", repr=False)  # all that it said, to be searched and never shown
@@ -102,7 +102,7 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     return _KEY_SHAPE.sub("[redacted]", text)
 
 
-def _kind(chain: list[BaseException], status: int | None, text: str) -> Kind:
+def _kind(chain: list[BaseException], status: int | None, text: str) -> FaultKind:
     error = chain[0]
     if status == 402 or (status in (400, 403, 429) and _NO_CREDIT.search(text)):
         return "credit"

@@ -1,4 +1,4 @@
-"""The one way to a model: budget, rate limit, timeout, retries and red flags."""
+"""Sends each request of a run to its model, under the budget, the rate limit and the retries."""
 
 import logging
 import random
@@ -19,17 +19,17 @@ from ..state.profile import Profile, common
 from ..state.prompts import Speaker
 from ..state.settings import Settings
 from ..state.threads import Gate, run_all, watch
-from . import adapters, isolation, keys, replies, room, service_tier
-from .adapters import Call
+from . import adapters, isolation, keys, max_tokens, replies, service_tier
+from .adapters import ModelCall
 from .endpoint import Endpoint
 from .faults import Fault, diagnose, redact
 from .messages import attachments_of, with_harmless_text
 from .meter import Meter
+from .ollama_window import length_of
 from .pending_request import PendingRequest
 from .quirks import NONE
 from .request import Reply, Request
 from .role_models import Cast, RoleModels, expert_of, panel_of
-from .window import length_of
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ _random = random.Random()
 
 
 class Gateway:
-    """One run's calls. Any number of threads may use it at once."""
+    """Makes one run's model calls. Any number of threads may use it at once."""
 
     def __init__(
         self, role_models: RoleModels, settings: Settings, meter: Meter, stop: threading.Event
@@ -81,27 +81,29 @@ class Gateway:
         self._without_flex: set[int] = set()  # the endpoints that rejected it, by id
         self._profiles: dict[Speaker | None, Profile] = {}
         self._own_profiles: dict[int, Profile] = {}  # by the endpoint's id
-        self._needs: dict[tuple[int, str, int], room.Need] = {}  # from the first cut-off on
+        self._lengths: dict[
+            tuple[int, str, int], max_tokens.ReplyLengths
+        ] = {}  # from the first cut-off on
         self._warned: set[tuple[str, str]] = set()
         self._lock = threading.Lock()
 
     def ask(self, request: Request) -> Reply:
-        """Draw one sample. Raises Halt, InputError or Cancelled when none can be drawn."""
-        errand = self._errand(request)
-        need = self._needs.get(_kind_of(errand)) if self._needs else None
-        if need and need.tokens > errand.tokens:
-            errand.tokens, errand.is_long = min(need.tokens, errand.most), True
-        reply = self._answer(errand)
+        """Draw one sample. Raises PauseRun, InputError or Cancelled when none can be drawn."""
+        pending = self._pending(request)
+        lengths = self._lengths.get(_kind_of(pending)) if self._lengths else None
+        if lengths and lengths.tokens > pending.tokens:
+            pending.tokens, pending.is_long = min(lengths.tokens, pending.most), True
+        reply = self._answer(pending)
         if reply.flag == replies.CUT_OFF:
-            reply = self._with_more_room(errand, reply)
-        elif need and reply.data is not None:
-            need.note_whole(replies.length_in_tokens(errand.message), had_more=False)
+            reply = self._with_more_room(pending, reply)
+        elif lengths and reply.data is not None:
+            lengths.note_whole(replies.length_in_tokens(pending.message), had_more=False)
         if reply.flag and reply.flag in replies.OVERRUNS:
-            reply = errand.overrun(reply.flag)
+            reply = pending.overrun(reply.flag)
         if self.isolates_failures and reply.data is not None:
-            self._failing.note_answered(errand)
+            self._failing.note_answered(pending)
         if reply.overrun and reply.flag:
-            higher = errand.higher_limit if reply.overrun == "reply" else None
+            higher = pending.higher_limit if reply.overrun == "reply" else None
             self.overrun = reply.flag
             self.remedies[reply.flag] = {"max_reply_tokens": higher} if higher else {"model": None}
         return reply
@@ -156,70 +158,70 @@ class Gateway:
         known, key = self._own_profiles, id(endpoint)
         return known.get(key) or known.setdefault(key, endpoint.profile(self._settings))
 
-    def _errand(self, request: Request) -> PendingRequest:
+    def _pending(self, request: Request) -> PendingRequest:
         seats = (
             [self.expert] if request.role == "expert" and self.expert else self.cast[request.role]
         )
-        return self._errand_to(seats[request.seat % len(seats)], request)
+        return self._pending_for(seats[request.seat % len(seats)], request)
 
-    def _errand_to(self, endpoint: Endpoint, request: Request) -> PendingRequest:
+    def _pending_for(self, endpoint: Endpoint, request: Request) -> PendingRequest:
         settings = self._settings
-        if request.seed is None and not (endpoint.serial and endpoint.dialect is adapters.direct):
+        if request.seed is None and not (endpoint.serial and endpoint.adapter is adapters.direct):
             # A caching proxy would answer equal requests with one reply, and that is one vote.
             request = replace(request, seed=_random.getrandbits(31))
         profile = self._profile_of(endpoint)
-        first, most = room.bounds(request.max_tokens, profile, settings.max_reply_tokens)
+        first, most = max_tokens.bounds(request.max_tokens, profile, settings.max_reply_tokens)
         is_wanted = settings.service_tier == "flex"
-        flex = is_wanted and endpoint.has_tiers and id(endpoint) not in self._without_flex
+        flex = is_wanted and endpoint.has_service_tiers and id(endpoint) not in self._without_flex
         return PendingRequest(endpoint, request, settings, profile, first, most, flex)
 
-    def _with_more_room(self, errand: PendingRequest, reply: Reply) -> Reply:
+    def _with_more_room(self, pending: PendingRequest, reply: Reply) -> Reply:
         """Ask again after a cut-off. Within a limit that the user set, no prompt is given up."""
-        need = self._needs.setdefault(_kind_of(errand), room.Need())
-        prompt = str(errand.request.messages[-1].text)
-        with need.turn(self._stop):
-            if need.is_hopeless(prompt) and not self._settings.max_reply_tokens:
+        lengths = self._lengths.setdefault(_kind_of(pending), max_tokens.ReplyLengths())
+        prompt = str(pending.request.messages[-1].text)
+        with lengths.turn(self._stop):
+            if lengths.is_given_up(prompt) and not self._settings.max_reply_tokens:
                 return reply
-            for tokens in room.larger(errand.tokens, errand.most, errand.profile):
-                errand.make_room(tokens)
-                if reply.flag == replies.CUT_OFF and not errand.is_as_cramped:
-                    reply = self._answer(errand)
+            for tokens in max_tokens.larger(pending.tokens, pending.most, pending.profile):
+                pending.make_room(tokens)
+                if reply.flag == replies.CUT_OFF and not pending.has_no_more_room:
+                    reply = self._answer(pending)
             if reply.data is not None:
-                need.note_whole(replies.length_in_tokens(errand.message), had_more=True)
+                lengths.note_whole(replies.length_in_tokens(pending.message), had_more=True)
             elif reply.flag == replies.CUT_OFF:
-                need.note_in_vain(prompt)
+                lengths.note_cut_off(prompt)
         return reply
 
-    def _answer(self, errand: PendingRequest) -> Reply:
-        outcome = self._failing.verdict(errand) or self._draw(errand)
+    def _answer(self, pending: PendingRequest) -> Reply:
+        outcome = self._failing.verdict(pending) or self._draw(pending)
         if not isinstance(outcome, Fault):
             return outcome
-        if self._is_filtered(errand, outcome):
+        if self._is_filtered(pending, outcome):
             return Reply(flag=replies.REFUSED)
-        name, detail = errand.endpoint.name, outcome.detail
+        name, detail = pending.endpoint.name, outcome.detail
         advice = keys.advice_for(name)
         raise InputError(_REJECTIONS[outcome.kind].format(name=name, detail=detail, advice=advice))
 
     def _draw(
-        self, errand: PendingRequest, failed: tuple[Call, Fault] | None = None
+        self, pending: PendingRequest, failed: tuple[ModelCall, Fault] | None = None
     ) -> Reply | Fault:
         """Attempt, adapt and retry. A Fault is a rejection that nothing cures.
 
         `failed` is an attempt that was made already, with which the retries begin.
         """
-        endpoint, retries = errand.endpoint, 0
+        endpoint, retries = pending.endpoint, 0
         made, probes = failed, isolation.Probes()
         while True:
-            (call, outcome), made = made or self._attempt(errand), None
+            (call, outcome), made = made or self._attempt(pending), None
             if not isinstance(outcome, Fault):
-                self._charge(endpoint, errand.request, outcome)
-                if reply := errand.read(call, outcome, self._stop):
+                self._charge(endpoint, pending.request, outcome)
+                if reply := pending.read(call, outcome, self._stop):
                     return reply
-            elif errand.flex and service_tier.is_not_offered(outcome):
+            elif pending.flex and service_tier.is_not_offered(outcome):
                 self._without_flex.add(id(endpoint))
-                errand.flex = False
-            elif errand.adapt(call, outcome, self._stop):
-                if errand.is_as_cramped:
+                pending.flex = False
+            elif pending.adapt(call, outcome, self._stop):
+                if pending.has_no_more_room:
                     return Reply(flag=replies.CUT_OFF)
             elif outcome.kind in _FLAGS:
                 return _FLAGS[outcome.kind]
@@ -228,36 +230,36 @@ class Gateway:
             elif retries >= self._settings.retries and _exceeds_rate(call, outcome):
                 return _FLAGS["oversized"]
             elif not (self.isolates_failures and isolation.is_suspect(outcome)):
-                self._back_off(endpoint, outcome, retries, errand.flex)
+                self._back_off(endpoint, outcome, retries, pending.flex)
                 retries += 1
             elif not failed:
-                return self._failing.retry(errand, partial(self._draw, errand, (call, outcome)))
-            elif probes.blame_prompt(errand):
+                return self._failing.retry(pending, partial(self._draw, pending, (call, outcome)))
+            elif probes.blame_prompt(pending):
                 return Reply(flag=_FAILS.format(detail=outcome.detail), overrun="server")
             else:
-                is_up = probes.are_due(errand, retries) and self._probe(errand, probes)
+                is_up = probes.are_due(pending, retries) and self._probe(pending, probes)
                 if not is_up or retries < self._settings.retries:
-                    self._back_off(endpoint, outcome, retries, errand.flex)
+                    self._back_off(endpoint, outcome, retries, pending.flex)
                 retries += 1
 
-    def _probe(self, errand: PendingRequest, probes: isolation.Probes) -> bool:
+    def _probe(self, pending: PendingRequest, probes: isolation.Probes) -> bool:
         """Whether the server answers another request, at the first attempt."""
-        request, was_answered = self._failing.probe_for(errand, _random.getrandbits(31))
-        _, outcome = self._attempt(self._errand_to(errand.endpoint, request))
+        request, was_answered = self._failing.probe_for(pending, _random.getrandbits(31))
+        _, outcome = self._attempt(self._pending_for(pending.endpoint, request))
         if isinstance(outcome, Fault):
             probes.answered, probes.is_down = 0, was_answered
             return False
-        self._charge(errand.endpoint, request, outcome)
+        self._charge(pending.endpoint, request, outcome)
         probes.answered += 1
         return True
 
-    def _is_filtered(self, errand: PendingRequest, fault: Fault) -> bool:
+    def _is_filtered(self, pending: PendingRequest, fault: Fault) -> bool:
         """Whether a model that has answered before takes this request with a harmless text."""
-        endpoint, request = errand.endpoint, errand.request
+        endpoint, request = pending.endpoint, pending.request
         if fault.kind != "rejected" or not endpoint.known.has_answered:
             return False
         probe = replace(request, messages=with_harmless_text(request.messages))
-        if isinstance(self._draw(replace(errand, request=probe, guess=NONE, cut_at=None)), Fault):
+        if isinstance(self._draw(replace(pending, request=probe, guess=NONE, cut_at=None)), Fault):
             return False
         self._warn_once(_FILTERS, endpoint.name, fault.detail)
         return True
@@ -270,7 +272,7 @@ class Gateway:
 
     def _charge(self, endpoint: Endpoint, request: Request, message: AIMessage) -> None:
         """At the price of the tier that served the reply, whichever was asked for."""
-        if not (used := replies.tokens_of(message)) and endpoint.has_tiers:
+        if not (used := replies.tokens_of(message)) and endpoint.has_service_tiers:
             return  # a blocked prompt, which names no tier either
         is_flex = service_tier.is_flex(message)
         if self._settings.service_tier == "flex" and not is_flex:
@@ -279,38 +281,40 @@ class Gateway:
             price = endpoint.flex_price if is_flex else endpoint.price
             self._meter.finish((request.role, request.tier), used, price.cost(used) if price else 0)
 
-    def _attempt(self, errand: PendingRequest) -> tuple[Call, AIMessage | Fault]:
-        endpoint = errand.endpoint
+    def _attempt(self, pending: PendingRequest) -> tuple[ModelCall, AIMessage | Fault]:
+        endpoint = pending.endpoint
         inline = endpoint.serial and endpoint.slot is None
         with endpoint.lock if inline else (endpoint.slot or self._in_flight).enter(self._stop):
             if not inline or self._settings.rpm is not None or endpoint.limiter.slowed:
                 while wait := endpoint.limiter.take(self._settings.rpm):
                     self._sleep(wait)
             # Only now, so that it has all that was learned while it waited.
-            call = errand.call()
+            call = pending.call()
             if window := endpoint.window:
                 length = length_of(call.messages)
-                errand.window = window.fit(length.ample + call.limit, self._stop)
-                if length.least > errand.window:
+                pending.window = window.fit(length.ample + call.limit, self._stop)
+                if length.least > pending.window:
                     return call, Fault("overflow", replies.OVERFLOW)
-                call.options["options"]["num_ctx"] = errand.window
-            return call, self._send(errand, call, inline)
+                call.options["options"]["num_ctx"] = pending.window
+            return call, self._send(pending, call, inline)
 
-    def _send(self, errand: PendingRequest, call: Call, inline: bool) -> AIMessage | Fault:
-        settings, endpoint, request = self._settings, errand.endpoint, errand.request
+    def _send(self, pending: PendingRequest, call: ModelCall, inline: bool) -> AIMessage | Fault:
+        settings, endpoint, request = self._settings, pending.endpoint, pending.request
         model, messages, options = endpoint.model, call.messages, call.options
         if self._stop.is_set():
             raise Cancelled
         self._meter.start((request.role, request.tier), settings, endpoint.price is not None)
-        sent, timeout = time.monotonic(), 0 if inline else errand.timeout
+        sent, timeout = time.monotonic(), 0 if inline else pending.timeout
 
         def invoke() -> AIMessage:
-            if endpoint.bare and not self._is_traced:
+            if endpoint.skips_invoke and not self._is_traced:
                 return model._generate(list(messages), **options).generations[0].message  # pyright: ignore[reportReturnType]
             return service_tier.with_tier(model.invoke(messages, **options))
 
         try:
-            message = invoke() if inline else watch(invoke, timeout * endpoint.patience, self._stop)
+            message = (
+                invoke() if inline else watch(invoke, timeout * endpoint.timeout_factor, self._stop)
+            )
         except (Cancelled, PauseRun, InputError):
             raise
         except Exception as error:
@@ -326,13 +330,13 @@ class Gateway:
             if is_unsent and attachments_of(messages[-1]):
                 fault = replace(fault, kind="rejected")
         else:
-            if not inline and not errand.flex:
-                endpoint.known.note_time((time.monotonic() - sent) / endpoint.patience)
+            if not inline and not pending.flex:
+                endpoint.known.note_time((time.monotonic() - sent) / endpoint.timeout_factor)
             if endpoint.limiter.slowed:
                 endpoint.limiter.speed_up(time.monotonic() - sent)
             return message
         # A server that is sent the deadline gives up a little before it.
-        errand.late += not inline and time.monotonic() - sent >= 0.9 * timeout
+        pending.late += not inline and time.monotonic() - sent >= 0.9 * timeout
         if fault.kind == "rate" and (fault.delay or 0) <= LONGEST_DELAY:
             endpoint.limiter.slow_down(settings.rpm, fault.delay or 0, time.monotonic() - sent)
         return fault
@@ -364,12 +368,12 @@ class Gateway:
             raise Cancelled
 
 
-def _kind_of(errand: PendingRequest) -> tuple[int, str, int]:
+def _kind_of(pending: PendingRequest) -> tuple[int, str, int]:
     """Requests whose replies are alike in length. Calls differ by the rows that share them."""
-    schema = errand.request.schema
-    return id(errand.endpoint), schema.get("title", ""), len(schema.get("properties", ()))
+    schema = pending.request.schema
+    return id(pending.endpoint), schema.get("title", ""), len(schema.get("properties", ()))
 
 
-def _exceeds_rate(call: Call, fault: Fault) -> bool:
+def _exceeds_rate(call: ModelCall, fault: Fault) -> bool:
     """Whether this one prompt has more tokens than the account may send in a minute."""
     return fault.kind == "rate" and length_of(call.messages).likely > (fault.capacity or inf)

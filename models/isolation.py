@@ -1,4 +1,7 @@
-"""Tells a prompt on which a server always fails from an outage, so that it costs one row only."""
+"""Tells a prompt on which a server always fails from an outage of that server.
+
+An outage pauses the run. A failing prompt is given up, so that the other steps can go on.
+"""
 
 import threading
 from collections.abc import Callable
@@ -28,15 +31,15 @@ class Probes:
     answered: int = 0  # since the last that failed
     is_down: bool = False  # it failed on a request that it had answered before
 
-    def blame_prompt(self, errand: PendingRequest) -> bool:
+    def blame_prompt(self, pending: PendingRequest) -> bool:
         """A call that can be made again in parts is given up on less evidence."""
-        needed = 1 if errand.request.is_divisible else CONFIRMATIONS
+        needed = 1 if pending.request.is_divisible else CONFIRMATIONS
         return self.answered >= needed
 
-    def are_due(self, errand: PendingRequest, retries: int) -> bool:
+    def are_due(self, pending: PendingRequest, retries: int) -> bool:
         """Before the last retries, or at once where each retry is a long wait or holds up rows."""
-        is_near_end = retries >= errand.settings.retries - CONFIRMATIONS
-        is_urgent = errand.request.is_divisible or errand.late > 0
+        is_near_end = retries >= pending.settings.retries - CONFIRMATIONS
+        is_urgent = pending.request.is_divisible or pending.late > 0
         return (is_near_end or is_urgent) and not self.is_down
 
 
@@ -48,28 +51,28 @@ class FailingPrompts:
         self._answered: dict[int, Request] = {}  # the shortest, by the endpoint's id
         self._lock = threading.Lock()
 
-    def note_answered(self, errand: PendingRequest) -> None:
-        known = self._answered.get(id(errand.endpoint))
-        if known is None or _length(errand.request) < _length(known):
-            self._answered[id(errand.endpoint)] = errand.request
+    def note_answered(self, pending: PendingRequest) -> None:
+        known = self._answered.get(id(pending.endpoint))
+        if known is None or _length(pending.request) < _length(known):
+            self._answered[id(pending.endpoint)] = pending.request
 
-    def probe_for(self, errand: PendingRequest, seed: int) -> tuple[Request, bool]:
+    def probe_for(self, pending: PendingRequest, seed: int) -> tuple[Request, bool]:
         """A request that was answered before, or else this one with a harmless text, and which.
 
         A new `seed` keeps a caching proxy from answering for a server that is down.
         """
-        if known := self._answered.get(id(errand.endpoint)):
+        if known := self._answered.get(id(pending.endpoint)):
             return replace(known, seed=seed), True
-        messages = with_harmless_text(errand.request.messages)
-        return replace(errand.request, messages=messages, seed=seed), False
+        messages = with_harmless_text(pending.request.messages)
+        return replace(pending.request, messages=messages, seed=seed), False
 
-    def verdict(self, errand: PendingRequest) -> Reply | None:
+    def verdict(self, pending: PendingRequest) -> Reply | None:
         """The flag of a prompt that was given up. Raises what ended its retries."""
-        found = self._verdicts.get(_key(errand)) if self._verdicts else None
+        found = self._verdicts.get(_key(pending)) if self._verdicts else None
         return found.result() if found else None
 
-    def retry(self, errand: PendingRequest, retries: Callable[[], _Outcome]) -> _Outcome:
-        key, own = _key(errand), Future[Reply | None]()
+    def retry(self, pending: PendingRequest, retries: Callable[[], _Outcome]) -> _Outcome:
+        key, own = _key(pending), Future[Reply | None]()
         with self._lock:
             first = self._verdicts.setdefault(key, own)
         if first is not own:
@@ -91,5 +94,5 @@ def _length(request: Request) -> int:
     return len(request.messages[-1].text)
 
 
-def _key(errand: PendingRequest) -> tuple[int, str]:
-    return id(errand.endpoint), str(errand.request.messages[-1].text)
+def _key(pending: PendingRequest) -> tuple[int, str]:
+    return id(pending.endpoint), str(pending.request.messages[-1].text)

@@ -1,4 +1,4 @@
-"""Which key goes to which server. A provider's key goes to that provider alone."""
+"""Picks the API key for a server, so that a provider's key is sent to that provider alone."""
 
 import os
 import re

@@ -30,8 +30,8 @@ SLOWEST = 0.1
 LONGEST_WAIT = 0.5
 
 
-class Limiter:
-    """Never sleeps itself: `take` says how long to wait, so that the caller can be cancelled."""
+class RateLimiter:
+    """Paces one model. `take` returns the wait and never sleeps, so a caller can be cancelled."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock

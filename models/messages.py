@@ -1,4 +1,4 @@
-"""What is added to a prompt on its way to a model. Attachments stay as they are."""
+"""Adds a schema, a request id or cache markers to a prompt. Attachments stay as they are."""
 
 from collections.abc import Mapping, Sequence
 from string import ascii_lowercase

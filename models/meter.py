@@ -1,4 +1,4 @@
-"""What a run has spent, by role and tier, and whether it may spend more."""
+"""Counts a run's calls, tokens and cost, and stops the run when a budget is spent."""
 
 import threading
 from dataclasses import asdict, dataclass
@@ -36,7 +36,7 @@ class Meter:
         self.cost = sum((spend.cost_usd for spend in self._spends.values()), 0.0)
 
     def check(self, settings: Settings) -> None:
-        """Raise Halt if a budget is spent."""
+        """Raise PauseRun if a budget is spent."""
         if settings.max_calls is not None and self.calls >= settings.max_calls:
             raise PauseRun(
                 f"The budget of {settings.max_calls:,} model call{'s' * (settings.max_calls > 1)} "
@@ -49,7 +49,7 @@ class Meter:
             )
 
     def start(self, account: Account, settings: Settings, priced: bool) -> None:
-        """Count one request, or raise Halt if there is no budget left for it."""
+        """Count one request, or raise PauseRun if there is no budget left for it."""
         with self._lock:
             self.check(settings)
             spend = self._spends.get(account) or self._spends.setdefault(account, _Spend())

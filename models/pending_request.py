@@ -1,4 +1,4 @@
-"""One request through all of its attempts, and what each outcome changes for the next."""
+"""A request that has no reply yet, and how each failed attempt changes the next one."""
 
 import logging
 import math
@@ -9,14 +9,14 @@ from langchain_core.messages import AIMessage
 
 from ..state.profile import Profile
 from ..state.settings import Settings
-from . import adapters, quirks, replies, thinking, timeouts
-from .adapters import Call, Terms
+from . import adapters, max_tokens, quirks, replies, timeouts
+from .adapters import CallLimits, ModelCall
 from .endpoint import Endpoint
 from .faults import Fault
+from .ollama_window import length_of, was_cut
 from .quirks import LEAST_TOKENS, NONE, Quirks
 from .request import Reply, Request
 from .schemas import as_text
-from .window import length_of, was_cut
 
 # The command line shows the warnings of this one logger.
 _log = logging.getLogger("tachava.models.gateway")
@@ -26,6 +26,8 @@ _SEED_STEP = 0x3C6EF35F
 
 @dataclass(slots=True)
 class PendingRequest:
+    """One request to one endpoint, with what its attempts so far have shown."""
+
     endpoint: Endpoint
     request: Request
     settings: Settings
@@ -42,11 +44,11 @@ class PendingRequest:
     cut_at: int | None = None  # the limit of the last attempt that was cut off
     message: AIMessage | None = None  # the last that came
 
-    def call(self) -> Call:
+    def call(self) -> ModelCall:
         """The next attempt, with all that has been learned."""
         endpoint, request = self.endpoint, self.request
-        if endpoint.dialect is adapters.direct:
-            return adapters.direct(endpoint.model, request, Terms(self.tokens))
+        if endpoint.adapter is adapters.direct:
+            return adapters.direct(endpoint.model, request, CallLimits(self.tokens))
         known = endpoint.known.quirks | self.guess
         most = min(self.profile.max_output_tokens, known.most_tokens, self.beside)
         if known.capacity < math.inf:
@@ -55,8 +57,10 @@ class PendingRequest:
             added = len(as_text(request.schema))  # to the prompt, by us or by the server
             prompt = length.ample + added if self.cut_at is None else length.least
             most = min(most, max(LEAST_TOKENS, known.capacity - prompt))
-        terms = Terms(self.tokens, int(most), self.timeout, self.settings.thinking_level, known)
-        call = endpoint.dialect(endpoint.model, request, terms)
+        limits = CallLimits(
+            self.tokens, int(most), self.timeout, self.settings.thinking_level, known
+        )
+        call = endpoint.adapter(endpoint.model, request, limits)
         if self.flex:
             call.options["service_tier"] = "flex"
         return call
@@ -72,7 +76,7 @@ class PendingRequest:
         )
 
     @property
-    def is_as_cramped(self) -> bool:
+    def has_no_more_room(self) -> bool:
         """Whether the next attempt would have no more room than one that was cut off."""
         return self.cut_at is not None and self.call().limit <= self.cut_at
 
@@ -82,7 +86,7 @@ class PendingRequest:
         if (seed := self.request.seed) is not None:
             self.request = replace(self.request, seed=(seed + _SEED_STEP) % 2**31)
 
-    def read(self, call: Call, message: AIMessage, stop: threading.Event) -> Reply | None:
+    def read(self, call: ModelCall, message: AIMessage, stop: threading.Event) -> Reply | None:
         """None if the reply lacked something that the next attempt will have."""
         self.message = message
         if self.guess is not NONE:
@@ -97,7 +101,7 @@ class PendingRequest:
         return reply
 
     def _read_served(
-        self, call: Call, message: AIMessage, longest: int | None, stop: threading.Event
+        self, call: ModelCall, message: AIMessage, longest: int | None, stop: threading.Event
     ) -> Reply | None:
         endpoint, room = self.endpoint, call.limit - self.tokens
         endpoint.known.has_answered = True
@@ -105,8 +109,8 @@ class PendingRequest:
             length, is_sure = length_of(call.messages), window.limit is not None
             if was_cut(length, used, self.window, self.tokens, is_sure=is_sure):
                 return None if self._widen(call, stop) else replies.OVERFLOWED
-        thinks = room < thinking.ROOM and replies.outthought(message, max(room, 0))
-        hides = (thinks or room > 0) and endpoint.dialect is not adapters.gemini
+        thinks = room < max_tokens.THINKING and replies.thought_beyond(message, max(room, 0))
+        hides = (thinks or room > 0) and endpoint.adapter is not adapters.gemini
         reply = replies.read_reply(message, longest, may_hide_thoughts=hides)
         if thinks:
             endpoint.known.add(Quirks(thinks=True))
@@ -119,12 +123,12 @@ class PendingRequest:
                 return None
         return reply
 
-    def adapt(self, call: Call, fault: Fault, stop: threading.Event) -> bool:
+    def adapt(self, call: ModelCall, fault: Fault, stop: threading.Event) -> bool:
         """Returns whether a refused request can now be sent in another way.
 
         That goes by what was sent, so requests that are refused together all adapt alike.
         """
-        if self.endpoint.dialect is adapters.direct:
+        if self.endpoint.adapter is adapters.direct:
             return False
         if fault.kind == "overflow" and self.endpoint.window:
             return self._widen(call, stop)
@@ -143,7 +147,7 @@ class PendingRequest:
             self.guess |= found
         return found is not None
 
-    def _leave_less_room(self, call: Call, fault: Fault) -> bool:
+    def _leave_less_room(self, call: ModelCall, fault: Fault) -> bool:
         """Many servers count the room for the reply, used or not, against one total."""
         if fault.capacity:
             self.endpoint.known.add(Quirks(capacity=fault.capacity))
@@ -153,7 +157,7 @@ class PendingRequest:
         self.beside, self.refused = beside, fault
         return self.call().limit < call.limit
 
-    def _widen(self, call: Call, stop: threading.Event) -> bool:
+    def _widen(self, call: ModelCall, stop: threading.Event) -> bool:
         window, size = self.endpoint.window, self.window
         could_help = length_of(call.messages).most + call.limit > size
         return bool(window and could_help and window.fit(size + 1, stop) > size)
@@ -163,7 +167,7 @@ class PendingRequest:
             _log.warning("%s: %s. Asking %s.", self.endpoint.name, cause, quirks.described(found))
 
     def overrun(self, flag: str) -> Reply:
-        """The last word on a reply that was too long, with what the user can do about it."""
+        """The flag for a reply that stayed too long, with what the user can do about it."""
         setting, sent = self.settings.max_reply_tokens, self.cut_at
         if flag == replies.CUT_OFF and not sent:
             advice = ", so raise the model's own limit: it has no max_tokens for tachava to raise"

@@ -1,4 +1,4 @@
-"""What a model's tokens cost, from the offline tables of genai-prices."""
+"""Looks up the price of a model's tokens in the offline tables of genai-prices."""
 
 from typing import Any, NamedTuple
 

@@ -1,4 +1,4 @@
-"""What a model's refusals and replies teach about how to ask it."""
+"""Learns from a server's refusals which options, limits and schemas it does not accept."""
 
 import math
 import re
@@ -51,7 +51,7 @@ _STATED = re.compile(r"(?<![\w.-])(\d{4,7})(?![\w-])( \(exclusive\))?")
 
 @dataclass(frozen=True, slots=True)
 class Quirks:
-    """They only add up, so a request that is adapted again and again comes to an end."""
+    """What a server does not accept. Quirks only add up, so adapting a request comes to an end."""
 
     refused: frozenset[str] = frozenset()
     thinks: bool = False
@@ -79,7 +79,7 @@ NONE = Quirks()
 
 
 @dataclass(slots=True)
-class Known:
+class ObservedBehaviour:
     """What the threads and runs that share a model have found out about it."""
 
     quirks: Quirks = NONE

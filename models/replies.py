@@ -1,4 +1,4 @@
-"""Takes one complete JSON object out of a reply, or raises a red flag. Nothing is mended."""
+"""Reads one complete JSON object from a model's message. A faulty reply is flagged, not fixed."""
 
 import json
 import math
@@ -112,7 +112,7 @@ def ignores(schema: Mapping[str, Any], message: AIMessage, reply: Reply) -> bool
     return reply.flag in (MALFORMED, AMBIGUOUS, CUT_OFF, TOO_LONG) and text[:1] not in ("", "{")
 
 
-def outthought(message: AIMessage, room: int) -> bool:
+def thought_beyond(message: AIMessage, room: int) -> bool:
     """Whether hidden thinking took more than `room` tokens, whether or not the usage lists it."""
     text, (written, thought) = str(message.text), _output_tokens(message)
     is_blank = not text.strip() and len(text) < _UNSEEN_TOKENS  # and not a run of white space

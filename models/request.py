@@ -1,4 +1,4 @@
-"""What the roles ask of a model, and what they get back."""
+"""The request that a role sends to a model, and the reply that it gets."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Which model plays which role."""
+"""Reads the `model` argument, and builds the models that play each role."""
 
 import threading
 from collections.abc import Mapping, Sequence

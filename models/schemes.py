@@ -1,4 +1,4 @@
-"""Turns a model string into a model. Providers are imported here, and only when named."""
+"""Builds a chat model from a string such as `openai:NAME@URL`, importing only that provider."""
 
 import difflib
 import re
@@ -16,7 +16,7 @@ from . import timeouts
 from .adapters import TEMPERATURE
 from .faults import redact
 from .keys import key_from, variable_for
-from .thinking import openai_reasons
+from .max_tokens import openai_reasons
 
 GEMINI_KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
 _LOCAL_MODULES = ("xllamacpp", "huggingface_hub", "gguf", "ml_dtypes", "safetensors")
@@ -27,7 +27,7 @@ _NO_KEY = "none"
 
 
 @dataclass(frozen=True, slots=True)
-class Spec:
+class ModelSpec:
     """A model string taken apart: PROVIDER:NAME@URL."""
 
     provider: str | None
@@ -38,7 +38,7 @@ class Spec:
         return f"{self.provider}:{self.name}" if self.provider else self.name
 
 
-def parse_spec(text: str) -> Spec:
+def parse_spec(text: str) -> ModelSpec:
     """Check the form of a model string. This imports nothing and needs no key."""
     head, url = text.strip(), None
     if match := re.fullmatch(r"(.*?)@([a-zA-Z][\w+.-]*://.*)", head, re.DOTALL):
@@ -50,7 +50,7 @@ def parse_spec(text: str) -> Spec:
         provider, name = "google_genai" if head.startswith("gemini") else None, head
     if not name:
         raise InputError(f"The model {head!r} has no name. Write PROVIDER:MODEL.")
-    return Spec(provider or None, name, url)
+    return ModelSpec(provider or None, name, url)
 
 
 def _checked_url(url: str) -> str:
@@ -76,7 +76,7 @@ def build(text: str, settings: Settings) -> BaseChatModel:
     return SCHEMES.get(spec.provider or "", _any_provider)(spec, settings)
 
 
-def _key(spec: Spec, names: tuple[str, ...], needed: bool) -> str:
+def _key(spec: ModelSpec, names: tuple[str, ...], needed: bool) -> str:
     if variable := variable_for(spec.provider, spec.url):
         names = (variable,)
     key = key_from(*names)
@@ -87,7 +87,7 @@ def _key(spec: Spec, names: tuple[str, ...], needed: bool) -> str:
     return key or _NO_KEY
 
 
-def _require(spec: Spec, extra: str, *modules: str) -> None:
+def _require(spec: ModelSpec, extra: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
         raise InputError(
             f"{spec} needs the extra {extra!r}. In the project's folder, run: "
@@ -95,7 +95,7 @@ def _require(spec: Spec, extra: str, *modules: str) -> None:
         )
 
 
-def _gemini(spec: Spec, settings: Settings) -> BaseChatModel:
+def _gemini(spec: ModelSpec, settings: Settings) -> BaseChatModel:
     key = _key(spec, GEMINI_KEYS, needed=spec.url is None)
     import httpx2
 
@@ -107,7 +107,7 @@ def _gemini(spec: Spec, settings: Settings) -> BaseChatModel:
     return _init(spec, timeout=settings.timeout, max_retries=0, **options)
 
 
-def _openai(spec: Spec, settings: Settings) -> BaseChatModel:
+def _openai(spec: ModelSpec, settings: Settings) -> BaseChatModel:
     _require(spec, "openai", "langchain_openai")
     compatible = bool(spec.url or key_from("OPENAI_API_BASE", "OPENAI_BASE_URL"))
     options: dict[str, Any] = {"api_key": _key(spec, ("OPENAI_API_KEY",), needed=not compatible)}
@@ -118,7 +118,7 @@ def _openai(spec: Spec, settings: Settings) -> BaseChatModel:
     return _init(spec, timeout=settings.timeout, max_retries=0, **options)
 
 
-def _ollama(spec: Spec, settings: Settings) -> BaseChatModel:
+def _ollama(spec: ModelSpec, settings: Settings) -> BaseChatModel:
     _require(spec, "ollama", "langchain_ollama")
     client: dict[str, Any] = {"timeout": timeouts.for_client(settings)}
     # Given no header, the client would send OLLAMA_API_KEY to any server.
@@ -127,7 +127,7 @@ def _ollama(spec: Spec, settings: Settings) -> BaseChatModel:
     return _init(spec, temperature=TEMPERATURE, client_kwargs=client)
 
 
-def _anthropic(spec: Spec, settings: Settings) -> BaseChatModel:
+def _anthropic(spec: ModelSpec, settings: Settings) -> BaseChatModel:
     _require(spec, "anthropic", "langchain_anthropic")
     if variable_for(spec.provider, spec.url):
         return _by_profile(spec, settings, api_key=_key(spec, (), needed=False), auth_token=None)
@@ -135,7 +135,7 @@ def _anthropic(spec: Spec, settings: Settings) -> BaseChatModel:
     return _by_profile(spec, settings, **({"api_key": _NO_KEY} if is_keyless else {}))
 
 
-def _local(spec: Spec, settings: Settings) -> BaseChatModel:
+def _local(spec: ModelSpec, settings: Settings) -> BaseChatModel:
     if spec.url:
         raise InputError(f"{spec} runs in this process and takes no URL. Use openai:MODEL@URL.")
     _require(spec, "local", *_LOCAL_MODULES)
@@ -145,32 +145,32 @@ def _local(spec: Spec, settings: Settings) -> BaseChatModel:
     return load(find_weights(spec.name), spec.name)
 
 
-def _simulated(spec: Spec, settings: Settings) -> BaseChatModel:
+def _simulated(spec: ModelSpec, settings: Settings) -> BaseChatModel:
     from .simulated.answers import read_puzzle
     from .simulated.chat_model import SimulatedModel, parse_rates
 
     return SimulatedModel(rates=parse_rates(spec.name), key=read_puzzle)
 
 
-def _any_provider(spec: Spec, settings: Settings) -> BaseChatModel:
+def _any_provider(spec: ModelSpec, settings: Settings) -> BaseChatModel:
     if spec.provider is None and re.match(r"gpt-|o\d|chatgpt", spec.name):
-        return _openai(Spec("openai", spec.name, spec.url), settings)
+        return _openai(ModelSpec("openai", spec.name, spec.url), settings)
     if spec.provider is None and spec.name.startswith("claude"):
-        return _anthropic(Spec("anthropic", spec.name, spec.url), settings)
+        return _anthropic(ModelSpec("anthropic", spec.name, spec.url), settings)
     # These clouds sign a request with the account's credentials, and take no key.
     if spec.url and not re.search(r"bedrock|vertex", spec.provider or ""):
         return _by_profile(spec, settings, api_key=_key(spec, (), needed=False))
     return _by_profile(spec, settings)
 
 
-def _by_profile(spec: Spec, settings: Settings, **options: Any) -> BaseChatModel:
+def _by_profile(spec: ModelSpec, settings: Settings, **options: Any) -> BaseChatModel:
     model = _init(spec, timeout=timeouts.for_client(settings), max_retries=0, **options)
     if (model.profile or {}).get("temperature") and "temperature" in type(model).model_fields:
         return model.model_copy(update={"temperature": TEMPERATURE})
     return model
 
 
-def _init(spec: Spec, **options: Any) -> BaseChatModel:
+def _init(spec: ModelSpec, **options: Any) -> BaseChatModel:
     from langchain.chat_models import init_chat_model
 
     if spec.url:
@@ -190,7 +190,7 @@ def _init(spec: Spec, **options: Any) -> BaseChatModel:
     raise InputError(f"{spec} cannot be set up: {' '.join(redact(problem).split())[:400]}")
 
 
-SCHEMES: dict[str, Callable[[Spec, Settings], BaseChatModel]] = {
+SCHEMES: dict[str, Callable[[ModelSpec, Settings], BaseChatModel]] = {
     "google_genai": _gemini,
     "openai": _openai,
     "ollama": _ollama,

@@ -1,4 +1,4 @@
-"""The flex tier: who is asked for it, how long it may take, and whether a reply was served so."""
+"""Supports the providers' cheaper flex tier, and finds out whether a reply was served on it."""
 
 import re
 import threading
@@ -14,7 +14,7 @@ from .faults import Fault
 FLEX_BACKOFF = 5
 
 _NAMES_TIER = re.compile(r"service.?tier|\bflex\b", re.IGNORECASE)
-_heard = threading.local()
+_latest = threading.local()
 
 
 def timeout_of(settings: Settings) -> float:
@@ -33,8 +33,8 @@ def is_flex(message: AIMessage) -> bool:
 
 
 def with_tier(message: AIMessage) -> AIMessage:
-    """Add the tier that a `GeminiClient` has just heard in this thread, if one has."""
-    if tier := vars(_heard).pop("tier", None):
+    """Add the tier that a `GeminiClient` has just seen in this thread, if any."""
+    if tier := vars(_latest).pop("tier", None):
         message.response_metadata.setdefault("service_tier", tier)
     return message
 
@@ -54,7 +54,7 @@ class GeminiClient:
 
     def generate_content(self, **request: Any) -> Any:
         response = self._client.models.generate_content(**request)
-        _heard.tier = _tier_of(response)
+        _latest.tier = _tier_of(response)
         return response
 
 

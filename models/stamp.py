@@ -1,4 +1,4 @@
-"""What tells one model from another, from one process to the next."""
+"""Identifies a model across processes, so that cached decisions are reused only for that model."""
 
 from typing import Any
 

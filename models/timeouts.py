@@ -1,4 +1,4 @@
-"""How long to wait for one reply. A timeout that the user changed stands as it is."""
+"""Chooses how long to wait for a reply. The default grows, and a user's own value does not."""
 
 from ..state.settings import Settings
 

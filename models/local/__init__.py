@@ -1,0 +1,1 @@
+"""The models that run in this process: the embedded chat model, and the embedding model."""

@@ -23,8 +23,8 @@ from ...state.errors import Cancelled, InputError
 from ...state.profile import SMALL_MODEL, ProfileOverrides
 from ...state.threads import Gate, abandoned
 from ..adapters import TEMPERATURE
-from .branches import Branch, Drawn, fits
 from .machine import memory_mib, thread_count
+from .token_tree import Drawn, TokenTree, fits
 
 # llama.cpp lowers this to the model's own limit.
 CONTEXT_TOKENS = 8192
@@ -140,7 +140,7 @@ class EmbeddedModel(BaseChatModel):
     usd_per_million_tokens: ClassVar[tuple[float, float]] = (0.0, 0.0)
 
     # One slow core takes minutes over a debate's prompt, and another try would be no quicker.
-    patience: ClassVar[float] = 10
+    timeout_factor: ClassVar[float] = 10
 
     profile_additions: ClassVar[ProfileOverrides] = SMALL_MODEL
 
@@ -204,13 +204,13 @@ class _Completion:
 
 
 class _Sampler:
-    """The samples of one request, which share their decoding (see `branches`)."""
+    """The samples of one request, which share their decoding (see `token_tree`)."""
 
     def __init__(
         self, runtime: Runtime, body: dict[str, Any], schema: Mapping[str, Any] | None
     ) -> None:
         self._runtime, self._body, self._schema = runtime, body | _WITH_ODDS, schema
-        self._root = Branch()
+        self._root = TokenTree()
         self._read = 0
         self._decoded: dict[int | None, _Completion] = {}  # so that a seed repeats its reply
 
@@ -237,7 +237,7 @@ class _Sampler:
         self._read = reply.read
         return reply
 
-    def _continue(self, branch: Branch, begun: _Completion, seed: int) -> _Completion:
+    def _continue(self, branch: TokenTree, begun: _Completion, seed: int) -> _Completion:
         body = {**self._body, "seed": seed}
         body["messages"] = [*body["messages"], {"role": "assistant", "content": begun.text}]
         allowed = max(1, body.get("max_tokens", CONTEXT_TOKENS) - begun.written + 1)
@@ -252,7 +252,7 @@ class _Sampler:
             begun, text=begun.text + rest.text, finish=rest.finish, written=written, drawn=()
         )
 
-    def _decode(self, branch: Branch, body: dict[str, Any]) -> _Completion:
+    def _decode(self, branch: TokenTree, body: dict[str, Any]) -> _Completion:
         reply = _join(self._runtime.complete(body))
         if reply.finish == "stop" and reply.drawn is not None:
             branch.grow(reply.drawn)

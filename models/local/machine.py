@@ -1,4 +1,4 @@
-"""How much of this machine the embedded model may use, inside a container too."""
+"""Finds the cores and the memory that the embedded model may use, inside a container too."""
 
 import math
 import os

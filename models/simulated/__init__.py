@@ -1,0 +1,1 @@
+"""The simulated model (`sim:`), for tests, benchmarks and runs without a key."""

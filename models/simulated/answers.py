@@ -49,7 +49,7 @@ def read_puzzle(prompt: str, plan: bool) -> Puzzle | None:
         return _Call(call[1])
     variables = re.search(r"^(.*)\nStep: ", prompt, re.MULTILINE)
     known = steps and all(map(_formula, steps))
-    return _Sum(variables[1] if variables else "", steps) if known else None
+    return _Arithmetic(variables[1] if variables else "", steps) if known else None
 
 
 @lru_cache(maxsize=4096)
@@ -59,7 +59,7 @@ def _formula(step: str) -> tuple[str, str] | None:
 
 
 @dataclass(frozen=True, slots=True)
-class _Sum:
+class _Arithmetic:
     variables: str
     steps: tuple[str, ...]
 
@@ -77,8 +77,8 @@ class _Sum:
     def wrong(self, rng: random.Random) -> str:
         return self._written(f"; {self.right().split()[0]} += {rng.choice((-1, 1, 10))}")
 
-    def after(self, action: str) -> "_Sum | None":
-        return _Sum(self.state, self.steps[1:]) if len(self.steps) > 1 else None
+    def after(self, action: str) -> "_Arithmetic | None":
+        return _Arithmetic(self.state, self.steps[1:]) if len(self.steps) > 1 else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,7 +43,7 @@ class Puzzle(Protocol):
 AnswerKey = Callable[[str, bool], Puzzle | None]
 
 
-class Rates(BaseModel):
+class ErrorRates(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     error: float = Field(default=0, ge=0, le=1)
@@ -55,12 +55,12 @@ class Rates(BaseModel):
     seed: int = 0
 
 
-def parse_rates(text: str) -> Rates:
+def parse_rates(text: str) -> ErrorRates:
     """The part of a model string after `sim:`."""
     form = "Write it as sim:error=0.01,traps=0.001,malformed=0.01,recall=0.5,escape=0.5,seed=1"
     pairs = [part.partition("=") for part in text.split(",") if part.strip()]
     try:
-        return Rates.model_validate({name.strip(): value.strip() for name, _, value in pairs})
+        return ErrorRates.model_validate({name.strip(): value.strip() for name, _, value in pairs})
     except ValidationError as error:
         problem = error.errors()[0]
         cause = "unknown" if problem["type"] == "extra_forbidden" else problem["msg"].lower()
@@ -74,7 +74,7 @@ class SimulatedModel(BaseChatModel):
     accepts_request_options: ClassVar[bool] = True
     usd_per_million_tokens: ClassVar[tuple[float, float]] = (0.0, 0.0)
 
-    rates: Rates
+    rates: ErrorRates
     key: AnswerKey = Field(exclude=True, repr=False)
     rng: random.Random = Field(default_factory=random.Random, exclude=True, repr=False)
 
@@ -135,7 +135,7 @@ def _asked(messages: Sequence[BaseMessage]) -> str:
 class _Turn:
     """One reply. The role is told by the fields that the schema asks for."""
 
-    def __init__(self, rates: Rates, key: AnswerKey, rng: random.Random, prompt: str) -> None:
+    def __init__(self, rates: ErrorRates, key: AnswerKey, rng: random.Random, prompt: str) -> None:
         self.rates, self.key, self.rng, self.prompt = rates, key, rng, prompt
 
     def reply(self, schema: Mapping[str, Any]) -> dict[str, Any]:
@@ -205,7 +205,7 @@ class _Turn:
         return actions
 
     def debated(self) -> tuple[Puzzle, dict[str, str]]:
-        """The puzzle before the house, and its candidates by label."""
+        """The puzzle under debate, and its candidates by label."""
         candidates = dict(re.findall(r"^([A-Z]{1,2}): (.*)$", self.prompt, re.MULTILINE))
         plan = "Split it" in self.prompt or not re.search(
             r"^(Step:|Goal:|row =) ", self.prompt, re.M

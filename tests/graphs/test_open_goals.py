@@ -14,7 +14,7 @@ from tasks import solution
 from tachava import Domain, Illegal, Settings, create_solver
 from tachava.jobs.planning.hanoi import Hanoi
 from tachava.models.simulated.answers import read_puzzle
-from tachava.models.simulated.chat_model import Rates, SimulatedModel
+from tachava.models.simulated.chat_model import ErrorRates, SimulatedModel
 from tachava.storage.journal import Journal
 
 CONFIG = {"configurable": {"thread_id": "goal"}}
@@ -36,7 +36,7 @@ class Tampered(SimulatedModel):
 
 class Solved:
     def __init__(self, domain, tamper=lambda prompt, fields: None, **settings):
-        self.model = Tampered(rates=Rates(), key=read_puzzle, tamper=tamper, prompts=[])
+        self.model = Tampered(rates=ErrorRates(), key=read_puzzle, tamper=tamper, prompts=[])
         self.store = InMemoryStore()
         self.solver = create_solver(
             self.model,

@@ -25,7 +25,7 @@ class Fake(BaseChatModel):
     serial: bool = False
     accepts_request_options: bool = False
     slot: Gate | None = None
-    patience: float = 1
+    timeout_factor: float = 1
     calls: int = 0
     last: tuple = ()
 
@@ -119,7 +119,7 @@ def test_a_hung_model_object_ends_at_the_timeout(start):
 
 
 def test_a_model_that_is_known_to_be_slow_may_outlast_the_timeout(start):
-    model = Fake(act=lambda: time.sleep(0.1), patience=10_000)
+    model = Fake(act=lambda: time.sleep(0.1), timeout_factor=10_000)
     assert start(model, timeout=0.01, retries=0).ask().data == {"x": 1}
 
 

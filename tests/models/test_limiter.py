@@ -4,7 +4,7 @@ from bisect import bisect_left
 import pytest
 
 from tachava.models import limiter as module
-from tachava.models.limiter import Limiter
+from tachava.models.limiter import RateLimiter
 
 
 class Client:
@@ -12,7 +12,7 @@ class Client:
 
     def __init__(self):
         self.now = 0.0
-        self.limiter = Limiter(lambda: self.now)
+        self.limiter = RateLimiter(lambda: self.now)
         self._random = random.Random(0)
 
     def send_for(self, seconds, rpm, is_served=None):

@@ -15,10 +15,10 @@ from tachava import Settings, create_vote
 from tachava.engine.runtime.replay import Replaying
 from tachava.engine.runtime.sampler import Sampler
 from tachava.models import replies
+from tachava.models.ollama_window import length_of
 from tachava.models.prices import Tokens
 from tachava.models.request import Request
 from tachava.models.role_models import RoleModels
-from tachava.models.window import length_of
 from tachava.state.errors import InputError
 from tachava.storage.journal import Journal
 

@@ -27,7 +27,7 @@ from tachava import (
 )
 from tachava.jobs.planning.hanoi import Hanoi
 from tachava.models.simulated.answers import read_puzzle
-from tachava.models.simulated.chat_model import Rates, SimulatedModel
+from tachava.models.simulated.chat_model import ErrorRates, SimulatedModel
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 ALL = ("tac", "debate", "vote", "single")
@@ -53,7 +53,7 @@ def scenario(*strategies, **variants):
 
 
 def sim(**rates):
-    return SimulatedModel(rates=Rates(**{"seed": 1, **rates}), key=read_puzzle)
+    return SimulatedModel(rates=ErrorRates(**{"seed": 1, **rates}), key=read_puzzle)
 
 
 def any_of(*replies):

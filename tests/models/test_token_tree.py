@@ -4,13 +4,13 @@ from collections import Counter
 import pytest
 
 from tachava.engine.roles.prompts import TEXT, array, one_of, record
-from tachava.models.local.branches import Branch, fits
+from tachava.models.local.token_tree import TokenTree, fits
 
 SCHEMA = record(actions=array(one_of(["a", "b"]), 1, least=1), sure={"type": "boolean"})
 
 
 def test_draws_follow_the_kept_odds_and_stop_where_the_model_must_go_on():
-    root, rng = Branch(), random.Random(1)
+    root, rng = TokenTree(), random.Random(1)
     root.grow([("x", {"x": 1.0}), ("+", {"+": 0.7, "-": 0.3}), ("1", {"1": 0.5, "": 0.5})])
     walks = [root.walk(rng) for _ in range(4000)]
     counts = Counter(("".join(tokens), branch.ends) for tokens, branch in walks)
@@ -20,7 +20,7 @@ def test_draws_follow_the_kept_odds_and_stop_where_the_model_must_go_on():
 
 
 def test_a_continued_branch_is_known_from_then_on():
-    root = Branch()
+    root = TokenTree()
     root.grow([("a", {"a": 1e-9, "b": 1.0})])
     _, branch = root.walk(random.Random(1))
     branch.grow([("c", {"c": 1.0})])

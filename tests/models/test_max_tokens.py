@@ -14,8 +14,9 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from loopback import Fault, cut_off, ended
 
 from tachava import Rows, Settings, create_solver
-from tachava.models import gateway, replies, room, timeouts
-from tachava.models.simulated.chat_model import Rates, SimulatedModel
+from tachava.models import gateway, replies, timeouts
+from tachava.models.max_tokens import MOST_PROMPTS, MOST_TRIES, TRIALS, bounds
+from tachava.models.simulated.chat_model import ErrorRates, SimulatedModel
 from tachava.state.profile import Profile
 
 GOOD = '{"x": 12}'
@@ -115,7 +116,7 @@ def test_a_model_that_always_rambles_is_soon_refused_more_room(start):
     run = start(model)
     jobs = [lambda n=n: run.ask(text=f"{ENDLESS} {n}") for n in range(60)]
     assert {reply.overrun for reply in run.gateway.gather(jobs)} == {"reply"}
-    assert model.limits.count(32_000) < room.MOST_PROMPTS + room.TRIALS
+    assert model.limits.count(32_000) < MOST_PROMPTS + TRIALS
     assert run.ask(text="10").data and run.ask(text="10000").data
 
 
@@ -123,7 +124,7 @@ def test_one_endless_prompt_does_not_cost_the_others_their_room(start):
     model = Writer(limits=[])
     run = start(model)
     assert all(run.ask(text=str(ENDLESS)).overrun for _ in range(9))
-    assert model.limits.count(32_000) == room.MOST_TRIES
+    assert model.limits.count(32_000) == MOST_TRIES
     assert run.ask(text="10000").data
 
 
@@ -170,7 +171,7 @@ def test_an_ending_that_langchain_does_not_know_is_no_fault(serve, start):
 )
 def test_the_rooms_rise_to_a_limit_that_the_model_allows(guess, output, limit):
     profile = Profile(max_output_tokens=output)
-    first, most = room.bounds(guess, profile, limit)
+    first, most = bounds(guess, profile, limit)
     rooms = [first, *room.larger(first, most, profile)]
     assert rooms == sorted(rooms) and len(rooms) <= 3
     assert rooms[-1] == most <= min(output, max(limit or output, guess or 0))
@@ -209,7 +210,7 @@ def test_a_models_limits_come_from_its_client(wire, name, limits, serve, start):
 
 
 def test_the_simulated_model_is_not_taken_for_a_small_one(start):
-    profile = start(SimulatedModel(rates=Rates(), key=print)).gateway.profile()
+    profile = start(SimulatedModel(rates=ErrorRates(), key=print)).gateway.profile()
     assert (profile.max_input_tokens, profile.one_row_per_call) == (1_000_000, False)
 
 

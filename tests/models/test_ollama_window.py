@@ -4,7 +4,7 @@ import pytest
 from langchain.chat_models import init_chat_model
 from loopback import Fault
 
-from tachava.models import replies, window
+from tachava.models import ollama_window, replies
 
 WHOLE, TAIL = '{"x": 1}', '{"x": 0}'
 CUTS = {
@@ -79,7 +79,7 @@ def test_an_objects_own_window_is_its_limit(ollama, start):
 
 
 def test_one_long_call_does_not_keep_the_window_wide_for_good(ollama, start, monkeypatch):
-    monkeypatch.setattr(window, "RECENT_CALLS", 3)
+    monkeypatch.setattr(ollama_window, "RECENT_CALLS", 3)
     server = ollama(40_000)
     run = start(server.model("ollama"))
     assert all(run.ask(text=words(count)).data for count in (20_000, 10, 10, 10))

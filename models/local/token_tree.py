@@ -16,12 +16,12 @@ Drawn = tuple[str, dict[str, float]]
 
 
 @dataclass(slots=True)
-class Branch:
+class TokenTree:
     odds: dict[str, float] | None = None  # None until a sample has gone on from here
     ends: bool = False
-    children: dict[str, "Branch"] = field(default_factory=dict)
+    children: dict[str, "TokenTree"] = field(default_factory=dict)
 
-    def walk(self, rng: random.Random) -> tuple[list[str], "Branch"]:
+    def walk(self, rng: random.Random) -> tuple[list[str], "TokenTree"]:
         """Draw tokens for as long as their odds are known."""
         tokens: list[str] = []
         branch = self
@@ -29,7 +29,7 @@ class Branch:
             (token,) = rng.choices(list(branch.odds), list(branch.odds.values()))
             tokens.append(token)
             # The token that ends a reply has no text.
-            branch = branch.children.setdefault(token, Branch(ends=not token))
+            branch = branch.children.setdefault(token, TokenTree(ends=not token))
         return tokens, branch
 
     def grow(self, drawn: Sequence[Drawn]) -> None:
@@ -37,7 +37,7 @@ class Branch:
         branch = self
         for token, odds in drawn:
             branch.odds = branch.odds or odds
-            branch = branch.children.setdefault(token, Branch())
+            branch = branch.children.setdefault(token, TokenTree())
         branch.ends = True
 
 

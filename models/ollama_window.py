@@ -1,4 +1,4 @@
-"""Ollama's context window. A prompt that outgrows it is cut, and the reply does not say so."""
+"""Sizes Ollama's context window, since Ollama silently cuts a prompt that exceeds it."""
 
 import re
 import threading
@@ -30,7 +30,7 @@ _PIECE = re.compile(rb"[A-Za-z]{1,3}|[\x80-\xff]{1,2}|\s{2,8}|[^ ]")
 
 
 @dataclass(frozen=True, slots=True)
-class Length:
+class PromptLength:
     """A prompt's tokens, as far as they can be told with no tokenizer."""
 
     least: int
@@ -39,11 +39,11 @@ class Length:
     most: int
 
 
-def length_of(messages: Sequence[BaseMessage]) -> Length:
+def length_of(messages: Sequence[BaseMessage]) -> PromptLength:
     text = "".join(message.text for message in messages)
     data, frames = text.encode(errors="replace"), _FRAME * len(messages)
     attached = sum(len(attachments_of(message)) for message in messages)
-    return Length(
+    return PromptLength(
         least=len(text) // 6,
         likely=len(text) // CHARACTERS_PER_TOKEN,
         ample=len(_PIECE.findall(data)) + frames + attached * _ATTACHMENT_AMPLE,
@@ -51,7 +51,7 @@ def length_of(messages: Sequence[BaseMessage]) -> Length:
     )
 
 
-def was_cut(length: Length, used: Tokens, size: int, reply: int, *, is_sure: bool) -> bool:
+def was_cut(length: PromptLength, used: Tokens, size: int, reply: int, *, is_sure: bool) -> bool:
     """Ollama cuts a prompt to the window or to half of it, or drops its earlier messages.
 
     A low count alone proves nothing, as some versions leave cached tokens out of it. `reply` is
@@ -66,8 +66,8 @@ def was_cut(length: Length, used: Tokens, size: int, reply: int, *, is_sure: boo
     return not is_sure and length.least > max(LEAST_LIMIT, used.input)
 
 
-class Window:
-    """It doubles when it must and seldom shrinks, since each change reloads the model."""
+class OllamaWindow:
+    """The `num_ctx` of one model. It seldom shrinks, since each change reloads the model."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
