@@ -1,4 +1,4 @@
-"""What a workbook knows of its cells beyond their values: errors, formats and formulas.
+"""Reads what a workbook holds beside its cells' values: errors, number formats and formulas.
 
 Calamine reads the values of every kind of workbook, and gives none of this, nor the merged cells of
 an .ods file.

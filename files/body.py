@@ -1,4 +1,4 @@
-"""The rows under a header, each as wide as the header."""
+"""Reads the rows under a table's header, and pads or joins them to the header's width."""
 
 from collections.abc import Iterable, Iterator
 
@@ -9,7 +9,7 @@ from .textfile import LineError
 
 
 class Body:
-    """`skipped` is whole once `rows` has been read to its end."""
+    """The rows of one table. `skipped` is complete once `rows` is exhausted."""
 
     def __init__(self, header: Line, source: TableSource, grid: Grid) -> None:
         self._at, headings = header

@@ -1,4 +1,4 @@
-"""What one cell can be read as."""
+"""Parses a cell's text as a number, a date or a boolean, in each way that it could be meant."""
 
 import datetime
 import re

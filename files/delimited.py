@@ -1,4 +1,4 @@
-"""The cells of a CSV file, line by line, without holding the file."""
+"""Reads a CSV file line by line, after finding its delimiter."""
 
 import csv
 import re

@@ -1,4 +1,4 @@
-"""A folder or a glob of documents, each as one row with its name and its text."""
+"""Reads a folder or a glob of documents, each as one row with its name and its text."""
 
 import glob
 import logging

@@ -1,4 +1,4 @@
-"""The lines of a grid of cells, from a text file or a workbook."""
+"""The types that table readers share: a cell, a numbered line of cells, and a grid of lines."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

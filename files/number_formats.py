@@ -1,4 +1,4 @@
-"""The text that a spreadsheet shows for a number or a date under a format such as `0.0%`."""
+"""Renders a number or a date as a spreadsheet shows it under a format such as `0.0%`."""
 
 import calendar
 import datetime

@@ -1,4 +1,4 @@
-"""Rows that bring their own types: JSON Lines, Parquet, frames and lists of records."""
+"""Reads rows whose cells have types: JSON Lines, Parquet, frames and lists of records."""
 
 import datetime
 import json

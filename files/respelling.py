@@ -1,4 +1,4 @@
-"""Tells what a spreadsheet does to a cell from what a person does."""
+"""Tells a cell that a spreadsheet program merely reformatted from one that a person edited."""
 
 import datetime
 import re

@@ -1,4 +1,4 @@
-"""A file of rows, and what the user may say of it where its form is ambiguous."""
+"""The path of a file of rows, with the settings that say how to read it where it is ambiguous."""
 
 import codecs
 import os

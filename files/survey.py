@@ -1,4 +1,4 @@
-"""Settles each column's form from all of its cells, and never guesses between two."""
+"""Finds each column's number or date format from all its cells, and never guesses between two."""
 
 import re
 from collections import Counter

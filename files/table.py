@@ -1,4 +1,4 @@
-"""Reads a job's rows once, row by row, from whatever holds them."""
+"""Reads a table row by row, from a file, a folder of documents, a frame or a list of records."""
 
 import datetime
 import os
@@ -43,7 +43,7 @@ def grid_of(source: TableSource) -> Grid:
 
 
 class Table:
-    """`layout` and `unread` are whole once `rows` has been read to its end."""
+    """One pass over a table. `layout` and `unread` are complete once `rows` is exhausted."""
 
     def __init__(self, source: Records, needs: Needs | None = None) -> None:
         self._source, self._needs = source, needs or Needs()

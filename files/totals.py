@@ -1,4 +1,4 @@
-"""Weighs whether a line holds the totals of the rows above it."""
+"""Judges whether a line of a table holds the totals of the rows above it."""
 
 import re
 from collections.abc import Sequence
@@ -57,7 +57,7 @@ def _numbers(cell: str) -> dict[str, Number]:
 
 
 @dataclass(slots=True)
-class _Sum:
+class _RunningSum:
     """Of one column, under one form of number."""
 
     total: Number = 0
@@ -87,8 +87,8 @@ class Totals:
     """The sums of all rows so far, and of those since the last line of totals."""
 
     def __init__(self, header: Sequence[str]) -> None:
-        self._all: dict[tuple[int, str], _Sum] = {}
-        self._before: dict[tuple[int, str], _Sum] = {}
+        self._all: dict[tuple[int, str], _RunningSum] = {}
+        self._before: dict[tuple[int, str], _RunningSum] = {}
         self._count, self._count_before, self._unworded = 0, 0, 0
         # A label may name a heading or a group, as in "Total hours" and "East Total".
         self._names = {heading.strip().casefold() for heading in header}
@@ -99,7 +99,7 @@ class Totals:
         for place, cell in enumerate(cells):
             found = _numbers(cell)
             for form, number in found.items():
-                own = self._all.setdefault((place, form), _Sum())
+                own = self._all.setdefault((place, form), _RunningSum())
                 own.total, own.last = own.total + number, number
                 own.terms += number != 0
             if not found and any(map(str.isalpha, cell)):
@@ -154,12 +154,14 @@ class Totals:
             fits.append(self._fit_since(cells, self._before, self._count - self._count_before))
         return max(fits, key=lambda fit: (len(fit.sums), -fit.strays))
 
-    def _fit_since(self, cells: list[str], before: dict[tuple[int, str], _Sum], rows: int) -> _Fit:
+    def _fit_since(
+        self, cells: list[str], before: dict[tuple[int, str], _RunningSum], rows: int
+    ) -> _Fit:
         fit = _Fit()
         for place, cell in enumerate(cells):
             is_stray = bool(numbers := _numbers(cell))
             for form, number in numbers.items():
-                own, old = self._all.get((place, form)), before.get((place, form), _Sum())
+                own, old = self._all.get((place, form)), before.get((place, form), _RunningSum())
                 if own is None:
                     continue
                 total, terms = own.total - old.total, own.terms - old.terms

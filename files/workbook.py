@@ -1,4 +1,4 @@
-"""The cells of a workbook, as text that remembers its type."""
+"""Reads a workbook's cells as text, keeping the type that each cell had."""
 
 import datetime
 import re

@@ -1,4 +1,4 @@
-"""Edits of code that keep its spelling, and the one that makes it tell which way it went."""
+"""Instruments Python source to report which branches it takes, without reformatting it."""
 
 import ast
 from collections.abc import Iterable, Iterator

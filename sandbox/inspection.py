@@ -1,4 +1,4 @@
-"""What can be told of an action or a check in the instructions domain without running it."""
+"""Static analysis of an action or a check: the names that it reads, writes and pins down."""
 
 import ast
 import builtins

@@ -1,4 +1,4 @@
-"""Which variables an action loses information about, so that no later check speaks for them."""
+"""Finds the variables whose earlier value an action discards, so no later check can confirm it."""
 
 import ast
 from collections.abc import Iterable, Iterator

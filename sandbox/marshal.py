@@ -1,4 +1,4 @@
-"""Values on their way into and out of the sandbox.
+"""Converts values on their way into and out of the sandbox.
 
 Like `exact`, this source runs inside the sandbox. A fraction crosses as a tuple of two integers,
 and a set as a tuple of one list. No value can be mistaken for either.

@@ -1,4 +1,4 @@
-"""The one place where code from a model or a task file runs: pure, exact and bounded."""
+"""Runs Python from a model or a task file, with exact numbers, limits and no access outside."""
 
 import ast
 import os
@@ -25,7 +25,7 @@ Mode = Literal["exec", "eval"]
 # Takes a function's name, and its positional and named arguments.
 HostCall = Callable[[str, list[Any], dict[str, Any]], Any]
 # The names of functions that run outside the sandbox, and what runs them.
-Host = tuple[Sequence[str], HostCall]
+HostFunctions = tuple[Sequence[str], HostCall]
 
 _HOST_FUNCTION = """def {name}(*_a, **_k):
     return {p}receive({p}host({name!r}, {p}send([*_a]), {p}send(_k)))
@@ -84,7 +84,9 @@ def execute(code: str, variables: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def evaluate(expression: str, variables: Mapping[str, Any], host: Host | None = None) -> Any:
+def evaluate(
+    expression: str, variables: Mapping[str, Any], host: HostFunctions | None = None
+) -> Any:
     """The expression's value."""
     check_syntax(expression, "eval")
     names, function = host or ((), None)
@@ -94,7 +96,7 @@ def evaluate(expression: str, variables: Mapping[str, Any], host: Host | None = 
     return _value(_run(program, f"\n{PREFIX}send(_value)", variables, function if names else None))
 
 
-def holds(expression: str, variables: Mapping[str, Any], host: Host | None = None) -> bool:
+def holds(expression: str, variables: Mapping[str, Any], host: HostFunctions | None = None) -> bool:
     """Whether the expression is True. Any result but True or False is an error."""
     if host and host[0]:
         result = evaluate(expression, variables, host)

@@ -1,4 +1,4 @@
-"""Sandbox processes that keep their definitions loaded, for code that is run very often."""
+"""Runs frequent code in long-lived sandbox processes, which keep its definitions loaded."""
 
 import ast
 import os
@@ -95,5 +95,5 @@ class _Resident:
 
 @lru_cache(maxsize=16)
 def _resident(process: int, definitions: str) -> _Resident:
-    """A forked child cannot use its parent's. One that is dropped ends as its pipe closes."""
+    """Keyed by process, since a forked child cannot use its parent's sessions."""
     return _Resident(definitions)

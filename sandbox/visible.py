@@ -1,4 +1,4 @@
-"""What a confined command may see of this machine: programs and libraries, and nobody's data."""
+"""Lists what a sandboxed command may read of this machine: programs and libraries, not data."""
 
 import glob
 import os

@@ -15,7 +15,7 @@ from loopback import Fault, cut_off, ended
 
 from tachava import Rows, Settings, create_solver
 from tachava.models import gateway, replies, timeouts
-from tachava.models.max_tokens import MOST_PROMPTS, MOST_TRIES, TRIALS, bounds
+from tachava.models.max_tokens import MOST_PROMPTS, MOST_TRIES, TRIALS, bounds, larger
 from tachava.models.simulated.chat_model import ErrorRates, SimulatedModel
 from tachava.state.profile import Profile
 
@@ -172,7 +172,7 @@ def test_an_ending_that_langchain_does_not_know_is_no_fault(serve, start):
 def test_the_rooms_rise_to_a_limit_that_the_model_allows(guess, output, limit):
     profile = Profile(max_output_tokens=output)
     first, most = bounds(guess, profile, limit)
-    rooms = [first, *room.larger(first, most, profile)]
+    rooms = [first, *larger(first, most, profile)]
     assert rooms == sorted(rooms) and len(rooms) <= 3
     assert rooms[-1] == most <= min(output, max(limit or output, guess or 0))
 
