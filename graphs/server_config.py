@@ -1,6 +1,7 @@
 """The operator's configuration of a server: the models and jobs on offer, and the caps."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -120,6 +121,8 @@ def _require_within_caps(settings: Settings, config: ServerConfig, node: Node) -
 
 @dataclass(frozen=True)
 class ServerSetup(GraphSetup):
+    """The setup of a served graph, whose callers pick a job and a model by name, within caps."""
+
     config: ServerConfig = field(default_factory=ServerConfig)
     jobs: dict[str, Job] = field(default_factory=dict)
 
@@ -140,7 +143,10 @@ class ServerSetup(GraphSetup):
         return _capped(settings.model_copy(update=own), self.config)
 
 
-def server_setup(config: ServerConfig, *, solves: bool) -> ServerSetup:
+def server_setup(
+    config: ServerConfig, *, solves: bool, uses: Collection[str] = (*Settings.model_fields,)
+) -> ServerSetup:
+    """Set up a served graph. Its callers are offered the settings that it `uses`."""
     jobs = config.jobs if solves else {DEFAULT: question_job(config.settings)}
     return ServerSetup(
         next(iter(config.models.values())),
@@ -148,7 +154,7 @@ def server_setup(config: ServerConfig, *, solves: bool) -> ServerSetup:
         journals=solves,
         returns_rows=True,
         is_served=True,
-        context_schema=_context_schema(config, solves),
+        context_schema=_context_schema(config, solves, uses),
         config=config,
         jobs=jobs,
     )
@@ -171,13 +177,13 @@ def _capped(settings: Settings, config: ServerConfig) -> Settings:
     return settings.model_copy(update=lowered)
 
 
-def _context_schema(config: ServerConfig, solves: bool) -> type[BaseModel]:
+def _context_schema(config: ServerConfig, solves: bool, uses: Collection[str]) -> type[BaseModel]:
     fields: dict[str, Any] = {"model": _choice(config.models, "One of the server's models.")}
     if solves:
         fields["job"] = _choice(config.jobs, "One of the server's jobs, with its tools or domain.")
     defaults = _capped(config.settings, config)
     for name, known in Settings.model_fields.items():
-        if name not in _OPERATORS:
+        if name in uses and name not in _OPERATORS:
             told = Field(description=known.description, le=config.caps.get(name))
             kind = Annotated[(known.annotation, *known.metadata, told)]
             fields[name] = (kind, getattr(defaults, name))

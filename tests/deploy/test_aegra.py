@@ -84,6 +84,12 @@ def test_every_graph_is_loaded(client):
     assert all(client.assistants.get_graph(assistant)["edges"] for assistant in found.values())
 
 
+def test_every_graph_has_the_description_in_langgraph_json(client):
+    graphs = json.loads((ROOT / "langgraph.json").read_text())["graphs"]
+    described = {one["graph_id"]: one["description"] for one in client.assistants.search()}
+    assert described == {name: graph["description"] for name, graph in graphs.items()}
+
+
 def test_a_run_succeeds_and_a_second_on_its_thread_is_refused(client, folder):
     thread, job = client.threads.create()["thread_id"], {"steps": ["Call `n = wait()`"]}
     run = client.runs.create(thread, "solve", input=job)

@@ -91,11 +91,29 @@ def test_every_field_of_every_schema_is_described(client):
     for assistant in found.values():
         schemas = client.assistants.get_schemas(assistant)
         assert "header" in schemas["state_schema"]["properties"]
-        for kind, key in (("input", "task"), ("output", "usage"), ("context", "workers")):
+        for kind, key in (("input", "task"), ("output", "usage"), ("context", "margin")):
             fields = schemas[f"{kind}_schema"]["properties"]
             assert key in fields
             assert [name for name in fields if not fields[name].get("description")] == []
         assert schemas["context_schema"]["properties"]["model"]["enum"] == ["cheap", "dear"]
+
+
+def test_each_graph_has_a_description_of_its_own(client):
+    described = {found["graph_id"]: found["description"] for found in client.assistants.search()}
+    assert "step by step" in described["solve"]
+    assert "by debate" in described["deliberate"]
+    assert "drawing samples" in described["vote"]
+
+
+def test_each_graph_offers_only_the_settings_that_it_uses(client):
+    offered = {
+        name: client.assistants.get_schemas(assistant)["context_schema"]["properties"].keys()
+        for name, assistant in assistants(client).items()
+    }
+    assert offered["vote"] < offered["deliberate"] < offered["solve"]
+    assert offered["deliberate"] - offered["vote"] == {"workers", "advocates", "rounds"}
+    of_steps = {"job", "checks", "actions_per_call", "max_repairs", "max_disagreement"}
+    assert offered["solve"] - offered["deliberate"] == {*of_steps, "rows_per_call", "reuse"}
 
 
 def test_drawing_shows_the_roles_the_interrogation_cycle_and_repair(client):
