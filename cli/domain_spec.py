@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from typing import Any
 
 from ..engine.domain.base import Domain
@@ -17,7 +17,6 @@ from ..state import values
 from ..state.settings import Settings
 from ..storage.catalog import FROM_PROGRAM, Entry
 from ..storage.database import Database
-from .reports.stored_domain import Unknown
 
 
 def spec_of(file: TaskFile, folder: str) -> dict[str, Any]:
@@ -88,3 +87,29 @@ def where_it_began(recipe: dict[str, Any]) -> Iterator[None]:
     """A tool's relative paths must mean the same files from whichever folder a run is resumed."""
     with chdir(recipe["cwd"] if recipe["tools"] else os.getcwd()):
         yield
+
+
+class Unknown(Domain[str]):
+    """A belief is its stored text."""
+
+    rules = ""
+
+    def start(self) -> str:
+        return ""
+
+    def predict(self, belief: str, action: str) -> str:
+        return "Not stored: only the program that began the run can work it out."
+
+    def brief(self, belief: str) -> str:
+        with suppress(ValueError):
+            return values.show(values.load(belief))
+        return belief
+
+    def dump(self, belief: str) -> str:
+        return belief
+
+    def load(self, text: str) -> str:
+        return text
+
+    def result(self, belief: str) -> Any:
+        return self.brief(belief)

@@ -18,7 +18,7 @@ from .terminal import say
 Models = dict[str, list[str]]
 
 
-def given(**flags: Any) -> dict[str, Any]:
+def checked_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The settings whose flags were given, checked."""
     chosen = {name: value for name, value in flags.items() if value is not None}
     if "max_input_tokens" in chosen:
@@ -32,12 +32,6 @@ def given(**flags: Any) -> dict[str, Any]:
             f"--{name.replace('_', '-')} cannot be {flags[name]!r}; {advice}."
         ) from None
     return chosen
-
-
-def settings_among(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """Of all a command's flags. A code job's `timeout` is that of its tests."""
-    names = {*Settings.model_fields, "max_input_tokens"} - {"timeout"}
-    return given(**{name: value for name, value in flags.items() if name in names})
 
 
 def laid_over(settings: Settings, chosen: Mapping[str, Any]) -> Settings:

@@ -79,7 +79,7 @@ def _checked(
         {"task": task, "steps": steps},
         domain,
         {**spec_of(file, folder), "files": _inputs(files, domain)},
-        file.settings.model_copy(update=overrides),
+        flags.laid_over(file.settings, overrides),
         [*all_steps],
     )
 

@@ -35,7 +35,7 @@ def run_program(app: Callable[[], object]) -> None:
 
 
 @contextmanager
-def command() -> Iterator[None]:
+def reporting_errors() -> Iterator[None]:
     """Load `.env`, and turn what the user can put right into one message."""
     try:
         _load_env()

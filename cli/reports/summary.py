@@ -17,9 +17,7 @@ from ...storage.journal import Journal
 from ...storage.labels import Labels
 from ...storage.records import SPEND, STATE
 from .accuracy import measurable
-from .doubts import least_certain
-from .goal_tree import goal_tree
-from .rules import rules_of
+from .details import goal_tree, least_certain, rules_of
 from .stored import StoredRun
 
 SHOWN = 20

@@ -9,7 +9,7 @@ from ...state.errors import InputError
 from ...state.values import to_json
 from ...storage.connect import open_run
 from .. import flags, wording
-from ..destination import destination
+from ..commands.export import destination
 from ..process import BAD_INPUT, INTERRUPTED
 from ..terminal import one_line, put, say
 from .job import ReviewedJob, Selection, reviewing

@@ -6,7 +6,7 @@ from pathlib import Path
 import loopback
 import pytest
 
-from tachava.cli import solve
+from tachava.cli.commands import solve
 from tachava.graphs import solver
 
 TASK = "Start with 0, add 10, multiply by 2, then subtract 5"

@@ -3,7 +3,7 @@
 import pytest
 from loopback import cut_off
 
-from tachava.cli import solve
+from tachava.cli.commands import solve
 
 TASK = "Start with 0, add 10, multiply by 2, then subtract 5"
 

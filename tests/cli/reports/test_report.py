@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from tachava.cli.app import app
 from tachava.cli.reports import page as page_module
 from tachava.cli.reports.charts import cumulative
-from tachava.cli.reports.shown_debates import shown_debates
+from tachava.cli.reports.page import shown_debates
 from tachava.cli.reports.stored import StoredRun
 from tachava.cli.reports.timeline import MOST_BINS, Setback, bin_width, timeline
 from tachava.jobs.planning.hanoi import Hanoi

@@ -11,7 +11,7 @@ from ...state.settings import Settings
 from ...state.tally import expected_samples
 from ...state.tiers import LEARNED, LEAST_UNCHECKED_MARGIN, ErrorRate, margin_for
 from ...storage.records import StepRecord
-from .stored import workers_votes
+from ..reports.stored import workers_votes
 
 _UNASKED = {"calls": 0, "cost_usd": 0.0, "input_tokens": 0, "output_tokens": 0}
 

@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..engine.runtime.inputs import choices_of, task_of
-from ..graphs.deliberation import create_deliberation
-from ..graphs.vote import create_vote
-from ..jobs.question.domain import Question
-from ..state.cross_check import CrossCheck, told
-from ..state.errors import InputError
-from ..state.settings import Settings
-from ..state.values import to_json
-from . import flags, wording
-from .process import EXIT_CODES, exiting_on_interrupt
-from .progress import displaying
-from .terminal import one_line, put, say
+from ...engine.runtime.inputs import choices_of, task_of
+from ...graphs.deliberation import create_deliberation
+from ...graphs.vote import create_vote
+from ...jobs.question.domain import Question
+from ...state.cross_check import CrossCheck, told
+from ...state.errors import InputError
+from ...state.settings import Settings
+from ...state.values import to_json
+from .. import flags, wording
+from ..process import EXIT_CODES, exiting_on_interrupt
+from ..progress import displaying
+from ..terminal import one_line, put, say
 
 
-def decide(
+def ask(
     question: str, choices: Sequence[str], models: flags.Models, given: dict[str, Any], json: bool
 ) -> int:
     if not question.strip():

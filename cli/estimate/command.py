@@ -5,11 +5,10 @@ import re
 from dataclasses import asdict
 from typing import Any
 
-from ..state.errors import InputError
-from ..state.settings import Settings
-from .reports.estimate import INPUT_TOKENS, OUTPUT_TOKENS, estimate
-from .reports.silent import RECALL, Job, Rates
-from .terminal import put
+from ...state.errors import InputError
+from ...state.settings import Settings
+from ..terminal import put
+from .formulas import INPUT_TOKENS, OUTPUT_TOKENS, RECALL, Job, Rates, estimate
 
 MOST_TOKENS = 10**8
 
@@ -51,8 +50,8 @@ def voting(
 
 
 def _price(model: str) -> tuple[float, float]:
-    from ..models.prices import price_named
-    from ..models.schemes import parse_spec
+    from ...models.prices import price_named
+    from ...models.schemes import parse_spec
 
     spec = parse_spec(model)
     price = price_named(spec.provider or "", spec.name, spec.url or "")

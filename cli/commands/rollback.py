@@ -2,20 +2,20 @@
 
 from typing import Any
 
-from ..graphs.solver import create_solver
-from ..jobs.rows.cache_store import DecisionCache
-from ..state.errors import InputError, PauseRun
-from ..state.goals import WORK, going_back
-from ..state.values import to_json
-from ..storage.connect import open_run
-from ..storage.database import Database, thread
-from ..storage.history import checkpoint_before
-from ..storage.ledger import Ledger
-from . import flags, replies, wording
-from .domain_spec import domain_from, where_it_began
-from .process import EXIT_CODES
-from .reports import summary
-from .terminal import put, say
+from ...graphs.solver import create_solver
+from ...jobs.rows.cache_store import DecisionCache
+from ...state.errors import InputError, PauseRun
+from ...state.goals import WORK, going_back
+from ...state.values import to_json
+from ...storage.connect import open_run
+from ...storage.database import Database, thread
+from ...storage.history import checkpoint_before
+from ...storage.ledger import Ledger
+from .. import flags, replies, wording
+from ..domain_spec import domain_from, where_it_began
+from ..process import EXIT_CODES
+from ..reports import summary
+from ..terminal import put, say
 
 
 def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:

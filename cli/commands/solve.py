@@ -9,31 +9,31 @@ from typing import Any
 
 from langgraph.types import Command
 
-from ..engine.domain.base import Domain
-from ..engine.runtime.compile import RUN_ID
-from ..engine.runtime.session import checked_run_id
-from ..graphs.solver import solver_graph
-from ..jobs.rows.tabular import RowDomain
-from ..models.role_models import ModelChoice
-from ..state.errors import InputError
-from ..state.settings import Settings, from_stored
-from ..state.trials import SURVEY
-from ..state.values import to_json
-from ..storage import catalog
-from ..storage.catalog import Entry
-from ..storage.connect import open_database, open_run
-from ..storage.database import Database, RunLost, thread
-from ..storage.records import SPEND
-from . import flags, replies, wording
-from .domain_spec import domain_from, setup_of, where_it_began
-from .jobs import Job
-from .process import EXIT_CODES, exiting_on_interrupt
-from .progress import displaying
-from .question import say_channels
-from .reports import summary
-from .reports.accuracy import measurable
-from .reports.stored import StoredRun
-from .terminal import one_line, put, say
+from ...engine.domain.base import Domain
+from ...engine.runtime.compile import RUN_ID
+from ...engine.runtime.session import checked_run_id
+from ...graphs.solver import solver_graph
+from ...jobs.rows.tabular import RowDomain
+from ...models.role_models import ModelChoice
+from ...state.errors import InputError
+from ...state.settings import Settings, from_stored
+from ...state.trials import SURVEY
+from ...state.values import to_json
+from ...storage import catalog
+from ...storage.catalog import Entry
+from ...storage.connect import open_database, open_run
+from ...storage.database import Database, RunLost, thread
+from ...storage.records import SPEND
+from .. import flags, replies, wording
+from ..domain_spec import domain_from, setup_of, where_it_began
+from ..jobs import Job
+from ..process import EXIT_CODES, exiting_on_interrupt
+from ..progress import displaying
+from ..reports import summary
+from ..reports.accuracy import measurable
+from ..reports.stored import StoredRun
+from ..terminal import one_line, put, say
+from .ask import say_channels
 
 
 def start(job: Job, models: flags.Models, run_id: str | None, db: str | None, json: bool) -> int:

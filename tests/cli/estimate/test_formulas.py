@@ -12,8 +12,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
 from tachava import InputError, Settings, create_vote
-from tachava.cli.reports.estimate import estimate
-from tachava.cli.reports.silent import Job
+from tachava.cli.estimate.formulas import Job, estimate
 
 TWENTY_DISKS = 2**20 - 1
 ARTICLE = Job(accuracy=0.965, steps=12, silent=0.6, trip=0.22, recall=0.75)

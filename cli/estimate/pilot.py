@@ -7,19 +7,19 @@ from typing import Any
 
 from langgraph.store.memory import InMemoryStore
 
-from ..files.table import Table
-from ..graphs.solver import create_solver
-from ..jobs.rows.checked import decided
-from ..jobs.rows.domain import Rows
-from ..jobs.tools.domain import Tools
-from ..models import role_models
-from ..storage.journal import Journal
-from . import flags, jobs, wording
+from ...files.table import Table
+from ...graphs.solver import create_solver
+from ...jobs.rows.checked import decided
+from ...jobs.rows.domain import Rows
+from ...jobs.tools.domain import Tools
+from ...models import role_models
+from ...storage.journal import Journal
+from .. import flags, jobs, wording
+from ..outlook import SUGGESTED_LIMIT
+from ..process import EXIT_CODES, exiting_on_interrupt
+from ..progress import displaying
+from ..terminal import put, say
 from .forecast import Forecast, Trial, checked_steps, forecast, is_planned
-from .outlook import SUGGESTED_LIMIT
-from .process import EXIT_CODES, exiting_on_interrupt
-from .progress import displaying
-from .terminal import put, say
 
 SAMPLE = 20
 

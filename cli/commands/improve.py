@@ -8,26 +8,26 @@ from typing import Any
 
 from langgraph.runtime import Runtime
 
-from ..engine.domain.base import RunContext
-from ..engine.runtime.replay import Replaying
-from ..engine.runtime.run import Run
-from ..engine.runtime.session import Session
-from ..engine.runtime.setup import GraphSetup, Job
-from ..files.export import replacing
-from ..files.overwriting import require_free, writing
-from ..files.source import source_of
-from ..jobs.rows.improve.search import Found, Search
-from ..jobs.rows.improve.verdict import LEAST_CALLS
-from ..jobs.rows.improve.wording import Wording
-from ..jobs.taskfile import rewording
-from ..jobs.taskfile.build import domain_of, read_files
-from ..jobs.taskfile.reader import TaskFile
-from ..models.role_models import RoleModels
-from ..state.errors import InputError, PauseRun
-from ..state.values import to_json
-from . import flags, wording
-from .process import EXIT_CODES, exiting_on_interrupt
-from .terminal import put, say
+from ...engine.domain.base import RunContext
+from ...engine.runtime.replay import Replaying
+from ...engine.runtime.run import Run
+from ...engine.runtime.session import Session
+from ...engine.runtime.setup import GraphSetup, Job
+from ...files.export import replacing
+from ...files.overwriting import require_free, writing
+from ...files.source import source_of
+from ...jobs.rows.improve.search import Found, Search
+from ...jobs.rows.improve.verdict import LEAST_CALLS
+from ...jobs.rows.improve.wording import Wording
+from ...jobs.taskfile import rewording
+from ...jobs.taskfile.build import domain_of, read_files
+from ...jobs.taskfile.reader import TaskFile
+from ...models.role_models import RoleModels
+from ...state.errors import InputError, PauseRun
+from ...state.values import to_json
+from .. import flags, wording
+from ..process import EXIT_CODES, exiting_on_interrupt
+from ..terminal import put, say
 
 CALLS = 600
 _WHAT = "The new task"

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..files.textfile import read_text
-from ..models.local import finetune as training
-from ..state.errors import InputError
-from . import wording
-from .terminal import put, say
+from ...files.textfile import read_text
+from ...models.local import finetune as training
+from ...state.errors import InputError
+from .. import wording
+from ..terminal import put, say
 
 _HOW = "Write it with `tachava export ID --format verified`, or with --format plans."
 

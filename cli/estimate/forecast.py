@@ -6,27 +6,27 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ..engine.domain.base import Domain
-from ..engine.loop.role_sampling import turns_heard
-from ..jobs.rows import batch
-from ..jobs.rows.batch_assignment import FIRST_SIZE
-from ..jobs.rows.cache import key_of
-from ..jobs.rows.cache_store import DecisionCache
-from ..jobs.rows.dataset import RowSet
-from ..jobs.rows.domain import Rows
-from ..jobs.rows.workflow import AUDIT_EVERY
-from ..models import role_models
-from ..models.stamp import is_named
-from ..state.profile import common
-from ..state.settings import Settings
-from ..state.sheet import StoredRows
-from ..state.tiers import RANGE
-from ..storage.connect import open_database
-from ..storage.journal import Journal
-from ..storage.records import StepRecord
-from . import flags, outlook
-from .reports.pilot import Pilot, Sharing, Spend
-from .solve import Job
+from ...engine.domain.base import Domain
+from ...engine.loop.role_sampling import turns_heard
+from ...jobs.rows import batch
+from ...jobs.rows.batch_assignment import FIRST_SIZE
+from ...jobs.rows.cache import key_of
+from ...jobs.rows.cache_store import DecisionCache
+from ...jobs.rows.dataset import RowSet
+from ...jobs.rows.domain import Rows
+from ...jobs.rows.workflow import AUDIT_EVERY
+from ...models import role_models
+from ...models.stamp import is_named
+from ...state.profile import common
+from ...state.settings import Settings
+from ...state.sheet import StoredRows
+from ...state.tiers import RANGE
+from ...storage.connect import open_database
+from ...storage.journal import Journal
+from ...storage.records import StepRecord
+from .. import flags, outlook
+from ..jobs import Job
+from .spend import Pilot, Sharing, Spend
 
 CHARACTERS_A_TOKEN = 4
 

@@ -1,5 +1,6 @@
 """`export`: a run's actions, its checked rows, its patch, or what it can teach a model."""
 
+import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -8,27 +9,29 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..files.export import is_xlsx, replacing
-from ..files.overwriting import EXPORT, writing
-from ..jobs.rows.checked import checked_rows
-from ..jobs.rows.checked_file import CheckedFile
-from ..state.errors import InputError
-from ..state.trials import SURVEY
-from ..state.values import load, to_json
-from ..storage.connect import open_run
-from . import flags, wording
-from .destination import destination
-from .reports import summary, training_data
-from .reports.stored import StoredRun
-from .terminal import put, say
+from ...files.export import is_xlsx, replacing
+from ...files.overwriting import EXPORT, REPORT, is_database, refusal, require_free, writing
+from ...jobs.rows.checked import checked_rows
+from ...jobs.rows.checked_file import CheckedFile
+from ...state.errors import InputError
+from ...state.sheet import layouts_of
+from ...state.trials import SURVEY
+from ...state.values import load, to_json
+from ...storage.connect import open_run
+from ...storage.location import Location
+from .. import flags, replies, wording
+from ..domain_spec import domain_from
+from ..reports import summary, training_data
+from ..reports.stored import StoredRun
+from ..terminal import put, say
 
 FORMATS = ("actions", "csv", "xlsx", "patch", "plans", *training_data.FORMATS)
-_WHAT = "The export"
+_EXPORT = "The export"
 
 
 def export(run_id: str, given: str | None, output: str | None, db: str | None, json: bool) -> None:
     format, location = _format(given, output, json), flags.location(db)
-    path = None if output is None else destination(output, _WHAT, EXPORT, location, run_id)
+    path = None if output is None else destination(output, _EXPORT, EXPORT, location, run_id)
     with open_run(location, run_id) as (database, _):
         run = summary.stored(database, run_id)
         if format in ("csv", "xlsx") and not (run.state and run.journal.get("sheet")):
@@ -36,7 +39,7 @@ def export(run_id: str, given: str | None, output: str | None, db: str | None, j
         if format == "patch" and path is None:
             _print_patch(_patch(run))
         elif path is not None:
-            with writing(path, _WHAT, EXPORT) as told:
+            with writing(path, _EXPORT, EXPORT) as told:
                 _save(run, format, path, json)
             for line in (*told, f"Wrote {path}"):
                 say(line)
@@ -80,7 +83,7 @@ def _save(run: StoredRun, format: str, path: Path, json: bool) -> None:
 
 
 def _patch(run: StoredRun) -> bytes:
-    from ..jobs.code.git import Repository
+    from ...jobs.code.git import Repository
 
     if not (run.state and (survey := run.journal.get(SURVEY))):
         raise InputError("Only a code job that has begun has a patch. Use --format actions.")
@@ -158,3 +161,50 @@ def _array(items: Iterable[Any], write: Callable[[Any], str] = to_json) -> Itera
             yield f"{held},"
         held = write(item)
     yield from ["]"] if held is None else [held, "]"]
+
+
+_REPORT = "The report"
+_PHRASES = {
+    "counted": wording.count,
+    "cost": wording.cost,
+    "grounds": wording.grounds,
+    "models": wording.models,
+    "local_time": wording.local_time,
+    "described": replies.described,
+}
+
+
+def report(run_id: str, output: str | None, db: str | None) -> None:
+    try:
+        from ..reports.page import page
+    except ImportError:
+        raise InputError(
+            'A report needs the report extra. In tachava\'s folder, run: pip install ".[report]"'
+        ) from None
+    location = flags.location(db)
+    given = f"{run_id}.html" if output is None else output
+    path = destination(given, _REPORT, REPORT, location, run_id)
+    with open_run(location, run_id) as (database, entry):
+        domain = domain_from(entry.recipe)
+        details = summary.details(database, entry, domain)
+        text = page(summary.stored(database, entry.id), details, domain, _PHRASES)
+    with writing(path, _REPORT, REPORT) as told, replacing(path, "xb") as file:
+        file.write(text.encode())
+    for line in (*told, f"Wrote the report of run {entry.id} to {path}"):
+        say(line)
+
+
+def destination(given: str, what: str, purpose: str, location: Location, run_id: str) -> Path:
+    """Checked before the work, which for a long run takes a while. `what` is as "The report"."""
+    with open_run(location, run_id) as (database, entry):
+        sheet = database.journal(run_id).get("sheet")
+    inputs = [layout["file"] for layout in (layouts_of(sheet) if sheet else ()) if layout["file"]]
+    if not given.strip() or "\0" in given:
+        raise InputError("--output needs the path of a file.")
+    path = Path(os.path.realpath(given := os.path.expanduser(given)))
+    # SQLite keeps further files beside the run's database.
+    own = (f"{location}{suffix}" for suffix in ("", "-wal", "-shm", "-journal"))
+    if str(path) in own or is_database(path):
+        raise refusal(what, given, "that would overwrite a database")
+    require_free(given, what, purpose, [*inputs, *entry.recipe.get("files", ())])
+    return path

@@ -1,0 +1,177 @@
+"""Which steps a reader should look at first."""
+
+import heapq
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...sandbox.inspection import assignments
+from ...state.rules import Rule
+from ...storage.assurance import Assurance
+from ...storage.records import StepRecord
+from .stored import StoredRun, step_of, workers_votes
+
+_LEVELS = {"unchecked": 0, "agreed": 1, "verified": 2}
+
+# What was said against an action at a step, by the step's number and the action.
+Dissent = Mapping[tuple[int, str], list[str]]
+
+
+def least_certain(run: StoredRun, most: int) -> list[dict[str, Any]]:
+    """Flagged rows first, and then by assurance, by the number of doubts, and by margin."""
+    dissent = _dissent(run)
+
+    def rank(step: tuple[int, StepRecord, Assurance]) -> tuple[Any, ...]:
+        number, record, level = step
+        doubts = _doubts(run, number, record, dissent)
+        return not record.problem, _LEVELS[level], -len(doubts), record.margin, number
+
+    return [
+        {**run.line(number, record, level), "doubts": _doubts(run, number, record, dissent)}
+        for number, record, level in heapq.nsmallest(most, run.steps_backwards(), key=rank)
+    ]
+
+
+def _dissent(run: StoredRun) -> Dissent:
+    """A dispute that changed nothing is in the log, and not in its step's record."""
+    found: dict[tuple[int, str], list[str]] = {}
+    for _, entry in run.log_backwards():
+        if entry["kind"] not in ("step", "dispute"):
+            continue
+        said, votes = entry["ruling"]["dissent"], entry["votes"]
+        if len(votes) > 1 and (was := entry.get("was")) == entry["ruling"]["action"] is not None:
+            said = [*said, f"Decided again, {votes.get(was, 0)} of {sum(votes.values())} gave it."]
+        if said:
+            for action in {entry["ruling"]["action"], entry.get("was")} - {None}:
+                found.setdefault((step_of(entry), action), said)
+    return found
+
+
+def _doubts(run: StoredRun, number: int, record: StepRecord, dissent: Dissent) -> list[str]:
+    if record.problem:
+        return [record.problem]
+    if run.labels.is_whole(number - 1):
+        return []
+    if record.decided_by == "precedent" and number - 1 not in run.labels.precedents:
+        return ["In one of its stages, your labels on rows like this one correct the models."]
+    if record.decided_by == "precedent":
+        offered = run.labels.precedents[number - 1].items()
+        was = assignments({name: answer for name, (answer, _) in offered})
+        return [f"The models gave `{was}`, which your labels correct on rows like this one."]
+    doubts = [f"Assumes: {assumption}" for assumption in record.assumptions]
+    if dissent:
+        doubts += dissent.get((number, record.action), ())
+    if record.panel:
+        doubts += [f"{n} gave no usable answer." for n, own in record.panel.items() if own is None]
+    return doubts + _against(record)
+
+
+def _against(record: StepRecord) -> list[str]:
+    """What the votes say against the action."""
+    answers = record.answers
+    if answers and record.by_user and record.action not in answers:  # a label changed a part
+        counts = sorted(answers.values(), reverse=True)
+        return [f"The vote was split {'-'.join(map(str, counts))}."] if counts[1:] else []
+    if record.decided_by == "expert" and record.action in record.votes:
+        votes = workers_votes(record)
+        share = f"{votes.get(record.action, 0)} of {sum(votes.values())}"
+        return [f"The expert decided it. Of the workers' votes, {share} gave it."]
+    if answers and record.action not in answers:
+        return [f"The workers' first answer was `{max(answers, key=lambda a: answers[a])}`."]
+    if len(answers) > 1:
+        voters = "models" if record.panel else "samples"
+        return [f"{answers[record.action]} of {sum(answers.values())} {voters} gave it."]
+    return []
+
+
+def rules_of(run: StoredRun) -> list[dict[str, Any]]:
+    return [rule for part in run.parts() for rule in _rules(part)]
+
+
+def _rules(run: StoredRun) -> list[dict[str, Any]]:
+    kept: list[Rule] = run.state["memory"].get("rules", []) if run.state else []
+    found = {rule["number"]: _told(rule) for rule in kept if rule["status"] != "draft"}
+    for segment in run.journal.forwards(run.head) if found else ():
+        for number, row in enumerate(segment["rows"], segment["first"] + 1):
+            if isinstance(row, dict) and (told := found.get(row.get("rule", 0))):
+                told["steps"], told["last"] = told["steps"] + 1, run.in_file(number)
+                told["first"] = told["first"] or told["last"]
+    return [
+        {**told, "subject": run.prefix + told["subject"], "evidence": _evidence(told)}
+        for told in found.values()
+    ]
+
+
+def _told(rule: Rule) -> dict[str, Any]:
+    keys = ("number", "subject", "status", "code", "matched", "audits", "flaw")
+    return {**{key: rule[key] for key in keys}, "steps": 0, "first": None, "last": None}
+
+
+def _evidence(rule: dict[str, Any]) -> list[str]:
+    said = []
+    if rule["code"]:
+        audits = f", and {_many(rule['audits'], 'audit')} by one sample" * bool(rule["audits"])
+        matched = _many(rule["matched"], "decision")
+        said.append(f"It matched {matched} that it was not built from{audits}.")
+    if rule["flaw"]:
+        said.append(f"{rule['flaw']}.")
+    if rule["steps"] > 1:
+        span = f"from step {rule['first']:,} to step {rule['last']:,}"
+        return [*said, f"It decided {rule['steps']:,} steps, {span}."]
+    return [
+        *said,
+        f"It decided step {rule['first']:,}." if rule["steps"] else "It decided no step.",
+    ]
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+Node = dict[str, Any]
+
+
+def goal_tree(run: StoredRun, most: int) -> Node | None:
+    """The root, with as many whole levels as fit into `most` goals, and at least part of one.
+
+    A goal covers the steps `first` to `last`. `hidden` counts its subgoals that are left out.
+    """
+    if not run.state:
+        return None
+    root, status = run.state["goals"][0], run.state["status"]
+    closed = {"succeeded": "reached", "failed": "failed"}.get(status, "open")
+    last = run.step_count if closed == "reached" else root["end"] or None
+    tree = _node(root["check"], 0, last if "steps" in root or root["check"] else None, closed)
+    if closed == "reached":
+        tree["last"] = run.step_count
+    path = [tree]
+    for depth, goal in _newest_first(run):
+        del path[depth:]
+        path[-1]["subgoals"].append(goal)
+        path.append(goal)
+    _cut([tree], most - 1)
+    return tree
+
+
+def _newest_first(run: StoredRun) -> Iterator[tuple[int, Node]]:
+    """In this order a goal comes before its subgoals."""
+    for depth, goal in enumerate(run.state["goals"][1:], 1):
+        if goal["check"]:
+            yield depth, _node(goal["check"], goal["start"]["step"], goal["end"], "open")
+    for _, segment in run.journal.backwards(run.head):
+        last = segment["first"] + len(segment["rows"])
+        for check, first, depth in reversed(segment.get("reached", ())):
+            yield depth, _node(check, first, last, "reached")
+
+
+def _node(check: str | None, before: int, last: int | None, status: str) -> Node:
+    return {"check": check, "first": before + 1, "last": last, "status": status, "subgoals": []}
+
+
+def _cut(level: list[Node], room: int, is_top: bool = True) -> None:
+    below = sum(len(goal["subgoals"]) for goal in level)
+    for goal in level:
+        subgoals = goal["subgoals"][::-1]
+        goal["subgoals"] = subgoals if below <= room else subgoals[: room * is_top]
+        goal["hidden"] = len(subgoals) - len(goal["subgoals"])
+    if kept := [subgoal for goal in level for subgoal in goal["subgoals"]]:
+        _cut(kept, room - len(kept), is_top=False)
