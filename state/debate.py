@@ -85,7 +85,7 @@ class Ruling(TypedDict):
     upheld: list[str]
     dissent: list[str]
     won: NotRequired[bool]  # the action won a vote, whatever was upheld against it
-    decider: NotRequired[str]  # the one that answered, if no debate was held
+    rung: NotRequired[str]  # the decider that answered, if no debate was held
     reasoning: NotRequired[str]  # likewise, that of the model which gave the answer
     channels: NotRequired[CrossCheck | None]
 
