@@ -1,12 +1,10 @@
 """One thing to be decided, in the form in which it passes between graphs."""
 
-import sys
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from .debate import Objection
-from .values import load, show
 
 Purpose = Literal["question", "step", "dispute", "plan", "waypoints"]
 
@@ -35,18 +33,10 @@ class DecisionInput(TypedDict):
     many_ways: NotRequired[bool]  # several actions may be right, so a tie need not be settled
     avoid: NotRequired[dict[str, str]]  # digests of states that no action may lead to, and why
     learned: NotRequired[dict[str, dict[str, Any]]]  # the learned model's forecast for each action
-    examples: NotRequired[list[tuple[str, str]]]  # labelled rows, each with its `values.dump` text
+    hints: NotRequired[list[str]]  # lines that follow the context, and that no ballot stores
     pieces: NotRequired[str]  # in a checkpoint, the journal's key for a long situation
-    shared: NotRequired[dict[str, dict[str, Any]]]  # a row's replies from shared calls, by sample
 
 
 def background(case: DecisionInput) -> str:
-    """The context, and the user's own answers to rows like this one."""
-    if "examples" not in case:
-        return case["context"]
-    told = (f"The user gave {_whole(given)} for {row}" for row, given in case["examples"])
-    return "\n".join([case["context"], *told])
-
-
-def _whole(given: str) -> str:
-    return show(load(given), sys.maxsize)
+    """The part of a prompt that comes before the situation."""
+    return "\n".join([case["context"], *case["hints"]]) if "hints" in case else case["context"]

@@ -167,14 +167,14 @@ def checked_steps(whole: Job) -> int:
 def _sharing(
     dataset: RowSet, settings: Settings, cast: role_models.Cast, trial: Trial
 ) -> Sharing | None:
-    if (reply := dataset.reply) is None or settings.strategy not in ("tac", "vote"):
+    if settings.strategy not in ("tac", "vote"):
         return None
     profile = common(seat.profile(settings) for seat in cast["worker"])
     if profile.one_row_per_call:
         return None
     room = batch.room_of(profile, writes_text=dataset.writes_text) * CHARACTERS_A_TOKEN
     length = sum(len(dataset.text(index)) for index in range(dataset.count)) / dataset.count
-    most = min(batch.rows_within(reply.outputs or {}, settings), int(room / length))
+    most = min(batch.rows_within(dataset.value_schemas or {}, settings), int(room / length))
     size = trial.state["memory"].get("sharing", [most])[0]
     most = size if size < min(most, FIRST_SIZE) else most  # the pilot's audits spoke against more
     tokens = None if dataset.has_labels else length / CHARACTERS_A_TOKEN

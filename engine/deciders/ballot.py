@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ...jobs.rows import prompts
 from ...state.decision_input import DecisionInput
 from ...storage.records import Ballot, StepRecord
-from ...storage.texts import packed
 from ..domain.evaluator import Evaluator
 from ..roles import worker
 from ..runtime.run import Run
@@ -61,20 +59,16 @@ def _matter(run: Run, case: DecisionInput) -> Evaluator:
 
 def _blank(run: Run, evaluator: Evaluator) -> Ballot:
     """What the prompts of many steps share is stored once."""
-    fixed, context = worker.vote_opening(evaluator, run), evaluator.case["context"]
-    frames, keyed = run.frames, run.domain._fields.reply
-    name = (*(message.content for message in fixed), context)
-    if (key := frames.get(name)) is None:
-        if len(frames) > 256:
-            frames.clear()
+    reply_format, context = worker.format_of(run.domain), evaluator.case["context"]
+    name = (*(message.content for message in reply_format.opening(evaluator, run)), context)
+    if (key := run.frames.get(name)) is None:
+        if len(run.frames) > 256:
+            run.frames.clear()
         frame = {"messages": name[:-1], "context": context, "reasons": run.domain.reasons}
-        if keyed:
-            frame["form"] = "values" if prompts.gives_values(keyed, run) else "code"
-        key = frames[name] = run.journal.add(frame)
-    case = evaluator.case
-    situation = prompts.situation(case, keyed, run) if keyed else case["situation"]
-    ballot: Ballot = {"frame": key, "situation": situation}
-    return ballot if keyed else packed(ballot, run.journal)
+        if form := reply_format.form(run):
+            frame["form"] = form
+        key = run.frames[name] = run.journal.add(frame)
+    return reply_format.ballot(key, evaluator.case, run)
 
 
 def _merged(

@@ -14,22 +14,6 @@ from ..domain.evaluator import Evaluator
 # Words from which a text is a passage, which samples do not word alike by chance.
 PASSAGE = 25
 
-# What counts of an answer where two are compared.
-Gist = tuple[str, ...]
-
-
-def gist_of(
-    evaluator: Evaluator, action: str, evaluation: Evaluation, *, is_strict: bool = False
-) -> Gist:
-    """A sentence is left out, as its wording always varies, and so is order unless `is_strict`."""
-
-    def gist(part: Part) -> str:
-        if part.looser and not is_strict:
-            return part.looser[0]
-        return "" if part.is_text and part.words >= SENTENCE else part.key
-
-    return tuple(map(gist, evaluator.parts({action: evaluation})[action].values()))
-
 
 def looseness(parts: list[Part], fewest: int) -> int | None:
     """Which of their looser keys the samples of one output are counted by, if by any.

@@ -126,7 +126,7 @@ class Expert(StepDecider):
             return step
         if count.winner is None and (step.reach > 1 or not step.debates):
             return step
-        evaluator, own = _asked(step, run, count)
+        evaluator, own = ask_expert(step, run, count)
         if own is None:
             return step
         votes = count.by_model.values() or [a for a, n in count.votes.items() for _ in range(n)]
@@ -142,27 +142,13 @@ class Expert(StepDecider):
         return standing(step, run, evaluator, heard, record)
 
 
-def _asked(step: NextStep, run: Run, count: VoteCount) -> tuple[Evaluator, str | None]:
+def ask_expert(step: NextStep, run: Run, count: VoteCount) -> tuple[Evaluator, str | None]:
+    """The step's evaluator, and the expert's action if it gave a usable one."""
     evaluator = Evaluator(run.domain, step.alone() if step.alone else step.case, step.belief)
     own = VoteCount(evaluations=count.evaluations, reasons=count.reasons)
     (answer,) = _answers(evaluator, run, own, "expert", [("expert", 0)])
     count.calls += own.calls
     return evaluator, answer
-
-
-def audit(step: NextStep, run: Run, decision: Decision) -> None:
-    """Ask the expert about a vote that was not split. The vote stands, in doubt if they differ."""
-    count, record = decision.count, decision.record
-    if count is None or record.decided_by != "vote" or not record.agreed or not run.has_expert:
-        return
-    evaluator, count.expert = _asked(step, run, count)
-    if count.expert is not None:
-        tally = OutputVotes(evaluator, count.evaluations, [(record.action, 1), (count.expert, 1)])
-        record.audit = bool(tally.split(exactly=False))
-        if record.audit:
-            decision.doubt = (
-                f"`{record.action}` is right, although the expert gave `{count.expert}`"
-            )
 
 
 @dataclass(frozen=True)

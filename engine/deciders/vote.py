@@ -146,8 +146,9 @@ def vote(
             # Samples that are told of a refusal answer another question, so the count restarts.
             backers, counts, tally, tallies = {}, [], None, tallies + 1
         wanted = next_wave(counts, margin, drawn)
-        if not drawn and (most_calls is not None or evaluator.domain._fields.reply):
-            wanted = min(wanted, LEAST_UNCHECKED_MARGIN)  # a row's first few tell what it takes
+        if not drawn:  # where calls are scarce, the first few tell how many it takes
+            first_wave = worker.format_of(evaluator.domain).first_wave
+            wanted = min(wanted, first_wave if most_calls is None else LEAST_UNCHECKED_MARGIN)
         if tally and tally.may_vary and sum(counts) < SCATTERED:
             wanted = min(wanted, SCATTERED - sum(counts))  # so many may end the vote
         if most_calls is not None:

@@ -1,20 +1,22 @@
 """The worker (thesis). It sees the task and the questions put to it, and nothing else."""
 
 import json
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import cycle
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from ...jobs.rows import prompts
 from ...models.request import Occasion, Reply
 from ...state.debate import Proposal, Question, Testimony
-from ...state.decision_input import background
+from ...state.decision_input import DecisionInput, background
 from ...state.errors import RedFlag
 from ...state.prompts import Speaker
-from ..domain.base import Example
+from ...storage.records import Ballot
+from ...storage.texts import packed
+from ..domain.base import Domain, Example
 from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
 from .prompts import TEXT, array, one_of, opening, prompt, record, text_of
@@ -32,6 +34,54 @@ _PROPOSE = (
     "evidence, and your confidence from 0 to 1."
 )
 _TESTIFY = "Answer the question briefly. Then repeat your proposal, or correct it if it was wrong."
+
+
+class ReplyFormat:
+    """How a sample of a vote is asked for, and how its reply is read.
+
+    By default a sample is a list of actions. A domain that wants another form, such as a value for
+    each output, sets `Domain._reply_format` to a subclass.
+    """
+
+    #: The most samples in the first wave of a vote.
+    first_wave = sys.maxsize
+
+    def opening(self, evaluator: Evaluator, run: Run) -> tuple[BaseMessage, ...]:
+        """The messages that every decision of a run begins with."""
+        rules, examples = _rules(evaluator, run), _examples(evaluator, run)
+        return _opening(rules, examples, evaluator.field, evaluator.domain.reasons, False)
+
+    def request(
+        self, evaluator: Evaluator, run: Run, notes: Sequence[str], count: int
+    ) -> tuple[list[BaseMessage], dict[str, Any]]:
+        """The messages that ask for the next `count` actions, and the schema of the reply."""
+        case, most, reasons = evaluator.case, evaluator.most and count, evaluator.domain.reasons
+        parts = (background(case), case["situation"], *case.get("notes", ()), *notes)
+        schema = _vote_schema(evaluator.field, tuple(evaluator.choices), most, reasons)
+        return prompt(self.opening(evaluator, run), *parts), schema
+
+    def earlier_reply(self, case: DecisionInput, name: str) -> Reply | None:
+        """The reply to the sample of this name, if the case already holds it."""
+        return None
+
+    def as_actions(self, data: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A reply in the default form, which lists actions. Raises `RedFlag`."""
+        return data
+
+    def form(self, run: Run) -> str | None:
+        """The name under which readers of a stored run know this format."""
+        return None
+
+    def ballot(self, frame: str, case: DecisionInput, run: Run) -> Ballot:
+        """The stored form of a case's prompt, whose opening is stored under the key `frame`."""
+        return packed({"frame": frame, "situation": case["situation"]}, run.journal)
+
+
+_ACTIONS = ReplyFormat()
+
+
+def format_of(domain: Domain[Any]) -> ReplyFormat:
+    return domain._fields.reply or _ACTIONS
 
 
 def refusal(action: str, why: str) -> str:
@@ -55,25 +105,12 @@ def sample(
     role: Speaker | None = None,
 ) -> Reply:
     """A vote's sample: the next `reach` actions, with as few tokens as the domain allows."""
-    case = evaluator.case
-    if not notes and (shared := case.get("shared", {}).get(str(name))):
-        return Reply(shared)
-    if keyed := evaluator.domain._fields.reply:
-        messages, schema = prompts.asking(evaluator, run, keyed, notes)
-    else:
-        most, reasons = evaluator.most and reach, evaluator.domain.reasons
-        schema = _vote_schema(evaluator.field, tuple(evaluator.choices), most, reasons)
-        parts = (background(case), case["situation"], *case.get("notes", ()), *notes)
-        messages = prompt(vote_opening(evaluator, run), *parts)
+    case, form = evaluator.case, format_of(evaluator.domain)
+    if not notes and (reply := form.earlier_reply(case, str(name))):
+        return reply
+    messages, schema = form.request(evaluator, run, notes, reach)
     limit, role = _token_limit(evaluator, run), role or evaluator.role
     return run.sampler.ask(case["id"], tag_of(name), role, messages, schema, seat, limit, tier)
-
-
-def vote_opening(evaluator: Evaluator, run: Run) -> tuple[BaseMessage, ...]:
-    if keyed := evaluator.domain._fields.reply:
-        return prompts.fixed_part(evaluator, run, keyed)
-    rules, examples = _rules(evaluator, run), _examples(evaluator, run)
-    return _opening(rules, examples, evaluator.field, evaluator.domain.reasons, False)
 
 
 def _rules(evaluator: Evaluator, run: Run) -> str:
@@ -89,8 +126,7 @@ def entries(evaluator: Evaluator, reply: Reply) -> list[str]:
     """The list of actions in a reply. Raises `RedFlag`."""
     if reply.data is None:
         raise RedFlag(reply.flag)
-    keyed = evaluator.domain._fields.reply
-    found = (prompts.unkeyed(reply.data, keyed) if keyed else reply.data).get(evaluator.field)
+    found = format_of(evaluator.domain).as_actions(reply.data).get(evaluator.field)
     if not isinstance(found, list) or not found or not all(isinstance(e, str) for e in found):
         raise RedFlag(f"the reply has no list of texts under {evaluator.field!r}")
     return found
@@ -131,7 +167,7 @@ def _debate_opening(evaluator: Evaluator, run: Run) -> tuple[tuple[BaseMessage, 
 def plan_as_chat(evaluator: Evaluator, run: Run, plan: str, said: Proposal | None) -> list[str]:
     """A planner's prompt without notes, and then the reply. `said` is its part in a debate."""
     case, reply = evaluator.case, dict[str, Any](steps=plan.split("\n"))
-    fixed, style = vote_opening(evaluator, run), ""
+    fixed, style = _ACTIONS.opening(evaluator, run), ""
     if said and not said.get("plain"):
         (fixed, _), style = _debate_opening(evaluator, run), STYLES[said["seat"] % len(STYLES)]
         reply = {"reasoning": said.get("reasoning", ""), **reply}

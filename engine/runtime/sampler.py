@@ -22,8 +22,6 @@ from ...storage.records import SPEND
 
 # A crash loses at most the replies of this many seconds.
 SAVE_EVERY = 1.0
-# Decisions named "row INDEX …" are in progress side by side, until they are forgotten.
-_ROW = "row "
 _FROM_USER = "The user's instructions, which hold for the whole task:"
 
 
@@ -31,7 +29,8 @@ class Sampler:
     """Keeps the replies of the decision in progress beside the spend, outside graph state.
 
     A decision that is cut short, by a crash or a spent budget, is simply run again: the replies
-    that it already had come back from the journal.
+    that it already had come back from the journal. A new decision drops the replies of the one
+    before it, unless that one is held with `hold`.
     """
 
     def __init__(
@@ -61,6 +60,7 @@ class Sampler:
             decision: {tag: Reply(*reply) for tag, reply in replies.items()}
             for decision, replies in saved.get("replies", {}).items()
         }
+        self._held: dict[str, int] = dict(saved.get("held", {}))  # each decision's step
         self._lock = threading.Lock()
         self._saved_at = time.monotonic()
 
@@ -77,8 +77,8 @@ class Sampler:
     ) -> Reply:
         """One sample. `tag` tells it from every other sample of the same decision."""
         with self._lock:
-            if decision not in self._replies and not decision.startswith(_ROW):
-                self._replies = {d: own for d, own in self._replies.items() if d.startswith(_ROW)}
+            if decision not in self._replies and decision not in self._held:
+                self._replies = {d: own for d, own in self._replies.items() if d in self._held}
             replies = self._replies.setdefault(decision, {})
             if tag in replies:
                 return replies[tag]
@@ -111,7 +111,7 @@ class Sampler:
             return self._replies.get(decision, {}).get(tag)
 
     def keep(self, tag: str, replies: Mapping[str, Reply | None]) -> None:
-        """Keep each row's part of a reply under its own decision. None throws a part away."""
+        """Keep each part of a shared reply under its own decision. None throws a part away."""
         with self._lock:
             for decision, reply in replies.items():
                 own = self._replies.setdefault(decision, {})
@@ -131,13 +131,21 @@ class Sampler:
             heard = (pair for replies in self._replies.values() for pair in replies.items())
             return any(name.startswith(tag) and reply.data for name, reply in heard)
 
-    def forget_rows(self, before: int) -> None:
+    def hold(self, decision: str, step: int) -> str:
+        """Keep a decision's replies until `release`, since other steps are decided beside it.
+
+        Returns the decision's id.
+        """
         with self._lock:
-            self._replies = {
-                decision: replies
-                for decision, replies in self._replies.items()
-                if not decision.startswith(_ROW) or int(decision.split()[1]) >= before
-            }
+            self._held[decision] = step
+        return decision
+
+    def release(self, before: int) -> None:
+        """Drop the replies that were held for the steps before this one."""
+        with self._lock:
+            for decision in [d for d, step in self._held.items() if step < before]:
+                del self._held[decision]
+                self._replies.pop(decision, None)
 
     def save(self) -> None:
         with self._lock:
@@ -152,4 +160,6 @@ class Sampler:
                     for decision, replies in self._replies.items()
                 },
             }
+            if held := {d: step for d, step in self._held.items() if d in self._replies}:
+                record["held"] = held
             self._journal.set(SPEND, record)

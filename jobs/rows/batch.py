@@ -34,12 +34,13 @@ class Shared:
 
 def most_rows(run: Run) -> int:
     """To a call. `single` and `debate` ask for each row alone."""
-    reply = run.domain._fields.reply
-    if reply is None or run.settings.strategy not in ("tac", "vote"):
+    if run.settings.strategy not in ("tac", "vote"):
         return 1
     if run.profile("worker").one_row_per_call:
         return 1
-    return rows_within(prompts.answer_schema(reply, run)["properties"], run.settings)
+    return rows_within(
+        prompts.RowFormat(run.dataset).answer_schema(run)["properties"], run.settings
+    )
 
 
 def rows_within(outputs: Mapping[str, Any], settings: Settings) -> int:

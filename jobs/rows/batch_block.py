@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any, Literal, TypeVar
 
 from ...engine.deciders.cascade import NextStep
-from ...engine.deciders.outputs import Gist, gist_of
 from ...engine.deciders.panel import first_sample
 from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
@@ -24,6 +23,7 @@ from ...state.prompts import ROW_KEY
 from ...state.schemas import seed_of
 from ...state.tiers import LEAST_UNCHECKED_MARGIN, ErrorRate, margin_for
 from . import batch_assignment, prompts
+from .first_look import Gist, gist_of
 
 T = TypeVar("T")
 
@@ -276,10 +276,9 @@ class Block:
 
     def _ask(self, rows: Sequence[Evaluator], voter: _Voter) -> bool:
         """Returns whether the reply has an answer for any row."""
-        run, reply = self._run, self._run.domain._fields.reply
-        assert reply is not None
+        run = self._run
         names, keys = [row.case["id"] for row in rows], prompts.row_keys(len(rows))
-        messages, schema = prompts.asking_several(rows, run, reply)
+        messages, schema = prompts.RowFormat(run.dataset).batch_request(rows, run)
         seed = run.sampler.seed_for(" ".join([voter.tag, *names]))
         tokens = run.reply_tokens * (len(rows) + 3) // 4
         request = Request("worker", messages, schema, voter.seat, seed, tokens, "vote")

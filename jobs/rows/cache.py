@@ -44,7 +44,7 @@ _FIXED = {"actions_per_call": 1, "max_disagreement": 0.02, "max_reply_tokens": 7
 
 def job_of(run: Run, context: str, state: object, labels: Mapping[int, Outputs]) -> str:
     """A digest of all that a decision depends on but its row. `context` has the task and facts."""
-    reply, cast = run.domain._fields.reply, run.sampler.gateway.cast
+    cast = run.sampler.gateway.cast
     chosen = run.settings.model_dump(exclude=_NO_BEARING, exclude_defaults=True)
     in_every_prompt = {key: own for key in ("system", "media") if (own := run.header.get(key))}
     if not run.window.fits(context, values.dump(state)):  # the window decides what is shown of it
@@ -55,7 +55,7 @@ def job_of(run: Run, context: str, state: object, labels: Mapping[int, Outputs])
         context,
         values.dump(state),
         run.dataset.terms(),
-        [run.domain.rules, reply and prompts.answer_schema(reply, run)],
+        [run.domain.rules, prompts.RowFormat(run.dataset).answer_schema(run)],
         {role: [stamp_of(endpoint) for endpoint in seats] for role, seats in cast.items()},
         chosen | run.settings.model_dump(include=_ALWAYS) | _FIXED | in_every_prompt,
         sorted(

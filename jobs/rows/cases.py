@@ -17,12 +17,16 @@ from ...engine.loop.revise import overturns
 from ...engine.runtime.run import Run
 from ...state import allowance
 from ...state.debate import Evaluation, Objection
-from ...state.decision_input import DecisionInput
+from ...state.settings import Settings
+from ...state.tiers import LEAST_UNCHECKED_MARGIN
 from ...storage.records import StepRecord
 from . import base_workflow, prompts
+from .state import RowInput
 
 # The lead from which a row's leading answer is better than a guess.
 LEAST_LEAD = 3
+# The rounds of a debate that are paid for where the settings have no limit.
+MOST_ROUNDS = 10
 
 Batch = Mapping[int, tuple[Any, StepRecord]]  # rows, each with the belief before it
 
@@ -47,13 +51,18 @@ class RowCases:
         examples = base_workflow.label_index(self.run).examples(
             step.index, self.run.window, *beside
         )
-        return replace(step, case={**step.case, "examples": examples}) if examples else step
+        case = {**step.case, "examples": examples, "hints": prompts.hints(examples)}
+        return replace(step, case=case) if examples else step
 
     def bare(self, belief: Any, index: int, purpose: str = "step") -> NextStep:
-        run, row = self.run, prompts.with_reading(index, self.run)
+        run, notes = self.run, prompts.code_notes(index, self.run.dataset, self.run)
+        row = "\n".join([*notes, run.dataset.text(index)])
         start = run.dataset.turned_to(belief, index)
-        situation = "\n".join(filter(None, [run.shown(start, self.context, row), row]))
-        case: DecisionInput = {
+        preface = [*filter(None, [run.shown(start, self.context, row)]), *notes]
+        situation = "\n".join([*preface, run.dataset.text(index)])
+        case: RowInput = {
+            "row": index,
+            "preface": preface,
             "id": self._id(index, purpose, situation),
             "purpose": "step" if purpose == "step" else "dispute",
             "belief": run.domain.dump(start),
@@ -64,7 +73,7 @@ class RowCases:
             "step": index,
         }
         if run.repairs:
-            case["calls"] = allowance.row_calls(run.settings)
+            case["calls"] = row_calls(run.settings)
         step = NextStep(index, case, start, self.run.least_tier, f"{self.context}\n{row}")
         step.debates_splits, step.weights = (
             role_sampling.is_heard(self.is_downsampled, index),
@@ -73,7 +82,8 @@ class RowCases:
         return step
 
     def _id(self, index: int, purpose: str, text: str) -> str:
-        return f"row {index} {self.epoch} {purpose} {zlib.crc32((self.context + text).encode())}"
+        stamp = zlib.crc32((self.context + text).encode())
+        return self.run.sampler.hold(f"row {index} {self.epoch} {purpose} {stamp}", index)
 
     def again(
         self, belief: Any, index: int, old: StepRecord, raised: Sequence[Objection] = ()
@@ -83,7 +93,7 @@ class RowCases:
         step, spent = self.step(belief, index, purpose), _spent(run).get(index, {})
         others = {"step": sum(old.votes.values()), **spent, purpose: 0}
         reviews = run.settings.advocates + 1 if old.decided_by != "debate" else 0
-        step.case["calls"] = allowance.row_calls(run.settings) - sum(others.values()) - reviews
+        step.case["calls"] = row_calls(run.settings) - sum(others.values()) - reviews
         if raised:
             step.case["earlier"], step.case["objections"] = old.votes, list(raised)
         if (new := _debated(step, run)) is None:
@@ -114,7 +124,7 @@ class RowCases:
         if not indexes:
             return
         run, steps = self.run, {i: (self.run.dataset.text(i), rows[i][1]) for i in indexes}
-        remarks = prompts.remarks_on({f"step {i + 1}": i for i in indexes}, run)
+        remarks = prompts.remarks_on({f"step {i + 1}": i for i in indexes}, run.dataset, run)
         context = "\n".join([self.context, *remarks])
         if run.window.fits(context, *lines_of(steps).values()):
             yield context, steps
@@ -148,7 +158,7 @@ def note_spent(step: NextStep, run: Run, decision: Decision) -> None:
     """So that a later debate on the row has only the calls that are left."""
     count = step.count or decision.count
     left = step.case.get("calls", 0) - (count.calls if count else 0)
-    spent = allowance.row_calls(run.settings) - left + _calls_of(decision, run)
+    spent = row_calls(run.settings) - left + _calls_of(decision, run)
     if "calls" in step.case and spent > sum(decision.record.votes.values()):
         _spent(run)[step.index] = {"step": spent}
 
@@ -205,3 +215,10 @@ def _is_wording(step: NextStep, run: Run, decision: Decision) -> bool:
 def outputs_in(run: Run, evaluation: Evaluation | None) -> str | None:
     predicted = evaluation and evaluation["predicted"]
     return run.dataset.outputs(run.domain.load(predicted)) if predicted else None
+
+
+def row_calls(settings: Settings) -> int:
+    """The most calls that one row may cost: 30 by default. It grows with the settings."""
+    samples = allowance.SAMPLES_A_VOTE * max(settings.margin or 0, LEAST_UNCHECKED_MARGIN)
+    rounds = MOST_ROUNDS if settings.rounds is None else settings.rounds
+    return samples + allowance.least_debate(settings) + allowance.ROUND * max(1, rounds - 1)

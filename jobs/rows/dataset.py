@@ -24,6 +24,7 @@ from .tabular import CheckedTable
 RowBelief = dict[str, Any]  # a belief: `variables`, `at` and `out`
 
 _KINDS = {**dict.fromkeys(NUMBER_FORMS, "number"), **dict.fromkeys(DATE_FORMS, "date")}
+ROW_PREFIX = "row = "
 # The latest runs, whose checked rows a caller can ask for.
 KEPT_RUNS = 8
 
@@ -39,7 +40,13 @@ class RowSet(RowJob):
         self._cells = lru_cache(maxsize=1024)(
             lambda index: self._written(sheet.cells(index), sheet.shown(index))
         )
-        self._text = lru_cache(maxsize=1024)(lambda index: _text(self._cells(index)))
+        self.literal = lru_cache(maxsize=1024)(lambda i: written.row_literal(self._cells(i)))
+
+    @property
+    def reply(self) -> Any:
+        from .prompts import RowFormat
+
+        return RowFormat(self) if self.is_independent else None
 
     def take_in(self, task: str) -> Contents:
         tables = {name: intake.take_table(self, name) for name in self.data}
@@ -107,7 +114,7 @@ class RowSet(RowJob):
         return "\n".join(lines)
 
     def text(self, index: int) -> str:
-        return self._text(index)
+        return ROW_PREFIX + self.literal(index)
 
     def in_code(self, index: int) -> dict[str, str]:
         return written.in_code(self._cells(index), self.sheet.contents["layout"].get("doubts", {}))
@@ -227,7 +234,7 @@ class RowSet(RowJob):
 
 
 def _text(cells: Mapping[str, written.Cell]) -> str:
-    return f"row = {written.row_literal(cells)}"
+    return ROW_PREFIX + written.row_literal(cells)
 
 
 def _reading(cells: Mapping[str, written.Cell]) -> str:

@@ -3,13 +3,31 @@
 from functools import partial
 
 from ...engine.deciders.cascade import NextStep
-from ...engine.deciders.outputs import gist_of
 from ...engine.deciders.panel import first_sample
 from ...engine.deciders.vote import VoteCount, read
+from ...engine.domain.base import Part
 from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
 from ...engine.runtime.run import Run
+from ...state.debate import Evaluation
+from ...state.text import SENTENCE
 from ...state.tiers import LEAST_UNCHECKED_MARGIN
+
+# What counts of an answer where two are compared.
+Gist = tuple[str, ...]
+
+
+def gist_of(
+    evaluator: Evaluator, action: str, evaluation: Evaluation, *, is_strict: bool = False
+) -> Gist:
+    """A sentence is left out, as its wording always varies, and so is order unless `is_strict`."""
+
+    def gist(part: Part) -> str:
+        if part.looser and not is_strict:
+            return part.looser[0]
+        return "" if part.is_text and part.words >= SENTENCE else part.key
+
+    return tuple(map(gist, evaluator.parts({action: evaluation})[action].values()))
 
 
 def first_look(step: NextStep, run: Run, *, at_once: bool) -> tuple[bool, int]:

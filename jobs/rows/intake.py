@@ -87,7 +87,7 @@ def take_in(
 
 def _require_legible(dataset: RowJob, task: str) -> None:
     """Where models only read a doubtful column, it is refused if they too could only guess."""
-    if (reply := dataset.reply) is None or reply.outputs is None:
+    if dataset.value_schemas is None:
         return
     sheet, layout = dataset.sheet, dataset.sheet.contents["layout"]
     shown, rows = (

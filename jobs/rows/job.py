@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-from ...engine.domain.base import RowReply
 from ...files.table import Records
 from ...state.sheet import StoredRows
 from .outputs import Output
@@ -29,14 +29,16 @@ class RowJob:
     stride: int = 1  # a pilot takes every so many rows
     sheet: StoredRows = field(init=False)
 
-    @property
-    def reply(self) -> RowReply | None:
-        """None where each row needs the state that the one before it left."""
-        if self.start and not self.independent:
-            return None
+    @cached_property
+    def value_schemas(self) -> dict[str, Any] | None:
+        """The schema of each output's value in a reply, or None if an answer takes code."""
         schemas = {output.name: output.schema for output in self.wanted}
-        needs_code = self.start or self.data or None in schemas.values()
-        return RowReply(None if needs_code else schemas)
+        return None if self.start or self.data or None in schemas.values() else schemas
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether a row can be decided without the rows before it."""
+        return not self.has_tools and (self.independent or not self.start)
 
     @property
     def stands_alone(self) -> bool:

@@ -11,7 +11,8 @@ from itertools import islice
 
 from ...engine.deciders.cascade import Decision, NextStep, run_cascade
 from ...engine.deciders.deciders import Vote
-from ...engine.deciders.panel import Expert, Panel, Plurality, audit
+from ...engine.deciders.outputs import OutputVotes
+from ...engine.deciders.panel import Expert, Panel, Plurality, ask_expert
 from ...engine.loop import role_sampling
 from ...engine.loop.commit import failure_of
 from ...engine.loop.environment import Failure, Observed
@@ -88,7 +89,7 @@ class RowList(base_workflow.RowWorkflow):
                 run, left, base_workflow.terms_of(working) if left else ""
             )
         base_workflow.breaker(working)
-        run.sampler.forget_rows(min(root.get("reviewed", 0), root.get("rechecked", root["end"])))
+        run.sampler.release(min(root.get("reviewed", 0), root.get("rechecked", root["end"])))
         run.scratch["cases"] = RowCases(
             run, base_workflow.context(working), working.memory["epoch"], *_learned(working)
         )
@@ -351,3 +352,18 @@ def _note_skill(working: WorkingState, record: StepRecord) -> None:
         for name, outputs in record.panel.items():
             right, rows = skill.get(name, (0, 0))
             skill[name] = [right + _fits_label(working.run, working.step, outputs), rows + 1]
+
+
+def audit(step: NextStep, run: Run, decision: Decision) -> None:
+    """Ask the expert about a vote that was not split. The vote stands, in doubt if they differ."""
+    count, record = decision.count, decision.record
+    if count is None or record.decided_by != "vote" or not record.agreed:
+        return
+    evaluator, count.expert = ask_expert(step, run, count)
+    if count.expert is not None:
+        tally = OutputVotes(evaluator, count.evaluations, [(record.action, 1), (count.expert, 1)])
+        record.audit = bool(tally.split(exactly=False))
+        if record.audit:
+            decision.doubt = (
+                f"`{record.action}` is right, although the expert gave `{count.expert}`"
+            )

@@ -9,9 +9,9 @@ from ....engine.domain.evaluator import Evaluator
 from ....engine.roles import worker
 from ....engine.runtime.replay import Replaying
 from ....engine.runtime.run import Run
-from ....state.decision_input import DecisionInput
 from ....state.errors import InputError, PauseRun, RedFlag
 from .. import prompts
+from ..state import RowInput
 from . import wording
 from .verdict import BATCH, LEAST_ROWS, Comparison, split
 from .wording import Answered, Wording
@@ -35,12 +35,15 @@ def _answered(run: Run, index: int, label: dict[str, Any]) -> Answered:
     """A row has the same seed and the same model under every wording."""
     domain, dataset = run.domain, run.dataset
     belief = dataset.turned_to(domain.start(), index)
-    case: DecisionInput = {
+    preface = prompts.code_notes(index, dataset, run)
+    case: RowInput = {
+        "row": index,
+        "preface": preface,
         "id": f"row {index}",
         "purpose": "step",
         "belief": domain.dump(belief),
         "context": _context(run),
-        "situation": prompts.with_reading(index, run),
+        "situation": "\n".join([*preface, dataset.text(index)]),
         "margin": 1,
         "prescribed": True,
         "step": index,
@@ -137,8 +140,8 @@ class Search:
 
     def _parts(self) -> list[str]:
         """Examples are values, so they would mislead a worker that must write a formula."""
-        reply, dataset = self._run.domain._fields.reply, self._run.dataset
-        outputs = (reply and reply.outputs) or {}
+        dataset = self._run.dataset
+        outputs = dataset.value_schemas or {}
         is_whole = outputs and all(own.keys() == outputs.keys() for own in self._labels.values())
         has_examples = bool(dataset.has_labels and is_whole)
         return [

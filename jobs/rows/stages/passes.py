@@ -73,7 +73,7 @@ def work(working: WorkingState, current: Pass) -> tuple[Pass, NextNode]:
     is_held = "question" in next_node and inner.step == inner.goals[0]["end"]
     if next_node["to"] != "finish" and (not is_held or any(d.result(d.start()) for d in later)):
         return moved, next_node
-    run.sampler.forget_rows(inner.goals[0]["end"])
+    run.sampler.release(inner.goals[0]["end"])
     return {**moved, "ending": next_node}, WORK
 
 

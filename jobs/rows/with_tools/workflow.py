@@ -5,7 +5,6 @@ from itertools import takewhile
 from ....engine.deciders.cascade import NextStep
 from ....engine.loop.environment import Failure, Observed
 from ....engine.runtime.working_state import WorkingState
-from ....state import allowance
 from ....state.debate import EFFECTS
 from ....state.goals import WORK, NextNode
 from ....state.tool_state import Backing
@@ -14,6 +13,7 @@ from ....storage.records import StepRecord
 from ...tools import effects, setbacks
 from ...tools.workflow import MOST_REPEATS, ToolWorkflow, shown
 from .. import base_workflow, prompts
+from ..cases import row_calls
 
 MOST_ACTIONS = 20
 _HOW = "Make the calls that the row needs, and then write done(OUTPUT=…)."
@@ -48,12 +48,14 @@ class ToolRows(base_workflow.RowWorkflow, ToolWorkflow):
 
     def next_step(self, working: WorkingState, reach: int) -> NextStep:
         run, context = working.run, f"{base_workflow.context(working)}\n{_HOW}"
-        row = prompts.with_reading(working.step, run)
+        row = "\n".join(
+            [*prompts.code_notes(working.step, run.dataset, run), run.dataset.text(working.step)]
+        )
         situation = "\n".join(filter(None, [row, shown(working, working.belief, context, row)]))
         case = working.case("step", working.text, situation, base_workflow.margin(working), context)
         case = setbacks.with_setbacks(working, {**case, "prescribed": True})
         if run.repairs:
-            case["calls"] = allowance.row_calls(run.settings)
+            case["calls"] = row_calls(run.settings)
         if any(setback["kind"] in EFFECTS for setback in setbacks.owed(working)):
             case.setdefault("barred", {})["code"] = "a call for this row has not succeeded"
         return NextStep(working.step, case, working.belief, run.least_tier, f"{context}\n{row}")

@@ -18,6 +18,7 @@ from shop import POLICY, Shop
 
 from tachava import Rows, Settings, Tools, create_solver
 from tachava.jobs.rows.breaker import spread
+from tachava.jobs.rows.cases import row_calls
 from tachava.state import allowance
 
 TASK, GO_ON = {"task": "Route it."}, Command(resume=True)
@@ -163,7 +164,7 @@ def test_a_row_that_spoils_its_shared_calls_adds_few_calls_for_its_neighbours():
 @given(st.integers(1, 64), st.integers(0, 64), st.none() | st.integers(1, 200), st.booleans())
 def test_a_whole_vote_leaves_the_calls_for_a_debate(workers, advocates, margin, has_expert):
     settings = Settings(workers=workers, advocates=advocates, margin=margin)
-    calls = allowance.row_calls(settings)
+    calls = row_calls(settings)
     vote = allowance.vote_calls(calls, settings, has_expert=has_expert)
     assert vote >= (margin or 3) and calls - vote >= allowance.least_debate(settings)
 
