@@ -19,7 +19,7 @@ from tachava.engine.deciders.vote import VoteCount, read
 from tachava.engine.domain.evaluator import Evaluator
 from tachava.engine.roles import worker
 from tachava.engine.runtime.session import Session
-from tachava.jobs.question.cascade import case_of
+from tachava.jobs.question.workflow import case_of
 from tachava.jobs.taskfile.build import question_setup
 from tachava.models.role_models import EMBEDDED
 

@@ -14,6 +14,7 @@ from langgraph.graph.state import CompiledStateGraph
 
 from ..engine.runtime.compile import Graph, bound, compile_graph, first
 from ..engine.runtime.setup import GraphSetup
+from ..jobs.question.workflow import open_question
 from ..jobs.taskfile.build import question_setup
 from ..models.role_models import ModelChoice
 from ..nodes import answer, debate
@@ -47,7 +48,8 @@ def deliberation_graph(
         input_schema=QuestionInput,
         output_schema=DeliberationOutput,
     )
-    graph.add_node("pose", first(setup, partial(pose, debate=True), "pose"), input_schema=Posing)
+    ask = partial(pose, ask=partial(open_question, debate=True))
+    graph.add_node("pose", first(setup, ask, "pose"), input_schema=Posing)
     graph.add_node("answer", bound(setup, answer.answer))
     graph.add_edge(START, "pose")
     graph.add_conditional_edges("pose", bound(setup, after_pose), ["worker", "answer"])

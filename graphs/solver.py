@@ -19,6 +19,7 @@ from ..engine.roles.debate_turns import transcript
 from ..engine.runtime.compile import Graph, bound, call_unsaved, compile_graph, first
 from ..engine.runtime.run import Run
 from ..engine.runtime.setup import GraphSetup, Job
+from ..jobs.choose import EVALUATORS
 from ..jobs.taskfile.build import given_domain
 from ..models.role_models import ModelChoice, RoleModels
 from ..nodes.begin import begin
@@ -67,7 +68,7 @@ def solver_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | Non
     def debated(case: DecisionInput, run: Run) -> dict[str, Any]:
         return transcript(call_unsaved(debate, opening(run.header, case)))
 
-    setup = replace(setup, debate=debated)
+    setup = replace(setup, debate=debated, evaluators=EVALUATORS)
     graph = StateGraph(
         SolverState, setup.context_schema, input_schema=SolverInput, output_schema=SolverOutput
     )

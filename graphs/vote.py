@@ -9,6 +9,7 @@ from langgraph.graph.state import CompiledStateGraph
 
 from ..engine.runtime.compile import Graph, bound, compile_graph, first
 from ..engine.runtime.setup import GraphSetup
+from ..jobs.question.workflow import open_question
 from ..jobs.taskfile.build import question_setup
 from ..models.role_models import ModelChoice
 from ..nodes import answer, debate
@@ -35,7 +36,8 @@ def vote_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | None 
     graph = StateGraph(
         DebateState, setup.context_schema, input_schema=QuestionInput, output_schema=VoteOutput
     )
-    graph.add_node("pose", first(setup, partial(pose, debate=False), "pose"), input_schema=Posing)
+    ask = partial(pose, ask=partial(open_question, debate=False))
+    graph.add_node("pose", first(setup, ask, "pose"), input_schema=Posing)
     graph.add_node("worker", bound(setup, debate.vote))
     graph.add_node("tally", bound(setup, debate.screen))
     graph.add_node("declare", bound(setup, answer.declare))

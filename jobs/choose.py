@@ -1,12 +1,17 @@
 """Finds the workflow of a run: the one that its domain names, or else one that fits the domain."""
 
+from ..engine.domain.evaluator import Evaluator, WaypointEvaluator
 from ..engine.loop.workflow import Reviewable, Workflow
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
+from ..state.decision_input import Purpose
 from .planning.episode import Episode
 from .planning.goal_stack import GoalStack
 from .planning.search import DepthFirst
 from .steps.workflow import ListedSteps
+
+# For the plans that the workflows below ask for, since a user's own domain names no evaluator.
+EVALUATORS: dict[Purpose, type[Evaluator]] = {"waypoints": WaypointEvaluator}
 
 
 def workflow_for(run: Run, kind: str | None, *, has_steps: bool) -> Workflow:

@@ -1,22 +1,19 @@
 """The first node of each graph: it checks the input, and sets every channel to its start."""
 
+from collections.abc import Callable
 from typing import Any
 
 from langgraph.runtime import Runtime
 
-from ..engine.deciders.cascade import NextStep
 from ..engine.runtime import conversation, listing
 from ..engine.runtime.inputs import choices_of, steps_of, task_of, with_steps
+from ..engine.runtime.run import Run
 from ..engine.runtime.session import Session
 from ..engine.runtime.working_state import world_of
 from ..jobs.choose import workflow_for
-from ..jobs.question.cascade import case_of, settled
-from ..jobs.steps import follow_up
 from ..state import chat
 from ..state.errors import InputError
 from ..state.goals import WORK, new_goal, new_memory
-from ..state.schemas import opening
-from ..state.tiers import ErrorRate, margin_for
 from ..state.tool_state import untouched
 
 
@@ -39,20 +36,16 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
             )
         session.refuse_restart(run, runtime)
     memory, belief = new_memory(run.settings.actions_per_call), domain.dump(domain.start())
-    earlier = follow_up.earlier(given, domain)
     lines = chat.lines_of(sent, own_replies=workflow.reads_chat and not job.steps)
     is_beside = chat.request_of(given) and domain.task not in (None, run.header["task"])
     own = [f"The job as a whole: {domain.task}"] if is_beside else []
     memory["facts"] = own + conversation.fitted(run, lines)
-    if workflow.reads_chat and chat.request_of(given):
-        belief = earlier["belief"] or belief
     root = new_goal(domain.goal, {"belief": belief, "step": 0, "head": None}, 0)
     workflow.start(root, steps)
     if job.notes:
-        root["reading"] = list(job.notes)
         root["caveats"] = [*job.notes, *root.get("caveats", ())]
-    if "kind" in root and len(earlier["lines"]) > len(lines):
-        root["earlier"] = earlier
+    workflow.follow_chat(root, given, lines)
+    belief = root["start"]["belief"]
     if workflow.environment.calls_tools:
         memory["outside"] = untouched()
     run.emit("begin", run_id=run.header["id"], total=root["end"] or None)
@@ -85,16 +78,15 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
 
 
 def pose(
-    given: dict[str, Any], session: Session, runtime: Runtime[Any], *, debate: bool
+    given: dict[str, Any],
+    session: Session,
+    runtime: Runtime[Any],
+    *,
+    ask: Callable[[Run, list[str]], dict[str, Any]],
 ) -> dict[str, Any]:
-    """The opening state of a vote or a debate on one question."""
+    """The opening state of a vote or a debate, which `ask` makes from the earlier turns."""
     header = session.header(task_of(given), runtime, choices_of(given))
-    run = session.run(header := conversation.with_chat(header, given), runtime)
+    run = session.run(conversation.with_chat(header, given), runtime)
     conversation.require_usable(run)
-    settings, margin = run.settings, margin_for(run.settings, ErrorRate(), 1)
-    earlier = conversation.fitted(run, chat.lines_of(given))
-    case = case_of(
-        run, earlier, min(margin, settings.margin or settings.workers) if debate else margin
-    )
-    update = {**opening(header, case), "task": None, "choices": None, "status": "running"}
-    return update | settled(NextStep(0, case, run.domain.start()), run, debate=debate)
+    opening = ask(run, conversation.fitted(run, chat.lines_of(given)))
+    return {**opening, "task": None, "choices": None, "status": "running"}

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
-from ..engine.domain.evaluator import evaluator_of
 from ..engine.roles import advocate, consolidator, worker, world_model
 from ..engine.roles.debate_turns import AgentInput, is_heard, view_of
 from ..engine.roles.verifier import refutation
@@ -31,7 +30,7 @@ def _may_pause(node: Callable[[S, Run], Update]) -> Callable[[S, Run], Update]:
 
 @_may_pause
 def vote(agent_input: AgentInput, run: Run) -> Update:
-    evaluator = evaluator_of(run.domain, agent_input["case"])
+    evaluator = run.evaluator(agent_input["case"])
     seat, wave = agent_input["seat"], agent_input["wave"]
     tier = "debate" if agent_input.get("plain") else "vote"
     reply = worker.sample(evaluator, run, f"{seat} {wave}", tier, seat, agent_input["notes"])
@@ -43,7 +42,7 @@ def vote(agent_input: AgentInput, run: Run) -> Update:
 def propose(agent_input: AgentInput, run: Run) -> Update:
     if agent_input.get("plain"):
         return vote(agent_input, run)
-    evaluator = evaluator_of(run.domain, agent_input["case"])
+    evaluator = run.evaluator(agent_input["case"])
     proposal = worker.propose(
         evaluator, run, agent_input["seat"], agent_input["wave"], agent_input["notes"]
     )
@@ -53,14 +52,14 @@ def propose(agent_input: AgentInput, run: Run) -> Update:
 
 def screen(state: DebateState, run: Run) -> Update:
     """Merge equal proposals and veto illegal ones, before any critique is paid for."""
-    evaluator, evaluations = evaluator_of(run.domain, state["case"]), state["findings"]
+    evaluator, evaluations = run.evaluator(state["case"]), state["findings"]
     new = [action for action in view_of(state).actions() if action not in evaluations]
     return {"findings": {**evaluations, **{action: evaluator.examine(action) for action in new}}}
 
 
 @_may_pause
 def critique(agent_input: AgentInput, run: Run) -> Update:
-    evaluator = evaluator_of(run.domain, agent_input["case"])
+    evaluator = run.evaluator(agent_input["case"])
     objections = advocate.critique(evaluator, run, agent_input["seat"], agent_input["listing"])
     run.emit(
         "critique", advocate=agent_input["seat"] + 1, objections=[o["flaw"] for o in objections]
@@ -70,7 +69,7 @@ def critique(agent_input: AgentInput, run: Run) -> Update:
 
 def simulate(state: DebateState, run: Run) -> Update:
     """The world model predicts the debate's alternatives and revisions, and may offer its own."""
-    evaluator, view = evaluator_of(run.domain, state["case"]), view_of(state)
+    evaluator, view = run.evaluator(state["case"]), view_of(state)
     raised, evaluations = world_model.objections(evaluator, view), state["findings"]
     actions = [*view.actions(), *(objection["alternative"] for objection in raised)]
     new = {action: evaluator.simulate(action) for action in actions if action not in evaluations}
@@ -79,7 +78,7 @@ def simulate(state: DebateState, run: Run) -> Update:
 
 def verify(state: DebateState, run: Run) -> Update:
     """The verifier judges the new predictions, and the evidence of each objection."""
-    evaluator = evaluator_of(run.domain, state["case"])
+    evaluator = run.evaluator(state["case"])
     evaluations = {
         action: evaluation if evaluation.get("verified") else evaluator.verify(action, evaluation)
         for action, evaluation in state["findings"].items()
@@ -91,7 +90,7 @@ def verify(state: DebateState, run: Run) -> Update:
 
 @_may_pause
 def interrogate(state: DebateState, run: Run) -> Update:
-    evaluator = evaluator_of(run.domain, state["case"])
+    evaluator = run.evaluator(state["case"])
     questions = consolidator.interrogate(evaluator, run, view_of(state), state["round"])
     for question in questions:
         run.emit("question", to=question["to"], seat=question["seat"] + 1, text=question["text"])
@@ -101,7 +100,7 @@ def interrogate(state: DebateState, run: Run) -> Update:
 @_may_pause
 def testify(agent_input: AgentInput, run: Run) -> Update:
     role = worker if agent_input["question"]["to"] == "worker" else advocate
-    evaluator = evaluator_of(run.domain, agent_input["case"])
+    evaluator = run.evaluator(agent_input["case"])
     return {
         "testimony": [role.testify(evaluator, run, agent_input["question"], agent_input["own"])]
     }
@@ -111,7 +110,7 @@ def testify(agent_input: AgentInput, run: Run) -> Update:
 def rule(state: DebateState, run: Run) -> Update:
     if state["halts"]:
         return {}
-    evaluator = evaluator_of(run.domain, state["case"])
+    evaluator = run.evaluator(state["case"])
     ruling = consolidator.decide(evaluator, run, view_of(state), hear=is_heard(state, run))
     run.emit("ruling", action=ruling["action"], reason=ruling["reason"])
     return {"ruling": ruling}

@@ -9,8 +9,7 @@ from ..engine.runtime.replies import drop_reply
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
 from ..jobs.choose import workflow_of
-from ..jobs.steps import follow_up
-from ..state import chat, cross_check, tool_state, values
+from ..state import chat, tool_state, values
 from ..state.goals import WORK, pending
 from ..state.schemas import SolverState, Status
 from ..state.text import storable
@@ -38,14 +37,11 @@ def finish(state: SolverState, run: Run) -> dict[str, Any]:
     """An agenda with a reason is a failure; only the root goal's closing sends none."""
     why = state["agenda"].get("why")
     output, told = _standing(state, run, "failed" if why else "succeeded")
-    reply = f"Failed. {why}" if why else told
-    if why and "headline" in state["goals"][0] and told:
-        reply += f"\nThe best draft:\n{told}"
-    notes = cross_check.told(output["channels"]) if output["channels"] else []
-    notes += [("Assumed", assumption) for assumption in output["assumptions"]]
+    working = WorkingState(state, run)
+    text, own_notes, kept = workflow_of(working).reply(working, told, why)
+    notes = [*own_notes, *(("Assumed", assumption) for assumption in output["assumptions"])]
     notes += [("Shortened", what) for what in output["shortened"]]
-    kept = {} if why else follow_up.kept(WorkingState(state, run))
-    return {**output, "messages": [chat.reply(reply, run.header["task"], notes, **kept)]}
+    return {**output, "messages": [chat.reply(text, run.header["task"], notes, **kept)]}
 
 
 def pause(state: SolverState, run: Run) -> dict[str, Any]:
@@ -70,13 +66,12 @@ def wait(state: SolverState, run: Run) -> dict[str, Any]:
     if "then" in next_node:
         return {**resumed, "agenda": next_node["then"]}
     answer = reply.get("answer") if isinstance(reply, dict) else reply
-    facts = memory["facts"]
-    if answer is not None and answer is not True and str(answer).strip():
-        told = storable(str(answer).strip())
-        facts = [*facts, f"{next_node.get('question')} The user answered: {told}"]
-    retry = {**memory, "facts": facts, "epoch": memory["epoch"] + 1}
+    said = "" if answer is None or answer is True else storable(str(answer).strip())
+    retry = {**memory, "epoch": memory["epoch"] + 1}
+    if said:
+        question = str(next_node.get("question"))
+        retry["facts"] = [*memory["facts"], f"{question} The user answered: {said}"]
+        retry["answers"] = {**memory.get("answers", {}), question: said}
     if "outside" in memory:
-        retry["outside"] = tool_state.resumed(
-            memory["outside"], answered=facts is not memory["facts"]
-        )
+        retry["outside"] = tool_state.resumed(memory["outside"], answered=bool(said))
     return {**resumed, "agenda": WORK, "memory": retry}

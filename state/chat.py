@@ -1,10 +1,9 @@
-"""What a run is given of a chat besides its task, and what its reply keeps for the next turn."""
+"""Reads a chat's messages for a run, and writes the run's reply."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from fractions import Fraction
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from langchain_core.messages import (
     AIMessage,
@@ -14,23 +13,19 @@ from langchain_core.messages import (
     ToolCall,
     ToolMessage,
 )
-from typing_extensions import TypedDict
 
-from . import values
 from .blocks import Block, media_of, text_of
 from .text import storable
 
-# The job that has nothing but a task. It can also go on from a bare number in a plain reply.
-BLANK = "blank"
-_NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]{1,100})?")
 _KEY = "tachava"
 
 
-class Earlier(TypedDict):
-    """The turns before a task."""
+class ChatReply(NamedTuple):
+    """A workflow's part of the last message of a run."""
 
-    lines: list[str]
-    belief: str | None  # where the latest run that succeeded ended, if this job can go on from it
+    text: str
+    notes: Sequence[tuple[str, str]] = ()  # each with its heading
+    kept: Mapping[str, str] = MappingProxyType({})  # for the next turn, in the message's metadata
 
 
 def reply(text: str, task: str, notes: Iterable[tuple[str, str]] = (), **kept: str) -> AIMessage:
@@ -77,31 +72,21 @@ def lines_of(given: Mapping[str, Any], *, own_replies: bool = True) -> list[str]
     messages = bearing(given)
     if not own_replies:
         again = text_of(request) if request else None
-        messages = [m for m in messages if m is request or not (_noted(m) or text_of(m) == again)]
-    return _transcript(messages, request)
+        messages = [
+            m for m in messages if m is request or not (metadata_of(m) or text_of(m) == again)
+        ]
+    return transcript(messages, request)
 
 
-def earlier(given: Mapping[str, Any], job: str = "") -> Earlier:
-    """All the turns, also those that were answered. `job` tells the replies whose state fits."""
-    messages, belief = given.get("messages") or (), None
-    for message in (m for m in messages if isinstance(m, AIMessage)):
-        noted, text = _noted(message), str(message.text).strip()
-        if "belief" in noted:
-            belief = noted["belief"] if noted.get("job") == job else None
-        elif job == BLANK and not noted and _NUMBER.fullmatch(text):
-            belief = values.dump({"value": values.normalise(Fraction(text))})
-    return {"lines": _transcript(messages, request_of(given)), "belief": belief}
-
-
-def _transcript(messages: Sequence[BaseMessage], request: HumanMessage | None) -> list[str]:
-    """The request itself is the task, so only its place and its sender are told."""
+def transcript(messages: Sequence[BaseMessage], request: HumanMessage | None) -> list[str]:
+    """The messages as lines for a prompt. Of the request, only its place and sender are told."""
     said = [message for message in messages if not isinstance(message, SystemMessage)]
     calls = {c["id"]: c for m in said if isinstance(m, AIMessage) for c in m.tool_calls}
     answered = {m.tool_call_id for m in said if isinstance(m, ToolMessage)}
     lines: list[str] = []
     is_asked = False
     for before, message in zip([None, *said], said, strict=False):
-        noted, text, name = _noted(message), text_of(message), message.name
+        noted, text, name = metadata_of(message), text_of(message), message.name
         if noted.get("task") and not is_asked:
             lines.append(f"Earlier request: {noted['task']}")
         if message is request:
@@ -135,6 +120,7 @@ def _called(call: ToolCall) -> str:
     return f"{call['name']}({json.dumps(call['args'], ensure_ascii=False, default=str)})"
 
 
-def _noted(message: BaseMessage) -> dict[str, str]:
+def metadata_of(message: BaseMessage) -> dict[str, str]:
+    """What `reply` stored in a message, or nothing if another agent wrote the message."""
     noted = message.response_metadata.get(_KEY)
     return {k: v for k, v in noted.items() if isinstance(v, str)} if isinstance(noted, dict) else {}

@@ -5,10 +5,9 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from .chat import Earlier
 from .debate import Objection
 from .decision_input import DecisionInput
-from .rules import Migration, Rule
+from .rules import Rule
 from .student import Student
 from .tiers import DeciderName, ErrorRate
 from .tool_state import PendingAction, ToolState, UserRequest, replies_to
@@ -44,17 +43,7 @@ class Goal(TypedDict):
     tier: DeciderName  # the lowest that its steps may use
     notes: list[str]
 
-    # A task in words that is not known to be steps.
-    kind: NotRequired[Literal["open", "question", "text"]]
-    earlier: NotRequired[Earlier]  # turns that it is shown only if it refers to them
-    headline: NotRequired[str]  # the variable that is the whole result, if not `value`
-
-    # A text.
-    words: NotRequired[int]  # of each part
-    facts: NotRequired[list[list[str]]]  # those of the outline, and those that each part added
-    best: NotRequired[tuple[Snapshot, list[str]]]  # an earlier draft, with its faults
-
-    is_migration: NotRequired[bool]  # a code job whose steps are files
+    kind: NotRequired[str]  # the workflow that has taken over, as `Domain._workflow` names it
 
     # A goal that is reached through waypoints.
     plan: NotRequired[str]
@@ -67,13 +56,9 @@ class Goal(TypedDict):
 
     # A list of steps, and a range of one.
     steps: NotRequired[StepList]
-    chat: NotRequired[str]  # the key of the planner's prompt and reply, if a goal will test them
     caveats: NotRequired[list[str]]  # what the plan assumes
-    reading: NotRequired[list[str]]  # those of them that reading the task did, whatever the plan
     settled: NotRequired[int]  # repair does not look before this step
     reviewed: NotRequired[int]
-    learned: NotRequired[int]  # a range's steps that memory or a rule decided
-    rules_from: NotRequired[int]  # no check could confirm a rule's answer before this step
     asks: NotRequired[int]  # the first unresolved row, for which the run pauses after the others
     broken: NotRequired[bool]  # a row broke an invariant
     missed: NotRequired[bool]  # the rows did not meet the goal
@@ -138,6 +123,7 @@ class RunMemory(TypedDict):
     disputes: list[Dispute]
     recheck: Recheck | None
     log: str | None  # the head of the journal's chain of debates and repairs
+    answers: NotRequired[dict[str, str]]  # the user's latest answer to each question of a pause
     outside: NotRequired[ToolState]
     search: NotRequired[Search]
     left: NotRequired[list[Branch]]
@@ -147,9 +133,7 @@ class RunMemory(TypedDict):
     sharing: NotRequired[list[int]]  # the rows to a call, and the row at which that was settled
     earned: NotRequired[dict[str, list[int]]]  # by role: the times that it was heard, and helped
     skill: NotRequired[dict[str, list[int]]]  # by model: its right answers, and its labelled rows
-    repeats: NotRequired[list[tuple[str, int, str]]]  # the latest decisions: key, step, action
     rules: NotRequired[list[Rule]]
-    migration: NotRequired[Migration]
     student: NotRequired[Student]
     passes: NotRequired[list[Pass]]
 

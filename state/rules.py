@@ -72,18 +72,6 @@ def successor(rule: Rule, number: int) -> Rule:
     }
 
 
-class Migration(TypedDict):
-    """What a code job knows of the edit that its files need."""
-
-    examples: list[str]  # the keys of files' texts, before and after
-    matched: int  # changes that the rule foretold, since it was last wrong
-    left: int  # likewise, files that it would have left alone
-    uses: int
-    void: int | None  # the step to go back to, since the rule was wrong
-    decided: NotRequired[list[str]]  # the keys of the texts that the models left, as they left them
-    is_off: NotRequired[bool]  # the tests failed after the last file, so the models do them all
-
-
 def trial_for(limit: float) -> int:
     """The matches in a row which show, at 95%, that a rule misses less than this share."""
     return math.ceil(math.log(RISK) / math.log1p(-max(limit, 1e-12)))

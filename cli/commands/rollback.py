@@ -57,11 +57,11 @@ def roll_back(run_id: str, step: int, db: str | None, json: bool) -> int:
                 keep = memory["outside"]["acted"]
                 memory["outside"] = {**memory["outside"], "acted": ledger.count}
                 afresh["agenda"] = going_back(keep, WORK)
-            if bench := summary.stored(database, run_id).opened(domain)._workbench:
-                try:
-                    bench.publish(domain.load(then["belief"])["commit"])
-                except PauseRun as halt:
-                    raise InputError(str(halt)) from None
+            opened = summary.stored(database, run_id).opened(domain)
+            try:
+                opened._roll_back_to(opened.load(then["belief"]))
+            except PauseRun as halt:
+                raise InputError(str(halt)) from None
             DecisionCache(database.journal(run_id), run_id).cut(then["step_count"])
             solver = create_solver(
                 entry.models,

@@ -8,13 +8,17 @@ from typing import Any, NamedTuple
 
 from ...engine.domain.base import Domain
 from ...engine.loop.role_sampling import turns_heard
+from ...engine.rules.advice import Outlook
 from ...jobs.rows import batch
+from ...jobs.rows.advice import by_function, by_student
 from ...jobs.rows.batch_assignment import FIRST_SIZE
 from ...jobs.rows.cache import key_of
 from ...jobs.rows.cache_store import DecisionCache
 from ...jobs.rows.dataset import RowSet
 from ...jobs.rows.domain import Rows
 from ...jobs.rows.workflow import AUDIT_EVERY
+from ...jobs.steps.domain import Instructions
+from ...jobs.steps.wordings import by_wordings
 from ...models import role_models
 from ...models.stamp import is_named
 from ...state.profile import common
@@ -24,7 +28,7 @@ from ...state.tiers import RANGE
 from ...storage.connect import open_database
 from ...storage.journal import Journal
 from ...storage.records import StepRecord
-from .. import flags, outlook
+from .. import flags
 from ..jobs import Job
 from .spend import Pilot, Sharing, Spend
 
@@ -81,7 +85,7 @@ def forecast(job: Job, cast: role_models.Cast, trial: Trial, steps: int, checked
         role_models.has_expert(cast, strategy) and isinstance(domain, Rows) and not domain.tools
     )
 
-    def spend(left: outlook.Left) -> Spend:
+    def spend(left: Outlook) -> Spend:
         turns = math.ceil(left.decisions / RANGE)
         seats = pilot.reviews / math.ceil(len(trial.records) / RANGE)
         if settings.checks == "auto":
@@ -137,21 +141,21 @@ def _scaled(trial: Trial, settings: Settings, steps: int) -> Forecast:
     )
 
 
-def _outlooks(job: Job, decisions: int, checked: int) -> dict[str, outlook.Left]:
+def _outlooks(job: Job, decisions: int, checked: int) -> dict[str, Outlook]:
     """The likeliest comes first. Rules for wordings mostly hold, and most rows take judgement."""
     domain, settings = job.domain, job.settings
-    found: dict[str, outlook.Left | None] = {"no_rules": outlook.Left(decisions)}
+    found: dict[str, Outlook | None] = {"no_rules": Outlook(decisions)}
     if settings.strategy == "tac" and isinstance(domain, Rows):
         if domain.dataset.stands_alone:
-            found["rule"] = outlook.by_function(decisions, domain.dataset, settings)
-            found["student"] = outlook.by_student(decisions, domain.dataset, settings)
-    elif settings.strategy == "tac" and domain._wording:
+            found["rule"] = by_function(decisions, domain.dataset, settings)
+            found["student"] = by_student(decisions, domain.dataset, settings)
+    elif settings.strategy == "tac" and isinstance(domain, Instructions):
         allowed = decisions if settings.max_disagreement else checked * (settings.max_repairs != 0)
-        if left := outlook.by_wordings(job.all_steps[:allowed], settings):
+        if left := by_wordings(job.all_steps[:allowed], settings):
             rest = decisions - allowed
             found = {"with_rules": left._replace(decisions=left.decisions + rest), **found}
         if allowed < decisions:
-            found["rules"] = outlook.by_wordings(job.all_steps, settings)
+            found["rules"] = by_wordings(job.all_steps, settings)
     return {name: left for name, left in found.items() if left}
 
 

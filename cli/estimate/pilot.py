@@ -7,6 +7,7 @@ from typing import Any
 
 from langgraph.store.memory import InMemoryStore
 
+from ...engine.rules.advice import SUGGESTED_LIMIT
 from ...files.table import Table
 from ...graphs.solver import create_solver
 from ...jobs.rows.checked import decided
@@ -15,7 +16,6 @@ from ...jobs.tools.domain import Tools
 from ...models import role_models
 from ...storage.journal import Journal
 from .. import flags, jobs, wording
-from ..outlook import SUGGESTED_LIMIT
 from ..process import EXIT_CODES, exiting_on_interrupt
 from ..progress import displaying
 from ..terminal import put, say

@@ -11,12 +11,12 @@ from ...state.errors import PauseRun, RedFlag
 from ...state.tiers import is_audited
 from ...storage.assurance import covers
 from ...storage.records import StepRecord
-from ..domain.evaluator import Evaluator, evaluator_of
+from ..domain.evaluator import Evaluator
 from ..roles import world_model
 from ..runtime.run import Run
 from . import ballot
 from .cascade import Decider, Decision, NextStep
-from .doubts import Doubt, misreading, narrow_win, unbacked, upheld_against
+from .doubts import Doubt, narrow_win, unbacked, upheld_against
 from .vote import VoteCount, vote
 
 
@@ -109,7 +109,7 @@ def counted(
     """The winner stands, unless there is none, or a rival or a doubt calls for another opinion."""
     if count.winner is None:
         return replace(step, first_decider="expert", count=count)
-    doubt = misreading(step, run, record.action, count.evaluations)
+    doubt = run.domain._doubt(step, record.action, count.evaluations)
     is_contested = count.is_contested and (count.is_panel or "*" not in step.pinned)
     is_final = run.repairs and count.evaluations[count.winner].get("kind") in FINAL
     is_debated = run.repairs and (is_final or count.is_panel or run.trusts_consolidator)
@@ -137,7 +137,7 @@ def standing(
         record.ballot = ballot.of_vote(run, own, count)
     is_sampled = record.decided_by == "vote" and not count.is_panel
     errors = (count.valid - count.votes[record.action], count.valid) if is_sampled else None
-    doubt = misreading(step, run, record.action, count.evaluations)
+    doubt = run.domain._doubt(step, record.action, count.evaluations)
     return _qualified(Decision(record, evaluation, step.given, errors, count), doubt)
 
 
@@ -176,7 +176,7 @@ def hold(case: DecisionInput, run: Run) -> dict[str, Any]:
 
 
 def _voted(case: DecisionInput, run: Run) -> dict[str, Any]:
-    count = vote(evaluator_of(run.domain, case), run)
+    count = vote(run.evaluator(case), run)
     action = count.winner or max(count.votes, key=lambda plan: count.votes[plan], default=None)
     ruling = {"action": action, "agreed": count.winner is not None, "reason": "by vote"}
     return {"ruling": ruling, "votes": count.votes, "assumptions": []}
@@ -194,7 +194,7 @@ def ruled(step: NextStep, run: Run, debate: dict[str, Any]) -> Decision:
     voted = {*votes, *(proposal["action"] for proposal in debate["proposals"]), action}
     evaluations = {a: evaluation for a, evaluation in debate["findings"].items() if a in voted}
     decision = _qualified(
-        replace(decision, debate=debate), misreading(step, run, action, evaluations)
+        replace(decision, debate=debate), run.domain._doubt(step, action, evaluations)
     )
     decision.doubt = upheld_against(debate) or decision.doubt
     return decision

@@ -5,21 +5,23 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from fractions import Fraction
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from ...jobs.code.workbench import Workbench
 from ...state import values
 from ...state.context_window import ContextWindow
-from ...state.debate import Kind
+from ...state.debate import Evaluation, Kind
+from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, RedFlag
 from ...state.forecast import Forecast
 from ...state.sheet import RecordStore
 
 if TYPE_CHECKING:
+    from ..deciders.cascade import NextStep
+    from ..deciders.doubts import Doubt
     from ..loop.workflow import Workflow
     from ..runtime.run import Run
+    from .evaluator import Evaluator
 
 Belief = TypeVar("Belief")
 
@@ -97,10 +99,6 @@ class Fields:
         """The parts whose earlier value cannot be worked out from the outcome."""
         return frozenset()
 
-    def numbers(self, action: str) -> set[Fraction | None]:
-        """The size of each number that an action writes."""
-        return set()
-
     def is_free_text(self, before: Any, after: Any) -> bool:
         """Whether the outcome is a wording, on which right samples need not agree."""
         return False
@@ -120,52 +118,6 @@ class Fields:
     def nature(self, predicted: Any) -> tuple[Kind, str] | None:
         """In a job with tools, what kind of action led to a prediction, and its tool's name."""
         return None
-
-
-class Wording(Protocol):
-    """For a domain whose task in words is first turned into a list of steps, by `planning`."""
-
-    @property
-    def is_open(self) -> bool:
-        """Whether nothing but the task is given, so that it may be a question or a text too."""
-        ...
-
-    def question(self) -> "Domain[str]":
-        """The domain in which such a task is answered, if it is a question."""
-        ...
-
-    def is_blank(self, belief: Any) -> bool:
-        """Whether the state holds nothing that a planner should know."""
-        ...
-
-    def blind(self, belief: Any) -> str:
-        """The state's form, with none of its values."""
-        ...
-
-    def stays_zero(self, belief: Any, action: str, predicted: str) -> bool:
-        """Whether an action makes nothing of a value that is 0."""
-        ...
-
-    def unused(self, task: str, belief: Any) -> str | None:
-        """An amount that the task wants converted, if the state still holds nothing."""
-        ...
-
-    def unapplied(self, step: str, action: str, is_first: bool) -> str | None:
-        """The step's own amount, if such an action seems to work on the 0 in its place."""
-        ...
-
-
-class TextChecks(Protocol):
-    """For a domain whose result is a text."""
-
-    @property
-    def checks(self) -> Sequence[str]:
-        """As a writer is told them."""
-        ...
-
-    def faults(self, text: str, check: str | None = None) -> dict[str, str]:
-        """By each of the checks that fails, or by this one alone, what is wrong."""
-        ...
 
 
 class Domain(ABC, Generic[Belief]):
@@ -280,9 +232,6 @@ class Domain(ABC, Generic[Belief]):
     # The rest is for the built-in domains, and may change. Their `pins` also name single parts.
 
     _fields: Fields = Fields()
-    _wording: Wording | None = None
-    _text_checks: TextChecks | None = None
-    _workbench: Workbench | None = None  # once it is opened
     # Whether each branch of a run has a world of its own, so that the user may roll it back.
     _is_simulated: bool = False
 
@@ -291,6 +240,20 @@ class Domain(ABC, Generic[Belief]):
 
         `kind` is None at first. A workflow hands over to another by setting it in the root goal.
         """
+        return None
+
+    def _evaluator(self, run: "Run", case: DecisionInput) -> "Evaluator | None":
+        """The evaluator for a decision that is not on an action of this domain, such as a plan."""
+        return None
+
+    def _doubt(
+        self, step: "NextStep", action: str, evaluations: Mapping[str, Evaluation]
+    ) -> "Doubt | None":
+        """A sign that the winning action has misread its step. `evaluations` has its rivals too."""
+        return None
+
+    def _roll_back_to(self, belief: Belief) -> None:
+        """Bring what lies outside the run in line with a belief that the user has gone back to."""
         return None
 
     def _shown(self, belief: Belief, window: ContextWindow, *beside: str) -> str:

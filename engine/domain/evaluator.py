@@ -14,7 +14,6 @@ from .base import WHOLE, Domain, Example, Part
 
 MOST_PLANNED_STEPS = 2000
 _WAYPOINT = re.compile(r"(.+?)\s+in\s+(\d{1,18})(?:\s+\w+)?\.?")
-_CLAUSE_END = re.compile(r"[,;.]\s+|\n")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -190,7 +189,7 @@ class Evaluator:
 
 
 class PlanEvaluator(Evaluator):
-    """The steps of a task in words. The action has one on each line."""
+    """The base of evaluators for the planner's proposals, which have one part on each line."""
 
     role: Role = "planner"
     field = "steps"
@@ -217,13 +216,6 @@ class PlanEvaluator(Evaluator):
     def forecast(self, action: str) -> None:
         return None
 
-    def is_beyond_doubt(self, action: str) -> bool:
-        """The task's own clauses in their own order lose nothing and add nothing."""
-        clauses = _CLAUSE_END.split(self.case["situation"].removeprefix("Task: "))
-        own = "\n".join(filter(None, map(str.strip, clauses)))
-        is_cut = "\n" in own and self.simulate(own)["key"] == self.simulate(action)["key"]
-        return is_cut and self.case["purpose"] == "plan" and not self.case.get("notes")
-
     def invents(self, action: str) -> bool:
         return False
 
@@ -236,8 +228,7 @@ class PlanEvaluator(Evaluator):
         return _storable("\n".join(lines))
 
     def simulate(self, action: str) -> Evaluation:
-        lines = (re.sub(r"^(and |then )+|[.,;]$", "", line) for line in action.lower().split("\n"))
-        return _evaluation("\n".join(lines))
+        return _evaluation(action)
 
     def violations(self, action: str, evaluation: Evaluation) -> Sequence[str]:
         return ()
@@ -255,9 +246,6 @@ class WaypointEvaluator(PlanEvaluator):
             raise RedFlag(f"a subgoal cannot be read: {error}") from error
         checks.append(self.case.get("check", ""))
         return "\n".join(f"{check} in {n}" for check, (_, n) in zip(checks, parts, strict=True))
-
-    def simulate(self, action: str) -> Evaluation:
-        return _evaluation(action)
 
     def violations(self, action: str, evaluation: Evaluation) -> Sequence[str]:
         parts = waypoints(action)
@@ -279,11 +267,6 @@ def waypoints(plan: str) -> list[tuple[str, int]]:
     if not all(matches):
         raise RedFlag("a subgoal is not of the form CHECK in STEPS")
     return [(match[1], int(match[2])) for match in matches if match]
-
-
-def evaluator_of(domain: Domain[Any], case: DecisionInput) -> Evaluator:
-    kind = {"plan": PlanEvaluator, "waypoints": WaypointEvaluator}.get(case["purpose"], Evaluator)
-    return kind(domain, case, domain.load(case["belief"]), foresees=True)
 
 
 def _evaluation(key: str, *, summary: str = "", veto: str | None = None) -> Evaluation:

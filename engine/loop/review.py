@@ -7,7 +7,6 @@ from typing import Any
 from ...state.debate import Evaluation, Objection
 from ...state.decision_input import DecisionInput
 from ...storage.records import StepRecord
-from ..domain.evaluator import evaluator_of
 from ..roles import advocate
 from ..roles.verifier import refutation
 from ..runtime.run import Run
@@ -58,7 +57,7 @@ def objections(
     for seat, reply in zip(seats, run.sampler.gateway.gather(reviews), strict=True):
         heard = [(number - 1, said) for number, said in reply if not steps[number - 1][1].by_user]
         for place, (index, said) in enumerate(heard):
-            evaluator, taken = evaluator_of(run.domain, case_of(index)), steps[index][1].action
+            evaluator, taken = run.evaluator(case_of(index)), steps[index][1].action
             made = advocate.as_objection(evaluator, said, f"R{seat + 1}{'ab'[place]}", seat, taken)
             evaluations = {a: evaluator.examine(a) for a in (taken, made["alternative"]) if a}
             why = refutation(evaluator, made, evaluations, run.header) or _no_offer(

@@ -12,7 +12,7 @@ from ..deciders.cascade import Decision, NextStep
 from ..deciders.deciders import ruled
 from ..deciders.doubts import upheld_against
 from ..deciders.vote import vote
-from ..domain.evaluator import Evaluator, evaluator_of
+from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
 from ..runtime.working_state import WorkingState
 from . import role_sampling
@@ -34,7 +34,7 @@ def overturns(run: Run, case: DecisionInput, new: Decision, old: StepRecord) -> 
     """Whether another outcome is agreed on. If so, its ballot notes the first answers."""
     if new.evaluation is None or not new.record.agreed:
         return False
-    if new.evaluation["key"] == evaluator_of(run.domain, case).examine(old.action)["key"]:
+    if new.evaluation["key"] == run.evaluator(case).examine(old.action)["key"]:
         return False
     ballot.overturning(run, case, new.record, old)
     return True
@@ -73,7 +73,7 @@ def recheck(working: WorkingState, workflow: Reviewable, state: Recheck) -> Next
             return REPAIR
         if old.decided_by != "light" and not (old.decided_by == "rule" and state["why"]):
             continue
-        evaluator = evaluator_of(run.domain, workflow.dispute_case(working, index, belief, old))
+        evaluator = run.evaluator(workflow.dispute_case(working, index, belief, old))
         if old.decided_by == "rule" and _is_seconded(run, evaluator, old.action):
             continue
         if (count := vote(evaluator, run)).winner:
@@ -96,7 +96,7 @@ def recheck(working: WorkingState, workflow: Reviewable, state: Recheck) -> Next
 
 def _is_seconded(run: Run, evaluator: Evaluator, action: str) -> bool:
     """Whether one sample, which is also the first of a vote, comes to the same outcome."""
-    count = vote(evaluator_of(run.domain, {**evaluator.case, "margin": 1}), run)
+    count = vote(run.evaluator({**evaluator.case, "margin": 1}), run)
     found = count.evaluations.get(count.winner or "")
     return found is not None and found["key"] == evaluator.examine(action)["key"]
 
@@ -107,9 +107,8 @@ def settle_dispute(
     """Act on the debate over a finished step. Only a different outcome rolls back."""
     run, memory, index = working.run, working.memory, case.get("step", 0)
     _, _, old = next(working.history(index))
-    step = NextStep(
-        index, case, run.domain.load(case["belief"]), given=workflow.given(working, index)
-    )
+    given, text = workflow.given(working, index), workflow.step_text(working, index)
+    step = NextStep(index, case, run.domain.load(case["belief"]), given=given, detail=text)
     new = ruled(step, run, debate)
     new.record.debate = working.log("dispute", disputed=index, was=old.action, **debate)
     if overturns(run, case, new, old):

@@ -1,27 +1,49 @@
 """What the loop needs from a way of working through a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from ...state import values
+from ...state.chat import ChatReply
 from ...state.decision_input import DecisionInput
 from ...state.goals import Goal, NextNode
 from ...state.schemas import Status
 from ...state.steps import Step
 from ...state.text import headline
-from ...storage.records import StepRecord
+from ...storage.records import ListedStep, StepRecord
 from ..deciders.cascade import Decider, Decision, NextStep, run_cascade
 from ..deciders.deciders import Light, Shortcut, Vote, shortcuts
 from ..deciders.panel import Expert, Panel, Plurality
-from ..rules.learner import Learner
 from ..runtime.run import Run
 from ..runtime.working_state import WorkingState
 from .environment import Environment, Failure, InProcess, Observed
 
 # A step that was taken: its index, the belief before it, and its record.
 Taken = tuple[int, str, StepRecord]
+
+
+class Learner(Protocol):
+    """A decider that is learned during a run, from what the models decide.
+
+    It lasts for one call of the graph, and keeps in `working.memory` whatever must last longer.
+    """
+
+    def prepare(self, working: WorkingState) -> int | None:
+        """Catch up before a step, and before the run ends. This may call models.
+
+        Returns a step if the learner's answers from there on are void, also those given ahead.
+        """
+        ...
+
+    def decide(self, steps: Sequence[NextStep], run: Run) -> Sequence[Decision | NextStep]:
+        """Answer each step or abstain, in any thread, by what `prepare` last saw."""
+        ...
+
+    def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
+        """Learn from the step that any decider has just taken from the belief `before`."""
+        ...
 
 
 class Workflow(ABC):
@@ -46,6 +68,23 @@ class Workflow(ABC):
     def start(self, root: Goal, steps: Sequence[Step]) -> None:
         """Fill in the root goal."""
         root["end"] = self.run.domain.step_budget
+
+    def follow_chat(self, root: Goal, given: Mapping[str, Any], shown: Sequence[str]) -> None:
+        """Take up a chat's earlier turns, after `start`. Every prompt holds the lines `shown`."""
+        return None
+
+    def store_steps(
+        self, root: Goal, steps: Sequence[Step | str], *, planned: bool = False
+    ) -> None:
+        """Write a list of steps to the journal, where `working.listed` reads it."""
+        listed, ahead = list[ListedStep](), None
+        for index in reversed(range(len(steps))):
+            step = own if isinstance(own := steps[index], Step) else Step.model_construct(do=own)
+            if step.check and self.run.domain.pins(step.check):
+                ahead = index
+            listed.append(ListedStep(step.do, step.check, step.critical, ahead))
+        key, root["end"] = self.run.journal.add_list(listed[::-1]), len(steps)
+        root["steps"] = {"key": key, "count": len(steps), "planned": planned}
 
     def prepare(self, working: WorkingState) -> None:
         """Get ready for a stretch of steps."""
@@ -123,7 +162,11 @@ class Workflow(ABC):
     def report(self, working: WorkingState, status: Status) -> tuple[Any, str]:
         """The result, and a reply that tells it."""
         result = values.normalise(working.run.domain.result(working.belief))
-        return result, headline(result, working.goals[0].get("headline", "value"))
+        return result, headline(result)
+
+    def reply(self, working: WorkingState, result: str, failure: str | None) -> ChatReply:
+        """The last message of a run that has ended. `result` is the text that `report` gave."""
+        return ChatReply(f"Failed. {failure}" if failure else result)
 
 
 class Reviewable(Workflow):

@@ -11,7 +11,7 @@ from ...state.schemas import DebateState
 from ...state.tally import is_scattered, lead, next_wave
 from ...state.text import SENTENCE
 from ..deciders.outputs import OutputVotes
-from ..domain.evaluator import Evaluator, evaluator_of
+from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
 from . import worker
 
@@ -62,7 +62,7 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[AgentInp
     counts = view.counts()
     wanted = next_wave(counts, case["margin"], len(proposals) - max(0, opening - case["margin"]))
     wanted = max(0, min(wanted, _calls_left(state, run) - allowance.ROUND))
-    evaluator = evaluator_of(run.domain, case)
+    evaluator = run.evaluator(case)
     notes: dict[int, list[str]] = {}
     vetoed: dict[int, bool] = {}
     for proposal in proposals:
@@ -114,7 +114,7 @@ def _listing(evaluator: Evaluator, view: DebateView) -> dict[str, str]:
 
 
 def next_advocates(state: DebateState, run: Run) -> list[AgentInput]:
-    evaluator = evaluator_of(run.domain, state["case"])
+    evaluator = run.evaluator(state["case"])
     listing = _listing(evaluator, view_of(state))
     plain = _is_only_a_vote(state, run) or (
         len(listing) == 1 and evaluator.is_beyond_doubt(*listing)
@@ -151,7 +151,7 @@ def may_question(state: DebateState, run: Run) -> bool:
 
 
 def next_witnesses(state: DebateState, run: Run) -> list[AgentInput]:
-    evaluator, view = evaluator_of(run.domain, state["case"]), view_of(state)
+    evaluator, view = run.evaluator(state["case"]), view_of(state)
     return [
         _agent_input(state, question=question, own=_own_words(evaluator, view, question))
         for question in state["questions"]
@@ -183,7 +183,7 @@ def votes_of(view: DebateView) -> dict[str, int]:
 
 def typical_wording(state: DebateState, run: Run) -> str | None:
     """The most typical answer, if the answers are sentences that more samples would not settle."""
-    view, evaluator = view_of(state), evaluator_of(run.domain, state["case"])
+    view, evaluator = view_of(state), run.evaluator(state["case"])
     if not (votes := votes_of(view)) or any(len(answer.split()) < SENTENCE for answer in votes):
         return None
     is_spent = not next_wave(view.counts(), state["case"]["margin"], len(view.proposals))

@@ -1,7 +1,7 @@
 """What a node works with, beside the graph's state."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
@@ -10,7 +10,7 @@ from ...jobs.rows.tabular import RowDomain, RowSet
 from ...jobs.tools.acting import ToolDomain
 from ...models import role_models
 from ...state.context_window import ContextWindow
-from ...state.decision_input import DecisionInput
+from ...state.decision_input import DecisionInput, Purpose
 from ...state.profile import Profile
 from ...state.prompts import ROLES, Role, Speaker, filled
 from ...state.schemas import RunConfig
@@ -18,6 +18,7 @@ from ...state.settings import Settings
 from ...state.tiers import DeciderName
 from ...storage.journal import Journal
 from ..domain.base import Domain, Example, SmallModelExample
+from ..domain.evaluator import Evaluator
 from .sampler import Sampler
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Run:
     write: Callable[[dict[str, Any]], None]
     debate: Callable[[DecisionInput, "Run"], dict[str, Any]]
     deciders: Sequence[Any]
+    evaluators: Mapping[Purpose, type[Evaluator]] = field(default_factory=dict)
     forgetful: bool = False  # the checkpoints may outlast the journal
     returns_rows: bool = False
     is_async: bool = False  # its store is reached through the caller's event loop
@@ -65,6 +67,12 @@ class Run:
     @property
     def window(self) -> ContextWindow:
         return self.sampler.window
+
+    def evaluator(self, case: DecisionInput) -> Evaluator:
+        """The evaluator for a debate: the one that the domain names, or else the graph's."""
+        domain, fitting = self.domain, self.evaluators.get(case["purpose"], Evaluator)
+        named = domain._evaluator(self, case)
+        return named or fitting(domain, case, domain.load(case["belief"]), foresees=True)
 
     def profile(self, role: Speaker | None = None) -> Profile:
         """What all the models of a role can take, or all those of the run."""

@@ -144,6 +144,7 @@ class Session:
         return Run(
             header,
             *parts,
+            evaluators=setup.evaluators,
             forgetful=forgetful,
             returns_rows=setup.returns_rows,
             is_async=isinstance(store, AsyncBatchedBaseStore),

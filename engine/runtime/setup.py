@@ -1,6 +1,6 @@
 """What a graph is built with, and what a caller's `context` may change of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,10 +9,12 @@ from langgraph.store.memory import InMemoryStore
 from pydantic import BaseModel
 
 from ...models.role_models import RoleModels
+from ...state.decision_input import Purpose
 from ...state.schemas import RunConfig
 from ...state.settings import Settings
 from ...state.steps import Step
 from ..domain.base import Domain
+from ..domain.evaluator import Evaluator
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class GraphSetup:
     is_served: bool = False  # its callers are strangers to each other
     context_schema: type[BaseModel] = Settings
     deciders: Sequence[Any] = ()  # deciders that come before any model is asked
+    # For the decisions that are not on an action, where the domain names no evaluator itself.
+    evaluators: Mapping[Purpose, type[Evaluator]] = field(default_factory=dict)
     debate: Any = None  # holds a debate on a case, and returns its transcript
     # Lets a run that has a saver but no store be resumed in the same process.
     memory: BaseStore = field(default_factory=InMemoryStore)

@@ -14,7 +14,7 @@ from ...state.prompts import Speaker
 from ...state.tiers import DeciderName
 from ...state.trials import Outcome, Patch
 from ...storage.records import StepRecord
-from .workbench import Workbench
+from .workspace import Workspace
 
 # A test that failed in each of the first runs may yet pass now and then.
 CONFIRMING_RUNS = 2
@@ -23,10 +23,11 @@ REPEATS_AT_ONCE = 8
 MOST_TOLD, LONGEST_TOLD = 24, 5000
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Change(NextStep):
     """`detail` is the message of its commit."""
 
+    workspace: Workspace
     path: str | None = None  # the one file that it may change
     is_listed: bool = False  # it is one of the user's steps or files
     is_tested: bool = True  # a failing test seems to be about it
@@ -53,11 +54,6 @@ class Candidate:
         return (self.patch.diff or "no change") if self.patch else self.action
 
 
-def workbench(run: Run) -> Workbench:
-    assert run.domain._workbench is not None
-    return run.domain._workbench
-
-
 @dataclass
 class PatchCandidates:
     """The candidates for one step, by the files that they give."""
@@ -67,7 +63,7 @@ class PatchCandidates:
     candidates: dict[str, Candidate] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.workspace, self.commit = workbench(self.run), self.step.belief["commit"]
+        self.workspace, self.commit = self.step.workspace, self.step.belief["commit"]
         self.before = self.workspace.outcome(self.commit)
 
     def enter(

@@ -37,6 +37,7 @@ class Code(Domain[dict[str, Any]]):
     """
 
     rules = "Change the code as the task says."
+    _workspace: Workspace  # once it is opened for a run
 
     def __init__(
         self,
@@ -70,11 +71,14 @@ class Code(Domain[dict[str, Any]]):
     def _open(self, workplace: RunContext) -> "Code":
         opened = copy.copy(self)
         opened._branch = branch_of(workplace.run_id)
-        opened._workbench = Workspace(self._orders, workplace)
+        opened._workspace = Workspace(self._orders, workplace)
         return opened
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
-        return Coding(run)
+        return Coding(run, self._workspace)
+
+    def _roll_back_to(self, belief: dict[str, Any]) -> None:
+        self._workspace.publish(belief["commit"])
 
     def start(self) -> dict[str, Any]:
         return {"branch": self._branch, "commit": None, "files": []}

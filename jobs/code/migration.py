@@ -4,20 +4,24 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NotRequired, cast
+
+from typing_extensions import TypedDict
 
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import trials
 from ...state.errors import Illegal
-from ...state.rules import Migration, audit_rate, is_drawn
+from ...state.goals import Goal, RunMemory
+from ...state.rules import audit_rate, is_drawn
 from ...state.schemas import seed_of
 from ...state.trials import Outcome, Patch
 from ...storage.records import StepRecord
-from .candidates import Candidate, Change, PatchCandidates, workbench
+from .candidates import Candidate, Change, PatchCandidates
 from .edits import Edit, learned
 from .usages import Usage, doubtful, usages
+from .workspace import Workspace
 
 # The files that a rule must get right, unseen, before it is used. Leaving one alone takes more.
 TRIAL, TRIAL_TO_LEAVE = 2, 4
@@ -28,9 +32,37 @@ MOST_DECIDED = 100
 MOST_CHANGES = 12
 
 
+class Migration(TypedDict):
+    """What a code job knows of the edit that its files need."""
+
+    examples: list[str]  # the keys of files' texts, before and after
+    matched: int  # changes that the rule foretold, since it was last wrong
+    left: int  # likewise, files that it would have left alone
+    uses: int
+    void: int | None  # the step to go back to, since the rule was wrong
+    decided: NotRequired[list[str]]  # the keys of the texts that the models left, as they left them
+    is_off: NotRequired[bool]  # the tests failed after the last file, so the models do them all
+
+
+class MigrationMemory(RunMemory):
+    migration: NotRequired[Migration]
+
+
+class CodeGoal(Goal):
+    is_migration: bool  # the steps are files, each of which needs the task done
+
+
+def _memory(working: WorkingState) -> MigrationMemory:
+    return cast(MigrationMemory, working.memory)
+
+
+def is_migration(working: WorkingState) -> bool:
+    return cast(CodeGoal, working.goals[0])["is_migration"]
+
+
 class EditRule:
-    def __init__(self, run: Run) -> None:
-        self._run, self._workspace = run, workbench(run)
+    def __init__(self, run: Run, workspace: Workspace) -> None:
+        self._run, self._workspace = run, workspace
         self._state = Migration(examples=[], matched=0, left=0, uses=0, void=None)
         self._edit = lru_cache(maxsize=2)(self._learn)
         self._usages = lru_cache(maxsize=MOST_DECIDED)(lambda key: usages(run.journal.read(key)))
@@ -46,13 +78,13 @@ class EditRule:
     def prepare(self, working: WorkingState) -> int | None:
         header, root = self._run.header, working.goals[0]
         self._task = "\n".join([header.get("system", ""), header["task"], *working.memory["facts"]])
-        state = self._state = working.memory.get("migration", self._state)
+        state = self._state = _memory(working).get("migration", self._state)
         if state["void"] is not None:
-            self._state = working.memory["migration"] = {**state, "void": None}
+            self._state = _memory(working)["migration"] = {**state, "void": None}
             return state["void"]
         is_over = working.step == root["end"] and state["uses"] and not state.get("is_off")
         if is_over and self._failing(self._workspace.outcome(working.belief["commit"])):
-            self._state = working.memory["migration"] = {**state, "is_off": True}
+            self._state = _memory(working)["migration"] = {**state, "is_off": True}
             self._run.emit("rule", rule=1, status="retired", subject="the repeated edit")
             return next(
                 (n for n, _, record in working.history(0) if record.decided_by == "rule"), None
@@ -120,14 +152,14 @@ class EditRule:
         return not candidate.fault
 
     def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
-        if not working.goals[0].get("is_migration"):
+        if not is_migration(working):
             return
         state, index = self._state.copy(), working.step - 1
         if record.decided_by == "rule":
             state["uses"] += 1
         elif record.votes.get(record.action, 0) > 1 or self._advanced(working, before):
             self._learn_from(working, state, before, index)
-        self._state = working.memory["migration"] = state
+        self._state = _memory(working)["migration"] = state
 
     def _advanced(self, working: WorkingState, before: Any) -> bool:
         old, new = (self._workspace.outcome(own["commit"]) for own in (before, working.belief))

@@ -13,8 +13,8 @@ from ...state.prompts import Speaker
 from ...state.text import storable
 from ...state.trials import Patch
 from ...state.values import to_json
-from .candidates import Change, workbench
-from .workbench import Unseen
+from .candidates import Change
+from .source import Unseen
 
 MOST_LOOKS, MOST_TESTS = 4, 8
 # A patch may be this many times as long as another reply.
@@ -93,7 +93,7 @@ def propose(run: Run, step: Change, seat: int, note: str, role: Speaker = "worke
     talk = _Conversation(
         run, step, opening(run.own_prompt("worker", _RULES) or _RULES, turns), note
     )
-    workspace, commit, was_refused = workbench(run), step.belief["commit"], False
+    workspace, commit, was_refused = step.workspace, step.belief["commit"], False
     limit, tier = LONGER * run.reply_tokens, "expert" if role == "expert" else "vote"
     for calls in range(1, MOST_LOOKS + 2):
         tag, messages = f"{role} {seat} {calls}", talk.messages()

@@ -14,10 +14,13 @@ from .git import LARGEST_FILE, LINK, SUBMODULE, Repository
 from .patch_limits import Guard
 from .redaction import MASK
 from .withheld import Secrets
-from .workbench import Unseen
 
 # What a prompt has in place of text that it does not show.
 _MARKER = re.compile(r"\[… [^\n\]]*left out …\]|--- The rest: read\(path=|\ufffd")
+
+
+class Unseen(Illegal):
+    """A worker would replace a file that it was not shown whole."""
 
 
 def headed(path: str, text: str) -> str:

@@ -1,11 +1,12 @@
 """The workflow for a code job: a commit a step, until the list is done and the tests pass."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from ...engine.deciders.cascade import Decider, Decision, NextStep
 from ...engine.loop.environment import AsDecided, Failure
-from ...engine.loop.workflow import Workflow
-from ...engine.rules.learner import Learner
+from ...engine.loop.workflow import Learner, Workflow
+from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import trials
 from ...state.context_window import tokens_in
@@ -13,10 +14,10 @@ from ...state.errors import InputError
 from ...state.goals import Goal, NextNode
 from ...state.steps import Step
 from ...storage.records import StepRecord
-from ..steps.plans import store
-from .candidates import Change, workbench
-from .migration import EditRule
+from .candidates import Change
+from .migration import CodeGoal, EditRule, is_migration
 from .patches import Patches
+from .workspace import Workspace
 
 _ONLY_STATUS = (
     "The test command gives only an exit status, so nothing shows that each test ran. For a "
@@ -30,25 +31,29 @@ class Coding(Workflow):
     environment = AsDecided()
     cascade = (Patches(),)
 
+    def __init__(self, run: Run, workspace: Workspace) -> None:
+        super().__init__(run)
+        self.workspace = workspace
+
     def start(self, root: Goal, steps: Sequence[Step]) -> None:
-        workspace = workbench(self.run)
         if not (self.run.header["task"] or steps):
             raise InputError("A code job needs a task.")
         self.run.emit("survey")
-        files = workspace.begin(self.run.header["task"] or "", [step.do for step in steps])
-        if listed := [Step.model_construct(do=path) for path in files] or steps:
-            store(self.run, root, listed, planned=False)
-        root["is_migration"], root["caveats"] = bool(files), workspace.survey["notes"]
+        files = self.workspace.begin(self.run.header["task"] or "", [step.do for step in steps])
+        if files or steps:
+            self.store_steps(root, files or steps)
+        cast(CodeGoal, root)["is_migration"] = bool(files)
+        root["caveats"] = self.workspace.survey["notes"]
 
     def new_learners(self) -> Sequence[Learner]:
-        return (EditRule(self.run),)
+        return (EditRule(self.run, self.workspace),)
 
     def shortcuts(self) -> list[Decider]:
         """A rule's patch is tried as any other, so it needs no evaluator."""
         return [*self.learners]
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
-        workspace, root = workbench(working.run), working.goals[0]
+        workspace, root = self.workspace, working.goals[0]
         workspace.publish(working.belief["commit"])
         _add_caveats(root, workspace.assumptions())
         if _is_listed(working):
@@ -57,10 +62,10 @@ class Coding(Workflow):
         failing = trials.failing(outcome)
         if "steps" in root:
             failing = [test for test in failing if test not in workspace.survey["flaky"]]
-        if failing and not root.get("is_migration"):
+        if failing and not is_migration(working):
             root["end"] = root["end"] and working.step + 1
             return None
-        _conclude(working, outcome)
+        _conclude(working, workspace, outcome)
         if left := [working.listed(n).do for n, _, record in working.history(0) if record.problem]:
             why = f"{trials.named(left)} could not be done. The branch holds the other files."
             return {"to": "finish", "why": why}
@@ -68,13 +73,13 @@ class Coding(Workflow):
         return {"to": "finish", "why": why} if failing else {"to": "finish"}
 
     def next_step(self, working: WorkingState, reach: int) -> Change:
-        workspace, task = workbench(working.run), working.run.header["task"]
+        workspace, task = self.workspace, working.run.header["task"]
         outcome, is_listed = workspace.outcome(working.belief["commit"]), _is_listed(working)
         listed, failing = (
             working.listed(working.step).do if is_listed else "",
             trials.failing(outcome),
         )
-        path = listed if working.goals[0].get("is_migration") else None
+        path = listed if is_migration(working) else None
         is_tested = trials.are_about(failing, path) if path else not is_listed
         output = outcome["output"] if failing and (is_tested or not path) else ""
         if path:
@@ -107,6 +112,7 @@ class Coding(Workflow):
             working.step,
             working.case("step", working.text, situation(room), 1),
             working.belief,
+            workspace=workspace,
             detail=_message(task, listed, failing),
             path=path,
             is_listed=is_listed,
@@ -117,12 +123,12 @@ class Coding(Workflow):
 
     def decide(self, step: NextStep) -> Decision | NextStep:
         assert isinstance(step, Change)
-        if step.path and workbench(self.run).text(step.belief["commit"], step.path) is None:
+        if step.path and self.workspace.text(step.belief["commit"], step.path) is None:
             return Decision(StepRecord("", "light"), problem="it is binary, or too large")
         return super().decide(step)
 
     def on_failure(self, working: WorkingState, failure: Failure) -> NextNode | None:
-        if not (working.goals[0].get("is_migration") and failure.record):
+        if not (is_migration(working) and failure.record):
             return self.repair(working, failure.why)
         record = failure.record
         record.problem, record.after, record.changed = failure.why, working.text, []
@@ -132,7 +138,7 @@ class Coding(Workflow):
         return None
 
     def repair(self, working: WorkingState, why: str) -> NextNode:
-        _add_caveats(working.goals[0], workbench(working.run).assumptions())
+        _add_caveats(working.goals[0], self.workspace.assumptions())
         kept = " The branch holds the steps before it." * bool(working.belief["commit"])
         return {"to": "finish", "why": f"Step {working.step + 1} found no patch: {why}.{kept}"}
 
@@ -151,17 +157,16 @@ def _message(task: str, listed: str, failing: Sequence[str]) -> str:
     return "\n\n".join(filter(None, [short, *body]))
 
 
-def _conclude(working: WorkingState, outcome: trials.Outcome) -> None:
+def _conclude(working: WorkingState, workspace: Workspace, outcome: trials.Outcome) -> None:
     """Pin what the tests vouch for, and say why where they vouch for less."""
-    workspace, root = workbench(working.run), working.goals[0]
-    notes, survey = [], workspace.survey
+    root, notes, survey = working.goals[0], [], workspace.survey
     if not outcome["listed"]:
         notes.append(_ONLY_STATUS)
     elif "steps" not in root and survey["repeats"] >= trials.MOST_REPEATS:
         notes.append(_RARE.format(survey["repeats"]))
     elif "steps" not in root:
         working.flush(frozenset({"*"}))
-    elif pinned := _advancing(working):
+    elif pinned := _advancing(working, workspace):
         working.flush(pinned)
     elif outcome["ok"]:
         notes.append(_STILL_PASS)
@@ -172,9 +177,9 @@ def _add_caveats(root: Goal, notes: Sequence[str]) -> None:
     root["caveats"] = [*dict.fromkeys([*root.get("caveats", ()), *notes])]
 
 
-def _advancing(working: WorkingState) -> frozenset[str]:
+def _advancing(working: WorkingState, workspace: Workspace) -> frozenset[str]:
     """The files of the steps that made a test pass."""
-    workspace, load, found = workbench(working.run), working.run.domain.load, set[str]()
+    load, found = working.run.domain.load, set[str]()
     for _, before, record in working.history(0):
         old, new = (
             workspace.outcome(load(own or before)["commit"]) for own in (before, record.after)

@@ -134,6 +134,7 @@ class Workspace:
         )
 
     def begin(self, task: str, steps: Sequence[str]) -> list[str]:
+        """Try the tests as they are. Returns the files of a migration, or raises `InputError`."""
         if steps and self._orders.each:
             raise InputError("A code job takes `steps` or `each`, and not both.")
         known, branch = self._shelf.get(SURVEY), branch_of(self._context.run_id)
@@ -227,21 +228,26 @@ class Workspace:
         return Source(self._repository, self._base, self._guard, self._secrets)
 
     def assumptions(self) -> list[str]:
+        """What was assumed in order to read the files so far."""
         assumed = [*self._source.assumed.items()]
         notes = [_ENCODING.format(readable(path), name) for path, name in assumed[:_MOST_NOTED]]
         return notes + [_MORE_ENCODINGS] * (len(assumed) > _MOST_NOTED)
 
     def text(self, commit: str | None, path: str) -> str | None:
+        """As a worker sees it, with plain line ends and its secrets masked. None if it cannot."""
         return self._source.text(self._own(commit), path)
 
     def _looks(self, commit: str | None) -> Looks:
         return Looks(self._source, self._own(commit), self._context.window)
 
     def shown(self, commit: str | None, path: str | None, said: str, output: str, room: int) -> str:
+        """For a prompt, in `room` tokens: the tests' output, and this file or else those that the
+        user's words and the output point to."""
         # An earlier release stored the output as it was printed.
         return self._looks(commit).opening(path, said, self._secrets.masked_output(output), room)
 
     def look(self, commit: str | None, actions: Sequence[str], room: int) -> str | None:
+        """What the actions find, in `room` tokens, if all of them only look. Raises `Illegal`."""
         return self._looks(commit).answer(actions, room)
 
     def read(
@@ -251,6 +257,11 @@ class Workspace:
         path: str | None,
         seen: Sequence[str] | None = None,
     ) -> Patch:
+        """The patch that the actions make. Raises `Illegal`.
+
+        `path` is the one file that they may change. `seen` is the prompt that they answer, if a
+        model wrote them.
+        """
         return self._source.patch(self._own(commit), actions, path, seen)
 
     def _run(self, commit: str, patch: Patch | None, probe: Probe | None = None) -> Trial:
@@ -282,6 +293,7 @@ class Workspace:
         return [trial.outcome for trial in self._each(lambda p: self._run(own, p), patches)]
 
     def sample_test(self, commit: str | None) -> str | None:
+        """The test file that advocates' tests would be added to, if there is one that runs."""
         outcome = self.outcome(commit)
         paths = [
             p for p in self._guard.tests if re.search(r"test[^/]*\.py$", p) and "conftest" not in p
@@ -292,6 +304,7 @@ class Workspace:
         return ranked[0] if ranked else None
 
     def tampering(self, commit: str | None, patch: Patch) -> str | None:
+        """Why the report on a patch is not to be believed."""
         if (path := self.sample_test(commit)) is None:
             return None
         own, probe = self._own(commit), Probe(path)
@@ -307,10 +320,12 @@ class Workspace:
     def probed(
         self, commit: str | None, patches: Sequence[Patch], programs: Sequence[str]
     ) -> list[list[bool]]:
+        """For each patch, whether it passes each of the advocates' tests."""
         own, probe = self._own(commit), Probe(self.sample_test(commit) or "", programs)
         return [trial.probed for trial in self._each(lambda p: self._run(own, p, probe), patches)]
 
     def keep(self, commit: str | None, patch: Patch, outcome: Outcome, message: str) -> str:
+        """The new commit, which is on no branch until it is published."""
         made = self._repository.commit(self._own(commit), patch.texts, storable(message))
         # Only the output of a run that failed is ever shown.
         kept = {**outcome, "output": ""} if outcome["ok"] else outcome
@@ -318,6 +333,7 @@ class Workspace:
         return made
 
     def publish(self, commit: str | None) -> None:
+        """Set the job's branch to a commit. Raises `PauseRun` if the user is at work on it."""
         branch, wanted = self.survey["branch"], self._own(commit)
         if wanted == self._published:
             return

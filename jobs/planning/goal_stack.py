@@ -10,10 +10,9 @@ from typing import Any
 
 from ...engine.deciders.cascade import NextStep
 from ...engine.domain.evaluator import waypoints
-from ...engine.loop.workflow import Workflow
+from ...engine.loop.workflow import Learner, Workflow
 from ...engine.roles.worker import refusal
 from ...engine.rules.functions import Policy
-from ...engine.rules.learner import Learner
 from ...engine.rules.rules import Rules, has_adopted
 from ...engine.runtime.working_state import WorkingState
 from ...state.goals import WORK, Goal, NextNode, Waypoint, new_goal, size

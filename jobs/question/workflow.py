@@ -1,29 +1,42 @@
 """The workflow for a task that turned out to be a question. Its answer becomes `value`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from ...engine.deciders.cascade import Decision, NextStep, run_cascade
 from ...engine.deciders.deciders import Debate, Light, Vote, shortcuts
 from ...engine.deciders.panel import Expert, Panel, Plurality
 from ...engine.loop.environment import AsDecided
 from ...engine.loop.workflow import Workflow
+from ...engine.roles.ruling import undebated
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
-from ...state import values
+from ...state import cross_check, values
+from ...state.chat import ChatReply
 from ...state.cross_check import Working
+from ...state.decision_input import DecisionInput
+from ...state.errors import PauseRun
 from ...state.goals import NextNode
-from ...state.tiers import margin_for
+from ...state.schemas import opening
+from ...state.tiers import ErrorRate, margin_for
 from ...storage.records import StepRecord
-from .cascade import case_of
-from .cross_check import ProgramCrossCheck
+from .cross_check import ProgramCrossCheck, says
+from .domain import Question
+
+_REASONS = {"vote": "it won the vote", "expert": "the workers split, and the expert gave it"}
+_SPLIT = {
+    "expert": "words and a program disagreed, and the expert gave it",
+    "debate": "words and a program disagreed, and the consolidator chose it in both orders",
+    "vote": "words and a program did not agree, and no answer had more samples",
+}
 
 
 def _asking(run: Run) -> Run:
     """The same run on the domain of questions. A debate's graph finds it by its id."""
-    assert run.domain._wording is not None
     name = f"{run.header['id']}-question"
     if name not in run.parts:
-        domain = run.domain._wording.question()
+        domain = Question()
         run.parts[name] = replace(run, header={**run.header, "id": name}, domain=domain, scratch={})
     return run.parts[name]
 
@@ -70,3 +83,60 @@ class OneQuestion(Workflow):
 
     def repair(self, working: WorkingState, why: str) -> NextNode:
         return self.undecided(working, why)
+
+    def reply(self, working: WorkingState, result: str, failure: str | None) -> ChatReply:
+        workings = next((record.channels for _, _, record in working.history(0)), None)
+        reply = super().reply(working, result, failure)
+        return reply._replace(notes=cross_check.told(workings)) if workings else reply
+
+
+def case_of(run: Run, earlier: Sequence[str], margin: int) -> DecisionInput:
+    lines = [f"Question: {run.header['task']}"]
+    if choices := run.domain.choices:
+        lines.append(f"Choices: {'; '.join(choices)}")
+    return {
+        "id": "question",
+        "purpose": "question",
+        "belief": run.domain.dump(run.domain.start()),
+        "context": "\n".join(earlier),
+        "situation": "\n".join(lines),
+        "margin": margin,
+        "thorough": True,
+    }
+
+
+def open_question(run: Run, earlier: Sequence[str], *, debate: bool) -> dict[str, Any]:
+    """The opening state of the vote or deliberation graph. It has a ruling if neither is needed."""
+    settings, margin = run.settings, margin_for(run.settings, ErrorRate(), 1)
+    if debate:
+        margin = min(margin, settings.margin or settings.workers)
+    step = NextStep(0, case_of(run, earlier, margin), run.domain.start())
+    return opening(run.header, step.case) | _settled(step, run, debate=debate)
+
+
+def _settled(step: NextStep, run: Run, *, debate: bool) -> dict[str, Any]:
+    """The update for a question that needs no more. Any other is left to the graph."""
+    cascade = [*shortcuts(run), ProgramCrossCheck()] if debate else []
+    if run.has_panel or (run.has_expert and "expert" in run.sampler.gateway.cast):
+        cascade += [Panel(), Vote(), Expert(), Plurality(is_last=True)]
+    try:
+        (found,) = run_cascade(cascade, [step], run)
+    except PauseRun as halt:
+        return {"halts": [str(halt)]}
+    if not isinstance(found, Decision):
+        return {}
+    record, count = found.record, found.count
+    reason = found.problem or _REASONS.get(record.decided_by, f"{record.decided_by} answered it")
+    reasoning = count.reasons.get(record.action) if count else None
+    if channels := record.channels:
+        reason = _SPLIT[record.decided_by] if found.doubt else "words and a program agreed"
+        workings = (channels["words"], channels["program"])
+        reasoning = next(
+            (w["working"] for w in workings if w and says(w["answer"], record.action)), ""
+        )
+    ruling = undebated(record.action or None, record.decided_by, reason, agreed=record.agreed)
+    return {
+        "case": {**step.case, "earlier": record.votes},
+        "findings": count.evaluations if count else {},
+        "ruling": {**ruling, "reasoning": reasoning or "", "channels": channels},
+    }

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
+from ...engine.deciders.cascade import NextStep
+from ...engine.deciders.doubts import Doubt
 from ...engine.domain.base import WHOLE, Domain, Example, Part, RunContext, SmallModelExample
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
@@ -18,10 +20,12 @@ from ...files.table import Records
 from ...sandbox import inspection
 from ...state import values
 from ...state.context_window import ContextWindow
+from ...state.debate import Evaluation
 from ...state.errors import Illegal, InputError, MissingFact
 from ...state.sheet import StoredRows
 from ...state.text import suggestion
 from ..steps.domain import Instructions, VariableFields
+from ..steps.misreading import omitted_number
 from . import domain_spec, frames
 from .columns import label_columns, respelt, used_columns
 from .dataset import RowBelief, RowSet
@@ -253,6 +257,11 @@ class Rows(Domain[RowBelief], RowDomain):
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
         return Stages(run) if self.stages else RowList(run)
+
+    def _doubt(
+        self, step: NextStep, action: str, evaluations: Mapping[str, Evaluation]
+    ) -> Doubt | None:
+        return omitted_number(step, action, evaluations)
 
     def start(self) -> RowBelief:
         return {"variables": self.plain.start(), "at": 0, "out": {}}

@@ -17,8 +17,8 @@ from ...engine.loop import role_sampling
 from ...engine.loop.commit import failure_of
 from ...engine.loop.environment import Failure, Observed
 from ...engine.loop.revise import revise
+from ...engine.loop.workflow import Learner
 from ...engine.rules.functions import RowFunction
-from ...engine.rules.learner import Learner
 from ...engine.rules.rules import Rules
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import SHORT_RUN, WorkingState
@@ -28,8 +28,8 @@ from ...state.schemas import seed_of
 from ...state.tiers import RANGE
 from ...storage.labels import comparable
 from ...storage.records import StepRecord
-from ..steps.advice import RowAdvice
 from . import base_workflow, prefetch
+from .advice import RowAdvice
 from .breaker import Tripped
 from .cache_store import DecisionCache
 from .cases import Batch, RowCases, accepted, debated, note_spent, outputs_in

@@ -1,33 +1,34 @@
 """Instructions in words, carried out as Python statements over named variables."""
 
-import ast
 import hashlib
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from ...engine.deciders.cascade import NextStep
+from ...engine.deciders.doubts import Doubt
 from ...engine.domain.base import Domain, Example, Fields, SmallModelExample
+from ...engine.domain.evaluator import Evaluator
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
 from ...sandbox import inspection, python, resident
 from ...sandbox.losses import lost
 from ...state import values
 from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
+from ...state.debate import Evaluation
+from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ..question.domain import Question
-from ..question.workflow import OneQuestion
-from ..writing.workflow import Drafting
 from . import numerals
-from .triage import Triage
-from .workflow import ListedSteps
+from .misreading import omitted_number, work_on_zero
+from .plans import BLANK_STATE, PlannedSteps, StepPlanEvaluator
+from .triage import HANDED_OVER
 
 Variables = dict[str, Any]
 
 _SHOWN_VARIABLES = 60
-_BLANK = {"value": 0}
 
 
 class VariableFields(Fields):
@@ -39,9 +40,6 @@ class VariableFields(Fields):
 
     def loses(self, action: str) -> frozenset[str]:
         return lost(action)
-
-    def numbers(self, action: str) -> set[Fraction | None]:
-        return set(inspection.literals(action).values())
 
     def is_free_text(self, before: Any, after: Any) -> bool:
         outcomes = [after.get(name) for name in self.changed(before, after)]
@@ -61,53 +59,6 @@ class VariableFields(Fields):
             for literal, number in inspection.literals(action).items()
             if number not in known
         ]
-
-
-@dataclass(frozen=True)
-class _Wording:
-    began_blank: bool  # the user gave no state
-    is_open: bool
-
-    def question(self) -> Question:
-        return Question()
-
-    def is_blank(self, belief: Variables) -> bool:
-        return belief == _BLANK
-
-    def blind(self, belief: Variables) -> str:
-        return ", ".join(f"{name} is any {_form(value)}" for name, value in belief.items())
-
-    def stays_zero(self, belief: Variables, action: str, predicted: str) -> bool:
-        if belief.get("value") != 0 or (after := values.load(predicted)).get("value") != 0:
-            return False
-        lines = (ast.unparse(line) for line in inspection.tree(action).body)
-        made = {
-            n
-            for line in lines
-            if "value" in inspection.reads(line)
-            for n in inspection.written(line)
-        }
-        return not any(map(after.get, made or after))
-
-    def unused(self, task: str, belief: Variables) -> str | None:
-        amounts = (n for n, forms in numerals.quantities(task).items() if 0 not in forms)
-        is_blank = self.began_blank and belief == _BLANK
-        return next((n for n in amounts if is_blank and numerals.is_converted(n, task)), None)
-
-    def unapplied(self, step: str, action: str, is_first: bool) -> str | None:
-        """A 0 that the user meant is doubted only for a number that is plainly an amount."""
-        used, is_unset = set(inspection.literals(action).values()), is_first and self.began_blank
-        has_rate = bool(used - {0})
-        if numerals.has_branches(step) and not has_rate:
-            return None
-        for name, forms in numerals.quantities(step).items():
-            is_amount = numerals.has_unit(name, step) or (
-                is_unset and has_rate and not numerals.is_name(name, step)
-            )
-            is_priced = is_unset and numerals.is_converted(name, step)
-            if 0 not in forms and (is_priced or (is_amount and not forms & used)):
-                return name
-        return None
 
 
 class Instructions(Domain[Variables]):
@@ -187,12 +138,13 @@ class Instructions(Domain[Variables]):
         if isinstance(invariants, str):
             invariants = [invariants]
         try:
-            start: Any = values.normalise(_BLANK if state is None else dict(state))
+            start: Any = values.normalise(BLANK_STATE if state is None else dict(state))
         except ValueError as error:
             raise InputError(f"The starting state cannot be used: {error}") from error
         self._start: Variables = start
-        is_open = state is None and not (invariants or goal) and type(self) is Instructions
-        self._wording = _Wording(began_blank=state is None, is_open=is_open)
+        self._began_blank = state is None
+        # With nothing but a task, the job may turn out to be a question or a text.
+        self._is_open = state is None and not (invariants or goal) and type(self) is Instructions
         self.invariants = tuple(invariants)
         self.goal = goal
         for check in (*self.invariants, *([goal] if goal else ())):
@@ -202,12 +154,25 @@ class Instructions(Domain[Variables]):
                 raise InputError(f"The check `{check}` does not parse: {error}") from error
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow | None:
-        if kind:
-            return {"open": Triage, "question": OneQuestion, "text": Drafting}[kind](run)
-        return ListedSteps(run) if self.undoable else None
+        if workflow := HANDED_OVER.get(kind):
+            return workflow(run)
+        if not self.undoable:
+            return None
+        return PlannedSteps(run, began_blank=self._began_blank, is_open=self._is_open)
 
-    def _spec(self) -> dict[str, Any]:
-        return {"instructions": True} if type(self) is Instructions else {}
+    def _evaluator(self, run: Run, case: DecisionInput) -> Evaluator | None:
+        if case["purpose"] == "plan":
+            return StepPlanEvaluator(self, case, run.header["task"])
+        if case["purpose"] == "question":
+            return Evaluator(question := Question(), case, question.start(), foresees=True)
+        return None
+
+    def _doubt(
+        self, step: NextStep, action: str, evaluations: Mapping[str, Evaluation]
+    ) -> Doubt | None:
+        is_unset = self._began_blank and step.index == 0
+        doubt = work_on_zero(step, action, evaluations[action], is_unset=is_unset)
+        return doubt or omitted_number(step, action, evaluations)
 
     def start(self) -> Variables:
         return self._start
@@ -279,17 +244,6 @@ class Instructions(Domain[Variables]):
 
     def dump(self, belief: Variables) -> str:
         return values.dump(belief)
-
-
-def _form(value: Any) -> str:
-    if isinstance(value, dict):
-        keys = f" with keys such as {values.show([*value][:12])}" if value else ""
-        return f"dict{keys}"
-    if isinstance(value, list):
-        return f"list, each item a {_form(value[0])}" if value else "list"
-    if isinstance(value, bool):
-        return "bool"
-    return "text" if isinstance(value, str) else "value" if value is None else "number"
 
 
 def _has_text(value: Any) -> bool:

@@ -1,126 +1,189 @@
-"""A run's list of steps: how it is stored, and how the planner makes and remakes it."""
+"""The workflow for a task in words: a planner turns it into steps, and again if they fail."""
 
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
-from ...engine.deciders.doubts import upheld_against, wants_zero, which_value
-from ...engine.domain.evaluator import evaluator_of
+from ...engine.deciders.doubts import upheld_against
+from ...engine.domain.base import Domain
+from ...engine.domain.evaluator import PlanEvaluator
+from ...engine.loop.workflow import Learner
 from ...engine.roles import worker
+from ...engine.rules.rules import Rules
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
+from ...state import chat
+from ...state.debate import Evaluation
 from ...state.decision_input import DecisionInput
 from ...state.goals import WORK, Goal, NextNode, new_goal
 from ...state.steps import Step
+from ...state.text import digest
 from ...state.tiers import RANGE, margin_for
-from ...storage.records import ListedStep, StepRecord
-from . import follow_up, numerals
+from ...storage.records import StepRecord
+from . import numerals, triage
+from .misreading import chose_zero, numbers_in, which_value
+from .triage import TaskGoal, task_goal
+from .wordings import StepAdvice, Wordings
+from .workflow import ListedSteps
 
+# The state of a job for which the user gave none.
+BLANK_STATE = {"value": 0}
 MOST_PLANS = 3
+
+_CLAUSE_END = re.compile(r"[,;.]\s+|\n")
+_FILLER = re.compile(r"^(and |then )+|[.,;]$")
 _FROM_WHAT = "Which value should this start from?"
 _UNAGREED = "The plan is one reading of the task: the planners did not agree on it."
 _UNPLANNED = "The task can be done as one step: the planners gave no usable plan."
 
 
-def store(run: Run, root: Goal, steps: Sequence[Step], *, planned: bool) -> None:
-    listed: list[ListedStep] = []
-    ahead = None
-    for index in reversed(range(len(steps))):
-        step = steps[index]
-        if step.check and run.domain.pins(step.check):
-            ahead = index
-        listed.append(ListedStep(step.do, step.check, step.critical, ahead))
-    key, root["end"] = run.journal.add_list(listed[::-1]), len(steps)
-    root["steps"] = {"key": key, "count": len(steps), "planned": planned}
+class StepPlanEvaluator(PlanEvaluator):
+    """Reads plans for a task. Plans that differ only in case or in filler words are one vote."""
+
+    def __init__(self, domain: Domain[Any], case: DecisionInput, task: str) -> None:
+        super().__init__(domain, case, domain.load(case["belief"]))
+        self._task = task
+
+    def simulate(self, action: str) -> Evaluation:
+        return super().simulate(_plain(action))
+
+    def is_beyond_doubt(self, action: str) -> bool:
+        """The task's own clauses in their own order lose nothing and add nothing."""
+        own = "\n".join(filter(None, map(str.strip, _CLAUSE_END.split(self._task))))
+        return "\n" in own and _plain(own) == _plain(action) and not self.case.get("notes")
 
 
-def finish(working: WorkingState) -> NextNode:
-    """A plan may lose the task's amount although each of its steps is done rightly."""
-    wording, task = working.run.domain._wording, working.run.header["task"]
-    amount = wording.unused(task, working.belief) if wording and working.steps["planned"] else None
-    facts = "\n".join(working.memory["facts"])
-    if amount is None and (idle := _idle_steps(working)):
-        if all(record.reads for record in idle):
-            _start_again(working, [])
-            return follow_up.ask(working, _FROM_WHAT)
-        if not any(any(working.run.domain._fields.numbers(record.action)) for record in idle):
-            _start_again(working, [])
-            working.goals[0]["kind"] = "question"  # the steps never came to the task's matter
+def _plain(plan: str) -> str:
+    return "\n".join(_FILLER.sub("", line) for line in plan.lower().split("\n"))
+
+
+class PlannedSteps(ListedSteps):
+    """The workflow of `Instructions`. It adds plans, rules and follow-up turns to a list of steps.
+
+    `began_blank` says that the user gave no state. `is_open` says that there are no checks either,
+    so that the task may also be a question or a text.
+    """
+
+    def __init__(self, run: Run, *, began_blank: bool, is_open: bool) -> None:
+        super().__init__(run)
+        self._began_blank, self._is_open = began_blank, is_open
+
+    def start(self, root: Goal, steps: Sequence[Step]) -> None:
+        if steps or not self.run.domain.planning:
+            super().start(root, steps)
+        elif self._is_open:
+            root["kind"] = "open"
+
+    def new_learners(self) -> Sequence[Learner]:
+        return (*super().new_learners(), Rules(Wordings()), StepAdvice())
+
+    def check_goals(self, working: WorkingState) -> NextNode | None:
+        root = task_goal(working)
+        if "steps" in root:
+            return super().check_goals(working)
+        if "kind" in root:
+            return triage.sort_task(working)
+        root.setdefault("reading", root.get("caveats", []))
+        return {"to": "deliberate", "case": {**_plan_case(working), "notes": root["notes"]}}
+
+    def adopt_plan(self, working: WorkingState, debate: dict[str, Any]) -> NextNode:
+        """A plan that loses a number is asked for once more. With none, the task is one step."""
+        run, root, plan = self.run, task_goal(working), debate["ruling"]["action"]
+        lines = plan.split("\n") if plan else [run.header["task"]]
+        lost = ", ".join(numerals.left_out(run.header["task"], "\n".join(lines))[:5])
+        if lost and run.repairs and not root["notes"]:
+            root["notes"] = [f"Is every part of the task in the plan, also that with the {lost}?"]
+            working.memory["epoch"] += 1
             return WORK
-    if amount is None or wants_zero(facts, amount):
+        if lost and len(lines) == 1:
+            lines, lost = [run.header["task"]], ""
+        self.store_steps(root, lines, planned=True)
+        if root["check"] and plan == "\n".join(lines):
+            said = next((p for p in debate.get("proposals", ()) if p["action"] == plan), None)
+            evaluator = run.evaluator(_plan_case(working))
+            root["chat"] = run.journal.add(worker.plan_as_chat(evaluator, run, plan, said))
+        is_agreed = debate["ruling"]["agreed"] or run.settings.strategy == "single"
+        doubts = (
+            [_UNPLANNED] if not plan else [] if is_agreed else [upheld_against(debate) or _UNAGREED]
+        )
+        doubts += [f"The plan is whole, although it leaves out the task's {lost}"] if lost else []
+        root["caveats"] = [*root.get("reading", ()), *debate["assumptions"], *doubts]
+        run.emit("plan", steps=lines)
+        return WORK
+
+    def replan(self, working: WorkingState, flaw: str) -> NextNode | None:
+        notes, steps = working.goals[0]["notes"], working.steps
+        if not steps["planned"] or len(notes) + 1 >= MOST_PLANS:
+            return None
+        shown = " | ".join(working.listed(index).do for index in range(min(steps["count"], RANGE)))
+        _start_again(working, [*notes, f"This plan failed, as {flaw}: {shown}"])
+        return WORK
+
+    def finish(self, working: WorkingState) -> NextNode:
+        """Catch a plan that has lost the task's subject, although each step was done rightly."""
+        if not (working.steps["planned"] and self._began_blank and working.belief == BLANK_STATE):
+            return {"to": "finish"}
+        records, task = [record for _, _, record in working.history(0)], self.run.header["task"]
+        if any(record.changed for record in records):
+            return {"to": "finish"}
+        if amount := _amount_to_convert(task):
+            if chose_zero(working.memory.get("answers", {}), amount):
+                return {"to": "finish"}
+            _start_again(working, [])
+            return {"to": "pause", "why": which_value(amount), "question": which_value(amount)}
+        if self._is_open and not working.memory["facts"] and 0 not in numerals.written(task):
+            return _after_idle_steps(working, records)
         return {"to": "finish"}
-    if any(record.changed for _, _, record in working.history(0)):
-        return {"to": "finish"}
-    _start_again(working, [])
-    return {"to": "pause", "why": which_value(amount), "question": which_value(amount)}
 
+    def follow_chat(self, root: Goal, given: Mapping[str, Any], shown: Sequence[str]) -> None:
+        if not given.get("messages"):
+            return
+        earlier = triage.earlier_turns(given, self.run.domain, self._job_name())
+        if earlier["belief"] and chat.request_of(given):
+            root["start"]["belief"] = earlier["belief"]
+        if "kind" in root and len(earlier["lines"]) > len(shown):
+            cast(TaskGoal, root)["earlier"] = earlier
 
-def _idle_steps(working: WorkingState) -> list[StepRecord]:
-    """The planned steps, if each made 0 of a 0 that nobody gave, as "Double that" would."""
-    domain = working.run.domain
-    if not (domain._wording and domain._wording.is_open and working.steps["planned"]):
-        return []
-    if working.text != domain.dump(domain.start()) or working.memory["facts"]:
-        return []
-    records = [record for _, _, record in working.history(0)]
-    is_idle = not any(record.changed for record in records)
-    return records if is_idle and 0 not in numerals.written(working.run.header["task"]) else []
+    def reply(self, working: WorkingState, result: str, failure: str | None) -> chat.ChatReply:
+        reply = super().reply(working, result, failure)
+        return reply if failure else triage.with_state(reply, working.text, self._job_name())
 
-
-def plan(working: WorkingState) -> NextNode:
-    """Have the planner turn the task into steps."""
-    return {"to": "deliberate", "case": {**_plan_case(working), "notes": working.goals[0]["notes"]}}
+    def _job_name(self) -> str | None:
+        """A state goes on only between turns with the same name, and never past a goal."""
+        if (domain := self.run.domain).goal:
+            return None
+        return triage.OPEN_JOB if self._is_open else digest(domain.dump(domain.start()))
 
 
 def _plan_case(working: WorkingState) -> DecisionInput:
-    settings, wording = working.run.settings, working.run.domain._wording
-    assert wording is not None
+    run, settings = working.run, working.run.settings
     margin = min(margin_for(settings, working.rate, 1), settings.margin or settings.workers)
-    is_blank = wording.is_blank(working.belief)
-    setting = "" if is_blank else f"At the start: {working.run.shown(working.belief)}"
+    setting = "" if working.belief == BLANK_STATE else f"At the start: {run.shown(working.belief)}"
     return working.case("plan", working.text, working.task_line, margin, setting)
 
 
-def adopt(working: WorkingState, debate: dict[str, Any]) -> NextNode:
-    """A plan that loses a number is asked for once more. With none, the task is the only step."""
-    run, root, plan = working.run, working.goals[0], debate["ruling"]["action"]
-    lines = plan.split("\n") if plan else [run.header["task"]]
-    lost = ", ".join(numerals.left_out(run.header["task"], "\n".join(lines))[:5])
-    if lost and run.repairs and not root["notes"]:
-        root["notes"] = [f"Is every part of the task in the plan, also that with the {lost}?"]
-        working.memory["epoch"] += 1
-        return WORK
-    if lost and len(lines) == 1:
-        lines, lost = [run.header["task"]], ""
-    store(run, root, [Step.model_construct(do=line) for line in lines], planned=True)
-    if root["check"] and plan == "\n".join(lines):
-        said = next((p for p in debate.get("proposals", ()) if p["action"] == plan), None)
-        evaluator = evaluator_of(run.domain, _plan_case(working))
-        root["chat"] = run.journal.add(worker.plan_as_chat(evaluator, run, plan, said))
-    is_agreed = debate["ruling"]["agreed"] or run.settings.strategy == "single"
-    doubts = (
-        [_UNPLANNED] if not plan else [] if is_agreed else [upheld_against(debate) or _UNAGREED]
-    )
-    doubts += [f"The plan is whole, although it leaves out the task's {lost}"] if lost else []
-    root["caveats"] = [*root.get("reading", ()), *debate["assumptions"], *doubts]
-    run.emit("plan", steps=lines)
-    return WORK
+def _amount_to_convert(task: str) -> str | None:
+    amounts = (name for name, forms in numerals.quantities(task).items() if 0 not in forms)
+    return next((name for name in amounts if numerals.is_converted(name, task)), None)
 
 
-def replan(working: WorkingState, flaw: str) -> NextNode | None:
-    """Throw a planner's list away. A user's list is never rewritten."""
-    root, steps = working.goals[0], working.steps
-    if not steps["planned"] or len(root["notes"]) + 1 >= MOST_PLANS:
-        return None
-    shown = " | ".join(working.listed(index).do for index in range(min(steps["count"], RANGE)))
-    _start_again(working, [*root["notes"], f"This plan failed, as {flaw}: {shown}"])
+def _after_idle_steps(working: WorkingState, records: Sequence[StepRecord]) -> NextNode:
+    """Each step made 0 of a 0 that nobody gave, as "Double that" would with no earlier turn."""
+    if all(record.reads for record in records):
+        _start_again(working, [])
+        return triage.ask(working, _FROM_WHAT)
+    if any(any(numbers_in(record.action)) for record in records):
+        return {"to": "finish"}
+    _start_again(working, [])
+    working.goals[0]["kind"] = "question"  # the steps never came to the task's subject
     return WORK
 
 
 def _start_again(working: WorkingState, notes: list[str]) -> None:
-    root = working.goals[0]
+    root = task_goal(working)
     working.restore(root["start"])
     working.goals = [{**new_goal(root["check"], root["start"], 0), "notes": notes}]
     if earlier := root.get("earlier"):
-        working.goals[0]["earlier"] = earlier
+        task_goal(working)["earlier"] = earlier
     if reading := root.get("reading"):
-        working.goals[0]["reading"] = working.goals[0]["caveats"] = reading
+        task_goal(working)["reading"] = working.goals[0]["caveats"] = reading

@@ -3,16 +3,21 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NotRequired, cast
 
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
+from ...state.goals import RunMemory
 from ...storage.records import StepRecord
 
 # They are kept in the checkpoint, so they must be few.
 MOST_REMEMBERED = 64
 LONGEST_ACTION = 500
+
+
+class RepeatsMemory(RunMemory):
+    repeats: NotRequired[list[tuple[str, int, str]]]  # the latest decisions: key, step, action
 
 
 def _key(belief: str, step: str, facts: Sequence[str]) -> str:
@@ -32,9 +37,10 @@ class Repeats:
         self._standing(working, working.step)
 
     def _standing(self, working: WorkingState, step: int) -> None:
-        known = working.memory.get("repeats", ())
+        memory = cast(RepeatsMemory, working.memory)
+        known = memory.get("repeats", ())
         if known and known[-1][1] >= step:
-            known = working.memory["repeats"] = [entry for entry in known if entry[1] < step]
+            known = memory["repeats"] = [entry for entry in known if entry[1] < step]
         if known is not self._entries:
             self._entries, self._known = known, {key: (at, action) for key, at, action in known}
         self._facts = working.memory["facts"]
@@ -56,4 +62,4 @@ class Repeats:
         if record.agreed and not record.assumptions and len(record.action) <= LONGEST_ACTION:
             key = _key(working.run.domain.dump(before), working.listed(step).do, self._facts)
             entries = [*self._entries, (key, step, record.action)]
-            working.memory["repeats"] = entries[-MOST_REMEMBERED:]
+            cast(RepeatsMemory, working.memory)["repeats"] = entries[-MOST_REMEMBERED:]

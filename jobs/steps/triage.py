@@ -1,45 +1,131 @@
-"""The workflow for a task in words, until the planner has said what kind it is."""
+"""Works out what a task in words asks for: its kind, and what it takes from a chat's earlier turns.
 
-from collections.abc import Sequence
+The root goal's `kind` is "open" until the planner has sorted the task. It then names the workflow
+that takes over, or is removed if the task is a list of steps.
+"""
 
-from ...engine.rules.learner import Learner
+import re
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from typing import Any, NotRequired, cast
+
+from langchain_core.messages import AIMessage
+from typing_extensions import TypedDict
+
+from ...engine.domain.base import Domain
+from ...engine.loop.workflow import Workflow
+from ...engine.runtime import conversation
+from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
-from ...state.goals import WORK, NextNode
+from ...state import chat, values
+from ...state.errors import InputError
+from ...state.goals import WORK, Goal, NextNode, new_goal
 from ...state.tiers import margin_for
-from . import follow_up
+from ..question.workflow import OneQuestion
+from ..writing.workflow import Drafting
 from .prompts import is_told, kind_of, lacking
-from .workflow import ListedSteps
 
-_MISSING = "Please give what is missing"
+# The name of a job that has nothing but a task. It can also go on from a bare number in a reply.
+OPEN_JOB = "blank"
+_NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]{1,100})?")
 
 
-class Triage(ListedSteps):
-    def new_learners(self) -> Sequence[Learner]:
-        return ()
+class EarlierTurns(TypedDict):
+    """The turns of a chat before the task."""
 
-    def check_goals(self, working: WorkingState) -> NextNode:
-        run, root = working.run, working.goals[0]
-        has_asked = any(fact.startswith(_MISSING) for fact in working.memory["facts"])
-        case = working.case(
-            "plan", working.text, working.task_line, margin_for(run.settings, working.rate, 1), ""
+    lines: list[str]
+    belief: str | None  # where the latest run that succeeded ended, if this job can go on from it
+
+
+class TaskGoal(Goal):
+    """The root goal of a task in words."""
+
+    earlier: NotRequired[EarlierTurns]  # shown only if the task refers to them
+    reading: NotRequired[list[str]]  # the caveats from reading the task, which outlast any plan
+    chat: NotRequired[str]  # the key of the planner's prompt and reply, if a goal will test them
+
+
+def task_goal(working: WorkingState) -> TaskGoal:
+    return cast(TaskGoal, working.goals[0])
+
+
+def sort_task(working: WorkingState) -> NextNode:
+    """Ask the planner what kind of task this is, and whether it can be done at all."""
+    run, root, has_asked = working.run, working.goals[0], "answers" in working.memory
+    case = working.case(
+        "plan", working.text, working.task_line, margin_for(run.settings, working.rate, 1), ""
+    )
+    case["id"] += " kind"
+    kind = kind_of(run, case, but="fact" if has_asked else None)
+    lacks = lacking(run, case) if kind in ("fact", "tool") else ""
+    if kind == "fact" and lacks and case["context"] and is_told(run, case, lacks):
+        again = kind_of(run, case, but="fact")
+        kind = kind if again == "tool" else again
+    if kind == "fact":
+        return ask(working, f"Please give what is missing: {lacks or 'what the task refers to'}.")
+    if kind == "tool":
+        named = f" ({lacks})" if lacks else ""
+        why = (
+            f"The task needs a tool or a file that it was not given{named}. "
+            "Put the facts in the task itself, or write a task file with `for_each` or `tools`."
         )
-        case["id"] += " kind"
-        kind = kind_of(run, case, but="fact" if has_asked else None)
-        lacks = lacking(run, case) if kind in ("fact", "tool") else ""
-        if kind == "fact" and lacks and case["context"] and is_told(run, case, lacks):
-            again = kind_of(run, case, but="fact")
-            kind = kind if again == "tool" else again
-        if kind == "fact":
-            return follow_up.ask(working, f"{_MISSING}: {lacks or 'what the task refers to'}.")
-        if kind == "tool":
-            named = f" ({lacks})" if lacks else ""
-            why = (
-                f"The task needs a tool or a file that it was not given{named}. "
-                "Put the facts in the task itself, or write a task file with `for_each` or `tools`."
-            )
-            return {"to": "finish", "why": why}
-        if kind == "question" or kind == "text":
-            root["kind"] = kind
-        else:
-            root.pop("kind")
-        return WORK
+        return {"to": "finish", "why": why}
+    if kind in HANDED_OVER:
+        root["kind"] = kind
+    else:
+        root.pop("kind")
+    return WORK
+
+
+def ask(working: WorkingState, question: str) -> NextNode:
+    """Ask the user for what the task refers to, unless unseen earlier turns may hold it."""
+    if (earlier := task_goal(working).get("earlier")) is None:
+        return {"to": "pause", "why": f"The task lacks a fact. {question}", "question": question}
+    start = working.goals[0]["start"].copy()
+    start["belief"] = earlier["belief"] or start["belief"]
+    working.restore(start)
+    working.goals = [{**new_goal(None, start, 0), "kind": "open"}]
+    working.memory["facts"] = conversation.fitted(working.run, earlier["lines"])
+    return WORK
+
+
+def earlier_turns(given: Mapping[str, Any], domain: Domain[Any], job: str | None) -> EarlierTurns:
+    """Read the whole chat, with the latest state that a job of this name left in it."""
+    messages, belief = given["messages"], None
+    for message in (m for m in messages if job and isinstance(m, AIMessage)):
+        kept, text = chat.metadata_of(message), str(message.text).strip()
+        if "belief" in kept:
+            belief = kept["belief"] if kept.get("job") == job else None
+        elif job == OPEN_JOB and not kept and _NUMBER.fullmatch(text):
+            belief = values.dump({"value": values.normalise(Fraction(text))})
+    try:
+        belief = None if belief is None else domain.dump({**domain.load(belief)})
+    except (ValueError, TypeError):
+        raise InputError("The state in an earlier reply is damaged. Begin a new chat.") from None
+    return {"lines": chat.transcript(messages, chat.request_of(given)), "belief": belief}
+
+
+def with_state(reply: chat.ChatReply, belief: str, job: str | None = OPEN_JOB) -> chat.ChatReply:
+    """Add the state that `earlier_turns` reads in the next turn."""
+    return reply._replace(kept={"job": job, "belief": belief}) if job else reply
+
+
+class _QuestionTurn(OneQuestion):
+    def reply(self, working: WorkingState, result: str, failure: str | None) -> chat.ChatReply:
+        reply = super().reply(working, result, failure)
+        return reply if failure else with_state(reply, working.text)
+
+
+class _TextTurn(Drafting):
+    def reply(self, working: WorkingState, result: str, failure: str | None) -> chat.ChatReply:
+        reply = super().reply(working, result, failure)
+        if failure:
+            return reply
+        return with_state(reply, values.dump({"value": working.belief["text"]}))
+
+
+# By `kind`, the workflows that may take a task over. Each leaves its result as the next `value`.
+HANDED_OVER: dict[str | None, Callable[[Run], Workflow]] = {
+    "question": _QuestionTurn,
+    "text": _TextTurn,
+}

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache, partial
@@ -12,15 +12,19 @@ from typing import Any
 from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
 from ...engine.rules import prompts
+from ...engine.rules.advice import LEAST_SHARE, SUGGESTED_SETTING, Advice, Outlook
+from ...engine.rules.rules import MOST_RULES
 from ...engine.rules.subject import EDGE, Answer, Decided, Drafts, Instance, is_allowed
 from ...engine.runtime.working_state import SHORT_RUN, WorkingState
 from ...sandbox import branches, inspection, python
+from ...state import values
 from ...state.errors import RedFlag
-from ...state.rules import Rule
+from ...state.rules import Rule, expected_audits
+from ...state.settings import Settings
 from ...state.text import digest
 from . import numerals
-from .confirmable import confirmable, pinned_ahead
 from .templates import filled, is_numbered, mark, marks, masked, templates, wording
+from .workflow import confirmable, pinned_ahead, root_of
 
 # A shorter list, or a rarer wording, is not worth the risk of one decision for many steps.
 SHORTEST_LIST, LEAST_USES = SHORT_RUN + 1, 50
@@ -44,7 +48,7 @@ class Wordings:
         self._said = ""  # all that the user said besides the steps
 
     def may_answer(self, working: WorkingState) -> bool:
-        run, root, facts = working.run, working.goals[0], working.memory["facts"]
+        run, root, facts = working.run, root_of(working), working.memory["facts"]
         if "steps" not in root or root["end"] < SHORTEST_LIST:
             return False
         if facts is not self._facts:
@@ -85,7 +89,6 @@ class Wordings:
         at every other attempt, since small models write better code for a concrete step.
         """
         run, domain = working.run, working.run.domain
-        assert domain._wording is not None
         at = (
             cases[-1][0]
             if cases
@@ -93,7 +96,7 @@ class Wordings:
         )
         is_masked = run.settings.max_disagreement or rule["writes"] % 2
         names = self._names(working, at) if is_masked else {}
-        form = domain._wording.blind({**dict.fromkeys(names.values(), 0), **at.belief})
+        form = _types_of({**dict.fromkeys(names.values(), 0), **at.belief})
         situation = prompts.for_wording(form, masked(at.detail, names), is_masked=bool(names))
         case = working.case("step", domain.dump(at.belief), situation, run.settings.workers)
         case["id"], case["prescribed"] = f"{case['id']} rule {rule['writes']}", True
@@ -150,6 +153,22 @@ class Wordings:
 
     def unconfirmed(self, working: WorkingState) -> int:
         return working.goals[0].get("settled", 0)
+
+
+def _types_of(belief: Mapping[str, Any]) -> str:
+    """Describe the variables without any of their values."""
+    return ", ".join(f"{name} is any {_form(value)}" for name, value in belief.items())
+
+
+def _form(value: Any) -> str:
+    if isinstance(value, dict):
+        keys = f" with keys such as {values.show([*value][:12])}" if value else ""
+        return f"dict{keys}"
+    if isinstance(value, list):
+        return f"list, each item a {_form(value[0])}" if value else "list"
+    if isinstance(value, bool):
+        return "bool"
+    return "text" if isinstance(value, str) else "value" if value is None else "number"
 
 
 def _varying(working: WorkingState, names: Collection[str]) -> dict[str, set[int]]:
@@ -232,3 +251,33 @@ def _mentions(instance: Instance, said: str) -> Iterator[str]:
             place = bisect_left(bounds, value)
             relation = "is" if value in bounds[place : place + 1] else "is under"
             yield f"{EDGE}{name} {relation} the task's number {place}"
+
+
+def by_wordings(steps: Iterable[str], settings: Settings) -> Outlook | None:
+    """What rules leave to the models, if the first rule for each recurring wording holds."""
+    counts = Counter(wording(step)[0] for step in steps)
+    uses = [count for _, count in counts.most_common(MOST_RULES) if count >= LEAST_USES]
+    if counts.total() < SHORTEST_LIST or not uses:
+        return None
+    calls = sum(settings.workers + expected_audits(count) for count in uses)
+    return Outlook(counts.total() - sum(uses) + Wordings.trial * len(uses), round(calls))
+
+
+class StepAdvice(Advice):
+    def saving(self, working: WorkingState, share: float) -> tuple[int, str] | None:
+        root = working.goals[0]
+        steps = [text for text, checked in confirmable(working, range(root["end"])) if not checked]
+        left = by_wordings(steps, working.run.settings)
+        if left is None or len(steps) - left.decisions < LEAST_SHARE * len(steps):
+            return None
+        saved = round((len(steps) - left.decisions) * share)
+        check = (
+            "a check that fixes every variable, before each step that overwrites, caps or rounds"
+            if "rules_from" in root
+            else "a goal that fixes every variable, such as `value == 42`"
+        )
+        return saved, (
+            f"Rules could decide up to {saved:,} of these {root['end']:,} steps without a model "
+            f"call. Give {check}, so that their answers are confirmed. Or set {SUGGESTED_SETTING} "
+            "to accept them unchecked."
+        )

@@ -1,53 +1,62 @@
 """The workflow for a list of steps: ranges of it are the subgoals."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NotRequired, cast
 
 from ...engine.deciders.cascade import NextStep
 from ...engine.loop import role_sampling
 from ...engine.loop.environment import Failure, Observed
-from ...engine.loop.workflow import Reviewable, Taken
-from ...engine.rules.learner import Learner
-from ...engine.rules.rules import Rules
+from ...engine.loop.workflow import Learner, Reviewable, Taken
 from ...engine.runtime.working_state import WorkingState
+from ...sandbox.losses import discarded
 from ...state.decision_input import DecisionInput, Purpose
 from ...state.goals import WORK, Goal, NextNode, new_goal, size
 from ...state.steps import Step
 from ...state.tiers import LEARNED, RANGE, TAIL, DeciderName, margin_for, may_go_light
-from ...storage.assurance import covers
+from ...storage.assurance import covers, pinned_before
 from ...storage.records import StepRecord
-from .advice import StepAdvice
-from .confirmable import is_whole, pinned_ahead, unconfirmed
-from .plans import adopt, finish, plan, replan, store
+from .misreading import StepInput
 from .repeats import Repeats
-from .wordings import Wordings
 
 # A small model that is simply shown the task does all of it in each step.
 _PART_OF = "Task: {}\nDo only this one step of it."
 
 
-class ListedSteps(Reviewable):
-    def start(self, root: Goal, steps: Sequence[Step]) -> None:
-        if steps or not (self.run.domain._wording and self.run.domain.planning):
-            steps = steps or [Step.model_construct(do=self.run.header["task"])]
-            store(self.run, root, steps, planned=False)
-        elif self.run.domain._wording.is_open:
-            root["kind"] = "open"  # it may yet turn out to be a question or a text
+class StepsGoal(Goal):
+    """The whole list of steps, or a range of it."""
 
-    def adopt_plan(self, working: WorkingState, debate: dict[str, Any]) -> NextNode:
-        return adopt(working, debate)
+    learned: NotRequired[int]  # a range's steps that a learner decided
+    rules_from: NotRequired[int]  # no check could confirm a rule's answer before this step
+
+
+def root_of(working: WorkingState) -> StepsGoal:
+    return cast(StepsGoal, working.goals[0])
+
+
+class ListedSteps(Reviewable):
+    """Follows a list of steps in any domain. With no list, the task is the only step."""
+
+    def start(self, root: Goal, steps: Sequence[Step]) -> None:
+        self.store_steps(root, steps or [self.run.header["task"]])
 
     def new_learners(self) -> Sequence[Learner]:
         """The state of a job with tools is not all in its belief, so no step of it comes again."""
-        if self.environment.calls_tools:
-            return ()
-        if not self.run.domain._wording:
-            return (Repeats(),)
-        return (Repeats(), Rules(Wordings()), StepAdvice())
+        return () if self.environment.calls_tools else (Repeats(),)
+
+    def finish(self, working: WorkingState) -> NextNode:
+        """What comes after the last step, once the goal holds."""
+        return {"to": "finish"}
+
+    def replan(self, working: WorkingState, flaw: str) -> NextNode | None:
+        """Give up a list that has failed, if a planner wrote it. A user's is never rewritten."""
+        return None
 
     def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
         if seen.record.decided_by in LEARNED:
-            working.goals[-1]["learned"] = working.goals[-1].get("learned", 0) + 1
+            goal = cast(StepsGoal, working.goals[-1])
+            goal["learned"] = goal.get("learned", 0) + 1
         return True
 
     def go_back(self, working: WorkingState, index: int) -> int | None:
@@ -59,13 +68,11 @@ class ListedSteps(Reviewable):
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
         root = working.goals[0]
-        if "steps" not in root:
-            return plan(working)
         if working.memory["disputes"]:
             return self.next_dispute(working)
         if len(working.goals) == 1:
             if working.step == root["end"]:
-                return self._check(working, root) or finish(working)
+                return self._check(working, root) or self.finish(working)
             open_range(working)
         goal = working.goals[-1]
         if working.step < goal["end"]:
@@ -102,7 +109,7 @@ class ListedSteps(Reviewable):
         """Go back for the models to decide any step of a rule that `pinned` does not confirm."""
         if working.run.settings.max_disagreement or not (void := unconfirmed(working, pinned)):
             return False
-        working.goals[0]["rules_from"] = void.stop
+        root_of(working)["rules_from"] = void.stop
         self.go_back(working, void.start)
         return True
 
@@ -128,7 +135,7 @@ class ListedSteps(Reviewable):
         step = f"Step {working.step + 1} ({working.listed(working.step).do[:200]})"
         if not working.run.repairs:
             return {"to": "finish", "why": f"{step} could not be decided: {why}."}
-        if next_node := replan(
+        if next_node := self.replan(
             working, f"the workers could not carry out its step {working.step + 1}"
         ):
             return next_node
@@ -173,7 +180,10 @@ class ListedSteps(Reviewable):
         return {**step_case(working, "dispute", index, belief), "earlier": earlier}
 
     def unchanged(self, working: WorkingState, why: str) -> NextNode:
-        return replan(working, "its result did not pass a check") or {"to": "finish", "why": why}
+        return self.replan(working, "its result did not pass a check") or {
+            "to": "finish",
+            "why": why,
+        }
 
 
 def _spares_learned(working: WorkingState) -> bool:
@@ -194,7 +204,10 @@ def step_case(
     context = _PART_OF.format(working.run.header["task"]) if steps["planned"] else working.task_line
     margin = margin_for(working.run.settings, working.rate, steps["count"])
     case = working.case(purpose, belief, "\n".join(filter(None, lines)), margin, context)
-    return {**case, "id": f"{case['id']} {index}", "prescribed": True, "step": index}
+    own: StepInput = {**case, "id": f"{case['id']} {index}", "prescribed": True, "step": index}
+    if answers := working.memory.get("answers"):
+        own["answers"] = answers
+    return own
 
 
 def open_range(working: WorkingState) -> None:
@@ -222,3 +235,59 @@ def _start_recheck(working: WorkingState, why: str | None) -> NextNode:
     working.memory["light"] = 0
     working.memory["recheck"] = {"why": why, "step": settled, "tier": "vote"}
     return {"to": "repair"}
+
+
+def pinned_ahead(working: WorkingState, index: int) -> tuple[frozenset[str], int]:
+    """What the next trusted check pins down, and the step count at which it runs.
+
+    It counts only if it pins the whole state, since a mistake could be copied into any other part.
+    """
+    return _pinned_by(working, working.listed(index).ahead)
+
+
+def _pinned_by(working: WorkingState, step: int | None) -> tuple[frozenset[str], int]:
+    """Likewise for the check of a step, or with None for the goal."""
+    root = working.goals[0]
+    check, end = (
+        (root["check"], root["end"]) if step is None else (working.listed(step).check, step + 1)
+    )
+    pinned = working.run.domain.pins(check) if check else frozenset[str]()
+    return pinned if is_whole(working, pinned) else frozenset(), end
+
+
+def is_whole(working: WorkingState, pinned: frozenset[str]) -> bool:
+    return "*" in pinned or pinned >= working.run.domain._fields.names(working.belief)
+
+
+def confirmable(working: WorkingState, steps: range) -> Iterator[tuple[str, bool]]:
+    """Each step's text, and whether a check ahead can confirm a rule's answer to it."""
+    first = root_of(working).get("rules_from", 0)
+    is_pinned = cache(lambda ahead: bool(_pinned_by(working, ahead)[0]))
+    for index in steps:
+        step = working.listed(index)
+        yield step.do, index >= first and is_pinned(step.ahead)
+
+
+def unconfirmed(working: WorkingState, pinned: frozenset[str]) -> range | None:
+    """The span of the rules' steps since the last check that `pinned` does not confirm.
+
+    A check must pin the whole state, and no later step may have discarded what they changed.
+    """
+    if "*" in pinned or not any(rule["uses"] for rule in working.memory.get("rules", ())):
+        return None
+    known, found = {*pinned} if is_whole(working, pinned) else set[str](), list[int]()
+    for index, step in _since_last_check(working):
+        if step.decided_by == "rule" and not covers(known, step.changed or step.reads):
+            found.append(index)
+        loses = discarded(step.action).intersection(step.loses) if step.loses else ()
+        known = pinned_before(replace(step, loses=[*loses]), known, covers(known, step.changed))
+    return range(found[-1], found[0] + 1) if found else None
+
+
+def _since_last_check(working: WorkingState) -> Iterator[tuple[int, StepRecord]]:
+    """The latest first."""
+    for _, segment in working.run.journal.backwards(working.flush()):
+        if "pinned" in segment:
+            return
+        for index, row in reversed([*enumerate(segment["rows"], segment["first"])]):
+            yield index, StepRecord.from_row(row)

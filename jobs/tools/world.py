@@ -10,17 +10,20 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import Any, Self
 
+from ...engine.deciders.cascade import NextStep
+from ...engine.deciders.doubts import Doubt
 from ...engine.domain.base import Fields, RunContext
 from ...engine.domain.chain import Chain
 from ...sandbox import inspection, python
 from ...state import values
 from ...state.beliefs import entropy
 from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
-from ...state.debate import Kind
+from ...state.debate import Evaluation, Kind
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ...state.forecast import described
 from ...state.text import suggestion
-from ..steps.domain import Instructions, VariableFields
+from ..steps.domain import Instructions
+from ..steps.misreading import omitted_number
 from . import excerpts, history, notebook, prompts, provenance, viewing
 from .acting import Call, OpenLikelihood, ToolDomain, written
 from .checks import Checker
@@ -39,8 +42,6 @@ _SHORTEST_LOOK = 400
 
 
 class _ToolFields(Fields):
-    numbers = VariableFields.numbers
-
     def reads(self, action: str) -> frozenset[str]:
         return inspection.variables(action)
 
@@ -138,6 +139,11 @@ class ToolWorld(ToolDomain[ToolBelief]):
     def _entries(self, belief: ToolBelief) -> list[history.Entry]:
         stored = self._history.records(belief["history"]) if "history" in belief else []
         return [*history.from_lines(belief.get("recent", ())), *stored]
+
+    def _doubt(
+        self, step: NextStep, action: str, evaluations: Mapping[str, Evaluation]
+    ) -> Doubt | None:
+        return omitted_number(step, action, evaluations)
 
     def start(self) -> ToolBelief:
         return notebook.opened(self._plain.start())

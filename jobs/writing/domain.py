@@ -1,79 +1,12 @@
 """A text, held to the user's checks."""
 
-import ast
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from ...engine.domain.base import Domain
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
-from ...sandbox import inspection, python
-from ...state import values
-from ...state.errors import Illegal, InputError
+from .checks import Check, TextChecks, parsed
 from .workflow import Drafting
-
-Check = str | Callable[[str], bool]
-_SAMPLE = "One line, with 2 parts.\nAnother line.\n\nA last line."
-_ON_ANY_TEXT = ("AttributeError", "TypeError", "re.PatternError")
-_FORM = "Write a Python comparison on `text`, such as len(text.split()) <= 100"
-
-
-def _with_modules(expression: str) -> str:
-    return f"import re\nfound = ({expression}\n)"
-
-
-def _value(expression: str, text: str) -> object:
-    return python.execute(_with_modules(expression), {"text": text})["found"]
-
-
-def _measured(check: str, text: str) -> str:
-    """The sides of each comparison that fails, which tell a writer how far off it is."""
-    body = inspection.tree(f"({check}\n)").body[0].value  # pyright: ignore[reportAttributeAccessIssue]
-    found: list[str] = []
-    for part in body.values if isinstance(body, ast.BoolOp) else [body]:
-        with suppress(python.CodeError):
-            if isinstance(part, ast.Compare) and not _value(f"bool({ast.unparse(part)})", text):
-                for side in map(ast.unparse, (part.left, *part.comparators)):
-                    if side != "text" and "text" in inspection.reads(side):
-                        found.append(f"{side} is {values.show(_value(side, text), 80)}")
-    return "; ".join(found)
-
-
-def _fault(check: Check, text: str) -> str | None:
-    if not isinstance(check, str):
-        return None if check(text) else "does not hold"
-    try:
-        if _value(f"bool({check}\n)", text):
-            return None
-    except python.CodeError as error:
-        return f"cannot be evaluated ({error})"
-    measured = _measured(check, text)
-    return f"does not hold ({measured})" if measured else "does not hold"
-
-
-def _named(check: Check) -> str:
-    """A function is named by its docstring, since that is all that a writer is told of it."""
-    if isinstance(check, str):
-        return check.strip()
-    if not (callable(check) and check.__doc__):
-        raise InputError(
-            "A check is an expression, or a function whose docstring says what it wants."
-        )
-    return " ".join(check.__doc__.split())
-
-
-@dataclass(frozen=True)
-class _Checks:
-    named: dict[str, Check]
-
-    @property
-    def checks(self) -> list[str]:
-        return list(self.named)
-
-    def faults(self, text: str, check: str | None = None) -> dict[str, str]:
-        checks = self.named if check is None else {check: check}
-        return {name: why for name, own in checks.items() if (why := _fault(own, text))}
 
 
 class Writing(Domain[dict[str, str]]):
@@ -87,19 +20,13 @@ class Writing(Domain[dict[str, str]]):
 
     def __init__(self, checks: Sequence[Check] = ()) -> None:
         given = [checks] if isinstance(checks, str) or callable(checks) else checks
-        self._text_checks = _Checks({_named(check): check for check in given})
-        for check in given:
-            try:
-                if isinstance(check, str):
-                    self.parse_check(check)
-            except Illegal as error:
-                raise InputError(f"The check `{check}` cannot be used: {error}.") from None
+        self._checks = TextChecks(given)
 
     def _spec(self) -> dict[str, bool]:
         return {"writing": True}
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
-        return Drafting(run)
+        return Drafting(run, self._checks)
 
     def start(self) -> dict[str, str]:
         return {"text": ""}
@@ -111,21 +38,4 @@ class Writing(Domain[dict[str, str]]):
         return {"text": f"{belief['text']}\n\n{action}".lstrip("\n")}
 
     def parse_check(self, text: str) -> str:
-        """It is tried on a sample, so that no call is paid for a check that could never pass."""
-        try:
-            python.check_syntax(check := text.strip(), "eval")
-        except python.CodeError as error:
-            raise Illegal(f"{error}. {_FORM}") from None
-        if "text" not in inspection.reads(f"({check}\n)"):
-            raise Illegal(f"it does not read `text`. {_FORM}")
-        try:
-            kind = _value(f"type({check}\n).__name__", _SAMPLE)
-        except python.CodeError as error:
-            # A search that finds nothing in the sample may well find something in a draft.
-            is_lasting = str(error).startswith(_ON_ANY_TEXT) and "NoneType" not in str(error)
-            if isinstance(error, python.UnknownName) or is_lasting:
-                raise Illegal(f"{error}. {_FORM}") from None
-            return check
-        if kind not in ("bool", "NoneType", "Match", "re.Match"):
-            raise Illegal(f"it gives neither True nor False. {_FORM}")
-        return check
+        return parsed(text)

@@ -2,39 +2,63 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any, NotRequired, cast
 
 from ...engine.loop.environment import AsDecided
 from ...engine.loop.workflow import Workflow
+from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
+from ...state.chat import ChatReply
 from ...state.context_window import excerpt, tokens_in
-from ...state.goals import WORK, Goal, NextNode
+from ...state.goals import WORK, Goal, NextNode, Snapshot
+from ...state.schemas import Status
 from ...state.steps import Step
-from ..steps.plans import store
+from ...state.text import headline
 from . import prompts
+from .checks import TextChecks, faults_by
 from .drafts import Drafts, Part
 
 # Tokens for each word of a part that its prompt leaves free, since a critic reads two drafts.
 _FOR_DRAFTS = 3
 
 
+class TextGoal(Goal):
+    """The root goal of a text."""
+
+    headline: NotRequired[str]  # tells a reader of the run which key of the result to print
+    words: NotRequired[int]  # of each part
+    facts: NotRequired[list[list[str]]]  # those of the outline, and those that each part added
+    best: NotRequired[tuple[Snapshot, list[str]]]  # an earlier draft, with its faults
+
+
+def _root(working: WorkingState) -> TextGoal:
+    return cast(TextGoal, working.goals[0])
+
+
 class Drafting(Workflow):
+    """Writes a text one part at a time, and holds the whole to the user's `checks`."""
+
     environment = AsDecided()
     cascade = (Drafts(),)
 
+    def __init__(self, run: Run, checks: TextChecks | None = None) -> None:
+        super().__init__(run)
+        self._checks = checks or TextChecks()
+
     def start(self, root: Goal, steps: Sequence[Step]) -> None:
-        root["headline"] = "text"
+        cast(TextGoal, root)["headline"] = "text"
         if steps:
-            store(self.run, root, steps, planned=False)
+            self.store_steps(root, steps)
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
-        root = working.goals[0]
+        root = _root(working)
         if "steps" not in root:
-            return _outline(working)
+            return self._outline(working)
         if working.step and (faults := _own_faults(working, working.step - 1, _latest(working))):
             return {"to": "finish", "why": f"In part {working.step}, {'; '.join(faults)}."}
         if working.step == root["end"]:
-            return _finish(working)
+            return self._finish(working)
         known = root.get("facts", [[]])
         if len(known) <= working.step:
             case = working.case("step", working.text, _latest(working), 1, "")
@@ -42,15 +66,15 @@ class Drafting(Workflow):
         return None
 
     def next_step(self, working: WorkingState, reach: int) -> Part:
-        root, before = working.goals[0], working.belief["text"]
-        context = _context(working)
+        root, before = _root(working), working.belief["text"]
+        context = self._context(working)
         case = working.case("step", working.text, _situation(working, context), 1, context)
         return Part(
             working.step,
             {**case, "step": working.step},
             working.belief,
             words=root.get("words", 0),
-            faults=partial(_faults, working),
+            faults=partial(self._faults, working),
             outcome=lambda part: values.dump({"text": _joined(before, part)}),
         )
 
@@ -59,56 +83,82 @@ class Drafting(Workflow):
 
     def repair(self, working: WorkingState, why: str) -> NextNode:
         """Write a text of several parts once more, since the fault may lie in any of them."""
-        root = working.goals[0]
-        root["best"] = (working.snapshot(), _failed(working, working.belief["text"]))
+        root = _root(working)
+        root["best"] = (working.snapshot(), self._checks.faults(working.belief["text"]))
         root["notes"], root["facts"] = [f"Last time, {why}."], root.get("facts", [[]])[:1]
         working.restore(root["start"])
         return WORK
 
+    def report(self, working: WorkingState, status: Status) -> tuple[Any, str]:
+        result, _ = super().report(working, status)
+        return result, headline(result, "text")
 
-def _outline(working: WorkingState) -> NextNode:
-    run, root = working.run, working.goals[0]
-    working.aside(None, {"text": ""}, values.dump({"text": ""}))
-    root["start"], root["headline"] = working.snapshot(), "text"
-    case = working.case(
-        "plan", working.text, "\n".join([working.task_line, *_checks(working)]), 1, ""
-    )
-    words, longest = prompts.length(run, case), run.profile().part_words
-    if (count := -(-words // longest)) > prompts.MOST_PARTS:
-        most = prompts.MOST_PARTS * longest
-        why = f"The text would have {words:,} words, and an outline can hold {most:,}."
-        return {"to": "finish", "why": f"{why} Give its parts as `steps`."}
-    parts, facts = prompts.outline(run, case, count) if count > 1 else ([], [])
-    parts = parts if len(parts) > 1 else [run.header["task"]]
-    store(run, root, [Step.model_construct(do=part) for part in parts], planned=False)
-    root["words"], root["facts"] = words // len(parts), [facts]
-    if len(parts) > 1:
-        run.emit("plan", steps=parts)
-    return WORK
+    def reply(self, working: WorkingState, result: str, failure: str | None) -> ChatReply:
+        reply = super().reply(working, result, failure)
+        return (
+            ChatReply(f"{reply.text}\nThe best draft:\n{result}") if failure and result else reply
+        )
 
+    def _outline(self, working: WorkingState) -> NextNode:
+        run, root = working.run, _root(working)
+        working.aside(None, {"text": ""}, values.dump({"text": ""}))
+        root["start"], root["headline"] = working.snapshot(), "text"
+        case = working.case("plan", working.text, "\n".join(self._task_lines(working)), 1, "")
+        words, longest = prompts.length(run, case), run.profile().part_words
+        if (count := -(-words // longest)) > prompts.MOST_PARTS:
+            most = prompts.MOST_PARTS * longest
+            why = f"The text would have {words:,} words, and an outline can hold {most:,}."
+            return {"to": "finish", "why": f"{why} Give its parts as `steps`."}
+        parts, facts = prompts.outline(run, case, count) if count > 1 else ([], [])
+        parts = parts if len(parts) > 1 else [run.header["task"]]
+        self.store_steps(root, parts)
+        root["words"], root["facts"] = words // len(parts), [facts]
+        if len(parts) > 1:
+            run.emit("plan", steps=parts)
+        return WORK
 
-def _checks(working: WorkingState) -> list[str]:
-    form = working.run.domain._text_checks
-    if not (form and form.checks):
-        return []
-    return ["The whole text must pass these checks:", *(f"- {check}" for check in form.checks)]
+    def _task_lines(self, working: WorkingState) -> list[str]:
+        if not (names := self._checks.named):
+            return [working.task_line]
+        return [
+            working.task_line,
+            "The whole text must pass these checks:",
+            *(f"- {n}" for n in names),
+        ]
 
+    def _context(self, working: WorkingState) -> str:
+        """What all parts share."""
+        root, lines = _root(working), self._task_lines(working)
+        if root["end"] > 1:
+            outline = "\n".join(f"{n + 1}. {working.listed(n).do}" for n in range(root["end"]))
+            room = _room(working, *lines)
+            room = max(room // 3, room - tokens_in(working.belief["text"]) - room // 10)
+            lines += ["Outline:", _fitted(working, outline, "the outline", room)]
+        return "\n".join([*lines, *root["notes"]])
 
-def _context(working: WorkingState) -> str:
-    """What all parts share."""
-    root, lines = working.goals[0], [working.task_line, *_checks(working)]
-    if root["end"] > 1:
-        outline = "\n".join(f"{n + 1}. {working.listed(n).do}" for n in range(root["end"]))
-        room = _room(working, *lines)
-        room = max(room // 3, room - tokens_in(working.belief["text"]) - room // 10)
-        lines += ["Outline:", _fitted(working, outline, "the outline", room)]
-    return "\n".join([*lines, *root["notes"]])
+    def _faults(self, working: WorkingState, part: str) -> list[str]:
+        """Before the last part, a draft is faulted only for a check that held until it came."""
+        before, is_last = working.belief["text"], working.step + 1 == _root(working)["end"]
+        whole = self._checks.faults(_joined(before, part), None if is_last else before)
+        return [*_own_faults(working, working.step, part), *whole]
+
+    def _finish(self, working: WorkingState) -> NextNode:
+        run, root = working.run, _root(working)
+        if not (faults := self._checks.faults(working.belief["text"])):
+            return {"to": "finish"}
+        if best := root.get("best"):
+            if len(best[1]) < len(faults):
+                working.restore(best[0])
+                faults = best[1]
+        elif root["end"] > 1 and run.repairs and run.settings.max_repairs != 0:
+            return {"to": "repair", "why": "; ".join(faults)}
+        return {"to": "finish", "why": f"No draft passed: {'; '.join(faults)}."}
 
 
 def _room(working: WorkingState, *beside: str) -> int:
     """The tokens that are left, beside these texts, the chat and the drafts."""
     left = working.run.window.tokens_left(*beside, *working.memory["facts"])
-    return left - min(left // 2, _FOR_DRAFTS * working.goals[0].get("words", 0) or left // 4)
+    return left - min(left // 2, _FOR_DRAFTS * _root(working).get("words", 0) or left // 4)
 
 
 def _fitted(working: WorkingState, text: str, what: str, tokens: int) -> str:
@@ -119,7 +169,7 @@ def _fitted(working: WorkingState, text: str, what: str, tokens: int) -> str:
 
 
 def _situation(working: WorkingState, context: str) -> str:
-    root, listed, before = working.goals[0], working.listed(working.step), working.belief["text"]
+    root, listed, before = _root(working), working.listed(working.step), working.belief["text"]
     check = [f"It must pass this check: {listed.check}"] if listed.check else []
     if root["end"] == 1:
         is_task = listed.do == working.run.header["task"]
@@ -146,37 +196,6 @@ def _latest(working: WorkingState) -> str:
     return next(working.history(working.step - 1))[2].action
 
 
-def _failed(
-    working: WorkingState, text: str, check: str | None = None, spared: str | None = None
-) -> list[str]:
-    """The checks that the text fails, apart from those that `spared` fails too."""
-    if (form := working.run.domain._text_checks) is None:
-        return []
-    already = {} if spared is None else form.faults(spared)
-    faults = form.faults(text, check).items()
-    return [f"the check `{name}` {why}" for name, why in faults if name not in already]
-
-
 def _own_faults(working: WorkingState, index: int, part: str) -> list[str]:
     check = working.listed(index).check
-    return _failed(working, part, check) if check else []
-
-
-def _faults(working: WorkingState, part: str) -> list[str]:
-    """Before the last part, a draft is faulted only for a check that held until it came."""
-    before, is_last = working.belief["text"], working.step + 1 == working.goals[0]["end"]
-    whole = _failed(working, _joined(before, part), spared=None if is_last else before)
-    return [*_own_faults(working, working.step, part), *whole]
-
-
-def _finish(working: WorkingState) -> NextNode:
-    run, root = working.run, working.goals[0]
-    if not (faults := _failed(working, working.belief["text"])):
-        return {"to": "finish"}
-    if best := root.get("best"):
-        if len(best[1]) < len(faults):
-            working.restore(best[0])
-            faults = best[1]
-    elif root["end"] > 1 and run.repairs and run.settings.max_repairs != 0:
-        return {"to": "repair", "why": "; ".join(faults)}
-    return {"to": "finish", "why": f"No draft passed: {'; '.join(faults)}."}
+    return faults_by(check, part) if check else []

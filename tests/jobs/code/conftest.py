@@ -36,7 +36,7 @@ class Worker:
     def __init__(self, files, task="Mend it", folder="", **options):
         context = RunContext("r", Journal(InMemoryStore(), "r"), threading.Event())
         domain = Code(repository(files) / folder, test="true", sandbox=False, **options)
-        self.workspace, self.window = domain._open(context)._workbench, context.window
+        self.workspace, self.window = domain._open(context)._workspace, context.window
         self.workspace.begin(task, ["A step"])
 
     def look(self, *actions, room=100_000):

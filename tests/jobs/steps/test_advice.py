@@ -8,7 +8,7 @@ from scripted import Scripted
 
 from tachava import Instructions, Rows, Settings, create_solver
 from tachava.cli.progress import displaying
-from tachava.jobs.steps import advice
+from tachava.engine.rules import advice
 
 THREAD = {"configurable": {"thread_id": "t"}}
 ADDING = {"steps": [f"Add {n}" for n in range(1000)]}
