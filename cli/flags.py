@@ -5,17 +5,20 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pydantic import ValidationError
-
 from ..models.role_models import EMBEDDED, ModelChoice, RoleModels, default_model
 from ..models.schemes import GEMINI_KEYS, key_from, parse_spec
 from ..state.errors import InputError
 from ..state.prompts import SPEAKERS
-from ..state.settings import Settings
+from ..state.settings import SettingError, Settings
 from ..storage.location import Location, locate
 from .terminal import say
 
 Models = dict[str, list[str]]
+
+
+def spelt(name: str) -> str:
+    """The flag that sets the parameter or the setting of this name."""
+    return f"--{name.replace('_', '-')}"
 
 
 def checked_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -25,12 +28,9 @@ def checked_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
         chosen["profile"] = {"max_input_tokens": chosen.pop("max_input_tokens")}
     try:
         Settings(**chosen)
-    except ValidationError as error:
-        first = error.errors()[0]
-        name, advice = str(first["loc"][-1]), first["msg"].replace("Input", "it")
-        raise InputError(
-            f"--{name.replace('_', '-')} cannot be {flags[name]!r}; {advice}."
-        ) from None
+    except SettingError as error:
+        name = error.path[-1]
+        raise InputError(f"{spelt(name)} cannot be {flags[name]!r}; {error.advice}.") from None
     return chosen
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from ..state.errors import InputError
+from ..state.errors import InputError, TachavaError
 
 MAX_BYTES = 100 << 20
 MAX_TABLE_BYTES = 1 << 30
@@ -32,7 +32,7 @@ SET_ENCODING = (
 File = str | os.PathLike[str]
 
 
-class LineError(Exception):
+class LineError(TachavaError):
     """A fault on one line of a text. The reader of the file adds the file's name."""
 
     def __init__(self, line: int, message: str) -> None:

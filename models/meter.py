@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..state.errors import PauseRun
+from ..state.reported import Spending, Usage
 from ..state.settings import Settings
 from .prices import Tokens
 
@@ -75,20 +76,20 @@ class Meter:
                 saved.setdefault(role, {})[tier] = asdict(spend)
         return saved
 
-    def usage(self) -> dict[str, Any]:
+    def usage(self) -> Usage:
         """The totals, and by role and by tier. A cost is None if a model has no known price."""
         with self._lock:
             total = _total(list(self._spends.values()))
             return {**total, "by_role": self._split(0), "by_tier": self._split(1)}
 
-    def _split(self, part: int) -> dict[str, Any]:
+    def _split(self, part: int) -> dict[str, Spending]:
         groups: dict[str, list[_Spend]] = {}
         for account, spend in self._spends.items():
             groups.setdefault(account[part], []).append(spend)
         return {name: _total(spends) for name, spends in groups.items()}
 
 
-def _total(spends: list[_Spend]) -> dict[str, Any]:
+def _total(spends: list[_Spend]) -> Spending:
     cost = round(sum((spend.cost_usd for spend in spends), 0.0), 9)
     return {
         "calls": sum(spend.calls for spend in spends),

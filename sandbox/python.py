@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic_monty import Monty, MontyCrashedError, MontyError, MontySession
 
+from ..state.errors import TachavaError
 from ..state.values import MAX_DEPTH, MAX_ITEMS, TooLarge, normalise, show
 from .prelude import PREFIX, parse, with_prelude
 from .rewrite import CALLABLE_NAMES, rewrite
@@ -35,7 +36,7 @@ _HOST_FUNCTION = """def {name}(*_a, **_k):
 _CLOCK = "cpu" if sys.platform == "linux" else "wall"
 
 
-class CodeError(Exception):
+class CodeError(TachavaError):
     """The code is at fault. The message says how, in terms that a model can act on."""
 
 

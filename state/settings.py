@@ -1,12 +1,14 @@
-"""What a user can tune, and the one place for each default."""
+"""The settings that a user can tune. Each has its default and its description here."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from .errors import InputError
 from .profile import ProfileOverrides
 from .prompts import Prompt, Role, checked, spelt_out
+from .text import suggestion
 
 Strategy = Literal["tac", "debate", "vote", "single"]
 
@@ -23,6 +25,20 @@ LIMITS = frozenset(
         "profile",
     }
 )
+
+
+class SettingError(InputError):
+    """A setting is unknown, or has a value that it cannot take.
+
+    The command line and task files word the error in their own way, from `path` and `advice`.
+    """
+
+    def __init__(self, path: tuple[str, ...], advice: str) -> None:
+        super().__init__(path, advice)
+        self.path, self.advice = path, advice
+
+    def __str__(self) -> str:
+        return f"The setting `{'.'.join(self.path)}` cannot be used: {self.advice}"
 
 
 class Settings(BaseModel):
@@ -130,6 +146,25 @@ class Settings(BaseModel):
     retries: int = Field(
         default=6, ge=0, le=100, description="Retries of a request that failed in transport."
     )
+
+    # Hidden from type checkers, which would take it in place of the fields' own signature.
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, **given: Any) -> None:
+            try:
+                super().__init__(**given)
+            except ValidationError as error:
+                raise _explained(error) from None
+
+
+def _explained(error: ValidationError) -> SettingError:
+    first = error.errors()[0]
+    path = tuple(map(str, first["loc"]))
+    if first["type"] == "extra_forbidden" and len(path) == 1:
+        hint = suggestion(path[0], Settings.model_fields, "settings")
+        return SettingError(path, f"there is no such setting. {hint}")
+    own = first.get("ctx", {}).get("error")  # what a validator of ours raised
+    return SettingError(path, str(own or first["msg"].replace("Input", "it")))
 
 
 def from_stored(stored: Mapping[str, Any]) -> Settings:

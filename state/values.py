@@ -14,6 +14,8 @@ from fractions import Fraction
 from numbers import Integral
 from typing import Any
 
+from .errors import TachavaError
+
 MAX_DEPTH = 100
 MAX_ITEMS = 1_000_000
 MAX_CHARACTERS = 50_000_000
@@ -27,7 +29,7 @@ _WORD = 2**63
 _TAG = "$"
 
 
-class TooLarge(ValueError):
+class TooLarge(TachavaError, ValueError):
     """Data is beyond a limit on size or nesting."""
 
 

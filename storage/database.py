@@ -8,7 +8,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
 
-from ..state.errors import InputError
+from ..state.errors import InputError, TachavaError
 from .journal import Journal, require_format
 from .records import FORMAT, STATE
 
@@ -19,11 +19,11 @@ FULL = "cannot grow, because the disk is full. Free some space"
 UNDECODABLE = (ValueError, NotImplementedError, LookupError, TypeError)
 
 
-class StorageError(Exception):
+class StorageError(TachavaError):
     """The whole database cannot be used. The message goes on from "The database NAME"."""
 
 
-class RunLost(Exception):
+class RunLost(TachavaError):
     """Another process took the run while this one was cut off, so this one may write no more."""
 
 

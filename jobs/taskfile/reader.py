@@ -14,7 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, ValidationError
 
 from ...files.document import Node, parse_json, parse_yaml, to_value
 from ...files.fields import fields_of, mapping_of, nearest_to, text_of
@@ -24,7 +24,7 @@ from ...files.textfile import LineError, read_noted
 from ...sandbox.python import CodeError, UnknownName, check_syntax, holds
 from ...state.errors import InputError
 from ...state.schemas import KEYS, ROW_KEYS
-from ...state.settings import Settings
+from ...state.settings import SettingError, Settings
 from ...state.steps import Step
 from ...state.values import plain, show
 from .sections import beliefs_section, code_section, prompts_section, rows_section, tools_section
@@ -289,6 +289,12 @@ def _check_start(invariant: str, state: dict[str, Any], line: int) -> None:
     raise LineError(line, f"the invariant {show(invariant, 80)} {fault}")
 
 
+class _StrictSettings(Settings):
+    """Converts no value, or `workers: true` would mean one worker."""
+
+    model_config = ConfigDict(strict=True)
+
+
 def settings_of(node: Node) -> Settings:
     for name, (key, _) in mapping_of(node, "settings").items():
         if name in TableSource.model_fields and name not in Settings.model_fields:
@@ -296,17 +302,16 @@ def settings_of(node: Node) -> Settings:
     if prompts := fields_of(node, Settings.model_fields, "settings").get("prompts"):
         raise LineError(prompts.line, "prompts stand at the top of a task file; move them there")
     nodes = {name: value for name, (_, value) in mapping_of(node, "settings").items()}
-    given = {name: to_value(value) for name, value in nodes.items()}
+    given = {name: _setting(to_value(value)) for name, value in nodes.items()}
     try:
-        # Strict, or `workers: true` would mean one worker.
-        return Settings.model_validate({k: _setting(v) for k, v in given.items()}, strict=True)
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = str(first["loc"][0])
-        advice = first["msg"].replace("Input", "it")
+        _StrictSettings(**given)
+    except SettingError as error:
+        name = error.path[0]
+        shown = show(to_value(nodes[name]), 40)
         raise LineError(
-            nodes[name].line, f"the setting {name} cannot be {show(given[name], 40)}; {advice}"
+            nodes[name].line, f"the setting {name} cannot be {shown}; {error.advice}"
         ) from None
+    return Settings(**given)
 
 
 def _setting(value: Any) -> Any:

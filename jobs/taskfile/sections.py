@@ -6,15 +6,13 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from pydantic import ValidationError
-
 from ...files.document import Node, to_value
 from ...files.fields import fields_of, mapping_of, text_of
 from ...files.textfile import LineError
 from ...state.errors import InputError
 from ...state.prompts import ROLES, Prompt, Worked
 from ...state.schemas import ROW_KEYS
-from ...state.settings import Settings
+from ...state.settings import SettingError, Settings
 from ...state.values import plain
 
 
@@ -92,12 +90,12 @@ def beliefs_section(node: Node) -> dict[str, Any]:
 def prompts_section(node: Node) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for role, entry in fields_of(node, ROLES, "prompts").items():
+        prompts: Any = {role: _prompt(entry)}
         try:
-            found |= Settings.model_validate({"prompts": {role: _prompt(entry)}}).prompts
-        except ValidationError as error:
-            first = error.errors()[0]
-            cause = first.get("ctx", {}).get("error") or f"{first['loc'][-1]}: {first['msg']}"
-            raise LineError(entry.line, str(cause)) from None
+            found |= Settings(prompts=prompts).prompts
+        except SettingError as error:
+            key = f"{error.path[-1]}: " if error.path[1:] else ""
+            raise LineError(entry.line, key + error.advice) from None
     return found
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...state.errors import TachavaError
 from ..faults import redact
 from .machine import thread_count
 
@@ -17,7 +18,7 @@ MOST_TOKENS = 256
 FILES = ("onnx/model.onnx", "tokenizer.json")
 
 
-class Unavailable(Exception):
+class Unavailable(TachavaError):
     """The message says why, and what to do."""
 
 

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from pydantic import ValidationError
-
 from ....files.source import column_name
 from ....sandbox import inspection, python, resident
 from ....state import values
@@ -155,10 +153,7 @@ def _stage(
     task, where = keys.get("task"), keys.get("where")
     if not isinstance(task, str) or not task.strip():
         raise InputError("It has no task. Say in words what is to be done for each row.")
-    try:
-        prompts: Any = Settings.model_validate({"prompts": keys.get("prompts") or {}}).prompts
-    except ValidationError as error:
-        raise InputError(f"Its prompts cannot be used: {error.errors()[0]['msg']}.") from None
+    prompts: Any = Settings(prompts=keys.get("prompts") or {}).prompts
     own = {key: keys[key] for key in keys.keys() - {"task", "where", "prompts", "labels"}}
     if shared.get("use") and "use" not in own:
         use = shared["use"]
