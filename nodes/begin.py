@@ -13,8 +13,7 @@ from ..engine.runtime.working_state import world_of
 from ..jobs.choose import workflow_for
 from ..state import chat
 from ..state.errors import InputError
-from ..state.goals import WORK, new_goal, new_memory
-from ..state.tool_state import untouched
+from ..state.goals import WORK, new_goal
 
 
 def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dict[str, Any]:
@@ -28,14 +27,14 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
     conversation.require_usable(run)
     domain, steps = run.domain, steps_of(given, run.domain)
     workflow = workflow_for(run, None, has_steps=bool(steps))
-    if workflow.environment.calls_tools and run.acting.changes_world():
+    if workflow.environment.has_effects():
         if run.forgetful:
             raise InputError(
                 "Tools that change things need a store beside the checkpointer, or a resumed run "
                 "could not tell which calls were made. Pass store= as well."
             )
         session.refuse_restart(run, runtime)
-    memory, belief = new_memory(run.settings.actions_per_call), domain.dump(domain.start())
+    memory, belief = workflow.new_memory(), domain.dump(domain.start())
     lines = chat.lines_of(sent, own_replies=workflow.reads_chat and not job.steps)
     is_beside = chat.request_of(given) and domain.task not in (None, run.header["task"])
     own = [f"The job as a whole: {domain.task}"] if is_beside else []
@@ -46,8 +45,6 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
         root["caveats"] = [*job.notes, *root.get("caveats", ())]
     workflow.follow_chat(root, given, lines)
     belief = root["start"]["belief"]
-    if workflow.environment.calls_tools:
-        memory["outside"] = untouched()
     run.emit("begin", run_id=run.header["id"], total=root["end"] or None)
     state = {
         **dict.fromkeys(("task", "steps", "reason", "result", "head", "debate", "last_step")),

@@ -9,10 +9,11 @@ from ..engine.runtime.replies import drop_reply
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
 from ..jobs.choose import workflow_of
-from ..state import chat, tool_state, values
-from ..state.goals import WORK, pending
+from ..state import chat, values
+from ..state.goals import WORK, RunMemory, pending
 from ..state.schemas import SolverState, Status
 from ..state.text import storable
+from ..state.user_request import reply_to
 from ..storage.assurance import summarise
 
 
@@ -61,17 +62,16 @@ def wait(state: SolverState, run: Run) -> dict[str, Any]:
     reply = interrupt(pending(next_node))
     resumed = {"status": "running", "reason": None}
     if "request" in next_node and "then" in next_node:
-        said = tool_state.reply_to(next_node["request"], reply)
+        said = reply_to(next_node["request"], reply)
         return {**resumed, "agenda": {**next_node["then"], "reply": said}}
     if "then" in next_node:
         return {**resumed, "agenda": next_node["then"]}
     answer = reply.get("answer") if isinstance(reply, dict) else reply
     said = "" if answer is None or answer is True else storable(str(answer).strip())
-    retry = {**memory, "epoch": memory["epoch"] + 1}
+    retry: RunMemory = {**memory, "epoch": memory["epoch"] + 1}
     if said:
         question = str(next_node.get("question"))
         retry["facts"] = [*memory["facts"], f"{question} The user answered: {said}"]
         retry["answers"] = {**memory.get("answers", {}), question: said}
-    if "outside" in memory:
-        retry["outside"] = tool_state.resumed(memory["outside"], answered=bool(said))
+    retry = workflow_of(WorkingState(state, run)).resumed(retry, answered=bool(said))
     return {**resumed, "agenda": WORK, "memory": retry}

@@ -10,7 +10,6 @@ from ..engine.runtime import listing
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
 from ..jobs.choose import reviewable_of, workflow_of
-from ..jobs.tools import calls, effects
 from ..state.errors import PauseRun
 from ..state.goals import WORK, NextNode, pausing
 from ..state.schemas import SolverState
@@ -53,14 +52,12 @@ def _node(
 
 @_node
 def act(working: WorkingState, next_node: Any) -> NextNode:
-    return calls.carry_out(
-        working, workflow_of(working), next_node["deed"], next_node.get("reply", {})
-    )
+    return workflow_of(working).environment.perform(working, next_node)
 
 
 @_node
 def undo(working: WorkingState, next_node: Any) -> NextNode:
-    return effects.undo(working, next_node["keep"], next_node["then"], next_node.get("reply", {}))
+    return workflow_of(working).environment.undo(working, next_node)
 
 
 @_node

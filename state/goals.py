@@ -10,7 +10,7 @@ from .decision_input import DecisionInput
 from .rules import Rule
 from .student import Student
 from .tiers import DeciderName, ErrorRate
-from .tool_state import PendingAction, ToolState, UserRequest, replies_to
+from .user_request import UserRequest, replies_to
 
 
 class Snapshot(TypedDict):
@@ -124,7 +124,6 @@ class RunMemory(TypedDict):
     recheck: Recheck | None
     log: str | None  # the head of the journal's chain of debates and repairs
     answers: NotRequired[dict[str, str]]  # the user's latest answer to each question of a pause
-    outside: NotRequired[ToolState]
     search: NotRequired[Search]
     left: NotRequired[list[Branch]]
     retry: NotRequired[tuple[int, str]]  # failed rows are tried again from here; the terms so far
@@ -148,7 +147,6 @@ class NextNode(TypedDict):
     question: NotRequired[str]  # what a pause asks the user
     request: NotRequired[UserRequest]
     reply: NotRequired[dict[str, Any]]  # the user's, to a request
-    deed: NotRequired[PendingAction]
     keep: NotRequired[int]  # the ledger's entries that are not to be undone
     then: NotRequired[dict[str, Any]]  # the agenda afterwards; without it, the step is retried
 
@@ -201,10 +199,6 @@ def pending(next_node: NextNode) -> dict[str, Any]:
         told |= {name: value for name, value in request.items() if name not in ("ticket", "erred")}
         told["replies"] = replies_to(request)
     return told
-
-
-def acting_on(pending_action: PendingAction) -> NextNode:
-    return {"to": "act", "deed": pending_action}
 
 
 def going_back(keep: int, then: NextNode) -> NextNode:

@@ -1,21 +1,25 @@
-"""Where a decided action is carried out: in this process, or by a call of a tool."""
+"""The environment: where a decided action is carried out, checked and taken back."""
 
 from dataclasses import dataclass
-from itertools import takewhile
-from typing import Literal, Protocol
+from typing import Literal
 
-from ...jobs.tools.acting import Inspection
 from ...state.errors import Illegal
-from ...state.goals import NextNode, acting_on
-from ...state.tool_state import PendingAction
-from ...storage.ledger import Ledger
+from ...state.goals import NextNode
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision
 from ..domain.base import EVERYTHING
-from ..runtime.run import Run
 from ..runtime.working_state import WorkingState
 
-_HOLDS, _FAILS = Inspection(None), Inspection("does not hold")
+
+@dataclass(frozen=True)
+class CheckResult:
+    """What came of one of the user's checks."""
+
+    problem: str | None  # None if the check holds
+    fault: str | None = None  # in full, if the check itself is at fault
+
+
+_HOLDS, _FAILS = CheckResult(None), CheckResult("does not hold")
 
 
 @dataclass(frozen=True)
@@ -33,26 +37,22 @@ class Observed:
     record: StepRecord
     belief: object
     text: str
-    pending_action: PendingAction | None = None
-    is_doubtful: bool = False
 
 
-class Environment(Protocol):
-    calls_tools: bool
+class Environment:
+    """Carries actions out in this process, where going back to a belief takes them back.
 
-    def act(self, working: WorkingState, decision: Decision) -> Observed | Failure | NextNode: ...
+    A subclass whose actions have effects in the world sends each one to the `act` node, so that
+    the decision is checkpointed before the world changes, and takes effects back in the `undo`
+    node.
+    """
 
-    def check(self, working: WorkingState, check: str) -> Inspection: ...
+    def has_effects(self) -> bool:
+        """Whether an action can change the world, so that no replay may take it a second time."""
+        return False
 
-    def rewind(self, working: WorkingState, step: int) -> int | None:
-        """Restore the state. Returns the first ledger entry to undo, if any."""
-        ...
-
-
-class InProcess:
-    calls_tools = False
-
-    def act(self, working: WorkingState, decision: Decision) -> Observed | Failure:
+    def act(self, working: WorkingState, decision: Decision) -> Observed | Failure | NextNode:
+        """Carry out a decided action, or name the node that will."""
         assert decision.evaluation is not None
         domain, before, record = working.run.domain, working.belief, decision.record
         action, fields, text = record.action, domain._fields, decision.evaluation["predicted"] or ""
@@ -76,61 +76,36 @@ class InProcess:
             record.assumptions = [*assumed, *record.assumptions]
         return Observed(record, belief, text)
 
-    def check(self, working: WorkingState, check: str) -> Inspection:
+    def check(self, working: WorkingState, check: str) -> CheckResult:
         try:
             return _HOLDS if working.run.domain.holds(check, working.belief) else _FAILS
         except Illegal as error:
             fault = f"`{check}` cannot be evaluated: {error}"
-            return Inspection(f"cannot be evaluated ({error})", fault=fault)
+            return CheckResult(f"cannot be evaluated ({error})", fault=fault)
 
-    def rewind(self, working: WorkingState, step: int) -> None:
+    def blocks_rewind(self, working: WorkingState, step: int) -> str | None:
+        """Why a finished step cannot be taken back, if an action since then cannot be undone."""
+        return None
+
+    def rewind(self, working: WorkingState, step: int) -> int | None:
+        """Go back to just before a step. Returns the first ledger entry to undo, if any."""
         working.restore(working.before(step))
         working.memory["recheck"], working.memory["disputes"] = None, []
+        return None
+
+    def perform(self, working: WorkingState, next_node: NextNode) -> NextNode:
+        """Carry out the action that `act` sent to the `act` node."""
+        raise NotImplementedError
+
+    def undo(self, working: WorkingState, next_node: NextNode) -> NextNode:
+        """Undo the effects that `rewind` left to the `undo` node."""
+        raise NotImplementedError
 
 
-class AsDecided(InProcess):
+class AsDecided(Environment):
     """The decision brings its outcome along, so the action need not be one of the run's domain."""
 
     def act(self, working: WorkingState, decision: Decision) -> Observed:
         assert decision.evaluation is not None
         text = decision.record.after = decision.evaluation["predicted"] or ""
         return Observed(decision.record, working.run.domain.load(text), text)
-
-
-class ToolCalls:
-    """A call is handed to the `act` node, so it is checkpointed before the world changes."""
-
-    calls_tools = True
-
-    def act(self, working: WorkingState, decision: Decision) -> NextNode:
-        return acting_on(pending_action_of(working.run, decision))
-
-    def check(self, working: WorkingState, check: str) -> Inspection:
-        return working.run.acting.inspect(check, working.belief)
-
-    def rewind(self, working: WorkingState, step: int) -> int | None:
-        state, domain, later = working.tool_state, working.run.acting, working.belief
-        assert step >= state["barrier"]
-        undone = list(takewhile(lambda e: e.step >= step, Ledger(working.run.journal).standing()))
-        InProcess().rewind(working, step)
-        belief = domain.recall(working.belief, later)
-        working.aside(None, belief, domain.dump(belief))
-        state["reviewed"], state["passed"] = (
-            min(state["reviewed"], step),
-            min(state["passed"], step),
-        )
-        state["setbacks"], state["mending"], state["checked"], state["last"] = [], 0, True, None
-        return undone[-1].number if undone else None
-
-
-def pending_action_of(run: Run, decision: Decision) -> PendingAction:
-    evaluation, domain = decision.evaluation, run.domain
-    assert evaluation is not None
-    return {
-        "record": decision.record.to_row(),
-        "key": evaluation["key"],
-        "kind": evaluation.get("kind", "code"),
-        "tool": evaluation.get("tool", ""),
-        "prediction": domain.brief(domain.load(evaluation["predicted"] or "")),
-        "given": decision.given,
-    }

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from ...jobs.tools import setbacks
 from ...state.decision_input import DecisionInput
 from ...state.goals import WORK, NextNode, Recheck, going_back, pausing
 from ...storage.records import StepRecord
@@ -89,7 +88,7 @@ def recheck(working: WorkingState, workflow: Reviewable, state: Recheck) -> Next
     if state["why"] is None:
         return WORK
     why = _sentence(state["why"])
-    if working.step > working.tool_state["barrier"]:
+    if working.step and not workflow.environment.blocks_rewind(working, working.step - 1):
         why += " Each step came out the same when it was decided again."
     return workflow.unchanged(working, why)
 
@@ -115,8 +114,8 @@ def settle_dispute(
         if run.settings.max_repairs == 0:
             why = f"Step {index + 1} should be `{new.record.action}`, and no repair is allowed."
             return {"to": "finish", "why": why}
-        if index < working.tool_state["barrier"]:
-            return _too_late(working, index, new.record)
+        if obstacle := workflow.environment.blocks_rewind(working, index):
+            return _too_late(working, index, new.record, obstacle)
         if role_sampling.overruled(debate):
             role_sampling.note_overruling(working, refuted=False)
         if memory["recheck"]:
@@ -134,9 +133,9 @@ def settle_dispute(
     return WORK
 
 
-def _too_late(working: WorkingState, index: int, record: StepRecord) -> NextNode:
+def _too_late(working: WorkingState, index: int, record: StepRecord, obstacle: str) -> NextNode:
     """Nothing is restored past an action that cannot be undone."""
-    doubt = f"Step {index + 1} should have been `{record.action}`, but {setbacks.barrier(working)}."
+    doubt = f"Step {index + 1} should have been `{record.action}`, but {obstacle}."
     working.goals[0]["caveats"] = [*working.goals[0].get("caveats", ()), doubt][-MOST_CAVEATS:]
     working.memory["disputes"] = working.memory["disputes"][1:]
     return pausing(f"{doubt} Put it right if you agree, and resume to go on from here.", WORK)

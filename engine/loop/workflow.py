@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from ...state import values
 from ...state.chat import ChatReply
 from ...state.decision_input import DecisionInput
-from ...state.goals import Goal, NextNode
+from ...state.goals import Goal, NextNode, RunMemory, new_memory
 from ...state.schemas import Status
 from ...state.steps import Step
 from ...state.text import headline
@@ -18,7 +18,7 @@ from ..deciders.deciders import Light, Shortcut, Vote, shortcuts
 from ..deciders.panel import Expert, Panel, Plurality
 from ..runtime.run import Run
 from ..runtime.working_state import WorkingState
-from .environment import Environment, Failure, InProcess, Observed
+from .environment import Environment, Failure, Observed
 
 # A step that was taken: its index, the belief before it, and its record.
 Taken = tuple[int, str, StepRecord]
@@ -53,10 +53,8 @@ class Workflow(ABC):
     after a resume. All else belongs in the `WorkingState`, which is checkpointed.
     """
 
-    environment: Environment = InProcess()
+    environment = Environment()
     cascade: Sequence[Decider] = (Light(), Panel(confirms=True), Vote(), Expert(), Plurality())
-    #: Where a repeated call is challenged.
-    repeats_within: Literal["run", "step"] = "run"
     #: Whether `repair` is for the strategies that repair, and counts against their allowance.
     counts_repairs = True
     #: Whether a job builds on the results of a chat's earlier jobs.
@@ -85,6 +83,14 @@ class Workflow(ABC):
             listed.append(ListedStep(step.do, step.check, step.critical, ahead))
         key, root["end"] = self.run.journal.add_list(listed[::-1]), len(steps)
         root["steps"] = {"key": key, "count": len(steps), "planned": planned}
+
+    def new_memory(self) -> RunMemory:
+        """The run's memory before its first step."""
+        return new_memory(self.run.settings.actions_per_call)
+
+    def resumed(self, memory: RunMemory, *, answered: bool) -> RunMemory:
+        """The memory with which a step is tried again after a pause that asked a question."""
+        return memory
 
     def prepare(self, working: WorkingState) -> None:
         """Get ready for a stretch of steps."""

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 from ...jobs.rows.tabular import RowDomain, RowSet
-from ...jobs.tools.acting import ToolDomain
 from ...models import role_models
 from ...state.context_window import ContextWindow
 from ...state.decision_input import DecisionInput, Purpose
@@ -58,11 +57,6 @@ class Run:
     @property
     def dataset(self) -> RowSet:
         return cast(RowDomain, self.domain).dataset
-
-    @property
-    def acting(self) -> ToolDomain[Any]:
-        """The domain, for the code that only a job with tools comes to."""
-        return cast(ToolDomain[Any], self.domain)
 
     @property
     def window(self) -> ContextWindow:

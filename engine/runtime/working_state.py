@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from ...state.decision_input import DecisionInput, Purpose
 from ...state.errors import InputError
@@ -13,7 +13,6 @@ from ...state.goals import Goal, NextNode, RunMemory, Snapshot, StepList
 from ...state.schemas import SolverState
 from ...state.text import storable
 from ...state.tiers import ErrorRate, is_discredited
-from ...state.tool_state import untouched
 from ...storage.records import ListedStep, Segment, StepRecord
 from .run import Run
 
@@ -24,8 +23,6 @@ REPORT_EVERY = 0.1
 SLICE = 2.0
 LONGEST_WORLD = 2000
 REWRITTEN = 2000  # steps to a segment
-
-_UNTOUCHED = untouched()
 
 
 def _require_sound(state: SolverState, run: Run) -> None:
@@ -64,11 +61,12 @@ class WorkingState:
         self._first = self.step
         self.rollbacks = state["rollbacks"]
         self.goals: list[Goal] = [goal.copy() for goal in state["goals"]]
-        self.memory: RunMemory = state["memory"].copy()
+        # Records within the memory are copied too, so that a job may change its own in place.
+        memory = {k: v.copy() if isinstance(v, dict) else v for k, v in state["memory"].items()}
+        self.memory = cast(RunMemory, memory)
         if is_discredited(*self.memory.get("earned", {}).get("overruling", (0, 0))):
             run.discredited.set()
         self.rate = ErrorRate(self.memory["errors"], self.memory["trials"])
-        self.tool_state = (self.memory.get("outside") or _UNTOUCHED).copy()
         self.trail = dict(self.memory["trail"])
         self._segment = self._open_segment(state["head"])
         self._latest: dict[str, StepRecord | None] = {}  # empty until the last step changes
@@ -99,8 +97,6 @@ class WorkingState:
     def update(self, next_node: NextNode) -> dict[str, Any]:
         """Write the new steps to the journal, then hand back the state that counts them."""
         learned = {"errors": self.rate.errors, "trials": self.rate.trials}
-        if "outside" in self.memory:
-            self.memory["outside"] = self.tool_state
         return {
             **{name: step and _told(self.step, step) for name, step in self._latest.items()},
             "world": world_of(self.run, self.belief),

@@ -23,7 +23,7 @@ from ...jobs.tools.toolbox.toolbox import Toolbox, echoes
 from ...state import values
 from ...state.errors import Illegal, InputError
 from ...state.goals import WORK, asking, pending
-from ...state.tool_state import UserRequest, rejection, reply_to
+from ...state.user_request import UserRequest, rejection, reply_to
 from ..call_review import Proposed, Verdict
 from . import case
 

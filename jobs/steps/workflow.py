@@ -42,8 +42,7 @@ class ListedSteps(Reviewable):
         self.store_steps(root, steps or [self.run.header["task"]])
 
     def new_learners(self) -> Sequence[Learner]:
-        """The state of a job with tools is not all in its belief, so no step of it comes again."""
-        return () if self.environment.calls_tools else (Repeats(),)
+        return (Repeats(),)
 
     def finish(self, working: WorkingState) -> NextNode:
         """What comes after the last step, once the goal holds."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ...engine.domain.base import Belief, Domain
+from ...engine.loop.environment import CheckResult
 from ...state import values
 from ...state.context_window import without_middle
 
@@ -85,12 +86,10 @@ class Doubt:
 
 
 @dataclass(frozen=True)
-class Inspection:
+class Inspection(CheckResult):
     """A user's check, run against the world."""
 
-    problem: str | None
     seen: tuple[str, ...] = ()  # what the tools that it called returned
-    fault: str | None = None  # in full, if the check itself is at fault
 
     @property
     def gist(self) -> list[str]:

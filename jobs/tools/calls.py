@@ -1,31 +1,82 @@
 """Makes a decided call, and takes in what came of it."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, cast
 
+from ...engine.deciders.cascade import Decision
 from ...engine.loop.commit import observe
-from ...engine.loop.environment import Observed
-from ...engine.loop.workflow import Workflow
+from ...engine.loop.environment import Environment, Observed
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.debate import EFFECTS
 from ...state.errors import Illegal
-from ...state.goals import WORK, NextNode, acting_on, going_back, pausing
+from ...state.goals import WORK, NextNode, going_back, pausing
 from ...state.text import digest
-from ...state.tool_state import PendingAction, rejection
+from ...state.user_request import rejection
 from ...storage.ledger import Effect, Ledger
 from ...storage.records import StepRecord
 from . import effects, gate, setbacks
-from .acting import Call, Failed, Unknown, clipped
+from .acting import Call, Failed, Inspection, ToolDomain, Unknown, clipped
+from .state import ActNode, PendingAction, acting_on, state_of, tools_of
+
+if TYPE_CHECKING:
+    from .workflow import ToolWorkflow
+
+
+@dataclass(slots=True)
+class CallOutcome(Observed):
+    pending_action: PendingAction
+    is_doubtful: bool
+
+
+class ToolEnvironment(Environment):
+    """Hands each action to the `act` node, so that it is checkpointed before the world changes."""
+
+    def __init__(self, workflow: "ToolWorkflow", tools: ToolDomain[Any]) -> None:
+        self._workflow, self._tools = workflow, tools
+
+    def has_effects(self) -> bool:
+        return self._tools.changes_world()
+
+    def act(self, working: WorkingState, decision: Decision) -> NextNode:
+        return acting_on(gate.pending_action_of(working.run, decision))
+
+    def perform(self, working: WorkingState, next_node: NextNode) -> NextNode:
+        pending_action = cast(ActNode, next_node)["deed"]
+        return carry_out(working, self._workflow, pending_action, next_node.get("reply", {}))
+
+    def check(self, working: WorkingState, check: str) -> Inspection:
+        return self._tools.inspect(check, working.belief)
+
+    def blocks_rewind(self, working: WorkingState, step: int) -> str | None:
+        return setbacks.barrier(working) if step < state_of(working)["barrier"] else None
+
+    def rewind(self, working: WorkingState, step: int) -> int | None:
+        state, later = state_of(working), working.belief
+        assert step >= state["barrier"]
+        undone = list(takewhile(lambda e: e.step >= step, Ledger(working.run.journal).standing()))
+        super().rewind(working, step)
+        belief = self._tools.recall(working.belief, later)
+        working.aside(None, belief, self._tools.dump(belief))
+        state["reviewed"] = min(state["reviewed"], step)
+        state["passed"] = min(state["passed"], step)
+        state["setbacks"], state["mending"], state["checked"], state["last"] = [], 0, True, None
+        return undone[-1].number if undone else None
+
+    def undo(self, working: WorkingState, next_node: Any) -> NextNode:
+        reply = next_node.get("reply", {})
+        return effects.undo(working, next_node["keep"], next_node["then"], reply)
 
 
 def carry_out(
     working: WorkingState,
-    workflow: Workflow,
+    workflow: "ToolWorkflow",
     pending_action: PendingAction,
     reply: Mapping[str, Any],
 ) -> NextNode:
-    domain, ledger = working.run.acting, Ledger(working.run.journal)
+    domain, ledger = tools_of(working), Ledger(working.run.journal)
     record = StepRecord.from_row(pending_action["record"])
     record.assumptions = list(record.assumptions)
     try:
@@ -34,7 +85,7 @@ def carry_out(
         effects.keep_up(working, ledger)
         return setbacks.set_back(working, pending_action, str(error))
     # A call that mends a step is taken back with that step.
-    step = working.step - bool(working.tool_state["mending"])
+    step = working.step - bool(state_of(working)["mending"])
     effect = effects.begun(working, ledger, call, step)
     if call and effect:
         effects.settle(working, ledger, effect, call, reply)
@@ -79,7 +130,7 @@ def carry_out(
 
 def _after_effect(
     working: WorkingState,
-    workflow: Workflow,
+    workflow: "ToolWorkflow",
     pending_action: PendingAction,
     record: StepRecord,
     call: Call,
@@ -90,14 +141,14 @@ def _after_effect(
         why = effects.unknown_outcome(effect)
         return effects.in_doubt(effect, record.action, call, why, again, erred=effect.erred)
     if effect.state == "failed":
-        working.tool_state["acted"] += 1
+        state_of(working)["acted"] += 1
         return setbacks.set_back(working, pending_action, effect.error or "it failed", fault=True)
 
     result = values.load(effect.result or "null")
     doubt = (
         None
         if effect.vouched
-        else working.run.acting.doubt(working.belief, record.action, call, result)
+        else tools_of(working).doubt(working.belief, record.action, call, result)
     )
     is_final = call.effect == "irreversible"
     if doubt and is_final and (doubt.firm or doubt.named):
@@ -105,13 +156,13 @@ def _after_effect(
         return effects.in_doubt(effect, record.action, call, why, again, erred=doubt.firm)
     if call.is_once_only:
         try:
-            working.run.acting.absorb(working.belief, record.action, result)
+            tools_of(working).absorb(working.belief, record.action, result)
         except Illegal as error:  # as a setback, it would have the call made again
             why = f"`{call.shown}` cannot be undone, and {clipped(_unusable(result, error))}"
             return effects.in_doubt(effect, record.action, call, why, again, erred=False)
-    working.tool_state["acted"] += 1
+    state_of(working)["acted"] += 1
     if not effect.undoable:
-        working.tool_state["barrier"] = effect.step + 1
+        state_of(working)["barrier"] = effect.step + 1
     if (
         doubt
         and not is_final
@@ -130,13 +181,13 @@ def _unusable(result: Any, error: Illegal) -> str:
 
 def _absorb(
     working: WorkingState,
-    workflow: Workflow,
+    workflow: "ToolWorkflow",
     pending_action: PendingAction,
     record: StepRecord,
     result: Any,
     doubt: str | None,
 ) -> NextNode:
-    domain, state, kind = working.run.acting, working.tool_state, pending_action["kind"]
+    domain, state, kind = tools_of(working), state_of(working), pending_action["kind"]
     try:
         belief, record.seen = domain.absorb(working.belief, record.action, result)
     except Illegal as error:
@@ -155,5 +206,5 @@ def _absorb(
         setbacks.count_repeat(
             working, digest(f"{pending_action['key']} {record.seen}"), kind in EFFECTS
         )
-    seen = Observed(record, belief, text, pending_action, is_doubtful=doubt is not None)
+    seen = CallOutcome(record, belief, text, pending_action, is_doubtful=doubt is not None)
     return observe(working, workflow, seen) or setbacks.next_try(working)

@@ -50,7 +50,7 @@ class Checker:
             problem = f"cannot be evaluated ({error})"
             if isinstance(error, python.UnknownName):
                 seen.clear()  # the world is not at fault, so no call can put it right
-        return Inspection(problem, tuple(dict.fromkeys(seen)))
+        return Inspection(problem, seen=tuple(dict.fromkeys(seen)))
 
     def unmet(self, call: Call, *, looking: bool = True) -> str | None:
         """Why the policy forbids a call. Without `looking`, a rule that calls tools is skipped."""

@@ -159,14 +159,14 @@ class Tools(ToolWorld):
 
     def inspect(self, check: str, belief: ToolBelief) -> Inspection:
         if self.rehearses and self._box.called_in(check):
-            return Inspection(None, ())
+            return Inspection(None)
         return self._checker(belief).inspect(check)
 
     def inspect_invariants(self, belief: ToolBelief) -> Inspection:
         for check in self._plain.invariants:
             if (found := self.inspect(check, belief)).problem:
-                return Inspection(f"the invariant `{check}` {found.problem}", found.seen)
-        return Inspection(None, ())
+                return Inspection(f"the invariant `{check}` {found.problem}", seen=found.seen)
+        return Inspection(None)
 
 
 def _identity(entry: Entry) -> tuple[str, str]:

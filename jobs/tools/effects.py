@@ -1,17 +1,18 @@
 """Act once: no call that changes the world is made, repeated or undone off the ledger."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
-from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.errors import Cancelled, Illegal, InputError
-from ...state.goals import NextNode, asking, going_back
+from ...state.goals import WORK, NextNode, RunMemory, asking, going_back
 from ...state.text import digest
-from ...state.tool_state import UserRequest, rejection
+from ...state.user_request import UserRequest, rejection
+from ...storage.journal import Journal
 from ...storage.ledger import Effect, Ledger
 from .acting import Call, Erred, Failed, Oversized, Refused, Unknown, clipped
+from .state import ToolMemory, state_of, tools_of
 
 # Of a call that is safe to repeat, while its outcome stays unknown.
 TRIES = 3
@@ -24,7 +25,7 @@ def keep_up(
 
     `own` entries beyond those that the state knows of belong to the node that is running again.
     """
-    outside = working.tool_state
+    outside = state_of(working)
     stray = next(ledger.standing(outside["acted"] + own), None)
     if stray:
         raise InputError(
@@ -45,7 +46,7 @@ def keep_up(
 
 def begun(working: WorkingState, ledger: Ledger, call: Call | None, step: int) -> Effect | None:
     """This very call's entry, if a crash or a pause came between it and the next checkpoint."""
-    effect = ledger[ledger.count - 1] if ledger.count == working.tool_state["acted"] + 1 else None
+    effect = ledger[ledger.count - 1] if ledger.count == state_of(working)["acted"] + 1 else None
     if effect and (effect.undo or not call or (effect.stamp, effect.step) != (call.stamp, step)):
         effect = None
     keep_up(working, ledger, own=int(effect is not None))
@@ -97,7 +98,7 @@ def _attempt(
     ledger.write(effect)
     working.run.emit("call", call=call.shown)
     try:
-        result = _make(working.run, call, effect.key, after_unknown, once=call.is_once_only)
+        result = _make(working, call, effect.key, after_unknown, once=call.is_once_only)
         effect.result = values.dump(result)
         effect.state = "done"
     except Failed as error:
@@ -107,12 +108,12 @@ def _attempt(
     ledger.write(effect)
 
 
-def _make(run: Run, call: Call, key: str, after_unknown: bool, *, once: bool) -> Any:
+def _make(working: WorkingState, call: Call, key: str, after_unknown: bool, *, once: bool) -> Any:
     """Raises `Failed` only if the call may be made again, which with `once` takes proof."""
     tries = TRIES if call.repeatable else 1
     while True:
         try:
-            return run.acting.make(call, key)
+            return tools_of(working).make(call, key)
         except Failed as error:
             if once and not isinstance(error, Refused):
                 raise Erred(str(error)) from None
@@ -151,13 +152,13 @@ def undo(working: WorkingState, keep: int, then: NextNode, reply: Mapping[str, A
         )
         return next(filter(None, pauses), then)
     finally:
-        working.tool_state["undos"] = ledger.undos
+        state_of(working)["undos"] = ledger.undos
 
 
 def _undo(
     working: WorkingState, ledger: Ledger, effect: Effect, reply: Mapping[str, Any], again: NextNode
 ) -> NextNode | None:
-    domain, said = working.run.acting, reply if reply.get("ticket") == effect.ticket else {}
+    domain, said = tools_of(working), reply if reply.get("ticket") == effect.ticket else {}
     if "happened" in said:
         effect.state, effect.undo = "undone", ledger.undos + 1
         ledger.write(effect)
@@ -192,7 +193,7 @@ def _undo(
     working.run.emit("undo", call=call.shown, undone=effect.shown)
     try:
         key = f"{effect.key}-undo"
-        result = _make(working.run, call, key, after_unknown, once=not call.repeatable)
+        result = _make(working, call, key, after_unknown, once=not call.repeatable)
         doubt = domain.doubt(working.belief, "", call, result)
         effect.error = doubt.why if doubt and doubt.firm else None
         effect.state = "undoing" if effect.error else "undone"
@@ -205,6 +206,36 @@ def _undo(
         return None
     verdict = "failed" if effect.state == "done" else "is in doubt"
     return pause("outcome", call.shown, f", `{call.shown}`, {verdict}: {_cause(effect)}")
+
+
+def plan_rollback(
+    journal: Journal, memory: RunMemory, run_id: str
+) -> tuple[RunMemory, NextNode, list[str]]:
+    """Prepare a fork from an earlier checkpoint, whose memory is `memory`.
+
+    Returns:
+        The fork's memory, its next node, and the calls that it will undo, newest first.
+
+    Raises:
+        InputError: A call since that checkpoint cannot be undone, or its outcome is unknown.
+    """
+    if "outside" not in memory:
+        return memory, WORK, []
+    memory = cast(ToolMemory, memory)
+    ledger, state = Ledger(journal), memory["outside"]
+    effects = list(ledger.standing(state["acted"]))
+    for effect in effects:
+        if effect.state == "intended":
+            raise InputError(
+                f"The outcome of `{effect.shown}` is unknown. Resume run {run_id} to settle that."
+            )
+        if not effect.undoable:
+            raise InputError(
+                f"`{effect.shown}` cannot be undone, so run {run_id} can go back no further than "
+                f"step {effect.step + 1}."
+            )
+    forked: ToolMemory = {**memory, "outside": {**state, "acted": ledger.count}}
+    return forked, going_back(state["acted"], WORK), [effect.shown for effect in effects]
 
 
 def _cause(effect: Effect) -> str:

@@ -3,21 +3,25 @@
 import dataclasses
 from collections.abc import Mapping
 from itertools import islice, takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...engine.deciders.cascade import Decision
 from ...engine.domain.evaluator import Evaluator
-from ...engine.loop.environment import Failure, pending_action_of
-from ...engine.loop.workflow import Workflow
+from ...engine.loop.environment import Failure
+from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.errors import RedFlag
-from ...state.goals import NextNode, acting_on, asking
-from ...state.tool_state import PendingAction, UserRequest
+from ...state.goals import NextNode, asking
+from ...state.user_request import UserRequest
 from ...storage.ledger import Effect, Ledger
 from ...storage.records import StepRecord
 from . import setbacks
 from .acting import Call, clipped, written
+from .state import PendingAction, acting_on, state_of, tools_of
+
+if TYPE_CHECKING:
+    from .workflow import ToolWorkflow
 
 # How far back to look for a call that is about to be repeated.
 REMEMBERED_EFFECTS = 200
@@ -30,14 +34,14 @@ _MAY_HAVE_WORKED = "this very call was made earlier, and may have worked"
 
 def hold(
     working: WorkingState,
-    workflow: Workflow,
+    workflow: "ToolWorkflow",
     pending_action: PendingAction,
     record: StepRecord,
     call: Call,
     reply: Mapping[str, Any],
 ) -> NextNode | None:
     """What must happen before the call may be made, if anything."""
-    domain, again = working.run.acting, acting_on(pending_action)
+    domain, again = tools_of(working), acting_on(pending_action)
     repeat = None if record.by_user else _repeat(working, workflow, call)
     given = f"{working.run.header.get('system', '')}\n{pending_action['given']}"
     # An id may stand in an attachment, which only the models can read.
@@ -49,7 +53,7 @@ def hold(
     if challenge:
         record.assumptions.append(f"{challenge}, and the workers kept to `{call.shown}`")
     is_final = call.effect == "irreversible"
-    if is_final and working.run.reviews and working.tool_state["reviewed"] < working.step:
+    if is_final and working.run.reviews and state_of(working)["reviewed"] < working.step:
         return {"to": "review", "then": dict(again)}
     if unmet := domain.admit(working.belief, call):
         refused = Failure("refused", clipped(unmet), call.shown)
@@ -71,7 +75,7 @@ def hold(
     return None
 
 
-def _repeat(working: WorkingState, workflow: Workflow, call: Call) -> str | None:
+def _repeat(working: WorkingState, workflow: "ToolWorkflow", call: Call) -> str | None:
     """Challenge an effect that stands already, unless another step of the user's asks for it."""
     is_listed = setbacks.is_prescribed(working)
     if call.repeatable or (is_listed and not call.is_once_only):
@@ -80,18 +84,16 @@ def _repeat(working: WorkingState, workflow: Workflow, call: Call) -> str | None
     in_step = is_listed or workflow.repeats_within == "step"
     made = list(takewhile(lambda e: not in_step or e.step == working.step, earlier))
     same = next((e for e in made if e.stamp == call.stamp), None)
-    if same and (in_step or working.tool_state["mending"] or same is made[0]):
+    if same and (in_step or state_of(working)["mending"] or same is made[0]):
         return _JUST_MADE
     # After other work, an open job may well need to run its tests or its build again. But not
     # because repair has told it that something went wrong, or because the result looked wrong.
     # Nor do other arguments make that safe, since they may differ only in their wording.
     last = same or next((e for e in made if e.tool == call.tool), None)
-    is_repaired = not in_step and (working.goals[0]["notes"] or working.tool_state["tried"])
+    is_repaired = not in_step and (working.goals[0]["notes"] or state_of(working)["tried"])
     if last and call.is_once_only:
         result = values.load(last.result or "null")
-        if is_repaired or working.run.acting.doubt(
-            working.belief, "", _as_made(call, last), result
-        ):
+        if is_repaired or tools_of(working).doubt(working.belief, "", _as_made(call, last), result):
             return _MAY_HAVE_WORKED if same else f"`{last.shown}` was called, and may have worked"
     return _MADE_EARLIER if same else None
 
@@ -131,7 +133,7 @@ def _approval(
 
 
 def replace(
-    working: WorkingState, workflow: Workflow, pending_action: PendingAction, text: object
+    working: WorkingState, workflow: "ToolWorkflow", pending_action: PendingAction, text: object
 ) -> NextNode:
     """Put the user's own action in place of one that awaits approval, if the verifier allows."""
     case = workflow.next_step(working, 1).case
@@ -155,3 +157,16 @@ def replace(
     except RedFlag as flag:
         why = str(flag)
     return acting_on({**pending_action, "trouble": f"Your action was refused: {why}."})
+
+
+def pending_action_of(run: Run, decision: Decision) -> PendingAction:
+    evaluation, domain = decision.evaluation, run.domain
+    assert evaluation is not None
+    return {
+        "record": decision.record.to_row(),
+        "key": evaluation["key"],
+        "kind": evaluation.get("kind", "code"),
+        "tool": evaluation.get("tool", ""),
+        "prediction": domain.brief(domain.load(evaluation["predicted"] or "")),
+        "given": decision.given,
+    }

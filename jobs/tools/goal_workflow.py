@@ -12,12 +12,13 @@ from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
 from . import effects, setbacks, workflow
 from .acting import Inspection
+from .state import state_of, tools_of
 from .workflow import MOST_REPEATS
 
 
 class ToolGoal(workflow.ToolWorkflow, Reviewable):
     def check_goals(self, working: WorkingState) -> NextNode | None:
-        state, domain, root = working.tool_state, working.run.acting, working.goals[0]
+        state, domain, root = state_of(working), tools_of(working), working.goals[0]
         effects.keep_up(working, Ledger(working.run.journal))
         if working.memory["disputes"]:
             return self.next_dispute(working)
@@ -57,20 +58,20 @@ class ToolGoal(workflow.ToolWorkflow, Reviewable):
         return None
 
     def _reached(self, working: WorkingState) -> bool:
-        goal, domain = working.goals[0]["check"], working.run.acting
+        goal, domain = working.goals[0]["check"], tools_of(working)
         if goal is None:
             return True
-        if working.tool_state["last"] == "read" and not domain._fields.reads(goal):
+        if state_of(working)["last"] == "read" and not domain._fields.reads(goal):
             return False  # nothing has changed, and the check may be a whole test suite
         found = self.environment.check(working, goal)
         workflow.saw(working, found if found.problem else Inspection(None))
         return found.problem is None
 
     def next_step(self, working: WorkingState, reach: int) -> NextStep:
-        if working.tool_state["mending"]:
+        if state_of(working)["mending"]:
             return workflow.mending_step(working, "")
         case = setbacks.with_setbacks(
-            working, _case(working, "step", working.text, working.tool_state["seen"])
+            working, _case(working, "step", working.text, state_of(working)["seen"])
         )
         tier = "debate" if working.goals[0]["tier"] == "debate" else working.run.least_tier
         return NextStep(working.step, case, working.belief, tier, self.given(working, working.step))
@@ -81,7 +82,7 @@ class ToolGoal(workflow.ToolWorkflow, Reviewable):
             working.goals[0]["check"] or "",
             *working.memory["facts"],
         ]
-        return "\n".join([*said, *working.tool_state["seen"]])
+        return "\n".join([*said, *state_of(working)["seen"]])
 
     def review_context(self, working: WorkingState, start: str, *beside: str) -> str:
         goal = _goal(working)
@@ -100,7 +101,7 @@ class ToolGoal(workflow.ToolWorkflow, Reviewable):
 
     def repair(self, working: WorkingState, why: str) -> NextNode:
         """Go on by debate, then undo all that can be undone and start again, and then give up."""
-        root, state = working.goals[0], working.tool_state
+        root, state = working.goals[0], state_of(working)
         if workflow.start_mending(working):
             return WORK
         # Whoever saw a check could assign to its variables whatever it expects.
@@ -113,7 +114,7 @@ class ToolGoal(workflow.ToolWorkflow, Reviewable):
         return self.unchanged(working, f"The job was not finished: {why}.")
 
     def unchanged(self, working: WorkingState, why: str) -> NextNode:
-        if not working.tool_state["barrier"]:
+        if not state_of(working)["barrier"]:
             return {"to": "finish", "why": why}
         why = f"{why} Repair cannot go further back: {setbacks.barrier(working)}."
         return {"to": "pause", "why": why, "question": "What should be done next?"}

@@ -7,6 +7,7 @@ from ...engine.roles.prompts import one_of, opening, prompt, record, text_of
 from ...engine.runtime.working_state import WorkingState
 from ...state.beliefs import percent
 from .acting import OpenLikelihood
+from .state import tools_of
 
 SAMPLES = 3
 MOST_LISTED = 20
@@ -29,7 +30,7 @@ _OPENING = opening(
 
 
 def fill_in(working: WorkingState) -> None:
-    run, domain = working.run, working.run.acting
+    run, domain = working.run, tools_of(working)
     if not (unweighed := domain.unweighed(working.belief)):
         return
     context = working.case("question", working.text, "", 1)["context"]

@@ -4,11 +4,11 @@ from ...engine.roles.worker import refusal
 from ...engine.runtime.working_state import WorkingState
 from ...state.debate import EFFECTS
 from ...state.decision_input import DecisionInput
-from ...state.goals import WORK, NextNode, acting_on
-from ...state.tool_state import PendingAction, Setback
+from ...state.goals import WORK, NextNode
 from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
 from .acting import clipped
+from .state import PendingAction, Setback, acting_on, state_of, tools_of
 
 # Errors in a row after which a tool is left out, and tries at one step after which the run pauses.
 MOST_ERRORS = 4
@@ -17,7 +17,7 @@ MOST_SETBACKS = 10
 
 def is_prescribed(working: WorkingState) -> bool:
     """Whether the action at hand is to carry out a step that the user wrote."""
-    return "steps" in working.goals[0] and not working.tool_state["mending"]
+    return "steps" in working.goals[0] and not state_of(working)["mending"]
 
 
 def set_back(
@@ -30,8 +30,8 @@ def set_back(
     challenged: bool = False,
 ) -> NextNode:
     """Have the step decided again, with the reason. A `fault` counts against the tool."""
-    state, action = working.tool_state, StepRecord.from_row(pending_action["record"]).action
-    belief, why = working.run.acting.set_back(working.belief, action, why), clipped(why)
+    state, action = state_of(working), StepRecord.from_row(pending_action["record"]).action
+    belief, why = tools_of(working).set_back(working.belief, action, why), clipped(why)
     working.aside(None, belief, working.run.domain.dump(belief))
     working.log("setback", action=action, why=why)
     working.run.emit("setback", action=action, reason=why)
@@ -67,11 +67,11 @@ def note(
         setback["challenged"] = True
     if bar:
         setback["barred"] = pending_action["key"].partition(" ")[0]
-    working.tool_state["setbacks"] = [*working.tool_state["setbacks"], setback]
+    state_of(working)["setbacks"] = [*state_of(working)["setbacks"], setback]
 
 
 def next_try(working: WorkingState) -> NextNode:
-    is_stuck = len(working.tool_state["setbacks"]) >= MOST_SETBACKS
+    is_stuck = len(state_of(working)["setbacks"]) >= MOST_SETBACKS
     return stuck(working, f"{MOST_SETBACKS} tries did not complete it") if is_stuck else WORK
 
 
@@ -80,7 +80,7 @@ def stuck(working: WorkingState, why: str) -> NextNode:
     step = f"Step {working.step + 1}"
     if is_prescribed(working):
         step += f" ({working.listed(working.step).do[:200]})"
-    faults = [s for s in working.tool_state["setbacks"] if s["tool"] and s["why"] not in why]
+    faults = [s for s in state_of(working)["setbacks"] if s["tool"] and s["why"] not in why]
     last = f" Last: `{faults[-1]['action'][:200]}`: {faults[-1]['why']}." if faults else ""
     if "it returned the error" in why + last:
         last += " If that is no error, give the tool the policy strict: false."
@@ -89,7 +89,7 @@ def stuck(working: WorkingState, why: str) -> NextNode:
 
 
 def owed(working: WorkingState) -> list[Setback]:
-    return [setback for setback in working.tool_state["setbacks"] if not setback.get("excused")]
+    return [setback for setback in state_of(working)["setbacks"] if not setback.get("excused")]
 
 
 def falls_short(working: WorkingState, pending_action: PendingAction, action: str) -> bool:
@@ -106,14 +106,12 @@ def falls_short(working: WorkingState, pending_action: PendingAction, action: st
 
 def was_told(working: WorkingState, why: str, pending_action: PendingAction | None = None) -> bool:
     tool, why = pending_action["tool"] if pending_action else None, clipped(why)
-    return any(
-        s["why"] == why and tool in (None, s["tool"]) for s in working.tool_state["setbacks"]
-    )
+    return any(s["why"] == why and tool in (None, s["tool"]) for s in state_of(working)["setbacks"])
 
 
 def moved_on(working: WorkingState) -> None:
     """A tool that was left out gets one more chance at the next step."""
-    state = working.tool_state
+    state = state_of(working)
     state["failing"] = {tool: min(n, MOST_ERRORS - 1) for tool, n in state["failing"].items()}
     state["setbacks"], state["checked"], state["unsure"] = [], False, False
     state.pop("weakest", None)
@@ -132,7 +130,7 @@ def always_barred(working: WorkingState) -> dict[str, str]:
 
 def with_setbacks(working: WorkingState, case: DecisionInput) -> DecisionInput:
     """The case, with what went wrong so far and what may therefore not be proposed."""
-    state, barred = working.tool_state, always_barred(working)
+    state, barred = state_of(working), always_barred(working)
     # These repeat the end of the history, which has each action and each reason whole.
     notes = [refusal(clipped(s["action"]), s["why"]) for s in state["setbacks"]]
     notes = list(dict.fromkeys(notes))

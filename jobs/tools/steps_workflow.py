@@ -13,11 +13,12 @@ from ..steps import workflow
 from . import effects, setbacks
 from . import workflow as tools
 from .acting import Inspection
+from .state import state_of, tools_of
 
 
 class ToolSteps(tools.ToolWorkflow, workflow.ListedSteps):
     def check_goals(self, working: WorkingState) -> NextNode | None:
-        state = working.tool_state
+        state = state_of(working)
         effects.keep_up(working, Ledger(working.run.journal))
         if working.memory["disputes"]:
             return self.next_dispute(working)
@@ -33,7 +34,7 @@ class ToolSteps(tools.ToolWorkflow, workflow.ListedSteps):
 
     def _checks(self, working: WorkingState) -> Iterator[tuple[str, Inspection]]:
         """The user's checks that are due, each run only if those before it held."""
-        domain, root = working.run.acting, working.goals[0]
+        domain, root = tools_of(working), working.goals[0]
         if working.step == 0:
             return
         yield f"after step {working.step}, ", domain.inspect_invariants(working.belief)
@@ -43,12 +44,12 @@ class ToolSteps(tools.ToolWorkflow, workflow.ListedSteps):
                 self.environment.check(working, check),
             )
             if working.step < root["end"]:
-                working.tool_state["passed"] = working.step
+                state_of(working)["passed"] = working.step
         if root["check"] and working.step == root["end"]:
             yield f"the goal, `{root['check']}`, ", self.environment.check(working, root["check"])
 
     def next_step(self, working: WorkingState, reach: int) -> NextStep:
-        if working.tool_state["mending"]:
+        if state_of(working)["mending"]:
             return tools.mending_step(
                 working, f"The last step was: {self.step_text(working, working.step - 1)}"
             )
@@ -76,20 +77,20 @@ class ToolSteps(tools.ToolWorkflow, workflow.ListedSteps):
         """Go forward if that may help. Then decide again each step that can be taken back."""
         if tools.start_mending(working):
             return WORK
-        first = max(working.goals[0].get("settled", 0), working.tool_state["barrier"])
+        first = max(working.goals[0].get("settled", 0), state_of(working)["barrier"])
         working.memory["recheck"] = {"why": why, "step": first, "tier": "debate"}
         return {"to": "repair"}
 
     def unchanged(self, working: WorkingState, why: str) -> NextNode:
         """No step came out differently. The world may be at fault, so they are redone once."""
-        state = working.tool_state
+        state = state_of(working)
         first = max(state["barrier"], state["passed"])
         is_check = not state["checked"]
         if is_check and first < working.step and tools.first_time(working, "redo"):
             return self.redo_from(working, first)
         if is_check and state["barrier"]:
             advice = "Put it right and resume, and the check will run again."
-            working.tool_state["tried"] = [t for t in state["tried"] if not t.startswith("forward")]
+            state_of(working)["tried"] = [t for t in state["tried"] if not t.startswith("forward")]
             return pausing(
                 f"{why} Repair cannot go further back: {setbacks.barrier(working)}. {advice}", WORK
             )

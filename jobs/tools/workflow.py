@@ -1,22 +1,35 @@
 """What the workflows with tools share: when a call completes a step, reviews, and mending."""
 
+from collections.abc import Sequence
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from ...engine.deciders.cascade import NextStep
-from ...engine.loop.environment import Failure, Observed, ToolCalls
-from ...engine.loop.workflow import Taken, Workflow
+from ...engine.loop.environment import Failure, Observed
+from ...engine.loop.workflow import Learner, Taken, Workflow
+from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.debate import EFFECTS
 from ...state.decision_input import DecisionInput
-from ...state.goals import WORK, NextNode, going_back, pausing
+from ...state.goals import WORK, NextNode, RunMemory, going_back, pausing
 from ...state.schemas import Status
 from ...state.text import headline
 from ...state.tiers import RANGE, TAIL, open_margin
 from ...storage.records import StepRecord
 from . import likelihoods, setbacks
 from .acting import LONGEST_MESSAGE, Inspection, clipped
+from .calls import CallOutcome, ToolEnvironment
+from .state import (
+    ToolMemory,
+    resumed,
+    state_of,
+    tools_of,
+    untouched,
+)
+
+if TYPE_CHECKING:
+    from .domain import Tools
 
 # Calls with which forward repair may try to meet a failed check.
 MENDING_CALLS = 6
@@ -25,7 +38,24 @@ MOST_REPEATS = 3
 
 
 class ToolWorkflow(Workflow):
-    environment = ToolCalls()
+    environment: ToolEnvironment
+    #: Where a repeated call is challenged.
+    repeats_within: Literal["run", "step"] = "run"
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.environment = ToolEnvironment(self, cast("Tools", run.domain))
+
+    def new_memory(self) -> ToolMemory:
+        return {**super().new_memory(), "outside": untouched()}
+
+    def resumed(self, memory: RunMemory, *, answered: bool) -> ToolMemory:
+        state = cast(ToolMemory, memory)["outside"]
+        return {**memory, "outside": resumed(state, answered=answered)}
+
+    def new_learners(self) -> Sequence[Learner]:
+        """The world is not all in the belief, so no earlier decision can be reused."""
+        return ()
 
     def prepare(self, working: WorkingState) -> None:
         likelihoods.fill_in(working)
@@ -35,8 +65,8 @@ class ToolWorkflow(Workflow):
         return setbacks.is_prescribed(working)
 
     def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
-        state, record, pending_action = working.tool_state, seen.record, seen.pending_action
-        assert pending_action is not None
+        assert isinstance(seen, CallOutcome)
+        state, record, pending_action = state_of(working), seen.record, seen.pending_action
         if pending_action["kind"] == "look":
             return False
         if setbacks.falls_short(working, pending_action, record.action) and not record.by_user:
@@ -71,7 +101,7 @@ class ToolWorkflow(Workflow):
         return super().on_failure(working, failure)
 
     def undecided(self, working: WorkingState, why: str) -> NextNode:
-        was_mending, working.tool_state["mending"] = working.tool_state["mending"], 0
+        was_mending, state_of(working)["mending"] = state_of(working)["mending"], 0
         return WORK if was_mending else setbacks.stuck(working, why)
 
     def report(self, working: WorkingState, status: Status) -> tuple[Any, str]:
@@ -86,19 +116,19 @@ class ToolWorkflow(Workflow):
         return result, headline(named | whole)
 
     def unreviewed(self, working: WorkingState) -> list[Taken]:
-        return list(islice(working.history(working.tool_state["reviewed"]), RANGE))
+        return list(islice(working.history(state_of(working)["reviewed"]), RANGE))
 
     def review_context(self, working: WorkingState, start: str, *beside: str) -> str:
         """Advocates see every result that the workers saw, and not only each step's gist."""
-        domain = working.run.acting
+        domain = tools_of(working)
         return domain.shown_since(domain.load(start), working.belief, *beside)
 
     def mark_reviewed(self, working: WorkingState, count: int) -> None:
-        working.tool_state["reviewed"] = count
+        state_of(working)["reviewed"] = count
 
     def go_back(self, working: WorkingState, index: int) -> int | None:
         keep = self.environment.rewind(working, index)
-        working.tool_state["reviewed"] = index + (working.tool_state["reviewed"] == index)
+        state_of(working)["reviewed"] = index + (state_of(working)["reviewed"] == index)
         return keep
 
     def redo_from(self, working: WorkingState, index: int) -> NextNode:
@@ -116,20 +146,20 @@ def shown(working: WorkingState, belief: object, *beside: str) -> str:
 
 def saw(working: WorkingState, found: Inspection) -> None:
     """Keep what the tools of a failed check returned: whole in the history, and its gist."""
-    working.tool_state["seen"] = found.gist
-    if (belief := working.run.acting.checked(working.belief, found.seen)) is not working.belief:
+    state_of(working)["seen"] = found.gist
+    if (belief := tools_of(working).checked(working.belief, found.seen)) is not working.belief:
         working.aside(None, belief, working.run.domain.dump(belief))
 
 
 def mending_step(working: WorkingState, done: str) -> NextStep:
     """Forward repair. Workers see what the check's tools returned, and not what it expects."""
-    lines = [done, "A check then failed. It saw:", *working.tool_state["seen"]]
+    lines = [done, "A check then failed. It saw:", *state_of(working)["seen"]]
     lines.append("Give the one call that puts this right, or else done().")
     situation = "\n".join(filter(None, [shown(working, working.belief, *lines), *lines]))
     margin = open_margin(working.run.settings, working.rate)
     case = working.case("step", working.text, situation, margin)
     given = "\n".join(
-        [working.run.header["task"], done, *working.tool_state["seen"], *working.memory["facts"]]
+        [working.run.header["task"], done, *state_of(working)["seen"], *working.memory["facts"]]
     )
     return NextStep(
         working.step, setbacks.with_setbacks(working, case), working.belief, "vote", given
@@ -139,7 +169,7 @@ def mending_step(working: WorkingState, done: str) -> NextStep:
 def failure(working: WorkingState, found: Inspection, name: str = "") -> NextNode | None:
     """What a failed check leads to: the next call of forward repair if one is left, or repair."""
     saw(working, found)
-    if working.tool_state["mending"]:
+    if state_of(working)["mending"]:
         return None
     seen = "; ".join(found.gist) or _variables(working)
     return {"to": "repair", "why": f"{name}{found.problem}{f': {seen}' if seen else ''}"}
@@ -153,26 +183,26 @@ def first_time(working: WorkingState, repair: str) -> bool:
     """Whether a repair has yet to be used at this step, which it then has."""
     name, tried = (
         f"{repair} {working.step if 'steps' in working.goals[0] else ''}",
-        working.tool_state["tried"],
+        state_of(working)["tried"],
     )
-    working.tool_state["tried"] = list(dict.fromkeys([*tried, name]))[-30:]
+    state_of(working)["tried"] = list(dict.fromkeys([*tried, name]))[-30:]
     return name not in tried
 
 
 def start_mending(working: WorkingState) -> bool:
     """Go forward first, if the failed check looked at the world and so may find it changed."""
     if (
-        working.tool_state["checked"]
-        or not working.tool_state["seen"]
+        state_of(working)["checked"]
+        or not state_of(working)["seen"]
         or not first_time(working, "forward")
     ):
         return False
-    working.tool_state["mending"], working.tool_state["setbacks"] = MENDING_CALLS, []
+    state_of(working)["mending"], state_of(working)["setbacks"] = MENDING_CALLS, []
     return True
 
 
 def review_is_due(working: WorkingState, *, closing: bool) -> bool:
-    state, checks = working.tool_state, working.run.settings.checks
+    state, checks = state_of(working), working.run.settings.checks
     waiting = working.step - state["reviewed"]
     if not working.run.reviews or waiting <= 0 or checks == "none":
         return False
@@ -186,7 +216,7 @@ def review_is_due(working: WorkingState, *, closing: bool) -> bool:
 
 def outcome_of(working: WorkingState, record: StepRecord) -> str:
     """For a dispute: how a finished step was done, and what came of it."""
-    domain = working.run.acting
+    domain = tools_of(working)
     gave = domain.latest_result(domain.load(record.after)) if record.after else ""
     return f"It was done as `{record.action}`, which gave {gave or record.seen}"
 

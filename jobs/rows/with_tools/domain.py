@@ -118,8 +118,8 @@ class RowsWithTools(Tools, RowDomain):
         last = {**belief, "variables": {**belief["variables"], **belief["out"]}}
         for check in filter(self._box.called_in, self._rows.plain.invariants):
             if (found := self.inspect(check, {**last, "at": belief["at"] - 1})).problem:  # pyright: ignore[reportArgumentType]
-                return Inspection(f"the invariant `{check}` {found.problem}", found.seen)
-        return Inspection(None, ())
+                return Inspection(f"the invariant `{check}` {found.problem}", seen=found.seen)
+        return Inspection(None)
 
     def challenge(self, belief: Any, action: str, given: str) -> str | None:
         looked_up = self.dataset.data.keys() & inspection.reads(action)

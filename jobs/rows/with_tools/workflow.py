@@ -7,10 +7,11 @@ from ....engine.loop.environment import Failure, Observed
 from ....engine.runtime.working_state import WorkingState
 from ....state.debate import EFFECTS
 from ....state.goals import WORK, NextNode
-from ....state.tool_state import Backing
 from ....storage.ledger import Ledger
 from ....storage.records import StepRecord
 from ...tools import effects, setbacks
+from ...tools.calls import CallOutcome
+from ...tools.state import Backing, state_of, tools_of
 from ...tools.workflow import MOST_REPEATS, ToolWorkflow, shown
 from .. import base_workflow, prompts
 from ..cases import row_calls
@@ -21,8 +22,10 @@ _RETRIED = "the rows that failed since the last call that changed something"
 
 
 class ToolRows(base_workflow.RowWorkflow, ToolWorkflow):
+    repeats_within = "step"
+
     def check_goals(self, working: WorkingState) -> NextNode | None:
-        state, goal = working.tool_state, working.goals[0]["check"]
+        state, goal = state_of(working), working.goals[0]["check"]
         effects.keep_up(working, Ledger(working.run.journal))
         # The debate on an irreversible call sees all that its row has done, and no other matters.
         state["reviewed"] = working.step
@@ -61,8 +64,8 @@ class ToolRows(base_workflow.RowWorkflow, ToolWorkflow):
         return NextStep(working.step, case, working.belief, run.least_tier, f"{context}\n{row}")
 
     def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
-        run, state, record = working.run, working.tool_state, seen.record
-        assert seen.pending_action is not None
+        run, state, record = working.run, state_of(working), seen.record
+        assert isinstance(seen, CallOutcome)
         if seen.pending_action["kind"] == "look":
             return False
         weakest = _weaker(record, state.get("weakest"))
@@ -73,7 +76,7 @@ class ToolRows(base_workflow.RowWorkflow, ToolWorkflow):
             owed = [setback for setback in state["setbacks"] if setback["kind"] in EFFECTS]
             state["setbacks"] = [] if seen.pending_action["kind"] in EFFECTS else owed
             return False
-        if (found := run.acting.inspect_invariants(seen.belief)).problem:
+        if (found := tools_of(working).inspect_invariants(seen.belief)).problem:
             return Failure("broken", "; ".join([found.problem, *found.gist]))
         record.outputs = run.dataset.outputs(seen.belief)
         record.agreed = weakest["agreed"] and not state["unsure"]
@@ -101,14 +104,14 @@ class ToolRows(base_workflow.RowWorkflow, ToolWorkflow):
         self, working: WorkingState, record: StepRecord, problem: str, *, is_broken: bool
     ) -> NextNode | None:
         made = takewhile(lambda e: e.step == working.step, Ledger(working.run.journal).standing())
-        last = [f"last: `{s['action']}`: {s['why']}" for s in working.tool_state["setbacks"][-1:]]
+        last = [f"last: `{s['action']}`: {s['why']}" for s in state_of(working)["setbacks"][-1:]]
         problem = "; ".join([problem, *last, *(f"`{e.shown}` was made, and stands" for e in made)])
         working.trail = {}
         base_workflow.breaker(working).note(working.step, record, Failure("refused", problem))
         if next_node := super().unresolved(working, record, problem, is_broken=is_broken):
             return next_node
         setbacks.moved_on(working)
-        working.tool_state["checked"] = True
+        state_of(working)["checked"] = True
         return None
 
 
