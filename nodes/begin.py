@@ -18,7 +18,7 @@ from ..state.goals import WORK, new_goal
 
 def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dict[str, Any]:
     """The solver's opening state, or the last of a job that a parent's retry takes up."""
-    if session.kept and (state := session.kept.state):
+    if session.guard and (state := session.guard.saved_state()):
         return {**state, "run_id": state["header"]["id"], "status": "running"}
     job = session.setup.job_for(session.setup.picks(runtime.context))
     sent, given = given, with_steps(given, job.task, job.steps)

@@ -1,9 +1,9 @@
-"""A reply answers one interrupt, and no other.
+"""Makes sure that a reply answers one interrupt and no other.
 
-Left alone, LangGraph hands one reply to a later interrupt too, in two ways. A reply that names no
+Left alone, LangGraph can hand a reply to a later interrupt too, in two ways. A reply that names no
 interrupt stays on its checkpoint, where `invoke(None)` finds it again; a node keeps one checkpoint
 through all its questions, and so does a parent through all of a subgraph's. And a reply under the
-id of a node's first interrupt goes to whichever of them is waiting.
+id of a node's first interrupt goes to whichever of its interrupts is waiting.
 """
 
 import asyncio
@@ -12,53 +12,42 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from langgraph._internal._constants import (
-    CONFIG_KEY_CHECKPOINT_NS,
-    CONFIG_KEY_RESUME_MAP,
-    CONFIG_KEY_SCRATCHPAD,
-    NULL_TASK_ID,
-    RESUME,
-)
 from langgraph.config import get_config
-from langgraph.types import _interrupt_id, interrupt  # pyright: ignore[reportPrivateUsage]
+from langgraph.types import interrupt
 
-from .compile import parent_task
-from .parent_task import PATIENCE, ParentTask, soon
+from ... import private_api
+from .compile import session_in
+from .parent_task import ParentTask
 
 T = TypeVar("T")
 
 _LOOP: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
-# So that the other branches of a run do not wait for a reply that is gone.
-_ERASED: deque[object] = deque(maxlen=1024)
+# The invocations whose reply is erased, so that their other branches do not wait for it.
+_ERASED: deque[str] = deque(maxlen=1024)
 
 
 def ask(question: Any) -> Any:
-    """`interrupt`, for a node that may ask more than once."""
-    parent = ParentTask(get_config())
-    replies, parent.loop = parent.place[CONFIG_KEY_SCRATCHPAD].resume, _LOOP.get()
-    while _is_misaddressed(replies, parent.place):
-        replies.pop()
-    known = len(replies)
-    reply = interrupt(question)
-    if len(replies) > known:
-        _erase_reply(parent)
-    return reply
+    """Call `interrupt` from a node that may ask more than one question."""
+    task = ParentTask(get_config(), _LOOP.get())
+    private_api.drop_misaddressed_reply(task.configurable)
+    _erase_reply(task)
+    return interrupt(question)
 
 
 def can_ask() -> bool:
     """Whether the running graph could be resumed after an interrupt."""
-    return ParentTask(get_config()).saver is not None
+    return private_api.checkpointer_in(get_config().get("configurable", {})) is not None
 
 
 def drop_reply() -> None:
-    """Before a subgraph's new question: whatever reply its parent holds was given to another."""
-    if parent := parent_task():
-        parent.place[CONFIG_KEY_SCRATCHPAD].get_null_resume(True)
-        _erase_reply(parent)
+    """Call this before a subgraph pauses: any reply that its parent holds was for another pause."""
+    if (session := session_in(get_config())) and session.parent:
+        _erase_reply(session.parent)
+        private_api.unaddressed_reply(session.parent.configurable, use_up=True)
 
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
-    """For a function that may `ask`, since an async run's checkpointer may be async only."""
+    """Run a function that may `ask` in a thread, from which it can reach an async checkpointer."""
     loop = asyncio.get_running_loop()
 
     def run() -> T:
@@ -68,34 +57,18 @@ async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
     return await asyncio.to_thread(run)
 
 
-def _is_misaddressed(replies: list[Any], place: dict[str, Any]) -> bool:
-    """Whether the last reply has just come, under the id of the first interrupt and not its own."""
-    by_id, node = place.get(CONFIG_KEY_RESUME_MAP) or {}, place[CONFIG_KEY_CHECKPOINT_NS]
-    first = _interrupt_id(node, 0)
-    if len(replies) < 2 or first not in by_id:
-        return False
-    return replies[-1] is by_id[first] and _interrupt_id(node, len(replies) - 1) not in by_id
-
-
-def _erase_reply(parent: ParentTask) -> None:
-    """It is saved in the background, on the checkpoint of the graph that was resumed."""
-    if (reply := parent.unaddressed_reply()) is None:
-        return
+def _erase_reply(task: ParentTask) -> None:
+    """Blank the stored copy of a reply that named no interrupt. This invocation still has it."""
+    task_id, channel = private_api.UNADDRESSED_REPLY
 
     def erase() -> bool:
-        if any(reply is erased for erased in tuple(_ERASED)):
-            return True
-        holder = next((at for at in parent.checkpoints.items() if _holds_reply(parent, *at)), None)
-        if holder:
-            parent.ask_saver("put_writes", *holder, [(RESUME, None)], NULL_TASK_ID)
-            _ERASED.append(reply)
-        return holder is not None
+        for checkpoint in task.checkpoints.items():
+            saved = task.call_checkpointer("get_tuple", *checkpoint)
+            writes = (saved and saved.pending_writes) or ()
+            if any(write[:2] == (task_id, channel) and write[2] is not None for write in writes):
+                task.call_checkpointer("put_writes", *checkpoint, [(channel, None)], task_id)
+                _ERASED.append(task.attempt.invocation)
+        return task.attempt.invocation in _ERASED
 
-    # Under "exit" nothing is saved until the run stops, and by then the reply is used up.
-    soon(erase, PATIENCE if parent.saves_as_it_goes else 0)
-
-
-def _holds_reply(parent: ParentTask, namespace: str, checkpoint: str) -> bool:
-    saved = parent.saved(namespace, checkpoint)
-    writes = (saved and saved.pending_writes) or ()
-    return any(write[:2] == (NULL_TASK_ID, RESUME) and write[2] is not None for write in writes)
+    if private_api.unaddressed_reply(task.configurable) is not None:
+        task.await_saved(erase)

@@ -1,10 +1,10 @@
-"""What one call of a graph opens."""
+"""Opens the run that one call of a graph works on, and closes it when the call ends."""
 
 import asyncio
 import re
 import threading
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -19,12 +19,12 @@ from ...state.blocks import inline
 from ...state.errors import InputError
 from ...state.schemas import RunConfig, seed_of
 from ...state.settings import LIMITS, changed_limits, from_stored
-from ...state.text import digest
+from ...state.text import digest, storable
 from ...storage.journal import Journal, require_format
 from ...storage.records import FORMAT
 from ..domain.base import RunContext
 from .parent_task import ParentTask
-from .reentry import Kept, ReentryGuard
+from .reentry import ReentryGuard
 from .run import Run
 from .sampler import Sampler
 from .setup import GraphSetup
@@ -50,24 +50,26 @@ class Session:
         self.stop = threading.Event()
         self.loop: asyncio.AbstractEventLoop | None = None
         self.replays: str | None = None  # the checkpoint that the caller went back to
-        self.parent: ParentTask | None = None  # the parent's task, if a node made this call
-        self.is_housed = False  # its checkpoints and its pauses are that parent's
-        self.entry: ReentryGuard | None = None
+        self.parent: ParentTask | None = None  # the task through which the run is paused, if any
+        self.guard: ReentryGuard | None = None
+        self.is_finished = False  # the graph returned, and did not raise
         self.setup = setup
-        self._saved = saved
+        self.saved = saved  # the call has a checkpointer
         self._thread = str(thread)
         self._run_id = run_id
         self._run: Run | None = None
         self._closers: list[Callable[..., None]] = []
         self._lock = threading.Lock()
 
-    @property
-    def kept(self) -> Kept | None:
-        return self.entry.kept if self.entry else None
-
-    def take_up(self) -> dict[str, Any]:
-        """The keys of `configurable` that lead to the job of this entry."""
-        return self.entry.take_up(self._rules) if self.entry else {}
+    def reenter(
+        self, task: ParentTask | None, key: object, given: Mapping[str, Any], runtime: Runtime[Any]
+    ) -> dict[str, Any]:
+        """Keep this call from repeating a job, and return the `configurable` that resumes it."""
+        if key is not None and not (isinstance(key, str) and key):
+            raise InputError(f"`job_key` must be a text that names the job, not {key!r}.")
+        key, store = key and digest(storable(key)), self._store(runtime)
+        self.guard = ReentryGuard(task, key, given, store, self._thread, id(self.setup))
+        return self.guard.resume(self._rules, as_subgraph=self.parent is not None)
 
     def _rules(self, header: RunConfig) -> str:
         with closing(Session(self.setup, saved=False, thread=self._thread)) as session:
@@ -101,10 +103,10 @@ class Session:
         setup, picks = self.setup, header["picks"]
         require_format(header["format"])
         store = self._store(runtime)
-        forgetful = store is None and self._saved
+        forgetful = store is None and self.saved
         if store is None:
-            store = setup.memory if self._saved and setup.journals else InMemoryStore()
-        journal = self.kept.journal if self.kept else Journal(store, header["id"])
+            store = setup.memory if self.saved and setup.journals else InMemoryStore()
+        journal = (self.guard and self.guard.journal) or Journal(store, header["id"])
         self._claim(journal)
         job = setup.job_for(picks)
         # A graph that was built again with other limits is as much a wish as a `context`.
@@ -169,10 +171,10 @@ class Session:
 
     def refuse_restart(self, run: Run, runtime: Runtime[Any]) -> None:
         """A replay from before a run's first node would be a new run, with an empty ledger."""
-        if self.entry:
-            self.entry.begin(run)
+        if self.guard:
+            self.guard.begin(run)
         store, at = self._store(runtime), runtime.execution_info
-        if store and at and self._saved:
+        if store and at and self.saved:
             thread = Journal(store, f"_{digest(self._thread)}")
             # Checkpoint ids sort by time.
             if self.replays and self.replays <= (thread.get(_BEGUN) or ""):
@@ -195,7 +197,11 @@ class Session:
 
     def close(self) -> None:
         self.stop.set()
+        is_paused = self._run is not None and self._run.paused.is_set()
+        if self.guard:
+            status = "finished" if self.is_finished else "unfinished"
+            self.guard.close("paused" if is_paused else status)
         if self._run is not None:
             for close in self._closers:
-                close(paused=self._run.paused.is_set())
+                close(paused=is_paused)
             self._run.sampler.save()

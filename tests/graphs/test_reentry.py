@@ -1,13 +1,18 @@
 """A parent that retries, resumes or replays the solver repeats no effect."""
 
 import asyncio
+import threading
 import time
+import uuid
+from collections import OrderedDict
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import Any
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, RetryPolicy, Send, interrupt
@@ -15,6 +20,7 @@ from scripted import Scripted
 from typing_extensions import TypedDict
 
 from tachava import InputError, create_solver
+from tachava.engine.runtime import reentry
 
 RETRY = RetryPolicy(initial_interval=0, jitter=False)
 
@@ -42,6 +48,13 @@ def failing(*turns):
             raise ConnectionError
 
     return fail
+
+
+@pytest.fixture
+def keyed():
+    """Makes a config with a job's key, which no other test of this process shares."""
+    prefix = uuid.uuid4()
+    return lambda name, **more: {"configurable": {"job_key": f"{prefix} {name}", **more}}
 
 
 @pytest.fixture
@@ -82,17 +95,38 @@ def broken_after_paying(monkeypatch, paid):
 
 
 @pytest.mark.parametrize("depth", [0, 1, 2])
-def test_a_retry_gets_the_finished_result(payer, paid, kept, thread, depth):
+def test_a_retry_gets_the_finished_result(payer, paid, kept, keyed, thread, depth):
     inner, fail = payer(), failing(0, 1)
     for _ in range(depth):
         inner = parent_of(inner)
 
     def node(state):
-        output = inner.invoke(state)
+        output = inner.invoke(state, keyed("order") if depth else None)
         fail()
         return {"result": output["result"]}
 
     assert parent_of(node, **kept).invoke(job(40), thread)["result"] == {"last": 40}
+    assert paid == [40]
+
+
+@pytest.mark.parametrize("amounts", [(40, 40), (40, 41)])
+@pytest.mark.parametrize("is_retry", [False, True])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_subgraph_that_is_called_again_without_a_key_is_refused(
+    payer, paid, kept, thread, depth, is_retry, amounts
+):
+    inner, amounts = payer(), iter(amounts)
+    for _ in range(depth):
+        inner = parent_of(inner)
+
+    def node(state):
+        for cents in amounts:
+            inner.invoke(job(cents))
+            if is_retry:
+                raise ConnectionError
+
+    with pytest.raises(InputError, match=r"a retry of it or another job.*job_key"):
+        parent_of(node, **kept).invoke(job(), thread)
     assert paid == [40]
 
 
@@ -124,27 +158,31 @@ def test_an_async_retry_gives_each_of_its_calls_its_own_result(payer, paid, thre
 
 @pytest.mark.parametrize("nested", [False, True])
 @pytest.mark.parametrize("turn", [0, 1])
-def test_equal_calls_in_one_node_are_each_done_once(payer, paid, kept, thread, turn, nested):
+def test_equal_calls_in_one_node_are_each_done_once(payer, paid, kept, keyed, thread, turn, nested):
     inner, fail = parent_of(payer()) if nested else payer(), failing(turn)
 
     def node(state):
-        for _ in range(2):
-            inner.invoke(state)
+        for number in range(2):
+            inner.invoke(state, keyed(number) if nested else None)
             fail()
 
     parent_of(node, **kept).invoke(job(40), thread)
     assert paid == [40, 40]
 
 
-@pytest.mark.parametrize("nested", [False, True])
-def test_jobs_that_began_in_a_retry_are_found_after_a_pause(payer, paid, sqlite, thread, nested):
+@pytest.mark.parametrize(("nested", "has_keys"), [(False, False), (False, True), (True, True)])
+def test_jobs_that_began_in_a_retry_are_found_after_a_pause(
+    payer, paid, sqlite, keyed, thread, nested, has_keys
+):
     free, asking, fail = payer(), payer(approve=True), failing(0)
 
+    def solve(solver, *amounts):
+        return solver.invoke(job(*amounts), keyed(amounts) if has_keys else None)["result"]["last"]
+
     def node(state):
-        outputs = [free.invoke(job(1))]
+        first = solve(free, 1)
         fail()
-        outputs += [asking.invoke(job(2, 3)), asking.invoke(job(4))]
-        return {"result": [output["result"]["last"] for output in outputs]}
+        return {"result": [first, solve(asking, 2, 3), solve(asking, 4)]}
 
     parent = parent_of(parent_of(node, None) if nested else node, **sqlite)
     output = parent.invoke(job(), thread)
@@ -154,12 +192,13 @@ def test_jobs_that_began_in_a_retry_are_found_after_a_pause(payer, paid, sqlite,
 
 
 def test_an_inner_graph_that_is_called_again_after_a_pause_keeps_its_jobs_apart(
-    payer, paid, sqlite, thread
+    payer, paid, sqlite, keyed, thread
 ):
     inner = parent_of(payer(approve=True))
 
     def node(state):
-        return {"result": [inner.invoke(job(cents))["result"]["last"] for cents in (1, 1, 2)]}
+        outputs = [inner.invoke(job(cents), keyed(n)) for n, cents in enumerate((1, 1, 2))]
+        return {"result": [output["result"]["last"] for output in outputs]}
 
     parent = parent_of(node, **sqlite)
     output = parent.invoke(job(), thread)
@@ -169,11 +208,11 @@ def test_an_inner_graph_that_is_called_again_after_a_pause_keeps_its_jobs_apart(
 
 
 @pytest.mark.parametrize("nested", [False, True])
-def test_each_branch_of_a_fan_out_is_one_job(payer, paid, kept, thread, nested):
+def test_each_branch_of_a_fan_out_is_one_job(payer, paid, kept, keyed, thread, nested):
     solver, fail, fail_outside = payer(), failing(0, 1), failing(0)
 
     def node(state):
-        solver.invoke(state)
+        solver.invoke(state, keyed(state["result"]) if nested else None)
         fail()
 
     def outer(state):
@@ -181,7 +220,8 @@ def test_each_branch_of_a_fan_out_is_one_job(payer, paid, kept, thread, nested):
         fail_outside()
 
     graph = StateGraph(State).add_node("pay", node, retry_policy=RETRY)
-    graph.add_conditional_edges(START, lambda _: [Send("pay", job(n)) for n in (1, 1, 2)])
+    sends = [Send("pay", {**job(cents), "result": n}) for n, cents in enumerate((1, 1, 2))]
+    graph.add_conditional_edges(START, lambda _: sends)
     (parent_of(outer, **kept) if nested else graph.compile(**kept)).invoke(job(), thread)
     assert sorted(paid) == [1, 1, 2]
 
@@ -291,3 +331,172 @@ def test_no_call_is_made_before_the_parents_checkpoint_is_saved(payer, paid, thr
 
     parent_of(payer(), checkpointer=Slow(), store=InMemoryStore()).invoke(job(40), thread)
     assert paid == ["saved", 40]
+
+
+def test_a_loop_further_out_makes_new_jobs(payer, paid, kept, thread):
+    graph = StateGraph(State).add_node("pay", parent_of(payer())).add_edge(START, "pay")
+    graph.add_conditional_edges("pay", lambda _: "pay" if len(paid) < 2 else END)
+    parent_of(graph.compile(), **kept).invoke(job(40), thread)
+    assert paid == [40, 40]
+
+
+def test_a_job_that_began_in_a_retry_further_out_is_found_after_a_pause(
+    payer, paid, sqlite, thread
+):
+    solver, fail = payer(approve=True), failing(0)
+
+    def node(state):
+        fail()
+        return {"result": solver.invoke(state)["result"]}
+
+    parent = parent_of(parent_of(node, None), **sqlite)
+    for given in (job(1, 2), Command(resume="approve"), Command(resume="approve")):
+        output = parent.invoke(given, thread)
+    assert (output["result"], paid) == ({"last": 2}, [1, 2])
+
+
+def test_a_graph_without_checkpoints_in_between_goes_on_after_a_pause(payer, paid, sqlite, thread):
+    parent = parent_of(parent_of(payer(approve=True), checkpointer=False), **sqlite)
+    for given in (job(1, 2), Command(resume="approve"), None, Command(resume="approve")):
+        output = parent.invoke(given, thread)
+    assert (output["result"], paid) == ({"last": 2}, [1, 2])
+
+
+def test_a_graph_without_checkpoints_in_between_does_not_redo_a_finished_job(
+    payer, paid, sqlite, thread
+):
+    graph = StateGraph(State).add_sequence([("pay", payer()), ("ask", lambda _: interrupt("?"))])
+    parent = parent_of(graph.add_edge(START, "pay").compile(checkpointer=False), **sqlite)
+    parent.invoke(job(40), thread)
+    with pytest.raises(InputError, match="job_key"):
+        parent.invoke(Command(resume={"result": 1}), thread)
+    assert paid == [40]
+
+
+@pytest.mark.parametrize("by", ["config", "key"])
+def test_a_thread_without_the_nodes_context_is_guarded(payer, paid, kept, keyed, thread, by):
+    solver, fail = payer(), failing(0)
+
+    def node(state, config):
+        with ThreadPoolExecutor() as pool:
+            given = config if by == "config" else keyed("order")
+            output = pool.submit(solver.invoke, state, given).result()
+        fail()
+        return {"result": output["result"]}
+
+    assert parent_of(node, **kept).invoke(job(40), thread)["result"] == {"last": 40}
+    assert paid == [40]
+
+
+def test_a_retried_entrypoint_does_not_redo_its_task(payer, paid, kept, keyed, thread):
+    solver, pay = payer(), task(lambda cents, given: solver.invoke(job(cents), given), name="pay")
+
+    def flow(config):
+        fail = failing(0)
+
+        @entrypoint(retry_policy=RETRY, **kept)
+        def pay_twice(amounts):
+            outputs = [pay(cents, config(cents)).result() for cents in amounts]
+            fail()
+            return [output["result"]["last"] for output in outputs]
+
+        return pay_twice
+
+    with pytest.raises(InputError, match="job_key"):
+        flow(lambda _: None).invoke((1, 2), thread)
+    assert flow(keyed).invoke((3, 4), thread) == [3, 4]
+    assert paid == [1, 2, 3, 4]
+
+
+@pytest.fixture
+def kill(sqlite, monkeypatch):
+    """Runs a parent that saves only on exit, as if it were killed: it never saves."""
+
+    def kill(parent, given, config):
+        saver = sqlite["checkpointer"]
+
+        def unless_root(save):
+            return lambda at, *rest: save(at, *rest) if at["configurable"]["checkpoint_ns"] else at
+
+        with monkeypatch.context() as patch:
+            patch.setattr(saver, "put", unless_root(saver.put))
+            patch.setattr(saver, "put_writes", unless_root(saver.put_writes))
+            parent.invoke(given, config, durability="exit")
+
+    return kill
+
+
+@pytest.mark.parametrize("durability", ["exit", "async"])
+def test_a_parent_that_was_killed_before_it_saved_does_not_redo_the_job(
+    payer, paid, sqlite, kill, thread, durability
+):
+    parent = parent_of(payer(), **sqlite)
+    parent.invoke(job(7), thread, durability="exit")
+    kill(parent, job(40), thread)
+    with pytest.raises(InputError, match="killed before it saved"):
+        parent.invoke(job(40), thread, durability=durability)
+    parent.invoke(job(7), thread, durability=durability)
+    assert paid == [7, 40, 7]
+
+
+def test_a_key_finds_the_job_of_a_parent_that_was_killed(payer, paid, sqlite, kill, keyed):
+    parent, config = parent_of(payer(), **sqlite), keyed("order", thread_id="1")
+    kill(parent, job(40), config)
+    assert parent.invoke(job(40), config, durability="exit")["result"] == {"last": 40}
+    assert paid == [40]
+
+
+@pytest.mark.parametrize("first_has_key", [False, True])
+def test_a_paused_job_goes_on_if_its_key_is_dropped_or_added(
+    payer, paid, sqlite, keyed, thread, first_has_key
+):
+    parent = parent_of(payer(approve=True), **sqlite)
+    configs = [thread, keyed("order", thread_id="thread")][:: -1 if first_has_key else 1]
+    parent.invoke(job(1, 2), configs[0])
+    for config in configs:
+        output = parent.invoke(Command(resume="approve"), config)
+    assert (output["result"], paid) == ({"last": 2}, [1, 2])
+
+
+def test_a_key_names_one_job(payer, paid, kept, keyed):
+    def solve(cents, key):
+        return payer(**kept).invoke(job(cents), keyed(key, thread_id="1"))["run_id"]
+
+    assert solve(40, "a") == solve(40, "a") != solve(40, "b")
+    with pytest.raises(InputError, match="had another input"):
+        solve(41, "a")
+    assert paid == [40, 40]
+
+
+def test_a_key_is_refused_while_its_job_is_under_way(keyed):
+    paying, refused = threading.Event(), threading.Event()
+
+    def pay(cents: int) -> int:
+        paying.set()
+        refused.wait(60)
+        return cents
+
+    solver = create_solver(Scripted(), tools=[pay])
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(solver.invoke, job(40), keyed("order"))
+        paying.wait(60)
+        with pytest.raises(InputError, match="under way"):
+            solver.invoke(job(40), keyed("order"))
+        refused.set()
+    assert first.result()["result"] == {"last": 40}
+
+
+@pytest.mark.parametrize("key", ["", 17])
+def test_a_key_must_be_text(payer, key):
+    with pytest.raises(InputError, match="`job_key` must be a text"):
+        payer().invoke(job(40), {"configurable": {"job_key": key}})
+
+
+def test_a_job_whose_journal_has_left_memory_is_refused(payer, paid, keyed, monkeypatch):
+    monkeypatch.setattr(reentry, "_JOURNALS", OrderedDict())
+    monkeypatch.setattr(reentry, "_MOST_JOURNALS", 1)
+    for key in "ab":
+        payer().invoke(job(40), keyed(key))
+    with pytest.raises(InputError, match="cannot go on"):
+        payer().invoke(job(40), keyed("a"))
+    assert paid == [40, 40]
