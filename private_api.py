@@ -107,9 +107,9 @@ def delegate_generation(copy: BaseChatModel, original: BaseChatModel) -> None:
     object.__setattr__(copy, "_generate", original._generate)
 
 
-def stop_anthropic_retries(copy: Any) -> None:
+def stop_anthropic_retries(copy: Any, original: Any) -> None:
     """Turn off the retries of a copied `ChatAnthropic`, whose cached client ignores the field."""
-    object.__setattr__(copy, "_client", copy._client.with_options(max_retries=0))
+    object.__setattr__(copy, "_client", original._client.with_options(max_retries=0))
 
 
 def uses_responses_api(model: Any) -> bool:

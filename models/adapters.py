@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
+from .. import private_api
 from . import max_tokens, schemas
 from .messages import with_cache_points, with_mark, with_schema
 from .quirks import BOTH_LIMITS, NONE, Quirks
@@ -126,7 +127,7 @@ def openai(model: Any, request: Request, limits: CallLimits) -> ModelCall:
     elif model.temperature is not None:
         optional += ("temperature",)
     named = {} if schema is None else _named(schema)
-    if model._use_responses_api({}):
+    if private_api.uses_responses_api(model):
         if forms:
             options["text"] = {"format": {"type": forms[0], **named}}
         return _served(request, ModelCall(messages, options, limit, schema, optional))

@@ -7,6 +7,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
+from .. import private_api
 from ..state.profile import Profile, profile_from
 from ..state.settings import Settings
 from ..state.threads import Gate
@@ -62,7 +63,7 @@ class Endpoint:
 
 
 def name_of(model: BaseChatModel) -> str | None:
-    return model.name or model._get_ls_params().get("ls_model_name")
+    return model.name or private_api.provider_and_name(model)[1]
 
 
 def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
@@ -111,10 +112,8 @@ def _for_sampling(
         changes["client"] = GeminiClient(client)
     copy = model.model_copy(update=changes)
     if adapter is adapters.anthropic and retries:
-        own: Any = model
-        object.__setattr__(copy, "_client", own._client.with_options(max_retries=0))
+        private_api.stop_anthropic_retries(copy, model)
     is_plain = not (streams or retries)
     if adapter in (adapters.direct, adapters.prompted, adapters.anthropic) and is_plain:
-        # The original still does the work, so whatever it counts or records stays in one place.
-        object.__setattr__(copy, "_generate", model._generate)
+        private_api.delegate_generation(copy, model)
     return copy

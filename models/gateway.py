@@ -14,6 +14,7 @@ from langchain_core.callbacks import CallbackManager
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import ensure_config
 
+from .. import private_api
 from ..state.errors import Cancelled, InputError, PauseRun
 from ..state.profile import Profile, common
 from ..state.prompts import Speaker
@@ -308,7 +309,7 @@ class Gateway:
 
         def invoke() -> AIMessage:
             if endpoint.skips_invoke and not self._is_traced:
-                return model._generate(list(messages), **options).generations[0].message  # pyright: ignore[reportReturnType]
+                return private_api.generate_untraced(model, messages, **options)
             return service_tier.with_tier(model.invoke(messages, **options))
 
         try:

@@ -5,10 +5,12 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from .. import private_api
 from ..state.context_window import CHARACTERS_PER_TOKEN
 from ..state.errors import Cancelled
 from ..state.profile import ProfileOverrides
@@ -103,10 +105,10 @@ class OllamaWindow:
             return min(size, self.limit or size)
 
     def _look_up(self, stop: threading.Event) -> None:
-        model = self._model
         try:
             if self._shown is None:
-                self._shown = watch(lambda: model._client.show(model.model), SHOW_TIMEOUT, stop)
+                show = partial(private_api.show_ollama_model, self._model)
+                self._shown = watch(show, SHOW_TIMEOUT, stop)
             facts = self._shown.modelinfo
             limits = {k: int(v) for k, v in facts.items() if k.endswith(".context_length")}
         except Cancelled:

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
 
+from .. import private_api
+
 
 class Tokens(NamedTuple):
     """Those that were read from a provider's cache, or written to it, are part of the input."""
@@ -50,8 +52,7 @@ def price_of(model: BaseChatModel, *, flex: bool = False) -> Price | None:
     if stated := getattr(model, "usd_per_million_tokens", None):
         read, written = stated[0] / 1e6, stated[1] / 1e6
         return Price(read, written, read, read)
-    described = model._get_ls_params()
-    provider, name = described.get("ls_provider", ""), described.get("ls_model_name")
+    provider, name = private_api.provider_and_name(model)
     url = str(getattr(model, "openai_api_base", None) or "")
     return price_named(provider, name, url, flex=flex) if name else None
 

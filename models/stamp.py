@@ -9,7 +9,7 @@ from .endpoint import Endpoint
 # Fields of a client that have no bearing on its answers.
 _ASIDE = {
     *("timeout", "request_timeout", "max_retries", "client_args", "client_kwargs"),
-    *("default_headers", "metadata", "profile", "service_tier", "verbose"),
+    *("default_headers", "metadata", "profile", "service_tier", "verbose", "_type"),
 }
 
 
@@ -19,7 +19,7 @@ def stamp_of(endpoint: Endpoint) -> list[Any]:
     address = getattr(getattr(model, "root_client", None), "base_url", "")
     # What a client caches on itself comes and goes, and may hold its key.
     fields = {name: value for name, value in vars(model).items() if not name.startswith("_client")}
-    given = {**fields, **model._identifying_params}
+    given = {**fields, **model.asdict()}
     options = {name: _plain(value) for name, value in given.items() if name not in _ASIDE}
     return [type(model).__qualname__, endpoint.name, str(address), options]
 

@@ -19,6 +19,7 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
 from ... import private_api
+from ...state.errors import InputError
 from .inputs import admitted
 from .parent_task import ParentTask, runtime_in
 from .run import Run
@@ -151,7 +152,7 @@ class LongRunningGraph(CompiledStateGraph[Any, Any, Any, Any]):
         checkpointer = private_api.checkpointer_in(configurable, self.checkpointer)
         saved, thread = isinstance(checkpointer, BaseCheckpointSaver), configurable.get("thread_id")
         if saved and "thread_id" not in configurable:
-            raise ValueError(
+            raise InputError(
                 'A graph with a checkpointer needs {"configurable": {"thread_id": …}}.'
             )
         keys, is_node = self.builder.input_schema.__annotations__, bool(runtime.execution_info)

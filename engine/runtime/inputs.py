@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from langchain_core.messages import convert_to_messages
+from langgraph.types import Command
 from pydantic import ValidationError
 
 from ...state.blocks import text_of
@@ -25,10 +27,17 @@ def admitted(given: Any, keys: Collection[str], outputs: Collection[str], *, is_
 
     A node is handed its parent's whole state, whatever that holds.
     """
-    if "task" not in keys or not isinstance(given := _as_dict(given, keys), dict):
+    if "task" not in keys or given is None or isinstance(given, Command):
         return given
+    if not isinstance(given := _as_dict(given, keys), dict):
+        if is_node:
+            return given
+        raise InputError(
+            f'The input must be a dict, such as {{"task": …}}, not {type(given).__name__}.'
+        )
     if not is_node:
         _require_known(given, keys, outputs)
+    _require_messages(given.get("messages") or [])
     task = given.get("task")
     if task is not None and not isinstance(task, str):
         raise InputError(f"`task` must be text, not {type(task).__name__}.")
@@ -43,7 +52,7 @@ def admitted(given: Any, keys: Collection[str], outputs: Collection[str], *, is_
 
 
 def _as_dict(given: Any, keys: Collection[str]) -> Any:
-    """A state may be a dataclass or a pydantic model. `None` and a `Command` have no such keys."""
+    """A state may be a dataclass or a pydantic model."""
     if isinstance(given, Mapping):
         return dict(given)
     held = {name: getattr(given, name) for name in keys if hasattr(given, name)}
@@ -69,6 +78,17 @@ def _require_known(given: dict[str, Any], keys: Collection[str], outputs: Collec
                 f"The input has the unknown key {str(name)[:40]!r}, which no model would see. "
                 f"{suggestion(str(name), keys, 'keys')} Put other facts in the task or a message."
             )
+
+
+def _require_messages(messages: Any) -> None:
+    """Refuse what `add_messages` would, which takes one message as well as a list."""
+    try:
+        convert_to_messages(messages if isinstance(messages, list) else [messages])
+    except (NotImplementedError, TypeError, ValueError) as error:
+        raise InputError(
+            '`messages` must be LangChain messages, or pairs such as ("user", "Hello"). '
+            + str(error).partition("\n")[0][:200]
+        ) from None
 
 
 def _is_empty(value: Any) -> bool:

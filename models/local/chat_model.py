@@ -144,6 +144,7 @@ class EmbeddedModel(BaseChatModel):
 
     profile_additions: ClassVar[ProfileOverrides] = SMALL_MODEL
 
+    profile: ModelProfile | None = PROFILE
     model_name: str
     runtime: Runtime = Field(exclude=True, repr=False)
 
@@ -154,9 +155,6 @@ class EmbeddedModel(BaseChatModel):
     @property
     def _llm_type(self) -> str:
         return "tachava-local"
-
-    def _resolve_model_profile(self) -> ModelProfile:
-        return PROFILE
 
     def _generate(
         self,

@@ -67,6 +67,17 @@ def parse_rates(text: str) -> ErrorRates:
         raise InputError(f"The simulated model's {problem['loc'][0]!r}: {cause}. {form}") from None
 
 
+# The simulated model stands for a hosted one, and reads only text.
+_PROFILE: ModelProfile = {
+    "max_input_tokens": 1_000_000,
+    "max_output_tokens": 64_000,
+    "image_inputs": False,
+    "pdf_inputs": False,
+    "audio_inputs": False,
+    "video_inputs": False,
+}
+
+
 class SimulatedModel(BaseChatModel):
     """Knows the answers through `key`, which nothing else in a run can reach."""
 
@@ -74,6 +85,7 @@ class SimulatedModel(BaseChatModel):
     accepts_request_options: ClassVar[bool] = True
     usd_per_million_tokens: ClassVar[tuple[float, float]] = (0.0, 0.0)
 
+    profile: ModelProfile | None = _PROFILE
     rates: ErrorRates
     key: AnswerKey = Field(exclude=True, repr=False)
     rng: random.Random = Field(default_factory=random.Random, exclude=True, repr=False)
@@ -84,17 +96,6 @@ class SimulatedModel(BaseChatModel):
     @property
     def _llm_type(self) -> str:
         return "tachava-simulated"
-
-    def _resolve_model_profile(self) -> ModelProfile:
-        """It stands for a hosted model, and reads only text."""
-        return {
-            "max_input_tokens": 1_000_000,
-            "max_output_tokens": 64_000,
-            "image_inputs": False,
-            "pdf_inputs": False,
-            "audio_inputs": False,
-            "video_inputs": False,
-        }
 
     def _generate(
         self,

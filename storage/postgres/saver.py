@@ -12,6 +12,7 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
 )
 from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.store.base import Op, Result
 from langgraph.store.postgres import PostgresStore
 
@@ -60,6 +61,13 @@ class _Blob:
     value: str | float
 
 
+class _BlobSerializer(JsonPlusSerializer):
+    """Stores the value that a `_Blob` holds."""
+
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        return super().dumps_typed(obj.value if isinstance(obj, _Blob) else obj)
+
+
 def _guarded(value: Any) -> Any:
     """JSONB refuses NUL, NaN and what the server's encoding lacks, and makes 1e20 an integer."""
     is_odd_text = isinstance(value, str) and ("\0" in value or not value.isascii())
@@ -72,7 +80,7 @@ class LinkedSaver(PostgresSaver):
     MIGRATIONS = _in_one_transaction(PostgresSaver.MIGRATIONS)
 
     def __init__(self, link: Link) -> None:
-        super().__init__(link.connection)
+        super().__init__(link.connection, serde=_BlobSerializer())
         self._link = link
 
     def _call(self, method: Callable[..., T], *arguments: Any) -> T:
@@ -110,12 +118,6 @@ class LinkedSaver(PostgresSaver):
 
     def delete_thread(self, thread_id: str) -> None:
         self._call(super().delete_thread, thread_id)
-
-    def _dump_blobs(
-        self, thread_id: str, checkpoint_ns: str, values: dict[str, Any], versions: ChannelVersions
-    ) -> Any:
-        bare = {name: v.value if isinstance(v, _Blob) else v for name, v in values.items()}
-        return super()._dump_blobs(thread_id, checkpoint_ns, bare, versions)
 
     def list(
         self,
