@@ -76,7 +76,7 @@ def teach(_: str) -> None:
         run = stored(Scripted(worker=action), Instructions({"value": value}), {"steps": listed})
         steps += (
             line
-            for own in training_data.Lessons(run, only_verified=True)
+            for own in training_data.TrainingSteps(run, only_verified=True)
             for line in training_data.verified(own)
         )
     for _ in range(PLANS):

@@ -1,4 +1,4 @@
-"""The recipe from which a stored run's domain is built again."""
+"""Store a description of a run's domain as JSON, and build the domain again from it."""
 
 import os
 from collections.abc import Iterator
@@ -37,22 +37,22 @@ def spec_of(file: TaskFile, folder: str) -> dict[str, Any]:
     }
 
 
-def domain_from(recipe: dict[str, Any]) -> Domain[Any]:
-    if FROM_PROGRAM in recipe:
-        return _likeness(recipe)
+def domain_from(spec: dict[str, Any]) -> Domain[Any]:
+    if FROM_PROGRAM in spec:
+        return _stand_in(spec)
     return domain_of(
         TaskFile(
-            domain=recipe["domain"],
-            options=values.load(recipe["options"]),
-            state=values.load(recipe["state"]),
-            invariants=tuple(recipe["invariants"]),
-            goal=recipe["goal"],
-            tools=recipe["tools"],
-            rows=values.load(recipe["rows"]),
-            beliefs=values.load(recipe["beliefs"]),
-            code=recipe.get("code"),
+            domain=spec["domain"],
+            options=values.load(spec["options"]),
+            state=values.load(spec["state"]),
+            invariants=tuple(spec["invariants"]),
+            goal=spec["goal"],
+            tools=spec["tools"],
+            rows=values.load(spec["rows"]),
+            beliefs=values.load(spec["beliefs"]),
+            code=spec.get("code"),
         ),
-        recipe["folder"],
+        spec["folder"],
     )
 
 
@@ -64,33 +64,33 @@ def setup_of(
     return GraphSetup(RoleModels(models), job, database.store)
 
 
-def _likeness(recipe: dict[str, Any]) -> Domain[Any]:
-    """Enough of a program's domain to read its run and to review it."""
-    if "rows" in recipe:
+def _stand_in(spec: dict[str, Any]) -> Domain[Any]:
+    """For a run that a Python program began: enough of its domain to read and review the run."""
+    if "rows" in spec:
         from ..jobs.rows.domain import Rows
         from ..jobs.rows.domain_spec import read
 
-        keys, has_tools = read(recipe["rows"])
+        keys, has_tools = read(spec["rows"])
         if any(keys.get(key) for key in ("outputs", "state", "stages")):
             rows = Rows([], **keys)
             rows.dataset.has_tools = has_tools
             return rows
-    if "disks" in recipe:
-        return Hanoi(recipe["disks"])
-    if "writing" in recipe:
+    if "disks" in spec:
+        return Hanoi(spec["disks"])
+    if "writing" in spec:
         return Writing()
-    return Instructions() if "instructions" in recipe else Unknown()
+    return Instructions() if "instructions" in spec else OpaqueDomain()
 
 
 @contextmanager
-def where_it_began(recipe: dict[str, Any]) -> Iterator[None]:
-    """A tool's relative paths must mean the same files from whichever folder a run is resumed."""
-    with chdir(recipe["cwd"] if recipe["tools"] else os.getcwd()):
+def where_it_began(spec: dict[str, Any]) -> Iterator[None]:
+    """Enter the folder where a run began, so that its tools' relative paths keep their meaning."""
+    with chdir(spec["cwd"] if spec["tools"] else os.getcwd()):
         yield
 
 
-class Unknown(Domain[str]):
-    """A belief is its stored text."""
+class OpaqueDomain(Domain[str]):
+    """Stands in for a user's own domain, which is not stored. A belief is its stored text."""
 
     rules = ""
 

@@ -22,7 +22,7 @@ def spelt(name: str) -> str:
 
 
 def checked_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings whose flags were given, checked."""
+    """Check the values of the flags that were given, and return them as fields of `Settings`."""
     chosen = {name: value for name, value in flags.items() if value is not None}
     if "max_input_tokens" in chosen:
         chosen["profile"] = {"max_input_tokens": chosen.pop("max_input_tokens")}
@@ -35,7 +35,7 @@ def checked_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def laid_over(settings: Settings, chosen: Mapping[str, Any]) -> Settings:
-    """A flag sets one field of the profile, and leaves the others."""
+    """Override some settings. A flag sets one field of the profile, and leaves the others."""
     profile = {**settings.profile, **chosen.get("profile", {})}
     return settings.model_copy(update={**chosen, "profile": profile})
 
@@ -59,7 +59,7 @@ def by_role(flags: Sequence[str]) -> Models:
 
 
 def _portable(name: str) -> str:
-    """A run may be resumed from another folder."""
+    """Make a local model's path absolute, since a run may be resumed from another folder."""
     spec = parse_spec(name)
     if spec.provider == "local" and not spec.url and os.path.exists(spec.name):
         return f"local:{os.path.abspath(spec.name)}"
@@ -87,4 +87,4 @@ def build(chosen: Mapping[str, Sequence[str]], settings: Settings) -> ModelChoic
             "the environment or in .env."
         )
     cast = RoleModels(chosen).cast(settings)
-    return {role: [endpoint.model for endpoint in seats] for role, seats in cast.items()}
+    return {role: [endpoint.model for endpoint in endpoints] for role, endpoints in cast.items()}

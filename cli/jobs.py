@@ -1,4 +1,4 @@
-"""The job that a command line asks for, checked before anything is stored."""
+"""Turn a command's text and files into a job, and check it before anything is stored."""
 
 import os
 from collections.abc import Sequence
@@ -18,17 +18,18 @@ from . import flags, wording
 from .domain_spec import spec_of
 from .terminal import one_line
 
-_FILE_ENDINGS = (".txt", ".md", ".yaml", ".yml", ".json", ".pddl", ".pomdp")
+_TASK_ENDINGS = (".txt", ".md", ".yaml", ".yml", ".json")
+_FILE_ENDINGS = (*_TASK_ENDINGS, ".pddl", ".pomdp")
 
 
 @dataclass(frozen=True)
-class Job:
-    """A task that has been checked."""
+class CheckedJob:
+    """A job that is ready to be stored and run."""
 
     title: str
     given: dict[str, Any]  # the solver's input
     domain: Domain[Any]
-    recipe: dict[str, Any]
+    domain_spec: dict[str, Any]
     settings: Settings
     all_steps: list[str]  # of a list, whatever the limit
 
@@ -39,7 +40,8 @@ def read_job(
     overrides: dict[str, Any],
     limit: int | None = None,
     flag: str = "--limit",
-) -> Job:
+) -> CheckedJob:
+    """The job of `run` or of a pilot. `flag` is the one that gave the `limit` on rows or steps."""
     if not files and text is None:
         raise InputError(
             'There is no task. Give it in words, as tachava run "TEXT", or as -f FILE.'
@@ -59,22 +61,23 @@ def _checked(
     overrides: dict[str, Any],
     files: Sequence[str] = (),
     all_steps: Sequence[str] = (),
-) -> Job:
+) -> CheckedJob:
     folder = os.path.dirname(os.path.abspath(files[0])) if files else os.getcwd()
     try:
         domain = domain_of(file, folder)
         steps_of({"steps": file.steps}, domain)
         domain._require_ready()
     except InputError as error:
-        is_named = not files or any(str(error).startswith(path) for path in files)
-        raise InputError(str(error) if is_named else f"{files[0]}: {error}") from None
+        if files and files[0].lower().endswith(_TASK_ENDINGS):
+            raise InputError(f"{files[0]}: {error}") from None
+        raise  # an error in a .pddl or .pomdp file names that file itself
     steps = [step.model_dump() if step.check or step.critical else step.do for step in file.steps]
     given = (text or "").strip()
     if given and file.is_titled:
         given = f"{given}\n\n{file.task}"
     task = task_of({"task": given or file.task, "steps": steps}, domain.task)
     name = os.path.basename(files[0]).encode(errors="replace").decode() if files else ""
-    return Job(
+    return CheckedJob(
         one_line(task or f"{name}: {wording.count(len(steps), 'step')}"),
         {"task": task, "steps": steps},
         domain,
@@ -111,16 +114,16 @@ def _limited(file: TaskFile, limit: int, flag: str) -> TaskFile:
     return replace(file, steps=file.steps[:limit], goal=None, notes=notes)
 
 
-def writing(text: str, checks: Sequence[str], overrides: dict[str, Any]) -> Job:
+def writing(text: str, checks: Sequence[str], overrides: dict[str, Any]) -> CheckedJob:
     return _checked(TaskFile(domain="writing", options={"checks": [*checks]}), text, overrides)
 
 
-def coding(text: str, keys: dict[str, Any], overrides: dict[str, Any]) -> Job:
+def coding(text: str, keys: dict[str, Any], overrides: dict[str, Any]) -> CheckedJob:
     return _checked(TaskFile(code=keys), text, overrides)
 
 
-def following(job: Job, after: str | None, db: str | None) -> Job:
-    """The job as the next message of an earlier run's chat."""
+def following(job: CheckedJob, after: str | None, db: str | None) -> CheckedJob:
+    """Make the job the next message in the chat of the run `after`, if one is named."""
     if after is None:
         return job
     if job.given["steps"] or isinstance(job.domain, RowDomain):

@@ -1,4 +1,4 @@
-"""What surrounds every command: its environment, its errors, Ctrl-C and the exit code."""
+"""The process around every command: its streams, `.env`, errors, Ctrl-C and exit code."""
 
 import io
 import os
@@ -84,18 +84,18 @@ def exiting_on_interrupt(message: str) -> Iterator[None]:
 
     # A handler runs only once the main thread wakes, and the signal may have gone to another.
     def watch() -> None:
-        with heard:
-            while numbers := heard.recv(64):
+        with reader:
+            while numbers := reader.recv(64):
                 if signal.SIGINT in numbers:
                     leave()
 
-    heard, told = socket.socketpair()
-    told.setblocking(False)
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
     threading.Thread(target=watch, daemon=True).start()
-    before, wakeup = signal.signal(signal.SIGINT, leave), signal.set_wakeup_fd(told.fileno())
+    before, wakeup = signal.signal(signal.SIGINT, leave), signal.set_wakeup_fd(writer.fileno())
     try:
         yield
     finally:
         signal.set_wakeup_fd(wakeup)
         signal.signal(signal.SIGINT, before)
-        told.close()
+        writer.close()

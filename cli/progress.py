@@ -30,7 +30,7 @@ _DEBATES = {
 
 
 class Display(logging.Handler):
-    """Also a log handler, so that the gateway's warnings do not tear the bar."""
+    """Prints a run's events. It is also a log handler, so that warnings do not tear the bar."""
 
     def __init__(self, step: int, total: int | None) -> None:
         super().__init__(logging.WARNING)
@@ -56,18 +56,18 @@ class Display(logging.Handler):
                 f"Stage {event['stage']} of {event['stages']}, {rows}: {one_line(event['task'])}"
             )
         elif (self._total or 0) <= SHORT_RUN:
-            line = _milestone(event) or _chatter(event)
+            line = _milestone(event) or _debate_line(event)
             if line:
                 self._print(line)
         elif kind == "step" and self.bar is None:
             is_last = event["step"] == self._total
             if is_last or self._is_due("step"):
-                self._print(_standing(event) + self._time_left(event["step"]))
+                self._print(_totals(event) + self._time_left(event["step"]))
         if self.bar is not None:
             task = self.bar.task_ids[0]
             self.bar.update(task, total=self._total)
             if kind == "step":
-                self.bar.update(task, completed=event["step"], description=_standing(event))
+                self.bar.update(task, completed=event["step"], description=_totals(event))
 
     def emit(self, record: logging.LogRecord) -> None:
         # A wave of calls fails together, and one line says it all.
@@ -75,7 +75,7 @@ class Display(logging.Handler):
             self._print(f"Warning: {one_line(record.getMessage(), 600)}")
 
     def _time_left(self, step: int) -> str:
-        """At the pace since this process began, which a resumed run's earlier steps do not tell."""
+        """Estimate the time left from this process's own steps, since earlier ones are untimed."""
         first, began = self._start
         if not self._total or not first < step < self._total:
             return ""
@@ -127,7 +127,7 @@ def _position(event: Event) -> str:
     return f"Step {event['step']:,}" + (f"/{event['total']:,}" if event["total"] else "")
 
 
-def _standing(event: Event) -> str:
+def _totals(event: Event) -> str:
     spent = f"{wording.count(event['calls'], 'call')}, {wording.cost(event['cost_usd'])}"
     return f"{_position(event)}: {spent}, {wording.count(event['rollbacks'], 'rollback')}"
 
@@ -138,6 +138,7 @@ def _retry(event: Event) -> str:
 
 
 def _milestone(event: Event) -> str | None:
+    """The line for an event of a short run, other than those inside a debate."""
     match event.get("event"):
         case "plan":
             return f"Plan: {one_line(' | '.join(event['steps']), 600)}"
@@ -171,8 +172,8 @@ def _milestone(event: Event) -> str | None:
     return None
 
 
-def _chatter(event: Event) -> str | None:
-    """What is said inside a debate."""
+def _debate_line(event: Event) -> str | None:
+    """The line for something that is said inside a debate."""
     match event.get("event"):
         case "proposal":
             action = (event["action"] or "no usable reply").replace("\n", " | ")

@@ -1,4 +1,4 @@
-"""What `resume` can tell a paused run, and how a run says what it waits for."""
+"""The replies that `tachava resume` can send to a paused run, and the advice on which to send."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,6 +6,7 @@ from typing import Any
 
 from ..state import values
 from ..state.errors import InputError
+from . import wording
 from .reports import summary
 from .terminal import one_line
 
@@ -49,18 +50,10 @@ def check(run_id: str, state: dict[str, Any] | None, reply: dict[str, Any]) -> N
             raise InputError(f"--{name} is empty. The run asks: {asked}")
 
 
-def described(request: dict[str, Any] | None) -> Iterator[tuple[str, str]]:
-    if request and request["kind"] == "approval":
-        yield "Action", request["action"]
-        yield "Call", request["call"]
-        yield "Prediction", request.get("prediction", "")
-        yield from (("Objection", flaw) for flaw in request.get("objections") or ["none"])
-
-
 def advice(state: dict[str, Any] | None, command: str) -> Iterator[str]:
     """What the run waits for, and the commands that go on."""
     request = summary.request_of(state)
-    for label, text in described(request):
+    for label, text in wording.approval(request):
         if text:
             yield f"{label}: {one_line(text, 100_000)}"
     forms = [f" {_FORMS[name]}" for name in request["replies"]] if request else [""]

@@ -1,4 +1,7 @@
-"""Data goes to stdout and messages to stderr. No text from a task or a model steers a terminal."""
+"""Write to the terminal: data to stdout, and messages to stderr.
+
+Control characters are escaped, so that no text from a task or a model can steer a terminal.
+"""
 
 import io
 import os
@@ -12,7 +15,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def harmless(text: str) -> str:
-    """Controls are spelt as in JSON, so that JSON keeps its meaning."""
+    """Escape control characters as JSON does, so that JSON keeps its meaning."""
     return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
@@ -28,7 +31,7 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 
 def say(message: str) -> None:
-    """A message that nobody reads any more is no reason to stop a run."""
+    """Print a message on stderr. A closed stderr does not stop the run."""
     try:
         sys.stderr.write(f"{harmless(message)}\n")
         sys.stderr.flush()
@@ -52,6 +55,6 @@ def put(lines: Iterable[str], encoding: str | None = None) -> None:
 
 
 def _discard(stream: TextIO) -> None:
-    """Python flushes the stream again at exit, and would complain of the same failure."""
+    """Point a broken stream at the null device, or Python's flush at exit would fail again."""
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())

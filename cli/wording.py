@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -108,3 +108,12 @@ def _database(db: str) -> str:
     if isinstance(location, PostgresUrl):
         return location.public
     return os.path.abspath(os.path.expanduser(db))
+
+
+def approval(request: dict[str, Any] | None) -> Iterator[tuple[str, str]]:
+    """The labelled lines that describe a call which waits for approval."""
+    if request and request["kind"] == "approval":
+        yield "Action", request["action"]
+        yield "Call", request["call"]
+        yield "Prediction", request.get("prediction", "")
+        yield from (("Objection", flaw) for flaw in request.get("objections") or ["none"])

@@ -1,1 +1,1 @@
-"""The commands and their flags. Each imports its work when called, so that `--help` is quick."""
+"""The work of each command. The commands and their flags are declared in `cli/app.py`."""

@@ -1,4 +1,4 @@
-"""`ask`. A question is short, so nothing of it is stored."""
+"""`tachava ask`: answer one question by vote or debate. Nothing is stored."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -49,7 +49,7 @@ def ask(
     return EXIT_CODES[output["status"]]
 
 
-def say_channels(channels: CrossCheck) -> None:
+def say_cross_check(channels: CrossCheck) -> None:
     for label, text in told(channels):
         say(f"{label}: {one_line(' | '.join(text.splitlines()), 4000)}")
 
@@ -65,7 +65,7 @@ def _explain(output: dict[str, Any]) -> None:
         *(("Assumed", text) for text in output.get("assumptions", ())),
     ]
     if channels := output.get("channels"):
-        say_channels(channels)
+        say_cross_check(channels)
     for label, text in notes:
         if text:
             say(f"{label}: {one_line(text, 1000)}")

@@ -1,4 +1,7 @@
-"""`export`: a run's actions, its checked rows, its patch, or what it can teach a model."""
+"""`tachava export` and `tachava report`: write a stored run out.
+
+An export holds its actions, its checked rows, its patch or training data. A report is an HTML page.
+"""
 
 import os
 import shutil
@@ -19,19 +22,20 @@ from ...state.trials import SURVEY
 from ...state.values import load, to_json
 from ...storage.connect import open_run
 from ...storage.location import Location
-from .. import flags, replies, wording
+from .. import flags, wording
 from ..domain_spec import domain_from
 from ..reports import summary, training_data
+from ..reports.details import details
 from ..reports.stored import StoredRun
 from ..terminal import put, say
 
 FORMATS = ("actions", "csv", "xlsx", "patch", "plans", *training_data.FORMATS)
-_EXPORT = "The export"
+_EXPORT, _REPORT = "The export", "The report"
 
 
 def export(run_id: str, given: str | None, output: str | None, db: str | None, json: bool) -> None:
     format, location = _format(given, output, json), flags.location(db)
-    path = None if output is None else destination(output, _EXPORT, EXPORT, location, run_id)
+    path = None if output is None else _destination(output, _EXPORT, EXPORT, location, run_id)
     with open_run(location, run_id) as (database, _):
         run = summary.stored(database, run_id)
         if format in ("csv", "xlsx") and not (run.state and run.journal.get("sheet")):
@@ -39,9 +43,9 @@ def export(run_id: str, given: str | None, output: str | None, db: str | None, j
         if format == "patch" and path is None:
             _print_patch(_patch(run))
         elif path is not None:
-            with writing(path, _EXPORT, EXPORT) as told:
+            with writing(path, _EXPORT, EXPORT) as notes:
                 _save(run, format, path, json)
-            for line in (*told, f"Wrote {path}"):
+            for line in (*notes, f"Wrote {path}"):
                 say(line)
         elif format == "xlsx":
             _print_workbook(run)
@@ -50,9 +54,12 @@ def export(run_id: str, given: str | None, output: str | None, db: str | None, j
 
 
 def _format(given: str | None, output: str | None, json: bool) -> str:
-    """The file's ending stands in for --format."""
-    implied = "xlsx" if is_xlsx(output or "") else "csv" * (output or "").lower().endswith(".csv")
-    implied = implied or "patch" * (not given and (output or "").endswith((".patch", ".diff")))
+    """The format to write. The file's ending stands in for --format."""
+    name, implied = output or "", None
+    if is_xlsx(name) or name.lower().endswith(".csv"):
+        implied = "xlsx" if is_xlsx(name) else "csv"
+    elif not given and name.endswith((".patch", ".diff")):
+        implied = "patch"
     if output is not None and not (given or implied):
         raise InputError(f"{output}: end its name with .csv or .xlsx, or give --format.")
     format = given or implied or "actions"
@@ -109,21 +116,25 @@ def _lines(run: StoredRun, format: str, json: bool) -> Iterable[str]:
     if format == "actions":
         return _array(run.actions()) if json else map(wording.unbroken, run.actions())
     if format != "csv":
-        return _array(_taught(run, format), _plain) if json else map(_plain, _taught(run, format))
+        return (
+            _array(_training_lines(run, format), _plain)
+            if json
+            else map(_plain, _training_lines(run, format))
+        )
     if json:
         return _array(checked_rows(run.journal, run.head))
     return CheckedFile(run.journal, run.head).csv_lines()
 
 
-def _taught(run: StoredRun, format: str) -> Iterator[training_data.Line]:
-    """At the end, it tells what was left out."""
+def _training_lines(run: StoredRun, format: str) -> Iterator[training_data.Line]:
+    """Yield the records of a training format, and then say which steps were left out."""
     if format == "plans":
         yield from (plans := training_data.plans(run))
         say("Exported 1 plan." if plans else "The run has no plan that a goal verified.")
         return
-    found, written = training_data.Lessons(run, only_verified=format == "verified"), 0
-    for lesson in found:
-        for line in training_data.FORMATS[format](lesson):
+    found, written = training_data.TrainingSteps(run, only_verified=format == "verified"), 0
+    for step in found:
+        for line in training_data.FORMATS[format](step):
             written += 1
             yield line
     say(
@@ -148,7 +159,7 @@ def _taught(run: StoredRun, format: str) -> Iterator[training_data.Line]:
 
 
 def _plain(line: training_data.Line) -> str:
-    """A whole float keeps its point, or a reader would take its column for one of integers."""
+    """Write JSON in which 1.0 keeps its point, or a reader would take its column for integers."""
     return dumps(line, ensure_ascii=False)
 
 
@@ -163,17 +174,6 @@ def _array(items: Iterable[Any], write: Callable[[Any], str] = to_json) -> Itera
     yield from ["]"] if held is None else [held, "]"]
 
 
-_REPORT = "The report"
-_PHRASES = {
-    "counted": wording.count,
-    "cost": wording.cost,
-    "grounds": wording.grounds,
-    "models": wording.models,
-    "local_time": wording.local_time,
-    "described": replies.described,
-}
-
-
 def report(run_id: str, output: str | None, db: str | None) -> None:
     try:
         from ..reports.page import page
@@ -183,19 +183,18 @@ def report(run_id: str, output: str | None, db: str | None) -> None:
         ) from None
     location = flags.location(db)
     given = f"{run_id}.html" if output is None else output
-    path = destination(given, _REPORT, REPORT, location, run_id)
+    path = _destination(given, _REPORT, REPORT, location, run_id)
     with open_run(location, run_id) as (database, entry):
         domain = domain_from(entry.recipe)
-        details = summary.details(database, entry, domain)
-        text = page(summary.stored(database, entry.id), details, domain, _PHRASES)
-    with writing(path, _REPORT, REPORT) as told, replacing(path, "xb") as file:
+        text = page(summary.stored(database, entry.id), details(database, entry, domain), domain)
+    with writing(path, _REPORT, REPORT) as notes, replacing(path, "xb") as file:
         file.write(text.encode())
-    for line in (*told, f"Wrote the report of run {entry.id} to {path}"):
+    for line in (*notes, f"Wrote the report of run {entry.id} to {path}"):
         say(line)
 
 
-def destination(given: str, what: str, purpose: str, location: Location, run_id: str) -> Path:
-    """Checked before the work, which for a long run takes a while. `what` is as "The report"."""
+def _destination(given: str, what: str, purpose: str, location: Location, run_id: str) -> Path:
+    """Check the path to write before the slow work begins. `what` names the file in errors."""
     with open_run(location, run_id) as (database, entry):
         sheet = database.journal(run_id).get("sheet")
     inputs = [layout["file"] for layout in (layouts_of(sheet) if sheet else ()) if layout["file"]]

@@ -1,4 +1,4 @@
-"""`finetune`: a small model, taught what runs have verified."""
+"""`tachava finetune`: train a small local model on the steps that runs have verified."""
 
 import json
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,7 @@
-"""`improve`: a better wording of a task over rows, if its held-out rows show one."""
+"""`tachava improve`: search for a better wording of a task over rows, and write it to a file.
+
+The new wording is kept only if it does better on rows that the search never saw.
+"""
 
 import os
 from collections.abc import Callable
@@ -55,8 +58,8 @@ def improve(path: str, output: str, models: flags.Models, given: dict[str, Any],
                 _rewording(run, file, folder), rewording.described(file), own["max_calls"], say
             )
             found = search.find()
-    except PauseRun as halt:
-        say(f"{halt}\n{_GO_ON}")
+    except PauseRun as pause:
+        say(f"{pause}\n{_GO_ON}")
         return EXIT_CODES["paused"]
     finally:
         if not replies.stat().st_size:
@@ -70,8 +73,8 @@ def improve(path: str, output: str, models: flags.Models, given: dict[str, Any],
     usage = sampler.meter.usage()
     say(f"The search took {wording.usage(usage)}.")
     test = found.comparison and {**asdict(found.comparison), "p_value": found.comparison.p_value}
-    told = {"improved": is_gain, "file": output, "held_out": test, "usage": usage}
-    put([to_json(told)] if json else _lines(found, output))
+    outcome = {"improved": is_gain, "file": output, "held_out": test, "usage": usage}
+    put([to_json(outcome)] if json else _lines(found, output))
     return 0
 
 

@@ -1,4 +1,4 @@
-"""`show`: why a run can be trusted, or one decision of it."""
+"""`tachava runs` and `tachava show`: print the stored runs, one run, or one of its decisions."""
 
 import textwrap
 from collections.abc import Iterator
@@ -11,10 +11,11 @@ from ...state.tiers import LEARNED
 from ...state.values import to_json
 from ...storage import catalog
 from ...storage.connect import open_database, open_run
-from .. import flags, replies, wording
+from .. import flags, wording
 from ..domain_spec import domain_from
 from ..reports import summary
 from ..reports.decision import Turn, decision
+from ..reports.details import details
 from ..reports.stored import score
 from ..terminal import one_line, put, say, table
 
@@ -32,12 +33,14 @@ def runs(db: str | None, json: bool) -> None:
     if json:
         put([to_json(found)])
     elif found:
-        put(table([("ID", "STATUS", "STARTED", "STEPS", "CALLS", "TASK"), *map(_row, found)]))
+        put(
+            table([("ID", "STATUS", "STARTED", "STEPS", "CALLS", "TASK"), *map(_listed_run, found)])
+        )
     else:
         say(f"There are no runs in {database.name}.")
 
 
-def _row(run: dict[str, Any]) -> tuple[str, ...]:
+def _listed_run(run: dict[str, Any]) -> tuple[str, ...]:
     steps = f"{run['step_count']:,}" + (f"/{run['total_steps']:,}" if run["total_steps"] else "")
     calls, title = f"{run['usage']['calls']:,}", one_line(run["title"], 60)
     return run["run_id"], run["status"], wording.local_time(run["created"]), steps, calls, title
@@ -50,7 +53,7 @@ def show(run_id: str, step: int | None, db: str | None, json: bool) -> None:
     with open_run(flags.location(db), run_id) as (database, entry):
         domain = domain_from(entry.recipe)
         if step is None:
-            found = summary.details(database, entry, domain)
+            found = details(database, entry, domain)
         else:
             found = decision(summary.stored(database, entry.id), step, domain)
     if json:
@@ -69,7 +72,7 @@ def _run(run: dict[str, Any], db: str | None) -> Iterator[str]:
         ("Status", run["status"]),
         ("Reason", run["reason"]),
         ("Question", run["question"]),
-        *replies.described(run["request"]),
+        *wording.approval(run["request"]),
         ("Result" if run["status"] == "succeeded" else "State", headline(run["result"])),
         *(told(run["channels"]) if run["channels"] else ()),
         ("Done", wording.steps(run)),

@@ -1,4 +1,4 @@
-"""`run` and `resume`."""
+"""Start or resume a stored run of the solver, show its progress, and print how it ended."""
 
 import os
 import shlex
@@ -26,17 +26,19 @@ from ...storage.database import Database, RunLost, thread
 from ...storage.records import SPEND
 from .. import flags, replies, wording
 from ..domain_spec import domain_from, setup_of, where_it_began
-from ..jobs import Job
+from ..jobs import CheckedJob
 from ..process import EXIT_CODES, exiting_on_interrupt
 from ..progress import displaying
 from ..reports import summary
 from ..reports.accuracy import measurable
 from ..reports.stored import StoredRun
 from ..terminal import one_line, put, say
-from .ask import say_channels
+from .ask import say_cross_check
 
 
-def start(job: Job, models: flags.Models, run_id: str | None, db: str | None, json: bool) -> int:
+def start(
+    job: CheckedJob, models: flags.Models, run_id: str | None, db: str | None, json: bool
+) -> int:
     run_id = uuid.uuid4().hex[:12] if run_id is None else checked_run_id(run_id)
     with open_database(flags.location(db), create=True) as database, database.holding(run_id):
         if catalog.is_taken(database, run_id):
@@ -46,10 +48,10 @@ def start(job: Job, models: flags.Models, run_id: str | None, db: str | None, js
             )
         built = flags.build(models, job.settings)
         settings = job.settings.model_dump()
-        entry = Entry(run_id, job.title, catalog.now(), models, job.recipe, settings)
+        entry = Entry(run_id, job.title, catalog.now(), models, job.domain_spec, settings)
         catalog.register(database, entry, job.given)
         _drive(database, entry, job.domain, built, [job.given], {}, db)
-        return _report(database, run_id, job.domain, db, json)
+        return _print_outcome(database, run_id, job.domain, db, json)
 
 
 def resume(
@@ -79,7 +81,7 @@ def resume(
                 catalog.save(database.journal(run_id), entry)
                 inputs = _inputs(database, run_id, state, reply)
                 _drive(database, entry, domain, built, inputs, limits, db)
-            code = _report(database, run_id, domain, db, json)
+            code = _print_outcome(database, run_id, domain, db, json)
             if has_ended and (limits or models):
                 names = ["max_input_tokens" if name == "profile" else name for name in limits]
                 say(_ended(run_id, names + ["model"] * bool(models)))
@@ -87,15 +89,11 @@ def resume(
 
 
 def _ended(run_id: str, names: Sequence[str]) -> str:
-    given, verb = " and ".join(map(_flag, names)), "changes" if len(names) == 1 else "change"
+    given, verb = " and ".join(map(flags.spelt, names)), "changes" if len(names) == 1 else "change"
     return (
         f"Run {run_id} has ended and asked nothing, so {given} {verb} nothing. To do the job "
         "differently, start a new run with that change."
     )
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def _settings(database: Database, entry: Entry, limits: dict[str, Any]) -> Settings:
@@ -125,6 +123,7 @@ def _drive(
     limits: dict[str, Any],
     db: str | None,
 ) -> None:
+    """Call the solver with each input in turn, and show its progress."""
     solver = solver_graph(setup_of(entry, domain, models, database), database.saver)
     config, context = thread(entry.id, **{RUN_ID: entry.id}), Settings(**limits)
     state = database.state(entry.id)
@@ -153,57 +152,67 @@ def _drive(
             raise
 
 
-def _report(
+def _print_outcome(
     database: Database, run_id: str, domain: Domain[Any], db: str | None, json: bool
 ) -> int:
-    state = database.state(run_id)
-    result = summary.result(database, run_id, state, domain)
-    status = result["status"]
-    if result["channels"]:
-        say_channels(result["channels"])
-    for assumption in result["assumptions"]:
-        say(f"Assumed: {one_line(assumption, 600)}")
-    rollbacks = wording.count(result["rollbacks"], "rollback")
-    spent = wording.usage(result["usage"])
-    say(f"{status.capitalize()} after {wording.steps(result)}, {rollbacks}, {spent}.")
-    outputs = measurable(StoredRun(database.journal(run_id), state or {}))
-    for label, lines in wording.grounds(result, outputs, db):
-        for line in lines:
-            say(f"{label}: {line}")
-    if result["reason"]:
-        say(result["reason"])
+    """Say how the run stands and what to do next, print its result, and return the exit code."""
+    run = summary.stored(database, run_id)
+    result = summary.result(database, run_id, run.state or None, domain)
+    status, has_rows = result["status"], isinstance(domain, RowDomain)
+    _say_grounds(run, result, db)
     if status == "paused":
-        more = _needs(_settings(database, catalog.find(database, run_id), {}), result["usage"])
-        if remedy := (state or {}).get("agenda", {}).get("remedy"):
-            for name, value in remedy.items():
-                more += [_flag(name), str(value or name.upper())]
-        elif question := summary.question_of(state):
-            if not (result["reason"] or "").endswith(f". {question}"):
-                say(f"Question: {one_line(question, 600)}")
-            more += ["--answer", "YOUR ANSWER"]
-        for line in replies.advice(state, wording.resume_command(run_id, db, *more)):
-            say(line)
-    if isinstance(domain, RowDomain) and result["step_count"]:
-        is_typed = database.journal(run_id).read("sheet")["layout"].get("typed")
+        settings = _settings(database, catalog.find(database, run_id), {})
+        _say_how_to_resume(run, result, settings, db)
+    if has_rows and result["step_count"]:
+        is_typed = run.journal.read("sheet")["layout"].get("typed")
         name = "checked.xlsx" if is_typed else "checked.csv"
         say(f"The rows: {wording.command('export', run_id, db, '-o', name)}")
-    if (survey := database.journal(run_id).get(SURVEY)) and result["result"]["files"]:
+    if (survey := run.journal.get(SURVEY)) and result["result"]["files"]:
         here = os.path.realpath(survey["folder"]) == os.getcwd()
         git = "git" if here else shlex.join(["git", "-C", survey["folder"]])
         say(f"To read it: {git} diff {survey['base'][:10]} {survey['branch']}")
         say(f"To take it: {git} merge {survey['branch']}")
     if json:
-        request = summary.request_of(state)
+        request = summary.request_of(run.state)
         put([to_json({**result, **({"request": request} if request else {})})])
-    elif status == "succeeded" and not (isinstance(domain, RowDomain) and result["result"] == {}):
-        put([summary.told(state, result["result"])])
-    elif status == "failed" and result["step_count"] and state and "headline" in state["goals"][0]:
+    elif status == "succeeded" and not (has_rows and result["result"] == {}):
+        put([summary.printed(run.state, result["result"])])
+    elif status == "failed" and result["step_count"] and "headline" in run.state["goals"][0]:
         say("The best draft:")
-        put([summary.told(state, result["result"])])
+        put([summary.printed(run.state, result["result"])])
     return EXIT_CODES[status]
 
 
-def _needs(settings: Settings, usage: dict[str, Any]) -> list[str]:
+def _say_grounds(run: StoredRun, result: dict[str, Any], db: str | None) -> None:
+    if result["channels"]:
+        say_cross_check(result["channels"])
+    for assumption in result["assumptions"]:
+        say(f"Assumed: {one_line(assumption, 600)}")
+    rollbacks = wording.count(result["rollbacks"], "rollback")
+    spent = wording.usage(result["usage"])
+    say(f"{result['status'].capitalize()} after {wording.steps(result)}, {rollbacks}, {spent}.")
+    for label, lines in wording.grounds(result, measurable(run), db):
+        for line in lines:
+            say(f"{label}: {line}")
+    if result["reason"]:
+        say(result["reason"])
+
+
+def _say_how_to_resume(
+    run: StoredRun, result: dict[str, Any], settings: Settings, db: str | None
+) -> None:
+    more = _larger_budgets(settings, result["usage"])
+    if remedy := run.state["agenda"].get("remedy"):
+        for name, value in remedy.items():
+            more += [flags.spelt(name), str(value or name.upper())]
+    elif question := summary.question_of(run.state):
+        say(f"Question: {one_line(question, 600)}")
+        more += ["--answer", "YOUR ANSWER"]
+    for line in replies.advice(run.state, wording.resume_command(result["run_id"], db, *more)):
+        say(line)
+
+
+def _larger_budgets(settings: Settings, usage: dict[str, Any]) -> list[str]:
     """Flags that double each spent budget, without which the run would pause again at once."""
     needed: list[str] = []
     if settings.max_calls is not None and usage["calls"] >= settings.max_calls:

@@ -1,20 +1,20 @@
-"""`estimate`."""
+"""Print the estimates that need no pilot: the cost of voting, and the effect of checks."""
 
-import json as json_text
 import re
 from dataclasses import asdict
+from json import dumps
 from typing import Any
 
 from ...state.errors import InputError
 from ...state.settings import Settings
 from ..terminal import put
-from .formulas import INPUT_TOKENS, OUTPUT_TOKENS, RECALL, Job, Rates, estimate
+from .formulas import INPUT_TOKENS, OUTPUT_TOKENS, RECALL, OutcomeRates, SilentErrors, estimate
 
 MOST_TOKENS = 10**8
 
 
 def refuse(belongs_to: str, **flags: object) -> None:
-    """A flag of the other calculator would otherwise be ignored in silence."""
+    """Refuse flags that belong to another kind of estimate, and would be ignored in silence."""
     for name, value in flags.items():
         if value is not None:
             raise InputError(f"--{name.replace('_', '-')} belongs to {belongs_to}.")
@@ -46,7 +46,7 @@ def voting(
         cost = data["cost_usd"] = round(found.cost(*_price(model), read, written), 6)
         dollars = f"{cost:,.2f}" if cost >= 1 else f"{cost:.4f}"
         lines.append(f"cost     ${dollars}, at {read:,} tokens read and {written:,} written a call")
-    put([json_text.dumps(data)] if json else lines)
+    put([dumps(data)] if json else lines)
 
 
 def _price(model: str) -> tuple[float, float]:
@@ -71,14 +71,14 @@ def silent_errors(
 ) -> None:
     if silent is None or trip is None:
         raise InputError("--silent and --trip go together. Give both.")
-    job = Job(accuracy, steps, silent, trip, RECALL if recall is None else recall)
+    job = SilentErrors(accuracy, steps, silent, trip, RECALL if recall is None else recall)
     placed = _steps(checks or "none")
     count = steps if placed is None else len(placed)
     rates = job.tail(steps) if placed is None else job.rates(placed)
     tails = {"same_count": count, **job.best_tails()}
     if json:
         best = {aim: {"last_steps": n, **asdict(job.tail(n))} for aim, n in tails.items()}
-        put([json_text.dumps({**asdict(rates), "checks": count, "best": best})])
+        put([dumps({**asdict(rates), "checks": count, "best": best})])
         return
     aims = {
         "same_count": "as many, placed best",
@@ -90,7 +90,7 @@ def silent_errors(
     put([f"{'placement':<28}{'checks':<16}{'success':>8}  confidently wrong", *rows])
 
 
-def _row(name: str, checks: str, rates: Rates) -> str:
+def _row(name: str, checks: str, rates: OutcomeRates) -> str:
     return f"{name:<28}{checks:<15} {rates.success:>8.1%}  {rates.confidently_wrong:.1%}"
 
 

@@ -29,7 +29,7 @@ from ...storage.connect import open_database
 from ...storage.journal import Journal
 from ...storage.records import StepRecord
 from .. import flags
-from ..jobs import Job
+from ..jobs import CheckedJob
 from .spend import Pilot, Sharing, Spend
 
 CHARACTERS_A_TOKEN = 4
@@ -66,7 +66,9 @@ def is_planned(domain: Domain[Any]) -> bool:
     return domain.dataset.independent or domain.dataset.stands_alone
 
 
-def forecast(job: Job, cast: role_models.Cast, trial: Trial, steps: int, checked: int) -> Forecast:
+def forecast(
+    job: CheckedJob, cast: role_models.Cast, trial: Trial, steps: int, checked: int
+) -> Forecast:
     """`checked` is the number of a list's steps on which a check can confirm a rule."""
     domain, settings, strategy = job.domain, job.settings, job.settings.strategy
     if isinstance(domain, Rows) and domain.stages:
@@ -141,7 +143,7 @@ def _scaled(trial: Trial, settings: Settings, steps: int) -> Forecast:
     )
 
 
-def _outlooks(job: Job, decisions: int, checked: int) -> dict[str, Outlook]:
+def _outlooks(job: CheckedJob, decisions: int, checked: int) -> dict[str, Outlook]:
     """The likeliest comes first. Rules for wordings mostly hold, and most rows take judgement."""
     domain, settings = job.domain, job.settings
     found: dict[str, Outlook | None] = {"no_rules": Outlook(decisions)}
@@ -159,7 +161,7 @@ def _outlooks(job: Job, decisions: int, checked: int) -> dict[str, Outlook]:
     return {name: left for name, left in found.items() if left}
 
 
-def checked_steps(whole: Job) -> int:
+def checked_steps(whole: CheckedJob) -> int:
     """How many of a list's first steps lie before a check that fixes every variable."""
     domain, steps = whole.domain, whole.given["steps"]
     names = domain._fields.names(domain.start())

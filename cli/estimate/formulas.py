@@ -1,4 +1,4 @@
-"""What a job will cost under first-to-ahead-by-k voting, worked out before it runs."""
+"""Formulas for what a job will cost under voting, and for how often it ends silently wrong."""
 
 import math
 from bisect import bisect_left
@@ -25,13 +25,16 @@ class Estimate:
         return self.calls * (read * input_price + written * output_price)
 
 
-def require_steps(steps: int) -> None:
+def _require_steps(steps: int) -> None:
     if not 1 <= steps <= MOST_STEPS:
         raise InputError(f"--steps must be from 1 to 10^15, not {steps}.")
 
 
 def estimate(accuracy: float, steps: int, target: float) -> Estimate:
-    """Assumes independent samples whose errors all fall on one rival, the worst case."""
+    """The margin k and the calls with which a run succeeds with the chance `target`.
+
+    This assumes independent samples whose errors all fall on one rival, the worst case.
+    """
     if not 0 <= accuracy <= 1:
         raise InputError(f"--accuracy is a share, such as 0.99, so it cannot be {accuracy:g}.")
     if accuracy <= 0.5:
@@ -44,7 +47,7 @@ def estimate(accuracy: float, steps: int, target: float) -> Estimate:
             f"--target must be above 0 and below 1, not {target:g}: no finite k makes a run "
             "certain. Try 0.99."
         )
-    require_steps(steps)
+    _require_steps(steps)
     k = least_margin(accuracy, steps, target)
     calls = math.ceil(steps * expected_samples(accuracy, k) - 1e-9)
     return Estimate(k, calls, run_success(accuracy, k, steps))
@@ -56,13 +59,21 @@ ENOUGH = 0.95
 
 
 @dataclass(frozen=True)
-class Rates:
+class OutcomeRates:
     success: float
     confidently_wrong: float
 
 
 @dataclass(frozen=True)
-class Job:
+class SilentErrors:
+    """A model of how often a run succeeds, and how often it is confidently wrong.
+
+    A step goes wrong with probability 1 - `accuracy`. A loud error is retried until it is right,
+    but a share `silent` corrupts the run. Each later step exposes the corruption with probability
+    `trip`, and the run fails loudly. A check notices with probability `recall`: it repairs an
+    error of its own step, and fails the run loudly for an earlier one.
+    """
+
     accuracy: float
     steps: int
     silent: float
@@ -73,9 +84,9 @@ class Job:
         for name in ("accuracy", "silent", "trip", "recall"):
             if not 0 <= (share := getattr(self, name)) <= 1:
                 raise InputError(f"--{name} is a share from 0 to 1, so it cannot be {share:g}.")
-        require_steps(self.steps)
+        _require_steps(self.steps)
 
-    def rates(self, checks: Collection[int] = ()) -> Rates:
+    def rates(self, checks: Collection[int] = ()) -> OutcomeRates:
         """The outcome with a check after each of these steps, counted from 1."""
         stretches: list[tuple[int, bool]] = []
         done = 0
@@ -86,7 +97,7 @@ class Job:
             done = step
         return self._through([*stretches, (self.steps - done, False)])
 
-    def tail(self, count: int) -> Rates:
+    def tail(self, count: int) -> OutcomeRates:
         """The outcome with checks on the last steps.
 
         No placement of as many checks is better. Success does not depend on where they stand,
@@ -110,7 +121,7 @@ class Job:
         upper = next(count for count in counts if merit(count) >= enough)
         return bisect_left(range(upper), True, key=lambda count: merit(count) >= enough)
 
-    def _through(self, stretches: Iterable[tuple[int, bool]]) -> Rates:
+    def _through(self, stretches: Iterable[tuple[int, bool]]) -> OutcomeRates:
         sound, corrupt = 1.0, 0.0
         for length, checked in stretches:
             if length == 0:
@@ -124,4 +135,4 @@ class Job:
                 paths = (stays**length - hides**length) / (stays - hides)
             corrupt = corrupt * hides**length + sound * slips * paths
             sound *= stays**length
-        return Rates(sound, corrupt)
+        return OutcomeRates(sound, corrupt)

@@ -1,8 +1,8 @@
-"""`estimate -f FILE --sample N`: a pilot that stores nothing and changes nothing outside."""
+"""Run a pilot: a sample of a job, which stores nothing and has no effect outside."""
 
-import json as json_text
 import time
 from dataclasses import asdict
+from json import dumps
 from typing import Any
 
 from langgraph.store.memory import InMemoryStore
@@ -32,7 +32,7 @@ def run(
     built: Any = flags.build(models, job.settings)
     steps = _cut_down(job, sample)
     say(f"Running a pilot on {wording.models(models)}")
-    trial = _tried(job, built)
+    trial = _run_sample(job, built)
     if len(trial.records) < min(sample, steps):
         done = wording.count(len(trial.records), "step")
         say(f"The pilot stopped after {done}. {trial.state['reason']}")
@@ -52,11 +52,11 @@ def run(
         say("With stages the pilot's spend is only scaled up. A long job takes less for each row.")
     if has_expert and "expert" not in usage["by_role"]:
         say("The pilot never asked the expert, so the cost leaves it out. Try a larger --sample.")
-    put([json_text.dumps(asdict(found))] if json else _lines(found, job, has_expert))
+    put([dumps(asdict(found))] if json else _lines(found, job, has_expert))
     return 0
 
 
-def _cut_down(job: jobs.Job, sample: int) -> int:
+def _cut_down(job: jobs.CheckedJob, sample: int) -> int:
     """Make the job a rehearsal on its sample. Returns the steps of the whole."""
     domain, steps = job.domain, len(job.all_steps)
     if isinstance(domain, Rows):
@@ -72,8 +72,8 @@ def _cut_down(job: jobs.Job, sample: int) -> int:
     return steps
 
 
-def _tried(job: jobs.Job, models: Any) -> Trial:
-    """Independent rows are tried one call at a time, so that the time is that of the calls."""
+def _run_sample(job: jobs.CheckedJob, models: Any) -> Trial:
+    """Run the job. Independent rows go one call at a time, so that the calls can be timed."""
     settings = job.settings.model_copy(update={"concurrency": 1} if is_planned(job.domain) else {})
     store, state = InMemoryStore(), {}
     solver = create_solver(models, domain=job.domain, settings=settings, store=store)
@@ -92,7 +92,7 @@ def _tried(job: jobs.Job, models: Any) -> Trial:
     return Trial(journal, state, list(decided(journal, state["head"], labelled=False)), seconds)
 
 
-def _lines(found: Forecast, job: jobs.Job, has_expert: bool) -> list[str]:
+def _lines(found: Forecast, job: jobs.CheckedJob, has_expert: bool) -> list[str]:
     voters = "samples" if found.k else "votes"
     lines = [
         f"pilot         {found.sampled:,} of {found.steps:,}, {found.unresolved:,} unresolved",

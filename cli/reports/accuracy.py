@@ -1,4 +1,4 @@
-"""What the user's labels say of each model. Nothing here counts agreement."""
+"""Measure each model's accuracy against the user's labels."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ Answerer = tuple[Literal["panel", "expert", "run"], str]
 
 @dataclass
 class Accuracy:
-    """For one output. A model that gave no usable answer was asked, and was not right."""
+    """How often each model had one output right. An unusable answer counts as wrong."""
 
     asked: Counter[Answerer] = field(default_factory=Counter)  # of the random labels alone
     right: Counter[Answerer] = field(default_factory=Counter)
@@ -39,7 +39,7 @@ def measurable(run: StoredRun) -> dict[str, bool]:
 
 
 def accuracy(run: StoredRun) -> dict[str, Accuracy]:
-    """By output, of the answers as the models gave them."""
+    """Measure each output, on the answers as the models gave them before any correction."""
     labels, drawn = run.labels, set(run.labels.drawn)
     found = {name: Accuracy() for name in labels.outputs}
     records = decided(run.journal, run.head, labelled=False) if labels.given else ()

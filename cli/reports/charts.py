@@ -1,4 +1,7 @@
-"""A timeline as inline SVG. It holds no text but ours, and takes its colours from the page."""
+"""Draw a timeline as inline SVG charts, which take their colours from the page.
+
+The SVG is not escaped, so it must hold no text from a task or a model.
+"""
 
 import io
 import re
@@ -23,11 +26,11 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 74, 18, 8, 26
 # With more bins than this, a gap between two bars would be as wide as a bar.
 MOST_BARS = 40
 
-TIERS = (*get_args(DeciderName), "user")
+DECIDERS = (*get_args(DeciderName), "user")
 # matplotlib takes no CSS variable for a colour, so each has a stand-in that is replaced afterwards.
 _COLOURS = {
     name: f"#abcd{number:02x}"
-    for number, name in enumerate((*TIERS, "flagged", "rollbacks", "muted", "line", "accent"))
+    for number, name in enumerate((*DECIDERS, "flagged", "rollbacks", "muted", "line", "accent"))
 }
 _STYLE = {
     "svg.fonttype": "none",
@@ -47,19 +50,19 @@ Chart = dict[str, str]  # by the name of its width
 
 @dataclass(frozen=True)
 class Charts:
-    """None stands for a chart with nothing to show."""
+    """The charts of a report. A chart with nothing to show is None."""
 
-    tiers: Chart | None = None
+    deciders: Chart | None = None
     margins: Chart | None = None
     entropy: Chart | None = None
     cost: Chart | None = None
 
 
 def charts(line: Timeline, usage: Mapping[str, Any]) -> Charts:
-    """The cost is in dollars where the run's are known and above 0, and otherwise in calls."""
+    """Draw every chart. The cost is in dollars if those are known and above 0, else in calls."""
     if not line.span:
         return Charts()
-    slots = _slots(line)
+    lanes = _lanes(line)
 
     def chart(name: str, data: Any, draw: Callable[..., None], height: int = PLOT) -> Chart | None:
         drawing = partial(draw, line, data)
@@ -68,7 +71,7 @@ def charts(line: Timeline, usage: Mapping[str, Any]) -> Charts:
         )
 
     return Charts(
-        chart("tiers", slots, _draw_lanes, LANE * len(slots)),
+        chart("tiers", lanes, _draw_lanes, LANE * len(lanes)),
         chart("margins", line.margins, _draw_margins),
         chart("entropy", line.entropy, _draw_entropy),
         chart("cost", usage if usage["calls"] else None, _draw_cost),
@@ -76,30 +79,32 @@ def charts(line: Timeline, usage: Mapping[str, Any]) -> Charts:
 
 
 def cumulative(line: Timeline, usage: Mapping[str, Any]) -> list[tuple[int, float]]:
-    """Ends at the run's total, which includes what was spent after its last step."""
+    """The spend up to each step. The last point includes what was spent after the last step."""
     in_dollars, points = bool(usage["cost_usd"]), sorted(line.spent.values())
     spent = [(step, dollars if in_dollars else calls) for step, calls, dollars in points]
     return [(0, 0), *spent, (line.span, usage["cost_usd"] or usage["calls"])]
 
 
-def _slots(line: Timeline) -> dict[str, dict[int, float]]:
-    counted = {tier: line.tiers.get(tier, {}) for tier in TIERS} | {"flagged": line.flagged}
-    slots: dict[str, dict[int, float]] = {
+def _lanes(line: Timeline) -> dict[str, dict[int, float]]:
+    counted = {decider: line.deciders.get(decider, {}) for decider in DECIDERS} | {
+        "flagged": line.flagged
+    }
+    lanes: dict[str, dict[int, float]] = {
         name: {place: count / line.steps[place] for place, count in counts.items()}
         for name, counts in counted.items()
     }
-    slots["rollbacks"] = dict(line.rollbacks)
-    return {name: lane for name, lane in slots.items() if lane}
+    lanes["rollbacks"] = dict(line.rollbacks)
+    return {name: lane for name, lane in lanes.items() if lane}
 
 
-def _draw_lanes(line: Timeline, slots: dict[str, dict[int, float]], axes: Axes) -> None:
-    for floor, (name, lane) in enumerate(reversed(slots.items())):
+def _draw_lanes(line: Timeline, lanes: dict[str, dict[int, float]], axes: Axes) -> None:
+    for floor, (name, lane) in enumerate(reversed(lanes.items())):
         tallest = max(lane.values())
         heights = {place: max(0.06, 0.72 * value / tallest) for place, value in lane.items()}
         _bars(axes, line, heights, name, floor)
         axes.axhline(floor, color=_COLOURS["line"], linewidth=0.8, zorder=0)
-    axes.set_yticks([floor + 0.3 for floor in range(len(slots))], list(reversed(slots)))
-    axes.set_ylim(0, len(slots) - 0.2)
+    axes.set_yticks([floor + 0.3 for floor in range(len(lanes))], list(reversed(lanes)))
+    axes.set_ylim(0, len(lanes) - 0.2)
 
 
 def _draw_margins(line: Timeline, margins: dict[int, Spread], axes: Axes) -> None:
@@ -131,7 +136,7 @@ def _draw_cost(line: Timeline, usage: Mapping[str, Any], axes: Axes) -> None:
 
 
 def _edges(line: Timeline, place: int) -> tuple[float, float]:
-    """A step is centred on its number."""
+    """Where a bin's bar starts and ends. A step is centred on its number."""
     start, end = place * line.width, min(line.span, (place + 1) * line.width)
     gap = 0.06 * line.width if line.span <= MOST_BARS * line.width else 0
     return start + 0.5 + gap, end + 0.5 - gap
@@ -164,7 +169,7 @@ def _short(value: float) -> str:
 
 
 def _svg(name: str, width: int, plot: int, line: Timeline, draw: Callable[[Axes], None]) -> str:
-    """The salt keeps the ids of a page's charts apart, and the same from one report to the next."""
+    """Draw one chart. The salt keeps ids apart among a page's charts, and stable among reports."""
     height, text = plot + _TOP + _BOTTOM, io.StringIO()
     with style.context(["default", {**_STYLE, "svg.hashsalt": f"{name} {width}"}]):
         figure = Figure((width / 72, height / 72), frameon=False)
@@ -182,7 +187,7 @@ def _svg(name: str, width: int, plot: int, line: Timeline, draw: Callable[[Axes]
 
 
 def _inline(document: str, width: int, height: int) -> str:
-    """Without the prologue, whose style sheet would apply to the whole page."""
+    """Fit an SVG document for a page, without its style sheet, which would apply to all of it."""
     body = document[document.index('<g id="figure_1">') :]
     body = re.sub(r'<g id="[^"]*"', "<g", body)
     body = re.sub(r"font(?:-family)?: [^;\"]*;? ?", "", body)

@@ -1,4 +1,4 @@
-"""One decision, replayed as a conversation."""
+"""Replay how one step was decided, as the turns of its vote, its debates and its labels."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -19,7 +19,10 @@ from .stored import StoredRun, outputs_of, step_of, workers_votes
 
 
 class Turn(TypedDict):
-    """`kind` is proposal, diff, objection, question, answer, prediction, verdict or ruling."""
+    """One contribution to a decision.
+
+    `kind` is proposal, diff, objection, question, answer, prediction, verdict or ruling.
+    """
 
     kind: str
     speaker: str
@@ -45,7 +48,7 @@ DEBATES = {
 
 
 def decision(run: StoredRun, number: int, domain: Domain[Any]) -> dict[str, Any]:
-    """A step of the result, or the one that the run stopped at, with each debate about it."""
+    """Replay a step of the result, or the one that the run stopped at, with its debates."""
     entries = [(key, e) for key, e in run.log_backwards() if _is_about(e, number)][::-1]
     entries = [(key, unpacked(entry, run.journal)) for key, entry in entries]
     found = next((step for step in run.steps_backwards() if step[0] <= number), None)
@@ -53,31 +56,31 @@ def decision(run: StoredRun, number: int, domain: Domain[Any]) -> dict[str, Any]
         if not entries:
             steps = f"steps 1 to {run.step_count:,}" if run.step_count else "no steps"
             raise InputError(f"--step cannot be {number}; the run has {steps}.")
-        told = {"step": number, "action": None, "situation": None, "turns": [], "labels": []}
-        return {**told, "debates": [debate(entry, domain) for _, entry in entries]}
+        line = {"step": number, "action": None, "situation": None, "turns": [], "labels": []}
+        return {**line, "debates": [debate(entry, domain) for _, entry in entries]}
     record = found[1]
     ballot = unpacked(record.ballot or {}, run.journal)
-    told = {**run.line(*found), "assumptions": record.assumptions, "problem": record.problem}
+    line = {**run.line(*found), "assumptions": record.assumptions, "problem": record.problem}
     if isinstance(domain, RowDomain) and domain.stages:
         held = [talk for part in run.parts() for talk in _in_stage(part, number, domain)]
-        labels = list(label_turns(run, number))
-        return {**told, "situation": None, "turns": [], "labels": labels, "debates": held}
+        labels = list(_label_turns(run, number))
+        return {**line, "situation": None, "turns": [], "labels": labels, "debates": held}
     return {
-        **told,
+        **line,
         "situation": ballot.get("situation"),
-        "turns": [] if record.debate else list(vote_turns(run, number, domain)),
-        "labels": list(label_turns(run, number)),
+        "turns": [] if record.debate else list(_vote_turns(run, number, domain)),
+        "labels": list(_label_turns(run, number)),
         "debates": [debate(entry, domain, decided=key == record.debate) for key, entry in entries],
     }
 
 
 def _in_stage(part: StoredRun, number: int, domain: RowDomain) -> Iterator[dict[str, Any]]:
-    """What was said of a row in one pass."""
+    """The vote and the debates on a row in one stage of a job."""
     if part.stage is None or number - 1 not in part.rows[: part.step_count]:
         return
     stage = domain.stages[part.stage]
     own = decision(part, part.rows.index(number - 1) + 1, stage.domain)
-    own["turns"] += [said for said in own["labels"] if said["speaker"] == "Precedent"]
+    own["turns"] += _propagated_turns(part, own["step"])
     if own["turns"]:
         vote = {"title": part.prefix + stage.task, "step": number, "kind": "stage"}
         yield {**vote, "decided": False, "situation": own["situation"], "turns": own["turns"]}
@@ -90,7 +93,7 @@ def _is_about(entry: dict[str, Any], number: int) -> bool:
 
 
 def debate(entry: dict[str, Any], domain: Domain[Any], *, decided: bool = False) -> dict[str, Any]:
-    """An entry of the log whose kind is in `DEBATES`."""
+    """Replay an entry of the log whose kind is in `DEBATES`."""
     return {
         "title": "The contest" if "candidates" in entry else DEBATES[entry["kind"]],
         "step": None if entry["kind"] == "plan" else step_of(entry),
@@ -106,15 +109,15 @@ def _turns(entry: dict[str, Any], brief: Callable[[str], str]) -> Iterator[Turn]
         yield turn("proposal", "Taken before", was, "")
     for action, count in entry.get("earlier", {}).items():
         yield turn("proposal", f"{count} in the vote before", action, "")
-    role, seats = "Worker" if entry["kind"] in ("step", "dispute") else "Planner", set()
+    role, spoken = "Worker" if entry["kind"] in ("step", "dispute") else "Planner", set()
     for proposal in entry.get("proposals", ()):
         said = [proposal.get("reasoning", "")]
         said += [f"Assumes: {assumption}." for assumption in proposal.get("assumptions", ())]
         said += [f'Relies on "{words}".'] if (words := proposal.get("evidence")) else []
         said += [f"{proposal['confidence']:.0%} sure."] if "confidence" in proposal else []
         said += [f"Thrown away: {proposal['flag']}"] if "flag" in proposal else []
-        speaker = f"{role} {proposal['seat'] + 1}" + ", again" * (proposal["seat"] in seats)
-        seats.add(proposal["seat"])
+        speaker = f"{role} {proposal['seat'] + 1}" + ", again" * (proposal["seat"] in spoken)
+        spoken.add(proposal["seat"])
         yield turn("proposal", speaker, proposal["action"], *said)
     for candidate in entry.get("candidates", ()):
         who = "Kept" if candidate["kept"] else "Lost"
@@ -146,18 +149,18 @@ def _turns(entry: dict[str, Any], brief: Callable[[str], str]) -> Iterator[Turn]
 
 
 def _objection(objection: Objection, entry: dict[str, Any]) -> Turn:
-    name, seat = objection["id"], objection["seat"]
+    name, index = objection["id"], objection["seat"]
     said = [objection["flaw"]]
     said += [f'Quotes "{objection["quote"]}".'] if objection["quote"] else []
     said += [f"Expects `{objection['check']}`."] if objection["check"] else []
     said += [f"Offers `{objection['alternative']}`."] if objection["alternative"] else []
     said += [f"Dropped: {entry['refuted'][name]}."] if name in entry["refuted"] else []
     said += ["Upheld."] if name in entry["ruling"]["upheld"] else []
-    speaker = "World model" if seat == WORLD_MODEL else f"Advocate {seat + 1}"
+    speaker = "World model" if index == WORLD_MODEL else f"Advocate {index + 1}"
     return turn("objection", speaker, objection["against"], *said)
 
 
-def vote_turns(run: StoredRun, number: int, domain: Domain[Any]) -> Iterator[Turn]:
+def _vote_turns(run: StoredRun, number: int, domain: Domain[Any]) -> Iterator[Turn]:
     record = run.as_given(number)
     if record.decided_by in LEARNED and not record.problem:
         after = domain.brief(domain.load(run.belief_after(number, domain)))
@@ -200,7 +203,7 @@ def _learned(run: StoredRun, record: StepRecord) -> str:
 
 
 def _workers(record: StepRecord, stands_alone: bool) -> Iterator[Turn]:
-    """A panel's answers are kept as outputs, which do not tell what it would do to a state."""
+    """What the workers proposed. A panel's answers hold outputs only, so its actions follow."""
     for name, outputs in (record.panel or {}).items():
         if outputs is None:
             yield turn("proposal", name, None, "It gave no usable answer.")
@@ -229,13 +232,19 @@ def _how(record: StepRecord) -> str:
     return f"It led by {record.margin}." if record.votes else "One sample, with no vote."
 
 
-def label_turns(run: StoredRun, number: int) -> Iterator[Turn]:
-    found = outputs_of(run.as_given(number).outputs)
+def _propagated_turns(run: StoredRun, number: int) -> Iterator[Turn]:
+    """The correction that the user's labels on similar rows made to this row, if any."""
     if corrected := run.precedents(number):
+        found = outputs_of(run.as_given(number).outputs)
         was = assignments({name: found[name] for name in corrected})
         said = f"The models gave `{was}`, which your labels correct so on rows like this one."
         yield turn("ruling", "Precedent", assignments(corrected), said)
+
+
+def _label_turns(run: StoredRun, number: int) -> Iterator[Turn]:
+    yield from _propagated_turns(run, number)
     if own := run.labels.given.get(number - 1):
+        found = outputs_of(run.as_given(number).outputs)
         was = assignments(
             {name: found[name] for name in own if found.get(name, own[name]) != own[name]}
         )

@@ -1,23 +1,70 @@
-"""Which steps a reader should look at first."""
+"""Collect what `show` and `report` tell of a run: its least certain steps, rules and goals."""
 
 import heapq
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ...engine.domain.base import Domain
 from ...sandbox.inspection import assignments
 from ...state.rules import Rule
+from ...state.student import described
 from ...storage.assurance import Assurance
+from ...storage.catalog import Entry, input_of
+from ...storage.database import Database
 from ...storage.records import StepRecord
+from .. import wording
+from .accuracy import measurable
 from .stored import StoredRun, step_of, workers_votes
+from .summary import question_of, request_of, result, stored
 
+SHOWN = 20
 _LEVELS = {"unchecked": 0, "agreed": 1, "verified": 2}
 
 # What was said against an action at a step, by the step's number and the action.
 Dissent = Mapping[tuple[int, str], list[str]]
 
 
-def least_certain(run: StoredRun, most: int) -> list[dict[str, Any]]:
-    """Flagged rows first, and then by assurance, by the number of doubts, and by margin."""
+GoalNode = dict[str, Any]
+
+
+def details(
+    database: Database, entry: Entry, domain: Domain[Any], most: int = SHOWN
+) -> dict[str, Any]:
+    """The result, with the task, and up to `most` goals and `most` of the least certain steps."""
+    run = stored(database, entry.id)
+    state = run.state or None
+    return {
+        **result(database, entry.id, state, domain),
+        "task": (state["header"] if state else input_of(database, entry.id))["task"],
+        "title": entry.title,
+        "created": entry.created,
+        "models": entry.models,
+        "question": question_of(state),
+        "request": request_of(state),
+        "measurable": measurable(run),
+        "plan_dissent": _plan_dissent(run),
+        "rules": [rule for part in run.parts() for rule in _rules(part)],
+        "student": _students(run),
+        "goals": _goal_tree(run, most),
+        "steps": _least_certain(run, most),
+    }
+
+
+def _students(run: StoredRun) -> str | None:
+    students = ((part, part.state.get("memory", {}).get("student")) for part in run.parts())
+    return " ".join(part.prefix + described(own) for part, own in students if own) or None
+
+
+def _plan_dissent(run: StoredRun) -> list[str]:
+    """What was said against the plan in use, if a planner wrote the steps."""
+    if not run.state or not run.state["goals"][0].get("steps", {}).get("planned"):
+        return []
+    plans = (entry for _, entry in run.log_backwards() if entry["kind"] == "plan")
+    return next(plans)["ruling"].get("dissent", [])
+
+
+def _least_certain(run: StoredRun, most: int) -> list[dict[str, Any]]:
+    """The steps to look at first: flagged rows, and then by assurance, doubts and margin."""
     dissent = _dissent(run)
 
     def rank(step: tuple[int, StepRecord, Assurance]) -> tuple[Any, ...]:
@@ -32,7 +79,7 @@ def least_certain(run: StoredRun, most: int) -> list[dict[str, Any]]:
 
 
 def _dissent(run: StoredRun) -> Dissent:
-    """A dispute that changed nothing is in the log, and not in its step's record."""
+    """Collect dissent from the log. A dispute that changed nothing is in no step's record."""
     found: dict[tuple[int, str], list[str]] = {}
     for _, entry in run.log_backwards():
         if entry["kind"] not in ("step", "dispute"):
@@ -83,25 +130,22 @@ def _against(record: StepRecord) -> list[str]:
     return []
 
 
-def rules_of(run: StoredRun) -> list[dict[str, Any]]:
-    return [rule for part in run.parts() for rule in _rules(part)]
-
-
 def _rules(run: StoredRun) -> list[dict[str, Any]]:
+    """Each rule, with its evidence and the steps of the result that it decided."""
     kept: list[Rule] = run.state["memory"].get("rules", []) if run.state else []
-    found = {rule["number"]: _told(rule) for rule in kept if rule["status"] != "draft"}
+    found = {rule["number"]: _listed(rule) for rule in kept if rule["status"] != "draft"}
     for segment in run.journal.forwards(run.head) if found else ():
         for number, row in enumerate(segment["rows"], segment["first"] + 1):
-            if isinstance(row, dict) and (told := found.get(row.get("rule", 0))):
-                told["steps"], told["last"] = told["steps"] + 1, run.in_file(number)
-                told["first"] = told["first"] or told["last"]
+            if isinstance(row, dict) and (listed := found.get(row.get("rule", 0))):
+                listed["steps"], listed["last"] = listed["steps"] + 1, run.in_file(number)
+                listed["first"] = listed["first"] or listed["last"]
     return [
-        {**told, "subject": run.prefix + told["subject"], "evidence": _evidence(told)}
-        for told in found.values()
+        {**listed, "subject": run.prefix + listed["subject"], "evidence": _evidence(listed)}
+        for listed in found.values()
     ]
 
 
-def _told(rule: Rule) -> dict[str, Any]:
+def _listed(rule: Rule) -> dict[str, Any]:
     keys = ("number", "subject", "status", "code", "matched", "audits", "flaw")
     return {**{key: rule[key] for key in keys}, "steps": 0, "first": None, "last": None}
 
@@ -109,8 +153,10 @@ def _told(rule: Rule) -> dict[str, Any]:
 def _evidence(rule: dict[str, Any]) -> list[str]:
     said = []
     if rule["code"]:
-        audits = f", and {_many(rule['audits'], 'audit')} by one sample" * bool(rule["audits"])
-        matched = _many(rule["matched"], "decision")
+        audits = f", and {wording.count(rule['audits'], 'audit')} by one sample" * bool(
+            rule["audits"]
+        )
+        matched = wording.count(rule["matched"], "decision")
         said.append(f"It matched {matched} that it was not built from{audits}.")
     if rule["flaw"]:
         said.append(f"{rule['flaw']}.")
@@ -123,15 +169,8 @@ def _evidence(rule: dict[str, Any]) -> list[str]:
     ]
 
 
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-Node = dict[str, Any]
-
-
-def goal_tree(run: StoredRun, most: int) -> Node | None:
-    """The root, with as many whole levels as fit into `most` goals, and at least part of one.
+def _goal_tree(run: StoredRun, most: int) -> GoalNode | None:
+    """The goal tree, with as many whole levels as fit into `most` goals, or else part of one.
 
     A goal covers the steps `first` to `last`. `hidden` counts its subgoals that are left out.
     """
@@ -152,8 +191,8 @@ def goal_tree(run: StoredRun, most: int) -> Node | None:
     return tree
 
 
-def _newest_first(run: StoredRun) -> Iterator[tuple[int, Node]]:
-    """In this order a goal comes before its subgoals."""
+def _newest_first(run: StoredRun) -> Iterator[tuple[int, GoalNode]]:
+    """Each goal with its depth, newest first, so that a goal comes before its subgoals."""
     for depth, goal in enumerate(run.state["goals"][1:], 1):
         if goal["check"]:
             yield depth, _node(goal["check"], goal["start"]["step"], goal["end"], "open")
@@ -163,11 +202,11 @@ def _newest_first(run: StoredRun) -> Iterator[tuple[int, Node]]:
             yield depth, _node(check, first, last, "reached")
 
 
-def _node(check: str | None, before: int, last: int | None, status: str) -> Node:
+def _node(check: str | None, before: int, last: int | None, status: str) -> GoalNode:
     return {"check": check, "first": before + 1, "last": last, "status": status, "subgoals": []}
 
 
-def _cut(level: list[Node], room: int, is_top: bool = True) -> None:
+def _cut(level: list[GoalNode], room: int, is_top: bool = True) -> None:
     below = sum(len(goal["subgoals"]) for goal in level)
     for goal in level:
         subgoals = goal["subgoals"][::-1]

@@ -1,4 +1,4 @@
-"""A run as one HTML page, which needs no script and no network."""
+"""Render a run as one HTML page, which needs no script and no network."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -12,8 +12,9 @@ from markupsafe import Markup, escape
 from ...engine.domain.base import Domain
 from ...state.text import headline
 from ...storage.texts import unpacked
+from .. import wording
 from .accuracy import accuracy
-from .charts import TIERS, charts
+from .charts import DECIDERS, charts
 from .decision import DEBATES, debate
 from .stored import StoredRun, score, step_of
 from .timeline import timeline
@@ -26,13 +27,8 @@ _UNFIT = re.compile(
 )
 
 
-def page(
-    run: StoredRun,
-    details: Mapping[str, Any],
-    domain: Domain[Any],
-    phrases: Mapping[str, Callable[..., Any]],
-) -> str:
-    """`details` is `summary.details`. `phrases` are filters that word things as the commands do."""
+def page(run: StoredRun, details: Mapping[str, Any], domain: Domain[Any]) -> str:
+    """Render the report. `details` is what `details.details` gives for the run."""
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -42,7 +38,17 @@ def page(
         lstrip_blocks=True,
     )
     templates.filters.update(
-        phrases, clip=_clip, prose=_prose, score=score, number="{:,}".format, headline=headline
+        approval=wording.approval,
+        clip=_clip,
+        cost=wording.cost,
+        counted=wording.count,
+        grounds=wording.grounds,
+        headline=headline,
+        local_time=wording.local_time,
+        models=wording.models,
+        number="{:,}".format,
+        prose=_prose,
+        score=score,
     )
     conversation, line = templates.get_template("page_debate.html"), timeline(run)
     doubted = {step["step"] for step in details["steps"]}
@@ -58,7 +64,7 @@ def page(
     return templates.get_template("page.html").render(
         run=details,
         line=line,
-        tiers=TIERS,
+        deciders=DECIDERS,
         charts=charts(line, details["usage"]),
         accuracy=accuracy(run),
         is_over_rows=bool(run.journal.get("sheet")),
@@ -67,14 +73,14 @@ def page(
 
 
 def _visible(value: Any) -> Any:
-    """Sees every value that a template prints, so that none can be forgotten."""
+    """Escape invisible characters. Jinja calls this on every value that a template prints."""
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
     return _UNFIT.sub(lambda match: f"\\u{ord(match[0]):04x}", value.replace("\r\n", "\n"))
 
 
 def _prose(text: str) -> Markup:
-    """Messages put code between backticks."""
+    """Escape a message, and set what it has between backticks as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(_visible(text)))))
 
 
@@ -92,7 +98,10 @@ Debate = dict[str, Any]
 
 @dataclass(frozen=True)
 class ShownDebates:
-    """Each debate has its `id`, its `ruled` action, its `marks`, and its `text` as rendered."""
+    """The debates that fit on the page, in three groups.
+
+    Each debate has its `id`, its `ruled` action, its `marks`, and its `text` as rendered.
+    """
 
     total: int
     doubted: list[Debate]  # behind the least certain steps, and the one that the run stopped at
@@ -141,7 +150,7 @@ def shown_debates(
 
 
 def _rank(entry: dict[str, Any], doubted: Collection[int], decided: bool) -> tuple[int, ...]:
-    """The group comes first. Within it, steps go before splits, which a check will test."""
+    """A debate's sort key: its group, and within that steps before splits, which a check tests."""
     marks, is_split = _marks(entry), entry["kind"] == "waypoints"
     # A split is behind the step that it begins with only if there was something to dispute.
     is_about = bool(marks) if is_split else entry["kind"] != "plan"

@@ -1,4 +1,4 @@
-"""A stored run, as each reader of it begins."""
+"""Read a stored run's steps, log and labels. The other readers build on `StoredRun`."""
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ from ...storage.records import StepRecord
 
 @dataclass(frozen=True)
 class StoredRun:
-    """`state` is the solver's latest, and is empty for a run that has not begun."""
+    """A run's journal with the solver's latest state, which is empty if the run has not begun."""
 
     journal: Journal
     state: dict[str, Any]
@@ -32,7 +32,8 @@ class StoredRun:
         passes = self.state.get("memory", {}).get("passes")
         if not passes:
             yield self
-        for own in passes or ():
+            return
+        for own in passes:
             state = {**self.state, **own["state"]}
             rows = [index for index, _ in self.journal.read(own["rows"])]
             yield StoredRun(self.journal.of(own["id"]), state, own["stage"], rows)
@@ -90,14 +91,14 @@ class StoredRun:
         return StepRecord.from_row(segment["rows"][number - 1 - segment["first"]])
 
     def precedents(self, number: int) -> Outputs:
-        """The outputs of a row that precedents correct, with their new values."""
+        """The outputs of a row that labels on similar rows correct, with their new values."""
         if number - 1 not in self.labels.precedents:
             return {}
         own, changed = self.labels.given.get(number - 1, {}), self.corrections(number)
         return {name: value for name, value in changed.items() if name not in own}
 
     def corrections(self, number: int) -> Outputs:
-        """The outputs of a row that labels or precedents change, with their new values."""
+        """The outputs of a row that its own or propagated labels change, with the new values."""
         index, labels = number - 1, self.labels
         if index not in labels.given and index not in labels.precedents:
             return {}
@@ -167,7 +168,7 @@ def _changes(given: StepRecord, record: StepRecord) -> Outputs:
 
 
 def _corrected(given: StepRecord, record: StepRecord) -> str:
-    """An action that did more than set outputs stays, so the correction follows it."""
+    """The action as labels correct it. One that did more than set outputs gets them appended."""
     if record.action == given.action and (changes := _changes(given, record)):
         return f"{record.action}; {assignments(changes)}"
     return record.action
@@ -180,7 +181,7 @@ def respelt(votes: Mapping[str, int], record: StepRecord) -> dict[str, int]:
 
 
 def workers_votes(record: StepRecord) -> dict[str, int]:
-    """The votes of a step that the expert decided include its own."""
+    """A step's votes without the expert's, which the record includes if the expert decided."""
     if record.decided_by != "expert":
         return record.votes
     counts = {action: n - (action == record.action) for action, n in record.votes.items()}

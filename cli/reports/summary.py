@@ -1,4 +1,4 @@
-"""How a stored run stands, read without a graph or a model."""
+"""Summarise a stored run: its status, its result and what it waits for."""
 
 import threading
 from typing import Any
@@ -8,25 +8,20 @@ from ...jobs.tools.acting import ToolDomain
 from ...models.meter import Meter
 from ...state import values
 from ...state.goals import pending
-from ...state.student import described
 from ...state.text import headline
 from ...storage.assurance import summarise
-from ...storage.catalog import Entry, input_of
+from ...storage.catalog import Entry
 from ...storage.database import Database
 from ...storage.journal import Journal
 from ...storage.labels import Labels
 from ...storage.records import SPEND, STATE
-from .accuracy import measurable
-from .details import goal_tree, least_certain, rules_of
 from .stored import StoredRun
-
-SHOWN = 20
 
 State = dict[str, Any]
 
 
 def overview(database: Database, entry: Entry) -> dict[str, Any]:
-    """A line of the list of runs."""
+    """A run's entry in the list that `tachava runs` prints."""
     state = at_work = database.state(entry.id)
     if state and (passes := state["memory"].get("passes")) and "ending" not in passes[-1]:
         at_work = passes[-1]["state"]
@@ -71,36 +66,13 @@ def result(
     }
 
 
-def told(state: State | None, outcome: Any) -> str:
+def printed(state: State | None, outcome: Any) -> str:
     """A result as it is printed."""
     return headline(outcome, state["goals"][0].get("headline", "value") if state else "value")
 
 
 def stored(database: Database, run_id: str) -> StoredRun:
     return StoredRun(database.journal(run_id), database.state(run_id) or {})
-
-
-def details(
-    database: Database, entry: Entry, domain: Domain[Any], most: int = SHOWN
-) -> dict[str, Any]:
-    """The result, with the task, and up to `most` goals and `most` of the least certain steps."""
-    run = stored(database, entry.id)
-    state = run.state or None
-    return {
-        **result(database, entry.id, state, domain),
-        "task": (state["header"] if state else input_of(database, entry.id))["task"],
-        "title": entry.title,
-        "created": entry.created,
-        "models": entry.models,
-        "question": question_of(state),
-        "request": request_of(state),
-        "measurable": measurable(run),
-        "plan_dissent": _plan_dissent(run),
-        "rules": rules_of(run),
-        "student": _students(run),
-        "goals": goal_tree(run, most),
-        "steps": least_certain(run, most),
-    }
 
 
 def question_of(state: State | None) -> str | None:
@@ -116,11 +88,6 @@ def request_of(state: State | None) -> dict[str, Any] | None:
     return {name: value for name, value in told.items() if name not in ("reason", "question")}
 
 
-def _students(run: StoredRun) -> str | None:
-    students = ((part, part.state.get("memory", {}).get("student")) for part in run.parts())
-    return " ".join(part.prefix + described(own) for part, own in students if own) or None
-
-
 def _status(database: Database, run_id: str, state: State | None) -> str:
     if state and state["status"] != "running":
         return state["status"]
@@ -131,11 +98,3 @@ def _status(database: Database, run_id: str, state: State | None) -> str:
 
 def _usage(journal: Journal) -> dict[str, Any]:
     return Meter((journal.get(SPEND) or {}).get("meter")).usage()
-
-
-def _plan_dissent(run: StoredRun) -> list[str]:
-    """That to the plan in use, if a planner wrote the steps."""
-    if not run.state or not run.state["goals"][0].get("steps", {}).get("planned"):
-        return []
-    plans = (entry for _, entry in run.log_backwards() if entry["kind"] == "plan")
-    return next(plans)["ruling"].get("dissent", [])

@@ -1,4 +1,4 @@
-"""A run as series over its steps, in few enough bins to draw."""
+"""Count a run's deciders, margins, cost and rollbacks along its steps, in bins to draw."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ class Spread:
 
 
 @dataclass(frozen=True, slots=True)
-class Setback:
+class Recovery:
     """A repair, a rollback, or a repair with the rollback that it led to."""
 
     step: int  # the steps that had been taken
@@ -36,16 +36,17 @@ class Setback:
 
 @dataclass
 class Timeline:
-    """Bin `n` holds the `width` steps that follow step `n * width`. Empty bins are left out.
+    """A run's figures by bin. Empty bins are left out.
 
+    Bin `n` holds the `width` steps that follow step `n * width`.
     `span` exceeds the run's steps where it went further and was rolled back.
     """
 
     span: int
     width: int
-    setbacks: list[Setback]
+    recoveries: list[Recovery]
     steps: Counter[int] = field(default_factory=Counter)
-    tiers: dict[str, Counter[int]] = field(default_factory=dict)
+    deciders: dict[str, Counter[int]] = field(default_factory=dict)
     flagged: Counter[int] = field(default_factory=Counter)
     rollbacks: Counter[int] = field(default_factory=Counter)  # by the first step undone
     margins: dict[int, Spread] = field(default_factory=dict)
@@ -55,14 +56,14 @@ class Timeline:
 
     @property
     def undone(self) -> int:
-        return sum(back.step - back.to for back in self.setbacks if back.to is not None)
+        return sum(back.step - back.to for back in self.recoveries if back.to is not None)
 
 
 def timeline(run: StoredRun) -> Timeline:
-    setbacks = _setbacks(run)
-    span = max([run.step_count, *(back.step for back in setbacks)])
-    line = Timeline(span, bin_width(span), setbacks)
-    line.rollbacks.update(back.to // line.width for back in setbacks if back.to is not None)
+    recoveries = _recoveries(run)
+    span = max([run.step_count, *(back.step for back in recoveries)])
+    line = Timeline(span, bin_width(span), recoveries)
+    line.rollbacks.update(back.to // line.width for back in recoveries if back.to is not None)
     for _, segment in run.journal.backwards(run.head):
         _add(line, segment, run.labels)
     return line
@@ -74,21 +75,21 @@ def bin_width(steps: int) -> int:
     return next(width for width in widths if width * MOST_BINS >= steps)
 
 
-def _setbacks(run: StoredRun) -> list[Setback]:
-    """Oldest first. The debates that lead from a repair to its rollback do not part the two."""
-    found: list[Setback] = []
+def _recoveries(run: StoredRun) -> list[Recovery]:
+    """The repairs and rollbacks, oldest first. A repair is joined to the rollback it led to."""
+    found: list[Recovery] = []
     for _, entry in run.log_backwards():
         step = entry["step"]
         if entry["kind"] == "rollback" and entry["to"] < step:
-            found.append(Setback(step, entry["to"], None))
+            found.append(Recovery(step, entry["to"], None))
         elif entry["kind"] == "repair":
             led_back = found and found[-1].why is None and found[-1].step == step
-            found.append(Setback(step, found.pop().to if led_back else None, entry["why"]))
+            found.append(Recovery(step, found.pop().to if led_back else None, entry["why"]))
     return found[::-1]
 
 
 def _add(line: Timeline, segment: Segment, labels: Labels) -> None:
-    """Segments come newest first, so the first spend that a bin is told of is its last."""
+    """Count a segment in. Segments come newest first, so a bin keeps the first spend it gets."""
     first, rows = segment["first"], segment["rows"]
     end = first + len(rows)
     if end and (spent := segment.get("spent")):
@@ -101,15 +102,17 @@ def _add(line: Timeline, segment: Segment, labels: Labels) -> None:
         detailed = [(i, row) for i, row in enumerate(part, start) if not isinstance(row, str)]
         line.steps[place] += len(part)
         if plain := len(part) - len(detailed):
-            line.tiers.setdefault("light", Counter())[place] += plain
+            line.deciders.setdefault("light", Counter())[place] += plain
         for index, row in detailed:
             given = StepRecord.from_row(row)
             _add_step(line, place, given, labels.applied(index, given))
 
 
 def _add_step(line: Timeline, place: int, given: StepRecord, record: StepRecord) -> None:
-    """The margin is that of the models' own answer, whatever a label made of it."""
-    lane = line.flagged if record.problem else line.tiers.setdefault(record.credited_to, Counter())
+    """Count a step in. The margin is that of the models' own answer, whatever a label says."""
+    lane = (
+        line.flagged if record.problem else line.deciders.setdefault(record.credited_to, Counter())
+    )
     lane[place] += 1
     if record.debate:
         line.settling.add(record.debate)

@@ -1,6 +1,6 @@
-"""What a run can teach a model, in the conversational formats that TRL reads.
+"""Turn a run into training data, in the conversational formats that TRL reads.
 
-The right answer is always the action in the run's result, so rolled-back work never is one.
+The right answer is always the action in the run's result, and never one that was rolled back.
 """
 
 import json
@@ -22,7 +22,7 @@ Messages = list[dict[str, str]]
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingStep:
     """A step of the result, with the worker's prompt for it."""
 
     number: int
@@ -47,24 +47,24 @@ class Lesson:
         return [{"role": "assistant", "content": content}]
 
     def _values(self, action: str) -> dict[str, Any] | None:
-        """The right action may be a debate's code, whose values only the record knows."""
+        """The outputs that an action sets. For the right one, which may be code, use the record."""
         return outputs_of(self.record.outputs) if action == self.record.action else assigned(action)
 
 
-class Lessons:
-    """Iterating counts the steps that are left out, by cause."""
+class TrainingSteps:
+    """The steps of a run that are fit to train on. Iterating counts the others, by cause."""
 
     def __init__(self, run: StoredRun, *, only_verified: bool = False) -> None:
         self._run, self._only_verified = run, only_verified
         self.without_prompt = self.in_doubt = self.corrected = 0
 
-    def __iter__(self) -> Iterator[Lesson]:
-        return (lesson for part in self._run.parts() for lesson in self._lessons(part))
+    def __iter__(self) -> Iterator[TrainingStep]:
+        return (step for part in self._run.parts() for step in self._of_part(part))
 
-    def _lessons(self, run: StoredRun) -> Iterator[Lesson]:
+    def _of_part(self, run: StoredRun) -> Iterator[TrainingStep]:
         frame_of = lru_cache(maxsize=256)(run.journal.read)
         trusted = ("verified",) if run.is_refuted or self._only_verified else ("verified", "agreed")
-        earlier = overturned(run)
+        earlier = _overturned(run)
         levels = [level for _, _, level in run.steps_backwards()]
         for number, record in run.steps():
             frame = record.ballot and frame_of(record.ballot["frame"])
@@ -84,7 +84,7 @@ class Lessons:
                 if is_corrected:
                     firsts = respelt(firsts or {run.as_given(number).action: 1}, record)
                     record = replace(record, votes=respelt(record.votes, record))
-                yield Lesson(
+                yield TrainingStep(
                     run.in_file(number), record, prompt, reasons, firsts, frame.get("form")
                 )
 
@@ -102,56 +102,56 @@ def plans(run: StoredRun) -> list[Line]:
     return [{"messages": _chat(*run.journal.read(key)), "verified": True}]
 
 
-def verified(lesson: Lesson) -> Iterator[Line]:
-    return ({**line, "verified": True} for line in sft(lesson))
+def verified(step: TrainingStep) -> Iterator[Line]:
+    return ({**line, "verified": True} for line in sft(step))
 
 
-def sft(lesson: Lesson) -> Iterator[Line]:
-    """No other key is added, since hosted fine-tuning may refuse one."""
-    yield {"messages": [*lesson.prompt, *lesson.reply(lesson.record.action)]}
+def sft(step: TrainingStep) -> Iterator[Line]:
+    """The prompt and the right reply, with no other key, which hosted fine-tuning may refuse."""
+    yield {"messages": [*step.prompt, *step.reply(step.record.action)]}
 
 
-def preferences(lesson: Lesson) -> Iterator[Line]:
-    right = lesson.record.action
-    for action in lesson.answers:
+def preferences(step: TrainingStep) -> Iterator[Line]:
+    right = step.record.action
+    for action in step.answers:
         if action != right:
-            chosen, rejected = lesson.reply(right), lesson.reply(action)
-            yield {"prompt": lesson.prompt, "chosen": chosen, "rejected": rejected}
+            chosen, rejected = step.reply(right), step.reply(action)
+            yield {"prompt": step.prompt, "chosen": chosen, "rejected": rejected}
 
 
-def rewards(lesson: Lesson) -> Iterator[Line]:
-    """The reward is the share, but never for a vetoed answer, nor where the vote did not decide."""
-    answers, right = lesson.answers, lesson.record.action
-    vetoed = (lesson.record.ballot or {}).get("vetoes", {})
-    is_overridden = lesson.record.credited_to in ("expert", "precedent", "user")
+def rewards(step: TrainingStep) -> Iterator[Line]:
+    """Reward each answer by its share of the vote, unless it was vetoed or the vote overridden."""
+    answers, right = step.answers, step.record.action
+    vetoed = (step.record.ballot or {}).get("vetoes", {})
+    is_overridden = step.record.credited_to in ("expert", "precedent", "user")
     stood = answers[right] == max(answers.values()) and not is_overridden
     for action, count in answers.items():
         share = count / sum(answers.values())
         yield {
-            "step": lesson.number,
-            "prompt": lesson.prompt,
-            "completion": lesson.reply(action),
+            "step": step.number,
+            "prompt": step.prompt,
+            "completion": step.reply(action),
             "label": action == right,
             "share": share,
             "reward": share * (action not in vetoed) if stood else float(action == right),
         }
 
 
-def splits(lesson: Lesson) -> Iterator[Line]:
-    given = {action: count for action, count in lesson.answers.items() if count}
-    right = lesson.record.action
+def splits(step: TrainingStep) -> Iterator[Line]:
+    given = {action: count for action, count in step.answers.items() if count}
+    right = step.record.action
     is_blind = len(given) == 1 and right not in given and sum(given.values()) > 1
     if len(given) > 1 or is_blind:
         yield {
-            "step": lesson.number,
+            "step": step.number,
             "kind": "overturned" if is_blind else "split",
-            "prompt": lesson.prompt,
+            "prompt": step.prompt,
             "action": right,
             "votes": [{"action": action, "count": count} for action, count in given.items()],
         }
 
 
-FORMATS: dict[str, Callable[[Lesson], Iterator[Line]]] = {
+FORMATS: dict[str, Callable[[TrainingStep], Iterator[Line]]] = {
     "verified": verified,
     "sft": sft,
     "preferences": preferences,
@@ -160,7 +160,7 @@ FORMATS: dict[str, Callable[[Lesson], Iterator[Line]]] = {
 }
 
 
-def overturned(run: StoredRun) -> dict[int, dict[str, int]]:
+def _overturned(run: StoredRun) -> dict[int, dict[str, int]]:
     """By step, the votes of the first step at which a failed attempt left the way that worked.
 
     An attempt counts only if the result has its start and its goal: it may have failed because

@@ -1,4 +1,4 @@
-"""The domain that a task file describes."""
+"""Build the domain that a task file, or the arguments of a factory, describe."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 from ...engine.domain.base import Domain
 from ...engine.domain.imports import imported
 from ...engine.runtime.setup import GraphSetup, Job
+from ...files.source import source_of
 from ...files.textfile import Source, read_noted
 from ...models.role_models import ModelChoice, RoleModels
 from ...state import values
@@ -19,7 +20,6 @@ from ..question.domain import Question
 from ..steps.domain import Instructions
 from ..writing.domain import Writing
 from .reader import TaskFile, read_task_file
-from .stages import with_stages
 
 # The options of each domain that reads files: those that name one, and then the others.
 _FILES = {"pddl": ("domain", "problem"), "pomdp": ("file",)}
@@ -27,7 +27,7 @@ _OPTIONS = {"pddl": ("steps",), "pomdp": ("steps", "risks", "lookahead", "partic
 
 
 def read_files(paths: Sequence[str], *, needs_task: bool = True) -> TaskFile:
-    """What the files after -f ask for, with the text of every model file that they name."""
+    """Read the files after -f, with their stages and any PDDL or POMDP file that they name."""
     endings = sorted(os.path.splitext(path)[1].lower() for path in paths)
     if endings == [".pomdp"]:
         return _with_sources(TaskFile(domain="pomdp", options={"file": paths[0]}), "")
@@ -41,7 +41,7 @@ def read_files(paths: Sequence[str], *, needs_task: bool = True) -> TaskFile:
     file = read_task_file(paths[0], needs_task=needs_task)
     try:
         folder = os.path.dirname(paths[0])
-        return _with_sources(with_stages(file, folder), folder)
+        return _with_sources(_with_stages(file, folder), folder)
     except InputError as error:
         raise InputError(f"{paths[0]}: {error}") from None
 
@@ -64,7 +64,7 @@ def _with_sources(file: TaskFile, folder: str) -> TaskFile:
 
 
 def domain_of(file: TaskFile, folder: str) -> Domain[Any]:
-    """`folder` holds the task file. No tool is imported or started until the domain is used."""
+    """Build the domain of a task file in `folder`. No tool is imported or started yet."""
     if file.beliefs is not None and (file.tools is None or file.rows is not None):
         raise InputError("beliefs belong to a job with tools, and without for_each")
     if file.code is not None:
@@ -108,7 +108,7 @@ def _rows(file: TaskFile, rows: dict[str, Any], folder: str) -> Domain[Any]:
 
 
 def _with_model(given: dict[str, Any], folder: str) -> dict[str, Any]:
-    """Outputs may be MODULE:NAME. A stage names the folder of its own file."""
+    """Import the pydantic model that `outputs` names as MODULE:NAME, from a stage's own folder."""
     keys = dict(given)
     folder = keys.pop("folder", folder)
     if isinstance(keys.get("outputs"), str):
@@ -163,7 +163,7 @@ def _from_files(kind: str, options: dict[str, Any]) -> Domain[Any]:
 
 
 def _own(spec: str, options: dict[str, Any], folder: str) -> Domain[Any]:
-    """A domain, or a class or function that makes one from the options."""
+    """Import a user's domain, or a class or function that makes one from the options."""
     found = imported(spec, folder)
     if callable(found) and not isinstance(found, Domain):
         try:
@@ -198,3 +198,67 @@ def given_domain(
     from ..tools.domain import Tools
 
     return tools if isinstance(tools, Tools) and policy is None else Tools(tools, policy=policy)
+
+
+def _with_stages(file: TaskFile, folder: str) -> TaskFile:
+    """Join a task file and those of its stages, each of which becomes a mapping under `rows`.
+
+    A job's own outputs or state make its first stage.
+    """
+    rows, parts = dict(file.rows or {}), [_read_stage(stage, folder) for stage in file.stages]
+    if not (parts or "where" in rows):
+        return file
+    if rows.keys() & {"outputs", "where"} or file.state is not None:
+        own = {key: rows.pop(key) for key in ("outputs", "where") if key in rows}
+        parts.insert(
+            0, (TaskFile(file.task, file.state, (), file.invariants, file.goal, rows=own), folder)
+        )
+        file = replace(file, task=None, state=None, invariants=(), goal=None)
+    stages = [_stage_keys(number, *part) for number, part in enumerate(parts, 1)]
+    sources = [stage.pop("for_each", None) for stage in stages]
+    if not (source := rows.get("for_each") or sources[0]):
+        raise InputError("there are no rows; give the job or its first stage a for_each")
+    rows |= {"for_each": _absolute(source, folder), "stages": stages}
+    notes = [*file.notes, *(note for part, _ in parts for note in part.notes)]
+    notes += [
+        f"Stage {number} reads the job's rows, and not its own for_each"
+        for number, own in enumerate(sources, 1)
+        if own and own != rows["for_each"]
+    ]
+    settings = file.settings.model_copy(update=_stage_settings(file, [part for part, _ in parts]))
+    return replace(file, rows=rows, stages=(), settings=settings, notes=tuple(notes))
+
+
+def _read_stage(stage: TaskFile | str, folder: str) -> tuple[TaskFile, str]:
+    if isinstance(stage, TaskFile):
+        return stage, folder
+    path = os.path.join(folder, os.path.expanduser(stage))
+    return read_task_file(path, is_stage=True), os.path.dirname(path)
+
+
+def _stage_keys(number: int, stage: TaskFile, folder: str) -> dict[str, Any]:
+    if stage.tools or stage.steps or stage.domain or stage.beliefs:
+        raise InputError(f"stage {number} must be a task over rows, with no tools and no steps")
+    keys = {"task": stage.task, "state": stage.state, "invariants": [*stage.invariants]}
+    keys |= {"goal": stage.goal, "prompts": stage.settings.prompts}
+    found = {name: value for name, value in keys.items() if value} | (stage.rows or {})
+    if "for_each" in found:
+        found["for_each"] = _absolute(found["for_each"], folder)
+    if "data" in found:
+        found["data"] = {name: _absolute(table, folder) for name, table in found["data"].items()}
+    return {**found, "folder": os.path.abspath(folder)}
+
+
+def _absolute(source: Any, folder: str) -> dict[str, Any]:
+    return source_of(source, "for_each", folder).model_dump(exclude_defaults=True)
+
+
+def _stage_settings(job: TaskFile, stages: list[TaskFile]) -> dict[str, Any]:
+    """The settings that stages give and the job does not. The stages must agree on each."""
+    found: dict[str, Any] = {}
+    for stage in stages:
+        given = stage.settings.model_fields_set - job.settings.model_fields_set - {"prompts"}
+        for name in sorted(given):
+            if found.setdefault(name, value := getattr(stage.settings, name)) != value:
+                raise InputError(f"the stages differ in the setting {name}; give it in the job")
+    return found

@@ -62,7 +62,7 @@ class TaskFile:
 
 @contextmanager
 def _collector_paused() -> Generator[None]:
-    """Scanning a million new steps for cycles would take longer than reading them."""
+    """Pause the garbage collector, which takes longer over a million steps than reading does."""
     was_running = gc.isenabled()
     gc.disable()
     try:
@@ -76,7 +76,7 @@ def _collector_paused() -> Generator[None]:
 def read_task_file(
     path: str | os.PathLike[str], *, needs_task: bool = True, is_stage: bool = False
 ) -> TaskFile:
-    """Raises InputError, as `FILE:LINE: cause; what to do`."""
+    """Read a step list or a task file. Errors read `FILE:LINE: cause; what to do`."""
     text, notes = read_noted(path)
     suffix = Path(path).suffix.lower()
     try:

@@ -1,4 +1,4 @@
-"""A task file with a new wording. All that does not change stays as its author typed it."""
+"""Write a task file again with a new wording, and keep the rest as its author typed it."""
 
 import json
 import os
@@ -31,8 +31,8 @@ def reworded(file: TaskFile, wording: Wording) -> TaskFile:
     rows, prompts = dict(file.rows or {}), dict(file.settings.prompts)
     for name, new in wording.descriptions.items():
         old = rows["outputs"][name]
-        told = old if isinstance(old, dict) else dict.fromkeys(old)
-        rows["outputs"] = {**rows["outputs"], name: {v: new.get(v, told[v]) for v in told}}
+        before = old if isinstance(old, dict) else dict.fromkeys(old)
+        rows["outputs"] = {**rows["outputs"], name: {v: new.get(v, before[v]) for v in before}}
     if wording.examples:
         own = prompts.get("worker", {})
         prompts["worker"] = {**own, "examples": [*own.get("examples", ()), *wording.examples][-50:]}
@@ -54,6 +54,7 @@ def _moved(source: Any, old: str, new: str) -> Any:
 
 
 def text_of(path: str, old: TaskFile, new: TaskFile, destination: str) -> str:
+    """The text of the file at `path`, changed from `old` to `new`, to save as `destination`."""
     before, after = _keys(old), _keys(new)
     here, there = (os.path.realpath(os.path.dirname(own) or ".") for own in (path, destination))
     if here != there:

@@ -1,4 +1,4 @@
-"""The parts of a task file that describe rows, code, tools, beliefs and prompts, as plain JSON."""
+"""Read a task file's sections on rows, code, tools, beliefs and prompts into plain JSON."""
 
 import re
 from collections.abc import Generator
@@ -32,7 +32,7 @@ def code_section(keys: dict[str, Node]) -> dict[str, Any]:
 
 
 def rows_section(keys: dict[str, Node], *, is_stage: bool = False) -> dict[str, Any]:
-    """Without the stages, which are task files themselves."""
+    """Read the keys of a job over rows, apart from its stages, which are task files themselves."""
     from ...files.source import source_of
     from ..rows.columns import label_columns, used_columns
     from ..rows.outputs import outputs_of
@@ -69,7 +69,7 @@ def rows_section(keys: dict[str, Node], *, is_stage: bool = False) -> dict[str, 
 
 
 def beliefs_section(node: Node) -> dict[str, Any]:
-    """Each part is checked beside the hypotheses alone, so that a fault is found on its line."""
+    """Read `beliefs`. Each part is checked by itself, so that an error can name its line."""
     from ..tools.diagnosis import KEYS, Diagnosis
 
     keys = fields_of(node, KEYS, "beliefs")

@@ -24,15 +24,16 @@ _SIGN_BEFORE_NUMBER = re.compile(r"[-*+\u2013\u2014]\s+[$€£(]?[.,]?\d")
 _BULLET_BEFORE_WORDS = re.compile(r"[-*+\u2013\u2014]\s+(?:\[|\*\*|[^\W\d])")
 
 
-class StepList(NamedTuple):
+class ParsedList(NamedTuple):
     steps: list[tuple[int, str]]  # each with the number of its line
     title: str  # the headings that stand over every step
     skipped: list[tuple[int, str]]  # the lines with words that no model sees
 
 
-def step_list(text: str, *, is_markdown: bool) -> StepList:
-    """A `#` line is a heading in Markdown, and elsewhere a comment, such as a step left out.
+def step_list(text: str, *, is_markdown: bool) -> ParsedList:
+    """Find the steps of a list, its title, and the lines that no model will see.
 
+    A `#` line is a heading in Markdown, and elsewhere a comment, such as a step left out.
     A heading over only some steps becomes a part of their text, so that no answer is reused for
     the same words under another heading.
     """
@@ -42,7 +43,7 @@ def step_list(text: str, *, is_markdown: bool) -> StepList:
     outline = _outline(comments if is_markdown else {})
     starts = list(outline)
     if len(starts) == 1 or not steps:
-        return StepList(steps, "", list(comments.items()))
+        return ParsedList(steps, "", list(comments.items()))
     over = [outline[starts[bisect(starts, number) - 1]] for number, _ in steps]
     shared = {number: words for number, words in over[0].items() if number in over[-1]}
     for place, ((number, step), headings) in enumerate(zip(steps, over, strict=True)):
@@ -50,7 +51,7 @@ def step_list(text: str, *, is_markdown: bool) -> StepList:
             steps[place] = (number, f"{step} (under the heading: {own})")
     shown = {number for headings in over for number in headings}
     skipped = [(number, line) for number, line in comments.items() if number not in shown]
-    return StepList(steps, "\n".join(shared.values()), skipped)
+    return ParsedList(steps, "\n".join(shared.values()), skipped)
 
 
 def _outline(comments: dict[int, str]) -> dict[int, dict[int, str]]:

@@ -12,10 +12,10 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
 from tachava import InputError, Settings, create_vote
-from tachava.cli.estimate.formulas import Job, estimate
+from tachava.cli.estimate.formulas import SilentErrors, estimate
 
 TWENTY_DISKS = 2**20 - 1
-ARTICLE = Job(accuracy=0.965, steps=12, silent=0.6, trip=0.22, recall=0.75)
+ARTICLE = SilentErrors(accuracy=0.965, steps=12, silent=0.6, trip=0.22, recall=0.75)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_the_published_placements_of_checks_are_reproduced(checks, wrong, succes
 
 @pytest.mark.parametrize(("silent", "trip", "success"), [(0.2, 0.35, 0.919), (0.85, 0.05, 0.696)])
 def test_strict_tools_succeed_more_often_than_permissive_ones(silent, trip, success):
-    assert Job(0.965, 12, silent, trip).rates().success == pytest.approx(success, abs=1e-3)
+    assert SilentErrors(0.965, 12, silent, trip).rates().success == pytest.approx(success, abs=1e-3)
 
 
 def test_the_tail_stops_wrong_results_but_success_needs_every_step():
@@ -88,7 +88,7 @@ shares = st.floats(0, 1)
 
 @given(shares, shares, shares, shares, st.integers(0, 6))
 def test_no_placement_beats_the_tail(accuracy, silent, trip, recall, count):
-    job = Job(accuracy, 6, silent, trip, recall)
+    job = SilentErrors(accuracy, 6, silent, trip, recall)
     tail = job.tail(count)
     for checks in combinations(range(1, 7), count):
         rates = job.rates(checks)
@@ -137,7 +137,7 @@ def test_the_estimate_matches_the_real_vote_graph():
 
 def test_the_silent_error_rates_match_jobs_decided_by_the_real_vote_graph():
     job, checks, rng = (
-        Job(accuracy=0.9, steps=4, silent=0.8, trip=0.2, recall=0.5),
+        SilentErrors(accuracy=0.9, steps=4, silent=0.8, trip=0.2, recall=0.5),
         {3},
         random.Random(1),
     )

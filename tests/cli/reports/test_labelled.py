@@ -10,7 +10,7 @@ from scripted import Scripted
 
 from tachava.cli import wording
 from tachava.cli.estimate import pilot
-from tachava.cli.reports.charts import TIERS
+from tachava.cli.reports.charts import DECIDERS
 from tachava.models import schemes
 from tachava.storage.connect import open_database
 from tachava.storage.labels import Labels
@@ -206,7 +206,7 @@ def test_the_cost_stands_beside_that_of_the_expert_alone(routed, page, priced, s
 
 def test_every_tier_has_a_colour_in_both_schemes():
     css = (Path(pilot.__file__).parents[2] / "cli/reports/page.css").read_text("utf-8")
-    assert [css.count(f"--{tier}:") for tier in TIERS] == [2] * len(TIERS)
+    assert [css.count(f"--{tier}:") for tier in DECIDERS] == [2] * len(DECIDERS)
 
 
 def test_progress_names_the_expert(routed):

@@ -20,7 +20,7 @@ from tachava.cli.reports import page as page_module
 from tachava.cli.reports.charts import cumulative
 from tachava.cli.reports.page import shown_debates
 from tachava.cli.reports.stored import StoredRun
-from tachava.cli.reports.timeline import MOST_BINS, Setback, bin_width, timeline
+from tachava.cli.reports.timeline import MOST_BINS, Recovery, bin_width, timeline
 from tachava.jobs.planning.hanoi import Hanoi
 from tachava.models import schemes
 from tachava.storage import catalog
@@ -74,8 +74,8 @@ def test_each_step_is_counted_once_in_its_own_bin_wherever_segments_end():
     line = timeline(stored((part, None) for part in (rows[:3], rows[3:8], [], rows[8:])))
     assert (line.span, line.width) == (301, 5)
     assert line.steps == {**dict.fromkeys(range(60), 5), 60: 1}
-    assert line.tiers.pop("light") == {0: 4, 1: 2, **dict.fromkeys(range(2, 60), 5)}
-    assert line.tiers == {"vote": {0: 1, 1: 1}, "debate": {1: 1}, "user": {1: 1}}
+    assert line.deciders.pop("light") == {0: 4, 1: 2, **dict.fromkeys(range(2, 60), 5)}
+    assert line.deciders == {"vote": {0: 1, 1: 1}, "debate": {1: 1}, "user": {1: 1}}
     assert line.flagged == {60: 1}
     margins = {place: (at.least, at.mean) for place, at in line.margins.items()}
     assert margins == {0: (3, 3), 1: (-2, 0.5)}
@@ -98,10 +98,10 @@ def test_a_rollback_takes_its_repairs_reason_and_may_lie_beyond_the_result():
         {"kind": "rollback", "step": 3, "to": 3},
     ]
     line = timeline(stored([(["a"] * 3, None)], log))
-    assert line.setbacks == [
-        Setback(2, None, "first"),
-        Setback(9, 6, "second"),
-        Setback(7, 3, None),
+    assert line.recoveries == [
+        Recovery(2, None, "first"),
+        Recovery(9, 6, "second"),
+        Recovery(7, 3, None),
     ]
     assert (line.span, line.undone, line.rollbacks) == (9, 7, {6: 1, 3: 1})
 
