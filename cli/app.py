@@ -328,7 +328,9 @@ def finetune(
         list[str], Argument(metavar="FILE...", help="Exports in the format verified or plans.")
     ],
     output: Annotated[str, Option(*_OUTPUT, metavar="DIR", help="The model's folder.")],
-    base: Annotated[str | None, flag("NAME", "The model to start from.", "SmolLM2-135M")] = None,
+    base: Annotated[
+        str | None, flag("NAME", "The model to start from.", "HuggingFaceTB/SmolLM2-135M-Instruct")
+    ] = None,
     epochs: Annotated[float, Option(metavar="N", help="Passes over the data.")] = 1,
     seed: Annotated[int, Option(metavar="N", help="Seeds the training.")] = 0,
 ) -> None:

@@ -35,7 +35,7 @@ _EXPORT, _REPORT = "The export", "The report"
 
 def export(run_id: str, given: str | None, output: str | None, db: str | None, json: bool) -> None:
     format, location = _format(given, output, json), flags.location(db)
-    path = None if output is None else _destination(output, _EXPORT, EXPORT, location, run_id)
+    path = None if output is None else destination(output, _EXPORT, EXPORT, location, run_id)
     with open_run(location, run_id) as (database, _):
         run = summary.stored(database, run_id)
         if format in ("csv", "xlsx") and not (run.state and run.journal.get("sheet")):
@@ -183,7 +183,7 @@ def report(run_id: str, output: str | None, db: str | None) -> None:
         ) from None
     location = flags.location(db)
     given = f"{run_id}.html" if output is None else output
-    path = _destination(given, _REPORT, REPORT, location, run_id)
+    path = destination(given, _REPORT, REPORT, location, run_id)
     with open_run(location, run_id) as (database, entry):
         domain = domain_from(entry.recipe)
         text = page(summary.stored(database, entry.id), details(database, entry, domain), domain)
@@ -193,7 +193,7 @@ def report(run_id: str, output: str | None, db: str | None) -> None:
         say(line)
 
 
-def _destination(given: str, what: str, purpose: str, location: Location, run_id: str) -> Path:
+def destination(given: str, what: str, purpose: str, location: Location, run_id: str) -> Path:
     """Check the path to write before the slow work begins. `what` names the file in errors."""
     with open_run(location, run_id) as (database, entry):
         sheet = database.journal(run_id).get("sheet")

@@ -8,6 +8,7 @@ from ...jobs.tools.acting import ToolDomain
 from ...models.meter import Meter
 from ...state import values
 from ...state.goals import pending
+from ...state.reported import Usage
 from ...state.text import headline
 from ...storage.assurance import summarise
 from ...storage.catalog import Entry
@@ -96,5 +97,5 @@ def _status(database: Database, run_id: str, state: State | None) -> str:
     return "running" if database.is_held(run_id) else "interrupted"
 
 
-def _usage(journal: Journal) -> dict[str, Any]:
+def _usage(journal: Journal) -> Usage:
     return Meter((journal.get(SPEND) or {}).get("meter")).usage()

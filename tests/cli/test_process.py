@@ -27,10 +27,11 @@ def hang_from(model, first):
     return reached
 
 
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "tachava", "--help"]
+@pytest.mark.parametrize(("flag", "printed"), [("--help", "rollback"), ("--version", "tachava ")])
+def test_help_and_version_import_nothing_heavy(flag, printed):
+    command = [sys.executable, "-X", "importtime", "-m", "tachava", flag]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "rollback" in done.stdout
+    assert printed in done.stdout
     assert not [name for name in ("langgraph", "langchain", "pydantic") if name in done.stderr]
 
 
