@@ -25,10 +25,6 @@ from langgraph.types import _interrupt_id
 
 Configurable = Mapping[str, Any]
 
-# Runs a subgraph with no checkpoints. `checkpointer=False` is not enough: the subgraph inherits its
-# parent's "sync" durability, which raises where there is no checkpointer.
-WITHOUT_CHECKPOINTS = {CONFIG_KEY_CHECKPOINTER: None, CONFIG_KEY_DURABILITY: "exit"}
-
 # The task id and the channel under which a checkpoint holds a reply that names no interrupt.
 # LangGraph has no way to take such a reply back.
 UNADDRESSED_REPLY = (NULL_TASK_ID, RESUME)

@@ -19,7 +19,6 @@ from ..jobs.taskfile.build import question_setup
 from ..models.role_models import ModelChoice
 from ..nodes import answer, debate
 from ..nodes.begin import pose
-from ..nodes.routes import after_pose, after_screen, after_verifier, to_witnesses, to_workers
 from ..state.schemas import DebateState, DeliberationOutput, Posing, QuestionInput
 from ..state.settings import Settings
 
@@ -52,42 +51,41 @@ def deliberation_graph(
     graph.add_node("pose", first(setup, ask, "pose"), input_schema=Posing)
     graph.add_node("answer", bound(setup, answer.answer))
     graph.add_edge(START, "pose")
-    graph.add_conditional_edges("pose", bound(setup, after_pose), ["worker", "answer"])
+    graph.add_conditional_edges(
+        "pose", bound(setup, answer.after_pose), ["worker", "screen", "answer"]
+    )
     add_debate(graph, setup, before="answer")
     graph.add_edge("answer", END)
     return compile_graph(graph, setup, "deliberate", checkpointer)
 
 
-def debate_subgraph(setup: GraphSetup) -> Graph:
-    """The same debate for a case that another graph poses, inside that graph's run."""
-    graph = StateGraph(DebateState)
-    graph.add_conditional_edges(START, bound(setup, to_workers), ["worker"])
-    add_debate(graph, setup, before=END)
-    return graph.compile(name="deliberate")
-
-
 def add_debate(graph: Builder, setup: GraphSetup, *, before: str) -> None:
-    """The caller adds the way in: to the workers, or straight to `screen`."""
-    graph.add_node("worker", bound(setup, debate.propose))
-    graph.add_node("screen", bound(setup, debate.screen))
-    graph.add_node("advocate", bound(setup, debate.critique))
-    graph.add_node("world_model", bound(setup, debate.simulate))
-    graph.add_node("verifier", bound(setup, debate.verify))
-    graph.add_node("interrogate", bound(setup, debate.interrogate))
-    graph.add_node("testify", bound(setup, debate.testify))
-    graph.add_node("consolidator", bound(setup, debate.rule))
-
+    """Add a whole debate. The caller adds the way in: to the workers, or straight to `screen`."""
+    graph.add_node("worker", bound(setup, debate.worker))
     graph.add_edge("worker", "screen")
+    add_critics(graph, setup)
+    graph.add_node("consolidator", bound(setup, debate.consolidator))
+    graph.add_edge("consolidator", before)
+
+
+def add_critics(graph: Builder, setup: GraphSetup) -> None:
+    """Add the nodes of a debate that come after `worker` and before `consolidator`."""
+    for node in (debate.screen, debate.advocate, debate.world_model, debate.verifier):
+        graph.add_node(node.__name__, bound(setup, node))
+    for node in (debate.interrogate, debate.testify):
+        graph.add_node(node.__name__, bound(setup, node))
+
     graph.add_conditional_edges(
-        "screen", bound(setup, after_screen), ["worker", "advocate", "world_model"]
+        "screen", bound(setup, debate.after_screen), ["worker", "advocate", "world_model"]
     )
     graph.add_edge("advocate", "world_model")
     graph.add_edge("world_model", "verifier")
     graph.add_conditional_edges(
-        "verifier", bound(setup, after_verifier), ["interrogate", "consolidator"]
+        "verifier", bound(setup, debate.after_verifier), ["interrogate", "consolidator"]
     )
     graph.add_conditional_edges(
-        "interrogate", bound(setup, to_witnesses), ["testify", "consolidator"]
+        "interrogate",
+        bound(setup, debate.after_interrogate),
+        ["testify", "world_model", "consolidator"],
     )
     graph.add_edge("testify", "world_model")
-    graph.add_edge("consolidator", before)

@@ -15,9 +15,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
 
 from ..engine.domain.base import Domain
-from ..engine.roles.debate_turns import transcript
-from ..engine.runtime.compile import Graph, bound, call_unsaved, compile_graph, first
-from ..engine.runtime.run import Run
+from ..engine.runtime.compile import Graph, bound, compile_graph, first
 from ..engine.runtime.setup import GraphSetup, Job
 from ..jobs.choose import EVALUATORS
 from ..jobs.taskfile.build import given_domain
@@ -27,10 +25,8 @@ from ..nodes.deliberate import amend, deliberate, execute, split
 from ..nodes.ending import finish, pause, wait
 from ..nodes.routes import by_next_node, by_purpose
 from ..nodes.work import act, repair, review, undo, work
-from ..state.decision_input import DecisionInput
-from ..state.schemas import SolverInput, SolverOutput, SolverState, opening
+from ..state.schemas import SolverInput, SolverOutput, SolverState
 from ..state.settings import Settings
-from .deliberation import debate_subgraph
 
 # Where a node may lead besides `work`, which passes on an agenda that is not its own.
 _ROUTES = {
@@ -63,12 +59,7 @@ def create_solver(
 
 
 def solver_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
-    debate = debate_subgraph(setup)
-
-    def debated(case: DecisionInput, run: Run) -> dict[str, Any]:
-        return transcript(call_unsaved(debate, opening(run.header, case)))
-
-    setup = replace(setup, debate=debated, evaluators=EVALUATORS)
+    setup = replace(setup, evaluators=EVALUATORS)
     graph = StateGraph(
         SolverState, setup.context_schema, input_schema=SolverInput, output_schema=SolverOutput
     )
@@ -86,4 +77,4 @@ def solver_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | Non
     graph.add_conditional_edges("deliberate", by_purpose, ["split", "execute", "amend", "pause"])
     graph.add_edge("pause", "wait")
     graph.add_edge("finish", END)
-    return compile_graph(graph, setup, "solve", checkpointer, setup.store, {"deliberate": debate})
+    return compile_graph(graph, setup, "solve", checkpointer, setup.store)

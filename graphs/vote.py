@@ -14,7 +14,6 @@ from ..jobs.taskfile.build import question_setup
 from ..models.role_models import ModelChoice
 from ..nodes import answer, debate
 from ..nodes.begin import pose
-from ..nodes.routes import next_wave
 from ..state.schemas import DebateState, Posing, QuestionInput, VoteOutput
 from ..state.settings import Settings
 
@@ -38,13 +37,13 @@ def vote_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | None 
     )
     ask = partial(pose, ask=partial(open_question, debate=False))
     graph.add_node("pose", first(setup, ask, "pose"), input_schema=Posing)
-    graph.add_node("worker", bound(setup, debate.vote))
+    graph.add_node("worker", bound(setup, answer.vote))
     graph.add_node("tally", bound(setup, debate.screen))
     graph.add_node("declare", bound(setup, answer.declare))
 
     graph.add_edge(START, "pose")
-    graph.add_conditional_edges("pose", bound(setup, next_wave), ["worker", "declare"])
+    graph.add_conditional_edges("pose", bound(setup, answer.to_voters), ["worker", "declare"])
     graph.add_edge("worker", "tally")
-    graph.add_conditional_edges("tally", bound(setup, next_wave), ["worker", "declare"])
+    graph.add_conditional_edges("tally", bound(setup, answer.to_voters), ["worker", "declare"])
     graph.add_edge("declare", END)
     return compile_graph(graph, setup, "vote", checkpointer)

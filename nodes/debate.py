@@ -1,116 +1,186 @@
-"""The nodes of the vote and deliberation graphs."""
+"""The nodes and edges of a debate, which the solver and the deliberation graph share.
 
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, TypeVar
+A person may edit the state at any checkpoint, and LangGraph then runs the last node's edge again.
+So each edge works out from the state alone who has yet to speak, and whatever reads the state first
+has the machines evaluate what was edited.
+"""
 
-from ..engine.roles import advocate, consolidator, worker, world_model
-from ..engine.roles.debate_turns import AgentInput, is_heard, view_of
-from ..engine.roles.verifier import refutation
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from langgraph.types import Send
+
+from ..engine.domain.evaluator import Evaluator
+from ..engine.roles import debate, debate_turns
+from ..engine.roles.debate import Update
+from ..engine.roles.ruling import edited_ruling
 from ..engine.runtime.run import Run
-from ..state.errors import PauseRun
+from ..state.debate import Objection, Proposal, Question, Testimony
+from ..state.errors import InputError, PauseRun, RedFlag
 from ..state.schemas import DebateState
+from ..storage.texts import unpacked
 
-Update = dict[str, Any]
-S = TypeVar("S")
-
-
-def _may_pause(node: Callable[[S, Run], Update]) -> Callable[[S, Run], Update]:
-    """An exception in one branch would cancel its siblings, and lose the replies they paid for."""
-
-    @wraps(node)
-    def guarded(state: S, run: Run) -> Update:
-        try:
-            return node(state, run)
-        except PauseRun as halt:
-            return {"halts": [str(halt)]}
-
-    return guarded
+_ITEMS = {"proposals": Proposal, "raised": Objection, "questions": Question, "testimony": Testimony}
 
 
-@_may_pause
-def vote(agent_input: AgentInput, run: Run) -> Update:
-    evaluator = run.evaluator(agent_input["case"])
-    seat, wave = agent_input["seat"], agent_input["wave"]
-    tier = "debate" if agent_input.get("plain") else "vote"
-    reply = worker.sample(evaluator, run, f"{seat} {wave}", tier, seat, agent_input["notes"])
-    proposal = worker.as_proposal(evaluator, reply, seat, wave)
-    return {"proposals": [{**proposal, "plain": True} if agent_input.get("plain") else proposal]}
-
-
-@_may_pause
-def propose(agent_input: AgentInput, run: Run) -> Update:
-    if agent_input.get("plain"):
-        return vote(agent_input, run)
-    evaluator = run.evaluator(agent_input["case"])
-    proposal = worker.propose(
-        evaluator, run, agent_input["seat"], agent_input["wave"], agent_input["notes"]
-    )
-    run.emit("proposal", worker=agent_input["seat"] + 1, action=proposal["action"])
-    return {"proposals": [proposal]}
+def worker(given: Any, run: Run) -> Update:
+    update = _agent(debate.propose, given, run)
+    if "halts" in update:
+        # This marks the wave, so that it can be drawn again when the run resumes.
+        cut = {"seat": given["seat"], "wave": given["wave"], "action": None, "halted": True}
+        return {**update, "proposals": [cut]}
+    return update
 
 
 def screen(state: DebateState, run: Run) -> Update:
-    """Merge equal proposals and veto illegal ones, before any critique is paid for."""
-    evaluator, evaluations = run.evaluator(state["case"]), state["findings"]
-    new = [action for action in view_of(state).actions() if action not in evaluations]
-    return {"findings": {**evaluations, **{action: evaluator.examine(action) for action in new}}}
+    return {"findings": examined(state, run)["findings"]}
 
 
-@_may_pause
-def critique(agent_input: AgentInput, run: Run) -> Update:
-    evaluator = run.evaluator(agent_input["case"])
-    objections = advocate.critique(evaluator, run, agent_input["seat"], agent_input["listing"])
-    run.emit(
-        "critique", advocate=agent_input["seat"] + 1, objections=[o["flaw"] for o in objections]
-    )
-    return {"raised": objections}
+def advocate(given: Any, run: Run) -> Update:
+    return _agent(debate.critique, given, run)
 
 
-def simulate(state: DebateState, run: Run) -> Update:
-    """The world model predicts the debate's alternatives and revisions, and may offer its own."""
-    evaluator, view = run.evaluator(state["case"]), view_of(state)
-    raised, evaluations = world_model.objections(evaluator, view), state["findings"]
-    actions = [*view.actions(), *(objection["alternative"] for objection in raised)]
-    new = {action: evaluator.simulate(action) for action in actions if action not in evaluations}
-    return {"findings": {**evaluations, **new}, "raised": raised}
+def world_model(state: DebateState, run: Run) -> Update:
+    state = _opened(state, run)
+    with explaining_edits(state["case"], debate_turns.view_of(state).actions(), run):
+        return {} if state["halts"] else debate.simulate(state, run)
 
 
-def verify(state: DebateState, run: Run) -> Update:
-    """The verifier judges the new predictions, and the evidence of each objection."""
-    evaluator = run.evaluator(state["case"])
-    evaluations = {
-        action: evaluation if evaluation.get("verified") else evaluator.verify(action, evaluation)
-        for action, evaluation in state["findings"].items()
-    }
-    objections = view_of(state).objections
-    verdicts = {o["id"]: refutation(evaluator, o, evaluations, run.header) for o in objections}
-    return {"findings": evaluations, "refuted": {id_: why for id_, why in verdicts.items() if why}}
+def verifier(state: DebateState, run: Run) -> Update:
+    return debate.verify(examined(state, run), run)
 
 
-@_may_pause
 def interrogate(state: DebateState, run: Run) -> Update:
-    evaluator = run.evaluator(state["case"])
-    questions = consolidator.interrogate(evaluator, run, view_of(state), state["round"])
-    for question in questions:
-        run.emit("question", to=question["to"], seat=question["seat"] + 1, text=question["text"])
-    return {"questions": questions, "round": state["round"] + 1}
+    return _consolidating(debate.interrogate, state, run)
 
 
-@_may_pause
-def testify(agent_input: AgentInput, run: Run) -> Update:
-    role = worker if agent_input["question"]["to"] == "worker" else advocate
-    evaluator = run.evaluator(agent_input["case"])
-    return {
-        "testimony": [role.testify(evaluator, run, agent_input["question"], agent_input["own"])]
-    }
+def testify(given: Any, run: Run) -> Update:
+    return _agent(debate.testify, given, run)
 
 
-@_may_pause
-def rule(state: DebateState, run: Run) -> Update:
-    if state["halts"]:
-        return {}
-    evaluator = run.evaluator(state["case"])
-    ruling = consolidator.decide(evaluator, run, view_of(state), hear=is_heard(state, run))
-    run.emit("ruling", action=ruling["action"], reason=ruling["reason"])
-    return {"ruling": ruling}
+def consolidator(state: DebateState, run: Run) -> Update:
+    """Rule, unless a budget has run out or a person has already written the ruling."""
+    return {} if state["halts"] or state["ruling"] else _consolidating(debate.rule, state, run)
+
+
+def to_workers(state: DebateState, run: Run) -> list[Send] | str:
+    """The way into a debate: its opening wave, unless that has been drawn."""
+    if state["proposals"]:
+        return "screen"
+    return sends("worker", debate_turns.next_proposers(_opened(state, run), run), state)
+
+
+def after_screen(state: DebateState, run: Run) -> list[Send] | str:
+    """More workers until the vote has a quorum or no hope of one, then the advocates."""
+    if state["critics"] or state["round"]:
+        return "world_model"
+    current = examined(state, run)
+    return (
+        sends("worker", debate_turns.next_proposers(current, run), state)
+        or sends("advocate", debate_turns.next_advocates(current, run), state)
+        or "world_model"
+    )
+
+
+def after_verifier(state: DebateState, run: Run) -> str:
+    current = verified(state, run)
+    is_open = current["ruling"] is None and debate_turns.may_question(current, run)
+    return "interrogate" if is_open else "consolidator"
+
+
+def after_interrogate(state: DebateState, run: Run) -> list[Send] | str:
+    current = examined(state, run)
+    if state["halts"] or not state["questions"]:
+        return "consolidator"
+    return sends("testify", debate_turns.next_witnesses(current, run), state) or "world_model"
+
+
+def sends(node: str, agents: Iterable[Mapping[str, Any]], state: DebateState) -> list[Send]:
+    """One branch for each agent, whose input holds nothing that its role may not see."""
+    shared = {"header": state["header"], "case": debate_turns.shown_to_agents(state["case"])}
+    return [Send(node, {**shared, **given}) for given in agents]
+
+
+def examined(state: DebateState, run: Run) -> DebateState:
+    """The debate with an evaluation of every action, and a whole ruling if it has one."""
+    state = _opened(state, run)
+    with explaining_edits(state["case"], debate_turns.view_of(state).actions(), run):
+        state["findings"] = debate.screen(state, run)["findings"]
+    if (ruling := state["ruling"]) is None:
+        return state
+    if not isinstance(ruling, dict) or "action" not in ruling:
+        raise InputError("""`ruling` must have an action, as in {"action": "value = 1"}.""")
+    if (action := ruling["action"]) is not None:
+        if not isinstance(action, str) or action not in state["findings"]:
+            evaluator = run.evaluator(state["case"])
+            action = _read(evaluator, action)
+            state["findings"] = {action: evaluator.examine(action), **state["findings"]}
+        if veto := state["findings"][action]["veto"]:
+            raise InputError(f"The ruling cannot be `{action}`, which is vetoed: {veto}.")
+    return {**state, "ruling": edited_ruling(ruling, action)}
+
+
+def verified(state: DebateState, run: Run) -> DebateState:
+    """The same, with the verifier's verdict on every objection as it now reads."""
+    state = examined(state, run)
+    verdicts = debate.verify(state, run)
+    return {**state, "findings": verdicts["findings"], "refuted": verdicts["refuted"]}
+
+
+def require_whole(key: str, items: Sequence[Any]) -> None:
+    """Raise `InputError` if an edit has left an item of a debate's list without a field."""
+    fields = _ITEMS[key].__required_keys__
+    for item in items:
+        if missing := fields - (item.keys() if isinstance(item, dict) else set()):
+            raise InputError(
+                f"An item of `{key}` lacks {', '.join(sorted(missing))}: {item!r:.200}"
+            )
+
+
+@contextmanager
+def explaining_edits(case: Any, actions: Iterable[Any], run: Run) -> Iterator[None]:
+    """An edited action has not been parsed as a model's is, so the domain may fail on it."""
+    try:
+        yield
+    except Exception:
+        for action in filter(None, actions):
+            _read(run.evaluator(case), action)
+        raise
+
+
+def _read(evaluator: Evaluator, action: object) -> str:
+    try:
+        if not isinstance(action, str):
+            raise RedFlag("it is not text")
+        return evaluator.read(evaluator.entries(action))
+    except RedFlag as flag:
+        raise InputError(f"{action!r:.200} cannot be read as an action: {flag}.") from None
+
+
+def _opened(state: DebateState, run: Run) -> DebateState:
+    """A copy of the state whose case is whole, since a long one is kept in the journal."""
+    for key in _ITEMS:
+        require_whole(key, state[key])
+    if state.get("discredited"):
+        run.discredited.set()
+    return {**state, "case": unpacked(state["case"], run.journal)}
+
+
+def _agent(turn: Callable[[Any, Evaluator, Run], Update], given: Any, run: Run) -> Update:
+    """An exception in one branch would cancel its siblings, and lose the replies they paid for."""
+    try:
+        return turn(given, run.evaluator(unpacked(given["case"], run.journal)), run)
+    except PauseRun as halt:
+        return {"halts": [str(halt)]}
+
+
+def _consolidating(
+    turn: Callable[[DebateState, Run], Update], state: DebateState, run: Run
+) -> Update:
+    current = verified(state, run)
+    edits = {key: current[key] for key in ("findings", "refuted") if current[key] != state[key]}
+    try:
+        return edits | turn(current, run)
+    except PauseRun as halt:
+        return {"halts": [str(halt)]}

@@ -20,9 +20,9 @@ WORLD_MODEL = -1
 
 
 class Proposal(TypedDict):
-    """One worker's sample. With a red flag, it has no action."""
+    """One worker's sample. If its reply was unusable, it has no action, and `flag` says why."""
 
-    seat: int
+    seat: int  # the worker's index in a debate, and the sample's number in a step's vote
     wave: int
     action: str | None
     flag: NotRequired[str]
@@ -32,6 +32,11 @@ class Proposal(TypedDict):
     assumptions: NotRequired[list[str]]
     evidence: NotRequired[str]
     confidence: NotRequired[float]
+    halted: NotRequired[bool]  # the run paused before it was drawn
+    # Only in a step's vote.
+    later: NotRequired[list[str]]  # its actions for the steps after this one
+    calls: NotRequired[int]  # if it counts as more than one
+    reply: NotRequired[str]  # as JSON text, if the settings keep samples
 
 
 class Objection(TypedDict):
@@ -88,6 +93,26 @@ class Ruling(TypedDict):
     rung: NotRequired[str]  # the decider that answered, if no debate was held
     reasoning: NotRequired[str]  # likewise, that of the model which gave the answer
     channels: NotRequired[CrossCheck | None]
+
+
+class Transcript(TypedDict):
+    """A finished debate, as the solver acts on it and the journal keeps it.
+
+    Where a strategy votes in place of a debate, the keys from `earlier` to `findings` are left out.
+    """
+
+    ruling: Ruling
+    votes: dict[str, int]
+    assumptions: list[str]  # of the first worker who proposed the action that won
+    earlier: dict[str, int]  # the votes that were cast before the debate
+    proposals: list[Proposal]
+    objections: list[Objection]
+    refuted: dict[str, str]
+    testimony: list[Testimony]
+    findings: dict[str, Evaluation]
+    purpose: str
+    belief: str
+    situation: str
 
 
 @dataclass(frozen=True)
@@ -182,6 +207,15 @@ class DebateView:
             if (key := self.key(action)) is not None:
                 votes[key] = votes.get(key, 0) + weight
         return list(votes.values())
+
+    def votes(self) -> dict[str, int]:
+        """Independent votes, under one action for each outcome, the leader's first."""
+        return {c.action: c.votes for c in self.candidates() if c.votes}
+
+    def backer_of(self, action: str | None) -> Proposal | None:
+        """The first proposal of the action, or of one with the same outcome."""
+        key = self.key(action)
+        return next((p for p in self.proposals if key and self.key(p["action"]) == key), None)
 
     def has_quorum(self, margin: int) -> bool:
         return lead(self.counts()) >= margin

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from .cross_check import CrossCheck
 from .debate import Evaluation, Objection, Proposal, Question, Ruling, Testimony
 from .decision_input import DecisionInput
+from .errors import InputError
 from .goals import Goal, NextNode, RunMemory
 from .reported import AssuranceCounts, ExpertAudit, ObjectionOutcome, OutputQuality, Usage
 
@@ -50,8 +51,19 @@ Shortened = Annotated[
 
 
 def gather(held: list[T], new: list[T] | None) -> list[T]:
-    """Collect what parallel branches return. `None` empties the list for a new task."""
-    return [] if new is None else [*held, *new]
+    """Collect what parallel branches return, and let a person's edit replace it.
+
+    A list is added if all its items are new. Any other list, also an empty one, is an edit.
+    """
+    if not isinstance(new, list | None):
+        raise InputError(f"An edit of a debate's list must be a list, and this is {new!r:.200}.")
+    known = [*map(_identity, held)]
+    return held + new if new and all(_identity(item) not in known for item in new) else new or []
+
+
+def _identity(item: object) -> object:
+    is_record = isinstance(item, dict)
+    return [item.get(key) for key in ("id", "to", "round", "wave", "seat")] if is_record else item
 
 
 class RunConfig(TypedDict):
@@ -167,25 +179,40 @@ class DeliberationOutput(VoteOutput):
 class DebateState(TypedDict):
     """One decision in progress. A vote is a debate that has only proposals."""
 
-    header: RunConfig
-    case: DecisionInput
-    proposals: Annotated[list[Proposal], gather]
-    raised: Annotated[list[Objection], gather]
-    testimony: Annotated[list[Testimony], gather]
-    halts: Annotated[list[str], gather]
-    findings: dict[str, Evaluation]
-    refuted: dict[str, str]
-    questions: list[Question]
-    round: int
-    ruling: Ruling | None
+    header: Annotated[RunConfig, Field(description="The task and settings, frozen at the start.")]
+    case: Annotated[DecisionInput, Field(description="What the debate is to decide.")]
+    proposals: Annotated[list[Proposal], Field(description="What the workers propose."), gather]
+    critics: Annotated[list[int], Field(description="The advocates who have spoken."), gather]
+    raised: Annotated[list[Objection], Field(description="The debate's objections."), gather]
+    findings: Annotated[
+        dict[str, Evaluation], Field(description="By action: its predicted outcome, or its veto.")
+    ]
+    refuted: Annotated[
+        dict[str, str], Field(description="By objection: why the verifier dropped it.")
+    ]
+    questions: Annotated[list[Question], Field(description="The consolidator's latest questions.")]
+    testimony: Annotated[list[Testimony], Field(description="The answers to them."), gather]
+    round: Annotated[int, Field(description="Rounds of questions so far.")]
+    discredited: Annotated[
+        bool, Field(description="Whether checks have refuted the consolidator's earlier rulings.")
+    ]
+    ruling: Annotated[Ruling | None, Field(description="How the debate ended.")]
+    halts: Annotated[list[str], Field(description="Why a model could not be called."), gather]
 
 
 class Posing(QuestionInput, DebateState):
     """What the first node reads. An edge sees only the channels of the node that it leaves."""
 
 
+def no_debate() -> dict[str, Any]:
+    """The update that empties every channel of a debate."""
+    lists = {
+        key: [] for key in ("proposals", "critics", "raised", "questions", "testimony", "halts")
+    }
+    others = {"findings": {}, "refuted": {}, "round": 0, "discredited": False}
+    return {"case": None, "ruling": None, **lists, **others}
+
+
 def opening(header: RunConfig, case: DecisionInput) -> dict[str, Any]:
-    """The update that sets every channel of a debate to its start."""
-    emptied = dict.fromkeys(("proposals", "raised", "testimony", "halts", "ruling"))
-    start = {"findings": {}, "refuted": {}, "questions": [], "round": 0}
-    return {"header": header, "case": case, **emptied, **start}
+    """The state in which a debate on a case begins."""
+    return {**no_debate(), "header": header, "case": case}

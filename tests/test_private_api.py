@@ -56,13 +56,6 @@ def test_a_node_knows_which_checkpoint_is_replayed():
     assert graph.invoke(None, before)["seen"] == before["configurable"]["checkpoint_id"]
 
 
-def test_a_subgraph_runs_without_checkpoints_under_a_sync_parent():
-    inner, saver = graph_of(lambda _: 1), InMemorySaver()
-    unsaved = {"configurable": private_api.WITHOUT_CHECKPOINTS}
-    graph_of(lambda _: inner.invoke({}, unsaved), saver).invoke({}, THREAD, durability="sync")
-    assert {saved.config["configurable"]["checkpoint_ns"] for saved in saver.list(None)} == {""}
-
-
 def test_namespaces_are_counted_as_langgraph_counts_them():
     inner = graph_of(lambda at: at["checkpoint_ns"].rpartition("|")[0])
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ...state.debate import Evaluation
+from ...state.debate import Evaluation, Proposal
 from ...state.decision_input import DecisionInput
 from ...state.tiers import DeciderName
 from ...storage.records import StepRecord
@@ -27,6 +27,8 @@ class NextStep:
     debates_splits: bool = True  # so does a winner that has a strong rival
     weights: Mapping[str, float] | None = None  # the panel's models that are to be asked
     carried: Sequence[Sample] = ()
+    # The samples that the graph's nodes have drawn for it. With None, a vote draws its own.
+    drawn: Sequence[Proposal] | None = None
     alone: Callable[[], DecisionInput] | None = None  # with a reach, the case for this step alone
     count: VoteCount | None = None  # the votes that did not settle it
     question: str | None = None  # what is in doubt about their winner

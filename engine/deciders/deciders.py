@@ -3,16 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import cast
 
-from ...state.debate import FINAL, Evaluation
+from ...state.debate import FINAL, Evaluation, Transcript
 from ...state.decision_input import DecisionInput
-from ...state.errors import PauseRun, RedFlag
+from ...state.errors import RedFlag
 from ...state.tiers import is_audited
 from ...storage.assurance import covers
 from ...storage.records import StepRecord
 from ..domain.evaluator import Evaluator
 from ..roles import world_model
+from ..roles.debate import hold_debate
 from ..runtime.run import Run
 from . import ballot
 from .cascade import Decider, Decision, NextStep
@@ -73,7 +74,7 @@ class Light(StepDecider):
         if not (is_light or strategy == "single"):
             return step
         evaluator = Evaluator(run.domain, {**step.case, "margin": 1}, step.belief)
-        count = vote(evaluator, run, step.carried, step.reach)
+        count = vote(evaluator, run, step.carried, step.reach, step.drawn)
         if is_light and not _is_covered(step, run, count):
             return step
         return counted(step, run, evaluator, count, StepRecord(count.winner or ""))
@@ -97,7 +98,7 @@ class Vote(StepDecider):
         if step.first_decider in ("expert", "debate"):
             return step
         evaluator = Evaluator(run.domain, step.case, step.belief)
-        count = vote(evaluator, run, step.carried, step.reach)
+        count = vote(evaluator, run, step.carried, step.reach, step.drawn)
         agreed = step.case["margin"] > 1 and not count.is_worded
         record = StepRecord(count.winner or "", "vote", count.votes, agreed)
         return counted(step, run, evaluator, count, record)
@@ -167,22 +168,20 @@ class Debate(StepDecider):
         return ruled(step, run, hold(step.own_case(), run))
 
 
-def hold(case: DecisionInput, run: Run) -> dict[str, Any]:
-    """A debate's transcript. A strategy that holds none gets a vote in that form."""
-    held = run.debate(case, run) if run.repairs else _voted(case, run)
-    if halt := held.pop("halt", None):
-        raise PauseRun(halt)
-    return held | {key: case[key] for key in ("purpose", "belief", "situation")}
+def hold(case: DecisionInput, run: Run) -> Transcript:
+    """Debate a case on the spot, or vote on it if the strategy holds no debates."""
+    return hold_debate(case, run) if run.repairs else by_vote(case, vote(run.evaluator(case), run))
 
 
-def _voted(case: DecisionInput, run: Run) -> dict[str, Any]:
-    count = vote(run.evaluator(case), run)
+def by_vote(case: DecisionInput, count: VoteCount) -> Transcript:
+    """Write up a vote in the form of a debate."""
     action = count.winner or max(count.votes, key=lambda plan: count.votes[plan], default=None)
     ruling = {"action": action, "agreed": count.winner is not None, "reason": "by vote"}
-    return {"ruling": ruling, "votes": count.votes, "assumptions": []}
+    matter = {key: case[key] for key in ("purpose", "belief", "situation")}
+    return cast(Transcript, {"ruling": ruling, "votes": count.votes, "assumptions": [], **matter})
 
 
-def ruled(step: NextStep, run: Run, debate: dict[str, Any]) -> Decision:
+def ruled(step: NextStep, run: Run, debate: Transcript) -> Decision:
     ruling, votes = debate["ruling"], debate["votes"]
     if (action := ruling["action"]) is None:
         return Decision(StepRecord("", "debate", votes), debate=debate, problem=ruling["reason"])

@@ -1,14 +1,23 @@
-"""The light and vote tiers: first-to-ahead-by-k in a plain loop, where light is k = 1."""
+"""The vote on a step: samples are drawn in waves until one outcome leads by a margin.
 
+`Tally` holds the whole policy, and calls no model. In a long run, `vote` draws each wave for it in
+a plain loop. In a short run the solver's `worker` nodes draw the waves, and `recount` feeds it
+their proposals.
+"""
+
+import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+
+from typing_extensions import TypedDict
 
 from ...models.replies import BLOCKED, REFUSED
 from ...models.request import Reply
 from ...state import allowance
-from ...state.debate import Evaluation
+from ...state.debate import Evaluation, Proposal
+from ...state.decision_input import DecisionInput
 from ...state.errors import RedFlag
 from ...state.tally import SCATTERED, commonest, is_scattered, is_split, lead, next_wave
 from ...state.tiers import LEAST_UNCHECKED_MARGIN
@@ -24,13 +33,35 @@ MOST_REFUSALS = 6
 
 # The actions of one sample that have not been used yet.
 Sample = Sequence[str]
-# A worker's seat, and what it was told: its own refusals, and no other's.
-Voter = tuple[int, tuple[str, ...]]
+
+
+class Voter(TypedDict):
+    """One sample that is to be drawn."""
+
+    number: int  # among all the samples of its vote
+    wave: int
+    seat: int  # the worker's index, which picks its model
+    notes: list[str]  # why this worker's own earlier samples were vetoed
+
+
+class OpenVote(TypedDict):
+    """All that it takes to count a vote, beside its samples."""
+
+    case: DecisionInput
+    carried: list[list[str]]
+    reach: int
+
+
+class SamplesNeeded(Exception):
+    """A vote wants samples that the graph's nodes have yet to draw."""
+
+    def __init__(self, vote: OpenVote) -> None:
+        self.vote = vote
 
 
 @dataclass(slots=True)
 class VoteCount:
-    """The count for one step."""
+    """The outcome of a vote on one step, with what became of its samples."""
 
     winner: str | None = None
     votes: dict[str, int] = field(default_factory=dict)  # under one action for each outcome
@@ -51,6 +82,19 @@ class VoteCount:
     by_model: dict[str, str] = field(default_factory=dict)  # a panel's answers
     split: list[str] = field(default_factory=list)  # the outputs on which a panel is not at one
     expert: str | None = None  # its answer
+
+    def admit(self, proposal: Proposal) -> Sample:
+        """Note what a proposal cost, and return its actions. An unusable one has none."""
+        self.calls += proposal.get("calls", 1)
+        self.overruns += "overran" in proposal
+        if "reply" in proposal:
+            self.replies.append(Reply(*json.loads(proposal["reply"])))
+        if not (action := proposal["action"]):
+            self.refusals.append(proposal.get("flag", "the reply has no action"))
+            return ()
+        if "reasoning" in proposal:
+            self.reasons.setdefault(action, proposal["reasoning"])
+        return [action, *proposal.get("later", ())]
 
     def examine(self, evaluator: Evaluator, action: str, *, is_told: bool) -> str | None:
         """Count a sample. If it is vetoed, this gives the note that tells its worker why."""
@@ -100,95 +144,194 @@ class VoteCount:
         return f"{few} usable ({'; '.join(list(dict.fromkeys(self.refusals))[:3])})"
 
 
-def vote(
-    evaluator: Evaluator, run: Run, carried: Sequence[Sample] = (), reach: int = 1
-) -> VoteCount:
-    """Draw waves until an action leads by the case's margin, or the cap is reached.
+class Tally:
+    """The count of one vote as its samples come in.
 
-    A sample of several actions votes on one step after another, for as long as it backs each
-    winner; `carried` are those that are left from the step before.
+    `wave` lists the samples to draw next. Once it is empty, `count` is the outcome.
+
+    A sample may give `reach` actions. It then votes on one step after another, for as long as it
+    backs each winner, and `carried` are the samples that are left from the step before.
     """
-    margin = evaluator.case["margin"]
-    tier = "light" if margin == 1 else "vote"
-    single = run.settings.strategy == "single"
-    most_calls = _most_calls(evaluator, run)
-    result = VoteCount()
-    if run.settings.max_reply_tokens:
-        # Under the user's limit, a few long replies are to be expected. A step's ends in a pause.
-        result.least_overruns = MOST_REFUSALS if most_calls is None else LEAST_UNCHECKED_MARGIN
-    backers: dict[str, list[Sample]] = {}
-    first: dict[str, str] = {}
-    samples: list[tuple[Sample, Voter]] = [(sample, (0, ())) for sample in carried]
-    retries: list[Voter] = []
-    drawn = tallies = 0
-    while True:
-        for sample, (seat, notes) in samples:
-            if note := result.examine(evaluator, sample[0], is_told=bool(notes)):
-                retries.append((seat, notes if note in notes else (*notes, note)[-2:]))
-            else:
-                key = result.evaluations[sample[0]]["key"]
-                backers.setdefault(first.setdefault(key, sample[0]), []).append(sample)
-        counts = [len(backing) for backing in backers.values()]
-        if tally := _by_output(evaluator, result, backers):
-            counts = tally.counts(tally.weakest)
-        if margin > LEAST_UNCHECKED_MARGIN and _has_passage(evaluator, run, result, backers):
-            margin = LEAST_UNCHECKED_MARGIN
-        if lead(counts) >= margin and tally:
-            result.declare(evaluator, tally, tally.winner())
-            return result
-        if tally and _is_free_wording(tally, run, sum(counts), margin):
-            return _worded(evaluator, result, tally)
-        if lead(counts) >= margin:
-            result.winner = max(backers, key=lambda action: len(backers[action]))
-            result.tails = [sample[1:] for sample in backers[result.winner] if len(sample) > 1]
-            break
-        if len(retries) > sum(counts) and tallies < MOST_RETALLIES:
-            # Samples that are told of a refusal answer another question, so the count restarts.
-            backers, counts, tally, tallies = {}, [], None, tallies + 1
-        wanted = next_wave(counts, margin, drawn)
-        if not drawn:  # where calls are scarce, the first few tell how many it takes
-            first_wave = worker.format_of(evaluator.domain).first_wave
-            wanted = min(wanted, first_wave if most_calls is None else LEAST_UNCHECKED_MARGIN)
-        if tally and tally.may_vary and sum(counts) < SCATTERED:
-            wanted = min(wanted, SCATTERED - sum(counts))  # so many may end the vote
-        if most_calls is not None:
-            wanted = max(0, min(wanted, most_calls - result.calls))
-        is_in_vain = result.is_refused or (run.repairs and is_scattered(counts))
-        if not wanted or (single and drawn) or is_in_vain:
-            break
-        voters = retries[:wanted] + [(drawn + i, ()) for i in range(len(retries), wanted)]
-        del retries[:wanted]
-        replies = run.sampler.gateway.gather(
-            [
-                partial(worker.sample, evaluator, run, number, tier, *voter, reach)
-                for number, voter in enumerate(voters, drawn)
-            ]
+
+    def __init__(
+        self, evaluator: Evaluator, run: Run, carried: Sequence[Sample] = (), reach: int = 1
+    ) -> None:
+        self._evaluator, self._run, self._reach = evaluator, run, reach
+        self._margin, calls = evaluator.case["margin"], evaluator.case.get("calls")
+        self._most_calls = (
+            None
+            if calls is None
+            else allowance.vote_calls(calls, run.settings, has_expert=run.has_expert)
         )
-        drawn += wanted
-        if run.settings.keep_samples:
-            result.replies += replies
-        given = (read(evaluator, reply, reach, result) for reply in replies)
-        samples = [(sample, voter) for sample, voter in zip(given, voters, strict=True) if sample]
-        if reach > 1 and not samples:
-            break  # too much was asked for, and the caller will ask for less
-    if tally and result.winner is None and tally.is_prose and not run.has_expert:
-        return _worded(evaluator, result, tally)
-    if tally:
-        result.declare(evaluator, tally, None)
-        return result
-    result.votes = {
-        _spelling(backing, result.evaluations): len(backing) for backing in backers.values()
-    }
-    if result.winner is not None:
-        result.winner = _spelling(backers[result.winner], result.evaluations)
-    return result
+        self._backers: dict[str, list[Sample]] = {}  # by the first action with each outcome
+        self._first: dict[str, str] = {}  # that action, by the outcome's key
+        self._outputs: OutputVotes | None = None
+        self._retries: list[tuple[int, list[str]]] = []  # each vetoed worker's seat and notes
+        self._drawn = self._waves = self._restarts = 0
+        self.count = VoteCount()
+        if run.settings.max_reply_tokens:
+            # Under the user's limit, a few long replies are to be expected.
+            self.count.least_overruns = MOST_REFUSALS if calls is None else LEAST_UNCHECKED_MARGIN
+        self.wave = self._after((sample, 0, []) for sample in carried)
+
+    def add(self, proposals: Iterable[Proposal]) -> None:
+        """Count the proposals of the present wave, one for each of its voters."""
+        self._drawn, self._waves = self._drawn + len(self.wave), self._waves + 1
+        samples = [
+            (sample, voter["seat"], voter["notes"])
+            for proposal, voter in zip(proposals, self.wave, strict=True)
+            if (sample := self.count.admit(proposal))
+        ]
+        # If no sample of several actions is usable, the caller will ask for fewer.
+        self.wave = self._after(samples) if samples or self._reach == 1 else self._give_up()
+
+    def votes(self) -> dict[str, int]:
+        """The votes so far, under the commonest action for each outcome."""
+        evaluations = self.count.evaluations
+        return {_spelling(backing, evaluations): len(backing) for backing in self._backers.values()}
+
+    def _after(self, samples: Iterable[tuple[Sample, int, list[str]]]) -> list[Voter]:
+        """Count these samples, and return the next wave."""
+        evaluator, run, count, backers = self._evaluator, self._run, self.count, self._backers
+        for sample, seat, notes in samples:
+            if note := count.examine(evaluator, sample[0], is_told=bool(notes)):
+                self._retries.append((seat, notes if note in notes else [*notes, note][-2:]))
+            else:
+                first = self._first.setdefault(count.evaluations[sample[0]]["key"], sample[0])
+                backers.setdefault(first, []).append(sample)
+        outputs = self._outputs = _by_output(evaluator, count, backers)
+        counts = outputs.counts(outputs.weakest) if outputs else [*map(len, backers.values())]
+        if self._margin > LEAST_UNCHECKED_MARGIN and _has_passage(evaluator, run, count, backers):
+            self._margin = LEAST_UNCHECKED_MARGIN
+        if lead(counts) >= self._margin:
+            return self._declare()
+        if outputs and _is_free_wording(outputs, run, sum(counts), self._margin):
+            return self._declare_typical(outputs)
+        if len(self._retries) > sum(counts) and self._restarts < MOST_RETALLIES:
+            # Samples that are told of a refusal answer another question, so the count restarts.
+            self._backers, self._outputs, counts = {}, None, []
+            self._restarts += 1
+        return self._voters(self._wanted(counts)) or self._give_up()
+
+    def _wanted(self, counts: list[int]) -> int:
+        """How many samples to draw at once."""
+        run, most_calls = self._run, self._most_calls
+        is_in_vain = self.count.is_refused or (run.repairs and is_scattered(counts))
+        if is_in_vain or (self._drawn and run.settings.strategy == "single"):
+            return 0
+        wanted = next_wave(counts, self._margin, self._drawn)
+        if not self._drawn:  # where calls are scarce, the first few tell how many it takes
+            first_wave = worker.format_of(self._evaluator.domain).first_wave
+            wanted = min(wanted, first_wave if most_calls is None else LEAST_UNCHECKED_MARGIN)
+        if self._outputs and self._outputs.may_vary and sum(counts) < SCATTERED:
+            wanted = min(wanted, SCATTERED - sum(counts))  # so many may end the vote
+        return wanted if most_calls is None else min(wanted, most_calls - self.count.calls)
+
+    def _voters(self, wanted: int) -> list[Voter]:
+        """Workers whose samples were vetoed try again before any new worker is asked."""
+        voters: list[Voter] = []
+        for number in range(self._drawn, self._drawn + wanted):
+            seat, notes = self._retries.pop(0) if self._retries else (number, [])
+            voters.append({"number": number, "wave": self._waves, "seat": seat, "notes": notes})
+        return voters
+
+    def _declare(self) -> list[Voter]:
+        count = self.count
+        if self._outputs:
+            count.declare(self._evaluator, self._outputs, self._outputs.winner())
+        else:
+            backing = max(self._backers.values(), key=len)
+            count.winner, count.votes = _spelling(backing, count.evaluations), self.votes()
+            count.tails = [sample[1:] for sample in backing if len(sample) > 1]
+        return []
+
+    def _declare_typical(self, outputs: OutputVotes) -> list[Voter]:
+        self.count.declare(self._evaluator, outputs, outputs.typical())
+        self.count.is_worded = self.count.is_prose = True
+        return []
+
+    def _give_up(self) -> list[Voter]:
+        if self._outputs is None:
+            self.count.votes = self.votes()
+        elif self._outputs.is_prose and not self._run.has_expert:
+            self._declare_typical(self._outputs)
+        else:
+            self.count.declare(self._evaluator, self._outputs, None)
+        return []
 
 
-def _most_calls(evaluator: Evaluator, run: Run) -> int | None:
-    calls = evaluator.case.get("calls")
-    if calls is None:
-        return None
-    return allowance.vote_calls(calls, run.settings, has_expert=run.has_expert)
+def vote(
+    evaluator: Evaluator,
+    run: Run,
+    carried: Sequence[Sample] = (),
+    reach: int = 1,
+    drawn: Sequence[Proposal] | None = None,
+) -> VoteCount:
+    """Hold a vote to its end.
+
+    Given the proposals that nodes have `drawn`, it calls no model, and raises `SamplesNeeded` if
+    they are too few.
+    """
+    if drawn is not None:
+        opened = OpenVote(case=evaluator.case, carried=[*map(list, carried)], reach=reach)
+        if (tally := recount(evaluator, run, opened, drawn)).wave:
+            raise SamplesNeeded(opened)
+        return tally.count
+    tally = Tally(evaluator, run, carried, reach)
+    while tally.wave:
+        jobs = [partial(draw, evaluator, run, voter, reach) for voter in tally.wave]
+        tally.add(run.sampler.gateway.gather(jobs))
+    return tally.count
+
+
+def recount(evaluator: Evaluator, run: Run, vote: OpenVote, drawn: Sequence[Proposal]) -> Tally:
+    """Count each whole wave among these proposals. The tally's `wave` keeps those still missing."""
+    tally, held = (
+        Tally(evaluator, run, vote["carried"], vote["reach"]),
+        {p["seat"]: p for p in drawn},
+    )
+    while tally.wave and all(voter["number"] in held for voter in tally.wave):
+        tally.add([held[voter["number"]] for voter in tally.wave])
+    tally.wave = [voter for voter in tally.wave if voter["number"] not in held]
+    return tally
+
+
+def draw(evaluator: Evaluator, run: Run, voter: Voter, reach: int) -> Proposal:
+    """Ask a worker for one sample. Raises `PauseRun`."""
+    number, tier = voter["number"], "light" if evaluator.case["margin"] == 1 else "vote"
+    reply = worker.sample(evaluator, run, number, tier, voter["seat"], voter["notes"], reach)
+    proposal = _as_proposal(evaluator, reply, reach, number, voter["wave"])
+    if run.settings.keep_samples:
+        proposal["reply"] = json.dumps([reply.data, reply.flag])
+    return proposal
+
+
+def read(evaluator: Evaluator, reply: Reply, reach: int, count: VoteCount) -> Sample:
+    """The actions of a reply that was drawn outside a vote, or none if it is unusable."""
+    return count.admit(_as_proposal(evaluator, reply, reach, 0, 0))
+
+
+def _as_proposal(
+    evaluator: Evaluator, reply: Reply, reach: int, number: int, wave: int
+) -> Proposal:
+    """A red flag on any action of a reply makes all of it unusable."""
+    proposal: Proposal = {"seat": number, "wave": wave, "action": None}
+    if reply.overrun:
+        proposal["overran"] = True
+        proposal["calls"] = allowance.OVERRUN_CALLS if reply.overrun == "reply" else 1
+    try:
+        entries = worker.entries(evaluator, reply)
+        if reach == 1:
+            proposal["action"] = evaluator.read(entries)
+        elif evaluator.case.get("prescribed") and len(entries) != reach:
+            raise RedFlag(f"the reply has {len(entries)} actions for {reach} steps")
+        else:
+            proposal["action"], *proposal["later"] = [evaluator.read([e]) for e in entries[:reach]]
+    except RedFlag as flag:
+        return {**proposal, "flag": str(flag)}
+    if evaluator.domain.reasons:
+        proposal["reasoning"] = text_of(reply.data or {}, "reasoning", 4000)
+    return proposal
 
 
 def _parts(
@@ -231,35 +374,9 @@ def _is_free_wording(tally: OutputVotes, run: Run, cast: int, margin: int) -> bo
     return tally.is_prose and cast >= SCATTERED and not run.has_expert
 
 
-def _worded(evaluator: Evaluator, count: VoteCount, tally: OutputVotes) -> VoteCount:
-    count.declare(evaluator, tally, tally.typical())
-    count.is_worded = count.is_prose = True
-    return count
-
-
 def _spelling(backing: Sequence[Sample], evaluations: Mapping[str, Evaluation]) -> str:
     if len(backing) < 3:
         return backing[0][0]
     return commonest(
         Counter(sample[0] for sample in backing), lambda a: evaluations[a]["predicted"]
     )
-
-
-def read(evaluator: Evaluator, reply: Reply, reach: int, result: VoteCount) -> Sample:
-    """The actions of a reply, or none if any part of it raises a red flag."""
-    result.calls += allowance.OVERRUN_CALLS if reply.overrun == "reply" else 1
-    result.overruns += reply.overrun is not None
-    try:
-        entries = worker.entries(evaluator, reply)
-        if reach == 1:
-            sample = [evaluator.read(entries)]
-        elif evaluator.case.get("prescribed") and len(entries) != reach:
-            raise RedFlag(f"the reply has {len(entries)} actions for {reach} steps")
-        else:
-            sample = [evaluator.read([entry]) for entry in entries[:reach]]
-    except RedFlag as flag:
-        result.refusals.append(str(flag))
-        return ()
-    if evaluator.domain.reasons:
-        result.reasons.setdefault(sample[0], text_of(reply.data or {}, "reasoning", 4000))
-    return sample

@@ -78,7 +78,7 @@ def decide(evaluator: Evaluator, run: Run, view: DebateView, *, hear: bool) -> R
     terms = Terms(
         case["margin"],
         is_trusted=run.trusts_consolidator,
-        follows_failure=_follows_failure(case, has_goal=run.domain.goal is not None),
+        follows_failure=_follows_failure(case, has_goal=evaluator.domain.goal is not None),
         is_vote=not case.get("closed"),
         free_text=all(evaluator.is_free_text(view.evaluations[c.action]) for c in order),
         many_ways=case.get("many_ways", False),

@@ -1,23 +1,42 @@
-"""The order of a vote or a debate: who speaks next, what each is shown, and the transcript."""
+"""Who speaks next in a debate, and what each agent is shown. No function here calls a model."""
 
 import sys
 from collections import Counter
 from typing import Any
 
+from typing_extensions import TypedDict
+
 from ...state import allowance
-from ...state.debate import FINAL, WORLD_MODEL, DebateView, Proposal, Question
+from ...state.debate import FINAL, WORLD_MODEL, DebateView, Question
 from ...state.decision_input import DecisionInput
 from ...state.schemas import DebateState
 from ...state.tally import is_scattered, lead, next_wave
-from ...state.text import SENTENCE
-from ..deciders.outputs import OutputVotes
 from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
 from . import worker
 
-# What one branch is sent. It holds nothing that the branch's role may not see.
-AgentInput = dict[str, Any]
-_NOT_FOR_BRANCHES = ("earlier", "objections")
+
+class WorkerInput(TypedDict):
+    """What a worker is given beside the case."""
+
+    seat: int  # the agent's index, which picks its model and its style
+    wave: int
+    notes: list[str]  # why its own earlier proposals were vetoed
+    plain: bool  # it is asked for an action alone, as in a vote
+
+
+class AdvocateInput(TypedDict):
+    """What a devil's advocate is given beside the case."""
+
+    seat: int
+    listing: dict[str, str]  # each candidate's action, and the line that shows it
+
+
+class WitnessInput(TypedDict):
+    """What a worker or an advocate is given when the consolidator questions it."""
+
+    question: Question
+    own: list[str]  # what this agent has itself said and been asked
 
 
 def view_of(state: DebateState) -> DebateView:
@@ -32,12 +51,20 @@ def view_of(state: DebateState) -> DebateView:
     )
 
 
-def _agent_input(state: DebateState, **details: Any) -> AgentInput:
-    case = {key: value for key, value in state["case"].items() if key not in _NOT_FOR_BRANCHES}
-    return {"header": state["header"], "case": case, **details}
+def shown_to_agents(case: DecisionInput) -> DecisionInput:
+    """The case without the votes and objections of others, which no agent may see."""
+    shown: Any = {key: value for key, value in case.items() if key not in ("earlier", "objections")}
+    return shown
 
 
-def next_workers(state: DebateState, run: Run, *, opening: int) -> list[AgentInput]:
+def next_proposers(state: DebateState, run: Run) -> list[WorkerInput]:
+    """A debate's next wave of workers. There is none once their answers all differ."""
+    if state["proposals"] and is_scattered(view_of(state).counts()):
+        return []
+    return next_workers(state, run, opening=run.settings.workers)
+
+
+def next_workers(state: DebateState, run: Run, *, opening: int) -> list[WorkerInput]:
     """The next wave: `opening` workers at first, then as many as the lead falls short by.
 
     A worker whose proposal was vetoed tries again, and is told why. No other worker is.
@@ -51,10 +78,7 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[AgentInp
         case["purpose"] == "plan" or _only_doubts_a_vote(case)
     )
     if not proposals:
-        return [
-            _agent_input(state, seat=seat, wave=0, notes=[], plain=is_vote)
-            for seat in range(opening)
-        ]
+        return [WorkerInput(seat=seat, wave=0, notes=[], plain=is_vote) for seat in range(opening)]
     if is_vote and case.get("earlier"):
         return []  # the vote before the debate has had its share of samples
     if 3 * sum("overran" in proposal for proposal in proposals) > 2 * len(proposals):
@@ -78,7 +102,7 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[AgentInp
     # A small model proposes worse than it votes, so the vote itself goes on after the opening wave.
     plain = is_vote or _only_doubts_a_vote(case)
     return [
-        _agent_input(state, seat=seat, wave=wave, notes=notes.get(seat, [])[-2:], plain=plain)
+        WorkerInput(seat=seat, wave=wave, notes=notes.get(seat, [])[-2:], plain=plain)
         for seat in seats[:wanted]
     ]
 
@@ -113,18 +137,19 @@ def _listing(evaluator: Evaluator, view: DebateView) -> dict[str, str]:
     return listing
 
 
-def next_advocates(state: DebateState, run: Run) -> list[AgentInput]:
+def next_advocates(state: DebateState, run: Run) -> list[AdvocateInput]:
+    """All the advocates, or none where their objections could change nothing."""
     evaluator = run.evaluator(state["case"])
     listing = _listing(evaluator, view_of(state))
     plain = _is_only_a_vote(state, run) or (
         len(listing) == 1 and evaluator.is_beyond_doubt(*listing)
     )
     seats = range(run.settings.advocates if listing and not plain and not state["halts"] else 0)
-    return [_agent_input(state, seat=seat, listing=listing) for seat in seats]
+    return [AdvocateInput(seat=seat, listing=listing) for seat in seats]
 
 
-def is_heard(state: DebateState, run: Run) -> bool:
-    """Whether to hear the consolidator. Against a quorum, that takes a better offer."""
+def is_disputed(state: DebateState, run: Run) -> bool:
+    """Whether the consolidator must be asked. Against a quorum, that takes a better offer."""
     view, case = view_of(state), state["case"]
     standing = view.standing(case["margin"])
     if standing is None:
@@ -144,18 +169,21 @@ def is_heard(state: DebateState, run: Run) -> bool:
 
 
 def may_question(state: DebateState, run: Run) -> bool:
+    """Whether the consolidator gets a round of questions before it rules."""
     rounds = run.settings.rounds
     is_over = state["halts"] or (rounds is not None and state["round"] >= rounds)
     is_over = is_over or _calls_left(state, run) < allowance.ROUND
-    return not (is_over or _is_only_a_vote(state, run)) and is_heard(state, run)
+    return not (is_over or _is_only_a_vote(state, run)) and is_disputed(state, run)
 
 
-def next_witnesses(state: DebateState, run: Run) -> list[AgentInput]:
+def next_witnesses(state: DebateState, run: Run) -> list[WitnessInput]:
+    """The agents who have yet to answer this round's questions."""
     evaluator, view = run.evaluator(state["case"]), view_of(state)
+    answered = {(t["to"], t["seat"], t["round"]) for t in view.testimony}
     return [
-        _agent_input(state, question=question, own=_own_words(evaluator, view, question))
+        WitnessInput(question=question, own=_own_words(evaluator, view, question))
         for question in state["questions"]
-        if not state["halts"]
+        if (question["to"], question["seat"], question["round"]) not in answered
     ]
 
 
@@ -163,9 +191,11 @@ def _own_words(evaluator: Evaluator, view: DebateView, question: Question) -> li
     """All that a witness may be reminded of."""
     seat = question["seat"]
     if question["to"] == "worker":
-        proposal = [p for p in view.proposals if p["seat"] == seat and p["action"]][-1]
-        said = f"`{evaluator.show(proposal['action'] or '')}`. {proposal.get('reasoning', '')}"
-        lines = [f"You proposed {said}"]
+        lines = [
+            f"You proposed `{evaluator.show(p['action'])}`. {p.get('reasoning', '')}"
+            for p in view.proposals
+            if p["seat"] == seat and p["action"]
+        ][-1:]
     else:
         lines = [f"Candidate: {line}" for line in _listing(evaluator, view).values()]
         lines += [
@@ -175,42 +205,3 @@ def _own_words(evaluator: Evaluator, view: DebateView, question: Question) -> li
         ]
     before = [t for t in view.testimony if (t["to"], t["seat"]) == (question["to"], seat)]
     return lines + [f"You were asked: {t['text']} You said: {t['answer']}" for t in before[-3:]]
-
-
-def votes_of(view: DebateView) -> dict[str, int]:
-    return {c.action: c.votes for c in view.candidates() if c.votes}
-
-
-def typical_wording(state: DebateState, run: Run) -> str | None:
-    """The most typical answer, if the answers are sentences that more samples would not settle."""
-    view, evaluator = view_of(state), run.evaluator(state["case"])
-    if not (votes := votes_of(view)) or any(len(answer.split()) < SENTENCE for answer in votes):
-        return None
-    is_spent = not next_wave(view.counts(), state["case"]["margin"], len(view.proposals))
-    if not (is_spent or is_scattered(view.counts())) or evaluator.choices:
-        return None
-    return OutputVotes(evaluator, view.evaluations, votes.items()).typical()
-
-
-def backer_of(view: DebateView, action: str | None) -> Proposal | None:
-    """The first worker who proposed the action, or one with the same outcome."""
-    key = view.key(action)
-    return next((p for p in view.proposals if key and view.key(p["action"]) == key), None)
-
-
-def transcript(state: DebateState) -> dict[str, Any]:
-    """A debate as the solver acts on it and the journal keeps it."""
-    view, ruling = view_of(state), state["ruling"]
-    backer = backer_of(view, ruling["action"] if ruling else None)
-    return {
-        "halt": next(iter(state["halts"]), None),
-        "ruling": ruling,
-        "votes": votes_of(view),
-        "assumptions": backer.get("assumptions", []) if backer else [],
-        "earlier": dict(view.earlier),
-        "proposals": state["proposals"],
-        "objections": list(view.objections),
-        "refuted": state["refuted"],
-        "testimony": state["testimony"],
-        "findings": state["findings"],
-    }

@@ -69,6 +69,11 @@ def undebated(action: str | None, decider: str, reason: str, *, agreed: bool) ->
     return {**_ruling(None, None, reason, agreed=agreed), "action": action, "rung": decider}
 
 
+def edited_ruling(given: Ruling, action: str | None) -> Ruling:
+    """A ruling with every field, since a person who writes one may give only its action."""
+    return {**_ruling(None, None, "a person ruled so", agreed=True), **given, "action": action}
+
+
 def _stand(view: DebateView, terms: Terms, standing: Candidate, *, is_chosen: bool) -> Ruling:
     """The ruling for a candidate that was not overruled."""
     if view.has_quorum(terms.margin):

@@ -90,23 +90,15 @@ def first(
     return _Threaded(call, name)
 
 
-def call_unsaved(graph: Graph, state: dict[str, Any]) -> Any:
-    """Run a subgraph from inside a node, with no checkpoints of its own."""
-    return graph.invoke(state, {"configurable": private_api.WITHOUT_CHECKPOINTS})
-
-
 def compile_graph(
     builder: StateGraph[Any, Any, Any, Any],
     setup: GraphSetup,
     name: str,
     checkpointer: BaseCheckpointSaver[Any] | None,
     store: BaseStore | None = None,
-    subgraphs: dict[str, Graph] | None = None,
 ) -> Graph:
-    """Compile a `LongRunningGraph`. `subgraphs` names the graphs that nodes call, for Studio."""
+    """Compile a `LongRunningGraph`."""
     compiled = builder.compile(checkpointer=checkpointer, store=store, name=name)
-    for node, subgraph in (subgraphs or {}).items():
-        compiled.nodes[node].subgraphs = [subgraph]
     # A compiled graph's public attributes are the arguments of its constructor.
     parts = {name: part for name, part in vars(compiled).items() if not name.startswith("_")}
     return LongRunningGraph(setup=setup, **parts)

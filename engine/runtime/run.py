@@ -35,7 +35,6 @@ class Run:
     sampler: Sampler
     stop: threading.Event
     write: Callable[[dict[str, Any]], None]
-    debate: Callable[[DecisionInput, "Run"], dict[str, Any]]
     deciders: Sequence[Any]
     evaluators: Mapping[Purpose, type[Evaluator]] = field(default_factory=dict)
     forgetful: bool = False  # the checkpoints may outlast the journal

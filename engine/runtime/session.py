@@ -93,8 +93,6 @@ class Session:
 
     def run(self, header: RunConfig, runtime: Runtime[Any]) -> Run:
         with self._lock:
-            if self._run and (part := self._run.parts.get(header["id"])):
-                return part
             if self._run is None or self._run.header["id"] != header["id"]:
                 self._run = self._open(header, runtime)
             return self._run
@@ -139,7 +137,6 @@ class Session:
             sampler,
             self.stop,
             write,
-            setup.debate,
             setup.deciders,
         )
         caller = self._caller(runtime)

@@ -42,7 +42,6 @@ class GraphSetup:
     deciders: Sequence[Any] = ()  # deciders that come before any model is asked
     # For the decisions that are not on an action, where the domain names no evaluator itself.
     evaluators: Mapping[Purpose, type[Evaluator]] = field(default_factory=dict)
-    debate: Any = None  # holds a debate on a case, and returns its transcript
     # Lets a run that has a saver but no store be resumed in the same process.
     memory: BaseStore = field(default_factory=InMemoryStore)
 

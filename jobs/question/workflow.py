@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from ...engine.deciders.cascade import Decision, NextStep, run_cascade
@@ -32,32 +33,28 @@ _SPLIT = {
 }
 
 
-def _asking(run: Run) -> Run:
-    """The same run on the domain of questions. A debate's graph finds it by its id."""
-    name = f"{run.header['id']}-question"
-    if name not in run.parts:
-        domain = Question()
-        run.parts[name] = replace(run, header={**run.header, "id": name}, domain=domain, scratch={})
-    return run.parts[name]
-
-
 class OneQuestion(Workflow):
     environment = AsDecided()
     cascade = (ProgramCrossCheck(), Light(), Panel(), Vote(), Expert(), Plurality(is_last=True))
+
+    @cached_property
+    def _asking(self) -> Run:
+        """The same run on the domain of questions."""
+        return replace(self.run, domain=Question())
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
         working.goals[0]["end"] = 1
         return {"to": "finish"} if working.step else None
 
     def next_step(self, working: WorkingState, reach: int) -> NextStep:
-        run = _asking(working.run)
+        run = self._asking
         case = case_of(run, working.memory["facts"], margin_for(run.settings, working.rate, 1))
         case["id"] = f"{working.memory['epoch']} question"
         tier = "debate" if run.settings.strategy == "debate" else "vote"
         return NextStep(0, case, run.domain.start(), tier)
 
     def decide(self, step: NextStep) -> Decision:
-        run = _asking(self.run)
+        run = self._asking
         last = [Debate()] if run.repairs else []
         (found,) = run_cascade([*shortcuts(run), *self.cascade, *last], [step], run)
         if isinstance(found, NextStep):
