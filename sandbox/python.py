@@ -39,6 +39,8 @@ _CLOCK = "cpu" if sys.platform == "linux" else "wall"
 class CodeError(TachavaError):
     """The code is at fault. The message says how, in terms that a model can act on."""
 
+    raised: BaseException | None = None  # the exception inside the sandbox, if there was one
+
 
 class Runaway(CodeError):
     """The code went past a limit on time, memory or size."""
@@ -234,7 +236,9 @@ def _explained(error: MontyError, variables: Mapping[str, Any]) -> CodeError:
     message = re.sub(r"\bRatio\b", "float", str(error).replace(PREFIX, ""))
     if unknown := re.fullmatch(r"NameError: name '(\w+)' is not defined", message):
         return UnknownName(unknown[1], tuple(variables))
-    return CodeError(message[:500])
+    explained = CodeError(message[:500])
+    explained.raised = cause
+    return explained
 
 
 def _feed_hosted(source: str, inputs: dict[str, Any], host: HostCall) -> Any:

@@ -13,11 +13,11 @@ from ...engine.domain.base import Domain
 from ...engine.runtime.compile import RUN_ID
 from ...engine.runtime.session import checked_run_id
 from ...graphs.solver import solver_graph
+from ...jobs.code.trials import SURVEY
 from ...jobs.rows.tabular import RowDomain
 from ...models.role_models import ModelChoice
 from ...state.errors import InputError
 from ...state.settings import Settings, from_stored
-from ...state.trials import SURVEY
 from ...state.values import to_json
 from ...storage import catalog
 from ...storage.catalog import Entry

@@ -1,0 +1,9 @@
+"""Code jobs: changes to a git repository, which the user's tests decide.
+
+- `domain`, `workflow` and `prompts` define the job.
+- `patches` samples candidate patches, `candidates` tests them, and `trials` compares the outcomes.
+- `migration` and `edits` learn an edit that many files need.
+- `workspace` is the way to the repository. It uses `git`, `source`, `viewing`, `actions`,
+  `encoding` and `patch_limits` for the files, and `survey` and `runner` for the tests.
+- `withheld`, `secret_files` and `redaction` keep secrets from the models.
+"""

@@ -1,4 +1,4 @@
-"""A worker's calls, and what `edit` and `write` make of a file's text."""
+"""Parses a worker's actions on files, and applies `edit` and `write` to a file's text."""
 
 import ast
 import difflib
@@ -23,7 +23,9 @@ _BOM = "\ufeff"
 _FORM = "write edit(path=…, old=…, new=…), write(path=…, text=…), read(path=…) or search(text=…)"
 
 
-class Call(NamedTuple):
+class FileAction(NamedTuple):
+    """One call of `edit`, `write`, `read` or `search`."""
+
     name: str
     given: dict[str, str]
 
@@ -31,8 +33,8 @@ class Call(NamedTuple):
         return f"{self.name}({', '.join(f'{k}={v!r}' for k, v in self.given.items())})"
 
 
-def calls_in(action: str) -> list[Call]:
-    """A line break or a quotation mark inside a text is taken as it was meant."""
+def calls_in(action: str) -> list[FileAction]:
+    """Parse an action, forgiving an unescaped line break or quotation mark inside a text."""
     text = action.strip()
     for spelling in (text, _requoted(text.replace("\r", "\\r").replace("\n", "\\n"))):
         with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
@@ -43,7 +45,7 @@ def calls_in(action: str) -> list[Call]:
 
 
 def _requoted(line: str) -> str:
-    """The names of its arguments tell where each text ends."""
+    """Quote the arguments again, using their names to tell where each text ends."""
     name, _, rest = line.rstrip("]} ").removesuffix(")").partition("(")
     _, *parts = _ARGUMENT.split(f",{rest}")
     texts = [text.strip() for text in parts[1::2]]
@@ -54,7 +56,7 @@ def _requoted(line: str) -> str:
     return f"{name}({', '.join(arguments)})"
 
 
-def _call(statement: ast.stmt) -> Call:
+def _call(statement: ast.stmt) -> FileAction:
     node = statement.value if isinstance(statement, ast.Expr) else None
     if not (isinstance(node, ast.Call) and (name := getattr(node.func, "id", "")) in ARGUMENTS):
         raise Illegal(f"an action is no call; {_FORM}")
@@ -70,11 +72,11 @@ def _call(statement: ast.stmt) -> Call:
         )
     if any(storable(str(value)) != str(value) for value in given.values()):
         raise Illegal("an action holds a character that is no text")
-    return Call(name, {own: str(given[own]) for own in names if own in given})
+    return FileAction(name, {own: str(given[own]) for own in names if own in given})
 
 
 def plain(text: str) -> str:
-    """As a worker sees a file."""
+    """The text as a worker sees it, with no byte order mark and no CRLF."""
     return text.removeprefix(_BOM).replace("\r\n", "\n")
 
 
@@ -100,12 +102,12 @@ def edited(text: str, old: str, new: str, *, everywhere: bool) -> str:
 
 
 def _indented(text: str, margin: str) -> str:
-    """All lines but the first, which is found wherever it begins."""
+    """Indent all lines but the first, which may begin anywhere in a line of the file."""
     return re.sub(r"\n(?=.)", f"\n{margin}", text)
 
 
 def written(text: str | None, new: str) -> str:
-    """In the form of the file that it replaces. A line that stays keeps its own ending."""
+    """The new text with the line endings of the file that it replaces."""
     if not text:
         return new
     old, wanted = lines_of(text.removeprefix(_BOM)), lines_of(plain(new))
@@ -125,7 +127,7 @@ def _ended_like(before: str, after: str) -> str:
 
 
 def diff(path: str, before: str | None, after: str) -> Iterator[str]:
-    """To be read, and not applied."""
+    """A unified diff for people and models to read. It is not meant to be applied."""
     old, new = (lines_of(plain(text or "")) for text in (before, after))
     names = "/dev/null" if before is None else f"a/{path}", f"b/{path}"
     return (storable(line).removesuffix("\n") for line in difflib.unified_diff(old, new, *names))

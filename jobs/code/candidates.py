@@ -1,48 +1,51 @@
-"""The verifier of a code job: candidates, and what the user's tests say of each."""
+"""The verifier of a code job: runs the user's tests on candidate patches, and ranks them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.roles.ruling import undebated
 from ...engine.runtime.run import Run
-from ...state import trials
 from ...state.context_window import excerpt
 from ...state.debate import Evaluation
 from ...state.prompts import Speaker
 from ...state.tiers import DeciderName
-from ...state.trials import Outcome, Patch
 from ...storage.records import StepRecord
+from . import trials
+from .trials import Patch, SuiteOutcome
+from .viewing import Overview
 from .workspace import Workspace
 
 # A test that failed in each of the first runs may yet pass now and then.
 CONFIRMING_RUNS = 2
 REPEATS_AT_ONCE = 8
 # For the log, which only people read: how many candidates it keeps, and the tokens of each diff.
-MOST_TOLD, LONGEST_TOLD = 24, 5000
+MOST_LOGGED, LONGEST_LOGGED = 24, 5000
 
 
 @dataclass(slots=True, kw_only=True)
-class Change(NextStep):
-    """`detail` is the message of its commit."""
+class CodeStep(NextStep):
+    """A step of a code job. Its `detail` is the message of its commit."""
 
     workspace: Workspace
-    path: str | None = None  # the one file that it may change
-    is_listed: bool = False  # it is one of the user's steps or files
-    is_tested: bool = True  # a failing test seems to be about it
-    must_advance: bool = True  # it must make a test pass
-    # The case's situation, shortened if need be to so many tokens.
-    situation: Callable[[int], str] = lambda room: ""
+    path: str | None  # the one file that it may change
+    is_listed: bool  # it is one of the user's steps or files
+    is_tested: bool  # a failing test seems to be about it
+    must_advance: bool  # it must make a test pass
+    shown: Collection[str]  # the files that the case's situation holds
+    overview: Callable[[int], Overview]  # that situation again, shortened to so many tokens
 
 
 @dataclass
-class Candidate:
+class PatchCandidate:
+    """One distinct patch, with its votes and what the tests made of it."""
+
     patch: Patch | None  # None if it was refused unread
     action: str
     role: Speaker = "worker"  # who gave it first
     votes: int = 0
-    outcome: Outcome | None = None
+    outcome: SuiteOutcome | None = None
     fault: str = ""
     runs: int = 1
     is_confirmed: bool = False
@@ -56,11 +59,11 @@ class Candidate:
 
 @dataclass
 class PatchCandidates:
-    """The candidates for one step, by the files that they give."""
+    """The candidates for one step. Patches that give the same files are one candidate."""
 
-    step: Change
+    step: CodeStep
     run: Run
-    candidates: dict[str, Candidate] = field(default_factory=dict)
+    candidates: dict[str, PatchCandidate] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.workspace, self.commit = self.step.workspace, self.step.belief["commit"]
@@ -68,8 +71,8 @@ class PatchCandidates:
 
     def enter(
         self, patch: Patch | None, action: str = "", fault: str = "", role: Speaker = "worker"
-    ) -> Candidate:
-        new = Candidate(patch, patch.action if patch else action, role, fault=fault)
+    ) -> PatchCandidate:
+        new = PatchCandidate(patch, patch.action if patch else action, role, fault=fault)
         candidate = self.candidates.setdefault(patch.key if patch else f"{action} {fault}", new)
         candidate.votes += 1
         if candidate is new and fault:
@@ -77,6 +80,7 @@ class PatchCandidates:
         return candidate
 
     def try_new(self) -> None:
+        """Run the tests on each candidate that has no outcome yet."""
         new = [c for c in self.candidates.values() if c.patch and c.outcome is None]
         changing = [c.patch for c in new if c.patch and c.patch.texts]
         outcomes = iter(self.workspace.trials(self.commit, changing))
@@ -84,7 +88,7 @@ class PatchCandidates:
             is_change = candidate.patch and candidate.patch.texts
             self._judge(candidate, next(outcomes) if is_change else self.before)
 
-    def _judge(self, candidate: Candidate, outcome: Outcome) -> None:
+    def _judge(self, candidate: PatchCandidate, outcome: SuiteOutcome) -> None:
         survey = self.workspace.survey
         if self.step.is_listed:
             outcome = trials.with_failures(outcome, survey["flaky"])
@@ -96,24 +100,24 @@ class PatchCandidates:
         if candidate.fault:
             self.run.emit("veto", reason=candidate.fault)
 
-    def advances(self, candidate: Candidate) -> bool:
+    def advances(self, candidate: PatchCandidate) -> bool:
         return trials.merit(candidate.outcome or self.before) > trials.merit(self.before)
 
-    def leaders(self) -> list[Candidate]:
+    def leaders(self) -> list[PatchCandidate]:
         """The survivors that do best by the user's tests, with the likeliest first."""
         alive = [(trials.merit(c.outcome), c) for c in self.candidates.values() if c.outcome]
         most = max((merit for merit, c in alive if not c.fault), default=None)
         best = [c for merit, c in alive if merit == most and not c.fault]
         return sorted(best, key=lambda c: (-c.score, -c.votes, len(c.shown)))
 
-    def confirm(self, candidate: Candidate) -> None:
+    def confirm(self, candidate: PatchCandidate) -> None:
         """Rule out luck and a false report, for a candidate that is about to win."""
         patch, survey, candidate.is_confirmed = candidate.patch, self.workspace.survey, True
         if not (patch and patch.texts):
             return
         while not candidate.fault and candidate.outcome and self.advances(candidate):
-            mended = {*trials.failing(self.before)} - {*trials.failing(candidate.outcome)}
-            wanted = survey["repeats"] if mended & {*survey["flaky"]} else 1 + CONFIRMING_RUNS
+            fixed = {*trials.failing(self.before)} - {*trials.failing(candidate.outcome)}
+            wanted = survey["repeats"] if fixed & {*survey["flaky"]} else 1 + CONFIRMING_RUNS
             if (count := min(wanted - candidate.runs, candidate.runs + 1, REPEATS_AT_ONCE)) < 1:
                 break
             candidate.runs += count
@@ -123,7 +127,10 @@ class PatchCandidates:
             candidate.fault = why
             self.run.emit("veto", reason=why)
 
-    def won(self, winner: Candidate, tier: DeciderName, reason: str, *, agreed: bool) -> Decision:
+    def won(
+        self, winner: PatchCandidate, decided_by: DeciderName, reason: str, *, agreed: bool
+    ) -> Decision:
+        """Commit the winner's patch, and return the decision for it."""
         patch, belief = winner.patch, self.step.belief
         assert patch and winner.outcome
         if patch.texts:
@@ -132,49 +139,54 @@ class PatchCandidates:
         action = patch.action if patch.texts else "no change"
         alive = [c for c in self.candidates.values() if c is not winner and not c.fault]
         votes = {c.action or "no change": c.votes for c in alive} | {action: winner.votes}
-        counted = {} if tier in ("rule", "light") else votes
+        counted = {} if decided_by in ("rule", "light") else votes
         record = StepRecord(
-            action, tier, counted, agreed, [*patch.texts], [], seen=_verdict(winner)
+            action, decided_by, counted, agreed, [*patch.texts], [], seen=_verdict(winner)
         )
         evaluation = Evaluation(
             key=patch.key, predicted=self.run.domain.dump(belief), summary="", veto=None
         )
-        return Decision(record, evaluation, debate=self._told(winner, action, reason))
+        return Decision(record, evaluation, debate=self._transcript(winner, action, reason))
 
-    def lost(self, tier: DeciderName) -> Decision:
+    def lost(self, decided_by: DeciderName) -> Decision:
+        """The decision for a step on which no candidate was good."""
         nearest = max(self.candidates.values(), key=lambda c: (bool(c.outcome), c.votes))
         count = sum(candidate.votes for candidate in self.candidates.values())
         why = f"of {count} candidates none was good; with the commonest, {nearest.fault}"
         why = why if count > 1 else nearest.fault
         if (outcome := nearest.outcome) and not outcome["listed"] and outcome["output"]:
             why += f" (it ends: {' '.join(outcome['output'].split())[-300:]})"
-        return Decision(StepRecord("", tier), problem=why, debate=self._told(None, None, why))
+        return Decision(
+            StepRecord("", decided_by), problem=why, debate=self._transcript(None, None, why)
+        )
 
-    def _told(self, winner: Candidate | None, action: str | None, reason: str) -> dict[str, Any]:
-        """For the log, in the frame of a debate's transcript."""
+    def _transcript(
+        self, winner: PatchCandidate | None, action: str | None, reason: str
+    ) -> dict[str, Any]:
+        """The candidates in the form of a debate's transcript, for the log."""
         ranked = sorted(
             self.candidates.values(), key=lambda c: (c is not winner, bool(c.fault), -c.votes)
         )
-        told = [
+        entries = [
             {
                 "votes": c.votes,
-                "diff": excerpt(c.shown, LONGEST_TOLD),
+                "diff": excerpt(c.shown, LONGEST_LOGGED),
                 "kept": c is winner,
                 "verdict": _verdict(c),
             }
-            for c in ranked[:MOST_TOLD]
+            for c in ranked[:MOST_LOGGED]
         ]
         return {
             "purpose": "step",
             "belief": self.step.case["belief"],
             "situation": self.step.detail,
-            "candidates": told,
+            "candidates": entries,
             "votes": {},
             "ruling": undebated(action, "vote", reason, agreed=winner is not None),
         }
 
 
-def _verdict(candidate: Candidate) -> str:
+def _verdict(candidate: PatchCandidate) -> str:
     if candidate.fault or not (outcome := candidate.outcome):
         return candidate.fault
     said = f"{outcome['passes']} passed" if outcome["listed"] else "it passed" * outcome["ok"]

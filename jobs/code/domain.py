@@ -1,4 +1,4 @@
-"""A change to a git repository, which the user's tests decide."""
+"""The `Code` domain, which checks the options of a code job and opens its workspace."""
 
 import copy
 import os
@@ -12,8 +12,8 @@ from ...sandbox.process import sandbox as find_sandbox
 from ...state.errors import Illegal, InputError
 from .git import Repository
 from .patch_limits import globs
-from .workflow import Coding
-from .workspace import Orders, Workspace, branch_of
+from .workflow import CodeWorkflow
+from .workspace import CodeOptions, Workspace, branch_of
 
 Texts = str | Sequence[str]
 
@@ -30,10 +30,22 @@ def _is_text(given: object) -> bool:
 
 
 class Code(Domain[dict[str, Any]]):
-    """The task is a change to make, and the result is `{"branch": …, "files": […]}`.
+    """A domain whose task is a change to a git repository, which the user's tests decide.
 
-    `test` is a shell command. `each` and `protect` are globs, as in .gitignore. `read` names more
-    paths that the sandbox may read, and `timeout` the seconds that one run of the tests may take.
+    The result is `{"branch": …, "files": […]}`. The job commits to that branch, and never touches
+    the user's checkout.
+
+    Args:
+        repo: The repository, or a folder in it. Defaults to `"."`.
+        test: The shell command that runs the tests.
+        each: Globs, as in .gitignore. The task is done once in each file that matches.
+            Defaults to `None`, which makes the task one change.
+        protect: Globs of files that no patch may change, besides the tests and their set-up.
+            One that begins with `!` frees a file. Defaults to `()`.
+        read: Further paths that the sandbox may read. Defaults to `()`.
+        timeout: The seconds that one run of the tests may take. Defaults to `None`, which
+            sets the limit from the time of the first run.
+        sandbox: Whether the tests run in a sandbox. Defaults to `True`.
     """
 
     rules = "Change the code as the task says."
@@ -61,21 +73,21 @@ class Code(Domain[dict[str, Any]]):
         wanted, protected = _texts("each", each), _texts("protect", protect)
         globs([*wanted, *protected])
         paths = [*map(os.path.abspath, readable)]
-        self._orders = Orders(folder, test, wanted, protected, paths, timeout, sandbox)
+        self._options = CodeOptions(folder, test, wanted, protected, paths, timeout, sandbox)
         self._branch: str | None = None
 
     def _require_ready(self) -> None:
-        Repository(self._orders.folder)
-        find_sandbox(self._orders.sandbox)
+        Repository(self._options.folder)
+        find_sandbox(self._options.sandbox)
 
     def _open(self, workplace: RunContext) -> "Code":
         opened = copy.copy(self)
         opened._branch = branch_of(workplace.run_id)
-        opened._workspace = Workspace(self._orders, workplace)
+        opened._workspace = Workspace(self._options, workplace)
         return opened
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
-        return Coding(run, self._workspace)
+        return CodeWorkflow(run, self._workspace)
 
     def _roll_back_to(self, belief: dict[str, Any]) -> None:
         self._workspace.publish(belief["commit"])

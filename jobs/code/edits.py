@@ -1,4 +1,4 @@
-"""Finds the edit that several files had in common, as patterns to replace. It calls no model."""
+"""Finds the edit that several files had in common, as patterns to replace, without a model."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,6 +20,8 @@ _ANYTHING = r"(.+?)"
 
 @dataclass(frozen=True)
 class Pattern:
+    """A regular expression and its replacement."""
+
     source: str
     parts: tuple[str | int, ...]  # of the replacement: text, or the number of a group
     words: frozenset[str]  # that it names
@@ -100,7 +102,7 @@ def _arguments(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int, s
 
 
 def _span(tokens: Sequence[str], start: int, stop: int) -> tuple[int, int]:
-    """Widened to the whole of each call that it cuts into, with the call's name."""
+    """Widen a span of tokens to each call that it cuts into, with the name of that call."""
     opened: list[int] = []
     for at, token in enumerate(tokens):
         if token in "([{":
@@ -150,12 +152,14 @@ def _generalised(before: str, after: str) -> Iterator[Pattern]:
 
 @dataclass(frozen=True)
 class Edit:
+    """The patterns that together make up a repeated edit."""
+
     patterns: tuple[Pattern, ...]
     needed: frozenset[Pattern]  # that every changed file had
     telltales: frozenset[str]  # words that were never left outside a match
 
     def applied(self, text: str) -> str | None:
-        """None if the file has something that the examples did not."""
+        """The edited text, or None if the file has something that the examples did not."""
         result, used, left = _rewritten(text, self.patterns)
         if left & self.telltales or not self.patterns:
             return None
@@ -166,7 +170,7 @@ class Edit:
 
 
 def learned(examples: Sequence[tuple[str, str]]) -> Edit:
-    """From each file's text before and after. A pattern must explain changes in two files."""
+    """Learn an edit from files' texts before and after. A pattern must explain two files."""
     changes = [
         (file, old, new)
         for file, pair in enumerate(examples)

@@ -1,4 +1,4 @@
-"""A source file's bytes as text, and a changed text as bytes in the same encoding."""
+"""Decodes a source file, and encodes its changed text so that the other bytes stay the same."""
 
 import codecs
 import re
@@ -60,17 +60,19 @@ def encoding_of(data: bytes, given: str | None = None) -> Encoding:
 
 
 def readable(text: str) -> str:
-    """With a replacement character for each byte that the encoding does not define."""
+    """The text with a replacement character for each byte that its encoding does not define."""
     return _UNREADABLE.sub("\ufffd", text)
 
 
 def lines_of(text: str) -> list[str]:
-    """With their endings. Unlike `str.splitlines`, it counts lines as git and compilers do."""
+    """Split a text into lines with their endings, as git does and `str.splitlines` does not."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 @dataclass(frozen=True)
 class TextFile:
+    """A file's bytes, and its text."""
+
     data: bytes
     encoding: str
     text: str  # with its byte order mark, and with CRLF where the file has it
@@ -103,7 +105,7 @@ class TextFile:
         )
 
     def _spliced(self, old: str, new: str) -> Iterator[bytes]:
-        """For encodings such as CP932, which have two spellings of some characters."""
+        """Reuse the old bytes, since encodings such as CP932 spell some characters in two ways."""
         decoder = codecs.getincrementaldecoder(self.encoding)("surrogateescape")
         starts = [0]  # the offset in `data` of each character
         for end in range(1, len(self.data) + 1):
@@ -136,7 +138,7 @@ NEW_FILE = TextFile(b"", "utf-8", "")
 
 
 def decoded(data: bytes, encoding: str) -> TextFile | None:
-    """None if the file is binary."""
+    """The file as text, or None if it is binary."""
     try:
         text = data.decode(encoding, "surrogateescape")
     except UnicodeError:

@@ -1,4 +1,4 @@
-"""The user's repository, through plumbing alone: its index, files and hooks are never used."""
+"""Reads and commits to the user's repository, without using its index, checkout or hooks."""
 
 import os
 import re
@@ -54,7 +54,7 @@ def _names(output: bytes) -> list[str]:
 
 
 class Repository:
-    """Paths are relative to `folder`, which may lie below the top."""
+    """A git repository. Paths are relative to `folder`, which may lie below the top."""
 
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder).resolve()
@@ -93,12 +93,12 @@ class Repository:
         return _git(self.folder, "cat-file", "blob", name)
 
     def untracked(self, *, ignored: bool) -> list[str]:
-        """From the top. A folder stands for all that is in it, and ends with a slash."""
+        """The untracked paths, from the top. A folder ends with a slash, and covers its files."""
         words = ["ls-files", "-z", "--others", "--exclude-standard", "--directory"]
         return _names(_git(self.top, *words, *["--ignored"] * ignored))
 
     def tracked(self) -> list[str]:
-        """From the top."""
+        """The tracked paths, from the top."""
         return _names(_git(self.top, "ls-tree", "-rz", "--name-only", self.head))
 
     def encodings(self, commit: str) -> dict[str, str]:
@@ -146,12 +146,12 @@ class Repository:
                 yield path, output[start : (end := start + size)]
 
     def check_out(self, commit: str, scratch: Path) -> None:
-        """Into `copy`, which is then an ordinary folder."""
+        """Write a commit to `scratch/copy`, as an ordinary folder."""
         words = (f"--work-tree={scratch / 'copy'}", "read-tree", "--reset", "-u", commit)
         _git(self.top, *words, GIT_INDEX_FILE=str(scratch / "index"))
 
     def commit(self, parent: str, texts: Mapping[str, str], message: str) -> str:
-        """On no branch, as yet."""
+        """Commit the new texts of some files, on no branch as yet."""
         entries = b""
         for path, text in texts.items():
             data = text.encode(errors="surrogateescape")

@@ -1,26 +1,29 @@
-"""A migration's rule: the edit that the models made to some files is made to the rest."""
+"""Learns the edit that the models made to a migration's first files, and makes it to the rest.
 
-from collections.abc import Iterator, Sequence
+The rule leaves a file to the models if the file uses a name in a way that no model has left alone.
+"""
+
+import re
+from collections.abc import Iterator, Sequence, Set
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import islice
-from typing import Any, NotRequired, cast
+from typing import Any, NamedTuple, NotRequired, cast
 
 from typing_extensions import TypedDict
 
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
-from ...state import trials
 from ...state.errors import Illegal
 from ...state.goals import Goal, RunMemory
 from ...state.rules import audit_rate, is_drawn
 from ...state.schemas import seed_of
-from ...state.trials import Outcome, Patch
 from ...storage.records import StepRecord
-from .candidates import Candidate, Change, PatchCandidates
+from . import trials
+from .candidates import CodeStep, PatchCandidate, PatchCandidates
 from .edits import Edit, learned
-from .usages import Usage, doubtful, usages
+from .trials import Patch, SuiteOutcome
 from .workspace import Workspace
 
 # The files that a rule must get right, unseen, before it is used. Leaving one alone takes more.
@@ -30,6 +33,10 @@ FIRST_EXAMPLES, LAST_EXAMPLES = 6, 10
 MOST_DECIDED = 100
 # Each change costs a run of the tests to confirm, so the models do a file with more.
 MOST_CHANGES = 12
+
+_NAME = re.compile(r"[^\W\d]\w*")
+_USAGE = re.compile(rf"(?<!\w)({_NAME.pattern})(\(|\.(?=\w)|)")
+_DEFINED = re.compile(rf"\b(?:class|def|fn|func|function) +({_NAME.pattern})")
 
 
 class Migration(TypedDict):
@@ -61,6 +68,8 @@ def is_migration(working: WorkingState) -> bool:
 
 
 class EditRule:
+    """The learner of a migration. The user's tests try its patches like any worker's."""
+
     def __init__(self, run: Run, workspace: Workspace) -> None:
         self._run, self._workspace = run, workspace
         self._state = Migration(examples=[], matched=0, left=0, uses=0, void=None)
@@ -91,20 +100,20 @@ class EditRule:
             )
         return None
 
-    def _failing(self, outcome: Outcome) -> set[str]:
+    def _failing(self, outcome: SuiteOutcome) -> set[str]:
         return {*trials.failing(outcome)} - {*self._workspace.survey["flaky"]}
 
     def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
-        return [self._settle(step) if isinstance(step, Change) else step for step in steps]
+        return [self._settle(step) if isinstance(step, CodeStep) else step for step in steps]
 
-    def _settle(self, step: Change) -> Decision | NextStep:
+    def _settle(self, step: CodeStep) -> Decision | NextStep:
         state, commit = self._state, step.belief["commit"]
         if step.path is None or state["matched"] < TRIAL or state.get("is_off"):
             return step
         if is_drawn(seed_of(self._run.header), step.index, audit_rate(state["uses"])):
             return step
-        contest, text = PatchCandidates(step, self._run), self._workspace.text(commit, step.path)
-        if self._is_strict and not (contest.before["listed"] and self._failing(contest.before)):
+        pool, text = PatchCandidates(step, self._run), self._workspace.text(commit, step.path)
+        if self._is_strict and not (pool.before["listed"] and self._failing(pool.before)):
             return step
         if text is None or (new := self._predicted(text)) is None or self._may_need_more(new):
             return step
@@ -112,17 +121,17 @@ class EditRule:
             return step
         if (patch := self._patch(step, text, new)) is None:
             return step
-        own = contest.enter(patch)
-        contest.try_new()
-        if own.fault or (self._is_strict and not self._confirms(contest, own, text, new)):
+        own = pool.enter(patch)
+        pool.try_new()
+        if own.fault or (self._is_strict and not self._confirms(pool, own, text, new)):
             return step
-        return contest.won(own, "rule", "it is the edit that earlier files had", agreed=False)
+        return pool.won(own, "rule", "it is the edit that earlier files had", agreed=False)
 
     def _may_need_more(self, new: str) -> bool:
-        left = set[Usage]().union(*map(self._usages, self._state.get("decided", ())))
+        left = set[NameUse]().union(*map(self._usages, self._state.get("decided", ())))
         return any(doubtful(new, self._task, left, any_call=self._is_strict))
 
-    def _patch(self, step: Change, text: str, new: str) -> Patch | None:
+    def _patch(self, step: CodeStep, text: str, new: str) -> Patch | None:
         edits = _as_edits(step.path or "", text, new)
         try:
             patch = self._workspace.read(step.belief["commit"], edits, step.path)
@@ -132,12 +141,12 @@ class EditRule:
         return patch
 
     def _confirms(
-        self, contest: PatchCandidates, candidate: Candidate, text: str, new: str
+        self, pool: PatchCandidates, candidate: PatchCandidate, text: str, new: str
     ) -> bool:
         """Whether tests pass that failed before, and that fail with any one change left out."""
-        step, outcome = contest.step, candidate.outcome
+        step, outcome = pool.step, candidate.outcome
         assert outcome is not None
-        if outcome["passes"] <= contest.before["passes"]:
+        if outcome["passes"] <= pool.before["passes"]:
             return False
         if trials.are_about(self._failing(outcome), step.path or ""):
             return False
@@ -145,10 +154,10 @@ class EditRule:
         patches = [own for half in halves if (own := self._patch(step, text, half))]
         if len(halves) > MOST_CHANGES or len(patches) < len(halves):
             return False
-        outcomes = self._workspace.trials(contest.commit, patches)
+        outcomes = self._workspace.trials(pool.commit, patches)
         if any(self._failing(own) <= self._failing(outcome) for own in outcomes):
             return False
-        contest.confirm(candidate)
+        pool.confirm(candidate)
         return not candidate.fault
 
     def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
@@ -187,7 +196,7 @@ class EditRule:
             state["void"] = self._first_void(working)
 
     def _first_void(self, working: WorkingState) -> int | None:
-        """The first of the rule's own files that it would now do otherwise."""
+        """The first file that the rule edited, and that it would now edit differently."""
         for index, _, record in working.history(0):
             if record.decided_by == "rule":
                 path = working.listed(index).do
@@ -212,7 +221,7 @@ def _half_done(text: str, new: str) -> Iterator[str]:
 
 
 def _as_edits(path: str, text: str, new: str) -> list[str]:
-    """One edit, of the lines from the first change to the last."""
+    """A change as a worker's action: one edit, from the first changed line to the last."""
     old, made = text.splitlines(keepends=True), new.splitlines(keepends=True)
     while old[1:] and made and old[0] == made[0]:
         del old[0], made[0]
@@ -221,3 +230,32 @@ def _as_edits(path: str, text: str, new: str) -> list[str]:
     if text.count(part := "".join(old)) != 1 or not part:
         return [f"write(path={path!r}, text={new!r})"] * (new != text)
     return [f"edit(path={path!r}, old={part!r}, new={''.join(made)!r})"] * (new != text)
+
+
+class NameUse(NamedTuple):
+    """A name as it is used: `old.put(` has the owner `old`, and is followed by a bracket."""
+
+    owner: str
+    name: str
+    follower: str
+
+
+def usages(text: str) -> set[NameUse]:
+    found, owner, end = set[NameUse](), "", -1
+    for match in _USAGE.finditer(text):
+        found.add(NameUse(owner if match.start() == end else "", match[1], match[2]))
+        owner, end = match[1] if match[2] == "." else "", match.end()
+    return found
+
+
+def doubtful(text: str, task: str, left: Set[NameUse], *, any_call: bool) -> Iterator[NameUse]:
+    """The uses of the task's words in a text, other than those that the models have `left`.
+
+    With `any_call`, also each call of something that the text does not define.
+    """
+    named, own = {*_NAME.findall(task.casefold())}, {*_DEFINED.findall(text)}
+    for usage in usages(text) - left:
+        is_foreign_call = usage.follower == "(" and usage.name not in own
+        is_named = usage.name.casefold() in named or usage.owner.casefold() in named
+        if is_named or (any_call and is_foreign_call):
+            yield usage

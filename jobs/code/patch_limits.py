@@ -1,4 +1,4 @@
-"""What a patch may not do, whatever the tests would say of it."""
+"""Refuses patches that change tests or their set-up, or that reach outside the repository."""
 
 import posixpath
 import re
@@ -71,8 +71,12 @@ def _scripts(command: str) -> Iterator[str]:
             runs_next = False
 
 
-class Guard:
-    """`tree` is that of the job's first commit, and `reported` the names of its tests."""
+class PatchLimits:
+    """Says which paths and changes a patch may use, whatever the tests would make of it.
+
+    `tree` is that of the job's first commit, `mounted` the untracked paths that the tests can read,
+    and `reported` the names of the tests.
+    """
 
     def __init__(
         self,
@@ -80,10 +84,10 @@ class Guard:
         text_of: Callable[[str], str],
         command: str,
         protect: Sequence[str],
-        lent: Collection[str],
+        mounted: Collection[str],
         reported: Collection[str],
     ) -> None:
-        self._tree, self._own, self._lent = tree, globs(protect), lent
+        self._tree, self._own, self._mounted = tree, globs(protect), mounted
         self._named = {*_scripts(command)} & tree.keys()
         modules = {
             "/".join(parts[:n]) + ".py"
@@ -106,7 +110,7 @@ class Guard:
         return path in self._named or is_test(path) or _USUAL.match_file(path.lower())
 
     def inside(self, given: str) -> str:
-        """The path in its one spelling."""
+        """Normalise a path. Raises `Illegal` if it does not lie inside the repository."""
         path = posixpath.normpath(given)
         parts = path.split("/")
         if given.startswith(("/", "~")) or ".." in given.split("/") or "\\" in given:
@@ -118,11 +122,12 @@ class Guard:
         for above in ("/".join(parts[: n + 1]) for n in range(len(parts))):
             if self._tree.get(above, ("",))[0] in (LINK, SUBMODULE):
                 raise Illegal(f"{above} is a link or a submodule, which may leave the repository")
-            if above in self._lent:
+            if above in self._mounted:
                 raise Illegal(f"{above} is not in the repository")
         return path
 
     def allow(self, path: str, before: str | None, after: str) -> None:
+        """Raise `Illegal` unless a patch may make this change to a file."""
         if self.protects(path):
             raise Illegal(f"{path} is protected; change the code, and not its tests or set-up")
         if before is None and self._shadows(path):

@@ -1,74 +1,79 @@
-"""A code job's decider: many candidates, of which the tests choose one. Votes only break ties."""
+"""The decider of a code job: workers write patches, the tests choose, and votes break ties."""
 
 from functools import partial
 
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.deciders.deciders import StepDecider
 from ...engine.runtime.run import Run
-from ...state import trials
 from ...state.prompts import Speaker
-from . import prompts
-from .candidates import Candidate, Change, PatchCandidates
+from . import prompts, trials
+from .candidates import CodeStep, PatchCandidate, PatchCandidates
 
 # Calls for one step, as multiples of the workers. With 3 workers, a patch that one sample in six
 # gives is missed once in 6,000 steps.
 MOST_CALLS, MOST_FOR_A_FILE = 16, 8
 BEFORE_EXPERT = 3
-# A patch that mends only part is taken after this many. It may be a wrong turn, so a small task
+# A patch that fixes only part is taken after this many. It may be a wrong turn, so a small task
 # waits long for a whole one.
 PATIENCE, PATIENCE_IF_LARGE = 12, 2
 LARGE = 4  # failing tests
 
 
-class Patches(StepDecider):
+class PatchDecider(StepDecider):
+    """Samples patches in waves, until one passes the tests or the calls run out."""
+
     def settle(self, step: NextStep, run: Run) -> Decision:
-        assert isinstance(step, Change)
-        contest, workers = PatchCandidates(step, run), run.settings.workers
+        assert isinstance(step, CodeStep)
+        pool, workers = PatchCandidates(step, run), run.settings.workers
         if run.settings.strategy == "single":
-            _wave(contest, range(1))
-            found = _winner(contest, is_last_call=True)
+            _wave(pool, range(1))
+            found = _winner(pool, is_last_call=True)
             return (
-                contest.won(found, "light", "it is the one sample", agreed=False)
+                pool.won(found, "light", "it is the one sample", agreed=False)
                 if found
-                else contest.lost("light")
+                else pool.lost("light")
             )
         most = workers * (MOST_FOR_A_FILE if step.path else MOST_CALLS)
-        patience, awaits_expert = min(most, workers * _patience(contest)), run.has_expert
+        patience, awaits_expert = min(most, workers * _patience(pool)), run.has_expert
         seats = calls = 0
         while calls < most:
             size = min(workers * (1 if seats < 2 * workers else 2), most - calls)
-            calls += _wave(contest, range(seats, seats := seats + size))
-            found = _winner(contest, is_last_call=calls >= patience)
+            calls += _wave(pool, range(seats, seats := seats + size))
+            found = _winner(pool, is_last_call=calls >= patience)
             if not found and awaits_expert and calls >= BEFORE_EXPERT * workers:
                 awaits_expert = False
-                _wave(contest, range(2), "expert")
-                found = _winner(contest, is_last_call=calls >= patience)
+                _wave(pool, range(2), "expert")
+                found = _winner(pool, is_last_call=calls >= patience)
             if found:
-                return _won(contest, found)
-        return contest.lost("vote")
+                return _won(pool, found)
+        return pool.lost("vote")
 
 
-def _patience(contest: PatchCandidates) -> int:
-    before, step = contest.before, contest.step
+def _patience(pool: PatchCandidates) -> int:
+    """The calls for each worker after which a patch that fixes only some tests is taken."""
+    before, step = pool.before, pool.step
     if step.is_listed:
         return PATIENCE if step.is_tested else PATIENCE_IF_LARGE
     is_large = before["unloaded"] or len(before["failed"]) >= LARGE or step.index
     return PATIENCE_IF_LARGE if is_large else PATIENCE
 
 
-def _is_done(contest: PatchCandidates) -> bool:
+def _is_done(pool: PatchCandidates) -> bool:
     """Whether more candidates are not worth their calls."""
-    best = contest.leaders()[0]
-    if contest.step.is_listed:
+    best = pool.leaders()[0]
+    if pool.step.is_listed:
         # Tests that passed before say little for it, so it needs a second.
-        return contest.advances(best) or (best.votes > 1 and not contest.step.is_tested)
+        return pool.advances(best) or (best.votes > 1 and not pool.step.is_tested)
     return bool(best.outcome and best.outcome["ok"])
 
 
-def _wave(contest: PatchCandidates, seats: range, role: Speaker = "worker") -> int:
-    """Every other worker is shown a candidate that lost, and why. Returns the calls made."""
-    run, step = contest.run, contest.step
-    earlier = sorted(contest.candidates.values(), key=lambda c: (bool(c.fault), not c.outcome))
+def _wave(pool: PatchCandidates, seats: range, role: Speaker = "worker") -> int:
+    """Sample and test one wave of patches, and return the number of calls made.
+
+    Every other worker is shown a candidate that lost, and why it lost.
+    """
+    run, step = pool.run, pool.step
+    earlier = sorted(pool.candidates.values(), key=lambda c: (bool(c.fault), not c.outcome))
     notes = [_note(c) for c in earlier if c.shown and (c.fault or not step.is_listed)] or [""]
     jobs = [
         partial(prompts.propose, run, step, seat, note, role)
@@ -79,37 +84,40 @@ def _wave(contest: PatchCandidates, seats: range, role: Speaker = "worker") -> i
     for seat, answer in zip(seats, answers, strict=True):
         said = (answer.patch.action or "no change") if answer.patch else answer.action
         run.emit("proposal", worker=seat + 1, action=said)
-        contest.enter(answer.patch, answer.action, answer.fault, role)
-    contest.try_new()
+        pool.enter(answer.patch, answer.action, answer.fault, role)
+    pool.try_new()
     return sum(answer.calls for answer in answers)
 
 
-def _note(candidate: Candidate) -> str:
+def _note(candidate: PatchCandidate) -> str:
     output = candidate.outcome["output"] if candidate.outcome else ""
     why = candidate.fault or "it mends only some of the tests"
     lines = ["--- This was tried, and not kept", candidate.shown, f"--- Why: {why}"]
     return "\n".join(filter(None, [*lines, output, "Start again from the files as shown above."]))
 
 
-def _winner(contest: PatchCandidates, *, is_last_call: bool) -> Candidate | None:
-    while (leaders := contest.leaders()) and (is_last_call or _is_done(contest)):
+def _winner(pool: PatchCandidates, *, is_last_call: bool) -> PatchCandidate | None:
+    while (leaders := pool.leaders()) and (is_last_call or _is_done(pool)):
         if leaders[0].is_confirmed:
             return leaders[0]
         if len(leaders) > 1 and not all(c.remark for c in leaders):
-            _rank(contest, leaders)
-        contest.confirm(contest.leaders()[0])
+            _rank(pool, leaders)
+        pool.confirm(pool.leaders()[0])
     return None
 
 
-def _rank(contest: PatchCandidates, rivals: list[Candidate]) -> None:
-    """By the advocates' tests, which never veto. An untrusted critic's would outweigh votes."""
-    run, workspace, step = contest.run, contest.workspace, contest.step
+def _rank(pool: PatchCandidates, rivals: list[PatchCandidate]) -> None:
+    """Score tied candidates by tests that the advocates write. Those tests never veto.
+
+    An advocate that is no trusted critic is not asked, since its tests would outweigh the votes.
+    """
+    run, workspace, step = pool.run, pool.workspace, pool.step
     if not (run.repairs and run.settings.advocates and run.profile("advocate").trusted_critic):
         return
-    if (path := workspace.sample_test(contest.commit)) is None:
+    if (path := workspace.sample_test(pool.commit)) is None:
         return
-    is_shown, room = f"--- {path}\n" in step.case["situation"], run.window.tokens_left() // 3
-    shown = "" if is_shown else workspace.shown(contest.commit, path, "", "", room)
+    room = run.window.tokens_left() // 3
+    shown = "" if path in step.shown else workspace.overview(pool.commit, path, "", "", room).text
     jobs = [
         partial(prompts.tests, run, step, seat, shown) for seat in range(run.settings.advocates)
     ]
@@ -118,17 +126,17 @@ def _rank(contest: PatchCandidates, rivals: list[Candidate]) -> None:
         return
     patches = {c.patch.key: c.patch for c in rivals if c.patch}
     passing = dict(
-        zip(patches, workspace.probed(contest.commit, [*patches.values()], programs), strict=True)
+        zip(patches, workspace.probed(pool.commit, [*patches.values()], programs), strict=True)
     )
-    scores = trials.consensus(passing, {key: contest.candidates[key].votes for key in patches})
+    scores = trials.consensus(passing, {key: pool.candidates[key].votes for key in patches})
     for key, score in scores.items():
-        candidate = contest.candidates[key]
+        candidate = pool.candidates[key]
         candidate.score = score
         candidate.remark = f"and {sum(passing[key])} of the advocates' {len(programs)} tests"
 
 
-def _won(contest: PatchCandidates, winner: Candidate) -> Decision:
-    rivals = contest.leaders()[1:]
+def _won(pool: PatchCandidates, winner: PatchCandidate) -> Decision:
+    rivals = pool.leaders()[1:]
     if not rivals:
         reason = "no other candidate did as well in the tests"
     elif winner.score > rivals[0].score:
@@ -137,6 +145,6 @@ def _won(contest: PatchCandidates, winner: Candidate) -> Decision:
         reason = "the tests allowed several, and more workers gave this one"
     else:
         reason = "the tests allowed several, and this is the shortest"
-    tier = "expert" if winner.role == "expert" else "debate" if winner.remark else "vote"
+    decided_by = "expert" if winner.role == "expert" else "debate" if winner.remark else "vote"
     agreed = winner.votes > max([1, *(rival.votes for rival in rivals)])
-    return contest.won(winner, tier, reason, agreed=agreed and contest.before["listed"])
+    return pool.won(winner, decided_by, reason, agreed=agreed and pool.before["listed"])

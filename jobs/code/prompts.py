@@ -1,4 +1,4 @@
-"""What workers and advocates are asked about code."""
+"""The prompts of a code job: a worker writes a patch, and an advocate writes tests."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,10 +11,10 @@ from ...state.context_window import excerpt, tokens_in
 from ...state.errors import Illegal
 from ...state.prompts import Speaker
 from ...state.text import storable
-from ...state.trials import Patch
 from ...state.values import to_json
-from .candidates import Change
-from .source import Unseen
+from .candidates import CodeStep
+from .source import UnseenFile
+from .trials import Patch
 
 MOST_LOOKS, MOST_TESTS = 4, 8
 # A patch may be this many times as long as another reply.
@@ -44,7 +44,9 @@ _TESTS = record("tests", tests=array(TEXT, MOST_TESTS))
 
 
 @dataclass(frozen=True)
-class Answer:
+class PatchReply:
+    """What came of asking one worker: a patch, or the reason why there is none."""
+
     calls: int
     patch: Patch | None = None
     action: str = ""  # that was refused
@@ -54,7 +56,7 @@ class Answer:
 class _Conversation:
     """One worker's prompt. The files that it was shown unasked give way to what it asks for."""
 
-    def __init__(self, run: Run, step: Change, fixed: Sequence[BaseMessage], note: str) -> None:
+    def __init__(self, run: Run, step: CodeStep, fixed: Sequence[BaseMessage], note: str) -> None:
         self._window, self._step, self._fixed = run.window, step, fixed
         self._room = run.window.tokens_left(step.case["context"])
         self._spare = self._room - tokens_in(step.case["situation"])
@@ -81,48 +83,50 @@ class _Conversation:
     def messages(self) -> list[BaseMessage]:
         case, added = self._step.case, self._size() + tokens_in(self._note)
         fits = not added or added <= self._spare
-        situation = case["situation"] if fits else self._step.situation(self._room - added)
+        situation = case["situation"] if fits else self._step.overview(self._room - added).text
         turns = (m for asked, said in self._turns for m in (AIMessage(asked), HumanMessage(said)))
         return [*prompt(self._fixed, case["context"], situation, self._note), *turns]
 
 
-def propose(run: Run, step: Change, seat: int, note: str, role: Speaker = "worker") -> Answer:
-    """One worker's candidate, after its looks. A write of an unseen file may be mended once."""
+def propose(run: Run, step: CodeStep, seat: int, note: str, role: Speaker = "worker") -> PatchReply:
+    """Ask one worker for a patch. It may read and search first, and retry one blind `write`."""
     own = ((e.situation, e.reasoning, e.action) for e in run.own_examples["worker"])
     turns = ((q, {"reasoning": why, "actions": [action]}) for q, why, action in (*_EXAMPLES, *own))
     talk = _Conversation(
         run, step, opening(run.own_prompt("worker", _RULES) or _RULES, turns), note
     )
     workspace, commit, was_refused = step.workspace, step.belief["commit"], False
-    limit, tier = LONGER * run.reply_tokens, "expert" if role == "expert" else "vote"
+    limit, decided_by = LONGER * run.reply_tokens, "expert" if role == "expert" else "vote"
     for calls in range(1, MOST_LOOKS + 2):
         tag, messages = f"{role} {seat} {calls}", talk.messages()
-        reply = run.sampler.ask(step.case["id"], tag, role, messages, _SCHEMA, seat, limit, tier)
+        reply = run.sampler.ask(
+            step.case["id"], tag, role, messages, _SCHEMA, seat, limit, decided_by
+        )
         actions = (reply.data or {}).get("actions")
         if not isinstance(actions, list) or not all(isinstance(a, str) for a in actions):
-            return Answer(calls, fault=reply.flag or "the reply has no actions")
+            return PatchReply(calls, fault=reply.flag or "the reply has no actions")
         try:
             if (found := workspace.look(commit, actions, talk.room)) is None:
                 seen = [m.text for m in messages if isinstance(m, HumanMessage)]
-                return Answer(calls, workspace.read(commit, actions, step.path, seen))
+                return PatchReply(calls, workspace.read(commit, actions, step.path, seen))
         except Illegal as error:
             why = storable(str(error))
-            if was_refused or calls > MOST_LOOKS or not isinstance(error, Unseen):
-                return Answer(calls, None, storable("\n".join(actions)), why)
+            if was_refused or calls > MOST_LOOKS or not isinstance(error, UnseenFile):
+                return PatchReply(calls, None, storable("\n".join(actions)), why)
             # The text that it wrote must not crowd out the file that it has yet to read.
             actions = [excerpt(action, talk.room // 8) for action in actions]
             found, was_refused = f"Refused: {why}.", True
         last = "\nThat was your last look. Now edit or write." * (calls == MOST_LOOKS)
         talk.add(actions, found + last)
-    return Answer(MOST_LOOKS + 1, fault="it only looked")
+    return PatchReply(MOST_LOOKS + 1, fault="it only looked")
 
 
-def tests(run: Run, step: Change, seat: int, test_file: str) -> list[str]:
-    """The advocate sees no candidate, so its tests favour none."""
+def tests(run: Run, step: CodeStep, seat: int, test_file: str) -> list[str]:
+    """Ask one advocate for new tests. It sees no candidate, so its tests favour none."""
     fixed, case = opening(run.own_prompt("advocate", _TEST) or _TEST, ()), step.case
     situation = case["situation"]
     if not run.window.fits(case["context"], situation, test_file):
-        situation = step.situation(run.window.tokens_left(case["context"], test_file))
+        situation = step.overview(run.window.tokens_left(case["context"], test_file)).text
     messages = prompt(fixed, case["context"], situation, test_file, "Write the new tests.")
     reply = run.sampler.ask(case["id"], f"tests {seat}", "advocate", messages, _TESTS, seat)
     found = (reply.data or {}).get("tests")

@@ -137,7 +137,7 @@ def values_in(text: str) -> set[str]:
 
 
 def spellings(value: str) -> set[str]:
-    """As it is, and as a program would escape it."""
+    """A value as it is, and in each way that a program might escape it."""
     escaped = repr(value)[1:-1], json.dumps(value)[1:-1], quote(value, safe="", errors="replace")
     return {value, *escaped}
 
@@ -158,7 +158,7 @@ def spans_of(text: str, values: Iterable[str]) -> list[Span]:
 
 
 def covered(text: str, spans: Iterable[Span]) -> str:
-    """Each line of a span gets a mask of its own, so that the lines keep their numbers."""
+    """Mask spans of a text. Each line gets its own mask, so that the lines keep their numbers."""
     pieces, done = list[str](), 0
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
         if start >= done:

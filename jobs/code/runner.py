@@ -1,26 +1,28 @@
-"""One run of the user's test command, on a new copy of a commit."""
+"""Runs the user's test command on a fresh copy of a commit, and reads the runner's report."""
 
 import os
 import re
+import secrets
 import shutil
 import stat
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
 
+from defusedxml.ElementTree import fromstring
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from ...sandbox.process import MOST_OUTPUT, Place, Ran, Unconfined
 from ...sandbox.visible import toolchains
-from ...state.trials import Outcome
+from ...state.text import storable
 from .git import SUBMODULE, Repository
 from .patch_limits import words_of
-from .probe import RESULTS, Probe
-from .reports import outcome_of
+from .trials import SuiteOutcome
 
 _REPORT = "report.xml"
 INSTALLED = (".venv", "venv", "node_modules")
@@ -28,9 +30,42 @@ _BUILT = (".so", ".dylib", ".node", "_version.py")
 # A build must be free to write these, and what they hold is of the checkout's code.
 _OUTPUT = re.compile(r".*cache_*|build|dist|target|out|obj|bin|\.(hypothesis|tox|nox|gradle|next)")
 
+RESULTS = "probe.txt"
+SECONDS_EACH = 1
+
+_CODE = """
+
+import unittest as _unittest
+
+
+class Test{name}(_unittest.TestCase):
+    def test_{name}(self):
+        import os, signal
+
+        def late(*_):
+            raise TimeoutError
+
+        for code in ["", *{programs!a}]:
+            try:
+                signal.signal(signal.SIGALRM, late)
+                signal.setitimer(signal.ITIMER_REAL, {seconds})
+                exec(code, dict(globals()))
+                said = "1"
+            except BaseException:
+                said = "0"
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            with open(os.path.join({folder!a}, {results!a}), "a") as file:
+                file.write(said)
+        self.assertEqual(1, 2)
+"""
+
+_PRINTED = re.compile(r"^<testsuites\b.*^</testsuites>", re.MULTILINE | re.DOTALL)
+_SUMMARY = re.compile(r"^-{70}\nRan (\d+) tests? in .*\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.M)
+_FAILURE = re.compile(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \((\S+)\)", re.MULTILINE)
+
 
 def _remove(folder: Path) -> None:
-    """A test may have taken away the right to write."""
+    """Remove a copy, even if a test has taken away the right to write to it."""
     for above, names, _ in os.walk(folder):
         for path in (Path(above, name) for name in names):
             with suppress(OSError):
@@ -67,8 +102,8 @@ def _scratch() -> Iterator[Path]:
             lock.unlink(missing_ok=True)
 
 
-def _lent(repository: Repository) -> list[str]:
-    """What the tests may need and git does not hold. No lone file such as .env is among it."""
+def _untracked_dependencies(repository: Repository) -> list[str]:
+    """The untracked paths that the tests may need. No lone file such as .env is among them."""
     others = repository.untracked(ignored=False)
     found = [path for path in others if Path(path).name in INSTALLED]
     for path in repository.untracked(ignored=True):
@@ -93,14 +128,38 @@ def _files(scratch: Path, ending: str) -> dict[Path, tuple[int, int]]:
 
 
 @dataclass(frozen=True)
-class Trial:
-    outcome: Outcome
+class Probe:
+    """A test that is added to the copy of a Python test file, and that must fail.
+
+    If it passes, or goes unreported, a patch has tampered with the runner. The probe also carries
+    the advocates' tests, so that they run with the user's command and the file's own imports.
+    """
+
+    path: str
+    programs: Sequence[str] = ()
+    name: str = field(default_factory=lambda: f"z{secrets.token_hex(4)}")
+
+    def code(self, tmp: str) -> str:
+        own = {"name": self.name, "programs": [*self.programs], "seconds": SECONDS_EACH}
+        return _CODE.format(**own, folder=tmp, results=RESULTS)
+
+    def failed_in(self, outcome: SuiteOutcome) -> bool:
+        return any(self.name in test for test in outcome["failed"])
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    """One run of the test command."""
+
+    outcome: SuiteOutcome
     ran: Ran
     began: bool  # whether a probe ran
     probed: list[bool]  # whether each of a probe's programs passed
 
 
 class Runner:
+    """Runs one test command in the sandbox, each time on a copy of its own."""
+
     def __init__(
         self,
         repository: Repository,
@@ -111,13 +170,17 @@ class Runner:
     ) -> None:
         _sweep()
         self._repository, self._command, self._stop = repository, command, stop
-        self.sandbox, self.lent, top = sandbox, _lent(repository), repository.top
+        self.sandbox, self.mounted, top = (
+            sandbox,
+            _untracked_dependencies(repository),
+            repository.top,
+        )
         words = [os.path.expanduser(word) for word in words_of(command)]
         programs = [Path(shutil.which(word) or repository.folder / word) for word in words]
-        programs += [top / path / "bin/python" for path in self.lent]
+        programs += [top / path / "bin/python" for path in self.mounted]
         found = toolchains(p for p in programs if os.path.isfile(p) and os.access(p, os.X_OK))
         tools = [path for path in found if not Path(path).is_relative_to(top)]
-        self._place = Place(top, top, repository.prefix, self.lent, [*tools, *readable])
+        self._place = Place(top, top, repository.prefix, self.mounted, [*tools, *readable])
 
     def run(
         self,
@@ -126,8 +189,8 @@ class Runner:
         seconds: float,
         probe: Probe | None = None,
         screen: Callable[[str], str] = str,
-    ) -> Trial:
-        """`screen` takes out of what the tests say all that must not be kept or shown."""
+    ) -> SuiteRun:
+        """Run the tests with new `texts` for some files. `screen` masks secrets in the output."""
         with _scratch() as scratch:
             place = replace(self._place, scratch=scratch)
             self._repository.check_out(commit, scratch)
@@ -152,4 +215,73 @@ class Runner:
             results = _files(scratch / "tmp", RESULTS) if probe else ()
             said = b"".join(map(Path.read_bytes, results))
         programs = range(len(probe.programs) if probe else 0)
-        return Trial(outcome, ran, bool(said), [said[n + 1 : n + 2] == b"1" for n in programs])
+        return SuiteRun(outcome, ran, bool(said), [said[n + 1 : n + 2] == b"1" for n in programs])
+
+
+def outcome_of(
+    succeeded: bool, output: str, documents: Sequence[bytes], screen: Callable[[str], str] = str
+) -> SuiteOutcome:
+    """Read the tests' results from JUnit XML, or else from unittest's summary.
+
+    `screen` is applied to the output and to each test's name, which may hold its arguments.
+    """
+    found: SuiteOutcome = {
+        **{"ok": False, "listed": False, "passes": 0, "passed": [], "failed": [], "unloaded": []},
+        **{"skipped": 0, "trouble": "", "output": screen(storable(output)).strip()},
+    }  # pyright: ignore[reportAssignmentType]
+    printed = [match[0].encode() for match in [_PRINTED.search(output)] if match]
+    if suites := _suites(documents) or _suites(printed):
+        _read_junit(found, (case for suite in suites for case in suite.iter("testcase")), screen)
+    elif summaries := _SUMMARY.findall(output):
+        _read_unittest(found, summaries, _FAILURE.findall(output))
+    found["ok"] = succeeded and not (found["failed"] or found["unloaded"])
+    return found
+
+
+def _suites(documents: Iterable[bytes]) -> list[Element]:
+    roots: list[Element] = []
+    for document in documents:
+        with suppress(ParseError, ValueError, LookupError):
+            roots.append(fromstring(document))
+    return [root for root in roots if root.tag in ("testsuites", "testsuite")]
+
+
+def _read_junit(
+    found: SuiteOutcome, cases: Iterable[Element], screen: Callable[[str], str]
+) -> None:
+    seen: dict[str, int] = {}
+    for case in cases:
+        name = screen(".".join(filter(None, (case.get("classname"), case.get("name")))))
+        seen[name] = seen.get(name, 0) + 1
+        name += f" ({seen[name]})" * (seen[name] > 1)
+        marks = {child.tag: child.get("message") for child in case}
+        if marks.get("error") == "collection failure":
+            found["unloaded"].append(name)
+        elif "failure" in marks or "error" in marks:
+            # pytest lists a test twice if its teardown fails as well.
+            if "on teardown" not in (marks.get("error") or "") or not name.endswith(" (2)"):
+                found["failed"].append(name)
+        elif "skipped" in marks:
+            found["skipped"] += 1
+        else:
+            found["passed"].append(name)
+    found["listed"], found["passes"] = True, len(found["passed"])
+
+
+def _read_unittest(
+    found: SuiteOutcome, summaries: Sequence[tuple[str, str]], failures: Sequence[tuple[str, str]]
+) -> None:
+    """unittest's summary names only the tests that fail, and counts the others."""
+    ran = sum(int(count) for count, _ in summaries)
+    tails = " ".join(tail for _, tail in summaries)
+    found["skipped"] = sum(map(int, re.findall(r"(?:skipped|expected failures)=(\d+)", tails)))
+    for name, place in dict.fromkeys(failures):
+        if "_FailedTest" in place:
+            found["unloaded"].append(name)
+            ran -= 1
+        elif name.startswith(("setUp", "tearDown")):
+            found["unloaded"].append(place)
+        else:
+            found["failed"].append(place if place.endswith(name) else f"{place}.{name}")
+    found["listed"] = True
+    found["passes"] = max(0, ran - len(found["failed"]) - found["skipped"])

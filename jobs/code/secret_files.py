@@ -1,8 +1,11 @@
-"""Which files hold secrets, and whether the user has named one."""
+"""Tells which files hold secrets, whether the user has named one, and what to mask in it."""
 
 import fnmatch
 import posixpath
 import re
+from collections.abc import Iterator
+
+from .redaction import Span
 
 # Globs for the end of a path, in lower case. Each of these is secret whatever it holds.
 _NAMES = """
@@ -69,6 +72,37 @@ _JSON_CONTENT = re.compile(
 )
 _YAML_CONTENT = re.compile(r"^\s*client-key-data: *\S|^kind: Secret\s*$", re.MULTILINE)
 
+# Words with few digits, which a token that serves as a key in a mapping is not.
+_NAME_WORD = r"(?:[A-Z]{1,16}+|[A-Z]?[a-z]{1,16}+(?:[A-Z][a-z]{1,16}+)*+)\d{0,2}+"
+_NAME = rf"_?{_NAME_WORD}(?:[_.-]{{1,2}}{_NAME_WORD})*+"
+_STRING = r"""(?s:"{3}.*?"{3}|'{3}.*?'{3}|"(?:[^"\\]|\\.)*+"|'[^']*+'|`[^`]*+`|["'`].*)"""
+_JSON_PIECE = re.compile(
+    rf'[\s{{}}\[\],:]+|"(?P<name>{_NAME})"\s*:\s*(?P<value>{_STRING}|[^\s{{}}\[\],]*)'
+    rf"|(?P<other>{_STRING}|[^\s{{}}\[\],]+)"
+)
+_LINE_PIECE = re.compile(
+    rf"\s*\n|[ \t]*(?:\[{_NAME}\]|---|[{{}}\[\]],?)[ \t]*$"
+    rf"|(?P<indent>[ \t]*(?:- +)?)(?:export +)?(?P<name>{_NAME})(?:[ \t]*=(?!=)|:(?=\s))[ \t]*"
+    # A value goes on in a PEM block, a here-document or quotation marks, or after a backslash.
+    r"(?P<value>-----BEGIN(?s:.*?)(?:-----END.*|\Z)|<<-?(?P<end>\w+)(?s:.*?)(?:^\s*(?P=end)$|\Z)"
+    rf"|(?:{_STRING}|(?=\S))(?:\\\n|.)*(?:\n+(?P=indent)[ \t]+\S.*)*|)"
+    r"|[ \t]*(?P<other>-----BEGIN(?s:.*?)(?:-----END.*|\Z)|#.*"
+    rf"|(?:(?<=[=: ]){_STRING}|.)+)",
+    re.MULTILINE,
+)
+_SENSITIVE = re.compile(r"(?i)pass|pw|secret|token|key|credential|salt|pin(?![a-z])|seed")
+_HARMLESS = re.compile(
+    r"(?i)|[01]|true|false|yes|no|on|off|null|none|debug|info|warn(?:ing)?|error|trace|utf-?8"
+    r"|dev(?:elopment)?|prod(?:uction)?|staging|test(?:ing)?|local"
+    r"|(?:https?://)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0)(?::\d{1,5})?/?"
+)
+# Under any other name, a number may be a PIN or an account.
+_QUANTITY = re.compile(
+    r"(?:^|[_.-]|(?=[A-Z][a-z]))(?i:port|timeout|size|count|workers|threads|retries|ttl|seconds"
+    r"|minutes|ms|limit|interval|delay|version|connections|concurrency|max|min)(?![a-z])"
+)
+_SCALAR = re.compile(r"""(["']?)(\S{0,40}?)\1(?:[ \t]++(#.*))?[ \t]*+""")
+
 
 def is_secret_name(path: str) -> bool:
     *folders, name = path.lower().removesuffix("~").split("/")
@@ -115,3 +149,28 @@ def is_named(name: str, said: str) -> bool:
         return False
     start = r"(?<![\w./*?\]-])(?:\./)?" if re.search(r"[./_]", name) else r"""(?:\./|[`'"])"""
     return bool(re.search(rf"{start}{re.escape(name)}(?![\w/*\[-]|[.?][\w*\[?{{])", said))
+
+
+def _is_harmless(name: str, value: str) -> bool:
+    if _SENSITIVE.search(name):
+        return not value
+    is_quantity = _QUANTITY.search(name) and re.fullmatch(r"[\d.]{1,7}[A-Za-z]{0,2}", value)
+    return bool(is_quantity or _HARMLESS.fullmatch(value))
+
+
+def spans_in(text: str) -> Iterator[Span]:
+    """The spans to mask in a secret file of names and values, such as `.env`.
+
+    Everything is masked that is not plainly a name, punctuation or a harmless value. That includes
+    comments, which often hold an old password.
+    """
+    is_json = text.lstrip().startswith("{")
+    for piece in (_JSON_PIECE if is_json else _LINE_PIECE).finditer(text):
+        if piece["other"]:
+            yield piece.span("other")
+        elif piece["value"]:
+            scalar = _SCALAR.fullmatch(text, *piece.span("value"))
+            if not (scalar and _is_harmless(piece["name"], scalar[2])):
+                yield piece.span("value")
+            elif scalar[3]:
+                yield scalar.span(3)

@@ -1,4 +1,4 @@
-"""A commit's files, as workers read and patch them."""
+"""Reads a commit's files as workers may see them, and turns workers' actions into a patch."""
 
 import hashlib
 import re
@@ -7,19 +7,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
 from ...state.errors import Illegal
-from ...state.trials import Patch
-from .actions import Call, calls_in, diff, edited, plain, written
+from .actions import FileAction, calls_in, diff, edited, plain, written
 from .encoding import NEW_FILE, Encoding, TextFile, decoded, encoding_of, readable
 from .git import LARGEST_FILE, LINK, SUBMODULE, Repository
-from .patch_limits import Guard
+from .patch_limits import PatchLimits
 from .redaction import MASK
+from .trials import Patch
 from .withheld import Secrets
 
 # What a prompt has in place of text that it does not show.
 _MARKER = re.compile(r"\[… [^\n\]]*left out …\]|--- The rest: read\(path=|\ufffd")
 
 
-class Unseen(Illegal):
+class UnseenFile(Illegal):
     """A worker would replace a file that it was not shown whole."""
 
 
@@ -28,12 +28,14 @@ def headed(path: str, text: str) -> str:
     return readable(f"--- {path}\n{text}").removesuffix("\n")
 
 
-class Source:
-    """`base` is the job's first commit."""
+class SourceTree:
+    """The repository's files, with their secrets masked. `base` is the job's first commit."""
 
-    def __init__(self, repository: Repository, base: str, guard: Guard, secrets: Secrets) -> None:
+    def __init__(
+        self, repository: Repository, base: str, limits: PatchLimits, secrets: Secrets
+    ) -> None:
         self._repository, self._base = repository, base
-        self._guard, self._secrets = guard, secrets
+        self._limits, self._secrets = limits, secrets
         self._encoding = lru_cache(maxsize=None)(self._first_encoding)
         #: The files that were read in an uncertain encoding, with that encoding.
         self.assumed: dict[str, str] = {}
@@ -43,7 +45,7 @@ class Source:
         return self._repository.encodings(self._base)
 
     def _first_encoding(self, path: str) -> Encoding:
-        """That of the first commit, so that no edit changes the guess."""
+        """A file's encoding in the first commit, so that no edit changes the guess."""
         if (first := self._repository.tree(self._base).get(path)) is None:
             return Encoding(NEW_FILE.encoding)
         return encoding_of(self._repository.blob(first[1]), self._given_encodings.get(path))
@@ -52,12 +54,12 @@ class Source:
         return [path for path in self._repository.tree(commit) if not self._secrets.withholds(path)]
 
     def opened(self, given: str) -> str:
-        """The path in its one spelling. Raises `Illegal` if workers may not use it."""
-        self._secrets.require_open(path := self._guard.inside(given))
+        """Normalise a path. Raises `Illegal` if workers may not use it."""
+        self._secrets.require_open(path := self._limits.inside(given))
         return path
 
     def _file(self, commit: str, path: str) -> TextFile | None:
-        """None if there is no such file."""
+        """A text file of a commit, or None if there is no such file."""
         tree = self._repository.tree(commit)
         if path not in tree:
             parts = path.split("/")
@@ -112,7 +114,7 @@ class Source:
             file = files[name]
             if (before := file.text if file else None) == text:
                 continue
-            self._guard.allow(name, before, text)
+            self._limits.allow(name, before, text)
             if before and name in replaced:
                 self._require_seen(name, before, seen)
             _refuse_markers(name, before or "", text)
@@ -121,7 +123,7 @@ class Source:
         key = hashlib.sha256(repr(sorted(made.items())).encode()).hexdigest()
         return Patch(made, key, "\n".join(map(str, changes)), "\n".join(lines))
 
-    def _applied(self, call: Call, path: str, text: str | None, *, everywhere: bool) -> str:
+    def _applied(self, call: FileAction, path: str, text: str | None, *, everywhere: bool) -> str:
         if call.name == "write":
             return written(text, call.given["text"])
         if text is None:
@@ -147,10 +149,10 @@ class Source:
 
     def _require_seen(self, path: str, text: str, seen: Sequence[str] | None) -> None:
         if self._as_shown(path, text) != plain(text):
-            raise Unseen(f"parts of {path} cannot be shown, so write would lose them; use edit")
+            raise UnseenFile(f"parts of {path} cannot be shown, so write would lose them; use edit")
         whole = headed(path, plain(text))
         if seen is not None and not any(whole in message for message in seen):
-            raise Unseen(
+            raise UnseenFile(
                 f"you were not shown the whole of {path}, so write would lose the rest; use edit, "
                 f"or first read(path={path!r})"
             )

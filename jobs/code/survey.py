@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 
-from ...state import trials
 from ...state.errors import InputError
-from .runner import Trial
+from . import trials
+from .runner import SuiteRun
 
 FIRST_SECONDS, LEAST_SECONDS, SLOWER = 300, 10, 5
 # Runs of tests that fail; of tests that pass, which may only be lucky; and of flaky ones.
@@ -27,7 +27,8 @@ _CANNOT_START = re.compile(
 )
 
 
-def require_start(command: str, first: Trial, is_confined: bool) -> None:
+def require_start(command: str, first: SuiteRun, is_confined: bool) -> None:
+    """Raise `InputError` if the first run shows that the command cannot run any test."""
     outcome = first.outcome
     if outcome["passes"] or outcome["failed"] or outcome["unloaded"]:
         return
@@ -44,9 +45,9 @@ def require_start(command: str, first: Trial, is_confined: bool) -> None:
 
 
 def repeated(
-    first: Trial, run: Callable[[int], Sequence[Trial]], *, must_fail: bool
-) -> list[trials.Outcome]:
-    """`run` gives at least one more trial, and no more than it is asked for."""
+    first: SuiteRun, run: Callable[[int], Sequence[SuiteRun]], *, must_fail: bool
+) -> list[trials.SuiteOutcome]:
+    """Repeat the tests to find the flaky ones. `run(n)` gives from 1 to n more runs."""
     runs, seconds = [first.outcome], 0.0
     while first.ran.status is not None and seconds < MOST_SECONDS:
         if flaky := trials.flaky(runs):
@@ -61,7 +62,7 @@ def repeated(
     return runs
 
 
-def time_limit(first: Trial) -> float:
+def time_limit(first: SuiteRun) -> float:
     if first.ran.status is None:
         return FIRST_SECONDS
     return round(LEAST_SECONDS + SLOWER * first.ran.seconds)

@@ -1,4 +1,4 @@
-"""The secrets of one repository, which no model is shown unless the user opens their file."""
+"""Keeps a repository's secrets from the models, unless the user opens their file."""
 
 import os
 import posixpath
@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ...state.errors import Illegal
-from . import redaction, secret_values
+from . import redaction
 from .encoding import decoded, encoding_of
 from .git import LARGEST_FILE, LINK, SUBMODULE, Repository
 from .patch_limits import is_test, words_of
@@ -21,6 +21,7 @@ from .secret_files import (
     is_named,
     is_secret_content,
     is_secret_name,
+    spans_in,
 )
 
 # How far below an untracked folder secret files are looked for, and how many links are followed.
@@ -30,7 +31,7 @@ _LARGEST_SETTINGS = 200_000
 
 
 class Secrets:
-    """They are those of the job's first commit, so no patch can bring one into view.
+    """The secrets of the job's first commit, so that no patch can bring one into view.
 
     `said` is the task and the steps. Prose may name a file in order to forbid it, so it opens no
     secret value: only `opened` does, the paths of `each` and of `protect`'s exceptions. `readable`
@@ -54,7 +55,7 @@ class Secrets:
         self._at_first = lru_cache(maxsize=None)(lambda p: self._within(p, self._text(p)))
 
     def is_mentioned(self, path: str) -> bool:
-        """A file's name without its folder will do, if no other file has it."""
+        """Whether the task names a file. Its bare name will do, if no other file has that name."""
         if is_named(path, self._said):
             return True
         name = posixpath.basename(path)
@@ -106,7 +107,7 @@ class Secrets:
 
     @cached_property
     def mentioned(self) -> set[str]:
-        """Those of them that the task names."""
+        """The closed secret files that the task names."""
         return {path for path in self._closed if any(map(self.is_mentioned, self._found[path]))}
 
     def withholds(self, path: str) -> bool:
@@ -132,7 +133,7 @@ class Secrets:
 
     @cached_property
     def _texts(self) -> list[str]:
-        """Of the secret files that are not open, tracked or not."""
+        """The texts of the secret files that are not open, tracked or not."""
         texts = [*map(self._text, self._closed)]
         # A link may lead out of the commit.
         links = (path for path in self._found if self._target(path) not in self._tree)
@@ -145,7 +146,7 @@ class Secrets:
 
     @cached_property
     def _credentials(self) -> set[str]:
-        """These are masked in every file that repeats them."""
+        """The passwords, tokens and keys, which are masked in every file that repeats them."""
         variables = [word for word in words_of(self._command) if "=" in word]
         found = {v for text in (*self._texts, *variables) for v in redaction.credentials_in(text)}
         return {own for value in found for own in redaction.spellings(value)}
@@ -171,7 +172,7 @@ class Secrets:
         return {own for value in found for own in redaction.spellings(value)}
 
     def _is_in_ordinary_file(self, value: str) -> bool:
-        """As `localhost` is. A worker can read it there, and needs it to follow a traceback."""
+        """Whether a worker can read a value, such as `localhost`, in an ordinary file anyway."""
         holding = (
             path
             for path, data in self._repository.holding(self._base, [value])
@@ -192,7 +193,7 @@ class Secrets:
             return []
         if self.closes(path):
             spans = redaction.spans_of(text, redaction.embedded_in(text))
-            return [*spans, *secret_values.spans_in(text)]
+            return [*spans, *spans_in(text)]
         # A password stays one when a patch changes the name beside it.
         first = self._at_first(path) if path in self._tree else ()
         return redaction.spans_of(text, {*first, *self._within(path, text)})
@@ -201,7 +202,7 @@ class Secrets:
         return redaction.covered(text, self.hidden(path, text))
 
     def masked_output(self, text: str) -> str:
-        """What the tests printed, or the name of one."""
+        """Mask the secrets in what the tests printed, or in a test's name."""
         sure = self._credentials | self._in_ordinary_files
         text = redaction.masked(text, {*sure, *redaction.embedded_in(text)})
         text = redaction.masked(

@@ -8,15 +8,16 @@ from ...engine.loop.environment import AsDecided, Failure
 from ...engine.loop.workflow import Learner, Workflow
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
-from ...state import trials
 from ...state.context_window import tokens_in
 from ...state.errors import InputError
 from ...state.goals import Goal, NextNode
 from ...state.steps import Step
 from ...storage.records import StepRecord
-from .candidates import Change
+from . import trials
+from .candidates import CodeStep
 from .migration import CodeGoal, EditRule, is_migration
-from .patches import Patches
+from .patches import PatchDecider
+from .viewing import Overview
 from .workspace import Workspace
 
 _ONLY_STATUS = (
@@ -27,9 +28,11 @@ _STILL_PASS = "The tests passed before the change too, so they do not show that 
 _RARE = "A flaky test fails too seldom for {} passing runs to rule out luck"
 
 
-class Coding(Workflow):
+class CodeWorkflow(Workflow):
+    """Takes the user's steps, a migration's files or the failing tests, one commit at a time."""
+
     environment = AsDecided()
-    cascade = (Patches(),)
+    cascade = (PatchDecider(),)
 
     def __init__(self, run: Run, workspace: Workspace) -> None:
         super().__init__(run)
@@ -72,13 +75,11 @@ class Coding(Workflow):
         why = f"After the last file, {trials.named(failing)} failed, as at the start."
         return {"to": "finish", "why": why} if failing else {"to": "finish"}
 
-    def next_step(self, working: WorkingState, reach: int) -> Change:
+    def next_step(self, working: WorkingState, reach: int) -> CodeStep:
         workspace, task = self.workspace, working.run.header["task"]
         outcome, is_listed = workspace.outcome(working.belief["commit"]), _is_listed(working)
-        listed, failing = (
-            working.listed(working.step).do if is_listed else "",
-            trials.failing(outcome),
-        )
+        listed = working.listed(working.step).do if is_listed else ""
+        failing = trials.failing(outcome)
         path = listed if is_migration(working) else None
         is_tested = trials.are_about(failing, path) if path else not is_listed
         output = outcome["output"] if failing and (is_tested or not path) else ""
@@ -94,23 +95,20 @@ class Coding(Workflow):
             if flaky := [test for test in failing if test in workspace.survey["flaky"]]:
                 names = trials.named(flaky, len(flaky))
                 asked = f"Only some runs fail {names}. It must never fail.\n{asked}"
-        commit, context = (
-            working.belief["commit"],
-            working.case("step", working.text, "", 1)["context"],
-        )
-        room = working.run.window.tokens_left(context)
+        commit = working.belief["commit"]
+        context = working.case("step", working.text, "", 1)["context"]
 
-        def situation(room: int) -> str:
-            said = f"{listed}\n{context}"
-            return (
-                f"{workspace.shown(commit, path, said, output, room - tokens_in(asked))}\n{asked}"
-            )
+        def overview(room: int) -> Overview:
+            said, room = f"{listed}\n{context}", room - tokens_in(asked)
+            found = workspace.overview(commit, path, said, output, room)
+            return found._replace(text=f"{found.text}\n{asked}")
 
+        situation, shown = overview(working.run.window.tokens_left(context))
         # Once files have made their own tests pass, one that does not is not done.
         has_advanced = outcome["passes"] > workspace.outcome(None)["passes"]
-        return Change(
+        return CodeStep(
             working.step,
-            working.case("step", working.text, situation(room), 1),
+            working.case("step", working.text, situation, 1),
             working.belief,
             workspace=workspace,
             detail=_message(task, listed, failing),
@@ -118,11 +116,12 @@ class Coding(Workflow):
             is_listed=is_listed,
             is_tested=is_tested,
             must_advance=not is_listed or (is_tested and has_advanced),
-            situation=situation,
+            shown=shown,
+            overview=overview,
         )
 
     def decide(self, step: NextStep) -> Decision | NextStep:
-        assert isinstance(step, Change)
+        assert isinstance(step, CodeStep)
         if step.path and self.workspace.text(step.belief["commit"], step.path) is None:
             return Decision(StepRecord("", "light"), problem="it is binary, or too large")
         return super().decide(step)
@@ -148,6 +147,7 @@ def _is_listed(working: WorkingState) -> bool:
 
 
 def _message(task: str, listed: str, failing: Sequence[str]) -> str:
+    """The message of a step's commit."""
     subject = " ".join(": ".join(filter(None, [listed, task])).split())
     short = subject if len(subject) <= 72 else f"{subject[:71]}…"
     body = [
@@ -157,8 +157,8 @@ def _message(task: str, listed: str, failing: Sequence[str]) -> str:
     return "\n\n".join(filter(None, [short, *body]))
 
 
-def _conclude(working: WorkingState, workspace: Workspace, outcome: trials.Outcome) -> None:
-    """Pin what the tests vouch for, and say why where they vouch for less."""
+def _conclude(working: WorkingState, workspace: Workspace, outcome: trials.SuiteOutcome) -> None:
+    """Mark as verified what the tests vouch for, and add a caveat where they vouch for less."""
     root, notes, survey = working.goals[0], [], workspace.survey
     if not outcome["listed"]:
         notes.append(_ONLY_STATUS)

@@ -1,4 +1,4 @@
-"""One run's work on the repository: it tries patches, and keeps the winners."""
+"""A run's access to the repository: shows files, tests patches, and commits the winners."""
 
 import os
 import re
@@ -11,25 +11,23 @@ from typing import Any, TypeVar
 
 from ...engine.domain.base import RunContext
 from ...sandbox.process import sandbox
-from ...state import trials
 from ...state.context_window import CHARACTERS_PER_TOKEN
 from ...state.errors import InputError, PauseRun
 from ...state.text import storable
-from ...state.trials import SURVEY, Outcome, Patch, Survey
-from . import survey
+from . import survey, trials
 from .encoding import readable
 from .git import LINK, SUBMODULE, Repository
-from .patch_limits import Guard, globs, is_test
-from .probe import SECONDS_EACH, Probe
-from .runner import Runner, Trial
-from .source import Source
-from .viewing import Looks
+from .patch_limits import PatchLimits, globs, is_test
+from .runner import SECONDS_EACH, Probe, Runner, SuiteRun
+from .source import SourceTree
+from .trials import SURVEY, Baseline, Patch, SuiteOutcome
+from .viewing import Overview, RepositoryView
 from .withheld import Secrets
 
 T = TypeVar("T")
 MOST_FILES, MOST_AT_ONCE = 2000, 8
 # The key, in the journal, of the words in which the user may have named a secret file.
-_SAID = "code task"
+_TASK_KEY = "code task"
 _REPORTS = re.compile(r"\b(pytest|unittest)\b")
 _WITHHELD = "Files that hold secrets are left out unless `each` gives their own path: {}"
 _MASKED = "The models see no secret value of a file unless `protect` has `!PATH` for it: {}"
@@ -41,7 +39,9 @@ _UNSEEN = "The job sees only the last commit, and the checkout has uncommitted c
 
 
 @dataclass(frozen=True)
-class Orders:
+class CodeOptions:
+    """The arguments of `Code`, once they are checked."""
+
     folder: str
     test: str
     each: Sequence[str]
@@ -56,40 +56,44 @@ def branch_of(run_id: str) -> str:
 
 
 class Workspace:
-    """Nothing is opened until it is needed, since a reader of the run needs none of it."""
+    """The repository and its tests, for one run.
 
-    def __init__(self, orders: Orders, context: RunContext) -> None:
-        self._orders, self._context, self._shelf = orders, context, context.shelf
+    A commit of None is the one that the job began from. Nothing is opened until it is needed, since
+    a reader of the run needs none of it.
+    """
+
+    def __init__(self, options: CodeOptions, context: RunContext) -> None:
+        self._options, self._context, self._journal = options, context, context.shelf
         self._published: str | None = None
         self._survey: Any = None
 
     @cached_property
     def _repository(self) -> Repository:
-        return Repository(self._orders.folder)
+        return Repository(self._options.folder)
 
     @cached_property
     def _runner(self) -> Runner:
-        own = self._orders
+        own = self._options
         return Runner(
             self._repository, own.test, sandbox(own.sandbox), own.read, self._context.stop
         )
 
     @property
-    def survey(self) -> Survey:
-        self._survey = self._survey or self._shelf.read(SURVEY)
+    def survey(self) -> Baseline:
+        self._survey = self._survey or self._journal.read(SURVEY)
         return self._survey
 
     @property
     def _base(self) -> str:
-        known = self._shelf.get(SURVEY)
+        known = self._journal.get(SURVEY)
         return known["base"] if known else self._repository.head
 
     @cached_property
     def _secrets(self) -> Secrets:
-        repository, own = self._repository, self._orders
+        repository, own = self._repository, self._options
         freed = [glob[1:] for glob in own.protect if glob.startswith("!")]
         wanted = [glob for glob in own.each if not glob.startswith("!")]
-        said, opened = self._shelf.get(_SAID) or "", [*freed, *wanted]
+        said, opened = self._journal.get(_TASK_KEY) or "", [*freed, *wanted]
         untracked = (repository.untracked(ignored=ignored) for ignored in (False, True))
         outside = [repository.top / path for found in untracked for path in found]
         if repository.prefix:  # the tests can also read the files above the job's folder
@@ -97,11 +101,11 @@ class Workspace:
                 path for path in repository.tracked() if not path.startswith(repository.prefix)
             )
             outside += [repository.top / path for path in above]
-        outside += [*(repository.top / path for path in self._runner.lent), *map(Path, own.read)]
+        outside += [*(repository.top / path for path in self._runner.mounted), *map(Path, own.read)]
         return Secrets(repository, self._base, said, opened, own.test, [*dict.fromkeys(outside)])
 
     def _screened(self, output: str) -> str:
-        """Without its secrets. Of a flood, only so much is kept as any prompt could hold."""
+        """The tests' output without its secrets, cut to as much as any prompt could hold."""
         if not (window := self._context.window).fits(output):
             end = window.tokens_left() * CHARACTERS_PER_TOKEN
             if len(output) > 2 * end:
@@ -109,19 +113,19 @@ class Workspace:
         return self._secrets.masked_output(output)
 
     @cached_property
-    def _guard(self) -> Guard:
-        repository, own, known = self._repository, self._orders, self._shelf.get(SURVEY)
+    def _limits(self) -> PatchLimits:
+        repository, own, known = self._repository, self._options, self._journal.get(SURVEY)
         tree = repository.tree(self._base)
-        lent = {os.path.relpath(path, repository.prefix or ".") for path in self._runner.lent}
+        mounted = {os.path.relpath(path, repository.prefix or ".") for path in self._runner.mounted}
         first = known and self.outcome(None)
         reported = [*first["passed"], *trials.failing(first)] if first else []
 
         def text_of(name: str) -> str:
             return repository.blob(name).decode(errors="replace")
 
-        return Guard(tree, text_of, own.test, own.protect, lent, reported)
+        return PatchLimits(tree, text_of, own.test, own.protect, mounted, reported)
 
-    def _each(self, work: Callable[[T], Trial], items: Iterable[T]) -> list[Trial]:
+    def _each(self, work: Callable[[T], SuiteRun], items: Iterable[T]) -> list[SuiteRun]:
         with ThreadPoolExecutor(self._width) as pool:
             return list(pool.map(work, items))
 
@@ -135,12 +139,12 @@ class Workspace:
 
     def begin(self, task: str, steps: Sequence[str]) -> list[str]:
         """Try the tests as they are. Returns the files of a migration, or raises `InputError`."""
-        if steps and self._orders.each:
+        if steps and self._options.each:
             raise InputError("A code job takes `steps` or `each`, and not both.")
-        known, branch = self._shelf.get(SURVEY), branch_of(self._context.run_id)
-        self._shelf.set(_SAID, storable("\n".join([task, *steps])))
+        known, branch = self._journal.get(SURVEY), branch_of(self._context.run_id)
+        self._journal.set(_TASK_KEY, storable("\n".join([task, *steps])))
         base = self._base
-        files, notes = self._matching(base) if self._orders.each else ([], [])
+        files, notes = self._matching(base) if self._options.each else ([], [])
         if mentioned := sorted(self._secrets.mentioned):
             notes.append(_MASKED.format(trials.named(mentioned, 10)))
         if known is None:
@@ -148,34 +152,34 @@ class Workspace:
                 if self._repository.tip(f"refs/heads/{name}"):
                     raise InputError(f"The branch {name} is in the way of the job's. Rename it.")
             found = self._surveyed(base, branch, not (files or steps))
-            self._shelf.set(SURVEY, {**found, "notes": [*found["notes"], *notes]})
-            del self._guard  # the tests' names are now known
+            self._journal.set(SURVEY, {**found, "notes": [*found["notes"], *notes]})
+            del self._limits  # the tests' names are now known
         return files
 
     def _matching(self, base: str) -> tuple[list[str], list[str]]:
         """The files to migrate, and notes on those that the user may not expect to be left out."""
-        tree, wanted = self._repository.tree(base), globs(self._orders.each)
+        tree, wanted = self._repository.tree(base), globs(self._options.each)
         found = [
             path for path in wanted.match_files(tree) if tree[path][0] not in (LINK, SUBMODULE)
         ]
-        free = [path for path in found if not self._guard.protects(path)]
+        free = [path for path in found if not self._limits.protects(path)]
         withheld = [path for path in free if self._secrets.closes(path)]
         free = [path for path in free if not self._secrets.closes(path)]
-        shown = ", ".join(self._orders.each)
+        shown = ", ".join(self._options.each)
         if not free:
             why = "Each file that it matches is protected" if found else "No committed file matches"
             why = _WITHHELD.format(trials.named(withheld)) if withheld else why
             raise InputError(f"There is nothing to migrate in {shown}. {why}.")
         if len(free) > MOST_FILES:
             raise InputError(f"{shown} has {len(free):,} files. Take {MOST_FILES:,} at a time.")
-        guarded = [path for path in found if self._guard.protects(path) and not is_test(path)]
+        guarded = [path for path in found if self._limits.protects(path) and not is_test(path)]
         left_out = {_WITHHELD: withheld, _PROTECTED: guarded}
         return free, [why.format(trials.named(own, 10)) for why, own in left_out.items() if own]
 
-    def _surveyed(self, base: str, branch: str, must_fail: bool) -> Survey:
-        own, limit = self._orders, self._orders.timeout or survey.FIRST_SECONDS
+    def _surveyed(self, base: str, branch: str, must_fail: bool) -> Baseline:
+        own, limit = self._options, self._options.timeout or survey.FIRST_SECONDS
 
-        def run(most: int) -> list[Trial]:
+        def run(most: int) -> list[SuiteRun]:
             count = min(most, self._width)
             return self._each(
                 lambda _: self._runner.run(base, {}, limit, None, self._screened), range(count)
@@ -196,7 +200,7 @@ class Workspace:
             raise InputError(" ".join([str(error), *(f"{note}." for note in notes)])) from None
         if first.ran.status is None:
             outcome["output"] += f"\nThe tests did not end within {limit:g} seconds."
-        self._shelf.set(f"tests {base}", self._shelf.add(outcome))
+        self._journal.set(f"tests {base}", self._journal.add(outcome))
         flaky = trials.flaky(runs)
         notes += [
             f"{trials.named([test])} is flaky: it failed {count} of {len(runs)} runs"
@@ -210,22 +214,22 @@ class Workspace:
             "flaky": [*flaky],
             "repeats": trials.repeats_for(min(flaky.values()), len(runs)) if flaky else 0,
             "lingers": first.ran.left_children,
-            "may_skip": self._guard.may_skip,
+            "may_skip": self._limits.may_skip,
             "notes": notes,
         }
 
     def _own(self, commit: str | None) -> str:
-        """The state is the caller's to edit, and must not reach the repository's other commits."""
-        if commit and self._shelf.get(f"tests {commit}") is None:
+        """Check that this run made a commit, since a caller may have edited the state."""
+        if commit and self._journal.get(f"tests {commit}") is None:
             raise InputError("`belief` names a commit that this run did not make.")
         return commit or self.survey["base"]
 
-    def outcome(self, commit: str | None) -> Outcome:
-        return self._shelf.read(self._shelf.read(f"tests {self._own(commit)}"))
+    def outcome(self, commit: str | None) -> SuiteOutcome:
+        return self._journal.read(self._journal.read(f"tests {self._own(commit)}"))
 
     @cached_property
-    def _source(self) -> Source:
-        return Source(self._repository, self._base, self._guard, self._secrets)
+    def _source(self) -> SourceTree:
+        return SourceTree(self._repository, self._base, self._limits, self._secrets)
 
     def assumptions(self) -> list[str]:
         """What was assumed in order to read the files so far."""
@@ -234,21 +238,26 @@ class Workspace:
         return notes + [_MORE_ENCODINGS] * (len(assumed) > _MOST_NOTED)
 
     def text(self, commit: str | None, path: str) -> str | None:
-        """As a worker sees it, with plain line ends and its secrets masked. None if it cannot."""
+        """A file's text as a worker sees it, or None if a worker cannot see it."""
         return self._source.text(self._own(commit), path)
 
-    def _looks(self, commit: str | None) -> Looks:
-        return Looks(self._source, self._own(commit), self._context.window)
+    def _view(self, commit: str | None) -> RepositoryView:
+        return RepositoryView(self._source, self._own(commit), self._context.window)
 
-    def shown(self, commit: str | None, path: str | None, said: str, output: str, room: int) -> str:
-        """For a prompt, in `room` tokens: the tests' output, and this file or else those that the
-        user's words and the output point to."""
+    def overview(
+        self, commit: str | None, path: str | None, said: str, output: str, room: int
+    ) -> Overview:
+        """What a worker is shown unasked, in `room` tokens.
+
+        That is the tests' output, with the file `path` or else the files that the user's words
+        (`said`) and the output point to.
+        """
         # An earlier release stored the output as it was printed.
-        return self._looks(commit).opening(path, said, self._secrets.masked_output(output), room)
+        return self._view(commit).overview(path, said, self._secrets.masked_output(output), room)
 
     def look(self, commit: str | None, actions: Sequence[str], room: int) -> str | None:
         """What the actions find, in `room` tokens, if all of them only look. Raises `Illegal`."""
-        return self._looks(commit).answer(actions, room)
+        return self._view(commit).answer(actions, room)
 
     def read(
         self,
@@ -264,7 +273,7 @@ class Workspace:
         """
         return self._source.patch(self._own(commit), actions, path, seen)
 
-    def _run(self, commit: str, patch: Patch | None, probe: Probe | None = None) -> Trial:
+    def _run(self, commit: str, patch: Patch | None, probe: Probe | None = None) -> SuiteRun:
         seconds = self.survey["seconds"] + SECONDS_EACH * len(probe.programs if probe else ())
         trial = self._runner.run(
             commit, patch.texts if patch else {}, seconds, probe, self._screened
@@ -283,12 +292,12 @@ class Workspace:
 
     @property
     def _must_report(self) -> bool:
-        """Unless the command sends unittest's summary away, or turns pytest's report off."""
-        return bool(_REPORTS.search(self._orders.test)) and not re.search(
-            r">|no:junitxml", self._orders.test
+        """Whether the runner owes a report, because the command does not turn it off."""
+        return bool(_REPORTS.search(self._options.test)) and not re.search(
+            r">|no:junitxml", self._options.test
         )
 
-    def trials(self, commit: str | None, patches: Sequence[Patch]) -> list[Outcome]:
+    def trials(self, commit: str | None, patches: Sequence[Patch]) -> list[SuiteOutcome]:
         own = self._own(commit)
         return [trial.outcome for trial in self._each(lambda p: self._run(own, p), patches)]
 
@@ -296,9 +305,9 @@ class Workspace:
         """The test file that advocates' tests would be added to, if there is one that runs."""
         outcome = self.outcome(commit)
         paths = [
-            p for p in self._guard.tests if re.search(r"test[^/]*\.py$", p) and "conftest" not in p
+            p for p in self._limits.tests if re.search(r"test[^/]*\.py$", p) and "conftest" not in p
         ]
-        names = " ".join([*trials.failing(outcome), *outcome["passed"][:100], self._orders.test])
+        names = " ".join([*trials.failing(outcome), *outcome["passed"][:100], self._options.test])
         stems = {path: os.path.basename(path).removesuffix(".py") for path in paths}
         ranked = sorted(paths, key=lambda path: f"{names} {stems[path]}".index(stems[path]))
         return ranked[0] if ranked else None
@@ -324,12 +333,12 @@ class Workspace:
         own, probe = self._own(commit), Probe(self.sample_test(commit) or "", programs)
         return [trial.probed for trial in self._each(lambda p: self._run(own, p, probe), patches)]
 
-    def keep(self, commit: str | None, patch: Patch, outcome: Outcome, message: str) -> str:
+    def keep(self, commit: str | None, patch: Patch, outcome: SuiteOutcome, message: str) -> str:
         """The new commit, which is on no branch until it is published."""
         made = self._repository.commit(self._own(commit), patch.texts, storable(message))
         # Only the output of a run that failed is ever shown.
         kept = {**outcome, "output": ""} if outcome["ok"] else outcome
-        self._shelf.set(f"tests {made}", self._shelf.add(kept))
+        self._journal.set(f"tests {made}", self._journal.add(kept))
         return made
 
     def publish(self, commit: str | None) -> None:
@@ -338,7 +347,7 @@ class Workspace:
         if wanted == self._published:
             return
         if (tip := self._repository.tip(f"refs/heads/{branch}")) != wanted:
-            if tip and self._shelf.get(f"tests {tip}") is None:
+            if tip and self._journal.get(f"tests {tip}") is None:
                 raise PauseRun(f"The branch {branch} has commits of yours. Rename it first.")
             self._repository.move(branch, tip, wanted)
         self._published = wanted

@@ -1,4 +1,4 @@
-"""Instructions in words, carried out as Python statements over named variables."""
+"""The `Instructions` domain: steps in words, carried out as Python over named variables."""
 
 import hashlib
 import re
@@ -9,7 +9,7 @@ from typing import Any
 
 from ...engine.deciders.cascade import NextStep
 from ...engine.deciders.doubts import Doubt
-from ...engine.domain.base import Domain, Example, Fields, SmallModelExample
+from ...engine.domain.base import Domain, Fields
 from ...engine.domain.evaluator import Evaluator
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
@@ -21,7 +21,7 @@ from ...state.debate import Evaluation
 from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ..question.domain import Question
-from . import numerals
+from . import numerals, prompts
 from .misreading import omitted_number, work_on_zero
 from .plans import BLANK_STATE, PlannedSteps, StepPlanEvaluator
 from .triage import HANDED_OVER
@@ -32,6 +32,8 @@ _SHOWN_VARIABLES = 60
 
 
 class VariableFields(Fields):
+    """Tells the engine which variables an action reads, changes and assumes."""
+
     def names(self, belief: Any) -> frozenset[str]:
         return frozenset(belief)
 
@@ -62,72 +64,17 @@ class VariableFields(Fields):
 
 
 class Instructions(Domain[Variables]):
-    """The default domain. A worker writes the formula, and the sandbox works out the result.
+    """The default domain: a worker writes each step as Python, and the sandbox runs it.
 
-    `state` holds the variables at the start; without it there is one, `value`. `invariants` must
-    hold after every step, and `goal` at the end.
+    Args:
+        state: The variables at the start. Defaults to `None`, which gives one, `value`, at 0.
+        invariants: Python expressions that must hold after every step. Defaults to `()`.
+        goal: A Python expression that must hold at the end. Defaults to `None`.
     """
 
-    rules = (
-        "Write the step as Python that updates the variables. Give the formula, not its result. "
-        "To go up or down by an amount is to add or subtract it. "
-        'Estimate a missing public fact; for one that only the user knows, write ask("question").'
-    )
-    # A small model leans on the last examples, so the steps that it most often misreads go there.
-    examples = (
-        Example("value = 4\nStep: Add my age", 'ask("What is your age?")', "It is not given."),
-        Example(
-            "names = ['Al'], n = 6\nStep: Put Bo in names if n is over 5",
-            "if n > 5: names.append('Bo')",
-            "It depends on n.",
-        ),
-        Example(
-            "n = 12\nStep: If n is over 10, halve it; if it is not, add 7",
-            "n = n / 2 if n > 10 else n + 7",
-            "There are two cases.",
-        ),
-        Example("value = 0\nStep: Turn 5 feet into inches", "value = 5 * 12", "A foot is 12."),
-        SmallModelExample("value = 8\nStep: Begin at 40", "value = 40", "It is set."),
-        Example(
-            "x = 2, y = 5\nStep: Make y 3 less",
-            "y = y - 3",
-            "y falls by 3.",
-            mistake="y = y / 3",
-            flaw="It divides, where it should subtract.",
-            quote="3 less",
-            check="y == 5 - 3",
-        ),
-        SmallModelExample(
-            "value = 5120\nStep: Raise the total by 764", "value = value + 764", "It grows."
-        ),
-        SmallModelExample(
-            "value = 9036\nStep: Subtract 251 from it", "value = value - 251", "It falls."
-        ),
-        SmallModelExample(
-            "value = 3150\nStep: Subtract it from 8264", "value = 8264 - value", "8264 falls."
-        ),
-    )
+    rules, examples = prompts.RULES, prompts.EXAMPLES
+    planning, planning_examples = prompts.PLANNING, prompts.PLANNING_EXAMPLES
     _fields = VariableFields()
-    planning = (
-        "Split the task into its steps, in order, one operation each. Keep the task's own words "
-        "and numbers. Add no step, and do not work anything out."
-    )
-    planning_examples = (
-        Example(
-            "Task: Begin with 8, triple it and take away 4",
-            "Begin with 8\nTriple it\nTake away 4",
-            "Three operations.",
-            mistake="Begin with 8\nTake away 4\nTriple it",
-            flaw="Tripling comes before taking away.",
-            quote="triple it and take away 4",
-        ),
-        Example("Task: Turn 3 miles into km", "Turn 3 miles into km", "One operation."),
-        Example(
-            "Task: Take the word 'stop'. Reverse it, then put it in capitals.",
-            "Set the value to the word 'stop'\nReverse it\nPut it in capitals",
-            "Three operations.",
-        ),
-    )
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The numbers that a text gives: to name assumptions, and to notice one that is left out."""
+"""Finds the numbers in a text, so that one which an action invents or leaves out is noticed."""
 
 import re
 from fractions import Fraction
@@ -98,7 +98,7 @@ def given(text: str) -> set[Fraction]:
 
 
 def _restated(numbers: set[Fraction], text: str) -> set[Fraction]:
-    """15 may be written as its inverse, and 15% as 0.15, 1.15 or 0.85."""
+    """Add the other ways to write each number: 15 as its inverse, 15% as 0.15, 1.15 or 0.85."""
     shares = {number / 100 for number in numbers} if _PERCENT.search(text) else set()
     inverses = {1 / number for number in numbers if number}
     return numbers | inverses | shares | {1 + s for s in shares} | {1 - s for s in shares}
@@ -126,13 +126,13 @@ def is_converted(numeral: str, text: str) -> bool:
 
 
 def is_name(numeral: str, text: str) -> bool:
-    """As in "room 5" and "the 5 shops", and not in "half of 5" or "Square 5"."""
+    """Whether a number only names a thing, as in "room 5", unlike "half of 5" or "Square 5"."""
     before = rf"\S (?!{_LINK})[^\W\d]+ {re.escape(numeral)}\b"
     return bool(re.search(before, text, re.IGNORECASE)) and not has_unit(numeral, text)
 
 
 def has_unit(numeral: str, text: str) -> bool:
-    """As in "$5" or "5 miles", and not in "room 5" or "the 5 shops"."""
+    """Whether a number has a unit, as in "$5" or "5 miles", unlike "room 5" or "the 5 shops"."""
     counted = rf"(\b{_THE} )?(?<![\w.]){re.escape(numeral)} (?!{_LINK})[^\W\d]"
     found = re.search(counted, text, re.IGNORECASE)
     return bool(found and not found[1]) or is_converted(numeral, text)

@@ -1,32 +1,83 @@
-"""The planner's first question: what kind of task is this, and can it be done at all?"""
+"""The prompts and worked examples for a task in words and for its steps."""
 
-from collections import Counter
-from functools import partial
+from ...engine.domain.base import Example, SmallModelExample
+from ...engine.roles.prompts import opening
 
-from ...engine.roles.prompts import TEXT, one_of, opening, prompt, record, text_of
-from ...engine.runtime.run import Run
-from ...state.decision_input import DecisionInput
-from ...state.tally import lead
+RULES = (
+    "Write the step as Python that updates the variables. Give the formula, not its result. "
+    "To go up or down by an amount is to add or subtract it. "
+    'Estimate a missing public fact; for one that only the user knows, write ask("question").'
+)
+# A small model leans on the last examples, so the steps that it most often misreads go there.
+EXAMPLES = (
+    Example("value = 4\nStep: Add my age", 'ask("What is your age?")', "It is not given."),
+    Example(
+        "names = ['Al'], n = 6\nStep: Put Bo in names if n is over 5",
+        "if n > 5: names.append('Bo')",
+        "It depends on n.",
+    ),
+    Example(
+        "n = 12\nStep: If n is over 10, halve it; if it is not, add 7",
+        "n = n / 2 if n > 10 else n + 7",
+        "There are two cases.",
+    ),
+    Example("value = 0\nStep: Turn 5 feet into inches", "value = 5 * 12", "A foot is 12."),
+    SmallModelExample("value = 8\nStep: Begin at 40", "value = 40", "It is set."),
+    Example(
+        "x = 2, y = 5\nStep: Make y 3 less",
+        "y = y - 3",
+        "y falls by 3.",
+        mistake="y = y / 3",
+        flaw="It divides, where it should subtract.",
+        quote="3 less",
+        check="y == 5 - 3",
+    ),
+    SmallModelExample(
+        "value = 5120\nStep: Raise the total by 764", "value = value + 764", "It grows."
+    ),
+    SmallModelExample(
+        "value = 9036\nStep: Subtract 251 from it", "value = value - 251", "It falls."
+    ),
+    SmallModelExample(
+        "value = 3150\nStep: Subtract it from 8264", "value = 8264 - value", "8264 falls."
+    ),
+)
 
-_KINDS = {"orders": "steps", "question": "question", "writing": "text"}
-_NEEDS = {
-    "nothing": None,
-    "a file": "tool",
-    "live data": "tool",
-    "to act in the world": "tool",
-    "a private fact": "fact",
-}
-# The lead that wins. It takes more to turn a task down than to begin it.
-TO_BEGIN, TO_REFUSE, MOST_SAMPLES = 2, 3, 7
+PLANNING = (
+    "Split the task into its steps, in order, one operation each. Keep the task's own words "
+    "and numbers. Add no step, and do not work anything out."
+)
+PLANNING_EXAMPLES = (
+    Example(
+        "Task: Begin with 8, triple it and take away 4",
+        "Begin with 8\nTriple it\nTake away 4",
+        "Three operations.",
+        mistake="Begin with 8\nTake away 4\nTriple it",
+        flaw="Tripling comes before taking away.",
+        quote="triple it and take away 4",
+    ),
+    Example("Task: Turn 3 miles into km", "Turn 3 miles into km", "One operation."),
+    Example(
+        "Task: Take the word 'stop'. Reverse it, then put it in capitals.",
+        "Set the value to the word 'stop'\nReverse it\nPut it in capitals",
+        "Three operations.",
+    ),
+)
 
-_RULES = (
+# A small model that is simply shown the task does all of it in each step.
+PART_OF_TASK = "Task: {}\nDo only this one step of it."
+# For a worker who writes a rule, and is shown names in the place of the step's numbers.
+ANY_NUMBERS = "The step recurs with other numbers. Write code that is right for all of them."
+
+# The planner's first questions: what kind of task is this, and can it be done at all?
+_SORTING = (
     "Sort the task. Do not do it.\n"
     "needs: what it takes besides all that you are shown, reasoning and general knowledge.\n"
     "kind: orders to work on a number, word or list; a question with a short answer; or writing, "
     "such as a poem, a letter or an explanation."
 )
-_OPENING = opening(
-    _RULES,
+SORT_TASK = opening(
+    _SORTING,
     (
         (f"Task: {task}", {"needs": needs, "kind": kind})
         for task, needs, kind in (
@@ -41,53 +92,14 @@ _OPENING = opening(
         )
     ),
 )
-_LACKS = opening(
+NAME_LACK = opening(
     "Say in a few words what you would need for the task, and do not have.",
     (
         ("Task: Book me a taxi", {"lacks": "a way to book a taxi"}),
         ("Task: How far is it from my house to the station?", {"lacks": "where your house is"}),
     ),
 )
-
-
-def kind_of(run: Run, case: DecisionInput, but: str | None = None) -> str:
-    """steps, question or text; or else what it lacks, tool or fact. With no usable reply, steps."""
-    needs = [name for name, kind in _NEEDS.items() if kind is None or kind != but]
-    schema = record("triage", needs=one_of(needs), kind=one_of(_KINDS))
-    messages = prompt(_OPENING, case["context"], case["situation"])
-    ask = partial(run.sampler.ask, case["id"], role="planner", messages=messages, schema=schema)
-    votes, drawn, leader = Counter[str](), 0, "steps"
-    while True:
-        margin = min(case["margin"], TO_REFUSE if leader in _NEEDS.values() else TO_BEGIN)
-        if (wanted := min(margin - lead(votes.values()), MOST_SAMPLES - drawn)) < 1:
-            return leader
-        seats = range(drawn, drawn := drawn + wanted)
-        jobs = [
-            partial(ask, f"triage {seat}" + " again" * bool(but), seat=seat, tier="vote")
-            for seat in seats
-        ]
-        for reply in run.sampler.gateway.gather(jobs):
-            need, kind = (text_of(reply.data or {}, field) for field in ("needs", "kind"))
-            if need in needs and kind in _KINDS:
-                votes[_NEEDS[need] or _KINDS[kind]] += 1
-        if not votes:
-            return leader
-        leader = votes.most_common(1)[0][0]
-
-
-def lacking(run: Run, case: DecisionInput) -> str:
-    messages, schema = (
-        prompt(_LACKS, case["context"], case["situation"]),
-        record("lack", lacks=TEXT),
-    )
-    reply = run.sampler.ask(case["id"], "lacks", "planner", messages, schema, tier="light")
-    return text_of(reply.data or {}, "lacks").rstrip(".")
-
-
-def is_told(run: Run, case: DecisionInput, lacks: str) -> bool:
-    """Whether the earlier turns hold a fact after all. A narrow question gets a better answer."""
-    rules = "Say whether the conversation states a fact, or all that it takes to work it out."
-    messages = prompt(opening(rules, ()), case["context"], f"\nFact: {lacks}")
-    schema = record("told", stated=one_of(("yes", "no")))
-    reply = run.sampler.ask(case["id"], "told", "planner", messages, schema, tier="light")
-    return text_of(reply.data or {}, "stated") == "yes"
+# Whether the earlier turns hold a fact after all. A narrow question gets a better answer.
+FIND_FACT = opening(
+    "Say whether the conversation states a fact, or all that it takes to work it out.", ()
+)

@@ -1,4 +1,4 @@
-"""Memory for a chain of steps: one that comes again in the same state is decided the same way."""
+"""Decides a step that comes again in the same state as it was decided before, with no call."""
 
 import hashlib
 import json
@@ -21,12 +21,12 @@ class RepeatsMemory(RunMemory):
 
 
 def _key(belief: str, step: str, facts: Sequence[str]) -> str:
-    """Of all that a step's prompt holds and that can change within a run."""
+    """A digest of all that a step's prompt holds and that can change within a run."""
     return hashlib.blake2b(json.dumps([belief, step, *facts]).encode(), digest_size=16).hexdigest()
 
 
 class Repeats:
-    """It holds what the models agreed on with no assumption, until that step is taken back."""
+    """A learner that recalls what the models agreed on with no assumption."""
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[int, str]] = {}
@@ -34,9 +34,10 @@ class Repeats:
         self._facts: Sequence[str] = ()
 
     def prepare(self, working: WorkingState) -> None:
-        self._standing(working, working.step)
+        self._forget_from(working, working.step)
 
-    def _standing(self, working: WorkingState, step: int) -> None:
+    def _forget_from(self, working: WorkingState, step: int) -> None:
+        """Forget the decisions from a step on, since the run has gone back to that step."""
         memory = cast(RepeatsMemory, working.memory)
         known = memory.get("repeats", ())
         if known and known[-1][1] >= step:
@@ -58,7 +59,7 @@ class Repeats:
         step = working.step - 1
         if record.decided_by not in ("vote", "expert", "debate"):
             return
-        self._standing(working, step)
+        self._forget_from(working, step)
         if record.agreed and not record.assumptions and len(record.action) <= LONGEST_ACTION:
             key = _key(working.run.domain.dump(before), working.listed(step).do, self._facts)
             entries = [*self._entries, (key, step, record.action)]

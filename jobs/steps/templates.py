@@ -1,4 +1,7 @@
-"""A step's wording, and the templates that an action for one such step suggests for all."""
+"""Splits a step into its wording and its slots, and turns an action into templates.
+
+A slot is a number or a quoted text. In a wording or a template, a numbered mark stands for it.
+"""
 
 import ast
 import re

@@ -5,8 +5,10 @@ that takes over, or is removed if the task is a list of steps.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import partial
 from typing import Any, NotRequired, cast
 
 from langchain_core.messages import AIMessage
@@ -14,20 +16,34 @@ from typing_extensions import TypedDict
 
 from ...engine.domain.base import Domain
 from ...engine.loop.workflow import Workflow
+from ...engine.roles.prompts import TEXT, one_of, prompt, record, text_of
 from ...engine.runtime import conversation
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import chat, values
+from ...state.decision_input import DecisionInput
 from ...state.errors import InputError
 from ...state.goals import WORK, Goal, NextNode, new_goal
+from ...state.tally import lead
 from ...state.tiers import margin_for
 from ..question.workflow import OneQuestion
-from ..writing.workflow import Drafting
-from .prompts import is_told, kind_of, lacking
+from ..writing.workflow import WritingWorkflow
+from . import prompts
 
 # The name of a job that has nothing but a task. It can also go on from a bare number in a reply.
 OPEN_JOB = "blank"
 _NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]{1,100})?")
+
+_KINDS = {"orders": "steps", "question": "question", "writing": "text"}
+_NEEDS = {
+    "nothing": None,
+    "a file": "tool",
+    "live data": "tool",
+    "to act in the world": "tool",
+    "a private fact": "fact",
+}
+# The lead that wins. It takes more to turn a task down than to begin it.
+TO_BEGIN, TO_REFUSE, MOST_SAMPLES = 2, 3, 7
 
 
 class EarlierTurns(TypedDict):
@@ -56,10 +72,10 @@ def sort_task(working: WorkingState) -> NextNode:
         "plan", working.text, working.task_line, margin_for(run.settings, working.rate, 1), ""
     )
     case["id"] += " kind"
-    kind = kind_of(run, case, but="fact" if has_asked else None)
-    lacks = lacking(run, case) if kind in ("fact", "tool") else ""
-    if kind == "fact" and lacks and case["context"] and is_told(run, case, lacks):
-        again = kind_of(run, case, but="fact")
+    kind = _kind_of(run, case, but="fact" if has_asked else None)
+    lacks = _lacking(run, case) if kind in ("fact", "tool") else ""
+    if kind == "fact" and lacks and case["context"] and _is_stated(run, case, lacks):
+        again = _kind_of(run, case, but="fact")
         kind = kind if again == "tool" else again
     if kind == "fact":
         return ask(working, f"Please give what is missing: {lacks or 'what the task refers to'}.")
@@ -75,6 +91,45 @@ def sort_task(working: WorkingState) -> NextNode:
     else:
         root.pop("kind")
     return WORK
+
+
+def _kind_of(run: Run, case: DecisionInput, but: str | None = None) -> str:
+    """Vote on the kind: "steps", "question" or "text", or what is lacking, "tool" or "fact"."""
+    needs = [name for name, kind in _NEEDS.items() if kind is None or kind != but]
+    schema = record("triage", needs=one_of(needs), kind=one_of(_KINDS))
+    messages = prompt(prompts.SORT_TASK, case["context"], case["situation"])
+    ask = partial(run.sampler.ask, case["id"], role="planner", messages=messages, schema=schema)
+    votes, drawn, leader = Counter[str](), 0, "steps"
+    while True:
+        margin = min(case["margin"], TO_REFUSE if leader in _NEEDS.values() else TO_BEGIN)
+        if (wanted := min(margin - lead(votes.values()), MOST_SAMPLES - drawn)) < 1:
+            return leader
+        seats = range(drawn, drawn := drawn + wanted)
+        jobs = [
+            partial(ask, f"triage {seat}" + " again" * bool(but), seat=seat, tier="vote")
+            for seat in seats
+        ]
+        for reply in run.sampler.gateway.gather(jobs):
+            need, kind = (text_of(reply.data or {}, field) for field in ("needs", "kind"))
+            if need in needs and kind in _KINDS:
+                votes[_NEEDS[need] or _KINDS[kind]] += 1
+        if not votes:
+            return leader
+        leader = votes.most_common(1)[0][0]
+
+
+def _lacking(run: Run, case: DecisionInput) -> str:
+    messages = prompt(prompts.NAME_LACK, case["context"], case["situation"])
+    schema = record("lack", lacks=TEXT)
+    reply = run.sampler.ask(case["id"], "lacks", "planner", messages, schema, tier="light")
+    return text_of(reply.data or {}, "lacks").rstrip(".")
+
+
+def _is_stated(run: Run, case: DecisionInput, fact: str) -> bool:
+    messages = prompt(prompts.FIND_FACT, case["context"], f"\nFact: {fact}")
+    schema = record("told", stated=one_of(("yes", "no")))
+    reply = run.sampler.ask(case["id"], "told", "planner", messages, schema, tier="light")
+    return text_of(reply.data or {}, "stated") == "yes"
 
 
 def ask(working: WorkingState, question: str) -> NextNode:
@@ -116,7 +171,7 @@ class _QuestionTurn(OneQuestion):
         return reply if failure else with_state(reply, working.text)
 
 
-class _TextTurn(Drafting):
+class _TextTurn(WritingWorkflow):
     def reply(self, working: WorkingState, result: str, failure: str | None) -> chat.ChatReply:
         reply = super().reply(working, result, failure)
         if failure:

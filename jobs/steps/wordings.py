@@ -1,4 +1,8 @@
-"""Rules for the steps of a list that differ only in their numbers and quoted texts."""
+"""Rules for the steps of a list that differ only in their numbers and quoted texts.
+
+Such steps share a wording. Workers write one template of code for the wording, which then decides
+its other steps with no model call.
+"""
 
 import re
 from bisect import bisect_left
@@ -11,7 +15,6 @@ from typing import Any
 
 from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
-from ...engine.rules import prompts
 from ...engine.rules.advice import LEAST_SHARE, SUGGESTED_SETTING, Advice, Outlook
 from ...engine.rules.rules import MOST_RULES
 from ...engine.rules.subject import EDGE, Answer, Decided, Drafts, Instance, is_allowed
@@ -23,6 +26,7 @@ from ...state.rules import Rule, expected_audits
 from ...state.settings import Settings
 from ...state.text import digest
 from . import numerals
+from .prompts import ANY_NUMBERS
 from .templates import filled, is_numbered, mark, marks, masked, templates, wording
 from .workflow import confirmable, pinned_ahead, root_of
 
@@ -36,6 +40,8 @@ LABEL_VALUES = 8
 
 
 class Wordings:
+    """The subject of a list's rules: each recurring wording gets a rule of its own."""
+
     needs, trial, tries = 0, 3, 3
     is_chained, is_checked = True, False
     classes = ()
@@ -45,15 +51,15 @@ class Wordings:
         self._varying: dict[str, set[int]] = {}  # by wording, the places of its numbers that do
         self._is_pinned = False  # a check lies ahead of the step at hand
         self._facts: Sequence[str] | None = None
-        self._said = ""  # all that the user said besides the steps
+        self._given = ""  # all that the user said besides the steps
 
     def may_answer(self, working: WorkingState) -> bool:
         run, root, facts = working.run, root_of(working), working.memory["facts"]
         if "steps" not in root or root["end"] < SHORTEST_LIST:
             return False
         if facts is not self._facts:
-            said = [run.header.get("system", ""), run.header["task"], *facts]
-            self._facts, self._said = facts, "\n".join(said)
+            given = [run.header.get("system", ""), run.header["task"], *facts]
+            self._facts, self._given = facts, "\n".join(given)
         is_open = root.get("rules_from", 0) <= working.step < root["end"]
         self._is_pinned = is_open and bool(pinned_ahead(working, working.step)[0])
         return is_allowed(run.settings, is_checked=self._is_pinned)
@@ -83,10 +89,12 @@ class Wordings:
         return counts[name] > 3 and counts[name] * (end - working.step) >= LEAST_USES * len(window)
 
     def write(self, working: WorkingState, rule: Rule, cases: Sequence[Decided]) -> Drafts:
-        """With no value in sight, a worker cannot answer a condition with the branch at hand.
+        """Ask workers for code for one step, and turn their code into templates.
 
-        The step's own numbers are hidden too. Where a check confirms every answer, they are shown
-        at every other attempt, since small models write better code for a concrete step.
+        The variables' values are hidden, so that a worker cannot answer a condition with only the
+        branch at hand. The step's own numbers are hidden too. Where a check confirms every answer,
+        they are shown at every other attempt, since small models write better code for a concrete
+        step.
         """
         run, domain = working.run, working.run.domain
         at = (
@@ -97,7 +105,8 @@ class Wordings:
         is_masked = run.settings.max_disagreement or rule["writes"] % 2
         names = self._names(working, at) if is_masked else {}
         form = _types_of({**dict.fromkeys(names.values(), 0), **at.belief})
-        situation = prompts.for_wording(form, masked(at.detail, names), is_masked=bool(names))
+        lines = [ANY_NUMBERS] if names else []
+        situation = "\n".join([*lines, form, f"Step: {masked(at.detail, names)}"])
         case = working.case("step", domain.dump(at.belief), situation, run.settings.workers)
         case["id"], case["prescribed"] = f"{case['id']} rule {rule['writes']}", True
         evaluator, actions = Evaluator(domain, case, at.belief), Counter[str]()
@@ -116,7 +125,7 @@ class Wordings:
         if name not in self._varying:
             coming = (other for other, _ in self._window[2].most_common(WINDOW // 4))
             self._varying |= _varying(working, {name, *coming})
-        taken, tail = {*at.belief, *re.findall(r"\w+", f"{self._said} {at.detail}")}, ""
+        taken, tail = {*at.belief, *re.findall(r"\w+", f"{self._given} {at.detail}")}, ""
         while any(f"n{place + 1}{tail}" in taken for place in range(len(slots))):
             tail += "_"
         numbers = (place for place in sorted(self._varying[name]) if slots[place][0].isdigit())
@@ -135,7 +144,7 @@ class Wordings:
             *(kind for p, kind in left_out.items() if not self._is_label(rule, instance, p)),
             f"variables {_names(tuple(belief))}",
             *_edges(instance),
-            *_mentions(instance, self._said),
+            *_mentions(instance, self._given),
         ]
         if tests and sum(kind.startswith("branch ") for kind in rule["kinds"]) < 2 * tests:
             try:
@@ -146,6 +155,7 @@ class Wordings:
         return Answer(action, kinds)
 
     def _is_label(self, rule: Rule, instance: Instance, place: int) -> bool:
+        """Whether a number that the rule leaves out only names its step."""
         if place == 0 and is_numbered(instance.detail, instance.step):
             return True
         seen = (kind for kind in rule["kinds"] if kind.startswith(f"{mark(place)} is "))
@@ -222,7 +232,7 @@ def _bounds(step: str) -> list[Fraction]:
 
 
 def _edges(instance: Instance) -> Iterator[str]:
-    """Where a condition that was left out, or is off by one, would show."""
+    """The kinds of case in which a condition that was left out, or is off by one, would show."""
     bounds = _bounds(instance.detail)
     for name, value in _watched(instance.belief) if bounds else ():
         if value < 0:
@@ -235,13 +245,13 @@ def _edges(instance: Instance) -> Iterator[str]:
 
 
 @lru_cache(maxsize=4)
-def _stated(said: str) -> tuple[list[Fraction], str]:
-    return sorted(numerals.written(said)), said.casefold()
+def _stated(given: str) -> tuple[list[Fraction], str]:
+    return sorted(numerals.written(given)), given.casefold()
 
 
-def _mentions(instance: Instance, said: str) -> Iterator[str]:
-    """Where a condition of the task would show: at and between its numbers, and at its words."""
-    (bounds, words), slots = _stated(said), wording(instance.detail)[1]
+def _mentions(instance: Instance, given: str) -> Iterator[str]:
+    """The kinds of case in which a condition of the task would show: its numbers and words."""
+    (bounds, words), slots = _stated(given), wording(instance.detail)[1]
     for place, slot in enumerate(slots):
         if not slot[0].isdigit() and slot[1:-1].casefold() in words:
             yield f"{EDGE}{mark(place)} is {_short(slot)}"
@@ -264,6 +274,8 @@ def by_wordings(steps: Iterable[str], settings: Settings) -> Outlook | None:
 
 
 class StepAdvice(Advice):
+    """Says what rules could save on a list, if a check could confirm their answers."""
+
     def saving(self, working: WorkingState, share: float) -> tuple[int, str] | None:
         root = working.goals[0]
         steps = [text for text, checked in confirmable(working, range(root["end"])) if not checked]

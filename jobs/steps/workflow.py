@@ -1,4 +1,8 @@
-"""The workflow for a list of steps: ranges of it are the subgoals."""
+"""The workflow for a list of steps.
+
+The list is worked through in ranges, each of which ends at a step with a check or after `RANGE`
+steps. A range is reviewed and checked before the next one opens.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,10 +22,8 @@ from ...state.tiers import LEARNED, RANGE, TAIL, DeciderName, margin_for, may_go
 from ...storage.assurance import covers, pinned_before
 from ...storage.records import StepRecord
 from .misreading import StepInput
+from .prompts import PART_OF_TASK
 from .repeats import Repeats
-
-# A small model that is simply shown the task does all of it in each step.
-_PART_OF = "Task: {}\nDo only this one step of it."
 
 
 class StepsGoal(Goal):
@@ -113,20 +115,23 @@ class ListedSteps(Reviewable):
         return True
 
     def next_step(self, working: WorkingState, reach: int) -> NextStep:
+        """One sample decides a step that a check ahead will confirm, and a vote any other."""
         settings = working.run.settings
         pinned, checked_at = pinned_ahead(working, working.step)
-        tier: DeciderName = "vote"
+        first_decider: DeciderName = "vote"
         critical = working.listed(working.step).critical
         if settings.strategy == "debate" or (working.run.repairs and critical):
-            tier, reach = "debate", 1
+            first_decider, reach = "debate", 1
         elif pinned and may_go_light(working.rate, checked_at - working.step):
-            tier = "light"
+            first_decider = "light"
         reach = min(reach, working.goals[-1]["end"] - working.step)
         case = step_case(working, "step", working.step, working.text, reach)
         if critical:
             case["thorough"] = True
         given, text = self.given(working, working.step), working.listed(working.step).do
-        return NextStep(working.step, case, working.belief, tier, given, pinned, reach, detail=text)
+        return NextStep(
+            working.step, case, working.belief, first_decider, given, pinned, reach, detail=text
+        )
 
     def undecided(self, working: WorkingState, why: str) -> NextNode:
         if self._voids_rules(working, frozenset()):  # a flawed rule may have led to this state
@@ -186,7 +191,7 @@ class ListedSteps(Reviewable):
 
 
 def _spares_learned(working: WorkingState) -> bool:
-    """Unless the user asks for reviews, a decision is reviewed once and not at each use."""
+    """Whether a decision is reviewed only once, and not each time that a learner reuses it."""
     return working.run.settings.checks == "auto"
 
 
@@ -200,7 +205,9 @@ def step_case(
         lines.append(f"Give {reach} actions, one for each step.")
     state = working.belief if belief is working.text else domain.load(belief)
     lines.insert(0, working.run.shown(state, *lines, *working.memory["facts"]))
-    context = _PART_OF.format(working.run.header["task"]) if steps["planned"] else working.task_line
+    context = (
+        PART_OF_TASK.format(working.run.header["task"]) if steps["planned"] else working.task_line
+    )
     margin = margin_for(working.run.settings, working.rate, steps["count"])
     case = working.case(purpose, belief, "\n".join(filter(None, lines)), margin, context)
     own: StepInput = {**case, "id": f"{case['id']} {index}", "prescribed": True, "step": index}
@@ -218,8 +225,9 @@ def open_range(working: WorkingState) -> None:
 
 
 def _note_passed(working: WorkingState, pinned: frozenset[str]) -> NextNode | None:
+    """Record a check that passed. Repair never looks before one that pins the whole state."""
     working.flush(pinned)
-    if is_whole(working, pinned):
+    if _is_whole(working, pinned):
         working.goals[0]["settled"] = working.step
         working.rate = working.rate.seen(0, working.memory["light"])
         working.memory["light"] = 0
@@ -245,16 +253,17 @@ def pinned_ahead(working: WorkingState, index: int) -> tuple[frozenset[str], int
 
 
 def _pinned_by(working: WorkingState, step: int | None) -> tuple[frozenset[str], int]:
-    """Likewise for the check of a step, or with None for the goal."""
+    """What the check of a step pins down, or with None the goal, and when that check runs."""
     root = working.goals[0]
     check, end = (
         (root["check"], root["end"]) if step is None else (working.listed(step).check, step + 1)
     )
     pinned = working.run.domain.pins(check) if check else frozenset[str]()
-    return pinned if is_whole(working, pinned) else frozenset(), end
+    return pinned if _is_whole(working, pinned) else frozenset(), end
 
 
-def is_whole(working: WorkingState, pinned: frozenset[str]) -> bool:
+def _is_whole(working: WorkingState, pinned: frozenset[str]) -> bool:
+    """Whether the pinned variables are all of the state."""
     return "*" in pinned or pinned >= working.run.domain._fields.names(working.belief)
 
 
@@ -274,7 +283,7 @@ def unconfirmed(working: WorkingState, pinned: frozenset[str]) -> range | None:
     """
     if "*" in pinned or not any(rule["uses"] for rule in working.memory.get("rules", ())):
         return None
-    known, found = {*pinned} if is_whole(working, pinned) else set[str](), list[int]()
+    known, found = {*pinned} if _is_whole(working, pinned) else set[str](), list[int]()
     for index, step in _since_last_check(working):
         if step.decided_by == "rule" and not covers(known, step.changed or step.reads):
             found.append(index)
@@ -284,7 +293,7 @@ def unconfirmed(working: WorkingState, pinned: frozenset[str]) -> range | None:
 
 
 def _since_last_check(working: WorkingState) -> Iterator[tuple[int, StepRecord]]:
-    """The latest first."""
+    """The steps since the last check that passed, the latest first."""
     for _, segment in working.run.journal.backwards(working.flush()):
         if "pinned" in segment:
             return

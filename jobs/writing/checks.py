@@ -1,6 +1,7 @@
 """The user's checks on a text: Python expressions that read `text`, or functions of it."""
 
 import ast
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -10,7 +11,7 @@ from ...state.errors import Illegal, InputError
 
 Check = str | Callable[[str], bool]
 _SAMPLE = "One line, with 2 parts.\nAnother line.\n\nA last line."
-_ON_ANY_TEXT = ("AttributeError", "TypeError", "re.PatternError")
+_ON_ANY_TEXT = (AttributeError, TypeError, re.error)
 _FORM = "Write a Python comparison on `text`, such as len(text.split()) <= 100"
 
 
@@ -54,7 +55,7 @@ def parsed(text: str) -> str:
         kind = _value(f"type({check}\n).__name__", _SAMPLE)
     except python.CodeError as error:
         # A search that finds nothing in the sample may well find something in a draft.
-        is_lasting = str(error).startswith(_ON_ANY_TEXT) and "NoneType" not in str(error)
+        is_lasting = isinstance(error.raised, _ON_ANY_TEXT) and "NoneType" not in str(error.raised)
         if isinstance(error, python.UnknownName) or is_lasting:
             raise Illegal(f"{error}. {_FORM}") from None
         return check

@@ -1,4 +1,4 @@
-"""A text, held to the user's checks."""
+"""The `Writing` domain, whose belief is the text so far."""
 
 from collections.abc import Sequence
 
@@ -6,14 +6,17 @@ from ...engine.domain.base import Domain
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
 from .checks import Check, TextChecks, parsed
-from .workflow import Drafting
+from .workflow import WritingWorkflow
 
 
 class Writing(Domain[dict[str, str]]):
-    """The task is a text to write, and the result is `{"text": …}`.
+    """A domain whose task is a text to write. The result is `{"text": …}`.
 
-    Each check is a Python expression that reads `text`, or a function of the text with a
-    docstring. `steps`, if the input has any, are the text's parts.
+    If the input has `steps`, they are the text's parts.
+
+    Args:
+        checks: What the whole text must pass. Each is a Python expression that reads `text`,
+            or a function of the text whose docstring says what it wants. Defaults to `()`.
     """
 
     rules = "Write the text that the task asks for."
@@ -26,7 +29,7 @@ class Writing(Domain[dict[str, str]]):
         return {"writing": True}
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
-        return Drafting(run, self._checks)
+        return WritingWorkflow(run, self._checks)
 
     def start(self) -> dict[str, str]:
         return {"text": ""}

@@ -1,4 +1,9 @@
-"""A text's decider: checks veto, advocates quote, and a rival must win in both orders."""
+"""Decides one part of a text.
+
+Workers write drafts, and the checks veto those that fail. A rival replaces a draft only if the
+consolidator prefers it in both orders, and an advocate's objection counts only if it quotes the
+draft.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -21,7 +26,9 @@ TRIES = 4
 
 
 @dataclass(slots=True)
-class Part(NextStep):
+class TextPart(NextStep):
+    """A step that writes one part of a text."""
+
     words: int = 0
     faults: Callable[[str], list[str]] = lambda text: []
     outcome: Callable[[str], str] = str  # the belief after a draft
@@ -29,9 +36,9 @@ class Part(NextStep):
 
 @dataclass
 class DraftSession:
-    """All that is said about one part."""
+    """The drafts of one part, and the objections to them."""
 
-    part: Part
+    part: TextPart
     run: Run
     faults: dict[str, list[str]] = field(default_factory=dict)  # by draft
     proposals: list[Proposal] = field(default_factory=list)
@@ -55,7 +62,7 @@ class DraftSession:
         )
 
     def write(self, wave: int, notes: list[str], role: Speaker = "worker") -> list[str]:
-        """One draft for each note. An empty one stands for a reply that could not be used."""
+        """Ask for one draft for each note. An empty draft stands for an unusable reply."""
         run, part = self.run, self.part
         jobs = [
             partial(
@@ -72,14 +79,15 @@ class DraftSession:
                 run.emit("veto", reason="; ".join(self.faults[text]))
         return [text for text, _ in replies]
 
-    def mending(self, text: str) -> str:
+    def fix_note(self, text: str) -> str:
+        """The note that tells a worker why its draft was refused."""
         if not text:
             return ""
         faults = "\n".join(self.faults[text])
         return f"\nThis draft was refused:\n{text}\n\n{faults}\nWrite a new one that passes."
 
     def attack(self, text: str) -> list[Objection]:
-        """The objections whose quotation is in the text."""
+        """Ask the advocates, and return the objections whose quotation is in the text."""
         run, seats = self.run, range(self.run.settings.advocates)
         jobs = [partial(prompts.attack, run, self.part.case, seat, text) for seat in seats]
         for seat, raised in enumerate(run.sampler.gateway.gather(jobs)):
@@ -104,67 +112,76 @@ def _plain(text: str) -> str:
     return " ".join(text.casefold().split()).strip("\"'. ")
 
 
-class Drafts(StepDecider):
-    """No two samples of a text agree, so none is `agreed`. If none passes, the best stands."""
+class DraftDecider(StepDecider):
+    """Chooses a draft. If none passes the checks, the one that fails the fewest stands.
+
+    No two samples of a text agree, so no decision counts as `agreed`.
+    """
 
     def settle(self, step: NextStep, run: Run) -> Decision:
-        assert isinstance(step, Part)
-        desk, is_single = DraftSession(step, run), run.settings.strategy == "single"
+        assert isinstance(step, TextPart)
+        session, is_single = DraftSession(step, run), run.settings.strategy == "single"
         texts = [""] * (1 if is_single else run.settings.workers)
         for wave in range(1 if is_single else TRIES):
-            texts = desk.write(wave, [desk.mending(text) for text in texts])
-            if desk.passing:
+            texts = session.write(wave, [session.fix_note(text) for text in texts])
+            if session.passing:
                 break
-        tier: DeciderName = "light" if is_single else "vote"
-        if not desk.passing and run.has_expert:
-            desk.write(TRIES, [desk.mending(desk.best)], "expert")
-            tier = "expert" if desk.passing else tier
-        text, reason, upheld = desk.best, "it is the first draft that passes the checks", []
+        decided_by: DeciderName = "light" if is_single else "vote"
+        if not session.passing and run.has_expert:
+            session.write(TRIES, [session.fix_note(session.best)], "expert")
+            decided_by = "expert" if session.passing else decided_by
+        text, reason, upheld = session.best, "it is the first draft that passes the checks", []
         if not text:
-            flags = dict.fromkeys(proposal.get("flag", "") for proposal in desk.proposals)
+            flags = dict.fromkeys(proposal.get("flag", "") for proposal in session.proposals)
             return Decision(
-                StepRecord("", tier), problem=f"no draft was usable ({'; '.join(flags)})"
+                StepRecord("", decided_by), problem=f"no draft was usable ({'; '.join(flags)})"
             )
-        if not desk.passing:
+        if not session.passing:
             reason = "no draft passes the checks, and this one fails the fewest"
-        elif run.repairs and tier != "expert" and desk.can_be_judged:
-            tier, (text, reason, upheld) = "debate", _debated(desk)
+        elif run.repairs and decided_by != "expert" and session.can_be_judged:
+            decided_by, (text, reason, upheld) = "debate", _debated(session)
         run.emit("ruling", reason=reason)
         evaluation = Evaluation(key=text, predicted=step.outcome(text), summary="", veto=None)
         return Decision(
-            StepRecord(text, tier), evaluation, debate=_told(desk, text, reason, upheld)
+            StepRecord(text, decided_by),
+            evaluation,
+            debate=_transcript(session, text, reason, upheld),
         )
 
 
-def _debated(desk: DraftSession) -> tuple[str, str, list[str]]:
+def _debated(session: DraftSession) -> tuple[str, str, list[str]]:
     """The draft that stands, why, and the objections that changed it."""
-    text, *rivals = desk.passing
+    text, *rivals = session.passing
     for place, rival in enumerate(rivals):
-        text = rival if desk.is_better(rival, text, f"rival {place}") else text
-    if not desk.run.profile("advocate").trusted_critic:
+        text = rival if session.is_better(rival, text, f"rival {place}") else text
+    if not session.run.profile("advocate").trusted_critic:
         return text, "no draft was preferred to it", []
-    if not (objections := desk.attack(text)):
+    if not (objections := session.attack(text)):
         return text, "no draft was preferred to it, and no objection quotes it", []
     flaws = "\n".join(f'"{o["quote"]}": {o["flaw"]}' for o in objections)
     note = f"\nDraft:\n{text}\n\nIts flaws:\n{flaws}\nMend these, and keep the rest."
-    (revised,) = desk.write(TRIES + 1, [note])
-    if revised != text and revised in desk.passing and desk.is_better(revised, text, "revision"):
+    (revised,) = session.write(TRIES + 1, [note])
+    if (
+        revised != text
+        and revised in session.passing
+        and session.is_better(revised, text, "revision")
+    ):
         return revised, "the revision was preferred in both orders", [o["id"] for o in objections]
     return text, "the revision did not both pass the checks and win in both orders", []
 
 
-def _told(desk: DraftSession, text: str, reason: str, upheld: list[str]) -> dict[str, Any]:
-    """In the form of a debate's transcript."""
-    case = desk.part.case
+def _transcript(session: DraftSession, text: str, reason: str, upheld: list[str]) -> dict[str, Any]:
+    """The session in the form of a debate's transcript, for the log."""
+    case = session.part.case
     evaluations = {
         draft: Evaluation(key=draft, predicted=None, summary="", veto="; ".join(faults) or None)
-        for draft, faults in desk.faults.items()
+        for draft, faults in session.faults.items()
     }
     return {
         **{key: case[key] for key in ("purpose", "belief", "situation")},
-        "proposals": desk.proposals,
-        "objections": desk.objections,
-        "refuted": desk.refuted,
+        "proposals": session.proposals,
+        "objections": session.objections,
+        "refuted": session.refuted,
         "testimony": [],
         "findings": evaluations,
         "votes": {},

@@ -1,4 +1,4 @@
-"""What each role is asked about a text."""
+"""The prompts of a writing job, each with the function that asks it and reads the reply."""
 
 import re
 from collections.abc import Sequence
@@ -55,7 +55,7 @@ def _texts(data: dict[str, Any] | None, field: str) -> list[str]:
 
 
 def length(run: Run, case: DecisionInput) -> int:
-    """In words, or 0 if the planner does not say."""
+    """Ask how many words the text should have. Returns 0 if the planner does not say."""
     messages = prompt(opening(_LENGTH, ()), case["context"], case["situation"])
     schema = record("length", words={"type": "integer"})
     reply = run.sampler.ask(case["id"], "length", "planner", messages, schema, tier="light")
@@ -64,7 +64,7 @@ def length(run: Run, case: DecisionInput) -> int:
 
 
 def outline(run: Run, case: DecisionInput, parts: int) -> tuple[list[str], list[str]]:
-    """What each part holds, and the names and facts of them all."""
+    """Ask what each part holds, and which names and facts all parts must keep to."""
     asked = f"Plan exactly {parts} parts."
     messages = prompt(opening(_OUTLINE, ()), case["context"], case["situation"], asked)
     schema = record("outline", facts=_facts(run), parts=array(TEXT, parts, parts))
@@ -82,12 +82,12 @@ def draft(
     words: int,
     role: Speaker = "worker",
 ) -> tuple[str, str]:
-    """A text, or else why there is none."""
+    """Ask for one draft. Returns the text, and the reason to give if it is empty."""
     note = run.window.fit(note, "a draft that is to be mended", case["context"], case["situation"])
     messages = prompt(_system(run, "worker", _WRITE), case["context"], case["situation"], note)
     limit, schema = run.reply_tokens + 2 * words, record("draft", text=TEXT)
-    tier = "expert" if role == "expert" else "vote"
-    reply = run.sampler.ask(case["id"], tag, role, messages, schema, seat, limit, tier)
+    decided_by = "expert" if role == "expert" else "vote"
+    reply = run.sampler.ask(case["id"], tag, role, messages, schema, seat, limit, decided_by)
     text = (reply.data or {}).get("text")
     # An indent, or the two spaces that end a line of Markdown, belong to the text.
     text = re.sub(r"\A\s*\n|\A (?! )", "", storable(text)).rstrip() if isinstance(text, str) else ""
@@ -95,7 +95,7 @@ def draft(
 
 
 def attack(run: Run, case: DecisionInput, seat: int, text: str) -> list[tuple[str, str]]:
-    """Each flaw, with its quotation."""
+    """Ask an advocate for a draft's flaws, each with its quotation."""
     parts = (
         case["context"],
         case["situation"],
@@ -110,7 +110,7 @@ def attack(run: Run, case: DecisionInput, seat: int, text: str) -> list[tuple[st
 
 
 def facts(run: Run, case: DecisionInput) -> list[str]:
-    """Those of the case's situation, which is a part that was just written."""
+    """Ask for the names and facts of the part that was just written, the case's situation."""
     messages = prompt(opening(_NOTE, ()), run.window.fit(case["situation"], "the latest part"))
     schema = record("notes", facts=_facts(run))
     reply = run.sampler.ask(case["id"], "facts", "planner", messages, schema, tier="light")

@@ -17,7 +17,7 @@ from ...state.steps import Step
 from ...state.text import headline
 from . import prompts
 from .checks import TextChecks, faults_by
-from .drafts import Drafts, Part
+from .drafts import DraftDecider, TextPart
 
 # Tokens for each word of a part that its prompt leaves free, since a critic reads two drafts.
 _FOR_DRAFTS = 3
@@ -36,11 +36,11 @@ def _root(working: WorkingState) -> TextGoal:
     return cast(TextGoal, working.goals[0])
 
 
-class Drafting(Workflow):
+class WritingWorkflow(Workflow):
     """Writes a text one part at a time, and holds the whole to the user's `checks`."""
 
     environment = AsDecided()
-    cascade = (Drafts(),)
+    cascade = (DraftDecider(),)
 
     def __init__(self, run: Run, checks: TextChecks | None = None) -> None:
         super().__init__(run)
@@ -65,11 +65,11 @@ class Drafting(Workflow):
             root["facts"] = [*known, prompts.facts(working.run, case)]
         return None
 
-    def next_step(self, working: WorkingState, reach: int) -> Part:
+    def next_step(self, working: WorkingState, reach: int) -> TextPart:
         root, before = _root(working), working.belief["text"]
         context = self._context(working)
         case = working.case("step", working.text, _situation(working, context), 1, context)
-        return Part(
+        return TextPart(
             working.step,
             {**case, "step": working.step},
             working.belief,
@@ -100,6 +100,7 @@ class Drafting(Workflow):
         )
 
     def _outline(self, working: WorkingState) -> NextNode:
+        """Have the planner say how long the text is, and split a long text into parts."""
         run, root = working.run, _root(working)
         working.aside(None, {"text": ""}, values.dump({"text": ""}))
         root["start"], root["headline"] = working.snapshot(), "text"
@@ -118,16 +119,12 @@ class Drafting(Workflow):
         return WORK
 
     def _task_lines(self, working: WorkingState) -> list[str]:
-        if not (names := self._checks.named):
-            return [working.task_line]
-        return [
-            working.task_line,
-            "The whole text must pass these checks:",
-            *(f"- {n}" for n in names),
-        ]
+        checks = [f"- {name}" for name in self._checks.named]
+        heading = ["The whole text must pass these checks:"] if checks else []
+        return [working.task_line, *heading, *checks]
 
     def _context(self, working: WorkingState) -> str:
-        """What all parts share."""
+        """The lines that the prompts of all parts share."""
         root, lines = _root(working), self._task_lines(working)
         if root["end"] > 1:
             outline = "\n".join(f"{n + 1}. {working.listed(n).do}" for n in range(root["end"]))
@@ -162,13 +159,14 @@ def _room(working: WorkingState, *beside: str) -> int:
 
 
 def _fitted(working: WorkingState, text: str, what: str, tokens: int) -> str:
-    """The start says who and where, and the end how things stand, so the middle gives way."""
+    """Shorten a text in its middle, since its start and its end matter most to a writer."""
     if (short := excerpt(text, tokens)) != text:
         working.run.window.note(what)
     return short
 
 
 def _situation(working: WorkingState, context: str) -> str:
+    """The request for the next part, with the facts and the text so far."""
     root, listed, before = _root(working), working.listed(working.step), working.belief["text"]
     check = [f"It must pass this check: {listed.check}"] if listed.check else []
     if root["end"] == 1:

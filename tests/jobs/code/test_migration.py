@@ -13,7 +13,7 @@ from scripted import Scripted
 from tachava import Code, Settings, create_solver
 from tachava.jobs.code import actions
 from tachava.jobs.code.edits import learned
-from tachava.jobs.code.usages import doubtful, usages
+from tachava.jobs.code.migration import doubtful, usages
 from tachava.state.errors import Illegal
 
 EXAMPLE = Path(__file__).parents[3] / "examples/code/migration"

@@ -25,8 +25,7 @@ from repositories import (
 
 from tachava import InputError
 from tachava.jobs.code.redaction import MASK, covered, masked, passwords_in
-from tachava.jobs.code.secret_files import is_named, is_secret_content, is_secret_name
-from tachava.jobs.code.secret_values import spans_in
+from tachava.jobs.code.secret_files import is_named, is_secret_content, is_secret_name, spans_in
 
 ONE = {"strategy": "single"}
 BODY = "\n".join(f"MADEUP{n}" + "bm90IGEga2V5" * 4 for n in range(3))
@@ -124,7 +123,7 @@ def test_a_mention_in_the_task_sends_no_secret_value(workspace):
     own = workspace(
         files, f"Keep app.yaml, .env.production and {' and '.join(SECRETS)} out of this."
     )
-    shown = own.workspace.shown(None, None, " ".join(files), "It is MADEUP_nick", 100_000)
+    shown = own.workspace.overview(None, None, " ".join(files), "It is MADEUP_nick", 100_000).text
     shown += own.look("search(text='=')", "read(path='config/local.txt')")
     assert "MADEUP" not in shown and own.look("search(text='madeup')").endswith("none")
     assert f"export API_KEY={MASK}\nNICK={MASK}\nAPP={MASK}\nDEBUG=False" in shown
@@ -215,7 +214,7 @@ def test_passwords_in_ordinary_files_are_masked_there_and_in_the_output(workspac
         shown = own.workspace.text(None, path)
         assert "MADEUP" not in shown and shown.startswith(text.partition("MADEUP")[0])
     output = " ".join(f"MADEUP{number}x" for number in range(100, next(numbers)))
-    assert "MADEUP" not in own.workspace.shown(None, "db.cs", "", output, 10_000)
+    assert "MADEUP" not in own.workspace.overview(None, "db.cs", "", output, 10_000).text
 
 
 def test_a_password_among_settings_needs_no_digit():
@@ -254,7 +253,9 @@ def test_a_broad_glob_leaves_secret_files_out_of_a_migration_and_a_path_takes_on
 def test_secrets_above_the_job_s_folder_are_masked_in_the_output(workspace):
     fill("repo", {".env": SECRETS[".env"]})
     own = workspace({"app/calc.py": CALC}, folder="app")
-    assert "MADEUP" not in own.workspace.shown(None, None, "", "It is MADEUP-env-12345.", 1000)
+    assert (
+        "MADEUP" not in own.workspace.overview(None, None, "", "It is MADEUP-env-12345.", 1000).text
+    )
 
 
 def test_secret_files_are_told_from_ordinary_ones_by_name():

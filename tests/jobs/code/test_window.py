@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from repositories import CALC, RIGHT, TESTS, edit, git, needs_sandbox, patch, repository, write
 from scripted import Scripted, in_turn
 
-from tachava.jobs.code import relevance, viewing
+from tachava.jobs.code import viewing
 from tachava.state.context_window import tokens_in
 
 ONE = {"strategy": "single"}
@@ -137,6 +137,6 @@ def test_a_name_that_many_files_share_points_only_to_the_one_in_its_folder():
     paths = [f"{app}/{name}" for app in "abcde" for name in ("__init__.py", "models.py")]
     texts = {"tests/test_shop.py": "from c import models\ndata = 1"}
     paths += [*texts, "data.csv"]
-    found = relevance.pointed_to(paths, texts.get, "tests/test_shop.py:3: in __init__.py")
+    found = viewing.pointed_to(paths, texts.get, "tests/test_shop.py:3: in __init__.py")
     assert {*found} == {"tests/test_shop.py", "c/__init__.py", "c/models.py"}
-    assert relevance.named(paths, 'File "/src/d/models.py", line 2') == ["d/models.py"]
+    assert viewing.named(paths, 'File "/src/d/models.py", line 2') == ["d/models.py"]

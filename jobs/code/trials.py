@@ -1,4 +1,4 @@
-"""Patches, what the user's tests make of them, and which of two outcomes is the better."""
+"""Compares outcomes of the user's tests: which patch may be kept, and which is the better."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from typing_extensions import TypedDict
 
-# The key of a code job's `Survey` in its journal.
+# The key of a code job's `Baseline` in its journal.
 SURVEY = "code"
 # The name of the one test that a command with no report amounts to.
 COMMAND = "the test command"
@@ -20,6 +20,8 @@ MOST_REPEATS = 400
 
 @dataclass(frozen=True, eq=False)
 class Patch:
+    """The change that one reply makes to the files."""
+
     # The new bytes of each file that it changes, decoded as UTF-8 with `surrogateescape`.
     texts: Mapping[str, str]
     key: str  # equal for patches that give the same files
@@ -27,7 +29,7 @@ class Patch:
     diff: str
 
 
-class Outcome(TypedDict):
+class SuiteOutcome(TypedDict):
     """One run of the test command, or the worst of several."""
 
     ok: bool
@@ -41,8 +43,8 @@ class Outcome(TypedDict):
     output: str
 
 
-class Survey(TypedDict):
-    """What a code job found before its first call."""
+class Baseline(TypedDict):
+    """What the tests did on the untouched code, before the first model call."""
 
     folder: str
     branch: str
@@ -66,16 +68,16 @@ def are_about(tests: Iterable[str], path: str) -> bool:
     return bool(re.search(rf"(?<![^\W_]){stem}(?![^\W_])", " ".join(tests)))
 
 
-def failing(outcome: Outcome) -> list[str]:
+def failing(outcome: SuiteOutcome) -> list[str]:
     return [*outcome["unloaded"], *outcome["failed"]] or [COMMAND] * (not outcome["ok"])
 
 
-def _ran(outcome: Outcome) -> int:
+def _ran(outcome: SuiteOutcome) -> int:
     return outcome["passes"] + len(outcome["failed"])
 
 
-def with_failures(outcome: Outcome, tests: Collection[str]) -> Outcome:
-    """As if these had failed too."""
+def with_failures(outcome: SuiteOutcome, tests: Collection[str]) -> SuiteOutcome:
+    """The outcome as if these tests had failed too."""
     if not tests:
         return outcome
     failed = sorted({*outcome["failed"], *tests} - {COMMAND, *outcome["unloaded"]})
@@ -88,20 +90,20 @@ def with_failures(outcome: Outcome, tests: Collection[str]) -> Outcome:
     }
 
 
-def worst(runs: Sequence[Outcome]) -> Outcome:
-    """A test has passed only if it did so every time."""
+def worst(runs: Sequence[SuiteOutcome]) -> SuiteOutcome:
+    """Combine several runs into one outcome, in which a test passed only if it always did."""
     first = min(runs, key=lambda run: (not run["trouble"], run["listed"], run["ok"], _ran(run)))
     return with_failures(first, {test for run in runs for test in run["failed"]})
 
 
-def flaky(runs: Sequence[Outcome]) -> dict[str, int]:
+def flaky(runs: Sequence[SuiteOutcome]) -> dict[str, int]:
     """The tests that both passed and failed, with their failures."""
     failures = Counter(test for run in runs for test in failing(run))
     return {test: count for test, count in sorted(failures.items()) if count < len(runs)}
 
 
 def repeats_for(failures: int, runs: int) -> int:
-    """Unmended, a test passes so many with a chance of `LUCK`, given a flat prior on its rate."""
+    """The runs that an unfixed flaky test passes with a chance of `LUCK`, on a flat prior."""
     chance, passes = 1.0, runs - failures
     for count in range(MOST_REPEATS):
         if (chance := chance * (passes + 1 + count) / (runs + 2 + count)) <= LUCK:
@@ -109,7 +111,7 @@ def repeats_for(failures: int, runs: int) -> int:
     return MOST_REPEATS
 
 
-def fault(before: Outcome, after: Outcome, may_skip: bool) -> str | None:
+def fault(before: SuiteOutcome, after: SuiteOutcome, may_skip: bool) -> str | None:
     """Why a patch with this outcome cannot be kept."""
     if after["trouble"]:
         return after["trouble"]
@@ -135,19 +137,22 @@ def fault(before: Outcome, after: Outcome, may_skip: bool) -> str | None:
     return "tests were skipped" if is_skipping else None
 
 
-def _failed_before(test: str, before: Outcome) -> bool:
+def _failed_before(test: str, before: SuiteOutcome) -> bool:
     return test in before["failed"] or any(place in test for place in before["unloaded"])
 
 
-def merit(outcome: Outcome) -> tuple[float, ...]:
-    """A patch makes progress if it raises this."""
+def merit(outcome: SuiteOutcome) -> tuple[float, ...]:
+    """The rank of an outcome. A patch makes progress if it raises this."""
     unloaded = len(outcome["unloaded"]) if outcome["listed"] else math.inf
     return outcome["ok"], outcome["passes"], -unloaded
 
 
 def consensus(passing: Mapping[str, Sequence[bool]], votes: Mapping[str, int]) -> dict[str, float]:
-    """By patch: the advocates' tests that it passes, times the root of the samples that pass the
-    same ones. Most such tests are wrong, but wrong patches seldom pass the same few."""
+    """Score each patch by the advocates' tests.
+
+    The score is the number of tests that it passes, times the root of the samples that pass the
+    same ones. Most such tests are wrong, but wrong patches seldom pass the same few.
+    """
     alike = Counter[tuple[bool, ...]]()
     for key, results in passing.items():
         alike[tuple(results)] += votes[key]
