@@ -1,4 +1,4 @@
-"""A question's two workings, in words and as a program."""
+"""The record of a question's cross-check: its working in words, and as a program."""
 
 from typing_extensions import TypedDict
 
@@ -15,7 +15,7 @@ class CrossCheck(TypedDict):
 
 
 def told(channels: CrossCheck) -> list[tuple[str, str]]:
-    """Each working and the verdict, under its heading."""
+    """The lines that show a cross-check to the user, each with its heading."""
     named = (("In words", channels["words"]), ("By program", channels["program"]))
     lines = [(name, f"{own['working']} -> {own['answer']}") for name, own in named if own]
     if len(lines) < 2:

@@ -23,6 +23,9 @@ class Evaluator:
     role: Role = "worker"
     field = "actions"
     most: int | None = 1  # entries in `field` that make one proposal
+    extra_reply_tokens = 0  # for a proposal that may be longer than the usual reply
+    # Whether a plain vote will do in the place of a debate whose critics could not overrule it.
+    may_be_voted = False
 
     def __init__(
         self, domain: Domain[Any], case: DecisionInput, belief: Any, *, foresees: bool = False

@@ -164,9 +164,9 @@ def _debate_opening(evaluator: Evaluator, run: Run) -> tuple[tuple[BaseMessage, 
     return _opening(rules, _examples(evaluator, run), evaluator.field, reasons, True), reasons
 
 
-def plan_as_chat(evaluator: Evaluator, run: Run, plan: str, said: Proposal | None) -> list[str]:
-    """A planner's prompt without notes, and then the reply. `said` is its part in a debate."""
-    case, reply = evaluator.case, dict[str, Any](steps=plan.split("\n"))
+def as_chat(evaluator: Evaluator, run: Run, action: str, said: Proposal | None) -> list[str]:
+    """The prompt without notes and a reply with this action, as a debate's `said` if given."""
+    case, reply = evaluator.case, dict[str, Any]({evaluator.field: evaluator.entries(action)})
     fixed, style = _ACTIONS.opening(evaluator, run), ""
     if said and not said.get("plain"):
         (fixed, _), style = _debate_opening(evaluator, run), STYLES[said["seat"] % len(STYLES)]
@@ -226,10 +226,7 @@ def testify(evaluator: Evaluator, run: Run, question: Question, own: Sequence[st
 
 
 def _token_limit(evaluator: Evaluator, run: Run) -> int | None:
-    """A plan repeats its task, so a long task earns a longer reply."""
-    if evaluator.case["purpose"] != "plan":
-        return None
-    return run.reply_tokens + len(evaluator.case["situation"]) // 2
+    return run.reply_tokens + extra if (extra := evaluator.extra_reply_tokens) else None
 
 
 @lru_cache(maxsize=256)

@@ -1,9 +1,15 @@
-"""A question's decider: words and a program err differently, so their agreement counts."""
+"""Checks an answer in words against a program that a worker writes and the sandbox runs.
 
+The two err in different ways, so their agreement counts for more than a vote.
+"""
+
+import ast
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from fractions import Fraction
+from typing import Any
 
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.deciders.deciders import StepDecider
@@ -12,17 +18,27 @@ from ...engine.deciders.vote import VoteCount, read
 from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
 from ...engine.roles.comparison import preferred
+from ...engine.roles.prompts import TEXT, array, prompt, record
 from ...engine.runtime.run import Run
+from ...sandbox import python
+from ...state import values
 from ...state.cross_check import CrossCheck, Working
+from ...state.decision_input import background
+from ...state.errors import RedFlag
+from ...state.text import storable
 from ...state.tiers import DeciderName
 from ...storage.records import StepRecord
-from . import program
+from .prompts import WRITE_PROGRAM
 
 ROUNDS = 3
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,40}(?:\.\d{1,40})?")
 _IGNORED = re.compile(r"(?<=\d),(?=\d{3}\b)|[$€£]")
 _BARE = re.compile(r"[\W_]+")
 _SPLIT = "`{}` is right, although the working in words and the program did not agree"
+
+_SCHEMA = record("program", program=array(TEXT))
+_WORK = (ast.BinOp, ast.BoolOp, ast.Compare, ast.Call, ast.Not, ast.Subscript, ast.AugAssign)
+_YES_OR_NO = {True: ("Yes", "True"), False: ("No", "False")}
 
 
 def says(words: str, computed: str) -> bool:
@@ -53,14 +69,15 @@ def _numbers(text: str) -> list[str]:
 
 
 @dataclass
-class _Heard:
-    """Each channel's answers. One in words that states a program's counts as that one."""
+class _Workings:
+    """The answers so far. One in words that states a program's answer counts as that answer."""
 
     evaluator: Evaluator
     words: list[Working] = field(default_factory=list)
     programs: list[Working] = field(default_factory=list)
 
     def name(self, answer: str) -> str:
+        """The spelling under which an answer is counted."""
         key = self.evaluator.examine(answer)["key"]
         for own in (*self.programs, *self.words):
             is_computed = own in self.programs and not self.evaluator.choices
@@ -70,76 +87,83 @@ class _Heard:
                 return own["answer"]
         return answer
 
-    def votes(self, *channels: list[Working]) -> Counter[str]:
-        """A program's answer comes first among equals."""
-        given = (own for channel in channels or (self.programs, self.words) for own in channel)
+    def votes(self, *groups: list[Working]) -> Counter[str]:
+        """The votes by answer. A program's answer comes first among equals."""
+        given = (own for group in groups or (self.programs, self.words) for own in group)
         return Counter(self.name(own["answer"]) for own in given)
 
     def agreed(self) -> str | None:
+        """The commonest answer that both words and a program gave."""
         both = self.votes(self.programs).keys() & self.votes(self.words).keys()
         return next((answer for answer, _ in self.votes().most_common() if answer in both), None)
 
-    def best(self, channel: list[Working], answer: str | None = None) -> Working | None:
-        """The working behind this answer, or else behind the channel's commonest."""
-        ranked = [answer, *(name for name, _ in self.votes(channel).most_common())]
-        return next((w for a in ranked for w in channel if self.name(w["answer"]) == a), None)
+    def best(self, group: list[Working], answer: str | None = None) -> Working | None:
+        """The working behind this answer, or else behind the group's commonest answer."""
+        ranked = [answer, *(name for name, _ in self.votes(group).most_common())]
+        return next((w for a in ranked for w in group if self.name(w["answer"]) == a), None)
 
 
 class ProgramCrossCheck(StepDecider):
-    """One sample from each channel in turn, until they meet.
+    """A decider that samples a program and an answer in words in turn, until they agree.
 
-    A question with nothing to work out is handed up. Where they never meet, the expert answers;
-    with none, the consolidator reads both workings, and failing that the plurality stands.
+    A question with nothing to work out goes to the next decider. If the two never agree, the expert
+    answers. With no expert, the consolidator reads both workings, and failing that the plurality
+    stands.
     """
 
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
         if run.settings.strategy != "tac" or run.has_panel:
             return step
         evaluator = Evaluator(run.domain, step.case, step.belief)
-        heard, count = _listen(evaluator, run), VoteCount()
-        if not heard.programs:
+        workings, count = _sample(evaluator, run), VoteCount()
+        if not workings.programs:
             return step
-        count.votes = dict(heard.votes().most_common())
+        count.votes = dict(workings.votes().most_common())
         count.evaluations = {answer: evaluator.examine(answer) for answer in count.votes}
-        agreed = heard.agreed()
-        answer, tier = (agreed, "vote") if agreed else _settle_split(step, run, heard, count)
-        words, computed = heard.best(heard.words, answer), heard.best(heard.programs, answer)
-        channels: CrossCheck = {"words": words, "program": computed, "agreed": bool(agreed)}
+        agreed = workings.agreed()
+        answer, decided_by = (
+            (agreed, "vote") if agreed else _settle_split(step, run, workings, count)
+        )
+        words, computed = (
+            workings.best(workings.words, answer),
+            workings.best(workings.programs, answer),
+        )
+        both: CrossCheck = {"words": words, "program": computed, "agreed": bool(agreed)}
         if agreed and words and (stated := as_stated(words["answer"], answer)) != answer:
             count.votes = {stated if a == answer else a: n for a, n in count.votes.items()}
             count.evaluations[answer := stated] = evaluator.examine(stated)
-        record = StepRecord(answer, tier, count.votes, bool(agreed), channels=channels)
+        record = StepRecord(answer, decided_by, count.votes, bool(agreed), channels=both)
         doubt = None if agreed else _SPLIT.format(answer)
         return Decision(record, evaluator.examine(answer), count=count, doubt=doubt)
 
 
-def _listen(evaluator: Evaluator, run: Run) -> _Heard:
-    heard, spoken = _Heard(evaluator), 0
+def _sample(evaluator: Evaluator, run: Run) -> _Workings:
+    workings, spoken = _Workings(evaluator), 0
     for seat in range(ROUNDS):
-        if written := program.write(evaluator, run, seat):
+        if written := _write_program(evaluator, run, seat):
             run.emit("working", channel="program", answer=written.answer or written.fault)
             if written.answer:
-                heard.programs.append({"answer": written.answer, "working": written.code})
+                workings.programs.append({"answer": written.answer, "working": written.code})
         elif seat == 0:
             break
-        if heard.programs and not heard.agreed():
+        if workings.programs and not workings.agreed():
             reply, count = worker.sample(evaluator, run, spoken, "vote", spoken), VoteCount()
             spoken += 1
             for answer in read(evaluator, reply, 1, count):
-                heard.words.append({"answer": answer, "working": count.reasons[answer]})
+                workings.words.append({"answer": answer, "working": count.reasons[answer]})
                 run.emit("working", channel="words", answer=answer)
-        if heard.agreed():
+        if workings.agreed():
             break
-    return heard
+    return workings
 
 
 def _settle_split(
-    step: NextStep, run: Run, heard: _Heard, count: VoteCount
+    step: NextStep, run: Run, workings: _Workings, count: VoteCount
 ) -> tuple[str, DeciderName]:
     found = Expert().settle(replace(step, first_decider="expert", count=count), run)
     if isinstance(found, Decision):
-        return heard.name(found.record.action), "expert"
-    words, computed = heard.best(heard.words), heard.best(heard.programs)
+        return workings.name(found.record.action), "expert"
+    words, computed = workings.best(workings.words), workings.best(workings.programs)
     if words and computed:
         case = step.case
         pair = (
@@ -148,5 +172,56 @@ def _settle_split(
         )
         matter = f"{case['context']}\n{case['situation']}".strip()
         if (place := preferred(run, case["id"], "channels", matter, pair)) is not None:
-            return heard.name((words, computed)[place]["answer"]), "debate"
+            return workings.name((words, computed)[place]["answer"]), "debate"
     return next(iter(count.votes)), "vote"
+
+
+@dataclass(frozen=True)
+class Program:
+    """A program that a worker wrote, and what came of running it."""
+
+    code: str
+    answer: str | None = None
+    fault: str = ""  # why it gave none
+
+
+def _write_program(evaluator: Evaluator, run: Run, seat: int) -> Program | None:
+    """Ask a worker for a program, and run it. None if there is nothing to work out."""
+    case = evaluator.case
+    messages = prompt(WRITE_PROGRAM, background(case), case["situation"])
+    reply = run.sampler.ask(
+        case["id"], f"program {seat}", "worker", messages, _SCHEMA, seat, tier="vote"
+    )
+    lines = (reply.data or {}).get("program")
+    if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):
+        return None
+    code = storable("\n".join(lines))
+    try:
+        tree = python.check_syntax(code, "exec")
+        # A program that only states its answer checks nothing.
+        if not any(isinstance(node, _WORK) for node in ast.walk(tree)):
+            return None
+        return Program(code, _read(evaluator, python.execute(code, {})))
+    except (python.CodeError, RedFlag) as error:
+        return Program(code, fault=str(error))
+
+
+def _read(evaluator: Evaluator, variables: dict[str, Any]) -> str:
+    """The program's `answer`, spelt as one of the question's choices if there are any."""
+    if (value := variables.get("answer")) is None:
+        raise RedFlag("it does not set `answer`")
+    if not isinstance(value, bool):
+        words = {*_spelt(value).casefold().split()}
+        fitting = [choice for choice in evaluator.choices if words <= {*choice.casefold().split()}]
+        return evaluator.read(fitting if len(fitting) == 1 else [_spelt(value)])
+    offered = {choice.casefold() for choice in evaluator.choices}
+    usual, other = _YES_OR_NO[value]
+    return evaluator.read([other if other.casefold() in offered else usual])
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_spelt, value))
+    if isinstance(value, Fraction):
+        return values.to_json(value)
+    return value if isinstance(value, str) else values.show(value, values.WHOLE)

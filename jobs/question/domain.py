@@ -1,13 +1,14 @@
-"""One question, whose action is the short answer itself."""
+"""The domain of one question, in which an action is the short answer itself."""
 
 import re
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ...engine.domain.base import Domain, Example, Fields
+from ...engine.domain.base import Domain, Fields
 from ...sandbox import python
 from ...state.errors import Illegal, InputError, RedFlag
 from ...state.values import to_json
+from . import prompts
 
 # Digits that begin with 0, as in the postcode 02134, are a code and stay text.
 _NUMBER = re.compile(r"[$€£]?(-?(?!0\d)(?:\d{1,3}(?:,\d{3}){1,20}|\d{1,60})(?:\.\d{1,60})?)")
@@ -20,25 +21,10 @@ class _OpenAnswer(Fields):
 
 
 class Question(Domain[str]):
-    """The belief is the answer so far."""
+    """One question, with optional `choices`. The belief is the answer so far."""
 
-    rules = (
-        "Answer the question. The action is the answer alone, "
-        "as short as the question and the user allow."
-    )
+    rules, examples = prompts.RULES, prompts.EXAMPLES
     reasons = True
-    examples = (
-        Example(
-            "Question: A box holds 6 eggs. How many are in 4 boxes?",
-            "24",
-            "4 boxes of 6 is 4 * 6 = 24.",
-            mistake="10",
-            flaw="It adds, where each box counts 6.",
-            quote="A box holds 6 eggs",
-            check="answer == 4 * 6",
-        ),
-        Example("Question: Which is heavier, a cat or a horse?", "a horse", "Horses are larger."),
-    )
 
     def __init__(self, choices: Sequence[str] = ()) -> None:
         self.choices = tuple(choice.strip() for choice in choices)
@@ -71,7 +57,7 @@ class Question(Domain[str]):
         return action if self.choices else _plain(action)
 
     def result(self, belief: str) -> str | int | Fraction:
-        """A number only where that loses nothing: not for a price, or the version 3.10."""
+        """The answer as a number, unless that loses something, as for a price or version 3.10."""
         number = _number(belief)
         is_bare = number is not None and to_json(number) == belief.rstrip(".").replace(",", "")
         return number if number is not None and is_bare else belief

@@ -1,4 +1,8 @@
-"""The workflow for a task that turned out to be a question. Its answer becomes `value`."""
+"""How a question is put to the deciders.
+
+`OneQuestion` does so for a solver's task that turned out to be a question, and `open_question` for
+the vote and deliberation graphs.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,6 +38,8 @@ _SPLIT = {
 
 
 class OneQuestion(Workflow):
+    """Answers the task in one step. The answer becomes the variable `value`."""
+
     environment = AsDecided()
     cascade = (ProgramCrossCheck(), Light(), Panel(), Vote(), Expert(), Plurality(is_last=True))
 
@@ -88,6 +94,7 @@ class OneQuestion(Workflow):
 
 
 def case_of(run: Run, earlier: Sequence[str], margin: int) -> DecisionInput:
+    """The input of the decision on the run's question, after a chat's `earlier` turns."""
     lines = [f"Question: {run.header['task']}"]
     if choices := run.domain.choices:
         lines.append(f"Choices: {'; '.join(choices)}")
@@ -112,7 +119,7 @@ def open_question(run: Run, earlier: Sequence[str], *, debate: bool) -> dict[str
 
 
 def _settled(step: NextStep, run: Run, *, debate: bool) -> dict[str, Any]:
-    """The update for a question that needs no more. Any other is left to the graph."""
+    """The update for a question that a decider has answered before the graph begins its vote."""
     cascade = [*shortcuts(run), ProgramCrossCheck()] if debate else []
     if run.has_panel or (run.has_expert and "expert" in run.sampler.gateway.cast):
         cascade += [Panel(), Vote(), Expert(), Plurality(is_last=True)]

@@ -40,9 +40,12 @@ _UNPLANNED = "The task can be done as one step: the planners gave no usable plan
 class StepPlanEvaluator(PlanEvaluator):
     """Reads plans for a task. Plans that differ only in case or in filler words are one vote."""
 
+    may_be_voted = True
+
     def __init__(self, domain: Domain[Any], case: DecisionInput, task: str) -> None:
         super().__init__(domain, case, domain.load(case["belief"]))
         self._task = task
+        self.extra_reply_tokens = len(case["situation"]) // 2  # a plan repeats its task
 
     def simulate(self, action: str) -> Evaluation:
         return super().simulate(_plain(action))
@@ -101,7 +104,7 @@ class PlannedSteps(ListedSteps):
         if root["check"] and plan == "\n".join(lines):
             said = next((p for p in debate.get("proposals", ()) if p["action"] == plan), None)
             evaluator = run.evaluator(_plan_case(working))
-            root["chat"] = run.journal.add(worker.plan_as_chat(evaluator, run, plan, said))
+            root["chat"] = run.journal.add(worker.as_chat(evaluator, run, plan, said))
         is_agreed = debate["ruling"]["agreed"] or run.settings.strategy == "single"
         doubts = (
             [_UNPLANNED] if not plan else [] if is_agreed else [upheld_against(debate) or _UNAGREED]
