@@ -1,6 +1,7 @@
 """Describes the task of another graph from which one of our graphs was called."""
 
 import asyncio
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -18,6 +19,8 @@ from ... import private_api
 
 # Seconds to wait for what LangGraph saves in the background.
 PATIENCE = 10.0
+
+_NAMING = threading.Lock()  # or two tasks that begin together could give one invocation two names
 
 
 def runtime_in(config: RunnableConfig) -> Runtime[Any]:
@@ -40,7 +43,7 @@ class Attempt(NamedTuple):
     task: str = ""  # its namespace: "node:task id" for each graph around it, joined by "|"
     position: str = ""  # its step and its path in its own graph
     invocation: str = ""  # differs after a pause or a crash
-    number: int = 1
+    stamp: str = ""  # differs after a retry as well
     is_function: bool = False  # a `@task` gets a new id and path when its caller is retried
 
 
@@ -59,17 +62,19 @@ class ParentTask:
         self.thread = str(info.thread_id)
         path = metadata.get("langgraph_path") or [None]
         is_function = path[-1] is True
+        with _NAMING:
+            invocation = _invocation_id(runtime.control)
         self.attempt = Attempt(
             task=info.checkpoint_ns,
             position=f"{metadata.get('langgraph_step')} {'' if is_function else path}",
-            invocation=_invocation_id(runtime.control),
-            number=info.node_attempt,
+            invocation=invocation,
+            stamp=f"{info.node_first_attempt_time} {info.node_attempt}",
             is_function=is_function,
         )
         self.checkpoints: dict[str, str] = self.configurable["checkpoint_map"]  # by namespace
         self._root = min(self.checkpoints, key=len)
         self.root_checkpoint = self.checkpoints[self._root]
-        self._saves_every_step = private_api.saves_every_step(self.configurable)
+        self.saves_every_step = private_api.saves_every_step(self.configurable)
         self._loop = loop
 
     @property
@@ -90,7 +95,7 @@ class ParentTask:
 
     def await_saved(self, is_saved: Callable[[], object]) -> None:
         """Wait for something that LangGraph saves in the background, unless it saves on exit."""
-        deadline, pause = time.monotonic() + PATIENCE * self._saves_every_step, 0.001
+        deadline, pause = time.monotonic() + PATIENCE * self.saves_every_step, 0.001
         while not is_saved() and time.monotonic() < deadline:
             time.sleep(pause)
             pause = min(2 * pause, 0.05)
@@ -111,7 +116,7 @@ class ParentTask:
         return source in ("fork", "update") or bool(parent < checkpoint and self.saved(checkpoint))
 
     def has_lost(self, checkpoint: str) -> bool:
-        """Whether the call that reached this checkpoint was killed before it saved anything."""
+        """Whether the invocation that reached this checkpoint ended without saving anything."""
         if self.saved(checkpoint):
             return False
         newest = self.saved(self.root_checkpoint) or self.saved(None)

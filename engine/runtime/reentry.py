@@ -74,8 +74,8 @@ class JobRecord:
 
     def relation(self, now: Attempt) -> Relation:
         """Say how an attempt stands to this job. One attempt never takes the same job twice."""
-        if any(attempt.task == now.task for attempt in self.attempts):
-            return "unrelated" if now in self.attempts else "own"
+        if stamps := [attempt.stamp for attempt in self.attempts if attempt.task == now.task]:
+            return "unrelated" if now.stamp in stamps else "own"
         first = self.attempts[0]
         old, new = first.task.split("|"), now.task.split("|")
         if _node_names(old) != _node_names(new):
@@ -135,8 +135,7 @@ class ReentryGuard:
         if task and task.checkpointer:
             # If a crash lost this checkpoint, the parent would come to its node as if anew.
             task.await_saved(lambda: task.saved(task.root_checkpoint))
-            if not self._key:
-                self._refuse_lost_history(task)
+            self._follow_history(task, run_id)
         run.journal.set(_HEADER, run.header)
         with _LOCK:
             if self._job:  # it was found, but its state was not
@@ -150,11 +149,6 @@ class ReentryGuard:
                 _JOURNALS[run_id] = run.journal
                 if len(_JOURNALS) > _MOST_JOURNALS:
                     _JOURNALS.popitem(last=False)
-            if task and task.checkpointer:
-                link = {"run": run_id, "at": task.root_checkpoint, "asked": self._asked}
-                link["prev"] = self._records.get(_LATEST)
-                link["checked"] = "" if self._key else self._now.invocation
-                self._records.set(_LATEST, self._records.add(link))
 
     def close(self, status: JobStatus) -> None:
         """Record how this call of the solver ended."""
@@ -220,24 +214,34 @@ class ReentryGuard:
                 "attempt call the same solvers, in the same order."
             )
 
-    def _refuse_lost_history(self, task: ParentTask) -> None:
-        """Refuse if the parent's history does not lead through the jobs of earlier invocations."""
+    def _follow_history(self, task: ParentTask, run_id: str) -> None:
+        """Add a run to the thread's chain of jobs, if the parent's history holds those before it.
+
+        A job with a key is what its caller says it is, and so needs no such check.
+        """
         links = (link for _, link in self._records.backwards(self._records.get(_LATEST)))
-        earlier = takewhile(lambda link: link.get("checked") != self._now.invocation, links)
-        for link in (link for link in earlier if self._may_have_acted(link["run"])):
+        unchecked = takewhile(lambda link: link.get("checked") != self._now.invocation, links)
+        for link in () if self._key else unchecked:
+            if not self._may_have_acted(link["run"]):
+                continue
             if task.has_gone_back_to(link["at"]):
                 raise InputError(
                     f"The parent was replayed or forked from before run {link['run']}, which has "
                     "called tools, and a new run would make its calls again. To do the job once "
                     "more, give the parent new input."
                 )
-            if not task.has_lost(link["at"]):
-                return
-            if link.get("asked") == self._asked:
+            if not (link.get("unsaved") and task.has_lost(link["at"])):
+                break
+            if link["asked"] == self._asked:
                 raise InputError(
                     f"Run {link['run']} has called tools for this same job, and its parent was "
                     f"killed before it saved a checkpoint. {_USE_A_KEY}"
                 )
+        link = {"run": run_id, "at": task.root_checkpoint, "unsaved": not task.saves_every_step}
+        link |= {"asked": self._asked, "checked": "" if self._key else self._now.invocation}
+        with _LOCK:
+            key = self._records.add({**link, "prev": self._records.get(_LATEST)})
+            self._records.set(_LATEST, key)
 
     def _jobs(self) -> list[JobRecord]:
         """Load the jobs of the outermost task and those of the key, oldest first."""

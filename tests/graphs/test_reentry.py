@@ -14,6 +14,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
+from langgraph.runtime import RunControl
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 from scripted import Scripted
@@ -21,6 +22,7 @@ from typing_extensions import TypedDict
 
 from tachava import InputError, create_solver
 from tachava.engine.runtime import reentry
+from tachava.engine.runtime.parent_task import Attempt
 
 RETRY = RetryPolicy(initial_interval=0, jitter=False)
 
@@ -500,3 +502,27 @@ def test_a_job_whose_journal_has_left_memory_is_refused(payer, paid, keyed, monk
     with pytest.raises(InputError, match="cannot go on"):
         payer().invoke(job(40), keyed("a"))
     assert paid == [40, 40]
+
+
+def test_a_thread_that_was_deleted_may_do_its_job_again(payer, paid, sqlite, thread):
+    parent = parent_of(payer(), **sqlite)
+    for _ in range(2):
+        parent.invoke(job(40), thread)
+        sqlite["checkpointer"].delete_thread("thread")
+    assert paid == [40, 40]
+
+
+def test_a_job_goes_on_if_the_caller_keeps_one_run_control(payer, paid, sqlite, thread):
+    parent, control = parent_of(payer(approve=True), **sqlite), RunControl()
+    for given in (job(1, 2), Command(resume="approve"), Command(resume="approve")):
+        parent.invoke(given, thread, control=control)
+    assert paid == [1, 2]
+
+
+def test_a_job_that_an_earlier_release_recorded_is_found_by_its_task():
+    path = [["outer:1", "invocation", 1, 2], ["pay:2", "invocation", 1, 1]]
+    stored = {"run": "r", "asked": "a", "rules": "b", "header": "h", "solver": 1, "path": path}
+    record = reentry.JobRecord.load({**stored, "home": "outer:1|2|pay:2|1", "position": "1 pay"})
+    tasks = "outer:1|2|pay:2", "outer:1|pay:3"
+    attempts = [Attempt(task, "1 pay", "later", "now") for task in tasks]
+    assert [*map(record.relation, attempts)] == ["own", "called again"]
