@@ -12,19 +12,23 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
-    """What is expected of one action under a belief. Every part is optional."""
+    """What a world model expects of one action under a belief.
 
-    #: What may be observed, in words, with its probability.
+    Args:
+        outcomes: What may be observed, in words, with its probability. Defaults to `{}`.
+        risks: The probability of each of the domain's `risks`. Defaults to `{}`.
+        reward: The expected reward of this step. Defaults to `None`.
+        value: How good the action is, with what follows it. It also settles a tied vote.
+            Defaults to `None`.
+        information: The bits that the observation is expected to give. Defaults to `None`.
+        source: Where the figures come from, if they were learned or estimated. Defaults to `""`.
+    """
+
     outcomes: Mapping[str, float] = field(default_factory=dict)
-    #: The probability of each of the domain's `risks`.
     risks: Mapping[str, float] = field(default_factory=dict)
-    #: The expected reward of this step.
     reward: float | None = None
-    #: How good the action is, with what follows it. It also settles a tied vote.
     value: float | None = None
-    #: The bits that the observation is expected to give.
     information: float | None = None
-    #: Where the figures come from, if they were learned or estimated.
     source: str = ""
 
 
