@@ -80,10 +80,8 @@ class PlannedSteps(ListedSteps):
     def new_learners(self) -> Sequence[Learner]:
         return (*super().new_learners(), Rules(Wordings()), StepAdvice())
 
-    def check_goals(self, working: WorkingState) -> NextNode | None:
+    def plan(self, working: WorkingState) -> NextNode:
         root = task_goal(working)
-        if "steps" in root:
-            return super().check_goals(working)
         if "kind" in root:
             return triage.sort_task(working)
         root.setdefault("reading", root.get("caveats", []))

@@ -46,6 +46,10 @@ class ListedSteps(Reviewable):
     def new_learners(self) -> Sequence[Learner]:
         return (Repeats(),)
 
+    def plan(self, working: WorkingState) -> NextNode:
+        """Work towards a list, in a subclass whose `start` may leave the root goal without one."""
+        raise NotImplementedError
+
     def finish(self, working: WorkingState) -> NextNode:
         """What comes after the last step, once the goal holds."""
         return {"to": "finish"}
@@ -69,6 +73,8 @@ class ListedSteps(Reviewable):
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
         root = working.goals[0]
+        if "steps" not in root:
+            return self.plan(working)
         if working.memory["disputes"]:
             return self.next_dispute(working)
         if len(working.goals) == 1:

@@ -31,7 +31,7 @@ def solve():
 
 
 class Worker:
-    """Takes a worker's actions to a job's workbench, with no model and no test that fails."""
+    """Takes a worker's actions to a job's workspace, with no model and no test that fails."""
 
     def __init__(self, files, task="Mend it", folder="", **options):
         context = RunContext("r", Journal(InMemoryStore(), "r"), threading.Event())
