@@ -9,6 +9,7 @@ from ...engine.domain.base import Domain, RunContext
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
 from ...sandbox.process import sandbox as find_sandbox
+from ...state.arguments import type_checked
 from ...state.errors import Illegal, InputError
 from .git import Repository
 from .patch_limits import globs
@@ -51,6 +52,7 @@ class Code(Domain[dict[str, Any]]):
     rules = "Change the code as the task says."
     _workspace: Workspace  # once it is opened for a run
 
+    @type_checked("repo")
     def __init__(
         self,
         repo: str | os.PathLike[str] = ".",

@@ -16,6 +16,7 @@ from ...engine.runtime.run import Run
 from ...sandbox import inspection, python, resident
 from ...sandbox.losses import lost
 from ...state import values
+from ...state.arguments import type_checked
 from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
 from ...state.debate import Evaluation
 from ...state.decision_input import DecisionInput
@@ -76,6 +77,7 @@ class Instructions(Domain[Variables]):
     planning, planning_examples = prompts.PLANNING, prompts.PLANNING_EXAMPLES
     _fields = VariableFields()
 
+    @type_checked("state", "invariants", "goal")
     def __init__(
         self,
         state: Mapping[str, Any] | None = None,

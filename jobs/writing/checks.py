@@ -20,7 +20,7 @@ class TextChecks:
 
     def __init__(self, checks: Sequence[Check] = ()) -> None:
         self.named = {_named(check): check for check in checks}
-        for check in checks:
+        for check in self.named.values():
             try:
                 if isinstance(check, str):
                     parsed(check)

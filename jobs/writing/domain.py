@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ...engine.domain.base import Domain
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
+from ...state.arguments import type_checked
 from .checks import Check, TextChecks, parsed
 from .workflow import WritingWorkflow
 
@@ -21,6 +22,7 @@ class Writing(Domain[dict[str, str]]):
 
     rules = "Write the text that the task asks for."
 
+    @type_checked("checks")
     def __init__(self, checks: Sequence[Check] = ()) -> None:
         given = [checks] if isinstance(checks, str) or callable(checks) else checks
         self._checks = TextChecks(given)

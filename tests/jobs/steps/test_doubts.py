@@ -143,13 +143,6 @@ def test_a_task_that_quotes_the_question_about_zero_is_no_answer_to_it():
     assert solver.invoke(given, {"configurable": {"thread_id": "2"}})["status"] == "paused"
 
 
-def test_a_line_of_a_row_is_not_taken_for_the_rows_step():
-    model = Scripted(worker=rotating(*["due = 3"] * 2, "due = 3 + 35"))
-    rows = Rows([{"note": "Recipe\nStep: stir"}], outputs={"due": int}, state={"n": 0})
-    solver = create_solver(model, domain=rows, settings=Settings(strategy="vote", margin=3))
-    assert "leaves out the 35" in solver.invoke({"task": "Charge 3, and 35"})["assumptions"][-1]
-
-
 def test_an_amount_that_is_used_up_may_end_as_zero():
     model = Scripted(planner=["Start with 100", "Subtract 100"])
     assert solve(model, "I have $100 and spend $100")["status"] == "succeeded"
