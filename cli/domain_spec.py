@@ -50,7 +50,7 @@ def domain_from(spec: dict[str, Any]) -> Domain[Any]:
             tools=spec["tools"],
             rows=values.load(spec["rows"]),
             beliefs=values.load(spec["beliefs"]),
-            code=spec.get("code"),
+            code=spec["code"],
         ),
         spec["folder"],
     )
@@ -59,8 +59,8 @@ def domain_from(spec: dict[str, Any]) -> Domain[Any]:
 def setup_of(
     entry: Entry, domain: Domain[Any], models: ModelChoice, database: Database
 ) -> GraphSetup:
-    notes = entry.recipe.get("notes", ())
-    job = Job(lambda _: domain, Settings(**entry.settings), domain.task, notes=notes)
+    settings, notes = Settings(**entry.settings), entry.recipe["notes"]
+    job = Job(lambda _: domain, settings, domain.task, notes=notes)
     return GraphSetup(RoleModels(models), job, database.store)
 
 

@@ -19,7 +19,6 @@ Cast = Mapping[Speaker, Sequence[Endpoint]]
 GEMINI = "google_genai:gemini-3.5-flash-lite"
 GEMINI_HIGH = "google_genai:gemini-3.8-flash"
 EMBEDDED = "local:HuggingFaceTB/SmolLM3-3B"
-# Also the embedded model of every stored run whose header names none.
 EMBEDDED_SMALL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 

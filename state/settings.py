@@ -1,6 +1,5 @@
 """The settings that a user can tune. Each has its default and its description here."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -165,21 +164,3 @@ def _explained(error: ValidationError) -> SettingError:
         return SettingError(path, f"there is no such setting. {hint}")
     own = first.get("ctx", {}).get("error")  # what a validator of ours raised
     return SettingError(path, str(own or first["msg"].replace("Input", "it")))
-
-
-def from_stored(stored: Mapping[str, Any]) -> Settings:
-    """A run's frozen settings. Runs from before profiles froze a default of 750 reply tokens."""
-    is_old_default = "profile" not in stored and stored.get("max_reply_tokens") == 750
-    return Settings(**{**stored, "max_reply_tokens": None} if is_old_default else stored)
-
-
-def changed_limits(now: Settings, then: Mapping[str, Any], frozen: Settings) -> dict[str, Any]:
-    """The limits of a graph that differ from those that it had when a run began.
-
-    Older runs noted fewer of them. There, one counts if it is set and is not the run's own.
-    """
-    return {
-        name: value
-        for name, value in now.model_dump(include={*LIMITS}).items()
-        if (value != then[name] if name in then else value and value != getattr(frozen, name))
-    }

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ..state.errors import InputError
+from . import migrations
 from .database import Database
 from .journal import Journal, unwrap
 
@@ -74,7 +75,7 @@ def find(database: Database, run_id: str) -> Entry:
     is_storable = run_id.isascii() and run_id.isprintable()
     item = database.store.get(NAMESPACE, run_id) if is_storable else None
     if item is not None:
-        return Entry(**unwrap(item.value))
+        return Entry(**migrations.catalog_entry(unwrap(item.value)))
     known = run_ids(database)
     near = [name for name in known if run_id and name.startswith(run_id)][:3]
     near = near or difflib.get_close_matches(run_id[:64], known)

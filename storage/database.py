@@ -9,7 +9,8 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
 
 from ..state.errors import InputError, TachavaError
-from .journal import Journal, require_format
+from .journal import Journal
+from .migrations import require_format
 from .records import FORMAT, STATE
 
 DAMAGED = "is damaged. Restore it from a backup, or name another with --db"

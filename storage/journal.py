@@ -11,6 +11,7 @@ from typing import Any
 from langgraph.store.base import BaseStore, GetOp, Item, PutOp
 
 from ..state.errors import InputError
+from .migrations import require_format
 from .records import FORMAT, ListedStep, Segment, StepRecord
 
 _CHUNK = 256
@@ -31,14 +32,6 @@ def unwrap(value: dict[str, Any]) -> Any:
         raise InputError(
             "A record of this run is damaged. Restore the database from a backup."
         ) from None
-
-
-def require_format(stored: int) -> None:
-    if stored > FORMAT:
-        raise InputError(
-            f"This run is stored in format {stored}, and this version of tachava reads up to "
-            f"format {FORMAT}. Upgrade tachava to open it."
-        )
 
 
 def _is_sqlite(store: BaseStore) -> bool:

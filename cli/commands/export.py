@@ -205,5 +205,5 @@ def destination(given: str, what: str, purpose: str, location: Location, run_id:
     own = (f"{location}{suffix}" for suffix in ("", "-wal", "-shm", "-journal"))
     if str(path) in own or is_database(path):
         raise refusal(what, given, "that would overwrite a database")
-    require_free(given, what, purpose, [*inputs, *entry.recipe.get("files", ())])
+    require_free(given, what, purpose, [*inputs, *entry.recipe["files"]])
     return path

@@ -17,7 +17,7 @@ from ...jobs.code.trials import SURVEY
 from ...jobs.rows.tabular import RowDomain
 from ...models.role_models import ModelChoice
 from ...state.errors import InputError
-from ...state.settings import Settings, from_stored
+from ...state.settings import Settings
 from ...state.values import to_json
 from ...storage import catalog
 from ...storage.catalog import Entry
@@ -73,8 +73,7 @@ def resume(
             if not has_ended:
                 # A model with no role replaces them all, and one with a role only that role's.
                 models = models if "default" in models else entry.models | models
-                frozen = from_stored(entry.settings).model_dump()
-                entry = replace(entry, models=models, settings=frozen)
+                entry = replace(entry, models=models)
                 settings = _settings(database, entry, limits)
                 limits = settings.model_dump(include={*limits})
                 built = flags.build(entry.models, settings)

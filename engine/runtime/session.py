@@ -14,13 +14,14 @@ from langgraph.store.base import BaseStore
 from langgraph.store.base.batch import AsyncBatchedBaseStore
 from langgraph.store.memory import InMemoryStore
 
-from ...models.role_models import EMBEDDED, EMBEDDED_SMALL
+from ...models.role_models import EMBEDDED
 from ...state.blocks import inline
 from ...state.errors import InputError
 from ...state.schemas import RunConfig, seed_of
-from ...state.settings import LIMITS, changed_limits, from_stored
+from ...state.settings import LIMITS, Settings
 from ...state.text import digest, storable
-from ...storage.journal import Journal, require_format
+from ...storage import migrations
+from ...storage.journal import Journal
 from ...storage.records import FORMAT
 from ..domain.base import RunContext
 from .parent_task import ParentTask
@@ -99,7 +100,7 @@ class Session:
 
     def _open(self, header: RunConfig, runtime: Runtime[Any]) -> Run:
         setup, picks = self.setup, header["picks"]
-        require_format(header["format"])
+        migrations.require_format(header["format"])
         store = self._store(runtime)
         forgetful = store is None and self.saved
         if store is None:
@@ -108,13 +109,13 @@ class Session:
         self._claim(journal)
         job = setup.job_for(picks)
         # A graph that was built again with other limits is as much a wish as a `context`.
-        frozen = from_stored(header["settings"])
-        raised = changed_limits(job.settings, header["defaults"], frozen)
+        limits = job.settings.model_dump(include={*LIMITS})
+        initial = migrations.initial_limits(header, limits)
+        raised = {name: value for name, value in limits.items() if value != initial[name]}
+        frozen = Settings(**migrations.settings(header["settings"]))
         domain, raised = job.domain_for(header), raised | setup.overrides(runtime.context)
         allowed = partial(setup.allowed, picks)
-        role_models = setup.role_models_for(picks).begun_with(
-            header.get("embedded", EMBEDDED_SMALL)
-        )
+        role_models = setup.role_models_for(picks).begun_with(migrations.embedded_model(header))
         system, media = header.get("system", ""), header.get("media", [])
         if setup.is_served:
             media = [*map(inline, media)]

@@ -14,6 +14,7 @@ import pytest
 from killed_tools import log, standing
 from releases.jobs import JOBS, git, stops_of
 from releases.users import COMMITS, DATABASE, FOLDER, RUN, CommandJob, command, data
+from scripted import Scripted
 
 ARCHIVES = Path(__file__).parents[1] / "releases"
 FIRST, SECOND = COMMITS[:2]
@@ -136,3 +137,17 @@ def test_the_rows_of_an_old_run_are_reviewed(job):
     Path("sheet.csv").write_text("row,correct size\n1,ok\n2,large\n")
     assert data("review", RUN, "-f", "sheet.csv")["corrected"] == 1
     assert data("export", RUN, "--format", "csv")[1]["outputs"] == {"size": "large"}
+
+
+@pytest.mark.parametrize("case", of_both("running_rows/budget-5"))
+def test_a_review_does_not_bring_back_the_old_default_limit_on_replies(job, monkeypatch):
+    limits, generate = set(), Scripted._generate
+
+    def generating(*arguments, **options):
+        limits.add(options["max_tokens"])
+        return generate(*arguments, **options)
+
+    monkeypatch.setattr(Scripted, "_generate", generating)
+    command("review", RUN, "-o", "sheet.csv", code=0)
+    assert_ends_right(job)
+    assert min(limits) > 750

@@ -1,0 +1,53 @@
+"""Read what earlier versions of tachava stored.
+
+A stored run is never rewritten. Its readers call these functions, each of which takes a part of a
+run as it was stored, in any version, and returns that part as this version would have stored it.
+`tests/releases/` holds runs that those versions wrote.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..state.errors import InputError
+from .records import FORMAT
+
+_FIRST_EMBEDDED_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+_FIRST_REPLY_LIMIT = 750
+
+
+def require_format(stored: int) -> None:
+    """Refuse a run or a record that a later version wrote in a newer format."""
+    if stored > FORMAT:
+        raise InputError(
+            f"This run is stored in format {stored}, and this version of tachava reads up to "
+            f"format {FORMAT}. Upgrade tachava to open it."
+        )
+
+
+def settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's frozen settings. Those with no `profile` hold a reply limit that nobody chose."""
+    is_old_default = (
+        "profile" not in stored and stored.get("max_reply_tokens") == _FIRST_REPLY_LIMIT
+    )
+    return {**stored, "max_reply_tokens": None} if is_old_default else {**stored}
+
+
+def initial_limits(header: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+    """The limits that a graph had when it began a run, given the limits that it has `now`.
+
+    Older runs recorded fewer limits. One that is missing has changed only if the graph sets it,
+    and to another value than the run has.
+    """
+    frozen = settings(header["settings"])
+    return {name: value and frozen.get(name) for name, value in now.items()} | header["defaults"]
+
+
+def embedded_model(header: Mapping[str, Any]) -> str:
+    """The embedded model that was the default when a run began."""
+    return header.get("embedded", _FIRST_EMBEDDED_MODEL)
+
+
+def catalog_entry(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of a run's entry in the catalog."""
+    recipe = {"code": None, "notes": [], "files": [], **stored["recipe"]}
+    return {**stored, "recipe": recipe, "settings": settings(stored["settings"])}
