@@ -1,4 +1,4 @@
-"""A rule as a checkpoint holds it, and how often it is checked."""
+"""The stored form of a learned rule, and how often its answers are audited."""
 
 import math
 import zlib
@@ -15,6 +15,8 @@ RISK = 0.05
 
 
 class Rule(TypedDict):
+    """Code for one recurring decision, with the evidence for it."""
+
     number: int
     subject: str  # the decisions that it is for, such as a wording
     facts: int  # how many answers the user had given: a further one calls for a new rule
@@ -59,7 +61,7 @@ def new_rule(number: int, subject: str, facts: int) -> Rule:
 
 
 def successor(rule: Rule, number: int) -> Rule:
-    """It starts from what is known of the subject, and answers for the steps that were taken."""
+    """The rule that follows a retired one. It inherits that rule's cases and its steps."""
     return {
         **new_rule(number, rule["subject"], rule["facts"]),
         "origin": rule["origin"],
@@ -78,6 +80,7 @@ def trial_for(limit: float) -> int:
 
 
 def audit_rate(uses: int) -> float:
+    """The share of a rule's answers that are audited, after so many uses."""
     return max(LEAST_RATE, AUDITS / (uses + AUDITS / FIRST_RATE))
 
 
@@ -87,6 +90,7 @@ def expected_audits(uses: int) -> float:
 
 
 def is_drawn(seed: str, step: int, rate: float) -> bool:
+    """Whether a step is audited. The same seed and step always give the same answer."""
     # A checksum is linear, so neighbouring steps would share their fate without the mixing.
     stamp = zlib.crc32(f"{seed} audit {step}".encode())
     return (stamp ^ stamp >> 15) * 0x9E3779B1 % 2**32 < rate * 2**32

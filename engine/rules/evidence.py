@@ -1,4 +1,4 @@
-"""Holds code against what the models decided. Nothing here calls a model."""
+"""Keeps the cases that the models decided, and tests code against them with no model call."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,10 +23,12 @@ def outcome(domain: Domain[Any], belief: Any, action: str) -> str | None:
 
 
 def same(domain: Domain[Any], belief: Any, action: str, other: str) -> bool:
+    """Whether two actions have the same outcome."""
     return action == other or outcome(domain, belief, action) == outcome(domain, belief, other)
 
 
 def keep(run: Run, rule: Rule, case: Decided, *, refutes: bool = False) -> None:
+    """Store a decided case with a rule. One that `refutes` the rule comes first."""
     at, action = case
     key = run.journal.add([at.step, run.domain.dump(at.belief), at.detail, action])
     kept = [(at.step, key), *rule["cases"]] if refutes else [*rule["cases"], (at.step, key)]

@@ -1,26 +1,43 @@
-"""The life of a rule: written, tried on decisions that it was not built from, audited, retired."""
+"""The learner that replaces a recurring decision with code.
+
+Workers write a rule, which is tried on decisions that it was not built from. Once adopted, the rule
+answers by itself, and models still audit some of its answers. A rule that they contradict is
+retired, and its successor works its steps out again.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from ...state.rules import Rule, new_rule, successor
+from ...state.rules import Rule, audit_rate, is_drawn, new_rule, successor
+from ...state.schemas import seed_of
 from ...state.tiers import LEARNED
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep
+from ..deciders.deciders import counted
+from ..deciders.vote import vote
+from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
 from ..runtime.working_state import WorkingState
 from . import evidence
-from .decider import settle
-from .subject import Decided, Drafts, Instance, Subject
+from .subject import EDGE, Answer, Decided, Drafts, Instance, Subject
 
 MOST_RULES = 200
 MOST_WRITES = 6  # for one subject
 MOST_RIVALS = 5
 MOST_REVIVED = 24  # rules of a run, after which one that failed is not begun again
 
+# The lead of a vote that agrees with a rule. One that does not goes on to the step's own margin.
+CHECKING_MARGIN = 3
+# Rivals that have agreed with a rule on this many steps are taken to be the same rule.
+RIVAL_USES = 2000
+
 
 class Rules:
-    """Keeps its rules in the cursor's memory, so that they go back in time with the run."""
+    """Learns and applies the rules for one `Subject`.
+
+    The rules are kept in the run's memory, so that they go back in time with a checkpoint.
+    """
 
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
@@ -35,7 +52,7 @@ class Rules:
         if not self._may_answer:
             return [*steps]
         found = ((step, self._latest.get(self._subject.name(step.detail))) for step in steps)
-        return [settle(step, run, self._subject, rule) if rule else step for step, rule in found]
+        return [_answer(step, run, self._subject, rule) if rule else step for step, rule in found]
 
     def prepare(self, working: WorkingState) -> int | None:
         self._follow(working)
@@ -78,7 +95,7 @@ class Rules:
             self._compare(working, rule, (at, record.action))
 
     def _follow(self, working: WorkingState, step: int | None = None) -> None:
-        """Work on a copy for each node, and forget what was learned from steps taken back."""
+        """Copy the rules for each node, and forget what was learned from steps taken back."""
         step, facts = working.step if step is None else step, len(working.memory["facts"])
         if working is not self._working:
             self._rules = [rule.copy() for rule in working.memory.get("rules", ())]
@@ -96,7 +113,7 @@ class Rules:
                 self._revive(working, rule)
 
     def _revive(self, working: WorkingState, failed: Rule) -> None:
-        """The decision that no code fitted may have been the wrong one, and a check will tell."""
+        """Begin a failed rule again, since the decision that no code fitted has been taken back."""
         if self._subject.is_checked and len(self._rules) < MOST_REVIVED:
             heir = successor(failed, len(self._rules) + 1)
             heir["rivals"] = list(dict.fromkeys(r["code"] for r in self._rules[::-1] if r["code"]))
@@ -112,6 +129,7 @@ class Rules:
         return len(rule["cases"]) >= self._subject.needs or rule["inherits"]
 
     def _compare(self, working: WorkingState, rule: Rule, case: Decided) -> None:
+        """Hold a rule against a decision of the models, and retire the rule if they differ."""
         run, subject, (at, action) = working.run, self._subject, case
         if not rule["code"]:
             return evidence.keep(run, rule, case)
@@ -136,6 +154,7 @@ class Rules:
         return _end(working, rule, "retired", flaw[:600])
 
     def _count(self, working: WorkingState, rule: Rule, matched: int) -> None:
+        """Add to the decisions that a rule has predicted, and adopt it once its trial is over."""
         rule["matched"] += matched
         counts = (rule.get("classes", {}).get(name, 0) for name in self._subject.classes)
         if rule["status"] == "trial" and min([rule["matched"], *counts]) >= self._subject.trial:
@@ -143,7 +162,7 @@ class Rules:
             working.run.emit("rule", rule=rule["number"], status="adopted", subject=rule["subject"])
 
     def _draft(self, working: WorkingState, rule: Rule) -> None:
-        """A rival that was right where its predecessor was wrong comes before new code."""
+        """Find code that fits the decided cases: a rival of the last rule, or else new code."""
         run, subject, cases = working.run, self._subject, evidence.cases_of(working.run, rule)
         drafts, tries = Drafts(rule["rivals"], rule["origin"], subject.needs // 2), subject.tries
         while True:
@@ -164,6 +183,63 @@ class Rules:
         evidence.note_kinds(rule, [kind for answer in answers for kind in answer.kinds])
         unseen = answers[drafts.shown :]
         return self._count(working, rule, sum(answer.action is not None for answer in unseen))
+
+
+def _answer(step: NextStep, run: Run, subject: Subject, rule: Rule) -> Decision | NextStep:
+    """A rule's answer to a step, unless the models are to be asked as well."""
+    if (
+        step.first_decider in ("expert", "debate")
+        or step.case.get("notes")
+        or rule["status"] == "failed"
+    ):
+        return step
+    if not rule["code"]:
+        return replace(step, first_decider="vote")
+    at = Instance(step.index, step.belief, step.detail)
+    answer = subject.apply(rule, rule["code"], at)
+    if answer.action is None:
+        return step
+    record = StepRecord(answer.action, "rule", rule=rule["number"])
+    if not (margin := _margin(run, subject, rule, at, answer)):
+        # The numbers of a row's outputs were worked out by the function, and are no assumptions.
+        return Decision(record, given="" if subject.is_chained else answer.action)
+    return _checked(step, run, record, margin) if subject.is_chained else step
+
+
+def _margin(run: Run, subject: Subject, rule: Rule, at: Instance, answer: Answer) -> int:
+    """By how many samples the models must agree with an answer, before it stands."""
+    new = [kind for kind in answer.kinds if kind not in rule["kinds"]]
+    if rule["status"] == "trial" or any(not kind.startswith(EDGE) for kind in new):
+        return CHECKING_MARGIN
+    for code in rule["rivals"] if rule["uses"] < RIVAL_USES else ():
+        other = subject.apply(rule, code, at).action
+        if other is not None and not evidence.same(
+            run.domain, at.belief, answer.action or "", other
+        ):
+            return CHECKING_MARGIN
+    seed = f"{seed_of(run.header)} {rule['number']}"
+    return int(bool(new) or is_drawn(seed, at.step, audit_rate(rule["uses"])))
+
+
+def _checked(step: NextStep, run: Run, record: StepRecord, margin: int) -> Decision | NextStep:
+    """Hold a rule's answer against a few samples.
+
+    The samples are the first of a vote, so if they differ the next decider reuses them.
+    """
+    alone = replace(
+        step, case=step.own_case(), reach=1, carried=(), alone=None, first_decider="vote"
+    )
+    lead = min(margin, alone.case["margin"])
+    evaluator = Evaluator(run.domain, {**alone.case, "margin": lead}, step.belief)
+    count = vote(evaluator, run)
+    if count.winner is None or not evidence.same(
+        run.domain, step.belief, count.winner, record.action
+    ):
+        return alone
+    if margin == 1:
+        return Decision(replace(record, votes={record.action: count.votes[count.winner]}))
+    voted = StepRecord(count.winner, "vote", count.votes, lead > 1 and not count.is_worded)
+    return counted(alone, run, evaluator, count, voted)
 
 
 def _end(working: WorkingState, rule: Rule, status: Any, flaw: str) -> None:
