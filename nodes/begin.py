@@ -5,7 +5,7 @@ from typing import Any
 
 from langgraph.runtime import Runtime
 
-from ..engine.runtime import conversation, listing
+from ..engine.runtime import inputs, listing
 from ..engine.runtime.inputs import choices_of, steps_of, task_of, with_steps
 from ..engine.runtime.run import Run
 from ..engine.runtime.session import Session
@@ -23,8 +23,8 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
     job = session.setup.job_for(session.setup.picks(runtime.context))
     sent, given = given, with_steps(given, job.task, job.steps)
     header = session.header(task_of(given, job.task), runtime)
-    run = session.run(conversation.with_chat(header, sent), runtime)
-    conversation.require_usable(run)
+    run = session.run(inputs.with_chat(header, sent), runtime)
+    inputs.require_usable(run)
     domain, steps = run.domain, steps_of(given, run.domain)
     workflow = workflow_for(run, None, has_steps=bool(steps))
     if workflow.environment.has_effects():
@@ -38,7 +38,7 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
     lines = chat.lines_of(sent, own_replies=workflow.reads_chat and not job.steps)
     is_beside = chat.request_of(given) and domain.task not in (None, run.header["task"])
     own = [f"The job as a whole: {domain.task}"] if is_beside else []
-    memory["facts"] = own + conversation.fitted(run, lines)
+    memory["facts"] = own + inputs.fitted(run, lines)
     root = new_goal(domain.goal, {"belief": belief, "step": 0, "head": None}, 0)
     workflow.start(root, steps)
     if job.notes:
@@ -83,7 +83,7 @@ def pose(
 ) -> dict[str, Any]:
     """The opening state of a vote or a debate, which `ask` makes from the earlier turns."""
     header = session.header(task_of(given), runtime, choices_of(given))
-    run = session.run(conversation.with_chat(header, given), runtime)
-    conversation.require_usable(run)
-    opening = ask(run, conversation.fitted(run, chat.lines_of(given)))
+    run = session.run(inputs.with_chat(header, given), runtime)
+    inputs.require_usable(run)
+    opening = ask(run, inputs.fitted(run, chat.lines_of(given)))
     return {**opening, "task": None, "choices": None, "status": "running"}

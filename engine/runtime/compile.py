@@ -20,7 +20,7 @@ from langgraph.types import Command
 
 from ... import private_api
 from ...state.errors import InputError
-from .inputs import admitted
+from .inputs import checked_input
 from .parent_task import ParentTask, runtime_in
 from .run import Run
 from .session import Session
@@ -148,7 +148,9 @@ class LongRunningGraph(CompiledStateGraph[Any, Any, Any, Any]):
                 'A graph with a checkpointer needs {"configurable": {"thread_id": …}}.'
             )
         keys, is_node = self.builder.input_schema.__annotations__, bool(runtime.execution_info)
-        input = admitted(input, keys, self.builder.output_schema.__annotations__, is_node=is_node)
+        input = checked_input(
+            input, keys, self.builder.output_schema.__annotations__, is_node=is_node
+        )
 
         session = Session(self.setup, saved=saved, thread=thread, run_id=configurable.get(RUN_ID))
         session.loop = loop

@@ -1,4 +1,7 @@
-"""A caller's input, checked before it is checkpointed and takes the place of a paused run."""
+"""Checks a caller's input, and reads the task, the steps and the chat from it.
+
+`checked_input` runs before the input is checkpointed, so bad input cannot displace a paused run.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -7,13 +10,15 @@ from langchain_core.messages import convert_to_messages
 from langgraph.types import Command
 from pydantic import ValidationError
 
-from ...state.blocks import text_of
-from ...state.chat import request_of
+from ...state import chat
+from ...state.blocks import require_taken, text_of
+from ...state.context_window import tokens_in
 from ...state.errors import Illegal, InputError
-from ...state.schemas import KEYS
+from ...state.schemas import KEYS, RunConfig
 from ...state.steps import Step
 from ...state.text import storable, suggestion
 from ..domain.base import Domain
+from .run import Run
 
 # In characters. A task must also fit the model's window.
 LONGEST_TASK = 10_000_000
@@ -22,10 +27,12 @@ MOST_CHOICES = 500
 _OWN = ("task", "steps", "choices")
 
 
-def admitted(given: Any, keys: Collection[str], outputs: Collection[str], *, is_node: bool) -> Any:
-    """`keys` are the input's, and `outputs` the output's.
+def checked_input(
+    given: Any, keys: Collection[str], outputs: Collection[str], *, is_node: bool
+) -> Any:
+    """Return the input to run with. `keys` are the graph's input keys, and `outputs` its outputs.
 
-    A node is handed its parent's whole state, whatever that holds.
+    A graph that `is_node` is handed its parent's whole state, so there unknown keys are allowed.
     """
     if "task" not in keys or given is None or isinstance(given, Command):
         return given
@@ -52,7 +59,7 @@ def admitted(given: Any, keys: Collection[str], outputs: Collection[str], *, is_
 
 
 def _as_dict(given: Any, keys: Collection[str]) -> Any:
-    """A state may be a dataclass or a pydantic model."""
+    """Convert a parent's state, which may be a dataclass or a pydantic model."""
     if isinstance(given, Mapping):
         return dict(given)
     held = {name: getattr(given, name) for name in keys if hasattr(given, name)}
@@ -60,7 +67,7 @@ def _as_dict(given: Any, keys: Collection[str]) -> Any:
 
 
 def _require_known(given: dict[str, Any], keys: Collection[str], outputs: Collection[str]) -> None:
-    """No model would see an unknown key. An empty one, or an output sent back, loses nothing."""
+    """Refuse an unknown key, which no model would see, unless it is empty or is an output."""
     others = [name for name in given if name not in keys]
     if name := next((name for name in others if name in KEYS), None):
         raise InputError(
@@ -96,8 +103,8 @@ def _is_empty(value: Any) -> bool:
 
 
 def task_of(given: Mapping[str, Any], fallback: str | None = None) -> str:
-    """The task's text. It is empty only beside a list of steps."""
-    request = request_of(given)
+    """Return the task's text, which may be empty only beside a list of steps."""
+    request = chat.request_of(given)
     task = text_of(request) if request else given.get("task")
     task = storable((task or "").strip() or fallback or "")
     if not task and not given.get("steps"):
@@ -111,7 +118,7 @@ def task_of(given: Mapping[str, Any], fallback: str | None = None) -> str:
 
 
 def with_steps(given: dict[str, Any], task: str | None, steps: Sequence[Step]) -> dict[str, Any]:
-    """A job's own list is run as it is, and a chat message only starts it."""
+    """Put a job's own steps in the place of the input. A chat message only starts such a job."""
     if steps and (given.get("steps") or given.get("task")):
         raise InputError("This job has steps of its own. Give it no task and no steps.")
     return {"task": task, "steps": steps} if steps else given
@@ -142,3 +149,35 @@ def steps_of(given: Mapping[str, Any], domain: Domain[Any]) -> list[Step]:
             raise InputError(f"The check of step {number} does not parse: {error}") from None
         steps.append(step)
     return steps
+
+
+def with_chat(header: RunConfig, given: Mapping[str, Any]) -> RunConfig:
+    """Add the chat's system messages and attachments, which every prompt is to hold."""
+    header = header.copy()
+    if system := chat.system_of(given):
+        header["system"] = system
+    if media := chat.attachments(given):
+        header["media"] = media
+    return header
+
+
+def require_usable(run: Run) -> None:
+    """Refuse a task, system messages or attachments that the models cannot take whole."""
+    task, system = run.header["task"], run.header.get("system", "")
+    if media := run.header.get("media"):
+        require_taken(media, run.profile())
+    if run.window.fits(task):
+        return
+    tokens, most = tokens_in(task) + tokens_in(system), run.profile().max_input_tokens
+    if tokens > most:
+        raise InputError(
+            f"The task{' with the system messages' * bool(system)} has about {tokens:,} tokens, "
+            f"and the model takes {most:,}. Shorten it, give a long job as a list of steps, or if "
+            "the model takes more, set max_input_tokens in the setting `profile`."
+        )
+
+
+def fitted(run: Run, lines: Sequence[str]) -> list[str]:
+    """Return the chat's earlier turns, shortened if they do not fit beside the task."""
+    named = [(line, f"earlier turn {number}") for number, line in enumerate(lines, 1)]
+    return run.window.fit_all(named, run.header["task"]) if lines else []

@@ -109,7 +109,11 @@ class ParentTask:
         replayed = private_api.replayed_checkpoint(self.configurable)
         if replayed and replayed <= checkpoint < self.root_checkpoint:
             return True
-        newer = list(self._history(self.saved(self.root_checkpoint), checkpoint))
+        newest = self.saved(self.root_checkpoint)
+        # Under "exit" nothing of this invocation is saved, but a fork that it began from is.
+        if not newest and (latest := self.saved(None)):
+            newest = latest if latest.metadata.get("source") == "update" else None
+        newer = list(self._history(newest, checkpoint))
         if not newer or any(source == "input" for source, _ in newer):
             return False
         source, parent = newer[-1]

@@ -109,6 +109,7 @@ class ReentryGuard:
         self._key_list = key and f"key-{key}"
         self._home: str | None = None
         self._job: JobRecord | None = None
+        self._last_saved: Mapping[str, Any] = {}
 
     def resume(self, rules_for: Callable[[RunConfig], str], *, as_subgraph: bool) -> dict[str, Any]:
         """Find the job that this call began before, if any, and return keys for `configurable`.
@@ -166,8 +167,9 @@ class ReentryGuard:
 
     def save_state(self, state: Mapping[str, Any]) -> None:
         """Keep the state before a node, in place of a checkpoint that the parent does not keep."""
-        if journal := self.journal:
+        if (journal := self.journal) and state != self._last_saved:
             journal.set(_STATE, {name: state[name] for name in state if name != "header"})
+            self._last_saved = state
 
     def saved_state(self) -> dict[str, Any] | None:
         """Return the last state that `save_state` kept of this job."""

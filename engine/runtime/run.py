@@ -24,6 +24,13 @@ if TYPE_CHECKING:
     from ..loop.workflow import Workflow
 
 
+@dataclass
+class CopyTimer:
+    """When `listing` next copies the state: infinity if the run is not listed, None if unknown."""
+
+    due: float | None = None
+
+
 @dataclass(frozen=True)
 class Run:
     """One run's collaborators, for as long as one call of its graph lasts."""
@@ -50,6 +57,7 @@ class Run:
     workflows: dict[str | None, "Workflow"] = field(default_factory=dict, init=False)
     # The journal's key for each fixed part of a prompt that this call has stored.
     frames: dict[tuple[Any, ...], str] = field(default_factory=dict, init=False)
+    next_copy: CopyTimer = field(default_factory=CopyTimer, init=False)
     # Set once the state that this call began from, which a caller may have edited, is checked.
     state_checked: threading.Event = field(default_factory=threading.Event, init=False)
 

@@ -1,4 +1,4 @@
-"""What a graph is built with, and what a caller's `context` may change of it."""
+"""Holds what a graph is built with, and says what a caller's `context` may change of it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,25 +19,29 @@ from ..domain.evaluator import Evaluator
 
 @dataclass(frozen=True)
 class Job:
-    """What a run works on. Its task and steps stand in where the input has none."""
+    """The domain and settings of a run, with a task and steps for an input that has none."""
 
     domain_for: Callable[[RunConfig], Domain[Any]]
     settings: Settings
     task: str | None = None
     steps: Sequence[Step] = ()
-    notes: Sequence[str] = ()  # what was taken for granted in reading it
+    notes: Sequence[str] = ()  # the assumptions that were made in reading it
 
 
 @dataclass(frozen=True)
 class GraphSetup:
-    """The parts that every run of one graph shares. This one trusts its callers."""
+    """The parts that every run of one graph shares.
+
+    It offers one job and one set of models, and allows any settings. A server's subclass offers
+    several to pick from, and limits the settings.
+    """
 
     role_models: RoleModels
     job: Job
     store: BaseStore | None = None
-    journals: bool = True  # a single question leaves nothing in the host's store
+    journals: bool = True  # a single question leaves nothing in a parent's store
     returns_rows: bool = False  # for callers who can read neither the store nor a file
-    is_served: bool = False  # its callers are strangers to each other
+    is_served: bool = False  # its callers must not see each other's data
     context_schema: type[BaseModel] = Settings
     deciders: Sequence[Any] = ()  # deciders that come before any model is asked
     # For the decisions that are not on an action, where the domain names no evaluator itself.
@@ -46,13 +50,13 @@ class GraphSetup:
     memory: BaseStore = field(default_factory=InMemoryStore)
 
     def overrides(self, context: object) -> dict[str, Any]:
-        """The settings in a `context`. Under a parent graph, the context may be the parent's."""
+        """Return the settings that a `context` sets. A parent graph's own context sets none."""
         if not isinstance(context, self.context_schema):
             return {}
         return context.model_dump(exclude_unset=True, include={*Settings.model_fields})
 
     def picks(self, context: object) -> dict[str, str]:
-        """The names of the job and the model that a new run keeps to."""
+        """Return the names of the job and the model that a `context` picks for a new run."""
         return {}
 
     def job_for(self, picks: dict[str, str]) -> Job:
@@ -62,4 +66,5 @@ class GraphSetup:
         return self.role_models
 
     def allowed(self, picks: dict[str, str], settings: Settings) -> Settings:
+        """Return the settings as far as a caller may have them."""
         return settings

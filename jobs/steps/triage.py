@@ -17,7 +17,7 @@ from typing_extensions import TypedDict
 from ...engine.domain.base import Domain
 from ...engine.loop.workflow import Workflow
 from ...engine.roles.prompts import TEXT, one_of, prompt, record, text_of
-from ...engine.runtime import conversation
+from ...engine.runtime import inputs
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import chat, values
@@ -140,7 +140,7 @@ def ask(working: WorkingState, question: str) -> NextNode:
     start["belief"] = earlier["belief"] or start["belief"]
     working.restore(start)
     working.goals = [{**new_goal(None, start, 0), "kind": "open"}]
-    working.memory["facts"] = conversation.fitted(working.run, earlier["lines"])
+    working.memory["facts"] = inputs.fitted(working.run, earlier["lines"])
     return WORK
 
 

@@ -268,6 +268,20 @@ def test_going_back_before_the_node_is_refused(payer, paid, sqlite, thread, nest
     assert paid == [40, 7]
 
 
+@pytest.mark.parametrize("way", ["replay", "fork"])
+def test_going_back_is_refused_under_a_parent_that_saves_on_exit(payer, paid, sqlite, thread, way):
+    graph = StateGraph(State).add_sequence([("prepare", lambda _: {}), ("pay", payer())])
+    parent = graph.add_edge(START, "prepare").compile(**sqlite)
+    parent.invoke(job(40), thread)
+    config = list(parent.get_state_history(thread))[-2].config
+    if way == "fork":
+        parent.update_state(config, job(41), as_node=START)
+    with pytest.raises(InputError, match="replayed or forked"):
+        parent.invoke(None, config if way == "replay" else thread, durability="exit")
+    parent.invoke(job(7), thread, durability="exit")
+    assert paid == [40, 7]
+
+
 def test_an_earlier_question_that_is_answered_again_does_not_redo_the_job(
     payer, paid, sqlite, thread
 ):
