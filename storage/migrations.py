@@ -51,3 +51,12 @@ def catalog_entry(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The fields of a run's entry in the catalog."""
     recipe = {"code": None, "notes": [], "files": [], **stored["recipe"]}
     return {**stored, "recipe": recipe, "settings": settings(stored["settings"])}
+
+
+def job_record(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The record of a job under a parent graph. Older ones have a `path` of tasks and calls."""
+    if not (path := stored.get("path")):
+        return {**stored}
+    outer = [f"{task}|{calls}" if calls else task for task, *_, calls in path[:-1]]
+    kept = {name: stored[name] for name in ("run", "asked", "rules", "solver", "home")}
+    return {**kept, "attempts": [("|".join([*outer, path[-1][0]]), stored["position"])]}

@@ -26,6 +26,7 @@ from ... import private_api
 from ...state.errors import InputError
 from ...state.schemas import RunConfig
 from ...state.text import digest, storable
+from ...storage import migrations
 from ...storage.journal import Journal
 from ...storage.ledger import Ledger
 from .parent_task import Attempt, ParentTask
@@ -66,10 +67,7 @@ class JobRecord:
 
     @staticmethod
     def load(stored: dict[str, Any]) -> "JobRecord":
-        if path := stored.pop("path", None):  # earlier versions list the tasks and their calls
-            outer = [f"{task}|{calls}" if calls else task for task, *_, calls in path[:-1]]
-            stored["attempts"] = [("|".join([*outer, path[-1][0]]), stored.pop("position"))]
-            del stored["header"]
+        stored = migrations.job_record(stored)
         return JobRecord(**stored | {"attempts": [Attempt(*a) for a in stored["attempts"]]})
 
     def relation(self, now: Attempt) -> Relation:
