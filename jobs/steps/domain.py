@@ -123,6 +123,9 @@ class Instructions(Domain[Variables]):
         doubt = work_on_zero(step, action, evaluations[action], is_unset=is_unset)
         return doubt or omitted_number(step, action, evaluations)
 
+    def _spec(self) -> dict[str, Any]:
+        return {"instructions": True} if type(self) is Instructions else {}
+
     def start(self) -> Variables:
         return self._start
 
