@@ -73,6 +73,10 @@ def check_install(what: str, requirement: str | Path, folder: Path) -> None:
     run = json.loads(call(programs / "tachava", "run", "-f", "task.json", *flags, cwd=folder))
     if (run["status"], run["result"]) != ("succeeded", {"value": 15}):
         sys.exit(f"Installed from {what}, the task should give 15, and gave {run}")
+    recorded = "import importlib.metadata as m; print('tachava', m.version('tachava'))"
+    printed = call(programs / "tachava", "--version", cwd=folder)
+    if printed != call(programs / "python", "-c", recorded, cwd=folder):
+        sys.exit(f"Installed from {what}, --version disagrees with the metadata: {printed}")
     print(f"Installed from {what} into a new environment, it solves a task.", flush=True)
 
 
