@@ -30,11 +30,12 @@ from .run import Run
 from .sampler import Sampler
 from .setup import GraphSetup
 
-OWNER = "thread"
-_BEGUN = "begun"
+OWNER = "thread"  # in a run's journal: the thread that the run belongs to
+_BEGUN = "begun"  # in a thread's journal: the checkpoint at which its last job with effects began
 
 
 def checked_run_id(run_id: str) -> str:
+    """Return the id, or raise `InputError` if it is not fit to name a run."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", run_id):
         raise InputError(
             f"{run_id!r} cannot be a run id. Use up to 64 letters, digits, '-' and '_'."
@@ -43,7 +44,11 @@ def checked_run_id(run_id: str) -> str:
 
 
 class Session:
-    """One call of `invoke` or `stream`. Its run is opened by the first node that needs it."""
+    """One call of a graph's `invoke` or `stream`, shared by all the nodes that the call runs.
+
+    The first node that needs the `Run` opens it from the header in the state, so a resumed call
+    needs no node to have run before.
+    """
 
     def __init__(
         self, setup: GraphSetup, *, saved: bool, thread: object = None, run_id: str | None = None
@@ -73,11 +78,12 @@ class Session:
         return self.guard.resume(self._rules, as_subgraph=self.parent is not None)
 
     def _rules(self, header: RunConfig) -> str:
+        """Return the rules that this graph would give a run, which describe its tools."""
         with closing(Session(self.setup, saved=False, thread=self._thread)) as session:
             return session.run(header, Runtime()).domain.rules
 
     def header(self, task: str, runtime: Runtime[Any], choices: Sequence[str] = ()) -> RunConfig:
-        """Mint a run, and freeze its settings, since `context` is not kept on resume."""
+        """Give a new run its id, and freeze its settings, since `context` is not kept on resume."""
         picks = self.setup.picks(runtime.context)
         defaults = self.setup.job_for(picks).settings.model_dump()
         return {
@@ -93,66 +99,55 @@ class Session:
         }
 
     def run(self, header: RunConfig, runtime: Runtime[Any]) -> Run:
+        """Return the run with this header, and open it if this call has not done so yet."""
         with self._lock:
             if self._run is None or self._run.header["id"] != header["id"]:
                 self._run = self._open(header, runtime)
             return self._run
 
     def _open(self, header: RunConfig, runtime: Runtime[Any]) -> Run:
-        setup, picks = self.setup, header["picks"]
         migrations.require_format(header["format"])
-        store = self._store(runtime)
-        forgetful = store is None and self.saved
-        if store is None:
-            store = setup.memory if self.saved and setup.journals else InMemoryStore()
-        journal = (self.guard and self.guard.journal) or Journal(store, header["id"])
+        setup, store = self.setup, self._store(runtime)
+        fallback = setup.memory if self.saved and setup.journals else InMemoryStore()
+        journal = (self.guard and self.guard.journal) or Journal(store or fallback, header["id"])
         self._claim(journal)
-        job = setup.job_for(picks)
-        # A graph that was built again with other limits is as much a wish as a `context`.
-        limits = job.settings.model_dump(include={*LIMITS})
-        initial = migrations.initial_limits(header, limits)
-        raised = {name: value for name, value in limits.items() if value != initial[name]}
-        frozen = Settings(**migrations.settings(header["settings"]))
-        domain, raised = job.domain_for(header), raised | setup.overrides(runtime.context)
-        allowed = partial(setup.allowed, picks)
-        role_models = setup.role_models_for(picks).begun_with(migrations.embedded_model(header))
-        system, media = header.get("system", ""), header.get("media", [])
-        if setup.is_served:
-            media = [*map(inline, media)]
-        sampler = Sampler(role_models, frozen, raised, journal, self.stop, allowed, system, media)
-        place = RunContext(
-            header["id"],
-            journal,
-            self.stop,
-            self.loop,
-            seed_of(header),
-            self._closers,
-            sampler.window,
+        domain = setup.job_for(header["picks"]).domain_for(header)
+        sampler, seed = self._sampler(header, journal, runtime), seed_of(header)
+        context = RunContext(
+            header["id"], journal, self.stop, self.loop, seed, self._closers, sampler.window
         )
-        domain = domain._open(place)
-        write = runtime.stream_writer
-        parts = (
-            domain,
-            sampler.settings,
-            journal,
-            sampler,
-            self.stop,
-            write,
-            setup.deciders,
-        )
-        caller = self._caller(runtime)
         return Run(
-            header,
-            *parts,
+            header=header,
+            domain=domain._open(context),
+            settings=sampler.settings,
+            journal=journal,
+            sampler=sampler,
+            stop=self.stop,
+            write=runtime.stream_writer,
+            deciders=setup.deciders,
             evaluators=setup.evaluators,
-            forgetful=forgetful,
+            forgetful=store is None and self.saved,
             returns_rows=setup.returns_rows,
             is_async=isinstance(store, AsyncBatchedBaseStore),
-            caller=caller,
+            caller=self._caller(runtime),
         )
 
+    def _sampler(self, header: RunConfig, journal: Journal, runtime: Runtime[Any]) -> Sampler:
+        """Make the run's sampler, with its frozen settings and the limits that a call changes."""
+        setup, picks = self.setup, header["picks"]
+        # Building the graph again with other limits changes them, just as a `context` does.
+        limits = setup.job_for(picks).settings.model_dump(include={*LIMITS})
+        initial = migrations.initial_limits(header, limits)
+        changed = {name: value for name, value in limits.items() if value != initial[name]}
+        changed |= setup.overrides(runtime.context)
+        frozen = Settings(**migrations.settings(header["settings"]))
+        models = setup.role_models_for(picks).begun_with(migrations.embedded_model(header))
+        allowed, system = partial(setup.allowed, picks), header.get("system", "")
+        media = [inline(block) if setup.is_served else block for block in header.get("media", [])]
+        return Sampler(models, frozen, changed, journal, self.stop, allowed, system, media)
+
     def _caller(self, runtime: Runtime[Any]) -> str:
-        """A server vouches for its user. Where it names none, each thread is a stranger."""
+        """Name whose cached decisions the run may use: a server's user, or else its thread's."""
         server = runtime.server_info
         if server and server.user and server.user.identity:
             return f"user {server.user.identity}"
@@ -168,7 +163,7 @@ class Session:
         return self._run_id is None and self._store(runtime) is not None
 
     def refuse_restart(self, run: Run, runtime: Runtime[Any]) -> None:
-        """A replay from before a run's first node would be a new run, with an empty ledger."""
+        """Refuse to begin a job with effects if that could repeat the calls of an earlier run."""
         if self.guard:
             self.guard.begin(run)
         store, at = self._store(runtime), runtime.execution_info
@@ -183,7 +178,7 @@ class Session:
             thread.set(_BEGUN, at.checkpoint_id)
 
     def _claim(self, journal: Journal) -> None:
-        """A header can be edited or copied, so the journal itself says whose it is."""
+        """Refuse another thread's run. A header can be copied, so the journal names its owner."""
         owner = journal.get(OWNER)
         if owner is None:
             journal.set(OWNER, self._thread)
@@ -194,6 +189,7 @@ class Session:
             )
 
     def close(self) -> None:
+        """Stop the run's threads, release what its domain holds, and save what it has spent."""
         self.stop.set()
         is_paused = self._run is not None and self._run.paused.is_set()
         if self.guard:
