@@ -10,7 +10,7 @@ from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
 from ..jobs.choose import workflow_of
 from ..state import chat, values
-from ..state.goals import WORK, RunMemory, pending
+from ..state.goals import WORK, pending
 from ..state.schemas import SolverState, Status
 from ..state.text import storable
 from ..state.user_request import reply_to
@@ -58,7 +58,7 @@ def paused(state: SolverState, run: Run) -> dict[str, Any]:
 
 def wait(state: SolverState, run: Run) -> dict[str, Any]:
     """Interrupt. This node runs again from its start on resume, so it does nothing else."""
-    next_node, memory = state["agenda"], state["memory"]
+    next_node = state["agenda"]
     reply = interrupt(pending(next_node))
     resumed = {"status": "running", "reason": None}
     if "request" in next_node and "then" in next_node:
@@ -68,10 +68,12 @@ def wait(state: SolverState, run: Run) -> dict[str, Any]:
         return {**resumed, "agenda": next_node["then"]}
     answer = reply.get("answer") if isinstance(reply, dict) else reply
     said = "" if answer is None or answer is True else storable(str(answer).strip())
-    retry: RunMemory = {**memory, "epoch": memory["epoch"] + 1}
+    working = WorkingState(state, run)
+    retry = working.memory
+    retry["epoch"] += 1
     if said:
         question = str(next_node.get("question"))
-        retry["facts"] = [*memory["facts"], f"{question} The user answered: {said}"]
-        retry["answers"] = {**memory.get("answers", {}), question: said}
-    retry = workflow_of(WorkingState(state, run)).resumed(retry, answered=bool(said))
+        retry["facts"] = [*retry["facts"], f"{question} The user answered: {said}"]
+        retry["answers"][question] = said
+    retry = workflow_of(working).resumed(retry, answered=bool(said))
     return {**resumed, "agenda": WORK, "memory": retry}

@@ -123,7 +123,7 @@ class RunMemory(TypedDict):
     disputes: list[Dispute]
     recheck: Recheck | None
     log: str | None  # the head of the journal's chain of debates and repairs
-    answers: NotRequired[dict[str, str]]  # the user's latest answer to each question of a pause
+    answers: dict[str, str]  # the user's latest answer to each question of a pause
     search: NotRequired[Search]
     left: NotRequired[list[Branch]]
     retry: NotRequired[tuple[int, str]]  # failed rows are tried again from here; the terms so far
@@ -171,6 +171,7 @@ def new_memory(actions_per_call: int) -> RunMemory:
         "repairs": 0,
         "failures": {},
         "facts": [],
+        "answers": {},
         "trail": {},
         "surprised": False,
         "disputes": [],

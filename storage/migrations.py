@@ -60,3 +60,11 @@ def job_record(stored: Mapping[str, Any]) -> dict[str, Any]:
     outer = [f"{task}|{calls}" if calls else task for task, *_, calls in path[:-1]]
     kept = {name: stored[name] for name in ("run", "asked", "rules", "solver", "home")}
     return {**kept, "attempts": [("|".join([*outer, path[-1][0]]), stored["position"])]}
+
+
+def answers(memory: Mapping[str, Any]) -> dict[str, str]:
+    """The user's answers by question. Older runs kept them only as lines of their `facts`."""
+    if "answers" in memory:
+        return memory["answers"]
+    parts = (fact.partition(" The user answered: ") for fact in memory["facts"])
+    return {question: answer for question, found, answer in parts if found}

@@ -13,6 +13,7 @@ from ...state.goals import Goal, NextNode, RunMemory, Snapshot, StepList
 from ...state.schemas import SolverState
 from ...state.text import storable
 from ...state.tiers import ErrorRate, is_discredited
+from ...storage import migrations
 from ...storage.records import ListedStep, Segment, StepRecord
 from .run import Run
 
@@ -63,7 +64,7 @@ class WorkingState:
         self.goals: list[Goal] = [goal.copy() for goal in state["goals"]]
         # Records within the memory are copied too, so that a job may change its own in place.
         memory = {k: v.copy() if isinstance(v, dict) else v for k, v in state["memory"].items()}
-        self.memory = cast(RunMemory, memory)
+        self.memory = cast(RunMemory, {**memory, "answers": migrations.answers(memory)})
         if is_discredited(*self.memory.get("earned", {}).get("overruling", (0, 0))):
             run.discredited.set()
         self.rate = ErrorRate(self.memory["errors"], self.memory["trials"])

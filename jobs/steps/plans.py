@@ -128,7 +128,7 @@ class PlannedSteps(ListedSteps):
         if any(record.changed for record in records):
             return {"to": "finish"}
         if amount := _amount_to_convert(task):
-            if chose_zero(working.memory.get("answers", {}), amount):
+            if chose_zero(working.memory["answers"], amount):
                 return {"to": "finish"}
             _start_again(working, [])
             return {"to": "pause", "why": which_value(amount), "question": which_value(amount)}

@@ -67,7 +67,7 @@ def task_goal(working: WorkingState) -> TaskGoal:
 
 def sort_task(working: WorkingState) -> NextNode:
     """Ask the planner what kind of task this is, and whether it can be done at all."""
-    run, root, has_asked = working.run, working.goals[0], "answers" in working.memory
+    run, root, has_asked = working.run, working.goals[0], bool(working.memory["answers"])
     case = working.case(
         "plan", working.text, working.task_line, margin_for(run.settings, working.rate, 1), ""
     )

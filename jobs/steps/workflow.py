@@ -217,7 +217,7 @@ def step_case(
     margin = margin_for(working.run.settings, working.rate, steps["count"])
     case = working.case(purpose, belief, "\n".join(filter(None, lines)), margin, context)
     own: StepInput = {**case, "id": f"{case['id']} {index}", "prescribed": True, "step": index}
-    if answers := working.memory.get("answers"):
+    if answers := working.memory["answers"]:
         own["answers"] = answers
     return own
 

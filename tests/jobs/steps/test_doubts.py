@@ -135,6 +135,17 @@ def test_a_zero_stands_only_once_the_user_has_chosen_it():
     assert (result["status"], result["assurance"]["unchecked"]) == ("succeeded", 1)
 
 
+def test_a_zero_that_was_chosen_in_an_older_run_is_not_asked_about_again():
+    solver = create_solver(Scripted(worker="value *= 0.9"), checkpointer=InMemorySaver())
+    thread = {"configurable": {"thread_id": "1"}}
+    solver.invoke({"steps": ["Convert 100 USD to EUR"]}, thread)
+    solver.invoke(Command(resume="The value"), thread, interrupt_after=["wait"])
+    memory = solver.get_state(thread).values["memory"]
+    del memory["answers"]
+    solver.update_state(thread, {"memory": memory}, as_node="wait")
+    assert solver.invoke(None, thread)["status"] == "succeeded"
+
+
 def test_a_task_that_quotes_the_question_about_zero_is_no_answer_to_it():
     solver = create_solver(Scripted(worker="value *= 0.9"), checkpointer=InMemorySaver())
     steps = ["Convert 100 USD to EUR"]
