@@ -152,7 +152,6 @@ def server_setup(
         next(iter(config.models.values())),
         next(iter(jobs.values())),
         journals=solves,
-        returns_rows=True,
         is_served=True,
         context_schema=_context_schema(config, solves, uses),
         config=config,

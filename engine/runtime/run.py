@@ -45,7 +45,7 @@ class Run:
     deciders: Sequence[Any]
     evaluators: Mapping[Purpose, type[Evaluator]] = field(default_factory=dict)
     forgetful: bool = False  # the checkpoints may outlast the journal
-    returns_rows: bool = False
+    is_served: bool = False  # its caller can read neither the store nor this machine's files
     is_async: bool = False  # its store is reached through the caller's event loop
     caller: str = ""  # whose memory it may use
     paused: threading.Event = field(default_factory=threading.Event)

@@ -127,7 +127,7 @@ class Session:
             deciders=setup.deciders,
             evaluators=setup.evaluators,
             forgetful=store is None and self.saved,
-            returns_rows=setup.returns_rows,
+            is_served=setup.is_served,
             is_async=isinstance(store, AsyncBatchedBaseStore),
             caller=self._caller(runtime),
         )

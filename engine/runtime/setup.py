@@ -40,7 +40,6 @@ class GraphSetup:
     job: Job
     store: BaseStore | None = None
     journals: bool = True  # a single question leaves nothing in a parent's store
-    returns_rows: bool = False  # for callers who can read neither the store nor a file
     is_served: bool = False  # its callers must not see each other's data
     context_schema: type[BaseModel] = Settings
     deciders: Sequence[Any] = ()  # deciders that come before any model is asked

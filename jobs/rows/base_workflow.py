@@ -126,12 +126,12 @@ class RowWorkflow(Workflow):
         checked = CheckedFile(run.journal, working.flush())
         # The caller may ask once the store is closed, or from the event loop that it works through.
         is_held = run.is_async or run.dataset.count <= MOST_HELD
-        kept = checked.held() if is_held and not run.returns_rows else checked
+        kept = checked.held() if is_held and not run.is_served else checked
         run.dataset.keep(run.header["id"], kept)
         for warning in checked.save(run.dataset.save_as) if run.dataset.save_as else ():
             run.emit("notice", text=warning)
         reply = reply if result else f"Rows done: {working.step:,}."
-        if run.returns_rows and status != "paused":
+        if run.is_served and status != "paused":
             result = {**result, "rows": list(checked_rows(run.journal, working.flush()))}
         return result, reply
 
