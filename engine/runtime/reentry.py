@@ -68,7 +68,8 @@ class JobRecord:
     @staticmethod
     def load(stored: dict[str, Any]) -> "JobRecord":
         stored = migrations.job_record(stored)
-        return JobRecord(**stored | {"attempts": [Attempt(*a) for a in stored["attempts"]]})
+        stored["attempts"] = [Attempt(*attempt) for attempt in stored["attempts"]]
+        return JobRecord(**stored)
 
     def relation(self, now: Attempt) -> Relation:
         """Say how an attempt stands to this job. One attempt never takes the same job twice."""
