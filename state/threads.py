@@ -1,11 +1,13 @@
 """Waiting that can be cancelled. Every thread is a daemon, so a hung call never delays exit."""
 
+import asyncio
 import contextvars
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 from .errors import Cancelled
@@ -112,3 +114,26 @@ def _spawn(work: Callable[[], None]) -> threading.Thread:
     thread = threading.Thread(target=context.run, args=(work,), name="tachava-call", daemon=True)
     thread.start()
     return thread
+
+
+_loop_lock = threading.Lock()
+
+
+@cache
+def _own_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="tachava-tools", daemon=True).start()
+    return loop
+
+
+def run_coroutine(
+    work: Awaitable[T], seconds: float, loop: asyncio.AbstractEventLoop | None = None
+) -> T:
+    """Run `work` from a thread, and cancel it at the timeout. By default a shared loop runs it."""
+
+    async def timed() -> T:
+        return await asyncio.wait_for(work, seconds)
+
+    with _loop_lock:
+        loop = loop or _own_loop()
+    return asyncio.run_coroutine_threadsafe(timed(), loop).result()

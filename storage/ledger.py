@@ -1,9 +1,14 @@
-"""Outside effects, each as an intent and then a result, beyond the reach of time travel."""
+"""The ledger of a run's effects on the world.
+
+Each effect is written as an intent before its call, and again with the outcome. The ledger lies
+outside the checkpoints, so that time travel cannot make a run forget a call.
+"""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import Literal
+from typing import Any, Literal
 
+from ..state import values
 from .journal import Journal
 
 _HEAD = "effects"
@@ -35,11 +40,19 @@ class Effect:
         return self.state not in ("failed", "undone")
 
     @property
+    def value(self) -> Any:
+        """What the call returned, or None."""
+        return values.load(self.result or "null")
+
+    @property
     def ticket(self) -> str:
+        """Ties a user's reply to one attempt at this call."""
         return f"{self.number}.{self.attempt}"
 
 
 class Ledger:
+    """A run's effects, numbered from 0. `undos` counts the attempts at undoing one."""
+
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         head = journal.get(_HEAD) or {"count": 0, "undos": 0}
@@ -59,5 +72,5 @@ class Ledger:
             yield self[number]
 
     def standing(self, first: int = 0, end: int | None = None) -> Iterator[Effect]:
-        """Newest first."""
+        """The effects that the world may still show, newest first."""
         return (effect for effect in self.backwards(first, end) if effect.stands)

@@ -67,7 +67,7 @@ def _cut_down(job: jobs.CheckedJob, sample: int) -> int:
             domain.dataset.stride = max(1, steps // sample)
     tools = domain.tools if isinstance(domain, Rows) else domain
     if isinstance(tools, Tools):
-        tools.rehearses = True
+        tools.dry_run = True
     domain.goal = None  # going back over the steps is no part of a sound run's cost
     return steps
 

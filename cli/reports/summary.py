@@ -4,7 +4,7 @@ import threading
 from typing import Any
 
 from ...engine.domain.base import Domain, RunContext
-from ...jobs.tools.acting import ToolDomain
+from ...jobs.tools.domain import Tools
 from ...models.meter import Meter
 from ...state import values
 from ...state.goals import pending
@@ -51,7 +51,7 @@ def result(
     if state and "outcome" in state:  # the domain is a program's, and may not be at hand
         outcome = values.load(state["outcome"])
     else:
-        if isinstance(domain, ToolDomain):  # its large variables lie in the journal
+        if isinstance(domain, Tools):  # its large variables lie in the journal
             domain = domain._open(RunContext(run_id, journal, threading.Event()))
         outcome = domain.result(domain.load(state["belief"]) if state else domain.start())
     return {

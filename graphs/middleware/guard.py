@@ -14,10 +14,11 @@ from typing_extensions import TypedDict
 
 from ...engine.runtime.compile import Graph
 from ...engine.runtime.replies import ask, can_ask
-from ...jobs.tools import provenance, results
-from ...jobs.tools.acting import Call, Doubt, Unknown, clipped, written
-from ...jobs.tools.checks import Checker
+from ...jobs.tools import provenance
+from ...jobs.tools.checks import Checker, ResultDoubt
 from ...jobs.tools.proposed import calls_in
+from ...jobs.tools.toolbox import results
+from ...jobs.tools.toolbox.call import BoundCall, UnknownOutcome, clipped, written
 from ...jobs.tools.toolbox.tool import KEY, for_json, identifier
 from ...jobs.tools.toolbox.toolbox import Toolbox, echoes
 from ...state import values
@@ -52,7 +53,7 @@ def asked(call: ToolCall) -> str:
 
 
 @dataclass(frozen=True)
-class Guard:
+class CallGuard:
     """`chosen` names the guarded tools, and None means all. `debate` is the judgement graph."""
 
     box: Toolbox
@@ -71,7 +72,7 @@ class Guard:
     def _is_chosen(self, name: str) -> bool:
         return self.chosen is None or identifier(name) in self.chosen
 
-    def _call(self, call: ToolCall) -> Call:
+    def _call(self, call: ToolCall) -> BoundCall:
         try:
             arguments = {name: value for name, value in call["args"].items() if name != KEY}
             return self.box.call(identifier(call["name"]), (), values.normalise(arguments))
@@ -152,20 +153,22 @@ class Guard:
             return f"{str(error).rstrip('.')}."
         if unmet := self._checker.unmet(call):
             return f"{unmet}."
-        known = [*case.supplied(messages), self.box.tools[call.tool].signature]
-        if not (challenge := provenance.challenge(call.arguments, known)):
+        known = case.supplied(messages), self.box.tools[call.tool].signature
+        if not (names := provenance.made_up(call.arguments, *known)):
             return None
+        challenge = provenance.challenge(names)
         if case.has_media(messages):  # only a model can tell what an attachment holds
             notes.append(f"Note that {challenge} as text. An attachment may show it.")
             return None
-        made_up = provenance.challenge(call.arguments, known, only_ids=True)
+        ids = provenance.made_up(call.arguments, *known, only_ids=True)
+        made_up = ids and provenance.challenge(ids)
         if made_up and not case.was_challenged(messages, made_up):
             return f"{made_up}. Look it up, or call again if it is meant to be new."
         notes.append(f"Note that {challenge}. It may be made up, or rightly derived or new.")
         return None
 
     def _debate(
-        self, calls: Sequence[Call], messages: Sequence[BaseMessage], notes: Sequence[str]
+        self, calls: Sequence[BoundCall], messages: Sequence[BaseMessage], notes: Sequence[str]
     ) -> Verdict:
         called = dict.fromkeys(call.tool for call in calls)
         proposed = Proposed(
@@ -210,7 +213,7 @@ class Guard:
     def unmet(self, call: ToolCall) -> str | None:
         return self._checker.unmet(self._call(call))
 
-    def _replacement(self, own: Call, action: str) -> dict[str, Any]:
+    def _replacement(self, own: BoundCall, action: str) -> dict[str, Any]:
         calls = calls_in(action)
         if [name for name, _, _ in calls] != [own.tool]:
             raise Illegal(f"it must be one call of {own.tool}")
@@ -219,10 +222,10 @@ class Guard:
             raise Illegal(unmet)
         return for_json(self.box.tools[call.tool].as_declared(call.arguments))
 
-    def _doubt(self, call: Call, result: Any, text: str) -> Doubt | None:
+    def _doubt(self, call: BoundCall, result: Any, text: str) -> ResultDoubt | None:
         """A message does not say whether 12345 was a number, so text is tried if that fails."""
         doubt = self._checker.doubt(call, result)
-        is_mistyped = doubt and "cannot be evaluated" in doubt.why and result != text
+        is_mistyped = doubt and doubt.is_unevaluated and result != text
         return self._checker.doubt(call, text) if is_mistyped else doubt
 
     def timeout(self, call: ToolCall) -> float | None:
@@ -243,7 +246,7 @@ class Guard:
         if not failed:
             try:
                 result = results.as_value(results.from_text(reply.text))
-            except Unknown as error:
+            except UnknownOutcome as error:
                 return refused(asked, f"The call ran, but {error}.")
             if self.box.tools[call.tool].policy.strict and results.error_in(result):
                 failed = not echoes(call, result)

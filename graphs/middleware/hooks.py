@@ -16,7 +16,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
 from ...engine.runtime.replies import in_thread
-from ...jobs.tools.toolbox.policy import Policy, policy_of
+from ...jobs.tools.toolbox.policy import ToolPolicy, policy_of
 from ...jobs.tools.toolbox.tool import identifier
 from ...jobs.tools.toolbox.toolbox import Toolbox
 from ...models.role_models import ModelChoice
@@ -27,7 +27,7 @@ from ...state.threads import watch
 from ..call_review import create_call_review
 from . import turns
 from .case import REFUSED, case_of
-from .guard import Guard, Judged, asked, refused, with_approvals
+from .guard import CallGuard, Judged, asked, refused, with_approvals
 from .sent import Sent, SystemPrompts
 
 _JUDGED = "tachava_judged"
@@ -72,7 +72,7 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
         self._known = {_name(tool): tool for tool in tools or () if not isinstance(tool, str)}
         self._debate = create_call_review(model, settings or Settings(), case_of)
         self._prompts = SystemPrompts()
-        self._built: Guard | None = None
+        self._built: CallGuard | None = None
         self._lock = threading.Lock()
         # Held from a `require` that looks at the world to the end of its call.
         self._turn = threading.Lock()
@@ -152,7 +152,7 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
         update = {_JUDGED: judged, _PROMPT: self._prompts.keep(added)}
         return ExtendedModelResponse(response, Command(update=update))
 
-    def _cleared(self, request: ToolCallRequest) -> tuple[Guard | None, ToolCall | str]:
+    def _cleared(self, request: ToolCallRequest) -> tuple[CallGuard | None, ToolCall | str]:
         """The guard of this call if it has one, and the call to run or why none may."""
         call = request.tool_call
         guard = self._guard([*getattr(request.runtime, "tools", ()), request.tool])
@@ -174,7 +174,7 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
                 return guard, _REPEATED
         return guard, guard.clear(call, judged)
 
-    def _guard(self, tools: Sequence[Any]) -> Guard | None:
+    def _guard(self, tools: Sequence[Any]) -> CallGuard | None:
         """Built from the agent's own tools, which a middleware learns of only as it runs."""
         with self._lock:
             new = {t.name: t for t in tools if isinstance(t, BaseTool)}
@@ -186,7 +186,7 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
                     raise InputError(f"The agent has no tool {unknown[0]!r} to guard. {hint}")
                 if self._known:
                     box = Toolbox([*self._known.values()], {}, self._policies, None, reserved=())
-                    self._built = Guard(box, self._chosen, self._debate)
+                    self._built = CallGuard(box, self._chosen, self._debate)
             return self._built
 
 
@@ -208,7 +208,7 @@ def _name(tool: Any) -> str:
     return tool if isinstance(tool, str) else getattr(tool, "name", None) or tool.__name__
 
 
-def _without_undo(policy: Policy) -> Policy:
+def _without_undo(policy: ToolPolicy) -> ToolPolicy:
     """The agent owns its history, so nothing is ever undone here."""
     undoable = {"undo": None, "effect": policy.effect or "reversible"}
     return policy.model_copy(update=undoable) if policy.undo else policy

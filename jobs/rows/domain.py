@@ -161,7 +161,7 @@ class Rows(Domain[RowBelief], RowDomain):
         self.goal, self.tools = self.plain.goal, tools
         if tools is not None and (isinstance(tools, list | tuple) or tools.goal):
             raise InputError("Write tools=Tools([…], policy=…), and give state and checks to Rows.")
-        if tools is not None and tools._diagnosis:
+        if tools is not None and tools.diagnosis:
             raise InputError("A job over rows takes no beliefs.")
         if on_unresolved not in (None, "stop", "flag"):
             raise InputError(f"on_unresolved is stop or flag, not {on_unresolved!r}.")

@@ -1,8 +1,13 @@
-"""A tool job's belief about a hidden cause: hypotheses, the probes that tell, and the remedies."""
+"""A belief about a hidden cause, for a job with tools that has `beliefs`.
+
+The user names the hypotheses, the tools that tell them apart (probes), and the tools that treat
+them (remedies). Bayes' rule weighs each probe's result, and a remedy is vetoed while the risk of
+treating the wrong cause is too high.
+"""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from typing_extensions import TypedDict
 
@@ -12,7 +17,7 @@ from ...state import beliefs
 from ...state.errors import InputError
 from ...state.forecast import Forecast
 from ...state.text import suggestion
-from .acting import Call, OpenLikelihood
+from .toolbox.call import BoundCall
 from .toolbox.tool import Tool
 
 KEYS = ("hypotheses", "probes", "remedies", "risk")
@@ -25,7 +30,7 @@ _SLACK = 1e-3
 
 
 class Evidence(TypedDict):
-    """Only a probe's latest result counts, since asking twice is no independent evidence."""
+    """What has been observed. Only a probe's latest result counts, as two are not independent."""
 
     seen: dict[str, str]  # the outcome of each probe
     estimates: dict[str, float]
@@ -34,12 +39,21 @@ class Evidence(TypedDict):
     failed: list[str]  # the remedies that did not reach the goal
 
 
+class OpenLikelihood(NamedTuple):
+    """The chance of a probe's outcome under a hypothesis, which is left to a model to estimate."""
+
+    key: str
+    hypothesis: str
+    tool: str
+    outcome: str
+
+
 def no_evidence() -> Evidence:
     return {"seen": {}, "estimates": {}, "surprised": False, "remedy": None, "failed": []}
 
 
 class Diagnosis:
-    """Raises InputError."""
+    """The `beliefs` of a job, validated. Raises `InputError`."""
 
     def __init__(self, given: Any) -> None:
         given = _mapping("beliefs", given)
@@ -100,7 +114,7 @@ class Diagnosis:
                 )
         return outcomes
 
-    def unweighed(self, evidence: Evidence) -> list[OpenLikelihood]:
+    def open_likelihoods(self, evidence: Evidence) -> list[OpenLikelihood]:
         return [
             OpenLikelihood(key, name, tool, check)
             for tool, outcomes in self.probes.items()
@@ -159,7 +173,7 @@ class Diagnosis:
 
     def forecast(self, evidence: Evidence, tool: str) -> Forecast | None:
         if tool in self.remedies:
-            risks = {"treating the wrong cause": self._doubt(evidence, tool)}
+            risks = {"treating the wrong cause": self._risk_of(evidence, tool)}
             return Forecast(risks=risks, source=self._source(*evidence["seen"]))
         if tool not in self.probes:
             return None
@@ -167,7 +181,7 @@ class Diagnosis:
         bits = 0.0 if tool in evidence["seen"] else bits
         return Forecast(outcomes=outcomes, information=bits, source=self._source(tool))
 
-    def _doubt(self, evidence: Evidence, tool: str) -> float:
+    def _risk_of(self, evidence: Evidence, tool: str) -> float:
         chances = self.chances(evidence)
         return max(0.0, 1 - sum(chances.get(name, 0.0) for name in self.remedies[tool]))
 
@@ -177,7 +191,10 @@ class Diagnosis:
 
     def unmet(self, evidence: Evidence, tool: str) -> str | None:
         """Why a remedy may not be used yet."""
-        if tool not in self.remedies or (doubt := self._doubt(evidence, tool)) <= self.risk + 1e-9:
+        if (
+            tool not in self.remedies
+            or (doubt := self._risk_of(evidence, tool)) <= self.risk + 1e-9
+        ):
             return None
         advice = "".join(f"; probe first, with {t}" for t, _ in self._untried(evidence)[:1])
         return (
@@ -200,7 +217,7 @@ class Diagnosis:
         failed = filter(None, {*evidence["failed"], evidence["remedy"]})
         return {**evidence, "failed": sorted(failed)}
 
-    def declares(self, call: Call, result: Any) -> bool:
+    def declares(self, call: BoundCall, result: Any) -> bool:
         """Whether a result is one of a probe's outcomes, however much it looks like a fault."""
         for check in self.probes.get(call.tool, ()):
             with suppress(python.CodeError):
@@ -208,12 +225,12 @@ class Diagnosis:
                     return True
         return False
 
-    def brief(self, evidence: Evidence) -> str:
+    def summary(self, evidence: Evidence) -> list[str]:
         source = self._source(*evidence["seen"])
         lines = [f"Cause: {beliefs.listed(self.chances(evidence))}{source and f' ({source})'}"]
         if untried := self._untried(evidence):
             lines.append(f"Untried probes, best first: {', '.join(tool for tool, _ in untried)}")
-        return "\n".join(lines)
+        return lines
 
 
 def _key(tool: str, check: str, name: str) -> str:

@@ -1,173 +1,367 @@
-"""Jobs that call tools: the environment, which makes the calls and takes in their results."""
+"""`Tools`: the domain of a job that calls tools.
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Any
+Nothing here makes a call that changes the world. `predict` only works out which call an action
+stands for, so any number of samples can be examined safely.
+"""
 
+import ast
+import copy
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any, Self
+
+from langgraph.store.memory import InMemoryStore
+
+from ...engine.deciders.cascade import NextStep
+from ...engine.deciders.doubts import Doubt
+from ...engine.domain.base import Domain, Fields, RunContext
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
+from ...sandbox import inspection
 from ...state import values
-from ...state.errors import Illegal
-from . import excerpts, history, notebook
-from .acting import Call, Doubt, Erred, Failed, Inspection, Refused, Unknown, clipped
-from .checks import Checker
-from .forms import RETURNED, Form
+from ...state.beliefs import entropy
+from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
+from ...state.debate import Evaluation, Kind
+from ...state.errors import Illegal, InputError, MissingFact, RedFlag
+from ...state.forecast import described
+from ...storage.journal import Journal
+from ..steps.domain import Instructions
+from ..steps.misreading import omitted_number
+from . import excerpts, observation, prompts, provenance
+from .belief import (
+    LARGEST_INLINE,
+    Intention,
+    Scratchpad,
+    ToolBelief,
+    as_assignments,
+    evidence_in,
+    intention_of,
+    new_belief,
+    new_intention,
+)
+from .builtin_actions import ActionForm
+from .checks import Inspection, ResultDoubt
+from .diagnosis import Diagnosis
 from .goal_workflow import ToolGoal
-from .history import Entry, entry_of
-from .notebook import ToolBelief, account
-from .results import is_hollow
+from .interpreter import Interpreter
 from .steps_workflow import ToolSteps
-from .toolbox.toolbox import with_defaults
-from .world import ToolWorld, evidence_in
+from .toolbox.call import BoundCall, written
+from .toolbox.policy import policy_of
+from .toolbox.servers import address_of
+from .toolbox.toolbox import Connections, Toolbox
 
-# The characters of a result that a step's record keeps, for people.
-SEEN = 300
+# A debate shows a prediction for each candidate, so one takes only this part of the window.
+_PREDICTION_SHARE = 32
 
 
-class Tools(ToolWorld):
+class _ToolFields(Fields):
+    def reads(self, action: str) -> frozenset[str]:
+        return inspection.variables(action)
+
+    def is_free_text(self, before: ToolBelief, after: ToolBelief) -> bool:
+        return intention_of(after)["wordy"] or intention_of(after)["kind"] in ("read", "look")
+
+    def nature(self, predicted: ToolBelief) -> tuple[Kind, str]:
+        return intention_of(predicted)["kind"], intention_of(predicted)["tool"]
+
+
+class Tools(Domain[ToolBelief]):
     """A job that calls LangChain tools, Python functions and the tools of MCP servers.
 
-    `policy` says of each tool, by name, what it does to the world and what must hold around it.
-    `state`, `invariants` and `goal` are those of `Instructions`, and checks may call tools that
-    only read. `beliefs` names the hypotheses of a diagnosis, its probes and its remedies. Servers
-    start in `folder`, and a tool given as "module:name" is looked for there.
+    Args:
+        tools: Functions, LangChain tools, or texts such as `"module:name"` that name them.
+            Defaults to `()`.
+        mcp: MCP servers by name, each with a `command` or a `url`. Defaults to `None`.
+        policy: For each tool by name, its `effect` and `undo`, whether to `approve` each call,
+            what to `require` before a call and `ensure` after it, its `timeout`, and whether it
+            is `strict`. Defaults to `None`, which takes every call to be irreversible unless
+            its server says otherwise.
+        state: The variables at the start. Defaults to `None`.
+        invariants: Python expressions that must hold after every step. They may call tools that
+            only read. Defaults to `()`.
+        goal: A Python expression that holds when the job is done. It may call tools that only
+            read. Defaults to `None`.
+        beliefs: For a diagnosis, its `hypotheses`, `probes`, `remedies` and `risk`.
+            Defaults to `None`.
+        folder: Where servers start, and where a `"module:name"` is looked for first.
+            Defaults to `None`, which is the current folder.
     """
 
-    def admit(self, belief: ToolBelief, call: Call) -> str | None:
-        self._box.tools[call.tool].connect()
-        return self._checker(belief).unmet(call)
+    step_budget = 100
+    examples = prompts.EXAMPLES
+    #: In a dry run, calls that change things are neither made nor checked.
+    dry_run = False
+    _fields = _ToolFields()
+
+    def __init__(
+        self,
+        tools: Sequence[Any] = (),
+        *,
+        mcp: Mapping[str, Mapping[str, Any]] | None = None,
+        policy: Mapping[str, Mapping[str, Any]] | None = None,
+        state: Mapping[str, Any] | None = None,
+        invariants: Sequence[str] = (),
+        goal: str | None = None,
+        beliefs: Mapping[str, Any] | None = None,
+        folder: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self._plain = Instructions(state or {}, invariants, goal)
+        self.goal, self.invariants = goal, self._plain.invariants
+        self.diagnosis = None if beliefs is None else Diagnosis(beliefs)
+        self._sources = list(tools) if isinstance(tools, list | tuple) else [tools]
+        self._addresses = {name: address_of(name, given) for name, given in (mcp or {}).items()}
+        self._policies = {name: policy_of(name, given) for name, given in (policy or {}).items()}
+        self._folder = None if folder is None else os.path.abspath(folder)
+        self._connections = Connections(self._new_toolbox)
+        self._toolbox: Toolbox | None = None
+        self._is_open = False
+        self.scratchpad = Scratchpad(Journal(InMemoryStore(), ""))  # until a run gives its journal
+        if not self._addresses and not any(isinstance(source, str) for source in self._sources):
+            self._new_toolbox()  # nothing has to be started, so mistakes are found at once
+
+    def _new_toolbox(self) -> Toolbox:
+        box = Toolbox(self._sources, self._addresses, self._policies, self._folder)
+        try:
+            box.require_reads(self.goal, "The goal")
+            for invariant in self.invariants:
+                box.require_reads(invariant, f"The invariant `{invariant}`")
+            if self.diagnosis:
+                self.diagnosis.require_tools(box.tools)
+        except InputError:
+            box.close()
+            raise
+        return box
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
         return ToolSteps(run) if has_steps else ToolGoal(run)
 
-    def make(self, call: Call, key: str) -> Any:
-        if self.rehearses and call.effect != "read":
-            return None
+    # What one run works with.
+
+    def _open(self, context: RunContext) -> Self:
+        opened = copy.copy(self)
+        opened._context, opened._is_open, opened._lock = context, True, threading.Lock()
+        opened.scratchpad = Scratchpad(context.shelf)
+        context.closers.append(opened._close)
+        return opened
+
+    def _close(self, *, paused: bool) -> None:
+        if self._toolbox is not None:
+            self._connections.give_back(self._context.run_id, self._toolbox, paused=paused)
+
+    @property
+    def toolbox(self) -> Toolbox:
+        """The run's tools. Servers start at first use, so that reading a stored run starts none."""
+        with self._lock:
+            if self._toolbox is None:
+                self._toolbox = self._connections.take(self._context.run_id)
+                self._toolbox.loop = self._context.loop
+                self._toolbox.note_unseen = self._context.window.note
+            return self._toolbox
+
+    @cached_property
+    def interpreter(self) -> Interpreter:
+        return Interpreter(self.toolbox, self.scratchpad, self._context, self.rules)
+
+    def changes_world(self) -> bool:
+        """Whether any tool has an effect. Raises `InputError` if the tools cannot be loaded."""
+        return self.toolbox.changes_world
+
+    def skips(self, call: BoundCall) -> bool:
+        return self.dry_run and call.effect != "read"
+
+    # The belief, for people and for prompts.
+
+    def start(self) -> ToolBelief:
+        return new_belief(self._plain.start())
+
+    def dump(self, belief: ToolBelief) -> str:
+        return values.dump(belief)
+
+    def result(self, belief: ToolBelief) -> dict[str, Any]:
+        variables = self.scratchpad.reported(belief)
+        if self.diagnosis is None:
+            return variables
+        chances = self.diagnosis.chances(evidence_in(belief))
+        return {**variables, "belief": {name: round(p, 4) for name, p in chances.items()}}
+
+    def brief(self, belief: ToolBelief) -> str:
+        if "intended" in belief:
+            return belief["intended"]["summary"]
+        return "\n".join(self.summary(belief))
+
+    def summary(self, belief: ToolBelief) -> list[str]:
+        return [*self._causes(belief), *self.scratchpad.summary(belief)]
+
+    @cached_property
+    def rules(self) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return prompts.rules(self.toolbox.tools, self._context.window)
+
+    @cached_property
+    def _transcript(self) -> prompts.ToolTranscript:
+        return prompts.ToolTranscript(
+            self.scratchpad, self._context.window, self.interpreter.reader
+        )
+
+    def _shown(self, belief: ToolBelief, window: ContextWindow, *beside: str) -> str:
+        if "intended" in belief:
+            return self.brief(belief)
+        return self.shown_since(belief, belief, *beside)
+
+    def shown_since(self, earlier: ToolBelief, later: ToolBelief, *beside: str) -> str:
+        """An earlier belief for a prompt, followed by all that was done and seen since."""
+        causes, window = "\n".join(self._causes(earlier)), self._context.window
+        # However long the earlier turns of a chat are, the results keep some room.
+        room = max(window.tokens_left(self.rules, causes, *beside), window.tokens_left() // 8)
+        return "\n".join(filter(None, [causes, self._transcript.written(earlier, later, room)]))
+
+    def latest_result(self, belief: ToolBelief) -> str:
+        """What the last action gave, for a prompt."""
+        room = self._context.window.tokens_left(self.rules) // 2
+        entries = self.scratchpad.entries(belief)
+        return self._transcript.result(entries[-1], room) if entries else ""
+
+    # The belief about a hidden cause.
+
+    def _causes(self, belief: ToolBelief) -> list[str]:
+        return self.diagnosis.summary(evidence_in(belief)) if self.diagnosis else []
+
+    def uncertainty(self, belief: ToolBelief) -> float | None:
+        return entropy(self.diagnosis.chances(evidence_in(belief))) if self.diagnosis else None
+
+    def surprise(self, predicted: ToolBelief, updated: ToolBelief) -> bool:
+        return evidence_in(updated)["surprised"]
+
+    def _noted(self, updated: ToolBelief) -> list[str]:
+        evidence = evidence_in(updated)
+        if self.diagnosis and evidence["surprised"] and self.diagnosis.is_widened(evidence):
+            return ["No hypothesis allows what the probes returned, so the belief was widened"]
+        return []
+
+    def is_probe_outcome(self, call: BoundCall, result: Any) -> bool:
+        """Whether the diagnosis expects a result, however much it looks like an error."""
+        return self.diagnosis is not None and self.diagnosis.declares(call, result)
+
+    # The world model and the verifier.
+
+    def parse(self, text: str) -> str:
+        action = self._plain.parse(text)
+        # Printing a tree rounds a long decimal to a float.
+        if any(len(literal) > 15 for literal in inspection.literals(action)):
+            return action
         try:
-            return self._box.make(call, key, self._place.stop, self._is_declared)
-        except Refused:
-            raise
-        except Failed as error:
-            if Checker(self._box, self._place.stop).shows_effect(call):
-                unknown = Erred if call.is_once_only else Unknown
-                raise unknown(f"its ensure holds, although {error}") from None
-            raise
+            return ast.unparse(inspection.tree(action)) or action
+        except RecursionError:
+            raise RedFlag("the action is nested too deeply") from None
 
-    def doubt(self, belief: ToolBelief, action: str, call: Call, result: Any) -> Doubt | None:
-        if self.rehearses and call.effect != "read":
-            return None
-        doubt = self._checker(belief).doubt(call, result)
-        if doubt and not doubt.firm and self._is_declared(call, result):
-            return None
-        return doubt and replace(doubt, named=bool(action and self._form(belief, action).target))
+    def parse_check(self, text: str) -> str:
+        check = self._plain.parse_check(text)
+        if self._is_open:
+            try:
+                self.toolbox.require_reads(check, f"`{check}`")
+            except InputError as error:
+                raise Illegal(str(error)) from None
+        return check
 
-    def _is_declared(self, call: Call, result: Any) -> bool:
-        return self._diagnosis is not None and self._diagnosis.declares(call, result)
-
-    def undoing(
-        self, belief: ToolBelief, tool: str, arguments: dict[str, Any], result: Any
-    ) -> Call:
-        done = self._box.tools.get(tool)
-        if done is None or done.policy.undo is None:
-            raise Illegal(f"the policy gives no undo for {tool}")
-        given = {**with_defaults(done, arguments), "result": result}
-        return self._call(belief, self._form(belief, done.policy.undo), given)
-
-    def wait(self, belief: ToolBelief, action: str, report: Callable[[str], None]) -> None:
-        wait = self._wait_in(belief, self._form(belief, action))
-        report(wait.condition)
-        wait.sit_out(partial(self.inspect, belief=belief), self._place.stop)
-
-    def absorb(self, belief: ToolBelief, action: str, result: Any) -> tuple[ToolBelief, str]:
-        form, shelf = self._form(belief, action), self._place.shelf
-        if form.function == self._reader:
-            return self._looked(belief, form)
-        did = f"{action} -> "
+    def predict(self, belief: ToolBelief, action: str) -> ToolBelief:
+        interpreter = self.interpreter
+        form = interpreter.form(belief, action)
         if form.function is None:
-            changes = self._run(belief, form.code)
-            entry, short = self._entry_of_changes(did, changes), clipped(account(changes, SEEN))
-        elif form.function in self._box.tools:
-            call = self._call(belief, form)
-            # A read that returns nothing does not show that its arguments name anything.
-            named = call.arguments if call.effect != "read" or not is_hollow(result) else None
-            belief = notebook.observed(belief, [named, result], shelf)
-            if self._diagnosis:
-                holds = partial(self._is_outcome, belief, {**call.arguments, "result": result})
-                evidence = self._diagnosis.observed(evidence_in(belief), call.tool, holds)
-                belief = {**belief, "evidence": values.normalise(evidence)}
-            if form.then:
-                result = self._evaluate(belief, form.then, {RETURNED: result})
-            changes = {form.target or "result": result}
-            entry, short = entry_of("Did", did, result, shelf), values.show(result, SEEN)
+            changes = interpreter.run(belief, form.code)
+            belief = self.scratchpad.assigned(belief, changes)
+            summary = as_assignments(changes, self._longest_predicted)
+            intention = new_intention("code", self._plain.key("", changes), summary)
+            intention["unmet"] = self._unmet(self.invariants, belief)
+        elif form.function == "ask":
+            raise MissingFact(inspection.question(form.code, "ask"))
+        elif form.function == "done":
+            interpreter.answer(belief, form)
+            intention = new_intention("done", "done", "the end of the job")
+        elif form.function == interpreter.reader:
+            look, _ = interpreter.look(belief, form)
+            summary = f"only a look at {look.source}, {excerpts.place_of(look.part)}"
+            intention = new_intention("look", look.stamp, summary)
+        elif form.function == "wait_until":
+            intention = new_intention("wait", interpreter.wait(belief, form).condition, "a wait")
         else:
-            changes = self._answer(belief, form) if form.function == "done" else {}
-            entry, short = entry_of("Did", did, "done", shelf, quoted=False), "done"
-        after = self._with(notebook.assigned(belief, changes, shelf), [entry])
-        after.pop("looks", None)
-        return after, short
+            intention = self._intention_to_call(belief, form)
+        return {**belief, "intended": intention}
 
-    def _entry_of_changes(self, did: str, changes: Mapping[str, Any]) -> Entry:
-        if len(changes) == 1:
-            ((name, value),) = changes.items()
-            return entry_of("Did", f"{did}{name} = ", value, self._place.shelf)
-        # Large values are shown among the variables.
-        shown = account(changes, history.LARGEST_INLINE)
-        return entry_of("Did", did, shown, self._place.shelf, quoted=False)
+    def _intention_to_call(self, belief: ToolBelief, form: ActionForm) -> Intention:
+        call, evidence = self.interpreter.call(belief, form), evidence_in(belief)
+        # What a new result is called makes no difference to the world.
+        overwrites = form.target if form.target in belief["variables"].keys() - {"result"} else ""
+        summary = call.prediction(written(call.tool, call.arguments, self._longest_predicted))
+        unmet = [self.interpreter.checker(belief).unmet(call, may_call=False)]
+        if self.diagnosis and (forecast := self.diagnosis.forecast(evidence, call.tool)):
+            summary += f"; {described(forecast)}"
+            unmet.append(self.diagnosis.unmet(evidence, call.tool))
+        small = {k: v for k, v in call.arguments.items() if len(values.dump(v)) <= LARGEST_INLINE}
+        return Intention(
+            kind=call.effect,
+            tool=call.tool,
+            key=f"{call.stamp} {overwrites} {form.then or ''}",
+            summary=summary,
+            arguments=small,
+            unmet=[*filter(None, unmet)],
+            wordy=any(" " in text for text in provenance.texts_of(call.arguments)),
+        )
 
-    def _looked(self, belief: ToolBelief, form: Form) -> tuple[ToolBelief, str]:
-        look, count = self._look_in(belief, form)
-        start = look.part["start"]
-        did = f"{self._reader}({look.source}, start={start}) -> "
-        entry = entry_of("Did", did, look.value, self._place.shelf, start=start)
-        entry["length"] = look.limit
-        return self._with({**belief, "looks": count}, [entry]), excerpts.place_of(look.part)
+    @property
+    def _longest_predicted(self) -> int:
+        """The most characters of one value in a prediction."""
+        characters = self._context.window.profile.prompt_tokens * CHARACTERS_PER_TOKEN
+        return max(LARGEST_INLINE, characters // _PREDICTION_SHARE)
 
-    def set_back(self, belief: ToolBelief, action: str, why: str) -> ToolBelief:
-        entry = entry_of("Setback", f"{action} -> ", why, self._place.shelf, quoted=False)
-        return self._with(belief, [entry])
+    def _doubt(
+        self, step: NextStep, action: str, evaluations: Mapping[str, Evaluation]
+    ) -> Doubt | None:
+        return omitted_number(step, action, evaluations)
 
-    def checked(self, belief: ToolBelief, seen: Sequence[str]) -> ToolBelief:
-        shelf = self._place.shelf
-        new = [entry_of("Checked", "", line, shelf, quoted=False) for line in seen]
-        before = [entry for entry in self._entries(belief) if entry["kind"] == "Checked"]
-        if not new or [*map(_identity, new)] == [*map(_identity, before[-len(new) :])]:
-            return belief
-        return self._with(notebook.observed(belief, list(seen), shelf), new)
+    def key(self, action: str, predicted: ToolBelief) -> str:
+        return intention_of(predicted)["key"]
 
-    def _with(self, belief: ToolBelief, entries: Iterable[Entry]) -> ToolBelief:
-        for entry in entries:
-            belief = {**belief, "history": self._history.append(belief.get("history"), entry)}
-        return belief
+    def verify(self, belief: ToolBelief, action: str, predicted: ToolBelief) -> list[str]:
+        return intention_of(predicted)["unmet"]
 
-    def _is_outcome(self, belief: ToolBelief, seen: Mapping[str, Any], check: str) -> bool:
-        try:
-            return self._evaluate(belief, check, seen) is True
-        except Illegal as error:
-            raise Illegal(f"the probe's outcome `{check}` cannot be evaluated: {error}") from None
+    def holds(self, check: str, belief: ToolBelief) -> bool:
+        arguments = belief["intended"]["arguments"] if "intended" in belief else {}
+        return self._plain.holds(check, {**self.interpreter.scope(belief, check), **arguments})
 
-    def recall(self, earlier: ToolBelief, later: ToolBelief) -> ToolBelief:
-        known = Counter(map(_identity, self._entries(earlier)))
-        since = []
-        for entry in self._entries(later):
-            known[_identity(entry)] -= 1
-            since += [history.undone(entry)] if known[_identity(entry)] < 0 else []
-        recalled = self._with({**earlier, "results": later["results"]}, since)
-        recalled.pop("looks", None)
-        return {**recalled, "evidence": later["evidence"]} if "evidence" in later else recalled
+    def _unmet(self, invariants: Iterable[str], belief: ToolBelief) -> list[str]:
+        """The invariants that a prediction breaks. Those that call tools wait for the decision."""
+        pure = [check for check in invariants if not self.toolbox.called_in(check)]
+        return [found.problem or "" for found in self._broken(pure, belief)]
+
+    # Around a decided action.
 
     def inspect(self, check: str, belief: ToolBelief) -> Inspection:
-        if self.rehearses and self._box.called_in(check):
+        """Run one of the user's checks. Unlike `holds`, it may call tools that only read."""
+        if self.dry_run and self.toolbox.called_in(check):
             return Inspection(None)
-        return self._checker(belief).inspect(check)
+        return self.interpreter.checker(belief).inspect(check)
 
-    def inspect_invariants(self, belief: ToolBelief) -> Inspection:
-        for check in self._plain.invariants:
+    def broken_invariant(self, belief: ToolBelief) -> Inspection | None:
+        return next(self._broken(self.invariants, belief), None)
+
+    def _broken(self, invariants: Iterable[str], belief: ToolBelief) -> Iterator[Inspection]:
+        for check in invariants:
             if (found := self.inspect(check, belief)).problem:
-                return Inspection(f"the invariant `{check}` {found.problem}", seen=found.seen)
-        return Inspection(None)
+                yield Inspection(f"the invariant `{check}` {found.problem}", seen=found.seen)
 
+    def made_up(self, belief: ToolBelief, action: str, call: BoundCall, given: str) -> list[str]:
+        """The identifiers in a call that neither the `given` text nor any result supplied."""
+        start = "\n".join(provenance.texts_of(self._plain.start()))
+        sources = chain([given, start], self.scratchpad.sources(belief))
+        return provenance.made_up(call.arguments, sources, self.toolbox.tools[call.tool].signature)
 
-def _identity(entry: Entry) -> tuple[str, str]:
-    return entry["did"], entry.get("key") or entry["part"]["text"]
+    def doubt(self, belief: ToolBelief, call: BoundCall, result: Any) -> ResultDoubt | None:
+        """What is wrong with a result, if anything."""
+        doubt = None if self.skips(call) else self.interpreter.checker(belief).doubt(call, result)
+        return None if doubt and not doubt.firm and self.is_probe_outcome(call, result) else doubt
+
+    def absorb(self, belief: ToolBelief, action: str, result: Any) -> tuple[ToolBelief, str]:
+        """The belief after an action that gave `result`, and a short account. Raises `Illegal`."""
+        return observation.absorb(self.interpreter, self.diagnosis, belief, action, result)

@@ -1,7 +1,11 @@
-"""Act once: no call that changes the world is made, repeated or undone off the ledger."""
+"""Makes calls, and undoes their effects.
+
+A call that changes the world is written to the ledger before it is made, and its outcome after.
+No checkpoint holds the ledger, so a crash, a retry or time travel cannot make the call twice.
+"""
 
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
@@ -11,201 +15,226 @@ from ...state.text import digest
 from ...state.user_request import UserRequest, rejection
 from ...storage.journal import Journal
 from ...storage.ledger import Effect, Ledger
-from .acting import Call, Erred, Failed, Oversized, Refused, Unknown, clipped
-from .state import ToolMemory, state_of, tools_of
+from .checks import Checker
+from .state import ToolMemory, state_of
+from .toolbox.call import (
+    AmbiguousError,
+    BoundCall,
+    CallError,
+    CallFailed,
+    CallRefused,
+    ResultTooLarge,
+    UnknownOutcome,
+    clipped,
+)
 
-# Of a call that is safe to repeat, while its outcome stays unknown.
+if TYPE_CHECKING:
+    from .domain import Tools
+
+# The tries at a call that is safe to repeat, while its outcome stays unknown.
 TRIES = 3
 
+_ADVICE = "Say that it happened, or have it tried again."
 
-def keep_up(
-    working: WorkingState, ledger: Ledger, *, own: int = 0, undoing: int | None = None
-) -> None:
-    """Refuse to go on from a state that time travel has set apart from the world.
 
-    `own` entries beyond those that the state knows of belong to the node that is running again.
-    """
-    outside = state_of(working)
-    stray = next(ledger.standing(outside["acted"] + own), None)
-    if stray:
-        raise InputError(
-            f"The run cannot go on from this checkpoint, because `{stray.shown}` was called "
-            "after it and has not been undone. Go on from the run's last checkpoint."
+class Effects:
+    """The calls that one node makes or undoes."""
+
+    def __init__(self, working: WorkingState, tools: "Tools") -> None:
+        self._working, self._tools = working, tools
+        self._run, self._state = working.run, state_of(working)
+        self._ledger = Ledger(working.run.journal)
+
+    def require_in_sync(self, *, own: int = 0, undoing: int | None = None) -> None:
+        """Refuse to go on from a state that time travel has set apart from the world.
+
+        Args:
+            own: Entries beyond those that the state knows of, which this node wrote before.
+            undoing: The first entry that this node is about to undo.
+        """
+        state, ledger = self._state, self._ledger
+        if stray := next(ledger.standing(state["acted"] + own), None):
+            raise InputError(
+                f"The run cannot go on from this checkpoint, because `{stray.shown}` was called "
+                "after it and has not been undone. Go on from the run's last checkpoint."
+            )
+        if ledger.undos > state["undos"]:
+            for effect in ledger.backwards(0, state["acted"] if undoing is None else undoing):
+                if effect.undo > state["undos"] and effect.state != "done":
+                    raise InputError(
+                        f"The run cannot go on from this checkpoint, because it counts on "
+                        f"`{effect.shown}`, which was undone since. Go on from the run's last one."
+                    )
+        state["undos"] = ledger.undos
+        if not own:
+            state["acted"] = ledger.count
+
+    def begun(self, call: BoundCall | None, step: int) -> Effect | None:
+        """This very call's entry, if a crash or a pause came between it and the next checkpoint."""
+        ledger = self._ledger
+        last = ledger[ledger.count - 1] if ledger.count == self._state["acted"] + 1 else None
+        is_own = last and call and not last.undo and (last.stamp, last.step) == (call.stamp, step)
+        self.require_in_sync(own=1 if is_own else 0)
+        return last if is_own else None
+
+    def begin(self, call: BoundCall, step: int) -> Effect:
+        """Make a call that changes the world, under a new entry of the ledger."""
+        if self._run.stop.is_set():  # a parent's retry may have taken the job up already
+            raise Cancelled
+        # A retry of one step's call has the same key, unless something was undone in between.
+        key = f"{self._run.header['nonce']}-{digest(f'{step} {call.stamp} {self._ledger.undos}')}"
+        number, arguments = self._ledger.count, values.dump(call.arguments)
+        effect = Effect(
+            number, step, call.tool, arguments, call.shown, call.stamp, key, call.undoable
         )
-    if ledger.undos > outside["undos"]:
-        for effect in ledger.backwards(0, outside["acted"] if undoing is None else undoing):
-            if effect.undo > outside["undos"] and effect.state != "done":
-                raise InputError(
-                    f"The run cannot go on from this checkpoint, because it counts on "
-                    f"`{effect.shown}`, which was undone since. Go on from the run's last one."
-                )
-    outside["undos"] = ledger.undos
-    if not own:
-        outside["acted"] = ledger.count
+        self._attempt(effect, call)
+        return effect
 
+    def settle(self, effect: Effect, call: BoundCall, reply: Mapping[str, Any]) -> None:
+        """Go on with a call that was begun: as the user says, or unasked where that is safe."""
+        said = _reply_about(effect, reply)
+        if "happened" in said:
+            effect.state, effect.result, effect.vouched = "done", said["happened"], True
+            self._ledger.write(effect)
+        elif "reject" in said and effect.stands:
+            error = effect.error or f"it returned {values.show(effect.value, values.WHOLE)}"
+            effect.state, effect.error = "failed", f"{error}, and {rejection(said)}"
+            self._ledger.write(effect)
+        elif "retry" in said:
+            self._attempt(effect, call)
+        elif effect.state == "intended" and call.repeatable:
+            self._attempt(effect, call, after_unknown=True)
 
-def begun(working: WorkingState, ledger: Ledger, call: Call | None, step: int) -> Effect | None:
-    """This very call's entry, if a crash or a pause came between it and the next checkpoint."""
-    effect = ledger[ledger.count - 1] if ledger.count == state_of(working)["acted"] + 1 else None
-    if effect and (effect.undo or not call or (effect.stamp, effect.step) != (call.stamp, step)):
-        effect = None
-    keep_up(working, ledger, own=int(effect is not None))
-    return effect
-
-
-def begin(working: WorkingState, ledger: Ledger, call: Call, step: int) -> Effect:
-    """A retry of one step's call has the same key, unless something was undone in between."""
-    if working.run.stop.is_set():  # a parent's retry may have taken the job up already
-        raise Cancelled
-    key = f"{working.run.header['nonce']}-{digest(f'{step} {call.stamp} {ledger.undos}')}"
-    arguments = values.dump(call.arguments)
-    effect = Effect(
-        ledger.count, step, call.tool, arguments, call.shown, call.stamp, key, call.undoable
-    )
-    _attempt(working, ledger, effect, call)
-    return effect
-
-
-def settle(
-    working: WorkingState, ledger: Ledger, effect: Effect, call: Call, reply: Mapping[str, Any]
-) -> None:
-    """Go on with a call that was begun: as the user says, or by itself where that is safe."""
-    said = reply if reply.get("ticket") == effect.ticket else {}
-    if "happened" in said:
-        effect.state, effect.result, effect.vouched = "done", said["happened"], True
-        ledger.write(effect)
-    elif "reject" in said and effect.stands:
-        result = values.load(effect.result or "null")
-        error = effect.error or f"it returned {values.show(result, values.WHOLE)}"
-        effect.state, effect.error = "failed", f"{error}, and {rejection(said)}"
-        ledger.write(effect)
-    elif "retry" in said:
-        _attempt(working, ledger, effect, call)
-    elif effect.state == "intended" and call.repeatable:
-        _attempt(working, ledger, effect, call, after_unknown=True)
-
-
-def _attempt(
-    working: WorkingState,
-    ledger: Ledger,
-    effect: Effect,
-    call: Call,
-    *,
-    after_unknown: bool = False,
-) -> None:
-    effect.state, effect.error, effect.attempt = "intended", None, effect.attempt + 1
-    effect.erred = False
-    ledger.write(effect)
-    working.run.emit("call", call=call.shown)
-    try:
-        result = _make(working, call, effect.key, after_unknown, once=call.is_once_only)
-        effect.result = values.dump(result)
-        effect.state = "done"
-    except Failed as error:
-        effect.state, effect.error = "failed", str(error)
-    except Unknown as error:
-        effect.error, effect.erred = str(error), isinstance(error, Erred)
-    ledger.write(effect)
-
-
-def _make(working: WorkingState, call: Call, key: str, after_unknown: bool, *, once: bool) -> Any:
-    """Raises `Failed` only if the call may be made again, which with `once` takes proof."""
-    tries = TRIES if call.repeatable else 1
-    while True:
+    def _attempt(self, effect: Effect, call: BoundCall, *, after_unknown: bool = False) -> None:
+        effect.state, effect.error, effect.erred = "intended", None, False
+        effect.attempt += 1
+        self._ledger.write(effect)
+        self._run.emit("call", call=call.shown)
         try:
-            return tools_of(working).make(call, key)
-        except Failed as error:
-            if once and not isinstance(error, Refused):
-                raise Erred(str(error)) from None
-            # "No such file" from a second try may mean that the first one deleted it.
-            raise Unknown(f"a second try failed: {error}") if after_unknown else error from None
-        except Unknown as error:
-            tries, after_unknown = tries - 1, True
-            if not tries or isinstance(error, Oversized):
+            result = self._make_safely(call, effect.key, after_unknown, once=call.is_once_only)
+            effect.state, effect.result = "done", values.dump(result)
+        except CallFailed as error:
+            effect.state, effect.error = "failed", str(error)
+        except UnknownOutcome as error:
+            effect.error, effect.erred = str(error), isinstance(error, AmbiguousError)
+        self._ledger.write(effect)
+
+    def _make_safely(self, call: BoundCall, key: str, after_unknown: bool, *, once: bool) -> Any:
+        """Make a call, and retry it where that does no harm.
+
+        `CallFailed` means that the call may be made again. For a call that must happen only `once`,
+        that takes proof that it did nothing.
+        """
+        tries = TRIES if call.repeatable else 1
+        while True:
+            try:
+                return self.make(call, key)
+            except CallFailed as error:
+                if once and not isinstance(error, CallRefused):
+                    raise AmbiguousError(str(error)) from None
+                if after_unknown:  # "no such file" may mean that the first try deleted it
+                    raise UnknownOutcome(f"a second try failed: {error}") from None
                 raise
+            except UnknownOutcome as error:
+                tries, after_unknown = tries - 1, True
+                if not tries or isinstance(error, ResultTooLarge):
+                    raise
+
+    def make(self, call: BoundCall, key: str = "") -> Any:
+        """Call a tool once, under an idempotency key. Raises a `CallError`."""
+        tools, stop = self._tools, self._run.stop
+        self._state.pop("misread", None)
+        try:
+            return (
+                None
+                if tools.skips(call)
+                else tools.toolbox.make(call, key, stop, tools.is_probe_outcome)
+            )
+        except CallError as error:
+            if error.was_returned:
+                self._state["misread"] = call.tool
+            may_have_acted = isinstance(error, CallFailed) and not isinstance(error, CallRefused)
+            if may_have_acted and Checker(tools.toolbox, stop).shows_effect(call):
+                unknown = AmbiguousError if call.is_once_only else UnknownOutcome
+                raise unknown(f"its ensure holds, although {error}") from None
+            raise
+
+    def undo(self, keep: int, then: NextNode, reply: Mapping[str, Any]) -> NextNode:
+        """Undo all but the first `keep` effects, newest first. Pause at one that cannot be."""
+        self.require_in_sync(undoing=keep)
+        again = going_back(keep, then)
+        try:
+            pauses = (self._undo(effect, reply, again) for effect in self._ledger.standing(keep))
+            return next(filter(None, pauses), then)
+        finally:
+            self._state["undos"] = self._ledger.undos
+
+    def _undo(self, effect: Effect, reply: Mapping[str, Any], again: NextNode) -> NextNode | None:
+        """Undo one effect. Returns a pause if the user must first approve or settle the undo."""
+        tools, belief, said = self._tools, self._working.belief, _reply_about(effect, reply)
+        if "happened" in said:
+            effect.state, effect.undo = "undone", self._ledger.undos + 1
+            self._ledger.write(effect)
+            return None
+
+        def pause(
+            shown: str, why: str, kind: Literal["approval", "outcome"] = "outcome"
+        ) -> NextNode:
+            request = UserRequest(kind=kind, ticket=effect.ticket, action=shown, call=shown)
+            advice = "" if kind == "approval" else f" {_ADVICE}"
+            return asking(f"The undo of `{effect.shown}`{why}.{advice}", request, again)
+
+        try:
+            call = tools.interpreter.undo_call(belief, effect)
+        except Illegal as error:
+            return pause(effect.shown, f" cannot be worked out: {error}")
+        after_unknown = effect.state == "undoing" and "retry" not in said
+        if after_unknown and not call.repeatable:
+            return pause(call.shown, f", `{call.shown}`, is in doubt: {cause_of(effect)}")
+        if call.approve and not tools.skips(call) and not said.keys() & {"approve", "retry"}:
+            return pause(call.shown, f", `{call.shown}`, needs approval", "approval")
+        if unmet := tools.interpreter.checker(belief).admit(call):
+            return pause(call.shown, f" is not allowed: {clipped(unmet)}")
+        self._attempt_undo(effect, call, after_unknown)
+        if effect.state == "undone":
+            return None
+        verdict = "failed" if effect.state == "done" else "is in doubt"
+        return pause(call.shown, f", `{call.shown}`, {verdict}: {cause_of(effect)}")
+
+    def _attempt_undo(self, effect: Effect, call: BoundCall, after_unknown: bool) -> None:
+        effect.state, effect.error, effect.undo = "undoing", None, self._ledger.undos + 1
+        effect.attempt += 1
+        self._ledger.write(effect)
+        self._run.emit("undo", call=call.shown, undone=effect.shown)
+        try:
+            key = f"{effect.key}-undo"
+            result = self._make_safely(call, key, after_unknown, once=not call.repeatable)
+            doubt = self._tools.doubt(self._working.belief, call, result)
+            effect.error = doubt.why if doubt and doubt.firm else None
+            effect.state = "undoing" if effect.error else "undone"
+        except CallFailed as error:
+            effect.state, effect.error = "done", str(error)
+        except UnknownOutcome as error:
+            effect.error = str(error)
+        self._ledger.write(effect)
 
 
-def in_doubt(
-    effect: Effect, action: str, call: Call, why: str, then: NextNode, *, erred: bool
-) -> NextNode:
-    """Pause until the user says what came of a call."""
-    request: UserRequest = {
-        "kind": "outcome",
-        "ticket": effect.ticket,
-        "action": action,
-        "call": call.shown,
-    }
-    advice = "Say that it happened, or have it tried again."
+def ask_outcome(effect: Effect, action: str, why: str, then: NextNode, *, erred: bool) -> NextNode:
+    """Pause until the user says what came of a call. If it `erred`, they may also reject it."""
+    request = UserRequest(kind="outcome", ticket=effect.ticket, action=action, call=effect.shown)
+    advice = _ADVICE
     if erred:
         request["erred"] = True
         advice += " If it did not happen and is the wrong call, reject it."
     return asking(f"{why}. {advice}", request, then)
 
 
-def undo(working: WorkingState, keep: int, then: NextNode, reply: Mapping[str, Any]) -> NextNode:
-    """Undo effects, newest first. One that cannot be undone for now pauses the run."""
-    ledger = Ledger(working.run.journal)
-    keep_up(working, ledger, undoing=keep)
-    try:
-        pauses = (
-            _undo(working, ledger, e, reply, going_back(keep, then)) for e in ledger.standing(keep)
-        )
-        return next(filter(None, pauses), then)
-    finally:
-        state_of(working)["undos"] = ledger.undos
+def cause_of(effect: Effect) -> str:
+    return clipped(effect.error or "the run stopped while it was under way")
 
 
-def _undo(
-    working: WorkingState, ledger: Ledger, effect: Effect, reply: Mapping[str, Any], again: NextNode
-) -> NextNode | None:
-    domain, said = tools_of(working), reply if reply.get("ticket") == effect.ticket else {}
-    if "happened" in said:
-        effect.state, effect.undo = "undone", ledger.undos + 1
-        ledger.write(effect)
-        return None
-
-    def pause(kind: Any, shown: str, why: str) -> NextNode:
-        request: UserRequest = {
-            "kind": kind,
-            "ticket": effect.ticket,
-            "action": shown,
-            "call": shown,
-        }
-        advice = "" if kind == "approval" else " Say that it happened, or have it tried again."
-        return asking(f"The undo of `{effect.shown}`{why}.{advice}", request, again)
-
-    try:
-        arguments, result = values.load(effect.arguments), values.load(effect.result or "null")
-        call = domain.undoing(working.belief, effect.tool, arguments, result)
-    except Illegal as error:
-        return pause("outcome", effect.shown, f" cannot be worked out: {error}")
-    if effect.state == "undoing" and not call.repeatable and "retry" not in said:
-        return pause("outcome", call.shown, f", `{call.shown}`, is in doubt: {_cause(effect)}")
-    if call.approve and not said.keys() & {"approve", "retry"}:
-        return pause("approval", call.shown, f", `{call.shown}`, needs approval")
-    if unmet := domain.admit(working.belief, call):
-        return pause("outcome", call.shown, f" is not allowed: {clipped(unmet)}")
-
-    after_unknown = effect.state == "undoing" and "retry" not in said
-    effect.state, effect.error = "undoing", None
-    effect.attempt, effect.undo = effect.attempt + 1, ledger.undos + 1
-    ledger.write(effect)
-    working.run.emit("undo", call=call.shown, undone=effect.shown)
-    try:
-        key = f"{effect.key}-undo"
-        result = _make(working, call, key, after_unknown, once=not call.repeatable)
-        doubt = domain.doubt(working.belief, "", call, result)
-        effect.error = doubt.why if doubt and doubt.firm else None
-        effect.state = "undoing" if effect.error else "undone"
-    except Failed as error:
-        effect.state, effect.error = "done", str(error)
-    except Unknown as error:
-        effect.error = str(error)
-    ledger.write(effect)
-    if effect.state == "undone":
-        return None
-    verdict = "failed" if effect.state == "done" else "is in doubt"
-    return pause("outcome", call.shown, f", `{call.shown}`, {verdict}: {_cause(effect)}")
+def _reply_about(effect: Effect, reply: Mapping[str, Any]) -> Mapping[str, Any]:
+    return reply if reply.get("ticket") == effect.ticket else {}
 
 
 def plan_rollback(
@@ -236,11 +265,3 @@ def plan_rollback(
             )
     forked: ToolMemory = {**memory, "outside": {**state, "acted": ledger.count}}
     return forked, going_back(state["acted"], WORK), [effect.shown for effect in effects]
-
-
-def _cause(effect: Effect) -> str:
-    return clipped(effect.error or "the run stopped while it was under way")
-
-
-def unknown_outcome(effect: Effect) -> str:
-    return f"The outcome of `{effect.shown}` is unknown: {_cause(effect)}"

@@ -1,6 +1,4 @@
-"""The workflow for a job that acts on the world and has no list: the workers choose each call."""
-
-import re
+"""The workflow for a job with tools and no list of steps, in which the workers choose each call."""
 
 from ...engine.deciders.cascade import NextStep
 from ...engine.loop.workflow import Reviewable
@@ -8,39 +6,27 @@ from ...engine.runtime.working_state import WorkingState
 from ...state.decision_input import DecisionInput, Purpose
 from ...state.goals import WORK, NextNode, pausing
 from ...state.tiers import open_margin
-from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
-from . import effects, setbacks, workflow
-from .acting import Inspection
-from .state import state_of, tools_of
-from .workflow import MOST_REPEATS
+from . import setbacks
+from .belief import evidence_in, with_evidence
+from .checks import Inspection
+from .state import state_of
+from .workflow import MOST_REPEATS, ToolWorkflow, is_first_use
 
 
-class ToolGoal(workflow.ToolWorkflow, Reviewable):
+class ToolGoal(ToolWorkflow, Reviewable):
     def check_goals(self, working: WorkingState) -> NextNode | None:
-        state, domain, root = state_of(working), tools_of(working), working.goals[0]
-        effects.keep_up(working, Ledger(working.run.journal))
+        state, root = state_of(working), working.goals[0]
+        self.require_in_sync(working)
         if working.memory["disputes"]:
             return self.next_dispute(working)
         is_done = state["last"] == "done"
         if not state["checked"]:
-            if working.step and (found := domain.inspect_invariants(working.belief)).problem:
-                return workflow.failure(working, found, f"after step {working.step}, ")
-            reached = self._reached(working)
-            state["checked"], state["mending"] = True, 0
-            if not reached and (wiser := domain.missed(working.belief)) is not working.belief:
-                working.aside(None, wiser, domain.dump(wiser))
-            if reached and state["last"] is None:
-                state["needs_done"] = True
-            elif reached and not state["needs_done"]:
-                return {"to": "finish"}
-            elif is_done and not reached:
-                state["last"] = "code"
-                return {
-                    "to": "repair",
-                    "why": f"the workers say done, and `{root['check']}` is false",
-                }
-        if workflow.review_is_due(working, closing=is_done):
+            if working.step and (found := self.tools.broken_invariant(working.belief)):
+                return self.after_failed_check(working, found, f"after step {working.step}, ")
+            if next_node := self._check_goal(working):
+                return next_node
+        if self.is_review_due(working, closing=is_done):
             return {"to": "review"}
         if is_done:
             return {"to": "finish"}
@@ -51,41 +37,71 @@ class ToolGoal(workflow.ToolWorkflow, Reviewable):
                 "why": f"the same call gave the same result {MOST_REPEATS} times",
             }
         if working.step >= root["end"]:
-            root["end"] += domain.step_budget
+            root["end"] += self.tools.step_budget
             return pausing(
                 f"{working.step} steps did not finish the job. Resume to allow more.", WORK
             )
         return None
 
-    def _reached(self, working: WorkingState) -> bool:
-        goal, domain = working.goals[0]["check"], tools_of(working)
-        if goal is None:
+    def _check_goal(self, working: WorkingState) -> NextNode | None:
+        state, goal, reached = (
+            state_of(working),
+            working.goals[0]["check"],
+            self._is_reached(working),
+        )
+        state["checked"], state["mending"] = True, 0
+        if reached:
+            state["needs_done"] |= state["last"] is None
+            return None if state["needs_done"] else {"to": "finish"}
+        if self.tools.diagnosis and (evidence := evidence_in(working.belief))["remedy"]:
+            belief = with_evidence(working.belief, self.tools.diagnosis.missed(evidence))
+            working.aside(None, belief, self.tools.dump(belief))
+        if state["last"] != "done":
+            return None
+        state["last"] = "code"
+        return {"to": "repair", "why": f"the workers say done, and `{goal}` is false"}
+
+    def _is_reached(self, working: WorkingState) -> bool:
+        if (goal := working.goals[0]["check"]) is None:
             return True
-        if state_of(working)["last"] == "read" and not domain._fields.reads(goal):
+        if state_of(working)["last"] == "read" and not self.tools._fields.reads(goal):
             return False  # nothing has changed, and the check may be a whole test suite
         found = self.environment.check(working, goal)
-        workflow.saw(working, found if found.problem else Inspection(None))
+        self.note_check(working, found if found.problem else Inspection(None))
         return found.problem is None
 
     def next_step(self, working: WorkingState, reach: int) -> NextStep:
         if state_of(working)["mending"]:
-            return workflow.mending_step(working, "")
-        case = setbacks.with_setbacks(
-            working, _case(working, "step", working.text, state_of(working)["seen"])
+            return self.forward_repair_step(working, "")
+        case = self._case(working, "step", working.text, state_of(working)["seen"])
+        case, given = setbacks.with_setbacks(working, case), self.given(working, working.step)
+        first = "debate" if working.goals[0]["tier"] == "debate" else self.run.least_tier
+        return NextStep(working.step, case, working.belief, first, given)
+
+    def _case(
+        self, working: WorkingState, purpose: Purpose, belief: str, seen: list[str], *beside: str
+    ) -> DecisionInput:
+        lines = [self._goal_line(working), *(f"The goal's check saw: {line}" for line in seen)]
+        lines.append("Give the next call, or done(ANSWER) once the whole task has been done.")
+        state = self.shown(working, self.tools.load(belief), *lines, *beside)
+        situation = "\n".join(filter(None, [state, *lines]))
+        return working.case(
+            purpose, belief, situation, open_margin(self.run.settings, working.rate)
         )
-        tier = "debate" if working.goals[0]["tier"] == "debate" else working.run.least_tier
-        return NextStep(working.step, case, working.belief, tier, self.given(working, working.step))
+
+    def _goal_line(self, working: WorkingState) -> str:
+        """A goal that reads variables is not shown, since assigning to them would meet it."""
+        if not (goal := working.goals[0]["check"]):
+            return ""
+        names = ", ".join(sorted(self.tools._fields.reads(goal)))
+        return f"The job is checked by its variables {names}." if names else f"Goal: {goal}"
 
     def given(self, working: WorkingState, index: int) -> str:
-        said = [
-            working.run.header["task"],
-            working.goals[0]["check"] or "",
-            *working.memory["facts"],
-        ]
-        return "\n".join([*said, *state_of(working)["seen"]])
+        task, goal = self.run.header["task"], working.goals[0]["check"] or ""
+        return "\n".join([task, goal, *working.memory["facts"], *state_of(working)["seen"]])
 
     def review_context(self, working: WorkingState, start: str, *beside: str) -> str:
-        goal = _goal(working)
+        goal = self._goal_line(working)
         return f"{super().review_context(working, start, goal, *beside)}\n{goal}"
 
     def step_text(self, working: WorkingState, index: int) -> str:
@@ -94,47 +110,28 @@ class ToolGoal(workflow.ToolWorkflow, Reviewable):
     def dispute_case(
         self, working: WorkingState, index: int, belief: str, record: StepRecord
     ) -> DecisionInput:
-        outcome = workflow.outcome_of(working, record)
-        case = _case(working, "dispute", belief, [], outcome)
+        outcome = self.outcome_of(record)
+        case = self._case(working, "dispute", belief, [], outcome)
         case["id"], case["step"] = f"{case['id']} {index}", index
-        return workflow.disputed(case, record, outcome, votes=True)
+        return {**case, "notes": [outcome], "earlier": record.votes or {record.action: 1}}
 
     def repair(self, working: WorkingState, why: str) -> NextNode:
-        """Go on by debate, then undo all that can be undone and start again, and then give up."""
-        root, state = working.goals[0], state_of(working)
-        if workflow.start_mending(working):
+        """Try forward repair, then debates, then undo all that can be undone and start again."""
+        root, state, redacted = working.goals[0], state_of(working), why
+        if self.start_forward_repair(working):
             return WORK
-        # Whoever saw a check could assign to its variables whatever it expects.
-        told = re.sub("`.*`", "a check", why, flags=re.DOTALL)
-        root["tier"], root["notes"] = "debate", [f"This has gone wrong once: {told}"]
-        if state["checked"] and workflow.first_time(working, "debate"):
+        # A worker that saw a check could assign to its variables whatever it expects.
+        for check in (root["check"], *self.tools.invariants):
+            redacted = redacted.replace(f"`{check}`", "a check")
+        root["tier"], root["notes"] = "debate", [f"This has gone wrong once: {redacted}"]
+        if state["checked"] and is_first_use(working, "debate"):
             return WORK
-        if state["barrier"] < working.step and workflow.first_time(working, "back"):
+        if state["barrier"] < working.step and is_first_use(working, "back"):
             return self.redo_from(working, state["barrier"])
         return self.unchanged(working, f"The job was not finished: {why}.")
 
     def unchanged(self, working: WorkingState, why: str) -> NextNode:
-        if not state_of(working)["barrier"]:
+        if not (obstacle := self.environment.blocks_rewind(working, 0)):
             return {"to": "finish", "why": why}
-        why = f"{why} Repair cannot go further back: {setbacks.barrier(working)}."
+        why = f"{why} Repair cannot go further back: {obstacle}."
         return {"to": "pause", "why": why, "question": "What should be done next?"}
-
-
-def _goal(working: WorkingState) -> str:
-    """A goal that reads variables is not shown, since assigning to them would meet it."""
-    if not (goal := working.goals[0]["check"]):
-        return ""
-    names = ", ".join(sorted(working.run.domain._fields.reads(goal)))
-    return f"The job is checked by its variables {names}." if names else f"Goal: {goal}"
-
-
-def _case(
-    working: WorkingState, purpose: Purpose, belief: str, seen: list[str], *beside: str
-) -> DecisionInput:
-    lines = [_goal(working)]
-    lines += [f"The goal's check saw: {line}" for line in seen]
-    lines.append("Give the next call, or done(ANSWER) once the whole task has been done.")
-    state = workflow.shown(working, working.run.domain.load(belief), *lines, *beside)
-    situation = "\n".join(filter(None, [state, *lines]))
-    margin = open_margin(working.run.settings, working.rate)
-    return working.case(purpose, belief, situation, margin)

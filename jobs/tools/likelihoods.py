@@ -1,13 +1,15 @@
-"""Has the planner's model estimate the likelihoods that a task leaves open, and marks them so."""
+"""Has the planner's model estimate the likelihoods that a diagnosis leaves open."""
 
+from collections.abc import Mapping
 from functools import partial
 from statistics import median
 
 from ...engine.roles.prompts import one_of, opening, prompt, record, text_of
 from ...engine.runtime.working_state import WorkingState
 from ...state.beliefs import percent
-from .acting import OpenLikelihood
-from .state import tools_of
+from .belief import evidence_in, with_evidence
+from .diagnosis import Diagnosis, OpenLikelihood
+from .toolbox.tool import Tool
 
 SAMPLES = 3
 MOST_LISTED = 20
@@ -29,26 +31,27 @@ _OPENING = opening(
 )
 
 
-def fill_in(working: WorkingState) -> None:
-    run, domain = working.run, tools_of(working)
-    if not (unweighed := domain.unweighed(working.belief)):
+def estimate(working: WorkingState, diagnosis: Diagnosis, tools: Mapping[str, Tool]) -> None:
+    """Add the estimates to the belief, and list each one among the run's assumptions."""
+    run, evidence = working.run, evidence_in(working.belief)
+    if not (missing := diagnosis.open_likelihoods(evidence)):
         return
     context = working.case("question", working.text, "", 1)["context"]
 
-    def ask(item: OpenLikelihood, seat: int) -> float | None:
+    def ask(item: OpenLikelihood, agent: int) -> float | None:
         question = f"Cause: {item.hypothesis}\nIs `{item.outcome}` of {item.tool}?"
-        tool = f"Tool: {domain.description(item.tool)}"
+        tool = f"Tool: {tools[item.tool].signature}"
         tool = run.window.fit(tool, f"the description of the tool {item.tool}", context, question)
         messages = prompt(_OPENING, context, tool, question)
-        tag = f"{item.key} {seat}"
-        reply = run.sampler.ask("estimate", tag, "planner", messages, _SCHEMA, seat, tier="vote")
+        tag = f"{item.key} {agent}"
+        reply = run.sampler.ask("estimate", tag, "planner", messages, _SCHEMA, agent, tier="vote")
         return CHANCES.get(text_of(reply.data or {}, "likelihood"))
 
-    jobs = [partial(ask, item, seat) for item in unweighed for seat in range(SAMPLES)]
+    jobs = [partial(ask, item, agent) for item in missing for agent in range(SAMPLES)]
     said = iter(run.sampler.gateway.gather(jobs))
     estimates: dict[str, float] = {}
     caveats: list[str] = []
-    for item in unweighed:
+    for item in missing:
         usable = [chance for _ in range(SAMPLES) if (chance := next(said)) is not None]
         chance = estimates[item.key] = median(usable or [0.5])
         who = "A model estimated" if usable else "For want of a model's estimate, it is assumed"
@@ -61,5 +64,5 @@ def fill_in(working: WorkingState) -> None:
     working.goals[0]["caveats"] = list(
         dict.fromkeys([*working.goals[0].get("caveats", ()), *caveats])
     )
-    belief = domain.weighed(working.belief, estimates)
-    working.aside(None, belief, domain.dump(belief))
+    belief = with_evidence(working.belief, {**evidence, "estimates": estimates})
+    working.aside(None, belief, run.domain.dump(belief))

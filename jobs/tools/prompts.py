@@ -1,6 +1,6 @@
-"""What the agents are shown of a tool job: its tools, its history and its variables.
+"""The prompts of a job with tools: the rules, the tools, the history and the variables.
 
-All of it is whole while it fits the context window. What is shortened says how to read on.
+Everything is shown whole while it fits the context window. What is shortened says how to read on.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,11 +9,18 @@ from typing import Any
 from ...engine.domain.base import Example
 from ...state import values
 from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow, excerpt, tokens_in
-from ...state.sheet import RecordStore
-from . import excerpts, history
-from .fitting import LEAST, Line, shares
-from .history import Entry
-from .notebook import EXCERPT, ToolBelief
+from . import excerpts
+from .belief import (
+    EXCERPT,
+    LARGEST_INLINE,
+    OVERVIEW,
+    HistoryEntry,
+    Scratchpad,
+    ToolBelief,
+    action_of,
+)
+from .builtin_actions import reader_among
+from .excerpts import LEAST, PromptLine, shares
 from .toolbox.tool import Tool
 
 _RULES = (
@@ -48,77 +55,82 @@ _READING = (
 _SUBJECTS = {"Did": "the result of `{}`", "Setback": "the error of `{}`", "Checked": "{}"}
 
 
-def rules(tools: Mapping[str, Tool], reader: str, window: ContextWindow) -> str:
-    """The tools' descriptions may take two thirds of the window, since results need room too."""
+def rules(tools: Mapping[str, Tool], window: ContextWindow) -> str:
+    """The rules, and the tools' descriptions. These may take two thirds of the window."""
     signatures = [tool.signature for tool in tools.values()]
     if sum(map(tokens_in, signatures)) > (room := window.tokens_left(_RULES)) * 2 // 3:
-        whole = [Line("", _part(signature, window, quoted=False)) for signature in signatures]
+        whole = [PromptLine("", _part(signature, window, quoted=False)) for signature in signatures]
         given = shares([line.tokens for line in whole], room // 2)
         for place, (name, line) in enumerate(zip(tools, whole, strict=True)):
             short = line.within(max(LEAST, given[place]))
-            signatures[place] = short.written(reader, name)
+            signatures[place] = short.written(reader_among(tools), name)
             if not excerpts.is_whole(short.part):
                 window.note(f"the description of the tool {name}")
     return "\n".join([_RULES, "Tools:", *signatures])
 
 
 def _part(value: Any, window: ContextWindow, *, quoted: bool = True) -> excerpts.Excerpt:
-    """No prompt could hold more of the value than this."""
+    """As much of a value as any prompt could hold."""
     most = window.profile.prompt_tokens * CHARACTERS_PER_TOKEN
     return excerpts.excerpt_of(value, most, quoted=quoted)
 
 
-class Transcript:
+class ToolTranscript:
     """Writes one run's history and variables for its prompts."""
 
-    def __init__(self, store: RecordStore, window: ContextWindow, reader: str) -> None:
-        self._store, self._window, self._reader = store, window, reader
-        self._lines: dict[tuple[Any, ...], Line] = {}
+    def __init__(self, scratchpad: Scratchpad, window: ContextWindow, reader: str) -> None:
+        self._pad, self._window, self._reader = scratchpad, window, reader
+        self._lines: dict[tuple[Any, ...], PromptLine] = {}
 
-    def written(self, dataset: ToolBelief, entries: Sequence[Entry], room: int, until: int) -> str:
-        """The variables come after `until` entries, which is the point at which they held."""
-        lines, variables = self._lines_of(entries), self._variables(dataset, entries)
+    def written(self, belief: ToolBelief, later: ToolBelief, room: int) -> str:
+        """The history of `later`, with the variables of `belief` at the point where they held."""
+        entries, until = self._pad.entries(later), len(self._pad.entries(belief))
+        lines, variables = self._lines_of(entries), self._variables(belief, entries)
         needed, wanted = (sum(n.tokens for n in own) for own in (lines, variables.values()))
         is_full = needed + wanted > room
         if is_full:  # the candidates of a debate, and the notes of a retry, are still to come
             room = max(2 * LEAST, room * 9 // 10 - tokens_in(_READING) - LEAST)
         for_variables = min(wanted, max(room // 4, room - needed))
-        texts = self._history(dataset, entries, lines, room - for_variables)
+        texts = self._history(belief, entries, lines, room - for_variables)
         listed = self._listed(variables, for_variables)
         hint = _READING.format(self._reader) if is_full else ""
         return "\n".join(filter(None, [*texts[:until], hint, listed, *texts[until:]]))
 
-    def result(self, entry: Entry, room: int) -> str:
+    def result(self, entry: HistoryEntry, room: int) -> str:
         """One entry's value."""
-        line = Line("", self._loaded(entry))
+        line = PromptLine("", self._loaded(entry))
         if (short := line.within(room)) is not line:
             self._window.note(_subject(entry))
         return short.written(self._reader, None)
 
-    def _lines_of(self, entries: Sequence[Entry]) -> list[Line]:
+    def _lines_of(self, entries: Sequence[HistoryEntry]) -> list[PromptLine]:
         """Long values are read from the journal and counted once, and not for each prompt."""
-        known, lines, kept = self._lines, list[Line](), dict[tuple[Any, ...], Line]()
+        known, lines, kept = self._lines, list[PromptLine](), dict[tuple[Any, ...], PromptLine]()
         for entry in entries:
             lead, part = f"{entry['kind']}: {entry['did']}", entry["part"]
             name = (lead, entry.get("key"), entry.get("length"), part["start"], part["text"])
-            kept[name] = known.get(name) or Line(lead, self._loaded(entry))
+            kept[name] = known.get(name) or PromptLine(lead, self._loaded(entry))
             lines.append(kept[name])
         self._lines = kept
         return lines
 
-    def _loaded(self, entry: Entry) -> excerpts.Excerpt:
+    def _loaded(self, entry: HistoryEntry) -> excerpts.Excerpt:
         if "key" not in entry:
             return entry["part"]
-        value, part = values.load(self._store.read(entry["key"])), entry["part"]
+        value, part = self._pad.value(entry["key"]), entry["part"]
         if "length" in entry:
             return excerpts.excerpt_of(value, entry["length"], part["start"])
         return _part(value, self._window, quoted=part["quoted"])
 
     def _history(
-        self, dataset: ToolBelief, entries: Sequence[Entry], lines: Sequence[Line], room: int
+        self,
+        belief: ToolBelief,
+        entries: Sequence[HistoryEntry],
+        lines: Sequence[PromptLine],
+        room: int,
     ) -> list[str]:
         """A text for each entry. Only the newest on a value says how to read on."""
-        names, offered = {key: name for name, key in dataset["shelved"].items()}, set[str | None]()
+        names, offered = {key: name for name, key in belief["shelved"].items()}, set[str | None]()
         given, texts = shares([line.tokens for line in lines], room), [""] * len(lines)
         left_out = given.count(0)
         for place in reversed(range(left_out, len(lines))):
@@ -130,25 +142,27 @@ class Transcript:
                 self._window.note(_subject(entry))
         if left_out:
             self._window.note("the earliest actions and their results")
-            way = f"{self._reader}({history.OVERVIEW}, start=0)"
+            way = f"{self._reader}({OVERVIEW}, start=0)"
             texts[0] = f"[… {left_out:,} earlier entries left out; to see them, write {way} …]"
         return texts
 
-    def _variables(self, dataset: ToolBelief, entries: Sequence[Entry]) -> dict[str, Line]:
+    def _variables(
+        self, belief: ToolBelief, entries: Sequence[HistoryEntry]
+    ) -> dict[str, PromptLine]:
         """A long value that the history holds is only named by its beginning."""
         held = {entry.get("key") or excerpts.shown(entry["part"]) for entry in entries}
         lines = {}
-        for name, value in dataset["variables"].items():
-            key = dataset["shelved"].get(name)
-            if (key or values.show(value, history.LARGEST_INLINE)) in held:
+        for name, value in belief["variables"].items():
+            key = belief["shelved"].get(name)
+            if (key or values.show(value, LARGEST_INLINE)) in held:
                 beginning = value if key else values.show(value, EXCERPT)
-                lines[name] = Line(f"{name} = {beginning}", excerpts.NOTHING)
+                lines[name] = PromptLine(f"{name} = {beginning}", excerpts.NOTHING)
             else:
-                whole = values.load(self._store.read(key)) if key else value
-                lines[name] = Line(f"{name} = ", _part(whole, self._window))
+                whole = self._pad.value(key) if key else value
+                lines[name] = PromptLine(f"{name} = ", _part(whole, self._window))
         return lines
 
-    def _listed(self, variables: Mapping[str, Line], room: int) -> str:
+    def _listed(self, variables: Mapping[str, PromptLine], room: int) -> str:
         sizes = [line.tokens for line in variables.values()]
         for_names = 0 if sum(sizes) <= room else room // 4
         given = dict(zip(variables, shares(sizes, room - for_names), strict=True))
@@ -163,7 +177,6 @@ class Transcript:
         return f"Variables: {', '.join(shown)}" if shown else ""
 
 
-def _subject(entry: Entry) -> str:
+def _subject(entry: HistoryEntry) -> str:
     """An entry as the result's `shortened` lists it."""
-    action = entry["did"].removeprefix("(undone) ").partition(" -> ")[0]
-    return _SUBJECTS[entry["kind"]].format(excerpt(action, 30) or "what a check saw")
+    return _SUBJECTS[entry["kind"]].format(excerpt(action_of(entry), 30) or "what a check saw")

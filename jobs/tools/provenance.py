@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -31,8 +31,6 @@ _FORMATS = {"txt": "text", "md": "markdown", "xlsx": "excel", "docx": "word", "y
 _WORD_BREAK = re.compile(
     r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z]{3})(?=\d)|(?<=\d)(?=[A-Za-z]{3})"
 )
-# A tool's signature. It can give a whole name, but its words are nobody's choice of one.
-_SIGNATURE = re.compile(r"\w+\(\w+: ")
 
 
 @dataclass(frozen=True)
@@ -43,14 +41,14 @@ class _Clue:
     rival: str | None = None
 
 
-def identifiers(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+def _identifiers(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
     """The arguments that name a thing, by their parameter's name or their shape, with that name."""
     if isinstance(value, Mapping):
         for key, item in value.items():
-            yield from identifiers(item, str(key))
+            yield from _identifiers(item, str(key))
     elif isinstance(value, list):
         for item in value:
-            yield from identifiers(item, name)
+            yield from _identifiers(item, name)
     elif type(value) is int and abs(value) < 10**30 and _ID_NAME.search(name):
         yield name, str(value)
     elif isinstance(value, str) and 0 < len(value) <= _LONGEST and "\n" not in value:
@@ -59,14 +57,37 @@ def identifiers(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
             yield name, value
 
 
-def challenge(
-    arguments: Mapping[str, Any], sources: Iterable[str], *, only_ids: bool = False
-) -> str | None:
-    """`only_ids` passes over addresses and paths, which can rightly be worked out or chosen."""
-    named = (pair for pair in identifiers(arguments) if not (only_ids and _is_location(*pair)))
-    made_up = unsupplied(named, sources)
-    shown = " and ".join(repr(name[:80]) for name in made_up[:3])
-    return f"neither the task nor any result gave {shown}" if made_up else None
+def made_up(
+    arguments: Mapping[str, Any], sources: Iterable[str], signature: str, *, only_ids: bool = False
+) -> list[str]:
+    """The identifiers that the sources neither hold nor have the words for.
+
+    Args:
+        arguments: The call's arguments. A path among them is taken part by part.
+        sources: The texts that the user and the tools have given.
+        signature: The tool's description. It can give a whole name, but not words to form one.
+        only_ids: Pass over addresses and paths, which can rightly be worked out or chosen.
+    """
+    wanted = {
+        (value, part, parameter): _recipes(parameter, value, part)
+        for parameter, value in _identifiers(arguments)
+        if not (only_ids and _is_location(parameter, value))
+        for part in filter(_is_word, re.split(r"[/\\]", value))
+        if not _holds(signature, part)
+    }
+    found, remaining = set[str](), iter(sources)
+    while wanted and (source := next(remaining, None)) is not None:
+        wanted = {key: recipes for key, recipes in wanted.items() if not _holds(source, key[1])}
+        if sought := _patterns(wanted.values()) - found:
+            plain = _unaccented(source)
+            found |= {pattern for pattern in sought if re.search(pattern, plain, re.IGNORECASE)}
+    unformed = (key[0] for key, recipes in wanted.items() if not _is_formed(recipes, found))
+    return list(dict.fromkeys(unformed))
+
+
+def challenge(names: Sequence[str]) -> str:
+    """What a model is told of the identifiers that it may have made up."""
+    return f"neither the task nor any result gave {' and '.join(repr(n[:80]) for n in names[:3])}"
 
 
 def _is_location(parameter: str, value: str) -> bool:
@@ -76,24 +97,6 @@ def _is_location(parameter: str, value: str) -> bool:
         return True
     split = _EXTENSION.fullmatch(value)
     return "@" in value or "/" in value or bool(split and _FILE_TYPE.fullmatch(split[2]))
-
-
-def unsupplied(named: Iterable[tuple[str, str]], sources: Iterable[str]) -> list[str]:
-    """Those that the sources neither hold nor have the words for. A path is taken part by part."""
-    wanted = {
-        (value, part, parameter): _recipes(parameter, value, part)
-        for parameter, value in named
-        for part in filter(_is_word, re.split(r"[/\\]", value))
-    }
-    found: set[str] = set()
-    remaining = iter(sources)
-    while wanted and (source := next(remaining, None)) is not None:
-        wanted = {key: recipes for key, recipes in wanted.items() if not _holds(source, key[1])}
-        if wanted and not _SIGNATURE.match(source):
-            plain, sought = _unaccented(source), _patterns(wanted.values()) - found
-            found |= {pattern for pattern in sought if re.search(pattern, plain, re.IGNORECASE)}
-    made_up = (key[0] for key, recipes in wanted.items() if not _is_formed(recipes, found))
-    return list(dict.fromkeys(made_up))
 
 
 def _recipes(parameter: str, value: str, part: str) -> list[list[_Clue]]:
@@ -111,13 +114,13 @@ def _recipes(parameter: str, value: str, part: str) -> list[list[_Clue]]:
 
 
 def _extension(stem: str, extension: str) -> _Clue:
-    """Any may be added. To change one, as from a.csv to a.json, the format must be named."""
+    """Any extension may be added. To change a.csv to a.json, though, the format must be named."""
     asked = _whole(f"(?:{extension}|{_FORMATS.get(extension, extension)})")
     return _Clue(asked, rival=rf"{_phrase(stem)}\.[a-z]")
 
 
 def _words(name: str) -> list[_Clue]:
-    """In any order. Where A-17 is known, though, an 18 from elsewhere does not make A-18."""
+    """A name's words, in any order. Where A-17 is known, an 18 from elsewhere makes no A-18."""
     words = [*filter(None, _WORD_BREAK.split(name))]
     numbered = [
         _Clue(_phrase(f"{word} {number}"), rival=_whole(rf"{re.escape(word)}[_#-]?\d+"))
@@ -178,5 +181,5 @@ def _holds(source: str, part: str) -> bool:
 
 
 def _whole(pattern: str) -> str:
-    """As a whole word, so that A-12 does not pass for A-123."""
+    """The pattern as a whole word, so that A-12 does not pass for A-123."""
     return rf"(?<![^\W_]){pattern}(?![^\W_])"

@@ -1,73 +1,70 @@
-"""Setbacks: the actions of the present step that did not complete it, and what they rule out."""
+"""Setbacks: the actions that failed or were refused in the present step, and what they rule out.
+
+After a setback the step is decided again, and the workers are told the reason.
+"""
+
+from typing import NotRequired, Unpack
 
 from ...engine.roles.worker import refusal
 from ...engine.runtime.working_state import WorkingState
-from ...state.debate import EFFECTS
 from ...state.decision_input import DecisionInput
 from ...state.goals import WORK, NextNode
-from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
-from .acting import clipped
-from .state import PendingAction, Setback, acting_on, state_of, tools_of
+from .belief import Scratchpad
+from .state import (
+    EFFECTS,
+    PendingAction,
+    Setback,
+    SetbackMarks,
+    ToolState,
+    acting_on,
+    is_prescribed,
+    state_of,
+)
+from .toolbox.call import clipped
 
 # Errors in a row after which a tool is left out, and tries at one step after which the run pauses.
 MOST_ERRORS = 4
 MOST_SETBACKS = 10
 
 
-def is_prescribed(working: WorkingState) -> bool:
-    """Whether the action at hand is to carry out a step that the user wrote."""
-    return "steps" in working.goals[0] and not state_of(working)["mending"]
+class ToolDecisionInput(DecisionInput):
+    """A decision in a job with tools. Each of these keys maps what is vetoed to the reason."""
+
+    barred: NotRequired[dict[str, str]]  # kinds of action
+    barred_tools: dict[str, str]
+    barred_calls: dict[str, str]  # by their stamps
+
+
+def setback_of(pending: PendingAction, why: str) -> Setback:
+    action = StepRecord.from_row(pending["record"]).action
+    return {"action": action, "why": why, "kind": pending["kind"], "tool": pending["tool"]}
 
 
 def set_back(
     working: WorkingState,
-    pending_action: PendingAction,
+    pending: PendingAction,
     why: str,
     *,
     fault: bool = False,
-    bar: bool = False,
-    challenged: bool = False,
+    **marks: Unpack[SetbackMarks],
 ) -> NextNode:
-    """Have the step decided again, with the reason. A `fault` counts against the tool."""
-    state, action = state_of(working), StepRecord.from_row(pending_action["record"]).action
-    belief, why = tools_of(working).set_back(working.belief, action, why), clipped(why)
+    """Record a setback, and have the step decided again. A `fault` counts against the tool."""
+    state, setback = state_of(working), setback_of(pending, clipped(why))
+    action = setback["action"]
+    belief = Scratchpad(working.run.journal).with_setback(working.belief, action, why)
     working.aside(None, belief, working.run.domain.dump(belief))
-    working.log("setback", action=action, why=why)
-    working.run.emit("setback", action=action, reason=why)
-    if "instead_of" in pending_action:
-        original: PendingAction = pending_action["instead_of"]  # pyright: ignore[reportAssignmentType]
-        return acting_on({**original, "trouble": f"Your action failed: {why}."})
+    working.log("setback", action=action, why=setback["why"])
+    working.run.emit("setback", action=action, reason=setback["why"])
+    if "instead_of" in pending:
+        trouble = f"Your action failed: {setback['why']}."
+        return acting_on({**pending["instead_of"], "trouble": trouble})
     if fault:
-        state["failing"] = {
-            **state["failing"],
-            pending_action["tool"]: state["failing"].get(pending_action["tool"], 0) + 1,
-        }
+        errors = state["failing"].get(pending["tool"], 0) + 1
+        state["failing"] = {**state["failing"], pending["tool"]: errors}
     working.memory["epoch"] += 1
-    note(working, pending_action, why, bar=bar, challenged=challenged)
+    state["setbacks"] = [*state["setbacks"], {**setback, **marks}]
     return next_try(working)
-
-
-def note(
-    working: WorkingState,
-    pending_action: PendingAction,
-    why: str,
-    *,
-    bar: bool = False,
-    challenged: bool = False,
-) -> None:
-    action = StepRecord.from_row(pending_action["record"]).action
-    setback: Setback = {
-        "action": action,
-        "why": why,
-        "kind": pending_action["kind"],
-        "tool": pending_action["tool"],
-    }
-    if challenged:
-        setback["challenged"] = True
-    if bar:
-        setback["barred"] = pending_action["key"].partition(" ")[0]
-    state_of(working)["setbacks"] = [*state_of(working)["setbacks"], setback]
 
 
 def next_try(working: WorkingState) -> NextNode:
@@ -76,76 +73,87 @@ def next_try(working: WorkingState) -> NextNode:
 
 
 def stuck(working: WorkingState, why: str) -> NextNode:
-    """Pause. Resuming gives every tool another chance."""
-    step = f"Step {working.step + 1}"
+    """Pause, and ask the user how to go on with a step that cannot be done."""
+    state, step = state_of(working), f"Step {working.step + 1}"
     if is_prescribed(working):
         step += f" ({working.listed(working.step).do[:200]})"
-    faults = [s for s in state_of(working)["setbacks"] if s["tool"] and s["why"] not in why]
-    last = f" Last: `{faults[-1]['action'][:200]}`: {faults[-1]['why']}." if faults else ""
-    if "it returned the error" in why + last:
+    calls = [setback for setback in state["setbacks"] if setback["tool"]]
+    untold = [setback for setback in calls if setback["why"] not in why]
+    last = f" Last: `{untold[-1]['action'][:200]}`: {untold[-1]['why']}." if untold else ""
+    if calls and calls[-1]["tool"] == state.get("misread"):
         last += " If that is no error, give the tool the policy strict: false."
     question = "What should be done next?"
     return {"to": "pause", "why": f"{step} could not be done: {why}.{last}", "question": question}
 
 
+def resumed(state: ToolState, *, answered: bool) -> ToolState:
+    """After that pause, every tool and repair gets another chance. An owed call is still owed."""
+    calls = [setback for setback in state["setbacks"] if setback["tool"]]
+    effects = [setback for setback in calls if setback["kind"] in EFFECTS]
+    kept = [setback.copy() for setback in (effects or calls)[:1]]
+    for setback in kept:
+        setback.pop("barred", None)
+        setback.pop("challenged", None)
+        setback["excused"] = answered or setback.get("excused", False)
+    return {**state, "setbacks": kept, "failing": {}, "tried": []}
+
+
 def owed(working: WorkingState) -> list[Setback]:
+    """The setbacks that the step must still make up for."""
     return [setback for setback in state_of(working)["setbacks"] if not setback.get("excused")]
 
 
-def falls_short(working: WorkingState, pending_action: PendingAction, action: str) -> bool:
-    """Whether an action can only be a step on the way to a call that a listed step still owes."""
+def falls_short(working: WorkingState, pending: PendingAction, action: str) -> bool:
+    """Whether an action can only be on the way to a call that a listed step still owes."""
     if not is_prescribed(working):
         return False
     if any(setback["kind"] in EFFECTS for setback in owed(working)):
-        return pending_action["kind"] not in EFFECTS
+        return pending["kind"] not in EFFECTS
     # A look-up that the workers give twice is their answer.
     challenged = [setback["tool"] for setback in owed(working) if setback.get("challenged")]
     is_new = all(setback["action"] != action for setback in owed(working))
-    return bool(challenged) and pending_action["tool"] not in challenged and is_new
+    return bool(challenged) and pending["tool"] not in challenged and is_new
 
 
-def was_told(working: WorkingState, why: str, pending_action: PendingAction | None = None) -> bool:
-    tool, why = pending_action["tool"] if pending_action else None, clipped(why)
-    return any(s["why"] == why and tool in (None, s["tool"]) for s in state_of(working)["setbacks"])
+def was_told(working: WorkingState, about: str, why: str) -> bool:
+    """Whether the workers have been told of a challenge or a doubt in this step."""
+    # A setback that an older version stored has no `about`, and is known by its reason.
+    told = {setback.get("about", setback["why"]) for setback in state_of(working)["setbacks"]}
+    return about in told or clipped(why) in told
 
 
-def moved_on(working: WorkingState) -> None:
-    """A tool that was left out gets one more chance at the next step."""
+def clear(working: WorkingState) -> None:
+    """Forget the setbacks of a finished step. A tool that was left out gets one more chance."""
     state = state_of(working)
     state["failing"] = {tool: min(n, MOST_ERRORS - 1) for tool, n in state["failing"].items()}
     state["setbacks"], state["checked"], state["unsure"] = [], False, False
     state.pop("weakest", None)
 
 
-def count_repeat(working: WorkingState, stamp: str, changes: bool) -> None:
-    """Count a call with its result. Once something new has been done, old counts mean nothing."""
-    if changes and stamp not in working.trail:
-        working.trail = {}
-    working.trail[stamp] = working.trail.pop(stamp, 0) + 1
+def with_done_barred(case: DecisionInput, *, barred: bool = True) -> ToolDecisionInput:
+    """The decision with nothing vetoed but `done`, which would skip a step of the user's."""
+    kinds = {"done": "carry out the step instead"} if barred else {}
+    return {**case, "barred": kinds, "barred_tools": {}, "barred_calls": {}}
 
 
-def always_barred(working: WorkingState) -> dict[str, str]:
-    return {"done": "carry out the step instead"} if is_prescribed(working) else {}
-
-
-def with_setbacks(working: WorkingState, case: DecisionInput) -> DecisionInput:
-    """The case, with what went wrong so far and what may therefore not be proposed."""
-    state, barred = state_of(working), always_barred(working)
-    # These repeat the end of the history, which has each action and each reason whole.
-    notes = [refusal(clipped(s["action"]), s["why"]) for s in state["setbacks"]]
-    notes = list(dict.fromkeys(notes))
-    for setback in state["setbacks"]:
-        if "barred" in setback:
-            barred[setback["barred"]] = setback["why"]
-        if state["failing"].get(tool := setback["tool"], 0) >= MOST_ERRORS:
-            barred[f"tool {tool}"] = f"{tool} keeps failing, and is left out ({setback['why']})"
-    notes += [f"{key[5:]} keeps failing, and is left out." for key in barred if key[:5] == "tool "]
+def with_setbacks(working: WorkingState, plain: DecisionInput) -> ToolDecisionInput:
+    """The decision with what went wrong so far, and what may therefore not be proposed."""
+    state, case = state_of(working), with_done_barred(plain, barred=is_prescribed(working))
+    setbacks = state["setbacks"]
+    case["barred_calls"] = {s["barred"]: s["why"] for s in setbacks if "barred" in s}
+    left_out = case["barred_tools"] = {
+        s["tool"]: f"{s['tool']} keeps failing, and is left out ({s['why']})"
+        for s in setbacks
+        if state["failing"].get(s["tool"], 0) >= MOST_ERRORS
+    }
     # Code alone could pass a step off as done, or make a variable fit a check.
     if state["mending"] or (is_prescribed(working) and any(s["tool"] for s in owed(working))):
-        barred["code"] = "this takes a call of a tool"
-    return {**case, "notes": [*working.goals[0]["notes"], *notes], "barred": barred}
-
-
-def barrier(working: WorkingState) -> str:
-    effect = next(e for e in Ledger(working.run.journal).standing() if not e.undoable)
-    return f"`{effect.shown}` cannot be undone"
+        case["barred"]["code"] = "this takes a call of a tool"
+    case["notes"] = [
+        *working.goals[0]["notes"],
+        # These repeat the end of the history, which has each action and each reason whole.
+        *dict.fromkeys(refusal(clipped(s["action"]), s["why"]) for s in setbacks),
+        *(f"{tool} keeps failing, and is left out." for tool in left_out),
+    ]
+    case["barred"] |= case["barred_calls"] | {f"tool {t}": why for t, why in left_out.items()}
+    return case

@@ -1,31 +1,35 @@
 """What the solver's checkpoints hold for a job with tools, beside the belief."""
 
-from typing import TYPE_CHECKING, Any, NotRequired, cast
+from typing import Any, NotRequired, cast
 
 from typing_extensions import TypedDict
 
 from ...engine.runtime.working_state import WorkingState
-from ...state.debate import EFFECTS, Kind
+from ...state.debate import Kind
 from ...state.goals import NextNode, RunMemory
 
-if TYPE_CHECKING:
-    from .domain import Tools
+# The kinds of action that change the world.
+EFFECTS = ("idempotent", "reversible", "irreversible")
 
 
-class Setback(TypedDict):
-    """An action of the present step that did not complete it."""
+class SetbackMarks(TypedDict, total=False):
+    about: str  # identifies the challenge or the doubt that the workers were told of
+    barred: str  # the stamp of a call that may not be proposed again
+    challenged: bool  # the call was not made, so the step still needs one like it
+    excused: bool  # the user has since said how to go on
+
+
+class Setback(SetbackMarks):
+    """An action that was decided for the present step, and did not complete it."""
 
     action: str
     why: str
     kind: Kind
     tool: str
-    barred: NotRequired[str]  # the key of an action that may not be proposed again
-    challenged: NotRequired[bool]  # it was not tried, so the step still needs its like
-    excused: NotRequired[bool]  # the user has since said how to go on
 
 
-class Backing(TypedDict):
-    """What an action rests on."""
+class Support(TypedDict):
+    """The votes that an action rests on."""
 
     agreed: bool
     share: float  # of the votes
@@ -33,24 +37,54 @@ class Backing(TypedDict):
 
 
 class ToolState(TypedDict):
+    """How far a job with tools has come with its effects, checks, reviews and repairs."""
+
     acted: int  # the ledger's entries that this state knows of
-    undos: int  # likewise, its undos
+    undos: int  # likewise, the ledger's undos
     barrier: int  # no step before this count can be taken back
-    reviewed: int
+    reviewed: int  # the steps that advocates have reviewed
     passed: int  # the step count at which a step's check last held
     checked: bool  # the user's checks have held since the last action
-    last: Kind | None
+    last: Kind | None  # the kind of the last action
     seen: list[str]  # what the tools of the last failed check returned
     setbacks: list[Setback]
     failing: dict[str, int]  # errors in a row, by tool
+    misread: NotRequired[str]  # the tool of the last call, if its result was taken for an error
     mending: int  # calls that forward repair may still make
-    tried: list[str]  # the repairs that have been used, each with its place
-    unsure: bool  # a doubtful result went into the present row
-    weakest: NotRequired[Backing]  # of the present row's actions so far
+    tried: list[str]  # the repairs that have been used, each with its step
     needs_done: bool  # the goal held from the start, so it cannot tell when the work is finished
+    unsure: bool  # a doubtful result went into the present row
+    weakest: NotRequired[Support]  # of the present row's actions so far
 
 
-def untouched() -> ToolState:
+class ToolMemory(RunMemory):
+    outside: ToolState
+
+
+class PendingAction(TypedDict):
+    """A decided action that has yet to be carried out."""
+
+    record: str | dict[str, Any]  # its `StepRecord`, as a row
+    key: str
+    kind: Kind
+    tool: str
+    prediction: str
+    given: str  # all that the user has said
+    instead_of: NotRequired["PendingAction"]  # the action that the user replaced with this one
+    trouble: NotRequired[str]  # what went wrong with the user's replacement
+
+
+class ActNode(NextNode):
+    """The work of the `act` node."""
+
+    deed: PendingAction
+
+
+def acting_on(pending: PendingAction) -> ActNode:
+    return {"to": "act", "deed": pending}
+
+
+def new_tool_state() -> ToolState:
     return ToolState(
         acted=0,
         undos=0,
@@ -69,54 +103,11 @@ def untouched() -> ToolState:
     )
 
 
-def resumed(outside: ToolState, *, answered: bool) -> ToolState:
-    """Every tool and repair gets another chance, but a call that the step owes is still owed."""
-    calls = [setback for setback in outside["setbacks"] if setback["tool"]]
-    owed = [setback for setback in calls if setback["kind"] in EFFECTS] or calls
-    kept = [
-        Setback(
-            action=s["action"],
-            why=s["why"],
-            kind=s["kind"],
-            tool=s["tool"],
-            excused=answered or s.get("excused", False),
-        )
-        for s in owed[:1]
-    ]
-    return {**outside, "setbacks": kept, "failing": {}, "tried": []}
-
-
-class PendingAction(TypedDict):
-    """A decided action, on its way to the executor."""
-
-    record: str | dict[str, Any]
-    key: str
-    kind: Kind
-    tool: str
-    prediction: str
-    given: str  # all that the user has said
-    instead_of: NotRequired[dict[str, Any]]  # the deed that the user replaced with this one
-    trouble: NotRequired[str]  # what went wrong with the user's replacement
-
-
-class ToolMemory(RunMemory):
-    outside: ToolState
-
-
-class ActNode(NextNode):
-    """The work of the `act` node."""
-
-    deed: PendingAction
-
-
-def acting_on(pending_action: PendingAction) -> ActNode:
-    return {"to": "act", "deed": pending_action}
-
-
 def state_of(working: WorkingState) -> ToolState:
     """The node's own copy of the tool state, which may be changed in place."""
     return cast(ToolMemory, working.memory)["outside"]
 
 
-def tools_of(working: WorkingState) -> "Tools":
-    return cast("Tools", working.run.domain)
+def is_prescribed(working: WorkingState) -> bool:
+    """Whether the action at hand is to carry out a step that the user wrote."""
+    return "steps" in working.goals[0] and not state_of(working)["mending"]

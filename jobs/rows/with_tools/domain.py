@@ -1,5 +1,6 @@
 """Rows whose task takes calls of tools. A row is then several actions, and `done` ends it."""
 
+from functools import cached_property
 from typing import Any, Protocol
 
 from ....engine.domain.base import Example
@@ -9,11 +10,12 @@ from ....sandbox import inspection
 from ....state import values
 from ....state.errors import Illegal
 from ...steps.domain import Instructions
-from ...tools import notebook
-from ...tools.acting import Inspection
+from ...tools.belief import ToolBelief, new_belief, new_intention
+from ...tools.builtin_actions import ActionForm
+from ...tools.checks import Inspection
 from ...tools.domain import Tools
-from ...tools.forms import Form, arguments_of
-from ...tools.notebook import Intended, ToolBelief
+from ...tools.interpreter import Interpreter
+from ...tools.toolbox.call import BoundCall
 from ..columns import respelt
 from ..dataset import RowBelief, RowSet
 from ..tabular import RowDomain
@@ -38,6 +40,22 @@ class PlainRows(Protocol):
     def result(self, belief: RowBelief) -> dict[str, Any]: ...
 
 
+class _RowInterpreter(Interpreter):
+    """Lets an action read its row and the lookup tables, and change neither."""
+
+    dataset: RowSet
+
+    def scope(self, belief: Any, code: str) -> dict[str, Any]:
+        row = self.dataset.scope(belief["at"], code, is_check=code in self.dataset.checks)
+        return {**super().scope(belief, code), **row}
+
+    def run(self, belief: Any, code: str) -> dict[str, Any]:
+        changes = super().run(belief, code)
+        if fixed := changes.keys() & {"row", *self.dataset.data}:
+            raise Illegal(f"{fixed.pop()} cannot be changed")
+        return changes
+
+
 class RowsWithTools(Tools, RowDomain):
     examples = (
         Example(_CONTEXT, "pet = find_pet(name=row['name'])", "It must be looked up."),
@@ -59,9 +77,15 @@ class RowsWithTools(Tools, RowDomain):
     def dataset(self) -> RowSet:
         return self._rows.dataset
 
+    @cached_property
+    def interpreter(self) -> Interpreter:
+        interpreter = _RowInterpreter(self.toolbox, self.scratchpad, self._context, self.rules)
+        interpreter.dataset = self.dataset
+        return interpreter
+
     def changes_world(self) -> bool:
         for check in (*self._rows.plain.invariants, self.goal):
-            self._box.require_reads(check, f"The check `{check}`")
+            self.toolbox.require_reads(check, f"The check `{check}`")
         return super().changes_world()
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
@@ -74,8 +98,8 @@ class RowsWithTools(Tools, RowDomain):
         return self._opened(values.load(text))
 
     def _opened(self, page: RowBelief) -> Any:
-        """Each row begins with a clean notebook, which keeps the state that it began with."""
-        return {**notebook.opened({}), "opening": page["variables"], **page}
+        """Each row begins with a clean belief, which keeps the state that it began with."""
+        return {**new_belief({}), "opening": page["variables"], **page}
 
     def result(self, belief: Any) -> dict[str, Any]:
         return self._rows.result(belief)
@@ -85,27 +109,21 @@ class RowsWithTools(Tools, RowDomain):
 
     def predict(self, belief: Any, action: str) -> Any:
         self.dataset.require_settled(action)
-        form = self._form(belief, action)
+        form = self.interpreter.form(belief, action)
         if form.function != "done":
             return super().predict(belief, action)
         page = self._finished(belief, form)
         scope = {**page, "variables": {**page["variables"], **page["out"]}, "at": belief["at"]}
-        # One that calls tools has to wait until the row is decided.
-        pure = [c for c in self._rows.plain.invariants if not self._box.called_in(c)]
-        found = ((check, self.inspect(check, self._opened(scope)).problem) for check in pure)
-        said = Intended(
-            kind="code",
-            tool="",
-            key=self.dataset.key(page),
-            summary=f"the row is done: {self._rows.brief(page)}",
-            arguments=page["out"],
-            unmet=[f"the invariant `{check}` {problem}" for check, problem in found if problem],
-            wordy=any(output.kind == "str" for output in self.dataset.wanted),
+        said = new_intention(
+            "code", self.dataset.key(page), f"the row is done: {self._rows.brief(page)}"
         )
+        said["arguments"] = page["out"]
+        said["unmet"] = self._unmet(self._rows.plain.invariants, self._opened(scope))
+        said["wordy"] = any(output.kind == "str" for output in self.dataset.wanted)
         return {**self._opened(page), "intended": said}
 
     def absorb(self, belief: Any, action: str, result: Any) -> tuple[ToolBelief, str]:
-        form = self._form(belief, action)
+        form = self.interpreter.form(belief, action)
         if form.function != "done":
             after, seen = super().absorb(belief, action, result)
             if "looks" in belief:  # a row has no budget of steps, so they count until it ends
@@ -114,34 +132,22 @@ class RowsWithTools(Tools, RowDomain):
         page = self._finished(belief, form)
         return self._opened(page), self._rows.brief(page) or "done"
 
-    def inspect_invariants(self, belief: Any) -> Inspection:
+    def broken_invariant(self, belief: Any) -> Inspection | None:
+        """The invariants that call tools are checked on the row that has just been finished."""
         last = {**belief, "variables": {**belief["variables"], **belief["out"]}}
-        for check in filter(self._box.called_in, self._rows.plain.invariants):
-            if (found := self.inspect(check, {**last, "at": belief["at"] - 1})).problem:  # pyright: ignore[reportArgumentType]
-                return Inspection(f"the invariant `{check}` {found.problem}", seen=found.seen)
-        return Inspection(None)
+        checks = filter(self.toolbox.called_in, self._rows.plain.invariants)
+        return next(self._broken(checks, {**last, "at": belief["at"] - 1}), None)  # pyright: ignore[reportArgumentType]
 
-    def challenge(self, belief: Any, action: str, given: str) -> str | None:
+    def made_up(self, belief: Any, action: str, call: BoundCall, given: str) -> list[str]:
         looked_up = self.dataset.data.keys() & inspection.reads(action)
         known = values.to_json({**self.dataset.scope(belief["at"], "row"), **belief["variables"]})
-        return None if looked_up else super().challenge(belief, action, f"{given}\n{known}")
+        return [] if looked_up else super().made_up(belief, action, call, f"{given}\n{known}")
 
-    def _scope(self, belief: Any, code: str) -> dict[str, Any]:
-        row = self.dataset.scope(belief["at"], code, is_check=code in self.dataset.checks)
-        return {**super()._scope(belief, code), **row}
-
-    def _run(self, belief: Any, code: str) -> dict[str, Any]:
-        changes = super()._run(belief, code)
-        if fixed := changes.keys() & {"row", *self.dataset.data}:
-            raise Illegal(f"{fixed.pop()} cannot be changed")
-        return changes
-
-    def _finished(self, belief: Any, form: Form) -> RowBelief:
-        assert form.call is not None
-        positional, named = self._evaluate(belief, arguments_of(form.call))
+    def _finished(self, belief: Any, form: ActionForm) -> RowBelief:
+        positional, named = self.interpreter.arguments(belief, form)
         outputs = [output.name for output in self.dataset.wanted]
         if len(positional) > len(outputs) or named.keys() - {*outputs, *self.dataset.start}:
             raise Illegal(f"write done({', '.join(f'{name}=…' for name in outputs)})")
-        variables = notebook.scope(belief, belief["shelved"], self._place.shelf)
+        variables = self.scratchpad.scope(belief, belief["shelved"])
         given = dict(zip(outputs, positional, strict=False))
         return self.dataset.finished(belief["at"], {**variables, **given, **named})

@@ -5,14 +5,13 @@ from itertools import takewhile
 from ....engine.deciders.cascade import NextStep
 from ....engine.loop.environment import Failure, Observed
 from ....engine.runtime.working_state import WorkingState
-from ....state.debate import EFFECTS
 from ....state.goals import WORK, NextNode
 from ....storage.ledger import Ledger
 from ....storage.records import StepRecord
-from ...tools import effects, setbacks
-from ...tools.calls import CallOutcome
-from ...tools.state import Backing, state_of, tools_of
-from ...tools.workflow import MOST_REPEATS, ToolWorkflow, shown
+from ...tools import setbacks
+from ...tools.environment import CallOutcome
+from ...tools.state import EFFECTS, Support, state_of
+from ...tools.workflow import MOST_REPEATS, ToolWorkflow
 from .. import base_workflow, prompts
 from ..cases import row_calls
 
@@ -22,11 +21,9 @@ _RETRIED = "the rows that failed since the last call that changed something"
 
 
 class ToolRows(base_workflow.RowWorkflow, ToolWorkflow):
-    repeats_within = "step"
-
     def check_goals(self, working: WorkingState) -> NextNode | None:
         state, goal = state_of(working), working.goals[0]["check"]
-        effects.keep_up(working, Ledger(working.run.journal))
+        self.require_in_sync(working)
         # The debate on an irreversible call sees all that its row has done, and no other matters.
         state["reviewed"] = working.step
         if not state["checked"]:
@@ -54,19 +51,21 @@ class ToolRows(base_workflow.RowWorkflow, ToolWorkflow):
         row = "\n".join(
             [*prompts.code_notes(working.step, run.dataset, run), run.dataset.text(working.step)]
         )
-        situation = "\n".join(filter(None, [row, shown(working, working.belief, context, row)]))
+        situation = "\n".join(
+            filter(None, [row, self.shown(working, working.belief, context, row)])
+        )
         case = working.case("step", working.text, situation, base_workflow.margin(working), context)
         case = setbacks.with_setbacks(working, {**case, "prescribed": True})
         if run.repairs:
             case["calls"] = row_calls(run.settings)
         if any(setback["kind"] in EFFECTS for setback in setbacks.owed(working)):
-            case.setdefault("barred", {})["code"] = "a call for this row has not succeeded"
+            case["barred"]["code"] = "a call for this row has not succeeded"
         return NextStep(working.step, case, working.belief, run.least_tier, f"{context}\n{row}")
 
     def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
         run, state, record = working.run, state_of(working), seen.record
         assert isinstance(seen, CallOutcome)
-        if seen.pending_action["kind"] == "look":
+        if seen.pending["kind"] == "look":
             return False
         weakest = _weaker(record, state.get("weakest"))
         if run.dataset.index(seen.belief) == working.step:
@@ -74,10 +73,10 @@ class ToolRows(base_workflow.RowWorkflow, ToolWorkflow):
             state["unsure"] |= seen.is_doubtful
             # Only a call that changes things makes up for one that failed to.
             owed = [setback for setback in state["setbacks"] if setback["kind"] in EFFECTS]
-            state["setbacks"] = [] if seen.pending_action["kind"] in EFFECTS else owed
+            state["setbacks"] = [] if seen.pending["kind"] in EFFECTS else owed
             return False
-        if (found := tools_of(working).inspect_invariants(seen.belief)).problem:
-            return Failure("broken", "; ".join([found.problem, *found.gist]))
+        if found := self.tools.broken_invariant(seen.belief):
+            return Failure("broken", "; ".join([found.problem or "", *found.gist]))
         record.outputs = run.dataset.outputs(seen.belief)
         record.agreed = weakest["agreed"] and not state["unsure"]
         if record.ballot and weakest["votes"] != record.votes:
@@ -110,7 +109,7 @@ class ToolRows(base_workflow.RowWorkflow, ToolWorkflow):
         base_workflow.breaker(working).note(working.step, record, Failure("refused", problem))
         if next_node := super().unresolved(working, record, problem, is_broken=is_broken):
             return next_node
-        setbacks.moved_on(working)
+        setbacks.clear(working)
         state_of(working)["checked"] = True
         return None
 
@@ -121,8 +120,8 @@ def _after_effects(working: WorkingState) -> int:
     return last.step + 1 if last else 0
 
 
-def _weaker(record: StepRecord, earlier: Backing | None) -> Backing:
+def _weaker(record: StepRecord, earlier: Support | None) -> Support:
     """A row is as sure as its weakest action. Of equals, the later counts."""
     share = record.votes.get(record.action, 0) / (sum(record.votes.values()) or 1)
-    own = Backing(agreed=record.agreed, share=share, votes=record.votes)
+    own = Support(agreed=record.agreed, share=share, votes=record.votes)
     return min(own, earlier or own, key=lambda backing: (backing["agreed"], backing["share"]))

@@ -1,4 +1,4 @@
-"""Tools from LangChain tools and plain Python functions."""
+"""Makes tools from LangChain tools and from plain Python functions."""
 
 import asyncio
 import inspect
@@ -13,10 +13,9 @@ from pydantic import PydanticUserError, TypeAdapter, validate_call
 
 from ....engine.domain.imports import imported
 from ....state.errors import Illegal, InputError
-from ..acting import Failed
-from ..results import from_mcp
-from .content import Incomplete, blocks_of, value_of, without_media
-from .event_loop import finish
+from ....state.threads import run_coroutine
+from .call import CallFailed
+from .results import IncompleteResult, blocks_of, from_mcp, value_of, without_media
 from .tool import Tool, identifier
 
 Loop = Callable[[], asyncio.AbstractEventLoop | None]
@@ -53,7 +52,7 @@ def _from_function(function: Callable[..., Any], loop: Loop) -> Tool:
 
     def run(arguments: dict[str, Any], key: str, seconds: float) -> Any:
         result = _validated(prepare, arguments)()
-        result = finish(result, seconds, loop()) if inspect.isawaitable(result) else result
+        result = run_coroutine(result, seconds, loop()) if inspect.isawaitable(result) else result
         # A generator does nothing until it is read.
         return without_media(list(result) if isinstance(result, Iterator) else result)
 
@@ -94,16 +93,16 @@ def _from_langchain(original: BaseTool, loop: Loop) -> Tool:
         # With an id, LangChain turns the result into text, so one is given only where it must be.
         options: Any = {"tool_call_id": key} if ids or mcp else {}
         if only_async:
-            result = finish(tool.arun(arguments, **options), seconds, loop())
+            result = run_coroutine(tool.arun(arguments, **options), seconds, loop())
         else:
             result = tool.run(arguments, **options)
         if not isinstance(result, ToolMessage):
             return without_media(result)
         if result.status == "error":
-            raise Failed(result.text)
+            raise CallFailed(result.text)
         if not mcp:
             named = without_media(result.content)
-            return named if isinstance(named, Incomplete) else from_mcp(None, result.text)
+            return named if isinstance(named, IncompleteResult) else from_mcp(None, result.text)
         structured = (result.artifact or {}).get("structured_content")
         return value_of(structured, blocks_of(result.content))
 

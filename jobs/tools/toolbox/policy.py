@@ -1,4 +1,4 @@
-"""What the user says of each tool, and what is assumed where nobody says anything."""
+"""A tool's policy: its effect on the world, its undo, and what must hold around a call."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ....sandbox import python
 from ....state.errors import InputError
 from ....state.text import suggestion
-from ..acting import EffectKind
+from .call import EffectKind
 
 
-class Policy(BaseModel):
+class ToolPolicy(BaseModel):
     """One tool's policy. Its expressions see the call's arguments, and later its `result`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, strict=True)
@@ -25,18 +25,18 @@ class Policy(BaseModel):
     strict: bool = True
 
 
-def policy_of(tool: str, given: object) -> Policy:
-    """Raises InputError."""
+def policy_of(tool: str, given: object) -> ToolPolicy:
+    """Validate the policy that the user gave for a tool. Raises `InputError`."""
     where = f"The policy of {tool}"
     if not isinstance(given, Mapping):
         raise InputError(f"{where} must be a mapping, such as {{effect: read}}.")
     try:
-        policy = Policy.model_validate(dict(given))
+        policy = ToolPolicy.model_validate(dict(given))
     except ValidationError as error:
         first = error.errors()[0]
         key = str(first["loc"][0])
         if first["type"] == "extra_forbidden":
-            hint = suggestion(key, Policy.model_fields, "keys")
+            hint = suggestion(key, ToolPolicy.model_fields, "keys")
             raise InputError(f"{where} has the unknown key {key!r}. {hint}") from None
         advice = first["msg"].replace("Input", "it")
         raise InputError(f"{where}: {key} cannot be {first['input']!r}; {advice}.") from None
@@ -55,7 +55,7 @@ def policy_of(tool: str, given: object) -> Policy:
     return policy
 
 
-def effect_of(policy: Policy, hints: Mapping[str, Any]) -> tuple[EffectKind, bool]:
+def effect_of(policy: ToolPolicy, hints: Mapping[str, Any]) -> tuple[EffectKind, bool]:
     """A tool's effect, and whether it is safe to repeat. The user's word outranks MCP hints."""
     effect = policy.effect or ("reversible" if policy.undo else None)
     if effect is not None:

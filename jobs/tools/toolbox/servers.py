@@ -1,4 +1,4 @@
-"""Tools from MCP servers, each on one connection for the whole run."""
+"""Makes tools from MCP servers. Each server keeps one connection for the whole run."""
 
 import os
 import re
@@ -16,10 +16,9 @@ from referencing.exceptions import Unresolvable
 
 from ....state.errors import InputError, PauseRun
 from ....state.text import complaint
-from ..acting import Failed, Unknown
-from ..results import trouble
-from .content import text_of, value_of
-from .event_loop import finish
+from ....state.threads import run_coroutine
+from .call import CallFailed, UnknownOutcome
+from .results import error_of, text_of, value_of
 from .tool import KEY, Tool, identifier
 
 CLOSING_SECONDS = 10.0
@@ -30,7 +29,7 @@ _SECRET = re.compile(r"key|token|secret|passw|authorization|credential|cookie", 
 _TURNED_AWAY = (-32700, -32600, -32601, -32602)
 
 
-class Address(BaseModel):
+class ServerAddress(BaseModel):
     """How to reach a server: a `command` that speaks on stdio, or a `url`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
@@ -44,18 +43,18 @@ class Address(BaseModel):
     startup_timeout: float = Field(default=60, gt=0, le=3600)
 
 
-def address_of(name: str, given: object) -> Address:
-    """Raises InputError, which quotes no value, since any might be a key."""
+def address_of(name: str, given: object) -> ServerAddress:
+    """Validate a server's settings. The `InputError` quotes no value, since any may be secret."""
     where = f"The MCP server {name}"
     if not isinstance(given, Mapping):
         raise InputError(f"{where} must be a mapping, with a command or a url.")
     try:
         # Other programs' files name the transport, which the other keys already imply.
-        address = Address.model_validate(
+        address = ServerAddress.model_validate(
             {key: value for key, value in given.items() if key not in ("transport", "type")}
         )
     except ValidationError as error:
-        raise InputError(complaint(where, error, Address.model_fields)) from None
+        raise InputError(complaint(where, error, ServerAddress.model_fields)) from None
     if bool(address.command) == bool(address.url):
         raise InputError(f"{where} needs either a command or a url.")
     if address.url and not re.match(r"https?://|\$\{", address.url):
@@ -63,7 +62,7 @@ def address_of(name: str, given: object) -> Address:
     return address
 
 
-def written_secret(address: Address) -> str | None:
+def written_secret(address: ServerAddress) -> str | None:
     """The name of a setting that spells a secret out, where it should name a variable."""
     pairs = [*address.env.items(), *address.headers.items()]
     for text in (address.url or "", *address.args):
@@ -90,11 +89,11 @@ def _pass_unjudged_results(session: Any) -> None:
 
 
 @dataclass
-class Server:
-    """Connects again only after the connection was lost."""
+class McpServer:
+    """The connection to one MCP server. It connects again only if the connection was lost."""
 
     name: str
-    address: Address
+    address: ServerAddress
     folder: str | None
     _client: Any = None
 
@@ -102,7 +101,7 @@ class Server:
         """Connect, or raise InputError."""
         self._connect()
         try:
-            listed = finish(self._client.list_tools(), self.address.startup_timeout)
+            listed = run_coroutine(self._client.list_tools(), self.address.startup_timeout)
         except Exception as error:
             cause = self._described(error)
             raise InputError(f"The MCP server {self.name} lists no tools: {cause}") from None
@@ -116,7 +115,7 @@ class Server:
         client, self._client = self._client, None
         if client is not None:
             with suppress(Exception):
-                finish(client.close(), CLOSING_SECONDS)
+                run_coroutine(client.close(), CLOSING_SECONDS)
 
     def _reconnect(self) -> None:
         if self._client is None or not self._client.is_connected():
@@ -137,7 +136,7 @@ class Server:
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             self._client = Client(self._transport(log))
             try:
-                finish(self._client.__aenter__(), self.address.startup_timeout)
+                run_coroutine(self._client.__aenter__(), self.address.startup_timeout)
             except Exception as error:
                 self.close()
                 log.seek(0)
@@ -164,19 +163,23 @@ class Server:
 
     def _call(self, tool: str, arguments: dict[str, Any], key: str, seconds: float) -> Any:
         try:
-            reply = finish(self._client.call_tool_mcp(tool, arguments, meta={KEY: key}), seconds)
+            reply = run_coroutine(
+                self._client.call_tool_mcp(tool, arguments, meta={KEY: key}), seconds
+            )
         except TimeoutError:
             raise
         except Exception as error:
             if getattr(getattr(error, "error", None), "code", None) in _TURNED_AWAY:
-                raise Failed(self._described(error)) from None
+                raise CallFailed(self._described(error)) from None
             self.close()
-            raise Unknown(f"the server {self.name} broke off ({self._described(error)})") from None
+            raise UnknownOutcome(
+                f"the server {self.name} broke off ({self._described(error)})"
+            ) from None
         blocks = [
             b.model_dump(mode="json", by_alias=True, exclude_none=True) for b in reply.content
         ]
         if reply.is_error:
-            raise trouble(self._blanked(text_of(blocks)) or "the server reported an error")
+            raise error_of(self._blanked(text_of(blocks)) or "the server reported an error")
         return value_of(reply.structured_content, blocks)
 
     def _filled(self, text: str) -> str:

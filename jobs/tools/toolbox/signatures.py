@@ -17,7 +17,7 @@ _EXPRESSED = {
 }
 
 
-class Notation:
+class SchemaNotation:
     """A definition that is used once is written in place, and any other goes by its name."""
 
     def __init__(self, root: Mapping[str, Any]) -> None:

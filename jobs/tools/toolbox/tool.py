@@ -1,36 +1,53 @@
-"""One tool, whatever it was made from, and the check of arguments against its schema."""
+"""One tool, whatever it was made from, and the check of arguments against its JSON Schema.
 
+Whatever part of a schema cannot be judged here is left to the tool itself.
+"""
+
+import hashlib
 import keyword
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
+from jsonschema.exceptions import UnknownType, ValidationError, best_match
+from jsonschema.validators import Draft202012Validator, extend, validator_for
+from pydantic_core import SchemaError, SchemaValidator, core_schema
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from ....state import values
 from ....state.errors import Illegal
 from ....state.text import suggestion
-from .policy import Policy
-from .schemas import fault_in, validator_of
-from .signatures import Notation
+from .call import BoundCall, EffectKind, written
+from .policy import ToolPolicy, effect_of
+from .signatures import SchemaNotation
 
 # A parameter of this name is filled in by the executor, and hidden from the models.
 KEY = "idempotency_key"
 # A refusal repeats a tool's heading only up to this length, since the prompt has it already.
 _LONGEST_USAGE = 1000
+# In a call as people are shown it.
+_LONGEST_ARGUMENT = 300
+_UNJUDGED = (re.error, SchemaError, Unresolvable, UnknownType)
+# Python compiles this, to another meaning.
+_POSIX_CLASS = re.compile(r"\[:\^?[a-z]+:\]")
 
 
 @dataclass(frozen=True)
 class Tool:
-    """`run` takes the arguments, the idempotency key and the seconds that it may take."""
+    """A tool. `run` takes the arguments, an idempotency key and a timeout in seconds."""
 
     name: str
     description: str
     schema: Mapping[str, Any]
     run: Callable[[dict[str, Any], str, float], Any]
     hints: Mapping[str, Any] = field(default_factory=dict)
-    policy: Policy = field(default_factory=Policy)
+    policy: ToolPolicy = field(default_factory=ToolPolicy)
     connect: Callable[[], None] = lambda: None
 
     @cached_property
@@ -39,7 +56,7 @@ class Tool:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        return spellings(self._declared)
+        return _spellings_of(self._declared)
 
     @cached_property
     def parameters(self) -> dict[str, Any]:
@@ -50,11 +67,11 @@ class Tool:
         return [name for name in self.schema.get("required", ()) if name != KEY]
 
     def in_python(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """Under the names that prompts, actions and policies use."""
+        """The arguments under the names that prompts, actions and policies use."""
         return {self._spellings.get(name, name): value for name, value in arguments.items()}
 
     def as_declared(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """Under the tool's own names."""
+        """The arguments under the tool's own names."""
         own = {spelt: name for name, spelt in self._spellings.items()}
         return {own.get(name, name): value for name, value in arguments.items()}
 
@@ -74,26 +91,51 @@ class Tool:
         return f"{self.name}({', '.join(shown)})"
 
     @cached_property
-    def _notation(self) -> Notation:
-        return Notation(self.schema)
+    def _notation(self) -> SchemaNotation:
+        return SchemaNotation(self.schema)
 
-    def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments by name, validated. Raises `Illegal`."""
+    @property
+    def effect(self) -> EffectKind:
+        return effect_of(self.policy, self.hints)[0]
+
+    def with_defaults(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Every parameter's value, with None for one that is left out and has no default."""
+        defaults = {
+            name: values.normalise(schema.get("default")) if isinstance(schema, dict) else None
+            for name, schema in self.parameters.items()
+        }
+        return {**defaults, **self.in_python(arguments)}
+
+    def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> BoundCall:
+        """The call with these arguments. Raises `Illegal` if they do not fit the schema."""
+        arguments = self._validated(positional, named)
+        meant = values.canonical([self.name, self.as_declared(self.with_defaults(arguments))])
+        return BoundCall(
+            self.name,
+            arguments,
+            written(self.name, arguments, _LONGEST_ARGUMENT),
+            hashlib.blake2b(meant.encode(), digest_size=12).hexdigest(),
+            *effect_of(self.policy, self.hints),
+            undoable=self.policy.undo is not None,
+            approve=self.policy.approve,
+        )
+
+    def _validated(self, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
         is_short = len(self.heading) <= _LONGEST_USAGE
         usage = f"; write {self.heading}" if is_short else f"; see the description of {self.name}"
         if len(positional) > len(self.parameters):
             raise Illegal(f"there are too many arguments{usage}")
         arguments = dict(zip(self.parameters, positional, strict=False))
         is_open = self.schema.get("additionalProperties") not in (None, False)
-        for written, value in named.items():
-            name = self._spellings.get(written, written)
+        for given, value in named.items():
+            name = self._spellings.get(given, given)
             if name in arguments:
                 raise Illegal(f"{name} is given twice{usage}")
             if name not in self.parameters and (name == KEY or not is_open):
                 hint = suggestion(name, self.parameters, "arguments")
                 raise Illegal(f"{self.name} has no argument {name}. {hint}")
             arguments[name] = value
-        if error := fault_in(for_json(self.as_declared(arguments)), self._validator):
+        if error := _fault_in(for_json(self.as_declared(arguments)), self._validator):
             message, path = _shortened(error.message), list(error.absolute_path)
             if path:
                 raise Illegal(f"{self._spellings.get(str(path[0]), path[0])}: {message}{usage}")
@@ -112,7 +154,7 @@ class Tool:
     @cached_property
     def _validator(self) -> Any:
         asked = {"properties": self._declared, "required": self._required}
-        return validator_of({**self.schema, **asked})
+        return _validator_of({**self.schema, **asked})
 
 
 def identifier(name: str) -> str:
@@ -121,7 +163,7 @@ def identifier(name: str) -> str:
     return f"tool_{name}" if not name[:1].isalpha() or keyword.iskeyword(name) else name
 
 
-def spellings(names: Collection[str]) -> dict[str, str]:
+def _spellings_of(names: Collection[str]) -> dict[str, str]:
     """Each parameter's name as Python takes it. No spelling is another parameter's name."""
     spelt: dict[str, str] = {}
     for name in names:
@@ -148,3 +190,44 @@ def for_json(value: Any) -> Any:
 
 def _shortened(message: str) -> str:
     return message if len(message) <= 240 else f"{message[:120]}…{message[-120:]}"
+
+
+def _validator_of(schema: Mapping[str, Any]) -> Any:
+    kind = extend(
+        validator_for(schema, Draft202012Validator),
+        {"pattern": _pattern, "properties": _properties},
+    )
+    # These go first, since a keyword that cannot be judged ends the check.
+    ordered = {"required": [], "properties": {}, **schema}
+    ordered.pop("$schema", None)  # a `$ref` to the root would bring the plain validator back
+    # With a registry of its own, a `$ref` in a server's schema is never fetched.
+    return kind(ordered, registry=Registry())
+
+
+def _fault_in(arguments: Mapping[str, Any], validator: Any) -> ValidationError | None:
+    faults: list[ValidationError] = []
+    with suppress(*_UNJUDGED):
+        faults.extend(validator.iter_errors(arguments))
+    return best_match(faults)
+
+
+def _properties(validator: Any, properties: Any, given: Any, _: Any) -> Iterator[ValidationError]:
+    if not validator.is_type(given, "object"):
+        return
+    for name in filter(given.__contains__, properties):
+        with suppress(*_UNJUDGED):
+            yield from validator.descend(given[name], properties[name], path=name, schema_path=name)
+
+
+def _pattern(validator: Any, pattern: str, given: Any, _: Any) -> Iterator[ValidationError]:
+    if isinstance(given, str) and not _matcher(pattern)(given):
+        yield ValidationError(f"{given!r} does not match {pattern!r}")
+
+
+@lru_cache(maxsize=256)
+def _matcher(pattern: str) -> Callable[[str], object]:
+    r"""Python's engine has look-arounds, and pydantic's has classes such as \p{L}."""
+    if not _POSIX_CLASS.search(pattern):
+        with suppress(re.error):
+            return re.compile(pattern).search
+    return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python

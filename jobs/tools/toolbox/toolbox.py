@@ -1,8 +1,8 @@
-"""The tools of one run, under their policies: the one place where a tool is called."""
+"""The tools of one run, under their policies. `Toolbox.make` is the only code that calls a tool."""
 
 import ast
 import asyncio
-import hashlib
+import atexit
 import threading
 import time
 from collections import Counter
@@ -10,40 +10,41 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent import futures
 from dataclasses import replace
 from typing import Any
+from weakref import WeakSet
 
 from ....sandbox import inspection
-from ....state import values
 from ....state.errors import Cancelled, Illegal, InputError
 from ....state.text import suggestion
 from ....state.threads import watch
-from .. import results
-from ..acting import Call, Failed, Refused, Unknown, written
 from ..provenance import texts_of
-from .content import Incomplete
+from . import results
+from .call import BoundCall, CallError, CallRefused, UnknownOutcome
 from .functions import tools_from
-from .policy import Policy, effect_of
-from .servers import Address, Server
+from .policy import ToolPolicy
+from .results import IncompleteResult
+from .servers import McpServer, ServerAddress
 from .tool import Tool, identifier
 
+# Paused runs that keep their connections, in case they are resumed in this process.
+PARKED = 8
+# The names of actions that are not tools.
 RESERVED = ("ask", "done", "wait_until")
-# In a call as people are shown it.
-_LONGEST_ARGUMENT = 300
 
 
 class Toolbox:
-    """Raises InputError if a tool cannot be had, or a policy does not fit the tools."""
+    """Loads tools and starts servers. Raises `InputError` if that fails, or a policy is wrong."""
 
     def __init__(
         self,
         sources: Sequence[Any],
-        addresses: Mapping[str, Address],
-        policies: Mapping[str, Policy],
+        addresses: Mapping[str, ServerAddress],
+        policies: Mapping[str, ToolPolicy],
         folder: str | None,
         reserved: Sequence[str] = RESERVED,
     ) -> None:
         self.loop: asyncio.AbstractEventLoop | None = None
         self.note_unseen: Callable[[str], None] = lambda what: None
-        self._servers = [Server(name, address, folder) for name, address in addresses.items()]
+        self._servers = [McpServer(name, address, folder) for name, address in addresses.items()]
         try:
             own = [t for source in sources for t in tools_from(source, folder, lambda: self.loop)]
             served = [(server.name, tool) for server in self._servers for tool in server.tools()]
@@ -57,7 +58,7 @@ class Toolbox:
         for server in self._servers:
             server.close()
 
-    def _apply(self, policies: Mapping[str, Policy]) -> None:
+    def _apply(self, policies: Mapping[str, ToolPolicy]) -> None:
         for given, policy in policies.items():
             if (name := identifier(given)) not in self.tools:
                 hint = suggestion(name, self.tools, "tools")
@@ -79,14 +80,14 @@ class Toolbox:
 
     @property
     def changes_world(self) -> bool:
-        return any(effect_of(tool.policy, tool.hints)[0] != "read" for tool in self.tools.values())
+        return any(tool.effect != "read" for tool in self.tools.values())
 
     def require_reads(self, check: str | None, what: str) -> None:
-        """A check may run any number of times, so it must change nothing."""
+        """Raise `InputError` if a check calls a tool that changes things or needs approval."""
         for name in self.called_in(check) if check else ():
             if self.tools[name].policy.approve:
                 raise InputError(f"{what} calls {name}, which needs approval for each call.")
-            if effect_of(self.tools[name].policy, self.tools[name].hints)[0] != "read":
+            if self.tools[name].effect != "read":
                 raise InputError(
                     f"{what} calls {name}, and a check may call only tools that change nothing. "
                     f"If {name} only reads, give it the policy {{effect: read}}."
@@ -95,18 +96,18 @@ class Toolbox:
     def called_in(self, code: str) -> list[str]:
         return [name for name in inspection.called(code) if name in self.tools]
 
-    def call(self, name: str, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:
-        """Raises `Illegal` if the arguments do not fit the schema."""
-        return call_of(self.tools[name], positional, named)
+    def call(self, name: str, positional: Sequence[Any], named: Mapping[str, Any]) -> BoundCall:
+        """The call with these arguments. Raises `Illegal` if they do not fit the schema."""
+        return self.tools[name].bind(positional, named)
 
     def make(
         self,
-        call: Call,
+        call: BoundCall,
         key: str,
         stop: threading.Event,
-        is_expected: Callable[[Call, Any], bool] = lambda call, result: False,
+        is_expected: Callable[[BoundCall, Any], bool] = lambda call, result: False,
     ) -> Any:
-        """Raises `Failed` or `Unknown`. A call that changes something is not left halfway."""
+        """Call a tool once, or raise a `CallError`. `stop` breaks off only a call that reads."""
         tool = self.tools[call.tool]
         tool.connect()
         seconds, given = tool.policy.timeout, tool.given(call.arguments, key)
@@ -114,58 +115,35 @@ class Toolbox:
         began = time.monotonic()
         try:
             result = watch(lambda: tool.run(given, key, seconds), seconds, stop)
-        except (Cancelled, Failed, Unknown):
+        except (Cancelled, CallError):
             raise
         except Illegal as error:
-            raise Refused(str(error).strip() or "the tool refused it") from None
+            raise CallRefused(str(error).strip() or "the tool refused it") from None
         except TimeoutError as error:
             is_late = time.monotonic() - began >= seconds
             why = f"no reply within {seconds:g} s" if is_late else f"TimeoutError {error}".strip()
-            raise Unknown(why) from None
+            raise UnknownOutcome(why) from None
         except (asyncio.CancelledError, futures.CancelledError, SystemExit):
-            raise Unknown("it was broken off") from None
+            raise UnknownOutcome("it was broken off") from None
         except Exception as error:
-            raise results.trouble(f"{type(error).__name__}: {error}") from None
-        if isinstance(result, Incomplete):
+            raise results.error_of(f"{type(error).__name__}: {error}") from None
+        if isinstance(result, IncompleteResult):
             for kind in result.kinds:
                 self.note_unseen(f"the {kind} that {call.tool} returned")
             result = result.value
         value = results.as_value(result)
         said = tool.policy.strict and results.error_in(value)
         if said and not echoes(call, value) and not is_expected(call, value):
-            raise results.trouble(f"it returned the error {said}")
+            error = results.error_of(f"it returned the error {said}")
+            error.was_returned = True
+            raise error
         return value
 
 
-def echoes(call: Call, result: Any) -> bool:
+def echoes(call: BoundCall, result: Any) -> bool:
     """Whether a result only gives an argument back, and so cannot be the tool's own complaint."""
     said = result.get("status") if isinstance(result, dict) else result
     return isinstance(said, str) and said.strip() in map(str.strip, texts_of(call.arguments))
-
-
-def call_of(tool: Tool, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:
-    arguments = tool.bind(positional, named)
-    effect, repeatable = effect_of(tool.policy, tool.hints)
-    meant = values.canonical([tool.name, tool.as_declared(with_defaults(tool, arguments))])
-    return Call(
-        tool.name,
-        arguments,
-        written(tool.name, arguments, _LONGEST_ARGUMENT),
-        hashlib.blake2b(meant.encode(), digest_size=12).hexdigest(),
-        effect,
-        repeatable,
-        tool.policy.undo is not None,
-        tool.policy.approve,
-    )
-
-
-def with_defaults(tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Every parameter's value, with None for one that is left out and has no default."""
-    defaults = {
-        name: values.normalise(schema.get("default")) if isinstance(schema, dict) else None
-        for name, schema in tool.parameters.items()
-    }
-    return {**defaults, **tool.in_python(arguments)}
 
 
 def _named(
@@ -186,3 +164,36 @@ def _named(
     if not named:
         raise InputError("There are no tools. Give at least one function, tool or MCP server.")
     return named
+
+
+class Connections:
+    """Gives each run one toolbox, and keeps it through a pause, since a server may hold state."""
+
+    def __init__(self, connect: Callable[[], Toolbox]) -> None:
+        self._connect = connect
+        self._parked: dict[str, Toolbox] = {}
+        self._lock = threading.Lock()
+
+    def take(self, run_id: str) -> Toolbox:
+        with self._lock:
+            parked = self._parked.pop(run_id, None)
+        return parked or self._connect()
+
+    def give_back(self, run_id: str, box: Toolbox, *, paused: bool) -> None:
+        if paused and box.is_served:
+            with self._lock:
+                self._parked[run_id] = box
+                _parked.add(box)
+                if len(self._parked) <= PARKED:
+                    return
+                box = self._parked.pop(next(iter(self._parked)))
+        box.close()
+
+
+_parked: WeakSet[Toolbox] = WeakSet()
+
+
+@atexit.register
+def _close_parked() -> None:
+    for box in list(_parked):
+        box.close()

@@ -14,7 +14,7 @@ from scripted import Scripted, choosing, objecting
 
 from tachava import Illegal, Rows, Settings, Tools, create_solver
 from tachava.engine.domain.base import RunContext
-from tachava.jobs.tools.fitting import LEAST, shares
+from tachava.jobs.tools.excerpts import LEAST, shares
 from tachava.jobs.tools.toolbox.functions import tools_from
 from tachava.state.context_window import tokens_in
 from tachava.storage.journal import Journal

@@ -4,7 +4,7 @@ import pytest
 from scripted import Scripted
 
 from tachava import create_solver
-from tachava.jobs.tools.provenance import challenge
+from tachava.jobs.tools.provenance import made_up
 
 SIGNATURE = "write_file(path: str, text: str)  # Write a config or other output."
 
@@ -31,7 +31,7 @@ SIGNATURE = "write_file(path: str, text: str)  # Write a config or other output.
     ],
 )
 def test_a_name_formed_from_given_words_is_not_made_up(given, arguments):
-    assert challenge(arguments, [given, SIGNATURE]) is None
+    assert made_up(arguments, [given], SIGNATURE) == []
 
 
 @pytest.mark.parametrize(
@@ -57,11 +57,11 @@ def test_a_name_formed_from_given_words_is_not_made_up(given, arguments):
 )
 def test_a_guess_at_an_id_an_address_or_a_path_is_challenged(given, arguments):
     (guess,) = arguments.values()
-    assert repr(guess) in challenge(arguments, [given, SIGNATURE])
+    assert made_up(arguments, [given], SIGNATURE) == [guess]
 
 
 def test_a_names_words_may_come_from_the_task_and_a_result():
-    assert challenge({"path": "acme_summary.txt"}, ["Write a summary", "customer: Acme"]) is None
+    assert not made_up({"path": "acme_summary.txt"}, ["Write a summary", "customer: Acme"], "")
 
 
 @pytest.mark.parametrize(("path", "written"), [("greeting.txt", True), ("out/hi.txt", False)])

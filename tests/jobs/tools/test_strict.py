@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scripted import Scripted, choosing, objecting, reading
 
-from tachava.jobs.tools import provenance, results
+from tachava.jobs.tools import provenance
+from tachava.jobs.tools.toolbox import results
 
 LOOK = "o = order(customer='Kim')"
 
@@ -86,7 +87,7 @@ def test_any_text_from_a_server_becomes_a_value_that_can_be_judged(text):
 )
 def test_only_identifiers_that_nobody_gave_are_challenged(arguments, made_up):
     sources = ["Order A-123, in /srv/app", "[FILE] main.py"]
-    assert bool(provenance.challenge(arguments, sources)) is made_up
+    assert bool(provenance.made_up(arguments, sources, "")) is made_up
 
 
 @pytest.mark.parametrize(
