@@ -22,6 +22,7 @@ from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
 from ...sandbox import inspection
 from ...state import values
+from ...state.arguments import type_checked
 from ...state.beliefs import entropy
 from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
 from ...state.debate import Evaluation, Kind
@@ -96,6 +97,7 @@ class Tools(Domain[ToolBelief]):
     dry_run = False
     _fields = _ToolFields()
 
+    @type_checked("mcp", "policy", "state", "invariants", "goal", "folder")
     def __init__(
         self,
         tools: Sequence[Any] = (),

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from ....state import values
 from ....state.context_window import without_middle
+from ....state.errors import TachavaError
 
 EffectKind = Literal["read", "idempotent", "reversible", "irreversible"]
 _CONSEQUENCES = {
@@ -31,7 +32,7 @@ def written(tool: str, arguments: Mapping[str, Any], limit: int = values.WHOLE) 
     return f"{tool}({', '.join(pairs)})"
 
 
-class CallError(Exception):
+class CallError(TachavaError):
     """A call gave no usable result."""
 
     #: Whether the tool raised nothing, and only returned something that reads as an error.
