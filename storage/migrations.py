@@ -68,3 +68,12 @@ def answers(memory: Mapping[str, Any]) -> dict[str, str]:
         return memory["answers"]
     parts = (fact.partition(" The user answered: ") for fact in memory["facts"])
     return {question: answer for question, found, answer in parts if found}
+
+
+def tool_history_entry(line: str | Mapping[str, Any]) -> Any:
+    """An entry of a tool job's history. Older runs kept the last few lines in the belief itself."""
+    if isinstance(line, str):
+        nothing = {"text": "", "quoted": False, "start": 0, "size": 0, "count": ""}
+        return {"kind": "Did", "did": line, "part": nothing}
+    entry = {"kind": "Did", "did": line["did"], "part": line["part"], "source": line["source"]}
+    return {**entry, "key": line["key"]} if line["key"] else entry

@@ -13,8 +13,9 @@ from typing_extensions import TypedDict
 from ...engine.domain.chain import Chain
 from ...state import values
 from ...state.debate import Kind
-from ...state.sheet import RecordStore
 from ...state.text import digest
+from ...storage import migrations
+from ...storage.journal import Journal
 from . import excerpts
 from .builtin_actions import LookCount
 from .diagnosis import Evidence, no_evidence
@@ -107,7 +108,7 @@ def as_assignments(changes: Mapping[str, Any], limit: int) -> str:
 class Scratchpad:
     """Reads and extends the beliefs of one run. No method changes the belief that it is given."""
 
-    def __init__(self, store: RecordStore) -> None:
+    def __init__(self, store: Journal) -> None:
         self.store = store
         self._history = Chain(store)
 
@@ -162,7 +163,7 @@ class Scratchpad:
     def entries(self, belief: ToolBelief) -> list[HistoryEntry]:
         """The history, oldest first."""
         return [
-            *map(_migrated, belief.get("recent", ())),
+            *map(migrations.tool_history_entry, belief.get("recent", ())),
             *self._history.records(belief.get("history")),
         ]
 
@@ -236,11 +237,3 @@ def _undone(entry: HistoryEntry) -> HistoryEntry:
 
 def _identity(entry: HistoryEntry) -> tuple[str, str]:
     return entry["did"], entry.get("key") or entry["part"]["text"]
-
-
-def _migrated(line: str | dict[str, Any]) -> HistoryEntry:
-    """The entry for one of the last few lines that an older version kept in the belief itself."""
-    if isinstance(line, str):
-        return HistoryEntry(kind="Did", did=line, part=excerpts.NOTHING)
-    entry = HistoryEntry(kind="Did", did=line["did"], part=line["part"], source=line["source"])
-    return {**entry, "key": line["key"]} if line["key"] else entry

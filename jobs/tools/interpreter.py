@@ -220,9 +220,7 @@ def _calls(node: ast.AST, names: Collection[str]) -> list[ast.Call]:
     return [
         call
         for call in ast.walk(node)
-        if isinstance(call, ast.Call)
-        and isinstance(call.func, ast.Name)
-        and call.func.id in names
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and call.func.id in names
     ]
 
 

@@ -263,4 +263,4 @@ def test_a_belief_of_the_first_release_keeps_its_lines_and_its_long_results():
         f"Did: search(1) -> {search(1)!r}",
         f"Did: size = len(seen_abc123) -> size = {len(search(1))}",
     ]
-    assert "Did: (undone) size" in domain.brief(domain.recall(old, belief))
+    assert "Did: (undone) size" in domain.brief(domain.scratchpad.rewound(old, belief))

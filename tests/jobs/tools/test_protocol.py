@@ -115,7 +115,7 @@ def test_arguments_are_written_in_python_and_sent_as_the_server_names_them(run):
 
 
 def bind(schema, **arguments):
-    return Tool("f", "", schema, print).bind((), arguments)
+    return Tool("f", "", schema, print).bind((), arguments).arguments
 
 
 @pytest.mark.parametrize(
