@@ -23,7 +23,7 @@ from tachava.cli.app import app
 from tachava.storage.connect import open_database
 from tachava.storage.journal import Journal
 from tachava.storage.ledger import Ledger
-from tachava.storage.retention import ThinningSaver
+from tachava.storage.sqlite import ThinningSaver
 
 MODEL = "sim:error=0.02,seed=1"
 # The moments of one step at which a kill can fall: around each write, and inside the tool.

@@ -1,4 +1,7 @@
-"""How far each step of a run can be trusted."""
+"""Work out each stored step's assurance: `verified`, `agreed` or `unchecked`.
+
+A check *pins* the parts of the belief whose values it fixes, as `total == 21` pins `total`.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence, Set
@@ -44,7 +47,11 @@ def assured(
 
 
 def pinned_before(step: StepRecord, pinned: set[str], covered: bool) -> set[str]:
-    """A check says nothing of a value that was since overwritten, blurred or copied away."""
+    """The parts that are pinned before a step, given those that are pinned after it.
+
+    A check says nothing of an earlier value that the step overwrote or lost, or that it copied
+    into a part that is not pinned.
+    """
     pinned = pinned.difference(step.loses or ())
     if step.changed == []:
         return pinned
@@ -55,7 +62,10 @@ def pinned_before(step: StepRecord, pinned: set[str], covered: bool) -> set[str]
 
 
 def summarise(journal: Journal, head: str | None, caveats: Sequence[str] = ()) -> dict[str, Any]:
-    """The keys of the result that say what it rests on. `assumptions` has the earliest steps'."""
+    """The keys of a run's output that say what its result rests on.
+
+    `assumptions` has those of the earliest steps, if there are too many to list.
+    """
     counts, flagged = {"verified": 0, "agreed": 0, "unchecked": 0}, 0
     deciders, audits, labels = Counter[str](), Counter[bool | None](), Labels.load(journal)
     is_measured = labels.head == head
@@ -87,4 +97,5 @@ def summarise(journal: Journal, head: str | None, caveats: Sequence[str] = ()) -
 
 
 def covers(pinned: Set[str], changed: Collection[str] | None) -> bool:
+    """Whether all that a step changed is pinned. "*" stands for the whole belief."""
     return "*" in pinned or (bool(changed) and pinned >= set(changed or ()))

@@ -1,4 +1,4 @@
-"""The list of runs, with all that is needed to build each one's graph again."""
+"""The list of the runs in a store, with what it takes to build each run's graph again."""
 
 import difflib
 import sys
@@ -18,21 +18,22 @@ _INPUT = "input"
 
 @dataclass(frozen=True)
 class Entry:
-    """What is known of a run before its first checkpoint."""
+    """A run's entry in the catalog: what is known of it before its first checkpoint."""
 
     id: str
     title: str
     created: str  # ISO 8601, in UTC
     models: dict[str, list[str]]  # model strings by role, which never hold a key
-    recipe: dict[str, Any]  # of the domain
+    recipe: dict[str, Any]  # the spec from which the domain is built
     settings: dict[str, Any]
 
     @property
     def is_from_program(self) -> bool:
-        """Whether Python code or a server began it, and so has its checkpoints and its domain."""
+        """Whether a program or a server began the run, and so owns its checkpoints and domain."""
         return FROM_PROGRAM in self.recipe
 
     def require_own(self, verb: str) -> None:
+        """Refuse to do `verb` to a run that the command line did not begin."""
         if self.is_from_program:
             raise InputError(
                 f"Run {self.id} was begun from Python or on a server, so {verb} it there."
@@ -44,13 +45,13 @@ def now() -> str:
 
 
 def register(database: Database, entry: Entry, given: dict[str, Any]) -> None:
-    """The graph's input is kept apart, as it may be large, and first, so that no entry lacks it."""
+    """Add a run. Its input may be large, so it goes into the journal, and before the entry."""
     database.journal(entry.id).set(_INPUT, given)
     save(database.journal(entry.id), entry)
 
 
 def save(journal: Journal, entry: Entry) -> None:
-    journal.put_beside(NAMESPACE, entry.id, asdict(entry))
+    journal.put_in(NAMESPACE, entry.id, asdict(entry))
 
 
 def forget(database: Database, run_id: str) -> None:
@@ -63,7 +64,7 @@ def input_of(database: Database, run_id: str) -> dict[str, Any]:
 
 
 def is_taken(database: Database, run_id: str) -> bool:
-    """A run that never began, as when its tools did not start, leaves its id free."""
+    """Whether an id is in use. A run that never began, as when its tools failed, frees its id."""
     return database.state(run_id) is not None
 
 
@@ -72,6 +73,7 @@ def run_ids(database: Database) -> list[str]:
 
 
 def find(database: Database, run_id: str) -> Entry:
+    """A run's entry. The error for an unknown id suggests the nearest ones."""
     is_storable = run_id.isascii() and run_id.isprintable()
     item = database.store.get(NAMESPACE, run_id) if is_storable else None
     if item is not None:

@@ -1,4 +1,4 @@
-"""Opens the database that a location names."""
+"""Open the SQLite file or Postgres database that a location names."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -11,7 +11,10 @@ from .location import Location, PostgresUrl
 
 @contextmanager
 def open_database(location: Location, *, create: bool = False) -> Iterator[Database]:
-    """Without `create`, one that is not set up reads as empty. Its failures become InputError."""
+    """Open a database, and raise each of its failures as an InputError that names it.
+
+    Without `create`, a database that has no tables yet reads as empty.
+    """
     try:
         with _opened(location, create) as database:
             yield database
@@ -23,12 +26,12 @@ def open_database(location: Location, *, create: bool = False) -> Iterator[Datab
 
 @contextmanager
 def open_run(location: Location, run_id: str) -> Iterator[tuple[Database, catalog.Entry]]:
-    """A run and the store that holds it, whoever began it."""
+    """Find a run, whether the command line or a program began it, and open its database."""
     with open_database(location) as database:
         try:
             entry = catalog.find(database, run_id)
         except InputError:
-            with database.beside() as other:
+            with database.program_store() as other:
                 known = catalog.run_ids(other) if other else []
                 if other is None or (run_id not in known and catalog.run_ids(database)):
                     raise

@@ -1,4 +1,4 @@
-"""Where the checkpoints, the journals and the catalog of runs are kept, whatever the backend."""
+"""The interface of a database of runs, and the errors that its backends share."""
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
@@ -16,6 +16,10 @@ from .records import FORMAT, STATE
 DAMAGED = "is damaged. Restore it from a backup, or name another with --db"
 FULL = "cannot grow, because the disk is full. Free some space"
 
+# Seconds to wait for a run's lock. `is_held` may take it for an instant, and the lock of a process
+# that has just died takes a moment to be freed.
+LOCK_WAIT = 0.5
+
 # What decoding a garbled checkpoint raises.
 UNDECODABLE = (ValueError, NotImplementedError, LookupError, TypeError)
 
@@ -29,7 +33,10 @@ class RunLost(TachavaError):
 
 
 class Database(ABC):
-    """A run's id is also its thread's. `name` is fit to be printed."""
+    """A saver, a store and a lock for each run.
+
+    A run's id is also its thread's id. `name` holds no password, so it may be printed.
+    """
 
     # What the saver and the store raise when the fault is the database's.
     failures: ClassVar[tuple[type[Exception], ...]] = (StorageError,)
@@ -41,17 +48,18 @@ class Database(ABC):
 
     @abstractmethod
     def holding(self, run_id: str) -> AbstractContextManager[None]:
-        """Be the run's only writer, or raise InputError. A process that dies lets go."""
+        """Hold the run's lock, or raise InputError. The lock of a process that dies is freed."""
 
     @abstractmethod
-    def is_held(self, run_id: str) -> bool: ...
+    def is_held(self, run_id: str) -> bool:
+        """Whether any process holds the run's lock."""
 
     @abstractmethod
     def harden(self) -> None:
-        """Make the journal survive a power cut, as a record of outside effects must."""
+        """Make each write to the store survive a power cut, as the record of an effect must."""
 
-    def beside(self) -> AbstractContextManager["Database | None"]:
-        """The store that programs keep at the same location, where that is another one."""
+    def program_store(self) -> AbstractContextManager["Database | None"]:
+        """Open the store that Python programs keep at this location, if it is a separate one."""
         return nullcontext()
 
     def journal(self, run_id: str) -> Journal:
@@ -76,15 +84,23 @@ class Database(ABC):
 
 
 def damaged(name: str) -> InputError:
-    """For damage to one run, which leaves the others readable."""
+    """The error for damage to one run, which leaves the other runs readable."""
     return InputError(f"The database {name} {DAMAGED}.")
 
 
+def held_elsewhere(run_id: str) -> InputError:
+    return InputError(
+        f"Run {run_id} is running in another process. Wait for it to end, or stop it."
+    )
+
+
 def thread(run_id: str, **more: Any) -> RunnableConfig:
+    """The config that addresses a run's thread."""
     return {"configurable": {"thread_id": run_id, "checkpoint_ns": "", **more}}
 
 
 def require_readable(stored: int) -> None:
+    """Refuse a database whose tables a later version created."""
     if stored > FORMAT:
         raise StorageError(
             f"is in format {stored}, and this version of tachava reads up to format {FORMAT}. "

@@ -1,4 +1,7 @@
-"""A run's durable record, on a LangGraph store."""
+"""The journal: a run's steps, debates and other records, in a LangGraph store.
+
+A checkpoint holds only the keys of the newest records, so it stays small however long the run is.
+"""
 
 import bisect
 import hashlib
@@ -20,7 +23,7 @@ _STORE_LOCK = threading.RLock()
 
 
 def wrap(record: Any) -> dict[str, Any]:
-    """JSON text survives every store, whatever numbers and characters the record holds."""
+    """Encode a record as JSON text, which every store keeps exactly, with its format."""
     return {"format": FORMAT, "json": json.dumps(record, separators=(",", ":"))}
 
 
@@ -35,7 +38,7 @@ def unwrap(value: dict[str, Any]) -> Any:
 
 
 def _is_sqlite(store: BaseStore) -> bool:
-    """Told by name, so that a program with another store need not import SQLite's."""
+    """This goes by name, so that a program with another store need not import SQLite's."""
     return any(kind.__module__.startswith("langgraph.store.sqlite") for kind in type(store).__mro__)
 
 
@@ -44,10 +47,12 @@ def _digest(text: str) -> str:
 
 
 class Journal:
-    """Records are written first and never changed; the checkpointed head says which count.
+    """One run's records.
 
-    A record's key is the hash of its content, so a node that runs again writes the same record,
-    and a branch made by time travel cannot overwrite the branch that it left.
+    `add` stores a record under the hash of its content, so a node that runs again writes the same
+    record, and a fork cannot overwrite the branch that it left. Such records form chains through
+    their key `prev`, and the head in a checkpoint says which chain counts. `set` stores a record
+    under a name, where no fork or rollback undoes it.
     """
 
     def __init__(self, store: BaseStore, run_id: str) -> None:
@@ -60,22 +65,23 @@ class Journal:
         self._path: tuple[str | None, list[tuple[int, str]]] = (None, [])
 
     def of(self, run_id: str) -> "Journal":
-        """A run's journal in the same store."""
+        """Another run's journal in the same store."""
         return Journal(self._store, run_id)
 
-    def put_beside(self, namespace: tuple[str, ...], key: str, record: Any) -> None:
-        """Write a record that belongs to no journal."""
+    def put_in(self, namespace: tuple[str, ...], key: str, record: Any) -> None:
+        """Write a record in another namespace of the same store."""
         with self._turn:
             self._store.put(namespace, key, wrap(record), index=False)
 
     def add(self, record: Any) -> str:
+        """Store a record, and return its key."""
         value = wrap(record)
         key = _digest(value["json"])
         self._put({key: value})
         return key
 
     def add_all(self, records: Sequence[Any]) -> list[str]:
-        """Records that the last such call had as well are not written again."""
+        """Store records, and return their keys. The previous call's are not written again."""
         values = [wrap(record) for record in records]
         keys = [_digest(value["json"]) for value in values]
         if new := {key: v for key, v in zip(keys, values, strict=True) if key not in self._added}:
@@ -84,6 +90,7 @@ class Journal:
         return keys
 
     def read(self, key: str) -> Any:
+        """A record that must exist. `get` returns None for one that does not."""
         record = self.get(key)
         if record is None:
             raise InputError(
@@ -98,14 +105,14 @@ class Journal:
         return None if item is None else unwrap(item.value)
 
     def get_all(self, keys: Sequence[str]) -> dict[str, Any]:
-        """Those of the records that are there."""
+        """The records that exist, by key."""
         with self._turn:
             items = self._store.batch([GetOp(self._namespace, key) for key in keys]) if keys else []
         found = zip(keys, items, strict=True)
         return {key: unwrap(item.value) for key, item in found if isinstance(item, Item)}
 
     def set(self, key: str, record: Any) -> None:
-        """Write one of the few records that time travel must not undo, such as the spend."""
+        """Store or replace a named record, such as the spend."""
         self.set_all({key: record})
 
     def set_all(self, records: Mapping[str, Any]) -> None:
@@ -117,6 +124,7 @@ class Journal:
             self._store.batch(puts)
 
     def add_list(self, steps: Sequence[ListedStep]) -> str:
+        """Store a step list in chunks, and return the key that `listed` takes."""
         rows = [[step.do, step.check, step.critical, step.ahead] for step in steps]
         chunks = [wrap(rows[start : start + _CHUNK]) for start in range(0, len(rows), _CHUNK)]
         key = _digest("".join(_digest(chunk["json"]) for chunk in chunks))
@@ -124,6 +132,7 @@ class Journal:
         return key
 
     def listed(self, key: str, index: int) -> ListedStep:
+        """One step of a stored list. The chunk that was read last is cached."""
         name = f"{key}-{index // _CHUNK}"
         if self._chunk[0] != name:
             self._chunk = (name, [ListedStep(*row) for row in self.read(name)])
@@ -142,12 +151,12 @@ class Journal:
             yield self.read(key)
 
     def steps(self, head: str | None) -> Iterator[StepRecord]:
-        """Every action that was taken, with those that only helped a step along."""
+        """Every action that was taken, including those that were no step, such as a fix."""
         for segment in self.forwards(head):
             yield from map(StepRecord.from_row, [*segment["rows"], *segment.get("asides", ())])
 
     def segment_of(self, head: str | None, step: int) -> Segment:
-        """The segment that holds a step. The way to it is kept, since repair asks for the next."""
+        """The segment that holds a step. The path is cached, since repair asks for many."""
         if self._path[0] != head:
             self._path = (head, [])
         path = self._path[1]

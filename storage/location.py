@@ -1,4 +1,7 @@
-"""What `--db` names: a SQLite file or a Postgres database. No message here quotes a URL."""
+"""Parse `--db` as a SQLite file or a Postgres URL.
+
+No message here quotes a URL, since it may hold a password.
+"""
 
 import os
 import re
@@ -28,7 +31,7 @@ _SECRET = re.compile(r"password|secret|scram_", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class PostgresUrl:
-    """As text, it is the URL without its password."""
+    """A URL with and without its password. `str` gives the form without."""
 
     public: str
     secret: str = field(repr=False)

@@ -1,10 +1,14 @@
-"""Bounds a thread's checkpoints: all of the newest, and an even spread of the older ones."""
+"""Bound the number of a thread's checkpoints.
 
-from collections.abc import Sequence
+All of the newest are kept, and an even spread of the older ones. That is safe only for a graph
+whose every checkpoint holds the whole state, as the solver's does.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata
-from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.base import CheckpointMetadata
 
 NEWEST = 300
 OLDER = 600
@@ -12,51 +16,39 @@ THIN_EVERY = 100
 # The supersteps up to this one hold the input and the opening state.
 OPENING = 1
 
-_THREAD = "thread_id = ? AND checkpoint_ns = ?"
 
+class Dialect(NamedTuple):
+    """The SQL in which LangGraph's savers differ."""
 
-class ThinningSaver(SqliteSaver):
-    """Safe for graphs whose every checkpoint holds the whole state, as the solver's does."""
-
-    def put(
-        self,
-        config: RunnableConfig,
-        checkpoint: Checkpoint,
-        metadata: CheckpointMetadata,
-        new_versions: ChannelVersions,
-    ) -> RunnableConfig:
-        saved = super().put(config, checkpoint, metadata, new_versions)
-        if is_due(metadata):
-            where = saved.get("configurable", {})
-            self._thin(str(where["thread_id"]), where["checkpoint_ns"])
-        return saved
-
-    def _thin(self, *thread: str) -> None:
-        with self.cursor() as cursor:
-            older = cursor.execute(
-                "SELECT checkpoint_id, json_extract(CAST(metadata AS TEXT), '$.step') "
-                f"FROM checkpoints WHERE {_THREAD} ORDER BY checkpoint_id DESC LIMIT -1 OFFSET ?",
-                (*thread, NEWEST),
-            ).fetchall()
-            dropped = [(*thread, key) for key in surplus(older)]
-            for table in ("checkpoints", "writes"):
-                cursor.executemany(
-                    f"DELETE FROM {table} WHERE {_THREAD} AND checkpoint_id = ?", dropped
-                )
+    placeholder: str
+    step: str  # an expression for a checkpoint's superstep
+    writes: str  # the table of pending writes
 
 
 def is_due(metadata: CheckpointMetadata) -> bool:
     return metadata.get("step", 0) % THIN_EVERY == 0
 
 
-def surplus(older: Sequence[tuple[str, int]]) -> list[str]:
-    """The ids to drop, given the id and the superstep of each checkpoint but the newest."""
+def thin(execute: Callable[..., Any], saved: RunnableConfig, dialect: Dialect) -> bool:
+    """Delete the surplus checkpoints of a thread, and say whether it had any.
+
+    `execute` is a cursor's method, and `saved` the config of the thread's newest checkpoint.
+    """
+    place, mark = saved.get("configurable", {}), dialect.placeholder
+    thread = [str(place["thread_id"]), place["checkpoint_ns"]]
+    where = f"WHERE thread_id = {mark} AND checkpoint_ns = {mark}"
+    listing = f"SELECT checkpoint_id, {dialect.step} FROM checkpoints {where} ORDER BY 1 DESC"
+    older = execute(listing, thread).fetchall()[NEWEST:]
     stride = _stride([step for _, step in older if step > OPENING])
-    return [key for key, step in older if step > OPENING and step % stride]
+    dropped = [key for key, step in older if step > OPENING and step % stride]
+    marks = ", ".join(mark for _ in dropped)
+    for table in ("checkpoints", dialect.writes) if dropped else ():
+        execute(f"DELETE FROM {table} {where} AND checkpoint_id IN ({marks})", thread + dropped)
+    return bool(dropped)
 
 
 def _stride(steps: Sequence[int]) -> int:
-    """A power of two, so that what one thinning keeps includes all that a later one wants."""
+    """The gap between kept supersteps: a power of two, so a later gap is a multiple of it."""
     stride, last = 1, max(steps, default=0)
     # A rollback repeats step numbers, so the last of them does not tell how many there are.
     while last > stride * OLDER or sum(step % stride == 0 for step in steps) > OLDER:

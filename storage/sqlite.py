@@ -1,4 +1,4 @@
-"""Runs in a SQLite file."""
+"""The SQLite backend: checkpoints and journals in one file, with a folder of locks beside it."""
 
 import json
 import sqlite3
@@ -7,21 +7,33 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.base import Op, Result
 from langgraph.store.sqlite import SqliteStore
 
 from ..state.errors import InputError
-from . import lock
-from .database import DAMAGED, FULL, Database, StorageError, damaged, require_readable
+from . import retention
+from .database import (
+    DAMAGED,
+    FULL,
+    LOCK_WAIT,
+    Database,
+    StorageError,
+    damaged,
+    held_elsewhere,
+    require_readable,
+)
 from .records import FORMAT
-from .retention import ThinningSaver
 
 BUSY_SECONDS = 60.0
 # Tells a file of a later format, whatever its tables, from another program's.
 APPLICATION_ID = int.from_bytes(b"tach")
 
 _SAVER, _STORE = {"checkpoints", "writes"}, {"store", "store_migrations"}
+_DIALECT = retention.Dialect("?", "json_extract(CAST(metadata AS TEXT), '$.step')", "writes")
 _UNWRITABLE = "cannot be opened for writing. Check its permissions, or name another file with --db"
 _TROUBLES = {
     sqlite3.SQLITE_NOTADB: "is not a SQLite database. Name another file with --db",
@@ -35,7 +47,26 @@ _TROUBLES = {
 }
 
 
+class ThinningSaver(SqliteSaver):
+    """LangGraph's SQLite saver, which also deletes the checkpoints that `retention` lets go."""
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        saved = super().put(config, checkpoint, metadata, new_versions)
+        if retention.is_due(metadata):
+            with self.cursor() as cursor:
+                retention.thin(cursor.execute, saved, _DIALECT)
+        return saved
+
+
 class _Store(SqliteStore):
+    """LangGraph's SQLite store, which reports a garbled record as damage to its run."""
+
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         super().__init__(connection)
         self._path = path
@@ -48,6 +79,8 @@ class _Store(SqliteStore):
 
 
 class SqliteDatabase(Database):
+    """A run's lock is a file, which the system frees when its process dies."""
+
     failures = (StorageError, sqlite3.Error)
 
     def __init__(self, path: Path, saver: ThinningSaver, store: SqliteStore) -> None:
@@ -57,14 +90,25 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def holding(self, run_id: str) -> Iterator[None]:
-        with lock.holding(self._path, run_id):
+        try:
+            lock = FileLock(_lock_file(self._path, run_id)).acquire(timeout=LOCK_WAIT)
+        except Timeout:
+            raise held_elsewhere(run_id) from None
+        with lock:
             # SQLite notices damage only in the pages that it reads, and would write around it.
             if self._connection.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
                 raise StorageError(DAMAGED)
             yield
 
     def is_held(self, run_id: str) -> bool:
-        return lock.is_held(self._path, run_id)
+        path = _lock_file(self._path, run_id)
+        try:
+            if path.exists():
+                with FileLock(path, timeout=0):
+                    pass
+        except Timeout:
+            return True
+        return False
 
     def harden(self) -> None:
         self._connection.execute("PRAGMA synchronous=FULL")
@@ -83,8 +127,12 @@ def open_sqlite(path: Path, create: bool) -> Iterator[Database]:
         raise StorageError(_trouble(error)) from None
 
 
+def _lock_file(database: Path, name: str) -> Path:
+    return database.with_name(f"{database.name}-locks") / f"{name}.lock"
+
+
 def _prepare(path: Path, create: bool) -> set[str]:
-    """The tables that the file now has."""
+    """Check the file, create its tables if they are wanted, and return their names."""
     try:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Give --db the path of a file.")
@@ -92,7 +140,7 @@ def _prepare(path: Path, create: bool) -> set[str]:
             return tables
         if create:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(lock.lock_file(path, "_tables")):
+            with FileLock(_lock_file(path, "_tables")):
                 if not _tables(path, create):
                     _create_tables(path)
         return _STORE | _SAVER if create else set()
@@ -103,7 +151,7 @@ def _prepare(path: Path, create: bool) -> set[str]:
 
 
 def _tables(path: Path, create: bool) -> set[str]:
-    """A program's store may stand alone in its file, and can then be read."""
+    """The file's tables. One that holds only a program's store can be read, but takes no runs."""
     with _connect(path, None) as connection:
         names = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
         (application,) = connection.execute("PRAGMA application_id").fetchone()
@@ -122,7 +170,7 @@ def _tables(path: Path, create: bool) -> set[str]:
 
 
 def _create_tables(path: Path) -> None:
-    """Copied in one transaction, since the store's own migrations do not survive a kill."""
+    """Copy them in one transaction, since the store's own migrations do not survive a kill."""
     with _connect(":memory:", None) as template, _connect(path, None) as connection:
         ThinningSaver(template).setup()
         SqliteStore(template).setup()
@@ -143,7 +191,7 @@ def _connect(source: Path | str, isolation: Any) -> Iterator[sqlite3.Connection]
 
 
 def _trouble(error: sqlite3.Error) -> str:
-    """The store commits even after a failure, which hides the cause behind a second error."""
+    """Describe an error. The store commits after a failure too, so the cause may be chained."""
     cause: BaseException | None = error
     while cause is not None:
         if trouble := _TROUBLES.get(getattr(cause, "sqlite_errorcode", 0) & 0xFF):

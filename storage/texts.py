@@ -1,4 +1,4 @@
-"""Stores a long `situation` in pieces that steps share.
+"""Store a step's long `situation` (its own part of the prompt) in pieces that steps share.
 
 A step's situation mostly repeats that of the step before. Stored whole each time, a run's records
 and checkpoints would grow with the square of its length.
@@ -27,6 +27,7 @@ def packed(record: R, journal: Journal) -> R:
 
 
 def unpacked(record: R, journal: Journal) -> R:
+    """The record with its whole `situation` again."""
     if "pieces" not in record:
         return record
     keys = journal.read(record["pieces"])
@@ -36,7 +37,7 @@ def unpacked(record: R, journal: Journal) -> R:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """Where a piece ends depends on its last line alone, so a change leaves the others alone."""
+    """Split a text after lines chosen by their checksum, so an edit changes only one piece."""
     lines: list[str] = []
     for line in text.splitlines(keepends=True):
         is_long = len(line) > LONGEST_INLINE

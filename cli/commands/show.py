@@ -22,7 +22,7 @@ from ..terminal import one_line, put, say, table
 
 def runs(db: str | None, json: bool) -> None:
     found: list[dict[str, Any]] = []
-    with open_database(flags.location(db)) as database, database.beside() as other:
+    with open_database(flags.location(db)) as database, database.program_store() as other:
         for store in filter(None, (database, other)):
             for run_id in catalog.run_ids(store):
                 try:

@@ -1,17 +1,18 @@
-"""Runs in a schema of their own in a Postgres database."""
+"""Open a Postgres database, in which the command line keeps its runs in a schema of their own."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 
+import psycopg
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
+from langgraph.store.postgres import PostgresStore
 
-from ..database import DAMAGED, Database, StorageError, require_readable
+from ..database import DAMAGED, Database, StorageError, held_elsewhere, require_readable
 from ..location import PostgresUrl
 from ..records import FORMAT
-from .beside import program_store
-from .link import SCHEMA, Connection, Link, lock_key
-from .saver import LinkedSaver, LinkedStore
+from .saver import ReconnectingSaver, ReconnectingStore
+from .session import SCHEMA, Connection, PostgresSession, lock, lock_key, trouble_of, unlock
 
 _TABLES = {
     "format",
@@ -27,45 +28,80 @@ _APPLIED = """
     SELECT (SELECT count(*) FROM checkpoint_migrations) AS saver,
            (SELECT count(*) FROM store_migrations) AS store
 """
+_HAS_STORE = """
+    SELECT FROM pg_class WHERE oid = to_regclass('store')
+    AND relnamespace::regnamespace::text <> %s AND to_regclass('store_migrations') IS NOT NULL
+"""
 # No run has this id.
 _SETUP_LOCK = lock_key("_tables")
 
 
 class PostgresDatabase(Database):
-    def __init__(self, name: str, link: Link, *, has_tables: bool) -> None:
+    """A run's lock is an advisory lock. A database with no tables yet reads as empty."""
+
+    def __init__(self, name: str, session: PostgresSession, *, has_tables: bool) -> None:
         if has_tables:
-            super().__init__(name, LinkedSaver(link), LinkedStore(link))
+            super().__init__(name, ReconnectingSaver(session), ReconnectingStore(session))
         else:
             super().__init__(name, InMemorySaver(), InMemoryStore())
-        self._link = link
+        self._session = session
 
     @contextmanager
     def holding(self, run_id: str) -> Iterator[None]:
         # A newer LangGraph may bring migrations, and those are left to the commands that write.
-        (applied,) = self._link.rows(_APPLIED)
-        wanted = {"saver": LinkedSaver.MIGRATIONS, "store": LinkedStore.MIGRATIONS}
+        (applied,) = self._session.rows(_APPLIED)
+        wanted = {"saver": ReconnectingSaver.MIGRATIONS, "store": ReconnectingStore.MIGRATIONS}
         if any(applied[part] < len(migrations) for part, migrations in wanted.items()):
-            _set_up(self._link)
-        with self._link.holding(run_id):
+            _set_up(self._session)
+        with self._session.holding(run_id):
             yield
 
     def is_held(self, run_id: str) -> bool:
-        return self._link.is_held(run_id)
+        return self._session.is_held(run_id)
 
-    def beside(self) -> AbstractContextManager[Database | None]:
-        return program_store(self.name, self._link)
+    @contextmanager
+    def program_store(self) -> Iterator[Database | None]:
+        try:
+            with self._session.another() as connection:
+                has_store = connection.execute(_HAS_STORE, [SCHEMA]).rowcount
+                yield ProgramStore(self.name, connection) if has_store else None
+        except psycopg.Error as error:
+            raise StorageError(trouble_of(error)) from None
 
     def harden(self) -> None:
-        """The link commits synchronously from the start, or a run could outlive its own writes."""
+        """Every commit is synchronous already, so that a run cannot outlive its own writes."""
+
+
+class ProgramStore(Database):
+    """The store that a program or a server keeps in the default schema, without its checkpoints."""
+
+    def __init__(self, name: str, connection: Connection) -> None:
+        super().__init__(name, InMemorySaver(), PostgresStore(connection))
+        self._connection = connection
+
+    @contextmanager
+    def holding(self, run_id: str) -> Iterator[None]:
+        if not lock(self._connection, run_id):
+            raise held_elsewhere(run_id)
+        try:
+            yield
+        finally:
+            unlock(self._connection, run_id)
+
+    def is_held(self, run_id: str) -> bool:
+        return False
+
+    def harden(self) -> None:
+        """The command line calls no tool for a program's run, so this is never needed."""
 
 
 @contextmanager
 def open_postgres(url: PostgresUrl, create: bool) -> Iterator[Database]:
-    with closing(Link(url)) as link:
-        has_tables = link.call(_has_tables)
+    with closing(PostgresSession(url)) as session:
+        has_tables = session.call(_has_tables)
         if create and not has_tables:
-            _set_up(link)
-        yield PostgresDatabase(url.public, link, has_tables=has_tables or create)
+            _set_up(session)
+        yield PostgresDatabase(url.public, session, has_tables=has_tables or create)
 
 
 def _has_tables(connection: Connection) -> bool:
@@ -84,8 +120,8 @@ def _has_tables(connection: Connection) -> bool:
     return True
 
 
-def _set_up(link: Link) -> None:
-    """In one transaction, so that it is never seen half done, and one process at a time."""
+def _set_up(session: PostgresSession) -> None:
+    """Create or migrate the tables, in one transaction and one process at a time."""
 
     def work(connection: Connection) -> None:
         # Taken outside the transaction, which then begins with a fresh view of the catalog.
@@ -94,13 +130,13 @@ def _set_up(link: Link) -> None:
             with connection.transaction():
                 if not _has_tables(connection):
                     _create_own_tables(connection)
-                LinkedSaver(link).setup()
-                LinkedStore(link).setup()
+                ReconnectingSaver(session).setup()
+                ReconnectingStore(session).setup()
         finally:
             if not connection.closed:
                 connection.execute("SELECT pg_advisory_unlock(%s)", [_SETUP_LOCK])
 
-    link.call(work)
+    session.call(work)
 
 
 def _create_own_tables(connection: Connection) -> None:

@@ -1,7 +1,8 @@
-"""LangGraph's Postgres saver and store, on a link that outlasts an outage."""
+"""LangGraph's Postgres saver and store, on a session that reconnects."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
@@ -15,25 +16,20 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.store.base import Op, Result
 from langgraph.store.postgres import PostgresStore
+from psycopg.rows import tuple_row
 
 from .. import retention
-from .link import Connection, Link
+from .session import Connection, PostgresSession
 
 T = TypeVar("T")
 
 PAGE = 50
 
 _THREAD = "thread_id = %(thread_id)s AND checkpoint_ns = %(checkpoint_ns)s"
-_OLDER = f"""
-    SELECT checkpoint_id, (metadata ->> 'step')::bigint AS step FROM checkpoints
-    WHERE {_THREAD} ORDER BY checkpoint_id DESC OFFSET %(newest)s
-"""
-_DROP = (
-    f"DELETE FROM checkpoints WHERE {_THREAD} AND checkpoint_id = ANY(%(dropped)s)",
-    f"DELETE FROM checkpoint_writes WHERE {_THREAD} AND checkpoint_id = ANY(%(dropped)s)",
-    # A blob is shared by all the checkpoints in which its channel is unchanged. EXCEPT, unlike a
-    # join, cannot be planned as a quadratic loop when the table's statistics are stale.
-    f"""
+_DIALECT = retention.Dialect("%s", "(metadata ->> 'step')::bigint", "checkpoint_writes")
+# A blob is shared by all the checkpoints in which its channel is unchanged. EXCEPT, unlike a join,
+# cannot be planned as a quadratic loop when the table's statistics are stale.
+_DROP_UNUSED_BLOBS = f"""
     DELETE FROM checkpoint_blobs WHERE ctid = ANY(ARRAY(
         SELECT (
             SELECT ctid FROM checkpoint_blobs
@@ -45,8 +41,7 @@ _DROP = (
             WHERE {_THREAD}
         ) AS unused
     ))
-    """,
-)
+"""
 
 
 def _in_one_transaction(migrations: Sequence[str]) -> list[str]:
@@ -74,21 +69,21 @@ def _guarded(value: Any) -> Any:
     return _Blob(value) if is_odd_text or isinstance(value, float) else value
 
 
-class LinkedSaver(PostgresSaver):
-    """Thins its threads as the SQLite saver does."""
+class ReconnectingSaver(PostgresSaver):
+    """A saver that outlasts an outage, and deletes the checkpoints that `retention` lets go."""
 
     MIGRATIONS = _in_one_transaction(PostgresSaver.MIGRATIONS)
 
-    def __init__(self, link: Link) -> None:
-        super().__init__(link.connection, serde=_BlobSerializer())
-        self._link = link
+    def __init__(self, session: PostgresSession) -> None:
+        super().__init__(session.connection, serde=_BlobSerializer())
+        self._session = session
 
     def _call(self, method: Callable[..., T], *arguments: Any) -> T:
         def work(connection: Connection) -> T:
             self.conn = connection
             return method(*arguments)
 
-        return self._link.call(work)
+        return self._session.call(work)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self._call(super().get_tuple, config)
@@ -104,7 +99,7 @@ class LinkedSaver(PostgresSaver):
         guarded = {**checkpoint, "channel_values": values}
         saved = self._call(super().put, config, guarded, metadata, new_versions)
         if retention.is_due(metadata):
-            self._link.call(lambda connection: _thin(connection, saved.get("configurable", {})))
+            self._session.call(lambda connection: _thin(connection, saved))
         return saved
 
     def put_writes(
@@ -127,7 +122,7 @@ class LinkedSaver(PostgresSaver):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        """A page at a time, so that the link is free and memory bounded while the caller reads."""
+        """Read a page at a time, which bounds memory and frees the connection in between."""
         listing = super().list
 
         def read(before: RunnableConfig | None, size: int) -> Sequence[CheckpointTuple]:
@@ -141,20 +136,21 @@ class LinkedSaver(PostgresSaver):
             before, limit = page[-1].config, limit and limit - PAGE
 
 
-def _thin(connection: Connection, thread: dict[str, Any]) -> None:
-    with connection.transaction():
-        older = connection.execute(_OLDER, {**thread, "newest": retention.NEWEST})
-        if dropped := retention.surplus([(row["checkpoint_id"], row["step"]) for row in older]):
-            for statement in _DROP:
-                connection.execute(statement, {**thread, "dropped": dropped}, prepare=False)
+def _thin(connection: Connection, saved: RunnableConfig) -> None:
+    with connection.transaction(), connection.cursor(row_factory=tuple_row) as cursor:
+        execute = partial(cursor.execute, prepare=False)
+        if retention.thin(execute, saved, _DIALECT):
+            execute(_DROP_UNUSED_BLOBS, saved.get("configurable"))
 
 
-class LinkedStore(PostgresStore):
+class ReconnectingStore(PostgresStore):
+    """A store that outlasts an outage."""
+
     MIGRATIONS = _in_one_transaction(PostgresStore.MIGRATIONS)
 
-    def __init__(self, link: Link) -> None:
-        super().__init__(link.connection)
-        self._link = link
+    def __init__(self, session: PostgresSession) -> None:
+        super().__init__(session.connection)
+        self._session = session
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         batch, listed = super().batch, list(ops)
@@ -163,4 +159,4 @@ class LinkedStore(PostgresStore):
             self.conn = connection
             return batch(listed)
 
-        return self._link.call(work)
+        return self._session.call(work)

@@ -2,7 +2,6 @@ from pathlib import Path
 
 from tachava.storage import catalog
 from tachava.storage.connect import open_database
-from tachava.storage.lock import holding
 
 
 def test_runs_lists_more_than_a_stores_page_newest_first(cli, data):
@@ -10,8 +9,8 @@ def test_runs_lists_more_than_a_stores_page_newest_first(cli, data):
         for day in range(10, 25):
             entry = catalog.Entry(f"r{day}", "A task", f"2026-01-{day}T00:00:00+00:00", {}, {}, {})
             catalog.save(database.journal(entry.id), entry)
-    with holding(Path("runs.db").resolve(), "r24"):
-        listed = data("runs")
+        with database.holding("r24"):
+            listed = data("runs")
     assert [run["run_id"] for run in listed] == [f"r{day}" for day in range(24, 9, -1)]
     assert [run["status"] for run in listed[:2]] == ["running", "interrupted"]
     assert len(cli("runs").stdout.splitlines()) == 16

@@ -6,7 +6,6 @@ from tachava.storage import catalog
 from tachava.storage.connect import open_database
 from tachava.storage.database import thread
 from tachava.storage.location import locate
-from tachava.storage.lock import holding, is_held
 
 
 def test_several_connections_may_create_and_write_one_file_at_once(tmp_path):
@@ -33,6 +32,7 @@ def test_an_empty_file_becomes_a_database(tmp_path):
 
 def test_a_link_to_a_database_shares_its_locks(tmp_path):
     (tmp_path / "link.db").symlink_to(tmp_path / "runs.db")
-    with holding(locate(str(tmp_path / "runs.db")), "r"):
-        assert is_held(locate(str(tmp_path / "link.db")), "r")
-    assert not is_held(locate(str(tmp_path / "link.db")), "r")
+    with open_database(locate("runs.db")) as database, open_database(locate("link.db")) as linked:
+        with database.holding("r"):
+            assert linked.is_held("r")
+        assert not linked.is_held("r")

@@ -14,7 +14,7 @@ from tachava.storage import catalog
 from tachava.storage.connect import open_database
 from tachava.storage.database import RunLost
 from tachava.storage.location import locate
-from tachava.storage.postgres import link as postgres_link
+from tachava.storage.postgres import session as postgres_session
 
 HOLDER = """
 import sys
@@ -87,18 +87,18 @@ def test_a_connection_dropped_inside_a_write_loses_nothing(data, parcels, url):
 
 
 def test_a_write_whose_answer_was_lost_may_be_sent_again(data, parcels, url, monkeypatch):
-    call, numbers = postgres_link.Link.call, count()
+    call, numbers = postgres_session.PostgresSession.call, count()
 
-    def losing_answers(link, work):
+    def losing_answers(session, work):
         def done_then_cut(connection):
             result = work(connection)
             if next(numbers) % 5 == 0:
                 connection.execute("SELECT pg_terminate_backend(pg_backend_pid())")
             return result
 
-        return call(link, done_then_cut)
+        return call(session, done_then_cut)
 
-    monkeypatch.setattr(postgres_link.Link, "call", losing_answers)
+    monkeypatch.setattr(postgres_session.PostgresSession, "call", losing_answers)
     assert_done_once(data, parcels, data(*parcels.job))
     assert next(numbers) > 20
 
@@ -116,8 +116,8 @@ def test_an_error_that_arrives_before_the_hang_up_counts_as_a_drop(url, in_pipel
             raise psycopg.errors.AdminShutdown
         return connection.execute("SELECT 1 AS one").fetchone()
 
-    with closing(postgres_link.Link(locate(url))) as link:
-        assert link.call(work) == {"one": 1}
+    with closing(postgres_session.PostgresSession(locate(url))) as session:
+        assert session.call(work) == {"one": 1}
     assert used[0] is not used[1]
 
 
@@ -139,7 +139,7 @@ def test_a_restart_of_the_server_in_mid_run_loses_nothing(data, parcels, postgre
 def test_a_server_that_stays_away_leaves_the_last_effect_in_doubt(
     data, refused, parcels, postgres, url, monkeypatch
 ):
-    monkeypatch.setattr(postgres_link, "OUTAGE_SECONDS", 0.1)
+    monkeypatch.setattr(postgres_session, "OUTAGE_SECONDS", 0.1)
     parcels.after = lambda number: number == 2 and postgres.stop()
     said = refused(*parcels.job)
     assert "did not come back" in said and "tachava resume r" in said and PASSWORD not in said

@@ -9,8 +9,8 @@ import pytest
 from postgres_server import NO_POOLER, PASSWORD, dump, pooler, sql
 
 from tachava.storage.location import locate
-from tachava.storage.postgres import pooler as postgres_pooler
-from tachava.storage.postgres.link import Link, lock_key
+from tachava.storage.postgres import session as postgres_session
+from tachava.storage.postgres.session import PostgresSession, lock_key
 
 pytestmark = pytest.mark.skipif(bool(NO_POOLER), reason=str(NO_POOLER))
 PID = "SELECT pg_backend_pid() AS pid"
@@ -28,15 +28,15 @@ def behind(postgres, url, monkeypatch):
         yield behind
 
 
-def pid_of(link):
-    return link.rows(PID)[0]["pid"]
+def pid_of(session):
+    return session.rows(PID)[0]["pid"]
 
 
 @pytest.mark.parametrize("size", [1, 5])
 def test_a_run_in_session_mode_outlives_a_lost_backend(
     behind, data, parcels, url, size, monkeypatch
 ):
-    monkeypatch.setattr(postgres_pooler, "PATIENCE", 0.05)
+    monkeypatch.setattr(postgres_session, "POOLER_WAIT", 0.05)
     behind(pool_mode="session", default_pool_size=size)
     drop = "SELECT pg_terminate_backend(pid, 60000) FROM pg_locks WHERE objid::bigint = %s"
     dropped = []
@@ -52,18 +52,18 @@ def test_a_run_in_session_mode_outlives_a_lost_backend(
 def test_a_backend_that_was_lent_on_is_left_alone(behind, reset, other):
     pooled = behind(pool_mode="session", server_reset_query=reset)
     with ExitStack() as stack:
-        link = stack.enter_context(closing(Link(locate(pooled))))
-        backend = pid_of(link)
-        link.connection.close()
+        session = stack.enter_context(closing(PostgresSession(locate(pooled))))
+        backend = pid_of(session)
+        session.connection.close()
         for _ in range(10):
             if other == "tachava":
-                heir = stack.enter_context(closing(Link(locate(pooled)))).connection
+                heir = stack.enter_context(closing(PostgresSession(locate(pooled)))).connection
             else:
                 options = {"application_name": other, "row_factory": psycopg.rows.dict_row}
                 heir = stack.enter_context(psycopg.connect(pooled, **options))
             if heir.execute(PID).fetchone()["pid"] == backend:
                 break
-        assert pid_of(link) != backend
+        assert pid_of(session) != backend
         assert heir.execute(PID).fetchone()["pid"] == backend
 
 
@@ -71,13 +71,13 @@ def test_a_backend_that_was_lent_on_is_left_alone(behind, reset, other):
 def test_its_own_session_is_ended_if_the_server_still_keeps_it(behind, data, url, is_pooled):
     place = behind(pool_mode="session") if is_pooled else url
     data("run", "Add 1")
-    with closing(Link(locate(place))) as link, link.holding("r"):
-        backend = pid_of(link)
+    with closing(PostgresSession(locate(place))) as session, session.holding("r"):
+        backend = pid_of(session)
         # The socket stays open, and the server never hears the goodbye.
-        with socket.socket(fileno=socket.dup(link.connection.fileno())), socket.socket() as void:
-            os.dup2(void.fileno(), link.connection.fileno())
-            link.connection.close()
-            assert pid_of(link) != backend and link.is_held("r")
+        with socket.socket(fileno=socket.dup(session.connection.fileno())), socket.socket() as void:
+            os.dup2(void.fileno(), session.connection.fileno())
+            session.connection.close()
+            assert pid_of(session) != backend and session.is_held("r")
             assert not sql(
                 url, "SELECT FROM pg_locks WHERE pid = %s AND locktype = 'advisory'", backend
             )

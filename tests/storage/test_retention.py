@@ -11,12 +11,13 @@ from tachava.storage.connect import open_database
 from tachava.storage.database import thread
 from tachava.storage.location import locate
 from tachava.storage.postgres.saver import PAGE
+from tachava.storage.sqlite import ThinningSaver
 
 
 @pytest.fixture
 def saver():
     with closing(sqlite3.connect(":memory:")) as connection:
-        yield retention.ThinningSaver(connection)
+        yield ThinningSaver(connection)
 
 
 def fill(saver, name, steps):

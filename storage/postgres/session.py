@@ -1,4 +1,4 @@
-"""One connection to Postgres, which holds the run locks, and is made again when it drops.
+"""A Postgres session that holds the run locks, and reconnects when its connection drops.
 
 Every statement goes through the session that holds the locks, so none can outlive them. A new
 session is used only once it has the locks again, and has found this process's tokens untouched.
@@ -11,7 +11,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any, LiteralString, TypeVar
 
 import psycopg
@@ -19,10 +19,8 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row
 
 from ...state.errors import InputError
-from ..database import DAMAGED, FULL, RunLost, StorageError
+from ..database import DAMAGED, FULL, LOCK_WAIT, RunLost, StorageError, held_elsewhere
 from ..location import MALFORMED, PostgresUrl
-from ..lock import PATIENCE, held_elsewhere
-from .pooler import shares_backend
 
 T = TypeVar("T")
 Connection = psycopg.Connection[DictRow]
@@ -30,6 +28,9 @@ Connection = psycopg.Connection[DictRow]
 SCHEMA = "tachava"
 OUTAGE_SECONDS = 60.0
 LONGEST_WAIT = 2.0
+# Seconds to wait for a second connection, which a full pool in session mode keeps waiting.
+POOLER_WAIT = 1.0
+_POOLER_ROUNDS = 3
 
 # Both ends notice within half a minute that the other has vanished. A URL may override these.
 _CLIENT = {
@@ -104,7 +105,9 @@ def lock_key(name: str) -> int:
     return int.from_bytes(digest) >> 1
 
 
-class Link:
+class PostgresSession:
+    """One connection, which any thread may use through `call`."""
+
     def __init__(self, url: PostgresUrl) -> None:
         try:
             self._options: dict[str, Any] = _CLIENT | conninfo_to_dict(url.secret)
@@ -114,7 +117,7 @@ class Link:
         self._tokens: dict[str, str] = {}
         self._ended: Exception | None = None
         try:
-            self.connection, self._session = self._connect()
+            self.connection, self._mark = self._connect()
         except (psycopg.Error, UnicodeError) as error:
             raise StorageError(_refusal(error)) from None
 
@@ -124,7 +127,7 @@ class Link:
             self.connection.close()
 
     def call(self, work: Callable[[Connection], T]) -> T:
-        """`work` must be safe to repeat, since a commit's answer may be all that was lost."""
+        """Do `work`, again after each reconnection. It must be safe to repeat a commit."""
         with self._turn:
             deadline, wait = None, 0.05
             while self._ended is None:
@@ -172,26 +175,26 @@ class Link:
                     unlock(self.connection, run_id)
 
     def another(self) -> Connection:
-        """A plain connection to the same database."""
+        """Open a plain connection to the same database."""
         return Connection.connect(autocommit=True, row_factory=dict_row, **self._options)
 
     def _connect(self) -> tuple[Connection, DictRow]:
         connection = self.another()
         with _closed_on_error(connection):
-            if shares_backend(connection, self.another):
+            if _shares_backend(connection, self.another):
                 raise StorageError(_SHARED)
             # A pooler that resets nothing hands over what the backend's last client left.
             connection.execute("DEALLOCATE ALL; SELECT pg_advisory_unlock_all()")
             connection.execute(_SET_UP_SESSION, [[*_SESSION], [*_SESSION.values()]])
-            (session,) = connection.execute(_MARK_SESSION, {"mark": lock_key(uuid.uuid4().hex)})
-        return connection, session
+            (mark,) = connection.execute(_MARK_SESSION, {"mark": lock_key(uuid.uuid4().hex)})
+        return connection, mark
 
     def _reconnect(self) -> None:
-        connection, session = self._connect()
+        connection, mark = self._connect()
         with _closed_on_error(connection):
             # The server may not have noticed that the last session is dead, and keeps its locks.
-            connection.execute(_END_SESSION, self._session)
-            self._session = session
+            connection.execute(_END_SESSION, self._mark)
+            self._mark = mark
             for run_id, token in self._tokens.items():
                 # The token is read after the lock is tried, so it cannot change once it is seen.
                 is_locked = lock(connection, run_id)
@@ -207,8 +210,43 @@ class Link:
         self.connection = connection
 
 
+def _shares_backend(connection: Connection, connect: Callable[[], Connection]) -> bool:
+    """Whether a pooler lends the connection's backend to other clients between its statements.
+
+    The test leaves nothing on any backend, since another client may get that backend next.
+    """
+    own = {_backend(connection)}
+    if own == {connection.info.backend_pid}:  # a pooler greets its clients with a made-up one
+        return False
+    others: set[int] = set()
+    with suppress(psycopg.OperationalError), closing(connect()) as second:
+        for _ in range(_POOLER_ROUNDS):
+            if (pid := _backend_in_time(second)) is None:
+                break
+            others.add(pid)
+            own |= {_backend(connection), _backend(connection)}
+    return len(own) > 1 or not own.isdisjoint(others)
+
+
+def _backend(connection: Connection) -> int:
+    (row,) = connection.execute("SELECT pg_backend_pid() AS pid", prepare=False)
+    return row["pid"]
+
+
+def _backend_in_time(connection: Connection) -> int | None:
+    wire, deadline = connection.pgconn, time.monotonic() + POOLER_WAIT
+    wire.send_query(b"SELECT pg_backend_pid()")
+    while wire.is_busy():
+        if time.monotonic() >= deadline:
+            return None
+        time.sleep(0.002)
+        wire.consume_input()
+    result, *_ = iter(wire.get_result, None)
+    return int(result.get_value(0, 0) or 0) if result.ntuples else None
+
+
 def _answers(connection: Connection) -> bool:
-    """A server's last error may arrive before its hang-up, and leave a pipeline stuck."""
+    """Whether it still works. A server's last error may come before its hang-up."""
     with suppress(psycopg.Error):
         if not connection.closed and not connection.pgconn.pipeline_status:
             return bool(connection.execute("SELECT").rowcount)
@@ -232,8 +270,8 @@ def _claim(connection: Connection, run_id: str, token: str) -> bool:
 
 
 def lock(connection: Connection, run_id: str) -> bool:
-    """Waits a little, since the session of a process that has just died takes a moment to end."""
-    deadline, query = time.monotonic() + PATIENCE, "SELECT WHERE pg_try_advisory_lock(%s)"
+    """Take a run's advisory lock, and say whether that worked."""
+    deadline, query = time.monotonic() + LOCK_WAIT, "SELECT WHERE pg_try_advisory_lock(%s)"
     while not connection.execute(query, [lock_key(run_id)]).rowcount:
         if time.monotonic() >= deadline:
             return False
@@ -265,7 +303,7 @@ def _refusal(error: Exception) -> str:
 
 
 def trouble_of(error: psycopg.Error) -> str:
-    """In a pipeline, the statements after the one that failed raise errors of their own."""
+    """Describe an error. In a pipeline, the statement that failed may be a chained cause."""
     cause: BaseException | None = error
     while cause is not None:
         if trouble := _TROUBLES.get(getattr(cause, "sqlstate", "")):
