@@ -15,7 +15,7 @@ from ..jobs.writing.domain import Writing
 from ..models.role_models import ModelChoice, RoleModels
 from ..state import values
 from ..state.settings import Settings
-from ..storage.catalog import FROM_PROGRAM, Entry
+from ..storage.catalog import FROM_PROGRAM, CatalogEntry
 from ..storage.database import Database
 
 
@@ -57,7 +57,7 @@ def domain_from(spec: dict[str, Any]) -> Domain[Any]:
 
 
 def setup_of(
-    entry: Entry, domain: Domain[Any], models: ModelChoice, database: Database
+    entry: CatalogEntry, domain: Domain[Any], models: ModelChoice, database: Database
 ) -> GraphSetup:
     settings, notes = Settings(**entry.settings), entry.recipe["notes"]
     job = Job(lambda _: domain, settings, domain.task, notes=notes)

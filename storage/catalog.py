@@ -17,7 +17,7 @@ _INPUT = "input"
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogEntry:
     """A run's entry in the catalog: what is known of it before its first checkpoint."""
 
     id: str
@@ -44,13 +44,13 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def register(database: Database, entry: Entry, given: dict[str, Any]) -> None:
+def register(database: Database, entry: CatalogEntry, given: dict[str, Any]) -> None:
     """Add a run. Its input may be large, so it goes into the journal, and before the entry."""
     database.journal(entry.id).set(_INPUT, given)
     save(database.journal(entry.id), entry)
 
 
-def save(journal: Journal, entry: Entry) -> None:
+def save(journal: Journal, entry: CatalogEntry) -> None:
     journal.put_in(NAMESPACE, entry.id, asdict(entry))
 
 
@@ -72,12 +72,12 @@ def run_ids(database: Database) -> list[str]:
     return [item.key for item in database.store.search(NAMESPACE, limit=sys.maxsize)]
 
 
-def find(database: Database, run_id: str) -> Entry:
+def find(database: Database, run_id: str) -> CatalogEntry:
     """A run's entry. The error for an unknown id suggests the nearest ones."""
     is_storable = run_id.isascii() and run_id.isprintable()
     item = database.store.get(NAMESPACE, run_id) if is_storable else None
     if item is not None:
-        return Entry(**migrations.catalog_entry(unwrap(item.value)))
+        return CatalogEntry(**migrations.catalog_entry(unwrap(item.value)))
     known = run_ids(database)
     near = [name for name in known if run_id and name.startswith(run_id)][:3]
     near = near or difflib.get_close_matches(run_id[:64], known)

@@ -25,7 +25,7 @@ def open_database(location: Location, *, create: bool = False) -> Iterator[Datab
 
 
 @contextmanager
-def open_run(location: Location, run_id: str) -> Iterator[tuple[Database, catalog.Entry]]:
+def open_run(location: Location, run_id: str) -> Iterator[tuple[Database, catalog.CatalogEntry]]:
     """Find a run, whether the command line or a program began it, and open its database."""
     with open_database(location) as database:
         try:

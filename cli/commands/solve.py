@@ -20,7 +20,7 @@ from ...state.errors import InputError
 from ...state.settings import Settings
 from ...state.values import to_json
 from ...storage import catalog
-from ...storage.catalog import Entry
+from ...storage.catalog import CatalogEntry
 from ...storage.connect import open_database, open_run
 from ...storage.database import Database, RunLost, thread
 from ...storage.records import SPEND
@@ -48,7 +48,7 @@ def start(
             )
         built = flags.build(models, job.settings)
         settings = job.settings.model_dump()
-        entry = Entry(run_id, job.title, catalog.now(), models, job.domain_spec, settings)
+        entry = CatalogEntry(run_id, job.title, catalog.now(), models, job.domain_spec, settings)
         catalog.register(database, entry, job.given)
         _drive(database, entry, job.domain, built, [job.given], {}, db)
         return _print_outcome(database, run_id, job.domain, db, json)
@@ -95,7 +95,7 @@ def _ended(run_id: str, names: Sequence[str]) -> str:
     )
 
 
-def _settings(database: Database, entry: Entry, limits: dict[str, Any]) -> Settings:
+def _settings(database: Database, entry: CatalogEntry, limits: dict[str, Any]) -> Settings:
     """The settings that will hold: the frozen ones, under every limit that was changed since."""
     earlier = (database.journal(entry.id).get(SPEND) or {}).get("limits", {})
     return flags.laid_over(Settings(**entry.settings | earlier), limits)
@@ -115,7 +115,7 @@ def _inputs(
 
 def _drive(
     database: Database,
-    entry: Entry,
+    entry: CatalogEntry,
     domain: Domain[Any],
     models: ModelChoice,
     inputs: Sequence[Any],

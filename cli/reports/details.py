@@ -9,7 +9,7 @@ from ...sandbox.inspection import assignments
 from ...state.rules import Rule
 from ...state.student import described
 from ...storage.assurance import Assurance
-from ...storage.catalog import Entry, input_of
+from ...storage.catalog import CatalogEntry, input_of
 from ...storage.database import Database
 from ...storage.records import StepRecord
 from .. import wording
@@ -28,7 +28,7 @@ GoalNode = dict[str, Any]
 
 
 def details(
-    database: Database, entry: Entry, domain: Domain[Any], most: int = SHOWN
+    database: Database, entry: CatalogEntry, domain: Domain[Any], most: int = SHOWN
 ) -> dict[str, Any]:
     """The result, with the task, and up to `most` goals and `most` of the least certain steps."""
     run = stored(database, entry.id)

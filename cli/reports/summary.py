@@ -11,7 +11,7 @@ from ...state.goals import pending
 from ...state.reported import Usage
 from ...state.text import headline
 from ...storage.assurance import summarise
-from ...storage.catalog import Entry
+from ...storage.catalog import CatalogEntry
 from ...storage.database import Database
 from ...storage.journal import Journal
 from ...storage.labels import Labels
@@ -21,7 +21,7 @@ from .stored import StoredRun
 State = dict[str, Any]
 
 
-def overview(database: Database, entry: Entry) -> dict[str, Any]:
+def overview(database: Database, entry: CatalogEntry) -> dict[str, Any]:
     """A run's entry in the list that `tachava runs` prints."""
     state = at_work = database.state(entry.id)
     if state and (passes := state["memory"].get("passes")) and "ending" not in passes[-1]:

@@ -26,7 +26,7 @@ from ...state.errors import InputError
 from ...state.goals import WORK, pausing
 from ...state.schemas import seed_of
 from ...storage.assurance import assured
-from ...storage.catalog import Entry
+from ...storage.catalog import CatalogEntry
 from ...storage.database import Database, thread
 from ...storage.labels import Labels, Outputs
 from ...storage.records import StepRecord
@@ -41,7 +41,7 @@ class Selection:
 
 
 @contextmanager
-def reviewing(database: Database, entry: Entry) -> Iterator["ReviewedJob"]:
+def reviewing(database: Database, entry: CatalogEntry) -> Iterator["ReviewedJob"]:
     """Holds the run. No model is built, and no tool is started."""
     run_id, domain = entry.id, domain_from(entry.recipe)
     if not isinstance(domain, Rows) or not domain.dataset.wanted:

@@ -31,7 +31,9 @@ def enlist(
     _copy(run, state)
     header, spec = run.header, {catalog.FROM_PROGRAM: True, **domain._spec()}
     title = " ".join(header["task"].split())[:200] or f"A list of {state['goals'][0]['end']:,}"
-    entry = catalog.Entry(header["id"], title, catalog.now(), models, spec, header["settings"])
+    entry = catalog.CatalogEntry(
+        header["id"], title, catalog.now(), models, spec, header["settings"]
+    )
     catalog.save(run.journal, entry)
 
 

@@ -7,7 +7,9 @@ from tachava.storage.connect import open_database
 def test_runs_lists_more_than_a_stores_page_newest_first(cli, data):
     with open_database(Path("runs.db"), create=True) as database:
         for day in range(10, 25):
-            entry = catalog.Entry(f"r{day}", "A task", f"2026-01-{day}T00:00:00+00:00", {}, {}, {})
+            entry = catalog.CatalogEntry(
+                f"r{day}", "A task", f"2026-01-{day}T00:00:00+00:00", {}, {}, {}
+            )
             catalog.save(database.journal(entry.id), entry)
         with database.holding("r24"):
             listed = data("runs")

@@ -14,7 +14,9 @@ def test_several_connections_may_create_and_write_one_file_at_once(tmp_path):
     def work(name):
         with open_database(path, create=True) as database:
             for step in range(30):
-                catalog.save(database.journal(name), catalog.Entry(name, str(step), "", {}, {}, {}))
+                catalog.save(
+                    database.journal(name), catalog.CatalogEntry(name, str(step), "", {}, {}, {})
+                )
                 database.saver.put(thread(name), empty_checkpoint(), {"step": step}, {})
 
     with ThreadPoolExecutor(4) as pool:

@@ -41,7 +41,7 @@ def test_reading_an_empty_database_creates_nothing(cli, refused, url):
 def test_several_connections_may_set_up_one_database_at_once(url):
     def work(name):
         with open_database(locate(url), create=True) as database, database.holding(name):
-            catalog.save(database.journal(name), catalog.Entry(name, "", "", {}, {}, {}))
+            catalog.save(database.journal(name), catalog.CatalogEntry(name, "", "", {}, {}, {}))
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, "abcd"))

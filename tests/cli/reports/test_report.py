@@ -220,7 +220,9 @@ def test_without_the_extra_the_command_says_how_to_install_it(monkeypatch):
 def test_a_run_that_has_not_begun_has_a_page_and_its_title_is_spelt_out(run):
     run({"steps": ["Add 1"]})
     with open_database(Path("runs.db").resolve()) as database:
-        entry = catalog.Entry(**{**vars(catalog.find(database, "r")), "title": "a\ud800\x00b"})
+        entry = catalog.CatalogEntry(
+            **{**vars(catalog.find(database, "r")), "title": "a\ud800\x00b"}
+        )
         catalog.register(database, entry, {"task": "", "steps": []})
         database.saver.delete_thread("r")
     page = report()
