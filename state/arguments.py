@@ -37,15 +37,17 @@ def type_checked(*names: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
             for name, value in declared.bind_partial(*args, **kwargs).arguments.items():
-                if name in hints and not _fits(value, hints[name]):
-                    raise InputError(
-                        f"`{name}` must be {_described(hints[name])}, and is {value!r:.80}."
-                    )
+                require_type(name, value, hints.get(name, Any))
             return function(*args, **kwargs)
 
         return call
 
     return decorate
+
+
+def require_type(name: str, value: Any, hint: Any) -> None:
+    if not _fits(value, hint):
+        raise InputError(f"`{name}` must be {_described(hint)}, and is {value!r:.80}.")
 
 
 def _fits(value: Any, hint: Any) -> bool:

@@ -85,8 +85,8 @@ def request_of(state: State | None) -> dict[str, Any] | None:
     """The approval or the outcome that the run waits for."""
     if not state or "request" not in state["agenda"]:
         return None
-    told = pending(state["agenda"])
-    return {name: value for name, value in told.items() if name not in ("reason", "question")}
+    request = pending(state["agenda"])
+    return {name: value for name, value in request.items() if name not in ("reason", "question")}
 
 
 def _status(database: Database, run_id: str, state: State | None) -> str:

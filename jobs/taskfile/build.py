@@ -1,5 +1,6 @@
 """Build the domain that a task file, or the arguments of a factory, describe."""
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +13,7 @@ from ...files.source import source_of
 from ...files.textfile import Source, read_noted
 from ...models.role_models import ModelChoice, RoleModels
 from ...state import values
+from ...state.arguments import require_type
 from ...state.errors import InputError
 from ...state.settings import Settings
 from ...state.text import suggestion
@@ -174,7 +176,16 @@ def _own(spec: str, options: dict[str, Any], folder: str) -> Domain[Any]:
         raise InputError(f"{spec} is made already, so it takes no options; remove them")
     if not isinstance(found, Domain):
         raise InputError(f"{spec} must be a tachava.Domain, and is a {type(found).__name__}")
-    return found
+    return _with_sound_attributes(found)
+
+
+def _with_sound_attributes(domain: Domain[Any]) -> Domain[Any]:
+    """Check what a user's subclass sets. A property is passed over, since it may start a tool."""
+    for name in ("rules", "examples", "task", "goal", "planning", "planning_examples"):
+        value = inspect.getattr_static(domain, name, None) or getattr(domain, name, None)
+        if inspect.isfunction(value) or not hasattr(value, "__get__"):
+            require_type(f"{type(domain).__name__}.{name}", value, Domain.__annotations__[name])
+    return domain
 
 
 def question_job(settings: Settings) -> Job:
@@ -189,7 +200,7 @@ def given_domain(
     domain: Domain[Any] | None, tools: Sequence[Any] | None, policy: Mapping[str, Any] | None
 ) -> Domain[Any]:
     if tools is None and policy is None:
-        return domain or Instructions()
+        return Instructions() if domain is None else _with_sound_attributes(domain)
     if domain is not None or tools is None:
         raise InputError(
             "Give either domain=, or tools= with its policy=. For tools with a goal, a state or "
