@@ -1,4 +1,4 @@
-"""What the middleware does for one agent's tools, apart from LangChain's hooks."""
+"""Judges an agent's tool calls: the policy's checks, then a debate, then the user's approval."""
 
 import contextvars
 import json
@@ -6,7 +6,7 @@ import logging
 import threading
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NotRequired
+from typing import Any, NamedTuple, NotRequired
 
 from langchain_core.messages import BaseMessage, ToolCall, ToolMessage
 from langgraph.types import Command
@@ -16,7 +16,6 @@ from ...engine.runtime.compile import Graph
 from ...engine.runtime.replies import ask, can_ask
 from ...jobs.tools import provenance
 from ...jobs.tools.checks import Checker, ResultDoubt
-from ...jobs.tools.proposed import calls_in
 from ...jobs.tools.toolbox import results
 from ...jobs.tools.toolbox.call import BoundCall, UnknownOutcome, clipped, written
 from ...jobs.tools.toolbox.tool import KEY, for_json, identifier
@@ -25,11 +24,12 @@ from ...state import values
 from ...state.errors import Illegal, InputError
 from ...state.goals import WORK, asking, pending
 from ...state.user_request import UserRequest, rejection, reply_to
-from ..call_review import Proposed, Verdict
-from . import case
+from . import conversation
+from .review import Verdict, calls_in
 
 _REPEAT = "It repeats another call of the same turn."
 
+_REFUSED = "This call was not run"
 _NOBODY_TO_ASK = "Nobody can be asked for approval, as the agent has no checkpointer."
 _TOO_LONG = "the call, the system prompt and the user's last message, which exceed their window"
 _MEDIA = "the conversation, since their provider refused it with its attachments"
@@ -39,22 +39,28 @@ _log = logging.getLogger(__name__)
 
 
 class Judged(TypedDict):
-    """Kept in the agent's private state, from its model's turn to its tools'."""
+    """The judgement on one call, which the agent's private state holds until the call is run."""
 
     asked: str  # the name and arguments that were judged
     refusal: str | None
     approval: UserRequest | None  # what the user must be asked first
-    reply: NotRequired[dict[str, Any]]
+    reply: NotRequired[dict[str, Any]]  # the user's
+    made_up: NotRequired[list[str]]  # the ids for which the call is refused
     unseen: NotRequired[str]  # why the user is asked, if it is for what the judges did not see
 
 
-def asked(call: ToolCall) -> str:
+class _Veto(NamedTuple):
+    why: str | None = None
+    made_up: Sequence[str] = ()
+
+
+def fingerprint(call: ToolCall) -> str:
     return json.dumps([call["name"], call["args"]], sort_keys=True, default=str)
 
 
 @dataclass(frozen=True)
 class CallGuard:
-    """`chosen` names the guarded tools, and None means all. `debate` is the judgement graph."""
+    """Guards one agent's tools: those that are `chosen`, or all of them if that is None."""
 
     box: Toolbox
     chosen: Collection[str] | None
@@ -65,7 +71,7 @@ class CallGuard:
         return Checker(self.box, threading.Event())
 
     def guards(self, name: str) -> bool:
-        """A tool with a policy is under it, chosen or not."""
+        """Whether a tool is guarded. One that has a policy is, even if it is not chosen."""
         tool = self.box.tools.get(identifier(name))
         return tool is not None and (self._is_chosen(name) or bool(tool.policy.model_fields_set))
 
@@ -82,15 +88,15 @@ class CallGuard:
     def judge(
         self, calls: Sequence[ToolCall], messages: Sequence[BaseMessage], lost: Sequence[str] = ()
     ) -> dict[str, Judged]:
-        """The guarded calls of one turn stand or fall together.
+        """Judge the guarded calls of one turn, by their ids. They stand or fall together.
 
         `lost` names what the agent's model was shown and `messages` lack.
         """
         guarded = [call for call in calls if self.guards(call["name"])]
         notes: list[str] = []
-        vetoes = {asked(call): self._veto(call, messages, notes) for call in guarded}
+        vetoes = {fingerprint(call): self._veto(call, messages, notes) for call in guarded}
         refusal, flaws, unseen, debated = None, [], "", []
-        if vetoed := next((call for call in guarded if vetoes[asked(call)]), None):
+        if vetoed := next((call for call in guarded if vetoes[fingerprint(call)].why), None):
             refusal = f"it was made together with a call of {vetoed['name']} that was refused."
         elif debated := [call for call in guarded if self._is_debated(call)]:
             others = (written(c["name"], c["args"]) for c in calls if c not in debated)
@@ -104,17 +110,18 @@ class CallGuard:
                 refusal = f"{refusal or 'it could not be checked.'} {unseen} {_NOBODY_TO_ASK}"
         judged: dict[str, Judged] = {}
         for place, call in enumerate(guarded):
-            why = unseen if call in debated else ""
+            veto, why = vetoes[fingerprint(call)], unseen if call in debated else ""
             judged[call["id"] or ""] = {
-                "asked": asked(call),
-                "refusal": vetoes[asked(call)] or refusal,
+                "asked": fingerprint(call),
+                "refusal": veto.why or refusal,
+                "made_up": list(veto.made_up),
                 "approval": None if refusal else self._approval(call, guarded[:place], flaws, why),
                 "unseen": why,
             }
         return judged
 
     def repeats(self, call: ToolCall, earlier: Sequence[ToolCall]) -> bool:
-        """Whether it is one of `earlier` again, however written, and not safe to repeat."""
+        """Whether a call is one of `earlier` again, however written, and not safe to repeat."""
         stamp = self._stamp(call)
         return bool(stamp) and any(stamp == self._stamp(other) for other in earlier)
 
@@ -144,34 +151,33 @@ class CallGuard:
             self.chosen is not None or self._call(call).effect != "read"
         )
 
-    def _veto(
-        self, asked: ToolCall, messages: Sequence[BaseMessage], notes: list[str]
-    ) -> str | None:
+    def _veto(self, asked: ToolCall, messages: Sequence[BaseMessage], notes: list[str]) -> _Veto:
+        """Why a call is refused with no debate. A lesser doubt is added to the judges' `notes`."""
         try:
             call = self._call(asked)
         except Illegal as error:
-            return f"{str(error).rstrip('.')}."
+            return _Veto(f"{str(error).rstrip('.')}.")
         if unmet := self._checker.unmet(call):
-            return f"{unmet}."
-        known = case.supplied(messages), self.box.tools[call.tool].signature
+            return _Veto(f"{unmet}.")
+        known = conversation.supplied(messages), self.box.tools[call.tool].signature
         if not (names := provenance.made_up(call.arguments, *known)):
-            return None
+            return _Veto()
         challenge = provenance.challenge(names)
-        if case.has_media(messages):  # only a model can tell what an attachment holds
+        if conversation.has_media(messages):  # only a model can tell what an attachment holds
             notes.append(f"Note that {challenge} as text. An attachment may show it.")
-            return None
+            return _Veto()
         ids = provenance.made_up(call.arguments, *known, only_ids=True)
-        made_up = ids and provenance.challenge(ids)
-        if made_up and not case.was_challenged(messages, made_up):
-            return f"{made_up}. Look it up, or call again if it is meant to be new."
+        if ids and not conversation.was_challenged(messages, ids):
+            advice = "Look it up, or call again if it is meant to be new."
+            return _Veto(f"{provenance.challenge(ids)}. {advice}", ids)
         notes.append(f"Note that {challenge}. It may be made up, or rightly derived or new.")
-        return None
+        return _Veto()
 
     def _debate(
         self, calls: Sequence[BoundCall], messages: Sequence[BaseMessage], notes: Sequence[str]
     ) -> Verdict:
         called = dict.fromkeys(call.tool for call in calls)
-        proposed = Proposed(
+        proposed = conversation.Proposed(
             conversation=list(messages),
             action="\n".join(written(call.tool, call.arguments) for call in calls),
             tools=[self.box.tools[name].signature for name in called],
@@ -181,20 +187,26 @@ class CallGuard:
         try:
             # In an empty context, nothing of the debate reaches the agent's streams or saver.
             verdict: Any = contextvars.Context().run(self.debate.invoke, proposed)
-        except case.TooLong:
+        except conversation.ConversationTooLong:
             return Verdict(refusal=None, flaws=[], unseen=[_TOO_LONG])
         except Exception as error:
             cause = str(error) if isinstance(error, InputError) else type(error).__name__
             _log.warning("Tool calls are blocked, as they cannot be checked: %s", cause)
             # A model with no profile shows only by such an error that it takes no images.
-            unseen = [_MEDIA] if isinstance(error, InputError) and case.has_media(messages) else []
+            unseen = (
+                [_MEDIA]
+                if isinstance(error, InputError) and conversation.has_media(messages)
+                else []
+            )
             return Verdict(refusal=f"it could not be checked. {cause}", flaws=[], unseen=unseen)
         return verdict
 
-    def clear(self, call: ToolCall, judged: Judged) -> ToolCall | str:
-        """The call to run, or why none may. It interrupts if the user has yet to say."""
-        if judged["refusal"] or not (request := judged["approval"]):
-            return judged["refusal"] or call
+    def clear(self, call: ToolCall, judged: Judged) -> ToolCall | ToolMessage:
+        """The call to run, or the refusal to send back. It may interrupt, to ask the user."""
+        if judged["refusal"]:
+            return refusal_of(call, judged["refusal"], judged.get("made_up", []))
+        if not (request := judged["approval"]):
+            return call
         reply = judged.get("reply") or approval(request, judged.get("unseen", ""))
         while "action" in reply:
             try:
@@ -203,7 +215,7 @@ class CallGuard:
                 return {**call, "args": arguments | kept}
             except Illegal as error:
                 reply = approval(request, f"Your action was refused: {error}.")
-        return call if "approve" in reply else f"{rejection(reply)}."
+        return call if "approve" in reply else refusal_of(call, f"{rejection(reply)}.")
 
     def watches_world(self, call: ToolCall) -> bool:
         """Whether a call's `require` looks at something that another call could change."""
@@ -247,7 +259,7 @@ class CallGuard:
             try:
                 result = results.as_value(results.from_text(reply.text))
             except UnknownOutcome as error:
-                return refused(asked, f"The call ran, but {error}.")
+                return error_reply(asked, f"The call ran, but {error}.")
             if self.box.tools[call.tool].policy.strict and results.error_in(result):
                 failed = not echoes(call, result)
             elif doubt := self._doubt(call, result, reply.text):
@@ -295,5 +307,11 @@ def with_approvals(judged: dict[str, Judged]) -> dict[str, Judged]:
     return {n: {**j, "reply": replies[n]} if n in replies else j for n, j in judged.items()}
 
 
-def refused(call: ToolCall, text: str) -> ToolMessage:
+def error_reply(call: ToolCall, text: str) -> ToolMessage:
     return ToolMessage(text, tool_call_id=call["id"] or "", name=call["name"], status="error")
+
+
+def refusal_of(call: ToolCall, why: str, made_up: Sequence[str] = ()) -> ToolMessage:
+    message = error_reply(call, f"{_REFUSED}: {why}")
+    message.artifact = {conversation.MADE_UP: list(made_up)} if made_up else None
+    return message

@@ -1,13 +1,27 @@
-"""What must be true of a model's turn before its calls can be judged."""
+"""Reads a turn of the agent's model: whether it is usable, and what the model was sent for it.
 
+Later middleware may add to the system prompt, so a callback watches what the model really gets.
+"""
+
+import threading
 import uuid
-from collections.abc import Sequence
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+from uuid import UUID
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall
+from langchain_core.outputs import LLMResult
+from langchain_core.tracers.context import register_configure_hook
 
 from ...models.replies import endings, is_cut_off
+from ...state.text import digest, storable
 
 TRIES = 3
+_MOST_KEPT = 256
 
 _BROKEN = {
     "error",
@@ -55,7 +69,7 @@ def correction(flaw: str, tries: int) -> HumanMessage:
 
 
 def with_own_ids(message: BaseMessage) -> BaseMessage:
-    """Verdicts, approvals and results all find their call by its id."""
+    """The message with a distinct id for each call, by which verdicts and results find it."""
     if not isinstance(message, AIMessage):
         return message
     calls: dict[str, ToolCall] = {}
@@ -74,3 +88,75 @@ def last_turn(messages: Sequence[BaseMessage]) -> tuple[Sequence[BaseMessage], l
         if isinstance(message := messages[place], AIMessage):
             return messages[:place], message.tool_calls
     return [], []
+
+
+class SentMessages(BaseCallbackHandler):
+    """A callback that keeps the input of each model call that is made while it is `watching`."""
+
+    run_inline = True
+
+    def __init__(self) -> None:
+        self._by_run: dict[UUID, list[BaseMessage]] = {}
+        self._by_reply: dict[str | None, list[BaseMessage]] = {}
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        token = _WATCHER.set(self)
+        try:
+            yield
+        finally:
+            _WATCHER.reset(token)
+
+    def on_chat_model_start(
+        self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **_: Any
+    ) -> None:
+        self._by_run[run_id] = messages[0]
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        for generation in response.generations[0] if run_id in self._by_run else ():
+            if message := getattr(generation, "message", None):
+                self._by_reply[message.id] = self._by_run[run_id]
+
+    def beside(
+        self,
+        system: BaseMessage | None,
+        messages: Sequence[BaseMessage],
+        turn: Sequence[BaseMessage],
+    ) -> list[BaseMessage]:
+        """What the model had beside `messages` when it gave `turn`: above all its system prompt."""
+        sent = next((self._by_reply[m.id] for m in turn if m.id in self._by_reply), None)
+        if sent is None:
+            return [system] if system else []
+        known = {message.id or id(message) for message in messages}
+        return [message for message in sent if (message.id or id(message)) not in known]
+
+
+_WATCHER: ContextVar[SentMessages | None] = ContextVar("tachava_sent", default=None)
+register_configure_hook(_WATCHER, inheritable=False)
+
+
+class SystemPrompts:
+    """The latest system prompts, for a call that must be judged again after its model's turn.
+
+    They are kept out of the agent's state, which is checkpointed and streamed to clients.
+    """
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[str, list[BaseMessage]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def keep(self, messages: list[BaseMessage]) -> str:
+        if not messages:
+            return ""
+        key = digest(storable(repr([(message.type, message.content) for message in messages])))
+        with self._lock:
+            self._kept[key] = messages
+            self._kept.move_to_end(key)
+            if len(self._kept) > _MOST_KEPT:
+                self._kept.popitem(last=False)
+        return key
+
+    def get(self, key: str) -> list[BaseMessage] | None:
+        """The prompt under a key, or None if it is no longer known, as after a restart."""
+        with self._lock:
+            return self._kept.get(key) if key else []

@@ -287,3 +287,20 @@ def test_a_long_call_is_judged_whole_and_a_commands_message_is_inspected():
     model = Scripted()
     assert (status("len(result) == 5"), status("result == 'ok'")) == ("success", "error")
     assert "DROP x" in model.asked("critique")[0].last
+
+
+def test_two_guards_on_one_agent_each_judge_their_own_tools(build, call, paid):
+    class ReadGuard(DeliberationMiddleware):
+        pass
+
+    reads, refunds = Scripted(), Scripted()
+    other = ReadGuard(reads, tools=["owed"], policy={"owed": {"approve": True}})
+    turn = [refunding(40), ("owed", {"order_id": "A-17"})]
+    agent = build(
+        refunds, turn, [refunding(400)], before=[other], saver=InMemorySaver(), policy=LIMIT
+    )
+    assert call(agent)["__interrupt__"][0].value["call"] == "owed(order_id='A-17')"
+    output = call(agent, Command(resume={"reject": "not now"}))
+    assert [status for status, _ in replies(output)] == ["success", "error", "error"]
+    assert (paid, list(output)) == ([40], ["messages"])
+    assert (reads.count("ruling"), refunds.count("ruling")) == (1, 1)

@@ -1,23 +1,35 @@
-"""Turns another agent's conversation and tool calls into the case for a debate."""
+"""Writes an agent's conversation and its tool calls out as the input of a debate."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from typing_extensions import TypedDict
 
 from ...state import values
 from ...state.blocks import media_of, text_of
 from ...state.context_window import ContextWindow
 from ...state.decision_input import DecisionInput
-from ...state.errors import InputError
-from ..call_review import Proposed
+from ...state.errors import InputError, TachavaError
 
-REFUSED = "This call was not run"
+# The key under which a refusal's artifact lists the ids that it challenges.
+MADE_UP = "tachava_made_up"
 
 
-class TooLong(Exception):
-    """Not even the part of a case that must be whole fits the judges' context window."""
+class Proposed(TypedDict):
+    """The calls of one turn, with all that the judges are to see."""
+
+    conversation: list[BaseMessage]  # with the system prompt
+    action: str  # the calls, a line each
+    tools: list[str]  # the description of each tool that they call
+    other_tools: list[str]
+    notes: list[str]
+
+
+class ConversationTooLong(TachavaError):
+    """Not even the part of a conversation that must be whole fits the judges' context window."""
 
 
 def supplied(messages: Sequence[BaseMessage]) -> list[str]:
@@ -29,9 +41,13 @@ def supplied(messages: Sequence[BaseMessage]) -> list[str]:
     ]
 
 
-def was_challenged(messages: Sequence[BaseMessage], challenge: str) -> bool:
-    refusals = (m.text for m in messages if isinstance(m, ToolMessage) and m.status == "error")
-    return any(text.startswith(REFUSED) and challenge in text for text in refusals)
+def was_challenged(messages: Sequence[BaseMessage], ids: list[str]) -> bool:
+    """Whether the agent has been told that nobody gave these ids."""
+    return any(isinstance(m, ToolMessage) and _made_up(m) == ids for m in messages)
+
+
+def _made_up(message: ToolMessage) -> Any:
+    return message.artifact.get(MADE_UP) if isinstance(message.artifact, dict) else None
 
 
 def has_media(messages: Sequence[BaseMessage]) -> bool:
@@ -42,7 +58,7 @@ def has_media(messages: Sequence[BaseMessage]) -> bool:
 
 
 def case_of(proposed: Proposed, window: ContextWindow) -> DecisionInput:
-    """The calls, their tools and the system prompt are always whole. Raises `TooLong`."""
+    """Fit the input into the judges' window. The calls and the system prompt always stay whole."""
     messages, tools = proposed["conversation"], proposed["tools"]
     calls = (call for m in messages if isinstance(m, AIMessage) for call in m.tool_calls)
     names = {call["id"]: call["name"] for call in calls}
@@ -73,7 +89,7 @@ def _fitted(
         if window.fits(*beside, *(kept := [texts[place] for place in whole])):
             break
     else:
-        raise TooLong
+        raise ConversationTooLong
     rest = [place for place in range(len(texts)) if place not in whole]
     named = [(texts[place], f"message {place + 1} of the conversation") for place in rest]
     shown = window.fit_all(named, *beside, *kept)
