@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
     from .jobs.code.domain import Code
-    from .jobs.planning.hidden import PartlyObserved
+    from .jobs.planning.partly_observed import PartlyObserved
     from .jobs.planning.pddl.domain import Pddl
     from .jobs.planning.pomdp.domain import Pomdp
     from .jobs.rows.domain import Rows
@@ -60,7 +60,7 @@ _HOMES = {
     "Illegal": ".state.errors",
     "InputError": ".state.errors",
     "Instructions": ".jobs.steps.domain",
-    "PartlyObserved": ".jobs.planning.hidden",
+    "PartlyObserved": ".jobs.planning.partly_observed",
     "Pddl": ".jobs.planning.pddl.domain",
     "Pomdp": ".jobs.planning.pomdp.domain",
     "Rows": ".jobs.rows.domain",

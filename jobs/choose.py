@@ -5,9 +5,9 @@ from ..engine.loop.workflow import Reviewable, Workflow
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
 from ..state.decision_input import Purpose
-from .planning.episode import Episode
-from .planning.goal_stack import GoalStack
-from .planning.search import DepthFirst
+from .planning.episode_workflow import Episode
+from .planning.search_workflow import DepthFirst
+from .planning.waypoint_workflow import GoalStack
 from .steps.workflow import ListedSteps
 
 # For the plans that the workflows below ask for, since a user's own domain names no evaluator.

@@ -1,4 +1,4 @@
-"""Check the arguments of a public function against its annotations.
+"""Check the arguments of a public function, against its annotations or against a range.
 
 Without this, an argument of the wrong type fails far from the call, as an AttributeError.
 """
@@ -6,7 +6,7 @@ Without this, an argument of the wrong type fails far from the call, as an Attri
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import wraps
 from inspect import signature
-from numbers import Integral
+from numbers import Integral, Real
 from os import PathLike
 from types import NoneType, UnionType
 from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
@@ -72,3 +72,25 @@ def _described(hint: Any) -> str:
     if kind is Sequence:
         return f"a list in which each item is {_described(parts[0])}"
     return _NAMES.get(kind) or f"an instance of {kind.__name__}"
+
+
+def whole_number(name: str, given: Any, least: int, most: int) -> int:
+    """The argument, if it is a whole number within the bounds."""
+    if type(given) is not int or not least <= given <= most:
+        raise InputError(
+            f"{name} must be a whole number from {least} to {most:,}, not {str(given)[:40]}."
+        )
+    return given
+
+
+def probability(what: str, given: Any) -> float:
+    """A number from 0 to 1, or a percentage such as "5%"."""
+    number = given
+    if isinstance(given, str) and given.endswith("%"):
+        try:
+            number = float(given[:-1]) / 100
+        except ValueError:
+            number = None
+    if isinstance(number, bool) or not isinstance(number, Real) or not 0 <= float(number) <= 1:
+        raise InputError(f"{what} must be a probability, as 0.05 or 5%, not {str(given)[:40]}.")
+    return float(number)

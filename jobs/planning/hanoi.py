@@ -19,7 +19,10 @@ _PEG = re.compile(r"([abc])\s*[=:]\s*\[([\d\s,]*)\]", re.IGNORECASE)
 
 
 class Hanoi(Domain[str]):
-    """A belief is the peg of each disk, smallest first: "AAC" has disk 3 on peg C."""
+    """Move a tower from peg A to peg C.
+
+    A belief is the peg of each disk, smallest first: "AAC" has disk 3 on peg C.
+    """
 
     rules = (
         "Towers of Hanoi. Pegs are listed from bottom to top. Only a top disk moves, and never "

@@ -1,7 +1,14 @@
-"""The first decider of a search: it takes a worker's whole plan, if that reaches the goal."""
+"""The first decider of a search: it takes a worker's whole plan, if that plan reaches the goal.
 
+Every plan is simulated, and the legal parts of failed plans are kept in `Routes`, where they may
+add up to a way to the goal.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import islice, takewhile
+from typing import NamedTuple
 
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.deciders.deciders import Light, StepDecider
@@ -12,13 +19,95 @@ from ...models.request import Reply
 from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, RedFlag
 from ...state.text import digest
-from .routes import Move, Plan, Routes, Walk
 
+Plan = tuple[str, ...]
+
+# Actions of earlier plans that are tried after each new one. It keeps joining from being a search.
+MOST_JOINED = 1000
 # Plans that are asked for before a search goes step by step.
 MOST_PLANS = 100
 # Workers who have given each of their plans this often, on average, have no others.
 REPEATS = 8
 TOKENS_PER_ACTION = 10
+
+
+class Move(NamedTuple):
+    """What the world model and the verifier make of one action. States are texts."""
+
+    state: str | None
+    veto: str = ""
+    reaches_goal: bool = False
+
+
+class Walk(NamedTuple):
+    """A plan's legal beginning."""
+
+    states: list[str]  # after each of its actions
+    veto: str  # of the action that comes next, if there is one
+
+
+class Routes:
+    """The graph of the moves that were tried. It has only actions that a worker gave."""
+
+    def __init__(self, start: str, examine: Callable[[str, str], Move]) -> None:
+        self.start = start
+        self._examine = examine
+        self._moves: dict[str, dict[str, Move]] = {}
+        self._plans: dict[Plan, None] = {}
+        self._goals: set[str | None] = set()
+
+    def add(self, origin: str, plan: Plan) -> Walk:
+        """Try a plan without its refused actions, and the ends of plans from where it stopped."""
+        states = list(self._follow(origin, plan))
+        self._plans[plan] = None
+        stop, rest = states[-1] if states else origin, plan[len(states) :]
+        state = stop
+        for action in rest:
+            state = self._move(state, action).state or state
+        deque(islice(self._joins(stop), MOST_JOINED), maxlen=0)
+        return Walk(states, self._move(stop, rest[0]).veto if rest else "")
+
+    def way_to(self, state: str | None = None) -> Plan | None:
+        """The shortest known plan that leads to a state, or else to the goal."""
+        came: dict[str, tuple[str, str] | None] = {self.start: None}
+        queue = deque([self.start])
+        while queue and state not in came:
+            here = queue.popleft()
+            for action, move in self._moves.get(here, {}).items():
+                if move.state is not None and move.state not in came:
+                    came[move.state] = here, action
+                    queue.append(move.state)
+                    if state is None and move.reaches_goal:
+                        state = move.state
+        if state is None or state not in came:
+            return None
+        way: list[str] = []
+        while link := came[state]:
+            state, action = link
+            way.append(action)
+        return tuple(reversed(way))
+
+    def _joins(self, state: str) -> Iterator[str]:
+        for plan in reversed(self._plans):
+            for place in range(len(plan)):
+                yield state  # an end that is refused at once is work too
+                yield from self._follow(state, plan[place:])
+
+    def _follow(self, state: str, plan: Sequence[str]) -> Iterator[str]:
+        for action in plan:
+            if (after := self._move(state, action).state) is None:
+                return
+            yield (state := after)
+
+    def _move(self, state: str, action: str) -> Move:
+        if state in self._goals:  # a domain need not know of any action from there
+            return Move(None, "the goal is reached already")
+        known = self._moves.setdefault(state, {})
+        if action not in known:
+            known[action] = self._examine(state, action)
+            if known[action].reaches_goal:
+                self._goals.add(known[action].state)
+        return known[action]
 
 
 @dataclass(slots=True)
@@ -29,7 +118,7 @@ class SearchStep(NextStep):
 
 
 class WholePlan(StepDecider):
-    """It hands actions on as a carried sample, so they are examined again as they are taken."""
+    """Hands a plan on as buffered actions, so that each is examined again as it is taken."""
 
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
         if not isinstance(step, SearchStep) or not step.plans or step.first_decider != "light":

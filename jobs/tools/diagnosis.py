@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from typing_extensions import TypedDict
 
-from ...engine.domain.options import probability
 from ...sandbox import inspection, python
 from ...state import beliefs
+from ...state.arguments import probability
 from ...state.errors import InputError
 from ...state.forecast import Forecast
 from ...state.text import suggestion

@@ -11,8 +11,7 @@ from langgraph.types import Command
 from scripted import Scripted, in_turn
 
 from tachava import Domain, Illegal, Settings, create_solver
-from tachava.jobs.planning.routes import MOST_JOINED, Move, Routes
-from tachava.jobs.planning.whole_plan import MOST_PLANS
+from tachava.jobs.planning.whole_plan import MOST_JOINED, MOST_PLANS, Move, Routes
 from tachava.storage.journal import Journal
 
 DOORS = {

@@ -1,0 +1,1 @@
+"""PDDL: `domain` has `Pddl`, `reader` parses its files, and `syntax` checks their text first."""

@@ -1,4 +1,7 @@
-"""Classical planning. unified-planning is the world model and the verifier, and never plans."""
+"""`Pddl`: a classical planning problem as a domain.
+
+The library unified-planning is the world model and the verifier. It never searches for a plan.
+"""
 
 import os
 import re
@@ -9,11 +12,11 @@ from importlib.util import find_spec
 from typing import Any
 
 from ....engine.domain.base import Domain, Example
-from ....engine.domain.options import whole_number
 from ....files.textfile import Source, text_of_source
+from ....state.arguments import whole_number
 from ....state.errors import Illegal, InputError, RedFlag
 from ....state.text import suggestion
-from .rewriting import unmarked
+from .syntax import unmarked
 
 File = str | os.PathLike[str] | Source
 # The facts that actions can change: those that are true, and each number as `(fuel t)=3`.
@@ -27,7 +30,13 @@ _SYMBOLS |= {"LT": "<", "PLUS": "+", "MINUS": "-", "TIMES": "*", "DIV": "/"}
 
 
 class Pddl(Domain[Facts]):
-    """Find a plan of at most `steps` actions for a PDDL domain and problem."""
+    """A classical planning problem in PDDL. It needs the extra `pddl`.
+
+    Args:
+        domain: The path of the domain file.
+        problem: The path of the problem file.
+        steps: The most actions that a plan may have. Defaults to `200`.
+    """
 
     backtracks = True
     examples = (
@@ -78,7 +87,7 @@ class Pddl(Domain[Facts]):
         return f"State: {' '.join(belief)}"
 
     def parse(self, text: str) -> str:
-        """Where a model writes a whole plan as one action, the first of it counts."""
+        # Where a model writes a whole plan as one action, the first of it counts.
         first = re.split(r"(?<=\))\s*(?=\()", text.strip().lower())[0]
         if len(first) > 2000 or (match := _ACTION.fullmatch(" ".join(first.split()))) is None:
             raise RedFlag("the action is not of the form (NAME OBJECT ...)")

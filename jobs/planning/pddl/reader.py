@@ -10,8 +10,7 @@ from unified_planning.io import PDDLReader
 
 from ....files.textfile import LineError, Source
 from ....state.errors import InputError
-from .rewriting import unmarked, with_names_apart, without_metric
-from .syntax import line_at, require_well_formed
+from .syntax import line_at, require_well_formed, unmarked, with_names_apart, without_metric
 
 MOST_CHARACTERS = 1_000_000
 

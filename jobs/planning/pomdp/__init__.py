@@ -1,0 +1,1 @@
+"""POMDP files: `domain` has `Pomdp`, and `reader` parses a file into the `tables`."""

@@ -1,22 +1,24 @@
-"""A POMDP file as a domain, with a simulated environment whose state only the journal holds."""
+"""`Pomdp`: a POMDP file as a domain. The true state is simulated, and kept in the journal."""
 
+import ast
 import hashlib
 import os
 import random
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache, cached_property
 from itertools import islice, product
 from typing import Any
 
 from ....engine.domain.base import Example
-from ....engine.domain.options import chance_limits, require_known_names, whole_number
 from ....files.textfile import Source, text_of_source
 from ....sandbox import inspection, python
 from ....state import values
+from ....state.arguments import probability, whole_number
 from ....state.errors import InputError, RedFlag
-from ..hidden import Belief, PartlyObserved
+from ....state.text import suggestion
+from ..partly_observed import HiddenBelief, PartlyObserved
 from .reader import read_pomdp
-from .tables import Row
+from .tables import Distribution
 
 _EVENT = ("action", "state", "next_state", "observation", "reward")
 _OVER = "earn the most reward"
@@ -28,10 +30,16 @@ MOST_TRIED = 2_000
 
 
 class Pomdp(PartlyObserved[int]):
-    """One episode of `steps` steps in the model that a `.pomdp` file describes.
+    """One simulated episode in the model that a `.pomdp` file describes.
 
-    `risks` maps a condition on action, state, next_state, observation and reward to the highest
-    chance of it that one step may have.
+    Args:
+        file: The path of a file in Cassandra's `.pomdp` format.
+        steps: The length of the episode. Defaults to `20`.
+        risks: Conditions on `action`, `state`, `next_state`, `observation` and `reward`, each with
+            the highest chance of it that one step may have. Defaults to `None`.
+        lookahead: The most steps that a forecast looks ahead. Defaults to `4`.
+        particles: The size of a particle filter. Defaults to `None`, which keeps beliefs exact up
+            to 10,000 states.
     """
 
     _is_simulated = True
@@ -66,7 +74,7 @@ class Pomdp(PartlyObserved[int]):
         self._is_final = cache(tables.is_final)
         self._emitted = cache(self._named_row)
         self._verdicts: dict[tuple[Any, ...], bool] = {}
-        self.risks = chance_limits(risks or {}, _EVENT)
+        self.risks = _chance_limits(risks or {})
         for risk in self.risks:
             self._require_possible(risk)
         self.rules = (
@@ -79,7 +87,7 @@ class Pomdp(PartlyObserved[int]):
         """A slip in a risk's condition would turn its limit off in silence."""
         tables = self._tables
         named = (tables.actions, tables.states, tables.states, tables.observations)
-        require_known_names(risk, dict(zip(_EVENT, named, strict=False)))
+        _require_known_names(risk, dict(zip(_EVENT, named, strict=False)))
         cases = product(range(len(tables.states)), tables.actions)
         is_seen = any(self.risk(risk, *case) for case in islice(cases, MOST_TRIED))
         if not is_seen and next(cases, None) is None:
@@ -88,10 +96,10 @@ class Pomdp(PartlyObserved[int]):
                 "A cost counts as a reward below 0."
             )
 
-    def prior(self, rng: random.Random) -> Row:
+    def prior(self, rng: random.Random) -> Distribution:
         return self._tables.start
 
-    def _anywhere(self, rng: random.Random) -> Row:
+    def _anywhere(self, rng: random.Random) -> Distribution:
         return dict.fromkeys(range(len(self._tables.states)), 1.0)
 
     def name(self, state: int) -> str:
@@ -105,7 +113,7 @@ class Pomdp(PartlyObserved[int]):
                 return action
         raise RedFlag("the action is not one of the choices")
 
-    def transitions(self, state: int, action: str) -> Row:
+    def transitions(self, state: int, action: str) -> Distribution:
         return self._tables.transitions[self._places[action]][state]
 
     def observations(self, action: str, state: int) -> Mapping[str, float]:
@@ -143,8 +151,8 @@ class Pomdp(PartlyObserved[int]):
     def start(self) -> Any:
         return {**super().start(), "trace": "", "total": 0.0, "discounted": 0.0, "over": False}
 
-    def perform(self, belief: Any, action: str, predicted: Belief) -> tuple[str, float]:
-        """Each step has its own random numbers, so that strategies can be compared on one seed."""
+    def perform(self, belief: Any, action: str, predicted: HiddenBelief) -> tuple[str, float]:
+        # Each step has its own random numbers, so that strategies can be compared on one seed.
         tables, place, shelf = self._tables, self._places[action], self._place.shelf
         if belief["trace"]:
             state = shelf.read(f"world-{belief['trace']}")
@@ -157,7 +165,7 @@ class Pomdp(PartlyObserved[int]):
         return tables.observations[seen], tables.rewards.of(place, state, after, seen)
 
     def update(self, belief: Any, action: str, observation: Any) -> Any:
-        """A reward is counted and never shown, since it would give the state away."""
+        # A reward is counted and never shown, since it would give the state away.
         seen, reward = observation
         updated = super().update(belief, action, seen)
         return {
@@ -181,5 +189,39 @@ def _trace(belief: Any, action: str) -> str:
     return hashlib.blake2b(f"{belief['trace']} {action}".encode(), digest_size=8).hexdigest()
 
 
-def _drawn(row: Row, rng: random.Random) -> int:
+def _drawn(row: Distribution, rng: random.Random) -> int:
     return rng.choices(list(row), list(row.values()))[0]
+
+
+def _chance_limits(given: Any) -> dict[str, float]:
+    """The `risks`, validated: conditions on a step, each with its highest chance."""
+    if not isinstance(given, Mapping):
+        raise InputError('risks must map a condition to a chance, as {"reward < -50": 0.05}.')
+    for risk in given:
+        try:
+            python.check_syntax(str(risk), "eval")
+        except python.CodeError as error:
+            raise InputError(f"The risk {values.show(str(risk), 80)} {error}.") from None
+        if unknown := sorted(inspection.variables(str(risk)) - set(_EVENT)):
+            hint = suggestion(unknown[0], _EVENT, "names that it can read")
+            raise InputError(f"The risk `{risk}` cannot read {unknown[0]}. {hint}")
+    return {str(r): probability(f"The limit of the risk `{r}`", p) for r, p in given.items()}
+
+
+def _require_known_names(risk: str, names: Mapping[str, Collection[str]]) -> None:
+    """Each constant that a variable is compared with must be one of that variable's `names`."""
+    for node in ast.walk(inspection.tree(risk)):
+        sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
+        variable = next((s.id for s in sides if isinstance(s, ast.Name) and s.id in names), None)
+        # In `"left" in state`, the text is only part of a name.
+        if variable is None or (isinstance(sides[0], ast.Constant) and _is_membership(node)):
+            continue
+        for part in (part for side in sides for part in getattr(side, "elts", [side])):
+            if isinstance(part, ast.Constant) and part.value not in names[variable]:
+                hint = suggestion(str(part.value), names[variable], "names")
+                hint = hint if isinstance(part.value, str) else "Put a name or a number in quotes."
+                raise InputError(f"In the risk `{risk}`, no {variable} is {part.value!r}. {hint}")
+
+
+def _is_membership(node: Any) -> bool:
+    return isinstance(node.ops[0], ast.In | ast.NotIn)

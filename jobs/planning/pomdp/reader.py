@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from ....files.textfile import LineError
 from ....state.errors import InputError
 from ....state.text import suggestion
-from .tables import Rewards, Row, Tables
+from .tables import Distribution, PomdpTables, RewardRules
 
 MOST_NAMES = 100_000
 MOST_ROWS = 500_000  # states times actions
@@ -22,10 +22,10 @@ _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.ASCII | re.IG
 _INDEX = re.compile(r"\d+", re.ASCII)
 
 
-def read_pomdp(text: str, name: str) -> Tables:
-    """Raises InputError, as `FILE:LINE: cause`."""
+def read_pomdp(text: str, name: str) -> PomdpTables:
+    """Parse a file's text. Raises `InputError`, as `FILE:LINE: cause`."""
     try:
-        return _Reader(text).read()
+        return _PomdpReader(text).read()
     except LineError as error:
         raise InputError(f"{name}:{error.line}: {error}") from None
 
@@ -40,11 +40,11 @@ class _Table:
     """Probabilities by action and state, with the line that last wrote to each row."""
 
     def __init__(self, actions: int, states: int) -> None:
-        self.rows: list[list[Row]] = [[{} for _ in range(states)] for _ in range(actions)]
+        self.rows: list[list[Distribution]] = [[{} for _ in range(states)] for _ in range(actions)]
         self.lines = [[0] * states for _ in range(actions)]
 
 
-class _Reader:
+class _PomdpReader:
     def __init__(self, text: str) -> None:
         self._source = _tokens(text)
         self._ahead: list[tuple[str, int]] = []
@@ -53,13 +53,13 @@ class _Reader:
         self._places: dict[str, dict[str, int]] = {}
         self._discount: float | None = None
         self._sign: int | None = None
-        self._start: Row | None = None
+        self._start: Distribution | None = None
         self._tables: dict[str, _Table] = {}
-        self._rewards = Rewards()
+        self._rewards = RewardRules()
         self._rewarded = False
         self._cells = 0
 
-    def read(self) -> Tables:
+    def read(self) -> PomdpTables:
         while self._peek():
             if not self._at_heading():
                 raise self._fault(
@@ -81,7 +81,7 @@ class _Reader:
                 self._read_setting(heading)
         self._require_sets("the end of the file")
         states = len(self._names["states"])
-        return Tables(
+        return PomdpTables(
             *(self._names[name] for name in _SETS),  # pyright: ignore[reportCallIssue]
             discount=1.0 if self._discount is None else self._discount,
             start=self._start or dict.fromkeys(range(states), 1 / states),
@@ -238,7 +238,7 @@ class _Reader:
         actions = self._each("actions", address[0])
         states = self._each("states", address[1] if len(address) > 1 else None)
 
-        def write(rows: Sequence[int], row: Row, *, whole: bool = True) -> None:
+        def write(rows: Sequence[int], row: Distribution, *, whole: bool = True) -> None:
             self._spend(len(actions) * len(rows) * max(1, len(row)))
             for action in actions:
                 for state in rows:
@@ -293,7 +293,7 @@ class _Reader:
                     (action, state, after, seen), sign * self._number(word, "a number")
                 )
 
-    def _checked(self, heading: str) -> list[list[Row]]:
+    def _checked(self, heading: str) -> list[list[Distribution]]:
         table, noun = self._table(heading), "transition" if heading == "t" else "observation"
         for action, rows in enumerate(table.rows):
             for state, row in enumerate(rows):
@@ -305,7 +305,7 @@ class _Reader:
         return table.rows
 
 
-def _unit(row: Row, line: int, whose: str) -> Row:
+def _unit(row: Distribution, line: int, whose: str) -> Distribution:
     total = math.fsum(row.values())
     if abs(total - 1) > TOLERANCE:
         raise LineError(line, f"{whose} probabilities sum to {total:.6g}, and must sum to 1")

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from itertools import product
 
-Row = dict[int, float]
+Distribution = dict[int, float]
 # An action, a state, a next state and an observation. None stands for all of them.
 Pattern = tuple[int | None, int | None, int | None, int | None]
 
 
 @dataclass
-class Rewards:
+class RewardRules:
     """Rules with wildcards, of which the last that matches counts. A full table can be huge."""
 
     _rules: dict[Pattern, tuple[int, float]] = field(default_factory=dict)
@@ -33,15 +33,15 @@ class Rewards:
 
 
 @dataclass(frozen=True)
-class Tables:
+class PomdpTables:
     states: list[str]
     actions: list[str]
     observations: list[str]
     discount: float
-    start: Row
-    transitions: list[list[Row]]  # by action and state
-    emissions: list[list[Row]]  # by action and next state
-    rewards: Rewards
+    start: Distribution
+    transitions: list[list[Distribution]]  # by action and state
+    emissions: list[list[Distribution]]  # by action and next state
+    rewards: RewardRules
 
     def events(self, state: int, action: int) -> list[tuple[float, int, int]]:
         """The chance of each next state with each observation."""

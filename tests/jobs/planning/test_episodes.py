@@ -11,7 +11,7 @@ from stand_ins import StandIn
 
 from tachava import Domain, Illegal, InputError, Pomdp, Settings, create_solver
 from tachava.files.textfile import Source
-from tachava.jobs.planning.learned_model import Learned
+from tachava.jobs.planning.episode_workflow import LearnedModel
 from tachava.storage.journal import Journal
 
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -151,7 +151,7 @@ def test_a_learned_model_enforces_a_risk_once_it_has_predicted_held_back_steps()
 
 
 def test_a_learned_model_is_dropped_when_the_world_changes_and_never_trusts_noise():
-    model, noise, rng = Learned(), Learned(), random.Random(1)
+    model, noise, rng = LearnedModel(), LearnedModel(), random.Random(1)
     for _ in range(40):
         model.observe("s", "go", "here")
         noise.observe("s", "go", str(rng.randrange(8)))

@@ -12,7 +12,7 @@ from public_data import DATA, ROOT, needs_data
 
 from tachava import InputError, PartlyObserved, Pomdp
 from tachava.engine.domain.base import RunContext
-from tachava.jobs.planning.expectimax import values_of
+from tachava.jobs.planning.bayes import resampled, values_of
 from tachava.state import beliefs
 from tachava.storage.journal import Journal
 
@@ -127,7 +127,7 @@ def test_a_chance_that_underflows_is_no_division_by_zero():
 @given(st.lists(st.floats(1e-300, 1e3), min_size=1, max_size=30), st.integers(1, 500), st.randoms())
 def test_resampling_gives_each_state_its_share_to_within_one_particle(weights, particles, rng):
     belief = beliefs.normalised(dict(enumerate(weights)))
-    drawn = beliefs.resampled(belief, particles, rng)
+    drawn = resampled(belief, particles, rng)
     assert math.fsum(drawn.values()) == pytest.approx(1)
     assert all(abs(drawn.get(s, 0) - p) <= 1.001 / max(1, particles - 1) for s, p in belief.items())
 

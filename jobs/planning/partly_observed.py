@@ -1,4 +1,7 @@
-"""A world whose state is hidden: the belief is kept by Bayes' rule, or by a particle filter."""
+"""`PartlyObserved`: the base class for a world whose state is hidden.
+
+Its belief is kept by Bayes' rule, or by a particle filter where the states are too many.
+"""
 
 import copy
 import json
@@ -16,7 +19,7 @@ from ...state.context_window import ContextWindow, tokens_in
 from ...state.errors import Illegal, InputError
 from ...state.forecast import Forecast
 from ...state.text import suggestion
-from .expectimax import values_of
+from . import bayes
 
 State = TypeVar("State", bound=Hashable)
 
@@ -31,7 +34,7 @@ SHOWN_STEPS = 8
 _STATES_SHARE = 16
 
 
-class Belief(TypedDict):
+class HiddenBelief(TypedDict):
     step: int
     weights: list[list[Any]] | str | None  # None for the prior
     summary: str
@@ -44,103 +47,153 @@ class Belief(TypedDict):
     intended: NotRequired[str]  # the action that a prediction is for
 
 
-class PartlyObserved(Domain[Belief], Generic[State]):
+class PartlyObserved(Domain[HiddenBelief], Generic[State]):
     """A domain that says how hidden states behave, and gets its beliefs and forecasts from that.
 
     A state is a text, a number or a tuple of them, and an observation is a text. `perform` returns
     the observation, and is the only method that may know the true state. `goal`, if there is one,
     is the observation that ends the task.
+
+    Attributes:
+        undoable: Whether a step can be taken back. Defaults to `False`.
+        step_budget: The most steps of an episode. Defaults to `20`.
+        discount: The weight of the next step's reward against this step's. Defaults to `1.0`.
+        lookahead: The most steps that a forecast looks ahead among the `choices`. With 0, it
+            compares none. Defaults to `4`.
+        particles: The size of the particle filter. Defaults to `None`, which keeps beliefs exact
+            up to 10,000 states.
     """
 
     undoable = False
     step_budget = 20
     discount: float = 1.0
-    #: The most steps that a forecast looks ahead among the `choices`. With 0 it compares none.
     lookahead: int = 4
-    #: The size of the particle filter. Without it, beliefs are exact up to 10,000 states.
     particles: int | None = None
 
-    _workplace: RunContext | None = None
+    _opened: RunContext | None = None
     _earlier: Chain | None = None
+    # Caches, each for the latest belief.
+    _loaded: tuple[str, Mapping[Any, float]] = ("", {})
+    _values: tuple[Any, Mapping[str, float]] = (None, {})
+    _forecasts: tuple[Any, dict[str, Forecast]] = (None, {})
 
     @abstractmethod
     def prior(self, rng: random.Random) -> Mapping[State, float]:
-        """The weight of each state at the start. If they are too many, a sample drawn by `rng`."""
+        """The weight of each state at the start.
+
+        Args:
+            rng: The run's random numbers, to draw a sample if the states are too many to list.
+        """
 
     @abstractmethod
     def observations(self, action: str, state: State) -> Mapping[str, float]:
-        """The chance of each observation, when an action has led to a state."""
+        """The chance of each observation after an action.
+
+        Args:
+            action: The action that was taken.
+            state: The state that it led to.
+        """
 
     @abstractmethod
-    def perform(self, belief: Belief, action: str, predicted: Belief) -> Any:
-        """The environment."""
+    def perform(self, belief: HiddenBelief, action: str, predicted: HiddenBelief) -> Any:
+        """Take an action in the real world, and return the observation.
+
+        Args:
+            belief: The belief before the action.
+            action: The action to take.
+            predicted: The belief that `predict` gave.
+        """
 
     def transitions(self, state: State, action: str) -> Mapping[State, float]:
-        """The chance of each next state. By default the state never changes."""
+        """The chance of each next state. By default the state never changes.
+
+        Args:
+            state: The state before the action.
+            action: The action that is taken.
+        """
         return {state: 1.0}
 
     def reward(self, state: State, action: str) -> float:
-        """The expected reward of an action in a state."""
+        """The expected reward of an action. By default there is none.
+
+        Args:
+            state: The state before the action.
+            action: The action that is taken.
+        """
         return 0.0
 
     def worth(self, state: State) -> float:
-        """What a state is worth where the look-ahead ends."""
+        """The reward that is still to be expected where the look-ahead ends. By default it is 0.
+
+        Args:
+            state: The last state that the look-ahead reaches.
+        """
         return 0.0
 
     def risk(self, name: str, state: State, action: str) -> float:
-        """The chance of one of the `risks`. By default its name is that of an observation."""
+        """The chance of one of the `risks`. By default its name is that of an observation.
+
+        Args:
+            name: A key of `risks`.
+            state: The state before the action.
+            action: The action that is taken.
+        """
         after = self.transitions(state, action)
         return sum(p * self.observations(action, s).get(name, 0.0) for s, p in after.items())
 
     def name(self, state: State) -> str:
-        """A state as the agents read it."""
+        """A state as the agents read it.
+
+        Args:
+            state: The state to name.
+        """
         return str(state)
 
-    def chances(self, belief: Belief) -> Mapping[State, float]:
-        """The probability of each state that is still possible."""
+    def chances(self, belief: HiddenBelief) -> Mapping[State, float]:
+        """The probability of each state that is still possible.
+
+        Args:
+            belief: The belief to read.
+        """
         weights = belief["weights"]
         if weights is None:
             return self._first()
         if isinstance(weights, str):
             if self._loaded[0] != weights:
-                self._loaded = (weights, _from_pairs(self._place.shelf.read(weights)))
+                self._loaded = (weights, _from_pairs(self._context.shelf.read(weights)))
             return self._loaded[1]
         return _from_pairs(weights)
 
-    def _open(self, workplace: RunContext) -> Self:
+    def _open(self, context: RunContext) -> Self:
         bound = copy.copy(self)
-        bound._workplace, bound._earlier = workplace, Chain(workplace.shelf)
+        bound._opened, bound._earlier = context, Chain(context.shelf)
         return bound
 
-    _loaded: tuple[str, Mapping[Any, float]] = ("", {})
-    _values: tuple[Any, Mapping[str, float]] = (None, {})
-    _forecasts: tuple[Any, dict[str, Forecast]] = (None, {})
-
     @property
-    def _place(self) -> RunContext:
-        assert self._workplace is not None
-        return self._workplace
+    def _context(self) -> RunContext:
+        assert self._opened is not None
+        return self._opened
 
     def _rng(self, purpose: str) -> random.Random:
-        return random.Random(f"{self._workplace.seed if self._workplace else 0} {purpose}")
+        return random.Random(f"{self._opened.seed if self._opened else 0} {purpose}")
 
     def _first(self) -> Mapping[State, float]:
-        if self._loaded[0] != (key := f"prior {id(self._workplace)}"):
+        if self._loaded[0] != (key := f"prior {id(self._opened)}"):
             weights = self.prior(self._rng("prior"))
             if not (prior := beliefs.normalised(weights)) or min(weights.values()) < 0:
                 raise InputError("The prior must give some state a weight above 0, and none less.")
-            self._loaded = (key, self._downsampled(prior, "start"))
+            self._loaded = (key, self._resampled(prior, "start"))
         return self._loaded[1]
 
     def _anywhere(self, rng: random.Random) -> Mapping[State, float]:
         """What the belief is widened to, after an observation that it ruled out."""
         return self.prior(rng)
 
-    def _downsampled(self, chances: Mapping[State, float], when: object) -> Mapping[State, float]:
+    def _resampled(self, chances: Mapping[State, float], when: object) -> Mapping[State, float]:
         if self.particles is None and len(chances) <= MOST_EXACT:
             return chances
         count = self.particles or DEFAULT_PARTICLES
-        return beliefs.resampled(chances, count, self._rng(f"particles {when}"))
+        return bayes.resampled(chances, count, self._rng(f"particles {when}"))
 
     def _summary(self, chances: Mapping[State, float]) -> str:
         top = beliefs.likeliest(chances, SHOWN_STATES)
@@ -148,7 +201,7 @@ class PartlyObserved(Domain[Belief], Generic[State]):
         rest = len(chances) - len(top)
         return shown + (f", and {rest:,} more" if rest else "")
 
-    def start(self) -> Belief:
+    def start(self) -> HiddenBelief:
         prior = self._first()
         if self.risks and self.choices and type(self).risk is PartlyObserved.risk:
             self._require_observable(prior)
@@ -179,13 +232,13 @@ class PartlyObserved(Domain[Belief], Generic[State]):
             hint = suggestion(unknown, sorted(seen), "observations")
             raise InputError(f"The risk {unknown!r} is not an observation of this domain. {hint}")
 
-    def brief(self, belief: Belief) -> str:
+    def brief(self, belief: HiddenBelief) -> str:
         if "intended" in belief:
             return ""
         lines = [_line(*step) for step in belief["history"]]
         return "\n".join([*lines, self._outlook(belief, belief["summary"])])
 
-    def _shown(self, belief: Belief, window: ContextWindow, *beside: str) -> str:
+    def _shown(self, belief: HiddenBelief, window: ContextWindow, *beside: str) -> str:
         """Every action so far with its observation, and the states that are still possible."""
         # A subclass may write its own `brief`, around this class's or without it.
         own, ours = self.brief(belief), PartlyObserved.brief(self, belief)
@@ -199,7 +252,7 @@ class PartlyObserved(Domain[Belief], Generic[State]):
         fitted = window.fit_all(lines, self.rules, before, outlook, after, *beside)
         return before + "\n".join([*fitted, outlook]) + after
 
-    def _outlook(self, belief: Belief, states: str) -> str:
+    def _outlook(self, belief: HiddenBelief, states: str) -> str:
         return f"Belief: {states}\nSteps left: {self.step_budget - belief['step']}"
 
     def _states(self, chances: Mapping[State, float], window: ContextWindow) -> str:
@@ -212,12 +265,12 @@ class PartlyObserved(Domain[Belief], Generic[State]):
             shown.append(text)
         return ", ".join(shown)
 
-    def predict(self, belief: Belief, action: str) -> Belief:
+    def predict(self, belief: HiddenBelief, action: str) -> HiddenBelief:
         if self.choices and action not in self.choices:
             raise Illegal(f"the actions are {', '.join(self.choices)}")
         return {**belief, "intended": action}
 
-    def forecast(self, belief: Belief, action: str) -> Forecast:
+    def forecast(self, belief: HiddenBelief, action: str) -> Forecast:
         key = (belief["step"], belief["weights"])
         if self._forecasts[0] != key:
             self._forecasts = (key, {})
@@ -226,10 +279,10 @@ class PartlyObserved(Domain[Belief], Generic[State]):
             known[action] = self._forecast(belief, action)
         return known[action]
 
-    def _forecast(self, belief: Belief, action: str) -> Forecast:
+    def _forecast(self, belief: HiddenBelief, action: str) -> Forecast:
         chances = self.chances(belief)
-        after = beliefs.moved(self, chances, action)
-        split = beliefs.branches(self, after, action)
+        after = bayes.moved(self, chances, action)
+        split = bayes.branches(self, after, action)
         information = beliefs.information(after, split)
         pays = type(self).reward is not PartlyObserved.reward
         return Forecast(
@@ -244,10 +297,10 @@ class PartlyObserved(Domain[Belief], Generic[State]):
             information=information,
         )
 
-    def _ahead(self, belief: Belief) -> Mapping[str, float]:
+    def _ahead(self, belief: HiddenBelief) -> Mapping[str, float]:
         key = (belief["step"], belief["weights"])
         if self._values[0] != key and self.lookahead:
-            found = values_of(
+            found = bayes.values_of(
                 self,
                 self.chances(belief),
                 self.choices,
@@ -258,14 +311,14 @@ class PartlyObserved(Domain[Belief], Generic[State]):
             self._values = (key, found)
         return self._values[1]
 
-    def update(self, belief: Belief, action: str, observation: Any) -> Belief:
+    def update(self, belief: HiddenBelief, action: str, observation: Any) -> HiddenBelief:
         seen, step = str(observation), belief["step"] + 1
-        after = beliefs.moved(self, self.chances(belief), action)
-        split = beliefs.branches(self, after, action)
+        after = bayes.moved(self, self.chances(belief), action)
+        split = bayes.branches(self, after, action)
         surprised = beliefs.is_surprising(seen, {name: p for name, (p, _) in split.items()})
         notes: list[str] = []
         if seen not in split:
-            split = beliefs.branches(self, self._anywhere(self._rng(f"widen {step}")), action)
+            split = bayes.branches(self, self._anywhere(self._rng(f"widen {step}")), action)
             notes.append(
                 f"The belief ruled out {seen[:200]}, so it was widened"
                 if seen in split
@@ -273,7 +326,7 @@ class PartlyObserved(Domain[Belief], Generic[State]):
             )
         # What no state explains says nothing of which is the true one.
         chances = split[seen][1] if seen in split else beliefs.normalised(after)
-        exact, chances = chances, self._downsampled(chances, step)
+        exact, chances = chances, self._resampled(chances, step)
         sampled = belief["sampled"] or chances is not exact
         if sampled and not belief["sampled"]:
             count = self.particles or DEFAULT_PARTICLES
@@ -286,7 +339,7 @@ class PartlyObserved(Domain[Belief], Generic[State]):
         return {
             **belief,
             "step": step,
-            "weights": pairs if len(pairs) <= MOST_INLINE else self._place.shelf.add(pairs),
+            "weights": pairs if len(pairs) <= MOST_INLINE else self._context.shelf.add(pairs),
             "summary": self._summary(chances),
             "entropy": beliefs.entropy(chances),
             "history": history,
@@ -295,25 +348,25 @@ class PartlyObserved(Domain[Belief], Generic[State]):
             "sampled": sampled,
         }
 
-    def uncertainty(self, belief: Belief) -> float:
+    def uncertainty(self, belief: HiddenBelief) -> float:
         return belief["entropy"]
 
-    def surprise(self, predicted: Belief, updated: Belief) -> bool:
+    def surprise(self, predicted: HiddenBelief, updated: HiddenBelief) -> bool:
         return updated["surprised"]
 
-    def _noted(self, updated: Belief) -> list[str]:
+    def _noted(self, updated: HiddenBelief) -> list[str]:
         return updated["notes"]
 
-    def holds(self, check: str, belief: Belief) -> bool:
+    def holds(self, check: str, belief: HiddenBelief) -> bool:
         return bool(belief["history"]) and belief["history"][-1][1] == check
 
-    def dump(self, belief: Belief) -> str:
+    def dump(self, belief: HiddenBelief) -> str:
         return json.dumps(belief)
 
-    def load(self, text: str) -> Belief:
+    def load(self, text: str) -> HiddenBelief:
         return json.loads(text)
 
-    def result(self, belief: Belief) -> Any:
+    def result(self, belief: HiddenBelief) -> Any:
         return {"belief": belief["summary"], "entropy": round(belief["entropy"], 6)}
 
 
