@@ -153,7 +153,7 @@ class Pomdp(PartlyObserved[int]):
 
     def perform(self, belief: Any, action: str, predicted: HiddenBelief) -> tuple[str, float]:
         # Each step has its own random numbers, so that strategies can be compared on one seed.
-        tables, place, shelf = self._tables, self._places[action], self._place.shelf
+        tables, place, shelf = self._tables, self._places[action], self._context.shelf
         if belief["trace"]:
             state = shelf.read(f"world-{belief['trace']}")
         else:
