@@ -254,9 +254,9 @@ def test_ctrl_c_does_not_wait_for_hung_calls(serve):
     program = f"""
 import signal, sys, threading
 from langchain_core.messages import HumanMessage
-from tachava.models.gateway import Gateway, Meter, Request, Roster, Settings
+from tachava.models.gateway import Gateway, Meter, Request, RoleModels, Settings
 signal.signal(signal.SIGINT, signal.default_int_handler)
-gateway = Gateway(Roster({server.model("ollama")!r}), Settings(), Meter(), threading.Event())
+gateway = Gateway(RoleModels({server.model("ollama")!r}), Settings(), Meter(), threading.Event())
 try:
     gateway.gather([lambda: gateway.ask(Request("worker", [HumanMessage("hi")], {{}}))] * 2)
 except KeyboardInterrupt:
