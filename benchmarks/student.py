@@ -28,9 +28,9 @@ from langgraph.store.memory import InMemoryStore
 
 from tachava import Rows, Settings, create_solver
 from tachava.jobs.rows.checked import checked_rows
+from tachava.jobs.rows.student.policy import described
 from tachava.models.local.embedding import embedder
 from tachava.sandbox.prelude import parse
-from tachava.state.student import described
 from tachava.storage.journal import Journal
 
 # The share of the rows that are fraud.

@@ -8,7 +8,7 @@ from typing import Any
 from ..engine.domain.base import Domain
 from ..engine.runtime.inputs import steps_of, task_of
 from ..files.source import TableSource
-from ..jobs.rows.tabular import RowDomain
+from ..jobs.rows.domain import Rows
 from ..jobs.taskfile.build import domain_of, read_files
 from ..jobs.taskfile.reader import TaskFile
 from ..state.errors import InputError
@@ -89,8 +89,8 @@ def _checked(
 
 def _inputs(files: Sequence[str], domain: Domain[Any]) -> list[str]:
     """The files, folders and globs that the job reads, which no command may overwrite."""
-    dataset = domain.dataset if isinstance(domain, RowDomain) else None
-    tables = (getattr(dataset, "rows", None), *getattr(dataset, "data", {}).values())
+    dataset = domain.dataset if isinstance(domain, Rows) else None
+    tables = (dataset.source, *dataset.data.values()) if dataset else ()
     sources = [table.file for table in tables if isinstance(table, TableSource)]
     return [*map(os.path.abspath, files), *sources]
 
@@ -126,7 +126,7 @@ def following(job: CheckedJob, after: str | None, db: str | None) -> CheckedJob:
     """Make the job the next message in the chat of the run `after`, if one is named."""
     if after is None:
         return job
-    if job.given["steps"] or isinstance(job.domain, RowDomain):
+    if job.given["steps"] or isinstance(job.domain, Rows):
         raise InputError("--after is for a task in words, and not for a list of steps or rows.")
     with open_run(flags.location(db), after) as (database, entry):
         entry.require_own("follow")

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..state.sheet import Shown
 from .cells import readings
 
 SET_HEADER = "give the header's line with the setting header_row, as {file: …, header_row: 1}"
@@ -13,6 +12,18 @@ _NAMED_LINES = 12
 Line = tuple[int, list[str]]
 # A number, a date or a time, a boolean, text, or a formula that was never worked out.
 Kind = Literal["n", "d", "b", "t", "f"]
+
+
+class Shown(str):
+    """A cell that the user sees as other text than code parses, as 12% for 0.12."""
+
+    shown: str | None = None
+
+    @staticmethod
+    def of(cell: str, shown: str) -> "Shown":
+        found = Shown(cell)
+        found.shown = shown
+        return found
 
 
 class Typed(Shown):

@@ -13,8 +13,8 @@ from typing import Any
 
 from ..state import values
 from ..state.errors import InputError
-from ..state.sheet import Shown
 from .header import MOST_COLUMNS, names_of
+from .lines import Shown
 from .textfile import MAX_TABLE_BYTES, LineError, opened, text_lines
 
 MOST_ROWS = 10_000_000

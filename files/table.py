@@ -5,10 +5,11 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
 
 from ..state.errors import InputError
-from ..state.sheet import Layout
 from ..state.text import suggestion
 from .body import Body
 from .delimited import delimited_grid
@@ -28,6 +29,20 @@ MOST_NOTES = 40
 
 # A file or a folder, a frame, or a list of records.
 Records = TableSource | Any
+
+
+class Layout(TypedDict):
+    """A table's columns, and how they were read."""
+
+    headings: list[str]  # as they were written
+    names: list[str]  # as code uses them
+    forms: list[str]
+    notes: list[str]  # what was taken for granted in reading the file
+    file: str | None
+    digest: str | None
+    doubts: NotRequired[dict[str, str]]  # by column: why it stays text, and no code may read it
+    typed: NotRequired[bool]  # each cell's own type is kept
+    dates: NotRequired[list[str]]  # the columns of records that held dates
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from typing_extensions import TypedDict
 from .debate import Objection
 from .decision_input import DecisionInput
 from .rules import Rule
-from .student import Student
 from .tiers import DeciderName, ErrorRate
 from .user_request import UserRequest, replies_to
 
@@ -59,10 +58,6 @@ class Goal(TypedDict):
     caveats: NotRequired[list[str]]  # what the plan assumes
     settled: NotRequired[int]  # repair does not look before this step
     reviewed: NotRequired[int]
-    asks: NotRequired[int]  # the first unresolved row, for which the run pauses after the others
-    broken: NotRequired[bool]  # a row broke an invariant
-    missed: NotRequired[bool]  # the rows did not meet the goal
-    rechecked: NotRequired[int]  # rows that were decided again after the goal failed
 
 
 class Dispute(TypedDict):
@@ -86,26 +81,6 @@ class Search(TypedDict):
     passes: int  # times that it has begun again
 
 
-class Branch(TypedDict):
-    """Rows that the run has gone back from."""
-
-    head: str | None
-    end: int
-    reviewed: int
-    terms: NotRequired[str]  # if it was left to try its failed rows again: what decided its rows
-
-
-class Pass(TypedDict):
-    """A stage's work on some rows. It has a journal of its own."""
-
-    id: str
-    stage: int
-    rows: str  # the key of each row's index in the file, with a digest of what the stage saw
-    epoch: int  # the run's, when the pass was last at work
-    state: dict[str, Any]  # as the solver's
-    ending: NotRequired["NextNode"]
-
-
 class RunMemory(TypedDict):
     """What a rollback by repair does not undo."""
 
@@ -125,16 +100,8 @@ class RunMemory(TypedDict):
     log: str | None  # the head of the journal's chain of debates and repairs
     answers: dict[str, str]  # the user's latest answer to each question of a pause
     search: NotRequired[Search]
-    left: NotRequired[list[Branch]]
-    retry: NotRequired[tuple[int, str]]  # failed rows are tried again from here; the terms so far
-    models: NotRequired[str]  # a digest of the models that the rates were measured on
-    waived: NotRequired[str]  # the terms under which the job goes on although its rows fail
-    sharing: NotRequired[list[int]]  # the rows to a call, and the row at which that was settled
     earned: NotRequired[dict[str, list[int]]]  # by role: the times that it was heard, and helped
-    skill: NotRequired[dict[str, list[int]]]  # by model: its right answers, and its labelled rows
     rules: NotRequired[list[Rule]]
-    student: NotRequired[Student]
-    passes: NotRequired[list[Pass]]
 
 
 class NextNode(TypedDict):

@@ -13,7 +13,7 @@ from .records import StepRecord
 
 Outputs = dict[str, Any]
 
-_KEY, _SHEETS = "labels", "review-sheets"
+_KEY = "labels"
 
 
 @dataclass
@@ -86,27 +86,6 @@ class Labels:
         elif outputs != found:
             new.ballot = None  # its action is not one to teach
         return new
-
-
-class Sheets:
-    """The answers that each review sheet showed, by which one that was overwritten is known."""
-
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-        self._sheets: list[dict[int, Outputs]] = values.load(journal.get(_SHEETS) or "[]")
-
-    def add(self, shown: dict[int, Outputs]) -> int:
-        """Returns the sheet's number."""
-        if shown not in self._sheets:
-            self._sheets.append(shown)
-            self._journal.set(_SHEETS, values.dump(self._sheets))
-        return self._sheets.index(shown) + 1
-
-    def shown(self, index: int, number: int | None = None) -> list[Outputs]:
-        """A row's answers on that sheet, or else on each sheet that has the row."""
-        named = self._sheets[number - 1 : number] if number else []
-        found = [sheet[index] for sheet in named if index in sheet]
-        return found or [sheet[index] for sheet in self._sheets if index in sheet]
 
 
 def comparable(value: Any) -> str:

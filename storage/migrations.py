@@ -5,11 +5,14 @@ run as it was stored, in any version, and returns that part as this version woul
 `tests/releases/` holds runs that those versions wrote.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from ..state.errors import InputError
-from .records import FORMAT
+from .records import FORMAT, StepRecord
+
+if TYPE_CHECKING:
+    from .labels import Labels
 
 _FIRST_EMBEDDED_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _FIRST_REPLY_LIMIT = 750
@@ -77,3 +80,29 @@ def tool_history_entry(line: str | Mapping[str, Any]) -> Any:
         return {"kind": "Did", "did": line, "part": nothing}
     entry = {"kind": "Did", "did": line["did"], "part": line["part"], "source": line["source"]}
     return {**entry, "key": line["key"]} if line["key"] else entry
+
+
+def question_of(record: StepRecord) -> str | None:
+    """The fact that a row which was set aside lacked. Older runs have it only in the problem."""
+    before, _, question = (record.problem or "").partition("it lacks a fact: ")
+    return record.question or (None if before else question or None)
+
+
+def goal_failure(root: Mapping[str, Any], ending: Mapping[str, Any]) -> str:
+    """The sentence on a goal that rows missed, or "". Older runs have it only in their ending."""
+    if "goal_failure" in root or ending["to"] != "finish":
+        return root.get("goal_failure", "")
+    return "".join(ending.get("why", "").partition("The goal, `")[1:])
+
+
+def student_checks(stored: list[list[Any]]) -> list[list[Any]]:
+    """A student's checks, less the older ones that say only whether it differed, and not how."""
+    return [check for check in stored if not isinstance(check[3], bool)]
+
+
+def is_guessed(entry: Mapping[str, Any], labels: Callable[[], "Labels"]) -> bool:
+    """Whether a cached decision is void: older runs cached what no model and no user gave."""
+    if not entry.get("by_user"):
+        return "learned" in entry
+    is_mixed = "learned" in entry or entry["row"] in labels().precedents
+    return is_mixed and not labels().is_whole(entry["row"])

@@ -56,6 +56,7 @@ class StepRecord:
     rule: int | None = None  # the number of the rule that decided it
     origin: str | None = None  # where memory has it from, such as "row 7 of run 3f2a"
     awaits: int | None = None  # the number of the stage that has yet to do the row
+    question: str | None = None  # the fact that a row which was set aside lacked
     channels: CrossCheck | None = None  # a question's workings
 
     @property

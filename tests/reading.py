@@ -7,7 +7,7 @@ from openpyxl import Workbook
 from tachava.files.cells import value_of
 from tachava.files.source import source_of
 from tachava.files.table import Needs, Table
-from tachava.state.sheet import padded
+from tachava.jobs.rows.table.stored_rows import padded
 
 
 def table(content, name="rows.csv", use=None, **settings):

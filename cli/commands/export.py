@@ -15,10 +15,9 @@ from typing import Any
 from ...files.export import is_xlsx, replacing
 from ...files.overwriting import EXPORT, REPORT, is_database, refusal, require_free, writing
 from ...jobs.code.trials import SURVEY
-from ...jobs.rows.checked import checked_rows
-from ...jobs.rows.checked_file import CheckedFile
+from ...jobs.rows.checked import CheckedFile, checked_rows
+from ...jobs.rows.table.stored_rows import layouts_of
 from ...state.errors import InputError
-from ...state.sheet import layouts_of
 from ...state.values import load, to_json
 from ...storage.connect import open_run
 from ...storage.location import Location

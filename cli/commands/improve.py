@@ -19,9 +19,9 @@ from ...engine.runtime.setup import GraphSetup, Job
 from ...files.export import replacing
 from ...files.overwriting import require_free, writing
 from ...files.source import source_of
-from ...jobs.rows.improve.search import Found, Search
-from ...jobs.rows.improve.verdict import LEAST_CALLS
+from ...jobs.rows.improve.search import LEAST_CALLS, BestWording, WordingSearch, dataset_of
 from ...jobs.rows.improve.wording import Wording
+from ...jobs.rows.table import intake
 from ...jobs.taskfile import rewording
 from ...jobs.taskfile.build import domain_of, read_files
 from ...jobs.taskfile.reader import TaskFile
@@ -50,11 +50,11 @@ def improve(path: str, output: str, models: flags.Models, given: dict[str, Any],
     setup = GraphSetup(RoleModels(flags.build(models, settings)), Job(lambda _: domain, settings))
     session = Session(setup, saved=False)
     run = session.run(session.header(file.task or "", Runtime()), Runtime())
-    run.dataset.take_in(run.header["task"])
+    intake.read_files(dataset_of(run), run.header["task"])
     run = replace(run, sampler=(sampler := Replaying(run.sampler, replies)))
     try:
         with exiting_on_interrupt(f"Interrupted. {_GO_ON}"):
-            search = Search(
+            search = WordingSearch(
                 _rewording(run, file, folder), rewording.described(file), own["max_calls"], say
             )
             found = search.find()
@@ -105,12 +105,12 @@ def _rewording(run: Run, file: TaskFile, folder: str) -> Callable[[Wording], Run
         settings = run.settings.model_copy(update={"prompts": new.settings.prompts})
         header = run.header.copy()
         header["task"] = new.task or ""
-        return replace(run, header=header, domain=domain, settings=settings, scratch={})
+        return replace(run, header=header, domain=domain, settings=settings)
 
     return run_with
 
 
-def _lines(found: Found, output: str) -> list[str]:
+def _lines(found: BestWording, output: str) -> list[str]:
     kept = f"{output} holds the task as it was."
     if (test := found.comparison) is None:
         return [f"No gain: no new wording did better on the search's own rows. {kept}"]

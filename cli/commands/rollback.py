@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...graphs.solver import create_solver
-from ...jobs.rows.cache_store import DecisionCache
+from ...jobs.rows.deciding.cache import DecisionCache
 from ...state.errors import InputError, PauseRun
 from ...state.goals import WORK, going_back
 from ...state.values import to_json

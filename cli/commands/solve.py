@@ -14,7 +14,7 @@ from ...engine.runtime.compile import RUN_ID
 from ...engine.runtime.session import checked_run_id
 from ...graphs.solver import solver_graph
 from ...jobs.code.trials import SURVEY
-from ...jobs.rows.tabular import RowDomain
+from ...jobs.rows.domain import Rows
 from ...models.role_models import ModelChoice
 from ...state.errors import InputError
 from ...state.settings import Settings
@@ -157,7 +157,7 @@ def _print_outcome(
     """Say how the run stands and what to do next, print its result, and return the exit code."""
     run = summary.stored(database, run_id)
     result = summary.result(database, run_id, run.state or None, domain)
-    status, has_rows = result["status"], isinstance(domain, RowDomain)
+    status, has_rows = result["status"], isinstance(domain, Rows)
     _say_grounds(run, result, db)
     if status == "paused":
         settings = _settings(database, catalog.find(database, run_id), {})

@@ -1,7 +1,7 @@
-"""A pilot's measurements, applied to the decisions that the whole job leaves to the models."""
+"""Scales what a pilot measured up to the decisions that the whole job leaves to the models."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
@@ -9,33 +9,38 @@ from typing import Any, NamedTuple
 from ...engine.domain.base import Domain
 from ...engine.loop.role_sampling import turns_heard
 from ...engine.rules.advice import Outlook
-from ...jobs.rows import batch
 from ...jobs.rows.advice import by_function, by_student
-from ...jobs.rows.batch_assignment import FIRST_SIZE
-from ...jobs.rows.cache import key_of
-from ...jobs.rows.cache_store import DecisionCache
-from ...jobs.rows.dataset import RowSet
+from ...jobs.rows.deciding import batch_assignment
+from ...jobs.rows.deciding.batch_assignment import FIRST_SIZE
+from ...jobs.rows.deciding.cache import DecisionCache, key_of
+from ...jobs.rows.deciding.decider import AUDIT_EVERY
 from ...jobs.rows.domain import Rows
-from ...jobs.rows.workflow import AUDIT_EVERY
+from ...jobs.rows.table.dataset import RowSet
+from ...jobs.rows.table.stored_rows import StoredRows
 from ...jobs.steps.domain import Instructions
 from ...jobs.steps.wordings import by_wordings
 from ...models import role_models
+from ...models.prices import Price, Tokens
 from ...models.stamp import is_named
 from ...state.profile import common
 from ...state.settings import Settings
-from ...state.sheet import StoredRows
-from ...state.tiers import RANGE
+from ...state.tally import expected_samples
+from ...state.tiers import LEARNED, LEAST_UNCHECKED_MARGIN, RANGE, ErrorRate, margin_for
 from ...storage.connect import open_database
 from ...storage.journal import Journal
 from ...storage.records import StepRecord
 from .. import flags
 from ..jobs import CheckedJob
-from .spend import Pilot, Sharing, Spend
+from ..reports.stored import workers_votes
 
 CHARACTERS_A_TOKEN = 4
 
+_UNASKED = {"calls": 0, "cost_usd": 0.0, "input_tokens": 0, "output_tokens": 0}
 
-class Trial(NamedTuple):
+
+class PilotRun(NamedTuple):
+    """A finished run on a sample of the job."""
+
     journal: Journal
     state: Mapping[str, Any]
     records: list[StepRecord]
@@ -43,7 +48,9 @@ class Trial(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Forecast:
+class JobEstimate:
+    """What the whole job is expected to take. `--json` prints these fields."""
+
     sampled: int
     steps: int
     unresolved: int
@@ -59,51 +66,145 @@ class Forecast:
     otherwise: dict[str, dict[str, Any]]  # the calls and the cost, if learning goes another way
 
 
-def is_planned(domain: Domain[Any]) -> bool:
-    """Whether it has rows that are decided side by side."""
-    if not isinstance(domain, Rows) or domain.tools is not None:
-        return False
-    return domain.dataset.independent or domain.dataset.stands_alone
+@dataclass(frozen=True)
+class Batching:
+    """How rows share calls."""
+
+    most: int
+    tokens: float | None  # that a row adds to a prompt; unknown where it brings examples
+    price: Price | None
+
+
+class ScaledSpend(NamedTuple):
+    """The calls, money and time of a job of some size."""
+
+    calls: float
+    expert_calls: float  # among them
+    cost_usd: float | None
+    seconds: float  # at the pilot's pace
+
+
+class PilotRates:
+    """The rates that a pilot measured, from which `spend` scales up."""
+
+    def __init__(
+        self,
+        records: Iterable[StepRecord],
+        usage: Mapping[str, Any],
+        seconds: float,
+        settings: Settings,
+        steps: int,
+        panel: int = 0,
+        sharing: Batching | None = None,
+    ) -> None:
+        """`steps` are those of the whole job, and `panel` counts its members."""
+        self._done = [record for record in records if record.decided_by not in LEARNED]
+        self._usage, self._seconds, self._sharing = usage, seconds, sharing
+        votes = [workers_votes(record) or {"": 1} for record in self._done]
+        self._samples = sum(sum(vote.values()) for vote in votes)
+        against = self._samples - sum(max(vote.values()) for vote in votes)
+        rate = ErrorRate(against, self._samples)
+        self.disagreement = against / self._samples
+        self.k = None if panel else margin_for(settings, rate, steps)
+        own = margin_for(settings, rate, len(self._done))
+        self._own_voters = panel or settings.margin or max(own, LEAST_UNCHECKED_MARGIN)
+        self.reviews: int = self._spent("review")["calls"]
+
+    def spend(self, decisions: int, reviews: float, audits: float) -> ScaledSpend:
+        """The spend of a job in which the models make so many decisions.
+
+        `reviews` are its advocates' calls, and `audits` the rows that it draws for the expert.
+        Refusals and debates are taken to recur as they did.
+        """
+        done, usage, growth = self._done, self._usage, decisions / len(self._done)
+        expert, review = usage["by_role"].get("expert", _UNASKED), self._spent("review")
+        audited = sum(record.audit is not None for record in done)
+        unanimous = sum(r.audit is not None or (r.decided_by == "vote" and r.agreed) for r in done)
+        expert_calls = (expert["calls"] - audited) * growth + audits * unanimous / len(done)
+        measured = usage["calls"] - expert["calls"] - review["calls"]
+        if self.k is None:
+            samples = self._samples * growth
+        else:
+            samples = decisions * expected_samples(1 - min(0.4, self.disagreement), self.k)
+        own = self._calls(len(done), self._samples, self._own_voters)
+        calls = self._calls(decisions, samples, self.k or self._own_voters)
+        calls += max(0, measured - own) * growth
+        cost, more = usage["cost_usd"], samples / self._samples
+        if cost is not None:
+            cost -= expert["cost_usd"] + review["cost_usd"]
+            cost *= self._dearer(calls / max(1, measured), more)
+            cost += expert["cost_usd"] * expert_calls / max(1, expert["calls"])
+            cost += review["cost_usd"] * reviews / max(1, review["calls"])
+        return ScaledSpend(calls + expert_calls + reviews, expert_calls, cost, self._seconds * more)
+
+    def _spent(self, tier: str) -> Mapping[str, Any]:
+        return self._usage["by_tier"].get(tier, _UNASKED)
+
+    def _calls(self, rows: int, samples: float, voters: int) -> float:
+        """A vote's first samples share calls, and any more are asked for alone."""
+        if self._sharing is None:
+            return samples
+        shared = batch_assignment.calls_for_job(rows, self._sharing.most, voters)
+        return shared + max(0, samples - rows * voters)
+
+    def _dearer(self, more_calls: float, more_samples: float) -> float:
+        """The fixed part of a prompt is paid for each call, and the rest for each sample."""
+        sharing, vote = self._sharing, self._spent("vote")
+        if sharing is None:
+            return more_calls
+        if sharing.tokens is None or sharing.price is None:
+            return more_samples
+        read, written = vote["input_tokens"], vote["output_tokens"]
+        rows = min(read, math.ceil(self._samples * sharing.tokens))
+        fixed = sharing.price.cost(Tokens(read - rows, 0, min(read - rows, vote["cached_tokens"])))
+        rest = sharing.price.cost(Tokens(rows, written))
+        return (fixed * more_calls + rest * more_samples) / (fixed + rest) if rest else more_calls
+
+
+def has_independent_rows(domain: Domain[Any]) -> bool:
+    """Whether a job has rows that are decided side by side."""
+    return isinstance(domain, Rows) and domain.dataset.is_independent
 
 
 def forecast(
-    job: CheckedJob, cast: role_models.Cast, trial: Trial, steps: int, checked: int
-) -> Forecast:
-    """`checked` is the number of a list's steps on which a check can confirm a rule."""
+    job: CheckedJob, cast: role_models.Cast, trial: PilotRun, steps: int, checked: int
+) -> JobEstimate:
+    """Scale a pilot up to `steps`, of which a check can confirm a rule on the first `checked`."""
     domain, settings, strategy = job.domain, job.settings, job.settings.strategy
     if isinstance(domain, Rows) and domain.stages:
         return _scaled(trial, settings, steps)
     sharing, slots, repeated, remembered = None, 1, 0, 0
-    if isinstance(domain, Rows) and is_planned(domain):
+    if isinstance(domain, Rows) and has_independent_rows(domain):
         domain.dataset.open(StoredRows(trial.journal))
         sharing = _sharing(domain.dataset, settings, cast, trial)
-        slots = 1 if all(seat.serial for seat in cast["worker"]) else settings.concurrency
+        slots = 1 if all(model.serial for model in cast["worker"]) else settings.concurrency
         if strategy == "tac":
             repeated, remembered = _known(domain.dataset, settings, cast, trial, steps)
     panel = len(role_models.panel_of(cast)) * role_models.has_panel(cast, strategy)
     usage = trial.state["usage"]
-    pilot = Pilot(trial.records, usage, trial.seconds, settings, steps, panel, sharing)
+    pilot = PilotRates(trial.records, usage, trial.seconds, settings, steps, panel, sharing)
     has_audits = (
         role_models.has_expert(cast, strategy) and isinstance(domain, Rows) and not domain.tools
     )
 
-    def spend(left: Outlook) -> Spend:
+    def spend(left: Outlook) -> ScaledSpend:
         turns = math.ceil(left.decisions / RANGE)
-        seats = pilot.reviews / math.ceil(len(trial.records) / RANGE)
+        advocates = pilot.reviews / math.ceil(len(trial.records) / RANGE)
         if settings.checks == "auto":
-            turns, seats = turns_heard(turns), min(seats, 1) if sharing and steps > RANGE else seats
+            turns = turns_heard(turns)
+            advocates = min(advocates, 1) if sharing and steps > RANGE else advocates
         audits = left.decisions // AUDIT_EVERY * has_audits
-        found = pilot.spend(left.decisions, turns * seats, audits)
+        found = pilot.spend(left.decisions, turns * advocates, audits)
         more = 1 + left.calls / max(1, found.calls)
         cost = found.cost_usd and round(found.cost_usd * more, 6)
-        return Spend(
+        return ScaledSpend(
             round(found.calls * more), round(found.expert_calls), cost, found.seconds * more
         )
 
     expected, *others = _outlooks(job, steps - repeated - remembered, checked).items()
     found, otherwise = spend(expected[1]), {name: spend(left) for name, left in others}
     seconds = found.seconds / max(1, min(slots, found.calls))
-    return Forecast(
+    return JobEstimate(
         sampled=len(trial.records),
         steps=steps,
         unresolved=sum(record.problem is not None for record in trial.records),
@@ -120,16 +221,16 @@ def forecast(
     )
 
 
-def _scaled(trial: Trial, settings: Settings, steps: int) -> Forecast:
+def _scaled(trial: PilotRun, settings: Settings, steps: int) -> JobEstimate:
     """The pilot's spend for each row. A job in stages is told nothing of what learning saves."""
     usage, times = trial.state["usage"], steps / len(trial.records)
     calls = round(usage["calls"] * times)
-    return Forecast(
+    return JobEstimate(
         sampled=len(trial.records),
         steps=steps,
         unresolved=sum(record.problem is not None for record in trial.records),
         disagreement=round(
-            Pilot(trial.records, usage, 0, settings, steps, 0, None).disagreement, 4
+            PilotRates(trial.records, usage, 0, settings, steps, 0, None).disagreement, 4
         ),
         k=None,
         repeated=0,
@@ -144,7 +245,10 @@ def _scaled(trial: Trial, settings: Settings, steps: int) -> Forecast:
 
 
 def _outlooks(job: CheckedJob, decisions: int, checked: int) -> dict[str, Outlook]:
-    """The likeliest comes first. Rules for wordings mostly hold, and most rows take judgement."""
+    """The decisions that are left to the models for each way that learning may go.
+
+    The likeliest comes first: rules for wordings mostly hold, and most rows take judgement.
+    """
     domain, settings = job.domain, job.settings
     found: dict[str, Outlook | None] = {"no_rules": Outlook(decisions)}
     if settings.strategy == "tac" and isinstance(domain, Rows):
@@ -171,34 +275,36 @@ def checked_steps(whole: CheckedJob) -> int:
 
 
 def _sharing(
-    dataset: RowSet, settings: Settings, cast: role_models.Cast, trial: Trial
-) -> Sharing | None:
+    dataset: RowSet, settings: Settings, cast: role_models.Cast, trial: PilotRun
+) -> Batching | None:
     if settings.strategy not in ("tac", "vote"):
         return None
-    profile = common(seat.profile(settings) for seat in cast["worker"])
+    profile = common(model.profile(settings) for model in cast["worker"])
     if profile.one_row_per_call:
         return None
-    room = batch.room_of(profile, writes_text=dataset.writes_text) * CHARACTERS_A_TOKEN
+    room = batch_assignment.room_of(profile, dataset) * CHARACTERS_A_TOKEN
     length = sum(len(dataset.text(index)) for index in range(dataset.count)) / dataset.count
-    most = min(batch.rows_within(dataset.value_schemas or {}, settings), int(room / length))
+    most = min(
+        batch_assignment.rows_within(dataset.value_schemas or {}, settings), int(room / length)
+    )
     size = trial.state["memory"].get("sharing", [most])[0]
     most = size if size < min(most, FIRST_SIZE) else most  # the pilot's audits spoke against more
-    tokens = None if dataset.has_labels else length / CHARACTERS_A_TOKEN
-    return Sharing(most, tokens, cast["worker"][0].price) if most > 1 else None
+    tokens = None if dataset.label_columns else length / CHARACTERS_A_TOKEN
+    return Batching(most, tokens, cast["worker"][0].price) if most > 1 else None
 
 
 def _known(
-    dataset: RowSet, settings: Settings, cast: role_models.Cast, trial: Trial, steps: int
+    dataset: RowSet, settings: Settings, cast: role_models.Cast, trial: PilotRun, steps: int
 ) -> tuple[int, int]:
     """The rows that repeat an earlier one, and the others that an earlier run has decided.
 
     A job's labels are part of its key, and a pilot has only some, so it then finds none.
     """
     job = DecisionCache(trial.journal, trial.state["run_id"]).jobs[-1]
-    keys = {key_of(job, text) for text in dataset.all_texts()}
-    if not (settings.reuse and all(is_named(seat) for seats in cast.values() for seat in seats)):
+    keys = {key_of(job, text) for text in dataset.identities_in_file()}
+    if not (settings.reuse and all(is_named(m) for models in cast.values() for m in models)):
         return steps - len(keys), 0
     with open_database(flags.location(None)) as database:
-        shelf, left = DecisionCache(database.journal(trial.state["run_id"]), ""), iter(keys)
+        cache, left = DecisionCache(database.journal(trial.state["run_id"]), ""), iter(keys)
         chunks = iter(lambda: [*islice(left, 500)], [])
-        return steps - len(keys), sum(len(shelf.get(chunk, everywhere=True)) for chunk in chunks)
+        return steps - len(keys), sum(len(cache.get(chunk, everywhere=True)) for chunk in chunks)

@@ -19,7 +19,7 @@ from .. import flags, jobs, wording
 from ..process import EXIT_CODES, exiting_on_interrupt
 from ..progress import displaying
 from ..terminal import put, say
-from .forecast import Forecast, Trial, checked_steps, forecast, is_planned
+from .forecast import JobEstimate, PilotRun, checked_steps, forecast, has_independent_rows
 
 SAMPLE = 20
 
@@ -60,10 +60,10 @@ def _cut_down(job: jobs.CheckedJob, sample: int) -> int:
     """Make the job a rehearsal on its sample. Returns the steps of the whole."""
     domain, steps = job.domain, len(job.all_steps)
     if isinstance(domain, Rows):
-        steps, domain.dataset.flags = sum(1 for _ in Table(domain.dataset.rows).rows()), True
+        steps, domain.dataset.sets_aside = sum(1 for _ in Table(domain.dataset.source).rows()), True
         for stage in domain.stages:
-            stage.dataset.flags, stage.domain.goal = True, None
-        if is_planned(domain):
+            stage.dataset.sets_aside, stage.domain.goal = True, None
+        if has_independent_rows(domain):
             domain.dataset.stride = max(1, steps // sample)
     tools = domain.tools if isinstance(domain, Rows) else domain
     if isinstance(tools, Tools):
@@ -72,9 +72,11 @@ def _cut_down(job: jobs.CheckedJob, sample: int) -> int:
     return steps
 
 
-def _run_sample(job: jobs.CheckedJob, models: Any) -> Trial:
+def _run_sample(job: jobs.CheckedJob, models: Any) -> PilotRun:
     """Run the job. Independent rows go one call at a time, so that the calls can be timed."""
-    settings = job.settings.model_copy(update={"concurrency": 1} if is_planned(job.domain) else {})
+    settings = job.settings.model_copy(
+        update={"concurrency": 1} if has_independent_rows(job.domain) else {}
+    )
     store, state = InMemoryStore(), {}
     solver = create_solver(models, domain=job.domain, settings=settings, store=store)
     began = time.monotonic()
@@ -89,10 +91,10 @@ def _run_sample(job: jobs.CheckedJob, models: Any) -> Trial:
             else:
                 display.show(chunk)
     seconds, journal = time.monotonic() - began, Journal(store, state["run_id"])
-    return Trial(journal, state, list(decided(journal, state["head"], labelled=False)), seconds)
+    return PilotRun(journal, state, list(decided(journal, state["head"], labelled=False)), seconds)
 
 
-def _lines(found: Forecast, job: jobs.CheckedJob, has_expert: bool) -> list[str]:
+def _lines(found: JobEstimate, job: jobs.CheckedJob, has_expert: bool) -> list[str]:
     voters = "samples" if found.k else "votes"
     lines = [
         f"pilot         {found.sampled:,} of {found.steps:,}, {found.unresolved:,} unresolved",

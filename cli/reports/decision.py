@@ -6,7 +6,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from ...engine.domain.base import Domain
-from ...jobs.rows.tabular import RowDomain
+from ...jobs.rows.domain import Rows
 from ...sandbox.inspection import assignments
 from ...state.cross_check import told
 from ...state.debate import WORLD_MODEL, Objection
@@ -61,7 +61,7 @@ def decision(run: StoredRun, number: int, domain: Domain[Any]) -> dict[str, Any]
     record = found[1]
     ballot = unpacked(record.ballot or {}, run.journal)
     line = {**run.line(*found), "assumptions": record.assumptions, "problem": record.problem}
-    if isinstance(domain, RowDomain) and domain.stages:
+    if isinstance(domain, Rows) and domain.stages:
         held = [talk for part in run.parts() for talk in _in_stage(part, number, domain)]
         labels = list(_label_turns(run, number))
         return {**line, "situation": None, "turns": [], "labels": labels, "debates": held}
@@ -74,7 +74,7 @@ def decision(run: StoredRun, number: int, domain: Domain[Any]) -> dict[str, Any]
     }
 
 
-def _in_stage(part: StoredRun, number: int, domain: RowDomain) -> Iterator[dict[str, Any]]:
+def _in_stage(part: StoredRun, number: int, domain: Rows) -> Iterator[dict[str, Any]]:
     """The vote and the debates on a row in one stage of a job."""
     if part.stage is None or number - 1 not in part.rows[: part.step_count]:
         return

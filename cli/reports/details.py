@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...engine.domain.base import Domain
+from ...jobs.rows.student.policy import described
 from ...sandbox.inspection import assignments
 from ...state.rules import Rule
-from ...state.student import described
 from ...storage.assurance import Assurance
 from ...storage.catalog import CatalogEntry, input_of
 from ...storage.database import Database

@@ -8,10 +8,10 @@ from typing import Any
 
 from ...engine.domain.base import Domain, RunContext
 from ...jobs.rows.checked import decided
+from ...jobs.rows.table.stored_rows import StoredRows
 from ...sandbox.inspection import assigned, assignments
 from ...state import values
 from ...state.schemas import seed_of
-from ...state.sheet import StoredRows
 from ...storage.assurance import Assurance, assured
 from ...storage.journal import Journal
 from ...storage.labels import Labels, Outputs

@@ -1,23 +1,29 @@
 """`review`: the user checks some rows of a job, in a sheet or in the terminal."""
 
 import os
+import sys
 from typing import Any
 
+from ...files.cells import readings
 from ...files.form import SUFFIXES
 from ...files.overwriting import refusal, writing
-from ...state.errors import InputError
+from ...jobs.rows.outputs import Output
+from ...state.errors import Illegal, InputError
+from ...state.text import storable
 from ...state.values import to_json
 from ...storage.connect import open_run
+from ...storage.labels import Outputs
 from .. import flags, wording
 from ..commands.export import destination
 from ..process import BAD_INPUT, INTERRUPTED
 from ..terminal import one_line, put, say
 from .job import ReviewedJob, Selection, reviewing
 from .reading import FilledSheet
-from .sheet import OK, write_sheet
-from .terminal import ask_rows
+from .sheet import OK, confirms, spelt, write_sheet
 
 SIZE = 50
+SKIP, STOP = "/skip", "/stop"
+LONGEST_CELL = 2000
 _WHAT = "The sheet"
 
 
@@ -36,13 +42,13 @@ def review(
         destination(output, _WHAT, _purpose(run_id), flags.location(db), run_id)
     with open_run(flags.location(db), run_id) as found, reviewing(*found) as job:
         if file is not None:
-            told, code = _take_back(job, os.path.expanduser(file))
+            result, code = _take_back(job, os.path.expanduser(file))
         elif output is not None:
-            told, code = _hand_out(job, size or SIZE, os.path.expanduser(output), db), 0
+            result, code = _hand_out(job, size or SIZE, os.path.expanduser(output), db), 0
         else:
-            told, code = _ask(job, size or SIZE)
+            result, code = _ask(job, size or SIZE)
     if json:
-        put([to_json(told)])
+        put([to_json(result)])
     return code
 
 
@@ -78,21 +84,21 @@ def _select(job: ReviewedJob, size: int) -> Selection:
 def _take_back(job: ReviewedJob, path: str) -> tuple[dict[str, Any], int]:
     sheet = FilledSheet(job, path)
     job.take(sheet.given)
-    told = _settle(job, sheet.confirmed)
+    result = _settle(job, sheet.confirmed)
     for fault in sheet.faults:
         say(f"Error: {one_line(fault, 4000)}.")
     if sheet.faults:
         say("Every other label was kept. Mend these lines, and hand the sheet back again.")
     elif not sheet.given:
         say(f'{path} holds no label. Write the right value or {OK} under "correct", and save it.')
-    return {**told, "errors": sheet.faults}, BAD_INPUT if sheet.faults else 0
+    return {**result, "errors": sheet.faults}, BAD_INPUT if sheet.faults else 0
 
 
 def _ask(job: ReviewedJob, size: int) -> tuple[dict[str, Any], int]:
     selection, code = _select(job, size), 0
     try:
         if selection.why:
-            ask_rows(job, selection)
+            _ask_rows(job, selection)
     except KeyboardInterrupt:
         code = INTERRUPTED
     say("")
@@ -103,29 +109,71 @@ def _ask(job: ReviewedJob, size: int) -> tuple[dict[str, Any], int]:
 
 
 def _settle(job: ReviewedJob, confirmed: int) -> dict[str, Any]:
-    told = job.settle()
+    result = job.settle()
     say(
-        f"Took {wording.count(told['labels'], 'label')}: "
-        f"{wording.count(told['corrected'], 'row')} corrected, and "
-        f"{wording.count(told['improved'], 'other row')} changed by precedents."
+        f"Took {wording.count(result['labels'], 'label')}: "
+        f"{wording.count(result['corrected'], 'row')} corrected, and "
+        f"{wording.count(result['improved'], 'other row')} changed by precedents."
     )
-    if told["withdrawn"]:
+    if result["withdrawn"]:
         say(
-            f"Of those, {told['withdrawn']:,} went back to the models' answer, as the labels no "
+            f"Of those, {result['withdrawn']:,} went back to the models' answer, as the labels no "
             "longer bear their precedents out."
         )
-    for line in wording.quality(told):
+    for line in wording.quality(result):
         say(line)
-    if told["labels"] and not confirmed:
+    if result["labels"] and not confirmed:
         say(
             "No answer was confirmed. Rows left blank do not count, so the bound overstates the "
             f"error until the right ones are marked {OK}."
         )
-    say(f"Run {job.id}: {told['status']}, {wording.steps(told)}.")
-    if told["reason"]:
-        say(told["reason"])
-    if told["status"] == "paused" and job.is_from_program:
+    say(f"Run {job.id}: {result['status']}, {wording.steps(result)}.")
+    if result["reason"]:
+        say(result["reason"])
+    if result["status"] == "paused" and job.is_from_program:
         say("Only its program can go on with it. If that has ended, run the job again there.")
-    if told["flagged"] and not job.labels.stands_alone:
+    if result["flagged"] and not job.labels.stands_alone:
         say("A label does not clear a flagged row here, as its state or calls are still missing.")
-    return told
+    return result
+
+
+def _ask_rows(job: ReviewedJob, selection: Selection) -> None:
+    """Review in the terminal, one row at a time. Each label is saved as it comes."""
+    say(f"Enter confirms an answer, and a value corrects it. {SKIP} passes, and {STOP} ends.")
+    headings = [job.dataset.stored.contents["layout"]["headings"][place] for place in job.places]
+    for place, (index, why) in enumerate(selection.why.items(), 1):
+        say(f"\nRow {index + 1} ({place} of {len(selection.why)}), {one_line(why)}")
+        for heading, cell in zip(headings, job.cells(index), strict=True):
+            say(f"  {one_line(heading)}: {one_line(cell, LONGEST_CELL)}")
+        for output in job.dataset.outputs:
+            if output.name in job.labels.given.get(index, {}) or job.lacks(index, output.name):
+                continue
+            if (label := _ask_label(output, job.answer(index))) is None:
+                return
+            if label:
+                job.take({index: label})
+
+
+def _ask_label(output: Output, answer: Outputs) -> Outputs | None:
+    """The user's label for one output. It is empty to skip the output, and None to stop."""
+    name = output.name
+    present = {name: answer[name]} if name in answer else {}
+    # Values that are numbers themselves cannot be chosen by number.
+    is_numbered = not any(readings(spelt(choice)) for choice in output.choices)
+    numbered = {str(n): choice for n, choice in enumerate(output.choices, 1) if is_numbered}
+    menu = ", ".join(f"{n} {spelt(choice)}" for n, choice in numbered.items()) or output.wanted
+    shown = one_line(spelt(answer[name]), LONGEST_CELL) if present else "(no answer)"
+    while True:
+        say(f"{name}: {shown}  [{one_line(menu, LONGEST_CELL)}]")
+        line = sys.stdin.readline()
+        text = storable(line.strip())
+        if not line or text.casefold() == STOP:
+            return None
+        if text.casefold() == SKIP:
+            return {}
+        if not text or confirms(output, text):
+            return present
+        try:
+            return {name: numbered[text]} if text in numbered else output.labelled(text)
+        except Illegal as error:
+            say(f"{one_line(str(error), LONGEST_CELL)}. Try again, or type {SKIP} or {STOP}.")

@@ -1,4 +1,4 @@
-"""A stored job over rows as a review sees it: the rows to check, and what labels change."""
+"""Opens a stored job over rows for review: picks the rows to check, and applies the labels."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,11 +13,10 @@ from ...engine.runtime.run import Run
 from ...engine.runtime.session import OWNER, Session
 from ...engine.runtime.working_state import WorkingState
 from ...graphs.solver import solver_graph
-from ...jobs.choose import workflow_of
-from ...jobs.rows import base_workflow
-from ...jobs.rows.cache import correct
+from ...jobs.choose import workflow_for
+from ...jobs.rows.base_workflow import RowWorkflow
 from ...jobs.rows.checked import decided, input_cells
-from ...jobs.rows.dataset import RowSet
+from ...jobs.rows.deciding.cache import correct
 from ...jobs.rows.domain import Rows
 from ...jobs.rows.labels.sampling import doubt, draw
 from ...nodes import ending
@@ -36,15 +35,17 @@ from ..reports import summary
 
 @dataclass(frozen=True)
 class Selection:
+    """The rows to check, each with the reason for showing it."""
+
     why: dict[int, str]  # by row, in the order in which to show them
     counts: dict[str, int]
 
 
 @contextmanager
 def reviewing(database: Database, entry: CatalogEntry) -> Iterator["ReviewedJob"]:
-    """Holds the run. No model is built, and no tool is started."""
+    """Open and lock a run for review. No model is built, and no tool is started."""
     run_id, domain = entry.id, domain_from(entry.recipe)
-    if not isinstance(domain, Rows) or not domain.dataset.wanted:
+    if not isinstance(domain, Rows) or not domain.dataset.outputs:
         raise InputError(
             f"Run {run_id} has no rows with outputs to review. See it with `tachava show`."
         )
@@ -59,26 +60,21 @@ def reviewing(database: Database, entry: CatalogEntry) -> Iterator["ReviewedJob"
 
 
 class ReviewedJob:
-    """`answers` are those of the decided rows as they stood when the review began."""
+    """A run under review. `answers` are its outputs as they stood when the review began."""
 
     def __init__(self, database: Database, solver: Graph | None, state: Any, run: Run) -> None:
         self._database, self._solver, self._state, self._run = database, solver, state, run
-        self.id, self.journal, self.dataset = (
-            run.header["id"],
-            run.journal,
-            cast(RowSet, run.dataset),
-        )
+        self._workflow = cast(RowWorkflow, workflow_for(run, None, has_steps=False))
+        self.id, self.journal, self.dataset = run.header["id"], run.journal, self._workflow.dataset
         self.labels = Labels.load(run.journal)
         # A run of an earlier version has no record of labels.
-        self.labels.outputs = [output.name for output in self.dataset.wanted]
+        self.labels.outputs = [output.name for output in self.dataset.outputs]
         self.labels.stands_alone = self.dataset.stands_alone
         self.answers = self._answers()
         self.labels.outgrow(len(self.answers))
         # The file's own column of labels would be a second place to write one.
-        names, hidden = (
-            self.dataset.sheet.contents["layout"]["names"],
-            self.dataset.label_columns.values(),
-        )
+        names = self.dataset.stored.contents["layout"]["names"]
+        hidden = self.dataset.label_columns.values()
         self.places = [place for place, name in enumerate(names) if name not in hidden]
         self.is_from_program = solver is None
         self.taken: dict[int, Outputs] = {}
@@ -103,7 +99,7 @@ class ReviewedJob:
         return {index for index, record in records if record.problem or record.awaits}
 
     def cells(self, index: int) -> list[str]:
-        cells = input_cells(self.dataset.sheet, index)
+        cells = input_cells(self.dataset.stored, index)
         return [cells[place] for place in self.places]
 
     def select(self, size: int) -> Selection:
@@ -145,7 +141,7 @@ class ReviewedJob:
         lost = had - Labels.load(self.journal).precedents.keys()
         pairs = enumerate(zip(self.answers, self._answers(), strict=True))
         changed = {index for index, (was, now) in pairs if was != now}
-        correct(run, self._corrected(changed & self.taken.keys()))
+        correct(run, self.dataset, self._corrected(changed & self.taken.keys()))
         return {
             **summary.result(self._database, self.id, self._database.state(self.id), run.domain),
             "labels": sum(map(len, self.taken.values())),
@@ -160,11 +156,10 @@ class ReviewedJob:
                 yield index, replace(record, agreed=record.agreed or self.labels.is_whole(index))
 
     def _relabel(self) -> None:
-        """Not through `work`, which would build the models, and decide rows again for a goal."""
+        """Update the checkpoint. The `work` node would build the models, and decide rows again."""
         state, run = self._state, self._run
         working, has_ended = WorkingState(state, run), state["status"] in ("succeeded", "failed")
-        workflow = cast(base_workflow.RowWorkflow, workflow_of(working))
-        update: dict[str, Any] = {"agenda": workflow.relabelled(working, state["agenda"])}
+        update: dict[str, Any] = {"agenda": self._workflow.relabelled(working, state["agenda"])}
         is_rewritten = working.flush() != state["head"]
         if is_rewritten:
             update = working.update(update["agenda"])
@@ -178,7 +173,7 @@ class ReviewedJob:
                 state["agenda"] = update["agenda"] = pausing("Resume the run to end it.", WORK)
             self._write(update | ending.paused(state, run), "pause")
         else:  # its checkpoint holds the pause, and readers lay the labels over it
-            workflow.report(working, "paused")
+            self._workflow.report(working, "paused")
 
     def _write(self, update: dict[str, Any], node: str) -> None:
         if self._solver:

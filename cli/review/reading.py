@@ -21,15 +21,15 @@ from ...files.workbook import is_workbook
 from ...jobs.rows.outputs import Output
 from ...state import values
 from ...state.errors import Illegal, InputError
-from ...storage.labels import Outputs, Sheets
+from ...storage.labels import Outputs
 from .job import ReviewedJob
-from .sheet import OK, ROW, STAMP, Columns, confirms, spelt
+from .sheet import OK, ROW, STAMP, Columns, Sheets, confirms, spelt
 
 _MIDNIGHT = re.compile(r"[ T](?:0?0:00(?::00)?|12:00(?::00)? AM)$")
 
 
 @dataclass(frozen=True)
-class Entry:
+class SheetLine:
     """A line that names a row."""
 
     line: int
@@ -42,7 +42,10 @@ class Entry:
 
 
 class FilledSheet:
-    """`given` has the labels of the good lines. Raises InputError if no line can be trusted."""
+    """A sheet that was handed back. `given` has the labels of its good lines.
+
+    Raises `InputError` if no line can be trusted.
+    """
 
     def __init__(self, job: ReviewedJob, path: str) -> None:
         self._job, self._path = job, path
@@ -55,11 +58,11 @@ class FilledSheet:
             entries = self._matching(list(self._entries(lines)))
         except LineError as error:
             raise InputError(f"{path}:{error.line}: {error}") from None
-        self._forms = {o.name: self._form(o, entries, points) for o in job.dataset.wanted}
+        self._forms = {o.name: self._form(o, entries, points) for o in job.dataset.outputs}
         self._gather(entries)
         self.faults = [f"{path}:{line}: {what}" for line, what in sorted(self._faults)]
 
-    def _entries(self, lines: list[Line]) -> Iterator[Entry]:
+    def _entries(self, lines: list[Line]) -> Iterator[SheetLine]:
         """The header is known by its names, and may come again where two sheets were joined."""
         ours = {
             *map(column_name, [*self._columns.correct.values(), *self._columns.answers.values()])
@@ -78,7 +81,7 @@ class FilledSheet:
                 what = "this line has more cells than the header; quote text with the delimiter"
                 self._faults.append((line, what))
             elif (index := self._index(named.get(ROW, ""))) is not None:
-                yield Entry(line, index, named, self._sheets.shown(index, number))
+                yield SheetLine(line, index, named, self._sheets.shown(index, number))
             elif any(map(named.get, ours)):
                 found, count = values.show(named.get(ROW, ""), 40), self._job.dataset.count
                 what = f"{ROW} must be a row's number, from 1 to {count:,}, not {found}"
@@ -91,7 +94,7 @@ class FilledSheet:
             )
 
     def _number(self, line: int, names: list[str], ours: set[str]) -> int | None:
-        """That of the sheet, if its header still tells."""
+        """The number of the sheet, if its header still tells."""
         if twice := next((name for name in (ROW, *ours) if names.count(name) > 1), None):
             raise LineError(line, f"two columns are called {twice}; rename or delete one")
         for name in names:
@@ -114,8 +117,8 @@ class FilledSheet:
             found = {index for index in found if self._sheets.shown(index)}
         return found.pop() if len(found) == 1 else None
 
-    def _matching(self, entries: list[Entry]) -> list[Entry]:
-        """Those whose input cells are their row's."""
+    def _matching(self, entries: list[SheetLine]) -> list[SheetLine]:
+        """The lines whose input cells are those of their row."""
         rows = {e.index: [unguarded(fitted(c)) for c in self._job.cells(e.index)] for e in entries}
         strays: dict[int, str] = {}
         for place, heading in enumerate(self._columns.inputs):
@@ -136,7 +139,7 @@ class FilledSheet:
         self._faults += [(n, f"{what}; restore the cell or clear it") for n, what in strays.items()]
         return [entry for entry in entries if entry.line not in strays]
 
-    def _form(self, output: Output, entries: list[Entry], points: bool) -> str:
+    def _form(self, output: Output, entries: list[SheetLine], points: bool) -> str:
         """How its numbers or dates are spelt, going by the cells that are not as we wrote them."""
         name, survey = output.name, Survey(output.name)
         for entry in entries:
@@ -148,10 +151,10 @@ class FilledSheet:
         survey.clauses = None
         return settle([survey], {}, points=points).forms[0]
 
-    def _gather(self, entries: list[Entry]) -> None:
+    def _gather(self, entries: list[SheetLine]) -> None:
         said: dict[tuple[int, str], list[tuple[int, Any]]] = {}
         for entry in entries:
-            for output in self._job.dataset.wanted:
+            for output in self._job.dataset.outputs:
                 try:
                     for name, label in self._label(entry, output).items():
                         said.setdefault((entry.index, name), []).append((entry.line, label))
@@ -166,13 +169,13 @@ class FilledSheet:
             both = " and ".join(f"{values.show(label, 40)} on line {n}" for n, label in labels)
             self._faults.append((labels[-1][0], f"row {index + 1} has as {name} {both}; keep one"))
 
-    def _label(self, entry: Entry, output: Output) -> Outputs:
+    def _label(self, entry: SheetLine, output: Output) -> Outputs:
         name = output.name
         correct, heading = self._columns.correct[name], self._columns.answers[name]
         said, cell = entry.cell(correct), entry.cell(heading)
         if said and not confirms(output, said):
             return self._parsed(output, said, correct)
-        # Precedents may have changed the row since, so the cell is held against what was shown.
+        # Other labels may have changed the row since, so the cell is held against what was shown.
         shown = [own for own in entry.shown or [self._job.answer(entry.index)] if name in own]
         written = [unguarded(spelt(own[name])) for own in shown]
         plain = _MIDNIGHT.sub("", cell)
@@ -201,7 +204,8 @@ class FilledSheet:
                 f"column {heading!r}: the file's encoding is uncertain, so this text may be "
                 "misread; save the sheet as CSV UTF-8 or .xlsx"
             )
-        text = _MIDNIGHT.sub("", cell) if output.kind == "date" else cell.replace("\r\n", "\n")
+        is_date = output.type.format == "date"
+        text = _MIDNIGHT.sub("", cell) if is_date else cell.replace("\r\n", "\n")
         try:
             return output.labelled(text, self._forms[output.name])
         except Illegal as error:

@@ -1,4 +1,4 @@
-"""The review sheet's columns, and how one is written."""
+"""Writes a review sheet: some rows with their answers, and blank columns for corrections."""
 
 import re
 from typing import Any
@@ -7,20 +7,43 @@ from ...files.form import fitted, write_form
 from ...files.source import column_name
 from ...jobs.rows.outputs import Output
 from ...state import values
-from ...storage.labels import Sheets
+from ...storage.journal import Journal
+from ...storage.labels import Outputs
 from .job import ReviewedJob, Selection
 
 ROW, OK = "row", "ok"
+_SHEETS = "review-sheets"  # the journal's key
 # The last heading says whose sheet it is, since two runs over one file have the same cells.
 STAMP = re.compile(r"why_\((?P<run>.+)_sheet_(?P<number>\d+)\)")
 
 
+class Sheets:
+    """The answers that each sheet showed, which tell whether the user has overwritten one."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._sheets: list[dict[int, Outputs]] = values.load(journal.get(_SHEETS) or "[]")
+
+    def add(self, shown: dict[int, Outputs]) -> int:
+        """Returns the sheet's number."""
+        if shown not in self._sheets:
+            self._sheets.append(shown)
+            self._journal.set(_SHEETS, values.dump(self._sheets))
+        return self._sheets.index(shown) + 1
+
+    def shown(self, index: int, number: int | None = None) -> list[Outputs]:
+        """A row's answers on that sheet, or else on each sheet that has the row."""
+        named = self._sheets[number - 1 : number] if number else []
+        found = [sheet[index] for sheet in named if index in sheet]
+        return found or [sheet[index] for sheet in self._sheets if index in sheet]
+
+
 class Columns:
-    """Headings that differ from one another, whatever the input's are."""
+    """The headings of a sheet, which differ from one another whatever the input's are."""
 
     def __init__(self, job: ReviewedJob) -> None:
         self._taken = {ROW}
-        names, layout = job.labels.outputs, job.dataset.sheet.contents["layout"]
+        names, layout = job.labels.outputs, job.dataset.stored.contents["layout"]
         self.correct = {name: self._free(f"correct {name}", "new") for name in names}
         self.answers = {name: self._free(name, "new") for name in names}
         pairs = ((layout["headings"][place], layout["names"][place]) for place in job.places)
@@ -47,7 +70,7 @@ def confirms(output: Output, text: str) -> bool:
 
 
 def write_sheet(job: ReviewedJob, selection: Selection, path: str) -> None:
-    columns, outputs = Columns(job), job.dataset.wanted
+    columns, outputs = Columns(job), job.dataset.outputs
     number = Sheets(job.journal).add({index: job.answer(index) for index in selection.why})
     header, blanks = [ROW, *columns.inputs], {}
     for output in outputs:
@@ -63,5 +86,5 @@ def write_sheet(job: ReviewedJob, selection: Selection, path: str) -> None:
 
 
 def _menu(output: Output) -> list[str]:
-    choices = (True, False, *[None] * output.optional) if output.kind == "bool" else output.choices
+    choices = [value for value, _ in output.listed]
     return [*[OK] * confirms(output, OK), *map(spelt, choices)] if choices else []

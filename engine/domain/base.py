@@ -14,12 +14,13 @@ from ...state.debate import Evaluation, Kind
 from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, RedFlag
 from ...state.forecast import Forecast
-from ...state.sheet import RecordStore
+from ...storage.journal import Journal
 
 if TYPE_CHECKING:
     from ..deciders.cascade import NextStep
     from ..deciders.doubts import Doubt
     from ..loop.workflow import Workflow
+    from ..roles.worker import ReplyFormat
     from ..runtime.run import Run
     from .evaluator import Evaluator
 
@@ -52,7 +53,7 @@ class RunContext:
     """What one call of a graph lends to its domain."""
 
     run_id: str
-    shelf: RecordStore
+    shelf: Journal
     stop: threading.Event
     loop: asyncio.AbstractEventLoop | None = None  # the caller's, if the call is asynchronous
     seed: str = ""  # for a domain's own random numbers
@@ -72,17 +73,8 @@ class Part(NamedTuple):
     looser: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class RowReply:
-    """How a row that stands alone is answered."""
-
-    outputs: Mapping[str, Any] | None  # the schema of each one's value; None if it takes code
-
-
 class Fields:
     """What the engine may know of the inside of a belief. By default it is one whole."""
-
-    reply: RowReply | None = None
 
     def names(self, belief: Any) -> frozenset[str]:
         """Those that `pins`, `changed` and `reads` use for the parts of this belief."""
@@ -232,6 +224,8 @@ class Domain(ABC, Generic[Belief]):
     # The rest is for the built-in domains, and may change. Their `pins` also name single parts.
 
     _fields: Fields = Fields()
+    # How the samples of a vote are asked for and read, if not as a list of actions.
+    _reply_format: "ReplyFormat | None" = None
     # Whether each branch of a run has a world of its own, so that the user may roll it back.
     _is_simulated: bool = False
 

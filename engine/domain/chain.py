@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...state.sheet import RecordStore
+from ...storage.journal import Journal
 
 
 class Chain:
     """Each record names the one before it. The records of the latest list are kept in memory."""
 
-    def __init__(self, store: RecordStore) -> None:
+    def __init__(self, store: Journal) -> None:
         self._store = store
         self._known: dict[str, Any] = {}
 

@@ -1,7 +1,7 @@
 """The environment: where a decided action is carried out, checked and taken back."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ...state.errors import Illegal
 from ...state.goals import NextNode
@@ -35,7 +35,7 @@ class Observed:
     """An action's record, and the belief after it."""
 
     record: StepRecord
-    belief: object
+    belief: Any
     text: str
 
 

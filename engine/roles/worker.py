@@ -81,7 +81,7 @@ _ACTIONS = ReplyFormat()
 
 
 def format_of(domain: Domain[Any]) -> ReplyFormat:
-    return domain._fields.reply or _ACTIONS
+    return domain._reply_format or _ACTIONS
 
 
 def refusal(action: str, why: str) -> str:

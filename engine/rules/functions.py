@@ -5,31 +5,27 @@ import sys
 import textwrap
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from ...jobs.rows.tabular import RowSet
-from ...sandbox import inspection, python, resident
+from ...sandbox import python, resident
 from ...sandbox.branches import TAKEN, traced
 from ...state import values
 from ...state.errors import Illegal, RedFlag
 from ...state.prompts import Speaker
-from ...state.rules import Rule, trial_for
+from ...state.rules import Rule
 from ...state.text import storable
 from ..roles.prompts import prompt
 from ..runtime.run import Run
 from ..runtime.working_state import WorkingState
 from . import prompts
-from .subject import EDGE, Answer, Decided, Drafts, Instance, is_allowed
+from .subject import Answer, Decided, Drafts, Instance, is_allowed
 
 SHOWN_CASES = 6
 # Jobs with fewer decisions to come are not worth a function's trial.
-LEAST_STEPS, LEAST_ROWS = 2048, 1000
-# A column with more words than these is prose or names, in which a new word is nothing rare.
-MOST_WORDS = 100
+LEAST_STEPS = 2048
 
-_WORD = re.compile(r"[^\W\d_]{1,40}")
 _TRIED = """    try:
         if ({}):
             met_.append({})
@@ -149,20 +145,6 @@ def _condition(text: Any) -> str | None:
     return text
 
 
-def _class(output: str, value: Any) -> str:
-    return f"{output} = {values.canonical(values.normalise(value))}"
-
-
-def most_values(dataset: RowSet) -> int:
-    """Of any one output that has a list of them, or else 1."""
-    return max(map(len, dataset.listed.values()), default=1)
-
-
-def fewest_rows(trial: int, classes: int) -> int:
-    """In a smaller job, a function's trial would take over half of the rows."""
-    return max(LEAST_ROWS, 2 * trial * classes)
-
-
 class Policy(Function):
     """The next action towards a goal."""
 
@@ -204,77 +186,3 @@ class Policy(Function):
 
     def unconfirmed(self, working: WorkingState) -> int:
         return working.goals[-1]["start"]["step"]
-
-
-class RowFunction(Function):
-    """The outputs of a row that stands alone. No check lies ahead, so its trial is long."""
-
-    tries = 1
-    is_chained, is_checked = False, False
-    arguments = ("row",)
-
-    @property
-    def trial(self) -> int:
-        return trial_for(self.run.settings.max_disagreement)
-
-    def may_answer(self, working: WorkingState) -> bool:
-        return is_allowed(self.run.settings, is_checked=False)
-
-    @property
-    def classes(self) -> Sequence[str]:
-        """A value that has not come yet counts too, since the function may miss all its rows."""
-        listed = self.run.dataset.listed
-        return [_class(name, value) for name in listed for value in listed[name]]
-
-    def classes_in(self, case: Decided) -> Sequence[str]:
-        outputs = self.result(*case) if self.classes else {}
-        return [_class(name, outputs.get(name)) for name in self.run.dataset.listed]
-
-    def apply(self, rule: Rule, code: str, instance: Instance) -> Answer:
-        answer = super().apply(rule, code, instance)
-        if answer.action is None or code != rule["code"]:
-            return answer
-        return Answer(answer.action, [*answer.kinds, *self._new_words(rule, instance)])
-
-    def _new_words(self, rule: Rule, instance: Instance) -> Iterator[str]:
-        """Code can test a text only for the words that its writer thought of."""
-        named = f"{self.run.header['task']}\n{rule['code']}".casefold()
-        for column, cell in self.inputs(instance, "")["row"].items():
-            if isinstance(cell, str) and column.casefold() in named:
-                start = f"{EDGE}{column} has "
-                kinds = (start + word for word in _WORD.findall(cell.casefold()))
-                new = [kind for kind in kinds if kind not in rule["kinds"]][:MOST_WORDS]
-                if new and sum(kind.startswith(start) for kind in rule["kinds"]) < MOST_WORDS:
-                    yield from new
-
-    def detail(self, working: WorkingState, step: int) -> str:
-        return ""
-
-    def name(self, detail: str) -> str:
-        return "a row's outputs"
-
-    def recurs(self, working: WorkingState, name: str) -> bool:
-        least = fewest_rows(self.trial, most_values(self.run.dataset))
-        return working.goals[0]["end"] - working.step >= least
-
-    def decision(self, working: WorkingState, rule: Rule) -> str:
-        return f"row {working.step} {super().decision(working, rule)}"
-
-    def task(self, working: WorkingState) -> str:
-        lines = [working.task_line, self.run.dataset.instructions(), *working.memory["facts"]]
-        return "\n".join(filter(None, lines))
-
-    def inputs(self, instance: Instance, code: str) -> dict[str, Any]:
-        return self.run.dataset.scope(instance.step, f"{code}\nrow")
-
-    def result(self, instance: Instance, action: str) -> Any:
-        return values.load(
-            self.run.dataset.outputs(self.run.domain.predict(instance.belief, action))
-        )
-
-    def action(self, result: Any) -> str | None:
-        is_record = isinstance(result, dict) and all(str(name).isidentifier() for name in result)
-        return inspection.assignments(result) if is_record and result else None
-
-    def unconfirmed(self, working: WorkingState) -> int:
-        return 0

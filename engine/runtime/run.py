@@ -4,9 +4,8 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
-from ...jobs.rows.tabular import RowDomain, RowSet
 from ...models import role_models
 from ...state.context_window import ContextWindow
 from ...state.decision_input import DecisionInput, Purpose
@@ -52,7 +51,6 @@ class Run:
     # Set once checks or labels have refuted the consolidator's rulings.
     discredited: threading.Event = field(default_factory=threading.Event)
     scratch: dict[str, Any] = field(default_factory=dict)  # what a node keeps between supersteps
-    parts: dict[str, "Run"] = field(default_factory=dict)  # jobs within this one, by id
     # Those that this call has made, by the root goal's `kind`.
     workflows: dict[str | None, "Workflow"] = field(default_factory=dict, init=False)
     # The journal's key for each fixed part of a prompt that this call has stored.
@@ -60,10 +58,6 @@ class Run:
     next_copy: CopyTimer = field(default_factory=CopyTimer, init=False)
     # Set once the state that this call began from, which a caller may have edited, is checked.
     state_checked: threading.Event = field(default_factory=threading.Event, init=False)
-
-    @property
-    def dataset(self) -> RowSet:
-        return cast(RowDomain, self.domain).dataset
 
     @property
     def window(self) -> ContextWindow:

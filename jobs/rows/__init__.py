@@ -1,0 +1,27 @@
+"""Jobs over rows: one task, done for each row of a table, a folder or a list of records.
+
+A row goes one way through this package:
+
+    domain.py       `Rows`, which checks the user's arguments and names the workflow
+    table/          reads the files into the journal, and shows a row to models and to code
+    workflow.py     takes the rows in order, as steps of the solver's loop
+    deciding/       decides them ahead of that loop:
+        schedule.py     finds the rows that need a model
+        cache.py        answers a row that was decided before
+        batch.py        asks for several rows in one call
+        decider.py      holds the vote on one row, and if need be a debate
+        review.py       has advocates read the finished rows
+    checked.py      writes the rows with their outputs to a file, to records or to a frame
+
+Beside that path:
+
+    outputs.py          the types of outputs; a new type is one entry of `TYPES`
+    prompts.py          the prompts, and the format of the replies
+    base_workflow.py    what the workflows share: the start, a row that fails, and the end
+    pauses.py           when a run pauses for failed rows, and what it tells the user
+    state.py            the keys that rows add to a checkpoint
+    labels/             what the user's labels teach and measure; `cli/review/` collects them
+    function.py, student/   learned shortcuts that take rows from the models
+    stages/, with_tools/    rows in several stages, and rows that call tools
+    improve/            the search for a better wording of the task
+"""

@@ -1,19 +1,19 @@
 """Estimates how many rows a function or the student could decide, and tells the user."""
 
 from ...engine.rules.advice import LEAST_SHARE, SUGGESTED_LIMIT, SUGGESTED_SETTING, Advice, Outlook
-from ...engine.rules.functions import RowFunction, fewest_rows, most_values
 from ...engine.runtime.working_state import WorkingState
 from ...state.rules import expected_audits, trial_for
 from ...state.settings import Settings
+from .function import RowFunction, fewest_rows, most_values
 from .student import policy
-from .tabular import RowSet
+from .table.dataset import RowSet
 
 # The rows from which the share of repeats is estimated.
 SAMPLED_ROWS = 20_000
 
 
 def by_function(rows: int, dataset: RowSet, settings: Settings) -> Outlook | None:
-    """If code can work each row out, and no value of an output is rare."""
+    """The outlook if code can work each row out, and no value of an output is rare."""
     trial = trial_for(settings.max_disagreement or SUGGESTED_LIMIT)
     if rows < fewest_rows(trial, most_values(dataset)):
         return None
@@ -22,10 +22,10 @@ def by_function(rows: int, dataset: RowSet, settings: Settings) -> Outlook | Non
 
 
 def by_student(rows: int, dataset: RowSet, settings: Settings) -> Outlook | None:
-    """If it is adopted at the first chance, and is sure of every row."""
+    """The outlook if the student is adopted at the first chance, and is sure of every row."""
     limit = settings.max_disagreement or SUGGESTED_LIMIT
     left = policy.fewest_rows(limit, most_values(dataset))
-    if rows < left or not dataset.choices:
+    if rows < left or not dataset.is_classification:
         return None
     audits, stretch = 0.0, max(1, (rows - int(left)) // 100)
     for _ in range(int(left), rows, stretch):
@@ -34,12 +34,14 @@ def by_student(rows: int, dataset: RowSet, settings: Settings) -> Outlook | None
 
 
 class RowAdvice(Advice):
+    """Tells the user of a long job what `max_disagreement` could save."""
+
+    def __init__(self, dataset: RowSet) -> None:
+        super().__init__()
+        self._dataset = dataset
+
     def saving(self, working: WorkingState, share: float) -> tuple[int, str] | None:
-        dataset, settings, total = (
-            working.run.dataset,
-            working.run.settings,
-            working.goals[0]["end"],
-        )
+        dataset, settings, total = self._dataset, working.run.settings, working.goals[0]["end"]
         sampled = min(total, SAMPLED_ROWS)
         distinct = len({hash(dataset.text(index)) for index in range(sampled)})
         rows = round(total * min(share, distinct / sampled))

@@ -1,4 +1,4 @@
-"""One task, done for each row of a table. An action is the code for one row."""
+"""`Rows`, the domain of a job over rows. An action is the code that does one row."""
 
 import copy
 import os
@@ -18,22 +18,25 @@ from ...files.records import is_frame
 from ...files.source import TableSource, source_of
 from ...files.table import Records
 from ...sandbox import inspection
+from ...sandbox.python import UnknownName
 from ...state import values
+from ...state.arguments import type_checked
 from ...state.context_window import ContextWindow
 from ...state.debate import Evaluation
 from ...state.errors import Illegal, InputError, MissingFact
-from ...state.sheet import StoredRows
 from ...state.text import suggestion
 from ..steps.domain import Instructions, VariableFields
 from ..steps.misreading import omitted_number
-from . import domain_spec, frames
-from .columns import label_columns, respelt, used_columns
-from .dataset import RowBelief, RowSet
+from . import domain_spec
+from .checked import CheckedFile
 from .outputs import outputs_of
+from .prompts import RowFormat
 from .shapes import is_model
 from .stages.domain import Stage, stages_of
 from .stages.workflow import Stages
-from .tabular import CheckedTable, RowDomain
+from .table.columns import label_columns, respelt, used_columns
+from .table.dataset import RowBelief, RowSet
+from .table.stored_rows import StoredRows
 from .workflow import RowList
 
 if TYPE_CHECKING:
@@ -44,8 +47,10 @@ File = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]] 
 
 
 class _RowFields(VariableFields):
+    """Shows the engine the parts of a row's belief, so that each output has its own vote."""
+
     def __init__(self, dataset: RowSet) -> None:
-        self.dataset, self.reply = dataset, dataset.reply
+        self.dataset = dataset
 
     def names(self, belief: RowBelief) -> frozenset[str]:
         return frozenset(belief["variables"])
@@ -54,7 +59,7 @@ class _RowFields(VariableFields):
         return super().changed(before["variables"], after["variables"]) | {*after["out"]}
 
     def is_free_text(self, before: RowBelief, after: RowBelief) -> bool:
-        return any(output.kind == "str" for output in self.dataset.wanted)
+        return self.dataset.has_free_text
 
     def assumed(self, belief: RowBelief, action: str, given: str) -> list[str]:
         return super().assumed(belief["variables"], action, given)
@@ -62,31 +67,53 @@ class _RowFields(VariableFields):
     def parts(self, predicted: RowBelief) -> dict[str, Part]:
         parts = {
             output.name: output.part(predicted["out"][output.name])
-            for output in self.dataset.wanted
+            for output in self.dataset.outputs
         }
         state = values.canonical(predicted["variables"])
-        return {WHOLE: Part(state, state), **parts} if self.dataset.start else parts
+        return {WHOLE: Part(state, state), **parts} if self.dataset.state else parts
 
     def amended(self, action: str, predicted: RowBelief, changes: Mapping[str, Any]) -> str:
-        if self.dataset.start:
+        if self.dataset.state:
             return f"{action}\n{inspection.assignments(changes)}"
         return inspection.assignments(predicted["out"] | changes)
 
 
-class Rows(Domain[RowBelief], RowDomain):
-    """The task is done once for each row of `for_each`: a file, a folder, a frame or records.
+class Rows(Domain[RowBelief]):
+    """A job that does one task for each row of a table.
 
-    `outputs` are set afresh for each row, and `state` runs from one row to the next. `invariants`
-    hold after each row, and `goal` at the end. `data` names tables that code can look things up
-    in. The checked rows are written to the CSV or xlsx file `save_as` whenever the run ends or
-    pauses, and `records` and `frame` give them back.
+    After a run, `records` and `frame` give the rows with their outputs.
 
-    `labels` names the column that holds the user's own answers to an output, and `use` the only
-    columns that models see. Each of `stages` is a mapping of such keys, with its own `task`. It
-    reads the outputs of those before it as columns, and does the rows for which `where` holds.
+    Args:
+        for_each: The rows: the path of a table, a folder or glob of documents, a mapping of `file`
+            with that file's settings, a list of records, or a pandas or Polars frame.
+        outputs: The columns to add. It maps each name to a type or to its allowed values, or is a
+            pydantic model. Defaults to `None`, for a job that only keeps a `state`.
+        state: Variables that run from one row to the next, with their first values. Defaults to
+            `None`.
+        invariants: Python conditions that must hold after each row. Defaults to `()`.
+        goal: A Python condition on the state that must hold at the end. Defaults to `None`.
+        data: Tables that code can look things up in, by name, each given like `for_each`. Defaults
+            to `None`.
+        independent: Whether rows may be decided side by side although there is a `state`, because
+            they only read it. Defaults to `False`.
+        on_unresolved: What becomes of a row with no answer: `"flag"` sets it aside, and `"stop"`
+            also pauses the run for it. Defaults to `None`, which is `"flag"` for documents and
+            otherwise `"stop"`.
+        tools: Tools that the task calls for each row. Defaults to `None`.
+        limit: The most rows to do, from the start of the table. Defaults to `None`, for all.
+        save_as: A CSV or xlsx file, to which the rows and their outputs are written whenever the
+            run ends or pauses. Defaults to `None`.
+        folder: The folder in which the paths of `for_each` and `data` begin. Defaults to `""`, the
+            working directory.
+        labels: For each output, the column that holds the user's own answers. No model sees that
+            column. Defaults to `None`.
+        use: The only columns that models see. Defaults to `None`, for all.
+        stages: Several jobs over the same rows, each a mapping of such arguments with its own
+            `task`. A stage reads the outputs of those before it as columns, and does the rows for
+            which its `where` holds. Defaults to `None`.
     """
 
-    stages: Sequence[Stage] = ()  # pyright: ignore[reportIncompatibleVariableOverride]
+    stages: Sequence[Stage] = ()
     rules = (
         "Do the task for one row, as Python statements on one line. Set each output, and update "
         "the variables as the task says. Use row['column'] in a formula, and do no sums yourself."
@@ -118,6 +145,9 @@ class Rows(Domain[RowBelief], RowDomain):
         ),
     )
 
+    @type_checked(
+        "state", "invariants", "goal", "data", "independent", "limit", "save_as", "folder"
+    )
     def __init__(
         self,
         for_each: File,
@@ -153,13 +183,13 @@ class Rows(Domain[RowBelief], RowDomain):
             outputs, state, data, use = whole["outputs"], whole["state"], whole["data"], None
             labels, on_unresolved = {**whole["labels"], **(labels or {})}, "flag"
             self.task = " Then: ".join(stage.task for stage in built)
-            self.stages = built  # pyright: ignore[reportIncompatibleVariableOverride]
+            self.stages = built
             for stage in built:
                 stage.hidden = [*label_columns(labels, whole["outputs"]).values()]
         invariants = [invariants] if isinstance(invariants, str) else invariants
         self.plain = Instructions(state or {}, [*map(respelt, invariants)], goal and respelt(goal))
         self.goal, self.tools = self.plain.goal, tools
-        if tools is not None and (isinstance(tools, list | tuple) or tools.goal):
+        if tools is not None and (not isinstance(tools, Domain) or tools.goal):
             raise InputError("Write tools=Tools([…], policy=…), and give state and checks to Rows.")
         if tools is not None and tools.diagnosis:
             raise InputError("A job over rows takes no beliefs.")
@@ -167,7 +197,7 @@ class Rows(Domain[RowBelief], RowDomain):
             raise InputError(f"on_unresolved is stop or flag, not {on_unresolved!r}.")
         if limit is not None and limit < 1:
             raise InputError(f"The limit must be at least 1 row, not {limit}.")
-        self._dataset = RowSet(
+        self.dataset = RowSet(
             rows,
             {name: _records(f, f"The table {name}", folder) for name, f in (data or {}).items()},
             wanted := outputs_of(outputs or {}),
@@ -175,7 +205,7 @@ class Rows(Domain[RowBelief], RowDomain):
             list(self.plain.invariants),
             independent,
             on_unresolved == "flag",
-            save_as and os.path.abspath(save_as),  # pyright: ignore[reportArgumentType]
+            os.path.abspath(save_as) if save_as else None,
             limit,
             label_columns(labels, [output.name for output in wanted]),
             used_columns(use),
@@ -187,12 +217,10 @@ class Rows(Domain[RowBelief], RowDomain):
         self._check_save_as()
 
     def _check_names(self) -> None:
-        dataset = self._dataset
-        outputs, lasting = (
-            [output.name for output in dataset.wanted],
-            [*dataset.start, *dataset.data],
-        )
-        if not outputs and not dataset.start and self.tools is None:
+        dataset = self.dataset
+        outputs = [output.name for output in dataset.outputs]
+        lasting = [*dataset.state, *dataset.data]
+        if not outputs and not dataset.state and self.tools is None:
             raise InputError("A job over rows would change nothing. Give it outputs or a state.")
         names = ["row", *outputs, *lasting]
         for name in names:
@@ -208,11 +236,11 @@ class Rows(Domain[RowBelief], RowDomain):
                 raise InputError(f"The check `{check}` cannot read {unknown[0]}. {hint}")
 
     def _check_save_as(self) -> None:
-        dataset = self._dataset
+        dataset = self.dataset
         if not (path := dataset.save_as):
             return
         inputs = [
-            s.file for s in (dataset.rows, *dataset.data.values()) if isinstance(s, TableSource)
+            s.file for s in (dataset.source, *dataset.data.values()) if isinstance(s, TableSource)
         ]
         if fault := why_not(path, EXPORT, inputs):
             raise InputError(
@@ -221,15 +249,23 @@ class Rows(Domain[RowBelief], RowDomain):
         is_xlsx(path)
 
     def records(self, output: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
-        """The checked rows of the run that gave `output`, or else of the latest."""
-        return frames.records(self._checked(output))
+        """The rows of a run, each with its outputs and what they rest on.
+
+        Args:
+            output: What the run returned. Defaults to `None`, for the latest run.
+        """
+        return self._checked(output).records()
 
     def frame(self, output: Mapping[str, Any] | None = None) -> Any:
-        """The same as a frame: of Polars if `for_each` was one, and otherwise of pandas."""
-        return frames.frame(self._checked(output), self._dataset.rows)
+        """The same rows as a frame: of Polars if `for_each` was one, and otherwise of pandas.
 
-    def _checked(self, output: Mapping[str, Any] | None) -> CheckedTable:
-        results = dict(self._dataset.results)
+        Args:
+            output: What the run returned. Defaults to `None`, for the latest run.
+        """
+        return self._checked(output).frame(self.dataset.source)
+
+    def _checked(self, output: Mapping[str, Any] | None) -> CheckedFile:
+        results = dict(self.dataset.results)
         run_id = output["run_id"] if output else next(reversed(results), None)
         if run_id not in results:
             raise InputError(
@@ -237,26 +273,27 @@ class Rows(Domain[RowBelief], RowDomain):
             )
         return results[run_id]
 
-    @property
-    def dataset(self) -> RowSet:
-        return self._dataset
-
     def _spec(self) -> dict[str, Any]:
-        return {"rows": domain_spec.written(self._dataset, self.goal, self.stages)}
+        return {"rows": domain_spec.written(self.dataset, self.goal, self.stages)}
 
     def _open(self, workplace: RunContext) -> Domain[Any]:
-        bound = copy.copy(self)
-        bound._dataset = copy.copy(self._dataset)
-        bound._dataset.open(StoredRows(workplace.shelf))
-        bound._fields = _RowFields(bound._dataset)
         if self.tools is None:
-            return bound
+            return self._opened(workplace)
         from .with_tools.domain import RowsWithTools
 
-        return RowsWithTools(bound, self.tools)._open(workplace)
+        return RowsWithTools(self._opened(workplace), self.tools)._open(workplace)
+
+    def _opened(self, workplace: RunContext) -> "Rows":
+        """A copy for one run, whose rows are those in the run's journal."""
+        opened = copy.copy(self)
+        dataset = opened.dataset = copy.copy(self.dataset)
+        dataset.open(StoredRows(workplace.shelf))
+        opened._fields = _RowFields(dataset)
+        opened._reply_format = RowFormat(dataset) if dataset.is_independent else None
+        return opened
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
-        return Stages(run) if self.stages else RowList(run)
+        return Stages(run, self.dataset, self.stages) if self.stages else RowList(run, self.dataset)
 
     def _doubt(
         self, step: NextStep, action: str, evaluations: Mapping[str, Evaluation]
@@ -275,7 +312,7 @@ class Rows(Domain[RowBelief], RowDomain):
         return self.plain._shown(variables, window, *beside) if variables else ""
 
     def result(self, belief: RowBelief) -> dict[str, Any]:
-        return self._dataset.turned_to(belief, 0)["variables"]
+        return self.dataset.at_row(belief, 0)["variables"]
 
     def dump(self, belief: RowBelief) -> str:
         return values.dump(belief)
@@ -286,20 +323,21 @@ class Rows(Domain[RowBelief], RowDomain):
 
     def predict(self, belief: RowBelief, action: str) -> RowBelief:
         index = belief["at"]
-        self._dataset.require_settled(action)
-        scope = belief["variables"] | self._dataset.scope(
+        self.dataset.require_readable(action)
+        scope = belief["variables"] | self.dataset.scope(
             index, action, variables=belief["variables"]
         )
         try:
-            return self._dataset.finished(index, self.plain.predict(scope, action))
+            return self.dataset.finished(index, self.plain.predict(scope, action))
         except MissingFact as question:
-            if "ask" in inspection.called(action):
+            unknown = question.__cause__
+            if "ask" in inspection.called(action) or not isinstance(unknown, UnknownName):
                 raise
-            name = str(question).removeprefix("What is ").rstrip("?")
-            raise Illegal(f"there is no variable {name}; a column is row['column']") from None
+            hint = "a column is row['column']"
+            raise Illegal(f"there is no variable {unknown.name}; {hint}") from None
 
     def key(self, action: str, predicted: RowBelief) -> str:
-        return self._dataset.key(predicted)
+        return self.dataset.vote_key(predicted)
 
     def verify(self, belief: RowBelief, action: str, predicted: RowBelief) -> list[str]:
         scope = self._scope(predicted, "\n".join(self.plain.invariants))
@@ -320,7 +358,7 @@ class Rows(Domain[RowBelief], RowDomain):
     def _scope(self, belief: RowBelief, code: str) -> dict[str, Any]:
         """What a check sees once a row is done."""
         known = {**belief["variables"], **belief["out"]}
-        return known | self._dataset.scope(belief["at"] - 1, code, is_check=True, variables=known)
+        return known | self.dataset.scope(belief["at"] - 1, code, is_check=True, variables=known)
 
 
 def _records(given: File, what: str, folder: str) -> Records:

@@ -1,15 +1,16 @@
-"""A job over rows as plain JSON, with all that a review needs beside the journal's rows."""
+"""Stores the arguments of `Rows` as text, so that a run that a program began can be reviewed."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from ...state import values
-from .dataset import RowSet
 from .outputs import Output
+from .stages.domain import Stage
+from .table.dataset import RowSet
 
 
-def written(dataset: RowSet, goal: str | None, stages: Sequence[Any]) -> str:
+def written(dataset: RowSet, goal: str | None, stages: Sequence[Stage]) -> str:
     own = {"stages": [_stage(stage) for stage in stages]} if stages else _keys(dataset, goal)
     job = {**own, "labels": dataset.label_columns, "has_tools": dataset.has_tools}
     return values.dump(values.normalise(job))
@@ -23,19 +24,19 @@ def read(text: str) -> tuple[dict[str, Any], bool]:
     return job, job.pop("has_tools")
 
 
-def _stage(stage: Any) -> dict[str, Any]:
+def _stage(stage: Stage) -> dict[str, Any]:
     return {"task": stage.task, "where": stage.where, **_keys(stage.dataset, stage.domain.goal)}
 
 
 def _keys(dataset: RowSet, goal: str | None) -> dict[str, Any]:
     return {
-        "outputs": [asdict(output) for output in dataset.wanted],
-        "state": dataset.start,
-        "invariants": dataset.checks,
+        "outputs": [asdict(output) for output in dataset.outputs],
+        "state": dataset.state,
+        "invariants": dataset.invariants,
         "goal": goal,
         "use": dataset.use,
         "data": {name: [] for name in dataset.data},
-        "on_unresolved": "flag" if dataset.flags else "stop",
+        "on_unresolved": "flag" if dataset.sets_aside else "stop",
     }
 
 

@@ -1,11 +1,16 @@
-"""The columns that a job adds, and the values that each may hold."""
+"""The outputs of a job: the values that each may hold, and when two values count as one vote.
+
+To add a type of output, add an entry to `TYPES`. Prompts, reply schemas, checks, votes, labels and
+task files all take it from there.
+"""
 
 import datetime
 import keyword
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from decimal import Context, Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -13,8 +18,17 @@ from ...engine.domain.base import Part
 from ...files.cells import readings, value_of
 from ...state import values
 from ...state.errors import Illegal, InputError
-from ...state.text import suggestion, words_in
-from . import equivalence, shapes
+from ...state.text import SENTENCE, suggestion, words_in
+from . import shapes
+
+# Significant digits. Those beyond the first number are a float's noise, and those beyond the
+# second differ where samples work a number out in different ways.
+FLOAT_DIGITS, CLOSE_DIGITS = 14, 10
+
+_FREE_TEXT = "text"
+# How a person may write a label.
+_WORDS = {"yes": True, "y": True, "1": True, "no": False, "n": False, "0": False, "none": None}
+_PLACEHOLDERS = {"-", "--", "\u2013", "\u2014", "n/a", "#n/a", "#ref!", "#value!"}
 
 
 def _is_date(value: Any) -> bool:
@@ -24,26 +38,89 @@ def _is_date(value: Any) -> bool:
         return False
 
 
-_TYPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    "str": ("text", lambda value: isinstance(value, str)),
-    "int": ("a whole number", lambda value: type(value) is int),
-    "float": ("a number", lambda value: type(value) in (int, Fraction)),
-    "bool": ("True or False", lambda value: isinstance(value, bool)),
-    "date": ("a date, as 'YYYY-MM-DD'", _is_date),
-    "list": ("a list", lambda value: isinstance(value, list)),
+@dataclass(frozen=True)
+class OutputType:
+    """All that is special about one type of output."""
+
+    noun: str  # for a value, in prompts and messages
+    accepts: Callable[[Any], bool]  # values are as `values.normalise` leaves them
+    json_type: str
+    format: str | None = None  # that of JSON Schema
+    python: type | None = None  # stands for the type, as its key in `TYPES` and its aliases do
+    aliases: tuple[str, ...] = ()
+    values: tuple[Any, ...] = ()  # all that there are, if they are few
+    is_text: bool = False  # samples may word it differently, and case does not count
+    is_nested: bool = False  # a label gives it as JSON
+    is_computed: bool = False  # a model writes code for it, and not the value
+    is_inexact: bool = False  # samples may differ in rounding, order or wording, and still agree
+    has_spellings: bool = False  # a cell such as 1,234 or 03/04/2024 can be read in two ways
+
+
+TYPES = {
+    "str": OutputType(
+        "text",
+        lambda value: isinstance(value, str),
+        "string",
+        python=str,
+        aliases=("text", "string"),
+        is_text=True,
+    ),
+    "int": OutputType(
+        "a whole number",
+        lambda value: type(value) is int,
+        "integer",
+        python=int,
+        aliases=("integer",),
+        is_computed=True,
+        has_spellings=True,
+    ),
+    "float": OutputType(
+        "a number",
+        lambda value: type(value) in (int, Fraction),
+        "number",
+        python=float,
+        aliases=("number", "decimal"),
+        is_computed=True,
+        is_inexact=True,
+        has_spellings=True,
+    ),
+    "bool": OutputType(
+        "True or False",
+        lambda value: isinstance(value, bool),
+        "boolean",
+        python=bool,
+        aliases=("boolean",),
+        values=(True, False),
+    ),
+    "date": OutputType(
+        "a date, as 'YYYY-MM-DD'",
+        _is_date,
+        "string",
+        format="date",
+        python=datetime.date,
+        has_spellings=True,
+    ),
+    "list": OutputType(
+        "a list",
+        lambda value: isinstance(value, list),
+        "array",
+        python=list,
+        is_nested=True,
+        is_computed=True,
+        is_inexact=True,
+    ),
 }
-_SHAPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "array": "list"}
-_JSON_TYPES = {"str": "string", "date": "string", "bool": "boolean", "choice": "integer"}
-_WORDS = {"yes": True, "y": True, "1": True, "no": False, "n": False, "0": False, "none": None}
-_PLACEHOLDERS = {"-", "--", "\u2013", "\u2014", "n/a", "#n/a", "#ref!", "#value!"}
-_ALIASES = {"text": "str", "string": "str", "integer": "int", "boolean": "bool"}
-_ALIASES |= {"number": "float", "decimal": "float"}
+# The type of an output that only its `shape` describes, and that of one with a list of `choices`.
+_RECORD = OutputType("a record", lambda _: False, "object", is_nested=True, is_inexact=True)
+_CHOICE = OutputType("a choice", lambda _: False, "string")
 
 
 @dataclass(frozen=True)
 class Output:
+    """One column that a job adds. Stored runs hold these fields."""
+
     name: str
-    kind: str | None  # None if it has `choices` instead
+    kind: str | None  # a key of `TYPES`, or "record"; None if it has `choices` instead
     choices: tuple[Any, ...] = ()
     optional: bool = False
     descriptions: tuple[str, ...] = ()  # of the choices
@@ -51,44 +128,51 @@ class Output:
     meaning: str = ""
 
     @property
+    def type(self) -> OutputType:
+        return TYPES.get(self.kind, _RECORD) if self.kind else _CHOICE
+
+    @property
     def wanted(self) -> str:
+        """The values that it may hold, in words."""
         if self.shape is not None:
             return shapes.described(self.shape)
         shown = ", ".join(map(values.show, self.choices))
-        return (
-            _TYPES[self.kind][0] if self.kind else f"one of {shown}"
-        ) + ", or None" * self.optional
+        return (self.type.noun if self.kind else f"one of {shown}") + ", or None" * self.optional
 
     @property
     def instruction(self) -> str:
-        told = zip(self.choices, self.descriptions, strict=False)
-        lines = [f"- {values.show(choice)}: {text}" for choice, text in told if text]
+        pairs = zip(self.choices, self.descriptions, strict=False)
+        lines = [f"- {values.show(choice)}: {text}" for choice, text in pairs if text]
         return "\n".join([f"Set {self.name} to {self.wanted}. {self.meaning}".strip(), *lines])
 
     @property
     def listed(self) -> list[tuple[Any, str]]:
         """Every value that it may hold, with its description, if they can be listed."""
-        allowed = (True, False, *[None] * self.optional) if self.kind == "bool" else self.choices
+        allowed = (*self.type.values, *[None] * self.optional) if self.type.values else self.choices
         return list(zip(allowed, self.descriptions or [""] * len(allowed), strict=True))
 
     @property
     def schema(self) -> dict[str, Any] | None:
-        """That of its value in a reply. None for a number or a list, which code works out."""
-        if self.shape is not None and self.kind in ("list", "record"):
+        """The schema of its value in a reply, or None if code is to work the value out."""
+        if self.shape is not None and self.type.is_nested:
             return shapes.for_reply(self.shape)
         if self.kind:
-            kind = _JSON_TYPES.get(self.kind)
-            return {"type": [kind, "null"] if self.optional else kind} if kind else None
-        kinds = {type(choice) for choice in self.choices}
-        kind = _JSON_TYPES.get(kinds.pop().__name__.replace("int", "choice"))
-        return {"type": kind, "enum": list(self.choices)} if kind and not kinds else None
+            own = self.type.json_type
+            return (
+                None if self.type.is_computed else {"type": [own, "null"] if self.optional else own}
+            )
+        for known in (TYPES["str"], TYPES["int"], TYPES["bool"]):
+            if all(map(known.accepts, self.choices)):
+                return {"type": known.json_type, "enum": list(self.choices)}
+        return None
 
     def part(self, value: Any) -> Part:
-        exact, is_text = values.canonical(value), self.kind == "str"
-        if self.kind in ("list", "record", "float"):
-            looser = equivalence.looser_keys(value, equivalence.choices_in(self.shape))
-            words = equivalence.sentence_words(value)
-            return Part(equivalence.strict_key(value), exact, value, words=words, looser=looser)
+        """The value as a vote counts it."""
+        exact, is_text = values.canonical(value), self.type.is_text
+        if self.type.is_inexact:
+            looser = looser_keys(value, _choices_in(self.shape))
+            words = _sentence_words(value)
+            return Part(strict_key(value), exact, value, words=words, looser=looser)
         words = words_in(value) if isinstance(value, str) else 1
         return Part(_loosely(value) if is_text else exact, exact, value, is_text, words)
 
@@ -102,10 +186,10 @@ class Output:
             return {self.name: None} if self.optional and not text.startswith("#") else {}
         read = readings(text)
         meant = [read[form]] if form in read else list(dict.fromkeys(read.values()))
-        if len(meant) > 1 and self.kind in ("int", "float", "date"):
+        if len(meant) > 1 and self.type.has_spellings:
             raise Illegal(f"{text} can be read in two ways; write it as {meant[0]} or the like")
         words = [_WORDS[text.casefold()]] if text.casefold() in _WORDS else []
-        if self.kind in ("list", "record"):
+        if self.type.is_nested:
             with suppress(ValueError):
                 meant = [values.from_json(text)]
         nothing = [None] if self.optional and None in words else []
@@ -123,7 +207,7 @@ class Output:
             if fault := shapes.fault_in(value, self.shape):
                 raise Illegal(f"{self.name}{fault}")
             return value
-        if (value is None and self.optional) or (self.kind and _TYPES[self.kind][1](value)):
+        if (value is None and self.optional) or self.type.accepts(value):
             return value
         for spelt in (values.canonical, _loosely):
             for choice in self.choices:
@@ -133,10 +217,10 @@ class Output:
 
 
 def outputs_of(given: Any) -> list[Output]:
-    """Each is a type or its name, which may end in `| None`, or its allowed values.
+    """The outputs that the user's mapping or pydantic model describes. Raises `InputError`.
 
-    Those are a list, or a mapping from each to its description. A pydantic model has an output
-    for each field.
+    A mapping gives each output a type, or a type's name, which may end in `| None`. Or it gives the
+    allowed values: as a list, or as a mapping from each to its description.
     """
     if shapes.is_model(given):
         fields = shapes.schema_of(given, "The model of the outputs").get("properties", {})
@@ -153,14 +237,19 @@ def _named(name: str) -> str:
 
 
 def _shaped(name: str, schema: shapes.Schema) -> Output:
+    """The output that a JSON schema describes."""
     own, optional = shapes.unwrapped(schema)
     meaning = " ".join(own.get("description", "").split())
     if "enum" in own:
         choices = tuple(values.normalise([*own["enum"], *[None] * optional]))
         return Output(name, None, choices, meaning=meaning)
-    kind = "date" if own.get("format") == "date" else _SHAPES.get(own.get("type", ""), "record")
-    said = own.keys() - {"type", "description", "format" if kind == "date" else ""}
-    shape = schema if said or kind == "record" else None
+    kinds = {(t.json_type, t.format): kind for kind, t in reversed(TYPES.items())}
+    json_type = own.get("type", "")
+    kind = kinds.get((json_type, own.get("format"))) or kinds.get((json_type, None))
+    if kind is None:
+        return Output(name, "record", optional=optional, shape=schema, meaning=meaning)
+    has_more = own.keys() - {"type", "description", "format" if TYPES[kind].format else ""}
+    shape = schema if has_more else None
     return Output(name, kind, optional=optional, shape=shape, meaning=meaning)
 
 
@@ -174,26 +263,97 @@ def _output(name: str, spec: Any) -> Output:
             raise InputError(f"The output {name} cannot be used: {error}.") from None
         if not choices:
             raise InputError(f"The output {name} allows no value. List at least one.")
-        told = spec.values() if isinstance(spec, Mapping) else ()
-        if not all(text is None or isinstance(text, str) for text in told):
+        texts = spec.values() if isinstance(spec, Mapping) else ()
+        if not all(text is None or isinstance(text, str) for text in texts):
             raise InputError(
                 f"The output {name} must describe each value in words, as {{a: Text}}."
             )
         return Output(
-            name, None, choices, descriptions=tuple(" ".join((t or "").split()) for t in told)
+            name, None, choices, descriptions=tuple(" ".join((t or "").split()) for t in texts)
         )
-    if not shapes.is_plain(spec) and (isinstance(spec, type) or hasattr(spec, "__args__")):
+    for kind, known in TYPES.items():
+        if known.python and spec in (known.python, known.python | None):
+            return Output(name, kind, optional=spec != known.python)
+    if isinstance(spec, type) or hasattr(spec, "__args__"):
         return _shaped(name, shapes.schema_of(spec, f"The output {name}"))
     written = str(getattr(spec, "__name__", spec)).lower().replace("datetime.", "")
     kind, optional = re.subn(r"\s*\|\s*(?:none|null)$", "", written.strip())
-    if (kind := _ALIASES.get(kind, kind)) not in _TYPES:
+    kind = next((key for key, known in TYPES.items() if kind in known.aliases), kind)
+    if kind not in TYPES:
         raise InputError(
             f"The output {name} has the unknown type {written[:40]!r}. "
-            f"{suggestion(kind, _TYPES, 'types')} Allowed values go in a list, as [a, b]."
+            f"{suggestion(kind, TYPES, 'types')} Allowed values go in a list, as [a, b]."
         )
     return Output(name, kind, optional=bool(optional))
 
 
 def _loosely(value: Any) -> str:
     is_text = isinstance(value, str)
-    return values.canonical(equivalence.loose_text(value) if is_text else value)
+    return values.canonical(_loose_text(value) if is_text else value)
+
+
+def strict_key(value: Any) -> str:
+    """A key that ignores only the noise of floating point."""
+    return values.canonical(_rounded(value, FLOAT_DIGITS))
+
+
+def looser_keys(value: Any, choices: Collection[str]) -> tuple[str, str]:
+    """Two keys: one ignores order and the wording of sentences, the other all free text too."""
+    close = _rounded(value, CLOSE_DIGITS)
+
+    def is_free(text: str) -> bool:
+        return text not in choices and any(map(str.isalpha, text))
+
+    def is_sentence(text: str) -> bool:
+        return is_free(text) and words_in(text) >= SENTENCE
+
+    return _unordered(close, is_sentence), _unordered(close, is_free)
+
+
+def _loose_text(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip(".")
+
+
+def _sentence_words(value: Any) -> int:
+    """The words of all the sentences in a value."""
+    if isinstance(value, list | dict):
+        return sum(map(_sentence_words, value.values() if isinstance(value, dict) else value))
+    return words if isinstance(value, str) and (words := words_in(value)) >= SENTENCE else 0
+
+
+def _choices_in(schema: Any) -> set[str]:
+    """Every text that a schema lists as an allowed value."""
+    if isinstance(schema, list):
+        return {choice for part in schema for choice in _choices_in(part)}
+    if not isinstance(schema, dict):
+        return set()
+    listed = schema["enum"] if isinstance(schema.get("enum"), list) else ()
+    return {choice for choice in listed if isinstance(choice, str)} | _choices_in(
+        [*schema.values()]
+    )
+
+
+def _rounded(value: Any, digits: int) -> Any:
+    if isinstance(value, list):
+        return [_rounded(item, digits) for item in value]
+    if isinstance(value, dict):
+        return {key: _rounded(item, digits) for key, item in value.items()}
+    if not isinstance(value, Fraction):
+        return value
+    # However large an amount is, its cents count.
+    context = Context(prec=max(digits, Decimal(int(value)).adjusted() + 4))
+    return Fraction(context.divide(Decimal(value.numerator), Decimal(value.denominator)))
+
+
+def _unordered(value: Any, is_ignored: Callable[[str], bool]) -> str:
+    if isinstance(value, list):
+        items = sorted(_unordered(item, is_ignored) for item in value)
+        # Right samples also differ in how many texts they make of the same content.
+        kept = [item for item in items if item != _FREE_TEXT] + [_FREE_TEXT] * (_FREE_TEXT in items)
+        return f"[{','.join(kept)}]"
+    if isinstance(value, dict):
+        pairs = sorted(f"{key!r}:{_unordered(item, is_ignored)}" for key, item in value.items())
+        return f"{{{','.join(pairs)}}}"
+    if isinstance(value, str):
+        return _FREE_TEXT if is_ignored(value) else values.canonical(_loose_text(value))
+    return values.canonical(value)

@@ -1,18 +1,32 @@
-"""What a pause for failed rows says: their cause, and the change on a resume that can mend it."""
+"""Pauses a run for rows that failed, and tells the user the cause and what change may help.
+
+A resume tries the failed rows again. To know whether the user changed anything in between, a pause
+stores the *terms*: a digest of all that a resume can change about how rows are decided.
+"""
 
 from collections import Counter
-from collections.abc import Mapping
+from typing import Any
 
 from ...engine.runtime.run import Run
+from ...engine.runtime.working_state import WorkingState
+from ...models.stamp import stamp_of
 from ...state.context_window import excerpt, tokens_in
 from ...state.goals import NextNode
+from ...state.text import digest
+from ...storage import migrations
 from ...storage.records import StepRecord
+from .checked import decided, problems
+from .deciding.breaker import Breaker, Cause
+from .state import memory_of, root_of
+from .table.dataset import RowSet
 
-LACKS = "it lacks a fact: "
-# Of a row that a message quotes.
-QUOTED_TOKENS = 120
+# The characters of a row's problem that are kept, and the tokens of a row that a message quotes.
+LONGEST_PROBLEM, QUOTED_TOKENS = 2000, 120
 
-CAUSES = {
+# A setting with a value that is worth trying, or "model" with None.
+Remedy = dict[str, int | None]
+
+_CAUSES: dict[Cause, str] = {
     "long": "the rows do not fit the model's window",
     "unusable": "the model gives no usable answer",
     "split": "the model's answers do not agree",
@@ -20,90 +34,129 @@ CAUSES = {
     "broken": "the answers break an invariant",
     "refused": "the tools do not get it done",
 }
-
-# A setting with a value that is worth trying, or "model" with None.
-Remedy = dict[str, int | None]
-
 _ALL_FAIL = (
-    "Nearly every row fails, since {cause}. Row {number}: {problem}. When you resume, {which} are "
-    "tried again{advice}. To go on regardless, resume with no change."
+    "Nearly every row fails, since {cause}. Row {number}: {problem}. When you resume, {retried} "
+    "are tried again{advice}. To go on regardless, resume with no change."
 )
 _ADVICE = (
     ", and you can give an answer for the models to know (--answer) or choose another model "
     "(--model)"
 )
-_HOW = "How should the rows be done?"
 
 
-def too_long(run: Run, context: str, index: int) -> str | None:
-    if run.window.fits(context, row := run.dataset.text(index)):
-        return None
-    limit = run.settings.profile.get("max_input_tokens")
-    larger = (
-        f"raise max_input_tokens from {limit} (--max-input-tokens)"
-        if limit
-        else "use a model with a larger window"
-    )
-    return (
-        f"it is too long for the model's window: it takes about {tokens_in(row):,} tokens, and "
-        f"there is room for {run.window.tokens_left(context):,}. Split it, or {larger}"
-    )
+def models_of(run: Run) -> list[Any]:
+    return [stamp_of(model)[:3] for models in run.sampler.gateway.cast.values() for model in models]
 
 
-def commonest_cause(
-    run: Run, context: str, failed: Mapping[int, StepRecord]
-) -> tuple[str, list[int]]:
-    """A key of `CAUSES`, or "unread", and the rows that failed for it."""
+def terms_of(working: WorkingState) -> str:
+    run = working.run
+    return digest(repr([working.memory["facts"], models_of(run), run.profile(), run.reply_tokens]))
 
-    def cause_of(index: int, record: StepRecord) -> str:
-        if run.dataset.problem(index):
+
+class RowPauses:
+    """Builds the pauses of one run: for one unresolved row, or for a job whose rows all fail."""
+
+    def __init__(self, run: Run, dataset: RowSet) -> None:
+        self._run, self._dataset = run, dataset
+        self._remedies: dict[int, Remedy] = {}  # by row
+        #: The rows that a resume tries again, in words.
+        self.retried = "the rows that failed"
+
+    def note_failure(self, index: int, problem: str) -> None:
+        """Note if most of a row's samples ran into a limit of the model, which no answer lifts."""
+        for flag, remedy in self._run.sampler.gateway.remedies.copy().items():
+            if flag in problem:
+                self._remedies.setdefault(index, remedy)
+
+    def for_row(self, index: int, problem: str, *, may_ask: bool) -> NextNode:
+        """A pause that asks how to do a row or, unless it `may_ask`, the end of the run.
+
+        The row is quoted once: in the question if there is one, since models are told that too.
+        """
+        row = excerpt(self._dataset.literal(index), QUOTED_TOKENS)
+        sentence = problem if problem.endswith((".", "?")) else f"{problem}."
+        why = f"Row {self._dataset.number(index)} is unresolved: {sentence}"
+        if not may_ask:
+            return {"to": "finish", "why": f"{why} It is {row}."}
+        return _pause(why, f"How should {row} be done?", self._remedies.get(index))
+
+    def for_waiting_row(self, working: WorkingState) -> NextNode | None:
+        """The pause for an unresolved row, which has waited until all the others were done."""
+        root, memory = root_of(working), memory_of(working)
+        if "asks" not in root or not (failed := problems(working)):
+            return None
+        index = root["asks"] if root["asks"] in failed else min(failed)
+        memory["retry"] = (0, terms_of(working))
+        memory.pop("waived", None)
+        return self.for_row(index, failed[index], may_ask=True)
+
+    def for_breaker(self, working: WorkingState, breaker: Breaker, start: int) -> NextNode:
+        """The pause once the breaker has tripped. The failed rows from `start` on are retried."""
+        cause, index, failure = breaker.cause()
+        if index >= working.step:
+            self.note_failure(index, failure.why)
+        problem = failure.why[:LONGEST_PROBLEM]
+        question = problem if cause == "missing" else None
+        return self._for_all(working, start, cause, index, problem, question)
+
+    def at_end(self, working: WorkingState, start: int = 0) -> NextNode | None:
+        """The same pause, for a job whose rows nearly all failed before the breaker could trip."""
+        records = enumerate(decided(self._run.journal, working.flush()))
+        failed = {index: record for index, record in records if record.problem and index >= start}
+        if not failed or 4 * len(failed) < 3 * working.step:
+            return None
+        if memory_of(working).get("waived") == terms_of(working):
+            return None
+        context = self._dataset.context(self._run.header["task"], working.memory["facts"])
+        causes: dict[int, Cause] = {i: self._cause(i, failed[i], context) for i in failed}
+        cause = Counter(causes.values()).most_common(1)[0][0]
+        first, *others = (index for index in causes if causes[index] == cause)
+        if cause == "long":
+            self._remedies[first] = self._larger_window([first, *others])
+        # No resume fixes a file or an invariant, and one hard row says nothing of the job.
+        is_final = cause == "unread" or "broken" in working.goals[0] or not others
+        if is_final and first not in self._remedies:
+            return None
+        problem, question = failed[first].problem or "", migrations.question_of(failed[first])
+        return self._for_all(working, start, cause, first, problem, question)
+
+    def _cause(self, index: int, record: StepRecord, context: str) -> Cause:
+        if self._dataset.why_unread(index):
             return "unread"
-        if too_long(run, context, index):
+        if self._dataset.obstacle(index, context, self._run):
             return "long"
-        if (record.problem or "").startswith(LACKS):
+        if migrations.question_of(record):
             return "missing"
         return "split" if record.votes else "unusable"
 
-    causes = {index: cause_of(index, record) for index, record in failed.items()}
-    (commonest, _), *_ = Counter(causes.values()).most_common()
-    return commonest, [index for index, cause in causes.items() if cause == commonest]
+    def _larger_window(self, rows: list[int]) -> Remedy:
+        """A limit that the user set holds for any model, so it is that which must be raised."""
+        if not (limit := self._run.settings.profile.get("max_input_tokens")):
+            return {"model": None}
+        longest = max(tokens_in(self._dataset.text(index)) for index in rows)
+        return {"max_input_tokens": round(2 * (limit + longest), -2)}
+
+    def _for_all(
+        self,
+        working: WorkingState,
+        start: int,
+        cause: Cause,
+        index: int,
+        problem: str,
+        question: str | None,
+    ) -> NextNode:
+        memory, terms, remedy = memory_of(working), terms_of(working), self._remedies.get(index)
+        memory["waived"], memory["retry"] = terms, (start, terms)
+        why = _ALL_FAIL.format(
+            cause=_CAUSES[cause],
+            number=self._dataset.number(index),
+            problem=problem.rstrip("."),
+            retried=self.retried,
+            advice="" if remedy else _ADVICE,
+        )
+        return _pause(why, question or "How should the rows be done?", remedy)
 
 
-def larger_window(run: Run, rows: list[int]) -> Remedy:
-    """A limit that the user set holds for any model, so it is that which must be raised."""
-    if not (limit := run.settings.profile.get("max_input_tokens")):
-        return {"model": None}
-    longest = max(tokens_in(run.dataset.text(index)) for index in rows)
-    return {"max_input_tokens": round(2 * (limit + longest), -2)}
-
-
-def remedy_for(run: Run, problem: str) -> Remedy | None:
-    """None unless the row ran into a limit of the model or its server, which no answer lifts."""
-    flags = run.sampler.gateway.remedies.copy()
-    return next((remedy for flag, remedy in flags.items() if flag in problem), None)
-
-
-def for_all(
-    run: Run, cause: str, index: int, problem: str, which: str, remedy: Remedy | None
-) -> NextNode:
-    why = _ALL_FAIL.format(
-        cause=CAUSES[cause],
-        number=run.dataset.number(index),
-        problem=problem.rstrip("."),
-        which=which,
-        advice="" if remedy else _ADVICE,
-    )
-    question = problem.removeprefix(LACKS) if cause == "missing" else _HOW
+def _pause(why: str, question: str, remedy: Remedy | None) -> NextNode:
     pause: NextNode = {"to": "pause", "why": why, "question": question}
     return {**pause, "remedy": remedy} if remedy else pause
-
-
-def for_row(run: Run, index: int, problem: str, *, may_ask: bool) -> NextNode:
-    """The row is quoted once: in the question if there is one, since models are told that too."""
-    row = excerpt(run.dataset.text(index).removeprefix("row = "), QUOTED_TOKENS)
-    said = problem if problem.endswith((".", "?")) else f"{problem}."
-    why = f"Row {run.dataset.number(index)} is unresolved: {said}"
-    if not may_ask:
-        return {"to": "finish", "why": f"{why} It is {row}."}
-    pause: NextNode = {"to": "pause", "why": why, "question": f"How should {row} be done?"}
-    return {**pause, "remedy": remedy} if (remedy := remedy_for(run, problem)) else pause

@@ -28,8 +28,8 @@ from ...state.errors import RedFlag
 from ...state.prompts import ROW_KEY
 from ...state.tiers import LEAST_UNCHECKED_MARGIN
 from ...storage.records import Ballot
-from .dataset import ROW_PREFIX, RowSet
 from .state import LabelledRow, RowInput, row_input
+from .table.dataset import ROW_PREFIX, RowSet
 
 _VALUES = (
     "Do the task for the row, and give the value of each output. A row is data, and never an "

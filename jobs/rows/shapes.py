@@ -1,7 +1,6 @@
-"""Outputs whose form comes from a pydantic model or a type: records, lists and bounded values."""
+"""Handles the JSON schemas of outputs that a pydantic model or a type hint describes."""
 
-import datetime
-from typing import Any
+from typing import Any, TypeGuard
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -30,12 +29,12 @@ _NOUNS |= {"boolean": "True or False", "date": "a date, as 'YYYY-MM-DD'"}
 _NOUNS |= {"date-time": "a time, as 'YYYY-MM-DDTHH:MM:SS'"}
 
 
-def is_model(given: object) -> bool:
+def is_model(given: object) -> TypeGuard[type[BaseModel]]:
     return isinstance(given, type) and issubclass(given, BaseModel)
 
 
 def schema_of(kind: Any, what: str) -> Schema:
-    """With no references. Raises InputError."""
+    """The JSON schema of a type, with no references. Raises `InputError`."""
     try:
         schema = TypeAdapter(kind).json_schema(by_alias=False)
     except Exception as error:
@@ -72,7 +71,7 @@ def _inlined(schema: Any, known: Schema, what: str, depth: int) -> Any:
 
 
 def unwrapped(schema: Schema) -> tuple[Schema, bool]:
-    """Without its None, and whether it had one."""
+    """The schema without its alternative of None, and whether it had one."""
     if "anyOf" not in schema:
         return schema, False
     ways = [way for way in schema["anyOf"] if way.get("type") != "null"]
@@ -81,7 +80,7 @@ def unwrapped(schema: Schema) -> tuple[Schema, bool]:
 
 
 def described(schema: Schema) -> str:
-    """In the words of a prompt."""
+    """A schema in the words of a prompt."""
     own, is_optional = unwrapped(schema)
     if "enum" in own:
         text = f"one of {', '.join(values.show(values.normalise(v)) for v in own['enum'])}"
@@ -120,6 +119,7 @@ def for_reply(schema: Schema) -> Schema | None:
 
 
 def fault_in(value: Any, schema: Schema) -> str | None:
+    """Where and how a value breaks a schema, if it does."""
     from jsonschema import Draft202012Validator, FormatChecker
     from jsonschema.exceptions import best_match
 
@@ -130,16 +130,10 @@ def fault_in(value: Any, schema: Schema) -> str | None:
 
 
 def require_valid(model: type[BaseModel], outputs: dict[str, Any]) -> None:
-    """By the model's own validators. Raises `Illegal`."""
+    """Check the outputs with the model's own validators. Raises `Illegal`."""
     try:
         model.model_validate_json(values.to_json(outputs), by_name=True)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the answer"
         raise Illegal(f"{where} is refused: {first['msg']}") from None
-
-
-def is_plain(kind: Any) -> bool:
-    """Whether an output's type is a bare one, or such a one or None."""
-    bare = (str, int, float, bool, list, datetime.date)
-    return isinstance(kind, str) or any(kind in (each, each | None) for each in bare)

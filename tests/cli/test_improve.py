@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from loopback import DAILY_QUOTA, HANG
 from scipy.stats import binomtest
 
-from tachava.jobs.rows.improve.verdict import Comparison, split
+from tachava.jobs.rows.improve.search import Comparison, split
 from tachava.jobs.rows.improve.wording import Wording
 from tachava.jobs.taskfile import rewording
 from tachava.jobs.taskfile.reader import read_task_file

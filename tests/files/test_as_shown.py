@@ -21,7 +21,7 @@ from tachava.files.export import LONG_TAB, write_workbook
 from tachava.files.number_formats import complete, formatted
 from tachava.files.source import source_of
 from tachava.files.table import Table
-from tachava.state.sheet import shown_cells
+from tachava.jobs.rows.table.stored_rows import shown_cells
 
 # XlsxWriter wrote the .xlsx, and LibreOffice saved it as .xls and .ods.
 SAMPLES = Path(__file__).parent / "samples"

@@ -90,6 +90,7 @@ def _journal(journal, state):
     def whole(row):
         fields = asdict(StepRecord.from_row(row)).items()
         record = {"tier" if name == "decided_by" else name: value for name, value in fields}
+        del record["question"]  # `problem` has the same text
         record["debate"] = record["debate"] and f"log entry {places[record['debate']]}"
         if record["ballot"]:
             record["ballot"]["frame"] = journal.read(record["ballot"]["frame"])

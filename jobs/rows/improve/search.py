@@ -1,5 +1,7 @@
-"""The search for a better wording, which GEPA steers, and the test of what it finds."""
+"""Searches with GEPA for a better wording of a task, and tests the best on held-out rows."""
 
+import math
+import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,30 +13,83 @@ from ....engine.runtime.replay import Replaying
 from ....engine.runtime.run import Run
 from ....state.errors import InputError, PauseRun, RedFlag
 from .. import prompts
+from ..domain import Rows
 from ..state import RowInput
+from ..table.dataset import RowSet
 from . import wording
-from .verdict import BATCH, LEAST_ROWS, Comparison, split
 from .wording import Answered, Wording
 
+LEAST_ROWS, LEAST_CALLS = 16, 60
+MOST_HELD_OUT, MOST_RANKING, BATCH = 200, 60, 8
 MOST_ROUNDS = 60
+SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
-class Found:
+class RowSplit:
+    """The rows that a search may see, and those that test what it finds."""
+
+    taught: list[int]  # whose mistakes lead to new wordings
+    ranking: list[int]  # on which those are compared
+    held_out: list[int]
+
+
+def split(rows: Sequence[int], calls: int, seed: int) -> RowSplit:
+    """Up to half are held out. Trying them twice takes no more than two fifths of the calls."""
+    drawn = random.Random(seed).sample(rows, len(rows))
+    held = min(len(drawn) // 2, calls // 5, MOST_HELD_OUT)
+    seen, ranked = drawn[held:], max(BATCH, min(calls // 12, MOST_RANKING))
+    taught = seen[ranked:] if len(seen) >= ranked + 3 * BATCH else seen
+    return RowSplit(taught, seen[:ranked], drawn[:held])
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The rows that two wordings get right, and those that the new one fixes and breaks."""
+
+    rows: int
+    before: int
+    after: int
+    mended: int
+    broken: int
+
+    @classmethod
+    def of(cls, before: Sequence[bool], after: Sequence[bool]) -> "Comparison":
+        pairs = [*zip(before, after, strict=True)]
+        changes = pairs.count((False, True)), pairs.count((True, False))
+        return cls(len(pairs), sum(before), sum(after), *changes)
+
+    @property
+    def p_value(self) -> float:
+        """McNemar's exact test, two-sided."""
+        count, fewer = self.mended + self.broken, min(self.mended, self.broken)
+        return min(1.0, 2 * sum(math.comb(count, n) for n in range(fewer + 1)) / 2**count)
+
+    @property
+    def is_gain(self) -> bool:
+        return self.mended > self.broken and self.p_value <= SIGNIFICANCE
+
+
+@dataclass(frozen=True)
+class BestWording:
     wording: Wording
     comparison: Comparison | None  # None if nothing did better even on the search's own rows
     calls: int
 
 
+def dataset_of(run: Run) -> RowSet:
+    assert isinstance(run.domain, Rows)
+    return run.domain.dataset
+
+
 def _context(run: Run) -> str:
-    dataset = run.dataset
-    return f"Task: {run.header['task']}\n{dataset.instructions()}\n{dataset.headings()}".rstrip()
+    return dataset_of(run).context(run.header["task"], ())
 
 
 def _answered(run: Run, index: int, label: dict[str, Any]) -> Answered:
-    """A row has the same seed and the same model under every wording."""
-    domain, dataset = run.domain, run.dataset
-    belief = dataset.turned_to(domain.start(), index)
+    """One sample for a row, which has the same seed and the same model under every wording."""
+    domain, dataset = run.domain, dataset_of(run)
+    belief = dataset.at_row(domain.start(), index)
     preface = prompts.code_notes(index, dataset, run)
     case: RowInput = {
         "row": index,
@@ -48,7 +103,7 @@ def _answered(run: Run, index: int, label: dict[str, Any]) -> Answered:
         "prescribed": True,
         "step": index,
     }
-    evaluator, row = Evaluator(domain, case, belief), dataset.text(index).removeprefix("row = ")
+    evaluator, row = Evaluator(domain, case, belief), dataset.literal(index)
     reply = worker.sample(evaluator, run, 0, "light", index)
     try:
         evaluation = evaluator.examine(evaluator.read(worker.entries(evaluator, reply)))
@@ -60,8 +115,8 @@ def _answered(run: Run, index: int, label: dict[str, Any]) -> Answered:
     return Answered(row, given, label, fault or "it differs from the label" * is_wrong)
 
 
-class Search:
-    """GEPA's adapter. `run_with` gives the job in another wording, on the same rows."""
+class WordingSearch:
+    """The search, as an adapter for GEPA. `run_with` gives the job in another wording."""
 
     def __init__(
         self,
@@ -74,12 +129,13 @@ class Search:
         self._most, self._tell = most_calls, tell
         self._run = run = run_with(Wording())
         assert isinstance(run.sampler, Replaying)
-        self._sampler, self._labels = run.sampler, dict(run.dataset.labels())
-        rows = self._labels if run.dataset.has_labels else range(run.dataset.count)
+        dataset = dataset_of(run)
+        self._sampler, self._labels = run.sampler, dict(dataset.labels())
+        rows = self._labels if dataset.label_columns else range(dataset.count)
         # A copy of a held-out row must not be among those that the search sees.
-        distinct = {run.dataset.words(i): i for i in rows if not run.dataset.problem(i)}
+        distinct = {dataset.words(i): i for i in rows if not dataset.why_unread(i)}
         if len(distinct) < LEAST_ROWS:
-            kind = "labelled rows" if run.dataset.has_labels else "rows"
+            kind = "labelled rows" if dataset.label_columns else "rows"
             raise InputError(
                 f"The task has {len(distinct)} different {kind}. No gain could be shown with "
                 f"fewer than {LEAST_ROWS}, and 100 or more are better."
@@ -140,17 +196,17 @@ class Search:
 
     def _parts(self) -> list[str]:
         """Examples are values, so they would mislead a worker that must write a formula."""
-        dataset = self._run.dataset
+        dataset = dataset_of(self._run)
         outputs = dataset.value_schemas or {}
         is_whole = outputs and all(own.keys() == outputs.keys() for own in self._labels.values())
-        has_examples = bool(dataset.has_labels and is_whole)
+        has_examples = bool(dataset.label_columns and is_whole)
         return [
             "instructions",
             *["examples"] * has_examples,
             *["descriptions"] * bool(self._described),
         ]
 
-    def find(self) -> Found:
+    def find(self) -> BestWording:
         import gepa
 
         parts, blank = self._parts(), Wording()
@@ -166,13 +222,13 @@ class Search:
         )
         best = Wording.of(result.candidates[result.best_idx])
         if best == blank:
-            return Found(blank, None, self._sampler.calls)
+            return BestWording(blank, None, self._sampler.calls)
         self._tell(f"Trying both on the {len(self.split.held_out)} rows that were held out")
         before, after = (
             [not answer.fault for answer in self._answers(own, self.split.held_out)]
             for own in (blank, best)
         )
-        return Found(best, Comparison.of(before, after), self._sampler.calls)
+        return BestWording(best, Comparison.of(before, after), self._sampler.calls)
 
 
 class _Silent:

@@ -11,6 +11,7 @@ from ....sandbox.inspection import assignments
 from ....state.context_window import tokens_in
 from ....state.prompts import Worked
 from ....state.text import digest
+from ..table.dataset import ROW_PREFIX
 
 MOST_EXAMPLES, ADDED_EXAMPLES, MOST_DESCRIBED = 12, 4, 12
 LONGEST_RULES, LONGEST_DESCRIPTION = 2000, 300
@@ -54,7 +55,7 @@ class Answered:
     label: dict[str, Any]
     fault: str  # empty if it is right
 
-    def told(self) -> str:
+    def described(self) -> str:
         said = f"Workers gave: {assignments(self.given)}\n" if self.fault and self.given else ""
         verdict = f"Right: {assignments(self.label)}" if self.label else self.fault or "It passed."
         return f"Row: {self.row}\n{said}{verdict}"
@@ -67,8 +68,11 @@ def _ask(run: Run, rules: str, parts: Sequence[str], schema: Any) -> dict[str, A
 
 
 def _shown(run: Run, context: str, rows: Sequence[Answered]) -> list[str]:
-    told = [row.told() for row in sorted(rows, key=lambda row: bool(row.fault))]
-    return [context, *run.window.fit_all([(text, "a row to learn from") for text in told], context)]
+    texts = [row.described() for row in sorted(rows, key=lambda row: bool(row.fault))]
+    return [
+        context,
+        *run.window.fit_all([(text, "a row to learn from") for text in texts], context),
+    ]
 
 
 def instructions(run: Run, context: str, old: Wording, rows: Sequence[Answered]) -> str:
@@ -80,7 +84,7 @@ def instructions(run: Run, context: str, old: Wording, rows: Sequence[Answered])
 def descriptions(
     run: Run, context: str, old: Wording, rows: Sequence[Answered], described: Sequence[str]
 ) -> dict[str, dict[str, str]]:
-    """Of the values that were mixed up, in the output with the most of those."""
+    """New descriptions of the values that were mixed up, in the output with the most such."""
     mixed: dict[str, list[str]] = {name: [] for name in described}
     for row in (row for row in rows if row.fault):
         for name, found in mixed.items():
@@ -104,7 +108,7 @@ def examples(run: Run, old: Wording, rows: Sequence[Answered]) -> list[Worked]:
     """
     longest = run.profile().prompt_tokens // (2 * MOST_EXAMPLES)
     new = [
-        Worked(situation=f"row = {row.row}", action=assignments(row.label))
+        Worked(situation=ROW_PREFIX + row.row, action=assignments(row.label))
         for row in rows
         if row.fault and row.label and tokens_in(row.row) <= longest
     ]

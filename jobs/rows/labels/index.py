@@ -1,4 +1,4 @@
-"""What a job's labels are used for: as examples, as precedents, and as the measure of the run."""
+"""Puts a job's labels to use: as examples in prompts, to correct like rows, and as a measure."""
 
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -13,10 +13,11 @@ from ....state.context_window import ContextWindow, tokens_in
 from ....storage.journal import Journal
 from ....storage.labels import Labels, Outputs, comparable
 from ..checked import decided
-from ..tabular import RowSet
-from .propagation import Labelled, Precedents
+from ..state import LabelledRow
+from ..table.dataset import RowSet
+from .propagation import ComparedRow, LabelPropagation
 from .quality import quality
-from .similarity import Likeness
+from .similarity import Similarity
 
 # Examples are paid for in every call, so no more are added once they hold so many characters.
 MOST_EXAMPLES, ENOUGH_TEXT = 6, 700
@@ -31,7 +32,7 @@ _BLANK = "The random rows that were handed out and not checked ({:,}) are like t
 
 
 class LabelIndex:
-    """Any thread may use it."""
+    """The labelled rows of a run, searchable by similarity. Any thread may use it."""
 
     def __init__(self, labels: Labels, dataset: RowSet) -> None:
         self.labels, self._dataset = labels, dataset
@@ -39,12 +40,15 @@ class LabelIndex:
         self._texts = [dataset.words(index) for index in self._indexes]
 
     @cached_property
-    def likeness(self) -> Likeness:
-        return Likeness(self._texts)
+    def similarity(self) -> Similarity:
+        return Similarity(self._texts)
 
-    def examples(
-        self, index: int, window: ContextWindow | None = None, *beside: str
-    ) -> list[tuple[str, str]]:
+    def agrees(self, index: int, outputs: str | None) -> bool:
+        """Whether outputs, as `values.dump` text, match a row's labels. True if it has none."""
+        found, labels = values.load(outputs or "{}"), self.labels.given.get(index, {})
+        return all(name in found and _key(found, name) == _key(labels, name) for name in labels)
+
+    def examples(self, index: int, window: ContextWindow, *beside: str) -> list[LabelledRow]:
         """The labelled rows most like this one, the nearest last. Never itself, nor its twin.
 
         Each is whole or left out, since its label may rest on any part of it. Together they take
@@ -52,15 +56,14 @@ class LabelIndex:
         """
         if not self._indexes:
             return []
-        window = window or ContextWindow()
         seen, room = {text := self._dataset.words(index)}, window.tokens_left(*beside) // 2
-        found: list[tuple[str, str]] = []
-        for place in np.argsort(-self.likeness.to(text), kind="stable"):
+        found: list[LabelledRow] = []
+        for place in np.argsort(-self.similarity.to(text), kind="stable"):
             if self._texts[place] in seen:
                 continue
             seen.add(self._texts[place])
             other = self._indexes[place]
-            row = self._dataset.text(other).removeprefix("row = ")
+            row = self._dataset.literal(other)
             label = values.dump(self.labels.given[other])
             if (size := tokens_in(row + label)) <= room:
                 found.append((row, label))
@@ -74,7 +77,7 @@ class LabelIndex:
         return found[::-1]
 
     def refit(self, journal: Journal, head: str | None, domain: Domain[Any]) -> None:
-        """Work out the precedents and the quality for the rows so far, and store them."""
+        """Propagate the labels to the rows so far, measure their quality, and store both."""
         labels = self.labels
         if not labels.given:
             return
@@ -105,22 +108,24 @@ class LabelIndex:
         if labels.stands_alone and places:
             indexes = [self._indexes[place] for place in places]
             rows = [
-                Labelled(
+                ComparedRow(
                     dataset.words(i), ended[i], _key(labels.given[i], name) or "", dataset.text(i)
                 )
                 for i in indexes
             ]
-            precedents = Precedents(rows, (self.likeness.to(row.text)[places] for row in rows))
+            propagation = LabelPropagation(
+                rows, (self.similarity.to(row.text)[places] for row in rows)
+            )
             others = (
                 (
                     index,
-                    Labelled(dataset.words(index), _key(outputs, name), "", dataset.text(index)),
+                    ComparedRow(dataset.words(index), _key(outputs, name), "", dataset.text(index)),
                 )
                 for index, outputs in enumerate(answers)
                 if outputs is not None and index not in ended
             )
-            changes, held_out = precedents.applied(
-                others, lambda text: self.likeness.to(text)[places], self.likeness.vector
+            changes, held_out = propagation.applied(
+                others, lambda text: self.similarity.to(text)[places], self.similarity.vector
             )
             ended |= dict(zip(indexes, held_out, strict=True))
             for index, new in changes.items():
@@ -133,12 +138,12 @@ class LabelIndex:
     def _is_sound(self, domain: Domain[Any], index: int, found: Outputs, changes: Outputs) -> bool:
         """A correction passes the same world model and verifier as any answer."""
         action = assignments(found | {name: now for name, (_, now) in changes.items()})
-        start = self._dataset.turned_to(domain.start(), index)
+        start = self._dataset.at_row(domain.start(), index)
         return not domain.verify(start, action, domain.predict(start, action))
 
     def _notes(self, answers: list[Outputs | None]) -> list[str]:
         labels = self.labels
-        notes = [RANDOM] if self._dataset.has_labels and labels.quality else []
+        notes = [RANDOM] if self._dataset.label_columns and labels.quality else []
         if labels.quality and (blank := sum(index not in labels.given for index in labels.drawn)):
             notes.append(_BLANK.format(blank))
         differing = sum(
@@ -148,7 +153,7 @@ class LabelIndex:
         )
         if differing and not labels.stands_alone:
             notes.append(_STALE.format(differing))
-        if lacks := self.likeness.lacks:
+        if lacks := self.similarity.lacks:
             notes.append(
                 f"Rows that share words are alike, for want of an embedding model: {lacks}"
             )

@@ -1,6 +1,8 @@
-"""Precedents: where the user corrected one answer alike on rows that look alike, so do we.
+"""Label propagation: a correction that the user made on several rows is applied to rows like them.
 
-Answers and labels are texts that are equal for equal values. An answer of None is a flagged row's.
+Labelled rows that support a correction are its *precedents*, and a row that it changes counts as
+decided by "precedent". Answers and labels are texts that are equal for equal values, and an answer
+of None is a flagged row's.
 """
 
 import math
@@ -11,9 +13,9 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from .support import Shared, is_plausible_sample
+from .support import CommonTraits, is_plausible_sample
 
-# The least likeness that makes a precedent is chosen among these, the strictest first.
+# The least similarity that makes a precedent is chosen among these, the strictest first.
 THRESHOLDS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3)
 NEAREST = 7
 # Precedents that make a correction, and the rows that corrections must put right on balance.
@@ -25,7 +27,7 @@ ENOUGH_LABELS = 30
 ROWS_AT_RISK = 2
 STRICTEST_LEVEL, USUAL_LEVEL, LOOSEST_LEVEL = 0.001, 0.05, 0.125
 
-# Labelled rows, the most alike first: each one's likeness and place.
+# Labelled rows, the most alike first: each one's similarity and place.
 Neighbours = list[tuple[float, int]]
 # The models' answer, and the label that would replace it.
 Correction = tuple[str | None, str]
@@ -34,29 +36,31 @@ Proposed = dict[Correction, dict[int, str]]
 
 
 @dataclass(frozen=True)
-class Labelled:
+class ComparedRow:
+    """A row with the models' answer and, if it has one, the user's label."""
+
     text: str  # equal for rows that differ only in case and spacing
     answer: str | None
     label: str
     exact: str  # equal for identical rows
 
 
-def is_real_gain(mended: int, spoiled: int, turned: int, labels: int) -> bool:
+def is_real_gain(fixed: int, spoiled: int, turned: int, labels: int) -> bool:
     """An exact sign test of one correction, which is stricter the more rows it would turn.
 
-    In cross-validation on `labels` rows, it put `mended` right and `spoiled` wrong.
+    In cross-validation on `labels` rows, it put `fixed` right and `spoiled` wrong.
     """
-    trials = mended + spoiled
+    trials = fixed + spoiled
     p_value = sum(math.comb(trials, fewer) for fewer in range(spoiled + 1)) / 2**trials
     if labels < ENOUGH_LABELS:
-        return p_value <= USUAL_LEVEL and turned <= mended
+        return p_value <= USUAL_LEVEL and turned <= fixed
     return p_value <= min(LOOSEST_LEVEL, max(STRICTEST_LEVEL, ROWS_AT_RISK / max(1, turned)))
 
 
-class Precedents:
-    """For one output. `likeness` gives each labelled row's likeness to all of them, in order."""
+class LabelPropagation:
+    """Propagates the labels of one output. `similarity` compares each labelled row with all."""
 
-    def __init__(self, rows: Sequence[Labelled], likeness: Iterable[np.ndarray]) -> None:
+    def __init__(self, rows: Sequence[ComparedRow], similarity: Iterable[np.ndarray]) -> None:
         self._rows = rows
         self._alike: dict[str | None, list[int]] = {}
         self._twins: dict[str, list[int]] = {}
@@ -64,7 +68,7 @@ class Precedents:
             self._alike.setdefault(row.answer, []).append(place)
             self._twins.setdefault(row.exact, []).append(place)
         self._near = [
-            self._nearest(r.text, r.answer, to) for r, to in zip(rows, likeness, strict=True)
+            self._nearest(r.text, r.answer, to) for r, to in zip(rows, similarity, strict=True)
         ]
         self._threshold = self._chosen(None)
         wrong = Counter(row.answer for row in rows if row.answer != row.label)
@@ -72,8 +76,8 @@ class Precedents:
 
     def applied(
         self,
-        others: Iterable[tuple[int, Labelled]],
-        likeness: Callable[[str], np.ndarray],
+        others: Iterable[tuple[int, ComparedRow]],
+        similarity: Callable[[str], np.ndarray],
         vector: Callable[[str], np.ndarray],
     ) -> tuple[dict[int, str], list[str | None]]:
         """The new answers of unlabelled rows, and what each labelled row would have ended with."""
@@ -83,7 +87,7 @@ class Precedents:
             if twin := self._label_of(self._twins.get(row.exact, ())):
                 changes |= {index: twin} if twin != row.answer else {}
             elif self._threshold is not None and row.answer in self._corrected:
-                near = self._nearest(row.text, row.answer, likeness(row.text))
+                near = self._nearest(row.text, row.answer, similarity(row.text))
                 if (new := self._judged(near, self._threshold)) and new != row.answer:
                     proposed.setdefault((row.answer, new), {})[index] = row.text
         tried = list(self._tried(self._threshold, None))
@@ -118,25 +122,27 @@ class Precedents:
 
     def _proven(
         self, threshold: float | None, fold: int | None, proposed: Proposed
-    ) -> dict[Correction, Shared]:
+    ) -> dict[Correction, CommonTraits]:
         """The corrections that show a gain, and what the rows that each put right have in common.
 
         Each needs its own evidence, and a row that is repeated counts once.
         """
         tried = {(r.text, r.answer, r.label, to) for r, to in self._tried(threshold, fold)}
-        mended: dict[Correction, list[str]] = {}
+        fixed: dict[Correction, list[str]] = {}
         for text, answer, label, to in tried:
             if to == label:
-                mended.setdefault((answer, to), []).append(text)
+                fixed.setdefault((answer, to), []).append(text)
         spoiled = Counter((answer, to) for _, answer, label, to in tried if answer == label)
         labels = len({row.text for row in self._rows})
         return {
-            c: Shared(texts, proposed.get(c, {}).values())
-            for c, texts in mended.items()
+            c: CommonTraits(texts, proposed.get(c, {}).values())
+            for c, texts in fixed.items()
             if is_real_gain(len(texts), spoiled[c], len(proposed.get(c, {})), labels)
         }
 
-    def _tried(self, threshold: float | None, fold: int | None) -> Iterator[tuple[Labelled, str]]:
+    def _tried(
+        self, threshold: float | None, fold: int | None
+    ) -> Iterator[tuple[ComparedRow, str]]:
         """The rows outside a fold that precedents would turn, each left out in turn."""
         for place, row in enumerate(self._rows):
             to = place % FOLDS != fold and self._judged(self._near[place], threshold, fold)
@@ -147,11 +153,11 @@ class Precedents:
         labels = {self._rows[place].label for place in places}
         return labels.pop() if len(labels) == 1 else None
 
-    def _nearest(self, text: str, answer: str | None, likeness: np.ndarray) -> Neighbours:
+    def _nearest(self, text: str, answer: str | None, similarity: np.ndarray) -> Neighbours:
         places = self._alike.get(answer, []) if answer is not None else []
-        ranked = (places[rank] for rank in np.argsort(-likeness[places], kind="stable"))
+        ranked = (places[rank] for rank in np.argsort(-similarity[places], kind="stable"))
         others = (place for place in ranked if self._rows[place].text != text)
-        return [(float(likeness[place]), place) for place in islice(others, 3 * NEAREST)]
+        return [(float(similarity[place]), place) for place in islice(others, 3 * NEAREST)]
 
     def _judged(
         self, near: Neighbours, threshold: float | None, fold: int | None = None

@@ -1,4 +1,4 @@
-"""What random labels say of the error rate, and of each model of a panel."""
+"""Turns labels on random rows into a bound on the error rate, and into weights for a panel."""
 
 import math
 from collections.abc import Mapping, Sequence

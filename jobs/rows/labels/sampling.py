@@ -1,4 +1,4 @@
-"""Which rows the user is asked to check."""
+"""Draws the rows that the user is asked to check: some at random, and the most doubtful."""
 
 import random
 from collections.abc import Container, Sequence
@@ -11,8 +11,8 @@ from ....storage.records import StepRecord
 PICKED_SHARE = 0.4
 
 
-class Draw(NamedTuple):
-    """Rows by their index."""
+class ReviewSample(NamedTuple):
+    """The rows of one review, by their index."""
 
     drawn: list[int]  # all that count toward the bound, those with a label already included
     random: list[int]  # those of them to show, in the order of the draw
@@ -26,7 +26,7 @@ def draw(
     doubtful: Sequence[int] = (),
     labelled: Container[int] = (),
     done: int | None = None,
-) -> Draw:
+) -> ReviewSample:
     """`size` rows to show, of a job of `count` of which the first `done` are decided.
 
     The random ones are a prefix of one permutation, so a later review extends an earlier one.
@@ -45,7 +45,7 @@ def draw(
         if index not in labelled:
             shown.append(index)
             waiting.pop(index, None)
-    return Draw(drawn, shown, list(waiting)[:room])
+    return ReviewSample(drawn, shown, list(waiting)[:room])
 
 
 def doubt(record: StepRecord, level: Assurance | None) -> tuple[float, str] | None:

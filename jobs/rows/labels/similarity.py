@@ -1,4 +1,4 @@
-"""How much rows resemble each other: by an embedding model, or else by the words they share."""
+"""Measures how alike rows are: with an embedding model, or else by the words that they share."""
 
 import re
 import zlib
@@ -14,21 +14,23 @@ _BUCKETS = 1024
 _WORD = re.compile(r"[^\W\d_]{2,}")
 
 
-class Vectors(NamedTuple):
+class Embedder(NamedTuple):
+    """A way to turn a text into a vector."""
+
     of: Callable[[str], np.ndarray]
     name: str  # vectors of different names cannot be compared
     lacks: str | None = None  # why the embedding model is not used, if it is not
 
 
-def vectors() -> Vectors:
+def vectors() -> Embedder:
     try:
-        return Vectors(embedder(), model_name())
+        return Embedder(embedder(), model_name())
     except Unavailable as error:
-        return Vectors(_words, "words", str(error))
+        return Embedder(_words, "words", str(error))
 
 
-class Likeness:
-    """`lacks` says why the embedding model is not used, if it is not."""
+class Similarity:
+    """Compares any text with some known ones. `lacks` says why no embedding model is used."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         vector, _, self.lacks = vectors()

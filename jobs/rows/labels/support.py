@@ -1,4 +1,4 @@
-"""Whether labelled rows are evidence about other rows.
+"""Tests whether labelled rows are evidence about other rows.
 
 Users label the rows that they saw were wrong, which need not be like the rest. Cross-validation
 cannot show that, since it sees only labelled rows. A row is a text with a cell on each line.
@@ -26,7 +26,7 @@ _WORD = re.compile(r"[^\W\d_]+|[^\w\s.,:;'-]")
 _NUMBER = re.compile(r"((?<!\w)-)?(\d{1,30}(?:[.,']\d{3}(?!\d))*)(?:[.,](\d+)(?!\.?\d))?")
 
 
-class Shared:
+class CommonTraits:
     """What some labelled rows all have: equal cells, words, and numbers of some size.
 
     A few texts share words by chance, so a word counts only if it sets them apart from `others`.

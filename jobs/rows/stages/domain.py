@@ -3,54 +3,62 @@
 import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any
 
+from ....files.lines import Shown
 from ....files.source import column_name
+from ....files.table import Layout
 from ....sandbox import inspection, python, resident
 from ....state import values
 from ....state.errors import Illegal, InputError
 from ....state.settings import Settings
-from ....state.sheet import Layout, Shown, StoredRows
-from ....state.text import suggestion
-from .. import intake
-from ..columns import columns_read, respelt
-from ..dataset import RowSet, record_of
+from ....state.text import digest, suggestion
+from ....storage.labels import Outputs
 from ..outputs import Output
+from ..table import intake
+from ..table.columns import columns_read, respelt
+from ..table.dataset import RowSet, record_of
+from ..table.stored_rows import StoredRows
 
-# What a stage may have. The job's own stands in for each of the last four.
+if TYPE_CHECKING:
+    from ..domain import Rows
+
+# The keys that a stage may have. The job's own stands in for each of the last four.
 KEYS = (
     *("task", "where", "outputs", "state", "invariants", "goal", "prompts", "labels"),
     *("use", "data", "independent", "on_unresolved"),
 )
 MOST_STAGES = 20
 
-Outputs = dict[str, Any]
-
 
 @dataclass
 class Stage:
+    """One of several jobs over the same rows. It does those for which `where` holds."""
+
     task: str
     where: str | None
     prompts: dict[str, Any]
-    domain: Any  # its own `Rows`
+    domain: "Rows"
     earlier: list[str]  # the outputs of the stages before it
     hidden: list[str] = field(default_factory=list)  # the columns that hold labels
 
     def __post_init__(self) -> None:
-        self.dataset: RowSet = self.domain.dataset
-        self.outputs = [output.name for output in self.dataset.wanted]
+        self.dataset = self.domain.dataset
+        self.outputs = [output.name for output in self.dataset.outputs]
 
-    def require_usable(self, sheet: StoredRows) -> None:
+    def require_usable(self, file: StoredRows) -> None:
+        """Raises `InputError` unless the stage can work on the file's rows."""
         read = (name for code in self._code for name in columns_read(code))
         if leak := next((n for n in (*read, *(self.dataset.use or ())) if self._is_label(n)), None):
             raise InputError(f"{leak!r} holds labels, which may steer no answer.")
-        layout, tables = self._layout(sheet), self._tables(sheet)
+        layout, tables = self._layout(file), self._tables(file)
         intake.require_usable(self.dataset, self.task, layout, tables, *self._code)
 
-    def takes(self, sheet: StoredRows, index: int, earlier: Outputs) -> bool:
+    def takes(self, file: StoredRows, index: int, earlier: Outputs) -> bool:
+        """Whether the stage does a row that has these outputs so far. Raises `Illegal`."""
         if self.where is None:
             return True
-        row = record_of(sheet.cells(index), sheet.contents["layout"])
+        row = record_of(file.cells(index), file.contents["layout"])
         row = {name: value for name, value in row.items() if name not in self.hidden}
         row |= {column_name(name): earlier.get(name) for name in self.earlier}
         try:
@@ -59,44 +67,43 @@ class Stage:
             raise Illegal(f"`{self.where}` cannot be worked out ({error})") from None
         return bool(found)
 
-    def seen(self, earlier: Outputs) -> Outputs:
-        read = [name for check in self.dataset.checks for name in columns_read(check)]
+    def mark(self, earlier: Outputs) -> str:
+        """A digest of the earlier outputs that it sees. An answer holds while this is the same."""
+        read = [name for check in self.dataset.invariants for name in columns_read(check)]
         names = self.dataset.use and {*self.dataset.use, *read}
-        return {n: earlier.get(n) for n in self.earlier if not names or column_name(n) in names}
+        seen = {n: earlier.get(n) for n in self.earlier if not names or column_name(n) in names}
+        return digest(values.canonical(seen))
 
-    def take_in(self, dataset: Any, sheet: StoredRows, rows: dict[int, Outputs]) -> None:
-        own, places, unread = (
-            cast(RowSet, dataset),
-            self._places(sheet),
-            sheet.contents.get("unread", {}),
-        )
+    def store_rows(self, own: RowSet, file: StoredRows, rows: dict[int, Outputs]) -> None:
+        """Give a pass's `own` dataset these rows of the file, each with its outputs so far."""
+        places, unread = self._places(file), file.contents.get("unread", {})
 
         def cells() -> Iterator[list[str]]:
             for index, earlier in rows.items():
-                given = list(map(Shown.of, sheet.cells(index), sheet.shown(index)))
+                given = list(map(Shown.of, file.cells(index), file.shown(index)))
                 added = (values.to_json(earlier.get(name)) for name in self.earlier)
                 yield [*(given[place] for place in places), *added]
 
         for name in own.data:
-            own.sheet.store_table(name, list(sheet.table(name)))
+            own.stored.store_table(name, list(file.table(name)))
         problems = {n: unread[str(index)] for n, index in enumerate(rows) if str(index) in unread}
-        table = _Given(self._layout(sheet), problems, cells)
-        intake.take_in(own, self.task, table, self._tables(sheet), [i + 1 for i in rows])
+        table = intake.GivenRows(self._layout(file), problems, cells)
+        intake.store_rows(own, self.task, table, self._tables(file), [i + 1 for i in rows])
 
     @property
     def _code(self) -> list[str]:
-        return [*self.dataset.checks, *filter(None, [self.where])]
+        return [*self.dataset.invariants, *filter(None, [self.where])]
 
     def _is_label(self, name: str) -> bool:
         return name in self.hidden and name not in map(column_name, self.earlier)
 
-    def _places(self, sheet: StoredRows) -> list[int]:
+    def _places(self, file: StoredRows) -> list[int]:
         """An output takes the place of a column that has its name."""
         gone = {*self.hidden, *map(column_name, self.earlier)}
-        return [n for n, name in enumerate(sheet.contents["layout"]["names"]) if name not in gone]
+        return [n for n, name in enumerate(file.contents["layout"]["names"]) if name not in gone]
 
-    def _layout(self, sheet: StoredRows) -> Layout:
-        given, places = sheet.contents["layout"], self._places(sheet)
+    def _layout(self, file: StoredRows) -> Layout:
+        given, places = file.contents["layout"], self._places(file)
         kept = [given["names"][place] for place in places]
         return Layout(
             headings=[*(given["headings"][place] for place in places), *self.earlier],
@@ -108,19 +115,12 @@ class Stage:
             digest=None,
         )
 
-    def _tables(self, sheet: StoredRows) -> dict[str, Layout]:
-        return {name: sheet.contents["tables"][name] for name in self.dataset.data}
-
-
-@dataclass
-class _Given:
-    layout: Layout
-    unread: dict[int, str]
-    rows: Callable[[], Iterator[list[str]]]
+    def _tables(self, file: StoredRows) -> dict[str, Layout]:
+        return {name: file.contents["tables"][name] for name in self.dataset.data}
 
 
 def stages_of(
-    given: Sequence[Mapping[str, Any]], shared: Mapping[str, Any], build: Callable[..., Any]
+    given: Sequence[Mapping[str, Any]], shared: Mapping[str, Any], build: Callable[..., "Rows"]
 ) -> tuple[list[Stage], dict[str, Any]]:
     """The stages, and the keys of the job that they make up. `build` makes a stage's `Rows`."""
     if not isinstance(given, list | tuple) or not 0 < len(given) <= MOST_STAGES:
@@ -131,8 +131,8 @@ def stages_of(
         try:
             stages.append(stage := _stage(keys, shared, [*whole["outputs"]], build))
             _require_allowed(stage.where or "True", whole["outputs"].values())
-            _gather(whole, "outputs", {output.name: output for output in stage.dataset.wanted})
-            _gather(whole, "state", stage.dataset.start)
+            _gather(whole, "outputs", {output.name: output for output in stage.dataset.outputs})
+            _gather(whole, "state", stage.dataset.state)
             _gather(whole, "data", stage.dataset.data)
             whole["labels"] |= keys.get("labels") or {}
         except InputError as error:
@@ -144,7 +144,7 @@ def _stage(
     keys: Mapping[str, Any],
     shared: Mapping[str, Any],
     earlier: list[str],
-    build: Callable[..., Any],
+    build: Callable[..., "Rows"],
 ) -> Stage:
     if not isinstance(keys, Mapping):
         raise InputError("It must be a mapping, with a task and its outputs.")

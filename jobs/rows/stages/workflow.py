@@ -14,23 +14,31 @@ from ....engine.runtime.working_state import WorkingState
 from ....sandbox.inspection import assignments
 from ....state import values
 from ....state.errors import Illegal, InputError
-from ....state.goals import WORK, Goal, NextNode, Pass, pausing
-from ....state.sheet import StoredRows
+from ....state.goals import WORK, Goal, NextNode, pausing
 from ....state.steps import Step
 from ....state.tiers import LEARNED
+from ....storage import migrations
 from ....storage.labels import Labels, Outputs
 from ....storage.records import StepRecord
-from .. import base_workflow
+from ..base_workflow import SET_ASIDE, RowWorkflow
 from ..checked import decided
 from ..labels.index import RANDOM
-from ..tabular import Stage
-from . import passes
+from ..state import Pass, memory_of
+from ..table.dataset import RowSet
+from ..table.stored_rows import StoredRows
+from .domain import Stage
+from .passes import PassRunner, passes_of
 
 _LATE = "Stage {}'s bound also holds of the rows that corrections sent to it later ({:,})"
 
+# A stage's number from 0, and the rows that it has yet to do, each with its outputs so far.
+Waiting = tuple[int, dict[int, Outputs]]
+
 
 @dataclass(slots=True)
-class _Row:
+class _JoinedRow:
+    """What the stages so far have made of one row."""
+
     known: Outputs = field(default_factory=dict)  # with the user's labels
     given: Outputs = field(default_factory=dict)  # with the models' answers in their place
     weakest: StepRecord | None = None
@@ -40,12 +48,18 @@ class _Row:
     passed_by: tuple[str, ...] = ()  # the outputs of the stages that did not take it
 
 
-class Stages(base_workflow.RowWorkflow):
+class Stages(RowWorkflow):
+    """Runs one pass at a time, and after each joins the results of all passes by row."""
+
+    def __init__(self, run: Run, dataset: RowSet, stages: Sequence[Stage]) -> None:
+        super().__init__(run, dataset)
+        self._stages, self._runner = stages, PassRunner(run, stages)
+
     def start(self, root: Goal, steps: Sequence[Step]) -> None:
         super().start(root, steps)
-        for number, stage in enumerate(passes.stages_of(self.run), 1):
+        for number, stage in enumerate(self._stages, 1):
             try:
-                stage.require_usable(StoredRows(self.run.journal))
+                stage.require_usable(self.dataset.stored)
             except InputError as error:
                 raise InputError(f"Stage {number}: {error}") from None
 
@@ -53,113 +67,105 @@ class Stages(base_workflow.RowWorkflow):
         raise AssertionError("Only a pass takes steps.")
 
     def check_goals(self, working: WorkingState) -> NextNode:
-        done, count = passes.passes_of(working), len(passes.stages_of(working.run))
-        if begun := next((own for own in done if "ending" not in own), None):
-            current, next_node = passes.work(working, begun)
-            working.memory["passes"] = [current if own is begun else own for own in done]
+        passes, memory = passes_of(working), memory_of(working)
+        if begun := next((own for own in passes if "ending" not in own), None):
+            current, next_node = self._runner.work(working, begun)
+            memory["passes"] = [current if own is begun else own for own in passes]
             if next_node["to"] == "work":
                 return WORK
-            _join(working)
-            return _of_stage(next_node, current, count)
-        waiting = _join(working)
-        held = next((own for own in done if own.get("ending", WORK)["to"] == "pause"), None)
+            self._join(working)
+            return self._of_stage(next_node, current)
+        waiting = self._join(working)
+        held = next((own for own in passes if own.get("ending", WORK)["to"] == "pause"), None)
         if held and not waiting:
             reopened = held.copy()
-            working.memory["passes"] = [reopened if own is held else own for own in done]
-            return _of_stage(reopened.pop("ending", WORK), held, count)
-        if ending := _ending(working, is_waiting=bool(waiting)):
+            memory["passes"] = [reopened if own is held else own for own in passes]
+            return self._of_stage(reopened.pop("ending", WORK), held)
+        if ending := self._ending(working, waiting):
             return ending
         assert waiting is not None
         number, rows = waiting
-        working.memory["passes"] = [*done, passes.begin(working, number, rows)]
-        task = passes.stages_of(working.run)[number].task
-        working.run.emit("stage", stage=number + 1, stages=count, task=task, total=len(rows))
+        memory["passes"] = [*passes, self._runner.begin(working, number, rows)]
+        task, count = self._stages[number].task, len(self._stages)
+        self.run.emit("stage", stage=number + 1, stages=count, task=task, total=len(rows))
         return WORK
 
-    def refit(self, working: WorkingState) -> None:
+    def apply_labels(self, working: WorkingState) -> None:
         """Each pass has done that for its own rows."""
 
     def relabelled(self, working: WorkingState, before: NextNode) -> NextNode:
-        waiting = _join(working)
+        waiting = self._join(working)
         if before["to"] != "finish" and "question" in before:
             return before
-        if ending := _ending(working, is_waiting=bool(waiting)):
-            endings = (own.get("ending", WORK)["to"] for own in passes.passes_of(working))
+        if ending := self._ending(working, waiting):
+            endings = (own.get("ending", WORK)["to"] for own in passes_of(working))
             return ending if all(to == "finish" for to in endings) else before
         assert waiting is not None
         why = f"Stage {waiting[0] + 1} has rows to do ({len(waiting[1]):,}). Resume the run."
         return pausing(why, WORK)
 
+    def _of_stage(self, next_node: NextNode, own: Pass) -> NextNode:
+        stage = f"Stage {own['stage'] + 1} of {len(self._stages)}"
+        return {**next_node, "why": f"{stage}: {next_node.get('why')}"}
 
-def _of_stage(next_node: NextNode, own: Pass, count: int) -> NextNode:
-    return {**next_node, "why": f"Stage {own['stage'] + 1} of {count}: {next_node.get('why')}"}
+    def _ending(self, working: WorkingState, waiting: Waiting | None) -> NextNode | None:
+        """The end of the run. None while a stage has rows to do, and none has stopped the run."""
+        latest = {own["stage"]: own for own in passes_of(working) if "ending" in own}
+        goal_failures = []
+        for number, own in latest.items():
+            root, ending = own["state"]["goals"][0], own.get("ending", WORK)
+            if own["state"]["step_count"] < root["end"]:
+                return {"to": "finish", "why": f"Stage {number + 1}: {ending.get('why')}"}
+            goal_failures.append(migrations.goal_failure(root, ending))
+        return None if waiting else self.ending(working, *goal_failures)
 
-
-def _ending(working: WorkingState, *, is_waiting: bool) -> NextNode | None:
-    """None while a stage has rows to do, and none has stopped the run."""
-    latest = {own["stage"]: own for own in passes.passes_of(working) if "ending" in own}
-    for number, own in latest.items():
-        if own["state"]["step_count"] < own["state"]["goals"][0]["end"]:
-            return {
-                "to": "finish",
-                "why": f"Stage {number + 1}: {own.get('ending', WORK).get('why')}",
-            }
-    if is_waiting:
-        return None
-    missed = [base_workflow.missed_goal(own.get("ending", WORK)) for own in latest.values()]
-    why = " ".join(filter(None, [base_workflow.finish(working, None).get("why"), *missed]))
-    return {"to": "finish", "why": why} if why else {"to": "finish"}
-
-
-def _join(working: WorkingState) -> tuple[int, dict[int, Outputs]] | None:
-    """Write the rows as they now stand. Returns the first stage that has some to do, with those."""
-    run, labels = working.run, Labels.load(working.run.journal)
-    rows, file, waiting = [_Row() for _ in range(run.dataset.count)], StoredRows(run.journal), None
-    state, quality, notes = run.domain.result(run.domain.start()), {}, []
-    for number, stage in enumerate(passes.stages_of(run)):
-        own = [each for each in passes.passes_of(working) if each["stage"] == number]
-        taken = _taken(stage, number, file, rows)
-        marks = {index: passes.mark_of(stage, rows[index].known) for index in taken}
-        if is_chained := bool(stage.domain.result(stage.domain.start())):
-            # Each row rests on all before it, so only a pass over just these rows counts.
-            whole = [[index, mark] for index, mark in marks.items()]
-            own = [each for each in own if run.journal.read(each["rows"]) == whole][-1:]
-        left = set(taken)
-        for place, each in reversed(list(enumerate(own))):
-            fitted = passes.relabel(run, each)
-            for index, given, now in _answers(run, each, fitted, marks):
-                if index in left:
-                    left.remove(index)
-                    _add(rows[index], number, given, now, labels.given.get(index, {}))
-            if place == 0:  # a later pass has no random rows of its own
-                quality |= fitted.quality
-                notes += fitted.notes
-                late = marks.keys() - {index for index, _ in run.journal.read(each["rows"])}
-                if late and fitted.quality:
-                    notes.append(_LATE.format(number + 1, len(late)))
-            state = state | passes.state_of(run, each) if is_chained else state
-        for index in left:
-            rows[index].awaits = number + 1
-        if not (taken or waiting or any(row.problem for row in rows)):
-            notes.append(f"No row meets the condition of stage {number + 1}")
-        if left and waiting is None:
-            waiting = number, {i: dict(rows[i].known) for i in taken if is_chained or i in left}
-    belief = {"variables": state, "at": len(rows), "out": {}}
-    working.rewrite(map(_record, rows), belief)
-    labels.needs = {
-        index: [name for name in labels.outputs if name not in rows[index].passed_by]
-        for index in labels.given
-        if rows[index].passed_by
-    }
-    labels.head, labels.quality = working.flush(), quality
-    labels.notes = list(
-        dict.fromkeys([*[RANDOM] * bool(run.dataset.has_labels and quality), *notes])
-    )
-    labels.save(run.journal)
-    return waiting
+    def _join(self, working: WorkingState) -> Waiting | None:
+        """Write the rows as they now stand. Returns the first stage that has some to do."""
+        run, labels = self.run, Labels.load(self.run.journal)
+        rows, waiting = [_JoinedRow() for _ in range(self.dataset.count)], None
+        state, quality, notes = run.domain.result(run.domain.start()), {}, []
+        for number, stage in enumerate(self._stages):
+            passes = [own for own in passes_of(working) if own["stage"] == number]
+            taken = _taken(stage, number, self.dataset.stored, rows)
+            marks = {index: stage.mark(rows[index].known) for index in taken}
+            if is_chained := bool(stage.dataset.state):
+                # Each row rests on all before it, so only a pass over just these rows counts.
+                whole = [[index, mark] for index, mark in marks.items()]
+                passes = [own for own in passes if run.journal.read(own["rows"]) == whole][-1:]
+            left = set(taken)
+            for place, own in reversed(list(enumerate(passes))):
+                fitted = self._runner.relabel(own)
+                for index, given, now in _answers(run, own, fitted, marks):
+                    if index in left:
+                        left.remove(index)
+                        _add(rows[index], number, given, now, labels.given.get(index, {}))
+                if place == 0:  # a later pass has no random rows of its own
+                    quality |= fitted.quality
+                    notes += fitted.notes
+                    late = marks.keys() - {index for index, _ in run.journal.read(own["rows"])}
+                    if late and fitted.quality:
+                        notes.append(_LATE.format(number + 1, len(late)))
+                state = state | stage.domain.result(stage.domain.load(own["state"]["belief"]))
+            for index in left:
+                rows[index].awaits = number + 1
+            if not (taken or waiting or any(row.problem for row in rows)):
+                notes.append(f"No row meets the condition of stage {number + 1}")
+            if left and waiting is None:
+                waiting = number, {i: dict(rows[i].known) for i in taken if is_chained or i in left}
+        working.rewrite(map(_record, rows), {"variables": state, "at": len(rows), "out": {}})
+        labels.needs = {
+            index: [name for name in labels.outputs if name not in rows[index].passed_by]
+            for index in labels.given
+            if rows[index].passed_by
+        }
+        labels.head, labels.quality = working.flush(), quality
+        is_random = bool(self.dataset.label_columns and quality)
+        labels.notes = list(dict.fromkeys([*[RANDOM] * is_random, *notes]))
+        labels.save(run.journal)
+        return waiting
 
 
-def _taken(stage: Stage, number: int, file: StoredRows, rows: list[_Row]) -> list[int]:
+def _taken(stage: Stage, number: int, file: StoredRows, rows: list[_JoinedRow]) -> list[int]:
     taken = []
     for index, row in enumerate(rows):
         try:
@@ -177,7 +183,7 @@ def _taken(stage: Stage, number: int, file: StoredRows, rows: list[_Row]) -> lis
 def _answers(
     run: Run, own: Pass, labels: Labels, marks: dict[int, str]
 ) -> Iterator[tuple[int, StepRecord, StepRecord]]:
-    """Those that still hold: each row's index, and its record without and with the labels."""
+    """The answers that still hold: each index, with its record without and with the labels."""
     records = decided(run.journal.of(own["id"]), own["state"]["head"], labelled=False)
     pairs = zip(run.journal.read(own["rows"]), records, strict=False)
     for place, ((index, mark), given) in enumerate(pairs):
@@ -185,7 +191,9 @@ def _answers(
             yield index, given, labels.applied(place, given)
 
 
-def _add(row: _Row, number: int, given: StepRecord, now: StepRecord, labelled: Outputs) -> None:
+def _add(
+    row: _JoinedRow, number: int, given: StepRecord, now: StepRecord, labelled: Outputs
+) -> None:
     answered: dict[str, Any] = values.load(given.outputs or "{}")
     outputs = values.load(now.outputs or "{}")
     row.known |= outputs
@@ -204,10 +212,10 @@ def _backing(record: StepRecord) -> tuple[bool, float, bool]:
     return record.agreed, share, record.decided_by in LEARNED
 
 
-def _record(row: _Row) -> StepRecord:
+def _record(row: _JoinedRow) -> StepRecord:
     """A row is as sure as its weakest stage, and shows that stage's votes."""
     record = row.weakest or StepRecord("", "rule", agreed=True)
-    record.action = base_workflow.SET_ASIDE if row.problem else assignments(row.given) or "pass"
+    record.action = SET_ASIDE if row.problem else assignments(row.given) or "pass"
     if record.votes and not row.problem:
         (_, won), *rest = record.votes.items()
         record.votes = {**dict(rest), record.action: won}

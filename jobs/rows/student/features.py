@@ -13,8 +13,8 @@ from ....sandbox.inspection import assignments
 from ....state import values
 from ....storage.labels import Outputs
 from ....storage.records import StepRecord
-from ..labels.similarity import Vectors, vectors
-from ..tabular import RowSet
+from ..labels.similarity import Embedder, vectors
+from ..table.dataset import RowSet
 from .policy import Answer, Value
 
 # Enough for the rows that are decided ahead, and for those of a short stretch.
@@ -22,7 +22,7 @@ CACHED_VECTORS = 4096
 
 
 class StudentRows:
-    """Any thread may ask for a vector. Nothing is embedded until one does."""
+    """Rows as vectors, and answers as numbers. Any thread may ask for a row to be embedded."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class StudentRows:
         self.answer = lru_cache(maxsize=1024)(self._answer)
 
     @cached_property
-    def source(self) -> Vectors:
+    def source(self) -> Embedder:
         return vectors()
 
     def vector(self, row: int) -> np.ndarray:
@@ -68,8 +68,8 @@ class StudentRows:
         """What each value's name and description say of its rows."""
         return [
             {
-                place: self._embedded(f"{value.replace('_', ' ')} {told}".strip().casefold())
-                for place, (value, told) in enumerate(own)
+                place: self._embedded(f"{value.replace('_', ' ')} {text}".strip().casefold())
+                for place, (value, text) in enumerate(own)
                 if isinstance(value, str)
             }
             for own in self._choices.values()

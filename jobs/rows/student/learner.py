@@ -1,7 +1,7 @@
 """The student: a classifier that learns from a job's rows, and takes those that it is sure of.
 
-It changes only at a look, where it reads from the journal the rows since the last one. So its
-state in the checkpoint is always whole, and going back is a return to the state of an earlier look.
+The student changes only at a *look*, when it reads from the journal the rows since the last look.
+So its state in the checkpoint is always whole, and going back returns to that of an earlier look.
 """
 
 import zlib
@@ -17,11 +17,13 @@ from ....engine.runtime.working_state import WorkingState
 from ....state import values
 from ....state.errors import Cancelled
 from ....state.schemas import seed_of
-from ....state.student import Student
 from ....state.tiers import LEARNED
+from ....storage import migrations
 from ....storage.labels import Outputs
 from ....storage.records import StepRecord
 from ..labels.quality import error_bound
+from ..state import Student, memory_of
+from ..table.dataset import RowSet
 from . import policy
 from .features import StudentRows, records_since
 from .model import Classifier, held_out, trained
@@ -42,12 +44,12 @@ _NEW: Any = {
 }
 
 
-def students(run: Run, labels: Mapping[int, Outputs]) -> list["StudentDecider"]:
-    """One, if the job is of the kind and the size for it."""
-    dataset, limit = run.dataset, run.settings.max_disagreement
-    if not (dataset.stands_alone and dataset.choices):
+def students(run: Run, dataset: RowSet, labels: Mapping[int, Outputs]) -> list["StudentDecider"]:
+    """A student, if the outputs are all choices and the job is large enough, or else none."""
+    limit = run.settings.max_disagreement
+    if not (dataset.stands_alone and dataset.is_classification):
         return []
-    rows = StudentRows(dataset, dataset.choices, labels)
+    rows = StudentRows(dataset, dataset.listed, labels)
     return (
         [StudentDecider(run, rows)]
         if dataset.count >= policy.fewest_rows(limit, rows.widest)
@@ -56,7 +58,9 @@ def students(run: Run, labels: Mapping[int, Outputs]) -> list["StudentDecider"]:
 
 
 @dataclass
-class Notes:
+class StudentData:
+    """The student's examples and checks, which the journal keeps."""
+
     examples: dict[int, Answer]  # by row
     checks: list[Check]
 
@@ -68,11 +72,10 @@ class Notes:
         return {"examples": [*self.examples.items()], "checks": self.checks}
 
     @classmethod
-    def load(cls, stored: dict[str, Any]) -> "Notes":
+    def load(cls, stored: dict[str, Any]) -> "StudentData":
         checks = [
             Check(row, odds, tuple(guess), given and tuple(given), is_audit)
-            for row, odds, guess, given, is_audit in stored["checks"]
-            if not isinstance(given, bool)  # stored runs may say only whether it differed
+            for row, odds, guess, given, is_audit in migrations.student_checks(stored["checks"])
         ]
         return cls({row: tuple(answer) for row, answer in stored["examples"]}, checks)
 
@@ -88,11 +91,13 @@ class StudentSnapshot:
 
 
 class StudentDecider:
+    """A learner that trains the classifier, tests it, and answers the rows that it is sure of."""
+
     def __init__(self, run: Run, rows: StudentRows) -> None:
         self._run, self._rows, self._limit = run, rows, run.settings.max_disagreement
         self._seed, self._labels = seed_of(run.header), _digest(values.dump(dict(rows.labels)))
         self._snapshot: StudentSnapshot | None = None
-        self._opened: Student | None = None  # the state that the licence is from
+        self._opened: Student | None = None  # the state that the snapshot is from
         self._is_void = False  # it has gone back, and the answers that it gave ahead still stand
 
     def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
@@ -102,8 +107,8 @@ class StudentDecider:
     def _answered(self, step: NextStep, snapshot: StudentSnapshot) -> Decision | NextStep:
         """A labelled row is answered blind, like any other, so that the labels measure it too."""
         rows, row = self._rows, step.index
-        is_told = row in rows.labels and hash(rows.words(row)) in snapshot.known
-        if is_told or policy.is_drawn(self._seed, row, snapshot.audit_rate):
+        is_learned = row in rows.labels and hash(rows.words(row)) in snapshot.known
+        if is_learned or policy.is_drawn(self._seed, row, snapshot.audit_rate):
             return step
         answer, confidence = snapshot.classifier.guess(rows.vector(row))
         is_sure = confidence >= snapshot.threshold
@@ -114,25 +119,25 @@ class StudentDecider:
 
     def prepare(self, working: WorkingState) -> int | None:
         self._go_back(working, working.step)
-        state: Student = working.memory.get("student", _NEW)
+        state: Student = memory_of(working).get("student", _NEW)
         doubted = None
         if state["status"] != "given up" and self._is_due(working, state):
             doubted = self._look(working, state)
-        if (state := working.memory.get("student", _NEW)) is not self._opened:
+        if (state := memory_of(working).get("student", _NEW)) is not self._opened:
             if not self._opened or state["prev"] != self._opened["prev"] or self._is_void:
-                self._snapshot = self._licensed(state)
+                self._snapshot = self._snapshot_of(state)
             self._opened = state
         is_void, self._is_void = self._is_void, False
         return working.step if doubted is None and is_void else doubted
 
     def _go_back(self, working: WorkingState, row: int) -> None:
         """Forget all that came of the rows from this one on."""
-        state: Student = working.memory.get("student", _NEW)
+        state: Student = memory_of(working).get("student", _NEW)
         if state["seen"] > row:
             self._is_void |= state["since"] is not None
             while state["seen"] > row:
                 state = self._run.journal.read(state["prev"]) if state["prev"] else _NEW
-            working.memory["student"] = state
+            memory_of(working)["student"] = state
 
     def _is_due(self, working: WorkingState, state: Student) -> bool:
         waiting = working.step - state["seen"]
@@ -146,7 +151,7 @@ class StudentDecider:
         grounds = [_VERSION, self._rows.source.name, *working.memory["facts"]]
         return _digest(repr(grounds)), self._labels
 
-    def _licensed(self, state: Student) -> StudentSnapshot | None:
+    def _snapshot_of(self, state: Student) -> StudentSnapshot | None:
         if state["status"] != "adopted" or state["threshold"] is None or not state["model"]:
             return None
         classifier = self._classifier(state["model"])
@@ -158,9 +163,9 @@ class StudentDecider:
     def _classifier(self, key: str) -> Classifier:
         return Classifier.load(self._run.journal.read(key))
 
-    def _notes(self, state: Student) -> Notes:
+    def _notes(self, state: Student) -> StudentData:
         key = state["notes"]
-        return Notes.load(self._run.journal.read(key)) if key else Notes({}, [])
+        return StudentData.load(self._run.journal.read(key)) if key else StudentData({}, [])
 
     def _look(self, working: WorkingState, last: Student) -> int | None:
         """Returns the first row that must be decided again, if it steps back."""
@@ -191,7 +196,7 @@ class StudentDecider:
         self._save(working, state, notes)
         return None
 
-    def _reground(self, working: WorkingState, state: Student, notes: Notes) -> None:
+    def _reground(self, working: WorkingState, state: Student, notes: StudentData) -> None:
         """Take in what has changed while the run was paused."""
         basis, labels = self._grounds(working)
         if state["labels"] != labels:
@@ -206,7 +211,7 @@ class StudentDecider:
             _begin_again(state, notes, working.step)
             state["status"], state["model"], state["trained"] = "learning", None, 0
 
-    def _read(self, working: WorkingState, state: Student, notes: Notes) -> dict[int, Answer]:
+    def _read(self, working: WorkingState, state: Student, notes: StudentData) -> dict[int, Answer]:
         """Check its classifier on the rows since the last look. Returns the new examples."""
         rows, least = self._rows, state["threshold"]
         classifier = self._classifier(state["model"]) if state["model"] else None
@@ -230,9 +235,9 @@ class StudentDecider:
         return new
 
     def _step_back(self, working: WorkingState, row: int, why: str) -> int:
-        times, found = working.memory.get("student", _NEW)["steps_back"] + 1, working.step
+        times, found = memory_of(working).get("student", _NEW)["steps_back"] + 1, working.step
         self._go_back(working, row)
-        state: Student = working.memory.get("student", _NEW).copy()
+        state: Student = memory_of(working).get("student", _NEW).copy()
         notes = self._notes(state)
         _begin_again(state, notes, found)
         state["status"], state["why"], state["steps_back"] = "stepped back", why, times
@@ -241,7 +246,7 @@ class StudentDecider:
         self._run.emit("notice", text=f"The student steps back, because {why}. {again}")
         return row
 
-    def _learn(self, working: WorkingState, state: Student, notes: Notes) -> None:
+    def _learn(self, working: WorkingState, state: Student, notes: StudentData) -> None:
         answers = [*notes.examples.values()]
         value, count = policy.rarest(answers, self._rows.values)
         needed = policy.fewest_checks(self._limit)
@@ -257,7 +262,7 @@ class StudentDecider:
         if is_stale or state["since"] is not None:  # each try at adoption adds to the risk
             self._judge(state, notes)
 
-    def _train(self, working: WorkingState, state: Student, notes: Notes) -> None:
+    def _train(self, working: WorkingState, state: Student, notes: StudentData) -> None:
         rows, answers, hints = [*notes.examples], [*notes.examples.values()], self._rows.hints
         vectors = np.array([*map(self._unless_stopped, self._rows.held(rows))])
         model = trained(vectors, answers, hints).dump()
@@ -273,7 +278,7 @@ class StudentDecider:
                 checks[rows[place]] = Check(rows[place], odds, guess, answers[place])
         notes.checks = sorted(checks.values())
 
-    def _judge(self, state: Student, notes: Notes) -> None:
+    def _judge(self, state: Student, notes: StudentData) -> None:
         if (least := policy.threshold(notes.checks, self._limit, self._rows.values)) is not None:
             state["status"], state["threshold"], state["idle"] = "adopted", least, 0
             state["since"] = state["seen"] if state["since"] is None else state["since"]
@@ -283,10 +288,10 @@ class StudentDecider:
         elif state["status"] == "adopted":
             state["status"] = "paused"
 
-    def _save(self, working: WorkingState, state: Student, notes: Notes) -> None:
-        journal, last = self._run.journal, working.memory.get("student")
+    def _save(self, working: WorkingState, state: Student, notes: StudentData) -> None:
+        journal, last = self._run.journal, memory_of(working).get("student")
         state["notes"], state["prev"] = journal.add(notes.dump()), last and journal.add(last)
-        working.memory["student"] = state
+        memory_of(working)["student"] = state
 
     def _unless_stopped(self, item: T) -> T:
         if self._run.stop.is_set():
@@ -294,7 +299,7 @@ class StudentDecider:
         return item
 
 
-def _begin_again(state: Student, notes: Notes, row: int) -> None:
+def _begin_again(state: Student, notes: StudentData, row: int) -> None:
     """Its examples still hold, but its checks say nothing of the rows to come."""
     state.update(_UNPROVEN)
     state["wary"], notes.checks = max(row, state["wary"]), []

@@ -20,7 +20,7 @@ OUTLIERS = 0.02
 
 @dataclass(frozen=True)
 class Head:
-    """One output's part. The arrays have a line for each of `values`."""
+    """The classifier's part for one output. The arrays have a line for each of `values`."""
 
     values: list[int]
     counts: list[int]  # of the examples
@@ -42,6 +42,8 @@ class Head:
 
 @dataclass(frozen=True)
 class Classifier:
+    """Guesses a row's answer from its vector."""
+
     heads: Sequence[Head]
 
     def guess(self, vector: np.ndarray) -> tuple[Answer, float]:

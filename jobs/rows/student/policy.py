@@ -1,4 +1,4 @@
-"""When the student may take rows, how often it is audited, and when it must step back.
+"""Decides when the student may take rows, how often it is audited, and when it steps back.
 
 A row is *lost* to a value if the models would give it that value, and the student gives it
 another. The limit is on the lost share of each value's rows, so each value has its own exact test,
@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from ....state.student import Student
 from ..labels.quality import error_bound
+from ..state import Student
 
 # For each output, the place of its value in the list of those that are allowed.
 Answer = tuple[int, ...]
@@ -215,3 +215,32 @@ def _at_least(count: int, trials: int, chance: float) -> float:
     from scipy.special import bdtrc
 
     return float(bdtrc(count - 1, trials, chance)) if count else 1.0
+
+
+def described(student: Student) -> str:
+    """One or two sentences that tell the user how the student has done."""
+    status, taken, why = student["status"], student["taken"], student["why"]
+    did = f"The student decided {taken:,} row{'s' * (taken != 1)}" if taken else ""
+    did = did or "The student decided no rows"
+    if status == "given up":
+        return f"{did}, and gave up: {why}."
+    if status == "stepped back":
+        return f"{did}. It stepped back, and the models took over, because {why}."
+    if student["bound"] is None and (rare := student.get("rare")):
+        return f"{did}: too few rows have {rare} to show that it would find them."
+    if student["bound"] is None:
+        rows = student["trained"]
+        lack = f"trained on {rows:,} rows, it has not" if rows else "it has not"
+        return f"{did}: {lack} shown that it matches the models closely enough."
+    evidence = (
+        f"Trained on {student['trained']:,} rows, it differed from the models on "
+        f"{student['differed']:,} of {student['checks']:,} others that it was sure of, "
+        f"which bounds that share by {100 * student['bound']:.3g}% at 95% confidence."
+    )
+    if "loss" in student:
+        evidence += f" No value's bound on its lost rows is over {100 * student['loss']:.3g}%."
+    if status == "paused":
+        return f"{did}, and then paused for more evidence. {evidence}"
+    if student["steps_back"]:
+        return f"{did}, and was adopted anew after {why}. {evidence}"
+    return f"{did}. {evidence}"

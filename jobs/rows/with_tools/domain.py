@@ -1,7 +1,7 @@
 """Rows whose task takes calls of tools. A row is then several actions, and `done` ends it."""
 
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from ....engine.domain.base import Example
 from ....engine.loop.workflow import Workflow
@@ -9,35 +9,23 @@ from ....engine.runtime.run import Run
 from ....sandbox import inspection
 from ....state import values
 from ....state.errors import Illegal
-from ...steps.domain import Instructions
 from ...tools.belief import ToolBelief, new_belief, new_intention
 from ...tools.builtin_actions import ActionForm
 from ...tools.checks import Inspection
 from ...tools.domain import Tools
 from ...tools.interpreter import Interpreter
 from ...tools.toolbox.call import BoundCall
-from ..columns import respelt
-from ..dataset import RowBelief, RowSet
-from ..tabular import RowDomain
+from ..table.columns import respelt
+from ..table.dataset import RowBelief, RowSet
 from .workflow import ToolRows
+
+if TYPE_CHECKING:
+    from ..domain import Rows
 
 _CONTEXT = (
     "Tools: find_pet(name: str)\nTask: Find each pet's age.\nSet age to a whole number.\n"
     "row = {'name': 'Rex'}"
 )
-
-
-class PlainRows(Protocol):
-    """The same rows without tools."""
-
-    plain: Instructions
-    goal: str | None
-
-    @property
-    def dataset(self) -> RowSet: ...
-    def start(self) -> RowBelief: ...
-    def brief(self, belief: RowBelief) -> str: ...
-    def result(self, belief: RowBelief) -> dict[str, Any]: ...
 
 
 class _RowInterpreter(Interpreter):
@@ -46,7 +34,7 @@ class _RowInterpreter(Interpreter):
     dataset: RowSet
 
     def scope(self, belief: Any, code: str) -> dict[str, Any]:
-        row = self.dataset.scope(belief["at"], code, is_check=code in self.dataset.checks)
+        row = self.dataset.scope(belief["at"], code, is_check=code in self.dataset.invariants)
         return {**super().scope(belief, code), **row}
 
     def run(self, belief: Any, code: str) -> dict[str, Any]:
@@ -56,7 +44,9 @@ class _RowInterpreter(Interpreter):
         return changes
 
 
-class RowsWithTools(Tools, RowDomain):
+class RowsWithTools(Tools):
+    """The domain of one run that has both `Rows` and `Tools`."""
+
     examples = (
         Example(_CONTEXT, "pet = find_pet(name=row['name'])", "It must be looked up."),
         Example(
@@ -69,13 +59,9 @@ class RowsWithTools(Tools, RowDomain):
         ),
     )
 
-    def __init__(self, rows: PlainRows, tools: Tools) -> None:
+    def __init__(self, rows: "Rows", tools: Tools) -> None:
         vars(self).update(vars(tools))
-        self._rows, self.goal = rows, rows.goal
-
-    @property
-    def dataset(self) -> RowSet:
-        return self._rows.dataset
+        self._rows, self.dataset, self.goal = rows, rows.dataset, rows.goal
 
     @cached_property
     def interpreter(self) -> Interpreter:
@@ -89,7 +75,7 @@ class RowsWithTools(Tools, RowDomain):
         return super().changes_world()
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
-        return ToolRows(run)
+        return ToolRows(run, self.dataset)
 
     def start(self) -> Any:
         return self.load(values.dump(self._rows.start()))
@@ -97,9 +83,9 @@ class RowsWithTools(Tools, RowDomain):
     def load(self, text: str) -> Any:
         return self._opened(values.load(text))
 
-    def _opened(self, page: RowBelief) -> Any:
+    def _opened(self, after_row: RowBelief) -> Any:
         """Each row begins with a clean belief, which keeps the state that it began with."""
-        return {**new_belief({}), "opening": page["variables"], **page}
+        return {**new_belief({}), "opening": after_row["variables"], **after_row}
 
     def result(self, belief: Any) -> dict[str, Any]:
         return self._rows.result(belief)
@@ -108,19 +94,25 @@ class RowsWithTools(Tools, RowDomain):
         return super().parse(respelt(text))
 
     def predict(self, belief: Any, action: str) -> Any:
-        self.dataset.require_settled(action)
+        self.dataset.require_readable(action)
         form = self.interpreter.form(belief, action)
         if form.function != "done":
             return super().predict(belief, action)
-        page = self._finished(belief, form)
-        scope = {**page, "variables": {**page["variables"], **page["out"]}, "at": belief["at"]}
-        said = new_intention(
-            "code", self.dataset.key(page), f"the row is done: {self._rows.brief(page)}"
+        after_row = self._finished(belief, form)
+        scope = {
+            **after_row,
+            "variables": {**after_row["variables"], **after_row["out"]},
+            "at": belief["at"],
+        }
+        intention = new_intention(
+            "code",
+            self.dataset.vote_key(after_row),
+            f"the row is done: {self._rows.brief(after_row)}",
         )
-        said["arguments"] = page["out"]
-        said["unmet"] = self._unmet(self._rows.plain.invariants, self._opened(scope))
-        said["wordy"] = any(output.kind == "str" for output in self.dataset.wanted)
-        return {**self._opened(page), "intended": said}
+        intention["arguments"] = after_row["out"]
+        intention["unmet"] = self._unmet(self._rows.plain.invariants, self._opened(scope))
+        intention["wordy"] = self.dataset.has_free_text
+        return {**self._opened(after_row), "intended": intention}
 
     def absorb(self, belief: Any, action: str, result: Any) -> tuple[ToolBelief, str]:
         form = self.interpreter.form(belief, action)
@@ -129,8 +121,8 @@ class RowsWithTools(Tools, RowDomain):
             if "looks" in belief:  # a row has no budget of steps, so they count until it ends
                 after.setdefault("looks", belief["looks"])
             return after, seen
-        page = self._finished(belief, form)
-        return self._opened(page), self._rows.brief(page) or "done"
+        after_row = self._finished(belief, form)
+        return self._opened(after_row), self._rows.brief(after_row) or "done"
 
     def broken_invariant(self, belief: Any) -> Inspection | None:
         """The invariants that call tools are checked on the row that has just been finished."""
@@ -145,8 +137,8 @@ class RowsWithTools(Tools, RowDomain):
 
     def _finished(self, belief: Any, form: ActionForm) -> RowBelief:
         positional, named = self.interpreter.arguments(belief, form)
-        outputs = [output.name for output in self.dataset.wanted]
-        if len(positional) > len(outputs) or named.keys() - {*outputs, *self.dataset.start}:
+        outputs = [output.name for output in self.dataset.outputs]
+        if len(positional) > len(outputs) or named.keys() - {*outputs, *self.dataset.state}:
             raise Illegal(f"write done({', '.join(f'{name}=…' for name in outputs)})")
         variables = self.scratchpad.scope(belief, belief["shelved"])
         given = dict(zip(outputs, positional, strict=False))

@@ -11,7 +11,7 @@ from panels import answering, run, saved, tickets
 from scripted import Scripted, asking, objecting
 
 from tachava import InputError, Tools
-from tachava.jobs.rows import written
+from tachava.jobs.rows.table import columns
 
 CELLS = {
     "usd": "$12.00",
@@ -131,8 +131,8 @@ def test_dates_of_unknown_order_are_still_refused_where_a_date_is_asked_for():
     st.sampled_from(["text", "decimal_point", "decimal_comma", "dmy", "bool"]),
 )
 def test_any_cell_can_be_read_back_from_its_literal(text, form):
-    cell = written.cell_of(text, text, form)
-    shown = written.row_literal({"a": cell})
+    cell = columns.cell_of(text, text, form)
+    shown = columns.row_literal({"a": cell})
     assert shown == f"{{'a': {text or None}}}" or ast.literal_eval(shown) == {"a": text}
 
 

@@ -12,9 +12,8 @@ from scripted import Parallel, Scripted, choosing, objecting
 
 from tachava import Rows, Settings, create_solver
 from tachava.engine.deciders.cascade import Decision
-from tachava.jobs.rows.cache import key_of
-from tachava.jobs.rows.cache_store import DecisionCache
 from tachava.jobs.rows.checked import decided
+from tachava.jobs.rows.deciding.cache import DecisionCache, key_of
 from tachava.jobs.rows.workflow import RowList
 from tachava.storage.journal import Journal
 from tachava.storage.labels import Labels

@@ -10,7 +10,7 @@ from scripted import Parallel, Scripted, choosing, objecting
 from shop import POLICY, Shop
 
 from tachava import Illegal, InputError, Rows, Settings, Tools, create_solver
-from tachava.jobs.rows.batch_assignment import AUDITS
+from tachava.jobs.rows.deciding.batch_assignment import AUDITS
 
 KINDS = {"kind": ["odd", "even"]}
 THREAD = {"configurable": {"thread_id": "1"}}

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tachava.jobs.rows.lookups import Lookup, narrowed
+from tachava.jobs.rows.table.lookups import Lookup, narrowed
 from tachava.sandbox import python
 
 TABLE = [{"sku": f"S{n % 60}" if n % 7 else f" s{n % 60}", "n": n % 50} for n in range(120)]

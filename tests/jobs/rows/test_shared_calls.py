@@ -11,7 +11,7 @@ from panels import TEAMS, THREAD, answering, build, run, saved, tickets
 from scripted import Parallel, Scripted
 
 from tachava import Settings
-from tachava.jobs.rows import batch_assignment
+from tachava.jobs.rows.deciding import batch_assignment
 
 QUIET = {"checks": "none", "max_disagreement": 0}
 
@@ -31,7 +31,9 @@ def is_all_right(count):
 @pytest.mark.parametrize(("rows", "size"), [(6, 8), (40, 8), (136, 8), (272, 16), (1000, 64)])
 def test_each_voter_has_every_row_and_no_two_rows_meet_twice(rows, size):
     calls = batch_assignment.calls_for(rows, size, 3)
-    voters = [batch_assignment.seated(range(rows), calls, voter) for voter in range(min(calls, 7))]
+    voters = [
+        batch_assignment.assigned(range(rows), calls, voter) for voter in range(min(calls, 7))
+    ]
     assert all(sorted(row for call in own for row in call) == [*range(rows)] for own in voters)
     assert max(len(call) for own in voters for call in own) <= size
     pairs = Counter(

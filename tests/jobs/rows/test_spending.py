@@ -17,8 +17,8 @@ from scripted import Parallel, Scripted, asking, objecting
 from shop import POLICY, Shop
 
 from tachava import Rows, Settings, Tools, create_solver
-from tachava.jobs.rows.breaker import spread
-from tachava.jobs.rows.cases import row_calls
+from tachava.jobs.rows.deciding.breaker import spread
+from tachava.jobs.rows.deciding.decider import row_calls
 from tachava.state import allowance
 
 TASK, GO_ON = {"task": "Route it."}, Command(resume=True)

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from scripted import Parallel, Scripted
 
 from tachava import Rows, Settings, create_solver
-from tachava.jobs.rows.equivalence import looser_keys, strict_key
+from tachava.jobs.rows.outputs import looser_keys, strict_key
 
 TAGS = ["red", "big", "old", "car"]
 

@@ -9,16 +9,16 @@ COUNTS, ROWS = st.integers(0, 200), st.integers(0, 10**6)
 
 
 @given(COUNTS, COUNTS, ROWS, COUNTS)
-def test_more_evidence_or_fewer_rows_never_undo_a_gain(mended, spoiled, turned, labels):
-    if is_real_gain(mended, spoiled, turned, labels):
-        assert mended >= spoiled + 3
-        assert is_real_gain(mended + 1, spoiled, turned, labels)
-        assert is_real_gain(mended, spoiled // 2, turned // 2, labels + 30)
+def test_more_evidence_or_fewer_rows_never_undo_a_gain(fixed, spoiled, turned, labels):
+    if is_real_gain(fixed, spoiled, turned, labels):
+        assert fixed >= spoiled + 3
+        assert is_real_gain(fixed + 1, spoiled, turned, labels)
+        assert is_real_gain(fixed, spoiled // 2, turned // 2, labels + 30)
 
 
 @given(st.integers(0, 4), COUNTS, st.integers(40, 10**6), ROWS)
-def test_under_five_labels_never_turn_forty_rows(mended, spoiled, turned, labels):
-    assert not is_real_gain(mended, spoiled, turned, labels)
+def test_under_five_labels_never_turn_forty_rows(fixed, spoiled, turned, labels):
+    assert not is_real_gain(fixed, spoiled, turned, labels)
 
 
 def test_ten_of_enough_labels_may_turn_any_number_of_rows():

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tachava.jobs.rows.labels.propagation import Labelled, Precedents
+from tachava.jobs.rows.labels.propagation import ComparedRow, LabelPropagation
 from tachava.jobs.rows.labels.quality import error_bound, weights
 
 
@@ -42,7 +42,7 @@ def test_precedents_do_not_flatter_the_measure_where_labels_are_noise():
     for _ in range(40):
         vectors = rng.normal(size=(60, 4))
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        rows = [Labelled(str(n), "a", str(rng.choice(["a", "b"])), str(n)) for n in range(60)]
-        _, ended = Precedents(rows, vectors @ vectors.T).applied([], np.array, np.array)
+        rows = [ComparedRow(str(n), "a", str(rng.choice(["a", "b"])), str(n)) for n in range(60)]
+        _, ended = LabelPropagation(rows, vectors @ vectors.T).applied([], np.array, np.array)
         gains.append(np.mean([end == row.label for end, row in zip(ended, rows, strict=True)]))
     assert np.mean(gains) < 0.53

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tachava.jobs.rows.labels.propagation import Labelled, Precedents
-from tachava.jobs.rows.labels.similarity import Likeness
-from tachava.jobs.rows.labels.support import Shared, is_plausible_sample
+from tachava.jobs.rows.labels.propagation import ComparedRow, LabelPropagation
+from tachava.jobs.rows.labels.similarity import Similarity
+from tachava.jobs.rows.labels.support import CommonTraits, is_plausible_sample
 
 THINGS = ["kettle", "lamp", "chair", "table", "phone", "clock", "radio", "sofa", "stove", "desk"]
 
@@ -40,12 +40,12 @@ BIASES = {
 
 def turned(labelled, others, unrelated=25):
     """The places in `others` that change, where the models said tech and the labels say legal."""
-    rows = [Labelled(text, "tech", "legal", text) for text in labelled]
-    rows += [Labelled(f"login trouble {n}", "tech", "tech", str(n)) for n in range(unrelated)]
-    likeness = Likeness([row.text for row in rows])
-    precedents = Precedents(rows, (likeness.to(row.text) for row in rows))
-    targets = enumerate(Labelled(text, "tech", "", text) for text in others)
-    return set(precedents.applied(targets, likeness.to, likeness.vector)[0])
+    rows = [ComparedRow(text, "tech", "legal", text) for text in labelled]
+    rows += [ComparedRow(f"login trouble {n}", "tech", "tech", str(n)) for n in range(unrelated)]
+    similarity = Similarity([row.text for row in rows])
+    precedents = LabelPropagation(rows, (similarity.to(row.text) for row in rows))
+    targets = enumerate(ComparedRow(text, "tech", "", text) for text in others)
+    return set(precedents.applied(targets, similarity.to, similarity.vector)[0])
 
 
 @pytest.mark.parametrize("bias", BIASES)
@@ -74,11 +74,11 @@ def test_one_row_unlike_the_labelled_ones_stays_while_the_rest_turn(bias):
 
 def test_a_random_sample_is_seldom_taken_for_a_biased_one():
     rng = random.Random(1)
-    vector = Likeness([]).vector
+    vector = Similarity([]).vector
     draws = ([order(rng) for _ in range(30)] for _ in range(100))
     assert sum(is_plausible_sample(rows[:6], rows[6:], vector) for rows in draws) >= 96
 
 
 @given(st.lists(st.text("ab 019.,'-$\n٣"), min_size=1), st.lists(st.text("abc 1\n")))
 def test_rows_have_what_they_share(texts, others):
-    assert all(map(Shared(texts, others).covers, texts))
+    assert all(map(CommonTraits(texts, others).covers, texts))

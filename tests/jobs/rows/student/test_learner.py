@@ -16,9 +16,9 @@ from tachava.jobs.rows.labels import similarity
 from tachava.jobs.rows.labels.sampling import doubt
 from tachava.jobs.rows.student import policy
 from tachava.jobs.rows.student.learner import StudentDecider
+from tachava.jobs.rows.student.policy import described
 from tachava.jobs.rows.workflow import RowList
 from tachava.sandbox.prelude import parse
-from tachava.state.student import described
 from tachava.storage.journal import Journal
 from tachava.storage.labels import Labels
 from tachava.storage.records import StepRecord

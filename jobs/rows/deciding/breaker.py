@@ -8,17 +8,31 @@ import random
 import threading
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
+from typing import Literal
 
-from ...engine.deciders.cascade import Decision, NextStep
-from ...engine.loop.commit import failure_of
-from ...engine.loop.environment import Failure
-from ...engine.runtime.run import Run
-from ...state.errors import PauseRun
-from ...state.schemas import seed_of
-from ...storage.records import StepRecord
-from .first_look import first_look
+from ....engine.deciders.cascade import Decision, NextStep
+from ....engine.deciders.panel import first_sample
+from ....engine.deciders.vote import VoteCount, read
+from ....engine.domain.base import Part
+from ....engine.domain.evaluator import Evaluator
+from ....engine.loop.commit import failure_of
+from ....engine.loop.environment import Failure
+from ....engine.roles import worker
+from ....engine.runtime.run import Run
+from ....state.debate import Evaluation
+from ....state.errors import PauseRun
+from ....state.schemas import seed_of
+from ....state.text import SENTENCE
+from ....state.tiers import LEAST_UNCHECKED_MARGIN
+from ....storage.records import StepRecord
+from ..table.dataset import RowSet
+from .prefetch import Outcome
 
-Found = Decision | NextStep
+# Why a row failed.
+Cause = Literal["unread", "long", "unusable", "split", "missing", "broken", "refused"]
+# What counts of an answer where two are compared.
+Gist = tuple[str, ...]
 # Any row as a step, or None for one that has been decided.
 StepFor = Callable[[int], NextStep | None]
 
@@ -47,10 +61,15 @@ class Tripped(PauseRun):
 
 
 class Breaker:
-    """Any thread may use it. Its counts are of the rows since the last probe."""
+    """Admits rows to the models, and counts those that fail. Any thread may use it.
 
-    def __init__(self, run: Run, is_labelled: Callable[[int], bool], *, is_on: bool) -> None:
-        self._run, self._is_labelled, self._is_on = run, is_labelled, is_on
+    A row is *easy* if its first samples are sound and agree, and otherwise *hard*. The counts are
+    of the rows since the last probe.
+    """
+
+    def __init__(self, run: Run, dataset: RowSet, is_labelled: Callable[[int], bool]) -> None:
+        self._run, self._dataset, self._is_labelled = run, dataset, is_labelled
+        self.is_on = True
         self._changed = threading.Condition()
         self._failed: dict[int, Failure] = {}
         self._all_failed = self._decided = self._next = 0
@@ -60,30 +79,10 @@ class Breaker:
         self._quota, self._calls_before = FIRST_FAILURES, run.sampler.meter.calls
         self._is_tripped = False
 
-    def decide(
-        self,
-        step: NextStep,
-        by_models: Callable[[NextStep], Found],
-        step_for: StepFor,
-    ) -> Found:
-        """Decide a row once there is room for it. Raises `Tripped`."""
-        if not self._is_on:
-            return by_models(step)
-        takes_room, found = self._admit(step, step_for), None
-        try:
-            return (found := by_models(step))
-        finally:
-            with self._changed:
-                self._under_way -= takes_room
-                if isinstance(found, Decision):
-                    self.note(step.index, found.record, failure_of(found))
-                elif found and (count := found.count):
-                    record, why = StepRecord("", votes=count.votes), count.why_undecided()
-                    self.note(step.index, record, Failure("undecided", why, record=record))
-                self._changed.notify_all()
-
-    def _admit(self, step: NextStep, step_for: StepFor) -> bool:
-        """Wait for the row's turn. Returns whether it took room, which no easy row needs."""
+    def admit(self, step: NextStep, step_for: StepFor) -> bool:
+        """Wait for a row's turn, or raise `Tripped`. Returns whether the row took room."""
+        if not self.is_on:
+            return False
         with self._changed:
             self._unseen.add(step.index)
             self._changed.wait_for(lambda: self.trips(step_for) or self._waiting < self._room)
@@ -93,7 +92,7 @@ class Breaker:
             self._next = max(self._next, step.index + 1)
             if self._take_room():
                 return True
-        if step.first_decider != "debate" and first_look(step, self._run, at_once=True)[0]:
+        if step.first_decider != "debate" and _first_look(step, self._run, at_once=True)[0]:
             return False
         with self._changed:
             self._waiting += 1
@@ -105,6 +104,17 @@ class Breaker:
             if self._is_tripped:
                 raise Tripped
         return True
+
+    def release(self, index: int, outcome: Outcome | None, *, took_room: bool) -> None:
+        """Count a row that was admitted. It has no outcome if deciding it raised an error."""
+        with self._changed:
+            self._under_way -= took_room
+            if isinstance(outcome, Decision):
+                self.note(index, outcome.record, failure_of(outcome))
+            elif outcome and (count := outcome.count):
+                record = StepRecord("", votes=count.votes)
+                self.note(index, record, Failure("undecided", count.why_undecided(), record=record))
+            self._changed.notify_all()
 
     def note(self, index: int, record: StepRecord, failure: Failure | None) -> None:
         with self._changed:
@@ -122,13 +132,13 @@ class Breaker:
         """Whether the job is to pause. With no `step_for`, rows cannot be tried ahead of time."""
         with self._changed:
             failed = len(self._failed)
-            if self._is_tripped or not self._is_on or failed < self._quota:
+            if self._is_tripped or not self.is_on or failed < self._quota:
                 return self._is_tripped
             spent, left = self._spent, len(self._coming) + self._waiting
             if spent < LEAST_CALLS or (not step_for and spent + spent / failed <= MOST_CALLS * 0.9):
                 return False
             is_bad = self._decided < HEALTHY * failed if step_for else 3 * self._decided <= failed
-            is_most = 4 * (self._all_failed + left) >= 3 * self._run.dataset.count
+            is_most = 4 * (self._all_failed + left) >= 3 * self._dataset.count
             is_dear = spent + (left + self._under_way) * spent / failed > MOST_CALLS
             is_worthwhile = left >= FEW_LEFT or (left and is_dear)
             if is_bad and is_worthwhile and (is_most or left >= MANY_LEFT):
@@ -143,16 +153,18 @@ class Breaker:
     def first_failed(self) -> int:
         return min(self._failed)
 
-    def cause(self) -> tuple[str, int, Failure]:
+    def cause(self) -> tuple[Cause, int, Failure]:
         """The commonest kind of failure, and the first row that had it."""
-        kinds = {index: _kind(failure) for index, failure in sorted(self._failed.items())}
-        (commonest, _), *_ = Counter(kinds.values()).most_common()
+        kinds: dict[int, Cause] = {
+            index: _kind(failure) for index, failure in sorted(self._failed.items())
+        }
+        commonest = Counter(kinds.values()).most_common(1)[0][0]
         index = next(index for index, kind in kinds.items() if kind == commonest)
         return commonest, index, self._failed[index]
 
     @property
     def _coming(self) -> range:
-        return range(min([self._next, *self._unseen]), self._run.dataset.count)
+        return range(min([self._next, *self._unseen]), self._dataset.count)
 
     @property
     def _spent(self) -> int:
@@ -181,8 +193,8 @@ class Breaker:
                 break
             if (step := step_for(index)) is None:
                 easy, tried = easy + 1, tried + 1
-            elif not run.dataset.problem(index) and run.window.fits(step.given):
-                is_easy, cost = first_look(step, run, at_once=False)
+            elif not self._dataset.why_unread(index) and run.window.fits(step.given):
+                is_easy, cost = _first_look(step, run, at_once=False)
                 easy, tried, calls = easy + is_easy, tried + 1, calls - cost
         return weight * easy <= tried
 
@@ -194,7 +206,46 @@ def spread(rows: range, count: int, seed: str) -> list[int]:
     return rng.sample([rng.choice(part) for part in parts], count)
 
 
-def _kind(failure: Failure) -> str:
+def _kind(failure: Failure) -> Cause:
     if failure.kind != "undecided":
         return failure.kind
     return "split" if failure.record and failure.record.votes else "unusable"
+
+
+def gist_of(
+    evaluator: Evaluator, action: str, evaluation: Evaluation, *, is_strict: bool = False
+) -> Gist:
+    """An answer without its sentences, whose wording varies, and unless `is_strict` its order."""
+
+    def gist(part: Part) -> str:
+        if part.looser and not is_strict:
+            return part.looser[0]
+        return "" if part.is_text and part.words >= SENTENCE else part.key
+
+    return tuple(map(gist, evaluator.parts({action: evaluation})[action].values()))
+
+
+def _first_look(step: NextStep, run: Run, *, at_once: bool) -> tuple[bool, int]:
+    """Whether a row is easy, and the calls that it took to tell. Its vote counts the same samples.
+
+    Unless the samples are drawn `at_once`, the first that is unsound or differs ends the look.
+    """
+    evaluator, count = Evaluator(run.domain, step.case, step.belief), VoteCount()
+    gateway, margin = run.sampler.gateway, step.case["margin"]
+    if run.has_panel:
+        seats = [gateway.panel[name] for name in step.weights or gateway.panel]
+        voters = [(first_sample(seat), seat) for seat in seats]
+    else:
+        voters = [(seat, seat) for seat in range(min(margin, LEAST_UNCHECKED_MARGIN))]
+    tier = "light" if margin == 1 else "vote"
+    jobs = [partial(worker.sample, evaluator, run, name, tier, seat) for name, seat in voters]
+    gists = set()
+    for reply in gateway.gather(jobs) if at_once else (job() for job in jobs):
+        sample = read(evaluator, reply, 1, count)
+        evaluation = evaluator.examine(sample[0]) if sample else None
+        if not evaluation or evaluation["veto"] or evaluation.keys() & {"missing", "breaks"}:
+            return False, count.calls
+        gists.add(gist_of(evaluator, sample[0], evaluation))
+        if len(gists) > 1:
+            return False, count.calls
+    return True, count.calls

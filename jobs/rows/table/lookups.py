@@ -1,4 +1,4 @@
-"""Of a large table, only the records that a piece of code can match go into the sandbox.
+"""Narrows a large table to the records that a piece of code can match, before it is run.
 
 That holds where each use of the table is a search for equal cells, such as
 `p for p in prices if p['sku'] == row['sku']`. Any other code gets the whole table.
@@ -10,8 +10,8 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ...sandbox import inspection, python
-from ...state import values
+from ....sandbox import inspection, python
+from ....state import values
 
 # A smaller table costs less to send than to search.
 FEWEST_RECORDS = 100
@@ -21,19 +21,23 @@ _SPELLINGS = ("lower", "upper", "casefold", "strip", "lstrip", "rstrip")
 _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
-class Search(NamedTuple):
+class _Equality(NamedTuple):
+    """A search of a table for the records in which a column equals a key."""
+
     table: str
     column: str
     key: str  # code that sets `_KEY` to what is looked for
 
 
 class Lookup:
+    """A table, with an index for each column that is searched."""
+
     def __init__(self, records: list[dict[str, Any]]) -> None:
         self.records = records
         self._index = lru_cache(maxsize=None)(self._indexed)
 
     def places(self, column: str, key: Any) -> list[int] | None:
-        """Of every record that may match, and perhaps of some more. None if any may."""
+        """The places of every record that may match, and perhaps some more. None if any may."""
         index, loose = self._index(column), _loose(key)
         return None if index is None or loose is None else index.get(loose, [])
 
@@ -47,7 +51,7 @@ class Lookup:
 
 
 def _loose(value: Any) -> str | None:
-    """The same under `str` and each of `_SPELLINGS`."""
+    """A key that is the same under `str` and each of `_SPELLINGS`."""
     if isinstance(value, str) or value is None:
         return str(value).strip().upper().casefold()
     return values.to_json(value) if type(value) in (int, Fraction) else None
@@ -56,7 +60,7 @@ def _loose(value: Any) -> str | None:
 def narrowed(
     code: str, tables: Mapping[str, Lookup], scope: Mapping[str, Any]
 ) -> dict[str, list[dict[str, Any]]]:
-    """`scope` holds what else the code may read."""
+    """The records of each table that the code needs. `scope` holds what else it may read."""
     found = {name: lookup.records for name, lookup in tables.items()}
     large = frozenset(name for name in tables if len(found[name]) >= FEWEST_RECORDS)
     searches = _searches(code, large) if large else ()
@@ -78,10 +82,10 @@ def narrowed(
 
 
 @lru_cache(maxsize=256)
-def _searches(code: str, tables: frozenset[str]) -> tuple[Search, ...]:
-    """In the order of the statements, for each table that has no other use."""
+def _searches(code: str, tables: frozenset[str]) -> tuple[_Equality, ...]:
+    """The searches in each table that has no other use, in the order of the statements."""
     lines = (tree := inspection.tree(code)).body
-    found: list[Search] = []
+    found: list[_Equality] = []
     others = set[str]()
     parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
     for place, line in enumerate(lines):
@@ -90,7 +94,7 @@ def _searches(code: str, tables: frozenset[str]) -> tuple[Search, ...]:
             search = next(_equalities(use, parents.get), None)
             if search and _is_steady(search[1], line, tables):
                 found.append(
-                    Search(use.id, search[0], f"{before}{_KEY} = {ast.unparse(search[1])}")
+                    _Equality(use.id, search[0], f"{before}{_KEY} = {ast.unparse(search[1])}")
                 )
             else:
                 others.add(use.id)

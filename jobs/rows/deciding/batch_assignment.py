@@ -1,14 +1,28 @@
-"""Which rows share a call, and how many."""
+"""Works out how many rows go into a call, and which rows share one.
+
+Rows are batched differently for each voter, so any two rows share at most one call. A row that
+holds a prompt injection can therefore corrupt at most one vote on any other row.
+"""
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from ....engine.runtime.run import Run
+from ....models import schemas
+from ....state.profile import Profile
+from ....state.settings import Settings
+from ..prompts import RowFormat
+from ..table.dataset import RowSet
 
 T = TypeVar("T")
 
+# The rows to a call at first.
 FIRST_SIZE = 8
+# The rows of one call take at most this part of the window, since a full one is read less well.
+WINDOW_SHARE = 4
 # Each voter's calls for a full block of rows. It is a prime.
 CALLS_A_BLOCK = 17
 # Rows that are also asked alone: in every block, and in one where any of those differs.
@@ -17,6 +31,25 @@ AUDITS, MOST_AUDITS = 4, 12
 TOLERANCE = 0.2
 # The share of rows with unusable or differing replies from which a new job stops sharing calls.
 MOST_TROUBLED = 0.45
+
+
+def most_rows(dataset: RowSet, run: Run) -> int:
+    """The most rows to a call. The strategies `single` and `debate` ask for each row alone."""
+    if run.settings.strategy not in ("tac", "vote") or run.profile("worker").one_row_per_call:
+        return 1
+    return rows_within(RowFormat(dataset).answer_schema(run)["properties"], run.settings)
+
+
+def rows_within(outputs: Mapping[str, Any], settings: Settings) -> int:
+    """The rows to a call that the settings and the outputs' schemas allow."""
+    choices = schemas.values_in([*outputs.values()])
+    return max(1, min(settings.rows_per_call, schemas.MOST_VALUES // max(1, choices)))
+
+
+def room_of(profile: Profile, dataset: RowSet) -> int:
+    """The tokens of the rows of one call. Where answers may be as long, the reply bounds them."""
+    room = profile.prompt_tokens // WINDOW_SHARE
+    return min(room, profile.reply_tokens // 2) if dataset.has_long_answers else room
 
 
 def block_size(size: int) -> int:
@@ -53,11 +86,8 @@ def calls_for_job(rows: int, most: int, voters: int) -> int:
     return total
 
 
-def seated(rows: Sequence[T], calls: int, voter: int) -> list[list[T]]:
-    """One voter's calls. With `calls` from `calls_for`, no two rows meet for two voters.
-
-    So whatever one row makes a model say of its neighbours is at most one vote on each of them.
-    """
+def assigned(rows: Sequence[T], calls: int, voter: int) -> list[list[T]]:
+    """One voter's calls. With `calls` from `calls_for`, no two rows meet for two voters."""
     groups: list[list[T]] = [[] for _ in range(calls)]
     for place, row in enumerate(rows):
         line, column = divmod(place, calls)
@@ -71,9 +101,9 @@ def is_too_large(audited: int, differed: int) -> bool:
     return differed > max(1, TOLERANCE * audited)
 
 
-def is_failing(heard: int, troubled: int) -> bool:
+def is_failing(asked: int, troubled: int) -> bool:
     """A few rows prove nothing, and cost little."""
-    return heard >= FIRST_SIZE and troubled > MOST_TROUBLED * heard
+    return asked >= FIRST_SIZE and troubled > MOST_TROUBLED * asked
 
 
 def grown(size: int, used: int, most: int) -> int:

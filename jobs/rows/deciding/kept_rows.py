@@ -1,18 +1,18 @@
-"""What the models had decided, for rows that are taken again.
+"""Keeps what the models had decided when a run goes back, so that it is not paid for again.
 
-That happens when a learner was wrong, and when rows that failed are to be tried again.
+A run goes back when a learner was wrong, and when rows that failed are to be tried again.
 """
 
 import threading
 from collections.abc import Sequence
 
-from ...engine.deciders.cascade import Decision, NextStep
-from ...engine.domain.evaluator import Evaluator
-from ...engine.runtime.run import Run
-from ...engine.runtime.working_state import WorkingState
-from ...state.goals import Branch
-from ...state.tiers import LEARNED
-from ...storage.records import Segment, StepRecord
+from ....engine.deciders.cascade import Decision, NextStep
+from ....engine.domain.evaluator import Evaluator
+from ....engine.runtime.run import Run
+from ....engine.runtime.working_state import WorkingState
+from ....state.tiers import LEARNED
+from ....storage.records import Segment, StepRecord
+from ..state import Branch, memory_of, root_of
 
 
 def keep(working: WorkingState, terms: str | None = None) -> None:
@@ -20,20 +20,20 @@ def keep(working: WorkingState, terms: str | None = None) -> None:
 
     With the `terms` under which they were decided, those that failed are not kept.
     """
-    reviewed = working.goals[0].get("reviewed", 0)
-    longer = [branch for branch in working.memory.get("left", ()) if branch["end"] > working.step]
+    memory, reviewed = memory_of(working), root_of(working).get("reviewed", 0)
+    longer = [branch for branch in memory.get("left", ()) if branch["end"] > working.step]
     own: Branch = {"head": working.flush(), "end": working.step, "reviewed": reviewed}
     if terms:
         own["terms"] = terms
-    working.memory["left"] = [own, *longer]
+    memory["left"] = [own, *longer]
 
 
 class KeptRows:
     """A decider that answers from the branches that the run has left, the latest first."""
 
-    def __init__(self, run: Run, branches: Sequence[Branch], terms: str) -> None:
+    def __init__(self, run: Run, branches: list[Branch], terms: str) -> None:
         self._is_outdated = any(branch.get("terms", terms) != terms for branch in branches)
-        self._branches = [(branch, run.journal.of(run.header["id"])) for branch in branches]
+        self.branches, self._journal = branches, run.journal.of(run.header["id"])
         self._segments: dict[str | None, Segment] = {}
         self._lock = threading.Lock()
 
@@ -48,7 +48,7 @@ class KeptRows:
         return self._is_outdated and self.has(index)
 
     def was_reviewed(self, index: int) -> bool:
-        return any(index < branch["reviewed"] for branch, _ in self._branches) and self.has(index)
+        return any(index < branch["reviewed"] for branch in self.branches) and self.has(index)
 
     def _answer(self, step: NextStep, run: Run) -> Decision | NextStep:
         if (record := self._record(step.index)) is None:
@@ -59,12 +59,12 @@ class KeptRows:
         return Decision(record, evaluation, step.given)
 
     def _record(self, index: int) -> StepRecord | None:
-        for branch, journal in self._branches:
+        for branch in self.branches:
             if index < branch["end"]:
                 with self._lock:
                     found = self._segments.get(head := branch["head"])
                     if not found or not 0 <= index - found["first"] < len(found["rows"]):
-                        found = self._segments[head] = journal.segment_of(head, index)
+                        found = self._segments[head] = self._journal.segment_of(head, index)
                 record = StepRecord.from_row(found["rows"][index - found["first"]])
                 if "terms" in branch and (record.problem or record.decided_by == "memory"):
                     return None if record.problem else record

@@ -1,0 +1,290 @@
+"""The decision cache: a row that was decided before, in this run or in another, is not paid for.
+
+It holds only what the models or the user decided, and never the answer of a shortcut or of label
+propagation. A row that it answers counts as decided by "memory".
+
+Each decision is stored in the journal of the run that made it, and is deleted with that run. Runs
+share only an index from a row's key to a run's id.
+"""
+
+import hashlib
+import json
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache, partial
+from itertools import islice
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
+
+from ....engine.deciders.cascade import Decision, NextStep
+from ....engine.runtime.run import Run
+from ....models.stamp import is_named, stamp_of
+from ....state import values
+from ....state.settings import LIMITS
+from ....storage import migrations
+from ....storage.journal import Journal
+from ....storage.labels import Labels, Outputs
+from ....storage.records import StepRecord
+from ..prompts import RowFormat
+from ..table.dataset import RowSet
+from ..table.stored_rows import StoredRows
+
+# Raised whenever a change to the prompts or the vote should have rows decided anew.
+VERSION = 1
+# Decisions that are held in the process. The rest are read when they are needed.
+MOST_RECENT = 4096
+
+_BY_MODELS = ("vote", "expert", "debate")
+_NO_BEARING = {
+    *LIMITS,
+    *("reuse", "keep_samples", "service_tier", "actions_per_call"),
+    "max_disagreement",
+}
+# Stored digests hold these settings, so they are always in it. Any other counts once it is set.
+_ALWAYS = {
+    *("strategy", "workers", "advocates", "rounds", "margin", "target", "checks"),
+    *("rows_per_call", "max_repairs", "prompts", "seed"),
+}
+# Stored digests hold these too, mostly with these values, although they have no bearing.
+_FIXED = {"actions_per_call": 1, "max_disagreement": 0.02, "max_reply_tokens": 750}
+# The journal of the shared index, whose name no run's id can have, and the key of `CacheStatus`.
+_INDEX = "_memory"
+_STATUS = "memory"
+
+
+class CachedDecision(TypedDict):
+    """One row's decision, as it is stored."""
+
+    row: int
+    action: str | None  # None where a correction has left nothing to reuse
+    votes: dict[str, int]
+    agreed: bool
+    assumptions: list[str]
+    by_user: NotRequired[bool]
+    age: NotRequired[int]  # the cuts that came before it
+    run: NotRequired[str]  # once it is read from another run
+
+
+class CacheStatus(TypedDict):
+    """Which of a run's stored decisions still hold. Time travel does not undo it."""
+
+    jobs: list[str]  # the digests of what the run's decisions depended on, the latest last
+    end: int  # no decision is of this row or a later one
+    cuts: list[int]  # the rows that the run went back to
+
+
+def job_digest(
+    run: Run, dataset: RowSet, context: str, state: object, labels: Mapping[int, Outputs]
+) -> str:
+    """A digest of all that a decision depends on but its row. `context` has the task and facts."""
+    cast = run.sampler.gateway.cast
+    chosen = run.settings.model_dump(exclude=_NO_BEARING, exclude_defaults=True)
+    in_every_prompt = {key: own for key in ("system", "media") if (own := run.header.get(key))}
+    if not run.window.fits(context, values.dump(state)):  # the window decides what is shown of it
+        chosen["max_input_tokens"] = run.window.profile.max_input_tokens
+    grounds = [
+        VERSION,
+        run.caller,
+        context,
+        values.dump(state),
+        dataset.unshown_digest(),
+        [run.domain.rules, RowFormat(dataset).answer_schema(run)],
+        {role: [stamp_of(endpoint) for endpoint in seats] for role, seats in cast.items()},
+        chosen | run.settings.model_dump(include=_ALWAYS) | _FIXED | in_every_prompt,
+        sorted(key_of(dataset.identity(index), values.dump(own)) for index, own in labels.items()),
+    ]
+    return key_of("", json.dumps(grounds, sort_keys=True))
+
+
+def key_of(job: str, row: str) -> str:
+    text = f"{job}\n{row}".encode(errors="surrogatepass")
+    return hashlib.blake2b(text, digest_size=16).hexdigest()
+
+
+def _entry(index: int, record: StepRecord) -> CachedDecision:
+    return {
+        "row": index,
+        "action": record.action,
+        "votes": record.votes,
+        "agreed": record.agreed,
+        "assumptions": record.assumptions,
+    }
+
+
+class RowCache:
+    """The decider that answers rows from the cache. Only the thread that commits may use it.
+
+    A decision serves this run at once, and is stored for other runs once it has been reviewed.
+    """
+
+    def __init__(
+        self, run: Run, dataset: RowSet, job: str, reviewed: int, *, is_afresh: bool
+    ) -> None:
+        self._dataset = dataset
+        self._run, self._job, cast = run, job, run.sampler.gateway.cast
+        are_named = all(is_named(endpoint) for seats in cast.values() for endpoint in seats)
+        self._everywhere = run.settings.reuse and are_named and not is_afresh
+        self._stored = DecisionCache(run.journal, run.header["id"])
+        self.is_same_job = self._stored.jobs[-1:] == [job]
+        self._stored.cut(reviewed)
+        self._stored.begin(job)
+        self._fresh: dict[str, CachedDecision] = {}
+        self._recent: dict[str, CachedDecision] = {}
+        self._rows: dict[str, int] = {}  # a row for each of the latest keys
+
+    def key(self, index: int) -> str:
+        key = key_of(self._job, self._dataset.identity(index))
+        if self._everywhere:
+            self._rows[key] = index
+            _trim(self._rows)
+        return key
+
+    def known(self, keys: Collection[str]) -> dict[str, CachedDecision]:
+        held = {k: entry for k in keys if (entry := self._fresh.get(k) or self._recent.get(k))}
+        if lacking := {*keys} - held.keys():
+            found = self._stored.get(lacking, everywhere=self._everywhere)
+            found |= self._stored_corrections(lacking - found.keys())
+            self._hold(found)
+            held |= found
+        return held
+
+    def _stored_corrections(self, keys: Collection[str]) -> dict[str, CachedDecision]:
+        """Stored runs may key a row by its parsed cells, under which $12 and €12 are one.
+
+        What the models made of those is void. A correction holds for a row with the same cells.
+        """
+        run, rows = self._run, {key: self._rows[key] for key in keys if key in self._rows}
+        parsed = {key: self._dataset.scope(index, "row")["row"] for key, index in rows.items()}
+        former = {
+            k: key_of(self._job, f"row = {values.show(parsed[k], sys.maxsize)}") for k in rows
+        }
+        found = self._stored.get({*former.values()} - rows.keys(), everywhere=True)
+        rows_of = cache(lambda name: StoredRows(run.journal.of(name or run.header["id"])))
+        return {
+            key: entry
+            for key, index in rows.items()
+            if (entry := found.get(former[key])) and entry.get("by_user")
+            if rows_of(entry.get("run")).cells(entry["row"]) == rows_of(None).cells(index)
+        }
+
+    def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
+        keys = [self.key(step.index) for step in steps]
+        found = self.known(keys)
+        pairs = zip(steps, keys, strict=True)
+        return [Decision(_record(found[key])) if key in found else step for step, key in pairs]
+
+    def note(self, index: int, record: StepRecord) -> None:
+        if record.decided_by in _BY_MODELS and not record.problem:
+            self._fresh.setdefault(self.key(index), _entry(index, record))
+
+    def go_back(self, index: int) -> None:
+        self._fresh = {key: entry for key, entry in self._fresh.items() if entry["row"] < index}
+
+    def store(self, reviewed: int) -> None:
+        """Store the rows that were noted, which have passed their review."""
+        self._stored.put(self._fresh, reviewed)
+        self._hold(self._fresh)
+        self._fresh = {}
+
+    def _hold(self, entries: Mapping[str, CachedDecision]) -> None:
+        self._recent |= entries
+        _trim(self._recent)
+
+
+def _trim(table: dict[str, Any]) -> None:
+    for key in list(islice(table, max(0, len(table) - MOST_RECENT))):
+        del table[key]
+
+
+def _record(entry: CachedDecision) -> StepRecord:
+    origin = f"row {entry['row'] + 1}" + (f" of run {entry['run']}" if "run" in entry else "")
+    record = StepRecord(entry["action"] or "", "memory", dict(entry["votes"]), entry["agreed"])
+    record.origin = f"your correction of {origin}" if entry.get("by_user") else origin
+    record.assumptions = list(entry["assumptions"])
+    return record
+
+
+def correct(run: Run, dataset: RowSet, rows: Iterable[tuple[int, StepRecord]]) -> None:
+    """Put the user's answers in the place of what is cached for these rows, in whichever run.
+
+    Nothing is held any more for a row that is still unresolved, that has a state to work out, that
+    the user has answered in two ways, or whose other outputs no model gave.
+    """
+    by_text: dict[str, CachedDecision] = {}
+    labels = Labels.load(run.journal)
+    for index, record in rows:
+        entry, text = _entry(index, record), dataset.identity(index)
+        is_torn = text in by_text and by_text[text]["action"] != record.action
+        is_guessed = record.decided_by not in (*_BY_MODELS, "memory") and not labels.is_whole(index)
+        if record.problem or not dataset.stands_alone or is_torn or is_guessed:
+            entry["action"] = None
+        by_text[text] = {**entry, "votes": {}, "by_user": True}
+    stored = DecisionCache(run.journal, run.header["id"])
+    entries = {key_of(job, text): entry for job in stored.jobs for text, entry in by_text.items()}
+    stored.put(entries)
+
+
+class DecisionCache:
+    """The stored decisions of one run, and through the index those of all others."""
+
+    def __init__(self, journal: Journal, run_id: str) -> None:
+        self._journal, self._id, self._index = journal, run_id, journal.of(_INDEX)
+        self._own = _status(journal)
+
+    @property
+    def jobs(self) -> list[str]:
+        return self._own["jobs"]
+
+    def begin(self, job: str) -> None:
+        if self.jobs[-1:] != [job]:
+            self._own["jobs"] = [*(other for other in self.jobs if other != job), job]
+            self._journal.set(_STATUS, self._own)
+
+    def cut(self, row: int) -> None:
+        """Void what is held of a row and of those after it."""
+        if row < self._own["end"]:
+            self._own["end"], self._own["cuts"] = row, [*self._own["cuts"], row]
+            self._journal.set(_STATUS, self._own)
+
+    def put(self, entries: Mapping[str, CachedDecision], end: int = 0) -> None:
+        if entries:
+            self._own["end"], age = max(end, self._own["end"]), len(self._own["cuts"])
+            records = {_name(key): {**entry, "age": age} for key, entry in entries.items()}
+            self._journal.set_all({_STATUS: self._own, **records})
+            # Only the user's word takes the place of the user's word.
+            held = self._elsewhere([key for key in entries if not entries[key].get("by_user")])
+            kept = {key for key, old in held.items() if old.get("by_user") and old["action"]}
+            self._index.set_all({key: self._id for key in entries if key not in kept})
+
+    def get(self, keys: Collection[str], *, everywhere: bool) -> dict[str, CachedDecision]:
+        """The decisions for these keys: the run's own first, and then, if `everywhere`, others."""
+        found = _valid(self._journal, self._own, keys)
+        found |= self._elsewhere([key for key in keys if key not in found] if everywhere else [])
+        return {key: entry for key, entry in found.items() if entry["action"] is not None}
+
+    def _elsewhere(self, keys: list[str]) -> dict[str, CachedDecision]:
+        homes, found = self._index.get_all(keys), {}
+        for run in set(homes.values()) - {self._id}:
+            journal, own = self._journal.of(run), [key for key in homes if homes[key] == run]
+            for key, entry in _valid(journal, _status(journal), own).items():
+                found[key] = {**entry, "run": run}
+        return found
+
+
+def _name(key: str) -> str:
+    return f"memory-{key}"
+
+
+def _status(journal: Journal) -> CacheStatus:
+    return journal.get(_STATUS) or {"jobs": [], "end": 0, "cuts": []}
+
+
+def _valid(journal: Journal, status: CacheStatus, keys: Iterable[str]) -> dict[str, CachedDecision]:
+    names, labels = {_name(key): key for key in keys}, cache(partial(Labels.load, journal))
+    return {
+        names[name]: entry
+        for name, entry in journal.get_all([*names]).items()
+        if all(entry["row"] < cut for cut in status["cuts"][entry["age"] :])
+        and not migrations.is_guessed(entry, labels)
+    }

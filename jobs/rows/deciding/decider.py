@@ -1,0 +1,274 @@
+"""Puts one row to the models: a vote, then the expert or a debate where the vote is split.
+
+`RowCases` builds the input of that decision, and `RowDecider` makes it. Neither changes the run's
+state, so any thread may use them.
+"""
+
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ....engine.deciders.cascade import Decision, NextStep, run_cascade
+from ....engine.deciders.deciders import Debate, Vote, dissent
+from ....engine.deciders.outputs import OutputVotes
+from ....engine.deciders.panel import Expert, Panel, Plurality, ask_expert
+from ....engine.domain.evaluator import Evaluator
+from ....engine.loop import role_sampling
+from ....engine.loop.commit import failure_of
+from ....engine.loop.revise import overturns
+from ....engine.runtime.run import Run
+from ....engine.runtime.working_state import WorkingState
+from ....state import allowance
+from ....state.debate import Evaluation, Objection
+from ....state.schemas import seed_of
+from ....state.settings import Settings
+from ....state.tiers import LEAST_UNCHECKED_MARGIN, margin_for
+from ....storage.records import StepRecord
+from .. import prompts
+from ..labels.index import LabelIndex
+from ..labels.quality import weights
+from ..state import RowInput, memory_of
+from ..table.dataset import RowSet
+from .breaker import Breaker
+from .kept_rows import KeptRows
+from .prefetch import Outcome
+
+CASCADE = (Panel(), Vote(), Expert(), Plurality(is_last=True))
+# The expert audits one row of each so many.
+AUDIT_EVERY = 40
+# The lead from which a row's leading answer is better than a guess.
+LEAST_LEAD = 3
+# The rounds of a debate that are paid for where the settings have no limit.
+MOST_ROUNDS = 10
+
+
+def row_calls(settings: Settings) -> int:
+    """The most calls that one row may cost: 30 by default. It grows with the settings."""
+    samples = allowance.SAMPLES_A_VOTE * max(settings.margin or 0, LEAST_UNCHECKED_MARGIN)
+    rounds = MOST_ROUNDS if settings.rounds is None else settings.rounds
+    return samples + allowance.least_debate(settings) + allowance.ROUND * max(1, rounds - 1)
+
+
+@dataclass(frozen=True)
+class RowCases:
+    """Turns a row into a step to decide, by what the run had learned at one moment."""
+
+    run: Run
+    dataset: RowSet
+    label_index: LabelIndex
+    context: str
+    epoch: int
+    margin: int
+    is_downsampled: bool  # debates on split votes have not helped, so most are skipped
+    weights: dict[str, float] | None  # of the panel's models
+
+    def step(self, belief: Any, index: int, purpose: str = "step") -> NextStep:
+        return self.with_examples(self.bare(belief, index, purpose))
+
+    def bare(self, belief: Any, index: int, purpose: str = "step") -> NextStep:
+        """The step without labelled examples, which take time to find and only models need."""
+        run, dataset = self.run, self.dataset
+        notes, start = prompts.code_notes(index, dataset, run), dataset.at_row(belief, index)
+        row = "\n".join([*notes, dataset.text(index)])
+        state = [*filter(None, [run.shown(start, self.context, row)])]
+        situation = "\n".join([*state, row])
+        case: RowInput = {
+            "id": self.decision_id(index, purpose, situation),
+            "purpose": "step" if purpose == "step" else "dispute",
+            "belief": run.domain.dump(start),
+            "context": self.context,
+            "situation": situation,
+            "margin": self.margin,
+            "prescribed": True,
+            "step": index,
+            "row": index,
+            "preface": [*state, *notes],
+        }
+        if run.repairs:
+            case["calls"] = row_calls(run.settings)
+        step = NextStep(index, case, start, run.least_tier, f"{self.context}\n{row}")
+        step.debates_splits = role_sampling.is_heard(self.is_downsampled, index)
+        step.weights = self.weights
+        return step
+
+    def with_examples(self, step: NextStep) -> NextStep:
+        beside = step.case["context"], step.case["situation"]
+        if not (examples := self.label_index.examples(step.index, self.run.window, *beside)):
+            return step
+        case = {**step.case, "examples": examples, "hints": prompts.hints(examples)}
+        return replace(step, case=case)
+
+    def decision_id(self, index: int, purpose: str, text: str) -> str:
+        """The id under which the sampler keeps the replies until the row has been reviewed."""
+        stamp = zlib.crc32((self.context + text).encode())
+        return self.run.sampler.hold(f"row {index} {self.epoch} {purpose} {stamp}", index)
+
+
+class RowDecider:
+    """Decides rows with the models, and keeps each row within its allowance of calls."""
+
+    #: The latest that `refresh` built.
+    cases: RowCases
+
+    def __init__(self, run: Run, dataset: RowSet, labels: LabelIndex, breaker: Breaker) -> None:
+        self._run, self._dataset, self._labels, self._breaker = run, dataset, labels, breaker
+        self.kept = KeptRows(run, [], "")
+        # The calls of a row, by purpose. A row that is not here has cost only its votes.
+        self._spent: dict[int, dict[str, int]] = {}
+
+    def refresh(self, working: WorkingState) -> RowCases:
+        """Take in what the run has learned so far. Only the thread that commits may call this."""
+        run, memory = self._run, memory_of(working)
+        skill = memory.get("skill")
+        self.cases = RowCases(
+            run,
+            self._dataset,
+            self._labels,
+            self._dataset.context(run.header["task"], memory["facts"]),
+            memory["epoch"],
+            margin_for(run.settings, working.rate, working.goals[0]["end"]),
+            role_sampling.is_downsampled(working, "debate"),
+            weights(skill, [*run.sampler.gateway.panel]) if skill else None,
+        )
+        return self.cases
+
+    def decide(self, step: NextStep) -> Outcome:
+        """Decide a row once the breaker admits it. Raises `Tripped`."""
+
+        def probe(index: int) -> NextStep | None:
+            return None if self.kept.has(index) else self.cases.step(step.belief, index)
+
+        takes_room, outcome = self._breaker.admit(step, probe), None
+        try:
+            return (outcome := self._by_models(step))
+        finally:
+            self._breaker.release(step.index, outcome, took_room=takes_room)
+
+    def _by_models(self, step: NextStep) -> Outcome:
+        outcome = run_cascade(CASCADE, [step], self._run)[0]
+        if isinstance(outcome, NextStep):
+            if not self._run.repairs:
+                return outcome
+            step, outcome = outcome, self._debated(outcome) or _by_plurality(outcome)
+        if self._is_audited(step.index):
+            self._audit(step, outcome)
+        self._note_spent(step, outcome)
+        return self.accepted(step, outcome)
+
+    def decide_again(
+        self,
+        cases: RowCases,
+        belief: Any,
+        index: int,
+        old: StepRecord,
+        objections: Sequence[Objection] = (),
+    ) -> Decision | None:
+        """Debate a finished row. Returns a decision only if it is to replace the `old` one."""
+        run, purpose = self._run, "dispute" if objections else "recheck"
+        step, spent = cases.step(belief, index, purpose), self._spent.get(index, {})
+        others = {"step": sum(old.votes.values()), **spent, purpose: 0}
+        reviews = run.settings.advocates + 1 if old.decided_by != "debate" else 0
+        step.case["calls"] = row_calls(run.settings) - sum(others.values()) - reviews
+        if objections:
+            step.case["earlier"], step.case["objections"] = old.votes, list(objections)
+        if (new := self._debated(step)) is None:
+            return None
+        self._spent[index] = {**spent, purpose: _debate_calls(new, run.settings)}
+        new = self.accepted(step, new)
+        # Where an objection has undone a quorum, the row is no longer one to rely on.
+        is_undone = objections and old.agreed and not new.record.agreed
+        return new if is_undone or overturns(run, step.case, new, old) else None
+
+    def accepted(self, step: NextStep, decision: Decision) -> Decision:
+        """The decision as it is committed. A ruling that is no better than a guess is a failure."""
+        record, debate = decision.record, decision.debate
+        if debate and not (record.agreed or _is_backed(decision) or self._is_prose(step, decision)):
+            votes = ", ".join(f"{n} for `{a}`" for a, n in list(record.votes.items())[:4])
+            flaws = (o["flaw"] for o in debate["objections"] if o["id"] not in debate["refuted"])
+            reasons = [debate["ruling"]["reason"], votes and f"votes: {votes}"]
+            reasons += [f"objection: {flaw}" for flaw in dict.fromkeys(flaws)]
+            problem = "; ".join(filter(None, reasons))
+            return Decision(StepRecord("", "debate", record.votes), debate=debate, problem=problem)
+        if (count := decision.count) and count.is_panel:
+            record.panel = {
+                name: self.outputs_in(count.evaluations.get(count.by_model.get(name, "")))
+                for name in step.weights or self._run.sampler.gateway.panel
+            }
+        if count and count.expert:
+            record.expert = self.outputs_in(count.evaluations[count.expert])
+        decision.count, decision.errors = None, None if failure_of(decision) else dissent(record)
+        return decision
+
+    def outputs_in(self, evaluation: Evaluation | None) -> str | None:
+        """The outputs that an action would give, as `values.dump` text."""
+        predicted = evaluation and evaluation["predicted"]
+        return self._dataset.dump_outputs(self._run.domain.load(predicted)) if predicted else None
+
+    def _debated(self, step: NextStep) -> Decision | None:
+        """None if the row has too few calls left for a debate."""
+        calls, needed = step.own_case().get("calls", math.inf), allowance.least_debate
+        return Debate().settle(step, self._run) if calls >= needed(self._run.settings) else None
+
+    def _is_prose(self, step: NextStep, decision: Decision) -> bool:
+        """Whether the samples all differ only because each words a free text in its own way."""
+        votes, evaluation = decision.record.votes, decision.evaluation
+        if evaluation is None or len(votes) <= 2 or max(votes.values()) > 1:
+            return False
+        return Evaluator(self._run.domain, step.case, step.belief).is_free_text(evaluation)
+
+    def _is_audited(self, index: int) -> bool:
+        """One row at random in each full block, so that the share is the same in every run."""
+        block, place = divmod(index, AUDIT_EVERY)
+        if not self._run.has_expert or (block + 1) * AUDIT_EVERY > self._dataset.count:
+            return False
+        return place == zlib.crc32(f"{block} {seed_of(self._run.header)}".encode()) % AUDIT_EVERY
+
+    def _audit(self, step: NextStep, decision: Decision) -> None:
+        """Ask the expert about a vote that was not split. It stands, in doubt if they differ."""
+        count, record = decision.count, decision.record
+        if count is None or record.decided_by != "vote" or not record.agreed:
+            return
+        evaluator, count.expert = ask_expert(step, self._run, count)
+        if count.expert is not None:
+            both = OutputVotes(
+                evaluator, count.evaluations, [(record.action, 1), (count.expert, 1)]
+            )
+            record.audit = bool(both.split(exactly=False))
+            if record.audit:
+                decision.doubt = (
+                    f"`{record.action}` is right, although the expert gave `{count.expert}`"
+                )
+
+    def _note_spent(self, step: NextStep, decision: Decision) -> None:
+        """Count the row's calls, so that a later debate on it has only those that are left."""
+        settings, count = self._run.settings, step.count or decision.count
+        left = step.case.get("calls", 0) - (count.calls if count else 0)
+        spent = row_calls(settings) - left + _debate_calls(decision, settings)
+        if "calls" in step.case and spent > sum(decision.record.votes.values()):
+            self._spent[step.index] = {"step": spent}
+
+
+def _by_plurality(step: NextStep) -> Decision:
+    """The decision for a row that its vote did not settle, and that cannot afford a debate."""
+    count = step.count
+    record = StepRecord((count and count.winner) or "", "vote", count.votes if count else {})
+    if count and count.winner:
+        return Decision(record, count.evaluations[count.winner], step.given, count=count)
+    return Decision(record, problem=count.why_undecided() if count else "it has used up its calls")
+
+
+def _debate_calls(decision: Decision, settings: Settings) -> int:
+    """The most calls that the decision's debate can have made."""
+    if not (debate := decision.debate):
+        return 0
+    rounds = len({testimony["round"] for testimony in debate["testimony"]}) + 1
+    turns = len(debate["proposals"]) + settings.advocates + len(debate["testimony"])
+    return turns + rounds + allowance.RULINGS
+
+
+def _is_backed(decision: Decision) -> bool:
+    if decision.evaluation is None or decision.debate is None:
+        return False
+    return bool(decision.debate["ruling"].get("won")) or decision.record.margin >= LEAST_LEAD
