@@ -1,4 +1,4 @@
-"""What the loop needs to know about a kind of problem."""
+"""`Domain`, the class that describes a kind of problem to the engine."""
 
 import asyncio
 import threading
@@ -12,7 +12,7 @@ from ...state import values
 from ...state.context_window import ContextWindow
 from ...state.debate import Evaluation, Kind
 from ...state.decision_input import DecisionInput
-from ...state.errors import Illegal, RedFlag
+from ...state.errors import Illegal, InputError, RedFlag
 from ...state.forecast import Forecast
 from ...storage.journal import Journal
 
@@ -33,7 +33,20 @@ WHOLE = ""
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """A worked case. With a `mistake` and its `flaw`, it also teaches the advocates."""
+    """A worked example that the models are shown before the real step.
+
+    With a `mistake` and its `flaw`, it also teaches the advocates and the consolidator.
+
+    Args:
+        situation: The state and the step, written as a prompt would show them.
+        action: The right action.
+        reasoning: Why that action is right. Defaults to `""`.
+        mistake: A wrong action that a model might give. Defaults to `""`.
+        flaw: What is wrong with the mistake. Defaults to `""`.
+        quote: The words of the situation that show the flaw. Defaults to `""`.
+        check: A check that holds after the right action and fails after the mistake.
+            Defaults to `""`.
+    """
 
     situation: str
     action: str
@@ -45,16 +58,16 @@ class Example:
 
 
 class SmallModelExample(Example):
-    """One that is shown only to a model whose profile has `needs_examples`."""
+    """An example that is shown only to a model whose profile has `needs_examples`."""
 
 
 @dataclass(frozen=True)
 class RunContext:
-    """What one call of a graph lends to its domain."""
+    """What a domain is given when it is opened for one call of a graph."""
 
     run_id: str
     shelf: Journal
-    stop: threading.Event
+    stop: threading.Event  # set when the caller has gone
     loop: asyncio.AbstractEventLoop | None = None  # the caller's, if the call is asynchronous
     seed: str = ""  # for a domain's own random numbers
     closers: list[Callable[..., None]] = field(default_factory=list)  # each is told `paused`
@@ -74,7 +87,7 @@ class Part(NamedTuple):
 
 
 class Fields:
-    """What the engine may know of the inside of a belief. By default it is one whole."""
+    """Describes the named parts of a domain's beliefs. By default a belief is one whole."""
 
     def names(self, belief: Any) -> frozenset[str]:
         """Those that `pins`, `changed` and `reads` use for the parts of this belief."""
@@ -115,110 +128,212 @@ class Fields:
 class Domain(ABC, Generic[Belief]):
     """A kind of problem: its rules, its world model, its verifier and its environment.
 
-    A belief is what is known of the world; a known state is the simplest belief. Beliefs are
-    never changed in place, and an action is always one string. No method may call a model. Only
-    `perform` may know more than the belief, and all others may run many times for one step.
+    Subclass it, and define `rules`, `start` and `predict`. A *belief* is what is known of the
+    world, as a JSON-like value that is never changed in place. An *action* is one string. No method
+    may call a model. Only `perform` may touch the world; the others may run many times for one
+    step, in several threads.
+
+    Attributes:
+        rules: What a worker is told first: the rules, and how to write an action.
+        examples: Worked examples for the models. Defaults to `()`.
+        reasons: Whether a voting sample reasons before it acts. Defaults to `False`.
+        choices: The only actions that there are, if they are few. Defaults to `()`.
+        task: The task, where the domain itself implies one. Defaults to `None`.
+        goal: A check that holds when the task is done. Defaults to `None`, with which the task is
+            a list of steps.
+        step_budget: The most steps that a task without a list may take. Defaults to `1000`.
+        undoable: Whether going back to an earlier belief takes a step back. If not, nothing is
+            ever rolled back. Defaults to `True`.
+        backtracks: Whether any way to the goal will do, so that it is searched for, depth first.
+            Defaults to `False`.
+        risks: The highest probability that a step may have of each named outcome.
+            Defaults to `{}`.
+        planning: What the planner is told about writing checks that serve as waypoints.
+            Defaults to `None`, with which a goal is never split.
+        planning_examples: Worked examples for the planner. Defaults to `()`.
     """
 
-    #: What a worker is told first: the rules, and how to write an action.
     rules: str
     examples: Sequence[Example] = ()
-    #: Whether a voting sample reasons before it acts. Samples in a debate always do.
     reasons: bool = False
-    #: The only actions there are, if they are few.
     choices: Sequence[str] = ()
 
-    #: The task, where the domain itself implies one.
     task: str | None = None
-    #: A check that holds when the task is done.
     goal: str | None = None
-    #: The most steps that a task without a step list may take.
     step_budget: int = 1000
-    #: Whether going back to an earlier belief takes a step back. If not, nothing is rolled back.
     undoable: bool = True
-    #: Whether any way to the goal will do, so that it is searched for, depth first.
     backtracks: bool = False
-    #: Chance constraints: the highest probability that a step may have of each outcome.
     risks: Mapping[str, float] = MappingProxyType({})
-    #: What a planner is told: how to write checks that serve as waypoints. A goal is never split
-    #: without it.
     planning: str | None = None
     planning_examples: Sequence[Example] = ()
 
     @abstractmethod
     def start(self) -> Belief:
-        """The belief before the first step."""
+        """Return the belief before the first step."""
 
     def brief(self, belief: Belief) -> str:
-        """The belief in a few lines. If a domain defines it, agents see no more than this."""
+        """Describe a belief in a few lines. If a domain defines this, models see nothing more.
+
+        Args:
+            belief: The belief to describe.
+        """
         return values.show(values.normalise(belief))
 
     def parse(self, text: str) -> str:
-        """The action in its one spelling. Raises `Illegal` if the text is not an action."""
+        """Return an action in its one spelling.
+
+        Args:
+            text: The action as a model wrote it.
+
+        Raises:
+            Illegal: The text is not an action. The message goes to the worker.
+        """
         if not text.strip():
             raise RedFlag("the action is empty")
         return text.strip()
 
     @abstractmethod
     def predict(self, belief: Belief, action: str) -> Belief:
-        """The world model: the belief after an action, before anything is observed.
+        """The world model: return the belief after an action, before anything is observed.
 
-        Raises `Illegal` where there is no outcome.
+        Args:
+            belief: What is known before the action.
+            action: The action, as `parse` returned it.
+
+        Raises:
+            Illegal: The action cannot be taken. The message goes to the worker.
         """
 
     def forecast(self, belief: Belief, action: str) -> Forecast | None:
-        """The world model, where a legal action can turn out in several ways."""
+        """Return the chances of a legal action's outcomes, or None if it has only one.
+
+        Args:
+            belief: What is known before the action.
+            action: The action, as `parse` returned it.
+        """
         return None
 
     def key(self, action: str, predicted: Belief) -> str:
-        """What makes two proposals the same vote."""
+        """Return a text that is equal for two proposals if they count as the same vote.
+
+        Args:
+            action: The action, as `parse` returned it.
+            predicted: What `predict` returned for the action.
+        """
         return action
 
     def verify(self, belief: Belief, action: str, predicted: Belief) -> Sequence[str]:
-        """The verifier: each invariant or safety limit that the action would break."""
+        """The verifier: return a message for each invariant that the action would break.
+
+        Args:
+            belief: What is known before the action.
+            action: The action, as `parse` returned it.
+            predicted: What `predict` returned for the action.
+        """
         return ()
 
     def perform(self, belief: Belief, action: str, predicted: Belief) -> Any:
-        """The environment: what is observed once the action is taken.
+        """The environment: take the action, and return what is observed.
 
-        It runs once for each step, and again for the last one after a crash.
+        It runs once for each step, and again for the last step after a crash.
+
+        Args:
+            belief: What is known before the action.
+            action: The action, as `parse` returned it.
+            predicted: What `predict` returned for the action.
         """
         return predicted
 
     def update(self, belief: Belief, action: str, observation: Any) -> Belief:
-        """The belief after an observation. Raises `Illegal` if it was impossible."""
+        """Return the belief after an observation.
+
+        Args:
+            belief: What is known before the action.
+            action: The action that was taken.
+            observation: What `perform` returned.
+
+        Raises:
+            Illegal: The observation was impossible.
+        """
         return observation
 
     def uncertainty(self, belief: Belief) -> float | None:
-        """The belief's entropy in bits. Above a half, a step needs a debate."""
+        """Return a belief's entropy in bits, or None. Above a half, a step needs a debate.
+
+        Args:
+            belief: The belief to measure.
+        """
         return None
 
     def surprise(self, predicted: Belief, updated: Belief) -> bool:
-        """Whether the outcome was so far from the prediction that the next step needs a debate."""
+        """Tell whether an outcome was so far from the prediction that a debate should follow.
+
+        Args:
+            predicted: What `predict` returned.
+            updated: What `update` returned.
+        """
         return updated is not predicted and updated != predicted
 
     def parse_check(self, text: str) -> str:
-        """The check in its one spelling. Raises `Illegal` if the text is not a check."""
+        """Return a check in its one spelling.
+
+        Args:
+            text: The check as the user or the planner wrote it.
+
+        Raises:
+            Illegal: The text is not a check.
+        """
         return text.strip()
 
     def holds(self, check: str, belief: Belief) -> bool:
-        """Whether a check is true. Raises `Illegal` if it cannot be evaluated."""
+        """Tell whether a check is true.
+
+        Args:
+            check: The check, as `parse_check` returned it.
+            belief: The belief to test.
+
+        Raises:
+            Illegal: The check cannot be evaluated.
+        """
         raise Illegal("this domain has no checks")
 
     def pins(self, check: str) -> frozenset[str]:
-        """`{"*"}` if only right steps can make the check hold, so that it verifies them."""
+        """Return `{"*"}` if only right steps can make a check hold, so that it verifies them.
+
+        Args:
+            check: The check, as `parse_check` returned it.
+        """
         return frozenset()
 
     def dump(self, belief: Belief) -> str:
-        """The belief as text, for checkpoints. Equal texts mean that a state has come again."""
-        return values.dump(values.normalise(belief))
+        """Return a belief as text, for checkpoints. Equal texts mean that a state came again.
+
+        Args:
+            belief: The belief to store.
+        """
+        try:
+            return values.dump(values.normalise(belief))
+        except ValueError as error:
+            raise InputError(
+                f"A belief of {type(self).__name__} cannot be stored: {error}. "
+                "Or define `dump` and `load`."
+            ) from None
 
     def load(self, text: str) -> Belief:
+        """Return the belief that `dump` stored.
+
+        Args:
+            text: What `dump` returned.
+        """
         loaded: Any = values.load(text)
         return loaded
 
     def result(self, belief: Belief) -> Any:
-        """What the run reports."""
+        """Return what the run reports as its `result`.
+
+        Args:
+            belief: The belief after the last step.
+        """
         return belief
 
     # The rest is for the built-in domains, and may change. Their `pins` also name single parts.
