@@ -111,7 +111,8 @@ def _journal(journal, state):
 
 
 def _play(scenario):
-    models = scenario.model if isinstance(scenario.model, list) else [scenario.model]
+    models = scenario.model["default"] if isinstance(scenario.model, dict) else scenario.model
+    models = models if isinstance(models, list) else [models]
     is_solver, is_serial = scenario.graph is create_solver, models[0].serial
     store, requests, events, outputs = InMemoryStore(), [], [], []
     graph = scenario.graph(
@@ -152,7 +153,7 @@ def _play(scenario):
     full = {"outputs": outputs, "requests": requests, "events": events}
     if is_solver:
         full |= _journal(Journal(store, state["run_id"]), state)
-        files = {file.name: file.read_text("utf-8") for file in sorted(Path().iterdir())}
+        files = {file.name: file.read_text("utf-8") for file in sorted(Path().glob("*.*"))}
         full["world"] = {"tools": scenario.world(), "files": files}
     return full
 
