@@ -20,11 +20,6 @@ class Snapshot(TypedDict):
     head: str | None
 
 
-class Waypoint(TypedDict):
-    check: str
-    end: int
-
-
 class StepList(TypedDict):
     """Where the journal keeps a list of steps."""
 
@@ -43,15 +38,6 @@ class Goal(TypedDict):
     notes: list[str]
 
     kind: NotRequired[str]  # the workflow that has taken over, as `Domain._workflow` names it
-
-    # A goal that is reached through waypoints.
-    plan: NotRequired[str]
-    waypoints: NotRequired[list[Waypoint]]
-    starts: NotRequired[list[Snapshot]]  # of the subgoals that have begun
-    split: NotRequired[bool]  # true: it must be split; false: it cannot be
-    narrowed: NotRequired[bool]  # part of a goal that has already failed under votes
-    parts: NotRequired[int]  # the most subgoals that the planner is asked for
-    failed: NotRequired[dict[str, int]]  # how often a subgoal has failed under each plan
 
     # A list of steps, and a range of one.
     steps: NotRequired[StepList]
@@ -73,14 +59,6 @@ class Recheck(TypedDict):
     tier: DeciderName
 
 
-class Search(TypedDict):
-    """A depth-first search. States are digests."""
-
-    path: list[str]
-    dead: list[str]
-    passes: int  # times that it has begun again
-
-
 class RunMemory(TypedDict):
     """What a rollback by repair does not undo."""
 
@@ -91,7 +69,6 @@ class RunMemory(TypedDict):
     light: int  # light steps since the last check
     epoch: int  # raised by every retry, so that it draws new samples
     repairs: int
-    failures: dict[str, int]  # by start state and check
     facts: list[str]
     trail: dict[str, int]  # the latest states of this goal, as digests, and when each was reached
     surprised: bool
@@ -99,7 +76,6 @@ class RunMemory(TypedDict):
     recheck: Recheck | None
     log: str | None  # the head of the journal's chain of debates and repairs
     answers: dict[str, str]  # the user's latest answer to each question of a pause
-    search: NotRequired[Search]
     earned: NotRequired[dict[str, list[int]]]  # by role: the times that it was heard, and helped
     rules: NotRequired[list[Rule]]
 
@@ -136,7 +112,6 @@ def new_memory(actions_per_call: int) -> RunMemory:
         "light": 0,
         "epoch": 0,
         "repairs": 0,
-        "failures": {},
         "facts": [],
         "answers": {},
         "trail": {},

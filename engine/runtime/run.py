@@ -50,7 +50,6 @@ class Run:
     paused: threading.Event = field(default_factory=threading.Event)
     # Set once checks or labels have refuted the consolidator's rulings.
     discredited: threading.Event = field(default_factory=threading.Event)
-    scratch: dict[str, Any] = field(default_factory=dict)  # what a node keeps between supersteps
     # Those that this call has made, by the root goal's `kind`.
     workflows: dict[str | None, "Workflow"] = field(default_factory=dict, init=False)
     # The journal's key for each fixed part of a prompt that this call has stored.

@@ -248,8 +248,8 @@ class CallGuard:
         """The tool's message, with what the agent must know about it."""
         if isinstance(reply, Command) and isinstance(reply.update, dict):
             messages = reply.update.get("messages", [])
-            told = [self.inspected(asked, ran, message) for message in messages]
-            return replace(reply, update={**reply.update, "messages": told}) if told else reply
+            noted = [self.inspected(asked, ran, message) for message in messages]
+            return replace(reply, update={**reply.update, "messages": noted}) if noted else reply
         if not isinstance(reply, ToolMessage) or reply.tool_call_id != asked["id"]:
             return reply
         call, said, failed = self._call(ran), [], reply.status == "error"

@@ -5,12 +5,16 @@ for a step. A state is a dead end when no sample leads from it to a new one. Tha
 so when the start itself is one, the search forgets them all and begins again, with debates.
 """
 
+from typing import NotRequired, cast
+
+from typing_extensions import TypedDict
+
 from ...engine.deciders.cascade import NextStep
 from ...engine.domain.base import EVERYTHING
 from ...engine.loop.workflow import Workflow
 from ...engine.roles.worker import refusal
 from ...engine.runtime.working_state import WorkingState
-from ...state.goals import WORK, NextNode, Search
+from ...state.goals import WORK, NextNode, RunMemory
 from ...state.text import digest
 from ...state.tiers import open_margin
 from .whole_plan import MOST_PLANS, SearchStep, WholePlan, situation
@@ -19,6 +23,18 @@ MOST_PASSES = 3
 REMEMBERED_DEAD_ENDS = 256
 DEAD_END = "it leads to a dead end"
 VISITED = "it leads back to an earlier state"
+
+
+class SearchProgress(TypedDict):
+    """How far a depth-first search has come. States are kept as digests."""
+
+    path: list[str]  # the way here, with the present state last
+    dead: list[str]
+    passes: int  # times that the search has begun again
+
+
+class SearchMemory(RunMemory):
+    search: NotRequired[SearchProgress]
 
 
 class DepthFirst(Workflow):
@@ -39,11 +55,8 @@ class DepthFirst(Workflow):
 
     def next_step(self, working: WorkingState, reach: int) -> NextStep:
         run, root, search = working.run, working.goals[0], _search(working)
-        strategy, goal, left = (
-            run.settings.strategy,
-            root["check"] or "",
-            root["end"] - working.step,
-        )
+        strategy, goal = run.settings.strategy, root["check"] or ""
+        left = root["end"] - working.step
         reach = 1 if run.repairs else min(reach, left)
         asked = situation(run.shown(working.belief, *working.memory["facts"], goal), goal)
         if reach > 1:
@@ -54,10 +67,10 @@ class DepthFirst(Workflow):
         if run.repairs:
             dead, visited = (dict.fromkeys(search["dead"], DEAD_END), search["path"])
             case["avoid"] = {**dead, **dict.fromkeys(visited, VISITED)}
-        tier = "debate" if strategy == "debate" else "light"
+        first_decider = "debate" if strategy == "debate" else "light"
         task, debates = run.header["task"], search["passes"] > 0
         step = SearchStep(
-            working.step, case, working.belief, tier, task, EVERYTHING, reach, debates
+            working.step, case, working.belief, first_decider, task, EVERYTHING, reach, debates
         )
         if strategy == "tac":
             is_first = not (working.step or search["dead"] or search["passes"])
@@ -81,13 +94,11 @@ class DepthFirst(Workflow):
         return WORK
 
 
-def _search(working: WorkingState) -> Search:
-    """The way here is kept as digests, the present state's last."""
-    kept = working.memory.get("search") or Search(path=[], dead=[], passes=0)
-    search = working.memory["search"] = {
-        **kept,
-        "path": [*kept["path"][: working.step], digest(working.text)],
-    }
+def _search(working: WorkingState) -> SearchProgress:
+    """The search's progress, with its path brought up to date."""
+    memory = cast(SearchMemory, working.memory)
+    search = memory.setdefault("search", SearchProgress(path=[], dead=[], passes=0))
+    search["path"] = [*search["path"][: working.step], digest(working.text)]
     return search
 
 

@@ -15,9 +15,10 @@ from ...engine.roles.worker import refusal
 from ...engine.rules.functions import Policy
 from ...engine.rules.rules import Rules, has_adopted
 from ...engine.runtime.working_state import WorkingState
-from ...state.goals import WORK, Goal, NextNode, Waypoint, new_goal, size
+from ...state.goals import WORK, NextNode, new_goal, size
 from ...state.text import digest
 from ...state.tiers import DeciderName, leaf_size, margin_for, may_go_light, subgoal_count
+from .waypoints import Waypoint, WaypointGoal, WaypointMemory, goals_of, memory_of
 
 MOST_REPAIRS = 5
 MOST_ATTEMPTS = 2
@@ -32,15 +33,17 @@ _PLAN_FAILED = "a subgoal of this plan could not be reached"
 
 
 class GoalStack(Workflow):
-    def adopt_plan(self, working: WorkingState, debate: dict[str, Any]) -> NextNode:
-        return adopt(working, debate)
+    """Keeps a stack of open goals, with the task's own at the bottom."""
+
+    def new_memory(self) -> WaypointMemory:
+        return {**super().new_memory(), "failures": {}}
 
     def new_learners(self) -> Sequence[Learner]:
         return (Rules(Policy(self.run)),)
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
         while True:
-            goal = working.goals[-1]
+            goal = goals_of(working)[-1]
             found = self.environment.check(working, goal["check"] or "")
             if found.fault:
                 return {"to": "repair", "why": found.fault}
@@ -66,13 +69,13 @@ class GoalStack(Workflow):
                 return None
 
     def next_step(self, working: WorkingState, reach: int) -> NextStep:
-        run, goal = working.run, working.goals[-1]
+        run, goal = working.run, goals_of(working)[-1]
         check, budget = goal["check"] or "", size(goal)
         pinned = run.domain.pins(check) & run.domain.pins(working.goals[0]["check"] or "")
-        tier: DeciderName = "debate" if run.settings.strategy == "debate" else goal["tier"]
-        if tier == "light" and not (pinned and may_go_light(working.rate, int(budget / SLACK))):
-            tier = "vote"
-        reach = 1 if tier == "debate" else min(reach, goal["end"] - working.step)
+        first: DeciderName = "debate" if run.settings.strategy == "debate" else goal["tier"]
+        if first == "light" and not (pinned and may_go_light(working.rate, int(budget / SLACK))):
+            first = "vote"
+        reach = 1 if first == "debate" else min(reach, goal["end"] - working.step)
         situation = f"{run.shown(working.belief, check, *working.memory['facts'])}\nGoal: {check}"
         if reach > 1:
             situation += f"\nGive the next {reach} actions."
@@ -85,11 +88,37 @@ class GoalStack(Workflow):
         if budget == 1 and run.repairs:
             case["check"] = check
         task = run.header["task"]
-        return NextStep(working.step, case, working.belief, tier, task, pinned, reach, detail=check)
+        return NextStep(
+            working.step, case, working.belief, first, task, pinned, reach, detail=check
+        )
+
+    def adopt_plan(self, working: WorkingState, debate: dict[str, Any]) -> NextNode:
+        """Act on the planner's ruling, keeping the subgoals that a new plan shares with the old."""
+        goal, plan = goals_of(working)[-1], debate["ruling"]["action"]
+        starts = goal.get("starts", [])
+        if "plan" not in goal and plan is None:
+            goal["split"] = False
+            if len(working.goals) > 1 and size(goal) > LARGEST_UNSPLIT:
+                return _give_up(working, "the planner found no way to split a subgoal")
+            return WORK
+        kept = max(0, len(starts) - 1)
+        if plan is not None and (debate["ruling"]["agreed"] or "plan" not in goal):
+            old, new = goal.get("waypoints", []), _deadlines(plan, goal)
+            changed = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+            kept = min(kept, next(changed, kept), len(new) - 1)
+            goal["plan"], goal["waypoints"] = plan, new
+        elif len(goal.get("failed", {})) == 1 and _is_hopeless(working, _latest_subgoal(goal)):
+            child = _latest_subgoal(goal)
+            why = f"{child['check']} was not reached in {size(child)} steps"
+            return _give_up(working, f"{why}, and there is no other plan")
+        if starts:
+            working.restore(starts[kept])
+        goal["starts"] = starts[:kept]
+        return WORK
 
     def repair(self, working: WorkingState, why: str) -> NextNode:
-        """Retry one tier up, then split to narrow the fault down, then blame the waypoint."""
-        goal = working.goals[-1]
+        """Retry with the next decider, then split to narrow the fault, then blame the waypoint."""
+        goal = goals_of(working)[-1]
         if "waypoints" in goal:
             return _give_up(working, why)
         if working.memory["light"] and not goal.get("narrowed"):
@@ -116,7 +145,7 @@ class GoalStack(Workflow):
 
 
 def _close(working: WorkingState) -> None:
-    if working.memory["light"] and not working.goals[-1].get("narrowed"):
+    if working.memory["light"] and not goals_of(working)[-1].get("narrowed"):
         working.rate = working.rate.seen(0, working.memory["light"])
     working.memory["light"], working.memory["carried"] = 0, []
     working.trail = {}
@@ -126,7 +155,7 @@ def _is_repeated(working: WorkingState) -> bool:
     return working.trail.setdefault(digest(working.text), working.step) != working.step
 
 
-def _open_subgoal(working: WorkingState, parent: Goal) -> Goal:
+def _open_subgoal(working: WorkingState, parent: WaypointGoal) -> WaypointGoal:
     parent["starts"] = [*parent.get("starts", []), working.snapshot()]
     child = _latest_subgoal(parent)
     if parent.get("narrowed") or parent.get("split"):
@@ -135,28 +164,28 @@ def _open_subgoal(working: WorkingState, parent: Goal) -> Goal:
     return child
 
 
-def _latest_subgoal(parent: Goal) -> Goal:
+def _latest_subgoal(parent: WaypointGoal) -> WaypointGoal:
     starts = parent.get("starts", [])
     waypoint = parent.get("waypoints", [])[len(starts) - 1]
-    return new_goal(waypoint["check"], starts[-1], waypoint["end"])
+    return {**new_goal(waypoint["check"], starts[-1], waypoint["end"])}
 
 
-def _is_hopeless(working: WorkingState, goal: Goal) -> bool:
-    failures = working.memory["failures"]
+def _is_hopeless(working: WorkingState, goal: WaypointGoal) -> bool:
+    failures = memory_of(working)["failures"]
     return bool(failures) and failures.get(_failure_key(goal), 0) >= MOST_ATTEMPTS
 
 
-def _can_split(working: WorkingState, goal: Goal) -> bool:
+def _can_split(working: WorkingState, goal: WaypointGoal) -> bool:
     allowed = working.run.repairs and working.run.domain.planning is not None
     return allowed and size(goal) > 1 and goal.get("split") is not False
 
 
-def _needs_split(working: WorkingState, goal: Goal) -> bool:
+def _needs_split(working: WorkingState, goal: WaypointGoal) -> bool:
     is_large = size(goal) > SLACK * leaf_size(working.rate) and not has_adopted(working)
     return _can_split(working, goal) and (goal.get("split") or is_large)
 
 
-def _split(working: WorkingState, goal: Goal) -> NextNode:
+def _split(working: WorkingState, goal: WaypointGoal) -> NextNode:
     """Have the planner split a goal, refusing the plans that have failed most."""
     domain, budget = working.run.domain, size(goal)
     leaves = budget if goal.get("split") else -(-budget // leaf_size(working.rate))
@@ -175,31 +204,7 @@ def _split(working: WorkingState, goal: Goal) -> NextNode:
     return {"to": "deliberate", "case": case}
 
 
-def adopt(working: WorkingState, debate: dict[str, Any]) -> NextNode:
-    """Act on the planner's ruling, keeping every subgoal that a new plan shares with the old."""
-    goal, plan = working.goals[-1], debate["ruling"]["action"]
-    starts = goal.get("starts", [])
-    if "plan" not in goal and plan is None:
-        goal["split"] = False
-        if len(working.goals) > 1 and size(goal) > LARGEST_UNSPLIT:
-            return _give_up(working, "the planner found no way to split a subgoal")
-        return WORK
-    kept = max(0, len(starts) - 1)
-    if plan is not None and (debate["ruling"]["agreed"] or "plan" not in goal):
-        old, new = goal.get("waypoints", []), _deadlines(plan, goal)
-        shared = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), kept)
-        kept = min(kept, shared, len(new) - 1)
-        goal["plan"], goal["waypoints"] = plan, new
-    elif len(goal.get("failed", {})) == 1 and _is_hopeless(working, child := _latest_subgoal(goal)):
-        why = f"{child['check']} was not reached in {size(child)} steps, and there is no other plan"
-        return _give_up(working, why)
-    if starts:
-        working.restore(starts[kept])
-    goal["starts"] = starts[:kept]
-    return WORK
-
-
-def _deadlines(plan: str, goal: Goal) -> list[Waypoint]:
+def _deadlines(plan: str, goal: WaypointGoal) -> list[Waypoint]:
     """Budgets as step counts, so that what one subgoal saves passes to the next."""
     end = goal["start"]["step"]
     parts: list[Waypoint] = [{"check": c, "end": (end := end + n)} for c, n in waypoints(plan)]
@@ -210,11 +215,14 @@ def _deadlines(plan: str, goal: Goal) -> list[Waypoint]:
 def _give_up(working: WorkingState, why: str) -> NextNode:
     """Fail upward, to the first goal that may still derive its waypoints afresh."""
     while len(working.goals) > 1:
-        child = working.goals.pop()
+        child = goals_of(working).pop()
         key = _failure_key(child)
-        failures = {**working.memory["failures"], key: working.memory["failures"].get(key, 0) + 1}
-        working.memory["failures"] = dict(list(failures.items())[-REMEMBERED_FAILURES:])
-        parent = working.goals[-1]
+        failures = {
+            **memory_of(working)["failures"],
+            key: memory_of(working)["failures"].get(key, 0) + 1,
+        }
+        memory_of(working)["failures"] = dict(list(failures.items())[-REMEMBERED_FAILURES:])
+        parent = goals_of(working)[-1]
         plan, failed = parent.get("plan", ""), parent.get("failed", {})
         failed = parent["failed"] = {**failed, plan: failed.get(plan, 0) + 1}
         if sum(failed.values()) <= MOST_REPAIRS:
@@ -223,5 +231,5 @@ def _give_up(working: WorkingState, why: str) -> NextNode:
     return {"to": "finish", "why": f"The goal was not reached, and repair gave up: {why}."}
 
 
-def _failure_key(goal: Goal) -> str:
+def _failure_key(goal: WaypointGoal) -> str:
     return digest(f"{goal['start']['belief']} {goal['check']} {size(goal)}")

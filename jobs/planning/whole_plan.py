@@ -155,7 +155,7 @@ class _Planning:
         self.routes = Routes(step.case["belief"], self._examine)
         self.replies: list[Reply] = []
         self.first: tuple[Plan, Walk] = (), Walk([], "")
-        self.reach = max(2, run.reply_tokens // TOKENS_PER_ACTION)
+        self.most_actions = max(2, run.reply_tokens // TOKENS_PER_ACTION)
 
     def find_way(self) -> Plan | None:
         """Go on from where a plan stopped, if that is new ground, and otherwise start again.
@@ -186,7 +186,7 @@ class _Planning:
         return None
 
     def beginning(self) -> Plan:
-        """What the first plan gives to a search by steps. A refused action is told as any other."""
+        """What the first plan gives to a search by steps. A refused first action is kept."""
         (plan, walk), avoided = self.first, {*self.step.case.get("avoid", ())}
 
         def is_open(state: str) -> bool:
@@ -199,7 +199,7 @@ class _Planning:
 
     def _ask(self, number: int, origin: str, left: int, note: str) -> Plan:
         domain, case = self.run.domain, self.step.case.copy()
-        belief, most = domain.load(origin), min(self.reach, left)
+        belief, most = domain.load(origin), min(self.most_actions, left)
         shown = self.run.shown(belief, case["context"], self.step.goal, note)
         case["situation"] = (
             f"{situation(shown, self.step.goal)}\nGive the whole plan: every action "
@@ -211,7 +211,7 @@ class _Planning:
         reply = worker.sample(evaluator, self.run, f"plan {number}", "light", number, [note], most)
         self.replies.append(reply)
         if reply.overrun == "reply":
-            self.reach = max(1, most // 2)
+            self.most_actions = max(1, most // 2)
         plan: list[str] = []
         try:
             for entry in worker.entries(evaluator, reply)[: self.step.steps_left]:

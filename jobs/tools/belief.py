@@ -118,9 +118,8 @@ class Scratchpad:
     def large_values(self, belief: ToolBelief) -> dict[str, str]:
         """The journal's key for each large value that a variable or an entry names."""
         named = {e.get("source", ""): e["key"] for e in self.entries(belief) if "key" in e}
-        return {n: key for n, key in named.items() if n not in belief["variables"]} | belief[
-            "shelved"
-        ]
+        earlier = {name: key for name, key in named.items() if name not in belief["variables"]}
+        return earlier | belief["shelved"]
 
     def scope(self, belief: ToolBelief, names: Collection[str]) -> dict[str, Any]:
         """The variables, with the large values among `names` in full."""

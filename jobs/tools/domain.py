@@ -96,6 +96,7 @@ class Tools(Domain[ToolBelief]):
     #: In a dry run, calls that change things are neither made nor checked.
     dry_run = False
     _fields = _ToolFields()
+    _context: RunContext  # once it is opened
 
     @type_checked("mcp", "policy", "state", "invariants", "goal", "folder")
     def __init__(

@@ -14,7 +14,6 @@ from typing_extensions import TypedDict
 from ...state import values
 from ...state.context_window import excerpt, tokens_in
 from ...state.errors import Illegal
-from . import excerpts
 
 # How far back a cut may move, so as not to split an item or a word.
 _SLACK = 200
@@ -137,8 +136,8 @@ class PromptLine:
 
     @cached_property
     def tokens(self) -> int:
-        note = 0 if excerpts.is_whole(self.part) else _NOTE
-        return tokens_in(self.lead + excerpts.shown(self.part)) + note + 1
+        note = 0 if is_whole(self.part) else _NOTE
+        return tokens_in(self.lead + shown(self.part)) + note + 1
 
     def within(self, tokens: int) -> "PromptLine":
         """This line if it takes no more, and otherwise a shorter one."""
@@ -149,13 +148,13 @@ class PromptLine:
         return self._latest[1]
 
     def _shortened(self, room: int) -> "PromptLine":
-        part, size = self.part, tokens_in(excerpts.shown(self.part))
+        part, size = self.part, tokens_in(shown(self.part))
         lead = excerpt(self.lead, max(room // 2, room - size))
         room = max(1, room - tokens_in(lead))
         while size > room and len(part["text"]) > 1:
-            part = excerpts.shortened(part, len(excerpts.shown(part)) * room // size - 1)
-            size = tokens_in(excerpts.shown(part))
+            part = shortened(part, len(shown(part)) * room // size - 1)
+            size = tokens_in(shown(part))
         return PromptLine(lead, part)
 
     def written(self, reader: str, source: str | None) -> str:
-        return self.lead + excerpts.annotated(self.part, reader, source)
+        return self.lead + annotated(self.part, reader, source)

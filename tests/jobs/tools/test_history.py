@@ -116,7 +116,7 @@ def test_a_long_error_is_shown_whole_then_and_at_later_steps(run, how):
     assert job.model.asked("sample")[-1].last.count("Setback: ") == 1
 
 
-def test_all_that_a_check_saw_is_shown_to_those_who_mend_it(run):
+def test_all_that_a_check_saw_is_shown_to_forward_repair(run):
     broken = {"web", "db"}
 
     def status(name: str):
