@@ -24,15 +24,22 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
 COMMAND = r"^tachava (?:run|ask|write|estimate) .*"
+# The examples of earlier releases must go on working too.
+EXAMPLE_PAGES = [*PAGES, *sorted(ROOT.glob("tests/releases/*.md"))]
+COMMANDS = {
+    line for page in EXAMPLE_PAGES for line in re.findall(COMMAND, page.read_text("utf-8"), re.M)
+}
 
 
-def blocks(language, pages=PAGES):
+def blocks(language, pages=EXAMPLE_PAGES):
+    """A block that several pages have is given once."""
     fenced = rf"^```{language}\n(.*?)^```"
-    return [
-        pytest.param(code, id=f"{page.stem}-{number}")
-        for page in pages
+    found = {
+        code: f"{page.stem}-{number}"
+        for page in reversed(pages)
         for number, code in enumerate(re.findall(fenced, page.read_text("utf-8"), re.S | re.M), 1)
-    ]
+    }
+    return [pytest.param(code, id=name) for code, name in found.items()]
 
 
 @pytest.fixture
@@ -78,7 +85,7 @@ def test_the_estimates_print_what_the_manual_shows(session, cli):
     assert cli(*shlex.split(command)[2:]).stdout == output
 
 
-@pytest.mark.parametrize("line", sorted({*re.findall(COMMAND, MANUAL, re.M)}))
+@pytest.mark.parametrize("line", sorted(COMMANDS))
 def test_each_command_line_is_accepted(line, examples, model, server):
     """No scripted model knows every job, so a small budget ends most of them."""
     os.environ["GEMINI_API_KEY"] = "key"
