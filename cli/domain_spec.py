@@ -1,8 +1,7 @@
 """Store a description of a run's domain as JSON, and build the domain again from it."""
 
 import os
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager, suppress
+from contextlib import AbstractContextManager, chdir, suppress
 from typing import Any
 
 from ..engine.domain.base import Domain
@@ -82,11 +81,9 @@ def _stand_in(spec: dict[str, Any]) -> Domain[Any]:
     return Instructions() if "instructions" in spec else OpaqueDomain()
 
 
-@contextmanager
-def where_it_began(spec: dict[str, Any]) -> Iterator[None]:
+def where_it_began(spec: dict[str, Any]) -> AbstractContextManager[None]:
     """Enter the folder where a run began, so that its tools' relative paths keep their meaning."""
-    with chdir(spec["cwd"] if spec["tools"] else os.getcwd()):
-        yield
+    return chdir(spec["cwd"] if spec["tools"] else os.getcwd())
 
 
 class OpaqueDomain(Domain[str]):

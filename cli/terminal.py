@@ -30,10 +30,10 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
 
 
-def say(message: str) -> None:
-    """Print a message on stderr. A closed stderr does not stop the run."""
+def say(*messages: str) -> None:
+    """Print each message on stderr. A closed stderr does not stop the run."""
     try:
-        sys.stderr.write(f"{harmless(message)}\n")
+        sys.stderr.write("".join(f"{harmless(message)}\n" for message in messages))
         sys.stderr.flush()
     except OSError:
         _discard(sys.stderr)

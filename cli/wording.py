@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from ..state.cross_check import CrossCheck, told
 from ..storage.location import PostgresUrl, locate
+from .terminal import one_line
 
 
 def count(number: int, noun: str) -> str:
@@ -24,12 +26,9 @@ def usage(spent: Mapping[str, Any]) -> str:
     return f"{count(spent['calls'], 'call')}, {tokens}, {cost(spent['cost_usd'])}"
 
 
-def assurance(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{number:,} {level}" for level, number in counts.items() if number)
-
-
 def steps(result: Mapping[str, Any]) -> str:
-    levels = assurance({**result["assurance"], "flagged": result["flagged"]})
+    counts = {**result["assurance"], "flagged": result["flagged"]}
+    levels = ", ".join(f"{number:,} {level}" for level, number in counts.items() if number)
     return count(result["step_count"], "step") + (f" ({levels})" if levels else "")
 
 
@@ -75,6 +74,12 @@ def grounds(
             f"with `{command('review', result['run_id'], db)}`"
         )
     return [*found, ("Quality", lines)] if lines else found
+
+
+def cross_check(channels: CrossCheck | None) -> Iterator[str]:
+    """A line for each working of a question, and one on whether they agreed."""
+    for label, text in told(channels) if channels else ():
+        yield f"{label}: {one_line(' | '.join(text.splitlines()), 4000)}"
 
 
 def models(by_role: Mapping[str, Sequence[str]]) -> str:

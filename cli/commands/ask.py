@@ -7,7 +7,6 @@ from ...engine.runtime.inputs import choices_of, task_of
 from ...graphs.deliberation import create_deliberation
 from ...graphs.vote import create_vote
 from ...jobs.question.domain import Question
-from ...state.cross_check import CrossCheck, told
 from ...state.errors import InputError
 from ...state.settings import Settings
 from ...state.values import to_json
@@ -49,11 +48,6 @@ def ask(
     return EXIT_CODES[output["status"]]
 
 
-def say_cross_check(channels: CrossCheck) -> None:
-    for label, text in told(channels):
-        say(f"{label}: {one_line(' | '.join(text.splitlines()), 4000)}")
-
-
 def _explain(output: dict[str, Any]) -> None:
     votes = ", ".join(f"{n} for {one_line(answer, 60)}" for answer, n in output["votes"].items())
     notes = [
@@ -64,11 +58,8 @@ def _explain(output: dict[str, Any]) -> None:
         ("Shortened", "; ".join(output["shortened"])),
         *(("Assumed", text) for text in output.get("assumptions", ())),
     ]
-    if channels := output.get("channels"):
-        say_cross_check(channels)
-    for label, text in notes:
-        if text:
-            say(f"{label}: {one_line(text, 1000)}")
+    say(*wording.cross_check(output.get("channels")))
+    say(*(f"{label}: {one_line(text, 1000)}" for label, text in notes if text))
     say(f"{output['status'].capitalize()} after {wording.usage(output['usage'])}.")
     if output["reason"]:
         say(output["reason"])

@@ -4,7 +4,6 @@ An export holds its actions, its checked rows, its patch or training data. A rep
 """
 
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from json import dumps
@@ -44,8 +43,7 @@ def export(run_id: str, given: str | None, output: str | None, db: str | None, j
         elif path is not None:
             with writing(path, _EXPORT, EXPORT) as notes:
                 _save(run, format, path, json)
-            for line in (*notes, f"Wrote {path}"):
-                say(line)
+            say(*notes, f"Wrote {path}")
         elif format == "xlsx":
             _print_workbook(run)
         else:
@@ -77,15 +75,13 @@ def _format(given: str | None, output: str | None, json: bool) -> str:
 
 def _save(run: StoredRun, format: str, path: Path, json: bool) -> None:
     if format in ("csv", "xlsx") and not json:
-        for warning in CheckedFile(run.journal, run.head).write(str(path), format == "xlsx"):
-            say(warning)
-        return
-    if format == "patch":
+        say(*CheckedFile(run.journal, run.head).write(str(path), format == "xlsx"))
+    elif format == "patch":
         with replacing(path, "xb") as binary:
             binary.write(_patch(run))
-        return
-    with replacing(path, "x", encoding="utf-8") as file:
-        file.writelines(f"{line}\n" for line in _lines(run, format, json))
+    else:
+        with replacing(path, "x", encoding="utf-8") as file:
+            file.writelines(f"{line}\n" for line in _lines(run, format, json))
 
 
 def _patch(run: StoredRun) -> bytes:
@@ -107,8 +103,7 @@ def _print_patch(patch: bytes) -> None:
 def _print_workbook(run: StoredRun) -> None:
     with TemporaryDirectory() as folder:
         _save(run, "xlsx", path := Path(folder, "checked.xlsx"), json=False)
-        with path.open("rb") as file:
-            shutil.copyfileobj(file, sys.stdout.buffer)
+        sys.stdout.buffer.write(path.read_bytes())
 
 
 def _lines(run: StoredRun, format: str, json: bool) -> Iterable[str]:
@@ -188,8 +183,7 @@ def report(run_id: str, output: str | None, db: str | None) -> None:
         text = page(summary.stored(database, entry.id), details(database, entry, domain), domain)
     with writing(path, _REPORT, REPORT) as notes, replacing(path, "xb") as file:
         file.write(text.encode())
-    for line in (*notes, f"Wrote the report of run {entry.id} to {path}"):
-        say(line)
+    say(*notes, f"Wrote the report of run {entry.id} to {path}")
 
 
 def destination(given: str, what: str, purpose: str, location: Location, run_id: str) -> Path:

@@ -33,7 +33,6 @@ from ..reports import summary
 from ..reports.accuracy import measurable
 from ..reports.stored import StoredRun
 from ..terminal import one_line, put, say
-from .ask import say_cross_check
 
 
 def start(
@@ -183,16 +182,13 @@ def _print_outcome(
 
 
 def _say_grounds(run: StoredRun, result: dict[str, Any], db: str | None) -> None:
-    if result["channels"]:
-        say_cross_check(result["channels"])
-    for assumption in result["assumptions"]:
-        say(f"Assumed: {one_line(assumption, 600)}")
+    say(*wording.cross_check(result["channels"]))
+    say(*(f"Assumed: {one_line(assumption, 600)}" for assumption in result["assumptions"]))
     rollbacks = wording.count(result["rollbacks"], "rollback")
     spent = wording.usage(result["usage"])
     say(f"{result['status'].capitalize()} after {wording.steps(result)}, {rollbacks}, {spent}.")
     for label, lines in wording.grounds(result, measurable(run), db):
-        for line in lines:
-            say(f"{label}: {line}")
+        say(*(f"{label}: {line}" for line in lines))
     if result["reason"]:
         say(result["reason"])
 
@@ -207,8 +203,7 @@ def _say_how_to_resume(
     elif question := summary.question_of(run.state):
         say(f"Question: {one_line(question, 600)}")
         more += ["--answer", "YOUR ANSWER"]
-    for line in replies.advice(run.state, wording.resume_command(result["run_id"], db, *more)):
-        say(line)
+    say(*replies.advice(run.state, wording.resume_command(result["run_id"], db, *more)))
 
 
 def _larger_budgets(settings: Settings, usage: dict[str, Any]) -> list[str]:

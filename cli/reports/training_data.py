@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import cycle
+from itertools import cycle, takewhile
 from typing import Any
 
 from ...sandbox.inspection import assigned
@@ -191,9 +191,6 @@ def _overturned(run: StoredRun) -> dict[int, dict[str, int]]:
 
 
 def _steps(run: StoredRun, head: str, first: int) -> list[StepRecord]:
-    rows = []
-    for _, segment in run.journal.backwards(head):
-        if segment["first"] < first:
-            break
-        rows = segment["rows"] + rows
-    return [StepRecord.from_row(row) for row in rows]
+    newest_first = (segment for _, segment in run.journal.backwards(head))
+    segments = [*takewhile(lambda segment: segment["first"] >= first, newest_first)]
+    return [StepRecord.from_row(row) for segment in reversed(segments) for row in segment["rows"]]
