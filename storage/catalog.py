@@ -63,11 +63,6 @@ def input_of(database: Database, run_id: str) -> dict[str, Any]:
     return database.journal(run_id).read(_INPUT)
 
 
-def is_taken(database: Database, run_id: str) -> bool:
-    """Whether an id is in use. A run that never began, as when its tools failed, frees its id."""
-    return database.state(run_id) is not None
-
-
 def run_ids(database: Database) -> list[str]:
     return [item.key for item in database.store.search(NAMESPACE, limit=sys.maxsize)]
 

@@ -1,6 +1,7 @@
 """The interface of a database of runs, and the errors that its backends share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar
 
@@ -42,9 +43,7 @@ class Database(ABC):
     failures: ClassVar[tuple[type[Exception], ...]] = (StorageError,)
 
     def __init__(self, name: str, saver: BaseCheckpointSaver[Any], store: BaseStore) -> None:
-        self.name = name
-        self.saver = saver
-        self.store = store
+        self.name, self.saver, self.store = name, saver, store
 
     @abstractmethod
     def holding(self, run_id: str) -> AbstractContextManager[None]:
@@ -81,6 +80,13 @@ class Database(ABC):
         if "run_id" in state and not state.keys() >= {"header", "goals", "memory", "agenda"}:
             raise damaged(self.name)
         return state if "header" in state else None
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """An error, and each one that was being handled when the one before was raised."""
+    while error is not None:
+        yield error
+        error = error.__context__
 
 
 def damaged(name: str) -> InputError:

@@ -18,7 +18,7 @@ _KEY = "labels"
 
 @dataclass
 class Labels:
-    """Rows are given by their index. Time travel does not undo any of this."""
+    """A run's labels, and what was worked out from them, by row index. No rollback undoes them."""
 
     outputs: list[str] = field(default_factory=list)
     stands_alone: bool = True  # a row has no effect beyond its outputs
@@ -41,7 +41,7 @@ class Labels:
         journal.set(_KEY, values.dump({**vars(self), "quality": values.normalise(self.quality)}))
 
     def note_drawn(self, drawn: list[int], done: int, count: int) -> None:
-        """Of a job of `count` rows, these were drawn from the first `done`."""
+        """Record rows that were drawn at random from the first `done` of `count` rows."""
         if done < count:
             self.early, self.early_of = (
                 [*self.early, *(i for i in drawn if i not in self.drawn)],
@@ -50,12 +50,13 @@ class Labels:
         self.drawn = list(dict.fromkeys([*self.drawn, *drawn]))
 
     def outgrow(self, done: int) -> None:
-        """Rows that were drawn from the first few are no random sample of more."""
+        """Forget a draw from an unfinished run once more rows are done: it is no longer random."""
         if done > self.early_of:
             early, self.early = set(self.early), []
             self.drawn = [index for index in self.drawn if index not in early]
 
     def is_whole(self, index: int) -> bool:
+        """Whether the user labelled every output that a row needs."""
         return index in self.given and self.given[index].keys() >= {
             *self.needs.get(index, self.outputs)
         }
@@ -65,21 +66,22 @@ class Labels:
         return self.stands_alone and self.is_whole(index)
 
     def applied(self, index: int, record: StepRecord) -> StepRecord:
+        """A row's record with its own label, and any that was propagated to it, laid over it."""
         if index not in self.given and index not in self.precedents:
             return record
         own, found = self.given.get(index, {}), values.load(record.outputs or "{}")
         if record.problem and not self.settles(index):
             return replace(record, outputs=values.dump(found | own))
         offered = self.precedents.get(index, {}).items()
-        mended = {name: now for name, (was, now) in offered if found.get(name, ...) == was}
-        if not (own or mended):
+        propagated = {name: now for name, (was, now) in offered if found.get(name, ...) == was}
+        if not (own or propagated):
             return record
-        merged = found | mended | own
+        merged = found | propagated | own
         outputs = {name: merged[name] for name in self.outputs if name in merged}
         new = replace(record, outputs=values.dump(outputs), by_user=bool(own), problem=None)
         if self.is_whole(index):
             new.assumptions = []
-        elif mended:
+        elif propagated:
             new.decided_by, new.agreed, new.assumptions = "precedent", False, []
         if outputs != found and self.stands_alone:
             new.action, new.seen = assignments(outputs), None

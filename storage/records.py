@@ -1,4 +1,7 @@
-"""The stored form of steps."""
+"""The records in which a journal holds a run's steps.
+
+Their keys are stored, so they never change, and a new key must be optional.
+"""
 
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
@@ -10,11 +13,13 @@ from ..state.cross_check import CrossCheck
 from ..state.tally import lead
 from ..state.tiers import DeciderName
 
+# The names of records. This one has the calls and tokens, the changed limits and unused replies.
 SPEND = "spend"
 # The latest state of a run that a program began.
 STATE = "latest-state"
 
-# Raised whenever stored runs need a migration. Every record and every run header carries it.
+# Raised whenever earlier versions could no longer read a new run.
+# Every record and every run header carries it.
 FORMAT = 1
 
 
@@ -54,7 +59,7 @@ class StepRecord:
     expert: str | None = None  # likewise, the expert's
     audit: bool | None = None  # whether the expert differed, if it audited this vote
     rule: int | None = None  # the number of the rule that decided it
-    origin: str | None = None  # where memory has it from, such as "row 7 of run 3f2a"
+    origin: str | None = None  # where the cache has it from, such as "row 7 of run 3f2a"
     awaits: int | None = None  # the number of the stage that has yet to do the row
     question: str | None = None  # the fact that a row which was set aside lacked
     channels: CrossCheck | None = None  # a question's workings
@@ -80,7 +85,7 @@ class StepRecord:
         return self.votes.get(self.action, 0) - max(rivals, default=0)
 
     def to_row(self) -> str | dict[str, Any]:
-        """Defaults are left out, so that a light step is stored as its action alone."""
+        """The stored form. Defaults are left out, so a light step is its action alone."""
         if (details := _details_of(self)) == _PLAIN:
             return self.action
         row = zip(_STORED, details, _PLAIN, strict=True)
@@ -108,7 +113,7 @@ class Segment(TypedDict):
     belief: str  # before the first of them
     rows: list[str | dict[str, Any]]
     pinned: NotRequired[list[str]]  # what a trusted check fixed at its end
-    asides: NotRequired[list[str | dict[str, Any]]]  # actions that are no step, such as a mend
+    asides: NotRequired[list[str | dict[str, Any]]]  # actions that are no step, such as a fix
     reached: NotRequired[list[tuple[str, int, int]]]  # goals at its end: text, first step, depth
     doubts: NotRequired[list[tuple[int, str]]]  # objections upheld against earlier steps, by index
     spent: NotRequired[tuple[int, float]]  # the run's calls and dollars when it was written

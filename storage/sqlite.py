@@ -22,6 +22,7 @@ from .database import (
     LOCK_WAIT,
     Database,
     StorageError,
+    causes,
     damaged,
     held_elsewhere,
     require_readable,
@@ -192,9 +193,5 @@ def _connect(source: Path | str, isolation: Any) -> Iterator[sqlite3.Connection]
 
 def _trouble(error: sqlite3.Error) -> str:
     """Describe an error. The store commits after a failure too, so the cause may be chained."""
-    cause: BaseException | None = error
-    while cause is not None:
-        if trouble := _TROUBLES.get(getattr(cause, "sqlite_errorcode", 0) & 0xFF):
-            return trouble
-        cause = cause.__context__
-    return f"cannot be used: {error}"
+    codes = (getattr(cause, "sqlite_errorcode", 0) & 0xFF for cause in causes(error))
+    return next(filter(None, map(_TROUBLES.get, codes)), f"cannot be used: {error}")

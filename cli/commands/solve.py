@@ -40,7 +40,8 @@ def start(
 ) -> int:
     run_id = uuid.uuid4().hex[:12] if run_id is None else checked_run_id(run_id)
     with open_database(flags.location(db), create=True) as database, database.holding(run_id):
-        if catalog.is_taken(database, run_id):
+        # A run that never began, as when its tools failed to start, leaves its id free.
+        if database.state(run_id):
             raise InputError(
                 f"There is already a run {run_id}. Choose another --run-id, or go on with it: "
                 f"{wording.resume_command(run_id, db)}"

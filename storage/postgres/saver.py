@@ -69,14 +69,11 @@ def _guarded(value: Any) -> Any:
     return _Blob(value) if is_odd_text or isinstance(value, float) else value
 
 
-class ReconnectingSaver(PostgresSaver):
-    """A saver that outlasts an outage, and deletes the checkpoints that `retention` lets go."""
+class _OnSession:
+    """Makes each call of a saver or a store on the connection that its session has by then."""
 
-    MIGRATIONS = _in_one_transaction(PostgresSaver.MIGRATIONS)
-
-    def __init__(self, session: PostgresSession) -> None:
-        super().__init__(session.connection, serde=_BlobSerializer())
-        self._session = session
+    conn: Any
+    _session: PostgresSession
 
     def _call(self, method: Callable[..., T], *arguments: Any) -> T:
         def work(connection: Connection) -> T:
@@ -84,6 +81,16 @@ class ReconnectingSaver(PostgresSaver):
             return method(*arguments)
 
         return self._session.call(work)
+
+
+class ReconnectingSaver(PostgresSaver, _OnSession):
+    """A saver that outlasts an outage, and deletes the checkpoints that `retention` lets go."""
+
+    MIGRATIONS = _in_one_transaction(PostgresSaver.MIGRATIONS)
+
+    def __init__(self, session: PostgresSession) -> None:
+        super().__init__(session.connection, serde=_BlobSerializer())
+        self._session = session
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self._call(super().get_tuple, config)
@@ -99,8 +106,15 @@ class ReconnectingSaver(PostgresSaver):
         guarded = {**checkpoint, "channel_values": values}
         saved = self._call(super().put, config, guarded, metadata, new_versions)
         if retention.is_due(metadata):
-            self._session.call(lambda connection: _thin(connection, saved))
+            self._call(self._thin, saved)
         return saved
+
+    def _thin(self, saved: RunnableConfig) -> None:
+        connection = self._session.connection
+        with connection.transaction(), connection.cursor(row_factory=tuple_row) as cursor:
+            execute = partial(cursor.execute, prepare=False)
+            if retention.thin(execute, saved, _DIALECT):
+                execute(_DROP_UNUSED_BLOBS, saved.get("configurable"))
 
     def put_writes(
         self,
@@ -136,14 +150,7 @@ class ReconnectingSaver(PostgresSaver):
             before, limit = page[-1].config, limit and limit - PAGE
 
 
-def _thin(connection: Connection, saved: RunnableConfig) -> None:
-    with connection.transaction(), connection.cursor(row_factory=tuple_row) as cursor:
-        execute = partial(cursor.execute, prepare=False)
-        if retention.thin(execute, saved, _DIALECT):
-            execute(_DROP_UNUSED_BLOBS, saved.get("configurable"))
-
-
-class ReconnectingStore(PostgresStore):
+class ReconnectingStore(PostgresStore, _OnSession):
     """A store that outlasts an outage."""
 
     MIGRATIONS = _in_one_transaction(PostgresStore.MIGRATIONS)
@@ -153,10 +160,4 @@ class ReconnectingStore(PostgresStore):
         self._session = session
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        batch, listed = super().batch, list(ops)
-
-        def work(connection: Connection) -> list[Result]:
-            self.conn = connection
-            return batch(listed)
-
-        return self._session.call(work)
+        return self._call(super().batch, list(ops))

@@ -19,7 +19,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import DictRow, dict_row
 
 from ...state.errors import InputError
-from ..database import DAMAGED, FULL, LOCK_WAIT, RunLost, StorageError, held_elsewhere
+from ..database import DAMAGED, FULL, LOCK_WAIT, RunLost, StorageError, causes, held_elsewhere
 from ..location import MALFORMED, PostgresUrl
 
 T = TypeVar("T")
@@ -304,9 +304,5 @@ def _refusal(error: Exception) -> str:
 
 def trouble_of(error: psycopg.Error) -> str:
     """Describe an error. In a pipeline, the statement that failed may be a chained cause."""
-    cause: BaseException | None = error
-    while cause is not None:
-        if trouble := _TROUBLES.get(getattr(cause, "sqlstate", "")):
-            return trouble
-        cause = cause.__context__
-    return f"cannot be used: {_first_line(error)}"
+    codes = (getattr(cause, "sqlstate", "") for cause in causes(error))
+    return next(filter(None, map(_TROUBLES.get, codes)), f"cannot be used: {_first_line(error)}")
