@@ -21,7 +21,7 @@ from tachava import Rows, Settings, create_solver
 from tachava.engine.domain.base import RunContext
 from tachava.jobs.rows.checked import decided
 from tachava.jobs.rows.labels.index import LabelIndex
-from tachava.jobs.rows.labels.sampling import doubt, draw
+from tachava.jobs.rows.labels.quality import doubt, draw
 from tachava.models.local import embedding
 from tachava.state import values
 from tachava.storage.assurance import assured

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
 
@@ -18,7 +18,7 @@ from ...jobs.rows.base_workflow import RowWorkflow
 from ...jobs.rows.checked import decided, input_cells
 from ...jobs.rows.deciding.cache import correct
 from ...jobs.rows.domain import Rows
-from ...jobs.rows.labels.sampling import doubt, draw
+from ...jobs.rows.labels.quality import doubt, draw
 from ...nodes import ending
 from ...state import values
 from ...state.errors import InputError
@@ -28,7 +28,6 @@ from ...storage.assurance import assured
 from ...storage.catalog import CatalogEntry
 from ...storage.database import Database, thread
 from ...storage.labels import Labels, Outputs
-from ...storage.records import StepRecord
 from ..domain_spec import domain_from, setup_of
 from ..reports import summary
 
@@ -141,7 +140,7 @@ class ReviewedJob:
         lost = had - Labels.load(self.journal).precedents.keys()
         pairs = enumerate(zip(self.answers, self._answers(), strict=True))
         changed = {index for index, (was, now) in pairs if was != now}
-        correct(run, self.dataset, self._corrected(changed & self.taken.keys()))
+        correct(run, self.dataset, self._state["head"], changed & self.taken.keys())
         return {
             **summary.result(self._database, self.id, self._database.state(self.id), run.domain),
             "labels": sum(map(len, self.taken.values())),
@@ -149,11 +148,6 @@ class ReviewedJob:
             "improved": len(changed - self.taken.keys()),
             "withdrawn": len(changed & lost - self.taken.keys()),
         }
-
-    def _corrected(self, rows: set[int]) -> Iterator[tuple[int, StepRecord]]:
-        for index, record in enumerate(decided(self.journal, self._state["head"])):
-            if index in rows:
-                yield index, replace(record, agreed=record.agreed or self.labels.is_whole(index))
 
     def _relabel(self) -> None:
         """Update the checkpoint. The `work` node would build the models, and decide rows again."""

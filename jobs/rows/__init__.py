@@ -22,6 +22,6 @@ Beside that path:
     state.py            the keys that rows add to a checkpoint
     labels/             what the user's labels teach and measure; `cli/review/` collects them
     function.py, student/   learned shortcuts that take rows from the models
-    stages/, with_tools/    rows in several stages, and rows that call tools
+    stages/, with_tools.py  rows in several stages, and rows that call tools
     improve/            the search for a better wording of the task
 """

@@ -279,7 +279,7 @@ class Rows(Domain[RowBelief]):
     def _open(self, workplace: RunContext) -> Domain[Any]:
         if self.tools is None:
             return self._opened(workplace)
-        from .with_tools.domain import RowsWithTools
+        from .with_tools import RowsWithTools
 
         return RowsWithTools(self._opened(workplace), self.tools)._open(workplace)
 

@@ -11,24 +11,26 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ....engine.deciders.cascade import NextStep
 from ....engine.deciders.panel import first_sample
+from ....engine.domain.base import Part
 from ....engine.domain.evaluator import Evaluator
 from ....engine.roles import worker
 from ....engine.runtime.run import Run
 from ....models.request import Reply, Request
 from ....state.context_window import tokens_in
+from ....state.debate import Evaluation
 from ....state.errors import InputError, RedFlag
 from ....state.prompts import ROW_KEY
 from ....state.schemas import seed_of
+from ....state.text import SENTENCE
 from ....state.tiers import LEAST_UNCHECKED_MARGIN, ErrorRate, margin_for
 from ..prompts import RowFormat, row_keys
 from ..state import row_input
 from ..table.dataset import RowSet
 from . import batch_assignment
-from .breaker import Gist, gist_of
 from .prefetch import FIRST_CALLS, Prefetch
 
 # The calls that try a smaller size, after a larger one gave nothing.
@@ -36,6 +38,9 @@ TRIAL_CALLS = 2
 
 # A row whose text holds something like a row's key is asked alone.
 _KEY = re.compile(r"row_\d")
+
+# What counts of an answer where two are compared.
+Gist = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -66,10 +71,7 @@ def ask_in_batches(
     while fit and (block := _RowBlock(fit, run, dataset, prefetch, size, asked)).used > 1:
         result = block.poll(rate, first_calls, is_proven=is_proven)
         if result == "answered" and not batch_assignment.is_too_large(*block.audit()):
-            replies = block.trusted_replies()
-            asked.subtract({index: len(own) for index, own in replies.items()})
-            answered = {step.index: _with(step, block.margin, replies[step.index]) for step in fit}
-            return BatchReplies(answered, block.next_size(), +asked)
+            return BatchReplies(block.answered(), block.next_size(), +asked)
         block.discard()
         if result == "failing":
             break
@@ -77,23 +79,19 @@ def ask_in_batches(
     return BatchReplies({}, size, asked)
 
 
-def _with(step: NextStep, margin: int, replies: dict[str, dict[str, Any]]) -> NextStep:
-    return replace(step, case={**step.case, "margin": margin, "shared": replies})
+class RowVoter(NamedTuple):
+    """One sample of a row's vote."""
 
-
-@dataclass(frozen=True)
-class _Voter:
-    """One sample of every row's vote."""
-
-    name: str  # of its sample in a row's vote
-    seat: int
+    name: str
+    seat: int  # picks the model
 
     @property
     def tag(self) -> str:
+        """The tag under which the sampler keeps its part of a batched reply."""
         return f"shared {self.name}"
 
 
-_Call = tuple[list[Evaluator], _Voter]
+_Call = tuple[list[Evaluator], RowVoter]
 
 
 class _RowBlock:
@@ -110,21 +108,16 @@ class _RowBlock:
     ) -> None:
         """`asked` counts the calls that each row is in."""
         self._run, self._dataset, self._gather = run, dataset, prefetch.gather
-        self._size, self._asked = size, asked
+        self._steps, self._size, self._asked = steps, size, asked
         self._rows = [Evaluator(run.domain, step.case, step.belief) for step in steps]
-        self.margin = steps[0].case["margin"]
+        self._margin = steps[0].case["margin"]
         self._gists: dict[tuple[str, str, bool], Gist | None] = {}
         self._outcomes: list[bool] = []  # of each call as first made: whether it was answered
         self._largest = 1  # of the calls that were answered
         self._doubted: set[str] = set()
         self._spoilers: set[Evaluator] = set()
-        if run.has_panel:
-            panel = run.sampler.gateway.panel
-            self._voters = [
-                _Voter(first_sample(panel[n]), panel[n]) for n in steps[0].weights or panel
-            ]
-        else:
-            self._voters = _samples(run.settings.margin or min(self.margin, LEAST_UNCHECKED_MARGIN))
+        count = run.settings.margin or min(self._margin, LEAST_UNCHECKED_MARGIN)
+        self._voters = first_voters(steps[0], run, count)
         self._calls = batch_assignment.calls_for(len(steps), size, len(self._voters))
         is_worthwhile = batch_assignment.is_worthwhile(len(steps), self._calls, len(self._voters))
         self.used = -(-len(steps) // self._calls) if is_worthwhile else 1
@@ -169,9 +162,9 @@ class _RowBlock:
         cast = sum(map(sum, counts))
         seen = rate.seen(cast - sum(max(own, default=0) for own in counts), cast)
         polled = len(self._voters)
-        self.margin = max(polled, margin_for(self._run.settings, seen, self._dataset.count))
-        if polled < (wanted := min(self.margin, self._calls)):
-            self._voters = _samples(wanted)
+        self._margin = max(polled, margin_for(self._run.settings, seen, self._dataset.count))
+        if polled < (wanted := min(self._margin, self._calls)):
+            self._voters = first_voters(self._steps[0], self._run, wanted)
             calls = self._planned(polled)
             self._ask_again(len(calls), self._send(calls))
 
@@ -201,9 +194,15 @@ class _RowBlock:
             audited += len(rows)
         return audited, len(self._doubted)
 
-    def trusted_replies(self) -> dict[int, dict[str, dict[str, Any]]]:
-        """By row and by the name of a sample, the replies that the row's vote may count."""
-        return {_index(row): self._trusted(row) for row in self._rows}
+    def answered(self) -> dict[int, NextStep]:
+        """The steps, each with the replies that its vote may count."""
+        steps = {}
+        for step, row in zip(self._steps, self._rows, strict=True):
+            replies = self._trusted(row)
+            self._asked[step.index] -= len(replies)
+            case = {**step.case, "margin": self._margin, "shared": replies}
+            steps[step.index] = replace(step, case=case)
+        return steps
 
     def discard(self) -> None:
         for voter in self._voters:
@@ -299,7 +298,7 @@ class _RowBlock:
             return [rows]
         return [part for half in _halves(rows) for part in self._fitting(half)]
 
-    def _ask(self, rows: Sequence[Evaluator], voter: _Voter) -> bool:
+    def _ask(self, rows: Sequence[Evaluator], voter: RowVoter) -> bool:
         """Make one call. Returns whether the reply has an answer for any row."""
         run = self._run
         names, keys = [row.case["id"] for row in rows], row_keys(len(rows))
@@ -314,12 +313,12 @@ class _RowBlock:
         run.sampler.keep(voter.tag, dict(zip(names, parts, strict=True)))
         return True
 
-    def _has(self, row: Evaluator, voter: _Voter) -> bool:
+    def _has(self, row: Evaluator, voter: RowVoter) -> bool:
         """Whether a voter has answered a row, perhaps alone and before a pause."""
         alone = self._run.sampler.kept(row.case["id"], worker.tag_of(voter.name))
         return bool(alone or self._kept(row, voter))
 
-    def _kept(self, row: Evaluator, voter: _Voter) -> Reply | None:
+    def _kept(self, row: Evaluator, voter: RowVoter) -> Reply | None:
         return self._run.sampler.kept(row.case["id"], voter.tag)
 
     def _gists_of(self, row: Evaluator, *, is_strict: bool = False) -> list[Gist | None]:
@@ -330,6 +329,27 @@ class _RowBlock:
         if (name := (row.case["id"], repr(reply.data), is_strict)) not in self._gists:
             self._gists[name] = _gist(row, reply, is_strict=is_strict)
         return self._gists[name]
+
+
+def gist_of(
+    evaluator: Evaluator, action: str, evaluation: Evaluation, *, is_strict: bool = False
+) -> Gist:
+    """An answer without its sentences, whose wording varies, and unless `is_strict` its order."""
+
+    def gist(part: Part) -> str:
+        if part.looser and not is_strict:
+            return part.looser[0]
+        return "" if part.is_text and part.words >= SENTENCE else part.key
+
+    return tuple(map(gist, evaluator.parts({action: evaluation})[action].values()))
+
+
+def first_voters(step: NextStep, run: Run, count: int) -> list[RowVoter]:
+    """The voters that a row's vote begins with: each model of a panel, or `count` samples."""
+    if not run.has_panel:
+        return [RowVoter(str(number), number) for number in range(count)]
+    panel = run.sampler.gateway.panel
+    return [RowVoter(first_sample(panel[name]), panel[name]) for name in step.weights or panel]
 
 
 def _gist(row: Evaluator, reply: Reply, *, is_strict: bool) -> Gist | None:
@@ -344,10 +364,6 @@ def _gist(row: Evaluator, reply: Reply, *, is_strict: bool) -> Gist | None:
 
 def _usable(gists: Sequence[Gist | None]) -> list[Gist]:
     return [gist for gist in gists if gist is not None]
-
-
-def _samples(count: int) -> list[_Voter]:
-    return [_Voter(str(number), number) for number in range(count)]
 
 
 def _rank(text: str) -> int:

@@ -12,27 +12,22 @@ from functools import partial
 from typing import Literal
 
 from ....engine.deciders.cascade import Decision, NextStep
-from ....engine.deciders.panel import first_sample
 from ....engine.deciders.vote import VoteCount, read
-from ....engine.domain.base import Part
 from ....engine.domain.evaluator import Evaluator
 from ....engine.loop.commit import failure_of
 from ....engine.loop.environment import Failure
 from ....engine.roles import worker
 from ....engine.runtime.run import Run
-from ....state.debate import Evaluation
 from ....state.errors import PauseRun
 from ....state.schemas import seed_of
-from ....state.text import SENTENCE
 from ....state.tiers import LEAST_UNCHECKED_MARGIN
 from ....storage.records import StepRecord
 from ..table.dataset import RowSet
+from .batch import first_voters, gist_of
 from .prefetch import Outcome
 
 # Why a row failed.
 Cause = Literal["unread", "long", "unusable", "split", "missing", "broken", "refused"]
-# What counts of an answer where two are compared.
-Gist = tuple[str, ...]
 # Any row as a step, or None for one that has been decided.
 StepFor = Callable[[int], NextStep | None]
 
@@ -212,19 +207,6 @@ def _kind(failure: Failure) -> Cause:
     return "split" if failure.record and failure.record.votes else "unusable"
 
 
-def gist_of(
-    evaluator: Evaluator, action: str, evaluation: Evaluation, *, is_strict: bool = False
-) -> Gist:
-    """An answer without its sentences, whose wording varies, and unless `is_strict` its order."""
-
-    def gist(part: Part) -> str:
-        if part.looser and not is_strict:
-            return part.looser[0]
-        return "" if part.is_text and part.words >= SENTENCE else part.key
-
-    return tuple(map(gist, evaluator.parts({action: evaluation})[action].values()))
-
-
 def _first_look(step: NextStep, run: Run, *, at_once: bool) -> tuple[bool, int]:
     """Whether a row is easy, and the calls that it took to tell. Its vote counts the same samples.
 
@@ -232,11 +214,7 @@ def _first_look(step: NextStep, run: Run, *, at_once: bool) -> tuple[bool, int]:
     """
     evaluator, count = Evaluator(run.domain, step.case, step.belief), VoteCount()
     gateway, margin = run.sampler.gateway, step.case["margin"]
-    if run.has_panel:
-        seats = [gateway.panel[name] for name in step.weights or gateway.panel]
-        voters = [(first_sample(seat), seat) for seat in seats]
-    else:
-        voters = [(seat, seat) for seat in range(min(margin, LEAST_UNCHECKED_MARGIN))]
+    voters = first_voters(step, run, min(margin, LEAST_UNCHECKED_MARGIN))
     tier = "light" if margin == 1 else "vote"
     jobs = [partial(worker.sample, evaluator, run, name, tier, seat) for name, seat in voters]
     gists = set()

@@ -26,6 +26,7 @@ from ....storage import migrations
 from ....storage.journal import Journal
 from ....storage.labels import Labels, Outputs
 from ....storage.records import StepRecord
+from ..checked import decided
 from ..prompts import RowFormat
 from ..table.dataset import RowSet
 from ..table.stored_rows import StoredRows
@@ -205,7 +206,7 @@ def _record(entry: CachedDecision) -> StepRecord:
     return record
 
 
-def correct(run: Run, dataset: RowSet, rows: Iterable[tuple[int, StepRecord]]) -> None:
+def correct(run: Run, dataset: RowSet, head: str | None, rows: Collection[int]) -> None:
     """Put the user's answers in the place of what is cached for these rows, in whichever run.
 
     Nothing is held any more for a row that is still unresolved, that has a state to work out, that
@@ -213,13 +214,20 @@ def correct(run: Run, dataset: RowSet, rows: Iterable[tuple[int, StepRecord]]) -
     """
     by_text: dict[str, CachedDecision] = {}
     labels = Labels.load(run.journal)
-    for index, record in rows:
+    for index, record in enumerate(decided(run.journal, head) if rows else ()):
+        if index not in rows:
+            continue
         entry, text = _entry(index, record), dataset.identity(index)
         is_torn = text in by_text and by_text[text]["action"] != record.action
         is_guessed = record.decided_by not in (*_BY_MODELS, "memory") and not labels.is_whole(index)
         if record.problem or not dataset.stands_alone or is_torn or is_guessed:
             entry["action"] = None
-        by_text[text] = {**entry, "votes": {}, "by_user": True}
+        by_text[text] = {
+            **entry,
+            "votes": {},
+            "agreed": record.agreed or labels.is_whole(index),
+            "by_user": True,
+        }
     stored = DecisionCache(run.journal, run.header["id"])
     entries = {key_of(job, text): entry for job in stored.jobs for text, entry in by_text.items()}
     stored.put(entries)

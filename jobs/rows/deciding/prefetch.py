@@ -50,14 +50,16 @@ class Prefetch:
 
     def __init__(self, run: Run) -> None:
         timeout, calls = timeout_of(run.settings), run.settings.concurrency
-        self.rows = AdaptiveConcurrency(FIRST_ROWS, max(FIRST_ROWS, calls // CALLS_A_ROW), timeout)
+        self.concurrency = AdaptiveConcurrency(
+            FIRST_ROWS, max(FIRST_ROWS, calls // CALLS_A_ROW), timeout
+        )
         self._calls = AdaptiveConcurrency(FIRST_CALLS, calls, timeout)
         self._gateway = run.sampler.gateway
         self._running, self._is_stopped = 0, False
         self._error: BaseException | None = None
         self._queue: deque[tuple[Future[Outcome], Callable[[], Outcome]]] = deque()
-        self._rows: dict[int, Future[Outcome]] = {}
-        self._reviews: dict[range, Future[Any]] = {}
+        self.rows: dict[int, Future[Outcome]] = {}
+        self.reviews: dict[range, Future[Any]] = {}
         self._begun: list[Future[Any]] = []
         self._lock = threading.RLock()
         self._context = contextvars.copy_context()
@@ -67,12 +69,9 @@ class Prefetch:
     ) -> None:
         """Queue a row. It waits for `first`, and that time says nothing of the server's speed."""
         with self._lock:
-            future = self._rows[index] = Future()
+            future = self.rows[index] = Future()
             self._queue.append((future, lambda: self._run_row(decide, first)))
             self._fill()
-
-    def row(self, index: int) -> Future[Outcome] | None:
-        return self._rows.get(index)
 
     def begin(self, work: Callable[[], T]) -> Future[T]:
         """Start work that does not count against the limit on rows."""
@@ -96,30 +95,27 @@ class Prefetch:
     def add_review(self, rows: range, review: Callable[[dict[int, Outcome]], object]) -> None:
         """Start a review as soon as those of its rows that are queued here are decided."""
         with self._lock:
-            futures = {index: self._rows[index] for index in rows if index in self._rows}
-            self._reviews[rows] = self.begin(
+            futures = {index: self.rows[index] for index in rows if index in self.rows}
+            self.reviews[rows] = self.begin(
                 lambda: review({index: future.result() for index, future in futures.items()})
             )
 
-    def review(self, rows: range) -> Future[Any] | None:
-        return self._reviews.get(rows)
-
     def forget(self, before: int) -> None:
         with self._lock:
-            self._rows = {index: row for index, row in self._rows.items() if index >= before}
-            self._reviews = {rows: r for rows, r in self._reviews.items() if rows.stop > before}
+            self.rows = {index: row for index, row in self.rows.items() if index >= before}
+            self.reviews = {rows: r for rows, r in self.reviews.items() if rows.stop > before}
 
     def stop(self) -> None:
         """Begin nothing more, and let what is under way finish, since it is being paid for."""
         with self._lock:
             self._is_stopped, self._error = True, Cancelled()
             self._fill()
-            under_way = [*self._rows.values(), *self._begun]
+            under_way = [*self.rows.values(), *self._begun]
         wait(under_way)
 
     def _fill(self) -> None:
         """Start as many queued rows as the limit allows. After an error, they all fail with it."""
-        while self._queue and (self._error or self._running < self.rows.limit):
+        while self._queue and (self._error or self._running < self.concurrency.limit):
             future, work = self._queue.popleft()
             if self._error:
                 future.set_exception(self._error)
@@ -142,7 +138,7 @@ class Prefetch:
         finally:
             with self._lock:
                 self._running -= 1
-                self.rows.adapt(time.monotonic() - began, ended=1, of=self.rows.limit)
+                self.concurrency.adapt(time.monotonic() - began, ended=1, of=self.concurrency.limit)
                 self._fill()
 
     def _spawn(self, future: Future[T], work: Callable[[], T]) -> None:

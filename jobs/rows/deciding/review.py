@@ -75,7 +75,7 @@ class RowReviewer:
         self, working: WorkingState, batch: range, rows: FinishedRows, schedule: RowSchedule | None
     ) -> Changes | None:
         """Review the `chosen` rows of a batch. None if it is under way at a checkpoint."""
-        future = schedule and schedule.prefetch.review(batch)
+        future = schedule and schedule.prefetch.reviews.get(batch)
         if (ahead := awaited(working, future) if future else ([], {})) is None:
             return None
         reviewed, changes = ahead

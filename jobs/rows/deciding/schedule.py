@@ -109,7 +109,7 @@ class RowSchedule:
             return False
         if working.step < self._weighed <= self._frontier:
             return False
-        threads, size = self.prefetch.rows.most, self._batch_size(working)
+        threads, size = self.prefetch.concurrency.most, self._batch_size(working)
         learning = most_ahead(memory_of(working).get("student"), working.step)
         wanted = max(FIRST_AHEAD, min(AHEAD * working.step, learning))
         most = min(wanted, threads * max(AHEAD_A_THREAD, size), self._affordable(size))
@@ -211,7 +211,7 @@ class RowSchedule:
         elif (row := self._open.get(index)) is None:
             return self._from_cache(index)
         else:
-            future = self.prefetch.row(index)
+            future = self.prefetch.rows.get(index)
             if (found := awaited(working, future) if future else row.decide()) is None:
                 return None
             if row.batched:
@@ -270,7 +270,7 @@ class RowSchedule:
 
     def can_review_ahead(self, rows: range) -> bool:
         """Whether a review is yet to begin, and the rows that it must read are in `prefetch`."""
-        if rows.start < self.start or self.prefetch.review(rows):
+        if rows.start < self.start or rows in self.prefetch.reviews:
             return False
         ready = (self._ready[index] for index in rows if index in self._ready)
         return all(decision.record.decided_by in LEARNED for decision in ready)

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from ....engine.domain.evaluator import Evaluator
@@ -217,7 +218,7 @@ class WordingSearch:
             adapter=self,  # pyright: ignore[reportArgumentType]
             reflection_minibatch_size=BATCH,
             stop_callbacks=self._is_over,  # pyright: ignore[reportArgumentType]
-            logger=_Silent(),
+            logger=SimpleNamespace(log=lambda _: None),  # pyright: ignore[reportArgumentType]
             seed=self._run.settings.seed or 0,
         )
         best = Wording.of(result.candidates[result.best_idx])
@@ -229,8 +230,3 @@ class WordingSearch:
             for own in (blank, best)
         )
         return BestWording(best, Comparison.of(before, after), self._sampler.calls)
-
-
-class _Silent:
-    def log(self, message: str) -> None:
-        return None

@@ -88,12 +88,11 @@ class LabelIndex:
         labels.head, labels.precedents, labels.quality = head, {}, {}
         for name in labels.outputs:
             self._fit(name, answers)
-        if labels.precedents:
-            labels.precedents = {
-                i: p
-                for i, p in labels.precedents.items()
-                if self._is_sound(domain, i, answers[i] or {}, p)
-            }
+        labels.precedents = {
+            index: changes
+            for index, changes in labels.precedents.items()
+            if self._is_sound(domain, index, answers[index] or {}, changes)
+        }
         labels.notes = self._notes(answers)
         labels.save(journal)
 

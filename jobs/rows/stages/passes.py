@@ -4,7 +4,7 @@ A pass is one stage's work on some rows. It is a job over rows of its own, with 
 that shares the run's models and budget.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -15,7 +15,6 @@ from ....engine.runtime.working_state import WorkingState
 from ....state.goals import WORK, NextNode, new_goal, new_memory
 from ....state.text import digest
 from ....storage.labels import Labels, Outputs
-from ....storage.records import StepRecord
 from ..checked import decided
 from ..deciding.cache import correct
 from ..labels.index import LabelIndex
@@ -99,7 +98,10 @@ class PassRunner:
         labels.save(inner.journal)
         workflow.label_index = LabelIndex(labels, dataset)
         workflow.label_index.refit(inner.journal, head, inner.domain)
-        correct(inner, dataset, _corrected(inner, head, labels, old))
+        new = {index for index in given if given[index] != old.given.get(index)}
+        records = enumerate(decided(inner.journal, head, labelled=False) if new else ())
+        changed = {i for i, r in records if i in new and labels.applied(i, r).outputs != r.outputs}
+        correct(inner, dataset, head, changed)
         return labels
 
     def _workflow(self, name: str, number: int) -> RowList:
@@ -117,13 +119,3 @@ class PassRunner:
             workflow = self._workflows[name] = RowList(inner, domain.dataset)
             workflow.checks_files = False  # the whole job does
         return self._workflows[name]
-
-
-def _corrected(
-    inner: Run, head: str | None, labels: Labels, old: Labels
-) -> Iterator[tuple[int, StepRecord]]:
-    """The rows whose outputs a new label changes, each with its record as corrected."""
-    new = {index for index, own in labels.given.items() if own != old.given.get(index)}
-    for index, given in enumerate(decided(inner.journal, head, labelled=False) if new else ()):
-        if index in new and (now := labels.applied(index, given)).outputs != given.outputs:
-            yield index, replace(now, agreed=now.agreed or labels.is_whole(index))

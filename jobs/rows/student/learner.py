@@ -5,8 +5,9 @@ So its state in the checkpoint is always whole, and going back returns to that o
 """
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,8 +26,7 @@ from ..labels.quality import error_bound
 from ..state import Student, memory_of
 from ..table.dataset import RowSet
 from . import policy
-from .features import StudentRows, records_since
-from .model import Classifier, held_out, trained
+from .model import Classifier, StudentRows, held_out, trained
 from .policy import Answer, Check
 
 T = TypeVar("T")
@@ -217,7 +217,7 @@ class StudentDecider:
         classifier = self._classifier(state["model"]) if state["model"] else None
         rate = policy.audit_rate(state["audits"]) if state["status"] == "adopted" else 1.0
         known, new = set(rows.known(notes.examples)), {}
-        for row, record in records_since(working, state["seen"]):
+        for row, record in _records_since(working, state["seen"]):
             state["taken"] += record.decided_by == "student" and not record.problem
             is_models = record.decided_by not in LEARNED
             if not (is_models or row in rows.labels) or (text := hash(rows.words(row))) in known:
@@ -308,3 +308,12 @@ def _begin_again(state: Student, notes: StudentData, row: int) -> None:
 
 def _digest(text: str) -> str:
     return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def _records_since(working: WorkingState, first: int) -> Iterator[tuple[int, StepRecord]]:
+    """Unlike `working.history`, this works out no beliefs."""
+    chain = (segment for _, segment in working.run.journal.backwards(working.flush()))
+    for segment in reversed([*takewhile(lambda s: s["first"] + len(s["rows"]) > first, chain)]):
+        for index, row in enumerate(segment["rows"], segment["first"]):
+            if index >= first:
+                yield index, StepRecord.from_row(row)

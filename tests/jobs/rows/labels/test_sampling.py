@@ -1,6 +1,6 @@
 from collections import Counter
 
-from tachava.jobs.rows.labels.sampling import doubt, draw
+from tachava.jobs.rows.labels.quality import doubt, draw
 from tachava.storage.records import StepRecord
 
 

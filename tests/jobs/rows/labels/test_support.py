@@ -7,9 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tachava.jobs.rows.labels.propagation import ComparedRow, LabelPropagation
+from tachava.jobs.rows.labels.propagation import (
+    CommonTraits,
+    ComparedRow,
+    LabelPropagation,
+    is_plausible_sample,
+)
 from tachava.jobs.rows.labels.similarity import Similarity
-from tachava.jobs.rows.labels.support import CommonTraits, is_plausible_sample
 
 THINGS = ["kettle", "lamp", "chair", "table", "phone", "clock", "radio", "sofa", "stove", "desk"]
 

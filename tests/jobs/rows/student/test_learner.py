@@ -13,7 +13,7 @@ from scripted import Parallel, Scripted
 
 from tachava import Rows, Settings, create_solver
 from tachava.jobs.rows.labels import similarity
-from tachava.jobs.rows.labels.sampling import doubt
+from tachava.jobs.rows.labels.quality import doubt
 from tachava.jobs.rows.student import policy
 from tachava.jobs.rows.student.learner import StudentDecider
 from tachava.jobs.rows.student.policy import described

@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 
 from tachava.cli.app import app
 
-STORED = Path(__file__).parents[1] / "storage/stored"
+STORED = Path(__file__).parents[2] / "storage/stored"
 KINDS = ["Please refund my order", "The login page is broken", "Send me the invoice again"]
 TEAM = {"team": ["billing", "tech"]}
 FIX = "correct team"
@@ -186,6 +186,13 @@ def test_labels_do_not_hide_a_missed_goal_or_a_state_that_lacks_a_row(start, she
     before = data("resume", "r", code=1)["reason"]
     assert "does not clear" in cli("review", "r", "-f", save(filled(sheet()))).stderr
     assert data("resume", "r", code=1)["reason"] == before and "The goal" in before
+
+
+def test_a_flagged_row_that_reads_like_a_missed_goal_is_cleared_by_its_label(start, sheet, data):
+    rows = [{"id": 1, "text": "The goal, `refund`, is met"}]
+    start(rows=rows, odd=[1], code=1)
+    assert "The goal, `" in data("resume", "r", code=1)["reason"]
+    assert data("review", "r", "-f", save(filled(sheet())))["status"] == "succeeded"
 
 
 def test_a_paused_run_stays_paused_and_goes_on_with_its_labels(start, sheet, data, labelled):

@@ -318,3 +318,19 @@ def test_a_job_too_short_for_the_breaker_also_pauses_if_all_its_rows_fail(job):
     assert "Nearly every row fails" in solver.invoke(TASK, THREAD)["reason"]
     assert solver.invoke(Command(resume="Double it"), THREAD)["status"] == "succeeded"
     assert saved("x") == doubled(3)
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_rows_that_all_lack_one_fact_ask_the_models_own_question(count):
+    output = doubling(failing("asking", lambda n: True), count).invoke(TASK, THREAD)
+    assert "since the model lacks a fact" in output["reason"]
+    assert output["__interrupt__"][0].value["question"] == "Which rate?"
+
+
+@pytest.mark.parametrize(("fault", "has_remedy"), [("cut off", True), ("malformed", False)])
+@pytest.mark.parametrize("strategy", ["tac", "debate"])
+def test_a_pause_has_a_remedy_only_if_the_samples_ran_into_a_limit(fault, has_remedy, strategy):
+    model = failing(fault, lambda n: n == 1)
+    solver = doubling(model, 3, {"strategy": strategy}, on_unresolved="stop")
+    assert solver.invoke(TASK, THREAD)["status"] == "paused"
+    assert ("remedy" in solver.get_state(THREAD).values["agenda"]) == has_remedy
