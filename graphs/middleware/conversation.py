@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from typing_extensions import TypedDict
@@ -43,11 +42,8 @@ def supplied(messages: Sequence[BaseMessage]) -> list[str]:
 
 def was_challenged(messages: Sequence[BaseMessage], ids: list[str]) -> bool:
     """Whether the agent has been told that nobody gave these ids."""
-    return any(isinstance(m, ToolMessage) and _made_up(m) == ids for m in messages)
-
-
-def _made_up(message: ToolMessage) -> Any:
-    return message.artifact.get(MADE_UP) if isinstance(message.artifact, dict) else None
+    artifacts = (m.artifact for m in messages if isinstance(m, ToolMessage))
+    return any(isinstance(a, dict) and a.get(MADE_UP) == ids for a in artifacts)
 
 
 def has_media(messages: Sequence[BaseMessage]) -> bool:

@@ -84,7 +84,11 @@ class DepthFirst(Workflow):
         root, search = working.goals[0], _search(working)
         if working.step == 0:
             if search["passes"] + 1 >= MOST_PASSES:
-                return {"to": "finish", "why": f"{_no_way(working)}, and {why}."}
+                limit = f"the limit of {root['end']:,} steps"
+                return {
+                    "to": "finish",
+                    "why": f"No way to the goal was found within {limit}, and {why}.",
+                }
             search["dead"], search["passes"], root["notes"] = [], search["passes"] + 1, []
             return WORK
         search["dead"] = [*search["dead"], digest(working.text)][-REMEMBERED_DEAD_ENDS:]
@@ -100,7 +104,3 @@ def _search(working: WorkingState) -> SearchProgress:
     search = memory.setdefault("search", SearchProgress(path=[], dead=[], passes=0))
     search["path"] = [*search["path"][: working.step], digest(working.text)]
     return search
-
-
-def _no_way(working: WorkingState) -> str:
-    return f"No way to the goal was found within the limit of {working.goals[0]['end']:,} steps"

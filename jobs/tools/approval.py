@@ -125,7 +125,7 @@ def _repeat(working: WorkingState, workflow: "ToolWorkflow", call: BoundCall) ->
     is_repaired = not in_step and (working.goals[0]["notes"] or state["tried"])
     if last and call.is_once_only:
         as_made = replace(call, arguments=values.load(last.arguments))
-        if is_repaired or workflow.tools.doubt(working.belief, as_made, last.value):
+        if is_repaired or workflow.tools.result_doubt(working.belief, as_made, last.value):
             similar = Challenge(last.stamp, f"`{last.shown}` was called, and may have worked")
             return _MAY_HAVE_WORKED if same else similar
     return _MADE_EARLIER if same else None

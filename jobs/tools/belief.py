@@ -153,11 +153,7 @@ class Scratchpad:
 
     def sources(self, belief: ToolBelief) -> Iterator[str]:
         """The text of all such values, newest first."""
-        key = belief["results"]
-        while key is not None:
-            record = self.store.read(key)
-            yield record["text"]
-            key = record["prev"]
+        return (record["text"] for _, record in self.store.backwards(belief["results"]))
 
     def entries(self, belief: ToolBelief) -> list[HistoryEntry]:
         """The history, oldest first."""

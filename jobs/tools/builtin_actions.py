@@ -26,6 +26,12 @@ MOST_REREADS = 3
 FREE_LOOKS = 30
 LOOKS_A_PART = 4
 _REMEMBERED = 50
+# The default timeout of a wait, and its first and its longest pause between polls.
+SECONDS = 600
+FIRST_POLL, LONGEST_POLL = 0.1, 10.0
+
+
+_NO_CALL = ast.Call(ast.Name(""), [], [])
 
 
 @dataclass(frozen=True)
@@ -34,9 +40,18 @@ class ActionForm:
 
     code: str
     function: str | None = None
-    call: ast.Call | None = None
+    call: ast.Call = _NO_CALL
     target: str | None = None
     then: str | None = None  # what is done with the result, if it is not kept as it is
+
+    def bound(self, required: str, optional: str, usage: str) -> dict[str | None, ast.expr]:
+        """The two arguments of a built-in action by name. Raises `Illegal` with its `usage`."""
+        given = dict[str | None, ast.expr](zip((required, optional), self.call.args, strict=False))
+        given |= {keyword.arg: keyword.value for keyword in self.call.keywords}
+        is_plain = len(given) == len(self.call.args) + len(self.call.keywords) and not self.then
+        if not is_plain or given.keys() - {optional} != {required}:
+            raise Illegal(usage)
+        return given
 
 
 class LookCount(TypedDict):
@@ -80,12 +95,7 @@ def peeked_at(code: str, names: Collection[str]) -> str | None:
 
 def look_in(form: ActionForm, evaluate: Callable[[str], Any], limit: int) -> Look:
     """The part that a `read_on` asks for, in at most `limit` characters. Raises `Illegal`."""
-    assert form.call is not None
-    named = {keyword.arg: keyword.value for keyword in form.call.keywords}
-    given = dict(zip(("value", "start"), form.call.args, strict=False)) | named
-    is_plain = len(given) == len(form.call.args) + len(named) and not form.then
-    if not is_plain or "value" not in given or given.keys() - {"value", "start"}:
-        raise Illegal(f"write {form.function}(VALUE, start=N), and nothing else")
+    given = form.bound("value", "start", f"write {form.function}(VALUE, start=N), and nothing else")
     match given["value"]:
         case ast.Constant(str(name)) if name.isidentifier():
             source = name
@@ -109,17 +119,13 @@ def counted(looks: LookCount | None, look: Look, readable: Callable[[], int]) ->
     return {"count": count + 1, "stamps": [*stamps, look.stamp][-_REMEMBERED:]}
 
 
-SECONDS = 600
-FIRST_POLL, LONGEST_POLL = 0.1, 10.0
-
-
 @dataclass(frozen=True)
 class Wait:
     condition: str
     seconds: float
 
     def until_met(self, inspect: Callable[[str], Inspection], stop: threading.Event) -> None:
-        """Raises `CallFailed` at the timeout, or at once if the condition gets to no tool."""
+        """Poll. Raises `CallFailed` at the timeout, or at once if the condition calls no tool."""
         began, pause = time.monotonic(), FIRST_POLL
         while (found := inspect(self.condition)).problem:
             waited = time.monotonic() - began
@@ -131,12 +137,9 @@ class Wait:
 
 
 def wait_in(form: ActionForm, box: Toolbox, evaluate: Callable[[str], Any]) -> Wait:
-    """The condition may also be written as text, or as a lambda. Raises `Illegal`."""
-    assert form.call is not None
-    named = {keyword.arg: keyword.value for keyword in form.call.keywords}
-    given = dict(zip(("condition", "timeout"), form.call.args, strict=False)) | named
-    if form.then or "condition" not in given or given.keys() - {"condition", "timeout"}:
-        raise Illegal("write wait_until(CONDITION) or wait_until(CONDITION, timeout=SECONDS)")
+    """The wait that an action asks for. Its condition may also be a text or a lambda."""
+    usage = "write wait_until(CONDITION) or wait_until(CONDITION, timeout=SECONDS)"
+    given = form.bound("condition", "timeout", usage)
     try:
         match given["condition"]:
             case ast.Constant(str(text)):

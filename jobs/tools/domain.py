@@ -15,8 +15,6 @@ from typing import Any, Self
 
 from langgraph.store.memory import InMemoryStore
 
-from ...engine.deciders.cascade import NextStep
-from ...engine.deciders.doubts import Doubt
 from ...engine.domain.base import Domain, Fields, RunContext
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
@@ -25,7 +23,7 @@ from ...state import values
 from ...state.arguments import type_checked
 from ...state.beliefs import entropy
 from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
-from ...state.debate import Evaluation, Kind
+from ...state.debate import Kind
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ...state.forecast import described
 from ...storage.journal import Journal
@@ -96,6 +94,7 @@ class Tools(Domain[ToolBelief]):
     #: In a dry run, calls that change things are neither made nor checked.
     dry_run = False
     _fields = _ToolFields()
+    _doubt = staticmethod(omitted_number)  # pyright: ignore[reportAssignmentType]
     _context: RunContext  # once it is opened
 
     @type_checked("mcp", "policy", "state", "invariants", "goal", "folder")
@@ -318,11 +317,6 @@ class Tools(Domain[ToolBelief]):
         characters = self._context.window.profile.prompt_tokens * CHARACTERS_PER_TOKEN
         return max(LARGEST_INLINE, characters // _PREDICTION_SHARE)
 
-    def _doubt(
-        self, step: NextStep, action: str, evaluations: Mapping[str, Evaluation]
-    ) -> Doubt | None:
-        return omitted_number(step, action, evaluations)
-
     def key(self, action: str, predicted: ToolBelief) -> str:
         return intention_of(predicted)["key"]
 
@@ -360,7 +354,7 @@ class Tools(Domain[ToolBelief]):
         sources = chain([given, start], self.scratchpad.sources(belief))
         return provenance.made_up(call.arguments, sources, self.toolbox.tools[call.tool].signature)
 
-    def doubt(self, belief: ToolBelief, call: BoundCall, result: Any) -> ResultDoubt | None:
+    def result_doubt(self, belief: ToolBelief, call: BoundCall, result: Any) -> ResultDoubt | None:
         """What is wrong with a result, if anything."""
         doubt = None if self.skips(call) else self.interpreter.checker(belief).doubt(call, result)
         return None if doubt and not doubt.firm and self.is_probe_outcome(call, result) else doubt

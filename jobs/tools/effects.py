@@ -209,7 +209,7 @@ class Effects:
         try:
             key = f"{effect.key}-undo"
             result = self._make_safely(call, key, after_unknown, once=not call.repeatable)
-            doubt = self._tools.doubt(self._working.belief, call, result)
+            doubt = self._tools.result_doubt(self._working.belief, call, result)
             effect.error = doubt.why if doubt and doubt.firm else None
             effect.state = "undoing" if effect.error else "undone"
         except CallFailed as error:

@@ -24,7 +24,7 @@ from .belief import intention_of
 from .checks import Inspection, ResultDoubt
 from .effects import Effects, ask_outcome, cause_of
 from .setbacks import set_back
-from .state import EFFECTS, ActNode, PendingAction, acting_on, is_prescribed, state_of
+from .state import EFFECTS, ActNode, PendingAction, acting_on, is_prescribed, set_belief, state_of
 from .toolbox.call import BoundCall, CallError, CallFailed, clipped
 
 if TYPE_CHECKING:
@@ -78,8 +78,7 @@ class ToolEnvironment(Environment):
         assert step >= state["barrier"]
         undone = list(takewhile(lambda e: e.step >= step, Ledger(working.run.journal).standing()))
         super().rewind(working, step)
-        belief = self._tools.scratchpad.rewound(working.belief, later)
-        working.aside(None, belief, self._tools.dump(belief))
+        set_belief(working, self._tools.scratchpad.rewound(working.belief, later))
         state["reviewed"], state["passed"] = (
             min(state["reviewed"], step),
             min(state["passed"], step),
@@ -150,7 +149,7 @@ class _Execution:
             result = self.effects.make(call)
         except CallError as error:
             return set_back(self.working, self.pending, str(error), fault=True)
-        doubt = self.tools.doubt(self.working.belief, call, result)
+        doubt = self.tools.result_doubt(self.working.belief, call, result)
         if doubt and (doubt.firm or not (self.record.by_user or self._was_told(doubt))):
             return set_back(
                 self.working, self.pending, doubt.why, fault=doubt.firm, about=doubt.about
@@ -167,7 +166,7 @@ class _Execution:
             return set_back(self.working, self.pending, effect.error or "it failed", fault=True)
 
         belief, action, result = self.working.belief, self.record.action, effect.value
-        doubt = None if effect.vouched else self.tools.doubt(belief, call, result)
+        doubt = None if effect.vouched else self.tools.result_doubt(belief, call, result)
         is_final, final = call.effect == "irreversible", f"`{call.shown}` cannot be undone, and"
         # Later steps will use a result that the action gives a name.
         if (

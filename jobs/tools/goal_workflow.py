@@ -10,7 +10,7 @@ from ...storage.records import StepRecord
 from . import setbacks
 from .belief import evidence_in, with_evidence
 from .checks import Inspection
-from .state import state_of
+from .state import set_belief, state_of
 from .workflow import MOST_REPEATS, ToolWorkflow, is_first_use
 
 
@@ -54,8 +54,9 @@ class ToolGoal(ToolWorkflow, Reviewable):
             state["needs_done"] |= state["last"] is None
             return None if state["needs_done"] else {"to": "finish"}
         if self.tools.diagnosis and (evidence := evidence_in(working.belief))["remedy"]:
-            belief = with_evidence(working.belief, self.tools.diagnosis.missed(evidence))
-            working.aside(None, belief, self.tools.dump(belief))
+            set_belief(
+                working, with_evidence(working.belief, self.tools.diagnosis.missed(evidence))
+            )
         if state["last"] != "done":
             return None
         state["last"] = "code"

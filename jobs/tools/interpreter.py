@@ -72,7 +72,7 @@ class Interpreter:
     def call(
         self, belief: ToolBelief, form: ActionForm, more: Mapping[str, Any] | None = None
     ) -> BoundCall:
-        assert form.call is not None and form.function is not None
+        assert form.function is not None
         scope = {**self.scope(belief, form.code), **(more or {})}
         arguments = _plain_arguments(form.call, scope) or self.arguments(belief, form, more)
         call = self.toolbox.call(form.function, *arguments)
@@ -92,7 +92,6 @@ class Interpreter:
         self, belief: ToolBelief, form: ActionForm, more: Mapping[str, Any] | None = None
     ) -> tuple[list[Any], dict[str, Any]]:
         """The positional and the named arguments of an action's call."""
-        assert form.call is not None
         collected = ast.Call(_COLLECTOR, form.call.args, form.call.keywords)
         return self.evaluate(belief, ast.unparse(collected), more)
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...engine.domain.base import Example
+from ...engine.roles.prompts import one_of, opening, record
 from ...state import values
 from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow, excerpt, tokens_in
 from . import excerpts
@@ -51,6 +52,22 @@ _READING = (
     "Long values are shown in part, and code sees them whole. If you need more of one, write "
     "{0}(VALUE, start=N) first: it shows VALUE from character N on, and changes nothing. "
     "VALUE may be a part, as in {0}(x[50:]) or {0}(x['key'])."
+)
+# A likelihood is asked for in words, since digits would only seem more exact. None is 0 or 1.
+CHANCES = {
+    "very unlikely": 0.05,
+    "unlikely": 0.25,
+    "even": 0.5,
+    "likely": 0.75,
+    "very likely": 0.95,
+}
+LIKELIHOOD_SCHEMA = record("likelihood", likelihood=one_of(CHANCES))
+LIKELIHOOD_OPENING = opening(
+    "Say how likely an observation is, if a given cause is the true one.",
+    [
+        ("Cause: flat_tyre\nIs `result < 1` of tyre_pressure?", {"likelihood": "very likely"}),
+        ("Cause: flat_tyre\nIs `result == 0` of fuel_level?", {"likelihood": "very unlikely"}),
+    ],
 )
 _SUBJECTS = {"Did": "the result of `{}`", "Setback": "the error of `{}`", "Checked": "{}"}
 

@@ -19,6 +19,7 @@ from .state import (
     ToolState,
     acting_on,
     is_prescribed,
+    set_belief,
     state_of,
 )
 from .toolbox.call import clipped
@@ -52,8 +53,7 @@ def set_back(
     """Record a setback, and have the step decided again. A `fault` counts against the tool."""
     state, setback = state_of(working), setback_of(pending, clipped(why))
     action = setback["action"]
-    belief = Scratchpad(working.run.journal).with_setback(working.belief, action, why)
-    working.aside(None, belief, working.run.domain.dump(belief))
+    set_belief(working, Scratchpad(working.run.journal).with_setback(working.belief, action, why))
     working.log("setback", action=action, why=setback["why"])
     working.run.emit("setback", action=action, reason=setback["why"])
     if "instead_of" in pending:

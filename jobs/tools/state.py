@@ -111,3 +111,8 @@ def state_of(working: WorkingState) -> ToolState:
 def is_prescribed(working: WorkingState) -> bool:
     """Whether the action at hand is to carry out a step that the user wrote."""
     return "steps" in working.goals[0] and not state_of(working)["mending"]
+
+
+def set_belief(working: WorkingState, belief: object) -> None:
+    """Change the belief with no action behind the change."""
+    working.aside(None, belief, working.run.domain.dump(belief))

@@ -4,26 +4,32 @@ Forward repair answers a failed check with a few more calls, before any step is 
 """
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
+from statistics import median
 from typing import TYPE_CHECKING, Any, cast
 
 from ...engine.deciders.cascade import NextStep
 from ...engine.loop.environment import Failure, Observed
 from ...engine.loop.workflow import Learner, Taken, Workflow
+from ...engine.roles.prompts import prompt, text_of
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
+from ...state.beliefs import percent
 from ...state.goals import WORK, NextNode, RunMemory, going_back, pausing
 from ...state.schemas import Status
 from ...state.text import headline
 from ...state.tiers import RANGE, TAIL, open_margin
 from ...storage.records import StepRecord
-from . import likelihoods, setbacks
-from .belief import ToolBelief
+from . import setbacks
+from .belief import ToolBelief, evidence_in, with_evidence
 from .checks import Inspection
+from .diagnosis import OpenLikelihood
 from .effects import Effects
 from .environment import CallOutcome, ToolEnvironment
-from .state import EFFECTS, ToolMemory, is_prescribed, new_tool_state, state_of
+from .prompts import CHANCES, LIKELIHOOD_OPENING, LIKELIHOOD_SCHEMA
+from .state import EFFECTS, ToolMemory, is_prescribed, new_tool_state, set_belief, state_of
 from .toolbox.call import LONGEST_MESSAGE, clipped
 
 if TYPE_CHECKING:
@@ -34,6 +40,8 @@ REPAIR_CALLS = 6
 # How often the same call may give the same result, with no new effect in between.
 MOST_REPEATS = 3
 _REMEMBERED_REPAIRS = 30
+# The samples for each open likelihood, and the likelihoods that a run's assumptions list.
+ESTIMATES, MOST_LISTED = 3, 20
 
 
 class ToolWorkflow(Workflow):
@@ -56,8 +64,40 @@ class ToolWorkflow(Workflow):
         return ()
 
     def prepare(self, working: WorkingState) -> None:
-        if self.tools.diagnosis:
-            likelihoods.estimate(working, self.tools.diagnosis, self.tools.toolbox.tools)
+        """Have a model estimate the likelihoods that a diagnosis leaves open, as assumptions."""
+        diagnosis, evidence = self.tools.diagnosis, evidence_in(working.belief)
+        if not diagnosis or not (missing := diagnosis.open_likelihoods(evidence)):
+            return
+        context = working.case("question", working.text, "", 1)["context"]
+        asks = [
+            partial(self._estimate, context, item, n) for item in missing for n in range(ESTIMATES)
+        ]
+        said, estimates, caveats = iter(self.run.sampler.gateway.gather(asks)), {}, []
+        for item in missing:
+            usable = [chance for chance in islice(said, ESTIMATES) if chance is not None]
+            chance = estimates[item.key] = median(usable or [0.5])
+            who = "A model estimated" if usable else "For want of a model's estimate, it is assumed"
+            caveats.append(
+                f"{who} that under {item.hypothesis}, {item.tool} gives `{item.outcome}` with a "
+                f"chance of {percent(chance)}"
+            )
+        if len(caveats) > MOST_LISTED:
+            caveats[MOST_LISTED:] = [f"… and {len(caveats) - MOST_LISTED} more such likelihoods"]
+        root = working.goals[0]
+        root["caveats"] = list(dict.fromkeys([*root.get("caveats", ()), *caveats]))
+        set_belief(working, with_evidence(working.belief, {**evidence, "estimates": estimates}))
+
+    def _estimate(self, context: str, item: OpenLikelihood, agent: int) -> float | None:
+        question = f"Cause: {item.hypothesis}\nIs `{item.outcome}` of {item.tool}?"
+        tool = f"Tool: {self.tools.toolbox.tools[item.tool].signature}"
+        tool = self.run.window.fit(
+            tool, f"the description of the tool {item.tool}", context, question
+        )
+        messages, tag = prompt(LIKELIHOOD_OPENING, context, tool, question), f"{item.key} {agent}"
+        reply = self.run.sampler.ask(
+            "estimate", tag, "planner", messages, LIKELIHOOD_SCHEMA, agent, tier="vote"
+        )
+        return CHANCES.get(text_of(reply.data or {}, "likelihood"))
 
     def require_in_sync(self, working: WorkingState) -> None:
         Effects(working, self.tools).require_in_sync()
@@ -166,7 +206,7 @@ class ToolWorkflow(Workflow):
         state_of(working)["seen"] = found.gist
         belief = self.tools.scratchpad.with_check(working.belief, found.seen)
         if belief is not working.belief:
-            working.aside(None, belief, self.tools.dump(belief))
+            set_belief(working, belief)
 
     def after_failed_check(
         self, working: WorkingState, found: Inspection, name: str

@@ -25,8 +25,11 @@ class SchemaNotation:
         uses = Counter(_references(root))
         self._named = [ref for ref in uses if uses[ref] > 1 and self._target(ref) is not None]
 
-    def field(self, schema: Any, is_required: bool) -> str:
-        return self._type(schema) + _optional(schema, is_required)
+    def field(self, schema: Any, is_required: bool, path: tuple[str, ...] = ()) -> str:
+        """The type of a parameter or a field, with its default if it is optional."""
+        has_default = isinstance(schema, Mapping) and "default" in schema
+        default = f" = {schema['default']!r}" if has_default else " = ..."
+        return self._type(schema, path) + ("" if is_required else default)
 
     def notes(self, parameters: Mapping[str, Any]) -> Iterator[str]:
         """The description and the constraints of each parameter, and of each field within one."""
@@ -58,7 +61,7 @@ class SchemaNotation:
         if fields := schema.get("properties"):
             required = schema.get("required") or ()
             shown = ", ".join(
-                f"{name!r}: {self._type(inner, path)}{_optional(inner, name in required)}"
+                f"{name!r}: {self.field(inner, name in required, path)}"
                 for name, inner in fields.items()
             )
             return f"{{{shown}}}" + " | None" * (isinstance(kind, list) and "null" in kind)
@@ -95,13 +98,6 @@ class SchemaNotation:
             yield from self._notes(f"{name}[]", inner, path)
         for field, inner in (schema.get("properties") or {}).items():
             yield from self._notes(f"{name}.{field}", inner, path)
-
-
-def _optional(schema: Any, is_required: bool) -> str:
-    if is_required:
-        return ""
-    has_default = isinstance(schema, Mapping) and "default" in schema
-    return f" = {schema['default']!r}" if has_default else " = ..."
 
 
 def _name(ref: str) -> str:
