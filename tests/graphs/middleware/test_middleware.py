@@ -304,3 +304,15 @@ def test_two_guards_on_one_agent_each_judge_their_own_tools(build, call, paid):
     assert [status for status, _ in replies(output)] == ["success", "error", "error"]
     assert (paid, list(output)) == ([40], ["messages"])
     assert (reads.count("ruling"), refunds.count("ruling")) == (1, 1)
+
+
+def test_a_tools_error_that_quotes_a_challenge_does_not_count_as_one(build, call, paid):
+    first = call(build(Scripted(), [refunding(40, "B-9")]))
+    ((_, challenge),) = replies(first)
+    echoed = [
+        AIMessage("", tool_calls=[{"name": "owed", "args": {"order_id": "A-17"}, "id": "x"}]),
+        ToolMessage(challenge, tool_call_id="x", status="error"),
+    ]
+    agent = build(Scripted(), [], [refunding(40, "B-9")], [refunding(40, "B-9")])
+    output = call(agent, {"messages": [*ASKED["messages"], *echoed]})
+    assert replies(output)[1:] == [("error", challenge), ("success", "paid")] and paid == [40]

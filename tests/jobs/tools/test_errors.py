@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from scripted import Scripted
 
 from tachava import Illegal
+from tachava.jobs.tools import provenance
 
 REFUND = "r = refund(order_id='a', amount=5)"
 ERRORS = [
@@ -139,3 +140,28 @@ def test_a_result_that_cannot_be_taken_in_does_not_repeat_its_call(run, shop):
     }
     job = run([REFUND], beliefs=beliefs)
     assert (job.request["kind"], len(shop.keys)) == ("outcome", 1)
+
+
+@pytest.mark.parametrize("is_returned", [True, False], ids=["returned", "raised"])
+def test_only_a_result_that_was_taken_for_an_error_gets_the_hint_on_strict(run, is_returned):
+    def log_line() -> str:
+        if is_returned:
+            return "Error: disk full"
+        raise ValueError("it returned the error 'disk full'")
+
+    job = run(["log_line()"], tools=[log_line], policy={"log_line": {"effect": "read"}})
+    assert job.status == "paused" and "disk full" in job.reason
+    assert ("strict: false" in job.reason) is is_returned
+
+
+def test_a_challenge_that_was_answered_stays_answered_if_its_wording_changes(run, monkeypatch):
+    deleted = []
+
+    def delete(file_id: str) -> str:
+        deleted.append(file_id)
+        return "deleted"
+
+    job = run(["Delete the old file"], Scripted(worker="delete(file_id='F-9')"), tools=[delete])
+    assert job.request["kind"] == "approval" and job.told("gave 'F-9'")
+    monkeypatch.setattr(provenance, "challenge", lambda names: "nobody gave this id")
+    assert (job.resume("approve").status, deleted) == ("succeeded", ["F-9"])
