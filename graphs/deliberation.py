@@ -8,9 +8,9 @@ worker (Send: K) ⇄ screen → advocate (Send: K) → world_model → verifier 
 from functools import partial
 from typing import Any
 
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Checkpointer
 
 from ..engine.runtime.compile import Graph, bound, compile_graph, first
 from ..engine.runtime.setup import GraphSetup
@@ -19,28 +19,36 @@ from ..jobs.taskfile.build import question_setup
 from ..models.role_models import ModelChoice
 from ..nodes import answer, debate
 from ..nodes.begin import pose
+from ..state.arguments import type_checked
 from ..state.schemas import DebateState, DeliberationOutput, Posing, QuestionInput
 from ..state.settings import Settings
 
 Builder = StateGraph[Any, Any, Any, Any]
 
 
+@type_checked("settings", "checkpointer")
 def create_deliberation(
     model: ModelChoice | None = None,
     *,
     settings: Settings | None = None,
-    checkpointer: BaseCheckpointSaver[Any] | None = None,
+    checkpointer: Checkpointer = None,
 ) -> CompiledStateGraph[Any, Any, Any, DeliberationOutput]:
-    """A graph that answers one question by debate: workers, advocates and a consolidator.
+    """Create a graph that answers one question by debate: workers, advocates, a consolidator.
 
-    Its input is `task` or `messages`, and optionally `choices`.
+    Its input is `task` or `messages`, and optionally `choices`. It gives a `DeliberationOutput`.
+
+    Args:
+        model: A model string, a chat model, a list of them that forms a panel, or a mapping from
+            role to any of those. Defaults to `None`, which picks one by the API keys that are set.
+        settings: How the question is decided, and what that may cost. Defaults to `None`, which is
+            `Settings()`.
+        checkpointer: Keeps the state, so that the debate can be stopped, edited and resumed.
+            Defaults to `None`.
     """
     return deliberation_graph(question_setup(model, settings), checkpointer)
 
 
-def deliberation_graph(
-    setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | None = None
-) -> Graph:
+def deliberation_graph(setup: GraphSetup, checkpointer: Checkpointer = None) -> Graph:
     graph = StateGraph(
         DebateState,
         setup.context_schema,

@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any
 
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Checkpointer
 
 from ..engine.runtime.compile import Graph, bound, compile_graph, first
 from ..engine.runtime.setup import GraphSetup
@@ -14,24 +14,34 @@ from ..jobs.taskfile.build import question_setup
 from ..models.role_models import ModelChoice
 from ..nodes import answer, debate
 from ..nodes.begin import pose
+from ..state.arguments import type_checked
 from ..state.schemas import DebateState, Posing, QuestionInput, VoteOutput
 from ..state.settings import Settings
 
 
+@type_checked("settings", "checkpointer")
 def create_vote(
     model: ModelChoice | None = None,
     *,
     settings: Settings | None = None,
-    checkpointer: BaseCheckpointSaver[Any] | None = None,
+    checkpointer: Checkpointer = None,
 ) -> CompiledStateGraph[Any, Any, Any, VoteOutput]:
-    """A graph that answers one question by first-to-ahead-by-k voting.
+    """Create a graph that answers one question by drawing samples until an answer leads by k.
 
-    Its input is `task` or `messages`, and optionally `choices`.
+    Its input is `task` or `messages`, and optionally `choices`. Its output is a `VoteOutput`.
+
+    Args:
+        model: A model string, a chat model, a list of them that forms a panel, or a mapping from
+            role to any of those. Defaults to `None`, which picks one by the API keys that are set.
+        settings: How the question is decided, and what that may cost. Defaults to `None`, which is
+            `Settings()`.
+        checkpointer: Keeps the state, so that the vote can be stopped, edited and resumed.
+            Defaults to `None`.
     """
     return vote_graph(question_setup(model, settings), checkpointer)
 
 
-def vote_graph(setup: GraphSetup, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
+def vote_graph(setup: GraphSetup, checkpointer: Checkpointer = None) -> Graph:
     graph = StateGraph(
         DebateState, setup.context_schema, input_schema=QuestionInput, output_schema=VoteOutput
     )

@@ -14,6 +14,7 @@ from ..jobs.choose import workflow_for
 from ..state import chat
 from ..state.errors import InputError
 from ..state.goals import WORK, new_goal
+from ..state.schemas import no_debate
 
 
 def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dict[str, Any]:
@@ -48,6 +49,8 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
     run.emit("begin", run_id=run.header["id"], total=root["end"] or None)
     state = {
         **dict.fromkeys(("task", "steps", "reason", "result", "head", "debate", "last_step")),
+        **no_debate(),
+        "votes": {},
         "channels": None,
         "header": run.header,
         "run_id": run.header["id"],

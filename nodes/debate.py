@@ -5,7 +5,7 @@ So each edge works out from the state alone who has yet to speak, and whatever r
 has the machines evaluate what was edited.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,6 +17,7 @@ from ..engine.roles.debate import Update
 from ..engine.roles.ruling import edited_ruling
 from ..engine.runtime.run import Run
 from ..state.debate import Objection, Proposal, Question, Testimony
+from ..state.decision_input import DecisionInput
 from ..state.errors import InputError, PauseRun, RedFlag
 from ..state.schemas import DebateState
 from ..storage.texts import unpacked
@@ -43,7 +44,7 @@ def advocate(given: Any, run: Run) -> Update:
 
 def world_model(state: DebateState, run: Run) -> Update:
     state = _opened(state, run)
-    with explaining_edits(state["case"], debate_turns.view_of(state).actions(), run):
+    with explaining_edits(state, state["case"], run):
         return {} if state["halts"] else debate.simulate(state, run)
 
 
@@ -73,9 +74,9 @@ def to_workers(state: DebateState, run: Run) -> list[Send] | str:
 
 def after_screen(state: DebateState, run: Run) -> list[Send] | str:
     """More workers until the vote has a quorum or no hope of one, then the advocates."""
+    current = examined(state, run)
     if state["critics"] or state["round"]:
         return "world_model"
-    current = examined(state, run)
     return (
         sends("worker", debate_turns.next_proposers(current, run), state)
         or sends("advocate", debate_turns.next_advocates(current, run), state)
@@ -105,7 +106,7 @@ def sends(node: str, agents: Iterable[Mapping[str, Any]], state: DebateState) ->
 def examined(state: DebateState, run: Run) -> DebateState:
     """The debate with an evaluation of every action, and a whole ruling if it has one."""
     state = _opened(state, run)
-    with explaining_edits(state["case"], debate_turns.view_of(state).actions(), run):
+    with explaining_edits(state, state["case"], run):
         state["findings"] = debate.screen(state, run)["findings"]
     if (ruling := state["ruling"]) is None:
         return state
@@ -128,23 +129,22 @@ def verified(state: DebateState, run: Run) -> DebateState:
     return {**state, "findings": verdicts["findings"], "refuted": verdicts["refuted"]}
 
 
-def require_whole(key: str, items: Sequence[Any]) -> None:
-    """Raise `InputError` if an edit has left an item of a debate's list without a field."""
-    fields = _ITEMS[key].__required_keys__
-    for item in items:
-        if missing := fields - (item.keys() if isinstance(item, dict) else set()):
-            raise InputError(
-                f"An item of `{key}` lacks {', '.join(sorted(missing))}: {item!r:.200}"
-            )
-
-
 @contextmanager
-def explaining_edits(case: Any, actions: Iterable[Any], run: Run) -> Iterator[None]:
-    """An edited action has not been parsed as a model's is, so the domain may fail on it."""
+def explaining_edits(state: DebateState, case: DecisionInput, run: Run) -> Iterator[None]:
+    """Raise `InputError` for an edit that lacks a field, or on which the domain fails.
+
+    Unlike a model's, an edited action has not been parsed.
+    """
+    for key, kind in _ITEMS.items():
+        for item in state.get(key, ()):
+            if missing := kind.__required_keys__ - {*(item if isinstance(item, dict) else ())}:
+                lacks = ", ".join(sorted(missing))
+                raise InputError(f"An item of `{key}` lacks {lacks}: {item!r:.200}")
     try:
         yield
     except Exception:
-        for action in filter(None, actions):
+        offered = (objection["alternative"] for objection in state["raised"])
+        for action in filter(None, [*(p["action"] for p in state["proposals"]), *offered]):
             _read(run.evaluator(case), action)
         raise
 
@@ -160,8 +160,6 @@ def _read(evaluator: Evaluator, action: object) -> str:
 
 def _opened(state: DebateState, run: Run) -> DebateState:
     """A copy of the state whose case is whole, since a long one is kept in the journal."""
-    for key in _ITEMS:
-        require_whole(key, state[key])
     if state.get("discredited"):
         run.discredited.set()
     return {**state, "case": unpacked(state["case"], run.journal)}

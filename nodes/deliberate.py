@@ -1,45 +1,98 @@
-"""The solver's debate, and the three nodes that act on a ruling."""
+"""The solver's way into and out of a debate, and the nodes that act on a plan or a dispute."""
 
 from typing import Any
 
-from ..engine.deciders.deciders import hold, ruled
-from ..engine.loop.commit import commit
+from ..engine.deciders.deciders import hold
+from ..engine.deciders.vote import SamplesNeeded
 from ..engine.loop.revise import settle_dispute
+from ..engine.loop.steps import is_short
+from ..engine.roles.debate import Update, transcript
+from ..engine.roles.debate_turns import view_of
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
 from ..jobs.choose import reviewable_of, workflow_of
+from ..state.debate import Transcript
+from ..state.decision_input import DecisionInput
 from ..state.errors import PauseRun
-from ..state.goals import WORK, pausing
-from ..state.schemas import SolverState
+from ..state.goals import pausing
+from ..state.schemas import SolverState, no_debate
 from ..storage.texts import packed, unpacked
+from . import debate
 
 
-def deliberate(state: SolverState, run: Run) -> dict[str, Any]:
-    case = state["agenda"].get("case")
-    assert case is not None
-    run.emit("debate", purpose=case["purpose"], step=case.get("step", state["step_count"]) + 1)
+def deliberate(state: SolverState, run: Run) -> Update:
+    """Open a debate for the nodes to hold. In a long run, hold all of it here."""
+    working, case = WorkingState(state, run), case_of(state)
+    run.emit("debate", purpose=case["purpose"], step=case.get("step", working.step) + 1)
+    if is_short(working) and run.repairs:
+        if (held := state.get("case")) and held["id"] == case["id"]:
+            return {"case": held}  # it goes on after a pause
+        return {**no_debate(), "case": case, "discredited": run.discredited.is_set()}
     try:
-        return {"debate": packed(hold(unpacked(case, run.journal), run), run.journal)}
+        held = hold(unpacked(case, run.journal), run, [] if is_short(working) else None)
+        return {"debate": packed(held, run.journal)}
+    except SamplesNeeded as needed:  # the strategy votes in place of a debate
+        return {**no_debate(), "agenda": {**needed.vote, "case": case}}
     except PauseRun as halt:
         return {"agenda": pausing(halt, state["agenda"]), "debate": None}
 
 
-def split(state: SolverState, run: Run) -> dict[str, Any]:
+def consolidator(state: SolverState, run: Run) -> Update:
+    """Rule on the debate, or pause the run if a model could not be called."""
+    update = debate.consolidator(state, run)
+    if halts := update.get("halts") or state["halts"]:
+        return {**_before_halt(state, run), "agenda": pausing(halts[0], state["agenda"])}
+    return update
+
+
+def _before_halt(state: SolverState, run: Run) -> Update:
+    """Take back the wave that was cut short, and keep the turns before it, with any edits.
+
+    On resume the whole wave is sent again. The sampler still has the replies that were paid for.
+    """
+    update: Any = {"halts": []}
+    if cut := [p["wave"] for p in state["proposals"] if "halted" in p]:
+        update["proposals"] = [p for p in state["proposals"] if p["wave"] < cut[0]]
+    elif 0 < len(state["critics"]) < run.settings.advocates:
+        update["critics"], update["raised"] = [], []
+    elif len(state["questions"]) > sum(
+        t["round"] == state["round"] - 1 for t in state["testimony"]
+    ):
+        update["round"], update["questions"] = state["round"] - 1, []
+        update["testimony"] = [t for t in state["testimony"] if t["round"] < update["round"]]
+    left = view_of({**state, **update}).actions()
+    return {**update, "findings": {a: found for a, found in state["findings"].items() if a in left}}
+
+
+def split(state: SolverState, run: Run) -> Update:
     """Turn the planner's ruling into goals."""
-    working, debate = WorkingState(state, run), state["debate"] or {}
-    working.log(debate["purpose"], **debate)
-    return working.update(workflow_of(working).adopt_plan(working, debate))
+    working = WorkingState(state, run)
+    try:
+        held = ruled_debate(state, run)
+    except SamplesNeeded as needed:  # an edit has opened the vote again
+        return {"agenda": {**needed.vote, "case": case_of(state)}}
+    working.log(held["purpose"], **held)
+    return no_debate() | working.update(workflow_of(working).adopt_plan(working, held))
 
 
-def execute(state: SolverState, run: Run) -> dict[str, Any]:
-    """Take the step that a debate ruled for."""
-    workflow = workflow_of(working := WorkingState(state, run))
-    decision = ruled(workflow.next_step(working, 1), run, state["debate"] or {})
-    return working.update(commit(working, workflow, decision) or WORK)
+def amend(state: SolverState, run: Run) -> Update:
+    """Act on the ruling over a finished step that was disputed."""
+    working, case = WorkingState(state, run), unpacked(case_of(state), run.journal)
+    next_node = settle_dispute(working, reviewable_of(working), case, ruled_debate(state, run))
+    return no_debate() | working.update(next_node)
 
 
-def amend(state: SolverState, run: Run) -> dict[str, Any]:
-    working, case = WorkingState(state, run), state["agenda"].get("case")
+def case_of(state: SolverState) -> DecisionInput:
+    """The case that the vote or debate in progress is to decide."""
+    case = state["agenda"].get("case")
     assert case is not None
-    case, debate = unpacked(case, run.journal), state["debate"] or {}
-    return working.update(settle_dispute(working, reviewable_of(working), case, debate))
+    return case
+
+
+def ruled_debate(state: SolverState, run: Run) -> Transcript:
+    """The transcript of the debate that has just ended, with whatever a person has edited."""
+    if state["debate"]:
+        return state["debate"]
+    if run.repairs:
+        return packed(transcript(debate.verified(state, run)), run.journal)
+    return packed(hold(unpacked(case_of(state), run.journal), run, state["proposals"]), run.journal)

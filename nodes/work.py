@@ -1,32 +1,107 @@
-"""The solver's hub, and the nodes that act on what it hands over."""
+"""The nodes that a step passes through: `work`, its vote, and what carries it out or repairs it."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
+from langgraph.types import Send
+
+from ..engine.deciders.vote import OpenVote, Tally, draw
+from ..engine.loop.commit import commit
 from ..engine.loop.review import review_steps
 from ..engine.loop.revise import answer_failure, recheck
 from ..engine.loop.steps import take_steps
+from ..engine.roles.debate import Update
 from ..engine.runtime import listing
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
 from ..jobs.choose import reviewable_of, workflow_of
 from ..state.errors import PauseRun
 from ..state.goals import WORK, NextNode, pausing
-from ..state.schemas import SolverState
-from ..storage.texts import packed
+from ..state.schemas import SolverState, no_debate
+from ..storage.texts import packed, unpacked
+from . import debate
+from .deliberate import case_of, ruled_debate
 
 
-def work(state: SolverState, run: Run) -> dict[str, Any]:
+def work(state: SolverState, run: Run) -> Update:
+    """Run the step loop. An agenda that is meant for another node is only passed on."""
     if state["agenda"]["to"] != "work":
         return {"agenda": state["agenda"]}
     working = WorkingState(state, run)
-    update = working.update(_small(take_steps(working, workflow_of(working)), run))
+    update = working.update(_small(take_steps(working, workflow_of(working), ()), run))
     listing.keep_copy(run, {**state, **update, "status": "running"}, may_wait=True)
-    return update
+    # A person may have sent the run here from the middle of a vote or a debate.
+    return no_debate() | update if state["proposals"] or state.get("case") else update
+
+
+def to_voters(state: SolverState) -> list[Send]:
+    """A branch for each sample of the vote's present wave that has not been drawn."""
+    vote, held = cast(OpenVote, state["agenda"]), {p.get("seat") for p in state["proposals"]}
+    wave = [voter for voter in vote["wave"] if voter["number"] not in held]
+    shared = {"header": state["header"], "case": vote["case"], "reach": vote["reach"]}
+    return [
+        Send(
+            "worker",
+            {**shared, "voter": voter, "after": wave[:place] if vote["in_order"] else None},
+        )
+        for place, voter in enumerate(wave)
+    ]
+
+
+def worker(given: Any, run: Run) -> Update:
+    """Draw one sample of a vote, or else make one proposal in a debate."""
+    if "voter" not in given:
+        return debate.worker(given, run)
+    evaluator, reach = run.evaluator(unpacked(given["case"], run.journal)), given["reach"]
+    try:
+        if given["after"] is not None:
+            # The branch that comes first makes the earlier calls, whose replies the sampler keeps.
+            with run.sampler.serial_calls:
+                for voter in (*given["after"], given["voter"]):
+                    draw(evaluator, run, voter, reach)
+        return {"proposals": [draw(evaluator, run, given["voter"], reach)]}
+    except PauseRun as halt:
+        return {"halts": [str(halt)]}
+
+
+def tally(state: SolverState, run: Run) -> Update:
+    """Count the vote, and name the samples that it still needs."""
+    if state["halts"]:
+        return {"halts": [], "agenda": pausing(state["halts"][0], state["agenda"])}
+    vote, drawn = cast(OpenVote, state["agenda"]), state["proposals"]
+    case = unpacked(vote["case"], run.journal)
+    with debate.explaining_edits(state, case, run):
+        counting = Tally(
+            run.evaluator(case).without_foresight(), run, vote["carried"], vote["reach"]
+        )
+        wave = counting.replay(drawn)
+    vetoed = {a: found for a, found in counting.count.evaluations.items() if found["veto"]}
+    return {"votes": counting.votes(), "findings": vetoed, "agenda": {**vote, "wave": wave}}
+
+
+def execute(state: SolverState, run: Run) -> Update:
+    """Take the step that a vote or a debate has decided."""
+    workflow, case = workflow_of(working := WorkingState(state, run)), case_of(state)
+    try:
+        workflow.prepare(working)
+        step = workflow.next_step(working, 1)
+        if step.case["belief"] != case["belief"]:
+            next_node = WORK  # a person has edited the belief, so the step is decided anew
+        elif state["agenda"]["to"] == "worker":
+            with debate.explaining_edits(state, case, run):
+                next_node = take_steps(working, workflow, state["proposals"])
+        else:
+            decision = workflow.ruled(step, ruled_debate(state, run))
+            next_node = commit(working, workflow, decision) or WORK
+    except PauseRun as halt:
+        return working.update(pausing(halt, state["agenda"]))
+    update = working.update(_small(next_node, run))
+    needs_more = next_node["to"] == "worker" and next_node.get("case", case)["id"] == case["id"]
+    return update if needs_more else no_debate() | update
 
 
 def _small(next_node: NextNode, run: Run) -> NextNode:
-    """For a checkpoint: the long situation of a debate goes to the journal."""
+    """For a checkpoint: the long situation of a vote or a debate goes to the journal."""
     return (
         {**next_node, "case": packed(next_node["case"], run.journal)}
         if "case" in next_node
@@ -37,7 +112,7 @@ def _small(next_node: NextNode, run: Run) -> NextNode:
 def _node(
     body: Callable[[WorkingState, Any], NextNode],
 ) -> Callable[[SolverState, Run], dict[str, Any]]:
-    """A node that is given its agenda, and is come back to if no model can be called for now."""
+    """Make a node of a function of its agenda. If a budget runs out, the run resumes at it."""
 
     def node(state: SolverState, run: Run) -> dict[str, Any]:
         working = WorkingState(state, run)
@@ -52,22 +127,26 @@ def _node(
 
 @_node
 def act(working: WorkingState, next_node: Any) -> NextNode:
+    """Make the call of a tool that was decided, once a checkpoint holds the decision."""
     return workflow_of(working).environment.perform(working, next_node)
 
 
 @_node
 def undo(working: WorkingState, next_node: Any) -> NextNode:
+    """Undo the effects of the steps that the run has gone back from."""
     return workflow_of(working).environment.undo(working, next_node)
 
 
 @_node
 def review(working: WorkingState, next_node: Any) -> NextNode:
+    """Have advocates read finished steps, and name those to decide again."""
     review_steps(working, reviewable_of(working))
     return WORK if working.memory["disputes"] else next_node.get("then", WORK)
 
 
 @_node
 def repair(working: WorkingState, next_node: Any) -> NextNode:
+    """Answer a failure, or go on deciding earlier steps again to find its cause."""
     if "why" in next_node:
         return answer_failure(working, workflow_of(working), next_node["why"])
     assert working.memory["recheck"] is not None

@@ -83,7 +83,9 @@ class RunMemory(TypedDict):
 class NextNode(TypedDict):
     """The node that comes next, and what it is to do."""
 
-    to: Literal["work", "deliberate", "review", "repair", "act", "undo", "pause", "finish"]
+    to: Literal[
+        "work", "worker", "deliberate", "review", "repair", "act", "undo", "pause", "finish"
+    ]
     why: NotRequired[str]
     case: NotRequired[DecisionInput]
     remedy: NotRequired[dict[str, int | None]]  # a setting to raise, or the model to change

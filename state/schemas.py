@@ -8,7 +8,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from .cross_check import CrossCheck
-from .debate import Evaluation, Objection, Proposal, Question, Ruling, Testimony
+from .debate import Evaluation, Objection, Proposal, Question, Ruling, Testimony, Transcript
 from .decision_input import DecisionInput
 from .errors import InputError
 from .goals import Goal, NextNode, RunMemory
@@ -129,20 +129,6 @@ class SolverOutput(TypedDict):
     messages: Messages
 
 
-class SolverState(TypedDict):
-    world: Annotated[str, Field(description="The state, in plain text. Editing it does nothing.")]
-    last_step: Annotated[str | None, Field(description="The latest step, and how it was decided.")]
-    header: Annotated[RunConfig, Field(description="The task and settings, frozen at the start.")]
-    belief: Annotated[str, Field(description="The state, as JSON text. The one key to edit.")]
-    step_count: Annotated[int, Field(description="Steps in the result.")]
-    head: Annotated[str | None, Field(description="The journal's key for the latest steps.")]
-    goals: Annotated[list[Goal], Field(description="The open goals, the task's own first.")]
-    rollbacks: Annotated[int, Field(description="Times that the run went back.")]
-    memory: Annotated[RunMemory, Field(description="What a rollback by repair does not undo.")]
-    agenda: Annotated[NextNode, Field(description="The node that comes next, and its work.")]
-    debate: Annotated[dict[str, Any] | None, Field(description="A debate yet to be acted on.")]
-
-
 class QuestionInput(TypedDict, total=False):
     """A question. Without `task`, it is the last human message."""
 
@@ -198,6 +184,26 @@ class DebateState(TypedDict):
     ]
     ruling: Annotated[Ruling | None, Field(description="How the debate ended.")]
     halts: Annotated[list[str], Field(description="Why a model could not be called."), gather]
+
+
+class SolverState(DebateState):
+    """A job in progress. The keys of a debate are filled while a short run votes or debates."""
+
+    world: Annotated[str, Field(description="The state, in plain text. Editing it does nothing.")]
+    last_step: Annotated[str | None, Field(description="The latest step, and how it was decided.")]
+    belief: Annotated[str, Field(description="The state, as JSON text. It may be edited.")]
+    step_count: Annotated[int, Field(description="Steps in the result.")]
+    head: Annotated[str | None, Field(description="The journal's key for the latest steps.")]
+    goals: Annotated[list[Goal], Field(description="The open goals, the task's own first.")]
+    rollbacks: Annotated[int, Field(description="Times that the run went back.")]
+    memory: Annotated[RunMemory, Field(description="What a rollback by repair does not undo.")]
+    agenda: Annotated[NextNode, Field(description="The node that comes next, and its work.")]
+    votes: Annotated[
+        dict[str, int], Field(description="The latest count. Editing it does nothing.")
+    ]
+    debate: Annotated[
+        Transcript | None, Field(description="A long run's debate, once it is ruled.")
+    ]
 
 
 class Posing(QuestionInput, DebateState):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
-from ...state.debate import FINAL, Evaluation, Transcript
+from ...state.debate import FINAL, Evaluation, Proposal, Transcript
 from ...state.decision_input import DecisionInput
 from ...state.errors import RedFlag
 from ...state.tiers import is_audited
@@ -168,13 +168,11 @@ class Debate(StepDecider):
         return ruled(step, run, hold(step.own_case(), run))
 
 
-def hold(case: DecisionInput, run: Run) -> Transcript:
-    """Debate a case on the spot, or vote on it if the strategy holds no debates."""
-    return hold_debate(case, run) if run.repairs else by_vote(case, vote(run.evaluator(case), run))
-
-
-def by_vote(case: DecisionInput, count: VoteCount) -> Transcript:
-    """Write up a vote in the form of a debate."""
+def hold(case: DecisionInput, run: Run, drawn: Sequence[Proposal] | None = None) -> Transcript:
+    """Debate a case on the spot. A strategy that holds no debates gets a `vote` in that form."""
+    if run.repairs:
+        return hold_debate(case, run)
+    count = vote(run.evaluator(case), run, drawn=drawn)
     action = count.winner or max(count.votes, key=lambda plan: count.votes[plan], default=None)
     ruling = {"action": action, "agreed": count.winner is not None, "reason": "by vote"}
     matter = {key: case[key] for key in ("purpose", "belief", "situation")}

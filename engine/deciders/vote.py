@@ -1,8 +1,8 @@
 """The vote on a step: samples are drawn in waves until one outcome leads by a margin.
 
 `Tally` holds the whole policy, and calls no model. In a long run, `vote` draws each wave for it in
-a plain loop. In a short run the solver's `worker` nodes draw the waves, and `recount` feeds it
-their proposals.
+a plain loop. In a short run the solver's `worker` nodes draw the waves, and it is fed their
+proposals from the checkpointed state.
 """
 
 import json
@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Literal
 
 from typing_extensions import TypedDict
 
@@ -18,7 +19,7 @@ from ...models.request import Reply
 from ...state import allowance
 from ...state.debate import Evaluation, Proposal
 from ...state.decision_input import DecisionInput
-from ...state.errors import RedFlag
+from ...state.errors import RedFlag, TachavaError
 from ...state.tally import SCATTERED, commonest, is_scattered, is_split, lead, next_wave
 from ...state.tiers import LEAST_UNCHECKED_MARGIN
 from ..domain.base import Part
@@ -45,14 +46,17 @@ class Voter(TypedDict):
 
 
 class OpenVote(TypedDict):
-    """All that it takes to count a vote, beside its samples."""
+    """The solver's `agenda` while its nodes hold a vote."""
 
+    to: Literal["worker"]
     case: DecisionInput
     carried: list[list[str]]
     reach: int
+    wave: list[Voter]  # the samples to draw next
+    in_order: bool  # the model answers one call at a time, so the calls must not race
 
 
-class SamplesNeeded(Exception):
+class SamplesNeeded(TachavaError):
     """A vote wants samples that the graph's nodes have yet to draw."""
 
     def __init__(self, vote: OpenVote) -> None:
@@ -185,6 +189,13 @@ class Tally:
         # If no sample of several actions is usable, the caller will ask for fewer.
         self.wave = self._after(samples) if samples or self._reach == 1 else self._give_up()
 
+    def replay(self, drawn: Sequence[Proposal]) -> list[Voter]:
+        """Count each whole wave among these proposals, and return the voters still missing."""
+        held = {proposal["seat"]: proposal for proposal in drawn}
+        while self.wave and all(voter["number"] in held for voter in self.wave):
+            self.add([held[voter["number"]] for voter in self.wave])
+        return [voter for voter in self.wave if voter["number"] not in held]
+
     def votes(self) -> dict[str, int]:
         """The votes so far, under the commonest action for each outcome."""
         evaluations = self.count.evaluations
@@ -272,28 +283,24 @@ def vote(
     Given the proposals that nodes have `drawn`, it calls no model, and raises `SamplesNeeded` if
     they are too few.
     """
-    if drawn is not None:
-        opened = OpenVote(case=evaluator.case, carried=[*map(list, carried)], reach=reach)
-        if (tally := recount(evaluator, run, opened, drawn)).wave:
-            raise SamplesNeeded(opened)
-        return tally.count
     tally = Tally(evaluator, run, carried, reach)
-    while tally.wave:
-        jobs = [partial(draw, evaluator, run, voter, reach) for voter in tally.wave]
-        tally.add(run.sampler.gateway.gather(jobs))
+    if drawn is None:
+        while tally.wave:
+            jobs = [partial(draw, evaluator, run, voter, reach) for voter in tally.wave]
+            tally.add(run.sampler.gateway.gather(jobs))
+    elif wave := tally.replay(drawn):
+        is_serial, kept = run.sampler.gateway.is_serial, [*map(list, carried)]
+        raise SamplesNeeded(
+            OpenVote(
+                to="worker",
+                case=evaluator.case,
+                carried=kept,
+                reach=reach,
+                wave=wave,
+                in_order=is_serial,
+            )
+        )
     return tally.count
-
-
-def recount(evaluator: Evaluator, run: Run, vote: OpenVote, drawn: Sequence[Proposal]) -> Tally:
-    """Count each whole wave among these proposals. The tally's `wave` keeps those still missing."""
-    tally, held = (
-        Tally(evaluator, run, vote["carried"], vote["reach"]),
-        {p["seat"]: p for p in drawn},
-    )
-    while tally.wave and all(voter["number"] in held for voter in tally.wave):
-        tally.add([held[voter["number"]] for voter in tally.wave])
-    tally.wave = [voter for voter in tally.wave if voter["number"] not in held]
-    return tally
 
 
 def draw(evaluator: Evaluator, run: Run, voter: Voter, reach: int) -> Proposal:

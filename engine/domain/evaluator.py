@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any
 
 from ...state.debate import Evaluation
@@ -37,7 +38,10 @@ class Evaluator:
         self._foresees = foresees
 
     def without_foresight(self) -> "Evaluator":
-        return Evaluator(self.domain, self.case, self.belief)
+        """The same evaluator as a vote uses it."""
+        plain = copy(self)
+        plain._foresees = False
+        return plain
 
     @property
     def rules(self) -> str:

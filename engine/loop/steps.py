@@ -1,31 +1,56 @@
-"""The one step loop. It runs steps and machine checks, and hands all else to the graph."""
+"""The step loop, which decides steps, takes them and runs the machine checks between them.
 
+A long run stays in this loop for many steps, and votes on the spot. In a short run the loop hands
+each vote to the graph's nodes, and is entered again once they have drawn its samples.
+"""
+
+from collections.abc import Sequence
+from typing import cast
+
+from ...state.debate import Proposal
 from ...state.errors import Cancelled, PauseRun
 from ...state.goals import WORK, NextNode, pausing
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep
+from ..deciders.vote import SamplesNeeded
 from ..runtime.working_state import SHORT_RUN, WorkingState
 from . import role_sampling
 from .commit import commit
 from .workflow import Workflow
 
 
-def take_steps(working: WorkingState, workflow: Workflow) -> NextNode:
+def is_short(working: WorkingState) -> bool:
+    """Whether the run can afford a checkpoint for every turn of its votes and debates."""
+    return working.goals[0]["end"] <= SHORT_RUN
+
+
+def take_steps(
+    working: WorkingState, workflow: Workflow, drawn: Sequence[Proposal] | None = None
+) -> NextNode:
+    """Take steps until a checkpoint is due, or another node must act.
+
+    A caller that can hand votes to the graph's nodes gives the samples that they have `drawn` for
+    the next step: none at first, and all of them once `tally` is done.
+    """
     run, first = working.run, working.step
-    saves_each = working.goals[0]["end"] <= SHORT_RUN or not run.domain.undoable
+    saves_each = is_short(working) or not run.domain.undoable
     try:
         workflow.prepare(working)
-        while (next_node := _catch_up(working, workflow)) is None:
+        # The checks before a step that has its samples were run before its vote.
+        while drawn or (next_node := _catch_up(working, workflow)) is None:
             if run.stop.is_set():
                 raise Cancelled
-            if working.is_due or (saves_each and working.step > first):
+            if not drawn and (working.is_due or (saves_each and working.step > first)):
                 return WORK
-            if (found := _decide(working, workflow)) is None:
-                return WORK
-            take = commit if isinstance(found, Decision) else _unsettled
-            if next_node := take(working, workflow, found):  # pyright: ignore[reportArgumentType]
+            found = _decide(working, workflow, drawn if is_short(working) else None)
+            drawn = drawn and ()
+            if next_node := _act_on(working, workflow, found) if found else WORK:
                 break
+    except SamplesNeeded as needed:
+        next_node = cast(NextNode, needed.vote)
     except PauseRun as halt:
+        if drawn:
+            raise  # so that the caller keeps the samples
         next_node = pausing(halt, WORK)
     if next_node is not WORK:
         workflow.stop()
@@ -41,13 +66,15 @@ def _catch_up(working: WorkingState, workflow: Workflow) -> NextNode | None:
     return workflow.check_goals(working)
 
 
-def _decide(working: WorkingState, workflow: Workflow) -> Decision | NextStep | None:
+def _decide(
+    working: WorkingState, workflow: Workflow, drawn: Sequence[Proposal] | None
+) -> Decision | NextStep | None:
     """None if the decision is still under way, and it is time for a checkpoint."""
     run, memory = working.run, working.memory
     if take := workflow.decided_ahead(working):
         return take()
     step = workflow.next_step(working, memory["reach"])
-    step.carried = memory["carried"]
+    step.carried, step.drawn = memory["carried"], drawn
     step.debates_splits = role_sampling.is_heard(
         role_sampling.is_downsampled(working, "debate"), working.step
     )
@@ -58,7 +85,12 @@ def _decide(working: WorkingState, workflow: Workflow) -> Decision | NextStep | 
     return workflow.decide(step)
 
 
-def _unsettled(working: WorkingState, workflow: Workflow, step: NextStep) -> NextNode | None:
+def _act_on(
+    working: WorkingState, workflow: Workflow, step: Decision | NextStep
+) -> NextNode | None:
+    """Commit a decision. A step that no decider has settled is asked again, given up or debated."""
+    if isinstance(step, Decision):
+        return commit(working, workflow, step)
     count, memory = step.count, working.memory
     if count and count.winner is None:
         is_overrun = count.is_overrun and step.reach == 1

@@ -7,14 +7,15 @@ from typing import Any, Protocol
 
 from ...state import values
 from ...state.chat import ChatReply
+from ...state.debate import Transcript
 from ...state.decision_input import DecisionInput
-from ...state.goals import Goal, NextNode, RunMemory, new_memory
+from ...state.goals import WORK, Goal, NextNode, RunMemory, new_memory
 from ...state.schemas import Status
 from ...state.steps import Step
 from ...state.text import headline
 from ...storage.records import ListedStep, StepRecord
 from ..deciders.cascade import Decider, Decision, NextStep, run_cascade
-from ..deciders.deciders import Light, Shortcut, Vote, shortcuts
+from ..deciders.deciders import Light, Shortcut, Vote, ruled, shortcuts
 from ..deciders.panel import Expert, Panel, Plurality
 from ..runtime.run import Run
 from ..runtime.working_state import WorkingState
@@ -128,7 +129,11 @@ class Workflow(ABC):
     def decide(self, step: NextStep) -> Decision | NextStep:
         return run_cascade([*self.shortcuts(), *self.cascade], [step], self.run)[0]
 
-    def adopt_plan(self, working: WorkingState, debate: dict[str, Any]) -> NextNode:
+    def ruled(self, step: NextStep, debate: Transcript) -> Decision:
+        """The decision on a step that `decide` left to a debate."""
+        return ruled(step, self.run, debate)
+
+    def adopt_plan(self, working: WorkingState, debate: Transcript) -> NextNode:
         """Turn the ruling on a plan that this workflow sent to `deliberate` into goals."""
         raise NotImplementedError
 
@@ -164,6 +169,15 @@ class Workflow(ABC):
     def go_back(self, working: WorkingState, index: int) -> int | None:
         """Make ready to take a step another way. Returns the first ledger entry to undo, if any."""
         return self.environment.rewind(working, index)
+
+    def roll_back(self, working: WorkingState) -> tuple[NextNode, list[str]]:
+        """Prepare to go on from an earlier checkpoint, whose state is `working`, at a user's wish.
+
+        Returns the next node, and the calls of tools that it will undo. Raises `InputError`, before
+        anything is changed, if the job cannot go back there.
+        """
+        self.run.domain._roll_back_to(working.belief)
+        return WORK, []
 
     def report(self, working: WorkingState, status: Status) -> tuple[Any, str]:
         """The result, and a reply that tells it."""

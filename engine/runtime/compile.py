@@ -9,6 +9,8 @@ import asyncio
 import contextvars
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
@@ -16,7 +18,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
-from langgraph.types import Command
+from langgraph.types import Checkpointer, Command
 
 from ... import private_api
 from ...state.errors import InputError
@@ -34,6 +36,8 @@ _SESSION = "__tachava_session"
 _JOB_KEY = "job_key"
 # A config with one of these has checkpoints of its own, and inherits nothing from a calling node.
 _ADDRESS = ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map")
+# The keys of the state that hold what is said in a vote or a debate.
+_SAID = ("proposals", "votes", "raised", "questions", "testimony", "ruling")
 
 _THREADS = ThreadPoolExecutor(1024, thread_name_prefix="tachava-node")
 
@@ -94,7 +98,7 @@ def compile_graph(
     builder: StateGraph[Any, Any, Any, Any],
     setup: GraphSetup,
     name: str,
-    checkpointer: BaseCheckpointSaver[Any] | None,
+    checkpointer: Checkpointer,
     store: BaseStore | None = None,
 ) -> Graph:
     """Compile a `LongRunningGraph`."""
@@ -124,9 +128,13 @@ class LongRunningGraph(CompiledStateGraph[Any, Any, Any, Any]):
         session, input, forced = await _in_thread(self._open, input, config or {}, loop)
         if isinstance(input, Command) and session.saved and await self._is_sent_again(config):
             input = None
+        if added := self._hidden_by_server(options):
+            forced["output_keys"] = [*self.output_channels, *added]
         chunks: Any = super().astream(input, **options | forced)
         try:
             async for chunk in chunks:
+                if added and chunk[-2] == "values":
+                    chunk = (*chunk[:-1], {k: v for k, v in chunk[-1].items() if k not in added})
                 yield chunk
             session.is_finished = True
         finally:
@@ -134,6 +142,23 @@ class LongRunningGraph(CompiledStateGraph[Any, Any, Any, Any]):
             session.stop.set()
             await chunks.aclose()
             await asyncio.shield(_in_thread(session.close))
+
+    def bulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
+        with closing(session := self.session_on(config)):
+            return super().bulk_update_state(_with_session(config, session), supersteps)
+
+    async def abulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
+        session = self.session_on(config)
+        session.loop = asyncio.get_running_loop()
+        try:
+            return await super().abulk_update_state(_with_session(config, session), supersteps)
+        finally:
+            await asyncio.shield(_in_thread(session.close))
+
+    def session_on(self, config: RunnableConfig) -> Session:
+        """A session for work on a thread between calls, as when an edit runs an edge again."""
+        setup = replace(self.setup, store=self.setup.store or self.store)
+        return Session(setup, saved=True, thread=config.get("configurable", {}).get("thread_id"))
 
     def _open(
         self, input: Any, given: RunnableConfig, loop: asyncio.AbstractEventLoop | None
@@ -169,6 +194,17 @@ class LongRunningGraph(CompiledStateGraph[Any, Any, Any, Any]):
         forced = {**given, **limits, "configurable": configurable}
         return session, input, {"config": forced, "durability": "sync" if saved else None}
 
+    def _hidden_by_server(self, options: dict[str, Any]) -> list[str]:
+        """The keys to add to a server's `updates`, which would otherwise show no role's words.
+
+        A server narrows both `values` and `updates` to the output, and always streams `debug` too.
+        """
+        modes, is_tuples = options.get("stream_mode") or (), options.get("version", "v1") == "v1"
+        is_server = isinstance(modes, list) and {"debug", "updates"} <= {*modes} and is_tuples
+        if not is_server or options.get("output_keys") != self.output_channels:
+            return []
+        return [key for key in _SAID if key in self.channels and key not in self.output_channels]
+
     def _resolved(self, given: RunnableConfig) -> RunnableConfig:
         """Lay a call's `configurable` over the graph's and the caller's, as LangGraph does."""
         config = ensure_config({"configurable": {}, **given})
@@ -187,6 +223,10 @@ class LongRunningGraph(CompiledStateGraph[Any, Any, Any, Any]):
             return False
         metadata = (await self.aget_state(self._resolved(config))).metadata
         return (metadata or {}).get("run_id") == str(run_id)
+
+
+def _with_session(config: RunnableConfig, session: Session) -> RunnableConfig:
+    return {**config, "configurable": {**config.get("configurable", {}), _SESSION: session}}
 
 
 def _in_thread(function: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":

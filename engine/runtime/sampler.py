@@ -17,6 +17,7 @@ from ...state.blocks import Block
 from ...state.context_window import ContextWindow
 from ...state.prompts import Speaker
 from ...state.settings import LIMITS, Settings
+from ...state.text import digest, storable
 from ...storage.journal import Journal
 from ...storage.records import SPEND
 
@@ -62,6 +63,8 @@ class Sampler:
         }
         self._held: dict[str, int] = dict(saved.get("held", {}))  # each decision's step
         self._lock = threading.Lock()
+        # Held by the branch of a vote that is calling a model which takes one call at a time.
+        self.serial_calls = threading.Lock()
         self._saved_at = time.monotonic()
 
     def ask(
@@ -76,18 +79,20 @@ class Sampler:
         tier: Occasion = "debate",
     ) -> Reply:
         """One sample. `tag` tells it from every other sample of the same decision."""
+        # A person may edit a debate, and then a reply to what it said before must not come back.
+        key = f"{tag} {digest(storable(str(messages[-1].content)))}" if tier == "debate" else tag
         with self._lock:
             if decision not in self._replies and decision not in self._held:
                 self._replies = {d: own for d, own in self._replies.items() if d in self._held}
             replies = self._replies.setdefault(decision, {})
-            if tag in replies:
-                return replies[tag]
+            if kept := replies.get(key) or replies.get(tag):
+                return kept
         seed = self.seed_for(f"{decision} {tag}")
         reply = self.send(Request(role, messages, schema, seat, seed, max_tokens, tier))
         if reply.overrun == "prompt" and role in ("advocate", "consolidator"):
             self.window.note(f"a whole prompt for the {role}, which the model refused as too long")
         with self._lock:
-            replies[tag] = reply
+            replies[key] = reply
         self._save_if_due()
         return reply
 
@@ -146,6 +151,11 @@ class Sampler:
             for decision in [d for d, step in self._held.items() if step < before]:
                 del self._held[decision]
                 self._replies.pop(decision, None)
+
+    def forget(self) -> None:
+        """Drop the replies of the latest decision, so that a fork asks the models again."""
+        with self._lock:
+            self._replies = {d: own for d, own in self._replies.items() if d in self._held}
 
     def save(self) -> None:
         with self._lock:

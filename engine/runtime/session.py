@@ -144,7 +144,10 @@ class Session:
         models = setup.role_models_for(picks).begun_with(migrations.embedded_model(header))
         allowed, system = partial(setup.allowed, picks), header.get("system", "")
         media = [inline(block) if setup.is_served else block for block in header.get("media", [])]
-        return Sampler(models, frozen, changed, journal, self.stop, allowed, system, media)
+        sampler = Sampler(models, frozen, changed, journal, self.stop, allowed, system, media)
+        if self.replays:
+            sampler.forget()
+        return sampler
 
     def _caller(self, runtime: Runtime[Any]) -> str:
         """Name whose cached decisions the run may use: a server's user, or else its thread's."""

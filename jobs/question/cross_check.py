@@ -112,7 +112,8 @@ class ProgramCrossCheck(StepDecider):
     """
 
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
-        if run.settings.strategy != "tac" or run.has_panel:
+        # A step that comes with samples has been here before, and was handed on to the vote.
+        if run.settings.strategy != "tac" or run.has_panel or step.drawn:
             return step
         evaluator = Evaluator(run.domain, step.case, step.belief)
         workings, count = _sample(evaluator, run), VoteCount()

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from ...engine.deciders.cascade import Decision, NextStep, run_cascade
-from ...engine.deciders.deciders import Debate, Light, Vote, shortcuts
+from ...engine.deciders.deciders import Light, Vote, ruled, shortcuts
 from ...engine.deciders.panel import Expert, Panel, Plurality
 from ...engine.loop.environment import AsDecided
 from ...engine.loop.workflow import Workflow
@@ -20,6 +20,7 @@ from ...engine.runtime.working_state import WorkingState
 from ...state import cross_check, values
 from ...state.chat import ChatReply
 from ...state.cross_check import Working
+from ...state.debate import Transcript
 from ...state.decision_input import DecisionInput
 from ...state.errors import PauseRun
 from ...state.goals import NextNode
@@ -59,16 +60,24 @@ class OneQuestion(Workflow):
         tier = "debate" if run.settings.strategy == "debate" else "vote"
         return NextStep(0, case, run.domain.start(), tier)
 
-    def decide(self, step: NextStep) -> Decision:
+    def decide(self, step: NextStep) -> Decision | NextStep:
         run = self._asking
-        last = [Debate()] if run.repairs else []
-        (found,) = run_cascade([*shortcuts(run), *self.cascade, *last], [step], run)
-        if isinstance(found, NextStep):
-            assert found.count is not None
+        (found,) = run_cascade([*shortcuts(run), *self.cascade], [step], run)
+        if isinstance(found, Decision):
+            return self._as_value(found)
+        if found.count and (found.count.is_refused or not run.repairs):
             return Decision(StepRecord("", "vote"), problem=found.count.why_undecided())
-        if found.debate:
-            evaluations = found.debate["findings"].items()
-            found.debate["findings"] = {a: {**f, "predicted": None} for a, f in evaluations}
+        return found
+
+    def ruled(self, step: NextStep, debate: Transcript) -> Decision:
+        found = ruled(step, self._asking, debate)
+        # The log's readers would take a predicted answer for a state of the run's own domain.
+        evaluations: Any = {a: {**f, "predicted": None} for a, f in debate["findings"].items()}
+        found.debate = {**debate, "findings": evaluations}
+        return self._as_value(found)
+
+    def _as_value(self, found: Decision) -> Decision:
+        """The decision with its working, and with the answer as the state that it leads to."""
         if found.evaluation is None:
             return found
         record = found.record
@@ -78,7 +87,7 @@ class OneQuestion(Workflow):
             )
             words = Working(answer=record.action, working=reasons.get(record.action, ""))
             record.channels = {"words": words, "program": None, "agreed": False}
-        answer = values.dump({"value": run.domain.result(record.action)})
+        answer = values.dump({"value": self._asking.domain.result(record.action)})
         return replace(found, evaluation={**found.evaluation, "predicted": answer})
 
     def undecided(self, working: WorkingState, why: str) -> NextNode:

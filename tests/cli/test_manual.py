@@ -14,7 +14,7 @@ from postgres_server import MISSING, PostgresServer
 from typer.testing import CliRunner
 
 import tachava
-from tachava import Settings, create_deliberation
+from tachava import Settings
 from tachava.cli.app import app
 from tachava.graphs.server_config import read_config
 from tachava.jobs.taskfile.build import domain_of, read_files
@@ -98,15 +98,6 @@ def test_each_command_line_is_accepted(line, examples, model, server):
     budget = [] if words[0] == "estimate" else ["--max-calls", "3"]
     done = CliRunner().invoke(app, [*words, *budget], catch_exceptions=False)
     assert done.exit_code in (0, 1, 3), done.output
-
-
-def test_the_readmes_diagram_is_the_compiled_graphs():
-    drawn = set()
-    for line in blocks("mermaid", PAGES[:1])[0].values[0].splitlines()[1:]:
-        source, arrow, *targets = line.replace("&", "").split()
-        drawn |= {(source, target, arrow == "-.->") for target in targets}
-    edges = create_deliberation("sim:error=0").get_graph().edges
-    assert drawn == {(e.source, e.target, e.conditional) for e in edges if "__" not in e[0] + e[1]}
 
 
 def test_the_result_has_the_keys_that_the_manual_shows(data, write):

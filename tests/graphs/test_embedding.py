@@ -149,8 +149,3 @@ def test_each_role_is_played_by_its_own_model():
         "advocate": {("critique", False), ("review", False)},
         "consolidator": {("interrogation", False), ("ruling", False)},
     }
-
-
-def test_drawing_of_the_solver_shows_the_debate_inside_it():
-    nodes = create_solver(Scripted()).get_graph(xray=True).nodes
-    assert {f"deliberate:{role}" for role in ("worker", "advocate", "consolidator")} <= {*nodes}

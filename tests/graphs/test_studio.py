@@ -1,16 +1,42 @@
 """What Studio draws, and what its state shows."""
 
+import re
+from pathlib import Path
+
+from langgraph.graph import END, START
 from langgraph.types import Command
 from scripted import Scripted, choosing, objecting
 
 from tachava import Instructions, Settings, create_solver
 from tachava.state.schemas import SolverState
 
+README = Path(__file__).parents[2] / "README.md"
+# The edges that skip a stage, which the README leaves out.
+SKIPS = {
+    *(("deliberate", node) for node in ("execute", "split", "amend")),  # a long run's debate
+    *(("work", "tally"), ("deliberate", "screen"), ("interrogate", "world_model")),  # on resume
+    ("screen", "world_model"),  # no advocate is needed
+    ("tally", "split"),  # a plan, under a strategy that only votes
+    *(("work", "act"), ("work", "undo")),  # after a pause
+}
 
-def test_the_solver_has_its_13_nodes_and_at_most_27_edges():
-    picture = create_solver("sim:error=0").get_graph()
-    assert len(picture.nodes) == 13 + 2
-    assert len(picture.edges) <= 27
+
+def edges_in_the_readme():
+    """Each edge, and whether it is conditional."""
+    diagram = README.read_text("utf-8").partition("```mermaid")[2].partition("```")[0]
+    return {
+        (source, target): arrow == "-.->"
+        for source, arrow, targets in re.findall(r"(\w+) (-\.?->) (.*)", diagram)
+        for target in targets.split(" & ")
+    }
+
+
+def test_the_readme_draws_the_solver():
+    picture, drawn = create_solver("sim:error=0").get_graph(), edges_in_the_readme()
+    edges = {e[:2]: e.conditional for e in picture.edges if not {START, END} & {*e[:2]}}
+    assert {node for edge in drawn for node in edge} == {*picture.nodes} - {START, END}
+    assert drawn.items() <= edges.items()
+    assert {edge for edge in edges - drawn.keys() if edge[1] not in ("work", "pause")} == SKIPS
 
 
 def test_the_state_shows_the_world_and_the_last_step_in_plain_text(memory, thread):

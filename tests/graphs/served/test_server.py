@@ -1,5 +1,6 @@
 """A configured server with authentication, driven through the SDK as Studio drives it."""
 
+import json
 import shutil
 import sqlite3
 import threading
@@ -14,6 +15,8 @@ from langgraph_sdk.errors import AuthenticationError, NotFoundError, PermissionD
 from loopback import Loopback
 from scripted import Call, reading, reply_to
 
+from tachava import SolverOutput
+
 pytestmark = pytest.mark.xdist_group("server")
 
 STOCK = {
@@ -25,7 +28,7 @@ THREE = {"steps": ["Add 1", "Add 20", "Add 300"]}
 ROWS = "{task: Route it., for_each: rows.csv, outputs: {team: [billing, tech]}}"
 OFFER = """
 models: {{cheap: "{cheap}", dear: "{dear}"}}
-jobs: {{plain: plain.yaml, stock: stock.yaml, rows: rows.yaml}}
+jobs: {{plain: plain.yaml, stock: stock.yaml, rows: rows.yaml, long_state: long.json}}
 caps: {{workers: 4, max_calls: 5000, margin: 5}}
 """
 
@@ -44,6 +47,8 @@ def server(tmp_path_factory):
     for name in ("auth.py", "stock.yaml", "stock_tools.py"):
         shutil.copy(ROOT / "examples" / name, folder)
     (folder / "plain.yaml").write_text("state: {value: 0}")
+    notes = {f"note_{number}": "x" * 200 for number in range(15)}
+    (folder / "long.json").write_text(json.dumps({"state": {"value": 0, **notes}}))
     (folder / "rows.csv").write_text("text\nNo login\nA crash\n")
     (folder / "rows.yaml").write_text(ROWS)
     env = {"TACHAVA_SERVER": "server.yaml", "TACHAVA_TOKENS": "north:key-1,south:key-2"}
@@ -118,10 +123,7 @@ def test_each_graph_offers_only_the_settings_that_it_uses(client):
 
 def test_drawing_shows_the_roles_the_interrogation_cycle_and_repair(client):
     drawn = client.assistants.get_graph(assistants(client)["solve"], xray=True)
-    edges = {
-        (edge["source"].removeprefix("deliberate:"), edge["target"].removeprefix("deliberate:"))
-        for edge in drawn["edges"]
-    }
+    edges = {(edge["source"], edge["target"]) for edge in drawn["edges"]}
     way = ["worker", "screen", "advocate", "world_model", "verifier", "interrogate", "testify"]
     assert {*zip(way, [*way[1:], "world_model"], strict=True)} <= edges
     assert {("verifier", "consolidator"), ("work", "repair"), ("repair", "work")} <= edges
@@ -172,6 +174,55 @@ def test_edit_of_state_goes_on_from_that_point(client, thread):
     edited = client.threads.update_state(thread, edit, checkpoint=then["checkpoint"])
     result = client.runs.wait(thread, "solve", checkpoint=edited["checkpoint"])
     assert (result["result"], result["step_count"]) == ({"value": 5320}, 3)
+
+
+def test_a_voted_step_streams_its_workers(client, thread):
+    given, context = {"steps": ["Add 1"]}, {"margin": 3}
+    parts = client.runs.stream(thread, "solve", input=given, context=context, stream_mode="updates")
+    updates = [part.data for part in parts if part.event == "updates"]
+    proposals = [update["worker"]["proposals"][0] for update in updates if "worker" in update]
+    assert [proposal["action"] for proposal in proposals] == ["value = value + 1"] * 3
+    assert [u["tally"]["votes"] for u in updates if "tally" in u] == [{"value = value + 1": 3}]
+
+
+def test_a_runs_values_are_only_its_output_while_updates_are_streamed_too(client, thread):
+    parts = client.runs.stream(thread, "solve", input=THREE, stream_mode=["updates", "values"])
+    keys = {key for part in parts if part.event == "values" for key in part.data}
+    assert "result" in keys and keys <= SolverOutput.__annotations__.keys()
+
+
+@pytest.mark.parametrize("job", ["plain", "long_state"])
+def test_a_debate_is_stopped_edited_resumed_and_forked(client, thread, server, job):
+    def proposing(state, action):
+        return {"proposals": [{**said, "action": action} for said in state["values"]["proposals"]]}
+
+    def asked():
+        return {seen.schema["title"] for seen in server.requests}
+
+    given = {"steps": [{"do": "Add 1", "critical": True}, "Add 20"]}
+    client.runs.wait(
+        thread, "solve", input=given, context={"job": job}, interrupt_before=["consolidator"]
+    )
+    stopped = client.threads.get_state(thread)
+    assert (stopped["next"], stopped["values"]["ruling"]) == (["consolidator"], None)
+    assert asked() == {"proposal", "critique", "interrogation"}
+
+    client.threads.update_state(thread, proposing(stopped, "value = value + 1000"))
+    assert client.runs.wait(thread, "solve")["result"]["value"] == 1020
+
+    history = client.threads.get_history(thread, limit=100)
+    earlier = next(state for state in history if "advocate" in state["next"])
+    server.requests.clear()
+    fork = client.runs.wait(thread, "solve", checkpoint=earlier["checkpoint"])
+    assert (fork["result"]["value"], fork["step_count"]) == (21, 2)
+    assert "critique" in asked() and "proposal" not in asked()
+
+    edit = proposing(earlier, "value = value + 3000")
+    edited = client.threads.update_state(thread, edit, checkpoint=earlier["checkpoint"])
+    assert (
+        client.runs.wait(thread, "solve", checkpoint=edited["checkpoint"])["result"]["value"]
+        == 3020
+    )
 
 
 def test_cancelling_a_run_stops_its_model_calls(client, thread, server):
