@@ -67,3 +67,17 @@ def test_only_limits_can_be_changed_and_the_change_is_kept(journal):
     panel_of(Scripted(), journal, {"max_calls": 9, "workers": 9}, max_calls=1, workers=1).save()
     settings = panel_of(Scripted(), journal, max_calls=1, workers=1).settings
     assert (settings.max_calls, settings.workers) == (9, 1)
+
+
+def test_held_decisions_keep_their_replies_across_a_resume_until_they_are_released(journal):
+    model = Scripted(worker="x")
+    sampler = panel_of(model, journal)
+    for step, decision in enumerate(("first", "second")):
+        ask(sampler, sampler.hold(decision, step), "a")
+    ask(sampler, "not held", "a")
+    sampler.save()
+    reopened = panel_of(model, journal)
+    ask(reopened, "another", "a")
+    reopened.release(1)
+    kept = [bool(reopened.kept(decision, "a")) for decision in ("first", "second", "not held")]
+    assert kept == [False, True, False]
