@@ -145,6 +145,12 @@ class Sampler:
             self._held[decision] = step
         return decision
 
+    def replies_for(self, step: int) -> list[Reply]:
+        """The replies that are held for a step, and those of a decision that is not held."""
+        with self._lock:
+            own = (r for d, r in self._replies.items() if self._held.get(d, step) == step)
+            return [reply for replies in own for reply in replies.values()]
+
     def release(self, before: int) -> None:
         """Drop the replies that were held for the steps before this one."""
         with self._lock:

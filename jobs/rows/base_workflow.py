@@ -19,6 +19,7 @@ from ...storage.labels import Labels
 from ...storage.records import StepRecord
 from .checked import CheckedFile, checked_rows, problems
 from .deciding.breaker import Breaker
+from .deciding.cache import DecisionCache
 from .labels.index import LabelIndex
 from .pauses import LONGEST_PROBLEM, RowPauses, models_of, terms_of
 from .state import memory_of, root_of
@@ -113,6 +114,12 @@ class RowWorkflow(Workflow):
         """Go back to a row. The rows so far were decided under `terms`."""
         self.go_back(working, index)
 
+    def roll_back(self, working: WorkingState) -> tuple[NextNode, list[str]]:
+        """The cache forgets the later rows, so that they are decided anew."""
+        after = super().roll_back(working)
+        DecisionCache(self.run.journal, self.run.header["id"]).cut(working.step)
+        return after
+
     def repair(self, working: WorkingState, why: str) -> NextNode:
         return self.unresolved(working, StepRecord("", "vote"), why, is_broken=True) or WORK
 
@@ -136,7 +143,7 @@ class RowWorkflow(Workflow):
     ) -> NextNode | None:
         """Set the row aside, unless the user wants a stop and the next row depends on this one."""
         run, dataset, root, index = self.run, self.dataset, root_of(working), working.step
-        self.pauses.note_failure(index, problem)
+        self.pauses.note_failure(index)
         if is_broken:
             root["broken"] = True
         is_unread = dataset.obstacle(index, self.context(working), run)

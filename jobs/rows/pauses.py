@@ -62,11 +62,12 @@ class RowPauses:
         #: The rows that a resume tries again, in words.
         self.retried = "the rows that failed"
 
-    def note_failure(self, index: int, problem: str) -> None:
+    def note_failure(self, index: int) -> None:
         """Note if most of a row's samples ran into a limit of the model, which no answer lifts."""
-        for flag, remedy in self._run.sampler.gateway.remedies.copy().items():
-            if flag in problem:
-                self._remedies.setdefault(index, remedy)
+        replies = self._run.sampler.replies_for(index)
+        flags = [reply.flag for reply in replies if reply.overrun and reply.flag]
+        if len(flags) > sum(reply.data is not None for reply in replies):
+            self._remedies[index] = self._run.sampler.gateway.remedies[flags[0]]
 
     def for_row(self, index: int, problem: str, *, may_ask: bool) -> NextNode:
         """A pause that asks how to do a row or, unless it `may_ask`, the end of the run.
@@ -93,8 +94,8 @@ class RowPauses:
     def for_breaker(self, working: WorkingState, breaker: Breaker, start: int) -> NextNode:
         """The pause once the breaker has tripped. The failed rows from `start` on are retried."""
         cause, index, failure = breaker.cause()
-        if index >= working.step:
-            self.note_failure(index, failure.why)
+        if index >= working.step:  # it was decided ahead, and is not committed
+            self.note_failure(index)
         problem = failure.why[:LONGEST_PROBLEM]
         question = problem if cause == "missing" else None
         return self._for_all(working, start, cause, index, problem, question)

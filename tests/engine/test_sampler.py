@@ -79,5 +79,6 @@ def test_held_decisions_keep_their_replies_across_a_resume_until_they_are_releas
     reopened = panel_of(model, journal)
     ask(reopened, "another", "a")
     reopened.release(1)
-    kept = [bool(reopened.kept(decision, "a")) for decision in ("first", "second", "not held")]
-    assert kept == [False, True, False]
+    for decision, calls in (("second", 4), ("first", 5), ("not held", 6)):
+        ask(reopened, decision, "a")
+        assert len(model.calls) == calls

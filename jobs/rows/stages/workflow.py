@@ -90,6 +90,12 @@ class Stages(RowWorkflow):
         self.run.emit("stage", stage=number + 1, stages=count, task=task, total=len(rows))
         return WORK
 
+    def roll_back(self, working: WorkingState) -> tuple[NextNode, list[str]]:
+        raise InputError(
+            f"Run {self.run.header['id']} is in stages, and cannot be rolled back. Correct its "
+            "rows with `tachava review`, or run the job again with --fresh."
+        )
+
     def apply_labels(self, working: WorkingState) -> None:
         """Each pass has done that for its own rows."""
 
