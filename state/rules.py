@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from typing import Literal, NotRequired
+from typing import Literal
 
 from typing_extensions import TypedDict
 
@@ -10,8 +10,6 @@ from typing_extensions import TypedDict
 AUDITS = 2.5
 # The share at first, and the share below which it never falls.
 FIRST_RATE, LEAST_RATE = 1 / 4, 1 / 5000
-# The chance that a rule which misses more than is allowed passes its trial.
-RISK = 0.05
 
 
 class Rule(TypedDict):
@@ -34,8 +32,6 @@ class Rule(TypedDict):
     since: int | None  # the first step that it or a predecessor decided
     inherits: bool  # a predecessor's steps are yet to be worked out again
     flaw: str  # why it was retired, or failed
-    classes: NotRequired[dict[str, int]]  # by value of an output: its rows that it did not miss
-    tallied: NotRequired[int]  # the last step that is counted there
 
 
 def new_rule(number: int, subject: str, facts: int) -> Rule:
@@ -72,11 +68,6 @@ def successor(rule: Rule, number: int) -> Rule:
         "since": rule["since"],
         "inherits": rule["since"] is not None,
     }
-
-
-def trial_for(limit: float) -> int:
-    """The matches in a row which show, at 95%, that a rule misses less than this share."""
-    return math.ceil(math.log(RISK) / math.log1p(-max(limit, 1e-12)))
 
 
 def audit_rate(uses: int) -> float:

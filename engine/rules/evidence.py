@@ -50,13 +50,6 @@ def take_back(rule: Rule, step: int, trial: int) -> bool:
     return lost > 0
 
 
-def tally(rule: Rule, step: int, classes: Sequence[str]) -> None:
-    """Count a decision towards the trials of its values, once even if the run goes back."""
-    if classes and step > rule.get("tallied", -1):
-        counts, rule["tallied"] = rule.get("classes", {}), step
-        rule["classes"] = counts | {name: counts.get(name, 0) + 1 for name in classes}
-
-
 def note_kinds(rule: Rule, kinds: Sequence[str]) -> None:
     rule["kinds"] = list(dict.fromkeys([*rule["kinds"], *kinds]))[:MOST_KINDS]
 

@@ -1,13 +1,15 @@
-"""Recurring decisions that workers write as a Python function: a policy, or a row's outputs."""
+"""Rules that workers write as a Python function, with the prompts that ask for one."""
 
 import re
 import sys
 import textwrap
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
+
+from langchain_core.messages import BaseMessage
 
 from ...sandbox import python, resident
 from ...sandbox.branches import TAKEN, traced
@@ -16,15 +18,37 @@ from ...state.errors import Illegal, RedFlag
 from ...state.prompts import Speaker
 from ...state.rules import Rule
 from ...state.text import storable
-from ..roles.prompts import prompt
+from ..roles.prompts import TEXT, array, opening, prompt, record
 from ..runtime.run import Run
 from ..runtime.working_state import WorkingState
-from . import prompts
-from .subject import Answer, Decided, Drafts, Instance, is_allowed
+from .subject import Answer, Decided, Drafts, Instance, Subject
 
 SHOWN_CASES = 6
-# Jobs with fewer decisions to come are not worth a function's trial.
-LEAST_STEPS = 2048
+MOST_CONDITIONS = 3
+
+_CODE = record("function", code=TEXT)
+_CONDITIONS = record("suspects", conditions=array(TEXT, MOST_CONDITIONS))
+
+_WRITE = (
+    "Write a Python function that makes this decision for every input, by the rules that are "
+    "given. The examples show only its form. Return None for an input that it cannot decide, "
+    "such as one with a text whose meaning matters. "
+    "If the decision takes judgement or knowledge, and not calculation, give empty code."
+)
+_WRITE_EXAMPLE = (
+    "Task: Give the fee: 2 for each kilo, and 5 more abroad.\n"
+    "decide({'kilos': 3, 'abroad': False}) == {'fee': 6}\nWrite def decide(row).",
+    {
+        "code": "def decide(row):\n    extra = 5 if row['abroad'] else 0\n"
+        "    return {'fee': 2 * row['kilos'] + extra}"
+    },
+)
+_ATTACK = opening(
+    "A function is to make this decision for every input. Find inputs on which it may be wrong. "
+    "Give each kind as a Python condition on the function's arguments, such as "
+    "row['kilos'] == 0. Give none if the function is right.",
+    (),
+)
 
 _TRIED = """    try:
         if ({}):
@@ -35,7 +59,9 @@ _TRIED = """    try:
 _FENCE = re.compile(r"^\s*```\w*\n|\n?```\s*$")
 
 
-class Function(ABC):
+class Function(Subject):
+    """A subject whose rule is a function `decide`, which advocates attack with conditions."""
+
     needs = 2 * SHOWN_CASES
     arguments: Sequence[str]
 
@@ -43,7 +69,8 @@ class Function(ABC):
         self.run = run
 
     @abstractmethod
-    def task(self, working: WorkingState) -> str: ...
+    def task(self, working: WorkingState) -> str:
+        """What the writers are told of the decision."""
 
     @abstractmethod
     def inputs(self, instance: Instance, code: str) -> dict[str, Any]:
@@ -54,28 +81,30 @@ class Function(ABC):
         """What the function returns for an action."""
 
     @abstractmethod
-    def action(self, result: Any) -> str | None: ...
+    def action(self, result: Any) -> str | None:
+        """The action for what the function returned, or None if that is no action."""
 
     def decision(self, working: WorkingState, rule: Rule) -> str:
         """The id under which the replies are kept."""
         return f"{working.memory['epoch']} {working.step} rule {rule['number']} {rule['writes']}"
 
     def write(self, working: WorkingState, rule: Rule, cases: Sequence[Decided]) -> Drafts:
-        """A case that an earlier rule got wrong comes first, so it is among those shown."""
+        """Ask the workers for code. They see the first cases, which refuted any earlier rule."""
         last = f"Write def decide({', '.join(self.arguments)})."
-        fixed, task = prompts.for_function(self.run.profile("worker")), self.task(working)
+        examples = [_WRITE_EXAMPLE] if self.run.profile("worker").needs_examples else []
+        fixed, task = opening(_WRITE, examples), self.task(working)
         messages = prompt(fixed, task, *self._shown(cases, task), last)
         seats = self.run.settings.workers
-        replies = self._ask(working, rule, "worker", seats, messages, prompts.CODE)
+        replies = self._ask(working, rule, "worker", seats, messages, _CODE)
         codes = Counter(filter(None, (_function(reply.get("code")) for reply in replies)))
         return Drafts([code for code, _ in codes.most_common()], shown=SHOWN_CASES)
 
     def attack(self, working: WorkingState, rule: Rule, cases: Sequence[Decided]) -> list[str]:
         task, code, seats = self.task(working), rule["code"], self.run.settings.advocates
-        messages = prompt(prompts.ATTACK, task, *self._shown(cases[:2], task, code), code)
-        replies = self._ask(working, rule, "advocate", seats, messages, prompts.CONDITIONS)
+        messages = prompt(_ATTACK, task, *self._shown(cases[:2], task, code), code)
+        replies = self._ask(working, rule, "advocate", seats, messages, _CONDITIONS)
         lists = (found for reply in replies if isinstance(found := reply.get("conditions"), list))
-        offered = (_condition(text) for found in lists for text in found[: prompts.MOST_CONDITIONS])
+        offered = (_condition(text) for found in lists for text in found[:MOST_CONDITIONS])
         return list(dict.fromkeys(filter(None, offered)))
 
     def apply(self, rule: Rule, code: str, instance: Instance) -> Answer:
@@ -91,7 +120,7 @@ class Function(ABC):
         return Answer(action, [*(f"branch {n}" for n in taken), *met])
 
     def _met(self, conditions: Sequence[str], instance: Instance) -> list[str]:
-        """An advocate's condition that cannot be evaluated says nothing of this input."""
+        """The advocates' conditions that an input meets. One that raises is not met."""
         body = "".join(_TRIED.format(text, place) for place, text in enumerate(conditions))
         code = f"def doubts_():\n    met_ = []\n{body}    return met_"
         try:
@@ -101,7 +130,7 @@ class Function(ABC):
         return [conditions[place] for place in met]
 
     def _shown(self, cases: Sequence[Decided], *beside: str) -> list[str]:
-        """They show only the form, so those after the first are left out once they do not fit."""
+        """The example lines for a prompt. After the first, those that do not fit are left out."""
         window, lines = self.run.window, list[str]()
         for instance, action in cases[:SHOWN_CASES]:
             given = self.inputs(instance, " ".join(f"{name};" for name in self.arguments))
@@ -118,8 +147,8 @@ class Function(ABC):
         rule: Rule,
         role: Speaker,
         seats: int,
-        messages: Any,
-        schema: Any,
+        messages: Sequence[BaseMessage],
+        schema: Mapping[str, Any],
     ) -> list[dict[str, Any]]:
         sampler, name = self.run.sampler, self.decision(working, rule)
         calls = [
@@ -143,46 +172,3 @@ def _condition(text: Any) -> str | None:
     except python.CodeError:
         return None
     return text
-
-
-class Policy(Function):
-    """The next action towards a goal."""
-
-    trial, tries = 30, 3
-    is_chained, is_checked = True, True
-    arguments = ("state", "goal")
-    classes = ()
-
-    def classes_in(self, case: Decided) -> Sequence[str]:
-        return ()
-
-    def may_answer(self, working: WorkingState) -> bool:
-        checks = (goal["check"] or "" for goal in (working.goals[0], working.goals[-1]))
-        is_pinned = all("*" in self.run.domain.pins(check) for check in checks)
-        return is_allowed(self.run.settings, is_checked=is_pinned)
-
-    def detail(self, working: WorkingState, step: int) -> str:
-        return working.goals[-1]["check"] or ""
-
-    def name(self, detail: str) -> str:
-        return "the next action"
-
-    def recurs(self, working: WorkingState, name: str) -> bool:
-        return working.goals[0]["end"] - working.step >= LEAST_STEPS
-
-    def task(self, working: WorkingState) -> str:
-        lines = [self.run.domain.rules, working.task_line, *working.memory["facts"]]
-        return "\n".join([*filter(None, lines), "The decision is the next action to any goal."])
-
-    def inputs(self, instance: Instance, code: str) -> dict[str, Any]:
-        state = values.normalise(self.run.domain.result(instance.belief))
-        return {"state": state, "goal": instance.detail}
-
-    def result(self, instance: Instance, action: str) -> str:
-        return action
-
-    def action(self, result: Any) -> str | None:
-        return self.run.domain.parse(result) if isinstance(result, str) else None
-
-    def unconfirmed(self, working: WorkingState) -> int:
-        return working.goals[-1]["start"]["step"]

@@ -133,7 +133,7 @@ class Rules:
         run, subject, (at, action) = working.run, self._subject, case
         if not rule["code"]:
             return evidence.keep(run, rule, case)
-        evidence.tally(rule, at.step, subject.classes_in(case))
+        subject.note_case(rule, case)
         answer = subject.apply(rule, rule["code"], at)
         if answer.action is None:
             return self._count(working, rule, 0)
@@ -156,8 +156,7 @@ class Rules:
     def _count(self, working: WorkingState, rule: Rule, matched: int) -> None:
         """Add to the decisions that a rule has predicted, and adopt it once its trial is over."""
         rule["matched"] += matched
-        counts = (rule.get("classes", {}).get(name, 0) for name in self._subject.classes)
-        if rule["status"] == "trial" and min([rule["matched"], *counts]) >= self._subject.trial:
+        if rule["status"] == "trial" and self._subject.has_passed_trial(rule):
             rule["status"] = "adopted"
             working.run.emit("rule", rule=rule["number"], status="adopted", subject=rule["subject"])
 
@@ -245,9 +244,3 @@ def _checked(step: NextStep, run: Run, record: StepRecord, margin: int) -> Decis
 def _end(working: WorkingState, rule: Rule, status: Any, flaw: str) -> None:
     rule["status"], rule["flaw"], rule["rivals"] = status, flaw, []
     working.run.emit("rule", rule=rule["number"], status=status, subject=rule["subject"])
-
-
-def has_adopted(working: WorkingState) -> bool:
-    facts = len(working.memory["facts"])
-    rules = working.memory.get("rules", ())
-    return any(rule["status"] == "adopted" and rule["facts"] == facts for rule in rules)

@@ -12,9 +12,11 @@ from ...engine.deciders.cascade import NextStep
 from ...engine.domain.evaluator import waypoints
 from ...engine.loop.workflow import Learner, Workflow
 from ...engine.roles.worker import refusal
-from ...engine.rules.functions import Policy
-from ...engine.rules.rules import Rules, has_adopted
+from ...engine.rules.functions import Function
+from ...engine.rules.rules import Rules
+from ...engine.rules.subject import Instance, is_allowed
 from ...engine.runtime.working_state import WorkingState
+from ...state import values
 from ...state.goals import WORK, NextNode, new_goal, size
 from ...state.text import digest
 from ...state.tiers import DeciderName, leaf_size, margin_for, may_go_light, subgoal_count
@@ -30,6 +32,8 @@ LARGEST_DEBATED = 64
 SLACK = 1.5
 
 _PLAN_FAILED = "a subgoal of this plan could not be reached"
+# Jobs with fewer decisions to come are not worth a function's trial.
+LEAST_STEPS = 2048
 
 
 class GoalStack(Workflow):
@@ -39,7 +43,7 @@ class GoalStack(Workflow):
         return {**super().new_memory(), "failures": {}}
 
     def new_learners(self) -> Sequence[Learner]:
-        return (Rules(Policy(self.run)),)
+        return (Rules(NextActionFunction(self.run)),)
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
         while True:
@@ -181,7 +185,7 @@ def _can_split(working: WorkingState, goal: WaypointGoal) -> bool:
 
 
 def _needs_split(working: WorkingState, goal: WaypointGoal) -> bool:
-    is_large = size(goal) > SLACK * leaf_size(working.rate) and not has_adopted(working)
+    is_large = size(goal) > SLACK * leaf_size(working.rate) and not _has_adopted_rule(working)
     return _can_split(working, goal) and (goal.get("split") or is_large)
 
 
@@ -233,3 +237,48 @@ def _give_up(working: WorkingState, why: str) -> NextNode:
 
 def _failure_key(goal: WaypointGoal) -> str:
     return digest(f"{goal['start']['belief']} {goal['check']} {size(goal)}")
+
+
+class NextActionFunction(Function):
+    """The subject of a rule that gives the next action towards any goal."""
+
+    trial, tries = 30, 3
+    is_chained, is_checked = True, True
+    arguments = ("state", "goal")
+
+    def may_answer(self, working: WorkingState) -> bool:
+        checks = (goal["check"] or "" for goal in (working.goals[0], working.goals[-1]))
+        is_pinned = all("*" in self.run.domain.pins(check) for check in checks)
+        return is_allowed(self.run.settings, is_checked=is_pinned)
+
+    def detail(self, working: WorkingState, step: int) -> str:
+        return working.goals[-1]["check"] or ""
+
+    def name(self, detail: str) -> str:
+        return "the next action"
+
+    def recurs(self, working: WorkingState, name: str) -> bool:
+        return working.goals[0]["end"] - working.step >= LEAST_STEPS
+
+    def task(self, working: WorkingState) -> str:
+        lines = [self.run.domain.rules, working.task_line, *working.memory["facts"]]
+        return "\n".join([*filter(None, lines), "The decision is the next action to any goal."])
+
+    def inputs(self, instance: Instance, code: str) -> dict[str, Any]:
+        state = values.normalise(self.run.domain.result(instance.belief))
+        return {"state": state, "goal": instance.detail}
+
+    def result(self, instance: Instance, action: str) -> str:
+        return action
+
+    def action(self, result: Any) -> str | None:
+        return self.run.domain.parse(result) if isinstance(result, str) else None
+
+    def unconfirmed(self, working: WorkingState) -> int:
+        return working.goals[-1]["start"]["step"]
+
+
+def _has_adopted_rule(working: WorkingState) -> bool:
+    facts = len(working.memory["facts"])
+    rules = working.memory.get("rules", ())
+    return any(rule["status"] == "adopted" and rule["facts"] == facts for rule in rules)

@@ -2,9 +2,9 @@
 
 from ...engine.rules.advice import LEAST_SHARE, SUGGESTED_LIMIT, SUGGESTED_SETTING, Advice, Outlook
 from ...engine.runtime.working_state import WorkingState
-from ...state.rules import expected_audits, trial_for
+from ...state.rules import expected_audits
 from ...state.settings import Settings
-from .function import RowFunction, fewest_rows, most_values
+from .function import RowFunction, fewest_rows, most_values, trial_for
 from .student import policy
 from .table.dataset import RowSet
 

@@ -1,8 +1,9 @@
 """A shortcut for rows that code can work out: a function that workers write, and the run tests."""
 
+import math
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NotRequired, cast
 
 from ...engine.rules.functions import Function
 from ...engine.rules.subject import EDGE, Answer, Decided, Instance, is_allowed
@@ -10,15 +11,24 @@ from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...sandbox import inspection
 from ...state import values
-from ...state.rules import Rule, trial_for
+from ...state.rules import Rule
 from .table.dataset import RowSet
 
 # A job with fewer rows to come is not worth a function's trial.
 LEAST_ROWS = 1000
 # A column with more words than these is prose or names, in which a new word is nothing rare.
 MOST_WORDS = 100
+# The chance that a rule which misses more than is allowed passes its trial.
+RISK = 0.05
 
 _WORD = re.compile(r"[^\W\d_]{1,40}")
+
+
+class RowRule(Rule):
+    """A rule that also counts its trial for each listed value of an output."""
+
+    classes: NotRequired[dict[str, int]]  # by value of an output: its rows that it did not miss
+    tallied: NotRequired[int]  # the last step that is counted there
 
 
 class RowFunction(Function):
@@ -31,23 +41,25 @@ class RowFunction(Function):
     def __init__(self, run: Run, dataset: RowSet) -> None:
         super().__init__(run)
         self._dataset = dataset
-
-    @property
-    def trial(self) -> int:
-        return trial_for(self.run.settings.max_disagreement)
+        self.trial = trial_for(run.settings.max_disagreement)
 
     def may_answer(self, working: WorkingState) -> bool:
         return is_allowed(self.run.settings, is_checked=False)
 
-    @property
-    def classes(self) -> Sequence[str]:
-        """A value that has not come yet counts too, since the function may miss all its rows."""
-        listed = self._dataset.listed
-        return [_class(name, value) for name in listed for value, _ in listed[name]]
+    def note_case(self, rule: Rule, case: Decided) -> None:
+        """Count a row towards the trials of its values, once even if the run goes back."""
+        own, step = cast(RowRule, rule), case[0].step
+        if self._dataset.listed and step > own.get("tallied", -1):
+            outputs, counts = self.result(*case), own.get("classes", {})
+            names = (_class(name, outputs.get(name)) for name in self._dataset.listed)
+            own["classes"] = counts | {name: counts.get(name, 0) + 1 for name in names}
+            own["tallied"] = step
 
-    def classes_in(self, case: Decided) -> Sequence[str]:
-        outputs = self.result(*case) if self.classes else {}
-        return [_class(name, outputs.get(name)) for name in self._dataset.listed]
+    def has_passed_trial(self, rule: Rule) -> bool:
+        """A value that has not come yet counts too, since the function may miss all its rows."""
+        listed, counts = self._dataset.listed, cast(RowRule, rule).get("classes", {})
+        names = (_class(name, value) for name in listed for value, _ in listed[name])
+        return min([rule["matched"], *(counts.get(name, 0) for name in names)]) >= self.trial
 
     def apply(self, rule: Rule, code: str, instance: Instance) -> Answer:
         answer = super().apply(rule, code, instance)
@@ -94,12 +106,14 @@ class RowFunction(Function):
         is_record = isinstance(result, dict) and all(str(name).isidentifier() for name in result)
         return inspection.assignments(result) if is_record and result else None
 
-    def unconfirmed(self, working: WorkingState) -> int:
-        return 0
-
 
 def _class(output: str, value: Any) -> str:
     return f"{output} = {values.canonical(values.normalise(value))}"
+
+
+def trial_for(limit: float) -> int:
+    """The matches in a row which show, at 95%, that a rule misses less than this share."""
+    return math.ceil(math.log(RISK) / math.log1p(-max(limit, 1e-12)))
 
 
 def most_values(dataset: RowSet) -> int:

@@ -17,7 +17,7 @@ from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
 from ...engine.rules.advice import LEAST_SHARE, SUGGESTED_SETTING, Advice, Outlook
 from ...engine.rules.rules import MOST_RULES
-from ...engine.rules.subject import EDGE, Answer, Decided, Drafts, Instance, is_allowed
+from ...engine.rules.subject import EDGE, Answer, Decided, Drafts, Instance, Subject, is_allowed
 from ...engine.runtime.working_state import SHORT_RUN, WorkingState
 from ...sandbox import branches, inspection, python
 from ...state import values
@@ -39,12 +39,11 @@ MOST_WATCHED = 4
 LABEL_VALUES = 8
 
 
-class Wordings:
+class Wordings(Subject):
     """The subject of a list's rules: each recurring wording gets a rule of its own."""
 
     needs, trial, tries = 0, 3, 3
     is_chained, is_checked = True, False
-    classes = ()
 
     def __init__(self) -> None:
         self._window: tuple[object, range, Counter[str]] = (None, range(0), Counter())
@@ -63,9 +62,6 @@ class Wordings:
         is_open = root.get("rules_from", 0) <= working.step < root["end"]
         self._is_pinned = is_open and bool(pinned_ahead(working, working.step)[0])
         return is_allowed(run.settings, is_checked=self._is_pinned)
-
-    def classes_in(self, case: Decided) -> Sequence[str]:
-        return ()
 
     def detail(self, working: WorkingState, step: int) -> str:
         root = working.goals[0]
@@ -130,9 +126,6 @@ class Wordings:
             tail += "_"
         numbers = (place for place in sorted(self._varying[name]) if slots[place][0].isdigit())
         return {place: f"n{place + 1}{tail}" for place in numbers}
-
-    def attack(self, working: WorkingState, rule: Rule, cases: Sequence[Decided]) -> list[str]:
-        return []
 
     def apply(self, rule: Rule, code: str, instance: Instance) -> Answer:
         action, changed, left_out, tests = _for_step(code, rule["origin"], instance.detail)

@@ -9,8 +9,9 @@ from langgraph.types import Command
 from scripted import Scripted
 
 from tachava import Instructions, Rows, Settings, create_solver
-from tachava.engine.rules import functions
+from tachava.jobs.planning import waypoint_workflow
 from tachava.jobs.planning.hanoi import Hanoi
+from tachava.jobs.rows import function
 from tachava.state import values
 from tachava.storage.journal import Journal
 
@@ -176,7 +177,7 @@ def test_memory_forgets_a_step_that_was_put_right():
 
 @pytest.mark.parametrize("seed", range(2))
 def test_hanoi_is_played_by_a_policy_although_most_that_are_written_are_flawed(seed, monkeypatch):
-    monkeypatch.setattr(functions, "LEAST_STEPS", 100)
+    monkeypatch.setattr(waypoint_workflow, "LEAST_STEPS", 100)
     model = f"sim:error=0.002,bugs=0.7,seed={seed}"
     state, rules, _ = solve(model, {"task": ""}, Hanoi(10))
     assert (state["status"], state["assurance"]["verified"]) == ("succeeded", 1023)
@@ -184,7 +185,7 @@ def test_hanoi_is_played_by_a_policy_although_most_that_are_written_are_flawed(s
 
 
 def test_a_right_policy_comes_back_when_the_vote_that_retired_it_is_taken_back(monkeypatch):
-    monkeypatch.setattr(functions, "LEAST_STEPS", 100)
+    monkeypatch.setattr(waypoint_workflow, "LEAST_STEPS", 100)
     state, rules, _ = solve("sim:traps=0.05,seed=1", {"task": ""}, Hanoi(9))
     assert state["status"] == "succeeded" and "failed" in [rule["status"] for rule in rules]
     assert rules[-1]["status"] == "adopted" and state["decided_by"]["rule"] > 300
@@ -196,7 +197,7 @@ FEE = "def decide(row):\n    return {'fee': 2 * row['kilos']}"
 
 
 def fees(count, monkeypatch, code, conditions=(), heavy=10**6):
-    monkeypatch.setattr(functions, "LEAST_ROWS", 100)
+    monkeypatch.setattr(function, "LEAST_ROWS", 100)
     codes = iter(code)
     model = Scripted(
         worker=lambda call: f"fee = {2 * min(heavy, call.row['kilos'])}",
@@ -243,7 +244,7 @@ def test_code_that_does_not_fit_decides_no_row(code, monkeypatch):
 
 
 def sorting(rows, decide, code, monkeypatch, outputs, task="Sort the row.", **settings):
-    monkeypatch.setattr(functions, "LEAST_ROWS", 100)
+    monkeypatch.setattr(function, "LEAST_ROWS", 100)
     model = Scripted(worker=lambda call: f"out = {decide(call.row)!r}", function={"code": code})
     domain = Rows(rows, outputs={"out": outputs})
     state, _, steps = solve(model, {"task": task}, domain, **ROWS | settings)

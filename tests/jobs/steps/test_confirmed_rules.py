@@ -11,7 +11,7 @@ from langgraph.types import Command
 from scripted import Scripted, reading
 
 from tachava import Instructions, Settings, create_solver
-from tachava.engine.rules import functions
+from tachava.jobs.planning import waypoint_workflow
 from tachava.jobs.planning.hanoi import Hanoi
 from tachava.sandbox.losses import discarded, lost
 from tachava.storage.assurance import assured
@@ -201,7 +201,7 @@ def test_a_goal_that_many_ways_reach_confirms_no_policy(limit, monkeypatch):
         def pins(self, check):
             return frozenset()
 
-    monkeypatch.setattr(functions, "LEAST_STEPS", 100)
+    monkeypatch.setattr(waypoint_workflow, "LEAST_STEPS", 100)
     output, taken = solve("sim:seed=1", [], Loose(7), max_disagreement=limit)
     assert output["status"] == "succeeded" and ("rules" in output["memory"]) == bool(limit)
     assert {level for tier, level in taken if tier == "rule"} == {*["unchecked"] * bool(limit)}
