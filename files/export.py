@@ -1,7 +1,8 @@
-"""Writes a table of values as a workbook, in which text stays text."""
+"""Writes a table as a workbook, and keeps text from becoming a formula in a spreadsheet."""
 
 import datetime
 import os
+import re
 import shutil
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager, suppress
@@ -26,6 +27,14 @@ _FORMATS = {
     datetime.time: "hh:mm:ss",
     str: "@",
 }
+
+# A spreadsheet may run a cell that starts so. One that expects semicolons ignores our quotes, and
+# starts a cell after each semicolon and line break.
+_PLACES = (
+    r"""\A{0}(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"""
+    r"""|(?<=[;\t\r\n]){0}(?=[ "]*(?:[=@]|[+-]\S))"""
+)
+_FORMULA, _GUARD = re.compile(_PLACES.format("")), re.compile(_PLACES.format("'"))
 
 
 class Formatted(NamedTuple):
@@ -141,3 +150,11 @@ def _storable(value: Any) -> Any:
     if isinstance(value, int | float | Decimal | Fraction) and abs(value) < 10**15:
         return value if isinstance(value, int) else float(value)
     return values.to_json(value)
+
+
+def guarded(text: str) -> str:
+    return _FORMULA.sub("'", text)
+
+
+def unguarded(text: str) -> str:
+    return _GUARD.sub("", text)

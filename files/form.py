@@ -4,8 +4,7 @@ import csv
 import re
 from collections.abc import Mapping, Sequence
 
-from .export import new_workbook, replacing, write_text
-from .formulas import guarded
+from .export import guarded, new_workbook, replacing, write_text
 
 SUFFIXES = (".csv", ".xlsx")
 TAB = "review"

@@ -14,8 +14,7 @@ from ..state.text import suggestion
 from .body import Body
 from .delimited import delimited_grid
 from .documents import documents, names_documents
-from .first_line import require_header
-from .header import header_place, limit_columns, names_of
+from .header import header_place, limit_columns, names_of, require_header
 from .lines import Grid, Line, extent
 from .records import frame_records, is_frame, json_lines, parquet_records, stored_cell
 from .source import TableSource

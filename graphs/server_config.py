@@ -9,9 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from ..engine.runtime.inputs import steps_of
 from ..engine.runtime.setup import GraphSetup, Job
-from ..files.document import Node, parse_yaml, to_value
-from ..files.fields import fields_of, mapping_of, text_of
 from ..files.textfile import LineError, read_text
+from ..files.yaml_tree import Node, fields_of, mapping_of, parse_yaml, text_of, to_value
 from ..jobs.steps.domain import Instructions
 from ..jobs.taskfile.build import domain_of, question_job, read_files
 from ..jobs.taskfile.reader import settings_of

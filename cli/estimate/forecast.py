@@ -20,8 +20,8 @@ from ...jobs.rows.table.stored_rows import StoredRows
 from ...jobs.steps.domain import Instructions
 from ...jobs.steps.wordings import by_wordings
 from ...models import role_models
+from ...models.endpoint import is_named
 from ...models.prices import Price, Tokens
-from ...models.stamp import is_named
 from ...state.profile import common
 from ...state.settings import Settings
 from ...state.tally import expected_samples

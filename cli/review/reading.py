@@ -8,8 +8,8 @@ from typing import Any
 from unicodedata import normalize
 
 from ...files.cells import readings
+from ...files.export import unguarded
 from ...files.form import TAB, fitted
-from ...files.formulas import unguarded
 from ...files.lines import Line
 from ...files.respelling import is_another, is_respelt, may_be_converted, spellings
 from ...files.source import TableSource, column_name

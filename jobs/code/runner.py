@@ -17,8 +17,7 @@ from defusedxml.ElementTree import fromstring
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
-from ...sandbox.process import MOST_OUTPUT, Place, Ran, Unconfined
-from ...sandbox.visible import toolchains
+from ...sandbox.process import MOST_OUTPUT, Place, Ran, Unconfined, toolchains
 from ...state.text import storable
 from .git import SUBMODULE, Repository
 from .patch_limits import words_of

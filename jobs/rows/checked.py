@@ -13,8 +13,15 @@ from typing import Any, get_args
 
 from ...engine.runtime.working_state import WorkingState
 from ...files.cells import NUMBER_FORMS, as_date, number_format, outgrows_number, typed_value
-from ...files.export import LONG_TAB, Formatted, is_xlsx, replacing, require_room, write_workbook
-from ...files.formulas import guarded
+from ...files.export import (
+    LONG_TAB,
+    Formatted,
+    guarded,
+    is_xlsx,
+    replacing,
+    require_room,
+    write_workbook,
+)
 from ...files.overwriting import EXPORT, beside, why_not, writing
 from ...files.records import is_frame
 from ...state import values

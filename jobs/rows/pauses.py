@@ -9,7 +9,7 @@ from typing import Any
 
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
-from ...models.stamp import stamp_of
+from ...models.endpoint import stamp_of
 from ...state.context_window import excerpt, tokens_in
 from ...state.goals import NextNode
 from ...state.text import digest

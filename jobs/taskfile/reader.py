@@ -16,11 +16,19 @@ from typing import Any
 
 from pydantic import ConfigDict, ValidationError
 
-from ...files.document import Node, parse_json, parse_yaml, to_value
-from ...files.fields import fields_of, mapping_of, nearest_to, text_of
 from ...files.lines import spelt_lines
 from ...files.source import TableSource
 from ...files.textfile import LineError, read_noted
+from ...files.yaml_tree import (
+    Node,
+    fields_of,
+    mapping_of,
+    nearest_to,
+    parse_json,
+    parse_yaml,
+    text_of,
+    to_value,
+)
 from ...sandbox.python import CodeError, UnknownName, check_syntax, holds
 from ...state.errors import InputError
 from ...state.schemas import KEYS, ROW_KEYS

@@ -8,9 +8,8 @@ from typing import Any
 
 import yaml
 
-from ...files.document import Node, parse_json, parse_yaml, to_value
-from ...files.fields import mapping_of
 from ...files.textfile import read_text
+from ...files.yaml_tree import Node, mapping_of, parse_json, parse_yaml, to_value
 from ...state import values
 from ...state.errors import InputError
 from ..rows.improve.wording import Wording

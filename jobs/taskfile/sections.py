@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from ...files.document import Node, to_value
-from ...files.fields import fields_of, mapping_of, text_of
 from ...files.textfile import LineError
+from ...files.yaml_tree import Node, fields_of, mapping_of, text_of, to_value
 from ...state.errors import InputError
 from ...state.prompts import ROLES, Prompt, Worked
 from ...state.schemas import ROW_KEYS

@@ -5,12 +5,11 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from .chat_model import Puzzle
+from .chat_model import ROW_TASK, Puzzle
 
 _POSITION = r"A=\[[\d,]*\] B=\[[\d,]*\] C=\[[\d,]*\]"
 _HANOI = re.compile(rf"^({_POSITION})\nGoal: ({_POSITION})(?: in (\d+)\n.* 2 to (\d+))?", re.M)
 _CALL = re.compile(r"`([^`]+)`")
-_ROW_TASK = re.compile(r"^Task: .*?`([^`]+)`", re.MULTILINE)
 _THIRD = {a + b: c for a in "ABC" for b in "ABC" for c in "ABC" if len({a, b, c}) == 3}
 # A number, or the name that stands for one when a rule is written.
 _NUMBER = r"(-?(?:\d+(?:\.\d+)?|n\d_*))"
@@ -45,7 +44,7 @@ def read_puzzle(prompt: str, plan: bool) -> Puzzle | None:
         known = steps and all(map(_formula, steps))
         return _Plan(tuple(step.rstrip(".") for step in steps)) if known else None
     steps = tuple(re.findall(r"^Step: (.*)", prompt, re.MULTILINE))
-    if call := _CALL.search(steps[0]) if steps else _ROW_TASK.search(prompt):
+    if call := _CALL.search(steps[0]) if steps else ROW_TASK.search(prompt):
         return _Call(call[1])
     variables = re.search(r"^(.*)\nStep: ", prompt, re.MULTILINE)
     known = steps and all(map(_formula, steps))

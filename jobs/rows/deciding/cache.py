@@ -19,7 +19,7 @@ from typing_extensions import TypedDict
 
 from ....engine.deciders.cascade import Decision, NextStep
 from ....engine.runtime.run import Run
-from ....models.stamp import is_named, stamp_of
+from ....models.endpoint import is_named, stamp_of
 from ....state import values
 from ....state.settings import LIMITS
 from ....storage import migrations

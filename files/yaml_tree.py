@@ -1,11 +1,14 @@
-"""YAML and JSON as a tree that keeps each scalar as it was written, and its line.
+"""Parses YAML and JSON into a tree that keeps each scalar as it was written, and its line.
 
 The usual loaders round numbers, read `007` as 7 and `NO` as false, drop duplicate keys and forget
-where things stood. Here the reader of each key decides what its text means.
+where things stood. Here the reader of each key decides what its text means, by calling `to_value`,
+`text_of` or `fields_of`, which name the line of any fault.
 """
 
+import difflib
 import json
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -259,3 +262,40 @@ def _scalar(text: str, node: Node) -> Any:
         )
     node.refuse_cut()
     return None if node.is_null else text
+
+
+def mapping_of(node: Node, what: str) -> dict[str, tuple[Node, Node]]:
+    if not isinstance(node.content, dict):
+        raise LineError(node.line, f"{what} must be a mapping; write it as 'key: value' pairs")
+    return node.content
+
+
+def fields_of(node: Node, known: Collection[str], what: str) -> dict[str, Node]:
+    """The mapping's values, without the null ones."""
+    fields = {}
+    for name, (key, value) in mapping_of(node, what).items():
+        if name not in known:
+            nearest = nearest_to(name, known, 0.6)
+            hint = f"did you mean '{nearest}'?" if nearest else f"use {', '.join(known)}"
+            if value.is_null and not node.bare and not nearest:
+                hint += ", and put text that holds a comma in quotes"
+            raise LineError(key.line, f"unknown key {show(name, 40)} in {what}; {hint}")
+        if not value.is_null:
+            fields[name] = value
+    return fields
+
+
+def nearest_to(name: str, known: Collection[str], cutoff: float) -> str | None:
+    return next(iter(difflib.get_close_matches(name[:50].lower(), known, 1, cutoff)), None)
+
+
+def text_of(node: Node, what: str, comments: bool = False) -> str:
+    if not isinstance(node.content, str):
+        raise LineError(node.line, f"the {what} must be text; put it in quotes")
+    if not comments:
+        node.refuse_cut()
+    if node.is_null or not node.content.strip():
+        raise LineError(node.line, f"the {what} is empty; fill it in or remove it")
+    if "\0" in node.content:
+        raise LineError(node.line, f"the {what} holds a NUL character; remove it")
+    return node.content.replace("\u00a0", " ").strip()
