@@ -62,7 +62,8 @@ class _RowFields(VariableFields):
         return self.dataset.has_free_text
 
     def assumed(self, belief: RowBelief, action: str, given: str) -> list[str]:
-        return super().assumed(belief["variables"], action, given)
+        has_numbers = inspection.literals(action)  # most have none, and reading `given` is slow
+        return super().assumed(belief["variables"], action, given) if has_numbers else []
 
     def parts(self, predicted: RowBelief) -> dict[str, Part]:
         parts = {

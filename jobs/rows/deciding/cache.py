@@ -91,7 +91,7 @@ def job_digest(
         values.dump(state),
         dataset.unshown_digest(),
         [run.domain.rules, RowFormat(dataset).answer_schema(run)],
-        {role: [stamp_of(endpoint) for endpoint in seats] for role, seats in cast.items()},
+        {role: [stamp_of(endpoint) for endpoint in models] for role, models in cast.items()},
         chosen | run.settings.model_dump(include=_ALWAYS) | _FIXED | in_every_prompt,
         sorted(key_of(dataset.identity(index), values.dump(own)) for index, own in labels.items()),
     ]
@@ -124,7 +124,7 @@ class RowCache:
     ) -> None:
         self._dataset = dataset
         self._run, self._job, cast = run, job, run.sampler.gateway.cast
-        are_named = all(is_named(endpoint) for seats in cast.values() for endpoint in seats)
+        are_named = all(is_named(endpoint) for models in cast.values() for endpoint in models)
         self._everywhere = run.settings.reuse and are_named and not is_afresh
         self._stored = DecisionCache(run.journal, run.header["id"])
         self.is_same_job = self._stored.jobs[-1:] == [job]

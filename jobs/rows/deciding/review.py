@@ -60,16 +60,18 @@ class RowReviewer:
         held, helped = _record(working)
         is_on_trial = run.settings.checks == "auto" and not helped and held < role_sampling.TRIAL
 
-        def review(seats: Sequence[int], found: dict[int, Outcome]) -> tuple[list[int], Changes]:
+        def review(
+            advocates: Sequence[int], found: dict[int, Outcome]
+        ) -> tuple[list[int], Changes]:
             done = {i: d for i, d in found.items() if isinstance(d, Decision) and not failure_of(d)}
             rows = self.chosen(working, {i: (belief, done[i].record) for i in done})
-            return [*rows], self._review(cases, rows, seats)
+            return [*rows], self._review(cases, rows, advocates)
 
         coming = schedule.reviews(root_of(working).get("reviewed", 0))
         for batch in islice(coming, role_sampling.TRIAL - held if is_on_trial else None):
             if self.is_due(working, batch) and schedule.can_review_ahead(batch):
-                seats = self._advocates(working, batch, schedule)
-                schedule.prefetch.add_review(batch, partial(review, seats))
+                advocates = self._advocates(working, batch, schedule)
+                schedule.prefetch.add_review(batch, partial(review, advocates))
 
     def review(
         self, working: WorkingState, batch: range, rows: FinishedRows, schedule: RowSchedule | None
@@ -82,8 +84,8 @@ class RowReviewer:
         if reviewed == [*rows]:
             return changes
         self._run.emit("review", first=min(rows) + 1, last=max(rows) + 1)
-        seats = self._advocates(working, batch, schedule)
-        return self._review(self._decider.refresh(working), rows, seats)
+        advocates = self._advocates(working, batch, schedule)
+        return self._review(self._decider.refresh(working), rows, advocates)
 
     def _advocates(
         self, working: WorkingState, batch: range, schedule: RowSchedule | None
@@ -94,14 +96,14 @@ class RowReviewer:
         model sends one advocate, until a review has helped.
         """
         run, (_, helped) = self._run, _record(working)
-        seats, is_batched = range(run.settings.advocates), schedule and schedule.most_rows > 1
+        advocates, is_batched = range(run.settings.advocates), schedule and schedule.most_rows > 1
         is_wanted = helped or run.settings.checks != "auto" or run.sampler.gateway.has_own_advocates
         if is_wanted or not is_batched or working.goals[0]["end"] <= RANGE:
-            return seats
-        return [seats[_turn(batch) % len(seats)]]
+            return advocates
+        return [advocates[_turn(batch) % len(advocates)]]
 
-    def _review(self, cases: RowCases, rows: FinishedRows, seats: Sequence[int]) -> Changes:
-        """If one of the advocates in `seats` objects, all the others are asked too."""
+    def _review(self, cases: RowCases, rows: FinishedRows, advocates: Sequence[int]) -> Changes:
+        """If one of these advocates objects, all the others are asked too."""
 
         def case_of(index: int) -> DecisionInput:
             return cases.step(rows[index][0], index).case
@@ -110,8 +112,8 @@ class RowReviewer:
         for context, steps in self._calls(cases, rows, [*rows]):
             name = cases.decision_id(min(steps), "review", "\n".join(lines_of(steps).values()))
             ask = partial(objections, self._run, name, context, steps, case_of)
-            first, _ = ask(seats)
-            raised |= ask()[0] if first and len(seats) < self._run.settings.advocates else first
+            first, _ = ask(advocates)
+            raised |= ask()[0] if first and len(advocates) < self._run.settings.advocates else first
         again = partial(self._decider.decide_again, cases)
         decisions = {i: again(rows[i][0], i, rows[i][1], raised[i]) for i in sorted(raised)}
         return {index: decision for index, decision in decisions.items() if decision}
