@@ -1,17 +1,21 @@
 """Finds the workflow of a run: the one that its domain names, or else one that fits the domain."""
 
-from ..engine.domain.evaluator import Evaluator, WaypointEvaluator
+from ..engine.domain.evaluator import Evaluator
 from ..engine.loop.workflow import Reviewable, Workflow
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
 from ..state.decision_input import Purpose
 from .planning.episode_workflow import Episode
+from .planning.evaluators import GoalStepEvaluator, WaypointEvaluator
 from .planning.search_workflow import DepthFirst
 from .planning.waypoint_workflow import GoalStack
 from .steps.workflow import ListedSteps
 
-# For the plans that the workflows below ask for, since a user's own domain names no evaluator.
-EVALUATORS: dict[Purpose, type[Evaluator]] = {"waypoints": WaypointEvaluator}
+# For the decisions of the workflows below, since a user's own domain names no evaluator.
+EVALUATORS: dict[Purpose, type[Evaluator]] = {
+    "step": GoalStepEvaluator,
+    "waypoints": WaypointEvaluator,
+}
 
 
 def workflow_for(run: Run, kind: str | None, *, has_steps: bool) -> Workflow:

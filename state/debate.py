@@ -10,11 +10,6 @@ from typing_extensions import TypedDict
 from .cross_check import CrossCheck
 from .tally import commonest, lead, ranked
 
-# What an action does, in a job that acts on the world.
-Kind = Literal["code", "look", "wait", "done", "read", "idempotent", "reversible", "irreversible"]
-EFFECTS = ("idempotent", "reversible", "irreversible")
-# Those that nothing comes after to put right, and which are therefore always debated.
-FINAL = ("irreversible", "done")
 # The seat of an objection that the world model raised.
 WORLD_MODEL = -1
 
@@ -74,8 +69,6 @@ class Evaluation(TypedDict):
     missing: NotRequired[str]  # the fact that the action asks the user for
     breaks: NotRequired[str]  # an invariant that a prescribed step breaks when done this way
     verified: NotRequired[bool]
-    kind: NotRequired[Kind]
-    tool: NotRequired[str]
     forecast: NotRequired[str]
     value: NotRequired[float]
 

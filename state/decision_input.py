@@ -1,6 +1,6 @@
 """One thing to be decided, in the form in which it passes between graphs."""
 
-from typing import Any, Literal, NotRequired
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -20,10 +20,6 @@ class DecisionInput(TypedDict):
     margin: int
     prescribed: NotRequired[bool]  # the step says what to do, so no invariant may bend it
     notes: NotRequired[list[str]]  # what failed before
-    refused: NotRequired[dict[str, str]]  # actions that are vetoed from the start, and why
-    barred: NotRequired[dict[str, str]]  # likewise a kind of action, "tool NAME", or a call's stamp
-    check: NotRequired[str]  # what must hold after this step, or after these waypoints
-    budget: NotRequired[int]
     earlier: NotRequired[dict[str, int]]  # votes already cast, by action
     objections: NotRequired[list[Objection]]  # raised at review
     closed: NotRequired[bool]  # only the earlier votes are candidates, and no worker is asked
@@ -31,8 +27,6 @@ class DecisionInput(TypedDict):
     step: NotRequired[int]
     calls: NotRequired[int]  # the most that its vote or its debate may make
     many_ways: NotRequired[bool]  # several actions may be right, so a tie need not be settled
-    avoid: NotRequired[dict[str, str]]  # digests of states that no action may lead to, and why
-    learned: NotRequired[dict[str, dict[str, Any]]]  # the learned model's forecast for each action
     hints: NotRequired[list[str]]  # lines that follow the context, and that no ballot stores
     pieces: NotRequired[str]  # in a checkpoint, the journal's key for a long situation
 

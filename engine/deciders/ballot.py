@@ -54,7 +54,7 @@ def overturning(run: Run, case: DecisionInput, new: StepRecord, old: StepRecord)
 
 
 def _matter(run: Run, case: DecisionInput) -> Evaluator:
-    return Evaluator(run.domain, case, run.domain.load(case["belief"]))
+    return run.vote_evaluator(case, run.domain.load(case["belief"]))
 
 
 def _blank(run: Run, evaluator: Evaluator) -> Ballot:

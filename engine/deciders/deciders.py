@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
-from ...state.debate import FINAL, Evaluation, Proposal, Transcript
+from ...state.debate import Evaluation, Proposal, Transcript
 from ...state.decision_input import DecisionInput
 from ...state.errors import RedFlag
 from ...state.tiers import is_audited
@@ -40,7 +40,7 @@ def shortcuts(run: Run) -> list[Decider]:
 def _examined(step: NextStep, answer: Decision, run: Run) -> Decision | NextStep:
     if answer.count and answer.record.decided_by == "vote":
         return answer  # the models decided it, as a check of the shortcut
-    evaluator = Evaluator(run.domain, step.case, step.belief)
+    evaluator = run.vote_evaluator(step.case, step.belief)
     try:
         action = evaluator.read([answer.record.action])
     except RedFlag:
@@ -73,7 +73,7 @@ class Light(StepDecider):
         )
         if not (is_light or strategy == "single"):
             return step
-        evaluator = Evaluator(run.domain, {**step.case, "margin": 1}, step.belief)
+        evaluator = run.vote_evaluator({**step.case, "margin": 1}, step.belief)
         count = vote(evaluator, run, step.carried, step.reach, step.drawn)
         if is_light and not _is_covered(step, run, count):
             return step
@@ -97,7 +97,7 @@ class Vote(StepDecider):
     def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
         if step.first_decider in ("expert", "debate"):
             return step
-        evaluator = Evaluator(run.domain, step.case, step.belief)
+        evaluator = run.vote_evaluator(step.case, step.belief)
         count = vote(evaluator, run, step.carried, step.reach, step.drawn)
         agreed = step.case["margin"] > 1 and not count.is_worded
         record = StepRecord(count.winner or "", "vote", count.votes, agreed)
@@ -112,7 +112,7 @@ def counted(
         return replace(step, first_decider="expert", count=count)
     doubt = run.domain._doubt(step, record.action, count.evaluations)
     is_contested = count.is_contested and (count.is_panel or "*" not in step.pinned)
-    is_final = run.repairs and count.evaluations[count.winner].get("kind") in FINAL
+    is_final = run.repairs and evaluator.is_final(count.evaluations[count.winner])
     is_debated = run.repairs and (is_final or count.is_panel or run.trusts_consolidator)
     if (doubt or is_contested) and (is_debated or run.has_expert):
         tier = "debate" if is_final else "expert"
@@ -134,7 +134,7 @@ def standing(
     if run.repairs and not is_last and _needs_debate(step, evaluator, record.action, evaluation):
         return replace(step, first_decider="debate", count=count)
     if ballot.is_kept(run, step.index, record):
-        own = Evaluator(run.domain, step.own_case(), step.belief)
+        own = run.vote_evaluator(step.own_case(), step.belief)
         record.ballot = ballot.of_vote(run, own, count)
     is_sampled = record.decided_by == "vote" and not count.is_panel
     errors = (count.valid - count.votes[record.action], count.valid) if is_sampled else None
@@ -154,7 +154,7 @@ def _qualified(decision: Decision, doubt: Doubt | None) -> Decision:
 def _needs_debate(
     step: NextStep, evaluator: Evaluator, action: str, evaluation: Evaluation
 ) -> bool:
-    if "breaks" in evaluation or evaluation.get("kind") in FINAL:
+    if "breaks" in evaluation or evaluator.is_final(evaluation):
         return True
     return "*" not in step.pinned and world_model.calls_for_debate(evaluator, action, evaluation)
 

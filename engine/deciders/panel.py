@@ -35,7 +35,7 @@ class Panel(StepDecider):
             or not run.has_panel
         ):
             return step
-        evaluator, count = Evaluator(run.domain, step.own_case(), step.belief), VoteCount()
+        evaluator, count = run.vote_evaluator(step.own_case(), step.belief), VoteCount()
         weights = step.weights or dict.fromkeys(run.sampler.gateway.panel, 1.0)
         said = self._poll(evaluator, run, count, list(weights))
         count.by_model = {name: actions[-1] for name, actions in said.items() if actions}
@@ -144,7 +144,7 @@ class Expert(StepDecider):
 
 def ask_expert(step: NextStep, run: Run, count: VoteCount) -> tuple[Evaluator, str | None]:
     """The step's evaluator, and the expert's action if it gave a usable one."""
-    evaluator = Evaluator(run.domain, step.alone() if step.alone else step.case, step.belief)
+    evaluator = run.vote_evaluator(step.alone() if step.alone else step.case, step.belief)
     own = VoteCount(evaluations=count.evaluations, reasons=count.reasons)
     (answer,) = _answers(evaluator, run, own, "expert", [("expert", 0)])
     count.calls += own.calls
@@ -174,5 +174,5 @@ class Plurality(StepDecider):
         record.agreed = not (count.split or count.is_worded) and (
             count.is_panel or step.case["margin"] > 1
         )
-        evaluator = Evaluator(run.domain, step.case, step.belief)
+        evaluator = run.vote_evaluator(step.case, step.belief)
         return standing(step, run, evaluator, count, record, is_last=is_last)

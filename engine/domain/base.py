@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from ...state import values
 from ...state.context_window import ContextWindow
-from ...state.debate import Evaluation, Kind
+from ...state.debate import Evaluation
 from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, InputError, RedFlag
 from ...state.forecast import Forecast
@@ -119,10 +119,6 @@ class Fields:
     def assumed(self, belief: Any, action: str, given: str) -> Sequence[str]:
         """What an action rests on that neither the belief nor the `given` text supplies."""
         return ()
-
-    def nature(self, predicted: Any) -> tuple[Kind, str] | None:
-        """In a job with tools, what kind of action led to a prediction, and its tool's name."""
-        return None
 
 
 class Domain(ABC, Generic[Belief]):
@@ -343,6 +339,8 @@ class Domain(ABC, Generic[Belief]):
     _reply_format: "ReplyFormat | None" = None
     # Whether each branch of a run has a world of its own, so that the user may roll it back.
     _is_simulated: bool = False
+    # The evaluator for this domain's actions, if they need more than the common one.
+    _action_evaluator: "type[Evaluator] | None" = None
 
     def _workflow(self, run: "Run", kind: str | None, has_steps: bool) -> "Workflow | None":
         """The workflow for a run, or None to have one chosen from the attributes above.

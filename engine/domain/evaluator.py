@@ -10,11 +10,9 @@ from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, MissingFact, RedFlag
 from ...state.forecast import Forecast, described, dominant, too_risky
 from ...state.prompts import Role
-from ...state.text import digest
 from .base import WHOLE, Domain, Example, Part
 
 MOST_PLANNED_STEPS = 2000
-_WAYPOINT = re.compile(r"(.+?)\s+in\s+(\d{1,18})(?:\s+\w+)?\.?")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -83,8 +81,6 @@ class Evaluator:
         key = self.domain.key(action, predicted)
         text = self.domain.dump(predicted)
         evaluation: Evaluation = {"key": key, "predicted": text, "summary": "", "veto": None}
-        if nature := self.domain._fields.nature(predicted):
-            evaluation["kind"], evaluation["tool"] = nature
         if self._foresees and (forecast := self.forecast(action)):
             evaluation["forecast"] = described(forecast)
             if forecast.value is not None:
@@ -92,9 +88,7 @@ class Evaluator:
         return evaluation
 
     def forecast(self, action: str) -> Forecast | None:
-        """That of a legal action: the domain's own, or else the learned model's."""
-        if learned := self.case.get("learned", {}).get(action):
-            return Forecast(**learned)
+        """The ways in which a legal action can turn out, if the domain knows them."""
         return self.domain.forecast(self.belief, action)
 
     def verify(self, action: str, evaluation: Evaluation) -> Evaluation:
@@ -102,29 +96,20 @@ class Evaluator:
         verdict: Evaluation = {**evaluation, "verified": True}
         if evaluation["veto"] is not None:
             return verdict
-        refused = self.case.get("refused", {}).get(action)
-        if why := refused or self._barred(evaluation):
+        if why := self.barred(action, evaluation):
             verdict["veto"] = why
         elif violations := "; ".join(self.violations(action, evaluation)):
             verdict["breaks" if self.case.get("prescribed") else "veto"] = violations
         return verdict
 
-    def _barred(self, evaluation: Evaluation) -> str | None:
-        if avoid := self.case.get("avoid"):
-            return avoid.get(digest(evaluation["predicted"] or ""))
-        if not (barred := self.case.get("barred")) or "kind" not in evaluation:
-            return None
-        stamp = evaluation["key"].partition(" ")[0]
-        names = (evaluation["kind"], f"tool {evaluation.get('tool')}", stamp)
-        return next((barred[name] for name in names if name in barred), None)
+    def barred(self, action: str, evaluation: Evaluation) -> str | None:
+        """Why this decision rules a legal action out, such as that it has failed before."""
+        return None
 
     def violations(self, action: str, evaluation: Evaluation) -> Sequence[str]:
         if evaluation["predicted"] is None:
             return ()
         predicted = self.domain.load(evaluation["predicted"])
-        check = self.case.get("check")
-        if check is not None and self.test(check, evaluation) is not True:
-            return [f"it is the goal's last step, and does not reach {check}"]
         broken = self.domain.verify(self.belief, action, predicted)
         if broken or not (self.domain.risks or self._foresees):
             return broken
@@ -174,6 +159,14 @@ class Evaluator:
     def amended(self, action: str, evaluation: Evaluation, changes: Mapping[str, Any]) -> str:
         predicted = self.domain.load(evaluation["predicted"] or "")
         return self.domain._fields.amended(action, predicted, changes)
+
+    def is_final(self, evaluation: Evaluation) -> bool:
+        """Whether nothing can put an action right afterwards, so that it is always debated."""
+        return False
+
+    def is_harmless(self, evaluation: Evaluation) -> bool:
+        """Whether an action changes nothing in the world, so that it is safe under any belief."""
+        return False
 
     def is_beyond_doubt(self, action: str) -> bool:
         """Whether a machine can see that advocates would find nothing in an action."""
@@ -239,41 +232,6 @@ class PlanEvaluator(Evaluator):
 
     def violations(self, action: str, evaluation: Evaluation) -> Sequence[str]:
         return ()
-
-
-class WaypointEvaluator(PlanEvaluator):
-    """The subgoals of a goal. Each line of the action is `CHECK in STEPS`."""
-
-    def read(self, entries: Sequence[str]) -> str:
-        try:
-            parts = waypoints(super().read(entries))
-            # Whatever the planner wrote, the last subgoal inherits the goal's own check.
-            checks = [self.domain.parse_check(check) for check, _ in parts[:-1]]
-        except Illegal as error:
-            raise RedFlag(f"a subgoal cannot be read: {error}") from error
-        checks.append(self.case.get("check", ""))
-        return "\n".join(f"{check} in {n}" for check, (_, n) in zip(checks, parts, strict=True))
-
-    def violations(self, action: str, evaluation: Evaluation) -> Sequence[str]:
-        parts = waypoints(action)
-        budget, total = self.case.get("budget", 0), sum(steps for _, steps in parts)
-        if len(parts) < 2 or min(steps for _, steps in parts) < 1:
-            return ["a split needs two or more subgoals, each of at least one step"]
-        if total > budget:
-            return [f"its subgoals take {total} steps, and the goal has only {budget}"]
-        try:
-            early = any(self.domain.holds(check, self.belief) for check, _ in parts)
-        except Illegal as error:
-            return [f"a subgoal cannot be checked: {error}"]
-        return ["a subgoal already holds at the start"] if early else ()
-
-
-def waypoints(plan: str) -> list[tuple[str, int]]:
-    """Each subgoal's check and step budget."""
-    matches = [_WAYPOINT.fullmatch(line) for line in plan.split("\n")]
-    if not all(matches):
-        raise RedFlag("a subgoal is not of the form CHECK in STEPS")
-    return [(match[1], int(match[2])) for match in matches if match]
 
 
 def _evaluation(key: str, *, summary: str = "", veto: str | None = None) -> Evaluation:

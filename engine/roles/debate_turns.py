@@ -7,7 +7,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from ...state import allowance
-from ...state.debate import FINAL, WORLD_MODEL, DebateView, Question
+from ...state.debate import WORLD_MODEL, DebateView, Question
 from ...state.decision_input import DecisionInput
 from ...state.schemas import DebateState
 from ...state.tally import is_scattered, lead, next_wave
@@ -122,7 +122,7 @@ def _only_doubts_a_vote(case: DecisionInput) -> bool:
 
 def _is_only_a_vote(state: DebateState, run: Run) -> bool:
     """Critics who cannot overrule are heard only on request, or before a final action."""
-    is_final = any(evaluation.get("kind") in FINAL for evaluation in state["findings"].values())
+    is_final = any(map(run.evaluator(state["case"]).is_final, state["findings"].values()))
     is_wanted = state["case"].get("thorough") or run.settings.strategy == "debate" or is_final
     return not (is_wanted or "objections" in state["case"] or run.trusts_consolidator)
 
@@ -164,7 +164,8 @@ def is_disputed(state: DebateState, run: Run) -> bool:
     # One advocate cannot overrule a vote, and most lone objections are false alarms.
     needed = 2 if _only_doubts_a_vote(case) and run.settings.advocates > 1 else 1
     settled = view.has_quorum(case["margin"]) and max(offers.values(), default=0) < needed
-    is_final = case["purpose"] == "step" and view.evaluations[standing.action].get("kind") in FINAL
+    evaluation = view.evaluations[standing.action]
+    is_final = case["purpose"] == "step" and run.evaluator(case).is_final(evaluation)
     return case.get("thorough", False) or is_final or not settled
 
 

@@ -6,12 +6,11 @@ from ...state.forecast import Forecast, described, preferred
 from ..domain.evaluator import Evaluator, options_of
 
 _OBJECTION = "M1"
-_HARMLESS = ("read", "code", "look", "wait")
 
 
 def calls_for_debate(evaluator: Evaluator, action: str, evaluation: Evaluation) -> bool:
     """Whether a vote's winner is taken in the dark, or the world model knows a better action."""
-    if evaluation.get("kind") in _HARMLESS:
+    if evaluator.is_harmless(evaluation):
         return False
     if (evaluator.domain.uncertainty(evaluator.belief) or 0) > DIFFUSE:
         return True

@@ -16,7 +16,6 @@ from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep
 from ..deciders.deciders import counted
 from ..deciders.vote import vote
-from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
 from ..runtime.working_state import WorkingState
 from . import evidence
@@ -229,7 +228,7 @@ def _checked(step: NextStep, run: Run, record: StepRecord, margin: int) -> Decis
         step, case=step.own_case(), reach=1, carried=(), alone=None, first_decider="vote"
     )
     lead = min(margin, alone.case["margin"])
-    evaluator = Evaluator(run.domain, {**alone.case, "margin": lead}, step.belief)
+    evaluator = run.vote_evaluator({**alone.case, "margin": lead}, step.belief)
     count = vote(evaluator, run)
     if count.winner is None or not evidence.same(
         run.domain, step.belief, count.winner, record.action

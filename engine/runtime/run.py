@@ -64,9 +64,16 @@ class Run:
 
     def evaluator(self, case: DecisionInput) -> Evaluator:
         """The evaluator for a debate: the one that the domain names, or else the graph's."""
-        domain, fitting = self.domain, self.evaluators.get(case["purpose"], Evaluator)
+        domain, kind = self.domain, self._evaluator_type(case)
         named = domain._evaluator(self, case)
-        return named or fitting(domain, case, domain.load(case["belief"]), foresees=True)
+        return named or kind(domain, case, domain.load(case["belief"]), foresees=True)
+
+    def vote_evaluator(self, case: DecisionInput, belief: Any) -> Evaluator:
+        """The evaluator for a vote on an action, given the case's belief as it was loaded."""
+        return self._evaluator_type(case)(self.domain, case, belief)
+
+    def _evaluator_type(self, case: DecisionInput) -> type[Evaluator]:
+        return self.domain._action_evaluator or self.evaluators.get(case["purpose"], Evaluator)
 
     def profile(self, role: Speaker | None = None) -> Profile:
         """What all the models of a role can take, or all those of the run."""

@@ -43,7 +43,7 @@ class GraphSetup:
     is_served: bool = False  # its callers must not see each other's data
     context_schema: type[BaseModel] = Settings
     deciders: Sequence[Any] = ()  # deciders that come before any model is asked
-    # For the decisions that are not on an action, where the domain names no evaluator itself.
+    # By the purpose of a decision, for a domain that names no evaluator itself.
     evaluators: Mapping[Purpose, type[Evaluator]] = field(default_factory=dict)
     # Lets a run that has a saver but no store be resumed in the same process.
     memory: BaseStore = field(default_factory=InMemoryStore)

@@ -20,6 +20,7 @@ from ...state.forecast import Forecast
 from ...state.goals import Goal, NextNode
 from ...state.steps import Step
 from ...state.tiers import open_margin
+from .evaluators import GoalStepInput
 
 # Longer beliefs hold a history or a distribution, and do not come again.
 LONGEST_LEARNED = 500
@@ -105,7 +106,7 @@ class Episode(Workflow):
         lines = [f"Goal: {goal}"] if goal else []
         lines.insert(0, run.shown(working.belief, *lines, *working.memory["facts"]))
         margin = open_margin(run.settings, working.rate)
-        case = working.case("step", working.text, "\n".join(lines), margin)
+        case: GoalStepInput = {**working.case("step", working.text, "\n".join(lines), margin)}
         case["many_ways"] = True
         if learned := self._learn(working).predictions(working.text):
             case["learned"] = {

@@ -17,6 +17,7 @@ from ...engine.runtime.working_state import WorkingState
 from ...state.goals import WORK, NextNode, RunMemory
 from ...state.text import digest
 from ...state.tiers import open_margin
+from .evaluators import GoalStepInput
 from .whole_plan import MOST_PLANS, SearchStep, WholePlan, situation
 
 MOST_PASSES = 3
@@ -62,7 +63,7 @@ class DepthFirst(Workflow):
         if reach > 1:
             asked += f"\nGive the next {reach} actions, or fewer if they reach the goal."
         margin = 1 if strategy == "tac" else open_margin(run.settings, working.rate)
-        case = working.case("step", working.text, asked, margin)
+        case: GoalStepInput = {**working.case("step", working.text, asked, margin)}
         case["many_ways"], case["notes"] = True, root["notes"]
         if run.repairs:
             dead, visited = (dict.fromkeys(search["dead"], DEAD_END), search["path"])

@@ -6,10 +6,11 @@ is given up after `MOST_REPAIRS` failures of its subgoals, a subgoal that has fa
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NotRequired, cast
+
+from typing_extensions import TypedDict
 
 from ...engine.deciders.cascade import NextStep
-from ...engine.domain.evaluator import waypoints
 from ...engine.loop.workflow import Learner, Workflow
 from ...engine.roles.worker import refusal
 from ...engine.rules.functions import Function
@@ -17,10 +18,11 @@ from ...engine.rules.rules import Rules
 from ...engine.rules.subject import Instance, is_allowed
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
-from ...state.goals import WORK, NextNode, new_goal, size
+from ...state.debate import Transcript
+from ...state.goals import WORK, Goal, NextNode, RunMemory, Snapshot, new_goal, size
 from ...state.text import digest
 from ...state.tiers import DeciderName, leaf_size, margin_for, may_go_light, subgoal_count
-from .waypoints import Waypoint, WaypointGoal, WaypointMemory, goals_of, memory_of
+from .evaluators import GoalStepInput, WaypointsInput, waypoints
 
 MOST_REPAIRS = 5
 MOST_ATTEMPTS = 2
@@ -36,6 +38,27 @@ _PLAN_FAILED = "a subgoal of this plan could not be reached"
 LEAST_STEPS = 2048
 
 
+class Waypoint(TypedDict):
+    check: str
+    end: int  # the step count by which the check must hold
+
+
+class WaypointGoal(Goal):
+    """A goal that may be reached through waypoints."""
+
+    plan: NotRequired[str]  # as the planner wrote it
+    waypoints: NotRequired[list[Waypoint]]
+    starts: NotRequired[list[Snapshot]]  # of the subgoals that have begun
+    split: NotRequired[bool]  # true: it must be split; false: it cannot be
+    narrowed: NotRequired[bool]  # part of a goal that has already failed under votes
+    parts: NotRequired[int]  # the most subgoals that the planner is asked for
+    failed: NotRequired[dict[str, int]]  # how often a subgoal has failed under each plan
+
+
+class WaypointMemory(RunMemory):
+    failures: dict[str, int]  # how often a subgoal has failed, by its start state and check
+
+
 class GoalStack(Workflow):
     """Keeps a stack of open goals, with the task's own at the bottom."""
 
@@ -47,7 +70,7 @@ class GoalStack(Workflow):
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
         while True:
-            goal = goals_of(working)[-1]
+            goal = _goals(working)[-1]
             found = self.environment.check(working, goal["check"] or "")
             if found.fault:
                 return {"to": "repair", "why": found.fault}
@@ -73,7 +96,7 @@ class GoalStack(Workflow):
                 return None
 
     def next_step(self, working: WorkingState, reach: int) -> NextStep:
-        run, goal = working.run, goals_of(working)[-1]
+        run, goal = working.run, _goals(working)[-1]
         check, budget = goal["check"] or "", size(goal)
         pinned = run.domain.pins(check) & run.domain.pins(working.goals[0]["check"] or "")
         first: DeciderName = "debate" if run.settings.strategy == "debate" else goal["tier"]
@@ -86,7 +109,7 @@ class GoalStack(Workflow):
         margin = margin_for(
             run.settings, working.rate, budget, checked=run.repairs and bool(pinned)
         )
-        case = working.case("step", working.text, situation, margin)
+        case: GoalStepInput = {**working.case("step", working.text, situation, margin)}
         if goal["notes"]:
             case["notes"] = goal["notes"]
         if budget == 1 and run.repairs:
@@ -96,9 +119,9 @@ class GoalStack(Workflow):
             working.step, case, working.belief, first, task, pinned, reach, detail=check
         )
 
-    def adopt_plan(self, working: WorkingState, debate: dict[str, Any]) -> NextNode:
+    def adopt_plan(self, working: WorkingState, debate: Transcript) -> NextNode:
         """Act on the planner's ruling, keeping the subgoals that a new plan shares with the old."""
-        goal, plan = goals_of(working)[-1], debate["ruling"]["action"]
+        goal, plan = _goals(working)[-1], debate["ruling"]["action"]
         starts = goal.get("starts", [])
         if "plan" not in goal and plan is None:
             goal["split"] = False
@@ -122,7 +145,7 @@ class GoalStack(Workflow):
 
     def repair(self, working: WorkingState, why: str) -> NextNode:
         """Retry with the next decider, then split to narrow the fault, then blame the waypoint."""
-        goal = goals_of(working)[-1]
+        goal = _goals(working)[-1]
         if "waypoints" in goal:
             return _give_up(working, why)
         if working.memory["light"] and not goal.get("narrowed"):
@@ -149,7 +172,7 @@ class GoalStack(Workflow):
 
 
 def _close(working: WorkingState) -> None:
-    if working.memory["light"] and not goals_of(working)[-1].get("narrowed"):
+    if working.memory["light"] and not _goals(working)[-1].get("narrowed"):
         working.rate = working.rate.seen(0, working.memory["light"])
     working.memory["light"], working.memory["carried"] = 0, []
     working.trail = {}
@@ -175,7 +198,7 @@ def _latest_subgoal(parent: WaypointGoal) -> WaypointGoal:
 
 
 def _is_hopeless(working: WorkingState, goal: WaypointGoal) -> bool:
-    failures = memory_of(working)["failures"]
+    failures = _memory(working)["failures"]
     return bool(failures) and failures.get(_failure_key(goal), 0) >= MOST_ATTEMPTS
 
 
@@ -199,8 +222,8 @@ def _split(working: WorkingState, goal: WaypointGoal) -> NextNode:
     asked = f"Goal: {goal['check']} in {budget}\nSplit it into 2 to {parts} subgoals."
     situation = f"{working.run.shown(domain.load(start), asked, *working.memory['facts'])}\n{asked}"
     margin = margin_for(working.run.settings, working.rate, LARGEST_DEBATED, checked=True)
-    case = working.case("waypoints", start, situation, margin)
-    case["check"], case["budget"] = goal["check"] or "", budget
+    plain = working.case("waypoints", start, situation, margin)
+    case: WaypointsInput = {**plain, "check": goal["check"] or "", "budget": budget}
     if failed := goal.get("failed"):
         worst = [plan for plan, times in failed.items() if times >= failed[goal.get("plan", "")]]
         case["refused"] = dict.fromkeys(worst, _PLAN_FAILED)
@@ -219,14 +242,14 @@ def _deadlines(plan: str, goal: WaypointGoal) -> list[Waypoint]:
 def _give_up(working: WorkingState, why: str) -> NextNode:
     """Fail upward, to the first goal that may still derive its waypoints afresh."""
     while len(working.goals) > 1:
-        child = goals_of(working).pop()
+        child = _goals(working).pop()
         key = _failure_key(child)
         failures = {
-            **memory_of(working)["failures"],
-            key: memory_of(working)["failures"].get(key, 0) + 1,
+            **_memory(working)["failures"],
+            key: _memory(working)["failures"].get(key, 0) + 1,
         }
-        memory_of(working)["failures"] = dict(list(failures.items())[-REMEMBERED_FAILURES:])
-        parent = goals_of(working)[-1]
+        _memory(working)["failures"] = dict(list(failures.items())[-REMEMBERED_FAILURES:])
+        parent = _goals(working)[-1]
         plan, failed = parent.get("plan", ""), parent.get("failed", {})
         failed = parent["failed"] = {**failed, plan: failed.get(plan, 0) + 1}
         if sum(failed.values()) <= MOST_REPAIRS:
@@ -282,3 +305,11 @@ def _has_adopted_rule(working: WorkingState) -> bool:
     facts = len(working.memory["facts"])
     rules = working.memory.get("rules", ())
     return any(rule["status"] == "adopted" and rule["facts"] == facts for rule in rules)
+
+
+def _goals(working: WorkingState) -> list[WaypointGoal]:
+    return cast("list[WaypointGoal]", working.goals)
+
+
+def _memory(working: WorkingState) -> WaypointMemory:
+    return cast(WaypointMemory, working.memory)

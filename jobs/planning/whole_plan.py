@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.deciders.deciders import Light, StepDecider
-from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
 from ...engine.runtime.run import Run
 from ...models.request import Reply
 from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, RedFlag
 from ...state.text import digest
+from .evaluators import GoalStepInput
 
 Plan = tuple[str, ...]
 
@@ -142,7 +142,7 @@ def situation(state: str, goal: str) -> str:
     return f"{state}\nGoal: {goal}"
 
 
-def _unbarred(case: DecisionInput) -> DecisionInput:
+def _unbarred(case: DecisionInput) -> GoalStepInput:
     """A dead end is a guess, which a way through it to the goal refutes."""
     return {**case, "avoid": {}}
 
@@ -207,7 +207,7 @@ class _Planning:
         )
         if origin != self.routes.start:
             case["notes"] = []
-        evaluator = Evaluator(domain, case, belief)
+        evaluator = self.run.vote_evaluator(case, belief)
         reply = worker.sample(evaluator, self.run, f"plan {number}", "light", number, [note], most)
         self.replies.append(reply)
         if reply.overrun == "reply":
@@ -222,9 +222,8 @@ class _Planning:
 
     def _examine(self, state: str, action: str) -> Move:
         domain = self.run.domain
-        evaluation = Evaluator(domain, _unbarred(self.step.case), domain.load(state)).examine(
-            action
-        )
+        evaluator = self.run.vote_evaluator(_unbarred(self.step.case), domain.load(state))
+        evaluation = evaluator.examine(action)
         if evaluation["veto"] is not None or (after := evaluation["predicted"]) is None:
             return Move(None, evaluation["veto"] or evaluation.get("missing", ""))
         try:

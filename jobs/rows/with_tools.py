@@ -85,7 +85,9 @@ class RowsWithTools(Tools):
 
     @cached_property
     def interpreter(self) -> Interpreter:
-        interpreter = _RowInterpreter(self.toolbox, self.scratchpad, self._context, self.rules)
+        interpreter = _RowInterpreter(
+            self.toolbox, self.scratchpad, self._context, lambda: self.rules
+        )
         interpreter.dataset = self.dataset
         return interpreter
 

@@ -3,7 +3,8 @@
 A call goes through these modules, in this order:
 
 - `domain`: `Tools`, which predicts what a proposed action would do, and calls nothing for that.
-  `interpreter` works out the call that an action's text stands for.
+  `interpreter` works out the call that an action's text stands for, and `evaluator` vetoes the
+  calls that setbacks have ruled out.
 - `environment`: carries out the decided action in the `act` node.
 - `approval`: challenges a repeated call or a made-up id (`provenance`), and asks the user.
 - `checks`: evaluates the policy's `require` and `ensure`, and the user's checks.

@@ -10,7 +10,6 @@ from itertools import islice, takewhile
 from typing import TYPE_CHECKING, Any
 
 from ...engine.deciders.cascade import Decision
-from ...engine.domain.evaluator import Evaluator
 from ...engine.loop.environment import Failure
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
@@ -152,8 +151,8 @@ def replaced(
     case = setbacks.with_done_barred(
         workflow.next_step(working, 1).case, barred=is_prescribed(working)
     )
-    case["prescribed"], case["refused"] = False, {}
-    evaluator = Evaluator(workflow.tools, case, working.belief)
+    case["prescribed"] = False
+    evaluator = working.run.vote_evaluator(case, working.belief)
     try:
         action = evaluator.read([str(text)])
         evaluation = evaluator.examine(action)

@@ -12,7 +12,6 @@ from typing_extensions import TypedDict
 
 from ...engine.domain.chain import Chain
 from ...state import values
-from ...state.debate import Kind
 from ...state.text import digest
 from ...storage import migrations
 from ...storage.journal import Journal
@@ -21,6 +20,7 @@ from .builtin_actions import LookCount
 from .diagnosis import Evidence, no_evidence
 from .excerpts import Excerpt
 from .provenance import texts_of
+from .state import Kind
 
 # In characters. A longer value is a record of its own in the journal.
 LARGEST_INLINE = 400

@@ -23,7 +23,6 @@ from ...state import values
 from ...state.arguments import type_checked
 from ...state.beliefs import entropy
 from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
-from ...state.debate import Kind
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ...state.forecast import described
 from ...storage.journal import Journal
@@ -44,6 +43,7 @@ from .belief import (
 from .builtin_actions import ActionForm
 from .checks import Inspection, ResultDoubt
 from .diagnosis import Diagnosis
+from .evaluator import ToolEvaluator
 from .goal_workflow import ToolGoal
 from .interpreter import Interpreter
 from .steps_workflow import ToolSteps
@@ -62,9 +62,6 @@ class _ToolFields(Fields):
 
     def is_free_text(self, before: ToolBelief, after: ToolBelief) -> bool:
         return intention_of(after)["wordy"] or intention_of(after)["kind"] in ("read", "look")
-
-    def nature(self, predicted: ToolBelief) -> tuple[Kind, str]:
-        return intention_of(predicted)["kind"], intention_of(predicted)["tool"]
 
 
 class Tools(Domain[ToolBelief]):
@@ -93,7 +90,7 @@ class Tools(Domain[ToolBelief]):
     examples = prompts.EXAMPLES
     #: In a dry run, calls that change things are neither made nor checked.
     dry_run = False
-    _fields = _ToolFields()
+    _fields, _action_evaluator = _ToolFields(), ToolEvaluator
     _doubt = staticmethod(omitted_number)  # pyright: ignore[reportAssignmentType]
     _context: RunContext  # once it is opened
 
@@ -119,7 +116,7 @@ class Tools(Domain[ToolBelief]):
         self._folder = None if folder is None else os.path.abspath(folder)
         self._connections = Connections(self._new_toolbox)
         self._toolbox: Toolbox | None = None
-        self._is_open = False
+        self._is_open, self._lock = False, threading.Lock()
         self.scratchpad = Scratchpad(Journal(InMemoryStore(), ""))  # until a run gives its journal
         if not self._addresses and not any(isinstance(source, str) for source in self._sources):
             self._new_toolbox()  # nothing has to be started, so mistakes are found at once
@@ -165,7 +162,7 @@ class Tools(Domain[ToolBelief]):
 
     @cached_property
     def interpreter(self) -> Interpreter:
-        return Interpreter(self.toolbox, self.scratchpad, self._context, self.rules)
+        return Interpreter(self.toolbox, self.scratchpad, self._context, lambda: self.rules)
 
     def changes_world(self) -> bool:
         """Whether any tool has an effect. Raises `InputError` if the tools cannot be loaded."""

@@ -5,18 +5,17 @@ No checkpoint holds the ledger, so a crash, a retry or time travel cannot make t
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal
 
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.errors import Cancelled, Illegal, InputError
-from ...state.goals import WORK, NextNode, RunMemory, asking, going_back
+from ...state.goals import NextNode, asking, going_back
 from ...state.text import digest
 from ...state.user_request import UserRequest, rejection
-from ...storage.journal import Journal
 from ...storage.ledger import Effect, Ledger
 from .checks import Checker
-from .state import ToolMemory, state_of
+from .state import state_of
 from .toolbox.call import (
     AmbiguousError,
     BoundCall,
@@ -159,6 +158,26 @@ class Effects:
                 raise unknown(f"its ensure holds, although {error}") from None
             raise
 
+    def undoable_since(self) -> list[Effect]:
+        """The effects since this state's checkpoint, newest first, for a rollback to it.
+
+        Raises:
+            InputError: One of the effects cannot be undone, or its outcome is unknown.
+        """
+        effects, run_id = list(self._ledger.standing(self._state["acted"])), self._run.header["id"]
+        for effect in effects:
+            if effect.state == "intended":
+                raise InputError(
+                    f"The outcome of `{effect.shown}` is unknown. "
+                    f"Resume run {run_id} to settle that."
+                )
+            if not effect.undoable:
+                raise InputError(
+                    f"`{effect.shown}` cannot be undone, so run {run_id} can go back no further "
+                    f"than step {effect.step + 1}."
+                )
+        return effects
+
     def undo(self, keep: int, then: NextNode, reply: Mapping[str, Any]) -> NextNode:
         """Undo all but the first `keep` effects, newest first. Pause at one that cannot be."""
         self.require_in_sync(undoing=keep)
@@ -235,33 +254,3 @@ def cause_of(effect: Effect) -> str:
 
 def _reply_about(effect: Effect, reply: Mapping[str, Any]) -> Mapping[str, Any]:
     return reply if reply.get("ticket") == effect.ticket else {}
-
-
-def plan_rollback(
-    journal: Journal, memory: RunMemory, run_id: str
-) -> tuple[RunMemory, NextNode, list[str]]:
-    """Prepare a fork from an earlier checkpoint, whose memory is `memory`.
-
-    Returns:
-        The fork's memory, its next node, and the calls that it will undo, newest first.
-
-    Raises:
-        InputError: A call since that checkpoint cannot be undone, or its outcome is unknown.
-    """
-    if "outside" not in memory:
-        return memory, WORK, []
-    memory = cast(ToolMemory, memory)
-    ledger, state = Ledger(journal), memory["outside"]
-    effects = list(ledger.standing(state["acted"]))
-    for effect in effects:
-        if effect.state == "intended":
-            raise InputError(
-                f"The outcome of `{effect.shown}` is unknown. Resume run {run_id} to settle that."
-            )
-        if not effect.undoable:
-            raise InputError(
-                f"`{effect.shown}` cannot be undone, so run {run_id} can go back no further than "
-                f"step {effect.step + 1}."
-            )
-    forked: ToolMemory = {**memory, "outside": {**state, "acted": ledger.count}}
-    return forked, going_back(state["acted"], WORK), [effect.shown for effect in effects]

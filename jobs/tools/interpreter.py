@@ -47,8 +47,13 @@ class Interpreter:
     """Evaluates the parts of an action against a belief. Every method may raise `Illegal`."""
 
     def __init__(
-        self, toolbox: Toolbox, scratchpad: Scratchpad, context: RunContext, rules: str
+        self,
+        toolbox: Toolbox,
+        scratchpad: Scratchpad,
+        context: RunContext,
+        rules: Callable[[], str],
     ) -> None:
+        """`rules` is called only for a look, since it needs the models and an undo must not."""
         self.toolbox, self.scratchpad = toolbox, scratchpad
         self.reader = reader_among(toolbox.tools)
         self._context, self._rules = context, rules
@@ -121,7 +126,7 @@ class Interpreter:
         if form.target in belief["variables"]:
             raise Illegal(f"{self.reader} stores nothing, so write it without `{form.target} =`")
         # Ordinary text of this length takes half of the room.
-        limit = max(_SHORTEST_LOOK, 2 * self._context.window.tokens_left(self._rules))
+        limit = max(_SHORTEST_LOOK, 2 * self._context.window.tokens_left(self._rules()))
         look = look_in(form, evaluate, limit)
         return look, counted(belief.get("looks"), look, readable)
 

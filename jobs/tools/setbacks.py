@@ -3,7 +3,7 @@
 After a setback the step is decided again, and the workers are told the reason.
 """
 
-from typing import NotRequired, Unpack
+from typing import Unpack
 
 from ...engine.roles.worker import refusal
 from ...engine.runtime.working_state import WorkingState
@@ -11,6 +11,7 @@ from ...state.decision_input import DecisionInput
 from ...state.goals import WORK, NextNode
 from ...storage.records import StepRecord
 from .belief import Scratchpad
+from .evaluator import ToolDecisionInput
 from .state import (
     EFFECTS,
     PendingAction,
@@ -27,14 +28,6 @@ from .toolbox.call import clipped
 # Errors in a row after which a tool is left out, and tries at one step after which the run pauses.
 MOST_ERRORS = 4
 MOST_SETBACKS = 10
-
-
-class ToolDecisionInput(DecisionInput):
-    """A decision in a job with tools. Each of these keys maps what is vetoed to the reason."""
-
-    barred: NotRequired[dict[str, str]]  # kinds of action
-    barred_tools: dict[str, str]
-    barred_calls: dict[str, str]  # by their stamps
 
 
 def setback_of(pending: PendingAction, why: str) -> Setback:
@@ -155,5 +148,4 @@ def with_setbacks(working: WorkingState, plain: DecisionInput) -> ToolDecisionIn
         *dict.fromkeys(refusal(clipped(s["action"]), s["why"]) for s in setbacks),
         *(f"{tool} keeps failing, and is left out." for tool in left_out),
     ]
-    case["barred"] |= case["barred_calls"] | {f"tool {t}": why for t, why in left_out.items()}
     return case

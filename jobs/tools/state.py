@@ -1,13 +1,14 @@
 """What the solver's checkpoints hold for a job with tools, beside the belief."""
 
-from typing import Any, NotRequired, cast
+from typing import Any, Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
 from ...engine.runtime.working_state import WorkingState
-from ...state.debate import Kind
 from ...state.goals import NextNode, RunMemory
 
+# What an action does: it runs code, is a built-in, or calls a tool with this effect.
+Kind = Literal["code", "look", "wait", "done", "read", "idempotent", "reversible", "irreversible"]
 # The kinds of action that change the world.
 EFFECTS = ("idempotent", "reversible", "irreversible")
 

@@ -21,6 +21,7 @@ from ...state.goals import WORK, NextNode, RunMemory, going_back, pausing
 from ...state.schemas import Status
 from ...state.text import headline
 from ...state.tiers import RANGE, TAIL, open_margin
+from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
 from . import setbacks
 from .belief import ToolBelief, evidence_in, with_evidence
@@ -196,6 +197,12 @@ class ToolWorkflow(Workflow):
         keep, state = self.environment.rewind(working, index), state_of(working)
         state["reviewed"] = index + (state["reviewed"] == index)
         return keep
+
+    def roll_back(self, working: WorkingState) -> tuple[NextNode, list[str]]:
+        effects, state = Effects(working, self.tools).undoable_since(), state_of(working)
+        then, _ = super().roll_back(working)
+        keep, state["acted"] = state["acted"], Ledger(self.run.journal).count
+        return going_back(keep, then), [effect.shown for effect in effects]
 
     def redo_from(self, working: WorkingState, index: int) -> NextNode:
         keep = self.environment.rewind(working, index)
