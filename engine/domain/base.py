@@ -66,7 +66,7 @@ class RunContext:
     """What a domain is given when it is opened for one call of a graph."""
 
     run_id: str
-    shelf: Journal
+    journal: Journal
     stop: threading.Event  # set when the caller has gone
     loop: asyncio.AbstractEventLoop | None = None  # the caller's, if the call is asynchronous
     seed: str = ""  # for a domain's own random numbers
@@ -373,7 +373,7 @@ class Domain(ABC, Generic[Belief]):
         """Raise `InputError` now, for what would stop a run before its first step."""
         return None
 
-    def _open(self, workplace: RunContext) -> "Domain[Any]":
+    def _open(self, context: RunContext) -> "Domain[Any]":
         """The domain for one run."""
         return self
 

@@ -82,10 +82,10 @@ class Code(Domain[dict[str, Any]]):
         Repository(self._options.folder)
         find_sandbox(self._options.sandbox)
 
-    def _open(self, workplace: RunContext) -> "Code":
+    def _open(self, context: RunContext) -> "Code":
         opened = copy.copy(self)
-        opened._branch = branch_of(workplace.run_id)
-        opened._workspace = Workspace(self._options, workplace)
+        opened._branch = branch_of(context.run_id)
+        opened._workspace = Workspace(self._options, context)
         return opened
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:

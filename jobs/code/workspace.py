@@ -63,7 +63,7 @@ class Workspace:
     """
 
     def __init__(self, options: CodeOptions, context: RunContext) -> None:
-        self._options, self._context, self._journal = options, context, context.shelf
+        self._options, self._context, self._journal = options, context, context.journal
         self._published: str | None = None
         self._survey: Any = None
 

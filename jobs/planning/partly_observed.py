@@ -160,13 +160,13 @@ class PartlyObserved(Domain[HiddenBelief], Generic[State]):
             return self._first()
         if isinstance(weights, str):
             if self._loaded[0] != weights:
-                self._loaded = (weights, _from_pairs(self._context.shelf.read(weights)))
+                self._loaded = (weights, _from_pairs(self._context.journal.read(weights)))
             return self._loaded[1]
         return _from_pairs(weights)
 
     def _open(self, context: RunContext) -> Self:
         bound = copy.copy(self)
-        bound._opened, bound._earlier = context, Chain(context.shelf)
+        bound._opened, bound._earlier = context, Chain(context.journal)
         return bound
 
     @property
@@ -339,7 +339,7 @@ class PartlyObserved(Domain[HiddenBelief], Generic[State]):
         return {
             **belief,
             "step": step,
-            "weights": pairs if len(pairs) <= MOST_INLINE else self._context.shelf.add(pairs),
+            "weights": pairs if len(pairs) <= MOST_INLINE else self._context.journal.add(pairs),
             "summary": self._summary(chances),
             "entropy": beliefs.entropy(chances),
             "history": history,

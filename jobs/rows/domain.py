@@ -277,18 +277,18 @@ class Rows(Domain[RowBelief]):
     def _spec(self) -> dict[str, Any]:
         return {"rows": domain_spec.written(self.dataset, self.goal, self.stages)}
 
-    def _open(self, workplace: RunContext) -> Domain[Any]:
+    def _open(self, context: RunContext) -> Domain[Any]:
         if self.tools is None:
-            return self._opened(workplace)
+            return self._opened(context)
         from .with_tools import RowsWithTools
 
-        return RowsWithTools(self._opened(workplace), self.tools)._open(workplace)
+        return RowsWithTools(self._opened(context), self.tools)._open(context)
 
-    def _opened(self, workplace: RunContext) -> "Rows":
+    def _opened(self, context: RunContext) -> "Rows":
         """A copy for one run, whose rows are those in the run's journal."""
         opened = copy.copy(self)
         dataset = opened.dataset = copy.copy(self.dataset)
-        dataset.open(StoredRows(workplace.shelf))
+        dataset.open(StoredRows(context.journal))
         opened._fields = _RowFields(dataset)
         opened._reply_format = RowFormat(dataset) if dataset.is_independent else None
         return opened

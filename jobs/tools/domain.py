@@ -142,7 +142,7 @@ class Tools(Domain[ToolBelief]):
     def _open(self, context: RunContext) -> Self:
         opened = copy.copy(self)
         opened._context, opened._is_open, opened._lock = context, True, threading.Lock()
-        opened.scratchpad = Scratchpad(context.shelf)
+        opened.scratchpad = Scratchpad(context.journal)
         context.closers.append(opened._close)
         return opened
 

@@ -153,15 +153,15 @@ class Pomdp(PartlyObserved[int]):
 
     def perform(self, belief: Any, action: str, predicted: HiddenBelief) -> tuple[str, float]:
         # Each step has its own random numbers, so that strategies can be compared on one seed.
-        tables, place, shelf = self._tables, self._places[action], self._context.shelf
+        tables, place, journal = self._tables, self._places[action], self._context.journal
         if belief["trace"]:
-            state = shelf.read(f"world-{belief['trace']}")
+            state = journal.read(f"world-{belief['trace']}")
         else:
             state = _drawn(tables.start, self._rng("world"))
         rng = self._rng(f"world {belief['step']}")
         after = _drawn(tables.transitions[place][state], rng)
         seen = _drawn(tables.emissions[place][after], rng)
-        shelf.set(f"world-{_trace(belief, action)}", after)
+        journal.set(f"world-{_trace(belief, action)}", after)
         return tables.observations[seen], tables.rewards.of(place, state, after, seen)
 
     def update(self, belief: Any, action: str, observation: Any) -> Any:

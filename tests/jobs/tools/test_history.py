@@ -253,7 +253,7 @@ def test_a_long_answer_and_long_variables_are_whole_in_the_result(run):
 
 def test_a_belief_of_the_first_release_keeps_its_lines_and_its_long_results():
     place = RunContext("run", Journal(InMemoryStore(), "run"), threading.Event())
-    domain, key = Tools([search])._open(place), place.shelf.add(json.dumps(search(1)))
+    domain, key = Tools([search])._open(place), place.journal.add(json.dumps(search(1)))
     part = {"text": PADDING[:200], "quoted": True, "start": 0, "size": len(search(1)), "count": ""}
     long = {"did": "search(1) -> ", "part": part, "source": "seen_abc123", "key": key}
     old = {"variables": {}, "shelved": {}, "results": None, "recent": ["n = 1 -> n = 1", long]}
