@@ -6,7 +6,9 @@ taken back.
 
 from functools import cached_property
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
+
+from typing_extensions import TypedDict
 
 from ...engine.deciders.cascade import NextStep
 from ...engine.domain.base import Example
@@ -28,7 +30,7 @@ from ..tools.checks import Inspection
 from ..tools.domain import Tools
 from ..tools.environment import CallOutcome
 from ..tools.interpreter import Interpreter
-from ..tools.state import EFFECTS, Support, state_of
+from ..tools.state import EFFECTS, ToolState, state_of
 from ..tools.toolbox.call import BoundCall
 from ..tools.workflow import MOST_REPEATS, ToolWorkflow
 from . import prompts
@@ -167,6 +169,21 @@ class RowsWithTools(Tools):
         return self.dataset.finished(belief["at"], {**variables, **given, **named})
 
 
+class Support(TypedDict):
+    """The votes that an action rests on."""
+
+    agreed: bool
+    share: float  # of the votes
+    votes: dict[str, int]
+
+
+class ToolRowState(ToolState, total=False):
+    """The tool state, with how sure the present row is so far."""
+
+    weakest: Support  # of the row's actions
+    unsure: bool  # a doubtful result went into the row
+
+
 class ToolRows(RowWorkflow, ToolWorkflow):
     """Decides and makes the calls of one row at a time, until an action says that it is done."""
 
@@ -214,14 +231,14 @@ class ToolRows(RowWorkflow, ToolWorkflow):
         return NextStep(working.step, case, working.belief, run.least_tier, f"{context}\n{row}")
 
     def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
-        state, record = state_of(working), seen.record
+        state, record = cast(ToolRowState, state_of(working)), seen.record
         assert isinstance(seen, CallOutcome)
         if seen.pending["kind"] == "look":
             return False
         weakest = _weaker(record, state.get("weakest"))
         if seen.belief["at"] == working.step:
             state["weakest"] = weakest
-            state["unsure"] |= seen.is_doubtful
+            state["unsure"] = state.get("unsure") or seen.is_doubtful
             # Only a call that changes things makes up for one that failed to.
             owed = [setback for setback in state["setbacks"] if setback["kind"] in EFFECTS]
             state["setbacks"] = [] if seen.pending["kind"] in EFFECTS else owed
@@ -229,11 +246,12 @@ class ToolRows(RowWorkflow, ToolWorkflow):
         if found := self.tools.broken_invariant(seen.belief):
             return Failure("broken", "; ".join([found.problem or "", *found.gist]))
         record.outputs = self.dataset.dump_outputs(seen.belief)
-        record.agreed = weakest["agreed"] and not state["unsure"]
+        record.agreed = weakest["agreed"] and not state.get("unsure")
         if record.ballot and weakest["votes"] != record.votes:
             record.ballot = {**record.ballot, "tries": record.answers}  # those to its own prompt
         record.votes = weakest["votes"]
         self.breaker.note(working.step, record, None)
+        _forget_support(working)
         return super().completes(working, seen)
 
     def is_prescribed(self, working: WorkingState) -> bool:
@@ -270,6 +288,7 @@ class ToolRows(RowWorkflow, ToolWorkflow):
         ):
             return next_node
         setbacks.clear(working)
+        _forget_support(working)
         state_of(working)["checked"] = True
         return None
 
@@ -278,6 +297,12 @@ def _after_effects(working: WorkingState) -> int:
     """The first row since which no call has changed anything."""
     last = next(Ledger(working.run.journal).standing(), None)
     return last.step + 1 if last else 0
+
+
+def _forget_support(working: WorkingState) -> None:
+    state = cast(ToolRowState, state_of(working))
+    state.pop("weakest", None)
+    state.pop("unsure", None)
 
 
 def _weaker(record: StepRecord, earlier: Support | None) -> Support:

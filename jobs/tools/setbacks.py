@@ -119,8 +119,7 @@ def clear(working: WorkingState) -> None:
     """Forget the setbacks of a finished step. A tool that was left out gets one more chance."""
     state = state_of(working)
     state["failing"] = {tool: min(n, MOST_ERRORS - 1) for tool, n in state["failing"].items()}
-    state["setbacks"], state["checked"], state["unsure"] = [], False, False
-    state.pop("weakest", None)
+    state["setbacks"], state["checked"] = [], False
 
 
 def with_done_barred(case: DecisionInput, *, barred: bool = True) -> ToolDecisionInput:

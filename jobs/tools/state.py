@@ -29,14 +29,6 @@ class Setback(SetbackMarks):
     tool: str
 
 
-class Support(TypedDict):
-    """The votes that an action rests on."""
-
-    agreed: bool
-    share: float  # of the votes
-    votes: dict[str, int]
-
-
 class ToolState(TypedDict):
     """How far a job with tools has come with its effects, checks, reviews and repairs."""
 
@@ -54,8 +46,6 @@ class ToolState(TypedDict):
     mending: int  # calls that forward repair may still make
     tried: list[str]  # the repairs that have been used, each with its step
     needs_done: bool  # the goal held from the start, so it cannot tell when the work is finished
-    unsure: bool  # a doubtful result went into the present row
-    weakest: NotRequired[Support]  # of the present row's actions so far
 
 
 class ToolMemory(RunMemory):
@@ -99,7 +89,6 @@ def new_tool_state() -> ToolState:
         failing={},
         mending=0,
         tried=[],
-        unsure=False,
         needs_done=False,
     )
 

@@ -165,3 +165,24 @@ def test_a_challenge_that_was_answered_stays_answered_if_its_wording_changes(run
     assert job.request["kind"] == "approval" and job.told("gave 'F-9'")
     monkeypatch.setattr(provenance, "challenge", lambda names: "nobody gave this id")
     assert (job.resume("approve").status, deleted) == ("succeeded", ["F-9"])
+
+
+@pytest.mark.parametrize(
+    ("error", "ensure"), [(TimeoutError(), {}), (KeyError("email"), {"ensure": "count() == 1"})]
+)
+def test_a_reversible_call_that_may_have_failed_after_its_effect_pauses(run, error, ensure):
+    holds = []
+
+    def hold() -> None:
+        holds.append("held")
+        raise error
+
+    def release() -> None:
+        holds.pop()
+
+    def count() -> int:
+        return len(holds)
+
+    policy = {"hold": {"undo": "release()", **ensure}, "count": {"effect": "read"}}
+    job = run(["hold()"], tools=[hold, release, count], policy=policy)
+    assert (job.request["kind"], holds) == ("outcome", ["held"])
