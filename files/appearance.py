@@ -37,17 +37,26 @@ class Appearance:
 Row = dict[int, Appearance]  # by column, from 0
 
 
-def appearances(path: str, sheet: str, height: int) -> Generator[Row]:
-    """For each row from the first. `height` rows have values, and later ones may have errors."""
+def appearances(path: str, sheet: str, height: int, notes: list[str]) -> Generator[Row]:
+    """Yield the appearance of each row. `height` rows have values, and later ones may have errors.
+
+    If the file cannot be followed, this ends early and says so in `notes`. The values still stand.
+    """
     suffix = path.lower().rpartition(".")[2]
-    if suffix in ("xlsx", "xlsm"):
-        yield from _xlsx(path, sheet, height)
-    elif suffix == "xls":
-        yield from _xls(path, sheet)
-    elif suffix == "ods":
-        yield from _ods(path, sheet)
-    else:
-        raise NotImplementedError(f".{suffix} gives only values")
+    try:
+        if suffix in ("xlsx", "xlsm"):
+            yield from _xlsx(path, sheet, height)
+        elif suffix == "xls":
+            yield from _xls(path, sheet)
+        elif suffix == "ods":
+            yield from _ods(path, sheet)
+        else:
+            raise NotImplementedError(f".{suffix} gives only values")
+    except Exception as error:
+        notes.append(
+            f"The workbook's formats and errors cannot be read ({str(error)[:100]}), so its cells "
+            "are plain values, and an error is blank"
+        )
 
 
 def summing_lines(path: str, sheet: str) -> set[int]:

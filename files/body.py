@@ -6,6 +6,7 @@ decides.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from .cells import readings
@@ -44,7 +45,7 @@ _NOUNS: dict[Aside, str] = {
     "notes": "a note",
     "headers": "the header again",
 }
-_TOLD: dict[Aside, str] = {
+_REPORTS: dict[Aside, str] = {
     "totals": "held totals, not a row",
     "notes": "held a note under the table, not a row",
     "headers": "repeated the header",
@@ -57,8 +58,8 @@ class Body:
     def __init__(self, header: Line, source: TableSource, grid: Grid) -> None:
         self._at, headings = header
         self._width, self._source, self._is_workbook = len(headings), source, grid.is_workbook
-        self._asides = Asides(headings, source, self._tell, grid.is_sum)
-        self._told: dict[str, list[int]] = {}
+        self._reported = defaultdict[str, list[int]](list)  # lines, by what became of them
+        self._asides = Asides(headings, source, self._reported, grid.is_sum)
         self._count = 0
         self._keyless = 0  # rows whose first cell is blank
         self._ending = 0  # rows that end in a number or a date
@@ -72,7 +73,7 @@ class Body:
             if held and (place := self._continued(held[1], cells)) is not None:
                 if self._source.wrapped_rows == "join":
                     held[1][place] = f"{held[1][place].rstrip()} {cells[place].strip()}"
-                    self._tell("continued the row above", line)
+                    self._reported["continued the row above"].append(line)
                     continue
                 self._wrapped = self._wrapped or line
             else:
@@ -85,10 +86,7 @@ class Body:
         self._require_unambiguous()
 
     def skipped(self, name: str) -> list[str]:
-        return [f"{spelt_lines(lines)} of {name} {what}" for what, lines in self._told.items()]
-
-    def _tell(self, what: str, line: int) -> None:
-        self._told.setdefault(what, []).append(line)
+        return [f"{spelt_lines(lines)} of {name} {what}" for what, lines in self._reported.items()]
 
     def _row(self, line: int, cells: list[str]) -> Line:
         width = self._width
@@ -140,7 +138,7 @@ class Body:
                     f"this line has too few cells, {len(cells)} of {self._width}; add the missing "
                     "ones, or say that they are the last with the setting short_rows: pad",
                 )
-            self._tell("had too few cells, and the last ones are taken as blank", line)
+            self._reported["had too few cells, and the last ones are taken as blank"].append(line)
 
 
 class Asides:
@@ -150,14 +148,14 @@ class Asides:
         self,
         header: list[str],
         source: TableSource,
-        tell: Callable[[str, int], None],
+        reported: defaultdict[str, list[int]],
         is_sum: Callable[[int], bool],
     ) -> None:
-        self._header, self._source, self._tell, self._is_sum = header, source, tell, is_sum
+        self._header, self._source, self._reported, self._is_sum = header, source, reported, is_sum
         self._width, self._totals = len(header), Totals(header)
         self._count, self._sparse, self._gaps = 0, 0, 0
         self._values = [0] * self._width  # by column, the rows with a number or a date there
-        self._doubts: dict[Aside, list[int]] = {}
+        self._doubts = defaultdict[Aside, list[int]](list)
         self._repeats: list[int] = []
         self._likely: list[int] = []  # totals that no later row has put in doubt
         self._followed: list[int] = []  # totals that rows followed, and no further totals yet
@@ -176,11 +174,11 @@ class Asides:
             padded = (cells + [""] * self._width)[: self._width]
             is_kept = line in self._source.keep_rows
             if line in self._source.skip_rows:
-                self._tell("did not count, as skip_rows says", line)
+                self._reported["did not count, as skip_rows says"].append(line)
                 if self._totals.verdict(padded) != "row":
                     self._totals.close()
             elif not is_kept and self._width > 1 and filled(cells) == ["```"]:
-                self._tell("closed a Markdown fence, and is no row", line)
+                self._reported["closed a Markdown fence, and is no row"].append(line)
             elif not is_kept and self._is_header(padded):
                 self._repeats.append(line)
                 self._likely = []
@@ -226,15 +224,15 @@ class Asides:
             verdict = "totals"
         if verdict == "unlike":
             what = "stayed a row: it looks like totals, but the columns do not add up to it"
-            self._tell(what, line)
+            self._reported[what].append(line)
             return False
         if verdict == "coincidence":
             self._coincidence = line
             return False
         if verdict == "doubtful":
-            self._doubt("totals", line)
+            self._doubts["totals"].append(line)
         else:
-            self._tell(_TOLD["totals"], line)
+            self._reported[_REPORTS["totals"]].append(line)
             self._likely, self._followed = [line] * (verdict == "likely"), []
         self._totals.close()
         self._is_closed = True
@@ -266,18 +264,15 @@ class Asides:
         for line in self._repeats:
             self._settle("headers", line, is_sure=has_values)
         for line in (*self._followed, *filter(None, [self._coincidence])):
-            self._doubt("totals", line)
+            self._doubts["totals"].append(line)
         if self._doubts:
             raise _undecided(*min(self._doubts.items(), key=lambda doubt: min(doubt[1])))
 
     def _settle(self, kind: Aside, line: int, *, is_sure: bool) -> None:
         if is_sure or kind in self._source.skip_rows:
-            self._tell(_TOLD[kind], line)
+            self._reported[_REPORTS[kind]].append(line)
         else:
-            self._doubt(kind, line)
-
-    def _doubt(self, kind: Aside, line: int) -> None:
-        self._doubts.setdefault(kind, []).append(line)
+            self._doubts[kind].append(line)
 
 
 def _undecided(kind: Aside, lines: list[int]) -> LineError:

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
@@ -92,21 +93,17 @@ def _dates(text: str) -> dict[str, str]:
         return _named_month(text)
     time, found = f" {match['time']}" if match["time"] else "", {}
     for form, parts in orders.items():
-        try:
+        with suppress(ValueError):
             found[form] = datetime.date(*map(int, parts)).isoformat() + time
-        except ValueError:
-            continue
     return found
 
 
 def _named_month(text: str) -> dict[str, str]:
     words = re.findall(r"[^\s,.-]+", text)
     for pattern in _NAMED_MONTH if len(words) == 3 and sum(map(str.isdigit, words)) == 2 else ():
-        try:
+        with suppress(ValueError):
             day = datetime.datetime.strptime(" ".join(words), pattern).date()
-        except ValueError:
-            continue
-        return dict.fromkeys(DATE_FORMS, day.isoformat())
+            return dict.fromkeys(DATE_FORMS, day.isoformat())
     return {}
 
 

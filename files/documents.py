@@ -47,12 +47,11 @@ def documents(source: TableSource, notes: list[str]) -> Iterator[Document]:
         listed = ", ".join(others[:12]) + f" and {len(others) - 12:,} more" * (len(others) > 12)
         notes.append(f"These are not text, Markdown or PDF, and are no rows: {listed}")
     for path in paths:
-        document = Document(names[path])
+        name, is_pdf = names[path], path.lower().endswith(".pdf")
         try:
-            (_read_pdf if path.lower().endswith(".pdf") else _read_text)(path, source, document)
+            yield _read_pdf(path, name) if is_pdf else _read_text(path, name, source.encoding)
         except InputError as error:
-            document.problem = str(error).removeprefix(path).lstrip(":0123456789 ")
-        yield document
+            yield Document(name, problem=str(error).removeprefix(path).lstrip(":0123456789 "))
 
 
 def _root(path: str) -> str:
@@ -77,13 +76,13 @@ def files_named(path: str) -> tuple[str, set[str]]:
     return root, found
 
 
-def _read_text(path: str, source: TableSource, document: Document) -> None:
+def _read_text(path: str, name: str, encoding: str | None) -> Document:
     if os.path.getsize(path) > 4 * LONGEST_DOCUMENT + 4:
         raise InputError(_TOO_LONG)
-    text, notes = read_noted(path, _encoding(path, source.encoding))
-    if not (text := text.strip()):
+    text, notes = read_noted(path, _encoding(path, encoding))
+    if not text.strip():
         raise InputError("it is empty")
-    document.text, document.notes = text, notes
+    return Document(name, text.strip(), notes=notes)
 
 
 def _encoding(path: str, told: str | None) -> str:
@@ -97,7 +96,7 @@ def _encoding(path: str, told: str | None) -> str:
     return found if told is None or is_unicode(found) else told
 
 
-def _read_pdf(path: str, _: TableSource, document: Document) -> None:
+def _read_pdf(path: str, name: str) -> Document:
     from pypdf import PdfReader
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)
@@ -119,7 +118,8 @@ def _read_pdf(path: str, _: TableSource, document: Document) -> None:
         raise InputError(f"the PDF cannot be read ({storable(str(error))[:200]})") from None
     if not any(pages):
         raise InputError("the PDF has no text, so it seems to be scanned; run OCR on it")
+    document = Document(name, "\n\n".join(filter(None, pages)))
     if blank := [str(number) for number, text in enumerate(pages, 1) if not text]:
         named = ", ".join(blank[:30]) + ", …" * (len(blank) > 30)
-        document.notes = [f"In {document.name}, the pages with no text hold nothing: {named}"]
-    document.text = "\n\n".join(filter(None, pages))
+        document.notes = [f"In {name}, the pages with no text hold nothing: {named}"]
+    return document

@@ -33,9 +33,9 @@ class Typed(Shown):
     is_copy = False  # it is merged into the cell that holds the text
 
 
-def typed(text: str, kind: Kind, *, is_copy: bool = False) -> Typed:
+def typed(text: str, kind: Kind, *, is_copy: bool = False, shown: str | None = None) -> Typed:
     cell = Typed(text)
-    cell.kind, cell.is_copy = kind, is_copy
+    cell.kind, cell.is_copy, cell.shown = kind, is_copy, shown
     return cell
 
 

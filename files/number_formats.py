@@ -13,8 +13,14 @@ _TOKEN = re.compile(
     r'"[^"]*"|[\\_*].|\[[^]]*\]|general|am/pm|e[+-]|y+|m+|d+|h+|s+|.', re.IGNORECASE | re.DOTALL
 )
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)(-?\d+(?:\.\d+)?)\]")
-_TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_TESTS |= {"=": operator.eq, "<>": operator.ne}
+_TESTS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "<>": operator.ne,
+}
 _DIGITS = ("0", "#", "?")
 # These stand for the reader's own regional format, which the file does not record.
 _REGIONAL = re.compile(r"mm-dd-yy$|m/d/yy( h:mm)?$|\[\$-(F800|F400|x-sys)", re.IGNORECASE)

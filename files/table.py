@@ -4,7 +4,7 @@ import datetime
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
@@ -137,7 +137,8 @@ class Table:
         self.layout["forms"] = ["json"] * len(names)
 
     def _grid(self, grid: Grid, source: TableSource) -> Iterator[list[str]]:
-        head = list(islice(_from_first(grid.lines), HEAD + (source.header_row or 0)))
+        lines = dropwhile(lambda line: not extent(line[1]), grid.lines)
+        head = list(islice(lines, HEAD + (source.header_row or 0)))
         if not head:
             return
         layout, name = self.layout, os.path.basename(source.file)
@@ -152,7 +153,7 @@ class Table:
 
         surveys = [Survey(name) for name in names]
         body = Body((at, headings), source, grid)
-        for line, cells in body.rows(chain(head[place + 1 :], grid.lines)):
+        for line, cells in body.rows(chain(head[place + 1 :], lines)):
             for survey, cell in zip(surveys, cells, strict=True):
                 survey.add(line, cell)
             yield cells
@@ -178,8 +179,3 @@ class Table:
             )
         width = max(min(len(header), extent(cells)) for _, cells in head[place:])
         return place, (at, header[:width])
-
-
-def _from_first(lines: Iterator[Line]) -> Iterator[Line]:
-    first = next((line for line in lines if extent(line[1])), None)
-    return chain([first] if first else [], lines)

@@ -165,18 +165,16 @@ def opened(path: File, most: int = MAX_TABLE_BYTES) -> io.BufferedReader:
     if os.path.isdir(path):
         raise InputError(f"{path}: this is a directory; name a file in it")
     try:
-        if os.path.getsize(path) > most:
-            raise InputError(f"{path}: the file is larger than {most >> 20:,} MB; split it")
-        return open(path, "rb")
+        if os.path.getsize(path) <= most:
+            return open(path, "rb")
     except FileNotFoundError:
         raise InputError(f"{path}: there is no such file; check the path") from None
-    except InputError:
-        raise
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise InputError(
             f"{path}: the file cannot be read ({cause}); check its path and permissions"
         ) from None
+    raise InputError(f"{path}: the file is larger than {most >> 20:,} MB; split it")
 
 
 def digest_of(path: str) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..state.errors import InputError
 from ..state.text import suggestion
-from .appearance import Appearance, Row, appearances, summing_lines
+from .appearance import Appearance, appearances, summing_lines
 from .lines import Grid, Line, kind_of, typed
 from .number_formats import clock, complete, formatted
 from .source import TableSource
@@ -71,9 +71,9 @@ def _sheet(source: TableSource) -> tuple[Any, list[str]]:
         if zipfile.is_zipfile(file):
             with zipfile.ZipFile(file) as packed:
                 if sum(part.file_size for part in packed.infolist()) > MAX_UNPACKED:
-                    size = f"{MAX_UNPACKED >> 20:,} MB"
                     raise InputError(
-                        f"{source.file}: the workbook unpacks to over {size}; split it"
+                        f"{source.file}: the workbook unpacks to over {MAX_UNPACKED >> 20:,} MB; "
+                        "split it"
                     )
     with load_workbook(source.file) as book:
         if source.sheet is not None and source.sheet not in book.sheet_names:
@@ -105,7 +105,7 @@ def _lines(path: str, sheet: Any, notes: list[str]) -> Iterator[Line]:
     margin, merges, copies = [""] * sheet.start[1], defaultdict(list), defaultdict(dict)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         merges[top].append((left, bottom, right))
-    with _reading(path), closing(_appearances(path, sheet, notes)) as seen:
+    with _reading(path), closing(appearances(path, sheet.name, sheet.end[0] + 1, notes)) as seen:
         for index, (row, own) in enumerate(zip_longest(sheet.iter_rows(), seen)):
             found, own, merged = [*margin, *(row or ())], own or {}, copies.pop(index, {})
             found += [""] * (max([sheet.end[1], *own, *merged]) + 1 - len(found))
@@ -143,17 +143,6 @@ def _cell(value: Any) -> str:
     return typed(str(value), "d")
 
 
-def _appearances(path: str, sheet: Any, notes: list[str]) -> Generator[Row]:
-    """The values stand without them if the second reader cannot follow the file."""
-    try:
-        yield from appearances(path, sheet.name, sheet.end[0] + 1)
-    except Exception as error:
-        notes.append(
-            f"The workbook's formats and errors cannot be read ({str(error)[:100]}), so its cells "
-            "are plain values, and an error is blank"
-        )
-
-
 def _seen(value: Any, appearance: Appearance | None) -> str:
     """The cell for code to parse, which also has the text that the user sees."""
     if appearance is None:
@@ -176,6 +165,4 @@ def _seen(value: Any, appearance: Appearance | None) -> str:
         return cell
     if cell.isdigit() and _CODE.fullmatch(text):
         return text
-    own = typed(cell, kind_of(cell))
-    own.shown = complete(text, value, cell)
-    return own
+    return typed(cell, kind_of(cell), shown=complete(text, value, cell))

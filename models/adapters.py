@@ -1,17 +1,21 @@
-"""Puts a request's schema, seed, token limit and timeout into the form that each provider takes."""
+"""Puts a request's schema, seed, token limit and timeout into the form that each provider takes.
+
+What a provider cannot take as an option is added to the prompt: the schema, or a request id in
+place of the seed. Attachments stay as they are.
+"""
 
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from string import ascii_lowercase
 from typing import Any, NamedTuple
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, SystemMessage
 
 from .. import private_api
 from . import max_tokens, schemas
-from .messages import with_cache_points, with_mark, with_schema
 from .quirks import BOTH_LIMITS, NONE, Quirks
 from .request import Request
 
@@ -66,7 +70,7 @@ def direct(model: Any, request: Request, limits: CallLimits) -> ModelCall:
 
 def prompted(model: Any, request: Request, limits: CallLimits) -> ModelCall:
     """Any other model. It is sent a limit if it has LangChain's standard field for one."""
-    messages = with_mark(with_schema(request.messages, request.schema), request.seed)
+    messages = _with_request_id(_with_schema(request.messages, request.schema), request.seed)
     if "max_tokens" not in type(model).model_fields:
         return ModelCall(messages)
     # The object's own limit may have been chosen to hold its thinking.
@@ -80,7 +84,7 @@ def anthropic(model: Any, request: Request, limits: CallLimits) -> ModelCall:
 
     limit, refused = (_limit(limits, max_tokens.anthropic_thinking(model)), limits.quirks.refused)
     options: dict[str, Any] = {"max_tokens": limit, "timeout": limits.timeout}
-    messages = with_mark(with_schema(request.messages, request.schema), request.seed)
+    messages = _with_request_id(_with_schema(request.messages, request.schema), request.seed)
     schema, optional = None, ()
     # Anthropic's form of an open object would allow only the empty one.
     if (light := _lightened(request.schema, limits.quirks)) and schemas.is_closed(light):
@@ -89,7 +93,7 @@ def anthropic(model: Any, request: Request, limits: CallLimits) -> ModelCall:
             options["output_config"], optional = {"format": form}, ("json_schema",)
             schema = light
     if "cache_control" not in refused:
-        messages, optional = with_cache_points(messages), (*optional, "cache_control")
+        messages, optional = _with_cache_points(messages), (*optional, "cache_control")
     return ModelCall(messages, options, limit, schema, optional, tells_schema=True)
 
 
@@ -162,7 +166,9 @@ def ollama(model: Any, request: Request, limits: CallLimits) -> ModelCall:
 
 def _served(request: Request, call: ModelCall) -> ModelCall:
     """A call that has no seed is told from the other samples by a mark."""
-    marked = call.messages if "seed" in call.options else with_mark(call.messages, request.seed)
+    marked = (
+        call.messages if "seed" in call.options else _with_request_id(call.messages, request.seed)
+    )
     return replace(call, messages=marked, tells_schema=call.messages is not request.messages)
 
 
@@ -194,12 +200,12 @@ def _constrained(
     messages, whole = request.messages, request.schema
     if (schema := _lightened(whole, quirks)) is None:
         forms = () if "json_object" in quirks.refused else ("json_object",)
-        return with_schema(messages, whole), None, forms
+        return _with_schema(messages, whole), None, forms
     left_out = [values for values in schemas.lists_in(whole) if len(values) > quirks.longest_enum]
     text = " ".join(message.text for message in messages) if left_out else ""
     is_told = all(str(value) in text for values in left_out for value in values)
     if quirks.ignores_schema or not is_told or schemas.items_in(whole) > quirks.most_items:
-        messages = with_schema(messages, whole)
+        messages = _with_schema(messages, whole)
     return messages, schema, ("json_schema",)
 
 
@@ -219,6 +225,55 @@ def _named(schema: dict[str, Any]) -> dict[str, Any]:
     name = re.sub(r"[^\w-]", "_", schema.get("title", "reply"), flags=re.ASCII)[:64]
     is_strict = schemas.is_closed(schema) and schemas.requires_every_key(schema)
     return {"name": name, "schema": schema, "strict": is_strict}
+
+
+def _with_schema(
+    messages: Sequence[BaseMessage], schema: Mapping[str, Any]
+) -> Sequence[BaseMessage]:
+    note = f"Reply with one JSON object that fits this schema: {schemas.as_text(schema)}"
+    first, *rest = messages
+    if isinstance(first, SystemMessage):
+        return [_extended(first, f"\n\n{note}"), *rest]
+    return [SystemMessage(note), first, *rest]
+
+
+def _with_request_id(messages: Sequence[BaseMessage], seed: int | None) -> Sequence[BaseMessage]:
+    """Stands in for a seed, so that no cache answers two samples with one reply.
+
+    It comes last, to leave the prefix alone, and has no digits that could be taken for data.
+    """
+    if seed is None:
+        return messages
+    letters = "".join(ascii_lowercase[seed // 26**place % 26] for place in range(7))
+    return [*messages[:-1], _extended(messages[-1], f"\n\n(Ignore this request id: {letters})")]
+
+
+def _with_cache_points(messages: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
+    """Have Anthropic cache the system prompt, and the examples after it.
+
+    The last message is left out. Its samples are drawn at once, so each would pay to store it.
+    """
+    fixed = {0, len(messages) - 2} - {len(messages) - 1}
+    return [_cached(own) if place in fixed else own for place, own in enumerate(messages)]
+
+
+def _extended(message: BaseMessage, text: str) -> BaseMessage:
+    content = message.content
+    longer = content + text if isinstance(content, str) else [*content, _text_block(text)]
+    return message.model_copy(update={"content": longer})
+
+
+def _cached(message: BaseMessage) -> BaseMessage:
+    if not message.content:
+        return message
+    *blocks, last = [message.content] if isinstance(message.content, str) else message.content
+    block = _text_block(last) if isinstance(last, str) else last
+    marked = block | {"cache_control": {"type": "ephemeral"}}
+    return message.model_copy(update={"content": [*blocks, marked]})
+
+
+def _text_block(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
 
 
 _BY_CLASS: dict[str, Adapter] = {

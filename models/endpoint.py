@@ -1,7 +1,6 @@
 """A chat model that is ready to be sampled, with its adapter, price, limiter and profile."""
 
 import threading
-from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -14,7 +13,7 @@ from ..state.threads import Gate
 from . import adapters
 from .limiter import RateLimiter
 from .ollama_window import OllamaWindow
-from .prices import Price, price_of
+from .prices import price_of
 from .quirks import ObservedBehaviour
 from .service_tier import GeminiClient
 
@@ -22,31 +21,46 @@ from .service_tier import GeminiClient
 NO_STREAM = "nostream"
 
 # Fields of a client that have no bearing on its answers.
-_ASIDE = {
+_UNSTAMPED = {
     *("timeout", "request_timeout", "max_retries", "client_args", "client_kwargs"),
     *("default_headers", "metadata", "profile", "service_tier", "verbose", "_type"),
 }
 
 
-@dataclass(frozen=True, slots=True)
 class Endpoint:
     """One chat model. All the runs of a graph share it, and what is learned about it."""
 
-    name: str
-    identity: str | int  # equal for one model, also behind two clients
-    model: BaseChatModel
-    adapter: adapters.Adapter
-    price: Price | None
-    flex_price: Price | None
-    serial: bool  # in this process, one call at a time
-    slot: Gate | None  # the queue of a serial model whose calls must be watched for a hang
-    skips_invoke: bool  # `invoke` would add nothing to `_generate` but tracing
-    timeout_factor: float  # timeouts that one call may take
-    secrets: tuple[str, ...] = field(repr=False)
-    window: OllamaWindow | None  # of a server that would cut a long prompt silently
-    known: ObservedBehaviour = field(default_factory=ObservedBehaviour)
-    limiter: RateLimiter = field(default_factory=RateLimiter)
-    lock: threading.RLock = field(default_factory=threading.RLock)
+    def __init__(self, model: BaseChatModel, name: str | None = None) -> None:
+        adapter, name = adapters.adapter_of(model), name or name_of(model)
+        self.name = name or type(model).__name__
+        # Equal for one model, also behind two clients.
+        self.identity = name or id(model)
+        # Two models of one class that have no name cannot be told apart across processes.
+        self.is_named = bool(name)
+        self.model = _for_sampling(model, adapter, name)
+        self.adapter = adapter
+        self.over_http = adapter not in (adapters.direct, adapters.prompted)
+        self.has_service_tiers = adapter in (adapters.gemini, adapters.openai)
+        self.price = price_of(model)
+        self.flex_price = price_of(model, flex=True)
+        # A serial model runs in this process, one call at a time. It has a slot, where its calls
+        # queue, if they must be watched for a hang.
+        self.serial = getattr(model, "serial", False) is True
+        slot = getattr(model, "slot", None)
+        self.slot = slot if isinstance(slot, Gate) else None
+        # Whether `invoke` would add nothing to `_generate` but tracing.
+        self.skips_invoke = adapter is adapters.direct and not (
+            model.callbacks or model.rate_limiter
+        )
+        # How many times the timeout one call may take.
+        self.timeout_factor: float = getattr(model, "timeout_factor", 1)
+        self.secrets = [
+            v.get_secret_value() for v in vars(model).values() if isinstance(v, SecretStr)
+        ]
+        self.window = OllamaWindow(model) if adapter is adapters.ollama else None
+        self.known = ObservedBehaviour()
+        self.limiter = RateLimiter()
+        self.lock = threading.RLock()
 
     def profile(self, settings: Settings) -> Profile:
         """LangChain warns of keys that it does not know, so ours have an attribute of their own."""
@@ -58,39 +72,22 @@ class Endpoint:
         layers = served, self.model.profile, additions, settings.profile
         return profile_from({"max_output_tokens": output}, *layers)
 
-    @property
-    def over_http(self) -> bool:
-        return self.adapter not in (adapters.direct, adapters.prompted)
+    def stamp(self) -> list[Any]:
+        """The model's name, address and options as JSON, without its key.
 
-    @property
-    def has_service_tiers(self) -> bool:
-        """Whether its client takes a `service_tier`."""
-        return self.adapter in (adapters.gemini, adapters.openai)
+        This identifies it across processes, so that cached decisions serve only the same model.
+        """
+        model = self.model
+        address = getattr(getattr(model, "root_client", None), "base_url", "")
+        # What a client caches on itself comes and goes, and may hold its key.
+        fields = {name: v for name, v in vars(model).items() if not name.startswith("_client")}
+        given = {**fields, **model.asdict()}
+        options = {name: _plain(v) for name, v in given.items() if name not in _UNSTAMPED}
+        return [type(model).__qualname__, self.name, str(address), options]
 
 
 def name_of(model: BaseChatModel) -> str | None:
     return model.name or private_api.provider_and_name(model)[1]
-
-
-def endpoint_for(model: BaseChatModel, name: str | None = None) -> Endpoint:
-    adapter = adapters.adapter_of(model)
-    slot = getattr(model, "slot", None)
-    secrets = [value for value in vars(model).values() if isinstance(value, SecretStr)]
-    name = name or name_of(model)
-    return Endpoint(
-        name=name or type(model).__name__,
-        identity=name or id(model),
-        model=_for_sampling(model, adapter, name),
-        adapter=adapter,
-        price=price_of(model),
-        flex_price=price_of(model, flex=True),
-        serial=getattr(model, "serial", False) is True,
-        slot=slot if isinstance(slot, Gate) else None,
-        skips_invoke=adapter is adapters.direct and not (model.callbacks or model.rate_limiter),
-        timeout_factor=getattr(model, "timeout_factor", 1),
-        secrets=tuple(secret.get_secret_value() for secret in secrets),
-        window=OllamaWindow(model) if adapter is adapters.ollama else None,
-    )
 
 
 def _for_sampling(
@@ -123,22 +120,6 @@ def _for_sampling(
     if adapter in (adapters.direct, adapters.prompted, adapters.anthropic) and is_plain:
         private_api.delegate_generation(copy, model)
     return copy
-
-
-def stamp_of(endpoint: Endpoint) -> list[Any]:
-    """Its name, address and options, as JSON. A key is no part of it."""
-    model = endpoint.model
-    address = getattr(getattr(model, "root_client", None), "base_url", "")
-    # What a client caches on itself comes and goes, and may hold its key.
-    fields = {name: value for name, value in vars(model).items() if not name.startswith("_client")}
-    given = {**fields, **model.asdict()}
-    options = {name: _plain(value) for name, value in given.items() if name not in _ASIDE}
-    return [type(model).__qualname__, endpoint.name, str(address), options]
-
-
-def is_named(endpoint: Endpoint) -> bool:
-    """Two models of one class that have no name cannot be told apart."""
-    return isinstance(endpoint.identity, str)
 
 
 def _plain(value: Any) -> Any:

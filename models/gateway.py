@@ -15,22 +15,24 @@ from langchain_core.messages import AIMessage
 from langchain_core.runnables import ensure_config
 
 from .. import private_api
+from ..state.blocks import media_of
+from ..state.context_window import tokens_in
 from ..state.errors import Cancelled, InputError, PauseRun
 from ..state.profile import Profile, common
 from ..state.prompts import Speaker
 from ..state.settings import Settings
 from ..state.threads import Gate, run_all, watch
-from . import adapters, isolation, keys, max_tokens, replies, service_tier
+from . import adapters, isolation, max_tokens, replies, service_tier
 from .adapters import ModelCall
 from .endpoint import Endpoint
 from .faults import Fault, diagnose, redact
-from .messages import attachments_of, with_harmless_text
 from .meter import Meter
 from .ollama_window import length_of
 from .pending_request import PendingRequest
 from .quirks import NONE
 from .request import Reply, Request
 from .role_models import Cast, RoleModels, expert_of, panel_of
+from .schemes import key_advice
 
 T = TypeVar("T")
 
@@ -79,12 +81,11 @@ class Gateway:
         # Whether a prompt that the server keeps failing on is given up, so that others can go on.
         self.isolates_failures = False
         self._failing = isolation.FailingPrompts()
-        self._without_flex: set[int] = set()  # the endpoints that rejected it, by id
+        self._without_flex: set[Endpoint] = set()  # those that rejected the flex tier
         self._profiles: dict[Speaker | None, Profile] = {}
-        self._own_profiles: dict[int, Profile] = {}  # by the endpoint's id
-        self._lengths: dict[
-            tuple[int, str, int], max_tokens.ReplyLengths
-        ] = {}  # from the first cut-off on
+        self._own_profiles: dict[Endpoint, Profile] = {}
+        # Kept for a kind of request from its first cut-off on.
+        self._lengths: dict[tuple[Endpoint, str, int], max_tokens.ReplyLengths] = {}
         self._warned: set[tuple[str, str]] = set()
         self._lock = threading.Lock()
 
@@ -99,7 +100,7 @@ class Gateway:
             reply = self._with_more_room(pending, reply)
         elif lengths and reply.data is not None:
             lengths.note_whole(replies.length_in_tokens(pending.message), had_more=False)
-        if reply.flag and reply.flag in replies.OVERRUNS:
+        if reply.flag in (replies.CUT_OFF, replies.TOO_LONG):
             reply = pending.overrun(reply.flag)
         if self.isolates_failures and reply.data is not None:
             self._failing.note_answered(pending)
@@ -156,8 +157,8 @@ class Gateway:
         return bool(CallbackManager.configure(ensure_config().get("callbacks")).handlers)
 
     def _profile_of(self, endpoint: Endpoint) -> Profile:
-        known, key = self._own_profiles, id(endpoint)
-        return known.get(key) or known.setdefault(key, endpoint.profile(self._settings))
+        known = self._own_profiles
+        return known.get(endpoint) or known.setdefault(endpoint, endpoint.profile(self._settings))
 
     def _pending(self, request: Request) -> PendingRequest:
         seats = (
@@ -173,7 +174,7 @@ class Gateway:
         profile = self._profile_of(endpoint)
         first, most = max_tokens.bounds(request.max_tokens, profile, settings.max_reply_tokens)
         is_wanted = settings.service_tier == "flex"
-        flex = is_wanted and endpoint.has_service_tiers and id(endpoint) not in self._without_flex
+        flex = is_wanted and endpoint.has_service_tiers and endpoint not in self._without_flex
         return PendingRequest(endpoint, request, settings, profile, first, most, flex)
 
     def _with_more_room(self, pending: PendingRequest, reply: Reply) -> Reply:
@@ -200,7 +201,7 @@ class Gateway:
         if self._is_filtered(pending, outcome):
             return Reply(flag=replies.REFUSED)
         name, detail = pending.endpoint.name, outcome.detail
-        advice = keys.advice_for(name)
+        advice = key_advice(name)
         raise InputError(_REJECTIONS[outcome.kind].format(name=name, detail=detail, advice=advice))
 
     def _draw(
@@ -219,7 +220,7 @@ class Gateway:
                 if reply := pending.read(call, outcome, self._stop):
                     return reply
             elif pending.flex and service_tier.is_not_offered(outcome):
-                self._without_flex.add(id(endpoint))
+                self._without_flex.add(endpoint)
                 pending.flex = False
             elif pending.adapt(call, outcome, self._stop):
                 if pending.has_no_more_room:
@@ -256,13 +257,12 @@ class Gateway:
 
     def _is_filtered(self, pending: PendingRequest, fault: Fault) -> bool:
         """Whether a model that has answered before takes this request with a harmless text."""
-        endpoint, request = pending.endpoint, pending.request
-        if fault.kind != "rejected" or not endpoint.known.has_answered:
+        if fault.kind != "rejected" or not pending.endpoint.known.has_answered:
             return False
-        probe = replace(request, messages=with_harmless_text(request.messages))
+        probe = isolation.with_harmless_text(pending.request)
         if isinstance(self._draw(replace(pending, request=probe, guess=NONE, cut_at=None)), Fault):
             return False
-        self._warn_once(_FILTERS, endpoint.name, fault.detail)
+        self._warn_once(_FILTERS, pending.endpoint.name, fault.detail)
         return True
 
     def _warn_once(self, warning: str, name: str, *details: str) -> None:
@@ -328,7 +328,7 @@ class Gateway:
                 raise
             # A client raises this, before it sends anything, for a block that it cannot convert.
             is_unsent = fault.kind == "unknown" and type(error) is ValueError
-            if is_unsent and attachments_of(messages[-1]):
+            if is_unsent and media_of(messages[-1]):
                 fault = replace(fault, kind="rejected")
         else:
             if not inline and not pending.flex:
@@ -369,12 +369,13 @@ class Gateway:
             raise Cancelled
 
 
-def _kind_of(pending: PendingRequest) -> tuple[int, str, int]:
+def _kind_of(pending: PendingRequest) -> tuple[Endpoint, str, int]:
     """Requests whose replies are alike in length. Calls differ by the rows that share them."""
     schema = pending.request.schema
-    return id(pending.endpoint), schema.get("title", ""), len(schema.get("properties", ()))
+    return pending.endpoint, schema.get("title", ""), len(schema.get("properties", ()))
 
 
 def _exceeds_rate(call: ModelCall, fault: Fault) -> bool:
     """Whether this one prompt has more tokens than the account may send in a minute."""
-    return fault.kind == "rate" and length_of(call.messages).likely > (fault.capacity or inf)
+    tokens = sum(tokens_in(message.text) for message in call.messages)
+    return fault.kind == "rate" and tokens > (fault.capacity or inf)

@@ -7,9 +7,13 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from typing import Any
 
+from langchain_core.messages import HumanMessage
+
+from ..state.blocks import media_of
+from .endpoint import Endpoint
 from .faults import Fault
-from .messages import with_harmless_text
 from .pending_request import PendingRequest
 from .request import Reply, Request
 
@@ -47,24 +51,23 @@ class FailingPrompts:
     """One sample of a failing prompt makes the retries, and the others wait for what it finds."""
 
     def __init__(self) -> None:
-        self._verdicts: dict[tuple[int, str], Future[Reply | None]] = {}
-        self._answered: dict[int, Request] = {}  # the shortest, by the endpoint's id
+        self._verdicts: dict[tuple[Endpoint, str], Future[Reply | None]] = {}
+        self._answered: dict[Endpoint, Request] = {}  # the shortest that each has answered
         self._lock = threading.Lock()
 
     def note_answered(self, pending: PendingRequest) -> None:
-        known = self._answered.get(id(pending.endpoint))
+        known = self._answered.get(pending.endpoint)
         if known is None or _length(pending.request) < _length(known):
-            self._answered[id(pending.endpoint)] = pending.request
+            self._answered[pending.endpoint] = pending.request
 
     def probe_for(self, pending: PendingRequest, seed: int) -> tuple[Request, bool]:
         """A request that was answered before, or else this one with a harmless text, and which.
 
         A new `seed` keeps a caching proxy from answering for a server that is down.
         """
-        if known := self._answered.get(id(pending.endpoint)):
+        if known := self._answered.get(pending.endpoint):
             return replace(known, seed=seed), True
-        messages = with_harmless_text(pending.request.messages)
-        return replace(pending.request, messages=messages, seed=seed), False
+        return replace(with_harmless_text(pending.request), seed=seed), False
 
     def verdict(self, pending: PendingRequest) -> Reply | None:
         """The flag of a prompt that was given up. Raises what ended its retries."""
@@ -94,5 +97,13 @@ def _length(request: Request) -> int:
     return len(request.messages[-1].text)
 
 
-def _key(pending: PendingRequest) -> tuple[int, str]:
-    return id(pending.endpoint), str(pending.request.messages[-1].text)
+def _key(pending: PendingRequest) -> tuple[Endpoint, str]:
+    return pending.endpoint, str(pending.request.messages[-1].text)
+
+
+def with_harmless_text(request: Request) -> Request:
+    """The request with another last text, to learn whether its own text is what fails."""
+    *earlier, last = request.messages
+    text, media = "This is a test. Give any short reply.", media_of(last)
+    content: Any = [*media, {"type": "text", "text": text}] if media else text
+    return replace(request, messages=[*earlier, HumanMessage(content)])

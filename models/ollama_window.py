@@ -11,11 +11,10 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from .. import private_api
-from ..state.context_window import CHARACTERS_PER_TOKEN
+from ..state.blocks import media_of
 from ..state.errors import Cancelled
 from ..state.profile import ProfileOverrides
 from ..state.threads import watch
-from .messages import attachments_of
 from .prices import Tokens
 
 FIRST_SIZE = 8192
@@ -36,7 +35,6 @@ class PromptLength:
     """A prompt's tokens, as far as they can be told with no tokenizer."""
 
     least: int
-    likely: int
     ample: int  # enough for all but random letters
     most: int
 
@@ -44,10 +42,9 @@ class PromptLength:
 def length_of(messages: Sequence[BaseMessage]) -> PromptLength:
     text = "".join(message.text for message in messages)
     data, frames = text.encode(errors="replace"), _FRAME * len(messages)
-    attached = sum(len(attachments_of(message)) for message in messages)
+    attached = sum(len(media_of(message)) for message in messages)
     return PromptLength(
         least=len(text) // 6,
-        likely=len(text) // CHARACTERS_PER_TOKEN,
         ample=len(_PIECE.findall(data)) + frames + attached * _ATTACHMENT_AMPLE,
         most=len(data) + frames + attached * _ATTACHMENT_MOST,
     )

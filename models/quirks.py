@@ -107,7 +107,7 @@ def without_option(fault: Fault, optional: tuple[str, ...], schema: Any) -> Quir
         if (match := _says(fault, _NAMES[option]))
         if not (is_of_value and _NAMES[option] == _LIMIT)
     ]
-    if fault.kind != "rejected" or not named:
+    if not named:
         return None
     option = min(named)[1]
     if option == "json_schema" and _says(fault, _COMPLEX):

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from ..state.context_window import tokens_in
+from ..state.context_window import CHARACTERS_PER_TOKEN, tokens_in
 from .prices import Tokens
 from .request import Reply
 
@@ -30,7 +30,6 @@ OVERSIZED = (
 )
 
 OVERFLOWED = Reply(flag=OVERFLOW, overrun="prompt")
-OVERRUNS = (CUT_OFF, TOO_LONG)
 
 # LangChain's names, and the providers' own where it has none for them.
 _ENDINGS = {
@@ -49,8 +48,8 @@ _ENDING_KEYS = (
     "stopReason",
 )
 
-# Twice the usual figure. It stands in for the token count where a model reports none.
-CHARACTERS_PER_TOKEN = 8
+# This stands in for the token count where a model reports none.
+_MOST_CHARACTERS_PER_TOKEN = 2 * CHARACTERS_PER_TOKEN
 # A chat template's own marks count as output too.
 _UNSEEN_TOKENS = 32
 
@@ -80,7 +79,7 @@ def read_reply(message: AIMessage, limit: int | None, *, may_hide_thoughts: bool
     if limit is not None and len(text) > limit:
         written, thought = _output_tokens(message)
         visible = 0 if may_hide_thoughts and not thought else written - thought
-        if len(text) > limit * CHARACTERS_PER_TOKEN or visible > limit:
+        if len(text) > limit * _MOST_CHARACTERS_PER_TOKEN or visible > limit:
             return Reply(flag=TOO_LONG)
     return parse(text)
 

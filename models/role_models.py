@@ -2,15 +2,15 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
 from ..state.errors import InputError
 from ..state.prompts import ROLES, SPEAKERS, Speaker
 from ..state.settings import Settings, Strategy
-from .endpoint import Endpoint, endpoint_for, name_of
-from .keys import key_from
-from .schemes import GEMINI_KEYS, build, parse_spec
+from .endpoint import Endpoint, name_of
+from .schemes import GEMINI_KEYS, build, key_from, parse_spec
 
 Model = str | BaseChatModel
 ModelChoice = Model | Sequence[Model] | Mapping[str, Model | Sequence[Model]]
@@ -49,25 +49,22 @@ class RoleModels:
 
     def check(self) -> None:
         """Raise InputError for a role or a model string that is malformed. Nothing is built."""
-        for models in _by_role(self._choice).values() if self._choice is not None else ():
+        for models in _by_role(self._choice).values():
             for model in models:
                 if isinstance(model, str):
                     parse_spec(model)
 
     def names(self) -> dict[str, list[str]]:
         """The models of each role that was given, as text. Nothing is built."""
-        choice = default_model() if self._choice is None else self._choice
-        given = choice if isinstance(choice, Mapping) else {"default": choice}
-        return {role: [*map(_name_of, _listed(role, value))] for role, value in given.items()}
+        return {role: [*map(_name_of, models)] for role, models in _as_given(self._choice).items()}
 
     def cast(self, settings: Settings) -> Cast:
         """The built models of each role, in the order of their seats."""
         with self._lock:
             if self._cast is None:
-                choice = default_model() if self._choice is None else self._choice
                 self._cast = {
                     role: [self._endpoint(model, settings) for model in models]
-                    for role, models in _by_role(choice).items()
+                    for role, models in _by_role(self._choice).items()
                 }
         if settings.max_cost is not None:
             for endpoint in self._built.values():
@@ -82,9 +79,9 @@ class RoleModels:
         key = model if isinstance(model, str) else id(model)
         if key not in self._built:
             self._built[key] = (
-                endpoint_for(build(model, settings), model.strip())
+                Endpoint(build(model, settings), model.strip())
                 if isinstance(model, str)
-                else endpoint_for(model)
+                else Endpoint(model)
             )
         return self._built[key]
 
@@ -111,14 +108,21 @@ def expert_of(cast: Cast) -> Endpoint | None:
     return next((model for model in cast["consolidator"] if model.identity not in workers), None)
 
 
-def _by_role(choice: ModelChoice) -> dict[Speaker, list[Model]]:
+def _as_given(choice: ModelChoice | None) -> dict[str, list[Model]]:
+    """The models under each role that the user named, or under "default"."""
+    choice = default_model() if choice is None else choice
     given = choice if isinstance(choice, Mapping) else {"default": choice}
     for role in given:
         if role != "default" and role not in SPEAKERS:
             raise InputError(
                 f"Unknown role {role!r}. The roles are {', '.join(SPEAKERS)}, default."
             )
-    models = {role: _listed(role, value) for role, value in given.items()}
+    return {role: _listed(role, value) for role, value in given.items()}
+
+
+def _by_role(choice: ModelChoice | None) -> dict[Speaker, list[Model]]:
+    """The models of every role. A role that was not named gets the default or the workers'."""
+    models = _as_given(choice)
     if len(models.get("expert", ())) > 1:
         raise InputError("The role 'expert' takes one model. Several are a panel, as workers.")
     fallback = models.get("default") or models.get("worker")
@@ -130,18 +134,18 @@ def _by_role(choice: ModelChoice) -> dict[Speaker, list[Model]]:
 
 
 def _listed(role: str, value: object) -> list[Model]:
-    models = list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+    models: list[Any] = (
+        list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+    )
     if not models:
         raise InputError(f"The list of models for {role!r} is empty.")
-    checked: list[Model] = []
     for model in models:
         if not isinstance(model, Model):
             raise InputError(
                 "A model is a string such as 'openai:gpt-4o-mini' or a LangChain BaseChatModel, "
                 f"but {role!r} was given a {type(model).__name__}."
             )
-        checked.append(model)
-    return checked
+    return models
 
 
 def has_panel(cast: Cast, strategy: Strategy) -> bool:

@@ -6,8 +6,6 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from ..state.settings import Settings
-from . import timeouts
 from .faults import Fault
 
 # Spare capacity comes back in minutes, so the waits between retries are this much longer.
@@ -15,12 +13,6 @@ FLEX_BACKOFF = 5
 
 _NAMES_TIER = re.compile(r"service.?tier|\bflex\b", re.IGNORECASE)
 _latest = threading.local()
-
-
-def timeout_of(settings: Settings) -> float:
-    """Seconds to wait for an ordinary reply on the run's tier."""
-    flex = settings.service_tier == "flex"
-    return timeouts.for_attempt(settings, flex=flex, tokens=0, slowest=0, late=0)
 
 
 def is_not_offered(fault: Fault) -> bool:

@@ -19,7 +19,9 @@ def for_client(settings: Settings) -> float:
     return LONGEST if is_default(settings) else settings.timeout
 
 
-def for_attempt(settings: Settings, *, flex: bool, tokens: int, slowest: float, late: int) -> float:
+def for_attempt(
+    settings: Settings, *, flex: bool, tokens: int = 0, slowest: float = 0, late: int = 0
+) -> float:
     """The default grows, so that a long reply is not paid for and abandoned again and again.
 
     `tokens` is the room of a reply that is known to be long, `slowest` the seconds that an earlier

@@ -74,9 +74,10 @@ def _definitions() -> dict[str, str]:
                 node.annotation = None
             elif isinstance(node, ast.FunctionDef):
                 node.returns = None
-        # Defined under its own name first, which `type(x).__name__` and error messages show.
-        sources[name] = f"{ast.unparse(definition)}\n{PREFIX}{name} = {name}\n"
         if isinstance(definition, ast.FunctionDef):
             definition.name = PREFIX + name
             sources[name] = ast.unparse(definition) + "\n"
+        else:
+            # A class keeps its own name too, which `type(x).__name__` and error messages show.
+            sources[name] = f"{ast.unparse(definition)}\n{PREFIX}{name} = {name}\n"
     return sources

@@ -30,8 +30,10 @@ _WATCHED = (
     'sh -c "$1"; status=$?; for _ in 1 2 3 4 5 6 7 8 9 10; do '
     'kill -0 -1 2>/dev/null || exit $status; sleep 0.1; done; echo "$2"; exit $status'
 )
-_ELSEWISE = "To run the models' code with all your rights instead, give --no-sandbox"
-_ELSEWISE += " (in a task file or in Python, sandbox: false)."
+_OPT_OUT = (
+    "To run the models' code with all your rights instead, give --no-sandbox "
+    "(in a task file or in Python, sandbox: false)."
+)
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/gnu/store")
 _ETC = (
@@ -200,12 +202,12 @@ def sandbox(wanted: bool) -> Unconfined:
     if (program := shutil.which("bwrap")) is None:
         raise InputError(
             "Code jobs run in a sandbox, and none is installed. Install bubblewrap, as with "
-            f"`sudo apt install bubblewrap` or `sudo dnf install bubblewrap`. {_ELSEWISE}"
+            f"`sudo apt install bubblewrap` or `sudo dnf install bubblewrap`. {_OPT_OUT}"
         )
     if why := _refusal(program):
         raise InputError(
             f"The sandbox, bubblewrap, cannot start ({why}). It needs user namespaces, which "
-            f"Docker and AppArmor may forbid. {_ELSEWISE}"
+            f"Docker and AppArmor may forbid. {_OPT_OUT}"
         )
     return Bubblewrap(program)
 

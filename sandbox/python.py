@@ -1,25 +1,21 @@
 """Runs Python from a model or a task file, with exact numbers, limits and no access outside."""
 
 import ast
-import os
 import re
-import sys
 import textwrap
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple
 
-from pydantic_monty import Monty, MontyCrashedError, MontyError, MontySession
+from pydantic_monty import MontyCrashedError, MontyError
 
 from ..state.errors import TachavaError
 from ..state.values import MAX_DEPTH, MAX_ITEMS, TooLarge, normalise, show
-from .prelude import PREFIX, parse, with_prelude
+from . import sessions
+from .prelude import PREFIX, parse
 from .rewrite import CALLABLE_NAMES, rewrite
 
-MAX_SECONDS = 2.0
-MAX_MEMORY = 256 << 20
 MAX_CODE_LENGTH = 1_000_000
 
 Mode = Literal["exec", "eval"]
@@ -32,8 +28,12 @@ _HOST_FUNCTION = """def {name}(*_a, **_k):
     return {p}receive({p}host({name!r}, {p}send([*_a]), {p}send(_k)))
 """
 
-# Counting processor time keeps a busy machine from looking like an endless loop.
-_CLOCK = "cpu" if sys.platform == "linux" else "wall"
+# Sums and tests are made of these nodes, and can see nothing of the code that ran before them.
+_PLAIN = (
+    *(ast.Module, ast.Assign, ast.AugAssign, ast.If, ast.IfExp, ast.Name, ast.Constant),
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Subscript, ast.List, ast.Tuple),
+    *(ast.operator, ast.unaryop, ast.boolop, ast.cmpop, ast.expr_context),
+)
 
 
 class CodeError(TachavaError):
@@ -79,7 +79,7 @@ def execute(code: str, variables: Mapping[str, Any]) -> dict[str, Any]:
     given = [name for name in program.names if name in variables and not name.startswith("_")]
     new = [name for name in program.assigned if name not in variables]
     ending = f"\n{PREFIX}send_variables({PREFIX}locals(), {given}, {new})"
-    changed = _value(_run(program, ending, variables))
+    changed = _value(_run(program.source + ending, program.names, variables))
     return {
         name: value
         for name, value in {**variables, **changed}.items()
@@ -96,7 +96,8 @@ def evaluate(
     code = "".join(_HOST_FUNCTION.format(name=name, p=PREFIX) for name in names)
     code += f"_value = (\n{_trimmed(expression)}\n)"
     program = _compile(code, "exec", CALLABLE_NAMES.intersection(variables))
-    return _value(_run(program, f"\n{PREFIX}send(_value)", variables, function if names else None))
+    run = partial(_run_hosted, function) if function and names else sessions.run_fresh
+    return _value(_run(f"{program.source}\n{PREFIX}send(_value)", program.names, variables, run))
 
 
 def holds(expression: str, variables: Mapping[str, Any], host: HostFunctions | None = None) -> bool:
@@ -105,13 +106,44 @@ def holds(expression: str, variables: Mapping[str, Any], host: HostFunctions | N
         result = evaluate(expression, variables, host)
     else:
         program = _compile(expression, "eval", CALLABLE_NAMES.intersection(variables))
-        result = _run(program, "", variables)
+        result = _run(program.source, program.names, variables)
     if not isinstance(result, bool):
         raise CodeError(
             f"{show(expression, 80)} gives neither True nor False; write a comparison, "
             "such as value == 10"
         )
     return result
+
+
+def execute_resident(code: str, variables: Mapping[str, Any]) -> dict[str, Any]:
+    """Do as `execute` does, but run mere sums and tests in a long-lived session, for speed."""
+    needed = _names_needed(code)
+    if needed is None or not needed <= variables.keys():
+        return execute(code, variables)
+    program = _compile(code, "exec", CALLABLE_NAMES.intersection(variables))
+    sent = ", ".join(f"{name!r}: {PREFIX}send({name})" for name in program.names)
+    run = partial(sessions.run_resident, "")
+    changed = _value(_run(f"{program.source}\n{{{sent}}}", program.names, variables, run))
+    return {name: v for name, v in {**variables, **changed}.items() if not name.startswith("_")}
+
+
+def evaluate_resident(definitions: str, expression: str, variables: Mapping[str, Any]) -> Any:
+    """Evaluate a plain expression, such as a call, over definitions that stay loaded."""
+    program = _compile(definitions, "exec", CALLABLE_NAMES.intersection(variables))
+    run = partial(sessions.run_resident, program.source)
+    return _value(_run(f"{PREFIX}send({expression})", variables.keys(), variables, run))
+
+
+@lru_cache(maxsize=1024)
+def _names_needed(code: str) -> frozenset[str] | None:
+    """The variables that the code must be given, or None if it does more than sums and tests."""
+    nodes = list(ast.walk(tree := check_syntax(code, "exec")))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    if not all(isinstance(n, _PLAIN) for n in nodes) or any(n.id[0] == "_" for n in names):
+        return None
+    assigned = (line for line in ast.iter_child_nodes(tree) if isinstance(line, ast.Assign))
+    always_set = {target for line in assigned for target in line.targets}
+    return frozenset(name.id for name in names if name not in always_set)
 
 
 class _Program(NamedTuple):
@@ -148,27 +180,12 @@ def _compile(code: str, mode: Mode, shadowed: frozenset[str]) -> _Program:
 
 
 def _run(
-    program: _Program, ending: str, variables: Mapping[str, Any], host: HostCall | None = None
+    source: str,
+    names: Iterable[str],
+    variables: Mapping[str, Any],
+    run: Callable[[str, dict[str, Any]], Any] = sessions.run_fresh,
 ) -> Any:
-    inputs, opening = _bound(program.names, variables)
-    source = with_prelude(opening + program.source + ending)
-    try:
-        if host is not None:
-            return _feed_hosted(source, inputs, host)
-        try:
-            return _feed(_shared_pool(), source, inputs)
-        except MontyError as error:
-            if not _may_be_bad_luck(error):
-                raise
-        # Ctrl-C reaches every idle worker too, so the second try gets a process of its own.
-        with _new_pool() as pool:
-            return _feed(pool, source, inputs)
-    except MontyError as error:
-        raise _explained(error, variables) from None
-
-
-def _bound(names: Iterable[str], variables: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
-    """The sandbox's inputs, and the lines that give them their names."""
+    """Run rewritten source, with those of the variables that are among `names`."""
     inputs, opening = {}, ""
     for name in names:
         if name in variables:
@@ -176,7 +193,10 @@ def _bound(names: Iterable[str], variables: Mapping[str, Any]) -> tuple[dict[str
             inputs[f"{PREFIX}1{name}"] = _outgoing(variables[name], fractions)
             # Bound only after the prelude has taken the builtins that these names may hide.
             opening += f"{name} = {PREFIX + 'receive' if fractions else ''}({PREFIX}1{name})\n"
-    return inputs, opening
+    try:
+        return run(opening + source, inputs)
+    except MontyError as error:
+        raise _explained(error, variables) from None
 
 
 def _outgoing(value: Any, fractions: list[Fraction]) -> Any:
@@ -216,21 +236,17 @@ def _value(result: Any) -> Any:
         raise CodeError(f"the result cannot be kept: {error}") from None
 
 
-def _may_be_bad_luck(error: MontyError) -> bool:
-    if isinstance(error, MontyCrashedError):
-        return "CPU allowance" not in str(error)
-    return _CLOCK == "wall" and isinstance(error.exception(), TimeoutError)
-
-
 def _explained(error: MontyError, variables: Mapping[str, Any]) -> CodeError:
     crashed = isinstance(error, MontyCrashedError)
     if crashed and not error.timed_out:
         return Runaway("the code crashed the sandbox twice; do less in one step")
     cause = error.exception()
     if crashed or isinstance(cause, TimeoutError):
-        return Runaway(f"the code ran for more than {MAX_SECONDS:g} s; look for an endless loop")
+        return Runaway(
+            f"the code ran for more than {sessions.MAX_SECONDS:g} s; look for an endless loop"
+        )
     if isinstance(cause, MemoryError):
-        return Runaway(f"the code needed more than {MAX_MEMORY >> 20} MB of memory")
+        return Runaway(f"the code needed more than {sessions.MAX_MEMORY >> 20} MB of memory")
     if isinstance(cause, RecursionError):
         return Runaway("the code or its data is nested too deeply, or refers to itself")
     message = re.sub(r"\bRatio\b", "float", str(error).replace(PREFIX, ""))
@@ -241,7 +257,7 @@ def _explained(error: MontyError, variables: Mapping[str, Any]) -> CodeError:
     return explained
 
 
-def _feed_hosted(source: str, inputs: dict[str, Any], host: HostCall) -> Any:
+def _run_hosted(host: HostCall, source: str, inputs: dict[str, Any]) -> Any:
     """In a process of its own, since a slow host function would keep a shared one from others."""
     errors: list[BaseException] = []
 
@@ -253,38 +269,8 @@ def _feed_hosted(source: str, inputs: dict[str, Any], host: HostCall) -> Any:
             raise RuntimeError from None
 
     try:
-        with _new_pool() as pool:
-            return _feed(pool, source, inputs, external_lookup={f"{PREFIX}host": call})
+        return sessions.run_alone(source, inputs, external_lookup={f"{PREFIX}host": call})
     except MontyError:
         if errors:
             raise errors[0] from None
         raise
-
-
-def _feed(pool: Monty, source: str, inputs: dict[str, Any], **options: Any) -> Any:
-    with _checkout(pool) as session:
-        return session.feed_run(source, inputs=inputs, print_callback=lambda *_: None, **options)
-
-
-def _checkout(pool: Monty) -> MontySession:
-    return pool.checkout(
-        limits={"max_feed_duration_secs": MAX_SECONDS, "max_memory": MAX_MEMORY},
-        # No handler is given for calls to the host, so each of these fails.
-        os_policy={"datetime": "call_host", "sleep": "call_host", "random_start": "call_host"},
-    )
-
-
-def _new_pool() -> Monty:
-    return Monty(execution_clock=_CLOCK, request_timeout=60)
-
-
-_pools: dict[int, Monty] = {}
-_pools_lock = threading.Lock()
-
-
-def _shared_pool() -> Monty:
-    """Never closed: workers leave when their pipe closes, however this process ends."""
-    with _pools_lock:
-        if (pid := os.getpid()) not in _pools:  # A forked child cannot use its parent's workers.
-            _pools[pid] = _new_pool().__enter__()
-        return _pools[pid]

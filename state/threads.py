@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
@@ -53,31 +54,26 @@ class Gate:
 
 def watch(call: Callable[[], T], timeout: float, stop: threading.Event) -> T:
     """Run `call` in another thread, and abandon it at the timeout or when `stop` is set."""
-    results: list[T] = []
-    errors: list[BaseException] = []
-    done, left = threading.Event(), threading.Event()
+    outcome, left = Future[T](), threading.Event()
 
     def work() -> None:
         abandoned.set(left)
         try:
-            results.append(call())
+            outcome.set_result(call())
         except BaseException as error:
-            errors.append(error)
-        done.set()
+            outcome.set_exception(error)
 
     deadline = time.monotonic() + timeout
     try:
         _spawn(work)
-        while not done.wait(POLL):
+        while not wait([outcome], POLL).done:
             if stop.is_set():
                 raise Cancelled
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"no reply within {timeout:g} s")
     finally:
         left.set()
-    if errors:
-        raise errors[0]
-    return results[0]
+    return outcome.result()
 
 
 def run_all(jobs: Sequence[Callable[[], T]], width: int) -> list[T]:
@@ -130,10 +126,6 @@ def run_coroutine(
     work: Awaitable[T], seconds: float, loop: asyncio.AbstractEventLoop | None = None
 ) -> T:
     """Run `work` from a thread, and cancel it at the timeout. By default a shared loop runs it."""
-
-    async def timed() -> T:
-        return await asyncio.wait_for(work, seconds)
-
     with _loop_lock:
         loop = loop or _own_loop()
-    return asyncio.run_coroutine_threadsafe(timed(), loop).result()
+    return asyncio.run_coroutine_threadsafe(asyncio.wait_for(work, seconds), loop).result()

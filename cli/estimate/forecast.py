@@ -20,7 +20,6 @@ from ...jobs.rows.table.stored_rows import StoredRows
 from ...jobs.steps.domain import Instructions
 from ...jobs.steps.wordings import by_wordings
 from ...models import role_models
-from ...models.endpoint import is_named
 from ...models.prices import Price, Tokens
 from ...state.profile import common
 from ...state.settings import Settings
@@ -302,7 +301,7 @@ def _known(
     """
     job = DecisionCache(trial.journal, trial.state["run_id"]).jobs[-1]
     keys = {key_of(job, text) for text in dataset.identities_in_file()}
-    if not (settings.reuse and all(is_named(m) for models in cast.values() for m in models)):
+    if not (settings.reuse and all(m.is_named for models in cast.values() for m in models)):
         return steps - len(keys), 0
     with open_database(flags.location(None)) as database:
         cache, left = DecisionCache(database.journal(trial.state["run_id"]), ""), iter(keys)

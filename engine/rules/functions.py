@@ -11,7 +11,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from ...sandbox import python, resident
+from ...sandbox import python
 from ...sandbox.branches import TAKEN, traced
 from ...state import values
 from ...state.errors import Illegal, RedFlag
@@ -112,7 +112,9 @@ class Function(Subject):
         suspects = [s for s in rule["suspects"] if s not in kinds] if code == rule["code"] else []
         try:
             call = f"[{TAKEN}.clear(), decide({', '.join(self.arguments)}), {TAKEN}]"
-            _, result, taken = resident.evaluate(traced(code)[0], call, self.inputs(instance, code))
+            _, result, taken = python.evaluate_resident(
+                traced(code)[0], call, self.inputs(instance, code)
+            )
             action = self.action(result)
         except (python.CodeError, Illegal, RedFlag):
             return Answer()
@@ -124,7 +126,9 @@ class Function(Subject):
         body = "".join(_TRIED.format(text, place) for place, text in enumerate(conditions))
         code = f"def doubts_():\n    met_ = []\n{body}    return met_"
         try:
-            met: list[int] = resident.evaluate(code, "doubts_()", self.inputs(instance, code))
+            met: list[int] = python.evaluate_resident(
+                code, "doubts_()", self.inputs(instance, code)
+            )
         except python.CodeError:
             return []
         return [conditions[place] for place in met]

@@ -9,7 +9,6 @@ from typing import Any
 
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
-from ...models.endpoint import stamp_of
 from ...state.context_window import excerpt, tokens_in
 from ...state.goals import NextNode
 from ...state.text import digest
@@ -45,7 +44,7 @@ _ADVICE = (
 
 
 def models_of(run: Run) -> list[Any]:
-    return [stamp_of(model)[:3] for models in run.sampler.gateway.cast.values() for model in models]
+    return [model.stamp()[:3] for models in run.sampler.gateway.cast.values() for model in models]
 
 
 def terms_of(working: WorkingState) -> str:

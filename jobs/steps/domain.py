@@ -13,7 +13,7 @@ from ...engine.domain.base import Domain, Fields
 from ...engine.domain.evaluator import Evaluator
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
-from ...sandbox import inspection, python, resident
+from ...sandbox import inspection, python
 from ...sandbox.losses import lost
 from ...state import values
 from ...state.arguments import type_checked
@@ -155,7 +155,7 @@ class Instructions(Domain[Variables]):
         if inspection.is_idle(action):
             raise Illegal("it stores nothing: assign the result to a variable")
         try:
-            return resident.execute(action, belief)
+            return python.execute_resident(action, belief)
         except python.Runaway as error:
             raise RedFlag(f"runaway code: {error}") from error
         except python.UnknownName as error:

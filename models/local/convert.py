@@ -1,7 +1,7 @@
 """Converts a Llama or SmolLM3 safetensors checkpoint to a quantised GGUF file."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +13,28 @@ from safetensors import safe_open
 from ...state.errors import InputError
 
 Quant = gguf.GGMLQuantizationType
+# Wraps the list of tensors while they are converted, as `tqdm` does.
+Progress = Callable[[list[Any]], Iterable[Any]]
 
 # Smaller models lose too much at 4 bits; larger ones are too slow on a CPU at 8.
 FOUR_BIT_FROM_BYTES = 2 * 10**9
+_ADVICE = "Use a GGUF build of it instead: local:OWNER/REPO/FILE.gguf"
 _ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOLLM3}
 
 
 def check_convertible(config: dict[str, Any], name: str) -> None:
     """Refuse a checkpoint that this converter would turn into a wrong model."""
-    advice = "Use a GGUF build of it instead: local:OWNER/REPO/FILE.gguf"
-    if config.get("model_type") not in _ARCHITECTURES:
-        kind = config.get("model_type")
+    if (kind := config.get("model_type")) not in _ARCHITECTURES:
         raise InputError(
-            f"{name} is a {kind!r} model, and only 'llama' and 'smollm3' convert. {advice}"
+            f"{name} is a {kind!r} model, and only 'llama' and 'smollm3' convert. {_ADVICE}"
         )
     if config.get("no_rope_layer_interval", 4) != 4:  # llama.cpp knows no other
-        raise InputError(f"{name} skips rotation in layers that do not convert. {advice}")
+        raise InputError(f"{name} skips rotation in layers that do not convert. {_ADVICE}")
     if _rope(config).get("rope_type", _rope(config).get("type", "default")) not in (
         "llama3",
         "default",
     ):
-        raise InputError(f"{name} uses a rope scaling that does not convert. {advice}")
+        raise InputError(f"{name} uses a rope scaling that does not convert. {_ADVICE}")
 
 
 def _rope(config: dict[str, Any]) -> dict[str, Any]:
@@ -45,8 +46,8 @@ def _rope(config: dict[str, Any]) -> dict[str, Any]:
     return earlier | (config.get("rope_parameters") or {})
 
 
-def convert(folder: Path, output: Path, name: str, progress: Callable[[int, int], None]) -> None:
-    """Write the checkpoint in `folder` to `output`, reporting (tensors done, tensors)."""
+def convert(folder: Path, output: Path, name: str, progress: Progress) -> None:
+    """Write the checkpoint in `folder` to `output` as GGUF."""
     config = json.loads((folder / "config.json").read_text("utf-8"))
     check_convertible(config, name)
     shards = sorted(folder.glob("model*.safetensors"))
@@ -89,17 +90,14 @@ def _quant_for(target: str, weight: np.ndarray, large: bool) -> Quant:
     return Quant.Q4_0 if large and target.startswith("blk.") else Quant.Q8_0
 
 
-def _tensors(
-    shards: list[Path], progress: Callable[[int, int], None]
-) -> Iterator[tuple[str, np.ndarray]]:
+def _tensors(shards: list[Path], progress: Progress) -> Iterator[tuple[str, np.ndarray]]:
     listing: list[tuple[Path, str]] = []
     for shard in shards:
         with safe_open(shard, "numpy") as tensors:
             listing += [(shard, key) for key in list(tensors.keys()) if "rotary_emb" not in key]
-    for done, (shard, key) in enumerate(listing, 1):
+    for shard, key in progress(listing):
         with safe_open(shard, "numpy") as tensors:
             yield key, tensors.get_tensor(key).astype(np.float32)
-        progress(done, len(listing))
 
 
 def _kv_heads(config: dict[str, Any]) -> int:
@@ -153,8 +151,7 @@ def _add_tokenizer(
         family = "smaug-bpe" if config["model_type"] == "smollm3" else "llama-bpe"
     else:
         raise InputError(
-            f"{name} has a tokenizer that does not convert (SmolLM's and Llama 3's do). "
-            "Use a GGUF build of it instead: local:OWNER/REPO/FILE.gguf"
+            f"{name} has a tokenizer that does not convert (SmolLM's and Llama 3's do). {_ADVICE}"
         )
     tokens = [f"[PAD{index}]" for index in range(size)]
     kinds = [gguf.TokenType.UNUSED] * size

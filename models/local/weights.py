@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -162,15 +163,11 @@ def _converted(target: Path, name: str, fetch: Callable[[], Path]) -> Path:
 def _convert(folder: Path, target: Path, name: str) -> None:
     from .convert import convert
 
-    partial = target.with_suffix(".partial")
+    unfinished = target.with_suffix(".partial")
     try:
-        with _Progress(desc="Converting to GGUF", unit=" tensors") as bar:
-
-            def advance(done: int, total: int) -> None:
-                bar.total = total
-                bar.update(done - bar.n)
-
-            convert(folder, partial, name, advance)
-        partial.replace(target)
+        convert(
+            folder, unfinished, name, partial(_Progress, desc="Converting to GGUF", unit=" tensors")
+        )
+        unfinished.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)

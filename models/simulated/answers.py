@@ -66,22 +66,26 @@ class _Arithmetic:
     def state(self) -> str:
         return f"{self.variables} {self.steps[0]}"
 
-    def _written(self, slip: str) -> str:
-        formula, number = _formula(self.steps[0]) or ("", "")
-        return formula.format(number) + slip
-
     def right(self) -> str:
-        return self._written("")
+        formula, number = _formula(self.steps[0]) or ("", "")
+        return formula.format(number)
 
     def wrong(self, rng: random.Random) -> str:
-        return self._written(f"; {self.right().split()[0]} += {rng.choice((-1, 1, 10))}")
+        return f"{self.right()}; {self.right().split()[0]} += {rng.choice((-1, 1, 10))}"
 
     def after(self, action: str) -> "_Arithmetic | None":
         return _Arithmetic(self.state, self.steps[1:]) if len(self.steps) > 1 else None
 
 
+class _SingleAnswer:
+    """A puzzle that no other follows."""
+
+    def after(self, action: str) -> None:
+        return None
+
+
 @dataclass(frozen=True, slots=True)
-class _Call:
+class _Call(_SingleAnswer):
     """A step that spells its action out, between backticks."""
 
     state: str
@@ -94,12 +98,9 @@ class _Call:
         slipped = re.sub(r"(\d)(?=\D*$)", rf"\g<1>{rng.randrange(10)}", self.state, count=1)
         return "pass" if slipped == self.state else slipped
 
-    def after(self, action: str) -> None:
-        return None
-
 
 @dataclass(frozen=True, slots=True)
-class _Plan:
+class _Plan(_SingleAnswer):
     steps: tuple[str, ...]
 
     @property
@@ -112,9 +113,6 @@ class _Plan:
     def wrong(self, rng: random.Random) -> str:
         place = rng.randrange(len(self.steps))
         return " | ".join((*self.steps[: place + 1], *self.steps[place:]))
-
-    def after(self, action: str) -> None:
-        return None
 
 
 @lru_cache(maxsize=64)
@@ -185,7 +183,7 @@ def _towards_tower(pegs: str, peg: str, moves: int) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class _Split:
+class _Split(_SingleAnswer):
     state: str
     goal: str
     budget: int
@@ -227,6 +225,3 @@ class _Split:
         nearby = [_moved(pegs, move) for move in _legal_moves(pegs)]
         cuts[place] = (rng.choice([near for near in nearby if near != self.state]), moves)
         return self._written(cuts)
-
-    def after(self, action: str) -> None:
-        return None

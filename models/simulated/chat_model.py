@@ -12,11 +12,11 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from ...state.context_window import CHARACTERS_PER_TOKEN
 from ...state.errors import InputError
 
 # How often an advocate objects to a right candidate, or to a review whose steps are all right.
 FALSE_ALARMS = 0.08
-CHARACTERS_PER_TOKEN = 4
 
 _POLICY = """def decide(state, goal):
     at, wanted = {}, {}

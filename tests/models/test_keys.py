@@ -4,7 +4,7 @@ import pytest
 from langchain.chat_models import init_chat_model
 from loopback import BAD_KEY, UNAVAILABLE
 
-from tachava.models.keys import variable_for
+from tachava.models.schemes import variable_for
 from tachava.state.errors import InputError, PauseRun
 
 GOOD = '{"x": 12}'

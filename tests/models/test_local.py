@@ -81,7 +81,7 @@ def checkpoint(tmp_path_factory):
 @pytest.fixture(scope="module")
 def tiny(checkpoint, tmp_path_factory):
     path = tmp_path_factory.mktemp("gguf") / "tiny.gguf"
-    convert.convert(checkpoint, path, "tiny", lambda done, total: None)
+    convert.convert(checkpoint, path, "tiny", iter)
     return path
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tachava.sandbox import python
+from tachava.sandbox import sessions
 from tachava.sandbox.python import CodeError, Runaway, UnknownName, check_syntax, execute, holds
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -101,7 +101,7 @@ def test_printing_goes_nowhere(capfd):
     ids=lambda code: code[:20],
 )
 def test_runaway_code_is_stopped_and_the_sandbox_goes_on(code, monkeypatch):
-    monkeypatch.setattr(python, "MAX_SECONDS", 0.2)
+    monkeypatch.setattr(sessions, "MAX_SECONDS", 0.2)
     with pytest.raises(Runaway):
         execute(code, {})
     assert holds("1 < 2", {})

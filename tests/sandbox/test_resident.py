@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tachava.sandbox import python, resident
+from tachava.sandbox import python, sessions
 
 
 def test_it_computes_exactly_on_fresh_inputs_through_a_change_of_session(monkeypatch):
-    monkeypatch.setattr(resident, "CALLS_A_SESSION", 3)
+    monkeypatch.setattr(sessions, "CALLS_PER_SESSION", 3)
     code = "import math\ndef f(x):\n    return [x + 0.1, math.floor(x)]"
-    found = [resident.evaluate(code, "f(x)", {"x": Fraction(n, 5)}) for n in range(8)]
+    found = [python.evaluate_resident(code, "f(x)", {"x": Fraction(n, 5)}) for n in range(8)]
     assert found == [[Fraction(2 * n + 1, 10), n // 5] for n in range(8)]
 
 
@@ -20,8 +20,8 @@ def test_it_computes_exactly_on_fresh_inputs_through_a_change_of_session(monkeyp
 def test_a_fault_costs_one_call(fault):
     code = f"def f(x):\n    return {fault} if x else 7"
     with pytest.raises(python.CodeError):
-        resident.evaluate(code, "f(x)", {"x": 1})
-    assert resident.evaluate(code, "f(x)", {"x": 0}) == 7
+        python.evaluate_resident(code, "f(x)", {"x": 1})
+    assert python.evaluate_resident(code, "f(x)", {"x": 0}) == 7
 
 
 NAMES = st.sampled_from(["a", "b", "sum", "_c"])
@@ -45,11 +45,11 @@ def test_code_in_the_shared_session_does_what_it_would_do_alone(lines, variables
         except python.CodeError as error:
             return type(error), str(error)
 
-    assert outcome(resident.execute) == outcome(python.execute)
+    assert outcome(python.execute_resident) == outcome(python.execute)
 
 
 def test_a_variable_of_earlier_code_cannot_be_read():
-    assert resident.execute("secret = 1", {}) == {"secret": 1}
-    assert resident.execute("if a: secret = 2", {"a": 0}) == {"a": 0}
+    assert python.execute_resident("secret = 1", {}) == {"secret": 1}
+    assert python.execute_resident("if a: secret = 2", {"a": 0}) == {"a": 0}
     with pytest.raises(python.UnknownName):
-        resident.execute("a = secret", {"a": 0})
+        python.execute_resident("a = secret", {"a": 0})

@@ -19,7 +19,6 @@ from typing_extensions import TypedDict
 
 from ....engine.deciders.cascade import Decision, NextStep
 from ....engine.runtime.run import Run
-from ....models.endpoint import is_named, stamp_of
 from ....state import values
 from ....state.settings import LIMITS
 from ....storage import migrations
@@ -91,7 +90,7 @@ def job_digest(
         values.dump(state),
         dataset.unshown_digest(),
         [run.domain.rules, RowFormat(dataset).answer_schema(run)],
-        {role: [stamp_of(endpoint) for endpoint in models] for role, models in cast.items()},
+        {role: [endpoint.stamp() for endpoint in models] for role, models in cast.items()},
         chosen | run.settings.model_dump(include=_ALWAYS) | _FIXED | in_every_prompt,
         sorted(key_of(dataset.identity(index), values.dump(own)) for index, own in labels.items()),
     ]
@@ -124,7 +123,7 @@ class RowCache:
     ) -> None:
         self._dataset = dataset
         self._run, self._job, cast = run, job, run.sampler.gateway.cast
-        are_named = all(is_named(endpoint) for models in cast.values() for endpoint in models)
+        are_named = all(endpoint.is_named for models in cast.values() for endpoint in models)
         self._everywhere = run.settings.reuse and are_named and not is_afresh
         self._stored = DecisionCache(run.journal, run.header["id"])
         self.is_same_job = self._stored.jobs[-1:] == [job]

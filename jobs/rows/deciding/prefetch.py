@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from ....engine.deciders.cascade import Decision, NextStep
 from ....engine.runtime.run import Run
 from ....engine.runtime.working_state import WorkingState
-from ....models.service_tier import timeout_of
+from ....models import timeouts
 from ....state.errors import Cancelled
 
 T = TypeVar("T")
@@ -49,7 +49,8 @@ class Prefetch:
     """
 
     def __init__(self, run: Run) -> None:
-        timeout, calls = timeout_of(run.settings), run.settings.concurrency
+        timeout = timeouts.for_attempt(run.settings, flex=run.settings.service_tier == "flex")
+        calls = run.settings.concurrency
         self.concurrency = AdaptiveConcurrency(
             FIRST_ROWS, max(FIRST_ROWS, calls // CALLS_A_ROW), timeout
         )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ....files.lines import Shown
 from ....files.source import column_name
 from ....files.table import Layout
-from ....sandbox import inspection, python, resident
+from ....sandbox import inspection, python
 from ....state import values
 from ....state.errors import Illegal, InputError
 from ....state.settings import Settings
@@ -62,7 +62,7 @@ class Stage:
         row = {name: value for name, value in row.items() if name not in self.hidden}
         row |= {column_name(name): earlier.get(name) for name in self.earlier}
         try:
-            found = resident.execute(f"takes = ({self.where}\n)", {"row": row})["takes"]
+            found = python.execute_resident(f"takes = ({self.where}\n)", {"row": row})["takes"]
         except python.CodeError as error:
             raise Illegal(f"`{self.where}` cannot be worked out ({error})") from None
         return bool(found)
