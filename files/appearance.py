@@ -60,7 +60,7 @@ def appearances(path: str, sheet: str, height: int, notes: list[str]) -> Generat
 
 
 def summing_lines(path: str, sheet: str) -> set[int]:
-    """The lines with a formula that adds up a column above them. An .xls file does not tell."""
+    """The lines whose formula adds up a column above them. For an .xls file, there are none."""
     if path.lower().endswith(".ods"):
         formulas = (
             (line, cell.get(f"{_TABLE}formula", ""))
@@ -134,7 +134,7 @@ def _ods(path: str, name: str) -> Iterator[Row]:
 
 
 def _ods_rows(path: str, name: str) -> Iterator[tuple[int, int, list[tuple[int, Element]]]]:
-    """Each row's line, how often it repeats, and its cells that hold anything, by column."""
+    """Yield each row's line, how often it repeats, and its filled cells by column."""
     from defusedxml.ElementTree import iterparse
 
     line, tables = 1, list[str | None]()

@@ -53,7 +53,7 @@ _REPORTS: dict[Aside, str] = {
 
 
 class Body:
-    """The rows of one table. `skipped` is complete once `rows` is exhausted."""
+    """The rows under one table's header. `skipped` is complete once `rows` is exhausted."""
 
     def __init__(self, header: Line, source: TableSource, grid: Grid) -> None:
         self._at, headings = header
@@ -67,7 +67,7 @@ class Body:
         self._wrapped: int | None = None
 
     def rows(self, lines: Iterable[Line]) -> Iterator[Line]:
-        """Each as wide as the header. Raises `LineError`."""
+        """Yield each row, as wide as the header. Raises `LineError`."""
         held: Line | None = None  # the next line may continue it
         for line, cells in (self._row(*own) for own in self._asides.rows(lines)):
             if held and (place := self._continued(held[1], cells)) is not None:
@@ -86,6 +86,7 @@ class Body:
         self._require_unambiguous()
 
     def skipped(self, name: str) -> list[str]:
+        """Notes for the user on the lines of the file `name` that were left out or changed."""
         return [f"{spelt_lines(lines)} of {name} {what}" for what, lines in self._reported.items()]
 
     def _row(self, line: int, cells: list[str]) -> Line:
@@ -108,7 +109,7 @@ class Body:
         return line, padded
 
     def _continued(self, above: list[str], cells: list[str]) -> int | None:
-        """The place of a text that seems to run on from the row above."""
+        """The column whose text seems to run on from the row above, if there is one."""
         if self._width < 3 or self._source.wrapped_rows == "keep":
             return None
         places = [place for place, cell in enumerate(cells) if cell.strip()]
@@ -142,7 +143,11 @@ class Body:
 
 
 class Asides:
-    """`tell` is given what became of a line. `is_sum` knows whether a line has a SUM formula."""
+    """Filters totals, notes and repeated headers out of a table's lines.
+
+    A line that the user should hear of is added to `reported`, under what became of it. `is_sum`
+    tells whether a line has a SUM formula.
+    """
 
     def __init__(
         self,
@@ -163,7 +168,7 @@ class Asides:
         self._is_closed = False  # totals came after the latest row
 
     def rows(self, lines: Iterable[Line]) -> Iterator[Line]:
-        """The other lines. Raises `LineError` at the end if any is in doubt."""
+        """Yield the lines that are rows. Raises `LineError` at the end if any line is in doubt."""
         notes: list[tuple[Line, bool]] = []  # unless a row follows them
         is_apart = False
         for line, cells in lines:
@@ -199,6 +204,7 @@ class Asides:
         return 2 * self._gaps >= self._count
 
     def _taken(self, lines: Iterable[Line]) -> Iterator[Line]:
+        """Yield these lines as rows, and count them towards what is known of the table."""
         for line, cells in lines:
             padded = (cells + [""] * self._width)[: self._width]
             values = [is_value(cell) and "bool" not in readings(cell.strip()) for cell in padded]

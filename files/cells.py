@@ -42,7 +42,7 @@ def currency_in(text: str) -> str:
 
 
 def side_of(text: str) -> str:
-    """CR for an amount that is marked as a credit, and DR for a debit."""
+    """Return "CR" for an amount that is marked as a credit, "DR" for a debit, or else ""."""
     match = _SIDE.search(text)
     return (match[1] or match[2]).upper() if match else ""
 
@@ -53,7 +53,7 @@ def is_code(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def readings(text: str) -> dict[str, Any]:
-    """The value under each form that fits a stripped cell. A date is ISO text."""
+    """The value of a stripped cell under each form that fits it. A date is ISO text."""
     if len(text) > 60:
         return {}
     if text.lower() in ("true", "false"):
@@ -108,7 +108,7 @@ def _named_month(text: str) -> dict[str, str]:
 
 
 def value_of(cell: str, form: str) -> Any:
-    """A cell of a column whose form is settled. A blank is None, except in text."""
+    """A cell's value under its column's form. A blank is None, except in a text column."""
     if form == "json":
         return values.from_json(cell) if cell else None
     if form == "text":
@@ -117,7 +117,7 @@ def value_of(cell: str, form: str) -> Any:
 
 
 def typed_value(cell: str, form: str, kind: str | None = None) -> Any:
-    """A cell as a caller or a workbook gets it back. `kind` is its own type, if it has one."""
+    """A cell's value as it is exported. `kind` is the type that it had in a workbook."""
     if form == "json":
         return values.from_json(cell) if cell else None
     if kind is not None:
@@ -148,7 +148,7 @@ def number_format(cell: str, form: str) -> str | None:
 
 
 def as_date(text: Any) -> Any:
-    """ISO text as a date, with its time if it has one. Anything else stays as it is."""
+    """Parse ISO text as a date, with its time if it has one. Anything else stays as it is."""
     try:
         return (datetime.datetime if len(text) > 10 else datetime.date).fromisoformat(text)
     except (TypeError, ValueError):

@@ -32,11 +32,11 @@ def delimited_grid(source: TableSource) -> Grid:
 
 
 def _delimiter(sample: list[str], *, is_headed: bool) -> str:
-    """The one that cuts most lines into equally many cells."""
+    """Find the delimiter that cuts most lines into equally many cells."""
     if sample and (declared := _declared(sample[0])):
         return declared
     cuts = {delimiter: _cut(sample, delimiter) for delimiter in DELIMITERS}
-    best = max(DELIMITERS, key=lambda delimiter: _merit(cuts[delimiter]))
+    best = max(DELIMITERS, key=lambda delimiter: _rank(cuts[delimiter]))
     rows = cuts[best]
     if rows and len(rows[0]) > 1:
         return best
@@ -77,8 +77,8 @@ def _cut(lines: list[str], delimiter: str) -> Rows:
         return []
 
 
-def _merit(rows: Rows) -> tuple[float, bool, int]:
-    """Of two that cut as evenly, one that also cuts the first line so is the likelier."""
+def _rank(rows: Rows) -> tuple[float, bool, int]:
+    """Rank a delimiter's rows by evenness, and then by whether the first line is as wide."""
     share, width = _evenness(rows)
     return share, bool(rows) and len(rows[0]) == width, width
 
@@ -106,7 +106,7 @@ def _is_spaced(sample: list[str], delimiter: str) -> bool:
 
 
 def _reader(text: Iterable[str], delimiter: str, *, is_spaced: bool) -> Any:
-    """Where spaces stand before opening quotes, they may also follow closing ones."""
+    """A strict CSV reader. With `is_spaced`, spaces may stand on either side of a quoted cell."""
     mark = re.escape(delimiter)
     after = re.compile(rf'(?<=[^"{mark} ]") +(?={mark}|[\r\n]|$)')
     lines = (after.sub("", line) for line in text) if is_spaced else text
@@ -114,6 +114,7 @@ def _reader(text: Iterable[str], delimiter: str, *, is_spaced: bool) -> Any:
 
 
 def _declared(line: str) -> str | None:
+    """The delimiter that a first line such as `sep=;` names."""
     match = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', line)
     return match and match[1]
 

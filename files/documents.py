@@ -37,7 +37,7 @@ def names_documents(path: str) -> bool:
 
 
 def documents(source: TableSource, notes: list[str]) -> Iterator[Document]:
-    """In the order of their names. What is passed over goes into `notes`."""
+    """Yield the documents in the order of their names. Skipped files are listed in `notes`."""
     root, found = files_named(source.file)
     names = {path: storable(Path(path).relative_to(root).as_posix()) for path in sorted(found)}
     paths = [path for path in names if path.lower().endswith(SUFFIXES)]
@@ -55,7 +55,7 @@ def documents(source: TableSource, notes: list[str]) -> Iterator[Document]:
 
 
 def _root(path: str) -> str:
-    """The part before any wildcard. A folder may have brackets in its name."""
+    """The part of a path before any wildcard. A folder may have brackets in its name."""
     if not glob.has_magic(path) or os.path.exists(path):
         return path
     parents = (str(parent) for parent in Path(path).parents)
@@ -63,7 +63,7 @@ def _root(path: str) -> str:
 
 
 def files_named(path: str) -> tuple[str, set[str]]:
-    """The files of a folder or a glob, after the folder that holds them all."""
+    """The folder that holds all the files of a folder or a glob, and those files."""
     if os.path.isfile(path):
         return os.path.dirname(path), {path}
     root, found = _root(path), set[str]()
@@ -85,15 +85,15 @@ def _read_text(path: str, name: str, encoding: str | None) -> Document:
     return Document(name, text.strip(), notes=notes)
 
 
-def _encoding(path: str, told: str | None) -> str:
-    """A folder may mix encodings, so the setting is for the files that are not in Unicode."""
+def _encoding(path: str, declared: str | None) -> str:
+    """A file's encoding. A folder may mix them, so the setting spares files in Unicode."""
     try:
         found = encoding_of(path, advice=SET_ENCODING)
     except UnknownEncoding:
-        if told is None:
+        if declared is None:
             raise
-        return told
-    return found if told is None or is_unicode(found) else told
+        return declared
+    return found if declared is None or is_unicode(found) else declared
 
 
 def _read_pdf(path: str, name: str) -> Document:

@@ -45,7 +45,7 @@ class Formatted(NamedTuple):
 
 
 def is_xlsx(path: str) -> bool:
-    """Raises InputError for a workbook of any other kind."""
+    """Whether the path ends in .xlsx. Raises InputError for any other kind of workbook."""
     if is_workbook(path) and not path.lower().endswith(".xlsx"):
         raise InputError(f"{path}: a workbook is written as .xlsx; end its name so")
     return is_workbook(path)
@@ -58,7 +58,7 @@ def require_room(path: str, rows: int) -> None:
 
 @contextmanager
 def replacing(path: str | Path, mode: str, **options: Any) -> Generator[IO[Any]]:
-    """A new file, which takes the place and the permissions of `path` only once it is whole."""
+    """Open a new file, which takes the place and permissions of `path` once it is whole."""
     part = Path(path).with_name(f".tachava-{os.urandom(6).hex()}.part")
     try:
         with part.open(mode, **options) as file:
@@ -93,9 +93,9 @@ def write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None
 def write_workbook(
     path: str, headings: Sequence[str], rows: Iterable[tuple[Sequence[Any], str | None]]
 ) -> int:
-    """Each row comes with its colour. Returns the number of cells that were too long to fit.
+    """Write rows, each with its colour, and return how many texts were too long for a cell.
 
-    Such a text stands whole on a second sheet, in parts.
+    Such a text is written whole on a second sheet, in parts.
     """
     rest, cut, line = iter(rows), 0, 0
     first = list(islice(rest, 100))
@@ -125,7 +125,7 @@ def write_workbook(
 
 
 def _continued(book: Any, number: int, label: str, text: str) -> str:
-    """Writes the text along a row of the second sheet. Returns what stands for it in its cell."""
+    """Write a long text along a row of the second sheet, and return its shortened cell."""
     sheet = book.get_worksheet_by_name(LONG_TAB) or book.add_worksheet(LONG_TAB)
     size, style = LONGEST_CELL // 2, book.formats[0]
     parts = (text[start : start + size] for start in range(0, len(text), size))
@@ -141,7 +141,7 @@ def _formatted(cell: Any) -> Formatted:
 
 
 def _storable(value: Any) -> Any:
-    """What a cell cannot hold as it is becomes text: a long id, a list, or a time with a zone."""
+    """Turn into text what a cell cannot hold: a long id, a list, or a time with a zone."""
     if value is None or isinstance(value, bool | str):
         return value
     if isinstance(value, datetime.date | datetime.time):
@@ -153,8 +153,10 @@ def _storable(value: Any) -> Any:
 
 
 def guarded(text: str) -> str:
+    """Put an apostrophe wherever a spreadsheet would start a formula."""
     return _FORMULA.sub("'", text)
 
 
 def unguarded(text: str) -> str:
+    """Remove the apostrophes that `guarded` adds."""
     return _GUARD.sub("", text)

@@ -16,12 +16,12 @@ _NEGATIVE = re.compile(r"-\d[\d.,]*")
 
 
 def fitted(text: str) -> str:
-    """As much of a text as a cell can hold."""
+    """Cut a text to what a cell can hold, and replace its control characters."""
     return _UNFIT.sub(" ", text[:LONGEST_CELL]).strip()
 
 
 def write_form(path: str, rows: Sequence[Sequence[str]], blanks: Mapping[int, list[str]]) -> None:
-    """The first row is the header. `blanks` has the columns to fill in, with their choices."""
+    """Write the rows, header first. `blanks` maps the columns to fill in to their choices."""
     safe = [[_safe(cell) for cell in row] for row in rows]
     if path.lower().endswith(".xlsx"):
         return _write_workbook(path, safe, blanks)

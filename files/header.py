@@ -55,15 +55,16 @@ _ASKS = re.compile(
 _YOU = re.compile(r"\byour?\b", re.IGNORECASE)
 
 
-def header_place(head: list[Line], told: int | None, is_named: Callable[[str], bool]) -> int:
-    """The first line that is as wide as the table. Narrower ones above it are titles.
+def header_place(head: list[Line], header_row: int | None, is_named: Callable[[str], bool]) -> int:
+    """The header's index in `head`: the first line that is as wide as the table.
 
-    `is_named` tells whether the job speaks of a column.
+    Narrower lines above it are titles. `header_row` is the user's setting, and `is_named` tells
+    whether the job mentions a column.
     """
     places = [place for place, (_, cells) in enumerate(head) if extent(cells)]
-    if told is not None:
-        if (place := next((p for p in places if head[p][0] == told), None)) is None:
-            raise LineError(told, "header_row names a line that holds nothing")
+    if header_row is not None:
+        if (place := next((p for p in places if head[p][0] == header_row), None)) is None:
+            raise LineError(header_row, "header_row names a line that holds nothing")
         return place
     width = _width([head[place][1] for place in places])
     if width == 1:
@@ -77,7 +78,7 @@ def header_place(head: list[Line], told: int | None, is_named: Callable[[str], b
 
 
 def _width(rows: list[list[str]]) -> int:
-    """A last column that is mostly blank leaves the header wider, and a note may be wider too."""
+    """The table's width, which is the commonest among its lines of several cells."""
     extents = [found for cells in rows if (found := extent(cells)) > 1]
     counts = Counter(extents)
     return max(counts, key=lambda n: (counts[n], n in extents[:-1], n), default=1)
@@ -100,7 +101,10 @@ def _is_grouping(cells: list[str], *below: list[str]) -> bool:
 
 
 def _lone_heading(head: list[Line], places: list[int], is_named: Callable[[str], bool]) -> int:
-    """A line with a gap under it is a title, or else the heading of a column that begins late."""
+    """The header's index in a table of one column.
+
+    A line with a gap under it is a title, or else the heading of a column that begins late.
+    """
     for number, (place, following) in enumerate(pairwise(places[:-1])):
         own, below = head[place][1][0].strip(), head[following][1][0].strip()
         if following == place + 1 or is_named(column_name(own)) or is_value(below):
@@ -118,7 +122,7 @@ def _lone_heading(head: list[Line], places: list[int], is_named: Callable[[str],
 
 
 def _require_first(head: list[Line], place: int, width: int) -> None:
-    """Neither the line above nor one further down may be as likely."""
+    """Raise `LineError` if the line above, or one further down, is as likely a header."""
     line, header = head[place]
     above = head[place - 1][1] if place else []
     names = [cell for cell in filled(above) if not is_data(cell)]
@@ -134,7 +138,10 @@ def _require_first(head: list[Line], place: int, width: int) -> None:
 
 
 def _require_titles(head: list[Line], place: int, is_named: Callable[[str], bool]) -> None:
-    """A narrow line may be the header, with blank headings, and the wide one a row of words."""
+    """Raise `LineError` unless the narrow lines above the header are clearly titles.
+
+    Such a line may be the header, with blank headings, and the wide one a row of words.
+    """
     above = [(line, cells) for line, cells in head[:place] if extent(cells)]
     line, header = head[place]
     body = [cells for _, cells in head[place + 1 : place + 21]]
@@ -151,7 +158,7 @@ def _require_titles(head: list[Line], place: int, is_named: Callable[[str], bool
 
 
 def names_of(line: int, headings: Iterable[str]) -> list[str]:
-    """A heading that was used before gets a number after it."""
+    """The names that code uses for these headings. A repeated name gets a number."""
     plain = [column_name(text) or f"column_{n}" for n, text in enumerate(headings, 1)]
     limit_columns(line, len(plain))
     names: dict[str, None] = {}
@@ -175,9 +182,9 @@ class Column(NamedTuple):
 
 
 def require_header(header: Line, body: list[list[str]], is_named: Callable[[str], bool]) -> bool:
-    """Raises `LineError` if the line looks like a row. Returns whether anything marks it out.
+    """Raise `LineError` if the header looks like a row. Return whether it clearly is not.
 
-    `is_named` tells whether the job speaks of a column.
+    `is_named` tells whether the job mentions a column.
     """
     line, cells = header
     rows = [row for row in body if filled(row) != filled(cells) or len(filled(cells)) == 1]
@@ -215,7 +222,7 @@ def heads_values(top: str, below: list[str]) -> bool:
 
 
 def is_data(cell: str) -> bool:
-    """Whether it is a number or a date, other than a year."""
+    """Whether the cell is a number or a date, other than a year."""
     return is_value(cell) and not _YEAR.fullmatch(cell)
 
 
@@ -244,7 +251,7 @@ def _is_date(cell: str) -> bool:
 
 
 def _values_on_top(columns: list[Column]) -> list[str]:
-    """Numbers, dates, addresses and codes."""
+    """The top cells that look like data: numbers, dates, addresses and codes."""
     alike = [top for top, below in columns if {*map(_shape, below[:20])} == {_shape(top)}]
     is_all_alike = len(alike) == len(columns) > 1
     return [
@@ -262,14 +269,14 @@ def _shape(cell: str) -> str:
 
 
 def _is_label(column: Column) -> bool:
-    """Whether it reads like a column's name, and the cells below it do not."""
+    """Whether the top cell reads like a column's name, and the cells below it do not."""
     top, below = column
     is_worded = _LABEL.fullmatch(top) and not _STATEMENT.search(top)
     return bool(is_worded) and top not in below and not _mostly(_LABEL.fullmatch, below)
 
 
 def _is_question(column: Column) -> bool:
-    """Whether it is a survey's question above its answers, and not a customer's own."""
+    """Whether the top cell is a survey's question above its answers, not a customer's."""
     top, below = column
     if not _ASKS.search(top) or _FIRST_PERSON.search(top) or _mostly(_ASKS.search, below):
         return False
@@ -282,7 +289,7 @@ def _is_sentence(column: Column) -> bool:
 
 
 def _is_phrase(column: Column) -> bool:
-    """Whether it has several words, above free text. Answers on a scale are no free text."""
+    """Whether the top cell has several words, above free text and not answers on a scale."""
     top, below = column
     is_scale = len(below) >= 2 * len(set(below))
     if _words(top) < 2 or is_scale:
@@ -291,7 +298,7 @@ def _is_phrase(column: Column) -> bool:
 
 
 def _stands_out(column: Column) -> bool:
-    """Whether it differs from every cell below it, in its length or in its case."""
+    """Whether the top cell differs from every cell below it, in length or in case."""
     top, below = column
     if len(below) < 2:
         return False
@@ -302,7 +309,7 @@ def _stands_out(column: Column) -> bool:
 
 
 def _words(cell: str) -> int:
-    """Chinese, Japanese and Thai have no spaces, so four characters count as a word."""
+    """Count a cell's words. In Chinese, Japanese and Thai, four characters count as one."""
     return max(len(cell.split()), len(re.findall("[\u0e00-\u0e7f\u3040-\u9fff]", cell)) // 4)
 
 

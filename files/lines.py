@@ -27,7 +27,7 @@ class Shown(str):
 
 
 class Typed(Shown):
-    """A workbook's cell that is more than its text."""
+    """A workbook's cell, with the type that it had there."""
 
     kind: Kind = "t"
     is_copy = False  # it is merged into the cell that holds the text
@@ -63,7 +63,7 @@ def filled(cells: list[str]) -> list[str]:
 
 
 def extent(cells: list[str]) -> int:
-    """The cells up to the last that holds anything."""
+    """The number of cells up to the last that holds anything."""
     return next((len(cells) - n for n, cell in enumerate(reversed(cells)) if is_filled(cell)), 0)
 
 
@@ -73,5 +73,5 @@ def spelt_lines(lines: list[int]) -> str:
 
 
 def is_value(cell: str) -> bool:
-    """Whether it is a number, a date or a boolean."""
+    """Whether the cell is a number, a date or a boolean."""
     return bool(readings(cell.strip()))

@@ -27,7 +27,7 @@ _REGIONAL = re.compile(r"mm-dd-yy$|m/d/yy( h:mm)?$|\[\$-(F800|F400|x-sys)", re.I
 
 
 def formatted(value: float | Moment, code: str) -> str | None:
-    """None where the plain value serves as well, as for fractions and powers of ten."""
+    """Render a value under a format. None if the plain value serves, as for a fraction."""
     if isinstance(value, int | float):
         try:
             return _number(Decimal(f"{value:.15g}"), _sections(code))
@@ -37,7 +37,7 @@ def formatted(value: float | Moment, code: str) -> str | None:
 
 
 def complete(shown: str, value: float | Moment, plain: str) -> str:
-    """With the plain value beside it if the format hides a part, so that a model lacks nothing."""
+    """Add the plain value to the shown text if the format hides a part of it from a model."""
     if isinstance(value, int | float):
         digits = re.sub(r"\D", "", plain).strip("0")
         is_signed = value >= 0 or re.search(r"[-(\u2212]", shown)
@@ -56,7 +56,7 @@ def clock(span: datetime.timedelta) -> str:
 
 @lru_cache(maxsize=256)
 def _sections(code: str) -> list[list[str]]:
-    """The tokens for positive numbers, negative numbers, zero and text."""
+    """Split a format into its tokens for positive numbers, negative numbers, zero and text."""
     sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(code):
         if token == ";":
@@ -73,7 +73,7 @@ def _literal(token: str) -> str:
 
 
 def _section(value: Decimal, sections: list[list[str]]) -> tuple[list[str], bool]:
-    """The one that applies, and whether a minus goes before it."""
+    """The section of a format that applies to a value, and whether a minus goes before it."""
     tests = [next(filter(None, map(_CONDITION.fullmatch, own)), None) for own in sections]
     if any(tests):
         pairs = zip(sections, tests, strict=True)
@@ -155,7 +155,10 @@ def _day_part(day: datetime.date, letter: str, size: int) -> str:
 
 
 def _shows_all(shown: str, value: Moment) -> bool:
-    """A month stands for its first day. 01/02/2024 does not tell which number is the day."""
+    """Whether the shown text tells the whole date or time.
+
+    A month stands for its first day, and 01/02/2024 does not tell which number is the day.
+    """
     numbers = [int(number) for number in re.findall(r"\d{1,9}", shown)]
     if isinstance(value, datetime.timedelta):
         return all(int(n) in (0, *numbers) for n in re.findall(r"\d+", clock(value)))

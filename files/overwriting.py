@@ -24,7 +24,7 @@ EXPORT, REPORT = "export", "report"
 
 _SQLITE = b"SQLite format 3\0"
 _REPORT_MARK = " · tachava</title>".encode()
-_turn = threading.RLock()
+_lock = threading.RLock()
 # For a process whose data folder cannot be written.
 _unsaved: dict[str, str] = {}
 
@@ -46,14 +46,14 @@ def why_not(given: str, purpose: str | None, inputs: Iterable[str] = ()) -> str 
             return "it is not a regular file"
         if any(_is_same(path, file) for file in _expanded(inputs, path)):
             return "it is an input of the job"
-        with _turn:
+        with _lock:
             return _why_kept(path, purpose) if path.exists() and path.stat().st_size else None
     except OSError as error:
         return error.strerror
 
 
 def require_free(given: str, what: str, purpose: str | None, inputs: Iterable[str] = ()) -> None:
-    """`what` is such as "The report". Raises InputError."""
+    """Raise InputError if the file may not be written. `what` is such as "The report"."""
     if fault := why_not(given, purpose, inputs):
         raise refusal(what, given, fault)
 
@@ -64,20 +64,20 @@ def refusal(what: str, path: object, fault: str | None) -> InputError:
 
 @contextmanager
 def writing(given: str | Path, what: str, purpose: str | None) -> Generator[list[str]]:
-    """Surrounds the writing of a file. Gives what the user should be told. Raises InputError.
+    """Guard the writing of a file, and yield a list of notices for the user.
 
-    The check is made again, since the file may have changed while the work went on.
+    Raises InputError. The check is made again, since the file may have changed during the run.
     """
-    path, told = Path(os.path.realpath(given)), list[str]()
-    with _turn:
+    path, notices = Path(os.path.realpath(given)), list[str]()
+    with _lock:
         require_free(str(given), what, purpose)
         try:
             if path.exists() and path.stat().st_size and _record_of(path) is None:
                 # It only looks like one of ours, so it may hold the user's changes.
                 copy = next(name for name in beside(path, "earlier") if not os.path.lexists(name))
                 shutil.copy2(path, copy)
-                told.append(f"The earlier {path.name} is kept as {copy}.")
-            yield told
+                notices.append(f"The earlier {path.name} is kept as {copy}.")
+            yield notices
             if purpose:
                 _remember(path, purpose)
         except OSError as error:
@@ -85,13 +85,16 @@ def writing(given: str | Path, what: str, purpose: str | None) -> Generator[list
 
 
 def beside(path: Path, word: str) -> Iterator[str]:
-    """Names such as checked.new.csv and checked.new2.csv."""
+    """Yield names for a file beside `path`, such as checked.new.csv and checked.new2.csv."""
     stems = (f"{path.stem}.{word}{number if number > 1 else ''}" for number in count(1))
     return (str(path.with_stem(stem)) for stem in stems)
 
 
 def is_database(path: Path) -> bool:
-    """Closing any handle of a file drops SQLite's locks on it, so no run may have it open."""
+    """Whether the file is a SQLite database.
+
+    No run may have it open, since closing any handle of a file drops SQLite's locks on it.
+    """
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
@@ -108,7 +111,7 @@ def _expanded(inputs: Iterable[str], path: Path) -> Iterator[str]:
 
 
 def _is_same(path: Path, file: str) -> bool:
-    """Also through a hard link, or in another case on a file system that ignores case."""
+    """Whether two paths name one file, also through a hard link or in another case."""
     try:
         return path.samefile(file)
     except OSError:
@@ -127,7 +130,10 @@ def _why_kept(path: Path, purpose: str | None) -> str | None:
 
 
 def _looks_like(path: Path, purpose: str) -> bool:
-    """An export or a report has no record here if it was moved, or written on another machine."""
+    """Whether a file that has no record here looks like one of our exports or reports.
+
+    It has none if it was moved, or written on another machine.
+    """
     suffix = path.suffix.lower()
     if purpose == REPORT and suffix in (".html", ".htm"):
         with path.open("rb") as file:

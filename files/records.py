@@ -35,7 +35,7 @@ def json_lines(path: str, encoding: str) -> Iterator[tuple[int, Any]]:
 
 
 def parquet_records(path: str, notes: list[str]) -> Iterator[Record]:
-    """What is left out goes into `notes`."""
+    """Yield the rows of a Parquet file. A column that is left out is named in `notes`."""
     try:
         from pyarrow import ArrowException
         from pyarrow.parquet import ParquetFile
@@ -90,7 +90,7 @@ def _parquet_rows(table: Any, places: list[int]) -> Iterator[tuple[Any, ...]]:
 
 
 def _listed(column: Any, field: Any) -> list[Any]:
-    """A short float keeps the digits that it was written with."""
+    """An Arrow column as a list. A 32-bit float keeps the digits that it was written with."""
     # Until pandas has registered its types with Arrow, they are known by the field's metadata.
     extension = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
     if getattr(field.type, "extension_name", extension).startswith("pandas."):
@@ -101,7 +101,7 @@ def _listed(column: Any, field: Any) -> list[Any]:
 
 
 def _pandas_cells(column: Any, field: Any) -> list[Any]:
-    """Periods are stored as counts since 1970, and intervals as pairs."""
+    """Rebuild pandas' periods from counts since 1970, and its intervals from pairs."""
     try:
         from pandas import Interval, Period
     except ImportError:
@@ -128,7 +128,7 @@ def is_frame(given: object) -> bool:
 
 
 def frame_records(frame: Any) -> Iterator[Record]:
-    """Of pandas or Polars. An index that has a name is a column."""
+    """The rows of a pandas or Polars frame. An index that has a name is a column."""
     if type(frame).__name__ == "LazyFrame":
         frame = frame.collect()
     _require_within("The frame", *frame.shape)
@@ -158,7 +158,7 @@ def _records(headings: Iterable[Any], rows: Iterable[Iterable[Any]]) -> Iterator
 
 
 def stored_cell(cell: Any) -> str:
-    """As JSON. A decimal such as 12.50 is shown with its zeros. Raises ValueError."""
+    """A cell as JSON. A decimal such as 12.50 is shown with its zeros. Raises ValueError."""
     text = values.to_json(values.normalise(plain := plain_cell(cell)))
     if isinstance(plain, Decimal) and (written := str(plain)) != text and "E" not in written:
         return Shown.of(text, written)
@@ -166,7 +166,7 @@ def stored_cell(cell: Any) -> str:
 
 
 def plain_cell(cell: Any) -> Any:
-    """What a value can hold. Whatever is missing is None, and what has no such type is text."""
+    """A cell as plain Python data. A missing one is None, and an unknown type becomes text."""
     kind = type(cell).__name__
     if cell is None or kind in ("NAType", "NaTType"):
         return None

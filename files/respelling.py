@@ -33,14 +33,14 @@ def is_respelt(written: str, found: str) -> bool:
 
 
 def may_be_converted(written: str, found: str) -> bool:
-    """Whether a spreadsheet may have misread it, as 1-2 for a date or 1.234 for thousands."""
+    """Whether a spreadsheet may have misread the cell, as 1-2 for a date."""
     if own := readings(written):
         return any(value in own.values() for value in readings(found).values())
     return _is_coded(written) and bool(readings(found) or _TIME_OR_DAY.fullmatch(found))
 
 
 def spellings(cell: str) -> set[Any]:
-    """Two cells that have one of these in common may be the same."""
+    """A cell's simplified forms. Two cells that share one of them may be the same."""
     values = (v[:10] if isinstance(v, str) else v for v in readings(cell).values())
     letters = re.sub(r"[\W_]", "", normalize("NFKC", cell).casefold())
     return {letters.lstrip("0"), *((value,) for value in values)}
@@ -61,12 +61,12 @@ def _numbers(cell: str) -> list[int | Fraction]:
 
 
 def _is_coded(cell: str) -> bool:
-    """Digits with a few letters at most, as in any spelling of a number, a date or a time."""
+    """Whether the cell is digits with a few letters at most, like a number, date or time."""
     return any(map(str.isdigit, cell)) and sum(map(str.isalpha, cell)) <= 4
 
 
 def _is_lossy(written: str, found: str) -> bool:
-    """A narrow encoding has a question mark for each character that it lacks."""
+    """Whether a narrow encoding only put question marks for the characters that it lacks."""
     if "?" not in found or written.isascii():
         return False
     return re.sub(r"[^!->@-~]", "", written) == re.sub(r"[^!->@-~]", "", found)

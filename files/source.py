@@ -55,7 +55,7 @@ class TableSource(BaseModel):
 
 
 def source_of(given: object, what: str, folder: str) -> TableSource:
-    """From a path, or a mapping with the path under `file`. Raises InputError."""
+    """Read a path, or a mapping with the path under `file`. Raises InputError."""
     if isinstance(given, str | os.PathLike):
         given = {"file": given}
     if not isinstance(given, Mapping):

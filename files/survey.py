@@ -28,7 +28,7 @@ class Survey:
     filled: int = 0
     fits: Counter[str] = field(default_factory=Counter)
     misfit: dict[str, Cell] = field(default_factory=dict)  # the first, for each form
-    twofold: Cell | None = None  # the first that two forms read differently
+    ambiguous: Cell | None = None  # the first that two forms read differently
     currencies: dict[str, Cell] = field(default_factory=dict)
     sides: dict[str, Cell] = field(default_factory=dict)  # CR, DR, or neither
     uncomputed: int | None = None  # the line of a formula that was never worked out
@@ -53,7 +53,7 @@ class Survey:
             if form not in found:
                 self.misfit.setdefault(form, (line, text))
         if len(set(found.values())) > 1:
-            self.twofold = self.twofold or (line, text)
+            self.ambiguous = self.ambiguous or (line, text)
         if found.keys() & NUMBER_FORMS and not text.isdigit():
             self._add_spelling(line, text)
         elif text.isdigit() and text.strip("0"):
@@ -75,12 +75,12 @@ class Survey:
 
     @property
     def forms(self) -> list[str]:
-        """Those that every cell fits."""
+        """The forms that every cell fits."""
         return [form for form in self.fits if form not in self.misfit]
 
     @property
     def twins(self) -> str | None:
-        """A cell such as 7.10, where 7.1 is another."""
+        """A cell such as 7.10, if 7.1 is in the column too. Such cells number clauses."""
         found = (cell for cell in sorted(self.clauses or ()) if "." in cell and cell[-1] == "0")
         is_quantity = _QUANTITY.search(self.name)
         return (
@@ -104,40 +104,42 @@ class Settled:
 
 def settle(
     surveys: Sequence[Survey],
-    told: Mapping[str, str],
+    declared: Mapping[str, str],
     *,
     points: bool,
     unused: Collection[str] = (),
 ) -> Settled:
-    """With `points`, the file's kind implies that 1.234 has a decimal point.
+    """Choose each column's form. `declared` has the forms that the user set.
 
-    One program wrote the file, so a column that can be read only one way speaks for the rest.
+    With `points`, the file's kind implies that 1.234 has a decimal point. One program wrote the
+    file, so a column that can be read only one way decides for those that can be read in two.
     """
-    witnesses = {
+    unambiguous = {
         forms[0]: s.name
         for s in reversed(surveys)
-        if len(forms := [told[s.name]] if s.name in told else s.forms) == 1
-        if s.name in told or not (s.name in unused or (s.is_list and forms == ["decimal_comma"]))
+        if len(forms := [declared[s.name]] if s.name in declared else s.forms) == 1
+        if s.name in declared
+        or not (s.name in unused or (s.is_list and forms == ["decimal_comma"]))
     }
     has_points = points and any(s.has_point and "decimal_point" in s.forms for s in surveys)
     settled = Settled()
     for survey in surveys:
         try:
-            form, note = _form(survey, told.get(survey.name), witnesses, points)
+            form, note = _form(survey, declared.get(survey.name), unambiguous, points)
         except LineError as doubt:
-            if survey.name in told and not survey.uncomputed:
+            if survey.name in declared and not survey.uncomputed:
                 raise
             form, note, settled.doubts[survey.name] = "text", None, doubt
         is_list = has_points and survey.is_list and survey.forms == ["decimal_comma"]
-        settled.forms.append("text" if is_list and survey.name not in told else form)
+        settled.forms.append("text" if is_list and survey.name not in declared else form)
         settled.notes += [note] if note and survey.name not in unused else []
     return settled
 
 
 def _form(
-    survey: Survey, told: str | None, witnesses: Mapping[str, str], points: bool
+    survey: Survey, declared: str | None, unambiguous: Mapping[str, str], points: bool
 ) -> tuple[str, str | None]:
-    """With what it takes for granted."""
+    """One column's form, and a note on anything that was assumed. Raises `LineError`."""
     name, forms = survey.name, survey.forms
     if survey.uncomputed:
         raise LineError(
@@ -145,10 +147,10 @@ def _form(
             f"the formula in the column {name} was never worked out; open the workbook in a "
             "spreadsheet program and save it",
         )
-    if told:
-        if told in survey.misfit:
-            raise _error(survey.misfit[told], name, f"cannot be read as {told}", "text")
-        return told, None
+    if declared:
+        if declared in survey.misfit:
+            raise _error(survey.misfit[declared], name, f"cannot be read as {declared}", "text")
+        return declared, None
     if not forms:
         commonest, count = survey.fits.most_common(1)[0] if survey.fits else ("", 0)
         is_ids = commonest in NUMBER_FORMS and (survey.is_plain or survey.has_code)
@@ -164,16 +166,18 @@ def _form(
     if survey.sides.keys() >= {"", "CR"} and "DR" not in survey.sides:
         what = "may be a debit, since others are marked CR"
         raise _error(survey.sides[""], name, what, "text", forms[0])
-    if survey.twofold is None or len(forms) == 1:
+    if survey.ambiguous is None or len(forms) == 1:
         return forms[0], None
-    if points and forms[0] in NUMBER_FORMS and "," not in survey.twofold[1]:
+    if points and forms[0] in NUMBER_FORMS and "," not in survey.ambiguous[1]:
         return "decimal_point", None
-    ways = readings(survey.twofold[1])
-    if len(known := witnesses.keys() & forms) == 1:
+    ways = readings(survey.ambiguous[1])
+    if len(known := unambiguous.keys() & forms) == 1:
         form = known.pop()
-        meant = f"{survey.twofold[1]} in the column {name} is {show(ways[form])}"
-        return form, f"{meant}, going by the column {witnesses[form]}"
-    raise _error(survey.twofold, name, f"may mean {' or '.join(map(show, ways.values()))}", *forms)
+        meant = f"{survey.ambiguous[1]} in the column {name} is {show(ways[form])}"
+        return form, f"{meant}, going by the column {unambiguous[form]}"
+    raise _error(
+        survey.ambiguous, name, f"may mean {' or '.join(map(show, ways.values()))}", *forms
+    )
 
 
 def _error(cell: Cell, column: str, what: str, *forms: str) -> LineError:

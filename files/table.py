@@ -46,7 +46,7 @@ class Layout(TypedDict):
 
 @dataclass(frozen=True)
 class Needs:
-    """What a job says of its columns."""
+    """Which columns a job mentions and uses."""
 
     is_named: Callable[[str], bool] = lambda _: False
     only: Collection[str] | None = None  # it uses no others
@@ -66,7 +66,7 @@ class Table:
         self.unread: dict[int, str] = {}  # by index, why a row cannot be given to a model
 
     def rows(self) -> Iterator[list[str]]:
-        """Each row's cells as they were written. Raises InputError."""
+        """Yield each row's cells as they were written. Raises InputError."""
         count = 0
         try:
             for count, cells in enumerate(self._read(), 1):  # noqa: B007

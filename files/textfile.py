@@ -95,7 +95,7 @@ def encoding_in(data: bytes) -> str:
 
 
 def encoding_of(path: File, most: int = MAX_TABLE_BYTES, advice: str = _ADVICE) -> str:
-    """Raises `UnknownEncoding`, with the file's name and the advice."""
+    """Detect a file's encoding. Raises `UnknownEncoding`, with the file's name and `advice`."""
     with opened(path, most) as file:
         data = file.read(most).rstrip(b"\x1a")
     try:
@@ -109,7 +109,7 @@ def is_unicode(encoding: str) -> bool:
 
 
 def encoding_notes(path: File, encoding: str) -> list[str]:
-    """What a run assumes if it reads a file so."""
+    """A note for the user that names the file's encoding, unless that is Unicode."""
     note = f"{os.path.basename(path)} is in the encoding {encoding}"
     return [] if is_unicode(encoding) else [note]
 
@@ -128,7 +128,7 @@ def read_text(path: File, encoding: str | None = None) -> str:
 
 
 def read_noted(path: File, encoding: str | None = None) -> tuple[str, list[str]]:
-    """The file's text, and what a run assumes by reading it so."""
+    """The file's text, and its `encoding_notes`."""
     encoding = encoding or encoding_of(path, MAX_BYTES)
     return read_text(path, encoding), encoding_notes(path, encoding)
 

@@ -36,7 +36,7 @@ Verdict = Literal["totals", "likely", "doubtful", "coincidence", "unlike", "row"
 
 
 def is_labelled(cells: list[str]) -> bool:
-    """Whether its only words are such as "Total"."""
+    """Whether the line's only words are such as "Total"."""
     words = _words(cells)
     return len(words) == 1 and bool(_BARE.fullmatch(words[0]))
 
@@ -58,7 +58,7 @@ def _numbers(cell: str) -> dict[str, Number]:
 
 @dataclass(slots=True)
 class _RunningSum:
-    """Of one column, under one form of number."""
+    """The sum of one column so far, under one form of number."""
 
     total: Number = 0
     terms: int = 0  # those that are not zero
@@ -78,7 +78,7 @@ class _Fit:
 
     @property
     def is_beyond_chance(self) -> bool:
-        """Small or round numbers add up by accident, and long ones do not."""
+        """Whether a sum has too many digits to match by accident."""
         digits = (str(int(abs(n) * 10**6)).strip("0") for n, terms in self.sums if terms > 1)
         return any(len(own) > 3 for own in digits)
 
@@ -109,7 +109,7 @@ class Totals:
         self._unworded += not has_words
 
     def close(self) -> None:
-        """A group of rows has ended with its totals."""
+        """Note that a group of rows has ended with its totals."""
         self._before = {key: replace(own) for key, own in self._all.items()}
         self._count_before = self._count
 
@@ -131,7 +131,7 @@ class Totals:
         return "likely" if is_clear and (fit.terms > 1 or self._count_before) else "doubtful"
 
     def _unlabelled(self, cells: list[str]) -> Verdict:
-        """Such a line is like a row whose text is missing. A merged cell's text counts."""
+        """Judge a line that has no label. A merged cell's text counts as text."""
         if any(_is_word(cell.strip()) for cell in cells) or self._unworded:
             return "row"
         if (fit := self._fit(cells)).strays or fit.terms < 2:
@@ -139,7 +139,7 @@ class Totals:
         return "doubtful" if fit.is_beyond_chance else "coincidence"
 
     def _is_label(self, text: str) -> bool:
-        """Whether it says no more than what is totalled, unlike the name "Total Gym"."""
+        """Whether the text only says what is totalled, unlike the name "Total Gym"."""
         if _BARE.fullmatch(text) or _PHRASE.fullmatch(text):
             return True
         rest = _MENTION.sub("", text).strip(" :-")
@@ -148,7 +148,7 @@ class Totals:
         )
 
     def _fit(self, cells: list[str]) -> _Fit:
-        """To all rows, or to the latest group, whichever is better."""
+        """Compare a line with all rows and with the latest group, and take the better fit."""
         fits = [self._fit_since(cells, {}, self._count)]
         if 0 < self._count_before < self._count:
             fits.append(self._fit_since(cells, self._before, self._count - self._count_before))

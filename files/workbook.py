@@ -38,8 +38,8 @@ def is_workbook(path: str) -> bool:
 
 def workbook_grid(source: TableSource) -> Grid:
     with _reading(source.file):
-        sheet, passed = _sheet(source)
-    notes = [f"The sheet {name} holds no table, and is not read" for name in passed]
+        sheet, skipped = _sheet(source)
+    notes = [f"The sheet {name} holds no table, and is not read" for name in skipped]
 
     @cache
     def sums() -> set[int]:
@@ -64,7 +64,7 @@ def _reading(path: str) -> Generator[None]:
 
 
 def _sheet(source: TableSource) -> tuple[Any, list[str]]:
-    """With the names of the sheets beside it that hold only a few lines of notes."""
+    """The sheet to read, and the names of those that were skipped as a few lines of notes."""
     from python_calamine import SheetVisibleEnum, load_workbook
 
     with opened(source.file) as file:
@@ -83,9 +83,9 @@ def _sheet(source: TableSource) -> tuple[Any, list[str]]:
         names = visible if source.sheet is None else [source.sheet]
         sheets = [sheet for name in names if (sheet := book.get_sheet_by_name(name)).height]
         small = (sheet.name for sheet in sheets if sheet.width == 1 and sheet.height <= NOTES)
-        passed = [name for name in small if _READ_ME.fullmatch(name.strip())]
-        passed = passed if len(passed) == len(sheets) - 1 else []
-        if len(sheets := [sheet for sheet in sheets if sheet.name not in passed]) > 1:
+        skipped = [name for name in small if _READ_ME.fullmatch(name.strip())]
+        skipped = skipped if len(skipped) == len(sheets) - 1 else []
+        if len(sheets := [sheet for sheet in sheets if sheet.name not in skipped]) > 1:
             raise InputError(
                 f"{source.file}: the sheets {', '.join(s.name for s in sheets)} all hold data; "
                 f"choose one with the setting sheet, as {{file: …, sheet: {sheets[0].name}}}"
@@ -96,7 +96,7 @@ def _sheet(source: TableSource) -> tuple[Any, list[str]]:
             f"{source.file}: the sheet spans over {MOST_CELLS:,} cells; split it, or delete what "
             "lies far outside the table"
         )
-    return sheet, passed
+    return sheet, skipped
 
 
 def _lines(path: str, sheet: Any, notes: list[str]) -> Iterator[Line]:
@@ -144,7 +144,7 @@ def _cell(value: Any) -> str:
 
 
 def _seen(value: Any, appearance: Appearance | None) -> str:
-    """The cell for code to parse, which also has the text that the user sees."""
+    """A cell for code to parse, which also carries the text that the user sees."""
     if appearance is None:
         return _cell(value)
     if appearance.error:

@@ -271,7 +271,7 @@ def mapping_of(node: Node, what: str) -> dict[str, tuple[Node, Node]]:
 
 
 def fields_of(node: Node, known: Collection[str], what: str) -> dict[str, Node]:
-    """The mapping's values, without the null ones."""
+    """The mapping's values that are not null. Raises `LineError` for an unknown key."""
     fields = {}
     for name, (key, value) in mapping_of(node, what).items():
         if name not in known:

@@ -39,7 +39,7 @@ class ModelCall:
     limit: int = 0  # the tokens asked for, with the room for thinking; 0 if it is sent none
     schema: Mapping[str, Any] | None = None  # as the server is to enforce it
     optional: tuple[str, ...] = ()  # what it could do without, by the names in `quirks`
-    tells_schema: bool = False  # the prompt spells the schema out
+    has_schema_in_prompt: bool = False  # the prompt spells the schema out
 
 
 Adapter = Callable[[Any, Request, CallLimits], ModelCall]
@@ -56,7 +56,7 @@ _OLLAMA_OPTIONS = (
 
 
 def adapter_of(model: object) -> Adapter:
-    """Goes by class names, so that no provider has to be imported to ask."""
+    """Pick a model's adapter by its class's name, so that no provider has to be imported."""
     if getattr(model, "accepts_request_options", False):
         return direct
     known = (_BY_CLASS.get(cls.__name__) for cls in type(model).__mro__)
@@ -64,12 +64,13 @@ def adapter_of(model: object) -> Adapter:
 
 
 def direct(model: Any, request: Request, limits: CallLimits) -> ModelCall:
+    """For a model that takes the schema, the seed and the limit as options, as ours do."""
     options = {"response_schema": request.schema, "seed": request.seed, "max_tokens": limits.tokens}
     return ModelCall(request.messages, options, limits.tokens)
 
 
 def prompted(model: Any, request: Request, limits: CallLimits) -> ModelCall:
-    """Any other model. It is sent a limit if it has LangChain's standard field for one."""
+    """For an unknown model: the schema goes in the prompt, and a limit where it has a field."""
     messages = _with_request_id(_with_schema(request.messages, request.schema), request.seed)
     if "max_tokens" not in type(model).model_fields:
         return ModelCall(messages)
@@ -79,7 +80,7 @@ def prompted(model: Any, request: Request, limits: CallLimits) -> ModelCall:
 
 
 def anthropic(model: Any, request: Request, limits: CallLimits) -> ModelCall:
-    """The prompt always has the schema, since Anthropic enforces only some of its keywords."""
+    """For Anthropic. The prompt has the schema too, as only some keywords are enforced."""
     from anthropic import transform_schema
 
     limit, refused = (_limit(limits, max_tokens.anthropic_thinking(model)), limits.quirks.refused)
@@ -94,7 +95,7 @@ def anthropic(model: Any, request: Request, limits: CallLimits) -> ModelCall:
             schema = light
     if "cache_control" not in refused:
         messages, optional = _with_cache_points(messages), (*optional, "cache_control")
-    return ModelCall(messages, options, limit, schema, optional, tells_schema=True)
+    return ModelCall(messages, options, limit, schema, optional, has_schema_in_prompt=True)
 
 
 def gemini(model: Any, request: Request, limits: CallLimits) -> ModelCall:
@@ -115,7 +116,7 @@ def gemini(model: Any, request: Request, limits: CallLimits) -> ModelCall:
     if level:
         options["thinking_level"] = level
         optional += (f"thinking_level {level}",)
-    return _served(request, ModelCall(messages, options, limit, schema, optional))
+    return _finished(request, ModelCall(messages, options, limit, schema, optional))
 
 
 def openai(model: Any, request: Request, limits: CallLimits) -> ModelCall:
@@ -134,7 +135,7 @@ def openai(model: Any, request: Request, limits: CallLimits) -> ModelCall:
     if private_api.uses_responses_api(model):
         if forms:
             options["text"] = {"format": {"type": forms[0], **named}}
-        return _served(request, ModelCall(messages, options, limit, schema, optional))
+        return _finished(request, ModelCall(messages, options, limit, schema, optional))
     # As a plain argument, response_format would make the client parse the reply, leniently.
     body = dict(model.extra_body or {})
     if forms:
@@ -147,11 +148,11 @@ def openai(model: Any, request: Request, limits: CallLimits) -> ModelCall:
     seed = _seed(request, limits)
     optional += (*seed, name) if others else (*seed,)
     options |= {"extra_body": body, **seed}
-    return _served(request, ModelCall(messages, options, limit, schema, optional))
+    return _finished(request, ModelCall(messages, options, limit, schema, optional))
 
 
 def ollama(model: Any, request: Request, limits: CallLimits) -> ModelCall:
-    """The gateway adds `num_ctx`, which outlasts a request."""
+    """For Ollama. The gateway adds `num_ctx`, which outlasts a request."""
     # Options given with a call replace all of the model's own, so those are repeated.
     own = {name: getattr(model, name, None) for name in _OLLAMA_OPTIONS.split()}
     options = {name: value for name, value in own.items() if value is not None}
@@ -164,12 +165,14 @@ def ollama(model: Any, request: Request, limits: CallLimits) -> ModelCall:
     return ModelCall(messages, given, limit, schema, optional, messages is not request.messages)
 
 
-def _served(request: Request, call: ModelCall) -> ModelCall:
-    """A call that has no seed is told from the other samples by a mark."""
+def _finished(request: Request, call: ModelCall) -> ModelCall:
+    """Finish a call: add a request id if it has no seed, and note if it spells out the schema."""
     marked = (
         call.messages if "seed" in call.options else _with_request_id(call.messages, request.seed)
     )
-    return replace(call, messages=marked, tells_schema=call.messages is not request.messages)
+    return replace(
+        call, messages=marked, has_schema_in_prompt=call.messages is not request.messages
+    )
 
 
 def _limit(limits: CallLimits, room: int) -> int:
@@ -180,7 +183,7 @@ def _limit(limits: CallLimits, room: int) -> int:
 
 
 def _limit_names(model: Any, refused: frozenset[str]) -> list[str]:
-    """The ways left to name the token limit. Some compatible servers silently ignore the newer."""
+    """The untried names for the token limit. Some compatible servers ignore the newer."""
     if model.root_client.base_url.host.endswith((".openai.com", ".azure.com")):
         names = ["max_completion_tokens", "max_tokens"]
     else:
@@ -203,8 +206,8 @@ def _constrained(
         return _with_schema(messages, whole), None, forms
     left_out = [values for values in schemas.lists_in(whole) if len(values) > quirks.longest_enum]
     text = " ".join(message.text for message in messages) if left_out else ""
-    is_told = all(str(value) in text for values in left_out for value in values)
-    if quirks.ignores_schema or not is_told or schemas.items_in(whole) > quirks.most_items:
+    is_in_prompt = all(str(value) in text for values in left_out for value in values)
+    if quirks.ignores_schema or not is_in_prompt or schemas.items_in(whole) > quirks.most_items:
         messages = _with_schema(messages, whole)
     return messages, schema, ("json_schema",)
 
@@ -221,7 +224,7 @@ def _lightened(schema: Mapping[str, Any], quirks: Quirks) -> dict[str, Any] | No
 
 
 def _named(schema: dict[str, Any]) -> dict[str, Any]:
-    """OpenAI's strict mode rejects a schema in which any key is optional."""
+    """A schema in OpenAI's wrapper. It is strict only if no key is optional, as OpenAI demands."""
     name = re.sub(r"[^\w-]", "_", schema.get("title", "reply"), flags=re.ASCII)[:64]
     is_strict = schemas.is_closed(schema) and schemas.requires_every_key(schema)
     return {"name": name, "schema": schema, "strict": is_strict}
@@ -238,7 +241,7 @@ def _with_schema(
 
 
 def _with_request_id(messages: Sequence[BaseMessage], seed: int | None) -> Sequence[BaseMessage]:
-    """Stands in for a seed, so that no cache answers two samples with one reply.
+    """Add an id in place of a seed, so that no cache answers two samples with one reply.
 
     It comes last, to leave the prefix alone, and has no digits that could be taken for data.
     """

@@ -63,7 +63,10 @@ class Endpoint:
         self.lock = threading.RLock()
 
     def profile(self, settings: Settings) -> Profile:
-        """LangChain warns of keys that it does not know, so ours have an attribute of their own."""
+        """The model's profile, with what its server reports and the user's settings.
+
+        LangChain warns of keys that it does not know, so ours are in `profile_additions`.
+        """
         additions = getattr(self.model, "profile_additions", None)
         usual, served = Profile(), self.window.profile() if self.window else {}
         # This stands in for an output limit that the model does not state.

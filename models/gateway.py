@@ -153,7 +153,7 @@ class Gateway:
 
     @cached_property
     def _is_traced(self) -> bool:
-        """With nobody listening, `invoke` would cost an in-process model most of its time."""
+        """Whether any callback listens. If none does, the slow `invoke` is skipped."""
         return bool(CallbackManager.configure(ensure_config().get("callbacks")).handlers)
 
     def _profile_of(self, endpoint: Endpoint) -> Profile:
@@ -272,7 +272,7 @@ class Gateway:
                 _log.warning(warning, name, *details)
 
     def _charge(self, endpoint: Endpoint, request: Request, message: AIMessage) -> None:
-        """At the price of the tier that served the reply, whichever was asked for."""
+        """Count a reply's cost, at the price of the tier that served it."""
         if not (used := replies.tokens_of(message)) and endpoint.has_service_tiers:
             return  # a blocked prompt, which names no tier either
         is_flex = service_tier.is_flex(message)
@@ -370,7 +370,7 @@ class Gateway:
 
 
 def _kind_of(pending: PendingRequest) -> tuple[Endpoint, str, int]:
-    """Requests whose replies are alike in length. Calls differ by the rows that share them."""
+    """A key for requests whose replies are alike in length. It counts a call's rows."""
     schema = pending.request.schema
     return pending.endpoint, schema.get("title", ""), len(schema.get("properties", ()))
 

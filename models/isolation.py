@@ -36,19 +36,19 @@ class Probes:
     is_down: bool = False  # it failed on a request that it had answered before
 
     def blame_prompt(self, pending: PendingRequest) -> bool:
-        """A call that can be made again in parts is given up on less evidence."""
+        """Whether enough probes were answered. A call that can be split needs only one."""
         needed = 1 if pending.request.is_divisible else CONFIRMATIONS
         return self.answered >= needed
 
     def are_due(self, pending: PendingRequest, retries: int) -> bool:
-        """Before the last retries, or at once where each retry is a long wait or holds up rows."""
+        """Whether to probe: before the last retries, or at once if retries are costly."""
         is_near_end = retries >= pending.settings.retries - CONFIRMATIONS
         is_urgent = pending.request.is_divisible or pending.late > 0
         return (is_near_end or is_urgent) and not self.is_down
 
 
 class FailingPrompts:
-    """One sample of a failing prompt makes the retries, and the others wait for what it finds."""
+    """The prompts on which a server fails. One sample retries, and the others wait for it."""
 
     def __init__(self) -> None:
         self._verdicts: dict[tuple[Endpoint, str], Future[Reply | None]] = {}
@@ -61,7 +61,7 @@ class FailingPrompts:
             self._answered[pending.endpoint] = pending.request
 
     def probe_for(self, pending: PendingRequest, seed: int) -> tuple[Request, bool]:
-        """A request that was answered before, or else this one with a harmless text, and which.
+        """A request with which to test the server, and whether it was answered before.
 
         A new `seed` keeps a caching proxy from answering for a server that is down.
         """
@@ -70,7 +70,7 @@ class FailingPrompts:
         return replace(with_harmless_text(pending.request), seed=seed), False
 
     def verdict(self, pending: PendingRequest) -> Reply | None:
-        """The flag of a prompt that was given up. Raises what ended its retries."""
+        """The flagged reply of a prompt that was given up. Raises what ended its retries."""
         found = self._verdicts.get(_key(pending)) if self._verdicts else None
         return found.result() if found else None
 

@@ -87,7 +87,7 @@ class RateLimiter:
             self._held_until = max(self._held_until, now + delay)
 
     def speed_up(self, age: float) -> None:
-        """A request that was sent `age` seconds ago has been answered."""
+        """Note that a request which was sent `age` seconds ago has been answered."""
         with self._lock:
             now = self._clock()
             if self._answered_at is None and now - age >= self._cut_at:

@@ -57,7 +57,10 @@ class ReplyLengths:
 
     @property
     def tokens(self) -> int:
-        """A power of two, since the embedded model shares work only between equal requests."""
+        """The room that such a reply needs.
+
+        It is a power of two, since the embedded model shares work only between equal requests.
+        """
         return 1 << (self._recent * 3 // 2).bit_length()
 
     def note_whole(self, written: int, *, had_more: bool) -> None:
@@ -77,7 +80,10 @@ class ReplyLengths:
 
     @contextmanager
     def turn(self, stop: threading.Event) -> Iterator[None]:
-        """Keeps hundreds of calls in flight from all running to the model's limit together."""
+        """Wait for leave to try more room, until more room has been seen to help.
+
+        This keeps hundreds of calls in flight from all running to the model's limit together.
+        """
         with self._trials.enter(stop):
             if not self._has_helped:
                 yield

@@ -32,7 +32,7 @@ _PIECE = re.compile(rb"[A-Za-z]{1,3}|[\x80-\xff]{1,2}|\s{2,8}|[^ ]")
 
 @dataclass(frozen=True, slots=True)
 class PromptLength:
-    """A prompt's tokens, as far as they can be told with no tokenizer."""
+    """Bounds on a prompt's tokens. `tokens_in` is an estimate, and too loose for this use."""
 
     least: int
     ample: int  # enough for all but random letters
@@ -51,10 +51,10 @@ def length_of(messages: Sequence[BaseMessage]) -> PromptLength:
 
 
 def was_cut(length: PromptLength, used: Tokens, size: int, reply: int, *, is_sure: bool) -> bool:
-    """Ollama cuts a prompt to the window or to half of it, or drops its earlier messages.
+    """Whether Ollama cut the prompt to the window or half of it, or dropped its first messages.
 
-    A low count alone proves nothing, as some versions leave cached tokens out of it. `reply` is
-    the reply's limit, and `is_sure` says that the model is known to allow this `size`.
+    A low count alone proves nothing, as some versions leave cached tokens out of it. `reply` is the
+    reply's limit, and `is_sure` says that the model is known to allow this `size`.
     """
     if length.most + used.output >= size and used.input + used.output >= size - _FRAME:
         return True

@@ -81,26 +81,26 @@ class PendingRequest:
         return self.cut_at is not None and self.call().limit <= self.cut_at
 
     def make_room(self, tokens: int) -> None:
-        """The seed changes too, since with the same one a runaway reply would only run further."""
+        """Raise the reply's limit, and change the seed so that a runaway is not repeated."""
         self.tokens, self.is_long = tokens, True
         if (seed := self.request.seed) is not None:
             self.request = replace(self.request, seed=(seed + _SEED_STEP) % 2**31)
 
     def read(self, call: ModelCall, message: AIMessage, stop: threading.Event) -> Reply | None:
-        """None if the reply lacked something that the next attempt will have."""
+        """Read a message as a reply, or return None if a changed attempt should follow."""
         self.message = message
         if self.guess is not NONE:
             self.endpoint.known.add(self.guess)
         longest = self.most if self.settings.max_reply_tokens else None
         if self.endpoint.over_http:
-            reply = self._read_served(call, message, longest, stop)
+            reply = self._read_from_server(call, message, longest, stop)
         else:
             reply = replies.read_reply(message, longest)
         if reply and reply.flag == replies.CUT_OFF:
             self.cut_at = call.limit
         return reply
 
-    def _read_served(
+    def _read_from_server(
         self, call: ModelCall, message: AIMessage, longest: int | None, stop: threading.Event
     ) -> Reply | None:
         endpoint, room = self.endpoint, call.limit - self.tokens
@@ -117,14 +117,16 @@ class PendingRequest:
             if reply.flag == replies.CUT_OFF and self.call().limit > call.limit:
                 return None
         is_ignored = call.schema is not None and replies.ignores(call.schema, message, reply)
-        if is_ignored and (found := quirks.for_ignored_schema(call.tells_schema, call.options)):
+        if is_ignored and (
+            found := quirks.for_ignored_schema(call.has_schema_in_prompt, call.options)
+        ):
             self._learn(found, "its reply ignored the schema")
             if reply.flag != replies.CUT_OFF:
                 return None
         return reply
 
     def adapt(self, call: ModelCall, fault: Fault, stop: threading.Event) -> bool:
-        """Returns whether a refused request can now be sent in another way.
+        """Learn from a refusal, and return whether the request can be sent in another way.
 
         That goes by what was sent, so requests that are refused together all adapt alike.
         """
@@ -148,7 +150,7 @@ class PendingRequest:
         return found is not None
 
     def _leave_less_room(self, call: ModelCall, fault: Fault) -> bool:
-        """Many servers count the room for the reply, used or not, against one total."""
+        """Lower the reply's limit, which many servers count with the prompt, used or not."""
         if fault.capacity:
             self.endpoint.known.add(Quirks(capacity=fault.capacity))
         beside = quirks.room_beside(fault, call.limit, self.refused)

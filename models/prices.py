@@ -8,7 +8,7 @@ from .. import private_api
 
 
 class Tokens(NamedTuple):
-    """Those that were read from a provider's cache, or written to it, are part of the input."""
+    """The tokens of a call. Those read from a cache, or written to it, are part of `input`."""
 
     input: int
     output: int
@@ -48,7 +48,7 @@ _SAMPLE_TOKENS = 1000
 
 
 def price_of(model: BaseChatModel, *, flex: bool = False) -> Price | None:
-    """None when the price is unknown. A model may state its own, as `usd_per_million_tokens`."""
+    """A model's price, or None. A model may state its own, as `usd_per_million_tokens`."""
     if stated := getattr(model, "usd_per_million_tokens", None):
         read, written = stated[0] / 1e6, stated[1] / 1e6
         return Price(read, written, read, read)

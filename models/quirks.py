@@ -88,7 +88,7 @@ class ObservedBehaviour:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def add(self, found: Quirks) -> bool:
-        """Returns whether any of it was news."""
+        """Remember these quirks, and return whether any of them was new."""
         with self._lock:
             before, self.quirks = self.quirks, self.quirks | found
             return self.quirks != before
@@ -120,7 +120,7 @@ def without_option(fault: Fault, optional: tuple[str, ...], schema: Any) -> Quir
 
 
 def with_lower_limit(fault: Fault, limit: int) -> Quirks | None:
-    """For a token limit that is more than the server allows: the one that it states, or half."""
+    """If the token limit was too high, lower it to what the refusal states, or to half."""
     if limit <= LEAST_TOKENS or not (_says(fault, _LIMIT) and _says(fault, _TOO_HIGH)):
         return None
     stated = (int(number) - bool(beyond) for number, beyond in _STATED.findall(fault.detail))
@@ -142,15 +142,15 @@ def room_beside(fault: Fault, limit: int, earlier: Fault | None) -> int | None:
 
 
 def guessed(fault: Fault, schema: Any) -> Quirks | None:
-    """Gemini refuses a schema that is too much for it, and does not say why."""
+    """Guess that the schema was too large, since Gemini refuses one without saying why."""
     if schema is None or not _says(fault, r"invalid.argument"):
         return None
     return _lighter(schema, FEWEST_SUSPECT_VALUES, SMALLEST_SUSPECT_SCHEMA)
 
 
-def for_ignored_schema(was_told: bool, options: Mapping[str, Any]) -> Quirks | None:
-    """Spell the schema out. Ollama, for some models, enforces it only if they may think."""
-    if not was_told:
+def for_ignored_schema(is_in_prompt: bool, options: Mapping[str, Any]) -> Quirks | None:
+    """Spell an ignored schema out, or else let the model think, as Ollama may need."""
+    if not is_in_prompt:
         return Quirks(ignores_schema=True)
     return Quirks(frozenset({"think"})) if options.get("reasoning") is False else None
 

@@ -98,7 +98,7 @@ def is_cut_off(message: AIMessage) -> bool:
 
 
 def length_in_tokens(message: AIMessage | None) -> int:
-    """With its hidden thinking."""
+    """The length of a reply, with its hidden thinking."""
     return max(_output_tokens(message)[0], tokens_in(str(message.text))) if message else 0
 
 
@@ -122,14 +122,14 @@ def thought_beyond(message: AIMessage, room: int) -> bool:
 
 
 def _output_tokens(message: AIMessage) -> tuple[int, int]:
-    """All that were written, and those of them that are listed as thinking."""
+    """All the tokens that were written, and those of them that are listed as thinking."""
     if not (usage := message.usage_metadata):
         return 0, 0
     return usage["output_tokens"], _detail(usage.get("output_token_details"), "reasoning")
 
 
 def tokens_of(message: AIMessage) -> Tokens | None:
-    """A server that claims more cached tokens than it read is held to those that it read."""
+    """The tokens that a reply reports. Cached tokens are capped at those that were read."""
     if not (usage := message.usage_metadata):
         return None
     read, details = usage["input_tokens"], usage.get("input_token_details")
@@ -139,7 +139,7 @@ def tokens_of(message: AIMessage) -> Tokens | None:
 
 
 def _detail(details: Mapping[str, Any] | None, name: str) -> int:
-    """OpenAI's client puts the service tier before the name, as in `flex_cache_read`."""
+    """One count of the usage. OpenAI's client may put a tier first, as in `flex_cache_read`."""
     counts = ((details or {}).get(tier + name) or 0 for tier in ("", "flex_", "priority_"))
     return max(0, *counts)
 

@@ -42,7 +42,7 @@ class RoleModels:
         self._earlier: dict[str, RoleModels] = {}
 
     def begun_with(self, embedded: str) -> "RoleModels":
-        """For a run that began when this was the embedded model."""
+        """The models for a resumed run, which began when `embedded` was the default."""
         if self._choice is not None or default_model(embedded=embedded) == default_model():
             return self
         return self._earlier.setdefault(embedded, RoleModels(embedded))
@@ -101,7 +101,7 @@ def panel_of(cast: Cast) -> dict[str, int]:
 
 
 def expert_of(cast: Cast) -> Endpoint | None:
-    """That of the role, or else the consolidator's model if it is not also a worker."""
+    """The expert's model, or else the consolidator's if that is not also a worker."""
     if "expert" in cast:
         return cast["expert"][0]
     workers = {endpoint.identity for endpoint in cast["worker"]}
@@ -153,5 +153,5 @@ def has_panel(cast: Cast, strategy: Strategy) -> bool:
 
 
 def has_expert(cast: Cast, strategy: Strategy) -> bool:
-    """A plain vote has one only if the user names it."""
+    """Whether the run has an expert. A plain vote has one only if the user names it."""
     return "expert" in cast if strategy == "vote" else strategy == "tac" and bool(expert_of(cast))

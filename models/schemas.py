@@ -27,7 +27,7 @@ def parts_of(schema: Any) -> Iterator[Mapping[str, Any]]:
 
 
 def lists_in(schema: Any) -> list[list[Any]]:
-    """Its lists of allowed values, at any depth."""
+    """The schema's lists of allowed values, at any depth."""
     return [part["enum"] for part in parts_of(schema) if part.get("enum")]
 
 
@@ -36,7 +36,7 @@ def values_in(schema: Any) -> int:
 
 
 def items_in(schema: Any) -> int:
-    """The sum of its bounds on the lengths of arrays."""
+    """The sum of the schema's bounds on the lengths of arrays."""
     return sum(max(part.get(bound, 0) for bound in _BOUNDS) for part in parts_of(schema))
 
 

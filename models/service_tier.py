@@ -51,7 +51,7 @@ class GeminiClient:
 
 
 def _tier_of(response: Any) -> str | None:
-    """The Gemini API tells it in the usage or in a header, and Vertex as a type of traffic."""
+    """The tier of a Gemini response, from its usage, a header or Vertex's type of traffic."""
     usage = response.usage_metadata
     if getattr(usage, "traffic_type", None) == "ON_DEMAND_FLEX":
         return "flex"

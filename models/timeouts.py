@@ -15,14 +15,14 @@ def is_default(settings: Settings) -> bool:
 
 
 def for_client(settings: Settings) -> float:
-    """For a client whose timeout is fixed when it is built. The gateway may stop sooner."""
+    """The timeout for a client that fixes it when it is built. The gateway may stop sooner."""
     return LONGEST if is_default(settings) else settings.timeout
 
 
 def for_attempt(
     settings: Settings, *, flex: bool, tokens: int = 0, slowest: float = 0, late: int = 0
 ) -> float:
-    """The default grows, so that a long reply is not paid for and abandoned again and again.
+    """The timeout of one attempt. The default grows, so that a long reply is not abandoned.
 
     `tokens` is the room of a reply that is known to be long, `slowest` the seconds that an earlier
     reply took, and `late` the number of this request's attempts that ran out of time.

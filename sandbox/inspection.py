@@ -49,7 +49,7 @@ def question(action: str, unknown: str) -> str | None:
 
 
 def is_idle(action: str) -> bool:
-    """Whether it works something out and stores nothing, which would pass for a step done."""
+    """Whether the action computes something and stores nothing, yet would pass for a step."""
     module = tree(action)
     if not all(isinstance(line, ast.Expr | ast.Import | ast.ImportFrom) for line in module.body):
         return False
@@ -157,9 +157,10 @@ def assigned(action: str) -> dict[str, Any] | None:
 
 
 def unfolded(code: str) -> str:
-    """`if a: b else: c`, which a model writes when it is held to one line, as Python has it.
+    """Put `if a: b else: c`, which a model writes when held to one line, on several lines.
 
-    It stays as it is if statements follow the last branch, since they may belong to it or not.
+    The code stays as it is if statements follow the last branch, since they may belong to it or
+    not.
     """
     if not code.startswith("if ") or "\n" in code:
         return code

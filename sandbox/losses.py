@@ -19,13 +19,13 @@ _MOST_WAYS = 256
 
 @lru_cache(maxsize=256)
 def lost(action: str) -> frozenset[str]:
-    """Those that it may write, unless their earlier value can plainly be worked out again."""
+    """The variables that an action may write, unless their earlier value can be recovered."""
     return _lost(tree(action).body)
 
 
 @lru_cache(maxsize=256)
 def discarded(action: str) -> frozenset[str]:
-    """Those that it loses even if its branch is known, as by overwriting, capping or rounding."""
+    """The variables that an action loses even if its branch is known, as by overwriting."""
     lines = [*islice(_unbranched(tree(action).body), _MOST_WAYS + 1)]
     return lost(action) if len(lines) > _MOST_WAYS else _lost(lines)
 
@@ -90,7 +90,7 @@ def _is_one_to_one(formula: ast.expr, target: ast.expr) -> bool:
 
 
 def _line(node: ast.expr, variable: str, root: str | None) -> Line | None:
-    """None if the formula is not linear in the variable."""
+    """The formula as slope and offset in the variable, or None if it is not linear in it."""
     match node:
         case ast.Constant(int() | float() as number) if abs(number) < 1e300:
             return _ZERO, Fraction(str(number + 0))

@@ -50,7 +50,7 @@ _VARIABLES = (
 
 @dataclass(frozen=True)
 class Place:
-    """`scratch` holds the folders `copy`, `tmp` and `home`, which alone can be written."""
+    """Where a command runs. It can write only to `copy`, `tmp` and `home` in `scratch`."""
 
     scratch: Path
     original: Path  # that the copy stands in for
@@ -68,7 +68,7 @@ class Ran:
 
 
 class Unconfined:
-    """Only the environment is cleared."""
+    """Runs a command with no sandbox. Only its environment is cleared."""
 
     side_by_side = False  # tests may share ports and files
 
@@ -115,16 +115,16 @@ class Unconfined:
                     if os.fstat(log.fileno()).st_size > MOST_OUTPUT:
                         break
                 status, took = process.returncode, time.monotonic() - began
-                lingers = status is not None and self._lingers(process.pid)
+                has_survivors = status is not None and self._has_survivors(process.pid)
             finally:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
             log.seek(max(0, os.fstat(log.fileno()).st_size - MOST_OUTPUT))
             output = log.read(MOST_OUTPUT).decode(errors="replace")
-        return Ran(status, output.replace(f"{mark}\n", ""), lingers or mark in output, took)
+        return Ran(status, output.replace(f"{mark}\n", ""), has_survivors or mark in output, took)
 
-    def _lingers(self, group: int) -> bool:
+    def _has_survivors(self, group: int) -> bool:
         with suppress(ProcessLookupError, PermissionError):
             for _ in range(10):
                 os.killpg(group, 0)
@@ -155,7 +155,7 @@ class Seatbelt(Unconfined):
 
 @dataclass(frozen=True)
 class Bubblewrap(Unconfined):
-    """The copy is mounted where the original is, so that every path to the one finds the other."""
+    """Linux's `bwrap`. The copy is mounted over the original, so that paths to it work."""
 
     program: str
     side_by_side = True
@@ -163,14 +163,14 @@ class Bubblewrap(Unconfined):
     def tmp(self, place: Place) -> str:
         return "/tmp"
 
-    def walls(self) -> list[str]:
+    def isolation_arguments(self) -> list[str]:
         words = [self.program, "--unshare-all", "--die-with-parent", "--new-session"]
         words += ["--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
         return words + [word for path in system() for word in ("--ro-bind-try", path, path)]
 
     def _prepared(self, place: Place, command: str, mark: str) -> tuple[list[str], dict[str, str]]:
         home, *others = homes() or ["/home"]
-        words = [*self.walls(), "--bind", place.scratch / "tmp", "/tmp"]
+        words = [*self.isolation_arguments(), "--bind", place.scratch / "tmp", "/tmp"]
         words += [word for path in others for word in ("--tmpfs", path)]
         words += ["--bind", place.scratch / "home", home]
         words += [word for path in place.tools for word in ("--ro-bind-try", path, path)]
@@ -181,13 +181,13 @@ class Bubblewrap(Unconfined):
         words += ["/bin/sh", "-c", f"{_LIMITS}; {_WATCHED}", "sh", command, mark]
         return [*map(str, words)], {"HOME": home}
 
-    def _lingers(self, group: int) -> bool:
+    def _has_survivors(self, group: int) -> bool:
         return False
 
 
 @cache
 def _refusal(program: str) -> str | None:
-    words = [*Bubblewrap(program).walls(), "/bin/sh", "-c", ":"]
+    words = [*Bubblewrap(program).isolation_arguments(), "/bin/sh", "-c", ":"]
     tried = subprocess.run(words, capture_output=True, text=True, env={}, check=False)
     return tried.stderr.strip() or "it gave no reason" if tried.returncode else None
 
@@ -218,7 +218,7 @@ def system() -> list[str]:
 
 
 def homes() -> list[str]:
-    """The one that HOME names, and the account's own."""
+    """The home folder that HOME names, and the account's own."""
     import pwd
 
     found = [os.path.expanduser("~")]
@@ -234,7 +234,7 @@ def environment() -> dict[str, str]:
 
 
 def _is_private(path: Path) -> bool:
-    """Whether it is, or holds, a home or the temporary folder."""
+    """Whether the path is, or holds, a home or the temporary folder."""
     real = path.resolve()
     return any(Path(own).resolve().is_relative_to(real) for own in (*homes(), "/tmp"))
 

@@ -74,7 +74,7 @@ def check_syntax(code: str, mode: Mode) -> ast.AST:
 
 
 def execute(code: str, variables: Mapping[str, Any]) -> dict[str, Any]:
-    """All variables after running the statements. Those it does not name are not copied."""
+    """Run statements, and return all variables. Those that the code never names are not copied."""
     program = _compile(code, "exec", CALLABLE_NAMES.intersection(variables))
     given = [name for name in program.names if name in variables and not name.startswith("_")]
     new = [name for name in program.assigned if name not in variables]
@@ -258,7 +258,7 @@ def _explained(error: MontyError, variables: Mapping[str, Any]) -> CodeError:
 
 
 def _run_hosted(host: HostCall, source: str, inputs: dict[str, Any]) -> Any:
-    """In a process of its own, since a slow host function would keep a shared one from others."""
+    """Run code that calls the host, in a process of its own since such calls may be slow."""
     errors: list[BaseException] = []
 
     def call(name: str, positional: Any, named: Any) -> Any:

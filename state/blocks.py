@@ -14,19 +14,19 @@ Block = dict[str, Any]
 
 _MEDIA = ("image", "audio", "video", "file", "text-plain")
 # A model's own thoughts are no part of the conversation, and its calls are read from `tool_calls`.
-_UNSAID = ("reasoning", "tool_call", "tool_call_chunk", "invalid_tool_call")
+_LEFT_OUT = ("reasoning", "tool_call", "tool_call_chunk", "invalid_tool_call")
 _TEXT_TYPES = ("text/", "application/json", "application/xml", "application/yaml")
 
 
 def text_of(message: BaseMessage) -> str:
-    """Its text blocks and attached text files, as written. A medium is named in brackets."""
+    """A message's text blocks and attached text files. Other media are named in brackets."""
     if isinstance(message.content, str):
         return message.content
     return "\n".join(filter(None, map(_text, _blocks(message))))
 
 
 def media_of(message: BaseMessage) -> list[Block]:
-    """Its images, sounds, videos and other files, as LangChain's standard blocks."""
+    """A message's images, sounds, videos and other files, as LangChain's standard blocks."""
     blocks = () if isinstance(message.content, str) else _blocks(message)
     return [block for block in blocks if block["type"] in _MEDIA and _file_text(block) is None]
 
@@ -41,7 +41,7 @@ def require_taken(media: Iterable[Block], profile: Profile) -> None:
 
 
 def inline(block: Block) -> Block:
-    """The block's own bytes alone. A model's client would fetch a URL with the server's rights."""
+    """Keep only a block's own bytes. A client would fetch a URL with the server's rights."""
     if block.get("type") not in _MEDIA or not isinstance(block.get("base64"), str):
         raise InputError(
             "A message gives an image or a file by its URL or its id, which a server does not "
@@ -63,7 +63,7 @@ def _text(block: Block) -> str:
     if kind in _MEDIA:
         text = _file_text(block)
         return f"[Attached: {_name(block)}]" + ("" if text is None else f"\n{text}")
-    if kind in _UNSAID:
+    if kind in _LEFT_OUT:
         return ""
     # A provider's own block, such as the result of a search that it ran.
     return json.dumps(block.get("value", block), ensure_ascii=False, default=str)

@@ -21,12 +21,12 @@ MOST_LISTED = 100
 
 
 def tokens_in(text: str) -> int:
-    """An estimate, since most providers publish no tokenizer."""
+    """Estimate a text's tokens, since most providers publish no tokenizer."""
     return max(-(-len(text) // CHARACTERS_PER_TOKEN), _PIECE.subn("", text)[1])
 
 
 def without_middle(text: str, kept: int) -> str:
-    """So many characters from a text's start and end, around a marker for the rest."""
+    """Keep `kept` characters from a text's start and end, around a marker for the rest."""
     start, end = text[: kept - kept // 2], text[len(text) - kept // 2 :]
     return f"{start}[… {len(text) - kept:,} characters left out …]{end}"
 
@@ -105,7 +105,7 @@ class ContextWindow:
         return self._excerpt(text, what, max(_LEAST_EXCERPT, room))
 
     def fit_all(self, texts: Sequence[tuple[str, str]], *beside: str) -> list[str]:
-        """Each text of `(text, what)`, oldest first.
+        """Fit several texts, given as `(text, what)` with the oldest first.
 
         The longest are shortened first, since a short text may hold a fact as well as a long one.
         If there are too many even so, one marker stands for the oldest.

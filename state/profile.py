@@ -18,7 +18,7 @@ _FIRST_REPLY = 4096
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """The defaults are those of a hosted model, and hold for a model that has no profile."""
+    """What a model can take and give. The defaults are those of a hosted model."""
 
     max_input_tokens: int = 128_000
     max_output_tokens: int = 32_000
@@ -94,7 +94,7 @@ _NEEDS = ("needs_examples", "answers_first", "one_row_per_call", "writes_in_part
 
 
 def profile_from(*layers: Mapping[str, Any] | None) -> Profile:
-    """Later layers win. Unknown keys are passed over, as is a limit of 0, which means unknown."""
+    """Merge layers, of which later ones win. Unknown keys and limits of 0 are ignored."""
     known = {field.name for field in fields(Profile)}
     given = (item for layer in layers for item in (layer or {}).items())
     return Profile(**{k: v for k, v in given if k in known and (v or v is False)})

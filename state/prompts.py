@@ -43,7 +43,7 @@ class Prompt(TypedDict, total=False):
 
 
 def spelt_out(prompts: Any) -> Any:
-    """Text alone stands for `system`, and an `Example` for its fields."""
+    """Expand the short forms of `prompts`: text for `system`, and an `Example` for its fields."""
     if not isinstance(prompts, Mapping):
         return prompts
     for role in prompts:

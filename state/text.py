@@ -21,7 +21,7 @@ def words_in(text: str) -> int:
 
 
 def storable(text: str) -> str:
-    """Postgres refuses NUL, and no serializer takes a lone surrogate."""
+    """Drop NUL, which Postgres refuses, and replace lone surrogates, which no serializer takes."""
     return text.encode("utf-8", "replace").decode().replace("\0", "")
 
 
@@ -48,7 +48,7 @@ def complaint(what: str, error: ValidationError, keys: Collection[str]) -> str:
 
 
 def headline(result: Any, name: str = "value") -> str:
-    """The lone variable of this name stands for itself, and text needs no quotation marks."""
+    """A result as one text. A record with only the variable `name` stands for its value."""
     if isinstance(result, dict) and list(result) == [name]:
         result = result[name]
     return result if isinstance(result, str) else to_json(result)

@@ -54,10 +54,10 @@ class Gate:
 
 def watch(call: Callable[[], T], timeout: float, stop: threading.Event) -> T:
     """Run `call` in another thread, and abandon it at the timeout or when `stop` is set."""
-    outcome, left = Future[T](), threading.Event()
+    outcome, is_abandoned = Future[T](), threading.Event()
 
     def work() -> None:
-        abandoned.set(left)
+        abandoned.set(is_abandoned)
         try:
             outcome.set_result(call())
         except BaseException as error:
@@ -72,7 +72,7 @@ def watch(call: Callable[[], T], timeout: float, stop: threading.Event) -> T:
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"no reply within {timeout:g} s")
     finally:
-        left.set()
+        is_abandoned.set()
     return outcome.result()
 
 

@@ -105,10 +105,10 @@ class Runtime:
     def complete(self, body: dict[str, Any]) -> list[dict[str, Any]]:
         """The chunks of one chat completion. It streams only so that it can be cancelled."""
         chunks: list[dict[str, Any]] = []
-        left = abandoned.get()
+        is_abandoned = abandoned.get()
 
         def unwanted() -> bool:
-            return self._closing or (left is not None and left.is_set())
+            return self._closing or (is_abandoned is not None and is_abandoned.is_set())
 
         def receive(chunk: Any) -> bool:
             chunks.extend(chunk if isinstance(chunk, list) else [chunk])
@@ -290,7 +290,7 @@ _loading = threading.Lock()
 
 
 def load(path: Path, name: str) -> EmbeddedModel:
-    """A file is loaded once in a process, however many graphs use it."""
+    """The model in a GGUF file, which is loaded once in a process however many graphs use it."""
     with _loading:
         if path not in _runtimes:
             _runtimes[path] = Runtime(path)

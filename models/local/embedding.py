@@ -19,7 +19,7 @@ FILES = ("onnx/model.onnx", "tokenizer.json")
 
 
 class Unavailable(TachavaError):
-    """The message says why, and what to do."""
+    """There is no embedding model. The message says why, and what to do."""
 
 
 def model_name() -> str:
@@ -36,7 +36,7 @@ def embedder() -> Callable[[str], np.ndarray]:
 
 @lru_cache(maxsize=2)
 def _loaded(name: str) -> Callable[[str], np.ndarray] | str:
-    """A failure is kept too, so that a machine with no network waits for it only once."""
+    """The embedder, or why there is none. A failure is cached, to spare another network wait."""
     if name == "none":
         return f"{VARIABLE} is none"
     try:
@@ -66,7 +66,7 @@ def _loaded(name: str) -> Callable[[str], np.ndarray] | str:
 
 
 def _file(name: str, file: str) -> str:
-    """The network is used only if the file is not on this machine yet."""
+    """The path of a model's file, which is downloaded only if it is not on this machine yet."""
     if Path(name).is_dir():
         return str(Path(name, file))
     from huggingface_hub import hf_hub_download, try_to_load_from_cache

@@ -32,14 +32,14 @@ def require_extra() -> None:
 
 
 def is_free(folder: Path) -> bool:
-    """Whether it holds nothing, or only what a training that was stopped left."""
+    """Whether the folder is empty, or holds only the checkpoints of a stopped training."""
     if not folder.exists():
         return True
     return folder.is_dir() and all(own.match(_OURS) for own in folder.iterdir())
 
 
 def joined(chats: Sequence[Chat], seed: int) -> Iterator[tuple[Chat, Chat]]:
-    """Each opening, with some of the exchanges that follow it."""
+    """Each opening that chats share, with several of the exchanges that follow it."""
     groups: dict[str, list[Chat]] = {}
     for chat in random.Random(seed).sample(chats, len(chats)):
         own = groups.setdefault(json.dumps(chat[:-2]), [[]])
@@ -51,7 +51,7 @@ def joined(chats: Sequence[Chat], seed: int) -> Iterator[tuple[Chat, Chat]]:
 
 
 def _tokenized(tokenizer: Any, opening: Chat, turns: Chat) -> dict[str, list[int]]:
-    """The mask marks the replies among `turns`."""
+    """A chat's token ids, and a mask that marks the replies among `turns`."""
     ids, mask = [], []
     for count in range(1, len(turns) + 1):
         is_asked = count % 2 == 1
@@ -63,7 +63,7 @@ def _tokenized(tokenizer: Any, opening: Chat, turns: Chat) -> dict[str, list[int
 
 
 def train(chats: Sequence[Chat], base: str, folder: Path, epochs: float, seed: int) -> float:
-    """Only each chat's last message is learned. Returns the mean loss."""
+    """Teach `base` each chat's last message, save it in `folder`, and return the mean loss."""
     from .convert import check_convertible
 
     names = ("torch", "transformers", "trl", "peft", "datasets")

@@ -15,7 +15,7 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 
 def thread_count() -> int:
-    """More threads than usable cores would make llama.cpp many times slower."""
+    """The usable cores. More threads than that would make llama.cpp many times slower."""
     if given := os.environ.get(THREADS_VARIABLE, "").strip():
         if not (given.isdecimal() and 1 <= int(given) <= MOST_THREADS):
             raise InputError(

@@ -44,7 +44,7 @@ def cache_folder() -> Path:
 
 
 def find_weights(name: str) -> Path:
-    """The network is used only if the file is not on this machine yet."""
+    """The GGUF file of a name, which is downloaded only if it is not on this machine yet."""
     try:
         path = _find(name)
         with path.open("rb") as file:

@@ -53,7 +53,7 @@ class Puzzle(Protocol):
 
     @property
     def state(self) -> str:
-        """What decides whether this is a trap."""
+        """The text that decides whether this puzzle is a trap, on which every sample errs."""
         ...
 
     def right(self) -> str: ...
@@ -63,7 +63,7 @@ class Puzzle(Protocol):
         ...
 
     def after(self, action: str) -> "Puzzle | None":
-        """The next one, where the prompt asks for several."""
+        """The next puzzle, where the prompt asks for several."""
         ...
 
 
@@ -84,7 +84,7 @@ class ErrorRates(BaseModel):
 
 
 def parse_rates(text: str) -> ErrorRates:
-    """The part of a model string after `sim:`."""
+    """Parse the part of a model string after `sim:`."""
     form = "Write it as sim:error=0.01,traps=0.001,malformed=0.01,recall=0.5,escape=0.5,seed=1"
     pairs = [part.partition("=") for part in text.split(",") if part.strip()]
     try:
@@ -221,8 +221,8 @@ class _Turn:
 
     def answer(self, puzzle: Puzzle, *, objected: Sequence[str] = ()) -> str:
         if (trap := self.trap(puzzle)) is not None:
-            told = trap in objected or f"Refused: `{trap}`" in self.prompt
-            return puzzle.right() if told and self.rng.random() < self.rates.escape else trap
+            is_objected = trap in objected or f"Refused: `{trap}`" in self.prompt
+            return puzzle.right() if is_objected and self.rng.random() < self.rates.escape else trap
         return puzzle.wrong(self.rng) if self.rng.random() < self.rates.error else puzzle.right()
 
     def actions(self, count: int) -> list[str]:
@@ -276,7 +276,7 @@ class _Turn:
         return objections
 
     def ruling(self) -> dict[str, Any]:
-        """It works the answer out as a worker would. An objection counts as being told."""
+        """The consolidator's ruling. It works the answer out as a worker would."""
         puzzle, candidates = self.debated()
         raised = re.findall(r"^(\w+) by D\d+ against ([A-Z]+):", self.prompt, re.MULTILINE)
         answer = self.answer(puzzle, objected=[candidates[label] for _, label in raised])
@@ -289,7 +289,10 @@ class _Turn:
 
 
 def function_for(prompt: str, flaw: random.Random | None) -> str:
-    """Empty where the prompt gives no way to work the decision out."""
+    """The function that the model writes as a rule, with a bug if `flaw` is given.
+
+    It is empty where the prompt gives no way to work the decision out.
+    """
     if "Towers of Hanoi" in prompt:
         return _POLICY.replace(*flaw.choice(_BUGS)) if flaw else _POLICY
     if (task := ROW_TASK.search(prompt)) is None:
