@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from .engine.domain.base import Domain, Example
     from .graphs.deliberation import create_deliberation
     from .graphs.middleware.hooks import DeliberationMiddleware
+    from .graphs.rollback import rollback
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
     from .jobs.code.domain import Code
@@ -47,6 +48,7 @@ __all__ = [
     "create_deliberation",
     "create_solver",
     "create_vote",
+    "rollback",
 ]
 
 # Imported on first use, so that `tachava --help` does not wait for LangGraph.
@@ -73,6 +75,7 @@ _HOMES = {
     "create_deliberation": ".graphs.deliberation",
     "create_solver": ".graphs.solver",
     "create_vote": ".graphs.vote",
+    "rollback": ".graphs.rollback",
 }
 
 
