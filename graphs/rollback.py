@@ -4,7 +4,7 @@ A rollback forks the thread at a checkpoint. Automatic repair does not come thro
 back within the run's own state, by `WorkingState.restore`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
@@ -111,16 +111,11 @@ def _fork(run: Run, present: dict[str, Any], then: Any) -> tuple[dict[str, Any],
         "to": working.step,
     }
     # A new epoch gives every later decision a new id, and with it fresh samples.
-    kept = {"epoch": present["memory"]["epoch"] + 1, "log": run.journal.add(entry)}
-    return {
-        **no_debate(),
-        "agenda": next_node,
-        "debate": None,
-        "status": "running",
-        "reason": None,
-        "rollbacks": present["rollbacks"] + (working.step < taken),
-        "memory": {**working.memory, **kept},
-    }, undone_calls
+    working.memory["epoch"] = present["memory"]["epoch"] + 1
+    working.memory["log"] = run.journal.add(entry)
+    working.rollbacks = present["rollbacks"] + (working.step < taken)
+    resumable = {**no_debate(), "status": "running", "reason": None}
+    return resumable | working.update(next_node), undone_calls
 
 
 def _checkpoints(
@@ -135,7 +130,7 @@ def _checkpoints(
 
 
 def checkpoint_before(
-    checkpoints: Iterator[CheckpointTuple], journal: Journal, present: dict[str, Any], step: int
+    checkpoints: Iterable[CheckpointTuple], journal: Journal, present: dict[str, Any], step: int
 ) -> CheckpointTuple:
     """The last checkpoint at or before `step` on the way to the `present` state."""
     run_id, plan = present["header"]["id"], present["goals"][0].get("steps")

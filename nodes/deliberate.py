@@ -42,7 +42,7 @@ def consolidator(state: SolverState, run: Run) -> Update:
     update = debate.consolidator(state, run)
     if halts := update.get("halts") or state["halts"]:
         return {**_before_halt(state, run), "agenda": pausing(halts[0], state["agenda"])}
-    return update
+    return {**update, "ruled_for": update["ruling"]["action"]} if "ruling" in update else update
 
 
 def _before_halt(state: SolverState, run: Run) -> Update:
@@ -94,5 +94,8 @@ def ruled_debate(state: SolverState, run: Run) -> Transcript:
     if state["debate"]:
         return state["debate"]
     if run.repairs:
-        return packed(transcript(debate.verified(state, run)), run.journal)
+        held = transcript(debate.verified(state, run))
+        if held["ruling"]["action"] != state["ruled_for"]:
+            held["ruling"] = {**held["ruling"], "agreed": True, "by_user": True}
+        return packed(held, run.journal)
     return packed(hold(unpacked(case_of(state), run.journal), run, state["proposals"]), run.journal)

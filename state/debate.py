@@ -82,6 +82,7 @@ class Ruling(TypedDict):
     standing: str | None  # what the workers' votes alone chose
     upheld: list[str]
     dissent: list[str]
+    by_user: NotRequired[bool]  # a person wrote it into the state
     won: NotRequired[bool]  # the action won a vote, whatever was upheld against it
     rung: NotRequired[str]  # the decider that answered, if no debate was held
     reasoning: NotRequired[str]  # likewise, that of the model which gave the answer

@@ -183,6 +183,9 @@ class DebateState(TypedDict):
         bool, Field(description="Whether checks have refuted the consolidator's earlier rulings.")
     ]
     ruling: Annotated[Ruling | None, Field(description="How the debate ended.")]
+    ruled_for: Annotated[
+        str | None, Field(description="The consolidator's own choice, which tells an edit from it.")
+    ]
     halts: Annotated[list[str], Field(description="Why a model could not be called."), gather]
 
 
@@ -216,7 +219,7 @@ def no_debate() -> dict[str, Any]:
         key: [] for key in ("proposals", "critics", "raised", "questions", "testimony", "halts")
     }
     others = {"findings": {}, "refuted": {}, "round": 0, "discredited": False}
-    return {"case": None, "ruling": None, **lists, **others}
+    return {"case": None, "ruling": None, "ruled_for": None, **lists, **others}
 
 
 def opening(header: RunConfig, case: DecisionInput) -> dict[str, Any]:

@@ -183,7 +183,7 @@ def ruled(step: NextStep, run: Run, debate: Transcript) -> Decision:
     ruling, votes = debate["ruling"], debate["votes"]
     if (action := ruling["action"]) is None:
         return Decision(StepRecord("", "debate", votes), debate=debate, problem=ruling["reason"])
-    record = StepRecord(action, "debate", votes, ruling["agreed"])
+    record = StepRecord(action, "debate", votes, ruling["agreed"], by_user="by_user" in ruling)
     record.assumptions = [*debate["assumptions"], *unbacked(debate)]
     record.ballot = ballot.of_debate(run, step.case, debate)
     decision = Decision(record, debate["findings"][action], step.given, dissent(record))

@@ -102,6 +102,22 @@ def test_a_run_succeeds_and_a_second_on_its_thread_is_refused(client, folder):
     assert json.loads(CliRunner().invoke(app, show).stdout)["result"] == {"n": 7}
 
 
+def test_a_debate_streams_its_workers_and_is_stopped_edited_and_resumed(client):
+    thread, job = (
+        client.threads.create()["thread_id"],
+        {"steps": [{"do": "Call `n = 1`", "critical": True}]},
+    )
+    parts = client.runs.stream(
+        thread, "solve", input=job, stream_mode="updates", interrupt_before=["consolidator"]
+    )
+    workers = [part.data["worker"] for part in parts if "worker" in (part.data or ())]
+    assert [len(update["proposals"]) for update in workers] == [1] * 3
+    client.threads.update_state(thread, {"ruling": {"action": "n = 5"}})
+    assert client.runs.wait(
+        thread, "solve", checkpoint=client.threads.get_state(thread)["checkpoint"]
+    )["result"] == {"n": 5}
+
+
 def test_the_handler_in_langgraph_json_is_used(url):
     with get_sync_client(url=url, api_key=None) as stranger, pytest.raises(AuthenticationError):
         stranger.threads.create()

@@ -6,7 +6,7 @@ from langgraph.types import Command
 from scripted import Scripted, asking, choosing, objecting
 from shop import POLICY, Shop
 
-from tachava import InputError, Instructions, Settings, create_deliberation, create_solver
+from tachava import InputError, Instructions, Settings, Tools, create_deliberation, create_solver
 from tachava.jobs.planning.hanoi import Hanoi
 
 RIGHT, OTHER = "value = value + 1", "value = value + 100"
@@ -129,8 +129,18 @@ def test_a_ruling_that_a_person_writes_is_carried_out_and_reported(stopped, thre
     solver, _ = stopped(node)
     solver.update_state(thread, {"ruling": {"action": OTHER}})
     output = solver.invoke(None, thread)
-    assert output["result"] == {"value": 100}
+    assert (output["result"], output["decided_by"]) == ({"value": 100}, {"user": 1})
     assert f"Step 1: `{OTHER}` is right, although no worker gave it" in output["assumptions"]
+
+
+def test_no_review_overturns_a_persons_ruling(stopped, thread):
+    shop, right = Shop(), "reserve(item='a')"
+    model = Scripted(review=objecting(alternative=right), ruling=choosing(right))
+    job, tools = {"steps": [{"do": right, "critical": True}]}, Tools(shop.tools, policy=POLICY)
+    solver, _ = stopped("execute", job, model, tools)
+    solver.update_state(thread, {"ruling": {"action": "reserve(item='b')"}})
+    assert solver.invoke(None, thread)["status"] == "succeeded"
+    assert shop.log == ["reserve b"]
 
 
 def test_an_edited_ruling_on_a_disputed_step_takes_that_step_again(stopped, thread):

@@ -1,12 +1,17 @@
 """`rollback()` takes a thread's run back, and undoes the effects of the steps that it drops."""
 
+from types import SimpleNamespace
+
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 from scripted import Scripted, choosing, objecting, reading
 from shop import POLICY, Shop
 
 from tachava import InputError, create_solver, create_vote, rollback
+from tachava.graphs.rollback import checkpoint_before
+from tachava.storage.journal import Journal
 
 THREE = {"steps": ["Add 1", "Add 20", "Add 300"]}
 HOLDS = {"steps": [f"reserve(item='{item}')" for item in "abc"]}
@@ -76,6 +81,21 @@ def test_a_step_that_repair_replaced_is_never_returned_to(sqlite, thread):
     for step, world in ((2, "value = 20"), (1, "value = 1")):
         rollback(solver, thread, to_step=step)
         assert solver.get_state(thread).values["world"] == world
+
+
+def test_a_head_that_repair_cut_anew_counts_only_while_its_steps_are_the_same():
+    journal = Journal(InMemoryStore(), "r")
+
+    def saved(name, prev, first, rows):
+        head = journal.add({"prev": prev, "first": first, "belief": "", "rows": rows})
+        state = {"header": {"id": "r"}, "head": head, "step_count": first + len(rows)}
+        state |= {"goals": [{}], "agenda": {"to": "work"}, "memory": {"recheck": None}}
+        return SimpleNamespace(state=state, checkpoint={"id": name, "channel_values": state})
+
+    sound = saved("1", None, 0, ["a", "b"])
+    wrong = saved("2", sound.state["head"], 2, ["wrong"])
+    present = saved("3", None, 0, ["a", "b", "right", "d"])
+    assert checkpoint_before([present, wrong, sound], journal, present.state, 3) is sound
 
 
 def test_only_the_latest_task_of_a_thread_is_taken_back(thread):
