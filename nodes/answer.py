@@ -4,7 +4,7 @@ from typing import Any
 
 from langgraph.types import Send
 
-from ..engine.deciders.doubts import narrow_win
+from ..engine.deciders.cascade import narrow_win
 from ..engine.deciders.outputs import OutputVotes
 from ..engine.roles import debate_turns, worker
 from ..engine.roles.debate_turns import view_of

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..engine.deciders.deciders import hold
+from ..engine.deciders.cascade import hold
 from ..engine.deciders.vote import SamplesNeeded
 from ..engine.loop.revise import settle_dispute
 from ..engine.loop.steps import is_short
@@ -60,7 +60,7 @@ def _before_halt(state: SolverState, run: Run) -> Update:
     ):
         update["round"], update["questions"] = state["round"] - 1, []
         update["testimony"] = [t for t in state["testimony"] if t["round"] < update["round"]]
-    left = view_of({**state, **update}).actions()
+    left = view_of(state | update).actions()
     return {**update, "findings": {a: found for a, found in state["findings"].items() if a in left}}
 
 

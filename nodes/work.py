@@ -6,10 +6,9 @@ from typing import Any, cast
 from langgraph.types import Send
 
 from ..engine.deciders.vote import OpenVote, Tally, draw
-from ..engine.loop.commit import commit
 from ..engine.loop.review import review_steps
 from ..engine.loop.revise import answer_failure, recheck
-from ..engine.loop.steps import take_steps
+from ..engine.loop.steps import commit, take_steps
 from ..engine.roles.debate import Update
 from ..engine.runtime import listing
 from ..engine.runtime.run import Run

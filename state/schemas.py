@@ -62,8 +62,8 @@ def gather(held: list[T], new: list[T] | None) -> list[T]:
 
 
 def _identity(item: object) -> object:
-    is_record = isinstance(item, dict)
-    return [item.get(key) for key in ("id", "to", "round", "wave", "seat")] if is_record else item
+    keys = ("id", "to", "round", "wave", "seat")
+    return [item.get(key) for key in keys] if isinstance(item, dict) else item
 
 
 class RunConfig(TypedDict):

@@ -9,8 +9,7 @@ from ...storage.records import StepRecord
 from ..domain.evaluator import Evaluator
 from ..roles import worker
 from ..runtime.run import Run
-from .cascade import Decision, NextStep
-from .deciders import StepDecider, counted, standing
+from .cascade import Decision, NextStep, counted, standing
 from .outputs import OutputVotes
 from .vote import VoteCount, read
 
@@ -19,7 +18,7 @@ TRIES, MOST_SAMPLES = 2, 4
 
 
 @dataclass(frozen=True)
-class Panel(StepDecider):
+class Panel:
     """Each of several worker models has one vote.
 
     With `confirms`, as on a chain of steps, a model that dissents is asked until it repeats
@@ -28,7 +27,7 @@ class Panel(StepDecider):
 
     confirms: bool = False
 
-    def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
         if (
             step.first_decider in ("expert", "debate")
             or step.case.get("many_ways")
@@ -117,10 +116,10 @@ def _answers(
     return found
 
 
-class Expert(StepDecider):
+class Expert:
     """A stronger model's own answer, where the votes split. It sees none of them."""
 
-    def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
         count = step.count
         if count is None or step.first_decider != "expert" or not run.has_expert:
             return step
@@ -152,7 +151,7 @@ def ask_expert(step: NextStep, run: Run, count: VoteCount) -> tuple[Evaluator, s
 
 
 @dataclass(frozen=True)
-class Plurality(StepDecider):
+class Plurality:
     """The leader stands, where a debate would not do better or is not worth its calls.
 
     A cheap consolidator is at chance where cheap models split. With `is_last`, as on a row or a
@@ -161,7 +160,7 @@ class Plurality(StepDecider):
 
     is_last: bool = False
 
-    def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
         if (count := step.count) is None:
             return step
         is_last = self.is_last and count.is_panel

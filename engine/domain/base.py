@@ -17,8 +17,7 @@ from ...state.forecast import Forecast
 from ...storage.journal import Journal
 
 if TYPE_CHECKING:
-    from ..deciders.cascade import NextStep
-    from ..deciders.doubts import Doubt
+    from ..deciders.cascade import Doubt, NextStep
     from ..loop.workflow import Workflow
     from ..roles.worker import ReplyFormat
     from ..runtime.run import Run

@@ -1,21 +1,19 @@
 """Deciding finished steps again, and going back to one that comes out differently."""
 
 from dataclasses import replace
-from typing import Any
 
+from ...state.debate import Transcript
 from ...state.decision_input import DecisionInput
 from ...state.goals import WORK, NextNode, Recheck, going_back, pausing
 from ...storage.records import StepRecord
 from ..deciders import ballot
-from ..deciders.cascade import Decision, NextStep
-from ..deciders.deciders import ruled
-from ..deciders.doubts import upheld_against
+from ..deciders.cascade import Decision, NextStep, ruled, upheld_against
 from ..deciders.vote import vote
 from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
 from ..runtime.working_state import WorkingState
 from . import role_sampling
-from .commit import commit
+from .steps import commit
 from .workflow import Reviewable, Workflow
 
 REPAIR: NextNode = {"to": "repair"}
@@ -101,7 +99,7 @@ def _is_seconded(run: Run, evaluator: Evaluator, action: str) -> bool:
 
 
 def settle_dispute(
-    working: WorkingState, workflow: Reviewable, case: DecisionInput, debate: dict[str, Any]
+    working: WorkingState, workflow: Reviewable, case: DecisionInput, debate: Transcript
 ) -> NextNode:
     """Act on the debate over a finished step. Only a different outcome rolls back."""
     run, memory, index = working.run, working.memory, case.get("step", 0)

@@ -1,5 +1,6 @@
 """Every role earns its calls: one that never helps on this job is downsampled to an audit."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from ...state.tiers import is_discredited
@@ -37,7 +38,7 @@ def note_overruling(working: WorkingState, *, refuted: bool, is_new: bool = True
         working.run.discredited.set()
 
 
-def overruled(debate: dict[str, Any]) -> bool:
+def overruled(debate: Mapping[str, Any]) -> bool:
     """Whether the consolidator chose another action than the workers did."""
     ruling = debate["ruling"]
     return ruling["action"] not in (None, ruling.get("standing", ruling["action"]))
@@ -55,7 +56,7 @@ def is_heard(downsampled: bool, turn: int) -> bool:
     return not downsampled or turn % AUDIT_EVERY == 0
 
 
-def changed(debate: dict[str, Any]) -> bool:
+def changed(debate: Mapping[str, Any]) -> bool:
     """Whether a debate ended on another outcome than the one that led the vote before it."""
     earlier, action, evaluations = debate["earlier"], debate["ruling"]["action"], debate["findings"]
     leader = max(earlier, key=earlier.get)

@@ -10,12 +10,13 @@ from typing import cast
 from ...state.debate import Proposal
 from ...state.errors import Cancelled, PauseRun
 from ...state.goals import WORK, NextNode, pausing
+from ...state.tiers import next_reach
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep
 from ..deciders.vote import SamplesNeeded
 from ..runtime.working_state import SHORT_RUN, WorkingState
 from . import role_sampling
-from .commit import commit
+from .environment import Failure, Observed
 from .workflow import Workflow
 
 
@@ -107,3 +108,62 @@ def _act_on(
             return None
     memory["carried"] = []
     return {"to": "deliberate", "case": step.own_case()}
+
+
+def commit(working: WorkingState, workflow: Workflow, decision: Decision) -> NextNode | None:
+    """Carry out a decision, or say what must happen instead. Every step passes through here."""
+    memory, count, most = working.memory, decision.count, working.run.settings.actions_per_call
+    if decision.debate:
+        decision.record.debate = working.log("step", **decision.debate)
+        is_right = not workflow.is_refuted(working, working.step, decision)
+        if role_sampling.overruled(decision.debate):
+            role_sampling.note_overruling(working, refuted=not is_right)
+        if decision.debate.get("earlier") and decision.debate["purpose"] == "step":
+            role_sampling.note(
+                working,
+                "debate",
+                held=1,
+                helped=is_right and role_sampling.changed(decision.debate),
+            )
+    if decision.errors:
+        working.rate = working.rate.seen(*decision.errors)
+    if decision.doubt:
+        record = decision.record
+        record.agreed, record.assumptions = False, [*record.assumptions, decision.doubt]
+    memory["light"] += decision.record.decided_by == "light"
+    if count and most > 1 and (count.vetoes or not memory["carried"]):
+        memory["reach"] = next_reach(memory["reach"], most, spoiled=bool(count.refusals))
+    seen = failure_of(decision) or workflow.environment.act(working, decision)
+    next_node = seen if isinstance(seen, dict) else observe(working, workflow, seen)
+    memory["carried"] = count.tails if count and not next_node else []
+    return next_node
+
+
+def failure_of(decision: Decision) -> Failure | None:
+    """Why a decision cannot be carried out, if it cannot."""
+    record, evaluation = decision.record, decision.evaluation
+    if evaluation is None:
+        return Failure("undecided", decision.problem, record=record)
+    if "missing" in evaluation:
+        question = evaluation["missing"].strip() or "What else does it need to know?"
+        return Failure("missing", question, record=record)
+    broken = evaluation.get("breaks")
+    return Failure("broken", broken, record.action, record) if broken else None
+
+
+def observe(working: WorkingState, workflow: Workflow, seen: Observed | Failure) -> NextNode | None:
+    """Update the belief. An action that only helps a step along does not count as that step."""
+    if isinstance(seen, Failure):
+        return workflow.on_failure(working, seen)
+    if isinstance(done := workflow.completes(working, seen), Failure):
+        return workflow.on_failure(working, done)
+    if done:
+        before = working.belief
+        working.advance(seen.record, seen.belief, seen.text)
+        for learner in workflow.learners:
+            learner.observe(working, before, seen.record)
+    else:
+        working.aside(seen.record, seen.belief, seen.text)
+        working.memory["epoch"] += 1
+        working.run.emit("aside", action=seen.record.action, state=seen.record.seen)
+    return None

@@ -14,8 +14,17 @@ from ...state.schemas import Status
 from ...state.steps import Step
 from ...state.text import headline
 from ...storage.records import ListedStep, StepRecord
-from ..deciders.cascade import Decider, Decision, NextStep, run_cascade
-from ..deciders.deciders import Light, Shortcut, Vote, ruled, shortcuts
+from ..deciders.cascade import (
+    Decider,
+    Decision,
+    Light,
+    NextStep,
+    Shortcut,
+    Vote,
+    ruled,
+    run_cascade,
+    shortcuts,
+)
 from ..deciders.panel import Expert, Panel, Plurality
 from ..runtime.run import Run
 from ..runtime.working_state import WorkingState
@@ -38,8 +47,8 @@ class Learner(Protocol):
         """
         ...
 
-    def decide(self, steps: Sequence[NextStep], run: Run) -> Sequence[Decision | NextStep]:
-        """Answer each step or abstain, in any thread, by what `prepare` last saw."""
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
+        """Answer the step or abstain, in any thread, by what `prepare` last saw."""
         ...
 
     def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
@@ -127,7 +136,7 @@ class Workflow(ABC):
         return [*shortcuts(self.run), *map(Shortcut, self.learners)]
 
     def decide(self, step: NextStep) -> Decision | NextStep:
-        return run_cascade([*self.shortcuts(), *self.cascade], [step], self.run)[0]
+        return run_cascade([*self.shortcuts(), *self.cascade], step, self.run)
 
     def ruled(self, step: NextStep, debate: Transcript) -> Decision:
         """The decision on a step that `decide` left to a debate."""

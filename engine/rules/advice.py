@@ -1,7 +1,6 @@
 """Tells the user, once, when a goal or `max_disagreement` could save most of a run's calls."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...state.tiers import LEARNED
@@ -42,8 +41,8 @@ class Advice(ABC):
     def prepare(self, working: WorkingState) -> None:
         return None
 
-    def decide(self, steps: Sequence[NextStep], run: Run) -> Sequence[Decision | NextStep]:
-        return steps
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
+        return step
 
     def observe(self, working: WorkingState, before: Any, record: StepRecord) -> None:
         self._taken += 1

@@ -5,7 +5,6 @@ answers by itself, and models still audit some of its answers. A rule that they 
 retired, and its successor works its steps out again.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +12,7 @@ from ...state.rules import Rule, audit_rate, is_drawn, new_rule, successor
 from ...state.schemas import seed_of
 from ...state.tiers import LEARNED
 from ...storage.records import StepRecord
-from ..deciders.cascade import Decision, NextStep
-from ..deciders.deciders import counted
+from ..deciders.cascade import Decision, NextStep, counted
 from ..deciders.vote import vote
 from ..runtime.run import Run
 from ..runtime.working_state import WorkingState
@@ -47,11 +45,9 @@ class Rules:
         self._due: list[Rule] = []
         self._may_answer = False
 
-    def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
-        if not self._may_answer:
-            return [*steps]
-        found = ((step, self._latest.get(self._subject.name(step.detail))) for step in steps)
-        return [_answer(step, run, self._subject, rule) if rule else step for step, rule in found]
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
+        rule = self._may_answer and self._latest.get(self._subject.name(step.detail))
+        return _answer(step, run, self._subject, rule) if rule else step
 
     def prepare(self, working: WorkingState) -> int | None:
         self._follow(working)

@@ -4,7 +4,7 @@ The rule leaves a file to the models if the file uses a name in a way that no mo
 """
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Set
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import islice
@@ -103,10 +103,9 @@ class EditRule:
     def _failing(self, outcome: SuiteOutcome) -> set[str]:
         return {*trials.failing(outcome)} - {*self._workspace.survey["flaky"]}
 
-    def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
-        return [self._settle(step) if isinstance(step, CodeStep) else step for step in steps]
-
-    def _settle(self, step: CodeStep) -> Decision | NextStep:
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
+        if not isinstance(step, CodeStep):
+            return step
         state, commit = self._state, step.belief["commit"]
         if step.path is None or state["matched"] < TRIAL or state.get("is_off"):
             return step

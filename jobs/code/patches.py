@@ -3,7 +3,6 @@
 from functools import partial
 
 from ...engine.deciders.cascade import Decision, NextStep
-from ...engine.deciders.deciders import StepDecider
 from ...engine.runtime.run import Run
 from ...state.prompts import Speaker
 from . import prompts, trials
@@ -19,10 +18,10 @@ PATIENCE, PATIENCE_IF_LARGE = 12, 2
 LARGE = 4  # failing tests
 
 
-class PatchDecider(StepDecider):
+class PatchDecider:
     """Samples patches in waves, until one passes the tests or the calls run out."""
 
-    def settle(self, step: NextStep, run: Run) -> Decision:
+    def decide(self, step: NextStep, run: Run) -> Decision:
         assert isinstance(step, CodeStep)
         pool, workers = PatchCandidates(step, run), run.settings.workers
         if run.settings.strategy == "single":

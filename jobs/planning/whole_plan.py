@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from ...engine.deciders.cascade import Decision, NextStep
-from ...engine.deciders.deciders import Light, StepDecider
+from ...engine.deciders.cascade import Decision, Light, NextStep
 from ...engine.roles import worker
 from ...engine.runtime.run import Run
 from ...models.request import Reply
@@ -117,10 +116,10 @@ class SearchStep(NextStep):
     plans: int = 0  # the most that may be asked for
 
 
-class WholePlan(StepDecider):
+class WholePlan:
     """Hands a plan on as buffered actions, so that each is examined again as it is taken."""
 
-    def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
         if not isinstance(step, SearchStep) or not step.plans or step.first_decider != "light":
             return step
         if step.carried:
@@ -130,7 +129,7 @@ class WholePlan(StepDecider):
             step = replace(step, case=_unbarred(step.case), carried=[way])
         elif beginning := planning.beginning():
             step = replace(step, carried=[beginning])
-        found = Light().settle(step, run)
+        found = Light().decide(step, run)
         ballot = found.record.ballot if isinstance(found, Decision) else None
         if ballot is not None and run.settings.keep_samples:
             said = (reply.data or reply.flag or "" for reply in planning.replies)

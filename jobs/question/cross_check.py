@@ -12,12 +12,11 @@ from fractions import Fraction
 from typing import Any
 
 from ...engine.deciders.cascade import Decision, NextStep
-from ...engine.deciders.deciders import StepDecider
 from ...engine.deciders.panel import Expert
 from ...engine.deciders.vote import VoteCount, read
 from ...engine.domain.evaluator import Evaluator
 from ...engine.roles import worker
-from ...engine.roles.comparison import preferred
+from ...engine.roles.consolidator import preferred
 from ...engine.roles.prompts import TEXT, array, prompt, record
 from ...engine.runtime.run import Run
 from ...sandbox import python
@@ -103,7 +102,7 @@ class _Workings:
         return next((w for a in ranked for w in group if self.name(w["answer"]) == a), None)
 
 
-class ProgramCrossCheck(StepDecider):
+class ProgramCrossCheck:
     """A decider that samples a program and an answer in words in turn, until they agree.
 
     A question with nothing to work out goes to the next decider. If the two never agree, the expert
@@ -111,7 +110,7 @@ class ProgramCrossCheck(StepDecider):
     stands.
     """
 
-    def settle(self, step: NextStep, run: Run) -> Decision | NextStep:
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
         # A step that comes with samples has been here before, and was handed on to the vote.
         if run.settings.strategy != "tac" or run.has_panel or step.drawn:
             return step
@@ -161,7 +160,7 @@ def _sample(evaluator: Evaluator, run: Run) -> _Workings:
 def _settle_split(
     step: NextStep, run: Run, workings: _Workings, count: VoteCount
 ) -> tuple[str, DeciderName]:
-    found = Expert().settle(replace(step, first_decider="expert", count=count), run)
+    found = Expert().decide(replace(step, first_decider="expert", count=count), run)
     if isinstance(found, Decision):
         return workings.name(found.record.action), "expert"
     words, computed = workings.best(workings.words), workings.best(workings.programs)

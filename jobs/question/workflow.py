@@ -9,8 +9,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ...engine.deciders.cascade import Decision, NextStep, run_cascade
-from ...engine.deciders.deciders import Light, Vote, ruled, shortcuts
+from ...engine.deciders.cascade import (
+    Decision,
+    Light,
+    NextStep,
+    Vote,
+    ruled,
+    run_cascade,
+    shortcuts,
+)
 from ...engine.deciders.panel import Expert, Panel, Plurality
 from ...engine.loop.environment import AsDecided
 from ...engine.loop.workflow import Workflow
@@ -62,7 +69,7 @@ class OneQuestion(Workflow):
 
     def decide(self, step: NextStep) -> Decision | NextStep:
         run = self._asking
-        (found,) = run_cascade([*shortcuts(run), *self.cascade], [step], run)
+        found = run_cascade([*shortcuts(run), *self.cascade], step, run)
         if isinstance(found, Decision):
             return self._as_value(found)
         if found.count and (found.count.is_refused or not run.repairs):
@@ -133,7 +140,7 @@ def _settled(step: NextStep, run: Run, *, debate: bool) -> dict[str, Any]:
     if run.has_panel or (run.has_expert and "expert" in run.sampler.gateway.cast):
         cascade += [Panel(), Vote(), Expert(), Plurality(is_last=True)]
     try:
-        (found,) = run_cascade(cascade, [step], run)
+        found = run_cascade(cascade, step, run)
     except PauseRun as halt:
         return {"halts": [str(halt)]}
     if not isinstance(found, Decision):

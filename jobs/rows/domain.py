@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from ...engine.deciders.cascade import NextStep
-from ...engine.deciders.doubts import Doubt
+from ...engine.deciders.cascade import Doubt, NextStep
 from ...engine.domain.base import WHOLE, Domain, Example, Part, RunContext, SmallModelExample
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run

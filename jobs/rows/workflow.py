@@ -121,7 +121,7 @@ class RowList(RowWorkflow):
         step.drawn = None  # its samples are drawn here, and not by the graph's nodes
         if why := self.dataset.obstacle(step.index, step.case["context"], self.run):
             return Decision(StepRecord("", "vote"), problem=why)
-        found = run_cascade(self.shortcuts(), [step], self.run)[0]
+        found = run_cascade(self.shortcuts(), step, self.run)
         return found if isinstance(found, Decision) else self._decider.decide(found)
 
     # Committing it.

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
-from ...engine.deciders.cascade import NextStep
-from ...engine.deciders.doubts import Doubt
+from ...engine.deciders.cascade import Doubt, NextStep
 from ...engine.domain.base import Domain, Fields
 from ...engine.domain.evaluator import Evaluator
 from ...engine.loop.workflow import Workflow

@@ -9,8 +9,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any, NotRequired, cast
 
-from ...engine.deciders.cascade import NextStep
-from ...engine.deciders.doubts import Doubt
+from ...engine.deciders.cascade import Doubt, NextStep
 from ...sandbox import inspection
 from ...state import values
 from ...state.debate import Evaluation

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
-from ...engine.deciders.doubts import upheld_against
+from ...engine.deciders.cascade import upheld_against
 from ...engine.domain.base import Domain
 from ...engine.domain.evaluator import PlanEvaluator
 from ...engine.loop.workflow import Learner
@@ -13,7 +13,7 @@ from ...engine.rules.rules import Rules
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import chat
-from ...state.debate import Evaluation
+from ...state.debate import Evaluation, Transcript
 from ...state.decision_input import DecisionInput
 from ...state.goals import WORK, Goal, NextNode, new_goal
 from ...state.steps import Step
@@ -87,7 +87,7 @@ class PlannedSteps(ListedSteps):
         root.setdefault("reading", root.get("caveats", []))
         return {"to": "deliberate", "case": {**_plan_case(working), "notes": root["notes"]}}
 
-    def adopt_plan(self, working: WorkingState, debate: dict[str, Any]) -> NextNode:
+    def adopt_plan(self, working: WorkingState, debate: Transcript) -> NextNode:
         """A plan that loses a number is asked for once more. With none, the task is one step."""
         run, root, plan = self.run, task_goal(working), debate["ruling"]["action"]
         lines = plan.split("\n") if plan else [run.header["task"]]
@@ -99,7 +99,7 @@ class PlannedSteps(ListedSteps):
         if lost and len(lines) == 1:
             lines, lost = [run.header["task"]], ""
         self.store_steps(root, lines, planned=True)
-        if root["check"] and plan == "\n".join(lines):
+        if root["check"] and plan and plan == "\n".join(lines):
             said = next((p for p in debate.get("proposals", ()) if p["action"] == plan), None)
             evaluator = run.evaluator(_plan_case(working))
             root["chat"] = run.journal.add(worker.as_chat(evaluator, run, plan, said))

@@ -46,12 +46,9 @@ class Repeats:
             self._entries, self._known = known, {key: (at, action) for key, at, action in known}
         self._facts = working.memory["facts"]
 
-    def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
-        return [self._recalled(step) if self._known else step for step in steps]
-
-    def _recalled(self, step: NextStep) -> Decision | NextStep:
-        found = self._known.get(_key(step.case["belief"], step.detail, self._facts))
-        if found is None:
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
+        key = _key(step.case["belief"], step.detail, self._facts) if self._known else ""
+        if (found := self._known.get(key)) is None:
             return step
         return Decision(StepRecord(found[1], "memory", agreed=True, origin=f"step {found[0] + 1}"))
 

@@ -9,8 +9,8 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any, cast
 
 from ...engine.deciders.cascade import Decision
-from ...engine.loop.commit import observe
 from ...engine.loop.environment import Environment, Observed
+from ...engine.loop.steps import observe
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.errors import Illegal

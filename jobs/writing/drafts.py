@@ -11,8 +11,7 @@ from functools import partial
 from typing import Any
 
 from ...engine.deciders.cascade import Decision, NextStep
-from ...engine.deciders.deciders import StepDecider
-from ...engine.roles.comparison import preferred
+from ...engine.roles.consolidator import preferred
 from ...engine.roles.ruling import undebated
 from ...engine.runtime.run import Run
 from ...state.debate import Evaluation, Objection, Proposal
@@ -112,13 +111,13 @@ def _plain(text: str) -> str:
     return " ".join(text.casefold().split()).strip("\"'. ")
 
 
-class DraftDecider(StepDecider):
+class DraftDecider:
     """Chooses a draft. If none passes the checks, the one that fails the fewest stands.
 
     No two samples of a text agree, so no decision counts as `agreed`.
     """
 
-    def settle(self, step: NextStep, run: Run) -> Decision:
+    def decide(self, step: NextStep, run: Run) -> Decision:
         assert isinstance(step, TextPart)
         session, is_single = DraftSession(step, run), run.settings.strategy == "single"
         texts = [""] * (1 if is_single else run.settings.workers)

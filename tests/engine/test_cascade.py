@@ -20,10 +20,7 @@ class Table:
     def __init__(self, actions):
         self.actions = actions
 
-    def decide(self, steps, run):
-        return [self.look_up(step) for step in steps]
-
-    def look_up(self, step):
+    def decide(self, step, run):
         found = [action for text, action in self.actions.items() if text in step.case["situation"]]
         return Decision(StepRecord(found[0], "table", agreed=True)) if found else step
 

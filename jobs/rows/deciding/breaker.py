@@ -14,8 +14,8 @@ from typing import Literal
 from ....engine.deciders.cascade import Decision, NextStep
 from ....engine.deciders.vote import VoteCount, read
 from ....engine.domain.evaluator import Evaluator
-from ....engine.loop.commit import failure_of
 from ....engine.loop.environment import Failure
+from ....engine.loop.steps import failure_of
 from ....engine.roles import worker
 from ....engine.runtime.run import Run
 from ....state.errors import PauseRun

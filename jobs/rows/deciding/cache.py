@@ -10,7 +10,7 @@ share only an index from a row's key to a run's id.
 import hashlib
 import json
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache, partial
 from itertools import islice
 from typing import Any, NotRequired
@@ -168,11 +168,9 @@ class RowCache:
             if rows_of(entry.get("run")).cells(entry["row"]) == rows_of(None).cells(index)
         }
 
-    def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
-        keys = [self.key(step.index) for step in steps]
-        found = self.known(keys)
-        pairs = zip(steps, keys, strict=True)
-        return [Decision(_record(found[key])) if key in found else step for step, key in pairs]
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
+        found = self.known([key := self.key(step.index)])
+        return Decision(_record(found[key])) if key in found else step
 
     def note(self, index: int, record: StepRecord) -> None:
         if record.decided_by in _BY_MODELS and not record.problem:

@@ -10,14 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ....engine.deciders.cascade import Decision, NextStep, run_cascade
-from ....engine.deciders.deciders import Debate, Vote, dissent
+from ....engine.deciders.cascade import Debate, Decision, NextStep, Vote, dissent, run_cascade
 from ....engine.deciders.outputs import OutputVotes
 from ....engine.deciders.panel import Expert, Panel, Plurality, ask_expert
 from ....engine.domain.evaluator import Evaluator
 from ....engine.loop import role_sampling
-from ....engine.loop.commit import failure_of
 from ....engine.loop.revise import overturns
+from ....engine.loop.steps import failure_of
 from ....engine.runtime.run import Run
 from ....engine.runtime.working_state import WorkingState
 from ....state import allowance
@@ -147,7 +146,7 @@ class RowDecider:
             self._breaker.release(step.index, outcome, took_room=takes_room)
 
     def _by_models(self, step: NextStep) -> Outcome:
-        outcome = run_cascade(CASCADE, [step], self._run)[0]
+        outcome = run_cascade(CASCADE, step, self._run)
         if isinstance(outcome, NextStep):
             if not self._run.repairs:
                 return outcome
@@ -209,7 +208,7 @@ class RowDecider:
     def _debated(self, step: NextStep) -> Decision | None:
         """None if the row has too few calls left for a debate."""
         calls, needed = step.own_case().get("calls", math.inf), allowance.least_debate
-        return Debate().settle(step, self._run) if calls >= needed(self._run.settings) else None
+        return Debate().decide(step, self._run) if calls >= needed(self._run.settings) else None
 
     def _is_prose(self, step: NextStep, decision: Decision) -> bool:
         """Whether the samples all differ only because each words a free text in its own way."""

@@ -4,7 +4,6 @@ A run goes back when a learner was wrong, and when rows that failed are to be tr
 """
 
 import threading
-from collections.abc import Sequence
 
 from ....engine.deciders.cascade import Decision, NextStep
 from ....engine.domain.evaluator import Evaluator
@@ -37,9 +36,6 @@ class KeptRows:
         self._segments: dict[str | None, Segment] = {}
         self._lock = threading.Lock()
 
-    def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
-        return [self._answer(step, run) for step in steps]
-
     def has(self, index: int) -> bool:
         return self._record(index) is not None
 
@@ -50,7 +46,7 @@ class KeptRows:
     def was_reviewed(self, index: int) -> bool:
         return any(index < branch["reviewed"] for branch in self.branches) and self.has(index)
 
-    def _answer(self, step: NextStep, run: Run) -> Decision | NextStep:
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
         if (record := self._record(step.index)) is None:
             return step
         if record.problem:

@@ -9,8 +9,8 @@ from itertools import islice
 
 from ....engine.deciders.cascade import Decision
 from ....engine.loop import role_sampling
-from ....engine.loop.commit import failure_of
 from ....engine.loop.review import lines_of, objections
+from ....engine.loop.steps import failure_of
 from ....engine.runtime.run import Run
 from ....engine.runtime.working_state import WorkingState
 from ....state.debate import Objection

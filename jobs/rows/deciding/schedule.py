@@ -13,8 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-from ....engine.deciders.cascade import Decider, Decision, NextStep, run_cascade
-from ....engine.deciders.deciders import Shortcut
+from ....engine.deciders.cascade import Decider, Decision, NextStep, Shortcut, run_cascade
 from ....engine.domain.evaluator import Evaluator
 from ....engine.loop.environment import Failure
 from ....engine.runtime.working_state import WorkingState
@@ -163,7 +162,7 @@ class RowSchedule:
                 self._ready[index] = Decision(StepRecord("", "vote"), problem=why)
             elif decider.kept.has(index) or not (is_copy or key in cached):
                 step = cases.bare(self._belief, index)
-                found = run_cascade([decider.kept, *self._shortcuts], [step], run)[0]
+                found = run_cascade([decider.kept, *self._shortcuts], step, run)
                 if isinstance(found, NextStep):
                     still_open.append(found)
                 else:
@@ -226,7 +225,7 @@ class RowSchedule:
         assert self._cache is not None
         cases = self._decider.cases
         step = cases.bare(self._belief, index)
-        if isinstance(found := Shortcut(self._cache).decide([step], self._run)[0], Decision):
+        if isinstance(found := Shortcut(self._cache).decide(step, self._run), Decision):
             return found
         if (failure := self._failed.get(self._cache.key(index))) and failure.record:
             record = StepRecord(failure.record.action, "memory", failure.record.votes)
@@ -237,7 +236,7 @@ class RowSchedule:
             evaluation = Evaluator(self._run.domain, step.case, step.belief).examine(record.action)
             if "breaks" in evaluation:
                 return Decision(record, evaluation)
-        found = run_cascade(self._shortcuts, [step], self._run)[0]
+        found = run_cascade(self._shortcuts, step, self._run)
         if isinstance(found, Decision):
             return found
         return self._decider.decide(cases.with_examples(found))

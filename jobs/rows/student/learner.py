@@ -5,7 +5,7 @@ So its state in the checkpoint is always whole, and going back returns to that o
 """
 
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, TypeVar
@@ -100,12 +100,10 @@ class StudentDecider:
         self._opened: Student | None = None  # the state that the snapshot is from
         self._is_void = False  # it has gone back, and the answers that it gave ahead still stand
 
-    def decide(self, steps: Sequence[NextStep], run: Run) -> list[Decision | NextStep]:
-        snapshot = self._snapshot
-        return [self._answered(step, snapshot) if snapshot else step for step in steps]
-
-    def _answered(self, step: NextStep, snapshot: StudentSnapshot) -> Decision | NextStep:
+    def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
         """A labelled row is answered blind, like any other, so that the labels measure it too."""
+        if not (snapshot := self._snapshot):
+            return step
         rows, row = self._rows, step.index
         is_learned = row in rows.labels and hash(rows.words(row)) in snapshot.known
         if is_learned or policy.is_drawn(self._seed, row, snapshot.audit_rate):

@@ -24,7 +24,7 @@ def is_recalled(record, *, step="Add the fee", value=1, facts=("The fee is 2.",)
     working.memory["facts"] = [*facts]
     repeats.prepare(working)
     asked = NextStep(1, {"belief": domain.dump({"value": value})}, None, detail=step)
-    return isinstance(repeats.decide([asked], working.run)[0], Decision)
+    return isinstance(repeats.decide(asked, working.run), Decision)
 
 
 def test_a_decision_is_recalled_only_for_the_same_step_state_and_facts():

@@ -178,13 +178,9 @@ class Hasty:
             return 10
         return None
 
-    def decide(self, steps, run):
-        def is_taken(step):
-            return step.index % 2 and step.index >= 10 and not self.is_retired
-
-        return [
-            Decision(StepRecord("team = 'returns'", "rule")) if is_taken(s) else s for s in steps
-        ]
+    def decide(self, step, run):
+        is_taken = step.index % 2 and step.index >= 10 and not self.is_retired
+        return Decision(StepRecord("team = 'returns'", "rule")) if is_taken else step
 
     def observe(self, working, before, record):
         assert record.outputs
