@@ -8,15 +8,16 @@ retired, and its successor works its steps out again.
 from dataclasses import replace
 from typing import Any
 
+from ...state.errors import Cancelled, Illegal, MissingFact, RedFlag
 from ...state.rules import Rule, audit_rate, is_drawn, new_rule, successor
 from ...state.schemas import seed_of
 from ...state.tiers import LEARNED
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep, counted
 from ..deciders.vote import vote
+from ..domain.base import Domain
 from ..runtime.run import Run
 from ..runtime.working_state import WorkingState
-from . import evidence
 from .subject import EDGE, Answer, Decided, Drafts, Instance, Subject
 
 MOST_RULES = 200
@@ -28,6 +29,10 @@ MOST_REVIVED = 24  # rules of a run, after which one that failed is not begun ag
 CHECKING_MARGIN = 3
 # Rivals that have agreed with a rule on this many steps are taken to be the same rule.
 RIVAL_USES = 2000
+
+# A rule keeps its earliest cases, which its writers may have seen, and its latest.
+FIRST_CASES, LAST_CASES = 16, 8
+MOST_KINDS = 1000
 
 
 class Rules:
@@ -64,7 +69,7 @@ class Rules:
                 self._draft(working, rule)
             if rule["inherits"]:
                 own = (r["number"] for r in self._rules if r["subject"] == rule["subject"])
-                void = evidence.first_void(working, self._subject, rule, {*own})
+                void = _first_void(working, self._subject, rule, {*own})
                 rule["inherits"] = False
                 if rule["code"]:  # what refuted its predecessor outlasts this rollback
                     rule["cases"] = [(-1, rule["cases"][0][1]), *rule["cases"][1:]]
@@ -85,7 +90,7 @@ class Rules:
             rule["uses"], rule["audits"] = rule["uses"] + 1, rule["audits"] + bool(record.votes)
             rule["since"] = step if rule["since"] is None else min(step, rule["since"])
             if record.votes:
-                evidence.note_kinds(rule, subject.apply(rule, rule["code"], at).kinds)
+                _note_kinds(rule, subject.apply(rule, rule["code"], at).kinds)
         elif record.decided_by not in LEARNED and record.agreed and rule["status"] != "failed":
             self._compare(working, rule, (at, record.action))
 
@@ -104,7 +109,7 @@ class Rules:
             return
         self._working, self._step = working, step
         for rule in [*self._latest.values()]:
-            if evidence.take_back(rule, step, self._subject.trial) and rule["status"] == "failed":
+            if _take_back(rule, step, self._subject.trial) and rule["status"] == "failed":
                 self._revive(working, rule)
 
     def _revive(self, working: WorkingState, failed: Rule) -> None:
@@ -127,7 +132,7 @@ class Rules:
         """Hold a rule against a decision of the models, and retire the rule if they differ."""
         run, subject, (at, action) = working.run, self._subject, case
         if not rule["code"]:
-            return evidence.keep(run, rule, case)
+            return _keep_case(run, rule, case)
         subject.note_case(rule, case)
         answer = subject.apply(rule, rule["code"], at)
         if answer.action is None:
@@ -136,12 +141,12 @@ class Rules:
             code
             for code in rule["rivals"]
             if (own := subject.apply(rule, code, at).action) is None
-            or evidence.same(run.domain, at.belief, own, action)
+            or _is_same(run.domain, at.belief, own, action)
         ]
-        is_right = evidence.same(run.domain, at.belief, answer.action, action)
-        evidence.keep(run, rule, case, refutes=not is_right)
+        is_right = _is_same(run.domain, at.belief, answer.action, action)
+        _keep_case(run, rule, case, refutes=not is_right)
         if is_right:
-            evidence.note_kinds(rule, answer.kinds)
+            _note_kinds(rule, answer.kinds)
             return self._count(working, rule, 1)
         flaw = f"At step {at.step + 1:,} it gave `{answer.action}`, and the models `{action}`"
         self._add(working, successor(rule, len(self._rules) + 1))
@@ -157,11 +162,11 @@ class Rules:
 
     def _draft(self, working: WorkingState, rule: Rule) -> None:
         """Find code that fits the decided cases: a rival of the last rule, or else new code."""
-        run, subject, cases = working.run, self._subject, evidence.cases_of(working.run, rule)
+        run, subject, cases = working.run, self._subject, _cases_of(working.run, rule)
         drafts, tries = Drafts(rule["rivals"], rule["origin"], subject.needs // 2), subject.tries
         while True:
             rule["origin"] = drafts.origin
-            if codes := [c for c in drafts.codes if evidence.fits(run, subject, rule, c, cases)]:
+            if codes := [c for c in drafts.codes if _fits(run, subject, rule, c, cases)]:
                 break
             if not tries or rule["writes"] >= MOST_WRITES:
                 why = "No worker's code fitted the decided cases"
@@ -174,7 +179,7 @@ class Rules:
         rule["code"], rule["rivals"], rule["suspects"] = codes[0], codes[1:][:MOST_RIVALS], suspects
         rule["status"] = "trial"
         answers = [subject.apply(rule, codes[0], at) for at, _ in cases]
-        evidence.note_kinds(rule, [kind for answer in answers for kind in answer.kinds])
+        _note_kinds(rule, [kind for answer in answers for kind in answer.kinds])
         unseen = answers[drafts.shown :]
         return self._count(working, rule, sum(answer.action is not None for answer in unseen))
 
@@ -207,9 +212,7 @@ def _margin(run: Run, subject: Subject, rule: Rule, at: Instance, answer: Answer
         return CHECKING_MARGIN
     for code in rule["rivals"] if rule["uses"] < RIVAL_USES else ():
         other = subject.apply(rule, code, at).action
-        if other is not None and not evidence.same(
-            run.domain, at.belief, answer.action or "", other
-        ):
+        if other is not None and not _is_same(run.domain, at.belief, answer.action or "", other):
             return CHECKING_MARGIN
     seed = f"{seed_of(run.header)} {rule['number']}"
     return int(bool(new) or is_drawn(seed, at.step, audit_rate(rule["uses"])))
@@ -226,9 +229,7 @@ def _checked(step: NextStep, run: Run, record: StepRecord, margin: int) -> Decis
     lead = min(margin, alone.case["margin"])
     evaluator = run.vote_evaluator({**alone.case, "margin": lead}, step.belief)
     count = vote(evaluator, run)
-    if count.winner is None or not evidence.same(
-        run.domain, step.belief, count.winner, record.action
-    ):
+    if count.winner is None or not _is_same(run.domain, step.belief, count.winner, record.action):
         return alone
     if margin == 1:
         return Decision(replace(record, votes={record.action: count.votes[count.winner]}))
@@ -239,3 +240,70 @@ def _checked(step: NextStep, run: Run, record: StepRecord, margin: int) -> Decis
 def _end(working: WorkingState, rule: Rule, status: Any, flaw: str) -> None:
     rule["status"], rule["flaw"], rule["rivals"] = status, flaw, []
     working.run.emit("rule", rule=rule["number"], status=status, subject=rule["subject"])
+
+
+def _outcome(domain: Domain[Any], belief: Any, action: str) -> str | None:
+    try:
+        return domain.key(action, domain.predict(belief, action))
+    except (Illegal, RedFlag, MissingFact):
+        return None
+
+
+def _is_same(domain: Domain[Any], belief: Any, action: str, other: str) -> bool:
+    """Whether two actions have the same outcome."""
+    return action == other or _outcome(domain, belief, action) == _outcome(domain, belief, other)
+
+
+def _keep_case(run: Run, rule: Rule, case: Decided, *, refutes: bool = False) -> None:
+    """Store a decided case with a rule. One that `refutes` the rule comes first."""
+    at, action = case
+    key = run.journal.add([at.step, run.domain.dump(at.belief), at.detail, action])
+    kept = [(at.step, key), *rule["cases"]] if refutes else [*rule["cases"], (at.step, key)]
+    rule["cases"] = [*kept[:FIRST_CASES], *kept[FIRST_CASES:][-LAST_CASES:]]
+
+
+def _cases_of(run: Run, rule: Rule) -> list[Decided]:
+    stored = (run.journal.read(key) for _, key in rule["cases"])
+    return [(Instance(step, run.domain.load(b), text), action) for step, b, text, action in stored]
+
+
+def _take_back(rule: Rule, step: int, trial: int) -> bool:
+    """Forget the decisions from a step on, and tell whether there were any."""
+    standing = [case for case in rule["cases"] if case[0] < step]
+    if lost := len(rule["cases"]) - len(standing):
+        rule["cases"], rule["matched"] = standing, max(0, rule["matched"] - lost)
+        if rule["status"] == "adopted" and rule["matched"] < trial:
+            rule["status"] = "trial"
+    return lost > 0
+
+
+def _note_kinds(rule: Rule, kinds: Sequence[str]) -> None:
+    rule["kinds"] = list(dict.fromkeys([*rule["kinds"], *kinds]))[:MOST_KINDS]
+
+
+def _fits(run: Run, subject: Subject, rule: Rule, code: str, cases: Sequence[Decided]) -> bool:
+    """Whether code is wrong on none of the cases, and passes up no more than half."""
+    passed = 0
+    for at, action in cases:
+        if (own := subject.apply(rule, code, at).action) is None:
+            passed += 1
+        elif not _is_same(run.domain, at.belief, own, action):
+            return False
+    return 2 * passed <= len(cases)
+
+
+def _first_void(
+    working: WorkingState, subject: Subject, heir: Rule, forebears: set[int]
+) -> int | None:
+    """The first step of a retired rule that its successor does not repeat."""
+    run, first = working.run, max(heir["since"] or 0, subject.unconfirmed(working))
+    for step, text, record in working.history(first):
+        if run.stop.is_set():
+            raise Cancelled
+        if record.rule not in forebears:
+            continue
+        at = Instance(step, run.domain.load(text), subject.detail(working, step))
+        own = subject.apply(heir, heir["code"], at).action if heir["code"] else None
+        if own is None or not _is_same(run.domain, at.belief, own, record.action):
+            return step
+    return None

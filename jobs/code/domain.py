@@ -14,7 +14,7 @@ from ...state.errors import Illegal, InputError
 from .git import Repository
 from .patch_limits import globs
 from .workflow import CodeWorkflow
-from .workspace import CodeOptions, Workspace, branch_of
+from .workspace import CodeOptions, Workspace
 
 Texts = str | Sequence[str]
 
@@ -84,8 +84,8 @@ class Code(Domain[dict[str, Any]]):
 
     def _open(self, context: RunContext) -> "Code":
         opened = copy.copy(self)
-        opened._branch = branch_of(context.run_id)
         opened._workspace = Workspace(self._options, context)
+        opened._branch = opened._workspace.branch
         return opened
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -71,7 +71,7 @@ class Repository:
             raise InputError(f"{folder} is not a git repository. {how}") from None
         self.prefix = self._said("rev-parse", "--show-prefix")
         self.tree = lru_cache(maxsize=4)(self._tree)
-        self.blob = lru_cache(maxsize=256)(self._blob)
+        self.blob = lru_cache(maxsize=256)(partial(_git, self.folder, "cat-file", "blob"))
         self.head = self.tip("HEAD")
         if not (self.head and self.tree(self.head)):
             raise InputError(f"{folder} is not a git repository with a commit of its files. {how}")
@@ -88,9 +88,6 @@ class Repository:
             line.split("\t", 1) for line in _names(_git(self.folder, "ls-tree", "-rz", commit))
         )
         return {path: (about.split()[0], about.split()[2]) for about, path in listed}
-
-    def _blob(self, name: str) -> bytes:
-        return _git(self.folder, "cat-file", "blob", name)
 
     def untracked(self, *, ignored: bool) -> list[str]:
         """The untracked paths, from the top. A folder ends with a slash, and covers its files."""

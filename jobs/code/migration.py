@@ -133,11 +133,9 @@ class EditRule:
     def _patch(self, step: CodeStep, text: str, new: str) -> Patch | None:
         edits = _as_edits(step.path or "", text, new)
         try:
-            patch = self._workspace.read(step.belief["commit"], edits, step.path)
+            return self._workspace.read(step.belief["commit"], edits, step.path)
         except Illegal:
             return None
-        assert isinstance(patch, Patch)
-        return patch
 
     def _confirms(
         self, pool: PatchCandidates, candidate: PatchCandidate, text: str, new: str

@@ -26,12 +26,9 @@ class PatchDecider:
         pool, workers = PatchCandidates(step, run), run.settings.workers
         if run.settings.strategy == "single":
             _wave(pool, range(1))
-            found = _winner(pool, is_last_call=True)
-            return (
-                pool.won(found, "light", "it is the one sample", agreed=False)
-                if found
-                else pool.lost("light")
-            )
+            if found := _winner(pool, is_last_call=True):
+                return pool.won(found, "light", "it is the one sample", agreed=False)
+            return pool.lost("light")
         most = workers * (MOST_FOR_A_FILE if step.path else MOST_CALLS)
         patience, awaits_expert = min(most, workers * _patience(pool)), run.has_expert
         seats = calls = 0

@@ -73,7 +73,7 @@ _BEARER = re.compile(r"\bBearer +([\w.~+/=-]+)")
 _PLACEHOLDER = re.compile(r".{0,7}|[a-z_-]{0,15}|[A-Z_]+|[$%{<*].*|.*(?:[$#]\{|\$\().*")
 # pytest and unittest abbreviate a long value, and leave its two ends.
 _ELLIPSIS = re.compile(r"\.{3,}|\[\d+ chars\]")
-_PIECE = re.compile(r"""[^\s'"\\]{0,200}""")
+_BREAK = re.compile(r"""[\s'"\\]""")
 
 
 def embedded_in(text: str) -> set[str]:
@@ -173,8 +173,8 @@ def _abbreviated(text: str, values: str) -> Iterator[Span]:
     """The stretches next to an ellipsis that are part of one of the values, which are joined."""
     for match in _ELLIPSIS.finditer(text):
         start, end = match.span()
-        before = _piece(text[max(0, start - 200) : start][::-1])[::-1]
-        after = _piece(text[end : end + 200])
+        before = _BREAK.split(text[max(0, start - 200) : start])[-1]
+        after = _BREAK.split(text[end : end + 200])[0]
         for size in range(len(before), _SHORTEST - 1, -1):
             if before[-size:] in values:
                 yield start - size, start
@@ -187,8 +187,3 @@ def _abbreviated(text: str, values: str) -> Iterator[Span]:
 
 def without_abbreviations(text: str, values: Iterable[str]) -> str:
     return covered(text, _abbreviated(text, "\n".join(values)))
-
-
-def _piece(text: str) -> str:
-    match = _PIECE.match(text)
-    return match[0] if match else ""

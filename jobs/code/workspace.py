@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ...engine.domain.base import RunContext
 from ...sandbox.process import sandbox
@@ -51,10 +51,6 @@ class CodeOptions:
     sandbox: bool
 
 
-def branch_of(run_id: str) -> str:
-    return f"tachava/{run_id}"
-
-
 class Workspace:
     """The repository and its tests, for one run.
 
@@ -64,8 +60,8 @@ class Workspace:
 
     def __init__(self, options: CodeOptions, context: RunContext) -> None:
         self._options, self._context, self._journal = options, context, context.journal
+        self.branch = f"tachava/{context.run_id}"
         self._published: str | None = None
-        self._survey: Any = None
 
     @cached_property
     def _repository(self) -> Repository:
@@ -78,10 +74,9 @@ class Workspace:
             self._repository, own.test, sandbox(own.sandbox), own.read, self._context.stop
         )
 
-    @property
+    @cached_property
     def survey(self) -> Baseline:
-        self._survey = self._survey or self._journal.read(SURVEY)
-        return self._survey
+        return self._journal.read(SURVEY)
 
     @property
     def _base(self) -> str:
@@ -141,7 +136,7 @@ class Workspace:
         """Try the tests as they are. Returns the files of a migration, or raises `InputError`."""
         if steps and self._options.each:
             raise InputError("A code job takes `steps` or `each`, and not both.")
-        known, branch = self._journal.get(SURVEY), branch_of(self._context.run_id)
+        known, branch = self._journal.get(SURVEY), self.branch
         self._journal.set(_TASK_KEY, storable("\n".join([task, *steps])))
         base = self._base
         files, notes = self._matching(base) if self._options.each else ([], [])
@@ -298,8 +293,7 @@ class Workspace:
         )
 
     def trials(self, commit: str | None, patches: Sequence[Patch]) -> list[SuiteOutcome]:
-        own = self._own(commit)
-        return [trial.outcome for trial in self._each(lambda p: self._run(own, p), patches)]
+        return [run.outcome for run in self._each(partial(self._run, self._own(commit)), patches)]
 
     def sample_test(self, commit: str | None) -> str | None:
         """The test file that advocates' tests would be added to, if there is one that runs."""

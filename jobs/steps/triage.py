@@ -165,21 +165,26 @@ def with_state(reply: chat.ChatReply, belief: str, job: str | None = OPEN_JOB) -
     return reply._replace(kept={"job": job, "belief": belief}) if job else reply
 
 
-class _QuestionTurn(OneQuestion):
-    def reply(self, working: WorkingState, result: str, failure: str | None) -> chat.ChatReply:
-        reply = super().reply(working, result, failure)
-        return reply if failure else with_state(reply, working.text)
+class _KeepsValue(Workflow):
+    """Leaves the result of a question or a text as the `value` of the chat's next turn."""
 
-
-class _TextTurn(WritingWorkflow):
     def reply(self, working: WorkingState, result: str, failure: str | None) -> chat.ChatReply:
         reply = super().reply(working, result, failure)
         if failure:
             return reply
-        return with_state(reply, values.dump({"value": working.belief["text"]}))
+        (value,) = working.belief.values()
+        return with_state(reply, values.dump({"value": value}))
 
 
-# By `kind`, the workflows that may take a task over. Each leaves its result as the next `value`.
+class _QuestionTurn(_KeepsValue, OneQuestion):
+    """A question in a chat."""
+
+
+class _TextTurn(_KeepsValue, WritingWorkflow):
+    """A text in a chat."""
+
+
+# By `kind`, the workflows that may take a task over.
 HANDED_OVER: dict[str | None, Callable[[Run], Workflow]] = {
     "question": _QuestionTurn,
     "text": _TextTurn,

@@ -190,10 +190,8 @@ class ListedSteps(Reviewable):
         return {**step_case(working, "dispute", index, belief), "earlier": earlier}
 
     def unchanged(self, working: WorkingState, why: str) -> NextNode:
-        return self.replan(working, "its result did not pass a check") or {
-            "to": "finish",
-            "why": why,
-        }
+        replanned = self.replan(working, "its result did not pass a check")
+        return replanned or {"to": "finish", "why": why}
 
 
 def _spares_learned(working: WorkingState) -> bool:
@@ -216,10 +214,8 @@ def step_case(
     )
     margin = margin_for(working.run.settings, working.rate, steps["count"])
     case = working.case(purpose, belief, "\n".join(filter(None, lines)), margin, context)
-    own: StepInput = {**case, "id": f"{case['id']} {index}", "prescribed": True, "step": index}
-    if answers := working.memory["answers"]:
-        own["answers"] = answers
-    return own
+    case["id"], case["prescribed"], case["step"] = f"{case['id']} {index}", True, index
+    return StepInput(**case, answers=working.memory["answers"])
 
 
 def open_range(working: WorkingState) -> None:

@@ -64,12 +64,8 @@ def parsed(text: str) -> str:
     return check
 
 
-def _with_modules(expression: str) -> str:
-    return f"import re\nfound = ({expression}\n)"
-
-
 def _value(expression: str, text: str) -> object:
-    return python.execute(_with_modules(expression), {"text": text})["found"]
+    return python.execute(f"import re\nfound = ({expression}\n)", {"text": text})["found"]
 
 
 def _measured(check: str, text: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NotRequired, cast
+from typing import NotRequired, cast
 
 from ...engine.loop.environment import AsDecided
 from ...engine.loop.workflow import Workflow
@@ -12,9 +12,7 @@ from ...state import values
 from ...state.chat import ChatReply
 from ...state.context_window import excerpt, tokens_in
 from ...state.goals import WORK, Goal, NextNode, Snapshot
-from ...state.schemas import Status
 from ...state.steps import Step
-from ...state.text import headline
 from . import prompts
 from .checks import TextChecks, faults_by
 from .drafts import DraftDecider, TextPart
@@ -89,15 +87,9 @@ class WritingWorkflow(Workflow):
         working.restore(root["start"])
         return WORK
 
-    def report(self, working: WorkingState, status: Status) -> tuple[Any, str]:
-        result, _ = super().report(working, status)
-        return result, headline(result, "text")
-
     def reply(self, working: WorkingState, result: str, failure: str | None) -> ChatReply:
-        reply = super().reply(working, result, failure)
-        return (
-            ChatReply(f"{reply.text}\nThe best draft:\n{result}") if failure and result else reply
-        )
+        reply = super().reply(working, text := working.belief["text"], failure)
+        return ChatReply(f"{reply.text}\nThe best draft:\n{text}") if failure and text else reply
 
     def _outline(self, working: WorkingState) -> NextNode:
         """Have the planner say how long the text is, and split a long text into parts."""

@@ -107,3 +107,12 @@ def test_a_damaged_state_in_a_reply_is_refused():
     said = [AIMessage("1", response_metadata={"tachava": noted}), ("user", "Add 1")]
     with pytest.raises(InputError, match="damaged"):
         create_solver(Scripted()).invoke({"messages": said})
+
+
+def test_a_question_may_fail_after_a_turn_that_left_several_variables():
+    def worker(call):
+        return AIMessage("no JSON") if "Question:" in call.last else "a = 1; b = 2"
+
+    graph = solver(Scripted(triage=kinds("orders", "question"), worker=worker))
+    assert chat(graph, "Set a to 1 and b to 2")["result"] == {"value": 0, "a": 1, "b": 2}
+    assert chat(graph, "Why?")["messages"][-1].text.startswith("Failed. The question has no answer")
