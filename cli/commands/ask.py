@@ -6,7 +6,7 @@ from typing import Any
 from ...engine.runtime.inputs import choices_of, task_of
 from ...graphs.deliberation import create_deliberation
 from ...graphs.vote import create_vote
-from ...jobs.question.domain import Question
+from ...jobs.question.domain import QuestionDomain
 from ...state.errors import InputError
 from ...state.settings import Settings
 from ...state.values import to_json
@@ -23,7 +23,7 @@ def ask(
         raise InputError("The question is empty. Say in words what you want to know.")
     posed = {
         "task": task_of({"task": question}),
-        "choices": list(Question(choices_of({"choices": choices})).choices),
+        "choices": list(QuestionDomain(choices_of({"choices": choices})).choices),
     }
     settings = Settings(**given)
     create = create_vote if settings.strategy in ("vote", "single") else create_deliberation

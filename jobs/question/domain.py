@@ -20,7 +20,7 @@ class _OpenAnswer(Fields):
         return _number(after) is None
 
 
-class Question(Domain[str]):
+class QuestionDomain(Domain[str]):
     """One question, with optional `choices`. The belief is the answer so far."""
 
     rules, examples = prompts.RULES, prompts.EXAMPLES

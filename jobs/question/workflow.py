@@ -35,7 +35,7 @@ from ...state.schemas import opening
 from ...state.tiers import ErrorRate, margin_for
 from ...storage.records import StepRecord
 from .cross_check import ProgramCrossCheck, says
-from .domain import Question
+from .domain import QuestionDomain
 
 _REASONS = {"vote": "it won the vote", "expert": "the workers split, and the expert gave it"}
 _SPLIT = {
@@ -54,7 +54,7 @@ class OneQuestion(Workflow):
     @cached_property
     def _asking(self) -> Run:
         """The same run on the domain of questions."""
-        return replace(self.run, domain=Question())
+        return replace(self.run, domain=QuestionDomain())
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
         working.goals[0]["end"] = 1

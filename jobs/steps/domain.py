@@ -20,7 +20,7 @@ from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
 from ...state.debate import Evaluation
 from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
-from ..question.domain import Question
+from ..question.domain import QuestionDomain
 from . import numerals, prompts
 from .misreading import omitted_number, work_on_zero
 from .plans import BLANK_STATE, PlannedSteps, StepPlanEvaluator
@@ -112,7 +112,7 @@ class Instructions(Domain[Variables]):
         if case["purpose"] == "plan":
             return StepPlanEvaluator(self, case, run.header["task"])
         if case["purpose"] == "question":
-            return Evaluator(question := Question(), case, question.start(), foresees=True)
+            return Evaluator(question := QuestionDomain(), case, question.start(), foresees=True)
         return None
 
     def _doubt(

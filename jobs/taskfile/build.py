@@ -18,7 +18,7 @@ from ...state.errors import InputError
 from ...state.settings import Settings
 from ...state.text import suggestion
 from ..planning.hanoi import Hanoi
-from ..question.domain import Question
+from ..question.domain import QuestionDomain
 from ..steps.domain import Instructions
 from ..writing.domain import Writing
 from .reader import TaskFile, read_task_file
@@ -189,7 +189,7 @@ def _with_sound_attributes(domain: Domain[Any]) -> Domain[Any]:
 
 
 def question_job(settings: Settings) -> Job:
-    return Job(lambda header: Question(header.get("choices", ())), settings)
+    return Job(lambda header: QuestionDomain(header.get("choices", ())), settings)
 
 
 def question_setup(model: ModelChoice | None, settings: Settings | None) -> GraphSetup:
