@@ -5,6 +5,7 @@ answers by itself, and models still audit some of its answers. A rule that they 
 retired, and its successor works its steps out again.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
