@@ -93,6 +93,7 @@ class Instructions(Domain[Variables]):
         self._began_blank = state is None
         # With nothing but a task, the job may turn out to be a question or a text.
         self._is_open = state is None and not (invariants or goal) and type(self) is Instructions
+        self._action_evaluator = Evaluator if self.undoable else None  # as `_workflow` decides
         self.invariants = tuple(invariants)
         self.goal = goal
         for check in (*self.invariants, *([goal] if goal else ())):
