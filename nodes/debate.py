@@ -16,47 +16,58 @@ from ..engine.roles import debate, debate_turns
 from ..engine.roles.debate import Update
 from ..engine.roles.ruling import edited_ruling
 from ..engine.runtime.run import Run
-from ..state.debate import Objection, Proposal, Question, Testimony
+from ..state.debate import DebateQuestion, Objection, Proposal, Testimony
 from ..state.decision_input import DecisionInput
 from ..state.errors import InputError, PauseRun, RedFlag
 from ..state.schemas import DebateState
 from ..storage.texts import unpacked
 
-_ITEMS = {"proposals": Proposal, "raised": Objection, "questions": Question, "testimony": Testimony}
+_ITEMS = {
+    "proposals": Proposal,
+    "raised": Objection,
+    "questions": DebateQuestion,
+    "testimony": Testimony,
+}
 
 
 def worker(given: Any, run: Run) -> Update:
+    """One worker proposes an action. If a budget has run out, it marks its wave as cut short."""
     update = _agent(debate.propose, given, run)
     if "halts" in update:
-        # This marks the wave, so that it can be drawn again when the run resumes.
         cut = {"seat": given["seat"], "wave": given["wave"], "action": None, "halted": True}
         return {**update, "proposals": [cut]}
     return update
 
 
 def screen(state: DebateState, run: Run) -> Update:
+    """Merge equal proposals and veto illegal ones, before any critique is paid for."""
     return {"findings": examined(state, run)["findings"]}
 
 
 def advocate(given: Any, run: Run) -> Update:
+    """One devil's advocate attacks the candidates."""
     return _agent(debate.critique, given, run)
 
 
 def world_model(state: DebateState, run: Run) -> Update:
+    """Predict what each alternative and each revised proposal would lead to."""
     state = _opened(state, run)
     with explaining_edits(state, state["case"], run):
         return {} if state["halts"] else debate.simulate(state, run)
 
 
 def verifier(state: DebateState, run: Run) -> Update:
+    """Check those predictions, and drop the objections that their own evidence refutes."""
     return debate.verify(examined(state, run), run)
 
 
 def interrogate(state: DebateState, run: Run) -> Update:
+    """The consolidator asks a round of questions."""
     return _consolidating(debate.interrogate, state, run)
 
 
 def testify(given: Any, run: Run) -> Update:
+    """One worker or advocate answers a question."""
     return _agent(debate.testify, given, run)
 
 
@@ -123,7 +134,7 @@ def examined(state: DebateState, run: Run) -> DebateState:
 
 
 def verified(state: DebateState, run: Run) -> DebateState:
-    """The same, with the verifier's verdict on every objection as it now reads."""
+    """The examined debate, with the verifier's verdict on every objection as it now reads."""
     state = examined(state, run)
     verdicts = debate.verify(state, run)
     return {**state, "findings": verdicts["findings"], "refuted": verdicts["refuted"]}
@@ -166,7 +177,7 @@ def _opened(state: DebateState, run: Run) -> DebateState:
 
 
 def _agent(turn: Callable[[Any, Evaluator, Run], Update], given: Any, run: Run) -> Update:
-    """An exception in one branch would cancel its siblings, and lose the replies they paid for."""
+    """Take an agent's turn. A pause is not raised, as that would cancel the sibling branches."""
     try:
         return turn(given, run.evaluator(unpacked(given["case"], run.journal)), run)
     except PauseRun as halt:
@@ -176,6 +187,7 @@ def _agent(turn: Callable[[Any, Evaluator, Run], Update], given: Any, run: Run) 
 def _consolidating(
     turn: Callable[[DebateState, Run], Update], state: DebateState, run: Run
 ) -> Update:
+    """Take a turn of the consolidator's, and store what the machines say of any edit."""
     current = verified(state, run)
     edits = {key: current[key] for key in ("findings", "refuted") if current[key] != state[key]}
     try:

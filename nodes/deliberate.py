@@ -51,13 +51,13 @@ def _before_halt(state: SolverState, run: Run) -> Update:
     On resume the whole wave is sent again. The sampler still has the replies that were paid for.
     """
     update: Any = {"halts": []}
+    answers = [said for said in state["testimony"] if said["round"] == state["round"] - 1]
     if cut := [p["wave"] for p in state["proposals"] if "halted" in p]:
         update["proposals"] = [p for p in state["proposals"] if p["wave"] < cut[0]]
     elif 0 < len(state["critics"]) < run.settings.advocates:
         update["critics"], update["raised"] = [], []
-    elif len(state["questions"]) > sum(
-        t["round"] == state["round"] - 1 for t in state["testimony"]
-    ):
+    elif state["round"] and not 0 < len(state["questions"]) <= len(answers):
+        # A round in which nothing was asked is taken again too, or another would follow it.
         update["round"], update["questions"] = state["round"] - 1, []
         update["testimony"] = [t for t in state["testimony"] if t["round"] < update["round"]]
     left = view_of(state | update).actions()

@@ -1,6 +1,7 @@
 """The nodes that a step passes through: `work`, its vote, and what carries it out or repairs it."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, cast
 
 from langgraph.types import Send
@@ -37,28 +38,24 @@ def to_voters(state: SolverState) -> list[Send]:
     """A branch for each sample of the vote's present wave that has not been drawn."""
     vote, held = cast(OpenVote, state["agenda"]), {p.get("seat") for p in state["proposals"]}
     wave = [voter for voter in vote["wave"] if voter["number"] not in held]
-    shared = {"header": state["header"], "case": vote["case"], "reach": vote["reach"]}
-    return [
-        Send(
-            "worker",
-            {**shared, "voter": voter, "after": wave[:place] if vote["in_order"] else None},
-        )
-        for place, voter in enumerate(wave)
-    ]
+    shared = {key: vote[key] for key in ("case", "actions_per_call", "in_order")}
+    turns = (wave[: n + 1] if vote["in_order"] else [voter] for n, voter in enumerate(wave))
+    return [Send("worker", {**shared, "header": state["header"], "voters": own}) for own in turns]
 
 
 def worker(given: Any, run: Run) -> Update:
     """Draw one sample of a vote, or else make one proposal in a debate."""
-    if "voter" not in given:
+    if "voters" not in given:
         return debate.worker(given, run)
-    evaluator, reach = run.evaluator(unpacked(given["case"], run.journal)), given["reach"]
+    evaluator, count = (
+        run.evaluator(unpacked(given["case"], run.journal)),
+        given["actions_per_call"],
+    )
     try:
-        if given["after"] is not None:
-            # The branch that comes first makes the earlier calls, whose replies the sampler keeps.
-            with run.sampler.serial_calls:
-                for voter in (*given["after"], given["voter"]):
-                    draw(evaluator, run, voter, reach)
-        return {"proposals": [draw(evaluator, run, given["voter"], reach)]}
+        # The last voter is this branch's own. To keep calls in order, it is given those before it
+        # too: whichever branch comes first draws them, and the sampler keeps their replies.
+        with run.sampler.serial_calls if given["in_order"] else nullcontext():
+            return {"proposals": [draw(evaluator, run, v, count) for v in given["voters"]][-1:]}
     except PauseRun as halt:
         return {"halts": [str(halt)]}
 
@@ -67,13 +64,11 @@ def tally(state: SolverState, run: Run) -> Update:
     """Count the vote, and name the samples that it still needs."""
     if state["halts"]:
         return {"halts": [], "agenda": pausing(state["halts"][0], state["agenda"])}
-    vote, drawn = cast(OpenVote, state["agenda"]), state["proposals"]
-    case = unpacked(vote["case"], run.journal)
+    vote, case = cast(OpenVote, state["agenda"]), unpacked(case_of(state), run.journal)
+    evaluator = run.evaluator(case).without_foresight()
     with debate.explaining_edits(state, case, run):
-        counting = Tally(
-            run.evaluator(case).without_foresight(), run, vote["carried"], vote["reach"]
-        )
-        wave = counting.replay(drawn)
+        counting = Tally(evaluator, run, vote["buffered_actions"], vote["actions_per_call"])
+        wave = counting.replay(state["proposals"])
     vetoed = {a: found for a, found in counting.count.evaluations.items() if found["veto"]}
     return {"votes": counting.votes(), "findings": vetoed, "agenda": {**vote, "wave": wave}}
 
@@ -101,11 +96,9 @@ def execute(state: SolverState, run: Run) -> Update:
 
 def _small(next_node: NextNode, run: Run) -> NextNode:
     """For a checkpoint: the long situation of a vote or a debate goes to the journal."""
-    return (
-        {**next_node, "case": packed(next_node["case"], run.journal)}
-        if "case" in next_node
-        else next_node
-    )
+    if "case" not in next_node:
+        return next_node
+    return {**next_node, "case": packed(next_node["case"], run.journal)}
 
 
 def _node(

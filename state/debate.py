@@ -46,14 +46,14 @@ class Objection(TypedDict):
     alternative: str
 
 
-class Question(TypedDict):
+class DebateQuestion(TypedDict):
     to: Literal["worker", "advocate"]
     seat: int
     round: int
     text: str
 
 
-class Testimony(Question):
+class Testimony(DebateQuestion):
     answer: str
     revised: NotRequired[str]
     withdrawn: NotRequired[bool]

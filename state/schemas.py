@@ -1,4 +1,4 @@
-"""The input, state and output of the three graphs."""
+"""The input, the state and the output of the solver, vote and deliberation graphs."""
 
 from typing import Annotated, Any, Literal, NotRequired, TypeVar
 
@@ -8,7 +8,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from .cross_check import CrossCheck
-from .debate import Evaluation, Objection, Proposal, Question, Ruling, Testimony, Transcript
+from .debate import DebateQuestion, Evaluation, Objection, Proposal, Ruling, Testimony, Transcript
 from .decision_input import DecisionInput
 from .errors import InputError
 from .goals import Goal, NextNode, RunMemory
@@ -176,7 +176,9 @@ class DebateState(TypedDict):
     refuted: Annotated[
         dict[str, str], Field(description="By objection: why the verifier dropped it.")
     ]
-    questions: Annotated[list[Question], Field(description="The consolidator's latest questions.")]
+    questions: Annotated[
+        list[DebateQuestion], Field(description="The consolidator's latest questions.")
+    ]
     testimony: Annotated[list[Testimony], Field(description="The answers to them."), gather]
     round: Annotated[int, Field(description="Rounds of questions so far.")]
     discredited: Annotated[

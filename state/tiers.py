@@ -1,4 +1,4 @@
-"""Which tier decides a step, and with what margin, given the error rate learned so far."""
+"""The policy for which decider takes a step, and by what margin, given the error rate so far."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from .tally import MAX_MARGIN, least_margin
 
 DeciderName = Literal["memory", "rule", "student", "light", "vote", "expert", "debate", "precedent"]
 
-# The tiers that take a step without a decision of the models on it.
+# The deciders that take a step without a decision of the models on it.
 LEARNED = frozenset({"memory", "rule", "student"})
 
 # Errors to expect between two checks, below which redoing a stretch is cheaper than voting on it.
@@ -95,6 +95,6 @@ def is_discredited(overrulings: int, refuted: int) -> bool:
     return refuted > 0 and 2 * refuted >= overrulings
 
 
-def next_reach(reach: int, most: int, *, spoiled: bool) -> int:
+def next_actions_per_call(actions_per_call: int, most: int, *, spoiled: bool) -> int:
     """Actions to ask for in one call: doubled after a sound sample, halved after a spoiled one."""
-    return max(1, reach // 2) if spoiled else min(most, reach * 2)
+    return max(1, actions_per_call // 2) if spoiled else min(most, actions_per_call * 2)

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
 
+from ...state.debate import Transcript
 from ...state.decision_input import DecisionInput
 from ...storage.records import Ballot, StepRecord
 from ..domain.evaluator import Evaluator
@@ -31,34 +31,37 @@ def of_vote(run: Run, evaluator: Evaluator, count: VoteCount) -> Ballot:
     return ballot
 
 
-def of_debate(run: Run, case: DecisionInput, debate: Mapping[str, Any]) -> Ballot:
-    evaluator = _matter(run, case)
-    ballot, proposals = _blank(run, evaluator), [p for p in debate["proposals"] if p["action"]]
+def of_debate(run: Run, case: DecisionInput, debate: Transcript) -> Ballot:
+    evaluator = _evaluator(run, case)
+    ballot, proposals = (
+        _blank(run, evaluator),
+        [(p, a) for p in debate["proposals"] if (a := p["action"])],
+    )
     evaluations = debate["findings"]
     if vetoes := {a: why for a, evaluation in evaluations.items() if (why := evaluation["veto"])}:
         ballot["vetoes"] = vetoes
-    firsts = {p["seat"]: p["action"] for p in reversed(proposals)}.values()
+    firsts = {p["seat"]: action for p, action in reversed(proposals)}.values()
     if vetoes.keys() & firsts:
         ballot["tries"] = _merged(evaluator, Counter(firsts), debate["votes"])
     if run.domain.reasons:
         offered = {o["alternative"]: o["flaw"] for o in debate["objections"] if o["alternative"]}
-        ballot["reasons"] = offered | {p["action"]: p.get("reasoning", "") for p in proposals}
+        ballot["reasons"] = offered | {action: p.get("reasoning", "") for p, action in proposals}
     return ballot
 
 
 def overturning(run: Run, case: DecisionInput, new: StepRecord, old: StepRecord) -> None:
-    """The first answers to a step that is taken again are those that were rolled back."""
+    """Note in the ballot of a step that is taken again the answers that were rolled back."""
     if new.ballot is not None:
         tries = (old.ballot or {}).get("tries") or old.votes or {old.action: 1}
-        new.ballot["tries"] = _merged(_matter(run, case), tries, [new.action, *new.votes])
+        new.ballot["tries"] = _merged(_evaluator(run, case), tries, [new.action, *new.votes])
 
 
-def _matter(run: Run, case: DecisionInput) -> Evaluator:
+def _evaluator(run: Run, case: DecisionInput) -> Evaluator:
     return run.vote_evaluator(case, run.domain.load(case["belief"]))
 
 
 def _blank(run: Run, evaluator: Evaluator) -> Ballot:
-    """What the prompts of many steps share is stored once."""
+    """A ballot that has only its prompt. What the prompts of many steps share is stored once."""
     reply_format, context = worker.format_of(run.domain), evaluator.case["context"]
     name = (*(message.content for message in reply_format.opening(evaluator, run)), context)
     if (key := run.frames.get(name)) is None:

@@ -34,11 +34,11 @@ class NextStep:
     first_decider: DeciderName = "vote"  # the cheapest that may decide it
     given: str = ""  # all that the user has said
     pinned: frozenset[str] = frozenset()  # what a check ahead will confirm
-    reach: int = 1  # how many steps the case's situation asks for
+    actions_per_call: int = 1  # how many steps the case's situation asks for
     debates: bool = True  # with no usable sample, it goes to a debate
     debates_splits: bool = True  # so does a winner that has a strong rival
     weights: Mapping[str, float] | None = None  # the panel's models that are to be asked
-    carried: Sequence[Sample] = ()
+    buffered_actions: Sequence[Sample] = ()
     # The samples that the graph's nodes have drawn for it. With None, a vote draws its own.
     drawn: Sequence[Proposal] | None = None
     alone: Callable[[], DecisionInput] | None = None  # with a reach, the case for this step alone
@@ -140,7 +140,7 @@ class Light:
         if not (is_light or strategy == "single"):
             return step
         evaluator = run.vote_evaluator({**step.case, "margin": 1}, step.belief)
-        count = vote(evaluator, run, step.carried, step.reach, step.drawn)
+        count = vote(evaluator, run, step.buffered_actions, step.actions_per_call, step.drawn)
         if is_light and not _is_covered(step, run, count):
             return step
         return counted(step, run, evaluator, count, StepRecord(count.winner or ""))
@@ -148,7 +148,7 @@ class Light:
 
 def _is_covered(step: NextStep, run: Run, count: VoteCount) -> bool:
     if count.winner is None:
-        return step.reach > 1  # too much was asked for, and a vote would ask for as much
+        return step.actions_per_call > 1  # too much was asked for, and a vote would ask for as much
     evaluation, domain = count.evaluations[count.winner], run.domain
     if evaluation["predicted"] is None or "breaks" in evaluation:
         return False
@@ -164,7 +164,7 @@ class Vote:
         if step.first_decider in ("expert", "debate"):
             return step
         evaluator = run.vote_evaluator(step.case, step.belief)
-        count = vote(evaluator, run, step.carried, step.reach, step.drawn)
+        count = vote(evaluator, run, step.buffered_actions, step.actions_per_call, step.drawn)
         agreed = step.case["margin"] > 1 and not count.is_worded
         record = StepRecord(count.winner or "", "vote", count.votes, agreed)
         return counted(step, run, evaluator, count, record)

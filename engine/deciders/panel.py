@@ -1,4 +1,4 @@
-"""Rungs that ask different models: a panel, each with one vote, and then the expert."""
+"""The deciders that ask different models: a panel with one vote for each, and then the expert."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ TRIES, MOST_SAMPLES = 2, 4
 
 @dataclass(frozen=True)
 class Panel:
-    """Each of several worker models has one vote.
+    """Asks each of several worker models, and gives each one vote.
 
     With `confirms`, as on a chain of steps, a model that dissents is asked until it repeats
     itself, which tells a slip from an opinion. So are all, if they are fewer than the margin.
@@ -41,13 +41,13 @@ class Panel:
         count.is_panel = True
         if count.by_model:
             cast = [(action, weights[name]) for name, action in count.by_model.items()]
-            tally = OutputVotes(evaluator, count.evaluations, cast, fewest=2)
-            count.declare(evaluator, tally, tally.winner())
+            outputs = OutputVotes(evaluator, count.evaluations, cast, fewest=2)
+            count.declare(evaluator, outputs, outputs.winner())
             is_short = len(cast) < (len(said) if run.has_expert else 2)
-            count.split = tally.firm if is_short else tally.split(exactly=run.has_expert)
+            count.split = outputs.firm if is_short else outputs.split(exactly=run.has_expert)
         agreed = not (count.split or count.is_worded)
         record = StepRecord(count.winner or "", "vote", count.votes, agreed)
-        found = counted(replace(step, reach=1), run, evaluator, count, record)
+        found = counted(replace(step, actions_per_call=1), run, evaluator, count, record)
         if isinstance(found, Decision):
             keys = [[count.evaluations[a]["key"] for a in actions] for actions in said.values()]
             slips = sum(key != own[-1] for own in keys for key in own)
@@ -117,23 +117,23 @@ def _answers(
 
 
 class Expert:
-    """A stronger model's own answer, where the votes split. It sees none of them."""
+    """Asks a stronger model where the votes split, without showing it any of them."""
 
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
         count = step.count
         if count is None or step.first_decider != "expert" or not run.has_expert:
             return step
-        if count.winner is None and (step.reach > 1 or not step.debates):
+        if count.winner is None and (step.actions_per_call > 1 or not step.debates):
             return step
         evaluator, own = ask_expert(step, run, count)
         if own is None:
             return step
         votes = count.by_model.values() or [a for a, n in count.votes.items() for _ in range(n)]
-        tally = OutputVotes(evaluator, count.evaluations, [(a, 1) for a in (*votes, own)])
+        outputs = OutputVotes(evaluator, count.evaluations, [(a, 1) for a in (*votes, own)])
         heard = replace(count, expert=own, tails=[])
         # An output on which a panel agrees keeps that value.
-        asked = [*(count.split or tally.firm), *tally.worded]
-        heard.declare(evaluator, tally, tally.winner(dict.fromkeys(asked, own)))
+        asked = [*(count.split or outputs.firm), *outputs.worded]
+        heard.declare(evaluator, outputs, outputs.winner(dict.fromkeys(asked, own)))
         if heard.winner is None:
             return step
         agreed = heard.votes.get(heard.winner, 0) > 1 and not heard.is_worded
@@ -152,7 +152,7 @@ def ask_expert(step: NextStep, run: Run, count: VoteCount) -> tuple[Evaluator, s
 
 @dataclass(frozen=True)
 class Plurality:
-    """The leader stands, where a debate would not do better or is not worth its calls.
+    """Lets the leading action stand, where a debate would do no better or is not worth its calls.
 
     A cheap consolidator is at chance where cheap models split. With `is_last`, as on a row or a
     question, a panel's step goes no further, and a tie leaves it unresolved.

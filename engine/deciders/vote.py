@@ -29,7 +29,7 @@ from ..roles.prompts import text_of
 from ..runtime.run import Run
 from .outputs import PASSAGE, OutputVotes
 
-MOST_RETALLIES = 3
+MOST_RESTARTS = 3
 MOST_REFUSALS = 6
 
 # The actions of one sample that have not been used yet.
@@ -50,8 +50,8 @@ class OpenVote(TypedDict):
 
     to: Literal["worker"]
     case: DecisionInput
-    carried: list[list[str]]
-    reach: int
+    buffered_actions: list[list[str]]
+    actions_per_call: int
     wave: list[Voter]  # the samples to draw next
     in_order: bool  # the model answers one call at a time, so the calls must not race
 
@@ -113,12 +113,15 @@ class VoteCount:
         self.refusals.append(f"`{evaluator.show(action)}`: {evaluation['veto']}")
         return worker.refusal(evaluator.show(action), evaluation["veto"])
 
-    def declare(self, evaluator: Evaluator, tally: OutputVotes, winner: str | None) -> None:
+    def declare(self, evaluator: Evaluator, outputs: OutputVotes, winner: str | None) -> None:
         """A winner that was put together from several samples is examined like any of them."""
         if winner is not None and winner not in self.evaluations:
             self.evaluations[winner] = evaluator.examine(winner)
         self.winner = None if winner is None or self.evaluations[winner]["veto"] else winner
-        self.votes, self.is_worded = tally.votes(self.winner), bool(tally.worded or tally.varied)
+        self.votes, self.is_worded = (
+            outputs.votes(self.winner),
+            bool(outputs.worded or outputs.varied),
+        )
 
     @property
     def is_contested(self) -> bool:
@@ -153,14 +156,19 @@ class Tally:
 
     `wave` lists the samples to draw next. Once it is empty, `count` is the outcome.
 
-    A sample may give `reach` actions. It then votes on one step after another, for as long as it
-    backs each winner, and `carried` are the samples that are left from the step before.
+    A sample may give several actions, as many as `actions_per_call`. It then votes on one step
+    after another, for as long as it backs each winner. `buffered_actions` holds what is left of
+    such samples from the step before.
     """
 
     def __init__(
-        self, evaluator: Evaluator, run: Run, carried: Sequence[Sample] = (), reach: int = 1
+        self,
+        evaluator: Evaluator,
+        run: Run,
+        buffered_actions: Sequence[Sample] = (),
+        actions_per_call: int = 1,
     ) -> None:
-        self._evaluator, self._run, self._reach = evaluator, run, reach
+        self._evaluator, self._run, self._reach = evaluator, run, actions_per_call
         self._margin, calls = evaluator.case["margin"], evaluator.case.get("calls")
         self._most_calls = (
             None
@@ -176,7 +184,7 @@ class Tally:
         if run.settings.max_reply_tokens:
             # Under the user's limit, a few long replies are to be expected.
             self.count.least_overruns = MOST_REFUSALS if calls is None else LEAST_UNCHECKED_MARGIN
-        self.wave = self._after((sample, 0, []) for sample in carried)
+        self.wave = self._after((sample, 0, []) for sample in buffered_actions)
 
     def add(self, proposals: Iterable[Proposal]) -> None:
         """Count the proposals of the present wave, one for each of its voters."""
@@ -218,7 +226,7 @@ class Tally:
             return self._declare()
         if outputs and _is_free_wording(outputs, run, sum(counts), self._margin):
             return self._declare_typical(outputs)
-        if len(self._retries) > sum(counts) and self._restarts < MOST_RETALLIES:
+        if len(self._retries) > sum(counts) and self._restarts < MOST_RESTARTS:
             # Samples that are told of a refusal answer another question, so the count restarts.
             self._backers, self._outputs, counts = {}, None, []
             self._restarts += 1
@@ -274,8 +282,8 @@ class Tally:
 def vote(
     evaluator: Evaluator,
     run: Run,
-    carried: Sequence[Sample] = (),
-    reach: int = 1,
+    buffered_actions: Sequence[Sample] = (),
+    actions_per_call: int = 1,
     drawn: Sequence[Proposal] | None = None,
 ) -> VoteCount:
     """Hold a vote to its end.
@@ -283,19 +291,19 @@ def vote(
     Given the proposals that nodes have `drawn`, it calls no model, and raises `SamplesNeeded` if
     they are too few.
     """
-    tally = Tally(evaluator, run, carried, reach)
+    tally = Tally(evaluator, run, buffered_actions, actions_per_call)
     if drawn is None:
         while tally.wave:
-            jobs = [partial(draw, evaluator, run, voter, reach) for voter in tally.wave]
+            jobs = [partial(draw, evaluator, run, voter, actions_per_call) for voter in tally.wave]
             tally.add(run.sampler.gateway.gather(jobs))
     elif wave := tally.replay(drawn):
-        is_serial, kept = run.sampler.gateway.is_serial, [*map(list, carried)]
+        is_serial, kept = run.sampler.gateway.is_serial, [*map(list, buffered_actions)]
         raise SamplesNeeded(
             OpenVote(
                 to="worker",
                 case=evaluator.case,
-                carried=kept,
-                reach=reach,
+                buffered_actions=kept,
+                actions_per_call=actions_per_call,
                 wave=wave,
                 in_order=is_serial,
             )
@@ -303,23 +311,25 @@ def vote(
     return tally.count
 
 
-def draw(evaluator: Evaluator, run: Run, voter: Voter, reach: int) -> Proposal:
+def draw(evaluator: Evaluator, run: Run, voter: Voter, actions_per_call: int) -> Proposal:
     """Ask a worker for one sample. Raises `PauseRun`."""
     number, tier = voter["number"], "light" if evaluator.case["margin"] == 1 else "vote"
-    reply = worker.sample(evaluator, run, number, tier, voter["seat"], voter["notes"], reach)
-    proposal = _as_proposal(evaluator, reply, reach, number, voter["wave"])
+    reply = worker.sample(
+        evaluator, run, number, tier, voter["seat"], voter["notes"], actions_per_call
+    )
+    proposal = _as_proposal(evaluator, reply, actions_per_call, number, voter["wave"])
     if run.settings.keep_samples:
         proposal["reply"] = json.dumps([reply.data, reply.flag])
     return proposal
 
 
-def read(evaluator: Evaluator, reply: Reply, reach: int, count: VoteCount) -> Sample:
+def read(evaluator: Evaluator, reply: Reply, actions_per_call: int, count: VoteCount) -> Sample:
     """The actions of a reply that was drawn outside a vote, or none if it is unusable."""
-    return count.admit(_as_proposal(evaluator, reply, reach, 0, 0))
+    return count.admit(_as_proposal(evaluator, reply, actions_per_call, 0, 0))
 
 
 def _as_proposal(
-    evaluator: Evaluator, reply: Reply, reach: int, number: int, wave: int
+    evaluator: Evaluator, reply: Reply, actions_per_call: int, number: int, wave: int
 ) -> Proposal:
     """A red flag on any action of a reply makes all of it unusable."""
     proposal: Proposal = {"seat": number, "wave": wave, "action": None}
@@ -328,12 +338,14 @@ def _as_proposal(
         proposal["calls"] = allowance.OVERRUN_CALLS if reply.overrun == "reply" else 1
     try:
         entries = worker.entries(evaluator, reply)
-        if reach == 1:
+        if actions_per_call == 1:
             proposal["action"] = evaluator.read(entries)
-        elif evaluator.case.get("prescribed") and len(entries) != reach:
-            raise RedFlag(f"the reply has {len(entries)} actions for {reach} steps")
+        elif evaluator.case.get("prescribed") and len(entries) != actions_per_call:
+            raise RedFlag(f"the reply has {len(entries)} actions for {actions_per_call} steps")
         else:
-            proposal["action"], *proposal["later"] = [evaluator.read([e]) for e in entries[:reach]]
+            proposal["action"], *proposal["later"] = [
+                evaluator.read([e]) for e in entries[:actions_per_call]
+            ]
     except RedFlag as flag:
         return {**proposal, "flag": str(flag)}
     if evaluator.domain.reasons:
@@ -372,13 +384,13 @@ def _has_passage(
     return any((part.is_text or part.looser) and part.words >= PASSAGE for part in parts)
 
 
-def _is_free_wording(tally: OutputVotes, run: Run, cast: int, margin: int) -> bool:
+def _is_free_wording(outputs: OutputVotes, run: Run, cast: int, margin: int) -> bool:
     """Whether there is nothing left to vote on. An expert has the last word on a short text."""
-    if not tally.is_all_worded:
+    if not outputs.is_all_worded:
         return False
-    if tally.has_passage:
+    if outputs.has_passage:
         return cast >= min(margin, LEAST_UNCHECKED_MARGIN)
-    return tally.is_prose and cast >= SCATTERED and not run.has_expert
+    return outputs.is_prose and cast >= SCATTERED and not run.has_expert
 
 
 def _spelling(backing: Sequence[Sample], evaluations: Mapping[str, Evaluation]) -> str:

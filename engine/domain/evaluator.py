@@ -71,7 +71,7 @@ class Evaluator:
             raise RedFlag(str(error)) from None
 
     def simulate(self, action: str) -> Evaluation:
-        """The world model's finding."""
+        """The world model's evaluation of an action."""
         try:
             predicted = self.domain.predict(self.belief, action)
         except (Illegal, RedFlag) as refusal:
@@ -92,7 +92,7 @@ class Evaluator:
         return self.domain.forecast(self.belief, action)
 
     def verify(self, action: str, evaluation: Evaluation) -> Evaluation:
-        """The finding with the verifier's verdict added."""
+        """The evaluation with the verifier's verdict added."""
         verdict: Evaluation = {**evaluation, "verified": True}
         if evaluation["veto"] is not None:
             return verdict

@@ -1,4 +1,7 @@
-"""Every role earns its calls: one that never helps on this job is downsampled to an audit."""
+"""Skips reviews and debates that are not helping, and keeps the consolidator's record.
+
+After ten that change no outcome, only one in five is held, until one changes an outcome.
+"""
 
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -14,14 +17,14 @@ TRIAL, AUDIT_EVERY = 10, 5
 
 
 def note(working: WorkingState, role: Role, *, held: int = 0, helped: int = 0) -> None:
-    """It helped if it changed an outcome. A check or a label that refutes that takes it back."""
+    """Count a role's turns, and those that changed an outcome. A refuted one counts as -1."""
     earned = working.memory.get("earned", {})
     before = earned.get(role, [0, 0])
     working.memory["earned"] = {**earned, role: [before[0] + held, max(0, before[1] + helped)]}
 
 
 def refute(working: WorkingState, old: StepRecord) -> None:
-    """A failed check has led to another outcome for this step."""
+    """Take back the credit for a step that came out differently after a failed check."""
     entry = working.run.journal.read(old.debate) if old.debate else {}
     if entry.get("earlier") and changed(entry):
         note(working, "review" if entry["kind"] == "dispute" else "debate", helped=-1)
@@ -64,5 +67,5 @@ def changed(debate: Mapping[str, Any]) -> bool:
 
 
 def turns_heard(turns: int) -> float:
-    """Of so many, by a role that never helps."""
+    """How many of these turns are held, if the role never helps."""
     return min(turns, TRIAL) + max(0, turns - TRIAL) / AUDIT_EVERY

@@ -10,7 +10,7 @@ from typing import cast
 from ...state.debate import Proposal
 from ...state.errors import Cancelled, PauseRun
 from ...state.goals import WORK, NextNode, pausing
-from ...state.tiers import next_reach
+from ...state.tiers import next_actions_per_call
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep
 from ..deciders.vote import SamplesNeeded
@@ -75,11 +75,11 @@ def _decide(
     if take := workflow.decided_ahead(working):
         return take()
     step = workflow.next_step(working, memory["reach"])
-    step.carried, step.drawn = memory["carried"], drawn
+    step.buffered_actions, step.drawn = memory["carried"], drawn
     step.debates_splits = role_sampling.is_heard(
         role_sampling.is_downsampled(working, "debate"), working.step
     )
-    if step.reach > 1:
+    if step.actions_per_call > 1:
         step.alone = lambda: workflow.next_step(working, 1).case
     if run.repairs and memory["surprised"]:
         step.first_decider = "debate"
@@ -94,17 +94,17 @@ def _act_on(
         return commit(working, workflow, step)
     count, memory = step.count, working.memory
     if count and count.winner is None:
-        is_overrun = count.is_overrun and step.reach == 1
+        is_overrun = count.is_overrun and step.actions_per_call == 1
         if is_overrun and working.run.repairs and "calls" not in step.case:
             # A debate or a repair would send the same prompt. Only the user can change a limit.
             why = f"Step {step.index + 1} could not be decided: {count.why_undecided()}."
             return {"to": "pause", "why": why}
-        is_final = is_overrun or (step.reach == 1 and not working.run.repairs)
+        is_final = is_overrun or (step.actions_per_call == 1 and not working.run.repairs)
         if is_final or (count.vetoes and not step.debates):
             lost = Decision(StepRecord("", "vote", count.votes), problem=count.why_undecided())
             return commit(working, workflow, lost)
-        if step.reach > 1:
-            memory["reach"], memory["carried"] = step.reach // 2, []
+        if step.actions_per_call > 1:
+            memory["reach"], memory["carried"] = step.actions_per_call // 2, []
             return None
     memory["carried"] = []
     return {"to": "deliberate", "case": step.own_case()}
@@ -132,7 +132,7 @@ def commit(working: WorkingState, workflow: Workflow, decision: Decision) -> Nex
         record.agreed, record.assumptions = False, [*record.assumptions, decision.doubt]
     memory["light"] += decision.record.decided_by == "light"
     if count and most > 1 and (count.vetoes or not memory["carried"]):
-        memory["reach"] = next_reach(memory["reach"], most, spoiled=bool(count.refusals))
+        memory["reach"] = next_actions_per_call(memory["reach"], most, spoiled=bool(count.refusals))
     seen = failure_of(decision) or workflow.environment.act(working, decision)
     next_node = seen if isinstance(seen, dict) else observe(working, workflow, seen)
     memory["carried"] = count.tails if count and not next_node else []

@@ -115,7 +115,7 @@ class Workflow(ABC):
         """Open and close goals. Returns None once the next thing to do is a step."""
 
     @abstractmethod
-    def next_step(self, working: WorkingState, reach: int) -> NextStep: ...
+    def next_step(self, working: WorkingState, actions_per_call: int) -> NextStep: ...
 
     def decided_ahead(
         self, working: WorkingState

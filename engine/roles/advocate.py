@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
-from ...state.debate import Objection, Question, Testimony
+from ...state.debate import DebateQuestion, Objection, Testimony
 from ...state.errors import RedFlag
 from ..domain.base import Example
 from ..domain.evaluator import Evaluator
@@ -86,7 +86,9 @@ def review(
     ]
 
 
-def testify(evaluator: Evaluator, run: Run, question: Question, own: Sequence[str]) -> Testimony:
+def testify(
+    evaluator: Evaluator, run: Run, question: DebateQuestion, own: Sequence[str]
+) -> Testimony:
     """An advocate's answer. `own` is the candidates, and what this advocate has said so far."""
     case = evaluator.case
     parts = for_critic(run.window, case, *own, f"Question: {question['text']}")

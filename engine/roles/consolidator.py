@@ -1,12 +1,13 @@
 """The consolidator (synthesis). It sees everything, asks, and chooses; it adds no argument."""
 
 import random
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from ...state.context_window import excerpt
-from ...state.debate import WORLD_MODEL, Candidate, DebateView, Question, Ruling
+from ...state.debate import WORLD_MODEL, Candidate, DebateQuestion, DebateView, Ruling
 from ...state.decision_input import DecisionInput
 from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
@@ -22,7 +23,6 @@ from .prompts import (
     records_of,
     text_of,
 )
-from .redact import redact_others
 from .ruling import Opinion, Terms, needs_second_opinion, rule
 from .verifier import evidence_of
 
@@ -30,6 +30,10 @@ MOST_QUESTIONS = 3
 _SHOWN_CANDIDATES = 8
 _SHOWN_REASONS = 3
 _SHOWN_TESTIMONY = 12
+
+# Shorter runs of words from a longer text occur by chance in an innocent question.
+QUOTED_WORDS = 4
+_WORD = re.compile(r"\w+|[-+*/%=<>]+")
 
 _ROLE = "You are the consolidator."
 _ASK = (
@@ -45,7 +49,9 @@ _CHOOSE = (
 )
 
 
-def interrogate(evaluator: Evaluator, run: Run, view: DebateView, round_: int) -> list[Question]:
+def interrogate(
+    evaluator: Evaluator, run: Run, view: DebateView, round_: int
+) -> list[DebateQuestion]:
     """The questions of one round, at most one for each worker or advocate."""
     seats = {f"W{p['seat'] + 1}": p["seat"] for p in view.proposals if p["action"]}
     seats |= {f"D{seat + 1}": seat for seat in range(run.settings.advocates)}
@@ -62,12 +68,17 @@ def interrogate(evaluator: Evaluator, run: Run, view: DebateView, round_: int) -
         ),
     )
     known = f"{evaluator.case['context']}\n{evaluator.case['situation']}"
-    questions: dict[str, Question] = {}
+    questions: dict[str, DebateQuestion] = {}
     for said in records_of(reply.data, "questions")[:MOST_QUESTIONS]:
         name, text = text_of(said, "to"), text_of(said, "text")
         if name in seats and text:
             to = "worker" if name[0] == "W" else "advocate"
-            question: Question = {"to": to, "seat": seats[name], "round": round_, "text": text}
+            question: DebateQuestion = {
+                "to": to,
+                "seat": seats[name],
+                "round": round_,
+                "text": text,
+            }
             questions.setdefault(name, redact_others(question, view, known))
     return list(questions.values())
 
@@ -204,3 +215,50 @@ def preferred(run: Run, decision: str, tag: str, matter: str, pair: tuple[str, s
 
     first, second = run.sampler.gateway.gather([partial(choice, o) for o in ((0, 1), (1, 0))])
     return first if first == second else None
+
+
+def redact_others(question: DebateQuestion, view: DebateView, known: str) -> DebateQuestion:
+    """Strike other agents' words from a question. `known` is what everyone has been shown."""
+    visible, hidden = [known], []
+    for to, seat, text in _statements(view):
+        mine = (to, seat) == (question["to"], question["seat"])
+        # Advocates are meant to see the workers' candidates.
+        (visible if mine or (to, question["to"]) == ("worker", "advocate") else hidden).append(text)
+    seen = " | ".join(f" {' '.join(_words(text))} " for text in visible)
+    secrets = {run for text in hidden for run in _runs(_words(text))}
+
+    found = list(_WORD.finditer(question["text"]))
+    words = [match[0].casefold() for match in found]
+    struck: set[int] = set()
+    for start in range(len(words)):
+        for end in range(start + 1, min(start + QUOTED_WORDS, len(words)) + 1):
+            run = " ".join(words[start:end])
+            if run in secrets and f" {run} " not in seen:
+                struck.update(range(start, end))
+    text = question["text"]
+    for index in sorted(struck, reverse=True):
+        joined = index + 1 in struck
+        end = found[index + 1].start() if joined else found[index].end()
+        text = text[: found[index].start()] + ("" if joined else "[…]") + text[end:]
+    return {**question, "text": text}
+
+
+def _statements(view: DebateView) -> Iterator[tuple[str, int, str]]:
+    for p in view.proposals:
+        said = (p["action"], p.get("reasoning"), p.get("evidence"), *p.get("assumptions", ()))
+        yield from (("worker", p["seat"], text) for text in said if text)
+    for o in view.objections:
+        said = (o["flaw"], o["check"], o["alternative"])
+        yield from (("advocate", o["seat"], text) for text in said if text)
+    for t in view.testimony:
+        yield from ((t["to"], t["seat"], text) for text in (t["answer"], t.get("revised")) if text)
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def _runs(words: list[str]) -> Iterator[str]:
+    """Every run of `QUOTED_WORDS` words, or the whole of a shorter text."""
+    for start in range(max(1, len(words) - QUOTED_WORDS + 1)):
+        yield " ".join(words[start : start + QUOTED_WORDS])

@@ -7,7 +7,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from ...state import allowance
-from ...state.debate import WORLD_MODEL, DebateView, Question
+from ...state.debate import WORLD_MODEL, DebateQuestion, DebateView
 from ...state.decision_input import DecisionInput
 from ...state.schemas import DebateState
 from ...state.tally import is_scattered, lead, next_wave
@@ -35,7 +35,7 @@ class AdvocateInput(TypedDict):
 class WitnessInput(TypedDict):
     """What a worker or an advocate is given when the consolidator questions it."""
 
-    question: Question
+    question: DebateQuestion
     own: list[str]  # what this agent has itself said and been asked
 
 
@@ -188,7 +188,7 @@ def next_witnesses(state: DebateState, run: Run) -> list[WitnessInput]:
     ]
 
 
-def _own_words(evaluator: Evaluator, view: DebateView, question: Question) -> list[str]:
+def _own_words(evaluator: Evaluator, view: DebateView, question: DebateQuestion) -> list[str]:
     """All that a witness may be reminded of."""
     seat = question["seat"]
     if question["to"] == "worker":

@@ -1,4 +1,4 @@
-"""When the consolidator's word counts, and when the vote stands against it."""
+"""Turns the consolidator's opinions into a ruling: what is upheld, and when a vote is overruled."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

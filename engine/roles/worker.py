@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from ...models.request import Occasion, Reply
-from ...state.debate import Proposal, Question, Testimony
+from ...state.debate import DebateQuestion, Proposal, Testimony
 from ...state.decision_input import DecisionInput, background
 from ...state.errors import RedFlag
 from ...state.prompts import Speaker
@@ -90,7 +90,7 @@ def refusal(action: str, why: str) -> str:
 
 
 def tag_of(name: int | str) -> str:
-    """That under which the sampler keeps a vote's sample."""
+    """The tag under which the sampler keeps a vote's sample."""
     return f"vote {name}"
 
 
@@ -101,14 +101,14 @@ def sample(
     tier: Occasion,
     seat: int,
     notes: Sequence[str] = (),
-    reach: int = 1,
+    actions_per_call: int = 1,
     role: Speaker | None = None,
 ) -> Reply:
-    """A vote's sample: the next `reach` actions, with as few tokens as the domain allows."""
+    """Ask for a vote's sample: the next actions, with as few tokens as the domain allows."""
     case, form = evaluator.case, format_of(evaluator.domain)
     if not notes and (reply := form.earlier_reply(case, str(name))):
         return reply
-    messages, schema = form.request(evaluator, run, notes, reach)
+    messages, schema = form.request(evaluator, run, notes, actions_per_call)
     limit, role = _token_limit(evaluator, run), role or evaluator.role
     return run.sampler.ask(case["id"], tag_of(name), role, messages, schema, seat, limit, tier)
 
@@ -133,6 +133,7 @@ def entries(evaluator: Evaluator, reply: Reply) -> list[str]:
 
 
 def as_proposal(evaluator: Evaluator, reply: Reply, seat: int, wave: int) -> Proposal:
+    """Read a reply as a debate's proposal, with its reasoning, evidence and assumptions."""
     try:
         action = evaluator.read(entries(evaluator, reply))
     except RedFlag as flag:
@@ -156,7 +157,7 @@ def as_proposal(evaluator: Evaluator, reply: Reply, seat: int, wave: int) -> Pro
 
 
 def _debate_opening(evaluator: Evaluator, run: Run) -> tuple[tuple[BaseMessage, ...], bool]:
-    """And whether the reasoning comes first."""
+    """The fixed part of a proposal's prompt, and whether its reasoning comes first."""
     # Where a vote's samples do not reason, doing so first makes a small model's action worse.
     is_needed = evaluator.domain.reasons or evaluator.role == "planner"
     reasons = is_needed or not run.profile(evaluator.role).answers_first
@@ -202,7 +203,9 @@ def propose(evaluator: Evaluator, run: Run, seat: int, wave: int, notes: Sequenc
     return as_proposal(evaluator, reply, seat, wave)
 
 
-def testify(evaluator: Evaluator, run: Run, question: Question, own: Sequence[str]) -> Testimony:
+def testify(
+    evaluator: Evaluator, run: Run, question: DebateQuestion, own: Sequence[str]
+) -> Testimony:
     """A worker's answer. `own` is what this worker has said and been asked so far."""
     case = evaluator.case
     schema = record(

@@ -225,7 +225,12 @@ def _checked(step: NextStep, run: Run, record: StepRecord, margin: int) -> Decis
     The samples are the first of a vote, so if they differ the next decider reuses them.
     """
     alone = replace(
-        step, case=step.own_case(), reach=1, carried=(), alone=None, first_decider="vote"
+        step,
+        case=step.own_case(),
+        actions_per_call=1,
+        buffered_actions=(),
+        alone=None,
+        first_decider="vote",
     )
     lead = min(margin, alone.case["margin"])
     evaluator = run.vote_evaluator({**alone.case, "margin": lead}, step.belief)

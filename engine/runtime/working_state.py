@@ -156,7 +156,7 @@ class WorkingState:
             self._segment = self._open_segment(self._write(self._segment))
         return self._segment["prev"]
 
-    def reach(self, text: str, goal: Goal) -> None:
+    def note_reached(self, text: str, goal: Goal) -> None:
         """Note that a subgoal, the innermost open one, has closed at this step."""
         reached = (text, goal["start"]["step"], len(self.goals) - 1)
         self._segment.setdefault("reached", []).append(reached)

@@ -75,7 +75,7 @@ class CodeWorkflow(Workflow):
         why = f"After the last file, {trials.named(failing)} failed, as at the start."
         return {"to": "finish", "why": why} if failing else {"to": "finish"}
 
-    def next_step(self, working: WorkingState, reach: int) -> CodeStep:
+    def next_step(self, working: WorkingState, actions_per_call: int) -> CodeStep:
         workspace, task = self.workspace, working.run.header["task"]
         outcome, is_listed = workspace.outcome(working.belief["commit"]), _is_listed(working)
         listed = working.listed(working.step).do if is_listed else ""

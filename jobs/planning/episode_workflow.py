@@ -101,7 +101,7 @@ class Episode(Workflow):
         self._learn(working)
         return None
 
-    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+    def next_step(self, working: WorkingState, actions_per_call: int) -> NextStep:
         run, goal = working.run, working.goals[0]["check"]
         lines = [f"Goal: {goal}"] if goal else []
         lines.insert(0, run.shown(working.belief, *lines, *working.memory["facts"]))

@@ -54,14 +54,14 @@ class DepthFirst(Workflow):
             root["notes"] = []
         return None
 
-    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+    def next_step(self, working: WorkingState, actions_per_call: int) -> NextStep:
         run, root, search = working.run, working.goals[0], _search(working)
         strategy, goal = run.settings.strategy, root["check"] or ""
         left = root["end"] - working.step
-        reach = 1 if run.repairs else min(reach, left)
+        actions_per_call = 1 if run.repairs else min(actions_per_call, left)
         asked = situation(run.shown(working.belief, *working.memory["facts"], goal), goal)
-        if reach > 1:
-            asked += f"\nGive the next {reach} actions, or fewer if they reach the goal."
+        if actions_per_call > 1:
+            asked += f"\nGive the next {actions_per_call} actions, or fewer if they reach the goal."
         margin = 1 if strategy == "tac" else open_margin(run.settings, working.rate)
         case: GoalStepInput = {**working.case("step", working.text, asked, margin)}
         case["many_ways"], case["notes"] = True, root["notes"]
@@ -71,7 +71,14 @@ class DepthFirst(Workflow):
         first_decider = "debate" if strategy == "debate" else "light"
         task, debates = run.header["task"], search["passes"] > 0
         step = SearchStep(
-            working.step, case, working.belief, first_decider, task, EVERYTHING, reach, debates
+            working.step,
+            case,
+            working.belief,
+            first_decider,
+            task,
+            EVERYTHING,
+            actions_per_call,
+            debates,
         )
         if strategy == "tac":
             is_first = not (working.step or search["dead"] or search["passes"])

@@ -79,7 +79,7 @@ class GoalStack(Workflow):
                 if len(working.goals) == 1:
                     working.flush(working.run.domain.pins(goal["check"] or ""))
                     return {"to": "finish"}
-                working.reach(goal["check"] or "", goal)
+                working.note_reached(goal["check"] or "", goal)
                 working.goals.pop()
             elif "waypoints" in goal:
                 if _is_hopeless(working, child := _open_subgoal(working, goal)):
@@ -95,17 +95,19 @@ class GoalStack(Workflow):
             else:
                 return None
 
-    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+    def next_step(self, working: WorkingState, actions_per_call: int) -> NextStep:
         run, goal = working.run, _goals(working)[-1]
         check, budget = goal["check"] or "", size(goal)
         pinned = run.domain.pins(check) & run.domain.pins(working.goals[0]["check"] or "")
         first: DeciderName = "debate" if run.settings.strategy == "debate" else goal["tier"]
         if first == "light" and not (pinned and may_go_light(working.rate, int(budget / SLACK))):
             first = "vote"
-        reach = 1 if first == "debate" else min(reach, goal["end"] - working.step)
+        actions_per_call = (
+            1 if first == "debate" else min(actions_per_call, goal["end"] - working.step)
+        )
         situation = f"{run.shown(working.belief, check, *working.memory['facts'])}\nGoal: {check}"
-        if reach > 1:
-            situation += f"\nGive the next {reach} actions."
+        if actions_per_call > 1:
+            situation += f"\nGive the next {actions_per_call} actions."
         margin = margin_for(
             run.settings, working.rate, budget, checked=run.repairs and bool(pinned)
         )
@@ -116,7 +118,7 @@ class GoalStack(Workflow):
             case["check"] = check
         task = run.header["task"]
         return NextStep(
-            working.step, case, working.belief, first, task, pinned, reach, detail=check
+            working.step, case, working.belief, first, task, pinned, actions_per_call, detail=check
         )
 
     def adopt_plan(self, working: WorkingState, debate: Transcript) -> NextNode:

@@ -122,13 +122,13 @@ class WholePlan:
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
         if not isinstance(step, SearchStep) or not step.plans or step.first_decider != "light":
             return step
-        if step.carried:
+        if step.buffered_actions:
             return replace(step, case=_unbarred(step.case))
         planning = _Planning(step, run)
         if way := planning.find_way():
-            step = replace(step, case=_unbarred(step.case), carried=[way])
+            step = replace(step, case=_unbarred(step.case), buffered_actions=[way])
         elif beginning := planning.beginning():
-            step = replace(step, carried=[beginning])
+            step = replace(step, buffered_actions=[beginning])
         found = Light().decide(step, run)
         ballot = found.record.ballot if isinstance(found, Decision) else None
         if ballot is not None and run.settings.keep_samples:

@@ -60,7 +60,7 @@ class OneQuestion(Workflow):
         working.goals[0]["end"] = 1
         return {"to": "finish"} if working.step else None
 
-    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+    def next_step(self, working: WorkingState, actions_per_call: int) -> NextStep:
         run = self._asking
         case = case_of(run, working.memory["facts"], margin_for(run.settings, working.rate, 1))
         case["id"] = f"{working.memory['epoch']} question"

@@ -214,7 +214,7 @@ class ToolRows(RowWorkflow, ToolWorkflow):
             return self.undecided(working, "its calls do not come to an end")
         return None
 
-    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+    def next_step(self, working: WorkingState, actions_per_call: int) -> NextStep:
         run, context = working.run, f"{self.context(working)}\n{_HOW}"
         notes = prompts.code_notes(working.step, self.dataset, run)
         row = "\n".join([*notes, self.dataset.text(working.step)])

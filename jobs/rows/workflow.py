@@ -113,7 +113,7 @@ class RowList(RowWorkflow):
             self._is_tripped = True
             return None
 
-    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+    def next_step(self, working: WorkingState, actions_per_call: int) -> NextStep:
         return self._decider.refresh(working).step(working.belief, working.step)
 
     def decide(self, step: NextStep) -> Outcome:

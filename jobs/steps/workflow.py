@@ -109,7 +109,7 @@ class ListedSteps(Reviewable):
         if (pinned := run.domain.pins(check)) and self._voids_rules(working, pinned):
             return WORK
         if goal is not root:
-            working.reach(check, goal)
+            working.note_reached(check, goal)
         return _note_passed(working, pinned)
 
     def _voids_rules(self, working: WorkingState, pinned: frozenset[str]) -> bool:
@@ -120,23 +120,30 @@ class ListedSteps(Reviewable):
         self.go_back(working, void.start)
         return True
 
-    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+    def next_step(self, working: WorkingState, actions_per_call: int) -> NextStep:
         """One sample decides a step that a check ahead will confirm, and a vote any other."""
         settings = working.run.settings
         pinned, checked_at = pinned_ahead(working, working.step)
         first_decider: DeciderName = "vote"
         critical = working.listed(working.step).critical
         if settings.strategy == "debate" or (working.run.repairs and critical):
-            first_decider, reach = "debate", 1
+            first_decider, actions_per_call = "debate", 1
         elif pinned and may_go_light(working.rate, checked_at - working.step):
             first_decider = "light"
-        reach = min(reach, working.goals[-1]["end"] - working.step)
-        case = step_case(working, "step", working.step, working.text, reach)
+        actions_per_call = min(actions_per_call, working.goals[-1]["end"] - working.step)
+        case = step_case(working, "step", working.step, working.text, actions_per_call)
         if critical:
             case["thorough"] = True
         given, text = self.given(working, working.step), working.listed(working.step).do
         return NextStep(
-            working.step, case, working.belief, first_decider, given, pinned, reach, detail=text
+            working.step,
+            case,
+            working.belief,
+            first_decider,
+            given,
+            pinned,
+            actions_per_call,
+            detail=text,
         )
 
     def undecided(self, working: WorkingState, why: str) -> NextNode:
@@ -200,13 +207,13 @@ def _spares_learned(working: WorkingState) -> bool:
 
 
 def step_case(
-    working: WorkingState, purpose: Purpose, index: int, belief: str, reach: int = 1
+    working: WorkingState, purpose: Purpose, index: int, belief: str, actions_per_call: int = 1
 ) -> DecisionInput:
     """The case for a step. It never shows a check, which would tempt a worker to fit it."""
     domain, steps = working.run.domain, working.steps
-    lines = [f"Step: {working.listed(step).do}" for step in range(index, index + reach)]
-    if reach > 1:
-        lines.append(f"Give {reach} actions, one for each step.")
+    lines = [f"Step: {working.listed(step).do}" for step in range(index, index + actions_per_call)]
+    if actions_per_call > 1:
+        lines.append(f"Give {actions_per_call} actions, one for each step.")
     state = working.belief if belief is working.text else domain.load(belief)
     lines.insert(0, working.run.shown(state, *lines, *working.memory["facts"]))
     context = (

@@ -71,7 +71,7 @@ class ToolGoal(ToolWorkflow, Reviewable):
         self.note_check(working, found if found.problem else Inspection(None))
         return found.problem is None
 
-    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+    def next_step(self, working: WorkingState, actions_per_call: int) -> NextStep:
         if state_of(working)["mending"]:
             return self.forward_repair_step(working, "")
         case = self._case(working, "step", working.text, state_of(working)["seen"])

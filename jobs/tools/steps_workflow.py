@@ -43,7 +43,7 @@ class ToolSteps(ToolWorkflow, ListedSteps):
         if root["check"] and step == root["end"]:
             yield f"the goal, `{root['check']}`, ", run_check(working, root["check"])
 
-    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+    def next_step(self, working: WorkingState, actions_per_call: int) -> NextStep:
         if state_of(working)["mending"]:
             done = f"The last step was: {self.step_text(working, working.step - 1)}"
             return self.forward_repair_step(working, done)

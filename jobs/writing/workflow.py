@@ -63,7 +63,7 @@ class WritingWorkflow(Workflow):
             root["facts"] = [*known, prompts.facts(working.run, case)]
         return None
 
-    def next_step(self, working: WorkingState, reach: int) -> TextPart:
+    def next_step(self, working: WorkingState, actions_per_call: int) -> TextPart:
         root, before = _root(working), working.belief["text"]
         context = self._context(working)
         case = working.case("step", working.text, _situation(working, context), 1, context)

@@ -194,19 +194,19 @@ def test_a_vote_for_what_the_domain_cannot_read_names_the_edit(stopped, thread):
         solver.invoke(None, thread)
 
 
-@pytest.mark.parametrize("calls", range(1, 12))
-def test_a_budget_that_ends_within_a_debate_costs_no_call_twice(sqlite, thread, calls):
+@pytest.mark.parametrize(
+    ("calls", "asked"), [*((calls, ("W1", "D2")) for calls in range(1, 14)), (7, ()), (8, ())]
+)
+def test_a_budget_that_ends_within_a_debate_costs_no_call_twice(sqlite, thread, calls, asked):
     def debating():
-        critique, questions = objecting(quote="Add 1", alternative=OTHER), asking("W1", "D2")
-        return Scripted(critique=critique, interrogation=questions, ruling=choosing(OTHER))
+        critique = objecting(quote="Add 1", alternative=OTHER)
+        return Scripted(critique=critique, interrogation=asking(*asked), ruling=choosing(OTHER))
 
-    whole, broken, settings = debating(), debating(), Settings(seed=1, rounds=1, max_calls=calls)
-    create_solver(whole, settings=Settings(seed=1, rounds=1)).invoke(DEBATED)
+    whole, broken, settings = debating(), debating(), Settings(seed=1, max_calls=calls)
+    create_solver(whole, settings=Settings(seed=1)).invoke(DEBATED)
     solver = create_solver(broken, settings=settings, **sqlite)
-    output = solver.invoke(DEBATED, thread)
-    assert output["status"] == ("paused" if calls < len(whole.calls) else "succeeded")
-    if output["status"] == "paused":
-        solver.invoke(Command(resume=True), thread, context=Settings(max_calls=99))
+    assert solver.invoke(DEBATED, thread)["status"] == "paused"
+    solver.invoke(Command(resume=True), thread, context=Settings(max_calls=99))
     assert sorted(call.text for call in broken.calls) == sorted(call.text for call in whole.calls)
 
 

@@ -66,5 +66,11 @@ def test_small_share_of_light_steps_is_audited():
 
 
 def test_reach_doubles_up_to_the_limit_and_halves_down_to_one():
-    assert [tiers.next_reach(reach, 6, spoiled=False) for reach in (1, 2, 4)] == [2, 4, 6]
-    assert [tiers.next_reach(reach, 6, spoiled=True) for reach in (6, 3, 1)] == [3, 1, 1]
+    assert [
+        tiers.next_actions_per_call(actions_per_call, 6, spoiled=False)
+        for actions_per_call in (1, 2, 4)
+    ] == [2, 4, 6]
+    assert [
+        tiers.next_actions_per_call(actions_per_call, 6, spoiled=True)
+        for actions_per_call in (6, 3, 1)
+    ] == [3, 1, 1]

@@ -63,7 +63,7 @@ class Stages(RowWorkflow):
             except InputError as error:
                 raise InputError(f"Stage {number}: {error}") from None
 
-    def next_step(self, working: WorkingState, reach: int) -> NextStep:
+    def next_step(self, working: WorkingState, actions_per_call: int) -> NextStep:
         raise AssertionError("Only a pass takes steps.")
 
     def check_goals(self, working: WorkingState) -> NextNode:
