@@ -15,7 +15,7 @@ from ..engine.runtime import listing
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
 from ..jobs.choose import reviewable_of, workflow_of
-from ..state.errors import PauseRun
+from ..state.errors import InputError, PauseRun
 from ..state.goals import WORK, NextNode, pausing
 from ..state.schemas import SolverState, no_debate
 from ..storage.texts import packed, unpacked
@@ -36,6 +36,10 @@ def work(state: SolverState, run: Run) -> Update:
 
 def to_voters(state: SolverState) -> list[Send]:
     """A branch for each sample of the vote's present wave that has not been drawn."""
+    if state.get("ruling"):
+        raise InputError(
+            "This step is being voted on, so it has no `ruling`. Edit its `proposals`."
+        )
     vote, held = cast(OpenVote, state["agenda"]), {p.get("seat") for p in state["proposals"]}
     wave = [voter for voter in vote["wave"] if voter["number"] not in held]
     shared = {key: vote[key] for key in ("case", "actions_per_call", "in_order")}

@@ -187,6 +187,13 @@ def test_a_bad_edit_is_refused_and_changes_nothing(stopped, thread, edit, said):
     assert solver.invoke(None, thread)["result"] == {"value": 1}
 
 
+@pytest.mark.parametrize("node", ["tally", "execute"])
+def test_a_ruling_on_a_step_that_is_voted_on_is_refused(stopped, thread, node):
+    solver, _ = stopped(node, VOTED)
+    with pytest.raises(InputError, match="Edit its `proposals`"):
+        solver.update_state(thread, {"ruling": {"action": OTHER}})
+
+
 def test_a_vote_for_what_the_domain_cannot_read_names_the_edit(stopped, thread):
     solver, state = stopped("tally", {}, "sim:error=0", Hanoi(2), strategy="vote")
     solver.update_state(thread, all_for("the small one", state["proposals"]))
