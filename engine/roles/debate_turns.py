@@ -75,7 +75,7 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[WorkerIn
         return []
     # Reasons and evidence are for critics, and cost a small model more than its answer does.
     is_vote = _is_only_a_vote(state, run) and (
-        case["purpose"] == "plan" or _only_doubts_a_vote(case)
+        run.evaluator(case).may_be_voted or _only_doubts_a_vote(case)
     )
     if not proposals:
         return [WorkerInput(seat=seat, wave=0, notes=[], plain=is_vote) for seat in range(opening)]
