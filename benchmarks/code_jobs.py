@@ -72,8 +72,8 @@ def bug(seed: int) -> tuple[bool, int]:
 
 
 def bugs(_: argparse.Namespace) -> dict[str, Any]:
-    mended, calls = zip(*map(bug, range(20)), strict=True)
-    return {"mended": sum(mended), "mean calls": sum(calls) / 20, "most calls": max(calls)}
+    fixed, calls = zip(*map(bug, range(20)), strict=True)
+    return {"fixed": sum(fixed), "mean calls": sum(calls) / 20, "most calls": max(calls)}
 
 
 def migration(options: argparse.Namespace) -> dict[str, Any]:
@@ -122,11 +122,11 @@ def problem(row: dict[str, Any]) -> dict[str, float]:
     verdicts = {code: passes({"lib.py": code, "test_lib.py": true}) for code in {*programs}}
 
     def is_solved(tests: str) -> bool:
-        samples, seats = itertools.cycle(programs), itertools.cycle(range(3))
+        samples, agents = itertools.cycle(programs), itertools.cycle(range(3))
 
         def worker(title: str, asked: str) -> dict[str, Any]:
             if title == "tests":
-                return {"tests": row["tests"][next(seats) :: 3]}
+                return {"tests": row["tests"][next(agents) :: 3]}
             return writing("lib.py", next(samples))
 
         stub = f"{row['text']}    raise NotImplementedError\n"

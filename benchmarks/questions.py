@@ -50,12 +50,12 @@ def in_words(model: Paired, question: str, choices: list[str], samples: int) -> 
     session = Session(question_setup(model, Settings(seed=1)), saved=False)
     run = session.run(session.header(question, Runtime(), choices), Runtime())
     evaluator, votes, spelt = Evaluator(run.domain, case_of(run, [], 1), ""), Counter[str](), {}
-    for seat in range(samples):
-        reply = worker.sample(evaluator, run, seat, "vote", seat)
+    for agent in range(samples):
+        reply = worker.sample(evaluator, run, agent, "vote", agent)
         for answer in read(evaluator, reply, 1, VoteCount()):
             votes[spelt.setdefault(evaluator.examine(answer)["key"], answer)] += 1
         first, second = [*sorted(votes.values(), reverse=True), 0, 0][:2]
-        if first - second >= samples - seat:  # the rest could not change it
+        if first - second >= samples - agent:  # the rest could not change it
             break
     return votes.most_common(1)[0][0] if votes else None
 

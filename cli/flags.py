@@ -86,5 +86,5 @@ def build(chosen: Mapping[str, Sequence[str]], settings: Settings) -> ModelChoic
             "Gemini, get a key at https://aistudio.google.com/apikey and set GEMINI_API_KEY, in "
             "the environment or in .env."
         )
-    cast = RoleModels(chosen).cast(settings)
-    return {role: [endpoint.model for endpoint in endpoints] for role, endpoints in cast.items()}
+    endpoints = RoleModels(chosen).endpoints(settings)
+    return {role: [endpoint.model for endpoint in own] for role, own in endpoints.items()}

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from math import inf
 from typing import TypeVar
 
@@ -31,7 +32,7 @@ from .ollama_window import length_of
 from .pending_request import PendingRequest
 from .quirks import NONE
 from .request import Reply, Request
-from .role_models import Cast, RoleModels, expert_of, panel_of
+from .role_models import EndpointsByRole, RoleModels, expert_of, panel_of
 from .schemes import key_advice
 
 T = TypeVar("T")
@@ -124,32 +125,32 @@ class Gateway:
             raise
 
     @cached_property
-    def cast(self) -> Cast:
-        return self._role_models.cast(self._settings)
+    def endpoints(self) -> EndpointsByRole:
+        return self._role_models.endpoints(self._settings)
 
     def profile(self, role: Speaker | None = None) -> Profile:
         """What all the models of a role can take, or all those of the run."""
         if role not in self._profiles:
-            seats = self.cast[role] if role else [e for own in self.cast.values() for e in own]
-            self._profiles[role] = common(map(self._profile_of, seats))
+            models = self.endpoints[role] if role else chain(*self.endpoints.values())
+            self._profiles[role] = common(map(self._profile_of, models))
         return self._profiles[role]
 
     @cached_property
     def panel(self) -> dict[str, int]:
-        return panel_of(self.cast)
+        return panel_of(self.endpoints)
 
     @cached_property
     def expert(self) -> Endpoint | None:
-        return expert_of(self.cast)
+        return expert_of(self.endpoints)
 
     @cached_property
     def has_own_advocates(self) -> bool:
-        workers = {endpoint.identity for endpoint in self.cast["worker"]}
-        return any(endpoint.identity not in workers for endpoint in self.cast["advocate"])
+        workers = {endpoint.identity for endpoint in self.endpoints["worker"]}
+        return any(endpoint.identity not in workers for endpoint in self.endpoints["advocate"])
 
     @cached_property
     def is_serial(self) -> bool:
-        return all(endpoint.serial for seats in self.cast.values() for endpoint in seats)
+        return all(endpoint.serial for endpoint in chain(*self.endpoints.values()))
 
     @cached_property
     def _is_traced(self) -> bool:
@@ -161,10 +162,12 @@ class Gateway:
         return known.get(endpoint) or known.setdefault(endpoint, endpoint.profile(self._settings))
 
     def _pending(self, request: Request) -> PendingRequest:
-        seats = (
-            [self.expert] if request.role == "expert" and self.expert else self.cast[request.role]
+        models = (
+            [self.expert]
+            if request.role == "expert" and self.expert
+            else self.endpoints[request.role]
         )
-        return self._pending_for(seats[request.seat % len(seats)], request)
+        return self._pending_for(models[request.agent % len(models)], request)
 
     def _pending_for(self, endpoint: Endpoint, request: Request) -> PendingRequest:
         settings = self._settings
@@ -280,7 +283,9 @@ class Gateway:
             self._warn_once(_NO_FLEX, endpoint.name)
         if used:
             price = endpoint.flex_price if is_flex else endpoint.price
-            self._meter.finish((request.role, request.tier), used, price.cost(used) if price else 0)
+            self._meter.finish(
+                (request.role, request.occasion), used, price.cost(used) if price else 0
+            )
 
     def _attempt(self, pending: PendingRequest) -> tuple[ModelCall, AIMessage | Fault]:
         endpoint = pending.endpoint
@@ -304,7 +309,7 @@ class Gateway:
         model, messages, options = endpoint.model, call.messages, call.options
         if self._stop.is_set():
             raise Cancelled
-        self._meter.start((request.role, request.tier), settings, endpoint.price is not None)
+        self._meter.start((request.role, request.occasion), settings, endpoint.price is not None)
         sent, timeout = time.monotonic(), 0 if inline else pending.timeout
 
         def invoke() -> AIMessage:

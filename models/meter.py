@@ -9,7 +9,7 @@ from ..state.reported import Spending, Usage
 from ..state.settings import Settings
 from .prices import Tokens
 
-# A role, and the tier that it was called for.
+# A role, and the occasion on which it was called. The result calls the latter a tier.
 Account = tuple[str, str]
 
 
@@ -29,9 +29,9 @@ class Meter:
     def __init__(self, saved: dict[str, Any] | None = None) -> None:
         self._lock = threading.Lock()
         self._spends = {
-            (role, tier): _Spend(**spend)
-            for role, tiers in (saved or {}).items()
-            for tier, spend in tiers.items()
+            (role, occasion): _Spend(**spend)
+            for role, occasions in (saved or {}).items()
+            for occasion, spend in occasions.items()
         }
         self.calls = sum(spend.calls for spend in self._spends.values())
         self.cost = sum((spend.cost_usd for spend in self._spends.values()), 0.0)
@@ -72,8 +72,8 @@ class Meter:
         """Plain JSON, from which `Meter(saved)` goes on counting."""
         saved: dict[str, Any] = {}
         with self._lock:
-            for (role, tier), spend in self._spends.items():
-                saved.setdefault(role, {})[tier] = asdict(spend)
+            for (role, occasion), spend in self._spends.items():
+                saved.setdefault(role, {})[occasion] = asdict(spend)
         return saved
 
     def usage(self) -> Usage:

@@ -22,10 +22,10 @@ class Request:
     role: Speaker
     messages: Sequence[BaseMessage]
     schema: Mapping[str, Any]
-    seat: int = 0  # picks the model, where a role has several to rotate through
+    agent: int = 0  # picks the model, where a role has several to rotate through
     seed: int | None = None  # below 2**31, and different for every sample
     max_tokens: int | None = None  # the first room for the reply, in place of the profile's
-    tier: Occasion = "debate"
+    occasion: Occasion = "debate"
     is_divisible: bool = False  # if it fails, its parts can be asked for one by one
 
 

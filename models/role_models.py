@@ -14,7 +14,7 @@ from .schemes import GEMINI_KEYS, build, key_from, parse_spec
 
 Model = str | BaseChatModel
 ModelChoice = Model | Sequence[Model] | Mapping[str, Model | Sequence[Model]]
-Cast = Mapping[Speaker, Sequence[Endpoint]]
+EndpointsByRole = Mapping[Speaker, Sequence[Endpoint]]
 
 GEMINI = "google_genai:gemini-3.5-flash-lite"
 GEMINI_HIGH = "google_genai:gemini-3.8-flash"
@@ -38,7 +38,7 @@ class RoleModels:
         self._choice = choice
         self._lock = threading.Lock()
         self._built: dict[str | int, Endpoint] = {}
-        self._cast: Cast | None = None
+        self._cast: EndpointsByRole | None = None
         self._earlier: dict[str, RoleModels] = {}
 
     def begun_with(self, embedded: str) -> "RoleModels":
@@ -58,8 +58,8 @@ class RoleModels:
         """The models of each role that was given, as text. Nothing is built."""
         return {role: [*map(_name_of, models)] for role, models in _as_given(self._choice).items()}
 
-    def cast(self, settings: Settings) -> Cast:
-        """The built models of each role, in the order of their seats."""
+    def endpoints(self, settings: Settings) -> EndpointsByRole:
+        """The built models of each role, in the order in which its agents take them."""
         with self._lock:
             if self._cast is None:
                 self._cast = {
@@ -90,22 +90,24 @@ def _name_of(model: Model) -> str:
     return model if isinstance(model, str) else name_of(model) or type(model).__name__
 
 
-def panel_of(cast: Cast) -> dict[str, int]:
-    """The different worker models, each under a name of its own, with its first seat."""
-    seats: dict[str | int, tuple[str, int]] = {}
-    for seat, endpoint in enumerate(cast["worker"]):
-        if endpoint.identity not in seats:
-            is_taken = any(name == endpoint.name for name, _ in seats.values())
-            seats[endpoint.identity] = endpoint.name + f" ({seat + 1})" * is_taken, seat
-    return dict(seats.values())
+def panel_of(endpoints: EndpointsByRole) -> dict[str, int]:
+    """The different worker models, each under its own name, with the first agent that uses it."""
+    agents: dict[str | int, tuple[str, int]] = {}
+    for agent, endpoint in enumerate(endpoints["worker"]):
+        if endpoint.identity not in agents:
+            is_taken = any(name == endpoint.name for name, _ in agents.values())
+            agents[endpoint.identity] = endpoint.name + f" ({agent + 1})" * is_taken, agent
+    return dict(agents.values())
 
 
-def expert_of(cast: Cast) -> Endpoint | None:
+def expert_of(endpoints: EndpointsByRole) -> Endpoint | None:
     """The expert's model, or else the consolidator's if that is not also a worker."""
-    if "expert" in cast:
-        return cast["expert"][0]
-    workers = {endpoint.identity for endpoint in cast["worker"]}
-    return next((model for model in cast["consolidator"] if model.identity not in workers), None)
+    if "expert" in endpoints:
+        return endpoints["expert"][0]
+    workers = {endpoint.identity for endpoint in endpoints["worker"]}
+    return next(
+        (model for model in endpoints["consolidator"] if model.identity not in workers), None
+    )
 
 
 def _as_given(choice: ModelChoice | None) -> dict[str, list[Model]]:
@@ -148,10 +150,14 @@ def _listed(role: str, value: object) -> list[Model]:
     return models
 
 
-def has_panel(cast: Cast, strategy: Strategy) -> bool:
-    return strategy in ("tac", "vote") and len(panel_of(cast)) > 1
+def has_panel(endpoints: EndpointsByRole, strategy: Strategy) -> bool:
+    return strategy in ("tac", "vote") and len(panel_of(endpoints)) > 1
 
 
-def has_expert(cast: Cast, strategy: Strategy) -> bool:
+def has_expert(endpoints: EndpointsByRole, strategy: Strategy) -> bool:
     """Whether the run has an expert. A plain vote has one only if the user names it."""
-    return "expert" in cast if strategy == "vote" else strategy == "tac" and bool(expert_of(cast))
+    return (
+        "expert" in endpoints
+        if strategy == "vote"
+        else strategy == "tac" and bool(expert_of(endpoints))
+    )

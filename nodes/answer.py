@@ -22,12 +22,12 @@ _UNCHECKED = "The samples all differ in wording. This is the most typical one, a
 
 def vote(given: Any, run: Run) -> dict[str, Any]:
     """The vote graph's worker, which draws one sample."""
-    evaluator, seat, wave = run.evaluator(given["case"]), given["seat"], given["wave"]
+    evaluator, agent, wave = run.evaluator(given["case"]), given["seat"], given["wave"]
     try:
-        reply = worker.sample(evaluator, run, f"{seat} {wave}", "vote", seat, given["notes"])
-    except PauseRun as halt:
-        return {"halts": [str(halt)]}
-    return {"proposals": [worker.as_proposal(evaluator, reply, seat, wave)]}
+        reply = worker.sample(evaluator, run, f"{agent} {wave}", "vote", agent, given["notes"])
+    except PauseRun as pause:
+        return {"halts": [str(pause)]}
+    return {"proposals": [worker.as_proposal(evaluator, reply, agent, wave)]}
 
 
 def to_voters(state: DebateState, run: Run) -> list[Send] | str:

@@ -180,8 +180,8 @@ def _agent(turn: Callable[[Any, Evaluator, Run], Update], given: Any, run: Run) 
     """Take an agent's turn. A pause is not raised, as that would cancel the sibling branches."""
     try:
         return turn(given, run.evaluator(unpacked(given["case"], run.journal)), run)
-    except PauseRun as halt:
-        return {"halts": [str(halt)]}
+    except PauseRun as pause:
+        return {"halts": [str(pause)]}
 
 
 def _consolidating(
@@ -192,5 +192,5 @@ def _consolidating(
     edits = {key: current[key] for key in ("findings", "refuted") if current[key] != state[key]}
     try:
         return edits | turn(current, run)
-    except PauseRun as halt:
-        return {"halts": [str(halt)]}
+    except PauseRun as pause:
+        return {"halts": [str(pause)]}

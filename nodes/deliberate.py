@@ -33,8 +33,8 @@ def deliberate(state: SolverState, run: Run) -> Update:
         return {"debate": packed(held, run.journal)}
     except SamplesNeeded as needed:  # the strategy votes in place of a debate
         return {**no_debate(), "agenda": {**needed.vote, "case": case}}
-    except PauseRun as halt:
-        return {"agenda": pausing(halt, state["agenda"]), "debate": None}
+    except PauseRun as pause:
+        return {"agenda": pausing(pause, state["agenda"]), "debate": None}
 
 
 def consolidator(state: SolverState, run: Run) -> Update:

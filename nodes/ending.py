@@ -35,7 +35,7 @@ def _standing(state: SolverState, run: Run, status: Status) -> tuple[dict[str, A
 
 
 def finish(state: SolverState, run: Run) -> dict[str, Any]:
-    """An agenda with a reason is a failure; only the root goal's closing sends none."""
+    """End the run. It has failed if the state's `agenda` gives a reason, and else succeeded."""
     why = state["agenda"].get("why")
     output, told = _standing(state, run, "failed" if why else "succeeded")
     working = WorkingState(state, run)

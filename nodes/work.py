@@ -24,7 +24,7 @@ from .deliberate import case_of, ruled_debate
 
 
 def work(state: SolverState, run: Run) -> Update:
-    """Run the step loop. An agenda that is meant for another node is only passed on."""
+    """Run the step loop. If the state's `agenda` names another node, only pass it on."""
     if state["agenda"]["to"] != "work":
         return {"agenda": state["agenda"]}
     working = WorkingState(state, run)
@@ -60,8 +60,8 @@ def worker(given: Any, run: Run) -> Update:
         # too: whichever branch comes first draws them, and the sampler keeps their replies.
         with run.sampler.serial_calls if given["in_order"] else nullcontext():
             return {"proposals": [draw(evaluator, run, v, count) for v in given["voters"]][-1:]}
-    except PauseRun as halt:
-        return {"halts": [str(halt)]}
+    except PauseRun as pause:
+        return {"halts": [str(pause)]}
 
 
 def tally(state: SolverState, run: Run) -> Update:
@@ -91,8 +91,8 @@ def execute(state: SolverState, run: Run) -> Update:
         else:
             decision = workflow.ruled(step, ruled_debate(state, run))
             next_node = commit(working, workflow, decision) or WORK
-    except PauseRun as halt:
-        return working.update(pausing(halt, state["agenda"]))
+    except PauseRun as pause:
+        return working.update(pausing(pause, state["agenda"]))
     update = working.update(_small(next_node, run))
     needs_more = next_node["to"] == "worker" and next_node.get("case", case)["id"] == case["id"]
     return update if needs_more else no_debate() | update
@@ -108,14 +108,14 @@ def _small(next_node: NextNode, run: Run) -> NextNode:
 def _node(
     body: Callable[[WorkingState, Any], NextNode],
 ) -> Callable[[SolverState, Run], dict[str, Any]]:
-    """Make a node of a function of its agenda. If a budget runs out, the run resumes at it."""
+    """Make a node of a function of a `NextNode`. If a budget runs out, the run resumes at it."""
 
     def node(state: SolverState, run: Run) -> dict[str, Any]:
         working = WorkingState(state, run)
         try:
             return working.update(_small(body(working, state["agenda"]), run))
-        except PauseRun as halt:
-            return working.update(pausing(halt, state["agenda"]))
+        except PauseRun as pause:
+            return working.update(pausing(pause, state["agenda"]))
 
     node.__name__ = body.__name__
     return node

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from .cross_check import CrossCheck
 from .tally import commonest, lead, ranked
 
-# The seat of an objection that the world model raised.
+# The agent index of an objection that the world model raised.
 WORLD_MODEL = -1
 
 

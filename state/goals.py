@@ -7,8 +7,8 @@ from typing_extensions import TypedDict
 
 from .debate import Objection
 from .decision_input import DecisionInput
+from .escalation import DeciderName, ErrorRate
 from .rules import Rule
-from .tiers import DeciderName, ErrorRate
 from .user_request import UserRequest, replies_to
 
 
@@ -34,7 +34,7 @@ class Goal(TypedDict):
     check: str | None
     start: Snapshot
     end: int
-    tier: DeciderName  # the lowest that its steps may use
+    tier: DeciderName  # the cheapest decider that its steps may use
     notes: list[str]
 
     kind: NotRequired[str]  # the workflow that has taken over, as `Domain._workflow` names it
@@ -93,7 +93,7 @@ class NextNode(TypedDict):
     request: NotRequired[UserRequest]
     reply: NotRequired[dict[str, Any]]  # the user's, to a request
     keep: NotRequired[int]  # the ledger's entries that are not to be undone
-    then: NotRequired[dict[str, Any]]  # the agenda afterwards; without it, the step is retried
+    then: NotRequired[dict[str, Any]]  # the next node afterwards; without it, the step is retried
 
 
 WORK: NextNode = {"to": "work"}
@@ -104,7 +104,7 @@ def new_goal(check: str | None, start: Snapshot, end: int) -> Goal:
 
 
 def new_memory(actions_per_call: int) -> RunMemory:
-    """As a run begins."""
+    """The memory with which a run begins."""
     prior = ErrorRate()
     return {
         "errors": prior.errors,

@@ -10,8 +10,8 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from ..state.cross_check import CrossCheck
+from ..state.escalation import DeciderName
 from ..state.tally import lead
-from ..state.tiers import DeciderName
 
 # The names of records. This one has the calls and tokens, the changed limits and unused replies.
 SPEND = "spend"

@@ -116,7 +116,7 @@ def _lines(found: BestWording, output: str) -> list[str]:
         return [f"No gain: no new wording did better on the search's own rows. {kept}"]
     counts = (
         f"Of {test.rows} rows that the search never saw, the task got {test.before} right, and the "
-        f"new wording {test.after}. It mended {test.mended} and broke {test.broken} "
+        f"new wording {test.after}. It fixed {test.fixed} and broke {test.broken} "
         f"(p = {test.p_value:.2g})."
     )
     if test.is_gain:

@@ -6,8 +6,8 @@ from typing import Any
 
 from ...state.cross_check import told
 from ...state.errors import InputError
+from ...state.escalation import LEARNED
 from ...state.text import headline
-from ...state.tiers import LEARNED
 from ...state.values import to_json
 from ...storage import catalog
 from ...storage.connect import open_database, open_run

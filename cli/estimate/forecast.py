@@ -21,10 +21,10 @@ from ...jobs.steps.domain import Instructions
 from ...jobs.steps.wordings import by_wordings
 from ...models import role_models
 from ...models.prices import Price, Tokens
+from ...state.escalation import LEARNED, LEAST_UNCHECKED_MARGIN, RANGE, ErrorRate, margin_for
 from ...state.profile import common
 from ...state.settings import Settings
 from ...state.tally import expected_samples
-from ...state.tiers import LEARNED, LEAST_UNCHECKED_MARGIN, RANGE, ErrorRate, margin_for
 from ...storage.connect import open_database
 from ...storage.journal import Journal
 from ...storage.records import StepRecord
@@ -136,8 +136,8 @@ class PilotRates:
             cost += review["cost_usd"] * reviews / max(1, review["calls"])
         return ScaledSpend(calls + expert_calls + reviews, expert_calls, cost, self._seconds * more)
 
-    def _spent(self, tier: str) -> Mapping[str, Any]:
-        return self._usage["by_tier"].get(tier, _UNASKED)
+    def _spent(self, occasion: str) -> Mapping[str, Any]:
+        return self._usage["by_tier"].get(occasion, _UNASKED)
 
     def _calls(self, rows: int, samples: float, voters: int) -> float:
         """A vote's first samples share calls, and any more are asked for alone."""
@@ -166,7 +166,11 @@ def has_independent_rows(domain: Domain[Any]) -> bool:
 
 
 def forecast(
-    job: CheckedJob, cast: role_models.Cast, trial: PilotRun, steps: int, checked: int
+    job: CheckedJob,
+    endpoints: role_models.EndpointsByRole,
+    trial: PilotRun,
+    steps: int,
+    checked: int,
 ) -> JobEstimate:
     """Scale a pilot up to `steps`, of which a check can confirm a rule on the first `checked`."""
     domain, settings, strategy = job.domain, job.settings, job.settings.strategy
@@ -175,15 +179,17 @@ def forecast(
     sharing, slots, repeated, remembered = None, 1, 0, 0
     if isinstance(domain, Rows) and has_independent_rows(domain):
         domain.dataset.open(StoredRows(trial.journal))
-        sharing = _sharing(domain.dataset, settings, cast, trial)
-        slots = 1 if all(model.serial for model in cast["worker"]) else settings.concurrency
+        sharing = _sharing(domain.dataset, settings, endpoints, trial)
+        slots = 1 if all(model.serial for model in endpoints["worker"]) else settings.concurrency
         if strategy == "tac":
-            repeated, remembered = _known(domain.dataset, settings, cast, trial, steps)
-    panel = len(role_models.panel_of(cast)) * role_models.has_panel(cast, strategy)
+            repeated, remembered = _known(domain.dataset, settings, endpoints, trial, steps)
+    panel = len(role_models.panel_of(endpoints)) * role_models.has_panel(endpoints, strategy)
     usage = trial.state["usage"]
     pilot = PilotRates(trial.records, usage, trial.seconds, settings, steps, panel, sharing)
     has_audits = (
-        role_models.has_expert(cast, strategy) and isinstance(domain, Rows) and not domain.tools
+        role_models.has_expert(endpoints, strategy)
+        and isinstance(domain, Rows)
+        and not domain.tools
     )
 
     def spend(left: Outlook) -> ScaledSpend:
@@ -274,11 +280,11 @@ def checked_steps(whole: CheckedJob) -> int:
 
 
 def _sharing(
-    dataset: RowSet, settings: Settings, cast: role_models.Cast, trial: PilotRun
+    dataset: RowSet, settings: Settings, endpoints: role_models.EndpointsByRole, trial: PilotRun
 ) -> Batching | None:
     if settings.strategy not in ("tac", "vote"):
         return None
-    profile = common(model.profile(settings) for model in cast["worker"])
+    profile = common(model.profile(settings) for model in endpoints["worker"])
     if profile.one_row_per_call:
         return None
     room = batch_assignment.room_of(profile, dataset) * CHARACTERS_A_TOKEN
@@ -289,11 +295,15 @@ def _sharing(
     size = trial.state["memory"].get("sharing", [most])[0]
     most = size if size < min(most, FIRST_SIZE) else most  # the pilot's audits spoke against more
     tokens = None if dataset.label_columns else length / CHARACTERS_A_TOKEN
-    return Batching(most, tokens, cast["worker"][0].price) if most > 1 else None
+    return Batching(most, tokens, endpoints["worker"][0].price) if most > 1 else None
 
 
 def _known(
-    dataset: RowSet, settings: Settings, cast: role_models.Cast, trial: PilotRun, steps: int
+    dataset: RowSet,
+    settings: Settings,
+    endpoints: role_models.EndpointsByRole,
+    trial: PilotRun,
+    steps: int,
 ) -> tuple[int, int]:
     """The rows that repeat an earlier one, and the others that an earlier run has decided.
 
@@ -301,7 +311,7 @@ def _known(
     """
     job = DecisionCache(trial.journal, trial.state["run_id"]).jobs[-1]
     keys = {key_of(job, text) for text in dataset.identities_in_file()}
-    if not (settings.reuse and all(m.is_named for models in cast.values() for m in models)):
+    if not (settings.reuse and all(m.is_named for models in endpoints.values() for m in models)):
         return steps - len(keys), 0
     with open_database(flags.location(None)) as database:
         cache, left = DecisionCache(database.journal(trial.state["run_id"]), ""), iter(keys)

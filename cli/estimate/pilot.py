@@ -41,11 +41,11 @@ def run(
     if not trial.state["usage"]["calls"]:
         say("No row of the pilot came to a model, so it tells nothing. Try a larger --sample.")
         return EXIT_CODES["failed"]
-    cast, usage = role_models.RoleModels(built).cast(job.settings), trial.state["usage"]
+    endpoints, usage = (role_models.RoleModels(built).endpoints(job.settings), trial.state["usage"])
     # The pilot's own job has lost its goal, and the checks of its later steps.
     checked = checked_steps(jobs.read_job(None, [file], given)) if job.all_steps else 0
-    found = forecast(job, cast, trial, steps, checked)
-    has_expert = role_models.has_expert(cast, job.settings.strategy)
+    found = forecast(job, endpoints, trial, steps, checked)
+    has_expert = role_models.has_expert(endpoints, job.settings.strategy)
     say(f"The pilot took {wording.usage(usage)}.")
     say("Disagreement is not the error rate: it misses every answer on which all are wrong.")
     if isinstance(job.domain, Rows) and job.domain.stages:

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from ...state.tiers import DeciderName
+from ...state.escalation import DeciderName
 from .timeline import Spread, Timeline
 
 # In CSS pixels. A drawing that was only scaled down would have unreadable labels on a phone.

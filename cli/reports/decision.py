@@ -11,7 +11,7 @@ from ...sandbox.inspection import assignments
 from ...state.cross_check import told
 from ...state.debate import WORLD_MODEL, Objection
 from ...state.errors import InputError
-from ...state.tiers import LEARNED
+from ...state.escalation import LEARNED
 from ...state.values import to_json
 from ...storage.records import StepRecord
 from ...storage.texts import unpacked

@@ -88,7 +88,7 @@ def _take_back(job: ReviewedJob, path: str) -> tuple[dict[str, Any], int]:
     for fault in sheet.faults:
         say(f"Error: {one_line(fault, 4000)}.")
     if sheet.faults:
-        say("Every other label was kept. Mend these lines, and hand the sheet back again.")
+        say("Every other label was kept. Fix these lines, and hand the sheet back again.")
     elif not sheet.given:
         say(f'{path} holds no label. Write the right value or {OK} under "correct", and save it.')
     return {**result, "errors": sheet.faults}, BAD_INPUT if sheet.faults else 0

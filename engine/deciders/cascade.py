@@ -12,8 +12,8 @@ from typing import Any, Protocol, cast
 from ...state.debate import WORLD_MODEL, Evaluation, Proposal, Transcript
 from ...state.decision_input import DecisionInput
 from ...state.errors import RedFlag
+from ...state.escalation import DeciderName, is_audited
 from ...state.tally import is_narrow
-from ...state.tiers import DeciderName, is_audited
 from ...storage.assurance import covers
 from ...storage.records import StepRecord
 from ..domain.evaluator import Evaluator
@@ -41,7 +41,7 @@ class NextStep:
     buffered_actions: Sequence[Sample] = ()
     # The samples that the graph's nodes have drawn for it. With None, a vote draws its own.
     drawn: Sequence[Proposal] | None = None
-    alone: Callable[[], DecisionInput] | None = None  # with a reach, the case for this step alone
+    alone: Callable[[], DecisionInput] | None = None  # if it asks for several actions: for one
     count: VoteCount | None = None  # the votes that did not settle it
     question: str | None = None  # what is in doubt about their winner
     detail: str = ""  # a listed step's text, or the goal at hand
@@ -67,7 +67,7 @@ class Decision:
     evaluation: Evaluation | None = None
     given: str = ""
     errors: tuple[int, int] | None = None  # the samples that were wrong, and all of them
-    count: VoteCount | None = None  # its backers' later actions are carried forward
+    count: VoteCount | None = None  # its backers' later actions are kept for the next steps
     debate: Mapping[str, Any] | None = None  # a transcript that is yet to be logged
     problem: str = ""
     doubt: str | None = None  # why it is not to count as agreed

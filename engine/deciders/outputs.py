@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from statistics import median_low
 
 from ...state.debate import Evaluation
+from ...state.escalation import LEAST_UNCHECKED_MARGIN
 from ...state.tally import SCATTERED, commonest, lead
 from ...state.text import SENTENCE
-from ...state.tiers import LEAST_UNCHECKED_MARGIN
 from ..domain.base import WHOLE, Part
 from ..domain.evaluator import Evaluator
 

@@ -59,9 +59,9 @@ class Panel:
     ) -> dict[str, list[str]]:
         """Each model's answers, in order."""
         said: dict[str, list[str]] = {name: [] for name in asked}
-        seats, margin = run.sampler.gateway.panel, evaluator.case["margin"]
+        agents, margin = run.sampler.gateway.panel, evaluator.case["margin"]
         while asked:
-            jobs = [(_tag(seats[name], len(said[name])), seats[name]) for name in asked]
+            jobs = [(_tag(agents[name], len(said[name])), agents[name]) for name in asked]
             given = zip(asked, _answers(evaluator, run, count, "worker", jobs), strict=True)
             answers = {name: action for name, action in given if action}
             for name, action in answers.items():
@@ -70,13 +70,13 @@ class Panel:
         return said
 
 
-def _tag(seat: int, answers: int) -> str:
-    return f"panel {seat} {answers}"
+def _tag(agent: int, answers: int) -> str:
+    return f"panel {agent} {answers}"
 
 
-def first_sample(seat: int) -> str:
+def first_sample(agent: int) -> str:
     """The name of a member's first try at its first answer."""
-    return f"{_tag(seat, 0)} 0"
+    return f"{_tag(agent, 0)} 0"
 
 
 def _unconfirmed(
@@ -96,16 +96,16 @@ def _unconfirmed(
 def _answers(
     evaluator: Evaluator, run: Run, count: VoteCount, role: Speaker, jobs: Sequence[tuple[str, int]]
 ) -> list[str | None]:
-    """A legal action for each tag and seat. One that has none is told why, and tries again."""
+    """A legal action for each tag and agent. An agent without one is told why, and tries again."""
     found: list[str | None] = [None] * len(jobs)
     notes: list[tuple[str, ...]] = [()] * len(jobs)
-    tier = "vote" if role == "worker" else "expert"
+    occasion = "vote" if role == "worker" else "expert"
     overran = set[int]()
     for attempt in range(TRIES):
         places = [p for p, action in enumerate(found) if action is None and p not in overran]
         ask = partial(worker.sample, evaluator, run, role=role)
         calls = [
-            partial(ask, f"{jobs[p][0]} {attempt}", tier, jobs[p][1], notes[p]) for p in places
+            partial(ask, f"{jobs[p][0]} {attempt}", occasion, jobs[p][1], notes[p]) for p in places
         ]
         for place, reply in zip(places, run.sampler.gateway.gather(calls), strict=True):
             count.replies += [reply] * run.settings.keep_samples

@@ -20,8 +20,8 @@ from ...state import allowance
 from ...state.debate import Evaluation, Proposal
 from ...state.decision_input import DecisionInput
 from ...state.errors import RedFlag, TachavaError
+from ...state.escalation import LEAST_UNCHECKED_MARGIN
 from ...state.tally import SCATTERED, commonest, is_scattered, is_split, lead, next_wave
-from ...state.tiers import LEAST_UNCHECKED_MARGIN
 from ..domain.base import Part
 from ..domain.evaluator import Evaluator
 from ..roles import worker
@@ -178,7 +178,7 @@ class Tally:
         self._backers: dict[str, list[Sample]] = {}  # by the first action with each outcome
         self._first: dict[str, str] = {}  # that action, by the outcome's key
         self._outputs: OutputVotes | None = None
-        self._retries: list[tuple[int, list[str]]] = []  # each vetoed worker's seat and notes
+        self._retries: list[tuple[int, list[str]]] = []  # each vetoed worker's index and notes
         self._drawn = self._waves = self._restarts = 0
         self.count = VoteCount()
         if run.settings.max_reply_tokens:
@@ -212,9 +212,9 @@ class Tally:
     def _after(self, samples: Iterable[tuple[Sample, int, list[str]]]) -> list[Voter]:
         """Count these samples, and return the next wave."""
         evaluator, run, count, backers = self._evaluator, self._run, self.count, self._backers
-        for sample, seat, notes in samples:
+        for sample, agent, notes in samples:
             if note := count.examine(evaluator, sample[0], is_told=bool(notes)):
-                self._retries.append((seat, notes if note in notes else [*notes, note][-2:]))
+                self._retries.append((agent, notes if note in notes else [*notes, note][-2:]))
             else:
                 first = self._first.setdefault(count.evaluations[sample[0]]["key"], sample[0])
                 backers.setdefault(first, []).append(sample)
@@ -250,8 +250,8 @@ class Tally:
         """Workers whose samples were vetoed try again before any new worker is asked."""
         voters: list[Voter] = []
         for number in range(self._drawn, self._drawn + wanted):
-            seat, notes = self._retries.pop(0) if self._retries else (number, [])
-            voters.append({"number": number, "wave": self._waves, "seat": seat, "notes": notes})
+            agent, notes = self._retries.pop(0) if self._retries else (number, [])
+            voters.append({"number": number, "wave": self._waves, "seat": agent, "notes": notes})
         return voters
 
     def _declare(self) -> list[Voter]:
@@ -313,9 +313,9 @@ def vote(
 
 def draw(evaluator: Evaluator, run: Run, voter: Voter, actions_per_call: int) -> Proposal:
     """Ask a worker for one sample. Raises `PauseRun`."""
-    number, tier = voter["number"], "light" if evaluator.case["margin"] == 1 else "vote"
+    number, occasion = voter["number"], "light" if evaluator.case["margin"] == 1 else "vote"
     reply = worker.sample(
-        evaluator, run, number, tier, voter["seat"], voter["notes"], actions_per_call
+        evaluator, run, number, occasion, voter["seat"], voter["notes"], actions_per_call
     )
     proposal = _as_proposal(evaluator, reply, actions_per_call, number, voter["wave"])
     if run.settings.keep_samples:

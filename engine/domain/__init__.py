@@ -1,0 +1,6 @@
+"""The interface between the engine and a job's states and actions.
+
+`base.py` has `Domain`, which users subclass. `evaluator.py` reads, simulates and verifies the
+actions that are proposed for one decision. `chain.py` keeps a belief's long list in the journal,
+and `imports.py` finds a user's own class by its name.
+"""

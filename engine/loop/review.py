@@ -47,18 +47,20 @@ def objections(
     context: str,
     steps: Mapping[int, tuple[str, StepRecord]],
     case_of: Callable[[int], DecisionInput],
-    seats: Sequence[int] = (),
+    agents: Sequence[int] = (),
 ) -> tuple[dict[int, list[Objection]], list[dict[str, Any]]]:
     """The objections that deserve a debate, by the index of their step, and those that do not."""
-    seats, lines = seats or range(run.settings.advocates), lines_of(steps)
-    reviews = [partial(advocate.review, run, name, seat, context, lines) for seat in seats]
+    agents, lines = agents or range(run.settings.advocates), lines_of(steps)
+    reviews = [partial(advocate.review, run, name, agent, context, lines) for agent in agents]
     disputes: dict[int, list[Objection]] = {}
     dropped: list[dict[str, Any]] = []
-    for seat, reply in zip(seats, run.sampler.gateway.gather(reviews), strict=True):
+    for agent, reply in zip(agents, run.sampler.gateway.gather(reviews), strict=True):
         heard = [(number - 1, said) for number, said in reply if not steps[number - 1][1].by_user]
         for place, (index, said) in enumerate(heard):
             evaluator, taken = run.evaluator(case_of(index)), steps[index][1].action
-            made = advocate.as_objection(evaluator, said, f"R{seat + 1}{'ab'[place]}", seat, taken)
+            made = advocate.as_objection(
+                evaluator, said, f"R{agent + 1}{'ab'[place]}", agent, taken
+            )
             evaluations = {a: evaluator.examine(a) for a in (taken, made["alternative"]) if a}
             why = refutation(evaluator, made, evaluations, run.header) or _no_offer(
                 made, evaluations

@@ -6,7 +6,7 @@ After ten that change no outcome, only one in five is held, until one changes an
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from ...state.tiers import is_discredited
+from ...state.escalation import is_discredited
 from ...storage.records import StepRecord
 from ..runtime.working_state import WorkingState
 

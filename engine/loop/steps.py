@@ -9,8 +9,8 @@ from typing import cast
 
 from ...state.debate import Proposal
 from ...state.errors import Cancelled, PauseRun
+from ...state.escalation import next_actions_per_call
 from ...state.goals import WORK, NextNode, pausing
-from ...state.tiers import next_actions_per_call
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep
 from ..deciders.vote import SamplesNeeded
@@ -49,10 +49,10 @@ def take_steps(
                 break
     except SamplesNeeded as needed:
         next_node = cast(NextNode, needed.vote)
-    except PauseRun as halt:
+    except PauseRun as pause:
         if drawn:
             raise  # so that the caller keeps the samples
-        next_node = pausing(halt, WORK)
+        next_node = pausing(pause, WORK)
     if next_node is not WORK:
         workflow.stop()
     return next_node

@@ -1,4 +1,4 @@
-"""What the loop needs from a way of working through a task."""
+"""`Workflow`, the base class through which a kind of job steers the step loop."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -115,7 +115,8 @@ class Workflow(ABC):
         """Open and close goals. Returns None once the next thing to do is a step."""
 
     @abstractmethod
-    def next_step(self, working: WorkingState, actions_per_call: int) -> NextStep: ...
+    def next_step(self, working: WorkingState, actions_per_call: int) -> NextStep:
+        """The step to decide next. Its prompt may ask for this many actions at once."""
 
     def decided_ahead(
         self, working: WorkingState
@@ -124,6 +125,7 @@ class Workflow(ABC):
         return None
 
     def new_learners(self) -> Sequence[Learner]:
+        """The deciders that this job learns as it runs, such as rules."""
         return ()
 
     @cached_property
@@ -136,6 +138,7 @@ class Workflow(ABC):
         return [*shortcuts(self.run), *map(Shortcut, self.learners)]
 
     def decide(self, step: NextStep) -> Decision | NextStep:
+        """Settle a step by the cascade, or return it for a debate."""
         return run_cascade([*self.shortcuts(), *self.cascade], step, self.run)
 
     def ruled(self, step: NextStep, debate: Transcript) -> Decision:
@@ -152,7 +155,7 @@ class Workflow(ABC):
             self.go_back(working, index)
 
     def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
-        """False for an action that only helps its step along."""
+        """Whether an action finished its step. If not, another action is decided for it."""
         return True
 
     def is_refuted(self, working: WorkingState, index: int, decision: Decision) -> bool:
@@ -160,7 +163,10 @@ class Workflow(ABC):
         return False
 
     def on_failure(self, working: WorkingState, failure: Failure) -> NextNode | None:
-        """None goes on: with the next step if this one was set aside, and otherwise with this."""
+        """Say which node answers a step's failure.
+
+        With None the loop goes on: to the next step if this one was set aside, or else to a retry.
+        """
         number, why = working.step + 1, failure.why
         if failure.kind == "undecided":
             return self.undecided(working, why)
@@ -169,6 +175,7 @@ class Workflow(ABC):
         return {"to": "repair", "why": f"after step {number}, `{failure.action}`, {why}"}
 
     def undecided(self, working: WorkingState, why: str) -> NextNode:
+        """The node that follows a step for which no action could be decided."""
         return {"to": "repair", "why": f"step {working.step + 1} could not be decided: {why}"}
 
     @abstractmethod

@@ -40,31 +40,31 @@ _TESTIFY = "Answer the question briefly, and say whether you withdraw your objec
 
 
 def critique(
-    evaluator: Evaluator, run: Run, seat: int, listing: Mapping[str, str]
+    evaluator: Evaluator, run: Run, agent: int, listing: Mapping[str, str]
 ) -> list[Objection]:
     """Attack the candidates in `listing`, which maps each action to its line."""
     case = evaluator.case
-    labelled = _shuffled(list(listing), case["id"], seat)
+    labelled = _shuffled(list(listing), case["id"], agent)
     lines = [f"{name}: {listing[action]}" for name, action in labelled.items()]
     fixed = opening(_system(run, "candidate", evaluator.rules), _candidate_lessons(evaluator, run))
     parts = for_critic(run.window, case, *lines)
     reply = run.sampler.ask(
         case["id"],
-        f"critique {seat}",
+        f"critique {agent}",
         "advocate",
-        prompt(fixed, *parts, ATTACKS[seat % len(ATTACKS)]),
+        prompt(fixed, *parts, ATTACKS[agent % len(ATTACKS)]),
         _schema("critique", "candidate", list(labelled)),
-        seat,
+        agent,
     )
     return [
-        as_objection(evaluator, said, f"O{seat + 1}{'ab'[number]}", seat, labelled[name])
+        as_objection(evaluator, said, f"O{agent + 1}{'ab'[number]}", agent, labelled[name])
         for number, said in enumerate(records_of(reply.data, "objections")[:MOST_OBJECTIONS])
         if (name := text_of(said, "candidate")) in labelled
     ]
 
 
 def review(
-    run: Run, decision: str, seat: int, context: str, lines: Mapping[int, str]
+    run: Run, decision: str, agent: int, context: str, lines: Mapping[int, str]
 ) -> list[tuple[int, dict[str, Any]]]:
     """Attack finished steps, given by their numbers. Each objection names one of them."""
     numbers = {str(number): number for number in lines}
@@ -72,12 +72,12 @@ def review(
     fixed = opening(_system(run, "step", run.domain.rules), _step_lessons(run))
     reply = run.sampler.ask(
         decision,
-        f"review {seat}",
+        f"review {agent}",
         "advocate",
-        prompt(fixed, context, *listing, ATTACKS[seat % len(ATTACKS)]),
+        prompt(fixed, context, *listing, ATTACKS[agent % len(ATTACKS)]),
         _schema("review", "step", list(numbers)),
-        seat,
-        tier="review",
+        agent,
+        occasion="review",
     )
     return [
         (numbers[name], said)
@@ -107,7 +107,7 @@ def testify(
 
 
 def as_objection(
-    evaluator: Evaluator, said: Mapping[str, Any], name: str, seat: int, against: str
+    evaluator: Evaluator, said: Mapping[str, Any], name: str, agent: int, against: str
 ) -> Objection:
     alternative = said.get("alternative")
     try:
@@ -116,7 +116,7 @@ def as_objection(
         alternative = ""
     return {
         "id": name,
-        "seat": seat,
+        "seat": agent,
         "against": against,
         "flaw": text_of(said, "flaw"),
         "quote": text_of(said, "quote"),
@@ -139,9 +139,9 @@ def _system(run: Run, noun: str, rules: str) -> str:
     )
 
 
-def _shuffled(actions: list[str], decision: str, seat: int) -> dict[str, str]:
+def _shuffled(actions: list[str], decision: str, agent: int) -> dict[str, str]:
     if len(actions) > 1:
-        random.Random(f"{decision} {seat}").shuffle(actions)
+        random.Random(f"{decision} {agent}").shuffle(actions)
     return {label(place): action for place, action in enumerate(actions)}
 
 

@@ -53,9 +53,9 @@ def interrogate(
     evaluator: Evaluator, run: Run, view: DebateView, round_: int
 ) -> list[DebateQuestion]:
     """The questions of one round, at most one for each worker or advocate."""
-    seats = {f"W{p['seat'] + 1}": p["seat"] for p in view.proposals if p["action"]}
-    seats |= {f"D{seat + 1}": seat for seat in range(run.settings.advocates)}
-    if not seats:
+    agents = {f"W{p['seat'] + 1}": p["seat"] for p in view.proposals if p["action"]}
+    agents |= {f"D{agent + 1}": agent for agent in range(run.settings.advocates)}
+    if not agents:
         return []
     fixed = opening(_system(evaluator, run, _ASK), _NOTHING_TO_ASK)
     reply = run.sampler.ask(
@@ -64,18 +64,18 @@ def interrogate(
         "consolidator",
         prompt(fixed, *_dossier(evaluator, run, view, _order(evaluator, view))),
         record(
-            "interrogation", questions=array(record(to=one_of(seats), text=TEXT), MOST_QUESTIONS)
+            "interrogation", questions=array(record(to=one_of(agents), text=TEXT), MOST_QUESTIONS)
         ),
     )
     known = f"{evaluator.case['context']}\n{evaluator.case['situation']}"
     questions: dict[str, DebateQuestion] = {}
     for said in records_of(reply.data, "questions")[:MOST_QUESTIONS]:
         name, text = text_of(said, "to"), text_of(said, "text")
-        if name in seats and text:
+        if name in agents and text:
             to = "worker" if name[0] == "W" else "advocate"
             question: DebateQuestion = {
                 "to": to,
-                "seat": seats[name],
+                "seat": agents[name],
                 "round": round_,
                 "text": text,
             }
@@ -186,8 +186,8 @@ def _dossier(
             ]
             if offered := labels.get(view.key(objection["alternative"]) or ""):
                 parts.append(f"It offers {offered}.")
-            seat = objection["seat"]
-            source = "the world model" if seat == WORLD_MODEL else f"D{seat + 1}"
+            agent = objection["seat"]
+            source = "the world model" if agent == WORLD_MODEL else f"D{agent + 1}"
             lines.append(f"{objection['id']} by {source} against {against}: {' '.join(parts)}")
     for testimony in view.testimony[-_SHOWN_TESTIMONY:]:
         name = f"{'W' if testimony['to'] == 'worker' else 'D'}{testimony['seat'] + 1}"
@@ -220,8 +220,8 @@ def preferred(run: Run, decision: str, tag: str, matter: str, pair: tuple[str, s
 def redact_others(question: DebateQuestion, view: DebateView, known: str) -> DebateQuestion:
     """Strike other agents' words from a question. `known` is what everyone has been shown."""
     visible, hidden = [known], []
-    for to, seat, text in _statements(view):
-        mine = (to, seat) == (question["to"], question["seat"])
+    for to, agent, text in _statements(view):
+        mine = (to, agent) == (question["to"], question["seat"])
         # Advocates are meant to see the workers' candidates.
         (visible if mine or (to, question["to"]) == ("worker", "advocate") else hidden).append(text)
     seen = " | ".join(f" {' '.join(_words(text))} " for text in visible)

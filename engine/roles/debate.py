@@ -57,12 +57,12 @@ def hold_debate(case: DecisionInput, run: Run) -> Transcript:
 
 def propose(given: WorkerInput, evaluator: Evaluator, run: Run) -> Update:
     """A worker proposes an action, with its reasons unless it is only asked to vote."""
-    seat, wave, notes = given["seat"], given["wave"], given["notes"]
+    agent, wave, notes = given["seat"], given["wave"], given["notes"]
     if given.get("plain"):
-        reply = worker.sample(evaluator, run, f"{seat} {wave}", "debate", seat, notes)
-        return {"proposals": [{**worker.as_proposal(evaluator, reply, seat, wave), "plain": True}]}
-    proposal = worker.propose(evaluator, run, seat, wave, notes)
-    run.emit("proposal", worker=seat + 1, action=proposal["action"])
+        reply = worker.sample(evaluator, run, f"{agent} {wave}", "debate", agent, notes)
+        return {"proposals": [{**worker.as_proposal(evaluator, reply, agent, wave), "plain": True}]}
+    proposal = worker.propose(evaluator, run, agent, wave, notes)
+    run.emit("proposal", worker=agent + 1, action=proposal["action"])
     return {"proposals": [proposal]}
 
 

@@ -78,7 +78,9 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[WorkerIn
         run.evaluator(case).may_be_voted or _only_doubts_a_vote(case)
     )
     if not proposals:
-        return [WorkerInput(seat=seat, wave=0, notes=[], plain=is_vote) for seat in range(opening)]
+        return [
+            WorkerInput(seat=agent, wave=0, notes=[], plain=is_vote) for agent in range(opening)
+        ]
     if is_vote and case.get("earlier"):
         return []  # the vote before the debate has had its share of samples
     if 3 * sum("overran" in proposal for proposal in proposals) > 2 * len(proposals):
@@ -90,20 +92,20 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[WorkerIn
     notes: dict[int, list[str]] = {}
     vetoed: dict[int, bool] = {}
     for proposal in proposals:
-        action, seat = proposal["action"], proposal["seat"]
+        action, agent = proposal["action"], proposal["seat"]
         veto = state["findings"][action]["veto"] if action else None
-        vetoed[seat] = veto is not None
+        vetoed[agent] = veto is not None
         if action and veto:
             note = worker.refusal(evaluator.show(action), veto)
-            notes[seat] = list(dict.fromkeys([*notes.get(seat, ()), note]))
-    seats = [seat for seat in vetoed if vetoed[seat]]
-    seats += range(max(vetoed) + 1, max(vetoed) + 1 + wanted)
+            notes[agent] = list(dict.fromkeys([*notes.get(agent, ()), note]))
+    agents = [agent for agent in vetoed if vetoed[agent]]
+    agents += range(max(vetoed) + 1, max(vetoed) + 1 + wanted)
     wave = proposals[-1]["wave"] + 1
     # A small model proposes worse than it votes, so the vote itself goes on after the opening wave.
     plain = is_vote or _only_doubts_a_vote(case)
     return [
-        WorkerInput(seat=seat, wave=wave, notes=notes.get(seat, [])[-2:], plain=plain)
-        for seat in seats[:wanted]
+        WorkerInput(seat=agent, wave=wave, notes=notes.get(agent, [])[-2:], plain=plain)
+        for agent in agents[:wanted]
     ]
 
 
@@ -144,8 +146,8 @@ def next_advocates(state: DebateState, run: Run) -> list[AdvocateInput]:
     plain = _is_only_a_vote(state, run) or (
         len(listing) == 1 and evaluator.is_beyond_doubt(*listing)
     )
-    seats = range(run.settings.advocates if listing and not plain and not state["halts"] else 0)
-    return [AdvocateInput(seat=seat, listing=listing) for seat in seats]
+    agents = range(run.settings.advocates if listing and not plain and not state["halts"] else 0)
+    return [AdvocateInput(seat=agent, listing=listing) for agent in agents]
 
 
 def is_disputed(state: DebateState, run: Run) -> bool:
@@ -190,19 +192,19 @@ def next_witnesses(state: DebateState, run: Run) -> list[WitnessInput]:
 
 def _own_words(evaluator: Evaluator, view: DebateView, question: DebateQuestion) -> list[str]:
     """All that a witness may be reminded of."""
-    seat = question["seat"]
+    agent = question["seat"]
     if question["to"] == "worker":
         lines = [
             f"You proposed `{evaluator.show(p['action'])}`. {p.get('reasoning', '')}"
             for p in view.proposals
-            if p["seat"] == seat and p["action"]
+            if p["seat"] == agent and p["action"]
         ][-1:]
     else:
         lines = [f"Candidate: {line}" for line in _listing(evaluator, view).values()]
         lines += [
             f"You objected to `{evaluator.show(objection['against'])}`: {objection['flaw']}"
             for objection in view.objections
-            if objection["seat"] == seat
+            if objection["seat"] == agent
         ]
-    before = [t for t in view.testimony if (t["to"], t["seat"]) == (question["to"], seat)]
+    before = [t for t in view.testimony if (t["to"], t["seat"]) == (question["to"], agent)]
     return lines + [f"You were asked: {t['text']} You said: {t['answer']}" for t in before[-3:]]

@@ -98,8 +98,8 @@ def sample(
     evaluator: Evaluator,
     run: Run,
     name: int | str,
-    tier: Occasion,
-    seat: int,
+    occasion: Occasion,
+    agent: int,
     notes: Sequence[str] = (),
     actions_per_call: int = 1,
     role: Speaker | None = None,
@@ -110,7 +110,7 @@ def sample(
         return reply
     messages, schema = form.request(evaluator, run, notes, actions_per_call)
     limit, role = _token_limit(evaluator, run), role or evaluator.role
-    return run.sampler.ask(case["id"], tag_of(name), role, messages, schema, seat, limit, tier)
+    return run.sampler.ask(case["id"], tag_of(name), role, messages, schema, agent, limit, occasion)
 
 
 def _rules(evaluator: Evaluator, run: Run) -> str:
@@ -132,18 +132,18 @@ def entries(evaluator: Evaluator, reply: Reply) -> list[str]:
     return found
 
 
-def as_proposal(evaluator: Evaluator, reply: Reply, seat: int, wave: int) -> Proposal:
+def as_proposal(evaluator: Evaluator, reply: Reply, agent: int, wave: int) -> Proposal:
     """Read a reply as a debate's proposal, with its reasoning, evidence and assumptions."""
     try:
         action = evaluator.read(entries(evaluator, reply))
     except RedFlag as flag:
-        failed: Proposal = {"seat": seat, "wave": wave, "action": None, "flag": str(flag)}
+        failed: Proposal = {"seat": agent, "wave": wave, "action": None, "flag": str(flag)}
         return {**failed, "overran": True} if reply.overrun else failed
     data = reply.data or {}
     assumed = data.get("assumptions")
     assumptions = [text_of({"": a}, "") for a in assumed] if isinstance(assumed, list) else []
     proposal: Proposal = {
-        "seat": seat,
+        "seat": agent,
         "wave": wave,
         "action": action,
         "reasoning": text_of(data, "reasoning"),
@@ -178,7 +178,9 @@ def as_chat(evaluator: Evaluator, run: Run, action: str, said: Proposal | None) 
     return [*(message.text for message in asked), json.dumps(reply, ensure_ascii=False)]
 
 
-def propose(evaluator: Evaluator, run: Run, seat: int, wave: int, notes: Sequence[str]) -> Proposal:
+def propose(
+    evaluator: Evaluator, run: Run, agent: int, wave: int, notes: Sequence[str]
+) -> Proposal:
     """A debate's proposal. `notes` are the refusals of this worker's own earlier tries."""
     case, (fixed, reasons) = evaluator.case, _debate_opening(evaluator, run)
     fields = {evaluator.field: _actions(evaluator.choices, evaluator.most), "reasoning": TEXT}
@@ -189,18 +191,18 @@ def propose(evaluator: Evaluator, run: Run, seat: int, wave: int, notes: Sequenc
         evidence=TEXT,
         confidence={"type": "number"},
     )
-    style = STYLES[seat % len(STYLES)]
+    style = STYLES[agent % len(STYLES)]
     parts = (background(case), style, case["situation"], *case.get("notes", ()), *notes)
     reply = run.sampler.ask(
         case["id"],
-        f"propose {seat} {wave}",
+        f"propose {agent} {wave}",
         evaluator.role,
         prompt(fixed, *parts),
         schema,
-        seat,
+        agent,
         _token_limit(evaluator, run),
     )
-    return as_proposal(evaluator, reply, seat, wave)
+    return as_proposal(evaluator, reply, agent, wave)
 
 
 def testify(

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
-from ...state.tiers import LEARNED
+from ...state.escalation import LEARNED
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep
 from ..runtime.run import Run

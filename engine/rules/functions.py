@@ -94,15 +94,15 @@ class Function(Subject):
         examples = [_WRITE_EXAMPLE] if self.run.profile("worker").needs_examples else []
         fixed, task = opening(_WRITE, examples), self.task(working)
         messages = prompt(fixed, task, *self._shown(cases, task), last)
-        seats = self.run.settings.workers
-        replies = self._ask(working, rule, "worker", seats, messages, _CODE)
+        agents = self.run.settings.workers
+        replies = self._ask(working, rule, "worker", agents, messages, _CODE)
         codes = Counter(filter(None, (_function(reply.get("code")) for reply in replies)))
         return Drafts([code for code, _ in codes.most_common()], shown=SHOWN_CASES)
 
     def attack(self, working: WorkingState, rule: Rule, cases: Sequence[Decided]) -> list[str]:
-        task, code, seats = self.task(working), rule["code"], self.run.settings.advocates
+        task, code, agents = self.task(working), rule["code"], self.run.settings.advocates
         messages = prompt(_ATTACK, task, *self._shown(cases[:2], task, code), code)
-        replies = self._ask(working, rule, "advocate", seats, messages, _CONDITIONS)
+        replies = self._ask(working, rule, "advocate", agents, messages, _CONDITIONS)
         lists = (found for reply in replies if isinstance(found := reply.get("conditions"), list))
         offered = (_condition(text) for found in lists for text in found[:MOST_CONDITIONS])
         return list(dict.fromkeys(filter(None, offered)))
@@ -150,14 +150,14 @@ class Function(Subject):
         working: WorkingState,
         rule: Rule,
         role: Speaker,
-        seats: int,
+        agents: int,
         messages: Sequence[BaseMessage],
         schema: Mapping[str, Any],
     ) -> list[dict[str, Any]]:
         sampler, name = self.run.sampler, self.decision(working, rule)
         calls = [
             partial(sampler.ask, name, f"{role} {s}", role, messages, schema, s, None, "rule")
-            for s in range(seats)
+            for s in range(agents)
         ]
         return [reply.data or {} for reply in sampler.gateway.gather(calls)]
 

@@ -10,9 +10,9 @@ from dataclasses import replace
 from typing import Any
 
 from ...state.errors import Cancelled, Illegal, MissingFact, RedFlag
+from ...state.escalation import LEARNED
 from ...state.rules import Rule, audit_rate, is_drawn, new_rule, successor
 from ...state.schemas import seed_of
-from ...state.tiers import LEARNED
 from ...storage.records import StepRecord
 from ..deciders.cascade import Decision, NextStep, counted
 from ..deciders.vote import vote

@@ -41,16 +41,16 @@ class Replaying(Sampler):
         role: Speaker,
         messages: Sequence[BaseMessage],
         schema: Mapping[str, Any],
-        seat: int = 0,
+        agent: int = 0,
         max_tokens: int | None = None,
-        tier: Occasion = "debate",
+        occasion: Occasion = "debate",
     ) -> Reply:
         seed = self.seed_for(f"{decision} {tag}")
-        models = [own.name for seats in self.gateway.cast.values() for own in seats]
-        asked = json.dumps([models, role, seat, seed, [m.content for m in messages], schema])
+        models = [own.name for agents in self.gateway.endpoints.values() for own in agents]
+        asked = json.dumps([models, role, agent, seed, [m.content for m in messages], schema])
         key = hashlib.sha256(asked.encode()).hexdigest()[:32]
         if key not in self._kept:
-            reply = self.send(Request(role, messages, schema, seat, seed, max_tokens, tier))
+            reply = self.send(Request(role, messages, schema, agent, seed, max_tokens, occasion))
             if not reply.overrun:  # the work may be begun again with a higher limit
                 with self._writing, self._path.open("a", encoding="utf-8") as file:
                     file.write(f"\n{json.dumps([key, reply.data, reply.flag])}")

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from ...models import role_models
 from ...state.context_window import ContextWindow
 from ...state.decision_input import DecisionInput, Purpose
+from ...state.escalation import DeciderName
 from ...state.profile import Profile
 from ...state.prompts import ROLES, Role, Speaker, filled
 from ...state.schemas import RunConfig
 from ...state.settings import Settings
-from ...state.tiers import DeciderName
 from ...storage.journal import Journal
 from ..domain.base import Domain, Example, SmallModelExample
 from ..domain.evaluator import Evaluator
@@ -107,15 +107,15 @@ class Run:
 
     @cached_property
     def has_panel(self) -> bool:
-        return role_models.has_panel(self.sampler.gateway.cast, self.settings.strategy)
+        return role_models.has_panel(self.sampler.gateway.endpoints, self.settings.strategy)
 
     @cached_property
     def has_expert(self) -> bool:
-        return role_models.has_expert(self.sampler.gateway.cast, self.settings.strategy)
+        return role_models.has_expert(self.sampler.gateway.endpoints, self.settings.strategy)
 
     @property
-    def least_tier(self) -> DeciderName:
-        """For a step that no check ahead will confirm."""
+    def first_decider(self) -> DeciderName:
+        """The cheapest decider that may take a step which no check ahead will confirm."""
         return "debate" if self.settings.strategy == "debate" else "vote"
 
     def own_prompt(self, role: Role, rules: str) -> str | None:

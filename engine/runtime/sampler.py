@@ -74,13 +74,15 @@ class Sampler:
         role: Speaker,
         messages: Sequence[BaseMessage],
         schema: Mapping[str, Any],
-        seat: int = 0,
+        agent: int = 0,
         max_tokens: int | None = None,
-        tier: Occasion = "debate",
+        occasion: Occasion = "debate",
     ) -> Reply:
         """One sample. `tag` tells it from every other sample of the same decision."""
         # A person may edit a debate, and then a reply to what it said before must not come back.
-        key = f"{tag} {digest(storable(str(messages[-1].content)))}" if tier == "debate" else tag
+        key = (
+            f"{tag} {digest(storable(str(messages[-1].content)))}" if occasion == "debate" else tag
+        )
         with self._lock:
             if decision not in self._replies and decision not in self._held:
                 self._replies = {d: own for d, own in self._replies.items() if d in self._held}
@@ -88,7 +90,7 @@ class Sampler:
             if kept := replies.get(key) or replies.get(tag):
                 return kept
         seed = self.seed_for(f"{decision} {tag}")
-        reply = self.send(Request(role, messages, schema, seat, seed, max_tokens, tier))
+        reply = self.send(Request(role, messages, schema, agent, seed, max_tokens, occasion))
         if reply.overrun == "prompt" and role in ("advocate", "consolidator"):
             self.window.note(f"a whole prompt for the {role}, which the model refused as too long")
         with self._lock:

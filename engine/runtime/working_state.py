@@ -9,10 +9,10 @@ from typing import Any, cast
 
 from ...state.decision_input import DecisionInput, Purpose
 from ...state.errors import InputError
+from ...state.escalation import ErrorRate, is_discredited
 from ...state.goals import Goal, NextNode, RunMemory, Snapshot, StepList
 from ...state.schemas import SolverState
 from ...state.text import storable
-from ...state.tiers import ErrorRate, is_discredited
 from ...storage import migrations
 from ...storage.records import ListedStep, Segment, StepRecord
 from .run import Run
@@ -49,7 +49,10 @@ def _told(number: int, step: StepRecord) -> str:
 
 
 class WorkingState:
-    """Changes go to copies, since changing state in place would corrupt earlier checkpoints."""
+    """The solver's state as a node changes it. `update` returns the changes to the graph.
+
+    It works on copies, since changing state in place would corrupt earlier checkpoints.
+    """
 
     def __init__(self, state: SolverState, run: Run) -> None:
         self.run = run

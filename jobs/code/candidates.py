@@ -9,8 +9,8 @@ from ...engine.roles.ruling import undebated
 from ...engine.runtime.run import Run
 from ...state.context_window import excerpt
 from ...state.debate import Evaluation
+from ...state.escalation import DeciderName
 from ...state.prompts import Speaker
-from ...state.tiers import DeciderName
 from ...storage.records import StepRecord
 from . import trials
 from .trials import Patch, SuiteOutcome

@@ -31,10 +31,10 @@ class PatchDecider:
             return pool.lost("light")
         most = workers * (MOST_FOR_A_FILE if step.path else MOST_CALLS)
         patience, awaits_expert = min(most, workers * _patience(pool)), run.has_expert
-        seats = calls = 0
+        agents = calls = 0
         while calls < most:
-            size = min(workers * (1 if seats < 2 * workers else 2), most - calls)
-            calls += _wave(pool, range(seats, seats := seats + size))
+            size = min(workers * (1 if agents < 2 * workers else 2), most - calls)
+            calls += _wave(pool, range(agents, agents := agents + size))
             found = _winner(pool, is_last_call=calls >= patience)
             if not found and awaits_expert and calls >= BEFORE_EXPERT * workers:
                 awaits_expert = False
@@ -63,7 +63,7 @@ def _is_done(pool: PatchCandidates) -> bool:
     return bool(best.outcome and best.outcome["ok"])
 
 
-def _wave(pool: PatchCandidates, seats: range, role: Speaker = "worker") -> int:
+def _wave(pool: PatchCandidates, agents: range, role: Speaker = "worker") -> int:
     """Sample and test one wave of patches, and return the number of calls made.
 
     Every other worker is shown a candidate that lost, and why it lost.
@@ -72,14 +72,14 @@ def _wave(pool: PatchCandidates, seats: range, role: Speaker = "worker") -> int:
     earlier = sorted(pool.candidates.values(), key=lambda c: (bool(c.fault), not c.outcome))
     notes = [_note(c) for c in earlier if c.shown and (c.fault or not step.is_listed)] or [""]
     jobs = [
-        partial(prompts.propose, run, step, seat, note, role)
-        for place, seat in enumerate(seats)
-        for note in [notes[place // 2 % len(notes)] if seat % 2 else ""]
+        partial(prompts.propose, run, step, agent, note, role)
+        for place, agent in enumerate(agents)
+        for note in [notes[place // 2 % len(notes)] if agent % 2 else ""]
     ]
     answers = run.sampler.gateway.gather(jobs)
-    for seat, answer in zip(seats, answers, strict=True):
+    for agent, answer in zip(agents, answers, strict=True):
         said = (answer.patch.action or "no change") if answer.patch else answer.action
-        run.emit("proposal", worker=seat + 1, action=said)
+        run.emit("proposal", worker=agent + 1, action=said)
         pool.enter(answer.patch, answer.action, answer.fault, role)
     pool.try_new()
     return sum(answer.calls for answer in answers)
@@ -87,7 +87,7 @@ def _wave(pool: PatchCandidates, seats: range, role: Speaker = "worker") -> int:
 
 def _note(candidate: PatchCandidate) -> str:
     output = candidate.outcome["output"] if candidate.outcome else ""
-    why = candidate.fault or "it mends only some of the tests"
+    why = candidate.fault or "it fixes only some of the tests"
     lines = ["--- This was tried, and not kept", candidate.shown, f"--- Why: {why}"]
     return "\n".join(filter(None, [*lines, output, "Start again from the files as shown above."]))
 
@@ -115,7 +115,7 @@ def _rank(pool: PatchCandidates, rivals: list[PatchCandidate]) -> None:
     room = run.window.tokens_left() // 3
     shown = "" if path in step.shown else workspace.overview(pool.commit, path, "", "", room).text
     jobs = [
-        partial(prompts.tests, run, step, seat, shown) for seat in range(run.settings.advocates)
+        partial(prompts.tests, run, step, agent, shown) for agent in range(run.settings.advocates)
     ]
     programs = [*dict.fromkeys(test for own in run.sampler.gateway.gather(jobs) for test in own)]
     if not programs:

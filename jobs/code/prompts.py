@@ -88,7 +88,9 @@ class _Conversation:
         return [*prompt(self._fixed, case["context"], situation, self._note), *turns]
 
 
-def propose(run: Run, step: CodeStep, seat: int, note: str, role: Speaker = "worker") -> PatchReply:
+def propose(
+    run: Run, step: CodeStep, agent: int, note: str, role: Speaker = "worker"
+) -> PatchReply:
     """Ask one worker for a patch. It may read and search first, and retry one blind `write`."""
     own = ((e.situation, e.reasoning, e.action) for e in run.own_examples["worker"])
     turns = ((q, {"reasoning": why, "actions": [action]}) for q, why, action in (*_EXAMPLES, *own))
@@ -98,9 +100,9 @@ def propose(run: Run, step: CodeStep, seat: int, note: str, role: Speaker = "wor
     workspace, commit, was_refused = step.workspace, step.belief["commit"], False
     limit, decided_by = LONGER * run.reply_tokens, "expert" if role == "expert" else "vote"
     for calls in range(1, MOST_LOOKS + 2):
-        tag, messages = f"{role} {seat} {calls}", talk.messages()
+        tag, messages = f"{role} {agent} {calls}", talk.messages()
         reply = run.sampler.ask(
-            step.case["id"], tag, role, messages, _SCHEMA, seat, limit, decided_by
+            step.case["id"], tag, role, messages, _SCHEMA, agent, limit, decided_by
         )
         actions = (reply.data or {}).get("actions")
         if not isinstance(actions, list) or not all(isinstance(a, str) for a in actions):
@@ -121,14 +123,14 @@ def propose(run: Run, step: CodeStep, seat: int, note: str, role: Speaker = "wor
     return PatchReply(MOST_LOOKS + 1, fault="it only looked")
 
 
-def tests(run: Run, step: CodeStep, seat: int, test_file: str) -> list[str]:
+def tests(run: Run, step: CodeStep, agent: int, test_file: str) -> list[str]:
     """Ask one advocate for new tests. It sees no candidate, so its tests favour none."""
     fixed, case = opening(run.own_prompt("advocate", _TEST) or _TEST, ()), step.case
     situation = case["situation"]
     if not run.window.fits(case["context"], situation, test_file):
         situation = step.overview(run.window.tokens_left(case["context"], test_file)).text
     messages = prompt(fixed, case["context"], situation, test_file, "Write the new tests.")
-    reply = run.sampler.ask(case["id"], f"tests {seat}", "advocate", messages, _TESTS, seat)
+    reply = run.sampler.ask(case["id"], f"tests {agent}", "advocate", messages, _TESTS, agent)
     found = (reply.data or {}).get("tests")
     texts = (text for text in found if isinstance(text, str)) if isinstance(found, list) else ()
     return [storable(text).strip() for text in texts if "assert" in text][:MOST_TESTS]

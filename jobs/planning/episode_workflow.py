@@ -16,10 +16,10 @@ from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state.beliefs import is_surprising, normalised
 from ...state.errors import Illegal, InputError
+from ...state.escalation import open_margin
 from ...state.forecast import Forecast
 from ...state.goals import Goal, NextNode
 from ...state.steps import Step
-from ...state.tiers import open_margin
 from .evaluators import GoalStepInput
 
 # Longer beliefs hold a history or a distribution, and do not come again.
@@ -112,7 +112,7 @@ class Episode(Workflow):
             case["learned"] = {
                 a: asdict(_forecast(run.domain, *seen)) for a, seen in learned.items()
             }
-        return NextStep(working.step, case, working.belief, run.least_tier, run.header["task"])
+        return NextStep(working.step, case, working.belief, run.first_decider, run.header["task"])
 
     def undecided(self, working: WorkingState, why: str) -> NextNode:
         reason = f"Step {working.step + 1} could not be decided: {why}."

@@ -14,9 +14,9 @@ from ...engine.domain.base import EVERYTHING
 from ...engine.loop.workflow import Workflow
 from ...engine.roles.worker import refusal
 from ...engine.runtime.working_state import WorkingState
+from ...state.escalation import open_margin
 from ...state.goals import WORK, NextNode, RunMemory
 from ...state.text import digest
-from ...state.tiers import open_margin
 from .evaluators import GoalStepInput
 from .whole_plan import MOST_PLANS, SearchStep, WholePlan, situation
 

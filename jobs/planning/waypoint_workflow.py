@@ -19,9 +19,9 @@ from ...engine.rules.subject import Instance, is_allowed
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.debate import Transcript
+from ...state.escalation import DeciderName, leaf_size, margin_for, may_go_light, subgoal_count
 from ...state.goals import WORK, Goal, NextNode, RunMemory, Snapshot, new_goal, size
 from ...state.text import digest
-from ...state.tiers import DeciderName, leaf_size, margin_for, may_go_light, subgoal_count
 from .evaluators import GoalStepInput, WaypointsInput, waypoints
 
 MOST_REPAIRS = 5

@@ -24,8 +24,8 @@ from ...state import values
 from ...state.cross_check import CrossCheck, Working
 from ...state.decision_input import background
 from ...state.errors import RedFlag
+from ...state.escalation import DeciderName
 from ...state.text import storable
-from ...state.tiers import DeciderName
 from ...storage.records import StepRecord
 from .prompts import WRITE_PROGRAM
 
@@ -139,12 +139,12 @@ class ProgramCrossCheck:
 
 def _sample(evaluator: Evaluator, run: Run) -> _Workings:
     workings, spoken = _Workings(evaluator), 0
-    for seat in range(ROUNDS):
-        if written := _write_program(evaluator, run, seat):
+    for agent in range(ROUNDS):
+        if written := _write_program(evaluator, run, agent):
             run.emit("working", channel="program", answer=written.answer or written.fault)
             if written.answer:
                 workings.programs.append({"answer": written.answer, "working": written.code})
-        elif seat == 0:
+        elif agent == 0:
             break
         if workings.programs and not workings.agreed():
             reply, count = worker.sample(evaluator, run, spoken, "vote", spoken), VoteCount()
@@ -185,12 +185,12 @@ class Program:
     fault: str = ""  # why it gave none
 
 
-def _write_program(evaluator: Evaluator, run: Run, seat: int) -> Program | None:
+def _write_program(evaluator: Evaluator, run: Run, agent: int) -> Program | None:
     """Ask a worker for a program, and run it. None if there is nothing to work out."""
     case = evaluator.case
     messages = prompt(WRITE_PROGRAM, background(case), case["situation"])
     reply = run.sampler.ask(
-        case["id"], f"program {seat}", "worker", messages, _SCHEMA, seat, tier="vote"
+        case["id"], f"program {agent}", "worker", messages, _SCHEMA, agent, occasion="vote"
     )
     lines = (reply.data or {}).get("program")
     if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):

@@ -30,9 +30,9 @@ from ...state.cross_check import Working
 from ...state.debate import Transcript
 from ...state.decision_input import DecisionInput
 from ...state.errors import PauseRun
+from ...state.escalation import ErrorRate, margin_for
 from ...state.goals import NextNode
 from ...state.schemas import opening
-from ...state.tiers import ErrorRate, margin_for
 from ...storage.records import StepRecord
 from .cross_check import ProgramCrossCheck, says
 from .domain import QuestionDomain
@@ -64,8 +64,7 @@ class OneQuestion(Workflow):
         run = self._asking
         case = case_of(run, working.memory["facts"], margin_for(run.settings, working.rate, 1))
         case["id"] = f"{working.memory['epoch']} question"
-        tier = "debate" if run.settings.strategy == "debate" else "vote"
-        return NextStep(0, case, run.domain.start(), tier)
+        return NextStep(0, case, run.domain.start(), run.first_decider)
 
     def decide(self, step: NextStep) -> Decision | NextStep:
         run = self._asking
@@ -137,12 +136,12 @@ def open_question(run: Run, earlier: Sequence[str], *, debate: bool) -> dict[str
 def _settled(step: NextStep, run: Run, *, debate: bool) -> dict[str, Any]:
     """The update for a question that a decider has answered before the graph begins its vote."""
     cascade = [*shortcuts(run), ProgramCrossCheck()] if debate else []
-    if run.has_panel or (run.has_expert and "expert" in run.sampler.gateway.cast):
+    if run.has_panel or (run.has_expert and "expert" in run.sampler.gateway.endpoints):
         cascade += [Panel(), Vote(), Expert(), Plurality(is_last=True)]
     try:
         found = run_cascade(cascade, step, run)
-    except PauseRun as halt:
-        return {"halts": [str(halt)]}
+    except PauseRun as pause:
+        return {"halts": [str(pause)]}
     if not isinstance(found, Decision):
         return {}
     record, count = found.record, found.count

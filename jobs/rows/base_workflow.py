@@ -9,11 +9,11 @@ from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.errors import InputError
+from ...state.escalation import ErrorRate
 from ...state.goals import WORK, Goal, NextNode
 from ...state.schemas import Status
 from ...state.steps import Step
 from ...state.text import digest
-from ...state.tiers import ErrorRate
 from ...storage import migrations
 from ...storage.labels import Labels
 from ...storage.records import StepRecord

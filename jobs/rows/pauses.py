@@ -44,7 +44,9 @@ _ADVICE = (
 
 
 def models_of(run: Run) -> list[Any]:
-    return [model.stamp()[:3] for models in run.sampler.gateway.cast.values() for model in models]
+    return [
+        model.stamp()[:3] for models in run.sampler.gateway.endpoints.values() for model in models
+    ]
 
 
 def terms_of(working: WorkingState) -> str:

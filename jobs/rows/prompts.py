@@ -25,8 +25,8 @@ from ...sandbox.python import CodeError
 from ...state import values
 from ...state.decision_input import DecisionInput, background
 from ...state.errors import RedFlag
+from ...state.escalation import LEAST_UNCHECKED_MARGIN
 from ...state.prompts import ROW_KEY
-from ...state.tiers import LEAST_UNCHECKED_MARGIN
 from ...storage.records import Ballot
 from .state import LabelledRow, RowInput, row_input
 from .table.dataset import ROW_PREFIX, RowSet

@@ -19,8 +19,8 @@ from ...engine.runtime.working_state import WorkingState
 from ...sandbox import inspection
 from ...state import values
 from ...state.errors import Illegal
+from ...state.escalation import margin_for
 from ...state.goals import WORK, NextNode
-from ...state.tiers import margin_for
 from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
 from ..tools import setbacks
@@ -228,7 +228,7 @@ class ToolRows(RowWorkflow, ToolWorkflow):
             case["calls"] = row_calls(run.settings)
         if any(setback["kind"] in EFFECTS for setback in setbacks.owed(working)):
             case.setdefault("barred", {})["code"] = "a call for this row has not succeeded"
-        return NextStep(working.step, case, working.belief, run.least_tier, f"{context}\n{row}")
+        return NextStep(working.step, case, working.belief, run.first_decider, f"{context}\n{row}")
 
     def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
         state, record = cast(ToolRowState, state_of(working)), seen.record

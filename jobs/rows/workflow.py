@@ -17,8 +17,8 @@ from ...engine.loop.workflow import Learner
 from ...engine.rules.rules import Rules
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import SHORT_RUN, WorkingState
+from ...state.escalation import RANGE
 from ...state.goals import WORK, NextNode
-from ...state.tiers import RANGE
 from ...storage.records import StepRecord
 from .advice import RowAdvice
 from .base_workflow import RowWorkflow

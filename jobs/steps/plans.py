@@ -15,10 +15,10 @@ from ...engine.runtime.working_state import WorkingState
 from ...state import chat
 from ...state.debate import Evaluation, Transcript
 from ...state.decision_input import DecisionInput
+from ...state.escalation import RANGE, margin_for
 from ...state.goals import WORK, Goal, NextNode, new_goal
 from ...state.steps import Step
 from ...state.text import digest
-from ...state.tiers import RANGE, margin_for
 from ...storage.records import StepRecord
 from . import numerals, triage
 from .misreading import chose_zero, numbers_in, which_value

@@ -23,9 +23,9 @@ from ...engine.runtime.working_state import WorkingState
 from ...state import chat, values
 from ...state.decision_input import DecisionInput
 from ...state.errors import InputError
+from ...state.escalation import margin_for
 from ...state.goals import WORK, Goal, NextNode, new_goal
 from ...state.tally import lead
-from ...state.tiers import margin_for
 from ..question.workflow import OneQuestion
 from ..writing.workflow import WritingWorkflow
 from . import prompts
@@ -104,10 +104,10 @@ def _kind_of(run: Run, case: DecisionInput, but: str | None = None) -> str:
         margin = min(case["margin"], TO_REFUSE if leader in _NEEDS.values() else TO_BEGIN)
         if (wanted := min(margin - lead(votes.values()), MOST_SAMPLES - drawn)) < 1:
             return leader
-        seats = range(drawn, drawn := drawn + wanted)
+        agents = range(drawn, drawn := drawn + wanted)
         jobs = [
-            partial(ask, f"triage {seat}" + " again" * bool(but), seat=seat, tier="vote")
-            for seat in seats
+            partial(ask, f"triage {agent}" + " again" * bool(but), agent=agent, occasion="vote")
+            for agent in agents
         ]
         for reply in run.sampler.gateway.gather(jobs):
             need, kind = (text_of(reply.data or {}, field) for field in ("needs", "kind"))
@@ -121,14 +121,14 @@ def _kind_of(run: Run, case: DecisionInput, but: str | None = None) -> str:
 def _lacking(run: Run, case: DecisionInput) -> str:
     messages = prompt(prompts.NAME_LACK, case["context"], case["situation"])
     schema = record("lack", lacks=TEXT)
-    reply = run.sampler.ask(case["id"], "lacks", "planner", messages, schema, tier="light")
+    reply = run.sampler.ask(case["id"], "lacks", "planner", messages, schema, occasion="light")
     return text_of(reply.data or {}, "lacks").rstrip(".")
 
 
 def _is_stated(run: Run, case: DecisionInput, fact: str) -> bool:
     messages = prompt(prompts.FIND_FACT, case["context"], f"\nFact: {fact}")
     schema = record("told", stated=one_of(("yes", "no")))
-    reply = run.sampler.ask(case["id"], "told", "planner", messages, schema, tier="light")
+    reply = run.sampler.ask(case["id"], "told", "planner", messages, schema, occasion="light")
     return text_of(reply.data or {}, "stated") == "yes"
 
 

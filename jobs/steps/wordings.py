@@ -106,8 +106,8 @@ class Wordings(Subject):
         case = working.case("step", domain.dump(at.belief), situation, run.settings.workers)
         case["id"], case["prescribed"] = f"{case['id']} rule {rule['writes']}", True
         evaluator, actions = Evaluator(domain, case, at.belief), Counter[str]()
-        seats = range(run.settings.workers)
-        asked = [partial(worker.sample, evaluator, run, seat, "rule", seat) for seat in seats]
+        agents = range(run.settings.workers)
+        asked = [partial(worker.sample, evaluator, run, agent, "rule", agent) for agent in agents]
         for reply in run.sampler.gateway.gather(asked):
             with suppress(RedFlag):
                 actions[evaluator.read(worker.entries(evaluator, reply))] += 1

@@ -16,9 +16,9 @@ from ...engine.loop.workflow import Learner, Reviewable, Taken
 from ...engine.runtime.working_state import WorkingState
 from ...sandbox.losses import discarded
 from ...state.decision_input import DecisionInput, Purpose
+from ...state.escalation import LEARNED, RANGE, TAIL, DeciderName, margin_for, may_go_light
 from ...state.goals import WORK, Goal, NextNode, new_goal, size
 from ...state.steps import Step
-from ...state.tiers import LEARNED, RANGE, TAIL, DeciderName, margin_for, may_go_light
 from ...storage.assurance import covers, pinned_before
 from ...storage.records import StepRecord
 from .misreading import StepInput

@@ -4,8 +4,8 @@ from ...engine.deciders.cascade import NextStep
 from ...engine.loop.workflow import Reviewable
 from ...engine.runtime.working_state import WorkingState
 from ...state.decision_input import DecisionInput, Purpose
+from ...state.escalation import open_margin
 from ...state.goals import WORK, NextNode, pausing
-from ...state.tiers import open_margin
 from ...storage.records import StepRecord
 from . import setbacks
 from .belief import evidence_in, with_evidence
@@ -76,7 +76,7 @@ class ToolGoal(ToolWorkflow, Reviewable):
             return self.forward_repair_step(working, "")
         case = self._case(working, "step", working.text, state_of(working)["seen"])
         case, given = setbacks.with_setbacks(working, case), self.given(working, working.step)
-        first = "debate" if working.goals[0]["tier"] == "debate" else self.run.least_tier
+        first = "debate" if working.goals[0]["tier"] == "debate" else self.run.first_decider
         return NextStep(working.step, case, working.belief, first, given)
 
     def _case(

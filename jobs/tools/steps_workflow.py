@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from ...engine.deciders.cascade import NextStep
 from ...engine.runtime.working_state import WorkingState
 from ...state.decision_input import DecisionInput
+from ...state.escalation import RANGE
 from ...state.goals import WORK, NextNode, pausing
-from ...state.tiers import RANGE
 from ...storage.records import StepRecord
 from ..steps.workflow import ListedSteps, step_case
 from . import setbacks

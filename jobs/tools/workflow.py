@@ -17,10 +17,10 @@ from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
 from ...state.beliefs import percent
+from ...state.escalation import RANGE, TAIL, open_margin
 from ...state.goals import WORK, NextNode, RunMemory, going_back, pausing
 from ...state.schemas import Status
 from ...state.text import headline
-from ...state.tiers import RANGE, TAIL, open_margin
 from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
 from . import setbacks
@@ -96,7 +96,7 @@ class ToolWorkflow(Workflow):
         )
         messages, tag = prompt(LIKELIHOOD_OPENING, context, tool, question), f"{item.key} {agent}"
         reply = self.run.sampler.ask(
-            "estimate", tag, "planner", messages, LIKELIHOOD_SCHEMA, agent, tier="vote"
+            "estimate", tag, "planner", messages, LIKELIHOOD_SCHEMA, agent, occasion="vote"
         )
         return CHANCES.get(text_of(reply.data or {}, "likelihood"))
 

@@ -15,8 +15,8 @@ from ...engine.roles.consolidator import preferred
 from ...engine.roles.ruling import undebated
 from ...engine.runtime.run import Run
 from ...state.debate import Evaluation, Objection, Proposal
+from ...state.escalation import DeciderName
 from ...state.prompts import Speaker
-from ...state.tiers import DeciderName
 from ...storage.records import StepRecord
 from . import prompts
 
@@ -65,15 +65,22 @@ class DraftSession:
         run, part = self.run, self.part
         jobs = [
             partial(
-                prompts.draft, run, part.case, f"draft {wave} {seat}", seat, note, part.words, role
+                prompts.draft,
+                run,
+                part.case,
+                f"draft {wave} {agent}",
+                agent,
+                note,
+                part.words,
+                role,
             )
-            for seat, note in enumerate(notes)
+            for agent, note in enumerate(notes)
         ]
         replies = run.sampler.gateway.gather(jobs)
-        for seat, (text, flag) in enumerate(replies):
-            proposal: Proposal = {"seat": seat, "wave": wave, "action": text or None}
+        for agent, (text, flag) in enumerate(replies):
+            proposal: Proposal = {"seat": agent, "wave": wave, "action": text or None}
             self.proposals.append(proposal if text else {**proposal, "flag": flag})
-            run.emit("proposal", worker=seat + 1, action=text)
+            run.emit("proposal", worker=agent + 1, action=text)
             if text and self.faults.setdefault(text, part.faults(text)):
                 run.emit("veto", reason="; ".join(self.faults[text]))
         return [text for text, _ in replies]
@@ -87,18 +94,18 @@ class DraftSession:
 
     def attack(self, text: str) -> list[Objection]:
         """Ask the advocates, and return the objections whose quotation is in the text."""
-        run, seats = self.run, range(self.run.settings.advocates)
-        jobs = [partial(prompts.attack, run, self.part.case, seat, text) for seat in seats]
-        for seat, raised in enumerate(run.sampler.gateway.gather(jobs)):
+        run, agents = self.run, range(self.run.settings.advocates)
+        jobs = [partial(prompts.attack, run, self.part.case, agent, text) for agent in agents]
+        for agent, raised in enumerate(run.sampler.gateway.gather(jobs)):
             for flaw, quote in raised:
-                name, said = f"O{seat + 1}", {"flaw": flaw, "quote": quote}
+                name, said = f"O{agent + 1}", {"flaw": flaw, "quote": quote}
                 self.objections.append(
-                    Objection(id=name, seat=seat, against=text, check="", alternative="", **said)
+                    Objection(id=name, seat=agent, against=text, check="", alternative="", **said)
                 )
                 if not (flaw and _plain(quote) and _plain(quote) in _plain(text)):
                     self.refuted[name] = "its quotation is not in the draft"
-            kept = [f'"{q}": {flaw}' for flaw, q in raised if f"O{seat + 1}" not in self.refuted]
-            run.emit("critique", advocate=seat + 1, objections=kept)
+            kept = [f'"{q}": {flaw}' for flaw, q in raised if f"O{agent + 1}" not in self.refuted]
+            run.emit("critique", advocate=agent + 1, objections=kept)
         return [objection for objection in self.objections if objection["id"] not in self.refuted]
 
     def is_better(self, rival: str, text: str, tag: str) -> bool:

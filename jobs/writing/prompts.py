@@ -58,7 +58,7 @@ def length(run: Run, case: DecisionInput) -> int:
     """Ask how many words the text should have. Returns 0 if the planner does not say."""
     messages = prompt(opening(_LENGTH, ()), case["context"], case["situation"])
     schema = record("length", words={"type": "integer"})
-    reply = run.sampler.ask(case["id"], "length", "planner", messages, schema, tier="light")
+    reply = run.sampler.ask(case["id"], "length", "planner", messages, schema, occasion="light")
     words = (reply.data or {}).get("words")
     return max(0, words) if isinstance(words, int) else 0
 
@@ -77,34 +77,34 @@ def draft(
     run: Run,
     case: DecisionInput,
     tag: str,
-    seat: int,
+    agent: int,
     note: str,
     words: int,
     role: Speaker = "worker",
 ) -> tuple[str, str]:
     """Ask for one draft. Returns the text, and the reason to give if it is empty."""
-    note = run.window.fit(note, "a draft that is to be mended", case["context"], case["situation"])
+    note = run.window.fit(note, "a draft that is to be revised", case["context"], case["situation"])
     messages = prompt(_system(run, "worker", _WRITE), case["context"], case["situation"], note)
     limit, schema = run.reply_tokens + 2 * words, record("draft", text=TEXT)
     decided_by = "expert" if role == "expert" else "vote"
-    reply = run.sampler.ask(case["id"], tag, role, messages, schema, seat, limit, decided_by)
+    reply = run.sampler.ask(case["id"], tag, role, messages, schema, agent, limit, decided_by)
     text = (reply.data or {}).get("text")
     # An indent, or the two spaces that end a line of Markdown, belong to the text.
     text = re.sub(r"\A\s*\n|\A (?! )", "", storable(text)).rstrip() if isinstance(text, str) else ""
     return text.replace("\r\n", "\n"), reply.flag or "the reply has no text"
 
 
-def attack(run: Run, case: DecisionInput, seat: int, text: str) -> list[tuple[str, str]]:
+def attack(run: Run, case: DecisionInput, agent: int, text: str) -> list[tuple[str, str]]:
     """Ask an advocate for a draft's flaws, each with its quotation."""
     parts = (
         case["context"],
         case["situation"],
         f"\nDraft:\n{text}\n",
-        ATTACKS[seat % len(ATTACKS)],
+        ATTACKS[agent % len(ATTACKS)],
     )
     messages = prompt(_system(run, "advocate", _ATTACK), *parts)
     schema = record("attack", objections=array(record(quote=TEXT, flaw=TEXT), 1))
-    reply = run.sampler.ask(case["id"], f"attack {seat}", "advocate", messages, schema, seat)
+    reply = run.sampler.ask(case["id"], f"attack {agent}", "advocate", messages, schema, agent)
     raised = records_of(reply.data, "objections")[:1]
     return [(_text(said.get("flaw")), _text(said.get("quote"))) for said in raised]
 
@@ -113,5 +113,5 @@ def facts(run: Run, case: DecisionInput) -> list[str]:
     """Ask for the names and facts of the part that was just written, the case's situation."""
     messages = prompt(opening(_NOTE, ()), run.window.fit(case["situation"], "the latest part"))
     schema = record("notes", facts=_facts(run))
-    reply = run.sampler.ask(case["id"], "facts", "planner", messages, schema, tier="light")
+    reply = run.sampler.ask(case["id"], "facts", "planner", messages, schema, occasion="light")
     return _texts(reply.data, "facts")

@@ -180,9 +180,9 @@ def test_any_wording_is_read_back_as_it_was_tried(write, name, source, text):
 @given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=80))
 def test_the_paired_test_is_the_exact_binomial(pairs):
     found = Comparison.of(*zip(*pairs, strict=True))
-    differing = found.mended + found.broken
+    differing = found.fixed + found.broken
     assert found.p_value == pytest.approx(
-        binomtest(found.mended, differing).pvalue if differing else 1
+        binomtest(found.fixed, differing).pvalue if differing else 1
     )
 
 

@@ -224,7 +224,7 @@ def test_each_role_reaches_its_own_model(serve, start):
     workers = [server.model("openai", "a"), server.model("ollama", "b")]
     run = start({"worker": workers, "consolidator": server.model("gemini")})
     for role, seat in [("worker", 0), ("worker", 1), ("advocate", 2), ("consolidator", 1)]:
-        run.ask(role, seat=seat)
+        run.ask(role, agent=seat)
     assert [seen.model for seen in server.requests] == ["a", "b", "a", "gemini-3.5-flash-lite"]
     by_role = run.meter.usage()["by_role"]
     assert (by_role["worker"]["calls"], by_role["consolidator"]["cost_usd"]) == (2, 0.000055)

@@ -31,8 +31,8 @@ def test_a_model_is_built_once_and_only_when_it_is_needed(monkeypatch):
     monkeypatch.setitem(schemes.SCHEMES, "toy", lambda spec, _: built.append(spec.name) or fake(1))
     role_models = RoleModels({"worker": ["toy:a", "toy:a"], "planner": "toy:a"})
     assert built == []
-    role_models.cast(Settings())
-    role_models.cast(Settings())
+    role_models.endpoints(Settings())
+    role_models.endpoints(Settings())
     assert built == ["a"]
 
 
@@ -61,13 +61,13 @@ def test_a_model_is_built_once_and_only_when_it_is_needed(monkeypatch):
 def test_a_bad_choice_is_refused_with_its_cause(choice, message):
     role_models = RoleModels(choice)
     with pytest.raises(InputError, match=message):
-        role_models.cast(Settings())
+        role_models.endpoints(Settings())
 
 
 @pytest.mark.parametrize("url", ["http://me:hunter2@127.0.0.1/v1", "http://127.0.0.1/?key=hunter2"])
 def test_credentials_in_a_url_are_refused_and_not_repeated(url):
     with pytest.raises(InputError, match="credentials") as caught:
-        RoleModels(f"openai:m@{url}").cast(Settings())
+        RoleModels(f"openai:m@{url}").endpoints(Settings())
     assert "hunter2" not in str(caught.value)
 
 
@@ -75,11 +75,11 @@ def test_credentials_in_a_url_are_refused_and_not_repeated(url):
 def test_a_missing_extra_says_what_to_install(extra, monkeypatch):
     monkeypatch.setattr(schemes, "find_spec", lambda module: None)
     with pytest.raises(InputError, match=rf'pip install "\.\[{extra}\]"'):
-        RoleModels(f"{extra}:m").cast(Settings())
+        RoleModels(f"{extra}:m").endpoints(Settings())
 
 
 def test_a_cost_budget_needs_a_known_price():
     role_models = RoleModels(fake(1))
-    role_models.cast(Settings())
+    role_models.endpoints(Settings())
     with pytest.raises(InputError, match="price"):
-        role_models.cast(Settings(max_cost=1))
+        role_models.endpoints(Settings(max_cost=1))

@@ -1,6 +1,6 @@
 from tachava.engine.deciders.cascade import NextStep
 from tachava.engine.loop.workflow import Workflow
-from tachava.state.tiers import margin_for
+from tachava.state.escalation import margin_for
 
 from .prompts import placing
 
@@ -22,7 +22,7 @@ class Placing(Workflow):
         situation = placing(working.belief, self.items[working.step])
         margin = margin_for(self.run.settings, working.rate, len(self.items))
         case = working.case("step", working.text, situation, margin)
-        return NextStep(working.step, case, working.belief, self.run.least_tier)
+        return NextStep(working.step, case, working.belief, self.run.first_decider)
 
     def repair(self, working, why):
         return {"to": "finish", "why": f"The items could not be ranked, as {why}."}

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tachava import Settings
-from tachava.state import tiers
+from tachava.state import escalation
+from tachava.state.escalation import ErrorRate, margin_for
 from tachava.state.tally import run_success
-from tachava.state.tiers import ErrorRate, margin_for
 
 RATES = st.builds(
     lambda share, trials: ErrorRate().seen(share * trials, trials),
@@ -52,25 +52,25 @@ def test_users_margin_is_kept_except_by_the_single_strategy():
 
 
 def test_light_tier_needs_a_near_check_or_a_reliable_model():
-    assert not tiers.may_go_light(ErrorRate(), 100)
-    assert tiers.may_go_light(RELIABLE, 100)
-    assert not tiers.may_go_light(RELIABLE, 100_000)
+    assert not escalation.may_go_light(ErrorRate(), 100)
+    assert escalation.may_go_light(RELIABLE, 100)
+    assert not escalation.may_go_light(RELIABLE, 100_000)
 
 
 def test_leaves_grow_as_the_model_proves_reliable():
-    assert 1 < tiers.leaf_size(ErrorRate()) < tiers.leaf_size(RELIABLE)
+    assert 1 < escalation.leaf_size(ErrorRate()) < escalation.leaf_size(RELIABLE)
 
 
 def test_small_share_of_light_steps_is_audited():
-    assert 0 < sum(map(tiers.is_audited, range(10_000))) <= 500
+    assert 0 < sum(map(escalation.is_audited, range(10_000))) <= 500
 
 
 def test_reach_doubles_up_to_the_limit_and_halves_down_to_one():
     assert [
-        tiers.next_actions_per_call(actions_per_call, 6, spoiled=False)
+        escalation.next_actions_per_call(actions_per_call, 6, spoiled=False)
         for actions_per_call in (1, 2, 4)
     ] == [2, 4, 6]
     assert [
-        tiers.next_actions_per_call(actions_per_call, 6, spoiled=True)
+        escalation.next_actions_per_call(actions_per_call, 6, spoiled=True)
         for actions_per_call in (6, 3, 1)
     ] == [3, 1, 1]

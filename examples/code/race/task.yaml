@@ -1,3 +1,3 @@
-task: Deposits from several threads are sometimes lost. Mend the race in account.py.
+task: Deposits from several threads are sometimes lost. Fix the race in account.py.
 code:
   test: python3 -m unittest

@@ -23,10 +23,10 @@ from ....models.request import Reply, Request
 from ....state.context_window import tokens_in
 from ....state.debate import Evaluation
 from ....state.errors import InputError, RedFlag
+from ....state.escalation import LEAST_UNCHECKED_MARGIN, ErrorRate, margin_for
 from ....state.prompts import ROW_KEY
 from ....state.schemas import seed_of
 from ....state.text import SENTENCE
-from ....state.tiers import LEAST_UNCHECKED_MARGIN, ErrorRate, margin_for
 from ..prompts import RowFormat, row_keys
 from ..state import row_input
 from ..table.dataset import RowSet
@@ -83,7 +83,7 @@ class RowVoter(NamedTuple):
     """One sample of a row's vote."""
 
     name: str
-    seat: int  # picks the model
+    agent: int  # picks the model
 
     @property
     def tag(self) -> str:
@@ -143,7 +143,7 @@ class _RowBlock:
                 self._add_voters(rate)
         except InputError:
             # If one row is rejected too, the size is not at fault, and this raises the error.
-            worker.sample(self._rows[0], run, first.name, "vote", first.seat)
+            worker.sample(self._rows[0], run, first.name, "vote", first.agent)
             return "too large"
         return "answered"
 
@@ -230,9 +230,9 @@ class _RowBlock:
         own = gists[place] if self._run.has_panel else max(_usable(gists), key=gists.count)
 
         def alone(name: str) -> Gist | None:
-            seat = self._voters[place].seat
+            agent = self._voters[place].agent
             self._asked[_index(row)] += 1
-            reply = worker.sample(row, self._run, f"{name} {seat}", "vote", seat)
+            reply = worker.sample(row, self._run, f"{name} {agent}", "vote", agent)
             return self._gist(row, reply, is_strict=is_strict)
 
         return (first := alone("alone")) not in (None, own) and alone("again") == first
@@ -305,7 +305,7 @@ class _RowBlock:
         messages, schema = RowFormat(self._dataset).batch_request(rows, run)
         seed = run.sampler.seed_for(" ".join([voter.tag, *names]))
         tokens = run.reply_tokens * (len(rows) + 3) // 4
-        request = Request("worker", messages, schema, voter.seat, seed, tokens, "vote")
+        request = Request("worker", messages, schema, voter.agent, seed, tokens, "vote")
         data = run.sampler.send(replace(request, is_divisible=True)).data or {}
         if not data.keys() & keys:
             return False

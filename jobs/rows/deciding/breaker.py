@@ -19,8 +19,8 @@ from ....engine.loop.steps import failure_of
 from ....engine.roles import worker
 from ....engine.runtime.run import Run
 from ....state.errors import PauseRun
+from ....state.escalation import LEAST_UNCHECKED_MARGIN
 from ....state.schemas import seed_of
-from ....state.tiers import LEAST_UNCHECKED_MARGIN
 from ....storage.records import StepRecord
 from ..table.dataset import RowSet
 from .batch import first_voters, gist_of
@@ -215,8 +215,8 @@ def _first_look(step: NextStep, run: Run, *, at_once: bool) -> tuple[bool, int]:
     evaluator, count = Evaluator(run.domain, step.case, step.belief), VoteCount()
     gateway, margin = run.sampler.gateway, step.case["margin"]
     voters = first_voters(step, run, min(margin, LEAST_UNCHECKED_MARGIN))
-    tier = "light" if margin == 1 else "vote"
-    jobs = [partial(worker.sample, evaluator, run, name, tier, seat) for name, seat in voters]
+    occasion = "light" if margin == 1 else "vote"
+    jobs = [partial(worker.sample, evaluator, run, name, occasion, agent) for name, agent in voters]
     gists = set()
     for reply in gateway.gather(jobs) if at_once else (job() for job in jobs):
         sample = read(evaluator, reply, 1, count)

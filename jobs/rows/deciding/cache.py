@@ -78,7 +78,7 @@ def job_digest(
     run: Run, dataset: RowSet, context: str, state: object, labels: Mapping[int, Outputs]
 ) -> str:
     """A digest of all that a decision depends on but its row. `context` has the task and facts."""
-    cast = run.sampler.gateway.cast
+    endpoints = run.sampler.gateway.endpoints
     chosen = run.settings.model_dump(exclude=_NO_BEARING, exclude_defaults=True)
     in_every_prompt = {key: own for key in ("system", "media") if (own := run.header.get(key))}
     if not run.window.fits(context, values.dump(state)):  # the window decides what is shown of it
@@ -90,7 +90,7 @@ def job_digest(
         values.dump(state),
         dataset.unshown_digest(),
         [run.domain.rules, RowFormat(dataset).answer_schema(run)],
-        {role: [endpoint.stamp() for endpoint in models] for role, models in cast.items()},
+        {role: [endpoint.stamp() for endpoint in models] for role, models in endpoints.items()},
         chosen | run.settings.model_dump(include=_ALWAYS) | _FIXED | in_every_prompt,
         sorted(key_of(dataset.identity(index), values.dump(own)) for index, own in labels.items()),
     ]
@@ -122,8 +122,8 @@ class RowCache:
         self, run: Run, dataset: RowSet, job: str, reviewed: int, *, is_afresh: bool
     ) -> None:
         self._dataset = dataset
-        self._run, self._job, cast = run, job, run.sampler.gateway.cast
-        are_named = all(endpoint.is_named for models in cast.values() for endpoint in models)
+        self._run, self._job, endpoints = run, job, run.sampler.gateway.endpoints
+        are_named = all(endpoint.is_named for models in endpoints.values() for endpoint in models)
         self._everywhere = run.settings.reuse and are_named and not is_afresh
         self._stored = DecisionCache(run.journal, run.header["id"])
         self.is_same_job = self._stored.jobs[-1:] == [job]

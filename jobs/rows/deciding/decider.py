@@ -21,9 +21,9 @@ from ....engine.runtime.run import Run
 from ....engine.runtime.working_state import WorkingState
 from ....state import allowance
 from ....state.debate import Evaluation, Objection
+from ....state.escalation import LEAST_UNCHECKED_MARGIN, margin_for
 from ....state.schemas import seed_of
 from ....state.settings import Settings
-from ....state.tiers import LEAST_UNCHECKED_MARGIN, margin_for
 from ....storage.records import StepRecord
 from .. import prompts
 from ..labels.index import LabelIndex
@@ -87,7 +87,7 @@ class RowCases:
         }
         if run.repairs:
             case["calls"] = row_calls(run.settings)
-        step = NextStep(index, case, start, run.least_tier, f"{self.context}\n{row}")
+        step = NextStep(index, case, start, run.first_decider, f"{self.context}\n{row}")
         step.debates_splits = role_sampling.is_heard(self.is_downsampled, index)
         step.weights = self.weights
         return step

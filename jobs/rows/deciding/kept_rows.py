@@ -9,7 +9,7 @@ from ....engine.deciders.cascade import Decision, NextStep
 from ....engine.domain.evaluator import Evaluator
 from ....engine.runtime.run import Run
 from ....engine.runtime.working_state import WorkingState
-from ....state.tiers import LEARNED
+from ....state.escalation import LEARNED
 from ....storage.records import Segment, StepRecord
 from ..state import Branch, memory_of, root_of
 

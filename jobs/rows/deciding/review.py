@@ -15,7 +15,7 @@ from ....engine.runtime.run import Run
 from ....engine.runtime.working_state import WorkingState
 from ....state.debate import Objection
 from ....state.decision_input import DecisionInput
-from ....state.tiers import LEARNED, RANGE, TAIL
+from ....state.escalation import LEARNED, RANGE, TAIL
 from ....storage.records import StepRecord
 from .. import prompts
 from ..state import root_of

@@ -18,7 +18,7 @@ from ....engine.domain.evaluator import Evaluator
 from ....engine.loop.environment import Failure
 from ....engine.runtime.working_state import WorkingState
 from ....state.debate import Evaluation
-from ....state.tiers import LEARNED, RANGE, ErrorRate
+from ....state.escalation import LEARNED, RANGE, ErrorRate
 from ....storage.records import StepRecord
 from ..labels.quality import FEWEST_FOR_SKILL
 from ..state import memory_of, root_of

@@ -51,7 +51,7 @@ class Comparison:
     rows: int
     before: int
     after: int
-    mended: int
+    fixed: int
     broken: int
 
     @classmethod
@@ -63,12 +63,12 @@ class Comparison:
     @property
     def p_value(self) -> float:
         """McNemar's exact test, two-sided."""
-        count, fewer = self.mended + self.broken, min(self.mended, self.broken)
+        count, fewer = self.fixed + self.broken, min(self.fixed, self.broken)
         return min(1.0, 2 * sum(math.comb(count, n) for n in range(fewer + 1)) / 2**count)
 
     @property
     def is_gain(self) -> bool:
-        return self.mended > self.broken and self.p_value <= SIGNIFICANCE
+        return self.fixed > self.broken and self.p_value <= SIGNIFICANCE
 
 
 @dataclass(frozen=True)

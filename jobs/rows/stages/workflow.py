@@ -14,9 +14,9 @@ from ....engine.runtime.working_state import WorkingState
 from ....sandbox.inspection import assignments
 from ....state import values
 from ....state.errors import Illegal, InputError
+from ....state.escalation import LEARNED
 from ....state.goals import WORK, Goal, NextNode, pausing
 from ....state.steps import Step
-from ....state.tiers import LEARNED
 from ....storage import migrations
 from ....storage.labels import Labels, Outputs
 from ....storage.records import StepRecord

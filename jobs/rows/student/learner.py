@@ -17,8 +17,8 @@ from ....engine.runtime.run import Run
 from ....engine.runtime.working_state import WorkingState
 from ....state import values
 from ....state.errors import Cancelled
+from ....state.escalation import LEARNED
 from ....state.schemas import seed_of
-from ....state.tiers import LEARNED
 from ....storage import migrations
 from ....storage.labels import Outputs
 from ....storage.records import StepRecord

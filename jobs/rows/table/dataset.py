@@ -151,7 +151,7 @@ class RowSet:
                 except Illegal as error:
                     where = f"{layout['file'] or 'The rows'}: row {index * self.stride + 1}"
                     raise InputError(
-                        f"{where}: in its label, {error}. Mend it, or leave it blank."
+                        f"{where}: in its label, {error}. Fix it, or leave it blank."
                     ) from None
             if own:
                 yield index, own

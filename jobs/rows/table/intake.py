@@ -56,7 +56,7 @@ def store_rows(
                     if not (dataset.sets_aside or dataset.has_stages or numbers):
                         raise InputError(
                             f"{layout['file'] or 'The rows'}: row {total:,} cannot be done: {why}. "
-                            "Mend it, or have such rows set aside with on_unresolved: flag."
+                            "Fix it, or have such rows set aside with on_unresolved: flag."
                         )
                 yield cells, "".join(map(kind_of, cells)) if layout.get("typed") else ""
 
