@@ -1,6 +1,5 @@
 """Runs a scenario, and writes down all that it did in a form that is the same on any machine."""
 
-import hashlib
 import json
 import tempfile
 from collections.abc import Callable
@@ -169,12 +168,7 @@ def record(make):
 
 
 def summary(full):
-    """How the run ended in plain form, and a digest of each part."""
+    """How the run ended, and how many calls and resumes that took."""
     last = full["outputs"][-1]
     plain = {name: last[name] for name in (*PLAIN, "answer", "votes") if name in last}
-    counts = {"calls": len(full["requests"]), "resumes": len(full["outputs"]) - 1}
-    digests = {
-        part: hashlib.blake2b(text_of(held).encode(), digest_size=5).hexdigest()
-        for part, held in full.items()
-    }
-    return {**plain, **counts, **{f"#{part}": digest for part, digest in digests.items()}}
+    return {**plain, "calls": len(full["requests"]), "resumes": len(full["outputs"]) - 1}

@@ -1,6 +1,6 @@
-"""Each workflow asks, decides, stores and reports just what it did when it was recorded.
+"""Each seeded run ends as it did when it was recorded, after as many model calls.
 
-`write.py` shows what differs, and records anew after a change that is meant to alter it.
+After a change that is meant to alter that, run `write.py` and review the diff of expected.json.
 """
 
 import json
