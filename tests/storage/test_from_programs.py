@@ -107,7 +107,8 @@ def test_listing_a_run_asks_for_no_result_while_it_is_at_work():
 def test_a_run_that_is_at_work_is_unfinished_and_shows_its_steps(stored, data, monkeypatch):
     monkeypatch.setattr(listing, "EVERY", 0)
     solver = create_solver("sim:error=0", **stored)
-    solver.invoke({"steps": ["Add 1", "Add 2"]}, THREAD, interrupt_after=["work"])
+    solver.invoke({"steps": ["Add 1", "Add 2"]}, THREAD, interrupt_after=["execute"])
+    solver.invoke(None, THREAD, interrupt_after=["work"])
     (run,) = data("runs")
     shown = data("show", run["run_id"])
     assert (run["status"], shown["status"], shown["result"]) == (*["unfinished"] * 2, {"value": 1})

@@ -47,7 +47,7 @@ def test_langgraph_dev_serves_all_three_graphs(client):
         schemas = client.assistants.get_schemas(assistant)
         assert "task" in schemas["input_schema"]["properties"]
         assert "status" in schemas["output_schema"]["properties"]
-        assert "workers" in schemas["context_schema"]["properties"]
+        assert "margin" in schemas["context_schema"]["properties"]
 
     question = {"messages": [{"role": "user", "content": "What is six times seven?"}]}
     assert client.runs.wait(None, "vote", input=question, context={"margin": 4})["votes"] == {
