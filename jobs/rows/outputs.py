@@ -135,7 +135,7 @@ class Output:
     def wanted(self) -> str:
         """The values that it may hold, in words."""
         if self.shape is not None:
-            return shapes.described(self.shape)
+            return shapes.described(self.shape, TYPES.values())
         shown = ", ".join(map(values.show, self.choices))
         return (self.type.noun if self.kind else f"one of {shown}") + ", or None" * self.optional
 
@@ -204,7 +204,7 @@ class Output:
     def checked(self, value: Any) -> Any:
         """The value, in a choice's own spelling. Raises `Illegal`."""
         if self.shape is not None:
-            if fault := shapes.fault_in(value, self.shape):
+            if fault := shapes.fault_in(value, self.shape, TYPES.values()):
                 raise Illegal(f"{self.name}{fault}")
             return value
         if (value is None and self.optional) or self.type.accepts(value):

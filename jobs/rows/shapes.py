@@ -1,11 +1,21 @@
 """Handles the JSON schemas of outputs that a pydantic model or a type hint describes."""
 
-from typing import Any, TypeGuard
+import datetime
+import ipaddress
+import re
+from collections.abc import Callable, Collection
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, TypeGuard
+from uuid import UUID
 
+import pydantic
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ...state import values
 from ...state.errors import Illegal, InputError
+
+if TYPE_CHECKING:
+    from .outputs import OutputType
 
 Schema = dict[str, Any]
 
@@ -24,9 +34,14 @@ _BOUNDS = {
     "maxItems": "at most {} items",
     "pattern": "matching {}",
 }
-_NOUNS = {"string": "text", "integer": "a whole number", "number": "a number", "null": "None"}
-_NOUNS |= {"boolean": "True or False", "date": "a date, as 'YYYY-MM-DD'"}
-_NOUNS |= {"date-time": "a time, as 'YYYY-MM-DDTHH:MM:SS'"}
+# For the types and formats of JSON Schema that no type of output has.
+_NOUNS = {
+    "null": "None",
+    "object": "a record",
+    "time": "a time of day, as 'HH:MM:SS'",
+    "date-time": "a time, as 'YYYY-MM-DDTHH:MM:SS'",
+    "duration": "a duration, as in 'P1DT2H30M'",
+}
 
 
 def is_model(given: object) -> TypeGuard[type[BaseModel]]:
@@ -79,21 +94,22 @@ def unwrapped(schema: Schema) -> tuple[Schema, bool]:
     return (ways[0] if len(ways) == 1 else {"anyOf": ways}) | rest, len(ways) < len(schema["anyOf"])
 
 
-def described(schema: Schema) -> str:
+def described(schema: Schema, types: Collection["OutputType"]) -> str:
     """A schema in the words of a prompt."""
-    own, is_optional = unwrapped(schema)
+    (own, is_optional), inner = unwrapped(schema), partial(described, types=types)
     if "enum" in own:
         text = f"one of {', '.join(values.show(values.normalise(v)) for v in own['enum'])}"
     elif ways := own.get("anyOf") or own.get("oneOf"):
-        text = " or ".join(map(described, ways))
+        text = " or ".join(map(inner, ways))
     elif own.get("type") == "array":
-        text = f"a list, each item {described(own['items'])}" if own.get("items") else "a list"
+        text = f"a list, each item {inner(own['items'])}" if own.get("items") else "a list"
     elif fields := own.get("properties"):
-        parts = (f"{name!r}: {described(part)}{_aside(part)}" for name, part in fields.items())
+        parts = (f"{name!r}: {inner(part)}{_aside(part)}" for name, part in fields.items())
         text = f"a record {{{'; '.join(parts)}}}"
     else:
-        kind = own.get("format") if own.get("format") in _NOUNS else own.get("type")
-        text = _NOUNS.get(kind or "", "a record" if kind == "object" else "any value")
+        nouns = _NOUNS | {t.format or t.json_type: t.noun for t in [*types][::-1]}
+        form, text = own.get("format", ""), nouns.get(own.get("type", ""), "any value")
+        text = nouns.get(form, f"{text} in the format {form}" if form else text)
     bounds = "".join(f", {said.format(own[key])}" for key, said in _BOUNDS.items() if key in own)
     return text + bounds + ", or None" * is_optional
 
@@ -118,12 +134,36 @@ def for_reply(schema: Schema) -> Schema | None:
     return {"anyOf": [reply, {"type": "null"}]} if is_optional else reply
 
 
-def fault_in(value: Any, schema: Schema) -> str | None:
+@cache
+def _format_checks() -> dict[str, Callable[[str], bool]]:
+    """Pydantic's own, since jsonschema lacks most of these unless other packages are there."""
+    kinds: list[Any] = [datetime.time, datetime.datetime, datetime.timedelta, re.Pattern, UUID]
+    kinds += [pydantic.AnyUrl, *(getattr(pydantic, f"UUID{version}") for version in "1345678")]
+    for part in ("Address", "Interface", "Network"):
+        kinds += [getattr(ipaddress, f"IPv{version}{part}") for version in "46"]
+        kinds += [getattr(pydantic, f"IPvAny{part}")]
+    return {a.json_schema()["format"]: partial(_parses, a) for a in map(TypeAdapter, kinds)}
+
+
+def _parses(adapter: TypeAdapter[Any], text: str) -> bool:
+    try:
+        adapter.validate_python(text)
+    except ValidationError:
+        return False
+    return True
+
+
+def fault_in(value: Any, schema: Schema, types: Collection["OutputType"]) -> str | None:
     """Where and how a value breaks a schema, if it does."""
     from jsonschema import Draft202012Validator, FormatChecker
     from jsonschema.exceptions import best_match
 
-    validator = Draft202012Validator(schema, format_checker=FormatChecker(["date"]))
+    formats = FormatChecker(["email"])
+    for name, check in (
+        _format_checks() | {t.format: t.accepts for t in types if t.format}
+    ).items():
+        formats.checks(name)(lambda text, check=check: not isinstance(text, str) or check(text))
+    validator = Draft202012Validator(schema, format_checker=formats)
     if (error := best_match(validator.iter_errors(values.plain(value)))) is None:
         return None
     return "".join(f"[{step!r}]" for step in error.absolute_path) + f": {error.message[:200]}"
