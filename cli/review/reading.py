@@ -1,6 +1,5 @@
 """Reads a review sheet back, after whatever a person and a spreadsheet did to it."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,14 +17,12 @@ from ...files.table import grid_of
 from ...files.textfile import LineError, UnknownEncoding
 from ...files.totals import is_labelled
 from ...files.workbook import is_workbook
-from ...jobs.rows.outputs import Output
+from ...jobs.rows.outputs import TYPES, Output
 from ...state import values
 from ...state.errors import Illegal, InputError
 from ...storage.labels import Outputs
 from .job import ReviewedJob
 from .sheet import OK, ROW, STAMP, Columns, Sheets, confirms, spelt
-
-_MIDNIGHT = re.compile(r"[ T](?:0?0:00(?::00)?|12:00(?::00)? AM)$")
 
 
 @dataclass(frozen=True)
@@ -178,8 +175,9 @@ class FilledSheet:
         # Other labels may have changed the row since, so the cell is held against what was shown.
         shown = [own for own in entry.shown or [self._job.answer(entry.index)] if name in own]
         written = [unguarded(spelt(own[name])) for own in shown]
-        plain = _MIDNIGHT.sub("", cell)
-        same = [not cell or is_respelt(text, cell) or is_respelt(text, plain) for text in written]
+        # A spreadsheet goes by what a cell looks like, so it may take any text for a date.
+        plain = {cell, *(known.from_cell(cell) for known in TYPES.values())}
+        same = [not cell or any(is_respelt(text, form) for form in plain) for text in written]
         if not any(same) and written and may_be_converted(written[-1], cell):
             if said:
                 return {name: shown[-1][name]}
@@ -204,10 +202,8 @@ class FilledSheet:
                 f"column {heading!r}: the file's encoding is uncertain, so this text may be "
                 "misread; save the sheet as CSV UTF-8 or .xlsx"
             )
-        is_date = output.type.format == "date"
-        text = _MIDNIGHT.sub("", cell) if is_date else cell.replace("\r\n", "\n")
         try:
-            return output.labelled(text, self._forms[output.name])
+            return output.labelled(cell.replace("\r\n", "\n"), self._forms[output.name])
         except Illegal as error:
             raise Illegal(f"column {heading!r}: {error}") from None
 

@@ -1,7 +1,11 @@
 """The outputs of a job: the values that each may hold, and when two values count as one vote.
 
-To add a type of output, add an entry to `TYPES`. Prompts, reply schemas, checks, votes, labels and
-task files all take it from there.
+To add a type of output, add an entry to `TYPES`. Prompts, reply schemas, checks, votes, labels,
+review sheets and task files all take it from there, also where it is nested in a list or a record.
+
+Export does not: it reads only the stored run, and gives each value as JSON has it. The exception is
+dates, which `table/intake.py` lists in the run, and `checked.py` turns into date objects for
+workbooks and `records()`. A type that is to be exported as an object needs the same.
 """
 
 import datetime
@@ -29,6 +33,7 @@ _FREE_TEXT = "text"
 # How a person may write a label.
 _WORDS = {"yes": True, "y": True, "1": True, "no": False, "n": False, "0": False, "none": None}
 _PLACEHOLDERS = {"-", "--", "\u2013", "\u2014", "n/a", "#n/a", "#ref!", "#value!"}
+_MIDNIGHT = re.compile(r"[ T](?:0?0:00(?::00)?|12:00(?::00)? AM)$")
 
 
 def _is_date(value: Any) -> bool:
@@ -54,6 +59,7 @@ class OutputType:
     is_computed: bool = False  # a model writes code for it, and not the value
     is_inexact: bool = False  # samples may differ in rounding, order or wording, and still agree
     has_spellings: bool = False  # a cell such as 1,234 or 03/04/2024 can be read in two ways
+    from_cell: Callable[[str], str] = str  # takes off what a spreadsheet adds to such a value
 
 
 TYPES = {
@@ -99,6 +105,7 @@ TYPES = {
         format="date",
         python=datetime.date,
         has_spellings=True,
+        from_cell=lambda text: _MIDNIGHT.sub("", text),
     ),
     "list": OutputType(
         "a list",
@@ -184,7 +191,7 @@ class Output:
         text = given.strip() if isinstance(given, str) else values.to_json(given)
         if form != "json" and text.casefold() in _PLACEHOLDERS and not self._offers(text):
             return {self.name: None} if self.optional and not text.startswith("#") else {}
-        read = readings(text)
+        read = readings(text := self.type.from_cell(text))
         meant = [read[form]] if form in read else list(dict.fromkeys(read.values()))
         if len(meant) > 1 and self.type.has_spellings:
             raise Illegal(f"{text} can be read in two ways; write it as {meant[0]} or the like")

@@ -73,3 +73,14 @@ def test_a_new_type_is_told_and_checked_within_a_list(monkeypatch):
     assert (output.wanted, output.checked(["09:00"])) == ("a list, each item an hour", ["09:00"])
     with pytest.raises(Illegal, match="09:30"):
         output.checked(["09:30"])
+
+
+def test_a_label_loses_what_a_spreadsheet_adds_to_its_type(monkeypatch):
+    entry = OutputType(
+        "a time", lambda text: len(text) == 5, "string", "time", from_cell=lambda text: text[:5]
+    )
+    monkeypatch.setitem(TYPES, "clock", entry)
+    at, due, note = outputs_of({"at": "clock", "due": "date", "note": "str"})
+    assert at.labelled("10:15:00") == {"at": "10:15"}
+    assert due.labelled("2025-03-04 00:00:00") == {"due": "2025-03-04"}
+    assert note.labelled("Closes 00:00") == {"note": "Closes 00:00"}
