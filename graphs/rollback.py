@@ -4,7 +4,7 @@ A rollback forks the thread at a checkpoint. Automatic repair does not come thro
 back within the run's own state, by `WorkingState.restore`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
@@ -18,10 +18,12 @@ from ..engine.runtime.compile import Graph, LongRunningGraph
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
 from ..jobs.choose import workflow_of
+from ..jobs.tools.effects import is_undone_since
 from ..state.errors import InputError, PauseRun
 from ..state.schemas import Status, no_debate
 from ..storage.database import UNDECODABLE
 from ..storage.journal import Journal
+from ..storage.ledger import Ledger
 
 
 class RollbackOutput(TypedDict):
@@ -38,7 +40,8 @@ class RollbackOutput(TypedDict):
 def rollback(graph: Graph, config: RunnableConfig, to_step: int) -> RollbackOutput:
     """Take a thread's run back to its last checkpoint at or before a step, and undo later effects.
 
-    The run then stands still. `graph.invoke(None, config)` decides the later steps anew.
+    The run then stands still. `graph.invoke(None, config)` decides the later steps anew. If the
+    thread has been forked, steps are counted on the newest branch whose calls of tools stand.
 
     Args:
         graph: A graph from `create_solver`, with the checkpointer and the store that hold the run.
@@ -54,21 +57,22 @@ def rollback(graph: Graph, config: RunnableConfig, to_step: int) -> RollbackOutp
     if not isinstance(saver := graph.checkpointer, BaseCheckpointSaver):
         raise InputError("A rollback needs checkpoints. Give create_solver() a checkpointer.")
     thread = _thread_of(config)
-    if "header" not in (present := graph.get_state(thread).values):
+    if "header" not in (latest := graph.get_state(thread).values):
         name = thread.get("configurable", {})["thread_id"]
         raise InputError(f"Run {name} has not begun, so there is nothing to roll back.")
-    run_id, taken = present["header"]["id"], present["step_count"]
-    if type(to_step) is not int or not 0 <= to_step <= taken:
-        raise InputError(
-            f"to_step (--to-step) cannot be {to_step!r}; run {run_id} has {taken:,} "
-            f"step{'s' * (taken != 1)}, so it should be a whole number from 0 to {taken}."
-        )
     with closing(graph.session_on(thread)) as session:
-        run = session.run(present["header"], Runtime())
+        run, run_id = session.run(latest["header"], Runtime()), latest["header"]["id"]
+        present, earlier = _standing(latest, _checkpoints(saver, thread, run_id), run.journal)
+        taken = present["step_count"]
+        if type(to_step) is not int or not 0 <= to_step <= taken:
+            raise InputError(
+                f"to_step (--to-step) cannot be {to_step!r}; run {run_id} has {taken:,} "
+                f"step{'s' * (taken != 1)}, so it should be a whole number from 0 to {taken}."
+            )
         if to_step < taken and not (run.domain.undoable or run.domain._is_simulated):
             raise InputError(f"The steps of run {run_id} cannot be undone, as its domain says.")
-        saved = checkpoint_before(_checkpoints(saver, thread), run.journal, present, to_step)
-        then = saved.checkpoint["channel_values"]
+        saved = checkpoint_before(earlier, run.journal, present, to_step)
+        then = _state(saved)
         update, undone_calls = _fork(run, present, then)
         listing.keep_copy(run, {**then, **update})
     graph.update_state(saved.config, update, as_node="repair")
@@ -119,14 +123,46 @@ def _fork(run: Run, present: dict[str, Any], then: Any) -> tuple[dict[str, Any],
 
 
 def _checkpoints(
-    saver: BaseCheckpointSaver[Any], thread: RunnableConfig
-) -> Iterator[CheckpointTuple]:
+    saver: BaseCheckpointSaver[Any], thread: RunnableConfig, run_id: str
+) -> list[CheckpointTuple]:
+    """A run's checkpoints, newest first. Its thread may also hold earlier tasks."""
     try:
-        yield from saver.list(thread)
+        return [s for s in saver.list(thread) if _state(s).get("header", {}).get("id") == run_id]
     except UNDECODABLE:
         raise InputError(
             "A checkpoint of this run is damaged. Restore the database from a backup."
         ) from None
+
+
+def _state(saved: CheckpointTuple) -> dict[str, Any]:
+    return saved.checkpoint["channel_values"]
+
+
+def _standing(
+    latest: dict[str, Any], checkpoints: list[CheckpointTuple], journal: Journal
+) -> tuple[dict[str, Any], list[CheckpointTuple]]:
+    """The newest state that agrees with the ledger, and the checkpoints up to it that still hold.
+
+    A fork is the thread's latest state even if it was refused, and may lack calls that stand or
+    count on calls that were undone.
+    """
+    ledger = Ledger(journal)
+    made = next((effect.number + 1 for effect in ledger.standing()), 0)
+    undone = [effect for effect in ledger.backwards() if effect.undo] if ledger.undos else []
+
+    def calls_known(state: dict[str, Any]) -> int:
+        """How far the state has followed the ledger, or -1 if it counts on an undone call."""
+        if (tools := state["memory"].get("outside")) is None:
+            return 0
+        kept = state["agenda"].get("keep", tools["acted"])  # it may be about to undo the rest
+        is_stale = any(effect.number < kept and is_undone_since(effect, tools) for effect in undone)
+        return -1 if is_stale else min(tools["acted"], made)
+
+    holding = [saved for saved in checkpoints if calls_known(_state(saved)) >= 0]
+    # No state knows of a call that was under way at a crash or a pause, so the most will do.
+    present = max([latest, *map(_state, holding)], key=calls_known)
+    place = next((n for n, saved in enumerate(holding) if _state(saved) is present), 0)
+    return present, holding[place:]
 
 
 def checkpoint_before(
@@ -137,9 +173,7 @@ def checkpoint_before(
     candidates = [
         (state["step_count"], saved.checkpoint["id"], state["head"], saved)
         for saved in checkpoints
-        if "header" in (state := saved.checkpoint["channel_values"])
-        and state["header"]["id"] == run_id  # a thread may hold earlier tasks
-        and state["step_count"] <= step
+        if (state := _state(saved))["step_count"] <= step
         and state["goals"][0].get("steps") in (plan, None)
         and _is_sound(state)
     ]

@@ -15,7 +15,7 @@ from ...state.text import digest
 from ...state.user_request import UserRequest, rejection
 from ...storage.ledger import Effect, Ledger
 from .checks import Checker
-from .state import state_of
+from .state import ToolState, state_of
 from .toolbox.call import (
     AmbiguousError,
     BoundCall,
@@ -34,6 +34,10 @@ if TYPE_CHECKING:
 TRIES = 3
 
 _ADVICE = "Say that it happened, or have it tried again."
+_AFTER_FORK = (
+    "Go on from the checkpoint that was the thread's last before this fork, which its history "
+    "lists, or take the run to a step with rollback()."
+)
 
 
 class Effects:
@@ -55,14 +59,14 @@ class Effects:
         if stray := next(ledger.standing(state["acted"] + own), None):
             raise InputError(
                 f"The run cannot go on from this checkpoint, because `{stray.shown}` was called "
-                "after it and has not been undone. Go on from the run's last checkpoint."
+                f"after it and has not been undone. {_AFTER_FORK}"
             )
         if ledger.undos > state["undos"]:
             for effect in ledger.backwards(0, state["acted"] if undoing is None else undoing):
-                if effect.undo > state["undos"] and effect.state != "done":
+                if is_undone_since(effect, state):
                     raise InputError(
                         f"The run cannot go on from this checkpoint, because it counts on "
-                        f"`{effect.shown}`, which was undone since. Go on from the run's last one."
+                        f"`{effect.shown}`, which was undone since. {_AFTER_FORK}"
                     )
         state["undos"] = ledger.undos
         if not own:
@@ -246,6 +250,10 @@ def ask_outcome(effect: Effect, action: str, why: str, then: NextNode, *, erred:
         request["erred"] = True
         advice += " If it did not happen and is the wrong call, reject it."
     return asking(f"{why}. {advice}", request, then)
+
+
+def is_undone_since(effect: Effect, state: ToolState) -> bool:
+    return effect.undo > state["undos"] and effect.state != "done"
 
 
 def cause_of(effect: Effect) -> str:

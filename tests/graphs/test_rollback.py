@@ -62,6 +62,43 @@ def test_a_call_that_cannot_be_undone_refuses_the_rollback_and_nothing_changes(s
     assert (solver.get_state(thread).config, shop.held()) == (latest, ["a"])
 
 
+def refused_fork(solver, thread, step):
+    """Fork from the first vote after a step, and return the checkpoint that was the last before."""
+    history = list(solver.get_state_history(thread))
+    votes = [s for s in history if s.next == ("tally",) and s.values["step_count"] == step]
+    with pytest.raises(InputError, match=r"last before this fork.*rollback\(\)"):
+        solver.invoke(None, votes[-1].config)
+    return history[0].config
+
+
+@pytest.mark.parametrize("step", range(4))
+def test_after_a_refused_fork_steps_are_counted_where_the_calls_stand(sqlite, thread, step):
+    shop = Shop()
+    solver = create_solver(Scripted(), tools=shop.tools, policy=POLICY, **sqlite)
+    solver.invoke(HOLDS, thread)
+    refused_fork(solver, thread, 1)
+    done = rollback(solver, thread, to_step=step)
+    assert (done["step_count"], done["undone"]) == (step, 3 - step)
+    assert (len(done["undone_calls"]), shop.held()) == (3 - step, [*"abc"[:step]])
+    assert solver.invoke(None, thread)["status"] == "succeeded"
+    assert shop.held() == ["a", "b", "c"]
+
+
+def test_a_refused_fork_that_counts_on_an_undone_call_is_never_returned_to(sqlite, thread):
+    shop = Shop()
+    solver = create_solver(Scripted(), tools=shop.tools, policy=POLICY, **sqlite)
+    solver.invoke(HOLDS, thread)
+    rollback(solver, thread, to_step=1)
+    last = refused_fork(solver, thread, 2)
+    with pytest.raises(InputError, match="has 1 step,"):
+        rollback(solver, thread, to_step=2)
+    assert solver.invoke(None, last)["status"] == "succeeded"
+    solver.invoke(None, refused_fork(solver, thread, 2))
+    assert solver.get_state(thread).values["status"] == "succeeded"
+    assert rollback(solver, thread, to_step=2)["undone_calls"] == ["reserve(item='c')"]
+    assert shop.held() == ["a", "b"]
+
+
 def test_a_run_that_is_stopped_within_a_debate_leaves_that_debate_behind(sqlite, thread):
     model = Scripted()
     solver = create_solver(model, **sqlite)
