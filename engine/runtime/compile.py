@@ -22,6 +22,7 @@ from langgraph.types import Checkpointer, Command
 
 from ... import private_api
 from ...state.errors import InputError
+from ...state.text import suggestion
 from .inputs import checked_input
 from .parent_task import ParentTask, runtime_in
 from .run import Run
@@ -144,16 +145,34 @@ class LongRunningGraph(CompiledStateGraph[Any, Any, Any, Any]):
             await asyncio.shield(_in_thread(session.close))
 
     def bulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
+        self._require_usable_edits(supersteps)
         with closing(session := self.session_on(config)):
             return super().bulk_update_state(_with_session(config, session), supersteps)
 
     async def abulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
+        self._require_usable_edits(supersteps)
         session = self.session_on(config)
         session.loop = asyncio.get_running_loop()
         try:
             return await super().abulk_update_state(_with_session(config, session), supersteps)
         finally:
             await asyncio.shield(_in_thread(session.close))
+
+    def _require_usable_edits(self, supersteps: Any) -> None:
+        """Refuse what LangGraph would drop without a word, or store for a later node to fail on."""
+        keys = self.builder.channels
+        for edit, node, *_ in (update for updates in supersteps for update in updates):
+            if node == "__copy__" and isinstance(edit, list):  # a fork that carries its edits
+                self._require_usable_edits([edit])
+            edit = edit.update if isinstance(edit, Command) else edit
+            for key, value in edit.items() if isinstance(edit, dict) else ():
+                if key not in keys and key != "__interrupt__":  # a paused run's output has that
+                    raise InputError(
+                        f"The edit has the unknown key {str(key)[:40]!r}. "
+                        + suggestion(str(key), keys, "keys")
+                    )
+                if key == "belief" and not isinstance(value, str):
+                    raise InputError("""`belief` must be text, such as '{"value": 100}'.""")
 
     def session_on(self, config: RunnableConfig) -> Session:
         """A session for work on a thread between calls, as when an edit runs an edge again."""

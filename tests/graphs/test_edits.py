@@ -1,5 +1,7 @@
 """A person stops a short run inside a vote or a debate, edits its state, and goes on or forks."""
 
+import asyncio
+
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -178,6 +180,9 @@ def test_a_debate_on_a_long_state_can_be_edited(stopped, thread):
         ({"ruling": None}, "cannot be null"),
         ({"proposals": [{"action": OTHER}]}, "lacks seat, wave"),
         ({"raised": "none"}, "must be a list"),
+        ({"rulling": {"action": OTHER}}, "unknown key 'rulling'. Did you mean ruling?"),
+        (Command(update={"rulling": {"action": OTHER}}), "unknown key 'rulling'"),
+        ({"belief": {"value": 100}}, "`belief` must be text"),
     ],
 )
 def test_a_bad_edit_is_refused_and_changes_nothing(stopped, thread, edit, said):
@@ -185,6 +190,21 @@ def test_a_bad_edit_is_refused_and_changes_nothing(stopped, thread, edit, said):
     with pytest.raises(InputError, match=said):
         solver.update_state(thread, edit)
     assert solver.invoke(None, thread)["result"] == {"value": 1}
+
+
+def test_an_unknown_key_is_refused_in_the_ways_that_a_server_sends_an_edit(thread):
+    graph = create_deliberation(Scripted(worker="Lyon"), checkpointer=InMemorySaver())
+    graph.invoke({"task": "The capital of France?"}, thread, interrupt_before=["consolidator"])
+    edit = {"proposal": []}
+    for values, node in ((edit, None), ([[edit, "screen"]], "__copy__")):
+        with pytest.raises(InputError, match="Did you mean proposals"):
+            asyncio.run(graph.aupdate_state(thread, values, node))
+
+
+def test_an_edit_may_hold_the_whole_state(stopped, thread):
+    solver, state = stopped("consolidator")
+    solver.update_state(thread, {**state, "__interrupt__": [], "ruling": {"action": OTHER}})
+    assert solver.invoke(None, thread)["result"] == {"value": 100}
 
 
 @pytest.mark.parametrize("node", ["tally", "execute"])
