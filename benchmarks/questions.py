@@ -16,11 +16,10 @@ from paired import Paired
 
 from tachava import Settings, create_deliberation
 from tachava.engine.deciders.vote import VoteCount, read
-from tachava.engine.domain.evaluator import Evaluator
 from tachava.engine.roles import worker
 from tachava.engine.runtime.session import Session
 from tachava.jobs.question.workflow import case_of
-from tachava.jobs.taskfile.build import question_setup
+from tachava.jobs.taskfile.questions import question_setup
 from tachava.models.role_models import EMBEDDED
 
 
@@ -49,7 +48,7 @@ def in_words(model: Paired, question: str, choices: list[str], samples: int) -> 
     """The commonest of a vote's first samples."""
     session = Session(question_setup(model, Settings(seed=1)), saved=False)
     run = session.run(session.header(question, Runtime(), choices), Runtime())
-    evaluator, votes, spelt = Evaluator(run.domain, case_of(run, [], 1), ""), Counter[str](), {}
+    evaluator, votes, spelt = run.evaluator(case_of(run, [], 1)), Counter[str](), {}
     for agent in range(samples):
         reply = worker.sample(evaluator, run, agent, "vote", agent)
         for answer in read(evaluator, reply, 1, VoteCount()):

@@ -174,15 +174,27 @@ def ask(
     choice: Annotated[
         list[str] | None, flag("TEXT", "An allowed answer. Repeat it for each.", "any answer")
     ] = None,
+    document: Annotated[
+        list[str] | None,
+        flag(
+            "PATH",
+            "A text file, a PDF or a folder that the question is about. Repeat it for each.",
+            "none",
+        ),
+    ] = None,
+    system_prompt: Annotated[
+        str | None, flag("TEXT", "Instructions for every role.", "none")
+    ] = None,
     model: Models = None,
     high: High = False,
     json: Json = False,
 ) -> int:
-    """Answer one question, in words and by a program, or by debate."""
+    """Answer one question, on documents or without, by debate."""
     from . import flags
     from .commands.ask import ask
 
-    return ask(question, choice or [], flags.models(model or [], high), settings, json)
+    models = flags.models(model or [], high)
+    return ask(question, choice or [], document or [], system_prompt, models, settings, json)
 
 
 @_command

@@ -184,6 +184,8 @@ def _debate_line(event: Event) -> str | None:
             )
         case "question":
             said = f"consolidator to {event['to']} {event['seat']}: {event['text']}"
+        case "lookup":
+            said = f"{event['role']} looks up {event['call']}"
         case "working":
             said = f"{event['channel']}: {event['answer']}"
         case "veto":

@@ -37,7 +37,6 @@ def careful_agent(agent_model: Any, model: Any, checkpointer: Any = None) -> Any
     @tool
     def deliberate(question: str) -> str:
         """Have a panel debate a hard question. Give all the facts that it needs."""
-        found = deliberation.invoke({"task": question})
-        return "\n".join([found["answer"] or found["reason"], *found["dissent"]])
+        return deliberation.invoke({"task": question})["messages"][-1].text
 
     return create_agent(agent_model, [deliberate], checkpointer=checkpointer)

@@ -45,13 +45,31 @@ def documents(source: TableSource, notes: list[str]) -> Iterator[Document]:
         raise InputError(f"{source.file}: no file there ends in {', '.join(SUFFIXES)}")
     if others := [name for path, name in names.items() if not path.lower().endswith(SUFFIXES)]:
         listed = ", ".join(others[:12]) + f" and {len(others) - 12:,} more" * (len(others) > 12)
-        notes.append(f"These are not text, Markdown or PDF, and are no rows: {listed}")
+        notes.append(f"These are not text, Markdown or PDF, and are left out: {listed}")
     for path in paths:
         name, is_pdf = names[path], path.lower().endswith(".pdf")
         try:
             yield _read_pdf(path, name) if is_pdf else _read_text(path, name, source.encoding)
         except InputError as error:
             yield Document(name, problem=str(error).removeprefix(path).lstrip(":0123456789 "))
+
+
+def read_documents(path: str, notes: list[str]) -> list[Document]:
+    """A text file or a PDF, or those in a folder or a glob. Any fault raises `InputError`."""
+    if path.lower().endswith(".pdf") if os.path.isfile(path) else names_documents(path):
+        found = list(documents(TableSource(file=path), notes))
+    else:
+        text, own = read_noted(path)
+        found = [
+            Document(
+                os.path.basename(path), text.strip(), None if text.strip() else "it is empty", own
+            )
+        ]
+    for document in found:
+        if document.problem:
+            raise InputError(f"{document.name}: {document.problem}.")
+        notes += document.notes
+    return found
 
 
 def _root(path: str) -> str:

@@ -3,19 +3,25 @@
 worker (Send: K) ⇄ screen → advocate (Send: K) → world_model → verifier → consolidator
                                                        ↑           ↓ ↑
                                              testify (Send) ← interrogate
+
+Whenever `screen` or `verifier` has passed a new answer in words, `group` has the consolidator say
+which answers mean the same.
 """
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from langchain_core.messages import SystemMessage
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
 from ..engine.runtime.compile import Graph, bound, compile_graph, first
 from ..engine.runtime.setup import GraphSetup
+from ..jobs.question.checks import Verifier, WorldModel
 from ..jobs.question.workflow import open_question
-from ..jobs.taskfile.build import question_setup
+from ..jobs.taskfile.questions import question_setup
 from ..models.role_models import ModelChoice
 from ..nodes import answer, debate
 from ..nodes.begin import pose
@@ -30,22 +36,50 @@ Builder = StateGraph[Any, Any, Any, Any]
 def create_deliberation(
     model: ModelChoice | None = None,
     *,
+    system_prompt: str | SystemMessage | None = None,
+    response_format: type | Mapping[str, Any] | None = None,
+    personas: Mapping[str, Sequence[str]] | None = None,
+    tools: Sequence[Any] | None = None,
+    verifiers: Sequence[Verifier] | None = None,
+    world_model: WorldModel | None = None,
     settings: Settings | None = None,
     checkpointer: Checkpointer = None,
 ) -> CompiledStateGraph[Any, Any, Any, DeliberationOutput]:
     """Create a graph that answers one question by debate: workers, advocates, a consolidator.
 
-    Its input is `task` or `messages`, and optionally `choices`. It gives a `DeliberationOutput`.
+    Its input is `task` or `messages`, and optionally `documents` and `choices`. Its output is a
+    `DeliberationOutput`.
 
     Args:
         model: A model string, a chat model, a list of them that forms a panel, or a mapping from
             role to any of those. Defaults to `None`, which picks one by the API keys that are set.
+        system_prompt: Your instructions, which every role is given. Defaults to `None`.
+        response_format: The form of the answer: a pydantic model, a dataclass, a TypedDict or a
+            JSON schema. The answer is then also in `structured_response`. Defaults to `None`.
+        personas: Under "worker" and "advocate", texts that say who each of them is. The debate
+            gets more agents if there are more personas. Defaults to `None`.
+        tools: Functions or LangChain tools with which any role may look things up. They must only
+            read, since they are called before anything is decided. Defaults to `None`.
+        verifiers: Functions, sync or async, that take an answer and return `None`, or the reason
+            why it is wrong. No answer that one of them refuses is given. Defaults to `None`.
+        world_model: A function or a Runnable that takes an answer and returns a text on what would
+            follow from it. The advocates and the consolidator read that text. Defaults to `None`.
         settings: How the question is decided, and what that may cost. Defaults to `None`, which is
             `Settings()`.
         checkpointer: Keeps the state, so that the debate can be stopped, edited and resumed.
             Defaults to `None`.
     """
-    return deliberation_graph(question_setup(model, settings), checkpointer)
+    setup = question_setup(
+        model,
+        settings,
+        system_prompt=system_prompt,
+        response_format=response_format,
+        personas=personas,
+        tools=tools,
+        verifiers=verifiers,
+        world_model=world_model,
+    )
+    return deliberation_graph(setup, checkpointer)
 
 
 def deliberation_graph(setup: GraphSetup, checkpointer: Checkpointer = None) -> Graph:
@@ -80,16 +114,16 @@ def add_critics(graph: Builder, setup: GraphSetup) -> None:
     """Add the nodes of a debate that come after `worker` and before `consolidator`."""
     for node in (debate.screen, debate.advocate, debate.world_model, debate.verifier):
         graph.add_node(node.__name__, bound(setup, node))
-    for node in (debate.interrogate, debate.testify):
+    for node in (debate.group, debate.interrogate, debate.testify):
         graph.add_node(node.__name__, bound(setup, node))
 
-    graph.add_conditional_edges(
-        "screen", bound(setup, debate.after_screen), ["worker", "advocate", "world_model"]
-    )
+    onward = ["worker", "advocate", "world_model"]
+    graph.add_conditional_edges("screen", bound(setup, debate.after_screen), ["group", *onward])
+    graph.add_conditional_edges("group", bound(setup, debate.after_group), onward)
     graph.add_edge("advocate", "world_model")
     graph.add_edge("world_model", "verifier")
     graph.add_conditional_edges(
-        "verifier", bound(setup, debate.after_verifier), ["interrogate", "consolidator"]
+        "verifier", bound(setup, debate.after_verifier), ["group", "interrogate", "consolidator"]
     )
     graph.add_conditional_edges(
         "interrogate",

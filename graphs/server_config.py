@@ -1,26 +1,35 @@
 """The operator's configuration of a server: the models and jobs on offer, and the caps."""
 
+import json
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from ..engine.domain.imports import imported
 from ..engine.runtime.inputs import steps_of
 from ..engine.runtime.setup import GraphSetup, Job
 from ..files.textfile import LineError, read_text
 from ..files.yaml_tree import Node, fields_of, mapping_of, parse_yaml, text_of, to_value
 from ..jobs.steps.domain import Instructions
-from ..jobs.taskfile.build import domain_of, question_job, read_files
+from ..jobs.taskfile.build import domain_of, read_files
+from ..jobs.taskfile.questions import question_job
 from ..jobs.taskfile.reader import settings_of
 from ..models.role_models import RoleModels
+from ..state import values
 from ..state.errors import InputError
+from ..state.prompts import checked_personas, checked_system_prompt
 from ..state.settings import Settings
 
 T = TypeVar("T")
 # These bear on the server's other runs or its disk, or are part of what the operator offers.
 _OPERATORS = ("rpm", "concurrency", "timeout", "retries", "prompts", "keep_samples", "profile")
+
+# The keys of a kind of question. In those of the second list, a text names a Python object.
+_QUESTION_KEYS = ("system_prompt", "personas")
+_IMPORTED_KEYS = ("response_format", "tools", "verifiers", "world_model")
 
 FILE_VARIABLE = "TACHAVA_SERVER"
 DEFAULT = "default"
@@ -51,6 +60,7 @@ class ServerConfig:
 
     models: dict[str, RoleModels] = field(default_factory=_default_model)
     jobs: dict[str, Job] = field(default_factory=lambda: _plain(Settings()))
+    questions: dict[str, Job] = field(default_factory=dict)  # the jobs of the deliberation graph
     settings: Settings = field(default_factory=Settings)
     caps: dict[str, float | None] = field(default_factory=lambda: CAPS)
 
@@ -67,7 +77,9 @@ def read_config(path: str | None) -> ServerConfig:
 
 
 def _config(root: Node, folder: str) -> ServerConfig:
-    keys = fields_of(root, ("models", "jobs", "settings", "caps"), "a server's configuration")
+    keys = fields_of(
+        root, ("models", "jobs", "questions", "settings", "caps"), "a server's configuration"
+    )
     config = (
         ServerConfig(settings=settings_of(keys["settings"]))
         if "settings" in keys
@@ -81,7 +93,15 @@ def _config(root: Node, folder: str) -> ServerConfig:
     _require_within_caps(config.settings, config, keys.get("settings", root))
     models = {name: _role_models(node) for name, node in _named(keys, "models").items()}
     jobs = {name: _job(node, folder, config) for name, node in _named(keys, "jobs").items()}
-    return replace(config, models=models or config.models, jobs=jobs or _plain(config.settings))
+    questions = {
+        name: _question(node, folder, config) for name, node in _named(keys, "questions").items()
+    }
+    return replace(
+        config,
+        models=models or config.models,
+        jobs=jobs or _plain(config.settings),
+        questions=questions,
+    )
 
 
 def _named(keys: dict[str, Node], key: str) -> dict[str, Node]:
@@ -112,6 +132,31 @@ def _job(node: Node, folder: str, config: ServerConfig) -> Job:
     return Job(lambda _: domain, settings, file.task or domain.task, steps, file.notes)
 
 
+def _question(node: Node, folder: str, config: ServerConfig) -> Job:
+    keys = fields_of(node, (*_QUESTION_KEYS, *_IMPORTED_KEYS), "a kind of question")
+
+    def loaded(given: Any) -> Any:
+        if isinstance(given, list):
+            found = map(loaded, given)
+            return [
+                item for own in found for item in (own if isinstance(own, list | tuple) else [own])
+            ]
+        return imported(given, folder) if isinstance(given, str) else given
+
+    given = {key: json.loads(values.to_json(to_value(own))) for key, own in keys.items()}
+    try:
+        given |= {key: loaded(given[key]) for key in _IMPORTED_KEYS if key in given}
+        job = question_job(config.settings, **given)
+    except InputError as error:
+        raise LineError(node.line, str(error)) from None
+    _require_within_caps(Settings(**_agents_for(job.personas)), config, node)
+    return job
+
+
+def _agents_for(personas: Mapping[str, list[str]]) -> dict[str, Any]:
+    return {f"{role}s": len(texts) for role, texts in personas.items()}
+
+
 def _require_within_caps(settings: Settings, config: ServerConfig, node: Node) -> None:
     for name, value in settings.model_dump(exclude_unset=True).items():
         if (cap := config.caps.get(name)) is not None and value is not None and value > cap:
@@ -133,6 +178,19 @@ class ServerSetup(GraphSetup):
     def job_for(self, picks: dict[str, str]) -> Job:
         return _picked(self.jobs, picks, "job")
 
+    def job_in(self, context: object) -> Job:
+        """A caller's system prompt follows the operator's, and its personas replace them."""
+        job = super().job_in(context)
+        given = context.model_dump() if isinstance(context, self.context_schema) else {}
+        prompts = (job.system_prompt, checked_system_prompt(given.get("system_prompt")))
+        personas = {**job.personas, **checked_personas(given.get("personas"))}
+        for name, count in _agents_for(personas).items():
+            if count > (cap := self.config.caps.get(name) or count):
+                raise InputError(
+                    f"There are {count} personas, and this server allows {cap} {name}."
+                )
+        return replace(job, system_prompt="\n\n".join(filter(None, prompts)), personas=personas)
+
     def role_models_for(self, picks: dict[str, str]) -> RoleModels:
         return _picked(self.config.models, picks, "model")
 
@@ -146,13 +204,25 @@ def server_setup(
     config: ServerConfig, *, solves: bool, uses: Collection[str] = (*Settings.model_fields,)
 ) -> ServerSetup:
     """Set up a served graph. Its callers are offered the settings that it `uses`."""
-    jobs = config.jobs if solves else {DEFAULT: question_job(config.settings)}
+    debates = not solves and "advocates" in uses
+    jobs = config.jobs if solves else config.questions if debates else {}
+    fields: dict[str, Any] = {"model": _choice(config.models, "One of the server's models.")}
+    if jobs:
+        fields["job"] = _choice(jobs, "One of the server's jobs, with its tools and checks.")
+    fields["system_prompt"] = (str, Field("", description="Instructions for every role."))
+    if debates:
+        about = "Under worker and advocate, texts that say who each of them is."
+        fields["personas"] = (
+            dict[Literal["worker", "advocate"], list[str]],
+            Field({}, description=about),
+        )
+    jobs = jobs or {DEFAULT: question_job(config.settings)}
     return ServerSetup(
         next(iter(config.models.values())),
         next(iter(jobs.values())),
         journals=solves,
         is_served=True,
-        context_schema=_context_schema(config, solves, uses),
+        context_schema=_context_schema(config, fields, uses),
         config=config,
         jobs=jobs,
     )
@@ -175,10 +245,10 @@ def _capped(settings: Settings, config: ServerConfig) -> Settings:
     return settings.model_copy(update=lowered)
 
 
-def _context_schema(config: ServerConfig, solves: bool, uses: Collection[str]) -> type[BaseModel]:
-    fields: dict[str, Any] = {"model": _choice(config.models, "One of the server's models.")}
-    if solves:
-        fields["job"] = _choice(config.jobs, "One of the server's jobs, with its tools or domain.")
+def _context_schema(
+    config: ServerConfig, fields: dict[str, Any], uses: Collection[str]
+) -> type[BaseModel]:
+    """These `fields`, and the settings that a caller may give."""
     defaults = _capped(config.settings, config)
     for name, known in Settings.model_fields.items():
         if name in uses and name not in _OPERATORS:

@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from langchain_core.messages import SystemMessage
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
@@ -34,6 +35,7 @@ from ..nodes.ending import finish, pause, wait
 from ..nodes.work import act, execute, repair, review, tally, to_voters, undo, work, worker
 from ..state.arguments import type_checked
 from ..state.errors import InputError
+from ..state.prompts import checked_system_prompt
 from ..state.schemas import SolverInput, SolverOutput, SolverState
 from ..state.settings import Settings
 from .deliberation import add_critics
@@ -47,6 +49,7 @@ _ON_RULING = ["execute", "split", "amend", "pause"]
 def create_solver(
     model: ModelChoice | None = None,
     *,
+    system_prompt: str | SystemMessage | None = None,
     domain: Domain[Any] | None = None,
     tools: Sequence[Any] | None = None,
     policy: Mapping[str, Mapping[str, Any]] | None = None,
@@ -61,6 +64,7 @@ def create_solver(
     Args:
         model: A model string, a chat model, a list of them that forms a panel, or a mapping from
             role to any of those. Defaults to `None`, which picks one by the API keys that are set.
+        system_prompt: Your instructions, which every role is given. Defaults to `None`.
         domain: The kind of job, with its state and its checks. Defaults to `None`, which is
             `Instructions()`: a task in words.
         tools: Short for `domain=Tools(tools, policy=policy)`. Defaults to `None`.
@@ -73,7 +77,8 @@ def create_solver(
             persist, a run survives a crash. Defaults to `None`.
     """
     problem = given_domain(domain, tools, policy)
-    job = Job(lambda _: problem, settings or Settings(), problem.task)
+    system = checked_system_prompt(system_prompt)
+    job = Job(lambda _: problem, settings or Settings(), problem.task, system_prompt=system)
     return solver_graph(GraphSetup(RoleModels(model), job, store), checkpointer)
 
 

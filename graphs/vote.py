@@ -1,8 +1,10 @@
 """The vote graph: pose → worker (Send: wave) ⇄ tally → declare."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from langchain_core.messages import SystemMessage
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
@@ -10,7 +12,7 @@ from langgraph.types import Checkpointer
 from ..engine.runtime.compile import Graph, bound, compile_graph, first
 from ..engine.runtime.setup import GraphSetup
 from ..jobs.question.workflow import open_question
-from ..jobs.taskfile.build import question_setup
+from ..jobs.taskfile.questions import question_setup
 from ..models.role_models import ModelChoice
 from ..nodes import answer, debate
 from ..nodes.begin import pose
@@ -23,22 +25,29 @@ from ..state.settings import Settings
 def create_vote(
     model: ModelChoice | None = None,
     *,
+    system_prompt: str | SystemMessage | None = None,
+    response_format: type | Mapping[str, Any] | None = None,
     settings: Settings | None = None,
     checkpointer: Checkpointer = None,
 ) -> CompiledStateGraph[Any, Any, Any, VoteOutput]:
     """Create a graph that answers one question by drawing samples until an answer leads by k.
 
-    Its input is `task` or `messages`, and optionally `choices`. Its output is a `VoteOutput`.
+    Its input is `task` or `messages`, and optionally `documents` and `choices`. Its output is a
+    `VoteOutput`.
 
     Args:
         model: A model string, a chat model, a list of them that forms a panel, or a mapping from
             role to any of those. Defaults to `None`, which picks one by the API keys that are set.
+        system_prompt: Your instructions, which every sample is given. Defaults to `None`.
+        response_format: The form of the answer: a pydantic model, a dataclass, a TypedDict or a
+            JSON schema. The answer is then also in `structured_response`. Defaults to `None`.
         settings: How the question is decided, and what that may cost. Defaults to `None`, which is
             `Settings()`.
         checkpointer: Keeps the state, so that the vote can be stopped, edited and resumed.
             Defaults to `None`.
     """
-    return vote_graph(question_setup(model, settings), checkpointer)
+    given = {"system_prompt": system_prompt, "response_format": response_format}
+    return vote_graph(question_setup(model, settings, **given), checkpointer)
 
 
 def vote_graph(setup: GraphSetup, checkpointer: Checkpointer = None) -> Graph:

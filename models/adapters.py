@@ -94,7 +94,10 @@ def anthropic(model: Any, request: Request, limits: CallLimits) -> ModelCall:
             options["output_config"], optional = {"format": form}, ("json_schema",)
             schema = light
     if "cache_control" not in refused:
-        messages, optional = _with_cache_points(messages), (*optional, "cache_control")
+        messages, optional = (
+            _with_cache_points(messages, request.shared),
+            (*optional, "cache_control"),
+        )
     return ModelCall(messages, options, limit, schema, optional, has_schema_in_prompt=True)
 
 
@@ -251,11 +254,15 @@ def _with_request_id(messages: Sequence[BaseMessage], seed: int | None) -> Seque
     return [*messages[:-1], _extended(messages[-1], f"\n\n(Ignore this request id: {letters})")]
 
 
-def _with_cache_points(messages: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
-    """Have Anthropic cache the system prompt, and the examples after it.
+def _with_cache_points(messages: Sequence[BaseMessage], shared: int) -> Sequence[BaseMessage]:
+    """Have Anthropic cache what all roles share, the system prompt, and the examples after it.
 
     The last message is left out. Its samples are drawn at once, so each would pay to store it.
     """
+    if shared:
+        text = str(messages[0].text)
+        start: Any = _cached(SystemMessage(text[:shared])).content
+        messages = [SystemMessage([*start, _text_block(text[shared:])]), *messages[1:]]
     fixed = {0, len(messages) - 2} - {len(messages) - 1}
     return [_cached(own) if place in fixed else own for place, own in enumerate(messages)]
 

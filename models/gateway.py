@@ -145,8 +145,12 @@ class Gateway:
 
     @cached_property
     def has_own_advocates(self) -> bool:
-        workers = {endpoint.identity for endpoint in self.endpoints["worker"]}
-        return any(endpoint.identity not in workers for endpoint in self.endpoints["advocate"])
+        return any(map(self.is_other_model, range(len(self.endpoints["advocate"]))))
+
+    def is_other_model(self, advocate: int) -> bool:
+        """Whether the advocate with this index has a model that no worker has."""
+        own = self.endpoints["advocate"][advocate % len(self.endpoints["advocate"])]
+        return all(own.identity != worker.identity for worker in self.endpoints["worker"])
 
     @cached_property
     def is_serial(self) -> bool:

@@ -26,6 +26,7 @@ class Request:
     seed: int | None = None  # below 2**31, and different for every sample
     max_tokens: int | None = None  # the first room for the reply, in place of the profile's
     occasion: Occasion = "debate"
+    shared: int = 0  # the characters at the start that every role's prompt has
     is_divisible: bool = False  # if it fails, its parts can be asked for one by one
 
 

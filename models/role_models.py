@@ -38,7 +38,7 @@ class RoleModels:
         self._choice = choice
         self._lock = threading.Lock()
         self._built: dict[str | int, Endpoint] = {}
-        self._cast: EndpointsByRole | None = None
+        self._endpoints: EndpointsByRole | None = None
         self._earlier: dict[str, RoleModels] = {}
 
     def begun_with(self, embedded: str) -> "RoleModels":
@@ -61,8 +61,8 @@ class RoleModels:
     def endpoints(self, settings: Settings) -> EndpointsByRole:
         """The built models of each role, in the order in which its agents take them."""
         with self._lock:
-            if self._cast is None:
-                self._cast = {
+            if self._endpoints is None:
+                self._endpoints = {
                     role: [self._endpoint(model, settings) for model in models]
                     for role, models in _by_role(self._choice).items()
                 }
@@ -73,7 +73,7 @@ class RoleModels:
                         f"max_cost cannot be kept, because the price of {endpoint.name} is not "
                         "known. Use max_calls (--max-calls) instead."
                     )
-        return self._cast
+        return self._endpoints
 
     def _endpoint(self, model: Model, settings: Settings) -> Endpoint:
         key = model if isinstance(model, str) else id(model)

@@ -1,20 +1,18 @@
 """The nodes and edges that only the vote and deliberation graphs have, such as their output."""
 
+from functools import partial
 from typing import Any
 
 from langgraph.types import Send
 
-from ..engine.deciders.cascade import narrow_win
 from ..engine.deciders.outputs import OutputVotes
 from ..engine.roles import debate_turns, worker
 from ..engine.roles.debate_turns import view_of
 from ..engine.runtime.run import Run
-from ..state import chat
-from ..state.debate import DebateView
+from ..jobs.question import report
 from ..state.errors import PauseRun
 from ..state.schemas import DebateState
 from ..state.tally import is_scattered, lead, next_wave
-from ..state.text import SENTENCE, storable
 from . import debate
 
 _UNCHECKED = "The samples all differ in wording. This is the most typical one, and is unchecked."
@@ -47,98 +45,41 @@ def declare(state: DebateState, run: Run) -> dict[str, Any]:
     """The vote graph's output."""
     state = debate.examined(state, run)
     view, margin = view_of(state), state["case"]["margin"]
+    output = partial(report.of_vote, run, view)
     if ruling := state["ruling"]:
         reason = None if ruling["action"] else f"No answer: {ruling['reason']}."
-        return _output(run, view, ruling["action"], reason, ruling.get("rung", "vote"))
+        decider = ruling.get("rung", "vote")
+        return output(ruling["action"], reason, agreed=ruling["agreed"], decider=decider)
     if view.has_quorum(margin):
-        return _output(run, view, view.candidates()[0].action, None)
+        return output(view.candidates()[0].action, None, agreed=margin > 1)
     if typical := _typical_wording(state, run):
-        return _output(run, view, typical, _UNCHECKED)
+        return output(typical, _UNCHECKED, agreed=False)
     refusals = "; ".join(view.refusals()[:3])
     reason = (
         f"No quorum: after {len(state['proposals'])} samples the lead was "
         f"{lead(view.counts())}, and {margin} wins."
         + (f" Samples were thrown away because {refusals}." if refusals else "")
     )
-    return _output(run, view, None, next(iter(state["halts"]), reason))
+    return output(None, next(iter(state["halts"]), reason), agreed=False)
 
 
 def answer(state: DebateState, run: Run) -> dict[str, Any]:
     """The deliberation graph's output."""
     state = debate.examined(state, run)
-    view, ruling = view_of(state), state["ruling"]
-    if ruling is None:
-        empty: dict[str, Any] = {
-            "reasoning": "",
-            "objections": [],
-            "dissent": [],
-            "assumptions": [],
-        }
-        empty["channels"] = None
-        return {**_output(run, view, None, state["halts"][0]), **empty}
-    action = ruling["action"]
-    backer = view.backer_of(action)
-    live = {objection["id"] for objection in view.live_objections()}
-
-    def fate(name: str) -> str:
-        if name in state["refuted"]:
-            return f"dropped: {state['refuted'][name]}"
-        return (
-            "upheld" if name in ruling["upheld"] else "overruled" if name in live else "withdrawn"
-        )
-
-    is_settled = ruling["agreed"] or action is None or ruling.get("won")
-    unsure = [] if is_settled else ["The workers reached no quorum."]
-    if (channels := ruling.get("channels")) and not channels["agreed"]:
-        unsure = ["The working in words and the program did not agree."]
-    elif action and not channels and narrow_win(action, view.votes()):
-        unsure.append("Little more than half of the samples, or fewer, gave this answer.")
-    reasons = [
-        backer.get("reasoning", "") if backer else ruling.get("reasoning"),
-        f"Ruling: {ruling['reason']}.",
-    ]
-    shown = ("against", "flaw", "quote", "check", "alternative")
-    return {
-        **_output(
-            run,
-            view,
-            action,
-            None if action else f"No answer: {ruling['reason']}.",
-            ruling.get("rung", "debate"),
-        ),
-        "reasoning": " ".join(filter(None, reasons)),
-        "channels": channels,
-        "objections": [
-            {**{name: objection[name] for name in shown}, "outcome": fate(objection["id"])}
-            for objection in view.objections
-        ],
-        "dissent": [*unsure, *ruling["dissent"]],
-        "assumptions": backer.get("assumptions", []) if backer else [],
-    }
+    if ruling := state["ruling"]:
+        return report.of_ruling(run, view_of(state), ruling, state["case"]["margin"])
+    return report.of_pause(run, view_of(state), state["halts"][0])
 
 
 def _typical_wording(state: DebateState, run: Run) -> str | None:
-    """The most typical answer, if the answers are sentences that more samples would not settle."""
+    """The most typical answer, if the answers are texts that more samples would not settle."""
     view, evaluator = view_of(state), run.evaluator(state["case"])
-    if not (votes := view.votes()) or any(len(answer.split()) < SENTENCE for answer in votes):
+    votes, margin = view.votes(), state["case"]["margin"]
+    is_spent = not next_wave(view.counts(), margin, len(view.proposals))
+    if not votes or not (is_spent or is_scattered(view.counts())):
         return None
-    is_spent = not next_wave(view.counts(), state["case"]["margin"], len(view.proposals))
-    if not (is_spent or is_scattered(view.counts())) or evaluator.choices:
+    if evaluator.value_schema and (standing := view.standing(margin)):
+        return standing.action
+    if not all(map(evaluator.is_open, votes)):
         return None
     return OutputVotes(evaluator, view.evaluations, votes.items()).typical()
-
-
-def _output(
-    run: Run, view: DebateView, action: str | None, reason: str | None, decider: str = "vote"
-) -> dict[str, Any]:
-    notes = [("Shortened", what) for what in run.window.shortened]
-    return {
-        "status": "failed" if action is None else "succeeded",
-        "reason": reason and storable(reason),
-        "answer": action,
-        "decided_by": {decider: 1} if action else {},
-        "votes": view.votes(),
-        "shortened": run.window.shortened,
-        "usage": run.sampler.meter.usage(),
-        "messages": [chat.reply(action or reason or "", run.header["task"], notes)],
-    }

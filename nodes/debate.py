@@ -16,7 +16,7 @@ from ..engine.roles import debate, debate_turns
 from ..engine.roles.debate import Update
 from ..engine.roles.ruling import edited_ruling
 from ..engine.runtime.run import Run
-from ..state.debate import DebateQuestion, Objection, Proposal, Testimony
+from ..state.debate import DebateQuestion, Lookup, Objection, Proposal, Testimony
 from ..state.decision_input import DecisionInput
 from ..state.errors import InputError, PauseRun, RedFlag
 from ..state.schemas import DebateState
@@ -27,6 +27,7 @@ _ITEMS = {
     "raised": Objection,
     "questions": DebateQuestion,
     "testimony": Testimony,
+    "lookups": Lookup,
 }
 
 
@@ -42,6 +43,11 @@ def worker(given: Any, run: Run) -> Update:
 def screen(state: DebateState, run: Run) -> Update:
     """Merge equal proposals and veto illegal ones, before any critique is paid for."""
     return {"findings": examined(state, run)["findings"]}
+
+
+def group(state: DebateState, run: Run) -> Update:
+    """The consolidator groups the answers that mean the same, so that they count as one vote."""
+    return _consolidating(debate.group, state, run)
 
 
 def advocate(given: Any, run: Run) -> Update:
@@ -84,6 +90,11 @@ def to_workers(state: DebateState, run: Run) -> list[Send] | str:
 
 
 def after_screen(state: DebateState, run: Run) -> list[Send] | str:
+    is_grouped = not debate_turns.needs_grouping(examined(state, run), run)
+    return after_group(state, run) if is_grouped else "group"
+
+
+def after_group(state: DebateState, run: Run) -> list[Send] | str:
     """More workers until the vote has a quorum or no hope of one, then the advocates."""
     current = examined(state, run)
     if state["critics"] or state["round"]:
@@ -97,6 +108,8 @@ def after_screen(state: DebateState, run: Run) -> list[Send] | str:
 
 def after_verifier(state: DebateState, run: Run) -> str:
     current = verified(state, run)
+    if debate_turns.needs_grouping(current, run):
+        return "group"
     is_open = current["ruling"] is None and debate_turns.may_question(current, run)
     return "interrogate" if is_open else "consolidator"
 

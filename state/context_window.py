@@ -97,12 +97,10 @@ class ContextWindow:
         return self._excerpt(text, what, max(_LEAST_EXCERPT, self.tokens_left(*beside)))
 
     def fit_for_critic(self, text: str, what: str, *beside: str) -> str:
-        """Like `fit`, where the candidates are among `beside`, and may use half of the reserve."""
+        """Like `fit`, where the candidates are among `beside`."""
         if self.fits(text, *beside):
             return text
-        spare = (self.profile.max_input_tokens - self.profile.prompt_tokens) // 2
-        room = self.profile.prompt_tokens + spare - self._taken - sum(map(tokens_in, beside))
-        return self._excerpt(text, what, max(_LEAST_EXCERPT, room))
+        return self._excerpt(text, what, max(_LEAST_EXCERPT, self.room_for_critic(*beside)))
 
     def fit_all(self, texts: Sequence[tuple[str, str]], *beside: str) -> list[str]:
         """Fit several texts, given as `(text, what)` with the oldest first.
@@ -126,6 +124,21 @@ class ContextWindow:
             return shown
         self.note(texts[0][1] if first == 1 else f"{texts[0][1]} to {texts[first - 1][1]}")
         return [f"[… {first:,} earlier {'item' if first == 1 else 'items'} left out …]", *shown]
+
+    def reserve(self, texts: Sequence[tuple[str, str]], *beside: str) -> list[str]:
+        """Like `fit_all`, for texts that take their share of every prompt from now on."""
+        # Texts that must be shortened anyway leave some room for the rest of the prompts.
+        is_whole = self.fits(*(text for text, _ in texts), *beside)
+        spare = 0 if is_whole else self.profile.prompt_tokens // 8
+        self._taken += spare
+        shown = self.fit_all(texts, *beside)
+        self._taken += sum(map(tokens_in, shown)) - spare
+        return shown
+
+    def room_for_critic(self, *beside: str) -> int:
+        """The tokens that are left in a critic's prompt, which may use half of the reserve."""
+        spare = (self.profile.max_input_tokens - self.profile.prompt_tokens) // 2
+        return self.profile.prompt_tokens + spare - self._taken - sum(map(tokens_in, beside))
 
     def show(self, value: Any, what: str, *beside: str) -> str:
         """A value as a Python literal. One that does not fit is cut, and says how large it is."""

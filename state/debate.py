@@ -1,17 +1,21 @@
 """What is said in a debate, and what follows from it. All of it is plain JSON."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NotRequired
+from functools import cached_property
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from .cross_check import CrossCheck
-from .tally import commonest, lead, ranked
+from .tally import commonest, is_split, lead, ranked
 
 # The agent index of an objection that the world model raised.
 WORLD_MODEL = -1
+# An answer whose workers are less sure than this does not count as agreed.
+LEAST_CONFIDENCE = 0.5
 
 
 class Proposal(TypedDict):
@@ -59,6 +63,16 @@ class Testimony(DebateQuestion):
     withdrawn: NotRequired[bool]
 
 
+class Lookup(TypedDict):
+    """A call of a read-only tool that one agent asked for, and its result."""
+
+    id: str
+    role: Literal["worker", "advocate", "consolidator"]
+    seat: int
+    call: str
+    result: str
+
+
 class Evaluation(TypedDict):
     """What the machines say of one action: the world model first, then the verifier."""
 
@@ -69,6 +83,11 @@ class Evaluation(TypedDict):
     missing: NotRequired[str]  # the fact that the action asks the user for
     breaks: NotRequired[str]  # an invariant that a prescribed step breaks when done this way
     verified: NotRequired[bool]
+    # The key under which it is counted, once the consolidator has grouped answers by meaning.
+    group: NotRequired[str]
+    # Of an answer with several fields, those that matter most. A split vote is counted on it first.
+    core: NotRequired[str]
+    unforeseen: NotRequired[str]  # why the user's world model said nothing of it
     forecast: NotRequired[str]
     value: NotRequired[float]
 
@@ -79,9 +98,13 @@ class Ruling(TypedDict):
     action: str | None
     reason: str
     agreed: bool  # false when neither a quorum nor a steady consolidator stands behind it
-    standing: str | None  # what the workers' votes alone chose
-    upheld: list[str]
+    standing: str | None  # what the votes chose, before the consolidator ruled
+    upheld: list[str]  # the objections to `standing` that hold
     dissent: list[str]
+    upheld_of_rivals: NotRequired[list[str]]  # likewise, the objections to other candidates
+    opinion: NotRequired[str]  # the consolidator's reasoning
+    preferred: NotRequired[str]  # says that it would have chosen otherwise, and why
+    unsure: NotRequired[float]  # the confidence of the action's workers, if it is low
     by_user: NotRequired[bool]  # a person wrote it into the state
     won: NotRequired[bool]  # the action won a vote, whatever was upheld against it
     rung: NotRequired[str]  # the decider that answered, if no debate was held
@@ -100,6 +123,7 @@ class Transcript(TypedDict):
     assumptions: list[str]  # of the first worker who proposed the action that won
     earlier: dict[str, int]  # the votes that were cast before the debate
     proposals: list[Proposal]
+    critics: NotRequired[list[int]]  # the advocates who were heard
     objections: list[Objection]
     refuted: dict[str, str]
     testimony: list[Testimony]
@@ -130,6 +154,19 @@ class DebateView:
     testimony: Sequence[Testimony]
     evaluations: Mapping[str, Evaluation]
     refuted: Mapping[str, str]  # objection id -> why its own evidence contradicts it
+    weights: Sequence[float] = ()  # of each advocate's objections, on a split vote
+    lookups: Sequence[Lookup] = ()
+
+    @classmethod
+    def of(cls, debate: Mapping[str, Any]) -> "DebateView":
+        """The view of a finished debate's `Transcript`."""
+        keys = ("earlier", "proposals", "objections", "testimony", "findings", "refuted")
+        return cls(*(debate[key] for key in keys))
+
+    @cached_property
+    def groups(self) -> dict[str, str]:
+        """For each key that the consolidator has seen, that of the answers which mean the same."""
+        return {e["key"]: e["group"] for e in self.evaluations.values() if "group" in e}
 
     def actions(self) -> list[str]:
         """Every action that anyone has put forward."""
@@ -139,9 +176,11 @@ class DebateView:
         return [action for action in dict.fromkeys(actions) if action]
 
     def key(self, action: str | None) -> str | None:
-        """The key of an action that has not been vetoed."""
+        """The key under which an action is counted, or None if it has been vetoed."""
         evaluation = self.evaluations.get(action or "")
-        return evaluation["key"] if evaluation and evaluation["veto"] is None else None
+        if evaluation is None or evaluation["veto"] is not None:
+            return None
+        return self.groups.get(evaluation["key"], evaluation["key"])
 
     def live_objections(self) -> list[Objection]:
         withdrawn = {t["seat"] for t in self.testimony if t.get("withdrawn")}
@@ -206,25 +245,46 @@ class DebateView:
         """Independent votes, under one action for each outcome, the leader's first."""
         return {c.action: c.votes for c in self.candidates() if c.votes}
 
-    def backer_of(self, action: str | None) -> Proposal | None:
-        """The first proposal of the action, or of one with the same outcome."""
+    def backers(self, action: str | None) -> list[Proposal]:
+        """The proposals of the action, and of those with the same outcome."""
         key = self.key(action)
-        return next((p for p in self.proposals if key and self.key(p["action"]) == key), None)
+        return [p for p in self.proposals if key and self.key(p["action"]) == key]
+
+    def stated_confidence(self, action: str | None) -> float | None:
+        """The mean confidence of the workers who proposed an action, if any of them gave one."""
+        stated = [p["confidence"] for p in self.backers(action) if "confidence" in p]
+        return sum(stated) / len(stated) if stated else None
 
     def has_quorum(self, margin: int) -> bool:
-        return lead(self.counts()) >= margin
+        return lead(self.counts()) >= margin and not self._is_outweighed()
 
     def is_won(self, margin: int) -> bool:
         """Whether the leader has a quorum, or had one before the debate and is still ahead."""
         if self.has_quorum(margin):
             return True
-        before = replace(self, proposals=(), testimony=())
-        if not before.has_quorum(margin) or not lead(self.counts()):
+        before = replace(self, proposals=(), testimony=(), weights=())
+        if not before.has_quorum(margin) or not lead(self.counts()) or self._is_outweighed():
             return False
         return before.candidates()[0].key == self.candidates()[0].key
 
+    def _is_outweighed(self) -> bool:
+        """Whether the leader has a strong rival that the critics received so much better."""
+        if not (self.weights and self.objections and is_split(self.counts())):
+            return False
+        first, *rivals = (c.votes * self.reception(c) for c in self.candidates())
+        return any(rival > first for rival in rivals)
+
+    def reception(self, candidate: Candidate) -> float:
+        """The share of its votes that a candidate keeps on a split vote, after the objections."""
+        objectors = {objection["seat"] for objection in self.objections_to(candidate)}
+        return math.exp(-sum(w for agent, w in enumerate(self.weights) if agent in objectors))
+
+    def weighed(self, candidate: Candidate) -> float:
+        """A candidate's support, weighted by how the critics received it."""
+        return round(candidate.support * self.reception(candidate), 9)
+
     def standing(self, margin: int) -> Candidate | None:
-        """The best-supported candidate.
+        """The winner of the vote, or on a split vote the candidate with most weighted support.
 
         Revisions count only where the vote had no quorum: a weak model changes its answer when
         questioned at all, and that must not undo a vote.
@@ -232,8 +292,15 @@ class DebateView:
         candidates = self.candidates()
         if not candidates or self.is_won(margin):
             return candidates[0] if candidates else None
+        cores = {c: self.evaluations[c.action].get("core", c.key) for c in candidates}
+        weighed = {c: self.weighed(c) for c in candidates}
         return max(
-            candidates, key=lambda c: (c.support, self.evaluations[c.action].get("value", 0))
+            candidates,
+            key=lambda c: (
+                sum(weighed[other] for other in candidates if cores[other] == cores[c]),
+                weighed[c],
+                self.evaluations[c.action].get("value", 0),
+            ),
         )
 
     def objections_to(self, candidate: Candidate) -> list[Objection]:

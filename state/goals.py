@@ -77,6 +77,7 @@ class RunMemory(TypedDict):
     log: str | None  # the head of the journal's chain of debates and repairs
     answers: dict[str, str]  # the user's latest answer to each question of a pause
     earned: NotRequired[dict[str, list[int]]]  # by role: the times that it was heard, and helped
+    critics: NotRequired[list[list[int]]]  # each advocate's `CriticRecord`
     rules: NotRequired[list[Rule]]
 
 

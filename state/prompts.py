@@ -8,6 +8,9 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
+from .errors import InputError
+from .text import storable
+
 Role = Literal["planner", "worker", "advocate", "consolidator"]
 ROLES: tuple[Role, ...] = ("planner", "worker", "advocate", "consolidator")
 # The expert has a model of its own, and a worker's prompt.
@@ -15,6 +18,8 @@ Speaker = Role | Literal["expert"]
 SPEAKERS: tuple[Speaker, ...] = (*ROLES, "expert")
 # The row of a call goes by this key, in the prompt and in the reply.
 ROW_KEY = "row_1"
+
+MOST_PERSONAS = 64
 
 _Text = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"^[^\x00]*$")]
 # Other braces are left alone, so that a prompt can hold JSON.
@@ -82,6 +87,35 @@ def checked(prompts: dict[Role, Prompt]) -> dict[Role, Prompt]:
                     f"the {role}'s example {number} has only one of mistake and flaw; give both"
                 )
     return prompts
+
+
+def checked_system_prompt(given: Any) -> str:
+    """The text of a system prompt, which may be given as a message. Raises `InputError`."""
+    from langchain_core.messages import SystemMessage  # too slow to load for `tachava --help`
+
+    if not isinstance(given, str | SystemMessage | None):
+        raise InputError(
+            f"`system_prompt` must be a text or a SystemMessage, and is {given!r:.80}."
+        )
+    return storable(str(given.text) if isinstance(given, SystemMessage) else given or "").strip()
+
+
+def checked_personas(given: Any) -> dict[str, list[str]]:
+    """The personas of the workers and the advocates, by role. Raises `InputError`."""
+    example = '{"worker": ["You are a lawyer."], "advocate": ["You are an auditor."]}'
+    if not isinstance(given := {} if given is None else given, Mapping):
+        raise InputError(f"`personas` must be a mapping by role, such as {example}.")
+    personas: dict[str, list[str]] = {}
+    for role, own in given.items():
+        if role not in ("worker", "advocate"):
+            raise InputError(f"`personas` has {role!r}, and its roles are worker and advocate.")
+        texts = own if isinstance(own, list | tuple) else [own]
+        if len(texts) > MOST_PERSONAS or not all(isinstance(t, str) and t.strip() for t in texts):
+            raise InputError(
+                f"The {role}'s `personas` must be up to {MOST_PERSONAS} texts, as in {example}."
+            )
+        personas[role] = [storable(text.strip()) for text in texts]
+    return {role: texts for role, texts in personas.items() if texts}
 
 
 def filled(system: str, rules: str) -> str:

@@ -1,6 +1,11 @@
 """The nested parts of the graphs' outputs. The outputs themselves are in `schemas.py`."""
 
+from typing import Literal
+
 from typing_extensions import TypedDict
+
+# What an answer rests on: a check that only it passes, agreement, or neither.
+Assurance = Literal["verified", "agreed", "unchecked"]
 
 
 class Spending(TypedDict):

@@ -2,17 +2,35 @@
 
 from typing import Annotated, Any, Literal, NotRequired, TypeVar
 
+from langchain_core.documents import Document
 from langchain_core.messages import AnyMessage
 from langgraph.graph.message import add_messages
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from .cross_check import CrossCheck
-from .debate import DebateQuestion, Evaluation, Objection, Proposal, Ruling, Testimony, Transcript
+from .debate import (
+    DebateQuestion,
+    Evaluation,
+    Lookup,
+    Objection,
+    Proposal,
+    Ruling,
+    Testimony,
+    Transcript,
+)
 from .decision_input import DecisionInput
+from .documents import NamedText
 from .errors import InputError
 from .goals import Goal, NextNode, RunMemory
-from .reported import AssuranceCounts, ExpertAudit, ObjectionOutcome, OutputQuality, Usage
+from .reported import (
+    Assurance,
+    AssuranceCounts,
+    ExpertAudit,
+    ObjectionOutcome,
+    OutputQuality,
+    Usage,
+)
 
 # The keys of a task file.
 ROW_KEYS = (
@@ -77,8 +95,10 @@ class RunConfig(TypedDict):
     settings: dict[str, Any]
     defaults: dict[str, Any]  # the limits that the graph was built with
     choices: NotRequired[list[str]]
-    system: NotRequired[str]  # the chat's system messages, which every prompt holds
+    system: NotRequired[str]  # the system prompt and the chat's, which every prompt holds
     media: NotRequired[list[dict[str, Any]]]  # likewise its images and files, as content blocks
+    documents: NotRequired[list[NamedText]]  # likewise, at its very start
+    personas: NotRequired[dict[str, list[str]]]  # by role
     embedded: NotRequired[str]  # the model to use if none is named and there is no key
 
 
@@ -134,6 +154,9 @@ class QuestionInput(TypedDict, total=False):
 
     task: Annotated[str | None, Field(description="The question.")]
     choices: Annotated[list[str] | None, Field(description="The only answers that are allowed.")]
+    documents: Annotated[
+        list[str | Document] | None, Field(description="The sources, which every role reads.")
+    ]
     messages: Messages
 
 
@@ -143,6 +166,18 @@ class VoteOutput(TypedDict):
     status: Annotated[Status, Field(description="succeeded, or failed with no answer.")]
     reason: Annotated[str | None, Field(description="Why there is no answer, or no quorum for it.")]
     answer: Annotated[str | None, Field(description="The answer that won.")]
+    structured_response: Annotated[
+        Any, Field(description="The answer in the graph's response format, if it has one.")
+    ]
+    assurance: Annotated[
+        Assurance | None, Field(description="Whether it is verified, agreed or unchecked.")
+    ]
+    confidence: Annotated[
+        float | None,
+        Field(
+            description="The support for it, from 0 to 1. It is not the chance that it is right."
+        ),
+    ]
     decided_by: Annotated[dict[str, int], Field(description="The decider that answered.")]
     votes: Annotated[dict[str, int], Field(description="Independent samples for each answer.")]
     shortened: Shortened
@@ -180,6 +215,7 @@ class DebateState(TypedDict):
         list[DebateQuestion], Field(description="The consolidator's latest questions.")
     ]
     testimony: Annotated[list[Testimony], Field(description="The answers to them."), gather]
+    lookups: Annotated[list[Lookup], Field(description="What agents have looked up."), gather]
     round: Annotated[int, Field(description="Rounds of questions so far.")]
     discredited: Annotated[
         bool, Field(description="Whether checks have refuted the consolidator's earlier rulings.")
@@ -218,7 +254,8 @@ class Posing(QuestionInput, DebateState):
 def no_debate() -> dict[str, Any]:
     """The update that empties every channel of a debate."""
     lists = {
-        key: [] for key in ("proposals", "critics", "raised", "questions", "testimony", "halts")
+        key: []
+        for key in ("proposals", "critics", "raised", "questions", "testimony", "lookups", "halts")
     }
     others = {"findings": {}, "refuted": {}, "round": 0, "discredited": False}
     return {"case": None, "ruling": None, "ruled_for": None, **lists, **others}

@@ -39,6 +39,7 @@ _VERBS = {
 QUIET = {
     "critique": {"objections": []},
     "review": {"objections": []},
+    "grouping": {"groups": []},
     "interrogation": {"questions": []},
     "defence": {"answer": "It stands.", "withdraw": False},
     "ruling": {"choice": "A", "upheld": []},
@@ -214,6 +215,16 @@ def choosing(action: str | None, *, uphold: bool = True):
 def first_label(call):
     """A consolidator with the worst position bias, who also believes every objection."""
     return {"choice": "A", "upheld": call.objections}
+
+
+def grouping(*words: str):
+    """A consolidator for whom the candidates that hold one of these words mean the same."""
+
+    def handler(call):
+        shown = call.candidates.items()
+        return {"groups": [[name for name, said in shown if word in said] for word in words]}
+
+    return handler
 
 
 def asking(*names: str, text: str = "Are you sure?") -> dict:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...engine.runtime.inputs import choices_of, task_of
+from ...files.documents import read_documents
 from ...graphs.deliberation import create_deliberation
 from ...graphs.vote import create_vote
 from ...jobs.question.domain import QuestionDomain
+from ...state.documents import as_input
 from ...state.errors import InputError
 from ...state.settings import Settings
 from ...state.values import to_json
@@ -17,20 +19,29 @@ from ..terminal import one_line, put, say
 
 
 def ask(
-    question: str, choices: Sequence[str], models: flags.Models, given: dict[str, Any], json: bool
+    question: str,
+    choices: Sequence[str],
+    paths: Sequence[str],
+    system_prompt: str | None,
+    models: flags.Models,
+    given: dict[str, Any],
+    json: bool,
 ) -> int:
     if not question.strip():
         raise InputError("The question is empty. Say in words what you want to know.")
+    notes: list[str] = []
+    read = [document for path in paths for document in read_documents(path, notes)]
     posed = {
         "task": task_of({"task": question}),
         "choices": list(QuestionDomain(choices_of({"choices": choices})).choices),
+        "documents": [as_input({"name": own.name, "text": own.text}) for own in read],
     }
     settings = Settings(**given)
     create = create_vote if settings.strategy in ("vote", "single") else create_deliberation
-    graph = create(flags.build(models, settings), settings=settings)
+    graph = create(flags.build(models, settings), system_prompt=system_prompt, settings=settings)
     output: dict[str, Any] = {}
     with exiting_on_interrupt("Interrupted."):
-        say(f"Asking {wording.models(models)}")
+        say(*notes, f"Asking {wording.models(models)}")
         with displaying() as display:
             chunks: Any = graph.stream(
                 posed, stream_mode=["custom", "values"], output_keys=graph.output_channels
@@ -53,13 +64,18 @@ def _explain(output: dict[str, Any]) -> None:
     notes = [
         ("Decided by", ", ".join(output["decided_by"])),
         ("Votes, with the expert's" if "expert" in output["decided_by"] else "Votes", votes),
+        (
+            "Assurance",
+            output["assurance"]
+            and f"{output['assurance']}, with confidence {output['confidence']}",
+        ),
         ("Reasoning", None if output.get("channels") else output.get("reasoning")),
         *(("Dissent", text) for text in output.get("dissent", ())),
         ("Shortened", "; ".join(output["shortened"])),
         *(("Assumed", text) for text in output.get("assumptions", ())),
     ]
     say(*wording.cross_check(output.get("channels")))
-    say(*(f"{label}: {one_line(text, 1000)}" for label, text in notes if text))
+    say(*(f"{label}: {one_line(text, len(text))}" for label, text in notes if text))
     say(f"{output['status'].capitalize()} after {wording.usage(output['usage'])}.")
     if output["reason"]:
         say(output["reason"])

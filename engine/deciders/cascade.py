@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, cast
 
+from ...state.critics import CriticRecord
 from ...state.debate import WORLD_MODEL, Evaluation, Proposal, Transcript
 from ...state.decision_input import DecisionInput
 from ...state.errors import RedFlag
@@ -38,6 +39,7 @@ class NextStep:
     debates: bool = True  # with no usable sample, it goes to a debate
     debates_splits: bool = True  # so does a winner that has a strong rival
     weights: Mapping[str, float] | None = None  # the panel's models that are to be asked
+    critics: Sequence[CriticRecord] = ()  # the advocates' records on this job so far
     buffered_actions: Sequence[Sample] = ()
     # The samples that the graph's nodes have drawn for it. With None, a vote draws its own.
     drawn: Sequence[Proposal] | None = None
@@ -45,6 +47,11 @@ class NextStep:
     count: VoteCount | None = None  # the votes that did not settle it
     question: str | None = None  # what is in doubt about their winner
     detail: str = ""  # a listed step's text, or the goal at hand
+
+    def debated_case(self, run: Run) -> DecisionInput:
+        """The case for a debate on this step, in which the critics weigh a split vote."""
+        case, weights = self.own_case(), run.critic_weights(self.critics)
+        return {**case, "weights": weights} if weights and not case.get("many_ways") else case
 
     def own_case(self) -> DecisionInput:
         """The case for this step alone, with the votes and the doubt that came up so far."""
@@ -231,7 +238,7 @@ class Debate:
     def decide(self, step: NextStep, run: Run) -> Decision:
         if step.count and step.count.is_refused:
             return Decision(StepRecord("", "vote"), problem=step.count.why_undecided())
-        return ruled(step, run, hold(step.own_case(), run))
+        return ruled(step, run, hold(step.debated_case(run), run))
 
 
 def hold(case: DecisionInput, run: Run, drawn: Sequence[Proposal] | None = None) -> Transcript:
@@ -260,6 +267,8 @@ def ruled(step: NextStep, run: Run, debate: Transcript) -> Decision:
     decision = _qualified(
         replace(decision, debate=debate), run.domain._doubt(step, action, evaluations)
     )
+    if (sure := ruling.get("unsure")) is not None:
+        decision.doubt = f"`{action}` is right, although its workers were only {sure:.0%} sure"
     decision.doubt = upheld_against(debate) or decision.doubt
     return decision
 

@@ -168,7 +168,7 @@ class Tally:
         buffered_actions: Sequence[Sample] = (),
         actions_per_call: int = 1,
     ) -> None:
-        self._evaluator, self._run, self._reach = evaluator, run, actions_per_call
+        self._evaluator, self._run, self._actions_per_call = evaluator, run, actions_per_call
         self._margin, calls = evaluator.case["margin"], evaluator.case.get("calls")
         self._most_calls = (
             None
@@ -195,7 +195,9 @@ class Tally:
             if (sample := self.count.admit(proposal))
         ]
         # If no sample of several actions is usable, the caller will ask for fewer.
-        self.wave = self._after(samples) if samples or self._reach == 1 else self._give_up()
+        self.wave = (
+            self._after(samples) if samples or self._actions_per_call == 1 else self._give_up()
+        )
 
     def replay(self, drawn: Sequence[Proposal]) -> list[Voter]:
         """Count each whole wave among these proposals, and return the voters still missing."""
@@ -349,7 +351,7 @@ def _as_proposal(
     except RedFlag as flag:
         return {**proposal, "flag": str(flag)}
     if evaluator.domain.reasons:
-        proposal["reasoning"] = text_of(reply.data or {}, "reasoning", 4000)
+        proposal["reasoning"] = text_of(reply.data or {}, "reasoning")
     return proposal
 
 

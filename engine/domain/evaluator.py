@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from copy import copy
-from typing import Any
+from typing import Any, Protocol
 
 from ...state.debate import Evaluation
 from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, MissingFact, RedFlag
 from ...state.forecast import Forecast, described, dominant, too_risky
+from ...state.profile import Profile
 from ...state.prompts import Role
 from .base import WHOLE, Domain, Example, Part
 
@@ -16,8 +17,21 @@ MOST_PLANNED_STEPS = 2000
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
+class ReadOnlyTools(Protocol):
+    """Tools with which the roles of a debate may look things up."""
+
+    @property
+    def signatures(self) -> str:
+        """The tools as a prompt lists them."""
+        ...
+
+    def fetch(self, call: str) -> tuple[str, str]:
+        """A call in its one spelling, and its result or its error. Equal calls are made once."""
+        ...
+
+
 class Evaluator:
-    """The next action, or the answer to a question."""
+    """Reads, simulates and verifies the proposals for one decision: by default, on an action."""
 
     role: Role = "worker"
     field = "actions"
@@ -25,6 +39,21 @@ class Evaluator:
     extra_reply_tokens = 0  # for a proposal that may be longer than the usual reply
     # Whether a plain vote will do in the place of a debate whose critics could not overrule it.
     may_be_voted = False
+    # Whether one of several tied proposals is taken, since it changes nothing in the world.
+    takes_best = False
+    # What an advocate's check can read, in words.
+    checked = "the state after the action"
+    # Workers differ by these, since some models ignore temperature.
+    styles: Sequence[str] = (
+        "Follow the wording closely.",
+        "Think first of what is wanted in the end.",
+        "Mind the words that are easy to misread.",
+        "Try your answer on a small case first.",
+        "Find it in two ways, and give the simpler.",
+    )
+    # The JSON schema of `field`, if that holds one value. The action is then the value as JSON.
+    value_schema: Mapping[str, Any] | None = None
+    tools: ReadOnlyTools | None = None
 
     def __init__(
         self, domain: Domain[Any], case: DecisionInput, belief: Any, *, foresees: bool = False
@@ -44,6 +73,10 @@ class Evaluator:
     @property
     def rules(self) -> str:
         return self.domain.rules
+
+    def rules_for(self, profile: Profile) -> str:
+        """The rules as a model with this profile is told them."""
+        return self.rules
 
     @property
     def examples(self) -> Sequence[Example]:
@@ -136,6 +169,18 @@ class Evaluator:
         return predicted is None or self.domain._fields.is_free_text(
             self.belief, self.domain.load(predicted)
         )
+
+    def is_same(self, action: str, other: str) -> bool:
+        """Whether two actions with one key differ in nothing that an objection could be about."""
+        return True
+
+    def may_mean_same(self, action: str, other: str) -> bool:
+        """Whether two actions with different keys could be one answer in other words."""
+        return False
+
+    def is_open(self, action: str) -> bool:
+        """Whether an action is in sentences, so that the consolidator may write a better one."""
+        return False
 
     def parts(self, evaluations: Mapping[str, Evaluation]) -> dict[str, dict[str, Part]]:
         """The outputs of each action. Unless all have some, each outcome is one whole."""

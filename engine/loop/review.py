@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ...state.debate import Evaluation, Objection
+from ...state.debate import DebateView, Evaluation, Objection
 from ...state.decision_input import DecisionInput
 from ...storage.records import StepRecord
 from ..roles import advocate
@@ -62,10 +62,8 @@ def objections(
                 evaluator, said, f"R{agent + 1}{'ab'[place]}", agent, taken
             )
             evaluations = {a: evaluator.examine(a) for a in (taken, made["alternative"]) if a}
-            why = refutation(evaluator, made, evaluations, run.header) or _no_offer(
-                made, evaluations
-            )
-            if why:
+            view = DebateView({taken: 1}, (), (), (), evaluations, {})
+            if why := refutation(evaluator, made, view, run.header) or _no_offer(made, evaluations):
                 dropped.append({**made, "step": index, "refuted": why})
             else:
                 disputes.setdefault(index, []).append(made)

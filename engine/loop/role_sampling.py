@@ -1,4 +1,4 @@
-"""Skips reviews and debates that are not helping, and keeps the consolidator's record.
+"""Skips reviews and debates that are not helping, and keeps the critics' records.
 
 After ten that change no outcome, only one in five is held, until one changes an outcome.
 """
@@ -6,14 +6,20 @@ After ten that change no outcome, only one in five is held, until one changes an
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from ...state import critics
+from ...state.debate import DebateView
 from ...state.escalation import is_discredited
+from ...state.tally import lead
 from ...storage.records import StepRecord
+from ..roles.dossier import SHOWN_CANDIDATES
 from ..runtime.working_state import WorkingState
 
 Role = Literal["review", "debate"]
 
 # Times that a role is heard before it can be downsampled, and the share of turns that it keeps.
 TRIAL, AUDIT_EVERY = 10, 5
+# The lead from which a vote's winner is taken to be right, when critics are measured against it.
+CLEAR_LEAD = 2
 
 
 def note(working: WorkingState, role: Role, *, held: int = 0, helped: int = 0) -> None:
@@ -39,6 +45,25 @@ def note_overruling(working: WorkingState, *, refuted: bool, is_new: bool = True
     working.memory["earned"] = {**earned, "overruling": [made + is_new, wrong + refuted]}
     if is_discredited(made + is_new, wrong + refuted):
         working.run.discredited.set()
+
+
+def note_verdicts(working: WorkingState, debate: Mapping[str, Any]) -> None:
+    """Add to each advocate's record how it received a vote's clear winner, and its clear losers."""
+    if not debate.get("critics"):
+        return
+    view = DebateView.of(debate)
+    ranked = [candidate for candidate in view.candidates() if candidate.votes][:SHOWN_CANDIDATES]
+    losers = [rival for rival in ranked[1:] if 2 * rival.votes <= ranked[0].votes]
+    if not losers or lead(view.counts()) < CLEAR_LEAD:
+        return
+    records = [*working.memory.get("critics", ())]
+    records += [[*critics.NO_RECORD]] * (working.run.settings.advocates - len(records))
+    for agent in debate["critics"]:
+        passed = [
+            all(o["seat"] != agent for o in view.objections_to(c)) for c in (ranked[0], *losers)
+        ]
+        records[agent] = critics.with_verdicts(records[agent], passed[0], passed[1:])
+    working.memory["critics"] = records
 
 
 def overruled(debate: Mapping[str, Any]) -> bool:

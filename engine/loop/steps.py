@@ -76,6 +76,7 @@ def _decide(
         return take()
     step = workflow.next_step(working, memory["reach"])
     step.buffered_actions, step.drawn = memory["carried"], drawn
+    step.critics = memory.get("critics", ())
     step.debates_splits = role_sampling.is_heard(
         role_sampling.is_downsampled(working, "debate"), working.step
     )
@@ -107,7 +108,7 @@ def _act_on(
             memory["reach"], memory["carried"] = step.actions_per_call // 2, []
             return None
     memory["carried"] = []
-    return {"to": "deliberate", "case": step.own_case()}
+    return {"to": "deliberate", "case": step.debated_case(working.run)}
 
 
 def commit(working: WorkingState, workflow: Workflow, decision: Decision) -> NextNode | None:
@@ -115,6 +116,7 @@ def commit(working: WorkingState, workflow: Workflow, decision: Decision) -> Nex
     memory, count, most = working.memory, decision.count, working.run.settings.actions_per_call
     if decision.debate:
         decision.record.debate = working.log("step", **decision.debate)
+        role_sampling.note_verdicts(working, decision.debate)
         is_right = not workflow.is_refuted(working, working.step, decision)
         if role_sampling.overruled(decision.debate):
             role_sampling.note_overruling(working, refuted=not is_right)

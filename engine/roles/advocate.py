@@ -1,28 +1,32 @@
 """The devil's advocate (antithesis). It sees the candidates, and never another advocate."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
 from ...state.debate import DebateQuestion, Objection, Testimony
-from ...state.errors import RedFlag
 from ..domain.base import Example
 from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
+from . import instructions
+from .lookups import Agent
 from .prompts import (
     TEXT,
+    action_in,
     array,
     for_critic,
     label,
     one_of,
     opening,
+    optional_action,
     prompt,
     record,
     records_of,
     text_of,
 )
 
+# The lines of attack in a review of finished steps, which shows no reasoning.
 ATTACKS = (
     "Check the operations.",
     "Check the numbers and names.",
@@ -30,35 +34,28 @@ ATTACKS = (
     "Check the assumptions.",
     "Check by working it out afresh.",
 )
+# In one reply. A critique may also have one for each candidate.
 MOST_OBJECTIONS = 2
-_ROLE = "You are a devil's advocate."
-_EVIDENCE = (
-    "give the flaw, an exact quote from the task, a check that the right result meets, and the "
-    "right alternative; leave empty what you lack."
-)
-_TESTIFY = "Answer the question briefly, and say whether you withdraw your objections."
 
 
-def critique(
-    evaluator: Evaluator, run: Run, agent: int, listing: Mapping[str, str]
-) -> list[Objection]:
-    """Attack the candidates in `listing`, which maps each action to its line."""
-    case = evaluator.case
-    labelled = _shuffled(list(listing), case["id"], agent)
+def critique(agent: Agent, listing: Mapping[str, str]) -> list[Objection]:
+    """Attack the candidates in `listing`, which maps each action to the text that shows it."""
+    evaluator, run, index = agent.evaluator, agent.run, agent.index
+    case, profile = evaluator.case, run.profile("advocate")
+    labelled, most = _shuffled(list(listing), case["id"], index), max(MOST_OBJECTIONS, len(listing))
     lines = [f"{name}: {listing[action]}" for name, action in labelled.items()]
-    fixed = opening(_system(run, "candidate", evaluator.rules), _candidate_lessons(evaluator, run))
-    parts = for_critic(run.window, case, *lines)
-    reply = run.sampler.ask(
-        case["id"],
-        f"critique {agent}",
-        "advocate",
-        prompt(fixed, *parts, ATTACKS[agent % len(ATTACKS)]),
-        _schema("critique", "candidate", list(labelled)),
-        agent,
+    system = _system(run, "candidate", evaluator.rules_for(profile), evaluator.checked)
+    brief = instructions.brief(index, run.settings.advocates, profile)
+    objections = _objections("candidate", labelled, optional_action(evaluator), most)
+    reply = agent.ask(
+        f"critique {index}",
+        opening(system, _candidate_lessons(evaluator, run)),
+        [*for_critic(run.window, case, *lines), run.persona("advocate", index), brief],
+        record("critique", **_reasoned(run, TEXT), objections=objections),
     )
     return [
-        as_objection(evaluator, said, f"O{agent + 1}{'ab'[number]}", agent, labelled[name])
-        for number, said in enumerate(records_of(reply.data, "objections")[:MOST_OBJECTIONS])
+        as_objection(evaluator, said, f"O{index + 1}{label(number).lower()}", index, labelled[name])
+        for number, said in enumerate(records_of(reply.data, "objections")[:most])
         if (name := text_of(said, "candidate")) in labelled
     ]
 
@@ -69,13 +66,13 @@ def review(
     """Attack finished steps, given by their numbers. Each objection names one of them."""
     numbers = {str(number): number for number in lines}
     listing = (f"{number}. {line}" for number, line in lines.items())
-    fixed = opening(_system(run, "step", run.domain.rules), _step_lessons(run))
+    fixed = opening(_system(run, "step", run.domain.rules, Evaluator.checked), _step_lessons(run))
     reply = run.sampler.ask(
         decision,
         f"review {agent}",
         "advocate",
         prompt(fixed, context, *listing, ATTACKS[agent % len(ATTACKS)]),
-        _schema("review", "step", list(numbers)),
+        record("review", objections=_objections("step", numbers, TEXT, MOST_OBJECTIONS)),
         agent,
         occasion="review",
     )
@@ -86,20 +83,16 @@ def review(
     ]
 
 
-def testify(
-    evaluator: Evaluator, run: Run, question: DebateQuestion, own: Sequence[str]
-) -> Testimony:
+def testify(agent: Agent, question: DebateQuestion, own: Sequence[str]) -> Testimony:
     """An advocate's answer. `own` is the candidates, and what this advocate has said so far."""
-    case = evaluator.case
-    parts = for_critic(run.window, case, *own, f"Question: {question['text']}")
-    role = run.own_prompt("advocate", evaluator.rules) or _ROLE
-    reply = run.sampler.ask(
-        case["id"],
-        f"testify advocate {question['seat']} {question['round']}",
-        "advocate",
-        prompt(opening(f"{role} {_TESTIFY}", ()), *parts),
+    evaluator, run = agent.evaluator, agent.run
+    told = instructions.DEFEND.for_model(run.profile("advocate"))
+    asked = (run.persona("advocate", agent.index), f"The consolidator asks: {question['text']}")
+    reply = agent.ask(
+        f"testify advocate {agent.index} {question['round']}",
+        opening("\n".join(filter(None, [run.own_prompt("advocate", evaluator.rules), told])), ()),
+        for_critic(run.window, evaluator.case, *own, *asked),
         record("defence", answer=TEXT, withdraw={"type": "boolean"}),
-        question["seat"],
     )
     data = reply.data or {}
     answer = text_of(data, "answer")
@@ -109,11 +102,6 @@ def testify(
 def as_objection(
     evaluator: Evaluator, said: Mapping[str, Any], name: str, agent: int, against: str
 ) -> Objection:
-    alternative = said.get("alternative")
-    try:
-        alternative = evaluator.read([alternative]) if isinstance(alternative, str) else ""
-    except RedFlag:
-        alternative = ""
     return {
         "id": name,
         "seat": agent,
@@ -121,7 +109,7 @@ def as_objection(
         "flaw": text_of(said, "flaw"),
         "quote": text_of(said, "quote"),
         "check": text_of(said, "check"),
-        "alternative": alternative,
+        "alternative": action_in(evaluator, said.get("alternative")),
     }
 
 
@@ -130,13 +118,18 @@ def step_line(text: str, action: str, seen: str | None = None) -> str:
     return f"{text} => {action}".replace("\n", "\\n") + (f"\n  gave {seen}" if seen else "")
 
 
-def _system(run: Run, noun: str, rules: str) -> str:
+def _system(run: Run, noun: str, rules: str, checked: str) -> str:
+    profile = run.profile("advocate")
+    form = instructions.OBJECT.for_model(profile).format(noun=noun, checked=checked)
     if own := run.own_prompt("advocate", rules):
-        return f"{own}\nFor each wrong {noun} {_EVIDENCE}"
-    return (
-        f"{_ROLE} Most {noun}s are right, and then you give no objections. For a wrong one "
-        f"{_EVIDENCE}\nThe workers were told: {rules}"
-    )
+        return f"{own}\n{form}"
+    role = instructions.ADVOCATE.for_model(profile).format(noun=noun)
+    return f"{role}\n{form}\nThe workers were told: {rules}"
+
+
+def _reasoned(run: Run, value: Any) -> dict[str, Any]:
+    """The field in which an advocate thinks before it objects, unless its model answers first."""
+    return {} if run.profile("advocate").answers_first else {"reasoning": value}
 
 
 def _shuffled(actions: list[str], decision: str, agent: int) -> dict[str, str]:
@@ -145,11 +138,11 @@ def _shuffled(actions: list[str], decision: str, agent: int) -> dict[str, str]:
     return {label(place): action for place, action in enumerate(actions)}
 
 
-def _schema(title: str, field: str, names: list[str]) -> dict[str, Any]:
-    objection = record(
-        **{field: one_of(names)}, flaw=TEXT, quote=TEXT, check=TEXT, alternative=TEXT
-    )
-    return record(title, objections=array(objection, MOST_OBJECTIONS))
+def _objections(
+    field: str, names: Iterable[str], alternative: Mapping[str, Any], most: int
+) -> dict[str, Any]:
+    evidence = {"flaw": TEXT, "quote": TEXT, "check": TEXT, "alternative": alternative}
+    return array(record(**{field: one_of(names)}, **evidence), most)
 
 
 def _taught(examples: Sequence[Example], most: int | None) -> tuple[list[Example], list[Example]]:
@@ -168,15 +161,17 @@ def _candidate_lessons(evaluator: Evaluator, run: Run) -> Iterator[tuple[str, di
     plans = evaluator.role == "planner"
     right, wrong = _taught(run.examples_for("advocate", evaluator.examples), 1)
     own_right, own_wrong = _taught(() if plans else run.own_examples["advocate"], None)
+    briefs = [brief.short for brief in instructions.BRIEFS]
     for example in (*wrong, *own_wrong):
         objection = {"candidate": "A", **_evidence(example, evaluator.show(example.action))}
-        shown = f"{example.situation}\nA: {evaluator.show(example.mistake)}\n{ATTACKS[0]}"
-        yield shown, {"objections": [objection]}
-    for example, attack in zip((*right[-3:], *own_right), cycle(ATTACKS)):
+        shown = f"{example.situation}\nA: {evaluator.show(example.mistake)}\n{briefs[0]}"
         yield (
-            f"{example.situation}\nA: {evaluator.show(example.action)}\n{attack}",
-            {"objections": []},
+            shown,
+            {**_reasoned(run, example.reasoning or example.flaw), "objections": [objection]},
         )
+    for example, brief in zip((*right[-3:], *own_right), cycle(briefs)):
+        shown = f"{example.situation}\nA: {evaluator.show(example.action)}\n{brief}"
+        yield shown, {**_reasoned(run, example.reasoning or "It is right."), "objections": []}
 
 
 def _step_lessons(run: Run) -> Iterator[tuple[str, dict[str, Any]]]:

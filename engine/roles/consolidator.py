@@ -1,90 +1,102 @@
-"""The consolidator (synthesis). It sees everything, asks, and chooses; it adds no argument."""
+"""The consolidator (synthesis). It sees all, groups, asks and rules, and adds no argument."""
 
 import random
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from ...state.context_window import excerpt
-from ...state.debate import WORLD_MODEL, Candidate, DebateQuestion, DebateView, Ruling
+from ...state.debate import Candidate, DebateQuestion, DebateView, Evaluation, Ruling
 from ...state.decision_input import DecisionInput
 from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
+from . import instructions
+from .dossier import SHOWN_CANDIDATES, dossier
+from .isolation import redact_others
+from .lookups import Agent
 from .prompts import (
     TEXT,
+    action_in,
     array,
     for_critic,
     label,
     one_of,
     opening,
+    optional_action,
     prompt,
     record,
     records_of,
     text_of,
 )
 from .ruling import Opinion, Terms, needs_second_opinion, rule
-from .verifier import evidence_of
 
 MOST_QUESTIONS = 3
-_SHOWN_CANDIDATES = 8
-_SHOWN_REASONS = 3
-_SHOWN_TESTIMONY = 12
 
-# Shorter runs of words from a longer text occur by chance in an innocent question.
-QUOTED_WORDS = 4
-_WORD = re.compile(r"\w+|[-+*/%=<>]+")
-
-_ROLE = "You are the consolidator."
-_ASK = (
-    "You may question workers (W) and advocates (D) on what is still in doubt. They cannot see "
-    "each other, so repeat nothing that another said. If nothing is in doubt, ask no questions."
-)
 _NOTHING_TO_ASK = (
     ("Step: Add 2\nA: n = n + 2\n  W1: It grows by 2.\n  W2: A sum.", {"questions": []}),
 )
-_CHOOSE = (
-    "Choose the candidate that is right, or none. Objections may be mistaken: list only those "
-    "that you uphold."
-)
 
 
-def interrogate(
-    evaluator: Evaluator, run: Run, view: DebateView, round_: int
-) -> list[DebateQuestion]:
-    """The questions of one round, at most one for each worker or advocate."""
-    agents = {f"W{p['seat'] + 1}": p["seat"] for p in view.proposals if p["action"]}
-    agents |= {f"D{agent + 1}": agent for agent in range(run.settings.advocates)}
-    if not agents:
-        return []
-    fixed = opening(_system(evaluator, run, _ASK), _NOTHING_TO_ASK)
+def group(evaluator: Evaluator, run: Run, view: DebateView) -> dict[str, Evaluation]:
+    """The debate's evaluations, with one `group` for all the candidates that mean the same."""
+    labelled = {label(place): candidate for place, candidate in enumerate(view.candidates())}
+    lines = [f"{name}: {evaluator.show(candidate.action)}" for name, candidate in labelled.items()]
     reply = run.sampler.ask(
         evaluator.case["id"],
-        f"interrogate {round_}",
+        "group",
         "consolidator",
-        prompt(fixed, *_dossier(evaluator, run, view, _order(evaluator, view))),
-        record(
-            "interrogation", questions=array(record(to=one_of(agents), text=TEXT), MOST_QUESTIONS)
+        prompt(
+            opening(_system(evaluator, run, instructions.GROUP), ()),
+            *for_critic(run.window, evaluator.case, *lines),
         ),
+        record("grouping", groups=array(array(one_of(labelled)))),
     )
-    known = f"{evaluator.case['context']}\n{evaluator.case['situation']}"
+    said, heads = (reply.data or {}).get("groups"), dict[str, str]()
+    for names in said if isinstance(said, list) else ():
+        listed = names if isinstance(names, list) else ()
+        members = [c for name, c in labelled.items() if name in listed and c.key not in heads]
+        members.sort(key=lambda member: -len(member.action))  # the fullest is compared with each
+        for member in members:
+            if member == members[0] or evaluator.may_mean_same(members[0].action, member.action):
+                heads[member.key] = members[0].key
+    return {
+        action: {**own, "group": heads.get(key, key)} if (key := view.key(action)) else own
+        for action, own in view.evaluations.items()
+    }
+
+
+def interrogate(agent: Agent, view: DebateView, round_: int) -> list[DebateQuestion]:
+    """The questions of one round, at most one for each worker or advocate."""
+    evaluator, run = agent.evaluator, agent.run
+    agents = {f"W{p['seat'] + 1}": p["seat"] for p in view.proposals if p["action"]}
+    agents |= {f"D{index + 1}": index for index in range(run.settings.advocates)}
+    if not agents:
+        return []
+    examples = _NOTHING_TO_ASK if run.profile("consolidator").needs_examples else ()
+    asked = array(record(to=one_of(agents), text=TEXT), MOST_QUESTIONS)
+    reply = agent.ask(
+        f"interrogate {round_}",
+        opening(_system(evaluator, run, instructions.ASK), examples),
+        dossier(evaluator, run, view, _order(evaluator, view)),
+        record("interrogation", questions=asked),
+    )
+    known = [run.header.get("system", ""), evaluator.case["context"], evaluator.case["situation"]]
+    known += [document["text"] for document in run.header.get("documents", ())]
     questions: dict[str, DebateQuestion] = {}
     for said in records_of(reply.data, "questions")[:MOST_QUESTIONS]:
         name, text = text_of(said, "to"), text_of(said, "text")
         if name in agents and text:
             to = "worker" if name[0] == "W" else "advocate"
-            question: DebateQuestion = {
-                "to": to,
-                "seat": agents[name],
-                "round": round_,
-                "text": text,
-            }
-            questions.setdefault(name, redact_others(question, view, known))
+            question = DebateQuestion(to=to, seat=agents[name], round=round_, text=text)
+            questions.setdefault(name, redact_others(question, view, "\n".join(known)))
     return list(questions.values())
 
 
-def decide(evaluator: Evaluator, run: Run, view: DebateView, *, hear: bool) -> Ruling:
-    """The ruling. Without `hear`, nothing is in dispute and no call is made."""
+def decide(agent: Agent, view: DebateView, *, hear: bool) -> tuple[Ruling, dict[str, Evaluation]]:
+    """The ruling, and the evaluation of its synthesis if it has one.
+
+    Without `hear`, nothing is in dispute and no call is made.
+    """
+    evaluator, run = agent.evaluator, agent.run
     case, order = evaluator.case, _order(evaluator, view)
     terms = Terms(
         case["margin"],
@@ -93,13 +105,32 @@ def decide(evaluator: Evaluator, run: Run, view: DebateView, *, hear: bool) -> R
         is_vote=not case.get("closed"),
         free_text=all(evaluator.is_free_text(view.evaluations[c.action]) for c in order),
         many_ways=case.get("many_ways", False),
+        takes_best=evaluator.takes_best,
     )
     opinions: list[Opinion | None] = []
     if hear and order:
-        opinions.append(_opinion(evaluator, run, view, order, "first"))
+        opinions.append(_opinion(agent, view, order, "first"))
         if needs_second_opinion(view, terms, opinions[0]):
-            opinions.append(_opinion(evaluator, run, view, order[::-1], "reversed"))
-    return rule(view, terms, opinions)
+            opinions.append(_opinion(agent, view, order[::-1], "reversed"))
+    ruling = rule(view, terms, opinions)
+    return _with_synthesis(evaluator, view, ruling, opinions[0] if opinions else None)
+
+
+def _with_synthesis(
+    evaluator: Evaluator, view: DebateView, ruling: Ruling, opinion: Opinion | None
+) -> tuple[Ruling, dict[str, Evaluation]]:
+    """Put the consolidator's wording in the place of the winner's, if the verifier passes it."""
+    winner = ruling["action"]
+    if not (winner and opinion and opinion.choice and opinion.choice.action == winner):
+        return ruling, {}
+    if not ((text := opinion.synthesis) and text != winner and evaluator.is_open(winner)):
+        return ruling, {}
+    evaluation, key = evaluator.examine(text), view.evaluations[winner]["key"]
+    is_same = evaluation["key"] == key or evaluator.may_mean_same(winner, text)
+    if evaluation["veto"] or not is_same or view.key(text) not in (None, view.key(winner)):
+        return ruling, {}
+    standing = text if ruling["standing"] == winner else ruling["standing"]
+    return {**ruling, "action": text, "standing": standing}, {text: {**evaluation, "key": key}}
 
 
 def _follows_failure(case: DecisionInput, *, has_goal: bool) -> bool:
@@ -110,29 +141,40 @@ def _follows_failure(case: DecisionInput, *, has_goal: bool) -> bool:
 
 
 def _opinion(
-    evaluator: Evaluator, run: Run, view: DebateView, order: Sequence[Candidate], tag: str
+    agent: Agent, view: DebateView, order: Sequence[Candidate], tag: str
 ) -> Opinion | None:
+    evaluator, run = agent.evaluator, agent.run
     labelled = {label(place): candidate for place, candidate in enumerate(order)}
     ids = [objection["id"] for objection in view.live_objections()]
-    upheld = {"upheld": array(one_of(ids), len(ids))} if ids else {}
-    fixed = opening(_system(evaluator, run, _CHOOSE), _lessons(evaluator, run))
-    reply = run.sampler.ask(
-        evaluator.case["id"],
-        f"rule {tag}",
-        "consolidator",
-        prompt(fixed, *_dossier(evaluator, run, view, order)),
-        record("ruling", choice=one_of([*labelled, "none"]), **upheld),
-    )
-    data = reply.data or {}
+    fields = {"reasoning": TEXT, "choice": one_of([*labelled, "none"])}
+    fields |= {"upheld": array(one_of(ids), len(ids))} if ids else {}
+    duties = [instructions.RULE]
+    if (
+        tag == "first"
+        and run.trusts_consolidator
+        and any(evaluator.is_open(c.action) for c in order)
+    ):
+        fields["synthesis"] = optional_action(evaluator)
+        duties.append(instructions.SYNTHESISE)
+    fixed = opening(_system(evaluator, run, *duties), _lessons(evaluator, run))
+    parts = dossier(evaluator, run, view, order)
+    data = agent.ask(f"rule {tag}", fixed, parts, record("ruling", **fields)).data or {}
     choice, named = text_of(data, "choice"), data.get("upheld")
     if choice != "none" and choice not in labelled:
         return None
-    named = named if isinstance(named, list) else []
-    return Opinion(labelled.get(choice), tuple(name for name in ids if name in named))
+    upheld = tuple(name for name in ids if isinstance(named, list) and name in named)
+    synthesis = action_in(evaluator, data.get("synthesis")) if "synthesis" in fields else ""
+    return Opinion(labelled.get(choice), upheld, text_of(data, "reasoning"), synthesis)
 
 
-def _system(evaluator: Evaluator, run: Run, duty: str) -> str:
-    return f"{run.own_prompt('consolidator', evaluator.rules) or _ROLE} {duty}"
+def _system(evaluator: Evaluator, run: Run, *duties: instructions.Instruction) -> str:
+    profile = run.profile("consolidator")
+    rules, own = evaluator.rules_for(profile), run.own_prompt("consolidator", evaluator.rules)
+    told = "" if own or profile.needs_examples else f"The workers were told: {rules}"
+    duty = "\n".join(duty.for_model(profile) for duty in duties)
+    return "\n\n".join(
+        filter(None, [own or instructions.CONSOLIDATOR.for_model(profile), told, duty])
+    )
 
 
 def _lessons(evaluator: Evaluator, run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -141,7 +183,7 @@ def _lessons(evaluator: Evaluator, run: Run) -> Iterator[tuple[str, dict[str, An
         right, wrong = ("B", "A") if example.mistake and number % 2 == 0 else ("A", "B")
         shown = {right: example.action, wrong: example.mistake}
         lines = [f"{name}: {evaluator.show(shown[name])}" for name in "AB" if shown[name]]
-        reply: dict[str, Any] = {"choice": right}
+        reply: dict[str, Any] = {"reasoning": example.reasoning or example.flaw, "choice": right}
         if example.mistake:
             lines.append(f"O1a by D1 against {wrong}: {example.flaw} It offers {right}.")
             reply["upheld"] = ["O1a"]
@@ -149,55 +191,20 @@ def _lessons(evaluator: Evaluator, run: Run) -> Iterator[tuple[str, dict[str, An
 
 
 def _order(evaluator: Evaluator, view: DebateView) -> list[Candidate]:
-    """The strongest candidates, shuffled. Alternatives come before lone votes when some must go."""
-    candidates = view.candidates()
-    if len(candidates) > _SHOWN_CANDIDATES:
-        standing = view.standing(evaluator.case["margin"])
-        candidates.sort(key=lambda c: (c != standing, c.proposed, -c.support))
-    order = candidates[:_SHOWN_CANDIDATES]
-    if len(order) > 1:
-        random.Random(evaluator.case["id"]).shuffle(order)
-    return order
+    """The strongest candidates, shuffled. Alternatives come before lone votes when some must go.
 
-
-def _dossier(
-    evaluator: Evaluator, run: Run, view: DebateView, order: Sequence[Candidate]
-) -> list[str]:
-    case, cut = evaluator.case, partial(excerpt, tokens=run.profile("consolidator").argument_tokens)
-    lines: list[str] = []
-    labels = {candidate.key: label(place) for place, candidate in enumerate(order)}
-    for candidate in order:
-        lines.append(f"{labels[candidate.key]}: {evaluator.show(candidate.action)}")
-        if outcome := evaluator.outcome(view.evaluations[candidate.action]):
-            lines.append(f"  gives {outcome}")
-        backers = [p for p in view.proposals if view.key(p["action"]) == candidate.key]
-        for proposal in backers[:_SHOWN_REASONS]:
-            said = [proposal.get("reasoning", "")]
-            said += [f"Assumes: {assumption}" for assumption in proposal.get("assumptions", ())]
-            said += [f'Relies on "{words}"'] if (words := proposal.get("evidence")) else []
-            said += [f"({proposal['confidence']:.0%} sure)"] if "confidence" in proposal else []
-            lines.append(f"  W{proposal['seat'] + 1}: {cut(' '.join(said))}")
-    vetoed = [(a, f["veto"]) for a, f in view.evaluations.items() if f["veto"]]
-    lines += [f"Vetoed: `{evaluator.show(action)}`: {veto}" for action, veto in vetoed[:3]]
-    for objection in view.live_objections():
-        if against := labels.get(view.key(objection["against"]) or ""):
-            parts = [
-                *map(cut, (objection["flaw"], *evidence_of(evaluator, objection, view.evaluations)))
-            ]
-            if offered := labels.get(view.key(objection["alternative"]) or ""):
-                parts.append(f"It offers {offered}.")
-            agent = objection["seat"]
-            source = "the world model" if agent == WORLD_MODEL else f"D{agent + 1}"
-            lines.append(f"{objection['id']} by {source} against {against}: {' '.join(parts)}")
-    for testimony in view.testimony[-_SHOWN_TESTIMONY:]:
-        name = f"{'W' if testimony['to'] == 'worker' else 'D'}{testimony['seat'] + 1}"
-        backs = labels.get(view.key(testimony.get("revised")) or "")
-        stance = "Withdraws." if testimony.get("withdrawn") else f"Backs {backs}." if backs else ""
-        lines += [
-            f"Asked {name}: {cut(testimony['text'])}",
-            f"  {cut(testimony['answer'])} {stance}",
-        ]
-    return for_critic(run.window, case, *lines)
+    The one that stands is first or last, so that in one of the two orders a judge who goes by
+    position chooses it.
+    """
+    candidates, standing = view.candidates(), view.standing(evaluator.case["margin"])
+    if standing is None or len(candidates) == 1:
+        return candidates
+    rivals = sorted(
+        (c for c in candidates if c != standing), key=lambda c: (c.proposed, -c.support)
+    )
+    rivals, draw = rivals[: SHOWN_CANDIDATES - 1], random.Random(evaluator.case["id"])
+    draw.shuffle(rivals)
+    return [standing, *rivals] if draw.random() < 0.5 else [*rivals, standing]
 
 
 def preferred(run: Run, decision: str, tag: str, matter: str, pair: tuple[str, str]) -> int | None:
@@ -215,50 +222,3 @@ def preferred(run: Run, decision: str, tag: str, matter: str, pair: tuple[str, s
 
     first, second = run.sampler.gateway.gather([partial(choice, o) for o in ((0, 1), (1, 0))])
     return first if first == second else None
-
-
-def redact_others(question: DebateQuestion, view: DebateView, known: str) -> DebateQuestion:
-    """Strike other agents' words from a question. `known` is what everyone has been shown."""
-    visible, hidden = [known], []
-    for to, agent, text in _statements(view):
-        mine = (to, agent) == (question["to"], question["seat"])
-        # Advocates are meant to see the workers' candidates.
-        (visible if mine or (to, question["to"]) == ("worker", "advocate") else hidden).append(text)
-    seen = " | ".join(f" {' '.join(_words(text))} " for text in visible)
-    secrets = {run for text in hidden for run in _runs(_words(text))}
-
-    found = list(_WORD.finditer(question["text"]))
-    words = [match[0].casefold() for match in found]
-    struck: set[int] = set()
-    for start in range(len(words)):
-        for end in range(start + 1, min(start + QUOTED_WORDS, len(words)) + 1):
-            run = " ".join(words[start:end])
-            if run in secrets and f" {run} " not in seen:
-                struck.update(range(start, end))
-    text = question["text"]
-    for index in sorted(struck, reverse=True):
-        joined = index + 1 in struck
-        end = found[index + 1].start() if joined else found[index].end()
-        text = text[: found[index].start()] + ("" if joined else "[…]") + text[end:]
-    return {**question, "text": text}
-
-
-def _statements(view: DebateView) -> Iterator[tuple[str, int, str]]:
-    for p in view.proposals:
-        said = (p["action"], p.get("reasoning"), p.get("evidence"), *p.get("assumptions", ()))
-        yield from (("worker", p["seat"], text) for text in said if text)
-    for o in view.objections:
-        said = (o["flaw"], o["check"], o["alternative"])
-        yield from (("advocate", o["seat"], text) for text in said if text)
-    for t in view.testimony:
-        yield from ((t["to"], t["seat"], text) for text in (t["answer"], t.get("revised")) if text)
-
-
-def _words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
-
-
-def _runs(words: list[str]) -> Iterator[str]:
-    """Every run of `QUOTED_WORDS` words, or the whole of a shorter text."""
-    for start in range(max(1, len(words) - QUOTED_WORDS + 1)):
-        yield " ".join(words[start : start + QUOTED_WORDS])

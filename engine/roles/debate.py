@@ -15,6 +15,7 @@ from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
 from . import advocate, consolidator, debate_turns, worker, world_model
 from .debate_turns import AdvocateInput, WitnessInput, WorkerInput, view_of
+from .lookups import Agent, visible_to
 from .verifier import refutation
 
 Update = dict[str, Any]
@@ -29,7 +30,9 @@ def hold_debate(case: DecisionInput, run: Run) -> Transcript:
     def add(update: Update) -> None:
         for key, value in update.items():
             state[key] = (
-                state[key] + value if key in ("proposals", "raised", "testimony") else value
+                state[key] + value
+                if key in ("proposals", "critics", "raised", "testimony", "lookups")
+                else value
             )
 
     def hear(turn: Callable[[Given, Evaluator, Run], Update], agents: Sequence[Given]) -> None:
@@ -38,13 +41,19 @@ def hold_debate(case: DecisionInput, run: Run) -> Transcript:
         ):
             add(update)
 
+    def group_if_needed() -> None:
+        if debate_turns.needs_grouping(state, run):
+            add(group(state, run))
+
     while workers := debate_turns.next_proposers(state, run):
         hear(propose, workers)
         add(screen(state, run))
+        group_if_needed()
     hear(critique, debate_turns.next_advocates(state, run))
     while True:
         add(simulate(state, run))
         add(verify(state, run))
+        group_if_needed()
         if not debate_turns.may_question(state, run):
             break
         add(interrogate(state, run))
@@ -61,9 +70,15 @@ def propose(given: WorkerInput, evaluator: Evaluator, run: Run) -> Update:
     if given.get("plain"):
         reply = worker.sample(evaluator, run, f"{agent} {wave}", "debate", agent, notes)
         return {"proposals": [{**worker.as_proposal(evaluator, reply, agent, wave), "plain": True}]}
-    proposal = worker.propose(evaluator, run, agent, wave, notes)
+    own = Agent(evaluator, run, evaluator.role, agent, given.get("seen", ()))
+    proposal = worker.propose(own, wave, notes)
     run.emit("proposal", worker=agent + 1, action=proposal["action"])
-    return {"proposals": [proposal]}
+    return _update(proposals=[proposal], lookups=own.made)
+
+
+def _update(**lists: Sequence[Any]) -> Update:
+    """An update that adds to lists of the state. An empty list would replace the one there."""
+    return {key: items for key, items in lists.items() if items}
 
 
 def screen(state: DebateState, run: Run) -> Update:
@@ -73,11 +88,17 @@ def screen(state: DebateState, run: Run) -> Update:
     return {"findings": {**known, **{action: evaluator.examine(action) for action in new}}}
 
 
+def group(state: DebateState, run: Run) -> Update:
+    """The consolidator says which answers mean the same, so that they count as one."""
+    return {"findings": consolidator.group(run.evaluator(state["case"]), run, view_of(state))}
+
+
 def critique(given: AdvocateInput, evaluator: Evaluator, run: Run) -> Update:
     """A devil's advocate objects to the candidates that it finds fault with."""
-    objections = advocate.critique(evaluator, run, given["seat"], given["listing"])
+    agent = Agent(evaluator, run, "advocate", given["seat"], given.get("seen", ()))
+    objections = advocate.critique(agent, given["listing"])
     run.emit("critique", advocate=given["seat"] + 1, objections=[o["flaw"] for o in objections])
-    return {"critics": [given["seat"]]} | ({"raised": objections} if objections else {})
+    return _update(critics=[given["seat"]], raised=objections, lookups=agent.made)
 
 
 def simulate(state: DebateState, run: Run) -> Update:
@@ -86,7 +107,7 @@ def simulate(state: DebateState, run: Run) -> Update:
     raised, known = world_model.objections(evaluator, view), state["findings"]
     actions = [*view.actions(), *(objection["alternative"] for objection in raised)]
     new = {action: evaluator.simulate(action) for action in actions if action not in known}
-    return {"findings": {**known, **new}} | ({"raised": raised} if raised else {})
+    return {"findings": {**known, **new}} | _update(raised=raised)
 
 
 def verify(state: DebateState, run: Run) -> Update:
@@ -96,45 +117,57 @@ def verify(state: DebateState, run: Run) -> Update:
         action: evaluation if evaluation.get("verified") else evaluator.verify(action, evaluation)
         for action, evaluation in state["findings"].items()
     }
-    objections = view_of(state).objections
-    verdicts = {o["id"]: refutation(evaluator, o, evaluations, run.header) for o in objections}
+    view = view_of({**state, "findings": evaluations})
+    verdicts = {o["id"]: refutation(evaluator, o, view, run.header) for o in view.objections}
     return {"findings": evaluations, "refuted": {id_: why for id_, why in verdicts.items() if why}}
 
 
 def interrogate(state: DebateState, run: Run) -> Update:
     """The consolidator asks one round of questions, or none if nothing is in doubt."""
-    evaluator = run.evaluator(state["case"])
-    questions = consolidator.interrogate(evaluator, run, view_of(state), state["round"])
+    agent = _consolidator(state, run)
+    questions = consolidator.interrogate(agent, view_of(state), state["round"])
     for question in questions:
         run.emit("question", to=question["to"], seat=question["seat"] + 1, text=question["text"])
-    return {"questions": questions, "round": state["round"] + 1}
+    return {"questions": questions, "round": state["round"] + 1} | _update(lookups=agent.made)
 
 
 def testify(given: WitnessInput, evaluator: Evaluator, run: Run) -> Update:
     """A worker or an advocate answers the consolidator's question."""
-    role = worker if given["question"]["to"] == "worker" else advocate
-    return {"testimony": [role.testify(evaluator, run, given["question"], given["own"])]}
+    question, seen = given["question"], given.get("seen", ())
+    is_worker = question["to"] == "worker"
+    agent = Agent(
+        evaluator, run, evaluator.role if is_worker else "advocate", question["seat"], seen
+    )
+    testimony = (worker if is_worker else advocate).testify(agent, question, given["own"])
+    return _update(testimony=[testimony], lookups=agent.made)
 
 
 def rule(state: DebateState, run: Run) -> Update:
     """The consolidator rules. Its model is called only if something is in dispute."""
-    evaluator, is_disputed = run.evaluator(state["case"]), debate_turns.is_disputed(state, run)
-    ruling = consolidator.decide(evaluator, run, view_of(state), hear=is_disputed)
+    agent, is_disputed = _consolidator(state, run), debate_turns.is_disputed(state, run)
+    ruling, synthesis = consolidator.decide(agent, view_of(state), hear=is_disputed)
     run.emit("ruling", action=ruling["action"], reason=ruling["reason"])
-    return {"ruling": ruling}
+    findings = {"findings": state["findings"] | synthesis} if synthesis else {}
+    return {"ruling": ruling, **findings} | _update(lookups=agent.made)
+
+
+def _consolidator(state: DebateState, run: Run) -> Agent:
+    seen = visible_to("consolidator", 0, state.get("lookups", ()))
+    return Agent(run.evaluator(state["case"]), run, "consolidator", 0, seen)
 
 
 def transcript(state: DebateState) -> Transcript:
     """Write up a debate that has its ruling."""
     view, case, ruling = view_of(state), state["case"], state["ruling"]
     assert ruling is not None
-    backer = view.backer_of(ruling["action"])
+    backers = view.backers(ruling["action"])
     return {
         "ruling": ruling,
         "votes": view.votes(),
-        "assumptions": backer.get("assumptions", []) if backer else [],
+        "assumptions": backers[0].get("assumptions", []) if backers else [],
         "earlier": dict(view.earlier),
         "proposals": state["proposals"],
+        "critics": sorted(state["critics"]),
         "objections": list(view.objections),
         "refuted": state["refuted"],
         "testimony": state["testimony"],

@@ -2,18 +2,22 @@
 
 import sys
 from collections import Counter
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
 from ...state import allowance
-from ...state.debate import WORLD_MODEL, DebateQuestion, DebateView
+from ...state.debate import WORLD_MODEL, DebateQuestion, DebateView, Lookup
 from ...state.decision_input import DecisionInput
 from ...state.schemas import DebateState
 from ...state.tally import is_scattered, lead, next_wave
 from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
-from . import worker
+from . import dossier, worker
+from .lookups import visible_to
+
+# Where critics weigh a split vote, samples beyond so many for each vote of the margin gain little.
+WEIGHED_SAMPLES = 3
 
 
 class WorkerInput(TypedDict):
@@ -23,13 +27,15 @@ class WorkerInput(TypedDict):
     wave: int
     notes: list[str]  # why its own earlier proposals were vetoed
     plain: bool  # it is asked for an action alone, as in a vote
+    seen: NotRequired[list[Lookup]]
 
 
 class AdvocateInput(TypedDict):
     """What a devil's advocate is given beside the case."""
 
     seat: int
-    listing: dict[str, str]  # each candidate's action, and the line that shows it
+    listing: dict[str, str]  # each candidate's action, and the text that shows it
+    seen: NotRequired[list[Lookup]]
 
 
 class WitnessInput(TypedDict):
@@ -37,6 +43,7 @@ class WitnessInput(TypedDict):
 
     question: DebateQuestion
     own: list[str]  # what this agent has itself said and been asked
+    seen: NotRequired[list[Lookup]]
 
 
 def view_of(state: DebateState) -> DebateView:
@@ -48,6 +55,8 @@ def view_of(state: DebateState) -> DebateView:
         state["testimony"],
         state["findings"],
         state["refuted"],
+        case.get("weights", ()),
+        state.get("lookups", ()),
     )
 
 
@@ -59,9 +68,25 @@ def shown_to_agents(case: DecisionInput) -> DecisionInput:
 
 def next_proposers(state: DebateState, run: Run) -> list[WorkerInput]:
     """A debate's next wave of workers. There is none once their answers all differ."""
-    if state["proposals"] and is_scattered(view_of(state).counts()):
+    case, counts = state["case"], view_of(state).counts()
+    if state["proposals"] and is_scattered(counts):
         return []
-    return next_workers(state, run, opening=run.settings.workers)
+    workers = next_workers(state, run, opening=run.settings.workers)
+    if state["proposals"] and case.get("weights") and not case.get("earlier"):
+        return workers[
+            : max(0, WEIGHED_SAMPLES * max(case["margin"], run.settings.workers) - sum(counts))
+        ]
+    return workers
+
+
+def needs_grouping(state: DebateState, run: Run) -> bool:
+    """Whether a candidate has come up that may be another one in different words."""
+    if state["halts"] or state["ruling"] or not run.trusts_consolidator:
+        return False
+    view, evaluator = view_of(state), run.evaluator(state["case"])
+    actions = [candidate.action for candidate in view.candidates()]
+    new = [action for action in actions if view.evaluations[action]["key"] not in view.groups]
+    return any(a != b and evaluator.may_mean_same(a, b) for a in new for b in actions)
 
 
 def next_workers(state: DebateState, run: Run, *, opening: int) -> list[WorkerInput]:
@@ -70,16 +95,18 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[WorkerIn
     A worker whose proposal was vetoed tries again, and is told why. No other worker is.
     """
     view, case = view_of(state), state["case"]
-    proposals = state["proposals"]
+    proposals, evaluator = state["proposals"], run.evaluator(case)
     if state["halts"] or case.get("closed"):
         return []
     # Reasons and evidence are for critics, and cost a small model more than its answer does.
-    is_vote = _is_only_a_vote(state, run) and (
-        run.evaluator(case).may_be_voted or _only_doubts_a_vote(case)
-    )
+    is_vote = _is_only_a_vote(state, run) and (evaluator.may_be_voted or _only_doubts_a_vote(case))
+    # A small model proposes worse than it votes, and only a proposal has a persona or a lookup.
+    is_bare = not (evaluator.tools or run.persona("worker", 0))
+    is_small = evaluator.takes_best and is_bare and run.profile(evaluator.role).answers_first
     if not proposals:
         return [
-            WorkerInput(seat=agent, wave=0, notes=[], plain=is_vote) for agent in range(opening)
+            WorkerInput(seat=agent, wave=0, notes=[], plain=is_vote or is_small)
+            for agent in range(opening)
         ]
     if is_vote and case.get("earlier"):
         return []  # the vote before the debate has had its share of samples
@@ -88,7 +115,6 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[WorkerIn
     counts = view.counts()
     wanted = next_wave(counts, case["margin"], len(proposals) - max(0, opening - case["margin"]))
     wanted = max(0, min(wanted, _calls_left(state, run) - allowance.ROUND))
-    evaluator = run.evaluator(case)
     notes: dict[int, list[str]] = {}
     vetoed: dict[int, bool] = {}
     for proposal in proposals:
@@ -101,10 +127,16 @@ def next_workers(state: DebateState, run: Run, *, opening: int) -> list[WorkerIn
     agents = [agent for agent in vetoed if vetoed[agent]]
     agents += range(max(vetoed) + 1, max(vetoed) + 1 + wanted)
     wave = proposals[-1]["wave"] + 1
-    # A small model proposes worse than it votes, so the vote itself goes on after the opening wave.
-    plain = is_vote or _only_doubts_a_vote(case)
+    # A vote that is only doubted goes on as a vote after the opening wave.
+    plain = is_vote or is_small or _only_doubts_a_vote(case)
     return [
-        WorkerInput(seat=agent, wave=wave, notes=notes.get(agent, [])[-2:], plain=plain)
+        WorkerInput(
+            seat=agent,
+            wave=wave,
+            notes=notes.get(agent, [])[-2:],
+            plain=plain,
+            seen=visible_to("worker", agent, view.lookups),
+        )
         for agent in agents[:wanted]
     ]
 
@@ -129,25 +161,18 @@ def _is_only_a_vote(state: DebateState, run: Run) -> bool:
     return not (is_wanted or "objections" in state["case"] or run.trusts_consolidator)
 
 
-def _listing(evaluator: Evaluator, view: DebateView) -> dict[str, str]:
-    """The workers' candidates, as an advocate sees them."""
-    listing: dict[str, str] = {}
-    for candidate in [c for c in view.candidates() if c.proposed][:8]:
-        outcome = evaluator.outcome(view.evaluations[candidate.action])
-        shown = evaluator.show(candidate.action)
-        listing[candidate.action] = f"{shown}\n  gives {outcome}" if outcome else shown
-    return listing
-
-
 def next_advocates(state: DebateState, run: Run) -> list[AdvocateInput]:
     """All the advocates, or none where their objections could change nothing."""
-    evaluator = run.evaluator(state["case"])
-    listing = _listing(evaluator, view_of(state))
+    evaluator, view = run.evaluator(state["case"]), view_of(state)
+    listing = dossier.listing(evaluator, run, view)
     plain = _is_only_a_vote(state, run) or (
         len(listing) == 1 and evaluator.is_beyond_doubt(*listing)
     )
     agents = range(run.settings.advocates if listing and not plain and not state["halts"] else 0)
-    return [AdvocateInput(seat=agent, listing=listing) for agent in agents]
+    return [
+        AdvocateInput(seat=agent, listing=listing, seen=visible_to("advocate", agent, view.lookups))
+        for agent in agents
+    ]
 
 
 def is_disputed(state: DebateState, run: Run) -> bool:
@@ -168,15 +193,19 @@ def is_disputed(state: DebateState, run: Run) -> bool:
     settled = view.has_quorum(case["margin"]) and max(offers.values(), default=0) < needed
     evaluation = view.evaluations[standing.action]
     is_final = case["purpose"] == "step" and run.evaluator(case).is_final(evaluation)
-    return case.get("thorough", False) or is_final or not settled
+    has_say = run.trusts_consolidator or bool(objections) or "closed" in case
+    return (case.get("thorough", False) and has_say) or is_final or not settled
 
 
 def may_question(state: DebateState, run: Run) -> bool:
-    """Whether the consolidator gets a round of questions before it rules."""
+    """Whether the consolidator gets a round of questions before it rules.
+
+    An untrusted one does not. It could change no vote, and its questions unsettle weak workers.
+    """
     rounds = run.settings.rounds
     is_over = state["halts"] or (rounds is not None and state["round"] >= rounds)
     is_over = is_over or _calls_left(state, run) < allowance.ROUND
-    return not (is_over or _is_only_a_vote(state, run)) and is_disputed(state, run)
+    return not is_over and run.trusts_consolidator and is_disputed(state, run)
 
 
 def next_witnesses(state: DebateState, run: Run) -> list[WitnessInput]:
@@ -184,23 +213,31 @@ def next_witnesses(state: DebateState, run: Run) -> list[WitnessInput]:
     evaluator, view = run.evaluator(state["case"]), view_of(state)
     answered = {(t["to"], t["seat"], t["round"]) for t in view.testimony}
     return [
-        WitnessInput(question=question, own=_own_words(evaluator, view, question))
+        WitnessInput(
+            question=question,
+            own=_own_words(evaluator, run, view, question),
+            seen=visible_to(question["to"], question["seat"], view.lookups),
+        )
         for question in state["questions"]
         if (question["to"], question["seat"], question["round"]) not in answered
     ]
 
 
-def _own_words(evaluator: Evaluator, view: DebateView, question: DebateQuestion) -> list[str]:
+def _own_words(
+    evaluator: Evaluator, run: Run, view: DebateView, question: DebateQuestion
+) -> list[str]:
     """All that a witness may be reminded of."""
     agent = question["seat"]
     if question["to"] == "worker":
-        lines = [
-            f"You proposed `{evaluator.show(p['action'])}`. {p.get('reasoning', '')}"
-            for p in view.proposals
-            if p["seat"] == agent and p["action"]
-        ][-1:]
+        lines = []
+        for p in [p for p in view.proposals if p["seat"] == agent and p["action"]][-1:]:
+            action = p["action"] or ""
+            lines.append(f"You proposed `{evaluator.show(action)}`. {p.get('reasoning', '')}")
+            lines += [f"You assumed: {assumption}" for assumption in p.get("assumptions", ())]
+            if foreseen := view.evaluations[action]["summary"]:
+                lines.append(f"The world model says of it: {foreseen}")
     else:
-        lines = [f"Candidate: {line}" for line in _listing(evaluator, view).values()]
+        lines = [f"Candidate: {line}" for line in dossier.listing(evaluator, run, view).values()]
         lines += [
             f"You objected to `{evaluator.show(objection['against'])}`: {objection['flaw']}"
             for objection in view.objections

@@ -8,7 +8,9 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from ...state.context_window import ContextWindow
 from ...state.decision_input import DecisionInput, background
+from ...state.errors import RedFlag
 from ...state.text import storable
+from ..domain.evaluator import Evaluator
 
 TEXT = {"type": "string"}
 
@@ -55,6 +57,22 @@ def array(items: Mapping[str, Any], most: int | None = None, least: int = 0) -> 
 
 def one_of(options: Iterable[str]) -> dict[str, Any]:
     return {"type": "string", "enum": list(options)}
+
+
+def optional_action(evaluator: Evaluator) -> dict[str, Any]:
+    """The schema of a critic's field that holds one action, or nothing."""
+    schema = evaluator.value_schema
+    return {"anyOf": [schema, {"type": "null"}]} if schema else TEXT
+
+
+def action_in(evaluator: Evaluator, value: object) -> str:
+    """The action in such a field, or an empty text if it has none that can be read."""
+    if evaluator.value_schema and isinstance(value, dict):
+        value = json.dumps(value, ensure_ascii=False)
+    try:
+        return evaluator.read([value]) if isinstance(value, str) else ""
+    except RedFlag:
+        return ""
 
 
 def text_of(data: Mapping[str, Any], field: str, limit: int | None = None) -> str:

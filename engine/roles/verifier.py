@@ -1,52 +1,75 @@
 """The verifier's judgement of objections: whether their evidence bears them out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 
-from ...state.debate import Evaluation, Objection
+from ...state.debate import DebateView, Objection
+from ...state.quotes import find_quote
 from ...state.schemas import RunConfig
 from ..domain.evaluator import Evaluator
 
 
 def refutation(
-    evaluator: Evaluator,
-    objection: Objection,
-    evaluations: Mapping[str, Evaluation],
-    header: RunConfig,
+    evaluator: Evaluator, objection: Objection, view: DebateView, header: RunConfig
 ) -> str | None:
     """Why an objection's own evidence contradicts it, if it does."""
-    attacked = evaluations[objection["against"]]
-    offered = evaluations.get(objection["alternative"])
-    case = evaluator.case
-    system = header.get("system", "")
-    source = "\n".join([system, case["context"], case["situation"], *case.get("notes", ())])
+    against, alternative, quote = objection["against"], objection["alternative"], objection["quote"]
+    attacked, offered = view.evaluations[against], view.evaluations.get(alternative)
     # Words from an image or a PDF cannot be looked up.
-    if "media" not in header and _plain(objection["quote"]) not in _plain(source):
-        return "its quotation is not in the task"
-    if offered and offered["key"] == attacked["key"]:
+    is_sought = any(map(str.isalnum, quote)) and "media" not in header
+    if is_sought and not (cited(evaluator, quote, view, header) or _quotes_workers(quote, view)):
+        return "its quotation is not in the task or its sources"
+    if offered and offered["key"] == attacked["key"] and evaluator.is_same(against, alternative):
         return "its alternative has the same outcome"
     if objection["check"]:
         if evaluator.test(objection["check"], attacked) is True:
             return "its check holds of the candidate"
         if offered and evaluator.test(objection["check"], offered) is False:
             return "its alternative fails its own check"
-    unfounded = offered and not evidence_of(evaluator, objection, evaluations)
-    if unfounded and evaluator.invents(objection["alternative"]) > evaluator.invents(
-        objection["against"]
-    ):
+    is_invented = offered and evaluator.invents(alternative) > evaluator.invents(against)
+    if is_invented and not evidence_of(evaluator, objection, view, header):
         return "it has no evidence, and its alternative uses a number that was not given"
     return None
 
 
 def evidence_of(
-    evaluator: Evaluator, objection: Objection, evaluations: Mapping[str, Evaluation]
+    evaluator: Evaluator, objection: Objection, view: DebateView, header: RunConfig
 ) -> list[str]:
-    """The evidence of a live objection that the machine could confirm."""
-    confirmed = [f'The task says "{objection["quote"]}".'] if objection["quote"] else []
-    check = objection["check"]
-    if check and evaluator.test(check, evaluations[objection["against"]]) is False:
-        confirmed.append(f"The candidate fails the advocate's check `{check}`.")
-    return confirmed
+    """The evidence of a live objection, as far as the machine could confirm it."""
+    quote, check = objection["quote"], objection["check"]
+    evidence = [found] if (found := cited(evaluator, quote, view, header)) else []
+    if quote and not found and "media" in header:
+        evidence.append(f'It quotes "{quote}", which may be from an attachment.')
+    if check and evaluator.test(check, view.evaluations[objection["against"]]) is False:
+        evidence.append(f"The candidate fails the advocate's check `{check}`.")
+    return evidence
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split()).strip("\"'`“”. ")
+def cited(evaluator: Evaluator, quote: str, view: DebateView, header: RunConfig) -> str | None:
+    """A sentence that names the source of a quotation and gives its passage, if it has one."""
+    for name, text in _sources(evaluator, view, header) if quote else ():
+        if passage := find_quote(quote, text):
+            return f'{name} says "{passage}".'
+    return None
+
+
+def _sources(
+    evaluator: Evaluator, view: DebateView, header: RunConfig
+) -> Iterator[tuple[str, str]]:
+    case = evaluator.case
+    given = [header.get("system", ""), case["context"], case["situation"], *case.get("notes", ())]
+    yield "The task", "\n".join(given)
+    yield from (
+        (f"The document {own['name']!r}", own["text"]) for own in header.get("documents", ())
+    )
+    yield from ((f"The result of {own['call']}", own["result"]) for own in view.lookups)
+    for evaluation in view.evaluations.values():
+        if said := evaluation.get("forecast") or evaluation["summary"]:
+            yield "The world model", said
+
+
+def _quotes_workers(quote: str, view: DebateView) -> bool:
+    """An advocate may quote what it attacks. That is no evidence, and no invention either."""
+    said = [*view.earlier]
+    for p in view.proposals:
+        said += [p["action"] or "", p.get("reasoning", ""), *p.get("assumptions", ())]
+    return find_quote(quote, "\n".join(said)) is not None

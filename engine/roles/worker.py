@@ -19,21 +19,9 @@ from ...storage.texts import packed
 from ..domain.base import Domain, Example
 from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
+from . import instructions
+from .lookups import Agent
 from .prompts import TEXT, array, one_of, opening, prompt, record, text_of
-
-# Workers differ by these, since some models ignore temperature.
-STYLES = (
-    "Follow the wording closely.",
-    "Think first of what is wanted in the end.",
-    "Mind the words that are easy to misread.",
-    "Try your answer on a small case first.",
-    "Find it in two ways, and give the simpler.",
-)
-_PROPOSE = (
-    "Give brief reasoning, what you assumed that was not given, the words that you rely on as "
-    "evidence, and your confidence from 0 to 1."
-)
-_TESTIFY = "Answer the question briefly. Then repeat your proposal, or correct it if it was wrong."
 
 
 class ReplyFormat:
@@ -49,7 +37,7 @@ class ReplyFormat:
     def opening(self, evaluator: Evaluator, run: Run) -> tuple[BaseMessage, ...]:
         """The messages that every decision of a run begins with."""
         rules, examples = _rules(evaluator, run), _examples(evaluator, run)
-        return _opening(rules, examples, evaluator.field, evaluator.domain.reasons, False)
+        return _opening(rules, examples, evaluator.field, evaluator.domain.reasons)
 
     def request(
         self, evaluator: Evaluator, run: Run, notes: Sequence[str], count: int
@@ -57,7 +45,10 @@ class ReplyFormat:
         """The messages that ask for the next `count` actions, and the schema of the reply."""
         case, most, reasons = evaluator.case, evaluator.most and count, evaluator.domain.reasons
         parts = (background(case), case["situation"], *case.get("notes", ()), *notes)
-        schema = _vote_schema(evaluator.field, tuple(evaluator.choices), most, reasons)
+        if evaluator.value_schema:
+            schema = record("sample", reasoning=TEXT, **_proposed(evaluator))
+        else:
+            schema = _vote_schema(evaluator.field, tuple(evaluator.choices), most, reasons)
         return prompt(self.opening(evaluator, run), *parts), schema
 
     def earlier_reply(self, case: DecisionInput, name: str) -> Reply | None:
@@ -114,7 +105,8 @@ def sample(
 
 
 def _rules(evaluator: Evaluator, run: Run) -> str:
-    return run.own_prompt(evaluator.role, evaluator.rules) or evaluator.rules
+    rules = evaluator.rules_for(run.profile(evaluator.role))
+    return run.own_prompt(evaluator.role, rules) or rules
 
 
 def _examples(evaluator: Evaluator, run: Run) -> tuple[Example, ...]:
@@ -127,8 +119,11 @@ def entries(evaluator: Evaluator, reply: Reply) -> list[str]:
     if reply.data is None:
         raise RedFlag(reply.flag)
     found = format_of(evaluator.domain).as_actions(reply.data).get(evaluator.field)
+    if evaluator.value_schema and found is not None:
+        return [found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)]
     if not isinstance(found, list) or not found or not all(isinstance(e, str) for e in found):
-        raise RedFlag(f"the reply has no list of texts under {evaluator.field!r}")
+        wanted = "value" if evaluator.value_schema else "list of texts"
+        raise RedFlag(f"the reply has no {wanted} under {evaluator.field!r}")
     return found
 
 
@@ -151,8 +146,8 @@ def as_proposal(evaluator: Evaluator, reply: Reply, agent: int, wave: int) -> Pr
         "evidence": text_of(data, "evidence"),
     }
     confidence = data.get("confidence")
-    if isinstance(confidence, int | float) and 0 <= confidence <= 1:
-        proposal["confidence"] = float(confidence)
+    if isinstance(confidence, int | float) and 0 <= confidence <= 100:
+        proposal["confidence"] = confidence / (100 if confidence > 1 else 1)  # some give percent
     return proposal
 
 
@@ -160,9 +155,10 @@ def _debate_opening(evaluator: Evaluator, run: Run) -> tuple[tuple[BaseMessage, 
     """The fixed part of a proposal's prompt, and whether its reasoning comes first."""
     # Where a vote's samples do not reason, doing so first makes a small model's action worse.
     is_needed = evaluator.domain.reasons or evaluator.role == "planner"
-    reasons = is_needed or not run.profile(evaluator.role).answers_first
-    rules = f"{_rules(evaluator, run)}\n{_PROPOSE}"
-    return _opening(rules, _examples(evaluator, run), evaluator.field, reasons, True), reasons
+    profile, examples = run.profile(evaluator.role), _examples(evaluator, run)
+    reasons = is_needed or not profile.answers_first
+    rules = f"{_rules(evaluator, run)}\n{instructions.PROPOSE.for_model(profile)}"
+    return _opening(rules, examples, evaluator.field, reasons, tuple(evaluator.styles)), reasons
 
 
 def as_chat(evaluator: Evaluator, run: Run, action: str, said: Proposal | None) -> list[str]:
@@ -170,7 +166,7 @@ def as_chat(evaluator: Evaluator, run: Run, action: str, said: Proposal | None) 
     case, reply = evaluator.case, dict[str, Any]({evaluator.field: evaluator.entries(action)})
     fixed, style = _ACTIONS.opening(evaluator, run), ""
     if said and not said.get("plain"):
-        (fixed, _), style = _debate_opening(evaluator, run), STYLES[said["seat"] % len(STYLES)]
+        (fixed, _), style = _debate_opening(evaluator, run), _style(evaluator, run, said["seat"])
         reply = {"reasoning": said.get("reasoning", ""), **reply}
         reply |= {"assumptions": said.get("assumptions", []), "evidence": said.get("evidence", "")}
         reply["confidence"] = said.get("confidence", 0.9)
@@ -178,12 +174,17 @@ def as_chat(evaluator: Evaluator, run: Run, action: str, said: Proposal | None) 
     return [*(message.text for message in asked), json.dumps(reply, ensure_ascii=False)]
 
 
-def propose(
-    evaluator: Evaluator, run: Run, agent: int, wave: int, notes: Sequence[str]
-) -> Proposal:
+def _style(evaluator: Evaluator, run: Run, agent: int) -> str:
+    """What sets a worker apart: the user's persona for it, and a way of working."""
+    style = evaluator.styles[agent % len(evaluator.styles)]
+    return "\n".join(filter(None, [run.persona("worker", agent), style]))
+
+
+def propose(agent: Agent, wave: int, notes: Sequence[str]) -> Proposal:
     """A debate's proposal. `notes` are the refusals of this worker's own earlier tries."""
-    case, (fixed, reasons) = evaluator.case, _debate_opening(evaluator, run)
-    fields = {evaluator.field: _actions(evaluator.choices, evaluator.most), "reasoning": TEXT}
+    evaluator, run, case = agent.evaluator, agent.run, agent.evaluator.case
+    fixed, reasons = _debate_opening(evaluator, run)
+    fields = {**_proposed(evaluator), "reasoning": TEXT}
     schema = record(
         "proposal",
         **dict(reversed(fields.items())) if reasons else fields,
@@ -191,43 +192,34 @@ def propose(
         evidence=TEXT,
         confidence={"type": "number"},
     )
-    style = STYLES[agent % len(STYLES)]
+    style = _style(evaluator, run, agent.index)
     parts = (background(case), style, case["situation"], *case.get("notes", ()), *notes)
-    reply = run.sampler.ask(
-        case["id"],
-        f"propose {agent} {wave}",
-        evaluator.role,
-        prompt(fixed, *parts),
-        schema,
-        agent,
-        _token_limit(evaluator, run),
-    )
-    return as_proposal(evaluator, reply, agent, wave)
+    tag, limit = f"propose {agent.index} {wave}", _token_limit(evaluator, run)
+    return as_proposal(evaluator, agent.ask(tag, fixed, parts, schema, limit), agent.index, wave)
 
 
-def testify(
-    evaluator: Evaluator, run: Run, question: DebateQuestion, own: Sequence[str]
-) -> Testimony:
+def testify(agent: Agent, question: DebateQuestion, own: Sequence[str]) -> Testimony:
     """A worker's answer. `own` is what this worker has said and been asked so far."""
-    case = evaluator.case
-    schema = record(
-        "testimony", answer=TEXT, **{evaluator.field: _actions(evaluator.choices, evaluator.most)}
-    )
-    parts = (background(case), case["situation"], *case.get("notes", ()), *own)
-    fixed = opening(f"{_rules(evaluator, run)}\n{_TESTIFY}", ())
-    reply = run.sampler.ask(
-        case["id"],
-        f"testify worker {question['seat']} {question['round']}",
-        evaluator.role,
-        prompt(fixed, *parts, f"Question: {question['text']}"),
-        schema,
-        question["seat"],
+    evaluator, run, case = agent.evaluator, agent.run, agent.evaluator.case
+    said = "statement" if evaluator.field == "answer" else "answer"
+    told = instructions.TESTIFY.for_model(run.profile(evaluator.role))
+    parts = (background(case), run.persona("worker", agent.index), case["situation"])
+    reply = agent.ask(
+        f"testify worker {agent.index} {question['round']}",
+        opening(f"{_rules(evaluator, run)}\n{told}", ()),
+        (*parts, *case.get("notes", ()), *own, f"The consolidator asks: {question['text']}"),
+        record("testimony", **{said: TEXT}, **_proposed(evaluator)),
         _token_limit(evaluator, run),
     )
-    testimony: Testimony = {**question, "answer": text_of(reply.data or {}, "answer")}
-    if revised := as_proposal(evaluator, reply, question["seat"], 0)["action"]:
+    testimony: Testimony = {**question, "answer": text_of(reply.data or {}, said)}
+    if revised := as_proposal(evaluator, reply, agent.index, 0)["action"]:
         testimony["revised"] = revised
     return testimony
+
+
+def _proposed(evaluator: Evaluator) -> dict[str, Any]:
+    """The field of a reply's schema that holds the proposal."""
+    return {evaluator.field: evaluator.value_schema or _actions(evaluator.choices, evaluator.most)}
 
 
 def _token_limit(evaluator: Evaluator, run: Run) -> int | None:
@@ -236,19 +228,25 @@ def _token_limit(evaluator: Evaluator, run: Run) -> int | None:
 
 @lru_cache(maxsize=256)
 def _opening(
-    system: str, examples: tuple[Example, ...], field: str, reasons: bool, debate: bool
+    system: str,
+    examples: tuple[Example, ...],
+    field: str,
+    reasons: bool,
+    styles: tuple[str, ...] = (),
 ) -> tuple[BaseMessage, ...]:
+    """The rules and the examples. Only a debate has `styles`."""
+
     def reply(example: Example) -> dict[str, Any]:
         said: dict[str, Any] = {"reasoning": example.reasoning} if reasons else {}
         said[field] = example.action.split("\n") if field == "steps" else [example.action]
-        if debate:
+        if styles:
             said["reasoning"] = example.reasoning
             said |= {"assumptions": [], "evidence": example.quote, "confidence": 0.9}
         return said
 
     # The examples carry styles too, or a small model would take its own for part of the task.
-    styles = cycle([f"{style}\n" for style in STYLES] if debate else [""])
-    return opening(system, ((next(styles) + e.situation, reply(e)) for e in examples))
+    lines = cycle([f"{style}\n" for style in styles] or [""])
+    return opening(system, ((next(lines) + e.situation, reply(e)) for e in examples))
 
 
 def _actions(choices: Sequence[str], most: int | None) -> dict[str, Any]:

@@ -38,7 +38,7 @@ _JOB_KEY = "job_key"
 # A config with one of these has checkpoints of its own, and inherits nothing from a calling node.
 _ADDRESS = ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map")
 # The keys of the state that hold what is said in a vote or a debate.
-_SAID = ("proposals", "votes", "raised", "questions", "testimony", "ruling")
+_SAID = ("proposals", "votes", "raised", "questions", "testimony", "lookups", "ruling")
 
 _THREADS = ThreadPoolExecutor(1024, thread_name_prefix="tachava-node")
 

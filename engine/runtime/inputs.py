@@ -10,7 +10,7 @@ from langchain_core.messages import convert_to_messages
 from langgraph.types import Command
 from pydantic import ValidationError
 
-from ...state import chat
+from ...state import chat, documents
 from ...state.blocks import require_taken, text_of
 from ...state.context_window import tokens_in
 from ...state.errors import Illegal, InputError
@@ -55,6 +55,11 @@ def checked_input(
         task = ""  # or the thread's last message, which has had its answer, would be the task
     # Keys that are left out are emptied, since input that a node refused is still on the thread.
     emptied = {name: None for name in _OWN if name in keys}
+    if "documents" in keys and ("documents" in given or task is not None):
+        # A chat's next message is about the same documents, and a new task is not.
+        given["documents"] = [
+            *map(documents.as_input, documents.documents_of(given.get("documents")))
+        ]
     return {**emptied, **given, "task": task and storable(task)}
 
 
@@ -152,10 +157,12 @@ def steps_of(given: Mapping[str, Any], domain: Domain[Any]) -> list[Step]:
 
 
 def with_chat(header: RunConfig, given: Mapping[str, Any]) -> RunConfig:
-    """Add the chat's system messages and attachments, which every prompt is to hold."""
+    """Add what every prompt is to hold: the chat's system messages, attachments and documents."""
     header = header.copy()
     if system := chat.system_of(given):
-        header["system"] = system
+        header["system"] = "\n\n".join(dict.fromkeys([header.get("system", system), system]))
+    if sources := documents.documents_of(given.get("documents")):
+        header["documents"] = sources
     if media := chat.attachments(given):
         header["media"] = media
     return header

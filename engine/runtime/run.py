@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ...models import role_models
+from ...state import critics
 from ...state.context_window import ContextWindow
 from ...state.decision_input import DecisionInput, Purpose
 from ...state.escalation import DeciderName
@@ -104,6 +105,21 @@ class Run:
     def trusts_consolidator(self) -> bool:
         """Whether its opinion may overrule a vote, by its profile and its record on this run."""
         return self.profile("consolidator").trusted_critic and not self.discredited.is_set()
+
+    def critic_weights(self, records: Sequence[critics.CriticRecord] = ()) -> list[float]:
+        """What each advocate's objection counts for on a split vote, given the records so far."""
+        count, is_trusted = self.settings.advocates, self.profile("advocate").trusted_critic
+        weights: list[float] = []
+        for agent in range(count):
+            is_other = self.sampler.gateway.is_other_model(agent)
+            prior = is_trusted * (critics.OTHER_MODEL if is_other else critics.OWN_MODEL)
+            weights.append(round(critics.weight(prior, *records[agent : agent + 1]) / count, 4))
+        return weights if any(weights) else []
+
+    def persona(self, role: Role, agent: int) -> str:
+        """The user's persona for an agent, or an empty text."""
+        personas = self.header.get("personas", {}).get(role)
+        return personas[agent % len(personas)] if personas else ""
 
     @cached_property
     def has_panel(self) -> bool:

@@ -13,6 +13,7 @@ from ...models.gateway import Gateway
 from ...models.meter import Meter
 from ...models.request import Occasion, Reply, Request
 from ...models.role_models import RoleModels
+from ...state import documents
 from ...state.blocks import Block
 from ...state.context_window import ContextWindow
 from ...state.prompts import Speaker
@@ -55,7 +56,7 @@ class Sampler:
         self.meter = Meter(saved.get("meter"))
         self.gateway = Gateway(role_models, self.settings, self.meter, stop)
         self.window = ContextWindow(self.gateway.profile, saved.get("shortened", ()), system)
-        self._system, self._media = system, media
+        self._system, self._media, self._documents = system, media, ""
         self._journal = journal
         self._replies: dict[str, dict[str, Reply]] = {
             decision: {tag: Reply(*reply) for tag, reply in replies.items()}
@@ -66,6 +67,12 @@ class Sampler:
         # Held by the branch of a vote that is calling a model which takes one call at a time.
         self.serial_calls = threading.Lock()
         self._saved_at = time.monotonic()
+
+    def show_documents(self, given: Sequence[documents.NamedText], task: str) -> None:
+        """Begin every prompt with these documents, so that a provider can cache them."""
+        named = [(documents.shown(own), f"the document {own['name']!r}") for own in given]
+        shown = self.window.reserve(named, documents.PREFACE, task)
+        self._documents = "\n\n".join([documents.PREFACE, *shown, ""])
 
     def ask(
         self,
@@ -99,15 +106,16 @@ class Sampler:
         return reply
 
     def send(self, request: Request) -> Reply:
-        """One sample that is not kept, with the user's system prompt and attachments added."""
-        if not (self._system or self._media):
+        """One sample that is not kept, with the user's documents, prompt and attachments added."""
+        if not (self._system or self._media or self._documents):
             return self.gateway.ask(request)
         first, *rest = request.messages
-        if self._system:
-            first = SystemMessage(f"{first.text}\n\n{_FROM_USER}\n{self._system}")
+        from_user = f"\n\n{_FROM_USER}\n{self._system}" if self._system else ""
+        first = SystemMessage(f"{self._documents}{first.text}{from_user}")
         if self._media:
             rest[-1] = HumanMessage([*self._media, {"type": "text", "text": str(rest[-1].text)}])
-        return self.gateway.ask(replace(request, messages=[first, *rest]))
+        shared = len(self._documents)
+        return self.gateway.ask(replace(request, messages=[first, *rest], shared=shared))
 
     def seed_for(self, name: str) -> int | None:
         seed = self.settings.seed

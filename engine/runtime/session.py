@@ -84,19 +84,27 @@ class Session:
 
     def header(self, task: str, runtime: Runtime[Any], choices: Sequence[str] = ()) -> RunConfig:
         """Give a new run its id, and freeze its settings, since `context` is not kept on resume."""
-        picks = self.setup.picks(runtime.context)
-        defaults = self.setup.job_for(picks).settings.model_dump()
-        return {
+        picks, job = self.setup.picks(runtime.context), self.setup.job_in(runtime.context)
+        defaults = job.settings.model_dump()
+        settings = defaults | self.setup.overrides(runtime.context)
+        for role, personas in job.personas.items():  # so that each persona is heard
+            settings[f"{role}s"] = max(settings[f"{role}s"], len(personas))
+        header: RunConfig = {
             "id": checked_run_id(self._run_id or uuid.uuid4().hex[:12]),
             "nonce": uuid.uuid4().hex[:16],
             "format": FORMAT,
             "task": task,
             "picks": picks,
-            "settings": {**defaults, **self.setup.overrides(runtime.context)},
+            "settings": settings,
             "defaults": {name: defaults[name] for name in sorted(LIMITS)},
             "choices": list(choices),
             "embedded": EMBEDDED,
         }
+        if job.system_prompt:
+            header["system"] = job.system_prompt
+        if job.personas:
+            header["personas"] = dict(job.personas)
+        return header
 
     def run(self, header: RunConfig, runtime: Runtime[Any]) -> Run:
         """Return the run with this header, and open it if this call has not done so yet."""
@@ -145,6 +153,8 @@ class Session:
         allowed, system = partial(setup.allowed, picks), header.get("system", "")
         media = [inline(block) if setup.is_served else block for block in header.get("media", [])]
         sampler = Sampler(models, frozen, changed, journal, self.stop, allowed, system, media)
+        if documents := header.get("documents"):
+            sampler.show_documents(documents, header["task"])
         if self.replays:
             sampler.forget()
         return sampler

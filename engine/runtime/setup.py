@@ -26,6 +26,8 @@ class Job:
     task: str | None = None
     steps: Sequence[Step] = ()
     notes: Sequence[str] = ()  # the assumptions that were made in reading it
+    system_prompt: str = ""
+    personas: Mapping[str, list[str]] = field(default_factory=dict)  # by role
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,10 @@ class GraphSetup:
 
     def job_for(self, picks: dict[str, str]) -> Job:
         return self.job
+
+    def job_in(self, context: object) -> Job:
+        """Return the job of a new run, with whatever a `context` may add to it."""
+        return self.job_for(self.picks(context))
 
     def role_models_for(self, picks: dict[str, str]) -> RoleModels:
         return self.role_models

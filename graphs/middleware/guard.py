@@ -17,7 +17,7 @@ from ...engine.runtime.replies import ask, can_ask
 from ...jobs.tools import provenance
 from ...jobs.tools.checks import Checker, ResultDoubt
 from ...jobs.tools.toolbox import results
-from ...jobs.tools.toolbox.call import BoundCall, UnknownOutcome, clipped, written
+from ...jobs.tools.toolbox.call import BoundCall, UnknownOutcome, clipped, literal_calls, written
 from ...jobs.tools.toolbox.tool import KEY, for_json, identifier
 from ...jobs.tools.toolbox.toolbox import Toolbox, echoes
 from ...state import values
@@ -25,7 +25,7 @@ from ...state.errors import Illegal, InputError
 from ...state.goals import WORK, asking, pending
 from ...state.user_request import UserRequest, rejection, reply_to
 from . import conversation
-from .review import Verdict, calls_in
+from .review import Verdict
 
 _REPEAT = "It repeats another call of the same turn."
 
@@ -226,7 +226,7 @@ class CallGuard:
         return self._checker.unmet(self._call(call))
 
     def _replacement(self, own: BoundCall, action: str) -> dict[str, Any]:
-        calls = calls_in(action)
+        calls = literal_calls(action)
         if [name for name, _, _ in calls] != [own.tool]:
             raise Illegal(f"it must be one call of {own.tool}")
         call = self.box.call(*calls[0])

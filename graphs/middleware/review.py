@@ -3,7 +3,6 @@
 The calls are the debate's only candidate, and the graph's output says whether they may run.
 """
 
-import ast
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,9 +17,10 @@ from ...engine.runtime.compile import Graph, bound, compile_graph, first
 from ...engine.runtime.run import Run
 from ...engine.runtime.session import Session
 from ...engine.runtime.setup import GraphSetup, Job
+from ...jobs.tools.toolbox.call import literal_calls
 from ...models.replies import OVERFLOW, OVERSIZED
 from ...models.role_models import ModelChoice, RoleModels
-from ...sandbox import inspection, python
+from ...sandbox import python
 from ...state import values
 from ...state.blocks import Block, media_of, require_taken
 from ...state.errors import Illegal, InputError
@@ -68,33 +68,16 @@ class ProposedCalls(Domain[str]):
 
     def key(self, action: str, predicted: str) -> str:
         try:
-            return values.canonical(calls_in(action))
+            return values.canonical(literal_calls(action))
         except Illegal:
             return action
 
     def holds(self, check: str, belief: str) -> bool:
-        arguments = {k: v for _, _, named in calls_in(belief) for k, v in named.items()}
+        arguments = {k: v for _, _, named in literal_calls(belief) for k, v in named.items()}
         try:
             return python.holds(check, arguments)
         except python.CodeError as error:
             raise Illegal(str(error)) from None
-
-
-def calls_in(action: str) -> list[tuple[str, list[Any], dict[str, Any]]]:
-    """Each call's name, and its positional and named arguments, which must be literals."""
-    calls = []
-    try:
-        for line in inspection.tree(action).body:
-            match line:
-                case ast.Expr(ast.Call(ast.Name(name), positional, keywords)):
-                    named = {k.arg or "": ast.literal_eval(k.value) for k in keywords}
-                    given = [ast.literal_eval(argument) for argument in positional]
-                    calls.append((name, values.normalise(given), values.normalise(named)))
-                case _:
-                    raise ValueError("it is not a call")
-    except (python.CodeError, ValueError, TypeError) as error:
-        raise Illegal(f"write a call with plain values, as tool(a=1) ({error})") from None
-    return calls
 
 
 def create_call_review(model: ModelChoice | None, settings: Settings) -> Graph:

@@ -27,7 +27,7 @@ from ...state.errors import RedFlag
 from ...state.escalation import DeciderName
 from ...state.text import storable
 from ...storage.records import StepRecord
-from .prompts import WRITE_PROGRAM
+from . import prompts
 
 ROUNDS = 3
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,40}(?:\.\d{1,40})?")
@@ -114,7 +114,7 @@ class ProgramCrossCheck:
         # A step that comes with samples has been here before, and was handed on to the vote.
         if run.settings.strategy != "tac" or run.has_panel or step.drawn:
             return step
-        evaluator = Evaluator(run.domain, step.case, step.belief)
+        evaluator = run.vote_evaluator(step.case, step.belief)
         workings, count = _sample(evaluator, run), VoteCount()
         if not workings.programs:
             return step
@@ -188,7 +188,9 @@ class Program:
 def _write_program(evaluator: Evaluator, run: Run, agent: int) -> Program | None:
     """Ask a worker for a program, and run it. None if there is nothing to work out."""
     case = evaluator.case
-    messages = prompt(WRITE_PROGRAM, background(case), case["situation"])
+    is_small = run.profile("worker").needs_examples
+    fixed = prompts.WRITE_PROGRAM_BY_EXAMPLE if is_small else prompts.WRITE_PROGRAM
+    messages = prompt(fixed, background(case), case["situation"])
     reply = run.sampler.ask(
         case["id"], f"program {agent}", "worker", messages, _SCHEMA, agent, occasion="vote"
     )

@@ -1,38 +1,65 @@
-"""The domain of one question, in which an action is the short answer itself."""
+"""The domain of one question, in which an action is the answer itself."""
 
-import re
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
-from ...engine.domain.base import Domain, Fields
+from ...engine.domain.base import Domain, Fields, RunContext
+from ...engine.domain.evaluator import ReadOnlyTools
 from ...sandbox import python
+from ...state import values
 from ...state.errors import Illegal, InputError, RedFlag
-from ...state.values import to_json
 from . import prompts
-
-# Digits that begin with 0, as in the postcode 02134, are a code and stay text.
-_NUMBER = re.compile(r"[$€£]?(-?(?!0\d)(?:\d{1,3}(?:,\d{3}){1,20}|\d{1,60})(?:\.\d{1,60})?)")
-_WRAPPING = "\"'*` "
+from .checks import Checks
+from .evaluator import QuestionEvaluator
+from .formats import AnswerFormat
+from .wording import is_phrase, number_in, plain
 
 
 class _OpenAnswer(Fields):
     def is_free_text(self, before: str, after: str) -> bool:
-        return _number(after) is None
+        return number_in(after) is None
 
 
 class QuestionDomain(Domain[str]):
-    """One question, with optional `choices`. The belief is the answer so far."""
+    """One question. The belief is the answer: a text, one of the `choices`, or JSON in a format."""
 
-    rules, examples = prompts.RULES, prompts.EXAMPLES
+    rules, examples = prompts.RULES.full, prompts.EXAMPLES
     reasons = True
+    _action_evaluator = QuestionEvaluator
 
-    def __init__(self, choices: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        choices: Sequence[str] = (),
+        answer_format: AnswerFormat | None = None,
+        checks: Checks | None = None,
+        open_tools: Callable[[RunContext], ReadOnlyTools] | None = None,
+    ) -> None:
         self.choices = tuple(choice.strip() for choice in choices)
-        self._fields = Fields() if self.choices else _OpenAnswer()
+        self.format, self.checks = answer_format, checks or Checks()
+        self.tools: ReadOnlyTools | None = None
+        self._open_tools = open_tools
+        self._fields = Fields() if self.choices or answer_format else _OpenAnswer()
         if not all(self.choices):
             raise InputError("A choice is empty. Give each choice some text.")
         if len({choice.casefold() for choice in self.choices}) < len(self.choices):
             raise InputError("Two choices are the same. Give each choice once.")
+        if answer_format:
+            self.rules, self.examples = prompts.RULES_WITH_FORMAT, ()
+            if self.choices:
+                raise InputError(
+                    "A graph with a `response_format` takes no `choices`. Make them a field of "
+                    "the format, as a Literal."
+                )
+
+    def _open(self, context: RunContext) -> "QuestionDomain":
+        own = copy(self)
+        own.checks = replace(self.checks, loop=context.loop)
+        own.tools = self._open_tools(context) if self._open_tools else None
+        return own
 
     def start(self) -> str:
         return ""
@@ -42,46 +69,51 @@ class QuestionDomain(Domain[str]):
 
     def parse(self, text: str) -> str:
         answer = super().parse(text)
+        if self.format:
+            return _as_json(answer)
         if not self.choices:
             return answer
-        for same in (str.casefold, _plain):
+        for same in (str.casefold, plain):
             for choice in self.choices:
                 if same(choice) == same(answer):
                     return choice
         raise RedFlag("the answer is not one of the choices")
 
+    def typed(self, answer: str) -> Any:
+        """The answer as the user gets it. Raises `Illegal` if it does not fit the format."""
+        return self.format.load(answer) if self.format else answer
+
     def predict(self, belief: str, action: str) -> str:
+        self.typed(action)
         return action
 
     def key(self, action: str, predicted: str) -> str:
-        return action if self.choices else _plain(action)
+        if self.format is None:
+            return action if self.choices else plain(action)
+        *voted, has_prose = self.format.parts(action)
+        return json.dumps(voted) if any(voted) or not has_prose else plain(action)
+
+    def verify(self, belief: str, action: str, predicted: str) -> Sequence[str]:
+        return self.checks.faults(self.typed(action))
 
     def result(self, belief: str) -> str | int | Fraction:
         """The answer as a number, unless that loses something, as for a price or version 3.10."""
-        number = _number(belief)
-        is_bare = number is not None and to_json(number) == belief.rstrip(".").replace(",", "")
-        return number if number is not None and is_bare else belief
+        number = number_in(belief)
+        bare = belief.rstrip(".").replace(",", "")
+        return number if number is not None and values.to_json(number) == bare else belief
 
     def holds(self, check: str, belief: str) -> bool:
-        number = _number(belief)
+        answer = values.from_json(belief) if self.format else number_in(belief)
+        if is_phrase(belief) and not (self.format or self.choices):
+            raise Illegal("a check cannot tell what an answer in words means")
         try:
-            return python.holds(check, {"answer": belief if number is None else number})
+            return python.holds(check, {"answer": belief if answer is None else answer})
         except python.CodeError as error:
             raise Illegal(str(error)) from error
 
 
-def _number(answer: str) -> int | Fraction | None:
-    match = _NUMBER.fullmatch(answer.strip().rstrip("."))
-    if match is None:
-        return None
-    number = Fraction(match[1].replace(",", ""))
-    return number.numerator if number.denominator == 1 else number
-
-
-def _plain(answer: str) -> str:
-    """The answer without the differences that do not make it another one."""
-    text = " ".join(answer.casefold().split()).lstrip(_WRAPPING).rstrip(f"{_WRAPPING}.!")
-    number = _number(text)
-    if number is not None:
-        return f"{text[0] if text[0] in '€£' else ''}{number}"
-    return re.sub(r"^(?:the|an?) (?=\w{2})", "", text)
+def _as_json(answer: str) -> str:
+    try:
+        return json.dumps(json.loads(answer), ensure_ascii=False, allow_nan=False)
+    except (ValueError, RecursionError):
+        raise RedFlag("the answer is not in the format") from None

@@ -7,9 +7,10 @@ the vote and deliberation graphs.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from ...engine.deciders.cascade import (
+    Decider,
     Decision,
     Light,
     NextStep,
@@ -130,12 +131,23 @@ def open_question(run: Run, earlier: Sequence[str], *, debate: bool) -> dict[str
     if debate:
         margin = min(margin, settings.margin or settings.workers)
     step = NextStep(0, case_of(run, earlier, margin), run.domain.start())
-    return opening(run.header, step.case) | _settled(step, run, debate=debate)
+    if not debate:
+        return opening(run.header, step.case) | _settled(step, run, [])
+    state = opening(run.header, step.debated_case(run))
+    if not _is_bare(run):
+        return state
+    return state | _settled(step, run, [*shortcuts(run), ProgramCrossCheck()])
 
 
-def _settled(step: NextStep, run: Run, *, debate: bool) -> dict[str, Any]:
+def _is_bare(run: Run) -> bool:
+    """Whether the question comes with nothing that calls for a debate, such as documents."""
+    domain = cast(QuestionDomain, run.domain)
+    given = (domain.format, domain.tools, domain.checks.verifiers, domain.checks.world_model)
+    return not (any(given) or run.header.keys() & {"documents", "personas"})
+
+
+def _settled(step: NextStep, run: Run, cascade: list[Decider]) -> dict[str, Any]:
     """The update for a question that a decider has answered before the graph begins its vote."""
-    cascade = [*shortcuts(run), ProgramCrossCheck()] if debate else []
     if run.has_panel or (run.has_expert and "expert" in run.sampler.gateway.endpoints):
         cascade += [Panel(), Vote(), Expert(), Plurality(is_last=True)]
     try:

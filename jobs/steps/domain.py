@@ -21,6 +21,7 @@ from ...state.debate import Evaluation
 from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ..question.domain import QuestionDomain
+from ..question.evaluator import QuestionEvaluator
 from . import numerals, prompts
 from .misreading import omitted_number, work_on_zero
 from .plans import BLANK_STATE, PlannedSteps, StepPlanEvaluator
@@ -113,7 +114,7 @@ class Instructions(Domain[Variables]):
         if case["purpose"] == "plan":
             return StepPlanEvaluator(self, case, run.header["task"])
         if case["purpose"] == "question":
-            return Evaluator(question := QuestionDomain(), case, question.start(), foresees=True)
+            return QuestionEvaluator(QuestionDomain(), case, "", foresees=True)
         return None
 
     def _doubt(

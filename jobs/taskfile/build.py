@@ -8,17 +8,13 @@ from typing import Any
 
 from ...engine.domain.base import Domain
 from ...engine.domain.imports import imported
-from ...engine.runtime.setup import GraphSetup, Job
 from ...files.source import source_of
 from ...files.textfile import Source, read_noted
-from ...models.role_models import ModelChoice, RoleModels
 from ...state import values
 from ...state.arguments import require_type
 from ...state.errors import InputError
-from ...state.settings import Settings
 from ...state.text import suggestion
 from ..planning.hanoi import Hanoi
-from ..question.domain import QuestionDomain
 from ..steps.domain import Instructions
 from ..writing.domain import Writing
 from .reader import TaskFile, read_task_file
@@ -186,14 +182,6 @@ def _with_sound_attributes(domain: Domain[Any]) -> Domain[Any]:
         if inspect.isfunction(value) or not hasattr(value, "__get__"):
             require_type(f"{type(domain).__name__}.{name}", value, Domain.__annotations__[name])
     return domain
-
-
-def question_job(settings: Settings) -> Job:
-    return Job(lambda header: QuestionDomain(header.get("choices", ())), settings)
-
-
-def question_setup(model: ModelChoice | None, settings: Settings | None) -> GraphSetup:
-    return GraphSetup(RoleModels(model), question_job(settings or Settings()), journals=False)
 
 
 def given_domain(

@@ -16,5 +16,5 @@ A call goes through these modules, in this order:
 `steps_workflow` follows a list of steps, `goal_workflow` lets the workers choose each call, and
 `workflow` holds what the two share. `belief` and `state` are what a run stores. `prompts` and
 `excerpts` write it out for the models, and `builtin_actions` has `read_on` and `wait_until`.
-`diagnosis` keeps a belief about a hidden cause.
+`diagnosis` keeps a belief about a hidden cause. `lookups` lends read-only tools to a debate.
 """

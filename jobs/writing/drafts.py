@@ -17,6 +17,7 @@ from ...engine.runtime.run import Run
 from ...state.debate import Evaluation, Objection, Proposal
 from ...state.escalation import DeciderName
 from ...state.prompts import Speaker
+from ...state.quotes import find_quote
 from ...storage.records import StepRecord
 from . import prompts
 
@@ -102,7 +103,7 @@ class DraftSession:
                 self.objections.append(
                     Objection(id=name, seat=agent, against=text, check="", alternative="", **said)
                 )
-                if not (flaw and _plain(quote) and _plain(quote) in _plain(text)):
+                if not (flaw and find_quote(quote, text)):
                     self.refuted[name] = "its quotation is not in the draft"
             kept = [f'"{q}": {flaw}' for flaw, q in raised if f"O{agent + 1}" not in self.refuted]
             run.emit("critique", advocate=agent + 1, objections=kept)
@@ -112,10 +113,6 @@ class DraftSession:
         case = self.part.case
         matter = f"{case['context']}\n{case['situation']}".strip()
         return preferred(self.run, case["id"], tag, matter, (text, rival)) == 1
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split()).strip("\"'. ")
 
 
 class DraftDecider:

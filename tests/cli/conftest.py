@@ -43,6 +43,9 @@ class Arithmetic:
             return {"questions": []}
         if title == "ruling":
             return {"choice": schema["properties"]["choice"]["enum"][0], "upheld": []}
+        if fields := schema["properties"].get("answer", {}).get("properties"):
+            blank = {"boolean": False, "integer": 0, "string": "It has no upper limit."}
+            return {"answer": {name: blank[own["type"]] for name, own in fields.items()}}
         if "steps" in schema["properties"]:
             return {"steps": re.split(r", (?:then )?", re.findall(r"Task: (.*)", asked)[-1])}
         steps = re.findall(r"^Step: (.*)", asked, re.MULTILINE)

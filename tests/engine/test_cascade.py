@@ -9,7 +9,7 @@ from tachava.engine.deciders.cascade import Decision
 from tachava.engine.runtime.setup import GraphSetup, Job
 from tachava.graphs.deliberation import deliberation_graph
 from tachava.graphs.solver import solver_graph
-from tachava.jobs.taskfile.build import question_job
+from tachava.jobs.taskfile.questions import question_job
 from tachava.models.role_models import RoleModels
 from tachava.storage.records import StepRecord
 

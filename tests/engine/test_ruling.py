@@ -70,6 +70,12 @@ def test_vote_stands_against_a_consolidator_without_grounds(replies, upheld):
     assert (ruling["action"], ruling["agreed"], ruling["upheld"]) == ("a", not upheld, upheld)
 
 
+def test_a_rival_against_which_an_objection_is_upheld_too_does_not_replace_the_winner():
+    view = view_of("aaaab", ["ab", "a", "b"])
+    ruling = rule(view, TERMS, [opinion(view, "b", "ab", "a", "b")] * 2)
+    assert (ruling["action"], ruling["agreed"], ruling["upheld_of_rivals"]) == ("a", False, ["b"])
+
+
 def test_two_objections_of_one_advocate_count_as_one():
     view = view_of("aaa", ["ab", "a"])
     view = replace(view, objections=[{**objection, "seat": 0} for objection in view.objections])

@@ -15,6 +15,10 @@ from tachava import Settings, create_deliberation, create_solver, create_vote
 FACTORIES = pytest.mark.parametrize("create", [create_solver, create_deliberation, create_vote])
 
 
+def first_lines(messages):
+    return [message.text.partition("\n")[0] for message in messages]
+
+
 def echo():
     """A model whose answer, or whose value, is the number that the task ends on."""
 
@@ -39,13 +43,13 @@ def parent_of(child, checkpointer=None):
 def test_last_human_message_is_the_task_and_gains_exactly_one_reply(create):
     messages = [HumanMessage("Add 22"), AIMessage("Done"), HumanMessage("Add 11")]
     result = create(echo()).invoke({"messages": messages})
-    assert [message.text for message in result["messages"]] == ["Add 22", "Done", "Add 11", "11"]
+    assert first_lines(result["messages"]) == ["Add 22", "Done", "Add 11", "11"]
 
 
 @FACTORIES
 def test_messages_stream_carries_the_reply_and_no_votes(create):
     chunks = create(echo()).stream({"task": "Add 11"}, stream_mode="messages", subgraphs=True)
-    assert [message.text for _, (message, _) in chunks] == ["11"]
+    assert first_lines(message for _, (message, _) in chunks) == ["11"]
 
 
 @FACTORIES
@@ -93,7 +97,7 @@ def test_graph_serves_as_a_node_of_a_parent(create, thread, saved, asynchronous)
     result = (
         asyncio.run(parent.ainvoke(given, thread)) if asynchronous else parent.invoke(given, thread)
     )
-    assert [message.text for message in result["messages"]] == ["Add 11", "11"]
+    assert first_lines(result["messages"]) == ["Add 11", "11"]
 
 
 def test_pause_inside_a_parent_is_resumed_through_the_parent(thread):

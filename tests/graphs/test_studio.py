@@ -11,11 +11,12 @@ from tachava import Instructions, Settings, create_solver
 from tachava.state.schemas import SolverState
 
 README = Path(__file__).parents[2] / "README.md"
-# The edges that skip a stage, which the README leaves out.
+# The edges that skip or repeat a stage, which the README leaves out.
 SKIPS = {
     *(("deliberate", node) for node in ("execute", "split", "amend")),  # a long run's debate
     *(("work", "tally"), ("deliberate", "screen"), ("interrogate", "world_model")),  # on resume
     ("screen", "world_model"),  # no advocate is needed
+    *(("verifier", "group"), ("group", "world_model")),  # an advocate has offered a new wording
     ("tally", "split"),  # a plan, under a strategy that only votes
     *(("work", "act"), ("work", "undo")),  # after a pause
 }

@@ -20,6 +20,7 @@ from ....engine.loop.steps import failure_of
 from ....engine.runtime.run import Run
 from ....engine.runtime.working_state import WorkingState
 from ....state import allowance
+from ....state.critics import CriticRecord
 from ....state.debate import Evaluation, Objection
 from ....state.escalation import LEAST_UNCHECKED_MARGIN, margin_for
 from ....state.schemas import seed_of
@@ -62,6 +63,7 @@ class RowCases:
     margin: int
     is_downsampled: bool  # debates on split votes have not helped, so most are skipped
     weights: dict[str, float] | None  # of the panel's models
+    critics: Sequence[CriticRecord]
 
     def step(self, belief: Any, index: int, purpose: str = "step") -> NextStep:
         return self.with_examples(self.bare(belief, index, purpose))
@@ -89,7 +91,7 @@ class RowCases:
             case["calls"] = row_calls(run.settings)
         step = NextStep(index, case, start, run.first_decider, f"{self.context}\n{row}")
         step.debates_splits = role_sampling.is_heard(self.is_downsampled, index)
-        step.weights = self.weights
+        step.weights, step.critics = self.weights, self.critics
         return step
 
     def with_examples(self, step: NextStep) -> NextStep:
@@ -130,6 +132,7 @@ class RowDecider:
             margin_for(run.settings, working.rate, working.goals[0]["end"]),
             role_sampling.is_downsampled(working, "debate"),
             weights(skill, [*run.sampler.gateway.panel]) if skill else None,
+            memory.get("critics", ()),
         )
         return self.cases
 

@@ -1,12 +1,14 @@
 """A call of a tool with its arguments worked out, and the ways in which a call can fail."""
 
+import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ....sandbox import inspection, python
 from ....state import values
 from ....state.context_window import without_middle
-from ....state.errors import TachavaError
+from ....state.errors import Illegal, TachavaError
 
 EffectKind = Literal["read", "idempotent", "reversible", "irreversible"]
 _CONSEQUENCES = {
@@ -30,6 +32,23 @@ def written(tool: str, arguments: Mapping[str, Any], limit: int = values.WHOLE) 
     """A call as Python, with each argument cut at `limit` characters."""
     pairs = (f"{name}={values.show(value, limit)}" for name, value in arguments.items())
     return f"{tool}({', '.join(pairs)})"
+
+
+def literal_calls(action: str) -> list[tuple[str, list[Any], dict[str, Any]]]:
+    """Each call's name, and its positional and named arguments, which must be literals."""
+    calls = []
+    try:
+        for line in inspection.tree(action).body:
+            match line:
+                case ast.Expr(ast.Call(ast.Name(name), positional, keywords)):
+                    named = {k.arg or "": ast.literal_eval(k.value) for k in keywords}
+                    given = [ast.literal_eval(argument) for argument in positional]
+                    calls.append((name, values.normalise(given), values.normalise(named)))
+                case _:
+                    raise ValueError("it is not a call")
+    except (python.CodeError, ValueError, TypeError) as error:
+        raise Illegal(f"write a call with plain values, as tool(a=1) ({error})") from None
+    return calls
 
 
 class CallError(TachavaError):

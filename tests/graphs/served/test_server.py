@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 from dev_server import ROOT, dev_server
+from langchain_core.documents import Document
 from langgraph_sdk import get_sync_client
 from langgraph_sdk.errors import AuthenticationError, NotFoundError, PermissionDeniedError
 from loopback import Loopback
@@ -29,6 +30,13 @@ ROWS = "{task: Route it., for_each: rows.csv, outputs: {team: [billing, tech]}}"
 OFFER = """
 models: {{cheap: "{cheap}", dear: "{dear}"}}
 jobs: {{plain: plain.yaml, stock: stock.yaml, rows: rows.yaml, long_state: long.json}}
+questions:
+  plain: {{}}
+  contract:
+    system_prompt: Advise the buyer.
+    response_format: contract_review:Verdict
+    verifiers: [contract_review:within_budget]
+    tools: [stock_tools:free_stock]
 caps: {{workers: 4, max_calls: 5000, margin: 5}}
 """
 
@@ -42,9 +50,13 @@ def server(tmp_path_factory):
         time.sleep(0.05 * slow.is_set())
         if "row_1" in schema["properties"]:
             return reply_to(call, {"worker": {"row_1": {"team": "tech"}}})
+        if "Advise the buyer." in call.text:
+            verdict = {"sign": "Refused" not in call.last, "yearly_fees": 40_000, "advice": "Hm."}
+            look = {"lookups": ['free_stock(item="M8")'] * ("Looked up" not in call.last)}
+            return reply_to(call, {"worker": {"answer": verdict, **look}})
         return reply_to(call, {"worker": lambda call: reading(STOCK)(call) or "42"})
 
-    for name in ("auth.py", "stock.yaml", "stock_tools.py"):
+    for name in ("auth.py", "contract_review.py", "stock.yaml", "stock_tools.py"):
         shutil.copy(ROOT / "examples" / name, folder)
     (folder / "plain.yaml").write_text("state: {value: 0}")
     notes = {f"note_{number}": "x" * 200 for number in range(15)}
@@ -115,10 +127,41 @@ def test_each_graph_offers_only_the_settings_that_it_uses(client):
         name: client.assistants.get_schemas(assistant)["context_schema"]["properties"].keys()
         for name, assistant in assistants(client).items()
     }
-    assert offered["vote"] < offered["deliberate"] < offered["solve"]
-    assert offered["deliberate"] - offered["vote"] == {"workers", "advocates", "rounds"}
-    of_steps = {"job", "checks", "actions_per_call", "max_repairs", "max_disagreement"}
+    assert offered["vote"] < offered["deliberate"] - {"personas"} < offered["solve"]
+    assert offered["deliberate"] - offered["vote"] == {
+        "workers",
+        "advocates",
+        "rounds",
+        "job",
+        "personas",
+    }
+    of_steps = {"checks", "actions_per_call", "max_repairs", "max_disagreement"}
     assert offered["solve"] - offered["deliberate"] == {*of_steps, "rows_per_call", "reuse"}
+
+
+def test_a_question_on_documents_is_debated_with_the_operators_format_and_checks(client, server):
+    document = Document("The fee is 40,000.", metadata={"source": "offer.pdf"})
+    context = {
+        "job": "contract",
+        "system_prompt": "Be brief.",
+        "personas": {"worker": ["A clerk."]},
+    }
+    given = {"task": "Sign?", "documents": [document, "A side letter."]}
+    output = client.runs.wait(None, "deliberate", input=given, context=context)
+    assert output["structured_response"] == {"sign": False, "yearly_fees": 40_000, "advice": "Hm."}
+    assert "above the budget" in output["messages"][-1]["content"]
+    for request in server.requests:
+        told = request.messages[0]["content"]
+        assert '"offer.pdf">\nThe fee' in told and "Advise the buyer.\n\nBe brief." in told
+    assert "A clerk." in server.requests[0].messages[-1]["content"]
+    assert "Looked up: free_stock" in server.requests[-1].messages[-1]["content"]
+
+
+def test_a_caller_has_no_more_personas_than_the_cap_on_agents(client, server):
+    context = {"personas": {"worker": ["A clerk."] * 5}}
+    with pytest.raises(Exception, match="allows 4 workers"):
+        client.runs.wait(None, "deliberate", input={"task": "Sign?"}, context=context)
+    assert not server.requests
 
 
 def test_drawing_shows_the_roles_the_interrogation_cycle_and_repair(client):

@@ -1,0 +1,53 @@
+"""`tachava ask` on documents."""
+
+import json
+from pathlib import Path
+
+import pytest
+from reading import pdf
+
+TEXT = "The café’s fee is €5 a month, and “naïve” résumés aren’t accepted.\nIt is due in May."
+
+
+def prompts(server):
+    assert server.requests
+    return [request.messages[0]["content"] for request in server.requests]
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.MD", "a.csv", "README"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_text_file_reaches_every_role_however_it_was_saved(cli, server, name, encoding):
+    Path(name).write_text(TEXT, encoding, newline="\r\n")
+    done = cli("ask", "What is the fee?", "--document", name, "--system-prompt", "Be exact.")
+    assert done.stdout == "4\n" and "Assurance: agreed" in done.stderr
+    for prompt in prompts(server):
+        assert f'<document name="{name}">\n{TEXT}\n</document>' in prompt and "Be exact." in prompt
+
+
+def test_pdfs_and_folders_are_read_and_what_is_left_out_is_said(cli, server):
+    Path("annex").mkdir()
+    Path("annex/b.txt").write_text("Second.")
+    Path("annex/c.png").write_bytes(b"\x89PNG")
+    Path("a.pdf").write_bytes(pdf("First.", ""))
+    done = cli("ask", "Which?", "--document", "a.pdf", "--document", "annex", "--json")
+    assert json.loads(done.stdout)["assurance"] == "agreed"
+    assert "c.png" in done.stderr and "pages with no text" in done.stderr
+    assert all("First." in prompt and "Second." in prompt for prompt in prompts(server))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("gone.txt", None, "no such file"),
+        ("gone.pdf", None, "no such file"),
+        ("empty.txt", b" \n", "empty"),
+        ("scan.pdf", pdf(""), "scanned"),
+        ("broken.pdf", b"%PDF-1.4 oops", "cannot be read"),
+        ("a.docx", b"PK\x03\x04\x00\x00\x08\x00" + bytes(range(256)), "binary"),
+    ],
+)
+def test_a_document_that_cannot_be_read_costs_no_call(cli, server, name, content, said):
+    if content:
+        Path(name).write_bytes(content)
+    done = cli("ask", "Which?", "--document", name, code=2)
+    assert name in done.stderr and said in done.stderr and not server.requests
