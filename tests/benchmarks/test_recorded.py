@@ -1,9 +1,11 @@
 """The engine on what hosted models really answered."""
 
+import json
 from collections import Counter
 from statistics import fmean
 
 import audits
+import critics
 import pytest
 import recorded
 from public_data import DATA, needs_data
@@ -32,6 +34,14 @@ def test_with_no_expert_a_row_is_right_if_two_of_three_are(name):
         right for r, right in found if Counter(r["answers"][m] for m in panel)[r["label"]] > 1
     ]
     assert backed and all(backed)
+
+
+@needs_data
+@pytest.mark.parametrize(("critic", "least_gain"), [("other", 2.5), ("own", -1)])
+def test_critics_weigh_a_split_vote_to_its_gain(critic, least_gain):
+    lines = (FOLDER / "math-critics/data.jsonl").read_text().splitlines()
+    found = critics.measure([*map(json.loads, lines)], critic, "votes", range(2))
+    assert found["gain"] >= least_gain and found["calls"] <= 12
 
 
 def test_the_bound_holds_in_simulated_audits_and_is_not_idle():
