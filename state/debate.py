@@ -104,6 +104,7 @@ class Ruling(TypedDict):
     upheld_of_rivals: NotRequired[list[str]]  # likewise, the objections to other candidates
     opinion: NotRequired[str]  # the consolidator's reasoning
     preferred: NotRequired[str]  # says that it would have chosen otherwise, and why
+    rewritten: NotRequired[bool]  # the action is its synthesis
     unsure: NotRequired[float]  # the confidence of the action's workers, if it is low
     by_user: NotRequired[bool]  # a person wrote it into the state
     won: NotRequired[bool]  # the action won a vote, whatever was upheld against it

@@ -182,6 +182,10 @@ class Evaluator:
         """Whether an action is in sentences, so that the consolidator may write a better one."""
         return False
 
+    def reworded(self, action: str, wording: str) -> str:
+        """An open action in the consolidator's wording, as far as that may replace it."""
+        return wording
+
     def parts(self, evaluations: Mapping[str, Evaluation]) -> dict[str, dict[str, Part]]:
         """The outputs of each action. Unless all have some, each outcome is one whole."""
         domain, predicted = self.domain, {a: f["predicted"] for a, f in evaluations.items()}

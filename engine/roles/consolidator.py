@@ -123,14 +123,16 @@ def _with_synthesis(
     winner = ruling["action"]
     if not (winner and opinion and opinion.choice and opinion.choice.action == winner):
         return ruling, {}
-    if not ((text := opinion.synthesis) and text != winner and evaluator.is_open(winner)):
+    if not (opinion.synthesis and evaluator.is_open(winner)):
+        return ruling, {}
+    if (text := evaluator.reworded(winner, opinion.synthesis)) == winner:
         return ruling, {}
     evaluation, key = evaluator.examine(text), view.evaluations[winner]["key"]
-    is_same = evaluation["key"] == key or evaluator.may_mean_same(winner, text)
-    if evaluation["veto"] or not is_same or view.key(text) not in (None, view.key(winner)):
+    if evaluation["veto"] or view.key(text) not in (None, view.key(winner)):
         return ruling, {}
     standing = text if ruling["standing"] == winner else ruling["standing"]
-    return {**ruling, "action": text, "standing": standing}, {text: {**evaluation, "key": key}}
+    rewritten: Ruling = {**ruling, "action": text, "standing": standing, "rewritten": True}
+    return rewritten, {text: {**evaluation, "key": key}}
 
 
 def _follows_failure(case: DecisionInput, *, has_goal: bool) -> bool:

@@ -54,8 +54,8 @@ Give an objection for each {noun} that is wrong:
 - `flaw`: what is wrong and why it matters, in one to three sentences that stand on their own.
 - `quote`: the words that show the flaw, copied exactly from what you were shown, with ... for \
 any that you leave out. A machine looks them up, and drops the objection if they are not there.
-- `check`: only if the flaw can be computed, a condition on {checked} that holds for the right \
-result and fails for this one, as a Python expression. A machine runs it.
+- `check`: only if the flaw can be computed, a Python expression on {checked} that is true for \
+the right result and false for this one. A machine runs it.
 - `alternative`: what the workers should have given, in the form that they were asked for.
 Leave empty what you do not have.""",
     "For a wrong {noun} give the flaw, an exact quote from the task, a check that the right result "

@@ -90,8 +90,8 @@ class QuestionDomain(Domain[str]):
     def key(self, action: str, predicted: str) -> str:
         if self.format is None:
             return action if self.choices else plain(action)
-        *voted, has_prose = self.format.parts(action)
-        return json.dumps(voted) if any(voted) or not has_prose else plain(action)
+        *voted, prose = self.format.parts(action)
+        return json.dumps(voted) if any(voted) or not prose else plain(action)
 
     def verify(self, belief: str, action: str, predicted: str) -> Sequence[str]:
         return self.checks.faults(self.typed(action))

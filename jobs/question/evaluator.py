@@ -28,7 +28,7 @@ class QuestionEvaluator(Evaluator):
         self._question, self._format, self.tools = domain, domain.format, domain.tools
         if domain.format:
             self.field, self.value_schema = "answer", domain.format.schema
-            self.checked = "`answer`, which is a dict"
+            self.checked = "the dict `answer`"
 
     def rules_for(self, profile: Profile) -> str:
         return self.rules if self._format else prompts.RULES.for_model(profile)
@@ -65,7 +65,10 @@ class QuestionEvaluator(Evaluator):
             return self._format.parts(action)[:2] == self._format.parts(other)[:2]
         return not self.choices and (is_phrase(action) or is_phrase(other))
 
+    def reworded(self, action: str, wording: str) -> str:
+        return self._format.reworded(action, wording) if self._format else wording
+
     def is_open(self, action: str) -> bool:
         if self._format:
-            return self._format.parts(action).has_prose
+            return bool(self._format.parts(action).prose)
         return not self.choices and words_in(action) >= SENTENCE

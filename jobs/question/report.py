@@ -11,13 +11,14 @@ from ...state.debate import DebateView, Objection, Ruling
 from ...state.reported import Assurance, ObjectionOutcome
 from ...state.text import storable
 from .domain import QuestionDomain
+from .formats import spelt
 
-# Of an answer that the reply only refers to.
+# Of an answer or a result that the reply only refers to.
 _NAME_TOKENS = 60
 _RESTS_ON = {
     "verified": "Verified: your verifiers refuse every other choice.",
     "agreed": "Agreed among models, which does not prove it right.",
-    "unchecked": "Unchecked: the models did not settle it.",
+    "unchecked": "Unchecked: weigh the objections and doubts before you rely on it.",
 }
 
 
@@ -71,7 +72,7 @@ def of_ruling(run: Run, view: DebateView, ruling: Ruling, margin: int) -> dict[s
         run,
         view,
         answer,
-        None if answer else f"No answer: {ruling['reason']}.",
+        None if answer else _why_none(view, ruling),
         agreed=ruling["agreed"] and not failure,
         decider=ruling.get("rung", "debate"),
     )
@@ -84,6 +85,7 @@ def of_ruling(run: Run, view: DebateView, ruling: Ruling, margin: int) -> dict[s
     doubts = _doubts(view, ruling, margin) + [
         f"The world model failed on this answer: {failure}"
     ] * bool(failure)
+    doubts += _unvoted(_domain(run), [backer["action"] or "" for backer in backers])
     assumed = (assumption for backer in backers for assumption in backer.get("assumptions", ()))
     output |= {
         "reasoning": " ".join(filter(None, [*reasons, f"Ruling: {ruling['reason']}."])),
@@ -146,10 +148,28 @@ def _doubts(view: DebateView, ruling: Ruling, margin: int) -> list[str]:
             else "The workers reached no quorum."
         )
     if narrow_win(answer, view.votes()):
-        doubts.append("Little more than half of the samples, or fewer, gave this answer.")
+        doubts.append("Little more than half of the workers, or fewer, gave this answer.")
     if (sure := ruling.get("unsure")) is not None:
         doubts.append(f"The workers who gave this answer were only {sure:.0%} sure of it.")
     return doubts
+
+
+def _unvoted(domain: QuestionDomain, answers: list[str]) -> list[str]:
+    """The lists in a format on whose items the workers who voted alike still differ."""
+    each = [domain.format.parts(answer).prose for answer in answers] if domain.format else []
+    fields = dict.fromkeys(field for own in each for field in own)
+    return [
+        f"The workers listed different `{field[1:]}`, which are not voted on."
+        for field in fields
+        if any(own.get(field, []) != each[0].get(field, []) for own in each)
+    ]
+
+
+def _why_none(view: DebateView, ruling: Ruling) -> str:
+    vetoes = dict.fromkeys(own["veto"] for own in view.evaluations.values() if own["veto"])
+    if vetoes and not view.candidates():
+        return f"No answer: a check refused each one ({'; '.join([*vetoes][:3])})."
+    return f"No answer: {ruling['reason']}."
 
 
 def _outcome(view: DebateView, ruling: Ruling, objection: Objection) -> ObjectionOutcome:
@@ -175,13 +195,12 @@ def _told(
     key = view.key(answer := output["answer"])
 
     def named(other: str) -> str:
-        spelt = domain.format.spelt(other, "; ") if domain.format else other
-        return f'"{excerpt(spelt, _NAME_TOKENS)}"'
+        told = domain.format.differences(answer or "{}", other) if domain.format else other
+        return f'"{excerpt(told, _NAME_TOKENS)}"'
 
     def objected(said: ObjectionOutcome) -> str:
-        target = (
-            "this answer" if key and view.key(said["against"]) == key else named(said["against"])
-        )
+        own = "this answer before it was rewritten" if ruling.get("rewritten") else "this answer"
+        target = own if key and view.key(said["against"]) == key else named(said["against"])
         quote = f' It quotes: "{said["quote"]}"' if said["quote"] else ""
         return f"{said['outcome'].capitalize()}, against {target}: {said['flaw']}{quote}"
 
@@ -191,6 +210,10 @@ def _told(
     vetoed = {action: own["veto"] for action, own in view.evaluations.items() if own["veto"]}
     sections = {
         "Reasons": [*reasons],
+        "Looked up": [
+            f"{own['call']}: {excerpt(' '.join(own['result'].split()), _NAME_TOKENS)}"
+            for own in view.lookups
+        ],
         "Expected to follow": [view.evaluations[answer]["summary"]] if key else [],
         "Objections": [*map(objected, sorted(heard, key=lambda said: said["outcome"] != "upheld"))],
         "Refused by a check": [f"{named(action)}: {why}" for action, why in vetoed.items()][:3]
@@ -199,16 +222,14 @@ def _told(
         "In doubt": [
             *doubts,
             *(
-                f"{n} of {cast} samples answered {named(rival)}."
+                f"{n} of {cast} workers answered {named(rival)}."
                 for rival, n in [*rivals.items()][:3]
             ),
             *filter(None, [ruling.get("preferred")]),
             *(f"It assumes: {assumption}" for assumption in output["assumptions"]),
         ],
     }
-    parts = [
-        domain.format.spelt(answer) if answer and domain.format else answer or output["reason"]
-    ]
+    parts = [spelt(answer) if answer and domain.format else answer or output["reason"]]
     for heading, lines in sections.items():
         if lines := [*filter(None, dict.fromkeys(lines))]:
             parts.append("\n".join([f"{heading}:", *(f"- {line}" for line in lines)]))

@@ -62,10 +62,14 @@ class LookupTools:
         return storable(result if isinstance(result, str) else values.to_json(result))
 
     def _bound(self, call: str) -> BoundCall:
-        calls = literal_calls(call.strip())
+        calls = literal_calls(call.strip().removeprefix("functions."))
         if len(calls) != 1:
             raise Illegal("write one call in each entry")
         name, positional, named = calls[0]
         if name not in self._box.tools:
             raise Illegal(f"there is no tool {name}. {suggestion(name, self._box.tools, 'tools')}")
+        # Models that are used to native tool calls may give the arguments as one object.
+        match positional:
+            case [dict(given)] if given and given.keys() <= self._box.tools[name].parameters.keys():
+                positional, named = [], given | named
         return self._box.call(name, positional, named)

@@ -267,8 +267,8 @@ def test_the_reply_gives_the_answer_its_reasons_the_objections_and_the_doubts():
         "Yes",
         "Reasons:\n- Liability is limited.\n- The risk is remote.",
         f'Objections:\n- Upheld, against this answer: A.3 lifts the limit. It quotes: "{CLAUSE}"',
-        'In doubt:\n- 1 of 5 samples answered "No".\n- It assumes: The annex is harmless.',
-        "Unchecked: the models did not settle it. Confidence: 0.60.",
+        'In doubt:\n- 1 of 5 workers answered "No".\n- It assumes: The annex is harmless.',
+        "Unchecked: weigh the objections and doubts before you rely on it. Confidence: 0.60.",
     ]
 
 

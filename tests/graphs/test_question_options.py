@@ -5,10 +5,13 @@ import json
 import re
 import threading
 from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal
 
 import pytest
+from langchain.agents.structured_output import ToolStrategy
 from langchain_core.documents import Document
 from langchain_core.messages import SystemMessage
 from langchain_core.runnables import RunnableLambda
@@ -115,6 +118,7 @@ def test_a_chat_keeps_its_documents_and_a_new_task_does_not():
     ("documents", "said"),
     [
         ([Path("contract.pdf")], "Read the file"),
+        ("leases/2027.PDF", "Read the file"),
         ([b"%PDF-1.7"], "Read the file"),
         (["%PDF-1.7 stream"], "no readable text"),
         (["Fine.", Document(" ", metadata={"source": "scan.pdf"})], r"2 \(scan.pdf\) has no"),
@@ -231,17 +235,70 @@ def test_a_worker_is_told_why_its_answer_does_not_fit():
     assert output["structured_response"].fee == 5
 
 
-@pytest.mark.parametrize(("sign", "why"), [(False, "It is bad, says the judge."), (True, None)])
-def test_a_synthesis_may_reword_a_formats_sentences_and_nothing_else(sign, why):
-    def verdict(sign, why):
-        return {"sign": sign, "risks": [{"clause": "A.3", "why": why}]}
+class Lease(BaseModel):
+    sign: bool
+    fee: Decimal
+    start: date
+    party: str
+    advice: str = Field(max_length=40)
 
+
+LEASE = {"sign": False, "fee": "1850.50", "start": "2027-03-01", "party": "Acme Ltd"}
+ADVICE, BETTER = "Do not sign it yet.", "Have the renewal struck out first."
+
+
+@pytest.mark.parametrize(
+    ("changed", "advice"),
+    [
+        *(
+            ({name: value}, BETTER)
+            for name, value in (
+                ("sign", True),
+                ("fee", "99999"),
+                ("party", "Other Inc"),
+                ("party", ""),
+            )
+        ),
+        *(({"start": value}, BETTER) for value in ("2028-01-01", "1 March 2027")),
+        *(({"advice": value}, ADVICE) for value in ("", "This is far too long. " * 5)),
+    ],
+)
+def test_a_synthesis_may_reword_a_formats_sentences_and_nothing_else(changed, advice):
+    synthesis = {**LEASE, "advice": BETTER, **changed}
     model = Scripted(
-        worker=answering(verdict(False, "It has no upper limit.")),
-        ruling={"choice": "A", "synthesis": verdict(sign, "It is bad, says the judge.")},
+        worker=answering({**LEASE, "advice": ADVICE}),
+        ruling={"choice": "A", "synthesis": synthesis},
     )
-    found = create_deliberation(model, response_format=Verdict).invoke(TASK)["structured_response"]
-    assert (found.sign, found.risks[0].why) == (False, why or "It has no upper limit.")
+    output = create_deliberation(model, response_format=Lease).invoke(TASK)
+    assert output["structured_response"] == Lease(**LEASE, advice=advice)
+
+
+def test_amounts_are_compared_by_value_and_never_grouped():
+    answers = (
+        {**LEASE, "advice": ADVICE, "fee": fee} for fee in ("1850.50", 1850.5, "9", "1850.5")
+    )
+    model = Scripted(worker=answering(*answers), grouping={"groups": [["A", "B"]]})
+    output = create_deliberation(model.seats(), response_format=ToolStrategy(Lease)).invoke(TASK)
+    assert [*output["votes"].values()] == [4, 1]
+    assert '1 of 5 workers answered "fee: 9".' in output["messages"][-1].text
+
+
+def test_lists_of_findings_that_differ_are_reported_whatever_their_order():
+    def found(*clauses):
+        return {
+            "sign": False,
+            "risks": [{"clause": c, "why": f"{c} is far too broad."} for c in clauses],
+        }
+
+    def reply(*answers):
+        graph = create_deliberation(
+            Scripted(worker=answering(*answers)).seats(), response_format=Verdict
+        )
+        return graph.invoke(TASK)["messages"][-1].text
+
+    assert "different `risks`" in reply(found("A.3"), found("B.1"))
+    same = reply(found("A.3", "B.1"), found("B.1", "A.3"))
+    assert "In doubt" not in same and "\n- clause: A.3; why: A.3 is far" in same
 
 
 def test_an_objection_to_a_formats_sentences_is_heard():
@@ -311,7 +368,8 @@ def test_any_role_looks_things_up_and_each_call_is_made_once(is_async):
         if "junk" in call.last:
             return "No"
         together.wait()
-        return {"lookups": ['rating("Acme")' if call.number else "rating(firm='Acme')"]}
+        calls = ['rating("Acme")', "rating(firm='Acme')", 'functions.rating({"firm": "Acme"})']
+        return {"lookups": [calls[call.number]]}
 
     model = Parallel(
         worker=worker,
@@ -322,6 +380,7 @@ def test_any_role_looks_things_up_and_each_call_is_made_once(is_async):
     output = asyncio.run(graph.ainvoke(TASK)) if is_async else graph.invoke(TASK)
     assert (output["answer"], made) == ("No", ["Acme", "Parent", "Bank"])
     assert {objection["outcome"] for objection in output["objections"]} == {"overruled"}
+    assert "Looked up:\n- rating(firm='Acme'): {" in output["messages"][-1].text
     assert all("rating(firm: str)" in call.contents[0] for call in model.calls)
     assert all("Acme" in call.last for call in model.asked("critique", "ruling"))
     assert "The result of rating(firm='Parent') says" in model.asked("ruling")[-1].last

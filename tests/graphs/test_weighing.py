@@ -65,7 +65,7 @@ def job(critique, steps):
     turns = {}
     model = Scripted(worker=worker, critique=critique, ruling={"choice": "none"})
     settings = Settings(seed=1, margin=3, checks="none", max_repairs=0, rounds=0)
-    solver = create_solver(model, settings=settings, checkpointer=InMemorySaver())
+    solver = create_solver(model.seats(), settings=settings, checkpointer=InMemorySaver())
     thread = {"configurable": {"thread_id": "1"}}
     output = solver.invoke({"steps": [f"Add {n}" for n in range(1, steps + 1)]}, thread)
     return output["result"]["value"], solver.get_state(thread).values["memory"].get("critics")
@@ -78,5 +78,5 @@ def test_a_critic_who_has_told_winners_from_losers_comes_to_turn_a_split_vote():
 
 
 def test_each_critic_has_a_record_of_its_own():
-    _, records = job(lambda call: [objecting("-1"), objecting("+"), None][call.number % 3], 4)
-    assert records == [[4, 3, 4, 1], [4, 1, 4, 3], [4, 4, 4, 4]]
+    _, records = job(by_seat(objecting("-1"), objecting("+"), None), 4)
+    assert sorted(records) == [[4, 1, 4, 3], [4, 3, 4, 1], [4, 4, 4, 4]]
