@@ -219,8 +219,7 @@ class CallGuard:
 
     def watches_world(self, call: ToolCall) -> bool:
         """Whether a call's `require` looks at something that another call could change."""
-        require = self.box.tools[identifier(call["name"])].policy.require
-        return bool(require and self.box.called_in(require))
+        return self._checker.watches_world(identifier(call["name"]))
 
     def unmet(self, call: ToolCall) -> str | None:
         return self._checker.unmet(self._call(call))

@@ -1,21 +1,27 @@
 """Runs checks that may call tools: the user's checks, and a policy's `require` and `ensure`.
 
-A check may run any number of times, so it may call only tools that read.
+A check may run any number of times, so an expression may call only tools that read. What a
+function does cannot be seen, so it is taken to read the world too.
 """
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+from langchain_core.messages import BaseMessage
 
 from ...engine.loop.environment import CheckResult
 from ...sandbox import python
 from ...state import values
 from ...state.errors import Illegal
 from ...state.text import digest
+from ...state.user_functions import FunctionCheck, Loop
 from .toolbox.call import BoundCall, CallError, CallFailed, clipped
+from .toolbox.policy import Check
 from .toolbox.results import is_hollow, reports_failure
+from .toolbox.tool import for_json
 from .toolbox.toolbox import Toolbox, echoes
 
 # A passing error of a check's own tool must not set off a repair.
@@ -55,6 +61,8 @@ class Checker:
     box: Toolbox
     stop: threading.Event
     scope: Callable[[str], Mapping[str, Any]] = lambda _: {}
+    messages: Sequence[BaseMessage] = ()  # the chat so far, for a policy's functions
+    loop: Loop = None  # where async functions run, if not on the loop of the tools
 
     def inspect(self, check: str, more: Mapping[str, Any] | None = None) -> Inspection:
         seen: list[str] = []
@@ -63,7 +71,8 @@ class Checker:
             call = self.box.call(name, positional, named)
             if call.effect != "read":
                 raise Illegal(f"{name} changes things, so no check may call it")
-            if why := self.unmet(call, may_call=False):
+            # A `require` that calls tools is left out, since it could lead back to this call.
+            if why := self._unmet(call, filter(self._calls_no_tool, self._require(call))):
                 raise Illegal(why)
             try:
                 result = self._read(call)
@@ -83,20 +92,51 @@ class Checker:
                 seen.clear()  # the world is not at fault, so no call can put it right
         return Inspection(problem, fault, tuple(dict.fromkeys(seen)))
 
+    def run(self, check: FunctionCheck, given: Mapping[str, Any]) -> Inspection:
+        if not (refusal := check.refusal(given, self.loop or self.box.loop)):
+            return Inspection(None)
+        return Inspection(refusal.problem, refusal.reason if refusal.raised else None)
+
     def admit(self, call: BoundCall) -> str | None:
         """Why a call may not be made now. Raises `PauseRun` if its server cannot be reached."""
         self.box.tools[call.tool].connect()
         return self.unmet(call)
 
+    def watches_world(self, tool: str) -> bool:
+        """Whether a tool's `require` may read something that another call could change."""
+        return self.box.looks_at_world(*self.box.tools[tool].policy.require)
+
     def unmet(self, call: BoundCall, *, may_call: bool = True) -> str | None:
-        """Why `require` forbids a call. Without `may_call`, one that calls tools is skipped."""
+        """Why `require` forbids a call. Without `may_call`, no check may read the world."""
+        checks = (c for c in self._require(call) if may_call or not self.box.looks_at_world(c))
+        return self._unmet(call, checks)
+
+    def _require(self, call: BoundCall) -> Sequence[Check]:
+        return self.box.tools[call.tool].policy.require
+
+    def _calls_no_tool(self, check: Check) -> bool:
+        return not (isinstance(check, str) and self.box.called_in(check))
+
+    def _unmet(self, call: BoundCall, checks: Iterable[Check]) -> str | None:
+        failed = self._first_failure(checks, call)
+        return failed and f"{call.tool} requires `{failed[0]}`, which {failed[1].explanation}"
+
+    def _first_failure(
+        self, checks: Iterable[Check], call: BoundCall, **more: Any
+    ) -> tuple[str, Inspection] | None:
+        """The first of a policy's checks that fails: its text or name, and what came of it."""
         tool = self.box.tools[call.tool]
-        require = tool.policy.require
-        if not require or (not may_call and self.box.called_in(require)):
-            return None
-        found = self.inspect(require, tool.with_defaults(call.arguments))
-        why = f"{call.tool} requires `{require}`, which {found.explanation}"
-        return why if found.problem else None
+        for check in checks:
+            arguments = tool.with_defaults(call.arguments)
+            if isinstance(check, str):
+                name, found = check, self.inspect(check, {**arguments, **more})
+            else:
+                given = for_json({"args": tool.as_declared(arguments), **more})
+                given["messages"] = list(self.messages)
+                name, found = check.name, self.run(check, given)
+            if found.problem:
+                return name, found
+        return None
 
     def doubt(self, call: BoundCall, result: Any) -> ResultDoubt | None:
         """What is wrong with a result: by the tool's `ensure`, or else by how it looks."""
@@ -107,14 +147,12 @@ class Checker:
             about = digest(f"{call.tool} {shown}")
             return ResultDoubt(f"it returned {shown}, {then}", firm, about, is_unevaluated)
 
-        if ensure := tool.policy.ensure:
-            found = self.inspect(ensure, {**tool.with_defaults(call.arguments), "result": result})
-            why = f"and `{ensure}` {found.explanation}"
-            return (
-                returned(why, firm=True, is_unevaluated=bool(found.fault))
-                if found.problem
-                else None
-            )
+        if tool.policy.ensure:
+            if not (failed := self._first_failure(tool.policy.ensure, call, result=result)):
+                return None
+            name, found = failed
+            why = f"and `{name}` {found.explanation}"
+            return returned(why, firm=True, is_unevaluated=bool(found.fault))
         is_refusal = call.effect != "read" and reports_failure(result) and not echoes(call, result)
         if tool.policy.strict and is_refusal:
             return returned("which reads as a failure", firm=True)
@@ -125,12 +163,12 @@ class Checker:
 
     def shows_effect(self, call: BoundCall) -> bool:
         """Whether an `ensure` that looks at the world finds the effect of a call that failed."""
-        tool = self.box.tools[call.tool]
-        ensure = tool.policy.ensure
-        if call.repeatable or not ensure or not self.box.called_in(ensure):
+        ensure = self.box.tools[call.tool].policy.ensure
+        # A function may pass without a look at the world, so only an expression is evidence.
+        looking = [check for check in ensure if not self._calls_no_tool(check)]
+        if call.repeatable or not looking:
             return False
-        given = {**tool.with_defaults(call.arguments), "result": None}
-        return self.inspect(ensure, given).problem is None
+        return self._first_failure(looking, call, result=None) is None
 
     def _read(self, call: BoundCall) -> Any:
         for _ in range(TRIES - 1):

@@ -20,7 +20,7 @@ from ..provenance import texts_of
 from . import results
 from .call import BoundCall, CallError, CallRefused, UnknownOutcome
 from .functions import tools_from
-from .policy import ToolPolicy
+from .policy import Check, ToolPolicy
 from .results import IncompleteResult
 from .servers import McpServer, ServerAddress
 from .tool import Tool, identifier
@@ -66,7 +66,8 @@ class Toolbox:
             self.tools[name] = replace(self.tools[name], policy=policy)
         for name, tool in self.tools.items():
             for key in ("require", "ensure"):
-                self.require_reads(getattr(tool.policy, key), f"The {key} of {name}")
+                for check in getattr(tool.policy, key):
+                    self.require_reads(check, f"The {key} of {name}")
             if undo := tool.policy.undo:
                 match inspection.tree(undo).body:
                     case [ast.Expr(ast.Call(ast.Name(called)))] if called in self.tools:
@@ -82,9 +83,9 @@ class Toolbox:
     def changes_world(self) -> bool:
         return any(tool.effect != "read" for tool in self.tools.values())
 
-    def require_reads(self, check: str | None, what: str) -> None:
+    def require_reads(self, check: Check | None, what: str) -> None:
         """Raise `InputError` if a check calls a tool that changes things or needs approval."""
-        for name in self.called_in(check) if check else ():
+        for name in self.called_in(check) if isinstance(check, str) else ():
             if self.tools[name].policy.approve:
                 raise InputError(f"{what} calls {name}, which needs approval for each call.")
             if self.tools[name].effect != "read":
@@ -95,6 +96,10 @@ class Toolbox:
 
     def called_in(self, code: str) -> list[str]:
         return [name for name in inspection.called(code) if name in self.tools]
+
+    def looks_at_world(self, *checks: Check) -> bool:
+        """Whether any of the checks may read the world: it calls a tool, or is a function."""
+        return any(not isinstance(check, str) or self.called_in(check) for check in checks)
 
     def call(self, name: str, positional: Sequence[Any], named: Mapping[str, Any]) -> BoundCall:
         """The call with these arguments. Raises `Illegal` if they do not fit the schema."""

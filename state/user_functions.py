@@ -1,0 +1,144 @@
+"""Calls the Python functions that a user gives as checks, whether they are sync or async."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable
+
+from .errors import Illegal, InputError
+from .text import storable
+from .threads import run_coroutine
+
+#: None or True passes. False refuses, and so does a text, which is the reason.
+Verdict = str | bool | None
+CheckFunction = Callable[..., Verdict | Awaitable[Verdict]]
+Loop = asyncio.AbstractEventLoop | None
+
+# Seconds, for a function that is asynchronous.
+TIMEOUT = 300
+
+_Parameter = inspect.Parameter
+
+
+class Refusal(NamedTuple):
+    """Why a function did not pass."""
+
+    reason: str  # empty for a bare False
+    raised: bool = False
+
+    @property
+    def problem(self) -> str:
+        """The words that follow the check's name in a message, as for an expression."""
+        if self.raised:
+            return f"cannot be evaluated ({self.reason})"
+        return f"does not hold: {self.reason}" if self.reason else "does not hold"
+
+
+@dataclass(frozen=True)
+class FunctionCheck:
+    """A user's function as a check. It is passed only the values that it has parameters for."""
+
+    function: Any
+    name: str
+    positional: tuple[str, ...]
+    keywords: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, function: Any, offered: Sequence[str], what: str) -> Self:
+        """Match a function's parameters to the `offered` values, by name or else by position.
+
+        Raises:
+            InputError: It cannot be called with those values. `what` begins the message.
+        """
+        try:
+            return cls(function, name_of(function), *_wanted(function, offered))
+        except TypeError:
+            raise InputError(
+                f"{what} must be a function that takes ({', '.join(offered)}), "
+                f"and {function!r:.80} is not."
+            ) from None
+
+    def refusal(self, given: Mapping[str, Any], loop: Loop = None) -> Refusal | None:
+        """Run the check on the offered values. None means that it passes."""
+        named = {name: given[name] for name in self.keywords}
+        try:
+            said = call(self.function, loop, *(given[name] for name in self.positional), **named)
+            reasons = reasons_in(said)
+        except Illegal as error:
+            return Refusal(as_text(error))
+        except Exception as error:
+            return Refusal(as_text(f"{type(error).__name__}: {error}"), raised=True)
+        return Refusal("; ".join(filter(None, reasons))) if reasons else None
+
+
+def call(function: Any, loop: Loop, /, *positional: Any, **named: Any) -> Any:
+    """Call a function or a `Runnable` from a thread. A coroutine runs on `loop`, if given."""
+    if isinstance(function, Runnable):
+        is_async = loop or (hasattr(function, "afunc") and not hasattr(function, "func"))
+        function = function.ainvoke if is_async else function.invoke
+    said = function(*positional, **named)
+    return run_coroutine(said, TIMEOUT, loop) if inspect.isawaitable(said) else said
+
+
+def reasons_in(said: Any) -> list[str]:
+    """The reasons in what a check returned: none if it passes, and an empty one for False."""
+    if said is None or said is True:
+        return []
+    if isinstance(said, str | BaseMessage):
+        return [text] if (text := as_text(said)) else []
+    if isinstance(said, list | tuple | set | Iterator):
+        return [reason for item in said for reason in reasons_in(item)]
+    if type(said).__name__ in ("bool", "bool_"):  # also NumPy's, which pandas comparisons give
+        return [] if said else [""]
+    # Whether 0 or a match object is meant as a pass cannot be known, so it refuses.
+    return [as_text(f"it returned {said!r:.200}, and not None, True, False or a reason")]
+
+
+def as_text(said: Any) -> str:
+    """What a function returned, as one line that can be stored."""
+    if isinstance(said, list | tuple):
+        return "; ".join(map(as_text, said))
+    return storable(" ".join(str(said.text if isinstance(said, BaseMessage) else said).split()))
+
+
+def name_of(function: Any) -> str:
+    """A function's name, which is the same in every process."""
+    while isinstance(function, partial):
+        function = function.func
+    if isinstance(function, Runnable):
+        return function.get_name()
+    return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
+
+
+def _wanted(function: Any, offered: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The values to pass by position, and those to pass by name. Raises `TypeError`."""
+    if isinstance(function, Runnable):
+        return (offered[0],), ()
+    if inspect.isasyncgenfunction(function):
+        raise TypeError
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # a built-in that does not tell its signature
+        return (offered[0],), ()
+    unnamed = [name for name in offered if name not in signature.parameters]
+    positional: list[str] = []
+    keywords: list[str] = []
+    for place, (name, parameter) in enumerate(signature.parameters.items()):
+        is_required = parameter.default is _Parameter.empty
+        if parameter.kind is _Parameter.VAR_POSITIONAL:
+            positional += [value for value in offered if value not in (*positional, *keywords)]
+        elif parameter.kind in (_Parameter.KEYWORD_ONLY, _Parameter.VAR_KEYWORD):
+            keywords += [name] if name in offered and name not in positional else []
+        elif name in offered:
+            (positional if place == len(positional) else keywords).append(name)
+        elif unnamed and (is_required or place == 0):
+            positional.append(unnamed.pop(0))
+    signature.bind(*positional, **dict.fromkeys(keywords))
+    if not positional and not keywords:
+        raise TypeError
+    return tuple(positional), tuple(keywords)
