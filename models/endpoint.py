@@ -17,9 +17,6 @@ from .prices import price_of
 from .quirks import ObservedBehaviour
 from .service_tier import GeminiClient
 
-# LangGraph keeps calls with this tag out of its `messages` stream. Tracers still see them.
-NO_STREAM = "nostream"
-
 # Fields of a client that have no bearing on its answers.
 _UNSTAMPED = {
     *("timeout", "request_timeout", "max_retries", "client_args", "client_kwargs"),
@@ -101,7 +98,6 @@ def _for_sampling(
         "name": name,
         "cache": False,
         "disable_streaming": True,
-        "tags": [*(model.tags or ()), NO_STREAM],
     }
     streams = getattr(model, "streaming", None) is True
     if streams:

@@ -11,9 +11,8 @@ from itertools import chain
 from math import inf
 from typing import TypeVar
 
-from langchain_core.callbacks import CallbackManager
 from langchain_core.messages import AIMessage
-from langchain_core.runnables import ensure_config
+from langchain_core.runnables import RunnableConfig, ensure_config
 
 from .. import private_api
 from ..state.blocks import media_of
@@ -23,6 +22,7 @@ from ..state.profile import Profile, common
 from ..state.prompts import Speaker
 from ..state.settings import Settings
 from ..state.threads import Gate, run_all, watch
+from ..state.tracing import is_traced, unstreamed
 from . import adapters, isolation, max_tokens, replies, service_tier
 from .adapters import ModelCall
 from .endpoint import Endpoint
@@ -159,7 +159,7 @@ class Gateway:
     @cached_property
     def _is_traced(self) -> bool:
         """Whether any callback listens. If none does, the slow `invoke` is skipped."""
-        return bool(CallbackManager.configure(ensure_config().get("callbacks")).handlers)
+        return is_traced()
 
     def _profile_of(self, endpoint: Endpoint) -> Profile:
         known = self._own_profiles
@@ -319,7 +319,8 @@ class Gateway:
         def invoke() -> AIMessage:
             if endpoint.skips_invoke and not self._is_traced:
                 return private_api.generate_untraced(model, messages, **options)
-            return service_tier.with_tier(model.invoke(messages, **options))
+            message = unstreamed(model.invoke, messages, _named_run(request), **options)
+            return service_tier.with_tier(message)
 
         try:
             message = (
@@ -376,6 +377,12 @@ class Gateway:
         self._meter.check(self._settings)  # a run with no budget left has nothing to wait for
         if self._stop.wait(seconds):
             raise Cancelled
+
+
+def _named_run(request: Request) -> RunnableConfig:
+    """The config that tells a trace which role made a call, and what for."""
+    about = {"tachava_role": request.role, "tachava_occasion": request.occasion}
+    return {"run_name": request.role, "metadata": {**ensure_config().get("metadata", {}), **about}}
 
 
 def _kind_of(pending: PendingRequest) -> tuple[Endpoint, str, int]:

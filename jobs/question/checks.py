@@ -12,6 +12,7 @@ from langchain_core.runnables import Runnable
 from ...state.errors import Illegal, InputError, TachavaError
 from ...state.text import storable
 from ...state.threads import run_coroutine
+from ...state.tracing import unstreamed
 
 #: Takes an answer, and returns None or the reason why the answer is wrong.
 Verifier = Callable[[Any], str | Awaitable[str | None] | None]
@@ -65,8 +66,12 @@ class Checks:
         if isinstance(function, Runnable):
             is_async = self.loop or (hasattr(function, "afunc") and not hasattr(function, "func"))
             function = function.ainvoke if is_async else function.invoke
-        said = function(answer)
-        return run_coroutine(said, TIMEOUT, self.loop) if inspect.isawaitable(said) else said
+
+        def call() -> Any:
+            said = function(answer)
+            return run_coroutine(said, TIMEOUT, self.loop) if inspect.isawaitable(said) else said
+
+        return unstreamed(call)  # what a model says of a candidate is no reply to the user
 
 
 def checks_of(verifiers: Any, world_model: Any) -> Checks:

@@ -1,6 +1,5 @@
 """Runs decisions on threads ahead of the run, as many at once as the model's server can take."""
 
-import contextvars
 import threading
 import time
 from collections import deque
@@ -13,6 +12,7 @@ from ....engine.runtime.run import Run
 from ....engine.runtime.working_state import WorkingState
 from ....models import timeouts
 from ....state.errors import Cancelled
+from ....state.tracing import BackgroundRun
 
 T = TypeVar("T")
 # A row's decision, or the row with the votes that did not settle it.
@@ -63,7 +63,7 @@ class Prefetch:
         self.reviews: dict[range, Future[Any]] = {}
         self._begun: list[Future[Any]] = []
         self._lock = threading.RLock()
-        self._context = contextvars.copy_context()
+        self._threads = BackgroundRun("prefetch")
 
     def add(
         self, index: int, decide: Callable[[], Outcome], first: Callable[[], object] | None
@@ -79,7 +79,7 @@ class Prefetch:
         future: Future[T] = Future()
         with self._lock:
             self._begun = [*(other for other in self._begun if not other.done()), future]
-        self._spawn(future, work)
+        self._threads.spawn(work, future)
         return future
 
     def gather(self, calls: Sequence[Callable[[], T]]) -> list[T]:
@@ -122,7 +122,7 @@ class Prefetch:
                 future.set_exception(self._error)
             else:
                 self._running += 1
-                self._spawn(future, work)
+                self._threads.spawn(work, future)
 
     def _run_row(
         self, decide: Callable[[], Outcome], first: Callable[[], object] | None
@@ -141,15 +141,6 @@ class Prefetch:
                 self._running -= 1
                 self.concurrency.adapt(time.monotonic() - began, ended=1, of=self.concurrency.limit)
                 self._fill()
-
-    def _spawn(self, future: Future[T], work: Callable[[], T]) -> None:
-        def run() -> None:
-            try:
-                future.set_result(work())
-            except BaseException as error:
-                future.set_exception(error)
-
-        threading.Thread(target=self._context.copy().run, args=(run,), daemon=True).start()
 
 
 def awaited(working: WorkingState, future: Future[T]) -> T | None:
