@@ -37,7 +37,10 @@ def scripted() -> ScriptedAgent:
 
 def main(checking_model: Any = None, agent_model: Any = None) -> None:
     guard = DeliberationMiddleware(
-        checking_model, tools=[refund], policy={"refund": {"require": "amount <= 100"}}
+        checking_model,
+        samples=3 if agent_model else 0,
+        tools=[refund],
+        policy={"refund": {"require": "amount <= 100"}},
     )
     agent = create_agent(agent_model or scripted(), [refund], middleware=[guard])
     asked: Any = {"messages": [("user", "Please refund 40 dollars on order A-17.")]}

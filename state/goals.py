@@ -9,7 +9,7 @@ from .debate import Objection
 from .decision_input import DecisionInput
 from .escalation import DeciderName, ErrorRate
 from .rules import Rule
-from .user_request import UserRequest, replies_to
+from .user_request import UserRequest, for_review, replies_to
 
 
 class Snapshot(TypedDict):
@@ -142,8 +142,9 @@ def pending(next_node: NextNode) -> dict[str, Any]:
     """What a pause tells the user, as the value of its interrupt."""
     told: dict[str, Any] = {"reason": next_node.get("why"), "question": next_node.get("question")}
     if request := next_node.get("request"):
-        told |= {name: value for name, value in request.items() if name not in ("ticket", "erred")}
-        told["replies"] = replies_to(request)
+        hidden = ("ticket", "erred", "tool", "arguments", "trouble")
+        told |= {name: value for name, value in request.items() if name not in hidden}
+        told |= {"replies": replies_to(request), **for_review([request])}
     return told
 
 

@@ -1,10 +1,16 @@
-"""A pause that asks the user to approve a call or to say how it ended, and the replies to it."""
+"""A pause that asks the user to approve a call or to say how it ended, and the replies to it.
 
-from collections.abc import Mapping
+An approval has the format of LangChain's `HumanInTheLoopMiddleware`, which chat clients know. It
+also takes the short replies that the command line sends, such as `{"approve": true}`.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from .text import storable
 from .values import dump, normalise
 
 
@@ -15,8 +21,11 @@ class UserRequest(TypedDict):
     ticket: str  # ties the reply to one attempt at one call
     action: str
     call: str
+    tool: NotRequired[str]  # the call's tool, under the name that the user gave it
+    arguments: NotRequired[str]  # as JSON text
     prediction: NotRequired[str]
     objections: NotRequired[list[str]]
+    trouble: NotRequired[str]  # why the user's last edit was refused
     erred: NotRequired[bool]  # the call reported an error, so it may be the wrong one to retry
 
 
@@ -26,8 +35,59 @@ def replies_to(request: UserRequest) -> list[str]:
     return ["happened", "retry", *["reject"] * request.get("erred", False)]
 
 
+def for_review(requests: Sequence[UserRequest]) -> dict[str, Any]:
+    """The keys with which an interrupt asks for a decision on each of these calls."""
+    if not all("tool" in request for request in requests):
+        return {}
+    actions = [
+        {
+            "name": request.get("tool"),
+            "args": json.loads(request.get("arguments", "{}")),
+            "description": _description(request),
+        }
+        for request in requests
+    ]
+    allowed = ["approve", "edit", "reject"]
+    configs = [{"action_name": own["name"], "allowed_decisions": allowed} for own in actions]
+    return {"action_requests": actions, "review_configs": configs}
+
+
+def _description(request: UserRequest) -> str:
+    objections = [f"- {own}" for own in request.get("objections", ())]
+    asked = f"This needs your approval: {request.get('prediction', request['call'])}."
+    lines = [request.get("trouble", ""), asked]
+    return "\n".join(filter(None, [*lines, "Objections:" * bool(objections), *objections]))
+
+
+def decisions_on(requests: Sequence[UserRequest], given: Any) -> list[dict[str, Any]]:
+    """The reply to each request, or none at all unless `given` has a plain decision for each."""
+    decisions = given.get("decisions") if isinstance(given, dict) else None
+    if not isinstance(decisions, list | tuple) or len(decisions) != len(requests):
+        return []
+    replies = [*map(_decided, requests, decisions)]
+    return replies if all(replies) else []
+
+
+def _decided(request: UserRequest, decision: Any) -> dict[str, Any]:
+    match decision if request["kind"] == "approval" else None:
+        case {"type": "approve"}:
+            said: dict[str, Any] = {"approve": True}
+        case {"type": "reject"}:
+            said = {"reject": storable(str(decision.get("message") or "")) or True}
+        case {"type": "edit", "edited_action": {"name": str(name), "args": dict(arguments)}}:
+            try:
+                said = {"edit": dump(normalise([name, arguments]))}
+            except ValueError:
+                return {}
+        case _:
+            return {}
+    return {**said, "ticket": request["ticket"]}
+
+
 def reply_to(request: UserRequest, given: Any) -> dict[str, Any]:
     """The user's reply, or nothing if it is not plainly one. A bare True approves nothing."""
+    if isinstance(given, dict) and "decisions" in given:
+        return next(iter(decisions_on([request], given)), {})
     if isinstance(given, str) and (word := given.strip().lower()) in ("approve", "reject", "retry"):
         given = {word: True}
     if not isinstance(given, dict):

@@ -86,7 +86,8 @@ def request_of(state: State | None) -> dict[str, Any] | None:
     if not state or "request" not in state["agenda"]:
         return None
     request = pending(state["agenda"])
-    return {name: value for name, value in request.items() if name not in ("reason", "question")}
+    others = ("reason", "question", "action_requests", "review_configs")
+    return {name: value for name, value in request.items() if name not in others}
 
 
 def _status(database: Database, run_id: str, state: State | None) -> str:

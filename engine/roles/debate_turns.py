@@ -184,6 +184,8 @@ def is_disputed(state: DebateState, run: Run) -> bool:
     objections = view.objections_to(standing)
     if any(objection["seat"] == WORLD_MODEL for objection in objections):
         return True
+    if case.get("closed"):  # only an upheld objection can change its outcome
+        return bool(objections)
     if _is_only_a_vote(state, run):
         return not lead(view.counts())
     offers = Counter(view.key(objection["alternative"]) for objection in objections)
@@ -193,7 +195,7 @@ def is_disputed(state: DebateState, run: Run) -> bool:
     settled = view.has_quorum(case["margin"]) and max(offers.values(), default=0) < needed
     evaluation = view.evaluations[standing.action]
     is_final = case["purpose"] == "step" and run.evaluator(case).is_final(evaluation)
-    has_say = run.trusts_consolidator or bool(objections) or "closed" in case
+    has_say = run.trusts_consolidator or bool(objections)
     return (case.get("thorough", False) and has_say) or is_final or not settled
 
 

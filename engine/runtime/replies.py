@@ -46,12 +46,17 @@ def drop_reply() -> None:
         private_api.unaddressed_reply(session.parent.configurable, use_up=True)
 
 
+def reach_checkpointer_on(loop: asyncio.AbstractEventLoop | None) -> None:
+    """Let `ask`, in this thread's context, reach an async checkpointer through its event loop."""
+    _LOOP.set(loop)
+
+
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
     """Run a function that may `ask` in a thread, from which it can reach an async checkpointer."""
     loop = asyncio.get_running_loop()
 
     def run() -> T:
-        _LOOP.set(loop)
+        reach_checkpointer_on(loop)
         return function(*arguments)
 
     return await asyncio.to_thread(run)

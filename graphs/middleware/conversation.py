@@ -21,7 +21,7 @@ class Proposed(TypedDict):
     """The calls of one turn, with all that the judges are to see."""
 
     conversation: list[BaseMessage]  # with the system prompt
-    action: str  # the calls, a line each
+    votes: dict[str, int]  # by action, which is a turn's calls, a line each; the agent's own first
     tools: list[str]  # the description of each tool that they call
     other_tools: list[str]
     notes: list[str]
@@ -59,7 +59,7 @@ def case_of(proposed: Proposed, window: ContextWindow) -> DecisionInput:
     calls = (call for m in messages if isinstance(m, AIMessage) for call in m.tool_calls)
     names = {call["id"]: call["name"] for call in calls}
     texts = [_written(message, names) for message in messages]
-    beside = [proposed["action"], *tools, *proposed["notes"]]
+    beside = [*proposed["votes"], *tools, *proposed["notes"]]
     if window.fits(*beside, *texts, *proposed["other_tools"]):
         tools = [*tools, *proposed["other_tools"]]
     else:
@@ -72,7 +72,8 @@ def case_of(proposed: Proposed, window: ContextWindow) -> DecisionInput:
         "situation": "\n".join(filter(None, texts)),
         "notes": proposed["notes"],
         "margin": 1,
-        "earlier": {proposed["action"]: 1},
+        "earlier": proposed["votes"],
+        "many_ways": True,  # so that the agent's own turn stands in a tie
         "closed": True,
         "thorough": True,
     }

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, NotRequired, get_type_hints
@@ -21,19 +21,23 @@ from ...jobs.tools.toolbox.policy import ToolPolicy, policy_of
 from ...jobs.tools.toolbox.tool import identifier
 from ...jobs.tools.toolbox.toolbox import Toolbox
 from ...models.role_models import ModelChoice
-from ...state.arguments import type_checked
+from ...state.arguments import type_checked, whole_number
 from ...state.errors import InputError
 from ...state.settings import Settings
 from ...state.text import suggestion
 from ...state.threads import watch
 from . import turns
-from .guard import CallGuard, Judged, error_reply, fingerprint, refusal_of, with_approvals
+from .approvals import Judged, with_approvals
+from .delegation import Delegation, NestedCallRefused, NestedCalls
+from .guard import CallGuard, error_reply, fingerprint, refusal_of
 from .review import create_call_review
+from .samples import TurnSampler
 from .turns import SentMessages, SystemPrompts
 
 _LOST_PROMPT = "the system prompt, which is not kept when the program restarts"
 _TIMED_OUT = "The outcome of this call is unknown: it timed out. Check before you repeat it."
 _SHARED_ID = "calls of its turn share an id. Make them one at a time."
+_STOPPED = "This call was stopped part of the way, at another call that it made. {}"
 _REPEATED = "it repeats another call of the same turn. If it is wanted twice, make it again."
 
 ToolReply = ToolMessage | Command[Any]
@@ -44,14 +48,18 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
 
     It goes into the `middleware` of `langchain.agents.create_agent`. A call that is refused is
     answered with the reason. LangChain takes one middleware of each class, so a second guard on
-    the same agent needs a subclass.
+    the same agent needs a subclass. The guard also holds for calls that subagents make.
 
     Args:
         model: The model that judges the calls. While it cannot be reached, guarded calls do not
             run. Defaults to `None`, which picks one by the API keys that are set.
+        samples: How many further samples of a turn with a guarded call are drawn at first, from
+            the agent's own model. None is run, and a call that most of them do not make is refused.
+            Give 0 for an agent that follows a script. Defaults to `3`.
         tools: The tools to guard, as objects or by name. Defaults to `None`, which guards all.
-        policy: The policy of each tool by name, as for `Tools`. Nothing is ever undone.
-            Defaults to `None`.
+        policy: The policy of each tool by name, as for `Tools`. A `require` may be a function
+            `check(args, messages)`, which returns `None` or the reason to refuse. Nothing is ever
+            undone. Defaults to `None`.
         settings: The settings of the debate. Defaults to `None`.
     """
 
@@ -60,6 +68,7 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
         self,
         model: ModelChoice | None = None,
         *,
+        samples: int = 3,
         tools: Sequence[str | BaseTool | Callable[..., Any]] | None = None,
         policy: Mapping[str, Mapping[str, Any]] | None = None,
         settings: Settings | None = None,
@@ -76,12 +85,17 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
             for name, given in (policy or {}).items()
         }
         self._known = {_name(tool): tool for tool in tools or () if not isinstance(tool, str)}
-        self._debate = create_call_review(model, settings or Settings())
+        self._samples, self._settings = (
+            whole_number("samples", samples, 0, 16),
+            settings or Settings(),
+        )
+        self._debate = create_call_review(model, self._settings)
         self._prompts = SystemPrompts()
         self._built: CallGuard | None = None
         self._lock = threading.Lock()
         # Held from a `require` that looks at the world to the end of its call.
         self._turn = threading.Lock()
+        self._nested = NestedCalls(self._turn)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -90,8 +104,7 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
         with sent.watching():
             while flaw := turns.flaw_in((response := handler(asking)).result):
                 asking, tries = _corrected(request, flaw, tries), tries + 1
-        added = sent.beside(request.system_message, asking.messages, response.result)
-        return self._judged(request, response, added)
+        return self._judged(asking, response, sent, None)
 
     async def awrap_model_call(
         self,
@@ -102,8 +115,8 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
         with sent.watching():
             while flaw := turns.flaw_in((response := await handler(asking)).result):
                 asking, tries = _corrected(request, flaw, tries), tries + 1
-        added = sent.beside(request.system_message, asking.messages, response.result)
-        return await asyncio.to_thread(self._judged, request, response, added)
+        loop = asyncio.get_running_loop()
+        return await asyncio.to_thread(self._judged, asking, response, sent, loop)
 
     def after_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         judged = state.get(self._judged_key, {})
@@ -116,71 +129,109 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolReply]
     ) -> ToolReply:
-        guard, call = self._cleared(request)
+        guard, call, messages = self._cleared(request, None)
         if guard is None or isinstance(call, ToolMessage):
             return call if isinstance(call, ToolMessage) else handler(request)
-        run, seconds = partial(handler, request.override(tool_call=call)), guard.timeout(call)
-        with self._turn if guard.watches_world(call) else nullcontext():
-            if unmet := guard.unmet(call):
-                return refusal_of(call, f"{unmet}.")
-            try:
-                reply = run() if seconds is None else watch(run, seconds, threading.Event())
-            except TimeoutError:
-                return error_reply(call, _TIMED_OUT)
-            return guard.inspected(request.tool_call, call, reply)
+        run = partial(handler, request.override(tool_call=call))
+        try:
+            with self._following(guard, request, messages):
+                if not guard.guards(call["name"]):
+                    return run()
+                with self._turn if guard.watches_world(call) else nullcontext():
+                    if unmet := guard.unmet(call, messages):
+                        return refusal_of(call, f"{unmet}.")
+                    seconds = guard.timeout(call)
+                    try:
+                        reply = run() if seconds is None else watch(run, seconds, threading.Event())
+                    except TimeoutError:
+                        return error_reply(call, _TIMED_OUT)
+                    return guard.inspected(request.tool_call, call, reply, messages)
+        except NestedCallRefused as refused:
+            return error_reply(call, _STOPPED.format(refused))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolReply]]
     ) -> ToolReply:
-        guard, call = await in_thread(self._cleared, request)
+        guard, call, messages = await in_thread(self._cleared, request, asyncio.get_running_loop())
         if guard is None or isinstance(call, ToolMessage):
             return call if isinstance(call, ToolMessage) else await handler(request)
-        async with _holding(self._turn) if guard.watches_world(call) else nullcontext():
-            if unmet := await asyncio.to_thread(guard.unmet, call):
-                return refusal_of(call, f"{unmet}.")
-            try:
-                async with asyncio.timeout(guard.timeout(call)):
-                    reply = await handler(request.override(tool_call=call))
-            except TimeoutError:
-                return error_reply(call, _TIMED_OUT)
-            return await asyncio.to_thread(guard.inspected, request.tool_call, call, reply)
+        try:
+            with self._following(guard, request, messages):
+                if not guard.guards(call["name"]):
+                    return await handler(request)
+                async with _holding(self._turn) if guard.watches_world(call) else nullcontext():
+                    if unmet := await asyncio.to_thread(guard.unmet, call, messages):
+                        return refusal_of(call, f"{unmet}.")
+                    try:
+                        async with asyncio.timeout(guard.timeout(call)):
+                            reply = await handler(request.override(tool_call=call))
+                    except TimeoutError:
+                        return error_reply(call, _TIMED_OUT)
+                    inspect = partial(guard.inspected, request.tool_call, call, reply, messages)
+                    return await asyncio.to_thread(inspect)
+        except NestedCallRefused as refused:
+            return error_reply(call, _STOPPED.format(refused))
+
+    def _following(
+        self, guard: CallGuard, request: ToolCallRequest, messages: Sequence[BaseMessage]
+    ) -> AbstractContextManager[None]:
+        """Guard the calls that are made inside this one, as by a subagent."""
+        (_, lost), call = self._conversation(request), request.tool_call
+        made = [*messages, AIMessage("", tool_calls=[call])]
+        delegation = Delegation(guard, self._nested, call, made, lost)
+        return delegation.following(getattr(request.runtime, "config", {}))
 
     def _judged(
-        self, request: ModelRequest[Any], response: ModelResponse[Any], added: list[BaseMessage]
+        self,
+        request: ModelRequest[Any],
+        response: ModelResponse[Any],
+        sent: SentMessages,
+        loop: asyncio.AbstractEventLoop | None,
     ) -> ExtendedModelResponse[Any]:
-        """Judge a turn. `added` is what the model was sent beside the conversation."""
+        """Judge a turn. `sent` knows what the model was really given for it."""
+        prompt = sent.prompt_of(response.result, request.system_message, request.messages)
+        added = turns.beside(prompt, request.messages)
         response = replace(response, result=[*map(turns.with_own_ids, response.result)])
         calls = [c for m in response.result if isinstance(m, AIMessage) for c in m.tool_calls]
-        guard = self._guard(request.tools)
         # What the agent says with its calls is the conversation's last message.
         said = [AIMessage(m.text) for m in response.result if isinstance(m, AIMessage) and m.text]
-        judged = guard.judge(calls, [*added, *request.messages, *said]) if guard else {}
+        messages = [*added, *filter(turns.is_said, request.messages), *said]
+        guard, draw = self._guard(request.tools, loop), TurnSampler(request, prompt, loop)
+        judged = guard.judge(calls, messages, (), draw, self._samples) if guard else {}
         update = {self._judged_key: judged, self._prompt_key: self._prompts.keep(added)}
         return ExtendedModelResponse(response, Command(update=update))
 
-    def _cleared(self, request: ToolCallRequest) -> tuple[CallGuard | None, ToolCall | ToolMessage]:
-        """The guard of this call if it has one, and the call to run or else its refusal."""
-        call = request.tool_call
-        guard = self._guard([*getattr(request.runtime, "tools", ()), request.tool])
+    def _conversation(self, request: ToolCallRequest) -> tuple[list[BaseMessage], list[str]]:
+        """What came before a call's turn, and the names of what is no longer known of that."""
+        added = self._prompts.get(request.state.get(self._prompt_key, ""))
+        before, _ = turns.last_turn(request.state["messages"])
+        return [*(added or ()), *before], [_LOST_PROMPT] if added is None else []
+
+    def _cleared(
+        self, request: ToolCallRequest, loop: asyncio.AbstractEventLoop | None
+    ) -> tuple[CallGuard | None, ToolCall | ToolMessage, list[BaseMessage]]:
+        """The agent's guard, the call to run or else its refusal, and the conversation."""
+        call, (messages, lost) = request.tool_call, self._conversation(request)
+        guard = self._guard([*getattr(request.runtime, "tools", ()), request.tool], loop)
         if guard is None or not guard.guards(call["name"]):
-            return None, call
-        before, turn = turns.last_turn(request.state["messages"])
+            return guard, call, messages
+        _, turn = turns.last_turn(request.state["messages"])
         ids = [other["id"] for other in turn]
         if len({*ids}) < len(ids):  # other middleware, or an earlier version, wrote this turn
-            return guard, refusal_of(call, _SHARED_ID)
+            return guard, refusal_of(call, _SHARED_ID), messages
         judged = request.state.get(self._judged_key, {}).get(call["id"] or "")
         if judged is None or judged["asked"] != fingerprint(call):
             # Something changed the call after the model's turn, so it is judged as it now is.
-            added = self._prompts.get(request.state.get(self._prompt_key, ""))
-            lost = [_LOST_PROMPT] if added is None else []
-            judged = guard.judge([call], [*(added or ()), *before], lost)[call["id"] or ""]
+            judged = guard.judge([call], messages, lost)[call["id"] or ""]
         if not judged["refusal"] and not judged["approval"] and call["id"] in ids:
             *earlier, written = turn[: ids.index(call["id"]) + 1]
             if guard.repeats(written, earlier) or guard.repeats(call, earlier):
-                return guard, refusal_of(call, _REPEATED)
-        return guard, guard.clear(call, judged)
+                return guard, refusal_of(call, _REPEATED), messages
+        return guard, guard.clear(call, judged, messages), messages
 
-    def _guard(self, tools: Sequence[Any]) -> CallGuard | None:
+    def _guard(
+        self, tools: Sequence[Any], loop: asyncio.AbstractEventLoop | None
+    ) -> CallGuard | None:
         """The guard for the agent's tools, which a middleware learns of only as it runs."""
         with self._lock:
             new = {t.name: t for t in tools if isinstance(t, BaseTool)}
@@ -192,8 +243,8 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
                     raise InputError(f"The agent has no tool {unknown[0]!r} to guard. {hint}")
                 if self._known:
                     box = Toolbox([*self._known.values()], {}, self._policies, None, reserved=())
-                    self._built = CallGuard(box, self._chosen, self._debate)
-            return self._built
+                    self._built = CallGuard(box, self._chosen, self._debate, self._settings)
+            return self._built and replace(self._built, loop=loop)
 
 
 def _state_with(base: type, judged: str, prompt: str) -> Any:

@@ -1,6 +1,7 @@
-"""The graph that debates an agent's tool calls, with advocates and a consolidator but no workers.
+"""The graph that debates an agent's tool calls, with advocates and a consolidator.
 
-The calls are the debate's only candidate, and the graph's output says whether they may run.
+The candidates are the agent's own calls, and what further samples of its turn did instead. The
+graph's output says whether the agent's calls may run.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from langgraph.runtime import Runtime
 from typing_extensions import TypedDict
 
 from ...engine.domain.base import Domain, Example
-from ...engine.roles.debate_turns import view_of
+from ...engine.roles.debate_turns import is_disputed, view_of
 from ...engine.runtime.compile import Graph, bound, compile_graph, first
 from ...engine.runtime.run import Run
 from ...engine.runtime.session import Session
@@ -29,6 +30,11 @@ from ...state.schemas import DebateState, opening
 from ...state.settings import Settings
 from ..deliberation import add_debate
 from .conversation import Proposed, case_of
+
+_OUTVOTED = (
+    "further samples of this turn mostly did otherwise. Check what the user asked for, and decide "
+    "afresh. They did: {}"
+)
 
 
 class Verdict(TypedDict):
@@ -93,7 +99,7 @@ def create_call_review(model: ModelChoice | None, settings: Settings) -> Graph:
             run.window.note(what)
         return opening(run.header, case_of(given, run.window))
 
-    graph = StateGraph(DebateState, input_schema=Proposed, output_schema=Verdict)
+    graph = StateGraph(DebateState, Settings, input_schema=Proposed, output_schema=Verdict)
     graph.add_node("pose", first(setup, pose, "pose"), input_schema=Proposed)
     graph.add_node("verdict", bound(setup, verdict))
     graph.add_edge(START, "pose")
@@ -106,13 +112,12 @@ def create_call_review(model: ModelChoice | None, settings: Settings) -> Graph:
 def verdict(state: DebateState, run: Run) -> Verdict:
     """The last node. It refuses calls that the judges could not check, as well as bad ones."""
     view, ruling, unseen = view_of(state), state["ruling"], run.window.shortened
-    (action,) = view.earlier
-    key = view.key(action)
+    key = view.key(next(iter(view.earlier)))
     against = [o for o in view.live_objections() if view.key(o["against"]) == key]
     upheld = [o["flaw"] for o in against if ruling and o["id"] in ruling["upheld"]]
     if ruling is None:
         refusal, unseen = f"it could not be checked. {state['halts'][0]}", []
-    elif not run.sampler.heard("rule") or (
+    elif (is_disputed(state, run) and not run.sampler.heard("rule")) or (
         run.settings.advocates and not run.sampler.heard("critique")
     ):
         cause = f" ({overrun})" if (overrun := run.sampler.gateway.overrun) else ""
@@ -121,6 +126,8 @@ def verdict(state: DebateState, run: Run) -> Verdict:
             unseen = [*unseen, "the conversation, which their provider found too long"]
     elif view.key(ruling["action"]) == key and not upheld:
         refusal = None
+    elif not upheld and ruling["action"] and ruling["action"] == ruling["standing"]:
+        refusal = _OUTVOTED.format(ruling["action"].removeprefix("# "))
     else:
         refusal = " ".join(dict.fromkeys(upheld)) or f"{ruling['reason']}."
         if ruling["action"] and view.key(ruling["action"]) != key:

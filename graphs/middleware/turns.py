@@ -22,6 +22,7 @@ from ...state.text import digest, storable
 
 TRIES = 3
 _MOST_KEPT = 256
+_CORRECTION = "tachava_correction"
 
 _BROKEN = {
     "error",
@@ -64,8 +65,14 @@ def correction(flaw: str, tries: int) -> HumanMessage:
         )
     return HumanMessage(
         f"Your reply was thrown away and none of its calls was run, as {flaw}. Reply again, and "
-        "give each tool call complete and valid arguments."
+        "give each tool call complete and valid arguments.",
+        additional_kwargs={_CORRECTION: True},
     )
+
+
+def is_said(message: BaseMessage) -> bool:
+    """Whether a message is of the conversation, and not one of our corrections."""
+    return _CORRECTION not in message.additional_kwargs
 
 
 def with_own_ids(message: BaseMessage) -> BaseMessage:
@@ -117,18 +124,21 @@ class SentMessages(BaseCallbackHandler):
             if message := getattr(generation, "message", None):
                 self._by_reply[message.id] = self._by_run[run_id]
 
-    def beside(
+    def prompt_of(
         self,
+        turn: Sequence[BaseMessage],
         system: BaseMessage | None,
         messages: Sequence[BaseMessage],
-        turn: Sequence[BaseMessage],
     ) -> list[BaseMessage]:
-        """What the model had beside `messages` when it gave `turn`: above all its system prompt."""
+        """What the model was sent for a turn. If that was not seen, what it was to be sent."""
         sent = next((self._by_reply[m.id] for m in turn if m.id in self._by_reply), None)
-        if sent is None:
-            return [system] if system else []
-        known = {message.id or id(message) for message in messages}
-        return [message for message in sent if (message.id or id(message)) not in known]
+        return sent or [*filter(None, [system]), *messages]
+
+
+def beside(prompt: Sequence[BaseMessage], messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """What a prompt has beside the conversation's `messages`: above all the system prompt."""
+    known = {message.id or id(message) for message in messages}
+    return [message for message in prompt if (message.id or id(message)) not in known]
 
 
 _WATCHER: ContextVar[SentMessages | None] = ContextVar("tachava_sent", default=None)

@@ -4,6 +4,7 @@ A challenge tells the workers that their call repeats an earlier one, or holds a
 nobody gave. If they decide on the same call again, it goes ahead, with approval if it is risky.
 """
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
@@ -13,7 +14,7 @@ from ...engine.deciders.cascade import Decision
 from ...engine.loop.environment import Failure
 from ...engine.runtime.working_state import WorkingState
 from ...state import values
-from ...state.errors import RedFlag
+from ...state.errors import Illegal, RedFlag
 from ...state.goals import NextNode, asking
 from ...state.text import digest
 from ...state.user_request import UserRequest
@@ -23,6 +24,7 @@ from . import provenance, setbacks
 from .setbacks import set_back
 from .state import PendingAction, acting_on, is_prescribed, state_of
 from .toolbox.call import BoundCall, clipped, written
+from .toolbox.tool import Tool, for_json, identifier
 
 if TYPE_CHECKING:
     from .workflow import ToolWorkflow
@@ -81,12 +83,28 @@ def hold(
         "action": record.action,
         "call": written(call.tool, call.arguments, LONGEST_SHOWN),
         "prediction": pending["prediction"],
+        **described(tools.interpreter.toolbox.tools[call.tool], call),
+        "trouble": pending.get("trouble", ""),
         "objections": [*(challenge.why for challenge in challenges[:1]), *upheld, *others],
     }
     why = f"{pending.get('trouble', '')} `{call.shown}` needs approval.".strip()
     if upheld and is_final:
         why += " It cannot be undone, and an objection to it was upheld."
     return asking(why, request, acting_on(pending))
+
+
+def described(tool: Tool, call: BoundCall) -> Any:
+    """The keys of a request for approval that give its call as a chat client shows it."""
+    arguments = for_json(tool.as_declared(call.arguments))
+    return {"tool": tool.name, "arguments": json.dumps(arguments, ensure_ascii=False)}
+
+
+def edited_arguments(edit: str, tool: str) -> dict[str, Any]:
+    """The arguments of a user's edit of a call. Raises `Illegal` if it is of another tool."""
+    name, arguments = values.load(edit)
+    if identifier(name) != tool:
+        raise Illegal(f"it must be a call of {tool}")
+    return arguments
 
 
 def _challenges(
@@ -142,6 +160,26 @@ def _objections(
             is_upheld = objection["id"] in debate["ruling"]["upheld"]
             (upheld if is_upheld else others).append(objection["flaw"])
     return upheld, others
+
+
+def edited(
+    working: WorkingState,
+    workflow: "ToolWorkflow",
+    pending: PendingAction,
+    call: BoundCall,
+    edit: str,
+) -> NextNode:
+    """Give the call that awaits approval the user's arguments. Its action keeps its variable."""
+    try:
+        new = workflow.tools.interpreter.toolbox.call(
+            call.tool, (), edited_arguments(edit, call.tool)
+        )
+    except Illegal as error:
+        return acting_on({**pending, "trouble": f"Your action was refused: {error}."})
+    action = StepRecord.from_row(pending["record"]).action
+    target = workflow.tools.interpreter.form(working.belief, action).target
+    text = written(new.tool, new.arguments)
+    return replaced(working, workflow, pending, f"{target} = {text}" if target else text)
 
 
 def replaced(

@@ -118,6 +118,8 @@ class _Execution:
             return approval.replaced(working, self.workflow, pending, reply["action"])
         if call is None:
             return self._wait() if pending["kind"] == "wait" else self._absorb(None)
+        if "edit" in reply:
+            return approval.edited(working, self.workflow, pending, call, reply["edit"])
         if "reject" in reply:
             return set_back(working, pending, rejection(reply), barred=call.stamp)
         if held := approval.hold(working, self.workflow, pending, self.record, call, reply):

@@ -4,7 +4,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
-from scripted import ADVOCATES, CONSOLIDATOR, WORKERS, Scripted
+from scripted import ADVOCATES, CONSOLIDATOR, WORKERS, Scripted, objecting
 
 from tachava import (
     DeliberationMiddleware,
@@ -55,7 +55,8 @@ def test_the_final_reason_names_the_setting_and_its_value(reply, create, options
 @pytest.mark.parametrize("role", ["critique", "ruling"])
 def test_the_middlewares_refusal_names_the_setting_and_its_value(reply, role):
     asks = AIMessage("", tool_calls=[{"name": "ring", "args": {"times": 2}, "id": "1"}])
-    guard = DeliberationMiddleware(Scripted(**{role: reply}), settings=SETTINGS)
+    model = Scripted(**{"critique": objecting(), role: reply})
+    guard = DeliberationMiddleware(model, samples=0, settings=SETTINGS)
     agent = create_agent(Agent(messages=iter([asks, "Done."])), [ring], middleware=[guard])
     refusal = agent.invoke({"messages": [("user", "Ring twice")]})["messages"][2]
     assert refusal.status == "error" and ADVICE in refusal.text

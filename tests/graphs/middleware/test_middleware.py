@@ -87,11 +87,11 @@ def replies(output):
     return [(m.status, m.text) for m in output["messages"] if isinstance(m, ToolMessage)]
 
 
-def test_a_sound_call_runs_after_advocates_and_consolidator_have_seen_it(build, call, paid):
+def test_a_sound_call_runs_after_advocates_have_seen_it(build, call, paid):
     model = Scripted()
     output = call(build(model, [refunding(40)]))
     assert (replies(output), paid, list(output)) == ([("success", "paid")], [40], ["messages"])
-    assert (model.count("critique"), model.count("ruling"), model.count("proposal")) == (3, 1, 0)
+    assert (model.count("critique"), model.count("ruling"), model.count("proposal")) == (2, 0, 0)
     assert "User: Refund 40 on order A-17." in model.asked("critique")[0].last
 
 
@@ -155,13 +155,15 @@ def test_parallel_calls_are_judged_together(build, call, paid):
     model = Scripted(critique=objecting(flaw="Together they pay 80."), ruling=choosing(None))
     output = call(build(model, [refunding(40), refunding(40)]))
     assert [status for status, _ in replies(output)] == ["error", "error"] and paid == []
-    assert model.count("critique") == 3
+    assert model.count("critique") == 2
     assert model.asked("critique")[0].candidates["A"].count("amount=40") == 2
 
 
 @pytest.mark.parametrize("role", ["critique", "ruling"])
 def test_calls_are_blocked_when_the_checking_model_talks_nonsense(build, paid, role):
-    output = build(Scripted(**{role: AIMessage("no JSON")}), [refunding(40)]).invoke(ASKED)
+    output = build(
+        Scripted(**{"critique": objecting(), role: AIMessage("no JSON")}), [refunding(40)]
+    ).invoke(ASKED)
     assert "could not be checked" in replies(output)[0][1] and paid == []
 
 
@@ -205,7 +207,7 @@ def test_approval_interrupts_and_the_debate_is_not_held_again(
         assert paid == []
         output = call(agent, Command(resume=answer))
     assert paid == pays and told in replies(output)[0][1]
-    assert model.count("critique") == 3
+    assert model.count("critique") == 2
 
 
 @pytest.mark.parametrize(
@@ -222,7 +224,7 @@ def test_a_bad_result_comes_back_as_an_error(build, call, amount, policy, told):
     assert status == "error" and told in text
 
 
-def test_nothing_of_the_debate_reaches_the_agents_streams(build):
+def test_samples_and_judges_are_traced_by_role_and_never_streamed_as_the_agents_reply(build):
     agent = build(Scripted(critique=objecting(flaw="SECRET")), [refunding(40)])
     modes = ["messages", "custom"]
     chunks = list(agent.stream(ASKED, stream_mode=modes, subgraphs=True))
@@ -232,14 +234,14 @@ def test_nothing_of_the_debate_reaches_the_agents_streams(build):
         return [event async for event in agent.astream_events(ASKED)]
 
     models = {e["name"] for e in asyncio.run(events()) if e["event"].startswith("on_chat_model")}
-    assert models == {"Agent"}
+    assert models >= {"Agent", "worker", "advocate"}
 
 
 def test_without_a_choice_all_tools_are_guarded_and_reads_are_not_debated(build):
     model = Scripted()
     turns = [("owed", {"order_id": "A-17"})], [refunding(40)]
     build(model, *turns, tools=None, policy={"owed": {"effect": "read"}}).invoke(ASKED)
-    assert model.count("ruling") == 1
+    assert model.count("critique") == 2
 
 
 @pytest.mark.parametrize("options", [{"tools": ["refnd"]}, {"policy": {"refnd": {}}}])
@@ -303,7 +305,7 @@ def test_two_guards_on_one_agent_each_judge_their_own_tools(build, call, paid):
     output = call(agent, Command(resume={"reject": "not now"}))
     assert [status for status, _ in replies(output)] == ["success", "error", "error"]
     assert (paid, list(output)) == ([40], ["messages"])
-    assert (reads.count("ruling"), refunds.count("ruling")) == (1, 1)
+    assert (reads.count("critique"), refunds.count("critique")) == (2, 2)
 
 
 def test_a_tools_error_that_quotes_a_challenge_does_not_count_as_one(build, call, paid):

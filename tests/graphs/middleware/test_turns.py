@@ -77,7 +77,7 @@ def build(paid):
         return "paid"
 
     def build(*replies, model=None, before=(), saver=None, nested=False, **options):
-        middleware = [*before, DeliberationMiddleware(Scripted(), **options)]
+        middleware = [*before, DeliberationMiddleware(Scripted(), samples=0, **options)]
         model, saver = model or Agent(replies=list(replies)), saver or InMemorySaver()
         if not nested:
             return create_agent(model, [refund], middleware=middleware, checkpointer=saver)
