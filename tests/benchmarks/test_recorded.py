@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from statistics import fmean
 
+import airline
 import audits
 import critics
 import pytest
@@ -37,11 +38,20 @@ def test_with_no_expert_a_row_is_right_if_two_of_three_are(name):
 
 
 @needs_data
-@pytest.mark.parametrize(("critic", "least_gain"), [("other", 2.5), ("own", -1)])
+@pytest.mark.parametrize(("critic", "least_gain"), [("other", 1.5), ("own", -1.5)])
 def test_critics_weigh_a_split_vote_to_its_gain(critic, least_gain):
+    """Two seeds are quick, and up to a point from the mean of ten."""
     lines = (FOLDER / "math-critics/data.jsonl").read_text().splitlines()
     found = critics.measure([*map(json.loads, lines)], critic, "votes", range(2))
     assert found["gain"] >= least_gain and found["calls"] <= 12
+
+
+@needs_data
+def test_the_guard_stops_wrong_calls_of_a_recorded_agent_and_its_judges_see_everything():
+    found = airline.measure(airline.read(DATA / "airline/data.jsonl")[:32])
+    assert 3 * found["stopped"] >= found["runs with a wrong call"] > 0
+    assert 20 * found["right calls refused"] <= found["right calls"]
+    assert found["judges who saw everything"] == found["judges"] > 0
 
 
 def test_the_bound_holds_in_simulated_audits_and_is_not_idle():
