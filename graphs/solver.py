@@ -36,7 +36,7 @@ from ..nodes.work import act, execute, repair, review, tally, to_voters, undo, w
 from ..state.arguments import type_checked
 from ..state.errors import InputError
 from ..state.prompts import checked_system_prompt
-from ..state.schemas import SolverInput, SolverOutput, SolverState
+from ..state.schemas import ActingState, SolverInput, SolverOutput, SolverState
 from ..state.settings import Settings
 from .deliberation import add_critics
 
@@ -90,7 +90,9 @@ def solver_graph(setup: GraphSetup, checkpointer: Checkpointer = None) -> Graph:
     graph.add_node("begin", first(setup, begin, "begin"), input_schema=SolverInput)
     for node in (work, worker, tally, execute, deliberate, consolidator, split, amend):
         graph.add_node(node.__name__, bound(setup, node))
-    for node in (act, undo, review, repair, pause, wait, finish):
+    for node in (act, undo):
+        graph.add_node(node.__name__, bound(setup, node), input_schema=ActingState)
+    for node in (review, repair, pause, wait, finish):
         graph.add_node(node.__name__, bound(setup, node))
     add_critics(graph, setup)
 

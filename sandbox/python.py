@@ -229,7 +229,7 @@ def _value(result: Any) -> Any:
         return obj
 
     try:
-        return normalise(incoming(result, 0))
+        return normalise(incoming(result, 0), objects=False)
     except TooLarge as error:
         raise Runaway(f"the result is too large: {error}") from None
     except (ValueError, TypeError, ZeroDivisionError) as error:

@@ -247,6 +247,12 @@ class SolverState(DebateState):
     ]
 
 
+class ActingState(SolverState):
+    """What the nodes that call tools read. A policy's functions are given the chat."""
+
+    messages: Messages
+
+
 class Posing(QuestionInput, DebateState):
     """What the first node reads. An edge sees only the channels of the node that it leaves."""
 

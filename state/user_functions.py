@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,9 +11,10 @@ from typing import Any, NamedTuple, Self
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 
-from .errors import Illegal, InputError
+from .errors import Cancelled, Illegal, InputError
 from .text import storable
-from .threads import run_coroutine
+from .threads import run_coroutine, watch
+from .tracing import unstreamed
 
 #: None or True passes. False refuses, and so does a text, which is the reason.
 Verdict = str | bool | None
@@ -58,17 +60,31 @@ class FunctionCheck:
         try:
             return cls(function, name_of(function), *_wanted(function, offered))
         except TypeError:
+            takes = (
+                f"({', '.join(offered)})"
+                if offered[1:]
+                else f"the {offered[0]} as its one argument"
+            )
             raise InputError(
-                f"{what} must be a function that takes ({', '.join(offered)}), "
-                f"and {function!r:.80} is not."
+                f"{what} must be a function that takes {takes}, and {function!r:.80} is not."
             ) from None
+
+    def takes(self, value: str) -> bool:
+        return value in self.positional or value in self.keywords
+
+    def run(self, given: Mapping[str, Any], loop: Loop = None) -> Any:
+        """What the function returns for the offered values."""
+        named = {name: given[name] for name in self.keywords}
+        positional = [given[name] for name in self.positional]
+        # What a model says inside a check is no reply to the user.
+        return unstreamed(partial(call, self.function, loop, *positional, **named))
 
     def refusal(self, given: Mapping[str, Any], loop: Loop = None) -> Refusal | None:
         """Run the check on the offered values. None means that it passes."""
-        named = {name: given[name] for name in self.keywords}
         try:
-            said = call(self.function, loop, *(given[name] for name in self.positional), **named)
-            reasons = reasons_in(said)
+            reasons = reasons_in(self.run(given, loop))
+        except Cancelled:
+            raise
         except Illegal as error:
             return Refusal(as_text(error))
         except Exception as error:
@@ -76,13 +92,28 @@ class FunctionCheck:
         return Refusal("; ".join(filter(None, reasons))) if reasons else None
 
 
-def call(function: Any, loop: Loop, /, *positional: Any, **named: Any) -> Any:
+def call(
+    function: Any, loop: Loop, /, *positional: Any, seconds: float = TIMEOUT, **named: Any
+) -> Any:
     """Call a function or a `Runnable` from a thread. A coroutine runs on `loop`, if given."""
     if isinstance(function, Runnable):
         is_async = loop or (hasattr(function, "afunc") and not hasattr(function, "func"))
         function = function.ainvoke if is_async else function.invoke
     said = function(*positional, **named)
-    return run_coroutine(said, TIMEOUT, loop) if inspect.isawaitable(said) else said
+    if not inspect.isawaitable(said):
+        return said
+    if not _is_on_a_loop():
+        return run_coroutine(said, seconds, loop)
+    # This thread may be that of the very loop, which cannot run anything while it waits.
+    return watch(lambda: asyncio.run(asyncio.wait_for(said, seconds)), seconds, threading.Event())
+
+
+def _is_on_a_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 def reasons_in(said: Any) -> list[str]:

@@ -8,11 +8,15 @@ more than 4,300 digits unless a limit of the whole process is changed.
 import json
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import is_dataclass
 from datetime import date, time
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from numbers import Integral
 from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from .errors import TachavaError
 
@@ -33,8 +37,20 @@ class TooLarge(TachavaError, ValueError):
     """Data is beyond a limit on size or nesting."""
 
 
-def normalise(obj: object) -> Any:
-    """A copy of Python data as a value. Raises ValueError for what cannot be one."""
+class HoldsObjects(TachavaError, ValueError):
+    """Data holds a pydantic model or a dataclass, whose class a value would lose."""
+
+
+def is_object_type(kind: Any) -> bool:
+    """Whether a class is a pydantic model or a dataclass."""
+    return isinstance(kind, type) and (is_dataclass(kind) or issubclass(kind, BaseModel))
+
+
+def normalise(obj: object, *, objects: bool = True) -> Any:
+    """A copy of Python data as a value. Raises ValueError for what cannot be one.
+
+    A pydantic model or a dataclass becomes a record of its fields, unless `objects` is false.
+    """
     items = characters = 0
 
     def convert(obj: object, depth: int) -> Any:
@@ -61,7 +77,13 @@ def normalise(obj: object) -> Any:
             return [convert(item, depth + 1) for item in obj]
         if isinstance(obj, Mapping):
             return {_key(convert(k, depth + 1)): convert(v, depth + 1) for k, v in obj.items()}
-        raise ValueError(
+        is_object = is_object_type(type(obj))
+        if is_object and objects:
+            data = to_jsonable_python(
+                obj, fallback=str, bytes_mode="base64", inf_nan_mode="strings"
+            )
+            return convert(data, depth)
+        raise (HoldsObjects if is_object else ValueError)(
             f"a {type(obj).__name__} is not a value; use numbers, text, booleans, lists and records"
         )
 
@@ -204,6 +226,15 @@ def plain(value: Any) -> Any:
         decimal = _decimal(value)
         return float(decimal) if Decimal(repr(float(decimal))) == decimal else decimal
     return value
+
+
+def with_floats(value: Any) -> Any:
+    """A copy for a user's function, with floats in place of fractions."""
+    if isinstance(value, list):
+        return [with_floats(item) for item in value]
+    if isinstance(value, dict):
+        return {key: with_floats(item) for key, item in value.items()}
+    return float(value) if isinstance(value, Fraction) else value
 
 
 def show(value: Any, limit: int = 200) -> str:

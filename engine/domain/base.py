@@ -15,8 +15,10 @@ from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, InputError, RedFlag
 from ...state.forecast import Forecast
 from ...storage.journal import Journal
+from . import objects
 
 if TYPE_CHECKING:
+    from ...state.schemas import SolverState
     from ..deciders.cascade import Doubt, NextStep
     from ..loop.workflow import Workflow
     from ..roles.worker import ReplyFormat
@@ -124,9 +126,9 @@ class Domain(ABC, Generic[Belief]):
     """A kind of problem: its rules, its world model, its verifier and its environment.
 
     Subclass it, and define `rules`, `start` and `predict`. A *belief* is what is known of the
-    world, as a JSON-like value that is never changed in place. An *action* is one string. No method
-    may call a model. Only `perform` may touch the world; the others may run many times for one
-    step, in several threads.
+    world: a JSON-like value, a pydantic model or a dataclass, which is never changed in place. An
+    *action* is one string. Any method may be `async`, and none may call a model. Only `perform` may
+    touch the world; the others may run many times for one step, in several threads.
 
     Attributes:
         rules: What a worker is told first: the rules, and how to write an action.
@@ -134,8 +136,8 @@ class Domain(ABC, Generic[Belief]):
         reasons: Whether a voting sample reasons before it acts. Defaults to `False`.
         choices: The only actions that there are, if they are few. Defaults to `()`.
         task: The task, where the domain itself implies one. Defaults to `None`.
-        goal: A check that holds when the task is done. Defaults to `None`, with which the task is
-            a list of steps.
+        goal: A check that holds when the task is done, or a function of the belief that returns
+            None or True then. Defaults to `None`, with which the task is a list of steps.
         step_budget: The most steps that a task without a list may take. Defaults to `1000`.
         undoable: Whether going back to an earlier belief takes a step back. If not, nothing is
             ever rolled back. Defaults to `True`.
@@ -217,8 +219,12 @@ class Domain(ABC, Generic[Belief]):
         """
         return action
 
-    def verify(self, belief: Belief, action: str, predicted: Belief) -> Sequence[str]:
+    def verify(
+        self, belief: Belief, action: str, predicted: Belief
+    ) -> Sequence[str] | str | bool | None:
         """The verifier: return a message for each invariant that the action would break.
+
+        One message needs no list. None or True lets the action through, and False refuses it.
 
         Args:
             belief: What is known before the action.
@@ -307,7 +313,10 @@ class Domain(ABC, Generic[Belief]):
             belief: The belief to store.
         """
         try:
-            return values.dump(values.normalise(belief))
+            try:
+                return values.dump(values.normalise(belief, objects=False))
+            except values.HoldsObjects:
+                return objects.dump(self, belief)
         except ValueError as error:
             raise InputError(
                 f"A belief of {type(self).__name__} cannot be stored: {error}. "
@@ -320,7 +329,8 @@ class Domain(ABC, Generic[Belief]):
         Args:
             text: What `dump` returned.
         """
-        loaded: Any = values.load(text)
+        is_object = text.startswith(objects.OPENING)
+        loaded: Any = objects.load(self, text) if is_object else values.load(text)
         return loaded
 
     def result(self, belief: Belief) -> Any:
@@ -340,6 +350,16 @@ class Domain(ABC, Generic[Belief]):
     _is_simulated: bool = False
     # The evaluator for this domain's actions, if they need more than the common one.
     _action_evaluator: "type[Evaluator] | None" = None
+    # False where the goal is an observation, which the domain compares with others.
+    _takes_goal_function: bool = True
+
+    def _problem(self, check: str, belief: Belief) -> str | None:
+        """How a check fails, in the words that follow it in a message. Raises `Illegal`."""
+        return None if self.holds(check, belief) else "does not hold"
+
+    def _follow(self, state: "SolverState") -> None:
+        """Take note of the graph's state, at the start of a node."""
+        return None
 
     def _workflow(self, run: "Run", kind: str | None, has_steps: bool) -> "Workflow | None":
         """The workflow for a run, or None to have one chosen from the attributes above.

@@ -11,6 +11,7 @@ from ...state.errors import Illegal, MissingFact, RedFlag
 from ...state.forecast import Forecast, described, dominant, too_risky
 from ...state.profile import Profile
 from ...state.prompts import Role
+from ...state.user_functions import reasons_in
 from .base import WHOLE, Domain, Example, Part
 
 MOST_PLANNED_STEPS = 2000
@@ -143,7 +144,7 @@ class Evaluator:
         if evaluation["predicted"] is None:
             return ()
         predicted = self.domain.load(evaluation["predicted"])
-        broken = self.domain.verify(self.belief, action, predicted)
+        broken = _messages(self.domain.verify(self.belief, action, predicted))
         if broken or not (self.domain.risks or self._foresees):
             return broken
         if (forecast := self.forecast(action)) is None:
@@ -285,6 +286,13 @@ class PlanEvaluator(Evaluator):
 
 def _evaluation(key: str, *, summary: str = "", veto: str | None = None) -> Evaluation:
     return {"key": key, "predicted": None, "summary": summary, "veto": veto}
+
+
+def _messages(said: Any) -> Sequence[str]:
+    """What a domain's `verify` returned, as a list."""
+    if isinstance(said, list | tuple) and (not said or all(type(item) is str for item in said)):
+        return said
+    return [reason or "the verifier refuses it" for reason in reasons_in(said)]
 
 
 def _storable(text: str) -> str:

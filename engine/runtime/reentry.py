@@ -166,9 +166,13 @@ class ReentryGuard:
 
     def save_state(self, state: Mapping[str, Any]) -> None:
         """Keep the state before a node, in place of a checkpoint that the parent does not keep."""
-        if (journal := self.journal) and state != self._last_saved:
-            journal.set(_STATE, {name: state[name] for name in state if name != "header"})
-            self._last_saved = state
+        if not (journal := self.journal):
+            return
+        # The header is stored once, and the parent sends the messages again.
+        own = {name: state[name] for name in state if name not in ("header", "messages")}
+        if own != self._last_saved:
+            journal.set(_STATE, own)
+            self._last_saved = own
 
     def saved_state(self) -> dict[str, Any] | None:
         """Return the last state that `save_state` kept of this job."""

@@ -70,6 +70,7 @@ class PartlyObserved(Domain[HiddenBelief], Generic[State]):
     lookahead: int = 4
     particles: int | None = None
 
+    _takes_goal_function = False
     _opened: RunContext | None = None
     _earlier: Chain | None = None
     # Caches, each for the latest belief.

@@ -23,8 +23,9 @@ from ...state.arguments import type_checked
 from ...state.context_window import ContextWindow
 from ...state.debate import Evaluation
 from ...state.errors import Illegal, InputError, MissingFact
+from ...state.state_checks import StateCheck, listed
 from ...state.text import suggestion
-from ..steps.domain import Instructions, VariableFields
+from ..steps.domain import Instructions, VariableFields, broken_invariants
 from ..steps.misreading import omitted_number
 from . import domain_spec
 from .checked import CheckedFile
@@ -90,8 +91,10 @@ class Rows(Domain[RowBelief]):
             pydantic model. Defaults to `None`, for a job that only keeps a `state`.
         state: Variables that run from one row to the next, with their first values. Defaults to
             `None`.
-        invariants: Python conditions that must hold after each row. Defaults to `()`.
-        goal: A Python condition on the state that must hold at the end. Defaults to `None`.
+        invariants: Checks that must hold after each row. A check is a Python expression, or a
+            function as in `Instructions`. Its dict has `row`, the outputs, the state and the tables
+            of `data`. Defaults to `()`.
+        goal: A check on the state that must hold at the end. Defaults to `None`.
         data: Tables that code can look things up in, by name, each given like `for_each`. Defaults
             to `None`.
         independent: Whether rows may be decided side by side although there is a `state`, because
@@ -154,8 +157,8 @@ class Rows(Domain[RowBelief]):
         *,
         outputs: Mapping[str, Any] | type | None = None,
         state: Mapping[str, Any] | None = None,
-        invariants: Sequence[str] = (),
-        goal: str | None = None,
+        invariants: Sequence[StateCheck] = (),
+        goal: StateCheck | None = None,
         data: Mapping[str, File] | None = None,
         independent: bool = False,
         on_unresolved: Literal["stop", "flag"] | None = None,
@@ -186,8 +189,8 @@ class Rows(Domain[RowBelief]):
             self.stages = built
             for stage in built:
                 stage.hidden = [*label_columns(labels, whole["outputs"]).values()]
-        invariants = [invariants] if isinstance(invariants, str) else invariants
-        self.plain = Instructions(state or {}, [*map(respelt, invariants)], goal and respelt(goal))
+        checks = [*map(_respelt, listed(invariants))]
+        self.plain = Instructions(state or {}, checks, None if goal is None else _respelt(goal))
         self.goal, self.tools = self.plain.goal, tools
         if tools is not None and (not isinstance(tools, Domain) or tools.goal):
             raise InputError("Write tools=Tools([…], policy=…), and give state and checks to Rows.")
@@ -288,6 +291,7 @@ class Rows(Domain[RowBelief]):
         opened = copy.copy(self)
         dataset = opened.dataset = copy.copy(self.dataset)
         dataset.open(StoredRows(context.journal))
+        opened.plain = self.plain._open(context)
         opened._fields = _RowFields(dataset)
         opened._reply_format = RowFormat(dataset) if dataset.is_independent else None
         return opened
@@ -340,14 +344,22 @@ class Rows(Domain[RowBelief]):
         return self.dataset.vote_key(predicted)
 
     def verify(self, belief: RowBelief, action: str, predicted: RowBelief) -> list[str]:
-        scope = self._scope(predicted, "\n".join(self.plain.invariants))
-        return self.plain.verify({}, action, scope)
+        return broken_invariants(self, self.plain.invariants, predicted)
 
     def parse_check(self, text: str) -> str:
         return self.plain.parse_check(respelt(text))
 
     def holds(self, check: str, belief: RowBelief) -> bool:
+        if check in self.plain._functions:
+            return self._problem(check, belief) is None
         return self.plain.holds(check, self._scope(belief, check))
+
+    def _problem(self, check: str, belief: RowBelief) -> str | None:
+        if check not in self.plain._functions:
+            return super()._problem(check, belief)
+        known = values.with_floats({**belief["variables"], **belief["out"]})
+        state = known | self.dataset.function_scope(belief["at"] - 1)
+        return self.plain._functions.problem(check, state)
 
     def pins(self, check: str) -> frozenset[str]:
         return self.plain.pins(check)
@@ -359,6 +371,10 @@ class Rows(Domain[RowBelief]):
         """What a check sees once a row is done."""
         known = {**belief["variables"], **belief["out"]}
         return known | self.dataset.scope(belief["at"] - 1, code, is_check=True, variables=known)
+
+
+def _respelt(check: StateCheck) -> StateCheck:
+    return respelt(check) if isinstance(check, str) else check
 
 
 def _records(given: File, what: str, folder: str) -> Records:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ...state import values
+from ...state.state_checks import is_label
 from .outputs import Output
 from .stages.domain import Stage
 from .table.dataset import RowSet
@@ -29,11 +30,12 @@ def _stage(stage: Stage) -> dict[str, Any]:
 
 
 def _keys(dataset: RowSet, goal: str | None) -> dict[str, Any]:
+    """Functions are left out, since only the program that began the run has them."""
     return {
         "outputs": [asdict(output) for output in dataset.outputs],
         "state": dataset.state,
-        "invariants": dataset.invariants,
-        "goal": goal,
+        "invariants": [check for check in dataset.invariants if not is_label(check)],
+        "goal": None if goal and is_label(goal) else goal,
         "use": dataset.use,
         "data": {name: [] for name in dataset.data},
         "on_unresolved": "flag" if dataset.sets_aside else "stop",

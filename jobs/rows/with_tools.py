@@ -59,6 +59,9 @@ class _RowInterpreter(Interpreter):
         row = self.dataset.scope(belief["at"], code, is_check=code in self.dataset.invariants)
         return {**super().scope(belief, code), **row}
 
+    def state(self, belief: Any) -> dict[str, Any]:
+        return super().state(belief) | self.dataset.function_scope(belief["at"])
+
     def run(self, belief: Any, code: str) -> dict[str, Any]:
         changes = super().run(belief, code)
         if fixed := changes.keys() & {"row", *self.dataset.data}:
@@ -84,11 +87,12 @@ class RowsWithTools(Tools):
     def __init__(self, rows: "Rows", tools: Tools) -> None:
         vars(self).update(vars(tools))
         self._rows, self.dataset, self.goal = rows, rows.dataset, rows.goal
+        self._functions = rows.plain._functions
 
     @cached_property
     def interpreter(self) -> Interpreter:
         interpreter = _RowInterpreter(
-            self.toolbox, self.scratchpad, self._context, lambda: self.rules
+            self.toolbox, self.scratchpad, self._context, lambda: self.rules, self._chat
         )
         interpreter.dataset = self.dataset
         return interpreter
@@ -149,9 +153,9 @@ class RowsWithTools(Tools):
         return self._opened(after_row), self._rows.brief(after_row) or "done"
 
     def broken_invariant(self, belief: Any) -> Inspection | None:
-        """The invariants that call tools are checked on the row that has just been finished."""
+        """The invariants that may read the world are checked on the row that has just ended."""
         last = {**belief, "variables": {**belief["variables"], **belief["out"]}}
-        checks = filter(self.toolbox.called_in, self._rows.plain.invariants)
+        checks = filter(self.toolbox.looks_at_world, self._rows.plain.invariants)
         return next(self._broken(checks, {**last, "at": belief["at"] - 1}), None)  # pyright: ignore[reportArgumentType]
 
     def made_up(self, belief: Any, action: str, call: BoundCall, given: str) -> list[str]:

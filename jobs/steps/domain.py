@@ -1,14 +1,16 @@
 """The `Instructions` domain: steps in words, carried out as Python over named variables."""
 
+import copy
 import hashlib
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, Self
 
 from ...engine.deciders.cascade import Doubt, NextStep
-from ...engine.domain.base import Domain, Fields
+from ...engine.domain.base import Domain, Fields, RunContext
 from ...engine.domain.evaluator import Evaluator
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
@@ -20,6 +22,7 @@ from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
 from ...state.debate import Evaluation
 from ...state.decision_input import DecisionInput
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
+from ...state.state_checks import StateCheck, StateFunctions, listed
 from ..question.domain import QuestionDomain
 from ..question.evaluator import QuestionEvaluator
 from . import numerals, prompts
@@ -69,23 +72,27 @@ class Instructions(Domain[Variables]):
 
     Args:
         state: The variables at the start. Defaults to `None`, which gives one, `value`, at 0.
-        invariants: Python expressions that must hold after every step. Defaults to `()`.
-        goal: A Python expression that must hold at the end. Defaults to `None`.
+        invariants: Checks that must hold after every step. A check is a Python expression, or a
+            function, sync or async, that takes the variables as a dict. The function returns None
+            or True to pass, and False or the reason to fail. Defaults to `()`.
+        goal: A check that must hold at the end. Defaults to `None`.
     """
 
     rules, examples = prompts.RULES, prompts.EXAMPLES
     planning, planning_examples = prompts.PLANNING, prompts.PLANNING_EXAMPLES
     _fields = VariableFields()
+    _functions = StateFunctions()
 
     @type_checked("state", "invariants", "goal")
     def __init__(
         self,
         state: Mapping[str, Any] | None = None,
-        invariants: Sequence[str] = (),
-        goal: str | None = None,
+        invariants: Sequence[StateCheck] = (),
+        goal: StateCheck | None = None,
     ) -> None:
-        if isinstance(invariants, str):
-            invariants = [invariants]
+        self._functions = functions = StateFunctions()
+        self.goal = None if goal is None else functions.add(goal, "goal")
+        self.invariants = tuple(functions.add(check, "invariant") for check in listed(invariants))
         try:
             start: Any = values.normalise(BLANK_STATE if state is None else dict(state))
         except ValueError as error:
@@ -93,15 +100,21 @@ class Instructions(Domain[Variables]):
         self._start: Variables = start
         self._began_blank = state is None
         # With nothing but a task, the job may turn out to be a question or a text.
-        self._is_open = state is None and not (invariants or goal) and type(self) is Instructions
+        has_checks = bool(self.invariants or self.goal)
+        self._is_open = state is None and not has_checks and type(self) is Instructions
         self._action_evaluator = Evaluator if self.undoable else None  # as `_workflow` decides
-        self.invariants = tuple(invariants)
-        self.goal = goal
-        for check in (*self.invariants, *([goal] if goal else ())):
+        for check in (*self.invariants, *([self.goal] if self.goal else ())):
             try:
                 self.parse_check(check)
             except Illegal as error:
                 raise InputError(f"The check `{check}` does not parse: {error}") from error
+
+    def _open(self, context: RunContext) -> Self:
+        if not self._functions.checks:
+            return self
+        opened = copy.copy(self)
+        opened._functions = replace(self._functions, loop=context.loop)
+        return opened
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow | None:
         if workflow := HANDED_OVER.get(kind):
@@ -170,14 +183,7 @@ class Instructions(Domain[Variables]):
         return hashlib.blake2b(values.canonical(predicted).encode(), digest_size=12).hexdigest()
 
     def verify(self, belief: Variables, action: str, predicted: Variables) -> list[str]:
-        broken: list[str] = []
-        for invariant in self.invariants:
-            try:
-                if not self.holds(invariant, predicted):
-                    broken.append(f"the invariant `{invariant}` does not hold")
-            except Illegal as error:
-                broken.append(f"the invariant `{invariant}` cannot be evaluated ({error})")
-        return broken
+        return broken_invariants(self, self.invariants, predicted)
 
     def parse_check(self, text: str) -> str:
         try:
@@ -187,16 +193,34 @@ class Instructions(Domain[Variables]):
         return text.strip()
 
     def holds(self, check: str, belief: Variables) -> bool:
+        if check in self._functions:
+            return self._problem(check, belief) is None
         try:
             return python.holds(check, belief)
         except python.CodeError as error:
             raise Illegal(str(error)) from error
+
+    def _problem(self, check: str, belief: Variables) -> str | None:
+        if check in self._functions:
+            return self._functions.problem(check, values.with_floats(belief))
+        return super()._problem(check, belief)
 
     def pins(self, check: str) -> frozenset[str]:
         return inspection.pins(check)
 
     def dump(self, belief: Variables) -> str:
         return values.dump(belief)
+
+
+def broken_invariants(domain: Domain[Any], invariants: Sequence[str], belief: Any) -> list[str]:
+    broken: list[str] = []
+    for invariant in invariants:
+        try:
+            if problem := domain._problem(invariant, belief):
+                broken.append(f"the invariant `{invariant}` {problem}")
+        except Illegal as error:
+            broken.append(f"the invariant `{invariant}` cannot be evaluated ({error})")
+    return broken
 
 
 def _has_text(value: Any) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ...engine.domain.adapter import adapted
 from ...engine.domain.base import Domain
 from ...engine.domain.imports import imported
 from ...files.source import source_of
@@ -177,6 +178,7 @@ def _own(spec: str, options: dict[str, Any], folder: str) -> Domain[Any]:
 
 def _with_sound_attributes(domain: Domain[Any]) -> Domain[Any]:
     """Check what a user's subclass sets. A property is passed over, since it may start a tool."""
+    domain = adapted(domain)
     for name in ("rules", "examples", "task", "goal", "planning", "planning_examples"):
         value = inspect.getattr_static(domain, name, None) or getattr(domain, name, None)
         if inspect.isfunction(value) or not hasattr(value, "__get__"):

@@ -8,6 +8,7 @@ A call goes through these modules, in this order:
 - `environment`: carries out the decided action in the `act` node.
 - `approval`: challenges a repeated call or a made-up id (`provenance`), and asks the user.
 - `checks`: evaluates the policy's `require` and `ensure`, and the user's checks.
+  `transcript` gives their functions the job as chat messages.
 - `effects`: makes a call under the ledger, so that it happens once, and undoes it.
 - `toolbox/`: the tools themselves, their policies, and the check of arguments against a schema.
 - `observation`: adds the result to the belief.

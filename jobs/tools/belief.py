@@ -72,6 +72,7 @@ class HistoryEntry(TypedDict):
     key: NotRequired[str]  # the journal's key for a long value
     source: NotRequired[str]  # a name for that value, which no later result takes over
     length: NotRequired[int]  # the characters that `read_on` asked for
+    call: NotRequired[str]  # the journal's key for the tool, its arguments and its whole result
 
 
 def new_belief(variables: Mapping[str, Any]) -> ToolBelief:

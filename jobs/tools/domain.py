@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from langgraph.store.memory import InMemoryStore
 
-from ...engine.domain.base import Domain, Fields, RunContext
+from ...engine.domain.base import EVERYTHING, Domain, Fields, RunContext
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
 from ...sandbox import inspection
@@ -25,6 +25,9 @@ from ...state.beliefs import entropy
 from ...state.context_window import CHARACTERS_PER_TOKEN, ContextWindow
 from ...state.errors import Illegal, InputError, MissingFact, RedFlag
 from ...state.forecast import described
+from ...state.schemas import SolverState
+from ...state.state_checks import StateCheck, is_label
+from ...storage import migrations
 from ...storage.journal import Journal
 from ..steps.domain import Instructions
 from ..steps.misreading import omitted_number
@@ -44,6 +47,7 @@ from .builtin_actions import ActionForm
 from .checks import Inspection, ResultDoubt
 from .diagnosis import Diagnosis
 from .evaluator import ToolEvaluator
+from .function_goal import FunctionGoal
 from .goal_workflow import ToolGoal
 from .interpreter import Interpreter
 from .steps_workflow import ToolSteps
@@ -51,6 +55,7 @@ from .toolbox.call import BoundCall, written
 from .toolbox.policy import policy_of
 from .toolbox.servers import address_of
 from .toolbox.toolbox import Connections, Toolbox
+from .transcript import JobChat
 
 # A debate shows a prediction for each candidate, so one takes only this part of the window.
 _PREDICTION_SHARE = 32
@@ -58,7 +63,7 @@ _PREDICTION_SHARE = 32
 
 class _ToolFields(Fields):
     def reads(self, action: str) -> frozenset[str]:
-        return inspection.variables(action)
+        return EVERYTHING if is_label(action) else inspection.variables(action)
 
     def is_free_text(self, before: ToolBelief, after: ToolBelief) -> bool:
         return intention_of(after)["wordy"] or intention_of(after)["kind"] in ("read", "look")
@@ -76,10 +81,9 @@ class Tools(Domain[ToolBelief]):
             is `strict`. Defaults to `None`, which takes every call to be irreversible unless
             its server says otherwise.
         state: The variables at the start. Defaults to `None`.
-        invariants: Python expressions that must hold after every step. They may call tools that
-            only read. Defaults to `()`.
-        goal: A Python expression that holds when the job is done. It may call tools that only
-            read. Defaults to `None`.
+        invariants: Checks that must hold after every step. A check is a Python expression, which
+            may call tools that only read, or a function as in `Instructions`. Defaults to `()`.
+        goal: A check that holds when the job is done. Defaults to `None`.
         beliefs: For a diagnosis, its `hypotheses`, `probes`, `remedies` and `risk`.
             Defaults to `None`.
         folder: Where servers start, and where a `"module:name"` is looked for first.
@@ -93,6 +97,7 @@ class Tools(Domain[ToolBelief]):
     _fields, _action_evaluator = _ToolFields(), ToolEvaluator
     _doubt = staticmethod(omitted_number)  # pyright: ignore[reportAssignmentType]
     _context: RunContext  # once it is opened
+    _chat: JobChat  # likewise
 
     @type_checked("mcp", "policy", "state", "invariants", "goal", "folder")
     def __init__(
@@ -102,13 +107,14 @@ class Tools(Domain[ToolBelief]):
         mcp: Mapping[str, Mapping[str, Any]] | None = None,
         policy: Mapping[str, Mapping[str, Any]] | None = None,
         state: Mapping[str, Any] | None = None,
-        invariants: Sequence[str] = (),
-        goal: str | None = None,
+        invariants: Sequence[StateCheck] = (),
+        goal: StateCheck | None = None,
         beliefs: Mapping[str, Any] | None = None,
         folder: str | os.PathLike[str] | None = None,
     ) -> None:
         self._plain = Instructions(state or {}, invariants, goal)
-        self.goal, self.invariants = goal, self._plain.invariants
+        self.goal, self.invariants = self._plain.goal, self._plain.invariants
+        self._functions = self._plain._functions
         self.diagnosis = None if beliefs is None else Diagnosis(beliefs)
         self._sources = list(tools) if isinstance(tools, list | tuple) else [tools]
         self._addresses = {name: address_of(name, given) for name, given in (mcp or {}).items()}
@@ -135,16 +141,24 @@ class Tools(Domain[ToolBelief]):
         return box
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
-        return ToolSteps(run) if has_steps else ToolGoal(run)
+        if has_steps:
+            return ToolSteps(run)
+        return FunctionGoal(run) if self._functions.checks else ToolGoal(run)
 
     # What one run works with.
 
     def _open(self, context: RunContext) -> Self:
         opened = copy.copy(self)
         opened._context, opened._is_open, opened._lock = context, True, threading.Lock()
-        opened.scratchpad = Scratchpad(context.journal)
+        opened.scratchpad, opened._chat = Scratchpad(context.journal), JobChat()
         context.closers.append(opened._close)
         return opened
+
+    def _follow(self, state: SolverState) -> None:
+        chat, header = self._chat, state["header"]
+        chat.system, chat.task = header.get("system", ""), header["task"]
+        chat.turns = state.get("messages", chat.turns)  # only the nodes that call tools have them
+        chat.answers = migrations.answers(state["memory"])
 
     def _close(self, *, paused: bool) -> None:
         if self._toolbox is not None:
@@ -162,7 +176,9 @@ class Tools(Domain[ToolBelief]):
 
     @cached_property
     def interpreter(self) -> Interpreter:
-        return Interpreter(self.toolbox, self.scratchpad, self._context, lambda: self.rules)
+        return Interpreter(
+            self.toolbox, self.scratchpad, self._context, lambda: self.rules, self._chat
+        )
 
     def changes_world(self) -> bool:
         """Whether any tool has an effect. Raises `InputError` if the tools cannot be loaded."""
@@ -321,21 +337,26 @@ class Tools(Domain[ToolBelief]):
         return intention_of(predicted)["unmet"]
 
     def holds(self, check: str, belief: ToolBelief) -> bool:
+        if is_label(check):
+            raise Illegal("a function may read the world, so it cannot test a prediction")
         arguments = belief["intended"]["arguments"] if "intended" in belief else {}
         return self._plain.holds(check, {**self.interpreter.scope(belief, check), **arguments})
 
     def _unmet(self, invariants: Iterable[str], belief: ToolBelief) -> list[str]:
-        """The invariants that a prediction breaks. Those that call tools wait for the decision."""
-        pure = [check for check in invariants if not self.toolbox.called_in(check)]
+        """The invariants that a prediction breaks. Those that may read the world come later."""
+        pure = [check for check in invariants if not self.toolbox.looks_at_world(check)]
         return [found.problem or "" for found in self._broken(pure, belief)]
 
     # Around a decided action.
 
     def inspect(self, check: str, belief: ToolBelief) -> Inspection:
         """Run one of the user's checks. Unlike `holds`, it may call tools that only read."""
-        if self.dry_run and self.toolbox.called_in(check):
+        if self.dry_run and self.toolbox.looks_at_world(check):
             return Inspection(None)
-        return self.interpreter.checker(belief).inspect(check)
+        checker = self.interpreter.checker(belief)
+        if function := self._functions.checks.get(check):
+            return checker.run(function, {"state": self.interpreter.state(belief)})
+        return checker.inspect(check)
 
     def broken_invariant(self, belief: ToolBelief) -> Inspection | None:
         return next(self._broken(self.invariants, belief), None)

@@ -31,6 +31,7 @@ from .builtin_actions import (
 from .checks import Checker
 from .toolbox.call import BoundCall
 from .toolbox.toolbox import RESERVED, Toolbox
+from .transcript import JobChat
 
 # Stands for what the call returned, in `ActionForm.then`.
 RETURNED = "_returned"
@@ -52,11 +53,12 @@ class Interpreter:
         scratchpad: Scratchpad,
         context: RunContext,
         rules: Callable[[], str],
+        chat: JobChat,
     ) -> None:
         """`rules` is called only for a look, since it needs the models and an undo must not."""
         self.toolbox, self.scratchpad = toolbox, scratchpad
         self.reader = reader_among(toolbox.tools)
-        self._context, self._rules = context, rules
+        self._context, self._rules, self._chat = context, rules, chat
 
     def form(self, belief: ToolBelief, action: str) -> ActionForm:
         """The form of an action. Code that only peeks at a large value counts as `read_on`."""
@@ -162,8 +164,14 @@ class Interpreter:
             scope[OVERVIEW] = self.scratchpad.overview(belief, self.reader)
         return scope
 
+    def state(self, belief: ToolBelief) -> dict[str, Any]:
+        """Every variable in full, for a check that is a function."""
+        return values.with_floats(self.scratchpad.scope(belief, belief["shelved"]))
+
     def checker(self, belief: ToolBelief) -> Checker:
-        return Checker(self.toolbox, self._context.stop, partial(self.scope, belief))
+        box = self.toolbox
+        messages = self._chat.messages(self.scratchpad, belief) if box.reads_messages else ()
+        return Checker(box, self._context.stop, partial(self.scope, belief), messages)
 
 
 def _form_of(action: str, tools: Collection[str], test: Callable[[str], bool]) -> ActionForm:

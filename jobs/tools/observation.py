@@ -40,11 +40,15 @@ def absorb(
         else:  # large values are shown among the variables
             entry = pad.entry("Did", did, as_assignments(changes, LARGEST_INLINE), quoted=False)
     elif form.function in interpreter.toolbox.tools:
-        belief = _observed(interpreter, diagnosis, belief, interpreter.call(belief, form), result)
+        call, returned = interpreter.call(belief, form), result
+        belief = _observed(interpreter, diagnosis, belief, call, result)
         if form.then:
             result = interpreter.evaluate(belief, form.then, {RETURNED: result})
         changes = {form.target or "result": result}
         entry, seen = pad.entry("Did", did, result), values.show(result, SEEN)
+        if interpreter.toolbox.reads_messages:
+            arguments = interpreter.toolbox.tools[call.tool].as_declared(call.arguments)
+            entry["call"] = pad.store.add(values.dump([call.tool, arguments, returned]))
     else:
         changes = interpreter.answer(belief, form) if form.function == "done" else {}
         entry, seen = pad.entry("Did", did, "done", quoted=False), "done"

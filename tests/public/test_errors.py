@@ -73,7 +73,7 @@ def test_an_argument_of_the_wrong_type_is_refused_at_the_call(function, name):
             "`settings` must be an instance of Settings",
         ),
         (lambda: create_solver(domain=Instructions), "`domain` must be an instance of Domain"),
-        (lambda: Instructions(goal=5), "`goal` must be text or None, and is 5"),
+        (lambda: Instructions(goal=5), "`goal` must be text or a function or None, and is 5"),
         (lambda: Instructions(invariants=["x > 0", 5]), "a list in which each item is text"),
         (lambda: Rows(**ROWS, independent="no"), "`independent` must be True or False"),
         (lambda: Settings(workers=0), "`workers` cannot be used: it should be greater than"),
@@ -99,7 +99,7 @@ class Counter(Domain):
     [
         ({}, "`Own.rules` must be text"),
         ({"rules": "Count.", "examples": ["1"]}, "each item is an instance of Example"),
-        ({"rules": "Count.", "goal": lambda belief: True}, "`Own.goal` must be text or None"),
+        ({"rules": "Count.", "goal": 4}, "`Own.goal` must be text or None"),
         ({"rules": "Count.", "start": lambda self: object()}, "`dump` and `load`"),
     ],
 )

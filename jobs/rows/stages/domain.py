@@ -71,6 +71,7 @@ class Stage:
         """A digest of the earlier outputs that it sees. An answer holds while this is the same."""
         read = [name for check in self.dataset.invariants for name in columns_read(check)]
         names = self.dataset.use and {*self.dataset.use, *read}
+        names = None if self.dataset.checks_any_column else names
         seen = {n: earlier.get(n) for n in self.earlier if not names or column_name(n) in names}
         return digest(values.canonical(seen))
 

@@ -17,6 +17,7 @@ from ....sandbox import inspection
 from ....state import values
 from ....state.context_window import tokens_in
 from ....state.errors import Illegal, InputError, MissingFact
+from ....state.state_checks import is_label
 from ..checked import CheckedFile
 from ..outputs import Output
 from ..shapes import require_valid
@@ -62,6 +63,10 @@ class RowSet:
     def open(self, stored: StoredRows) -> None:
         self.stored = stored
         self._lookup = lru_cache(maxsize=None)(self._table)
+        # All calls of a function share these, since a table is too large to copy for each.
+        self._plain_table = lru_cache(maxsize=None)(
+            lambda name: values.with_floats(self._lookup(name).records)
+        )
         self._used_row = lru_cache(maxsize=1024)(partial(self._row, use=self.use))
         self._cells = lru_cache(maxsize=1024)(
             lambda index: self._written(stored.cells(index), stored.shown(index))
@@ -80,6 +85,11 @@ class RowSet:
     @property
     def count(self) -> int:
         return self.stored.contents["count"]
+
+    @property
+    def checks_any_column(self) -> bool:
+        """Whether an invariant is a function, which may read columns that the job does not name."""
+        return any(map(is_label, self.invariants))
 
     @property
     def stands_alone(self) -> bool:
@@ -266,6 +276,11 @@ class RowSet:
             scope["row"] = self._row(index, None) if sees_all else self._used_row(index)
         tables = {name: self._lookup(name) for name in self.data.keys() & names}
         return scope | narrowed(code, tables, {**(variables or {}), **scope}) if tables else scope
+
+    def function_scope(self, index: int) -> dict[str, Any]:
+        """The row and every table, for a function, since what it reads cannot be seen."""
+        tables = {name: self._plain_table(name) for name in self.data}
+        return values.with_floats(self.scope(index, "row", is_check=True)) | tables
 
     def finished(self, index: int, variables: Mapping[str, Any]) -> RowBelief:
         """The belief after a row. Whatever else its code set is dropped. Raises `Illegal`."""

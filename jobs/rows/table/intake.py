@@ -31,6 +31,7 @@ def read_files(dataset: RowSet, task: str) -> Contents:
     tables = {name: _store_table(dataset, name) for name in dataset.data}
     read = (column for code in (task, *dataset.invariants) for column in columns_read(code))
     only = dataset.use and {*dataset.use, *read, *dataset.label_columns.values()}
+    only = None if dataset.checks_any_column else only
     table = Table(dataset.source, Needs(partial(_is_named, dataset, task), only or None))
     return store_rows(dataset, task, table, tables)
 

@@ -14,6 +14,7 @@ from weakref import WeakSet
 
 from ....sandbox import inspection
 from ....state.errors import Cancelled, Illegal, InputError
+from ....state.state_checks import is_label
 from ....state.text import suggestion
 from ....state.threads import watch
 from ..provenance import texts_of
@@ -83,6 +84,12 @@ class Toolbox:
     def changes_world(self) -> bool:
         return any(tool.effect != "read" for tool in self.tools.values())
 
+    @property
+    def reads_messages(self) -> bool:
+        """Whether a function in any policy takes the chat."""
+        checks = (c for t in self.tools.values() for c in (*t.policy.require, *t.policy.ensure))
+        return any(not isinstance(check, str) and check.takes("messages") for check in checks)
+
     def require_reads(self, check: Check | None, what: str) -> None:
         """Raise `InputError` if a check calls a tool that changes things or needs approval."""
         for name in self.called_in(check) if isinstance(check, str) else ():
@@ -95,11 +102,12 @@ class Toolbox:
                 )
 
     def called_in(self, code: str) -> list[str]:
-        return [name for name in inspection.called(code) if name in self.tools]
+        called = () if is_label(code) else inspection.called(code)  # it may have a tool's name
+        return [name for name in called if name in self.tools]
 
     def looks_at_world(self, *checks: Check) -> bool:
         """Whether any of the checks may read the world: it calls a tool, or is a function."""
-        return any(not isinstance(check, str) or self.called_in(check) for check in checks)
+        return any(not isinstance(c, str) or is_label(c) or self.called_in(c) for c in checks)
 
     def call(self, name: str, positional: Sequence[Any], named: Mapping[str, Any]) -> BoundCall:
         """The call with these arguments. Raises `Illegal` if they do not fit the schema."""
