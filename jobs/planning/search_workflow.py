@@ -16,6 +16,7 @@ from ...engine.roles.worker import refusal
 from ...engine.runtime.working_state import WorkingState
 from ...state.escalation import open_margin
 from ...state.goals import WORK, NextNode, RunMemory
+from ...state.state_checks import is_label
 from ...state.text import digest
 from .evaluators import GoalStepInput
 from .whole_plan import MOST_PLANS, SearchStep, WholePlan, situation
@@ -46,7 +47,7 @@ class DepthFirst(Workflow):
         if (found := self.environment.check(working, root["check"] or "")).fault:
             return {"to": "finish", "why": found.fault}
         if not found.problem:
-            working.flush(EVERYTHING)
+            working.flush(frozenset() if is_label(root["check"] or "") else EVERYTHING)
             return {"to": "finish"}
         if working.step >= root["end"]:
             return {"to": "repair", "why": f"{working.step:,} steps did not reach the goal"}

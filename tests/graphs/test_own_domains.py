@@ -131,6 +131,7 @@ def test_a_goal_may_be_a_function_or_a_method(goal, kind):
     domain = counter(goal=goal, task="Count.", step_budget=5, **kind)
     output = solve(domain, {}, Scripted(worker="1"))
     assert (output["status"], output["result"]) == ("succeeded", 3)
+    assert not output["assurance"].get("verified")
     assert "it is 5" in solve(counter(goal=goal))["reason"]
 
 
