@@ -21,7 +21,7 @@ class UserRequest(TypedDict):
     ticket: str  # ties the reply to one attempt at one call
     action: str
     call: str
-    tool: NotRequired[str]  # the call's tool, under the name that the user gave it
+    tool: NotRequired[str]
     arguments: NotRequired[str]  # as JSON text
     prediction: NotRequired[str]
     objections: NotRequired[list[str]]

@@ -18,7 +18,7 @@ from langgraph.types import Command
 from ...engine.runtime.compile import Graph
 from ...engine.runtime.replies import can_ask
 from ...jobs.tools import provenance
-from ...jobs.tools.approval import described, edited_arguments
+from ...jobs.tools.approval import as_json, edited_arguments
 from ...jobs.tools.checks import Checker, ResultDoubt
 from ...jobs.tools.toolbox import results
 from ...jobs.tools.toolbox.call import BoundCall, UnknownOutcome, clipped, literal_calls, written
@@ -149,8 +149,8 @@ class CallGuard:
 
     def _sampled(self, turn: AIMessage) -> samples.Choice:
         guarded = [c for c in turn.tool_calls if self.guards(c["name"]) and self._is_debated(c)]
-        if choice := turn.tool_calls and self._choice(guarded, guarded or turn.tool_calls):
-            return choice
+        if turn.tool_calls:
+            return self._choice(guarded, guarded or turn.tool_calls)
         return samples.Choice(frozenset(), f"# No call. It replies: {' '.join(turn.text.split())}")
 
     def _arguments(self, call: ToolCall) -> dict[str, Any]:
@@ -201,11 +201,16 @@ class CallGuard:
             return None
         flaws = [*flaws, _REPEAT] if self.repeats(asked, earlier) else flaws
         shown = written(call.tool, call.arguments)
-        request: UserRequest = {"kind": "approval", "ticket": "", "action": shown, "call": shown}
-        request |= {"prediction": call.prediction(), **described(self.box.tools[call.tool], call)}
-        request["tool"] = asked["name"]
-        request["objections"] = [unseen, *flaws] if unseen else flaws
-        return request
+        return {
+            "kind": "approval",
+            "ticket": "",
+            "action": shown,
+            "call": shown,
+            "tool": asked["name"],
+            "arguments": as_json(self.box.tools[call.tool], call),
+            "prediction": call.prediction(),
+            "objections": [unseen, *flaws] if unseen else flaws,
+        }
 
     def _is_debated(self, call: ToolCall) -> bool:
         """Unless the user chose it by name, a call that only reads is not worth a debate."""

@@ -179,7 +179,7 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
         (_, lost), call = self._conversation(request), request.tool_call
         made = [*messages, AIMessage("", tool_calls=[call])]
         delegation = Delegation(guard, self._nested, call, made, lost)
-        return delegation.following(getattr(request.runtime, "config", {}))
+        return delegation.following(request.runtime.config)
 
     def _judged(
         self,

@@ -83,7 +83,8 @@ def hold(
         "action": record.action,
         "call": written(call.tool, call.arguments, LONGEST_SHOWN),
         "prediction": pending["prediction"],
-        **described(tools.interpreter.toolbox.tools[call.tool], call),
+        "tool": call.tool,
+        "arguments": as_json(tools.interpreter.toolbox.tools[call.tool], call),
         "trouble": pending.get("trouble", ""),
         "objections": [*(challenge.why for challenge in challenges[:1]), *upheld, *others],
     }
@@ -93,10 +94,9 @@ def hold(
     return asking(why, request, acting_on(pending))
 
 
-def described(tool: Tool, call: BoundCall) -> Any:
-    """The keys of a request for approval that give its call as a chat client shows it."""
-    arguments = for_json(tool.as_declared(call.arguments))
-    return {"tool": tool.name, "arguments": json.dumps(arguments, ensure_ascii=False)}
+def as_json(tool: Tool, call: BoundCall) -> str:
+    """A call's arguments under the tool's own names, as a chat client shows and edits them."""
+    return json.dumps(for_json(tool.as_declared(call.arguments)), ensure_ascii=False)
 
 
 def edited_arguments(edit: str, tool: str) -> dict[str, Any]:
