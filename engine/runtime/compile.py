@@ -34,6 +34,7 @@ Graph = CompiledStateGraph[Any, Any, Any, Any]
 # Keys of `configurable`. Those with two underscores stay out of checkpoints and traces.
 RUN_ID = "__tachava_run_id"
 _SESSION = "__tachava_session"
+CALLERS_INPUT = "__tachava_input"  # the state of a parent graph, for tools that ask for it
 _JOB_KEY = "job_key"
 # A config with one of these has checkpoints of its own, and inherits nothing from a calling node.
 _ADDRESS = ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map")
@@ -63,6 +64,12 @@ def session_in(config: RunnableConfig) -> Session | None:
     """Return the session of the call that a node's config belongs to."""
     session = config.get("configurable", {}).get(_SESSION)
     return session if isinstance(session, Session) else None
+
+
+def own_keys_removed(configurable: dict[str, Any]) -> dict[str, Any]:
+    """Return a node's `configurable` without the keys that belong to this call of the graph."""
+    own = (RUN_ID, _SESSION, CALLERS_INPUT, _JOB_KEY)
+    return {key: value for key, value in configurable.items() if key not in own}
 
 
 def _session_for(setup: GraphSetup, config: RunnableConfig) -> Session:
@@ -192,6 +199,7 @@ class LongRunningGraph(CompiledStateGraph[Any, Any, Any, Any]):
                 'A graph with a checkpointer needs {"configurable": {"thread_id": …}}.'
             )
         keys, is_node = self.builder.input_schema.__annotations__, bool(runtime.execution_info)
+        configurable[CALLERS_INPUT] = input if is_node and not isinstance(input, Command) else None
         input = checked_input(
             input, keys, self.builder.output_schema.__annotations__, is_node=is_node
         )
