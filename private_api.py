@@ -14,13 +14,16 @@ from langchain_core.messages import BaseMessage
 from langgraph._internal._constants import (
     CONFIG_KEY_CHECKPOINTER,
     CONFIG_KEY_DURABILITY,
+    CONFIG_KEY_READ,
     CONFIG_KEY_REPLAY_STATE,
     CONFIG_KEY_RESUME_MAP,
     CONFIG_KEY_RESUMING,
+    CONFIG_KEY_RUNTIME,
     CONFIG_KEY_SCRATCHPAD,
     NULL_TASK_ID,
     RESUME,
 )
+from langgraph.runtime import Runtime
 from langgraph.types import _interrupt_id
 
 Configurable = Mapping[str, Any]
@@ -82,6 +85,34 @@ def drop_misaddressed_reply(configurable: Configurable) -> None:
         if _interrupt_id(task, len(replies) - 1) in by_id:
             return
         replies.pop()
+
+
+def graph_state(configurable: Configurable) -> dict[str, Any]:
+    """Return the running graph's state. A node that a `Send` started is given only a part of it."""
+    if (read := configurable.get(CONFIG_KEY_READ)) is None:
+        return {}
+    channels = read.args[1]  # as `ToolNode` finds them
+    return read([name for name in channels if not name.startswith(("__", "branch:", "join:"))])
+
+
+def detached(configurable: Configurable, runtime: Runtime[Any]) -> dict[str, Any]:
+    """Return a node's `configurable` for code that is not a part of its graph.
+
+    `get_store` and `get_stream_writer` still work. A graph that is called with it saves nothing:
+    it has the same `thread_id`, and with the same checkpointer would overwrite the thread.
+    """
+    kept = {
+        key: value
+        for key, value in configurable.items()
+        if not key.startswith("__pregel_") and key not in ("checkpoint_id", "checkpoint_map")
+    }
+    outside = runtime.override(execution_info=None)
+    return {**kept, CONFIG_KEY_RUNTIME: outside, CONFIG_KEY_CHECKPOINTER: None}
+
+
+def is_detached_interrupt(error: BaseException) -> bool:
+    """Whether this is what `interrupt` raises under a `detached` config."""
+    return isinstance(error, KeyError) and error.args == (CONFIG_KEY_SCRATCHPAD,)
 
 
 def provider_and_name(model: BaseChatModel) -> tuple[str, str | None]:

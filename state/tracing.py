@@ -39,6 +39,25 @@ def unstreamed(call: Callable[..., T], *arguments: Any, **options: Any) -> T:
     return context_with(config).run(call, *arguments, **options)
 
 
+def tool_run(
+    name: str,
+    arguments: dict[str, Any],
+    call: Callable[[RunnableConfig], T],
+    config: RunnableConfig | None = None,
+) -> T:
+    """Report a call as the run of a tool, as `BaseTool.run` does. `call` gets the run's config."""
+    config = config or ensure_config()
+    callbacks = get_callback_manager_for_config(config)
+    run = callbacks.on_tool_start({"name": name}, str(arguments), name=name, inputs=arguments)
+    try:
+        result = call(patch_config(config, callbacks=run.get_child()))
+    except BaseException as error:
+        run.on_tool_error(error)
+        raise
+    run.on_tool_end(result, name=name)
+    return result
+
+
 class BackgroundRun:
     """The parent run of threads that may outlive the node that started them.
 

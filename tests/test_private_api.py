@@ -14,10 +14,12 @@ from langchain_ollama import ChatOllama
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
+from langgraph.runtime import get_runtime
 from langgraph.types import Command, RetryPolicy, interrupt
 from typing_extensions import TypedDict
 
 from tachava import private_api
+from tachava.state.tracing import context_with
 
 THREAD = {"configurable": {"thread_id": "1"}}
 NOWHERE = {"api_key": "none", "base_url": "http://127.0.0.1:9"}  # no test here calls it
@@ -41,6 +43,30 @@ def test_a_node_finds_the_checkpointer_of_its_graph():
     saver = InMemorySaver()
     graph = graph_of(lambda at: private_api.checkpointer_in(at) is saver, saver)
     assert graph.invoke({}, THREAD)["seen"] and private_api.checkpointer_in({}, "own") == "own"
+
+
+def test_a_node_reads_the_state_of_its_graph():
+    assert graph_of(private_api.graph_state).invoke({"seen": 1})["seen"] == {"seen": 1}
+    assert private_api.graph_state({}) == {}
+
+
+def test_a_detached_graph_saves_nothing_and_cannot_interrupt():
+    saver = InMemorySaver()
+
+    def inner(at):
+        try:
+            context_with({"configurable": private_api.detached(at, get_runtime())}).run(
+                interrupt, 1
+            )
+        except KeyError as error:
+            return private_api.is_detached_interrupt(error)
+
+    def outer(at):
+        config = {"configurable": private_api.detached(at, get_runtime())}
+        return graph_of(inner, saver).invoke({}, config)["seen"]
+
+    assert graph_of(outer, saver).invoke({}, THREAD)["seen"] is True
+    assert len(list(saver.list(None))) == 3  # the outer graph's input, start and node
 
 
 @pytest.mark.parametrize("durability", [None, "sync", "async", "exit"])

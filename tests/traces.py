@@ -33,7 +33,8 @@ class Recorder(BaseCallbackHandler):
 
     def _start(self, kind, serialized, *, run_id, parent_run_id=None, name=None, **more):
         parent = self.spans.get(parent_run_id)
-        name, parent = name or serialized["name"], parent if parent and parent.is_open else None
+        parent = parent if parent and parent.is_open else None
+        name = name or (serialized or {}).get("name")
         self.spans[run_id] = Span(kind, name, parent, more.get("metadata"), more.get("inputs"))
 
     def on_chain_start(self, serialized, inputs, **more):

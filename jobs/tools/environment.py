@@ -44,6 +44,9 @@ class ToolEnvironment(Environment):
         self._workflow, self._tools = workflow, workflow.tools
 
     def has_effects(self) -> bool:
+        """A run asks this as it begins. Raises `InputError` if a tool could not be called."""
+        for tool in self._tools.toolbox.tools.values():
+            tool.injections.require_available()
         return self._tools.changes_world()
 
     def act(self, working: WorkingState, decision: Decision) -> NextNode:
@@ -122,6 +125,9 @@ class _Execution:
             return approval.edited(working, self.workflow, pending, call, reply["edit"])
         if "reject" in reply:
             return set_back(working, pending, rejection(reply), barred=call.stamp)
+        if (error := setbacks.left_out(working).get(call.tool)) and not self.record.by_user:
+            why = f"{call.tool} keeps failing ({error}), and the workers chose no other way"
+            return self.workflow.undecided(working, why)
         if held := approval.hold(working, self.workflow, pending, self.record, call, reply):
             return held
         if call.effect == "read":

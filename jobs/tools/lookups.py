@@ -33,6 +33,8 @@ class LookupTools:
     def __init__(self, sources: Sequence[Any], context: RunContext) -> None:
         self._box = Toolbox(sources, {}, {}, None, reserved=())
         self._box.loop, self._box.note_unseen = context.loop, context.window.note
+        for tool in self._box.tools.values():
+            tool.injections.require_available()
         self._stop, self._lock = context.stop, threading.Lock()
         self._results: dict[str, Future[str]] = {}
 

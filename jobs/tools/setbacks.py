@@ -65,6 +65,19 @@ def next_try(working: WorkingState) -> NextNode:
     return stuck(working, f"{MOST_SETBACKS} tries did not complete it") if is_stuck else WORK
 
 
+def left_out(working: WorkingState) -> dict[str, str]:
+    """The tools that keep failing in this step, each with its last error.
+
+    The workers are told so. If they choose such a tool all the same, the step stops. A veto would
+    instead have the vote and the debate draw all their samples in search of another action.
+    """
+    state = state_of(working)
+    failing = state["failing"]
+    return {
+        s["tool"]: s["why"] for s in state["setbacks"] if failing.get(s["tool"], 0) >= MOST_ERRORS
+    }
+
+
 def stuck(working: WorkingState, why: str) -> NextNode:
     """Pause, and ask the user how to go on with a step that cannot be done."""
     state, step = state_of(working), f"Step {working.step + 1}"
@@ -133,11 +146,6 @@ def with_setbacks(working: WorkingState, plain: DecisionInput) -> ToolDecisionIn
     state, case = state_of(working), with_done_barred(plain, barred=is_prescribed(working))
     setbacks = state["setbacks"]
     case["barred_calls"] = {s["barred"]: s["why"] for s in setbacks if "barred" in s}
-    left_out = case["barred_tools"] = {
-        s["tool"]: f"{s['tool']} keeps failing, and is left out ({s['why']})"
-        for s in setbacks
-        if state["failing"].get(s["tool"], 0) >= MOST_ERRORS
-    }
     # Code alone could pass a step off as done, or make a variable fit a check.
     if state["mending"] or (is_prescribed(working) and any(s["tool"] for s in owed(working))):
         case["barred"]["code"] = "this takes a call of a tool"
@@ -145,6 +153,6 @@ def with_setbacks(working: WorkingState, plain: DecisionInput) -> ToolDecisionIn
         *working.goals[0]["notes"],
         # These repeat the end of the history, which has each action and each reason whole.
         *dict.fromkeys(refusal(clipped(s["action"]), s["why"]) for s in setbacks),
-        *(f"{tool} keeps failing, and is left out." for tool in left_out),
+        *(f"{tool} keeps failing, and is left out." for tool in left_out(working)),
     ]
     return case

@@ -17,6 +17,7 @@ from referencing.exceptions import Unresolvable
 from ....state.errors import InputError, PauseRun
 from ....state.text import complaint
 from ....state.threads import run_coroutine
+from ....state.tracing import tool_run
 from .call import CallFailed, UnknownOutcome
 from .results import error_of, text_of, value_of
 from .tool import KEY, Tool, identifier
@@ -162,6 +163,9 @@ class McpServer:
         )
 
     def _call(self, tool: str, arguments: dict[str, Any], key: str, seconds: float) -> Any:
+        return tool_run(tool, arguments, lambda _: self._request(tool, arguments, key, seconds))
+
+    def _request(self, tool: str, arguments: dict[str, Any], key: str, seconds: float) -> Any:
         try:
             reply = run_coroutine(
                 self._client.call_tool_mcp(tool, arguments, meta={KEY: key}), seconds

@@ -24,6 +24,7 @@ from ....state import values
 from ....state.errors import Illegal
 from ....state.text import suggestion
 from .call import BoundCall, EffectKind, written
+from .injection import Injections
 from .policy import ToolPolicy, effect_of
 from .signatures import SchemaNotation
 
@@ -49,6 +50,7 @@ class Tool:
     hints: Mapping[str, Any] = field(default_factory=dict)
     policy: ToolPolicy = field(default_factory=ToolPolicy)
     connect: Callable[[], None] = lambda: None
+    injections: Injections = field(default_factory=Injections)
 
     @cached_property
     def _declared(self) -> dict[str, Any]:
