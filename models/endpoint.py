@@ -4,6 +4,7 @@ import threading
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
+from langgraph.constants import TAG_NOSTREAM
 from pydantic import BaseModel, SecretStr
 
 from .. import private_api
@@ -98,6 +99,7 @@ def _for_sampling(
         "name": name,
         "cache": False,
         "disable_streaming": True,
+        "tags": [*(model.tags or ()), TAG_NOSTREAM],  # also a part of the stored `stamp`
     }
     streams = getattr(model, "streaming", None) is True
     if streams:
