@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -78,6 +78,19 @@ class FunctionCheck:
         positional = [given[name] for name in self.positional]
         # What a model says inside a check is no reply to the user.
         return unstreamed(partial(call, self.function, loop, *positional, **named))
+
+    def refuse_names(self, arguments: Collection[str], what: str) -> None:
+        """Raise `InputError` if a parameter is named after one argument, and would get them all."""
+        try:
+            names = [*inspect.signature(self.function).parameters]
+        except (TypeError, ValueError):  # it does not tell its signature
+            return
+        for name, given in zip(names, self.positional, strict=False):
+            if name in arguments and name != given:
+                raise InputError(
+                    f"{what} is given all the arguments as one dict, and {self.name} has the "
+                    f"parameter {name}. Write {self.name}(args), and read args[{name!r}]."
+                )
 
     def refusal(self, given: Mapping[str, Any], loop: Loop = None) -> Refusal | None:
         """Run the check on the offered values. None means that it passes."""

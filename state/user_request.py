@@ -13,6 +13,11 @@ from typing_extensions import TypedDict
 from .text import storable
 from .values import dump, normalise
 
+NOT_UNDERSTOOD = (
+    'The reply was not understood. Send {"decisions": [{"type": "approve"}]}, with one decision '
+    "of the type approve, edit or reject for each request."
+)
+
 
 class UserRequest(TypedDict):
     """A pause that only a certain reply can end."""
@@ -25,7 +30,7 @@ class UserRequest(TypedDict):
     arguments: NotRequired[str]  # as JSON text
     prediction: NotRequired[str]
     objections: NotRequired[list[str]]
-    trouble: NotRequired[str]  # why the user's last edit was refused
+    trouble: NotRequired[str]  # why the user's last reply was not taken
     erred: NotRequired[bool]  # the call reported an error, so it may be the wrong one to retry
 
 

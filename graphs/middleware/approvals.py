@@ -7,7 +7,14 @@ from typing_extensions import TypedDict
 
 from ...engine.runtime.replies import ask
 from ...state.goals import WORK, asking, pending
-from ...state.user_request import UserRequest, decisions_on, for_review, rejection, reply_to
+from ...state.user_request import (
+    NOT_UNDERSTOOD,
+    UserRequest,
+    decisions_on,
+    for_review,
+    rejection,
+    reply_to,
+)
 
 _FELLOW = "it was made together with a call that the user rejected."
 
@@ -35,6 +42,7 @@ def replies_on(requests: Sequence[UserRequest], note: str = "") -> list[dict[str
             own := reply_to(first, given)
         ):
             return [own]
+        asked = asked | for_review([{**first, "trouble": NOT_UNDERSTOOD}, *requests[1:]])
 
 
 def with_approvals(judged: dict[str, Judged]) -> dict[str, Judged]:

@@ -305,9 +305,8 @@ class CallGuard:
                 kept = {name: value for name, value in call["args"].items() if name == KEY}
                 return {**call, "args": arguments | kept}
             except Illegal as error:
-                reply = replies_on([{**request, "trouble": f"Your action was refused: {error}."}])[
-                    0
-                ]
+                trouble = f"Your action was refused: {str(error).rstrip('.')}."
+                (reply,) = replies_on([{**request, "trouble": trouble}])
         return call if "approve" in reply else refusal_of(call, f"{rejection(reply)}.")
 
     def watches_world(self, call: ToolCall) -> bool:

@@ -1,6 +1,7 @@
 """`DeliberationMiddleware`: the hooks through which LangChain's agents reach the guard."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
@@ -20,7 +21,7 @@ from ...engine.runtime.replies import in_thread
 from ...jobs.tools.toolbox.policy import ToolPolicy, policy_of
 from ...jobs.tools.toolbox.tool import identifier
 from ...jobs.tools.toolbox.toolbox import Toolbox
-from ...models.role_models import ModelChoice
+from ...models.role_models import ModelChoice, RoleModels
 from ...state.arguments import type_checked, whole_number
 from ...state.errors import InputError
 from ...state.settings import Settings
@@ -39,6 +40,8 @@ _TIMED_OUT = "The outcome of this call is unknown: it timed out. Check before yo
 _SHARED_ID = "calls of its turn share an id. Make them one at a time."
 _STOPPED = "This call was stopped part of the way, at another call that it made. {}"
 _REPEATED = "it repeats another call of the same turn. If it is wanted twice, make it again."
+
+_log = logging.getLogger(__name__)
 
 ToolReply = ToolMessage | Command[Any]
 
@@ -79,6 +82,10 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
         self._judged_key, self._prompt_key = f"tachava_judged{suffix}", f"tachava_prompt{suffix}"
         self.state_schema = _state_with(self.state_schema, self._judged_key, self._prompt_key)
         tools = [tools] if isinstance(tools, str | BaseTool) or callable(tools) else tools
+        if tools is not None and not tools:
+            raise InputError("`tools` is empty, so nothing would be guarded. Leave it out for all.")
+        if model is not None:
+            RoleModels(model).check()
         self._chosen = None if tools is None else {identifier(_name(tool)) for tool in tools}
         self._policies = {
             identifier(name): _without_undo(policy_of(name, given))
@@ -241,6 +248,11 @@ class DeliberationMiddleware(AgentMiddleware[Any, Any, Any]):
                 if unknown := sorted({*(self._chosen or ()), *self._policies} - names):
                     hint = suggestion(unknown[0], names, "tools")
                     raise InputError(f"The agent has no tool {unknown[0]!r} to guard. {hint}")
+                if self._built is None and (absent := sorted(self._known.keys() - new.keys())):
+                    _log.warning(
+                        "The agent has no tool %s. Only subagents' calls of it are guarded.",
+                        absent[0],
+                    )
                 if self._known:
                     box = Toolbox([*self._known.values()], {}, self._policies, None, reserved=())
                     self._built = CallGuard(box, self._chosen, self._debate, self._settings)

@@ -17,7 +17,7 @@ from ...state import values
 from ...state.errors import Illegal, RedFlag
 from ...state.goals import NextNode, asking
 from ...state.text import digest
-from ...state.user_request import UserRequest
+from ...state.user_request import NOT_UNDERSTOOD, UserRequest
 from ...storage.ledger import Ledger
 from ...storage.records import StepRecord
 from . import provenance, setbacks
@@ -85,7 +85,7 @@ def hold(
         "prediction": pending["prediction"],
         "tool": call.tool,
         "arguments": as_json(tools.interpreter.toolbox.tools[call.tool], call),
-        "trouble": pending.get("trouble", ""),
+        "trouble": NOT_UNDERSTOOD if reply.get("unclear") else pending.get("trouble", ""),
         "objections": [*(challenge.why for challenge in challenges[:1]), *upheld, *others],
     }
     why = f"{pending.get('trouble', '')} `{call.shown}` needs approval.".strip()
@@ -202,4 +202,4 @@ def replaced(
             record = StepRecord(action, "vote", by_user=True)
             own = workflow.environment.pending(Decision(record, evaluation, pending["given"]))
             return acting_on({**own, "instead_of": pending})
-    return acting_on({**pending, "trouble": f"Your action was refused: {why}."})
+    return acting_on({**pending, "trouble": f"Your action was refused: {why.rstrip('.')}."})

@@ -4,6 +4,7 @@ A check may run any number of times, so an expression may call only tools that r
 function does cannot be seen, so it is taken to read the world too.
 """
 
+import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -26,6 +27,8 @@ from .toolbox.toolbox import Toolbox, echoes
 
 # A passing error of a check's own tool must not set off a repair.
 TRIES = 3
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,8 @@ class Checker:
 
     def _unmet(self, call: BoundCall, checks: Iterable[Check]) -> str | None:
         failed = self._first_failure(checks, call)
+        if failed and failed[1].fault:  # only the models would hear of what may be a bug
+            _log.warning("The require of %s could not be evaluated: %s", call.tool, failed[1].fault)
         return failed and f"{call.tool} requires `{failed[0]}`, which {failed[1].explanation}"
 
     def _first_failure(

@@ -101,6 +101,8 @@ class _Execution:
         self.working, self.workflow, self.tools = working, workflow, workflow.tools
         self.state, self.effects = state_of(working), Effects(working, workflow.tools)
         self.pending, self.reply = next_node["deed"], next_node.get("reply", {})
+        if next_node.get("reply") == {}:
+            self.reply = {"unclear": True}
         self.record = StepRecord.from_row(self.pending["record"])
         self.record.assumptions = list(self.record.assumptions)
 

@@ -146,7 +146,8 @@ def test_an_edit_that_fails_a_check_is_asked_about_again(paused, paid, edit, why
     ],
 )
 def test_decisions_that_are_not_plain_leave_it_waiting(paused, paid, decisions):
-    assert "__interrupt__" in resume(paused[0], *decisions) and paid == []
+    (asked,) = resume(paused[0], *decisions)["__interrupt__"][0].value["action_requests"]
+    assert "not understood" in asked["description"] and paid == []
 
 
 def test_the_calls_of_a_turn_are_decided_in_one_interrupt(refund, paid):

@@ -69,6 +69,8 @@ class Toolbox:
             for key in ("require", "ensure"):
                 for check in getattr(tool.policy, key):
                     self.require_reads(check, f"The {key} of {name}")
+                    if not isinstance(check, str):
+                        check.refuse_names(tool.parameters, f"The {key} of {name}")
             if undo := tool.policy.undo:
                 match inspection.tree(undo).body:
                     case [ast.Expr(ast.Call(ast.Name(called)))] if called in self.tools:

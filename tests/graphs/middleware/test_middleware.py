@@ -318,3 +318,25 @@ def test_a_tools_error_that_quotes_a_challenge_does_not_count_as_one(build, call
     agent = build(Scripted(), [], [refunding(40, "B-9")], [refunding(40, "B-9")])
     output = call(agent, {"messages": [*ASKED["messages"], *echoed]})
     assert replies(output)[1:] == [("error", challenge), ("success", "paid")] and paid == [40]
+
+
+def test_a_check_that_names_one_argument_is_refused_since_it_would_get_them_all(build, paid):
+    policy = {"refund": {"require": lambda order_id: "blocked" if order_id == "A-17" else None}}
+    with pytest.raises(InputError, match=r"read args\['order_id'\]"):
+        build(Scripted(), [refunding(40)], policy=policy).invoke(ASKED)
+    assert paid == []
+
+
+@pytest.mark.parametrize(("model", "options"), [(None, {"tools": []}), ([print], {})])
+def test_a_guard_that_could_not_work_is_refused_when_it_is_made(model, options):
+    with pytest.raises(InputError):
+        DeliberationMiddleware(model, **options)
+
+
+def test_a_broken_check_and_a_tool_that_the_agent_lacks_are_logged(build, caplog):
+    def wire(amount: int) -> None:
+        """Send money."""
+
+    policy = {"refund": {"require": "amout <= 100"}}
+    build(Scripted(), [refunding(40)], tools=[wire], policy=policy).invoke(ASKED)
+    assert "has no tool wire" in caplog.text and "could not be evaluated" in caplog.text
