@@ -85,7 +85,8 @@ class Evaluation(TypedDict):
     verified: NotRequired[bool]
     # The key under which it is counted, once the consolidator has grouped answers by meaning.
     group: NotRequired[str]
-    # Of an answer with several fields, those that matter most. A split vote is counted on it first.
+    # What matters most of it, such as an answer's main fields, or a call without its wording.
+    # A split vote is counted on it first.
     core: NotRequired[str]
     unforeseen: NotRequired[str]  # why the user's world model said nothing of it
     forecast: NotRequired[str]

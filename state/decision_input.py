@@ -27,6 +27,7 @@ class DecisionInput(TypedDict):
     step: NotRequired[int]
     calls: NotRequired[int]  # the most that its vote or its debate may make
     many_ways: NotRequired[bool]  # several actions may be right, so a tie need not be settled
+    open_choice: NotRequired[bool]  # no step says what to do, so its vote may end early
     weights: NotRequired[list[float]]  # of each advocate's objections, if the vote is split
     hints: NotRequired[list[str]]  # lines that follow the context, and that no ballot stores
     pieces: NotRequired[str]  # in a checkpoint, the journal's key for a long situation

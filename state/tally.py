@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 MAX_MARGIN = 200
 # Samples from which it is no chance that none agree.
 SCATTERED = 5
+# Where the workers choose what to do next, the samples that show what kind of action it is.
+FIRST_SAMPLES = 2
 
 
 def ranked(votes: Mapping[str, int]) -> list[str]:

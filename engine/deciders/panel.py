@@ -1,5 +1,6 @@
 """The deciders that ask different models: a panel with one vote for each, and then the expert."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +11,7 @@ from ..domain.evaluator import Evaluator
 from ..roles import worker
 from ..runtime.run import Run
 from .cascade import Decision, NextStep, counted, standing
+from .early_stop import early_winner
 from .outputs import OutputVotes
 from .vote import VoteCount, read
 
@@ -39,7 +41,10 @@ class Panel:
         said = self._poll(evaluator, run, count, list(weights))
         count.by_model = {name: actions[-1] for name, actions in said.items() if actions}
         count.is_panel = True
-        if count.by_model:
+        if inquiry := _inquiry(evaluator, count, said):
+            count.winner, count.is_worded = inquiry, True
+            count.votes = dict(Counter(count.by_model.values()))
+        elif count.by_model:
             cast = [(action, weights[name]) for name, action in count.by_model.items()]
             outputs = OutputVotes(evaluator, count.evaluations, cast, fewest=2)
             count.declare(evaluator, outputs, outputs.winner())
@@ -66,8 +71,16 @@ class Panel:
             answers = {name: action for name, action in given if action}
             for name, action in answers.items():
                 said[name].append(action)
-            asked = _unconfirmed(list(answers), said, count, margin) if self.confirms else []
+            is_open = self.confirms and not _inquiry(evaluator, count, said)
+            asked = _unconfirmed(list(answers), said, count, margin) if is_open else []
         return said
+
+
+def _inquiry(evaluator: Evaluator, count: VoteCount, said: dict[str, list[str]]) -> str | None:
+    """The action to take, if the models differ only in how they would fetch information."""
+    latest = [actions[-1] for actions in said.values() if actions]
+    is_split = len({count.evaluations[action]["key"] for action in latest}) > 1
+    return early_winner(evaluator, count.evaluations, latest) if is_split else None
 
 
 def _tag(agent: int, answers: int) -> str:

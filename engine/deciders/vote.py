@@ -21,12 +21,21 @@ from ...state.debate import Evaluation, Proposal
 from ...state.decision_input import DecisionInput
 from ...state.errors import RedFlag, TachavaError
 from ...state.escalation import LEAST_UNCHECKED_MARGIN
-from ...state.tally import SCATTERED, commonest, is_scattered, is_split, lead, next_wave
+from ...state.tally import (
+    FIRST_SAMPLES,
+    SCATTERED,
+    commonest,
+    is_scattered,
+    is_split,
+    lead,
+    next_wave,
+)
 from ..domain.base import Part
 from ..domain.evaluator import Evaluator
 from ..roles import worker
 from ..roles.prompts import text_of
 from ..runtime.run import Run
+from .early_stop import early_winner
 from .outputs import PASSAGE, OutputVotes
 
 MOST_RESTARTS = 3
@@ -226,6 +235,9 @@ class Tally:
             self._margin = LEAST_UNCHECKED_MARGIN
         if lead(counts) >= self._margin:
             return self._declare()
+        cast = [sample[0] for backing in backers.values() for sample in backing]
+        if not outputs and (winner := early_winner(evaluator, count.evaluations, cast)):
+            return self._declare_early(winner)
         if outputs and _is_free_wording(outputs, run, sum(counts), self._margin):
             return self._declare_typical(outputs)
         if len(self._retries) > sum(counts) and self._restarts < MOST_RESTARTS:
@@ -244,6 +256,8 @@ class Tally:
         if not self._drawn:  # where calls are scarce, the first few tell how many it takes
             first_wave = worker.format_of(self._evaluator.domain).first_wave
             wanted = min(wanted, first_wave if most_calls is None else LEAST_UNCHECKED_MARGIN)
+            if self._evaluator.case.get("open_choice"):
+                wanted = min(wanted, FIRST_SAMPLES)
         if self._outputs and self._outputs.may_vary and sum(counts) < SCATTERED:
             wanted = min(wanted, SCATTERED - sum(counts))  # so many may end the vote
         return wanted if most_calls is None else min(wanted, most_calls - self.count.calls)
@@ -264,6 +278,13 @@ class Tally:
             backing = max(self._backers.values(), key=len)
             count.winner, count.votes = _spelling(backing, count.evaluations), self.votes()
             count.tails = [sample[1:] for sample in backing if len(sample) > 1]
+        return []
+
+    def _declare_early(self, winner: str) -> list[Voter]:
+        count = self.count
+        backing = self._backers[self._first[count.evaluations[winner]["key"]]]
+        count.winner, count.votes = _spelling(backing, count.evaluations), self.votes()
+        count.is_worded = count.is_prose = len(count.votes) > 1
         return []
 
     def _declare_typical(self, outputs: OutputVotes) -> list[Voter]:

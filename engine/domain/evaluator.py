@@ -218,6 +218,10 @@ class Evaluator:
         """Whether an action changes nothing in the world, so that it is safe under any belief."""
         return False
 
+    def is_inquiry(self, evaluation: Evaluation) -> bool:
+        """Whether an action only fetches information, which the workers then see for themselves."""
+        return False
+
     def is_beyond_doubt(self, action: str) -> bool:
         """Whether a machine can see that advocates would find nothing in an action."""
         return False

@@ -44,7 +44,8 @@ def critique(agent: Agent, listing: Mapping[str, str]) -> list[Objection]:
     case, profile = evaluator.case, run.profile("advocate")
     labelled, most = _shuffled(list(listing), case["id"], index), max(MOST_OBJECTIONS, len(listing))
     lines = [f"{name}: {listing[action]}" for name, action in labelled.items()]
-    system = _system(run, "candidate", evaluator.rules_for(profile), evaluator.checked)
+    rules = run.told(evaluator.role, evaluator.rules_for(profile))
+    system = _system(run, "candidate", rules, evaluator.checked)
     brief = instructions.brief(index, run.settings.advocates, profile)
     objections = _objections("candidate", labelled, optional_action(evaluator), most)
     reply = agent.ask(
@@ -66,7 +67,8 @@ def review(
     """Attack finished steps, given by their numbers. Each objection names one of them."""
     numbers = {str(number): number for number in lines}
     listing = (f"{number}. {line}" for number, line in lines.items())
-    fixed = opening(_system(run, "step", run.domain.rules, Evaluator.checked), _step_lessons(run))
+    rules = run.told("worker", run.domain.rules)
+    fixed = opening(_system(run, "step", rules, Evaluator.checked), _step_lessons(run))
     reply = run.sampler.ask(
         decision,
         f"review {agent}",
@@ -87,10 +89,11 @@ def testify(agent: Agent, question: DebateQuestion, own: Sequence[str]) -> Testi
     """An advocate's answer. `own` is the candidates, and what this advocate has said so far."""
     evaluator, run = agent.evaluator, agent.run
     told = instructions.DEFEND.for_model(run.profile("advocate"))
+    system = (run.own_prompt("advocate", evaluator.rules), run.policy(evaluator.role), told)
     asked = (run.persona("advocate", agent.index), f"The consolidator asks: {question['text']}")
     reply = agent.ask(
         f"testify advocate {agent.index} {question['round']}",
-        opening("\n".join(filter(None, [run.own_prompt("advocate", evaluator.rules), told])), ()),
+        opening("\n".join(filter(None, system)), ()),
         for_critic(run.window, evaluator.case, *own, *asked),
         record("defence", answer=TEXT, withdraw={"type": "boolean"}),
     )

@@ -172,7 +172,9 @@ def _opinion(
 def _system(evaluator: Evaluator, run: Run, *duties: instructions.Instruction) -> str:
     profile = run.profile("consolidator")
     rules, own = evaluator.rules_for(profile), run.own_prompt("consolidator", evaluator.rules)
-    told = "" if own or profile.needs_examples else f"The workers were told: {rules}"
+    told = f"The workers were told: {run.told(evaluator.role, rules)}"
+    if own or profile.needs_examples:
+        told = run.policy(evaluator.role)
     duty = "\n".join(duty.for_model(profile) for duty in duties)
     return "\n\n".join(
         filter(None, [own or instructions.CONSOLIDATOR.for_model(profile), told, duty])
@@ -213,7 +215,7 @@ def preferred(run: Run, decision: str, tag: str, matter: str, pair: tuple[str, s
     """The place of the better of two replies, asked in both orders. None if the order mattered."""
     rules = "You are the consolidator. Say which of two replies does the task better."
     schema = record("preference", better=one_of("AB"))
-    fixed = opening(run.own_prompt("consolidator", rules) or rules, ())
+    fixed = opening("\n".join(filter(None, [run.told("consolidator", rules), run.policy()])), ())
 
     def choice(order: tuple[int, int]) -> int | None:
         shown = (f"Reply {name}:\n{pair[place]}\n" for name, place in zip("AB", order, strict=True))

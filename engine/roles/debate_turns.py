@@ -10,7 +10,7 @@ from ...state import allowance
 from ...state.debate import WORLD_MODEL, DebateQuestion, DebateView, Lookup
 from ...state.decision_input import DecisionInput
 from ...state.schemas import DebateState
-from ...state.tally import is_scattered, lead, next_wave
+from ...state.tally import FIRST_SAMPLES, is_scattered, lead, next_wave
 from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
 from . import dossier, worker
@@ -71,7 +71,8 @@ def next_proposers(state: DebateState, run: Run) -> list[WorkerInput]:
     case, counts = state["case"], view_of(state).counts()
     if state["proposals"] and is_scattered(counts):
         return []
-    workers = next_workers(state, run, opening=run.settings.workers)
+    counted = FIRST_SAMPLES if _completes_a_vote(case) else 0
+    workers = next_workers(state, run, opening=max(1, run.settings.workers - counted))
     if state["proposals"] and case.get("weights") and not case.get("earlier"):
         return workers[
             : max(0, WEIGHED_SAMPLES * max(case["margin"], run.settings.workers) - sum(counts))
@@ -149,6 +150,11 @@ def _calls_left(state: DebateState, run: Run) -> int:
     return state["case"].get("calls", sys.maxsize) - made - kept
 
 
+def _completes_a_vote(case: DecisionInput) -> bool:
+    """Whether the vote stopped at its first samples, because they agreed on a final action."""
+    return "open_choice" in case and [*case.get("earlier", {}).values()] == [FIRST_SAMPLES]
+
+
 def _only_doubts_a_vote(case: DecisionInput) -> bool:
     """Whether nothing but opinion stands against a vote. After a failed check, more does."""
     return bool(case.get("earlier")) and (case["purpose"] == "step" or "objections" in case)
@@ -188,6 +194,8 @@ def is_disputed(state: DebateState, run: Run) -> bool:
         return bool(objections)
     if _is_only_a_vote(state, run):
         return not lead(view.counts())
+    if _completes_a_vote(case) and not (objections or view.candidates()[1:]):
+        return False  # with no rival and no objection, no ruling could go another way
     offers = Counter(view.key(objection["alternative"]) for objection in objections)
     del offers[None]
     # One advocate cannot overrule a vote, and most lone objections are false alarms.

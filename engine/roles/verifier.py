@@ -58,6 +58,8 @@ def _sources(
     case = evaluator.case
     given = [header.get("system", ""), case["context"], case["situation"], *case.get("notes", ())]
     yield "The task", "\n".join(given)
+    if own := header["settings"].get("prompts", {}).get(evaluator.role, {}).get("system"):
+        yield "The workers' prompt", own
     yield from (
         (f"The document {own['name']!r}", own["text"]) for own in header.get("documents", ())
     )

@@ -105,8 +105,7 @@ def sample(
 
 
 def _rules(evaluator: Evaluator, run: Run) -> str:
-    rules = evaluator.rules_for(run.profile(evaluator.role))
-    return run.own_prompt(evaluator.role, rules) or rules
+    return run.told(evaluator.role, evaluator.rules_for(run.profile(evaluator.role)))
 
 
 def _examples(evaluator: Evaluator, run: Run) -> tuple[Example, ...]:

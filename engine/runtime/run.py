@@ -139,6 +139,15 @@ class Run:
         own = self.settings.prompts.get(role)
         return filled(own["system"], rules) if own and "system" in own else None
 
+    def told(self, role: Role, rules: str) -> str:
+        """A role's standing instructions: the user's text around the rules, or the rules alone."""
+        return self.own_prompt(role, rules) or rules
+
+    def policy(self, role: Role = "worker") -> str:
+        """The user's text for the proposers, for a critic whose prompt does not hold their rules."""
+        own = (self.own_prompt(role, "") or "").strip()
+        return own and f"The workers were told: {own}"
+
     def examples_for(self, role: Speaker, examples: Sequence[Example]) -> tuple[Example, ...]:
         """Those of a domain's examples that the models of a role need."""
         takes_all = self.profile(role).needs_examples

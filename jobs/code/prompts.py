@@ -125,7 +125,8 @@ def propose(
 
 def tests(run: Run, step: CodeStep, agent: int, test_file: str) -> list[str]:
     """Ask one advocate for new tests. It sees no candidate, so its tests favour none."""
-    fixed, case = opening(run.own_prompt("advocate", _TEST) or _TEST, ()), step.case
+    system = "\n".join(filter(None, [run.told("advocate", _TEST), run.policy()]))
+    fixed, case = opening(system, ()), step.case
     situation = case["situation"]
     if not run.window.fits(case["context"], situation, test_file):
         situation = step.overview(run.window.tokens_left(case["context"], test_file)).text

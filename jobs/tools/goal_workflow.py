@@ -1,6 +1,7 @@
 """The workflow for a job with tools and no list of steps, in which the workers choose each call."""
 
 from ...engine.deciders.cascade import NextStep
+from ...engine.loop.environment import Failure, Observed
 from ...engine.loop.workflow import Reviewable
 from ...engine.runtime.working_state import WorkingState
 from ...state.decision_input import DecisionInput, Purpose
@@ -10,6 +11,7 @@ from ...storage.records import StepRecord
 from . import setbacks
 from .belief import evidence_in, with_evidence
 from .checks import Inspection
+from .environment import CallOutcome
 from .state import set_belief, state_of
 from .workflow import MOST_REPEATS, ToolWorkflow, is_first_use
 
@@ -76,8 +78,30 @@ class ToolGoal(ToolWorkflow, Reviewable):
             return self.forward_repair_step(working, "")
         case = self._case(working, "step", working.text, state_of(working)["seen"])
         case, given = setbacks.with_setbacks(working, case), self.given(working, working.step)
+        settings = self.run.settings
+        # In a diagnosis, which probe comes next is the very thing to decide.
+        if settings.strategy == "tac" and settings.margin is None and not self.tools.diagnosis:
+            case["open_choice"] = True
         first = "debate" if working.goals[0]["tier"] == "debate" else self.run.first_decider
         return NextStep(working.step, case, working.belief, first, given)
+
+    def completes(self, working: WorkingState, seen: Observed) -> bool | Failure:
+        state, is_complete = state_of(working), super().completes(working, seen)
+        is_next = state["reviewed"] == working.step and self.run.settings.checks == "auto"
+        if is_complete is True and is_next and not self._needs_review(working, seen):
+            state["reviewed"] += 1
+        return is_complete
+
+    def _needs_review(self, working: WorkingState, seen: Observed) -> bool:
+        """A read can simply be made again, and advocates have just debated a final action.
+
+        The advocates of the next final action see the results of both.
+        """
+        assert isinstance(seen, CallOutcome)
+        kind, record = seen.pending["kind"], seen.record
+        if kind == "read" and not seen.is_doubtful:
+            return bool(self.tools.interpreter.form(working.belief, record.action).then)
+        return not (kind in ("irreversible", "done") and record.decided_by == "debate")
 
     def _case(
         self, working: WorkingState, purpose: Purpose, belief: str, seen: list[str], *beside: str

@@ -57,6 +57,11 @@ def _identifiers(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
             yield name, value
 
 
+def identifiers_in(arguments: Mapping[str, Any]) -> Iterator[str]:
+    """The ids, paths and addresses among a call's arguments."""
+    return (value for _, value in _identifiers(arguments))
+
+
 def made_up(
     arguments: Mapping[str, Any], sources: Iterable[str], signature: str, *, only_ids: bool = False
 ) -> list[str]:

@@ -36,7 +36,8 @@ _NOTE = "List the names and facts that this passage settles, each in a few words
 
 
 def _system(run: Run, role: Role, rules: str) -> Sequence[BaseMessage]:
-    return opening(run.own_prompt(role, rules) or rules, ())
+    policy = run.policy() if role == "advocate" else ""
+    return opening("\n".join(filter(None, [run.told(role, rules), policy])), ())
 
 
 def _text(value: object) -> str:
