@@ -36,7 +36,7 @@ from ..nodes.work import act, execute, repair, review, tally, to_voters, undo, w
 from ..state.arguments import type_checked
 from ..state.errors import InputError
 from ..state.prompts import checked_system_prompt
-from ..state.schemas import ActingState, SolverInput, SolverOutput, SolverState
+from ..state.schemas import ActingState, Beginning, SolverInput, SolverOutput, SolverState
 from ..state.settings import Settings
 from .deliberation import add_critics
 
@@ -87,7 +87,7 @@ def solver_graph(setup: GraphSetup, checkpointer: Checkpointer = None) -> Graph:
     graph = StateGraph(
         SolverState, setup.context_schema, input_schema=SolverInput, output_schema=SolverOutput
     )
-    graph.add_node("begin", first(setup, begin, "begin"), input_schema=SolverInput)
+    graph.add_node("begin", first(setup, begin, "begin"), input_schema=Beginning)
     for node in (work, worker, tally, execute, deliberate, consolidator, split, amend):
         graph.add_node(node.__name__, bound(setup, node))
     for node in (act, undo):

@@ -15,15 +15,20 @@ from ..state import chat
 from ..state.errors import InputError
 from ..state.goals import WORK, new_goal
 from ..state.schemas import no_debate
+from . import conversation
 
 
 def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dict[str, Any]:
-    """The solver's opening state, or the last of a job that a parent's retry takes up."""
+    """The solver's opening state, or that of a job which a retry or a chat message goes on with."""
     if session.guard and (state := session.guard.saved_state()):
         return {**state, "run_id": state["header"]["id"], "status": "running"}
+    if state := conversation.continued(given, session, runtime):
+        return state
     job = session.setup.job_for(session.setup.picks(runtime.context))
     sent, given = given, with_steps(given, job.task, job.steps)
     header = session.header(task_of(given, job.task), runtime)
+    if chat.request_of(sent):
+        header["chat"] = chat.user_turns(sent["messages"])
     run = session.run(inputs.with_chat(header, sent), runtime)
     inputs.require_usable(run)
     domain, steps = run.domain, steps_of(given, run.domain)
@@ -34,7 +39,14 @@ def begin(given: dict[str, Any], session: Session, runtime: Runtime[Any]) -> dic
                 "Tools that change things need a store beside the checkpointer, or a resumed run "
                 "could not tell which calls were made. Pass store= as well."
             )
+        pause = chat.open_pause(sent)
+        if pause.get("made") and (steps or pause["pause"] != "question"):
+            raise InputError(
+                "This chat's job paused after it had called tools, and a new run could make those "
+                "calls again. Give the solver a checkpointer and a store, so that it can go on."
+            )
         session.refuse_restart(run, runtime)
+    session.keep_paused(None, runtime)
     memory, belief = workflow.new_memory(), domain.dump(domain.start())
     lines = chat.lines_of(sent, own_replies=workflow.reads_chat and not job.steps)
     is_beside = chat.request_of(given) and domain.task not in (None, run.header["task"])

@@ -5,16 +5,17 @@ from typing import Any
 from langgraph.types import interrupt
 
 from ..engine.runtime import listing
-from ..engine.runtime.replies import drop_reply
+from ..engine.runtime.replies import drop_reply, keep_paused
 from ..engine.runtime.run import Run
 from ..engine.runtime.working_state import WorkingState
 from ..jobs.choose import workflow_of
 from ..state import chat, values
-from ..state.goals import WORK, pending
+from ..state.goals import pending
 from ..state.schemas import SolverState, Status
 from ..state.text import storable
 from ..state.user_request import reply_to
 from ..storage.assurance import summarise
+from . import conversation
 
 
 def _standing(state: SolverState, run: Run, status: Status) -> tuple[dict[str, Any], str]:
@@ -22,6 +23,8 @@ def _standing(state: SolverState, run: Run, status: Status) -> tuple[dict[str, A
     run.sampler.save()
     working = WorkingState(state, run)
     result, reply = workflow_of(working).report(working, status)
+    if "chat" in run.header and status == "succeeded":
+        reply = workflow_of(working).chat_text(working, reply)
     output = {
         "status": status,
         "reason": storable(state["agenda"].get("why", "")) or None,
@@ -40,6 +43,7 @@ def finish(state: SolverState, run: Run) -> dict[str, Any]:
     output, told = _standing(state, run, "failed" if why else "succeeded")
     working = WorkingState(state, run)
     text, own_notes, kept = workflow_of(working).reply(working, told, why)
+    kept = {**kept, **workflow_of(working).recap(working, is_paused=False)}
     notes = [*own_notes, *(("Assumed", assumption) for assumption in output["assumptions"])]
     notes += [("Shortened", what) for what in output["shortened"]]
     return {**output, "messages": [chat.reply(text, run.header["task"], notes, **kept)]}
@@ -49,7 +53,9 @@ def pause(state: SolverState, run: Run) -> dict[str, Any]:
     """Write the status before the interrupt, so that whoever reads the thread sees it."""
     drop_reply()
     run.paused.set()
-    return paused(state, run)
+    keep_paused(state)
+    messages = conversation.pause_messages(state, run)
+    return paused(state, run) | ({"messages": messages} if messages else {})
 
 
 def paused(state: SolverState, run: Run) -> dict[str, Any]:
@@ -60,6 +66,7 @@ def wait(state: SolverState, run: Run) -> dict[str, Any]:
     """Interrupt. This node runs again from its start on resume, so it does nothing else."""
     next_node = state["agenda"]
     reply = interrupt(pending(next_node))
+    keep_paused(None)
     resumed = {"status": "running", "reason": None}
     if "request" in next_node and "then" in next_node:
         said = reply_to(next_node["request"], reply)
@@ -68,12 +75,5 @@ def wait(state: SolverState, run: Run) -> dict[str, Any]:
         return {**resumed, "agenda": next_node["then"]}
     answer = reply.get("answer") if isinstance(reply, dict) else reply
     said = "" if answer is None or answer is True else storable(str(answer).strip())
-    working = WorkingState(state, run)
-    retry = working.memory
-    retry["epoch"] += 1
-    if said:
-        question = str(next_node.get("question"))
-        retry["facts"] = [*retry["facts"], f"{question} The user answered: {said}"]
-        retry["answers"][question] = said
-    retry = workflow_of(working).resumed(retry, answered=bool(said))
-    return {**resumed, "agenda": WORK, "memory": retry}
+    update = resumed | conversation.answered(state, run, said)
+    return {**update, "messages": [chat.answer(said)]} if said else update

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from langchain_core.messages import (
 )
 
 from .blocks import Block, media_of, text_of
-from .text import storable
+from .text import digest, storable
 
 _KEY = "tachava"
 
@@ -38,12 +39,56 @@ def reply(text: str, task: str, notes: Iterable[tuple[str, str]] = (), **kept: s
     return AIMessage(text + after, response_metadata={_KEY: noted})
 
 
+def answer(text: str) -> HumanMessage:
+    """The user's answer to a question, where it came as `Command(resume=…)`."""
+    return HumanMessage(text, response_metadata={_KEY: {"sent_as": "resume"}})
+
+
 def request_of(given: Mapping[str, Any]) -> HumanMessage | None:
-    """The last human message, if it is the task. The task then builds on the whole chat."""
+    """The human message that is the task, if one is. The task then builds on the whole chat.
+
+    It is the last one, unless that answers a question. Then it is the one that led to the question.
+    """
     asked = [m for m in given.get("messages") or () if isinstance(m, HumanMessage)]
     if given.get("steps") or not asked:
         return None
-    return asked[-1] if given.get("task") in (None, str(asked[-1].text)) else None
+    if given.get("task") is not None:
+        return asked[-1] if given["task"] == str(asked[-1].text) else None
+    if (pause := open_pause(given)).get("pause") != "question":
+        return asked[-1]
+    return next((m for m in asked[::-1] if text_of(m).strip() == pause.get("task")), asked[-1])
+
+
+def open_pause(given: Mapping[str, Any]) -> dict[str, str]:
+    """The metadata of the chat's last reply, if a job paused with it and no new task is given."""
+    replies = [m for m in given.get("messages") or () if isinstance(m, AIMessage)]
+    is_chat = given.get("task") is None and not given.get("steps")
+    return noted if is_chat and replies and "pause" in (noted := metadata_of(replies[-1])) else {}
+
+
+def unanswered(messages: Sequence[BaseMessage]) -> list[HumanMessage]:
+    """The user's messages after the last reply."""
+    latest = takewhile(lambda message: not isinstance(message, AIMessage), reversed(messages))
+    return _from_user(latest)[::-1]
+
+
+def user_turns(messages: Sequence[BaseMessage]) -> list[str]:
+    """A digest of each message of the user's. Ids would not do, as a parent may make them anew."""
+    return [digest(storable(text_of(message))) for message in _from_user(messages)]
+
+
+def said_since(turns: Sequence[str], messages: Sequence[BaseMessage]) -> list[HumanMessage]:
+    """The user's messages after these `user_turns`, of which the oldest may have been trimmed.
+
+    There are none if this is another chat.
+    """
+    now = user_turns(messages)
+    kept = next((n for n in range(len(turns), 0, -1) if now[:n] == turns[-n:]), len(now))
+    return _from_user(messages)[kept:]
+
+
+def _from_user(messages: Iterable[BaseMessage]) -> list[HumanMessage]:
+    return [m for m in messages if isinstance(m, HumanMessage) and not metadata_of(m)]
 
 
 def bearing(given: Mapping[str, Any]) -> Sequence[BaseMessage]:
@@ -55,9 +100,9 @@ def bearing(given: Mapping[str, Any]) -> Sequence[BaseMessage]:
     return messages[max(ends, default=0) :]
 
 
-def system_of(given: Mapping[str, Any]) -> str:
+def system_texts(given: Mapping[str, Any]) -> list[str]:
     texts = (text_of(m) for m in given.get("messages") or () if isinstance(m, SystemMessage))
-    return storable("\n\n".join(dict.fromkeys(text for text in texts if text.strip())))
+    return [*dict.fromkeys(storable(text) for text in texts if text.strip())]
 
 
 def attachments(given: Mapping[str, Any]) -> list[Block]:
@@ -73,7 +118,7 @@ def lines_of(given: Mapping[str, Any], *, own_replies: bool = True) -> list[str]
     if not own_replies:
         again = text_of(request) if request else None
         messages = [
-            m for m in messages if m is request or not (metadata_of(m) or text_of(m) == again)
+            m for m in messages if m is request or not (_is_result(m) or text_of(m) == again)
         ]
     return transcript(messages, request)
 
@@ -83,17 +128,25 @@ def transcript(messages: Sequence[BaseMessage], request: HumanMessage | None) ->
     said = [message for message in messages if not isinstance(message, SystemMessage)]
     calls = {c["id"]: c for m in said if isinstance(m, AIMessage) for c in m.tool_calls}
     answered = {m.tool_call_id for m in said if isinstance(m, ToolMessage)}
+    # Each message of a run tells all that it has done so far, so only its last one is shown.
+    latest = {metadata_of(message).get("run"): message for message in said}
     lines: list[str] = []
     is_asked = False
     for before, message in zip([None, *said], said, strict=False):
         noted, text, name = metadata_of(message), text_of(message), message.name
         if noted.get("task") and not is_asked:
             lines.append(f"Earlier request: {noted['task']}")
+        if noted.get("did") and latest[noted.get("run")] is message:
+            lines += ["What was done for it (its variables are gone):", noted["did"]]
         if message is request:
             lines += [f"The present request is from {name}."] if name else []
             lines += ["Since the present request:"] if message is not said[-1] else []
         elif isinstance(message, ToolMessage):
             lines.append(_result(message, calls.get(message.tool_call_id)))
+        elif _is_question(message):
+            lines.append(f"The assistant asked: {text}")
+        elif isinstance(message, HumanMessage) and before and _is_question(before):
+            lines.append(f"{name or 'The user'} answered: {text}")
         elif isinstance(message, AIMessage):
             is_result = noted or (isinstance(before, HumanMessage) and not message.tool_calls)
             heading = (
@@ -105,8 +158,19 @@ def transcript(messages: Sequence[BaseMessage], request: HumanMessage | None) ->
             lines += (f"The tool {_called(call)} has not answered." for call in open_calls)
         elif text.strip():
             lines.append(f"Earlier request{f' from {name}' if name else ''}: {text}")
-        is_asked = not noted and (is_asked or isinstance(message, HumanMessage))
+        is_asked = not _is_result(message) and bool(
+            is_asked or noted or isinstance(message, HumanMessage)
+        )
     return [*map(storable, lines)]
+
+
+def _is_question(message: BaseMessage) -> bool:
+    return metadata_of(message).get("pause") == "question"
+
+
+def _is_result(message: BaseMessage) -> bool:
+    """Whether a run ended with this message."""
+    return "task" in (noted := metadata_of(message)) and "pause" not in noted
 
 
 def _result(message: ToolMessage, call: ToolCall | None) -> str:

@@ -45,6 +45,8 @@ class Goal(TypedDict):
     settled: NotRequired[int]  # repair does not look before this step
     reviewed: NotRequired[int]
 
+    made: NotRequired[list[str]]  # the stamps of calls that a paused run made for this same task
+
 
 class Dispute(TypedDict):
     step: int

@@ -57,7 +57,9 @@ KEYS = (
 T = TypeVar("T")
 Status = Literal["running", "succeeded", "failed", "paused"]
 Messages = Annotated[
-    list[AnyMessage], Field(description="The chat, which gains one final reply."), add_messages
+    list[AnyMessage],
+    Field(description="The chat, which gains the questions and the reply."),
+    add_messages,
 ]
 ChannelsKey = Annotated[
     CrossCheck | None,
@@ -99,6 +101,7 @@ class RunConfig(TypedDict):
     media: NotRequired[list[dict[str, Any]]]  # likewise its images and files, as content blocks
     documents: NotRequired[list[NamedText]]  # likewise, at its very start
     personas: NotRequired[dict[str, list[str]]]  # by role
+    chat: NotRequired[list[str]]  # if a chat gave the job: a digest of each message of the user's
     embedded: NotRequired[str]  # the model to use if none is named and there is no key
 
 
@@ -251,6 +254,10 @@ class ActingState(SolverState):
     """What the nodes that call tools read. A policy's functions are given the chat."""
 
     messages: Messages
+
+
+class Beginning(SolverInput, SolverState):
+    """What the solver's first node reads: the input, and the thread's earlier job if it has one."""
 
 
 class Posing(QuestionInput, DebateState):

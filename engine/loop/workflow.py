@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
-from ...state import values
+from ...state import prose, values
 from ...state.chat import ChatReply
 from ...state.debate import Transcript
 from ...state.decision_input import DecisionInput
@@ -199,6 +199,17 @@ class Workflow(ABC):
         """The result, and a reply that tells it."""
         result = values.normalise(working.run.domain.result(working.belief))
         return result, headline(result)
+
+    def chat_text(self, working: WorkingState, reply: str) -> str:
+        """The result for a person in a chat. `reply` is from `report`, and may be JSON."""
+        result = working.run.domain.result(working.belief)
+        # A result that is one text stays as it is, since the user may have asked for JSON.
+        is_text = reply in (result, isinstance(result, dict) and result.get("value"))
+        return reply if is_text else prose.in_words(prose.decoded(reply))
+
+    def recap(self, working: WorkingState, *, is_paused: bool) -> dict[str, str]:
+        """What a chat's later turns are to know of this job, for its message's metadata."""
+        return {}
 
     def reply(self, working: WorkingState, result: str, failure: str | None) -> ChatReply:
         """The last message of a run that has ended. `result` is the text that `report` gave."""

@@ -213,6 +213,8 @@ class LongRunningGraph(CompiledStateGraph[Any, Any, Any, Any]):
             caller = config if is_node else ensure_config()
             task = ParentTask(caller, loop) if runtime_in(caller).execution_info else None
             session.parent, key = task if saved and is_node else None, configurable.get(_JOB_KEY)
+            if session.parent and key is None:  # a key says by itself which job a call is
+                session.chat_node = session.parent.node
             if isinstance(input, dict) and (task or key is not None):
                 configurable |= session.reenter(task, key, input, runtime)
         # A tool that calls another solver must not hand it this job's key.

@@ -159,12 +159,16 @@ def steps_of(given: Mapping[str, Any], domain: Domain[Any]) -> list[Step]:
 def with_chat(header: RunConfig, given: Mapping[str, Any]) -> RunConfig:
     """Add what every prompt is to hold: the chat's system messages, attachments and documents."""
     header = header.copy()
-    if system := chat.system_of(given):
-        header["system"] = "\n\n".join(dict.fromkeys([header.get("system", system), system]))
+    held = header.get("system", "")
+    if new := [
+        text for text in chat.system_texts(given) if f"\n\n{text}\n\n" not in f"\n\n{held}\n\n"
+    ]:
+        header["system"] = "\n\n".join(filter(None, [held, *new]))
     if sources := documents.documents_of(given.get("documents")):
         header["documents"] = sources
     if media := chat.attachments(given):
-        header["media"] = media
+        earlier = header.get("media", [])
+        header["media"] = [*earlier, *(block for block in media if block not in earlier)]
     return header
 
 

@@ -16,6 +16,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.runtime import RunControl, Runtime, get_runtime
 
 from ... import private_api
+from ...state.text import digest
 
 # Seconds to wait for what LangGraph saves in the background.
 PATIENCE = 10.0
@@ -83,6 +84,11 @@ class ParentTask:
         task, _, inner = self.attempt.task.partition("|")
         is_renamed = self.attempt.is_function and not inner
         return f"{self.root_checkpoint} {task.partition(':')[0] if is_renamed else task}"
+
+    @property
+    def node(self) -> str:
+        """Name this task's node by its path from the outermost graph, alike in every invocation."""
+        return digest(repr([part.partition(":")[0] for part in self.attempt.task.split("|")]))
 
     def call_checkpointer(self, method: str, namespace: str, id: str | None, *rest: Any) -> Any:
         """Call a method of the checkpointer on one checkpoint of this thread."""

@@ -8,7 +8,7 @@ id of a node's first interrupt goes to whichever of its interrupts is waiting.
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -17,7 +17,7 @@ from langgraph.types import interrupt
 
 from ... import private_api
 from .compile import session_in
-from .parent_task import ParentTask
+from .parent_task import ParentTask, runtime_in
 
 T = TypeVar("T")
 
@@ -49,6 +49,12 @@ def drop_reply() -> None:
 def reach_checkpointer_on(loop: asyncio.AbstractEventLoop | None) -> None:
     """Let `ask`, in this thread's context, reach an async checkpointer through its event loop."""
     _LOOP.set(loop)
+
+
+def keep_paused(state: Mapping[str, Any] | None) -> None:
+    """Call `Session.keep_paused` from a node."""
+    if session := session_in(config := get_config()):
+        session.keep_paused(state, runtime_in(config))
 
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:

@@ -144,7 +144,7 @@ class Run:
         return self.own_prompt(role, rules) or rules
 
     def policy(self, role: Role = "worker") -> str:
-        """The user's text for the proposers, for a critic whose prompt does not hold their rules."""
+        """The user's text for the proposers, for a critic who is not shown their rules."""
         own = (self.own_prompt(role, "") or "").strip()
         return own and f"The workers were told: {own}"
 

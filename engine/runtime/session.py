@@ -32,6 +32,7 @@ from .setup import GraphSetup
 
 OWNER = "thread"  # in a run's journal: the thread that the run belongs to
 _BEGUN = "begun"  # in a thread's journal: the checkpoint at which its last job with effects began
+_PAUSED = "paused"  # likewise: the state of a chat's job that waits inside a parent's node
 
 
 def checked_run_id(run_id: str) -> str:
@@ -57,6 +58,7 @@ class Session:
         self.loop: asyncio.AbstractEventLoop | None = None
         self.replays: str | None = None  # the checkpoint that the caller went back to
         self.parent: ParentTask | None = None  # the task through which the run is paused, if any
+        self.chat_node: str | None = None  # names that task's node, alike in each turn of a chat
         self.guard: ReentryGuard | None = None
         self.is_finished = False  # the graph returned, and did not raise
         self.setup = setup
@@ -181,7 +183,7 @@ class Session:
             self.guard.begin(run)
         store, at = self._store(runtime), runtime.execution_info
         if store and at and self.saved:
-            thread = Journal(store, f"_{digest(self._thread)}")
+            thread = self._thread_journal(runtime)
             # Checkpoint ids sort by time.
             if self.replays and self.replays <= (thread.get(_BEGUN) or ""):
                 raise InputError(
@@ -189,6 +191,26 @@ class Session:
                     "calls again. To do the job once more, send it as a new task."
                 )
             thread.set(_BEGUN, at.checkpoint_id)
+
+    def keep_paused(self, state: Mapping[str, Any] | None, runtime: Runtime[Any]) -> None:
+        """Keep a subgraph's paused state for the chat's next message, or with None drop it.
+
+        New input to the parent leaves the subgraph's checkpoints behind.
+        """
+        if self.chat_node is None:
+            return
+        state = state if state and "chat" in state["header"] else None
+        if state or self.paused_state(runtime):
+            self._thread_journal(runtime).set(f"{_PAUSED}-{self.chat_node}", state or {})
+
+    def paused_state(self, runtime: Runtime[Any]) -> dict[str, Any] | None:
+        """Return the state that `keep_paused` holds for this node of the parent."""
+        if self.chat_node is None:
+            return None
+        return self._thread_journal(runtime).get(f"{_PAUSED}-{self.chat_node}") or None
+
+    def _thread_journal(self, runtime: Runtime[Any]) -> Journal:
+        return Journal(self._store(runtime) or self.setup.memory, f"_{digest(self._thread)}")
 
     def _claim(self, journal: Journal) -> None:
         """Refuse another thread's run. A header can be copied, so the journal names its owner."""

@@ -1,22 +1,31 @@
 """The workflow for a job with tools and no list of steps, in which the workers choose each call."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from ...engine.deciders.cascade import NextStep
 from ...engine.loop.environment import Failure, Observed
 from ...engine.loop.workflow import Reviewable
 from ...engine.runtime.working_state import WorkingState
 from ...state.decision_input import DecisionInput, Purpose
 from ...state.escalation import open_margin
-from ...state.goals import WORK, NextNode, pausing
+from ...state.goals import WORK, Goal, NextNode, pausing
 from ...storage.records import StepRecord
 from . import setbacks
 from .belief import evidence_in, with_evidence
 from .checks import Inspection
 from .environment import CallOutcome
+from .prompts import CHAT_REPLY
+from .recap import made_before
 from .state import set_belief, state_of
 from .workflow import MOST_REPEATS, ToolWorkflow, is_first_use
 
 
 class ToolGoal(ToolWorkflow, Reviewable):
+    def follow_chat(self, root: Goal, given: Mapping[str, Any], shown: Sequence[str]) -> None:
+        if made := made_before(given):
+            root["made"] = made
+
     def check_goals(self, working: WorkingState) -> NextNode | None:
         state, root = state_of(working), working.goals[0]
         self.require_in_sync(working)
@@ -78,6 +87,8 @@ class ToolGoal(ToolWorkflow, Reviewable):
             return self.forward_repair_step(working, "")
         case = self._case(working, "step", working.text, state_of(working)["seen"])
         case, given = setbacks.with_setbacks(working, case), self.given(working, working.step)
+        made = working.goals[0].get("made", ())
+        case["barred_calls"] |= dict.fromkeys(made, "this call was made before the job paused")
         settings = self.run.settings
         # In a diagnosis, which probe comes next is the very thing to decide.
         if settings.strategy == "tac" and settings.margin is None and not self.tools.diagnosis:
@@ -108,6 +119,7 @@ class ToolGoal(ToolWorkflow, Reviewable):
     ) -> DecisionInput:
         lines = [self._goal_line(working), *(f"The goal's check saw: {line}" for line in seen)]
         lines.append("Give the next call, or done(ANSWER) once the whole task has been done.")
+        lines += [CHAT_REPLY] if "chat" in self.run.header else []
         state = self.shown(working, self.tools.load(belief), *lines, *beside)
         situation = "\n".join(filter(None, [state, *lines]))
         return working.case(

@@ -48,6 +48,10 @@ EXAMPLES = (
         check="grams == 250",
     ),
 )
+CHAT_REPLY = (
+    "The user is in a chat with you, and sees only your questions and ANSWER. Write ANSWER as your "
+    "reply to them, in plain sentences."
+)
 _READING = (
     "Long values are shown in part, and code sees them whole. If you need more of one, write "
     "{0}(VALUE, start=N) first: it shows VALUE from character N on, and changes nothing. "

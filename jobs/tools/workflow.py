@@ -15,7 +15,7 @@ from ...engine.loop.workflow import Learner, Taken, Workflow
 from ...engine.roles.prompts import prompt, text_of
 from ...engine.runtime.run import Run
 from ...engine.runtime.working_state import WorkingState
-from ...state import values
+from ...state import prose, values
 from ...state.beliefs import percent
 from ...state.escalation import RANGE, TAIL, open_margin
 from ...state.goals import WORK, NextNode, RunMemory, going_back, pausing
@@ -30,6 +30,7 @@ from .diagnosis import OpenLikelihood
 from .effects import Effects
 from .environment import CallOutcome, ToolEnvironment
 from .prompts import CHANCES, LIKELIHOOD_OPENING, LIKELIHOOD_SCHEMA
+from .recap import recap_of
 from .state import EFFECTS, ToolMemory, is_prescribed, new_tool_state, set_belief, state_of
 from .toolbox.call import LONGEST_MESSAGE, clipped
 
@@ -161,6 +162,24 @@ class ToolWorkflow(Workflow):
             return short, headline(short)
         whole = {name: result[name] for name in ("answer", *list(result)[-1:]) if name in result}
         return result, headline(short | whole)
+
+    def chat_text(self, working: WorkingState, reply: str) -> str:
+        """The workers' own answer. If they gave none, what the last call returned."""
+        if not self.reads_chat:
+            return super().chat_text(working, reply)
+        variables = self.tools.scratchpad.reported(working.belief)
+        name = "answer" if "answer" in variables else next(reversed(variables), "")
+        value = prose.decoded(variables.get(name))
+        if value in (None, "", [], {}):
+            return "Done."
+        if name == "answer" and not isinstance(value, dict | list):
+            return prose.in_words(value)
+        return f"Done. The result:\n{prose.in_words(value)}"
+
+    def recap(self, working: WorkingState, *, is_paused: bool) -> dict[str, str]:
+        if not self.reads_chat:
+            return {}
+        return recap_of(working, self.tools.scratchpad, is_paused=is_paused)
 
     # Reviews.
 
