@@ -71,13 +71,21 @@ def next_proposers(state: DebateState, run: Run) -> list[WorkerInput]:
     case, counts = state["case"], view_of(state).counts()
     if state["proposals"] and is_scattered(counts):
         return []
-    counted = FIRST_SAMPLES if _completes_a_vote(case) else 0
-    workers = next_workers(state, run, opening=max(1, run.settings.workers - counted))
+    workers = next_workers(state, run, opening=_opening(case, run))
     if state["proposals"] and case.get("weights") and not case.get("earlier"):
         return workers[
             : max(0, WEIGHED_SAMPLES * max(case["margin"], run.settings.workers) - sum(counts))
         ]
     return workers
+
+
+def _opening(case: DecisionInput, run: Run) -> int:
+    """The first wave. Before a harmless action, the samples of a short vote count towards it."""
+    if _completes_a_vote(case):
+        evaluator, (action,) = run.evaluator(case), case.get("earlier", {})
+        if evaluator.is_harmless(evaluator.simulate(action)):
+            return max(1, run.settings.workers - FIRST_SAMPLES)
+    return run.settings.workers
 
 
 def needs_grouping(state: DebateState, run: Run) -> bool:
@@ -195,7 +203,7 @@ def is_disputed(state: DebateState, run: Run) -> bool:
     if _is_only_a_vote(state, run):
         return not lead(view.counts())
     if _completes_a_vote(case) and not (objections or view.candidates()[1:]):
-        return False  # with no rival and no objection, no ruling could go another way
+        return False  # with no rival and no objection, there is nothing to rule on
     offers = Counter(view.key(objection["alternative"]) for objection in objections)
     del offers[None]
     # One advocate cannot overrule a vote, and most lone objections are false alarms.

@@ -86,7 +86,7 @@ class ToolEvaluator(Evaluator):
         return evaluation.get("kind") in ("irreversible", "done")
 
     def is_harmless(self, evaluation: Evaluation) -> bool:
-        return evaluation.get("kind") in ("read", "code", "look", "wait")
+        return evaluation.get("kind") in ("read", "code", "look", "wait", "done")
 
     def is_inquiry(self, evaluation: Evaluation) -> bool:
         return "missing" in evaluation or (

@@ -98,8 +98,8 @@ def test_a_cancellation_over_three_turns_acts_once_within_twenty_calls():
     assert (desk.cancelled, chat_of(outputs[-1])) == (["A-17"], WHOLE_CHAT)
     assert outputs[-1]["result"]["result"] == {"order_id": "A-17", "status": "cancelled"}
     calls = Counter(call.title for call in desk.model.calls)
-    assert calls == {"sample": 10, "proposal": 2, "critique": 6}
-    assert outputs[-1]["usage"]["calls"] == 18
+    assert calls == {"sample": 10, "proposal": 4, "critique": 6}
+    assert outputs[-1]["usage"]["calls"] == 20
 
 
 def test_an_upheld_objection_still_stops_the_cancellation():
@@ -128,7 +128,7 @@ def test_a_message_to_a_parent_goes_on_with_the_job(host):
     assert desk.say(*TURNS[:2])["__interrupt__"][0].value["question"] == "Cancel the lamp now?"
     desk.errors.append(ConnectionError())
     assert chat_of(desk.say(TURNS[2]))[-1] == WHOLE_CHAT[-1]
-    assert (desk.cancelled, len(desk.model.calls)) == (["A-17"], 18)
+    assert (desk.cancelled, len(desk.model.calls)) == (["A-17"], 20)
     assert "__interrupt__" not in desk.say("Thanks")
     assert desk.cancelled == ["A-17"]
 

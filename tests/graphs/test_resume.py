@@ -28,7 +28,7 @@ def test_step_that_lacks_a_fact_pauses_until_the_user_answers(sqlite, thread, st
     result = solver.invoke(Command(resume=answer), thread)
     assert (result["status"], result["reason"]) == ("succeeded", None)
     assert (result["result"], result["assumptions"]) == ({"value": 42}, [])
-    assert (result["run_id"], len(result["messages"])) == (paused["run_id"], 1)
+    assert (result["run_id"], len(result["messages"])) == (paused["run_id"], 3)
 
 
 def test_resuming_without_an_answer_asks_again(memory, thread):

@@ -241,7 +241,7 @@ def test_otherwise_it_ends_when_a_debate_agrees_that_it_is_done(run, shop, goal)
     )
     job = run("Reserve a", model, goal=goal)
     assert (job.status, job.output["result"]["answer"], shop.log) == ("succeeded", 1, ["reserve a"])
-    assert model.count("ruling") == 1 and model.count("review") == 3
+    assert model.count("critique") == 3 and model.count("review") == 3
 
 
 @pytest.mark.parametrize("worker", ["done()", "order(customer='Kim')"], ids=["done", "a loop"])
