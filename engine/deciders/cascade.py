@@ -209,7 +209,8 @@ def standing(
     if ballot.is_kept(run, step.index, record):
         own = run.vote_evaluator(step.own_case(), step.belief)
         record.ballot = ballot.of_vote(run, own, count)
-    is_sampled = record.decided_by == "vote" and not count.is_panel
+    is_reworded = count.is_prose and evaluator.is_inquiry(evaluation)  # which is no error
+    is_sampled = record.decided_by == "vote" and not (count.is_panel or is_reworded)
     errors = (count.valid - count.votes[record.action], count.valid) if is_sampled else None
     doubt = run.domain._doubt(step, record.action, count.evaluations)
     return _qualified(Decision(record, evaluation, step.given, errors, count), doubt)
