@@ -229,10 +229,10 @@ def plain(value: Any) -> Any:
 
 
 def with_floats(value: Any) -> Any:
-    """A copy for a user's function, with floats in place of fractions."""
+    """A copy for a user's function or for JSON, with floats in place of fractions."""
     if isinstance(value, list):
         return [with_floats(item) for item in value]
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {key: with_floats(item) for key, item in value.items()}
     return float(value) if isinstance(value, Fraction) else value
 

@@ -19,9 +19,6 @@ class CheckResult:
     fault: str | None = None  # in full, if the check itself is at fault
 
 
-_HOLDS, _FAILS = CheckResult(None), CheckResult("does not hold")
-
-
 @dataclass(frozen=True)
 class Failure:
     kind: Literal["undecided", "missing", "broken", "refused"]
@@ -78,7 +75,7 @@ class Environment:
 
     def check(self, working: WorkingState, check: str) -> CheckResult:
         try:
-            return _HOLDS if working.run.domain.holds(check, working.belief) else _FAILS
+            return CheckResult(working.run.domain._problem(check, working.belief))
         except Illegal as error:
             fault = f"`{check}` cannot be evaluated: {error}"
             return CheckResult(f"cannot be evaluated ({error})", fault=fault)

@@ -22,7 +22,7 @@ from ...jobs.tools.approval import as_json, edited_arguments
 from ...jobs.tools.checks import Checker, ResultDoubt
 from ...jobs.tools.toolbox import results
 from ...jobs.tools.toolbox.call import BoundCall, UnknownOutcome, clipped, literal_calls, written
-from ...jobs.tools.toolbox.tool import KEY, for_json, identifier
+from ...jobs.tools.toolbox.tool import KEY, identifier
 from ...jobs.tools.toolbox.toolbox import Toolbox, echoes
 from ...state import values
 from ...state.errors import Illegal, InputError
@@ -332,7 +332,7 @@ class CallGuard:
         with self._checking(messages) as checker:
             if unmet := checker.unmet(call):
                 raise Illegal(unmet)
-        return for_json(self.box.tools[call.tool].as_declared(call.arguments))
+        return values.with_floats(self.box.tools[call.tool].as_declared(call.arguments))
 
     def _doubt(
         self, call: BoundCall, result: Any, text: str, messages: Sequence[BaseMessage]

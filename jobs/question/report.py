@@ -234,5 +234,6 @@ def _told(
         if lines := [*filter(None, dict.fromkeys(lines))]:
             parts.append("\n".join([f"{heading}:", *(f"- {line}" for line in lines)]))
     if answer:
-        parts.append(f"{_RESTS_ON[output['assurance']]} Confidence: {output['confidence']:.2f}.")
+        support = f"Support among the agents: {output['confidence']:.0%}."
+        parts.append(f"{_RESTS_ON[output['assurance']]} {support}")
     return "\n\n".join(parts)

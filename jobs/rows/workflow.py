@@ -20,7 +20,6 @@ from ...engine.runtime.working_state import SHORT_RUN, WorkingState
 from ...state.escalation import RANGE
 from ...state.goals import WORK, NextNode
 from ...storage.records import StepRecord
-from ..steps.environment import WithReasons
 from .advice import RowAdvice
 from .base_workflow import RowWorkflow
 from .checked import problems
@@ -40,8 +39,6 @@ from .table.dataset import RowSet
 
 class RowList(RowWorkflow):
     """Takes the rows in order, has each batch of them reviewed, and checks the goal at the end."""
-
-    environment = WithReasons()
 
     def __init__(self, run: Run, dataset: RowSet) -> None:
         super().__init__(run, dataset)

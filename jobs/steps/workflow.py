@@ -11,7 +11,7 @@ from typing import NotRequired, cast
 
 from ...engine.deciders.cascade import NextStep
 from ...engine.loop import role_sampling
-from ...engine.loop.environment import Environment, Failure, Observed
+from ...engine.loop.environment import Failure, Observed
 from ...engine.loop.workflow import Learner, Reviewable, Taken
 from ...engine.runtime.working_state import WorkingState
 from ...sandbox.losses import discarded
@@ -21,7 +21,6 @@ from ...state.goals import WORK, Goal, NextNode, new_goal, size
 from ...state.steps import Step
 from ...storage.assurance import covers, pinned_before
 from ...storage.records import StepRecord
-from .environment import WithReasons
 from .misreading import StepInput
 from .prompts import PART_OF_TASK
 from .repeats import Repeats
@@ -40,8 +39,6 @@ def root_of(working: WorkingState) -> StepsGoal:
 
 class ListedSteps(Reviewable):
     """Follows a list of steps in any domain. With no list, the task is the only step."""
-
-    environment: Environment = WithReasons()
 
     def start(self, root: Goal, steps: Sequence[Step]) -> None:
         self.store_steps(root, steps or [self.run.header["task"]])

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...files.textfile import LineError
 from ...files.yaml_tree import Node, fields_of, mapping_of, text_of, to_value
+from ...state import values
 from ...state.errors import InputError
 from ...state.prompts import ROLES, Prompt, Worked
 from ...state.schemas import ROW_KEYS
@@ -130,7 +131,6 @@ def tools_section(node: Node) -> dict[str, Any]:
     # Imported here, since it brings in much that other jobs do not need.
     from ..tools.toolbox.policy import policy_of
     from ..tools.toolbox.servers import address_of, written_secret
-    from ..tools.toolbox.tool import for_json
 
     keys = fields_of(node, ("python", "mcp", "policy"), "tools")
     listed = keys["python"].content if "python" in keys else []
@@ -139,7 +139,7 @@ def tools_section(node: Node) -> dict[str, Any]:
     for key, read in (("mcp", address_of), ("policy", policy_of)):
         found[key] = {}
         for name, (label, entry) in mapping_of(keys[key], key).items() if key in keys else ():
-            found[key][name] = for_json(to_value(entry))
+            found[key][name] = values.with_floats(to_value(entry))
             with _on_line(label.line):
                 made = read(name, found[key][name])
             if key == "mcp" and (secret := written_secret(made)):  # pyright: ignore[reportArgumentType]

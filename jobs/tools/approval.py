@@ -24,7 +24,7 @@ from . import provenance, setbacks
 from .setbacks import set_back
 from .state import PendingAction, acting_on, is_prescribed, state_of
 from .toolbox.call import BoundCall, clipped, written
-from .toolbox.tool import Tool, for_json, identifier
+from .toolbox.tool import Tool, identifier
 
 if TYPE_CHECKING:
     from .workflow import ToolWorkflow
@@ -96,7 +96,7 @@ def hold(
 
 def as_json(tool: Tool, call: BoundCall) -> str:
     """A call's arguments under the tool's own names, as a chat client shows and edits them."""
-    return json.dumps(for_json(tool.as_declared(call.arguments)), ensure_ascii=False)
+    return json.dumps(values.with_floats(tool.as_declared(call.arguments)), ensure_ascii=False)
 
 
 def edited_arguments(edit: str, tool: str) -> dict[str, Any]:

@@ -22,7 +22,6 @@ from ...state.user_functions import FunctionCheck, Loop
 from .toolbox.call import BoundCall, CallError, CallFailed, clipped
 from .toolbox.policy import Check
 from .toolbox.results import is_hollow, reports_failure
-from .toolbox.tool import for_json
 from .toolbox.toolbox import Toolbox, echoes
 
 # A passing error of a check's own tool must not set off a repair.
@@ -136,7 +135,7 @@ class Checker:
             if isinstance(check, str):
                 name, found = check, self.inspect(check, {**arguments, **more})
             else:
-                given = for_json({"args": tool.as_declared(arguments), **more})
+                given = values.with_floats({"args": tool.as_declared(arguments), **more})
                 given["messages"] = list(self.messages)
                 name, found = check.name, self.run(check, given)
             if found.problem:

@@ -23,7 +23,6 @@ class ToolDecisionInput(DecisionInput):
     """A decision in a job with tools. Each of these keys maps what is vetoed to the reason."""
 
     barred: dict[str, str]  # kinds of action
-    barred_tools: dict[str, str]
     barred_calls: dict[str, str]  # by their stamps
 
 
@@ -76,7 +75,7 @@ class ToolEvaluator(Evaluator):
 
     def barred(self, action: str, evaluation: Evaluation) -> str | None:
         kind, tool = evaluation.get("kind"), evaluation.get("tool")
-        why = self.case.get("barred", {}).get(kind) or self.case.get("barred_tools", {}).get(tool)
+        why = self.case.get("barred", {}).get(kind)
         if why or not tool or not (calls := self.case.get("barred_calls")):
             return why
         call = self._interpreter.call_in(self.belief, action)

@@ -138,7 +138,7 @@ def clear(working: WorkingState) -> None:
 def with_done_barred(case: DecisionInput, *, barred: bool = True) -> ToolDecisionInput:
     """The decision with nothing vetoed but `done`, which would skip a step of the user's."""
     kinds = {"done": "carry out the step instead"} if barred else {}
-    return {**case, "barred": kinds, "barred_tools": {}, "barred_calls": {}}
+    return {**case, "barred": kinds, "barred_calls": {}}
 
 
 def with_setbacks(working: WorkingState, plain: DecisionInput) -> ToolDecisionInput:

@@ -60,7 +60,11 @@ def test_deliberation_is_a_tool_that_an_agent_calls_twice_at_once(thread, asynch
     done = (
         asyncio.run(agent.ainvoke(asked, thread)) if asynchronous else agent.invoke(asked, thread)
     )
-    assert [message.text for message in done["messages"][2:]] == ["4", "6", "Done."]
+    assert [message.text.partition("\n")[0] for message in done["messages"][2:]] == [
+        "4",
+        "6",
+        "Done.",
+    ]
 
 
 def test_host_keeps_its_own_modules_named_state_nodes_and_graphs(tmp_path):

@@ -268,7 +268,8 @@ def test_the_reply_gives_the_answer_its_reasons_the_objections_and_the_doubts():
         "Reasons:\n- Liability is limited.\n- The risk is remote.",
         f'Objections:\n- Upheld, against this answer: A.3 lifts the limit. It quotes: "{CLAUSE}"',
         'In doubt:\n- 1 of 5 workers answered "No".\n- It assumes: The annex is harmless.',
-        "Unchecked: weigh the objections and doubts before you rely on it. Confidence: 0.60.",
+        "Unchecked: weigh the objections and doubts before you rely on it. "
+        "Support among the agents: 60%.",
     ]
 
 

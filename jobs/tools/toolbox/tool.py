@@ -10,7 +10,6 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -137,7 +136,7 @@ class Tool:
                 hint = suggestion(name, self.parameters, "arguments")
                 raise Illegal(f"{self.name} has no argument {name}. {hint}")
             arguments[name] = value
-        if error := _fault_in(for_json(self.as_declared(arguments)), self._validator):
+        if error := _fault_in(values.with_floats(self.as_declared(arguments)), self._validator):
             message, path = _shortened(error.message), list(error.absolute_path)
             if path:
                 raise Illegal(f"{self._spellings.get(str(path[0]), path[0])}: {message}{usage}")
@@ -149,7 +148,7 @@ class Tool:
     def given(self, arguments: Mapping[str, Any], key: str) -> dict[str, Any]:
         """What `run` hands to the tool itself."""
         return {
-            **for_json(self.as_declared(arguments)),
+            **values.with_floats(self.as_declared(arguments)),
             **({KEY: key} if KEY in self.schema.get("properties", ()) else {}),
         }
 
@@ -179,15 +178,6 @@ def _spellings_of(names: Collection[str]) -> dict[str, str]:
             plain += "_"
         spelt[name] = plain
     return spelt
-
-
-def for_json(value: Any) -> Any:
-    """A copy with floats in place of fractions."""
-    if isinstance(value, list):
-        return [for_json(item) for item in value]
-    if isinstance(value, Mapping):
-        return {key: for_json(item) for key, item in value.items()}
-    return float(value) if isinstance(value, Fraction) else value
 
 
 def _shortened(message: str) -> str:
