@@ -106,7 +106,7 @@ def detached(configurable: Configurable, runtime: Runtime[Any]) -> dict[str, Any
         for key, value in configurable.items()
         if not key.startswith("__pregel_") and key not in ("checkpoint_id", "checkpoint_map")
     }
-    outside = runtime.override(execution_info=None)
+    outside = replace(runtime, execution_info=None)
     return {**kept, CONFIG_KEY_RUNTIME: outside, CONFIG_KEY_CHECKPOINTER: None}
 
 

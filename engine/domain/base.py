@@ -353,11 +353,11 @@ class Domain(ABC, Generic[Belief]):
     # False where the goal is an observation, which the domain compares with others.
     _takes_goal_function: bool = True
 
-    def _problem(self, check: str, belief: Belief) -> str | None:
+    def _check_failure(self, check: str, belief: Belief) -> str | None:
         """How a check fails, in the words that follow it in a message. Raises `Illegal`."""
         return None if self.holds(check, belief) else "does not hold"
 
-    def _follow(self, state: "SolverState") -> None:
+    def _follow_state(self, state: "SolverState") -> None:
         """Take note of the graph's state, at the start of a node."""
         return None
 

@@ -75,7 +75,7 @@ class Environment:
 
     def check(self, working: WorkingState, check: str) -> CheckResult:
         try:
-            return CheckResult(working.run.domain._problem(check, working.belief))
+            return CheckResult(working.run.domain._check_failure(check, working.belief))
         except Illegal as error:
             fault = f"`{check}` cannot be evaluated: {error}"
             return CheckResult(f"cannot be evaluated ({error})", fault=fault)

@@ -59,7 +59,7 @@ class WorkingState:
         if not run.state_checked.is_set():
             _require_sound(state, run)
             run.state_checked.set()
-        run.domain._follow(state)
+        run.domain._follow_state(state)
         self.text = state["belief"]
         self.belief: Any = run.domain.load(self.text)
         self.step = state["step_count"]

@@ -351,12 +351,12 @@ class Rows(Domain[RowBelief]):
 
     def holds(self, check: str, belief: RowBelief) -> bool:
         if check in self.plain._functions:
-            return self._problem(check, belief) is None
+            return self._check_failure(check, belief) is None
         return self.plain.holds(check, self._scope(belief, check))
 
-    def _problem(self, check: str, belief: RowBelief) -> str | None:
+    def _check_failure(self, check: str, belief: RowBelief) -> str | None:
         if check not in self.plain._functions:
-            return super()._problem(check, belief)
+            return super()._check_failure(check, belief)
         known = values.with_floats({**belief["variables"], **belief["out"]})
         state = known | self.dataset.function_scope(belief["at"] - 1)
         return self.plain._functions.problem(check, state)

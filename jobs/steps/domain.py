@@ -194,16 +194,16 @@ class Instructions(Domain[Variables]):
 
     def holds(self, check: str, belief: Variables) -> bool:
         if check in self._functions:
-            return self._problem(check, belief) is None
+            return self._check_failure(check, belief) is None
         try:
             return python.holds(check, belief)
         except python.CodeError as error:
             raise Illegal(str(error)) from error
 
-    def _problem(self, check: str, belief: Variables) -> str | None:
+    def _check_failure(self, check: str, belief: Variables) -> str | None:
         if check in self._functions:
             return self._functions.problem(check, values.with_floats(belief))
-        return super()._problem(check, belief)
+        return super()._check_failure(check, belief)
 
     def pins(self, check: str) -> frozenset[str]:
         return inspection.pins(check)
@@ -216,7 +216,7 @@ def broken_invariants(domain: Domain[Any], invariants: Sequence[str], belief: An
     broken: list[str] = []
     for invariant in invariants:
         try:
-            if problem := domain._problem(invariant, belief):
+            if problem := domain._check_failure(invariant, belief):
                 broken.append(f"the invariant `{invariant}` {problem}")
         except Illegal as error:
             broken.append(f"the invariant `{invariant}` cannot be evaluated ({error})")

@@ -154,7 +154,7 @@ class Tools(Domain[ToolBelief]):
         context.closers.append(opened._close)
         return opened
 
-    def _follow(self, state: SolverState) -> None:
+    def _follow_state(self, state: SolverState) -> None:
         chat, header = self._chat, state["header"]
         chat.system, chat.task = header.get("system", ""), header["task"]
         chat.turns = state.get("messages", chat.turns)  # only the nodes that call tools have them

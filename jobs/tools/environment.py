@@ -124,7 +124,7 @@ class _Execution:
         if call is None:
             return self._wait() if pending["kind"] == "wait" else self._absorb(None)
         if "edit" in reply:
-            return approval.edited(working, self.workflow, pending, call, reply["edit"])
+            return approval.edited(working, self.workflow, pending, call, str(reply["edit"]))
         if "reject" in reply:
             return set_back(working, pending, rejection(reply), barred=call.stamp)
         if (error := setbacks.left_out(working).get(call.tool)) and not self.record.by_user:

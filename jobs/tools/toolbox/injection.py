@@ -129,9 +129,10 @@ def of_langchain(tool: BaseTool, shown: Collection[str]) -> Injections:
     """`shown` are the parameters that models fill in. LangChain passes the config by itself."""
     schema = tool.get_input_schema()
     function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
+    fields: Mapping[str, Any] = get_fields(schema)  # of pydantic 1 or 2
     required = [
         name
-        for name, field in get_fields(schema).items()
+        for name, field in fields.items()
         if (field.is_required() if hasattr(field, "is_required") else vars(field).get("required"))
     ]
     declared = _injections(tool.name, get_all_basemodel_annotations(schema), required).parameters

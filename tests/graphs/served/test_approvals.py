@@ -131,5 +131,5 @@ def test_a_decision_holds_and_no_sample_is_streamed(client, folder, graph, kind,
     elif graph == "deep":  # a subagent's call has judges, and no samples
         assert streamed == drawn
     else:
-        assert not any("refund(" in text for text in streamed)
+        assert not any('"actions"' in text for text in streamed)
     assert "BlockingError" not in (folder / "server.log").read_text()

@@ -70,7 +70,7 @@ def test_the_filesystem_server_renames_a_function_until_the_tests_pass(run, tmp_
     assert outcomes == [1, 1, 0]
     assert not any("calc_total" in file.read_text() for file in repo.iterdir())
     # The server's hints were believed: only the two edits were debated.
-    assert job.model.count("ruling") == 2
+    assert job.model.count("critique") == 2 * 3
 
 
 def test_the_sqlite_servers_errors_come_as_successes_and_are_caught(run, tmp_path):
