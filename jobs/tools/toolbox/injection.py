@@ -129,7 +129,7 @@ def of_langchain(tool: BaseTool, shown: Collection[str]) -> Injections:
     """`shown` are the parameters that models fill in. LangChain passes the config by itself."""
     schema = tool.get_input_schema()
     function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
-    fields: Mapping[str, Any] = get_fields(schema)  # of pydantic 1 or 2
+    fields: Any = get_fields(schema)  # of pydantic 1 or 2
     required = [
         name
         for name, field in fields.items()
