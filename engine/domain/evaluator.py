@@ -27,7 +27,10 @@ class ReadOnlyTools(Protocol):
         ...
 
     def fetch(self, call: str) -> tuple[str, str]:
-        """A call in its one spelling, and its result or its error. Equal calls are made once."""
+        """A call in its one spelling, and its result or its error. Equal calls are made once.
+
+        Raises `Illegal` for a text that is no call of these tools.
+        """
         ...
 
 

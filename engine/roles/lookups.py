@@ -5,7 +5,7 @@ shown only the lookups of those whom it may see: a worker its own, an advocate a
 and the consolidator all. Nobody is told who asked.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from textwrap import indent
@@ -15,7 +15,9 @@ from langchain_core.messages import BaseMessage, SystemMessage
 
 from ...models.request import Reply
 from ...state.debate import Lookup
+from ...state.errors import Illegal
 from ...state.prompts import Role
+from ...state.text import storable
 from ..domain.evaluator import Evaluator
 from ..runtime.run import Run
 from .instructions import LOOK_UP
@@ -35,6 +37,13 @@ def visible_to(role: str, agent: int, lookups: Iterable[Lookup]) -> list[Lookup]
     ]
 
 
+def _fetch(fetch: Callable[[str], tuple[str, str]], call: str) -> tuple[str, str | Illegal]:
+    try:
+        return fetch(call)
+    except Illegal as error:
+        return storable(" ".join(call.split())), error
+
+
 @dataclass
 class Agent:
     """One worker, advocate or consolidator, for one turn of a debate."""
@@ -45,6 +54,8 @@ class Agent:
     index: int = 0
     seen: Sequence[Lookup] = ()  # from earlier turns
     made: list[Lookup] = field(default_factory=list)
+    # Texts that were no call, each with its error. They are not evidence, so nobody else sees them.
+    malformed: dict[str, str] = field(default_factory=dict)
 
     def ask(
         self,
@@ -69,7 +80,12 @@ class Agent:
             return ask(tag, fixed, schema)
         told = LOOK_UP.for_model(self.run.profile(self.role)).format(tools=tools.signatures)
         with_tools = (SystemMessage(f"{fixed[0].text}\n\n{told}"), *fixed[1:])
-        offering = record(schema["title"], lookups=array(TEXT, MOST_CALLS), **schema["properties"])
+        # A model that chooses its lookups before it reasons finds out too late what it lacks.
+        fields = schema["properties"]
+        first = {"reasoning": TEXT} if "reasoning" in fields else {}
+        offering = record(
+            schema["title"], **{**first, "lookups": array(TEXT, MOST_CALLS), **fields}
+        )
         for round_ in range(MOST_ROUNDS):
             reply = ask(f"{tag} lookup {round_}", with_tools, offering)
             calls = (reply.data or {}).get("lookups")
@@ -81,18 +97,21 @@ class Agent:
             if not calls:
                 return reply
             fetched = self.run.sampler.gateway.gather(
-                [partial(tools.fetch, c) for c in calls[:MOST_CALLS]]
+                [partial(_fetch, tools.fetch, c) for c in calls[:MOST_CALLS]]
             )
             if not self._note(tag, dict(fetched)):
                 break
         return ask(tag, fixed, schema)
 
-    def _note(self, tag: str, results: Mapping[str, str]) -> bool:
+    def _note(self, tag: str, results: Mapping[str, str | Illegal]) -> bool:
         """Keep the results that the agent has not seen, and tell whether there were any."""
-        known = {lookup["call"] for lookup in (*self.seen, *self.made)}
+        known = {lookup["call"] for lookup in (*self.seen, *self.made)} | set(self.malformed)
         role: Any = self.role
         new = {call: result for call, result in results.items() if call not in known}
         for call, result in new.items():
+            if isinstance(result, Illegal):
+                self.malformed[call] = storable(f"Error: {result}")
+                continue
             self.run.emit("lookup", role=role, call=call)
             name = f"{tag} {len(self.made)}"
             self.made.append(Lookup(id=name, role=role, seat=self.index, call=call, result=result))
@@ -102,6 +121,6 @@ class Agent:
         results = {lookup["call"]: lookup["result"] for lookup in (*self.seen, *self.made)}
         shown = [
             (f"Looked up: {call}\n{indent(result, '  ')}", f"the result of {call}")
-            for call, result in results.items()
+            for call, result in (results | self.malformed).items()
         ]
         return self.run.window.fit_all(shown, *beside) if shown else []

@@ -78,8 +78,8 @@ def _with_dissent(
         for is_upheld, flaw in dict.fromkeys(said)
     ]
     if given and (first := given[0]).choice != standing:
-        preferred = f"`{first.choice.action}`" if first.choice else "no candidate"
-        said = f"The consolidator preferred {preferred}, without the grounds to overrule."
+        wish = f"preferred `{first.choice.action}`" if first.choice else "found no answer right"
+        said = f"The consolidator {wish}, which was not enough to overrule the vote."
         ruling["preferred"] = f"{said} {first.reasoning}".strip()
         dissent.append(ruling["preferred"])
     others = (o["id"] for o in view.live_objections() if o not in view.objections_to(standing))

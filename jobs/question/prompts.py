@@ -9,10 +9,11 @@ _ANSWER = (
     "footnote or an annex can undo what the main text says."
 )
 RULES = Instruction(
-    f"{_ANSWER} The one entry of `actions` is your answer. If the question has a short answer, "
-    "such as a number, a name, one of its choices, or yes or no, give just that, and keep the "
-    "explanation for `reasoning`. If it asks for advice, an explanation or a text, give all of it, "
-    "as you would to the person who asked, with the conclusion first.",
+    f"{_ANSWER} The one entry of `actions` is the answer itself, as the user will read it, and "
+    "not something to do. If the question has a short answer, such as a number, a name, one of "
+    "its choices, or yes or no, give just that, and keep the explanation for `reasoning`. If it "
+    "asks for advice, an explanation or a text, give all of it, as you would to the person who "
+    "asked, with the conclusion first.",
     "Answer the question. The action is the answer alone, "
     "as short as the question and the user allow.",
 )

@@ -43,10 +43,7 @@ class LookupTools:
         return "\n".join(tool.signature for tool in self._box.tools.values())
 
     def fetch(self, call: str) -> tuple[str, str]:
-        try:
-            bound = self._bound(call)
-        except Illegal as error:
-            return storable(" ".join(call.split())), f"Error: {error}"
+        bound = self._bound(call)
         with self._lock:
             first = self._results.setdefault(bound.stamp, own := Future[str]())
         if first is own:

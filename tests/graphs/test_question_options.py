@@ -386,6 +386,25 @@ def test_any_role_looks_things_up_and_each_call_is_made_once(is_async):
     assert "The result of rating(firm='Parent') says" in model.asked("ruling")[-1].last
 
 
+def test_a_malformed_lookup_is_explained_to_its_agent_and_shown_to_nobody_else():
+    def rating(firm: str) -> str:
+        """A firm's credit rating."""
+        return "junk"
+
+    def worker(call):
+        if "junk" in call.last:
+            return "No"
+        is_told = "there is no tool ratings" in call.last
+        return {"lookups": ["rating('Acme')" if is_told else "ratings('Acme')"]}
+
+    model = Scripted(worker=worker)
+    output = create_deliberation(model, tools=[rating]).invoke(TASK)
+    assert output["answer"] == "No"
+    shown = [output["messages"][-1].text, *(call.last for call in model.asked("critique"))]
+    assert len(shown) > 1
+    assert all("rating(firm='Acme')" in text and "ratings(" not in text for text in shown)
+
+
 def test_no_agent_learns_of_its_peers_through_a_tool():
     def search(query: str) -> str:
         return f"Nothing on {query}."
