@@ -92,7 +92,7 @@ def _for_goal(
 
     return {
         "goal": label,
-        "_problem": problem,
+        "_check_failure": problem,
         "holds": lambda check, belief: problem(check, belief) is None,
         "parse_check": lambda text: text if text == label else parse_check(text),
         "pins": lambda check: frozenset() if check == label else pins(check),
