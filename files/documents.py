@@ -3,10 +3,11 @@
 import glob
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..state.blocks import Block
 from ..state.errors import InputError
 from ..state.text import storable
 from .source import TableSource
@@ -28,6 +29,21 @@ class Document:
     text: str = ""
     problem: str | None = None  # why it cannot be given to a model
     notes: list[str] = field(default_factory=list)
+    pages: list[int] = field(default_factory=list)  # where each page or slide begins in `text`
+    media: list[Block] = field(default_factory=list)  # images that only a model can read
+
+
+class DocumentText(str):
+    """A document's text as the cell of a row, with what else is known of the document."""
+
+    pages: Sequence[int] = ()
+    media: Sequence[Block] = ()
+
+    @classmethod
+    def of(cls, text: str, pages: Sequence[int], media: Sequence[Block]) -> "DocumentText":
+        cell = cls(text)
+        cell.pages, cell.media = pages, media
+        return cell
 
 
 def names_documents(path: str) -> bool:

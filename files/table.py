@@ -13,7 +13,7 @@ from ..state.errors import InputError
 from ..state.text import suggestion
 from .body import Body
 from .delimited import delimited_grid
-from .documents import documents, names_documents
+from .documents import DocumentText, documents, names_documents
 from .header import header_place, limit_columns, names_of, require_header
 from .lines import Grid, Line, extent
 from .records import frame_records, is_frame, json_lines, parquet_records, stored_cell
@@ -113,7 +113,7 @@ class Table:
             layout["notes"] += document.notes
             if document.problem:
                 self.unread[index] = f"{document.name}: {document.problem}"
-            yield [document.name, document.text]
+            yield [document.name, DocumentText.of(document.text, document.pages, document.media)]
 
     def _records(self, records: Iterable[tuple[int, Any]]) -> Iterator[list[str]]:
         names, headings = self.layout["names"], self.layout["headings"]

@@ -35,6 +35,27 @@ class Ballot(TypedDict):
     samples: NotRequired[list[dict[str, Any] | str]]  # each reply, or its red flag
 
 
+class Source(TypedDict):
+    """The place in a row's text where a value stands."""
+
+    page: int | None  # from 1, where the document has pages or slides
+    start: int  # in characters, from the start of the whole text
+    end: int
+    text: str  # as it is written there
+    column: NotRequired[str]  # the cell, unless it is the one called "text"
+    path: NotRequired[str]  # the part of a list or a record, such as "[0].amount"
+
+
+class OutputRecord(TypedDict, total=False):
+    """What one output of a row rests on. Where a key is missing, the row's own record holds."""
+
+    won: int  # the samples that gave its value
+    cast: int  # all the samples that gave it any value
+    agreed: bool
+    problem: str  # why it has no value
+    sources: list[Source]
+
+
 @dataclass(slots=True)
 class StepRecord:
     """A step that was taken, and what it rests on."""
@@ -63,6 +84,7 @@ class StepRecord:
     awaits: int | None = None  # the number of the stage that has yet to do the row
     question: str | None = None  # the fact that a row which was set aside lacked
     channels: CrossCheck | None = None  # a question's workings
+    details: dict[str, OutputRecord] | None = None  # a row's, by output
 
     @property
     def credited_to(self) -> str:

@@ -26,6 +26,8 @@ class Contents(TypedDict):
     tables: dict[str, Layout]
     unread: NotRequired[dict[str, str]]  # by index, why a row cannot be given to a model
     dates: NotRequired[list[str]]  # the outputs that are dates
+    sets: NotRequired[list[str]]  # those that are sets
+    from_text: NotRequired[list[str]]  # those whose values must stand in the row's text
     numbers: NotRequired[list[int]]  # of a stage's rows, in the file
 
 
