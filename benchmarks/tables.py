@@ -12,7 +12,7 @@ from python_calamine import load_workbook
 from rows import CATEGORIES, category_of, read_label
 
 from tachava import Rows, Settings, create_solver
-from tachava.files.export import write_workbook
+from tachava.files.export import SheetRow, write_workbook
 from tachava.models.simulated.chat_model import ErrorRates, SimulatedModel
 from tachava.storage.connect import open_database
 from tachava.storage.database import thread
@@ -42,7 +42,7 @@ def lookup(folder: Path, size: int, rows: int = 500) -> dict[str, Any]:
 def workbooks(folder: Path, size: int) -> dict[str, Any]:
     given, saved = folder / "in.xlsx", folder / "out.xlsx"
     cells = (
-        ([n, n % 97 + 0.25, f"Ticket {n} " + "about a parcel " * 6], None) for n in range(size)
+        SheetRow([n, n % 97 + 0.25, f"Ticket {n} " + "about a parcel " * 6]) for n in range(size)
     )
     write_workbook(str(given), ["number", "amount", "text"], cells)
     job = Rows(given, outputs={"category": CATEGORIES}, on_unresolved="flag", save_as=saved)

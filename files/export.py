@@ -1,13 +1,15 @@
 """Writes a table as a workbook, and keeps text from becoming a formula in a spreadsheet."""
 
 import datetime
+import math
 import os
 import re
 import shutil
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -20,6 +22,8 @@ MOST_ROWS = 1_048_575
 # Excel counts in UTF-16, where a character may take two places.
 LONGEST_CELL = 32_000
 LONG_TAB = "long cells"
+# A column's width in characters, a row's height in lines, and a line's height in points.
+WIDEST, TALLEST, _LINE_HEIGHT = 60, 4, 15
 
 _FORMATS = {
     datetime.date: "yyyy-mm-dd",
@@ -42,6 +46,14 @@ class Formatted(NamedTuple):
 
     value: Any
     format: str | None
+
+
+class SheetRow(NamedTuple):
+    """A row of a workbook, with its colour, and by place those of the cells that stand out."""
+
+    cells: Sequence[Any]
+    colour: str | None = None
+    highlights: Mapping[int, str | None] = {}
 
 
 def is_xlsx(path: str) -> bool:
@@ -90,38 +102,62 @@ def write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None
         sheet.write_blank(row, column, None, style)
 
 
-def write_workbook(
-    path: str, headings: Sequence[str], rows: Iterable[tuple[Sequence[Any], str | None]]
-) -> int:
-    """Write rows, each with its colour, and return how many texts were too long for a cell.
+def write_workbook(path: str, headings: Sequence[str], rows: Iterable[SheetRow]) -> int:
+    """Write the rows, and return how many texts were too long for a cell.
 
     Such a text is written whole on a second sheet, in parts.
     """
     rest, cut, line = iter(rows), 0, 0
     first = list(islice(rest, 100))
+    widths = [
+        _width([heading, *(_formatted(row.cells[place]).value for row in first)])
+        for place, heading in enumerate(headings)
+    ]
     with new_workbook(path) as book:
-        sheet, styles = book.add_worksheet("checked"), dict[tuple[str | None, str | None], Any]()
-        bold = book.add_format({"bold": True})
+        sheet, bold = book.add_worksheet("checked"), book.add_format({"bold": True})
+
+        @cache
+        def style(shape: str | None, colour: str | None, wraps: bool) -> Any:
+            look = {"num_format": shape, "bg_color": colour, "text_wrap": wraps, "valign": "top"}
+            return book.add_format({key: value for key, value in look.items() if value})
+
         for place, heading in enumerate(headings):
-            column = (_formatted(row[place]).value for row, _ in first)
-            longest = max(len(str(text)) for text in (heading, *column))
-            sheet.set_column(place, place, min(60, longest + 5))
+            sheet.set_column(place, place, widths[place])
             write_text(sheet, 0, place, heading[:LONGEST_CELL], bold)
-        for line, (cells, colour) in enumerate(chain(first, rest), 1):
-            for place, (value, shape) in enumerate(map(_formatted, cells)):
-                if (key := (shape, colour)) not in styles:
-                    look = {"num_format": shape, "bg_color": colour}
-                    styles[key] = book.add_format({k: v for k, v in look.items() if v})
+        for line, row in enumerate(chain(first, rest), 1):
+            cells = [*map(_formatted, row.cells)]
+            heights = [
+                _height(cell.value, width) for cell, width in zip(cells, widths, strict=True)
+            ]
+            if max(heights) > 1:
+                # Left to itself, a spreadsheet makes the row as tall as its whole document.
+                sheet.set_row(line, _LINE_HEIGHT * max(heights))
+            for place, (value, shape) in enumerate(cells):
+                own = style(shape, row.highlights.get(place) or row.colour, heights[place] > 1)
                 if not isinstance(value, str):
-                    sheet.write(line, place, value, styles[key])
+                    sheet.write(line, place, value, own)
                     continue
                 if len(value.encode("utf-16-le", "replace")) > 2 * LONGEST_CELL:
                     cut += 1
                     value = _continued(book, cut, f"Row {line + 1}, {headings[place]}", value)
-                write_text(sheet, line, place, value, styles[key])
+                write_text(sheet, line, place, value, own)
         sheet.freeze_panes(1, 0)
         sheet.autofilter(0, 0, line, len(headings) - 1)
     return cut
+
+
+def _width(column: Iterable[Any]) -> int:
+    """The width that shows a column's longest line, with room for the filter's button."""
+    lines = (line for cell in column for line in str(cell).split("\n", TALLEST)[:TALLEST])
+    return min(WIDEST, max(map(len, lines)) + 5)
+
+
+def _height(value: Any, width: int) -> int:
+    """The lines that a cell takes when it is wrapped, up to the most that a row shows."""
+    if not isinstance(value, str):
+        return 1
+    lines = value[: TALLEST * (width + 1)].split("\n")
+    return min(TALLEST, sum(math.ceil(len(line) / width) or 1 for line in lines))
 
 
 def _continued(book: Any, number: int, label: str, text: str) -> str:

@@ -5,12 +5,13 @@ A check *pins* the parts of the belief whose values it fixes, as `total == 21` p
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence, Set
+from dataclasses import replace
 from typing import Any, Literal
 
 from ..state import values
 from .journal import Journal
 from .labels import Labels
-from .records import StepRecord
+from .records import OutputRecord, StepRecord
 
 Assurance = Literal["verified", "agreed", "unchecked"]
 
@@ -37,13 +38,27 @@ def assured(
             index = segment["first"] + offset
             step = labels.applied(index, StepRecord.from_row(row))
             if index in doubts:
-                step.agreed, step.assumptions = False, [*step.assumptions, doubts[index]]
+                step = doubted(step, doubts[index])
             covered = covers(pinned, step.changed)
             if "*" not in pinned:
                 pinned = pinned_before(step, pinned, covered)
             is_known = covered or labels.is_whole(index)
             level = "verified" if is_known else "agreed" if step.agreed else "unchecked"
             yield index, step, level
+
+
+def doubts_of(journal: Journal, head: str | None) -> dict[int, str]:
+    """The objections that were upheld against steps after they were stored, by index."""
+    segments = (segment for _, segment in journal.backwards(head))
+    return dict(doubt for segment in segments for doubt in segment.get("doubts", ()))
+
+
+def doubted(step: StepRecord, objection: str) -> StepRecord:
+    """A step against which an objection was upheld. Neither it nor any of its outputs is agreed."""
+    details = step.details and {
+        name: OutputRecord({**own, "agreed": False}) for name, own in step.details.items()
+    }
+    return replace(step, agreed=False, assumptions=[*step.assumptions, objection], details=details)
 
 
 def pinned_before(step: StepRecord, pinned: set[str], covered: bool) -> set[str]:

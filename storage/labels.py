@@ -3,13 +3,14 @@
 Steps keep what the models gave, since that is what the labels measure. Readers lay this over them.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..sandbox.inspection import assignments
 from ..state import values
 from .journal import Journal
-from .records import StepRecord
+from .records import OutputRecord, StepRecord
 
 Outputs = dict[str, Any]
 
@@ -61,17 +62,22 @@ class Labels:
             *self.needs.get(index, self.outputs)
         }
 
-    def settles(self, index: int) -> bool:
-        """Whether a row needs no answer from the models."""
-        return self.stands_alone and self.is_whole(index)
+    def settles(self, index: int, decided: Collection[str] = ()) -> bool:
+        """Whether a row needs no more from the models, who have `decided` some of its outputs."""
+        if not self.stands_alone or index not in self.given:
+            return False
+        undecided = {*self.needs.get(index, self.outputs)}.difference(decided)
+        # With none undecided, the row's problem is another, which only a whole label answers.
+        return undecided <= self.given[index].keys() if undecided else self.is_whole(index)
 
     def applied(self, index: int, record: StepRecord) -> StepRecord:
         """A row's record with its own label, and any that was propagated to it, laid over it."""
         if index not in self.given and index not in self.precedents:
             return record
         own, found = self.given.get(index, {}), values.load(record.outputs or "{}")
-        if record.problem and not self.settles(index):
-            return replace(record, outputs=values.dump(found | own))
+        if record.problem and not self.settles(index, found):
+            details = _details_after(record, found, own)
+            return replace(record, outputs=values.dump(found | own), details=details)
         offered = self.precedents.get(index, {}).items()
         propagated = {name: now for name, (was, now) in offered if found.get(name, ...) == was}
         if not (own or propagated):
@@ -79,15 +85,30 @@ class Labels:
         merged = found | propagated | own
         outputs = {name: merged[name] for name in self.outputs if name in merged}
         new = replace(record, outputs=values.dump(outputs), by_user=bool(own), problem=None)
+        new.details = _details_after(record, found, propagated | own)
         if self.is_whole(index):
             new.assumptions = []
         elif propagated:
             new.decided_by, new.agreed, new.assumptions = "precedent", False, []
+        elif record.problem:
+            others = ((record.details or {}).get(name, {}) for name in outputs.keys() - own.keys())
+            new.agreed = all(other.get("agreed") for other in others)
         if outputs != found and self.stands_alone:
             new.action, new.seen = assignments(outputs), None
         elif outputs != found:
             new.ballot = None  # its action is not one to teach
         return new
+
+
+def _details_after(
+    record: StepRecord, found: Outputs, labels: Outputs
+) -> dict[str, OutputRecord] | None:
+    """A row's details, less the votes, problem and sources of each output that a label changes."""
+    return record.details and record.details | {
+        name: OutputRecord(won=0, cast=0, agreed=False)
+        for name, label in labels.items()
+        if name not in found or comparable(label) != comparable(found[name])
+    }
 
 
 def comparable(value: Any) -> str:

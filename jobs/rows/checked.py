@@ -7,7 +7,8 @@ import csv
 import io
 import os
 from collections.abc import Iterator
-from itertools import chain, repeat
+from functools import cache
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,6 +17,7 @@ from ...files.cells import NUMBER_FORMS, as_date, number_format, outgrows_number
 from ...files.export import (
     LONG_TAB,
     Formatted,
+    SheetRow,
     guarded,
     is_xlsx,
     replacing,
@@ -27,14 +29,13 @@ from ...files.records import is_frame
 from ...state import values
 from ...state.errors import InputError
 from ...state.tally import lead
-from ...storage.assurance import Assurance, assured
+from ...storage.assurance import Assurance, assured, doubted, doubts_of
 from ...storage.journal import Journal
 from ...storage.labels import Labels
 from ...storage.records import StepRecord
+from .checked_cells import cell_of, output_colour, row_colour, set_cell, source_cell
+from .output_details import RowAssurance, output_details, votes_of
 from .table.stored_rows import StoredRows, layouts_of
-
-# The colours of rows in a workbook.
-FLAGGED, DOUBTFUL, PENDING = "#F8CBAD", "#FFF2CC", "#E7E6E6"
 
 
 def decided(journal: Journal, head: str | None, *, labelled: bool = True) -> Iterator[StepRecord]:
@@ -54,29 +55,35 @@ def problems(working: WorkingState) -> dict[int, str]:
 def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]:
     """Every row in order, those that are still to be done included."""
     stored = StoredRows(journal)
-    layout = stored.contents["layout"]
-    levels = _levels(journal, head)
+    contents, labels = stored.contents, Labels.load(journal)
+    levels, doubts = _levels(journal, head), cache(lambda: doubts_of(journal, head))
     for index, record in zip(
-        range(stored.contents["count"]), chain(decided(journal, head), repeat(None)), strict=False
+        range(contents["count"]), chain(decided(journal, head), repeat(None)), strict=False
     ):
-        level = next(levels, None)
-        done = record is not None and record.problem is None and not record.awaits
-        # Where a label or a precedent answered, the votes may have been for something else.
-        votes = (
-            record.votes
-            if record and not record.awaits and record.credited_to not in ("user", "precedent")
-            else {}
-        )
+        if record and record.details and index in doubts():
+            record = doubted(record, doubts()[index])
+        assurance, votes = _assurance(record, next(levels, None)), votes_of(record)
+        is_done = assurance not in ("flagged", "pending")
+        labelled = labels.given.get(index, ())
         yield {
             "row": index + 1,
-            "input": dict(zip(layout["names"], input_cells(stored, index), strict=True)),
+            "input": dict(
+                zip(contents["layout"]["names"], input_cells(stored, index), strict=True)
+            ),
             "outputs": values.load(record.outputs) if record and record.outputs else {},
-            "assurance": level if done else "flagged" if record and record.problem else "pending",
+            "assurance": assurance,
             "margin": _margin(record) if record and votes else None,
             "votes": votes,
             "problem": record.problem if record else None,
-            "decided_by": record.credited_to if record and done else None,
+            "decided_by": record.credited_to if record and is_done else None,
+            "details": output_details(contents["outputs"], record, assurance, labelled),
         }
+
+
+def _assurance(record: StepRecord | None, level: Assurance | None) -> RowAssurance:
+    if record and record.problem:
+        return "flagged"
+    return level if record and level and not record.awaits else "pending"
 
 
 def _levels(journal: Journal, head: str | None) -> Iterator[Assurance | None]:
@@ -95,10 +102,6 @@ def _margin(record: StepRecord) -> int:
     return lead(record.votes.values()) if record.problem else record.margin
 
 
-def cell_of(value: Any) -> str:
-    return "" if value is None else value if isinstance(value, str) else values.to_json(value)
-
-
 class CheckedFile:
     """The checked rows of a run up to `head`. The first `inputs` columns are the file's own."""
 
@@ -109,17 +112,28 @@ class CheckedFile:
         self._verdicts = ["assurance", "margin", "votes", *["problem"] * has_problems]
         self._verdicts.append("decided_by")
         self.inputs = len(headings := list(contents["layout"]["headings"]))
-        for name in (*contents["outputs"], *self._verdicts):
-            taken = {heading.strip().lower() for heading in headings}
-            names = ("new_" * count + name for count in range(len(taken) + 1))
-            headings.append(next(free for free in names if free.lower() not in taken))
+        outputs, self._traced = contents["outputs"], contents.get("from_text", [])
+        self._sets = contents.get("sets", [])
+        sources = [f"{name}_source" for name in self._traced]
+        # Sources are named last, so that none takes the name of an output.
+        named = _free_names([*outputs, *self._verdicts, *sources], headings)
+        of_outputs, of_verdicts = (
+            [*islice(named, len(outputs))],
+            [*islice(named, len(self._verdicts))],
+        )
+        of_sources, self._places = dict(zip(self._traced, named, strict=True)), dict[str, int]()
+        for name, heading in zip(outputs, of_outputs, strict=True):
+            self._places[name] = len(headings)
+            headings += [heading, of_sources[name]] if name in of_sources else [heading]
+        headings += of_verdicts
         self.headings, self._held = headings, list[list[Any]]()
 
     def csv_lines(self) -> Iterator[str]:
         """The input's cells untouched, and then ours, of which none can become a formula."""
         yield _line(self.headings)
         for row in checked_rows(self._journal, self._head):
-            ours = ((cell_of(v), isinstance(v, str | list | dict)) for v in self._ours(row))
+            cells = self._ours(row, for_person=True)
+            ours = ((cell_of(v), isinstance(v, str | list | dict)) for v in cells)
             safe = [guarded(text) if is_text else text for text, is_text in ours]
             yield _line([*row["input"].values(), *safe])
 
@@ -185,19 +199,35 @@ class CheckedFile:
                 file.writelines(f"{line}\r\n" for line in self.csv_lines())
             return []
         require_room(".xlsx", self._stored.contents["count"])
-        cut = write_workbook(path, self.headings, self._typed(formatted=True))
+        cut = write_workbook(path, self.headings, self._coloured())
         notes = (
             f"Texts that are too long for a cell ({cut:,}) stand in parts on the sheet "
             f"'{LONG_TAB}'. CSV has each in one cell."
         )
         return [notes] * (cut > 0)
 
-    def _ours(self, row: dict[str, Any]) -> list[Any]:
+    def _ours(self, row: dict[str, Any], *, for_person: bool) -> list[Any]:
+        """The cells that follow the input's. A person gets a set as text, a program as a list."""
+        cells, texts = [], self._texts(row["row"] - 1) if self._traced else {}
+        for name in self._places:
+            value = row["outputs"].get(name)
+            cells.append(set_cell(value) if for_person and name in self._sets else value)
+            if name in self._traced:
+                cells.append(source_cell(row["details"][name], texts))
         counts = row["votes"].values()
         won = max(counts, default=0) + min(0, row["margin"] or 0)
         notes = {**row, "votes": f"{won} of {sum(counts)}" if counts else None}
-        outputs = map(row["outputs"].get, self._stored.contents["outputs"])
-        return [*outputs, *(notes[name] for name in self._verdicts)]
+        return [*cells, *(notes[name] for name in self._verdicts)]
+
+    def _texts(self, index: int) -> dict[str, str]:
+        names = self._stored.contents["layout"]["names"]
+        return dict(zip(names, self._stored.shown(index), strict=True))
+
+    def _coloured(self) -> Iterator[SheetRow]:
+        for cells, row in self._typed(formatted=True):
+            colour = row_colour(row)
+            own = {place: output_colour(row["details"][n]) for n, place in self._places.items()}
+            yield SheetRow(cells, colour, own if colour else {})
 
     def _forms(self) -> list[str]:
         """A column of a text file is text throughout if any of its cells must be."""
@@ -209,32 +239,37 @@ class CheckedFile:
             places -= {place for place in places if outgrows_number(cells[place])}
         return ["text" if f in NUMBER_FORMS and n not in places else f for n, f in enumerate(forms)]
 
-    def _typed(self, *, formatted: bool = False) -> Iterator[tuple[list[Any], str | None]]:
+    def _typed(self, *, formatted: bool = False) -> Iterator[tuple[list[Any], dict[str, Any]]]:
+        """Each row's typed cells, and the row as `checked_rows` gives it."""
         stored, contents = self._stored, self._stored.contents
         layout = contents["layout"]
-        names = [*layout["names"], *contents["outputs"]]
-        dates = [
-            n for n, name in enumerate(names) if n < self.inputs and name in layout.get("dates", ())
-        ]
-        dates += [self.inputs + contents["outputs"].index(n) for n in contents.get("dates", ())]
+        dates = [n for n, name in enumerate(layout["names"]) if name in layout.get("dates", ())]
+        dates += [self._places[name] for name in contents.get("dates", ())]
         forms = layout["forms"] if layout.get("typed") else self._forms()
         numbers = [n for n, form in enumerate(forms) if form in NUMBER_FORMS]
         for index, row in enumerate(checked_rows(self._journal, self._head)):
             kinds = stored.kinds(index) or [None] * self.inputs
             written = stored.cells(index)
-            cells = [*map(typed_value, written, forms, kinds), *self._ours(row)]
+            cells = [
+                *map(typed_value, written, forms, kinds),
+                *self._ours(row, for_person=formatted),
+            ]
             for place in dates:
                 cells[place] = as_date(cells[place])
             cells = values.plain(cells)
             for place in numbers if formatted and not layout.get("typed") else ():
                 cells[place] = Formatted(cells[place], number_format(written[place], forms[place]))
-            yield cells, _colour(row)
+            yield cells, row
 
 
-def _colour(row: dict[str, Any]) -> str | None:
-    is_divided = len(row["votes"]) > 1 and row["assurance"] != "verified"
-    colours = {"flagged": FLAGGED, "pending": PENDING, "unchecked": DOUBTFUL}
-    return colours.get(row["assurance"]) or (DOUBTFUL if is_divided else None)
+def _free_names(wanted: list[str], headings: list[str]) -> Iterator[str]:
+    """Yield each name, with `new_` before it where a heading or an earlier name has it."""
+    taken = {heading.strip().lower() for heading in headings}
+    for name in wanted:
+        while name.lower() in taken:
+            name = f"new_{name}"
+        taken.add(name.lower())
+        yield name
 
 
 def _line(cells: list[str]) -> str:

@@ -17,7 +17,7 @@ from reading import read
 
 from tachava import InputError
 from tachava.files.cells import readings
-from tachava.files.export import LONG_TAB, write_workbook
+from tachava.files.export import LONG_TAB, SheetRow, write_workbook
 from tachava.files.number_formats import complete, formatted
 from tachava.files.source import source_of
 from tachava.files.table import Table
@@ -145,7 +145,7 @@ def test_records_show_a_decimal_as_written_and_a_numpy_time_as_a_time():
 
 @pytest.mark.parametrize("text", ["word " * 9000, "😀" * 20_000], ids=["long", "wide"])
 def test_a_text_too_long_for_a_cell_is_whole_on_a_second_sheet(text):
-    assert write_workbook("out.xlsx", ["id", "text"], [([1, text], None)]) == 1
+    assert write_workbook("out.xlsx", ["id", "text"], [SheetRow([1, text])]) == 1
     book = load_workbook("out.xlsx")
     label, *parts = (cell.value for cell in book[LONG_TAB][1])
     assert (label, "".join(parts)) == ("Row 2, text", text)

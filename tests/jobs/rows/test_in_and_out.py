@@ -19,7 +19,7 @@ from scripted import Scripted
 
 from tachava import InputError, Rows, Settings, create_solver
 from tachava.files import documents, records
-from tachava.jobs.rows.checked import DOUBTFUL, FLAGGED
+from tachava.jobs.rows.checked_cells import DOUBTFUL, FLAGGED
 
 DAY = datetime.date(2025, 3, 4)
 COLUMNS = {"Code": ["007", "12"], "kg": [1.5, None], "day": [DAY, DAY]}
