@@ -1,8 +1,11 @@
 """Finds the numbers in a text, so that one which an action invents or leaves out is noticed."""
 
 import re
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
+
+from .number_spellings import Number
 
 _NUMERAL = re.compile(r"(?<![\w.])(?:\d+(?:[.,]\d+)*|\.\d+)")
 _GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
@@ -35,6 +38,15 @@ _FREE = {Fraction(0), Fraction(1), Fraction(2), Fraction(1, 2)}
 _TWO = r"doubl\w+|twice|half|halv\w+"
 _WORD = "|".join(sorted({*_COUNTS, *_SCALES, *_FACTORS} - {"digit", "percent"}, key=len)[::-1])
 _IN_WORDS = re.compile(rf"\b(?:({_TWO})|(?:{_WORD})(?:[ -](?:{_WORD}))*s?)\b", re.IGNORECASE)
+_BELOW_100 = (
+    rf"(?:(?:{'|'.join(_TENS.split())})(?:[\s-](?:{'|'.join(_UNITS.split()[1:10])}))?"
+    rf"|{'|'.join(_UNITS.split())})\b"
+)
+_SCALE = rf"[\s-](?:{'|'.join(_SCALES)})\b"
+_CARDINAL = re.compile(
+    rf"\b(?:{_BELOW_100}|a(?={_SCALE}))(?:{_SCALE}(?:(?:\sand)?[\s-]{_BELOW_100})?){{0,9}}",
+    re.IGNORECASE,
+)
 # "1.", "2)", "(3)", "[4]", "#5:", "Step 6", "7th," and "8.1 -", where an item of a list may begin.
 _MARKER = re.compile(
     r"(?:^|(?<=[.;:,!?]\s))[ \t*•-]*(?:(?:and|then) )?#?\d{1,3}(?:\.\d{1,2})*"
@@ -89,6 +101,13 @@ def written(text: str) -> set[Fraction]:
             numbers |= {Fraction(factor)} if factor else set()
         numbers |= {Fraction(total + group)} if total + group else set()
     return numbers
+
+
+def in_words(text: str) -> Iterator[Number]:
+    """Each whole number that the text spells out in English, such as "two hundred and five"."""
+    for match in _CARDINAL.finditer(text):
+        for number in sorted(written(match[0]))[-1:]:
+            yield Number(*match.span(), number)
 
 
 def given(text: str) -> set[Fraction]:
