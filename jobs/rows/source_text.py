@@ -86,17 +86,9 @@ class SourceText:
                     yield start, end
 
     def _in_digits(self, number: Fraction) -> Iterator[_Span]:
-        if not (pattern := _significant_digits(number)):
-            return
-        text = self._numbers.text
-        for match in pattern.finditer(text):
-            start = match.start()
-            if number:  # which may have zeros before it, as in 0.05
-                zeros = re.search(r"(?<![0-9])0+[.,]?0*\Z", text[max(start - 40, 0) : start])
-                start -= len(zeros[0]) if zeros else 0
-            found = next((own for own in self._numbers.at(start) if own.value == number), None)
-            if found and not self._dates.covers(start):
-                yield found.start, found.end
+        return (
+            span for span in self._numbers.places(number) if not self._dates.covers(span[1] - 1)
+        )
 
     def _spelt_out(self, number: Fraction) -> Iterator[_Span]:
         if number.denominator == 1 and number >= 0:
@@ -148,15 +140,3 @@ def _first_with_any(*searches: Iterator[_Span]) -> Iterator[_Span]:
         if first := next(search, None):
             return chain([first], search)
     return iter(())
-
-
-def _significant_digits(number: Fraction) -> re.Pattern[str] | None:
-    """Matches wherever a spelling of the number may have its first digit other than 0."""
-    scaled = abs(number) * 10**40
-    if scaled.denominator != 1 or scaled > 10**140:
-        return None
-    if not scaled:
-        return re.compile(r"0(?<![0-9]0)(?<![0-9][.,]0)(?=0*+(?![1-9]))")
-    first, *rest = str(scaled).rstrip("0")
-    following = "".join(rf"[.,' \u00a0]?{digit}" for digit in rest)
-    return re.compile(rf"{first}(?<![1-9]{first})(?={following}0*+(?![1-9]))")

@@ -57,12 +57,16 @@ class VariableFields(Fields):
         )
 
     def assumed(self, belief: Any, action: str, given: str) -> list[str]:
-        known = numerals.given(re.sub(r"\\[nrt]", " ", given)) | {
+        if not (literals := inspection.literals(action)):
+            return []
+        # Where a text is shown as a Python string, its breaks and special spaces are escaped.
+        given = re.sub(r"\\(?:xa0|u202f|u200[79])", "\N{NO-BREAK SPACE}", given)
+        known = numerals.given(re.sub(r"\\[nrtf]|\\x0c", "\n", given)) | {
             abs(Fraction(value)) for value in belief.values() if isinstance(value, int | Fraction)
         }
         return [
             f"{literal} in `{action}` was not given"
-            for literal, number in inspection.literals(action).items()
+            for literal, number in literals.items()
             if number not in known
         ]
 

@@ -60,6 +60,7 @@ _SYMBOL = "[$¢£¤¥฿\u20a0-\u20bf]"
 _MONEY = rf"(?:(?:\b[a-z]{{1,2}})?{_SYMBOL}|(?<!{LETTER})(?:{CURRENCY_CODES})\.?)"
 _MONEY_AFTER = rf"(?:{_SYMBOL}|(?:{CURRENCY_CODES})\b)"
 _DIGITS = re.compile(r"(?<![0-9])[0-9]")
+_ZEROS = re.compile(r"(?<![0-9])0+[.,]?0*\Z")
 _RUN = re.compile(rf"[0-9]++(?:[.,][0-9]++|['{_NO_BREAK}][0-9]{{3}}(?![0-9]))*+")
 _IN_RUN = re.compile(rf"(?<=[0-9][.,])|(?<=[0-9]['{_NO_BREAK}])[0-9]{{3}}(?![0-9])")
 _SPACED = re.compile(r"[1-9][0-9]{0,2}(?: [0-9]{3}(?![0-9])){1,6}+([.,][0-9]{1,9})?+(?![.,]?[0-9])")
@@ -126,9 +127,19 @@ class NumberReader:
 
     def __iter__(self) -> Iterator[Number]:
         for digit in _DIGITS.finditer(self.text):
-            yield from self.at(digit.start())
+            yield from self._at(digit.start())
 
-    def at(self, start: int) -> Iterator[Number]:
+    def places(self, number: Fraction) -> Iterator[tuple[int, int]]:
+        """The start and end of each spelling of the number, without reading all the others."""
+        pattern = _significant_digits(number)
+        for match in pattern.finditer(self.text) if pattern else ():
+            start = match.start()
+            if number and (zeros := _ZEROS.search(self.text[max(start - 40, 0) : start])):
+                start -= len(zeros[0])
+            if found := next((own for own in self._at(start) if own.value == number), None):
+                yield found.start, found.end
+
+    def _at(self, start: int) -> Iterator[Number]:
         """The readings of the number whose first digit is at `start`."""
         for first, end, sizes in self._spellings(start):
             before = self.text[max(first - _AROUND, 0) : first]
@@ -242,6 +253,18 @@ def _sizes(spelling: str) -> dict[str, Fraction]:
         for mark, form in _FORMS.items()
         if (match := form.fullmatch(spelling))
     }
+
+
+def _significant_digits(number: Fraction) -> re.Pattern[str] | None:
+    """Matches wherever a spelling of the number may have its first digit other than 0."""
+    scaled = abs(number) * 10**40
+    if scaled.denominator != 1 or scaled > 10**140:
+        return None
+    if not scaled:
+        return re.compile(r"0(?<![0-9]0)(?<![0-9][.,]0)(?=0*+(?![1-9]))")
+    first, *rest = str(scaled).rstrip("0")
+    following = "".join(rf"[.,' \u00a0]?{digit}" for digit in rest)
+    return re.compile(rf"{first}(?<![1-9]{first})(?={following}0*+(?![1-9]))")
 
 
 def _follows_bare_point(before: str) -> bool:

@@ -1,14 +1,19 @@
 """Finds the numbers in a text, so that one which an action invents or leaves out is noticed."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
 
-from .number_spellings import Number
+from .number_spellings import SCALES, Number, NumberReader
 
 _NUMERAL = re.compile(r"(?<![\w.])(?:\d+(?:[.,]\d+)*|\.\d+)")
 _GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
+# Text in ASCII without any of these has no number that `_NUMERAL` alone would misread.
+_UNUSUAL = re.compile(
+    rf"\d[.,' ]\d{{3}}|[a-z]\.?\d|\.\.\d|\d[kmbe]|\d\s?(?:{'|'.join(SCALES)})", re.IGNORECASE
+)
 _LONGEST = 1000
 _PERCENT = re.compile(r"%|per ?cent", re.IGNORECASE)
 
@@ -66,9 +71,8 @@ _LINK = r"(?:and|as|at|by|for|from|in|into|is|of|on|or|then|to|with)\b"
 def numerals(text: str) -> dict[str, set[Fraction]]:
     """Each number that the text writes in digits, with the ways in which it can be read."""
     found: dict[str, set[Fraction]] = {}
-    for numeral in _NUMERAL.findall(text):
-        if len(numeral) > _LONGEST:
-            continue
+    matches = [match for match in _NUMERAL.finditer(text) if len(match[0]) <= _LONGEST]
+    for numeral in (match[0] for match in matches):
         if _GROUPED.fullmatch(numeral):
             spellings = [numeral.replace(",", "")]
         elif numeral.count(".") + numeral.count(",") <= 1:
@@ -78,7 +82,24 @@ def numerals(text: str) -> dict[str, set[Fraction]]:
         if "," in numeral or not spellings:
             spellings += re.split(r"[.,]", numeral)
         found[numeral] = {Fraction(spelling) for spelling in spellings}
+    # A numeral also stands for a number of which it is a part, as 234,50 does in 1 234,50.
+    starts = [match.start() for match in matches]
+    for start, end, number in _in_any_spelling(text):
+        for match in matches[bisect_left(starts, start) : bisect_left(starts, end)]:
+            found[match[0]].add(number)
     return found
+
+
+@lru_cache(maxsize=4)
+def _in_any_spelling(text: str) -> list[Number]:
+    """The size of each number in digits, under any country's conventions."""
+    if text.isascii() and not _UNUSUAL.search(text):
+        return []
+    return [
+        Number(start, end, abs(number))
+        for start, end, number in NumberReader(text)
+        if not _PERCENT.search(text, start, end)  # `_restated` gives the shares
+    ]
 
 
 def written(text: str) -> set[Fraction]:
@@ -113,7 +134,8 @@ def in_words(text: str) -> Iterator[Number]:
 def given(text: str) -> set[Fraction]:
     """The stated numbers, those that only restate them, and those that need no stating."""
     whole = {Fraction(100)} if _PERCENT.search(text) else set()
-    return _restated(written(text), text) | whole | _FREE
+    stated = written(text) | {number.value for number in _in_any_spelling(text)}
+    return _restated(stated, text) | whole | _FREE
 
 
 def _restated(numbers: set[Fraction], text: str) -> set[Fraction]:

@@ -103,6 +103,14 @@ def test_changed_names_the_new_the_altered_and_the_deleted():
         ("Add seven", "value = 40 + 7", []),
         ("Add seven", "value = 47", ["47"]),
         ("Add a lot", "value = value + 1e6", ["1e6"]),
+        ("Totaal € 4.904,94", "value = 4904.94", []),
+        ("Totaal € 4.904,94", "value = 4904.95", ["4904.95"]),
+        ("Add 1 234,50 € and CHF 2'500.-", "value = 1234.5 + 2500", []),
+        ("Add Rs.1,23,456.00 and RM9.30", "value = 123456 + 9.3", []),
+        ("Add 1.500 euros and $2.5 million", "value = 1500 + 2500000", []),
+        ("合計１，２３４円", "value = 1234", []),
+        (repr("Total\n1\u202f234,50\xa0€"), "value = 1234.5", []),
+        (repr("Qty\n3\n150,00"), "value = 3150", ["3150"]),
     ],
 )
 def test_only_a_number_from_neither_the_step_nor_the_state_is_assumed(step, action, assumed):

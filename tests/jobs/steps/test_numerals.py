@@ -80,3 +80,9 @@ def test_digits_in_a_name_are_no_number():
 
 def test_numeral_too_long_to_convert_is_passed_over():
     assert numerals.written(f"Add {'9' * 5000} and 7") == {7}
+
+
+@pytest.mark.parametrize("spelling", ["4.904,94", "4 904,94", "4'904.94", "4,904.94"])
+def test_plan_that_spells_a_number_otherwise_has_not_left_it_out(spelling):
+    assert numerals.left_out(f"Add € {spelling}", "Add 4904.94") == []
+    assert numerals.left_out(f"Add € {spelling}", "Add 17") != []
