@@ -35,9 +35,10 @@ _MONTHS = (
     "ιανουαρίου φεβρουαρίου μαρτίου απριλίου μαΐου ιουνίου ιουλίου αυγούστου σεπτεμβρίου "
     "οκτωβρίου νοεμβρίου δεκεμβρίου",
 )
+_ENGLISH = {name[:3] for name in _MONTHS[0].split()}
 _OTHER_NAMES = {"janner": 1, "maerz": 3, "mrz": 3, "mrt": 3, "setiembre": 9}
 
-_START = r"(?=[0-9])(?<![0-9])(?<![0-9][.,])"
+_START = r"(?=[0-9])(?<![0-9])(?<![0-9]\.)"
 _END = r"(?![.,:]?[0-9])"
 _DAY = r"(?P<day>[0-9][0-9]?)(?![0-9])(?:st|nd|rd|th|er|e|\.?[º°]|ste|de)?"
 _MONTH = rf"(?P<month>(?:{LETTER}|[\u0300-\u036f]){{3,14}}+)"
@@ -53,17 +54,30 @@ _YEAR_FIRST = re.compile(
     rf"{_START}(?=(?P<year>[12][0-9]{{3}}){_GAP}{_MONTH}{_GAP}{_DAY}{_END}(?!{_GAP}[0-9]{{4}}))",
     re.I,
 )
+# The first date of a period may share the year, and the month, of the last.
+_UNTIL = r"\s?(?:-|\u2014|to|through|until|and|bis|au|al|a|tot|t/m)\s?"
+_FROM_DAY = re.compile(
+    rf"{_START}{_DAY}[\s.]{{0,2}}(?:(?:of\s|de\s)?{_MONTH}\.?)??{_UNTIL}\Z", re.I
+)
+_FROM_MONTH = re.compile(rf"(?<!{LETTER}){_MONTH}{_GAP}{_DAY}{_UNTIL}\Z", re.I)
+_DAYS_OF_MONTH = re.compile(
+    rf"(?<!{LETTER}){_MONTH}{_GAP}{_DAY}{_UNTIL}(?P<last>[0-9][0-9]?)(?:st|nd|rd|th)?,?\s"
+    r"(?P<year>[12][0-9]{3})(?![0-9])",
+    re.I,
+)
 _EAST_ASIAN = re.compile(
     rf"{_START}([0-9]{{4}}|[0-9][0-9])\s?[年년]\s?([0-9][0-9]?)\s?[月월]\s?([0-9][0-9]?)\s?[日일号]"
 )
 _NUMERIC = re.compile(
-    r"(?=[0-9])(?<![0-9])(?<![0-9][./])([0-9]{1,4}+)[^\S\n]?([-/.])[^\S\n]?([0-9][0-9]?)"
-    r"[^\S\n]?\2[^\S\n]?([0-9]{1,4}+)(?![0-9]|[./][0-9]{1,2}\b(?![-:]))"
+    r"(?=[0-9])(?<![0-9])(?:(?<![0-9][./])|(?=[0-9]{4}-))"
+    r"([0-9]{1,4}+)[^\S\n]?([-/.])[^\S\n]?([0-9][0-9]?)[^\S\n]?\2[^\S\n]?([0-9]{1,4}+)"
+    r"(?![0-9]|\2(?:19|20)[0-9][0-9]\b(?![-/.][0-9])|[./][0-9]{1,2}\b(?![-:]))"
 )
 _UNPUNCTUATED = re.compile(
     r"(?=[0-9])(?<![\w.,/-])(?:[0-9]{8}|[0-9][0-9] [0-9][0-9] [0-9]{4}|[0-9]{4}(?: [0-9][0-9]){2})"
-    r"(?=T[0-9]|(?![.,/-]?[0-9]|\w))"
+    r"(?=T[0-9]|[0-2][0-9][0-5][0-9][0-5][0-9]\b|(?![.,/-]?[0-9]|\w))"
 )
+_VERSION = re.compile(r"\b(?:v|version ?)\Z", re.I)
 _STATED_ORDER = re.compile(r"\b(?:(dd[-/.]mm)|mm[-/.]dd)[-/.]yy", re.I)
 
 # A year as it is written (2024 or 24), a month and a day.
@@ -127,8 +141,8 @@ class Dates:
 
     def _numeric(self) -> Iterator[re.Match[str]]:
         for match in _NUMERIC.finditer(self._text):
-            first, mark, second, third = match.groups()
-            is_version = mark == "." and len(third) == 2 and len(first + second) < 3
+            first, third = match[1], match[4]
+            is_version = _VERSION.search(self._text[max(match.start() - 9, 0) : match.start()])
             has_year = len(first) == 4 or (len(first) <= 2 and len(third) in (2, 4))
             if has_year and not is_version and not self._is_in_code(match):
                 yield match
@@ -137,7 +151,7 @@ class Dates:
         """Whether more groups of digits are joined on, as in 06-12-11-10-09, unlike in a range."""
         before = self._text[max(match.start() - 12, 0) : match.start()]
         after = self._text[match.end() : match.end() + 12]
-        date = r"[0-9]+[-/.][0-9]+[-/.][0-9]+" if match[2] == "-" else r"[0-9]+[/.][0-9]*"
+        date = "[0-9]+-[0-9]+-[0-9]+"
         return (
             bool(
                 (re.search(r"[0-9]-\Z", before) and not re.search(rf"{date}-\Z", before))
@@ -168,16 +182,35 @@ class Dates:
     def _read_named(self) -> None:
         for match in _EAST_ASIAN.finditer(self._text):
             self._add((int(match[1]), int(match[2]), int(match[3])), *match.span())
+        for match in _DAYS_OF_MONTH.finditer(self._text):
+            if month := _month(match["month"]):
+                for day in (match["day"], match["last"]):
+                    self._add((int(match["year"]), month, int(day)), *match.span())
         for pattern in (_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST):
             for match in pattern.finditer(self._text):
                 if month := _month(match["month"]):
                     start, end = match.start(), max(match.end("year"), match.end("day"))
                     year = match["year"].lstrip("'")
-                    if len(year) == 2 and self.covers(start):
+                    if self.covers(start):
                         continue  # "Jan 24 10" in "5 Jan 24 10 items"
-                    # "2 set 15" may be a line of a bill.
-                    is_certain = len(year) == 4 or match["month"][:3].lower() in _MONTHS[0]
-                    self._add((int(year), month, int(match["day"])), start, end, is_certain)
+                    # "2 set 15" may be a line of a bill, and "May 12 1500" one of a statement.
+                    is_english = match["month"][:3].lower() in _ENGLISH
+                    is_certain = 1900 <= int(year) < 2100 or (len(year) == 2 and is_english)
+                    parts = (int(year), month, int(match["day"]))
+                    self._add(parts, start, end, is_certain)
+                    self._read_period(
+                        _FROM_DAY if pattern is _DAY_FIRST else _FROM_MONTH, parts, start, end
+                    )
+
+    def _read_period(self, pattern: re.Pattern[str], last: _Parts, start: int, end: int) -> None:
+        """Add the 3rd of "3 to 5 May 2024", where `start` and `end` are those of the last day."""
+        first = pattern.search(self._text, max(start - 30, 0), start)
+        month = first and (_month(first["month"]) if first["month"] else last[1])
+        if first and month and not self.covers(first.start()):
+            day = int(first["day"])
+            year = last[0] - (month > last[1])
+            if (year, month, day) < last:
+                self._add((year, month, day), first.start(), end, is_certain=False)
 
 
 @lru_cache(maxsize=4096)

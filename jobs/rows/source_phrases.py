@@ -38,6 +38,9 @@ _SAME = {
 _LETTER = re.compile(LETTER)
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _ADDRESS = re.compile(r"\S+@\S+|\S+://\S+|www\.\S+")
+# An IBAN or a card's number goes on for as long as its groups do.
+_IN_FOURS = re.compile(r"\b[a-z0-9]{4} [0-9]{4} [0-9]{4}\Z")
+_NEXT_GROUP = re.compile(r" [0-9]{1,4}\b(?![-/.,:][0-9])")
 _MEASURE = re.compile(f"{CURRENCY_CODES}|{UNITS}")
 _BROKEN_WORD = re.compile(rf"{LETTER}[-\u00ad\u2010][ \t]?\r?\n[ \t]*({LETTER})")
 
@@ -157,6 +160,8 @@ def _same_gaps(wanted: str, found: str) -> bool:
     letters = wanted.translate(_WITHOUT_LIGHT)
     ours, theirs = (re.split(f"[^{re.escape(_LIGHT)}]", own)[1:] for own in (wanted, found))
     is_code = len(letters) >= 7 and not (any(ours) and any(theirs))
+    if is_code and re.search(r"[0-9]\.[0-9]+\.[0-9]", found):  # a tax number, say
+        theirs = [gap.replace(".", " ") for gap in theirs]
     splits: set[bool] = set()
     for at, (our, their) in enumerate(zip(ours[:-1], theirs, strict=False)):
         if our == their or not letters[at + 1].isdigit():
@@ -204,6 +209,8 @@ def _is_sign(gap: str) -> bool:
 def _is_whole(text: str, start: int, end: int, core: str) -> bool:
     """Whether `text[start:end]` is no piece of a longer word, number, code or e-mail address."""
     if end < len(text) and _is_mark(text[end]):
+        return False
+    if _IN_FOURS.search(text, start, end) and _NEXT_GROUP.match(text, end):
         return False
     is_address, is_code = bool(_ADDRESS.fullmatch(core)), bool(re.fullmatch(r"\S*[0-9]\S*", core))
     before, after = text[max(start - 2, 0) : start][::-1], text[end : end + 2]

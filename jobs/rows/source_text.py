@@ -12,7 +12,7 @@ from itertools import chain, islice
 
 from ...storage.records import Source
 from ..steps import numerals
-from ..steps.number_spellings import SCALES, UNSPACED, NumberReader
+from ..steps.number_spellings import SCALES, UNSPACED, NumberReader, with_plain_digits
 from .source_dates import Dates
 from .source_phrases import Phrases, folded
 
@@ -22,6 +22,8 @@ _Span = tuple[int, int]
 _MOST_PLACES = 5000
 _LABEL_REACH = 120  # characters before a value
 _WORD = re.compile(rf"[{UNSPACED}]|[0-9]+|(?:[^\W\d_{UNSPACED}]|[\u0300-\u036f])+")
+_NUMERAL = re.compile(r"-?[0-9][0-9.,' \u00a0]{0,40}")
+_AMOUNT = re.compile(r".*[.,][0-9][0-9]")
 _FILLERS = frozenset(
     re.findall(r"\w+", "a an and as at by for from in is it its of on or that the this to was with")
 )
@@ -43,6 +45,7 @@ class SourceText:
     def __init__(self, text: str, pages: Sequence[int] = ()) -> None:
         self._text = text
         self._pages = pages
+        self._found: dict[tuple[object, str], _Span | None] = {}  # samples mostly repeat a value
 
     def find(self, value: str | int | Fraction | datetime.date, near: str = "") -> Source | None:
         """The span of the text that reads as the value, or None if there is none.
@@ -52,8 +55,9 @@ class SourceText:
             near: The words that name the value, the most telling first. Of several places, the one
                 that follows these words most closely is given. Defaults to `""`, for the first.
         """
-        places = self._places(value, folded(near))
-        if not (best := self._best(places, near)):
+        if (value, near) not in self._found:
+            self._found[value, near] = self._best(self._places(value, folded(near)), near)
+        if not (best := self._found[value, near]):
             return None
         start, end = best
         page = max(bisect_right(self._pages, start), 1) if self._pages else None
@@ -62,27 +66,24 @@ class SourceText:
     def _places(self, value: str | int | Fraction | datetime.date, near: str) -> Iterable[_Span]:
         if isinstance(value, datetime.date):
             return self._dates.places(value)
-        if isinstance(value, str):
-            return _first_with_any(self._phrases.places(value), self._respelt(value.strip()))
-        number = Fraction(value)
-        meant = [number]
-        if number > 0 and _DEDUCTION.search(near):
-            meant.append(-number)
-        # "Revenue in millions" is 2.5 where the text has "2.5 million".
-        scales = (SCALES.get(word.removesuffix("s")) for word in _WORD.findall(near))
-        meant += [number * scale for scale in scales if scale]
-        return _first_with_any(*map(self._in_digits, meant), self._spelt_out(number))
+        if not isinstance(value, str):
+            number = Fraction(value)
+            in_digits = map(self._in_digits, _meant(number, near))
+            return _first_with_any(*in_digits, self._spelt_out(number))
+        value = value.strip()
+        respelt = self._respelt(value, near)
+        if _AMOUNT.fullmatch(with_plain_digits(value)) and _readings(value):
+            return respelt  # as a phrase, 234,50 would be found in 1 234,50 and in -234,50
+        return _first_with_any(self._phrases.places(value), respelt)
 
-    def _respelt(self, value: str) -> Iterator[_Span]:
+    def _respelt(self, value: str, near: str) -> Iterator[_Span]:
         """The places of a text that is an ISO date, or a number with the same digits."""
         if re.fullmatch(r"[0-9]{4}-[0-9][0-9]-[0-9][0-9]", value):
             with suppress(ValueError):
                 yield from self._dates.places(datetime.date.fromisoformat(value))
-        elif re.fullmatch(r"-?[0-9][0-9.,' ]{0,40}", value):
-            digits = re.sub("[^0-9]", "", value)
-            readings = [n.value for n in NumberReader(value) if n.end - n.start == len(value)]
-            for start, end in chain.from_iterable(map(self._in_digits, sorted(readings))):
-                if re.sub("[^0-9]", "", self._numbers.text[start:end]) == digits:
+        for number in (own for reading in _readings(value) for own in _meant(reading, near)):
+            for start, end in self._in_digits(number):
+                if _digits(self._text[start:end]) == _digits(value):
                     yield start, end
 
     def _in_digits(self, number: Fraction) -> Iterator[_Span]:
@@ -132,6 +133,25 @@ class SourceText:
             if len(places[number]) < _MOST_PLACES and not after_digits:
                 places[number].append((start, end))
         return places
+
+
+def _meant(number: Fraction, near: str) -> list[Fraction]:
+    """What the text may say, where the output's name lets its value leave out a sign or a scale."""
+    meant = [number, -number] if number > 0 and _DEDUCTION.search(near) else [number]
+    # "Revenue in millions" is 2.5 where the text has "2.5 million".
+    scales = (SCALES.get(word.removesuffix("s")) for word in _WORD.findall(near))
+    return meant + [number * scale for scale in scales if scale]
+
+
+def _readings(value: str) -> list[Fraction]:
+    """What a text amounts to, if it is nothing but a number."""
+    if not _NUMERAL.fullmatch(with_plain_digits(value)):
+        return []
+    return sorted(own.value for own in NumberReader(value) if own.end - own.start == len(value))
+
+
+def _digits(text: str) -> str:
+    return re.sub("[^0-9]", "", with_plain_digits(text))
 
 
 def _first_with_any(*searches: Iterator[_Span]) -> Iterator[_Span]:

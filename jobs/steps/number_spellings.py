@@ -64,6 +64,17 @@ _ZEROS = re.compile(r"(?<![0-9])0+[.,]?0*\Z")
 _RUN = re.compile(rf"[0-9]++(?:[.,][0-9]++|['{_NO_BREAK}][0-9]{{3}}(?![0-9]))*+")
 _IN_RUN = re.compile(rf"(?<=[0-9][.,])|(?<=[0-9]['{_NO_BREAK}])[0-9]{{3}}(?![0-9])")
 _SPACED = re.compile(r"[1-9][0-9]{0,2}(?: [0-9]{3}(?![0-9])){1,6}+([.,][0-9]{1,9})?+(?![.,]?[0-9])")
+_GROUP = re.compile(r"(?<![\w.,:/])(?<![0-9]-)[0-9]{1,3} \Z")
+# The groups of an IBAN or a telephone number, up to some later group.
+_IN_GROUPS = re.compile(
+    r"(?:\b[A-Z]{2}[0-9]{2}(?: [A-Z0-9]{4})+"
+    r"|(?<![\w.,:/-])(?:\+[0-9]+(?: [0-9]+)*|0[0-9]+(?: [0-9]{2,}){2,})) \Z"
+)
+_QUANTITIES = re.compile(
+    r"(?<![\w.,])[0-9]{1,3} [0-9][0-9]?,[0-9][0-9]\b"
+    r"|\b(?:qty|quantit\w+|qté|menge|anzahl|aantal|antal|cantidad)\b",
+    re.I,
+)
 _FORMS = {
     mark: re.compile(
         rf"([0-9]*|[1-9][0-9]{{0,2}}(?:(?:{group}[0-9]{{3}})+|(?:[ '{_NO_BREAK}][0-9]{{3}})+)"
@@ -171,10 +182,16 @@ class NumberReader:
             return
         if run[0].isdigit() and _follows_bare_point(text[max(start - _AROUND, 0) : start]):
             yield start - 1, run.end(), self._sizes(f".{run[0]}")
+        elif run[0].isdigit() and self._is_in_groups(start):
+            return
         elif sizes := self._sizes(run[0]):
             yield start, run.end(), sizes
         else:
             yield from self._listed(start)
+
+    def _is_in_groups(self, start: int) -> bool:
+        before = self.text[max(start - 2 * _AROUND, 0) : start]
+        return before.endswith(" ") and bool(_IN_GROUPS.search(before))
 
     def _listed(self, start: int) -> Iterator[tuple[int, int, list[Fraction]]]:
         """An item of a list such as 5,10,2.50, which as a whole is no number."""
@@ -196,7 +213,7 @@ class NumberReader:
         """
         text, first = self.text, start
         while start - first < _AROUND and re.fullmatch(r"[0-9]{3}", text[first : first + 3]):
-            group = re.search(r"(?<![\w.,:/])[0-9]{1,3} \Z", text[max(first - 5, 0) : first])
+            group = _GROUP.search(text[max(first - 6, 0) : first])
             if not group:
                 break
             first -= len(group[0])
@@ -211,7 +228,9 @@ class NumberReader:
         elif self._groups_with_marks or (in_row and mark == "."):
             is_one, is_several = not in_row and before.rstrip().endswith(":"), True
         else:
-            is_one, is_several = True, in_row or mark != ","
+            is_labelled = before.rstrip().endswith(":")
+            is_one = True
+            is_several = in_row or mark != "," or (self._has_quantities and not is_labelled)
         # In a row, the number may begin after the first cell: 2 150 000,00.
         if is_one and in_row and start > first and (later := _SPACED.match(text, start)):
             return later, True, is_several
@@ -227,6 +246,11 @@ class NumberReader:
     def _groups_with_marks(self) -> bool:
         """Whether the text groups thousands by points or commas, and so not by spaces."""
         return bool(re.search(r"(?:,[0-9]{3}\.|\.[0-9]{3},)[0-9][0-9](?![.,]?[0-9])", self.text))
+
+    @cached_property
+    def _has_quantities(self) -> bool:
+        """Whether the text has lines in which a quantity may stand just before an amount."""
+        return bool(_QUANTITIES.search(self.text))
 
     @cached_property
     def _decimal_mark(self) -> str | None:
@@ -263,8 +287,13 @@ def _significant_digits(number: Fraction) -> re.Pattern[str] | None:
     if not scaled:
         return re.compile(r"0(?<![0-9]0)(?<![0-9][.,]0)(?=0*+(?![1-9]))")
     first, *rest = str(scaled).rstrip("0")
-    following = "".join(rf"[.,' \u00a0]?{digit}" for digit in rest)
-    return re.compile(rf"{first}(?<![1-9]{first})(?={following}0*+(?![1-9]))")
+    mark = f"[.,' {_NO_BREAK}]?"
+    following = "".join(mark + digit for digit in rest)
+    # The zeros of a round number are written out, unless a word or a sign stands for them.
+    whole = str(abs(number)) if number.denominator == 1 else ""
+    zeros = f"(?:{mark}0){{{len(whole) - len(whole.rstrip('0'))}}}(?![0-9])" if whole else "0*+"
+    scaled_by = rf"[0.,' {_NO_BREAK}]{{0,40}}+\s?(?i:[%kmbep]|{'|'.join(SCALES)})"
+    return re.compile(rf"{first}(?<![1-9]{first})(?={following}(?:{zeros}(?![1-9])|{scaled_by}))")
 
 
 def _follows_bare_point(before: str) -> bool:
@@ -279,9 +308,10 @@ def _is_piece(before: str, spelling: str, after: str) -> bool:
         return True
     if re.search(r"[0-9]-\Z", before) or re.match("-[0-9]", after):
         return not _in_range(before, spelling, after)
-    if (word := _WORD_BEFORE.search(before)) and not has_cents:
+    if word := _WORD_BEFORE.search(before):
         is_rand = word[0] == "R" and not spelling.isdigit()
-        if not (is_rand or _AFTER_MONEY.search(before) or _TIMES.search(before)):
+        is_amount = (has_cents and word[0] not in "vV") or is_rand or after.startswith("%")
+        if not (is_amount or _AFTER_MONEY.search(before) or _TIMES.search(before)):
             return True
     if (word := _WORD_AFTER.match(after)) and not has_cents:
         link, letters, digit = word.groups()

@@ -40,6 +40,7 @@ def found(text, value, near=""):
         ("삼성전자", "", "삼성전자", "는"),
         ("Acme (M) Ltd.", "", "ACME(M) LTD.", ""),
         ("Acme", "", "Acme", "™"),
+        ("NL812345678B01", "BTW ", "NL8123.45.678.B01", ""),
         ("555-123-4567", "(", "555) 123 4567", ""),
         ("9.00", "RM", "9.00", ""),
         ("RM", "Total ", "RM", "9.00"),
@@ -87,6 +88,9 @@ def test_a_text_is_found_in_another_spelling(value, before, spelling, after):
         ("Иван", "Иванов"),
         ("가", "각"),
         ("NL91ABNA0417164301", "NL91 ABNA 0417 1643 00"),
+        ("NL91ABNA04171643", "NL91 ABNA 0417 1643 00"),
+        ("234,50", "1 234,50"),
+        ("12.00", "-12.00"),
         ("ab@x.com", "a.b@x.com"),
         ("b@x.com", "a.b@x.com"),
         ("a@x.com", "a@x.com.au"),
@@ -148,6 +152,10 @@ def test_another_text_or_a_piece_of_one_is_not_found(value, text):
         ("2", "Widget ", "2", " 150,00 300,00"),
         ("1250", "Widget 2 ", "1 250,00", " 2 500,00"),
         ("2500", "Widget 2 1 250,00 ", "2 500,00", ""),
+        ("120", "Artikel Menge Preis\nWidget 3 ", "120,00", ""),
+        ("150", "2024-01-31 ", "150,00", ""),
+        ("1500", "May 12 ", "1500", ""),
+        ("21", "VAT", "21", "%"),
         ("1234", "", "1,234", ""),
         ("1.234", "", "1,234", ""),
         ("1500", "Ziffer 3.12: ", "1.500", " Euro"),
@@ -175,6 +183,9 @@ def test_a_number_is_found_in_each_usual_spelling(number, before, spelling, afte
         ("21 13", "21:13"),
         ("8", "8 pm"),
         ("123 -123", "INV-123 A123 123ABC 123-W A_123"),
+        ("91 417 1643 0", "NL91 ABNA 0417 1643 00"),
+        ("1234 5678", "+31 6 1234 5678"),
+        ("1.2", "v1.20"),
         ("555 1234", "555-1234"),
         ("192 168 192.168 1", "192.168.1.1"),
         ("2150", "2\t150.00 and 2  150.00 and 2\n150.00 and 2 | 150.00"),
@@ -239,6 +250,23 @@ def test_a_date_is_found_in_each_usual_spelling(spelling, after):
 def test_day_and_month_are_read_in_the_order_that_the_document_settles(text, months):
     dates = [datetime.date(2024, 3, 4), datetime.date(2024, 4, 3)]
     assert [date.month for date in dates if found(text, date)] == months
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("3-5 February 2024", (2024, 2, 3)),
+        ("vom 3. bis 5. Februar 2024", (2024, 2, 3)),
+        ("from 28 December to 5 February 2024", (2023, 12, 28)),
+        ("Feb 3–5, 2024", (2024, 2, 3)),
+        ("Jan 6 - Feb 5, 2024", (2024, 1, 6)),
+        ("2024-01-06/2024-02-05", (2024, 1, 6)),
+        ("1. 06.01.2024 2. 5.2.24", (2024, 1, 6)),
+    ],
+)
+def test_both_ends_of_a_period_are_found_and_no_day_between(text, first):
+    assert found(text, datetime.date(*first)) and found(text, datetime.date(2024, 2, 5))
+    assert not found(text, datetime.date(2024, 2, 4))
 
 
 def test_the_place_that_follows_the_outputs_words_is_preferred():
