@@ -3,7 +3,7 @@
 import ast
 import builtins
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
@@ -154,6 +154,20 @@ def assigned(action: str) -> dict[str, Any] | None:
             case _:
                 return None
     return given
+
+
+def without_literal_assignments(action: str, names: Collection[str]) -> str:
+    """The action without the statements that only give one of these variables a literal."""
+
+    def is_literal(line: ast.stmt) -> bool:
+        match line:
+            case ast.Assign([ast.Name(name)], value) if name in names:
+                return not any(isinstance(node, ast.Name | ast.BinOp) for node in ast.walk(value))
+        return False
+
+    lines = tree(action).body
+    kept = [line for line in lines if not is_literal(line)]
+    return action if kept == lines else "\n".join(map(ast.unparse, kept))
 
 
 def unfolded(code: str) -> str:

@@ -83,6 +83,7 @@ class Evaluation(TypedDict):
     missing: NotRequired[str]  # the fact that the action asks the user for
     breaks: NotRequired[str]  # an invariant that a prescribed step breaks when done this way
     verified: NotRequired[bool]
+    rest: NotRequired[str]  # if the veto is only of some outputs: the belief without those
     # The key under which it is counted, once the consolidator has grouped answers by meaning.
     group: NotRequired[str]
     # What matters most of it, such as an answer's main fields, or a call without its wording.

@@ -23,6 +23,7 @@ class DecisionInput(TypedDict):
     earlier: NotRequired[dict[str, int]]  # votes already cast, by action
     objections: NotRequired[list[Objection]]  # raised at review
     closed: NotRequired[bool]  # only the earlier votes are candidates, and no worker is asked
+    settled: NotRequired[list[str]]  # the outputs that a vote has decided, which count no more
     thorough: NotRequired[bool]  # hear the consolidator even if nothing is disputed
     step: NotRequired[int]
     calls: NotRequired[int]  # the most that its vote or its debate may make

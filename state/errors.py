@@ -13,6 +13,14 @@ class Illegal(TachavaError):
     """A domain raises this to refuse an action. The model is shown the message."""
 
 
+class PartlyIllegal(Illegal):
+    """Some outputs of an action are refused. `rest` is the belief that has only the others."""
+
+    def __init__(self, message: str, rest: object) -> None:
+        super().__init__(message)
+        self.rest = rest
+
+
 class RedFlag(TachavaError):
     """A model's reply is unusable, so the sample is discarded rather than repaired."""
 

@@ -43,6 +43,12 @@ def is_scattered(counts: Iterable[int]) -> bool:
     return len(counts) >= SCATTERED and max(counts) == 1
 
 
+def is_thin(counts: Iterable[int]) -> bool:
+    """About a third of the samples agree at most."""
+    counts = list(counts)
+    return 3 * max(counts) <= sum(counts) + 1
+
+
 def is_split(counts: Iterable[int]) -> bool:
     """A rival has too much support to be put down to chance."""
     top = sorted(counts, reverse=True)

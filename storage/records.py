@@ -106,6 +106,13 @@ class StepRecord:
         rivals = (count for action, count in self.votes.items() if action != self.action)
         return self.votes.get(self.action, 0) - max(rivals, default=0)
 
+    def output(self, name: str) -> OutputRecord:
+        """What one output of a row rests on, with the row's own votes where it has none."""
+        counts = () if self.problem else self.votes.values()
+        won = max(counts) + min(0, self.margin) if counts else 0
+        own = (self.details or {}).get(name, {})
+        return OutputRecord(won=won, cast=sum(counts), agreed=self.agreed) | own
+
     def to_row(self) -> str | dict[str, Any]:
         """The stored form. Defaults are left out, so a light step is its action alone."""
         if (details := _details_of(self)) == _PLAIN:

@@ -30,6 +30,8 @@ WORKERS = ("sample", "proposal", "testimony")
 ADVOCATES = ("critique", "review", "defence")
 CONSOLIDATOR = ("interrogation", "ruling")
 
+_DOCUMENTS = r"(?:\n<document (?s:.*?)\n</document>)*"
+_ROW = rf"(?m)^(row_\d+): (.*{_DOCUMENTS})"
 _VERBS = {
     "start with": "value = {}",
     "add": "value = value + {}",
@@ -95,13 +97,14 @@ class Call:
     @property
     def row(self) -> dict:
         """Through the locked parser, since rows are decided in several threads."""
-        shown = re.search(r"^(?:row_1: |row = )+(.*)$", self.last, re.MULTILINE)[1]
-        return ast.literal_eval(parse(shown, "eval"))
+        shown = re.search(rf"(?m)^(?:row_1: |row = )+(.*)({_DOCUMENTS})", self.last)
+        documents = re.findall(r'(?s)<document name="(.*?)">\n(.*?)\n</document>', shown[2])
+        return ast.literal_eval(parse(shown[1], "eval")) | dict(documents)
 
     @property
     def apart(self) -> dict[str, "Call"]:
         """By its key, each row of a sample as a call of its own."""
-        fields, rest = self.schema["properties"], re.sub(r"(?m)^row_\d+: .*\n?", "", self.last)
+        fields, rest = self.schema["properties"], re.sub(rf"{_ROW}\n?", "", self.last)
         schema = {**self.schema, "properties": {"row_1": fields.get("row_1")}}
         return {
             key: replace(
@@ -109,7 +112,7 @@ class Call:
                 contents=(*self.contents[:-1], f"{rest.rstrip()}\nrow_1: {row}"),
                 schema=schema,
             )
-            for key, row in re.findall(r"(?m)^(row_\d+): (.*)$", self.last)
+            for key, row in re.findall(_ROW, self.last)
         }
 
     @property

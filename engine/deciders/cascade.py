@@ -211,7 +211,7 @@ def standing(
         record.ballot = ballot.of_vote(run, own, count)
     is_reworded = count.is_prose and evaluator.is_inquiry(evaluation)  # which is no error
     is_sampled = record.decided_by == "vote" and not (count.is_panel or is_reworded)
-    errors = (count.valid - count.votes[record.action], count.valid) if is_sampled else None
+    errors = (max(0, count.valid - count.votes[record.action]), count.valid) if is_sampled else None
     doubt = run.domain._doubt(step, record.action, count.evaluations)
     return _qualified(Decision(record, evaluation, step.given, errors, count), doubt)
 

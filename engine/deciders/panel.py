@@ -125,6 +125,9 @@ def _answers(
             overran |= {place} if reply.overrun else set()
             if sample := read(evaluator, reply, 1, count):
                 refusal = count.examine(evaluator, sample[0], is_told=bool(notes[place]))
+                # In the end, an action that is vetoed for some outputs votes on the others.
+                if attempt == TRIES - 1 and "rest" in count.evaluations[sample[0]]:
+                    refusal = None
                 found[place], notes[place] = (None, (refusal,)) if refusal else (sample[0], ())
     return found
 

@@ -95,6 +95,7 @@ class VoteCount:
     by_model: dict[str, str] = field(default_factory=dict)  # a panel's answers
     split: list[str] = field(default_factory=list)  # the outputs on which a panel is not at one
     expert: str | None = None  # its answer
+    outputs: OutputVotes | None = None  # the votes on each output, if the samples differ
 
     def admit(self, proposal: Proposal) -> Sample:
         """Note what a proposal cost, and return its actions. An unusable one has none."""
@@ -127,10 +128,8 @@ class VoteCount:
         if winner is not None and winner not in self.evaluations:
             self.evaluations[winner] = evaluator.examine(winner)
         self.winner = None if winner is None or self.evaluations[winner]["veto"] else winner
-        self.votes, self.is_worded = (
-            outputs.votes(self.winner),
-            bool(outputs.worded or outputs.varied),
-        )
+        self.outputs, self.votes = outputs, outputs.votes(self.winner)
+        self.is_worded = bool(outputs.worded or outputs.varied)
 
     @property
     def is_contested(self) -> bool:
@@ -138,7 +137,7 @@ class VoteCount:
         if self.is_panel:
             return bool(self.split)
         is_divided = is_split(self.votes.values()) and not self.is_prose
-        return is_divided or self.vetoes > max(1, self.valid)
+        return is_divided or self.vetoes > max(1, self.valid, *self.votes.values())
 
     @property
     def is_overrun(self) -> bool:
@@ -186,6 +185,7 @@ class Tally:
         )
         self._backers: dict[str, list[Sample]] = {}  # by the first action with each outcome
         self._first: dict[str, str] = {}  # that action, by the outcome's key
+        self._partial: list[str] = []  # the actions that are vetoed for only some outputs
         self._outputs: OutputVotes | None = None
         self._retries: list[tuple[int, list[str]]] = []  # each vetoed worker's index and notes
         self._drawn = self._waves = self._restarts = 0
@@ -226,10 +226,11 @@ class Tally:
         for sample, agent, notes in samples:
             if note := count.examine(evaluator, sample[0], is_told=bool(notes)):
                 self._retries.append((agent, notes if note in notes else [*notes, note][-2:]))
+                self._partial += [sample[0]] * ("rest" in count.evaluations[sample[0]])
             else:
                 first = self._first.setdefault(count.evaluations[sample[0]]["key"], sample[0])
                 backers.setdefault(first, []).append(sample)
-        outputs = self._outputs = _by_output(evaluator, count, backers)
+        outputs = self._outputs = _by_output(evaluator, count, backers, self._partial)
         counts = outputs.counts(outputs.weakest) if outputs else [*map(len, backers.values())]
         if self._margin > LEAST_UNCHECKED_MARGIN and _has_passage(evaluator, run, count, backers):
             self._margin = LEAST_UNCHECKED_MARGIN
@@ -240,7 +241,10 @@ class Tally:
             return self._declare_early(winner)
         if outputs and _is_free_wording(outputs, run, sum(counts), self._margin):
             return self._declare_typical(outputs)
-        if len(self._retries) > sum(counts) and self._restarts < MOST_RESTARTS:
+        if len(self._partial) >= MOST_REFUSALS and not counts:
+            return self._give_up()
+        is_told = len(self._retries) > sum(counts) and not self._partial
+        if is_told and self._restarts < MOST_RESTARTS:
             # Samples that are told of a refusal answer another question, so the count restarts.
             self._backers, self._outputs, counts = {}, None, []
             self._restarts += 1
@@ -389,14 +393,17 @@ def _parts(
 
 
 def _by_output(
-    evaluator: Evaluator, count: VoteCount, backers: Mapping[str, Sequence[Sample]]
+    evaluator: Evaluator,
+    count: VoteCount,
+    backers: Mapping[str, Sequence[Sample]],
+    partial: Sequence[str],
 ) -> OutputVotes | None:
     """None where the vote on whole outcomes is the same thing."""
     parts = _parts(evaluator, count, backers) if len(backers) > 1 else ()
-    if len(parts) < 2 and not any(part.is_text or part.looser for part in parts):
+    if not (partial or parts[1:] or any(part.is_text or part.keys_among for part in parts)):
         return None
-    cast = ((sample[0], 1) for backing in backers.values() for sample in backing)
-    return OutputVotes(evaluator, count.evaluations, cast)
+    whole = (sample[0] for backing in backers.values() for sample in backing)
+    return OutputVotes(evaluator, count.evaluations, ((action, 1) for action in (*whole, *partial)))
 
 
 def _has_passage(
@@ -404,7 +411,7 @@ def _has_passage(
 ) -> bool:
     """Such samples are dear, and their slips never coincide, so the least margin will do."""
     parts = _parts(evaluator, count, backers) if run.settings.margin is None else ()
-    return any((part.is_text or part.looser) and part.words >= PASSAGE for part in parts)
+    return any((part.is_text or part.keys_among) and part.words >= PASSAGE for part in parts)
 
 
 def _is_free_wording(outputs: OutputVotes, run: Run, cast: int, margin: int) -> bool:

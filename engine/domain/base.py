@@ -83,8 +83,16 @@ class Part(NamedTuple):
     value: Any = None
     is_text: bool = False
     words: int = 1
-    # For a list, a record or a number: keys that ignore ever more of what right answers differ in.
-    looser: tuple[str, ...] = ()
+    is_free: bool = False  # it is free text, and is not voted on
+    # The rest is for a list, a record or a number, in which right answers may differ.
+    gist: str | None = None  # a key that ignores order and wording
+    voted: Any = None
+    # Keys for the `voted` of all samples, in three ways of which each ignores more than the last.
+    keys_among: Callable[[Sequence[Any]], Sequence[Sequence[str]]] | None = None
+
+
+#: An output that a sample has no vote on, since its value was refused.
+ABSENT = Part("", "")
 
 
 class Fields:

@@ -7,10 +7,11 @@ from typing import Any, Protocol
 
 from ...state.debate import Evaluation
 from ...state.decision_input import DecisionInput
-from ...state.errors import Illegal, MissingFact, RedFlag
+from ...state.errors import Illegal, MissingFact, PartlyIllegal, RedFlag
 from ...state.forecast import Forecast, described, dominant, too_risky
 from ...state.profile import Profile
 from ...state.prompts import Role
+from ...state.text import digest
 from ...state.user_functions import reasons_in
 from .base import WHOLE, Domain, Example, Part
 
@@ -111,11 +112,19 @@ class Evaluator:
         """The world model's evaluation of an action."""
         try:
             predicted = self.domain.predict(self.belief, action)
+        except PartlyIllegal as refusal:
+            return {
+                **_evaluation(action, veto=str(refusal)),
+                "rest": self.domain.dump(refusal.rest),
+            }
         except (Illegal, RedFlag) as refusal:
             return _evaluation(action, veto=str(refusal))
         except MissingFact as question:
             return {**_evaluation("?", summary="it asks the user"), "missing": str(question)}
         key = self.domain.key(action, predicted)
+        if settled := self.case.get("settled"):
+            parts = self.domain._fields.parts(predicted).items()
+            key = digest(ascii([part.key for name, part in parts if name not in settled]))
         text = self.domain.dump(predicted)
         evaluation: Evaluation = {"key": key, "predicted": text, "summary": "", "veto": None}
         if self._foresees and (forecast := self.forecast(action)):
@@ -133,10 +142,15 @@ class Evaluator:
         verdict: Evaluation = {**evaluation, "verified": True}
         if evaluation["veto"] is not None:
             return verdict
-        if why := self.barred(action, evaluation):
-            verdict["veto"] = why
-        elif violations := "; ".join(self.violations(action, evaluation)):
-            verdict["breaks" if self.case.get("prescribed") else "veto"] = violations
+        try:
+            if why := self.barred(action, evaluation):
+                verdict["veto"] = why
+            elif violations := "; ".join(self.violations(action, evaluation)):
+                verdict["breaks" if self.case.get("prescribed") else "veto"] = violations
+        except Illegal as refusal:
+            verdict["veto"] = str(refusal)
+            if isinstance(refusal, PartlyIllegal):
+                verdict["rest"] = self.domain.dump(refusal.rest)
         return verdict
 
     def barred(self, action: str, evaluation: Evaluation) -> str | None:
@@ -192,7 +206,8 @@ class Evaluator:
 
     def parts(self, evaluations: Mapping[str, Evaluation]) -> dict[str, dict[str, Part]]:
         """The outputs of each action. Unless all have some, each outcome is one whole."""
-        domain, predicted = self.domain, {a: f["predicted"] for a, f in evaluations.items()}
+        domain = self.domain
+        predicted = {a: f.get("rest", f["predicted"]) for a, f in evaluations.items()}
         found = {a: domain._fields.parts(domain.load(p)) if p else {} for a, p in predicted.items()}
         if all(found.values()):
             return found
@@ -210,7 +225,7 @@ class Evaluator:
         }
 
     def amended(self, action: str, evaluation: Evaluation, changes: Mapping[str, Any]) -> str:
-        predicted = self.domain.load(evaluation["predicted"] or "")
+        predicted = self.domain.load(evaluation.get("rest", evaluation["predicted"]) or "")
         return self.domain._fields.amended(action, predicted, changes)
 
     def is_final(self, evaluation: Evaluation) -> bool:

@@ -63,6 +63,7 @@ class Sampler:
             for decision, replies in saved.get("replies", {}).items()
         }
         self._held: dict[str, int] = dict(saved.get("held", {}))  # each decision's step
+        self._attached: dict[str, Callable[[], Sequence[Block]]] = {}  # by held decision
         self._lock = threading.Lock()
         # Held by the branch of a vote that is calling a model which takes one call at a time.
         self.serial_calls = threading.Lock()
@@ -97,7 +98,8 @@ class Sampler:
             if kept := replies.get(key) or replies.get(tag):
                 return kept
         seed = self.seed_for(f"{decision} {tag}")
-        reply = self.send(Request(role, messages, schema, agent, seed, max_tokens, occasion))
+        media = self._attached.get(decision, tuple)()
+        reply = self.send(Request(role, messages, schema, agent, seed, max_tokens, occasion), media)
         if reply.overrun == "prompt" and role in ("advocate", "consolidator"):
             self.window.note(f"a whole prompt for the {role}, which the model refused as too long")
         with self._lock:
@@ -105,15 +107,16 @@ class Sampler:
         self._save_if_due()
         return reply
 
-    def send(self, request: Request) -> Reply:
+    def send(self, request: Request, media: Sequence[Block] = ()) -> Reply:
         """One sample that is not kept, with the user's documents, prompt and attachments added."""
-        if not (self._system or self._media or self._documents):
+        media = [*self._media, *media]
+        if not (self._system or media or self._documents):
             return self.gateway.ask(request)
         first, *rest = request.messages
         from_user = f"\n\n{_FROM_USER}\n{self._system}" if self._system else ""
         first = SystemMessage(f"{self._documents}{first.text}{from_user}")
-        if self._media:
-            rest[-1] = HumanMessage([*self._media, {"type": "text", "text": str(rest[-1].text)}])
+        if media:
+            rest[-1] = HumanMessage([*media, {"type": "text", "text": str(rest[-1].text)}])
         shared = len(self._documents)
         return self.gateway.ask(replace(request, messages=[first, *rest], shared=shared))
 
@@ -155,6 +158,10 @@ class Sampler:
             self._held[decision] = step
         return decision
 
+    def attach(self, decision: str, media: Callable[[], Sequence[Block]]) -> None:
+        """Send media with each call for a held decision. They are loaded only for the call."""
+        self._attached[decision] = media
+
     def replies_for(self, step: int) -> list[Reply]:
         """The replies that are held for a step, and those of a decision that is not held."""
         with self._lock:
@@ -166,6 +173,7 @@ class Sampler:
         with self._lock:
             for decision in [d for d, step in self._held.items() if step < before]:
                 del self._held[decision]
+                self._attached.pop(decision, None)
                 self._replies.pop(decision, None)
 
     def forget(self) -> None:

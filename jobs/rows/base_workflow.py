@@ -18,12 +18,13 @@ from ...storage import migrations
 from ...storage.labels import Labels
 from ...storage.records import StepRecord
 from .checked import CheckedFile, checked_rows, problems
+from .deciding import details
 from .deciding.breaker import Breaker
 from .deciding.cache import DecisionCache
 from .labels.index import LabelIndex
 from .pauses import LONGEST_PROBLEM, RowPauses, models_of, terms_of
 from .state import memory_of, root_of
-from .table import intake
+from .table import fitting, intake
 from .table.dataset import RowSet
 from .table.stored_rows import layouts_of
 
@@ -146,7 +147,7 @@ class RowWorkflow(Workflow):
         self.pauses.note_failure(index)
         if is_broken:
             root["broken"] = True
-        is_unread = dataset.obstacle(index, self.context(working), run)
+        is_unread = fitting.obstacle(dataset, index, self.context(working), run)
         if not (dataset.sets_aside or is_unread or self.label_index.labels.settles(index)):
             may_ask = run.repairs and not is_broken
             if not self.is_independent:
@@ -167,6 +168,9 @@ class RowWorkflow(Workflow):
             panel=record.panel,
             expert=record.expert,
         )
+        if record.details and record.outputs:  # the outputs that were decided stand
+            aside.outputs, aside.details = record.outputs, record.details
+            details.note_sources(dataset, index, aside, {"out": values.load(record.outputs)})
         working.advance(aside, run.domain.load(text), text)
         return None
 

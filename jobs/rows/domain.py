@@ -27,15 +27,15 @@ from ...state.state_checks import StateCheck, listed
 from ...state.text import suggestion
 from ..steps.domain import Instructions, VariableFields, broken_invariants
 from ..steps.misreading import omitted_number
-from . import domain_spec
+from . import comparison, domain_spec
 from .checked import CheckedFile
-from .outputs import outputs_of
+from .output_specs import outputs_of
 from .prompts import RowFormat
 from .shapes import is_model
 from .stages.domain import Stage, stages_of
 from .stages.workflow import Stages
 from .table.columns import label_columns, respelt, used_columns
-from .table.dataset import RowBelief, RowSet
+from .table.dataset import RowBelief, RowSet, written_outputs
 from .table.stored_rows import StoredRows
 from .workflow import RowList
 
@@ -62,21 +62,32 @@ class _RowFields(VariableFields):
         return self.dataset.has_free_text
 
     def assumed(self, belief: RowBelief, action: str, given: str) -> list[str]:
-        has_numbers = inspection.literals(action)  # most have none, and reading `given` is slow
-        return super().assumed(belief["variables"], action, given) if has_numbers else []
+        """A value that is read or judged is the model's to give, so only a formula can assume."""
+        if self.dataset.value_schemas or not inspection.literals(action):
+            return []
+        judged = {o.name for o in self.dataset.outputs if not o.is_computed(has_figures=True)}
+        formulas = inspection.without_literal_assignments(action, judged)
+        found = super().assumed(belief["variables"], formulas, given)
+        return [said.replace(f"`{formulas}`", f"`{action}`") for said in found]
 
     def parts(self, predicted: RowBelief) -> dict[str, Part]:
-        parts = {
-            output.name: output.part(predicted["out"][output.name])
-            for output in self.dataset.outputs
-        }
+        parts = self.dataset.parts(predicted)
+        if not (self.dataset.state or self.dataset.is_all_free_text):
+            return parts
         state = values.canonical(predicted["variables"])
-        return {WHOLE: Part(state, state), **parts} if self.dataset.state else parts
+        return {WHOLE: Part(state, state), **parts}
 
     def amended(self, action: str, predicted: RowBelief, changes: Mapping[str, Any]) -> str:
+        written, changed = written_outputs(predicted), {}
+        for output in self.dataset.outputs:
+            for name, path in output.fields.items():
+                if name in changes:
+                    value = comparison.with_at(written.get(output.name), path, changes[name])
+                    written[output.name] = changed[output.name] = value
         if self.dataset.state:
-            return f"{action}\n{inspection.assignments(changes)}"
-        return inspection.assignments(predicted["out"] | changes)
+            return f"{action}\n{inspection.assignments(changed)}"
+        names = (output.name for output in self.dataset.outputs if output.name in written)
+        return inspection.assignments({name: written[name] for name in names})
 
 
 class Rows(Domain[RowBelief]):
@@ -288,13 +299,18 @@ class Rows(Domain[RowBelief]):
 
     def _opened(self, context: RunContext) -> "Rows":
         """A copy for one run, whose rows are those in the run's journal."""
-        opened = copy.copy(self)
-        dataset = opened.dataset = copy.copy(self.dataset)
+        dataset = copy.copy(self.dataset)
         dataset.open(StoredRows(context.journal))
+        opened = self._over(dataset)
         opened.plain = self.plain._open(context)
-        opened._fields = _RowFields(dataset)
-        opened._reply_format = RowFormat(dataset) if dataset.is_independent else None
         return opened
+
+    def _over(self, dataset: RowSet) -> "Rows":
+        """A copy that works on these rows."""
+        own = copy.copy(self)
+        own.dataset, own._fields = dataset, _RowFields(dataset)
+        own._reply_format = RowFormat(dataset) if dataset.is_independent else None
+        return own
 
     def _workflow(self, run: Run, kind: str | None, has_steps: bool) -> Workflow:
         return Stages(run, self.dataset, self.stages) if self.stages else RowList(run, self.dataset)
@@ -302,7 +318,7 @@ class Rows(Domain[RowBelief]):
     def _doubt(
         self, step: NextStep, action: str, evaluations: Mapping[str, Evaluation]
     ) -> Doubt | None:
-        return omitted_number(step, action, evaluations)
+        return None if self.dataset.value_schemas else omitted_number(step, action, evaluations)
 
     def start(self) -> RowBelief:
         return {"variables": self.plain.start(), "at": 0, "out": {}}
@@ -344,7 +360,8 @@ class Rows(Domain[RowBelief]):
         return self.dataset.vote_key(predicted)
 
     def verify(self, belief: RowBelief, action: str, predicted: RowBelief) -> list[str]:
-        return broken_invariants(self, self.plain.invariants, predicted)
+        self.dataset.require_in_text(predicted)
+        return broken_invariants(self, self.dataset.invariants, predicted)
 
     def parse_check(self, text: str) -> str:
         return self.plain.parse_check(respelt(text))

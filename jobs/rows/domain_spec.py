@@ -1,7 +1,7 @@
 """Stores the arguments of `Rows` as text, so that a run that a program began can be reviewed."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any
 
 from ...state import values
@@ -32,7 +32,7 @@ def _stage(stage: Stage) -> dict[str, Any]:
 def _keys(dataset: RowSet, goal: str | None) -> dict[str, Any]:
     """Functions are left out, since only the program that began the run has them."""
     return {
-        "outputs": [asdict(output) for output in dataset.outputs],
+        "outputs": [_stored(output) for output in dataset.outputs],
         "state": dataset.state,
         "invariants": [check for check in dataset.invariants if not is_label(check)],
         "goal": None if goal and is_label(goal) else goal,
@@ -40,6 +40,10 @@ def _keys(dataset: RowSet, goal: str | None) -> dict[str, Any]:
         "data": {name: [] for name in dataset.data},
         "on_unresolved": "flag" if dataset.sets_aside else "stop",
     }
+
+
+def _stored(output: Output) -> dict[str, Any]:
+    return {own.name: getattr(output, own.name) for own in fields(output) if own.compare}
 
 
 def _output(choices: list[Any], descriptions: list[str], shape: Any, **rest: Any) -> Output:

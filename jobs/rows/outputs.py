@@ -1,35 +1,31 @@
-"""The outputs of a job: the values that each may hold, and when two values count as one vote.
+"""The outputs of a job, and the values that each may hold.
 
 To add a type of output, add an entry to `TYPES`. Prompts, reply schemas, checks, votes, labels,
 review sheets and task files all take it from there, also where it is nested in a list or a record.
 
-Export does not: it reads only the stored run, and gives each value as JSON has it. The exception is
-dates, which `table/intake.py` lists in the run, and `checked.py` turns into date objects for
-workbooks and `records()`. A type that is to be exported as an object needs the same.
+Export does not: it reads only the stored run, and gives each value as JSON has it. The exceptions
+are dates and sets, which `table/intake.py` lists in the run for `checked.py`. A type that is to be
+exported in a form of its own needs the same.
 """
 
 import datetime
-import keyword
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from decimal import Context, Decimal
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
-from ...engine.domain.base import Part
+from pydantic import TypeAdapter
+
+from ...engine.domain.base import ABSENT, Part
 from ...files.cells import readings, value_of
 from ...state import values
-from ...state.errors import Illegal, InputError
-from ...state.text import SENTENCE, suggestion, words_in
-from . import shapes
+from ...state.errors import Illegal
+from . import comparison, shapes, validation
+from .comparison import loosely
 
-# Significant digits. Those beyond the first number are a float's noise, and those beyond the
-# second differ where samples work a number out in different ways.
-FLOAT_DIGITS, CLOSE_DIGITS = 14, 10
-
-_FREE_TEXT = "text"
 # How a person may write a label.
 _WORDS = {"yes": True, "y": True, "1": True, "no": False, "n": False, "0": False, "none": None}
 _PLACEHOLDERS = {"-", "--", "\u2013", "\u2014", "n/a", "#n/a", "#ref!", "#value!"}
@@ -56,10 +52,15 @@ class OutputType:
     values: tuple[Any, ...] = ()  # all that there are, if they are few
     is_text: bool = False  # samples may word it differently, and case does not count
     is_nested: bool = False  # a label gives it as JSON
-    is_computed: bool = False  # a model writes code for it, and not the value
-    is_inexact: bool = False  # samples may differ in rounding, order or wording, and still agree
+    may_be_computed: bool = False  # where the row has figures, a model writes code for it
+    keywords: Mapping[str, Any] = field(default_factory=dict)  # further ones, of its shape
     has_spellings: bool = False  # a cell such as 1,234 or 03/04/2024 can be read in two ways
     from_cell: Callable[[str], str] = str  # takes off what a spreadsheet adds to such a value
+
+    @property
+    def shape(self) -> shapes.Schema:
+        form = {"format": self.format} if self.format else {}
+        return {"type": self.json_type, **form, **self.keywords}
 
 
 TYPES = {
@@ -68,8 +69,15 @@ TYPES = {
         lambda value: isinstance(value, str),
         "string",
         python=str,
-        aliases=("text", "string"),
+        aliases=("string",),
         is_text=True,
+    ),
+    "text": OutputType(
+        "text",
+        lambda value: isinstance(value, str),
+        "string",
+        is_text=True,
+        keywords={shapes.FREE_TEXT: True},
     ),
     "int": OutputType(
         "a whole number",
@@ -77,7 +85,7 @@ TYPES = {
         "integer",
         python=int,
         aliases=("integer",),
-        is_computed=True,
+        may_be_computed=True,
         has_spellings=True,
     ),
     "float": OutputType(
@@ -86,8 +94,7 @@ TYPES = {
         "number",
         python=float,
         aliases=("number", "decimal"),
-        is_computed=True,
-        is_inexact=True,
+        may_be_computed=True,
         has_spellings=True,
     ),
     "bool": OutputType(
@@ -113,12 +120,19 @@ TYPES = {
         "array",
         python=list,
         is_nested=True,
-        is_computed=True,
-        is_inexact=True,
+        may_be_computed=True,
+    ),
+    "set": OutputType(
+        "a list of texts with no repeats",
+        lambda value: isinstance(value, list) and all(isinstance(item, str) for item in value),
+        "array",
+        python=set,
+        is_nested=True,
+        keywords={"uniqueItems": True},
     ),
 }
 # The type of an output that only its `shape` describes, and that of one with a list of `choices`.
-_RECORD = OutputType("a record", lambda _: False, "object", is_nested=True, is_inexact=True)
+_RECORD = OutputType("a record", lambda _: False, "object", is_nested=True)
 _CHOICE = OutputType("a choice", lambda _: False, "string")
 
 
@@ -133,10 +147,33 @@ class Output:
     descriptions: tuple[str, ...] = ()  # of the choices
     shape: shapes.Schema | None = field(default=None, hash=False)  # where it says more than `kind`
     meaning: str = ""
+    from_text: bool = False  # its value must stand in the row's text
+    tolerance: float | None = None  # numbers that differ by no more count as one vote
+    computed: bool | None = None  # whether a model writes code for it; None goes by the rows
+    # Validates it, where it was given as a type hint. It is not stored.
+    adapter: TypeAdapter[Any] | None = field(default=None, compare=False)
 
     @property
     def type(self) -> OutputType:
         return TYPES.get(self.kind, _RECORD) if self.kind else _CHOICE
+
+    @cached_property
+    def full_shape(self) -> shapes.Schema:
+        """Its shape, also where `kind` or `choices` say all, with our own keywords."""
+        own = self.type.shape if self.kind else {"enum": values.plain(list(self.choices))}
+        shape = self.shape or (shapes.optional(own) if self.optional else own)
+        marks = {shapes.FROM_TEXT: self.from_text, shapes.TOLERANCE: self.tolerance}
+        return shape | {key: mark for key, mark in marks.items() if mark}
+
+    @cached_property
+    def is_sourced(self) -> bool:
+        """Whether any part of its value must stand in the row's text."""
+        return shapes.has(self.full_shape, shapes.FROM_TEXT)
+
+    @cached_property
+    def is_free(self) -> bool:
+        """Whether it is free text, which is not voted on."""
+        return bool(shapes.unwrapped(self.full_shape)[0].get(shapes.FREE_TEXT))
 
     @property
     def wanted(self) -> str:
@@ -144,7 +181,12 @@ class Output:
         if self.shape is not None:
             return shapes.described(self.shape, TYPES.values())
         shown = ", ".join(map(values.show, self.choices))
-        return (self.type.noun if self.kind else f"one of {shown}") + ", or None" * self.optional
+        noun = self.type.noun if self.kind else f"one of {shown}"
+        return (
+            noun
+            + shapes.as_written(shapes.unwrapped(self.full_shape)[0])
+            + ", or None" * self.optional
+        )
 
     @property
     def instruction(self) -> str:
@@ -160,28 +202,40 @@ class Output:
 
     @property
     def schema(self) -> dict[str, Any] | None:
-        """The schema of its value in a reply, or None if code is to work the value out."""
-        if self.shape is not None and self.type.is_nested:
-            return shapes.for_reply(self.shape)
-        if self.kind:
-            own = self.type.json_type
-            return (
-                None if self.type.is_computed else {"type": [own, "null"] if self.optional else own}
-            )
-        for known in (TYPES["str"], TYPES["int"], TYPES["bool"]):
-            if all(map(known.accepts, self.choices)):
-                return {"type": known.json_type, "enum": list(self.choices)}
-        return None
+        """The schema of its value in a reply, or None if no provider could enforce one."""
+        if self.kind == "set" and not (self.shape and "items" in shapes.unwrapped(self.shape)[0]):
+            texts = {"type": "array", "items": {"type": "string"}}
+            return shapes.optional(texts) if self.optional else texts
+        if self.kind is None or self.type.is_nested:
+            return shapes.for_reply(self.full_shape)
+        return {"type": [self.type.json_type, "null"] if self.optional else self.type.json_type}
 
-    def part(self, value: Any) -> Part:
-        """The value as a vote counts it."""
-        exact, is_text = values.canonical(value), self.type.is_text
-        if self.type.is_inexact:
-            looser = looser_keys(value, _choices_in(self.shape))
-            words = _sentence_words(value)
-            return Part(strict_key(value), exact, value, words=words, looser=looser)
-        words = words_in(value) if isinstance(value, str) else 1
-        return Part(_loosely(value) if is_text else exact, exact, value, is_text, words)
+    def is_computed(self, *, has_figures: bool) -> bool:
+        """Whether a model writes code for it, given whether the rows have figures to work on."""
+        if self.computed is not None:
+            return self.computed
+        is_read = self.is_sourced or self.tolerance or (self.shape and self.type.is_nested)
+        return self.type.may_be_computed and has_figures and not is_read
+
+    @cached_property
+    def fields(self) -> dict[str, tuple[str, ...]]:
+        """The path of each of its parts, by the part's name."""
+        return {name: path for name, path, _ in comparison.fields_of(self.name, self.full_shape)}
+
+    @cached_property
+    def _comparers(self) -> dict[str, Callable[[Any, Any], Part]]:
+        is_judged = not (self.is_sourced or self.computed)
+        found = comparison.fields_of(self.name, self.full_shape)
+        return {name: comparison.comparer(own, is_judged=is_judged) for name, _, own in found}
+
+    def parts(self, value: Any, written: Any) -> dict[str, Part]:
+        """A value as a vote counts it. `written` is the same before a validator changed it."""
+        if value is ABSENT:
+            return dict.fromkeys(self.fields, ABSENT)
+        return {
+            name: self._comparers[name](comparison.at(value, path), comparison.at(written, path))
+            for name, path in self.fields.items()
+        }
 
     def labelled(self, cell: str, form: str = "text") -> dict[str, Any]:
         """A label as a person wrote it, under this name. Blank is none. Raises `Illegal`."""
@@ -196,171 +250,81 @@ class Output:
         if len(meant) > 1 and self.type.has_spellings:
             raise Illegal(f"{text} can be read in two ways; write it as {meant[0]} or the like")
         words = [_WORDS[text.casefold()]] if text.casefold() in _WORDS else []
+        if self.kind == "set":
+            meant = [self._items(text)]
         if self.type.is_nested:
             with suppress(ValueError):
-                meant = [values.from_json(text)]
+                meant = [values.from_json(text), *meant]
         nothing = [None] if self.optional and None in words else []
         for value in (*nothing, *([] if isinstance(given, str) else [given]), text, *meant, *words):
             with suppress(Illegal):
                 return {self.name: self.checked(value)}
-        return {self.name: self.checked(text)}
+        return {self.name: self.checked(meant[-1] if self.kind == "set" else text)}
+
+    def _items(self, text: str) -> list[Any]:
+        """A set as a person writes it: "pin; card", or with commas where no item can have one."""
+        shape, _ = shapes.unwrapped(shapes.within(self.full_shape, 0))
+        offered, is_numeric = shapes.choices_in(shape), shape.get("type") in ("integer", "number")
+        has_commas = not offered or any("," in choice for choice in offered)
+        items = [item.strip() for item in re.split("[;\n]" if has_commas else "[;,\n]", text)]
+        if text.casefold() == "none" and text.casefold() not in map(str.casefold, offered):
+            return []
+        if is_numeric or ("enum" in shape and not offered):
+            return [next(iter(readings(item).values()), item) for item in items if item]
+        return [item for item in items if item]
 
     def _offers(self, text: str) -> bool:
-        return any(_loosely(choice) == _loosely(text) for choice in self.choices)
+        return any(loosely(choice) == loosely(text) for choice in self.choices)
 
     def checked(self, value: Any) -> Any:
-        """The value, in a choice's own spelling. Raises `Illegal`."""
+        """The value, in a choice's own spelling and with sets in one order. Raises `Illegal`."""
+        if self.shape is not None or self.kind == "set":
+            value = shapes.tidied(value, self.full_shape)
         if self.shape is not None:
-            if fault := shapes.fault_in(value, self.shape, TYPES.values()):
+            if fault := self._fault_in(value):
                 raise Illegal(f"{self.name}{fault}")
             return value
         if (value is None and self.optional) or self.type.accepts(value):
             return value
-        for spelt in (values.canonical, _loosely):
+        for spelt in (values.canonical, loosely):
             for choice in self.choices:
                 if spelt(choice) == spelt(value):
                     return choice
         raise Illegal(f"{self.name} must be {self.wanted}, not {values.show(value, 60)}")
 
+    def accepted(self, value: Any) -> Any:
+        """A model's value, as a type hint's validators leave it. Raises `Illegal`."""
+        if self.adapter is None:
+            return self.checked(value)
+        value = validation.validated(self.adapter, shapes.tidied(value, self.full_shape), self.name)
+        return shapes.tidied(value, self.full_shape)
 
-def outputs_of(given: Any) -> list[Output]:
-    """The outputs that the user's mapping or pydantic model describes. Raises `InputError`.
+    @cached_property
+    def _fault_in(self) -> Callable[[Any], str | None]:
+        return validation.checker(self.full_shape, TYPES.values())
 
-    A mapping gives each output a type, or a type's name, which may end in `| None`. Or it gives the
-    allowed values: as a list, or as a mapping from each to its description.
+
+def accepted(
+    outputs: Sequence[Output], written: Mapping[str, Any], model: TypeAdapter[Any] | None
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """A model's outputs as their types and validators leave them, and why any others are refused.
+
+    Raises `Illegal` if the pydantic `model` of the outputs refuses them as a whole.
     """
-    if shapes.is_model(given):
-        fields = shapes.schema_of(given, "The model of the outputs").get("properties", {})
-        return [_shaped(_named(name), schema) for name, schema in fields.items()]
-    if not isinstance(given, Mapping):
-        raise InputError("outputs must give each name a type or a list, as {note: str}.")
-    return [_output(_named(name), spec) for name, spec in given.items()]
-
-
-def _named(name: str) -> str:
-    if not str(name).isidentifier() or keyword.iskeyword(name) or name[0] == "_":
-        raise InputError(f"{name!r} cannot name an output. Use letters, digits and _.")
-    return name
-
-
-def _shaped(name: str, schema: shapes.Schema) -> Output:
-    """The output that a JSON schema describes."""
-    own, optional = shapes.unwrapped(schema)
-    meaning = " ".join(own.get("description", "").split())
-    if "enum" in own:
-        choices = tuple(values.normalise([*own["enum"], *[None] * optional]))
-        return Output(name, None, choices, meaning=meaning)
-    kinds = {(t.json_type, t.format): kind for kind, t in reversed(TYPES.items())}
-    json_type = own.get("type", "")
-    kind = kinds.get((json_type, own.get("format"))) or kinds.get((json_type, None))
-    if kind is None:
-        return Output(name, "record", optional=optional, shape=schema, meaning=meaning)
-    has_more = own.keys() - {"type", "description", "format" if TYPES[kind].format else ""}
-    shape = schema if has_more else None
-    return Output(name, kind, optional=optional, shape=shape, meaning=meaning)
-
-
-def _output(name: str, spec: Any) -> Output:
-    if isinstance(spec, Output):
-        return spec
-    if isinstance(spec, list | tuple | Mapping):
-        try:
-            choices = tuple(values.normalise(list(spec)))
-        except ValueError as error:
-            raise InputError(f"The output {name} cannot be used: {error}.") from None
-        if not choices:
-            raise InputError(f"The output {name} allows no value. List at least one.")
-        texts = spec.values() if isinstance(spec, Mapping) else ()
-        if not all(text is None or isinstance(text, str) for text in texts):
-            raise InputError(
-                f"The output {name} must describe each value in words, as {{a: Text}}."
-            )
-        return Output(
-            name, None, choices, descriptions=tuple(" ".join((t or "").split()) for t in texts)
-        )
-    for kind, known in TYPES.items():
-        if known.python and spec in (known.python, known.python | None):
-            return Output(name, kind, optional=spec != known.python)
-    if isinstance(spec, type) or hasattr(spec, "__args__"):
-        return _shaped(name, shapes.schema_of(spec, f"The output {name}"))
-    written = str(getattr(spec, "__name__", spec)).lower().replace("datetime.", "")
-    kind, optional = re.subn(r"\s*\|\s*(?:none|null)$", "", written.strip())
-    kind = next((key for key, known in TYPES.items() if kind in known.aliases), kind)
-    if kind not in TYPES:
-        raise InputError(
-            f"The output {name} has the unknown type {written[:40]!r}. "
-            f"{suggestion(kind, TYPES, 'types')} Allowed values go in a list, as [a, b]."
-        )
-    return Output(name, kind, optional=bool(optional))
-
-
-def _loosely(value: Any) -> str:
-    is_text = isinstance(value, str)
-    return values.canonical(_loose_text(value) if is_text else value)
-
-
-def strict_key(value: Any) -> str:
-    """A key that ignores only the noise of floating point."""
-    return values.canonical(_rounded(value, FLOAT_DIGITS))
-
-
-def looser_keys(value: Any, choices: Collection[str]) -> tuple[str, str]:
-    """Two keys: one ignores order and the wording of sentences, the other all free text too."""
-    close = _rounded(value, CLOSE_DIGITS)
-
-    def is_free(text: str) -> bool:
-        return text not in choices and any(map(str.isalpha, text))
-
-    def is_sentence(text: str) -> bool:
-        return is_free(text) and words_in(text) >= SENTENCE
-
-    return _unordered(close, is_sentence), _unordered(close, is_free)
-
-
-def _loose_text(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip(".")
-
-
-def _sentence_words(value: Any) -> int:
-    """The words of all the sentences in a value."""
-    if isinstance(value, list | dict):
-        return sum(map(_sentence_words, value.values() if isinstance(value, dict) else value))
-    return words if isinstance(value, str) and (words := words_in(value)) >= SENTENCE else 0
-
-
-def _choices_in(schema: Any) -> set[str]:
-    """Every text that a schema lists as an allowed value."""
-    if isinstance(schema, list):
-        return {choice for part in schema for choice in _choices_in(part)}
-    if not isinstance(schema, dict):
-        return set()
-    listed = schema["enum"] if isinstance(schema.get("enum"), list) else ()
-    return {choice for choice in listed if isinstance(choice, str)} | _choices_in(
-        [*schema.values()]
-    )
-
-
-def _rounded(value: Any, digits: int) -> Any:
-    if isinstance(value, list):
-        return [_rounded(item, digits) for item in value]
-    if isinstance(value, dict):
-        return {key: _rounded(item, digits) for key, item in value.items()}
-    if not isinstance(value, Fraction):
-        return value
-    # However large an amount is, its cents count.
-    context = Context(prec=max(digits, Decimal(int(value)).adjusted() + 4))
-    return Fraction(context.divide(Decimal(value.numerator), Decimal(value.denominator)))
-
-
-def _unordered(value: Any, is_ignored: Callable[[str], bool]) -> str:
-    if isinstance(value, list):
-        items = sorted(_unordered(item, is_ignored) for item in value)
-        # Right samples also differ in how many texts they make of the same content.
-        kept = [item for item in items if item != _FREE_TEXT] + [_FREE_TEXT] * (_FREE_TEXT in items)
-        return f"[{','.join(kept)}]"
-    if isinstance(value, dict):
-        pairs = sorted(f"{key!r}:{_unordered(item, is_ignored)}" for key, item in value.items())
-        return f"{{{','.join(pairs)}}}"
-    if isinstance(value, str):
-        return _FREE_TEXT if is_ignored(value) else values.canonical(_loose_text(value))
-    return values.canonical(value)
+    found, refused = {}, {}
+    if model is None:
+        for output in outputs:
+            try:
+                found[output.name] = output.accepted(written[output.name])
+            except Illegal as error:
+                refused[output.name] = str(error)
+        return found, refused
+    found = {o.name: shapes.tidied(written[o.name], o.full_shape) for o in outputs}
+    try:
+        found = validation.validated(model, found)
+    except validation.Invalid as error:
+        if not error.reasons.keys() <= found.keys():
+            raise
+        refused = dict(error.reasons)
+    kept = (output for output in outputs if output.name not in refused)
+    return {o.name: shapes.tidied(found[o.name], o.full_shape) for o in kept}, refused

@@ -17,6 +17,7 @@ from ...storage.records import StepRecord
 from .checked import decided, problems
 from .deciding.breaker import Breaker, Cause
 from .state import memory_of, root_of
+from .table import fitting
 from .table.dataset import RowSet
 
 # The characters of a row's problem that are kept, and the tokens of a row that a message quotes.
@@ -27,6 +28,7 @@ Remedy = dict[str, int | None]
 
 _CAUSES: dict[Cause, str] = {
     "long": "the rows do not fit the model's window",
+    "unseen": "the model cannot read scans and images",
     "unusable": "the model gives no usable answer",
     "split": "the model's answers do not agree",
     "missing": "the model lacks a fact",
@@ -115,6 +117,8 @@ class RowPauses:
         first, *others = (index for index in causes if causes[index] == cause)
         if cause == "long":
             self._remedies[first] = self._larger_window([first, *others])
+        if cause == "unseen" and others:
+            self._remedies[first] = {"model": None}
         # No resume fixes a file or an invariant, and one hard row says nothing of the job.
         is_final = cause == "unread" or "broken" in working.goals[0] or not others
         if is_final and first not in self._remedies:
@@ -125,7 +129,9 @@ class RowPauses:
     def _cause(self, index: int, record: StepRecord, context: str) -> Cause:
         if self._dataset.why_unread(index):
             return "unread"
-        if self._dataset.obstacle(index, context, self._run):
+        if fitting.lacks_vision(self._dataset, index, self._run):
+            return "unread" if self._dataset.has_tools else "unseen"
+        if fitting.obstacle(self._dataset, index, context, self._run):
             return "long"
         if migrations.question_of(record):
             return "missing"

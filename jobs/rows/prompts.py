@@ -131,7 +131,7 @@ class RowFormat(ReplyFormat):
 
     def _line(self, key: str, index: int, run: Run) -> str:
         dataset = self._dataset
-        row = dataset.literal(index) if asks_for_values(dataset, run) else dataset.text(index)
+        row = dataset.shown(index) if asks_for_values(dataset, run) else dataset.text(index)
         return f"{key}: {row}"
 
     def _own_examples(self, run: Run) -> list[LabelledRow]:
@@ -143,7 +143,7 @@ class RowFormat(ReplyFormat):
     def _shared_examples(self, cases: Sequence[RowInput]) -> list[LabelledRow]:
         """The examples of all the rows, less any that would give away the label of one of them."""
         offered = dict.fromkeys(pair for case in cases for pair in case.get("examples", ()))
-        asked = {_squeezed(self._dataset.literal(case["row"])) for case in cases if offered}
+        asked = {_squeezed(self._dataset.shown(case["row"])) for case in cases if offered}
         return [(row, label) for row, label in offered if _squeezed(row) not in asked]
 
 
@@ -171,10 +171,11 @@ def code_notes(index: int, dataset: RowSet, run: Run) -> list[str]:
 
     Where only a debate writes code, the values are left out, so that none is taken for the cell.
     """
-    if not (read := dataset.in_code(index)):
-        return []
-    if not asks_for_values(dataset, run):
+    read = dataset.in_code(index)
+    if read and not asks_for_values(dataset, run):
         return [f"In code, {_clauses(read)}."]
+    if not (read := [name for name in read if name not in dataset.documents(index)]):
+        return []
     cells = ", ".join(f"row[{name!r}]" for name in read)
     warning = f"Code cannot read {cells} as written, so write out the value of each output."
     return [*dataset.conventions(index), warning]

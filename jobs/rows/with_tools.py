@@ -35,7 +35,9 @@ from ..tools.toolbox.call import BoundCall
 from ..tools.workflow import MOST_REPEATS, ToolWorkflow
 from . import prompts
 from .base_workflow import RowWorkflow
+from .deciding import details
 from .deciding.decider import row_calls
+from .table import fitting
 from .table.columns import respelt
 from .table.dataset import RowBelief, RowSet
 
@@ -126,7 +128,7 @@ class RowsWithTools(Tools):
         form = self.interpreter.form(belief, action)
         if form.function != "done":
             return super().predict(belief, action)
-        after_row = self._finished(belief, form)
+        self.dataset.require_in_text(after_row := self._finished(belief, form))
         scope = {
             **after_row,
             "variables": {**after_row["variables"], **after_row["out"]},
@@ -209,7 +211,7 @@ class ToolRows(RowWorkflow, ToolWorkflow):
         if self.breaker.trips(None):
             start = max(self.breaker.first_failed, _after_effects(working))
             return self.pauses.for_breaker(working, self.breaker, start)
-        if why := self.dataset.obstacle(working.step, self.context(working), self.run):
+        if why := fitting.obstacle(self.dataset, working.step, self.context(working), self.run):
             return self.undecided(working, why)
         counts = working.trail.values()
         if len(state["setbacks"]) >= setbacks.MOST_SETBACKS - 1:
@@ -254,6 +256,7 @@ class ToolRows(RowWorkflow, ToolWorkflow):
         if record.ballot and weakest["votes"] != record.votes:
             record.ballot = {**record.ballot, "tries": record.answers}  # those to its own prompt
         record.votes = weakest["votes"]
+        details.note_sources(self.dataset, working.step, record, seen.belief)
         self.breaker.note(working.step, record, None)
         _forget_support(working)
         return super().completes(working, seen)

@@ -23,6 +23,7 @@ from ...storage.records import StepRecord
 from .advice import RowAdvice
 from .base_workflow import RowWorkflow
 from .checked import problems
+from .deciding import details
 from .deciding.breaker import Tripped
 from .deciding.cache import DecisionCache
 from .deciding.decider import RowDecider
@@ -34,6 +35,7 @@ from .function import RowFunction
 from .pauses import terms_of
 from .state import memory_of, root_of
 from .student.learner import students
+from .table import fitting
 from .table.dataset import RowSet
 
 
@@ -119,7 +121,7 @@ class RowList(RowWorkflow):
     def decide(self, step: NextStep) -> Outcome:
         """Decide a row that depends on the one before it."""
         step.drawn = None  # its samples are drawn here, and not by the graph's nodes
-        if why := self.dataset.obstacle(step.index, step.case["context"], self.run):
+        if why := fitting.obstacle(self.dataset, step.index, step.case["context"], self.run):
             return Decision(StepRecord("", "vote"), problem=why)
         found = run_cascade(self.shortcuts(), step, self.run)
         return found if isinstance(found, Decision) else self._decider.decide(found)
@@ -128,6 +130,7 @@ class RowList(RowWorkflow):
 
     def completes(self, working: WorkingState, seen: Observed) -> bool:
         seen.record.outputs = self.dataset.dump_outputs(seen.belief)
+        details.note_sources(self.dataset, working.step, seen.record, seen.belief)
         seen.record.assumptions = list(dict.fromkeys(seen.record.assumptions))
         self._note_skill(working, seen.record)
         if self._schedule:

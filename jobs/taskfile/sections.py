@@ -34,7 +34,7 @@ def code_section(keys: dict[str, Node]) -> dict[str, Any]:
 def rows_section(keys: dict[str, Node], *, is_stage: bool = False) -> dict[str, Any]:
     """Read the keys of a job over rows, apart from its stages, which are task files themselves."""
     from ...files.source import source_of
-    from ..rows.outputs import outputs_of
+    from ..rows.output_specs import outputs_of
     from ..rows.table.columns import label_columns, used_columns
 
     if not (is_stage or keys.keys() & {"for_each", "stages"}):

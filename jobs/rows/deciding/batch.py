@@ -66,7 +66,7 @@ def ask_in_batches(
 
     Until the job `is_proven` by rows that were decided, batching ends at the first sign of failure.
     """
-    fit = [step for step in steps if not _KEY.search(step.case["situation"])]
+    fit = [step for step in steps if _may_share(step, dataset, run)]
     asked, first_calls = Counter[int](), FIRST_CALLS
     while fit and (block := _RowBlock(fit, run, dataset, prefetch, size, asked)).used > 1:
         result = block.poll(rate, first_calls, is_proven=is_proven)
@@ -77,6 +77,12 @@ def ask_in_batches(
             break
         size, first_calls = block.used // 2, TRIAL_CALLS
     return BatchReplies({}, size, asked)
+
+
+def _may_share(step: NextStep, dataset: RowSet, run: Run) -> bool:
+    if dataset.images(step.index) or not run.window.fits(step.given):
+        return False
+    return not _KEY.search(step.case["situation"])
 
 
 class RowVoter(NamedTuple):
@@ -116,7 +122,7 @@ class _RowBlock:
         self._largest = 1  # of the calls that were answered
         self._doubted: set[str] = set()
         self._spoilers: set[Evaluator] = set()
-        count = run.settings.margin or min(self._margin, LEAST_UNCHECKED_MARGIN)
+        count = self._margin if run.settings.margin else min(self._margin, LEAST_UNCHECKED_MARGIN)
         self._voters = first_voters(steps[0], run, count)
         self._calls = batch_assignment.calls_for(len(steps), size, len(self._voters))
         is_worthwhile = batch_assignment.is_worthwhile(len(steps), self._calls, len(self._voters))
@@ -139,7 +145,7 @@ class _RowBlock:
                 if not run.has_panel and self._is_failing(2):
                     return "failing"
             self._ask_again(len(calls), spoilt + self._send(rest))
-            if not (run.has_panel or run.settings.margin):
+            if not (run.has_panel or run.settings.margin or self._dataset.is_all_free_text):
                 self._add_voters(rate)
         except InputError:
             # If one row is rejected too, the size is not at fault, and this raises the error.
@@ -337,8 +343,8 @@ def gist_of(
     """An answer without its sentences, whose wording varies, and unless `is_strict` its order."""
 
     def gist(part: Part) -> str:
-        if part.looser and not is_strict:
-            return part.looser[0]
+        if part.gist is not None and not (is_strict and part.gist):
+            return part.gist
         return "" if part.is_text and part.words >= SENTENCE else part.key
 
     return tuple(map(gist, evaluator.parts({action: evaluation})[action].values()))

@@ -22,12 +22,13 @@ from ....state.errors import PauseRun
 from ....state.escalation import LEAST_UNCHECKED_MARGIN
 from ....state.schemas import seed_of
 from ....storage.records import StepRecord
+from ..table import fitting
 from ..table.dataset import RowSet
 from .batch import first_voters, gist_of
 from .prefetch import Outcome
 
 # Why a row failed.
-Cause = Literal["unread", "long", "unusable", "split", "missing", "broken", "refused"]
+Cause = Literal["unread", "unseen", "long", "unusable", "split", "missing", "broken", "refused"]
 # Any row as a step, or None for one that has been decided.
 StepFor = Callable[[int], NextStep | None]
 
@@ -188,7 +189,9 @@ class Breaker:
                 break
             if (step := step_for(index)) is None:
                 easy, tried = easy + 1, tried + 1
-            elif not self._dataset.why_unread(index) and run.window.fits(step.given):
+            elif fitting.obstacle(self._dataset, index, context := step.case["context"], run):
+                continue
+            elif fitting.fits(self._dataset, index, context, run):
                 is_easy, cost = _first_look(step, run, at_once=False)
                 easy, tried, calls = easy + is_easy, tried + 1, calls - cost
         return weight * easy <= tried

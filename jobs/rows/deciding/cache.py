@@ -24,7 +24,7 @@ from ....state.settings import LIMITS
 from ....storage import migrations
 from ....storage.journal import Journal
 from ....storage.labels import Labels, Outputs
-from ....storage.records import StepRecord
+from ....storage.records import OutputRecord, StepRecord
 from ..checked import decided
 from ..prompts import RowFormat
 from ..table.dataset import RowSet
@@ -61,6 +61,7 @@ class CachedDecision(TypedDict):
     votes: dict[str, int]
     agreed: bool
     assumptions: list[str]
+    details: NotRequired[dict[str, OutputRecord]]
     by_user: NotRequired[bool]
     age: NotRequired[int]  # the cuts that came before it
     run: NotRequired[str]  # once it is read from another run
@@ -103,13 +104,14 @@ def key_of(job: str, row: str) -> str:
 
 
 def _entry(index: int, record: StepRecord) -> CachedDecision:
-    return {
+    entry: CachedDecision = {
         "row": index,
         "action": record.action,
         "votes": record.votes,
         "agreed": record.agreed,
         "assumptions": record.assumptions,
     }
+    return {**entry, "details": record.details} if record.details else entry
 
 
 class RowCache:
@@ -199,7 +201,7 @@ def _record(entry: CachedDecision) -> StepRecord:
     origin = f"row {entry['row'] + 1}" + (f" of run {entry['run']}" if "run" in entry else "")
     record = StepRecord(entry["action"] or "", "memory", dict(entry["votes"]), entry["agreed"])
     record.origin = f"your correction of {origin}" if entry.get("by_user") else origin
-    record.assumptions = list(entry["assumptions"])
+    record.assumptions, record.details = list(entry["assumptions"]), entry.get("details")
     return record
 
 

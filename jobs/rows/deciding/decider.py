@@ -8,9 +8,17 @@ import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
-from ....engine.deciders.cascade import Debate, Decision, NextStep, Vote, dissent, run_cascade
+from ....engine.deciders.cascade import (
+    Debate,
+    Decision,
+    NextStep,
+    Vote,
+    dissent,
+    run_cascade,
+)
 from ....engine.deciders.outputs import OutputVotes
 from ....engine.deciders.panel import Expert, Panel, Plurality, ask_expert
 from ....engine.domain.evaluator import Evaluator
@@ -30,10 +38,16 @@ from .. import prompts
 from ..labels.index import LabelIndex
 from ..labels.quality import weights
 from ..state import RowInput, memory_of
+from ..table import fitting
 from ..table.dataset import RowSet
 from .breaker import Breaker
+from .details import OutputStandings
 from .kept_rows import KeptRows
+from .long_documents import LongDocument
 from .prefetch import Outcome
+
+if TYPE_CHECKING:
+    from ..domain import Rows
 
 CASCADE = (Panel(), Vote(), Expert(), Plurality(is_last=True))
 # The expert audits one row of each so many.
@@ -81,7 +95,7 @@ class RowCases:
             "belief": run.domain.dump(start),
             "context": self.context,
             "situation": situation,
-            "margin": self.margin,
+            "margin": 1 if dataset.is_all_free_text else self.margin,
             "prescribed": True,
             "step": index,
             "row": index,
@@ -89,6 +103,7 @@ class RowCases:
         }
         if run.repairs:
             case["calls"] = row_calls(run.settings)
+        self.attach_images(case["id"], index)
         step = NextStep(index, case, start, run.first_decider, f"{self.context}\n{row}")
         step.debates_splits = role_sampling.is_heard(self.is_downsampled, index)
         step.weights, step.critics = self.weights, self.critics
@@ -100,6 +115,10 @@ class RowCases:
             return step
         case = {**step.case, "examples": examples, "hints": prompts.hints(examples)}
         return replace(step, case=case)
+
+    def attach_images(self, decision: str, index: int) -> None:
+        if keys := self.dataset.images(index):
+            self.run.sampler.attach(decision, partial(self.dataset.stored.images, keys))
 
     def decision_id(self, index: int, purpose: str, text: str) -> str:
         """The id under which the sampler keeps the replies until the row has been reviewed."""
@@ -142,22 +161,55 @@ class RowDecider:
         def probe(index: int) -> NextStep | None:
             return None if self.kept.has(index) else self.cases.step(step.belief, index)
 
-        takes_room, outcome = self._breaker.admit(step, probe), None
+        is_whole = fitting.fits(self._dataset, step.index, step.case["context"], self._run)
+        # The breaker takes no first look at a row that is bound for a debate.
+        admitted = step if is_whole else replace(step, first_decider="debate")
+        takes_room, outcome = self._breaker.admit(admitted, probe), None
         try:
-            return (outcome := self._by_models(step))
+            return (outcome := self._by_models(step) if is_whole else self._in_parts(step))
         finally:
             self._breaker.release(step.index, outcome, took_room=takes_room)
 
-    def _by_models(self, step: NextStep) -> Outcome:
+    def _by_models(self, step: NextStep) -> Decision:
         outcome = run_cascade(CASCADE, step, self._run)
+        count = outcome.count
         if isinstance(outcome, NextStep):
-            if not self._run.repairs:
-                return outcome
-            step, outcome = outcome, self._debated(outcome) or _by_plurality(outcome)
+            step, outcome = outcome, self._after_vote(outcome)
         if self._is_audited(step.index):
             self._audit(step, outcome)
         self._note_spent(step, outcome)
-        return self.accepted(step, outcome)
+        decision = self.accepted(step, outcome)
+        decision.record.agreed &= not self._dataset.is_all_free_text
+        if standings := OutputStandings.of(self._dataset, self._run, step, count):
+            standings.note(decision)
+        return decision
+
+    def _after_vote(self, step: NextStep) -> Decision:
+        """Debate what a vote has left open. The outputs that it has settled keep their values."""
+        standings = OutputStandings.of(self._dataset, self._run, step, step.count)
+        if not self._run.repairs or (standings and standings.has_refused_output):
+            return _by_plurality(step)
+        is_split = step.first_decider == "expert" and not step.question
+        if not (standings and is_split and self._dataset.stands_alone and standings.settled):
+            return self._debated(step) or _by_plurality(step)
+        narrowed = replace(step, case={**step.case, "settled": [*standings.settled]})
+        decision = self._debated(narrowed) or _by_plurality(step)
+        standings.keep_settled(decision)
+        return decision
+
+    def _in_parts(self, step: NextStep) -> Decision:
+        """Decide a row whose document is too long for one prompt."""
+        domain = cast("Rows", self._run.domain)
+
+        def ask(dataset: RowSet, context: str, rivals: Sequence[str]) -> Decision:
+            run = replace(self._run, domain=domain._over(dataset))
+            cases = replace(self.cases, run=run, dataset=dataset, context=context)
+            own = cases.bare(step.belief, step.index)
+            if rivals and run.repairs:
+                own.case["earlier"], own.first_decider = dict.fromkeys(rivals, 1), "debate"
+            return RowDecider(run, dataset, self._labels, self._breaker)._by_models(own)
+
+        return LongDocument(step, self._run, self._dataset, ask).decide()
 
     def decide_again(
         self,

@@ -19,6 +19,7 @@ from ....state.escalation import LEARNED, RANGE, TAIL
 from ....storage.records import StepRecord
 from .. import prompts
 from ..state import root_of
+from ..table import fitting
 from .decider import RowCases, RowDecider
 from .prefetch import Outcome, awaited
 from .schedule import FinishedRows, RowSchedule
@@ -111,6 +112,7 @@ class RowReviewer:
         raised: dict[int, list[Objection]] = {}
         for context, steps in self._calls(cases, rows, [*rows]):
             name = cases.decision_id(min(steps), "review", "\n".join(lines_of(steps).values()))
+            cases.attach_images(name, min(steps))
             ask = partial(objections, self._run, name, context, steps, case_of)
             first, _ = ask(advocates)
             raised |= ask()[0] if first and len(advocates) < self._run.settings.advocates else first
@@ -128,7 +130,11 @@ class RowReviewer:
         steps = {i: (dataset.text(i), rows[i][1]) for i in indexes}
         remarks = prompts.remarks_on({f"step {i + 1}": i for i in indexes}, dataset, self._run)
         context = "\n".join([cases.context, *remarks])
-        if window.fits(context, *lines_of(steps).values()):
+        has_images = any(map(dataset.images, indexes))  # such a row is reviewed by itself
+        is_whole = not has_images or (
+            not indexes[1:] and fitting.fits(dataset, indexes[0], context, self._run)
+        )
+        if is_whole and window.fits(context, *lines_of(steps).values()):
             yield context, steps
         elif len(indexes) == 1:
             window.note(f"row {dataset.number(indexes[0]):,} with its answer (not reviewed)")

@@ -23,6 +23,7 @@ from ....storage.records import StepRecord
 from ..labels.quality import FEWEST_FOR_SKILL
 from ..state import memory_of, root_of
 from ..student.policy import most_ahead
+from ..table import fitting
 from . import batch_assignment
 from .batch import BatchReplies, ask_in_batches
 from .cache import RowCache, job_digest
@@ -158,7 +159,7 @@ class RowSchedule:
         cached = self._cache.known(keys) if self._cache else {}
         for index, key in zip(rows, keys, strict=True):
             is_open, is_copy = False, key in self._last_copy
-            if why := cases.dataset.obstacle(index, cases.context, run):
+            if why := fitting.obstacle(cases.dataset, index, cases.context, run):
                 self._ready[index] = Decision(StepRecord("", "vote"), problem=why)
             elif decider.kept.has(index) or not (is_copy or key in cached):
                 step = cases.bare(self._belief, index)
@@ -229,6 +230,7 @@ class RowSchedule:
             return found
         if (failure := self._failed.get(self._cache.key(index))) and failure.record:
             record = StepRecord(failure.record.action, "memory", failure.record.votes)
+            record.outputs, record.details = failure.record.outputs, failure.record.details
             if failure.kind == "missing":
                 return Decision(record, {**_NO_OUTCOME, "missing": failure.why})
             if failure.kind != "broken":

@@ -10,8 +10,10 @@ from ....engine.domain.base import Domain
 from ....sandbox.inspection import assignments
 from ....state import values
 from ....state.context_window import ContextWindow, tokens_in
+from ....state.errors import Illegal
 from ....storage.journal import Journal
 from ....storage.labels import Labels, Outputs, comparable
+from .. import comparison
 from ..checked import decided
 from ..state import LabelledRow
 from ..table.dataset import RowSet
@@ -45,8 +47,19 @@ class LabelIndex:
 
     def agrees(self, index: int, outputs: str | None) -> bool:
         """Whether outputs, as `values.dump` text, match a row's labels. True if it has none."""
-        found, labels = values.load(outputs or "{}"), self.labels.given.get(index, {})
+        labels = self.labels.given.get(index, {})
+        found = self._respelt(index, values.load(outputs or "{}"))
         return all(name in found and _key(found, name) == _key(labels, name) for name in labels)
+
+    def _respelt(self, index: int, answer: Outputs) -> Outputs:
+        """An answer with a label in the place of each value that a vote would count as that."""
+        labels = self.labels.given.get(index, {})
+        return answer | {
+            output.name: labels[output.name]
+            for output in self._dataset.outputs
+            if output.name in labels.keys() & answer.keys() and not output.is_free
+            if comparison.matches(answer[output.name], labels[output.name], output.full_shape)
+        }
 
     def examples(self, index: int, window: ContextWindow, *beside: str) -> list[LabelledRow]:
         """The labelled rows most like this one, the nearest last. Never itself, nor its twin.
@@ -59,11 +72,11 @@ class LabelIndex:
         seen, room = {text := self._dataset.words(index)}, window.tokens_left(*beside) // 2
         found: list[LabelledRow] = []
         for place in np.argsort(-self.similarity.to(text), kind="stable"):
-            if self._texts[place] in seen:
+            if self._texts[place] in seen or self._dataset.images(self._indexes[place]):
                 continue
             seen.add(self._texts[place])
             other = self._indexes[place]
-            row = self._dataset.literal(other)
+            row = self._dataset.shown(other)
             label = values.dump(self.labels.given[other])
             if (size := tokens_in(row + label)) <= room:
                 found.append((row, label))
@@ -84,6 +97,9 @@ class LabelIndex:
         records = decided(journal, head, labelled=False)
         load = lru_cache(maxsize=1024)(values.load)  # rows with one answer then share it
         answers = [None if r.problem else load(r.outputs or "{}") for r in records]
+        for index in labels.given:
+            if index < len(answers) and (answer := answers[index]):
+                answers[index] = self._respelt(index, answer)
         labels.outgrow(len(answers))
         labels.head, labels.precedents, labels.quality = head, {}, {}
         for name in labels.outputs:
@@ -138,7 +154,10 @@ class LabelIndex:
         """A correction passes the same world model and verifier as any answer."""
         action = assignments(found | {name: now for name, (_, now) in changes.items()})
         start = self._dataset.at_row(domain.start(), index)
-        return not domain.verify(start, action, domain.predict(start, action))
+        try:
+            return not domain.verify(start, action, domain.predict(start, action))
+        except Illegal:
+            return False
 
     def _notes(self, answers: list[Outputs | None]) -> list[str]:
         labels = self.labels

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from ....files.lines import Shown
 from ....files.source import column_name
 from ....files.table import Layout
 from ....sandbox import inspection, python
@@ -81,7 +80,7 @@ class Stage:
 
         def cells() -> Iterator[list[str]]:
             for index, earlier in rows.items():
-                given = list(map(Shown.of, file.cells(index), file.shown(index)))
+                given = file.whole_cells(index)
                 added = (values.to_json(earlier.get(name)) for name in self.earlier)
                 yield [*(given[place] for place in places), *added]
 

@@ -19,7 +19,7 @@ from ....state.goals import WORK, Goal, NextNode, pausing
 from ....state.steps import Step
 from ....storage import migrations
 from ....storage.labels import Labels, Outputs
-from ....storage.records import StepRecord
+from ....storage.records import OutputRecord, StepRecord
 from ..base_workflow import SET_ASIDE, RowWorkflow
 from ..checked import decided
 from ..labels.index import RANDOM
@@ -42,6 +42,7 @@ class _JoinedRow:
     known: Outputs = field(default_factory=dict)  # with the user's labels
     given: Outputs = field(default_factory=dict)  # with the models' answers in their place
     weakest: StepRecord | None = None
+    details: dict[str, OutputRecord] = field(default_factory=dict)
     assumptions: tuple[str, ...] = ()
     problem: str | None = None
     awaits: int | None = None
@@ -205,6 +206,8 @@ def _add(
     row.known |= outputs
     row.given |= outputs | {name: answered[name] for name in labelled if name in answered}
     row.assumptions += tuple(now.assumptions)
+    for name in {**outputs, **(now.details or {})}:
+        row.details[name] = now.output(name)
     own = StepRecord("", now.decided_by, now.votes, now.agreed or now.by_user, audit=now.audit)
     own.votes = dict(sorted(own.votes.items(), key=lambda vote: vote[0] != given.action))
     if now.problem:
@@ -226,5 +229,6 @@ def _record(row: _JoinedRow) -> StepRecord:
         (_, won), *rest = record.votes.items()
         record.votes = {**dict(rest), record.action: won}
     record.outputs, record.assumptions = values.dump(row.given), list(row.assumptions)
+    record.details = row.details or None
     record.problem, record.awaits, record.changed = row.problem, row.awaits, []
     return record

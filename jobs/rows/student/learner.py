@@ -221,7 +221,8 @@ class StudentDecider:
             if not (is_models or row in rows.labels) or (text := hash(rows.words(row))) in known:
                 continue  # a row that came before is no new evidence
             known.add(text)
-            given = rows.answer(record.outputs) if record.outputs and is_models else None
+            is_answered = is_models and not record.problem
+            given = rows.answer(record.outputs) if record.outputs and is_answered else None
             if answer := rows.labelled(row, given):
                 new[row] = answer
             is_evidence = is_models and row >= state["wary"]

@@ -1,31 +1,34 @@
 """The rows of a job: what the user said of them, and each row as models and as code see it."""
 
 import hashlib
+import inspect
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
-from ....engine.runtime.run import Run
+from ....engine.domain.base import ABSENT, Part
 from ....files.cells import DATE_FORMS, NUMBER_FORMS, value_of
 from ....files.table import Layout, Records, Table
 from ....files.textfile import digest_of
 from ....sandbox import inspection
 from ....state import values
-from ....state.context_window import tokens_in
-from ....state.errors import Illegal, InputError, MissingFact
+from ....state.errors import Illegal, InputError, MissingFact, PartlyIllegal
 from ....state.state_checks import is_label
+from .. import from_text
 from ..checked import CheckedFile
-from ..outputs import Output
-from ..shapes import require_valid
-from . import columns
+from ..outputs import Output, accepted
+from . import columns, documents
+from .documents import Excerpt
 from .lookups import Lookup, narrowed
 from .stored_rows import StoredRows, layouts_of, padded, shown_cells
 
 # The running `variables`, the index `at` of the next row, and the outputs `out` of the last one.
+# Under `written` are those outputs that a validator has changed, as they were before, and under
+# `refused` the reason for each that is left out.
 RowBelief = dict[str, Any]
 
 # What stands before a row in a prompt whose answer is code.
@@ -58,6 +61,7 @@ class RowSet:
     has_tools: bool
     has_stages: bool
     stride: int = 1  # a pilot takes every so many rows
+    excerpt: Excerpt | None = None  # what models see of one row's document, in place of it all
     results: dict[str, CheckedFile] = field(default_factory=dict)  # by run; all copies share it
 
     def open(self, stored: StoredRows) -> None:
@@ -72,6 +76,16 @@ class RowSet:
             lambda index: self._written(stored.cells(index), stored.shown(index))
         )
         self._literal = lru_cache(maxsize=1024)(lambda i: columns.row_literal(self._cells(i)))
+        self.searched = lru_cache(maxsize=32)(self._searched)
+
+    def with_excerpt(self, excerpt: Excerpt, **changes: Any) -> "RowSet":
+        """A copy for one row, of whose document models see only an excerpt."""
+        own = replace(self, excerpt=excerpt, **changes)
+        own.open(self.stored)
+        own._cells = self._cells
+        if excerpt.is_passages:
+            own.searched = self.searched
+        return own
 
     def keep(self, run_id: str, checked: CheckedFile) -> None:
         """Hold a run's checked rows for the caller."""
@@ -105,7 +119,15 @@ class RowSet:
     def value_schemas(self) -> dict[str, Any] | None:
         """The schema of each output's value in a reply, or None if an answer takes code."""
         schemas = {output.name: output.schema for output in self.outputs}
-        return None if self.state or self.data or None in schemas.values() else schemas
+        has_figures = self.stored.contents.get("has_figures", True)
+        is_computed = any(output.is_computed(has_figures=has_figures) for output in self.outputs)
+        takes_code = self.state or self.data or is_computed or None in schemas.values()
+        return None if takes_code else schemas
+
+    @property
+    def is_all_free_text(self) -> bool:
+        """Whether there is nothing to vote on."""
+        return self.stands_alone and all(output.is_free for output in self.outputs)
 
     @property
     def listed(self) -> dict[str, list[tuple[Any, str]]]:
@@ -175,7 +197,8 @@ class RowSet:
     @cached_property
     def instructions(self) -> str:
         """What is to be set for each row, and what can be looked up."""
-        lines = [output.instruction for output in self.outputs]
+        about = self.model and inspect.cleandoc(self.model.__doc__ or "")
+        lines = [*filter(None, [about]), *(output.instruction for output in self.outputs)]
         for name, layout in self.stored.contents["tables"].items():
             kinds = (_KINDS.get(form, "" if form == "json" else form) for form in layout["forms"])
             named = (f"{n!r} {k}".strip() for n, k in zip(layout["names"], kinds, strict=True))
@@ -206,12 +229,70 @@ class RowSet:
         """The row as a dict on one line, with each cell whole and as the user wrote it."""
         return self._literal(index)
 
+    def shown(self, index: int) -> str:
+        """The row as a prompt has it: a dict on one line, and below that its documents."""
+        if not (texts := self.documents(index)):
+            return self._literal(index)
+        if self.excerpt:
+            texts[self.excerpt.column] = self.excerpt.text
+        others = {name: cell for name, cell in self._cells(index).items() if name not in texts}
+        below = (documents.shown(name, text) for name, text in texts.items() if text)
+        images = len(self.images(index))
+        attached = [f"[Images of the document are attached: {images}]"] * bool(images)
+        return "\n".join([columns.row_literal(others), *below, *attached])
+
     def text(self, index: int) -> str:
-        return ROW_PREFIX + self._literal(index)
+        return ROW_PREFIX + self.shown(index)
+
+    def documents(self, index: int) -> dict[str, str]:
+        """By column, the text of a file, and each cell that has line breaks."""
+        own = self.excerpt.column if self.excerpt else self._is_file and from_text.TEXT
+        return {
+            name: cell.written
+            for name, cell in self._cells(index).items()
+            if isinstance(cell.written, str) and (name == own or "\n" in cell.written.strip())
+        }
+
+    def longest_text(self, index: int) -> tuple[str, str]:
+        """The column and the text of the document that may be read in parts, or two blanks."""
+        texts = self.documents(index)
+        if any(output.is_sourced for output in self.outputs):
+            cells = self._cells(index).items()
+            texts = {name: cell.written for name, cell in cells if isinstance(cell.written, str)}
+        is_file = self._is_file and from_text.TEXT in texts
+        column = from_text.TEXT if is_file else max(texts, key=lambda n: len(texts[n]), default="")
+        return column, texts.get(column, "")
+
+    @property
+    def _is_file(self) -> bool:
+        return self.stored.contents.get("documents", False)
+
+    def images(self, index: int) -> list[str]:
+        """The keys of the images that go to the models with a row."""
+        is_shown = self._is_file and from_text.TEXT in self._cells(index)
+        keys = self.stored.document(index)["images"] if is_shown else []
+        return [keys[place] for place in self.excerpt.images] if self.excerpt else keys
+
+    def _searched(self, index: int) -> list[from_text.Searched]:
+        """The texts in which a `from_text` value may stand, the longest first."""
+        pages, found = self.stored.document(index)["pages"], []
+        for name, cell in self._cells(index).items():
+            text, start = cell.written, 0
+            if self.excerpt and name == self.excerpt.column:
+                text, start = self.excerpt.text, self.excerpt.start or 0
+            if text is not None:
+                text = text if isinstance(text, str) else values.to_json(text)
+                found.append(
+                    from_text.Searched(name, text, pages * (name == from_text.TEXT), start)
+                )
+        return sorted(
+            found, key=lambda own: (self._is_file and own.column != from_text.TEXT, -len(own.text))
+        )
 
     def in_code(self, index: int) -> dict[str, str]:
         """By column, how code reads a cell that is shown otherwise: "is 12" for $12.00."""
-        return columns.in_code(self._cells(index), self.stored.contents["layout"].get("doubts", {}))
+        read = columns.in_code(self._cells(index), self.stored.contents["layout"].get("doubts", {}))
+        return read | dict.fromkeys(self.documents(index), "is the document of that name")
 
     def conventions(self, index: int) -> list[str]:
         return columns.conventions(self._cells(index))
@@ -219,26 +300,11 @@ class RowSet:
     def why_unread(self, index: int) -> str | None:
         return self.stored.contents.get("unread", {}).get(str(index))
 
-    def obstacle(self, index: int, context: str, run: Run) -> str | None:
-        """Why a row cannot be given to the models: it could not be read, or it is too long."""
-        if (why := self.why_unread(index)) or run.window.fits(context, row := self.text(index)):
-            return why
-        limit = run.settings.profile.get("max_input_tokens")
-        larger = (
-            f"raise max_input_tokens from {limit} (--max-input-tokens)"
-            if limit
-            else "use a model with a larger window"
-        )
-        return (
-            f"it is too long for the model's window: it takes about {tokens_in(row):,} tokens, and "
-            f"there is room for {run.window.tokens_left(context):,}. Split it, or {larger}"
-        )
-
     # How rows are compared.
 
     def identity(self, index: int) -> str:
         """A text that is equal for rows that are written alike and meant alike."""
-        return _identity(self._literal(index), self._cells(index))
+        return "".join([_identity(self._literal(index), self._cells(index)), *self.images(index)])
 
     def identities_in_file(self) -> Iterator[str]:
         """The `identity` of every row of the file, whatever the limit."""
@@ -285,18 +351,52 @@ class RowSet:
     def finished(self, index: int, variables: Mapping[str, Any]) -> RowBelief:
         """The belief after a row. Whatever else its code set is dropped. Raises `Illegal`."""
         if unset := [output.name for output in self.outputs if output.name not in variables]:
-            raise Illegal(f"it does not set {' or '.join(unset)}")
+            if not self.excerpt or self.excerpt.is_passages:
+                raise Illegal(f"it does not set {' or '.join(unset)}")
+            variables = {**variables, **dict.fromkeys(unset)}
         if lost := self.state.keys() - variables.keys():
             raise Illegal(f"it deletes {lost.pop()}")
-        out = {output.name: output.checked(variables[output.name]) for output in self.outputs}
-        if self.model:
-            require_valid(self.model, out)
+        written = {output.name: variables[output.name] for output in self.outputs}
+        out, refused = accepted(self.outputs, written, self._adapter)
         state = {name: variables[name] for name in self.state}
-        return {"variables": state, "at": index + 1, "out": out}
+        belief = {"variables": state, "at": index + 1, "out": out}
+        validated = (o.name for o in self.outputs if (self.model or o.adapter) and o.name in out)
+        if changed := {name: written[name] for name in validated if written[name] != out[name]}:
+            belief["written"] = changed
+        self._refuse(belief, refused)
+        return belief
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[Any] | None:
+        return TypeAdapter(self.model) if self.model else None
+
+    def require_in_text(self, belief: RowBelief) -> None:
+        """Raises `Illegal` if a `from_text` value is not in the row's text, and it has no image."""
+        index = belief["at"] - 1
+        if self.stored.contents.get("from_text") and not self.images(index):
+            written = written_outputs(belief)
+            self._refuse(belief, from_text.refusals(self.outputs, written, self.searched(index)))
+
+    def _refuse(self, belief: RowBelief, reasons: Mapping[str, str]) -> None:
+        """The other outputs still count as votes, unless a state may rest on the refused ones."""
+        if not reasons:
+            return
+        message = "; ".join(reasons.values())
+        if not self.stands_alone:
+            raise Illegal(message)
+        out = {name: value for name, value in belief["out"].items() if name not in reasons}
+        raise PartlyIllegal(message, {**belief, "out": out, "refused": dict(reasons)})
+
+    def parts(self, belief: RowBelief) -> dict[str, Part]:
+        """What the outputs are voted on: each of them, or each field of a record."""
+        written, found = written_outputs(belief), {}
+        for output in self.outputs:
+            found |= output.parts(belief["out"].get(output.name, ABSENT), written.get(output.name))
+        return found
 
     def vote_key(self, belief: RowBelief) -> str:
         """A key that is equal for outcomes of a row that count as the same vote."""
-        parts = (output.part(belief["out"][output.name]).key for output in self.outputs)
+        parts = (part.key for part in self.parts(belief).values())
         voted = values.canonical([belief["variables"], *parts])
         return hashlib.blake2b(voted.encode(), digest_size=12).hexdigest()
 
@@ -324,6 +424,12 @@ class RowSet:
     def _table(self, name: str) -> Lookup:
         layout = self.stored.contents["tables"][name]
         return Lookup([record_of(cells, layout) for cells in self.stored.table(name)])
+
+
+def written_outputs(belief: RowBelief) -> dict[str, Any]:
+    """A row's outputs as the model wrote them, before any validator changed them."""
+    changed = belief.get("written", {})
+    return {name: changed.get(name, value) for name, value in belief["out"].items()}
 
 
 def _identity(literal: str, cells: Mapping[str, columns.Cell]) -> str:

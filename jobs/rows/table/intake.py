@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from ....files.cells import DATE_FORMS, readings
+from ....files.cells import DATE_FORMS, NUMBER_FORMS, readings
+from ....files.documents import DocumentText
 from ....files.export import require_room
 from ....files.lines import kind_of
 from ....files.table import Layout, Needs, Table
@@ -15,6 +16,12 @@ from ....state.text import suggestion
 from .columns import columns_read, doubt_of
 from .dataset import RowSet
 from .stored_rows import Contents
+
+# The rows by which the types of a record's cells are judged.
+_SURVEYED = 200
+_JSON_FIGURE = re.compile(r"[-\d\[{]")
+_IDENTIFIER = re.compile(r"^(?:n|#|row|index|key)$|(?:^|_)(?:id|no|nr|number)\.?$")
+_CODE = re.compile(r"`|\brow\[")
 
 
 @dataclass
@@ -45,11 +52,15 @@ def store_rows(
 ) -> Contents:
     """Store the rows. The `tables` are stored already, and `numbers` place a stage's rows."""
     total, layout, places = 0, table.layout, {}
+    has_documents, with_figures = False, set[int]()
 
     def taken() -> Iterator[tuple[list[str], str]]:
         """All of the file is read even under a limit, so that a trial reads it the same way."""
-        nonlocal total
+        nonlocal total, has_documents
         for total, cells in enumerate(table.rows(), 1):
+            if total <= _SURVEYED:
+                has_documents = any(isinstance(cell, DocumentText) for cell in cells)
+                with_figures.update(n for n, cell in enumerate(cells) if _JSON_FIGURE.match(cell))
             place, skipped = divmod(total - 1, dataset.stride)
             if not skipped and (dataset.limit is None or place < dataset.limit):
                 if why := table.unread.get(total - 1):
@@ -81,10 +92,35 @@ def store_rows(
         unread=places,
         numbers=list(numbers),
         dates=[output.name for output in dataset.outputs if output.type.format == "date"],
+        sets=[output.name for output in dataset.outputs if output.kind == "set"],
+        from_text=[output.name for output in dataset.outputs if output.is_sourced],
+        documents=has_documents,
+        has_figures=_has_figures(dataset, task, layout, with_figures),
     )
     dataset.stored.store_contents(contents)
     _require_legible(dataset, task)
     return contents
+
+
+def _has_figures(dataset: RowSet, task: str, layout: Layout, in_json: set[int]) -> bool:
+    """Whether code would have something to work on: a column of numbers, or two of dates.
+
+    A column of identifiers, or a single one of dates, counts only if the task names it.
+    """
+    shown, numbers, dates = dataset.visible(layout["names"]), [], []
+    for place, (name, form) in enumerate(zip(layout["names"], layout["forms"], strict=True)):
+        if name in shown and (form in DATE_FORMS or name in layout.get("dates", ())):
+            dates.append(name)
+        elif name in shown and (
+            form in NUMBER_FORMS
+            or name in layout.get("doubts", ())
+            or (form == "json" and place in in_json)
+        ):
+            numbers.append(name)
+    is_named = any(_is_named(dataset, task, name) for name in (*numbers, *dates))
+    is_spelt_out = bool(_CODE.search(task))
+    has_amounts = numbers == shown or not all(map(_IDENTIFIER.search, numbers))
+    return is_named or is_spelt_out or has_amounts or len(dates) > 1
 
 
 def _require_legible(dataset: RowSet, task: str) -> None:

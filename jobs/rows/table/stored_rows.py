@@ -7,9 +7,11 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from ....files.documents import DocumentText
 from ....files.lines import Shown
 from ....files.table import Layout
 from ....state import values
+from ....state.blocks import Block
 from ....storage.journal import Journal
 
 _CHUNK = 128
@@ -28,7 +30,16 @@ class Contents(TypedDict):
     dates: NotRequired[list[str]]  # the outputs that are dates
     sets: NotRequired[list[str]]  # those that are sets
     from_text: NotRequired[list[str]]  # those whose values must stand in the row's text
+    documents: NotRequired[bool]  # the rows are files, each with its text
+    has_figures: NotRequired[bool]  # code would have numbers or dates to work on
     numbers: NotRequired[list[int]]  # of a stage's rows, in the file
+
+
+class StoredDocument(TypedDict):
+    """What is known of a document besides its text."""
+
+    pages: list[int]  # where each begins in the text
+    images: list[str]  # the key of each in the journal, which is a digest of it
 
 
 class StoredRows:
@@ -39,11 +50,25 @@ class StoredRows:
         self._chunk = lru_cache(maxsize=16)(lambda number: journal.read(f"rows-{number}"))
         self._kinds = lru_cache(maxsize=2)(lambda number: journal.read(f"kinds-{number}"))
         self._shown = lru_cache(maxsize=16)(lambda number: journal.get(f"shown-{number}"))
+        self._documents = lru_cache(maxsize=16)(lambda number: journal.get(f"documents-{number}"))
 
     def store_rows(self, rows: Iterable[tuple[list[str], str]]) -> int:
         """Each row's cells, and a letter for the type of each if the file tells those."""
-        count, remaining = 0, iter(rows)
+        count, documents = 0, list[StoredDocument]()
+
+        def without_images() -> Iterator[tuple[list[str], str]]:
+            """Images are stored at once, since a chunk's would be too large to hold."""
+            for cells, kinds in rows:
+                for cell in (cell for cell in cells if isinstance(cell, DocumentText)):
+                    images = [self._journal.add(block) for block in cell.media]
+                    documents.append({"pages": list(cell.pages), "images": images})
+                yield [str(c) if isinstance(c, DocumentText) else c for c in cells], kinds
+
+        remaining = without_images()
         while chunk := list(islice(remaining, _CHUNK)):
+            if documents:
+                self._journal.set(f"documents-{count // _CHUNK}", list(documents))
+                documents.clear()
             self._journal.set(f"rows-{count // _CHUNK}", [cells for cells, _ in chunk])
             if any(kinds := [own for _, own in chunk]):
                 self._journal.set(f"kinds-{count // _CHUNK}", kinds)
@@ -72,6 +97,21 @@ class StoredRows:
         for place, text in enumerate(chunk[index % _CHUNK] if chunk else ()):
             cells[place] = cells[place] if text is None else Shown.of(cells[place], text)
         return shown_cells(cells, self.contents["layout"])
+
+    def document(self, index: int) -> StoredDocument:
+        chunk = self._documents(index // _CHUNK) if self.contents.get("documents") else None
+        return chunk[index % _CHUNK] if chunk else {"pages": [], "images": []}
+
+    def images(self, keys: Iterable[str]) -> list[Block]:
+        return [self._journal.read(key) for key in keys]
+
+    def whole_cells(self, index: int) -> list[str]:
+        """The row's cells with all that is stored of each, so that it can be stored elsewhere."""
+        cells: list[str] = list(map(Shown.of, self.cells(index), self.shown(index)))
+        if self.contents.get("documents"):
+            place, own = self.contents["layout"]["names"].index("text"), self.document(index)
+            cells[place] = DocumentText.of(cells[place], own["pages"], self.images(own["images"]))
+        return cells
 
     def kinds(self, index: int) -> str | None:
         is_typed = self.contents["layout"].get("typed")

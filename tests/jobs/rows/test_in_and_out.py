@@ -115,7 +115,8 @@ class Order(BaseModel):
 
 
 @pytest.mark.parametrize(
-    ("bad", "told"), [("[{'name': 'pen', 'count': 0}]", "minimum of 1"), ("[]", "has items")]
+    ("bad", "told"),
+    [("[{'name': 'pen', 'count': 0}]", "greater than or equal to 1"), ("[]", "has items")],
 )
 def test_a_model_gives_nested_outputs_and_a_sample_that_breaks_it_is_told_why(bad, told):
     def worker(call):

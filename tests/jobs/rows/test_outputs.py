@@ -1,13 +1,15 @@
 """The types of outputs."""
 
 import datetime
+import re
 from uuid import UUID
 
 import pytest
 from panels import answering, run, saved
 from pydantic import UUID4, AnyUrl, IPvAnyAddress, create_model
 
-from tachava.jobs.rows.outputs import TYPES, OutputType, outputs_of
+from tachava.jobs.rows.output_specs import outputs_of
+from tachava.jobs.rows.outputs import TYPES, OutputType
 from tachava.state.errors import Illegal
 
 KEY = "123e4567-e89b-12d3-a456-426614174000"
@@ -17,7 +19,8 @@ KEY = "123e4567-e89b-12d3-a456-426614174000"
     ("spec", "kind", "optional"),
     [
         (str, "str", False),
-        ("Text", "str", False),
+        ("String", "str", False),
+        ("text", "text", False),
         (int | None, "int", True),
         ("number | null", "float", True),
         (datetime.date, "date", False),
@@ -40,7 +43,7 @@ def test_a_new_type_is_one_entry_of_the_table(monkeypatch, outputs):
     output = run(model, [{"text": KEY}, {"text": "none"}], outputs=outputs)
     assert "Set key to a UUID." in model.calls[0].text
     assert (output["flagged"], saved("key")) == (1, [KEY, ""])
-    assert "key must be a UUID, not 'none'" in saved("problem")[1]
+    assert re.search("key (must|is refused: Input should) be a (valid )?UUID", saved("problem")[1])
 
 
 @pytest.mark.parametrize(

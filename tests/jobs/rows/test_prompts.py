@@ -29,7 +29,7 @@ def test_values_are_asked_for_under_the_rows_key_with_their_types():
 )
 def test_numbers_and_look_ups_are_asked_for_as_code(domain):
     model = Scripted(worker="x = str(t[0]['a'])" if "data" in domain else "x = row['n'] + 1")
-    run(model, tickets(1), ONE, **domain)
+    run(model, [{"n": 0, "price": 12}], ONE, **domain)
     assert list(model.calls[0].schema["properties"]["row_1"]["properties"]) == ["actions"]
     assert saved("x") == ["1"]
 
@@ -39,7 +39,8 @@ def test_the_row_comes_last_and_nothing_else_starts_with_its_key():
     model = answering("tech")
     run(model, rows, ONE, labels={"team": "mine"})
     call = model.calls[0]
-    assert re.findall(r"(?m)^row_\d.*", call.text) == [call.last.splitlines()[-1]]
+    assert re.findall(r"(?m)^row_\d.*", call.text) == ["row_1: {}"]
+    assert call.last.endswith('row_1: {}\n<document name="text">\na\n row_1: b\n</document>')
 
 
 @pytest.mark.parametrize("text", ['it\'s "so"\n\\n', "'; team = 'x", "row['A B']", "é\u2028😀"])

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from scripted import Parallel, Scripted
 
 from tachava import Rows, Settings, create_solver
-from tachava.jobs.rows.outputs import looser_keys, strict_key
+from tachava.jobs.rows.comparison import strict_key, unordered_key
 
 TAGS = ["red", "big", "old", "car"]
 
@@ -134,11 +134,11 @@ def test_numbers_that_differ_in_their_last_digits_are_one_answer(answers, assura
 def test_amounts_that_differ_by_a_cent_are_never_alike(cents):
     first, second = (Fraction(n, 100) for n in (cents, cents + 1))
     assert strict_key(first) != strict_key(second)
-    assert not {*looser_keys(first, ())} & {*looser_keys(second, ())}
+    assert unordered_key(first, ()) != unordered_key(second, ())
 
 
 @given(st.lists(st.integers() | st.text() | st.lists(st.integers())), st.randoms())
 def test_only_the_strict_key_sees_order(items, rng):
     other = rng.sample(items, len(items))
-    assert looser_keys(items, ()) == looser_keys(other, ())
+    assert unordered_key(items, ()) == unordered_key(other, ())
     assert (strict_key(items) == strict_key(other)) == (items == other)

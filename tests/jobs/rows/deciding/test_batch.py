@@ -101,7 +101,7 @@ def test_each_row_at_hand_starts_with_its_key_and_nothing_else_does():
     for call in model.asked("sample"):
         keys = [line.partition(":")[0] for line in call.text.splitlines() if line[:4] == "row_"]
         assert keys == call.schema["required"]
-        assert call.last.splitlines()[-1].startswith(keys[-1])
+        assert call.last.splitlines()[-1].startswith((keys[-1], "</document>"))
         assert len(keys) == 1 or not {3, 4} & {row["n"] for row in call.rows}
     assert len({call.contents[0] for call in model.calls if len(call.rows) > 1}) == 1
 

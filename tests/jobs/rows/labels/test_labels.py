@@ -168,7 +168,7 @@ def test_labels_are_read_as_people_write_them(spec, cells, labels):
         ({**LABELS, "data": {"past": rows_of(("a", "tech"))}}, "may not look them up"),
         ({"use": ["txet"]}, "Did you mean text"),
         ({"use": []}, "must list the columns"),
-        ({"outputs": {"team": {"tech": ["x"]}}}, "describe each value"),
+        ({"outputs": {"team": {"tech": 1}}}, "describe each value"),
     ],
 )
 def test_a_mistake_is_named_before_any_model_call(domain, message):

@@ -163,9 +163,11 @@ def test_a_long_state_is_shown_whole():
 
 
 def test_a_small_models_profile_gives_each_row_its_own_call_and_more_examples():
+    computed = {"x": {"type": int, "computed": True}}
+
     def prompts(**profile):
         model = Scripted(worker="x = row['n']")
-        run(model, tickets(12), {"profile": profile, "checks": "none"}, outputs={"x": int})
+        run(model, tickets(12), {"profile": profile, "checks": "none"}, outputs=computed)
         return max(len(call.rows) for call in model.calls), "Hedge" in model.calls[0].text
 
     assert prompts() == (3, False)
