@@ -97,7 +97,8 @@ class Dates:
 
     def places(self, date: datetime.date) -> list[tuple[int, int]]:
         """The start and end of each spelling of the date, in the text's order."""
-        years = {date.year, date.year % 100} if 1900 <= date.year < 2100 else {date.year}
+        years = [date.year] if date.year >= 100 else []
+        years += [date.year % 100] if 1900 <= date.year < 2100 else []
         found = [self._places.get((year, date.month, date.day), ()) for year in years]
         return sorted(span for own in found for span in zip(own[::2], own[1::2], strict=True))
 

@@ -147,6 +147,8 @@ class NumberReader:
             start = match.start()
             if number and (zeros := _ZEROS.search(self.text[max(start - 40, 0) : start])):
                 start -= len(zeros[0])
+            if not _DIGITS.match(self.text, start):
+                continue  # the 9 of 109
             if found := next((own for own in self._at(start) if own.value == number), None):
                 yield found.start, found.end
 

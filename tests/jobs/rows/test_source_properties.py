@@ -64,10 +64,22 @@ def test_cells_of_a_table_are_read_as_they_are_and_as_nothing_else(cells, marks,
 @given(NOISE)
 def test_search_for_a_number_agrees_with_reading_all_of_them(text):
     reader = NumberReader(text)
-    for number in reader:
-        assert any(
-            start < number.end and end > number.start for start, end in reader.places(number.value)
-        )
+    read = {number.value for number in reader if abs(number.value) < 10**30}
+    read = {number for number in read if number.denominator < 10**30}
+    assert all(any(reader.places(number)) for number in read)
+    pieces = {
+        Fraction(piece) for size in "123" for piece in re.findall(f"(?=([0-9]{{{size}}}))", text)
+    }
+    assert not any(any(reader.places(number)) for number in pieces - read)
+
+
+@seeded
+@given(st.text("019", min_size=2, max_size=6), st.sampled_from(["", ".09", ".50"]))
+def test_no_run_of_a_numbers_digits_passes_for_a_number(whole, cents):
+    spelling = f"1{whole}{cents}"
+    source, ends = SourceText(f"Total {spelling}"), range(len(spelling) + 1)
+    pieces = {Fraction(spelling[a:b]) for a in ends for b in ends if spelling[a:b].strip(".")}
+    assert {piece for piece in pieces if source.find(piece)} == {Fraction(spelling)}
 
 
 @seeded

@@ -170,6 +170,7 @@ def test_a_number_is_found_in_each_usual_spelling(number, before, spelling, afte
     ("numbers", "text"),
     [
         ("9 1 0 1900", "19.00"),
+        ("9 90 0.9 5", "109 and 1.09 and 2005"),
         ("1234 12 34", "12.34"),
         ("1 234 234.5 50 1234", "1,234.50"),
         ("1 234.5", "Total 1 234,50"),
@@ -230,6 +231,7 @@ def test_a_date_is_found_in_each_usual_spelling(spelling, after):
     assert found(text, datetime.date(2024, 1, 31)) == spelling
     assert found(text, datetime.date(2024, 1, 30)) is None
     assert found(text, datetime.date(2023, 1, 31)) is None
+    assert found(text, datetime.date(24, 1, 31)) is None
 
 
 @pytest.mark.parametrize(
