@@ -301,12 +301,13 @@ def export(
         str | None,
         flag(
             "NAME",
-            "actions, csv, xlsx, patch, verified, plans, sft, preferences, rewards or splits.",
+            "actions, csv, tsv, xlsx, json, jsonl, parquet, patch, verified, plans, sft, "
+            "preferences, rewards or splits.",
             "by the file's ending, else actions",
         ),
     ] = None,
     output: Annotated[
-        str | None, flag("FILE", "Write a file. .csv and .xlsx hold the rows.", "stdout", *_OUTPUT)
+        str | None, flag("FILE", "Write a file, such as checked.xlsx.", "stdout", *_OUTPUT)
     ] = None,
     db: Db = None,
     json: Json = False,

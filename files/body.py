@@ -1,15 +1,17 @@
 """Reads the rows under a table's header, and pads or joins them to the header's width.
 
-Totals, notes and repeated headers are set aside. A line is left out only if it cannot be data. A
-line that may be either stays a row, or the file is refused until `skip_rows` or `keep_rows`
-decides.
+Totals, notes, repeated headers and the titles of sections are set aside. A line is left out only if
+it cannot be data. A line that may be either stays a row, or the file is refused until `skip_rows`
+or `keep_rows` decides.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
-from .cells import readings
+from ..state.values import show
+from .cells import DATE_FORMS, readings
+from .delimited import DELIMITERS
 from .lines import SET_HEADER, Grid, Line, extent, filled, is_value, spelt_lines
 from .source import Aside, TableSource
 from .textfile import LineError
@@ -44,6 +46,7 @@ _NOUNS: dict[Aside, str] = {
     "totals": "totals",
     "notes": "a note",
     "headers": "the header again",
+    "sections": "a section's title",
 }
 _REPORTS: dict[Aside, str] = {
     "totals": "held totals, not a row",
@@ -59,7 +62,7 @@ class Body:
         self._at, headings = header
         self._width, self._source, self._is_workbook = len(headings), source, grid.is_workbook
         self._reported = defaultdict[str, list[int]](list)  # lines, by what became of them
-        self._asides = Asides(headings, source, self._reported, grid.is_sum)
+        self._asides = Asides(headings, source, self._reported, grid)
         self._count = 0
         self._keyless = 0  # rows whose first cell is blank
         self._ending = 0  # rows that end in a number or a date
@@ -91,7 +94,7 @@ class Body:
 
     def _row(self, line: int, cells: list[str]) -> Line:
         width = self._width
-        may_be_short = self._source.short_rows or line in self._source.keep_rows
+        may_be_short = self._source.short_rows or {line, "sections"} & {*self._source.keep_rows}
         is_lone = len(cells) == 1 and width > 2 and not may_be_short
         if extent(cells) > width or (is_lone and not self._is_workbook):
             pad = "keep it with short_rows: pad, " * is_lone
@@ -143,10 +146,9 @@ class Body:
 
 
 class Asides:
-    """Filters totals, notes and repeated headers out of a table's lines.
+    """Filters totals, notes, repeated headers and sections' titles out of a table's lines.
 
-    A line that the user should hear of is added to `reported`, under what became of it. `is_sum`
-    tells whether a line has a SUM formula.
+    A line that the user should hear of is added to `reported`, under what became of it.
     """
 
     def __init__(
@@ -154,14 +156,16 @@ class Asides:
         header: list[str],
         source: TableSource,
         reported: defaultdict[str, list[int]],
-        is_sum: Callable[[int], bool],
+        grid: Grid,
     ) -> None:
-        self._header, self._source, self._reported, self._is_sum = header, source, reported, is_sum
+        self._header, self._source, self._reported, self._grid = header, source, reported, grid
         self._width, self._totals = len(header), Totals(header)
         self._count, self._sparse, self._gaps = 0, 0, 0
         self._values = [0] * self._width  # by column, the rows with a number or a date there
         self._doubts = defaultdict[Aside, list[int]](list)
         self._repeats: list[int] = []
+        self._titles: list[int] = []  # rows that may be the titles of sections
+        self._dated = 0  # rows that begin with a date
         self._likely: list[int] = []  # totals that no later row has put in doubt
         self._followed: list[int] = []  # totals that rows followed, and no further totals yet
         self._coincidence: int | None = None  # the latest row, if it adds up with no label
@@ -187,6 +191,9 @@ class Asides:
             elif not is_kept and self._is_header(padded):
                 self._repeats.append(line)
                 self._likely = []
+            elif "sections" in self._source.skip_rows and self._may_be_title(line, cells):
+                title = show(cells[0].strip(), 200)
+                self._reported[f"held a section's title, not a row: {title}"].append(line)
             elif not is_kept and self._is_totals(line, padded):
                 yield from self._taken(note for note, _ in notes)
                 notes = []
@@ -206,6 +213,12 @@ class Asides:
     def _taken(self, lines: Iterable[Line]) -> Iterator[Line]:
         """Yield these lines as rows, and count them towards what is known of the table."""
         for line, cells in lines:
+            if self._may_be_title(line, cells) and not self._source.short_rows:
+                if len(cells) == 1 and self._width > 2 and not self._grid.is_workbook:
+                    self._doubts["sections"].append(line)
+                    continue
+                self._titles += [line] * (not self._source.wrapped_rows)
+            self._dated += not readings(cells[0].strip()).keys().isdisjoint(DATE_FORMS)
             padded = (cells + [""] * self._width)[: self._width]
             values = [is_value(cell) and "bool" not in readings(cell.strip()) for cell in padded]
             self._count += 1
@@ -223,10 +236,18 @@ class Asides:
         is_same = all(a.strip() == b.strip() for a, b in zip(cells, self._header, strict=True))
         return is_same and self._width > 1 and "headers" not in self._source.keep_rows
 
+    def _may_be_title(self, line: int, cells: list[str]) -> bool:
+        """Whether a line has words in its first cell, and nothing else."""
+        if self._width == 1 or extent(cells) != 1 or is_value(cells[0]):
+            return False
+        # A whole row is one cell if it stands in quotes, or has another delimiter.
+        is_row = max(map(cells[0].count, DELIMITERS)) >= max(2, self._width - 1)
+        return not is_row and not {line, "sections"} & {*self._source.keep_rows}
+
     def _is_totals(self, line: int, cells: list[str]) -> bool:
         if "totals" in self._source.keep_rows or (verdict := self._totals.verdict(cells)) == "row":
             return False
-        if verdict != "totals" and ("totals" in self._source.skip_rows or self._is_sum(line)):
+        if verdict != "totals" and ("totals" in self._source.skip_rows or self._grid.is_sum(line)):
             verdict = "totals"
         if verdict == "unlike":
             what = "stayed a row: it looks like totals, but the columns do not add up to it"
@@ -271,6 +292,9 @@ class Asides:
             self._settle("headers", line, is_sure=has_values)
         for line in (*self._followed, *filter(None, [self._coincidence])):
             self._doubts["totals"].append(line)
+        # A title that is padded with blank cells shows only where every other row has a date.
+        if self._titles and 1 < self._dated == self._count - len(self._titles):
+            self._doubts["sections"] += self._titles
         if self._doubts:
             raise _undecided(*min(self._doubts.items(), key=lambda doubt: min(doubt[1])))
 
@@ -285,6 +309,13 @@ def _undecided(kind: Aside, lines: list[int]) -> LineError:
     first, *others = sorted(lines)
     also = f", and so may {spelt_lines(others).lower()}" if others else ""
     listed = [first, *others] if len(others) < _MOST_LISTED else f"[{kind}]"
+    if kind == "sections":
+        return LineError(
+            first,
+            f"this line has a single cell, so it may be {_NOUNS[kind]} or a broken row{also}; "
+            "leave out every such line with the setting skip_rows: [sections], as in "
+            f"{{file: …, skip_rows: [sections]}}, or keep such rows with keep_rows: {listed}",
+        )
     return LineError(
         first,
         f"this line may be a row or {_NOUNS[kind]}{also}; decide it with the setting "

@@ -33,6 +33,7 @@ _CODE = re.compile(r"0\d+|\+\d{8,}")
 _TIME = r"(?:[ T](?P<time>\d\d?:\d\d.{0,20}))?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})([-/.])(\d\d?)\2(\d\d?){_TIME}", re.ASCII)
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d){_TIME}", re.ASCII)
+_NANOSECONDS = re.compile(r"\.\d{6}0*[1-9]")
 _NAMED_MONTH = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 
 
@@ -150,6 +151,8 @@ def number_format(cell: str, form: str) -> str | None:
 def as_date(text: Any) -> Any:
     """Parse ISO text as a date, with its time if it has one. Anything else stays as it is."""
     try:
+        if _NANOSECONDS.search(text):  # a datetime would lose them
+            return text
         return (datetime.datetime if len(text) > 10 else datetime.date).fromisoformat(text)
     except (TypeError, ValueError):
         return text

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import dropwhile, islice
 from typing import Any
 
+from ..state.errors import InputError
 from .lines import SET_HEADER, Grid, Line, is_value
 from .source import TableSource
 from .textfile import MAX_LINE, SET_ENCODING, LineError, encoding_notes, encoding_of, text_lines
@@ -15,6 +16,7 @@ DELIMITERS = ",;\t|"
 SAMPLED_LINES = 500
 # Separates nothing, for a file of one column whose text may hold commas.
 _NO_DELIMITER = "\x1f"
+_MARKUP = re.compile(r"\s*(?:<[!?a-z]|MIME-Version:)", re.IGNORECASE)
 
 csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
 
@@ -25,10 +27,18 @@ def delimited_grid(source: TableSource) -> Grid:
     encoding = source.encoding or encoding_of(source.file, advice=SET_ENCODING)
     first = (source.header_row or 1) - 1
     sample = list(islice(text_lines(source.file, encoding), first, first + SAMPLED_LINES))
+    if source.file.lower().endswith(".xls") and _MARKUP.match("".join(sample[:20])):
+        raise InputError(
+            f"{source.file}: despite its name, this is a web page (HTML or XML) and no workbook; "
+            "open it in a spreadsheet program, and save it as .xlsx or CSV"
+        )
     delimiter = source.delimiter or _delimiter(sample, is_headed=bool(source.header_row))
     lines = _lines(text_lines(source.file, encoding), delimiter, _is_spaced(sample, delimiter))
     notes = encoding_notes(source.file, encoding)
-    return Grid(lines, is_workbook=False, points=delimiter not in ";\t", notes=notes)
+    found = None if delimiter == _NO_DELIMITER else delimiter
+    return Grid(
+        lines, is_workbook=False, points=delimiter not in ";\t", notes=notes, delimiter=found
+    )
 
 
 def _delimiter(sample: list[str], *, is_headed: bool) -> str:

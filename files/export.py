@@ -1,4 +1,4 @@
-"""Writes a table as a workbook, and keeps text from becoming a formula in a spreadsheet."""
+"""Names the formats in which rows are written, writes workbooks, and guards against formulas."""
 
 import datetime
 import math
@@ -16,7 +16,12 @@ from typing import IO, Any, NamedTuple
 
 from ..state import values
 from ..state.errors import InputError
+from .records import require_parquet
 from .workbook import is_workbook
+
+FORMATS = ("csv", "tsv", "xlsx", "json", "jsonl", "parquet")
+_ENDINGS = {f".{name}": name for name in FORMATS}
+_ENDINGS |= {".tab": "tsv", ".ndjson": "jsonl", ".pq": "parquet", ".parq": "parquet"}
 
 MOST_ROWS = 1_048_575
 # Excel counts in UTF-16, where a character may take two places.
@@ -39,6 +44,8 @@ _PLACES = (
     r"""|(?<=[;\t\r\n]){0}(?=[ "]*(?:[=@]|[+-]\S))"""
 )
 _FORMULA, _GUARD = re.compile(_PLACES.format("")), re.compile(_PLACES.format("'"))
+# Likewise, one that expects commas starts a cell after each, whatever the file's delimiter is.
+_AFTER_COMMA = re.compile(r"""(?<=,)(?="*(?:[=@]|[+-]\S))""")
 
 
 class Formatted(NamedTuple):
@@ -63,8 +70,16 @@ def is_xlsx(path: str) -> bool:
     return is_workbook(path)
 
 
+def format_of(path: str) -> str | None:
+    """The format that a file's ending names. Raises InputError if that cannot be written here."""
+    format = "xlsx" if is_xlsx(path) else _ENDINGS.get(os.path.splitext(path)[1].lower())
+    if format == "parquet":
+        require_parquet()
+    return format
+
+
 def require_room(path: str, rows: int) -> None:
-    if is_xlsx(path) and rows > MOST_ROWS:
+    if format_of(path) == "xlsx" and rows > MOST_ROWS:
         raise InputError(f"A workbook holds {MOST_ROWS:,} rows, and these are {rows:,}. Use CSV.")
 
 
@@ -188,9 +203,9 @@ def _storable(value: Any) -> Any:
     return values.to_json(value)
 
 
-def guarded(text: str) -> str:
+def guarded(text: str, delimiter: str = ",") -> str:
     """Put an apostrophe wherever a spreadsheet would start a formula."""
-    return _FORMULA.sub("'", text)
+    return _FORMULA.sub("'", text if delimiter == "," else _AFTER_COMMA.sub("'", text))
 
 
 def unguarded(text: str) -> str:

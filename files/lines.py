@@ -50,6 +50,7 @@ class Grid:
     points: bool  # the file's kind implies that 1.234 has a decimal point
     notes: list[str] = field(default_factory=list)  # whole once the lines have been read
     is_sum: Callable[[int], bool] = lambda _: False  # whether a line has a formula for a total
+    delimiter: str | None = None  # of a text file with several columns
 
 
 def is_filled(cell: str) -> bool:

@@ -6,10 +6,12 @@ since. To know that, the digest of each written file is kept in the user's data 
 
 import csv
 import hashlib
+import json
 import os
+import re
 import shutil
 import threading
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -18,7 +20,8 @@ from platformdirs import user_data_path
 
 from ..state.errors import InputError
 from .documents import SUFFIXES, files_named, names_documents
-from .export import replacing
+from .export import format_of, replacing
+from .parquet_folder import is_parquet_folder
 
 EXPORT, REPORT = "export", "report"
 
@@ -29,7 +32,7 @@ _lock = threading.RLock()
 _unsaved: dict[str, str] = {}
 
 
-def why_not(given: str, purpose: str | None, inputs: Iterable[str] = ()) -> str | None:
+def why_not(given: str, purpose: str | None, inputs: Collection[str] = ()) -> str | None:
     """Why the file may not be written, if it may not.
 
     With no `purpose`, the file must be new. `inputs` are the job's files, folders and globs.
@@ -44,6 +47,8 @@ def why_not(given: str, purpose: str | None, inputs: Iterable[str] = ()) -> str 
             return f"there is no folder {path.parent}"
         if os.path.exists(given) and not path.is_file():
             return "it is not a regular file"
+        if any(_is_within(path, name) for name in inputs if is_parquet_folder(name)):
+            return "it would become a part of the job's input"
         if any(_is_same(path, file) for file in _expanded(inputs, path)):
             return "it is an input of the job"
         with _lock:
@@ -52,7 +57,7 @@ def why_not(given: str, purpose: str | None, inputs: Iterable[str] = ()) -> str 
         return error.strerror
 
 
-def require_free(given: str, what: str, purpose: str | None, inputs: Iterable[str] = ()) -> None:
+def require_free(given: str, what: str, purpose: str | None, inputs: Collection[str] = ()) -> None:
     """Raise InputError if the file may not be written. `what` is such as "The report"."""
     if fault := why_not(given, purpose, inputs):
         raise refusal(what, given, fault)
@@ -110,6 +115,10 @@ def _expanded(inputs: Iterable[str], path: Path) -> Iterator[str]:
             yield from (own for own in files_named(name)[1] if own.lower().endswith(SUFFIXES))
 
 
+def _is_within(path: Path, folder: str) -> bool:
+    return any(_is_same(parent, folder) for parent in path.parents)
+
+
 def _is_same(path: Path, file: str) -> bool:
     """Whether two paths name one file, also through a hard link or in another case."""
     try:
@@ -138,23 +147,31 @@ def _looks_like(path: Path, purpose: str) -> bool:
     if purpose == REPORT and suffix in (".html", ".htm"):
         with path.open("rb") as file:
             return _REPORT_MARK in file.read(4096)
-    if purpose != EXPORT or suffix not in (".csv", ".xlsx"):
-        return False
-    names = [heading.replace("new_", "") for heading in _headings(path)]
+    names = list[str]()
+    with suppress(Exception):  # whatever cannot be read is not ours
+        names = [name.replace("new_", "") for name in _headings(path)] if purpose == EXPORT else []
     ending = [name for name in names[-5:] if name != "problem"][-4:]
     return ending == ["assurance", "margin", "votes", "decided_by"]
 
 
 def _headings(path: Path) -> list[str]:
-    if path.suffix.lower() == ".csv":
-        with suppress(UnicodeError, csv.Error), path.open(encoding="utf-8", newline="") as file:
-            return next(csv.reader(file), [])
-        return []
-    from openpyxl import load_workbook
+    format = format_of(str(path))
+    if format in ("csv", "tsv"):
+        with path.open(encoding="utf-8", newline="") as file:
+            return re.split(r"[,;\t|]", ",".join(next(csv.reader(file))))
+    if format in ("json", "jsonl"):
+        with path.open(encoding="utf-8") as file:
+            line = next(line for line in file if line != "[\n")
+            return [*json.loads(line.rstrip(",\n"))]
+    if format == "parquet":
+        from pyarrow.parquet import read_schema
 
-    with suppress(Exception), path.open("rb") as file:  # whatever cannot be read is not ours
-        sheet = load_workbook(file, read_only=True)["checked"]
-        return [*map(str, next(sheet.values))]
+        return read_schema(path).names
+    if format == "xlsx":
+        from openpyxl import load_workbook
+
+        with path.open("rb") as file:
+            return [*map(str, next(load_workbook(file, read_only=True)["checked"].values))]
     return []
 
 

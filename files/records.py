@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
-from itertools import count
+from importlib import import_module
 from typing import Any
 
 from ..state import values
@@ -18,7 +18,7 @@ from .lines import Shown
 from .textfile import MAX_TABLE_BYTES, LineError, opened, text_lines
 
 MOST_ROWS = 10_000_000
-_DECODER = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal)
+DECODER = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal)
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 Record = Mapping[str, Any]
@@ -28,21 +28,27 @@ def json_lines(path: str, encoding: str) -> Iterator[tuple[int, Any]]:
     for line, text in enumerate(text_lines(path, encoding), 1):
         try:
             if text.strip():
-                yield line, _DECODER.decode(text)
+                yield line, DECODER.decode(text)
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             raise LineError(line, f"broken JSON ({cause}); write one record a line") from None
 
 
-def parquet_records(path: str, notes: list[str]) -> Iterator[Record]:
-    """Yield the rows of a Parquet file. A column that is left out is named in `notes`."""
+def require_parquet() -> None:
     try:
-        from pyarrow import ArrowException
-        from pyarrow.parquet import ParquetFile
+        import_module("pyarrow.parquet")
     except ImportError:
         raise InputError(
             'Parquet needs the parquet extra. In tachava\'s folder, run: pip install ".[parquet]"'
         ) from None
+
+
+def parquet_records(path: str, notes: list[str]) -> Iterator[Record]:
+    """Yield the rows of a Parquet file. A column that is left out is named in `notes`."""
+    require_parquet()
+    from pyarrow import ArrowException
+    from pyarrow.parquet import ParquetFile
+
     try:
         with opened(path) as file, ParquetFile(file) as table:
             facts, headings = table.metadata, table.schema_arrow.names
@@ -54,10 +60,14 @@ def parquet_records(path: str, notes: list[str]) -> Iterator[Record]:
                 )
             places, counted = _parquet_columns(table.schema_arrow, notes)
             names, rows = [headings[place] for place in places], _parquet_rows(table, places)
-            if counted:
-                numbers = count(counted["start"], counted["step"])
+            numbers = range(counted["start"], counted["stop"], counted["step"]) if counted else ()
+            if counted and len(numbers) == facts.num_rows:
                 names = [counted["name"], *names]
                 rows = ((number, *row) for number, row in zip(numbers, rows, strict=False))
+            elif counted:  # the file has only a part of the frame
+                notes.append(
+                    f"pandas did not store the index {counted['name']}, so it is no column"
+                )
             yield from _records(names, rows)
     except InputError:
         raise
@@ -154,7 +164,12 @@ def _records(headings: Iterable[Any], rows: Iterable[Iterable[Any]]) -> Iterator
     texts = [str(heading) for heading in headings]
     pairs = enumerate(zip(texts, names_of(1, texts), strict=True))
     keys = [name if text in texts[:place] else text for place, (text, name) in pairs]
-    return (dict(zip(keys, map(plain_cell, row), strict=True)) for row in rows)
+
+    def cell_of(cell: Any) -> Any:
+        """A timestamp stays one, so that its column is known to hold dates."""
+        return cell if isinstance(cell, datetime.datetime) else plain_cell(cell)
+
+    return (dict(zip(keys, map(cell_of, row), strict=True)) for row in rows)
 
 
 def stored_cell(cell: Any) -> str:

@@ -13,7 +13,7 @@ from ..state.errors import InputError
 from ..state.text import complaint
 
 Form = Literal["text", "decimal_point", "decimal_comma", "dmy", "mdy"]
-Aside = Literal["totals", "notes", "headers"]  # the kinds of line that are no rows
+Aside = Literal["totals", "notes", "headers", "sections"]  # the lines that are no rows
 
 
 class TableSource(BaseModel):
@@ -35,7 +35,9 @@ class TableSource(BaseModel):
     def _listed(cls, given: object) -> object:
         items = given if isinstance(given, list | tuple) else [given]
         if not all((type(item) is int and item > 0) or item in get_args(Aside) for item in items):
-            raise ValueError("it should list numbers of lines, or totals, notes or headers")
+            raise ValueError(
+                "it should list numbers of lines, or totals, notes, headers or sections"
+            )
         return items
 
     @field_validator("keep_rows")

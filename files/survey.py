@@ -13,6 +13,7 @@ from .textfile import LineError
 Cell = tuple[int, str]
 
 _CLAUSE = re.compile(r"[1-9]\d{0,5}(?:\.[1-9]\d{0,2})?|0\.[1-9]\d?")
+_DECIMALS = re.compile(r"[.,](?:\d\d?|\d{4,})\D*$")
 _PAIR = re.compile(r"([1-9]\d*),([1-9]\d*)")
 _QUANTITY = re.compile(
     r"amount|price|cost|total|sum|paid|fee|value|rate|weight|qty|quantity|score|balance|hours"
@@ -35,6 +36,7 @@ class Survey:
     clauses: set[str] | None = field(default_factory=set)  # while every cell is such as 7.10
     has_code: bool = False
     has_point: bool = False
+    has_decimals: bool = False  # a number ends in a mark and digits, as 12.00 does
     is_plain: bool = True  # every number is bare digits, as an id would be
     is_list: bool = True  # every comma stands between two rising numbers, as in 38,40
 
@@ -67,6 +69,7 @@ class Survey:
     def _add_spelling(self, line: int, text: str) -> None:
         self.is_plain = False
         self.has_point |= "." in text and "," not in text
+        self.has_decimals |= bool(_DECIMALS.search(text))
         self.is_list &= _is_list(text)
         if any(readings(text).values()):
             self.sides.setdefault(side_of(text), (line, text))
@@ -134,6 +137,19 @@ def settle(
         settled.forms.append("text" if is_list and survey.name not in declared else form)
         settled.notes += [note] if note and survey.name not in unused else []
     return settled
+
+
+def decimal_mark(surveys: Sequence[Survey], forms: Sequence[str], delimiter: str | None) -> str:
+    """The decimal mark of most columns. Where they show none, semicolons imply a comma."""
+    pairs = list(zip(surveys, forms, strict=True))
+    # Beside commas as delimiters, "38,40" is as likely a list.
+    commas = sum(
+        form == "decimal_comma" and (delimiter == ";" or not own.is_list) for own, form in pairs
+    )
+    points = sum(
+        form == "decimal_point" and (own.has_point or own.has_decimals) for own, form in pairs
+    )
+    return "," if commas > points or (commas == points and delimiter == ";") else "."
 
 
 def _form(

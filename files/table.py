@@ -4,6 +4,7 @@ import datetime
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import chain, dropwhile, islice
 from typing import Any, NotRequired
 
@@ -15,12 +16,15 @@ from .body import Body
 from .delimited import delimited_grid
 from .documents import DocumentText, documents, names_documents
 from .header import header_place, limit_columns, names_of, require_header
+from .json_file import json_records
 from .lines import Grid, Line, extent
+from .parquet_folder import SUFFIXES as PARQUET_SUFFIXES
+from .parquet_folder import folder_records, is_parquet_folder
 from .records import frame_records, is_frame, json_lines, parquet_records, stored_cell
 from .source import TableSource
-from .survey import Survey, settle
+from .survey import Survey, decimal_mark, settle
 from .textfile import SET_ENCODING, LineError, digest_of, encoding_notes, encoding_of
-from .workbook import is_workbook, workbook_grid
+from .workbook import is_text_named_xls, is_workbook, workbook_grid
 
 # The header is looked for among this many lines.
 HEAD = 200
@@ -42,6 +46,10 @@ class Layout(TypedDict):
     doubts: NotRequired[dict[str, str]]  # by column: why it stays text, and no code may read it
     typed: NotRequired[bool]  # each cell's own type is kept
     dates: NotRequired[list[str]]  # the columns of records that held dates
+    floats: NotRequired[list[str]]  # the columns that held numbers with decimals, even if .00
+    folder: NotRequired[str]  # of Parquet files, in place of `file`
+    delimiter: NotRequired[str | None]  # of a text file; None if it has one column
+    decimal_mark: NotRequired[str]  # likewise
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,18 @@ class Needs:
 
 
 def grid_of(source: TableSource) -> Grid:
-    return workbook_grid(source) if is_workbook(source.file) else delimited_grid(source)
+    is_text = not is_workbook(source.file) or is_text_named_xls(source.file)
+    return delimited_grid(source) if is_text else workbook_grid(source)
+
+
+def holds_documents(path: str) -> bool:
+    """Whether each file that the path names is a row, as against the path naming one table."""
+    return not is_parquet_folder(path) and names_documents(path)
+
+
+def paths_of(layouts: Iterable[Layout]) -> list[str]:
+    """The files and folders that these tables were read from."""
+    return [path for own in layouts if (path := own["file"] or own.get("folder"))]
 
 
 class Table:
@@ -89,19 +108,25 @@ class Table:
             return self._records(
                 enumerate(frame_records(source) if is_frame(source) else source, 1)
             )
+        if is_parquet_folder(source.file):
+            self.layout["folder"] = source.file
+            return self._numbered(folder_records(source.file, self.layout["notes"]))
         if names_documents(source.file):
             return self._documents(source)
         self.layout["file"], self.layout["digest"] = source.file, digest_of(source.file)
         suffix = os.path.splitext(source.file)[1].lower()
-        if suffix in (".jsonl", ".ndjson"):
+        if suffix in (".json", ".jsonl", ".ndjson"):
             encoding = source.encoding or encoding_of(source.file, advice=SET_ENCODING)
             self.layout["notes"] += encoding_notes(source.file, encoding)
+            if suffix == ".json":
+                return self._numbered(json_records(source, encoding, self.layout["notes"]))
             return self._records(json_lines(source.file, encoding))
-        if suffix in (".parquet", ".pq"):
+        if suffix in PARQUET_SUFFIXES:
             return self._records(enumerate(parquet_records(source.file, self.layout["notes"]), 1))
         if not is_workbook(source.file) and suffix not in (".csv", ".tsv", ".tab", ".txt"):
             raise InputError(
-                f"{source.file}: save the rows as .csv, .tsv, .jsonl, .parquet, .xlsx, .xls or .ods"
+                f"{source.file}: save the rows as .csv, .tsv, .json, .jsonl, .parquet, .xlsx, "
+                ".xls or .ods"
             )
         return self._grid(grid_of(source), source)
 
@@ -115,9 +140,16 @@ class Table:
                 self.unread[index] = f"{document.name}: {document.problem}"
             yield [document.name, DocumentText.of(document.text, document.pages, document.media)]
 
+    def _numbered(self, records: Iterable[Any]) -> Iterator[list[str]]:
+        """Read records that have no lines of their own, so that a fault names the record."""
+        try:
+            yield from self._records(enumerate(records, 1))
+        except LineError as error:
+            raise InputError(f"{self._where}: record {error.line:,}: {error}") from None
+
     def _records(self, records: Iterable[tuple[int, Any]]) -> Iterator[list[str]]:
         names, headings = self.layout["names"], self.layout["headings"]
-        keys, own, dates = (), list[str](), set[str]()
+        keys, own, dates, floats = (), list[str](), set[str](), set[str]()
         for line, record in records:
             if not isinstance(record, Mapping):
                 raise LineError(line, 'a row must be a record, such as {"amount": 12}')
@@ -130,10 +162,13 @@ class Table:
                 cells = dict(zip(own, map(stored_cell, record.values()), strict=True))
             except (ValueError, RecursionError) as error:
                 raise LineError(line, str(error)) from None
-            pairs = zip(own, record.values(), strict=True)
-            dates |= {name for name, cell in pairs if isinstance(cell, datetime.date)}
+            for name, cell in zip(own, record.values(), strict=True):
+                if isinstance(cell, datetime.date):
+                    dates.add(name)
+                elif isinstance(cell, float) or (isinstance(cell, Decimal) and "." in str(cell)):
+                    floats.add(name)
             yield [cells.get(name, "") for name in names]
-        self.layout["dates"] = sorted(dates)
+        self.layout["dates"], self.layout["floats"] = sorted(dates), sorted(floats)
         self.layout["forms"] = ["json"] * len(names)
 
     def _grid(self, grid: Grid, source: TableSource) -> Iterator[list[str]]:
@@ -161,6 +196,10 @@ class Table:
         unused = [name for name in names if only is not None and name not in only]
         settled = settle(surveys, source.columns, points=grid.points, unused=unused)
         layout["forms"] = settled.forms
+        layout["floats"] = [survey.name for survey in surveys if survey.has_decimals]
+        if not grid.is_workbook:
+            layout["delimiter"] = grid.delimiter
+            layout["decimal_mark"] = decimal_mark(surveys, settled.forms, grid.delimiter)
         layout["notes"][:0] = grid.notes
         layout["notes"] += [*body.skipped(name), *settled.notes]
         layout["doubts"] = {name: self._located(doubt) for name, doubt in settled.doubts.items()}

@@ -25,6 +25,8 @@ MOST_CELLS = 20_000_000
 # The most lines of a sheet of one column that is taken for a "Read me".
 NOTES = 20
 
+# How a compound file and a ZIP archive begin.
+_COMPOUND, _ZIP = b"\xd0\xcf\x11\xe0", b"PK\x03\x04"
 _MERGED = "Each merged cell's value stands for all of its cells"
 _READ_ME = re.compile(r"read.?me|notes|info|about|instructions|cover|legend|help|hinweise", re.I)
 # A postcode, or a number in groups such as 012-34-5678. Code gets it as it is shown.
@@ -34,6 +36,14 @@ _DURATION = re.compile(r"(-?)P(?:(\d+)D)?T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
 
 def is_workbook(path: str) -> bool:
     return path.lower().endswith(SUFFIXES)
+
+
+def is_text_named_xls(path: str) -> bool:
+    """Whether an .xls file is no workbook. Banks name text so, to have Excel open it."""
+    if not path.lower().endswith(".xls"):
+        return False
+    with opened(path) as file:
+        return file.read(4) not in (_COMPOUND, _ZIP)
 
 
 def workbook_grid(source: TableSource) -> Grid:
@@ -68,6 +78,8 @@ def _sheet(source: TableSource) -> tuple[Any, list[str]]:
     from python_calamine import SheetVisibleEnum, load_workbook
 
     with opened(source.file) as file:
+        if source.file.lower().endswith(".xls") and file.read(4) == _ZIP:
+            raise InputError(f"{source.file}: this is a newer kind of workbook; rename it to .xlsx")
         if zipfile.is_zipfile(file):
             with zipfile.ZipFile(file) as packed:
                 if sum(part.file_size for part in packed.infolist()) > MAX_UNPACKED:

@@ -5,19 +5,22 @@ An export holds its actions, its checked rows, its patch or training data. A rep
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from json import dumps
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-from ...files.export import is_xlsx, replacing
+from ...files.export import FORMATS as ROW_FORMATS
+from ...files.export import format_of, replacing
 from ...files.overwriting import EXPORT, REPORT, is_database, refusal, require_free, writing
+from ...files.records import require_parquet
+from ...files.table import paths_of
+from ...files.typed_export import json_array
 from ...jobs.code.trials import SURVEY
 from ...jobs.rows.checked import CheckedFile, checked_rows
 from ...jobs.rows.table.stored_rows import layouts_of
 from ...state.errors import InputError
-from ...state.values import load, to_json
+from ...state.values import load
 from ...storage.connect import open_run
 from ...storage.location import Location
 from .. import flags, wording
@@ -27,16 +30,19 @@ from ..reports.details import details
 from ..reports.stored import StoredRun
 from ..terminal import put, say
 
-FORMATS = ("actions", "csv", "xlsx", "patch", "plans", *training_data.FORMATS)
+FORMATS = ("actions", *ROW_FORMATS, "patch", "plans", *training_data.FORMATS)
 _EXPORT, _REPORT = "The export", "The report"
+_BINARY = ("xlsx", "parquet")
+_NOT_JSON = {"xlsx": "A workbook", "parquet": "A Parquet file", "tsv": "A TSV file"}
 
 
 def export(run_id: str, given: str | None, output: str | None, db: str | None, json: bool) -> None:
     format, location = _format(given, output, json), flags.location(db)
     path = None if output is None else destination(output, _EXPORT, EXPORT, location, run_id)
+    _require_ending(output or "", format, json)
     with open_run(location, run_id) as (database, _):
         run = summary.stored(database, run_id)
-        if format in ("csv", "xlsx") and not (run.state and run.journal.get("sheet")):
+        if format in ROW_FORMATS and not (run.state and run.journal.get("sheet")):
             raise InputError(f"Run {run_id} has no rows. Export it with --format actions.")
         if format == "patch" and path is None:
             _print_patch(_patch(run))
@@ -44,38 +50,48 @@ def export(run_id: str, given: str | None, output: str | None, db: str | None, j
             with writing(path, _EXPORT, EXPORT) as notes:
                 _save(run, format, path, json)
             say(*notes, f"Wrote {path}")
-        elif format == "xlsx":
-            _print_workbook(run)
+        elif format in _BINARY:
+            _print_file(run, format)
         else:
             put(_lines(run, format, json), encoding=None if format == "actions" else "utf-8")
 
 
 def _format(given: str | None, output: str | None, json: bool) -> str:
     """The format to write. The file's ending stands in for --format."""
-    name, implied = output or "", None
-    if is_xlsx(name) or name.lower().endswith(".csv"):
-        implied = "xlsx" if is_xlsx(name) else "csv"
-    elif not given and name.endswith((".patch", ".diff")):
+    implied = format_of(name := output or "")
+    if not given and name.endswith((".patch", ".diff")):
         implied = "patch"
     if output is not None and not (given or implied):
-        raise InputError(f"{output}: end its name with .csv or .xlsx, or give --format.")
+        endings = ", ".join(f".{format}" for format in ROW_FORMATS)
+        raise InputError(f"{output}: end its name with one of {endings}, or give --format.")
     format = given or implied or "actions"
     if format not in FORMATS:
         raise InputError(f"--format cannot be {format!r}. Use one of {', '.join(FORMATS)}.")
-    if implied and format != implied:
-        raise InputError(f"{output} would not hold {format}. Give it another ending.")
-    if format == "xlsx" and json:
-        raise InputError("A workbook is not JSON. Use --format csv --json for the rows as JSON.")
+    if (format, implied, json) == ("csv", "tsv", False):
+        format = "tsv"
+    if json and (what := _NOT_JSON.get(format)):
+        raise InputError(f"{what} is not JSON. Use --format csv --json for the rows as JSON.")
     if format == "patch" and json:
         raise InputError("A patch is not JSON. Leave --json out.")
-    if format == "xlsx" and output is None and sys.stdout.isatty():
-        raise InputError("A workbook cannot be shown here. Name its file, as -o checked.xlsx.")
+    if format == "parquet":
+        require_parquet()
+    if format in _BINARY and output is None and sys.stdout.isatty():
+        what = _NOT_JSON[format]
+        raise InputError(f"{what} cannot be shown here. Name its file, as -o checked.{format}.")
     return format
 
 
+def _require_ending(output: str, format: str, json: bool) -> None:
+    """Refuse a name whose ending promises another format."""
+    # Other exports than the checked file are JSON too.
+    is_other = format not in ROW_FORMATS or (format == "csv" and json)
+    if format_of(output) not in (None, format, *("json", "jsonl") * is_other):
+        raise InputError(f"{output} would not hold {format}. Give it another ending.")
+
+
 def _save(run: StoredRun, format: str, path: Path, json: bool) -> None:
-    if format in ("csv", "xlsx") and not json:
-        say(*CheckedFile(run.journal, run.head).write(str(path), format == "xlsx"))
+    if format in ROW_FORMATS and not (format == "csv" and json):
+        say(*CheckedFile(run.journal, run.head).write(str(path), format))
     elif format == "patch":
         with replacing(path, "xb") as binary:
             binary.write(_patch(run))
@@ -100,24 +116,24 @@ def _print_patch(patch: bytes) -> None:
         sys.stdout.buffer.write(patch)
 
 
-def _print_workbook(run: StoredRun) -> None:
+def _print_file(run: StoredRun, format: str) -> None:
     with TemporaryDirectory() as folder:
-        _save(run, "xlsx", path := Path(folder, "checked.xlsx"), json=False)
+        _save(run, format, path := Path(folder, "checked"), json=False)
         sys.stdout.buffer.write(path.read_bytes())
 
 
 def _lines(run: StoredRun, format: str, json: bool) -> Iterable[str]:
     if format == "actions":
-        return _array(run.actions()) if json else map(wording.unbroken, run.actions())
-    if format != "csv":
+        return json_array(run.actions()) if json else map(wording.unbroken, run.actions())
+    if format not in ROW_FORMATS:
         return (
-            _array(_training_lines(run, format), _plain)
+            json_array(_training_lines(run, format), _plain)
             if json
             else map(_plain, _training_lines(run, format))
         )
-    if json:
-        return _array(checked_rows(run.journal, run.head))
-    return CheckedFile(run.journal, run.head).csv_lines()
+    if format == "csv" and json:
+        return json_array(checked_rows(run.journal, run.head))
+    return CheckedFile(run.journal, run.head).lines(format)
 
 
 def _training_lines(run: StoredRun, format: str) -> Iterator[training_data.Line]:
@@ -157,17 +173,6 @@ def _plain(line: training_data.Line) -> str:
     return dumps(line, ensure_ascii=False)
 
 
-def _array(items: Iterable[Any], write: Callable[[Any], str] = to_json) -> Iterator[str]:
-    """A JSON array, an item a line, without holding the items."""
-    yield "["
-    held = None
-    for item in items:
-        if held is not None:
-            yield f"{held},"
-        held = write(item)
-    yield from ["]"] if held is None else [held, "]"]
-
-
 def report(run_id: str, output: str | None, db: str | None) -> None:
     try:
         from ..reports.page import page
@@ -190,7 +195,7 @@ def destination(given: str, what: str, purpose: str, location: Location, run_id:
     """Check the path to write before the slow work begins. `what` names the file in errors."""
     with open_run(location, run_id) as (database, entry):
         sheet = database.journal(run_id).get("sheet")
-    inputs = [layout["file"] for layout in (layouts_of(sheet) if sheet else ()) if layout["file"]]
+    inputs = paths_of(layouts_of(sheet) if sheet else ())
     if not given.strip() or "\0" in given:
         raise InputError("--output needs the path of a file.")
     path = Path(os.path.realpath(given := os.path.expanduser(given)))

@@ -1,4 +1,4 @@
-"""A job's result: its rows with their outputs, as a CSV or xlsx file, as records or as a frame.
+"""A job's result: its rows with their outputs, as a file, as records or as a frame.
 
 The *checked* rows have the input's columns, the outputs, and columns that say what a row rests on.
 """
@@ -18,14 +18,15 @@ from ...files.export import (
     LONG_TAB,
     Formatted,
     SheetRow,
-    guarded,
-    is_xlsx,
+    format_of,
     replacing,
     require_room,
     write_workbook,
 )
 from ...files.overwriting import EXPORT, beside, why_not, writing
 from ...files.records import is_frame
+from ...files.table import paths_of
+from ...files.typed_export import json_array, json_of, write_parquet
 from ...state import values
 from ...state.errors import InputError
 from ...state.tally import lead
@@ -33,7 +34,15 @@ from ...storage.assurance import Assurance, assured, doubted, doubts_of
 from ...storage.journal import Journal
 from ...storage.labels import Labels
 from ...storage.records import StepRecord
-from .checked_cells import cell_of, output_colour, row_colour, set_cell, source_cell
+from .checked_cells import (
+    cell_of,
+    csv_cell,
+    csv_dialect,
+    output_colour,
+    row_colour,
+    set_cell,
+    source_cell,
+)
 from .output_details import RowAssurance, output_details, votes_of
 from .table.stored_rows import StoredRows, layouts_of
 
@@ -128,14 +137,19 @@ class CheckedFile:
         headings += of_verdicts
         self.headings, self._held = headings, list[list[Any]]()
 
-    def csv_lines(self) -> Iterator[str]:
+    def lines(self, format: str) -> Iterator[str]:
+        """The lines of the file in a format that is text: csv, tsv, json or jsonl."""
+        if format in ("csv", "tsv"):
+            return self.csv_lines(format)
+        return json_array(self._records()) if format == "json" else map(json_of, self._records())
+
+    def csv_lines(self, format: str = "csv") -> Iterator[str]:
         """The input's cells untouched, and then ours, of which none can become a formula."""
-        yield _line(self.headings)
+        delimiter, mark = csv_dialect(self._stored.contents["layout"], format)
+        yield _line(self.headings, delimiter)
         for row in checked_rows(self._journal, self._head):
-            cells = self._ours(row, for_person=True)
-            ours = ((cell_of(v), isinstance(v, str | list | dict)) for v in cells)
-            safe = [guarded(text) if is_text else text for text, is_text in ours]
-            yield _line([*row["input"].values(), *safe])
+            ours = (csv_cell(cell, delimiter, mark) for cell in self._ours(row, for_person=True))
+            yield _line([*row["input"].values(), *ours], delimiter)
 
     def rows(self) -> Iterator[list[Any]]:
         """The cells of each row, with numbers, dates and booleans as such."""
@@ -147,26 +161,32 @@ class CheckedFile:
         return self
 
     def records(self) -> list[dict[str, Any]]:
+        return list(self._records())
+
+    def _records(self) -> Iterator[dict[str, Any]]:
         keys = self._keys()
-        return [dict(zip(keys, row, strict=True)) for row in self.rows()]
+        return (dict(zip(keys, row, strict=True)) for row in self.rows())
+
+    def _columns(self) -> dict[str, list[Any]]:
+        rows = list(self.rows())
+        return {key: [row[place] for row in rows] for place, key in enumerate(self._keys())}
 
     def frame(self, given: Any) -> Any:
         """A frame. If the rows were `given` as one, it keeps its types, and gains columns."""
-        keys, rows = self._keys(), list(self.rows())
-        columns = {key: [row[place] for row in rows] for place, key in enumerate(keys)}
-        added = {key: columns[key] for key in keys[self.inputs :]}
+        keys, columns = self._keys(), self._columns()
+        added, count = {key: columns[key] for key in keys[self.inputs :]}, len(columns[keys[-1]])
         if is_frame(given) and type(given).__module__.startswith("polars"):
             import polars
 
             new = (polars.Series(name, cells, strict=False) for name, cells in added.items())
-            return given.lazy().head(len(rows)).collect().with_columns(new)
+            return given.lazy().head(count).collect().with_columns(new)
         try:
             import pandas
         except ImportError:
             raise InputError("A frame needs pandas. Install it, or ask for records().") from None
         if not is_frame(given):
             return pandas.DataFrame(columns)
-        own = given.head(len(rows))
+        own = given.head(count)
         return pandas.concat([own, pandas.DataFrame(added, index=own.index)], axis=1)
 
     def _keys(self) -> list[str]:
@@ -183,21 +203,36 @@ class CheckedFile:
         """Write the file, or one beside it if it may not be replaced. Returns any notices."""
         path, notices = given, []
         if (fault := why_not(given, EXPORT)) and os.path.isfile(given):
-            inputs = [own["file"] for own in layouts_of(self._stored.contents) if own["file"]]
+            inputs = paths_of(layouts_of(self._stored.contents))
             names = beside(Path(given), "new")
             path = next(n for n in names if not (os.path.lexists(n) and why_not(n, EXPORT, inputs)))
             notices = [f"{given} is kept, since {fault}. The checked rows are in {path}."]
         with writing(path, "The checked rows", EXPORT) as notes:
-            notes += self.write(os.path.realpath(path), is_xlsx(path))
+            notes += self.write(os.path.realpath(path), format_of(path) or "csv")
         return [*notices, *notes]
 
-    def write(self, path: str, as_xlsx: bool) -> list[str]:
-        """Replaces whatever is there. Returns any warning."""
-        if not as_xlsx:
-            # Without a byte order mark, Excel does not take the file for UTF-8.
-            with replacing(path, "x", encoding="utf-8-sig", newline="") as file:
-                file.writelines(f"{line}\r\n" for line in self.csv_lines())
-            return []
+    def write(self, path: str, format: str) -> list[str]:
+        """Write the file in one of `FORMATS`, over whatever is there. Returns any warnings."""
+        if format == "xlsx":
+            return self._write_workbook(path)
+        if format == "parquet":
+            return self._write_parquet(path)
+        # Without a byte order mark, Excel does not take the file for UTF-8.
+        encoding, end = ("utf-8-sig", "\r\n") if format in ("csv", "tsv") else ("utf-8", "\n")
+        with replacing(path, "x", encoding=encoding, newline="") as file:
+            file.writelines(line + end for line in self.lines(format))
+        return []
+
+    def _write_parquet(self, path: str) -> list[str]:
+        layout = self._stored.contents["layout"]
+        pairs = zip(self._keys(), layout["names"], strict=False)
+        floats = [key for key, name in pairs if name in layout.get("floats", ())]
+        return [
+            f"The column {name} is written as text, since no type of Parquet holds all its cells."
+            for name in write_parquet(path, self._columns(), floats)
+        ]
+
+    def _write_workbook(self, path: str) -> list[str]:
         require_room(".xlsx", self._stored.contents["count"])
         cut = write_workbook(path, self.headings, self._coloured())
         notes = (
@@ -272,7 +307,7 @@ def _free_names(wanted: list[str], headings: list[str]) -> Iterator[str]:
         yield name
 
 
-def _line(cells: list[str]) -> str:
+def _line(cells: list[str], delimiter: str) -> str:
     text = io.StringIO()
-    csv.writer(text).writerow(cells)
+    csv.writer(text, delimiter=delimiter).writerow(cells)
     return text.getvalue().removesuffix("\r\n")

@@ -1,8 +1,10 @@
-"""How the checked file shows a row to a person: its sets, its sources and its colours."""
+"""How the checked file shows a row to a person: its cells, its sources and its colours."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from ...files.export import guarded
+from ...files.table import Layout
 from ...state import values
 from ...storage.records import Source
 from .output_details import OutputDetails
@@ -14,6 +16,24 @@ FLAGGED_OUTPUT, DOUBTFUL_OUTPUT = "#F1846B", "#FFD34F"
 
 def cell_of(value: Any) -> str:
     return "" if value is None else value if isinstance(value, str) else values.to_json(value)
+
+
+def csv_dialect(layout: Layout, format: str) -> tuple[str, str]:
+    """The delimiter and the decimal mark of a CSV or TSV file: those that the input came with."""
+    delimiter, mark = layout.get("delimiter"), layout.get("decimal_mark", ".")
+    if format == "tsv":
+        return "\t", mark
+    # Tabs in a .csv file suit only a user whose .csv file had them.
+    if delimiter and (delimiter != "\t" or (layout["file"] or "").lower().endswith(".csv")):
+        return delimiter, mark
+    return ";" if mark == "," else ",", mark
+
+
+def csv_cell(value: Any, delimiter: str, decimal_mark: str) -> str:
+    """One of our own cells, which a spreadsheet reads as its number, and never as a formula."""
+    if isinstance(value, str | list | dict):
+        return guarded(cell_of(value), delimiter)
+    return cell_of(value).replace(".", decimal_mark)
 
 
 def set_cell(members: Any) -> Any:

@@ -53,7 +53,7 @@ def output_details(
         sources = own.get("sources", [])
         details[name] = OutputDetails(
             assurance="verified" if is_verified else "agreed" if is_agreed else "unchecked",
-            confidence=_confidence(own, record),
+            confidence=_confidence(record.output(name) if votes_of(record) else own),
             source=sources[0] if sources else None,
         )
         if any("path" in source for source in sources):
@@ -75,9 +75,6 @@ def _without_value(assurance: RowAssurance, problem: str | None = None) -> Outpu
     return details
 
 
-def _confidence(own: OutputRecord, record: StepRecord) -> float | None:
-    # The votes of a flagged row are those of an output that has no value.
-    counts = () if record.problem else votes_of(record).values()
-    cast = own.get("cast", sum(counts))
-    won = own.get("won", max(counts) + min(0, record.margin) if counts else None)
+def _confidence(own: OutputRecord) -> float | None:
+    won, cast = own.get("won"), own.get("cast")
     return won / cast if cast and won is not None else None

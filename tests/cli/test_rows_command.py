@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import pandas
 import pytest
 
 from tachava.engine.runtime.sampler import SAVE_EVERY
@@ -30,8 +31,9 @@ def job(write):
     return job
 
 
-def exported(cli):
-    return list(csv.reader(io.StringIO(cli("export", "r", "--format", "csv").stdout)))
+def exported(cli, delimiter=";"):
+    text = cli("export", "r", "--format", "csv").stdout
+    return list(csv.reader(io.StringIO(text), delimiter=delimiter))
 
 
 def test_an_unfinished_run_exports_and_a_changed_file_is_reported_on_resume(cli, data, job, write):
@@ -141,4 +143,18 @@ def test_the_enquiries_example_flags_a_city_that_is_not_in_the_text(cli, model):
         answer if title in ("sample", "proposal") else usual(title, *more)
     )
     cli("run", "-f", EXAMPLES / "enquiries.yaml", "--run-id", "r", code=1)
-    assert [row[4] for row in exported(cli)] == ["city", "", "", "", "Oslo"]
+    assert [row[4] for row in exported(cli, ",")] == ["city", "", "", "", "Oslo"]
+
+
+def test_the_ending_names_the_format_of_the_rows_unless_another_export_is_asked_for(cli, job):
+    cli("run", "-f", job(2), "--run-id", "r", *SIM)
+    for name in ("a.jsonl", "a.json", "a.parquet", "a.tsv"):
+        cli("export", "r", "-o", name)
+    frames = [pandas.read_json("a.jsonl", lines=True), pandas.read_json("a.json")]
+    frames += [pandas.read_parquet("a.parquet"), pandas.read_csv("a.tsv", sep="\t", decimal=",")]
+    assert [[*frame["Amount"]] for frame in frames] == [[0.5, 1.5]] * 4
+    assert cli("export", "r", "--format", "jsonl").stdout == Path("a.jsonl").read_text()
+    cli("export", "r", "--format", "csv", "--json", "-o", "b.json")
+    assert "details" in pandas.read_json("b.json")
+    cli("export", "r", "--format", "actions", "-o", "b.jsonl")
+    assert "would not hold" in cli("export", "r", "--format", "csv", "-o", "c.jsonl", code=2).stderr
