@@ -16,6 +16,7 @@ from ..domain_spec import domain_from
 from ..reports import summary
 from ..reports.decision import Turn, decision
 from ..reports.details import details
+from ..reports.passages import TracedValue, abridged, marked_lines
 from ..reports.stored import score
 from ..terminal import one_line, put, say, table
 
@@ -47,6 +48,7 @@ def _listed_run(run: dict[str, Any]) -> tuple[str, ...]:
 
 
 WIDTH = 100
+LONGEST_PROMPT = 400
 
 
 def show(run_id: str, step: int | None, db: str | None, json: bool) -> None:
@@ -98,6 +100,8 @@ def _run(run: dict[str, Any], db: str | None) -> Iterator[str]:
         for line, step in zip(lines, steps, strict=True):
             yield line
             yield from (f"      ! {one_line(doubt, 300)}" for doubt in step["doubts"])
+            doubted = (own for own in step["traced"] if own["doubt"] and own["passages"])
+            yield from (line for own in doubted for line in _traced(own, " " * 6, most=3))
     if run["goals"]:
         yield from ("", "Goals", *_goals(run["goals"], ""))
     usage = run["usage"]
@@ -159,20 +163,34 @@ def _decision(step: dict[str, Any]) -> Iterator[str]:
             ("Assurance", step["assurance"]),
             *(("Assumed", text) for text in step["assumptions"]),
         )
+    # The passages stand in for the document, which each prompt has in full.
+    if is_abridged := bool(step["traced"]):
+        yield from ("", "Values and their sources")
+        yield from (line for own in step["traced"] for line in _traced(own, "  "))
     if step["turns"]:
         asked = "The vote" if step["votes"] else "The sample"
-        yield from _conversation(f"The {step['tier']}" if step["tier"] in LEARNED else asked, step)
+        title = f"The {step['tier']}" if step["tier"] in LEARNED else asked
+        yield from _conversation(title, step, is_abridged)
     for debate in step["debates"]:
         dropped = ", which is not in the result" * (debate["kind"] == "step")
         fate = ", which settled it" if debate["decided"] else dropped
-        yield from _conversation(debate["title"] + fate, debate)
+        yield from _conversation(debate["title"] + fate, debate, is_abridged)
     if step["labels"]:
         yield from _conversation("Your labels", {"situation": None, "turns": step["labels"]})
 
 
-def _conversation(title: str, held: dict[str, Any]) -> Iterator[str]:
+def _traced(own: TracedValue, indent: str, most: int | None = None) -> Iterator[str]:
+    value = "(no value)" if own["value"] is None else one_line(own["value"], 300)
+    doubt = f"  ! {one_line(own['doubt'], 600)}" if own["doubt"] else ""
+    yield f"{indent}{one_line(own['output'])}: {value}{doubt}"
+    yield from (f"{indent}  | {one_line(line, 1000)}" for line in marked_lines(own, most))
+
+
+def _conversation(title: str, held: dict[str, Any], is_abridged: bool = False) -> Iterator[str]:
     yield from ("", title)
-    yield from (f"  | {one_line(line, 2000)}" for line in (held["situation"] or "").splitlines())
+    situation = held["situation"] or ""
+    situation = abridged(situation, LONGEST_PROMPT) if is_abridged else situation
+    yield from (f"  | {one_line(line, 2000)}" for line in situation.splitlines())
     for turn in held["turns"]:
         yield from _turn(turn)
 

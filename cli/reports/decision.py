@@ -57,7 +57,7 @@ def decision(run: StoredRun, number: int, domain: Domain[Any]) -> dict[str, Any]
             steps = f"steps 1 to {run.step_count:,}" if run.step_count else "no steps"
             raise InputError(f"--step cannot be {number}; the run has {steps}.")
         line = {"step": number, "action": None, "situation": None, "turns": [], "labels": []}
-        return {**line, "debates": [debate(entry, domain) for _, entry in entries]}
+        return {**line, "traced": [], "debates": [debate(entry, domain) for _, entry in entries]}
     record = found[1]
     ballot = unpacked(record.ballot or {}, run.journal)
     line = {**run.line(*found), "assumptions": record.assumptions, "problem": record.problem}

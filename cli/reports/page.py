@@ -16,8 +16,10 @@ from .. import wording
 from .accuracy import accuracy
 from .charts import DECIDERS, charts
 from .decision import DEBATES, debate
-from .stored import StoredRun, score, step_of
+from .passages import abridged
+from .stored import StoredRun, outputs_of, score, step_of
 from .timeline import timeline
+from .traced_rows import traced_rows
 
 DEBATE_BYTES = 1_000_000
 
@@ -39,7 +41,7 @@ def page(run: StoredRun, details: Mapping[str, Any], domain: Domain[Any]) -> str
     )
     templates.filters.update(
         approval=wording.approval,
-        clip=_clip,
+        clip=abridged,
         cost=wording.cost,
         counted=wording.count,
         grounds=wording.grounds,
@@ -61,6 +63,7 @@ def page(run: StoredRun, details: Mapping[str, Any], domain: Domain[Any]) -> str
         lambda held: Markup(conversation.render(held)),
         DEBATE_BYTES,
     )
+    flagged = (record for _, record in run.steps() if record.problem) if details["flagged"] else ()
     return templates.get_template("page.html").render(
         run=details,
         line=line,
@@ -68,6 +71,8 @@ def page(run: StoredRun, details: Mapping[str, Any], domain: Domain[Any]) -> str
         charts=charts(line, details["usage"]),
         accuracy=accuracy(run),
         is_over_rows=bool(run.journal.get("sheet")),
+        has_partial_rows=any(outputs_of(record.outputs) for record in flagged),
+        traced=traced_rows(run, doubted),
         debates=debates,
     )
 
@@ -82,12 +87,6 @@ def _visible(value: Any) -> Any:
 def _prose(text: str) -> Markup:
     """Escape a message, and set what it has between backticks as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(_visible(text)))))
-
-
-def _clip(text: str, limit: int) -> str:
-    return (
-        text if len(text) <= limit + 30 else f"{text[:limit]}… (+{len(text) - limit:,} characters)"
-    )
 
 
 # A very long debate is passed over. After this many, the room is taken to be used up.

@@ -16,6 +16,10 @@ from ...storage.assurance import Assurance, assured
 from ...storage.journal import Journal
 from ...storage.labels import Labels, Outputs
 from ...storage.records import StepRecord
+from .passages import TracedValue, abridged, traced_outputs, traced_values
+
+# Of a row whose values come with their passages, so much of each cell is listed.
+_LONGEST_CELL = 80
 
 
 @dataclass(frozen=True)
@@ -139,7 +143,23 @@ class StoredRun:
             "tier": record.credited_to,
             "votes": respelt(record.votes, record) if is_corrected else record.votes,
             "assurance": "flagged" if record.problem else level,
+            "traced": self.traced(number, record, level),
         }
+
+    @cached_property
+    def traced_outputs(self) -> list[str]:
+        """The outputs whose values must stand in their row's text."""
+        return traced_outputs(self._sheet) if self.journal.get("sheet") else []
+
+    def traced(self, number: int, record: StepRecord, level: Assurance) -> list[TracedValue]:
+        """The values of those outputs in one row, each with the passage that it comes from."""
+        if not self.traced_outputs:
+            return []
+        return traced_values(self._sheet, number - 1, record, level, self.labels)
+
+    def cells(self, number: int) -> list[str]:
+        cells = self._sheet.cells(number - 1)
+        return [abridged(cell, _LONGEST_CELL) for cell in cells] if self.traced_outputs else cells
 
     def _text_of(self, number: int, record: StepRecord) -> str | None:
         """The instruction or the row that a step carried out."""
@@ -147,7 +167,7 @@ class StoredRun:
             is_listed = number <= listed["count"]
             return self.journal.listed(listed["key"], number - 1).do if is_listed else None
         is_row = record.outputs is not None or record.problem is not None
-        return ", ".join(filter(None, self._sheet.cells(number - 1))) if is_row else None
+        return ", ".join(filter(None, self.cells(number))) if is_row else None
 
     @cached_property
     def _sheet(self) -> StoredRows:

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ...files.cells import readings
@@ -19,10 +21,10 @@ from ..process import BAD_INPUT, INTERRUPTED
 from ..terminal import one_line, put, say
 from .job import ReviewedJob, Selection, reviewing
 from .reading import FilledSheet
-from .sheet import OK, confirms, spelt, write_sheet
+from .sheet import OK, confirms, source_lines, spelt, write_sheet
 
 SIZE = 50
-SKIP, STOP = "/skip", "/stop"
+SKIP, STOP, TEXT = "/skip", "/stop", "/text"
 LONGEST_CELL = 2000
 _WHAT = "The sheet"
 
@@ -140,6 +142,9 @@ def _settle(job: ReviewedJob, confirmed: int) -> dict[str, Any]:
 def _ask_rows(job: ReviewedJob, selection: Selection) -> None:
     """Review in the terminal, one row at a time. Each label is saved as it comes."""
     say(f"Enter confirms an answer, and a value corrects it. {SKIP} passes, and {STOP} ends.")
+    if job.traced_outputs:
+        say(f"Each value is marked [[so]] in its passage. {TEXT} prints the row's whole text.")
+    traced = job.traced(selection.why)
     headings = [job.dataset.stored.contents["layout"]["headings"][place] for place in job.places]
     for place, (index, why) in enumerate(selection.why.items(), 1):
         say(f"\nRow {index + 1} ({place} of {len(selection.why)}), {one_line(why)}")
@@ -148,13 +153,17 @@ def _ask_rows(job: ReviewedJob, selection: Selection) -> None:
         for output in job.dataset.outputs:
             if output.name in job.labels.given.get(index, {}) or job.lacks(index, output.name):
                 continue
-            if (label := _ask_label(output, job.answer(index))) is None:
+            sources = source_lines(traced[index].get(output.name))
+            whole = partial(job.whole_cells, index) if job.traced_outputs else None
+            if (label := _ask_label(output, job.answer(index), sources, whole)) is None:
                 return
             if label:
                 job.take({index: label})
 
 
-def _ask_label(output: Output, answer: Outputs) -> Outputs | None:
+def _ask_label(
+    output: Output, answer: Outputs, sources: list[str], whole_cells: Callable[[], list[str]] | None
+) -> Outputs | None:
     """The user's label for one output. It is empty to skip the output, and None to stop."""
     name = output.name
     present = {name: answer[name]} if name in answer else {}
@@ -165,12 +174,16 @@ def _ask_label(output: Output, answer: Outputs) -> Outputs | None:
     shown = one_line(spelt(answer[name]), LONGEST_CELL) if present else "(no answer)"
     while True:
         say(f"{name}: {shown}  [{one_line(menu, LONGEST_CELL)}]")
+        say(*(f"  | {one_line(source, LONGEST_CELL)}" for source in sources))
         line = sys.stdin.readline()
         text = storable(line.strip())
         if not line or text.casefold() == STOP:
             return None
         if text.casefold() == SKIP:
             return {}
+        if text.casefold() == TEXT and whole_cells:
+            say(*(f"  | {own}" for cell in whole_cells() for own in cell.splitlines()))
+            continue
         if not text or confirms(output, text):
             return present
         try:

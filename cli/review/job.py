@@ -1,6 +1,6 @@
 """Opens a stored job over rows for review: picks the rows to check, and applies the labels."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +30,10 @@ from ...storage.database import Database, thread
 from ...storage.labels import Labels, Outputs
 from ..domain_spec import domain_from, setup_of
 from ..reports import summary
+from ..reports.passages import TracedValue, abridged, traced_outputs, traced_values
+
+# Where the values come with their passages, so much of a document is shown.
+_LONGEST_CELL = 1000
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,7 @@ class ReviewedJob:
         names = self.dataset.stored.contents["layout"]["names"]
         hidden = self.dataset.label_columns.values()
         self.places = [place for place, name in enumerate(names) if name not in hidden]
+        self.traced_outputs = traced_outputs(self.dataset.stored)
         self.is_from_program = solver is None
         self.taken: dict[int, Outputs] = {}
 
@@ -97,9 +102,27 @@ class ReviewedJob:
         records = enumerate(decided(self.journal, self._state["head"]))
         return {index for index, record in records if record.problem or record.awaits}
 
-    def cells(self, index: int) -> list[str]:
+    def whole_cells(self, index: int) -> list[str]:
         cells = input_cells(self.dataset.stored, index)
         return [cells[place] for place in self.places]
+
+    def cells(self, index: int) -> list[str]:
+        """The row's cells as a review shows them."""
+        cells = self.whole_cells(index)
+        if not self.traced_outputs:
+            return cells
+        # With all its line breaks, a document would make its row taller than the screen.
+        return [" ".join(abridged(cell, _LONGEST_CELL).split()) for cell in cells]
+
+    def traced(self, rows: Collection[int]) -> dict[int, dict[str, TracedValue]]:
+        """By row and output, the values that were taken from the text, with their passages."""
+        found: dict[int, dict[str, TracedValue]] = {index: {} for index in rows}
+        steps = assured(self.journal, self._state["head"]) if self.traced_outputs else ()
+        for index, record, level in steps:
+            if index in found:
+                traced = traced_values(self.dataset.stored, index, record, level, self.labels)
+                found[index] = {own["output"]: own for own in traced}
+        return found
 
     def select(self, size: int) -> Selection:
         """The rows to check. Those drawn at random are noted in the journal."""

@@ -9,6 +9,7 @@ from ...jobs.rows.outputs import Output
 from ...state import values
 from ...storage.journal import Journal
 from ...storage.labels import Outputs
+from ..reports.passages import TracedValue, marked_lines
 from .job import ReviewedJob, Selection
 
 ROW, OK = "row", "ok"
@@ -48,6 +49,7 @@ class Columns:
         self.answers = {name: self._free(name, "new") for name in names}
         pairs = ((layout["headings"][place], layout["names"][place]) for place in job.places)
         self.inputs = [self._free(fitted(heading) or name, "input") for heading, name in pairs]
+        self.sources = {name: self._free(f"{name} source", "new") for name in job.traced_outputs}
 
     def _free(self, heading: str, prefix: str) -> str:
         while column_name(heading) in self._taken or STAMP.fullmatch(column_name(heading)):
@@ -74,15 +76,30 @@ def write_sheet(job: ReviewedJob, selection: Selection, path: str) -> None:
     number = Sheets(job.journal).add({index: job.answer(index) for index in selection.why})
     header, blanks = [ROW, *columns.inputs], {}
     for output in outputs:
-        header += [columns.answers[output.name], columns.correct[output.name]]
+        name = output.name
+        header += filter(None, [columns.answers[name], columns.sources.get(name)])
+        header.append(columns.correct[name])
         blanks[len(header) - 1] = _menu(output)
     rows = [[*header, f"why ({job.id} sheet {number})"]]
+    traced = job.traced(selection.why)
     for index, why in selection.why.items():
-        answer = job.answer(index)
-        shown = (spelt(answer[o.name]) if o.name in answer else "" for o in outputs)
-        pairs = (cell for text in shown for cell in (text, ""))
-        rows.append([str(index + 1), *job.cells(index), *pairs, why[:300]])
+        answer, cells = job.answer(index), [str(index + 1), *job.cells(index)]
+        for name in (output.name for output in outputs):
+            cells.append(spelt(answer[name]) if name in answer else "")
+            if name in columns.sources:
+                cells.append("\n".join(source_lines(traced[index].get(name))))
+            cells.append("")
+        rows.append([*cells, why[:300]])
     write_form(path, rows, blanks)
+
+
+def source_lines(traced: TracedValue | None) -> list[str]:
+    """The passages of a value, and then any doubt about it."""
+    if traced is None:
+        return []
+    label = "No value" if traced["value"] is None else "In doubt"
+    doubts = [f"{label}: {traced['doubt'][:600]}"] if traced["doubt"] else []
+    return [*marked_lines(traced), *doubts]
 
 
 def _menu(output: Output) -> list[str]:
