@@ -158,8 +158,9 @@ class StoredRun:
         return traced_values(self._sheet, number - 1, record, level, self.labels)
 
     def cells(self, number: int) -> list[str]:
-        cells = self._sheet.cells(number - 1)
-        return [abridged(cell, _LONGEST_CELL) for cell in cells] if self.traced_outputs else cells
+        if not self.traced_outputs:
+            return self._sheet.cells(number - 1)
+        return [abridged(cell, _LONGEST_CELL) for cell in self._sheet.shown(number - 1)]
 
     def _text_of(self, number: int, record: StepRecord) -> str | None:
         """The instruction or the row that a step carried out."""

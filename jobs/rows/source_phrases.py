@@ -162,35 +162,37 @@ def _same_gaps(wanted: str, found: str) -> bool:
     is_code = len(letters) >= 7 and not (any(ours) and any(theirs))
     if is_code and re.search(r"[0-9]\.[0-9]+\.[0-9]", found):  # a tax number, say
         theirs = [gap.replace(".", " ") for gap in theirs]
-    splits: set[bool] = set()
+    grouped_by_us: set[bool] = set()
     for at, (our, their) in enumerate(zip(ours[:-1], theirs, strict=False)):
         if our == their or not letters[at + 1].isdigit():
             continue
         if not letters[at].isdigit():
-            if _is_sign(our) != _is_sign(their) and "-" not in (our if _is_sign(their) else their):
-                return False
+            is_same = not (_is_sign(our) or _is_sign(their)) or ("-" in our and "-" in their)
         elif our and their:
-            if "".join(our.split()) != "".join(their.split()) and not (
-                _divides(our) and _divides(their)
-            ):
-                return False
-        elif (our or their).strip(" \t\n-()"):
-            return False
+            is_same = our.strip() == their.strip() or (_divides(our) and _divides(their))
         else:
-            # One spelling has digits in groups, as in a telephone number.
-            splits.add(bool(our))
-            is_wide = bool(re.search(r"[\t\n]|  ", their))
-            if len(splits) > 1 or (is_wide and len(letters) < _WRAPPED):
-                return False
-            first = last = at
-            while first and letters[first - 1].isdigit() and _groups(ours[first - 1]):
-                first -= 1
-            while letters[last + 1 : last + 2].isdigit() and _groups(ours[last]):
-                last += 1
-            has_decimals = ours[last] in (".", ",") and letters[last + 1 : last + 2].isdigit()
-            if (last - first < 4 and not is_code) or (has_decimals and last - at != 3):
-                return False
+            grouped_by_us.add(bool(our))
+            is_between_cells = re.search(r"[\t\n]|  ", their) and len(letters) < _WRAPPED
+            may_group = _may_group(letters, ours, at, is_code) and not is_between_cells
+            # If each spelling has a gap that the other lacks, a digit has moved: 2024-11, 20241-1.
+            is_same = may_group and _groups(our or their) and len(grouped_by_us) == 1
+        if not is_same:
+            return False
     return True
+
+
+def _may_group(letters: str, gaps: list[str], at: int, is_code: bool) -> bool:
+    """Whether a gap after the digit `at` only groups digits, as in a telephone number.
+
+    In a short number it would make two numbers. `gaps` has what follows each of the `letters`.
+    """
+    first = last = at
+    while first and letters[first - 1].isdigit() and _groups(gaps[first - 1]):
+        first -= 1
+    while letters[last + 1 : last + 2].isdigit() and _groups(gaps[last]):
+        last += 1
+    has_decimals = gaps[last] in (".", ",") and letters[last + 1 : last + 2].isdigit()
+    return (last - first >= 4 or is_code) and not (has_decimals and last - at != 3)
 
 
 def _groups(gap: str) -> bool:

@@ -127,3 +127,25 @@ def test_the_terminal_shows_each_passage_and_the_whole_text_on_request():
     assert "The end" not in said and "\x1b" not in said
     said = tachava("review", "r", typed="/text\n/stop\n")
     assert "\n  | Cog Inc\n  | =1+1 <img" in said and "\x1b" not in said
+
+
+def test_a_job_in_stages_has_passages_for_the_rows_that_a_stage_did(monkeypatch):
+    def answer(row):
+        return (
+            {"total": 9}
+            if "kind" in row
+            else {"kind": "bill" if "Bolt" in row["text"] else "other"}
+        )
+
+    monkeypatch.setitem(schemes.SCHEMES, "s", lambda *_: answering(answer))
+    total = {"total": {"type": "float", "from_text": True}}
+    stages = [
+        {"task": "Sort.", "outputs": {"kind": ["bill", "other"]}},
+        {"task": "Read.", "outputs": total, "where": "row['kind'] == 'bill'"},
+    ]
+    Path("u.json").write_text(json.dumps({"for_each": "docs.jsonl", "stages": stages}))
+    tachava("run", "-f", "u.json", "--model", "s:a", "--run-id", "u")
+    assert "Total [[9.00]]" in tachava("show", "u", "--step", 2)
+    assert "their sources" not in tachava("show", "u", "--step", 1)
+    tachava("review", "u", "-o", "u.csv")
+    assert sum("[[9.00]]" in cell for row in sheet("u.csv") for cell in row) == 1

@@ -76,6 +76,8 @@ def test_a_text_is_found_in_another_spelling(value, before, spelling, after):
         ("123456", "123\t456"),
         ("Main Street 12", "Main Street 1 2"),
         ("-5.00", "5.00"),
+        ("Total 5.00", "Total -5.00"),
+        ("INV 20241-1", "INV 2024-11"),
         (".50", "50"),
         ("$5", "€5"),
         ("C++", "C"),
