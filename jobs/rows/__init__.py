@@ -10,12 +10,17 @@ A row goes one way through this package:
         cache.py        answers a row that was decided before
         batch.py        asks for several rows in one call
         decider.py      holds the vote on one row, and if need be a debate
+        details.py      says what each output rests on
+        long_documents.py   reads a document in parts, whose answers `merging.py` merges
         review.py       has advocates read the finished rows
     checked.py      writes the rows with their outputs to a file, to records or to a frame
 
 Beside that path:
 
     outputs.py          the types of outputs; a new type is one entry of `TYPES`
+    output_specs.py     reads how the user wrote them, into the schemas of `shapes.py`
+    comparison.py       when two values count as one vote; `validation.py` checks one
+    from_text.py        looks for a value in its row's text, with `source_text.py`
     prompts.py          the prompts, and the format of the replies
     base_workflow.py    what the workflows share: the start, a row that fails, and the end
     pauses.py           when a run pauses for failed rows, and what it tells the user

@@ -98,8 +98,9 @@ class Rows(Domain[RowBelief]):
     Args:
         for_each: The rows: the path of a table, a folder or glob of documents, a mapping of `file`
             with that file's settings, a list of records, or a pandas or Polars frame.
-        outputs: The columns to add. It maps each name to a type or to its allowed values, or is a
-            pydantic model. Defaults to `None`, for a job that only keeps a `state`.
+        outputs: The columns to add. It maps each name to a type, to its allowed values, or to a
+            mapping with `type` and such keys as `description` and `from_text`. Or it is a pydantic
+            model. Defaults to `None`, for a job that only keeps a `state`.
         state: Variables that run from one row to the next, with their first values. Defaults to
             `None`.
         invariants: Checks that must hold after each row. A check is a Python expression, or a
