@@ -77,29 +77,23 @@ class LongDocument:
         }
         details = {o.name: _votes_on(o, merged[o.name], readings) for o in self._dataset.outputs}
         found = {name: own.value for name, own in merged.items()}
-        record = StepRecord("", "vote")
-        debate = None
-        if disputed := [
-            n for n, own in merged.items() if own.rivals and "problem" not in details[n]
-        ]:
-            ruling = self._settle(merged, disputed, readings)
-            record.decided_by, debate = ruling.record.decided_by, ruling.debate
-            ruled = self._outputs_of(ruling)
-            for name in disputed:
-                said = f"the parts of the document differ on {name}: {_rivals(name, readings)}"
-                details[name] = ruling.record.output(name) | OutputRecord(agreed=False)
-                if name not in ruled:
-                    details[name]["problem"] = said
-                    continue
+        disputed = [
+            name for name in merged if merged[name].rivals and "problem" not in details[name]
+        ]
+        if not disputed:
+            return self._decision(StepRecord("", "vote"), found, details, readings)
+        ruling = self._settle(merged, disputed, readings)
+        record, ruled = StepRecord("", ruling.record.decided_by), self._outputs_of(ruling)
+        for output in (output for output in self._dataset.outputs if output.name in disputed):
+            name = output.name
+            said = f"the parts of the document differ on {name}: {_rivals(name, readings)}"
+            details[name] = ruling.record.output(name) | OutputRecord(agreed=False)
+            if name in ruled:
                 found[name] = ruled[name]
-                if not self._output(name).is_free:
-                    record.assumptions.append(f"{name} is right, although {said}")
-        decision = self._decision(record, found, details, readings)
-        decision.debate = debate
-        return decision
-
-    def _output(self, name: str) -> Output:
-        return next(output for output in self._dataset.outputs if output.name == name)
+                record.assumptions += [f"{name} is right, although {said}"] * (not output.is_free)
+            else:
+                details[name]["problem"] = said
+        return replace(self._decision(record, found, details, readings), debate=ruling.debate)
 
     def _read(self, number: int, part: Excerpt) -> _Reading | Decision:
         """A part's answers, or the row's failure if it has none."""
@@ -182,17 +176,17 @@ class LongDocument:
                 givers = (r for r in readings if r.outputs.get(output.name) == value)
                 if sources := next((reading.traces[output.name] for reading in givers), None):
                     own["sources"] = sources
-        record.details = details
+        record.details, action = details, assignments(found)
+        evaluation = self._evaluator.examine(action)
+        for name, why in values.load(evaluation.get("rest", "{}")).get("refused", {}).items():
+            details[name].setdefault("problem", why)
         if problems := [own["problem"] for own in details.values() if "problem" in own]:
             standing = {name: found[name] for name in found if "problem" not in details[name]}
             record.outputs = values.dump(standing)
             return Decision(record, problem="; ".join(problems))
-        record.action = assignments(found)
-        if (evaluation := self._evaluator.examine(record.action))["veto"]:
-            return Decision(
-                StepRecord("", "vote"),
-                problem=f"the merged answer is refused: {evaluation['veto']}",
-            )
+        if evaluation["veto"]:
+            return Decision(record, problem=f"the merged answer is refused: {evaluation['veto']}")
+        record.action = action
         voted = [details[output.name] for output in outputs if not output.is_free]
         record.agreed = bool(voted) and all(own.get("agreed") for own in voted)
         if weakest := min(voted, key=_share, default=None):

@@ -351,7 +351,8 @@ class RowSet:
     def finished(self, index: int, variables: Mapping[str, Any]) -> RowBelief:
         """The belief after a row. Whatever else its code set is dropped. Raises `Illegal`."""
         if unset := [output.name for output in self.outputs if output.name not in variables]:
-            if not self.excerpt or self.excerpt.is_passages:
+            # Of one part of a document, a model may leave out what it does not state.
+            if not self.excerpt or self.excerpt.is_passages or len(unset) == len(self.outputs):
                 raise Illegal(f"it does not set {' or '.join(unset)}")
             variables = {**variables, **dict.fromkeys(unset)}
         if lost := self.state.keys() - variables.keys():
