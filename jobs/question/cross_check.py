@@ -203,14 +203,22 @@ def _write_program(evaluator: Evaluator, run: Run, agent: int) -> Program | None
         # A program that only states its answer checks nothing.
         if not any(isinstance(node, _WORK) for node in ast.walk(tree)):
             return None
-        return Program(code, _read(evaluator, python.execute(code, {})))
+        return Program(code, _read(evaluator, _result(tree, python.execute(code, {}))))
     except (python.CodeError, RedFlag) as error:
         return Program(code, fault=str(error))
 
 
-def _read(evaluator: Evaluator, variables: dict[str, Any]) -> str:
-    """The program's `answer`, spelt as one of the question's choices if there are any."""
-    if (value := variables.get("answer")) is None:
+def _result(tree: ast.AST, variables: dict[str, Any]) -> Any:
+    """The program's `answer`. Models often name it otherwise, and then it is what they set last."""
+    match tree:
+        case ast.Module([*_, ast.Assign([ast.Name(name)])]) if "answer" not in variables:
+            return variables.get(name)
+    return variables.get("answer")
+
+
+def _read(evaluator: Evaluator, value: Any) -> str:
+    """A program's result, spelt as one of the question's choices if there are any."""
+    if value is None:
         raise RedFlag("it does not set `answer`")
     if not isinstance(value, bool):
         words = {*_spelt(value).casefold().split()}

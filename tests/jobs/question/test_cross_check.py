@@ -29,6 +29,11 @@ def test_one_sample_of_each_channel_is_enough_when_they_agree():
     assert output["channels"]["program"] == {"answer": "12", "working": "answer = 3 * 4"}
 
 
+def test_a_program_that_names_its_result_otherwise_still_counts():
+    output = asked(Scripted(program=programs("boxes = 3\neggs = boxes * 4"), worker="12"))
+    assert (output["channels"]["program"]["answer"], output["usage"]["calls"]) == ("12", 2)
+
+
 def test_the_answer_is_rounded_as_the_words_are():
     output = asked(Scripted(program=programs("answer = 100 / 3"), worker="$33.33"))
     assert (output["answer"], output["votes"], output["dissent"]) == ("33.33", {"33.33": 2}, [])
@@ -82,7 +87,7 @@ def test_a_program_that_only_states_the_answer_is_no_second_channel():
     assert (output["answer"], output["channels"], model.count("program")) == ("9", None, 1)
 
 
-@pytest.mark.parametrize("bad", ["answer = 1 / 0", "answer = (", "x = 1 + 1", "open('f').read()"])
+@pytest.mark.parametrize("bad", ["answer = 1 / 0", "answer = (", "print(1 + 1)", "open('f').read()"])
 def test_a_program_that_fails_is_written_again(bad):
     output = asked(Scripted(program=programs(bad, "answer = 3 + 4"), worker="7"))
     assert (output["answer"], output["usage"]["calls"]) == ("7", 3)
