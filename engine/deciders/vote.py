@@ -121,7 +121,9 @@ class VoteCount:
             return None
         self.vetoes += 1
         self.refusals.append(f"`{evaluator.show(action)}`: {evaluation['veto']}")
-        return worker.refusal(evaluator.show(action), evaluation["veto"])
+        # Shown its other outputs, the worker would copy them, and they would count twice.
+        shown = "" if "rest" in evaluation else evaluator.show(action)
+        return worker.refusal(shown, evaluation["veto"])
 
     def declare(self, evaluator: Evaluator, outputs: OutputVotes, winner: str | None) -> None:
         """A winner that was put together from several samples is examined like any of them."""
@@ -225,8 +227,10 @@ class Tally:
         evaluator, run, count, backers = self._evaluator, self._run, self.count, self._backers
         for sample, agent, notes in samples:
             if note := count.examine(evaluator, sample[0], is_told=bool(notes)):
-                self._retries.append((agent, notes if note in notes else [*notes, note][-2:]))
-                self._partial += [sample[0]] * ("rest" in count.evaluations[sample[0]])
+                is_partial = "rest" in count.evaluations[sample[0]]
+                self._partial += [sample[0]] * is_partial
+                if not (is_partial and notes):
+                    self._retries.append((agent, notes if note in notes else [*notes, note][-2:]))
             else:
                 first = self._first.setdefault(count.evaluations[sample[0]]["key"], sample[0])
                 backers.setdefault(first, []).append(sample)
@@ -243,6 +247,8 @@ class Tally:
             return self._declare_typical(outputs)
         if len(self._partial) >= MOST_REFUSALS and not counts:
             return self._give_up()
+        if self._partial and counts:
+            self._retries.clear()  # some pass untold, and a worker who is told tends to repeat
         is_told = len(self._retries) > sum(counts) and not self._partial
         if is_told and self._restarts < MOST_RESTARTS:
             # Samples that are told of a refusal answer another question, so the count restarts.

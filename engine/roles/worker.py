@@ -77,7 +77,7 @@ def format_of(domain: Domain[Any]) -> ReplyFormat:
 
 def refusal(action: str, why: str) -> str:
     """The note that tells a retry what went wrong."""
-    return f"Refused: `{action}`: {why}"
+    return f"Refused: `{action}`: {why}" if action else f"Your last answer was refused: {why}"
 
 
 def tag_of(name: int | str) -> str:

@@ -48,6 +48,13 @@ def test_a_value_that_is_there_beats_a_commoner_one_that_is_not():
     assert extract(model, TEXT, OUTPUTS).values["iban"] == IBAN
 
 
+def test_workers_are_told_of_a_refusal_only_while_no_sample_passes():
+    extract(model := cycling(TRUE | {"iban": INVENTED}, *[TRUE] * 9), TEXT, OUTPUTS)
+    assert not any("refused" in call.last for call in model.calls)
+    extract(model := cycling(TRUE | {"iban": INVENTED}), TEXT, OUTPUTS)
+    assert model.calls[-1].last.endswith(f"refused: iban = '{INVENTED}' is not in the text")
+
+
 def test_one_invented_sample_costs_no_assurance():
     found = extract(cycling(TRUE | {"iban": INVENTED}, *[TRUE] * 9), TEXT, OUTPUTS)
     assert (found.values["iban"], found.row["assurance"]) == (IBAN, "agreed")
