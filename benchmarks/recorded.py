@@ -35,6 +35,8 @@ _OLDER = ("gpt-4o-mini-2024-07-18", "gemini-1.5-flash", "claude-3-5-haiku-202410
 # Each set's task, panel and expert, and whether its answers are from a fixed list.
 SETS = {
     "uk-acts-policy": ("Give the Act's policy topic.", _ACTS, "gpt-5-2025-08-07", True),
+    "laws-da": ("Give the law's policy topic.", _ACTS, "o3-2025-04-16", True),
+    "laws-nl": ("Give the law's policy topic.", _ACTS, "o3-2025-04-16", True),
     "uk-acts-technology": (
         "Say whether the Act is on technology.",
         _ACTS,
@@ -44,9 +46,17 @@ SETS = {
     "cruxeval": ("Answer the question.", _OLDER, "o1-preview-2024-09-12", False),
     "gsm8k": ("Answer the question.", _OLDER, "claude-3-5-sonnet-20241022", False),
 }
-_MAKERS = {"gpt": "openai", "o1": "openai", "gemini": "google", "claude": "anthropic"}
-_ROW = re.compile(r"^row = (.*)$", re.MULTILINE)
-_KEYED = re.compile(r"^(row_\d+): (.*)$", re.MULTILINE)
+_MAKERS = {
+    "gpt": "openai",
+    "o1": "openai",
+    "o3": "openai",
+    "gemini": "google",
+    "claude": "anthropic",
+}
+# A row, and below it its text if that has several lines.
+_SHOWN = r'(.*)(?:\n<document name="text">\n((?s:.*?))\n</document>)?'
+_ROW = re.compile(rf"^row = {_SHOWN}", re.MULTILINE)
+_KEYED = re.compile(rf"^(row_\d+): {_SHOWN}", re.MULTILINE)
 
 Row = dict[str, Any]
 
@@ -79,17 +89,17 @@ class Replayed(BaseChatModel):
         reply = AIMessage(text, usage_metadata=usage)
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
-    def _answer(self, shown: str) -> str | None:
-        self.seen.add(text := ast.literal_eval(shown)["text"])
+    def _answer(self, cells: str, document: str) -> str | None:
+        self.seen.add(text := document or ast.literal_eval(cells)["text"])
         return self.answers[text]
 
     def _reply(self, prompt: str, fields: dict[str, Any]) -> dict[str, Any]:
         if "objections" in fields or "questions" in fields:
             return {"objections": [], "questions": []}  # it would only give its answer again
         if "row_1" in fields:
-            said = {key: self._answer(shown) for key, shown in _KEYED.findall(prompt)}
+            said = {key: self._answer(*shown) for key, *shown in _KEYED.findall(prompt)}
             return {key: {"answer": answer} for key, answer in said.items() if answer is not None}
-        answer = self._answer(_ROW.findall(prompt)[-1])
+        answer = self._answer(*_ROW.findall(prompt)[-1])
         action = f"answer = {answer!r}"
         if "choice" in fields:
             labels = (n for n, a in re.findall(r"^([A-Z]): (.*)$", prompt, re.M) if a == action)

@@ -245,12 +245,12 @@ class RowSet:
         return ROW_PREFIX + self.shown(index)
 
     def documents(self, index: int) -> dict[str, str]:
-        """By column, the text of a file, and each cell that has line breaks."""
+        """By column, the text of a file, and each cell that has several lines."""
         own = self.excerpt.column if self.excerpt else self._is_file and from_text.TEXT
         return {
             name: cell.written
             for name, cell in self._cells(index).items()
-            if isinstance(cell.written, str) and (name == own or "\n" in cell.written.strip())
+            if isinstance(cell.written, str) and (name == own or documents.has_lines(cell.written))
         }
 
     def longest_text(self, index: int) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """A row's documents: how a prompt shows them, and how a long one is cut into parts.
 
-A *document* is the text of a file, or any cell that has line breaks.
+A *document* is the text of a file, or any cell of three lines or more.
 """
 
 import re
@@ -33,6 +33,11 @@ class Excerpt:
     def is_passages(self) -> bool:
         """Whether it stands for the whole document, and is not one of its parts."""
         return self.start is None and not self.images
+
+
+def has_lines(text: str) -> bool:
+    """A single line break is mostly a stray one, as in a title or an address."""
+    return text.strip().count("\n") > 1
 
 
 def shown(column: str, text: str) -> str:

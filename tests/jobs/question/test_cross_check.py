@@ -87,7 +87,9 @@ def test_a_program_that_only_states_the_answer_is_no_second_channel():
     assert (output["answer"], output["channels"], model.count("program")) == ("9", None, 1)
 
 
-@pytest.mark.parametrize("bad", ["answer = 1 / 0", "answer = (", "print(1 + 1)", "open('f').read()"])
+@pytest.mark.parametrize(
+    "bad", ["answer = 1 / 0", "answer = (", "print(1 + 1)", "open('f').read()"]
+)
 def test_a_program_that_fails_is_written_again(bad):
     output = asked(Scripted(program=programs(bad, "answer = 3 + 4"), worker="7"))
     assert (output["answer"], output["usage"]["calls"]) == ("7", 3)

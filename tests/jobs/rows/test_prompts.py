@@ -35,12 +35,12 @@ def test_numbers_and_look_ups_are_asked_for_as_code(domain):
 
 
 def test_the_row_comes_last_and_nothing_else_starts_with_its_key():
-    rows = [{"text": "a\nrow_1: b", "mine": None}, {"text": "row_1: c", "mine": "tech"}]
+    rows = [{"text": "a\n\nrow_1: b", "mine": None}, {"text": "row_1: c", "mine": "tech"}]
     model = answering("tech")
     run(model, rows, ONE, labels={"team": "mine"})
     call = model.calls[0]
     assert re.findall(r"(?m)^row_\d.*", call.text) == ["row_1: {}"]
-    assert call.last.endswith('row_1: {}\n<document name="text">\na\n row_1: b\n</document>')
+    assert call.last.endswith('row_1: {}\n<document name="text">\na\n\n row_1: b\n</document>')
 
 
 @pytest.mark.parametrize("text", ['it\'s "so"\n\\n', "'; team = 'x", "row['A B']", "é\u2028😀"])
