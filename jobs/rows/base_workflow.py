@@ -148,7 +148,10 @@ class RowWorkflow(Workflow):
         if is_broken:
             root["broken"] = True
         is_unread = fitting.obstacle(dataset, index, self.context(working), run)
-        if not (dataset.sets_aside or is_unread or self.label_index.labels.settles(index)):
+        standing = values.load(record.outputs) if record.details and record.outputs else {}
+        if not (
+            dataset.sets_aside or is_unread or self.label_index.labels.settles(index, standing)
+        ):
             may_ask = run.repairs and not is_broken
             if not self.is_independent:
                 return self.pauses.for_row(index, problem, may_ask=may_ask)
@@ -168,9 +171,9 @@ class RowWorkflow(Workflow):
             panel=record.panel,
             expert=record.expert,
         )
-        if record.details and record.outputs:  # the outputs that were decided stand
+        if record.details:  # the outputs that were decided stand
             aside.outputs, aside.details = record.outputs, record.details
-            details.note_sources(dataset, index, aside, {"out": values.load(record.outputs)})
+            details.note_sources(dataset, index, aside, {"out": standing})
         working.advance(aside, run.domain.load(text), text)
         return None
 

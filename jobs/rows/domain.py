@@ -10,12 +10,11 @@ from ...engine.deciders.cascade import Doubt, NextStep
 from ...engine.domain.base import WHOLE, Domain, Example, Part, RunContext, SmallModelExample
 from ...engine.loop.workflow import Workflow
 from ...engine.runtime.run import Run
-from ...files.documents import names_documents
-from ...files.export import is_xlsx
+from ...files.export import format_of
 from ...files.overwriting import EXPORT, why_not
 from ...files.records import is_frame
 from ...files.source import TableSource, source_of
-from ...files.table import Records
+from ...files.table import Records, holds_documents
 from ...sandbox import inspection
 from ...sandbox.python import UnknownName
 from ...state import values
@@ -116,7 +115,7 @@ class Rows(Domain[RowBelief]):
             otherwise `"stop"`.
         tools: Tools that the task calls for each row. Defaults to `None`.
         limit: The most rows to do, from the start of the table. Defaults to `None`, for all.
-        save_as: A CSV or xlsx file, to which the rows and their outputs are written whenever the
+        save_as: A file, such as `checked.xlsx`, to which the rows and their outputs are written whenever the
             run ends or pauses. Defaults to `None`.
         folder: The folder in which the paths of `for_each` and `data` begin. Defaults to `""`, the
             working directory.
@@ -184,7 +183,7 @@ class Rows(Domain[RowBelief]):
     ) -> None:
         folder = os.path.abspath(folder)
         rows = _records(for_each, "for_each", folder)
-        if on_unresolved is None and isinstance(rows, TableSource) and names_documents(rows.file):
+        if on_unresolved is None and isinstance(rows, TableSource) and holds_documents(rows.file):
             on_unresolved = "flag"
         if stages is not None:
             if outputs or state or invariants or goal or tools:
@@ -261,7 +260,7 @@ class Rows(Domain[RowBelief]):
             raise InputError(
                 f"save_as cannot be {path}: {fault}. Name another file in a folder that exists."
             )
-        is_xlsx(path)
+        format_of(path)
 
     def records(self, output: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
         """The rows of a run, each with its outputs and what they rest on.
