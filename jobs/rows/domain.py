@@ -115,8 +115,8 @@ class Rows(Domain[RowBelief]):
             otherwise `"stop"`.
         tools: Tools that the task calls for each row. Defaults to `None`.
         limit: The most rows to do, from the start of the table. Defaults to `None`, for all.
-        save_as: A file, such as `checked.xlsx`, to which the rows and their outputs are written whenever the
-            run ends or pauses. Defaults to `None`.
+        save_as: A file, such as `checked.xlsx`, to which the rows and their outputs are written
+            whenever the run ends or pauses. Defaults to `None`.
         folder: The folder in which the paths of `for_each` and `data` begin. Defaults to `""`, the
             working directory.
         labels: For each output, the column that holds the user's own answers. No model sees that

@@ -208,7 +208,8 @@ class Output:
             return shapes.optional(texts) if self.optional else texts
         if self.kind is None or self.type.is_nested:
             return shapes.for_reply(self.full_shape)
-        return {"type": [self.type.json_type, "null"] if self.optional else self.type.json_type}
+        kind = [self.type.json_type, "null"] if self.optional else self.type.json_type
+        return {"type": kind} | shapes.enforced_format(self.type.shape)
 
     def is_computed(self, *, has_figures: bool) -> bool:
         """Whether a model writes code for it, given whether the rows have figures to work on."""

@@ -210,7 +210,7 @@ def as_written(own: Schema) -> str:
     if not own.get(FROM_TEXT):
         return ""
     is_copied = own.get("type") == "string" and "format" not in own
-    return ", copied exactly from the text" if is_copied else ", as the text gives it"
+    return ", copied exactly from the text" if is_copied else ", which the text states"
 
 
 def _aside(schema: Schema) -> str:
@@ -226,7 +226,7 @@ def for_reply(schema: Schema) -> Schema | None:
         replies = [*map(for_reply, ways), *[{"type": "null"}] * is_optional]
         return None if None in replies else {"anyOf": replies}
     kind = own.get("type")
-    reply = {key: own[key] for key in _ENFORCED if key in own}
+    reply = {key: own[key] for key in _ENFORCED if key in own} | enforced_format(own)
     if kind == "array":
         reply["items"] = for_reply(own["items"]) if own.get("items") else None
     elif kind == "object":
@@ -236,6 +236,11 @@ def for_reply(schema: Schema) -> Schema | None:
     if kind is None or reply.get("items", ...) is None:
         return None
     return {"anyOf": [reply, {"type": "null"}]} if is_optional else reply
+
+
+def enforced_format(own: Schema) -> Schema:
+    """Keeps a model from copying a date in the text's spelling. Providers differ on the rest."""
+    return {"format": "date"} if own.get("format") == "date" else {}
 
 
 def _listed(choices: list[Any]) -> Schema:
