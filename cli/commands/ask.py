@@ -30,12 +30,14 @@ def ask(
     if not question.strip():
         raise InputError("The question is empty. Say in words what you want to know.")
     notes: list[str] = []
-    read = [document for path in paths for document in read_documents(path, notes)]
-    posed = {
+    read = read_documents(paths, notes)
+    posed: dict[str, Any] = {
         "task": task_of({"task": question}),
         "choices": list(QuestionDomain(choices_of({"choices": choices})).choices),
         "documents": [as_input({"name": own.name, "text": own.text}) for own in read],
     }
+    if images := [{**image, "filename": own.name} for own in read for image in own.media]:
+        posed["messages"] = [{"role": "user", "content": images}]
     settings = Settings(**given)
     create = create_vote if settings.strategy in ("vote", "single") else create_deliberation
     graph = create(flags.build(models, settings), system_prompt=system_prompt, settings=settings)

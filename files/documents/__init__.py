@@ -11,12 +11,10 @@ from ...state.text import storable
 from ..source import TableSource
 from ..textfile import opened
 from .folder import files_named, listing, names_documents
-from .kinds import content_of
-from .reading import LONGEST_DOCUMENT, MAX_FILE_BYTES, TOO_LONG, Reading, listed
+from .reading import LONGEST_DOCUMENT, MAX_FILE_BYTES, TOO_LONG, Reading, listed, without_marks
 from .suffixes import SUFFIXES
 
 __all__ = [
-    "LONGEST_DOCUMENT",
     "SUFFIXES",
     "Document",
     "DocumentText",
@@ -24,6 +22,7 @@ __all__ = [
     "files_named",
     "names_documents",
     "read_documents",
+    "without_marks",
 ]
 
 
@@ -52,7 +51,32 @@ class DocumentText(str):
 
 def documents(source: TableSource, notes: list[str]) -> Iterator[Document]:
     """Yield the documents in the order of their names. `notes` gets the files that are left out."""
-    root, paths, left_out = listing(source.file)
+    for name, path in _named(source.file, notes):
+        yield _read(path, Reading(name, source.encoding))
+
+
+def read_documents(paths: Sequence[str], notes: list[str]) -> list[Document]:
+    """The documents for one prompt, from files, folders and globs. Any fault raises `InputError`.
+
+    Their images are numbered through. A file that is named alone is read as text if its suffix is
+    unknown.
+    """
+    found, media = list[Document](), list[Block]()
+    for path in paths:
+        is_alone = os.path.isfile(path) or not names_documents(path)
+        named = [(storable(os.path.basename(path)), path)] if is_alone else _named(path, notes)
+        for name, file in named:
+            document = _read(file, Reading(name, media=media), any_text=is_alone)
+            if document.problem:
+                raise InputError(f"{document.name}: {document.problem}.")
+            notes += document.notes
+            found.append(document)
+    return found
+
+
+def _named(folder: str, notes: list[str]) -> list[tuple[str, str]]:
+    """The documents in a folder or a glob, each as its name within that and its path."""
+    root, paths, left_out = listing(folder)
 
     def name_of(path: str) -> str:
         return storable(Path(path).relative_to(root).as_posix())
@@ -60,29 +84,15 @@ def documents(source: TableSource, notes: list[str]) -> Iterator[Document]:
     reasons = [f"{why}: {listed([*map(name_of, own)])}" for why, own in left_out.items()]
     if not paths:
         others = "".join(f". Left out as {reason}" for reason in reasons)
-        raise InputError(f"{source.file}: no file there is a document{others}")
+        raise InputError(f"{folder}: no file there is a document{others}")
     notes += [f"Left out as {reason}" for reason in reasons]
-    for path in paths:
-        yield _read(path, Reading(name_of(path), source.encoding))
-
-
-def read_documents(path: str, notes: list[str]) -> list[Document]:
-    """One document, or those in a folder or a glob. Any fault raises `InputError`.
-
-    A file that is named alone is read as text if its suffix is unknown.
-    """
-    if not os.path.isfile(path) and names_documents(path):
-        found = list(documents(TableSource(file=path), notes))
-    else:
-        found = [_read(path, Reading(storable(os.path.basename(path))), any_text=True)]
-    for document in found:
-        if document.problem:
-            raise InputError(f"{document.name}: {document.problem}.")
-        notes += document.notes
-    return found
+    return [(name_of(path), path) for path in paths]
 
 
 def _read(path: str, reading: Reading, any_text: bool = False) -> Document:
+    from .kinds import content_of  # a job without documents does not load their libraries
+
+    images = len(reading.media)
     try:
         with opened(path, MAX_FILE_BYTES) as file:
             text, pages = content_of(file.read(), reading, any_text)
@@ -91,4 +101,4 @@ def _read(path: str, reading: Reading, any_text: bool = False) -> Document:
     except InputError as error:
         return Document(reading.name, problem=storable(str(error).removeprefix(f"{path}: ")))
     notes = [*map(storable, reading.notes)]
-    return Document(reading.name, text, notes=notes, pages=[*pages], media=reading.media)
+    return Document(reading.name, text, notes=notes, pages=[*pages], media=reading.media[images:])

@@ -13,7 +13,7 @@ from .suffixes import HTML, NEVER_TABLES, suffix_of
 
 MOST_DOCUMENTS = 100_000
 
-_LITTER = re.compile(r"\..*|~\$.*|~.*\.tmp|(eh)?thumbs\.db|desktop\.ini|icon\r", re.IGNORECASE)
+_LITTER = re.compile(r"(?i)\..*|~\$.*|~.*\.tmp|.*\.pyc|(eh)?thumbs\.db|desktop\.ini|icon\r")
 _BESIDE_DATABASE = re.compile(r"(.+)-(wal|shm|journal)")
 _TASK = re.compile(rb"""(?:^|[{,])[ \t]*["']?for_each["']?\s*:""", re.MULTILINE)
 _REPORT = " · tachava</title>".encode()
@@ -89,13 +89,14 @@ def _is_ours(path: str) -> bool:
         if suffix == ".xlsx":
             with zipfile.ZipFile(file) as book, book.open("xl/workbook.xml") as sheets:
                 return bool(re.search(rb'<sheet name="(checked|review)"', sheets.read(_HEAD)))
-        if suffix == ".parquet":
-            file.seek(max(0, os.path.getsize(path) - _HEAD))
         head = file.read(_HEAD)
         if suffix in HTML:
             return _REPORT in head
         if suffix in (".yaml", ".yml", ".json") and _TASK.search(head):
             return True
-        names = head if suffix in (".parquet", ".json") else head.partition(b"\n")[0]
+        names = head.partition(b"\n")[0]
+        if suffix in (".parquet", ".json", ".jsonl"):  # a long document may come before the names
+            file.seek(max(0, os.path.getsize(path) - _HEAD))
+            names = head + file.read()
         return b"assurance" in names and b"decided_by" in names
     return False

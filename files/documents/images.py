@@ -25,7 +25,6 @@ _MAX_PNG_BYTES = 400 << 10
 
 
 def read_image(data: bytes, reading: Reading) -> Content:
-    """An image file has no text of its own, unless it is an attachment."""
     image = opened_image(data)
     if image.format == "TIFF":
         pages = islice(ImageSequence.Iterator(image), MOST_IMAGES + 1)
@@ -35,7 +34,7 @@ def read_image(data: bytes, reading: Reading) -> Content:
         if image.format != "JPEG" and image.format != "MPO" and getattr(image, "is_animated", 0):
             reading.note("only the first frame of the animation is read")
     lines = [reading.attach(block, "This picture") for block in blocks]
-    return Content("\n".join(lines) if reading.depth else "")
+    return Content("\n".join(lines))
 
 
 def opened_image(data: bytes) -> Image.Image:

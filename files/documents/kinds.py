@@ -9,6 +9,7 @@ from .html import read_html
 from .images import read_image
 from .mail import read_mail
 from .office import Package
+from .pdf import read_pdf
 from .reading import Content, Reading
 from .slides import read_slides
 from .text import read_text
@@ -57,8 +58,6 @@ def _read(data: bytes, reading: Reading, any_text: bool) -> Content:
             raise InputError("it is no Word or PowerPoint file; save it as one, or as a PDF")
         return (read_word if package.kind == "document" else read_slides)(package, reading)
     if _PDF.match(data) or suffix in suffixes.PDF:
-        from .pdf import read_pdf  # PDFium is loaded only for a PDF
-
         return read_pdf(data, reading)
     if is_office:
         raise InputError(_why_not_office(data, suffix))

@@ -1,5 +1,6 @@
 """What the readers of all kinds of document share: their limits, and what they gather."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -16,6 +17,8 @@ MOST_IMAGES = 100
 LONGEST_DOCUMENT = 20_000_000
 
 TOO_LONG = f"it has over {LONGEST_DOCUMENT:,} characters, which is too long; split it"
+
+_MARK = re.compile(r"\[(?:This picture|Page \d+) is attached as image \d+\.\]")
 
 
 class Content(NamedTuple):
@@ -52,6 +55,11 @@ class Reading:
             )
         self.media.append(image)
         return f"[{what} is attached as image {len(self.media)}.]"
+
+
+def without_marks(text: str) -> str:
+    """The text with spaces for the lines that stand for images, whose numbers are not its own."""
+    return _MARK.sub(lambda mark: " " * len(mark[0]), text)
 
 
 def paged(pages: Iterable[str]) -> Content:

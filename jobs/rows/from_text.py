@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ...files.documents import without_marks
 from ...state import values
 from ...storage.records import Source
 from . import shapes
@@ -32,7 +33,7 @@ class Searched:
 
     @cached_property
     def _prepared(self) -> SourceText:
-        return SourceText(self.text)
+        return SourceText(without_marks(self.text))
 
     def find(self, value: Any, near: str) -> Source | None:
         if (found := self._prepared.find(value, near)) is None:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from reading import pdf
 
 TEXT = "The café’s fee is €5 a month, and “naïve” résumés aren’t accepted.\nIt is due in May."
@@ -27,12 +28,29 @@ def test_a_text_file_reaches_every_role_however_it_was_saved(cli, server, name, 
 def test_pdfs_and_folders_are_read_and_what_is_left_out_is_said(cli, server):
     Path("annex").mkdir()
     Path("annex/b.txt").write_text("Second.")
-    Path("annex/c.png").write_bytes(b"\x89PNG")
+    Path("annex/Thumbs.db").write_bytes(b"\0")
     Path("a.pdf").write_bytes(pdf("First.", ""))
     done = cli("ask", "Which?", "--document", "a.pdf", "--document", "annex", "--json")
     assert json.loads(done.stdout)["assurance"] == "agreed"
-    assert "c.png" in done.stderr and "pages with no text" in done.stderr
+    assert "Thumbs.db" in done.stderr and "go to the model as images: 2" in done.stderr
     assert all("First." in prompt and "Second." in prompt for prompt in prompts(server))
+
+
+def test_scans_reach_every_role_and_are_numbered_through(cli, server):
+    Path("a.pdf").write_bytes(pdf("First.", ""))
+    Image.new("RGB", (40, 40), "red").save("b.png")
+    assert cli("ask", "Which?", "--document", "a.pdf", "--document", "b.png").stdout == "4\n"
+    for request, prompt in zip(server.requests, prompts(server), strict=True):
+        assert sum("inlineData" in part for part in request.body["contents"][-1]["parts"]) == 2
+        assert "Page 2 is attached as image 1" in prompt
+        assert '"b.png">\n[This picture is attached as image 2.]' in prompt
+
+
+def test_a_scan_costs_no_call_to_a_model_that_takes_no_images(cli, server):
+    Path("scan.pdf").write_bytes(pdf(""))
+    server.capabilities, model = ("completion",), server.model("ollama")
+    done = cli("ask", "Which?", "--document", "scan.pdf", "--model", model, code=2)
+    assert "scan.pdf, which the model cannot take" in done.stderr and not server.requests
 
 
 @pytest.mark.parametrize(
@@ -41,9 +59,10 @@ def test_pdfs_and_folders_are_read_and_what_is_left_out_is_said(cli, server):
         ("gone.txt", None, "no such file"),
         ("gone.pdf", None, "no such file"),
         ("empty.txt", b" \n", "empty"),
-        ("scan.pdf", pdf(""), "scanned"),
+        ("scan.png", b"\x89PNG", "damaged"),
         ("broken.pdf", b"%PDF-1.4 oops", "cannot be read"),
-        ("a.docx", b"PK\x03\x04\x00\x00\x08\x00" + bytes(range(256)), "binary"),
+        ("a.docx", b"PK\x03\x04\x00\x00\x08\x00" + bytes(range(256)), "damaged"),
+        ("a.bin", bytes(range(256)), "binary"),
     ],
 )
 def test_a_document_that_cannot_be_read_costs_no_call(cli, server, name, content, said):

@@ -23,7 +23,7 @@ def export(name, text=CHECKED):
 @pytest.mark.parametrize("source", ["in/a.txt", "in", "in/*.txt", "linked"])
 def test_an_input_is_known_by_any_of_its_names_even_if_it_was_an_export(name, source):
     Path("in").mkdir()
-    export("in/a.txt")
+    export("in/a.txt", "Hello")
     Path("linked").symlink_to("in")
     Path("soft.txt").symlink_to("in/a.txt")
     os.link("in/a.txt", "hard.txt")

@@ -18,7 +18,8 @@ from reading import pdf, read, workbook
 from scripted import Scripted
 
 from tachava import InputError, Rows, Settings, create_solver
-from tachava.files import documents, records
+from tachava.files import records
+from tachava.files.documents import reading
 from tachava.jobs.rows.checked_cells import DOUBTFUL, FLAGGED
 
 DAY = datetime.date(2025, 3, 4)
@@ -66,7 +67,7 @@ def test_parquet_past_a_limit_or_damaged_is_refused(monkeypatch):
 
 
 def test_each_document_is_a_row_and_one_that_cannot_be_read_is_flagged(monkeypatch):
-    monkeypatch.setattr(documents, "MOST_PAGES", 2)
+    monkeypatch.setattr(reading, "MOST_PAGES", 2)
     Path("in/sub").mkdir(parents=True)
     files = {
         "a.txt": "Café".encode("utf-16"),
@@ -82,11 +83,17 @@ def test_each_document_is_a_row_and_one_that_cannot_be_read_is_flagged(monkeypat
         Path("in", name).write_bytes(content)
     rows, output, model = run("in")
     seen = {row["file"]: row["text"] for call in model.calls for row in call.rows}
-    assert seen == {"a.txt": "Café", "b.pdf": "First page\n\nSecond page", "sub/h.md": "# Notes"}
+    assert 0 < len(seen.pop("d.md")) < 600_000  # a part
+    assert seen == {
+        "a.txt": "Café",
+        "b.pdf": "First page\n\nSecond page",
+        "c.pdf": "[Page 1 is attached as image 1.]",
+        "sub/h.md": "# Notes",
+    }
     problems = {row["file"]: row["problem"] for row in rows.records() if row["problem"]}
-    causes = {"c.pdf": "scanned", "d.md": "too long", "e.pdf": "over 2 pages", "f.pdf": "cannot be"}
+    causes = {"e.pdf": "over 2 pages", "f.pdf": "cut short", "g.png": "damaged"}
     assert problems.keys() == causes.keys() and all(causes[n] in problems[n] for n in causes)
-    assert output["flagged"] == 4 and "g.png" in output["assumptions"][0]
+    assert output["flagged"] == 3 and len(rows.records()) == len(files)
     assert [row["file"] for row in run("in/[ab].*")[0].records()] == ["a.txt", "b.pdf"]
 
 
