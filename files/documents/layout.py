@@ -85,7 +85,21 @@ def _stretches(lines: list[Line], gutter: float) -> Iterator[tuple[int, int]]:
     for is_stretch, group in groupby(range(len(lines)), is_open):
         if is_stretch:
             indexes = list(group)
-            yield indexes[0], indexes[-1] + 1
+            start, end = indexes[0], indexes[-1] + 1
+            yield start, start + _beside(lines[start:end], gutter)
+
+
+def _beside(lines: list[Line], gutter: float) -> int:
+    """How many lines come before a paragraph that is below the right side and drawn after it."""
+    right = [(n, run.order) for n, line in enumerate(lines) for run in line if run.left >= gutter]
+    drawn = max((order for _, order in right), default=0)
+    below = range(right[-1][0] + 1, len(lines)) if right else ()
+    after = (n for n in below if _is_apart(lines[n - 1], lines[n]) and lines[n][0].order > drawn)
+    return next(after, len(lines))
+
+
+def _is_apart(above: Line, line: Line) -> bool:
+    return above[0].y - line[0].y > 1.9 * max(above[0].size, line[0].size)
 
 
 def _is_table_row(line: Line, gutter: float) -> bool:
@@ -142,7 +156,7 @@ def _aligned(lines: list[Line]) -> str:
     columns = _columns([run for line in lines for run in line])
     texts = list[str]()
     for above, line in zip([None, *lines], lines, strict=False):
-        if above and above[0].y - line[0].y > 1.9 * max(above[0].size, line[0].size):
+        if above and _is_apart(above, line):
             texts.append("")
         parts, length = list[str](), 0
         for run in line:

@@ -4,6 +4,7 @@ import codecs
 import mimetypes
 from collections.abc import Callable, Iterator
 from email import errors, message_from_bytes, policy
+from email.headerregistry import ContentTransferEncodingHeader
 from email.message import Message
 from functools import partial
 from typing import cast
@@ -22,6 +23,10 @@ MOST_PARTS = 1000
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
 _SIGNATURES = ("pkcs7-signature", "x-pkcs7-signature", "pgp-signature")
 _ENCRYPTED = ("encrypted", "pkcs7-mime", "x-pkcs7-mime")
+_TRANSFER = "Content-Transfer-Encoding"
+_TRANSFERS = ("7bit", "8bit", "binary", "base64", "quoted-printable", "uuencode", "x-uuencode")
+_DAMAGED = "it is damaged or cut short; save the message again"
+_SEALED = "it is encrypted or sealed; open it, and print it to a PDF"
 _CUT_SHORT = (errors.CloseBoundaryNotFoundDefect, errors.StartBoundaryNotFoundDefect)
 
 ReadFile = Callable[[bytes, Reading], Content]
@@ -47,9 +52,9 @@ class _Reader:
 
     def message(self, message: Message) -> str:
         if message.get_content_subtype() in _ENCRYPTED:
-            raise InputError("it is encrypted or sealed; open it, and print it to a PDF")
+            raise InputError(_SEALED)
         if any(isinstance(defect, _CUT_SHORT) for defect in message.defects):
-            raise InputError("it is damaged or cut short; save the message again")
+            raise InputError(_DAMAGED)
         for part in message.walk():
             if part.get_content_maintype() == "image":
                 content_id = str(part.get("Content-ID", "")).strip("<> ")
@@ -82,7 +87,8 @@ class _Reader:
         """The richest form that has any text, since a plain one has lost its tables' columns."""
         bodies = [form for form in forms if form.is_multipart() or _is_body(form)]
         for form in sorted(bodies, key=lambda own: own.get_content_type() == "text/plain"):
-            if any(texts := list(self._texts(form))):
+            texts = list(self._texts(form))
+            if any(texts):
                 yield from texts
                 break
         yield from (self._attachment(form) for form in forms if form not in bodies)
@@ -93,6 +99,8 @@ class _Reader:
 
     def _body(self, part: Message) -> str:
         text = decoded(_payload(part), self._reading, _charset(part))
+        if text.lstrip().startswith("-----BEGIN PGP MESSAGE-----"):
+            raise InputError(_SEALED)
         if part.get_content_subtype() == "html":
             text = html_text(text, self._reading, self._pictures)
         self._has_content |= bool(text := tidy(text))
@@ -124,12 +132,20 @@ class _Reader:
 
 def _children(part: Message) -> list[Message]:
     if not part.is_multipart():
-        raise InputError("it is damaged or cut short; save the message again")
+        raise InputError(_DAMAGED)
     return cast(list[Message], part.get_payload())
 
 
 def _payload(part: Message) -> bytes:
-    return cast(bytes | None, part.get_payload(decode=True)) or b""
+    """`get_payload` gives the encoded text if it cannot decode it, or if its header has a space."""
+    if header := part[_TRANSFER]:
+        if (name := cast(ContentTransferEncodingHeader, header).cte) not in _TRANSFERS:
+            raise InputError(f"it has the unknown {_TRANSFER} {name[:40]}; save the message again")
+        part.replace_header(_TRANSFER, name)
+    data = cast(bytes | None, part.get_payload(decode=True)) or b""
+    if any(isinstance(defect, errors.InvalidBase64LengthDefect) for defect in part.defects):
+        raise InputError(_DAMAGED)
+    return data
 
 
 def _charset(part: Message) -> str | None:

@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -17,6 +17,8 @@ from .symbols import symbol
 
 # Left, bottom, right and top.
 Box = tuple[float, float, float, float]
+# PDFium's own handle, whose type is made at run time.
+_TextPage = Any
 
 # Gaps as shares of the font's size. A wider one than _SPACE ends a word, and _COLUMN a run.
 _SPACE, _COLUMN = 0.2, 0.8
@@ -68,7 +70,7 @@ def turned(box: Box, direction: int) -> Box:
     return left, bottom, right, top
 
 
-def _characters(handle: raw.FPDF_TEXTPAGE) -> Iterator[str]:
+def _characters(handle: _TextPage) -> Iterator[str]:
     if (count := raw.FPDFText_CountChars(handle)) > LONGEST_DOCUMENT:
         raise InputError(TOO_LONG)
     for index in range(count):
@@ -81,7 +83,7 @@ def _characters(handle: raw.FPDF_TEXTPAGE) -> Iterator[str]:
             yield chr(code)
 
 
-def _runs(handle: raw.FPDF_TEXTPAGE, fields: Sequence[Box]) -> Iterator[tuple[int, Run]]:
+def _runs(handle: _TextPage, fields: Sequence[Box]) -> Iterator[tuple[int, Run]]:
     """Runs in the order of drawing. Within one, PDFium has put right-to-left text in order."""
     rectangle, text = raw.FS_RECTF(), list[str]()
     direction, baseline, size = 0, 0.0, 1.0
@@ -119,7 +121,7 @@ def _runs(handle: raw.FPDF_TEXTPAGE, fields: Sequence[Box]) -> Iterator[tuple[in
         yield direction, Run("".join(text), left, right, baseline, size)
 
 
-def _setting(handle: raw.FPDF_TEXTPAGE, index: int) -> tuple[int, float, float]:
+def _setting(handle: _TextPage, index: int) -> tuple[int, float, float]:
     """A character's direction, baseline and size."""
     matrix, x, y = raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
     raw.FPDFText_GetMatrix(handle, index, matrix)
@@ -132,7 +134,7 @@ def _setting(handle: raw.FPDF_TEXTPAGE, index: int) -> tuple[int, float, float]:
         rectangle = raw.FS_RECTF()
         raw.FPDFText_GetLooseCharBox(handle, index, rectangle)
         size = max(size, 2 * (rectangle.right - rectangle.left), rectangle.top - rectangle.bottom)
-    return direction, turned((x.value, y.value) * 2, direction)[1], max(size, 0.1)
+    return direction, turned((x.value, y.value, x.value, y.value), direction)[1], max(size, 0.1)
 
 
 def _lies_under(box: Box, field: Box) -> bool:

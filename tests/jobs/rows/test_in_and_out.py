@@ -97,6 +97,15 @@ def test_each_document_is_a_row_and_one_that_cannot_be_read_is_flagged(monkeypat
     assert [row["file"] for row in run("in/[ab].*")[0].records()] == ["a.txt", "b.pdf"]
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.txt", "out.xlsx"])
+def test_results_that_are_saved_among_the_documents_are_no_row_of_the_next_run(name):
+    Path("in").mkdir()
+    Path("in/a.txt").write_text("Hello")
+    for _ in range(2):
+        assert [row["file"] for row in run("in", save_as=f"in/{name}")[0].records()] == ["a.txt"]
+    assert Path("in", name).exists()
+
+
 def test_code_that_reads_a_doubtful_column_gets_no_guess():
     Path("rows.csv").write_text("qty;kg\n1;0.4\n2;pending\n3;1.8\n")
     assert run("rows.csv", "x = row['qty']")[1]["status"] == "succeeded"
