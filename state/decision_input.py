@@ -31,6 +31,7 @@ class DecisionInput(TypedDict):
     open_choice: NotRequired[bool]  # no step says what to do, so its vote may end early
     weights: NotRequired[list[float]]  # of each advocate's objections, if the vote is split
     hints: NotRequired[list[str]]  # lines that follow the context, and that no ballot stores
+    has_images: NotRequired[bool]  # its calls carry images, which an objection may quote
     pieces: NotRequired[str]  # in a checkpoint, the journal's key for a long situation
 
 

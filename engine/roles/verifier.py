@@ -14,8 +14,7 @@ def refutation(
     """Why an objection's own evidence contradicts it, if it does."""
     against, alternative, quote = objection["against"], objection["alternative"], objection["quote"]
     attacked, offered = view.evaluations[against], view.evaluations.get(alternative)
-    # Words from an image or a PDF cannot be looked up.
-    is_sought = any(map(str.isalnum, quote)) and "media" not in header
+    is_sought = any(map(str.isalnum, quote)) and not _has_media(evaluator, header)
     if is_sought and not (cited(evaluator, quote, view, header) or _quotes_workers(quote, view)):
         return "its quotation is not in the task or its sources"
     if offered and offered["key"] == attacked["key"] and evaluator.is_same(against, alternative):
@@ -37,7 +36,7 @@ def evidence_of(
     """The evidence of a live objection, as far as the machine could confirm it."""
     quote, check = objection["quote"], objection["check"]
     evidence = [found] if (found := cited(evaluator, quote, view, header)) else []
-    if quote and not found and "media" in header:
+    if quote and not found and _has_media(evaluator, header):
         evidence.append(f'It quotes "{quote}", which may be from an attachment.')
     if check and evaluator.test(check, view.evaluations[objection["against"]]) is False:
         evidence.append(f"The candidate fails the advocate's check `{check}`.")
@@ -50,6 +49,11 @@ def cited(evaluator: Evaluator, quote: str, view: DebateView, header: RunConfig)
         if passage := find_quote(quote, text):
             return f'{name} says "{passage}".'
     return None
+
+
+def _has_media(evaluator: Evaluator, header: RunConfig) -> bool:
+    """Whether the models see an image or a PDF, whose words cannot be looked up."""
+    return "media" in header or "has_images" in evaluator.case
 
 
 def _sources(

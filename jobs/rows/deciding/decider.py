@@ -103,7 +103,9 @@ class RowCases:
         }
         if run.repairs:
             case["calls"] = row_calls(run.settings)
-        self.attach_images(case["id"], index)
+        if dataset.images(index):
+            case["has_images"] = True
+            self.attach_images(case["id"], index)
         step = NextStep(index, case, start, run.first_decider, f"{self.context}\n{row}")
         step.debates_splits = role_sampling.is_heard(self.is_downsampled, index)
         step.weights, step.critics = self.weights, self.critics

@@ -119,7 +119,8 @@ class LabelIndex:
             for i, own in labels.given.items()
             if name in own and i < len(answers)
         }
-        places = [place for place, index in enumerate(self._indexes) if index in ended]
+        # The texts of two scans are alike whatever their images show.
+        places = [n for n, i in enumerate(self._indexes) if i in ended and not dataset.images(i)]
         if labels.stands_alone and places:
             indexes = [self._indexes[place] for place in places]
             rows = [
@@ -137,7 +138,7 @@ class LabelIndex:
                     ComparedRow(dataset.words(index), _key(outputs, name), "", dataset.text(index)),
                 )
                 for index, outputs in enumerate(answers)
-                if outputs is not None and index not in ended
+                if outputs is not None and index not in ended and not dataset.images(index)
             )
             changes, held_out = propagation.applied(
                 others, lambda text: self.similarity.to(text)[places], self.similarity.vector

@@ -102,7 +102,7 @@ class StudentDecider:
 
     def decide(self, step: NextStep, run: Run) -> Decision | NextStep:
         """A labelled row is answered blind, like any other, so that the labels measure it too."""
-        if not (snapshot := self._snapshot):
+        if not (snapshot := self._snapshot) or self._rows.images(step.index):
             return step
         rows, row = self._rows, step.index
         is_learned = row in rows.labels and hash(rows.words(row)) in snapshot.known
@@ -199,9 +199,8 @@ class StudentDecider:
         basis, labels = self._grounds(working)
         if state["labels"] != labels:
             labelled = self._rows.labelled
-            own = {
-                r: a for r in self._rows.labels if r < state["seen"] and (a := labelled(r, None))
-            }
+            seen = (r for r in self._rows.labels if r < state["seen"] and not self._rows.images(r))
+            own = {r: a for r in seen if (a := labelled(r, None))}
             notes.examples = {r: labelled(r, a) or a for r, a in notes.examples.items()} | own
             notes.checks = [c._replace(given=labelled(c.row, c.given)) for c in notes.checks]
             state["labels"], state["fitted"] = labels, 0
@@ -217,6 +216,8 @@ class StudentDecider:
         known, new = set(rows.known(notes.examples)), {}
         for row, record in _records_since(working, state["seen"]):
             state["taken"] += record.decided_by == "student" and not record.problem
+            if rows.images(row):
+                continue
             is_models = record.decided_by not in LEARNED
             if not (is_models or row in rows.labels) or (text := hash(rows.words(row))) in known:
                 continue  # a row that came before is no new evidence

@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ....files.documents import without_marks
 from ....state import documents
 from ....state.context_window import CHARACTERS_PER_TOKEN, tokens_in
 
@@ -47,7 +48,8 @@ def shown(column: str, text: str) -> str:
 
 def parts_of(column: str, text: str, images: int, tokens: int) -> Iterator[Excerpt]:
     """Overlapping parts of at most so many tokens, and then the images in groups."""
-    start = 0
+    # The text of a scan only names its images, and a model could do no better than guess at it.
+    start = len(text) if images and not without_marks(text).strip() else 0
     while start < len(text):
         end = _end_of_part(text, start, tokens)
         yield Excerpt(column, text[start:end], start)
