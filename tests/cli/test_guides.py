@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import openpyxl
 import pytest
 from repositories import edit, needs_sandbox, patch
 from scripted import Call, reading, reply_to
@@ -20,11 +21,35 @@ CALLS = {
     "Put 12 of M8 on hold": "reserve(item='M8', count=12)",
     "Ship that hold": "ship(hold_id=result['id'])",
 }
+FIELDS = ("supplier", "number", "date", "total", "iban", "covers")
+INVOICES = [
+    (
+        "Bakkerij De Korenschoof B.V.",
+        "2026-0418",
+        "2026-03-14",
+        4904.94,
+        "NL02TEST0123456789",
+        ["goods"],
+    ),
+    (
+        "Harbour Rope & Chain Ltd",
+        "HR-10932",
+        "2026-03-20",
+        2718,
+        "GB00TEST40150012345678",
+        ["goods", "shipping"],
+    ),
+    ("Quillstack Hosting", "QH-88213", "2026-04-01", 243.56, None, ["services"]),
+    ("Wortwerk GmbH", "R-5520", "2026-04-02", 1368.5, "DE00123456780000445566", ["services"]),
+    ("Fernhill Window Cleaning", "0071", "2026-03-31", 245, "GB00TEST20000055779911", ["services"]),
+]
 
 
 @pytest.fixture
 def model():
     def worker(call):
+        if invoices := [own for own in INVOICES if own[0] in call.last]:
+            return {"row_1": dict(zip(FIELDS, invoices[0], strict=True))}
         return reading(CALLS)(call) if call.steps else {"row_1": {"team": "returns"}}
 
     handlers = {"worker": worker, "patch": patch(edit("//", "/", "stats.py"))}
@@ -69,3 +94,16 @@ def test_the_code_guide(server):
 def test_the_tools_guide(server):
     codes, printed = followed("tools")
     assert codes == [3, 0, 0] and printed.endswith("".join(f"{call}\n" for call in CALLS.values()))
+
+
+def test_the_extraction_guide(server):
+    codes, printed = followed("extraction")
+    header, *lines = openpyxl.load_workbook("invoices.xlsx").worksheets[0].values
+    rows = {row["file"]: row for row in (dict(zip(header, line, strict=True)) for line in lines)}
+    assert codes == [0, 0, 0, 0] and {row["assurance"] for row in rows.values()} == {"agreed"}
+    assert len(rows) == len(INVOICES) and rows["hosting.html"]["iban"] is None
+    guide = (ROOT / "docs/guide-extraction.md").read_text("utf-8")
+    for name in ("bakkerij.txt", "harbour.pdf"):
+        row = rows[name]
+        assert f"| {name} | {row['total']:.2f} | agreed | {row['total_source']} |" in guide
+    assert "4.904,94" in printed and "2,718.00" in Path("invoices.html").read_text("utf-8")
