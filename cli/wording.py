@@ -54,7 +54,7 @@ def grounds(
     found = [("Decided by", [deciders])] if deciders else []
     if result["flagged"]:
         is_code = isinstance(result["result"], dict) and [*result["result"]] == ["branch", "files"]
-        unit, fate = ("file", "left unchanged") if is_code else ("row", "with a blank for each undecided output")
+        unit, fate = ("file", "left unchanged") if is_code else ("row", "with an output left blank")
         found.append(("Flagged", [f"{count(result['flagged'], unit)}, {fate}"]))
     elif measurable:
         found.append(("Flagged", ["none"]))

@@ -40,7 +40,7 @@ def run(models, rows, settings=None, **domain):
     return build(models, rows, settings, **domain).invoke({"task": "Route it."}, THREAD)
 
 
-def saved(*columns):
+def saved(*columns, delimiter=","):
     with open("out.csv", encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
+        rows = list(csv.DictReader(file, delimiter=delimiter))
     return [tuple(row[c] for c in columns) if columns[1:] else row[columns[0]] for row in rows]

@@ -143,7 +143,7 @@ def test_a_precedent_is_explained_exported_and_never_taught(
 
 def test_a_tied_row_is_flagged_only_if_it_has_no_label(routed, replay, page):
     said = routed([ROWS[5], ("gate", "xyzy", "")], "abc", code=1).stderr
-    assert "Decided by: user 1\nFlagged: 1 row, with a blank for each undecided output" in said
+    assert "Decided by: user 1\nFlagged: 1 row, with an output left blank" in said
     assert page("timeline").endswith("1 user 1 flagged")
     assert replay(1)[-1] == ("Your label", "team = 'y'", "The models gave no answer.")
 

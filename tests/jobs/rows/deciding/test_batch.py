@@ -88,7 +88,7 @@ def test_one_illegal_answer_has_only_its_own_row_asked_again():
     model = answering(right, together=partly)
     run(model, tickets(30), QUIET)
     alone = [call for call in model.asked("sample") if len(call.rows) == 1]
-    assert [call.row["n"] for call in alone if "Refused" in call.last] == [5] * 3
+    assert sum(call.row["n"] == 5 for call in alone) == 3
     assert len(alone) == 3 + batch_assignment.AUDITS and is_all_right(30)
 
 

@@ -153,7 +153,7 @@ def test_labels_are_read_as_people_write_them(spec, cells, labels):
         spec if spec != [1, 2] else 0, "1"
     )
     run(Scripted(worker=f"x = {given}"), "in.csv", ONE, outputs={"x": spec}, labels={"x": "Mine"})
-    assert saved("x") == labels
+    assert saved("x", delimiter=";") == labels
 
 
 @pytest.mark.parametrize(
