@@ -7,7 +7,6 @@ It is also compared with that of the unlabelled rows alone, of which it claims n
 
 import argparse
 import json
-import os
 import random
 import threading
 from operator import le
@@ -22,7 +21,7 @@ from tachava.engine.domain.base import RunContext
 from tachava.jobs.rows.checked import decided
 from tachava.jobs.rows.labels.index import LabelIndex
 from tachava.jobs.rows.labels.quality import doubt, draw
-from tachava.models.local import embedding
+from tachava.jobs.rows.labels.refit import refit
 from tachava.state import values
 from tachava.storage.assurance import assured
 from tachava.storage.journal import Journal
@@ -31,8 +30,8 @@ from tachava.storage.labels import Labels
 ROWS, TOPICS, SHEET = 400, 12, 80
 VALUES = list("abcd")
 PANEL = ("gpt-4o-mini", "gemini-2.0-flash", "claude-3-5-haiku")
-# Whether doubtful rows are labelled too, and whether the labels serve as precedents.
-WAYS = {"random": (False, False), "precedents": (False, True), "review": (True, True)}
+# Whether doubtful rows are labelled too, and whether the label model may change rows.
+WAYS = {"random": (False, False), "label model": (False, True), "review": (True, True)}
 
 
 def invented(seed: int) -> list[dict[str, Any]]:
@@ -68,11 +67,11 @@ def audit_job(seed: int, audits: int) -> dict[str, list[tuple[float, float, floa
 
     found: dict[str, list[tuple[float, float, float]]] = {way: [] for way in WAYS}
     for number in range(audits):
-        for way, (is_reviewed, has_precedents) in WAYS.items():
+        for way, (is_reviewed, may_change) in WAYS.items():
             sheet = draw(ROWS, SHEET, f"{seed} {number}", doubtful if is_reviewed else ())
             own = {index: {"answer": rows[index]["label"]} for index in sheet.random + sheet.picked}
-            labels = Labels(["answer"], has_precedents, own, sheet.drawn)
-            LabelIndex(labels, domain.dataset).refit(journal, head, domain)
+            labels = Labels(["answer"], may_change, own, sheet.drawn)
+            refit(LabelIndex(labels, domain.dataset), domain.dataset, journal, head, domain)
             wrong = sum(
                 values.load(record.outputs or "{}").get("answer") != row["label"]
                 for row, record in zip(rows, decided(journal, head), strict=True)
@@ -101,7 +100,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=20)
     parser.add_argument("--audits", type=int, default=50, help="for each job")
-    os.environ[embedding.VARIABLE] = "none"  # the invented words mean nothing
     print(json.dumps(measure(**vars(parser.parse_args())), indent=1))
 
 

@@ -1,17 +1,16 @@
 """Replays what hosted models really answered, through the real engine.
 
-Usage: python benchmarks/recorded.py FOLDER [--sets NAME…] [--draws 20] [--labels 100]
+Usage: python benchmarks/recorded.py FOLDER [--sets NAME…]
 
 FOLDER holds a folder for each set, with a data.jsonl of {"text", "label", "answers": {model: …}}.
-A replayed model ignores the prompt, and always gives its one recorded answer. So examples cannot
-help it, and all that labels gain here is from precedents and weights. Dollars are list prices for
-the tokens of our prompts and replies, at four characters a token, with no hidden reasoning.
+A replayed model ignores the prompt, and always gives its one recorded answer. Dollars are list
+prices for the tokens of our prompts and replies, at four characters a token, with no hidden
+reasoning.
 """
 
 import argparse
 import ast
 import json
-import random
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -124,6 +123,7 @@ class Outcome:
     dollars: float | None
     to_expert: float  # the share of the rows that it saw
     output: dict[str, Any]
+    confidence: list[float | None]
 
 
 def run(
@@ -156,11 +156,12 @@ def run(
     )
     keys = ["run_id", "head", "usage", "quality", "decided_by", "expert_audit"]
     output = solver.invoke({"task": task}, output_keys=keys)
-    found = checked_rows(Journal(store, output["run_id"]), output["head"])
+    found = list(checked_rows(Journal(store, output["run_id"]), output["head"]))
     right = [f["outputs"].get("answer") == row["label"] for f, row in zip(found, rows, strict=True)]
     seen = sum(row["text"] in models["expert"].seen for row in rows) if expert else 0
     usage = output["usage"]
-    return Outcome(right, usage["calls"], usage["cost_usd"], seen / len(rows), output)
+    sure = [row["confidence"] for row in found]
+    return Outcome(right, usage["calls"], usage["cost_usd"], seen / len(rows), output, sure)
 
 
 def cascade(rows: Sequence[Row], panel: Sequence[str], expert: str) -> tuple[list[bool], float]:
@@ -173,7 +174,7 @@ def cascade(rows: Sequence[Row], panel: Sequence[str], expert: str) -> tuple[lis
     return [answer == row["label"] for answer, row in zip(answers, rows, strict=True)], fmean(split)
 
 
-def report(name: str, rows: Sequence[Row], draws: int, labels: int) -> None:
+def report(name: str, rows: Sequence[Row]) -> None:
     _, panel, expert, _ = SETS[name]
 
     def line(what: str, accuracy: float, outcome: Outcome, more: str = "") -> None:
@@ -195,17 +196,6 @@ def report(name: str, rows: Sequence[Row], draws: int, labels: int) -> None:
     ours, (plain, sent) = run(name, rows, panel, expert), cascade(rows, panel, expert)
     against = f"cascade {100 * fmean(plain):.1f}, sends {sent:.1%}; we send {ours.to_expert:.1%}"
     line("and the expert", fmean(ours.right), ours, f"{against}; {ours.output['expert_audit']}")
-    scores: list[tuple[float, ...]] = []
-    for draw in range(draws):
-        labelled = set(random.Random(draw).sample(range(len(rows)), labels))
-        taught = run(name, rows, panel, expert, labelled)
-        rest = [index for index in range(len(rows)) if index not in labelled]
-        means = [fmean(o.right[index] for index in rest) for o in (taught, ours, alone[expert])]
-        scores.append((*means, 1 - means[0] <= taught.output["quality"]["answer"]["error_at_most"]))
-        if draw == draws - 1:
-            mean, without, strong, held = (fmean(column) for column in zip(*scores, strict=True))
-            gains = f"{mean - without:+.2%} on no labels, {mean - strong:+.2%} on the expert"
-            line(f"and {labels} labels", mean, taught, f"{gains}; the bound held in {held:.0%}")
 
 
 def read(folder: Path, name: str) -> list[Row]:
@@ -217,11 +207,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--sets", nargs="+", choices=list(SETS), default=list(SETS))
-    parser.add_argument("--draws", type=int, default=20)
-    parser.add_argument("--labels", type=int, default=100)
     options = parser.parse_args()
     for name in options.sets:
-        report(name, read(options.folder, name), options.draws, options.labels)
+        report(name, read(options.folder, name))
 
 
 if __name__ == "__main__":

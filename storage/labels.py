@@ -3,7 +3,7 @@
 Steps keep what the models gave, since that is what the labels measure. Readers lay this over them.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -27,11 +27,16 @@ class Labels:
     drawn: list[int] = field(default_factory=list)  # at random, whether labelled yet or not
     early: list[int] = field(default_factory=list)  # those drawn from an unfinished run
     early_of: int = 0  # the rows that it had done, which alone they speak for
-    precedents: dict[int, dict[str, list[Any]]] = field(default_factory=dict)  # [was, is]
+    # What other rows' labels change, by output as [was, is].
+    precedents: dict[int, dict[str, list[Any]]] = field(default_factory=dict)
+    # By output, two characters for each row: a percentage, or blanks.
+    confidence: dict[str, str] = field(default_factory=dict)
     head: str | None = None  # of the steps that `quality` and `notes` are about
     quality: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     needs: dict[int, list[str]] = field(default_factory=dict)  # where a stage passed a row by
+    # Those that `labels_from` brought. Their rows are stored after the job's own.
+    borrowed: dict[int, Outputs] = field(default_factory=dict)
 
     @classmethod
     def load(cls, journal: Journal) -> "Labels":
@@ -49,6 +54,11 @@ class Labels:
                 done,
             )
         self.drawn = list(dict.fromkeys([*self.drawn, *drawn]))
+
+    def note_confidence(self, name: str, rows: Iterable[float | None]) -> None:
+        """Nothing is certain, so it is kept between 1% and 99%."""
+        shown = ("  " if p is None else f"{min(99, max(1, round(100 * p))):2}" for p in rows)
+        self.confidence[name] = "".join(shown)
 
     def outgrow(self, done: int) -> None:
         """Forget a draw from an unfinished run once more rows are done: it is no longer random."""
@@ -71,15 +81,25 @@ class Labels:
         return undecided <= self.given[index].keys() if undecided else self.is_whole(index)
 
     def applied(self, index: int, record: StepRecord) -> StepRecord:
-        """A row's record with its own label, and any that was propagated to it, laid over it."""
+        """A row's record with its own label, what other labels change in it, and its confidence."""
+        record = self._relabelled(index, record)
+        known = ((name, own[2 * index : 2 * index + 2]) for name, own in self.confidence.items())
+        if not (sure := {name: int(own) / 100 for name, own in known if own.strip()}):
+            return record
+        details = dict(record.details or {})
+        for name in sure.keys() - self.given.get(index, {}).keys():
+            details[name] = details.get(name, {}) | OutputRecord(confidence=sure[name])
+        return replace(record, details=details)
+
+    def _relabelled(self, index: int, record: StepRecord) -> StepRecord:
         if index not in self.given and index not in self.precedents:
             return record
         own, found = self.given.get(index, {}), values.load(record.outputs or "{}")
-        if record.problem and not self.settles(index, found):
+        offered = self.precedents.get(index, {}).items()
+        propagated = {name: now for name, (was, now) in offered if found.get(name) == was}
+        if record.problem and not (propagated or self.settles(index, found)):
             details = _details_after(record, found, own)
             return replace(record, outputs=values.dump(found | own), details=details)
-        offered = self.precedents.get(index, {}).items()
-        propagated = {name: now for name, (was, now) in offered if found.get(name, ...) == was}
         if not (own or propagated):
             return record
         merged = found | propagated | own

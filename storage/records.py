@@ -3,6 +3,7 @@
 Their keys are stored, so they never change, and a new key must be optional.
 """
 
+import math
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import Any, NotRequired
@@ -52,6 +53,7 @@ class OutputRecord(TypedDict, total=False):
     won: int  # the samples that gave its value
     cast: int  # all the samples that gave it any value
     agreed: bool
+    confidence: float  # the label model's probability that its value is right
     problem: str  # why it has no value
     sources: list[Source]
 
@@ -105,6 +107,12 @@ class StepRecord:
             return lead(self.votes.values())  # they are for another of its row's actions
         rivals = (count for action, count in self.votes.items() if action != self.action)
         return self.votes.get(self.action, 0) - max(rivals, default=0)
+
+    @property
+    def confidence(self) -> float | None:
+        """The probability that all of a row's outputs which have a confidence are right."""
+        known = [own["confidence"] for own in (self.details or {}).values() if "confidence" in own]
+        return round(math.prod(known), 2) if known and not self.problem else None
 
     def output(self, name: str) -> OutputRecord:
         """What one output of a row rests on, with the row's own votes where it has none."""

@@ -236,9 +236,10 @@ def _propagated_turns(run: StoredRun, number: int) -> Iterator[Turn]:
     """The correction that the user's labels on similar rows made to this row, if any."""
     if corrected := run.precedents(number):
         found = outputs_of(run.as_given(number).outputs)
-        was = assignments({name: found[name] for name in corrected})
+        was = assignments({name: found[name] for name in corrected if name in found})
         said = f"The models gave `{was}`, which your labels correct so on rows like this one."
-        yield turn("ruling", "Precedent", assignments(corrected), said)
+        said = said if was else "The models had no answer, and your labels point to this one."
+        yield turn("ruling", "Label model", assignments(corrected), said)
 
 
 def _label_turns(run: StoredRun, number: int) -> Iterator[Turn]:

@@ -101,6 +101,8 @@ def _doubts(run: StoredRun, number: int, record: StepRecord, dissent: Dissent) -
     if record.decided_by == "precedent" and number - 1 not in run.labels.precedents:
         return ["In one of its stages, your labels on rows like this one correct the models."]
     if record.decided_by == "precedent":
+        if run.as_given(number).problem:
+            return ["The models had no answer, and your labels point to this one."]
         offered = run.labels.precedents[number - 1].items()
         was = assignments({name: answer for name, (answer, _) in offered})
         return [f"The models gave `{was}`, which your labels correct on rows like this one."]

@@ -115,12 +115,12 @@ def _settle(job: ReviewedJob, confirmed: int) -> dict[str, Any]:
     say(
         f"Took {wording.count(result['labels'], 'label')}: "
         f"{wording.count(result['corrected'], 'row')} corrected, and "
-        f"{wording.count(result['improved'], 'other row')} changed by precedents."
+        f"{wording.count(result['improved'], 'other row')} changed by the label model."
     )
     if result["withdrawn"]:
         say(
             f"Of those, {result['withdrawn']:,} went back to the models' answer, as the labels no "
-            "longer bear their precedents out."
+            "longer bear the change out."
         )
     for line in wording.quality(result):
         say(line)

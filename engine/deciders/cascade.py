@@ -38,7 +38,6 @@ class NextStep:
     actions_per_call: int = 1  # how many steps the case's situation asks for
     debates: bool = True  # with no usable sample, it goes to a debate
     debates_splits: bool = True  # so does a winner that has a strong rival
-    weights: Mapping[str, float] | None = None  # the panel's models that are to be asked
     critics: Sequence[CriticRecord] = ()  # the advocates' records on this job so far
     buffered_actions: Sequence[Sample] = ()
     # The samples that the graph's nodes have drawn for it. With None, a vote draws its own.

@@ -37,15 +37,14 @@ class Panel:
         ):
             return step
         evaluator, count = run.vote_evaluator(step.own_case(), step.belief), VoteCount()
-        weights = step.weights or dict.fromkeys(run.sampler.gateway.panel, 1.0)
-        said = self._poll(evaluator, run, count, list(weights))
+        said = self._poll(evaluator, run, count, list(run.sampler.gateway.panel))
         count.by_model = {name: actions[-1] for name, actions in said.items() if actions}
         count.is_panel = True
         if inquiry := _inquiry(evaluator, count, said):
             count.winner, count.is_worded = inquiry, True
             count.votes = dict(Counter(count.by_model.values()))
         elif count.by_model:
-            cast = [(action, weights[name]) for name, action in count.by_model.items()]
+            cast = [(action, 1) for action in count.by_model.values()]
             outputs = OutputVotes(evaluator, count.evaluations, cast, fewest=2)
             count.declare(evaluator, outputs, outputs.winner())
             is_short = len(cast) < (len(said) if run.has_expert else 2)

@@ -22,6 +22,7 @@ from .deciding import details
 from .deciding.breaker import Breaker
 from .deciding.cache import DecisionCache
 from .labels.index import LabelIndex
+from .labels.refit import refit
 from .pauses import LONGEST_PROBLEM, RowPauses, models_of, terms_of
 from .state import memory_of, root_of
 from .table import fitting, intake
@@ -50,6 +51,7 @@ class RowWorkflow(Workflow):
         #: Whether the files may have changed since they were read.
         self.checks_files = True
         self.is_prepared = False
+        self._fitted: tuple[str | None, LabelIndex] | None = None
 
     @cached_property
     def label_index(self) -> LabelIndex:
@@ -209,6 +211,7 @@ class RowWorkflow(Workflow):
         """
         if before["to"] != "finish" or working.step < self.dataset.count:
             return before
+        self.apply_labels(working)
         return self.ending(working, migrations.goal_failure(root_of(working), before))
 
     def report(self, working: WorkingState, status: Status) -> tuple[Any, str]:
@@ -228,7 +231,10 @@ class RowWorkflow(Workflow):
 
     def apply_labels(self, working: WorkingState) -> None:
         """Work out what the user's labels change in the rows so far, and what they measure."""
-        self.label_index.refit(self.run.journal, working.flush(), self.run.domain)
+        index, head = self.label_index, working.flush()
+        if self._fitted != (now := (head, index)):
+            refit(index, self.dataset, self.run.journal, head, self.run.domain)
+            self._fitted = now
 
 
 def _forget_models(working: WorkingState) -> None:
@@ -237,5 +243,4 @@ def _forget_models(working: WorkingState) -> None:
     working.rate = ErrorRate()
     memory.pop("sharing", None)
     memory.pop("earned", None)
-    memory.pop("skill", None)
     working.run.discredited.clear()

@@ -85,6 +85,7 @@ def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]
             "votes": votes,
             "problem": record.problem if record else None,
             "decided_by": record.credited_to if record and is_done else None,
+            "confidence": record.confidence if record and assurance != "verified" else None,
             "details": output_details(contents["outputs"], record, assurance, labelled),
         }
 
@@ -119,7 +120,7 @@ class CheckedFile:
         contents = self._stored.contents
         has_problems = contents["flags"] or any(own.problem for own in decided(journal, head))
         self._verdicts = ["assurance", "margin", "votes", *["problem"] * has_problems]
-        self._verdicts.append("decided_by")
+        self._verdicts += ["decided_by", "confidence"]
         self.inputs = len(headings := list(contents["layout"]["headings"]))
         outputs, self._traced = contents["outputs"], contents.get("from_text", [])
         self._sets = contents.get("sets", [])

@@ -80,4 +80,4 @@ def output_colour(details: OutputDetails) -> str | None:
 
 
 def _is_divided(details: OutputDetails) -> bool:
-    return details["assurance"] != "verified" and details["confidence"] not in (None, 1)
+    return details["assurance"] != "verified" and details["support"] not in (None, 1)

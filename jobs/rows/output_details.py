@@ -16,8 +16,8 @@ class OutputDetails(TypedDict):
     """One output's entry under `details` in an exported row."""
 
     assurance: RowAssurance
-    # The share of the samples that gave the value. It is no probability of being right.
-    confidence: float | None
+    confidence: float | None  # the probability that the value is right, given enough labels
+    support: float | None  # the share of the samples that gave the value
     source: Source | None
     sources: NotRequired[list[Source]]  # of each part of a list or a record
     problem: NotRequired[str]
@@ -53,7 +53,8 @@ def output_details(
         sources = own.get("sources", [])
         details[name] = OutputDetails(
             assurance="verified" if is_verified else "agreed" if is_agreed else "unchecked",
-            confidence=_confidence(record.output(name) if votes_of(record) else own),
+            confidence=None if is_verified else own.get("confidence"),
+            support=_support(record.output(name) if votes_of(record) else own),
             source=sources[0] if sources else None,
         )
         if any("path" in source for source in sources):
@@ -69,12 +70,12 @@ def votes_of(record: StepRecord | None) -> dict[str, int]:
 
 
 def _without_value(assurance: RowAssurance, problem: str | None = None) -> OutputDetails:
-    details = OutputDetails(assurance=assurance, confidence=None, source=None)
+    details = OutputDetails(assurance=assurance, confidence=None, support=None, source=None)
     if problem:
         details["problem"] = problem
     return details
 
 
-def _confidence(own: OutputRecord) -> float | None:
+def _support(own: OutputRecord) -> float | None:
     won, cast = own.get("won"), own.get("cast")
     return won / cast if cast and won is not None else None

@@ -141,10 +141,11 @@ class RowFormat(ReplyFormat):
         return [*filter(None, found)] if asks_for_values(self._dataset, run) else []
 
     def _shared_examples(self, cases: Sequence[RowInput]) -> list[LabelledRow]:
-        """The examples of all the rows, less any that would give away the label of one of them."""
-        offered = dict.fromkeys(pair for case in cases for pair in case.get("examples", ()))
+        """The nearest example for each row, that does not give away the label of one of them."""
+        offered = [own for case in cases if (own := case.get("examples"))]
         asked = {_squeezed(self._dataset.shown(case["row"])) for case in cases if offered}
-        return [(row, label) for row, label in offered if _squeezed(row) not in asked]
+        safe = ([pair for pair in own if _squeezed(pair[0]) not in asked] for own in offered)
+        return [*dict.fromkeys(own[-1] for own in safe if own)]
 
 
 def asks_for_values(dataset: RowSet, run: Run) -> bool:

@@ -80,7 +80,6 @@ class RowMemory(RunMemory):
     models: NotRequired[str]  # a digest of the models that the rates were measured on
     waived: NotRequired[str]  # the terms under which the job goes on although its rows fail
     sharing: NotRequired[list[int]]  # the rows to a call, and the row at which that was settled
-    skill: NotRequired[dict[str, list[int]]]  # by model: its right answers, and its labelled rows
     student: NotRequired[Student]
     passes: NotRequired[list[Pass]]
 

@@ -28,6 +28,7 @@ from .deciding.breaker import Tripped
 from .deciding.cache import DecisionCache
 from .deciding.decider import RowDecider
 from .deciding.kept_rows import KeptRows, keep
+from .deciding.labelled_first import ask_labelled_first
 from .deciding.prefetch import Outcome
 from .deciding.review import RowReviewer
 from .deciding.schedule import FinishedRows, RowSchedule
@@ -64,19 +65,12 @@ class RowList(RowWorkflow):
         return [function, RowAdvice(dataset), *students(run, dataset, labels)]
 
     def prepare(self, working: WorkingState) -> None:
-        is_first = not self.is_prepared
         super().prepare(working)
         root, decider = root_of(working), self._decider
         if (branches := memory_of(working).get("left", [])) != decider.kept.branches:
             decider.kept = KeptRows(self.run, branches, terms_of(working))
         self.run.sampler.release(min(root.get("reviewed", 0), root.get("rechecked", root["end"])))
         decider.refresh(working)
-        if (
-            is_first
-            and self.label_index.labels.given
-            and (why := self.label_index.similarity.lacks)
-        ):
-            self.run.emit("notice", text=f"Rows are compared by their words alone, as {why}.")
 
     def stop(self) -> None:
         if self._schedule:
@@ -105,7 +99,9 @@ class RowList(RowWorkflow):
             self.stop()
             self.run.emit("notice", text="A row changed the state, so the rest run one by one.")
         elif self._schedule is None:
-            self._schedule = RowSchedule(working, self._decider, self.shortcuts())
+            schedule = RowSchedule(working, self._decider, self.shortcuts())
+            self._decider.gate = ask_labelled_first(working, self._decider, schedule.cache)
+            self._schedule = schedule
         return self._schedule
 
     def _take(self, schedule: RowSchedule, working: WorkingState) -> Outcome | None:
@@ -132,7 +128,6 @@ class RowList(RowWorkflow):
         seen.record.outputs = self.dataset.dump_outputs(seen.belief)
         details.note_sources(self.dataset, working.step, seen.record, seen.belief)
         seen.record.assumptions = list(dict.fromkeys(seen.record.assumptions))
-        self._note_skill(working, seen.record)
         if self._schedule:
             self._schedule.note(working.step, working.belief, seen.record)
         return True
@@ -140,7 +135,6 @@ class RowList(RowWorkflow):
     def on_failure(self, working: WorkingState, failure: Failure) -> NextNode | None:
         """A row that breaks an invariant when done as the task says is a finding about the data."""
         assert failure.record is not None
-        self._note_skill(working, failure.record)
         if self._schedule:
             self._schedule.note_failure(working.step, failure)
         if failure.kind == "missing":
@@ -152,16 +146,6 @@ class RowList(RowWorkflow):
     def is_refuted(self, working: WorkingState, index: int, decision: Decision) -> bool:
         return not self.label_index.agrees(index, self._decider.outputs_in(decision.evaluation))
 
-    def _note_skill(self, working: WorkingState, record: StepRecord) -> None:
-        """Score each model of a panel on a row that the user has labelled."""
-        index, memory = working.step, memory_of(working)
-        is_labelled = index in self.label_index.labels.given
-        if record.panel and is_labelled and not self._decider.kept.has(index):
-            skill = memory["skill"] = dict(memory.get("skill", {}))
-            for name, outputs in record.panel.items():
-                right, rows = skill.get(name, (0, 0))
-                skill[name] = [right + self.label_index.agrees(index, outputs), rows + 1]
-
     # Reviewing, pausing and finishing.
 
     def check_goals(self, working: WorkingState) -> NextNode | None:
@@ -171,6 +155,7 @@ class RowList(RowWorkflow):
             if batch and working.step == batch.stop:
                 next_node = self._review(working, batch)
             elif working.step == working.goals[0]["end"]:
+                self.apply_labels(working)  # they may settle rows that are flagged
                 next_node = self.pauses.for_waiting_row(working) or self._check_goal(working)
             else:
                 return self._pause_if_failing(working)

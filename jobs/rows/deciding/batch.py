@@ -123,7 +123,7 @@ class _RowBlock:
         self._doubted: set[str] = set()
         self._spoilers: set[Evaluator] = set()
         count = self._margin if run.settings.margin else min(self._margin, LEAST_UNCHECKED_MARGIN)
-        self._voters = first_voters(steps[0], run, count)
+        self._voters = first_voters(run, count)
         self._calls = batch_assignment.calls_for(len(steps), size, len(self._voters))
         is_worthwhile = batch_assignment.is_worthwhile(len(steps), self._calls, len(self._voters))
         self.used = -(-len(steps) // self._calls) if is_worthwhile else 1
@@ -170,7 +170,7 @@ class _RowBlock:
         polled = len(self._voters)
         self._margin = max(polled, margin_for(self._run.settings, seen, self._dataset.count))
         if polled < (wanted := min(self._margin, self._calls)):
-            self._voters = first_voters(self._steps[0], self._run, wanted)
+            self._voters = first_voters(self._run, wanted)
             calls = self._planned(polled)
             self._ask_again(len(calls), self._send(calls))
 
@@ -350,12 +350,12 @@ def gist_of(
     return tuple(map(gist, evaluator.parts({action: evaluation})[action].values()))
 
 
-def first_voters(step: NextStep, run: Run, count: int) -> list[RowVoter]:
+def first_voters(run: Run, count: int) -> list[RowVoter]:
     """The voters that a row's vote begins with: each model of a panel, or `count` samples."""
     if not run.has_panel:
         return [RowVoter(str(number), number) for number in range(count)]
     panel = run.sampler.gateway.panel
-    return [RowVoter(first_sample(panel[name]), panel[name]) for name in step.weights or panel]
+    return [RowVoter(first_sample(panel[name]), panel[name]) for name in panel]
 
 
 def _gist(row: Evaluator, reply: Reply, *, is_strict: bool) -> Gist | None:

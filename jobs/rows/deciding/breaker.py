@@ -217,7 +217,7 @@ def _first_look(step: NextStep, run: Run, *, at_once: bool) -> tuple[bool, int]:
     """
     evaluator, count = Evaluator(run.domain, step.case, step.belief), VoteCount()
     gateway, margin = run.sampler.gateway, step.case["margin"]
-    voters = first_voters(step, run, min(margin, LEAST_UNCHECKED_MARGIN))
+    voters = first_voters(run, min(margin, LEAST_UNCHECKED_MARGIN))
     occasion = "light" if margin == 1 else "vote"
     jobs = [partial(worker.sample, evaluator, run, name, occasion, agent) for name, agent in voters]
     gists = set()

@@ -11,6 +11,7 @@ import hashlib
 import json
 import sys
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
 from typing import Any, NotRequired
@@ -26,6 +27,7 @@ from ....storage.journal import Journal
 from ....storage.labels import Labels, Outputs
 from ....storage.records import OutputRecord, StepRecord
 from ..checked import decided
+from ..labels.votes import RowVotes
 from ..prompts import RowFormat
 from ..table.dataset import RowSet
 from ..table.stored_rows import StoredRows
@@ -51,6 +53,8 @@ _FIXED = {"actions_per_call": 1, "max_disagreement": 0.02, "max_reply_tokens": 7
 # The journal of the shared index, whose name no run's id can have, and the key of `CacheStatus`.
 _INDEX = "_memory"
 _STATUS = "memory"
+# In the place of a row, for the votes on the labelled rows.
+_EARLY = "labelled rows"
 
 
 class CachedDecision(TypedDict):
@@ -62,6 +66,9 @@ class CachedDecision(TypedDict):
     agreed: bool
     assumptions: list[str]
     details: NotRequired[dict[str, OutputRecord]]
+    panel: NotRequired[dict[str, str | None]]
+    expert: NotRequired[str]
+    early: NotRequired[dict[str, RowVotes]]  # in the one entry that holds the labelled rows' votes
     by_user: NotRequired[bool]
     age: NotRequired[int]  # the cuts that came before it
     run: NotRequired[str]  # once it is read from another run
@@ -111,7 +118,13 @@ def _entry(index: int, record: StepRecord) -> CachedDecision:
         "agreed": record.agreed,
         "assumptions": record.assumptions,
     }
-    return {**entry, "details": record.details} if record.details else entry
+    if record.details:
+        entry["details"] = record.details
+    if record.panel:
+        entry["panel"] = record.panel
+    if record.expert and record.audit is None:
+        entry["expert"] = record.expert
+    return entry
 
 
 class RowCache:
@@ -124,7 +137,7 @@ class RowCache:
         self, run: Run, dataset: RowSet, job: str, reviewed: int, *, is_afresh: bool
     ) -> None:
         self._dataset = dataset
-        self._run, self._job, endpoints = run, job, run.sampler.gateway.endpoints
+        self._run, self.job, endpoints = run, job, run.sampler.gateway.endpoints
         are_named = all(endpoint.is_named for models in endpoints.values() for endpoint in models)
         self._everywhere = run.settings.reuse and are_named and not is_afresh
         self._stored = DecisionCache(run.journal, run.header["id"])
@@ -136,7 +149,7 @@ class RowCache:
         self._rows: dict[str, int] = {}  # a row for each of the latest keys
 
     def key(self, index: int) -> str:
-        key = key_of(self._job, self._dataset.identity(index))
+        key = key_of(self.job, self._dataset.identity(index))
         if self._everywhere:
             self._rows[key] = index
             _trim(self._rows)
@@ -158,9 +171,7 @@ class RowCache:
         """
         run, rows = self._run, {key: self._rows[key] for key in keys if key in self._rows}
         parsed = {key: self._dataset.scope(index, "row")["row"] for key, index in rows.items()}
-        former = {
-            k: key_of(self._job, f"row = {values.show(parsed[k], sys.maxsize)}") for k in rows
-        }
+        former = {k: key_of(self.job, f"row = {values.show(parsed[k], sys.maxsize)}") for k in rows}
         found = self._stored.get({*former.values()} - rows.keys(), everywhere=True)
         rows_of = cache(lambda name: StoredRows(run.journal.of(name or run.header["id"])))
         return {
@@ -177,6 +188,14 @@ class RowCache:
     def note(self, index: int, record: StepRecord) -> None:
         if record.decided_by in _BY_MODELS and not record.problem:
             self._fresh.setdefault(self.key(index), _entry(index, record))
+
+    def early_votes(self) -> dict[str, RowVotes]:
+        """The votes on the labelled rows, if a run of the same job has asked for them."""
+        key = key_of(self.job, _EARLY)
+        return self._stored.get([key], everywhere=self._everywhere).get(key, {}).get("early", {})
+
+    def store_early_votes(self, votes: dict[str, RowVotes]) -> None:
+        self._stored.put({key_of(self.job, _EARLY): {**_entry(-1, StepRecord("")), "early": votes}})
 
     def go_back(self, index: int) -> None:
         self._fresh = {key: entry for key, entry in self._fresh.items() if entry["row"] < index}
@@ -202,6 +221,7 @@ def _record(entry: CachedDecision) -> StepRecord:
     record = StepRecord(entry["action"] or "", "memory", dict(entry["votes"]), entry["agreed"])
     record.origin = f"your correction of {origin}" if entry.get("by_user") else origin
     record.assumptions, record.details = list(entry["assumptions"]), entry.get("details")
+    record.panel, record.expert = entry.get("panel"), entry.get("expert")
     return record
 
 
@@ -216,7 +236,8 @@ def correct(run: Run, dataset: RowSet, head: str | None, rows: Collection[int]) 
     for index, record in enumerate(decided(run.journal, head) if rows else ()):
         if index not in rows:
             continue
-        entry, text = _entry(index, record), dataset.identity(index)
+        own = replace(record, panel=None, expert=None, details=None)
+        entry, text = _entry(index, own), dataset.identity(index)
         is_torn = text in by_text and by_text[text]["action"] != record.action
         is_guessed = record.decided_by not in (*_BY_MODELS, "memory") and not labels.is_whole(index)
         if record.problem or not dataset.stands_alone or is_torn or is_guessed:

@@ -6,7 +6,7 @@ state, so any thread may use them.
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
@@ -21,6 +21,7 @@ from ....engine.deciders.cascade import (
 )
 from ....engine.deciders.outputs import OutputVotes
 from ....engine.deciders.panel import Expert, Panel, Plurality, ask_expert
+from ....engine.deciders.vote import VoteCount
 from ....engine.domain.evaluator import Evaluator
 from ....engine.loop import role_sampling
 from ....engine.loop.revise import overturns
@@ -36,7 +37,7 @@ from ....state.settings import Settings
 from ....storage.records import StepRecord
 from .. import prompts
 from ..labels.index import LabelIndex
-from ..labels.quality import weights
+from ..labels.votes import row_votes
 from ..state import RowInput, memory_of
 from ..table import fitting
 from ..table.dataset import RowSet
@@ -48,8 +49,8 @@ from .prefetch import Outcome
 
 if TYPE_CHECKING:
     from ..domain import Rows
+    from .labelled_first import ExpertGate
 
-CASCADE = (Panel(), Vote(), Expert(), Plurality(is_last=True))
 # The expert audits one row of each so many.
 AUDIT_EVERY = 40
 # The lead from which a row's leading answer is better than a guess.
@@ -76,7 +77,6 @@ class RowCases:
     epoch: int
     margin: int
     is_downsampled: bool  # debates on split votes have not helped, so most are skipped
-    weights: dict[str, float] | None  # of the panel's models
     critics: Sequence[CriticRecord]
 
     def step(self, belief: Any, index: int, purpose: str = "step") -> NextStep:
@@ -108,7 +108,7 @@ class RowCases:
             self.attach_images(case["id"], index)
         step = NextStep(index, case, start, run.first_decider, f"{self.context}\n{row}")
         step.debates_splits = role_sampling.is_heard(self.is_downsampled, index)
-        step.weights, step.critics = self.weights, self.critics
+        step.critics = self.critics
         return step
 
     def with_examples(self, step: NextStep) -> NextStep:
@@ -133,6 +133,8 @@ class RowDecider:
 
     #: The latest that `refresh` built.
     cases: RowCases
+    #: Where labels choose the rows for the expert. Otherwise it gets those whose vote is split.
+    gate: "ExpertGate | None" = None
 
     def __init__(self, run: Run, dataset: RowSet, labels: LabelIndex, breaker: Breaker) -> None:
         self._run, self._dataset, self._labels, self._breaker = run, dataset, labels, breaker
@@ -143,7 +145,6 @@ class RowDecider:
     def refresh(self, working: WorkingState) -> RowCases:
         """Take in what the run has learned so far. Only the thread that commits may call this."""
         run, memory = self._run, memory_of(working)
-        skill = memory.get("skill")
         self.cases = RowCases(
             run,
             self._dataset,
@@ -152,7 +153,6 @@ class RowDecider:
             memory["epoch"],
             margin_for(run.settings, working.rate, working.goals[0]["end"]),
             role_sampling.is_downsampled(working, "debate"),
-            weights(skill, [*run.sampler.gateway.panel]) if skill else None,
             memory.get("critics", ()),
         )
         return self.cases
@@ -173,18 +173,51 @@ class RowDecider:
             self._breaker.release(step.index, outcome, took_room=takes_room)
 
     def _by_models(self, step: NextStep) -> Decision:
-        outcome = run_cascade(CASCADE, step, self._run)
+        outcome = run_cascade((Panel(), Vote()), step, self._run)
         count = outcome.count
+        answers = self._answers(count) if count else {}
+        outcome = self._with_expert(step, outcome, answers)
+        if isinstance(outcome, NextStep):
+            outcome = Plurality(is_last=True).decide(outcome, self._run)
+        count = outcome.count or count
         if isinstance(outcome, NextStep):
             step, outcome = outcome, self._after_vote(outcome)
-        if self._is_audited(step.index):
+        if self.gate is None and self._is_audited(step.index):
             self._audit(step, outcome)
         self._note_spent(step, outcome)
         decision = self.accepted(step, outcome)
+        if decision.record.decided_by == "expert" and self.gate:
+            decision.record.panel = answers  # also of a single model, for the label model
         decision.record.agreed &= not self._dataset.is_all_free_text
         if standings := OutputStandings.of(self._dataset, self._run, step, count):
             standings.note(decision)
         return decision
+
+    def _with_expert(
+        self, step: NextStep, outcome: Outcome, answers: Mapping[str, str | None]
+    ) -> Outcome:
+        count, run = outcome.count, self._run
+        is_open = isinstance(outcome, NextStep)
+        if not (self.gate and count and count.winner) or (
+            is_open and outcome.first_decider != "expert"
+        ):
+            return Expert().decide(outcome, run) if isinstance(outcome, NextStep) else outcome
+        share = max(count.votes.values()) / sum(count.votes.values())
+        if not self.gate.wants(step.index, row_votes(answers, None, share)):
+            return outcome
+        heard = Expert().decide(replace(step, first_decider="expert", count=count), run)
+        return heard if isinstance(heard, Decision) else outcome
+
+    def _answers(self, count: VoteCount) -> dict[str, str | None]:
+        """The outputs that each of the workers' models gave."""
+        names = self._run.sampler.gateway.panel
+        if not (count.is_panel or self.gate):
+            return {}
+        actions = count.by_model if count.is_panel else dict.fromkeys([*names][:1], count.winner)
+        return {
+            name: self.outputs_in(count.evaluations.get(actions.get(name) or ""))
+            for name in (names if count.is_panel else actions)
+        }
 
     def _after_vote(self, step: NextStep) -> Decision:
         """Debate what a vote has left open. The outputs that it has settled keep their values."""
@@ -248,10 +281,7 @@ class RowDecider:
             problem = "; ".join(filter(None, reasons))
             return Decision(StepRecord("", "debate", record.votes), debate=debate, problem=problem)
         if (count := decision.count) and count.is_panel:
-            record.panel = {
-                name: self.outputs_in(count.evaluations.get(count.by_model.get(name, "")))
-                for name in step.weights or self._run.sampler.gateway.panel
-            }
+            record.panel = self._answers(count)
         if count and count.expert:
             record.expert = self.outputs_in(count.evaluations[count.expert])
         decision.count, decision.errors = None, None if failure_of(decision) else dissent(record)

@@ -20,7 +20,6 @@ from ....engine.runtime.working_state import WorkingState
 from ....state.debate import Evaluation
 from ....state.escalation import LEARNED, RANGE, ErrorRate
 from ....storage.records import StepRecord
-from ..labels.quality import FEWEST_FOR_SKILL
 from ..state import memory_of, root_of
 from ..student.policy import most_ahead
 from ..table import fitting
@@ -75,18 +74,14 @@ class RowSchedule:
         self._last_end, self._unreviewed = reviewed, 0
         self._balance = 0  # the rows that were decided, less those that failed
         self.finished: FinishedRows = {}  # by the models, since the last review
-        # The panel's weights are known after this many rows, so no block reaches across.
-        labels = cases.label_index.labels.given
-        enough = sorted(labels)[FEWEST_FOR_SKILL - 1 :] if run.has_panel else []
-        self._weighed = enough[0] + 1 if enough else 0
-        self._cache = None
+        self.cache = None
         if run.settings.strategy == "tac":
             state = run.domain.result(working.belief)
-            job = job_digest(run, cases.dataset, cases.context, state, labels)
+            job = job_digest(run, cases.dataset, cases.context, state, cases.label_index.all)
             # Whoever rolls a run back wants its rows decided anew.
             is_afresh = working.memory["epoch"] > 0
-            self._cache = RowCache(run, cases.dataset, job, reviewed, is_afresh=is_afresh)
-        is_same_job = bool(self._cache and self._cache.is_same_job)
+            self.cache = RowCache(run, cases.dataset, job, reviewed, is_afresh=is_afresh)
+        is_same_job = bool(self.cache and self.cache.is_same_job)
         for index, belief, record in working.history(reviewed):
             self.note(index, run.domain.load(belief), record, caches=is_same_job)
             self._add_to_review(working, index, is_open=record.decided_by not in LEARNED)
@@ -106,8 +101,6 @@ class RowSchedule:
 
     def _has_room(self, working: WorkingState) -> bool:
         if not self._is_parallel or self._frontier - working.step >= 2 * SPAN:
-            return False
-        if working.step < self._weighed <= self._frontier:
             return False
         threads, size = self.prefetch.concurrency.most, self._batch_size(working)
         learning = most_ahead(memory_of(working).get("student"), working.step)
@@ -131,7 +124,6 @@ class RowSchedule:
         size, cases = self._batch_size(working), self._decider.cases
         capacity = min(batch_assignment.block_size(size), self._affordable(size))
         end = min(working.goals[0]["end"], self._frontier + SPAN)
-        end = min(end, self._weighed) if self._frontier < self._weighed else end
         self._last_copy = {key: i for key, i in self._last_copy.items() if i >= self.start}
         self._failed = {key: f for key, f in self._failed.items() if key in self._last_copy}
         steps: list[NextStep] = []
@@ -155,8 +147,8 @@ class RowSchedule:
     def _sort(self, working: WorkingState, cases: RowCases, rows: range) -> list[NextStep]:
         """Decide the rows that need no model, and return the open ones."""
         run, decider, still_open = self._run, self._decider, []
-        keys = [self._cache.key(index) if self._cache else str(index) for index in rows]
-        cached = self._cache.known(keys) if self._cache else {}
+        keys = [self.cache.key(index) if self.cache else str(index) for index in rows]
+        cached = self.cache.known(keys) if self.cache else {}
         for index, key in zip(rows, keys, strict=True):
             is_open, is_copy = False, key in self._last_copy
             if why := fitting.obstacle(cases.dataset, index, cases.context, run):
@@ -223,12 +215,12 @@ class RowSchedule:
 
     def _from_cache(self, index: int) -> Outcome:
         """A row that failed is not cached, but the copies that waited for it fail alike."""
-        assert self._cache is not None
+        assert self.cache is not None
         cases = self._decider.cases
         step = cases.bare(self._belief, index)
-        if isinstance(found := Shortcut(self._cache).decide(step, self._run), Decision):
+        if isinstance(found := Shortcut(self.cache).decide(step, self._run), Decision):
             return found
-        if (failure := self._failed.get(self._cache.key(index))) and failure.record:
+        if (failure := self._failed.get(self.cache.key(index))) and failure.record:
             record = StepRecord(failure.record.action, "memory", failure.record.votes)
             record.outputs, record.details = failure.record.outputs, failure.record.details
             if failure.kind == "missing":
@@ -249,18 +241,18 @@ class RowSchedule:
         self._balance += -1 if record.problem else 1
         if record.decided_by not in LEARNED:
             self.finished[index] = (belief, record)
-        if self._cache and caches and not self._decider.kept.is_outdated(index):
-            self._cache.note(index, record)
+        if self.cache and caches and not self._decider.kept.is_outdated(index):
+            self.cache.note(index, record)
 
     def note_failure(self, index: int, failure: Failure) -> None:
         self._balance -= 1
-        if self._cache and self._last_copy.get(key := self._cache.key(index), index) > index:
+        if self.cache and self._last_copy.get(key := self.cache.key(index), index) > index:
             self._failed[key] = failure
 
     def go_back(self, index: int) -> None:
         self.finished = {row: taken for row, taken in self.finished.items() if row < index}
-        if self._cache:
-            self._cache.go_back(index)
+        if self.cache:
+            self.cache.go_back(index)
 
     def reviews(self, first: int) -> Iterator[range]:
         """The rows of each review from row `first` on, as far as they are known."""
@@ -278,8 +270,8 @@ class RowSchedule:
 
     def mark_reviewed(self, end: int) -> None:
         """Store the decisions of the rows before `end` in the cache, and forget those rows."""
-        if self._cache:
-            self._cache.store(end)
+        if self.cache:
+            self.cache.store(end)
         for index in range(self.start, end):
             self._ready.pop(index, None)
             self._open.pop(index, None)

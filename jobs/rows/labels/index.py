@@ -1,65 +1,96 @@
-"""Puts a job's labels to use: as examples in prompts, to correct like rows, and as a measure."""
+"""A job's labelled rows: the examples for a prompt, and the rows that teach the label model."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from ....engine.domain.base import Domain
-from ....sandbox.inspection import assignments
 from ....state import values
 from ....state.context_window import ContextWindow, tokens_in
-from ....state.errors import Illegal
-from ....storage.journal import Journal
+from ....state.text import digest
 from ....storage.labels import Labels, Outputs, comparable
 from .. import comparison
-from ..checked import decided
+from ..outputs import Output
 from ..state import LabelledRow
 from ..table.dataset import RowSet
-from .propagation import ComparedRow, LabelPropagation
-from .quality import quality
+from .model import LabelModel, Probabilities, Votes
 from .similarity import Similarity
+from .votes import RowVotes, votes_on
 
 # Examples are paid for in every call, so no more are added once they hold so many characters.
-MOST_EXAMPLES, ENOUGH_TEXT = 6, 700
+MOST_EXAMPLES, ENOUGH_TEXT = 3, 400
 # Labelled rows beyond these still keep their labels and measure the run.
-MOST_COMPARED = 5000
+MOST_COMPARED = 2000
+# The unlabelled rows that show what the job's rows are like.
+SAMPLED = 1000
+# No correction can pass its test with fewer labelled rows.
+FEWEST_TAUGHT = 5
 
-RANDOM = "The labels that came with the file are a random sample of its rows"
-_STALE = (
-    "The state and any calls are right, although labels correct answers that they rest on ({:,})"
-)
-_BLANK = "The random rows that were handed out and not checked ({:,}) are like those that were"
+
+@dataclass(frozen=True)
+class Fit:
+    """The label model of one output, with the labelled rows that it was fitted to."""
+
+    model: LabelModel
+    rows: list[int]
+    places: list[int]  # of those rows among all that `LabelIndex.similarity` knows
+
+    def probabilities(self, votes: Sequence[Votes], similarity: np.ndarray) -> list[Probabilities]:
+        return self.model.probabilities(votes, similarity[:, self.places])
 
 
 class LabelIndex:
-    """The labelled rows of a run, searchable by similarity. Any thread may use it."""
+    """The labelled rows of a run, its own and borrowed ones. Any thread may use it."""
 
     def __init__(self, labels: Labels, dataset: RowSet) -> None:
         self.labels, self._dataset = labels, dataset
-        self._indexes = list(islice(labels.given, MOST_COMPARED))
-        self._texts = [dataset.words(index) for index in self._indexes]
+        #: The labels of every row that has some. The job's own come first.
+        self.all: dict[int, Outputs] = labels.given | labels.borrowed
+        #: Of rows that read alike, the first stands for all, so that none counts for its twin.
+        self.by_text: dict[str, int] = {}
+        for index in islice(self.all, MOST_COMPARED):
+            if not dataset.images(index):  # the texts of two scans are alike whatever they show
+                self.by_text.setdefault(dataset.words(index), index)
+        self._texts, self._indexes = [*self.by_text], [*self.by_text.values()]
+        self._ranked = lru_cache(maxsize=2048)(self._nearest)
+
+    @cached_property
+    def sampled(self) -> list[int]:
+        """Unlabelled rows from all over the job."""
+        rows = range(0, self._dataset.count, -(-self._dataset.count // SAMPLED))
+        return [index for index in rows if index not in self.labels.given]
 
     @cached_property
     def similarity(self) -> Similarity:
-        return Similarity(self._texts)
+        return Similarity(self._texts, [*map(self._dataset.words, self.sampled)])
+
+    @cached_property
+    def _between(self) -> np.ndarray:
+        return self.similarity.to(self._texts)
+
+    def key(self, index: int) -> str:
+        """Equal for identical rows, also between runs."""
+        return digest(ascii(self._dataset.identity(index)))
 
     def agrees(self, index: int, outputs: str | None) -> bool:
         """Whether outputs, as `values.dump` text, match a row's labels. True if it has none."""
-        labels = self.labels.given.get(index, {})
-        found = self._respelt(index, values.load(outputs or "{}"))
-        return all(name in found and _key(found, name) == _key(labels, name) for name in labels)
-
-    def _respelt(self, index: int, answer: Outputs) -> Outputs:
-        """An answer with a label in the place of each value that a vote would count as that."""
-        labels = self.labels.given.get(index, {})
-        return answer | {
-            output.name: labels[output.name]
+        found, labels = values.load(outputs or "{}"), self.labels.given.get(index, {})
+        return all(
+            output.name in found
+            and self.as_labelled(index, output, comparable(found[output.name]))
+            == comparable(labels[output.name])
             for output in self._dataset.outputs
-            if output.name in labels.keys() & answer.keys() and not output.is_free
-            if comparison.matches(answer[output.name], labels[output.name], output.full_shape)
-        }
+            if output.name in labels
+        )
+
+    def as_labelled(self, index: int, output: Output, answer: str) -> str:
+        """A row's label in the place of an answer that a vote would count as the same."""
+        label: Any = self.all[index][output.name]
+        is_same = comparison.matches(values.load(answer), label, output.full_shape)
+        return comparable(label) if is_same and not output.is_free else answer
 
     def examples(self, index: int, window: ContextWindow, *beside: str) -> list[LabelledRow]:
         """The labelled rows most like this one, the nearest last. Never itself, nor its twin.
@@ -67,117 +98,42 @@ class LabelIndex:
         Each is whole or left out, since its label may rest on any part of it. Together they take
         at most half of the room that the prompt has left `beside` the task and the row.
         """
-        if not self._indexes:
-            return []
-        seen, room = {text := self._dataset.words(index)}, window.tokens_left(*beside) // 2
-        found: list[LabelledRow] = []
-        for place in np.argsort(-self.similarity.to(text), kind="stable"):
-            if self._texts[place] in seen or self._dataset.images(self._indexes[place]):
-                continue
-            seen.add(self._texts[place])
-            other = self._indexes[place]
-            row = self._dataset.shown(other)
-            label = values.dump(self.labels.given[other])
+        found, room = list[LabelledRow](), window.tokens_left(*beside) // 2 if self._texts else 0
+        for other in self._ranked(index) if self._texts else ():
+            row, label = self._dataset.shown(other), values.dump(self.all[other])
             if (size := tokens_in(row + label)) <= room:
                 found.append((row, label))
                 room -= size
             else:
-                window.note(
-                    f"the example of labelled row {self._dataset.number(other):,} (left out)"
-                )
-            if len(seen) > MOST_EXAMPLES or sum(len(row) for row, _ in found) >= ENOUGH_TEXT:
+                is_own = other in self.labels.given
+                which = f"row {self._dataset.number(other):,}" if is_own else "a row from elsewhere"
+                window.note(f"the example of labelled {which} (left out)")
+            if sum(len(row) for row, _ in found) >= ENOUGH_TEXT:
                 break
         return found[::-1]
 
-    def refit(self, journal: Journal, head: str | None, domain: Domain[Any]) -> None:
-        """Propagate the labels to the rows so far, measure their quality, and store both."""
-        labels = self.labels
-        if not labels.given:
-            return
-        records = decided(journal, head, labelled=False)
-        load = lru_cache(maxsize=1024)(values.load)  # rows with one answer then share it
-        answers = [None if r.problem else load(r.outputs or "{}") for r in records]
-        for index in labels.given:
-            if index < len(answers) and (answer := answers[index]):
-                answers[index] = self._respelt(index, answer)
-        labels.outgrow(len(answers))
-        labels.head, labels.precedents, labels.quality = head, {}, {}
-        for name in labels.outputs:
-            self._fit(name, answers)
-        labels.precedents = {
-            index: changes
-            for index, changes in labels.precedents.items()
-            if self._is_sound(domain, index, answers[index] or {}, changes)
+    def _nearest(self, index: int) -> list[int]:
+        text = self._dataset.words(index)
+        places = np.argsort(-self.similarity.to([text])[0], kind="stable")
+        others = (self._indexes[place] for place in places if self._texts[place] != text)
+        return [*islice(others, MOST_EXAMPLES)]
+
+    def fit(self, output: Output, votes: Mapping[int, RowVotes]) -> Fit | None:
+        """Fit an output's label model to those labelled rows whose `votes` are known."""
+        said = {
+            place: own
+            for place, index in enumerate(self._indexes)
+            if index in votes and output.name in self.all[index]
+            if (own := votes_on(output.name, votes[index]))
         }
-        labels.notes = self._notes(answers)
-        labels.save(journal)
-
-    def _fit(self, name: str, answers: list[Outputs | None]) -> None:
-        labels, dataset = self.labels, self._dataset
-        ended = {
-            i: _key(answers[i], name)
-            for i, own in labels.given.items()
-            if name in own and i < len(answers)
-        }
-        # The texts of two scans are alike whatever their images show.
-        places = [n for n, i in enumerate(self._indexes) if i in ended and not dataset.images(i)]
-        if labels.stands_alone and places:
-            indexes = [self._indexes[place] for place in places]
-            rows = [
-                ComparedRow(
-                    dataset.words(i), ended[i], _key(labels.given[i], name) or "", dataset.text(i)
-                )
-                for i in indexes
-            ]
-            propagation = LabelPropagation(
-                rows, (self.similarity.to(row.text)[places] for row in rows)
-            )
-            others = (
-                (
-                    index,
-                    ComparedRow(dataset.words(index), _key(outputs, name), "", dataset.text(index)),
-                )
-                for index, outputs in enumerate(answers)
-                if outputs is not None and index not in ended and not dataset.images(index)
-            )
-            changes, held_out = propagation.applied(
-                others, lambda text: self.similarity.to(text)[places], self.similarity.vector
-            )
-            ended |= dict(zip(indexes, held_out, strict=True))
-            for index, new in changes.items():
-                change = [(answers[index] or {})[name], values.load(new)]
-                labels.precedents.setdefault(index, {})[name] = change
-        if audited := [index for index in labels.drawn if index in ended]:
-            wrong = sum(ended[index] != _key(labels.given[index], name) for index in audited)
-            labels.quality[name] = quality(wrong, len(audited))
-
-    def _is_sound(self, domain: Domain[Any], index: int, found: Outputs, changes: Outputs) -> bool:
-        """A correction passes the same world model and verifier as any answer."""
-        action = assignments(found | {name: now for name, (_, now) in changes.items()})
-        start = self._dataset.at_row(domain.start(), index)
-        try:
-            return not domain.verify(start, action, domain.predict(start, action))
-        except Illegal:
-            return False
-
-    def _notes(self, answers: list[Outputs | None]) -> list[str]:
-        labels = self.labels
-        notes = [RANDOM] if self._dataset.label_columns and labels.quality else []
-        if labels.quality and (blank := sum(index not in labels.given for index in labels.drawn)):
-            notes.append(_BLANK.format(blank))
-        differing = sum(
-            answers[index] is not None and any(_key(answers[index], n) != _key(own, n) for n in own)
-            for index, own in labels.given.items()
-            if index < len(answers)
-        )
-        if differing and not labels.stands_alone:
-            notes.append(_STALE.format(differing))
-        if lacks := self.similarity.lacks:
-            notes.append(
-                f"Rows that share words are alike, for want of an embedding model: {lacks}"
-            )
-        return notes
-
-
-def _key(outputs: Outputs | None, name: str) -> str | None:
-    return None if outputs is None else comparable(outputs[name])
+        if output.is_free or len(said) < FEWEST_TAUGHT:
+            return None
+        places, rows = [*said], [self._indexes[place] for place in said]
+        respelt = [
+            {n: v._replace(value=self.as_labelled(index, output, v.value)) for n, v in own.items()}
+            for index, own in zip(rows, said.values(), strict=True)
+        ]
+        labels = [comparable(self.all[index][output.name]) for index in rows]
+        allowed = [comparable(value) for value, _ in output.listed]
+        similarity = self._between[np.ix_(places, places)]
+        return Fit(LabelModel(respelt, labels, similarity, allowed), rows, places)

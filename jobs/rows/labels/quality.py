@@ -1,11 +1,8 @@
-"""Measures a run with labels: draws the rows to check, and bounds the error rate by their labels.
-
-Labelled rows also tell the models of a panel apart, which `weights` turns into their say in a vote.
-"""
+"""Measures a run: draws the rows to check, and bounds the error rate by their labels."""
 
 import math
 import random
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 from ....storage.assurance import Assurance
@@ -14,8 +11,8 @@ from ....storage.records import StepRecord
 # The most of a review that goes to rows picked for their doubt.
 PICKED_SHARE = 0.4
 CONFIDENCE = 0.95
-# Labelled rows before the models are told apart.
-FEWEST_FOR_SKILL = 30
+# The confidence below which a row is worth a look.
+DOUBTFUL = 0.9
 
 
 class ReviewSample(NamedTuple):
@@ -59,10 +56,12 @@ def doubt(record: StepRecord, level: Assurance | None) -> tuple[float, str] | No
     """A row's rank, which is lowest for the most doubtful, and the reason in words."""
     if record.problem:
         return 0, f"flagged: {record.problem}"
+    if (sure := record.confidence) is not None:
+        return (1 + sure, f"doubtful: {sure:.0%} confidence") if sure < DOUBTFUL else None
     if record.audit:
         return 1, "doubtful: the expert differed"
     if record.decided_by == "precedent":
-        return 4, "doubtful: changed by a precedent"
+        return 4, "doubtful: changed by your other labels"
     if record.decided_by == "student":  # it takes the easiest rows, and the random ones measure it
         return 6, "doubtful: the student decided it"
     won, cast = max(record.votes.values(), default=0), sum(record.votes.values())
@@ -85,21 +84,3 @@ def error_bound(wrong: int, audited: int) -> float:
 def quality(wrong: int, audited: int) -> dict[str, Any]:
     bound = error_bound(wrong, audited)
     return {"audited": audited, "wrong": wrong, "error_at_most": bound, "confidence": CONFIDENCE}
-
-
-def weights(skill: Mapping[str, Sequence[int]], panel: Sequence[str]) -> dict[str, float] | None:
-    """Each model's weight, from its right answers and its labelled rows. None while few are known.
-
-    A weight is the log of the odds against one of three wrong answers, so one model outvotes two
-    only if it is far better. One that is right under half as often as the best is left out.
-    """
-    seen = [skill.get(name, (0, 0)) for name in panel]
-    if min(rows for _, rows in seen) < FEWEST_FOR_SKILL:
-        return None
-    shares = {
-        name: (right + 1) / (rows + 2) for name, (right, rows) in zip(panel, seen, strict=True)
-    }
-    ranked = sorted(panel, key=lambda name: -shares[name])
-    kept = {*ranked[:2], *(name for name in panel if 2 * shares[name] >= shares[ranked[0]])}
-    odds = {name: 3 * share / (1 - share) for name, share in shares.items() if name in kept}
-    return {name: max(0.05, math.log(odds[name])) for name in odds}

@@ -1,48 +1,31 @@
-"""Measures how alike rows are: with an embedding model, or else by the words that they share."""
+"""Measures how alike rows are, by the runs of characters that they share. Any language will do."""
 
-import re
-import zlib
-from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from ....models.local.embedding import Unavailable, embedder, model_name
-
-_BUCKETS = 1024
-_WORD = re.compile(r"[^\W\d_]{2,}")
-
-
-class Embedder(NamedTuple):
-    """A way to turn a text into a vector."""
-
-    of: Callable[[str], np.ndarray]
-    name: str  # vectors of different names cannot be compared
-    lacks: str | None = None  # why the embedding model is not used, if it is not
-
-
-def vectors() -> Embedder:
-    try:
-        return Embedder(embedder(), model_name())
-    except Unavailable as error:
-        return Embedder(_words, "words", str(error))
+# The characters of a row that are compared.
+LONGEST = 2000
 
 
 class Similarity:
-    """Compares any text with some known ones. `lacks` says why no embedding model is used."""
+    """The cosine of TF-IDF vectors over runs of three to five characters.
 
-    def __init__(self, texts: Sequence[str]) -> None:
-        vector, _, self.lacks = vectors()
-        self.vector = lru_cache(maxsize=8192)(vector)
-        self._known = np.array([self.vector(text) for text in texts])
+    Any text can be compared with the `known` ones. `others` only tell which runs are common.
+    """
 
-    def to(self, text: str) -> np.ndarray:
-        """The cosine of a text with each of those that were given."""
-        return self._known @ self.vector(text)
+    def __init__(self, known: Sequence[str], others: Sequence[str] = ()) -> None:
+        # Slow to import, and most runs have no labels.
+        from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 
+        self._counter = HashingVectorizer(
+            analyzer="char_wb", ngram_range=(3, 5), alternate_sign=False, norm=None
+        )
+        counts = self._counter.transform([text[:LONGEST] for text in (*known, *others)])
+        self._weights = TfidfTransformer(sublinear_tf=True).fit(counts)
+        self._known = self._weights.transform(counts[: len(known)]).T.tocsr()
 
-def _words(text: str) -> np.ndarray:
-    vector = np.zeros(_BUCKETS, np.float32)
-    vector[[zlib.crc32(word.encode()) % _BUCKETS for word in _WORD.findall(text.casefold())]] = 1
-    return vector / (np.linalg.norm(vector) or 1)
+    def to(self, texts: Sequence[str]) -> np.ndarray:
+        """A line for each text, with its similarity to each known one."""
+        counts = self._counter.transform([text[:LONGEST] for text in texts])
+        return (self._weights.transform(counts, copy=False) @ self._known).toarray()

@@ -18,6 +18,7 @@ from ....storage.labels import Labels, Outputs
 from ..checked import decided
 from ..deciding.cache import correct
 from ..labels.index import LabelIndex
+from ..labels.refit import refit
 from ..state import Pass, memory_of
 from ..table.stored_rows import StoredRows
 from ..workflow import RowList
@@ -97,7 +98,7 @@ class PassRunner:
         labels = Labels(outputs, dataset.stands_alone, given, drawn)
         labels.save(inner.journal)
         workflow.label_index = LabelIndex(labels, dataset)
-        workflow.label_index.refit(inner.journal, head, inner.domain)
+        refit(workflow.label_index, dataset, inner.journal, head, inner.domain)
         new = {index for index in given if given[index] != old.given.get(index)}
         records = enumerate(decided(inner.journal, head, labelled=False) if new else ())
         changed = {i for i, r in records if i in new and labels.applied(i, r).outputs != r.outputs}

@@ -22,7 +22,7 @@ from ....storage.labels import Labels, Outputs
 from ....storage.records import OutputRecord, StepRecord
 from ..base_workflow import SET_ASIDE, RowWorkflow
 from ..checked import decided
-from ..labels.index import RANDOM
+from ..labels.refit import RANDOM
 from ..state import Pass, memory_of
 from ..table.dataset import RowSet
 from ..table.stored_rows import StoredRows

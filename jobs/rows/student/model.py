@@ -13,9 +13,9 @@ import numpy as np
 from ....sandbox.inspection import assignments
 from ....state import values
 from ....storage.labels import Outputs
-from ..labels.similarity import Embedder, vectors
 from ..table.dataset import RowSet
 from .policy import UNSURE, Answer, Value
+from .vectors import Embedder, vectors
 
 # Enough for the rows that are decided ahead, and for those of a short stretch.
 CACHED_VECTORS = 4096

@@ -18,6 +18,8 @@ from ....state.text import suggestion
 _COLUMN = re.compile(r"""(\brow(?:\[|\.get\()\s*)(['"])([^'"\\\n]*)\2""")
 # A text that code reads differently is described above this length, so as not to show it twice.
 _REPEATED = 60
+IDENTIFIER = re.compile(r"^(?:n|#|row|index|key)$|(?:^|_)(?:id|no|nr|number)\.?$")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:.{2,20})?")
 _ORDERS = {
     "dmy": "Dates under {!r} have the day first.",
     "mdy": "Dates under {!r} have the month first.",
@@ -100,6 +102,12 @@ def cell_of(stored: str, text: str, form: str) -> Cell:
     if form == "json" or spelling == text:
         return Cell(value, value, form)
     return Cell(text.replace("\r\n", "\n").replace("\r", "\n"), value, form)
+
+
+def is_key(name: str, cell: Cell) -> bool:
+    """Whether a cell tells which row this is, and not what it says: a date, an id or a file."""
+    is_date = isinstance(cell.value, str) and _ISO_DATE.fullmatch(cell.value)
+    return bool(is_date or name == "file" or IDENTIFIER.search(name))
 
 
 def literal(value: Any) -> str:

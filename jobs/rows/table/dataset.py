@@ -313,9 +313,13 @@ class RowSet:
             own = self._written(padded(cells, layout), shown_cells(cells, layout))
             yield _identity(columns.row_literal(own), own)
 
-    def words(self, index: int) -> str:
-        """The row as bare text with a cell on each line, whatever its case and spacing."""
-        cells = (cell.written for cell in self._cells(index).values())
+    def words(self, index: int, *, without_keys: bool = False) -> str:
+        """The row as bare text with a cell on each line, whatever its case and spacing.
+
+        `without_keys` leaves out its dates and identifiers.
+        """
+        row = self._cells(index).items()
+        cells = (c.written for n, c in row if not (without_keys and columns.is_key(n, c)))
         texts = (cell if isinstance(cell, str) else values.to_json(cell) for cell in cells)
         return "\n".join(" ".join(text.casefold().split()) for text in texts)
 

@@ -13,14 +13,13 @@ from ....files.table import Layout, Needs, Table
 from ....state import values
 from ....state.errors import InputError
 from ....state.text import suggestion
-from .columns import columns_read, doubt_of
+from .columns import IDENTIFIER, columns_read, doubt_of
 from .dataset import RowSet
 from .stored_rows import Contents
 
 # The rows by which the types of a record's cells are judged.
 _SURVEYED = 200
 _JSON_FIGURE = re.compile(r"[-\d\[{]")
-_IDENTIFIER = re.compile(r"^(?:n|#|row|index|key)$|(?:^|_)(?:id|no|nr|number)\.?$")
 _CODE = re.compile(r"`|\brow\[")
 
 
@@ -119,7 +118,7 @@ def _has_figures(dataset: RowSet, task: str, layout: Layout, in_json: set[int]) 
             numbers.append(name)
     is_named = any(_is_named(dataset, task, name) for name in (*numbers, *dates))
     is_spelt_out = bool(_CODE.search(task))
-    has_amounts = numbers == shown or not all(map(_IDENTIFIER.search, numbers))
+    has_amounts = numbers == shown or not all(map(IDENTIFIER.search, numbers))
     return is_named or is_spelt_out or has_amounts or len(dates) > 1
 
 

@@ -1,4 +1,4 @@
-"""The user's labels: as answers, as examples, as precedents and as the measure of a run."""
+"""The user's labels: as answers, as examples, as corrections of other rows, and as a measure."""
 
 from pathlib import Path
 
@@ -69,25 +69,24 @@ def test_the_most_alike_labelled_rows_are_the_examples_the_nearest_last():
     model = answering("tech")
     run(model, inbox(8), ONE, **LABELS)
     call = next(call for call in model.calls if call.row["text"].endswith("post: a stove"))
-    assert call.contents[2:-1:2] == ('{"row_1": {"team": "returns"}}',) * 6
+    assert call.contents[2:-1:2] == ('{"row_1": {"team": "returns"}}',) * 3
 
 
-def test_precedents_correct_rows_that_look_alike_and_no_others():
+def test_labels_correct_rows_that_look_alike_and_no_others():
     output = run(answering("tech"), inbox(5), **LABELS)
     assert saved("team") == ["returns"] * 10 + ["tech"] * 10
     assert output["decided_by"] == {"user": 10, "precedent": 5, "vote": 5}
     assert output["assurance"] == {"verified": 10, "agreed": 5, "unchecked": 5}
-    assert any("for want of an embedding model" in note for note in output["assumptions"])
 
 
-def test_corrections_that_do_not_agree_make_no_precedent():
+def test_corrections_that_do_not_agree_change_no_row():
     rows = inbox(6)
     for row in rows[:6:2]:
         row["Checked team"] = "billing"
     assert "precedent" not in run(answering("tech"), rows, **LABELS)["decided_by"]
 
 
-def test_a_precedent_passes_the_verifier():
+def test_a_changed_row_passes_the_verifier():
     rule = "team != 'returns' or 'stove' not in row['text']"
     run(answering("tech"), inbox(5), invariants=[rule], **LABELS)
     assert saved("team")[8:10] == ["returns", "tech"]
@@ -122,7 +121,7 @@ def test_a_state_that_rests_on_a_corrected_answer_is_named():
     assert any("that they rest on (1)" in note for note in output["assumptions"])
 
 
-def test_labels_show_which_model_to_trust_and_which_to_leave_out():
+def test_labels_show_which_model_to_trust():
     teams = TEAMS["team"]
     rows = [{"n": n, "Checked team": teams[n % 3] if n < 40 else None} for n in range(60)]
     good = answering(lambda row: teams[row["n"] % 3])
@@ -130,8 +129,6 @@ def test_labels_show_which_model_to_trust_and_which_to_leave_out():
     useless = answering(lambda row: teams[(row["n"] + 2) % 3])
     output = run([useless, fair, good], rows, **LABELS)
     assert (output["flagged"], saved("team")) == (0, [teams[n % 3] for n in range(60)])
-    seen = [{row["n"] for call in model.calls for row in call.rows} for model in (useless, good)]
-    assert seen == [{*range(30)}, {*range(60)}]
 
 
 @pytest.mark.parametrize(

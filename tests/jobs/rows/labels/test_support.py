@@ -6,14 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from panels import answering, run, saved
 
-from tachava.jobs.rows.labels.propagation import (
-    CommonTraits,
-    ComparedRow,
-    LabelPropagation,
-    is_plausible_sample,
-)
-from tachava.jobs.rows.labels.similarity import Similarity
+from tachava.jobs.rows.labels.sample_tests import CommonTraits, is_plausible_sample
 
 THINGS = ["kettle", "lamp", "chair", "table", "phone", "clock", "radio", "sofa", "stove", "desk"]
 
@@ -44,12 +39,16 @@ BIASES = {
 
 def turned(labelled, others, unrelated=25):
     """The places in `others` that change, where the models said tech and the labels say legal."""
-    rows = [ComparedRow(text, "tech", "legal", text) for text in labelled]
-    rows += [ComparedRow(f"login trouble {n}", "tech", "tech", str(n)) for n in range(unrelated)]
-    similarity = Similarity([row.text for row in rows])
-    precedents = LabelPropagation(rows, (similarity.to(row.text) for row in rows))
-    targets = enumerate(ComparedRow(text, "tech", "", text) for text in others)
-    return set(precedents.applied(targets, similarity.to, similarity.vector)[0])
+    logins = [f"login trouble {n}\n\n\n" for n in range(unrelated)]
+    groups = ((others, None), (labelled, "legal"), (logins, "tech"))
+    rows = [
+        dict(zip(("text", "sum", "day", "region"), text.split("\n"), strict=True), mine=label)
+        for texts, label in groups
+        for text in texts
+    ]
+    job = {"outputs": {"team": ["legal", "tech"]}, "labels": {"team": "mine"}}
+    run(answering("tech"), rows, {"strategy": "single"}, **job)
+    return {place for place, team in enumerate(saved("team")[: len(others)]) if team == "legal"}
 
 
 @pytest.mark.parametrize("bias", BIASES)
@@ -78,9 +77,8 @@ def test_one_row_unlike_the_labelled_ones_stays_while_the_rest_turn(bias):
 
 def test_a_random_sample_is_seldom_taken_for_a_biased_one():
     rng = random.Random(1)
-    vector = Similarity([]).vector
     draws = ([order(rng) for _ in range(30)] for _ in range(100))
-    assert sum(is_plausible_sample(rows[:6], rows[6:], vector) for rows in draws) >= 96
+    assert sum(is_plausible_sample(rows[:6], rows[6:]) for rows in draws) >= 96
 
 
 @given(st.lists(st.text("ab 019.,'-$\n٣"), min_size=1), st.lists(st.text("abc 1\n")))

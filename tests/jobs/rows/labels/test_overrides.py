@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tachava.jobs.rows.labels.propagation import is_real_gain
+from tachava.jobs.rows.labels.overrides import is_real_gain
 
 COUNTS, ROWS = st.integers(0, 200), st.integers(0, 10**6)
 
