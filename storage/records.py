@@ -99,6 +99,14 @@ class StepRecord:
         return self.ballot.get("tries", self.votes) if self.ballot else self.votes
 
     @property
+    def workers_votes(self) -> dict[str, int]:
+        """The votes without the expert's, which `votes` includes if the expert decided."""
+        if self.decided_by != "expert":
+            return self.votes
+        counts = {action: n - (action == self.action) for action, n in self.votes.items()}
+        return {action: count for action, count in counts.items() if count}
+
+    @property
     def margin(self) -> int:
         """The action's lead over its strongest rival, which is negative if it was outvoted."""
         if not self.votes:

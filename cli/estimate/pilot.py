@@ -1,27 +1,20 @@
-"""Run a pilot: a sample of a job, which stores nothing and has no effect outside."""
+"""Run a job's pilot, and print the forecast."""
 
-import time
 from dataclasses import asdict
 from json import dumps
 from typing import Any
 
-from langgraph.store.memory import InMemoryStore
-
 from ...engine.rules.advice import SUGGESTED_LIMIT
-from ...files.table import Table
-from ...graphs.solver import create_solver
-from ...jobs.rows.checked import decided
+from ...graphs.estimate.forecast import JobEstimate, forecast
+from ...graphs.estimate.pilot import SAMPLE, has_independent_rows, run_pilot
 from ...jobs.rows.domain import Rows
-from ...jobs.tools.domain import Tools
+from ...jobs.rows.table.stored_rows import StoredRows
 from ...models import role_models
-from ...storage.journal import Journal
+from ...storage.connect import open_database
 from .. import flags, jobs, wording
 from ..process import EXIT_CODES, exiting_on_interrupt
 from ..progress import displaying
 from ..terminal import put, say
-from .forecast import JobEstimate, PilotRun, checked_steps, forecast, has_independent_rows
-
-SAMPLE = 20
 
 
 def run(
@@ -29,23 +22,28 @@ def run(
 ) -> int:
     sample = SAMPLE if sample is None else sample
     job = jobs.read_job(None, [file], given, sample, flag="--sample")
-    built: Any = flags.build(models, job.settings)
-    steps = _cut_down(job, sample)
+    built = flags.build(models, job.settings)
     say(f"Running a pilot on {wording.models(models)}")
-    trial = _run_sample(job, built)
-    if len(trial.records) < min(sample, steps):
+    with exiting_on_interrupt("Interrupted."), displaying() as display:
+        trial = run_pilot(job.domain, job.given, built, job.settings, sample, show=display.show)
+    is_rows, usage = isinstance(job.domain, Rows), trial.state["usage"]
+    wanted = StoredRows(trial.journal).contents["count"] if is_rows else len(job.given["steps"])
+    if len(trial.records) < wanted:
         done = wording.count(len(trial.records), "step")
         say(f"The pilot stopped after {done}. {trial.state['reason']}")
     if not trial.records:
         return EXIT_CODES["failed"]
-    if not trial.state["usage"]["calls"]:
+    if not usage["calls"]:
         say("No row of the pilot came to a model, so it tells nothing. Try a larger --sample.")
         return EXIT_CODES["failed"]
-    endpoints, usage = (role_models.RoleModels(built).endpoints(job.settings), trial.state["usage"])
-    # The pilot's own job has lost its goal, and the checks of its later steps.
-    checked = checked_steps(jobs.read_job(None, [file], given)) if job.all_steps else 0
-    found = forecast(job, endpoints, trial, steps, checked)
-    has_expert = role_models.has_expert(endpoints, job.settings.strategy)
+    if has_independent_rows(job.domain) and job.settings.reuse:
+        with open_database(flags.location(None)) as database:
+            found = forecast(trial, database.store)
+    else:
+        # The pilot's own job has lost its goal, and the checks of its later steps.
+        checked = _checked_steps(jobs.read_job(None, [file], given)) if job.all_steps else 0
+        found = forecast(trial, None, job.all_steps, checked)
+    has_expert = role_models.has_expert(trial.endpoints, job.settings.strategy)
     say(f"The pilot took {wording.usage(usage)}.")
     say("Disagreement is not the error rate: it misses every answer on which all are wrong.")
     if isinstance(job.domain, Rows) and job.domain.stages:
@@ -56,42 +54,13 @@ def run(
     return 0
 
 
-def _cut_down(job: jobs.CheckedJob, sample: int) -> int:
-    """Make the job a rehearsal on its sample. Returns the steps of the whole."""
-    domain, steps = job.domain, len(job.all_steps)
-    if isinstance(domain, Rows):
-        steps, domain.dataset.sets_aside = sum(1 for _ in Table(domain.dataset.source).rows()), True
-        for stage in domain.stages:
-            stage.dataset.sets_aside, stage.domain.goal = True, None
-        if has_independent_rows(domain):
-            domain.dataset.stride = max(1, steps // sample)
-    tools = domain.tools if isinstance(domain, Rows) else domain
-    if isinstance(tools, Tools):
-        tools.dry_run = True
-    domain.goal = None  # going back over the steps is no part of a sound run's cost
-    return steps
-
-
-def _run_sample(job: jobs.CheckedJob, models: Any) -> PilotRun:
-    """Run the job. Independent rows go one call at a time, so that the calls can be timed."""
-    settings = job.settings.model_copy(
-        update={"concurrency": 1} if has_independent_rows(job.domain) else {}
-    )
-    store, state = InMemoryStore(), {}
-    solver = create_solver(models, domain=job.domain, settings=settings, store=store)
-    began = time.monotonic()
-    with exiting_on_interrupt("Interrupted."), displaying() as display:
-        keys = ["run_id", "head", "usage", "status", "reason", "memory"]
-        chunks: Any = solver.stream(job.given, stream_mode=["custom", "values"], output_keys=keys)
-        for mode, chunk in chunks:
-            if mode == "values":
-                state |= chunk
-            elif chunk["event"] == "begin":
-                began = time.monotonic()  # reading the file is not part of any row's time
-            else:
-                display.show(chunk)
-    seconds, journal = time.monotonic() - began, Journal(store, state["run_id"])
-    return PilotRun(journal, state, list(decided(journal, state["head"], labelled=False)), seconds)
+def _checked_steps(whole: jobs.CheckedJob) -> int:
+    """How many of a list's first steps lie before a check that fixes every variable."""
+    domain, steps = whole.domain, whole.given["steps"]
+    names = domain._fields.names(domain.start())
+    checks = [(n, step["check"]) for n, step in enumerate(steps, 1) if isinstance(step, dict)]
+    pinned = ((n, domain.pins(own)) for n, own in [*checks, (len(steps), domain.goal)] if own)
+    return max((n for n, own in pinned if "*" in own or own >= names), default=0)
 
 
 def _lines(found: JobEstimate, job: jobs.CheckedJob, has_expert: bool) -> list[str]:

@@ -15,7 +15,7 @@ from ...state.escalation import LEARNED
 from ...state.values import to_json
 from ...storage.records import StepRecord
 from ...storage.texts import unpacked
-from .stored import StoredRun, outputs_of, step_of, workers_votes
+from .stored import StoredRun, outputs_of, step_of
 
 
 class Turn(TypedDict):
@@ -212,7 +212,7 @@ def _workers(record: StepRecord, stands_alone: bool) -> Iterator[Turn]:
     if record.panel and stands_alone:
         return
     ballot, is_sampled = record.ballot or {}, not (record.problem or record.by_user)
-    votes = workers_votes(record) if record.votes else {record.action: 1} if is_sampled else {}
+    votes = record.workers_votes if record.votes else {record.action: 1} if is_sampled else {}
     for action, count in {**ballot.get("tries", {}), **votes}.items():
         speaker = f"{count} workers" if count > 1 else "1 worker"
         yield turn("proposal", speaker, action, ballot.get("reasons", {}).get(action, ""))

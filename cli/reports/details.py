@@ -14,7 +14,7 @@ from ...storage.database import Database
 from ...storage.records import StepRecord
 from .. import wording
 from .accuracy import measurable
-from .stored import StoredRun, step_of, workers_votes
+from .stored import StoredRun, step_of
 from .summary import question_of, request_of, result, stored
 
 SHOWN = 20
@@ -121,7 +121,7 @@ def _against(record: StepRecord) -> list[str]:
         counts = sorted(answers.values(), reverse=True)
         return [f"The vote was split {'-'.join(map(str, counts))}."] if counts[1:] else []
     if record.decided_by == "expert" and record.action in record.votes:
-        votes = workers_votes(record)
+        votes = record.workers_votes
         share = f"{votes.get(record.action, 0)} of {sum(votes.values())}"
         return [f"The expert decided it. Of the workers' votes, {share} gave it."]
     if answers and record.action not in answers:

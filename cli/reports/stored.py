@@ -201,14 +201,6 @@ def respelt(votes: Mapping[str, int], record: StepRecord) -> dict[str, int]:
     return {record.action if assigned(a) == outputs else a: count for a, count in votes.items()}
 
 
-def workers_votes(record: StepRecord) -> dict[str, int]:
-    """A step's votes without the expert's, which the record includes if the expert decided."""
-    if record.decided_by != "expert":
-        return record.votes
-    counts = {action: n - (action == record.action) for action, n in record.votes.items()}
-    return {action: count for action, count in counts.items() if count}
-
-
 def step_of(entry: dict[str, Any]) -> int:
     """The number of the step that an entry of the log is about, or comes before."""
     return entry.get("disputed", entry["step"]) + 1

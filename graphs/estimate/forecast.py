@@ -1,10 +1,12 @@
 """Scales what a pilot measured up to the decisions that the whole job leaves to the models."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
+
+from langgraph.store.base import BaseStore
 
 from ...engine.domain.base import Domain
 from ...engine.loop.role_sampling import turns_heard
@@ -21,29 +23,18 @@ from ...jobs.steps.domain import Instructions
 from ...jobs.steps.wordings import by_wordings
 from ...models import role_models
 from ...models.prices import Price, Tokens
+from ...state.errors import InputError
 from ...state.escalation import LEARNED, LEAST_UNCHECKED_MARGIN, RANGE, ErrorRate, margin_for
 from ...state.profile import common
 from ...state.settings import Settings
 from ...state.tally import expected_samples
-from ...storage.connect import open_database
 from ...storage.journal import Journal
 from ...storage.records import StepRecord
-from .. import flags
-from ..jobs import CheckedJob
-from ..reports.stored import workers_votes
+from .pilot import PilotRun, has_independent_rows
 
 CHARACTERS_A_TOKEN = 4
 
 _UNASKED = {"calls": 0, "cost_usd": 0.0, "input_tokens": 0, "output_tokens": 0}
-
-
-class PilotRun(NamedTuple):
-    """A finished run on a sample of the job."""
-
-    journal: Journal
-    state: Mapping[str, Any]
-    records: list[StepRecord]
-    seconds: float
 
 
 @dataclass(frozen=True)
@@ -99,7 +90,7 @@ class PilotRates:
         """`steps` are those of the whole job, and `panel` counts its members."""
         self._done = [record for record in records if record.decided_by not in LEARNED]
         self._usage, self._seconds, self._sharing = usage, seconds, sharing
-        votes = [workers_votes(record) or {"": 1} for record in self._done]
+        votes = [record.workers_votes or {"": 1} for record in self._done]
         self._samples = sum(sum(vote.values()) for vote in votes)
         against = self._samples - sum(max(vote.values()) for vote in votes)
         rate = ErrorRate(against, self._samples)
@@ -160,20 +151,22 @@ class PilotRates:
         return (fixed * more_calls + rest * more_samples) / (fixed + rest) if rest else more_calls
 
 
-def has_independent_rows(domain: Domain[Any]) -> bool:
-    """Whether a job has rows that are decided side by side."""
-    return isinstance(domain, Rows) and domain.dataset.is_independent
-
-
 def forecast(
-    job: CheckedJob,
-    endpoints: role_models.EndpointsByRole,
-    trial: PilotRun,
-    steps: int,
-    checked: int,
+    trial: PilotRun, store: BaseStore | None = None, all_steps: Sequence[str] = (), checked: int = 0
 ) -> JobEstimate:
-    """Scale a pilot up to `steps`, of which a check can confirm a rule on the first `checked`."""
-    domain, settings, strategy = job.domain, job.settings, job.settings.strategy
+    """Scale a pilot up to the whole job. Raises `InputError` if the pilot tells nothing.
+
+    `store` holds the earlier runs whose decisions the job would reuse. A list has `all_steps`, of
+    which a check can confirm a rule on the first `checked`.
+    """
+    if not trial.records:
+        raise InputError(f"The pilot did no step. {trial.state['reason']}")
+    if not trial.state["usage"]["calls"]:
+        raise InputError("No row of the pilot came to a model. Try a larger sample.")
+    domain, settings, endpoints = trial.domain, trial.settings, trial.endpoints
+    strategy, steps = settings.strategy, len(all_steps)
+    if isinstance(domain, Rows):
+        steps = StoredRows(trial.journal).contents["total"]
     if isinstance(domain, Rows) and domain.stages:
         return _scaled(trial, settings, steps)
     sharing, slots, repeated, remembered = None, 1, 0, 0
@@ -182,7 +175,7 @@ def forecast(
         sharing = _sharing(domain.dataset, settings, endpoints, trial)
         slots = 1 if all(model.serial for model in endpoints["worker"]) else settings.concurrency
         if strategy == "tac":
-            repeated, remembered = _known(domain.dataset, settings, endpoints, trial, steps)
+            repeated, remembered = _known(domain.dataset, trial, store, steps)
     panel = len(role_models.panel_of(endpoints)) * role_models.has_panel(endpoints, strategy)
     usage = trial.state["usage"]
     pilot = PilotRates(trial.records, usage, trial.seconds, settings, steps, panel, sharing)
@@ -206,7 +199,8 @@ def forecast(
             round(found.calls * more), round(found.expert_calls), cost, found.seconds * more
         )
 
-    expected, *others = _outlooks(job, steps - repeated - remembered, checked).items()
+    left = steps - repeated - remembered
+    expected, *others = _outlooks(domain, settings, all_steps, left, checked).items()
     found, otherwise = spend(expected[1]), {name: spend(left) for name, left in others}
     seconds = found.seconds / max(1, min(slots, found.calls))
     return JobEstimate(
@@ -249,12 +243,13 @@ def _scaled(trial: PilotRun, settings: Settings, steps: int) -> JobEstimate:
     )
 
 
-def _outlooks(job: CheckedJob, decisions: int, checked: int) -> dict[str, Outlook]:
+def _outlooks(
+    domain: Domain[Any], settings: Settings, all_steps: Sequence[str], decisions: int, checked: int
+) -> dict[str, Outlook]:
     """The decisions that are left to the models for each way that learning may go.
 
     The likeliest comes first: rules for wordings mostly hold, and most rows take judgement.
     """
-    domain, settings = job.domain, job.settings
     found: dict[str, Outlook | None] = {"no_rules": Outlook(decisions)}
     if settings.strategy == "tac" and isinstance(domain, Rows):
         if domain.dataset.stands_alone:
@@ -262,21 +257,12 @@ def _outlooks(job: CheckedJob, decisions: int, checked: int) -> dict[str, Outloo
             found["student"] = by_student(decisions, domain.dataset, settings)
     elif settings.strategy == "tac" and isinstance(domain, Instructions):
         allowed = decisions if settings.max_disagreement else checked * (settings.max_repairs != 0)
-        if left := by_wordings(job.all_steps[:allowed], settings):
+        if left := by_wordings(all_steps[:allowed], settings):
             rest = decisions - allowed
             found = {"with_rules": left._replace(decisions=left.decisions + rest), **found}
         if allowed < decisions:
-            found["rules"] = by_wordings(job.all_steps, settings)
+            found["rules"] = by_wordings(all_steps, settings)
     return {name: left for name, left in found.items() if left}
-
-
-def checked_steps(whole: CheckedJob) -> int:
-    """How many of a list's first steps lie before a check that fixes every variable."""
-    domain, steps = whole.domain, whole.given["steps"]
-    names = domain._fields.names(domain.start())
-    checks = [(n, step["check"]) for n, step in enumerate(steps, 1) if isinstance(step, dict)]
-    pinned = ((n, domain.pins(own)) for n, own in [*checks, (len(steps), domain.goal)] if own)
-    return max((n for n, own in pinned if "*" in own or own >= names), default=0)
 
 
 def _sharing(
@@ -299,11 +285,7 @@ def _sharing(
 
 
 def _known(
-    dataset: RowSet,
-    settings: Settings,
-    endpoints: role_models.EndpointsByRole,
-    trial: PilotRun,
-    steps: int,
+    dataset: RowSet, trial: PilotRun, store: BaseStore | None, steps: int
 ) -> tuple[int, int]:
     """The rows that repeat an earlier one, and the others that an earlier run has decided.
 
@@ -311,9 +293,9 @@ def _known(
     """
     job = DecisionCache(trial.journal, trial.state["run_id"]).jobs[-1]
     keys = {key_of(job, text) for text in dataset.identities_in_file()}
-    if not (settings.reuse and all(m.is_named for models in endpoints.values() for m in models)):
+    are_named = all(model.is_named for models in trial.endpoints.values() for model in models)
+    if store is None or not (trial.settings.reuse and are_named):
         return steps - len(keys), 0
-    with open_database(flags.location(None)) as database:
-        cache, left = DecisionCache(database.journal(trial.state["run_id"]), ""), iter(keys)
-        chunks = iter(lambda: [*islice(left, 500)], [])
-        return steps - len(keys), sum(len(cache.get(chunk, everywhere=True)) for chunk in chunks)
+    cache, left = DecisionCache(Journal(store, trial.state["run_id"]), ""), iter(keys)
+    chunks = iter(lambda: [*islice(left, 500)], [])
+    return steps - len(keys), sum(len(cache.get(chunk, everywhere=True)) for chunk in chunks)

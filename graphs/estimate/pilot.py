@@ -1,0 +1,99 @@
+"""Run a pilot: a sample of a job, which stores nothing and has no effect outside."""
+
+import copy
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain_core.messages import SystemMessage
+from langgraph.store.memory import InMemoryStore
+
+from ...engine.domain.base import Domain
+from ...files.table import Table
+from ...jobs.rows.checked import decided
+from ...jobs.rows.domain import Rows
+from ...jobs.tools.domain import Tools
+from ...models.role_models import EndpointsByRole, ModelChoice, RoleModels
+from ...state.settings import Settings
+from ...storage.journal import Journal
+from ...storage.records import StepRecord
+from ..solver import create_solver
+
+SAMPLE = 20
+
+
+@dataclass(frozen=True)
+class PilotRun:
+    """A finished run on a sample of the job."""
+
+    domain: Domain[Any]  # cut down to the sample
+    settings: Settings
+    endpoints: EndpointsByRole
+    journal: Journal
+    state: Mapping[str, Any]
+    records: list[StepRecord]
+    seconds: float
+
+
+def run_pilot(
+    domain: Domain[Any],
+    given: Mapping[str, Any],
+    model: ModelChoice | None,
+    settings: Settings,
+    sample: int = SAMPLE,
+    *,
+    system_prompt: str | SystemMessage | None = None,
+    show: Callable[[dict[str, Any]], None] = lambda _: None,
+) -> PilotRun:
+    """Run `sample` rows of a job, or the steps that are `given`. `show` gets each event.
+
+    Independent rows go one call at a time, so that the calls can be timed.
+    """
+    domain, store, state = _rehearsal(domain, sample), InMemoryStore(), {}
+    own = settings.model_copy(update={"concurrency": 1} if has_independent_rows(domain) else {})
+    solver = create_solver(
+        model, system_prompt=system_prompt, domain=domain, settings=own, store=store
+    )
+    began, keys = time.monotonic(), ["run_id", "head", "usage", "status", "reason", "memory"]
+    chunks: Any = solver.stream(given, stream_mode=["custom", "values"], output_keys=keys)
+    for mode, chunk in chunks:
+        if mode == "values":
+            state |= chunk
+        elif chunk["event"] == "begin":
+            began = time.monotonic()  # reading the file is not part of any row's time
+        else:
+            show(chunk)
+    seconds, journal = time.monotonic() - began, Journal(store, state["run_id"])
+    records = list(decided(journal, state["head"], labelled=False))
+    endpoints = RoleModels(model).endpoints(settings)
+    return PilotRun(domain, settings, endpoints, journal, state, records, seconds)
+
+
+def has_independent_rows(domain: Domain[Any]) -> bool:
+    """Whether a job has rows that are decided side by side."""
+    return isinstance(domain, Rows) and domain.dataset.is_independent
+
+
+def _rehearsal(whole: Domain[Any], sample: int) -> Domain[Any]:
+    """A copy of the job that changes nothing, and goes on past an unresolved row."""
+    domain = copy.copy(whole)
+    domain.goal = None  # going back over the steps is no part of a sound run's cost
+    if isinstance(domain, Tools):
+        domain.dry_run = True
+    if isinstance(domain, Rows):
+        dataset = replace(domain.dataset, sets_aside=True, save_as=None, limit=sample, results={})
+        if dataset.is_independent:
+            dataset.stride = max(1, sum(1 for _ in Table(dataset.source).rows()) // sample)
+        domain.dataset = dataset
+        domain.stages = [replace(s, domain=_stage_rehearsal(s.domain)) for s in domain.stages]
+        if domain.tools is not None:
+            domain.tools = copy.copy(domain.tools)
+            domain.tools.dry_run = True
+    return domain
+
+
+def _stage_rehearsal(whole: Rows) -> Rows:
+    domain = copy.copy(whole)
+    domain.goal, domain.dataset = None, replace(whole.dataset, sets_aside=True)
+    return domain
