@@ -35,7 +35,7 @@ from .reported import (
 # The keys of a task file.
 ROW_KEYS = (
     *("for_each", "outputs", "independent", "on_unresolved", "data", "labels", "use"),
-    *("stages", "where"),
+    *("labels_from", "stages", "where"),
 )
 KEYS = (
     "task",

@@ -80,7 +80,7 @@ def _in_stage(part: StoredRun, number: int, domain: Rows) -> Iterator[dict[str, 
         return
     stage = domain.stages[part.stage]
     own = decision(part, part.rows.index(number - 1) + 1, stage.domain)
-    own["turns"] += _propagated_turns(part, own["step"])
+    own["turns"] += _label_model_turns(part, own["step"])
     if own["turns"]:
         vote = {"title": part.prefix + stage.task, "step": number, "kind": "stage"}
         yield {**vote, "decided": False, "situation": own["situation"], "turns": own["turns"]}
@@ -224,15 +224,14 @@ def _how(record: StepRecord) -> str:
         return "The user gave this action."
     if record.decided_by == "expert":
         kept = " An output on which a whole panel agrees keeps its value." * has_several
-        return f"The workers did not settle it, so the expert's answer stands.{kept}"
+        return f"The workers left it in doubt, so the expert's answer stands.{kept}"
     if record.panel:
         share = f"{record.votes.get(record.action, 0)} of {len(record.panel)} models gave it"
-        weighed = " Their weights decided." * (record.margin <= 0)
-        return f"{share}{', on the output with the closest vote' * has_several}.{weighed}"
+        return f"{share}{', on the output with the closest vote' * has_several}."
     return f"It led by {record.margin}." if record.votes else "One sample, with no vote."
 
 
-def _propagated_turns(run: StoredRun, number: int) -> Iterator[Turn]:
+def _label_model_turns(run: StoredRun, number: int) -> Iterator[Turn]:
     """The correction that the user's labels on similar rows made to this row, if any."""
     if corrected := run.precedents(number):
         found = outputs_of(run.as_given(number).outputs)
@@ -243,7 +242,7 @@ def _propagated_turns(run: StoredRun, number: int) -> Iterator[Turn]:
 
 
 def _label_turns(run: StoredRun, number: int) -> Iterator[Turn]:
-    yield from _propagated_turns(run, number)
+    yield from _label_model_turns(run, number)
     if own := run.labels.given.get(number - 1):
         found = outputs_of(run.as_given(number).outputs)
         was = assignments(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...engine.domain.base import Domain
+from ...jobs.rows.labels.quality import SURE
 from ...jobs.rows.student.policy import described
 from ...sandbox.inspection import assignments
 from ...state.rules import Rule
@@ -107,6 +108,8 @@ def _doubts(run: StoredRun, number: int, record: StepRecord, dissent: Dissent) -
         was = assignments({name: answer for name, (answer, _) in offered})
         return [f"The models gave `{was}`, which your labels correct on rows like this one."]
     doubts = [f"Assumes: {assumption}" for assumption in record.assumptions]
+    if (sure := record.confidence) is not None and sure < SURE:
+        doubts.append(f"By your labels, it is right with a probability of {sure:.0%}.")
     if dissent:
         doubts += dissent.get((number, record.action), ())
     if record.panel:

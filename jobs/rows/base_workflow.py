@@ -21,6 +21,7 @@ from .checked import CheckedFile, checked_rows, problems
 from .deciding import details
 from .deciding.breaker import Breaker
 from .deciding.cache import DecisionCache
+from .labels.borrowed import borrow
 from .labels.index import LabelIndex
 from .labels.refit import refit
 from .pauses import LONGEST_PROBLEM, RowPauses, models_of, terms_of
@@ -83,6 +84,9 @@ class RowWorkflow(Workflow):
             root["check"] = None
         given = dict(self.dataset.labels())
         labels = Labels(contents["outputs"], self.dataset.stands_alone, given, list(given))
+        if self.dataset.labels_from:
+            labels.borrowed, notes = borrow(self.dataset, self.run.journal)
+            root["caveats"] += notes
         labels.save(self.run.journal)
 
     def prepare(self, working: WorkingState) -> None:

@@ -7,6 +7,7 @@ from ...files.export import guarded
 from ...files.table import Layout
 from ...state import values
 from ...storage.records import Source
+from .labels.quality import SURE
 from .output_details import OutputDetails
 
 # The colours of rows in a workbook, and the stronger ones of the outputs that are the cause.
@@ -68,16 +69,17 @@ def _place(source: Source, texts: Mapping[str, str]) -> str:
 def row_colour(row: Mapping[str, Any]) -> str | None:
     """The colour of one of `checked_rows`, or None if nothing speaks against the row."""
     colours = {"flagged": FLAGGED, "pending": PENDING, "unchecked": DOUBTFUL, "verified": None}
-    is_divided = len(row["votes"]) > 1 or any(map(_is_divided, row["details"].values()))
-    return colours.get(row["assurance"], DOUBTFUL if is_divided else None)
+    is_doubtful = len(row["votes"]) > 1 or any(map(_is_doubtful, row["details"].values()))
+    return colours.get(row["assurance"], DOUBTFUL if is_doubtful else None)
 
 
 def output_colour(details: OutputDetails) -> str | None:
     """The colour by which an output stands out from a row that has a colour."""
     if details["assurance"] == "flagged":
         return FLAGGED_OUTPUT
-    return DOUBTFUL_OUTPUT if details["assurance"] == "unchecked" or _is_divided(details) else None
+    return DOUBTFUL_OUTPUT if details["assurance"] == "unchecked" or _is_doubtful(details) else None
 
 
-def _is_divided(details: OutputDetails) -> bool:
-    return details["assurance"] != "verified" and details["support"] not in (None, 1)
+def _is_doubtful(details: OutputDetails) -> bool:
+    is_unsure = (details["confidence"] or 1) < SURE
+    return details["assurance"] != "verified" and (is_unsure or details["support"] not in (None, 1))

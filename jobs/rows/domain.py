@@ -28,6 +28,7 @@ from ..steps.domain import Instructions, VariableFields, broken_invariants
 from ..steps.misreading import omitted_number
 from . import comparison, domain_spec
 from .checked import CheckedFile
+from .labels.borrowed import label_sources
 from .output_specs import outputs_of
 from .prompts import RowFormat
 from .shapes import is_model
@@ -121,6 +122,9 @@ class Rows(Domain[RowBelief]):
             working directory.
         labels: For each output, the column that holds the user's own answers. No model sees that
             column. Defaults to `None`.
+        labels_from: A list of other places that hold labels: tables, each given like `for_each`,
+            and earlier runs, as `"run:ID"`. They teach, and answer identical rows. Defaults to
+            `None`.
         use: The only columns that models see. Defaults to `None`, for all.
         stages: Several jobs over the same rows, each a mapping of such arguments with its own
             `task`. A stage reads the outputs of those before it as columns, and does the rows for
@@ -178,6 +182,7 @@ class Rows(Domain[RowBelief]):
         save_as: str | os.PathLike[str] | None = None,
         folder: str | os.PathLike[str] = "",
         labels: Mapping[str, str] | None = None,
+        labels_from: File | Sequence[File] | None = None,
         use: Sequence[str] | None = None,
         stages: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
@@ -190,6 +195,10 @@ class Rows(Domain[RowBelief]):
                 raise InputError(
                     "With stages, outputs, state, invariants and goal belong in a stage, and there "
                     "are no tools."
+                )
+            if labels_from is not None:
+                raise InputError(
+                    "A job in stages takes no labels_from. Give it labels in its file."
                 )
             shared = {"use": use, "data": data, "independent": independent}
             shared["on_unresolved"] = on_unresolved
@@ -226,6 +235,7 @@ class Rows(Domain[RowBelief]):
             model=outputs if is_model(outputs) else None,
             has_tools=tools is not None,
             has_stages=bool(self.stages),
+            labels_from=label_sources(labels_from, folder),
         )
         self._check_names()
         self._check_save_as()
@@ -253,9 +263,8 @@ class Rows(Domain[RowBelief]):
         dataset = self.dataset
         if not (path := dataset.save_as):
             return
-        inputs = [
-            s.file for s in (dataset.source, *dataset.data.values()) if isinstance(s, TableSource)
-        ]
+        sources = (dataset.source, *dataset.data.values(), *dataset.labels_from)
+        inputs = [source.file for source in sources if isinstance(source, TableSource)]
         if fault := why_not(path, EXPORT, inputs):
             raise InputError(
                 f"save_as cannot be {path}: {fault}. Name another file in a folder that exists."

@@ -34,6 +34,7 @@ def code_section(keys: dict[str, Node]) -> dict[str, Any]:
 def rows_section(keys: dict[str, Node], *, is_stage: bool = False) -> dict[str, Any]:
     """Read the keys of a job over rows, apart from its stages, which are task files themselves."""
     from ...files.source import source_of
+    from ..rows.labels.borrowed import label_sources
     from ..rows.output_specs import outputs_of
     from ..rows.table.columns import label_columns, used_columns
 
@@ -52,6 +53,9 @@ def rows_section(keys: dict[str, Node], *, is_stage: bool = False) -> dict[str, 
     if "for_each" in keys:
         with _on_line(keys["for_each"].line):
             source_of(found["for_each"], "for_each", "")
+    if "labels_from" in keys:
+        with _on_line(keys["labels_from"].line):
+            label_sources(found["labels_from"], "")
     is_model = bool(re.fullmatch(r"[\w./-]+:\w+", str(found.get("outputs"))))
     for key in ({"data"} if is_model else {"data", "outputs"}) & keys.keys():
         for name, (label, entry) in mapping_of(keys[key], key).items():

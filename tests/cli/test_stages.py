@@ -183,7 +183,7 @@ def test_a_precedent_in_a_stage_is_shown_and_sends_its_row_on(job, cli, data, wr
     cli("resume", "r")
     assert checked("team", "topic", "decided_by")[9] == ("billing", "refund", "precedent")
     assert "your labels" in cli("show", "r").stdout
-    assert "Precedent" in cli("show", "r", "--step", 10).stdout
+    assert "Label model" in cli("show", "r", "--step", 10).stdout
 
 
 def test_a_pilot_in_which_no_row_meets_the_condition_says_so(job, cli):

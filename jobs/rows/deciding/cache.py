@@ -1,7 +1,7 @@
 """The decision cache: a row that was decided before, in this run or in another, is not paid for.
 
-It holds only what the models or the user decided, and never the answer of a shortcut or of label
-propagation. A row that it answers counts as decided by "memory".
+It holds only what the models or the user decided, and never the answer of a shortcut or of the
+label model. A row that it answers counts as decided by "memory".
 
 Each decision is stored in the journal of the run that made it, and is deleted with that run. Runs
 share only an index from a row's key to a run's id.

@@ -21,6 +21,7 @@ from ....state.escalation import LEAST_UNCHECKED_MARGIN
 from ..checked import decided
 from ..labels.index import FEWEST_TAUGHT, LabelIndex
 from ..labels.overrides import ENOUGH_LABELS
+from ..labels.quality import SURE
 from ..labels.votes import (
     EXPERT,
     WORKERS,
@@ -42,8 +43,10 @@ from .prefetch import Prefetch
 # The most labelled rows that are asked about first, and the rows after which models that give no
 # answer are left to the job's own limits on spending.
 MOST_ROWS, TRIED_ROWS = 500, 8
-# The share of the rows that go to the expert at most, and the confidence from which none does.
-EXPERT_SHARE, SURE_ENOUGH = 0.42, 0.9
+# Beyond these, borrowed rows may at most double the cost of a job.
+ALWAYS_ASKED = 100
+# The share of the rows that go to the expert, unless fewer are in doubt.
+EXPERT_SHARE = 0.42
 
 
 class ExpertGate:
@@ -61,7 +64,7 @@ class ExpertGate:
             for row, found in zip(fit.rows, fit.model.held_out, strict=True):
                 self._held_out[row] = self._held_out.get(row, 1.0) * max(found.values())
         known = [*self._held_out.values()] or [0.0]
-        self._least = min(SURE_ENOUGH, float(np.quantile(known, EXPERT_SHARE)))
+        self._least = min(SURE, float(np.quantile(known, EXPERT_SHARE)))
 
     def wants(self, row: int, votes: RowVotes) -> bool:
         """Whether a row is worth the expert. Where labels cannot tell, a split vote is."""
@@ -98,7 +101,8 @@ def ask_labelled_first(
         for row in wanted
         if not dataset.why_unread(row) and fitting.fits(dataset, row, cases.context, run)
     )
-    if not (keys := {row: index.key(row) for row in islice(whole, MOST_ROWS)}):
+    most = min(MOST_ROWS, max(ALWAYS_ASKED, dataset.count))
+    if not (keys := {row: index.key(row) for row in islice(whole, most)}):
         return None
 
     stored, job = early_votes(run.journal), cache.job if cache else cases.context

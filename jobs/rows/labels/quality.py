@@ -12,7 +12,7 @@ from ....storage.records import StepRecord
 PICKED_SHARE = 0.4
 CONFIDENCE = 0.95
 # The confidence below which a row is worth a look.
-DOUBTFUL = 0.9
+SURE = 0.9
 
 
 class ReviewSample(NamedTuple):
@@ -57,7 +57,7 @@ def doubt(record: StepRecord, level: Assurance | None) -> tuple[float, str] | No
     if record.problem:
         return 0, f"flagged: {record.problem}"
     if (sure := record.confidence) is not None:
-        return (1 + sure, f"doubtful: {sure:.0%} confidence") if sure < DOUBTFUL else None
+        return (1 + sure, f"doubtful: {sure:.0%} confidence") if sure < SURE else None
     if record.audit:
         return 1, "doubtful: the expert differed"
     if record.decided_by == "precedent":

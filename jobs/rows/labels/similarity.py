@@ -1,6 +1,7 @@
 """Measures how alike rows are, by the runs of characters that they share. Any language will do."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +19,10 @@ class Similarity:
         # Slow to import, and most runs have no labels.
         from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 
-        self._counter = HashingVectorizer(
-            analyzer="char_wb", ngram_range=(3, 5), alternate_sign=False, norm=None
-        )
+        plain: dict[str, Any] = {"alternate_sign": False, "norm": None}  # counts, to be weighted
+        self._counter = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 5), **plain)
         counts = self._counter.transform([text[:LONGEST] for text in (*known, *others)])
-        self._weights = TfidfTransformer(sublinear_tf=True).fit(counts)
+        self._weights: Any = TfidfTransformer(sublinear_tf=True).fit(counts)
         self._known = self._weights.transform(counts[: len(known)]).T.tocsr()
 
     def to(self, texts: Sequence[str]) -> np.ndarray:

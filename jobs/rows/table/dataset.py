@@ -24,7 +24,7 @@ from ..outputs import Output, accepted
 from . import columns, documents
 from .documents import Excerpt
 from .lookups import Lookup, narrowed
-from .stored_rows import StoredRows, layouts_of, padded, shown_cells
+from .stored_rows import NamedCells, StoredRows, layouts_of, named_cells, padded, shown_cells
 
 # The running `variables`, the index `at` of the next row, and the outputs `out` of the last one.
 # Under `written` are those outputs that a validator has changed, as they were before, and under
@@ -60,6 +60,7 @@ class RowSet:
     model: type[BaseModel] | None  # that the outputs must make
     has_tools: bool
     has_stages: bool
+    labels_from: Sequence[Records] = ()  # tables, and runs as "run:ID"
     stride: int = 1  # a pilot takes every so many rows
     excerpt: Excerpt | None = None  # what models see of one row's document, in place of it all
     results: dict[str, CheckedFile] = field(default_factory=dict)  # by run; all copies share it
@@ -72,9 +73,7 @@ class RowSet:
             lambda name: values.with_floats(self._lookup(name).records)
         )
         self._used_row = lru_cache(maxsize=1024)(partial(self._row, use=self.use))
-        self._cells = lru_cache(maxsize=1024)(
-            lambda index: self._written(stored.cells(index), stored.shown(index))
-        )
+        self._cells = lru_cache(maxsize=1024)(lambda index: self._written(stored.named(index)))
         self._literal = lru_cache(maxsize=1024)(lambda i: columns.row_literal(self._cells(i)))
         self.searched = lru_cache(maxsize=32)(self._searched)
 
@@ -310,7 +309,9 @@ class RowSet:
         """The `identity` of every row of the file, whatever the limit."""
         layout = self.stored.contents["layout"]
         for cells in Table(self.source).rows():
-            own = self._written(padded(cells, layout), shown_cells(cells, layout))
+            own = self._written(
+                named_cells(padded(cells, layout), shown_cells(cells, layout), layout)
+            )
             yield _identity(columns.row_literal(own), own)
 
     def words(self, index: int, *, without_keys: bool = False) -> str:
@@ -341,7 +342,7 @@ class RowSet:
     ) -> dict[str, Any]:
         """The row and the tables, as far as the code reads them. A check sees beyond `use`."""
         names, scope = inspection.reads(code), {}
-        if "row" in names and 0 <= index < self.count:
+        if "row" in names and 0 <= index < self.count + self.stored.contents.get("borrowed", 0):
             sees_all = is_check and self.use
             scope["row"] = self._row(index, None) if sees_all else self._used_row(index)
         tables = {name: self._lookup(name) for name in self.data.keys() & names}
@@ -413,13 +414,17 @@ class RowSet:
         return values.dump(belief["out"])
 
     def _row(self, index: int, use: list[str] | None) -> dict[str, Any]:
-        layout = self.stored.contents["layout"]
-        return self._narrowed(record_of(self.stored.cells(index), layout), use)
+        if index < self.count:  # quicker, for jobs whose rows no model sees
+            row = record_of(self.stored.cells(index), self.stored.contents["layout"])
+        else:
+            row = {
+                n: value_of(cell, form) for n, (cell, _, form) in self.stored.named(index).items()
+            }
+        return self._narrowed(row, use)
 
-    def _written(self, cells: list[str], texts: list[str]) -> dict[str, columns.Cell]:
-        layout = self.stored.contents["layout"]
-        found = map(columns.cell_of, cells, texts, layout["forms"])
-        return self._narrowed(dict(zip(layout["names"], found, strict=True)), self.use)
+    def _written(self, cells: NamedCells) -> dict[str, columns.Cell]:
+        found = {name: columns.cell_of(*cell) for name, cell in cells.items()}
+        return self._narrowed(found, self.use)
 
     def _narrowed(self, row: dict[str, Any], use: list[str] | None) -> dict[str, Any]:
         if use or self.label_columns:

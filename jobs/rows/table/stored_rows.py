@@ -16,6 +16,9 @@ from ....storage.journal import Journal
 
 _CHUNK = 128
 
+# A row by its columns' names. Each cell is as it is stored, as the user sees it, and its form.
+NamedCells = dict[str, list[str]]
+
 
 class Contents(TypedDict):
     """What is known of a job's rows once they have all been read."""
@@ -32,6 +35,7 @@ class Contents(TypedDict):
     from_text: NotRequired[list[str]]  # those whose values must stand in the row's text
     documents: NotRequired[bool]  # the rows are files, each with its text
     has_figures: NotRequired[bool]  # code would have numbers or dates to work on
+    borrowed: NotRequired[int]  # the labelled rows from elsewhere
     numbers: NotRequired[list[int]]  # of a stage's rows, in the file
 
 
@@ -51,6 +55,7 @@ class StoredRows:
         self._kinds = lru_cache(maxsize=2)(lambda number: journal.read(f"kinds-{number}"))
         self._shown = lru_cache(maxsize=16)(lambda number: journal.get(f"shown-{number}"))
         self._documents = lru_cache(maxsize=16)(lambda number: journal.get(f"documents-{number}"))
+        self._borrowed = lru_cache(maxsize=16)(lambda number: journal.read(f"borrowed-{number}"))
 
     def store_rows(self, rows: Iterable[tuple[list[str], str]]) -> int:
         """Each row's cells, and a letter for the type of each if the file tells those."""
@@ -78,6 +83,13 @@ class StoredRows:
             count += len(chunk)
         return count
 
+    def store_borrowed(self, rows: list[NamedCells]) -> None:
+        """Labelled rows from elsewhere, whose indexes follow those of the job's own."""
+        for first in range(0, len(rows), _CHUNK):
+            self._journal.set(f"borrowed-{first // _CHUNK}", rows[first : first + _CHUNK])
+        self.contents["borrowed"] = len(rows)
+        self.store_contents(self.contents)
+
     def store_table(self, name: str, rows: list[list[str]]) -> None:
         self._journal.set(f"table-{name}", rows)
 
@@ -87,6 +99,16 @@ class StoredRows:
     @cached_property
     def contents(self) -> Contents:
         return self._journal.read("sheet")
+
+    @property
+    def exists(self) -> bool:
+        return self._journal.get("sheet") is not None
+
+    def named(self, index: int) -> NamedCells:
+        """A row of the job's own, or a borrowed one."""
+        if (place := index - self.contents["count"]) >= 0:
+            return self._borrowed(place // _CHUNK)[place % _CHUNK]
+        return named_cells(self.cells(index), self.shown(index), self.contents["layout"])
 
     def cells(self, index: int) -> list[str]:
         return padded(self._chunk(index // _CHUNK)[index % _CHUNK], self.contents["layout"])
@@ -99,7 +121,8 @@ class StoredRows:
         return shown_cells(cells, self.contents["layout"])
 
     def document(self, index: int) -> StoredDocument:
-        chunk = self._documents(index // _CHUNK) if self.contents.get("documents") else None
+        is_own_file = self.contents.get("documents") and index < self.contents["count"]
+        chunk = self._documents(index // _CHUNK) if is_own_file else None
         return chunk[index % _CHUNK] if chunk else {"pages": [], "images": []}
 
     def images(self, keys: Iterable[str]) -> list[Block]:
@@ -125,6 +148,11 @@ class StoredRows:
 def layouts_of(contents: Contents) -> list[Layout]:
     """The layout of the rows, and that of each table."""
     return [contents["layout"], *contents["tables"].values()]
+
+
+def named_cells(cells: list[str], texts: list[str], layout: Layout) -> NamedCells:
+    named = zip(layout["names"], cells, texts, layout["forms"], strict=True)
+    return {name: [str(cell), text, form] for name, cell, text, form in named}
 
 
 def shown_cells(cells: list[str], layout: Layout) -> list[str]:

@@ -134,7 +134,7 @@ def test_a_precedent_is_explained_exported_and_never_taught(
     first = shown()["steps"][0]
     assert (first["step"], first["tier"], first["action"]) == (7, "precedent", "team = 'y'")
     assert "The models gave `team = 'x'`" in first["doubts"][0]
-    assert replay(7)[-1][:2] == ("Precedent", "team = 'y'")
+    assert replay(7)[-1][:2] == ("Label model", "team = 'y'")
     assert command("export", "r").stdout == "team = 'y'\n" * 7
     assert page("timeline").endswith("1 precedent 6 user")
     assert "The run 0 6 0.0% The run, with precedents from the other labels 6 6" in page("accuracy")

@@ -281,21 +281,28 @@ def test_duplicates_that_conflict_are_named_and_neither_is_taken(start, sheet, c
     assert "'tech' on line 2 and 'billing' on line 4" in said and labelled() == truths([second])
 
 
-def test_an_overwritten_answer_is_a_correction_and_one_changed_by_a_precedent_is_not(
+def test_an_overwritten_answer_is_a_correction_and_one_changed_by_other_labels_is_not(
     start, sheet, cli, labelled
 ):
     start()
     rows = sheet()
     refunds = [row | {"team": "billing"} for row in rows if "refund" in row["text"]][:7]
+    refunds += [row | {FIX: "ok"} for row in rows if "login" in row["text"]][:3]
     save([*refunds, *(row for row in rows if int(row["row"]) not in truths(refunds))])
     said = cli("review", "r", "-f", "s.csv").stderr
-    assert "7 rows corrected, and 3 other rows" in said and "overstates" in said
+    assert "7 rows corrected, and 3 other rows" in said
     later = sheet(name="t.csv")
     cli("review", "r", "-f", "s.csv")
     assert labelled() == truths(refunds)
     back = next(row for row in later if "refund" in row["text"])
     cli("review", "r", "-f", save([back | {"team": "tech"}]))
     assert labelled()[int(back["row"])] == {"team": "tech"}
+
+
+def test_corrections_alone_are_said_to_overstate_the_error(start, sheet, cli):
+    start(9)
+    refund = next(row for row in sheet() if "refund" in row["text"])
+    assert "overstates" in cli("review", "r", "-f", save([refund | {FIX: "billing"}])).stderr
 
 
 def test_a_sheet_of_another_run_or_sorted_apart_is_refused(start, sheet, cli, labelled):

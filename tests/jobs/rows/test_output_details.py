@@ -52,8 +52,8 @@ def first(*records, **options):
     return next(checked_rows(*stored(*records, **options)))
 
 
-def bare(assurance, confidence=None, **more):
-    return {"assurance": assurance, "confidence": confidence, "source": None, **more}
+def bare(assurance, support=None, **more):
+    return {"assurance": assurance, "confidence": None, "support": support, "source": None, **more}
 
 
 def test_an_output_is_agreed_in_a_row_that_is_flagged():
@@ -73,7 +73,7 @@ def test_the_rows_own_record_holds_where_an_output_has_none():
     ]
 
 
-def test_free_text_has_no_confidence():
+def test_free_text_has_no_support():
     row = first(whole(tags={"won": 0, "cast": 0, "agreed": False}))
     assert row["details"]["tags"] == bare("unchecked")
 

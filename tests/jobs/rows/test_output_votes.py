@@ -30,7 +30,7 @@ def test_shuffled_tags_beside_a_free_text_are_agreed_in_three_calls():
     found = extract(model, "My card", {"tags": SET, "why": {"type": "text"}}, NO_REVIEW)
     assert (found.row["assurance"], found.values["tags"], len(model.calls)) == ("agreed", TAGS, 3)
     assert found.assurances == {"tags": "agreed", "why": "unchecked"}
-    assert (found.details["tags"]["confidence"], found.details["why"]["confidence"]) == (1, None)
+    assert (found.details["tags"]["support"], found.details["why"]["support"]) == (1, None)
 
 
 def test_free_text_comes_from_a_sample_that_backs_the_winning_value():
@@ -38,7 +38,7 @@ def test_free_text_comes_from_a_sample_that_backs_the_winning_value():
     model = cycling(*({"kind": kind, "why": why} for kind, why in answers))
     found = extract(model, "?", {"kind": ["a", "b"], "why": "text"})
     assert found.values["kind"] == "a" and found.values["why"].startswith("It is a")
-    assert (found.row["assurance"], found.details["kind"]["confidence"]) == ("agreed", 0.8)
+    assert (found.row["assurance"], found.details["kind"]["support"]) == ("agreed", 0.8)
 
 
 def test_a_job_with_only_free_text_takes_one_sample_and_claims_no_agreement():
@@ -80,7 +80,7 @@ def test_the_names_in_a_list_count_although_the_wording_beside_them_scatters():
     people = {"type": "list", "fields": {"name": "str", "why": "str"}}
     model = numbered(lambda n: {"people": [{"name": "Ann" if n else "Bob", "why": f"word{n}"}]})
     found = extract(model, "?", {"people": people})
-    assert (found.values["people"][0]["name"], found.details["people"]["confidence"]) == (
+    assert (found.values["people"][0]["name"], found.details["people"]["support"]) == (
         "Ann",
         0.8,
     )
