@@ -150,7 +150,7 @@ def _looks_like(path: Path, purpose: str) -> bool:
     names = list[str]()
     with suppress(Exception):  # whatever cannot be read is not ours
         names = [name.replace("new_", "") for name in _headings(path)] if purpose == EXPORT else []
-    ending = [name for name in names[-5:] if name != "problem"][-4:]
+    ending = [name for name in names[-6:] if name not in ("problem", "confidence")][-4:]
     return ending == ["assurance", "margin", "votes", "decided_by"]
 
 

@@ -1,13 +1,17 @@
 """Cuts from a row's text the passage around each value that was taken from it (`from_text`)."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 
 from typing_extensions import TypedDict
 
 from ...jobs.rows.checked_cells import cell_of
 from ...jobs.rows.output_details import output_details
 from ...jobs.rows.table.stored_rows import StoredRows
+from ...sandbox import inspection
+from ...sandbox.python import CodeError
 from ...state import values
 from ...storage.assurance import Assurance
 from ...storage.labels import Labels
@@ -81,10 +85,20 @@ def doubts_about(
         if "problem" in details:
             doubts[name] = details["problem"]
         elif details["assurance"] != "verified" and won < cast:
-            doubts[name] = f"{won} of {cast} samples gave it"
+            doubts[name] = f"{won} of {cast} samples gave it{_rival(name, record)}"
         elif details["assurance"] == "unchecked":
             doubts[name] = "it is unchecked"
     return doubts
+
+
+def _rival(name: str, record: StepRecord) -> str:
+    """Words for the commonest other value, where samples gave values and not formulas."""
+    winner, others = values.load(record.outputs or "{}").get(name), Counter[str]()
+    for action, count in record.votes.items():
+        with suppress(CodeError):
+            if (value := (inspection.assigned(action) or {}).get(name, winner)) != winner:
+                others[cell_of(value) or "none"] += count
+    return "".join(f", and {n} gave {abridged(text, 60)}" for text, n in others.most_common(1))
 
 
 def passage(source: Source, cells: Mapping[str, str], pages: Sequence[int] = ()) -> Passage:

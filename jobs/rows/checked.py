@@ -145,12 +145,15 @@ class CheckedFile:
         return json_array(self._records()) if format == "json" else map(json_of, self._records())
 
     def csv_lines(self, format: str = "csv") -> Iterator[str]:
-        """The input's cells untouched, and then ours, of which none can become a formula."""
+        """A table's own cells are untouched. Ours and a document's can become no formula."""
         delimiter, mark = csv_dialect(self._stored.contents["layout"], format)
         yield _line(self.headings, delimiter)
         for row in checked_rows(self._journal, self._head):
             ours = (csv_cell(cell, delimiter, mark) for cell in self._ours(row, for_person=True))
-            yield _line([*row["input"].values(), *ours], delimiter)
+            given = row["input"].values()
+            if self._stored.contents.get("documents"):
+                given = (csv_cell(cell, delimiter, mark) for cell in given)
+            yield _line([*given, *ours], delimiter)
 
     def rows(self) -> Iterator[list[Any]]:
         """The cells of each row, with numbers, dates and booleans as such."""

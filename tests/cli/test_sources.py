@@ -62,7 +62,7 @@ def test_show_gives_a_rows_passages_in_place_of_its_document():
 
 def test_show_leads_to_a_doubtful_value_and_keeps_the_sound_ones_of_a_flagged_row():
     shown = tachava("show", "r")
-    assert "total: 9  ! 4 of 5 samples gave it" in shown and "Total [[9.00]]" in shown
+    assert "total: 9  ! 4 of 5 samples gave it, and 1 gave 8" in shown and "Total [[9.00]]" in shown
     assert "[[4.904,94]]" not in shown
     flagged = tachava("show", "r", "--step", 3)
     assert "shop: (no value)  ! shop = 'Invented Inc' is not in the text" in flagged
@@ -107,7 +107,7 @@ def test_a_sheet_has_each_passage_beside_its_value_and_is_read_back(name, delimi
         *("shop", "shop source", "correct shop", "total", "total source", "correct total")
     ]
     assert "Totaal € [[4.904,94]]" in a["total source"] and len(a["text"]) < 1100
-    assert b["total source"].endswith("\nIn doubt: 4 of 5 samples gave it")
+    assert b["total source"].endswith("\nIn doubt: 4 of 5 samples gave it, and 1 gave 8")
     assert c["shop source"].startswith("No value: ") and c["total"] == "7"
     for row, total in ((a, "ok"), (b, "8"), (c, "ok")):
         row |= {"correct shop": "ok", "correct total": total, "correct tags": "ok"}

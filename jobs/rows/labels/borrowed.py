@@ -144,7 +144,9 @@ def _columns_of(output: str, dataset: RowSet, names: Sequence[str]) -> list[str]
     """The columns that may hold an output's labels, the one that counts most first."""
     own, mine = column_name(output), dataset.label_columns.get(output, "")
     if _is_checked(names):  # it renames an output whose name an input has
-        return [n for n in (f"new_{own}" if f"new_{own}" in names else own, mine) if n and n in names]
+        return [
+            n for n in (f"new_{own}" if f"new_{own}" in names else own, mine) if n and n in names
+        ]
     return [n for n in (mine, own) if n and n in names][:1]
 
 

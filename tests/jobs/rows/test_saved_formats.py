@@ -46,6 +46,13 @@ def test_text_comes_back_with_its_delimiter_and_decimal_mark(given, content, nam
     assert saved(content, name, given).read_text("utf-8-sig").splitlines()[1].startswith(start)
 
 
+def test_a_documents_name_and_text_start_no_formula():
+    Path("in").mkdir()
+    Path("in/=odd.txt").write_text("=cmd()")
+    run(answering("tech"), "in")
+    assert Path("out.csv").read_text("utf-8").splitlines()[1].startswith("'=odd.txt,'=cmd(),tech")
+
+
 def test_a_text_starts_no_formula_in_a_spreadsheet_that_expects_commas():
     path = saved("item;count\nTea;2\n", answer={"note": "a,=1+1"}, outputs={"note": str})
     assert ";a,'=1+1;" in path.read_text("utf-8-sig")
