@@ -87,6 +87,8 @@ def run(
         ),
     ] = None,
     limit: Annotated[int | None, flag("N", "Do only the first N rows or steps.", "all")] = None,
+    sample: Annotated[int | None, flag("N", "Do only N rows, drawn at random.", "all")] = None,
+    labelled: Annotated[bool, switch("--labelled", "Do only rows that have a label.")] = False,
     fresh: Annotated[bool, switch("--fresh", "Do not use the decisions of earlier runs.")] = False,
     model: Models = None,
     high: High = False,
@@ -100,7 +102,8 @@ def run(
     from .commands import solve
 
     settings |= {"reuse": False} if fresh else {}
-    job = jobs.following(jobs.read_job(text, files or [], settings, limit), after, db)
+    job = jobs.sampled(jobs.read_job(text, files or [], settings, limit), sample, labelled)
+    job = jobs.following(job, after, db)
     return solve.start(job, flags.models(model or [], high), run_id, db, json)
 
 

@@ -7,6 +7,9 @@ from typing import Any
 from ..engine.domain.base import Domain
 from ..engine.runtime.setup import GraphSetup, Job
 from ..jobs.planning.hanoi import Hanoi
+from ..jobs.rows.domain import Rows
+from ..jobs.rows.domain_spec import read
+from ..jobs.rows.table.sampling import Sample
 from ..jobs.steps.domain import Instructions
 from ..jobs.taskfile.build import domain_of
 from ..jobs.taskfile.reader import TaskFile
@@ -39,7 +42,7 @@ def spec_of(file: TaskFile, folder: str) -> dict[str, Any]:
 def domain_from(spec: dict[str, Any]) -> Domain[Any]:
     if FROM_PROGRAM in spec:
         return _stand_in(spec)
-    return domain_of(
+    domain = domain_of(
         TaskFile(
             domain=spec["domain"],
             options=values.load(spec["options"]),
@@ -53,6 +56,9 @@ def domain_from(spec: dict[str, Any]) -> Domain[Any]:
         ),
         spec["folder"],
     )
+    if isinstance(domain, Rows) and "sample" in spec:
+        domain.dataset.sample = Sample(**spec["sample"])
+    return domain
 
 
 def setup_of(
@@ -66,9 +72,6 @@ def setup_of(
 def _stand_in(spec: dict[str, Any]) -> Domain[Any]:
     """For a run that a Python program began: enough of its domain to read and review the run."""
     if "rows" in spec:
-        from ..jobs.rows.domain import Rows
-        from ..jobs.rows.domain_spec import read
-
         keys, has_tools = read(spec["rows"])
         if any(keys.get(key) for key in ("outputs", "state", "stages")):
             rows = Rows([], **keys)

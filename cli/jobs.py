@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..engine.domain.base import Domain
 from ..engine.runtime.inputs import steps_of, task_of
 from ..files.source import TableSource
 from ..jobs.rows.domain import Rows
+from ..jobs.rows.table.sampling import Sample
 from ..jobs.taskfile.build import domain_of, read_files
 from ..jobs.taskfile.reader import TaskFile
 from ..state.errors import InputError
@@ -102,7 +103,8 @@ def _limited(file: TaskFile, limit: int, flag: str) -> TaskFile:
     if file.code is not None:
         raise InputError("A code job has no pilot and no limit. Narrow `each`, or set --max-calls.")
     if file.rows is not None:
-        return replace(file, rows={**file.rows, "limit": limit})
+        # A pilot draws its own rows.
+        return replace(file, rows={**file.rows, "limit": limit}) if flag == "--limit" else file
     if file.domain in ("pddl", "pomdp") and flag == "--limit":
         return replace(file, options={**file.options, "steps": limit})
     if not file.steps:
@@ -112,6 +114,26 @@ def _limited(file: TaskFile, limit: int, flag: str) -> TaskFile:
     unchecked = ", so the goal is not checked" if file.goal else ""
     notes = (*file.notes, f"Only {limit:,} of {len(file.steps):,} steps are done{unchecked}")
     return replace(file, steps=file.steps[:limit], goal=None, notes=notes)
+
+
+def sampled(job: CheckedJob, size: int | None, labelled: bool) -> CheckedJob:
+    """Make the job a trial on `size` random rows, on its labelled rows, or on `size` of those."""
+    if size is None and not labelled:
+        return job
+    domain, flag = job.domain, "--labelled" if size is None else "--sample"
+    if size is not None and size < 1:
+        raise InputError(f"--sample must be at least 1, not {size}.")
+    if not isinstance(domain, Rows):
+        raise InputError(f"{flag} is for a job over rows. To try the first steps, use --limit.")
+    if not all(part.dataset.is_independent for part in domain.stages or [domain]):
+        raise InputError(
+            f"{flag} would skip rows that later rows depend on, since the job has a state or "
+            "tools. To try the first rows, use --limit."
+        )
+    if labelled and not domain.dataset.label_columns:
+        raise InputError("--labelled needs a column of labels. Name it under `labels` in the task.")
+    domain.dataset.sample = sample = Sample(size, job.settings.seed or 0, labelled)
+    return replace(job, domain_spec={**job.domain_spec, "sample": asdict(sample)})
 
 
 def writing(text: str, checks: Sequence[str], overrides: dict[str, Any]) -> CheckedJob:

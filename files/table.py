@@ -158,6 +158,7 @@ class Table:
                 headings += [key for name, key in zip(own, keys, strict=True) if name not in names]
                 names += [name for name in own if name not in names]
                 limit_columns(line, len(names))
+                self.layout["forms"] = ["json"] * len(names)
             try:
                 cells = dict(zip(own, map(stored_cell, record.values()), strict=True))
             except (ValueError, RecursionError) as error:
@@ -169,7 +170,6 @@ class Table:
                     floats.add(name)
             yield [cells.get(name, "") for name in names]
         self.layout["dates"], self.layout["floats"] = sorted(dates), sorted(floats)
-        self.layout["forms"] = ["json"] * len(names)
 
     def _grid(self, grid: Grid, source: TableSource) -> Iterator[list[str]]:
         lines = dropwhile(lambda line: not extent(line[1]), grid.lines)

@@ -94,7 +94,15 @@ def _run(run: dict[str, Any], db: str | None) -> Iterator[str]:
     if steps := run["steps"]:
         shown = f" ({len(steps)} of {run['step_count']:,})" * (len(steps) < run["step_count"])
         yield from ("", f"Least certain steps first{shown}")
-        heading = ("STEP", "ASSURANCE", "TIER", "VOTES", "TEXT", "ACTION")
+        heading = (
+            "STEP",
+            *["ROW"] * ("row" in steps[0]),
+            "ASSURANCE",
+            "TIER",
+            "VOTES",
+            "TEXT",
+            "ACTION",
+        )
         lines = table([heading, *map(_step, steps)])
         yield next(lines)
         for line, step in zip(lines, steps, strict=True):
@@ -127,7 +135,8 @@ def _step(step: dict[str, Any]) -> tuple[str, ...]:
     action += f"  ->  {one_line(step['seen'], 80)}" if step["seen"] else ""
     votes = score(step) or "-"
     text = one_line(step["text"] or "-", 50)
-    return f"{step['step']:,}", step["assurance"], step["tier"], votes, text, action
+    numbers = (f"{step[key]:,}" for key in ("step", "row") if key in step)
+    return *numbers, step["assurance"], step["tier"], votes, text, action
 
 
 def _goals(goal: dict[str, Any], indent: str) -> Iterator[str]:
@@ -156,6 +165,7 @@ def _decision(step: dict[str, Any]) -> Iterator[str]:
     else:
         yield from _facts(
             ("Step", f"{step['step']:,}"),
+            ("Row", "row" in step and f"{step['row']:,}"),
             ("Text", step["text"]),
             ("Action", wording.unbroken(step["action"])),
             ("Gave", step["seen"]),

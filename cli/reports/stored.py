@@ -136,6 +136,7 @@ class StoredRun:
         is_corrected = not record.problem and bool(self.corrections(number))
         return {
             "step": number,
+            **({"row": self.row_number(number)} if self.is_sample else {}),
             "text": self._text_of(number, record),
             "action": _corrected(self.as_given(number), record) if is_corrected else record.action,
             "corrected": is_corrected,
@@ -145,6 +146,15 @@ class StoredRun:
             "assurance": "flagged" if record.problem else level,
             "traced": self.traced(number, record, level),
         }
+
+    @cached_property
+    def is_sample(self) -> bool:
+        """Whether the run does a choice of a file's rows, so that step N need not be row N."""
+        return bool((self.journal.get("sheet") or {}).get("numbers"))
+
+    def row_number(self, number: int) -> int:
+        """The number in the file of the row that a step did."""
+        return self._sheet.number(number - 1)
 
     @cached_property
     def traced_outputs(self) -> list[str]:

@@ -17,7 +17,7 @@ MOST_CHARACTERS = 1_000_000
 
 @dataclass(frozen=True)
 class TracedRows:
-    """The rows that fit on the page, each with its `step`, its `title` and its `traced` values."""
+    """The rows that fit on the page, each with its `step`, `row`, `title` and `traced` values."""
 
     rows: list[dict[str, Any]]
 
@@ -40,7 +40,8 @@ def traced_rows(run: StoredRun, listed: Collection[int]) -> TracedRows:
     rows, room = [], MOST_CHARACTERS
     for number, record, level in heapq.nsmallest(MOST_ROWS, run.steps_backwards(), key=rank):
         if traced := run.traced(number, record, level):
-            rows.append({"step": number, "title": _title(run, number), "traced": traced})
+            row, title = run.row_number(number), _title(run, number)
+            rows.append({"step": number, "row": row, "title": title, "traced": traced})
             if (room := room - len(to_json(traced))) < 0:
                 break
     return TracedRows(rows)

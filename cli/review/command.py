@@ -147,7 +147,7 @@ def _ask_rows(job: ReviewedJob, selection: Selection) -> None:
     traced = job.traced(selection.why)
     headings = [job.dataset.stored.contents["layout"]["headings"][place] for place in job.places]
     for place, (index, why) in enumerate(selection.why.items(), 1):
-        say(f"\nRow {index + 1} ({place} of {len(selection.why)}), {one_line(why)}")
+        say(f"\nRow {job.dataset.number(index)} ({place} of {len(selection.why)}), {one_line(why)}")
         for heading, cell in zip(headings, job.cells(index), strict=True):
             say(f"  {one_line(heading)}: {one_line(cell, LONGEST_CELL)}")
         for output in job.dataset.outputs:

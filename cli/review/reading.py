@@ -80,8 +80,10 @@ class FilledSheet:
             elif (index := self._index(named.get(ROW, ""))) is not None:
                 yield SheetLine(line, index, named, self._sheets.shown(index, number))
             elif any(map(named.get, ours)):
-                found, count = values.show(named.get(ROW, ""), 40), self._job.dataset.count
-                what = f"{ROW} must be a row's number, from 1 to {count:,}, not {found}"
+                found, dataset = values.show(named.get(ROW, ""), 40), self._job.dataset
+                is_sample = dataset.number(dataset.count - 1) > dataset.count
+                among = "one of the sample's" if is_sample else f"from 1 to {dataset.count:,}"
+                what = f"{ROW} must be a row's number, {among}, not {found}"
                 self._faults.append((line, what))
         if not header:
             correct = next(iter(self._columns.correct.values()))
@@ -109,7 +111,8 @@ class FilledSheet:
 
     def _index(self, cell: str) -> int | None:
         numbers = readings(normalize("NFKC", cell).lstrip("'0")).values()
-        found = {n - 1 for n in numbers if type(n) is int and 0 < n <= self._job.dataset.count}
+        indexes = (self._job.dataset.stored.index(n) for n in numbers if type(n) is int)
+        found = {index for index in indexes if index is not None}
         if len(found) > 1:
             found = {index for index in found if self._sheets.shown(index)}
         return found.pop() if len(found) == 1 else None
@@ -124,7 +127,8 @@ class FilledSheet:
                 own, found = rows[entry.index][place], entry.cell(heading)
                 is_legible = found.isascii() or not self._is_guessed
                 if found and is_legible and is_another(own, found, column):
-                    what = f"row {entry.index + 1} has {values.show(own, 40)} under {heading}"
+                    number = self._job.dataset.number(entry.index)
+                    what = f"row {number} has {values.show(own, 40)} under {heading}"
                     strays.setdefault(entry.line, f"{what}, not {values.show(found, 40)}")
         if len(strays) > max(1, len(entries) / 2):
             raise LineError(
@@ -164,7 +168,8 @@ class FilledSheet:
                 self.given.setdefault(index, {})[name] = labels[0][1]
                 continue
             both = " and ".join(f"{values.show(label, 40)} on line {n}" for n, label in labels)
-            self._faults.append((labels[-1][0], f"row {index + 1} has as {name} {both}; keep one"))
+            number = self._job.dataset.number(index)
+            self._faults.append((labels[-1][0], f"row {number} has as {name} {both}; keep one"))
 
     def _label(self, entry: SheetLine, output: Output) -> Outputs:
         name = output.name

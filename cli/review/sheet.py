@@ -83,7 +83,7 @@ def write_sheet(job: ReviewedJob, selection: Selection, path: str) -> None:
     rows = [[*header, f"why ({job.id} sheet {number})"]]
     traced = job.traced(selection.why)
     for index, why in selection.why.items():
-        answer, cells = job.answer(index), [str(index + 1), *job.cells(index)]
+        answer, cells = job.answer(index), [str(job.dataset.number(index)), *job.cells(index)]
         for name in (output.name for output in outputs):
             cells.append(spelt(answer[name]) if name in answer else "")
             if name in columns.sources:

@@ -166,7 +166,8 @@ def forecast(
     domain, settings, endpoints = trial.domain, trial.settings, trial.endpoints
     strategy, steps = settings.strategy, len(all_steps)
     if isinstance(domain, Rows):
-        steps = StoredRows(trial.journal).contents["total"]
+        total = StoredRows(trial.journal).contents["total"]
+        steps = min(total, trial.limit or total)
     if isinstance(domain, Rows) and domain.stages:
         return _scaled(trial, settings, steps)
     sharing, slots, repeated, remembered = None, 1, 0, 0
@@ -292,7 +293,7 @@ def _known(
     A job's labels are part of its key, and a pilot has only some, so it then finds none.
     """
     job = DecisionCache(trial.journal, trial.state["run_id"]).jobs[-1]
-    keys = {key_of(job, text) for text in dataset.identities_in_file()}
+    keys = {key_of(job, text) for text in islice(dataset.identities_in_file(), steps)}
     are_named = all(model.is_named for models in trial.endpoints.values() for model in models)
     if store is None or not (trial.settings.reuse and are_named):
         return steps - len(keys), 0

@@ -10,9 +10,9 @@ from langchain_core.messages import SystemMessage
 from langgraph.store.memory import InMemoryStore
 
 from ...engine.domain.base import Domain
-from ...files.table import Table
 from ...jobs.rows.checked import decided
 from ...jobs.rows.domain import Rows
+from ...jobs.rows.table.sampling import Sample
 from ...jobs.tools.domain import Tools
 from ...models.role_models import EndpointsByRole, ModelChoice, RoleModels
 from ...state.settings import Settings
@@ -28,6 +28,7 @@ class PilotRun:
     """A finished run on a sample of the job."""
 
     domain: Domain[Any]  # cut down to the sample
+    limit: int | None  # on the rows of the whole job
     settings: Settings
     endpoints: EndpointsByRole
     journal: Journal
@@ -50,7 +51,8 @@ def run_pilot(
 
     Independent rows go one call at a time, so that the calls can be timed.
     """
-    domain, store, state = _rehearsal(domain, sample), InMemoryStore(), {}
+    limit = domain.dataset.limit if isinstance(domain, Rows) else None
+    domain, store, state = _rehearsal(domain, sample, settings.seed or 0), InMemoryStore(), {}
     own = settings.model_copy(update={"concurrency": 1} if has_independent_rows(domain) else {})
     solver = create_solver(
         model, system_prompt=system_prompt, domain=domain, settings=own, store=store
@@ -67,7 +69,7 @@ def run_pilot(
     seconds, journal = time.monotonic() - began, Journal(store, state["run_id"])
     records = list(decided(journal, state["head"], labelled=False))
     endpoints = RoleModels(model).endpoints(settings)
-    return PilotRun(domain, settings, endpoints, journal, state, records, seconds)
+    return PilotRun(domain, limit, settings, endpoints, journal, state, records, seconds)
 
 
 def has_independent_rows(domain: Domain[Any]) -> bool:
@@ -75,16 +77,18 @@ def has_independent_rows(domain: Domain[Any]) -> bool:
     return isinstance(domain, Rows) and domain.dataset.is_independent
 
 
-def _rehearsal(whole: Domain[Any], sample: int) -> Domain[Any]:
+def _rehearsal(whole: Domain[Any], sample: int, seed: int) -> Domain[Any]:
     """A copy of the job that changes nothing, and goes on past an unresolved row."""
     domain = copy.copy(whole)
     domain.goal = None  # going back over the steps is no part of a sound run's cost
     if isinstance(domain, Tools):
         domain.dry_run = True
     if isinstance(domain, Rows):
-        dataset = replace(domain.dataset, sets_aside=True, save_as=None, limit=sample, results={})
+        dataset = replace(domain.dataset, sets_aside=True, save_as=None, results={})
         if dataset.is_independent:
-            dataset.stride = max(1, sum(1 for _ in Table(dataset.source).rows()) // sample)
+            dataset.sample = Sample(sample, seed)
+        else:
+            dataset.limit = min(sample, dataset.limit or sample)
         domain.dataset = dataset
         domain.stages = [replace(s, domain=_stage_rehearsal(s.domain)) for s in domain.stages]
         if domain.tools is not None:

@@ -197,7 +197,7 @@ class RowWorkflow(Workflow):
         """The run succeeds unless it has flagged rows, or a goal has failed."""
         reasons = []
         if rows := problems(working):
-            numbers, first = [str(index + 1) for index in rows], min(rows)
+            numbers, first = [str(self.dataset.number(index)) for index in rows], min(rows)
             named = ", ".join(numbers[:NAMED_ROWS]) + (", …" if numbers[NAMED_ROWS:] else "")
             verb = "was" if len(rows) == 1 else "were"
             reasons.append(

@@ -75,7 +75,7 @@ def checked_rows(journal: Journal, head: str | None) -> Iterator[dict[str, Any]]
         is_done = assurance not in ("flagged", "pending")
         labelled = labels.given.get(index, ())
         yield {
-            "row": index + 1,
+            "row": stored.number(index),
             "input": dict(
                 zip(contents["layout"]["names"], input_cells(stored, index), strict=True)
             ),
@@ -120,7 +120,7 @@ class CheckedFile:
         contents = self._stored.contents
         has_problems = contents["flags"] or any(own.problem for own in decided(journal, head))
         self._verdicts = ["assurance", "margin", "votes", *["problem"] * has_problems]
-        self._verdicts += ["decided_by", "confidence"]
+        self._verdicts += ["decided_by", "confidence", *["row"] * bool(contents.get("numbers"))]
         self.inputs = len(headings := list(contents["layout"]["headings"]))
         outputs, self._traced = contents["outputs"], contents.get("from_text", [])
         self._sets = contents.get("sets", [])
@@ -148,8 +148,9 @@ class CheckedFile:
         """A table's own cells are untouched. Ours and a document's can become no formula."""
         delimiter, mark = csv_dialect(self._stored.contents["layout"], format)
         yield _line(self.headings, delimiter)
-        for row in checked_rows(self._journal, self._head):
-            ours = (csv_cell(cell, delimiter, mark) for cell in self._ours(row, for_person=True))
+        for index, row in enumerate(checked_rows(self._journal, self._head)):
+            cells = self._ours(index, row, for_person=True)
+            ours = (csv_cell(cell, delimiter, mark) for cell in cells)
             given = row["input"].values()
             if self._stored.contents.get("documents"):
                 given = (csv_cell(cell, delimiter, mark) for cell in given)
@@ -245,9 +246,9 @@ class CheckedFile:
         )
         return [notes] * (cut > 0)
 
-    def _ours(self, row: dict[str, Any], *, for_person: bool) -> list[Any]:
+    def _ours(self, index: int, row: dict[str, Any], *, for_person: bool) -> list[Any]:
         """The cells that follow the input's. A person gets a set as text, a program as a list."""
-        cells, texts = [], self._texts(row["row"] - 1) if self._traced else {}
+        cells, texts = [], self._texts(index) if self._traced else {}
         for name in self._places:
             value = row["outputs"].get(name)
             cells.append(set_cell(value) if for_person and name in self._sets else value)
@@ -291,7 +292,7 @@ class CheckedFile:
             written = stored.cells(index)
             cells = [
                 *map(typed_value, written, forms, kinds),
-                *self._ours(row, for_person=formatted),
+                *self._ours(index, row, for_person=formatted),
             ]
             for place in dates:
                 cells[place] = as_date(cells[place])

@@ -61,6 +61,7 @@ class CachedDecision(TypedDict):
     """One row's decision, as it is stored."""
 
     row: int
+    number: NotRequired[int]  # in the file, where that is not the next after `row`
     action: str | None  # None where a correction has left nothing to reuse
     votes: dict[str, int]
     agreed: bool
@@ -110,7 +111,7 @@ def key_of(job: str, row: str) -> str:
     return hashlib.blake2b(text, digest_size=16).hexdigest()
 
 
-def _entry(index: int, record: StepRecord) -> CachedDecision:
+def _entry(index: int, number: int, record: StepRecord) -> CachedDecision:
     entry: CachedDecision = {
         "row": index,
         "action": record.action,
@@ -118,6 +119,8 @@ def _entry(index: int, record: StepRecord) -> CachedDecision:
         "agreed": record.agreed,
         "assumptions": record.assumptions,
     }
+    if number != index + 1:
+        entry["number"] = number
     if record.details:
         entry["details"] = record.details
     if record.panel:
@@ -187,7 +190,8 @@ class RowCache:
 
     def note(self, index: int, record: StepRecord) -> None:
         if record.decided_by in _BY_MODELS and not record.problem:
-            self._fresh.setdefault(self.key(index), _entry(index, record))
+            entry = _entry(index, self._dataset.number(index), record)
+            self._fresh.setdefault(self.key(index), entry)
 
     def early_votes(self) -> dict[str, RowVotes]:
         """The votes on the labelled rows, if a run of the same job has asked for them."""
@@ -195,7 +199,8 @@ class RowCache:
         return self._stored.get([key], everywhere=self._everywhere).get(key, {}).get("early", {})
 
     def store_early_votes(self, votes: dict[str, RowVotes]) -> None:
-        self._stored.put({key_of(self.job, _EARLY): {**_entry(-1, StepRecord("")), "early": votes}})
+        blank = _entry(-1, 0, StepRecord(""))
+        self._stored.put({key_of(self.job, _EARLY): {**blank, "early": votes}})
 
     def go_back(self, index: int) -> None:
         self._fresh = {key: entry for key, entry in self._fresh.items() if entry["row"] < index}
@@ -217,7 +222,8 @@ def _trim(table: dict[str, Any]) -> None:
 
 
 def _record(entry: CachedDecision) -> StepRecord:
-    origin = f"row {entry['row'] + 1}" + (f" of run {entry['run']}" if "run" in entry else "")
+    number = entry.get("number", entry["row"] + 1)
+    origin = f"row {number}" + (f" of run {entry['run']}" if "run" in entry else "")
     record = StepRecord(entry["action"] or "", "memory", dict(entry["votes"]), entry["agreed"])
     record.origin = f"your correction of {origin}" if entry.get("by_user") else origin
     record.assumptions, record.details = list(entry["assumptions"]), entry.get("details")
@@ -237,7 +243,7 @@ def correct(run: Run, dataset: RowSet, head: str | None, rows: Collection[int]) 
         if index not in rows:
             continue
         own = replace(record, panel=None, expert=None, details=None)
-        entry, text = _entry(index, own), dataset.identity(index)
+        entry, text = _entry(index, dataset.number(index), own), dataset.identity(index)
         is_torn = text in by_text and by_text[text]["action"] != record.action
         is_guessed = record.decided_by not in (*_BY_MODELS, "memory") and not labels.is_whole(index)
         if record.problem or not dataset.stands_alone or is_torn or is_guessed:

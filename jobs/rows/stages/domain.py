@@ -88,7 +88,7 @@ class Stage:
             own.stored.store_table(name, list(file.table(name)))
         problems = {n: unread[str(index)] for n, index in enumerate(rows) if str(index) in unread}
         table = intake.GivenRows(self._layout(file), problems, cells)
-        intake.store_rows(own, self.task, table, self._tables(file), [i + 1 for i in rows])
+        intake.store_rows(own, self.task, table, self._tables(file), [*map(file.number, rows)])
 
     @property
     def _code(self) -> list[str]:

@@ -178,7 +178,7 @@ class StudentDecider:
                     f"{sum(a.differed for a in latest):,} of {len(latest):,}",
                 )
                 row = policy.sound_until(notes.audits, sign, state["since"])
-                why = f"it differed on {share} audits from row {sign + 1:,} on"
+                why = f"it differed on {share} audits from row {self._rows.number(sign):,} on"
                 return self._step_back(working, row, why)
             _begin_again(state, notes, working.step)
         notes.examples = policy.downsampled(notes.examples | new)
@@ -242,7 +242,7 @@ class StudentDecider:
         _begin_again(state, notes, found)
         state["status"], state["why"], state["steps_back"] = "stepped back", why, times
         self._save(working, state, notes)
-        again = f"Its rows from row {row + 1:,} on are decided again."
+        again = f"Its rows from row {self._rows.number(row):,} on are decided again."
         self._run.emit("notice", text=f"The student steps back, because {why}. {again}")
         return row
 

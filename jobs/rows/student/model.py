@@ -37,6 +37,7 @@ class StudentRows:
         labels: Mapping[int, Outputs],
     ) -> None:
         self.words, self.labels, self._choices = dataset.words, labels, choices
+        self.number = dataset.number
         self.images = dataset.images  # it cannot see them, so it leaves their rows alone
         self._places = {
             name: {values.canonical(value): place for place, (value, _) in enumerate(own)}

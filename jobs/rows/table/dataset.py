@@ -24,6 +24,7 @@ from ..outputs import Output, accepted
 from . import columns, documents
 from .documents import Excerpt
 from .lookups import Lookup, narrowed
+from .sampling import Sample
 from .stored_rows import NamedCells, StoredRows, layouts_of, named_cells, padded, shown_cells
 
 # The running `variables`, the index `at` of the next row, and the outputs `out` of the last one.
@@ -61,7 +62,7 @@ class RowSet:
     has_tools: bool
     has_stages: bool
     labels_from: Sequence[Records] = ()  # tables, and runs as "run:ID"
-    stride: int = 1  # a pilot takes every so many rows
+    sample: Sample | None = None  # a trial does only these of the rows within the limit
     excerpt: Excerpt | None = None  # what models see of one row's document, in place of it all
     results: dict[str, CheckedFile] = field(default_factory=dict)  # by run; all copies share it
 
@@ -180,7 +181,7 @@ class RowSet:
                 try:
                     own |= output.labelled(cell, form)
                 except Illegal as error:
-                    where = f"{layout['file'] or 'The rows'}: row {index * self.stride + 1}"
+                    where = f"{layout['file'] or 'The rows'}: row {self.number(index)}"
                     raise InputError(
                         f"{where}: in its label, {error}. Fix it, or leave it blank."
                     ) from None
@@ -221,8 +222,7 @@ class RowSet:
 
     def number(self, index: int) -> int:
         """The row's number in the file."""
-        numbers = self.stored.contents.get("numbers")
-        return numbers[index] if numbers else index + 1
+        return self.stored.number(index)
 
     def literal(self, index: int) -> str:
         """The row as a dict on one line, with each cell whole and as the user wrote it."""

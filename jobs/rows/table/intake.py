@@ -15,6 +15,7 @@ from ....state.errors import InputError
 from ....state.text import suggestion
 from .columns import IDENTIFIER, columns_read, doubt_of
 from .dataset import RowSet
+from .sampling import NumberedRow, has_label
 from .stored_rows import Contents
 
 # The rows by which the types of a record's cells are judged.
@@ -53,26 +54,41 @@ def store_rows(
     total, layout, places = 0, table.layout, {}
     has_documents, with_figures = False, set[int]()
 
-    def taken() -> Iterator[tuple[list[str], str]]:
+    sample, sampled = dataset.sample, list[int]()
+
+    def candidates() -> Iterator[NumberedRow]:
         """All of the file is read even under a limit, so that a trial reads it the same way."""
         nonlocal total, has_documents
         for total, cells in enumerate(table.rows(), 1):
             if total <= _SURVEYED:
                 has_documents = any(isinstance(cell, DocumentText) for cell in cells)
                 with_figures.update(n for n, cell in enumerate(cells) if _JSON_FIGURE.match(cell))
-            place, skipped = divmod(total - 1, dataset.stride)
-            if not skipped and (dataset.limit is None or place < dataset.limit):
-                if why := table.unread.get(total - 1):
-                    places[str(place)] = why
-                    if not (dataset.sets_aside or dataset.has_stages or numbers):
-                        raise InputError(
-                            f"{layout['file'] or 'The rows'}: row {total:,} cannot be done: {why}. "
-                            "Fix it, or have such rows set aside with on_unresolved: flag."
-                        )
-                yield cells, "".join(map(kind_of, cells)) if layout.get("typed") else ""
+            if (dataset.limit is None or total <= dataset.limit) and (
+                not (sample and sample.labelled)
+                or has_label(cells, layout, dataset.outputs, dataset.label_columns)
+            ):
+                yield total, cells
+
+    def taken() -> Iterator[tuple[list[str], str]]:
+        rows = sample.drawn(candidates()) if sample else candidates()
+        for place, (number, cells) in enumerate(rows):
+            if why := table.unread.get(number - 1):
+                places[str(place)] = why
+                if not (dataset.sets_aside or dataset.has_stages or numbers):
+                    raise InputError(
+                        f"{layout['file'] or 'The rows'}: row {number:,} cannot be done: {why}. "
+                        "Fix it, or have such rows set aside with on_unresolved: flag."
+                    )
+            if sample:
+                sampled.append(number)
+            yield cells, "".join(map(kind_of, cells)) if layout.get("typed") else ""
 
     count = dataset.stored.store_rows(taken())
     require_usable(dataset, task, layout, tables)
+    if not count:
+        raise InputError(
+            f"{layout['file'] or 'The rows'}: no row has a label, so none is left to do."
+        )
     if dataset.save_as:
         require_room(dataset.save_as, count)
     shown = dataset.visible(layout["names"])
@@ -89,7 +105,7 @@ def store_rows(
         flags=dataset.sets_aside,
         tables=tables,
         unread=places,
-        numbers=list(numbers),
+        numbers=[*numbers, *sampled],
         dates=[output.name for output in dataset.outputs if output.type.format == "date"],
         sets=[output.name for output in dataset.outputs if output.kind == "set"],
         from_text=[output.name for output in dataset.outputs if output.is_sourced],

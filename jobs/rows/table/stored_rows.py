@@ -1,5 +1,6 @@
 """Keeps a job's rows in the journal, so that a run does not depend on its files."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -36,7 +37,7 @@ class Contents(TypedDict):
     documents: NotRequired[bool]  # the rows are files, each with its text
     has_figures: NotRequired[bool]  # code would have numbers or dates to work on
     borrowed: NotRequired[int]  # the labelled rows from elsewhere
-    numbers: NotRequired[list[int]]  # of a stage's rows, in the file
+    numbers: NotRequired[list[int]]  # of a sample's or a stage's rows, in the file
 
 
 class StoredDocument(TypedDict):
@@ -112,6 +113,17 @@ class StoredRows:
 
     def cells(self, index: int) -> list[str]:
         return padded(self._chunk(index // _CHUNK)[index % _CHUNK], self.contents["layout"])
+
+    def number(self, index: int) -> int:
+        """The row's number in the file."""
+        numbers = self.contents.get("numbers")
+        return numbers[index] if numbers else index + 1
+
+    def index(self, number: int) -> int | None:
+        """The index of the row that has this number in the file, if the run does that row."""
+        numbers = self.contents.get("numbers") or range(1, self.contents["count"] + 1)
+        place = bisect_left(numbers, number)
+        return place if place < len(numbers) and numbers[place] == number else None
 
     def shown(self, index: int) -> list[str]:
         """The row's cells as the user sees them."""
