@@ -126,16 +126,15 @@ class Outcome:
     confidence: list[float | None]
 
 
-def run(
+def job(
     name: str,
     rows: Sequence[Row],
     workers: Sequence[str],
     expert: str | None = None,
     labelled: Collection[int] = (),
-    **settings: Any,
-) -> Outcome:
-    """The engine is given the labels of the rows in `labelled`, and no others."""
-    task, _, _, is_listed = SETS[name]
+) -> tuple[Rows, dict[str, Any]]:
+    """A set as a job over rows, and its models by role."""
+    *_, is_listed = SETS[name]
     given = [
         {"text": row["text"], "checked": row["label"] if index in labelled else None}
         for index, row in enumerate(rows)
@@ -150,12 +149,25 @@ def run(
     )
     models: dict[str, Any] = {"worker": [replayed(worker, rows) for worker in workers]}
     models |= {"expert": replayed(expert, rows)} if expert else {}
+    return domain, models
+
+
+def run(
+    name: str,
+    rows: Sequence[Row],
+    workers: Sequence[str],
+    expert: str | None = None,
+    labelled: Collection[int] = (),
+    **settings: Any,
+) -> Outcome:
+    """The engine is given the labels of the rows in `labelled`, and no others."""
+    domain, models = job(name, rows, workers, expert, labelled)
     store = InMemoryStore()
     solver = create_solver(
         models, domain=domain, settings=Settings(seed=1, **settings), store=store
     )
     keys = ["run_id", "head", "usage", "quality", "decided_by", "expert_audit"]
-    output = solver.invoke({"task": task}, output_keys=keys)
+    output = solver.invoke({"task": SETS[name][0]}, output_keys=keys)
     found = list(checked_rows(Journal(store, output["run_id"]), output["head"]))
     right = [f["outputs"].get("answer") == row["label"] for f, row in zip(found, rows, strict=True)]
     seen = sum(row["text"] in models["expert"].seen for row in rows) if expert else 0

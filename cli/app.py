@@ -286,6 +286,37 @@ def show(
 
 
 @_command
+def compare(
+    first: Annotated[str, Argument(metavar="ID", help="A run over rows.")],
+    second: Annotated[str, Argument(metavar="ID", help="Another, with some of the same rows.")],
+    rows: Annotated[
+        int | None, flag("N", "The rows to list for each output.", "20, and all as JSON", "-n")
+    ] = None,
+    db: Db = None,
+    json: Json = False,
+) -> None:
+    """Show where two runs differ, and which your labels favour."""
+    from .commands.compare import compare
+
+    compare((first, second), rows, db, json)
+
+
+@_command
+def forget(
+    run_id: RunId,
+    force: Annotated[
+        bool, switch("--force", "Do not ask, and delete an unfinished run that has effects too.")
+    ] = False,
+    db: Db = None,
+    json: Json = False,
+) -> int:
+    """Delete a run, with its labels and its cached decisions."""
+    from .commands.forget import forget
+
+    return forget(run_id, force, db, json)
+
+
+@_command
 def report(
     run_id: RunId,
     output: Annotated[str | None, flag("FILE", "The page to write.", "ID.html", *_OUTPUT)] = None,

@@ -30,6 +30,11 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
 
 
+def is_interactive() -> bool:
+    """Whether a person can see a question and answer it."""
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def say(*messages: str) -> None:
     """Print each message on stderr. A closed stderr does not stop the run."""
     try:

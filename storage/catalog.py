@@ -54,11 +54,6 @@ def save(journal: Journal, entry: CatalogEntry) -> None:
     journal.put_in(NAMESPACE, entry.id, asdict(entry))
 
 
-def forget(database: Database, run_id: str) -> None:
-    database.store.delete(NAMESPACE, run_id)
-    database.saver.delete_thread(run_id)
-
-
 def input_of(database: Database, run_id: str) -> dict[str, Any]:
     return database.journal(run_id).read(_INPUT)
 

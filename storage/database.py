@@ -57,6 +57,14 @@ class Database(ABC):
     def harden(self) -> None:
         """Make each write to the store survive a power cut, as the record of an effect must."""
 
+    @abstractmethod
+    def sql(self, query: str, *values: object) -> list[tuple[Any, ...]]:
+        """Run a statement on the store's tables, with a `?` for each value. Returns any rows."""
+
+    def wipe_deleted(self) -> str | None:
+        """Clear the disk of what was deleted, where that is ours to do. Returns any obstacle."""
+        return None
+
     def program_store(self) -> AbstractContextManager["Database | None"]:
         """Open the store that Python programs keep at this location, if it is a separate one."""
         return nullcontext()

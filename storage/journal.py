@@ -17,6 +17,10 @@ from ..state.errors import InputError
 from .migrations import require_format
 from .records import FORMAT, ListedStep, Segment, StepRecord
 
+NAMESPACE = ("tachava", "journal")
+# In the name of a stage's journal, this follows the run's id.
+STAGE_MARK = "~"
+
 _CHUNK = 256
 # An async SQLite store that shares its file with the saver fails under concurrent calls.
 _STORE_LOCK = threading.RLock()
@@ -59,7 +63,7 @@ class Journal:
         self._store = store
         self._turn = _STORE_LOCK if _is_sqlite(store) else nullcontext()
         self._run_id = run_id
-        self._namespace = ("tachava", "journal", run_id)
+        self._namespace = (*NAMESPACE, run_id)
         self._chunk: tuple[str, list[ListedStep]] = ("", [])
         self._added: frozenset[str] = frozenset()
         self._path: tuple[str | None, list[tuple[int, str]]] = (None, [])
@@ -117,6 +121,10 @@ class Journal:
 
     def set_all(self, records: Mapping[str, Any]) -> None:
         self._put({key: wrap(record) for key, record in records.items()})
+
+    def delete_all(self, keys: Sequence[str]) -> None:
+        with self._turn:
+            self._store.batch([PutOp(self._namespace, key, None) for key in keys])
 
     def _put(self, values: dict[str, dict[str, Any]]) -> None:
         puts = [PutOp(self._namespace, key, value, index=False) for key, value in values.items()]

@@ -114,6 +114,18 @@ class SqliteDatabase(Database):
     def harden(self) -> None:
         self._connection.execute("PRAGMA synchronous=FULL")
 
+    def sql(self, query: str, *values: object) -> list[tuple[Any, ...]]:
+        return self._connection.execute(query, values).fetchall()
+
+    def wipe_deleted(self) -> str | None:
+        """Rebuild the file. `secure_delete` would miss the pages that the run itself freed."""
+        try:
+            self.sql("VACUUM")
+            ((is_busy, *_),) = self.sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        except sqlite3.OperationalError as error:
+            return str(error)
+        return "another process is reading it" if is_busy else None
+
 
 @contextmanager
 def open_sqlite(path: Path, create: bool) -> Iterator[Database]:

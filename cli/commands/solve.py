@@ -19,7 +19,7 @@ from ...models.role_models import ModelChoice
 from ...state.errors import InputError
 from ...state.settings import Settings
 from ...state.values import to_json
-from ...storage import catalog
+from ...storage import catalog, deletion
 from ...storage.catalog import CatalogEntry
 from ...storage.connect import open_database, open_run
 from ...storage.database import Database, RunLost, thread
@@ -147,7 +147,7 @@ def _drive(
             if is_outside or database.state(entry.id):
                 say(f"The run stopped, and is saved. {go_on}")
             else:
-                catalog.forget(database, entry.id)
+                deletion.delete(database, entry)
             raise
 
 

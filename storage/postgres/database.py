@@ -1,7 +1,8 @@
 """Open a Postgres database, in which the command line keeps its runs in a schema of their own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from typing import Any
 
 import psycopg
 from langgraph.checkpoint.memory import InMemorySaver
@@ -71,6 +72,9 @@ class PostgresDatabase(Database):
     def harden(self) -> None:
         """Every commit is synchronous already, so that a run cannot outlive its own writes."""
 
+    def sql(self, query: str, *values: object) -> list[tuple[Any, ...]]:
+        return self._session.call(lambda connection: _rows(connection, query, values))
+
 
 class ProgramStore(Database):
     """The store that a program or a server keeps in the default schema, without its checkpoints."""
@@ -93,6 +97,14 @@ class ProgramStore(Database):
 
     def harden(self) -> None:
         """The command line calls no tool for a program's run, so this is never needed."""
+
+    def sql(self, query: str, *values: object) -> list[tuple[Any, ...]]:
+        return _rows(self._connection, query, values)
+
+
+def _rows(connection: Connection, query: str, values: Sequence[object]) -> list[tuple[Any, ...]]:
+    cursor = connection.execute(query.replace("?", "%s").encode(), values)
+    return [(*row.values(),) for row in cursor] if cursor.description else []
 
 
 @contextmanager

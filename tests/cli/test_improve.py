@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from loopback import DAILY_QUOTA, HANG
 from scipy.stats import binomtest
 
-from tachava.jobs.rows.improve.search import Comparison, split
+from tachava.jobs.rows.improve.search import split
 from tachava.jobs.rows.improve.wording import Wording
+from tachava.jobs.rows.paired import Comparison
 from tachava.jobs.taskfile import rewording
 from tachava.jobs.taskfile.reader import read_task_file
 

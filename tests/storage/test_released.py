@@ -116,6 +116,34 @@ def test_a_run_is_rolled_back_with_its_effects_and_done_again(job):
 
 @pytest.mark.parametrize(
     "case",
+    of_both(
+        "running_rows/finished tools/finished",
+        "labelled_rows/finished stages/finished code/finished python_rows/finished",
+    ),
+)
+def test_a_run_is_forgotten_and_what_it_made_is_kept(job):
+    (listed,) = data("runs")
+    files = {path for path in Path().rglob("*") if DATABASE not in str(path)}
+    command("forget", listed["run_id"], code=0)
+    assert data("runs") == []
+    assert files == {path for path in Path().rglob("*") if DATABASE not in str(path)}
+    with closing(sqlite3.connect(DATABASE)) as database:
+        left = "SELECT prefix FROM store WHERE prefix NOT GLOB '*._*' OR prefix GLOB '*._memory'"
+        assert database.execute(left).fetchall() == []
+
+
+@pytest.mark.parametrize(
+    "case", of_both("running_rows/finished", "labelled_rows/finished stages/finished")
+)
+def test_a_run_is_compared_with_a_new_run_of_its_job(job):
+    job.run("new")
+    found = data("compare", RUN, "new")
+    assert found["shared"] == len(job.rows)
+    assert {own["differing"] for own in found["outputs"].values()} == {0}
+
+
+@pytest.mark.parametrize(
+    "case",
     of_both("", "python_steps/finished python_rows/finished parent_tools/finished"),
 )
 def test_the_command_line_reads_a_programs_run(job):

@@ -10,7 +10,8 @@ share only an index from a row's key to a run's id.
 import hashlib
 import json
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
@@ -21,8 +22,10 @@ from typing_extensions import TypedDict
 from ....engine.deciders.cascade import Decision, NextStep
 from ....engine.runtime.run import Run
 from ....state import values
+from ....state.errors import InputError
 from ....state.settings import LIMITS
-from ....storage import migrations
+from ....storage import deletion, migrations
+from ....storage.database import Database
 from ....storage.journal import Journal
 from ....storage.labels import Labels, Outputs
 from ....storage.records import OutputRecord, StepRecord
@@ -55,6 +58,9 @@ _INDEX = "_memory"
 _STATUS = "memory"
 # In the place of a row, for the votes on the labelled rows.
 _EARLY = "labelled rows"
+_CORRECTION = "your correction of "
+# The keys that are taken out of the index at once.
+_WITHDRAWN = 500
 
 
 class CachedDecision(TypedDict):
@@ -225,10 +231,15 @@ def _record(entry: CachedDecision) -> StepRecord:
     number = entry.get("number", entry["row"] + 1)
     origin = f"row {number}" + (f" of run {entry['run']}" if "run" in entry else "")
     record = StepRecord(entry["action"] or "", "memory", dict(entry["votes"]), entry["agreed"])
-    record.origin = f"your correction of {origin}" if entry.get("by_user") else origin
+    record.origin = _CORRECTION + origin if entry.get("by_user") else origin
     record.assumptions, record.details = list(entry["assumptions"]), entry.get("details")
     record.panel, record.expert = entry.get("panel"), entry.get("expert")
     return record
+
+
+def is_correction(record: StepRecord) -> bool:
+    """Whether the cache answered a row with the user's own correction."""
+    return (record.origin or "").startswith(_CORRECTION)
 
 
 def correct(run: Run, dataset: RowSet, head: str | None, rows: Collection[int]) -> None:
@@ -304,6 +315,52 @@ class DecisionCache:
             for key, entry in _valid(journal, _status(journal), own).items():
                 found[key] = {**entry, "run": run}
         return found
+
+
+def withdraw(database: Database, run_id: str) -> int:
+    """Take a run's decisions out of the index, and count them.
+
+    Where another run holds a decision of the same row, the index then leads to that one.
+    """
+    own, index, count = deletion.journals_of(database, run_id), database.journal(_INDEX), 0
+    for home in own:
+        names = deletion.record_names(database, home, _name(""))
+        jobs = set[str]()
+        with suppress(InputError):  # a damaged run can be deleted too
+            jobs.update(_status(database.journal(home))["jobs"])
+        others = [*_holders(database, jobs, own)] if jobs else []
+        for first in range(0, len(names), _WITHDRAWN):
+            keys = [name.removeprefix(_name("")) for name in names[first : first + _WITHDRAWN]]
+            keys = [key for key, at in index.get_all(keys).items() if at == home]
+            heirs = _heirs(database, others, keys)
+            index.set_all(heirs)
+            index.delete_all([key for key in keys if key not in heirs])
+        count += len({*names} - {_name(key_of(job, _EARLY)) for job in jobs})
+    return count
+
+
+def _holders(
+    database: Database, jobs: set[str], without: Collection[str]
+) -> Iterator[tuple[str, CacheStatus]]:
+    """The journals that have decisions of one of these jobs."""
+    for name in deletion.journal_names(database):
+        with suppress(InputError):
+            status = _status(database.journal(name))
+            if name not in without and jobs.intersection(status["jobs"]):
+                yield name, status
+
+
+def _heirs(
+    database: Database, others: Iterable[tuple[str, CacheStatus]], keys: Collection[str]
+) -> dict[str, str]:
+    """For each key, another run that holds a decision. The user's word comes first."""
+    heirs: dict[str, str] = {}
+    for name, status in others:
+        with suppress(InputError):
+            for key, entry in _valid(database.journal(name), status, keys).items():
+                if entry["action"] is not None and (key not in heirs or entry.get("by_user")):
+                    heirs[key] = name
+    return heirs
 
 
 def _name(key: str) -> str:

@@ -1,6 +1,5 @@
 """Searches with GEPA for a better wording of a task, and tests the best on held-out rows."""
 
-import math
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from ....engine.runtime.run import Run
 from ....state.errors import InputError, PauseRun, RedFlag
 from .. import prompts
 from ..domain import Rows
+from ..paired import Comparison
 from ..state import RowInput
 from ..table.dataset import RowSet
 from . import wording
@@ -23,7 +23,6 @@ from .wording import Answered, Wording
 LEAST_ROWS, LEAST_CALLS = 16, 60
 MOST_HELD_OUT, MOST_RANKING, BATCH = 200, 60, 8
 MOST_ROUNDS = 60
-SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -42,33 +41,6 @@ def split(rows: Sequence[int], calls: int, seed: int) -> RowSplit:
     seen, ranked = drawn[held:], max(BATCH, min(calls // 12, MOST_RANKING))
     taught = seen[ranked:] if len(seen) >= ranked + 3 * BATCH else seen
     return RowSplit(taught, seen[:ranked], drawn[:held])
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """The rows that two wordings get right, and those that the new one fixes and breaks."""
-
-    rows: int
-    before: int
-    after: int
-    fixed: int
-    broken: int
-
-    @classmethod
-    def of(cls, before: Sequence[bool], after: Sequence[bool]) -> "Comparison":
-        pairs = [*zip(before, after, strict=True)]
-        changes = pairs.count((False, True)), pairs.count((True, False))
-        return cls(len(pairs), sum(before), sum(after), *changes)
-
-    @property
-    def p_value(self) -> float:
-        """McNemar's exact test, two-sided."""
-        count, fewer = self.fixed + self.broken, min(self.fixed, self.broken)
-        return min(1.0, 2 * sum(math.comb(count, n) for n in range(fewer + 1)) / 2**count)
-
-    @property
-    def is_gain(self) -> bool:
-        return self.fixed > self.broken and self.p_value <= SIGNIFICANCE
 
 
 @dataclass(frozen=True)

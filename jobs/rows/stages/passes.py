@@ -14,6 +14,7 @@ from ....engine.runtime.run import Run
 from ....engine.runtime.working_state import WorkingState
 from ....state.goals import WORK, NextNode, new_goal, new_memory
 from ....state.text import digest
+from ....storage.journal import STAGE_MARK
 from ....storage.labels import Labels, Outputs
 from ..checked import decided
 from ..deciding.cache import correct
@@ -43,7 +44,8 @@ class PassRunner:
         run, stage, file = self._run, self._stages[number], StoredRows(self._run.journal)
         key = run.journal.add([[index, stage.mark(earlier)] for index, earlier in rows.items()])
         # A run that was taken back may come to the same place with other rows.
-        name = f"{run.header['id']}~{number + 1}-{digest(f'{key} {len(passes_of(working))}')[:6]}"
+        mark = digest(f"{key} {len(passes_of(working))}")[:6]
+        name = f"{run.header['id']}{STAGE_MARK}{number + 1}-{mark}"
         workflow = self._workflow(name, number)
         stage.store_rows(workflow.dataset, file, rows)
         domain = workflow.run.domain
