@@ -48,7 +48,8 @@ def write_parquet(
             mixed.append(name)
             texts = (c if c is None or isinstance(c, str) else json_of(c) for c in map(_iso, cells))
             array = pyarrow.array(texts, pyarrow.string())
-        arrays[name] = array
+        is_blank = name in floats and array.null_count == len(array)
+        arrays[name] = array.cast(pyarrow.float64()) if is_blank else array
     with replacing(path, "xb") as file:
         parquet.write_table(pyarrow.table(arrays), file)
     return mixed

@@ -156,6 +156,15 @@ def assigned(action: str) -> dict[str, Any] | None:
     return given
 
 
+def literal_given(action: str, name: str) -> Any:
+    """The value that an action gives a variable. Raises `ValueError` if that is no literal."""
+    for line in reversed(tree(action).body):
+        match line:
+            case ast.Assign([ast.Name(own)], value) if own == name:
+                return values.normalise(ast.literal_eval(value))
+    raise ValueError(f"it does not set {name}")
+
+
 def without_literal_assignments(action: str, names: Collection[str]) -> str:
     """The action without the statements that only give one of these variables a literal."""
 

@@ -95,8 +95,8 @@ def _rival(name: str, record: StepRecord) -> str:
     """Words for the commonest other value, where samples gave values and not formulas."""
     winner, others = values.load(record.outputs or "{}").get(name), Counter[str]()
     for action, count in record.votes.items():
-        with suppress(CodeError):
-            if (value := (inspection.assigned(action) or {}).get(name, winner)) != winner:
+        with suppress(CodeError, ValueError):
+            if (value := inspection.literal_given(action, name)) != winner:
                 others[cell_of(value) or "none"] += count
     return "".join(f", and {n} gave {abridged(text, 60)}" for text, n in others.most_common(1))
 

@@ -232,6 +232,7 @@ class CheckedFile:
         layout = self._stored.contents["layout"]
         pairs = zip(self._keys(), layout["names"], strict=False)
         floats = [key for key, name in pairs if name in layout.get("floats", ())]
+        floats.append(self._keys()[-1])  # the confidence
         return [
             f"The column {name} is written as text, since no type of Parquet holds all its cells."
             for name in write_parquet(path, self._columns(), floats)

@@ -71,7 +71,7 @@ def test_parquet_has_a_type_for_each_column():
     assert [*found.to_pylist()[0].values()][:5] == ["007", DAY, 12, 1.5, DUE]
     assert [str(kind) for kind in found.schema.types] == [
         *["string", "date32[day]", "double", "double", "date32[day]"],
-        *["string", "int64", "string", "string", "string"],
+        *["string", "int64", "string", "string", "string", "double"],
     ]
 
 
