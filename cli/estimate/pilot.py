@@ -36,7 +36,7 @@ def run(
     if not usage["calls"]:
         say("No row of the pilot came to a model, so it tells nothing. Try a larger --sample.")
         return EXIT_CODES["failed"]
-    if has_independent_rows(job.domain) and job.settings.reuse:
+    if has_independent_rows(job.domain):
         with open_database(flags.location(None)) as database:
             found = forecast(trial, database.store)
     else:
@@ -49,7 +49,7 @@ def run(
     if isinstance(job.domain, Rows) and job.domain.stages:
         say("With stages the pilot's spend is only scaled up. A long job takes less for each row.")
     if has_expert and "expert" not in usage["by_role"]:
-        say("The pilot never asked the expert, so the cost leaves it out. Try a larger --sample.")
+        say("The pilot never asked the expert, so the cost leaves out any thinking of the expert.")
     put([dumps(asdict(found))] if json else _lines(found, job, has_expert))
     return 0
 
@@ -76,8 +76,13 @@ def _lines(found: JobEstimate, job: jobs.CheckedJob, has_expert: bool) -> list[s
             f"and {found.remembered:,} are known from earlier runs"
         )
     shared = f", with up to {found.rows_per_call} rows to a call" * (found.rows_per_call > 1)
+    low, high = found.calls_between or (0, 0)
+    between = [f"likely        {low:,} to {high:,} calls; a larger --sample narrows it"] * (
+        low < high
+    )
     lines += [
         f"calls         {found.calls:,} ({found.calls / found.steps:.2g} each){shared}",
+        *between,
         *[f"expert        {found.expert_calls:,} of those calls"] * has_expert,
         f"cost          {wording.cost(found.cost_usd)}",
         f"hours         {found.hours:,.2f}",

@@ -4,17 +4,20 @@ import copy
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from langchain_core.messages import SystemMessage
 from langgraph.store.memory import InMemoryStore
 
 from ...engine.domain.base import Domain
+from ...files.table import Table
 from ...jobs.rows.checked import decided
 from ...jobs.rows.domain import Rows
-from ...jobs.rows.table.sampling import Sample
+from ...jobs.rows.labels.overrides import ENOUGH_LABELS
+from ...jobs.rows.table.sampling import Sample, has_label
 from ...jobs.tools.domain import Tools
-from ...models.role_models import EndpointsByRole, ModelChoice, RoleModels
+from ...models.role_models import EndpointsByRole, ModelChoice, RoleModels, has_expert
 from ...state.settings import Settings
 from ...storage.journal import Journal
 from ...storage.records import StepRecord
@@ -27,8 +30,9 @@ SAMPLE = 20
 class PilotRun:
     """A finished run on a sample of the job."""
 
+    whole: Domain[Any]
     domain: Domain[Any]  # cut down to the sample
-    limit: int | None  # on the rows of the whole job
+    labelled: int  # the rows of the whole job that have a label
     settings: Settings
     endpoints: EndpointsByRole
     journal: Journal
@@ -51,8 +55,12 @@ def run_pilot(
 
     Independent rows go one call at a time, so that the calls can be timed.
     """
-    limit = domain.dataset.limit if isinstance(domain, Rows) else None
-    domain, store, state = _rehearsal(domain, sample, settings.seed or 0), InMemoryStore(), {}
+    whole, endpoints = domain, RoleModels(model).endpoints(settings)
+    labelled = _labelled_rows(whole)
+    # Where labels will choose the expert's rows, the models' errors tell how many.
+    is_gated = labelled >= max(ENOUGH_LABELS, sample) and has_expert(endpoints, settings.strategy)
+    seed = (settings.seed or 0) if has_independent_rows(whole) else None
+    domain, store, state = _rehearsal(whole, Sample(sample, seed, is_gated)), InMemoryStore(), {}
     own = settings.model_copy(update={"concurrency": 1} if has_independent_rows(domain) else {})
     solver = create_solver(
         model, system_prompt=system_prompt, domain=domain, settings=own, store=store
@@ -68,8 +76,7 @@ def run_pilot(
             show(chunk)
     seconds, journal = time.monotonic() - began, Journal(store, state["run_id"])
     records = list(decided(journal, state["head"], labelled=False))
-    endpoints = RoleModels(model).endpoints(settings)
-    return PilotRun(domain, limit, settings, endpoints, journal, state, records, seconds)
+    return PilotRun(whole, domain, labelled, settings, endpoints, journal, state, records, seconds)
 
 
 def has_independent_rows(domain: Domain[Any]) -> bool:
@@ -77,19 +84,26 @@ def has_independent_rows(domain: Domain[Any]) -> bool:
     return isinstance(domain, Rows) and domain.dataset.is_independent
 
 
-def _rehearsal(whole: Domain[Any], sample: int, seed: int) -> Domain[Any]:
+def _labelled_rows(domain: Domain[Any]) -> int:
+    """The rows whose labels teach the label model."""
+    if not (isinstance(domain, Rows) and domain.dataset.stands_alone):
+        return 0
+    dataset, table = domain.dataset, Table(domain.dataset.source)
+    rows = islice(table.rows(), dataset.limit) if dataset.label_columns else ()
+    return sum(has_label(row, table.layout, dataset.outputs, dataset.label_columns) for row in rows)
+
+
+def _rehearsal(whole: Domain[Any], sample: Sample) -> Domain[Any]:
     """A copy of the job that changes nothing, and goes on past an unresolved row."""
     domain = copy.copy(whole)
     domain.goal = None  # going back over the steps is no part of a sound run's cost
     if isinstance(domain, Tools):
         domain.dry_run = True
     if isinstance(domain, Rows):
-        dataset = replace(domain.dataset, sets_aside=True, save_as=None, results={})
-        if dataset.is_independent:
-            dataset.sample = Sample(sample, seed)
-        else:
-            dataset.limit = min(sample, dataset.limit or sample)
-        domain.dataset = dataset
+        # Rows from elsewhere would all be put to the models, so the forecast only counts them.
+        domain.dataset = replace(
+            domain.dataset, sets_aside=True, save_as=None, sample=sample, labels_from=(), results={}
+        )
         domain.stages = [replace(s, domain=_stage_rehearsal(s.domain)) for s in domain.stages]
         if domain.tools is not None:
             domain.tools = copy.copy(domain.tools)

@@ -168,7 +168,7 @@ class _RowBlock:
         cast = sum(map(sum, counts))
         seen = rate.seen(cast - sum(max(own, default=0) for own in counts), cast)
         polled = len(self._voters)
-        self._margin = max(polled, margin_for(self._run.settings, seen, self._dataset.count))
+        self._margin = max(polled, margin_for(self._run.settings, seen, self._dataset.whole_count))
         if polled < (wanted := min(self._margin, self._calls)):
             self._voters = first_voters(self._run, wanted)
             calls = self._planned(polled)

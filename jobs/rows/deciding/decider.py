@@ -151,7 +151,7 @@ class RowDecider:
             self._labels,
             self._dataset.context(run.header["task"], memory["facts"]),
             memory["epoch"],
-            margin_for(run.settings, working.rate, working.goals[0]["end"]),
+            margin_for(run.settings, working.rate, self._dataset.whole_count),
             role_sampling.is_downsampled(working, "debate"),
             memory.get("critics", ()),
         )

@@ -86,6 +86,11 @@ class ExpertGate:
         return math.prod(max(own.values()) for own in found) < self._least
 
 
+def most_asked(rows: int) -> int:
+    """The most labelled rows that a job of so many rows asks about first."""
+    return min(MOST_ROWS, max(ALWAYS_ASKED, rows))
+
+
 def ask_labelled_first(
     working: WorkingState, decider: RowDecider, cache: RowCache | None
 ) -> ExpertGate | None:
@@ -101,8 +106,7 @@ def ask_labelled_first(
         for row in wanted
         if not dataset.why_unread(row) and fitting.fits(dataset, row, cases.context, run)
     )
-    most = min(MOST_ROWS, max(ALWAYS_ASKED, dataset.count))
-    if not (keys := {row: index.key(row) for row in islice(whole, most)}):
+    if not (keys := {row: index.key(row) for row in islice(whole, most_asked(dataset.count))}):
         return None
 
     stored, job = early_votes(run.journal), cache.job if cache else cases.context

@@ -101,6 +101,11 @@ class RowSet:
         return self.stored.contents["count"]
 
     @property
+    def whole_count(self) -> int:
+        """The rows that set the margin. A sample is voted on as the job that it stands for is."""
+        return self.stored.contents.get("drawn_from", self.count)
+
+    @property
     def checks_any_column(self) -> bool:
         """Whether an invariant is a function, which may read columns that the job does not name."""
         return any(map(is_label, self.invariants))

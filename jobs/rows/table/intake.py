@@ -112,6 +112,8 @@ def store_rows(
         documents=has_documents,
         has_figures=_has_figures(dataset, task, layout, with_figures),
     )
+    if sample:
+        contents["drawn_from"] = min(total, dataset.limit or total)
     dataset.stored.store_contents(contents)
     _require_legible(dataset, task)
     return contents

@@ -18,13 +18,15 @@ class Sample:
     """Which of a file's rows a run does. With one seed, a larger sample holds each smaller one."""
 
     size: int | None = None  # all that qualify, if there is none
-    seed: int = 0
+    seed: int | None = 0  # with none, it is the first rows
     labelled: bool = False  # only rows with a label qualify
 
     def drawn(self, rows: Iterable[NumberedRow]) -> Iterator[NumberedRow]:
         """The sample, in the file's order. It takes one pass, and holds only `size` rows."""
         if self.size is None:
             return iter(rows)
+        if self.seed is None:
+            return iter(heapq.nsmallest(self.size, rows))
         lots = random.Random(self.seed)
         return iter(sorted(heapq.nsmallest(self.size, rows, key=lambda _: lots.random())))
 

@@ -37,6 +37,7 @@ class Contents(TypedDict):
     documents: NotRequired[bool]  # the rows are files, each with its text
     has_figures: NotRequired[bool]  # code would have numbers or dates to work on
     borrowed: NotRequired[int]  # the labelled rows from elsewhere
+    drawn_from: NotRequired[int]  # the rows of the job that a sample stands for
     numbers: NotRequired[list[int]]  # of a sample's or a stage's rows, in the file
 
 

@@ -46,8 +46,7 @@ def tickets(write):
 def test_repeated_rows_and_shared_calls_are_counted_and_so_is_an_earlier_run(
     data, tickets, count, copies
 ):
-    # Left to itself, the margin would fall to 2 on this model, which no pilot can foresee.
-    job = ("-f", tickets(count, copies, settings={"margin": 3}))
+    job = ("-f", tickets(count, copies))
     forecast, usage = data("estimate", *job), data("run", *job)["usage"]
     assert (forecast["repeated"], forecast["remembered"]) == (count * (copies - 1), 0)
     assert forecast["calls"] == pytest.approx(usage["calls"], rel=0.2, abs=3)

@@ -11,6 +11,7 @@ from scripted import Scripted
 from tachava.cli import wording
 from tachava.cli.estimate import pilot
 from tachava.cli.reports.charts import DECIDERS
+from tachava.jobs.rows.table.sampling import Sample
 from tachava.models import schemes
 from tachava.storage.connect import open_database
 from tachava.storage.labels import Labels
@@ -223,7 +224,9 @@ def test_ask_says_which_decider_answered(command, monkeypatch):
 
 
 def test_a_panels_pilot_scales_what_it_measured(job, routed, shown, capsys):
-    rows = [(f"row {n}", "xxyy" if n < 40 else "xxxx", "") for n in range(200)]
+    drawn = [n for n, _ in Sample(10).drawn((n, []) for n in range(200))]
+    split = {*drawn[:2], *[n for n in range(200) if n not in drawn][:38]}  # a fifth of each
+    rows = [(f"row {n}", "xxyy" if n in split else "xxxx", "") for n in range(200)]
     job(rows, prices=PRICES, independent=True)
     models = {"default": ["s:a", "s:b", "s:c"], "expert": ["s:e"]}
     pilot.run("t.json", 10, models, {}, json=True)
