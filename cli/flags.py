@@ -10,7 +10,7 @@ from ..models.schemes import GEMINI_KEYS, key_from, parse_spec
 from ..state.errors import InputError
 from ..state.prompts import SPEAKERS
 from ..state.settings import SettingError, Settings
-from ..storage.location import Location, locate
+from ..storage.location import Location, chosen_location
 from .terminal import say
 
 Models = dict[str, list[str]]
@@ -41,7 +41,7 @@ def laid_over(settings: Settings, chosen: Mapping[str, Any]) -> Settings:
 
 
 def location(db: str | None) -> Location:
-    return locate(os.environ.get("TACHAVA_DB") or None if db is None else db)
+    return chosen_location(db)
 
 
 def by_role(flags: Sequence[str]) -> Models:

@@ -26,6 +26,7 @@ from ..engine.runtime.compile import Graph, bound, compile_graph, first
 from ..engine.runtime.run import Run
 from ..engine.runtime.setup import GraphSetup, Job
 from ..jobs.choose import EVALUATORS
+from ..jobs.rows.domain import Rows
 from ..jobs.taskfile.build import given_domain
 from ..models.role_models import ModelChoice, RoleModels
 from ..nodes import debate
@@ -39,6 +40,7 @@ from ..state.prompts import checked_system_prompt
 from ..state.schemas import ActingState, Beginning, SolverInput, SolverOutput, SolverState
 from ..state.settings import Settings
 from .deliberation import add_critics
+from .rows.solver import RowSolver
 
 # The node that acts on a decision, by its purpose. For a step or a question it is `execute`.
 _ACTS_ON = {"plan": "split", "waypoints": "split", "dispute": "amend"}
@@ -79,7 +81,8 @@ def create_solver(
     problem = given_domain(domain, tools, policy)
     system = checked_system_prompt(system_prompt)
     job = Job(lambda _: problem, settings or Settings(), problem.task, system_prompt=system)
-    return solver_graph(GraphSetup(RoleModels(model), job, store), checkpointer)
+    solver = solver_graph(GraphSetup(RoleModels(model), job, store), checkpointer)
+    return RowSolver.of(solver, problem) if isinstance(problem, Rows) else solver
 
 
 def solver_graph(setup: GraphSetup, checkpointer: Checkpointer = None) -> Graph:

@@ -64,9 +64,14 @@ def paused(state: SolverState, run: Run) -> dict[str, Any]:
 
 def wait(state: SolverState, run: Run) -> dict[str, Any]:
     """Interrupt. This node runs again from its start on resume, so it does nothing else."""
-    next_node = state["agenda"]
-    reply = interrupt(pending(next_node))
+    reply = interrupt(pending(state["agenda"]))
     keep_paused(None)
+    return after_reply(state, run, reply)
+
+
+def after_reply(state: SolverState, run: Run, reply: Any) -> dict[str, Any]:
+    """The update with which a paused run goes on."""
+    next_node = state["agenda"]
     resumed = {"status": "running", "reason": None}
     if "request" in next_node and "then" in next_node:
         said = reply_to(next_node["request"], reply)

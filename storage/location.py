@@ -57,6 +57,11 @@ def locate(given: str | None) -> Location:
     return Path(os.path.realpath(os.path.expanduser(given)))
 
 
+def chosen_location(given: str | None) -> Location:
+    """The same, with `TACHAVA_DB` in the place of a database that is not given."""
+    return locate(os.environ.get("TACHAVA_DB") or None if given is None else given)
+
+
 def _postgres(url: str) -> PostgresUrl:
     parts = _URL.fullmatch(url)
     if parts is None:

@@ -9,6 +9,7 @@ from typing import Any
 from ...files.cells import readings
 from ...files.form import SUFFIXES
 from ...files.overwriting import refusal, writing
+from ...jobs.rows.correcting.review import SIZE, Selection
 from ...jobs.rows.outputs import Output
 from ...state.errors import Illegal, InputError
 from ...state.text import storable
@@ -19,11 +20,10 @@ from .. import flags, wording
 from ..commands.export import destination
 from ..process import BAD_INPUT, INTERRUPTED
 from ..terminal import one_line, put, say
-from .job import ReviewedJob, Selection, reviewing
+from .job import ReviewedJob, reviewing
 from .reading import FilledSheet
 from .sheet import OK, confirms, source_lines, spelt, write_sheet
 
-SIZE = 50
 SKIP, STOP, TEXT = "/skip", "/stop", "/text"
 LONGEST_CELL = 2000
 _WHAT = "The sheet"
@@ -111,7 +111,8 @@ def _ask(job: ReviewedJob, size: int) -> tuple[dict[str, Any], int]:
 
 
 def _settle(job: ReviewedJob, confirmed: int) -> dict[str, Any]:
-    result = job.settle()
+    changes = job.settle()
+    result = job.result() | changes
     say(
         f"Took {wording.count(result['labels'], 'label')}: "
         f"{wording.count(result['corrected'], 'row')} corrected, and "

@@ -5,12 +5,13 @@ from typing import Any
 
 from ...files.form import fitted, write_form
 from ...files.source import column_name
+from ...jobs.rows.correcting.review import Selection
 from ...jobs.rows.outputs import Output
 from ...state import values
 from ...storage.journal import Journal
 from ...storage.labels import Outputs
 from ..reports.passages import TracedValue, marked_lines
-from .job import ReviewedJob, Selection
+from .job import ReviewedJob
 
 ROW, OK = "row", "ok"
 _SHEETS = "review-sheets"  # the journal's key

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
@@ -86,6 +87,8 @@ def bound(setup: GraphSetup, function: Callable[[Any, Run], Any]) -> Runnable[An
         run = session.run(state["header"], runtime_in(config))
         if session.guard and "agenda" in state:
             session.guard.save_state(state)
+        if session.watcher and "agenda" in state:
+            session.watcher.note_state(state, run)
         return function(state, run)
 
     return _Threaded(call, function.__name__)
@@ -97,7 +100,9 @@ def first(
     """Make a graph's first node, which is given the session because it has yet to open a run."""
 
     def call(given: Any, config: RunnableConfig) -> Any:
-        return function(given, _session_for(setup, config), runtime_in(config))
+        session, runtime = _session_for(setup, config), runtime_in(config)
+        begin = partial(function, given, session, runtime)
+        return session.watcher.opening(begin, runtime) if session.watcher else begin()
 
     return _Threaded(call, name)
 
@@ -111,9 +116,12 @@ def compile_graph(
 ) -> Graph:
     """Compile a `LongRunningGraph`."""
     compiled = builder.compile(checkpointer=checkpointer, store=store, name=name)
-    # A compiled graph's public attributes are the arguments of its constructor.
-    parts = {name: part for name, part in vars(compiled).items() if not name.startswith("_")}
-    return LongRunningGraph(setup=setup, **parts)
+    return LongRunningGraph(setup=setup, **parts_of(compiled))
+
+
+def parts_of(graph: Graph) -> dict[str, Any]:
+    """The arguments of a compiled graph's constructor, which are its public attributes."""
+    return {name: part for name, part in vars(graph).items() if not name.startswith("_")}
 
 
 class LongRunningGraph(CompiledStateGraph[Any, Any, Any, Any]):

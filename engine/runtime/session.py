@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
@@ -44,6 +44,20 @@ def checked_run_id(run_id: str) -> str:
     return run_id
 
 
+class CallWatcher(Protocol):
+    """Follows one call of the solver, and may have it go on with an earlier run."""
+
+    def opening(self, begin: Callable[[], dict[str, Any]], runtime: Runtime[Any]) -> dict[str, Any]:
+        """The state to start from. `begin` makes that of a new run."""
+        ...
+
+    def note_state(self, state: Mapping[str, Any], run: Run) -> None:
+        """Called with the state before each node."""
+
+    def note_event(self, event: Mapping[str, Any]) -> None:
+        """Called with each record of the `custom` stream, on any thread."""
+
+
 class Session:
     """One call of a graph's `invoke` or `stream`, shared by all the nodes that the call runs.
 
@@ -60,11 +74,12 @@ class Session:
         self.parent: ParentTask | None = None  # the task through which the run is paused, if any
         self.chat_node: str | None = None  # names that task's node, alike in each turn of a chat
         self.guard: ReentryGuard | None = None
+        self.watcher: CallWatcher | None = None
         self.is_finished = False  # the graph returned, and did not raise
         self.setup = setup
         self.saved = saved  # the call has a checkpointer
         self._thread = str(thread)
-        self._run_id = run_id
+        self.run_id = run_id  # of a new run, if the caller chooses it
         self._run: Run | None = None
         self._closers: list[Callable[..., None]] = []
         self._lock = threading.Lock()
@@ -92,7 +107,7 @@ class Session:
         for role, personas in job.personas.items():  # so that each persona is heard
             settings[f"{role}s"] = max(settings[f"{role}s"], len(personas))
         header: RunConfig = {
-            "id": checked_run_id(self._run_id or uuid.uuid4().hex[:12]),
+            "id": checked_run_id(self.run_id or uuid.uuid4().hex[:12]),
             "nonce": uuid.uuid4().hex[:16],
             "format": FORMAT,
             "task": task,
@@ -115,6 +130,11 @@ class Session:
                 self._run = self._open(header, runtime)
             return self._run
 
+    def drop_run(self) -> None:
+        """Let go of a run that has only begun, so that `close` writes nothing to its journal."""
+        with self._lock:
+            self._run = None
+
     def _open(self, header: RunConfig, runtime: Runtime[Any]) -> Run:
         migrations.require_format(header["format"])
         setup, store = self.setup, self._store(runtime)
@@ -133,7 +153,7 @@ class Session:
             journal=journal,
             sampler=sampler,
             stop=self.stop,
-            write=runtime.stream_writer,
+            write=partial(self._write, runtime),
             deciders=setup.deciders,
             evaluators=setup.evaluators,
             forgetful=store is None and self.saved,
@@ -141,6 +161,11 @@ class Session:
             is_async=isinstance(store, AsyncBatchedBaseStore),
             caller=self._caller(runtime),
         )
+
+    def _write(self, runtime: Runtime[Any], event: dict[str, Any]) -> None:
+        if self.watcher:
+            self.watcher.note_event(event)
+        runtime.stream_writer(event)
 
     def _sampler(self, header: RunConfig, journal: Journal, runtime: Runtime[Any]) -> Sampler:
         """Make the run's sampler, with its frozen settings and the limits that a call changes."""
@@ -175,7 +200,7 @@ class Session:
 
     def lists(self, runtime: Runtime[Any]) -> bool:
         """Whether a new run is to be put in its store's catalog. The command line lists its own."""
-        return self._run_id is None and self._store(runtime) is not None
+        return self.run_id is None and self._store(runtime) is not None
 
     def refuse_restart(self, run: Run, runtime: Runtime[Any]) -> None:
         """Refuse to begin a job with effects if that could repeat the calls of an earlier run."""

@@ -25,7 +25,10 @@ Beside that path:
     base_workflow.py    what the workflows share: the start, a row that fails, and the end
     pauses.py           when a run pauses for failed rows, and what it tells the user
     state.py            the keys that rows add to a checkpoint
-    labels/             what the user's labels teach and measure; `cli/review/` collects them
+    labels/             what the user's labels teach and measure
+    correcting/         collects labels after a run, for `cli/review/` and `results.py`
+    results.py          the methods of `Rows` for use after a run
+    address.py          the name and the database under which `Rows` keeps its run
     function.py, student/   learned shortcuts that take rows from the models
     stages/, with_tools.py  rows in several stages, and rows that call tools
     improve/            the search for a better wording of the task

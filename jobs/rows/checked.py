@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from ...engine.runtime.working_state import WorkingState
 from ...files.cells import NUMBER_FORMS, as_date, number_format, outgrows_number, typed_value
@@ -112,6 +112,14 @@ def _margin(record: StepRecord) -> int:
     return lead(record.votes.values()) if record.problem else record.margin
 
 
+class ResultColumns(NamedTuple):
+    """The names of some columns of the records and the frame."""
+
+    inputs: list[str]
+    outputs: dict[str, str]  # by output
+    decided_by: str
+
+
 class CheckedFile:
     """The checked rows of a run up to `head`. The first `inputs` columns are the file's own."""
 
@@ -136,6 +144,7 @@ class CheckedFile:
             self._places[name] = len(headings)
             headings += [heading, of_sources[name]] if name in of_sources else [heading]
         headings += of_verdicts
+        self._decider = headings.index(of_verdicts[self._verdicts.index("decided_by")])
         self.headings, self._held = headings, list[list[Any]]()
 
     def lines(self, format: str) -> Iterator[str]:
@@ -193,6 +202,11 @@ class CheckedFile:
             return pandas.DataFrame(columns)
         own = given.head(count)
         return pandas.concat([own, pandas.DataFrame(added, index=own.index)], axis=1)
+
+    def columns(self) -> ResultColumns:
+        keys = self._keys()
+        outputs = {name: keys[place] for name, place in self._places.items()}
+        return ResultColumns(keys[: self.inputs], outputs, keys[self._decider])
 
     def _keys(self) -> list[str]:
         """A heading that is blank, or was used before, gets its column's number."""

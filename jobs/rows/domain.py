@@ -27,10 +27,11 @@ from ...state.text import suggestion
 from ..steps.domain import Instructions, VariableFields, broken_invariants
 from ..steps.misreading import omitted_number
 from . import comparison, domain_spec
-from .checked import CheckedFile
+from .address import run_address
 from .labels.borrowed import label_sources
 from .output_specs import outputs_of
 from .prompts import RowFormat
+from .results import RowResults
 from .shapes import is_model
 from .stages.domain import Stage, stages_of
 from .stages.workflow import Stages
@@ -90,10 +91,11 @@ class _RowFields(VariableFields):
         return inspection.assignments({name: written[name] for name in names})
 
 
-class Rows(Domain[RowBelief]):
+class Rows(RowResults, Domain[RowBelief]):
     """A job that does one task for each row of a table.
 
-    After a run, `records` and `frame` give the rows with their outputs.
+    After a run, `records` and `frame` give the rows with their outputs, `sample` picks some to
+    check, and `correct` takes your answers.
 
     Args:
         for_each: The rows: the path of a table, a folder or glob of documents, a mapping of `file`
@@ -129,6 +131,10 @@ class Rows(Domain[RowBelief]):
         stages: Several jobs over the same rows, each a mapping of such arguments with its own
             `task`. A stage reads the outputs of those before it as columns, and does the rows for
             which its `where` holds. Defaults to `None`.
+        run_id: A name under which the run is kept in the database of the `tachava` command. The
+            same job then goes on with that run, in any process. Defaults to `None`.
+        db: That database, as for `--db`. It needs `run_id`. Defaults to `None`, which is
+            `TACHAVA_DB` or else the file in your data folder.
     """
 
     stages: Sequence[Stage] = ()
@@ -185,7 +191,10 @@ class Rows(Domain[RowBelief]):
         labels_from: File | Sequence[File] | None = None,
         use: Sequence[str] | None = None,
         stages: Sequence[Mapping[str, Any]] | None = None,
+        run_id: str | None = None,
+        db: str | os.PathLike[str] | None = None,
     ) -> None:
+        self._address, self._reviews = run_address(run_id, db, has_tools=tools is not None), {}
         folder = os.path.abspath(folder)
         rows = _records(for_each, "for_each", folder)
         if on_unresolved is None and isinstance(rows, TableSource) and holds_documents(rows.file):
@@ -270,31 +279,6 @@ class Rows(Domain[RowBelief]):
                 f"save_as cannot be {path}: {fault}. Name another file in a folder that exists."
             )
         format_of(path)
-
-    def records(self, output: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
-        """The rows of a run, each with its outputs and what they rest on.
-
-        Args:
-            output: What the run returned. Defaults to `None`, for the latest run.
-        """
-        return self._checked(output).records()
-
-    def frame(self, output: Mapping[str, Any] | None = None) -> Any:
-        """The same rows as a frame: of Polars if `for_each` was one, and otherwise of pandas.
-
-        Args:
-            output: What the run returned. Defaults to `None`, for the latest run.
-        """
-        return self._checked(output).frame(self.dataset.source)
-
-    def _checked(self, output: Mapping[str, Any] | None) -> CheckedFile:
-        results = dict(self.dataset.results)
-        run_id = output["run_id"] if output else next(reversed(results), None)
-        if run_id not in results:
-            raise InputError(
-                "These rows hold no such run. They keep the latest few that have ended or paused."
-            )
-        return results[run_id]
 
     def _spec(self) -> dict[str, Any]:
         return {"rows": domain_spec.written(self.dataset, self.goal, self.stages)}
