@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from .graphs.deliberation import create_deliberation
     from .graphs.middleware.hooks import DeliberationMiddleware
     from .graphs.rollback import rollback
+    from .graphs.rows.estimate import estimate
     from .graphs.solver import create_solver
     from .graphs.vote import create_vote
     from .jobs.code.domain import Code
@@ -48,6 +49,7 @@ __all__ = [
     "create_deliberation",
     "create_solver",
     "create_vote",
+    "estimate",
     "rollback",
 ]
 
@@ -75,6 +77,7 @@ _HOMES = {
     "create_deliberation": ".graphs.deliberation",
     "create_solver": ".graphs.solver",
     "create_vote": ".graphs.vote",
+    "estimate": ".graphs.rows.estimate",
     "rollback": ".graphs.rollback",
 }
 

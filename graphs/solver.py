@@ -82,7 +82,7 @@ def create_solver(
     system = checked_system_prompt(system_prompt)
     job = Job(lambda _: problem, settings or Settings(), problem.task, system_prompt=system)
     solver = solver_graph(GraphSetup(RoleModels(model), job, store), checkpointer)
-    return RowSolver.of(solver, problem) if isinstance(problem, Rows) else solver
+    return RowSolver.of(solver, problem, model) if isinstance(problem, Rows) else solver
 
 
 def solver_graph(setup: GraphSetup, checkpointer: Checkpointer = None) -> Graph:

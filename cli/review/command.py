@@ -112,7 +112,7 @@ def _ask(job: ReviewedJob, size: int) -> tuple[dict[str, Any], int]:
 
 def _settle(job: ReviewedJob, confirmed: int) -> dict[str, Any]:
     changes = job.settle()
-    result = job.result() | changes
+    result: dict[str, Any] = job.result() | changes
     say(
         f"Took {wording.count(result['labels'], 'label')}: "
         f"{wording.count(result['corrected'], 'row')} corrected, and "

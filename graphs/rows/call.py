@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
@@ -17,6 +17,7 @@ from ...engine.runtime.setup import GraphSetup
 from ...jobs.rows.address import RunAddress
 from ...jobs.rows.checked import CheckedFile
 from ...jobs.rows.correcting.review import Review
+from ...jobs.rows.deciding.cache import DecisionCache
 from ...jobs.rows.domain import Rows
 from ...jobs.rows.results import OpenReview
 from ...jobs.rows.table.dataset import KEPT_RUNS
@@ -136,6 +137,8 @@ class KeptCall(RowCall):
             raise
         if earlier is None:
             self.note_state(state, run)
+            if run.settings.reuse:
+                DecisionCache(run.journal, new_id).put(kept.IN_KERNEL.tried.get(self._job, {}))
             listing.enlist(run, state, self.rows, session.setup.role_models.names())
             return state
         session.drop_run()
@@ -166,7 +169,7 @@ class KeptCall(RowCall):
         """An earlier run's state, under the limits of this call, whose own header is `new`."""
         earlier, journal = kept.load(self._store, run_id), Journal(self._store, run_id)
         assert earlier is not None
-        state = _stopped(earlier["state"])
+        state: Any = _stopped(earlier["state"])
         state["header"] |= {"settings": new["settings"], "defaults": new["defaults"]}
         journal.set(SPEND, {**(journal.get(SPEND) or {}), "limits": {}})
         run = self._session.run(state["header"], runtime)
@@ -184,7 +187,7 @@ class KeptCall(RowCall):
         earlier = kept.load(self._store, run_id) if (run_id := self._memory.latest_run) else None
         if earlier is None or earlier["state"]["agenda"]["to"] != "pause":
             raise InputError("This solver has no paused run to resume. Give it its task first.")
-        self._job, state = earlier["job"], earlier["state"]
+        self._job, state = earlier["job"], cast(Any, earlier["state"])
         return state | after_reply(state, self._session.run(state["header"], runtime), self._reply)
 
     def note_state(self, state: Mapping[str, Any], run: Run) -> None:

@@ -4,18 +4,22 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from langgraph.store.base import BaseStore, Item, PutOp
 from langgraph.store.memory import InMemoryStore
 
 from ...engine.runtime.run import Run
 from ...jobs.rows.address import RunAddress
+from ...jobs.rows.deciding.cache import CachedDecision
 from ...state.settings import LIMITS
 from ...state.text import digest
 from ...storage.connect import open_database
 from ...storage.journal import Journal
 from ...storage.labels import Labels
+
+if TYPE_CHECKING:
+    from ..estimate.pilot import PilotRun
 
 _ROOT, _JOURNALS = ("tachava",), ("tachava", "journal")
 _KEY = "kept-state"
@@ -36,6 +40,8 @@ class KernelRuns:
         self.store = InMemoryStore()
         self.by_job: dict[str, str] = {}  # the latest run of each job
         self.at_work: set[str] = set()
+        self.pilots: dict[tuple[str, int], PilotRun] = {}  # by job and size
+        self.tried: dict[str, dict[str, CachedDecision]] = {}  # by job, what its pilots decided
 
 
 IN_KERNEL = KernelRuns()

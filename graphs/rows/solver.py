@@ -11,6 +11,7 @@ from ...engine.runtime.compile import Graph, LongRunningGraph, parts_of
 from ...engine.runtime.parent_task import runtime_in
 from ...engine.runtime.session import Session
 from ...jobs.rows.domain import Rows
+from ...models.role_models import ModelChoice
 from ...state.errors import InputError
 from . import kept
 from .call import NO_REPLY, KeptCall, RowCall, SolverMemory
@@ -22,13 +23,15 @@ _CALL = "__tachava_row_call"  # a key of `configurable`, from `stream` to `_open
 class RowSolver(LongRunningGraph):
     """Gives each call a `RowCall`, which follows its run."""
 
-    def __init__(self, *, rows: Rows, memory: SolverMemory, **parts: Any) -> None:
+    def __init__(
+        self, *, rows: Rows, model: ModelChoice | None, memory: SolverMemory, **parts: Any
+    ) -> None:
         super().__init__(**parts)
-        self.rows, self.memory = rows, memory
+        self.rows, self.model, self.memory = rows, model, memory
 
     @classmethod
-    def of(cls, solver: Graph, rows: Rows) -> "RowSolver":
-        return cls(rows=rows, memory=SolverMemory(), **parts_of(solver))
+    def of(cls, solver: Graph, rows: Rows, model: ModelChoice | None) -> "RowSolver":
+        return cls(rows=rows, model=model, memory=SolverMemory(), **parts_of(solver))
 
     def stream(self, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
         with self._calling(input, config or {}) as (input, config):
@@ -51,7 +54,7 @@ class RowSolver(LongRunningGraph):
         """The input and the config to run with. A lock is freed on the thread that took it."""
         progress = KernelProgress() if in_kernel() else None
         with ExitStack() as stack:
-            if self._keeps(config):
+            if self.keeps(config):
                 reply = input.resume if isinstance(input, Command) else NO_REPLY
                 input = input if reply is NO_REPLY else {"task": ""}
                 store = stack.enter_context(kept.opened(self.rows._address))
@@ -68,7 +71,7 @@ class RowSolver(LongRunningGraph):
                 call.interrupt()
                 raise
 
-    def _keeps(self, config: RunnableConfig) -> bool:
+    def keeps(self, config: RunnableConfig) -> bool:
         """Whether the run is ours to keep: no checkpointer, store or parent graph is in charge."""
         runtime = runtime_in(self._resolved(config))
         is_callers = self.checkpointer or self.store or runtime.store or runtime.execution_info

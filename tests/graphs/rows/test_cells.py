@@ -158,6 +158,11 @@ def test_a_named_run_is_one_of_the_command_line(desk):
     later = desk.cell(task="Sort it", run_id="jan2", labels_from=["run:jan"])[0]
     assert later.records()[0]["team"] == "billing"
     assert desk.cell(run_id="jan")[2] == 0
+    assert "jan2" in tachava("compare", "jan", "jan2", "--json")
+    tachava("forget", "jan")
+    with pytest.raises(InputError, match="has been deleted"):
+        rows.correct({1: {"team": "tech"}})
+    assert desk.cell(run_id="jan")[2] > 0
 
 
 def test_a_name_is_not_given_to_another_job(desk):
