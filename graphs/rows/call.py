@@ -101,7 +101,7 @@ class KeptCall(RowCall):
         super().__init__(rows, progress)
         self._store, self._memory, self._reply = store, memory, reply
         self._address, self._job, self._terms = rows._address, "", ""
-        self._claimed: str | None = None
+        self._holds_job = False
 
     def join(self, session: Session) -> None:
         super().join(session)
@@ -111,13 +111,12 @@ class KeptCall(RowCall):
     def opening(self, begin: Callable[[], dict[str, Any]], runtime: Runtime[Any]) -> dict[str, Any]:
         state = self._begun(begin, runtime) if self._reply is NO_REPLY else self._answered(runtime)
         run = self._session.run(state["header"], runtime)
-        self._memory.latest_run = self._claimed = run.header["id"]
+        self._memory.latest_run = run_id = run.header["id"]
         self._terms = kept.terms_of(run)
-        if self._address is None:
-            kept.IN_KERNEL.by_job[self._job] = self._claimed
-            kept.IN_KERNEL.at_work.add(self._claimed)
+        if self._holds_job and self._address is None:
+            kept.IN_KERNEL.by_job[self._job] = run_id
         self.note_state(state, run)
-        return {**state, "run_id": self._claimed}
+        return {**state, "run_id": run_id}
 
     def _begun(self, begin: Callable[[], dict[str, Any]], runtime: Runtime[Any]) -> dict[str, Any]:
         """Read the rows into a new run, which gives way if the same job has one already."""
@@ -150,8 +149,9 @@ class KeptCall(RowCall):
     def _earlier(self, run: Run, name: str | None) -> str | None:
         """The run of the same job, if there is one. `name` is that of a run which must be it."""
         if name is None:
-            found = kept.IN_KERNEL.by_job.get(self._job) if run.settings.reuse else None
-            return None if found in kept.IN_KERNEL.at_work else found
+            self._holds_job = kept.IN_KERNEL.claim(self._job)
+            may_continue = self._holds_job and run.settings.reuse
+            return kept.IN_KERNEL.by_job.get(self._job) if may_continue else None
         if not run.settings.reuse:
             why = "and reuse=False asks for a new one"
         elif (found := kept.load(self._store, name)) and found["job"] == self._job:
@@ -205,7 +205,8 @@ class KeptCall(RowCall):
                 self.run.sampler.save()
 
     def close(self) -> None:
-        kept.IN_KERNEL.at_work.discard(self._claimed or "")
+        if self._holds_job:
+            kept.IN_KERNEL.release(self._job)
         if run := self.run:
             if not self._session.is_finished:
                 checked = CheckedFile(run.journal, self.state["head"])

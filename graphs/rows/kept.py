@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -39,9 +40,20 @@ class KernelRuns:
     def __init__(self) -> None:
         self.store = InMemoryStore()
         self.by_job: dict[str, str] = {}  # the latest run of each job
-        self.at_work: set[str] = set()
         self.pilots: dict[tuple[str, int], PilotRun] = {}  # by job and size
         self.tried: dict[str, dict[str, CachedDecision]] = {}  # by job, what its pilots decided
+        self._at_work: set[str] = set()
+        self._lock = threading.Lock()
+
+    def claim(self, job: str) -> bool:
+        """Whether no other call is at work on the job. If one is, this one needs its own run."""
+        with self._lock:
+            is_free = job not in self._at_work
+            self._at_work.add(job)
+        return is_free
+
+    def release(self, job: str) -> None:
+        self._at_work.discard(job)
 
 
 IN_KERNEL = KernelRuns()

@@ -46,6 +46,14 @@ def test_a_cell_that_runs_again_makes_no_call(desk, kernel, keys):
     assert [*Path().iterdir()] == []
 
 
+def test_two_calls_at_once_do_not_share_a_run(desk, kernel):
+    first = desk.cell()[1]["run_id"]
+    waiting = desk.build()[1].stream({"task": "Route it"}, stream_mode="updates")
+    assert next(waiting)["begin"]["run_id"] == first != desk.cell()[1]["run_id"]
+    list(waiting)
+    assert desk.cell()[1]["run_id"] == first
+
+
 def test_only_new_rows_are_paid_for(desk, kernel):
     desk.cell()
     assert desk.cell(desk.tickets(8))[1]["decided_by"] == {"memory": 6, "vote": 2}

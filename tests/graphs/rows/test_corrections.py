@@ -138,3 +138,10 @@ def test_a_label_settles_a_flagged_row_and_outlives_the_cell(desk, kernel, on_un
     assert [*desk.cell(longer, on_unresolved=on_unresolved)[0].frame()["team"]][:3] == [
         "billing"
     ] * 3
+
+
+def test_a_corrected_frame_gives_its_labels_to_another_job(desk):
+    rows = desk.cell()[0]
+    rows.correct({0: {"team": "billing"}})
+    other = desk.cell(task="Sort it", labels_from=[rows.frame()])[0]
+    assert [*other.frame()["team"]][:3] == ["billing", "billing", "tech"]
