@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .engine.domain.base import Domain, Example
+    from .graphs.cluster.driver import map_rows
     from .graphs.deliberation import create_deliberation
     from .graphs.middleware.hooks import DeliberationMiddleware
     from .graphs.rollback import rollback
@@ -50,6 +51,7 @@ __all__ = [
     "create_solver",
     "create_vote",
     "estimate",
+    "map_rows",
     "rollback",
 ]
 
@@ -78,6 +80,7 @@ _HOMES = {
     "create_solver": ".graphs.solver",
     "create_vote": ".graphs.vote",
     "estimate": ".graphs.rows.estimate",
+    "map_rows": ".graphs.cluster.driver",
     "rollback": ".graphs.rollback",
 }
 

@@ -18,7 +18,7 @@ from typing import Any
 
 import bank
 import psycopg
-from cluster import Cluster, Server, cluster
+from aegra_cluster import Cluster, Server, cluster
 from langgraph_sdk import get_sync_client
 from langgraph_sdk.errors import ConflictError
 

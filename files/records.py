@@ -95,11 +95,11 @@ def _parquet_columns(schema: Any, notes: list[str]) -> tuple[list[int], Record |
 
 def _parquet_rows(table: Any, places: list[int]) -> Iterator[tuple[Any, ...]]:
     for batch in table.iter_batches(batch_size=1024):
-        columns = [_listed(batch.column(place), batch.schema.field(place)) for place in places]
+        columns = [arrow_cells(batch.column(n), batch.schema.field(n)) for n in places]
         yield from zip(*columns, strict=True)
 
 
-def _listed(column: Any, field: Any) -> list[Any]:
+def arrow_cells(column: Any, field: Any) -> list[Any]:
     """An Arrow column as a list. A 32-bit float keeps the digits that it was written with."""
     # Until pandas has registered its types with Arrow, they are known by the field's metadata.
     extension = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()

@@ -49,14 +49,21 @@ class Meter:
                 "Raise max_cost (--max-cost) to go on."
             )
 
+    def calls_left(self, settings: Settings) -> int | None:
+        """The calls that the run may plan on, or None if they have no limit."""
+        return None if settings.max_calls is None else max(0, settings.max_calls - self.calls)
+
     def start(self, account: Account, settings: Settings, priced: bool) -> None:
         """Count one request, or raise PauseRun if there is no budget left for it."""
         with self._lock:
             self.check(settings)
-            spend = self._spends.get(account) or self._spends.setdefault(account, _Spend())
-            spend.calls += 1
-            spend.unpriced |= not priced
-            self.calls += 1
+            self._count(account, priced)
+
+    def _count(self, account: Account, priced: bool) -> None:
+        spend = self._spends.get(account) or self._spends.setdefault(account, _Spend())
+        spend.calls += 1
+        spend.unpriced |= not priced
+        self.calls += 1
 
     def finish(self, account: Account, tokens: Tokens, cost: float) -> None:
         """Add the tokens of a request that `start` counted."""

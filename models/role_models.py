@@ -10,6 +10,7 @@ from ..state.errors import InputError
 from ..state.prompts import ROLES, SPEAKERS, Speaker
 from ..state.settings import Settings, Strategy
 from .endpoint import Endpoint, name_of
+from .meter import Meter
 from .schemes import GEMINI_KEYS, build, key_from, parse_spec
 
 Model = str | BaseChatModel
@@ -46,6 +47,10 @@ class RoleModels:
         if self._choice is not None or default_model(embedded=embedded) == default_model():
             return self
         return self._earlier.setdefault(embedded, RoleModels(embedded))
+
+    def meter(self, saved: dict[str, Any] | None) -> Meter:
+        """The meter of one run on these models, which goes on from what the run has `saved`."""
+        return Meter(saved)
 
     def check(self) -> None:
         """Raise InputError for a role or a model string that is malformed. Nothing is built."""

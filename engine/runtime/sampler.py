@@ -10,7 +10,6 @@ from typing import Any
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from ...models.gateway import Gateway
-from ...models.meter import Meter
 from ...models.request import Occasion, Reply, Request
 from ...models.role_models import RoleModels
 from ...state import documents
@@ -53,7 +52,7 @@ class Sampler:
         saved = journal.get(SPEND) or {}
         self._limits = {**saved.get("limits", {}), **{k: raised[k] for k in LIMITS & {*raised}}}
         self.settings = allowed(settings.model_copy(update=self._limits))
-        self.meter = Meter(saved.get("meter"))
+        self.meter = role_models.meter(saved.get("meter"))
         self.gateway = Gateway(role_models, self.settings, self.meter, stop)
         self.window = ContextWindow(self.gateway.profile, saved.get("shortened", ()), system)
         self._system, self._media, self._documents = system, media, ""

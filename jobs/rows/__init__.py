@@ -31,5 +31,6 @@ Beside that path:
     address.py          the name and the database under which `Rows` keeps its run
     function.py, student/   learned shortcuts that take rows from the models
     stages/, with_tools.py  rows in several stages, and rows that call tools
+    block.py            one block of a job that `graphs/cluster/` spreads over Ray
     improve/            the search for a better wording of the task
 """

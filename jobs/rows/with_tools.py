@@ -227,7 +227,7 @@ class ToolRows(RowWorkflow, ToolWorkflow):
         situation = "\n".join(
             filter(None, [row, self.shown(working, working.belief, context, row)])
         )
-        margin = margin_for(run.settings, working.rate, working.goals[0]["end"])
+        margin = margin_for(run.settings, working.rate, self.dataset.whole_count)
         case = working.case("step", working.text, situation, margin, context)
         case = setbacks.with_setbacks(working, {**case, "prescribed": True})
         if run.repairs:

@@ -22,7 +22,7 @@ from ....engine.runtime.run import Run
 from ....models.request import Reply, Request
 from ....state.context_window import tokens_in
 from ....state.debate import Evaluation
-from ....state.errors import InputError, RedFlag
+from ....state.errors import InputError, PauseRun, RedFlag
 from ....state.escalation import LEAST_UNCHECKED_MARGIN, ErrorRate, margin_for
 from ....state.prompts import ROW_KEY
 from ....state.schemas import seed_of
@@ -69,9 +69,15 @@ def ask_in_batches(
     fit = [step for step in steps if _may_share(step, dataset, run)]
     asked, first_calls = Counter[int](), FIRST_CALLS
     while fit and (block := _RowBlock(fit, run, dataset, prefetch, size, asked)).used > 1:
-        result = block.poll(rate, first_calls, is_proven=is_proven)
-        if result == "answered" and not batch_assignment.is_too_large(*block.audit()):
-            return BatchReplies(block.answered(), block.next_size(), +asked)
+        try:
+            result = block.poll(rate, first_calls, is_proven=is_proven)
+            if result == "answered" and not batch_assignment.is_too_large(*block.audit()):
+                return BatchReplies(block.answered(), block.next_size(), +asked)
+        except (PauseRun, InputError):
+            if not dataset.whole:
+                raise
+            # One block of a larger job is never resumed, so what was paid for must count now.
+            return BatchReplies(block.answered(), size, +asked)
         block.discard()
         if result == "failing":
             break

@@ -114,9 +114,9 @@ class RowSchedule:
 
     def _affordable(self, size: int) -> int:
         """The open rows that the rest of the budget can finish, so that a pause has some done."""
-        if (budget := self._run.settings.max_calls) is None:
+        if (left := self._run.sampler.meter.calls_left(self._run.settings)) is None:
             return 2 * SPAN
-        calls = max(0, budget - self._run.sampler.meter.calls) // 5
+        calls = left // 5
         return max(1, calls * min(calls, size))
 
     def _add_block(self, working: WorkingState) -> None:

@@ -40,6 +40,14 @@ KEPT_RUNS = 8
 _KINDS = {**dict.fromkeys(NUMBER_FORMS, "number"), **dict.fromkeys(DATE_FORMS, "date")}
 
 
+@dataclass(frozen=True)
+class WholeTable:
+    """What holds for all the rows of a job, of which a run has only one block."""
+
+    count: int
+    has_figures: bool
+
+
 @dataclass(eq=False)
 class RowSet:
     """A job's rows, with the arguments of `Rows`. Rows are known by their index, from 0.
@@ -63,6 +71,7 @@ class RowSet:
     has_stages: bool
     labels_from: Sequence[Records] = ()  # tables, and runs as "run:ID"
     sample: Sample | None = None  # a trial does only these of the rows within the limit
+    whole: WholeTable | None = None  # where the rows are one block of a larger job
     excerpt: Excerpt | None = None  # what models see of one row's document, in place of it all
     results: dict[str, CheckedFile] = field(default_factory=dict)  # by run; all copies share it
 
@@ -102,7 +111,9 @@ class RowSet:
 
     @property
     def whole_count(self) -> int:
-        """The rows that set the margin. A sample is voted on as the job that it stands for is."""
+        """The rows that set the margin. A sample or a block is voted on as its whole job is."""
+        if self.whole:
+            return self.whole.count
         return self.stored.contents.get("drawn_from", self.count)
 
     @property
@@ -125,6 +136,7 @@ class RowSet:
         """The schema of each output's value in a reply, or None if an answer takes code."""
         schemas = {output.name: output.schema for output in self.outputs}
         has_figures = self.stored.contents.get("has_figures", True)
+        has_figures = self.whole.has_figures if self.whole else has_figures
         is_computed = any(output.is_computed(has_figures=has_figures) for output in self.outputs)
         takes_code = self.state or self.data or is_computed or None in schemas.values()
         return None if takes_code else schemas
