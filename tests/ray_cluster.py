@@ -15,9 +15,11 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
+from unittest.mock import patch
 
 CONFIG = "ray_bootstrap_config.yaml"
 # With its own process ids too, no process of Ray's outlives the command.
@@ -64,6 +66,11 @@ class Nodes:
     def add_worker(self):
         self._worker = self._cluster.add_node(**_node())
 
+    def alive(self):
+        import ray
+
+        return sum(node["Alive"] for node in ray.nodes())
+
     def kill_worker(self):
         """Kill the node and its workers with no warning, as when a machine is lost."""
         import psutil
@@ -73,6 +80,33 @@ class Nodes:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         self._cluster.remove_node(self._worker, allow_graceful=False)
+
+    @contextmanager
+    def killing_worker_after(self, calls):
+        """Kill the worker once the next job has made so many calls.
+
+        Yields a function that gives the job's calls so far, also after it has ended.
+        """
+        from tachava.graphs.cluster import actor
+
+        links, ended, opened = [], threading.Event(), actor.open_limits
+
+        def watch():
+            while not ended.wait(0.1):
+                if links and links[0].ask("totals").usage["calls"] >= calls:
+                    return self.kill_worker()
+
+        def open_limits(*arguments):
+            links.append(opened(*arguments))
+            return links[-1]
+
+        (watcher := threading.Thread(target=watch)).start()
+        try:
+            with patch.object(actor, "open_limits", open_limits):
+                yield lambda: links[0].ask("totals").usage["calls"]
+        finally:
+            ended.set()
+            watcher.join()
 
 
 def _node():

@@ -1,9 +1,12 @@
-"""The Ray actor that holds the budgets and the rate limits of a driver's jobs."""
+"""The Ray actor that holds what the blocks of a job share: its limits, and finished answers."""
 
+import pickle
+import zlib
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import pyarrow as pa
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -11,17 +14,27 @@ from ...models.shared_limits import JobLimits
 from ...state.settings import Settings
 
 
-class Limits:
-    """A job's limits are kept after it ends, since Ray may yet rebuild a block that it lost."""
+class SharedState:
+    """Ray loses finished blocks with their node, and rebuilds them whenever they are next read.
+
+    So a job's answers and limits are kept after it ends, and such a block is not paid for again.
+    """
 
     def __init__(self) -> None:
         self._jobs: dict[str, JobLimits] = {}
+        self._finished: dict[str, ray.ObjectRef] = {}
 
     def open(self, job: str, settings: Settings) -> None:
         self._jobs[job] = JobLimits(settings)
 
     def call(self, job: str, method: str, arguments: tuple[Any, ...]) -> Any:
         return getattr(self._jobs[job], method)(*arguments)
+
+    def keep(self, key: str, packed: bytes) -> None:
+        self._finished[key] = ray.put(packed)  # in this node's store, which spills to disk
+
+    def recall(self, key: str) -> bytes | None:
+        return ray.get(self._finished[key]) if key in self._finished else None
 
 
 @dataclass(frozen=True)
@@ -30,11 +43,22 @@ class ActorLink:
     job: str
 
     def ask(self, method: str, *arguments: Any) -> Any:
-        # Under `ray.get`, Ray would take the block for idle, and start another on its CPU.
-        return self.actor.call.remote(self.job, method, arguments).future().result()
+        return _awaited(self.actor.call.remote(self.job, method, arguments))
 
     def tell(self, method: str, *arguments: Any) -> None:
         self.actor.call.remote(self.job, method, arguments)
+
+    def keep(self, digest: str, added: pa.Table) -> None:
+        _awaited(self.actor.keep.remote(self.job + digest, zlib.compress(pickle.dumps(added))))
+
+    def recall(self, digest: str) -> pa.Table | None:
+        packed = _awaited(self.actor.recall.remote(self.job + digest))
+        return None if packed is None else pickle.loads(zlib.decompress(packed))
+
+
+def _awaited(answer: ray.ObjectRef) -> Any:
+    """Under `ray.get`, Ray would take the block for idle, and start another on its CPU."""
+    return answer.future().result()
 
 
 def open_limits(job: str, settings: Settings) -> ActorLink:
@@ -51,4 +75,4 @@ def _actor(node: str, ray_job: str) -> Any:
     It is never restarted, because a new one would grant the whole budget again.
     """
     here = NodeAffinitySchedulingStrategy(node, soft=False)
-    return ray.remote(Limits).options(num_cpus=0, scheduling_strategy=here).remote()
+    return ray.remote(SharedState).options(num_cpus=0, scheduling_strategy=here).remote()

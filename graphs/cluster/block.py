@@ -1,10 +1,11 @@
 """Runs the solver on one block, and adds its answers to the block's own columns."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Any
+from typing import Any, Protocol
 
 import pyarrow as pa
 from langgraph.store.base import BaseStore
@@ -25,43 +26,69 @@ _FAILING = "Nearly every row of a block fails"
 Answer = dict[str, Any]
 
 
+class FinishedBlocks(Protocol):
+    """Keeps the added columns of each block, by a digest of its rows, beyond its worker's life."""
+
+    def recall(self, digest: str) -> pa.Table | None: ...
+
+    def keep(self, digest: str, added: pa.Table) -> None: ...
+
+
 @dataclass(frozen=True)
 class _Headings:
     assurance: str
     problem: str
+    decided_by: str
 
     def marked(self, assurance: str, problem: str) -> Answer:
         return {self.assurance: assurance, self.problem: problem}
 
 
-def decide_block(block: pa.Table, job: BlockJob, models: SharedModels) -> pa.Table:
+@dataclass(frozen=True)
+class _Records:
+    readable: dict[int, dict[str, Any]]  # by index
+    unreadable: dict[int, str]  # likewise, with the reason
+    digest: str
+
+
+def decide_block(
+    block: pa.Table, job: BlockJob, models: SharedModels, finished: FinishedBlocks
+) -> pa.Table:
     """The block with the job's columns added. Its schema is `job.schema`, whatever happens."""
     block = _conformed(block, job.inputs)
-    verdicts = {column.verdict: column.heading for column in job.added}
-    headings = _Headings(verdicts["assurance"], verdicts["problem"])
-    answers, failure = dict[int, Answer](), None
+    records = _records(block, job)
+    if (added := finished.recall(records.digest)) is None:
+        rows = _decided(records, job, models)
+        arrays = [pa.array([row.get(c.heading) for row in rows], c.field.type) for c in job.added]
+        added = pa.table(arrays, [column.heading for column in job.added])
+        finished.keep(records.digest, added)
+    return pa.Table.from_arrays([*block.columns, *added.columns], schema=job.schema)
+
+
+def _decided(records: _Records, job: BlockJob, models: SharedModels) -> list[Answer]:
+    named = {column.verdict: column.heading for column in job.added}
+    headings = _Headings(named["assurance"], named["problem"], named["decided_by"])
+    answers = {i: headings.marked("flagged", why) for i, why in records.unreadable.items()}
+    failure = None
     models.join()
     try:
         halt = models.allowance.halt
         # With no budget left, the cache may still know some rows.
-        if block.num_rows and (halt is None or (job.rows.db and not halt.is_error)):
-            records, answers = _records(block, job, headings)
-            answers |= _answers(records, job, models) if records else {}
+        if records.readable and (halt is None or (job.rows.db and not halt.is_error)):
+            answers |= _answers(records.readable, job, models)
             failure = _failure(list(answers.values()), headings)
     except InputError as error:
         models.halt(Halt(str(error), is_error=True))
     finally:
-        deciders = (own.get(verdicts["decided_by"]) for own in answers.values())
-        decided = sum(name not in (None, "memory") for name in deciders)
-        models.leave(decided, None if models.allowance.halt else failure)
-    halt = models.allowance.halt
-    pending = headings.marked("pending", halt.reason if halt else failure or f"{_FAILING}.")
-    rows = [
+        halt = models.allowance.halt
+        deciders = (own.get(headings.decided_by) for own in answers.values())
+        models.leave(sum(by not in (None, "memory") for by in deciders), None if halt else failure)
+    pending = headings.marked("pending", halt.reason if halt else failure or "")
+    count = len(records.readable) + len(records.unreadable)
+    return [
         pending if _is_pending(own, headings) else _fitted(own, job.added, headings)
-        for own in (answers.get(index, pending) for index in range(block.num_rows))
+        for own in (answers.get(index, pending) for index in range(count))
     ]
-    added = (pa.array([row.get(c.heading) for row in rows], c.field.type) for c in job.added)
-    return pa.Table.from_arrays([*block.columns, *added], schema=job.schema)
 
 
 def _conformed(block: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -73,27 +100,21 @@ def _conformed(block: pa.Table, schema: pa.Schema) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def _records(
-    block: pa.Table, job: BlockJob, headings: _Headings
-) -> tuple[dict[int, dict[str, Any]], dict[int, Answer]]:
-    """By index, the rows that the engine can read, and an answer for each of the others.
-
-    A column that the job does not read stays in as None, so that every name stays the same.
-    """
+def _records(block: pa.Table, job: BlockJob) -> _Records:
+    """A column that the job does not read stays in as None, so that every name stays the same."""
     columns = [
         arrow_cells(block[own.name], own) if own.name in job.needed else repeat(None, len(block))
         for own in block.schema
     ]
-    records, unreadable, names = {}, {}, block.column_names
+    readable, unreadable, names, digest = {}, {}, block.column_names, hashlib.blake2b()
     for index, cells in enumerate(zip(*columns, strict=True)):
         try:
-            for cell in cells:
-                stored_cell(cell)
+            digest.update(ascii([*map(stored_cell, cells)]).encode())
+            readable[index] = dict(zip(names, cells, strict=True))
         except (ValueError, RecursionError) as error:
-            unreadable[index] = headings.marked("flagged", f"it cannot be read: {error}")
-        else:
-            records[index] = dict(zip(names, cells, strict=True))
-    return records, unreadable
+            unreadable[index] = f"it cannot be read: {error}"
+            digest.update(ascii(unreadable[index]).encode())
+    return _Records(readable, unreadable, digest.hexdigest())
 
 
 def _answers(

@@ -168,7 +168,7 @@ def _on_worker(block: "Table", job: "BlockJob", link: "ActorLink") -> "Table":
     if job.id not in _models:
         _models.clear()
         _models[job.id] = SharedModels(job.rows.model, link)
-    return decide_block(block, job, _models[job.id])
+    return decide_block(block, job, _models[job.id], link)
 
 
 def _report(totals: Totals) -> None:
