@@ -43,6 +43,7 @@ class Totals:
     usage: Usage
     halt: Halt | None
     decided: int  # the steps that the calls have bought
+    pending: int  # the steps that were left undone
     failure: str | None  # that of the last run that failed
 
 
@@ -53,16 +54,18 @@ class JobLimits:
         self._settings, self._meter = settings, Meter()
         self._limiters = defaultdict[str, RateLimiter](lambda: RateLimiter(clock))
         self._halt: Halt | None = None
-        self._running = self._ended = self._failed = self._charged = self._decided = 0
+        self._running = self._ended = self._failed = self._charged = 0
+        self._decided = self._pending = 0
         self._failure: str | None = None
 
     def join(self) -> Allowance:
         self._running += 1
         return self._allowance()
 
-    def leave(self, decided: int, failure: str | None) -> None:
+    def leave(self, decided: int, pending: int, failure: str | None) -> None:
         """End a run whose models `decided` so many steps. `failure` is why nearly all failed."""
-        self._decided, self._failure = self._decided + decided, failure or self._failure
+        self._decided, self._pending = self._decided + decided, self._pending + pending
+        self._failure = failure or self._failure
         self._running, self._ended = self._running - 1, self._ended + 1
         self._failed += failure is not None
         if failure and self._failed >= FAILED_RUNS and 4 * self._failed >= 3 * self._ended:
@@ -97,7 +100,7 @@ class JobLimits:
         self._limiters[model].speed_up(age)
 
     def totals(self) -> Totals:
-        return Totals(self._meter.usage(), self._halt, self._decided, self._failure)
+        return Totals(self._meter.usage(), self._halt, self._decided, self._pending, self._failure)
 
     def _allowance(self) -> Allowance:
         meter, dollars = self._meter, self._settings.max_cost
@@ -128,9 +131,9 @@ class SharedModels(RoleModels):
     def join(self) -> None:
         self.allowance = self._link.ask("join")
 
-    def leave(self, decided: int, failure: str | None) -> None:
+    def leave(self, decided: int, pending: int, failure: str | None) -> None:
         """This waits, so that all that the run has spent is counted before it returns."""
-        self._link.ask("leave", decided, failure)
+        self._link.ask("leave", decided, pending, failure)
 
     def halt(self, halt: Halt) -> None:
         if self.allowance.halt is None:

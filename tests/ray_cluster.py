@@ -114,7 +114,8 @@ def _node():
 
 
 @contextmanager
-def two_nodes():
+def two_nodes(**config):
+    """`config` holds system settings of Ray's."""
     if [name for _, name in socket.if_nameindex()] != ["lo"] or not (Path.home() / CONFIG).exists():
         raise RuntimeError("Start this script with `isolated`.")
     import ray
@@ -123,7 +124,7 @@ def two_nodes():
     # A short path, since Ray keeps its sockets there.
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
         os.environ["RAY_TMPDIR"] = folder
-        head = _node() | {"include_dashboard": False}
+        head = _node() | {"include_dashboard": False, "_system_config": config}
         cluster = Cluster(initialize_head=True, head_node_args=head)
         try:
             nodes = Nodes(cluster, Path(folder))

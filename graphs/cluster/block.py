@@ -79,16 +79,12 @@ def _decided(records: _Records, job: BlockJob, models: SharedModels) -> list[Ans
             failure = _failure(list(answers.values()), headings)
     except InputError as error:
         models.halt(Halt(str(error), is_error=True))
-    finally:
-        halt = models.allowance.halt
-        deciders = (own.get(headings.decided_by) for own in answers.values())
-        models.leave(sum(by not in (None, "memory") for by in deciders), None if halt else failure)
+    halt, count = models.allowance.halt, len(records.readable) + len(records.unreadable)
+    done = {i: own for i, own in answers.items() if not _is_pending(own, headings)}
+    paid = sum(own.get(headings.decided_by) not in (None, "memory") for own in done.values())
+    models.leave(paid, count - len(done), None if halt else failure)
     pending = headings.marked("pending", halt.reason if halt else failure or "")
-    count = len(records.readable) + len(records.unreadable)
-    return [
-        pending if _is_pending(own, headings) else _fitted(own, job.added, headings)
-        for own in (answers.get(index, pending) for index in range(count))
-    ]
+    return [_fitted(done.get(index, pending), job.added, headings) for index in range(count)]
 
 
 def _conformed(block: pa.Table, schema: pa.Schema) -> pa.Table:

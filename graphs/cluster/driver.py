@@ -110,10 +110,10 @@ def map_rows(
 
 
 def _require_portable(rows: "RowTask") -> None:
-    from ray import cloudpickle
+    from ray.cloudpickle.cloudpickle import dumps
 
     try:
-        cloudpickle.dumps(rows)
+        dumps(rows)
     except (TypeError, pickle.PicklingError) as error:
         raise InputError(
             f"The job cannot be sent to the workers ({error}). Let its checks, validators and "
@@ -178,8 +178,9 @@ def _report(totals: Totals) -> None:
         error = InputError(halt.reason)
         error.add_note(_spent(totals.usage))
         raise error
-    if why := (halt.reason if halt else totals.failure):
-        _log.warning("Some rows may be `pending`, with the cause in `problem`. %s", why)
+    if totals.pending:
+        why = halt.reason if halt else totals.failure
+        _log.warning("%s rows were not done, and are `pending`. %s", f"{totals.pending:,}", why)
 
 
 def _spent(usage: Usage) -> str:
