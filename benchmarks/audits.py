@@ -30,8 +30,8 @@ from tachava.storage.labels import Labels
 ROWS, TOPICS, SHEET = 400, 12, 80
 VALUES = list("abcd")
 PANEL = ("gpt-4o-mini", "gemini-2.0-flash", "claude-3-5-haiku")
-# Whether doubtful rows are labelled too, and whether the label model may change rows.
-WAYS = {"random": (False, False), "label model": (False, True), "review": (True, True)}
+# Whether doubtful rows are labelled too.
+WAYS = {"random": False, "review": True}
 
 
 def invented(seed: int) -> list[dict[str, Any]]:
@@ -67,10 +67,10 @@ def audit_job(seed: int, audits: int) -> dict[str, list[tuple[float, float, floa
 
     found: dict[str, list[tuple[float, float, float]]] = {way: [] for way in WAYS}
     for number in range(audits):
-        for way, (is_reviewed, may_change) in WAYS.items():
+        for way, is_reviewed in WAYS.items():
             sheet = draw(ROWS, SHEET, f"{seed} {number}", doubtful if is_reviewed else ())
             own = {index: {"answer": rows[index]["label"]} for index in sheet.random + sheet.picked}
-            labels = Labels(["answer"], may_change, own, sheet.drawn)
+            labels = Labels(["answer"], given=own, drawn=sheet.drawn)
             refit(LabelIndex(labels, domain.dataset), domain.dataset, journal, head, domain)
             wrong = sum(
                 values.load(record.outputs or "{}").get("answer") != row["label"]

@@ -117,8 +117,8 @@ class StoredRows:
 
     def number(self, index: int) -> int:
         """The row's number in the file."""
-        numbers = self.contents.get("numbers")
-        return numbers[index] if numbers else index + 1
+        numbers = self.contents.get("numbers", [])
+        return numbers[index] if index < len(numbers) else index + 1
 
     def index(self, number: int) -> int | None:
         """The index of the row that has this number in the file, if the run does that row."""
