@@ -76,7 +76,9 @@ def _select(job: ReviewedJob, size: int) -> Selection:
     if not selection.why:
         say("Every decided row has its labels, so there is nothing to review.")
         return selection
-    kinds = ", ".join(f"{number:,} {kind}" for kind, number in counts.items())
+    kinds = f"{counts.pop('random'):,} drawn at random"
+    if picked := " and ".join(f"{number:,} {kind}" for kind, number in counts.items() if number):
+        kinds += f", and besides those {picked}"
     say(f"{wording.count(len(selection.why), 'row')} to check: {kinds}.")
     if left_out:
         say(f"{wording.count(left_out, 'flagged row')} did not fit. Raise -n, or review again.")
