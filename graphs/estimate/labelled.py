@@ -45,12 +45,13 @@ def labelled_work(trial: PilotRun, dataset: RowSet, earlier: Journal, rows: int)
 def _expert_share(trial: PilotRun, dataset: RowSet) -> float:
     """The expert gets its full share, unless the pilot's labelled rows leave fewer in doubt.
 
-    More than 1 - SURE of the doubtful rows are wrong, so the errors bound their number.
+    Where agreed votes are right often enough to count as sure, only the odd row is in doubt.
     """
     index = LabelIndex(Labels.load(trial.journal), dataset)
     judged = [(n, record) for n, record in enumerate(trial.records) if n in index.labels.given]
     if len(judged) < len(trial.records):
         return EXPERT_SHARE
-    wrong = sum(not index.agrees(n, record.outputs) for n, record in judged)
-    split = sum(record.decided_by == "expert" for _, record in judged)
-    return min(EXPERT_SHARE, max(split, wrong / (1 - SURE)) / len(judged))
+    agreed = [index.agrees(n, own.outputs) for n, own in judged if own.decided_by == "vote"]
+    if sum(agreed) < SURE * len(agreed):
+        return EXPERT_SHARE
+    return min(EXPERT_SHARE, 1 - sum(agreed) / len(judged))
