@@ -3,8 +3,10 @@
 import sys
 from collections.abc import Iterator
 
+from ...graphs.rows import kept
 from ...jobs.code.trials import SURVEY
 from ...jobs.rows.deciding.cache import withdraw
+from ...jobs.rows.table.stored_rows import StoredRows
 from ...state.errors import InputError
 from ...state.values import to_json
 from ...storage import catalog, deletion
@@ -26,11 +28,11 @@ def forget(run_id: str, force: bool, db: str | None, json: bool) -> int:
             if is_interactive() and not _is_confirmed(database, entry):
                 say(f"Run {run_id} is kept.")
                 return EXIT_CODES["failed"]
-        kept = [*_kept(database, entry)]
+        remaining = [*_kept(database, entry)]
         decisions = withdraw(database, run_id)
         deletion.delete(database, entry)
         cached = f", with {wording.count(decisions, 'cached decision')}" * bool(decisions)
-        say(f"Run {run_id} is deleted{cached}.", *kept)
+        say(f"Run {run_id} is deleted{cached}.", *remaining)
         if obstacle := database.wipe_deleted():
             say(f"Its text may remain in {database.name} until the next forget: {obstacle}.")
     if json:
@@ -68,7 +70,10 @@ def _is_confirmed(database: Database, entry: CatalogEntry) -> bool:
 
 
 def _kept(database: Database, entry: CatalogEntry) -> Iterator[str]:
-    if entry.is_from_program:
+    others = (name for name in catalog.run_ids(database) if name != entry.id)
+    if holders := [n for n in others if entry.id in StoredRows(database.journal(n)).lenders]:
+        yield f"Its labelled rows stay in the runs that borrowed them: {', '.join(holders)}."
+    if entry.is_from_program and not kept.load(database.store, entry.id):
         yield "Its checkpoints are its program's. Delete them with the saver's delete_thread."
     elif entry.recipe.get("code") and (survey := database.journal(entry.id).get(SURVEY)):
         yield f"The branch {survey['branch']} in {survey['folder']} is left as it is."

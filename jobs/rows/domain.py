@@ -245,6 +245,7 @@ class Rows(RowResults, Domain[RowBelief]):
             has_tools=tools is not None,
             has_stages=bool(self.stages),
             labels_from=label_sources(labels_from, folder),
+            run_id=run_id,
         )
         self._check_names()
         self._check_save_as()

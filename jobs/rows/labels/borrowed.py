@@ -83,14 +83,21 @@ def _require_columns(seen: Sequence[str], names: Sequence[str], source: str) -> 
 
 def _of_run(source: str, dataset: RowSet, own: Journal, notes: list[str]) -> list[LabelledRow]:
     """The labels that a run was given, and those that it had borrowed."""
-    run_id = source.removeprefix(RUN).strip()
-    journal = own.of(run_id)
-    if not (stored := StoredRows(journal)).exists:
+    run_id, found, outdated = source.removeprefix(RUN).strip(), [], 0
+    if (stored := StoredRows(journal := own.of(run_id))).exists:
+        labels = Labels.load(journal)
+        labelled = labels.borrowed | labels.given
+    elif dataset.run_id and run_id in StoredRows(journal := own.of(dataset.run_id)).lenders:
+        # The source has been deleted, and this job goes on with a run that holds a copy.
+        stored, labelled = StoredRows(journal), Labels.load(journal).borrowed
+    else:
         raise InputError(
-            f"labels_from: there is no job over rows named {run_id} where this run is stored."
+            f"labels_from: there is no job over rows named {run_id} where this run is stored. "
+            "A program looks in its store, or with Rows(run_id=…) in the database."
         )
-    labels, found, outdated = Labels.load(journal), [], 0
-    for index, given in (labels.borrowed | labels.given).items():
+    lenders = {run_id, *stored.lenders, *dataset.stored.contents.get("lenders", ())}
+    dataset.stored.contents["lenders"] = sorted(lenders)
+    for index, given in labelled.items():
         valid = {}
         for output in (output for output in dataset.outputs if output.name in given):
             try:

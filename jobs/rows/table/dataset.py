@@ -70,6 +70,7 @@ class RowSet:
     has_tools: bool
     has_stages: bool
     labels_from: Sequence[Records] = ()  # tables, and runs as "run:ID"
+    run_id: str | None = None  # under which a program keeps the run
     sample: Sample | None = None  # a trial does only these of the rows within the limit
     whole: WholeTable | None = None  # where the rows are one block of a larger job
     excerpt: Excerpt | None = None  # what models see of one row's document, in place of it all

@@ -38,6 +38,7 @@ class Contents(TypedDict):
     has_figures: NotRequired[bool]  # code would have numbers or dates to work on
     borrowed: NotRequired[int]  # the labelled rows from elsewhere
     drawn_from: NotRequired[int]  # the rows of the job that a sample stands for
+    lenders: NotRequired[list[str]]  # the runs that they came from, also by way of others
     numbers: NotRequired[list[int]]  # of a sample's or a stage's rows, in the file
 
 
@@ -105,6 +106,10 @@ class StoredRows:
     @property
     def exists(self) -> bool:
         return self._journal.get("sheet") is not None
+
+    @property
+    def lenders(self) -> list[str]:
+        return (self._journal.get("sheet") or {}).get("lenders", [])
 
     def named(self, index: int) -> NamedCells:
         """A row of the job's own, or a borrowed one."""

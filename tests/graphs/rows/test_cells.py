@@ -167,7 +167,12 @@ def test_a_named_run_is_one_of_the_command_line(desk):
     assert later.records()[0]["team"] == "billing"
     assert desk.cell(run_id="jan")[2] == 0
     assert "jan2" in tachava("compare", "jan", "jan2", "--json")
-    tachava("forget", "jan")
+    said = CliRunner().invoke(app, ["forget", "jan"]).output
+    assert "borrowed them: jan2." in said and "delete_thread" not in said
+    later, _, calls = desk.cell(task="Sort it", run_id="jan2", labels_from=["run:jan"])
+    assert (calls, later.records()[0]["team"]) == (0, "billing")
+    with pytest.raises(InputError, match="no job over rows named jan"):
+        desk.cell(task="Sort it", run_id="jan3", labels_from=["run:jan"])
     with pytest.raises(InputError, match="has been deleted"):
         rows.correct({1: {"team": "tech"}})
     assert desk.cell(run_id="jan")[2] > 0
