@@ -21,6 +21,7 @@ from .columns import Column, arrow_value
 from .job import BlockJob
 
 _FAILING = "Nearly every row of a block fails"
+_UNBUILT = "A node lacks what its model needs. Each has the variables with which Ray began on it."
 
 # A row's cells in the added columns, by heading.
 Answer = dict[str, Any]
@@ -120,6 +121,10 @@ def _answers(
         models.halt(Halt(str(error), isinstance(error, InputError)))
 
     task = job.rows
+    try:
+        models.endpoints(task.settings)
+    except InputError as error:
+        raise InputError(f"{_UNBUILT} {error}") from None
     rows = BlockRows(list(records.values()), job.whole, halt, **task.arguments())
     own = Job(lambda _: rows, task.settings, system_prompt=task.system_prompt)
     with _store(job) as store:

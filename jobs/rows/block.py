@@ -80,6 +80,13 @@ class _Decider(RowDecider):
             self.halt(error)
             return Decision(StepRecord("", "vote"), problem=NOT_DONE)
 
+    def _audit(self, step: NextStep, decision: Decision) -> None:
+        """Where the expert's audit cannot be paid for, the vote stands."""
+        try:
+            super()._audit(step, decision)
+        except (PauseRun, InputError) as error:
+            self.halt(error)
+
 
 class _Reviewer(RowReviewer):
     """Where a review cannot be paid for, the votes stand."""

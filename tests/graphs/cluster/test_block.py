@@ -155,6 +155,17 @@ def test_no_row_whose_vote_was_paid_for_is_lost(blocks, server, budget):
     assert 0 < len(done(rows)) < 400
 
 
+def test_a_vote_stands_if_the_expert_cannot_audit_it(blocks, server):
+    server.gate = lambda seen: DAILY_QUOTA if seen.model == "gemini-3.8-flash" else None
+    models = {
+        "worker": server.model("gemini"),
+        "expert": server.model("gemini", "gemini-3.8-flash"),
+    }
+    rows = blocks(messages(40, 40), models, settings={"margin": 3}).rows()
+    assert any(seen.model == "gemini-3.8-flash" for seen in server.requests)
+    assert len(done(rows)) == 40
+
+
 def test_max_cost_holds_for_the_job(blocks, server):
     job = blocks(messages(400, 100), server.model("gemini"), settings={"max_cost": 0.002})
     rows = job.rows()
@@ -182,6 +193,22 @@ def test_a_bad_key_or_an_unknown_model_halts_the_job(blocks, server, monkeypatch
     assert totals.halt.is_error and cause in totals.halt.reason and not totals.decided
     assert len(server.requests) == sent < 100 and not done(rows)
     assert server.requests[0].key == KEY and KEY not in str(rows)
+
+
+def test_a_node_that_lacks_the_key_says_so(blocks, server, monkeypatch):
+    monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.url)
+    monkeypatch.setenv("GEMINI_API_KEY", KEY)
+    job = blocks(messages(2, 2), "gemini-3.5-flash-lite")
+    monkeypatch.delenv("GEMINI_API_KEY")
+    assert not done(job.rows()) and job.totals.halt.is_error
+    assert re.match(r"A node lacks.*GEMINI_API_KEY", job.totals.halt.reason)
+
+
+def test_a_value_from_the_text_has_its_source_beside_it(blocks, answering):
+    with Loopback(answering(lambda row: {"order": 0})) as server:
+        outputs = {"order": {"type": "int", "from_text": True}}
+        (row,) = blocks(messages(1, 1), server.model("openai"), outputs=outputs).rows()
+    assert (row["order"], row["order_source"], row["margin"]) == (0, "line 1: 0", 3)
 
 
 def test_a_job_whose_blocks_all_fail_halts_after_three(blocks):
@@ -218,9 +245,10 @@ def test_postgres_lets_a_second_job_go_on_where_the_budget_ended(blocks, server,
         def run(size, **settings):
             tables = messages(200, size)
             job = blocks(tables, server.model("openai"), db=postgres.url, settings=settings)
-            return job.rows(), job.totals.usage["calls"]
+            with ThreadPoolExecutor(2) as pool:
+                return job.rows(pool.map), job.totals.usage["calls"]
 
-        paid = {row["text"] for row in done(run(100, max_calls=20)[0])}
+        paid = {row["text"] for row in done(run(100, max_calls=40)[0])}
         # Other blocks, in which the cache is still read when the one call is spent.
         assert {row["text"] for row in done(run(40, max_calls=1)[0])} == paid != set()
         rows, _ = run(50)
