@@ -18,7 +18,7 @@ from recorded import SETS, Outcome, Row, read, run
 def scored(outcome: Outcome, strong: Outcome, rest: list[int]) -> dict[str, float]:
     right = fmean(outcome.right[index] for index in rest)
     ranked = sorted(rest, key=lambda index: -(outcome.confidence[index] or 0))
-    usage = outcome.output["usage"]
+    usage, bound = outcome.output["usage"], outcome.output["quality"]["answer"]["error_at_most"]
     return {
         "right": 100 * right,
         "over the strong model": 100 * (right - fmean(strong.right[index] for index in rest)),
@@ -27,7 +27,7 @@ def scored(outcome: Outcome, strong: Outcome, rest: list[int]) -> dict[str, floa
         * (fmean(outcome.right[index] for index in ranked[: len(rest) // 2]) - right),
         "dollars for 1,000": 1000 * (outcome.dollars or 0) / len(outcome.right),
         "input tokens": usage["input_tokens"],
-        "bound held": 1 - right <= outcome.output["quality"]["answer"]["error_at_most"],
+        "bound held": 1 - fmean(outcome.right) <= bound,
     }
 
 
