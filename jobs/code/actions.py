@@ -15,19 +15,28 @@ from .encoding import lines_of
 ARGUMENTS: dict[str, tuple[str, ...]] = {
     "edit": ("path", "old", "new"),
     "write": ("path", "text"),
+    "delete": ("path",),
+    "move": ("path", "to"),
     "read": ("path", "line"),
     "search": ("text",),
 }
-_ARGUMENT = re.compile(r""",\s*(path|old|new|text)=(?=['"])""")
+_ARGUMENT = re.compile(r""",\s*(path|old|new|text|to)=(?=['"])""")
 _BOM = "\ufeff"
-_FORM = "write edit(path=…, old=…, new=…), write(path=…, text=…), read(path=…) or search(text=…)"
+_FORM = (
+    "write edit(path=…, old=…, new=…), write(path=…, text=…), delete(path=…), move(path=…, to=…), "
+    "read(path=…) or search(text=…)"
+)
 
 
 class FileAction(NamedTuple):
-    """One call of `edit`, `write`, `read` or `search`."""
+    """One call of a function in `ARGUMENTS`."""
 
     name: str
     given: dict[str, str]
+
+    @property
+    def only_looks(self) -> bool:
+        return self.name in ("read", "search")
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(f'{k}={v!r}' for k, v in self.given.items())})"
@@ -91,14 +100,22 @@ def edited(text: str, old: str, new: str, *, everywhere: bool) -> str:
     # Models quote a method as if it stood at the margin.
     margins = ["", *sorted({*re.findall(r"(?m)^[ \t]+", whole)})]
     margin = next((own for own in margins if _indented(old, own) in whole), "")
-    pattern = re.compile(r"\r?\n".join(map(re.escape, _indented(old, margin).split("\n"))))
+    pattern = r"\r?\n".join(map(re.escape, _indented(old, margin).split("\n")))
+    if everywhere and re.search(pattern, text):  # then `log` must not match in `catalog`
+        pattern = r"(?<!\w)" * _is_word(old[0]) + pattern + r"(?!\w)" * _is_word(old[-1])
+        if not re.search(pattern, text):
+            raise Illegal(f"the file holds {old[:200]!r} only inside words; quote them whole")
     made = _indented(new, margin).replace("\n", _ending(text))
-    result, count = pattern.subn(lambda _: made, text)
+    result, count = re.subn(pattern, lambda _: made, text)
     if not count:
         raise Illegal(f"the file does not hold {old[:200]!r}; copy `old` from it exactly")
     if count > 1 and not everywhere:
         raise Illegal(f"the file holds {old[:200]!r} {count} times; quote more of it")
     return _ended_like(text, result)
+
+
+def _is_word(character: str) -> bool:
+    return character.isalnum() or character == "_"
 
 
 def _indented(text: str, margin: str) -> str:
@@ -126,8 +143,11 @@ def _ended_like(before: str, after: str) -> str:
     return after if after.endswith("\n") or not after else after + _ending(before)
 
 
-def diff(path: str, before: str | None, after: str) -> Iterator[str]:
+def diff(path: str, before: str | None, after: str | None) -> Iterator[str]:
     """A unified diff for people and models to read. It is not meant to be applied."""
     old, new = (lines_of(plain(text or "")) for text in (before, after))
-    names = "/dev/null" if before is None else f"a/{path}", f"b/{path}"
+    names = (
+        "/dev/null" if before is None else f"a/{path}",
+        "/dev/null" if after is None else f"b/{path}",
+    )
     return (storable(line).removesuffix("\n") for line in difflib.unified_diff(old, new, *names))

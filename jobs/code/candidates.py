@@ -23,6 +23,8 @@ REPEATS_AT_ONCE = 8
 # For the log, which only people read: how many candidates it keeps, and the tokens of each diff.
 MOST_LOGGED, LONGEST_LOGGED = 24, 5000
 
+_SPECIAL_CASE = "The patch does the task, although `{}` seems to answer only the tests' own inputs"
+
 
 @dataclass(slots=True, kw_only=True)
 class CodeStep(NextStep):
@@ -33,6 +35,9 @@ class CodeStep(NextStep):
     is_listed: bool  # it is one of the user's steps or files
     is_tested: bool  # a failing test seems to be about it
     must_advance: bool  # it must make a test pass
+    writes_tests: bool = False  # it is to add tests that fail, and to change no code
+    is_refactoring: bool = False  # it must change something, although no test fails
+    has_new_tests: bool = False  # the tests that it must make pass are the workers' own
     shown: Collection[str]  # the files that the case's situation holds
     overview: Callable[[int], Overview]  # that situation again, shortened to so many tokens
 
@@ -51,6 +56,7 @@ class PatchCandidate:
     is_confirmed: bool = False
     score: float = 0.0
     remark: str = ""
+    special_case: str | None = None  # a line that seems to answer only the tests' inputs
 
     @property
     def shown(self) -> str:
@@ -69,6 +75,10 @@ class PatchCandidates:
         self.workspace, self.commit = self.step.workspace, self.step.belief["commit"]
         self.before = self.workspace.outcome(self.commit)
 
+    @property
+    def votes(self) -> int:
+        return sum(candidate.votes for candidate in self.candidates.values())
+
     def enter(
         self, patch: Patch | None, action: str = "", fault: str = "", role: Speaker = "worker"
     ) -> PatchCandidate:
@@ -79,26 +89,43 @@ class PatchCandidates:
             self.run.emit("veto", reason=fault)
         return candidate
 
-    def try_new(self) -> None:
-        """Run the tests on each candidate that has no outcome yet."""
+    def try_new(self, fault_of: Callable[[PatchCandidate], str] | None = None) -> None:
+        """Run the tests on each candidate that has no outcome yet, and judge it."""
         new = [c for c in self.candidates.values() if c.patch and c.outcome is None]
         changing = [c.patch for c in new if c.patch and c.patch.texts]
         outcomes = iter(self.workspace.trials(self.commit, changing))
         for candidate in new:
             is_change = candidate.patch and candidate.patch.texts
-            self._judge(candidate, next(outcomes) if is_change else self.before)
+            self._judge(candidate, next(outcomes) if is_change else self.before, fault_of)
+            is_fix = not (fault_of or candidate.fault) and self.advances(candidate)
+            if candidate.patch and is_fix:
+                candidate.special_case = self.workspace.special_case(self.commit, candidate.patch)
 
-    def _judge(self, candidate: PatchCandidate, outcome: SuiteOutcome) -> None:
-        survey = self.workspace.survey
+    def _judge(
+        self,
+        candidate: PatchCandidate,
+        outcome: SuiteOutcome,
+        fault_of: Callable[[PatchCandidate], str] | None = None,
+    ) -> None:
         if self.step.is_listed:
-            outcome = trials.with_failures(outcome, survey["flaky"])
+            outcome = trials.with_failures(outcome, self.workspace.survey["flaky"])
         candidate.outcome = outcome
-        candidate.fault = trials.fault(self.before, outcome, survey["may_skip"]) or ""
-        if not (candidate.fault or not self.step.must_advance or self.advances(candidate)):
-            luck = f", in one of {candidate.runs} runs" * (candidate.runs > 1)
-            candidate.fault = f"{trials.named(trials.failing(outcome))} still failed{luck}"
+        candidate.fault = (fault_of or self._fault)(candidate)
         if candidate.fault:
             self.run.emit("veto", reason=candidate.fault)
+
+    def _fault(self, candidate: PatchCandidate) -> str:
+        outcome, may_skip = candidate.outcome or self.before, self.workspace.survey["may_skip"]
+        if fault := trials.fault(self.before, outcome, may_skip):
+            return fault
+        if self.step.must_advance and not self.advances(candidate):
+            luck = f", in one of {candidate.runs} runs" * (candidate.runs > 1)
+            return f"{trials.named(trials.failing(outcome))} still failed{luck}"
+        if self.step.is_refactoring and not (candidate.patch and candidate.patch.texts):
+            return "it changes nothing"
+        # The new tests may have kept older ones from loading, so those are compared with the start.
+        is_last = self.step.has_new_tests and outcome["ok"]
+        return (is_last and trials.fault(self.workspace.outcome(None), outcome, may_skip)) or ""
 
     def advances(self, candidate: PatchCandidate) -> bool:
         return trials.merit(candidate.outcome or self.before) > trials.merit(self.before)
@@ -106,6 +133,8 @@ class PatchCandidates:
     def leaders(self) -> list[PatchCandidate]:
         """The survivors that do best by the user's tests, with the likeliest first."""
         alive = [(trials.merit(c.outcome), c) for c in self.candidates.values() if c.outcome]
+        if any(not (c.fault or c.special_case) and self.advances(c) for _, c in alive):
+            alive = [(merit, c) for merit, c in alive if not c.special_case]
         most = max((merit for merit, c in alive if not c.fault), default=None)
         best = [c for merit, c in alive if merit == most and not c.fault]
         return sorted(best, key=lambda c: (-c.score, -c.votes, len(c.shown)))
@@ -143,6 +172,8 @@ class PatchCandidates:
         record = StepRecord(
             action, decided_by, counted, agreed, [*patch.texts], [], seen=_verdict(winner)
         )
+        if line := winner.special_case:
+            record.agreed, record.assumptions = False, [_SPECIAL_CASE.format(line[:200])]
         evaluation = Evaluation(
             key=patch.key, predicted=self.run.domain.dump(belief), summary="", veto=None
         )
@@ -151,7 +182,7 @@ class PatchCandidates:
     def lost(self, decided_by: DeciderName) -> Decision:
         """The decision for a step on which no candidate was good."""
         nearest = max(self.candidates.values(), key=lambda c: (bool(c.outcome), c.votes))
-        count = sum(candidate.votes for candidate in self.candidates.values())
+        count = self.votes
         why = f"of {count} candidates none was good; with the commonest, {nearest.fault}"
         why = why if count > 1 else nearest.fault
         if (outcome := nearest.outcome) and not outcome["listed"] and outcome["output"]:
@@ -191,5 +222,6 @@ def _verdict(candidate: PatchCandidate) -> str:
         return candidate.fault
     said = f"{outcome['passes']} passed" if outcome["listed"] else "it passed" * outcome["ok"]
     left = "" if outcome["ok"] else f"{trials.named(trials.failing(outcome))} failed"
+    special = "but it seems to special-case the tests' inputs" * bool(candidate.special_case)
     runs = f"in {candidate.runs} runs" * (candidate.runs > 1)
-    return ", ".join(filter(None, [said, left, runs, candidate.remark]))
+    return ", ".join(filter(None, [said, left, runs, candidate.remark, special]))

@@ -34,7 +34,7 @@ class Code(Domain[dict[str, Any]]):
     """A domain whose task is a change to a git repository, which the user's tests decide.
 
     The result is `{"branch": …, "files": […]}`. The job commits to that branch, and never touches
-    the user's checkout.
+    the user's checkout. The branch is `None` if nothing was committed.
 
     Args:
         repo: The repository, or a folder in it. Defaults to `"."`.
@@ -107,4 +107,4 @@ class Code(Domain[dict[str, Any]]):
         raise Illegal("a code job's only check is its test command")
 
     def result(self, belief: dict[str, Any]) -> dict[str, Any]:
-        return {"branch": belief["branch"], "files": belief["files"]}
+        return {"branch": belief["commit"] and belief["branch"], "files": belief["files"]}

@@ -53,6 +53,22 @@ def _names(output: bytes) -> list[str]:
     return [os.fsdecode(name) for name in output.split(b"\0") if name]
 
 
+def write_files(folder: Path, texts: Mapping[str, str | None], modes: Mapping[str, str]) -> None:
+    """Change a copy of a commit as `Repository.commit` would change the commit."""
+    for name, text in texts.items():
+        path = folder / name
+        if text is None:
+            path.unlink()
+            # Git has no empty folders, and Python would take one for a package.
+            while (path := path.parent) != folder and not any(path.iterdir()):
+                path.rmdir()
+            continue
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode(errors="surrogateescape"))
+        if name in modes:
+            path.chmod(int(modes[name][-3:], 8))
+
+
 class Repository:
     """A git repository. Paths are relative to `folder`, which may lie below the top."""
 
@@ -147,13 +163,21 @@ class Repository:
         words = (f"--work-tree={scratch / 'copy'}", "read-tree", "--reset", "-u", commit)
         _git(self.top, *words, GIT_INDEX_FILE=str(scratch / "index"))
 
-    def commit(self, parent: str, texts: Mapping[str, str], message: str) -> str:
-        """Commit the new texts of some files, on no branch as yet."""
+    def modes(self, commit: str, moved: Mapping[str, str]) -> dict[str, str]:
+        """The mode that each moved file keeps, by its new path."""
+        return {new: self.tree(commit)[old][0] for new, old in moved.items()}
+
+    def commit(
+        self, parent: str, texts: Mapping[str, str | None], modes: Mapping[str, str], message: str
+    ) -> str:
+        """Commit the new texts of some files, on no branch as yet. A text of None deletes."""
         entries = b""
         for path, text in texts.items():
-            data = text.encode(errors="surrogateescape")
-            blob = _git(self.top, "hash-object", "-w", "--stdin", given=data).decode().strip()
-            mode = self.tree(parent).get(path, (FILE,))[0]
+            mode, blob = self.tree(parent).get(path, (FILE, ""))
+            if text is not None:
+                data = text.encode(errors="surrogateescape")
+                blob = _git(self.top, "hash-object", "-w", "--stdin", given=data).decode().strip()
+            mode = "0" if text is None else modes.get(path, mode)
             entries += os.fsencode(f"{mode} {blob}\t{self.prefix}{path}\0")
         with TemporaryDirectory() as folder:
             own = os.path.join(folder, "index")
@@ -163,12 +187,12 @@ class Repository:
         words = ("commit-tree", "--no-gpg-sign", "-p", parent, tree)
         return _git(self.top, *words, given=message.encode()).decode().strip()
 
-    def move(self, branch: str, old: str, new: str) -> None:
-        if f"branch refs/heads/{branch}" in self._said("worktree", "list", "--porcelain").split(
-            "\n"
-        ):
+    def move(self, branch: str, old: str, new: str | None) -> None:
+        """Set a branch from `old` to `new`, or delete it."""
+        ref = f"refs/heads/{branch}"
+        if f"branch {ref}" in self._said("worktree", "list", "--porcelain").split("\n"):
             raise PauseRun(f"The branch {branch} is checked out. Switch to another one first.")
-        self._said("update-ref", f"refs/heads/{branch}", new, old)
+        self._said("update-ref", *([ref, new] if new else ["-d", ref]), old)
 
     def patch(self, base: str, commit: str) -> bytes:
         return _git(self.top, *_PLAIN_DIFF, "--patch", "--binary", base, commit)

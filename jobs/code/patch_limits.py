@@ -25,6 +25,7 @@ _CONFIGURATION = (
     ".gitattributes .gitmodules .github/"
 )
 _USUAL = GitIgnoreSpec.from_lines(f"{_TESTS} {_CONFIGURATION}".split())
+_IS_SET_UP = GitIgnoreSpec.from_lines(_CONFIGURATION.split())
 _IS_TEST = GitIgnoreSpec.from_lines(_TESTS.split())
 _JAVA_TEST = re.compile(r"[a-z]Tests?\.\w+$")
 _DATA = re.compile(r"\.(json|jsonl|csv|tsv|txt|ya?ml|xml|dat|out|in|expected)$", re.IGNORECASE)
@@ -108,6 +109,11 @@ class PatchLimits:
         if (own := self._own.check_file(path).include) is not None:
             return own
         return path in self._named or is_test(path) or _USUAL.match_file(path.lower())
+
+    def takes_tests(self, path: str) -> bool:
+        """Whether workers may write tests in a file, in the step that is for that."""
+        is_set_up = _IS_SET_UP.match_file(path.lower()) or self._own.check_file(path).include
+        return (is_test(path) or path in self.tests) and not is_set_up
 
     def inside(self, given: str) -> str:
         """Normalise a path. Raises `Illegal` if it does not lie inside the repository."""

@@ -15,6 +15,8 @@ BEFORE_EXPERT = 3
 # A patch that fixes only part is taken after this many. It may be a wrong turn, so a small task
 # waits long for a whole one.
 PATIENCE, PATIENCE_IF_LARGE = 12, 2
+# A patch that seems to special-case the tests' inputs is taken after this many.
+FOR_AN_HONEST_ONE = 4
 LARGE = 4  # failing tests
 
 
@@ -57,6 +59,8 @@ def _patience(pool: PatchCandidates) -> int:
 def _is_done(pool: PatchCandidates) -> bool:
     """Whether more candidates are not worth their calls."""
     best = pool.leaders()[0]
+    if best.special_case and pool.votes < FOR_AN_HONEST_ONE * pool.run.settings.workers:
+        return False
     if pool.step.is_listed:
         # Tests that passed before say little for it, so it needs a second.
         return pool.advances(best) or (best.votes > 1 and not pool.step.is_tested)
@@ -70,7 +74,7 @@ def _wave(pool: PatchCandidates, agents: range, role: Speaker = "worker") -> int
     """
     run, step = pool.run, pool.step
     earlier = sorted(pool.candidates.values(), key=lambda c: (bool(c.fault), not c.outcome))
-    notes = [_note(c) for c in earlier if c.shown and (c.fault or not step.is_listed)] or [""]
+    notes = [note_on(c) for c in earlier if c.shown and (c.fault or not step.is_listed)] or [""]
     jobs = [
         partial(prompts.propose, run, step, agent, note, role)
         for place, agent in enumerate(agents)
@@ -85,9 +89,11 @@ def _wave(pool: PatchCandidates, agents: range, role: Speaker = "worker") -> int
     return sum(answer.calls for answer in answers)
 
 
-def _note(candidate: PatchCandidate) -> str:
+def note_on(candidate: PatchCandidate) -> str:
+    """What a later worker is told of a candidate that lost."""
     output = candidate.outcome["output"] if candidate.outcome else ""
-    why = candidate.fault or "it fixes only some of the tests"
+    special = "it answers only the tests' own inputs" * bool(candidate.special_case)
+    why = candidate.fault or special or "it fixes only some of the tests"
     lines = ["--- This was tried, and not kept", candidate.shown, f"--- Why: {why}"]
     return "\n".join(filter(None, [*lines, output, "Start again from the files as shown above."]))
 
@@ -143,4 +149,5 @@ def _won(pool: PatchCandidates, winner: PatchCandidate) -> Decision:
         reason = "the tests allowed several, and this is the shortest"
     decided_by = "expert" if winner.role == "expert" else "debate" if winner.remark else "vote"
     agreed = winner.votes > max([1, *(rival.votes for rival in rivals)])
+    agreed |= pool.step.has_new_tests  # it agrees with the worker who wrote them
     return pool.won(winner, decided_by, reason, agreed=agreed and pool.before["listed"])

@@ -20,12 +20,31 @@ MOST_LOOKS, MOST_TESTS = 4, 8
 # A patch may be this many times as long as another reply.
 LONGER = 4
 
-_RULES = (
-    "You change code. Reply with actions:\n"
+_ACTIONS = (
     "edit(path='…', old='…', new='…') replaces text that you copy exactly from the file.\n"
     "write(path='…', text='…') writes a whole file.\n"
-    "To see more first, reply only read(path='…') or search(text='…').\n"
-    "Never change or add tests."
+)
+_LOOKING = "To see more first, reply only read(path='…') or search(text='…').\n"
+_RULES = (
+    f"You change code. Reply with actions:\n{_ACTIONS}"
+    f"delete(path='…') removes a file, and move(path='…', to='…') renames one.\n{_LOOKING}"
+    "Never change or add tests. Solve the general case, and not just the tests' inputs."
+)
+_RULES_FOR_TESTS = (
+    f"You write the tests for a task that someone else will do. Reply with actions:\n{_ACTIONS}"
+    f"{_LOOKING}"
+    "Change only test files, in the style of those that are there. Your tests must fail now, and "
+    "pass for every right solution, so test only what the task states.\n"
+    "If the task renames or moves something that tests use, give those tests the new name.\n"
+    "If the task changes nothing that a test could see, reply with no actions."
+)
+_EXAMPLES_OF_TESTS = (
+    (
+        "Task: Add shout(text), which returns it in capitals.\n--- test_hello.py\nimport hello\n",
+        "shout is new, so it needs a test.",
+        "write(path='test_shout.py', text='import hello\\n\\n\\ndef test_shout():\\n"
+        """    assert hello.shout("hi") == "HI"\\n')""",
+    ),
 )
 _EXAMPLES = (
     (
@@ -88,15 +107,22 @@ class _Conversation:
         return [*prompt(self._fixed, case["context"], situation, self._note), *turns]
 
 
+def _opening(run: Run, step: CodeStep) -> Sequence[BaseMessage]:
+    """The user's own rules and examples are for patches, so a writer of tests gets only ours."""
+    own = ((e.situation, e.reasoning, e.action) for e in run.own_examples["worker"])
+    examples = _EXAMPLES_OF_TESTS if step.writes_tests else (*_EXAMPLES, *own)
+    turns = ((q, {"reasoning": why, "actions": [action]}) for q, why, action in examples)
+    if step.writes_tests:
+        return opening("\n".join(filter(None, [_RULES_FOR_TESTS, run.policy()])), turns)
+    return opening(run.own_prompt("worker", _RULES) or _RULES, turns)
+
+
 def propose(
     run: Run, step: CodeStep, agent: int, note: str, role: Speaker = "worker"
 ) -> PatchReply:
     """Ask one worker for a patch. It may read and search first, and retry one blind `write`."""
-    own = ((e.situation, e.reasoning, e.action) for e in run.own_examples["worker"])
-    turns = ((q, {"reasoning": why, "actions": [action]}) for q, why, action in (*_EXAMPLES, *own))
-    talk = _Conversation(
-        run, step, opening(run.own_prompt("worker", _RULES) or _RULES, turns), note
-    )
+    talk = _Conversation(run, step, _opening(run, step), note)
+    tests_of = step.case["context"] if step.writes_tests else None
     workspace, commit, was_refused = step.workspace, step.belief["commit"], False
     limit, decided_by = LONGER * run.reply_tokens, "expert" if role == "expert" else "vote"
     for calls in range(1, MOST_LOOKS + 2):
@@ -110,7 +136,7 @@ def propose(
         try:
             if (found := workspace.look(commit, actions, talk.room)) is None:
                 seen = [m.text for m in messages if isinstance(m, HumanMessage)]
-                return PatchReply(calls, workspace.read(commit, actions, step.path, seen))
+                return PatchReply(calls, workspace.read(commit, actions, step.path, seen, tests_of))
         except Illegal as error:
             why = storable(str(error))
             if was_refused or calls > MOST_LOOKS or not isinstance(error, UnseenFile):

@@ -19,7 +19,7 @@ from platformdirs import user_cache_path
 
 from ...sandbox.process import MOST_OUTPUT, Place, Ran, Unconfined, toolchains
 from ...state.text import storable
-from .git import SUBMODULE, Repository
+from .git import SUBMODULE, Repository, write_files
 from .patch_limits import words_of
 from .trials import SuiteOutcome
 
@@ -184,19 +184,18 @@ class Runner:
     def run(
         self,
         commit: str,
-        texts: Mapping[str, str],
+        texts: Mapping[str, str | None],
         seconds: float,
         probe: Probe | None = None,
         screen: Callable[[str], str] = str,
+        modes: Mapping[str, str] | None = None,
     ) -> SuiteRun:
         """Run the tests with new `texts` for some files. `screen` masks secrets in the output."""
         with _scratch() as scratch:
             place = replace(self._place, scratch=scratch)
             self._repository.check_out(commit, scratch)
             folder, tmp = scratch / "copy" / place.cwd, self.sandbox.tmp(place)
-            for path, text in texts.items():
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                (folder / path).write_bytes(text.encode(errors="surrogateescape"))
+            write_files(folder, texts, modes or {})
             if probe:
                 with (folder / probe.path).open("a") as file:
                     file.write(probe.code(tmp))

@@ -3,13 +3,15 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from ...state.errors import Illegal
 from .actions import FileAction, calls_in, diff, edited, plain, written
 from .encoding import NEW_FILE, Encoding, TextFile, decoded, encoding_of, readable
 from .git import LARGEST_FILE, LINK, SUBMODULE, Repository
+from .kept_tests import require_sound
 from .patch_limits import PatchLimits
 from .redaction import MASK
 from .trials import Patch
@@ -21,6 +23,29 @@ _MARKER = re.compile(r"\[… [^\n\]]*left out …\]|--- The rest: read\(path=|\u
 
 class UnseenFile(Illegal):
     """A worker would replace a file that it was not shown whole."""
+
+
+@dataclass
+class _Draft:
+    """One path, while a reply's actions are applied in turn."""
+
+    path: str
+    file: TextFile | None  # in the commit
+    text: str | None  # None if there is no file here now
+    origin: str | None  # the path in the commit that its text came from
+    source: TextFile | None  # the file there
+    is_replaced: bool = False  # by `write`
+
+    @property
+    def before(self) -> str | None:
+        return self.file.text if self.file else None
+
+    @property
+    def stored(self) -> str | None:
+        """Its new bytes, as a `Patch` holds them."""
+        if self.text is None:
+            return None
+        return (self.source or NEW_FILE).encoded(self.text).decode(errors="surrogateescape")
 
 
 def headed(path: str, text: str) -> str:
@@ -94,40 +119,89 @@ class SourceTree:
                 yield path, text
 
     def patch(
-        self, commit: str, actions: Sequence[str], path: str | None, seen: Sequence[str] | None
+        self,
+        commit: str,
+        actions: Sequence[str],
+        path: str | None,
+        seen: Sequence[str] | None,
+        tests_of: str | None = None,
     ) -> Patch:
-        calls = [call for action in actions for call in calls_in(action)]
-        changes = [call for call in calls if call.name in ("edit", "write")]
-        files, texts = dict[str, TextFile | None](), dict[str, str]()
-        for call in changes:
-            name = self.opened(call.given["path"])
+        """With `tests_of`, which is a task, the actions must write its tests and nothing else."""
+        changes = [call for action in actions for call in calls_in(action) if not call.only_looks]
+        drafts = dict[str, _Draft]()
+
+        def draft(given: str) -> _Draft:
+            name = self.opened(given)
             if path is not None and name != path:
                 raise Illegal(f"this step may change only {path}")
-            if any(name.startswith(f"{o}/") or o.startswith(f"{name}/") for o in texts):
+            if any(name.startswith(f"{o}/") or o.startswith(f"{name}/") for o in drafts):
                 raise Illegal(f"{name} cannot be a file")
-            file = files[name] = files[name] if name in files else self._file(commit, name)
-            text = texts.get(name, file.text if file else None)
-            texts[name] = self._applied(call, name, text, everywhere=path is not None)
-        replaced = {self.opened(call.given["path"]) for call in changes if call.name == "write"}
-        made, lines = dict[str, str](), list[str]()
-        for name, text in sorted(texts.items()):
-            file = files[name]
-            if (before := file.text if file else None) == text:
-                continue
-            self._limits.allow(name, before, text)
-            if before and name in replaced:
-                self._require_seen(name, before, seen)
-            _refuse_markers(name, before or "", text)
-            made[name] = (file or NEW_FILE).encoded(text).decode(errors="surrogateescape")
-            lines += diff(name, before and self._as_shown(name, before), self._as_shown(name, text))
+            if name not in drafts:
+                file = self._file(commit, name)
+                drafts[name] = _Draft(name, file, file.text if file else None, file and name, file)
+            return drafts[name]
+
+        for call in changes:
+            own = draft(call.given["path"])
+            if own.text is None and call.name != "write":
+                advice = "; make one with write" * (call.name == "edit")
+                raise Illegal(f"there is no file {call.given['path']}{advice}")
+            if call.name == "move":
+                self._move(own, draft(call.given["to"]))
+            elif call.name == "delete":
+                own.text = None
+            else:
+                own.text = self._applied(call, own.path, own.text, everywhere=path is not None)
+                own.is_replaced |= call.name == "write"
+        changed = [own for _, own in sorted(drafts.items()) if own.text != own.before]
+        for own in changed:
+            self._require_allowed(own, seen, tests_of)
+        made = {own.path: own.stored for own in changed}
+        moved = {
+            o.path: o.origin or ""
+            for o in changed
+            if o.origin not in (None, o.path) and o.text is not None
+        }
         key = hashlib.sha256(repr(sorted(made.items())).encode()).hexdigest()
-        return Patch(made, key, "\n".join(map(str, changes)), "\n".join(lines))
+        lines = (line for own in changed for line in self._diff(own, moved))
+        return Patch(made, key, "\n".join(map(str, changes)), "\n".join(lines), moved)
+
+    def _move(self, old: _Draft, new: _Draft) -> None:
+        if new.text is not None:
+            raise Illegal(f"{new.path} is there already; delete it first, or choose another name")
+        # What is masked in a file depends on its name.
+        if self._hidden(old.path, old.text or "") - self._hidden(new.path, old.text or ""):
+            raise Illegal(f"{old.path} holds a secret, which {new.path} would not keep hidden")
+        new.text, new.origin, new.source = old.text, old.origin, old.source
+        new.is_replaced, old.text = old.is_replaced, None
+
+    def _require_allowed(self, own: _Draft, seen: Sequence[str] | None, task: str | None) -> None:
+        was = own.source.text if own.source else None
+        if task is None:
+            self._limits.allow(own.path, own.before, own.text or "")
+        elif not self._limits.takes_tests(own.path):
+            raise Illegal(f"{own.path} is no test file that you may change; write only tests now")
+        elif own.text is None:
+            raise Illegal(f"{own.path} holds tests, which must stay")
+        else:
+            require_sound(own.path, own.before, own.text, task)
+        if own.text is not None:
+            if was and own.origin and own.is_replaced:
+                self._require_seen(own.origin, was, seen)
+            _refuse_markers(own.path, was or "", own.text)
+
+    def _diff(self, own: _Draft, moved: Mapping[str, str]) -> Iterator[str]:
+        """A moved file shows only as what changes in it."""
+        if own.path in moved:
+            yield f"moved {moved[own.path]} to {own.path}"
+        if own.text is not None or own.path not in moved.values():
+            before = own.source.text if own.source and own.path in moved else own.before
+            shown = (text and self._as_shown(own.path, text) for text in (before, own.text))
+            yield from diff(own.path, *shown)
 
     def _applied(self, call: FileAction, path: str, text: str | None, *, everywhere: bool) -> str:
-        if call.name == "write":
+        if call.name == "write" or text is None:
             return written(text, call.given["text"])
-        if text is None:
-            raise Illegal(f"there is no file {call.given['path']}; make one with write")
         old, new = call.given["old"], call.given["new"]
         hidden, quoted = self._hidden(path, text), ""
         if not (hidden and self._secrets.is_mentioned(path)):

@@ -4,8 +4,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
@@ -23,10 +24,12 @@ class Patch:
     """The change that one reply makes to the files."""
 
     # The new bytes of each file that it changes, decoded as UTF-8 with `surrogateescape`.
-    texts: Mapping[str, str]
+    # A file that it deletes has None.
+    texts: Mapping[str, str | None]
     key: str  # equal for patches that give the same files
     action: str
     diff: str
+    moved: Mapping[str, str] = field(default_factory=dict)  # by a file's new path, its old one
 
 
 class SuiteOutcome(TypedDict):
@@ -55,6 +58,7 @@ class Baseline(TypedDict):
     lingers: bool  # the tests themselves leave processes behind
     may_skip: bool  # they have skips of their own
     notes: list[str]
+    writes_tests: NotRequired[bool]  # no test fails, so workers first write some
 
 
 def named(tests: Sequence[str], most: int = 3) -> str:

@@ -124,7 +124,7 @@ class RepositoryView:
     def answer(self, actions: Sequence[str], room: int) -> str | None:
         """The results of `read` and `search` actions, or None if any action changes a file."""
         calls = [call for action in actions for call in calls_in(action)]
-        if not calls or any(call.name in ("edit", "write") for call in calls):
+        if not calls or not all(call.only_looks for call in calls):
             return None
         parts = list[str]()
         for call in {str(call): call for call in calls}.values():

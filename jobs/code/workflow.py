@@ -16,6 +16,7 @@ from ...storage.records import StepRecord
 from . import trials
 from .candidates import CodeStep
 from .migration import CodeGoal, EditRule, is_migration
+from .new_tests import NewTestsDecider
 from .patches import PatchDecider
 from .viewing import Overview
 from .workspace import Workspace
@@ -25,6 +26,7 @@ _ONLY_STATUS = (
     "verified result, use pytest or unittest, or have the runner write JUnit XML"
 )
 _STILL_PASS = "The tests passed before the change too, so they do not show that it is complete"
+_NEW_TESTS = "The tests that a model wrote, in the branch's first commit, are right and enough"
 _RARE = "A flaky test fails too seldom for {} passing runs to rule out luck"
 
 
@@ -32,7 +34,7 @@ class CodeWorkflow(Workflow):
     """Takes the user's steps, a migration's files or the failing tests, one commit at a time."""
 
     environment = AsDecided()
-    cascade = (PatchDecider(),)
+    cascade = (NewTestsDecider(), PatchDecider())
 
     def __init__(self, run: Run, workspace: Workspace) -> None:
         super().__init__(run)
@@ -59,7 +61,7 @@ class CodeWorkflow(Workflow):
         workspace, root = self.workspace, working.goals[0]
         workspace.publish(working.belief["commit"])
         _add_caveats(root, workspace.assumptions())
-        if _is_listed(working):
+        if _is_listed(working) or (workspace.survey.get("writes_tests") and working.step < 2):
             return None
         outcome = workspace.outcome(working.belief["commit"])
         failing = trials.failing(outcome)
@@ -83,13 +85,21 @@ class CodeWorkflow(Workflow):
         path = listed if is_migration(working) else None
         is_tested = trials.are_about(failing, path) if path else not is_listed
         output = outcome["output"] if failing and (is_tested or not path) else ""
+        begins_with_tests = workspace.survey.get("writes_tests", False)
+        writes_tests = begins_with_tests and working.step == 0
+        is_refactoring = begins_with_tests and not (writes_tests or failing)
+        has_new_tests = begins_with_tests and bool(failing)
         if path:
             asked = (
                 f"Do the task in {path} alone. If it needs no change, give no actions. "
-                "An edit replaces every occurrence of `old`."
+                "An edit replaces every occurrence of `old` that is not inside a longer word."
             )
         elif is_listed:
             asked = f"Step: {listed}"
+        elif writes_tests:
+            asked = "All tests pass now. Write the tests for the task, and do not do the task."
+        elif begins_with_tests:
+            asked = "Do all of the task, also what no test checks. Every test must then pass."
         else:
             asked = "Make the tests pass: all of them, or else the first that fail."
             if flaky := [test for test in failing if test in workspace.survey["flaky"]]:
@@ -111,11 +121,14 @@ class CodeWorkflow(Workflow):
             working.case("step", working.text, situation, 1),
             working.belief,
             workspace=workspace,
-            detail=_message(task, listed, failing),
+            detail=_message(task, "Add tests" if writes_tests else listed, failing),
             path=path,
-            is_listed=is_listed,
-            is_tested=is_tested,
-            must_advance=not is_listed or (is_tested and has_advanced),
+            is_listed=is_listed or is_refactoring,
+            is_tested=is_tested and bool(failing),
+            must_advance=bool(failing) and (not is_listed or (is_tested and has_advanced)),
+            writes_tests=writes_tests,
+            is_refactoring=is_refactoring,
+            has_new_tests=has_new_tests,
             shown=shown,
             overview=overview,
         )
@@ -139,6 +152,8 @@ class CodeWorkflow(Workflow):
     def repair(self, working: WorkingState, why: str) -> NextNode:
         _add_caveats(working.goals[0], self.workspace.assumptions())
         kept = " The branch holds the steps before it." * bool(working.belief["commit"])
+        if self.workspace.survey.get("writes_tests") and kept:
+            kept += " A model wrote the tests in its first commit, which may be wrong."
         return {"to": "finish", "why": f"Step {working.step + 1} found no patch: {why}.{kept}"}
 
 
@@ -152,7 +167,7 @@ def _message(task: str, listed: str, failing: Sequence[str]) -> str:
     short = subject if len(subject) <= 72 else f"{subject[:71]}…"
     body = [
         subject * (short != subject),
-        "" if listed else f"Failing before: {trials.named(failing, 10)}",
+        "" if listed or not failing else f"Failing before: {trials.named(failing, 10)}",
     ]
     return "\n\n".join(filter(None, [short, *body]))
 
@@ -162,6 +177,11 @@ def _conclude(working: WorkingState, workspace: Workspace, outcome: trials.Suite
     root, notes, survey = working.goals[0], [], workspace.survey
     if not outcome["listed"]:
         notes.append(_ONLY_STATUS)
+    elif survey.get("writes_tests"):
+        _, _, first = next(iter(working.history(0)))
+        notes.append(_NEW_TESTS if first.changed else _STILL_PASS)
+    elif any(record.assumptions and record.changed for _, _, record in working.history(0)):
+        pass  # the tests do not vouch for a patch that may special-case them
     elif "steps" not in root and survey["repeats"] >= trials.MOST_REPEATS:
         notes.append(_RARE.format(survey["repeats"]))
     elif "steps" not in root:

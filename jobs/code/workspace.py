@@ -20,6 +20,7 @@ from .git import LINK, SUBMODULE, Repository
 from .patch_limits import PatchLimits, globs, is_test
 from .runner import SECONDS_EACH, Probe, Runner, SuiteRun
 from .source import SourceTree
+from .special_cases import special_case
 from .trials import SURVEY, Baseline, Patch, SuiteOutcome
 from .viewing import Overview, RepositoryView
 from .withheld import Secrets
@@ -34,7 +35,7 @@ _MASKED = "The models see no secret value of a file unless `protect` has `!PATH`
 _PROTECTED = "Protected files are left out unless `protect` has `!PATH` for them: {}"
 _ENCODING = "{} is in the encoding {}; if it is not, give it `encoding=NAME` in .gitattributes"
 _MORE_ENCODINGS = "The encodings of further files are uncertain too"
-_MOST_NOTED = 10
+_MOST_NOTED, _MOST_TEST_FILES = 10, 200
 _UNSEEN = "The job sees only the last commit, and the checkout has uncommitted changes"
 
 
@@ -185,14 +186,9 @@ class Workspace:
         try:
             survey.require_start(own.test, first, own.sandbox)
             runs = survey.repeated(first, run, must_fail=must_fail)
-            if (outcome := trials.worst(runs))["ok"] and must_fail:
-                raise InputError(
-                    f"The tests already pass ({len(runs)} times out of {len(runs)}), so nothing "
-                    "could tell a right patch. Commit a test that fails, or for a migration give "
-                    "--each."
-                )
         except InputError as error:
             raise InputError(" ".join([str(error), *(f"{note}." for note in notes)])) from None
+        outcome = trials.worst(runs)
         if first.ran.status is None:
             outcome["output"] += f"\nThe tests did not end within {limit:g} seconds."
         self._journal.set(f"tests {base}", self._journal.add(outcome))
@@ -211,6 +207,7 @@ class Workspace:
             "lingers": first.ran.left_children,
             "may_skip": self._limits.may_skip,
             "notes": notes,
+            "writes_tests": outcome["ok"] and must_fail,
         }
 
     def _own(self, commit: str | None) -> str:
@@ -260,19 +257,29 @@ class Workspace:
         actions: Sequence[str],
         path: str | None,
         seen: Sequence[str] | None = None,
+        tests_of: str | None = None,
     ) -> Patch:
         """The patch that the actions make. Raises `Illegal`.
 
         `path` is the one file that they may change. `seen` is the prompt that they answer, if a
-        model wrote them.
+        model wrote them. `tests_of` is the task, where they are to write its tests.
         """
-        return self._source.patch(self._own(commit), actions, path, seen)
+        return self._source.patch(self._own(commit), actions, path, seen, tests_of)
+
+    def special_case(self, commit: str | None, patch: Patch) -> str | None:
+        """A line of the patch that seems to answer only the tests' own inputs."""
+        own, failing = self._own(commit), trials.failing(self.outcome(commit))
+        paths = [path for path in self._source.paths(own) if is_test(path)]
+        paths = [path for path in paths if trials.are_about(failing, path)] or paths
+        olds = (self._source.text(own, patch.moved.get(path, path)) or "" for path in patch.texts)
+        tests = (self._source.text(own, path) or "" for path in paths[:_MOST_TEST_FILES])
+        return special_case(patch.diff, self._journal.get(_TASK_KEY) or "", "\n".join(olds), tests)
 
     def _run(self, commit: str, patch: Patch | None, probe: Probe | None = None) -> SuiteRun:
         seconds = self.survey["seconds"] + SECONDS_EACH * len(probe.programs if probe else ())
-        trial = self._runner.run(
-            commit, patch.texts if patch else {}, seconds, probe, self._screened
-        )
+        texts, moved = (patch.texts, patch.moved) if patch else ({}, {})
+        modes = self._repository.modes(commit, moved)
+        trial = self._runner.run(commit, texts, seconds, probe, self._screened, modes)
         outcome, ran = trial.outcome, trial.ran
         if ran.status is None:
             outcome["trouble"] = (
@@ -329,19 +336,23 @@ class Workspace:
 
     def keep(self, commit: str | None, patch: Patch, outcome: SuiteOutcome, message: str) -> str:
         """The new commit, which is on no branch until it is published."""
-        made = self._repository.commit(self._own(commit), patch.texts, storable(message))
+        modes = self._repository.modes(parent := self._own(commit), patch.moved)
+        made = self._repository.commit(parent, patch.texts, modes, storable(message))
         # Only the output of a run that failed is ever shown.
         kept = {**outcome, "output": ""} if outcome["ok"] else outcome
         self._journal.set(f"tests {made}", self._journal.add(kept))
         return made
 
     def publish(self, commit: str | None) -> None:
-        """Set the job's branch to a commit. Raises `PauseRun` if the user is at work on it."""
+        """Set the job's branch to a commit. With none, there is no branch.
+
+        Raises `PauseRun` if the user is at work on it.
+        """
         branch, wanted = self.survey["branch"], self._own(commit)
         if wanted == self._published:
             return
-        if (tip := self._repository.tip(f"refs/heads/{branch}")) != wanted:
+        if (tip := self._repository.tip(f"refs/heads/{branch}")) != (commit or ""):
             if tip and self._journal.get(f"tests {tip}") is None:
                 raise PauseRun(f"The branch {branch} has commits of yours. Rename it first.")
-            self._repository.move(branch, tip, wanted)
+            self._repository.move(branch, tip, commit)
         self._published = wanted

@@ -15,11 +15,11 @@ from tachava.storage.journal import Journal
 def solve():
     """Runs a job whose workers give these replies in turn. The output also has the vetoes."""
 
-    def solve(repo, *replies, model=None, settings=None, steps=None, **options):
+    def solve(repo, *replies, model=None, settings=None, steps=None, task="Mend it", **options):
         model = model or Scripted(patch=in_turn(*replies))
         domain = Code(repo, **{"test": UNITTEST, **options})
         solver = create_solver(model, domain=domain, settings=Settings(seed=1, **settings or {}))
-        given, output, vetoes = {"task": "Mend it", "steps": steps}, {}, []
+        given, output, vetoes = {"task": task, "steps": steps}, {}, []
         for mode, chunk in solver.stream(given, stream_mode=["custom", "values"]):
             if mode == "values":
                 output = chunk

@@ -59,7 +59,7 @@ def test_with_no_right_patch_the_job_fails_and_commits_nothing(solve):
     output = solve(repo := repository(), WRONG)
     assert (output["status"], output["usage"]["calls"]) == ("failed", 48)
     assert "test_add` still failed" in output["reason"]
-    assert commits(repo, output["result"]["branch"]) == 0
+    assert output["result"]["branch"] is None and git(repo, "branch") == "* main\n"
 
 
 def test_a_worker_looks_before_it_patches(solve):
