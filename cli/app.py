@@ -160,7 +160,7 @@ def code(
     db: Db = None,
     json: Json = False,
 ) -> int:
-    """Change code on a new branch, so that your tests pass."""
+    """Fix, extend or refactor code on a new branch, checked by your tests."""
     from . import flags, jobs
     from .commands import solve
 

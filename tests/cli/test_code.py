@@ -109,7 +109,7 @@ def test_rollback_resets_the_branch_but_never_one_that_is_in_use(cli, model):
     assert "is checked out" in cli("rollback", "job", "--to-step", 0, code=2).stderr
     git(repo, "switch", "-q", "main")
     cli("rollback", "job", "--to-step", 0)
-    assert commits(repo, "tachava/job") == 0
+    assert git(repo, "branch") == "* main\n"
     cli("resume", "job")
     assert commits(repo, "tachava/job") == 1
 

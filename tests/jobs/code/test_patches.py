@@ -217,7 +217,6 @@ def test_a_folder_below_the_top_is_the_whole_job(solve):
         ({"test": f"{PYTEST} nowhere"}, "cannot start: .*not found"),
         ({"test": "sh -c '/no/python -m pytest'; exit 2"}, "cannot start: .*--read"),
         ({"test": f"{UNITTEST} -k nothing"}, "runs no test"),
-        ({"test": f"{UNITTEST} -k double"}, "already pass"),
         ({"each": "*.rs"}, "nothing to migrate .* No committed file"),
         ({"each": "test_*.py"}, "nothing to migrate .* protected"),
         ({"timeout": -1}, "number of seconds"),
