@@ -3,7 +3,6 @@
 Of the rest of this machine, the command may read programs and libraries, but no data.
 """
 
-import glob
 import os
 import secrets
 import shutil
@@ -12,13 +11,14 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from ..state.errors import Cancelled, InputError
+from .toolchains import homes, system
 
 MEMORY_GIB, FILE_GIB = 4, 1
 MOST_OUTPUT = 32 * 2**20
@@ -35,17 +35,12 @@ _OPT_OUT = (
     "(in a task file or in Python, sandbox: false)."
 )
 
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/gnu/store")
-_ETC = (
-    "alternatives ld.so.* passwd group hosts nsswitch.conf localtime timezone os-release "
-    "mime.types protocols services fonts ssl/certs ssl/openssl.cnf python3* java* perl php R"
-)
-# What the programs in a `bin` folder need from beside it.
-_BESIDE = "lib lib64 libexec include pyvenv.cfg versions version conf jmods pkg"
 _VARIABLES = (
     "PATH LANG LC_ALL LC_CTYPE TZ USER VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT PYENV_VERSION "
     "JAVA_HOME GOROOT"
 )
+# What tools write into node_modules. Each run begins without these.
+_NODE_CACHES = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest")
 
 
 @dataclass(frozen=True)
@@ -67,6 +62,28 @@ class Ran:
     seconds: float
 
 
+def _lent(place: Place) -> Iterator[Path]:
+    """The paths to put into the copy, from its top.
+
+    Tools write beside the packages in node_modules, so the copy gets a folder of its own, and the
+    packages one by one. Links are made anew, so that one to a workspace leads into the copy.
+    """
+
+    def entries(folder: Path) -> Iterator[Path]:
+        (place.scratch / "copy" / folder).mkdir(parents=True, exist_ok=True)
+        for entry in (place.original / folder).iterdir():
+            if entry.is_symlink():
+                (place.scratch / "copy" / folder / entry.name).symlink_to(entry.readlink())
+            elif entry.name.startswith("@") and any(map(Path.is_symlink, entry.glob("*"))):
+                yield from entries(folder / entry.name)
+            elif entry.name not in _NODE_CACHES:
+                yield folder / entry.name
+
+    for path in map(Path, place.lent):
+        is_split = path.name == "node_modules" and (place.original / path).is_dir()
+        yield from entries(path) if is_split else [path]
+
+
 class Unconfined:
     """Runs a command with no sandbox. Only its environment is cleared."""
 
@@ -78,7 +95,7 @@ class Unconfined:
 
     def _prepared(self, place: Place, command: str, mark: str) -> tuple[list[str], dict[str, str]]:
         copy = place.scratch / "copy"
-        for path in place.lent:
+        for path in _lent(place):
             with suppress(OSError):
                 (copy / path).rmdir()  # a submodule's
             (copy / path).parent.mkdir(parents=True, exist_ok=True)
@@ -175,7 +192,7 @@ class Bubblewrap(Unconfined):
         words += ["--bind", place.scratch / "home", home]
         words += [word for path in place.tools for word in ("--ro-bind-try", path, path)]
         words += ["--bind", place.scratch / "copy", place.original]
-        for path in (place.original / name for name in place.lent):
+        for path in (place.original / name for name in _lent(place)):
             words += ["--ro-bind-try", path, path]
         words += ["--remount-ro", "/", "--chdir", place.original / place.cwd]
         words += ["/bin/sh", "-c", f"{_LIMITS}; {_WATCHED}", "sh", command, mark]
@@ -212,47 +229,6 @@ def sandbox(wanted: bool) -> Unconfined:
     return Bubblewrap(program)
 
 
-@cache
-def system() -> list[str]:
-    return [*_SYSTEM, *(path for name in _ETC.split() for path in glob.glob(f"/etc/{name}"))]
-
-
-def homes() -> list[str]:
-    """The home folder that HOME names, and the account's own."""
-    import pwd
-
-    found = [os.path.expanduser("~")]
-    with suppress(KeyError):
-        found.append(pwd.getpwuid(os.getuid()).pw_dir)
-    paths = dict.fromkeys(os.path.abspath(path) for path in found if os.path.isdir(path))
-    return [path for path in paths if path != "/"]
-
-
 def environment() -> dict[str, str]:
     kept = {name: os.environ[name] for name in _VARIABLES.split() if name in os.environ}
     return {**kept, "TERM": "dumb", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
-
-
-def _is_private(path: Path) -> bool:
-    """Whether the path is, or holds, a home or the temporary folder."""
-    real = path.resolve()
-    return any(Path(own).resolve().is_relative_to(real) for own in (*homes(), "/tmp"))
-
-
-def toolchains(programs: Iterable[Path]) -> list[str]:
-    """The folders of PATH and of these programs, wherever their links lead."""
-    folders = [Path(p) for p in os.environ.get("PATH", "").split(os.pathsep) if os.path.isabs(p)]
-    for link in [*programs, *(folder / "python3" for folder in folders)]:
-        while link.is_file():
-            folders += [link.parent, link.parent.resolve()]
-            if not link.is_symlink():
-                break
-            link = Path(os.path.abspath(link.parent.resolve() / link.readlink()))
-    found: list[Path] = []
-    for folder in dict.fromkeys(folders):
-        found.append(folder)
-        if folder.name in ("bin", "shims") and not _is_private(folder.parent):
-            found += [folder.parent / name for name in _BESIDE.split()]
-    usable = {path for path in found if path.exists() and not _is_private(path)}
-    outer = {*usable, *map(Path, _SYSTEM)}
-    return sorted(str(p) for p in usable if str(p) not in _SYSTEM and outer.isdisjoint(p.parents))

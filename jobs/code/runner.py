@@ -7,27 +7,30 @@ import shutil
 import stat
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
 
-from defusedxml.ElementTree import fromstring
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
-from ...sandbox.process import MOST_OUTPUT, Place, Ran, Unconfined, toolchains
-from ...state.text import storable
+from ...sandbox.process import MOST_OUTPUT, Place, Ran, Unconfined
+from ...sandbox.toolchains import program_folders
 from .git import SUBMODULE, Repository, write_files
 from .patch_limits import words_of
+from .reports.outcome import outcome_of
+from .runner_setup import REPORTS, RunnerSetup
 from .trials import SuiteOutcome
 
-_REPORT = "report.xml"
 INSTALLED = (".venv", "venv", "node_modules")
 _BUILT = (".so", ".dylib", ".node", "_version.py")
 # A build must be free to write these, and what they hold is of the checkout's code.
-_OUTPUT = re.compile(r".*cache_*|build|dist|target|out|obj|bin|\.(hypothesis|tox|nox|gradle|next)")
+_OUTPUT = re.compile(
+    r".*cache_*|build|dist|target|out|obj|bin|coverage|htmlcov"
+    r"|\.(hypothesis|tox|nox|gradle|next|nyc_output|vitest)"
+)
 
 RESULTS = "probe.txt"
 SECONDS_EACH = 1
@@ -57,10 +60,6 @@ class Test{name}(_unittest.TestCase):
                 file.write(said)
         self.assertEqual(1, 2)
 """
-
-_PRINTED = re.compile(r"^<testsuites\b.*^</testsuites>", re.MULTILINE | re.DOTALL)
-_SUMMARY = re.compile(r"^-{70}\nRan (\d+) tests? in .*\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.M)
-_FAILURE = re.compile(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \((\S+)\)", re.MULTILINE)
 
 
 def _remove(folder: Path) -> None:
@@ -154,6 +153,7 @@ class SuiteRun:
     ran: Ran
     began: bool  # whether a probe ran
     probed: list[bool]  # whether each of a probe's programs passed
+    owes_report: bool  # a runner was started that lists its tests
 
 
 class Runner:
@@ -177,9 +177,32 @@ class Runner:
         words = [os.path.expanduser(word) for word in words_of(command)]
         programs = [Path(shutil.which(word) or repository.folder / word) for word in words]
         programs += [top / path / "bin/python" for path in self.mounted]
-        found = toolchains(p for p in programs if os.path.isfile(p) and os.access(p, os.X_OK))
+        found = program_folders(p for p in programs if os.path.isfile(p) and os.access(p, os.X_OK))
         tools = [path for path in found if not Path(path).is_relative_to(top)]
-        self._place = Place(top, top, repository.prefix, self.mounted, [*tools, *readable])
+        self._setup = RunnerSetup({os.path.basename(path) for path in repository.tracked()})
+        tools += [*self._setup.readable, *readable]
+        self._place = Place(top, top, repository.prefix, self.mounted, tools)
+        self._built: Path | None = None
+
+    def _keep_build(self, scratch: Path) -> None:
+        """Keep what a run of the user's own code has compiled, for as long as the runner lives."""
+        caches = self._setup.build_caches(self._place.cwd)
+        if not (found := [name for name in caches if (scratch / name).is_dir()]):
+            return
+        held = ExitStack()
+        weakref.finalize(self, held.close)
+        kept = held.enter_context(_scratch())
+        for name in found:
+            (kept / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / name).rename(kept / name)
+        self._built = kept
+
+    def _restore_build(self, scratch: Path) -> None:
+        """Each run gets a copy, so that none sees what another candidate has built."""
+        if built := self._built:
+            for name in self._setup.build_caches(self._place.cwd):
+                with suppress(OSError):  # it is compiled again
+                    shutil.copytree(built / name, scratch / name, symlinks=True)
 
     def run(
         self,
@@ -199,87 +222,25 @@ class Runner:
             if probe:
                 with (folder / probe.path).open("a") as file:
                     file.write(probe.code(tmp))
-            options = f"--junitxml='{tmp}/{_REPORT}' --continue-on-collection-errors --tb=short"
-            before = _files(scratch, ".xml")
-            ran = self.sandbox.run(
-                self._command, place, {"PYTEST_ADDOPTS": options}, seconds, self._stop
-            )
+            variables = self._setup.prepare(scratch, tmp)
+            self._restore_build(scratch)
+            before = _files(scratch / "copy", ".xml")
+            ran = self.sandbox.run(self._command, place, variables, seconds, self._stop)
             new = [p for p, mark in _files(scratch, ".xml").items() if before.get(p) != mark]
-            reports = [p for p in new if p == scratch / "tmp" / _REPORT] or sorted(new)
-            output = ran.output
-            for own in (folder, self._repository.folder):
-                output = output.replace(f"{own}{os.sep}", "")
-            outcome = outcome_of(ran.status == 0, output, [*map(Path.read_bytes, reports)], screen)
+
+            def relative(text: str) -> str:
+                for own in (folder, self._repository.folder):
+                    text = text.replace(f"{own}{os.sep}", "")
+                return text
+
+            reports = (p for p in _files(scratch / "tmp", "") if p.parent == scratch / REPORTS)
+            asked = {p.name: relative(p.read_text("utf-8", "replace")) for p in sorted(reports)}
+            written = [path.read_bytes() for path in sorted(new)]
+            outcome = outcome_of(ran.status == 0, relative(ran.output), asked, written, screen)
             results = _files(scratch / "tmp", RESULTS) if probe else ()
             said = b"".join(map(Path.read_bytes, results))
+            if commit == self._repository.head and not (texts or probe or self._built):
+                self._keep_build(scratch)
         programs = range(len(probe.programs) if probe else 0)
-        return SuiteRun(outcome, ran, bool(said), [said[n + 1 : n + 2] == b"1" for n in programs])
-
-
-def outcome_of(
-    succeeded: bool, output: str, documents: Sequence[bytes], screen: Callable[[str], str] = str
-) -> SuiteOutcome:
-    """Read the tests' results from JUnit XML, or else from unittest's summary.
-
-    `screen` is applied to the output and to each test's name, which may hold its arguments.
-    """
-    found: SuiteOutcome = {
-        **{"ok": False, "listed": False, "passes": 0, "passed": [], "failed": [], "unloaded": []},
-        **{"skipped": 0, "trouble": "", "output": screen(storable(output)).strip()},
-    }  # pyright: ignore[reportAssignmentType]
-    printed = [match[0].encode() for match in [_PRINTED.search(output)] if match]
-    if suites := _suites(documents) or _suites(printed):
-        _read_junit(found, (case for suite in suites for case in suite.iter("testcase")), screen)
-    elif summaries := _SUMMARY.findall(output):
-        _read_unittest(found, summaries, _FAILURE.findall(output))
-    found["ok"] = succeeded and not (found["failed"] or found["unloaded"])
-    return found
-
-
-def _suites(documents: Iterable[bytes]) -> list[Element]:
-    roots: list[Element] = []
-    for document in documents:
-        with suppress(ParseError, ValueError, LookupError):
-            roots.append(fromstring(document))
-    return [root for root in roots if root.tag in ("testsuites", "testsuite")]
-
-
-def _read_junit(
-    found: SuiteOutcome, cases: Iterable[Element], screen: Callable[[str], str]
-) -> None:
-    seen: dict[str, int] = {}
-    for case in cases:
-        name = screen(".".join(filter(None, (case.get("classname"), case.get("name")))))
-        seen[name] = seen.get(name, 0) + 1
-        name += f" ({seen[name]})" * (seen[name] > 1)
-        marks = {child.tag: child.get("message") for child in case}
-        if marks.get("error") == "collection failure":
-            found["unloaded"].append(name)
-        elif "failure" in marks or "error" in marks:
-            # pytest lists a test twice if its teardown fails as well.
-            if "on teardown" not in (marks.get("error") or "") or not name.endswith(" (2)"):
-                found["failed"].append(name)
-        elif "skipped" in marks:
-            found["skipped"] += 1
-        else:
-            found["passed"].append(name)
-    found["listed"], found["passes"] = True, len(found["passed"])
-
-
-def _read_unittest(
-    found: SuiteOutcome, summaries: Sequence[tuple[str, str]], failures: Sequence[tuple[str, str]]
-) -> None:
-    """unittest's summary names only the tests that fail, and counts the others."""
-    ran = sum(int(count) for count, _ in summaries)
-    tails = " ".join(tail for _, tail in summaries)
-    found["skipped"] = sum(map(int, re.findall(r"(?:skipped|expected failures)=(\d+)", tails)))
-    for name, place in dict.fromkeys(failures):
-        if "_FailedTest" in place:
-            found["unloaded"].append(name)
-            ran -= 1
-        elif name.startswith(("setUp", "tearDown")):
-            found["unloaded"].append(place)
-        else:
-            found["failed"].append(place if place.endswith(name) else f"{place}.{name}")
-    found["listed"] = True
-    found["passes"] = max(0, ran - len(found["failed"]) - found["skipped"])
+        probed = [said[n + 1 : n + 2] == b"1" for n in programs]
+        return SuiteRun(outcome, ran, bool(said), probed, bool(asked))

@@ -1,0 +1,1 @@
+"""Reads the results of the tests from what their runner writes or prints."""
