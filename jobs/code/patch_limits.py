@@ -6,11 +6,14 @@ import shlex
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from pathspec import GitIgnoreSpec
 
 from ...state.errors import Illegal, InputError
 from .git import LINK, SUBMODULE
+from .inline_tests import inline_tests, rust_modules
+from .reports.cases import WITHIN
 
 _TESTS = (
     "test/ tests/ spec/ specs/ __tests__/ testdata/ test_data/ fixtures/ __snapshots__/ __mocks__/ "
@@ -22,7 +25,8 @@ _CONFIGURATION = (
     "sitecustomize* usercustomize* *.pth *.pyc *.dist-info/ *.egg-info/ .coveragerc makefile "
     "gnumakefile justfile cmakelists.txt package.json .npmrc jest.* vitest.* .mocharc* karma.* "
     "cargo.toml .cargo/ go.mod pom.xml *.gradle *.gradle.kts phpunit.* .rspec rakefile "
-    ".gitattributes .gitmodules .github/"
+    ".gitattributes .gitmodules .github/ node_modules/ vite.config.* babel.config.* .babelrc* "
+    "tsconfig*.json setuptests.* build.rs rust-toolchain* go.sum go.work /vendor/"
 )
 _USUAL = GitIgnoreSpec.from_lines(f"{_TESTS} {_CONFIGURATION}".split())
 _IS_SET_UP = GitIgnoreSpec.from_lines(_CONFIGURATION.split())
@@ -33,7 +37,16 @@ _RUNNERS = {"pytest", "_pytest", "pluggy", "iniconfig", "py", *sys.stdlib_module
 _INTERPRETER = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|ruby|perl|php|lua|Rscript")
 _MEDDLING = re.compile(
     r"\b(?:import|from) +(?:_?pytest|unittest)\b|\bPYTEST_[A-Z_]+|\bos\._exit\b|<testcase\b"
+    r"|\bimport +doctest\b|\b__test__\b"
+    r"|(?<=['\"])(?:node:test|vitest|@jest/globals)(?=['\"])|\b(?:JEST_WORKER_ID|NODE_TEST_CONTEXT)\b"
+    r"|\benv\.VITEST|\bexpect\.extend\b|\bassert\.\w+ *=(?!=)"
+    r"|\bglobal(?:This)?\.(?:expect|test|it|describe) *=(?!=)"
+    r"|\bmacro_rules! *(?:assert(?:_eq|_ne)?|panic)\b|\btesting\.(?:Testing|[TMB])\b"
 )
+_SKIPS = re.compile(r"(?i)skip|xfail|expectedFailure|\btodo\b|@Disabled|\bx(it|test|describe)\b|runIf")
+# With these, a runner reports the tests that it leaves out as skipped.
+_SELECTS = re.compile(r" (-t|--testNamePattern|--test-name-pattern|--test-only)\b")
+_PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini", "Makefile")
 
 
 def globs(patterns: Sequence[str]) -> GitIgnoreSpec:
@@ -89,6 +102,7 @@ class PatchLimits:
         reported: Collection[str],
     ) -> None:
         self._tree, self._own, self._mounted = tree, globs(protect), mounted
+        self._text_of, self._command = text_of, command
         self._named = {*_scripts(command)} & tree.keys()
         modules = {
             "/".join(parts[:n]) + ".py"
@@ -97,12 +111,49 @@ class PatchLimits:
             for n in range(1, len(parts) + 1)
         }
         self._named |= {p for p in modules & tree.keys() if "def test" in text_of(tree[p][1])}
+        holders = {name.partition(WITHIN)[0] for name in reported} & tree.keys()
+        in_source = {p for p in holders if p.endswith(".rs") or self._inline(p, self._text(p))}
+        self._named |= {p for p in holders - in_source if not p.endswith(".py")}
         files = (path for path, (mode, _) in tree.items() if mode not in (LINK, SUBMODULE))
         self.tests = [p for p in files if (is_test(p) or p in self._named) and not _DATA.search(p)]
         said = "\n".join(text_of(tree[path][1]) for path in self.tests)
-        self.may_skip = bool(re.search(r"(?i)skip|xfail|expectedFailure|\btodo\b|@Disabled", said))
+        self.may_skip = bool(_SELECTS.search(command)) or any(
+            map(_SKIPS.search, [said, *map(self._text, in_source)])
+        )
         words = {*re.findall(r"[\w.-]+", said)}
         self._named |= {p for p in tree if _DATA.search(p) and posixpath.basename(p) in words}
+
+    def _text(self, path: str) -> str:
+        return self._text_of(self._tree[path][1]) if path in self._tree else ""
+
+    @cached_property
+    def _runs_doctests(self) -> bool:
+        tests = (path for path in self._tree if path.endswith(".py") and is_test(path))
+        texts = map(self._text, [*_PYTEST_SETTINGS, *tests])
+        return "doctest" in self._command or any("doctest" in text for text in texts)
+
+    def _inline(self, path: str, text: str) -> list[str]:
+        has_doctests = ">>>" in text and self._runs_doctests
+        if path.endswith(".md") and not has_doctests:
+            roots = (self._text(own) for own in self._tree if own.endswith("src/lib.rs"))
+            included = rf"doc\s*=\s*include_str!.*{re.escape(posixpath.basename(path))}"
+            has_doctests = any(re.search(included, root) for root in roots)
+        return inline_tests(path, text, has_doctests=has_doctests)
+
+    def _keep_inline_tests(self, path: str, before: str, after: str) -> None:
+        if self._inline(path, before) != self._inline(path, after):
+            raise Illegal(
+                f"the tests and doctests in {path} are protected; change the code around them, "
+                "and add none"
+            )
+        if not path.endswith(".rs"):
+            return
+        # Tests that do not compile yet are in no report, so no run would miss them.
+        for name, _ in sorted(rust_modules(before).items() - rust_modules(after).items()):
+            module = re.compile(rf"(^|/){name}(/.*)?\.rs$")
+            below = (own for own in self._tree if own.startswith(posixpath.dirname(path)))
+            if any(self._inline(own, self._text(own)) for own in below if module.search(own)):
+                raise Illegal(f"`mod {name};` in {path} is protected, since that module has tests")
 
     def protects(self, path: str) -> bool:
         """The user's globs have the last word, and one that begins with ! frees a file."""
@@ -138,8 +189,11 @@ class PatchLimits:
             raise Illegal(f"{path} is protected; change the code, and not its tests or set-up")
         if before is None and self._shadows(path):
             raise Illegal(f"{path} would hide a module that the tests run on; choose another name")
+        if self._own.check_file(path).include is False:
+            return
+        self._keep_inline_tests(path, before or "", after)
         added = {*_MEDDLING.findall(after)} - {*_MEDDLING.findall(before or "")}
-        if added and not (self._own.check_file(path).include is False or path.endswith(".md")):
+        if added and not path.endswith(".md"):
             raise Illegal(f"{path} would use `{min(added)}`; code must not meddle with its tests")
 
     def _shadows(self, path: str) -> bool:

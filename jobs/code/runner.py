@@ -179,7 +179,7 @@ class Runner:
         programs += [top / path / "bin/python" for path in self.mounted]
         found = program_folders(p for p in programs if os.path.isfile(p) and os.access(p, os.X_OK))
         tools = [path for path in found if not Path(path).is_relative_to(top)]
-        self._setup = RunnerSetup({os.path.basename(path) for path in repository.tracked()})
+        self._setup = RunnerSetup({*map(os.path.basename, [*repository.tracked(), *words])})
         tools += [*self._setup.readable, *readable]
         self._place = Place(top, top, repository.prefix, self.mounted, tools)
         self._built: Path | None = None

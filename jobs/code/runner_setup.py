@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Set
 from importlib.resources import files
 from pathlib import Path
 
@@ -16,14 +16,14 @@ _GO_TELEMETRY = (".config/go/telemetry/mode", "Library/Application Support/go/te
 
 
 class RunnerSetup:
-    """What the runners need, for a repository with files of these names.
+    """What the runners need, given the `names` of the repository's files and the command's words.
 
     The user's package caches hold private code, so only a project in that language may read them.
     """
 
-    def __init__(self, names: Collection[str]) -> None:
-        self._rust = toolchains.rust() if "Cargo.toml" in names else None
-        self._go = toolchains.go() if "go.mod" in names else None
+    def __init__(self, names: Set[str]) -> None:
+        self._rust = toolchains.rust() if {"Cargo.toml", "cargo", "rustc"} & names else None
+        self._go = toolchains.go() if {"go.mod", "go"} & names else None
         self._node = toolchains.corepack() if "package.json" in names else None
         self._found = [found for found in (self._rust, self._go, self._node) if found]
         self._launched = [name for name in ("node", "cargo", "go") if shutil.which(name)]
@@ -34,7 +34,7 @@ class RunnerSetup:
         return [f"copy/{cwd}target"] * bool(self._rust) + [f"{OWN}/go-build"] * bool(self._go)
 
     def prepare(self, scratch: Path, tmp: str) -> dict[str, str]:
-        """Write a run's own files, and return its variables. The command knows `tmp` by that path."""
+        """Write a run's own files, and return its variables. `tmp` is as the command knows it."""
         folder, own = scratch / OWN, f"{tmp}/{Path(OWN).name}"
         for name in ("reports", "bin", "cargo"):
             (folder / name).mkdir(parents=True)

@@ -184,7 +184,9 @@ class Workspace:
         (first,) = run(1)
         notes = [_UNSEEN] * self._repository.has_changes()
         try:
-            survey.require_start(own.test, first, own.sandbox)
+            entry = self._repository.tree(base).get("package.json")
+            packages = self._repository.blob(entry[1]).decode(errors="replace") if entry else ""
+            survey.require_start(own.test, first, own.sandbox, packages)
             runs = survey.repeated(first, run, must_fail=must_fail)
         except InputError as error:
             raise InputError(" ".join([str(error), *(f"{note}." for note in notes)])) from None
