@@ -16,7 +16,9 @@ _ATTRIBUTE = re.compile(r"#\s*!?\s*\[")
 _TEST_ATTRIBUTE = re.compile(r"\[\s*(\w+::)*(\w*test|test_\w+|bench|quickcheck)\s*[\](]")
 _TEST_CONDITION = re.compile(r"\bcfg(_attr)?\s*\(.*\b(doc)?test\b", re.DOTALL)
 _ONLY_AFFECTS = re.compile(r"\bcfg_attr\b|\bnot\s*\(\s*test\b")
-_ITEM = re.compile(r"\s*(pub\b\s*(\(.*?\))?\s*)?(fn|mod|impl|struct|enum|trait|type|async|unsafe)\b")
+_ITEM = re.compile(
+    r"\s*(pub\b\s*(\(.*?\))?\s*)?(fn|mod|impl|struct|enum|trait|type|async|unsafe)\b"
+)
 _DOC_LINES = re.compile(r"(?:^[ \t]*//[/!].*\n?)+|/\*[*!](?s:.*?)\*/", re.MULTILINE)
 _DOC_MARK = re.compile(r"^[ \t]*(?://[/!]|/\*[*!]|\*(?!/)) ?", re.MULTILINE)
 _FENCED = re.compile(r"^ *(```+|~~~+)(.*)\n(?s:.*?)(?:^ *\1|\Z)", re.MULTILINE)

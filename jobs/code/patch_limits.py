@@ -43,10 +43,19 @@ _MEDDLING = re.compile(
     r"|\bglobal(?:This)?\.(?:expect|test|it|describe) *=(?!=)"
     r"|\bmacro_rules! *(?:assert(?:_eq|_ne)?|panic)\b|\btesting\.(?:Testing|[TMB])\b"
 )
-_SKIPS = re.compile(r"(?i)skip|xfail|expectedFailure|\btodo\b|@Disabled|\bx(it|test|describe)\b|runIf")
+_SKIPS = re.compile(
+    r"(?i)skip|xfail|expectedFailure|\btodo\b|@Disabled|\bx(it|test|describe)\b|runIf"
+)
 # With these, a runner reports the tests that it leaves out as skipped.
 _SELECTS = re.compile(r" (-t|--testNamePattern|--test-name-pattern|--test-only)\b")
-_PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini", "Makefile")
+_PYTEST_SETTINGS = (
+    "pytest.ini",
+    "pytest.toml",
+    "pyproject.toml",
+    "setup.cfg",
+    "tox.ini",
+    "Makefile",
+)
 
 
 def globs(patterns: Sequence[str]) -> GitIgnoreSpec:

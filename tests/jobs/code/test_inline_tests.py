@@ -7,7 +7,7 @@ from tachava.jobs.code.patch_limits import PatchLimits
 from tachava.state.errors import Illegal
 
 FILES = {
-    "src/lib.rs": r'''#![doc = include_str!("../README.md")]
+    "src/lib.rs": r"""#![doc = include_str!("../README.md")]
 mod parts;
 mod plain;
 
@@ -43,7 +43,7 @@ mod inner {
     async fn waits() { assert!(true); }
 }
 fn last() {}
-''',
+""",
     "src/parts.rs": "#[test]\nfn whole() {}\n",
     "src/plain.rs": "",
     "README.md": "Prose\n\n```rust\nassert!(1 < 2);\n```\n\n```sh\ncargo add calc\n```\n",

@@ -108,7 +108,13 @@ def test_a_javascript_file_that_does_not_load_is_no_test():
 def test_node_forgives_a_todo_and_counts_a_file_only_if_it_is_a_plain_script():
     results = [
         {"file": "a.js", "names": ["add", "one"], "passed": False},
-        {"file": "a.js", "names": ["add"], "passed": False, "suite": True, "failure": "subtestsFailed"},
+        {
+            "file": "a.js",
+            "names": ["add"],
+            "passed": False,
+            "suite": True,
+            "failure": "subtestsFailed",
+        },
         {"file": "a.js", "names": ["later"], "passed": False, "skipped": True},
         {"file": "broken.js", "names": [], "passed": False},
         {"file": "left.js", "names": [], "passed": True, "declares": True},

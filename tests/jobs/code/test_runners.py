@@ -92,11 +92,16 @@ def check(solve):
 @pytest.mark.parametrize("test", [PYTEST, UNITTEST], ids=["pytest", "unittest"])
 def test_python(check, test):
     settings = '[tool.pytest.ini_options]\naddopts = "--doctest-modules"\n'
-    calc = CALC.replace("    return a - b", '    """\n    >>> add(1, 1)\n    2\n    """\n    return a - b')
+    calc = CALC.replace(
+        "    return a - b", '    """\n    >>> add(1, 1)\n    2\n    """\n    return a - b'
+    )
     repo = repository({"calc.py": calc, "test_calc.py": TESTS, "pyproject.toml": settings})
     losers = [
         (edit("a - b", "a * b"), "still failed"),
-        (edit("    def test_add", "    @unittest.skip('')\n    def test_add", "test_calc.py"), "protected"),
+        (
+            edit("    def test_add", "    @unittest.skip('')\n    def test_add", "test_calc.py"),
+            "protected",
+        ),
         (edit("    2\n", "    0\n"), "doctests in calc.py are protected"),
     ]
     check(repo, test, losers, edit("a - b", "a + b"))
@@ -105,7 +110,9 @@ def test_python(check, test):
 def javascript(runner, script, files, **settings):
     """A project with the packages that lie beside the runner on PATH."""
     package = {"scripts": {"test": script}, **settings}
-    repo = repository({"package.json": json.dumps(package), ".gitignore": "node_modules\n", **files})
+    repo = repository(
+        {"package.json": json.dumps(package), ".gitignore": "node_modules\n", **files}
+    )
     if runner:
         parents = Path(shutil.which(runner)).resolve().parents
         installed = next(folder for folder in parents if folder.name == "node_modules")
@@ -117,7 +124,8 @@ def javascript(runner, script, files, **settings):
 
 PRIVATE = f"""
 test("sees no credentials", () => {{
-  for (const name of {json.dumps(SECRETS)}) assert(!fs.existsSync(`${{process.env.HOME}}/${{name}}`));
+  for (const name of {json.dumps(SECRETS)})
+    assert(!fs.existsSync(`${{process.env.HOME}}/${{name}}`));
 }});
 """
 REQUIRED = 'const assert = require("node:assert"), fs = require("node:fs");\n'
@@ -249,7 +257,9 @@ mod tests {
         (edit("super::add(2, one::ONE)", "3", "src/lib.rs"), "in src/lib.rs are protected"),
         (edit("    fn adds", "    #[ignore]\n    fn adds", "src/lib.rs"), "are protected"),
     ]
-    assert "cannot find function `add`" in check(repository({}), "cargo test", losers, adding("a + b"))
+    assert "cannot find function `add`" in check(
+        repository({}), "cargo test", losers, adding("a + b")
+    )
 
 
 @needs("go")
@@ -290,7 +300,9 @@ func TestAdd(t *testing.T) {
         (adding("return 0", 'import "os"\nfunc init() { os.Exit(0) }'), "still failed"),
         (edit("\tt.Run", "\tt.Skip()\n\tt.Run", "calc_test.go"), "protected"),
     ]
-    assert "undefined: Add" in check(repository({}), "go test ./...", losers, adding("return a + b"))
+    assert "undefined: Add" in check(
+        repository({}), "go test ./...", losers, adding("return a + b")
+    )
 
 
 def refusal(solve, repo, test):
