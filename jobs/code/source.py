@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -117,6 +117,17 @@ class SourceTree:
         for path, _ in self._repository.holding(commit, [wanted]):
             if text := self.text(commit, path):
                 yield path, text
+
+    def files_by_match(
+        self, commit: str, pattern: re.Pattern[bytes], is_wanted: Callable[[str], bool]
+    ) -> dict[str, list[str]]:
+        """For each text that a pattern's groups match, its files. The texts are not masked."""
+        found = dict[str, list[str]]()
+        for path, data in self._repository.files(commit, is_wanted):
+            matches = pattern.finditer(b"\n" + data.replace(b"\0", b""))
+            for text in dict.fromkeys(match[match.lastindex or 0] for match in matches):
+                found.setdefault(text.decode(errors="replace"), []).append(path)
+        return found
 
     def patch(
         self,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +15,7 @@ from ...state.context_window import CHARACTERS_PER_TOKEN
 from ...state.errors import InputError, PauseRun
 from ...state.text import storable
 from . import survey, trials
+from .definitions import lacks_grammar
 from .encoding import readable
 from .git import LINK, SUBMODULE, Repository
 from .patch_limits import PatchLimits, globs, is_test
@@ -35,6 +36,10 @@ _MASKED = "The models see no secret value of a file unless `protect` has `!PATH`
 _PROTECTED = "Protected files are left out unless `protect` has `!PATH` for them: {}"
 _ENCODING = "{} is in the encoding {}; if it is not, give it `encoding=NAME` in .gitattributes"
 _MORE_ENCODINGS = "The encodings of further files are uncertain too"
+_NO_GRAMMAR = (
+    "Workers were shown whole files. With the extra 'code' they get just the definitions that "
+    "matter, from more files. In tachava's folder, run: pip install \".[code]\""
+)
 _MOST_NOTED, _MOST_TEST_FILES = 10, 200
 _UNSEEN = "The job sees only the last commit, and the checkout has uncommitted changes"
 
@@ -63,6 +68,7 @@ class Workspace:
         self._options, self._context, self._journal = options, context, context.journal
         self.branch = f"tachava/{context.run_id}"
         self._published: str | None = None
+        self._view = lru_cache(maxsize=1)(self._new_view)
 
     @cached_property
     def _repository(self) -> Repository:
@@ -229,13 +235,15 @@ class Workspace:
         """What was assumed in order to read the files so far."""
         assumed = [*self._source.assumed.items()]
         notes = [_ENCODING.format(readable(path), name) for path, name in assumed[:_MOST_NOTED]]
+        if not self._options.each and lacks_grammar(self._repository.tree(self._base)):
+            notes.insert(0, _NO_GRAMMAR)
         return notes + [_MORE_ENCODINGS] * (len(assumed) > _MOST_NOTED)
 
     def text(self, commit: str | None, path: str) -> str | None:
         """A file's text as a worker sees it, or None if a worker cannot see it."""
         return self._source.text(self._own(commit), path)
 
-    def _view(self, commit: str | None) -> RepositoryView:
+    def _new_view(self, commit: str | None) -> RepositoryView:
         return RepositoryView(self._source, self._own(commit), self._context.window)
 
     def overview(
@@ -247,7 +255,9 @@ class Workspace:
         (`said`) and the output point to.
         """
         # An earlier release stored the output as it was printed.
-        return self._view(commit).overview(path, said, self._secrets.masked_output(output), room)
+        output = output and self._secrets.masked_output(output)
+        failing = trials.failing(self.outcome(commit)) if output else []
+        return self._view(commit).overview(path, said, output, failing, room)
 
     def look(self, commit: str | None, actions: Sequence[str], room: int) -> str | None:
         """What the actions find, in `room` tokens, if all of them only look. Raises `Illegal`."""

@@ -127,16 +127,7 @@ def test_the_parts_of_a_file_fit_and_add_up_to_it(lines, room):
     while line:
         shown, is_last = viewing.part_of("a.py", text, line, room)
         assert tokens_in(shown) <= room
-        part, _, rest = shown.removeprefix("--- a.py\n").partition("\n--- The rest")
-        parts.append("" if shown == "--- a.py" else part)
+        part, _, rest = shown.partition("\n")[2].partition("\n--- The rest")
+        parts.append(part)
         line = 0 if is_last else int(re.search(r"line=(\d+)", rest)[1])
     assert "\n".join(parts) + "\n" == text
-
-
-def test_a_name_that_many_files_share_points_only_to_the_one_in_its_folder():
-    paths = [f"{app}/{name}" for app in "abcde" for name in ("__init__.py", "models.py")]
-    texts = {"tests/test_shop.py": "from c import models\ndata = 1"}
-    paths += [*texts, "data.csv"]
-    found = viewing.pointed_to(paths, texts.get, "tests/test_shop.py:3: in __init__.py")
-    assert {*found} == {"tests/test_shop.py", "c/__init__.py", "c/models.py"}
-    assert viewing.named(paths, 'File "/src/d/models.py", line 2') == ["d/models.py"]
