@@ -70,6 +70,7 @@ class PatchCandidates:
     step: CodeStep
     run: Run
     candidates: dict[str, PatchCandidate] = field(default_factory=dict)
+    looks: int = 0  # the turns that workers have spent on `read` and `search`
 
     def __post_init__(self) -> None:
         self.workspace, self.commit = self.step.workspace, self.step.belief["commit"]

@@ -46,8 +46,8 @@ class NewTestsDecider:
 def _wave(pool: PatchCandidates, agents: range) -> None:
     refused = next((c for c in reversed(pool.candidates.values()) if c.fault and c.shown), None)
     note = note_on(refused) if refused else ""
-    jobs = [partial(prompts.propose, pool.run, pool.step, agent, note) for agent in agents]
-    for agent, answer in zip(agents, pool.run.sampler.gateway.gather(jobs), strict=True):
+    answers = prompts.proposals(pool, dict.fromkeys(agents, note))
+    for agent, answer in zip(agents, answers, strict=True):
         said = (answer.patch.action or "no new test") if answer.patch else answer.action
         pool.run.emit("proposal", worker=agent + 1, action=said)
         pool.enter(answer.patch, answer.action, answer.fault)

@@ -8,8 +8,8 @@ from ...state.prompts import Speaker
 from . import prompts, trials
 from .candidates import CodeStep, PatchCandidate, PatchCandidates
 
-# Calls for one step, as multiples of the workers. With 3 workers, a patch that one sample in six
-# gives is missed once in 6,000 steps.
+# Calls for one step, apart from looks, as multiples of the workers. With 3 workers, a patch that
+# one sample in six gives is missed once in 6,000 steps.
 MOST_CALLS, MOST_FOR_A_FILE = 16, 8
 BEFORE_EXPERT = 3
 # A patch that fixes only part is taken after this many. It may be a wrong turn, so a small task
@@ -68,25 +68,21 @@ def _is_done(pool: PatchCandidates) -> bool:
 
 
 def _wave(pool: PatchCandidates, agents: range, role: Speaker = "worker") -> int:
-    """Sample and test one wave of patches, and return the number of calls made.
+    """Sample and test one wave of patches, and return the number of attempts that it took.
 
     Every other worker is shown a candidate that lost, and why it lost.
     """
     run, step = pool.run, pool.step
     earlier = sorted(pool.candidates.values(), key=lambda c: (bool(c.fault), not c.outcome))
     notes = [note_on(c) for c in earlier if c.shown and (c.fault or not step.is_listed)] or [""]
-    jobs = [
-        partial(prompts.propose, run, step, agent, note, role)
-        for place, agent in enumerate(agents)
-        for note in [notes[place // 2 % len(notes)] if agent % 2 else ""]
-    ]
-    answers = run.sampler.gateway.gather(jobs)
+    told = {agent: notes[n // 2 % len(notes)] * (agent % 2) for n, agent in enumerate(agents)}
+    answers = prompts.proposals(pool, told, role)
     for agent, answer in zip(agents, answers, strict=True):
         said = (answer.patch.action or "no change") if answer.patch else answer.action
         run.emit("proposal", worker=agent + 1, action=said)
         pool.enter(answer.patch, answer.action, answer.fault, role)
     pool.try_new()
-    return sum(answer.calls for answer in answers)
+    return sum(answer.attempts for answer in answers)
 
 
 def note_on(candidate: PatchCandidate) -> str:

@@ -1,7 +1,8 @@
 """The prompts of a code job: a worker writes a patch, and an advocate writes tests."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
@@ -12,11 +13,16 @@ from ...state.errors import Illegal
 from ...state.prompts import Speaker
 from ...state.text import storable
 from ...state.values import to_json
-from .candidates import CodeStep
+from .candidates import CodeStep, PatchCandidates
 from .source import UnseenFile
 from .trials import Patch
+from .viewing import unasked_tokens
 
-MOST_LOOKS, MOST_TESTS = 4, 8
+MOST_TESTS = 8
+# The turns of looking that a step has for each of its workers. Once they are spent, a later sample
+# still gets enough to read a file that it was refused to write.
+LOOKS, LEAST_LOOKS = 32, 2
+_ONLY_LOOKED = "it only looked"
 # A patch may be this many times as long as another reply.
 LONGER = 4
 
@@ -24,7 +30,10 @@ _ACTIONS = (
     "edit(path='…', old='…', new='…') replaces text that you copy exactly from the file.\n"
     "write(path='…', text='…') writes a whole file.\n"
 )
-_LOOKING = "To see more first, reply only read(path='…') or search(text='…').\n"
+_LOOKING = (
+    "To see more first, reply only read(path='…'), read(path='…', line=120) or search(text='…'), "
+    "as often as you need.\n"
+)
 _RULES = (
     f"You change code. Reply with actions:\n{_ACTIONS}"
     f"delete(path='…') removes a file, and move(path='…', to='…') renames one.\n{_LOOKING}"
@@ -71,6 +80,11 @@ class PatchReply:
     action: str = ""  # that was refused
     fault: str = ""
 
+    @property
+    def attempts(self) -> int:
+        """Looks that lead to a patch cost no attempt, so a careful worker has as many as any."""
+        return self.calls if self.fault == _ONLY_LOOKED else 1
+
 
 class _Conversation:
     """One worker's prompt. The files that it was shown unasked give way to what it asks for."""
@@ -79,7 +93,8 @@ class _Conversation:
         self._window, self._step, self._fixed = run.window, step, fixed
         self._room = run.window.tokens_left(step.case["context"])
         self._spare = self._room - tokens_in(step.case["situation"])
-        self._note = excerpt(note, max(self._spare, self._room // 5))
+        most = min(max(self._spare, self._room // 5), unasked_tokens(run.window.profile))
+        self._note = excerpt(note, most)
         if self._note != note:
             run.window.note("a candidate that lost")
         self._turns: list[tuple[str, str]] = []  # the worker's actions, and what came of them
@@ -95,6 +110,11 @@ class _Conversation:
             if self._size() > self.room:
                 self._window.note("what a worker had looked at earlier")
                 self._turns[place] = asked, "[… an earlier result left out …]"
+        while len(self._turns) > 1 and self._size() > self.room:
+            del self._turns[0]
+
+    def has_shown(self, answer: str) -> bool:
+        return any(answer == said for _, said in self._turns)
 
     def _size(self) -> int:
         return sum(tokens_in(text) for turn in self._turns for text in turn)
@@ -117,15 +137,28 @@ def _opening(run: Run, step: CodeStep) -> Sequence[BaseMessage]:
     return opening(run.own_prompt("worker", _RULES) or _RULES, turns)
 
 
-def propose(
-    run: Run, step: CodeStep, agent: int, note: str, role: Speaker = "worker"
+def proposals(
+    pool: PatchCandidates, notes: Mapping[int, str], role: Speaker = "worker"
+) -> list[PatchReply]:
+    """Ask some workers at once, each with its note. They share the looks that the step has left."""
+    run = pool.run
+    looks = max(LEAST_LOOKS, (LOOKS * run.settings.workers - pool.looks) // len(notes))
+    jobs = [partial(_propose, run, pool.step, *own, role, looks) for own in notes.items()]
+    replies = run.sampler.gateway.gather(jobs)
+    pool.looks += sum(reply.calls - 1 for reply in replies)
+    return replies
+
+
+def _propose(
+    run: Run, step: CodeStep, agent: int, note: str, role: Speaker, looks: int
 ) -> PatchReply:
     """Ask one worker for a patch. It may read and search first, and retry one blind `write`."""
     talk = _Conversation(run, step, _opening(run, step), note)
     tests_of = step.case["context"] if step.writes_tests else None
     workspace, commit, was_refused = step.workspace, step.belief["commit"], False
     limit, decided_by = LONGER * run.reply_tokens, "expert" if role == "expert" else "vote"
-    for calls in range(1, MOST_LOOKS + 2):
+    calls = 0
+    while (calls := calls + 1) <= looks + 1:
         tag, messages = f"{role} {agent} {calls}", talk.messages()
         reply = run.sampler.ask(
             step.case["id"], tag, role, messages, _SCHEMA, agent, limit, decided_by
@@ -139,14 +172,15 @@ def propose(
                 return PatchReply(calls, workspace.read(commit, actions, step.path, seen, tests_of))
         except Illegal as error:
             why = storable(str(error))
-            if was_refused or calls > MOST_LOOKS or not isinstance(error, UnseenFile):
+            if was_refused or calls > looks or not isinstance(error, UnseenFile):
                 return PatchReply(calls, None, storable("\n".join(actions)), why)
             # The text that it wrote must not crowd out the file that it has yet to read.
             actions = [excerpt(action, talk.room // 8) for action in actions]
             found, was_refused = f"Refused: {why}.", True
-        last = "\nThat was your last look. Now edit or write." * (calls == MOST_LOOKS)
-        talk.add(actions, found + last)
-    return PatchReply(MOST_LOOKS + 1, fault="it only looked")
+        if talk.has_shown(found):  # it is going round in circles
+            found, looks = "You have seen that above.", min(looks, calls)
+        talk.add(actions, found + "\nThat was your last look. Now edit or write." * (calls == looks))
+    return PatchReply(looks + 1, fault=_ONLY_LOOKED)
 
 
 def tests(run: Run, step: CodeStep, agent: int, test_file: str) -> list[str]:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from repositories import CALC, RIGHT, TESTS, edit, git, needs_sandbox, patch, repository, write
 from scripted import Scripted, in_turn
 
-from tachava.jobs.code import viewing
+from tachava.jobs.code import prompts, viewing
 from tachava.state.context_window import tokens_in
 
 ONE = {"strategy": "single"}
@@ -131,3 +131,40 @@ def test_the_parts_of_a_file_fit_and_add_up_to_it(lines, room):
         parts.append(part)
         line = 0 if is_last else int(re.search(r"line=(\d+)", rest)[1])
     assert "\n".join(parts) + "\n" == text
+
+
+PAGES = {f"docs/{n}.md": f"Page {n}\n" * 40 for n in range(40)}
+READS = [patch(f"read(path={path!r})") for path in PAGES]
+
+
+@needs_sandbox
+def test_a_worker_looks_until_it_is_ready_and_loses_no_attempt_by_it(solve):
+    repo, wrong = repository({"calc.py": CALC, "test_calc.py": TESTS, **PAGES}), edit("a - b", "a")
+    output = solve(repo, *READS[:20], patch(wrong), *READS[:5], RIGHT, settings={"workers": 1})
+    calls = output["model"].asked("patch")
+    assert output["status"] == "succeeded" and len(calls) == 27
+    assert "read(path='…', line=" in calls[0].contents[0] and "Page 19" in calls[20].last
+
+
+@needs_sandbox
+def test_looking_ends_when_the_turns_are_spent_or_a_worker_repeats_itself(solve):
+    repo = repository({"calc.py": CALC, "test_calc.py": TESTS, **PAGES})
+    small = {"workers": 1, "profile": {"max_input_tokens": 1500}}
+    output = solve(repo, *READS, settings=small)
+    calls = output["model"].calls
+    assert len(calls) == prompts.LOOKS + 1 and "your last look" in calls[-1].last
+    assert "it only looked" in output["reason"] and max(map(prompt_tokens, calls)) < 1500
+    *_, last = (calls := solve(repo, READS[0], settings=ONE)["model"].calls)
+    assert len(calls) == 3 and "seen that above" in last.last
+
+
+def test_a_read_from_a_line_gives_a_page_and_a_search_reads_only_so_many_files(
+    workspace, monkeypatch
+):
+    own = workspace({"big.py": functions(3000), **PAGES})
+    page = own.look("read(path='big.py', line=403)")
+    assert page.startswith("--- big.py, from line 403\ndef f100(a):") and "The rest: read" in page
+    assert tokens_in(page) <= viewing.unasked_tokens(own.window.profile)
+    monkeypatch.setattr(viewing, "_MOST_SEARCHED", 3)
+    found = own.look("search(text='Page')")
+    assert "in the first 3 of the files" in found and found.count(".md:1:") == 3
