@@ -60,7 +60,7 @@ class Fault(NamedTuple):
 class Listener(BaseChatModel):
     """Keeps its prompts, and changes nothing."""
 
-    prompts: list[str] = []
+    prompts: list[str]
 
     @property
     def _llm_type(self) -> str:
@@ -145,7 +145,7 @@ def first_prompt(files: Mapping[str, str], fault: Fault) -> str:
         Path(folder, "output").write_text(fault.output, "utf-8")
         Path(folder, "report").write_text(f"<testsuite>{''.join(cases)}</testsuite>", "utf-8")
         replay = f"cat {folder}/output; cp {folder}/report report.xml; exit 1"
-        model, domain = Listener(), Code(repo, test=replay, sandbox=False)
+        model, domain = Listener(prompts=[]), Code(repo, test=replay, sandbox=False)
         solver = create_solver(model, domain=domain, settings=Settings(strategy="single"))
         solver.invoke({"task": "Fix the bug."})
     return model.prompts[0]
@@ -217,7 +217,9 @@ def measure_scale(counts: list[int]) -> None:
             seconds.append(processor_seconds() - began)
         assert "def test_7()" in text and "def step_7_3(" in text
         print(f"{count:,} files: {seconds[-1]:.2f} s, {tokens_in(text):,} tokens")
-    print(f"{counts[-1] / counts[0]:g} times the files: {seconds[-1] / seconds[0]:.1f} times as long")
+    print(
+        f"{counts[-1] / counts[0]:g} times the files: {seconds[-1] / seconds[0]:.1f} times as long"
+    )
 
 
 def main() -> None:
@@ -227,7 +229,9 @@ def main() -> None:
     faults.add_argument("libraries", nargs="+", type=Path)
     faults.add_argument("--count", type=int, default=10, help="faults in each library")
     faults.add_argument("--seed", type=int, default=0)
-    commands.add_parser("scale").add_argument("--files", nargs="+", type=int, default=[2000, 20_000])
+    commands.add_parser("scale").add_argument(
+        "--files", nargs="+", type=int, default=[2000, 20_000]
+    )
     given = parser.parse_args()
     if given.command == "faults":
         measure_faults(given.libraries, given.count, given.seed)

@@ -29,7 +29,9 @@ _WRAPPER = re.compile(
     r"decorated_definition|(export|expression)_statement|(lexical|variable|type|var|const|ambient)"
     r"_declaration|var_spec_list"
 )
-_CONTAINER = re.compile(r"(abstract_)?class_(definition|declaration)|(impl|trait|mod)_item|.*module")
+_CONTAINER = re.compile(
+    r"(abstract_)?class_(definition|declaration)|(impl|trait|mod)_item|.*module"
+)
 _IMPORT = re.compile(r"(future_)?import_\w+|(use|extern_crate)_declaration|package_clause")
 _PREAMBLE = re.compile(r"(line_|block_)?comment|attribute_item|decorator")
 _NAMES = (

@@ -109,5 +109,5 @@ class CodeIndex:
         return [own for own in found.definitions if own.name == name or not found.is_parsed]
 
     def nearest(self, paths: Collection[str], to: str) -> list[str]:
-        """The paths, with first those that share most folders with `to`, and then the shallowest."""
+        """Sort paths by the folders that they share with `to`, and then by their depth."""
         return sorted(paths, key=lambda path: (-_shared_folders(path, to), path.count("/")))

@@ -13,7 +13,7 @@ _FRAME = re.compile(
     r'File "([^"\n]+)", line (\d{1,9})|(?<![\w./@+-])([\w./@+-]+\.\w+)[:(](\d{1,9})\b(?!: \w*Warn)'
 )
 _INSTALLED = re.compile(r"(site|dist)-packages/|node_modules/|/lib/python\d|/\.cargo/|^/rustc/")
-_FAILURE = re.compile(r"(?m)^.*(?:\bFAIL|\bERROR\b|\bnot ok\b|[✕✖×●]).*")
+_FAILURE = re.compile(r"(?m)^.*(?:\bFAIL|\bERROR\b|\bnot ok\b|[✕✖\xd7●]).*")
 _TERM = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
 _AS_CODE = re.compile(r"`[^`\n]+`|\b\w+(?:(?:\.|::)\w+)+|\b\w+\(|\b\w*(?:_|[a-z][A-Z])\w*")
 # The file that stands for its folder in an import.

@@ -179,7 +179,9 @@ def _propose(
             found, was_refused = f"Refused: {why}.", True
         if talk.has_shown(found):  # it is going round in circles
             found, looks = "You have seen that above.", min(looks, calls)
-        talk.add(actions, found + "\nThat was your last look. Now edit or write." * (calls == looks))
+        talk.add(
+            actions, found + "\nThat was your last look. Now edit or write." * (calls == looks)
+        )
     return PatchReply(looks + 1, fault=_ONLY_LOOKED)
 
 

@@ -1,8 +1,8 @@
 """Ranks a repository's definitions by how much they have to do with a task and its failing tests.
 
 The failing tests, the frames of their tracebacks and the names in the task are the starting points.
-Each passes its weight on to the definitions that it uses, and those pass it on in turn. A definition
-whose words resemble those of the starting points draws more of it.
+Each passes its weight on to the definitions that it uses, and those pass it on in turn. A
+definition whose words resemble those of the starting points draws more of it.
 """
 
 import math
@@ -110,7 +110,11 @@ class _Search:
             found_in = index.outline(path)
             text = found_in.text if found_in else ""
             self._start_from_files(
-                [*index.names.modules(f"{path} {text}".replace("test_", " "), index.code.__contains__)]
+                [
+                    *index.names.modules(
+                        f"{path} {text}".replace("test_", " "), index.code.__contains__
+                    )
+                ]
                 + [own for own in index.names.named(text) if own in index.code],
                 0.1 / len(tests),
             )
@@ -264,7 +268,7 @@ def _resemblance(
 ) -> dict[Definition, float]:
     """A factor of 1 or more for each definition, by the rare words that it shares with the start.
 
-    `said` is the words of the task and of the tests' names, and `used` those of the starting points.
+    `said` is the words of the task and of the tests' names, and `used` the starting points' own.
     """
     bodies = {own: mentions.terms(own.text) for own in definitions}
     counts = Counter(term for body in bodies.values() for term in body)
@@ -275,6 +279,8 @@ def _resemblance(
 
     def factor(own: Definition) -> float:
         title = f"{mentions.stem(own.path)} {own.owner.name if own.owner else ''} {own.name}"
-        return 1 + worth(mentions.terms(title)) + worth(bodies[own]) / math.sqrt(1 + len(bodies[own]))
+        return (
+            1 + worth(mentions.terms(title)) + worth(bodies[own]) / math.sqrt(1 + len(bodies[own]))
+        )
 
     return {own: factor(own) for own in definitions}

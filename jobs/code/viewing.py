@@ -83,7 +83,9 @@ class RepositoryView:
         room = min(room, unasked_tokens(self._window.profile))
         index, found = self._index, self._ranking(said, output, tuple(failing))
         near = next((own for own in found.paths if own in index.code), "")
-        programs = (own for group in (index.code, index.tests) for own in index.nearest(group, near))
+        programs = (
+            own for group in (index.code, index.tests) for own in index.nearest(group, near)
+        )
         names = [*dict.fromkeys([*found.paths, *programs, *index.nearest(index.paths, "")])]
         kept = min(tokens_in(output) + 10, room // 5) + room // 12
         excerpts = self._excerpts(found, room - kept)

@@ -38,7 +38,7 @@ _ENCODING = "{} is in the encoding {}; if it is not, give it `encoding=NAME` in 
 _MORE_ENCODINGS = "The encodings of further files are uncertain too"
 _NO_GRAMMAR = (
     "Workers were shown whole files. With the extra 'code' they get just the definitions that "
-    "matter, from more files. In tachava's folder, run: pip install \".[code]\""
+    'matter, from more files. In tachava\'s folder, run: pip install ".[code]"'
 )
 _MOST_NOTED, _MOST_TEST_FILES = 10, 200
 _UNSEEN = "The job sees only the last commit, and the checkout has uncommitted changes"

@@ -60,7 +60,7 @@ def test_a_late_test_is_shown_with_what_it_leads_to_and_the_source_heads_the_map
             "lib/money.js",
             "export function total(prices) {\n  return 3;\n}\n",
             JS,
-            "FAIL test/cart.test.js\n  ● cart › adds the tax",  # noqa: RUF001
+            "FAIL test/cart.test.js\n  ● cart > adds the tax",
         ),
         (
             "src/cart.spec.ts",

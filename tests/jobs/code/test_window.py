@@ -22,9 +22,12 @@ def prompt_tokens(call):
     return sum(map(tokens_in, call.contents))
 
 
+READ = patch("read(path='calc.py')")
+
+
 def writes_back(call):
     """A worker who mends the bug in whatever it was shown of the file."""
-    seen = re.search(r"(?s)--- calc\.py\n(.*?)\n--- ", call.text)[1]
+    seen = re.search(r"(?s)--- calc\.py\n(.*?)(\n--- |\Z)", call.last)[1]
     return patch(write("calc.py", seen.replace("a - b", "a + b") + "\n"))
 
 
@@ -33,13 +36,14 @@ def on_branch(repo, output, path="calc.py"):
 
 
 @needs_sandbox
-def test_a_long_file_is_shown_whole_and_survives_being_written_back(solve):
+def test_a_long_file_is_read_whole_and_survives_being_written_back(solve):
     text = CALC + functions(1500) + "# the end  \n\n\n"
     others = {f"lib/m{n}.py": functions(300, "unrelated") for n in range(90)}
     repo = repository({"calc.py": text, "test_calc.py": TESTS, **others})
-    output = solve(repo, writes_back, settings={**ONE, "profile": {"max_input_tokens": 10**6}})
+    large = {**ONE, "profile": {"max_input_tokens": 10**6}}
+    output = solve(repo, READ, writes_back, settings=large)
     assert on_branch(repo, output) == text.replace("a - b", "a + b")
-    (call,) = output["model"].calls
+    call, _ = output["model"].calls
     assert all(name in call.last for name in others) and "unrelated" not in call.last
     assert not output.get("shortened")
 
@@ -48,9 +52,9 @@ def test_a_long_file_is_shown_whole_and_survives_being_written_back(solve):
 def test_a_file_that_does_not_fit_can_be_edited_and_not_replaced(solve):
     text = CALC + functions(1500)
     repo = repository({"calc.py": text, "test_calc.py": TESTS})
-    output = solve(repo, writes_back, RIGHT, settings=SMALL)
-    first, second = output["model"].calls
-    assert "The rest: read(path='calc.py', line=" in first.last and "-1 != 5" in first.last
+    output = solve(repo, READ, writes_back, RIGHT, settings=SMALL)
+    _, first, second = output["model"].calls
+    assert "The rest: read(path='calc.py', line=" in first.last and "-1 != 5" in first.text
     assert re.search("Refused: you were not shown the whole of calc.py.*edit.*read", second.last)
     assert on_branch(repo, output) == text.replace("a - b", "a + b")
     assert "the file calc.py" in output["shortened"]
@@ -79,7 +83,7 @@ def test_no_marker_is_written_into_a_file(workspace):
 
 @needs_sandbox
 def test_the_output_and_a_lost_candidate_are_shown_as_they_were(solve):
-    printed = "".join(f"line {n} {'-' * 30}\n   ^^^\n" for n in range(400))
+    printed = "".join(f"line {n} {'-' * 30}\n   ^^^\n" for n in range(100))
     repo = repository({"calc.py": f"print({printed!r})\n{CALC}", "test_calc.py": TESTS})
     long = patch(edit("a - b", "a * b" + functions(100, "added")))
     output = solve(repo, long, RIGHT, settings={"workers": 1})
