@@ -39,7 +39,7 @@ _VARIABLES = (
     "PATH LANG LC_ALL LC_CTYPE TZ USER VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT PYENV_VERSION "
     "JAVA_HOME GOROOT"
 )
-# What tools write into node_modules. Each run begins without these.
+# What tools write into node_modules. A run makes its own.
 _NODE_CACHES = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest")
 
 
@@ -62,8 +62,8 @@ class Ran:
     seconds: float
 
 
-def _lent(place: Place) -> Iterator[Path]:
-    """The paths to put into the copy, from its top.
+def _lent(place: Place, paths: Sequence[str]) -> Iterator[Path]:
+    """What to put into the copy so that it can read these paths, from its top.
 
     Tools write beside the packages in node_modules, so the copy gets a folder of its own, and the
     packages one by one. Links are made anew, so that one to a workspace leads into the copy.
@@ -79,7 +79,7 @@ def _lent(place: Place) -> Iterator[Path]:
             elif entry.name not in _NODE_CACHES:
                 yield folder / entry.name
 
-    for path in map(Path, place.lent):
+    for path in map(Path, paths):
         is_split = path.name == "node_modules" and (place.original / path).is_dir()
         yield from entries(path) if is_split else [path]
 
@@ -95,7 +95,7 @@ class Unconfined:
 
     def _prepared(self, place: Place, command: str, mark: str) -> tuple[list[str], dict[str, str]]:
         copy = place.scratch / "copy"
-        for path in _lent(place):
+        for path in _lent(place, place.lent):
             with suppress(OSError):
                 (copy / path).rmdir()  # a submodule's
             (copy / path).parent.mkdir(parents=True, exist_ok=True)
@@ -192,19 +192,28 @@ class Bubblewrap(Unconfined):
         words += ["--bind", place.scratch / "home", home]
         words += [word for path in place.tools for word in ("--ro-bind-try", path, path)]
         words += ["--bind", place.scratch / "copy", place.original]
-        for path in (place.original / name for name in _lent(place)):
+        overlaid = [name for name in place.lent if self._can_overlay(place.original / name)]
+        for path in (place.original / name for name in overlaid):
+            words += ["--overlay-src", path, "--tmp-overlay", path]
+        rest = [name for name in place.lent if name not in overlaid]
+        for path in (place.original / name for name in _lent(place, rest)):
             words += ["--ro-bind-try", path, path]
         words += ["--remount-ro", "/", "--chdir", place.original / place.cwd]
         words += ["/bin/sh", "-c", f"{_LIMITS}; {_WATCHED}", "sh", command, mark]
         return [*map(str, words)], {"HOME": home}
+
+    def _can_overlay(self, path: Path) -> bool:
+        """One overlay is much quicker than a mount for each package, but old systems have none."""
+        words = ("--overlay-src", str(path), "--tmp-overlay", "/tried")
+        return path.name == "node_modules" and not _refusal(self.program, *words)
 
     def _has_survivors(self, group: int) -> bool:
         return False
 
 
 @cache
-def _refusal(program: str) -> str | None:
-    words = [*Bubblewrap(program).isolation_arguments(), "/bin/sh", "-c", ":"]
+def _refusal(program: str, *options: str) -> str | None:
+    words = [*Bubblewrap(program).isolation_arguments(), *options, "/bin/sh", "-c", ":"]
     tried = subprocess.run(words, capture_output=True, text=True, env={}, check=False)
     return tried.stderr.strip() or "it gave no reason" if tried.returncode else None
 

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Set
-from importlib.resources import files
 from pathlib import Path
 
 from ...sandbox import toolchains
@@ -11,7 +10,7 @@ from ...sandbox import toolchains
 # In a run's scratch folder.
 OWN = "tmp/.tachava"
 REPORTS = f"{OWN}/reports"
-_LAUNCHERS = files(__package__) / "launchers"
+_LAUNCHERS = Path(__file__).with_name("launchers")
 _GO_TELEMETRY = (".config/go/telemetry/mode", "Library/Application Support/go/telemetry/mode")
 
 

@@ -31,6 +31,7 @@ from repositories import (
 from scripted import Scripted
 
 from tachava import InputError
+from tachava.sandbox.process import Bubblewrap
 
 pytestmark = needs_sandbox
 # Read before the tests are given a home of their own.
@@ -367,12 +368,16 @@ def test_settings_that_pytest_cannot_read_cost_no_call(solve):
     assert "pytest.ini" in refusal(solve, repo, PYTEST)
 
 
-@pytest.mark.parametrize("sandbox", [True, False])
-def test_a_run_writes_to_its_own_node_modules_and_a_workspace_is_the_copys(solve, sandbox):
+@pytest.mark.parametrize("kind", ["sandbox", "no overlay", "no sandbox"])
+def test_a_run_has_its_own_node_modules_and_workspaces(solve, monkeypatch, kind):
+    if kind == "no overlay":
+        monkeypatch.setattr(Bubblewrap, "_can_overlay", lambda *_: False)
+    sandbox = kind != "no sandbox"
     fill("repo/node_modules", {".vite/old": "", "@own/other/index.js": ""})
     Path("repo/node_modules/@own/calc").symlink_to("../../lib")
     repo = repository({"lib/calc.py": CALC, "test_calc.py": TESTS, ".gitignore": "node_modules\n"})
     before, found = state(repo), "PYTHONPATH=node_modules/@own/calc"
-    test = f"mkdir node_modules/.vite && {found} {sys.executable} -S -m unittest"
+    fresh = "mkdir -p node_modules/.vite && mkdir node_modules/.vite/new"
+    test = f"{fresh} && {found} {sys.executable} -S -m unittest"
     output = solve(repo, patch(edit("a - b", "a + b", "lib/calc.py")), test=test, sandbox=sandbox)
     assert output["status"] == "succeeded" and state(repo) == before
