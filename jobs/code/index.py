@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from .definitions import NAME, Definition, Outline, outline
 from .mentions import MOST_ALIKE, FileNames, stem
@@ -13,7 +13,7 @@ from .source import SourceTree
 
 _SOURCE = re.compile(
     r"\.(pyi?|pyx|[cm]?[jt]sx?|vue|svelte|rs|go|java|kts?|scala|groovy|cs|fs|swift|dart|[ch](pp|xx)?"
-    r"|cc|hh|mm?|rb|php|p[lm]|lua|r|jl|exs?|erl|hs|mli?|clj[sc]?|zig|nim|sql|(ba|z)?sh|ps1)$",
+    r"|cc|hh|mm?|rb|php|p[lm]|lua|r|jl|exs?|erl|hs|mli?|clj[sc]?|zig|nim|(ba|z)?sh|ps1)$",
     re.IGNORECASE,
 )
 _NOT_OWN = re.compile(r"(^|/)(\.|node_modules/|vendor/|third_party/)|\.min\.js$")
@@ -26,6 +26,8 @@ _DECLARED = re.compile(
 )
 # In characters. A larger source file is generated, and would take long to mask and to parse.
 _LARGEST = 500_000
+# A name that more files define is looked for only in those that its user mentions.
+_COMMON = 100
 
 
 def _shared_folders(path: str, other: str) -> int:
@@ -38,17 +40,19 @@ class CodeIndex:
     def __init__(self, source: SourceTree, commit: str) -> None:
         self._source, self._commit = source, commit
         self._outlines = dict[str, Outline | None]()
-        self._words = dict[str, frozenset[str]]()
+        self._words = cache(self._words_in)
+        self.meant = cache(self._meant)
         self.paths = source.paths(commit)
         self.names = FileNames(self.paths)
         programs = [path for path in self.paths if _SOURCE.search(path)]
         programs = [path for path in programs if not _NOT_OWN.search(path)]
+        self._stems = {path: stem(path) for path in programs}
         #: Both keep the order of the paths.
         self.tests = dict.fromkeys(filter(is_test, programs))
         self.code = dict.fromkeys(path for path in programs if path not in self.tests)
 
     def is_program(self, path: str) -> bool:
-        return path in self.code or path in self.tests
+        return path in self._stems
 
     def outline(self, path: str) -> Outline | None:
         if path not in self._outlines:
@@ -72,17 +76,20 @@ class CodeIndex:
         pattern = re.compile(rb"\b(%s)\b" % "|".join(map(re.escape, names)).encode())
         return self._source.files_by_match(self._commit, pattern, self.is_program)
 
-    def meant(self, name: str, user: str) -> dict[str, float]:
+    def _words_in(self, path: str) -> frozenset[str]:
+        found = self.outline(path)
+        return frozenset(NAME.findall(found.text if found else ""))
+
+    def _meant(self, name: str, user: str) -> dict[str, float]:
         """The files whose definition of a name the file `user` may mean, with their chances.
 
         Names are not resolved as a compiler would. A file counts for more if it is the user itself,
         if the user mentions it, or if it is in the user's folder.
         """
-        if user not in self._words:
-            found = self.outline(user)
-            self._words[user] = frozenset(NAME.findall(found.text if found else ""))
-        words, by_weight = self._words[user], defaultdict[int, list[str]](list)
-        for path in self.declaring(name):
+        words, by_weight = self._words(user), defaultdict[int, list[str]](list)
+        if len(paths := self.declaring(name)) > _COMMON:
+            paths = [path for path in paths if path == user or self._stems[path] in words]
+        for path in paths:
             folder = posixpath.dirname(path)
             is_near = folder == posixpath.dirname(user)
             if path in self.tests and path != user:
@@ -100,7 +107,8 @@ class CodeIndex:
             if len(paths) <= 2 * MOST_ALIKE
             for path in paths
         }
-        return {path: weight / sum(kept.values()) for path, weight in kept.items()}
+        # A lone file that is far and unmentioned may well define something else of that name.
+        return {path: weight / max(2, sum(kept.values())) for path, weight in kept.items()}
 
     def defined(self, name: str, path: str) -> list[Definition]:
         """A name's definitions in a file, or the whole file if it could not be parsed."""

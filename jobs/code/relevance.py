@@ -22,6 +22,9 @@ _HOPS, _PASSED_ON = 6, 0.8
 # How many failing tests, and how many frames, come before all else.
 _FIRST_TESTS, _FIRST_FRAMES = 3, 6
 _LINES_TO_IMITATE = 40
+# A plain word that stands on more lines than this is not worth showing them all.
+_MOST_USES_OF_WORD = 25
+_INLINE_TEST = re.compile(r"#\[[\w:(]*test\b|\bdef test_")
 # Members that run without being named.
 _IMPLICIT = re.compile(r"__\w+__|constructor|setUp\w*|setup\w*")
 
@@ -40,6 +43,7 @@ class Ranking(NamedTuple):
 
     leading: list[Place]  # shown even if it has to be cut
     uses: list[Place]  # the lines with the task's names, if no test fails
+    has_more_uses: bool  # in files that were not opened
     related: list[Definition]
     paths: list[str]  # the files of those, and further ones that hold the task's names
 
@@ -50,7 +54,8 @@ def place_of(own: Definition, line: int = 0) -> Place:
 
 def ranking(index: CodeIndex, said: str, output: str, failing: Sequence[str]) -> Ranking:
     """`said` is the user's words, and `failing` the names of the failing tests."""
-    search = _Search(index)
+    # The prompt's own label is not a name, though many a repository defines a `Task`.
+    search, said = _Search(index), re.sub(r"(?m)^Task: ", "", said)
     tests, frames = search.failures(output, failing) if output else ([], [])
     named, uses, holders = search.task(said, wants_uses=not tests)
     scores = search.spread(" ".join([said, *failing[:_MOST_FAILURES]]))
@@ -60,9 +65,10 @@ def ranking(index: CodeIndex, said: str, output: str, failing: Sequence[str]) ->
     leading = [*tests[:1], *frames[:_FIRST_FRAMES], *named, *tests[1:_FIRST_TESTS]]
     if not tests:
         subjects = [own.path for own in (*leading, *related)]
-        leading += search.to_imitate(subjects, holders)
+        leading += search.to_imitate(said, subjects, holders)
     paths = [*(own.path for own in (*leading, *uses, *related, *tests)), *holders]
-    return Ranking(leading, uses, related, [*dict.fromkeys(paths)])
+    has_more = not all(map(search.has_opened, holders))
+    return Ranking(leading, uses, has_more, related, [*dict.fromkeys(paths)])
 
 
 class _Search:
@@ -79,6 +85,9 @@ class _Search:
             found = self._index.outline(path)
             self._opened[path] = found.definitions if found else []
         return self._opened.get(path, [])
+
+    def has_opened(self, path: str) -> bool:
+        return path in self._opened
 
     def _defined(self, name: str, path: str) -> list[Definition]:
         return self._index.defined(name, path) if self._open(path) else []
@@ -125,6 +134,9 @@ class _Search:
         for path in (each := paths[: 2 * mentions.MOST_ALIKE]):
             self._start_from(self._open(path), weight / len(each))
 
+    def _is_of_tests(self, own: Definition) -> bool:
+        return own.path in self._index.tests or bool(_INLINE_TEST.search(own.text))
+
     def _test(self, title: str, files: Sequence[str]) -> Iterator[tuple[Definition, Place]]:
         """The test that a runner's name for it stands for, if one is found."""
         index, title = self._index, re.sub(r"(?<=\w)\[.*", "", title)
@@ -137,8 +149,8 @@ class _Search:
         ]
 
         def is_named(own: Definition) -> bool:
-            is_test = own.path in index.tests or "#[" in own.text or "test" in own.name.lower()
-            return is_test and (own.name in words or (" " in own.name and own.name in title))
+            is_in_title = own.name in words or (" " in own.name and own.name in title)
+            return is_in_title and self._is_of_tests(own)
 
         def fit(own: Definition) -> tuple[int, int]:
             is_member = own.owner is not None and own.owner.name in title
@@ -178,7 +190,12 @@ class _Search:
         # The rarest name says most.
         by_rarity = sorted(holding.items(), key=lambda pair: len(pair[1]))
         holders = [*dict.fromkeys(path for _, paths in by_rarity for path in paths)]
-        uses = [use for name, paths in by_rarity for use in self._uses(name, paths)]
+        uses = list[Place]()
+        for name, paths in by_rarity:
+            found = dict(self._uses(name, sorted(paths, key=index.tests.__contains__)))
+            if name in as_code or len(found) <= _MOST_USES_OF_WORD:
+                uses += found
+                self._start_from(found.values(), 0.3)
         return places, uses, holders
 
     def _meant_by_task(self, name: str, files: Sequence[str]) -> list[Definition]:
@@ -187,30 +204,28 @@ class _Search:
         is_common = len(paths) > mentions.MOST_ALIKE
         return [] if is_common else [own for path in paths for own in self._defined(name, path)]
 
-    def _uses(self, name: str, paths: Sequence[str]) -> list[Place]:
-        pattern, users, places = re.compile(rf"\b{re.escape(name)}\b"), [], list[Place]()
+    def _uses(self, name: str, paths: Sequence[str]) -> Iterator[tuple[Place, Definition]]:
+        """Each line that has a name, with the definition that it is in."""
+        pattern = re.compile(rf"\b{re.escape(name)}\b")
         for path in paths:
             # Half of the files are kept for what the definitions lead to.
             is_affordable = path in self._opened or len(self._opened) < _MOST_FILES // 2
             for own in self._open(path) if is_affordable else ():
                 lines = enumerate(own.text.split("\n"), own.first)
-                found = [Place(path, n, n, n) for n, line in lines if pattern.search(line)]
-                places += found
-                users += [own] * bool(found)
-        self._start_from(users, 0.3)
-        return places
+                yield from ((Place(path, n, n, n), own) for n, s in lines if pattern.search(s))
 
-    def to_imitate(self, subjects: Sequence[str], holders: Sequence[str]) -> list[Place]:
+    def to_imitate(self, said: str, subjects: Sequence[str], holders: Sequence[str]) -> list[Place]:
         """The start of the test file that is likeliest to be about the first of `subjects`."""
-        index = self._index
+        index, holding = self._index, {*holders}
         subject = next((path for path in subjects if path in index.code), "")
-        about, holding = mentions.terms(mentions.stem(subject)), {*holders}
+        about = mentions.terms(f"{mentions.stem(subject)} {said}") - {"test", "spec"}
 
-        def fit(path: str) -> tuple[bool, ...]:
+        def fit(path: str) -> tuple[int, ...]:
             name = path.rpartition("/")[2]
             is_case = bool(re.search(r"(?i)(?<!conf)test|spec", name))
-            is_about = bool(about) and about <= mentions.terms(name)
-            return is_case, is_about, path in holding, name.endswith(subject.rpartition(".")[2])
+            is_alike = name.endswith(subject.rpartition(".")[2])
+            shared = about & mentions.terms(mentions.stem(path))
+            return is_case, is_alike, len(shared), path in holding
 
         best = max(index.nearest(index.tests, subject), key=fit, default=None)
         if not (best and (found := index.outline(best)) and found.definitions):
@@ -232,7 +247,10 @@ class _Search:
         # A class stands for its members, and a member for what its class sets up.
         members = [own for own in self._open(user.path) if own.owner is user]
         for own in members:
-            links[own] += 1 if _IMPLICIT.fullmatch(own.name) else min(0.5, 3 / len(members))
+            if _IMPLICIT.fullmatch(own.name):
+                links[own] += 1
+            elif not (own.name and self._is_of_tests(own)):  # the tests beside it say nothing
+                links[own] += min(0.5, 3 / len(members))
         if user.owner:
             links[user.owner] += 0.5
         return links

@@ -90,8 +90,8 @@ class RepositoryView:
         kept = min(tokens_in(output) + 10, room // 5) + room // 12
         excerpts = self._excerpts(found, room - kept)
         files = excerpts.text()
-        if unseen := sum(not excerpts.holds(use.path, use.line) for use in found.uses):
-            files += f"\n[… {unseen:,} more lines with the task's names left out …]"
+        if found.has_more_uses or not all(excerpts.holds(at.path, at.line) for at in found.uses):
+            files += "\n[… more lines with the task's names left out …]"
         left = room - tokens_in(files)
         short = self._output(output, left - room // 12)
         left -= tokens_in(short)
@@ -129,7 +129,7 @@ class RepositoryView:
         # The imports tell what the names stand for, and are where a patch adds another.
         for path in excerpts.paths:
             excerpts.take_imports(path, room // 40)
-        spared = excerpts.room // 3
+        spared = excerpts.room // 2
         for use in found.uses:
             excerpts.take_place(use, excerpts.room - spared)
         for own in found.related:

@@ -105,6 +105,15 @@ def test_a_frame_is_shown_even_if_no_name_leads_to_it_or_its_function_is_long(wo
     assert own.window.shortened == ["the file plugin.py"]
 
 
+def test_a_test_brings_the_set_up_of_its_class_and_not_the_tests_beside_it(workspace):
+    cases = padded("", "    def test_N(self):\n        assert self.cart.size == N\n\n")
+    set_up = "    def setUp(self):\n        self.cart = total([])\n"
+    own = workspace({**SHOP, "tests/test_cart.py": f"class Cart:\n{cases}{set_up}"})
+    text = shown(own, output="FAIL: test_400 (tests.test_cart.Cart.test_400)")
+    assert re.findall(r"def test_\d+", text) == ["def test_400"]
+    assert "class Cart:" in text and set_up in text and TOTAL in text
+
+
 def test_an_excerpt_can_be_quoted_and_is_not_the_whole_file(workspace):
     own = workspace(SHOP)
     text = shown(own, output=FAILED)
@@ -127,10 +136,10 @@ def test_a_task_without_a_failing_test_gets_the_definition_its_uses_and_a_test_f
     assert TAX in text and f"--- tests/test_money.py\n{tests}" in text
 
 
-def test_uses_that_do_not_fit_are_counted(workspace):
+def test_uses_that_do_not_fit_are_marked(workspace):
     users = padded("", "def use_N():\n    return with_tax(N)\n\n\n")
     text = shown(workspace({**SHOP, "users.py": users}), "Rename with_tax to gross.", room=2000)
-    assert re.search(r"\d+ more lines with the task's names left out", text) and TAX in text
+    assert "more lines with the task's names left out" in text and TAX in text
 
 
 def test_no_secret_enters_an_excerpt(workspace):
