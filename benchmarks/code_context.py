@@ -204,19 +204,24 @@ def processor_seconds() -> float:
 
 
 def measure_scale(counts: list[int]) -> None:
-    """In processor seconds, with git's. The job's start, which finds the secrets, is not timed."""
+    """In processor seconds, with git's. The start runs the tests, and finds the secrets."""
     output, seconds = "tests/test_m7.py:5: in test_7\nE   assert 5 == 4", list[float]()
     for count in counts:
         with repository(large_repository(count)) as repo:
             context = RunContext("r", Journal(InMemoryStore(), "r"), threading.Event())
             domain = Code(repo, test="false", sandbox=False, timeout=60)
             workspace = domain._open(context)._workspace  # pyright: ignore[reportPrivateUsage]
+            opened = processor_seconds()
             workspace.begin("Fix `step_7_3`.", [])
+            workspace.text(None, "tests/test_m7.py")  # this finds the protected files
             began = processor_seconds()
             text = workspace.overview(None, None, "Fix `step_7_3`.", output, 100_000).text
             seconds.append(processor_seconds() - began)
         assert "def test_7()" in text and "def step_7_3(" in text
-        print(f"{count:,} files: {seconds[-1]:.2f} s, {tokens_in(text):,} tokens")
+        print(
+            f"{count:,} files: {seconds[-1]:.2f} s for {tokens_in(text):,} tokens, "
+            f"after {began - opened:.1f} s to start the job"
+        )
     print(
         f"{counts[-1] / counts[0]:g} times the files: {seconds[-1] / seconds[0]:.1f} times as long"
     )
