@@ -1,4 +1,4 @@
-"""Ten small bugs and the three code examples on the embedded model, beside one sample.
+"""Ten small bugs, a feature and the three code examples on the embedded model, beside one sample.
 
 The last case of each bug is held back from the job, and is tried on its result.
 """
@@ -82,6 +82,10 @@ def files_of(name: str) -> dict[str, str]:
 def job_of(name: str) -> tuple[str, dict[str, str], dict[str, Any]]:
     if name in BUGS:
         return BUGS[name][0], files_of(name), {}
+    if name == "feature":
+        tests = case_file("from lib import total", "self.assertEqual(total([1, 2]), 3)")
+        files = {"lib.py": "def total(xs):\n    return sum(xs)\n", "test_lib.py": tests}
+        return "Add largest(xs) to lib.py, with tests", files, {}
     folder = EXAMPLES / name
     job = yaml.safe_load((folder / "task.yaml").read_text())
     files = {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*.py")}
@@ -96,7 +100,7 @@ def solved(name: str, model: Paired, strategy: str) -> dict[str, Any]:
             Settings(strategy=strategy, seed=1, max_calls=24 if name in BUGS else 36),
         )
         output = create_solver(model, domain=domain, settings=settings).invoke({"task": task})
-        diff = git(repo, "diff", "-U0", "HEAD", output["result"]["branch"])
+        diff = git(repo, "diff", "-U0", "HEAD", output["result"]["branch"] or "HEAD")
         told = {key: output[key] for key in ("status", "reason", "flagged", "decided_by")}
         if name in BUGS and output["status"] == "succeeded":
             given, right = [*BUGS[name][2].items()][-1]
@@ -114,7 +118,7 @@ def solved(name: str, model: Paired, strategy: str) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=[*BUGS, "migration", "game", "race"])
+    parser.add_argument("jobs", nargs="*", default=[*BUGS, "feature", "migration", "game", "race"])
     parser.add_argument("--strategies", nargs="+", default=["single", "tac"])
     parser.add_argument("--model", default=EMBEDDED)
     options = parser.parse_args()

@@ -148,14 +148,14 @@ def test_a_fix_for_a_flaky_test_must_pass_many_runs(solve, monkeypatch):
 
 
 def test_advocates_tests_rank_the_survivors_and_veto_none(solve):
-    narrow = patch(edit("a - b", "5"))
+    narrow = patch(edit("a - b", "a * b - 1"))
     tests = {"tests": ["assert add(1, 1) == 2", "assert add(0, 7) == 7", "assert add(1, 1) == 9"]}
     model = Scripted(patch=in_turn(narrow, narrow, RIGHT), tests=tests)
     output = solve(repo := repository(), model=model)
     assert "a + b" in on_branch(repo, output) and output["vetoes"] == []
     assert not any("a + b" in call.text for call in model.asked("tests"))
     voted = solve(repo, narrow, narrow, RIGHT, settings={"strategy": "vote"})
-    assert "return 5" in on_branch(repo, voted)
+    assert "a * b - 1" in on_branch(repo, voted)
 
 
 def test_the_expert_is_asked_once_the_workers_have_failed(solve):
