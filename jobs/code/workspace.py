@@ -122,8 +122,13 @@ class Workspace:
         first = known and self.outcome(None)
         reported = [*first["passed"], *trials.failing(first)] if first else []
 
+        # At once, since starting git for each takes seconds in a large repository.
+        tests = {tree[path][1]: data for path, data in repository.files(self._base, is_test)}
+
         def text_of(name: str) -> str:
-            return repository.blob(name).decode(errors="replace")
+            return (tests[name] if name in tests else repository.blob(name)).decode(
+                errors="replace"
+            )
 
         return PatchLimits(tree, text_of, own.test, own.protect, mounted, reported)
 

@@ -115,7 +115,7 @@ def test_a_secret_in_ordinary_source_is_masked_and_the_rest_can_be_edited(worksp
     assert "not shown" in own.refusal(edit("[… secret left out …]", "x", "secrets.py"))
     right, wrong = (own.refusal(edit(old, "x", "secrets.py")) for old in ("ghp_M", "ghp_X"))
     assert right.replace("ghp_M", "ghp_X") == wrong
-    assert "would change a secret" in own.refusal(edit("E", "x", "secrets.py"), "secrets.py")
+    assert "would change a secret" in own.refusal(edit("KEY", "x", "secrets.py"), "secrets.py")
 
 
 def test_a_mention_in_the_task_sends_no_secret_value(workspace):
