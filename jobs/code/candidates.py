@@ -13,6 +13,7 @@ from ...state.escalation import DeciderName
 from ...state.prompts import Speaker
 from ...storage.records import StepRecord
 from . import trials
+from .kept_tests import renamed
 from .trials import Patch, SuiteOutcome
 from .viewing import Overview
 from .workspace import Workspace
@@ -125,8 +126,11 @@ class PatchCandidates:
         if self.step.is_refactoring and not (candidate.patch and candidate.patch.texts):
             return "it changes nothing"
         # The new tests may have kept older ones from loading, so those are compared with the start.
-        is_last = self.step.has_new_tests and outcome["ok"]
-        return (is_last and trials.fault(self.workspace.outcome(None), outcome, may_skip)) or ""
+        if not (self.step.has_new_tests and outcome["ok"]):
+            return ""
+        task = self.step.case["context"]
+        first, last = (renamed(own, task) for own in (self.workspace.outcome(None), outcome))
+        return trials.fault(first, last, may_skip) or ""
 
     def advances(self, candidate: PatchCandidate) -> bool:
         return trials.merit(candidate.outcome or self.before) > trials.merit(self.before)

@@ -2,12 +2,33 @@
 
 import ast
 import re
+from collections.abc import Callable
 
 from ...state.errors import Illegal
+from .trials import SuiteOutcome
 
+# The words of a name, as in get_user and getUser.
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 _TOKEN = re.compile(r"\w+|\S")
 # Lists are rewrapped as they grow, which moves these.
 _LAYOUT = set(",()\\")
+
+
+def without_words_of(task: str) -> Callable[[str], str]:
+    """A function that gives one text for `test_old` and `test_new`, if the task has both words."""
+    named = {word.casefold() for word in _WORD.findall(task)} - {"test"}
+
+    def blind(text: str) -> str:
+        marked = _WORD.sub(lambda word: "\0" if word[0].casefold() in named else word[0], text)
+        return re.sub("\0(?:[_ ]?\0)+", "\0", marked)
+
+    return blind
+
+
+def renamed(outcome: SuiteOutcome, task: str) -> SuiteOutcome:
+    """The outcome with names for its tests that no rename of the task's changes."""
+    blind = without_words_of(task)
+    return {**outcome, "passed": [blind(test).replace("\0", "*") for test in outcome["passed"]]}
 
 
 def require_sound(path: str, before: str | None, after: str, task: str) -> None:
@@ -20,10 +41,10 @@ def require_sound(path: str, before: str | None, after: str, task: str) -> None:
             ast.parse(after.removeprefix("\ufeff"))
         except (SyntaxError, ValueError, RecursionError) as error:
             raise Illegal(f"{path} would not parse: {error}") from None
-    named = {*re.findall(r"\w+", task)}
+    blind = without_words_of(task)
 
     def tokens(text: str) -> list[str]:
-        return ["" if own in named else own for own in _TOKEN.findall(text) if own not in _LAYOUT]
+        return [blind(own) for own in _TOKEN.findall(text) if own not in _LAYOUT]
 
     remaining = iter(tokens(after))
     for line in (before or "").split("\n"):

@@ -64,6 +64,8 @@ def _fault(pool: PatchCandidates, candidate: PatchCandidate) -> str:
     if outcome["skipped"] > pool.before["skipped"]:
         return "tests were skipped"
     if not {*trials.failing(outcome)} - {*pool.workspace.survey["flaky"]}:
+        if outcome["listed"] and outcome["passes"] == pool.before["passes"]:
+            return "no test fails, and the test command ran no new one"
         return "no test fails, so these do not show that the task is still to be done"
     return ""
 

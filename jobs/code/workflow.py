@@ -97,7 +97,10 @@ class CodeWorkflow(Workflow):
         elif is_listed:
             asked = f"Step: {listed}"
         elif writes_tests:
-            asked = "All tests pass now. Write the tests for the task, and do not do the task."
+            asked = (
+                f"All tests pass now, with `{workspace.command}`. Write the tests for the task "
+                "where that command finds them, and do not do the task."
+            )
         elif begins_with_tests:
             asked = "Do all of the task, also what no test checks. Every test must then pass."
         else:
@@ -105,11 +108,11 @@ class CodeWorkflow(Workflow):
             if flaky := [test for test in failing if test in workspace.survey["flaky"]]:
                 names = trials.named(flaky, len(flaky))
                 asked = f"Only some runs fail {names}. It must never fail.\n{asked}"
-        commit = working.belief["commit"]
+        commit, command = working.belief["commit"], workspace.command * writes_tests
         context = working.case("step", working.text, "", 1)["context"]
 
         def overview(room: int) -> Overview:
-            said, room = f"{listed}\n{context}", room - tokens_in(asked)
+            said, room = f"{listed}\n{context}\n{command}", room - tokens_in(asked)
             found = workspace.overview(commit, path, said, output, room)
             return found._replace(text=f"{found.text}\n{asked}")
 

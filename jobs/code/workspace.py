@@ -236,6 +236,11 @@ class Workspace:
     def _source(self) -> SourceTree:
         return SourceTree(self._repository, self._base, self._limits, self._secrets)
 
+    @property
+    def command(self) -> str:
+        """The test command, as a worker may see it."""
+        return self._secrets.masked_output(self._options.test)
+
     def assumptions(self) -> list[str]:
         """What was assumed in order to read the files so far."""
         assumed = [*self._source.assumed.items()]

@@ -99,11 +99,13 @@ def test_a_rename_reaches_three_files_and_their_tests(solve):
     files = {"calc.py": SOUND, "a.py": user, "b.py": user, "test_calc.py": TESTS}
 
     def renamed(path):
-        new = files[path].replace(" double", " twice").replace("(double", "(twice")
+        new = files[path].replace("double", "twice")
         return edit(files[path], new, path)
 
     model = team([patch(renamed("test_calc.py"))], [patch(*map(renamed, [*files][:3]))])
-    output = solve(repo := repository(files), model=model, task="Rename double to twice")
+    output = solve(
+        repo := repository(files), model=model, task="Rename double to twice", test=PYTEST
+    )
     assert (output["status"], output["result"]["files"]) == ("succeeded", sorted(files))
     assert git(repo, "grep", "-w", "-l", "twice", output["result"]["branch"]).count("\n") == 4
     assert commits(repo, output["result"]["branch"]) == 2 and not output["assurance"]["verified"]
@@ -153,9 +155,18 @@ def test_a_migrations_edit_replaces_whole_words_only(workspace):
     assert "only inside words" in worker.refusal(edit("cata", "dia", "a.py"), "a.py")
 
 
+def test_a_writer_of_tests_sees_the_command_and_the_file_that_it_runs(solve):
+    files = {"calc.py": SOUND, "test_a.py": "# unused\n", "test_calc.py": TESTS}
+    model, test = team([patch()], [patch()]), f"DB_PASSWORD=kq93Zx7Lm2Vb {UNITTEST} test_calc.py"
+    solve(repository(files), model=model, test=test, settings={"strategy": "single"})
+    first = model.calls[0].last
+    assert "unittest test_calc.py`" in first and "def test_add" in first and "kq93" not in first
+
+
 def test_a_test_may_take_the_tasks_new_value_and_no_other():
     before = "assert greet() == 'Hello'\n"
     require_sound("test_a.py", before, "assert greet() == 'Hi'\n", "Say Hi in place of Hello")
+    require_sound("a.test.js", "testGetUser(get_user)", "testFind(find)", "Rename get_user to find")
     with pytest.raises(Illegal, match="would lose"):
         require_sound("test_a.py", before, "assert greet() == 'Yo'\n", "Say Hi in place of Hello")
 
