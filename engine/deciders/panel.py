@@ -162,7 +162,7 @@ def ask_expert(step: NextStep, run: Run, count: VoteCount) -> tuple[Evaluator, s
     own = VoteCount(evaluations=count.evaluations, reasons=count.reasons)
     (answer,) = _answers(evaluator, run, own, "expert", [("expert", 0)])
     count.calls += own.calls
-    return evaluator, answer
+    return evaluator, None if answer and count.evaluations[answer]["veto"] else answer
 
 
 @dataclass(frozen=True)

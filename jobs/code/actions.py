@@ -21,6 +21,9 @@ ARGUMENTS: dict[str, tuple[str, ...]] = {
     "search": ("text",),
 }
 _ARGUMENT = re.compile(r""",\s*(path|old|new|text|to)=(?=['"])""")
+_TEXT = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
+# A text, and any spaces that part it from another. Texts in triple quotes are passed over.
+_TEXTS = re.compile(rf"""(?s:'{{3}}.*?'{{3}}|"{{3}}.*?"{{3}})|{_TEXT}(?:( +)(?={_TEXT}))?""")
 _BOM = "\ufeff"
 _FORM = (
     "write edit(path=…, old=…, new=…), write(path=…, text=…), delete(path=…), move(path=…, to=…), "
@@ -45,7 +48,10 @@ class FileAction(NamedTuple):
 def calls_in(action: str) -> list[FileAction]:
     """Parse an action, forgiving an unescaped line break or quotation mark inside a text."""
     text = action.strip()
-    for spelling in (text, _requoted(text.replace("\r", "\\r").replace("\n", "\\n"))):
+    spellings = [text, _requoted(text.replace("\r", "\\r").replace("\n", "\\n"))]
+    # Python would read 'split(' ')' as two texts, and join them without the space.
+    is_joined = any(match[1] for match in _TEXTS.finditer(text))
+    for spelling in reversed(spellings) if is_joined else spellings:
         with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
             tree = parse(spelling)
             assert isinstance(tree, ast.Module)

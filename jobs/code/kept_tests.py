@@ -1,9 +1,9 @@
 """Limits what workers may do to test files in the one step in which they write tests."""
 
-import ast
 import re
 from collections.abc import Callable
 
+from ...sandbox.prelude import parse
 from ...state.errors import Illegal
 from .trials import SuiteOutcome
 
@@ -38,7 +38,7 @@ def require_sound(path: str, before: str | None, after: str, task: str) -> None:
     """
     if path.endswith(".py"):
         try:
-            ast.parse(after.removeprefix("\ufeff"))
+            parse(after.removeprefix("\ufeff"))
         except (SyntaxError, ValueError, RecursionError) as error:
             raise Illegal(f"{path} would not parse: {error}") from None
     blind = without_words_of(task)

@@ -55,5 +55,6 @@ def test_the_guard_stops_wrong_calls_of_a_recorded_agent_and_its_judges_see_ever
 
 
 def test_the_bound_holds_in_simulated_audits_and_is_not_idle():
+    """A 95% bound fails in four or more of 30 audits once in 16 times."""
     for way in audits.measure(jobs=2, audits=15).values():
-        assert way["held"] >= 29 and way["error"] < way["bound"] < way["error"] + 0.2
+        assert way["held"] >= 27 and way["error"] < way["bound"] < way["error"] + 0.2

@@ -40,6 +40,11 @@ class Desk:
         return rows, output, len(self.model.calls) - before
 
 
+@pytest.fixture(autouse=True)
+def _own_database(monkeypatch, tmp_path):
+    monkeypatch.setenv("TACHAVA_DB", str(tmp_path / "runs.db"))
+
+
 @pytest.fixture
 def desk():
     return Desk()

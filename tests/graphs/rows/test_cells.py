@@ -93,7 +93,6 @@ def test_an_interrupt_loses_no_reply(desk, kernel, monkeypatch, is_parallel):
     if is_parallel:
         desk.in_parallel()
     table, settings = desk.tickets(40), {"rows_per_call": 1}
-    paid, before = desk.cell(table, "Sort it", settings=settings)[2], len(desk.model.calls)
     rows, solver = desk.build(table, settings)
 
     def interrupt(self, working, seen):
@@ -108,7 +107,8 @@ def test_an_interrupt_loses_no_reply(desk, kernel, monkeypatch, is_parallel):
     assert kernel[-1][0].startswith("Stopped: ")
     assert rows.records()[-1]["assurance"] == "pending"
     assert desk.cell(table, settings=settings)[1]["status"] == "succeeded"
-    assert len(desk.model.calls) - before <= paid
+    requests = [(call.contents, call.seed) for call in desk.model.calls]
+    assert len(requests) == len({*requests})
 
 
 def test_a_raised_budget_goes_on_and_a_lowered_one_holds(desk, kernel):

@@ -222,3 +222,16 @@ def test_an_edit_that_is_quoted_without_its_margin_keeps_it():
     text = "class A:\n    def f(s):\n        a\n"
     made = actions.edited(text, "def f(s):\n    a\n", "def f(s):\n    b\n    c\n", everywhere=False)
     assert made == "class A:\n    def f(s):\n        b\n        c\n"
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("'name.split(' ')'", "name.split(' ')"),
+        ('"" ".join(words)"', '" ".join(words)'),
+        ("\"a' 'b\"", "a' 'b"),
+    ],
+)
+def test_quotation_marks_that_a_model_did_not_escape_stay_in_the_text(written, meant):
+    (call,) = actions.calls_in(f"edit(path='a.py', old={written}, new='b')")
+    assert call.given["old"] == meant

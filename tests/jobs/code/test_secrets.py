@@ -103,7 +103,7 @@ def test_a_secret_file_cannot_be_read_edited_replaced_or_made(workspace):
 
 
 def test_a_secret_in_ordinary_source_is_masked_and_the_rest_can_be_edited(workspace):
-    text = f'KEY = """{KEY}"""\nTOKEN = "{TOKEN}"\nDEFAULT = "MADEUP-env-12345"\nlimit = 1\n'
+    text = f'KEY = """{KEY}"""\nTOKEN = "{TOKEN}"\nDEFAULT = "MADEUP-env-12345"\nlimit = 1  # env\n'
     own = workspace(with_secrets({"secrets.py": text, ".env.example": "API_KEY=yours\n"}))
     shown = own.look("read(path='secrets.py')", "read(path='.env.example')")
     assert "MADEUP" not in shown and "limit = 1" in shown and "API_KEY=yours" in shown
@@ -115,7 +115,7 @@ def test_a_secret_in_ordinary_source_is_masked_and_the_rest_can_be_edited(worksp
     assert "not shown" in own.refusal(edit("[… secret left out …]", "x", "secrets.py"))
     right, wrong = (own.refusal(edit(old, "x", "secrets.py")) for old in ("ghp_M", "ghp_X"))
     assert right.replace("ghp_M", "ghp_X") == wrong
-    assert "would change a secret" in own.refusal(edit("KEY", "x", "secrets.py"), "secrets.py")
+    assert "would change a secret" in own.refusal(edit("env", "x", "secrets.py"), "secrets.py")
 
 
 def test_a_mention_in_the_task_sends_no_secret_value(workspace):

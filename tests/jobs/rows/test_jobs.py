@@ -61,6 +61,7 @@ def test_outputs_are_set_afresh_and_the_state_runs_on_to_the_goal():
         "margin": "4",
         "votes": "4 of 4",
         "decided_by": "vote",
+        "confidence": "",
     }
     # The goal says nothing of the kinds, so every row is voted on and reviewed.
     assert output["assurance"]["agreed"] == 25 and model.count("review") == 6

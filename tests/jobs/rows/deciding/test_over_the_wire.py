@@ -11,6 +11,7 @@ from loopback import BAD_REQUEST, BLOCKED_PROMPT, Loopback
 from panels import TEAMS, saved
 
 from tachava import Rows, Settings, create_solver
+from tachava.sandbox.prelude import parse
 
 TASK = "Route the customer's message to the team that should answer it."
 TOPICS = {
@@ -32,7 +33,7 @@ def team_of(text):
 
 def rows_in(messages):
     found = re.findall(r"(?m)^(row_\d+): (.*)$", messages[-1]["content"])
-    return {key: ast.literal_eval(row)["text"] for key, row in found}
+    return {key: ast.literal_eval(parse(row, "eval"))["text"] for key, row in found}
 
 
 def routing(spoil=lambda rows, reply: reply):

@@ -12,9 +12,8 @@ from panels import THREAD, build, saved
 from scripted import Parallel, Scripted
 
 from tachava import Rows, Settings, create_solver
-from tachava.jobs.rows.labels import similarity
 from tachava.jobs.rows.labels.quality import doubt
-from tachava.jobs.rows.student import policy
+from tachava.jobs.rows.student import policy, vectors
 from tachava.jobs.rows.student.learner import StudentDecider
 from tachava.jobs.rows.student.policy import described
 from tachava.jobs.rows.workflow import RowList
@@ -73,8 +72,8 @@ def student_of(solver):
 
 @pytest.fixture
 def embedded(monkeypatch):
-    texts, words = [], similarity._words
-    monkeypatch.setattr(similarity, "_words", lambda text: texts.append(text) or words(text))
+    texts, words = [], vectors._words
+    monkeypatch.setattr(vectors, "_words", lambda text: texts.append(text) or words(text))
     return texts
 
 
