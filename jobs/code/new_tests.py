@@ -28,7 +28,8 @@ class NewTestsDecider:
         for first in range(0, size * (1 if is_single else MOST_CALLS), size):
             _wave(pool, range(first, first + size))
             writing, declining = _sides(pool)
-            if abs(writing.total() - declining.total()) >= min(2, size):
+            # Tests that fail show that there is something to test, unless a worker denies it.
+            if (writing and not declining) or abs(writing.total() - declining.total()) >= 2:
                 break
         writing, declining = _sides(pool)
         if not (side := writing if writing.total() >= declining.total() else declining):
@@ -46,7 +47,7 @@ class NewTestsDecider:
 def _wave(pool: PatchCandidates, agents: range) -> None:
     refused = next((c for c in reversed(pool.candidates.values()) if c.fault and c.shown), None)
     note = note_on(refused) if refused else ""
-    answers = prompts.proposals(pool, dict.fromkeys(agents, note))
+    answers = prompts.proposals(pool, {agent: note * (agent % 2) for agent in agents})
     for agent, answer in zip(agents, answers, strict=True):
         said = (answer.patch.action or "no new test") if answer.patch else answer.action
         pool.run.emit("proposal", worker=agent + 1, action=said)

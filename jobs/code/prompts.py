@@ -43,7 +43,8 @@ _RULES_FOR_TESTS = (
     f"You write the tests for a task that someone else will do. Reply with actions:\n{_ACTIONS}"
     f"{_LOOKING}"
     "Change only test files, in the style of those that are there. Your tests must fail now, and "
-    "pass for every right solution, so test only what the task states.\n"
+    "pass for every right solution, so test only what the task states, and no case that it "
+    "leaves open.\n"
     "If the task renames or moves something that tests use, give those tests the new name.\n"
     "If the task changes nothing that a test could see, reply with no actions."
 )
