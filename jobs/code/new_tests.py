@@ -9,9 +9,9 @@ from functools import partial
 
 from ...engine.deciders.cascade import Decision, NextStep
 from ...engine.runtime.run import Run
-from . import prompts, trials
+from . import trials
 from .candidates import CodeStep, PatchCandidate, PatchCandidates
-from .patches import note_on
+from .patches import enter_proposals, note_on
 
 # Calls, as a multiple of the workers.
 MOST_CALLS = 4
@@ -47,11 +47,7 @@ class NewTestsDecider:
 def _wave(pool: PatchCandidates, agents: range) -> None:
     refused = next((c for c in reversed(pool.candidates.values()) if c.fault and c.shown), None)
     note = note_on(refused) if refused else ""
-    answers = prompts.proposals(pool, {agent: note * (agent % 2) for agent in agents})
-    for agent, answer in zip(agents, answers, strict=True):
-        said = (answer.patch.action or "no new test") if answer.patch else answer.action
-        pool.run.emit("proposal", worker=agent + 1, action=said)
-        pool.enter(answer.patch, answer.action, answer.fault)
+    enter_proposals(pool, {agent: note * (agent % 2) for agent in agents})
     pool.try_new(partial(_fault, pool))
 
 

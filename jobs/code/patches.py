@@ -1,5 +1,6 @@
 """The decider of a code job: workers write patches, the tests choose, and votes break ties."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from ...engine.deciders.cascade import Decision, NextStep
@@ -72,16 +73,25 @@ def _wave(pool: PatchCandidates, agents: range, role: Speaker = "worker") -> int
 
     Every other worker is shown a candidate that lost, and why it lost.
     """
-    run, step = pool.run, pool.step
+    step = pool.step
     earlier = sorted(pool.candidates.values(), key=lambda c: (bool(c.fault), not c.outcome))
     notes = [note_on(c) for c in earlier if c.shown and (c.fault or not step.is_listed)] or [""]
     told = {agent: notes[n // 2 % len(notes)] * (agent % 2) for n, agent in enumerate(agents)}
-    answers = prompts.proposals(pool, told, role)
-    for agent, answer in zip(agents, answers, strict=True):
-        said = (answer.patch.action or "no change") if answer.patch else answer.action
-        run.emit("proposal", worker=agent + 1, action=said)
-        pool.enter(answer.patch, answer.action, answer.fault, role)
+    attempts = enter_proposals(pool, told, role)
     pool.try_new()
+    return attempts
+
+
+def enter_proposals(
+    pool: PatchCandidates, notes: Mapping[int, str], role: Speaker = "worker"
+) -> int:
+    """Ask these workers, each with its note, and return the number of attempts that it took."""
+    answers = prompts.proposals(pool, notes, role)
+    nothing = "no new test" if pool.step.writes_tests else "no change"
+    for agent, answer in zip(notes, answers, strict=True):
+        said = (answer.patch.action or nothing) if answer.patch else answer.action
+        pool.run.emit("proposal", worker=agent + 1, action=said)
+        pool.enter(answer.patch, answer.action, answer.fault, role)
     return sum(answer.attempts for answer in answers)
 
 

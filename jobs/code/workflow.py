@@ -108,7 +108,7 @@ class CodeWorkflow(Workflow):
             if flaky := [test for test in failing if test in workspace.survey["flaky"]]:
                 names = trials.named(flaky, len(flaky))
                 asked = f"Only some runs fail {names}. It must never fail.\n{asked}"
-        commit, command = working.belief["commit"], workspace.command * writes_tests
+        commit, command = working.belief["commit"], workspace.command if writes_tests else ""
         context = working.case("step", working.text, "", 1)["context"]
 
         def overview(room: int) -> Overview:

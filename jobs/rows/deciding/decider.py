@@ -175,7 +175,7 @@ class RowDecider:
     def _by_models(self, step: NextStep) -> Decision:
         outcome = run_cascade((Panel(), Vote()), step, self._run)
         count = outcome.count
-        answers = self._answers(count) if count else {}
+        answers = self._answers(count) if count and self.gate else {}
         outcome = self._with_expert(step, outcome, answers)
         if isinstance(outcome, NextStep):
             outcome = Plurality(is_last=True).decide(outcome, self._run)
@@ -211,8 +211,6 @@ class RowDecider:
     def _answers(self, count: VoteCount) -> dict[str, str | None]:
         """The outputs that each of the workers' models gave."""
         names = self._run.sampler.gateway.panel
-        if not (count.is_panel or self.gate):
-            return {}
         actions = count.by_model if count.is_panel else dict.fromkeys([*names][:1], count.winner)
         return {
             name: self.outputs_in(count.evaluations.get(actions.get(name) or ""))

@@ -13,7 +13,7 @@ from ....state.text import digest, suggestion
 from ....storage.journal import Journal
 from ....storage.labels import Labels, Outputs
 from ..table.dataset import RowSet
-from ..table.stored_rows import NamedCells, StoredRows, named_cells, padded, shown_cells
+from ..table.stored_rows import NamedCells, StoredRows, named_cells
 
 RUN = "run:"
 # The columns by which a checked file is known. Only its rows that the user decided are labels.
@@ -132,9 +132,7 @@ def _of_table(source: Records, name: str, dataset: RowSet, seen: list[str]) -> l
     if not any(_columns_of(output.name, dataset, names) for output in dataset.outputs):
         outputs = " or ".join(output.name for output in dataset.outputs)
         raise InputError(f"labels_from: {name} has no labels. Give it a column named {outputs}.")
-    rows = (
-        named_cells(padded(cells, layout), shown_cells(cells, layout), layout) for cells in lines
-    )
+    rows = (named_cells(cells, layout) for cells in lines)
     found = []
     for number, cells in enumerate(rows, 1):
         try:

@@ -25,7 +25,7 @@ from . import columns, documents
 from .documents import Excerpt
 from .lookups import Lookup, narrowed
 from .sampling import Sample
-from .stored_rows import NamedCells, StoredRows, layouts_of, named_cells, padded, shown_cells
+from .stored_rows import NamedCells, StoredRows, layouts_of, named_cells
 
 # The running `variables`, the index `at` of the next row, and the outputs `out` of the last one.
 # Under `written` are those outputs that a validator has changed, as they were before, and under
@@ -327,9 +327,7 @@ class RowSet:
         """The `identity` of every row of the file, whatever the limit."""
         layout = self.stored.contents["layout"]
         for cells in Table(self.source).rows():
-            own = self._written(
-                named_cells(padded(cells, layout), shown_cells(cells, layout), layout)
-            )
+            own = self._written(named_cells(cells, layout))
             yield _identity(columns.row_literal(own), own)
 
     def words(self, index: int, *, without_keys: bool = False) -> str:

@@ -115,7 +115,7 @@ class StoredRows:
         """A row of the job's own, or a borrowed one."""
         if (place := index - self.contents["count"]) >= 0:
             return self._borrowed(place // _CHUNK)[place % _CHUNK]
-        return named_cells(self.cells(index), self.shown(index), self.contents["layout"])
+        return _named(self.cells(index), self.shown(index), self.contents["layout"])
 
     def cells(self, index: int) -> list[str]:
         return padded(self._chunk(index // _CHUNK)[index % _CHUNK], self.contents["layout"])
@@ -168,7 +168,12 @@ def layouts_of(contents: Contents) -> list[Layout]:
     return [contents["layout"], *contents["tables"].values()]
 
 
-def named_cells(cells: list[str], texts: list[str], layout: Layout) -> NamedCells:
+def named_cells(cells: list[str], layout: Layout) -> NamedCells:
+    """A row as `Table` gives it, once the whole file is read."""
+    return _named(padded(cells, layout), shown_cells(cells, layout), layout)
+
+
+def _named(cells: list[str], texts: list[str], layout: Layout) -> NamedCells:
     named = zip(layout["names"], cells, texts, layout["forms"], strict=True)
     return {name: [str(cell), text, form] for name, cell, text, form in named}
 
