@@ -22,8 +22,11 @@ ARGUMENTS: dict[str, tuple[str, ...]] = {
 }
 _ARGUMENT = re.compile(r""",\s*(path|old|new|text|to)=(?=['"])""")
 _TEXT = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
-# A text, and any spaces that part it from another. Texts in triple quotes are passed over.
-_TEXTS = re.compile(rf"""(?s:'{{3}}.*?'{{3}}|"{{3}}.*?"{{3}})|{_TEXT}(?:( +)(?={_TEXT}))?""")
+# A text, and any spaces that part it from another. Texts in triple quotes are passed over, and
+# so are those that end a line, which a model joins on purpose.
+_TEXTS = re.compile(
+    rf"""(?s:'{{3}}.*?'{{3}}|"{{3}}.*?"{{3}})|{_TEXT}(?:(?<!\\n.)( +)(?={_TEXT}))?"""
+)
 _BOM = "\ufeff"
 _FORM = (
     "write edit(path=…, old=…, new=…), write(path=…, text=…), delete(path=…), move(path=…, to=…), "

@@ -228,6 +228,7 @@ def test_an_edit_that_is_quoted_without_its_margin_keeps_it():
     ("written", "meant"),
     [
         ("'name.split(' ')'", "name.split(' ')"),
+        (r"'a = 1\n' 'b = 2\n'", "a = 1\nb = 2\n"),
         ('"" ".join(words)"', '" ".join(words)'),
         ("\"a' 'b\"", "a' 'b"),
     ],
